@@ -1,0 +1,1 @@
+//! The REST API's wire types and its client.

@@ -1,0 +1,1 @@
+//! The engine's rules, free of I/O.

@@ -1,0 +1,1 @@
+//! Keeps a lease and runs attempts in worker processes.

@@ -1,0 +1,128 @@
+use std::{any::Any, collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Implementation, Options};
+
+/// What can be known of steps before they run. No call runs a guest, so a server may make them.
+///
+/// The steps that the server itself runs (`pick_best`, `gate`, `register`, `load_model`) are not here.
+pub trait Catalog: Send + Sync {
+    /// Every built-in step, by name.
+    fn builtins(&self) -> &BTreeMap<String, StepKind>;
+
+    /// Checks one step against what its inputs are known to be, and says what its output will be.
+    /// The options have already passed the step's schema.
+    fn preview(&self, step: &StepPreview<'_>) -> (Option<Shape>, Vec<Problem>);
+}
+
+/// The interface of a built-in or a plugin.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepKind {
+    /// One sentence for the reference.
+    pub summary: String,
+    /// Joins the cache key, so it must change whenever the same input would give another result.
+    pub version: String,
+    /// JSON Schema of `with`.
+    pub options: Value,
+    /// `in: STEP` connects to the first.
+    pub ports: Vec<Port>,
+    pub produces: Flow,
+    pub caching: Caching,
+    /// The step learns from its rows, so it must come after `split`.
+    pub fits: bool,
+    /// Options whose value, a string or a list of strings, names files or globs to read. `submit` uploads
+    /// them, and they stay out of the cache key, which covers the files' bytes instead.
+    pub input_files: Vec<String>,
+    /// Options that name a file to write.
+    pub output_files: Vec<String>,
+    /// Options, such as a thread count, that never change the result and so stay out of the cache key.
+    pub neutral_options: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Port {
+    pub name: String,
+    pub takes: Flow,
+    pub kind: PortKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PortKind {
+    Required,
+    Optional,
+    /// Optional, and gathers all the tasks of a sweep in place of running once for each.
+    List,
+}
+
+/// What travels along an edge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flow {
+    Table,
+    Model,
+    /// JSON and metrics only.
+    Json,
+    /// As a port, takes anything; as an output, is not known until the step has run.
+    Any,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Caching {
+    /// The options and inputs decide the result.
+    ByInputs,
+    /// So do outside files: see [`StepRunner::fingerprint`](crate::StepRunner::fingerprint).
+    AfterFingerprint,
+    /// As `AfterFingerprint`, but only when the step says `cache: true`.
+    OnRequest,
+    Never,
+}
+
+/// What a catalog has worked out about an output, such as a table's columns. Only it looks inside.
+pub type Shape = Arc<dyn Any + Send + Sync>;
+
+pub struct StepPreview<'a> {
+    pub implementation: &'a Implementation,
+    pub kind: &'a StepKind,
+    pub options: &'a Options,
+    /// By port; a port whose input has no known shape is absent.
+    pub inputs: BTreeMap<&'a str, Shape>,
+    /// As [`Context::input_files`](crate::Context::input_files), but empty where the files are not at hand.
+    pub files: &'a dyn Fn(&str) -> Vec<(String, PathBuf)>,
+}
+
+/// Something wrong with a step, found before it runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    /// The place under `with`, as keys and list indexes: `["columns", "2"]`. Empty for the whole step.
+    pub option: Vec<String>,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl StepKind {
+    /// A step that is cached by its inputs, fits nothing and touches no files.
+    pub fn new(summary: &str, version: &str, options: Value, ports: Vec<Port>, produces: Flow) -> Self {
+        Self {
+            summary: summary.to_owned(),
+            version: version.to_owned(),
+            options,
+            ports,
+            produces,
+            caching: Caching::ByInputs,
+            fits: false,
+            input_files: Vec::new(),
+            output_files: Vec::new(),
+            neutral_options: Vec::new(),
+        }
+    }
+}
+
+impl Port {
+    pub fn new(name: &str, takes: Flow, kind: PortKind) -> Self {
+        Self { name: name.to_owned(), takes, kind }
+    }
+}

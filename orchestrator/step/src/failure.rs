@@ -1,0 +1,81 @@
+use std::{fmt::Display, io};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::Digest;
+
+/// Why an attempt ended without a result. The kind decides what happens next; the message is for people.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+    /// Longer evidence, such as a backtrace or a stack dump.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    /// The stored object that was missing or damaged, when the kind is `corrupt`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_status: Option<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// The data or options are wrong. The same input would fail again, so it is never retried.
+    BadInput,
+    /// The step reported an error that may pass, such as a failed write or a command's exit status.
+    Error,
+    /// A panic, a trap, or a worker that died.
+    Crash,
+    Timeout,
+    /// No progress for longer than the step's `stall_timeout`.
+    Stall,
+    OutOfMemory,
+    /// A stored object is missing or does not match its digest. Its producer runs again.
+    Corrupt,
+    /// The executor's lease ended while it held the attempt.
+    ExecutorLost,
+    /// A gate refused the model. Never retried.
+    Rejected,
+    Cancelled,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), detail: None, object: None, exit_status: None, signal: None }
+    }
+
+    pub fn bad_input(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::BadInput, message)
+    }
+
+    pub fn error(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Error, message)
+    }
+
+    pub fn crash(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Crash, message)
+    }
+
+    /// An I/O error on something other than the user's input. `action` follows "could not".
+    pub fn io(action: impl Display, error: &io::Error) -> Self {
+        Self::error(format!("could not {action}: {error}"))
+    }
+
+    /// `problem` follows the object's name: "is missing", "does not match its digest".
+    pub fn corrupt(object: Digest, problem: impl Display) -> Self {
+        let message = format!("stored object {} {problem}", object.short());
+        Self { object: Some(object), ..Self::new(FailureKind::Corrupt, message) }
+    }
+
+    #[must_use]
+    pub fn with_detail(mut self, detail: impl Into<String>) -> Self {
+        self.detail = Some(detail.into());
+        self
+    }
+}

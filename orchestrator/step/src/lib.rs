@@ -1,0 +1,25 @@
+//! The contract between the engine and the work it runs.
+//!
+//! The engine sees steps only through [`Catalog`] (before a run) and [`StepRunner`] (during one), and
+//! steps see the engine only through [`Context`]. Neither side depends on the other's crates.
+
+mod blobs;
+mod catalog;
+mod digest;
+mod failure;
+mod output;
+mod runner;
+mod scorer;
+mod suggest;
+
+pub use blobs::{BlobWriter, Blobs};
+pub use catalog::{Caching, Catalog, Flow, Port, PortKind, Problem, Shape, StepKind, StepPreview};
+pub use digest::{Digest, ParseDigestError};
+pub use failure::{Failure, FailureKind};
+pub use output::{Artifact, ArtifactKind, Metrics, Output};
+pub use runner::{
+    Checkpoint, Context, Grants, Implementation, Input, InputItem, Invocation, Level, Options, Progress,
+    StepRunner,
+};
+pub use scorer::{Scorer, Scores};
+pub use suggest::nearest;

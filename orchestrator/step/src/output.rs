@@ -1,0 +1,80 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::Digest;
+
+/// Named numbers. An undefined one (NaN, infinite, or an AUC of one class) is `None`.
+pub type Metrics = BTreeMap<String, Option<f64>>;
+
+/// What a step produces: at most one table or model, plus JSON and metrics.
+///
+/// It is stored, cached and shared between runs, so it holds no times, run ids or step names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Output {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub artifact: Option<Artifact>,
+    /// Small JSON that conditions and sweeps can use: at most [`Output::MAX_JSON_BYTES`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub json: Option<Value>,
+    /// A stored JSON document with what is too long for `json`: curves, metrics per round, importances.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub report: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Metrics::is_empty")]
+    #[schema(value_type = BTreeMap<String, Option<f64>>)]
+    pub metrics: Metrics,
+    /// The metrics were taken on rows that the model was trained on, so they never pass a gate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub on_training_rows: bool,
+    /// Shown with the result, also when it comes from the cache.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// A file that `write` stored for the submitter to download, in place of writing it on the executor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<Digest>,
+}
+
+/// A table or a model in the store.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Artifact {
+    pub kind: ArtifactKind,
+    /// The root object: a table's manifest, or a model.
+    pub digest: Digest,
+    /// Every other object that the root refers to, at any depth. The cache and retention rely on it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Digest>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ArtifactKind {
+    Table,
+    Model,
+}
+
+impl Output {
+    pub const MAX_JSON_BYTES: usize = 4 << 20;
+
+    /// Names the table or model, else the JSON, by content.
+    pub fn digest(&self) -> Option<Digest> {
+        let artifact = self.artifact.as_ref().map(|artifact| artifact.digest);
+        artifact.or_else(|| self.json.as_ref().map(Digest::of_json))
+    }
+
+    /// Every stored object that this output needs.
+    pub fn objects(&self) -> impl Iterator<Item = Digest> + '_ {
+        let artifact = self.artifact.iter().flat_map(|a| [a.digest].into_iter().chain(a.parts.iter().copied()));
+        artifact.chain(self.report).chain(self.file)
+    }
+
+    /// Records a metric. One that is not finite is recorded as undefined, with a warning.
+    pub fn set_metric(&mut self, name: impl Into<String>, value: f64) {
+        let name = name.into();
+        if !value.is_finite() {
+            self.warnings.push(format!("metric `{name}` is undefined ({value})"));
+        }
+        self.metrics.insert(name, value.is_finite().then_some(value));
+    }
+}

@@ -1,0 +1,190 @@
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{Artifact, ArtifactKind, Blobs, Digest, Failure, Output};
+
+/// A step's `with`, after substitution.
+pub type Options = serde_json::Map<String, Value>;
+
+/// Runs steps inside a worker process, one at a time. It lives as long as the worker, so it may keep
+/// compiled plugins and the like between attempts.
+pub trait StepRunner: Send + Sync {
+    /// Hashes the files outside the store that decide this step's result. Called before
+    /// [`StepRunner::run`] for steps of kind [`Caching::AfterFingerprint`](crate::Caching), and a cache
+    /// hit skips the run.
+    fn fingerprint(&self, invocation: &Invocation, context: &Arc<dyn Context>) -> Result<Digest, Failure>;
+
+    /// Called inside a rayon pool of [`Context::threads`] threads.
+    fn run(&self, invocation: &Invocation, context: &Arc<dyn Context>) -> Result<Output, Failure>;
+}
+
+/// One task's work: what to run, with which options, on which inputs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Invocation {
+    pub implementation: Implementation,
+    #[schema(value_type = Object)]
+    pub options: Options,
+    /// By port name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, Input>,
+    #[serde(default)]
+    pub grants: Grants,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Implementation {
+    /// Native or an embedded plugin, by its name in `uses`.
+    Builtin(String),
+    /// A WebAssembly file in the store.
+    Plugin(Digest),
+}
+
+/// What arrives at one port.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    One(Arc<Output>),
+    /// The tasks of a sweep that succeeded, in order, at a port that takes a list.
+    Many(Vec<InputItem>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct InputItem {
+    /// The swept options that made this item.
+    #[schema(value_type = Object)]
+    pub options: Options,
+    pub output: Arc<Output>,
+}
+
+/// A step's `allow`. The executor has already refused whatever its operator does not permit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Grants {
+    /// Folders, as the pipeline names them; see [`Context::resolve`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub read: Vec<String>,
+    /// `host` or `host:port`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub http: Vec<String>,
+    /// Names; see [`Context::secret`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<String>,
+}
+
+/// All that a running step may ask of the engine. Any thread may call it.
+pub trait Context: Send + Sync {
+    fn blobs(&self) -> &Arc<dyn Blobs>;
+
+    /// How many threads the step may keep busy. It must not change the result.
+    fn threads(&self) -> usize;
+
+    /// The step's `resources.memory` in bytes.
+    fn memory_limit(&self) -> Option<u64>;
+
+    fn log(&self, level: Level, message: &str);
+
+    /// Holds off the stall timeout and moves the display. Cheap enough to call for every block.
+    fn progress(&self, progress: Progress);
+
+    /// The newest checkpoint that an earlier attempt at the same work saved.
+    fn load_checkpoint(&self) -> Result<Option<Checkpoint>, Failure>;
+
+    /// Whether enough time has passed since the last checkpoint to be worth saving another.
+    fn checkpoint_due(&self) -> bool;
+
+    fn save_checkpoint(&self, checkpoint: &Checkpoint) -> Result<(), Failure>;
+
+    /// The files that a path or glob in the options names, sorted by name, wherever they live: beside the
+    /// pipeline file, uploaded with it, or under the server's data root. None at all is a failure.
+    ///
+    /// Each comes as the name to show and to guess the format from, and the path to open.
+    fn input_files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure>;
+
+    /// Has `write` fill a temporary file, then puts it at `path` atomically. If the file goes to the store
+    /// for the submitter to download instead, its digest is returned for [`Output::file`].
+    fn output_file(
+        &self,
+        path: &str,
+        write: &mut dyn FnMut(&Path) -> Result<(), Failure>,
+    ) -> Result<Option<Digest>, Failure>;
+
+    /// A folder named by the pipeline, as a path on this machine. `.` is where a command starts.
+    fn resolve(&self, folder: &str) -> Result<PathBuf, Failure>;
+
+    /// An empty folder, removed when the attempt ends.
+    fn scratch(&self) -> Result<PathBuf, Failure>;
+
+    /// The value of a granted secret. The engine masks it in logs.
+    fn secret(&self, name: &str) -> Option<String>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Progress {
+    /// A word or two: "fitting", "training".
+    pub phase: String,
+    pub done: u64,
+    pub total: Option<u64>,
+}
+
+/// State to resume from. Of two checkpoints for the same work, the higher round wins.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkpoint {
+    pub round: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl Progress {
+    pub fn new(phase: &str, done: u64, total: u64) -> Self {
+        Self { phase: phase.to_owned(), done, total: Some(total) }
+    }
+}
+
+impl Grants {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Invocation {
+    pub fn parse_options<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        T::deserialize(Value::Object(self.options.clone()))
+            .map_err(|error| Failure::bad_input(format!("invalid options: {error}")))
+    }
+
+    /// The output at `port`, if one step's single output is connected to it.
+    pub fn input(&self, port: &str) -> Option<&Output> {
+        match self.inputs.get(port)? {
+            Input::One(output) => Some(output),
+            Input::Many(_) => None,
+        }
+    }
+
+    /// The table or model at `port`.
+    pub fn artifact(&self, port: &str, kind: ArtifactKind) -> Result<&Artifact, Failure> {
+        let artifact = self.input(port).and_then(|output| output.artifact.as_ref());
+        artifact.filter(|artifact| artifact.kind == kind).ok_or_else(|| {
+            let wanted = match kind {
+                ArtifactKind::Table => "a table",
+                ArtifactKind::Model => "a model",
+            };
+            Failure::bad_input(format!("port `{port}` needs {wanted}, but its input did not produce one"))
+        })
+    }
+}

@@ -1,0 +1,1 @@
+//! Tables: their stored format, readers and writers.
