@@ -1,1 +1,35 @@
-//! Tables: their stored format, readers and writers.
+//! Tables: their stored format, and the readers and writers of users' files.
+//!
+//! A table is read and written a block of [`BLOCK_ROWS`] rows at a time. Its bytes depend on its values
+//! alone: not on the file they came from, its row groups, or the number of threads.
+
+mod bitmap;
+mod column;
+pub mod limits;
+mod parallel;
+mod recipe;
+mod scalar;
+mod schema;
+mod split;
+mod store;
+mod table;
+mod texts;
+mod time;
+mod versioned;
+
+pub use column::{Column, Csr, Values};
+pub use parallel::for_each_in_order;
+pub use recipe::{RawColumn, Spellings, Stage};
+pub use scalar::Scalar;
+pub use schema::{DataType, Field, Roles, Schema, find_name, matches_pattern, suggest_column};
+pub use split::{Part, Split};
+pub use table::Table;
+pub use texts::Texts;
+pub use time::parse_timestamp;
+pub use versioned::Versioned;
+
+/// Consecutive rows that are stored, transformed and given to a rank together.
+pub const BLOCK_ROWS: usize = 8192;
+
+/// Consecutive blocks that share an object in the store.
+pub const PARTITION_BLOCKS: usize = 16;

@@ -1,0 +1,171 @@
+//! Arrays of numbers as bytes: plain, narrowed to small unsigned integers, or sparse.
+//!
+//! The choice depends on the values alone and costs a few vectorised passes.
+
+use bytemuck::Pod;
+
+use crate::bitmap;
+
+const _: () = assert!(cfg!(target_endian = "little"), "stored tables are little-endian");
+
+const PLAIN: u8 = 0;
+const ONE_BYTE: u8 = 1;
+const TWO_BYTES: u8 = 2;
+/// A bitmap of the values that are not zero, then those values in another encoding.
+const SPARSE: u8 = 3;
+
+pub(super) trait Number: Pod {
+    /// The value if it is a whole number in `0..=u16::MAX`, and otherwise anything larger.
+    fn narrowed(self) -> u32;
+    fn widened(narrow: u16) -> Self;
+    /// Whether every bit is zero, so not for -0.
+    fn is_zero(self) -> bool;
+}
+
+macro_rules! integer {
+    ($($type:ty),*) => {$(
+        impl Number for $type {
+            #[inline]
+            fn narrowed(self) -> u32 {
+                u32::try_from(u64::try_from(i128::from(self)).unwrap_or(u64::MAX)).unwrap_or(u32::MAX)
+            }
+            #[inline]
+            fn widened(narrow: u16) -> Self {
+                narrow as Self
+            }
+            #[inline]
+            fn is_zero(self) -> bool {
+                self == 0
+            }
+        }
+    )*};
+}
+integer!(u8, u32, i64);
+
+macro_rules! float {
+    ($($type:ty),*) => {$(
+        impl Number for $type {
+            #[inline]
+            fn narrowed(self) -> u32 {
+                // Adding this leaves the rounded value in the low bits. Unlike a cast, it vectorises.
+                const SHIFT: $type = (1u64 << (<$type>::MANTISSA_DIGITS - 1)) as $type;
+                let low = (self + SHIFT).to_bits() as u32 & 0xffff;
+                let exact = (low as i32 as $type).to_bits() == self.to_bits();
+                low | u32::from(!exact) << 16
+            }
+            #[inline]
+            fn widened(narrow: u16) -> Self {
+                narrow.into()
+            }
+            #[inline]
+            fn is_zero(self) -> bool {
+                self.to_bits() == 0
+            }
+        }
+    )*};
+}
+float!(f32, f64);
+
+pub(super) fn encode<T: Number>(values: &[T], out: &mut Vec<u8>) {
+    let filled: u32 = values.iter().map(|value| u32::from(!value.is_zero())).sum();
+    if values.len() < 64 || filled as usize > values.len() / 4 {
+        return encode_dense(values, out);
+    }
+    let bits = filled_bitmap(values);
+    let mut kept = Vec::with_capacity(filled as usize);
+    bitmap::for_each(&bits, values.len(), true, |at| kept.push(values[at]));
+    out.push(SPARSE);
+    out.extend_from_slice(&bits);
+    encode_dense(&kept, out);
+}
+
+fn filled_bitmap<T: Number>(values: &[T]) -> Vec<u8> {
+    let mut flags: Vec<u8> = values.iter().map(|value| u8::from(!value.is_zero())).collect();
+    flags.resize(values.len().next_multiple_of(8), 0);
+    // The product gathers the low bit of each of eight bytes in the top byte.
+    let pack = |eight: &[u8; 8]| (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    flags.as_chunks().0.iter().map(pack).collect()
+}
+
+fn encode_dense<T: Number>(values: &[T], out: &mut Vec<u8>) {
+    let union = |values: &[T]| values.iter().fold(0, |bits, value| bits | value.narrowed());
+    let mut bits = 0;
+    for some in values.chunks(256) {
+        bits |= union(some);
+        if bits > 0xffff {
+            out.push(PLAIN);
+            return out.extend_from_slice(bytemuck::cast_slice(values));
+        }
+    }
+    if bits <= 0xff {
+        out.push(ONE_BYTE);
+        out.extend(values.iter().map(|value| value.narrowed() as u8));
+    } else {
+        out.push(TWO_BYTES);
+        let narrow: Vec<u16> = values.iter().map(|value| value.narrowed() as u16).collect();
+        out.extend_from_slice(bytemuck::cast_slice(&narrow));
+    }
+}
+
+/// Takes `len` numbers off the front of `bytes`.
+pub(super) fn decode<T: Number>(bytes: &mut &[u8], len: usize) -> Option<Vec<T>> {
+    let Some(mut rest) = bytes.strip_prefix(&[SPARSE]) else { return decode_dense(bytes, len) };
+    let bits = rest.split_off(..len.div_ceil(8))?;
+    let kept: Vec<T> = decode_dense(&mut rest, bitmap::count(bits, len, true))?;
+    *bytes = rest;
+    let (mut values, mut next) = (vec![T::zeroed(); len], 0);
+    bitmap::for_each(bits, len, true, |at| {
+        values[at] = kept[next];
+        next += 1;
+    });
+    Some(values)
+}
+
+fn decode_dense<T: Number>(bytes: &mut &[u8], len: usize) -> Option<Vec<T>> {
+    Some(match *bytes.split_off_first()? {
+        PLAIN => {
+            let plain = bytes.split_off(..len * size_of::<T>())?;
+            plain.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect()
+        }
+        ONE_BYTE => bytes.split_off(..len)?.iter().map(|&byte| T::widened(byte.into())).collect(),
+        TWO_BYTES => {
+            let pairs = bytes.split_off(..len * 2)?.as_chunks().0;
+            pairs.iter().map(|&pair| T::widened(u16::from_le_bytes(pair))).collect()
+        }
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Returns the encoded length.
+    fn round_trip<T: Number>(values: &[T]) -> usize {
+        let mut bytes = Vec::new();
+        encode(values, &mut bytes);
+        let mut rest = &bytes[..];
+        let decoded: Vec<T> = decode(&mut rest, values.len()).unwrap();
+        assert_eq!(bytemuck::cast_slice::<T, u8>(&decoded), bytemuck::cast_slice::<T, u8>(values));
+        assert!(rest.is_empty());
+        bytes.len()
+    }
+
+    #[test]
+    fn values_at_the_edge_of_each_encoding_keep_their_bits() {
+        for edge in [-0.0, 0.5, -1.0, 255.0, 256.0, 65_535.0, 65_536.0, 8_388_608.0, 1e-40, f64::INFINITY] {
+            round_trip(&[1.0, edge]);
+            round_trip(&[1.0, edge as f32]);
+            round_trip(&[1, edge as i64]);
+        }
+    }
+
+    #[test]
+    fn small_and_mostly_zero_numbers_take_less_room() {
+        let column = |value: fn(u16) -> f32| (0..1000).map(value).collect::<Vec<_>>();
+        assert_eq!(round_trip(&column(|row| f32::from(row) + 0.5)), 4001);
+        assert_eq!(round_trip(&column(f32::from)), 2001);
+        assert_eq!(round_trip(&column(|row| f32::from(row % 200))), 1001);
+        assert_eq!(round_trip(&column(|row| f32::from(row % 10 == 3))), 227);
+    }
+}

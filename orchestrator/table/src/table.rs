@@ -1,0 +1,264 @@
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use foldhash::HashMap;
+use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure};
+
+use crate::{
+    BLOCK_ROWS, Column, DataType, Part, RawColumn, Schema, Spellings, Split, Stage, Values, Versioned,
+    for_each_in_order, limits,
+    store::{Chunk, ChunkReader, LayerWriter, Manifest, Source, StoredColumn, StoredSplit, WrittenLayer},
+};
+
+/// A table in the store. It is immutable, and any number of threads may read it.
+///
+/// Damage to what is read is reported as [`Failure::corrupt`].
+pub struct Table {
+    digest: Digest,
+    schema: Schema,
+    stored: ChunkReader,
+}
+
+impl Table {
+    pub fn open(blobs: &Arc<dyn Blobs>, digest: Digest) -> Result<Self, Failure> {
+        let manifest = Manifest::from_bytes(&blobs.get(digest)?)?;
+        manifest.check()?;
+        Ok(Self::new(blobs, digest, manifest))
+    }
+
+    /// Stores a table of raw rows, calling `make` for each block on the threads of the current pool.
+    pub fn from_blocks(
+        blobs: &Arc<dyn Blobs>,
+        schema: Schema,
+        rows: u64,
+        make: impl Fn(usize) -> Result<Vec<Column>, Failure> + Sync,
+    ) -> Result<Self, Failure> {
+        let blocks = rows.div_ceil(BLOCK_ROWS as u64) as usize;
+        let encode = |block| Ok(make(block)?.into_iter().map(Chunk::encode).collect());
+        let written = write_layer(&**blobs, schema.fields.len(), blocks, encode)?;
+        Self::save(blobs, Manifest::new(schema.fields, schema.roles, rows, written))
+    }
+
+    /// Stores whole columns of any one length.
+    pub fn from_columns(
+        blobs: &Arc<dyn Blobs>,
+        schema: Schema,
+        columns: Vec<Column>,
+    ) -> Result<Self, Failure> {
+        let rows = columns.first().map_or(0, Column::len);
+        Self::from_blocks(blobs, schema, rows as u64, |block| {
+            let range = block * BLOCK_ROWS..rows.min((block + 1) * BLOCK_ROWS);
+            Ok(columns.iter().map(|column| column.slice(range.clone())).collect())
+        })
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.manifest().rows
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.stored.blocks()
+    }
+
+    /// [`BLOCK_ROWS`], except in the last block.
+    pub fn block_rows(&self, block: usize) -> usize {
+        self.stored.block_rows(block)
+    }
+
+    pub fn null_count(&self, column: usize) -> u64 {
+        self.manifest().columns[column].nulls
+    }
+
+    pub fn split(&self) -> Option<Split> {
+        self.manifest().split.as_ref().map(|split| split.rows)
+    }
+
+    pub fn recipe(&self) -> &[Stage] {
+        &self.manifest().recipe
+    }
+
+    pub fn spellings(&self) -> &Spellings {
+        &self.manifest().spellings
+    }
+
+    /// The columns before the recipe.
+    pub fn raw_columns(&self) -> Vec<RawColumn> {
+        if !self.recipe().is_empty() {
+            return self.manifest().raw.clone();
+        }
+        let raw = |column: &StoredColumn| RawColumn { field: column.field.clone(), nulls: column.nulls };
+        self.manifest().columns.iter().map(raw).collect()
+    }
+
+    /// Names the rows as they were read. Tables derived from one another share it.
+    pub fn origin(&self) -> Digest {
+        self.manifest().origin
+    }
+
+    /// Names the assignment of rows to parts.
+    pub fn split_digest(&self) -> Option<Digest> {
+        self.manifest().split.as_ref().map(|split| self.manifest().layers[split.source.0].digest())
+    }
+
+    /// One block of the given columns.
+    pub fn read(&self, block: usize, columns: &[usize]) -> Result<Vec<Column>, Failure> {
+        let stored = columns.iter().map(|&column| &self.manifest().columns[column]);
+        let wanted: Vec<_> = stored.map(|column| (&column.sources[..], &column.field.data_type)).collect();
+        self.stored.read(block, &wanted)
+    }
+
+    pub fn read_column(&self, block: usize, column: usize) -> Result<Column, Failure> {
+        Ok(self.read(block, &[column])?.remove(0))
+    }
+
+    pub fn read_all(&self, block: usize) -> Result<Vec<Column>, Failure> {
+        self.read(block, &(0..self.schema.fields.len()).collect::<Vec<_>>())
+    }
+
+    /// What each row of the block is for. Without a split, all are training rows.
+    pub fn parts(&self, block: usize) -> Result<Vec<Part>, Failure> {
+        let Some(split) = &self.manifest().split else {
+            return Ok(vec![Part::Train; self.block_rows(block)]);
+        };
+        let column = self.stored.read(block, &[(&[split.source], &DataType::Bool)])?.remove(0);
+        let Values::Bool(codes) = column.values else {
+            unreachable!("a chunk has the type it was asked for")
+        };
+        Ok(codes.into_iter().map(|code| Part::ALL[usize::from(code.min(2))]).collect())
+    }
+
+    pub fn artifact(&self) -> Artifact {
+        let partitions = self.manifest().layers.iter().flat_map(|layer| &layer.partitions);
+        let stages = self.recipe().iter().flat_map(|stage| [stage.plugin, stage.state]);
+        let parts: BTreeSet<Digest> = partitions.map(|partition| partition.object).chain(stages).collect();
+        Artifact { kind: ArtifactKind::Table, digest: self.digest, parts: parts.into_iter().collect() }
+    }
+
+    /// The table after a transform. Only what changes is stored again.
+    ///
+    /// `apply` is called for each block on the threads of the current pool, and gives a column for each of
+    /// `stage.outputs`, or `None` where the input of that name is unchanged in this block.
+    pub fn derive(
+        &self,
+        stage: Stage,
+        apply: impl Fn(usize) -> Result<Vec<Option<Column>>, Failure> + Sync,
+    ) -> Result<Self, Failure> {
+        let schema = self.schema.replaced(&stage.inputs, &stage.outputs)?;
+        if schema.fields.len() > limits::COLUMNS {
+            let (count, limit) = (schema.fields.len(), limits::COLUMNS);
+            return Err(Failure::bad_input(format!(
+                "`{}` would make {count} columns; the limit is {limit}",
+                stage.name
+            )));
+        }
+        let mut columns: HashMap<String, StoredColumn> = self
+            .manifest()
+            .columns
+            .iter()
+            .map(|column| (column.field.name.clone(), column.clone()))
+            .collect();
+        let written = write_layer(&*self.stored.blobs, stage.outputs.len(), self.blocks(), |block| {
+            let outputs = apply(block)?;
+            assert_eq!(outputs.len(), stage.outputs.len(), "a transform gives each of its outputs");
+            let encode =
+                |(column, field): (Option<Column>, &crate::Field)| match (column, columns.get(&field.name)) {
+                    (Some(column), _)
+                        if column.has_type(&field.data_type) && column.len() == self.block_rows(block) =>
+                    {
+                        Ok(Chunk::encode(column))
+                    }
+                    (None, Some(input)) if input.field == *field => {
+                        Ok(Chunk::unchanged(self.stored.nulls(block, &input.sources)?))
+                    }
+                    _ => Err(Failure::crash(format!(
+                        "`{}` did not give column `{}` as declared",
+                        stage.name, field.name
+                    ))),
+                };
+            outputs.into_iter().zip(&stage.outputs).map(encode).collect()
+        })?;
+
+        let mut manifest = self.manifest().clone();
+        for (slot, field) in stage.outputs.iter().enumerate() {
+            let own = Source(manifest.layers.len(), slot);
+            let earlier = columns.remove(&field.name).map(|column| column.sources).unwrap_or_default();
+            let sources = match written.stored_blocks[slot] {
+                stored if stored == self.blocks() => vec![own],
+                0 => earlier,
+                _ => [own].into_iter().chain(earlier).collect(),
+            };
+            columns.insert(
+                field.name.clone(),
+                StoredColumn { field: field.clone(), nulls: written.nulls[slot], sources },
+            );
+        }
+        manifest.columns = schema.names().filter_map(|name| columns.remove(name)).collect();
+        manifest.layers.push(written.layer);
+        manifest.raw = self.raw_columns();
+        manifest.recipe.push(stage);
+        Self::save(&self.stored.blobs, manifest)
+    }
+
+    /// The table with each row assigned to a part, and without the `consumed` columns.
+    pub fn with_split(
+        &self,
+        consumed: &[String],
+        assign: impl Fn(usize) -> Result<Vec<Part>, Failure> + Sync,
+    ) -> Result<Self, Failure> {
+        let counts: [AtomicU64; 3] = Default::default();
+        let written = write_layer(&*self.stored.blobs, 1, self.blocks(), |block| {
+            let parts = assign(block)?;
+            assert_eq!(parts.len(), self.block_rows(block), "every row has a part");
+            for (part, count) in Part::ALL.iter().zip(&counts) {
+                count
+                    .fetch_add(parts.iter().filter(|other| *other == part).count() as u64, Ordering::Relaxed);
+            }
+            let codes = parts.into_iter().map(|part| part as u8).collect();
+            Ok(vec![Chunk::encode(Column::new(Values::Bool(codes)))])
+        })?;
+        let [train, valid, test] = counts.map(AtomicU64::into_inner);
+        let mut manifest = self.manifest().clone();
+        manifest.columns.retain(|column| !consumed.contains(&column.field.name));
+        manifest.split = Some(StoredSplit {
+            rows: Split { train, valid, test },
+            source: Source(manifest.layers.len(), 0),
+        });
+        manifest.layers.push(written.layer);
+        Self::save(&self.stored.blobs, manifest)
+    }
+
+    pub(crate) fn save(blobs: &Arc<dyn Blobs>, mut manifest: Manifest) -> Result<Self, Failure> {
+        manifest.prune();
+        Ok(Self::new(blobs, blobs.put(&manifest.to_bytes())?, manifest))
+    }
+
+    fn new(blobs: &Arc<dyn Blobs>, digest: Digest, manifest: Manifest) -> Self {
+        let fields = manifest.columns.iter().map(|column| column.field.clone()).collect();
+        let schema = Schema { fields, roles: manifest.roles.clone() };
+        Self { digest, schema, stored: ChunkReader::new(blobs.clone(), manifest) }
+    }
+
+    fn manifest(&self) -> &Manifest {
+        &self.stored.manifest
+    }
+}
+
+fn write_layer(
+    blobs: &dyn Blobs,
+    columns: usize,
+    blocks: usize,
+    encode: impl Fn(usize) -> Result<Vec<Chunk>, Failure> + Sync,
+) -> Result<WrittenLayer, Failure> {
+    let writer = LayerWriter::new(blobs, columns);
+    for_each_in_order(0..blocks, |_, block| writer.push(block, encode(block)?))?;
+    writer.finish()
+}
