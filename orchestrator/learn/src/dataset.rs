@@ -1,0 +1,197 @@
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use rayon::prelude::*;
+
+use crate::{Block, Error, Input, Model, Monitor, Objective};
+
+/// Gives a trainer its features a block at a time, so that they never have to be in memory together.
+pub trait Source: Sync {
+    /// Called from many threads, and more than once for a block.
+    fn read(&self, block: usize) -> Result<Block<'_>, Error>;
+}
+
+/// All that a trainer learns from.
+pub struct Dataset<'a> {
+    pub inputs: Vec<Input>,
+    pub source: &'a dyn Source,
+    pub objective: Objective,
+    /// The name of each class, for metrics; none when the label is a quantity.
+    pub classes: Vec<String>,
+    pub train: Subset,
+    /// May have no rows, but has as many blocks as `train`.
+    pub valid: Subset,
+}
+
+/// Some rows of each block, with their labels and weights.
+#[derive(Clone, Debug)]
+pub struct Subset {
+    /// A class's index, or the quantity.
+    pub labels: Vec<f64>,
+    /// One for each row, or none at all. Finite and not negative.
+    pub weights: Option<Vec<f32>>,
+    /// Each row's place in its block.
+    places: Vec<u16>,
+    /// Each block's first row, then the number of rows.
+    starts: Vec<usize>,
+}
+
+impl Default for Subset {
+    fn default() -> Self {
+        Self { labels: Vec::new(), weights: None, places: Vec::new(), starts: vec![0] }
+    }
+}
+
+impl Subset {
+    /// Adds a row of the current block. Places ascend, and either every row has a weight or none has.
+    pub fn push(&mut self, place: u16, label: f64, weight: Option<f32>) {
+        self.places.push(place);
+        self.labels.push(label);
+        if let Some(weight) = weight {
+            self.weights.get_or_insert_default().push(weight);
+        }
+    }
+
+    pub fn end_block(&mut self) {
+        self.starts.push(self.places.len());
+    }
+
+    pub fn len(&self) -> usize {
+        self.labels.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.labels.is_empty()
+    }
+
+    /// The places in `block` of this subset's rows.
+    pub fn places(&self, block: usize) -> &[u16] {
+        &self.places[self.rows_of(block)]
+    }
+
+    /// The rows that come from `block`, numbered within this subset.
+    pub(crate) fn rows_of(&self, block: usize) -> Range<usize> {
+        self.starts[block]..self.starts[block + 1]
+    }
+
+    #[inline(always)]
+    pub(crate) fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row].into())
+    }
+
+    pub(crate) fn total_weight(&self) -> f64 {
+        (0..self.len()).map(|row| self.weight(row)).sum()
+    }
+
+    pub(crate) fn mean_label(&self) -> f64 {
+        let total: f64 = self.labels.iter().enumerate().map(|(row, label)| label * self.weight(row)).sum();
+        total / self.total_weight()
+    }
+
+    /// The weight of each class's rows.
+    pub fn class_totals(&self, classes: usize) -> Vec<f64> {
+        let mut totals = vec![0.0; classes];
+        self.labels.iter().enumerate().for_each(|(row, &label)| totals[label as usize] += self.weight(row));
+        totals
+    }
+
+    /// Multiplies each row's weight by its class's factor.
+    pub fn weigh_classes(&mut self, factors: &[f64]) {
+        let weighed = |(row, &label): (usize, &f64)| (self.weight(row) * factors[label as usize]) as f32;
+        self.weights = Some(self.labels.iter().enumerate().map(weighed).collect());
+    }
+}
+
+impl Dataset<'_> {
+    /// Rows are numbered in 32 bits.
+    pub const MAX_ROWS: usize = u32::MAX as usize;
+    /// Gradients are single-precision, and must survive being weighted.
+    pub const MAX_LABEL: f64 = 1e30;
+
+    pub(crate) fn blocks(&self) -> usize {
+        self.train.starts.len() - 1
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let refuse = |message: String| Err(Error::Data(message));
+        let features: usize = self.inputs.iter().map(Input::width).sum();
+        if self.train.is_empty() {
+            return refuse("there are no training rows".into());
+        } else if features == 0 {
+            return refuse("there are no feature columns: every column has a role".into());
+        } else if features > Model::MAX_FEATURES {
+            return refuse(format!(
+                "there are {features} features, and the limit is {}",
+                Model::MAX_FEATURES
+            ));
+        } else if self.train.len().max(self.valid.len()) > Self::MAX_ROWS {
+            return refuse(format!("there are more than {} rows", Self::MAX_ROWS));
+        } else if self.train.total_weight() <= 0.0 {
+            return refuse("every training row has a weight of 0".into());
+        }
+        let (least, most) = match (self.objective, self.objective.classes()) {
+            (_, Some(classes)) => (0.0, (classes - 1) as f64),
+            (Objective::Poisson, _) => (0.0, Self::MAX_LABEL),
+            _ => (-Self::MAX_LABEL, Self::MAX_LABEL),
+        };
+        match self
+            .train
+            .labels
+            .iter()
+            .chain(&self.valid.labels)
+            .find(|label| !(least..=most).contains(*label))
+        {
+            Some(label) => refuse(format!(
+                "a `{}` label must be between {least:?} and {most:?}, but one is {label:?}",
+                self.objective.name()
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Reads a block, and checks it against the inputs and the subsets.
+    pub(crate) fn read(&self, index: usize) -> Result<Block<'_>, Error> {
+        let block = self.source.read(index)?;
+        block.check(&self.inputs, |_| true)?;
+        let last = [&self.train, &self.valid].map(|subset| subset.places(index).last().copied());
+        if last.into_iter().flatten().any(|place| usize::from(place) >= block.rows) {
+            return Err(Error::Data(format!("block {index} has fewer rows than labels")));
+        }
+        Ok(block)
+    }
+
+    /// Runs `visit` on every block in parallel, and returns the results in order.
+    pub(crate) fn map_blocks<T: Send>(
+        &self,
+        monitor: &dyn Monitor,
+        phase: &str,
+        visit: impl Fn(usize, &Block<'_>) -> Result<T, Error> + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let done = AtomicUsize::new(0);
+        let visit = |index| {
+            let result = visit(index, &self.read(index)?);
+            monitor.progress(phase, done.fetch_add(1, Ordering::Relaxed) + 1, self.blocks());
+            result
+        };
+        (0..self.blocks()).into_par_iter().map(visit).collect()
+    }
+
+    /// A model's raw scores for the training and the validation rows, output after output.
+    pub(crate) fn raw_scores(&self, model: &Model, monitor: &dyn Monitor) -> Result<[Vec<f64>; 2], Error> {
+        let outputs = model.objective().outputs();
+        let blocks = self.map_blocks(monitor, "scoring", |_, block| model.raw_scores(block))?;
+        Ok([&self.train, &self.valid].map(|subset| {
+            let mut scores = Vec::with_capacity(subset.len() * outputs);
+            for output in 0..outputs {
+                for (index, block) in blocks.iter().enumerate() {
+                    scores.extend(
+                        subset.places(index).iter().map(|&at| block[usize::from(at) * outputs + output]),
+                    );
+                }
+            }
+            scores
+        }))
+    }
+}

@@ -1,0 +1,80 @@
+//! Splits on a set of levels. The bin of nulls and rare levels always goes right.
+
+use super::{
+    gain::Penalty,
+    quantize::Sums,
+    split::{Candidate, Cut, Search},
+};
+
+pub(super) fn best(search: &Search<'_>, feature: usize, cells: &[Sums]) -> Option<Candidate> {
+    let levels = &cells[..cells.len() - 1];
+    if cells.len() <= search.options.max_cat_to_onehot {
+        one_against_the_rest(search, feature, levels)
+    } else {
+        best_set(search, feature, levels)
+    }
+}
+
+fn gain_of(search: &Search<'_>, penalty: &Penalty, left: Sums) -> Option<f64> {
+    let right = search.total - left;
+    (left.hessian.min(right.hessian) >= search.least_hessian)
+        .then(|| penalty.gain(search.units.of(left), search.units.of(right), 0))
+}
+
+fn one_against_the_rest(search: &Search<'_>, feature: usize, levels: &[Sums]) -> Option<Candidate> {
+    let gains =
+        (0..levels.len()).filter_map(|bin| Some((bin, gain_of(search, &search.penalty, levels[bin])?)));
+    let (bin, gain) = gains.reduce(|best, next| if next.1 > best.1 { next } else { best })?;
+    search.candidate(feature, Cut::Among(vec![bin]), levels[bin], gain, &search.penalty)
+}
+
+/// Orders the levels by their mean gradient, and tries the sets at either end of that order.
+fn best_set(search: &Search<'_>, feature: usize, levels: &[Sums]) -> Option<Candidate> {
+    let options = search.options;
+    let enough = |sums: Sums, rows: f64| sums.hessian as f64 * search.rows_per_unit + 0.5 >= rows;
+    let mean = |bin: usize| {
+        let (gradient, hessian) = search.units.of(levels[bin]);
+        (gradient / (hessian + options.cat_smooth), bin)
+    };
+    let common =
+        (0..levels.len()).filter(|&bin| levels[bin].hessian > 0 && enough(levels[bin], options.cat_smooth));
+    let mut order: Vec<(f64, usize)> = common.map(mean).collect();
+    let most = options.max_cat_threshold.min(order.len().div_ceil(2));
+    sort_ends(&mut order, most);
+
+    let penalty = Penalty { l2: search.penalty.l2 + options.cat_l2, ..search.penalty };
+    let group_rows = options.min_data_per_group as f64;
+    let bin_at =
+        |from_top: bool, place: usize| order[if from_top { order.len() - 1 - place } else { place }].1;
+    let mut best: Option<(f64, bool, usize, Sums)> = None;
+    for from_top in [false, true] {
+        let (mut left, mut group) = (Sums::default(), Sums::default());
+        for place in 0..most {
+            left += levels[bin_at(from_top, place)];
+            group += levels[bin_at(from_top, place)];
+            if enough(group, group_rows)
+                && enough(search.total - left, group_rows)
+                && let Some(gain) = gain_of(search, &penalty, left)
+            {
+                group = Sums::default();
+                if best.is_none_or(|(to_beat, ..)| gain > to_beat) {
+                    best = Some((gain, from_top, place, left));
+                }
+            }
+        }
+    }
+    let (gain, from_top, last, left) = best?;
+    let bins = (0..=last).map(|place| bin_at(from_top, place)).collect();
+    search.candidate(feature, Cut::Among(bins), left, gain, &penalty)
+}
+
+/// Puts the lowest and the highest `count` in their sorted places.
+fn sort_ends(order: &mut [(f64, usize)], count: usize) {
+    let compare = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+    if order.len() <= 3 * count {
+        return order.sort_unstable_by(compare);
+    }
+    let (lowest, _, rest) = order.select_nth_unstable_by(count, compare);
+    lowest.sort_unstable_by(compare);
+    rest.select_nth_unstable_by(rest.len() - count - 1, compare).2.sort_unstable_by(compare);
+}

@@ -1,0 +1,171 @@
+//! Each objective's starting score, gradients and hessians, as LightGBM defines them.
+
+use rayon::prelude::*;
+
+use super::Options;
+use crate::{
+    Objective, Simd, Subset,
+    math::{self, exp_f32},
+};
+
+/// Rows worked on at once. Their scores for a few classes fit the first-level cache.
+const RUN_ROWS: usize = 1024;
+/// The fewest runs worth handing to another thread.
+const TASK_RUNS: usize = 16;
+
+/// The loss's derivatives for one output, by training row.
+pub(super) struct Derivatives {
+    pub gradients: Vec<f32>,
+    pub hessians: Vec<f32>,
+}
+
+pub(super) struct Loss<'a> {
+    pub objective: Objective,
+    pub train: &'a Subset,
+    pub options: &'a Options,
+    pub simd: Simd,
+}
+
+impl Loss<'_> {
+    /// The best constant score for each output.
+    pub(super) fn base(&self) -> Vec<f64> {
+        const LEAST: f64 = 1e-15;
+        let (train, log) = (self.train, |x: f64| math::ln(x.max(LEAST)));
+        match self.objective {
+            _ if !self.options.boost_from_average => vec![0.0; self.objective.outputs()],
+            Objective::Binary => vec![log(train.mean_label()) - log(1.0 - train.mean_label())],
+            Objective::Multiclass { classes } => {
+                let total = train.total_weight();
+                train.class_totals(classes as usize).iter().map(|weight| log(weight / total)).collect()
+            }
+            Objective::Regression | Objective::Huber { .. } => vec![train.mean_label()],
+            Objective::Poisson => vec![log(train.mean_label())],
+            Objective::Quantile { alpha } => {
+                vec![quantile(train, 0..train.len(), |row| train.labels[row], alpha)]
+            }
+        }
+    }
+
+    /// Fills `outputs` from `scores`, which are laid out output after output.
+    pub(super) fn differentiate(&self, scores: &[f64], outputs: &mut [Derivatives]) {
+        let mut runs: Vec<Vec<_>> = (0..self.train.len().div_ceil(RUN_ROWS)).map(|_| Vec::new()).collect();
+        for output in outputs {
+            let pieces = output.gradients.chunks_mut(RUN_ROWS).zip(output.hessians.chunks_mut(RUN_ROWS));
+            runs.iter_mut().zip(pieces).for_each(|(run, piece)| run.push(piece));
+        }
+        runs.into_par_iter().enumerate().with_min_len(TASK_RUNS).for_each(|(run, mut outputs)| {
+            self.simd.run(
+                #[inline(always)]
+                || self.differentiate_run(scores, run * RUN_ROWS, &mut outputs),
+            );
+        });
+    }
+
+    #[inline(always)]
+    fn differentiate_run(&self, scores: &[f64], first: usize, outputs: &mut [(&mut [f32], &mut [f32])]) {
+        let rows = first..first + outputs[0].0.len();
+        let (labels, own) = (&self.train.labels[rows.clone()], &scores[rows.clone()]);
+        let output = &mut outputs[0];
+        match self.objective {
+            Objective::Binary => fill(output, own, labels, |score, label| {
+                // Working from the wrong class's probability keeps small gradients exact.
+                let sign = 1.0 - 2.0 * label as f32;
+                let wrong = 1.0 / (1.0 + exp_f32(-sign * score as f32));
+                (sign * wrong, wrong * (1.0 - wrong))
+            }),
+            Objective::Regression => fill(output, own, labels, |score, label| ((score - label) as f32, 1.0)),
+            Objective::Huber { delta } => {
+                fill(output, own, labels, |score, label| {
+                    ((score - label).max(-delta).min(delta) as f32, 1.0)
+                });
+            }
+            Objective::Quantile { alpha } => fill(output, own, labels, |score, label| {
+                (if score >= label { 1.0 - alpha as f32 } else { -alpha as f32 }, 1.0)
+            }),
+            Objective::Poisson => {
+                let damping = exp_f32(self.options.poisson_max_delta_step as f32);
+                fill(output, own, labels, |score, label| {
+                    let expected = exp_f32(score as f32);
+                    (expected - label as f32, expected * damping)
+                });
+            }
+            Objective::Multiclass { .. } => softmax(outputs, &scores[first..], self.train.len(), labels),
+        }
+        if let Some(weights) = &self.train.weights {
+            for values in
+                outputs.iter_mut().flat_map(|(gradients, hessians)| [&mut **gradients, &mut **hessians])
+            {
+                for (value, weight) in values.iter_mut().zip(&weights[rows.clone()]) {
+                    *value *= weight;
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn fill(
+    output: &mut (&mut [f32], &mut [f32]),
+    scores: &[f64],
+    labels: &[f64],
+    of: impl Fn(f64, f64) -> (f32, f32),
+) {
+    for ((gradient, hessian), (&score, &label)) in
+        output.0.iter_mut().zip(&mut *output.1).zip(scores.iter().zip(labels))
+    {
+        (*gradient, *hessian) = of(score, label);
+    }
+}
+
+/// Each class's scores start `stride` after the last's.
+#[inline(always)]
+fn softmax(outputs: &mut [(&mut [f32], &mut [f32])], scores: &[f64], stride: usize, labels: &[f64]) {
+    let mut tops = [f64::NEG_INFINITY; RUN_ROWS];
+    let mut totals = [0f32; RUN_ROWS];
+    for scores in scores.chunks(stride) {
+        for (top, &score) in tops.iter_mut().zip(&scores[..labels.len()]) {
+            *top = if score > *top { score } else { *top };
+        }
+    }
+    for ((powers, _), scores) in outputs.iter_mut().zip(scores.chunks(stride)) {
+        for ((power, total), (score, top)) in powers.iter_mut().zip(&mut totals).zip(scores.iter().zip(&tops))
+        {
+            *power = exp_f32((score - top) as f32);
+            *total += *power;
+        }
+    }
+    let factor = outputs.len() as f32 / (outputs.len() - 1) as f32;
+    for (class, (gradients, hessians)) in outputs.iter_mut().enumerate() {
+        for ((gradient, hessian), (total, &label)) in
+            gradients.iter_mut().zip(&mut **hessians).zip(totals.iter().zip(labels))
+        {
+            let probability = *gradient / total;
+            *gradient = probability - if label == class as f64 { 1.0 } else { 0.0 };
+            *hessian = factor * probability * (1.0 - probability);
+        }
+    }
+}
+
+/// The weighted `alpha` quantile of a value of some rows, of which there is at least one.
+pub(super) fn quantile(
+    train: &Subset,
+    rows: impl Iterator<Item = usize>,
+    value: impl Fn(usize) -> f64,
+    alpha: f64,
+) -> f64 {
+    if train.weights.is_none() {
+        let mut values: Vec<f64> = rows.map(value).collect();
+        let place = alpha * (values.len() - 1) as f64;
+        let (_, &mut low, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
+        let high = above.iter().copied().min_by(f64::total_cmp).unwrap_or(low);
+        return low + (high - low) * place.fract();
+    }
+    let mut pairs: Vec<(f64, f64)> = rows.map(|row| (value(row), train.weight(row))).collect();
+    pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut remaining = alpha * pairs.iter().map(|pair| pair.1).sum::<f64>();
+    let reached = pairs.iter().find(|pair| {
+        remaining -= pair.1;
+        remaining <= 0.0
+    });
+    reached.or(pairs.last()).map_or(0.0, |pair| pair.0)
+}

@@ -1,0 +1,31 @@
+//! Gradient-boosted decision trees: histogram-based, grown leaf by leaf.
+//!
+//! Two passes over the source choose each feature's `bins` and fill a `matrix` of bin numbers. Each round
+//! of the `booster` then takes `gradients`, rounds them to integers (`quantize`), and has a `grower` make a
+//! tree from `histogram`s, the best `split` of each and a `partition` of the rows.
+
+mod bins;
+mod booster;
+mod categorical;
+mod encode;
+mod export;
+mod gain;
+mod gradients;
+mod grower;
+mod histogram;
+mod layout;
+mod matrix;
+mod options;
+mod partition;
+mod predict;
+mod quantize;
+mod sample;
+mod split;
+mod stopping;
+mod tree;
+
+pub use booster::train;
+pub use export::to_lightgbm_text;
+pub use options::{ALIASES, Options};
+pub(crate) use predict::ForestScorer;
+pub use tree::{Child, Forest, Importance, Node, Rule, Split, Tree};

@@ -1,0 +1,374 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    ClassWeight, Error, Input, InputKind, Metric, Objective, ObjectiveName,
+    input::FeatureMap,
+    options::{Problems, named_enum},
+};
+
+/// LightGBM's parameters, with its defaults.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    /// By default `regression` for a numeric label, and `binary` or `multiclass` for any other.
+    pub objective: Option<ObjectiveName>,
+    /// The positive class of a binary model. By default the later one in sort order.
+    pub positive: Option<serde_json::Value>,
+    /// If given, it must match the training rows.
+    pub num_class: Option<usize>,
+    /// Only `gbdt` is supported.
+    pub boosting: Boosting,
+    /// How many rounds to train.
+    pub num_iterations: usize,
+    /// Scales each tree.
+    pub learning_rate: f64,
+    /// The most leaves in a tree.
+    pub num_leaves: usize,
+    /// The most splits above a leaf; 0 or less for no limit.
+    pub max_depth: i64,
+    /// The fewest rows in a leaf, estimated from its hessians.
+    pub min_data_in_leaf: usize,
+    /// The least sum of hessians in a leaf.
+    pub min_sum_hessian_in_leaf: f64,
+    /// The least gain that justifies a split.
+    pub min_gain_to_split: f64,
+    /// The L1 penalty on leaf values.
+    pub lambda_l1: f64,
+    /// The L2 penalty on leaf values.
+    pub lambda_l2: f64,
+    /// The largest leaf value, before the learning rate; 0 or less for no limit.
+    pub max_delta_step: f64,
+    /// The share of rows that a tree sees. Needs `bagging_freq`.
+    pub bagging_fraction: f64,
+    /// The same for the positive rows of a binary label.
+    pub pos_bagging_fraction: f64,
+    /// The same for the negative rows of a binary label.
+    pub neg_bagging_fraction: f64,
+    /// Draws new rows every so many rounds; 0 for no bagging.
+    pub bagging_freq: usize,
+    /// The share of features that a tree may use.
+    pub feature_fraction: f64,
+    /// The share of a tree's features that a node may use.
+    pub feature_fraction_bynode: f64,
+    /// Seeds all sampling that has no seed of its own.
+    pub seed: i64,
+    /// Seeds the choice of rows.
+    pub bagging_seed: Option<i64>,
+    /// Seeds the choice of features.
+    pub feature_fraction_seed: Option<i64>,
+    /// Seeds the sample that bins are chosen from.
+    pub data_random_seed: Option<i64>,
+    /// 1 for rising, -1 for falling and 0 for free: by column name, or as a list with one for each feature.
+    pub monotone_constraints: Option<Monotone>,
+    /// The most bins for a numeric feature.
+    pub max_bin: usize,
+    /// The fewest sampled rows in a bin.
+    pub min_data_in_bin: usize,
+    /// About how many rows are sampled to choose bins.
+    pub bin_construct_sample_cnt: usize,
+    /// With `false`, a null number counts as 0.
+    pub use_missing: bool,
+    /// The fewest rows in a group of levels.
+    pub min_data_per_group: usize,
+    /// The most levels that a split picks out.
+    pub max_cat_threshold: usize,
+    /// A category with at most this many bins is split one level against the rest.
+    pub max_cat_to_onehot: usize,
+    /// A further L2 penalty for splits on sets of levels.
+    pub cat_l2: f64,
+    /// Damps the order of levels that have few rows.
+    pub cat_smooth: f64,
+    /// `balanced`, or a factor by class.
+    pub class_weight: Option<ClassWeight>,
+    /// Weighs the rarer class of a binary label up to the other.
+    pub is_unbalance: bool,
+    /// The weight of the positive class of a binary label.
+    pub scale_pos_weight: f64,
+    /// Starts from the best constant prediction in place of 0.
+    pub boost_from_average: bool,
+    /// The quantile for `quantile`, and where `huber` turns linear.
+    pub alpha: f64,
+    /// Damps the steps of `poisson`.
+    pub poisson_max_delta_step: f64,
+    /// What to record each round and to stop on. By default the objective's loss.
+    pub metric: Option<Metrics>,
+    /// Records each round's metrics on the training rows too.
+    pub is_provide_training_metric: bool,
+    /// Stops once a validation metric has not improved for so many rounds, and keeps the best round.
+    pub early_stopping_round: usize,
+    /// How much a metric must improve to count.
+    pub early_stopping_min_delta: f64,
+    /// Stops on the first metric alone.
+    pub first_metric_only: bool,
+}
+
+/// LightGBM's other names for each option.
+pub const ALIASES: &[(&str, &[&str])] = &[
+    ("objective", &["objective_type", "app", "application", "loss"]),
+    ("num_class", &["num_classes"]),
+    ("boosting", &["boosting_type", "boost"]),
+    (
+        "num_iterations",
+        &[
+            "num_iteration",
+            "n_iter",
+            "num_tree",
+            "num_trees",
+            "num_round",
+            "num_rounds",
+            "nrounds",
+            "num_boost_round",
+            "n_estimators",
+            "max_iter",
+        ],
+    ),
+    ("learning_rate", &["shrinkage_rate", "eta"]),
+    ("num_leaves", &["num_leaf", "max_leaves", "max_leaf", "max_leaf_nodes"]),
+    ("min_data_in_leaf", &["min_data_per_leaf", "min_data", "min_child_samples", "min_samples_leaf"]),
+    (
+        "min_sum_hessian_in_leaf",
+        &["min_sum_hessian_per_leaf", "min_sum_hessian", "min_hessian", "min_child_weight"],
+    ),
+    ("min_gain_to_split", &["min_split_gain"]),
+    ("lambda_l1", &["reg_alpha", "l1_regularization"]),
+    ("lambda_l2", &["reg_lambda", "lambda", "l2_regularization"]),
+    ("max_delta_step", &["max_tree_output", "max_leaf_output"]),
+    ("bagging_fraction", &["sub_row", "subsample", "bagging"]),
+    ("pos_bagging_fraction", &["pos_sub_row", "pos_subsample", "pos_bagging"]),
+    ("neg_bagging_fraction", &["neg_sub_row", "neg_subsample", "neg_bagging"]),
+    ("bagging_freq", &["subsample_freq"]),
+    ("bagging_seed", &["bagging_fraction_seed"]),
+    ("feature_fraction", &["sub_feature", "colsample_bytree"]),
+    ("feature_fraction_bynode", &["sub_feature_bynode", "colsample_bynode"]),
+    ("seed", &["random_seed", "random_state"]),
+    ("data_random_seed", &["data_seed"]),
+    ("monotone_constraints", &["mc", "monotone_constraint", "monotonic_cst"]),
+    ("max_bin", &["max_bins"]),
+    ("bin_construct_sample_cnt", &["subsample_for_bin"]),
+    ("is_unbalance", &["unbalance", "unbalanced_sets"]),
+    ("metric", &["metrics", "metric_types"]),
+    ("is_provide_training_metric", &["training_metric", "is_training_metric", "train_metric"]),
+    ("early_stopping_round", &["early_stopping_rounds", "early_stopping", "n_iter_no_change"]),
+];
+
+named_enum! { Boosting { Gbdt = "gbdt" | "gbrt" } }
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub enum Monotone {
+    ByFeature(Vec<i8>),
+    ByColumn(BTreeMap<String, i8>),
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub enum Metrics {
+    One(Metric),
+    Several(Vec<Metric>),
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            objective: None,
+            positive: None,
+            num_class: None,
+            boosting: Boosting::Gbdt,
+            num_iterations: 100,
+            learning_rate: 0.1,
+            num_leaves: 31,
+            max_depth: -1,
+            min_data_in_leaf: 20,
+            min_sum_hessian_in_leaf: 1e-3,
+            min_gain_to_split: 0.0,
+            lambda_l1: 0.0,
+            lambda_l2: 0.0,
+            max_delta_step: 0.0,
+            bagging_fraction: 1.0,
+            pos_bagging_fraction: 1.0,
+            neg_bagging_fraction: 1.0,
+            bagging_freq: 0,
+            feature_fraction: 1.0,
+            feature_fraction_bynode: 1.0,
+            seed: 0,
+            bagging_seed: None,
+            feature_fraction_seed: None,
+            data_random_seed: None,
+            monotone_constraints: None,
+            max_bin: 255,
+            min_data_in_bin: 3,
+            bin_construct_sample_cnt: 200_000,
+            use_missing: true,
+            min_data_per_group: 100,
+            max_cat_threshold: 32,
+            max_cat_to_onehot: 4,
+            cat_l2: 10.0,
+            cat_smooth: 10.0,
+            class_weight: None,
+            is_unbalance: false,
+            scale_pos_weight: 1.0,
+            boost_from_average: true,
+            alpha: 0.9,
+            poisson_max_delta_step: 0.7,
+            metric: None,
+            is_provide_training_metric: false,
+            early_stopping_round: 0,
+            early_stopping_min_delta: 0.0,
+            first_metric_only: false,
+        }
+    }
+}
+
+impl Options {
+    /// Every problem that shows without the rows.
+    pub fn problems(&self) -> Vec<Error> {
+        let mut problems = Problems::default();
+        problems.within("num_iterations", self.num_iterations, 1, 1_000_000);
+        problems.within("num_leaves", self.num_leaves, 2, 131_072);
+        problems.within("max_bin", self.max_bin, 2, super::bins::MAX_BINS);
+        problems.positive("min_data_in_bin", self.min_data_in_bin as f64);
+        problems.positive("bin_construct_sample_cnt", self.bin_construct_sample_cnt as f64);
+        problems.positive("max_cat_threshold", self.max_cat_threshold as f64);
+        problems.positive("learning_rate", self.learning_rate);
+        problems.positive("scale_pos_weight", self.scale_pos_weight);
+        problems.positive("alpha", self.alpha);
+        problems.positive("poisson_max_delta_step", self.poisson_max_delta_step);
+        problems.not_negative("min_sum_hessian_in_leaf", self.min_sum_hessian_in_leaf);
+        problems.not_negative("min_gain_to_split", self.min_gain_to_split);
+        problems.not_negative("lambda_l1", self.lambda_l1);
+        problems.not_negative("lambda_l2", self.lambda_l2);
+        problems.not_negative("cat_l2", self.cat_l2);
+        problems.not_negative("cat_smooth", self.cat_smooth);
+        problems.not_negative("early_stopping_min_delta", self.early_stopping_min_delta);
+        problems.fraction("feature_fraction", self.feature_fraction);
+        problems.fraction("feature_fraction_bynode", self.feature_fraction_bynode);
+        problems.class_weight(self.class_weight.as_ref());
+        for (option, fraction) in self.row_fractions() {
+            problems.fraction(option, fraction);
+            let used = fraction >= 1.0 || self.bagging_freq > 0;
+            problems.require(option, used, "has no effect without `bagging_freq`; add `bagging_freq: 1`");
+        }
+        let by_class = self.pos_bagging_fraction.min(self.neg_bagging_fraction) < 1.0;
+        let alone = !by_class || self.bagging_fraction == 1.0;
+        problems.require("bagging_fraction", alone, "cannot be combined with a fraction for one class");
+        let alone = !self.is_unbalance || self.scale_pos_weight == 1.0;
+        problems.require("is_unbalance", alone, "cannot be combined with `scale_pos_weight`");
+        let signs = match &self.monotone_constraints {
+            Some(Monotone::ByFeature(signs)) => signs.clone(),
+            Some(Monotone::ByColumn(signs)) => signs.values().copied().collect(),
+            None => Vec::new(),
+        };
+        problems.require(
+            "monotone_constraints",
+            signs.iter().all(|sign| (-1..=1).contains(sign)),
+            "takes only -1, 0 and 1",
+        );
+        if let Some(name) = self.objective {
+            problems.0.extend(self.problems_with(self.objective_for(name, 3)));
+        }
+        problems.0
+    }
+
+    /// `classes` counts only for `multiclass`.
+    pub fn objective_for(&self, name: ObjectiveName, classes: usize) -> Objective {
+        match name {
+            ObjectiveName::Binary => Objective::Binary,
+            ObjectiveName::Multiclass => Objective::Multiclass { classes: classes as u32 },
+            ObjectiveName::Regression => Objective::Regression,
+            ObjectiveName::Quantile => Objective::Quantile { alpha: self.alpha },
+            ObjectiveName::Huber => Objective::Huber { delta: self.alpha },
+            ObjectiveName::Poisson => Objective::Poisson,
+        }
+    }
+
+    /// The options that do not suit an objective.
+    pub fn problems_with(&self, objective: Objective) -> Vec<Error> {
+        let mut problems = Problems::default();
+        let binary_only = [
+            ("is_unbalance", self.is_unbalance),
+            ("scale_pos_weight", self.scale_pos_weight != 1.0),
+            ("pos_bagging_fraction", self.pos_bagging_fraction < 1.0),
+            ("neg_bagging_fraction", self.neg_bagging_fraction < 1.0),
+        ];
+        for (option, given) in binary_only {
+            problems.require(option, !given || objective == Objective::Binary, "needs `objective: binary`");
+        }
+        if let Objective::Quantile { alpha } = objective {
+            problems.require("alpha", alpha < 1.0, "must be below 1 for `quantile`");
+            // A quantile's leaves are set after the tree is grown, which would undo the constraint.
+            problems.require(
+                "monotone_constraints",
+                self.monotone_constraints.is_none(),
+                "cannot be kept by `quantile`",
+            );
+        }
+        for metric in self.metrics(objective) {
+            let problem = format!("`{}` does not apply to `objective: {}`", metric.name(), objective.name());
+            problems.require("metric", metric.suits(objective), &problem);
+        }
+        problems.0
+    }
+
+    pub(super) fn metrics(&self, objective: Objective) -> Vec<Metric> {
+        match &self.metric {
+            Some(Metrics::One(metric)) => vec![*metric],
+            Some(Metrics::Several(all)) if !all.is_empty() => (0..all.len())
+                .filter(|&index| !all[..index].contains(&all[index]))
+                .map(|index| all[index])
+                .collect(),
+            _ => vec![Metric::of(objective)],
+        }
+    }
+
+    fn row_fractions(&self) -> [(&'static str, f64); 3] {
+        [
+            ("bagging_fraction", self.bagging_fraction),
+            ("pos_bagging_fraction", self.pos_bagging_fraction),
+            ("neg_bagging_fraction", self.neg_bagging_fraction),
+        ]
+    }
+
+    pub(super) fn samples_rows(&self) -> bool {
+        self.row_fractions().iter().any(|(_, fraction)| *fraction < 1.0)
+    }
+
+    pub(super) fn samples_features(&self) -> bool {
+        self.feature_fraction.min(self.feature_fraction_bynode) < 1.0
+    }
+
+    /// The direction in which each feature is constrained.
+    pub(super) fn monotone_signs(&self, inputs: &[Input]) -> Result<Vec<i8>, Error> {
+        let refuse = |problem: String| Err(Error::option("monotone_constraints", problem));
+        let features = FeatureMap::new(inputs);
+        let signs = match &self.monotone_constraints {
+            None => return Ok(vec![0; features.len()]),
+            Some(Monotone::ByFeature(signs)) if signs.len() == features.len() => signs.clone(),
+            Some(Monotone::ByFeature(signs)) => {
+                return refuse(format!(
+                    "has {} entries, but there are {} features",
+                    signs.len(),
+                    features.len()
+                ));
+            }
+            Some(Monotone::ByColumn(signs)) => {
+                if let Some(name) = signs.keys().find(|name| inputs.iter().all(|input| input.name != **name))
+                {
+                    return refuse(format!("names `{name}`, which is not a feature column"));
+                }
+                let sign = |input: &Input| signs.get(&input.name).copied().unwrap_or(0);
+                inputs.iter().flat_map(|input| std::iter::repeat_n(sign(input), input.width())).collect()
+            }
+        };
+        for (index, input) in inputs.iter().enumerate() {
+            if matches!(input.kind, InputKind::Category { .. }) && signs[features.first_of(index)] != 0 {
+                return refuse(format!("cannot order `{}`, which is a category", input.name));
+            }
+        }
+        Ok(signs)
+    }
+}

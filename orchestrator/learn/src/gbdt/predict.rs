@@ -1,0 +1,228 @@
+//! Applies trees to raw values.
+//!
+//! Walking one row down a tree mispredicts a branch at about every other node. A block is instead sifted
+//! down each tree as lists of rows, which reads one column at a time and needs no branch on the data.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use super::{Child, Forest, Rule, Tree};
+use crate::{Block, Column, input::FeatureMap, math::floor_to_f32};
+
+/// Rows sifted at once: enough to pay for visiting a node, few enough to keep the columns in cache.
+const TILE_ROWS: usize = 1024;
+/// Below this many rows, walking them one by one is faster.
+const FEW_ROWS: usize = 12;
+
+/// What is worked out once about a forest to apply it quickly.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ForestScorer {
+    /// The input and slot of each feature that some tree tests, in order.
+    tested: Vec<(usize, usize)>,
+    /// By tree, then by split.
+    tests: Vec<Vec<Test>>,
+}
+
+#[derive(Clone, Debug)]
+struct Test {
+    /// An index into `tested`.
+    source: usize,
+    threshold: f64,
+    narrow_threshold: f32,
+    nulls_left: bool,
+    /// A bit for each code that goes left, then a word of zeros for all later codes.
+    levels: Vec<u32>,
+}
+
+/// One tile of one tested feature.
+enum Values<'a> {
+    F32(&'a [f32]),
+    F64(&'a [f64]),
+    Codes(&'a [u32]),
+}
+
+impl ForestScorer {
+    pub(crate) fn new(forest: &Forest, features: &FeatureMap) -> Self {
+        let splits = forest.trees.iter().flat_map(|tree| &tree.splits);
+        let used = Vec::from_iter(splits.map(|split| split.feature).collect::<BTreeSet<_>>());
+        let tests_of = |tree: &Tree| {
+            let source = |feature| used.partition_point(|&other| other < feature);
+            tree.splits.iter().map(|split| Test::new(source(split.feature), &split.rule)).collect()
+        };
+        Self {
+            tested: used.iter().map(|&feature| features.locate(feature as usize)).collect(),
+            tests: forest.trees.iter().map(tests_of).collect(),
+        }
+    }
+
+    pub(crate) fn reads(&self, inputs: usize) -> Vec<bool> {
+        let mut reads = vec![false; inputs];
+        self.tested.iter().for_each(|&(input, _)| reads[input] = true);
+        reads
+    }
+
+    /// Raw scores, row after row. Trees are added in order, as training adds them.
+    pub(crate) fn score(&self, forest: &Forest, block: &Block<'_>) -> Vec<f64> {
+        let outputs = forest.base.len();
+        let mut scores = forest.base.repeat(block.rows);
+        if block.rows < FEW_ROWS {
+            for (row, scores) in scores.chunks_mut(outputs).enumerate() {
+                self.walk(forest, block, row, scores);
+            }
+            return scores;
+        }
+        let mut sieve = Sieve::default();
+        let mut expanded = Vec::new();
+        for (tile, scores) in scores.chunks_mut(TILE_ROWS * outputs).enumerate() {
+            let rows = tile * TILE_ROWS..tile * TILE_ROWS + scores.len() / outputs;
+            let values = self.tile(block, rows.clone(), &mut expanded);
+            for (number, (tree, tests)) in forest.trees.iter().zip(&self.tests).enumerate() {
+                sieve.sift(tree, tests, &values, rows.len(), &mut scores[number % outputs..], outputs);
+            }
+        }
+        scores
+    }
+
+    fn walk(&self, forest: &Forest, block: &Block<'_>, row: usize, scores: &mut [f64]) {
+        for (number, (tree, tests)) in forest.trees.iter().zip(&self.tests).enumerate() {
+            let mut at = tree.root();
+            while at.as_leaf().is_none() {
+                let (split, test) = (&tree.splits[at.0 as usize], &tests[at.0 as usize]);
+                let (input, slot) = self.tested[test.source];
+                let left = match &block.columns[input] {
+                    Column::Codes(codes) => test.has_level(codes[row]),
+                    column => {
+                        let value = column.number(row, slot);
+                        value <= test.threshold || (test.nulls_left && value.is_nan())
+                    }
+                };
+                at = if left { split.left } else { split.right };
+            }
+            scores[number % scores.len()] += tree.leaves[!at.0 as usize].value;
+        }
+    }
+
+    /// The tested features of some rows. Sparse ones are written out in full, into `expanded`.
+    fn tile<'a>(
+        &self,
+        block: &'a Block<'_>,
+        rows: Range<usize>,
+        expanded: &'a mut Vec<f32>,
+    ) -> Vec<Values<'a>> {
+        expanded.clear();
+        for slots in self.tested.chunk_by(|a, b| a.0 == b.0) {
+            let Column::Sparse(sparse) = &block.columns[slots[0].0] else { continue };
+            let start = expanded.len();
+            expanded.resize(start + slots.len() * rows.len(), 0.0);
+            for (place, row) in rows.clone().enumerate() {
+                for (slot, value) in sparse.row(row) {
+                    if let Ok(column) = slots.binary_search_by_key(&slot, |tested| tested.1) {
+                        expanded[start + column * rows.len() + place] = value;
+                    }
+                }
+            }
+        }
+        let mut expanded = expanded.chunks(rows.len());
+        let values = self.tested.iter().map(|&(input, _)| match &block.columns[input] {
+            Column::F32(values) => Values::F32(&values[rows.clone()]),
+            Column::F64(values) => Values::F64(&values[rows.clone()]),
+            Column::Codes(codes) => Values::Codes(&codes[rows.clone()]),
+            Column::Sparse(_) | Column::Unread => {
+                Values::F32(expanded.next().expect("the block was checked"))
+            }
+        });
+        values.collect()
+    }
+}
+
+impl Test {
+    fn new(source: usize, rule: &Rule) -> Self {
+        let (threshold, nulls_left, codes) = match rule {
+            Rule::AtMost { threshold, nulls_left } => (*threshold, *nulls_left, None),
+            Rule::Present => (f64::INFINITY, false, None),
+            Rule::Levels(codes) => (0.0, false, Some(codes)),
+        };
+        let levels = codes.map_or_else(Vec::new, |codes| [bitset(codes), vec![0]].concat());
+        Self { source, threshold, narrow_threshold: floor_to_f32(threshold), nulls_left, levels }
+    }
+
+    #[inline(always)]
+    fn has_level(&self, code: u32) -> bool {
+        self.levels[(code as usize / 32).min(self.levels.len() - 1)] >> (code % 32) & 1 == 1
+    }
+}
+
+/// Sorted codes as words of bits, lowest first.
+pub(super) fn bitset(codes: &[u32]) -> Vec<u32> {
+    let mut words = vec![0; codes.last().map_or(1, |last| *last as usize / 32 + 1)];
+    codes.iter().for_each(|code| words[*code as usize / 32] |= 1 << (code % 32));
+    words
+}
+
+/// The rows of a tile, arranged so that those at one node are adjacent.
+struct Sieve {
+    rows: [u16; TILE_ROWS],
+    spare: [u16; TILE_ROWS],
+    pending: Vec<(Child, Range<usize>)>,
+}
+
+impl Default for Sieve {
+    fn default() -> Self {
+        Self { rows: [0; TILE_ROWS], spare: [0; TILE_ROWS], pending: Vec::new() }
+    }
+}
+
+impl Sieve {
+    fn sift(
+        &mut self,
+        tree: &Tree,
+        tests: &[Test],
+        values: &[Values],
+        rows: usize,
+        scores: &mut [f64],
+        stride: usize,
+    ) {
+        self.rows.iter_mut().zip(0..).for_each(|(row, index)| *row = index);
+        self.pending.push((tree.root(), 0..rows));
+        while let Some((at, range)) = self.pending.pop() {
+            if let Some(leaf) = at.as_leaf() {
+                let value = tree.leaves[leaf].value;
+                self.rows[range].iter().for_each(|&row| scores[usize::from(row) * stride] += value);
+                continue;
+            }
+            let (split, test) = (&tree.splits[at.0 as usize], &tests[at.0 as usize]);
+            let (wide, narrow) = (test.threshold, test.narrow_threshold);
+            // Every comparison with NaN is false, so nulls join the side that is not asked about.
+            let (middle, first, second) = match (&values[test.source], test.nulls_left) {
+                (Values::F32(x), false) => {
+                    (self.divide(&range, |row| x[row] <= narrow), split.left, split.right)
+                }
+                (Values::F32(x), true) => {
+                    (self.divide(&range, |row| x[row] > narrow), split.right, split.left)
+                }
+                (Values::F64(x), false) => {
+                    (self.divide(&range, |row| x[row] <= wide), split.left, split.right)
+                }
+                (Values::F64(x), true) => (self.divide(&range, |row| x[row] > wide), split.right, split.left),
+                (Values::Codes(x), _) => {
+                    (self.divide(&range, |row| test.has_level(x[row])), split.left, split.right)
+                }
+            };
+            let sides = [(first, range.start..middle), (second, middle..range.end)];
+            self.pending.extend(sides.into_iter().filter(|side| !side.1.is_empty()));
+        }
+    }
+
+    /// Moves the rows that pass to the front of `range`, and returns where the others start.
+    #[inline(always)]
+    fn divide(&mut self, range: &Range<usize>, passes: impl Fn(usize) -> bool) -> usize {
+        let mut front = range.start;
+        for place in range.clone() {
+            let row = self.rows[place % TILE_ROWS];
+            self.rows[front % TILE_ROWS] = row;
+            self.spare[(place - front) % TILE_ROWS] = row;
+            front += usize::from(passes(usize::from(row)));
+        }
+        self.rows[front..range.end].copy_from_slice(&self.spare[..range.end - front]);
+        front
+    }
+}

@@ -1,0 +1,227 @@
+//! Rounds gradients and hessians to integers, whose sums do not depend on the order of addition.
+//!
+//! Nearly all rows fit 16 bits each, and are added to a histogram cell in one 64-bit addition. The units are
+//! chosen for the bulk of the rows, so that one huge gradient cannot round the rest away; the few *heavy*
+//! rows that then do not fit are added on their own, at full width.
+
+use std::ops::{Add, AddAssign, Sub};
+
+use rayon::prelude::*;
+
+use super::gradients::Derivatives;
+use crate::{Error, Simd, random::Stream};
+
+/// Sums of gradients and hessians, in a tree's [`Units`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Sums {
+    pub gradient: i64,
+    pub hessian: i64,
+}
+
+/// What 1 stands for. Powers of two, so that scaling is exact.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Units {
+    pub gradient: f64,
+    pub hessian: f64,
+}
+
+pub(super) struct Quantized<'a> {
+    /// By row: a signed gradient in the high half and a hessian in the low half, or [`HEAVY`].
+    pub narrow: &'a [u32],
+    pub units: Units,
+    pub has_heavy_rows: bool,
+    exact: &'a Derivatives,
+}
+
+pub(super) const HEAVY: u32 = 0x8000_0000;
+/// How many rows can be added to a packed cell before one of its halves might overflow.
+pub(super) const PACKED_ROWS: usize = 1 << 16;
+
+/// Magnitudes below 2 to this power fit, with room for rounding up.
+const GRADIENT_BITS: i32 = 14;
+const HESSIAN_BITS: i32 = 15;
+/// The bits below the unit that decide the chance of rounding up.
+const FRACTION_BITS: i32 = 14;
+/// A row is heavy only if it is 2 to this power times larger than all but one in `HEAVY_ONE_IN`.
+const HEADROOM_BITS: i32 = 6;
+const HEAVY_ONE_IN: usize = 64;
+const TASK_ROWS: usize = 1 << 15;
+
+impl<'a> Quantized<'a> {
+    /// Rounds up or down at random, in proportion, so that sums of small values stay right on average.
+    pub(super) fn new(
+        exact: &'a Derivatives,
+        narrow: &'a mut Vec<u32>,
+        stream: Stream,
+        simd: Simd,
+    ) -> Result<Self, Error> {
+        let (gradient_power, heavy_gradients) = unit_power(&exact.gradients, GRADIENT_BITS, simd)?;
+        let (hessian_power, heavy_hessians) = unit_power(&exact.hessians, HESSIAN_BITS, simd)?;
+        let scales = [gradient_power, hessian_power].map(|power| two_to(FRACTION_BITS - power) as f32);
+        narrow.resize(exact.gradients.len(), 0);
+        let tasks = (
+            narrow.par_chunks_mut(TASK_ROWS),
+            exact.gradients.par_chunks(TASK_ROWS),
+            exact.hessians.par_chunks(TASK_ROWS),
+        );
+        tasks.into_par_iter().enumerate().for_each(|(task, (narrow, gradients, hessians))| {
+            simd.run(
+                #[inline(always)]
+                || {
+                    for (index, (narrow, (gradient, hessian))) in
+                        narrow.iter_mut().zip(gradients.iter().zip(hessians)).enumerate()
+                    {
+                        let noise = stream.noise((task * TASK_ROWS + index) as u32);
+                        *narrow = round(gradient * scales[0], hessian * scales[1], noise);
+                    }
+                },
+            );
+        });
+        let units = Units { gradient: two_to(gradient_power), hessian: two_to(hessian_power) };
+        Ok(Self { narrow, units, has_heavy_rows: heavy_gradients || heavy_hessians, exact })
+    }
+
+    /// One row's values, heavy or not.
+    #[inline]
+    pub(super) fn row(&self, row: usize) -> Sums {
+        match self.narrow[row] {
+            HEAVY => Sums {
+                gradient: (f64::from(self.exact.gradients[row]) / self.units.gradient).round() as i64,
+                hessian: (f64::from(self.exact.hessians[row]) / self.units.hessian).round() as i64,
+            },
+            narrow => unpack(pack(narrow)),
+        }
+    }
+
+    pub(super) fn total(&self, rows: &[u32]) -> Sums {
+        let sum =
+            |rows: &[u32]| rows.iter().fold(Sums::default(), |sums, &row| sums + self.row(row as usize));
+        rows.par_chunks(TASK_ROWS).map(sum).reduce(Sums::default, Sums::add)
+    }
+}
+
+/// Both values are in units of 2 to the power of `-FRACTION_BITS`.
+#[inline(always)]
+fn round(gradient: f32, hessian: f32, noise: u32) -> u32 {
+    const MASK: u32 = (1 << FRACTION_BITS) - 1;
+    let fits = gradient.abs() < (1 << (GRADIENT_BITS + FRACTION_BITS)) as f32
+        && hessian.abs() < (1 << (HESSIAN_BITS + FRACTION_BITS)) as f32;
+    let whole = |value: f32, noise: u32| {
+        let value = if fits { value } else { 0.0 };
+        // SAFETY: `fits` rules out NaN and anything beyond 2²⁹. The checked cast does not vectorise.
+        let fixed: i32 = unsafe { value.to_int_unchecked() };
+        ((fixed + (noise & MASK) as i32) >> FRACTION_BITS) as u32
+    };
+    if fits { whole(gradient, noise) << 16 | whole(hessian, noise >> 16) } else { HEAVY }
+}
+
+/// The power of two to use as the unit, and whether any value is then too large for `bits`.
+fn unit_power(values: &[f32], bits: i32, simd: Simd) -> Result<(i32, bool), Error> {
+    let largest_of = |values: &[f32]| {
+        simd.run(
+            #[inline(always)]
+            || values.iter().fold(0, |largest: u32, value| largest.max(value.abs().to_bits())),
+        )
+    };
+    let largest = values.par_chunks(TASK_ROWS).map(largest_of).max().unwrap_or(0);
+    if !f32::from_bits(largest).is_finite() {
+        return Err(Error::Data(
+            "the gradients overflowed: scale the label or weights down, or lower `learning_rate`".into(),
+        ));
+    }
+    // The power of two just above a magnitude, from its exponent field.
+    let above = |exponent: usize| exponent as i32 - 126;
+    let top = above(largest as usize >> 23);
+
+    let mut counts = [0; 256];
+    for value in values.iter().step_by((values.len() / 4096) | 1).filter(|value| **value != 0.0) {
+        counts[value.abs().to_bits() as usize >> 23] += 1;
+    }
+    let mut spare = (counts.iter().sum::<usize>() / HEAVY_ONE_IN).max(1) as isize;
+    let bulk = (0..counts.len()).rev().find(|&exponent| {
+        spare -= counts[exponent] as isize;
+        spare < 0
+    });
+    let covered = bulk.map_or(top, |bulk| top.min(above(bulk) + HEADROOM_BITS));
+    // Even the heavy rows must add up within 63 bits, and the scale must be a normal `f32`.
+    let least = (top + values.len().ilog2() as i32 - 60).max(-100);
+    let power = (covered - bits).max(least);
+    Ok((power, top > power + bits))
+}
+
+fn two_to(power: i32) -> f64 {
+    f64::from_bits(((1023 + power) as u64) << 52)
+}
+
+/// Spreads a row's two halves over 64 bits, where sums of many rows have room.
+#[inline(always)]
+pub(super) fn pack(narrow: u32) -> u64 {
+    (i64::from(narrow as i32 >> 16) << 32) as u64 | u64::from(narrow & 0xffff)
+}
+
+#[inline(always)]
+pub(super) fn unpack(packed: u64) -> Sums {
+    Sums { gradient: i64::from((packed >> 32) as i32), hessian: i64::from(packed as u32) }
+}
+
+impl Units {
+    /// The gradient and the hessian that `sums` stand for.
+    #[inline(always)]
+    pub(super) fn of(self, sums: Sums) -> (f64, f64) {
+        (sums.gradient as f64 * self.gradient, sums.hessian as f64 * self.hessian)
+    }
+}
+
+impl Add for Sums {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self { gradient: self.gradient + other.gradient, hessian: self.hessian + other.hessian }
+    }
+}
+
+impl Sub for Sums {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self { gradient: self.gradient - other.gradient, hessian: self.hessian - other.hessian }
+    }
+}
+
+impl AddAssign for Sums {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Purpose;
+
+    fn total(gradients: Vec<f32>, rows: std::ops::Range<u32>) -> (f64, f64) {
+        let exact = Derivatives { hessians: vec![1.0; gradients.len()], gradients };
+        let mut narrow = Vec::new();
+        let quantized =
+            Quantized::new(&exact, &mut narrow, Stream::new(0, Purpose::Rounding), Simd::detect()).unwrap();
+        quantized.units.of(quantized.total(&Vec::from_iter(rows)))
+    }
+
+    #[test]
+    fn one_huge_gradient_does_not_round_the_rest_away() {
+        let gradients = [vec![1e9], vec![-0.3; 999]].concat();
+        assert_eq!(total(gradients.clone(), 0..1), (1e9, 1.0));
+        let (gradient, hessian) = total(gradients, 1..21);
+        assert!((gradient + 6.0).abs() < 0.02, "{gradient}");
+        assert_eq!(hessian, 20.0);
+    }
+
+    #[test]
+    fn values_far_below_the_unit_still_add_up() {
+        let (gradient, _) = total([vec![1.0; 10_000], vec![1e-5; 100_000]].concat(), 10_000..110_000);
+        assert!((gradient - 1.0).abs() < 0.05, "{gradient}");
+    }
+}

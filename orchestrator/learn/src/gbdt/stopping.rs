@@ -1,0 +1,66 @@
+use super::Options;
+use crate::{History, Metric};
+
+/// Early stopping. It follows the history alone, so a resumed session decides as an unbroken one would.
+pub(super) struct Stopping {
+    patience: usize,
+    min_delta: f64,
+    watched: Vec<Watched>,
+    seen: usize,
+}
+
+struct Watched {
+    metric: Metric,
+    /// The best number of rounds so far, and its loss.
+    best: Option<(usize, f64)>,
+}
+
+impl Stopping {
+    pub(super) fn new(options: &Options, metrics: &[Metric]) -> Self {
+        let count = match (options.early_stopping_round, options.first_metric_only) {
+            (0, _) => 0,
+            (_, true) => 1,
+            (_, false) => metrics.len(),
+        };
+        let watched = metrics[..count].iter().map(|&metric| Watched { metric, best: None }).collect();
+        Self {
+            patience: options.early_stopping_round,
+            min_delta: options.early_stopping_min_delta,
+            watched,
+            seen: 0,
+        }
+    }
+
+    /// Takes in the rounds that are new in `history`.
+    pub(super) fn follow(&mut self, history: &History) {
+        for watched in &mut self.watched {
+            let values = history.valid.get(watched.metric.name()).into_iter().flatten();
+            for (round, value) in values.enumerate().skip(self.seen) {
+                let loss = value.map(|value| if watched.metric.higher_is_better() { -value } else { value });
+                if let Some(loss) = loss
+                    && watched.best.is_none_or(|best| loss < best.1 - self.min_delta)
+                {
+                    watched.best = Some((round + 1, loss));
+                }
+            }
+        }
+        self.seen = history.rounds;
+    }
+
+    fn best_rounds(&self) -> impl Iterator<Item = usize> {
+        self.watched.iter().filter_map(|watched| Some(watched.best?.0))
+    }
+
+    fn exhausted(&self) -> Option<usize> {
+        self.best_rounds().find(|best| self.seen - best >= self.patience)
+    }
+
+    pub(super) fn should_stop(&self) -> bool {
+        self.exhausted().is_some()
+    }
+
+    /// How many rounds to keep if training ends now: the best by the metric that ended it, else by the first.
+    pub(super) fn rounds_to_keep(&self) -> usize {
+        self.exhausted().or(self.best_rounds().next()).unwrap_or(self.seen)
+    }
+}

@@ -1,0 +1,168 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Input, InputKind, NO_LEVEL, input::FeatureMap};
+
+/// A sum of trees. Tree `i` adds to output `i % base.len()`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Forest {
+    /// Each output's score before the first tree.
+    pub base: Vec<f64>,
+    pub trees: Vec<Tree>,
+}
+
+/// Split 0 is the root, and a split always comes after its parent. A lone leaf has no splits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
+    pub splits: Vec<Split>,
+    pub leaves: Vec<Node>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Split {
+    pub feature: u32,
+    pub rule: Rule,
+    pub left: Child,
+    pub right: Child,
+    pub gain: f64,
+    pub node: Node,
+}
+
+/// What training saw at a leaf or a split.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    /// What a row that ends here adds to its score, the learning rate included.
+    pub value: f64,
+    pub rows: u64,
+    /// The sum of the rows' hessians.
+    pub weight: f64,
+}
+
+/// Which rows go left.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    /// Those with `x <= threshold`.
+    AtMost { threshold: f64, nulls_left: bool },
+    /// Those that are not null.
+    Present,
+    /// Those with one of these codes, which are sorted. Nulls and unseen levels go right.
+    Levels(Vec<u32>),
+}
+
+/// A split's index, or the bitwise complement of a leaf's, as in LightGBM's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Child(pub i32);
+
+/// How much a forest relies on one feature.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Importance {
+    pub gain: f64,
+    pub splits: u64,
+}
+
+impl Child {
+    pub fn leaf(index: usize) -> Self {
+        Self(!(index as i32))
+    }
+
+    pub fn split(index: usize) -> Self {
+        Self(index as i32)
+    }
+
+    #[inline]
+    pub fn as_leaf(self) -> Option<usize> {
+        (self.0 < 0).then_some(!self.0 as usize)
+    }
+}
+
+impl Tree {
+    pub fn root(&self) -> Child {
+        if self.splits.is_empty() { Child::leaf(0) } else { Child::split(0) }
+    }
+}
+
+impl Forest {
+    /// How many boosting rounds the forest holds. Each has one tree for every output.
+    pub fn rounds(&self) -> usize {
+        self.trees.len() / self.base.len()
+    }
+
+    /// By number, for the features that are split on.
+    pub fn importances(&self) -> BTreeMap<usize, Importance> {
+        let mut importances = BTreeMap::<usize, Importance>::new();
+        for split in self.trees.iter().flat_map(|tree| &tree.splits) {
+            let importance = importances.entry(split.feature as usize).or_default();
+            importance.gain += split.gain;
+            importance.splits += 1;
+        }
+        importances
+    }
+
+    /// The same trees for inputs `to`, which must be `from` with nothing changed but more levels.
+    pub(super) fn recoded(&self, from: &[Input], to: &[Input]) -> Result<Self, String> {
+        if from.len() != to.len() {
+            return Err(format!("it has {} feature columns, and these rows have {}", from.len(), to.len()));
+        }
+        for (old, new) in from.iter().zip(to) {
+            let same_kind = match (&old.kind, &new.kind) {
+                (InputKind::Category { levels }, InputKind::Category { .. }) => {
+                    levels.iter().all(|level| new.code(level) != NO_LEVEL)
+                }
+                (old, new) => old == new,
+            };
+            if old.name != new.name {
+                return Err(format!("it has column `{}` where these rows have `{}`", old.name, new.name));
+            } else if !same_kind {
+                return Err(format!("its column `{}` has another type or other slots", old.name));
+            }
+        }
+        let (mut forest, features) = (self.clone(), FeatureMap::new(from));
+        for split in forest.trees.iter_mut().flat_map(|tree| &mut tree.splits) {
+            if let Rule::Levels(codes) = &mut split.rule {
+                let input = features.locate(split.feature as usize).0;
+                codes
+                    .iter_mut()
+                    .for_each(|code| *code = to[input].code(&from[input].levels()[*code as usize]));
+            }
+        }
+        Ok(forest)
+    }
+
+    /// Checks all that prediction relies on to end, and to stay within bounds.
+    pub(crate) fn check(
+        &self,
+        outputs: usize,
+        inputs: &[Input],
+        features: &FeatureMap,
+    ) -> Result<(), String> {
+        if self.base.len() != outputs || !self.trees.len().is_multiple_of(outputs) {
+            return Err("its trees do not match its classes".to_owned());
+        }
+        let suits_feature = |split: &Split| {
+            (split.feature as usize) < features.len()
+                && match (&inputs[features.locate(split.feature as usize).0].kind, &split.rule) {
+                    (InputKind::Category { levels }, Rule::Levels(codes)) => {
+                        codes.is_sorted() && codes.iter().all(|&code| (code as usize) < levels.len())
+                    }
+                    (InputKind::Category { .. }, _) | (_, Rule::Levels(_)) => false,
+                    _ => true,
+                }
+        };
+        for (number, tree) in self.trees.iter().enumerate() {
+            let leads_on = |parent: usize, child: Child| match child.as_leaf() {
+                Some(leaf) => leaf < tree.leaves.len(),
+                None => (parent + 1..tree.splits.len()).contains(&(child.0 as usize)),
+            };
+            let sound = tree.leaves.len() == tree.splits.len() + 1
+                && tree.splits.iter().enumerate().all(|(index, split)| {
+                    leads_on(index, split.left) && leads_on(index, split.right) && suits_feature(split)
+                });
+            if !sound {
+                return Err(format!("tree {number} is malformed"));
+            }
+        }
+        Ok(())
+    }
+}

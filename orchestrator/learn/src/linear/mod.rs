@@ -1,0 +1,18 @@
+//! Logistic and least-squares regression.
+//!
+//! Every solver lowers the same `problem`: the loss summed over rows, plus `l1·|w| + l2/2·w²` on every weight
+//! but the intercept. The rows are held in memory as a `design` matrix, scaled for the solver's sake; the
+//! penalties are scaled to match, so the optimum is that of the columns as they came.
+
+mod coefficients;
+mod design;
+mod fit;
+mod newton;
+mod options;
+mod problem;
+mod stochastic;
+mod terms;
+
+pub use coefficients::{Coefficients, Terms};
+pub use fit::train;
+pub use options::{Optimizer, Options};

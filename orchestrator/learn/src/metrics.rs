@@ -1,0 +1,282 @@
+//! The metrics that trainers watch and report. Scores here are raw, and laid out output after output.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::{Objective, Simd, Subset, math, options::named_enum};
+
+named_enum! {
+    Metric {
+        Logloss = "logloss" | "binary_logloss" | "binary" | "multi_logloss" | "multiclass" | "softmax",
+        Error = "error" | "binary_error" | "multi_error",
+        Auc = "auc",
+        PrAuc = "pr_auc" | "average_precision",
+        Mse = "mse" | "l2" | "mean_squared_error" | "regression" | "regression_l2",
+        Rmse = "rmse" | "l2_root" | "root_mean_squared_error",
+        Mae = "mae" | "l1" | "mean_absolute_error" | "regression_l1",
+        Quantile = "quantile",
+        Huber = "huber",
+        Poisson = "poisson",
+    }
+}
+
+impl Metric {
+    /// The loss that training lowers.
+    pub fn of(objective: Objective) -> Self {
+        match objective {
+            Objective::Binary | Objective::Multiclass { .. } => Self::Logloss,
+            Objective::Regression => Self::Mse,
+            Objective::Quantile { .. } => Self::Quantile,
+            Objective::Huber { .. } => Self::Huber,
+            Objective::Poisson => Self::Poisson,
+        }
+    }
+
+    pub fn suits(self, objective: Objective) -> bool {
+        match self {
+            Self::Logloss | Self::Error | Self::Auc | Self::PrAuc => objective.classes().is_some(),
+            Self::Mse | Self::Rmse | Self::Mae => objective.classes().is_none(),
+            Self::Quantile | Self::Huber | Self::Poisson => self == Self::of(objective),
+        }
+    }
+
+    pub fn higher_is_better(self) -> bool {
+        matches!(self, Self::Auc | Self::PrAuc)
+    }
+}
+
+/// A model's quality on some rows. A value that is undefined there is NaN.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    pub overall: Vec<(String, f64)>,
+    /// Precision and recall, by class.
+    pub by_class: Vec<[f64; 2]>,
+}
+
+/// Rows with their scores.
+#[derive(Clone, Copy)]
+pub(crate) struct Scored<'a> {
+    pub objective: Objective,
+    pub subset: &'a Subset,
+    pub scores: &'a [f64],
+    pub simd: Simd,
+}
+
+/// Rows are summed in runs of this many, and the runs in order.
+const RUN_ROWS: usize = 8192;
+
+impl Scored<'_> {
+    pub(crate) fn summary(&self) -> Summary {
+        let named = |metric: Metric| (metric.name().to_owned(), self.metric(metric));
+        let Some(classes) = self.objective.classes() else {
+            let mean = self.subset.mean_label();
+            let variance = self.mean_of(|_, label| (label - mean) * (label - mean));
+            let mut overall = vec![named(Metric::Rmse), named(Metric::Mae)];
+            overall.push(("r2".to_owned(), 1.0 - self.metric(Metric::Mse) / variance));
+            overall
+                .extend((self.objective != Objective::Regression).then(|| named(Metric::of(self.objective))));
+            return Summary { overall, by_class: Vec::new() };
+        };
+        let (mut right, mut predicted) = (vec![0.0; classes], vec![0.0; classes]);
+        for (row, &label) in self.subset.labels.iter().enumerate() {
+            let (class, weight) = (self.predicted_class(row), self.subset.weight(row));
+            predicted[class] += weight;
+            right[class] += weight * f64::from(u8::from(class == label as usize));
+        }
+        let actual = self.subset.class_totals(classes);
+        let accuracy = right.iter().sum::<f64>() / actual.iter().sum::<f64>();
+        Summary {
+            overall: vec![named(Metric::Logloss), named(Metric::Auc), ("accuracy".to_owned(), accuracy)],
+            by_class: (0..classes).map(|k| [right[k] / predicted[k], right[k] / actual[k]]).collect(),
+        }
+    }
+
+    /// The metric must suit the objective.
+    pub(crate) fn metric(&self, metric: Metric) -> f64 {
+        let logarithmic = self.objective == Objective::Poisson;
+        let miss =
+            move |score: f64, label: f64| if logarithmic { math::exp(score) - label } else { score - label };
+        match (metric, self.objective) {
+            (Metric::Logloss, Objective::Binary) => self.mean_of(
+                #[inline(always)]
+                |score, label| math::softplus(score * (1.0 - 2.0 * label)),
+            ),
+            (Metric::Logloss, _) => self.mean(
+                #[inline(always)]
+                |rows, losses| self.cross_entropy(rows, losses),
+            ),
+            (Metric::Error, _) => self.mean(|rows, losses| {
+                let wrong = |row: usize| self.predicted_class(row) != self.subset.labels[row] as usize;
+                rows.zip(losses).for_each(|(row, loss)| *loss = u8::from(wrong(row)).into());
+            }),
+            (Metric::Auc, _) => self.ranking()[0],
+            (Metric::PrAuc, _) => self.ranking()[1],
+            (Metric::Mse, _) => self.mean_of(|score, label| miss(score, label) * miss(score, label)),
+            (Metric::Rmse, _) => self.metric(Metric::Mse).sqrt(),
+            (Metric::Mae, _) => self.mean_of(|score, label| miss(score, label).abs()),
+            (Metric::Quantile, Objective::Quantile { alpha }) => {
+                self.mean_of(|score, label| (alpha * (label - score)).max((alpha - 1.0) * (label - score)))
+            }
+            (Metric::Huber, Objective::Huber { delta }) => self.mean_of(|score, label| {
+                let inside = (score - label).abs().min(delta);
+                inside * ((score - label).abs() - 0.5 * inside)
+            }),
+            (Metric::Poisson, _) => self.mean_of(|score, label| math::exp(score) - label * score),
+            (Metric::Quantile | Metric::Huber, _) => f64::NAN,
+        }
+    }
+
+    #[inline(always)]
+    fn output(&self, output: usize) -> &[f64] {
+        &self.scores[output * self.subset.len()..][..self.subset.len()]
+    }
+
+    fn predicted_class(&self, row: usize) -> usize {
+        if self.objective == Objective::Binary {
+            return usize::from(self.scores[row] > 0.0);
+        }
+        let better =
+            |best, class| if self.output(class)[row] > self.output(best)[row] { class } else { best };
+        (1..self.objective.outputs()).fold(0, better)
+    }
+
+    /// The log of the sum of each row's exponentiated scores.
+    #[inline(always)]
+    fn log_partition(&self, rows: Range<usize>, results: &mut [f64]) {
+        let mut tops = self.output(0)[rows.clone()].to_vec();
+        for class in 1..self.objective.outputs() {
+            for (top, &score) in tops.iter_mut().zip(&self.output(class)[rows.clone()]) {
+                *top = if score > *top { score } else { *top };
+            }
+        }
+        results.fill(0.0);
+        for class in 0..self.objective.outputs() {
+            for ((total, top), score) in results.iter_mut().zip(&tops).zip(&self.output(class)[rows.clone()])
+            {
+                *total += math::exp(score - top);
+            }
+        }
+        for (total, top) in results.iter_mut().zip(&tops) {
+            *total = top + math::ln(*total);
+        }
+    }
+
+    #[inline(always)]
+    fn cross_entropy(&self, rows: Range<usize>, losses: &mut [f64]) {
+        self.log_partition(rows.clone(), losses);
+        for (row, loss) in rows.zip(losses) {
+            *loss -= self.output(self.subset.labels[row] as usize)[row];
+        }
+    }
+
+    /// The weighted mean of a function of the first output's score and the label.
+    fn mean_of(&self, loss_of: impl Fn(f64, f64) -> f64 + Sync) -> f64 {
+        self.mean(
+            #[inline(always)]
+            |rows, losses| {
+                let pairs = self.scores[rows.clone()].iter().zip(&self.subset.labels[rows]);
+                for (loss, (&score, &label)) in losses.iter_mut().zip(pairs) {
+                    *loss = loss_of(score, label);
+                }
+            },
+        )
+    }
+
+    fn mean(&self, fill: impl Fn(Range<usize>, &mut [f64]) + Sync) -> f64 {
+        let sum_run = |run: usize| {
+            let rows = run * RUN_ROWS..((run + 1) * RUN_ROWS).min(self.subset.len());
+            let mut losses = vec![0.0; rows.len()];
+            self.simd.run(
+                #[inline(always)]
+                || fill(rows.clone(), &mut losses),
+            );
+            let Some(weights) = &self.subset.weights else { return [math::sum(&losses), rows.len() as f64] };
+            let weights = weights[rows].iter().map(|&weight| f64::from(weight));
+            losses.iter().zip(weights).fold([0.0; 2], |sums, (loss, w)| [sums[0] + loss * w, sums[1] + w])
+        };
+        let runs: Vec<_> = (0..self.subset.len().div_ceil(RUN_ROWS)).into_par_iter().map(sum_run).collect();
+        runs.iter().map(|run| run[0]).sum::<f64>() / runs.iter().map(|run| run[1]).sum::<f64>()
+    }
+
+    /// AUC and average precision. With several classes, the mean over each that occurs against the rest.
+    fn ranking(&self) -> [f64; 2] {
+        if self.objective == Objective::Binary {
+            return self.rank_class(1, |row| self.scores[row]);
+        }
+        let mut partition = vec![0.0; self.subset.len()];
+        partition.par_chunks_mut(RUN_ROWS).enumerate().for_each(|(run, results)| {
+            self.simd.run(
+                #[inline(always)]
+                || self.log_partition(run * RUN_ROWS..run * RUN_ROWS + results.len(), results),
+            );
+        });
+        let by_class = (0..self.objective.outputs())
+            .map(|k| self.rank_class(k, |row| self.output(k)[row] - partition[row]));
+        let defined: Vec<_> = by_class.filter(|pair| pair[0].is_finite()).collect();
+        [0, 1].map(|which| defined.iter().map(|pair| pair[which]).sum::<f64>() / defined.len() as f64)
+    }
+
+    fn rank_class(&self, class: usize, score: impl Fn(usize) -> f64 + Sync) -> [f64; 2] {
+        // A key is the score, then the weight with the class in its sign. Sorting whole keys fixes the order
+        // of the additions below even among ties.
+        let key = |row: usize| {
+            let negative = u32::from(self.subset.labels[row] as usize != class) << 31;
+            let weight = (self.subset.weight(row) as f32).abs().to_bits();
+            u64::from(math::sort_key_f32(score(row) as f32)) << 32 | u64::from(negative | weight)
+        };
+        let mut keys: Vec<u64> =
+            (0..self.subset.len()).into_par_iter().with_min_len(RUN_ROWS).map(key).collect();
+        keys.par_sort_unstable();
+        let (mut positives, mut negatives, mut area, mut precision) = (0.0, 0.0, 0.0, 0.0);
+        for tied in keys.chunk_by(|a, b| a >> 32 == b >> 32).rev() {
+            let weights = tied.iter().map(|&key| f64::from(f32::from_bits(key as u32)));
+            let (up, down) = weights.fold((0.0, 0.0), |(up, down), w| (up + w.max(0.0), down - w.min(0.0)));
+            area += down * (positives + 0.5 * up);
+            positives += up;
+            negatives += down;
+            precision += up * positives / f64::max(positives + negatives, f64::MIN_POSITIVE);
+        }
+        if positives > 0.0 && negatives > 0.0 {
+            [area / (positives * negatives), precision / positives]
+        } else {
+            [f64::NAN; 2]
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn measure(objective: Objective, metric: Metric, rows: &[(f64, f32)], scores: &[f64]) -> f64 {
+        let mut subset = Subset::default();
+        rows.iter().zip(0..).for_each(|(&(label, weight), place)| subset.push(place, label, Some(weight)));
+        Scored { objective, subset: &subset, scores, simd: Simd::detect() }.metric(metric)
+    }
+
+    #[test]
+    fn auc_counts_weighted_pairs_and_halves_ties() {
+        let rows = [(0.0, 1.0), (1.0, 2.0), (0.0, 1.0), (1.0, 1.0)];
+        // Of a pair weight of 6, the heavy positive wins 2 and ties 2, and the light one wins 2.
+        assert_eq!(measure(Objective::Binary, Metric::Auc, &rows, &[-1.0, 0.5, 0.5, 3.0]), 5.0 / 6.0);
+    }
+
+    #[test]
+    fn auc_of_one_class_is_undefined() {
+        assert!(measure(Objective::Binary, Metric::Auc, &[(1.0, 1.0), (1.0, 1.0)], &[0.0, 1.0]).is_nan());
+    }
+
+    #[test]
+    fn equal_scores_lose_the_log_of_the_class_count() {
+        let loss = measure(Objective::Multiclass { classes: 3 }, Metric::Logloss, &[(2.0, 1.0)], &[7.0; 3]);
+        assert!((loss - 3f64.ln()).abs() < 1e-12);
+    }
+
+    #[test]
+    fn the_pinball_loss_charges_alpha_for_predicting_too_little() {
+        let objective = Objective::Quantile { alpha: 0.75 };
+        assert_eq!(measure(objective, Metric::Quantile, &[(4.0, 1.0)], &[0.0]), 3.0);
+        assert_eq!(measure(objective, Metric::Quantile, &[(0.0, 1.0)], &[4.0]), 1.0);
+    }
+}

@@ -1,0 +1,128 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Block, Error, Input, Objective,
+    gbdt::{Forest, ForestScorer},
+    input::FeatureMap,
+    linear::Coefficients,
+};
+
+/// A trained model. It is checked as it is deserialised, so one that exists can be applied.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Stored")]
+pub struct Model {
+    stored: Stored,
+    features: FeatureMap,
+    reads: Vec<bool>,
+    forest_scorer: ForestScorer,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Stored {
+    version: u32,
+    objective: Objective,
+    inputs: Vec<Input>,
+    predictor: Predictor,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Predictor {
+    Trees(Forest),
+    Linear(Coefficients),
+}
+
+impl Model {
+    /// The version of the serialised form. Every earlier one stays readable.
+    pub const VERSION: u32 = 1;
+    /// The most features, counting every slot of a sparse column.
+    pub const MAX_FEATURES: usize = 1 << 25;
+    pub const MAX_CLASSES: usize = 1000;
+
+    pub fn new(objective: Objective, inputs: Vec<Input>, predictor: Predictor) -> Result<Self, Error> {
+        Self::try_from(Stored { version: Self::VERSION, objective, inputs, predictor })
+    }
+
+    pub fn objective(&self) -> Objective {
+        self.stored.objective
+    }
+
+    /// The columns that a [`Block`] must have, in order.
+    pub fn inputs(&self) -> &[Input] {
+        &self.stored.inputs
+    }
+
+    pub fn predictor(&self) -> &Predictor {
+        &self.stored.predictor
+    }
+
+    /// Whether predictions depend on this input. If not, [`Column::Unread`](crate::Column) may stand for it.
+    pub fn reads(&self, input: usize) -> bool {
+        self.reads[input]
+    }
+
+    pub fn feature_name(&self, feature: usize) -> String {
+        let (input, slot) = self.features.locate(feature);
+        self.inputs()[input].feature_name(slot)
+    }
+
+    /// Predicts each row, giving [`Objective::outputs`] numbers a row, row after row: the probability of
+    /// class 1, each class's probability, or the quantity. Runs on the calling thread.
+    pub fn predict(&self, block: &Block<'_>) -> Result<Vec<f64>, Error> {
+        let mut scores = self.raw_scores(block)?;
+        self.objective().apply_link(&mut scores);
+        Ok(scores)
+    }
+
+    /// As [`Model::predict`], but before the sigmoid, softmax or exponential.
+    pub fn raw_scores(&self, block: &Block<'_>) -> Result<Vec<f64>, Error> {
+        block.check(self.inputs(), |input| self.reads[input])?;
+        Ok(match self.predictor() {
+            Predictor::Trees(forest) => self.forest_scorer.score(forest, block),
+            Predictor::Linear(coefficients) => coefficients.score(block),
+        })
+    }
+}
+
+impl TryFrom<Stored> for Model {
+    type Error = Error;
+
+    fn try_from(stored: Stored) -> Result<Self, Error> {
+        let Stored { version, objective, inputs, predictor } = &stored;
+        if *version > Self::VERSION {
+            return Err(Error::Data(format!("the model has format {version}, which needs a newer millrace")));
+        }
+        let features = FeatureMap::new(inputs);
+        if features.len() > Self::MAX_FEATURES || !(1..=Self::MAX_CLASSES).contains(&objective.outputs()) {
+            return Err(Error::Model("it has too many features or classes".to_owned()));
+        }
+        if let Some(input) = inputs.iter().find(|input| !input.levels().is_sorted_by(|a, b| a < b)) {
+            return Err(Error::Model(format!("the levels of `{}` are out of order", input.name)));
+        }
+        let (forest_scorer, reads) = match predictor {
+            Predictor::Trees(forest) => {
+                forest.check(objective.outputs(), inputs, &features).map_err(Error::Model)?;
+                let scorer = ForestScorer::new(forest, &features);
+                let reads = scorer.reads(inputs.len());
+                (scorer, reads)
+            }
+            Predictor::Linear(coefficients) => {
+                coefficients.check(objective.outputs(), inputs).map_err(Error::Model)?;
+                (ForestScorer::default(), vec![true; inputs.len()])
+            }
+        };
+        Ok(Self { stored, features, reads, forest_scorer })
+    }
+}
+
+impl Serialize for Model {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.stored.serialize(serializer)
+    }
+}
+
+impl PartialEq for Model {
+    fn eq(&self, other: &Self) -> bool {
+        self.stored == other.stored
+    }
+}

@@ -1,0 +1,67 @@
+use serde::{Deserialize, Serialize};
+
+use crate::math;
+
+/// What a model predicts, and the loss that it was trained to lower.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "name", rename_all = "snake_case")]
+pub enum Objective {
+    /// Labels are 0 and 1; the one output is the probability of 1.
+    Binary,
+    /// Labels count from 0; the outputs are each class's probability.
+    Multiclass {
+        classes: u32,
+    },
+    /// Least squares.
+    Regression,
+    Quantile {
+        alpha: f64,
+    },
+    Huber {
+        delta: f64,
+    },
+    /// The output is the expected count.
+    Poisson,
+}
+
+impl Objective {
+    /// How many numbers a prediction has.
+    pub fn outputs(self) -> usize {
+        match self {
+            Self::Multiclass { classes } => classes as usize,
+            _ => 1,
+        }
+    }
+
+    /// How many classes there are, or `None` when the label is a quantity.
+    pub fn classes(self) -> Option<usize> {
+        match self {
+            Self::Binary => Some(2),
+            Self::Multiclass { classes } => Some(classes as usize),
+            Self::Regression | Self::Quantile { .. } | Self::Huber { .. } | Self::Poisson => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Binary => "binary",
+            Self::Multiclass { .. } => "multiclass",
+            Self::Regression => "regression",
+            Self::Quantile { .. } => "quantile",
+            Self::Huber { .. } => "huber",
+            Self::Poisson => "poisson",
+        }
+    }
+
+    /// Turns raw scores, row by row, into predictions.
+    pub(crate) fn apply_link(self, scores: &mut [f64]) {
+        match self {
+            Self::Binary => scores.iter_mut().for_each(|score| *score = math::sigmoid(*score)),
+            Self::Multiclass { classes } => scores.chunks_mut(classes as usize).for_each(|row| {
+                math::softmax(row);
+            }),
+            Self::Poisson => scores.iter_mut().for_each(|score| *score = math::exp(*score)),
+            Self::Regression | Self::Quantile { .. } | Self::Huber { .. } => {}
+        }
+    }
+}
