@@ -7,6 +7,7 @@ mod bitmap;
 mod column;
 pub mod limits;
 mod parallel;
+mod parse;
 mod recipe;
 mod scalar;
 mod schema;
@@ -19,7 +20,8 @@ mod versioned;
 
 pub use column::{Column, Csr, Values};
 pub use parallel::for_each_in_order;
-pub use recipe::{RawColumn, Spellings, Stage};
+pub use parse::{ColumnBuilder, Misfit, Spellings};
+pub use recipe::{RawColumn, Stage};
 pub use scalar::Scalar;
 pub use schema::{DataType, Field, Roles, Schema, find_name, matches_pattern, suggest_column};
 pub use split::{Part, Split};

@@ -27,18 +27,3 @@ pub struct RawColumn {
     pub field: Field,
     pub nulls: u64,
 }
-
-/// How the values of a text file were spelt, where that had to be given or worked out.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Spellings {
-    /// Beyond the usual ones.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub nulls: Vec<String>,
-    /// Whether 03/04/2027 is in April.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub day_first: Option<bool>,
-    /// Whether 1,234 is a little over one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub decimal_comma: Option<bool>,
-}

@@ -1,0 +1,88 @@
+//! Numbers as people write them.
+//!
+//! `decimal_comma` says which of `.` and `,` is the decimal mark; the other may group thousands. When it is
+//! `None`, a cell with either is refused.
+
+use fast_float2::FastFloat;
+
+#[inline]
+pub(crate) fn parse_int(cell: &str, decimal_comma: Option<bool>) -> Option<i64> {
+    cell.parse().ok().or_else(|| plain(cell, decimal_comma)?.parse().ok())
+}
+
+#[inline]
+pub(crate) fn parse_float<T: FastFloat>(cell: &str, decimal_comma: Option<bool>) -> Option<T> {
+    if (decimal_comma == Some(false) || !cell.contains('.'))
+        && let Ok(value) = fast_float2::parse(cell)
+    {
+        return Some(value);
+    }
+    fast_float2::parse(plain(cell, decimal_comma)?).ok()
+}
+
+/// Whether the cell starts like `007`, which is a code and would lose digits as a number.
+#[inline]
+pub(crate) fn has_leading_zero(cell: &str) -> bool {
+    matches!(cell.as_bytes(), [b'0', b'0'..=b'9', ..])
+}
+
+/// The integer that a float stands for, if it is sure to be exact.
+pub(crate) fn whole(value: f64) -> Option<i64> {
+    (value.fract() == 0.0 && value.abs() <= (1u64 << f64::MANTISSA_DIGITS) as f64).then_some(value as i64)
+}
+
+/// The cell without thousands separators and with a decimal point, if its groups are in the right places.
+#[cold]
+fn plain(cell: &str, decimal_comma: Option<bool>) -> Option<String> {
+    let (mark, separator) = match decimal_comma {
+        Some(true) => (',', '.'),
+        None if cell.contains(['.', ',']) => return None,
+        _ => ('.', ','),
+    };
+    let negative = cell.strip_prefix(['-', '\u{2212}']);
+    let unsigned = negative.or_else(|| cell.strip_prefix('+')).unwrap_or(cell);
+    if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == mark) {
+        return None;
+    }
+    let (whole, fraction) =
+        unsigned.split_once(mark).map_or((unsigned, None), |(whole, rest)| (whole, Some(rest)));
+    let mut plain = String::from(if negative.is_some() { "-" } else { "" });
+    match whole.chars().find(|&c| [separator, ' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'].contains(&c)) {
+        Some(separator) => {
+            let groups: Vec<&str> = whole.split(separator).collect();
+            let (first, middle, last) = (groups[0], &groups[1..groups.len() - 1], groups[groups.len() - 1]);
+            let all_of = |len| middle.iter().all(|group| group.len() == len);
+            // India writes 12,34,567.
+            let in_place =
+                last.len() == 3 && (all_of(3) || separator == ',' && first.len() <= 2 && all_of(2));
+            if !in_place || !(1..=3).contains(&first.len()) || first.starts_with('0') {
+                return None;
+            }
+            plain.extend(groups);
+        }
+        None => plain.push_str(whole),
+    }
+    if let Some(fraction) = fraction {
+        plain.extend([".", fraction]);
+    }
+    Some(plain)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn separators_count_only_in_their_places() {
+        let both = |cell| [false, true].map(|comma| parse_float::<f64>(cell, Some(comma)));
+        assert_eq!(both("1,234"), [Some(1234.0), Some(1.234)]);
+        assert_eq!(both("-1.234,5"), [None, Some(-1234.5)]);
+        assert_eq!(both("1\u{a0}234.5"), [Some(1234.5), None]);
+        assert_eq!(both("12,34,567"), [Some(1_234_567.0), None]);
+        assert_eq!(both("0,123"), [None, Some(0.123)]);
+        assert_eq!(both("1,5e3"), [None, Some(1500.0)]);
+        assert_eq!(both("1,2,3"), [None, None]);
+        assert_eq!(parse_int("9,007,199,254,740,993", Some(false)), Some(9_007_199_254_740_993));
+        assert_eq!(parse_int("1,234", None), None);
+    }
+}
