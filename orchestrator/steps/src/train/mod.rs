@@ -1,0 +1,37 @@
+//! The native trainers, `gbdt` and `linear`. This module joins tables to `millrace_learn`.
+
+mod examples;
+mod features;
+mod gbdt;
+mod linear;
+mod predictor;
+mod session;
+
+pub(crate) use gbdt::Gbdt;
+pub(crate) use linear::Linear;
+use millrace_learn::Error;
+use millrace_step::{Failure, Problem};
+pub(crate) use predictor::{export_lightgbm, predictor};
+
+use crate::step::problem;
+
+fn to_failure(error: Error) -> Failure {
+    match error {
+        Error::Caller(cause) => {
+            cause.downcast().map_or_else(|cause| Failure::error(cause.to_string()), |failure| *failure)
+        }
+        other => Failure::bad_input(other.to_string()),
+    }
+}
+
+/// Carries a failure through a trainer unchanged, so that its kind survives.
+fn from_failure(failure: Failure) -> Error {
+    Error::Caller(Box::new(failure))
+}
+
+fn to_problem(error: Error) -> Problem {
+    match &error {
+        Error::Option { option, .. } => problem(&[option], error.to_string(), None),
+        _ => problem(&[], error.to_string(), None),
+    }
+}

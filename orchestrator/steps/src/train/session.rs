@@ -1,0 +1,128 @@
+//! Runs a trainer inside a step, and makes the step's output of what it returns.
+
+use millrace_learn::{self as learn, Dataset, History, Monitor, Objective, Session, Simd, Trained};
+use millrace_step::{Checkpoint, Failure, Output, Progress};
+use millrace_table::Table;
+use serde_json::{Value, json};
+
+use super::{examples::Target, from_failure, to_failure};
+use crate::{
+    model::{Model, Trainer},
+    step::Job,
+};
+
+/// The most features that a report ranks.
+pub(super) const MAX_RANKED: usize = 1000;
+
+/// One run of a trainer.
+pub(super) struct Training<'a> {
+    pub job: &'a Job<'a>,
+    /// The step's name in `uses`.
+    pub trainer: &'static str,
+    /// "round" or "epoch".
+    pub round_name: &'static str,
+    /// Metrics are logged after every so many rounds.
+    pub log_every: usize,
+}
+
+impl Training<'_> {
+    pub(super) fn run(
+        &self,
+        train: impl FnOnce(Session<'_>) -> Result<Trained, learn::Error>,
+    ) -> Result<Trained, Failure> {
+        let checkpoint = self.job.context.load_checkpoint()?;
+        let checkpoint = checkpoint.as_ref().map(|checkpoint| &checkpoint.bytes[..]);
+        train(Session { monitor: self, simd: Simd::detect(), checkpoint }).map_err(to_failure)
+    }
+
+    /// Seals and stores the model. `report` has the trainer's own part of the report.
+    pub(super) fn output(
+        &self,
+        table: &Table,
+        data: &Dataset<'_>,
+        target: Target,
+        trained: Trained,
+        mut report: Value,
+        warnings: Vec<String>,
+    ) -> Result<Output, Failure> {
+        let blobs = self.job.blobs();
+        let state = blobs.put(&serde_json::to_vec(&trained.model).expect("a model is plain data"))?;
+        let trainer = Trainer::Native { name: self.trainer.to_owned(), state };
+        let model = Model::seal(table, data.objective.name(), target.classes, trainer);
+
+        report["version"] = 1.into();
+        report["trainer"] = self.trainer.into();
+        report["rounds_kept"] = trained.rounds_kept.into();
+        report["history"] = json!(trained.history);
+        let mut output = Output {
+            artifact: Some(model.save(&**blobs)?),
+            json: Some(json!({"rounds": trained.history.rounds, "rounds_kept": trained.rounds_kept})),
+            report: Some(blobs.put(report.to_string().as_bytes())?),
+            on_training_rows: data.valid.is_empty(),
+            warnings: [warnings, trained.warnings].concat(),
+            ..Output::default()
+        };
+        for (name, value) in trained.summary.overall {
+            if name == "auc" && value.is_nan() {
+                output.warnings.push(
+                    "`auc` is undefined, because the rows that it is measured on are all of one class"
+                        .to_owned(),
+                );
+                output.metrics.insert(name, None);
+            } else {
+                output.set_metric(name, value);
+            }
+        }
+        // The metrics that were watched, as of the last round kept.
+        let watched = if data.valid.is_empty() { &trained.history.train } else { &trained.history.valid };
+        for (name, values) in watched.iter().filter(|(name, _)| !is_by_class(name)) {
+            if let Some(&value) = values.get(trained.rounds_kept.wrapping_sub(1)) {
+                output.metrics.entry(name.clone()).or_insert(value);
+            }
+        }
+        if let (Objective::Binary, [_, positive]) = (data.objective, &trained.summary.by_class[..]) {
+            let values = positive.map(|value| value.is_finite().then_some(value));
+            output.metrics.extend(["precision", "recall"].map(str::to_owned).into_iter().zip(values));
+        }
+        Ok(output)
+    }
+}
+
+fn is_by_class(metric: &str) -> bool {
+    metric.starts_with("precision_") || metric.starts_with("recall_")
+}
+
+impl Monitor for Training<'_> {
+    fn progress(&self, phase: &str, done: usize, total: usize) {
+        self.job.context.progress(Progress::new(phase, done as u64, total as u64));
+    }
+
+    fn note(&self, message: &str) {
+        self.job.info(message);
+    }
+
+    fn round_ended(&self, history: &History) {
+        if !history.rounds.is_multiple_of(self.log_every) {
+            return;
+        }
+        let mut values = Vec::new();
+        for (rows, series) in [("train", &history.train), ("valid", &history.valid)] {
+            for (name, series) in series.iter().filter(|(name, _)| !is_by_class(name)) {
+                let value = series.last().copied().flatten();
+                values.push(format!(
+                    "{rows} {name} {}",
+                    value.map_or("undefined".to_owned(), |value| format!("{value:.6}"))
+                ));
+            }
+        }
+        self.job.info(format!("{} {}: {}", self.round_name, history.rounds, values.join(", ")));
+    }
+
+    fn checkpoint_due(&self) -> bool {
+        self.job.context.checkpoint_due()
+    }
+
+    fn save_checkpoint(&self, round: usize, bytes: Vec<u8>) -> Result<(), learn::Error> {
+        self.job.context.save_checkpoint(&Checkpoint { round: round as u64, bytes }).map_err(from_failure)
+    }
+}
