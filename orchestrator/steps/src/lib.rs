@@ -3,17 +3,23 @@
 //! This crate joins tables, trainers and the sandbox. The engine sees it only as [`Builtins`].
 
 mod builtins;
+mod bundle;
 mod columns;
+mod files;
 mod labels;
 mod model;
 mod plugin;
 mod predict;
+mod read;
 mod registry;
 mod score;
 mod shape;
+mod split;
 mod step;
 #[cfg(test)]
 mod testing;
 mod train;
+mod write;
 
 pub use builtins::Builtins;
+pub use files::{ModelSource, Scored, export, preview_table};

@@ -1,11 +1,14 @@
 //! Every built-in step, by its name in `uses`.
 
-use crate::{plugin, predict, step::Step};
+use crate::{plugin, predict, read, split, step::Step, write};
 
 pub(crate) fn builtins() -> Vec<(&'static str, Box<dyn Step>)> {
     vec![
         // Data.
+        ("read", Box::new(read::Read)),
+        ("split", Box::new(split::Split)),
         ("predict", Box::new(predict::Predict)),
+        ("write", Box::new(write::Write)),
         // Trainers.
         ("gbdt", Box::new(crate::train::Gbdt)),
         ("linear", Box::new(crate::train::Linear)),

@@ -205,7 +205,7 @@ impl Column {
     }
 
     /// Adds the rows of `other`, which has the same type.
-    pub(crate) fn append(&mut self, other: Self) {
+    pub fn append(&mut self, other: Self) {
         fn append_offsets(offsets: &mut Vec<u32>, more: &[u32]) {
             let end = offsets[offsets.len() - 1];
             offsets.extend(more[1..].iter().map(|offset| offset + end));

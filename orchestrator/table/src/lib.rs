@@ -8,6 +8,7 @@ mod column;
 pub mod limits;
 mod parallel;
 mod parse;
+mod read;
 mod recipe;
 mod scalar;
 mod schema;
@@ -17,10 +18,12 @@ mod table;
 mod texts;
 mod time;
 mod versioned;
+mod write;
 
 pub use column::{Column, Csr, Values};
 pub use parallel::for_each_in_order;
 pub use parse::{ColumnBuilder, Misfit, Spellings};
+pub use read::{Format, InputFile, Ragged, ReadOptions, Reading, column_names, read};
 pub use recipe::{RawColumn, Stage};
 pub use scalar::Scalar;
 pub use schema::{DataType, Field, Roles, Schema, find_name, matches_pattern, suggest_column};
@@ -29,6 +32,7 @@ pub use table::Table;
 pub use texts::Texts;
 pub use time::parse_timestamp;
 pub use versioned::Versioned;
+pub use write::{WriteOptions, write};
 
 /// Consecutive rows that are stored, transformed and given to a rank together.
 pub const BLOCK_ROWS: usize = 8192;

@@ -84,11 +84,7 @@ impl Scoring {
                 )));
             };
             builder.push_json(value).ok_or_else(|| {
-                let misfit = Misfit::new(
-                    0,
-                    &value.as_str().map_or_else(|| value.to_string(), str::to_owned),
-                    &field.data_type,
-                );
+                let misfit = Misfit::of_json(0, value, &field.data_type);
                 Failure::bad_input(format!(
                     "row {number}, column `{}`: {misfit}, as it was in training",
                     field.name

@@ -18,6 +18,10 @@ impl Misfit {
     pub fn new(row: usize, value: &str, wanted: &DataType) -> Self {
         Self { row, value: excerpt(value), wanted: wanted.clone() }
     }
+
+    pub fn of_json(row: usize, value: &Value, wanted: &DataType) -> Self {
+        Self::new(row, &value.as_str().map_or_else(|| value.to_string(), str::to_owned), wanted)
+    }
 }
 
 impl fmt::Display for Misfit {

@@ -1,0 +1,156 @@
+//! What the command line does with tables and models outside a run.
+
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, sync::Arc};
+
+use millrace_artifacts::Folder;
+use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure};
+use millrace_table::{InputFile, ReadOptions, Table, WriteOptions};
+use serde_json::{Value, json};
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::{
+    Builtins, bundle,
+    model::{Model, Trainer},
+    score::Scoring,
+    train,
+};
+
+pub enum ModelSource<'a> {
+    Stored(&'a Arc<dyn Blobs>, Digest),
+    /// A `.millrace` file.
+    File(&'a Path),
+}
+
+#[derive(Debug)]
+pub struct Scored {
+    pub rows: u64,
+    pub warnings: Vec<String>,
+}
+
+/// Writes a table or model in the format that the extension of `to` names, and returns any warnings.
+pub fn export(blobs: &Arc<dyn Blobs>, artifact: &Artifact, to: &Path) -> Result<Vec<String>, Failure> {
+    let extension = to.extension().unwrap_or_default().to_ascii_lowercase();
+    match (artifact.kind, extension.to_str()) {
+        (ArtifactKind::Table, _) => write_table(&Table::open(blobs, artifact.digest)?, to),
+        (ArtifactKind::Model, Some("millrace")) => {
+            replace(to, |file| bundle::write(&**blobs, artifact.digest, file)).map(|()| Vec::new())
+        }
+        (ArtifactKind::Model, Some("txt")) => export_lightgbm(&**blobs, artifact.digest, to),
+        (ArtifactKind::Model, _) => Err(Failure::bad_input(format!(
+            "`{}` names no format for a model; end it with .millrace, or with .txt for LightGBM",
+            to.display()
+        ))),
+    }
+}
+
+fn export_lightgbm(blobs: &dyn Blobs, model: Digest, to: &Path) -> Result<Vec<String>, Failure> {
+    let model = Model::load(blobs, model)?;
+    let Trainer::Native { name, state } = &model.trainer else {
+        return Err(Failure::bad_input("only a `gbdt` model can be exported for LightGBM"));
+    };
+    let text = train::export_lightgbm(&model, name, &blobs.get(*state)?)?;
+    replace(to, |file| fs::write(file.path(), text).map_err(|error| unwritable(to, &error)))?;
+    let stages: Vec<&str> = model.recipe.iter().map(|stage| &*stage.name).collect();
+    let warning = format!(
+        "this file has only the trees, so it takes rows already encoded by {}; a .millrace file takes raw rows",
+        stages.join(", ")
+    );
+    Ok((!stages.is_empty()).then_some(warning).into_iter().collect())
+}
+
+impl Builtins {
+    /// Scores a file, or a folder of parts, as `read` with the model's schema, `predict` and `write` would.
+    pub fn score_file(&self, model: ModelSource<'_>, data: &Path, to: &Path) -> Result<Scored, Failure> {
+        WriteOptions::for_name(&to.to_string_lossy())?;
+        let (_folder, scratch) = scratch_store()?;
+        let (blobs, digest) = match model {
+            ModelSource::Stored(blobs, digest) => (blobs, digest),
+            ModelSource::File(path) => {
+                let file = fs::read(path).map_err(|error| Failure::bad_input(error.to_string()));
+                let unpacked = file.and_then(|file| bundle::unpack(&file, &*scratch));
+                (
+                    &scratch,
+                    unpacked.map_err(|failure| Failure {
+                        message: format!("{}: {failure}", path.display()),
+                        ..failure
+                    })?,
+                )
+            }
+        };
+        let model = Model::load(&**blobs, digest)?;
+        let options = ReadOptions {
+            training: Some((model.input.clone(), model.spellings.clone())),
+            ..ReadOptions::default()
+        };
+        let reading = millrace_table::read(&scratch, &local_files(data)?, &options, &|_, _| {})?;
+        let scoring = Scoring::new(&self.plugins, &**blobs, model)?;
+        let scorer = scoring.over(&reading.table)?;
+        let written = write_table(&scorer.predictions(&scratch, &|| {})?, to)?;
+        Ok(Scored {
+            rows: reading.table.rows(),
+            warnings: [reading.warnings, scorer.warnings(), written].concat(),
+        })
+    }
+}
+
+/// A table's schema, roles, null counts and first rows, of which there are at most a block.
+pub fn preview_table(blobs: &Arc<dyn Blobs>, table: Digest, rows: usize) -> Result<Value, Failure> {
+    let table = Table::open(blobs, table)?;
+    let schema = table.schema();
+    let describe = |(at, field): (usize, &millrace_table::Field)| {
+        let role = schema.roles.of(&field.name);
+        json!({"name": field.name, "type": field.data_type.to_string(), "role": role, "nulls": table.null_count(at)})
+    };
+    let first = if table.rows() == 0 { Vec::new() } else { table.read_all(0)? };
+    let rows = rows.min(first.first().map_or(0, |column| column.len()));
+    Ok(json!({
+        "rows": table.rows(),
+        "split": table.split(),
+        "recipe": table.recipe().iter().map(|stage| &stage.name).collect::<Vec<_>>(),
+        "columns": schema.fields.iter().enumerate().map(describe).collect::<Value>(),
+        "head": (0..rows).map(|row| first.iter().map(|column| column.json(row)).collect::<Value>()).collect::<Value>(),
+    }))
+}
+
+/// A store that lasts as long as the folder.
+pub(crate) fn scratch_store() -> Result<(TempDir, Arc<dyn Blobs>), Failure> {
+    let folder = tempfile::tempdir().map_err(|error| Failure::io("make a temporary folder", &error))?;
+    let store = Arc::new(Folder::open(folder.path())?);
+    Ok((folder, store))
+}
+
+/// The file, or the files in the folder.
+pub(crate) fn local_files(path: &Path) -> Result<Vec<InputFile>, Failure> {
+    if !path.is_dir() {
+        return Ok(vec![InputFile { name: path.display().to_string(), path: path.to_owned() }]);
+    }
+    let entries = fs::read_dir(path).and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
+    let mut entries = entries.map_err(|error| Failure::bad_input(format!("{}: {error}", path.display())))?;
+    entries.retain(|entry| !entry.file_name().to_string_lossy().starts_with(['_', '.']));
+    entries.sort_by_key(fs::DirEntry::file_name);
+    Ok(entries.iter().map(|entry| local_files(&entry.path())).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+fn write_table(table: &Table, to: &Path) -> Result<Vec<String>, Failure> {
+    let options = WriteOptions::for_name(&to.to_string_lossy())?;
+    replace(to, |file| millrace_table::write(table, file.path(), options, &|| {}))
+}
+
+/// Leaves `to` as it was unless `write` succeeds.
+fn replace<T>(to: &Path, write: impl FnOnce(&mut NamedTempFile) -> Result<T, Failure>) -> Result<T, Failure> {
+    let failed = |error| unwritable(to, &error);
+    let folder = to.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder).map_err(failed)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(folder)
+        .map_err(failed)?;
+    let result = write(&mut file)?;
+    file.as_file().sync_all().map_err(failed)?;
+    file.persist(to).map_err(|error| failed(error.error))?;
+    Ok(result)
+}
+
+fn unwritable(path: &Path, error: &std::io::Error) -> Failure {
+    Failure::io(format_args!("write {}", path.display()), error)
+}

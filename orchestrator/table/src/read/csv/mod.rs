@@ -1,0 +1,305 @@
+//! Delimited text.
+//!
+//! Types are guessed from the first rows and the file is then read in one parallel pass. Only when a later
+//! cell contradicts the guess is the whole file examined, and read again.
+
+mod cells;
+mod dialect;
+mod typing;
+
+use std::sync::{Mutex, PoisonError};
+
+use millrace_step::Failure;
+
+use self::{cells::StrayQuote, dialect::Dialect, typing::Typing};
+use super::{
+    Contents, InputFile, Ragged, ReadOptions, Remarks, Request,
+    lines::{Blocks, Layout, Records, Scanner, Tally, Verdict, decode, for_each_block},
+    selection::Selection,
+};
+use crate::{
+    ColumnBuilder, Misfit,
+    parse::{Evidence, Place},
+    store::{Chunk, LayerWriter, WrittenLayer},
+};
+
+/// How much of the first block decides the first guess.
+const GUESS_BYTES: usize = 1 << 20;
+
+pub(super) fn column_names(file: &InputFile, options: &ReadOptions) -> Result<Vec<String>, Failure> {
+    let dialect = Dialect::detect(file, options, &mut Remarks::default())?;
+    Ok(dialect.ok_or_else(|| file.refuse("it is empty"))?.names())
+}
+
+pub(super) fn read(request: &Request<'_>, remarks: &mut Remarks) -> Result<Contents, Failure> {
+    let reader = Reader::new(request, remarks)?;
+    let first_rows = Blocks::new(request.files, &reader).cut(GUESS_BYTES)?.unwrap_or_default();
+    let guess = reader.settle(reader.examine(&first_rows)?).ok();
+    let (typing, (tally, written)) = match guess.map(|typing| (reader.store(&typing), typing)) {
+        Some((Ok(stored), typing)) => (typing, stored),
+        Some((Err(Stop::Failed(failure)), _)) => return Err(failure),
+        Some((Err(Stop::Misfit(_)), _)) | None => {
+            let typing = reader.settle(reader.examine_all()?)?;
+            let stored =
+                reader.store(&typing).map_err(|(Stop::Failed(failure) | Stop::Misfit(failure))| failure)?;
+            (typing, stored)
+        }
+    };
+    typing.report(request, &reader.selection, remarks);
+    tally.report(request.files, remarks);
+    reader.report_totals(&tally, remarks);
+    let schema = reader.selection.schema(typing.columns.into_iter().map(|(data_type, _)| data_type));
+    Ok(Contents { schema, spellings: typing.spellings, rows: tally.rows, written })
+}
+
+struct Reader<'a> {
+    request: &'a Request<'a>,
+    selection: Selection,
+    /// By file; `None` for an empty one.
+    parts: Vec<Option<Part>>,
+}
+
+struct Part {
+    dialect: Dialect,
+    /// For each cell of a row.
+    targets: Vec<Target>,
+    /// A row must have this many cells: those after them belong to no column.
+    needed: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    Column(usize),
+    Dropped,
+    /// The cell must be empty.
+    Nothing,
+}
+
+enum Stop {
+    /// Another type or notation may fit.
+    Misfit(Failure),
+    Failed(Failure),
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn new(request: &'a Request<'a>, remarks: &mut Remarks) -> Result<Self, Failure> {
+        let (mut selection, mut parts) = (None, Vec::new());
+        for file in request.files {
+            (request.progress)(0, None);
+            let Some(dialect) = Dialect::detect(file, request.options, remarks)? else {
+                parts.push(None);
+                continue;
+            };
+            let names = dialect.names();
+            let selection = match &mut selection {
+                Some(selection) => selection,
+                none => none.insert(Selection::new(file, &names, request.options)?),
+            };
+            let named: Vec<usize> =
+                (0..dialect.cells.len()).filter(|&cell| dialect.cells[cell].is_some()).collect();
+            let mut targets = vec![Target::Nothing; dialect.cells.len()];
+            named.iter().for_each(|&cell| targets[cell] = Target::Dropped);
+            for (column, at) in selection.positions(file, &names)?.into_iter().enumerate() {
+                targets[named[at]] = Target::Column(column);
+            }
+            parts.push(Some(Part { dialect, targets, needed: named.last().map_or(0, |last| last + 1) }));
+        }
+        Ok(Self {
+            request,
+            selection: selection.ok_or_else(|| request.files[0].refuse("it is empty"))?,
+            parts,
+        })
+    }
+
+    fn settle(&self, evidence: Vec<Evidence>) -> Result<Typing, Failure> {
+        let delimiter = self.parts.iter().flatten().next().map_or(b',', |part| part.dialect.syntax.delimiter);
+        Typing::settle(self.request, &self.selection, delimiter, evidence)
+    }
+
+    fn examine(&self, records: &Records) -> Result<Vec<Evidence>, Failure> {
+        let spellings = self.request.options.spellings(true);
+        let mut evidence = vec![Evidence::default(); self.selection.columns.len()];
+        for (place, record) in records.iter() {
+            self.split(place, record, |column, cell| {
+                evidence[column].observe(cell, place, &spellings);
+                Ok::<_, Failure>(())
+            })?;
+        }
+        Ok(evidence)
+    }
+
+    fn examine_all(&self) -> Result<Vec<Evidence>, Failure> {
+        let all = Mutex::new(vec![Evidence::default(); self.selection.columns.len()]);
+        for_each_block(self.request, self, |_, records| {
+            let more = self.examine(&records)?;
+            let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
+            all.iter_mut().zip(more).for_each(|(evidence, more)| evidence.merge(more));
+            Ok::<_, Failure>(())
+        })?;
+        Ok(all.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn store(&self, typing: &Typing) -> Result<(Tally, WrittenLayer), Stop> {
+        let writer = LayerWriter::new(self.request.blobs, typing.columns.len());
+        let tally = for_each_block(self.request, self, |block, records| {
+            Ok::<_, Stop>(writer.push(block, self.parse(&records, typing)?)?)
+        })?;
+        Ok((tally, writer.finish()?))
+    }
+
+    fn parse(&self, records: &Records, typing: &Typing) -> Result<Vec<Chunk>, Stop> {
+        let builder = |(data_type, notation): &(_, _)| {
+            ColumnBuilder::with_notation(data_type, &typing.spellings, *notation, records.len())
+        };
+        let mut builders: Vec<_> = typing.columns.iter().map(builder).collect();
+        for (place, record) in records.iter() {
+            self.split(place, record, |column, cell| {
+                if cell.is_empty() {
+                    builders[column].push_null();
+                    return Ok(());
+                }
+                builders[column].push_text(cell).ok_or_else(|| self.misfit(place, column, cell, typing))
+            })?;
+        }
+        let encode = |(column, builder): (usize, ColumnBuilder<'_>)| {
+            let values = builder.finish();
+            if typing.is_open(column) && values.null_count() < values.len() {
+                return Err(Stop::Misfit(Failure::error(
+                    "a column that was empty in the first rows has values",
+                )));
+            }
+            Ok(Chunk::encode(values))
+        };
+        builders.into_iter().enumerate().map(encode).collect()
+    }
+
+    #[cold]
+    fn misfit(&self, (file, line): Place, column: usize, cell: &str, typing: &Typing) -> Stop {
+        let misfit = Misfit::new(0, cell, &typing.columns[column].0);
+        let name = &self.selection.columns[column].name;
+        let why = if self.request.options.training.is_some() { ", as it was in training" } else { "" };
+        let problem = format!("in column `{name}`, {misfit}{why}; add it to `nulls` if it means missing");
+        Stop::Misfit(self.request.files[file].refuse_line(line, problem))
+    }
+
+    /// Gives `visit` the record's cell for each selected column.
+    #[inline]
+    fn split<E: From<Failure>>(
+        &self,
+        (file, line): Place,
+        record: &str,
+        mut visit: impl FnMut(usize, &str) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let part = self.part(file);
+        let mut count = 0;
+        for cell in part.dialect.syntax.cells(record) {
+            let cell = cell.map_err(|StrayQuote| {
+                let problem = "a quoted cell goes on after its closing quote; double the quotes inside it, or set `quotes: false`";
+                self.request.files[file].refuse_line(line, problem)
+            })?;
+            match part.targets.get(count) {
+                Some(&Target::Column(column)) => visit(column, &cell)?,
+                Some(Target::Dropped) => {}
+                _ if cell.is_empty() => {}
+                _ => return Err(self.ragged((file, line), record).into()),
+            }
+            count += 1;
+        }
+        if count < part.needed {
+            if self.request.options.ragged != Ragged::Pad {
+                return Err(self.ragged((file, line), record).into());
+            }
+            for target in &part.targets[count..] {
+                if let &Target::Column(column) = target {
+                    visit(column, "")?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn ragged(&self, (file, line): Place, record: &str) -> Failure {
+        let part = self.part(file);
+        let (found, wanted) = (part.dialect.syntax.cells(record).count(), part.needed);
+        let source = if self.request.options.names.is_some() { "`names`" } else { "the header" };
+        let problem = if found < wanted {
+            format!(
+                "the row has {found} cells, but {source} has {wanted}; the file may be cut short, or set `ragged: pad` or `ragged: skip`"
+            )
+        } else if found <= part.targets.len() {
+            "the row has a value in a column without a name; name the column, or set `ragged: skip`"
+                .to_owned()
+        } else {
+            let delimiter = part.dialect.syntax.delimiter.escape_ascii();
+            format!(
+                "the row has {found} cells, but {source} has {wanted}; quote the cells that hold `{delimiter}`, or set `delimiter` or `ragged: skip`"
+            )
+        };
+        self.request.files[file].refuse_line(line, problem)
+    }
+
+    fn report_totals(&self, tally: &Tally, remarks: &mut Remarks) {
+        let Some(((file, line), row)) = &tally.last_row else { return };
+        let is_total = |cell: &str| {
+            ["total", "totals", "grand total", "sum"].contains(&cell.to_lowercase().trim_end_matches(':'))
+        };
+        if self
+            .part(*file)
+            .dialect
+            .syntax
+            .cells(row)
+            .flatten()
+            .find(|cell| !cell.is_empty())
+            .is_some_and(|cell| is_total(&cell))
+        {
+            remarks.warn(
+                self.request.files[*file]
+                    .at(*line, "the last row looks like totals, but was read as data; remove it if so"),
+            );
+        }
+    }
+
+    fn part(&self, file: usize) -> &Part {
+        self.parts[file].as_ref().expect("an empty file has no records")
+    }
+}
+
+impl Layout for Reader<'_> {
+    fn open(&self, file: usize) -> Result<Option<Scanner<'_>>, Failure> {
+        let Some(Part { dialect, .. }) = &self.parts[file] else { return Ok(None) };
+        let file = &self.request.files[file];
+        let mut scanner = Scanner::new(
+            file,
+            file.text(self.request.options.encoding.as_deref())?.0,
+            dialect.syntax.quoting(),
+        );
+        scanner.skip_lines(dialect.preamble)?;
+        Ok(Some(scanner))
+    }
+
+    fn verdict(&self, file: usize, record: &[u8]) -> Verdict {
+        let part = self.part(file);
+        let is_ragged = || {
+            let text = decode(record);
+            let cells: Vec<_> = part.dialect.syntax.cells(&text).map_while(Result::ok).collect();
+            let is_stray = |at: usize| {
+                !cells[at].is_empty() && part.targets.get(at).is_none_or(|target| *target == Target::Nothing)
+            };
+            cells.len() < part.needed || (0..cells.len()).any(is_stray)
+        };
+        if part.dialect.syntax.is_blank(record) {
+            Verdict::Blank
+        } else if self.request.options.ragged == Ragged::Skip && is_ragged() {
+            Verdict::Ragged
+        } else {
+            Verdict::Row
+        }
+    }
+}

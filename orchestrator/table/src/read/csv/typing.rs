@@ -1,0 +1,134 @@
+//! From the evidence of each column to its type and notation.
+
+use millrace_step::Failure;
+
+use crate::{
+    DataType, Spellings,
+    parse::{Ambiguity, Evidence, Example, Notation},
+    read::{Remarks, Request, selection::Selection},
+};
+
+pub(super) struct Typing {
+    pub columns: Vec<(DataType, Notation)>,
+    pub spellings: Spellings,
+    evidence: Vec<Evidence>,
+}
+
+impl Typing {
+    pub(super) fn settle(
+        request: &Request<'_>,
+        selection: &Selection,
+        delimiter: u8,
+        evidence: Vec<Evidence>,
+    ) -> Result<Self, Failure> {
+        let options = request.options;
+        let mut spellings = options.spellings(true);
+        // What one column proves holds for those that prove nothing, unless another proves the opposite.
+        let proven = |by: fn(&Evidence) -> Option<bool>| {
+            let counts = selection.columns.iter().map(|column| column.data_type != Some(DataType::Text));
+            let mut proofs =
+                evidence.iter().zip(counts).filter_map(|(evidence, counts)| by(evidence).filter(|_| counts));
+            proofs.next().filter(|&first| proofs.all(|proof| proof == first))
+        };
+        // Programs that write decimal commas avoid the comma as a delimiter.
+        let by_delimiter = (delimiter == b',').then_some(false);
+        let usual = Notation {
+            decimal_comma: options
+                .decimal_comma
+                .or(proven(Evidence::decimal_comma))
+                .or(by_delimiter)
+                .or(spellings.decimal_comma),
+            day_first: options.day_first.or(proven(Evidence::day_first)).or(spellings.day_first),
+            guessed: true,
+        };
+
+        let mut columns = Vec::new();
+        for (column, evidence) in selection.columns.iter().zip(&evidence) {
+            let mut settled = evidence.settle(column.data_type.as_ref(), usual);
+            if let Err(Ambiguity::Decimal(example)) = settled
+                && delimiter != b';'
+                && example.value.contains('.')
+            {
+                settled = evidence
+                    .settle(column.data_type.as_ref(), Notation { decimal_comma: Some(false), ..usual });
+            }
+            let (mut data_type, notation) = settled.map_err(|ambiguity| {
+                let (Example { place: (file, line), value }, choice) = match ambiguity {
+                    Ambiguity::Decimal(example) => {
+                        (example, "have decimals or thousands; set `decimal: \".\"` or `decimal: \",\"`")
+                    }
+                    Ambiguity::DateOrder(example) => (
+                        example,
+                        "start with the day or the month; set `dates: day_first` or `dates: month_first`",
+                    ),
+                };
+                request.files[*file]
+                    .refuse_line(*line, format!("in column `{}`, `{value}` could {choice}", column.name))
+            })?;
+            // Predictions are given in the label's own words.
+            if data_type == DataType::Bool
+                && notation.guessed
+                && selection.roles.of(&column.name).is_some()
+                && evidence.says_yes_or_no()
+            {
+                data_type = DataType::Text;
+            }
+            if data_type.is_numeric() && evidence.has_decimal_marks() {
+                spellings.decimal_comma = notation.decimal_comma;
+            }
+            if data_type == DataType::Timestamp && evidence.has_date_order() {
+                spellings.day_first = notation.day_first;
+            }
+            columns.push((data_type, notation));
+        }
+        Ok(Self { columns, spellings, evidence })
+    }
+
+    /// Whether any value in the column would be news, because none has been seen.
+    pub(super) fn is_open(&self, column: usize) -> bool {
+        self.columns[column].1.guessed && self.evidence[column].is_empty()
+    }
+
+    pub(super) fn report(&self, request: &Request<'_>, selection: &Selection, remarks: &mut Remarks) {
+        if self.spellings.decimal_comma == Some(true) && request.options.decimal_comma.is_none() {
+            remarks.note("numbers have a decimal comma".to_owned());
+        }
+        if let (Some(day_first), None) = (self.spellings.day_first, request.options.day_first) {
+            remarks.note(format!("dates start with the {}", if day_first { "day" } else { "month" }));
+        }
+        for ((column, (data_type, notation)), evidence) in
+            selection.columns.iter().zip(&self.columns).zip(&self.evidence)
+        {
+            let name = &column.name;
+            let at = |Example { place: (file, line), .. }: &Example, remark| {
+                request.files[*file].at(*line, remark)
+            };
+            if let Some(example) = evidence.thousands(notation).filter(|_| data_type.is_numeric()) {
+                remarks.note(at(
+                    example,
+                    format!(
+                        "in column `{name}`, `{}` has a thousands separator; set `decimal` if not",
+                        example.value
+                    ),
+                ));
+            }
+            if *data_type != DataType::Text {
+                continue;
+            }
+            if let Some(example) =
+                evidence.spoiler().filter(|_| notation.guessed && selection.roles.of(name) != Some("id"))
+            {
+                let fix = "add that to `nulls` if it means missing, or set `types` to say that text is meant";
+                remarks.warn(at(
+                    example,
+                    format!("column `{name}` was read as text because of `{}`; {fix}", example.value),
+                ));
+            }
+            if let Some(example) = evidence.spelt_null.as_ref().filter(|_| self.spellings.usual_nulls) {
+                let fix = "set `usual_nulls: false` to keep it";
+                remarks
+                    .note(at(example, format!("`{}` is null in text column `{name}`; {fix}", example.value)));
+            }
+        }
+    }
+}

@@ -1,0 +1,326 @@
+//! Cuts text files into blocks of records. This is the only serial part of reading them.
+
+use std::{
+    io::Read,
+    ops::Range,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use encoding_rs::WINDOWS_1252;
+use memchr::{memchr, memchr2, memchr3};
+use millrace_step::Failure;
+
+use super::{InputFile, Remarks, Request, stream::Stream};
+use crate::{BLOCK_ROWS, for_each_in_order, limits, parse::Place};
+
+const READ_BYTES: usize = 256 << 10;
+
+/// Finds the records of one file: its lines, except that a quoted cell may span several.
+pub(super) struct Scanner<'a> {
+    file: &'a InputFile,
+    stream: Stream,
+    /// The delimiter after which a quote opens a cell; `None` when quotes mean nothing.
+    quoting: Option<u8>,
+    buffer: Vec<u8>,
+    unread: Range<usize>,
+    at_end: bool,
+    line: u64,
+}
+
+enum Scan {
+    /// The record's length, its line end's length, and the line breaks inside it.
+    Record(usize, usize, u64),
+    Unfinished {
+        in_quotes: bool,
+    },
+}
+
+impl<'a> Scanner<'a> {
+    pub(super) fn new(file: &'a InputFile, stream: Stream, quoting: Option<u8>) -> Self {
+        Self { file, stream, quoting, buffer: Vec::new(), unread: 0..0, at_end: false, line: 1 }
+    }
+
+    /// Passes over whole lines, whatever quotes they hold.
+    pub(super) fn skip_lines(&mut self, lines: u64) -> Result<(), Failure> {
+        let quoting = self.quoting.take();
+        while self.line <= lines && self.next()?.is_some() {}
+        self.quoting = quoting;
+        Ok(())
+    }
+
+    /// The next record, without its line end, and the line that it starts on.
+    pub(super) fn next(&mut self) -> Result<Option<(u64, &[u8])>, Failure> {
+        let (len, end, breaks) = loop {
+            let unread = &self.buffer[self.unread.clone()];
+            let (len, in_quotes) = match scan(unread, self.quoting, self.at_end) {
+                Scan::Record(len, end, breaks) if len <= limits::ROW_BYTES => break (len, end, breaks),
+                Scan::Record(len, ..) => (len, false),
+                Scan::Unfinished { in_quotes } => (unread.len(), in_quotes),
+            };
+            if in_quotes && (self.at_end || len > limits::ROW_BYTES) {
+                let problem = "a quote is never closed; the file may be cut short, or set `quotes: false` if they are plain text";
+                return Err(self.file.refuse_line(self.line, problem));
+            } else if len > limits::ROW_BYTES {
+                let problem =
+                    format!("the row is longer than {} MiB, which is the limit", limits::ROW_BYTES >> 20);
+                return Err(self.file.refuse_line(self.line, problem));
+            } else if self.at_end {
+                return Ok(None);
+            }
+            self.refill()?;
+        };
+        let (start, line) = (self.unread.start, self.line);
+        self.unread.start += len + end;
+        self.line += 1 + breaks;
+        Ok(Some((line, &self.buffer[start..start + len])))
+    }
+
+    fn refill(&mut self) -> Result<(), Failure> {
+        self.buffer.drain(..self.unread.start);
+        // Doubling keeps the rescans of one long record linear.
+        let wanted = READ_BYTES.max(self.buffer.len());
+        self.buffer.reserve(wanted);
+        let read = self.stream.by_ref().take(wanted as u64).read_to_end(&mut self.buffer);
+        self.at_end = read.map_err(|error| self.file.unreadable(&error))? < wanted;
+        self.unread = 0..self.buffer.len();
+        Ok(())
+    }
+}
+
+#[inline]
+fn scan(bytes: &[u8], quoting: Option<u8>, at_end: bool) -> Scan {
+    let (mut at, mut breaks) = (0, 0);
+    loop {
+        let found = match quoting {
+            Some(_) => memchr3(b'\n', b'\r', b'"', &bytes[at..]),
+            None => memchr2(b'\n', b'\r', &bytes[at..]),
+        };
+        let Some(found) = found else {
+            let is_last = at_end && !bytes.is_empty();
+            return if is_last {
+                Scan::Record(bytes.len(), 0, breaks)
+            } else {
+                Scan::Unfinished { in_quotes: false }
+            };
+        };
+        at += found;
+        match (bytes[at], bytes.get(at + 1)) {
+            (b'\r', Some(b'\n')) => return Scan::Record(at, 2, breaks),
+            (b'\r', None) if !at_end => return Scan::Unfinished { in_quotes: false },
+            (b'\r' | b'\n', _) => return Scan::Record(at, 1, breaks),
+            _ => {}
+        }
+        let before = bytes[..at].iter().rev().find(|&&byte| !is_padding(byte) || Some(byte) == quoting);
+        at += 1;
+        if before.is_none_or(|&byte| Some(byte) == quoting) {
+            let Some(len) = quoted_len(&bytes[at..]) else { return Scan::Unfinished { in_quotes: true } };
+            let inside = &bytes[at..at + len];
+            if inside.iter().any(|&byte| byte <= b'\r') {
+                let lone_return =
+                    |(at, &byte): (usize, &u8)| byte == b'\r' && inside.get(at + 1) != Some(&b'\n');
+                breaks +=
+                    inside.iter().enumerate().filter(|&cell| *cell.1 == b'\n' || lone_return(cell)).count()
+                        as u64;
+            }
+            at += len + 1;
+        }
+    }
+}
+
+#[inline]
+pub(super) fn is_padding(byte: u8) -> bool {
+    byte == b' ' || byte == b'\t'
+}
+
+/// The distance to the quote that closes a cell. A doubled quote does not.
+#[inline]
+pub(super) fn quoted_len(bytes: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        at += memchr(b'"', &bytes[at..])?;
+        if bytes.get(at + 1) != Some(&b'"') {
+            return Some(at);
+        }
+        at += 2;
+    }
+}
+
+/// Text that is not UTF-8 is taken to be Windows-1252, in which any bytes are valid.
+pub(super) fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(bytes).0, Into::into)
+}
+
+/// How a text format's files are cut into records.
+pub(super) trait Layout: Sync {
+    /// Positioned at the file's first row, or `None` for a file to pass over.
+    fn open(&self, file: usize) -> Result<Option<Scanner<'_>>, Failure>;
+
+    fn verdict(&self, file: usize, record: &[u8]) -> Verdict;
+}
+
+pub(super) enum Verdict {
+    Row,
+    Blank,
+    Ragged,
+}
+
+/// Up to [`BLOCK_ROWS`] records.
+#[derive(Default)]
+pub(super) struct Records {
+    text: String,
+    /// Where each ends in the text, and where it was in the files.
+    ends: Vec<(usize, Place)>,
+}
+
+impl Records {
+    pub(super) fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Place, &str)> {
+        let mut start = 0;
+        // Each record is followed by a line feed.
+        self.ends
+            .iter()
+            .map(move |&(end, place)| (place, &self.text[std::mem::replace(&mut start, end + 1)..end]))
+    }
+}
+
+/// The blocks of all the files. A block may span files.
+pub(super) struct Blocks<'a> {
+    files: &'a [InputFile],
+    layout: &'a dyn Layout,
+    file: usize,
+    scanner: Option<Scanner<'a>>,
+    last_block_bytes: usize,
+    pub tally: Tally,
+}
+
+/// What a pass over the files met.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub rows: u64,
+    blank: u64,
+    ragged: u64,
+    first_ragged: Option<Place>,
+    first_not_utf8: Option<Place>,
+    pub last_row: Option<(Place, String)>,
+}
+
+impl<'a> Blocks<'a> {
+    pub(super) fn new(files: &'a [InputFile], layout: &'a dyn Layout) -> Self {
+        Self { files, layout, file: 0, scanner: None, last_block_bytes: 0, tally: Tally::default() }
+    }
+
+    /// Stops early once it has `enough_bytes`.
+    pub(super) fn cut(&mut self, enough_bytes: usize) -> Result<Option<Records>, Failure> {
+        let mut bytes = Vec::with_capacity(self.last_block_bytes + self.last_block_bytes / 8);
+        let mut ends = Vec::with_capacity(BLOCK_ROWS);
+        while ends.len() < BLOCK_ROWS && bytes.len() < enough_bytes && self.file < self.files.len() {
+            if self.scanner.is_none() {
+                self.scanner = self.layout.open(self.file)?;
+            }
+            let Some((line, record)) = self.scanner.as_mut().map(Scanner::next).transpose()?.flatten() else {
+                (self.file, self.scanner) = (self.file + 1, None);
+                continue;
+            };
+            match self.layout.verdict(self.file, record) {
+                Verdict::Blank => self.tally.blank += 1,
+                Verdict::Ragged => {
+                    self.tally.ragged += 1;
+                    self.tally.first_ragged.get_or_insert((self.file, line));
+                }
+                Verdict::Row if bytes.len() + record.len() > limits::BLOCK_BYTES => {
+                    let limit = limits::BLOCK_BYTES >> 20;
+                    let problem =
+                        format!("{BLOCK_ROWS} rows in a row take over {limit} MiB, which is the limit");
+                    return Err(self.files[self.file].refuse_line(line, problem));
+                }
+                Verdict::Row => {
+                    bytes.extend_from_slice(record);
+                    ends.push((bytes.len(), (self.file, line)));
+                    bytes.push(b'\n');
+                }
+            }
+        }
+        self.last_block_bytes = bytes.len();
+        self.tally.rows += ends.len() as u64;
+        let records = match String::from_utf8(bytes) {
+            Ok(text) => Records { text, ends },
+            Err(error) => self.decode_each(error.as_bytes(), &ends),
+        };
+        let Some((place, last)) = records.iter().last() else { return Ok(None) };
+        self.tally.last_row = Some((place, last[..last.floor_char_boundary(200)].to_owned()));
+        Ok(Some(records))
+    }
+
+    /// Record by record, since a file that two programs have appended to may mix encodings.
+    fn decode_each(&mut self, bytes: &[u8], ends: &[(usize, Place)]) -> Records {
+        let (mut records, mut start) = (Records::default(), 0);
+        for &(end, place) in ends {
+            let text = decode(&bytes[std::mem::replace(&mut start, end + 1)..end]);
+            if matches!(text, std::borrow::Cow::Owned(_)) {
+                self.tally.first_not_utf8.get_or_insert(place);
+            }
+            records.text.push_str(&text);
+            records.ends.push((records.text.len(), place));
+            records.text.push('\n');
+        }
+        records
+    }
+}
+
+/// One pass over the files, with `work` called for each block on the threads of the current pool.
+pub(super) fn for_each_block<E: From<Failure> + Send>(
+    request: &Request<'_>,
+    layout: &dyn Layout,
+    work: impl Fn(usize, Records) -> Result<(), E> + Sync,
+) -> Result<Tally, E> {
+    let mut blocks = Blocks::new(request.files, layout);
+    let done = AtomicU64::new(0);
+    for_each_in_order(std::iter::from_fn(|| blocks.cut(usize::MAX).transpose()), |block, records| {
+        let records = records?;
+        let rows = records.len() as u64;
+        work(block, records)?;
+        (request.progress)(done.fetch_add(rows, Ordering::Relaxed) + rows, None);
+        Ok::<_, E>(())
+    })?;
+    Ok(blocks.tally)
+}
+
+impl Tally {
+    pub(super) fn report(&self, files: &[InputFile], remarks: &mut Remarks) {
+        if self.blank > 0 {
+            remarks.note(format!("passed over blank rows: {}", self.blank));
+        }
+        if let Some((file, line)) = self.first_ragged {
+            remarks.warn(files[file].at(line, format!("skipped a ragged row ({} in all)", self.ragged)));
+        }
+        if let Some((file, line)) = self.first_not_utf8 {
+            remarks.warn(files[file].at(
+                line,
+                "this is not UTF-8, so it was read as Windows-1252; set `encoding` to say which it is",
+            ));
+        }
+    }
+}
+
+/// One record on each line.
+pub(super) struct PlainLines<'a> {
+    pub request: &'a Request<'a>,
+    pub comment: Option<u8>,
+}
+
+impl Layout for PlainLines<'_> {
+    fn open(&self, file: usize) -> Result<Option<Scanner<'_>>, Failure> {
+        let file = &self.request.files[file];
+        Ok(Some(Scanner::new(file, file.text(self.request.options.encoding.as_deref())?.0, None)))
+    }
+
+    fn verdict(&self, _: usize, record: &[u8]) -> Verdict {
+        match record.trim_ascii_start().first() {
+            Some(&first) if Some(first) != self.comment => Verdict::Row,
+            _ => Verdict::Blank,
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Which of a file's columns are kept, under what names, types and roles.
+
+use foldhash::{HashMap, HashSet};
+use millrace_step::Failure;
+
+use super::{InputFile, ReadOptions};
+use crate::{
+    DataType, Field, Roles, Schema, find_name, limits, matches_pattern,
+    schema::{no_such_column, repeated},
+};
+
+pub(super) struct Selection {
+    pub columns: Vec<Selected>,
+    pub roles: Roles,
+    /// The first file's columns that were dropped.
+    dropped: HashSet<String>,
+    drop_patterns: Vec<String>,
+}
+
+pub(super) struct Selected {
+    pub name: String,
+    /// From `types` or from training.
+    pub data_type: Option<DataType>,
+}
+
+impl Selection {
+    /// `names` are the columns of `file`, the first one.
+    pub(super) fn new(file: &InputFile, names: &[String], options: &ReadOptions) -> Result<Self, Failure> {
+        check_names(file, names)?;
+        let all = || names.iter().map(String::as_str);
+        let matching = |pattern: &str| match find_name(pattern, all()) {
+            Some(column) => Ok(vec![column]),
+            None => {
+                let matched: Vec<usize> =
+                    (0..names.len()).filter(|&at| matches_pattern(pattern, &names[at])).collect();
+                // Rows to be scored need not have what training dropped.
+                let needed = matched.is_empty() && options.training.is_none();
+                if needed { Err(file.refuse(no_such_column(pattern, all()))) } else { Ok(matched) }
+            }
+        };
+
+        let mut columns: Vec<_> =
+            all().map(|name| Selected { name: name.to_owned(), data_type: None }).collect();
+        let mut roles = Roles::default();
+        if let Some((training, _)) = &options.training {
+            for field in &training.fields {
+                let found = find_name(&field.name, all());
+                if let Some(at) =
+                    found.filter(|&at| names[at] == field.name || training.position(&names[at]).is_none())
+                {
+                    columns[at] =
+                        Selected { name: field.name.clone(), data_type: Some(field.data_type.clone()) };
+                }
+            }
+            let present = |name: &&String| columns.iter().any(|column| column.name == **name);
+            roles = Roles {
+                label: training.roles.label.iter().find(present).cloned(),
+                id: training.roles.id.iter().filter(present).cloned().collect(),
+                weight: training.roles.weight.iter().find(present).cloned(),
+            };
+        }
+
+        // The most specific entry goes last, and so wins.
+        let mut types: Vec<_> = options.types.iter().collect();
+        types.sort_by_key(|(pattern, _)| (find_name(pattern, all()).is_some(), pattern.len()));
+        for (pattern, data_type) in types {
+            matching(pattern)?.into_iter().for_each(|at| columns[at].data_type = Some(data_type.clone()));
+        }
+
+        let named = |name: &String| match find_name(name, all()) {
+            Some(at) => Ok(columns[at].name.clone()),
+            None => Err(file.refuse(no_such_column(name, all()))),
+        };
+        roles.label = options.label.as_ref().map(named).transpose()?.or(roles.label);
+        roles.weight = options.weight.as_ref().map(named).transpose()?.or(roles.weight);
+        if !options.id.is_empty() {
+            roles.id = options.id.iter().map(named).collect::<Result<_, _>>()?;
+        }
+        if let Some(name) =
+            repeated(roles.label.iter().chain(&roles.weight).chain(&roles.id).map(String::as_str))
+        {
+            return Err(Failure::bad_input(format!("column `{name}` is given two roles")));
+        }
+
+        let mut dropped = HashSet::default();
+        for pattern in &options.drop {
+            for name in matching(pattern)?.into_iter().map(|at| &columns[at].name) {
+                match roles.of(name) {
+                    None => drop(dropped.insert(name.clone())),
+                    Some(_) if pattern.contains('*') => {}
+                    Some(role) => {
+                        return Err(Failure::bad_input(format!(
+                            "column `{name}` is the {role}, so it cannot be dropped"
+                        )));
+                    }
+                }
+            }
+        }
+        columns.retain(|column| !dropped.contains(&column.name));
+        if columns.is_empty() {
+            return Err(file.refuse("no column is left to read"));
+        }
+        Ok(Self { columns, roles, dropped, drop_patterns: options.drop.clone() })
+    }
+
+    /// For each selected column, its position among `names`, the columns of any one of the files.
+    pub(super) fn positions(&self, file: &InputFile, names: &[String]) -> Result<Vec<usize>, Failure> {
+        check_names(file, names)?;
+        let exact: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
+        let mut used = vec![false; names.len()];
+        let position = |Selected { name, .. }: &Selected| {
+            let at =
+                exact.get(&**name).copied().or_else(|| find_name(name, names.iter().map(String::as_str)));
+            at.filter(|&at| !std::mem::replace(&mut used[at], true)).ok_or_else(|| {
+                file.refuse(format!(
+                    "it lacks the first file's column `{name}`; add that to `drop` to go without it"
+                ))
+            })
+        };
+        let positions = self.columns.iter().map(position).collect::<Result<_, _>>()?;
+        let is_dropped = |name: &String| {
+            find_name(name, self.dropped.iter().map(String::as_str)).is_some()
+                || self.drop_patterns.iter().any(|pattern| matches_pattern(pattern, name))
+        };
+        match names.iter().zip(used).find(|(name, used)| !used && !is_dropped(name)) {
+            Some((name, _)) => {
+                Err(file.refuse(format!("it has a column `{name}` that the first file lacks")))
+            }
+            None => Ok(positions),
+        }
+    }
+
+    pub(super) fn schema(&self, types: impl IntoIterator<Item = DataType>) -> Schema {
+        let fields =
+            self.columns.iter().zip(types).map(|(column, data_type)| Field::new(&column.name, data_type));
+        Schema { fields: fields.collect(), roles: self.roles.clone() }
+    }
+}
+
+fn check_names(file: &InputFile, names: &[String]) -> Result<(), Failure> {
+    check_column_count(file, names.len())?;
+    match repeated(names.iter().map(String::as_str)) {
+        Some(name) => Err(file.refuse(format!("two columns are named `{name}`"))),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn check_column_count(file: &InputFile, columns: usize) -> Result<(), Failure> {
+    if columns > limits::COLUMNS {
+        return Err(file.refuse(format!("it has more than {} columns, which is the limit", limits::COLUMNS)));
+    }
+    Ok(())
+}
