@@ -1,0 +1,125 @@
+use std::cmp::Ordering;
+
+use millrace_sdk::{Column, DataType, Error, Field, Result, Value, Values, Vocabulary};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The `value` option.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("type" = ["number", "string", "boolean"]))]
+pub(crate) struct Constant(Value);
+
+/// What takes the place of a null. Its type is that of the output.
+#[derive(Clone, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub enum Fill {
+    Boolean(bool),
+    Integer(i64),
+    Float32(f32),
+    Float64(f64),
+    Timestamp(i64),
+    Text(String),
+}
+
+impl Fill {
+    /// A mean or median, which turns a column of integers into one of floats.
+    pub(crate) fn average(value: f64, field: &Field) -> Self {
+        match field.data_type {
+            DataType::Float32 => Self::Float32(value as f32),
+            DataType::Timestamp => Self::Timestamp(value as i64),
+            _ => Self::Float64(value),
+        }
+    }
+
+    pub(crate) fn zero(data_type: DataType) -> Self {
+        Self::parse("0", data_type).unwrap_or(Self::Boolean(false))
+    }
+
+    /// The most frequent level, and of several the least.
+    pub(crate) fn mode(counts: &Vocabulary<u64>, field: &Field) -> Option<Self> {
+        let most = counts.iter().map(|(_, count)| *count).max()?;
+        let tied = counts.iter().filter(|(_, count)| **count == most);
+        tied.filter_map(|(level, _)| Self::parse(level, field.data_type))
+            .min_by(|a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal))
+    }
+
+    pub(crate) fn constant(value: Option<&Constant>, field: &Field) -> Result<Self> {
+        let text = match (value, field.data_type) {
+            (None, DataType::Text) => "missing".to_owned(),
+            (None, data_type) => return Ok(Self::zero(data_type)),
+            (Some(Constant(Value::String(text))), _) => text.clone(),
+            (Some(Constant(other)), _) => other.to_string(),
+        };
+        let widened =
+            || Self::parse(&text, DataType::Float64).filter(|_| DataType::NUMBERS.contains(&field.data_type));
+        Self::parse(&text, field.data_type).or_else(widened).ok_or_else(|| {
+            Error::invalid(format!(
+                "`{text}` cannot fill column `{}`, whose type is {}",
+                field.name, field.data_type
+            ))
+        })
+    }
+
+    fn parse(text: &str, data_type: DataType) -> Option<Self> {
+        let float = || text.parse::<f64>().ok().filter(|value| !value.is_nan());
+        match data_type {
+            DataType::Boolean => text.parse().ok().map(Self::Boolean),
+            DataType::Integer => text.parse().ok().map(Self::Integer),
+            DataType::Float32 => float().map(|value| Self::Float32(value as f32)),
+            DataType::Float64 => float().map(Self::Float64),
+            DataType::Timestamp => text.parse().ok().map(Self::Timestamp),
+            _ => Some(Self::Text(text.to_owned())),
+        }
+    }
+
+    pub(crate) fn data_type(&self) -> DataType {
+        match self {
+            Self::Boolean(_) => DataType::Boolean,
+            Self::Integer(_) => DataType::Integer,
+            Self::Float32(_) => DataType::Float32,
+            Self::Float64(_) => DataType::Float64,
+            Self::Timestamp(_) => DataType::Timestamp,
+            Self::Text(_) => DataType::Text,
+        }
+    }
+
+    pub(crate) fn apply(&self, column: Column, field: &Field) -> Result<Column> {
+        match self {
+            Self::Boolean(fill) => return Ok(column.booleans()?.map(|cell| cell.unwrap_or(*fill)).collect()),
+            Self::Text(fill) => return Ok(column.texts()?.map(|cell| cell.unwrap_or(fill)).collect()),
+            Self::Float64(fill) if column.data_type() == DataType::Text => {
+                let all_null = column.null_count() == column.len();
+                return all_null
+                    .then(|| vec![*fill; column.len()].into())
+                    .ok_or_else(|| needs_numbers(field));
+            }
+            Self::Float64(fill) if column.data_type() != DataType::Float64 => {
+                return Ok(column.numbers()?.map(|cell| cell.unwrap_or(*fill)).collect());
+            }
+            _ => {}
+        }
+        let (mut values, validity) = column.into_parts();
+        if let Some(validity) = validity {
+            match (&mut values, self) {
+                (Values::Float32(values), Self::Float32(fill)) => {
+                    validity.zeros().for_each(|row| values[row] = *fill)
+                }
+                (Values::Float64(values), Self::Float64(fill)) => {
+                    validity.zeros().for_each(|row| values[row] = *fill)
+                }
+                (Values::Integer(values), Self::Integer(fill))
+                | (Values::Timestamp(values), Self::Timestamp(fill)) => {
+                    validity.zeros().for_each(|row| values[row] = *fill);
+                }
+                _ => return Err(Error::invalid(format!("column `{}` has changed its type", field.name))),
+            }
+        }
+        Column::new(values, None)
+    }
+}
+
+pub(crate) fn needs_numbers(field: &Field) -> Error {
+    Error::invalid(format!(
+        "column `{}` holds text, which has no mean or median: use `strategy: mode` or `constant`",
+        field.name
+    ))
+}
