@@ -1,6 +1,6 @@
 //! Every built-in step, by its name in `uses`.
 
-use crate::{plugin, predict, read, split, step::Step, write};
+use crate::{exec, plugin, predict, read, split, step::Step, write};
 
 pub(crate) fn builtins() -> Vec<(&'static str, Box<dyn Step>)> {
     vec![
@@ -9,6 +9,7 @@ pub(crate) fn builtins() -> Vec<(&'static str, Box<dyn Step>)> {
         ("split", Box::new(split::Split)),
         ("predict", Box::new(predict::Predict)),
         ("write", Box::new(write::Write)),
+        ("exec", Box::new(exec::Exec)),
         // Trainers.
         ("gbdt", Box::new(crate::train::Gbdt)),
         ("linear", Box::new(crate::train::Linear)),

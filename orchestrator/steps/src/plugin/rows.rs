@@ -1,0 +1,94 @@
+//! Picks the rows that a guest may learn from. All fitting goes through here, which is what keeps
+//! validation and test rows out of every plugin's reach.
+
+use millrace_sdk::Batch;
+use millrace_step::Failure;
+use millrace_table::{BLOCK_ROWS, Column, Part, Table};
+
+use super::convert;
+
+pub(super) struct TrainingRows<'a> {
+    pub table: &'a Table,
+    pub columns: &'a [usize],
+    /// If given, rows without a label are left out.
+    pub label: Option<usize>,
+}
+
+impl TrainingRows<'_> {
+    /// One block's training rows. `encode` turns the block's labels into what the guest is to see.
+    pub(super) fn block(
+        &self,
+        block: usize,
+        encode: impl FnOnce(Column) -> Result<Column, Failure>,
+    ) -> Result<Batch, Failure> {
+        let mut rows = Part::Train.rows(&self.table.parts(block)?);
+        let label = self.label.map(|label| self.table.read_column(block, label)).transpose()?;
+        if let Some(label) = label.as_ref().filter(|label| label.validity.is_some()) {
+            rows.retain(|row| label.is_valid(*row as usize));
+        }
+        // This also drops the levels of a dictionary that only other rows have.
+        let keep = |column: Column| {
+            let column = convert::guest_column(column)?;
+            Ok(if rows.len() == column.len() { column } else { column.take(&rows) })
+        };
+        let mut batch = Batch::new(
+            self.table.read(block, self.columns)?.into_iter().map(keep).collect::<Result<_, Failure>>()?,
+        );
+        batch.rows = rows.len();
+        batch.label = label.map(|label| keep(encode(label)?)).transpose()?;
+        batch.weights = weights(self.table, block, &rows)?;
+        batch.keys = rows.iter().map(|row| key(block, *row as usize)).collect();
+        Ok(batch)
+    }
+
+    /// Refuses a table with nothing to learn from, and warns of the rows that lack a label.
+    pub(super) fn check(&self) -> Result<Vec<String>, Failure> {
+        let training = self.table.split().map_or(self.table.rows(), |split| split.train);
+        if training == 0 {
+            return Err(Failure::bad_input("the table has no training rows"));
+        }
+        let Some(label) = self.label.filter(|label| self.table.null_count(*label) > 0) else {
+            return Ok(Vec::new());
+        };
+        let mut unlabelled = 0;
+        for block in 0..self.table.blocks() {
+            let parts = self.table.parts(block)?;
+            self.table
+                .read_column(block, label)?
+                .for_each_null(|row| unlabelled += u64::from(parts[row] == Part::Train));
+        }
+        let name = &self.table.schema().fields[label].name;
+        match unlabelled {
+            0 => Ok(Vec::new()),
+            _ if unlabelled == training => {
+                Err(Failure::bad_input(format!("label `{name}` is null in every training row")))
+            }
+            _ => {
+                Ok(vec![format!("{unlabelled} of {training} training rows have no label, and were left out")])
+            }
+        }
+    }
+}
+
+/// For each row of the block, its key if it is a training row and else 0.
+pub(super) fn keys(table: &Table, block: usize) -> Result<Vec<u64>, Failure> {
+    let parts = table.parts(block)?.into_iter().enumerate();
+    Ok(parts.map(|(row, part)| if part == Part::Train { key(block, row) } else { 0 }).collect())
+}
+
+fn key(block: usize, row: usize) -> u64 {
+    Batch::key((block * BLOCK_ROWS + row) as u64)
+}
+
+/// The weights of the given rows, if the table has any.
+pub(super) fn weights(table: &Table, block: usize, rows: &[u32]) -> Result<Option<Vec<f64>>, Failure> {
+    let Some(column) = table.schema().weight() else { return Ok(None) };
+    let weights = table.read_column(block, column)?;
+    let weight = |row: &u32| {
+        weights.number(*row as usize).filter(|weight| weight.is_finite() && *weight >= 0.0).ok_or_else(|| {
+            let (row, name) = (block * BLOCK_ROWS + *row as usize + 1, &table.schema().fields[column].name);
+            Failure::bad_input(format!("row {row}, column `{name}`: a weight must be a number of at least 0"))
+        })
+    };
+    rows.iter().map(weight).collect::<Result<_, _>>().map(Some)
+}

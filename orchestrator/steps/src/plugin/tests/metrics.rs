@@ -1,0 +1,63 @@
+use millrace_step::Output;
+use serde_json::{Value, json};
+
+use super::{on, score, split};
+use crate::testing::Bench;
+
+const TRAINING: &str = "1,no,false\n2,yes,false\n";
+
+fn trained(bench: &Bench, validation: &str) -> (Output, Output) {
+    let data = split(bench, &format!("x,label,valid\n{}{validation}", TRAINING.repeat(30)));
+    (on(bench, "gbdt", json!({"objective": "binary", "num_iterations": 3}), &data).unwrap(), data)
+}
+
+#[test]
+fn held_out_rows_are_measured_and_the_model_is_passed_on() {
+    let bench = Bench::new();
+    let (model, data) = trained(&bench, "1,no,true\n2,yes,true\n2,no,true\n2,,true\n1,maybe,true\n");
+    let report = score(&bench, "evaluate", &model, &data).unwrap();
+    assert_eq!((&report.artifact, report.on_training_rows), (&model.artifact, false));
+    assert_eq!(report.json, Some(json!({"rows": 3, "part": "valid"})));
+    assert_eq!([report.metrics["auc"], report.metrics["precision"]], [Some(0.75), Some(0.5)]);
+    assert_eq!(
+        report.warnings,
+        [
+            "1 of 5 rows have no label, and were left out of the metrics",
+            "1 of 5 rows are of a class that no training row had, and were left out of the metrics",
+        ]
+    );
+    let details: Value = serde_json::from_slice(&bench.blobs().get(report.report.unwrap()).unwrap()).unwrap();
+    assert_eq!(details["confusion"], json!([[1.0, 1.0], [0.0, 1.0]]));
+}
+
+#[test]
+fn validation_rows_of_one_class_give_no_auc_and_say_why() {
+    let bench = Bench::new();
+    let (model, data) = trained(&bench, "1,yes,true\n2,yes,true\n");
+    let report = score(&bench, "evaluate", &model, &data).unwrap();
+    assert_eq!(report.metrics["auc"], None);
+    assert_eq!(report.warnings, ["`auc` and `pr_auc` are undefined, because the rows are all of one class"]);
+}
+
+#[test]
+fn metrics_on_training_rows_are_flagged() {
+    let bench = Bench::new();
+    let (model, _) = trained(&bench, "1,no,true\n");
+    let unsplit = bench.run("read", json!({"path": "data.csv", "label": "label"}), &[]).unwrap();
+    assert!(score(&bench, "evaluate", &model, &unsplit).unwrap().on_training_rows);
+}
+
+#[test]
+fn rows_that_cannot_be_measured_are_refused() {
+    let bench = Bench::new();
+    let (model, data) = trained(&bench, "1,no,true\n");
+    let refusal = |data: &Output| score(&bench, "evaluate", &model, data).unwrap_err().message;
+    assert!(
+        refusal(&on(&bench, "scale", json!({"columns": ["x"]}), &data).unwrap()).contains("already encoded")
+    );
+    assert!(refusal(&bench.csv("x\n1\n", json!({}))).contains("no label to compare with"));
+    assert!(
+        refusal(&bench.csv("x,label\n1,\n", json!({})))
+            .contains("nothing to evaluate on: 1 of 1 rows have no label")
+    );
+}
