@@ -1,0 +1,19 @@
+//! The most that a pipeline file may hold. docs/limits.md lists them for users.
+
+use std::time::Duration;
+
+pub const MAX_SOURCE_BYTES: usize = 8 << 20;
+pub(super) const MAX_DEPTH: usize = 64;
+/// With aliases and parameters expanded, counting [`NODE_BYTES`] for each value besides its text.
+pub(super) const MAX_EXPANDED_BYTES: usize = 64 << 20;
+pub(super) const NODE_BYTES: usize = 64;
+pub(super) const MAX_STEPS: usize = 50_000;
+pub(super) const MAX_NAME_BYTES: usize = 100;
+pub(super) const MAX_PLUGINS: usize = 100;
+pub(super) const MAX_RETRIES: u64 = 1_000;
+pub(super) const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
+pub(super) const MAX_RESOURCE_KINDS: usize = 32;
+pub(super) const MAX_RESOURCE_COUNT: u64 = 1_000_000;
+pub(super) const MAX_MEMORY_BYTES: u64 = 1 << 50;
+pub(super) const MAX_URL_BYTES: usize = 2048;
+pub(super) const MAX_DIAGNOSTICS: usize = 100;
