@@ -1,0 +1,115 @@
+//! The process that Postgres belongs to. No command can own it, since any of them may be killed while
+//! others go on.
+
+use std::{
+    env,
+    fs::{self, File, Permissions},
+    io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::Child,
+    thread,
+    time::{Duration, Instant},
+};
+
+use tempfile::TempDir;
+
+use crate::{
+    error::{During, Error},
+    layout::{Layout, Lock},
+    postgres::{self, Postgres},
+};
+
+pub(crate) const READY: &str = "ready";
+
+const POLL: Duration = Duration::from_millis(100);
+/// Long enough for the next command of a script to find the cluster up.
+const LINGER: Duration = Duration::from_millis(500);
+/// A socket's whole path must fit in 107 bytes.
+const LONGEST_SOCKET_PARENT: usize = 70;
+
+/// Starts Postgres, says so on standard output, and stops it once no command has a share in it.
+pub fn keep(home: &Path) -> Result<(), Error> {
+    // Ctrl-C in the terminal of the command that started the cluster must not reach it.
+    let _ = rustix::process::setsid();
+    let keeper = Keeper::start(home);
+    // The command may be gone by now. The cluster then stops by the usual rule.
+    let _ = answer(&keeper.as_ref().map_or_else(Error::to_string, |_| READY.to_owned()));
+    keeper?.watch()
+}
+
+struct Keeper {
+    postgres: Postgres,
+    server: Child,
+    sockets: TempDir,
+    /// Released before `change`, so that a waiting command never takes a stopped cluster for a running one.
+    _kept: Lock,
+    users: Lock,
+    change: Lock,
+}
+
+impl Keeper {
+    fn start(home: &Path) -> Result<Self, Error> {
+        let layout = Layout::create(home)?;
+        let (users, change, kept) = (layout.users_lock()?, layout.change_lock()?, layout.keeper_lock()?);
+        kept.acquire()?;
+        let postgres = Postgres::open(&layout)?;
+
+        // A keeper that was killed leaves an empty folder behind.
+        if let Ok(stale) = fs::read_to_string(&kept.path) {
+            let _ = fs::remove_dir(stale);
+        }
+        let sockets = socket_folder()?;
+        postgres.account().take(sockets.path())?;
+        fs::write(&kept.path, sockets.path().as_os_str().as_encoded_bytes()).during("write", &kept.path)?;
+        let server = postgres.start(sockets.path())?;
+        Ok(Self { postgres, server, sockets, _kept: kept, users, change })
+    }
+
+    fn watch(mut self) -> Result<(), Error> {
+        let mut last_used = Instant::now();
+        loop {
+            thread::sleep(POLL);
+            let has_died = !matches!(self.server.try_wait(), Ok(None));
+            if self.users.is_held()? {
+                last_used = Instant::now();
+            }
+            if !has_died && last_used.elapsed() < LINGER {
+                continue;
+            }
+            self.change.acquire()?;
+            if !self.users.is_held()? {
+                postgres::stop(&mut self.server);
+                return Ok(());
+            }
+            if has_died {
+                self.server = self.postgres.start(self.sockets.path())?;
+            }
+            self.change.release()?;
+        }
+    }
+}
+
+/// Also lets go of the starting command's pipe and lock.
+fn answer(text: &str) -> io::Result<()> {
+    let written = io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&null)?;
+    rustix::stdio::dup2_stdout(&null)?;
+    written
+}
+
+/// `/tmp` comes first: `TMPDIR` may be long, or out of reach of Postgres's account.
+fn socket_folder() -> Result<TempDir, Error> {
+    let create = |parent: &Path| {
+        tempfile::Builder::new()
+            .prefix("millrace-pg-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(parent)
+    };
+    let (usual, fallback) = (Path::new("/tmp"), env::temp_dir());
+    let fits = fallback.as_os_str().len() <= LONGEST_SOCKET_PARENT;
+    create(usual)
+        .or_else(|error| if fits { create(&fallback) } else { Err(error) })
+        .during("create a folder in", usual)
+}

@@ -1,0 +1,160 @@
+//! Runs `initdb` and `postgres`.
+
+use std::{
+    env,
+    fs::{self, File},
+    os::{fd::AsRawFd, unix::process::CommandExt},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use rustix::{
+    io::FdFlags,
+    process::{Pid, Signal},
+};
+
+use crate::{
+    account::Account,
+    binaries,
+    error::{During, Error},
+    layout::{Layout, create_private_folder},
+};
+
+pub(crate) const ROLE: &str = "millrace";
+
+const DATA: &str = "data";
+const NEW_DATA: &str = "data.new";
+const SETTINGS: [&str; 5] =
+    ["listen_addresses=", "port=5432", "max_connections=300", "jit=off", "log_checkpoints=off"];
+
+/// Recovery after a crash counts towards this.
+const START_LIMIT: Duration = Duration::from_secs(300);
+/// How long a server whose keeper was killed may take to get out of the way.
+const PREDECESSOR_LIMIT: Duration = Duration::from_secs(10);
+const STOP_LIMIT: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(2);
+const LOG_LINES_SHOWN: usize = 10;
+
+pub(crate) struct Postgres {
+    binaries: PathBuf,
+    account: Account,
+    cluster: PathBuf,
+    /// Inherited by Postgres, whose account may not be able to enter the folders above the cluster's.
+    handle: File,
+    log: PathBuf,
+}
+
+impl Postgres {
+    /// Creates the cluster if there is none.
+    pub(crate) fn open(layout: &Layout) -> Result<Self, Error> {
+        let cluster = layout.cluster();
+        let binaries = binaries::find(&cluster.join(DATA))?;
+        create_private_folder(&cluster)?;
+        let account = Account::for_cluster(&cluster);
+        account.take_tree(&cluster)?;
+        let handle = File::open(&cluster).during("open", &cluster)?;
+        rustix::io::fcntl_setfd(&handle, FdFlags::empty()).map_err(Into::into).during("share", &cluster)?;
+
+        let postgres = Self { binaries, account, cluster, handle, log: layout.log() };
+        if !postgres.cluster.join(DATA).exists() {
+            postgres.initialise()?;
+        }
+        Ok(postgres)
+    }
+
+    pub(crate) fn account(&self) -> Account {
+        self.account
+    }
+
+    /// Returns once the server takes connections. It shuts down if this thread ends.
+    pub(crate) fn start(&self, sockets: &Path) -> Result<Child, Error> {
+        let began = Instant::now();
+        let pid_file = self.cluster.join(DATA).join("postmaster.pid");
+        loop {
+            let mut command = self.command("postgres", DATA)?;
+            command.arg("-k").arg(sockets).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+            let mut server = command.spawn().during("run", &self.binaries.join("postgres"))?;
+            while matches!(server.try_wait(), Ok(None)) && began.elapsed() < START_LIMIT {
+                if is_ready(&pid_file, server.id()) {
+                    return Ok(server);
+                }
+                thread::sleep(POLL);
+            }
+            stop(&mut server);
+            if !pid_file.exists() || began.elapsed() > PREDECESSOR_LIMIT {
+                return Err(self.failure("start"));
+            }
+            thread::sleep(50 * POLL);
+        }
+    }
+
+    /// Works in a folder of its own, so that a cluster is either whole or absent.
+    fn initialise(&self) -> Result<(), Error> {
+        let (new, data) = (self.cluster.join(NEW_DATA), self.cluster.join(DATA));
+        if new.exists() {
+            fs::remove_dir_all(&new).during("remove", &new)?;
+        }
+        let mut command = self.command("initdb", NEW_DATA)?;
+        // Trust is safe here: there is no TCP port, and only this user can reach the socket.
+        command.args([
+            "--username",
+            ROLE,
+            "--auth=trust",
+            "--encoding=UTF8",
+            "--locale=C",
+            "--wal-segsize=4",
+        ]);
+        if !command.status().during("run", &self.binaries.join("initdb"))?.success() {
+            return Err(self.failure("create"));
+        }
+        fs::rename(&new, &data).during("create", &data)?;
+        self.handle.sync_all().during("sync", &self.cluster)
+    }
+
+    fn command(&self, program: &str, data: &str) -> Result<Command, Error> {
+        let cluster = match self.account {
+            Account::Own => self.cluster.clone(),
+            Account::Unprivileged { .. } => format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into(),
+        };
+        let log = File::create(&self.log).during("create", &self.log)?;
+        let mut command = Command::new(self.binaries.join(program));
+        command.arg("-D").arg(cluster.join(data)).env_clear().env("TZ", "UTC");
+        command.envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "LD_LIBRARY_PATH"));
+        command.stdin(Stdio::null()).stdout(log.try_clone().during("share", &self.log)?).stderr(log);
+        self.account.apply_to(&mut command);
+        // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
+        unsafe {
+            command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::INT))?));
+        }
+        Ok(command)
+    }
+
+    fn failure(&self, action: &'static str) -> Error {
+        let log = String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned();
+        let lines: Vec<&str> = log.lines().filter(|line| !line.is_empty()).collect();
+        let last = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
+        Error::Postgres { action, log: format!("{last}\n(from {})", self.log.display()) }
+    }
+}
+
+/// A fast shutdown, then an immediate one, which the next start recovers from.
+pub(crate) fn stop(server: &mut Child) {
+    for signal in [Signal::INT, Signal::QUIT] {
+        let began = Instant::now();
+        if matches!(server.try_wait(), Ok(None)) {
+            let _ = rustix::process::kill_process(Pid::from_child(server), signal);
+        }
+        while matches!(server.try_wait(), Ok(None)) && began.elapsed() < STOP_LIMIT {
+            thread::sleep(POLL);
+        }
+    }
+}
+
+/// The first line of the file is the server's process id, and the eighth its state.
+fn is_ready(pid_file: &Path, pid: u32) -> bool {
+    let text = fs::read_to_string(pid_file).unwrap_or_default();
+    let line = |index| text.lines().nth(index).map(str::trim);
+    line(0) == Some(&pid.to_string()) && line(7) == Some("ready")
+}
