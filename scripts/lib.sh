@@ -1,0 +1,85 @@
+# What the scripts share. Each need_* function does nothing if the thing is there, and else says what it installs.
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/millrace
+VENV=$CACHE/venv
+cd "$ROOT"
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf 'error: %s\n' "$*" >&2; exit 1; }
+have() { command -v "$1" >/dev/null 2>&1; }
+
+# install_packages WHAT APT_PACKAGES DNF_PACKAGES
+install_packages() {
+    local what=$1 sudo=() packages
+    if [ "$(id -u)" -ne 0 ]; then
+        have sudo || die "$what is missing, and so is sudo. Have an administrator install: $2 (apt) or $3 (dnf)"
+        sudo=(sudo)
+    fi
+    if have apt-get; then
+        read -ra packages <<<"$2"
+        say "installing $what: ${sudo[*]:+sudo }apt-get install $2"
+        "${sudo[@]}" apt-get update -qq >&2 || say "could not refresh the package lists; trying the old ones"
+        "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends "${packages[@]}" >&2
+    elif have dnf; then
+        read -ra packages <<<"$3"
+        say "installing $what: ${sudo[*]:+sudo }dnf install $3"
+        "${sudo[@]}" dnf install -qy "${packages[@]}" >&2
+    else
+        die "$what is missing. Install it with your package manager (on Debian it is: $2), then run this again"
+    fi
+}
+
+need_rust_target() {
+    [ -d "$(rustc --print sysroot)/lib/rustlib/$1" ] && return
+    have rustup || die "Rust's $1 target is missing, and there is no rustup to install it with"
+    say "installing Rust's $1 target: rustup target add $1"
+    rustup target add "$1" >&2
+}
+
+need_rust_component() {
+    cargo "$1" --version >/dev/null 2>&1 && return
+    say "installing $2: rustup component add $2"
+    rustup component add "$2" >&2
+}
+
+need_postgres() {
+    local folder
+    for folder in "${MILLRACE_POSTGRES_BIN:-}" /usr/lib/postgresql/*/bin /usr/pgsql-*/bin /usr/local/pgsql/bin; do
+        [ -x "$folder/initdb" ] && return
+    done
+    have initdb || install_packages Postgres postgresql postgresql-server
+}
+
+need_build_tools() {
+    have cargo || die "Rust is missing; see https://rustup.rs"
+    have cc || install_packages "a C compiler" "gcc libc6-dev" gcc
+    need_rust_target wasm32-wasip2
+}
+
+need_venv() {
+    local stamp=$VENV/requirements.installed
+    cmp -s scripts/requirements.txt "$stamp" && "$VENV/bin/python" -c '' 2>/dev/null && return
+    python3 -c 'import ensurepip, venv' 2>/dev/null || install_packages Python "python3 python3-venv" python3
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "the tests need Python 3.11 or later"
+    # LightGBM's wheel needs it and does not bring it.
+    python3 -c 'import ctypes; ctypes.CDLL("libgomp.so.1")' 2>/dev/null || install_packages OpenMP libgomp1 libgomp
+    say "installing the Python packages in scripts/requirements.txt into $VENV"
+    [ -x "$VENV/bin/pip" ] && "$VENV/bin/python" -c '' 2>/dev/null || python3 -m venv --clear "$VENV"
+    "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check -r scripts/requirements.txt >&2
+    cp scripts/requirements.txt "$stamp"
+}
+
+need_test_tools() {
+    need_build_tools
+    need_rust_target wasm32-wasip1
+    need_venv
+    have script || install_packages "script(1)" bsdutils util-linux-script
+    have openssl || install_packages OpenSSL openssl openssl
+    if ! cargo nextest --version >/dev/null 2>&1; then
+        say "installing the test runner: cargo install --locked cargo-nextest"
+        cargo install --locked cargo-nextest@0.9.143 >&2
+    fi
+    need_postgres
+}
