@@ -19,6 +19,8 @@ mod pages;
 mod random;
 mod session;
 mod simd;
+#[cfg(test)]
+mod testing;
 
 pub use block::{Block, Column, NO_LEVEL, SparseRows};
 pub use dataset::{Dataset, Source, Subset};

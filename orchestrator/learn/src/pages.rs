@@ -1,37 +1,52 @@
-/// Zeroed bytes that start on a cache line and, on Linux, lie on huge pages.
-///
-/// A histogram reads rows scattered over gigabytes, and with ordinary pages nearly each one misses the TLB.
+//! Memory on huge pages, where Linux allows it.
+//!
+//! Trees read rows scattered over gigabytes, and with ordinary pages nearly each one misses the TLB.
+
+const HUGE_PAGE: usize = 2 << 20;
+const CACHE_LINE: usize = 64;
+
+/// Zeroed bytes that start on a cache line.
 pub(crate) struct Pages {
     bytes: Vec<u8>,
     start: usize,
     len: usize,
 }
 
-const HUGE_PAGE: usize = 2 << 20;
-const CACHE_LINE: usize = 64;
-
 impl Pages {
     pub(crate) fn zeroed(len: usize) -> Self {
-        let alignment = if len >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
         // A large zeroed allocation is mapped but untouched, so the advice comes before any page exists.
-        let mut bytes = vec![0; len + alignment];
-        let start = bytes.as_ptr().addr().next_multiple_of(alignment) - bytes.as_ptr().addr();
-        if alignment == HUGE_PAGE {
-            advise_huge_pages(&mut bytes[start..start + len]);
-        }
-        Self { bytes, start, len }
+        let mut bytes = vec![0; len + CACHE_LINE];
+        advise_huge_pages(&mut bytes);
+        Self { start: bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE, bytes, len }
     }
 }
 
-#[cfg(target_os = "linux")]
-fn advise_huge_pages(bytes: &mut [u8]) {
-    // SAFETY: the range is ours and starts on a page, and this advice never changes its contents. If the
-    // kernel declines, the pages stay small.
-    unsafe { libc::madvise(bytes.as_mut_ptr().cast(), bytes.len(), libc::MADV_HUGEPAGE) };
+/// Makes room for `capacity` items in all.
+pub(crate) fn reserve<T>(items: &mut Vec<T>, capacity: usize) {
+    if capacity > items.capacity() {
+        items.reserve_exact(capacity - items.len());
+        advise_huge_pages(items.spare_capacity_mut());
+    }
 }
 
-#[cfg(not(target_os = "linux"))]
-fn advise_huge_pages(_: &mut [u8]) {}
+/// [`Vec::resize`], with zeros.
+pub(crate) fn resize<T: Clone + Default>(items: &mut Vec<T>, len: usize) {
+    reserve(items, len);
+    items.resize(len, T::default());
+}
+
+fn advise_huge_pages<T>(items: &mut [T]) {
+    let skipped = items.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+    let bytes = size_of_val(items).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if cfg!(target_os = "linux") && bytes > 0 {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the range lies within `items` and starts on a page, and this advice never changes its
+        // contents. If the kernel declines, the pages stay small.
+        unsafe {
+            libc::madvise(items.as_mut_ptr().byte_add(skipped).cast(), bytes, libc::MADV_HUGEPAGE);
+        }
+    }
+}
 
 impl std::ops::Deref for Pages {
     type Target = [u8];

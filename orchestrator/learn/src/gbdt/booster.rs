@@ -36,10 +36,7 @@ pub fn train(
     }
     data.check()?;
     if options.early_stopping_round > 0 && data.valid.is_empty() {
-        return Err(Error::option(
-            "early_stopping_round",
-            "needs validation rows: put a `split` before this step",
-        ));
+        return Err(Options::no_rows_to_stop_on());
     }
     let loss = Loss { objective: data.objective, train: &data.train, options, simd: session.simd };
     let mut state = match session.resume::<State>() {

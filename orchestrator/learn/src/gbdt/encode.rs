@@ -9,10 +9,11 @@ use rayon::prelude::*;
 
 use super::{
     bins::Bins,
+    ladder::Ladder,
     layout::{Feature, Layout, Storage},
     matrix::{Matrix, SparseCells},
 };
-use crate::{Block, Column, Dataset, Error, InputKind, Session, Simd, SparseRows, math::floor_to_f32};
+use crate::{Block, Column, Dataset, Error, InputKind, Session, Simd, SparseRows};
 
 /// Blocks whose sparse cells are held apart before they join the matrix.
 const WAVE_BLOCKS: usize = 256;
@@ -42,9 +43,8 @@ pub(super) fn encode(
         };
         let blocks: Vec<_> =
             (wave, train, valid).into_par_iter().map(encode_block).collect::<Result<_, Error>>()?;
-        for [train, valid] in &blocks {
-            matrices[0].sparse.append(train);
-            matrices[1].sparse.append(valid);
+        for (subset, matrix) in matrices.iter_mut().enumerate() {
+            matrix.append_sparse(blocks.iter().map(|block| &block[subset]));
         }
     }
     Ok(matrices)
@@ -121,14 +121,11 @@ impl<'a> Encoder<'a> {
             if let Storage::Sparse { usual } = feature.storage
                 && !self.slots.contains_key(&feature.input)
             {
-                self.bin_column(index, block, &mut bins);
-                let mut end = found.len();
-                found.resize(end + block.rows, (0, 0));
-                for (place, &bin) in bins.iter().enumerate() {
-                    found[end] = (place as u16, (feature.cells.start - base) as u32 + u32::from(bin));
-                    end += usize::from(usize::from(bin) != usual);
-                }
-                found.truncate(end);
+                let unusual = self.bin_unusual(index, usual, block, &mut bins);
+                let cells = unusual.into_iter().zip(&bins).filter(|(_, bin)| usize::from(**bin) != usual);
+                found.extend(
+                    cells.map(|(place, &bin)| (place, (feature.cells.start - base) as u32 + u32::from(bin))),
+                );
             }
         }
         for (input, column) in block.columns.iter().enumerate() {
@@ -156,6 +153,21 @@ impl<'a> Encoder<'a> {
                 bins.iter_mut().enumerate().for_each(|(row, bin)| *bin = bin_of(row));
             }
         }
+    }
+
+    /// The places of a few more rows than are outside the `usual` bin. Their bins are put first in `bins`.
+    fn bin_unusual(&self, index: usize, usual: usize, block: &Block<'_>, bins: &mut [u16]) -> Vec<u16> {
+        let column = &block.columns[self.layout.features[index].input];
+        if let (Column::F32(values), Search::Ladder(ladder)) = (column, &self.searches[index]) {
+            let places = places_where(values, ladder.may_leave(usual));
+            let values: Vec<f32> = places.iter().map(|&place| values[usize::from(place)]).collect();
+            ladder.search(self.simd, &values, &mut bins[..values.len()]);
+            return places;
+        }
+        self.bin_column(index, block, bins);
+        let places = places_where(bins, |bin| usize::from(bin) != usual);
+        places.iter().enumerate().for_each(|(to, &from)| bins[to] = bins[usize::from(from)]);
+        places
     }
 
     fn encode_sparse_input(
@@ -189,90 +201,22 @@ impl<'a> Encoder<'a> {
     }
 }
 
+fn places_where<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> Vec<u16> {
+    let (mut places, mut count) = (vec![0; values.len()], 0);
+    for (place, &value) in values.iter().enumerate() {
+        places[count] = place as u16;
+        count += usize::from(holds(value));
+    }
+    places.truncate(count);
+    places
+}
+
 /// Copies the rows at `places` from columns of `height` bytes to rows of `stride` bytes.
 fn transpose(columns: &[u8], height: usize, places: &[u16], rows: &mut [u8], stride: usize) {
     for (places, rows) in places.chunks(TRANSPOSE_ROWS).zip(rows.chunks_mut(TRANSPOSE_ROWS * stride)) {
         for (column, bins) in columns.chunks_exact(height).enumerate() {
             for (row, &place) in rows.chunks_exact_mut(stride).zip(places) {
                 row[column] = bins[usize::from(place)];
-            }
-        }
-    }
-}
-
-/// Bounds arranged for a search in two steps of sixteen comparisons, with no branch.
-struct Ladder {
-    /// The last bound of each rung.
-    tops: [f32; 16],
-    /// The bounds in order, padded with infinity.
-    rungs: [[f32; 16]; 16],
-    null_bin: u16,
-}
-
-impl Ladder {
-    fn new(bounds: &[f64], null_bin: u16) -> Self {
-        let mut rungs = [[f32::INFINITY; 16]; 16];
-        rungs
-            .as_flattened_mut()
-            .iter_mut()
-            .zip(bounds)
-            .for_each(|(rung, &bound)| *rung = floor_to_f32(bound));
-        Self { tops: rungs.map(|rung| rung[15]), rungs, null_bin }
-    }
-
-    fn search(&self, simd: Simd, values: &[f32], bins: &mut [u16]) {
-        #[cfg(target_arch = "x86_64")]
-        if simd.has_avx2() {
-            // SAFETY: AVX2 and POPCNT have been detected.
-            return unsafe { self.search_avx2(values, bins) };
-        }
-        let _ = simd;
-        self.search_with(values, bins, |bounds, value| bounds.iter().filter(|&&bound| bound < value).count());
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2,popcnt")]
-    fn search_avx2(&self, values: &[f32], bins: &mut [u16]) {
-        use std::arch::x86_64::*;
-        self.search_with(values, bins, |bounds, value| {
-            let [low, high]: [__m256; 2] = bytemuck::cast(*bounds);
-            let below =
-                |bounds| _mm256_castps_si256(_mm256_cmp_ps::<_CMP_LT_OQ>(bounds, _mm256_set1_ps(value)));
-            _mm256_movemask_epi8(_mm256_packs_epi32(below(low), below(high))).count_ones() as usize / 2
-        });
-    }
-
-    #[inline(always)]
-    fn search_with(&self, values: &[f32], bins: &mut [u16], count_below: impl Fn(&[f32; 16], f32) -> usize) {
-        for (bin, &value) in bins.iter_mut().zip(values) {
-            let rung = count_below(&self.tops, value) % 16;
-            *bin = (16 * rung + count_below(&self.rungs[rung], value)) as u16;
-        }
-        for (bin, value) in bins.iter_mut().zip(values) {
-            *bin = if value.is_nan() { self.null_bin } else { *bin };
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_ladder_agrees_with_a_plain_search_at_every_bound() {
-        for count in [0, 1, 15, 16, 17, 254, 255] {
-            let bounds: Vec<f64> = (0..count).map(|step| f64::from(step) * 0.1 - 3.0).collect();
-            let around = bounds
-                .iter()
-                .flat_map(|&bound| [(bound as f32).next_down(), bound as f32, (bound as f32).next_up()]);
-            let values: Vec<f32> = around.chain([f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -0.0]).collect();
-            let plain = Bins::Numbers { bounds: bounds.clone(), nulls: true };
-            let expected: Vec<u16> =
-                values.iter().map(|&value| plain.of_number(value.into()) as u16).collect();
-            for simd in [Simd::detect(), Simd::PORTABLE] {
-                let mut bins = vec![0; values.len()];
-                Ladder::new(&bounds, count as u16 + 1).search(simd, &values, &mut bins);
-                assert_eq!(bins, expected, "{count} bounds, {simd:?}");
             }
         }
     }

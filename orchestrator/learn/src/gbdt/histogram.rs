@@ -16,6 +16,8 @@ type PackedColumn = [u64; 256 + 8];
 
 /// Rows whose gradients are gathered at once.
 const TILE_ROWS: usize = 1024;
+/// Columns added in one sweep over a tile. Their cells fill the first-level cache.
+const GROUP_COLUMNS: usize = 16;
 /// How far ahead rows are asked for.
 const PREFETCH_ROWS: usize = 16;
 /// The fewest additions worth handing to another thread.
@@ -95,6 +97,26 @@ impl Builder<'_> {
         }
     }
 
+    /// The packed values of some rows, with zero for the heavy ones.
+    fn gather(&self, rows: &[u32], values: &mut [u64; TILE_ROWS]) {
+        let mut scattered = [0; TILE_ROWS];
+        let (all, first) = (self.quantized.narrow, rows[0] as usize);
+        let narrow = if rows[rows.len() - 1] as usize - first < rows.len() {
+            &all[first..first + rows.len()]
+        } else {
+            scattered.iter_mut().zip(rows).for_each(|(narrow, &row)| *narrow = all[row as usize]);
+            &scattered[..rows.len()]
+        };
+        self.simd.run(
+            #[inline(always)]
+            || {
+                for (value, &narrow) in values.iter_mut().zip(narrow) {
+                    *value = pack(if narrow == HEAVY { 0 } else { narrow });
+                }
+            },
+        );
+    }
+
     fn add_run(
         &self,
         part: usize,
@@ -114,10 +136,7 @@ impl Builder<'_> {
         let mut values = [0; TILE_ROWS];
         for start in (0..rows.len()).step_by(TILE_ROWS) {
             let (rows, count) = (&rows[start..], TILE_ROWS.min(rows.len() - start));
-            for (value, &row) in values.iter_mut().zip(&rows[..count]) {
-                let narrow = self.quantized.narrow[row as usize];
-                *value = pack(if narrow == HEAVY { 0 } else { narrow });
-            }
+            self.gather(&rows[..count], &mut values);
             match plane {
                 Some(plane) => {
                     add_dense(plane, rows, &values[..count], &mut packed.as_chunks_mut().0[..features.len()])
@@ -156,9 +175,8 @@ fn drain(packed: &mut [u64], cells: &mut [Sums]) {
 /// Adds `values` for the first rows of `rows`; the later rows are only prefetched. The additions are scalar,
 /// since AVX2 has no scatter.
 fn add_dense(plane: &Plane, rows: &[u32], values: &[u64], columns: &mut [PackedColumn]) {
-    let group = columns.len().div_ceil(columns.len().div_ceil(16));
-    for (index, columns) in columns.chunks_mut(group).enumerate() {
-        let bins = &plane.bins[index * group..];
+    for (index, columns) in columns.chunks_mut(GROUP_COLUMNS).enumerate() {
+        let bins = &plane.bins[index * GROUP_COLUMNS..];
         macro_rules! by_width {
             ($($width:literal)+) => {
                 match columns.len() {
@@ -184,13 +202,17 @@ fn add_columns<const WIDTH: usize>(
         if let Some(&ahead) = rows.get(index + PREFETCH_ROWS) {
             prefetch(bins, ahead as usize * stride);
         }
-        let bins = &bins[row as usize * stride..][..WIDTH];
-        for (column, &bin) in columns.iter_mut().zip(bins) {
-            column[usize::from(bin)] = column[usize::from(bin)].wrapping_add(value);
+        // Loads are what limits this loop, so bins are read four at a time.
+        let words = bins[row as usize * stride..][..WIDTH.next_multiple_of(4)].as_chunks::<4>().0;
+        for column in 0..WIDTH {
+            let cell = &mut columns[column]
+                [usize::from((u32::from_le_bytes(words[column / 4]) >> (8 * (column % 4))) as u8)];
+            *cell = cell.wrapping_add(value);
         }
     }
 }
 
+#[inline(never)]
 fn add_sparse(sparse: &SparseCells, rows: &[u32], values: &[u64], packed: &mut [u64]) {
     for (index, (&row, &value)) in rows.iter().zip(values).enumerate() {
         if let Some(&far) = rows.get(index + 2 * PREFETCH_ROWS) {
@@ -198,10 +220,12 @@ fn add_sparse(sparse: &SparseCells, rows: &[u32], values: &[u64], packed: &mut [
             let start = sparse.offsets[rows[index + PREFETCH_ROWS] as usize];
             prefetch(&sparse.cells, start);
             prefetch(&sparse.cells, start + 16);
+            prefetch(&sparse.cells, start + 32);
         }
-        for &cell in sparse.row(row as usize) {
-            packed[cell as usize] = packed[cell as usize].wrapping_add(value);
-        }
+        let mut add = |&cell: &u32| packed[cell as usize] = packed[cell as usize].wrapping_add(value);
+        let (quads, rest) = sparse.row(row as usize).as_chunks::<4>();
+        quads.iter().for_each(|quad| quad.iter().for_each(&mut add));
+        rest.iter().for_each(add);
     }
 }
 

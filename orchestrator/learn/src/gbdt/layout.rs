@@ -81,9 +81,10 @@ impl Layout {
         layout
     }
 
-    /// The bytes from one row of a plane to the next: a power of two, so that no row straddles a cache line.
+    /// The bytes from one row of a plane to the next: a power of two, so that no row straddles a cache line,
+    /// and at least the word in which bins are read.
     pub(super) fn stride(&self, plane: usize) -> usize {
-        self.planes[plane].len().next_power_of_two()
+        self.planes[plane].len().next_power_of_two().max(4)
     }
 
     pub(super) fn sparse_features(&self) -> &[Feature] {

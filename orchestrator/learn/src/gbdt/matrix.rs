@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::Range};
 use rayon::prelude::*;
 
 use super::layout::{Feature, Layout, Storage};
-use crate::pages::Pages;
+use crate::pages::{self, Pages};
 
 /// Kept row by row, which suits histograms. Partitioning wants one feature of many rows, so the features
 /// that are split on most are also copied out as columns, up to a budget.
@@ -74,6 +74,22 @@ impl Matrix {
         ranges.map(|rows| take(rows.len())).collect()
     }
 
+    /// Adds the next rows' sparse cells.
+    pub(super) fn append_sparse<'a>(&mut self, blocks: impl Iterator<Item = &'a SparseCells> + Clone) {
+        let SparseCells { offsets, cells } = &mut self.sparse;
+        let rows = offsets.len() - 1 + blocks.clone().map(|block| block.offsets.len() - 1).sum::<usize>();
+        let needed = cells.len() + blocks.clone().map(|block| block.cells.len()).sum::<usize>();
+        pages::reserve(offsets, self.rows + 1);
+        if needed > cells.capacity() {
+            // Room for the remaining rows too, if they are like these.
+            pages::reserve(cells, needed + (needed / rows + 1) * (self.rows - rows));
+        }
+        for block in blocks {
+            offsets.extend(block.offsets[1..].iter().map(|offset| cells.len() + offset));
+            cells.extend_from_slice(&block.cells);
+        }
+    }
+
     pub(super) fn column(&self, feature: usize) -> Option<&Copied> {
         self.columns.get(&feature)
     }
@@ -109,15 +125,28 @@ impl Matrix {
             return;
         }
         let (feature, base) = (&layout.features[index], layout.sparse_cells().start);
-        let bins =
-            (0..self.rows).into_par_iter().with_min_len(1 << 15).map(|row| self.bin(feature, base, row));
-        let (column, width) = if feature.bins.len() <= 256 {
-            (Copied::Narrow(bins.map(|bin| bin as u8).collect()), 1)
-        } else {
-            (Copied::Wide(bins.map(|bin| bin as u16).collect()), 2)
+        let (column, width) = match feature.storage {
+            Storage::Dense { plane, column } => {
+                let (bins, stride) = (&self.planes[plane].bins[..], self.planes[plane].stride);
+                (Copied::Narrow(self.collect(|row| bins[row * stride + column])), 1)
+            }
+            _ if feature.bins.len() <= 256 => {
+                (Copied::Narrow(self.collect(|row| self.bin(feature, base, row) as u8)), 1)
+            }
+            _ => (Copied::Wide(self.collect(|row| self.bin(feature, base, row) as u16)), 2),
         };
         self.column_bytes += width * self.rows;
         self.columns.insert(index, column);
+    }
+
+    fn collect<T: Clone + Default + Send>(&self, of_row: impl Fn(usize) -> T + Sync) -> Vec<T> {
+        const TASK_ROWS: usize = 1 << 15;
+        let mut column = Vec::new();
+        pages::resize(&mut column, self.rows);
+        column.par_chunks_mut(TASK_ROWS).enumerate().for_each(|(task, bins)| {
+            bins.iter_mut().zip(task * TASK_ROWS..).for_each(|(bin, row)| *bin = of_row(row));
+        });
+        column
     }
 }
 
@@ -145,10 +174,5 @@ impl SparseCells {
             }
             subset
         })
-    }
-
-    pub(super) fn append(&mut self, rows: &Self) {
-        self.offsets.extend(rows.offsets[1..].iter().map(|offset| self.cells.len() + offset));
-        self.cells.extend_from_slice(&rows.cells);
     }
 }

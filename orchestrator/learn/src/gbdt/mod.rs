@@ -13,6 +13,7 @@ mod gain;
 mod gradients;
 mod grower;
 mod histogram;
+mod ladder;
 mod layout;
 mod matrix;
 mod options;
@@ -22,6 +23,8 @@ mod quantize;
 mod sample;
 mod split;
 mod stopping;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 pub use booster::train;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    ClassWeight, Error, Input, InputKind, Metric, Objective, ObjectiveName,
+    ClassWeight, Error, Input, InputKind, Metric, Objective, ObjectiveName, Subset,
     input::FeatureMap,
     options::{Problems, named_enum},
 };
@@ -312,6 +312,25 @@ impl Options {
             problems.require("metric", metric.suits(objective), &problem);
         }
         problems.0
+    }
+
+    pub fn no_rows_to_stop_on() -> Error {
+        Error::option("early_stopping_round", "needs validation rows: put a `split` before this step")
+    }
+
+    /// Applies `is_unbalance` or `scale_pos_weight` to the training rows of a binary label.
+    pub fn weigh_positives(&self, train: &mut Subset) {
+        if self.is_unbalance {
+            let totals = train.class_totals(2);
+            let larger = totals[0].max(totals[1]);
+            train.weigh_classes(
+                &[0, 1]
+                    .map(|class| larger / totals[class].max(f64::MIN_POSITIVE))
+                    .map(|factor| factor.min(1e12)),
+            );
+        } else if self.scale_pos_weight != 1.0 {
+            train.weigh_classes(&[1.0, self.scale_pos_weight]);
+        }
     }
 
     pub(super) fn metrics(&self, objective: Objective) -> Vec<Metric> {

@@ -158,16 +158,17 @@ pub(super) fn bitset(codes: &[u32]) -> Vec<u32> {
     words
 }
 
-/// The rows of a tile, arranged so that those at one node are adjacent.
+/// The rows of a tile, arranged so that those at one node are adjacent. Dividing a node reads its places in
+/// one list and writes the same places in the other.
 struct Sieve {
-    rows: [u16; TILE_ROWS],
-    spare: [u16; TILE_ROWS],
-    pending: Vec<(Child, Range<usize>)>,
+    lists: [[u16; TILE_ROWS]; 2],
+    /// A node, its list and its places.
+    pending: Vec<(Child, usize, Range<usize>)>,
 }
 
 impl Default for Sieve {
     fn default() -> Self {
-        Self { rows: [0; TILE_ROWS], spare: [0; TILE_ROWS], pending: Vec::new() }
+        Self { lists: [[0; TILE_ROWS]; 2], pending: Vec::new() }
     }
 }
 
@@ -181,48 +182,44 @@ impl Sieve {
         scores: &mut [f64],
         stride: usize,
     ) {
-        self.rows.iter_mut().zip(0..).for_each(|(row, index)| *row = index);
-        self.pending.push((tree.root(), 0..rows));
-        while let Some((at, range)) = self.pending.pop() {
+        self.lists[0].iter_mut().zip(0..).for_each(|(row, index)| *row = index);
+        self.pending.push((tree.root(), 0, 0..rows));
+        while let Some((at, list, places)) = self.pending.pop() {
+            let [even, odd] = &mut self.lists;
+            let (from, to) = if list == 0 { (even, odd) } else { (odd, even) };
+            let (from, to) = (&from[places.clone()], &mut to[places.clone()]);
             if let Some(leaf) = at.as_leaf() {
                 let value = tree.leaves[leaf].value;
-                self.rows[range].iter().for_each(|&row| scores[usize::from(row) * stride] += value);
+                from.iter().for_each(|&row| scores[usize::from(row) * stride] += value);
                 continue;
             }
             let (split, test) = (&tree.splits[at.0 as usize], &tests[at.0 as usize]);
             let (wide, narrow) = (test.threshold, test.narrow_threshold);
             // Every comparison with NaN is false, so nulls join the side that is not asked about.
-            let (middle, first, second) = match (&values[test.source], test.nulls_left) {
-                (Values::F32(x), false) => {
-                    (self.divide(&range, |row| x[row] <= narrow), split.left, split.right)
-                }
-                (Values::F32(x), true) => {
-                    (self.divide(&range, |row| x[row] > narrow), split.right, split.left)
-                }
-                (Values::F64(x), false) => {
-                    (self.divide(&range, |row| x[row] <= wide), split.left, split.right)
-                }
-                (Values::F64(x), true) => (self.divide(&range, |row| x[row] > wide), split.right, split.left),
-                (Values::Codes(x), _) => {
-                    (self.divide(&range, |row| test.has_level(x[row])), split.left, split.right)
-                }
+            let passed = match (&values[test.source], test.nulls_left) {
+                (Values::F32(x), false) => divide(from, to, |row| x[row] <= narrow),
+                (Values::F32(x), true) => divide(from, to, |row| x[row] > narrow),
+                (Values::F64(x), false) => divide(from, to, |row| x[row] <= wide),
+                (Values::F64(x), true) => divide(from, to, |row| x[row] > wide),
+                (Values::Codes(x), _) => divide(from, to, |row| test.has_level(x[row])),
             };
-            let sides = [(first, range.start..middle), (second, middle..range.end)];
-            self.pending.extend(sides.into_iter().filter(|side| !side.1.is_empty()));
+            let (first, second) =
+                if test.nulls_left { (split.right, split.left) } else { (split.left, split.right) };
+            let middle = places.start + passed;
+            let sides = [(first, 1 - list, places.start..middle), (second, 1 - list, middle..places.end)];
+            self.pending.extend(sides.into_iter().filter(|side| !side.2.is_empty()));
         }
     }
+}
 
-    /// Moves the rows that pass to the front of `range`, and returns where the others start.
-    #[inline(always)]
-    fn divide(&mut self, range: &Range<usize>, passes: impl Fn(usize) -> bool) -> usize {
-        let mut front = range.start;
-        for place in range.clone() {
-            let row = self.rows[place % TILE_ROWS];
-            self.rows[front % TILE_ROWS] = row;
-            self.spare[(place - front) % TILE_ROWS] = row;
-            front += usize::from(passes(usize::from(row)));
-        }
-        self.rows[front..range.end].copy_from_slice(&self.spare[..range.end - front]);
-        front
+/// Copies the rows that pass to the front of `to` and the others to its back, and counts the first.
+#[inline(always)]
+fn divide(from: &[u16], to: &mut [u16], passes: impl Fn(usize) -> bool) -> usize {
+    let mut front = 0;
+    for (remaining, &row) in (0..from.len()).rev().zip(from) {
+        // The row is written to both ends. The wrong copy is overwritten later.
+        (to[front], to[front + remaining]) = (row, row);
+        front += usize::from(passes(usize::from(row)));
     }
+    front
 }

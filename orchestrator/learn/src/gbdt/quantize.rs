@@ -9,7 +9,7 @@ use std::ops::{Add, AddAssign, Sub};
 use rayon::prelude::*;
 
 use super::gradients::Derivatives;
-use crate::{Error, Simd, random::Stream};
+use crate::{Error, Simd, pages, random::Stream};
 
 /// Sums of gradients and hessians, in a tree's [`Units`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,7 +58,7 @@ impl<'a> Quantized<'a> {
         let (gradient_power, heavy_gradients) = unit_power(&exact.gradients, GRADIENT_BITS, simd)?;
         let (hessian_power, heavy_hessians) = unit_power(&exact.hessians, HESSIAN_BITS, simd)?;
         let scales = [gradient_power, hessian_power].map(|power| two_to(FRACTION_BITS - power) as f32);
-        narrow.resize(exact.gradients.len(), 0);
+        pages::resize(narrow, exact.gradients.len());
         let tasks = (
             narrow.par_chunks_mut(TASK_ROWS),
             exact.gradients.par_chunks(TASK_ROWS),
@@ -94,6 +94,11 @@ impl<'a> Quantized<'a> {
     }
 
     pub(super) fn total(&self, rows: &[u32]) -> Sums {
+        if rows.len() == self.narrow.len() && !self.has_heavy_rows {
+            let sum =
+                |run: &[u32]| unpack(run.iter().fold(0, |sum: u64, &narrow| sum.wrapping_add(pack(narrow))));
+            return self.narrow.par_chunks(PACKED_ROWS).map(sum).reduce(Sums::default, Sums::add);
+        }
         let sum =
             |rows: &[u32]| rows.iter().fold(Sums::default(), |sums, &row| sums + self.row(row as usize));
         rows.par_chunks(TASK_ROWS).map(sum).reduce(Sums::default, Sums::add)

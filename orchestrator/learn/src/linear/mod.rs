@@ -12,6 +12,8 @@ mod options;
 mod problem;
 mod stochastic;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 pub use coefficients::{Coefficients, Terms};
 pub use fit::train;

@@ -1,0 +1,125 @@
+//! Finds the bins of single-precision values without a branch.
+
+use crate::{Simd, math::floor_to_f32};
+
+/// At most 255 bounds, as 32 rungs of eight.
+pub(super) struct Ladder {
+    /// The bounds in order, padded with infinity.
+    bounds: [f32; 256],
+    null_bin: u16,
+}
+
+impl Ladder {
+    pub(super) fn new(wide: &[f64], null_bin: u16) -> Self {
+        let mut bounds = [f32::INFINITY; 256];
+        bounds.iter_mut().zip(wide).for_each(|(narrow, &wide)| *narrow = floor_to_f32(wide));
+        Self { bounds, null_bin }
+    }
+
+    /// A test that is true of every value outside `bin`, and of nulls.
+    pub(super) fn may_leave(&self, bin: usize) -> impl Fn(f32) -> bool {
+        let above =
+            bin.checked_sub(1).and_then(|below| self.bounds.get(below)).copied().unwrap_or(f32::NEG_INFINITY);
+        let up_to = self.bounds.get(bin).copied().unwrap_or(f32::NEG_INFINITY);
+        move |value| !((value > above) & (value <= up_to))
+    }
+
+    pub(super) fn search(&self, simd: Simd, values: &[f32], bins: &mut [u16]) {
+        let mut done = 0;
+        #[cfg(target_arch = "x86_64")]
+        if simd.has_avx2() {
+            // SAFETY: AVX2 and POPCNT have been detected.
+            done += unsafe { self.search_avx2(values, bins) };
+        }
+        for (bin, &value) in bins[done..].iter_mut().zip(&values[done..]) {
+            let halve = |below: usize, step: usize| {
+                below + step * usize::from(self.bounds[(below + step - 1) % 256] < value)
+            };
+            *bin = [128, 64, 32, 16, 8, 4, 2, 1].into_iter().fold(0, halve) as u16;
+        }
+        simd.run(
+            #[inline(always)]
+            || {
+                bins.iter_mut()
+                    .zip(values)
+                    .for_each(|(bin, value)| *bin = if value.is_nan() { self.null_bin } else { *bin })
+            },
+        );
+    }
+
+    /// Eight values at a time find their rungs by a binary search among bounds held in registers. Then each is
+    /// compared with its whole rung at once. Returns how many values it has dealt with.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,popcnt")]
+    fn search_avx2(&self, values: &[f32], bins: &mut [u16]) -> usize {
+        use std::arch::x86_64::*;
+
+        // The bounds that a step of the search compares with, by the steps' outcomes so far.
+        let pivots = |span: usize, first: usize| -> __m256 {
+            bytemuck::cast(std::array::from_fn::<f32, 8, _>(|node| {
+                self.bounds[((first + node) * span + span / 2 - 1) % 256]
+            }))
+        };
+        let (levels, last) =
+            ([256, 128, 64, 32].map(|span| pivots(span, 0)), [0, 8].map(|first| pivots(16, first)));
+        let (groups, bin_groups) = (values.as_chunks::<8>().0, bins.as_chunks_mut::<8>().0);
+        for (group, bins) in groups.iter().zip(bin_groups.iter_mut()) {
+            let values: __m256 = bytemuck::cast(*group);
+            let descend = |node: __m256i, pivot: __m256| {
+                _mm256_sub_epi32(
+                    _mm256_add_epi32(node, node),
+                    _mm256_castps_si256(_mm256_cmp_ps::<_CMP_LT_OQ>(pivot, values)),
+                )
+            };
+            let mut node = _mm256_setzero_si256();
+            for level in levels {
+                node = descend(node, _mm256_permutevar8x32_ps(level, node));
+            }
+            let upper = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(node));
+            let pivot = _mm256_blendv_ps(
+                _mm256_permutevar8x32_ps(last[0], node),
+                _mm256_permutevar8x32_ps(last[1], node),
+                upper,
+            );
+            let rungs = descend(node, pivot);
+            *bins = bytemuck::cast(_mm_packus_epi32(
+                _mm256_castsi256_si128(rungs),
+                _mm256_extracti128_si256::<1>(rungs),
+            ));
+        }
+        let rungs = self.bounds.as_chunks::<8>().0;
+        for (bin, &value) in bin_groups.as_flattened_mut().iter_mut().zip(groups.as_flattened()) {
+            let below = _mm256_cmp_ps::<_CMP_LT_OQ>(
+                bytemuck::cast(rungs[usize::from(*bin) % 32]),
+                _mm256_set1_ps(value),
+            );
+            *bin = 8 * *bin + _mm256_movemask_ps(below).count_ones() as u16;
+        }
+        8 * groups.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gbdt::bins::Bins;
+
+    #[test]
+    fn the_ladder_agrees_with_a_plain_search_at_every_bound() {
+        for count in [0, 1, 15, 16, 17, 254, 255] {
+            let bounds: Vec<f64> = (0..count).map(|step| f64::from(step) * 0.1 - 3.0).collect();
+            let around = bounds
+                .iter()
+                .flat_map(|&bound| [(bound as f32).next_down(), bound as f32, (bound as f32).next_up()]);
+            let values: Vec<f32> = around.chain([f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -0.0]).collect();
+            let plain = Bins::Numbers { bounds: bounds.clone(), nulls: true };
+            let expected: Vec<u16> =
+                values.iter().map(|&value| plain.of_number(value.into()) as u16).collect();
+            for simd in [Simd::detect(), Simd::PORTABLE] {
+                let mut bins = vec![0; values.len()];
+                Ladder::new(&bounds, count as u16 + 1).search(simd, &values, &mut bins);
+                assert_eq!(bins, expected, "{count} bounds, {simd:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    Column, Model, Objective, Predictor, Trained,
+    testing::{Table, check_reproducible, noise, session},
+};
+
+const OBJECTIVES: [Objective; 3] =
+    [Objective::Binary, Objective::Multiclass { classes: 3 }, Objective::Regression];
+
+fn options(written: &Value) -> Options {
+    serde_json::from_value(written.clone()).unwrap()
+}
+
+fn fit(table: &Table, objective: Objective, written: Value) -> Trained {
+    train(&table.dataset(objective), &options(&written), session()).unwrap()
+}
+
+fn coefficients(model: &Model) -> &Coefficients {
+    let Predictor::Linear(coefficients) = model.predictor() else { panic!("not linear") };
+    coefficients
+}
+
+/// How far a model is from the conditions of optimality, worked out naively from the raw rows.
+fn largest_violation(table: &Table, model: &Model, l1: f64, l2: f64) -> f64 {
+    let (outputs, predictions, block) =
+        (model.objective().outputs(), table.predict(model), table.rows(0..table.labels.len()));
+    let gradient = |output: usize, value: &dyn Fn(usize) -> f64| {
+        let of_row = |row: usize| {
+            let miss = predictions[row * outputs + output]
+                - problem::target(model.objective(), output, table.labels[row]);
+            miss * value(row) * table.weights.as_ref().map_or(1.0, |weights| weights[row].into())
+        };
+        (0..block.rows).filter(|&row| !table.is_valid(row)).map(of_row).sum::<f64>()
+    };
+    let mut violations: Vec<f64> = (0..outputs).map(|output| gradient(output, &|_| 1.0).abs()).collect();
+    for (terms, column) in coefficients(model).terms.iter().zip(&block.columns) {
+        for (index, &weight) in terms.weights.iter().enumerate() {
+            let value = |row: usize| match column {
+                Column::Codes(codes) => f64::from(u8::from(codes[row] as usize == index / outputs)),
+                _ => Some(column.number(row, index / outputs))
+                    .filter(|value| !value.is_nan())
+                    .unwrap_or(terms.fill),
+            };
+            let slope = gradient(index % outputs, &value) + l2 * weight;
+            violations.push(if weight == 0.0 {
+                slope.abs() - l1
+            } else {
+                (slope + l1 * weight.signum()).abs()
+            });
+        }
+    }
+    violations.into_iter().fold(0.0, f64::max)
+}
+
+#[test]
+fn the_default_solver_reaches_the_optimum() {
+    for (objective, (l1, l2)) in OBJECTIVES
+        .into_iter()
+        .flat_map(|objective| [(0.0, 1.0), (1.5, 0.0), (0.5, 2.0)].map(|pair| (objective, pair)))
+    {
+        let mut table = Table::mixed(2000, objective);
+        table.weights = (l2 > 1.0).then(|| (0..2000).map(|row| (row % 4) as f32).collect());
+        let trained = fit(&table, objective, json!({"l1": l1, "l2": l2}));
+        let violation = largest_violation(&table, &trained.model, l1, l2);
+        assert!(
+            violation < 2e-3 && trained.warnings.is_empty(),
+            "{objective:?}, l1 {l1}, l2 {l2}: {violation} after {}",
+            trained.rounds_kept
+        );
+        let zeros =
+            coefficients(&trained.model).terms[3].weights.iter().filter(|&&weight| weight == 0.0).count();
+        assert_eq!(zeros > 30, l1 > 0.0, "{zeros} zeros");
+    }
+}
+
+#[test]
+fn columns_of_any_scale_and_offset_are_fitted_exactly() {
+    let columns = |row| [1.7e15 + 1e6 * noise(0, row), 1e-9 * noise(1, row), 4.0];
+    let table = Table::new(500, |row| 3.0 * noise(0, row) - 2.0 * noise(1, row));
+    let table = (0..3).fold(table, |table, column| table.number(|row| columns(row)[column]));
+    let predictions = table.predict(&fit(&table, Objective::Regression, json!({"l2": 0.0})).model);
+    assert!(predictions.iter().zip(&table.labels).all(|(found, label)| (found - label).abs() < 1e-5));
+}
+
+#[test]
+fn stochastic_optimizers_come_close_to_the_optimum() {
+    for objective in OBJECTIVES {
+        let table = Table::mixed(6000, objective);
+        let loss = |written| fit(&table, objective, written).summary.overall[0].1;
+        let exact = loss(json!({}));
+        for optimizer in ["sgd", "adam"] {
+            let found = loss(json!({"optimizer": optimizer, "epochs": 30, "batch_size": 16}));
+            assert!(found < exact * 1.15, "{objective:?}, {optimizer}: {found} against {exact}");
+        }
+    }
+}
+
+#[test]
+fn models_are_reproducible() {
+    let cases = [json!({}), json!({"l1": 3.0, "epochs": 4}), json!({"optimizer": "adam", "epochs": 4})];
+    for (objective, written) in OBJECTIVES.into_iter().zip(cases) {
+        let table = Table::mixed(9000, objective);
+        check_reproducible(|session| train(&table.dataset(objective), &options(&written), session).unwrap());
+    }
+}
+
+#[test]
+fn each_epoch_reports_both_subsets_by_class() {
+    let history =
+        fit(&Table::mixed(1000, Objective::Binary), Objective::Binary, json!({"epochs": 2})).history;
+    for series in [history.train, history.valid] {
+        let names = ["accuracy", "auc", "logloss", "precision_0", "precision_1", "recall_0", "recall_1"];
+        assert_eq!(Vec::from_iter(series.keys()), names);
+        assert!(series.values().all(|values| values.iter().flatten().count() == 2));
+    }
+}
+
+#[test]
+fn a_step_size_that_diverges_is_an_error() {
+    let table = Table::mixed(2000, Objective::Regression);
+    let options = options(&json!({"optimizer": "sgd", "learning_rate": 1e6, "l2": 0.0}));
+    let error = train(&table.dataset(Objective::Regression), &options, session()).unwrap_err();
+    assert_eq!(error.to_string(), "training diverged: lower `learning_rate`, or use `optimizer: newton`");
+}

@@ -1,0 +1,193 @@
+//! Small tables in memory, for tests.
+
+use std::sync::Mutex;
+
+use crate::{
+    Block, Column, Dataset, Error, Input, InputKind, Model, Monitor, NO_LEVEL, Objective, Session, Simd,
+    Source, SparseRows, Subset,
+    random::{Purpose, Stream},
+};
+
+const BLOCK_ROWS: usize = 1500;
+
+pub(crate) struct Table {
+    pub inputs: Vec<Input>,
+    columns: Vec<Column<'static>>,
+    pub labels: Vec<f64>,
+    pub weights: Option<Vec<f32>>,
+    /// Every so many rows are for validation; 0 for none.
+    pub valid_every: usize,
+}
+
+/// Uniform in [0, 1), and fixed for a column and a row.
+pub(crate) fn noise(column: usize, row: usize) -> f64 {
+    Stream::new(7, Purpose::Shuffle).branch(column).uniform(row)
+}
+
+impl Table {
+    pub(crate) fn new(rows: usize, label: impl Fn(usize) -> f64) -> Self {
+        Self {
+            inputs: Vec::new(),
+            columns: Vec::new(),
+            labels: (0..rows).map(label).collect(),
+            weights: None,
+            valid_every: 0,
+        }
+    }
+
+    /// Every kind of column and every way of storing one, with a label that depends on all of them.
+    pub(crate) fn mixed(rows: usize, objective: Objective) -> Self {
+        let gappy = |row| if noise(9, row) < 0.2 { f64::NAN } else { noise(1, row) };
+        let rare = |row| if noise(2, row) < 0.1 { 1.0 + noise(3, row) } else { 0.0 };
+        let few = |row| (noise(4, row) < 0.95).then(|| (noise(4, row) * 12.0) as u32);
+        let many = |row| Some((noise(5, row) * 300.0) as u32);
+        let tags = |row| {
+            (0..20)
+                .filter(|&slot| noise(10 + slot, row) < 0.5 / (1 + slot) as f64)
+                .map(|slot| (slot as u32, 1.0 + (row % 3) as f32))
+                .collect()
+        };
+        let signal = |row| {
+            let levels = f64::from(few(row).unwrap_or(2) % 3) + f64::from(many(row).unwrap_or(0) % 2);
+            let tagged =
+                [0, 5].map(|slot| f64::from(u8::from(noise(10 + slot, row) < 0.5 / (1 + slot) as f64)));
+            2.0 * noise(0, row)
+                + gappy(row).min(2.0)
+                + rare(row)
+                + 0.5 * levels
+                + tagged[0]
+                + tagged[1]
+                + noise(6, row)
+        };
+        let label = |row| match objective {
+            Objective::Binary => f64::from(u8::from(signal(row) > 4.0)),
+            Objective::Multiclass { classes } => {
+                (signal(row) - 2.5).clamp(0.0, f64::from(classes - 1)).floor()
+            }
+            Objective::Poisson => signal(row).floor(),
+            _ => signal(row),
+        };
+        let mut table = Self::new(rows, label)
+            .number(|row| noise(0, row))
+            .number(rare)
+            .category(12, few)
+            .category(300, many)
+            .sparse(20, tags);
+        table.add(InputKind::Number, Column::F32((0..rows).map(|row| gappy(row) as f32).collect()));
+        table.valid_every = 5;
+        table
+    }
+
+    fn add(&mut self, kind: InputKind, column: Column<'static>) {
+        self.inputs.push(Input { name: format!("x{}", self.inputs.len()), kind });
+        self.columns.push(column);
+    }
+
+    pub(crate) fn number(mut self, value: impl Fn(usize) -> f64) -> Self {
+        self.add(InputKind::Number, Column::F64((0..self.labels.len()).map(value).collect()));
+        self
+    }
+
+    pub(crate) fn category(mut self, levels: usize, code: impl Fn(usize) -> Option<u32>) -> Self {
+        let codes = (0..self.labels.len()).map(|row| code(row).unwrap_or(NO_LEVEL)).collect();
+        self.add(
+            InputKind::Category { levels: (0..levels).map(|level| format!("{level:05}")).collect() },
+            Column::Codes(codes),
+        );
+        self
+    }
+
+    pub(crate) fn sparse(mut self, width: u32, cells: impl Fn(usize) -> Vec<(u32, f32)>) -> Self {
+        let (mut offsets, mut all) = (vec![0], (Vec::new(), Vec::new()));
+        for row in 0..self.labels.len() {
+            all.extend(cells(row));
+            offsets.push(all.0.len() as u32);
+        }
+        let rows = SparseRows { offsets: offsets.into(), indices: all.0.into(), values: all.1.into() };
+        self.add(InputKind::Sparse { width, names: Vec::new() }, Column::Sparse(rows));
+        self
+    }
+
+    pub(crate) fn rows(&self, rows: std::ops::Range<usize>) -> Block<'_> {
+        let columns = self.columns.iter().map(|column| match column {
+            Column::F32(values) => Column::F32(values[rows.clone()].into()),
+            Column::F64(values) => Column::F64(values[rows.clone()].into()),
+            Column::Codes(codes) => Column::Codes(codes[rows.clone()].into()),
+            Column::Sparse(sparse) => Column::Sparse(SparseRows {
+                offsets: sparse.offsets[rows.start..=rows.end].into(),
+                indices: sparse.indices[..].into(),
+                values: sparse.values[..].into(),
+            }),
+            Column::Unread => Column::Unread,
+        });
+        Block { rows: rows.len(), columns: columns.collect() }
+    }
+
+    pub(crate) fn is_valid(&self, row: usize) -> bool {
+        row.checked_rem(self.valid_every) == Some(0)
+    }
+
+    pub(crate) fn dataset(&self, objective: Objective) -> Dataset<'_> {
+        let mut subsets = [Subset::default(), Subset::default()];
+        for (row, &label) in self.labels.iter().enumerate() {
+            let weight = self.weights.as_ref().map(|weights| weights[row]);
+            subsets[usize::from(self.is_valid(row))].push((row % BLOCK_ROWS) as u16, label, weight);
+            if (row + 1) % BLOCK_ROWS == 0 || row + 1 == self.labels.len() {
+                subsets.iter_mut().for_each(Subset::end_block);
+            }
+        }
+        let [train, valid] = subsets;
+        let classes = (0..objective.classes().unwrap_or(0)).map(|class| class.to_string()).collect();
+        Dataset { inputs: self.inputs.clone(), source: self, objective, classes, train, valid }
+    }
+
+    pub(crate) fn predict(&self, model: &Model) -> Vec<f64> {
+        model.predict(&self.rows(0..self.labels.len())).unwrap()
+    }
+}
+
+impl Source for Table {
+    fn read(&self, block: usize) -> Result<Block<'_>, Error> {
+        Ok(self.rows(block * BLOCK_ROWS..self.labels.len().min((block + 1) * BLOCK_ROWS)))
+    }
+}
+
+pub(crate) fn session() -> Session<'static> {
+    Session { monitor: &(), simd: Simd::detect(), checkpoint: None }
+}
+
+/// Keeps a checkpoint of every round.
+#[derive(Default)]
+struct Checkpoints(Mutex<Vec<Vec<u8>>>);
+
+impl Monitor for Checkpoints {
+    fn checkpoint_due(&self) -> bool {
+        true
+    }
+
+    fn save_checkpoint(&self, _: usize, bytes: Vec<u8>) -> Result<(), Error> {
+        self.0.lock().unwrap().push(bytes);
+        Ok(())
+    }
+}
+
+/// Checks that neither threads, nor the instruction set, nor a resume changes a bit of the result.
+#[track_caller]
+pub(crate) fn check_reproducible(train: impl Fn(Session<'_>) -> crate::Trained + Sync) {
+    let run = |threads: usize, simd: Simd, checkpoint: Option<&[u8]>| {
+        let monitor = Checkpoints::default();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let trained = pool.install(|| train(Session { monitor: &monitor, simd, checkpoint }));
+        let result =
+            serde_json::to_string(&(trained.model, trained.history, trained.summary.overall)).unwrap();
+        (result, monitor.0.into_inner().unwrap())
+    };
+    let (expected, checkpoints) = run(1, Simd::detect(), None);
+    assert!(run(4, Simd::detect(), None).0 == expected, "four threads give another model");
+    assert!(run(2, Simd::PORTABLE, None).0 == expected, "the portable kernels give another model");
+    for done in [checkpoints.len() / 2, checkpoints.len()] {
+        let (resumed, later) = run(2, Simd::detect(), Some(&checkpoints[done - 1]));
+        assert!(resumed == expected, "resuming after {done} rounds gives another model");
+        assert_eq!(later.len(), checkpoints.len() - done, "a resumed session repeats no round");
+    }
+}
