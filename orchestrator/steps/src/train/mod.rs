@@ -6,6 +6,8 @@ mod gbdt;
 mod linear;
 mod predictor;
 mod session;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use gbdt::Gbdt;
 pub(crate) use linear::Linear;

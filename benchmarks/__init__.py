@@ -1,0 +1,1 @@
+"""Measures millrace beside its peers. Start it with benchmarks/run."""

@@ -1,0 +1,1 @@
+"""One file for each suite: a docstring, and `run(bench)`."""
