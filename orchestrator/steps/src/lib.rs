@@ -5,7 +5,9 @@
 mod builtins;
 mod bundle;
 mod columns;
+mod exec;
 mod files;
+mod init;
 mod labels;
 mod model;
 mod plugin;
@@ -18,8 +20,12 @@ mod split;
 mod step;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
 mod train;
 mod write;
 
 pub use builtins::Builtins;
 pub use files::{ModelSource, Scored, export, preview_table};
+pub use init::{Draft, draft_pipeline};
+pub use plugin::{Check, Sample, Trial};

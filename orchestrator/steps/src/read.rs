@@ -171,6 +171,12 @@ impl Step for Read {
     }
 }
 
+/// The reader's options from the step's.
+pub(crate) fn reader_options(with: millrace_step::Options) -> Result<ReadOptions, Failure> {
+    let options = serde_json::from_value::<Options>(with.into());
+    options.map_err(|error| Failure::bad_input(format!("invalid options for `read`: {error}")))?.for_reader()
+}
+
 fn input_files(files: impl IntoIterator<Item = (String, PathBuf)>) -> Vec<InputFile> {
     files.into_iter().map(|(name, path)| InputFile { name, path }).collect()
 }

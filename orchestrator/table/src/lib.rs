@@ -15,6 +15,8 @@ mod schema;
 mod split;
 mod store;
 mod table;
+#[cfg(test)]
+mod tests;
 mod texts;
 mod time;
 mod versioned;
@@ -32,7 +34,7 @@ pub use table::Table;
 pub use texts::Texts;
 pub use time::parse_timestamp;
 pub use versioned::Versioned;
-pub use write::{WriteOptions, write};
+pub use write::{WriteOptions, split_column_name, write};
 
 /// Consecutive rows that are stored, transformed and given to a rank together.
 pub const BLOCK_ROWS: usize = 8192;

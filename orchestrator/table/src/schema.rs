@@ -34,7 +34,7 @@ pub enum DataType {
     /// A sparse vector of `width` features in each row. An absent cell is 0.
     Vector {
         width: u32,
-        /// The full name of each feature.
+        /// What each feature stands for, such as a token.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         names: Option<Arc<[String]>>,
     },
@@ -120,11 +120,13 @@ impl Field {
         }
     }
 
-    /// The name of one of the column's features.
+    /// The name of one of the column's features: its own, or `tags[red]` in a vector.
     pub fn feature_name(&self, slot: usize) -> String {
         match &self.data_type {
-            DataType::Vector { names: Some(names), .. } if slot < names.len() => names[slot].clone(),
-            DataType::Vector { .. } => format!("{}_{slot}", self.name),
+            DataType::Vector { names: Some(names), .. } if slot < names.len() => {
+                format!("{}[{}]", self.name, names[slot])
+            }
+            DataType::Vector { .. } => format!("{}[{slot}]", self.name),
             _ => self.name.clone(),
         }
     }

@@ -55,7 +55,12 @@ fn plain(cell: &str, decimal_comma: Option<bool>) -> Option<String> {
             // India writes 12,34,567.
             let in_place =
                 last.len() == 3 && (all_of(3) || separator == ',' && first.len() <= 2 && all_of(2));
-            if !in_place || !(1..=3).contains(&first.len()) || first.starts_with('0') {
+            let is_digits = |group: &&str| group.bytes().all(|byte| byte.is_ascii_digit());
+            if !in_place
+                || !groups.iter().all(is_digits)
+                || !(1..=3).contains(&first.len())
+                || first.starts_with('0')
+            {
                 return None;
             }
             plain.extend(groups);

@@ -59,6 +59,12 @@ pub fn write(
     }
 }
 
+/// The name under which [`write`] gives the table's split, if it has one.
+pub fn split_column_name(table: &Table) -> Option<String> {
+    let mut names = (0..).map(|underscores| format!("split{}", "_".repeat(underscores)));
+    table.split().and_then(|_| names.find(|name| table.schema().position(name).is_none()))
+}
+
 /// The table with only such columns as other programs have: no vectors, and no hidden split.
 struct Flat<'a> {
     table: &'a Table,
@@ -80,9 +86,7 @@ impl<'a> Flat<'a> {
                 _ => fields.push(field.clone()),
             }
         }
-        if table.split().is_some() {
-            fields.push(Field::new("split", DataType::Text));
-        }
+        fields.extend(split_column_name(table).map(|name| Field::new(name, DataType::Text)));
         let mut taken = foldhash::HashSet::default();
         for field in &mut fields {
             while !taken.insert(field.name.clone()) {

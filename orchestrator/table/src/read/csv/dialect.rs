@@ -1,10 +1,10 @@
 //! Works out a file's delimiter and header from its first rows.
 
-use std::io::Cursor;
+use std::{borrow::Cow, io::Cursor};
 
 use millrace_step::Failure;
 
-use super::cells::Syntax;
+use super::cells::{StrayQuote, Syntax};
 use crate::{
     find_name, limits,
     parse::excerpt,
@@ -36,6 +36,13 @@ struct Row {
     line: u64,
     last_line: u64,
     cells: Vec<String>,
+    has_loose_quote: bool,
+}
+
+impl Row {
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
 }
 
 impl Dialect {
@@ -70,12 +77,17 @@ impl Dialect {
         }
         let titles =
             if options.skip_lines.is_some() { 0 } else { title_rows(&rows, options.names.is_some()) };
+        // Such a row could also be a header that lacks some names.
+        let is_doubtful = titles > 0
+            && rows[titles - 1].last_line + 1 == rows[titles].line
+            && rows[titles - 1].filled() > 1;
         let (first, rows) = (&rows[titles], &rows[titles + 1..]);
         check_column_count(file, first.cells.len())?;
         if titles > 0 {
             let note =
                 "the table starts here, and what is above was passed over; set `skip_lines` if that is wrong";
-            remarks.note(file.at(first.line, note));
+            let remark = if is_doubtful { Remarks::warn } else { Remarks::note };
+            remark(remarks, file.at(first.line, note));
         }
         let Some(names) = &options.names else {
             return Ok(Some(Self {
@@ -150,10 +162,15 @@ impl<'a> Sample<'a> {
             {
                 if !syntax.is_blank(record) {
                     let text = decode(record);
-                    let cells = syntax.cells(&text).take(limits::COLUMNS + 1).map_while(Result::ok);
-                    let cells = cells.map(|cell| cell.trim().to_owned()).collect();
+                    let cells: Vec<_> = syntax.cells(&text).take(limits::COLUMNS + 1).collect();
+                    let has_loose_quote = cells.iter().any(|cell| match cell {
+                        Ok(Cow::Borrowed(cell)) => cell.contains('"'),
+                        Ok(Cow::Owned(_)) => false,
+                        Err(StrayQuote) => true,
+                    });
+                    let cells = cells.into_iter().flatten().map(|cell| cell.trim().to_owned()).collect();
                     let last_line = line + text.replace("\r\n", "\n").matches(['\r', '\n']).count() as u64;
-                    rows.push(Row { line, last_line, cells });
+                    rows.push(Row { line, last_line, cells, has_loose_quote });
                 }
             }
             Ok(())
@@ -172,16 +189,17 @@ fn fit(rows: &[Row], names: Option<&[String]>) -> Option<impl Ord + Copy + use<>
         .filter(|&width| width > 1)
         .max_by_key(|&width| (with_width(width), width))?;
     let agreeing = with_width(width);
+    // Under the wrong delimiter, quotes are left inside cells.
+    let is_clean = agreeing == rows.len() && !rows.iter().any(|row| row.has_loose_quote);
     let is_table = rows[0].cells.len() > 1
         || agreeing * 2 >= rows.len()
         || rows[rows.len() - 1].cells.len() == width && agreeing > 1;
-    is_table.then_some((names.is_some_and(|names| names.len() == width), agreeing))
+    is_table.then_some((names.is_some_and(|names| names.len() == width), is_clean, agreeing))
 }
 
 /// How many of the rows come before the table.
 fn title_rows(rows: &[Row], headerless: bool) -> usize {
-    let filled = |row: &Row| row.cells.iter().filter(|cell| !cell.is_empty()).count();
-    let widest = rows.iter().map(filled).max().unwrap_or(0);
+    let widest = rows.iter().map(Row::filled).max().unwrap_or(0);
     let is_comment = |row: &Row| {
         row.cells.first().is_some_and(|cell| cell.starts_with('#'))
             && row.cells.len() != rows[rows.len() - 1].cells.len()
@@ -191,14 +209,14 @@ fn title_rows(rows: &[Row], headerless: bool) -> usize {
         cells if headerless => cells.len() == 1 && widest > 2,
         // As pandas heads a table with its index.
         [index, names @ ..]
-            if index.is_empty() && names.len() + 1 == widest && filled(row) == names.len() =>
+            if index.is_empty() && names.len() + 1 == widest && row.filled() == names.len() =>
         {
             false
         }
-        _ => filled(row) < widest && filled(row) <= (widest / 2).max(2),
+        _ => row.filled() < widest && row.filled() <= (widest / 2).max(2),
     };
     let titles = rows.iter().take(MAX_TITLE_ROWS).take_while(is_title).count();
-    let is_start = |row: &Row| headerless || filled(row) + 1 >= widest && !is_data(row);
+    let is_start = |row: &Row| headerless || row.filled() + 1 >= widest && !is_data(row);
     if rows.get(titles).is_some_and(is_start) { titles } else { 0 }
 }
 

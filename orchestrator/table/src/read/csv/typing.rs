@@ -118,7 +118,7 @@ impl Typing {
             if let Some(example) =
                 evidence.spoiler().filter(|_| notation.guessed && selection.roles.of(name) != Some("id"))
             {
-                let fix = "add that to `nulls` if it means missing, or set `types` to say that text is meant";
+                let fix = "mend it, add it to `nulls` if it means missing, or confirm text with `types`";
                 remarks.warn(at(
                     example,
                     format!("column `{name}` was read as text because of `{}`; {fix}", example.value),

@@ -1,0 +1,7 @@
+//! The data steps, previews and scoring. Trainers and plugins have their tests beside them.
+
+mod exec;
+mod init;
+mod preview;
+mod scoring;
+mod split;

@@ -1,0 +1,66 @@
+mod csv;
+mod formats;
+mod round_trip;
+mod store;
+
+use std::{fs, sync::Arc};
+
+use millrace_artifacts::Folder;
+use millrace_step::{Blobs, Failure};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{InputFile, ReadOptions, Reading, Table, read};
+
+struct World {
+    folder: TempDir,
+    store: Folder,
+    blobs: Arc<dyn Blobs>,
+}
+
+impl World {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Folder::open(&folder.path().join("store")).unwrap();
+        Self { folder, blobs: Arc::new(store.clone()), store }
+    }
+
+    fn file(&self, name: &str, bytes: impl AsRef<[u8]>) -> InputFile {
+        let path = self.folder.path().join(name);
+        fs::write(&path, bytes).unwrap();
+        InputFile { name: name.to_owned(), path }
+    }
+
+    fn read(&self, files: &[InputFile], options: &ReadOptions) -> Result<Reading, Failure> {
+        read(&self.blobs, files, options, &|_, _| {})
+    }
+
+    /// The table and remarks, or the error, as a user would see them.
+    fn show(&self, files: &[InputFile], options: &ReadOptions) -> String {
+        match self.read(files, options) {
+            Ok(Reading { table, notes, warnings }) => {
+                let notes = notes.iter().map(|note| format!("note: {note}\n"));
+                let warnings = warnings.iter().map(|warning| format!("warning: {warning}\n"));
+                [show(&table)].into_iter().chain(notes).chain(warnings).collect()
+            }
+            Err(failure) => format!("error: {failure}\n"),
+        }
+    }
+}
+
+fn values(table: &Table, column: usize) -> Vec<Value> {
+    let blocks = (0..table.blocks()).map(|block| table.read_column(block, column).unwrap());
+    blocks.flat_map(|column| (0..column.len()).map(move |row| column.json(row))).collect()
+}
+
+/// A line for each column.
+fn show(table: &Table) -> String {
+    let line = |(at, field): (usize, &crate::Field)| {
+        format!("{} {}: {}\n", field.name, field.data_type, Value::from(values(table, at)))
+    };
+    table.schema().fields.iter().enumerate().map(line).collect()
+}
+
+fn with_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}
