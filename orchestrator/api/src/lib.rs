@@ -1,1 +1,18 @@
-//! The REST API's wire types and its client.
+//! The REST API's wire types and its client, shared by the server, executors, workers and the command line.
+//!
+//! Programs rely on these shapes: a field may be added, but never removed or given another meaning.
+
+mod client;
+pub mod limits;
+mod types;
+
+pub use client::{Client, Endpoint, Error, ServerObjects, install_crypto};
+pub use millrace_core::{
+    engine::{
+        Assignment, Event, EventKind, ExecutorSpec, FailureReport, Outcome, Report, RunState, StepState,
+        Usage,
+    },
+    ids::{AttemptId, ExecutorId, RunId, StoreId},
+    plan::{Files, Resources, Upload},
+};
+pub use types::*;

@@ -46,6 +46,11 @@ impl Folder {
         Ok(Self { root: root.into(), id, unsynced: Arc::default() })
     }
 
+    /// The id of the store at `root`, if there is one. Makes nothing.
+    pub fn id_at(root: &Path) -> Option<Uuid> {
+        read_id(root).ok()
+    }
+
     /// Tells stores apart wherever they are mounted. Cache entries belong to one store.
     pub fn id(&self) -> Uuid {
         self.id
@@ -75,7 +80,8 @@ impl Folder {
         let Ok(file) = File::open(self.path(digest)) else { return false };
         // Only the owner may set the time; for anyone else the object still exists.
         let _ = file.set_modified(SystemTime::now());
-        true
+        // Retention may have set it aside between the opening and now.
+        self.path(digest).exists()
     }
 
     /// Reads the whole object and removes it if it does not match its digest. Returns whether it is sound.
@@ -99,6 +105,23 @@ impl Folder {
         }
     }
 
+    /// Removes the object unless it was written or touched since `cutoff`, even as this runs. Returns whether
+    /// it did.
+    pub fn remove_if_older(&self, digest: Digest, cutoff: SystemTime) -> io::Result<bool> {
+        let is_old =
+            |path: &Path| fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|time| time < cutoff);
+        let (path, aside) = (self.path(digest), self.root.join("incoming").join(Uuid::new_v4().to_string()));
+        // Once it is aside, a later touch finds nothing and an earlier one shows in its time.
+        if !is_old(&path) || fs::rename(&path, &aside).is_err() {
+            return Ok(false);
+        }
+        if is_old(&aside) {
+            fs::remove_file(aside).map(|()| true)
+        } else {
+            fs::rename(aside, path).map(|()| false)
+        }
+    }
+
     pub fn list(&self) -> io::Result<Vec<StoredObject>> {
         let mut objects = Vec::new();
         for shard in fs::read_dir(self.root.join("objects"))? {
@@ -107,7 +130,11 @@ impl Folder {
                 let entry = entry?;
                 let name = format!("{}{}", shard.file_name().display(), entry.file_name().display());
                 if let (Ok(digest), Ok(metadata)) = (name.parse(), entry.metadata()) {
-                    objects.push(StoredObject { digest, bytes: metadata.len(), modified: metadata.modified()? });
+                    objects.push(StoredObject {
+                        digest,
+                        bytes: metadata.len(),
+                        modified: metadata.modified()?,
+                    });
                 }
             }
         }
@@ -233,7 +260,11 @@ fn read_or_assign_id(root: &Path) -> io::Result<Uuid> {
             _ => {}
         }
     }
-    let text = fs::read_to_string(&path)?;
+    read_id(root)
+}
+
+fn read_id(root: &Path) -> io::Result<Uuid> {
+    let text = fs::read_to_string(root.join("store"))?;
     let id = text.strip_prefix(FORMAT).and_then(|rest| rest.strip_prefix('\n')?.trim().parse().ok());
     id.ok_or_else(|| io::Error::other("its `store` file is damaged, or was written by a newer millrace"))
 }

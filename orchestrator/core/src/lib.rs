@@ -1,1 +1,11 @@
-//! The engine's rules, free of I/O.
+//! The engine's rules. Nothing here does I/O, reads a clock or draws a random number: it decides what
+//! should happen, and the server stores the answer.
+
+pub mod cache_key;
+pub mod condition;
+pub mod cron;
+pub mod engine;
+pub mod ids;
+pub mod pipeline;
+pub mod plan;
+pub mod server_steps;

@@ -74,7 +74,7 @@ pub enum Flow {
 pub enum Caching {
     /// The options and inputs decide the result.
     ByInputs,
-    /// So do outside files: see [`StepRunner::fingerprint`](crate::StepRunner::fingerprint).
+    /// So do the bytes and extensions of [`StepKind::input_files`], which the worker hashes first.
     AfterFingerprint,
     /// As `AfterFingerprint`, but only when the step says `cache: true`.
     OnRequest,

@@ -5,6 +5,7 @@
 
 mod blobs;
 mod catalog;
+mod describer;
 mod digest;
 mod failure;
 mod output;
@@ -14,6 +15,7 @@ mod suggest;
 
 pub use blobs::{BlobWriter, Blobs};
 pub use catalog::{Caching, Catalog, Flow, Port, PortKind, Problem, Shape, StepKind, StepPreview};
+pub use describer::{Describer, PluginInfo};
 pub use digest::{Digest, ParseDigestError};
 pub use failure::{Failure, FailureKind};
 pub use output::{Artifact, ArtifactKind, Metrics, Output};

@@ -16,11 +16,6 @@ pub type Options = serde_json::Map<String, Value>;
 /// Runs steps inside a worker process, one at a time. It lives as long as the worker, so it may keep
 /// compiled plugins and the like between attempts.
 pub trait StepRunner: Send + Sync {
-    /// Hashes the files outside the store that decide this step's result. Called before
-    /// [`StepRunner::run`] for steps of kind [`Caching::AfterFingerprint`](crate::Caching), and a cache
-    /// hit skips the run.
-    fn fingerprint(&self, invocation: &Invocation, context: &Arc<dyn Context>) -> Result<Digest, Failure>;
-
     /// Called inside a rayon pool of [`Context::threads`] threads.
     fn run(&self, invocation: &Invocation, context: &Arc<dyn Context>) -> Result<Output, Failure>;
 }
@@ -174,6 +169,17 @@ impl Invocation {
             Input::One(output) => Some(output),
             Input::Many(_) => None,
         }
+    }
+
+    /// The outputs at all ports, lists included.
+    pub fn outputs(&self) -> impl Iterator<Item = &Output> {
+        self.inputs.values().flat_map(|input| {
+            let (one, many) = match input {
+                Input::One(output) => (Some(output), &[][..]),
+                Input::Many(items) => (None, &items[..]),
+            };
+            one.into_iter().chain(many.iter().map(|item| &item.output)).map(Arc::as_ref)
+        })
     }
 
     /// The table or model at `port`.

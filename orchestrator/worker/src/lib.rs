@@ -1,1 +1,17 @@
-//! The process that runs one attempt at a time.
+//! The process that runs one attempt at a time, and how to start and stop one.
+//!
+//! Work runs in a process of its own because that is the only thing that can always be stopped: a thread stuck
+//! in native code cannot.
+
+mod attempt;
+mod command;
+mod files;
+mod link;
+pub mod processes;
+pub mod protocol;
+mod serve;
+mod sidecar;
+
+pub use command::{Spawned, WorkerCommand};
+pub use serve::serve;
+pub use sidecar::Sidecar;

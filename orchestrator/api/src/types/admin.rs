@@ -1,0 +1,125 @@
+use std::{fmt, str::FromStr};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Reads everything but tokens, and scores rows.
+    Viewer,
+    /// Also submits, cancels, retries, uploads, promotes and schedules.
+    Operator,
+    /// Takes work, and reaches nothing but its own.
+    Executor,
+    Admin,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Identity {
+    pub name: String,
+    pub role: Role,
+    /// The server's version.
+    pub version: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewToken {
+    pub name: String,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct CreatedToken {
+    /// Shown this once: only its hash is stored.
+    pub token: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Token {
+    pub name: String,
+    pub role: Role,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub revoked_at: Option<Timestamp>,
+}
+
+/// How long things are kept. What a registered model, a plugin or a live run needs is always kept.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    /// Ended runs. The default is 90 days.
+    pub runs_seconds: u32,
+    /// The logs of ended runs. The default is 30 days.
+    pub logs_seconds: u32,
+    /// Tables and models of ended runs, and cache entries and checkpoints since their last use. The default
+    /// is 30 days.
+    pub artifacts_seconds: u32,
+    /// An object that nothing names yet may be an upload whose run is about to be submitted, so it is kept
+    /// this long. The default is an hour.
+    pub grace_seconds: u32,
+    /// Count, but remove nothing.
+    pub dry_run: bool,
+}
+
+/// What retention removed, or would remove.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Collected {
+    pub runs: u64,
+    pub log_lines: u64,
+    pub cache_entries: u64,
+    pub objects: u64,
+    pub bytes: u64,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        const DAY: u32 = 86_400;
+        Self {
+            runs_seconds: 90 * DAY,
+            logs_seconds: 30 * DAY,
+            artifacts_seconds: 30 * DAY,
+            grace_seconds: 3600,
+            dry_run: false,
+        }
+    }
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Viewer, Self::Operator, Self::Executor, Self::Admin];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Viewer => "viewer",
+            Self::Operator => "operator",
+            Self::Executor => "executor",
+            Self::Admin => "admin",
+        }
+    }
+
+    /// Whether this role may do what `needed` may.
+    pub fn covers(self, needed: Self) -> bool {
+        self == needed || self == Self::Admin || (self, needed) == (Self::Operator, Self::Viewer)
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Role {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::ALL
+            .into_iter()
+            .find(|role| role.name() == text)
+            .ok_or("a role is viewer, operator, executor or admin")
+    }
+}

@@ -1,0 +1,143 @@
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use millrace_step::{BlobWriter, Blobs, Digest, Failure, FailureKind};
+
+use crate::Folder;
+
+const RETRY_DELAY: Duration = Duration::from_millis(500);
+
+/// Where the objects really are.
+pub trait Remote: Send + Sync {
+    fn fetch(&self, digest: Digest, to: &mut (dyn Write + Send)) -> Result<(), RemoteError>;
+    /// Returns once the object is durable there.
+    fn push(&self, digest: Digest, from: &Path) -> Result<(), RemoteError>;
+}
+
+pub struct RemoteError {
+    pub failure: Failure,
+    /// The remote is away, and may come back.
+    pub transient: bool,
+}
+
+/// A remote store seen through a local folder: objects are fetched whole on first use, checked against their
+/// digest, and pushed on [`Blobs::flush`].
+pub struct Mirror {
+    local: Folder,
+    remote: Box<dyn Remote>,
+    unpushed: Arc<Mutex<Vec<Digest>>>,
+    /// Threads tend to want the same object at once, and one download is enough.
+    fetching: Mutex<()>,
+    on_outage: Option<Box<dyn Fn(&Failure) + Send + Sync>>,
+}
+
+impl Mirror {
+    pub fn new(local: Folder, remote: impl Remote + 'static) -> Self {
+        Self {
+            local,
+            remote: Box::new(remote),
+            unpushed: Arc::default(),
+            fetching: Mutex::default(),
+            on_outage: None,
+        }
+    }
+
+    /// Waits out an outage of the remote instead of failing, and calls `notice` before each new try.
+    #[must_use]
+    pub fn patient(self, notice: impl Fn(&Failure) + Send + Sync + 'static) -> Self {
+        Self { on_outage: Some(Box::new(notice)), ..self }
+    }
+
+    fn persist<T>(&self, mut transfer: impl FnMut() -> Result<T, RemoteError>) -> Result<T, Failure> {
+        loop {
+            match (transfer(), &self.on_outage) {
+                (Err(RemoteError { failure, transient: true }), Some(notice)) => notice(&failure),
+                (result, _) => return result.map_err(|error| error.failure),
+            }
+            std::thread::sleep(RETRY_DELAY);
+        }
+    }
+
+    fn ensure(&self, digest: Digest) -> Result<(), Failure> {
+        if self.local.touch(digest) {
+            return Ok(());
+        }
+        let _alone = self.fetching.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.local.touch(digest) {
+            return Ok(());
+        }
+        let writer = self.persist(|| {
+            let mut writer =
+                self.local.create().map_err(|failure| RemoteError { failure, transient: false })?;
+            self.remote.fetch(digest, &mut writer).map(|()| writer)
+        })?;
+        if writer.finish()? != digest {
+            return Err(Failure::corrupt(digest, "does not match its digest"));
+        }
+        Ok(())
+    }
+}
+
+impl Blobs for Mirror {
+    fn create(&self) -> Result<Box<dyn BlobWriter>, Failure> {
+        Ok(Box::new(Writer { local: self.local.create()?, unpushed: self.unpushed.clone() }))
+    }
+
+    fn get(&self, digest: Digest) -> Result<Vec<u8>, Failure> {
+        self.ensure(digest)?;
+        self.local.get(digest)
+    }
+
+    fn read_at(&self, digest: Digest, offset: u64, buffer: &mut [u8]) -> Result<(), Failure> {
+        self.ensure(digest)?;
+        self.local.read_at(digest, offset, buffer)
+    }
+
+    fn size(&self, digest: Digest) -> Result<Option<u64>, Failure> {
+        match self.ensure(digest) {
+            Err(failure) if failure.kind == FailureKind::Corrupt => Ok(None),
+            ensured => ensured.and_then(|()| self.local.size(digest)),
+        }
+    }
+
+    fn local_path(&self, digest: Digest) -> Result<PathBuf, Failure> {
+        self.ensure(digest)?;
+        self.local.local_path(digest)
+    }
+
+    fn flush(&self) -> Result<(), Failure> {
+        let mut unpushed = self.unpushed.lock().unwrap_or_else(PoisonError::into_inner);
+        while let Some(&digest) = unpushed.last() {
+            self.persist(|| self.remote.push(digest, &self.local.path(digest)))?;
+            unpushed.pop();
+        }
+        Ok(())
+    }
+}
+
+struct Writer {
+    local: Box<dyn BlobWriter>,
+    unpushed: Arc<Mutex<Vec<Digest>>>,
+}
+
+impl Write for Writer {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.local.write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.local.flush()
+    }
+}
+
+impl BlobWriter for Writer {
+    fn finish(self: Box<Self>) -> Result<Digest, Failure> {
+        let digest = self.local.finish()?;
+        self.unpushed.lock().unwrap_or_else(PoisonError::into_inner).push(digest);
+        Ok(digest)
+    }
+}

@@ -1,0 +1,70 @@
+//! What decides whether two tasks are the same work: the implementation, the options and the inputs' bytes.
+//! Never names, resources, threads or workers.
+
+use millrace_step::{Digest, Input, Invocation, Output};
+use serde_json::{Map, Value, json};
+
+use crate::plan::Work;
+
+/// Changing how keys are made must change this, so that old entries miss instead of misleading.
+const FORMAT: u32 = 1;
+
+/// The key of `invocation`, apart from any files that it reads.
+pub fn of(work: &Work, invocation: &Invocation) -> Digest {
+    let counts = |name: &String| !work.input_files.contains(name) && !work.neutral_options.contains(name);
+    let options: Map<String, Value> = invocation
+        .options
+        .iter()
+        .filter(|(name, _)| counts(name))
+        .map(|(n, v)| (n.clone(), v.clone()))
+        .collect();
+    let inputs: Map<String, Value> =
+        invocation.inputs.iter().map(|(port, input)| (port.clone(), input_identity(input))).collect();
+    Digest::of_json(&json!([FORMAT, work.implementation, work.version, options, inputs, invocation.grants]))
+}
+
+/// Joins a key with the [`fingerprint`] of the step's files.
+pub fn with_files(key: Digest, fingerprint: Digest) -> Digest {
+    Digest::of_json(&json!([key, fingerprint]))
+}
+
+/// Names a list of files by their bytes, and by their extensions, from which formats are guessed.
+pub fn fingerprint<'a>(files: impl IntoIterator<Item = (&'a str, Digest)>) -> Digest {
+    Digest::of_json(&files.into_iter().map(|(name, digest)| json!([extension(name), digest])).collect())
+}
+
+fn extension(path: &str) -> String {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    match name.split('.').collect::<Vec<_>>()[..] {
+        [_, .., format, compression @ ("gz" | "zst" | "zstd")] => format!("{format}.{compression}"),
+        [_, .., format] => format.to_owned(),
+        _ => String::new(),
+    }
+}
+
+fn input_identity(input: &Input) -> Value {
+    match input {
+        Input::One(output) => output_identity(output),
+        Input::Many(items) => {
+            items.iter().map(|item| json!([item.options, output_identity(&item.output)])).collect()
+        }
+    }
+}
+
+fn output_identity(output: &Output) -> Value {
+    let artifact = output.artifact.as_ref().map(|artifact| artifact.digest);
+    json!({"artifact": artifact, "json": output.json, "metrics": output.metrics})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fingerprint_follows_bytes_and_format_but_not_names() {
+        let print = |name, bytes: &[u8]| fingerprint([(name, Digest::of(bytes))]);
+        assert_eq!(print("a/2026.01.csv", b"x"), print("b.CSV", b"x"));
+        assert_ne!(print("a.csv", b"x"), print("a.csv", b"y"));
+        assert_ne!(print("a.csv.gz", b"x"), print("a.jsonl.gz", b"x"));
+    }
+}

@@ -1,0 +1,48 @@
+use crate::{
+    plan::{Action, EdgeKind, Plan, StepIndex},
+    server_steps::ServerStep,
+};
+
+/// What follows from a plan's edges alone.
+pub(super) struct Graph {
+    pub(super) dependencies: Vec<Vec<StepIndex>>,
+    pub(super) dependents: Vec<Vec<StepIndex>>,
+    /// The step has a sweep, or runs once for each task of one.
+    pub(super) fanned: Vec<bool>,
+    /// The step's tasks are trials: all that reads them leads to `pick_best`, so it can do without some.
+    pub(super) trials: Vec<bool>,
+}
+
+impl Graph {
+    pub(super) fn of(plan: &Plan) -> Self {
+        let count = plan.steps.len();
+        let mut graph = Self {
+            dependencies: Vec::with_capacity(count),
+            dependents: vec![Vec::new(); count],
+            fanned: Vec::with_capacity(count),
+            trials: vec![false; count],
+        };
+        for (index, step) in plan.steps.iter().enumerate() {
+            let mut dependencies: Vec<StepIndex> = step.dependencies().collect();
+            dependencies.sort_unstable();
+            dependencies.dedup();
+            for &dependency in &dependencies {
+                graph.dependents[dependency].push(index);
+            }
+            graph.dependencies.push(dependencies);
+            let inherited =
+                step.inputs.iter().any(|edge| edge.kind != EdgeKind::Gather && graph.fanned[edge.from]);
+            graph.fanned.push(inherited || !step.sweep.is_empty());
+        }
+        for index in (0..count).rev().filter(|&index| graph.fanned[index]) {
+            let reads =
+                |reader: &&StepIndex| plan.steps[**reader].inputs.iter().any(|edge| edge.from == index);
+            let mut readers = graph.dependents[index].iter().filter(reads).peekable();
+            let chooses = |reader: usize| plan.steps[reader].action == Action::Server(ServerStep::PickBest);
+            let trials =
+                readers.peek().is_some() && readers.all(|&reader| chooses(reader) || graph.trials[reader]);
+            graph.trials[index] = trials;
+        }
+        graph
+    }
+}

@@ -1,0 +1,181 @@
+//! What an attempt's end means for its task.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use millrace_step::{Digest, Failure, FailureKind, Output};
+
+use super::{AttemptEnd, CacheEntry, EventKind, Outcome, Report, Run, RunState, TaskAt, TaskState};
+use crate::{ids::AttemptId, plan::RetryPolicy};
+
+/// How many executors a task may lose before it is taken for the cause.
+pub const MAX_LOSSES: u32 = 5;
+
+/// How many damaged inputs one task may have mended for it.
+const MAX_BAD_READS: u32 = 16;
+
+impl Run {
+    /// `largest_memory` is the most that any executor has, and so the most worth retrying with.
+    pub(super) fn finish(
+        &mut self,
+        at: TaskAt,
+        report: Report,
+        executor: &str,
+        largest_memory: Option<u64>,
+        now: Timestamp,
+    ) {
+        let Report { attempt, outcome, log_tail, usage } = report;
+        let failure = match &outcome {
+            Outcome::Succeeded { .. } => None,
+            Outcome::Failed(failure) => Some(failure.clone()),
+            Outcome::Returned => {
+                Some(Failure::new(FailureKind::Cancelled, format!("executor {executor} shut down")))
+            }
+        };
+        let event = self.emit_for_attempt(EventKind::AttemptEnded, at, now);
+        event.message = failure.as_ref().map(|failure| failure.message.clone());
+        event.state = Some(super::StepState::of_attempt(failure.as_ref()).name().to_owned());
+        self.unsaved.ended.push(AttemptEnd { id: attempt, failure, usage });
+
+        let next = match (outcome, self.status.ending) {
+            (Outcome::Succeeded { output, fingerprint, cached }, _) => {
+                if let Some(key) = self.cache_key(at, fingerprint) {
+                    self.task_mut(at).key = Some(key);
+                    self.unsaved.cache.push(CacheEntry { key, output: output.clone() });
+                }
+                return self.succeed(at, output, cached, now);
+            }
+            (Outcome::Failed(failure), Some(RunState::Failed)) => {
+                self.task_mut(at).note_failure(failure, Some(executor), log_tail);
+                TaskState::Failed
+            }
+            (_, Some(_)) => TaskState::Cancelled,
+            (Outcome::Returned, None) => TaskState::Ready,
+            (Outcome::Failed(mut failure), None) => {
+                let next = self.after_failure(at, attempt, &mut failure, largest_memory, now);
+                self.task_mut(at).note_failure(failure, Some(executor), log_tail);
+                next
+            }
+        };
+        self.set_state(at, next, now);
+    }
+
+    pub(super) fn succeed(&mut self, at: TaskAt, output: Arc<Output>, cached: bool, now: Timestamp) {
+        let task = self.task_mut(at);
+        (task.output, task.cached, task.failure) = (Some(output), cached, None);
+        task.started_at.get_or_insert(now);
+        self.set_state(at, TaskState::Succeeded, now);
+    }
+
+    /// Lets go the tasks whose damaged input has been made again, or could not be.
+    pub(super) fn wake_mended(&mut self, now: Timestamp) {
+        for at in self.index.mending.clone() {
+            let TaskState::Mending { producer } = self.task(at).state else { continue };
+            match self.task(producer).state {
+                TaskState::Succeeded => self.set_state(at, TaskState::Admitting, now),
+                state if state.has_ended() => self.set_state(at, TaskState::Failed, now),
+                _ => {}
+            }
+        }
+    }
+
+    fn after_failure(
+        &mut self,
+        at: TaskAt,
+        attempt: AttemptId,
+        failure: &mut Failure,
+        largest_memory: Option<u64>,
+        now: Timestamp,
+    ) -> TaskState {
+        let spec = self.spec.clone();
+        let step = &spec.plan.steps[at.step];
+        let task = self.task_mut(at);
+        match failure.kind {
+            FailureKind::BadInput | FailureKind::Rejected => return TaskState::Failed,
+            // Nothing asked for it, so the executor acted on a stale order.
+            FailureKind::Cancelled => return TaskState::Ready,
+            FailureKind::Corrupt => return self.mend(at, failure.object, now),
+            FailureKind::ExecutorLost => {
+                task.losses += 1;
+                if task.losses < MAX_LOSSES {
+                    return TaskState::Ready;
+                }
+                failure.message = format!(
+                    "lost its executor {MAX_LOSSES} times, so it may be what kills them; last, {failure}"
+                );
+                return TaskState::Failed;
+            }
+            FailureKind::Error
+            | FailureKind::Crash
+            | FailureKind::Timeout
+            | FailureKind::Stall
+            | FailureKind::OutOfMemory => {}
+        }
+        task.failures += 1;
+        if task.failures > step.retries.count {
+            return TaskState::Failed;
+        }
+        if failure.kind == FailureKind::OutOfMemory {
+            // The same input under the same limit would fail in the same way.
+            let limit = task.memory.or(step.resources.memory);
+            task.memory = limit.and_then(|limit| step.retries.grown_memory(limit, largest_memory?));
+            if task.memory.is_none() {
+                return TaskState::Failed;
+            }
+        }
+        let delay = step.retries.delay_after(task.failures, attempt);
+        TaskState::Delayed { until: now.checked_add(delay).unwrap_or(Timestamp::MAX) }
+    }
+
+    /// Has the producer of a damaged object run again, and says what the task that met it does meanwhile.
+    ///
+    /// Later steps refer to an earlier one's objects, so the producer is the earliest task that has it.
+    /// Making it again gives the same bytes, which mends the others.
+    pub(super) fn mend(&mut self, at: TaskAt, object: Option<Digest>, now: Timestamp) -> TaskState {
+        let task = self.task_mut(at);
+        task.bad_reads += 1;
+        let exhausted = task.bad_reads > MAX_BAD_READS;
+        let has_object =
+            |at: &TaskAt| self.task(*at).output.iter().any(|o| o.objects().any(|o| Some(o) == object));
+        let producer = self.ancestors(at).into_iter().find(has_object);
+        let Some(producer) = producer.filter(|_| !exhausted) else { return TaskState::Failed };
+        let remakeable = self.spec.plan.steps[producer.step].work().is_some();
+        let task = self.task(producer);
+        match task.state {
+            TaskState::Succeeded if remakeable && !task.remade => {
+                self.task_mut(producer).remade = true;
+                self.set_state(producer, TaskState::Admitting, now);
+            }
+            // It may have been remade while this attempt ran. If not, the count above ends the loop.
+            TaskState::Succeeded if remakeable => {}
+            state if state.has_ended() => return TaskState::Failed,
+            _ => {}
+        }
+        TaskState::Mending { producer }
+    }
+
+    /// Every task whose output led to this one, earliest first.
+    pub fn ancestors(&self, at: TaskAt) -> BTreeSet<TaskAt> {
+        let (mut found, mut unvisited) = (BTreeSet::new(), vec![at]);
+        while let Some(at) = unvisited.pop() {
+            unvisited
+                .extend(self.sources(at).map(|(_, source)| source).filter(|source| found.insert(*source)));
+        }
+        found
+    }
+}
+
+impl RetryPolicy {
+    /// `failures` includes the one that has just happened. Up to a fifth is added, drawn from the attempt's
+    /// random id, so that tasks that failed together do not come back together.
+    fn delay_after(&self, failures: u32, attempt: AttemptId) -> Duration {
+        let jitter = 1.0 + f64::from(attempt.0.as_bytes()[15]) / 255.0 / 5.0;
+        let seconds = self.delay.as_secs_f64() * self.backoff.powf(f64::from(failures - 1)) * jitter;
+        let longest = self.max_delay.max(self.delay);
+        Duration::try_from_secs_f64(seconds).map_or(longest, |delay| delay.min(longest))
+    }
+
+    fn grown_memory(&self, limit: u64, largest: u64) -> Option<u64> {
+        Some(((limit as f64 * self.memory_growth) as u64).min(largest)).filter(|grown| *grown > limit)
+    }
+}

@@ -1,0 +1,102 @@
+//! Running again: in place after a failure, or as a new run that keeps what it can of an old one.
+
+use jiff::Timestamp;
+
+use super::{EventKind, Run, RunSpec, RunState, StepState, Task, TaskAt, TaskState, Verdict};
+use crate::{
+    ids::ExecutorId,
+    plan::{Plan, Step, StepIndex},
+};
+
+impl Run {
+    /// Reopens a failed or cancelled run. What succeeded stays, and the rest gets fresh budgets.
+    pub fn retry(&mut self, owner: Option<ExecutorId>, now: Timestamp) -> Result<(), String> {
+        match self.status.state {
+            RunState::Failed | RunState::Cancelled => {}
+            RunState::Queued | RunState::Running => return Err("the run has not ended".to_owned()),
+            state @ (RunState::Succeeded | RunState::Rejected) => {
+                let state = state.name();
+                return Err(format!(
+                    "the run ended as {state} and would again; give a step to start from, or new parameters"
+                ));
+            }
+        }
+        let status = &mut self.status;
+        (status.state, status.owner, status.held) = (RunState::Queued, owner, self.spec.queue.is_some());
+        (status.ending, status.error, status.finished_at) = (None, None, None);
+        self.emit(EventKind::RunRetried, now);
+
+        for step in 0..self.steps.len() {
+            if matches!(
+                self.verdict(step),
+                Some(Verdict::Blocked { .. } | Verdict::Failed(_) | Verdict::Cancelled)
+            ) {
+                self.set_verdict(step, None, now);
+            }
+            // Later steps have already chosen among the trials of a step that succeeded.
+            if self.step_state(step) == StepState::Succeeded {
+                continue;
+            }
+            for at in (0..self.tasks(step).len()).map(|item| TaskAt { step, item }) {
+                if matches!(self.task(at).state, TaskState::Failed | TaskState::Cancelled) {
+                    let task = self.task_mut(at);
+                    (task.failures, task.losses, task.bad_reads, task.failure, task.started_at) =
+                        (0, 0, 0, None, None);
+                    self.set_state(at, TaskState::Admitting, now);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A new run that takes over this one's result for each step that succeeded, is unchanged, and follows
+    /// only such steps. `from` and all that follows it run again, whatever the cache holds.
+    pub fn fork(&self, mut spec: RunSpec, from: Option<StepIndex>, owner: Option<ExecutorId>) -> Self {
+        let mut kept: Vec<bool> = Vec::new();
+        for (index, step) in spec.plan.steps.iter().enumerate() {
+            if Some(index) == from || step.dependencies().any(|dependency| spec.fresh.contains(&dependency)) {
+                spec.fresh.insert(index);
+            }
+            let old = self.spec.plan.steps.get(index);
+            let keep = old.is_some_and(|old| same_work(old, step, &self.spec.plan, &spec.plan))
+                && self.spec.store == spec.store
+                && self.step_state(index) == StepState::Succeeded
+                && !spec.fresh.contains(&index)
+                && step.dependencies().all(|dependency| kept[dependency]);
+            kept.push(keep);
+        }
+
+        let now = spec.created_at;
+        let mut run = Self::new(spec, owner);
+        for step in (0..kept.len()).filter(|&step| kept[step]) {
+            for task in self.tasks(step) {
+                let times = Some(now);
+                let cached = task.result().is_some();
+                run.add_task(
+                    step,
+                    Task {
+                        cached,
+                        attempts: 0,
+                        remade: false,
+                        started_at: times,
+                        finished_at: times,
+                        ..task.clone()
+                    },
+                );
+            }
+            match self.verdict(step) {
+                Some(verdict) => run.set_verdict(step, Some(verdict.clone()), now),
+                None => run.settle(step, now),
+            }
+        }
+        run
+    }
+}
+
+/// Whether a step would do the same in both plans, given the same inputs.
+fn same_work(old: &Step, new: &Step, old_plan: &Plan, new_plan: &Plan) -> bool {
+    (&old.name, &old.action, &old.options, &old.inputs, &old.grants)
+        == (&new.name, &new.action, &new.options, &new.inputs, &new.grants)
+        && old.sweep == new.sweep
+        && (new.condition.is_none() || old_plan.params == new_plan.params)
+}

@@ -1,0 +1,357 @@
+//! One run's state, and the bookkeeping that every change to it goes through.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use millrace_step::{Digest, Failure, Output};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    AttemptEnd, AttemptStart, CacheEntry, Event, EventKind, RunChanges, RunState, StepState, Task, TaskAt,
+    TaskState, graph::Graph,
+};
+use crate::{
+    ids::{AttemptId, ExecutorId, RunId, StoreId},
+    plan::{Files, Plan, StepIndex},
+};
+
+pub struct Run {
+    pub spec: Arc<RunSpec>,
+    pub status: RunStatus,
+    pub(super) graph: Graph,
+    pub(super) steps: Vec<StepSlot>,
+    pub(super) index: Index,
+    pub(super) unsaved: Unsaved,
+}
+
+/// What never changes after submission. It is stored as JSON, so a field may be added only with a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunSpec {
+    pub id: RunId,
+    pub plan: Plan,
+    pub store: StoreId,
+    pub files: Arc<Files>,
+    pub no_cache: bool,
+    /// Steps that run whatever the cache holds, as `retry --from` asks.
+    pub fresh: BTreeSet<StepIndex>,
+    /// Runs of one queue go one at a time, oldest first.
+    pub queue: Option<String>,
+    pub created_at: Timestamp,
+    pub scheduled_for: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunStatus {
+    pub state: RunState,
+    /// The state that the run will end in, whatever its steps do. Once it is set nothing more starts.
+    pub ending: Option<RunState>,
+    /// It waits for an earlier run of its queue.
+    pub held: bool,
+    /// The private executor of the local command that runs it.
+    pub owner: Option<ExecutorId>,
+    pub error: Option<String>,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+    pub last_event: u64,
+    /// What each model reference meant when the run first used it.
+    pub models: BTreeMap<String, Arc<Output>>,
+}
+
+/// How a step ended without having any task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// By a condition, its own or an earlier step's.
+    Skipped {
+        reason: String,
+    },
+    /// Shown as skipped, but because something before it went wrong.
+    Blocked {
+        reason: String,
+    },
+    /// Its condition or its sweep could not be worked out.
+    Failed(Failure),
+    /// It swept an empty list.
+    Empty,
+    Cancelled,
+}
+
+#[derive(Default)]
+pub(super) struct StepSlot {
+    pub(super) verdict: Option<Verdict>,
+    pub(super) tasks: Vec<Task>,
+    pub(super) ended: Option<StepState>,
+    pub(super) open_tasks: usize,
+    pub(super) running_tasks: usize,
+    /// How many of its first dependencies are known to have ended, so that a wide join is not rescanned.
+    pub(super) ended_dependencies: usize,
+}
+
+/// Derived from the steps and tasks, so that no operation has to scan them.
+#[derive(Default)]
+pub(super) struct Index {
+    pub(super) admitting: BTreeSet<TaskAt>,
+    pub(super) ready: BTreeSet<TaskAt>,
+    pub(super) delayed: BTreeSet<(Timestamp, TaskAt)>,
+    pub(super) mending: BTreeSet<TaskAt>,
+    pub(super) running: BTreeSet<TaskAt>,
+    /// Steps that may now be able to start.
+    pub(super) due: BTreeSet<StepIndex>,
+    pub(super) open_steps: usize,
+    pub(super) tasks: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Unsaved {
+    pub(super) verdicts: BTreeSet<StepIndex>,
+    pub(super) tasks: BTreeSet<TaskAt>,
+    pub(super) started: Vec<AttemptStart>,
+    pub(super) ended: Vec<AttemptEnd>,
+    pub(super) events: Vec<Event>,
+    pub(super) cache: Vec<CacheEntry>,
+}
+
+impl RunSpec {
+    /// The uploads and plugins that the run needs from the store.
+    pub fn objects(&self) -> BTreeSet<Digest> {
+        self.plan.plugins().chain(self.files.uploaded()).collect()
+    }
+}
+
+impl Run {
+    pub fn new(spec: RunSpec, owner: Option<ExecutorId>) -> Self {
+        let (created_at, held) = (spec.created_at, spec.queue.is_some());
+        let mut run =
+            Self::restore(Arc::new(spec), RunStatus { owner, held, ..RunStatus::default() }, [], []);
+        run.emit(EventKind::RunSubmitted, created_at);
+        run
+    }
+
+    /// A run as it was stored. Each step's tasks must come in order.
+    pub fn restore(
+        spec: Arc<RunSpec>,
+        status: RunStatus,
+        verdicts: impl IntoIterator<Item = (StepIndex, Option<Verdict>)>,
+        tasks: impl IntoIterator<Item = (TaskAt, Task)>,
+    ) -> Self {
+        let graph = Graph::of(&spec.plan);
+        let steps = spec.plan.steps.iter().map(|_| StepSlot::default()).collect();
+        let (index, unsaved) = Default::default();
+        let mut run = Self { spec, status: RunStatus::default(), graph, steps, index, unsaved };
+        run.catch_up(status, verdicts, tasks);
+        run
+    }
+
+    /// Takes in what another server has stored since.
+    pub fn catch_up(
+        &mut self,
+        status: RunStatus,
+        verdicts: impl IntoIterator<Item = (StepIndex, Option<Verdict>)>,
+        tasks: impl IntoIterator<Item = (TaskAt, Task)>,
+    ) {
+        self.status = status;
+        for (step, verdict) in verdicts {
+            self.steps[step].verdict = verdict;
+        }
+        for (at, task) in tasks {
+            let known = &mut self.steps[at.step].tasks;
+            match known.get_mut(at.item) {
+                Some(slot) => *slot = task,
+                None => known.push(task),
+            }
+        }
+        self.reindex();
+    }
+
+    pub fn tasks(&self, step: StepIndex) -> &[Task] {
+        &self.steps[step].tasks
+    }
+
+    pub fn task(&self, at: TaskAt) -> &Task {
+        &self.steps[at.step].tasks[at.item]
+    }
+
+    pub fn verdict(&self, step: StepIndex) -> Option<&Verdict> {
+        self.steps[step].verdict.as_ref()
+    }
+
+    /// Whether the step has a sweep, or runs once for each task of one.
+    pub fn is_fanned(&self, step: StepIndex) -> bool {
+        self.graph.fanned[step]
+    }
+
+    pub fn dependencies(&self, step: StepIndex) -> &[StepIndex] {
+        &self.graph.dependencies[step]
+    }
+
+    pub fn step_state(&self, step: StepIndex) -> StepState {
+        let slot = &self.steps[step];
+        slot.ended.unwrap_or_else(|| match &slot.tasks[..] {
+            _ if slot.running_tasks > 0 => StepState::Running,
+            tasks if tasks.iter().any(|task| task.state == TaskState::Ready) => StepState::Queued,
+            _ => StepState::Waiting,
+        })
+    }
+
+    /// The running tasks, each with its attempt and executor.
+    pub fn running(&self) -> impl Iterator<Item = (TaskAt, AttemptId, ExecutorId)> + '_ {
+        self.index.running.iter().filter_map(|&at| match self.task(at).state {
+            TaskState::Running { attempt, executor } => Some((at, attempt, executor)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn next_retry(&self) -> Option<Timestamp> {
+        self.index.delayed.first().map(|(until, _)| *until)
+    }
+
+    /// For any change to a task but that of its state.
+    pub(super) fn task_mut(&mut self, at: TaskAt) -> &mut Task {
+        self.unsaved.tasks.insert(at);
+        &mut self.steps[at.step].tasks[at.item]
+    }
+
+    pub(super) fn add_task(&mut self, step: StepIndex, task: Task) {
+        let at = TaskAt { step, item: self.steps[step].tasks.len() };
+        self.track(at, task.state);
+        self.index.tasks += 1;
+        self.unsaved.tasks.insert(at);
+        self.steps[step].tasks.push(task);
+    }
+
+    pub(super) fn set_state(&mut self, at: TaskAt, state: TaskState, now: Timestamp) {
+        let task = self.task_mut(at);
+        let before = std::mem::replace(&mut task.state, state);
+        task.finished_at = state.has_ended().then_some(now);
+        self.untrack(at, before);
+        self.track(at, state);
+        self.settle(at.step, now);
+    }
+
+    pub(super) fn set_verdict(&mut self, step: StepIndex, verdict: Option<Verdict>, now: Timestamp) {
+        self.steps[step].verdict = verdict;
+        self.unsaved.verdicts.insert(step);
+        self.settle(step, now);
+    }
+
+    pub(super) fn mark_started(&mut self, now: Timestamp) {
+        self.status.state = RunState::Running;
+        self.status.started_at.get_or_insert(now);
+    }
+
+    /// Adds an event, for the caller to fill in.
+    pub(super) fn emit(&mut self, kind: EventKind, at: Timestamp) -> &mut Event {
+        self.status.last_event += 1;
+        let id = self.status.last_event;
+        let event = Event { id, at, kind, step: None, item: None, attempt: None, state: None, message: None };
+        self.unsaved.events.push_mut(event)
+    }
+
+    pub(super) fn emit_for_attempt(&mut self, kind: EventKind, at: TaskAt, now: Timestamp) -> &mut Event {
+        let (step, attempt) = (self.spec.plan.steps[at.step].name.clone(), self.task(at).attempts);
+        let event = self.emit(kind, now);
+        (event.step, event.item, event.attempt) = (Some(step), Some(at.item), Some(attempt));
+        event
+    }
+
+    pub(super) fn take_changes(&mut self) -> RunChanges {
+        let Unsaved { verdicts, tasks, started, ended, events, cache } = std::mem::take(&mut self.unsaved);
+        RunChanges {
+            spec: self.spec.clone(),
+            status: self.status.clone(),
+            verdicts: verdicts.into_iter().map(|step| (step, self.steps[step].verdict.clone())).collect(),
+            tasks: tasks.into_iter().map(|at| (at, self.task(at).clone())).collect(),
+            started,
+            ended,
+            events,
+            cache,
+        }
+    }
+
+    /// Notes that a step has ended, or that it is open again.
+    pub(super) fn settle(&mut self, step: StepIndex, now: Timestamp) {
+        let ended = self.end_of(step);
+        match (std::mem::replace(&mut self.steps[step].ended, ended), ended) {
+            (None, Some(state)) => {
+                self.index.open_steps -= 1;
+                self.index.due.extend(&self.graph.dependents[step]);
+                let (name, message) = (self.spec.plan.steps[step].name.clone(), self.cause(step));
+                let event = self.emit(EventKind::StepEnded, now);
+                (event.step, event.state, event.message) =
+                    (Some(name), Some(state.name().to_owned()), message);
+            }
+            (Some(_), None) => {
+                self.index.open_steps += 1;
+                self.index.due.insert(step);
+                for &dependent in &self.graph.dependents[step] {
+                    self.steps[dependent].ended_dependencies = 0;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn end_of(&self, step: StepIndex) -> Option<StepState> {
+        let slot = &self.steps[step];
+        let any = |state| slot.tasks.iter().any(|task| task.state == state);
+        Some(match &slot.verdict {
+            Some(Verdict::Skipped { .. } | Verdict::Blocked { .. }) => StepState::Skipped,
+            Some(Verdict::Failed(_)) => StepState::Failed,
+            Some(Verdict::Empty) => StepState::Succeeded,
+            Some(Verdict::Cancelled) => StepState::Cancelled,
+            None if slot.tasks.is_empty() || slot.open_tasks > 0 => return None,
+            None if any(TaskState::Cancelled) => StepState::Cancelled,
+            None if self.graph.trials[step] && any(TaskState::Succeeded) => StepState::Succeeded,
+            None if any(TaskState::Failed) => StepState::Failed,
+            None if any(TaskState::Rejected) => StepState::Rejected,
+            None => StepState::Succeeded,
+        })
+    }
+
+    fn reindex(&mut self) {
+        self.index = Index::default();
+        for step in 0..self.steps.len() {
+            let slot = &mut self.steps[step];
+            (slot.open_tasks, slot.running_tasks, slot.ended_dependencies) = (0, 0, 0);
+            self.index.tasks += slot.tasks.len();
+            for item in 0..slot.tasks.len() {
+                self.track(TaskAt { step, item }, self.steps[step].tasks[item].state);
+            }
+            self.steps[step].ended = self.end_of(step);
+            if self.steps[step].ended.is_none() {
+                self.index.open_steps += 1;
+                self.index.due.insert(step);
+            }
+        }
+    }
+
+    fn track(&mut self, at: TaskAt, state: TaskState) {
+        let (slot, index) = (&mut self.steps[at.step], &mut self.index);
+        slot.open_tasks += usize::from(!state.has_ended());
+        slot.running_tasks += usize::from(matches!(state, TaskState::Running { .. }));
+        match state {
+            TaskState::Admitting => index.admitting.insert(at),
+            TaskState::Ready => index.ready.insert(at),
+            TaskState::Delayed { until } => index.delayed.insert((until, at)),
+            TaskState::Mending { .. } => index.mending.insert(at),
+            TaskState::Running { .. } => index.running.insert(at),
+            TaskState::Succeeded | TaskState::Failed | TaskState::Rejected | TaskState::Cancelled => return,
+        };
+    }
+
+    fn untrack(&mut self, at: TaskAt, state: TaskState) {
+        let (slot, index) = (&mut self.steps[at.step], &mut self.index);
+        slot.open_tasks -= usize::from(!state.has_ended());
+        slot.running_tasks -= usize::from(matches!(state, TaskState::Running { .. }));
+        if let TaskState::Delayed { until } = state {
+            index.delayed.remove(&(until, at));
+        }
+        for set in [&mut index.admitting, &mut index.ready, &mut index.mending, &mut index.running] {
+            set.remove(&at);
+        }
+    }
+}

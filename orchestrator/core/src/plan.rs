@@ -1,0 +1,275 @@
+//! A checked pipeline with its parameters filled in: what the engine runs.
+//!
+//! Plans are stored with their runs, so a field may be added only with a default.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use millrace_step::{Digest, Grants, Implementation, Options};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::server_steps::ServerStep;
+
+/// The most tasks that one step may fan out into.
+pub const MAX_TASKS_PER_STEP: usize = 100_000;
+
+/// A position in [`Plan::steps`].
+pub type StepIndex = usize;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub name: String,
+    /// Every declared parameter with the value in force.
+    pub params: Options,
+    /// Each step comes after all that it depends on, and otherwise in the file's order.
+    pub steps: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<Webhook>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub name: String,
+    /// As written in the file.
+    pub uses: String,
+    pub action: Action,
+    #[serde(default, skip_serializing_if = "Options::is_empty")]
+    pub options: Options,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Edge>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<StepIndex>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<Condition>,
+    /// One task for each combination; the last axis varies fastest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sweep: Vec<Axis>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_parallel: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retries: RetryPolicy,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Duration>,
+    /// With the default already applied: ten minutes, and none for `exec`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stall_timeout: Option<Duration>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resources: Resources,
+    #[serde(default, skip_serializing_if = "Grants::is_empty")]
+    pub grants: Grants,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Worker(Work),
+    /// Done in the transaction that records it, and so exactly once.
+    Server(ServerStep),
+}
+
+/// A step that an executor runs. The lists of option names are those of its `StepKind`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub implementation: Implementation,
+    pub version: String,
+    pub cache: CacheMode,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub input_files: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub output_files: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub neutral_options: Vec<String>,
+}
+
+/// The step kind's `Caching`, settled by the step's `cache` and `allow`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CacheMode {
+    Off,
+    ByInputs,
+    /// The worker hashes the step's input files, then asks the cache.
+    ByInputsAndFiles,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edge {
+    pub port: String,
+    pub from: StepIndex,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: EdgeKind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EdgeKind {
+    /// The step runs once for each task of its source.
+    #[default]
+    Each,
+    /// The port takes a list: all of a swept source's tasks at once.
+    Gather,
+    /// As `Each`, but if the source was skipped by choice, the port is left empty and the step runs.
+    IfAny,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Condition {
+    /// CEL.
+    pub expression: String,
+    /// The steps that it mentions. It is evaluated once they have all ended, in whatever state.
+    pub steps: Vec<StepIndex>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Axis {
+    pub option: String,
+    pub values: AxisValues,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AxisValues {
+    List(Vec<Value>),
+    /// That step's JSON output: a list, or an object with a list under the option's name, or as its only value.
+    From(StepIndex),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RetryPolicy {
+    /// Attempts beyond the first.
+    pub count: u32,
+    pub delay: Duration,
+    pub backoff: f64,
+    pub max_delay: Duration,
+    /// What `resources.memory` is multiplied by after running out. At 1, that is not retried.
+    pub memory_growth: f64,
+}
+
+/// What a step reserves, or what an executor has.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Resources {
+    /// A step without it reserves one and may use all of its executor's threads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<u32>,
+    /// In bytes. For a step it is also a limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<u64>,
+    /// Countable resources, such as `gpu`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub other: BTreeMap<String, u64>,
+}
+
+/// Called when the run ends.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Webhook {
+    pub url: String,
+}
+
+/// Where the paths in a run's options lead.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Files {
+    /// Anywhere on the machine of the command that owns the run. Relative paths start at `base`.
+    Local { base: String },
+    /// To what the submitter uploaded, and otherwise under the server's data root.
+    Server {
+        /// By the path or glob as the pipeline gives it.
+        uploads: BTreeMap<String, Vec<Upload>>,
+        /// What `write` makes goes to the store, for the submitter to fetch.
+        download: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Upload {
+    /// The file's path, spelt as the pipeline would name it.
+    pub name: String,
+    pub digest: Digest,
+}
+
+impl Default for RetryPolicy {
+    fn default() -> Self {
+        Self {
+            count: 0,
+            delay: Duration::from_secs(1),
+            backoff: 2.0,
+            max_delay: Duration::from_secs(300),
+            memory_growth: 2.0,
+        }
+    }
+}
+
+impl Files {
+    /// What was uploaded for a path or glob, if it was.
+    pub fn uploads(&self, path: &str) -> Option<&[Upload]> {
+        match self {
+            Self::Server { uploads, .. } => uploads.get(path).map(Vec::as_slice),
+            Self::Local { .. } => None,
+        }
+    }
+
+    pub fn uploaded(&self) -> impl Iterator<Item = Digest> + '_ {
+        let uploads = match self {
+            Self::Server { uploads, .. } => Some(uploads),
+            Self::Local { .. } => None,
+        };
+        uploads.into_iter().flat_map(BTreeMap::values).flatten().map(|upload| upload.digest)
+    }
+}
+
+impl Plan {
+    /// The plugins that are not built in. May repeat.
+    pub fn plugins(&self) -> impl Iterator<Item = Digest> + '_ {
+        self.steps.iter().filter_map(|step| match step.work()?.implementation {
+            Implementation::Plugin(digest) => Some(digest),
+            Implementation::Builtin(_) => None,
+        })
+    }
+
+    pub fn find(&self, name: &str) -> Option<StepIndex> {
+        self.steps.iter().position(|step| step.name == name)
+    }
+}
+
+impl Step {
+    /// Every step that must end before this one can start. May repeat.
+    pub fn dependencies(&self) -> impl Iterator<Item = StepIndex> + '_ {
+        let conditions = self.condition.iter().flat_map(|condition| condition.steps.iter().copied());
+        let inputs = self.inputs.iter().map(|edge| edge.from);
+        inputs.chain(self.sweep_sources()).chain(self.after.iter().copied()).chain(conditions)
+    }
+
+    /// The steps whose JSON output gives this one's sweep its values.
+    pub fn sweep_sources(&self) -> impl Iterator<Item = StepIndex> + '_ {
+        self.sweep.iter().filter_map(|axis| match axis.values {
+            AxisValues::From(step) => Some(step),
+            AxisValues::List(_) => None,
+        })
+    }
+
+    pub fn work(&self) -> Option<&Work> {
+        match &self.action {
+            Action::Worker(work) => Some(work),
+            Action::Server(_) => None,
+        }
+    }
+}
+
+impl Work {
+    /// Whether this is `exec`, which no sandbox holds.
+    pub fn is_exec(&self) -> bool {
+        matches!(&self.implementation, Implementation::Builtin(name) if name == "exec")
+    }
+}
+
+/// The paths in the options called `names`, each a string or a list of strings.
+pub fn paths_in<'a>(options: &'a Options, names: &'a [String]) -> impl Iterator<Item = &'a str> {
+    let values = names.iter().filter_map(|name| options.get(name));
+    values
+        .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+        .filter_map(Value::as_str)
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,1 @@
+select to_json(not pg_is_in_recovery())

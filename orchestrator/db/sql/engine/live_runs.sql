@@ -1,0 +1,1 @@
+select json_build_array(id, version) from millrace.runs where finished_at is null

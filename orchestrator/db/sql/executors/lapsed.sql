@@ -1,0 +1,3 @@
+-- Only leases no longer than $1 milliseconds: the caller has not been watching for longer than that.
+select to_json(executor_id) from millrace.leases
+where heartbeat_at + term < (select millrace.now()) and term <= $1::bigint * interval '1 millisecond'

@@ -1,0 +1,1 @@
+delete from millrace.pipelines where name = $1 returning to_json(name)

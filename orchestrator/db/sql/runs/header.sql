@@ -1,0 +1,4 @@
+select to_json(run) from (
+    select id, number, pipeline, status, created_at, scheduled_for, submitted_by, retry_of, millrace.now() as now
+    from millrace.runs where id = $1
+) as run

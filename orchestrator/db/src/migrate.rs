@@ -1,0 +1,45 @@
+//! Forward-only migrations, from `migrations/`.
+
+use std::time::Duration;
+
+use sqlx::{
+    SqlStr,
+    migrate::{Migration, MigrationType, Migrator},
+};
+
+use crate::{
+    Db,
+    connection::{Connection, Error, within},
+};
+
+/// In order; the first is version 1. A released one is never edited.
+const MIGRATIONS: [(&str, &str); 1] = [("initial", include_str!("../../../migrations/0001_initial.sql"))];
+
+const DEADLINE: Duration = Duration::from_secs(3600);
+
+/// One query, where running the migrator takes a connection and a lock.
+pub(crate) async fn is_current(db: &Db) -> Result<bool, Error> {
+    match db.first::<usize>(statement!("connection/applied_migrations")).await {
+        Ok(Some(version)) if version > MIGRATIONS.len() => Err(Error::Setup(format!(
+            "the database has schema version {version}, from a newer millrace; this one knows {}",
+            MIGRATIONS.len()
+        ))),
+        Ok(version) => Ok(version == Some(MIGRATIONS.len())),
+        // The table does not exist yet.
+        Err(Error::Internal(_)) => Ok(false),
+        Err(other) => Err(other),
+    }
+}
+
+/// Takes a connection of its own, so that the migrator's lock ends with it whatever happens.
+pub(crate) async fn run(mut connection: Connection) -> Result<(), Error> {
+    let migration = |(version, (name, sql)): (i64, (&'static str, &'static str))| {
+        Migration::new(version, name.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
+    };
+    let mut migrator = Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect());
+    migrator.create_schema("millrace");
+    migrator.dangerous_set_table_name("millrace._sqlx_migrations");
+    let migrating = async { Ok(migrator.run_direct(None, &mut connection.0, false).await) };
+    let migrated = within(DEADLINE, migrating).await?;
+    migrated.map_err(|error| Error::Setup(format!("could not migrate the database: {error}")))
+}

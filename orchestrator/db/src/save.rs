@@ -1,0 +1,142 @@
+//! Storing what the engine did in a turn.
+
+use millrace_core::engine::{Changes, EventKind, RunChanges};
+use serde::Serialize;
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::{Error, NewRun, Turn, hex, json};
+
+/// A JSON array, written as it grows.
+struct Rows(Vec<u8>);
+
+/// The parameters of `engine/save`.
+#[derive(Default)]
+struct Batch {
+    runs: Rows,
+    run_ids: Vec<Uuid>,
+    verdicts: Rows,
+    tasks: Rows,
+    started: Rows,
+    ended: Rows,
+    ended_ids: Vec<Uuid>,
+    events: Rows,
+    cache: Rows,
+    webhooks: Rows,
+}
+
+impl Turn {
+    /// Stores the changes under the next version, which becomes this turn's.
+    pub async fn save(&mut self, new_runs: &[NewRun], changes: &Changes) -> Result<(), Error> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let now = self.head.now.to_string();
+        if !new_runs.is_empty() {
+            self.execute(statement!("engine/insert_runs", new_run_rows(new_runs), &now).slow()).await?;
+        }
+        let draining: Vec<Uuid> = changes.executors.iter().filter(|e| e.draining).map(|e| e.id.0).collect();
+        if !draining.is_empty() {
+            self.execute(statement!("executors/drain", draining)).await?;
+        }
+        if !changes.revoked.is_empty() {
+            self.execute(statement!(
+                "executors/revoke",
+                changes.revoked.iter().map(|id| id.0).collect::<Vec<_>>()
+            ))
+            .await?;
+        }
+
+        let mut batch = Batch::default();
+        changes.runs.iter().for_each(|run| batch.add(run));
+        let is_large = batch.tasks.0.len() > 1 << 20;
+        self.head.version += 1;
+        let statement = statement!(
+            "engine/save",
+            self.head.version.cast_signed(),
+            now,
+            batch.runs.finish(),
+            batch.run_ids,
+            batch.verdicts.finish(),
+            batch.tasks.finish(),
+            batch.started.finish(),
+            batch.ended.finish(),
+            batch.ended_ids,
+            batch.events.finish(),
+            batch.cache.finish(),
+            batch.webhooks.finish(),
+        );
+        self.execute(if is_large { statement.slow() } else { statement }).await
+    }
+}
+
+impl Batch {
+    fn add(&mut self, run: &RunChanges) {
+        let (id, status) = (run.spec.id, &run.status);
+        self.run_ids.push(id.0);
+        self.runs.push(&json!({"id": id, "state": status.state, "status": json(status), "finished_at": status.finished_at}));
+        for (step, verdict) in &run.verdicts {
+            self.verdicts.push(&json!({"run_id": id, "step": step, "verdict": verdict.as_ref().map(json)}));
+        }
+        for (at, task) in &run.tasks {
+            let objects = hex(task.output.iter().flat_map(|output| output.objects()));
+            self.tasks.push(&json!({"run_id": id, "step": at.step, "item": at.item, "task": json(task), "objects": objects}));
+        }
+        for start in &run.started {
+            self.started.push(&json!({
+                "id": start.id, "run_id": id, "step": start.at.step, "step_name": run.spec.plan.steps[start.at.step].name,
+                "item": start.at.item, "number": start.number, "executor_id": start.executor, "executor_name": start.executor_name,
+            }));
+        }
+        for end in &run.ended {
+            self.ended_ids.push(end.id.0);
+            let (failure, usage) = (end.failure.as_ref().map(json), end.usage.as_ref().map(json));
+            self.ended.push(&json!({"id": end.id, "failure": failure, "usage": usage}));
+        }
+        for event in &run.events {
+            self.events.push(&json!({"run_id": id, "id": event.id, "event": json(event)}));
+            if let (EventKind::RunEnded, Some(webhook)) = (event.kind, &run.spec.plan.webhook) {
+                self.webhooks.push(&json!({"run_id": id, "event": event.id, "url": webhook.url}));
+            }
+        }
+        for entry in &run.cache {
+            let (output, objects) = (json(&entry.output), hex(entry.output.objects()));
+            self.cache.push(
+                &json!({"store": run.spec.store, "key": entry.key, "output": output, "objects": objects}),
+            );
+        }
+    }
+}
+
+fn new_run_rows(runs: &[NewRun]) -> String {
+    let mut rows = Rows::default();
+    for run in runs {
+        let (key, digest) = run.idempotency.clone().unzip();
+        rows.push(&json!({
+            "id": run.spec.id, "pipeline": run.spec.plan.name, "scheduled_for": run.scheduled_for,
+            "submitted_by": run.submitted_by, "retry_of": run.retry_of, "idempotency_key": key, "request_digest": digest,
+            "spec": json(&run.spec), "request": json(&run.request), "objects": run.spec.objects(),
+        }));
+    }
+    rows.finish()
+}
+
+impl Default for Rows {
+    fn default() -> Self {
+        Self(b"[".to_vec())
+    }
+}
+
+impl Rows {
+    fn push(&mut self, row: &impl Serialize) {
+        if self.0.len() > 1 {
+            self.0.push(b',');
+        }
+        serde_json::to_writer(&mut self.0, row).expect("writing to memory does not fail");
+    }
+
+    fn finish(mut self) -> String {
+        self.0.push(b']');
+        String::from_utf8(self.0).expect("JSON is UTF-8")
+    }
+}

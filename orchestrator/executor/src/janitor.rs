@@ -1,0 +1,44 @@
+//! Bounds the local copies of an executor whose objects come through the server.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use millrace_artifacts::Folder;
+use tokio_util::task::AbortOnDropHandle;
+
+const PERIOD: Duration = Duration::from_secs(600);
+const KEPT_BYTES: u64 = 20 << 30;
+
+/// A copy that is younger than this may be a running step's output that has yet to be pushed.
+const YOUNGEST_REMOVED: Duration = Duration::from_secs(6 * 3600);
+
+pub(crate) fn spawn(copies: PathBuf) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        loop {
+            let copies = copies.clone();
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || sweep(&copies)).await {
+                tracing::warn!(%error, "could not trim the copies of artifacts");
+            }
+            tokio::time::sleep(PERIOD).await;
+        }
+    }))
+}
+
+/// Removes the least recently used beyond [`KEPT_BYTES`].
+fn sweep(copies: &Path) -> io::Result<()> {
+    let (folder, cutoff) =
+        (Folder::open(copies).map_err(io::Error::other)?, SystemTime::now() - YOUNGEST_REMOVED);
+    let mut objects = folder.list()?;
+    objects.sort_by_key(|object| std::cmp::Reverse(object.modified));
+    let mut bytes = 0;
+    for object in objects {
+        bytes += object.bytes;
+        if bytes > KEPT_BYTES {
+            folder.remove_if_older(object.digest, cutoff)?;
+        }
+    }
+    folder.remove_abandoned(cutoff)
+}

@@ -1,0 +1,256 @@
+//! The things that can be asked of the engine.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use millrace_core::{
+    cron::Overlap,
+    engine::{Executor, Report, Run, RunSpec},
+    ids::{ExecutorId, RunId},
+    plan::StepIndex,
+};
+use millrace_db::{Error, NewRun, SavedPipeline};
+use millrace_step::Digest;
+
+use super::turn::{Done, Scope};
+use crate::{compile::Prepared, error::ApiError, views::no_such_run};
+
+/// Every server keeps the live runs in memory.
+const MAX_LIVE_RUNS: usize = 50_000;
+
+pub(crate) enum Command {
+    Submit(Box<Submit>),
+    Cancel(RunId),
+    /// Reopens a run, for `owner` if it is a local one.
+    Retry {
+        run: RunId,
+        owner: Option<ExecutorId>,
+    },
+    Ticks(Box<Ticks>),
+    Join {
+        executor: Box<Executor>,
+        token: String,
+        term: Duration,
+    },
+    Report {
+        executor: ExecutorId,
+        token: Option<String>,
+        reports: Vec<Report>,
+        draining: bool,
+    },
+    Leave {
+        executor: ExecutorId,
+        token: Option<String>,
+    },
+    /// Revokes the lapsed leases whose term is at most `watched`.
+    Reap {
+        watched: Duration,
+        only_private: bool,
+    },
+}
+
+pub(crate) struct Submit {
+    pub(crate) prepared: Prepared,
+    pub(crate) submitted_by: String,
+    /// A key, and the digest of the request that it came with.
+    pub(crate) idempotency: Option<(String, Digest)>,
+    /// The ended run to take results over from, and the step from which not to.
+    pub(crate) fork: Option<(RunId, Option<StepIndex>)>,
+}
+
+/// Runs for some of a schedule's ticks. A tick that has a run gets no other.
+pub(crate) struct Ticks {
+    pub(crate) pipeline: SavedPipeline,
+    /// Oldest first.
+    pub(crate) runs: Vec<Prepared>,
+    pub(crate) submitted_by: String,
+    /// From the schedule itself, not a backfill: the instant up to which its ticks are now dealt with, and why
+    /// one of them has no run, if so.
+    pub(crate) fired: Option<(Timestamp, Option<String>)>,
+}
+
+impl Command {
+    /// The outer error fails the turn; the inner one only refuses this command.
+    pub(super) async fn apply(&self, scope: &mut Scope<'_>) -> Result<Done, Error> {
+        let now = scope.turn.head.now;
+        let nothing = Ok(Vec::new());
+        Ok(match self {
+            Self::Submit(submit) => submit.apply(scope).await?.map(|run| vec![run]),
+            Self::Cancel(run) => {
+                scope.mirror.engine.cancel(*run, now);
+                nothing
+            }
+            Self::Retry { run, owner } => ended_run(scope, *run).await?.and_then(|mut run| {
+                check_owner(scope, *owner)?;
+                run.retry(*owner, now).map_err(ApiError::conflict)?;
+                scope.mirror.engine.admit(run);
+                nothing
+            }),
+            Self::Ticks(ticks) => Ok(ticks.apply(scope).await?),
+            Self::Join { executor, token, .. } if scope.mirror.engine.executor(executor.id).is_some() => {
+                scope.mirror.check_token(executor.id, Some(token)).and(nothing)
+            }
+            Self::Join { executor, token, term } => {
+                let just_revoked = scope.mirror.tokens.contains_key(&executor.id);
+                if just_revoked || !scope.turn.add_executor(executor, token, *term).await? {
+                    return Ok(Err(ApiError::lease_ended()));
+                }
+                scope.mirror.tokens.insert(executor.id, token.clone());
+                scope.mirror.engine.join(Executor::clone(executor));
+                nothing
+            }
+            Self::Report { executor, token, reports, draining } => {
+                scope.mirror.check_token(*executor, token.as_deref()).and_then(|()| {
+                    if *draining {
+                        scope.mirror.engine.drain(*executor);
+                    }
+                    for report in reports {
+                        scope.mirror.engine.finish(*executor, report.clone(), now);
+                    }
+                    nothing
+                })
+            }
+            Self::Leave { executor, token } => {
+                scope.mirror.check_token(*executor, token.as_deref()).and_then(|()| {
+                    scope.mirror.engine.revoke(*executor, "exited", now);
+                    nothing
+                })
+            }
+            Self::Reap { watched, only_private } => {
+                for id in scope.turn.lapsed_leases(*watched).await? {
+                    let engine = &mut scope.mirror.engine;
+                    if let Some(executor) =
+                        engine.executor(id).filter(|executor| executor.spec.private || !only_private)
+                    {
+                        tracing::warn!(executor = executor.spec.name, "revoking a lease that has lapsed");
+                        engine.revoke(id, "stopped sending heartbeats", now);
+                    }
+                }
+                nothing
+            }
+        })
+    }
+}
+
+impl Submit {
+    async fn apply(&self, scope: &mut Scope<'_>) -> Result<Result<RunId, ApiError>, Error> {
+        if let Some((key, digest)) = &self.idempotency
+            && let Some((run, first_digest)) = self.earlier_with_key(scope, key).await?
+        {
+            let reused =
+                || ApiError::unprocessable("this Idempotency-Key was used before with another request");
+            return Ok(if first_digest == *digest { Ok(run) } else { Err(reused()) });
+        }
+        let owner = self.prepared.owner;
+        if let Err(refusal) = check_owner(scope, owner).and_then(|()| check_room(scope)) {
+            return Ok(Err(refusal));
+        }
+        let spec = RunSpec { created_at: scope.turn.head.now, ..self.prepared.spec.clone() };
+        let run = match self.fork {
+            None => Run::new(spec, owner),
+            Some((original, from)) => match ended_run(scope, original).await? {
+                Ok(original) => original.fork(spec, from, owner),
+                Err(refusal) => return Ok(Err(refusal)),
+            },
+        };
+        let new = NewRun {
+            retry_of: self.fork.map(|(original, _)| original),
+            idempotency: self.idempotency.clone(),
+            ..new_run(&run, &self.prepared, &self.submitted_by)
+        };
+        Ok(Ok(admit(scope, run, new)))
+    }
+
+    async fn earlier_with_key(
+        &self,
+        scope: &mut Scope<'_>,
+        key: &str,
+    ) -> Result<Option<(RunId, Digest)>, Error> {
+        let unsaved =
+            scope.new_runs.iter().filter(|run| run.submitted_by == self.submitted_by).find_map(|run| {
+                run.idempotency
+                    .as_ref()
+                    .filter(|(theirs, _)| theirs == key)
+                    .map(|(_, digest)| (run.spec.id, *digest))
+            });
+        match unsaved {
+            Some(found) => Ok(Some(found)),
+            None => scope.turn.run_by_key(&self.submitted_by, key).await,
+        }
+    }
+}
+
+impl Ticks {
+    async fn apply(&self, scope: &mut Scope<'_>) -> Result<Vec<RunId>, Error> {
+        let name = &self.pipeline.name;
+        let overlap = self.pipeline.schedule.as_ref().map_or(Overlap::Queue, |schedule| schedule.overlap);
+        let mut runs = &self.runs[..];
+        if let Some((until, skip)) = &self.fired {
+            if overlap == Overlap::Skip {
+                let busy = scope.mirror.engine.runs().any(|run| run.spec.queue.as_ref() == Some(name));
+                runs = &runs[..runs.len().min(usize::from(!busy))];
+            }
+            let overlapped = self.runs[runs.len()..].last();
+            let overlapped =
+                overlapped.map(|run| format!("{}: the run before was still going", run.spec.scheduled_for));
+            if !scope
+                .turn
+                .advance_schedule(&self.pipeline, *until, skip.as_deref().or(overlapped.as_deref()))
+                .await?
+            {
+                return Ok(Vec::new());
+            }
+        }
+
+        let mut started = Vec::new();
+        for prepared in runs {
+            let instant = prepared.spec.scheduled_for;
+            if scope.turn.claim_tick(name, instant, prepared.spec.id).await? {
+                let queue = (overlap != Overlap::Allow).then(|| name.clone());
+                let run = Run::new(
+                    RunSpec { created_at: scope.turn.head.now, queue, ..prepared.spec.clone() },
+                    None,
+                );
+                let new =
+                    NewRun { scheduled_for: Some(instant), ..new_run(&run, prepared, &self.submitted_by) };
+                started.push(admit(scope, run, new));
+            }
+        }
+        Ok(started)
+    }
+}
+
+fn new_run(run: &Run, prepared: &Prepared, submitted_by: &str) -> NewRun {
+    let (spec, request, submitted_by) = (run.spec.clone(), prepared.request.clone(), submitted_by.to_owned());
+    NewRun { spec, request, submitted_by, scheduled_for: None, retry_of: None, idempotency: None }
+}
+
+fn admit(scope: &mut Scope<'_>, run: Run, new: NewRun) -> RunId {
+    let id = run.spec.id;
+    scope.new_runs.push(new);
+    scope.mirror.engine.admit(run);
+    id
+}
+
+async fn ended_run(scope: &mut Scope<'_>, id: RunId) -> Result<Result<Run, ApiError>, Error> {
+    if scope.mirror.engine.run(id).is_some() {
+        return Ok(Err(ApiError::conflict("the run has not ended")));
+    }
+    Ok(scope.turn.run(id).await?.ok_or_else(|| no_such_run(id)))
+}
+
+/// A run whose owner has gone would wait for ever.
+fn check_owner(scope: &Scope<'_>, owner: Option<ExecutorId>) -> Result<(), ApiError> {
+    match owner {
+        Some(owner) if scope.mirror.engine.executor(owner).is_none() => Err(ApiError::lease_ended()),
+        _ => Ok(()),
+    }
+}
+
+fn check_room(scope: &Scope<'_>) -> Result<(), ApiError> {
+    if scope.mirror.engine.runs().len() >= MAX_LIVE_RUNS {
+        let detail = format!("{MAX_LIVE_RUNS} runs are queued or running; try again when some have ended");
+        return Err(ApiError::new(axum::http::StatusCode::TOO_MANY_REQUESTS, detail));
+    }
+    Ok(())
+}

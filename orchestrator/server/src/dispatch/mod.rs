@@ -1,0 +1,111 @@
+//! The dispatcher: the one task in a server that changes the engine.
+//!
+//! Whatever arrives during one commit goes into the next, so a lone result costs one commit and a thousand
+//! cost a few. It keeps the engine in memory between turns, and reads back only what other servers changed.
+
+mod actor;
+mod command;
+mod questions;
+mod syncs;
+mod turn;
+
+use std::sync::Arc;
+
+use millrace_api::{Assignment, Orders, Sync};
+use millrace_artifacts::Folder;
+use millrace_core::ids::{AttemptId, ExecutorId, RunId, StoreId};
+use millrace_db::Db;
+use millrace_step::Digest;
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub(crate) use self::{
+    command::{Command, Submit, Ticks},
+    questions::{is_intact, registered},
+};
+use crate::{error::ApiError, news::News};
+
+/// Callers wait their turn beyond this many.
+const INBOX: usize = 4096;
+
+type Reply<T> = oneshot::Sender<Result<T, ApiError>>;
+
+#[derive(Clone)]
+pub(crate) struct Dispatcher {
+    inbox: mpsc::Sender<Message>,
+    /// Woken after each commit, for the job that tells other servers.
+    pub(crate) committed: Arc<Notify>,
+}
+
+/// What a worker's token stands for.
+pub(crate) struct LiveAttempt {
+    pub(crate) assignment: Assignment,
+    pub(crate) store: StoreId,
+    pub(crate) lookup_key: Option<Digest>,
+    pub(crate) checkpoint_key: Digest,
+    /// The paths that its options name as output.
+    pub(crate) writes: Vec<String>,
+}
+
+enum Message {
+    Command(Command, Reply<Vec<RunId>>),
+    Sync(syncs::Call),
+    Attempt {
+        id: AttemptId,
+        fingerprint: Option<Digest>,
+        reply: Reply<Option<LiveAttempt>>,
+    },
+    /// Another server has committed.
+    Hint,
+}
+
+impl Dispatcher {
+    pub(crate) fn spawn(
+        db: Db,
+        store: Folder,
+        news: News,
+        tasks: &TaskTracker,
+        stopping: CancellationToken,
+    ) -> Self {
+        let (inbox, messages) = mpsc::channel(INBOX);
+        let committed = Arc::new(Notify::new());
+        tasks.spawn(
+            actor::Actor::new(turn::Driver::new(db, store, news, committed.clone())).run(messages, stopping),
+        );
+        Self { inbox, committed }
+    }
+
+    /// Returns once the command is committed, with the runs that it started or found.
+    pub(crate) async fn execute(&self, command: Command) -> Result<Vec<RunId>, ApiError> {
+        self.ask(|reply| Message::Command(command, reply)).await
+    }
+
+    /// `token` is the one that the executor must have joined with, if it matters.
+    pub(crate) async fn sync(
+        &self,
+        executor: ExecutorId,
+        token: Option<String>,
+        sync: Sync,
+    ) -> Result<Orders, ApiError> {
+        self.ask(|reply| Message::Sync(syncs::Call { executor, token, sync, reply })).await
+    }
+
+    pub(crate) async fn attempt(
+        &self,
+        id: AttemptId,
+        fingerprint: Option<Digest>,
+    ) -> Result<Option<LiveAttempt>, ApiError> {
+        self.ask(|reply| Message::Attempt { id, fingerprint, reply }).await
+    }
+
+    pub(crate) fn hint(&self) {
+        let _ = self.inbox.try_send(Message::Hint);
+    }
+
+    async fn ask<T>(&self, message: impl FnOnce(Reply<T>) -> Message) -> Result<T, ApiError> {
+        let stopping = || ApiError::unavailable("the server is stopping");
+        let (reply, answer) = oneshot::channel();
+        self.inbox.send(message(reply)).await.map_err(|_| stopping())?;
+        answer.await.map_err(|_| stopping())?
+    }
+}

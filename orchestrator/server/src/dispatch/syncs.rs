@@ -1,0 +1,99 @@
+//! Answering executors with the difference between what they hold and what they should.
+
+use std::{collections::HashMap, time::Duration};
+
+use millrace_api::{Orders, Sync};
+use millrace_core::ids::{AttemptId, ExecutorId};
+use tokio::time::Instant;
+
+use super::{Reply, turn::Driver};
+use crate::error::ApiError;
+
+/// How long a sync with nothing to report waits for news.
+const LONG_POLL: Duration = Duration::from_secs(10);
+
+/// A reply gives at most this many attempts; the next sync fetches more.
+const MAX_STARTS: usize = 256;
+
+/// Its lists of attempts are sorted.
+pub(super) struct Call {
+    pub(super) executor: ExecutorId,
+    pub(super) token: Option<String>,
+    pub(super) sync: Sync,
+    pub(super) reply: Reply<Orders>,
+}
+
+/// The syncs that are waiting, each with its deadline.
+#[derive(Default)]
+pub(super) struct Syncs(HashMap<ExecutorId, (Call, Instant)>);
+
+impl Syncs {
+    pub(super) fn accept(&mut self, call: Call, driver: &Driver) {
+        let orders = call.orders(driver);
+        if orders.is_ok()
+            && let Some((superseded, _)) = self.0.remove(&call.executor)
+        {
+            superseded.answer_with_nothing(driver);
+        }
+        if call.sync.reports.is_empty() && is_empty(&orders) {
+            self.0.insert(call.executor, (call, Instant::now() + LONG_POLL));
+        } else {
+            let _ = call.reply.send(orders);
+        }
+    }
+
+    /// Answers those for which the last turn had news.
+    pub(super) fn wake(&mut self, driver: &Driver) {
+        for (_, (call, _)) in self.0.extract_if(|_, (call, _)| !is_empty(&call.orders(driver))) {
+            let orders = call.orders(driver);
+            let _ = call.reply.send(orders);
+        }
+    }
+
+    pub(super) fn release_expired(&mut self, driver: &Driver) {
+        let now = Instant::now();
+        for (_, (call, _)) in self.0.extract_if(|_, (_, deadline)| *deadline <= now) {
+            call.answer_with_nothing(driver);
+        }
+    }
+
+    pub(super) fn fail_all(&mut self, error: &ApiError) {
+        for (_, (call, _)) in self.0.drain() {
+            let _ = call.reply.send(Err(error.clone()));
+        }
+    }
+}
+
+impl Call {
+    fn orders(&self, driver: &Driver) -> Result<Orders, ApiError> {
+        let engine = driver.engine();
+        let executor = engine.executor(self.executor).ok_or_else(ApiError::lease_ended)?;
+        driver.check_token(self.executor, self.token.as_deref())?;
+        let holds = |attempt: &AttemptId| self.sync.holding.binary_search(attempt).is_ok();
+
+        let mut orders = Orders { version: driver.version(), ..Orders::default() };
+        let mut unheard = Vec::new();
+        for attempt in executor.attempts() {
+            let Some((run, at)) = engine.attempt(attempt) else { continue };
+            if run.status.ending.is_some() {
+                orders.stop.push(attempt);
+            } else if !holds(&attempt) {
+                unheard.push((run, at));
+            }
+        }
+        unheard.sort_by_key(|(run, at)| (run.spec.created_at, *at));
+        orders.start =
+            unheard.into_iter().take(MAX_STARTS).filter_map(|(run, at)| run.assignment(at)).collect();
+        orders.stop.extend(self.sync.holding.iter().filter(|attempt| !executor.holds(**attempt)));
+        orders.stop.retain(|attempt| self.sync.stopping.binary_search(attempt).is_err());
+        Ok(orders)
+    }
+
+    fn answer_with_nothing(self, driver: &Driver) {
+        let _ = self.reply.send(Ok(Orders { version: driver.version(), ..Orders::default() }));
+    }
+}
+
+fn is_empty(orders: &Result<Orders, ApiError>) -> bool {
+    orders.as_ref().is_ok_and(|orders| orders.start.is_empty() && orders.stop.is_empty())
+}

@@ -1,0 +1,37 @@
+//! Telling other servers of a commit, and hearing of theirs, sooner than their next poll would.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use crate::app::App;
+
+/// Commits that come closer together than this share a hint.
+const SHORTEST_GAP: Duration = Duration::from_millis(20);
+
+/// A connection that died in silence never says so, so the listener is renewed after this long without a hint.
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+
+pub(super) async fn run(app: App) {
+    let me = Uuid::new_v4().to_string();
+    let sending = async {
+        loop {
+            app.dispatcher.committed.notified().await;
+            let _ = app.db.send_hint(&me).await;
+            tokio::time::sleep(SHORTEST_GAP).await;
+        }
+    };
+    let listening = async {
+        loop {
+            if let Ok(mut hints) = app.db.listen().await {
+                while let Ok(Some(sender)) = tokio::time::timeout(LONGEST_SILENCE, hints.next()).await {
+                    if sender != me {
+                        app.dispatcher.hint();
+                    }
+                }
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    };
+    tokio::join!(sending, listening);
+}

@@ -1,0 +1,41 @@
+//! Stored objects, by digest.
+
+use axum::{extract::Request, response::Response};
+use millrace_step::Digest;
+
+use super::prelude::*;
+use crate::{
+    auth::{Operator, Viewer},
+    transfer::{Binary, receive_object, send_object},
+};
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(download_artifact, upload_artifact))
+}
+
+/// Download an object
+///
+/// `HEAD` says whether it is there.
+#[utoipa::path(get, path = "/artifacts/{digest}", tag = "artifacts", security(("token" = ["viewer"])),
+    params(("digest" = Digest, Path)),
+    responses((status = 200, body = Binary, content_type = "application/octet-stream", description = "Its bytes.")))]
+async fn download_artifact(
+    State(app): State<App>,
+    _: Viewer,
+    Path(digest): Path<Digest>,
+) -> Result<Response, ApiError> {
+    send_object(&app, digest).await
+}
+
+/// Upload an object under its BLAKE3 digest
+#[utoipa::path(put, path = "/artifacts/{digest}", tag = "artifacts", security(("token" = ["operator"])),
+    params(("digest" = Digest, Path)), request_body(content = Binary, content_type = "application/octet-stream"),
+    responses((status = 204, description = "It is stored.")))]
+async fn upload_artifact(
+    State(app): State<App>,
+    _: Operator,
+    Path(digest): Path<Digest>,
+    request: Request,
+) -> Result<StatusCode, ApiError> {
+    receive_object(&app, digest, request).await.map(|()| StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,116 @@
+//! The routes, from which the OpenAPI document is made.
+
+mod artifacts;
+mod events;
+mod executors;
+mod models;
+mod pipelines;
+mod plugins;
+mod runs;
+mod submissions;
+mod system;
+mod tasks;
+mod tokens;
+mod work;
+
+use std::sync::LazyLock;
+
+use axum::{Router, http::StatusCode};
+use millrace_api::Problem;
+use utoipa::{
+    OpenApi,
+    openapi::{
+        self, Content, Ref, ResponseBuilder,
+        security::{Http, HttpAuthScheme, SecurityScheme},
+    },
+};
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::{app::App, error::ApiError};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "millrace",
+        description = "Each operation's security requirement names the role that it needs. An admin has every role, and an operator is also a viewer.",
+        license(name = "MIT OR Apache-2.0", identifier = "MIT OR Apache-2.0"),
+    ),
+    components(schemas(Problem))
+)]
+struct Document;
+
+/// The API's OpenAPI document, as JSON.
+pub fn openapi() -> &'static str {
+    static JSON: LazyLock<String> = LazyLock::new(|| {
+        let mut document = documented().into_openapi();
+        add_what_all_share(&mut document);
+        document.to_pretty_json().expect("the document is plain JSON")
+    });
+    &JSON
+}
+
+pub(crate) fn router(app: App) -> Router {
+    Router::from(documented())
+        .fallback(async || ApiError::not_found("there is no such route; see /api/v1/openapi.json"))
+        .method_not_allowed_fallback(async || {
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method")
+        })
+        .with_state(app)
+}
+
+fn documented() -> OpenApiRouter<App> {
+    let api = OpenApiRouter::new()
+        .merge(submissions::routes())
+        .merge(runs::routes())
+        .merge(tasks::routes())
+        .merge(events::routes())
+        .merge(artifacts::routes())
+        .merge(models::routes())
+        .merge(plugins::routes())
+        .merge(pipelines::routes())
+        .merge(tokens::routes())
+        .merge(executors::routes())
+        .merge(work::routes())
+        .merge(system::routes());
+    OpenApiRouter::with_openapi(Document::openapi()).nest("/api/v1", api).merge(system::probes())
+}
+
+fn add_what_all_share(document: &mut openapi::OpenApi) {
+    let bearer = || SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("token", bearer());
+    components.add_security_scheme("attempt", bearer());
+
+    let problems = [
+        ("4XX", "The request was refused; `detail` says why."),
+        ("503", "The database is unavailable. Try again."),
+        ("507", "The artifact store could not be read or written."),
+    ];
+    for path in document.paths.paths.values_mut() {
+        for operation in
+            [&mut path.get, &mut path.post, &mut path.put, &mut path.delete].into_iter().flatten()
+        {
+            for (status, description) in problems {
+                let content = Content::new(Some(Ref::from_schema_name("Problem")));
+                let response = ResponseBuilder::new()
+                    .description(description)
+                    .content("application/problem+json", content);
+                operation.responses.responses.insert(status.to_owned(), response.into());
+            }
+        }
+    }
+}
+
+/// What every file of routes needs.
+mod prelude {
+    pub(super) use axum::{extract::State, http::StatusCode};
+    pub(super) use utoipa_axum::{router::OpenApiRouter, routes};
+
+    pub(super) use crate::{
+        app::App,
+        error::ApiError,
+        extract::{Json, Path, Query},
+    };
+
+    pub(super) type Reply<T> = Result<Json<T>, ApiError>;
+}

@@ -1,0 +1,54 @@
+//! The server itself.
+
+use axum::{http::header, response::IntoResponse};
+use millrace_api::{Collected, Identity, Retention};
+
+use super::prelude::*;
+use crate::{
+    auth::{Admin, Caller},
+    jobs::retention,
+};
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(get_identity))
+        .routes(routes!(get_openapi))
+        .routes(routes!(collect_garbage))
+}
+
+pub(super) fn probes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(healthz)).routes(routes!(readyz))
+}
+
+/// Who the token says you are
+#[utoipa::path(get, path = "/me", tag = "system", security(("token" = [])),
+    responses((status = 200, body = Identity, description = "The token's name and role.")))]
+async fn get_identity(caller: Caller) -> Json<Identity> {
+    Json(Identity { name: caller.name, role: caller.role, version: env!("CARGO_PKG_VERSION").to_owned() })
+}
+
+/// This document
+#[utoipa::path(get, path = "/openapi.json", tag = "system", responses((status = 200, body = Object, description = "OpenAPI 3.1.")))]
+async fn get_openapi() -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], super::openapi())
+}
+
+/// Remove old runs, logs and artifacts
+#[utoipa::path(post, path = "/gc", tag = "system", security(("token" = ["admin"])), request_body(content = Option<Retention>),
+    responses((status = 200, body = Collected, description = "What was removed, or would be.")))]
+async fn collect_garbage(State(app): State<App>, _: Admin, Json(keep): Json<Retention>) -> Reply<Collected> {
+    retention::collect(&app, keep).await.map(Json)
+}
+
+/// Whether the process is alive
+#[utoipa::path(get, path = "/healthz", tag = "system", responses((status = 200, body = String, description = "It is.")))]
+async fn healthz() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the server can reach the primary database
+#[utoipa::path(get, path = "/readyz", tag = "system", responses((status = 200, body = String, description = "It can.")))]
+async fn readyz(State(app): State<App>) -> Result<&'static str, ApiError> {
+    // Anyone may ask, so the cause, which names hosts, is left to the log.
+    app.db.now().await.map(|_| "ok\n").map_err(|_| ApiError::unavailable("the database is unavailable"))
+}

@@ -1,0 +1,226 @@
+//! One attempt: the cache, the step, and the [`Context`] that it sees.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, Mutex, OnceLock, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use millrace_api::{CheckpointPointer, Client, Outcome, ServerObjects};
+use millrace_artifacts::{Folder, Mirror};
+use millrace_step::{
+    Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Level, Output, Progress, StepRunner,
+};
+
+use crate::{link::Link, protocol::Job};
+
+/// For a call that the attempt can do without.
+const OPTIONAL_CALL_TIMEOUT: Duration = Duration::from_secs(10);
+const RETRY_DELAY: Duration = Duration::from_millis(500);
+
+pub(crate) struct Attempt {
+    pub(crate) job: Job,
+    pub(crate) link: Arc<Link>,
+    pub(crate) blobs: Arc<dyn Blobs>,
+    local: Folder,
+    fingerprint: OnceLock<Digest>,
+    last_checkpoint: Mutex<Instant>,
+    scratch_folders: AtomicUsize,
+    /// The files that each path named when it was first asked for, so that the step reads what was hashed.
+    pub(crate) listed: Mutex<std::collections::HashMap<String, Vec<(String, PathBuf)>>>,
+}
+
+pub(crate) fn run(
+    steps: &dyn StepRunner,
+    job: Job,
+    local: Folder,
+    link: Arc<Link>,
+) -> Result<Outcome, Failure> {
+    let mut attempt = Attempt {
+        blobs: Arc::new(local.clone()),
+        fingerprint: OnceLock::new(),
+        last_checkpoint: Mutex::new(Instant::now()),
+        scratch_folders: AtomicUsize::new(0),
+        listed: Mutex::default(),
+        job,
+        link,
+        local,
+    };
+    if attempt.job.site.mirrored {
+        let link = attempt.link.clone();
+        attempt.blobs = Arc::new(attempt.mirror()?.patient(move |_| link.waiting_for_server()));
+    }
+    let attempt = Arc::new(attempt);
+    let outcome = attempt.run(steps);
+    // A damaged local copy must not be read again.
+    if let Some(object) = outcome.as_ref().err().and_then(|failure| failure.object) {
+        attempt.local.verify_or_remove(object);
+    }
+    outcome
+}
+
+impl Attempt {
+    fn run(self: &Arc<Self>, steps: &dyn StepRunner) -> Result<Outcome, Failure> {
+        let hashed = self.job.assignment.fingerprinted.then(|| self.hash_input_files()).transpose()?;
+        let fingerprint = hashed.as_ref().map(|hashed| *self.fingerprint.get_or_init(|| hashed.fingerprint));
+        if let Some(fingerprint) = fingerprint
+            && let Some(output) = self
+                .optional_call(async |client| client.look_up_cache(fingerprint).await)
+                .and_then(|found| found.output)
+        {
+            return Ok(Outcome::Succeeded { output, fingerprint: Some(fingerprint), cached: true });
+        }
+
+        let output = steps.run(&self.job.assignment.invocation, &(self.clone() as Arc<dyn Context>))?;
+        if output.json.as_ref().is_some_and(|json| json.to_string().len() > Output::MAX_JSON_BYTES) {
+            return Err(Failure::bad_input(format!(
+                "the step's JSON output is over {} MiB",
+                Output::MAX_JSON_BYTES >> 20
+            )));
+        }
+        hashed.map(|hashed| hashed.check_unchanged()).transpose()?;
+        self.blobs.flush()?;
+        Ok(Outcome::Succeeded { output: output.into(), fingerprint, cached: false })
+    }
+
+    /// Calls the server, and waits out an outage.
+    pub(crate) fn call<T>(
+        &self,
+        call: impl AsyncFn(&Client) -> Result<T, millrace_api::Error>,
+    ) -> Result<T, Failure> {
+        let (runtime, client) = self.link.server(&self.job.site.server, self.job.assignment.attempt)?;
+        loop {
+            match runtime.block_on(call(&client)) {
+                Ok(answer) => return Ok(answer),
+                Err(error) if error.is_transient() => self.link.waiting_for_server(),
+                Err(error) if error.status() == Some(422) => {
+                    return Err(Failure::bad_input(error.to_string()));
+                }
+                Err(error) => return Err(Failure::error(error.to_string())),
+            }
+            std::thread::sleep(RETRY_DELAY);
+        }
+    }
+
+    /// Calls the server once, for something that only saves time.
+    fn optional_call<T>(
+        &self,
+        call: impl AsyncFnOnce(&Client) -> Result<T, millrace_api::Error>,
+    ) -> Option<T> {
+        let (runtime, client) = self.link.server(&self.job.site.server, self.job.assignment.attempt).ok()?;
+        runtime
+            .block_on(async { tokio::time::timeout(OPTIONAL_CALL_TIMEOUT, call(&client)).await.ok()?.ok() })
+    }
+
+    fn mirror(&self) -> Result<Mirror, Failure> {
+        let (runtime, client) = self.link.server(&self.job.site.server, self.job.assignment.attempt)?;
+        Ok(Mirror::new(
+            self.local.clone(),
+            ServerObjects::for_attempt(client, runtime, self.fingerprint.get().copied()),
+        ))
+    }
+
+    /// Unlike the step's own view of the store, this one does not wait for a server that is away.
+    fn checkpoint_store(&self) -> Result<Box<dyn Blobs>, Failure> {
+        Ok(if self.job.site.mirrored { Box::new(self.mirror()?) } else { Box::new(self.local.clone()) })
+    }
+}
+
+impl Context for Attempt {
+    fn blobs(&self) -> &Arc<dyn Blobs> {
+        &self.blobs
+    }
+
+    fn threads(&self) -> usize {
+        self.job.threads
+    }
+
+    fn memory_limit(&self) -> Option<u64> {
+        self.job.assignment.resources.memory
+    }
+
+    fn log(&self, level: Level, message: &str) {
+        self.link.log(level, message);
+    }
+
+    fn progress(&self, progress: Progress) {
+        self.link.progress(progress);
+    }
+
+    fn load_checkpoint(&self) -> Result<Option<Checkpoint>, Failure> {
+        if !self.job.assignment.resumable {
+            return Ok(None);
+        }
+        let fingerprint = self.fingerprint.get().copied();
+        let Some(pointer) = self.call(async |client| client.checkpoint(fingerprint).await)?.checkpoint else {
+            return Ok(None);
+        };
+        match self.checkpoint_store()?.get(pointer.object) {
+            Ok(bytes) => Ok(Some(Checkpoint { round: pointer.round, bytes })),
+            Err(failure) => {
+                self.log(
+                    Level::Warn,
+                    &format!("starting over, since the checkpoint cannot be read: {failure}"),
+                );
+                Ok(None)
+            }
+        }
+    }
+
+    fn checkpoint_due(&self) -> bool {
+        self.last_checkpoint.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
+            >= self.job.site.checkpoint_interval
+    }
+
+    fn save_checkpoint(&self, checkpoint: &Checkpoint) -> Result<(), Failure> {
+        let store = self.checkpoint_store()?;
+        let pointer = CheckpointPointer { round: checkpoint.round, object: store.put(&checkpoint.bytes)? };
+        let fingerprint = self.fingerprint.get().copied();
+        let point = || self.optional_call(async |client| client.save_checkpoint(fingerprint, pointer).await);
+        if store.flush().ok().and_then(|()| point()).is_none() {
+            self.log(
+                Level::Warn,
+                &format!("checkpoint {} could not be recorded; going on without it", checkpoint.round),
+            );
+        }
+        *self.last_checkpoint.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+        Ok(())
+    }
+
+    fn input_files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure> {
+        self.find_input_files(path).map_err(|failure| match failure.kind {
+            // Nothing can make an upload again.
+            FailureKind::Corrupt => {
+                Failure::bad_input(format!("the upload of `{path}` is gone ({failure}); submit it again"))
+            }
+            _ => failure,
+        })
+    }
+
+    fn output_file(
+        &self,
+        path: &str,
+        write: &mut dyn FnMut(&Path) -> Result<(), Failure>,
+    ) -> Result<Option<Digest>, Failure> {
+        self.place_output_file(path, write)
+    }
+
+    fn resolve(&self, folder: &str) -> Result<PathBuf, Failure> {
+        self.resolve_folder(folder)
+    }
+
+    fn scratch(&self) -> Result<PathBuf, Failure> {
+        let folder = self.job.scratch.join(self.scratch_folders.fetch_add(1, Ordering::Relaxed).to_string());
+        fs::create_dir_all(&folder)
+            .map_err(|error| Failure::io(format_args!("create {}", folder.display()), &error))?;
+        Ok(folder)
+    }
+
+    fn secret(&self, name: &str) -> Option<String> {
+        self.job.secrets.get(name).cloned()
+    }
+}

@@ -1,0 +1,68 @@
+use std::{
+    ffi::OsString,
+    io::{self, PipeReader},
+    os::{
+        fd::OwnedFd,
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    path::PathBuf,
+    process::{Child, Command},
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+/// All that a worker, and so a step's command, inherits. Database URLs, tokens and secrets are not among it.
+const INHERITED: [&str; 15] = [
+    "HOME",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "LD_LIBRARY_PATH",
+    "LOGNAME",
+    "MILLRACE_SIMD",
+    "PATH",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    "TMPDIR",
+    "TZ",
+    "TZDIR",
+    "USER",
+    "VIRTUAL_ENV",
+];
+
+/// How to start a process that calls [`serve`](crate::serve).
+#[derive(Clone, Debug)]
+pub struct WorkerCommand {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+}
+
+pub struct Spawned {
+    pub child: Child,
+    /// Carries the [protocol](crate::protocol). The worker ends when it closes.
+    pub socket: UnixStream,
+    /// The worker's standard output and error, which only a crash should write to.
+    pub output: PipeReader,
+    /// An entry in the environment of the worker and all that it starts, by which strays can be found.
+    pub marker: String,
+}
+
+impl WorkerCommand {
+    pub fn spawn(&self, threads: usize) -> io::Result<Spawned> {
+        static SPAWNED: AtomicU64 = AtomicU64::new(0);
+        let name = format!("{}-{}", std::process::id(), SPAWNED.fetch_add(1, Ordering::Relaxed));
+        let (socket, theirs) = UnixStream::pair()?;
+        let (output, writer) = io::pipe()?;
+        let child = Command::new(&self.program)
+            .arg0("millrace")
+            .args(&self.args)
+            .env_clear()
+            .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .env("MILLRACE_WORKER", &name)
+            .env("RAYON_NUM_THREADS", threads.to_string())
+            .stdin(OwnedFd::from(theirs))
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .spawn()?;
+        Ok(Spawned { child, socket, output, marker: format!("MILLRACE_WORKER={name}") })
+    }
+}

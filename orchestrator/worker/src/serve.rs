@@ -1,0 +1,172 @@
+//! A worker's life: take requests until the parent goes, and take every child along.
+
+use std::{
+    backtrace::Backtrace,
+    fs::{self, File},
+    io::{self, BufReader},
+    os::unix::net::UnixStream,
+    panic::{self, AssertUnwindSafe},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use millrace_api::Outcome;
+use millrace_artifacts::Folder;
+use millrace_step::{Describer, Failure, Scorer, StepRunner};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use rustix::event::{PollFd, PollFlags, poll};
+
+use crate::{
+    attempt,
+    link::Link,
+    processes,
+    protocol::{self, Job, Reply, Request},
+};
+
+/// Well under the limit on a request, so that any result can be reported.
+const MAX_RESULT_BYTES: usize = 12 << 20;
+
+/// As much as the main thread has, which is one of the pool.
+const STACK_BYTES: usize = 8 << 20;
+
+/// The first panic of the current request, on whichever thread.
+static PANIC: Mutex<Option<Failure>> = Mutex::new(None);
+
+/// The current attempt's scratch folder, to remove if the executor is no longer there to do it.
+static SCRATCH: Mutex<Option<PathBuf>> = Mutex::new(None);
+
+/// Serves the parent on the other end of standard input. Call it first thing in the process.
+pub fn serve<S: StepRunner + Scorer + Describer + 'static>(steps: Arc<S>) -> ExitCode {
+    match detach() {
+        Ok((requests, replies)) => {
+            let mut worker = Worker { steps, link: Arc::new(Link::new(replies)), store: None, pool: None };
+            worker.link.send(&Reply::Ready);
+            let mut requests = BufReader::with_capacity(64 << 10, requests);
+            while let Ok(request) = protocol::read(&mut requests) {
+                worker.answer(request);
+            }
+            die()
+        }
+        Err(error) => {
+            eprintln!("this command is only for millrace to start: {error}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+struct Worker<S> {
+    steps: Arc<S>,
+    link: Arc<Link>,
+    store: Option<Folder>,
+    pool: Option<ThreadPool>,
+}
+
+impl<S: StepRunner + Scorer + Describer> Worker<S> {
+    fn answer(&mut self, request: Request) {
+        match request {
+            Request::Run(job) => self.run(*job),
+            Request::Score { store, model, rows } => {
+                let scores =
+                    self.store(&store).and_then(|store| catching(|| self.steps.score(&store, model, &rows)));
+                self.link.send(&Reply::Scored(scores));
+            }
+            Request::Describe { wasm } => {
+                let wasm = fs::read(wasm).map_err(|error| Failure::io("read the plugin", &error));
+                self.link.send(&Reply::Described(
+                    wasm.and_then(|wasm| catching(|| self.steps.describe(&wasm))).map(Box::new),
+                ));
+            }
+        }
+    }
+
+    fn run(&mut self, job: Job) {
+        let started = Instant::now();
+        *SCRATCH.lock().unwrap_or_else(PoisonError::into_inner) = Some(job.scratch.clone());
+        let outcome = self.store(&job.site.store).and_then(|store| {
+            let pool = pool(&mut self.pool, job.threads)?;
+            catching(|| pool.install(|| attempt::run(&*self.steps, job, store, self.link.clone())))
+        });
+        if started.elapsed() > Duration::from_millis(50) {
+            release_free_memory();
+        }
+        let mut frame = protocol::encode(&Reply::Ran(outcome.unwrap_or_else(Outcome::Failed)));
+        if frame.len() > MAX_RESULT_BYTES {
+            let message =
+                format!("the step's JSON, metrics and warnings are over {} MiB", MAX_RESULT_BYTES >> 20);
+            frame = protocol::encode(&Reply::Ran(Outcome::Failed(Failure::bad_input(message))));
+        }
+        self.link.send_frame(&frame);
+    }
+
+    /// A worker only ever meets one store.
+    fn store(&mut self, root: &Path) -> Result<Folder, Failure> {
+        match &self.store {
+            Some(store) => Ok(store.clone()),
+            None => Ok(self.store.insert(Folder::open(root)?).clone()),
+        }
+    }
+}
+
+/// This thread joins the pool, so that a short step runs without waking another.
+fn pool(pool: &mut Option<ThreadPool>, threads: usize) -> Result<&ThreadPool, Failure> {
+    if pool.is_none() {
+        let builder =
+            ThreadPoolBuilder::new().num_threads(threads).use_current_thread().stack_size(STACK_BYTES);
+        let built = builder.thread_name(|index| format!("step-{index}")).build();
+        *pool = Some(
+            built.map_err(|error| Failure::error(format!("could not start {threads} threads: {error}")))?,
+        );
+    }
+    Ok(pool.as_ref().expect("it was just made"))
+}
+
+/// Leaves the parent's session, so that its Ctrl-C does not reach here; adopts orphans; takes the socket off
+/// standard input, where a command would inherit it; and watches for the parent's death.
+fn detach() -> io::Result<(UnixStream, UnixStream)> {
+    let socket = UnixStream::from(rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?);
+    socket.local_addr()?;
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    rustix::process::setsid()?;
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    // When memory runs out, the kernel should take a worker rather than the executor.
+    let _ = fs::write("/proc/self/oom_score_adj", "500");
+
+    panic::set_hook(Box::new(|info| {
+        let failure =
+            Failure::crash(format!("millrace panicked: {}", info.payload_as_str().unwrap_or("no message")));
+        let detail = format!("{info}\n{}", Backtrace::force_capture());
+        PANIC.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(failure.with_detail(detail));
+    }));
+    let watched = socket.try_clone()?;
+    std::thread::Builder::new().name("parent-watch".to_owned()).spawn(move || {
+        while poll(&mut [PollFd::new(&watched, PollFlags::RDHUP)], None).is_err() {}
+        die()
+    })?;
+    Ok((socket.try_clone()?, socket))
+}
+
+fn die() -> ! {
+    processes::kill_descendants(std::process::id());
+    if let Some(scratch) = SCRATCH.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        let _ = fs::remove_dir_all(scratch);
+    }
+    // SAFETY: `_exit` may be called at any time. Unlike `exit` it runs no handler that a stuck thread could block.
+    unsafe { libc::_exit(0) }
+}
+
+fn catching<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    let panic = PANIC.lock().unwrap_or_else(PoisonError::into_inner).take();
+    result.unwrap_or_else(|_| Err(panic.unwrap_or_else(|| Failure::crash("millrace panicked"))))
+}
+
+/// A warm worker should not sit on the memory of its last step.
+fn release_free_memory() {
+    // SAFETY: `malloc_trim` has no preconditions.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
