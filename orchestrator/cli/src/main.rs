@@ -1,1 +1,44 @@
-fn main() {}
+//! The `millrace` command. This crate is the wiring: the only one that knows both the engine and the steps.
+
+mod commands;
+mod exit;
+mod follow;
+mod home;
+mod local_run;
+mod machine;
+mod output;
+mod pipeline_file;
+mod session;
+mod signals;
+mod transfer;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+const AFTER_HELP: &str = "\
+Examples:
+  millrace init sales.csv --label churned   Write a first pipeline for a table
+  millrace run churn.yaml                   Run it here; no server is needed
+  millrace export last/train --to model.millrace
+
+Environment:
+  MILLRACE_HOME          Local state [default: ~/.local/share/millrace]
+  MILLRACE_DATABASE_URL  Postgres [default: a private one that millrace manages]
+  MILLRACE_STORE         The folder of stored tables and models [default: under MILLRACE_HOME]
+  MILLRACE_SERVER        The server to talk to [default: none, use local state]
+  MILLRACE_TOKEN         The token for that server
+
+RUN is a run's id, a unique prefix of one, or `last`.";
+
+/// Run machine-learning pipelines, on one machine or for a team
+#[derive(Parser)]
+#[command(name = "millrace", version, after_help = AFTER_HELP, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    Cli::parse().command.run()
+}

@@ -226,7 +226,10 @@ impl Reader<'_> {
         let is_exec = draft.kind.as_ref().is_some_and(|kind| kind.is_builtin("exec"));
         let fill = |entry: &Entry| {
             let syntax = if is_exec && &*entry.key == "command" { Syntax::Command } else { Syntax::Full };
-            Entry { value: self.substitution.apply(&entry.value, syntax, report), ..entry.clone() }
+            let value = self.substitution.apply(&entry.value, syntax, report);
+            // A process takes only text, and `1.10` must not reach it as `1.1`.
+            let is_text = is_exec && matches!(&*entry.key, "command" | "env");
+            Entry { value: if is_text { value.spelt() } else { value }, ..entry.clone() }
         };
         value.entries().iter().map(fill).collect()
     }

@@ -68,6 +68,19 @@ impl Node {
         }
     }
 
+    /// With numbers and booleans turned into the text that spelt them.
+    pub(super) fn spelt(&self) -> Self {
+        let content = match &self.content {
+            Content::Literal(_, text) if !self.is_null() => Content::Text(text.clone()),
+            Content::List(items) => Content::List(items.iter().map(Self::spelt).collect()),
+            Content::Map(entries) => Content::Map(
+                entries.iter().map(|entry| Entry { value: entry.value.spelt(), ..entry.clone() }).collect(),
+            ),
+            other => other.clone(),
+        };
+        Self { content, ..self.clone() }
+    }
+
     /// The memory that the value would take with nothing shared, roughly.
     pub(super) fn weight(&self) -> usize {
         NODE_BYTES

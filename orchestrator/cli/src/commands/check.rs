@@ -1,0 +1,115 @@
+use std::{collections::BTreeMap, fs};
+
+use anyhow::Result;
+use millrace_api::RunId;
+use millrace_artifacts::DataRoot;
+use millrace_core::pipeline::{self, Compiled, Diagnostic, Environment, FindPlugin, is_plugin_path};
+use millrace_step::{Describer, Digest, StepKind};
+use serde_json::json;
+use tokio::task::spawn_blocking;
+
+use crate::{
+    exit::Exit,
+    home::Home,
+    output::{self, Format, format::counted, text},
+    pipeline_file::{PipelineArgs, PipelineFile},
+    session::Session,
+};
+
+/// Find every problem in a pipeline without running it
+///
+/// It checks the graph, ports and options and, where the data is at hand, the names of columns.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  millrace check churn.yaml
+  millrace check churn.yaml -p data=june.parquet --json
+
+Exit status: 0 valid, 2 not valid.")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    pipeline: PipelineArgs,
+    #[command(flatten)]
+    format: Format,
+}
+
+type Plugins = BTreeMap<String, Result<(Digest, StepKind), String>>;
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    let file = args.pipeline.load()?;
+    let plugins = find_plugins(&file).await?;
+    let root = DataRoot::anywhere(&file.base);
+    let find = |uses: &str| {
+        plugins.get(uses).cloned().unwrap_or_else(|| Err(format!("there is no plugin `{uses}`")))
+    };
+    let compiled = compile(&file, &find, Some(&root))?;
+    let diagnostics = compiled.as_ref().map_or_else(|errors| errors, |compiled| &compiled.warnings);
+    if args.format.json {
+        output::print_json(&json!({"valid": compiled.is_ok(), "diagnostics": diagnostics}))?;
+    } else {
+        file.show(diagnostics);
+    }
+    let Ok(Compiled { plan, .. }) = &compiled else { return Err(Exit::INVALID.into()) };
+    for failure in file.mentions().inputs.iter().filter_map(|path| root.files(path).err()) {
+        output::warn(&format!("{failure}; so its columns were not checked"));
+    }
+    if !args.format.json {
+        output::print(format!("{} is valid: {}", text::line(&file.name), counted(plan.steps.len(), "step")))?;
+    }
+    Ok(())
+}
+
+/// Shows the warnings of a file that is about to run. Its errors are left to the server, which knows more.
+pub(super) fn screen(file: &PipelineFile) -> Result<()> {
+    let diagnostics = match compile(file, &|_| Err(String::new()), None)? {
+        Ok(compiled) => compiled.warnings,
+        Err(_) => return Ok(()),
+    };
+    file.show(&diagnostics);
+    Ok(())
+}
+
+fn compile(
+    file: &PipelineFile,
+    plugin: &FindPlugin<'_>,
+    root: Option<&DataRoot>,
+) -> Result<Result<Compiled, Vec<Diagnostic>>> {
+    let environment = Environment {
+        catalog: &*Home::locate()?.builtins(),
+        plugin,
+        files: &|path| root.and_then(|root| root.files(path).ok()).unwrap_or_default(),
+        run_id: RunId(uuid::Uuid::nil()),
+        scheduled_for: jiff::Timestamp::now(),
+    };
+    Ok(pipeline::compile(&file.source, &file.params, &environment))
+}
+
+/// Only a pushed plugin makes the check need a database or a server.
+async fn find_plugins(file: &PipelineFile) -> Result<Plugins> {
+    let (paths, pushed): (Vec<_>, Vec<_>) =
+        file.mentions().plugins.into_iter().partition(|uses| is_plugin_path(uses));
+    let mut plugins = Plugins::new();
+    for uses in paths {
+        let (path, builtins) = (file.base.join(&uses), Home::create()?.builtins());
+        let describe = move || {
+            let wasm =
+                fs::read(&path).map_err(|error| format!("could not read {}: {error}", path.display()))?;
+            Ok((Digest::of(&wasm), builtins.describe(&wasm).map_err(|failure| failure.message)?.kind))
+        };
+        plugins.insert(uses, spawn_blocking(describe).await?);
+    }
+    if !pushed.is_empty() {
+        let look_up = async |session: &Session| {
+            for uses in pushed {
+                let found = match session.client.plugin(&uses).await {
+                    Err(error) if matches!(error.status(), Some(400 | 404)) => Err(error.to_string()),
+                    found => Ok(found.map(|plugin| (plugin.digest, plugin.kind))?),
+                };
+                plugins.insert(uses, found);
+            }
+            Ok(())
+        };
+        Session::with(look_up).await?;
+    }
+    Ok(plugins)
+}

@@ -1,0 +1,92 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use millrace_api::{Client, LogFilter, LogLine, Run, limits::MAX_PAGE};
+
+use crate::{
+    output::{self, format, text},
+    session::Session,
+};
+
+const FOLLOW_WAIT_MS: u64 = 10_000;
+const OUTAGE_PAUSE: Duration = Duration::from_millis(500);
+
+/// Print what a run's steps logged
+///
+/// Each line starts with its step: `train[3]#2` is the second attempt at item 3 of a sweep.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  millrace logs last train -f\n  millrace logs 3f2a --search warning --tail 20"
+)]
+pub(crate) struct Args {
+    /// An id, a unique prefix of one, or `last`
+    run: String,
+    /// Only this step's lines
+    step: Option<String>,
+    /// Go on printing until the run ends
+    #[arg(short, long)]
+    follow: bool,
+    /// Only this task of a sweep, counted from 0
+    #[arg(long, value_name = "N", requires = "step")]
+    item: Option<u32>,
+    /// Only lines that hold this text, in any case
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// Start with the last N lines
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_PAGE)))]
+    tail: Option<u32>,
+    /// Start each line with its time
+    #[arg(short, long)]
+    timestamps: bool,
+    /// Print a JSON object for each line
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    Session::with(async |session| print_lines(&session.client, &args).await).await
+}
+
+async fn print_lines(client: &Client, args: &Args) -> Result<()> {
+    let run = client.run(&args.run).await?;
+    let id = run.summary.id.to_string();
+    let mut filter = LogFilter {
+        step: args.step.clone(),
+        item: args.item,
+        search: args.search.clone(),
+        tail: args.tail.map(|_| true),
+        limit: args.tail.or(Some(MAX_PAGE)),
+        wait_ms: args.follow.then_some(FOLLOW_WAIT_MS),
+        ..LogFilter::default()
+    };
+    let mut in_outage = false;
+    loop {
+        let logs = match client.logs(&id, &filter).await {
+            Err(error) if args.follow && error.is_transient() => {
+                if !std::mem::replace(&mut in_outage, true) {
+                    output::warn(&format!("{error}; waiting for it to come back"));
+                }
+                tokio::time::sleep(OUTAGE_PAUSE).await;
+                continue;
+            }
+            logs => logs?,
+        };
+        in_outage = false;
+        if !logs.lines.is_empty() {
+            let lines: Result<Vec<_>> = logs.lines.iter().map(|line| show(line, &run, args)).collect();
+            output::print(lines?.join("\n"))?;
+        }
+        if logs.done || (!args.follow && (logs.lines.is_empty() || args.tail.is_some())) {
+            return Ok(());
+        }
+        filter = LogFilter { after: Some(logs.next), tail: None, limit: Some(MAX_PAGE), ..filter };
+    }
+}
+
+fn show(line: &LogLine, run: &Run, args: &Args) -> Result<String> {
+    if args.json {
+        return Ok(text::json(&serde_json::to_string(line)?));
+    }
+    let text = format::log_line(line, run.steps.get(&line.step).is_some_and(|step| step.sweep.is_some()));
+    Ok(if args.timestamps { format!("{:.3} {text}", line.at) } else { text })
+}

@@ -1,0 +1,132 @@
+//! One file for each command. Its `Args` carry its help text, and its `run` does it.
+
+mod apply;
+mod backfill;
+mod cancel;
+mod check;
+mod completions;
+mod executor;
+mod export;
+mod gc;
+mod init;
+mod logs;
+mod model;
+mod plan;
+mod plugin;
+mod retry;
+mod run;
+mod runs;
+mod schedule;
+mod schema;
+mod server;
+mod status;
+mod submit;
+mod token;
+
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::Result;
+use millrace_steps::Builtins;
+use tracing_subscriber::EnvFilter;
+
+use crate::{exit, home::variable};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    #[command(flatten)]
+    User(Box<UserCommand>),
+    /// Runs attempts for an executor
+    #[command(hide = true)]
+    Worker { compiled: PathBuf },
+    /// Runs the private Postgres while any command needs it
+    #[command(hide = true)]
+    KeepPostgres { home: PathBuf },
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum UserCommand {
+    Run(run::Args),
+    Init(init::Args),
+    Check(check::Args),
+    Plan(plan::Args),
+    Runs(runs::Args),
+    Status(status::Args),
+    Logs(logs::Args),
+    Cancel(cancel::Args),
+    Retry(retry::Args),
+    Export(export::Args),
+    Model(model::Args),
+    Plugin(plugin::Args),
+    Server(server::Args),
+    Executor(executor::Args),
+    Submit(submit::Args),
+    Apply(apply::Args),
+    Schedule(schedule::Args),
+    Backfill(backfill::Args),
+    Token(token::Args),
+    Gc(gc::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub(crate) fn run(self) -> ExitCode {
+        let result = match self {
+            Self::User(command) => command.run_to_end(),
+            Self::Worker { compiled } => return millrace_worker::serve(Arc::new(Builtins::new(compiled))),
+            Self::KeepPostgres { home } => millrace_local::keep(&home).map_err(Into::into),
+        };
+        result.map_or_else(|error| exit::report(&error), |()| ExitCode::SUCCESS)
+    }
+}
+
+impl UserCommand {
+    fn run_to_end(self) -> Result<()> {
+        let is_service = matches!(self, Self::Server(_) | Self::Executor(_));
+        start_logging(if is_service { "warn,millrace=info" } else { "error,millrace=warn" });
+        let runtime = tokio::runtime::Runtime::new()?;
+        let result = runtime.block_on(self.run());
+        runtime.shutdown_background();
+        result
+    }
+
+    async fn run(self) -> Result<()> {
+        match self {
+            Self::Run(args) => run::run(args).await,
+            Self::Init(args) => init::run(args).await,
+            Self::Check(args) => check::run(args).await,
+            Self::Plan(args) => plan::run(args).await,
+            Self::Runs(args) => runs::run(args).await,
+            Self::Status(args) => status::run(args).await,
+            Self::Logs(args) => logs::run(args).await,
+            Self::Cancel(args) => cancel::run(args).await,
+            Self::Retry(args) => retry::run(args).await,
+            Self::Export(args) => export::run(args).await,
+            Self::Model(args) => model::run(args).await,
+            Self::Plugin(args) => plugin::run(args).await,
+            Self::Server(args) => server::run(args).await,
+            Self::Executor(args) => executor::run(args).await,
+            Self::Submit(args) => submit::run(args).await,
+            Self::Apply(args) => apply::run(args).await,
+            Self::Schedule(args) => schedule::run(args).await,
+            Self::Backfill(args) => backfill::run(args).await,
+            Self::Token(args) => token::run(args).await,
+            Self::Gc(args) => gc::run(args).await,
+            Self::Schema(_) => schema::run(),
+            Self::Completions(args) => completions::run(&args),
+        }
+    }
+}
+
+/// millrace's own diagnostics, as opposed to steps' logs.
+fn start_logging(default_filter: &str) {
+    let filter = EnvFilter::new(variable("MILLRACE_LOG").as_deref().unwrap_or(default_filter));
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
+    match variable("MILLRACE_LOG_FORMAT").as_deref() {
+        Some("json") => logger.json().init(),
+        _ => logger.with_target(false).with_ansi(console::colors_enabled_stderr()).init(),
+    }
+}

@@ -1,0 +1,156 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use millrace_api::{LineageStep, Model, ModelVersion};
+use millrace_steps::ModelSource;
+use tokio::task::spawn_blocking;
+
+use crate::{
+    home::Home,
+    output::{self, Format, format, table::Table, text},
+    session::Session,
+};
+
+/// List, inspect, promote and score with registered models
+#[derive(clap::Args)]
+#[command(after_help = "\
+REF is NAME for the newest version, NAME@VERSION or NAME@ALIAS.
+
+Examples:
+  millrace model show churn@production
+  millrace model promote churn 3 production
+  millrace model score churn@production customers.csv --to scores.csv
+  millrace model score churn.millrace customers.csv --to scores.csv")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List the models, or one model's versions
+    List {
+        name: Option<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show a version's metrics, and the run, options and data that it came from
+    Show {
+        #[arg(value_name = "REF")]
+        reference: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Point an alias at a version
+    Promote { name: String, version: i32, alias: String },
+    /// Point an alias back at the version that it had before
+    Rollback { name: String, alias: String },
+    /// Score a file of raw rows
+    Score {
+        /// A registered model, or a .millrace file, which needs no database
+        #[arg(value_name = "REF")]
+        reference: String,
+        /// The rows, in any format that `read` takes
+        file: PathBuf,
+        /// Where the predictions go; the extension chooses the format
+        #[arg(long, value_name = "FILE")]
+        to: PathBuf,
+    },
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    match args.command {
+        Command::List { name: None, format } => {
+            let models = Session::with(async |session| Ok(session.client.models().await?)).await?;
+            let heading = ["MODEL", "NEWEST", "ALIASES", "UPDATED"];
+            format.print(&models, |models| Table::new(heading, models.iter().map(model_row)).render())
+        }
+        Command::List { name: Some(name), format } => {
+            let versions =
+                Session::with(async |session| Ok(session.client.model_versions(&name).await?)).await?;
+            let heading = ["VERSION", "ALIASES", "REGISTERED", "RUN", "METRICS"];
+            format.print(&versions, |versions| Table::new(heading, versions.iter().map(version_row)).render())
+        }
+        Command::Show { reference, format } => {
+            let version = Session::with(async |session| Ok(session.client.model(&reference).await?)).await?;
+            format.print(&version, describe)
+        }
+        Command::Promote { name, version, alias } => {
+            let promoted =
+                Session::with(async |session| Ok(session.client.promote(&name, version, &alias).await?));
+            print_alias(&alias, &promoted.await?)
+        }
+        Command::Rollback { name, alias } => {
+            let restored = Session::with(async |session| Ok(session.client.roll_back(&name, &alias).await?));
+            print_alias(&alias, &restored.await?)
+        }
+        Command::Score { reference, file, to } => score(reference, file, to).await,
+    }
+}
+
+async fn score(reference: String, file: PathBuf, to: PathBuf) -> Result<()> {
+    let builtins = Home::create()?.builtins();
+    let target = to.display().to_string();
+    let (model, scored) = if reference.ends_with(".millrace") || reference.contains('/') {
+        let path = reference.clone();
+        let score = move || builtins.score_file(ModelSource::File(Path::new(&path)), &file, &to);
+        (reference, spawn_blocking(score).await??)
+    } else {
+        Session::with(async |session| {
+            let ModelVersion { name, version, digest, .. } = session.client.model(&reference).await?;
+            let scored = session.with_objects(move |blobs| {
+                Ok(builtins.score_file(ModelSource::Stored(blobs, digest), &file, &to)?)
+            });
+            Ok((format!("{name}@{version}"), scored.await?))
+        })
+        .await?
+    };
+    scored.warnings.iter().for_each(|warning| output::warn(warning));
+    output::note(text::line(&format!(
+        "scored {} with {model} into {target}",
+        format::counted(scored.rows as usize, "row")
+    )));
+    Ok(())
+}
+
+fn print_alias(alias: &str, version: &ModelVersion) -> Result<()> {
+    output::print(text::line(&format!("{}@{alias} is now version {}", version.name, version.version)))
+}
+
+fn model_row(model: &Model) -> [String; 4] {
+    let aliases: Vec<_> = model.aliases.iter().map(|(alias, version)| format!("{alias}={version}")).collect();
+    [model.name.clone(), model.latest.to_string(), aliases.join(" "), format::time(model.updated_at)]
+}
+
+fn version_row(version: &ModelVersion) -> [String; 5] {
+    [
+        version.version.to_string(),
+        version.aliases.join(" "),
+        format::time(version.created_at),
+        format::short(version.lineage.run),
+        format::metrics(&version.metrics),
+    ]
+}
+
+fn describe(version: &ModelVersion) -> String {
+    let lineage = &version.lineage;
+    let facts = [
+        ("model", format!("{}@{}", version.name, version.version)),
+        ("aliases", version.aliases.join(" ")),
+        ("digest", version.digest.to_string()),
+        ("registered", format::time(version.created_at)),
+        ("metrics", format::metrics(&version.metrics)),
+        ("run", format!("{} of {}", lineage.run, lineage.pipeline)),
+        ("params", format::options(&lineage.params)),
+    ];
+    let facts = facts.iter().filter(|(_, value)| !value.is_empty());
+    let facts: String = facts.map(|(name, value)| format!("{name:10}  {}\n", text::line(value))).collect();
+    let steps = Table::new(["STEP", "USES", "OUTPUT", "OPTIONS"], lineage.steps.iter().map(lineage_row));
+    format!("{facts}\n{}", steps.render())
+}
+
+fn lineage_row(step: &LineageStep) -> [String; 4] {
+    let plugin = step.plugin.map(|digest| format!(" ({})", digest.short())).unwrap_or_default();
+    let output = step.digest.map(|digest| digest.short()).unwrap_or_default();
+    [step.name.clone(), format!("{}{plugin}", step.uses), output, format::options(&step.options)]
+}

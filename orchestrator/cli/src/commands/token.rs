@@ -1,0 +1,53 @@
+use anyhow::Result;
+use millrace_api::{NewToken, Role, Token};
+
+use crate::{
+    output::{self, Format, format, table::Table, text},
+    session::Session,
+};
+
+/// Create, list and revoke the tokens that a server accepts
+///
+/// With MILLRACE_SERVER this takes an admin's token. Without it, access to the database is enough.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  export MILLRACE_TOKEN=$(millrace token create ci --role operator)")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Print a new token. Only its hash is stored, so it cannot be shown again
+    Create {
+        name: String,
+        /// viewer (reads and scores), operator (also runs and publishes), executor (takes work) or admin
+        #[arg(long)]
+        role: Role,
+    },
+    /// List the tokens' names and roles
+    List(Format),
+    /// Stop a token from working
+    Revoke { name: String },
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    Session::with(async |Session { client, .. }| match args.command {
+        Command::Create { name, role } => {
+            output::print(text::line(&client.create_token(&NewToken { name, role }).await?.token))
+        }
+        Command::List(format) => format.print(&client.tokens().await?, |tokens| {
+            Table::new(["NAME", "ROLE", "CREATED", "REVOKED"], tokens.iter().map(row)).render()
+        }),
+        Command::Revoke { name } => {
+            client.revoke_token(&name).await?;
+            output::print(text::line(&format!("revoked {name}")))
+        }
+    })
+    .await
+}
+
+fn row(token: &Token) -> [String; 4] {
+    let revoked = token.revoked_at.map(format::time).unwrap_or_default();
+    [token.name.clone(), token.role.to_string(), format::time(token.created_at), revoked]
+}

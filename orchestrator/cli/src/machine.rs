@@ -1,0 +1,126 @@
+//! The options that say what an executor offers, shared by the commands that start one.
+
+use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, thread, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use millrace_api::{Client, ExecutorId, ExecutorSpec};
+use millrace_core::pipeline::parse_duration;
+use millrace_executor::{Allowed, Config};
+
+use crate::{exit::Invalid, home::Home};
+
+/// A cancelled step has been killed well before this.
+const LOCAL_DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Capacity")]
+pub(crate) struct Capacity {
+    /// Threads for a step that does not set `resources.cpu` [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    threads: Option<u16>,
+    /// CPUs for steps to reserve, which may be more than there are [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    cpu: Option<u32>,
+    /// Memory for steps to reserve, such as 16GiB [default: all of it]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<ByteSize>,
+    /// A countable resource to offer, such as gpu=2
+    #[arg(long = "resource", value_name = "NAME=COUNT", value_parser = counted)]
+    resources: Vec<(String, u64)>,
+}
+
+/// What the operator lets other people's pipelines do.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Executor")]
+pub(crate) struct Policy {
+    /// Run `exec` steps, which no sandbox holds
+    #[arg(long)]
+    allow_exec: bool,
+    /// A folder that plugins may be granted, with all that is under it
+    #[arg(long, value_name = "DIR")]
+    allow_read: Vec<PathBuf>,
+    /// A host that plugins may be granted
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_http: Vec<String>,
+    /// The folder under which pipelines may read and write files
+    #[arg(long, value_name = "DIR")]
+    data_root: Option<PathBuf>,
+    /// A label to show with the executor
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    labels: Vec<(String, String)>,
+    /// How long running steps get to finish after SIGTERM
+    #[arg(long, value_name = "DURATION", default_value = "25s", value_parser = parse_duration)]
+    drain_timeout: Duration,
+}
+
+impl Capacity {
+    /// An executor for the user's own run, which may do whatever the user may.
+    pub(crate) fn private_executor(&self, client: &Client, home: &Home) -> Config {
+        let (name, mut capacity) = millrace_executor::machine();
+        capacity.cpu = self.cpu.or(capacity.cpu);
+        capacity.memory = self.memory.map(|size| size.as_u64()).or(capacity.memory);
+        capacity.other.extend(self.resources.iter().cloned());
+        let cores = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        Config {
+            id: ExecutorId(uuid::Uuid::new_v4()),
+            client: client.clone(),
+            spec: ExecutorSpec { name, capacity, labels: BTreeMap::new(), allow_exec: true, private: true },
+            worker: home.worker(),
+            threads: self.threads.map_or_else(cores, usize::from),
+            store: Some(home.store_path().to_owned()),
+            work_dir: home.work(),
+            data_root: None,
+            allow_read: Allowed::All,
+            allow_http: Allowed::All,
+            drain_timeout: LOCAL_DRAIN_TIMEOUT,
+        }
+    }
+}
+
+impl Policy {
+    pub(crate) fn shared_executor(
+        &self,
+        capacity: &Capacity,
+        client: &Client,
+        home: &Home,
+    ) -> Result<Config> {
+        let readable =
+            self.allow_read.iter().map(|path| Ok(folder("--allow-read", path)?.display().to_string()));
+        let base = capacity.private_executor(client, home);
+        let labels = self.labels.iter().cloned().collect();
+        Ok(Config {
+            spec: ExecutorSpec { labels, allow_exec: self.allow_exec, private: false, ..base.spec },
+            data_root: self.data_root()?,
+            allow_read: Allowed::Only(readable.collect::<Result<_>>()?),
+            allow_http: Allowed::Only(self.allow_http.clone()),
+            drain_timeout: self.drain_timeout,
+            ..base
+        })
+    }
+
+    pub(crate) fn data_root(&self) -> Result<Option<PathBuf>> {
+        self.data_root.as_ref().map(|path| folder("--data-root", path)).transpose()
+    }
+}
+
+fn folder(flag: &str, path: &PathBuf) -> Result<PathBuf> {
+    let invalid = || Invalid(format!("{flag} {} is not a folder", path.display()));
+    let folder = std::fs::canonicalize(path).with_context(invalid)?;
+    ensure!(folder.is_dir(), invalid());
+    Ok(folder)
+}
+
+pub(crate) fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) =
+        text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+fn counted(text: &str) -> Result<(String, u64), &'static str> {
+    let (name, count) = key_and_value(text)?;
+    if matches!(&*name, "cpu" | "memory") {
+        return Err("use --cpu or --memory for that");
+    }
+    Ok((name, count.parse().map_err(|_| "the count must be a whole number")?))
+}

@@ -1,0 +1,110 @@
+//! Numbers, times and states as people read them.
+
+use console::Style;
+use jiff::{Timestamp, tz::TimeZone};
+use millrace_api::{LogLine, RunId, Step};
+use millrace_step::{Level, Metrics, Options};
+use serde_json::Value;
+
+use super::text;
+
+/// Enough to name a run on the command line.
+pub(crate) fn short(id: RunId) -> String {
+    id.to_string()[..8].to_owned()
+}
+
+pub(crate) fn seconds(seconds: f64) -> String {
+    let whole = seconds.round() as u64;
+    match seconds {
+        ..0.9995 => format!("{:.0}ms", seconds * 1000.0),
+        ..59.95 => format!("{seconds:.1}s"),
+        ..3599.5 => format!("{}m{:02}s", whole / 60, whole % 60),
+        _ => format!("{}h{:02}m", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+/// In this machine's time zone.
+pub(crate) fn time(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn metrics(metrics: &Metrics) -> String {
+    let show = |(name, value): (&String, &Option<f64>)| {
+        format!("{name} {}", value.map_or("undefined".to_owned(), number))
+    };
+    metrics.iter().map(show).collect::<Vec<_>>().join("  ")
+}
+
+/// At least four significant digits.
+pub(crate) fn number(value: f64) -> String {
+    match value.abs() {
+        size if size.fract() == 0.0 && size < 1e15 => format!("{value}"),
+        ..1e-3 | 1e15.. => format!("{value:.3e}"),
+        ..0.1 => format!("{value:.6}"),
+        ..100.0 => format!("{value:.4}"),
+        _ => format!("{value:.2}"),
+    }
+}
+
+pub(crate) fn options(options: &Options) -> String {
+    let show = |(name, value): (&String, &Value)| match value {
+        Value::String(text) => format!("{name}={text}"),
+        value => format!("{name}={value}"),
+    };
+    options.iter().map(show).collect::<Vec<_>>().join(" ")
+}
+
+/// A step's state, with `cached` in place of `succeeded` where nothing had to run.
+pub(crate) fn state(step: &Step) -> &'static str {
+    match step.status.state {
+        millrace_api::StepState::Succeeded if step.status.cached => "cached",
+        state => state.name(),
+    }
+}
+
+pub(crate) fn state_style(state: &str) -> Style {
+    match state {
+        "succeeded" => Style::new().green(),
+        "failed" => Style::new().red().bold(),
+        "rejected" | "cancelled" => Style::new().yellow(),
+        "running" | "run" => Style::new().cyan(),
+        _ => Style::new().dim(),
+    }
+}
+
+/// `train[3]#2 | text` is from the second attempt at item 3 of a sweep.
+pub(crate) fn log_line(line: &LogLine, is_swept: bool) -> String {
+    let item = if is_swept || line.item > 0 { format!("[{}]", line.item) } else { String::new() };
+    let attempt = if line.attempt > 1 { format!("#{}", line.attempt) } else { String::new() };
+    let level = match line.level {
+        Level::Debug | Level::Info => "",
+        Level::Warn => "warning: ",
+        Level::Error => "error: ",
+    };
+    text::line(&format!("{}{item}{attempt} | {level}{}", line.step, line.text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{number, seconds};
+
+    #[test]
+    fn rounding_never_shows_a_full_unit_too_many() {
+        assert_eq!(
+            [0.0421, 0.9999, 59.99, 125.0, 3599.9].map(seconds),
+            ["42ms", "1.0s", "1m00s", "2m05s", "1h00m"]
+        );
+    }
+
+    #[test]
+    fn small_and_large_metrics_keep_their_digits() {
+        assert_eq!(
+            [0.0, 0.82614, 547.7123, 0.00004567, -3.0].map(number),
+            ["0", "0.8261", "547.71", "4.567e-5", "-3"]
+        );
+    }
+}

@@ -1,0 +1,50 @@
+//! Results go to standard output; progress, logs and errors go to standard error.
+//!
+//! Whatever came from a user or a server passes through [`text`] on its way to either.
+
+pub(crate) mod format;
+pub(crate) mod progress;
+pub(crate) mod summary;
+pub(crate) mod table;
+pub(crate) mod text;
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use console::style;
+use serde::Serialize;
+
+#[derive(clap::Args)]
+pub(crate) struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    /// Prints `value` as JSON, or else what `for_people` makes of it.
+    pub(crate) fn print<T: Serialize>(&self, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
+        if self.json { print_json(value) } else { print(for_people(value)) }
+    }
+}
+
+/// Unlike `println!`, it does not panic on a closed pipe.
+pub(crate) fn print(text: impl AsRef<str>) -> Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out, "{}", text.as_ref())
+        .and_then(|()| out.flush())
+        .context("could not write to standard output")
+}
+
+pub(crate) fn print_json(value: &impl Serialize) -> Result<()> {
+    print(text::json(&serde_json::to_string_pretty(value)?))
+}
+
+/// A line on standard error. Work goes on if no one is reading it.
+pub(crate) fn note(text: impl AsRef<str>) {
+    let _ = io::stderr().write_all(format!("{}\n", text.as_ref()).as_bytes());
+}
+
+pub(crate) fn warn(warning: &str) {
+    note(format!("{}: {}", style("warning").for_stderr().yellow().bold(), text::line(warning)));
+}

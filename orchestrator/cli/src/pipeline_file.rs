@@ -1,0 +1,145 @@
+//! A pipeline file and its `-p` values, as the commands that take one read them.
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{self, Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use millrace_api::{ExecutorId, Local, Submission};
+use millrace_core::pipeline::{self, Diagnostic, MAX_SOURCE_BYTES, Mentions, Outline};
+use millrace_step::Options;
+use serde_json::Value;
+
+use crate::{
+    exit::{Exit, Invalid},
+    home::Home,
+    machine::key_and_value,
+    output::note,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct PipelineArgs {
+    /// The pipeline, in YAML or JSON; `-` reads standard input
+    #[arg(value_hint = clap::ValueHint::FilePath)]
+    file: PathBuf,
+    #[command(flatten)]
+    params: ParamArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ParamArgs {
+    /// Set a parameter; a relative path starts at the working directory
+    #[arg(short = 'p', long = "param", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    pub pairs: Vec<(String, String)>,
+}
+
+pub(crate) struct PipelineFile {
+    /// For messages.
+    pub name: String,
+    pub source: String,
+    /// Absolute. The file's relative paths start here.
+    pub base: PathBuf,
+    /// With paths made absolute.
+    pub params: Options,
+    /// The same, with paths as they were typed.
+    pub typed_params: Options,
+    pub outline: Outline,
+}
+
+impl PipelineArgs {
+    pub(crate) fn load(&self) -> Result<PipelineFile> {
+        let (name, path, base) = if self.file == Path::new("-") {
+            ("<stdin>".to_owned(), Path::new("/dev/stdin"), Path::new("."))
+        } else {
+            let parent = self.file.parent().filter(|parent| !parent.as_os_str().is_empty());
+            (self.file.display().to_string(), &*self.file, parent.unwrap_or(Path::new(".")))
+        };
+        let source = read_text(path).with_context(|| Invalid(format!("could not read {name}")))?;
+        PipelineFile::new(name, source, base.canonicalize()?, &self.params)
+    }
+}
+
+impl PipelineFile {
+    pub(crate) fn new(name: String, source: String, base: PathBuf, given: &ParamArgs) -> Result<Self> {
+        let outline = Outline::of(&source, &*Home::locate()?.builtins());
+        let typed = given.pairs.iter().map(|(name, text)| (name.clone(), outline.parse_param(name, text)));
+        let typed_params: Options = typed.collect();
+        let mut params = typed_params.clone();
+        for (name, value) in &mut params {
+            let values = match value {
+                Value::Array(items) => items.as_mut_slice(),
+                value => std::slice::from_mut(value),
+            };
+            for value in values {
+                let is_local =
+                    |text: &&str| !text.is_empty() && !text.contains("://") && outline.is_path(name, text);
+                if let Some(path) = value.as_str().filter(is_local) {
+                    *value = Value::from(utf8(&path::absolute(path)?)?);
+                }
+            }
+        }
+        Ok(Self { name, source, base, params, typed_params, outline })
+    }
+
+    pub(crate) fn mentions(&self) -> Mentions {
+        self.outline.mentions(&self.params)
+    }
+
+    pub(crate) fn submission(&self) -> Submission {
+        Submission { params: self.params.clone(), ..Submission::new(&self.source) }
+    }
+
+    /// For a server inside this process, which reads files and plugins in place.
+    pub(crate) fn local_submission(&self, executor: Option<ExecutorId>) -> Result<Submission> {
+        Ok(Submission { local: Some(Local { base: utf8(&self.base)?, executor }), ..self.submission() })
+    }
+
+    pub(crate) fn show(&self, diagnostics: &[Diagnostic]) {
+        if !diagnostics.is_empty() {
+            let color = console::colors_enabled_stderr();
+            note(pipeline::render(diagnostics, &self.name, &self.source, color).trim_end());
+        }
+    }
+
+    /// Shows a server's refusal of this file against its lines.
+    pub(crate) fn explain(&self, error: millrace_api::Error) -> anyhow::Error {
+        match &error {
+            millrace_api::Error::Refused(problem) if !problem.diagnostics.is_empty() => {
+                self.show(&problem.diagnostics);
+                Exit::INVALID.into()
+            }
+            _ => error.into(),
+        }
+    }
+}
+
+/// UTF-8, or UTF-16 with a byte-order mark, which is what PowerShell writes.
+fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= MAX_SOURCE_BYTES, "it is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
+    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => {
+            return String::from_utf8(bytes).map_err(|error| {
+                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+                anyhow::anyhow!(
+                    "line {} is not UTF-8; save the file as UTF-8",
+                    valid.split(|&b| b == b'\n').count()
+                )
+            });
+        }
+    };
+    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+    Ok(String::from_utf16(&units)?)
+}
+
+fn utf8(path: &Path) -> Result<String> {
+    Ok(path
+        .to_str()
+        .with_context(|| Invalid(format!("the path {} is not UTF-8", path.display())))?
+        .to_owned())
+}

@@ -1,0 +1,48 @@
+//! The examples, as their READMEs run them.
+
+use std::fs;
+
+use crate::support::{World, repository, wait_until};
+
+fn pipeline(example: &str) -> String {
+    repository().join("examples").join(example).join("pipeline.yaml").display().to_string()
+}
+
+/// `files` runs flights and python, and `plugins` runs plugins.
+#[test]
+fn no_example_is_without_a_test() {
+    let entries = fs::read_dir(repository().join("examples")).unwrap();
+    let mut examples: Vec<_> = entries.map(|entry| entry.unwrap().file_name()).collect();
+    examples.sort();
+    assert_eq!(examples, ["flights", "nightly", "plugins", "python", "release"]);
+}
+
+#[test]
+fn release_publishes_a_model_that_nightly_scores_with() {
+    let world = World::new();
+    let _postgres = world.postgres();
+    let (release, nightly) = (pipeline("release"), pipeline("nightly"));
+    let published = world.millrace(&["run", &release, "--json"]).ok().run();
+    assert!(published.metric("report", "auc") > 0.85);
+    world.millrace(&["run", &release, "-p", "rounds=2"]).exits(3).says("worse than");
+
+    let scored = world.millrace(&["run", &nightly, "-p", "out=scores", "--json"]).ok().run();
+    assert_eq!(scored.step("model")["digest"], published.step("publish")["digest"]);
+    assert_eq!(fs::read_dir(world.path("scores")).unwrap().count(), 1);
+
+    world.write("data/today.csv.gz", fs::read(repository().join("examples/flights/flights.csv.gz")).unwrap());
+    let applied = world.millrace(&["apply", &nightly, "-p", "data=today.csv.gz"]).ok();
+    assert_eq!(applied.stdout.matches(" 03:00 E").count(), 5, "{applied}");
+    let _server = world.server(&["--data-root", "data"]);
+    let backfilled =
+        world.millrace(&["backfill", "flights-nightly", "--from", "2026-01-01", "--to", "2026-01-02"]).ok();
+    assert_eq!(backfilled.stdout.lines().count(), 2);
+    for night in ["2026-01-01T08:00:00Z", "2026-01-02T08:00:00Z"] {
+        wait_until("a night's scores", || world.path(&format!("data/scores/{night}.parquet")).exists());
+    }
+    world.millrace(&["schedule", "pause", "flights-nightly"]).ok();
+    world.millrace(&["schedule", "list"]).ok().prints("paused");
+    let started = world.millrace(&["schedule", "start", "flights-nightly", "-p", "out=extra"]).ok();
+    wait_until("the run to succeed", || world.status(started.stdout.trim()).json["state"] == "succeeded");
+    assert!(world.path("data/extra").is_dir());
+}

@@ -1,0 +1,15 @@
+//! Tests of the real binary, with real Postgres, workers and plugins. They form one program, since each
+//! further one would link all of millrace again.
+
+mod support;
+
+mod borders;
+mod caching;
+mod commands;
+mod examples;
+mod files;
+mod local_runs;
+mod plugins;
+mod private_postgres;
+mod releases;
+mod sweeps;
