@@ -1,7 +1,7 @@
 //! What is known of a table or model before the run that makes it.
 
 use millrace_step::{Problem, StepPreview};
-use millrace_table::{Schema, find_name};
+use millrace_table::{Schema, find_name, suggest_column};
 use serde_json::Value;
 
 use crate::{
@@ -23,8 +23,6 @@ pub(crate) struct TableShape {
     /// `None` when the file is not at hand.
     pub columns: Option<Columns>,
     pub split: bool,
-    /// A step has learnt from the rows.
-    pub fitted: bool,
     /// The table has a recipe.
     pub encoded: bool,
 }
@@ -74,21 +72,33 @@ pub(crate) fn model<'a>(step: &'a StepPreview<'_>, port: &str) -> Option<&'a Mod
     }
 }
 
+/// Checks that the table at `port` holds raw rows for the model at `model`.
 pub(crate) fn require_raw(step: &StepPreview<'_>, port: &str, problems: &mut Vec<Problem>) {
-    if table(step, port).is_some_and(|table| table.encoded) {
+    let Some(table) = table(step, port) else { return };
+    if table.encoded {
         problems.push(problem(&[], ALREADY_ENCODED, Some(USE_RAW_ROWS.to_owned())));
+    } else if let (Some(columns), Some(input)) =
+        (&table.columns, model(step, "model").and_then(|model| model.input.as_ref()))
+    {
+        let mut needed = input.features().into_iter().map(|column| &input.fields[column].name);
+        if let Some(name) = needed.find(|name| find_name(name, columns.schema.names()).is_none()) {
+            let help = suggest_column(name, columns.schema.names());
+            problems.push(problem(
+                &[],
+                format!("the table has no column `{name}`, which the model needs"),
+                Some(help),
+            ));
+        }
     }
 }
 
 /// Checks a transform's `columns`. Unless it `keeps_names`, its outputs start with its inputs' names.
 pub(crate) fn transformed(
     step: &StepPreview<'_>,
-    fits: bool,
     keeps_names: bool,
     problems: &mut Vec<Problem>,
 ) -> Option<Known> {
     let mut shape = table(step, "data").cloned().unwrap_or_default();
-    shape.fitted |= fits;
     shape.encoded = true;
     if let Some(known) = &mut shape.columns {
         let mut taken = Vec::new();

@@ -59,19 +59,41 @@ pub(crate) fn offsets_are_sound(offsets: &[u32], items: usize) -> bool {
         && offsets.last().map(|&end| end as usize) == Some(items)
 }
 
-/// Numbers distinct strings in order of first appearance.
-#[derive(Default)]
+/// Numbers the distinct strings of a [`Texts`] in order of first appearance.
 pub(crate) struct Interner<'a> {
-    codes: HashMap<&'a str, u32>,
+    source: &'a Texts,
+    /// Most levels are short, and are then their own key, which spares comparing them byte by byte.
+    short: HashMap<u128, u32>,
+    long: HashMap<&'a str, u32>,
     pub levels: Texts,
 }
 
 impl<'a> Interner<'a> {
+    pub(crate) fn new(source: &'a Texts) -> Self {
+        let short = HashMap::with_capacity_and_hasher(source.len().min(1024), Default::default());
+        Self { source, short, long: HashMap::default(), levels: Texts::default() }
+    }
+
+    /// The code of the source's string number `at`.
     #[inline]
-    pub(crate) fn code(&mut self, text: &'a str) -> u32 {
-        *self.codes.entry(text).or_insert_with(|| {
-            self.levels.push(text);
+    pub(crate) fn code(&mut self, at: usize) -> u32 {
+        let (start, end) = (self.source.offsets[at] as usize, self.source.offsets[at + 1] as usize);
+        let (rest, len) = (&self.source.data.as_bytes()[start..], end - start);
+        let add = || {
+            self.levels.push(self.source.get(at));
             self.levels.len() as u32 - 1
-        })
+        };
+        if len >= 16 {
+            return *self.long.entry(self.source.get(at)).or_insert_with(add);
+        }
+        let window = rest
+            .first_chunk()
+            .copied()
+            .unwrap_or_else(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
+        let key = (u128::from_le_bytes(window) & !(u128::MAX << (8 * len))) | (len as u128) << 120;
+        match self.short.get(&key) {
+            Some(&code) => code,
+            None => *self.short.entry(key).or_insert_with(add),
+        }
     }
 }

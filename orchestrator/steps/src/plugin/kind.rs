@@ -22,14 +22,14 @@ pub(super) fn of(Description { about, kind }: &Description, digest: Digest) -> S
             (ports.map(|(name, kind)| Port::new(name, Flow::Any, kind)).into(), Flow::Json)
         }
     };
-    let options = options_schema(&about.options, matches!(kind, Kind::Transform { .. }));
+    let options = options_schema(&about.options, kind);
     StepKind {
         fits: matches!(kind, Kind::Transform { fits: true, .. } | Kind::Trainer { .. }),
         ..StepKind::new(&about.summary, &format!("{HOST_VERSION}:{digest}"), options, ports, produces)
     }
 }
 
-fn options_schema(own: &str, takes_columns: bool) -> Value {
+fn options_schema(own: &str, kind: &Kind) -> Value {
     let mut schema: Map<String, Value> = serde_json::from_str(own).unwrap_or_default();
     // A misspelt option is an error unless the plugin says that it takes any.
     if schema.contains_key("properties")
@@ -37,9 +37,10 @@ fn options_schema(own: &str, takes_columns: bool) -> Value {
     {
         schema.entry("additionalProperties").or_insert(false.into());
     }
-    if takes_columns {
+    if let Kind::Transform { accepts, .. } = kind {
+        let types = super::convert::list_types(accepts);
         let columns = json!({
-            "description": "The columns to encode: names, or patterns in which `*` stands for any text.",
+            "description": format!("The columns to encode, by name or `*` pattern. Their types may be: {types}."),
             "type": "array",
             "items": {"type": "string"},
             "minItems": 1,
@@ -62,11 +63,11 @@ pub(super) fn preview(
     problems: &mut Vec<Problem>,
 ) -> Option<Known> {
     match (step.kind.produces, builtin) {
-        (Flow::Table, Some(Kind::Transform { layout, fits, .. })) => {
-            shape::transformed(step, fits, layout != Layout::NewColumns, problems)
+        (Flow::Table, Some(Kind::Transform { layout, .. })) => {
+            shape::transformed(step, layout != Layout::NewColumns, problems)
         }
         (Flow::Table, _) => {
-            let mut known = shape::transformed(step, step.kind.fits, true, problems)?;
+            let mut known = shape::transformed(step, true, problems)?;
             if let Known::Table(table) = &mut known {
                 // Its outputs may have any names.
                 table.columns = None;

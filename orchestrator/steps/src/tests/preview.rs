@@ -81,3 +81,18 @@ fn a_file_that_is_not_at_hand_is_taken_on_trust() {
         expect![""],
     );
 }
+
+#[test]
+fn rows_to_be_scored_need_the_models_columns() {
+    check(
+        &[
+            ("read", json!({"path": "a.csv", "label": "y"})),
+            ("gbdt", json!({"objective": "binary"})),
+            ("read", json!({"path": "a.csv", "drop": ["city", "y"]})),
+            ("predict", json!({})),
+        ],
+        expect![[r#"
+            predict []: the table has no column `city`, which the model needs (the columns are `id`, `age`, `tags`, `held`)
+        "#]],
+    );
+}

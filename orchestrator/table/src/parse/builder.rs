@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use super::{
-    Spellings,
+    Cell, Spellings,
     number::{has_leading_zero, parse_float, parse_int, whole},
     spellings::{is_usual_null, parse_boolean, parse_boolean_word},
 };
@@ -68,6 +68,47 @@ impl<'a> ColumnBuilder<'a> {
         }
         self.null_rows.push(self.rows);
         self.rows += 1;
+    }
+
+    /// [`ColumnBuilder::push_text`] for many cells, of which the empty ones are null.
+    ///
+    /// The error is the position among them of one that does not fit.
+    pub(crate) fn push_cells<'c>(&mut self, mut cells: impl Iterator<Item = Cell<'c>>) -> Result<(), usize> {
+        /// Pushes the cells that `push` takes, and returns the first that it does not.
+        #[inline(always)]
+        fn run<'c>(
+            rows: &mut u32,
+            cells: &mut impl Iterator<Item = Cell<'c>>,
+            mut push: impl FnMut(Cell<'c>) -> Option<()>,
+        ) -> Option<Cell<'c>> {
+            cells.find(|&cell| push(cell).map(|()| *rows += 1).is_none())
+        }
+        let mark = self.notation.decimal_comma.map(|comma| if comma { b',' } else { b'.' });
+        let spellings = self.spellings;
+        let numbers_are_values =
+            !spellings.nulls.iter().any(|null| null.contains(|c: char| c.is_ascii_digit()));
+        let first = self.rows;
+        loop {
+            let (rows, cells) = (&mut self.rows, &mut cells);
+            let other = match &mut self.values {
+                Values::F64(values) if numbers_are_values => {
+                    run(rows, cells, |cell| cell.decimal(mark).map(|number| values.push(number.float())))
+                }
+                Values::Int(values) if numbers_are_values => {
+                    run(rows, cells, |cell| cell.decimal(None).map(|number| values.push(number.int())))
+                }
+                Values::Text(texts) => run(rows, cells, |cell| {
+                    let text = cell.text();
+                    (!text.is_empty() && !spellings.is_null_text(text)).then(|| texts.push(text))
+                }),
+                _ => cells.next(),
+            };
+            match other {
+                None => return Ok(()),
+                Some(Cell { len: 0, .. }) => self.push_null(),
+                Some(cell) => self.push_text(cell.text()).ok_or((self.rows - first) as usize)?,
+            }
+        }
     }
 
     #[inline]

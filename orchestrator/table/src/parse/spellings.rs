@@ -32,24 +32,26 @@ impl Spellings {
 
 #[inline]
 pub(crate) fn is_usual_null(cell: &str) -> bool {
-    matches!(
-        cell,
-        "" | "NA"
-            | "N/A"
-            | "n/a"
-            | "#N/A"
-            | "<NA>"
-            | "NaN"
-            | "nan"
-            | "NAN"
-            | "NaT"
-            | "NULL"
-            | "Null"
-            | "null"
-            | "(null)"
-            | "None"
-            | "\\N"
-    )
+    const WORDS: [&str; 15] = [
+        "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "Null", "null", "(null)",
+        "None", "\\N",
+    ];
+    // The first two bytes rule out nearly all text, more predictably than its length would.
+    const STARTS: [[bool; 256]; 2] = {
+        let (mut starts, mut word) = ([[false; 256]; 2], 0);
+        while word < WORDS.len() {
+            starts[0][WORDS[word].as_bytes()[0] as usize] = true;
+            starts[1][WORDS[word].as_bytes()[1] as usize] = true;
+            word += 1;
+        }
+        starts
+    };
+    match *cell.as_bytes() {
+        [first, second, ..] => {
+            STARTS[0][usize::from(first)] & STARTS[1][usize::from(second)] && WORDS.contains(&cell)
+        }
+        _ => cell.is_empty(),
+    }
 }
 
 /// The words that make a column boolean when they are all it holds.

@@ -177,9 +177,13 @@ impl Records {
         self.ends.len()
     }
 
+    /// All the records, each followed by a line feed.
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = (Place, &str)> {
         let mut start = 0;
-        // Each record is followed by a line feed.
         self.ends
             .iter()
             .map(move |&(end, place)| (place, &self.text[std::mem::replace(&mut start, end + 1)..end]))

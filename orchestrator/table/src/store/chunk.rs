@@ -130,22 +130,24 @@ fn canonical(mut column: Column) -> Column {
 /// The column with its levels in order of first appearance, unless they are too many to be worth it.
 fn dictionary(column: &Column) -> Option<Values> {
     let rows = column.len();
-    let mut interner = Interner::default();
+    let (Values::Text(texts) | Values::Dictionary { levels: texts, .. }) = &column.values else {
+        return None;
+    };
+    let mut interner = Interner::new(texts);
     let mut codes = vec![0; rows];
-    if let Values::Dictionary { codes: old_codes, levels } = &column.values {
-        let mut renumbered = vec![u32::MAX; levels.len()];
-        for (row, (code, &old)) in codes.iter_mut().zip(old_codes).enumerate() {
-            if column.is_valid(row) {
-                let new = &mut renumbered[old as usize];
-                if *new == u32::MAX {
-                    *new = interner.code(levels.get(old as usize));
-                }
-                *code = *new;
+    let present = codes.iter_mut().enumerate().filter(|(row, _)| column.is_valid(*row));
+    if let Values::Dictionary { codes: old_codes, .. } = &column.values {
+        let mut renumbered = vec![u32::MAX; texts.len()];
+        for (row, code) in present {
+            let old = old_codes[row] as usize;
+            if renumbered[old] == u32::MAX {
+                renumbered[old] = interner.code(old);
             }
+            *code = renumbered[old];
         }
     } else {
-        for (row, code) in codes.iter_mut().enumerate() {
-            *code = column.text(row).map_or(0, |text| interner.code(text));
+        for (row, code) in present {
+            *code = interner.code(row);
             if *code as usize > rows / 2 {
                 return None;
             }

@@ -7,6 +7,7 @@ use std::{fs, sync::Arc};
 
 use millrace_artifacts::Folder;
 use millrace_step::{Blobs, Failure};
+use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -63,4 +64,10 @@ fn show(table: &Table) -> String {
 
 fn with_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}
+
+pub(crate) fn config(cases: u32) -> Config {
+    // PROPTEST_CASES asks for a longer search.
+    let cases = if std::env::var_os("PROPTEST_CASES").is_some() { Config::default().cases } else { cases };
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

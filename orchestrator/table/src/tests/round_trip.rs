@@ -1,25 +1,14 @@
 //! Properties: what is written reads back, and no input makes a reader panic.
 
-use proptest::{
-    collection::vec,
-    option,
-    prelude::*,
-    test_runner::{Config, RngSeed},
-};
+use proptest::{collection::vec, option, prelude::*};
 use serde_json::{Value, json};
 
-use super::{World, show};
+use super::{World, config, show};
 use crate::{
     ColumnBuilder, DataType, Field, Format, ReadOptions, Schema, Spellings, Table, WriteOptions, time, write,
 };
 
 const FORMATS: [Format; 5] = [Format::Csv, Format::Tsv, Format::Jsonl, Format::Parquet, Format::Arrow];
-
-fn config(cases: u32) -> Config {
-    // PROPTEST_CASES asks for a longer search.
-    let cases = if std::env::var_os("PROPTEST_CASES").is_some() { Config::default().cases } else { cases };
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}
 
 fn pieces(pieces: &'static [&'static str], count: std::ops::Range<usize>) -> impl Strategy<Value = String> {
     vec(proptest::sample::select(pieces), count).prop_map(|pieces| pieces.concat())

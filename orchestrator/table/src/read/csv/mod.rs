@@ -5,13 +5,14 @@
 
 mod cells;
 mod dialect;
+mod grid;
 mod typing;
 
 use std::sync::{Mutex, PoisonError};
 
 use millrace_step::Failure;
 
-use self::{cells::StrayQuote, dialect::Dialect, typing::Typing};
+use self::{cells::StrayQuote, dialect::Dialect, grid::Grid, typing::Typing};
 use super::{
     Contents, InputFile, Ragged, ReadOptions, Remarks, Request,
     lines::{Blocks, Layout, Records, Scanner, Tally, Verdict, decode, for_each_block},
@@ -19,12 +20,15 @@ use super::{
 };
 use crate::{
     ColumnBuilder, Misfit,
-    parse::{Evidence, Place},
+    parse::{Cell, Evidence, Place},
     store::{Chunk, LayerWriter, WrittenLayer},
 };
 
 /// How much of the first block decides the first guess.
 const GUESS_BYTES: usize = 1 << 20;
+
+/// How many cells are found before they are converted: few enough to stay in the cache.
+const GRID_CELLS: usize = 16 << 10;
 
 pub(super) fn column_names(file: &InputFile, options: &ReadOptions) -> Result<Vec<String>, Failure> {
     let dialect = Dialect::detect(file, options, &mut Remarks::default())?;
@@ -65,6 +69,8 @@ struct Part {
     targets: Vec<Target>,
     /// A row must have this many cells: those after them belong to no column.
     needed: usize,
+    /// The targets as [`Grid::set_plain`] takes them, unless some cells must be checked for being empty.
+    plain: Option<Vec<Option<usize>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,7 +114,15 @@ impl<'a> Reader<'a> {
             for (column, at) in selection.positions(file, &names)?.into_iter().enumerate() {
                 targets[named[at]] = Target::Column(column);
             }
-            parts.push(Some(Part { dialect, targets, needed: named.last().map_or(0, |last| last + 1) }));
+            let column =
+                |target: &Target| if let Target::Column(column) = *target { Some(column) } else { None };
+            let plain = (!targets.contains(&Target::Nothing)).then(|| targets.iter().map(column).collect());
+            parts.push(Some(Part {
+                dialect,
+                targets,
+                plain,
+                needed: named.last().map_or(0, |last| last + 1),
+            }));
         }
         Ok(Self {
             request,
@@ -126,10 +140,7 @@ impl<'a> Reader<'a> {
         let spellings = self.request.options.spellings(true);
         let mut evidence = vec![Evidence::default(); self.selection.columns.len()];
         for (place, record) in records.iter() {
-            self.split(place, record, |column, cell| {
-                evidence[column].observe(cell, place, &spellings);
-                Ok::<_, Failure>(())
-            })?;
+            self.split(place, record, |column, cell| evidence[column].observe(cell, place, &spellings))?;
         }
         Ok(evidence)
     }
@@ -158,14 +169,26 @@ impl<'a> Reader<'a> {
             ColumnBuilder::with_notation(data_type, &typing.spellings, *notation, records.len())
         };
         let mut builders: Vec<_> = typing.columns.iter().map(builder).collect();
-        for (place, record) in records.iter() {
-            self.split(place, record, |column, cell| {
-                if cell.is_empty() {
-                    builders[column].push_null();
-                    return Ok(());
+        let mut grid = Grid::new(records.text(), builders.len());
+        for rows in records.iter().collect::<Vec<_>>().chunks((GRID_CELLS / builders.len()).max(16)) {
+            grid.reset(rows.len());
+            for (row, &(place, record)) in rows.iter().enumerate() {
+                let Part { dialect, plain, .. } = self.part(place.0);
+                if plain
+                    .as_ref()
+                    .and_then(|columns| grid.set_plain(row, record, dialect.syntax, columns))
+                    .is_none()
+                {
+                    self.split(place, record, |column, cell| grid.set(row, column, cell))?;
                 }
-                builders[column].push_text(cell).ok_or_else(|| self.misfit(place, column, cell, typing))
-            })?;
+            }
+            let push = |(column, builder): (usize, &mut ColumnBuilder<'_>)| {
+                Some((builder.push_cells(grid.column(column)).err()?, column))
+            };
+            if let Some((row, column)) = builders.iter_mut().enumerate().filter_map(push).min() {
+                let cell = grid.column(column).nth(row).map_or("", Cell::text);
+                return Err(self.misfit(rows[row].0, column, cell, typing));
+            }
         }
         let encode = |(column, builder): (usize, ColumnBuilder<'_>)| {
             let values = builder.finish();
@@ -190,12 +213,12 @@ impl<'a> Reader<'a> {
 
     /// Gives `visit` the record's cell for each selected column.
     #[inline]
-    fn split<E: From<Failure>>(
+    fn split(
         &self,
         (file, line): Place,
         record: &str,
-        mut visit: impl FnMut(usize, &str) -> Result<(), E>,
-    ) -> Result<(), E> {
+        mut visit: impl FnMut(usize, &str),
+    ) -> Result<(), Failure> {
         let part = self.part(file);
         let mut count = 0;
         for cell in part.dialect.syntax.cells(record) {
@@ -204,20 +227,20 @@ impl<'a> Reader<'a> {
                 self.request.files[file].refuse_line(line, problem)
             })?;
             match part.targets.get(count) {
-                Some(&Target::Column(column)) => visit(column, &cell)?,
+                Some(&Target::Column(column)) => visit(column, &cell),
                 Some(Target::Dropped) => {}
                 _ if cell.is_empty() => {}
-                _ => return Err(self.ragged((file, line), record).into()),
+                _ => return Err(self.ragged((file, line), record)),
             }
             count += 1;
         }
         if count < part.needed {
             if self.request.options.ragged != Ragged::Pad {
-                return Err(self.ragged((file, line), record).into());
+                return Err(self.ragged((file, line), record));
             }
             for target in &part.targets[count..] {
                 if let &Target::Column(column) = target {
-                    visit(column, "")?;
+                    visit(column, "");
                 }
             }
         }
