@@ -58,6 +58,24 @@ need_build_tools() {
     need_rust_target wasm32-wasip2
 }
 
+# Debian's package would also start a Prometheus server, so only the one program is taken out of it.
+need_promtool() {
+    local folder
+    [ -x "$CACHE/bin/promtool" ] && return
+    mkdir -p "$CACHE/bin"
+    if ! have promtool && have apt-get; then
+        say "installing promtool, from the prometheus package, into $CACHE/bin"
+        folder=$(mktemp -d)
+        apt-cache show prometheus >/dev/null 2>&1 || $([ "$(id -u)" -eq 0 ] || echo sudo) apt-get update -qq >&2
+        (cd "$folder" && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb .) >&2
+        mv "$folder/usr/bin/promtool" "$CACHE/bin/"
+        rm -rf "$folder"
+    else
+        have promtool || install_packages promtool prometheus golang-github-prometheus
+        ln -sf "$(command -v promtool)" "$CACHE/bin/promtool"
+    fi
+}
+
 need_venv() {
     local stamp=$VENV/requirements.installed
     cmp -s scripts/requirements.txt "$stamp" && "$VENV/bin/python" -c '' 2>/dev/null && return
@@ -82,4 +100,5 @@ need_test_tools() {
         cargo install --locked cargo-nextest@0.9.143 >&2
     fi
     need_postgres
+    need_promtool
 }

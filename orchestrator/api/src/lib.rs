@@ -14,5 +14,6 @@ pub use millrace_core::{
     },
     ids::{AttemptId, ExecutorId, RunId, StoreId},
     plan::{Files, Resources, Upload},
+    trace::TraceParent,
 };
 pub use types::*;

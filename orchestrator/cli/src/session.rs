@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use millrace_api::{Client, Endpoint, ServerObjects};
+use millrace_api::{Client, Endpoint, ServerObjects, TraceParent};
 use millrace_artifacts::{Folder, Mirror};
 use millrace_local::{Cluster, Owners};
 use millrace_server::{Config, Server, Shared};
@@ -53,10 +53,11 @@ impl Session {
         let store = home.store()?;
         let sidecar = Arc::new(Sidecar::new(home.worker(), home.store_path().to_owned()));
         let catalog = home.builtins();
+        let ui = Arc::new(crate::web::Web::new(&home)?);
         let config =
-            Config { database_url, store, catalog, scorer: sidecar.clone(), describer: sidecar, shared };
+            Config { database_url, store, catalog, scorer: sidecar.clone(), describer: sidecar, ui, shared };
         let server = Server::start(config).await?;
-        let client = Client::new(server.endpoint(), None)?;
+        let client = Client::new(server.endpoint(), None)?.within(traceparent());
         fail_abandoned_runs(&owners, &client).await?;
         Ok(Self { client, home, inside: Some(Inside { server, owners, _cluster: cluster }) })
     }
@@ -93,7 +94,12 @@ pub(crate) fn remote_client() -> Result<Option<Client>> {
     let Some(server) = variable("MILLRACE_SERVER") else { return Ok(None) };
     let endpoint =
         Endpoint::parse(&server).context(crate::exit::Invalid("MILLRACE_SERVER is not valid".to_owned()))?;
-    Ok(Some(Client::new(endpoint, variable("MILLRACE_TOKEN").as_deref())?))
+    Ok(Some(Client::new(endpoint, variable("MILLRACE_TOKEN").as_deref())?.within(traceparent())))
+}
+
+/// The span of whatever started this command, such as a CI job.
+fn traceparent() -> Option<TraceParent> {
+    TraceParent::parse(&variable("TRACEPARENT")?)
 }
 
 async fn fail_abandoned_runs(owners: &Owners, client: &Client) -> Result<()> {

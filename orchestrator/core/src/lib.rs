@@ -9,3 +9,4 @@ pub mod ids;
 pub mod pipeline;
 pub mod plan;
 pub mod server_steps;
+pub mod trace;

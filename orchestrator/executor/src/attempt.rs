@@ -22,6 +22,8 @@ use crate::{
     log::Log,
     pool::Pool,
     process::{Worker, death, read_reply},
+    stacks::{self, Answers},
+    trace::AttemptSpan,
 };
 
 /// A worker that holds more than this after a step is not kept warm.
@@ -37,6 +39,8 @@ pub(crate) struct Shared {
     pub(crate) draining: CancellationToken,
     /// The drain is out of time, or the lease has ended: every attempt is killed and handed back.
     pub(crate) evicting: CancellationToken,
+    /// The attempts whose stacks someone is waiting for.
+    pub(crate) stacks_wanted: tokio::sync::watch::Sender<Vec<millrace_api::AttemptId>>,
 }
 
 /// A report, and about how many bytes it takes.
@@ -51,7 +55,7 @@ struct Ending {
 /// Returns once the attempt's processes are dead or idle and its log is stored.
 pub(crate) async fn supervise(
     shared: &Shared,
-    assignment: Assignment,
+    mut assignment: Assignment,
     cancelled: &CancellationToken,
 ) -> Finished {
     let attempt = assignment.attempt;
@@ -63,11 +67,15 @@ pub(crate) async fn supervise(
     let log = Log::new(mask.clone());
     let scratch = shared.config.work_dir.join("scratch").join(attempt.to_string());
     let threads = assignment.resources.cpu.map_or(shared.config.threads, |cpu| cpu as usize).max(1);
+    let span = AttemptSpan::begin(&mut assignment, &shared.config.spec.name);
     let job = Job { assignment, site: shared.site.clone(), threads, scratch: scratch.clone(), secrets };
 
     let working = async {
         let Ending { mut outcome, bytes, usage } = work(shared, job, &log, cancelled).await;
         mask.outcome(&mut outcome);
+        if let Some(span) = span {
+            span.end(&outcome, usage, log.take_phases());
+        }
         let log_tail = log.close(matches!(outcome, Outcome::Failed(_)));
         if scratch.exists() {
             let _ = tokio::fs::remove_dir_all(&scratch).await;
@@ -107,12 +115,23 @@ async fn work(shared: &Shared, job: Job, log: &Log, cancelled: &CancellationToke
 
     let (last_progress, mut peak_memory) = (Mutex::new((Instant::now(), None)), 0);
     let Worker { socket, output, tree, .. } = &mut worker;
+    let (attempt, answers) = (job.assignment.attempt, Answers::default());
+    let watching = async {
+        let failure = limits.watch(tree, &last_progress, &mut peak_memory).await;
+        match failure.kind {
+            FailureKind::Timeout | FailureKind::Stall => {
+                failure.with_detail(log.fit_stacks(stacks::take(tree, &answers).await))
+            }
+            _ => failure,
+        }
+    };
     let ended = tokio::select! {
         biased;
         () = cancelled.cancelled() => Some((cancellation(), 0)),
         () = shared.evicting.cancelled() => Some((Outcome::Returned, 0)),
-        failure = limits.watch(tree, &last_progress, &mut peak_memory) => Some((Outcome::Failed(failure), 0)),
-        ended = converse(socket, job, log, &last_progress) => ended.ok(),
+        failure = watching => Some((Outcome::Failed(failure), 0)),
+        ended = converse(socket, job, log, &last_progress, &answers) => ended.ok(),
+        never = stacks::serve(shared, attempt, tree, &answers, log) => match never {},
         () = async { relay(output, log).await; std::future::pending().await } => None,
     };
 
@@ -137,12 +156,15 @@ async fn converse(
     job: Job,
     log: &Log,
     last_progress: &LastProgress,
+    answers: &Answers,
 ) -> std::io::Result<(Outcome, usize)> {
     socket.write_all(&encode(&Request::Run(Box::new(job)))).await?;
     loop {
         match read_reply(socket).await? {
             (Reply::Ran(outcome), bytes) => return Ok((outcome, bytes)),
             (Reply::Log(level, message), _) => log.write(level, message).await,
+            (Reply::Profile(folded), _) => log.set_profile(folded),
+            (Reply::Stacks(stacks), _) => drop(answers.send_replace(stacks)),
             (Reply::Progress(progress), _) => {
                 *last_progress.lock().unwrap_or_else(PoisonError::into_inner) =
                     (Instant::now(), Some(progress.clone()));

@@ -8,6 +8,8 @@ mod log;
 mod pool;
 mod process;
 mod session;
+mod stacks;
+mod trace;
 
 use std::{
     path::PathBuf,

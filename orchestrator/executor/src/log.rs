@@ -3,12 +3,14 @@
 use std::{
     collections::VecDeque,
     sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use millrace_api::{
     AttemptId, Client, ExecutorId, LogBatch, NewLogLine,
-    limits::{LOG_LINE_OVERHEAD, MAX_LOG_BYTES_PER_ATTEMPT, MAX_LOG_LINE_BYTES},
+    limits::{
+        LOG_LINE_OVERHEAD, MAX_LOG_BYTES_PER_ATTEMPT, MAX_LOG_LINE_BYTES, MAX_PROFILE_BYTES, MAX_STACKS_BYTES,
+    },
 };
 use millrace_step::{Level, Progress};
 use tokio::sync::Notify;
@@ -25,6 +27,9 @@ const BUFFER_BYTES: usize = 4 << 20;
 /// The lines that a failure report shows, and that are kept even when others are dropped.
 const TAIL_LINES: usize = 20;
 const TAIL_LINE_BYTES: usize = 1000;
+
+/// A plugin may name a new phase as often as it likes.
+const MAX_PHASES: usize = 64;
 
 const CUT_MARK: &str = " [cut]";
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
@@ -48,6 +53,9 @@ struct State {
     dropped: usize,
     tail: VecDeque<NewLogLine>,
     progress: Option<Progress>,
+    phases: Vec<(String, SystemTime)>,
+    profile: Option<String>,
+    stacks: Option<String>,
     server_away: bool,
     closed: bool,
 }
@@ -74,8 +82,35 @@ impl Log {
     pub(crate) fn set_progress(&self, mut progress: Progress) {
         self.mask.text(&mut progress.phase);
         progress.phase = cut(&progress.phase, 200);
-        self.state().progress = Some(progress);
+        let mut state = self.state();
+        if state.phases.len() < MAX_PHASES
+            && state.phases.last().is_none_or(|(phase, _)| *phase != progress.phase)
+        {
+            state.phases.push((progress.phase.clone(), SystemTime::now()));
+        }
+        state.progress = Some(progress);
         self.added.notify_one();
+    }
+
+    /// The phases that progress has named, each with its start.
+    pub(crate) fn take_phases(&self) -> Vec<(String, SystemTime)> {
+        std::mem::take(&mut self.state().phases)
+    }
+
+    pub(crate) fn set_profile(&self, folded: String) {
+        self.state().profile = Some(folded).filter(|folded| folded.len() <= MAX_PROFILE_BYTES);
+        self.added.notify_one();
+    }
+
+    pub(crate) fn set_stacks(&self, stacks: String) {
+        self.state().stacks = Some(self.fit_stacks(stacks));
+        self.added.notify_one();
+    }
+
+    /// Masks a stack dump, which may hold a command line, and cuts it to the limit.
+    pub(crate) fn fit_stacks(&self, mut stacks: String) -> String {
+        self.mask.text(&mut stacks);
+        cut(stacks.trim_end(), MAX_STACKS_BYTES)
     }
 
     /// Lets [`Log::ship`] end once all is sent, and returns the last lines. The last progress matters only to
@@ -100,8 +135,7 @@ impl Log {
             if !self.gather().await {
                 return;
             }
-            let (lines, progress) = self.state().take_batch();
-            let batch = LogBatch { attempt, number, lines, progress };
+            let batch = self.state().take_batch(attempt, number);
             while client
                 .ship_logs(executor, &batch, SEND_TIMEOUT)
                 .await
@@ -176,7 +210,7 @@ impl State {
         self.unsent.push_back(line);
     }
 
-    fn take_batch(&mut self) -> (Vec<NewLogLine>, Option<Progress>) {
+    fn take_batch(&mut self, attempt: AttemptId, number: u32) -> LogBatch {
         let (mut lines, mut bytes) = (Vec::new(), 0);
         while bytes < BATCH_BYTES
             && let Some(line) = self.unsent.pop_front()
@@ -185,11 +219,12 @@ impl State {
             lines.push(line);
         }
         self.unsent_bytes -= bytes;
-        (lines, self.progress.take())
+        let (progress, profile, stacks) = (self.progress.take(), self.profile.take(), self.stacks.take());
+        LogBatch { attempt, number, lines, progress, profile, stacks }
     }
 
     fn is_empty(&self) -> bool {
-        self.unsent.is_empty() && self.progress.is_none()
+        self.unsent.is_empty() && self.progress.is_none() && self.profile.is_none() && self.stacks.is_none()
     }
 
     fn is_urgent(&self) -> bool {

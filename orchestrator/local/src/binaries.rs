@@ -16,7 +16,7 @@ const INSTALLATIONS: [(&str, &str); 4] =
     [("/usr/lib/postgresql", ""), ("/usr", "pgsql-"), ("/usr/lib", "postgresql"), ("/usr/local", "pgsql")];
 
 /// The folder of a Postgres that can open `data`, or of any supported one if there is no such cluster yet.
-pub(crate) fn find(data: &Path) -> Result<PathBuf, Error> {
+pub fn find(data: &Path) -> Result<PathBuf, Error> {
     let needed = fs::read_to_string(data.join("PG_VERSION")).ok().and_then(|text| first_number(&text));
     let suits = |major: u32| needed.map_or(major >= OLDEST, |needed| major == needed);
     let found = candidates().into_iter().find(|folder| major_version(folder).is_some_and(suits));

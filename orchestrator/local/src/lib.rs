@@ -11,6 +11,7 @@ mod layout;
 mod owners;
 mod postgres;
 
+pub use binaries::find as find_postgres;
 pub use cluster::Cluster;
 pub use error::Error;
 pub use keeper::keep;

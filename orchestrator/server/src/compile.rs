@@ -121,6 +121,7 @@ impl Draft {
             queue: None,
             created_at: scheduled_for,
             scheduled_for,
+            trace: millrace_telemetry::trace_run(id, None),
         };
         let request = Request { plugins: pinned.take(), ..self.request };
         Ok(Prepared {

@@ -5,6 +5,7 @@
 
 mod app;
 mod auth;
+mod browser;
 mod compile;
 mod dispatch;
 mod error;
@@ -14,7 +15,9 @@ mod jobs;
 mod listen;
 mod news;
 mod routes;
+mod telemetry;
 mod transfer;
+mod ui;
 mod views;
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
@@ -26,6 +29,7 @@ use millrace_step::{Catalog, Describer, Scorer};
 pub use routes::openapi;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+pub use ui::{Owner, Ui};
 
 use crate::{
     app::{App, Services},
@@ -47,6 +51,7 @@ pub struct Config {
     pub catalog: Arc<dyn Catalog>,
     pub scorer: Arc<dyn Scorer>,
     pub describer: Arc<dyn Describer>,
+    pub ui: Arc<dyn Ui>,
     /// `None` inside a local command, which opens no port and fires no schedule.
     pub shared: Option<Shared>,
 }
@@ -63,6 +68,8 @@ pub struct Shared {
     pub webhook_hosts: Vec<String>,
     pub webhook_secret: Option<String>,
     pub retention: Option<Retention>,
+    /// Set by `millrace ui`, which fires no schedule and makes no admin token.
+    pub owner: Option<Owner>,
 }
 
 /// PEM files.
@@ -90,7 +97,7 @@ pub struct Server {
 
 impl Server {
     pub async fn start(config: Config) -> Result<Self, StartError> {
-        let Config { database_url, store, catalog, scorer, describer, shared } = config;
+        let Config { database_url, store, catalog, scorer, describer, ui, shared } = config;
         let data_root = shared.as_ref().map(Shared::check).transpose()?.flatten();
         let db = Db::open(&database_url).await?;
         let (stopping, tasks, news) = (CancellationToken::new(), TaskTracker::new(), News::default());
@@ -105,6 +112,7 @@ impl Server {
             catalog,
             scorer,
             describer,
+            ui,
             dispatcher,
             news,
             data_root,
@@ -117,7 +125,7 @@ impl Server {
         let (mut url, mut admin_token) = (None, None);
         if let Some(shared) = &app.shared {
             url = Some(listen::public(&app, shared, &tasks).await?);
-            if shared.require_tokens {
+            if shared.require_tokens && shared.owner.is_none() {
                 admin_token = auth::first_token(&app.db).await?;
             }
         }

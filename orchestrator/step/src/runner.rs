@@ -119,6 +119,11 @@ pub trait Context: Send + Sync {
 
     /// The value of a granted secret. The engine masks it in logs.
     fn secret(&self, name: &str) -> Option<String>;
+
+    /// The W3C `traceparent` of this attempt, if its run is part of a trace.
+    fn traceparent(&self) -> Option<String> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]

@@ -28,4 +28,5 @@ mod write;
 pub use builtins::Builtins;
 pub use files::{ModelSource, Scored, export, preview_table};
 pub use init::{Draft, draft_pipeline};
+pub use millrace_learn::Simd;
 pub use plugin::{Check, Sample, Trial};

@@ -220,6 +220,10 @@ impl Context for Attempt {
         Ok(folder)
     }
 
+    fn traceparent(&self) -> Option<String> {
+        self.job.assignment.traceparent.map(String::from)
+    }
+
     fn secret(&self, name: &str) -> Option<String> {
         self.job.secrets.get(name).cloned()
     }

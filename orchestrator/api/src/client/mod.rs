@@ -1,5 +1,6 @@
 //! The transport: which server, which token, and what its errors mean.
 
+mod insight;
 mod objects;
 mod routes;
 mod work;
@@ -18,7 +19,7 @@ use rustls::crypto::CryptoProvider;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use url::Url;
 
-use crate::{Problem, limits::MAX_WAIT_MS};
+use crate::{Problem, TraceParent, limits::MAX_WAIT_MS};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -41,6 +42,7 @@ pub struct Client {
     bases: Arc<[Url]>,
     current: Arc<AtomicUsize>,
     token: Option<Arc<str>>,
+    traceparent: Option<TraceParent>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -88,7 +90,14 @@ impl Client {
         }
         let http = builder.build().map_err(|error| Error::Other(root_cause(&error)))?;
         let token = token.map(|token| token.trim().into());
-        Ok(Self { http, endpoint: endpoint.into(), bases: bases.into(), current: Arc::default(), token })
+        Ok(Self {
+            http,
+            endpoint: endpoint.into(),
+            bases: bases.into(),
+            current: Arc::default(),
+            token,
+            traceparent: None,
+        })
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -99,6 +108,12 @@ impl Client {
     #[must_use]
     pub fn with_token(&self, token: &str) -> Self {
         Self { token: Some(token.into()), ..self.clone() }
+    }
+
+    /// Runs that this client starts continue the given trace.
+    #[must_use]
+    pub fn within(self, traceparent: Option<TraceParent>) -> Self {
+        Self { traceparent, ..self }
     }
 
     /// Sends a request to `/api/v1/` followed by `path`, whose segments are escaped. A server that refuses
@@ -122,6 +137,9 @@ impl Client {
             let mut request = self.http.request(method.clone(), url);
             if let Some(token) = &self.token {
                 request = request.bearer_auth(token);
+            }
+            if let Some(traceparent) = self.traceparent {
+                request = request.header("traceparent", traceparent.to_string());
             }
             let (error, unseen) = match fill(request).send().await {
                 Ok(response) if response.status().is_success() => return Ok(response),

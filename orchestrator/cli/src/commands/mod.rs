@@ -5,6 +5,7 @@ mod backfill;
 mod cancel;
 mod check;
 mod completions;
+mod doctor;
 mod executor;
 mod export;
 mod gc;
@@ -13,15 +14,18 @@ mod logs;
 mod model;
 mod plan;
 mod plugin;
+mod profile;
 mod retry;
 mod run;
 mod runs;
 mod schedule;
 mod schema;
 mod server;
+mod stack;
 mod status;
 mod submit;
 mod token;
+mod ui;
 
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
@@ -52,9 +56,12 @@ pub(crate) enum UserCommand {
     Runs(runs::Args),
     Status(status::Args),
     Logs(logs::Args),
+    Profile(profile::Args),
+    Stack(stack::Args),
     Cancel(cancel::Args),
     Retry(retry::Args),
     Export(export::Args),
+    Ui(ui::Args),
     Model(model::Args),
     Plugin(plugin::Args),
     Server(server::Args),
@@ -65,6 +72,7 @@ pub(crate) enum UserCommand {
     Backfill(backfill::Args),
     Token(token::Args),
     Gc(gc::Args),
+    Doctor(doctor::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -84,10 +92,28 @@ impl UserCommand {
     fn run_to_end(self) -> Result<()> {
         let is_service = matches!(self, Self::Server(_) | Self::Executor(_));
         start_logging(if is_service { "warn,millrace=info" } else { "error,millrace=warn" });
+        if let Some(service) = self.service() {
+            millrace_api::install_crypto();
+            millrace_telemetry::start(service);
+        }
         let runtime = tokio::runtime::Runtime::new()?;
         let result = runtime.block_on(self.run());
         runtime.shutdown_background();
+        millrace_telemetry::stop();
         result
+    }
+
+    /// The name in telemetry of a command that may run steps, or start or end runs by itself.
+    fn service(&self) -> Option<&'static str> {
+        match self {
+            Self::Server(_) => Some("millrace-server"),
+            Self::Executor(_) => Some("millrace-executor"),
+            Self::Run(_) => Some("millrace"),
+            Self::Retry(_) | Self::Cancel(_) | Self::Submit(_) | Self::Backfill(_) => {
+                variable("MILLRACE_SERVER").is_none().then_some("millrace")
+            }
+            _ => None,
+        }
     }
 
     async fn run(self) -> Result<()> {
@@ -99,9 +125,12 @@ impl UserCommand {
             Self::Runs(args) => runs::run(args).await,
             Self::Status(args) => status::run(args).await,
             Self::Logs(args) => logs::run(args).await,
+            Self::Profile(args) => profile::run(args).await,
+            Self::Stack(args) => stack::run(args).await,
             Self::Cancel(args) => cancel::run(args).await,
             Self::Retry(args) => retry::run(args).await,
             Self::Export(args) => export::run(args).await,
+            Self::Ui(args) => ui::run(args).await,
             Self::Model(args) => model::run(args).await,
             Self::Plugin(args) => plugin::run(args).await,
             Self::Server(args) => server::run(args).await,
@@ -112,6 +141,7 @@ impl UserCommand {
             Self::Backfill(args) => backfill::run(args).await,
             Self::Token(args) => token::run(args).await,
             Self::Gc(args) => gc::run(args).await,
+            Self::Doctor(args) => doctor::run(args).await,
             Self::Schema(_) => schema::run(),
             Self::Completions(args) => completions::run(&args),
         }

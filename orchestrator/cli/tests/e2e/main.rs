@@ -11,5 +11,7 @@ mod files;
 mod local_runs;
 mod plugins;
 mod private_postgres;
+mod profiles;
 mod releases;
 mod sweeps;
+mod telemetry;

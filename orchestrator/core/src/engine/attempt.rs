@@ -12,6 +12,7 @@ use crate::{
     cache_key,
     ids::{AttemptId, RunId},
     plan::{CacheMode, Files, Resources, paths_in},
+    trace::TraceParent,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -31,6 +32,10 @@ pub struct Assignment {
     pub resumable: bool,
     /// Absent for a step that touches no files.
     pub files: Option<Arc<Files>>,
+    /// The span that the attempt goes under.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub traceparent: Option<TraceParent>,
 }
 
 /// How an attempt ended.
@@ -115,6 +120,10 @@ impl Run {
             fingerprinted: work.cache == CacheMode::ByInputsAndFiles,
             resumable: work.cache != CacheMode::Off || self.task(at).attempts > 1,
             files: touches_files.then(|| self.spec.files.clone()),
+            traceparent: self
+                .spec
+                .trace
+                .and_then(|trace| trace.task_span(self.spec.id, &self.status, at, self.task(at))),
         })
     }
 

@@ -85,6 +85,10 @@ impl Engine {
         self.runs.values()
     }
 
+    pub fn executor_count(&self) -> usize {
+        self.executors.len()
+    }
+
     pub fn executor(&self, id: ExecutorId) -> Option<&Executor> {
         self.executors.get(&id)
     }

@@ -24,6 +24,7 @@ impl Run {
         let status = &mut self.status;
         (status.state, status.owner, status.held) = (RunState::Queued, owner, self.spec.queue.is_some());
         (status.ending, status.error, status.finished_at) = (None, None, None);
+        status.retried_at = Some(now);
         self.emit(EventKind::RunRetried, now);
 
         for step in 0..self.steps.len() {
@@ -42,6 +43,7 @@ impl Run {
                     let task = self.task_mut(at);
                     (task.failures, task.losses, task.bad_reads, task.failure, task.started_at) =
                         (0, 0, 0, None, None);
+                    task.queued_at = None;
                     self.set_state(at, TaskState::Admitting, now);
                 }
             }
@@ -78,6 +80,7 @@ impl Run {
                         cached,
                         attempts: 0,
                         remade: false,
+                        queued_at: None,
                         started_at: times,
                         finished_at: times,
                         ..task.clone()

@@ -16,6 +16,7 @@ use super::{
 use crate::{
     ids::{AttemptId, ExecutorId, RunId, StoreId},
     plan::{Files, Plan, StepIndex},
+    trace::RunTrace,
 };
 
 pub struct Run {
@@ -41,6 +42,8 @@ pub struct RunSpec {
     pub queue: Option<String>,
     pub created_at: Timestamp,
     pub scheduled_for: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<RunTrace>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,6 +59,8 @@ pub struct RunStatus {
     pub error: Option<String>,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
+    /// When it was last reopened.
+    pub retried_at: Option<Timestamp>,
     pub last_event: u64,
     /// What each model reference meant when the run first used it.
     pub models: BTreeMap<String, Arc<Output>>,
@@ -205,6 +210,11 @@ impl Run {
         })
     }
 
+    /// The tasks that need an executor.
+    pub fn ready(&self) -> impl Iterator<Item = &Task> {
+        self.index.ready.iter().map(|&at| self.task(at))
+    }
+
     pub(super) fn next_retry(&self) -> Option<Timestamp> {
         self.index.delayed.first().map(|(until, _)| *until)
     }
@@ -227,6 +237,7 @@ impl Run {
         let task = self.task_mut(at);
         let before = std::mem::replace(&mut task.state, state);
         task.finished_at = state.has_ended().then_some(now);
+        task.queued_at = (state == TaskState::Ready).then_some(now).or(task.queued_at);
         self.untrack(at, before);
         self.track(at, state);
         self.settle(at.step, now);

@@ -65,6 +65,9 @@ pub struct Task {
     /// The latest failure, until the task succeeds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Arc<FailureReport>>,
+    /// When it last became ready for an executor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]

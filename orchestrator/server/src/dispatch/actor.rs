@@ -56,6 +56,7 @@ impl Actor {
                 next_poll = Instant::now() + POLL;
                 batch.hinted = true;
                 self.syncs.release_expired(&self.driver);
+                self.driver.survey();
             }
             self.serve(batch).await;
         }

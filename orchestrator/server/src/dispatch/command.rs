@@ -124,6 +124,7 @@ impl Command {
                     {
                         tracing::warn!(executor = executor.spec.name, "revoking a lease that has lapsed");
                         engine.revoke(id, "stopped sending heartbeats", now);
+                        scope.tally.leases_lost += 1;
                     }
                 }
                 nothing
@@ -214,6 +215,7 @@ impl Ticks {
                 let new =
                     NewRun { scheduled_for: Some(instant), ..new_run(&run, prepared, &self.submitted_by) };
                 started.push(admit(scope, run, new));
+                scope.tally.ticks.extend(self.fired.is_some().then_some(instant));
             }
         }
         Ok(started)

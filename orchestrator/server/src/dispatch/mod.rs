@@ -23,7 +23,7 @@ pub(crate) use self::{
     command::{Command, Submit, Ticks},
     questions::{is_intact, registered},
 };
-use crate::{error::ApiError, news::News};
+use crate::{error::ApiError, news::News, telemetry::Metrics};
 
 /// Callers wait their turn beyond this many.
 const INBOX: usize = 4096;
@@ -35,6 +35,7 @@ pub(crate) struct Dispatcher {
     inbox: mpsc::Sender<Message>,
     /// Woken after each commit, for the job that tells other servers.
     pub(crate) committed: Arc<Notify>,
+    pub(crate) metrics: Arc<Metrics>,
 }
 
 /// What a worker's token stands for.
@@ -68,11 +69,10 @@ impl Dispatcher {
         stopping: CancellationToken,
     ) -> Self {
         let (inbox, messages) = mpsc::channel(INBOX);
-        let committed = Arc::new(Notify::new());
-        tasks.spawn(
-            actor::Actor::new(turn::Driver::new(db, store, news, committed.clone())).run(messages, stopping),
-        );
-        Self { inbox, committed }
+        let (committed, metrics) = (Arc::new(Notify::new()), Arc::new(Metrics::new()));
+        let driver = turn::Driver::new(db, store, news, committed.clone(), metrics.clone());
+        tasks.spawn(actor::Actor::new(driver).run(messages, stopping));
+        Self { inbox, committed, metrics }
     }
 
     /// Returns once the command is committed, with the runs that it started or found.

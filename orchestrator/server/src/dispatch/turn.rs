@@ -18,7 +18,11 @@ use tokio::{sync::Notify, time::Instant};
 use uuid::Uuid;
 
 use super::{Command, questions};
-use crate::{error::ApiError, news::News};
+use crate::{
+    error::ApiError,
+    news::News,
+    telemetry::{Metrics, Tally, send_spans},
+};
 
 /// A command's outcome: the runs that it started or found, or why it was refused.
 pub(super) type Done = Result<Vec<RunId>, ApiError>;
@@ -28,6 +32,7 @@ pub(super) struct Driver {
     store: Folder,
     news: News,
     committed: Arc<Notify>,
+    metrics: Arc<Metrics>,
     /// Empty until the first turn, and after one that failed.
     mirror: Mirror,
 }
@@ -47,11 +52,18 @@ pub(super) struct Scope<'a> {
     pub(super) turn: &'a mut Turn,
     pub(super) mirror: &'a mut Mirror,
     pub(super) new_runs: Vec<NewRun>,
+    pub(super) tally: Tally,
 }
 
 impl Driver {
-    pub(super) fn new(db: Db, store: Folder, news: News, committed: Arc<Notify>) -> Self {
-        Self { db, store, news, committed, mirror: Mirror::default() }
+    pub(super) fn new(
+        db: Db,
+        store: Folder,
+        news: News,
+        committed: Arc<Notify>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        Self { db, store, news, committed, metrics, mirror: Mirror::default() }
     }
 
     pub(super) fn engine(&self) -> &Engine {
@@ -72,6 +84,13 @@ impl Driver {
         let wait = Duration::try_from(self.mirror.engine.next_deadline()?.duration_since(head.now))
             .unwrap_or_default();
         seen.checked_add(wait)
+    }
+
+    /// Brings the gauges up to date. During an outage they keep their last values.
+    pub(super) fn survey(&self) {
+        if let Some((head, seen)) = self.mirror.head {
+            self.metrics.survey(&self.mirror.engine, head.now + seen.elapsed());
+        }
     }
 
     /// Whether a turn would find anything to do.
@@ -98,12 +117,12 @@ impl Driver {
         let (now, seen) = (turn.head.now, Instant::now());
         self.catch_up(&mut turn, mirror).await?;
 
-        let mut scope = Scope { turn: &mut turn, mirror, new_runs: Vec::new() };
+        let mut scope = Scope { turn: &mut turn, mirror, new_runs: Vec::new(), tally: Tally::default() };
         let mut results = Vec::with_capacity(commands.len());
         for command in commands {
             results.push(command.apply(&mut scope).await?);
         }
-        let new_runs = scope.new_runs;
+        let Scope { new_runs, tally, .. } = scope;
 
         let engine = &mut mirror.engine;
         let mut to_verify = questions::VERIFIED_BYTES_PER_TURN;
@@ -121,6 +140,8 @@ impl Driver {
         mirror.head = Some((turn.head, seen));
         turn.commit().await?;
 
+        self.metrics.count(&changes, &tally, now);
+        send_spans(&changes, now);
         for run in &changes.runs {
             self.news.publish_change(run.spec.id, run.status.state.has_ended());
         }

@@ -124,7 +124,7 @@ async fn start_pipeline(
     let mut request = saved(&app, &name).await?.request;
     request.params.extend(start.params);
     let draft = Draft { no_cache: start.no_cache, inspect_files: true, ..Draft::saved(request) };
-    submissions::start(&app, caller, draft.compile(&app, None).await?, idempotency, None).await
+    submissions::start(&app, caller, &headers, draft.compile(&app, None).await?, idempotency, None).await
 }
 
 /// Start a run for each tick in a span that has none

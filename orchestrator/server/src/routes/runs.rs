@@ -143,6 +143,7 @@ async fn retry_run(
     let owner = match (&*original.run.spec.files, retry.executor) {
         (Files::Server { .. }, _) => None,
         (Files::Local { .. }, Some(owner)) if app.trusted => Some(owner),
+        (Files::Local { .. }, None) if caller.executor.is_some() => caller.executor,
         (Files::Local { .. }, _) => {
             return Err(ApiError::conflict(
                 "this run was made by `millrace run`, so only `millrace retry` on its machine can retry it",
@@ -182,5 +183,5 @@ async fn fork(
     let draft = Draft { request, files, no_cache: spec.no_cache, owner: retry.executor, inspect_files: true };
     let prepared = draft.compile(app, Some(spec.scheduled_for)).await?;
     let from = retry.from.and_then(|from| prepared.spec.plan.find(&from));
-    submissions::start(app, caller, prepared, idempotency, Some((spec.id, from))).await
+    submissions::start(app, caller, headers, prepared, idempotency, Some((spec.id, from))).await
 }

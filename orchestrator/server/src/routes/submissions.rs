@@ -12,6 +12,7 @@ use crate::{
     dispatch::{Command, Submit},
     extract::Submitted,
     forecast::forecast,
+    telemetry::traceparent,
     views::RunView,
 };
 
@@ -38,7 +39,7 @@ async fn submit(
 ) -> Result<(StatusCode, Json<Run>), ApiError> {
     let idempotency = idempotency(&headers, digest)?;
     let prepared = Draft::from_submission(&app, submission)?.compile(&app, None).await?;
-    start(&app, caller, prepared, idempotency, None).await
+    start(&app, caller, &headers, prepared, idempotency, None).await
 }
 
 /// Check a pipeline without running it
@@ -95,13 +96,15 @@ async fn schema(State(app): State<App>, _: Viewer) -> Json<serde_json::Value> {
 pub(super) async fn start(
     app: &App,
     caller: Caller,
-    prepared: Prepared,
+    headers: &HeaderMap,
+    mut prepared: Prepared,
     idempotency: Option<(String, Digest)>,
     fork: Option<(RunId, Option<usize>)>,
 ) -> Result<(StatusCode, Json<Run>), ApiError> {
     if matches!(*prepared.spec.files, Files::Local { .. }) && prepared.owner.is_none() {
         return Err(ApiError::unprocessable("a local run needs its command's executor"));
     }
+    prepared.spec.trace = millrace_telemetry::trace_run(prepared.spec.id, traceparent(headers));
     prepared.claim_uploads(app).await?;
     let submit = Submit { prepared, submitted_by: caller.name, idempotency, fork };
     let started = app.dispatcher.execute(Command::Submit(Box::new(submit))).await?;

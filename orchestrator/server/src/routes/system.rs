@@ -17,7 +17,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 }
 
 pub(super) fn probes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(healthz)).routes(routes!(readyz))
+    OpenApiRouter::new().routes(routes!(healthz)).routes(routes!(readyz)).routes(routes!(metrics))
 }
 
 /// Who the token says you are
@@ -51,4 +51,10 @@ async fn healthz() -> &'static str {
 async fn readyz(State(app): State<App>) -> Result<&'static str, ApiError> {
     // Anyone may ask, so the cause, which names hosts, is left to the log.
     app.db.now().await.map(|_| "ok\n").map_err(|_| ApiError::unavailable("the database is unavailable"))
+}
+
+/// Counts and queue sizes, for Prometheus
+#[utoipa::path(get, path = "/metrics", tag = "system", responses((status = 200, body = String, description = "Prometheus's text format.")))]
+async fn metrics(State(app): State<App>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], app.dispatcher.metrics.expose())
 }

@@ -87,6 +87,7 @@ impl Step for Exec {
         command.args(arguments).current_dir(working_folder(job, &options.inputs, &scratch)?);
         // Python would otherwise hold its lines back from the live log.
         command.env("PYTHONUNBUFFERED", "1").env("MILLRACE_THREADS", job.context.threads().to_string());
+        command.envs(job.context.traceparent().map(|parent| ("TRACEPARENT", parent)));
         command.envs(options.env.iter().map(|(name, value)| (name, value.to_string())));
         command.env("MILLRACE_OUTPUT", &output).env("MILLRACE_CHECKPOINT", checkpoint.path());
         for name in &job.invocation.grants.secrets {

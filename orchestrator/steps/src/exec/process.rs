@@ -77,7 +77,9 @@ fn relay(
             lines.feed(&buffer[..len], emit);
             total += len as u64;
             after_end += if has_ended { len as u64 } else { 0 };
-            context.progress(Progress { phase: "running".to_owned(), done: total, total: None });
+            if open {
+                context.progress(Progress { phase: "running".to_owned(), done: total, total: None });
+            }
         } else if has_ended {
             break;
         }

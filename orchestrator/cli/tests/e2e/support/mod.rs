@@ -2,6 +2,8 @@
 
 #![allow(dead_code, unused_imports, reason = "each helper is there for whichever tests need it")]
 
+mod collector;
+mod postgres;
 mod process;
 mod run;
 mod world;
@@ -13,6 +15,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use collector::{Collector, Span};
+pub(crate) use postgres::Postgres;
 pub(crate) use process::{Done, Process, is_alive};
 pub(crate) use run::Ran;
 pub(crate) use world::{Server, World};
@@ -49,12 +53,17 @@ pub(crate) fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
 }
 
+/// Where scripts/ puts the tools that it installs.
+pub(crate) fn cache_folder() -> PathBuf {
+    env::var_os("XDG_CACHE_HOME")
+        .map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from)
+        .join("millrace")
+}
+
 /// The Python that has the peers installed.
 pub(crate) fn python() -> PathBuf {
-    let cache =
-        env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
     let python = env::var_os("MILLRACE_TEST_PYTHON")
-        .map_or_else(|| cache.join("millrace/venv/bin/python"), PathBuf::from);
+        .map_or_else(|| cache_folder().join("venv/bin/python"), PathBuf::from);
     assert!(
         python.exists(),
         "there is no {}; run scripts/setup, or set MILLRACE_TEST_PYTHON",

@@ -165,7 +165,7 @@ fn shared_folder(name: &str) -> PathBuf {
 }
 
 /// Copying a cluster takes a tenth of the time that making one does.
-fn empty_cluster() -> PathBuf {
+pub(super) fn empty_cluster() -> PathBuf {
     let folder = shared_folder("postgres");
     let (cluster, finished) = (folder.join("cluster"), folder.join("finished"));
     let lock = File::create(folder.join("lock")).unwrap();

@@ -1,0 +1,146 @@
+//! A Postgres on a loopback port, for tests that stop it, replicate it or stand between it and a server.
+
+use std::{
+    fs,
+    net::TcpListener,
+    os::unix::{
+        fs::{MetadataExt, PermissionsExt},
+        process::CommandExt,
+    },
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+use super::{Process, world::empty_cluster};
+
+pub(crate) struct Postgres {
+    /// First, so that it is stopped before its folder is removed.
+    process: Option<Process>,
+    folder: TempDir,
+    programs: PathBuf,
+    pub port: u16,
+}
+
+impl Postgres {
+    pub(crate) fn start() -> Self {
+        let mut postgres = Self::copy_of(&empty_cluster().join("data"));
+        postgres.resume();
+        postgres
+    }
+
+    /// A standby that has every commit before the primary acknowledges it.
+    pub(crate) fn with_standby() -> (Self, Self) {
+        let mut primary = Self::copy_of(&empty_cluster().join("data"));
+        let mut standby = Self::copy_of(&primary.data());
+        primary.configure("synchronous_standby_names = '*'");
+        standby
+            .configure(&format!("primary_conninfo = 'host=127.0.0.1 port={} user=millrace'", primary.port));
+        fs::write(standby.data().join("standby.signal"), "").unwrap();
+        standby.take(&standby.data().join("standby.signal"));
+        primary.resume();
+        standby.resume();
+        (primary, standby)
+    }
+
+    pub(crate) fn url(&self) -> String {
+        url_of(&[self.port])
+    }
+
+    /// Starts it, on the same port as before if it has run before.
+    pub(crate) fn resume(&mut self) {
+        let owner = fs::metadata(self.data()).unwrap();
+        let mut command = Command::new(self.programs.join("postgres"));
+        command.arg("-D").arg(self.data()).args(["-p", &self.port.to_string()]).current_dir("/");
+        command.args([
+            "-c",
+            "listen_addresses=127.0.0.1",
+            "-c",
+            "unix_socket_directories=",
+            "-c",
+            "log_connections=on",
+        ]);
+        if rustix::process::geteuid().is_root() {
+            command.uid(owner.uid()).gid(owner.gid());
+        }
+        self.process.insert(Process::spawn(&mut command)).wait_for("ready to accept");
+    }
+
+    /// Stops it without a checkpoint or a farewell, as a crash would.
+    pub(crate) fn crash(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            process.signal(Signal::QUIT);
+            process.wait();
+        }
+    }
+
+    /// Since it was last started.
+    pub(crate) fn log(&self) -> String {
+        self.process.as_ref().unwrap().stderr()
+    }
+
+    #[track_caller]
+    pub(crate) fn query(&self, sql: &str) -> String {
+        let mut psql = Command::new(self.programs.join("psql"));
+        Process::spawn(psql.args([&self.url(), "-XAtq", "-c", sql])).wait().ok().stdout.trim().to_owned()
+    }
+
+    /// Moves the clock that millrace goes by. `interval` is in SQL's words.
+    pub(crate) fn advance_clock(&self, interval: &str) {
+        self.query(&format!("update millrace.clock set skew = skew + interval '{interval}'"));
+    }
+
+    pub(crate) fn set_clock(&self, instant: &str) {
+        self.query(&format!("update millrace.clock set skew = make_interval(secs => extract(epoch from timestamptz '{instant}' - clock_timestamp()))"));
+    }
+
+    fn copy_of(data: &Path) -> Self {
+        let folder = tempfile::Builder::new().prefix("millrace-test-pg-").tempdir().unwrap();
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
+        assert!(Command::new("cp").arg("-a").arg(data).arg(folder.path()).status().unwrap().success());
+        Self {
+            process: None,
+            programs: millrace_local::find_postgres(data)
+                .unwrap()
+                .join("postgres")
+                .canonicalize()
+                .unwrap()
+                .with_file_name(""),
+            folder,
+            port: free_port(),
+        }
+    }
+
+    fn data(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
+    fn configure(&self, setting: &str) {
+        let file = self.data().join("postgresql.auto.conf");
+        fs::write(&file, format!("{}{setting}\n", fs::read_to_string(&file).unwrap())).unwrap();
+    }
+
+    fn take(&self, file: &Path) {
+        let owner = fs::metadata(self.data()).unwrap();
+        std::os::unix::fs::chown(file, Some(owner.uid()), Some(owner.gid())).unwrap();
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.crash();
+    }
+}
+
+pub(crate) fn url_of(ports: &[u16]) -> String {
+    let hosts: Vec<String> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
+    format!("postgres://millrace@{}/postgres?sslmode=disable", hosts.join(","))
+}
+
+/// A port below the range that the kernel hands out by itself, so that it stays free while its server restarts.
+pub(crate) fn free_port() -> u16 {
+    let draw = || 10_000 + (uuid::Uuid::new_v4().as_u128() % 20_000) as u16;
+    std::iter::repeat_with(draw).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}

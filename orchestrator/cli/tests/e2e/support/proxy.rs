@@ -1,0 +1,94 @@
+//! A loopback proxy that loses what it is told to.
+
+use std::{
+    io::{Read, Write},
+    net::{Shutdown, TcpListener, TcpStream},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    thread,
+};
+
+#[derive(Clone)]
+pub(crate) struct Proxy {
+    pub port: u16,
+    rules: Arc<Rules>,
+}
+
+#[derive(Default)]
+struct Rules {
+    /// Connections from an earlier generation carry nothing more, but stay open.
+    generation: AtomicUsize,
+    /// Each is used once: the reply that holds this text, or that answers a request that does, is lost.
+    losses: Mutex<Vec<&'static str>>,
+}
+
+impl Proxy {
+    pub(crate) fn to(port: u16) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let proxy = Self { port: listener.local_addr().unwrap().port(), rules: Arc::default() };
+        let rules = proxy.rules.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let Ok(server) = TcpStream::connect(("127.0.0.1", port)) else { continue };
+                let (born, doomed) = (rules.generation.load(SeqCst), Arc::new(AtomicBool::new(false)));
+                for (from, to, is_reply) in [(&client, &server, false), (&server, &client, true)] {
+                    let (from, to, rules, doomed) =
+                        (from.try_clone().unwrap(), to.try_clone().unwrap(), rules.clone(), doomed.clone());
+                    thread::spawn(move || rules.relay(from, to, born, &doomed, is_reply));
+                }
+            }
+        });
+        proxy
+    }
+
+    pub(crate) fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// Every connection so far goes silent, as when a cable is cut. New ones work.
+    pub(crate) fn silence_connections(&self) {
+        self.rules.generation.fetch_add(1, SeqCst);
+    }
+
+    pub(crate) fn lose_one_reply_to(&self, text: &'static str) {
+        self.rules.losses.lock().unwrap().push(text);
+    }
+
+    pub(crate) fn has_lost_all_it_was_to(&self) -> bool {
+        self.rules.losses.lock().unwrap().is_empty()
+    }
+}
+
+impl Rules {
+    fn relay(
+        &self,
+        mut from: TcpStream,
+        mut to: TcpStream,
+        born: usize,
+        doomed: &AtomicBool,
+        is_reply: bool,
+    ) {
+        to.set_nodelay(true).unwrap();
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer) {
+            if self.generation.load(SeqCst) != born {
+                continue;
+            }
+            let text = String::from_utf8_lossy(&buffer[..length]);
+            let mut losses = self.losses.lock().unwrap();
+            if let Some(position) = losses.iter().position(|loss| text.contains(loss)) {
+                losses.remove(position);
+                doomed.store(true, SeqCst);
+            }
+            drop(losses);
+            if (is_reply && doomed.load(SeqCst)) || to.write_all(&buffer[..length]).is_err() {
+                break;
+            }
+        }
+        if self.generation.load(SeqCst) == born {
+            let _ = to.shutdown(Shutdown::Both);
+        }
+    }
+}
