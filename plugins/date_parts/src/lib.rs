@@ -141,7 +141,7 @@ mod tests {
     #[test]
     fn parts_agree_with_a_calendar_library() {
         for seconds in (-40_000 * DAY..60_000 * DAY).step_by(DAY as usize + 3607) {
-            let time = Timestamp::from_second(seconds).unwrap().to_zoned(TimeZone::UTC).datetime();
+            let time = TimeZone::UTC.to_datetime(Timestamp::from_second(seconds).unwrap());
             let small =
                 [time.month(), time.date().iso_week_date().week(), time.day(), time.hour(), time.minute()];
             assert_eq!(

@@ -179,8 +179,9 @@ fn sum(column: &Column) -> Summary {
 
 /// Keeps several sums side by side, which lets the compiler use vector instructions.
 fn sum_in_lanes<T: Copy + Into<f64>>(values: &[T]) -> f64 {
-    let (chunks, rest) = values.as_chunks::<8>();
-    let mut lanes = [0.0; 8];
+    const LANES: usize = 16;
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let mut lanes = [0.0; LANES];
     for chunk in chunks {
         for (lane, value) in lanes.iter_mut().zip(chunk) {
             *lane += (*value).into();

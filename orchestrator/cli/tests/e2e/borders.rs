@@ -75,8 +75,12 @@ fn crates_keep_to_their_side_of_each_border() {
 #[test]
 fn built_in_plugins_use_nothing_of_millrace_but_the_sdk() {
     let workspace = Workspace::load();
-    let plugins: Vec<_> =
-        workspace.0.values().filter(|needs| needs.iter().any(|name| name == "millrace-sdk")).collect();
+    let plugins: Vec<_> = workspace
+        .0
+        .iter()
+        .filter(|(name, _)| name.starts_with("millrace-plugin-"))
+        .map(|(_, needs)| needs)
+        .collect();
     assert!(plugins.len() >= 5, "found only {} plugins", plugins.len());
     for needs in plugins {
         assert!(

@@ -60,9 +60,13 @@ pub(super) fn accepted_fields(
             "column `{}` has type {}, but this step takes only {}; the `types` option of `read` can set a type",
             field.name,
             field.data_type,
-            accepts.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+            list_types(accepts)
         ))),
     }
+}
+
+pub(super) fn list_types(types: &[sdk::DataType]) -> String {
+    types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
 
 pub(super) fn guest_column(column: Column) -> Result<sdk::Column, Failure> {

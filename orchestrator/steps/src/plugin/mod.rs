@@ -13,6 +13,7 @@ mod task;
 mod tests;
 mod trainer;
 mod transform;
+mod trial;
 
 use std::{borrow::Cow, path::PathBuf, sync::Arc};
 
@@ -20,6 +21,7 @@ use millrace_sandbox::{Access, Plugin, Sandbox, Session};
 use millrace_sdk::Kind;
 use millrace_step::{Blobs, Describer, Digest, Failure, Output, PluginInfo, Problem, StepKind, StepPreview};
 
+pub use self::trial::{Check, Sample, Trial};
 use self::{embedded::Embedded, pool::Pool};
 use crate::{
     Builtins,

@@ -85,13 +85,7 @@ fn learn(
         trainer.load(&bytes)?;
         first = round;
     }
-    let encode = |labels: Column| {
-        let targets = labels::targets(&labels, classes)?;
-        Ok(Column::new(match classes {
-            Some(_) => Values::Int(targets.into_iter().map(|class| class as i64).collect()),
-            None => Values::F64(targets),
-        }))
-    };
+    let encode = |labels: Column| encode_labels(&labels, classes);
     for pass in first..MAX_PASSES {
         trainer.reseed(pass);
         let phase = format!("pass {}", pass + 1);
@@ -112,6 +106,15 @@ fn learn(
         }
     }
     Err(Failure::bad_input(format!("the plugin asked for more than {MAX_PASSES} passes over the rows")))
+}
+
+/// Class indexes, or else values.
+pub(super) fn encode_labels(labels: &Column, classes: Option<&[Scalar]>) -> Result<Column, Failure> {
+    let targets = labels::targets(labels, classes)?;
+    Ok(Column::new(match classes {
+        Some(_) => Values::Int(targets.into_iter().map(|class| class as i64).collect()),
+        None => Values::F64(targets),
+    }))
 }
 
 /// Takes the built-in metrics on the validation rows, if there are any.

@@ -22,9 +22,7 @@ pub(super) fn run(
 ) -> Result<Output, Failure> {
     let (job, mut options) = (guest.job, guest.job.invocation.options.clone());
     let table = job.table("data")?;
-    let patterns: Vec<String> = serde_json::from_value(options.remove("columns").unwrap_or_default())
-        .map_err(|_| Failure::bad_input("`columns` must be a list of names"))?;
-    let columns = columns::select(table.schema(), &patterns)?;
+    let columns = columns::select(table.schema(), &patterns(options.remove("columns").unwrap_or_default())?)?;
     let fields = convert::accepted_fields(&table, &columns, accepts)?;
     let options_json = Value::Object(options.clone()).to_string();
 
@@ -65,4 +63,8 @@ pub(super) fn run(
         Ok(outputs)
     })?;
     Ok(table_output(&encoded, warnings))
+}
+
+pub(super) fn patterns(columns: Value) -> Result<Vec<String>, Failure> {
+    serde_json::from_value(columns).map_err(|_| Failure::bad_input("`columns` must be a list of names"))
 }

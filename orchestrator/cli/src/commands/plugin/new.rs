@@ -1,0 +1,93 @@
+use std::{
+    fs,
+    path::{self, Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use include_dir::{Dir, include_dir};
+
+use crate::{
+    exit::Invalid,
+    output::{self, text},
+};
+
+pub(super) static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/rust/wit");
+pub(super) static PYTHON_SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/python/millrace");
+static RUST_SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/rust/src");
+const RUST_SDK_MANIFEST: &str = include_str!("../../../../../sdk/rust/Cargo.toml");
+
+static COMMON: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/templates/common");
+static RUST: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/templates/rust");
+static PYTHON: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/templates/python");
+
+/// Start a plugin: a small transform with a test, a sample pipeline and a copy of the SDK
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A new or empty folder, whose name the plugin takes
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    #[arg(long, value_enum, default_value_t)]
+    lang: Language,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Language {
+    #[default]
+    Rust,
+    Python,
+}
+
+pub(super) fn run(Args { folder, lang }: &Args) -> Result<()> {
+    let shown = text::line(&folder.display().to_string());
+    let is_free =
+        fs::read_dir(folder).map_or_else(|_| !folder.exists(), |mut entries| entries.next().is_none());
+    ensure!(is_free, Invalid(format!("{shown} exists and is not an empty folder")));
+    let name = name(folder)
+        .ok_or_else(|| Invalid(format!("the name of {shown} must start with a letter from a to z")))?;
+
+    unpack(&COMMON, folder, &name)?;
+    let source = match lang {
+        Language::Rust => {
+            unpack(&RUST, folder, &name)?;
+            unpack(&RUST_SDK, &folder.join("millrace-sdk/src"), &name)?;
+            unpack(&WIT, &folder.join("millrace-sdk/wit"), &name)?;
+            fs::write(folder.join("millrace-sdk/Cargo.toml"), RUST_SDK_MANIFEST)?;
+            "src/lib.rs"
+        }
+        Language::Python => {
+            unpack(&PYTHON, folder, &name)?;
+            unpack(&PYTHON_SDK, &folder.join("millrace"), &name)?;
+            "plugin.py"
+        }
+    };
+    output::note(format!(
+        "wrote the plugin `{name}`; its code is in {source}. In {shown}, go on with:\n  \
+         millrace plugin build\n  millrace plugin test\n  millrace run pipeline.yaml"
+    ));
+    Ok(())
+}
+
+/// The folder's name, in the characters that both Cargo and pip allow.
+fn name(folder: &Path) -> Option<String> {
+    let name = path::absolute(folder).ok()?.file_name()?.to_string_lossy().to_lowercase();
+    let name = name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '_', "-");
+    name.starts_with(|first: char| first.is_ascii_alphabetic())
+        .then(|| name.trim_end_matches(['-', '_']).to_owned())
+}
+
+/// Files that end in `.in` lose that ending and have `{{name}}` filled in.
+pub(super) fn unpack(source: &Dir<'_>, to: &Path, name: &str) -> Result<()> {
+    for file in source.files() {
+        let relative = file.path().to_string_lossy().replace("gitignore", ".gitignore");
+        let (path, text) = match (relative.strip_suffix(".in"), file.contents_utf8().unwrap_or_default()) {
+            (Some(stem), text) => (to.join(stem), text.replace("{{name}}", name)),
+            (None, text) => (to.join(&relative), text.to_owned()),
+        };
+        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
+        written.with_context(|| format!("could not write {}", path.display()))?;
+    }
+    source
+        .dirs()
+        .filter(|folder| !folder.path().ends_with("__pycache__"))
+        .try_for_each(|folder| unpack(folder, to, name))
+}

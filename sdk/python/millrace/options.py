@@ -1,0 +1,80 @@
+"""A step's `with` as a dataclass, whose JSON Schema is derived from its annotations.
+
+Fields may be `bool`, `int`, `float`, `str`, `Literal`, `list`, `dict`, unions, `Any` and other dataclasses.
+"""
+
+import copy
+import dataclasses
+import types
+import typing
+from typing import Any, TypeVar
+
+from .errors import Invalid
+
+T = TypeVar("T")
+
+_JSON_TYPES: dict[Any, str] = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
+
+
+@dataclasses.dataclass
+class NoOptions:
+    """The options of a plugin that has none."""
+
+
+def option(default: T, description: str, **keywords: Any) -> T:
+    """A field with a default and documentation. `keywords` are JSON Schema's, such as `minimum=0`."""
+    schema = {"description": description, **keywords}
+    return dataclasses.field(default_factory=lambda: copy.deepcopy(default), metadata={"schema": schema})
+
+
+def schema_of(annotation: Any) -> dict[str, Any]:
+    """The JSON Schema of what `parse` takes."""
+    origin, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if annotation is Any:
+        return {}
+    if annotation in _JSON_TYPES:
+        return {"type": _JSON_TYPES[annotation]}
+    if origin is typing.Literal:
+        return {"enum": list(arguments)}
+    if origin in (typing.Union, types.UnionType):
+        return {"anyOf": [schema_of(argument) for argument in arguments]}
+    if origin is list:
+        return {"type": "array", "items": schema_of(arguments[0] if arguments else Any)}
+    if origin is dict:
+        return {"type": "object", "additionalProperties": schema_of(arguments[1] if arguments else Any)}
+    if not dataclasses.is_dataclass(annotation):
+        raise TypeError(f"an option cannot be of type {annotation}")
+
+    hints, properties, required = typing.get_type_hints(annotation), {}, []
+    for field in dataclasses.fields(annotation):
+        properties[field.name] = {**schema_of(hints[field.name]), **field.metadata.get("schema", {})}
+        default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+        if default is dataclasses.MISSING:
+            required.append(field.name)
+        elif not dataclasses.is_dataclass(default):
+            properties[field.name]["default"] = default
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def parse(annotation: Any, value: Any) -> Any:
+    """Builds the dataclasses in `annotation` from JSON. millrace has checked it against the schema."""
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if isinstance(annotation, type) and dataclasses.is_dataclass(annotation) and isinstance(value, dict):
+        hints = typing.get_type_hints(annotation)
+        try:
+            return annotation(**{name: parse(hints.get(name), item) for name, item in value.items()})
+        except TypeError as error:
+            raise Invalid(f"invalid options: {error}") from None
+    if origin in (typing.Union, types.UnionType):
+        fitting = (argument for argument in arguments if _has_shape(argument, value))
+        return parse(next(fitting, Any), value)
+    if origin is list and isinstance(value, list):
+        return [parse(arguments[0], item) for item in value]
+    if origin is dict and isinstance(value, dict):
+        return {name: parse(arguments[1], item) for name, item in value.items()}
+    return value
+
+
+def _has_shape(annotation: Any, value: Any) -> bool:
+    shape = dict if dataclasses.is_dataclass(annotation) else typing.get_origin(annotation)
+    return shape is type(value)
