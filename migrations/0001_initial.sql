@@ -93,8 +93,15 @@ create table millrace.attempts (
     usage json,
     log_batches integer not null default 0,
     log_bytes bigint not null default 0,
+    -- Folded stacks, if it ran for long enough.
+    profile text,
+    -- A question to its executor, and the latest answer.
+    stacks_wanted boolean not null default false,
+    stacks text,
     unique (run_id, step, item, number)
 ) with (fillfactor = 70);
+
+create index attempts_with_stacks_wanted on millrace.attempts (executor_id) where stacks_wanted;
 
 create table millrace.events (
     run_id uuid not null,

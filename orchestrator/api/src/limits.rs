@@ -21,6 +21,12 @@ pub const MAX_LOG_BYTES_PER_ATTEMPT: u64 = 128 << 20;
 /// What a line counts for beyond its text, so that empty lines are bounded too.
 pub const LOG_LINE_OVERHEAD: usize = 32;
 
+/// A longer stack dump is cut and marked.
+pub const MAX_STACKS_BYTES: usize = 128 << 10;
+
+/// One attempt's folded stacks.
+pub const MAX_PROFILE_BYTES: usize = 8 << 20;
+
 pub const MAX_PREDICT_ROWS: usize = 100_000;
 pub const MAX_UPLOADS: usize = 100_000;
 pub const MAX_BACKFILL_RUNS: usize = 1_000;

@@ -48,6 +48,7 @@ impl Db {
         let bytes = (lines.len() + levels.len() * LOG_LINE_OVERHEAD) as i64;
         let (number, progress) =
             (i32::try_from(batch.number).unwrap_or(i32::MAX), batch.progress.as_ref().map(json));
+        let without_nul = |text: &Option<String>| text.as_ref().map(|text| text.replace('\0', "\u{fffd}"));
         let limit = HARD_LIMIT_BYTES.cast_signed();
         self.first(statement!(
             "logs/append",
@@ -59,7 +60,9 @@ impl Db {
             levels,
             lines,
             limit,
-            token
+            token,
+            without_nul(&batch.profile),
+            without_nul(&batch.stacks)
         ))
         .await
     }

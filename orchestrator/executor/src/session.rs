@@ -53,8 +53,8 @@ impl Session {
         pool: Arc<Pool>,
         term: Duration,
     ) -> Self {
-        let (draining, evicting, running, finished, attempts) = Default::default();
-        let shared = Arc::new(Shared { executor, config, site, pool, draining, evicting });
+        let (draining, evicting, stacks_wanted, running, finished, attempts) = Default::default();
+        let shared = Arc::new(Shared { executor, config, site, pool, draining, evicting, stacks_wanted });
         Self { shared, term, running, finished, endings: mpsc::unbounded_channel(), attempts, version: 0 }
     }
 
@@ -71,6 +71,7 @@ impl Session {
         let ended = tokio::select! {
             ended = self.keep_in_sync() => ended,
             ended = keep_lease(&shared, term) => ended,
+            never = crate::stacks::poll_requests(&shared) => match never {},
             () = draining => Ended::Drained,
         };
         shared.draining.cancel();

@@ -113,7 +113,7 @@ fn is_standard(name: &str) -> bool {
 
 pub(crate) fn function_name(frame: &FrameInfo) -> String {
     match frame.func_name() {
-        Some(name) => format!("{:#}", rustc_demangle::demangle(&name[..name.floor_char_boundary(1024)])),
+        Some(name) => millrace_profile::plain_name(&name[..name.floor_char_boundary(1024)]),
         None => format!("function {}", frame.func_index()),
     }
 }

@@ -1,10 +1,11 @@
 use std::{sync::Arc, time::Instant};
 
 use millrace_step::Failure;
-use wasmtime::{Store, UpdateDeadline};
+use wasmtime::Store;
 
 use crate::{
-    Access, Session, bindings::wit, explain, limits::MAX_RESULT_BYTES, lock, machine::Machine, state::State,
+    Access, Session, bindings::wit, explain, limits::MAX_RESULT_BYTES, lock, machine::Machine, sampling,
+    state::State,
 };
 
 /// One guest's memory, and the way into it. After a failed call it must be dropped.
@@ -27,7 +28,11 @@ impl Instance {
             Some(deadline) if Instant::now() >= deadline => {
                 Err(explain::overrun(&store.data().session).into())
             }
-            _ => Ok(UpdateDeadline::Continue(1)),
+            _ => Ok(sampling::interrupted()),
+        });
+        store.call_hook(|store, transition| {
+            sampling::crossing(&store, transition);
+            Ok(())
         });
         Ok(Self { machine, store })
     }

@@ -16,6 +16,7 @@ mod machine;
 mod network;
 mod plugin;
 mod random;
+mod sampling;
 mod session;
 mod state;
 mod ticker;

@@ -62,6 +62,8 @@ impl Sandbox {
     }
 }
 
+/// Profiles know it by its name.
+#[inline(never)]
 fn compile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, Failure> {
     if wasm.len() > MAX_WASM_BYTES {
         return Err(Failure::bad_input(format!(

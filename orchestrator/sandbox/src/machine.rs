@@ -6,11 +6,13 @@ use std::{
     time::Instant,
 };
 
+use millrace_profile::GuestCall;
 use millrace_step::Failure;
-use wasmtime::{Config, Engine, WasmBacktraceDetails, component::Linker};
+use wasmtime::{Config, Engine, OptLevel, RegallocAlgorithm, WasmBacktraceDetails, component::Linker};
 
 use crate::{
     limits::STACK_BYTES,
+    sampling,
     state::{self, State},
     ticker::Ticker,
 };
@@ -43,6 +45,12 @@ impl Machine {
             .wasm_backtrace_details(WasmBacktraceDetails::Disable)
             // A panic's own machinery takes a dozen.
             .wasm_backtrace_max_frames(64.try_into().ok());
+        if cfg!(debug_assertions) {
+            // An unoptimised Cranelift would take minutes over a Python plugin.
+            config
+                .cranelift_opt_level(OptLevel::None)
+                .cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+        }
         let engine = Engine::new(&config)?;
         let mut reactor = tokio::runtime::Builder::new_multi_thread();
         let reactor = reactor.worker_threads(1).thread_name("plugin-io").enable_all().build()?;
@@ -62,6 +70,8 @@ impl Machine {
             static WAKER: Waker = Arc::new(Unpark(thread::current())).into();
         }
         let _reactor = self.reactor.enter();
+        // First, so that it outlasts the call: dropping one that is under way switches to the guest's stack.
+        let sampled = GuestCall::begin(interrupt);
         let mut call = pin!(tokio::task::coop::unconstrained(call));
         loop {
             if let Poll::Ready(result) =
@@ -69,12 +79,19 @@ impl Machine {
             {
                 return Some(result);
             }
+            if sampling::paused(&sampled) {
+                continue;
+            }
             match deadline {
                 Some(deadline) => thread::park_timeout(deadline.checked_duration_since(Instant::now())?),
                 None => thread::park(),
             }
         }
     }
+}
+
+fn interrupt() {
+    Machine::get().iter().for_each(|machine| machine.engine.increment_epoch());
 }
 
 struct Unpark(Thread);

@@ -1,5 +1,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
+    io::Write,
     path::PathBuf,
     sync::{
         Arc, Mutex,
@@ -23,6 +24,8 @@ pub struct Session {
     pub(crate) context: Option<Arc<dyn Context>>,
     pub(crate) memory: u64,
     pub(crate) call_limit: Option<Duration>,
+    /// Without a context, whether to log to standard error.
+    echoes: bool,
     logged_bytes: AtomicU64,
     logged_lines: AtomicU64,
     /// Sorted, so that the result does not depend on which thread spoke first.
@@ -42,17 +45,32 @@ pub struct Access {
 impl Session {
     /// For a step. Calls have no time limit of their own: the executor ends an attempt that overruns.
     pub fn for_step(context: &Arc<dyn Context>) -> Arc<Self> {
-        Self::new(Some(context.clone()), context.memory_limit().unwrap_or(DEFAULT_MEMORY_BYTES), None)
+        let memory = context.memory_limit().unwrap_or(DEFAULT_MEMORY_BYTES);
+        Arc::new(Self { context: Some(context.clone()), memory, ..Self::new(None) })
     }
 
     /// For work outside a step, such as describing or scoring. Logs are dropped.
     pub fn detached(call_limit: Duration) -> Arc<Self> {
-        Self::new(None, DEFAULT_MEMORY_BYTES, Some(call_limit))
+        Arc::new(Self::new(Some(call_limit)))
     }
 
-    fn new(context: Option<Arc<dyn Context>>, memory: u64, call_limit: Option<Duration>) -> Arc<Self> {
-        let (logged_bytes, logged_lines, warnings, metrics) = Default::default();
-        Arc::new(Self { context, memory, call_limit, logged_bytes, logged_lines, warnings, metrics })
+    /// As [`Session::detached`], but logs go to this process's standard error.
+    pub fn on_terminal(call_limit: Duration) -> Arc<Self> {
+        Arc::new(Self { echoes: true, ..Self::new(Some(call_limit)) })
+    }
+
+    fn new(call_limit: Option<Duration>) -> Self {
+        let (context, echoes, logged_bytes, logged_lines, warnings, metrics) = Default::default();
+        Self {
+            context,
+            memory: DEFAULT_MEMORY_BYTES,
+            call_limit,
+            echoes,
+            logged_bytes,
+            logged_lines,
+            warnings,
+            metrics,
+        }
     }
 
     /// Moves the guests' warnings and metrics into a step's output.
@@ -94,7 +112,7 @@ impl Session {
     pub(crate) fn spend_log(&self, bytes: usize, lines: u64) -> Result<(), Failure> {
         let bytes = self.logged_bytes.fetch_add(bytes as u64, Relaxed) + bytes as u64;
         let lines = self.logged_lines.fetch_add(lines, Relaxed) + lines;
-        if self.context.is_some() && (bytes > MAX_LOG_BYTES || lines > MAX_LOG_LINES) {
+        if (self.context.is_some() || self.echoes) && (bytes > MAX_LOG_BYTES || lines > MAX_LOG_LINES) {
             let mebibytes = MAX_LOG_BYTES >> 20;
             let message = format!("flooded its log: the limit is {MAX_LOG_LINES} lines or {mebibytes} MiB");
             return Err(Failure::bad_input(message));
@@ -105,6 +123,10 @@ impl Session {
     pub(crate) fn log(&self, level: Level, line: &str) {
         if let Some(context) = &self.context {
             context.log(level, line);
+        } else if self.echoes {
+            let plain = line
+                .replace(|character: char| character.is_control() && !"\t\n".contains(character), "\u{fffd}");
+            let _ = writeln!(std::io::stderr(), "{plain}");
         }
     }
 }

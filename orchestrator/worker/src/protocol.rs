@@ -27,6 +27,10 @@ pub enum Reply {
     Ready,
     Log(Level, String),
     Progress(Progress),
+    /// The attempt's folded stacks so far: before [`Reply::Ran`] if it took long enough, and before `Stacks`.
+    Profile(String),
+    /// The answer to SIGUSR1, which can be given even if the attempt is stuck.
+    Stacks(String),
     Ran(Outcome),
     Scored(Result<Scores, Failure>),
     Described(Result<Box<PluginInfo>, Failure>),

@@ -14,7 +14,8 @@ use std::{
 
 use millrace_api::Outcome;
 use millrace_artifacts::Folder;
-use millrace_step::{Describer, Failure, Scorer, StepRunner};
+use millrace_profile::{Profile, Recording};
+use millrace_step::{Describer, Failure, Implementation, Scorer, StepRunner};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustix::event::{PollFd, PollFlags, poll};
 
@@ -42,6 +43,15 @@ pub fn serve<S: StepRunner + Scorer + Describer + 'static>(steps: Arc<S>) -> Exi
     match detach() {
         Ok((requests, replies)) => {
             let mut worker = Worker { steps, link: Arc::new(Link::new(replies)), store: None, pool: None };
+            let link = worker.link.clone();
+            let listening = millrace_profile::on_request(move |stacks| {
+                millrace_profile::so_far().inspect(|profile| link.send(&Reply::Profile(profile.folded())));
+                link.send(&Reply::Stacks(stacks));
+            });
+            if let Err(error) = listening {
+                eprintln!("could not start a thread: {error}");
+                die();
+            }
             worker.link.send(&Reply::Ready);
             let mut requests = BufReader::with_capacity(64 << 10, requests);
             while let Ok(request) = protocol::read(&mut requests) {
@@ -84,10 +94,18 @@ impl<S: StepRunner + Scorer + Describer> Worker<S> {
     fn run(&mut self, job: Job) {
         let started = Instant::now();
         *SCRATCH.lock().unwrap_or_else(PoisonError::into_inner) = Some(job.scratch.clone());
+        // A command's time passes in other processes.
+        let is_command = matches!(&job.assignment.invocation.implementation, Implementation::Builtin(name) if name == "exec");
+        let recording = (!is_command).then(Recording::start);
         let outcome = self.store(&job.site.store).and_then(|store| {
             let pool = pool(&mut self.pool, job.threads)?;
             catching(|| pool.install(|| attempt::run(&*self.steps, job, store, self.link.clone())))
         });
+        let profile =
+            recording.map_or_else(|| Profile::of_wait("[command]", started.elapsed()), Recording::finish);
+        if let Some(profile) = profile {
+            self.link.send(&Reply::Profile(profile.folded()));
+        }
         if started.elapsed() > Duration::from_millis(50) {
             release_free_memory();
         }

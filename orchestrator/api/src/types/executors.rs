@@ -77,6 +77,12 @@ pub struct LogBatch {
     pub number: u32,
     pub lines: Vec<NewLogLine>,
     pub progress: Option<Progress>,
+    /// The attempt's profile so far, as folded stacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
+    /// The answer to a request for its stacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stacks: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -1,5 +1,6 @@
 mod admin;
 mod executors;
+mod insight;
 mod logs;
 mod models;
 mod pipelines;
@@ -8,6 +9,7 @@ mod submission;
 
 pub use admin::*;
 pub use executors::*;
+pub use insight::*;
 pub use logs::*;
 use millrace_core::pipeline::Diagnostic;
 pub use models::*;

@@ -1,7 +1,8 @@
 -- A batch counts only if it is new, and from the executor that holds the attempt.
 with attempt as (
     update millrace.attempts
-    set log_batches = $3, log_bytes = log_bytes + $4, progress = coalesce($5::json, progress)
+    set log_batches = $3, log_bytes = log_bytes + $4, progress = coalesce($5::json, progress),
+        profile = coalesce($10, profile), stacks = coalesce($11, stacks), stacks_wanted = stacks_wanted and $11 is null
     where id = $1 and executor_id = $2 and finished_at is null and log_batches < $3
         and exists (select from millrace.executors where id = $2 and ($9::text is null or token = $9))
     returning run_id, step_name, item, number, log_bytes

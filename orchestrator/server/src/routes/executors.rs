@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use millrace_api::{
-    ExecutorStatus, HeldTask, Join, Lease, LogBatch, Orders, Outcome, Sync, limits::MAX_LOG_LINE_BYTES,
+    ExecutorStatus, HeldTask, Join, Lease, LogBatch, Orders, Outcome, Sync,
+    limits::{MAX_LOG_LINE_BYTES, MAX_PROFILE_BYTES, MAX_STACKS_BYTES},
 };
 use millrace_core::{engine::Executor, ids::ExecutorId};
 use millrace_step::Digest;
@@ -129,6 +130,12 @@ async fn ship_logs(
     if batch.lines.iter().any(|line| line.text.len() > MAX_LOG_LINE_BYTES) {
         return Err(ApiError::unprocessable(format!(
             "a log line can have at most {MAX_LOG_LINE_BYTES} bytes"
+        )));
+    }
+    let is_over = |text: &Option<String>, limit| text.as_ref().is_some_and(|text| text.len() > limit);
+    if is_over(&batch.profile, MAX_PROFILE_BYTES) || is_over(&batch.stacks, MAX_STACKS_BYTES) {
+        return Err(ApiError::unprocessable(format!(
+            "a profile can have at most {MAX_PROFILE_BYTES} bytes, and a stack dump {MAX_STACKS_BYTES}"
         )));
     }
     if let Some(run) = app.db.append_log(id, caller.own_token(), &batch).await? {

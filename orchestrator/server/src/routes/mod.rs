@@ -3,10 +3,14 @@
 mod artifacts;
 mod events;
 mod executors;
+mod files;
+mod insight;
 mod models;
+mod pages;
 mod pipelines;
 mod plugins;
 mod runs;
+mod session;
 mod submissions;
 mod system;
 mod tasks;
@@ -51,7 +55,7 @@ pub fn openapi() -> &'static str {
 
 pub(crate) fn router(app: App) -> Router {
     Router::from(documented())
-        .fallback(async || ApiError::not_found("there is no such route; see /api/v1/openapi.json"))
+        .fallback(pages::serve)
         .method_not_allowed_fallback(async || {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method")
         })
@@ -63,8 +67,11 @@ fn documented() -> OpenApiRouter<App> {
         .merge(submissions::routes())
         .merge(runs::routes())
         .merge(tasks::routes())
+        .merge(insight::routes())
         .merge(events::routes())
         .merge(artifacts::routes())
+        .merge(files::routes())
+        .merge(session::routes())
         .merge(models::routes())
         .merge(plugins::routes())
         .merge(pipelines::routes())

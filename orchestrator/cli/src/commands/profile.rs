@@ -1,0 +1,45 @@
+use std::{fs, path::PathBuf};
+
+use anyhow::{Result, bail};
+use millrace_api::{ProfileFormat, ProfileQuery};
+use millrace_artifacts::replace_file;
+use millrace_step::Failure;
+
+use crate::{
+    exit::Invalid,
+    output::{self, text},
+    session::Session,
+};
+
+/// Save where the time of a run or a step went, as a flame graph or folded stacks
+///
+/// Every attempt of 50 ms or more has a wall-clock profile, with plugins' functions and waiting in it.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  millrace profile last --to run.svg           Open it in a browser to zoom and search
+  millrace profile last/train --to train.folded")]
+pub(crate) struct Args {
+    /// A run, or one of its steps
+    #[arg(value_name = "RUN[/STEP]")]
+    source: String,
+    /// A .svg or .folded file
+    #[arg(long, value_name = "FILE")]
+    to: PathBuf,
+}
+
+pub(super) async fn run(Args { source, to }: Args) -> Result<()> {
+    let format = match to.extension().map(|extension| extension.to_ascii_lowercase()) {
+        Some(extension) if extension == "svg" => ProfileFormat::Svg,
+        Some(extension) if extension == "folded" => ProfileFormat::Folded,
+        _ => bail!(Invalid("--to must name a .svg or .folded file".to_owned())),
+    };
+    let (run, step) =
+        source.split_once('/').map_or((&*source, None), |(run, step)| (run, Some(step.to_owned())));
+    let query = ProfileQuery { step, format };
+    let profile = Session::with(async |session| Ok(session.client.profile(run, &query).await?)).await?;
+    let failed = |error| Failure::io(format!("write {}", to.display()), &error);
+    replace_file(&to, |temporary| fs::write(temporary, &profile).map_err(failed))?;
+    output::note(format!("wrote {}", text::line(&to.display().to_string())));
+    Ok(())
+}

@@ -1,0 +1,6 @@
+select to_json(answer) from (
+    select item, number as attempt, executor_name as executor, progress, stacks
+    from millrace.attempts
+    where id = any($1) and (finished_at is null or stacks is not null)
+    order by item
+) as answer

@@ -1,0 +1,105 @@
+//! Finding out where a running attempt is: for someone who asks, and before it is killed for taking too long.
+
+use std::{convert::Infallible, fmt::Write, fs, time::Duration};
+
+use millrace_api::AttemptId;
+use millrace_worker::processes::{self, Process};
+use rustix::process::Signal;
+use tokio::sync::watch;
+
+use crate::{attempt::Shared, log::Log, process::Tree};
+
+const POLL_PERIOD: Duration = Duration::from_secs(1);
+/// Nobody asks about a younger attempt, and most are over by then.
+const LEAST_AGE: Duration = Duration::from_millis(250);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_PROCESSES: usize = 200;
+
+/// Where the worker's answers arrive.
+pub(crate) type Answers = watch::Sender<String>;
+
+/// Asks the server which attempts' stacks are wanted, but only while some attempt has run for a while.
+pub(crate) async fn poll_requests(shared: &Shared) -> Infallible {
+    loop {
+        tokio::time::sleep(POLL_PERIOD).await;
+        if shared.stacks_wanted.receiver_count() > 0
+            && let Ok(wanted) = shared.config.client.stacks_wanted(shared.executor).await
+            && !wanted.is_empty()
+        {
+            shared.stacks_wanted.send_replace(wanted);
+        }
+    }
+}
+
+/// Sends the attempt's stacks whenever they are wanted.
+pub(crate) async fn serve(
+    shared: &Shared,
+    attempt: AttemptId,
+    tree: &Tree,
+    answers: &Answers,
+    log: &Log,
+) -> Infallible {
+    tokio::time::sleep(LEAST_AGE).await;
+    let mut wanted = shared.stacks_wanted.subscribe();
+    loop {
+        // `shared` holds the sender, so this does not fail.
+        let _ = wanted.changed().await;
+        if wanted.borrow_and_update().contains(&attempt) {
+            log.set_stacks(take(tree, answers).await);
+        }
+    }
+}
+
+pub(crate) async fn take(tree: &Tree, answers: &Answers) -> String {
+    let worker = tree.pid;
+    if tree.has_forked {
+        return tokio::task::spawn_blocking(move || process_tree(worker)).await.unwrap_or_default();
+    }
+    let mut answer = answers.subscribe();
+    processes::signal(worker, Signal::USR1);
+    match tokio::time::timeout(ANSWER_TIMEOUT, answer.changed()).await {
+        Ok(_) => answer.borrow().clone(),
+        Err(_) => {
+            let state = Process::read(worker).map_or_else(|| "gone".to_owned(), |process| state(&process));
+            format!("the worker did not give its stacks; it is {state}")
+        }
+    }
+}
+
+fn process_tree(worker: u32) -> String {
+    let all = processes::descendants(worker);
+    let children = |parent: u32| all.iter().rev().filter(move |process| process.parent == parent);
+    let mut pending: Vec<(usize, &Process)> = children(worker).map(|process| (1, process)).collect();
+    let mut text = if all.is_empty() { "the command has no process" } else { "processes:\n" }.to_owned();
+    for _ in 0..MAX_PROCESSES {
+        let Some((depth, process)) = pending.pop() else { return text };
+        let command = fs::read(format!("/proc/{}/cmdline", process.pid)).unwrap_or_default();
+        let command = String::from_utf8_lossy(&command).replace(char::is_control, " ");
+        // In full, since a secret that was cut short would not be masked.
+        let (indent, cpu) = ("  ".repeat(depth), process.cpu.as_secs_f64());
+        let _ = writeln!(
+            text,
+            "{indent}{} ({}, {cpu:.1}s of CPU): {}",
+            process.pid,
+            state(process),
+            command.trim()
+        );
+        pending.extend(children(process.pid).map(|child| (depth + 1, child)));
+    }
+    text + &format!("and {} more", all.len() - MAX_PROCESSES)
+}
+
+fn state(process: &Process) -> String {
+    let state = match process.state {
+        'R' => "running",
+        'S' => "sleeping",
+        'D' => "waiting for a device",
+        'T' | 't' => "stopped",
+        'Z' => "ended, and not yet waited for",
+        _ => "in an unknown state",
+    };
+    match fs::read_to_string(format!("/proc/{}/wchan", process.pid)) {
+        Ok(function) if function.len() > 1 => format!("{state} in {function}"),
+        _ => state.to_owned(),
+    }
+}

@@ -1,0 +1,93 @@
+//! Stacks of threads that are inside a plugin.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc, Mutex, OnceLock, Weak,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    thread::{self, Thread},
+};
+
+use crate::{
+    frames::Stack,
+    lock,
+    native::{self, IS_IN_GUEST},
+};
+
+/// Marks this thread as inside a plugin for as long as it lives. Meanwhile the sandbox must watch
+/// [`GuestCall::is_asked`], and answer from the thread's own stack.
+pub struct GuestCall(Arc<Guest>);
+
+pub(crate) struct Guest {
+    thread: Thread,
+    is_inside: AtomicBool,
+    is_asked: AtomicBool,
+    answer: Mutex<Option<Stack>>,
+}
+
+/// By thread id.
+static GUESTS: Mutex<BTreeMap<i32, Weak<Guest>>> = Mutex::new(BTreeMap::new());
+static INTERRUPT: OnceLock<fn()> = OnceLock::new();
+
+thread_local! {
+    static OWN: Arc<Guest> = Guest::register();
+}
+
+impl GuestCall {
+    /// `interrupt` makes running plugins look at [`GuestCall::is_asked`] soon. A waiting thread is unparked.
+    pub fn begin(interrupt: fn()) -> Self {
+        INTERRUPT.get_or_init(|| interrupt);
+        let guest = OWN.with(Arc::clone);
+        IS_IN_GUEST.set(true);
+        guest.is_inside.store(true, SeqCst);
+        Self(guest)
+    }
+
+    /// Whether this thread's stack is wanted.
+    pub fn is_asked() -> bool {
+        OWN.with(|guest| guest.is_asked.load(SeqCst))
+    }
+
+    /// Gives the plugin's functions, the innermost first, and whether it is waiting for something.
+    pub fn answer(&self, functions: Vec<String>, is_waiting: bool) {
+        if self.0.is_asked.swap(false, SeqCst) {
+            *lock(&self.0.answer) =
+                Some(Stack { native: native::here(), guest: Some(functions), is_waiting });
+        }
+    }
+}
+
+impl Drop for GuestCall {
+    fn drop(&mut self) {
+        self.0.is_inside.store(false, SeqCst);
+        // The question came while data was being copied in or out.
+        self.answer(Vec::new(), false);
+        IS_IN_GUEST.set(false);
+    }
+}
+
+impl Guest {
+    fn register() -> Arc<Self> {
+        let (is_inside, is_asked, answer) = Default::default();
+        let guest = Arc::new(Self { thread: thread::current(), is_inside, is_asked, answer });
+        let mut guests = lock(&GUESTS);
+        guests.retain(|_, guest| guest.strong_count() > 0);
+        guests.insert(native::this_thread(), Arc::downgrade(&guest));
+        guest
+    }
+
+    /// Asks the thread for its stack, if it is inside a plugin.
+    pub(crate) fn ask(thread: i32) -> Option<Arc<Self>> {
+        let guest = lock(&GUESTS).get(&thread)?.upgrade().filter(|guest| guest.is_inside.load(SeqCst))?;
+        guest.take();
+        guest.is_asked.store(true, SeqCst);
+        INTERRUPT.get()?();
+        guest.thread.unpark();
+        Some(guest)
+    }
+
+    pub(crate) fn take(&self) -> Option<Stack> {
+        lock(&self.answer).take()
+    }
+}

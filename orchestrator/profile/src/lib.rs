@@ -1,0 +1,31 @@
+//! Where this process's time goes, and where its threads are now.
+//!
+//! Both come from asking threads for their stacks. A thread in native code is sent a signal, and unwinds
+//! itself in the handler. One inside a plugin answers of its own accord, through [`GuestCall`], with the
+//! plugin's frames on top of its own. Either way a waiting thread answers too, so profiles are of wall-clock
+//! time.
+
+mod dump;
+mod flame;
+mod frames;
+mod guest;
+mod native;
+mod profile;
+mod recording;
+mod symbols;
+#[cfg(test)]
+mod tests;
+mod threads;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use dump::{dump, on_request};
+pub use guest::GuestCall;
+pub use profile::Profile;
+pub use recording::{Recording, is_recording, so_far};
+pub use symbols::plain_name;
+
+/// A profile is worth having even after a panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
