@@ -94,6 +94,7 @@ need_test_tools() {
     need_rust_target wasm32-wasip1
     need_venv
     have script || install_packages "script(1)" bsdutils util-linux-script
+    have faketime || install_packages faketime faketime libfaketime
     have openssl || install_packages OpenSSL openssl openssl
     if ! cargo nextest --version >/dev/null 2>&1; then
         say "installing the test runner: cargo install --locked cargo-nextest"

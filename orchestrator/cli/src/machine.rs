@@ -20,7 +20,7 @@ pub(crate) struct Capacity {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
     /// CPUs for steps to reserve, which may be more than there are [default: all cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=65_536))]
     cpu: Option<u32>,
     /// Memory for steps to reserve, such as 16GiB [default: all of it]
     #[arg(long, value_name = "SIZE")]

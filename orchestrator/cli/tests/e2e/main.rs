@@ -14,4 +14,5 @@ mod private_postgres;
 mod profiles;
 mod releases;
 mod sweeps;
+mod team;
 mod telemetry;

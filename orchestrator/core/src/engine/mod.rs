@@ -16,11 +16,11 @@ mod reason;
 mod release;
 mod rerun;
 mod run;
+#[cfg(test)]
+mod simulation;
 mod state;
 mod sweep;
 mod task;
-#[cfg(test)]
-mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

@@ -12,6 +12,9 @@ impl Run {
             |wanted: fn(TaskState) -> bool| self.tasks(step).iter().position(|task| wanted(task.state));
         let item = match self.step_state(step) {
             StepState::Skipped => return self.cause(step),
+            StepState::Waiting if self.status.held => {
+                return Some("waiting for an earlier run of this pipeline to end".to_owned());
+            }
             StepState::Waiting if self.is_pending(step) => return Some(self.waits_for(step)),
             StepState::Queued => first(|state| state == TaskState::Ready),
             StepState::Waiting => first(|state| !state.has_ended()),
@@ -62,9 +65,6 @@ impl Run {
 
     fn waits_for(&self, step: StepIndex) -> String {
         const NAMED: usize = 3;
-        if self.status.held {
-            return "waiting for an earlier run of this pipeline to end".to_owned();
-        }
         let open: Vec<_> =
             self.dependencies(step).iter().filter(|&&step| self.steps[step].ended.is_none()).collect();
         let names: Vec<_> =

@@ -77,7 +77,7 @@ pub struct Task {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskState {
-    /// To be looked up in the cache, or done by the server. Never outlasts a transaction.
+    /// To be looked up in the cache, or done by the server. Outlasts a transaction only while its run is held.
     #[default]
     Admitting,
     /// Needs an executor.

@@ -42,12 +42,23 @@ struct After {
     after: Option<u64>,
 }
 
+/// One server-sent event, for the OpenAPI document.
+#[derive(utoipa::ToSchema)]
+#[expect(dead_code, reason = "only described")]
+struct Frame {
+    /// The event's number.
+    id: String,
+    /// An `Event`.
+    #[schema(content_media_type = "application/json")]
+    data: String,
+}
+
 /// Stream a run's events
 ///
 /// Server-sent events, each with its number as the id and an `Event` as JSON data. The stream ends after the run has.
 #[utoipa::path(get, path = "/runs/{id}/events", tag = "runs", security(("token" = ["viewer"])),
     params(RunPath, After, ("Last-Event-ID" = Option<u64>, Header, description = "Resume after this event.")),
-    responses((status = 200, body = String, content_type = "text/event-stream", description = "The events.")))]
+    responses((status = 200, body = Frame, content_type = "text/event-stream", description = "The events.")))]
 async fn stream_events(
     State(app): State<App>,
     _: Viewer,

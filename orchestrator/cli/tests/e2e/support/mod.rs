@@ -2,10 +2,13 @@
 
 #![allow(dead_code, unused_imports, reason = "each helper is there for whichever tests need it")]
 
+mod api;
 mod collector;
 mod postgres;
 mod process;
+mod proxy;
 mod run;
+mod team;
 mod world;
 
 use std::{
@@ -15,10 +18,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use api::{Answer, Api};
 pub(crate) use collector::{Collector, Span};
-pub(crate) use postgres::Postgres;
+pub(crate) use postgres::{Postgres, url_of};
 pub(crate) use process::{Done, Process, is_alive};
+pub(crate) use proxy::Proxy;
 pub(crate) use run::Ran;
+pub(crate) use team::{Machine, Team, wait_for_death};
 pub(crate) use world::{Server, World};
 
 pub(crate) const MILLRACE: &str = env!("CARGO_BIN_EXE_millrace");

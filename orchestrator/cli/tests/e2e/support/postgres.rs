@@ -62,6 +62,8 @@ impl Postgres {
             "-c",
             "log_connections=on",
         ]);
+        // A standby needs at least as many as the cluster that it was copied from had.
+        command.args(["-c", "max_connections=300"]);
         if rustix::process::geteuid().is_root() {
             command.uid(owner.uid()).gid(owner.gid());
         }
@@ -70,7 +72,9 @@ impl Postgres {
 
     /// Stops it without a checkpoint or a farewell, as a crash would.
     pub(crate) fn crash(&mut self) {
-        if let Some(mut process) = self.process.take() {
+        if let Some(mut process) = self.process.take()
+            && !process.has_ended()
+        {
             process.signal(Signal::QUIT);
             process.wait();
         }

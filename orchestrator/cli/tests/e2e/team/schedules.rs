@@ -1,0 +1,193 @@
+//! Saved pipelines, their ticks, and the webhook at a run's end. Time moves only when a test moves it.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpListener,
+    process::Command,
+};
+
+use serde_json::{Value, json};
+
+use crate::support::{Postgres, Process, Team, World, customers, wait_for, wait_until};
+
+/// A team whose clock says 2027-01-01T00:30Z.
+fn team() -> Team {
+    let team = Team::start(&[]);
+    team.postgres.set_clock("2027-01-01T00:30:00Z");
+    team
+}
+
+fn apply(team: &Team, schedule: &str, step: &str) -> Value {
+    team.api
+        .post_yaml("pipelines", &format!("name: job\nschedule: {schedule}\nsteps: {{a: {{{step}}}}}"), None)
+        .is(200)
+}
+
+/// The ticks that have runs, oldest first, as the time of day, once the schedule has dealt with `until`.
+fn ticks(team: &Team, until: &str) -> Vec<String> {
+    let dealt_with = format!("select fired_until >= '2027-01-01T{until}Z' from millrace.pipelines");
+    wait_until("the schedule to catch up", || team.postgres.query(&dealt_with) == "t");
+    let mut ticks: Vec<_> = team
+        .api
+        .items("runs")
+        .iter()
+        .filter_map(|run| Some(run["scheduled_for"].as_str()?[11..16].to_owned()))
+        .collect();
+    ticks.sort();
+    ticks
+}
+
+#[test]
+fn apply_saves_revisions_shows_the_next_times_and_each_run_sees_new_data() {
+    let team = team();
+    let client = World::client_of(&team.server);
+    let pipeline = "name: nightly
+params: {out: out}
+schedule: {cron: '0 3 * * *', timezone: Europe/Paris}
+steps:
+  raw: {uses: read, with: {path: rows.csv}}
+  out: {uses: write, in: raw, with: {path: '${out}/${scheduled_for}.csv'}}";
+    client.write("nightly.yaml", pipeline);
+    team.world.write("rows.csv", customers(10));
+    let applied = client.millrace(&["apply", "nightly.yaml"]).ok();
+    assert_eq!(format!("{}{}", applied.stdout, applied.stderr).matches("2027-01-0").count(), 5, "{applied}");
+    let revision =
+        |pipeline: &str| team.api.post_yaml("pipelines", pipeline, None).is(200)["revision"].clone();
+    assert_eq!([revision(pipeline), revision(&format!("{pipeline}\n# edited"))], [1, 2]);
+    assert_eq!(team.api.get("pipelines/nightly").is(200)["next"][0], "2027-01-01T02:00:00Z");
+
+    team.world.write("rows.csv", customers(20));
+    team.postgres.set_clock("2027-01-01T02:00:01Z");
+    assert_eq!(ticks(&team, "02:00"), ["02:00"]);
+    let _executor = team.executor();
+    assert_eq!(team.api.ended("last")["submitted_by"], "schedule");
+    assert_eq!(team.world.read("out/2027-01-01T02:00:00Z.csv"), customers(20));
+
+    let by_name = team.api.post("pipelines/nightly/runs", json!({"params": {"out": "by-hand"}})).is(201);
+    team.api.check_ends(by_name["id"].as_str().unwrap(), "succeeded");
+    assert!(team.world.path("by-hand").exists());
+}
+
+#[test]
+fn editing_a_cron_line_or_resuming_fires_no_past_tick() {
+    let team = team();
+    apply(&team, "{cron: '0 12 * * *', catchup: all, overlap: allow}", "uses: noop");
+    team.postgres.set_clock("2027-01-01T05:30:00Z");
+    apply(&team, "{cron: '0 * * * *', catchup: all, overlap: allow}", "uses: noop");
+    team.postgres.set_clock("2027-01-01T06:30:00Z");
+    assert_eq!(ticks(&team, "06:00"), ["06:00"]);
+
+    assert_eq!(team.api.post("pipelines/job/pause", json!({})).is(200)["next"], json!([]));
+    team.postgres.set_clock("2027-01-01T09:30:00Z");
+    team.api.post("pipelines/job/resume", json!({})).is(200);
+    team.postgres.set_clock("2027-01-01T10:30:00Z");
+    assert_eq!(ticks(&team, "10:00"), ["06:00", "10:00"]);
+
+    let client = World::client_of(&team.server);
+    client
+        .millrace(&["backfill", "job", "--from", "2027-01-01T05:00:00Z", "--to", "2027-01-01T08:00:00Z"])
+        .ok();
+    assert_eq!(ticks(&team, "10:00"), ["05:00", "06:00", "07:00", "08:00", "10:00"]);
+}
+
+#[test]
+fn by_default_only_the_latest_missed_tick_runs_and_none_while_a_run_is_going() {
+    let team = team();
+    apply(&team, "{cron: '0 * * * *'}", "uses: noop");
+    team.postgres.set_clock("2027-01-01T03:30:00Z");
+    assert_eq!(ticks(&team, "03:00"), ["03:00"]);
+
+    // With no executor, that run is still going.
+    team.postgres.set_clock("2027-01-01T04:30:00Z");
+    assert_eq!(ticks(&team, "04:00"), ["03:00"]);
+    assert_eq!(
+        team.api.get("pipelines/job").is(200)["last_skip"],
+        "2027-01-01T04:00:00Z: the run before was still going"
+    );
+}
+
+#[test]
+fn two_servers_and_a_restart_run_a_hundred_queued_ticks_once_each_and_one_at_a_time() {
+    let mut team = team();
+    let other = team.another_server();
+    apply(
+        &team,
+        "{cron: '*/10 * * * *', overlap: queue, catchup: all}",
+        "uses: noop, with: {tick: $scheduled_for}",
+    );
+    team.postgres.set_clock("2027-01-01T17:11:00Z");
+    let _executor = team.executor_with(&format!("{},{}", team.server.url, other.url), |command| command);
+    let succeeded = || other.api().items("runs?state=succeeded&limit=200").len();
+    wait_until("some runs", || succeeded() >= 10);
+    team.restart_server();
+    wait_until("all runs", || succeeded() >= 100);
+
+    assert_eq!(
+        team.postgres.query("select count(*), count(distinct scheduled_for) from millrace.runs"),
+        "100|100"
+    );
+    let overlapping = "select count(*) from millrace.runs earlier, millrace.runs later join millrace.attempts on run_id = later.id
+        where earlier.scheduled_for < later.scheduled_for and started_at < earlier.finished_at";
+    assert_eq!(team.postgres.query(overlapping), "0");
+}
+
+/// Answers one request with `status`, and returns its headers and body.
+fn receive(listener: &TcpListener, status: u16) -> (String, String) {
+    let (stream, _) = wait_for("a webhook call", || listener.accept().ok());
+    stream.set_nonblocking(false).unwrap();
+    let mut reader = BufReader::new(&stream);
+    let head: String = reader
+        .by_ref()
+        .lines()
+        .map(Result::unwrap)
+        .take_while(|line| !line.is_empty())
+        .map(|line| line + "\n")
+        .collect();
+    let mut body = vec![0; header(&head, "content-length").parse().unwrap()];
+    reader.read_exact(&mut body).unwrap();
+    write!(&stream, "HTTP/1.1 {status} X\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").unwrap();
+    (head, String::from_utf8(body).unwrap())
+}
+
+fn header<'a>(head: &'a str, name: &str) -> &'a str {
+    head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap()
+}
+
+#[test]
+fn a_webhook_is_signed_retried_and_only_sent_where_the_operator_allows() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let (address, postgres) = (listener.local_addr().unwrap().to_string(), Postgres::start());
+    let world = World::bare()
+        .with_env("MILLRACE_DATABASE_URL", postgres.url())
+        .with_env("MILLRACE_WEBHOOK_SECRET", "s3cret");
+    let team = Team::on(world, postgres, &["--executors", "1", "--lease", "1h", "--allow-webhook", &address]);
+    let calling =
+        |address: &str| format!("name: hooked\nwebhook: http://{address}/done\nsteps: {{a: {{uses: noop}}}}");
+    let unlisted = TcpListener::bind("127.0.0.1:0").unwrap();
+    team.api
+        .post_yaml("runs", &calling(&unlisted.local_addr().unwrap().to_string()), None)
+        .refuses(422, "--allow-webhook");
+
+    let id = team.api.submit(&calling(&address));
+    let (refused, _) = receive(&listener, 500);
+    team.postgres.advance_clock("15 seconds");
+    let (head, body) = receive(&listener, 204);
+    assert_eq!(header(&head, "millrace-delivery"), header(&refused, "millrace-delivery"));
+    let sent: Value = serde_json::from_str(&body).unwrap();
+    assert_eq!(
+        (&sent["run"], &sent["state"], &sent["pipeline"]),
+        (&json!(id), &json!("succeeded"), &json!("hooked"))
+    );
+
+    let (time, signature) =
+        header(&head, "millrace-signature").strip_prefix("t=").unwrap().split_once(",v1=").unwrap();
+    let signed = team.world.write("signed", format!("{time}.{body}"));
+    Process::spawn(Command::new("openssl").args(["dgst", "-sha256", "-hmac", "s3cret"]).arg(signed))
+        .wait()
+        .ok()
+        .prints(signature);
+    wait_until("the call to be settled", || {
+        team.postgres.query("select count(*) from millrace.webhooks") == "0"
+    });
+}
