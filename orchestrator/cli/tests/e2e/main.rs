@@ -16,3 +16,4 @@ mod releases;
 mod sweeps;
 mod team;
 mod telemetry;
+mod training;
