@@ -179,7 +179,10 @@ impl Draft {
     /// What the pipeline asks for that this server does not allow. Workers check paths again when they use them,
     /// since a sweep can make new ones and a link can change.
     fn refusals(&self, app: &App, plan: &Plan) -> Vec<Diagnostic> {
-        let Files::Server { uploads, download } = &self.files else { return Vec::new() };
+        // A local command's server only stores the pipeline; the one that runs it decides.
+        let (Files::Server { uploads, download }, Some(_)) = (&self.files, &app.shared) else {
+            return Vec::new();
+        };
         let mut refusals = Vec::new();
         for (step, work) in plan.steps.iter().filter_map(|step| Some((step, step.work()?))) {
             let read = paths_in(&step.options, &work.input_files).filter(|path| !uploads.contains_key(*path));

@@ -77,6 +77,9 @@ async fn prepare(client: &Client, file: &mut PipelineFile, args: &Args) -> Resul
     let mut submission = with_plugins(client, file, args.server_paths).await?;
     submission.no_cache = args.no_cache;
     submission.download = !args.server_paths;
+    if let Some(inputs) = &inputs {
+        submission.uploads = inputs.hash().await?;
+    }
     let validation = client.validate(&submission).await?;
     file.show(&validation.diagnostics);
     if !validation.valid {

@@ -75,12 +75,10 @@ fn crates_keep_to_their_side_of_each_border() {
 #[test]
 fn built_in_plugins_use_nothing_of_millrace_but_the_sdk() {
     let workspace = Workspace::load();
-    let plugins: Vec<_> = workspace
-        .0
-        .iter()
-        .filter(|(name, _)| name.starts_with("millrace-plugin-"))
-        .map(|(_, needs)| needs)
-        .collect();
+    let folders = std::fs::read_dir(repository().join("plugins")).unwrap().flatten();
+    let names = folders
+        .map(|folder| format!("millrace-plugin-{}", folder.file_name().to_string_lossy().replace('_', "-")));
+    let plugins: Vec<_> = names.filter_map(|name| workspace.0.get(&name)).collect();
     assert!(plugins.len() >= 5, "found only {} plugins", plugins.len());
     for needs in plugins {
         assert!(

@@ -102,11 +102,11 @@ fn an_invalid_file_runs_nothing_and_shows_every_problem() {
     let world = with_customers();
     let pipeline = TRAIN
         .replace("[city]", "[citty]")
-        .replace("num_iterations", "num_iteration5")
+        .replace("objective", "objektive")
         .replace("model: train", "model: trian");
     for done in [world.try_run(&pipeline, &[]), world.millrace(&["check", "pipeline.yaml"])] {
         let done = done.exits(2).says("pipeline.yaml:8:").says("did you mean `city`?");
-        done.says("did you mean `num_iterations`?").says("did you mean `train`?");
+        done.says("did you mean `objective`?").says("did you mean `train`?");
     }
     assert_eq!(world.millrace(&["runs", "--json"]).ok().json(), json!([]));
 }

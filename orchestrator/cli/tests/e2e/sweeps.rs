@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Process, World, wait_for};
+use crate::support::{Process, World};
 
 /// Trials whose `score` is their swept value. The value `fail` fails.
 fn trials(values: &str) -> String {
@@ -50,15 +50,18 @@ steps:
     assert_eq!(world.output("last/twice"), json!([]));
 }
 
+/// Running them all belongs to the benchmarks.
 #[test]
-fn ten_thousand_tasks_run_and_are_listed_in_pages() {
+fn a_sweep_of_over_ten_thousand_tasks_is_listed_in_pages_and_cancelled() {
     let world = World::new();
-    let values = format!("{:?}", Vec::from_iter(0..100));
-    let run = world
-        .run(&format!("steps: {{a: {{uses: noop, sweep: {{x: {values}, y: {values}}}}}}}"), &["--cpu", "4"]);
-    assert_eq!(run.step("a")["sweep"]["succeeded"], 10_000);
-    let tasks = world.millrace(&["status", "last", "a", "--json"]).ok().json();
-    assert_eq!(tasks[9999]["options"], json!({"x": 99, "y": 99}));
+    let _postgres = world.postgres();
+    let values = format!("{:?}", Vec::from_iter(0..101));
+    world.write("p.yaml", format!("steps: {{a: {{uses: noop, sweep: {{x: {values}, y: {values}}}}}}}"));
+    let id = world.millrace(&["submit", "p.yaml"]).ok().says("waits in the local database").stdout;
+    let tasks = world.millrace(&["status", id.trim(), "a", "--json"]).ok().json();
+    assert_eq!(tasks[10_200]["options"], json!({"x": 100, "y": 100}));
+    let cancelled = world.millrace(&["cancel", "last", "--json"]).ok().run();
+    assert_eq!(cancelled.step("a")["sweep"]["cancelled"], 10_201);
 }
 
 #[test]
@@ -131,17 +134,17 @@ fn an_undefined_metric_never_wins_or_passes_a_gate() {
 #[test]
 fn a_step_too_large_for_the_executor_waits_with_its_shortfall_while_a_small_one_runs() {
     let world = World::new();
-    let _postgres = world.postgres();
-    world.write(
-        "p.yaml",
-        "steps: {large: {uses: noop, resources: {memory: 32GiB}}, small: {uses: noop, with: {x: 1}}}",
-    );
-    let mut command = world.spawn(&["run", "p.yaml", "--memory", "4GiB"]);
+    let pipeline =
+        "steps: {large: {uses: noop, resources: {memory: 32GiB}}, small: {uses: noop, with: {x: 1}}}";
+    let shortfall = "needs 32.0 GiB of memory";
+    // No other executor can ever take a local run, so there it fails at once.
+    world.try_run(pipeline, &["--memory", "4GiB"]).exits(1).says(shortfall);
+
+    let _server = world.server(&["--memory", "4GiB"]);
+    let mut command = world.spawn(&["submit", "pipeline.yaml", "--wait", "--no-cache", "--json"]);
     command.wait_for("succeeded  small");
-    let reason =
-        wait_for("a reason", || world.status("last").step("large")["reason"].as_str().map(str::to_owned));
-    assert!(reason.contains("32") && reason.contains('4'), "{reason}");
-    command.wait_for(&reason);
+    assert!(command.wait_for(shortfall).contains("has 4.0 GiB"));
+    assert_eq!(world.status("last").state("large"), "queued");
     command.press_ctrl_c();
     command.wait().exits(130);
 }
