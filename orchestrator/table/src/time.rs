@@ -1,12 +1,16 @@
 //! Timestamps as text.
 
-use jiff::{Timestamp, civil::Date};
+use jiff::{SignedDuration, civil::Date};
+
+const EPOCH: Date = Date::constant(1970, 1, 1);
 
 pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// RFC 3339 in UTC, or the bare number for a time outside the years -9999 to 9999.
 pub(crate) fn format(micros: i64) -> String {
-    Timestamp::from_microsecond(micros).map_or_else(|_| micros.to_string(), |time| time.to_string())
+    // A civil time, unlike jiff's timestamp, reaches 9999-12-31, which many tables use for "never".
+    let time = EPOCH.at(0, 0, 0, 0).checked_add(SignedDuration::from_micros(micros));
+    time.map_or_else(|_| micros.to_string(), |time| format!("{time}Z"))
 }
 
 /// Reads a date with an optional time and offset; without an offset it is in UTC.
@@ -16,7 +20,7 @@ pub(crate) fn format(micros: i64) -> String {
 pub fn parse_timestamp(text: &str, day_first: bool) -> Option<i64> {
     let mut text = Cursor(text.as_bytes());
     let date = text.date(day_first)?;
-    let days = date.duration_since(Date::constant(1970, 1, 1)).as_hours() / 24;
+    let days = date.duration_since(EPOCH).as_hours() / 24;
     let time = if text.0.is_empty() { 0 } else { text.time()? };
     text.0.is_empty().then_some(days * MICROS_PER_DAY + time)
 }
@@ -153,6 +157,7 @@ mod tests {
         ] {
             assert_eq!(read(text).as_deref(), Some("2027-03-04T13:05:00Z"), "{text}");
         }
+        assert_eq!(read("9999-12-31 23:59:59.5").as_deref(), Some("9999-12-31T23:59:59.5Z"));
         for text in ["2027-02-30", "1.2.3", "2027-03-04 25:00", "2027-03-04x", "20270304", "1 2 2027"] {
             assert_eq!(read(text), None, "{text}");
         }

@@ -81,7 +81,13 @@ impl<'a> ColumnBuilder<'a> {
             cells: &mut impl Iterator<Item = Cell<'c>>,
             mut push: impl FnMut(Cell<'c>) -> Option<()>,
         ) -> Option<Cell<'c>> {
-            cells.find(|&cell| push(cell).map(|()| *rows += 1).is_none())
+            for cell in cells {
+                if push(cell).is_none() {
+                    return Some(cell);
+                }
+                *rows += 1;
+            }
+            None
         }
         let mark = self.notation.decimal_comma.map(|comma| if comma { b',' } else { b'.' });
         let spellings = self.spellings;

@@ -7,6 +7,7 @@ use std::{
     fmt::Display,
     io::BufReader,
     ops::Range,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Mutex, PoisonError, Weak},
 };
 
@@ -102,18 +103,23 @@ fn names(schema: &SchemaRef) -> Vec<String> {
 }
 
 fn open_parquet(file: &InputFile) -> Result<ParquetFile, Failure> {
-    ParquetFile::open(file.seekable()?).map_err(|error| damaged(file, error))
+    let seekable = file.seekable()?;
+    decoding(file, || ParquetFile::open(seekable))
 }
 
 fn open_arrow(file: &InputFile, columns: Option<Vec<usize>>) -> Result<Batches, Failure> {
     let (start, stream) = peek(file.unpacked()?, 6).map_err(|error| file.unreadable(&error))?;
-    let reader = match &start[..] {
-        b"ARROW1" => {
-            FileReader::try_new_buffered(file.seekable()?, columns).map(|reader| Box::new(reader) as Batches)
-        }
-        _ => StreamReader::try_new(BufReader::new(stream), columns).map(|reader| Box::new(reader) as Batches),
-    };
-    reader.map_err(|error| damaged(file, error))
+    if start == b"ARROW1" {
+        let seekable = file.seekable()?;
+        return Ok(Box::new(decoding(file, || FileReader::try_new_buffered(seekable, columns))?));
+    }
+    Ok(Box::new(decoding(file, || StreamReader::try_new(BufReader::new(stream), columns))?))
+}
+
+/// The decoders panic at some kinds of damage, which is still the file's fault and not worth a retry.
+fn decoding<T, E: Display>(file: &InputFile, decode: impl FnOnce() -> Result<T, E>) -> Result<T, Failure> {
+    let decoded = catch_unwind(AssertUnwindSafe(decode)).map_err(|_| damaged(file, "the decoder gave up"))?;
+    decoded.map_err(|error| damaged(file, error))
 }
 
 fn damaged(file: &InputFile, error: impl Display) -> Failure {
@@ -258,11 +264,11 @@ impl Cursor {
                 Some(file) => file,
                 none => none.insert(part.open(source.format, self.columns.clone())?),
             };
-            let Some(batch) = file.rest.take().map(Ok).or_else(|| file.batches.next()) else {
+            let next = || file.rest.take().map(Ok).or_else(|| file.batches.next()).transpose();
+            let Some(batch) = decoding(part.file, next)? else {
                 (self.part, self.file) = (self.part + 1, None);
                 continue;
             };
-            let batch = batch.map_err(|error| damaged(part.file, error))?;
             let taken = batch.num_rows().min(BLOCK_ROWS - rows);
             file.rest = (taken < batch.num_rows()).then(|| batch.slice(taken, batch.num_rows() - taken));
             for (at, (column, field)) in block.iter_mut().zip(fields).enumerate() {
@@ -308,7 +314,7 @@ impl Part<'_> {
         let shared = open.upgrade().map_or_else(|| open_parquet(self.file).map(Arc::new), Ok)?;
         *open = Arc::downgrade(&shared);
         drop(open);
-        let batches = Box::new(shared.batches(&wanted).map_err(|error| damaged(self.file, error))?);
+        let batches = Box::new(decoding(self.file, || shared.batches(&wanted))?);
         Ok(OpenPart { batches, order, rest: None, rows: 0, _shared: Some(shared) })
     }
 }

@@ -180,7 +180,7 @@ fn a_ragged_row_is_never_dropped_in_silence() {
     check(
         text,
         expect![[r#"
-        error: a.csv, line 4: the row has 2 cells, but the header has 3; the file may be cut short, or set `ragged: pad` or `ragged: skip`
+        error: a.csv, line 4: the row has only 2 of the 3 cells of the header; the file may be cut short, or set `ragged: pad` or `ragged: skip`
     "#]],
     );
     check_with(
@@ -313,7 +313,7 @@ fn names_stand_for_a_header() {
         "39,a\n",
         options,
         expect![[r#"
-        error: a.csv, line 1: the row has 2 cells, but `names` has 3; the file may be cut short, or set `ragged: pad` or `ragged: skip`
+        error: a.csv, line 1: the row has only 2 of the 3 cells of `names`; the file may be cut short, or set `ragged: pad` or `ragged: skip`
     "#]],
     );
 }

@@ -83,6 +83,25 @@ proptest! {
     }
 }
 
+proptest! {
+    #![proptest_config(config(100))]
+
+    #[test]
+    fn damage_to_a_parquet_file_is_the_files_fault(changes in vec(any::<(proptest::sample::Index, u8)>(), 1..3)) {
+        let world = World::new();
+        let rows = world.file("a.jsonl", r#"{"n": 1, "t": "a", "l": ["x"]}
+            {"x": 0.5, "t": "a", "b": true}"#);
+        let path = world.file("a.parquet", "").path;
+        let table = world.read(&[rows], &ReadOptions::default()).unwrap().table;
+        write(&table, &path, WriteOptions::for_name("a.parquet").unwrap(), &|| {}).unwrap();
+        let mut bytes = std::fs::read(path).unwrap();
+        changes.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
+        if let Err(failure) = world.read(&[world.file("a.parquet", bytes)], &ReadOptions::default()) {
+            prop_assert!(failure.message.starts_with("a.parquet"), "{}", failure);
+        }
+    }
+}
+
 #[test]
 fn formulas_are_escaped_in_csv_unless_that_is_turned_off() {
     let world = World::new();

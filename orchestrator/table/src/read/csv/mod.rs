@@ -254,7 +254,7 @@ impl<'a> Reader<'a> {
         let source = if self.request.options.names.is_some() { "`names`" } else { "the header" };
         let problem = if found < wanted {
             format!(
-                "the row has {found} cells, but {source} has {wanted}; the file may be cut short, or set `ragged: pad` or `ragged: skip`"
+                "the row has only {found} of the {wanted} cells of {source}; the file may be cut short, or set `ragged: pad` or `ragged: skip`"
             )
         } else if found <= part.targets.len() {
             "the row has a value in a column without a name; name the column, or set `ragged: skip`"
