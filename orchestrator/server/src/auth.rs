@@ -11,11 +11,12 @@ use axum::{
     http::{StatusCode, header, request::Parts},
 };
 use millrace_api::{AttemptId, Client, Role};
+use millrace_core::ids::ExecutorId;
 use millrace_db::Db;
 use sha2::{Digest as _, Sha256};
 use uuid::Uuid;
 
-use crate::{app::App, error::ApiError};
+use crate::{Owner, app::App, browser, error::ApiError};
 
 /// Executors call many times a second, so their tokens are looked up only this often. Revoking any other
 /// token takes effect at once.
@@ -25,6 +26,8 @@ const EXECUTOR_TOKEN_TTL: Duration = Duration::from_secs(1);
 pub(crate) struct Caller {
     pub(crate) name: String,
     pub(crate) role: Role,
+    /// For the owner of `millrace ui`, the executor that adopts the local runs they retry.
+    pub(crate) executor: Option<ExecutorId>,
 }
 
 macro_rules! needs_role {
@@ -55,7 +58,30 @@ impl Caller {
         (self.role != Role::Admin).then_some(&self.name)
     }
 
-    fn require(self, needed: Role) -> Result<Self, ApiError> {
+    pub(crate) async fn with_token(app: &App, secret: &str) -> Result<Self, ApiError> {
+        let hash = hash(secret);
+        if let Some(owner) = owner(app).filter(|owner| self::hash(&owner.token) == hash) {
+            return Ok(Self::local(Some(owner.executor)));
+        }
+        let recent = || app.recent_tokens.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((caller, _)) = recent().get(&hash).filter(|(_, seen)| seen.elapsed() < EXECUTOR_TOKEN_TTL)
+        {
+            return Ok(caller.clone());
+        }
+        let found = app.db.find_token(&hash).await?;
+        let (name, role) = found.ok_or_else(|| unauthorized("the token is unknown or has been revoked"))?;
+        let caller = Self { name, role, executor: None };
+        if role == Role::Executor {
+            recent().insert(hash, (caller.clone(), Instant::now()));
+        }
+        Ok(caller)
+    }
+
+    fn local(executor: Option<ExecutorId>) -> Self {
+        Self { name: "local".to_owned(), role: Role::Admin, executor }
+    }
+
+    pub(crate) fn require(self, needed: Role) -> Result<Self, ApiError> {
         if self.role.covers(needed) {
             return Ok(self);
         }
@@ -70,25 +96,22 @@ impl FromRequestParts<App> for Caller {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
-        if app.trusted || app.shared.as_ref().is_some_and(|shared| !shared.require_tokens) {
-            return Ok(Self { name: "local".to_owned(), role: Role::Admin });
+        if app.trusted {
+            return Ok(Self::local(None));
         }
-        let secret = bearer(parts).ok_or_else(|| {
+        if app.shared.as_ref().is_some_and(|shared| !shared.require_tokens) {
+            browser::check_loopback_host(&parts.headers)?;
+            browser::check_origin(&parts.method, &parts.headers)?;
+            return Ok(Self::local(None));
+        }
+        if let Some(secret) = bearer(parts) {
+            return Self::with_token(app, secret).await;
+        }
+        let secret = browser::cookie(app, &parts.headers).ok_or_else(|| {
             unauthorized("send a token as `Authorization: Bearer …`, or set MILLRACE_TOKEN")
         })?;
-        let hash = hash(secret);
-        let recent = || app.recent_tokens.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((caller, _)) = recent().get(&hash).filter(|(_, seen)| seen.elapsed() < EXECUTOR_TOKEN_TTL)
-        {
-            return Ok(caller.clone());
-        }
-        let found = app.db.find_token(&hash).await?;
-        let (name, role) = found.ok_or_else(|| unauthorized("the token is unknown or has been revoked"))?;
-        let caller = Self { name, role };
-        if role == Role::Executor {
-            recent().insert(hash, (caller.clone(), Instant::now()));
-        }
-        Ok(caller)
+        browser::check_origin(&parts.method, &parts.headers)?;
+        Self::with_token(app, secret).await
     }
 }
 
@@ -109,6 +132,12 @@ pub(crate) fn new_secret() -> (String, String) {
     (secret, hash)
 }
 
+/// The owner's token in return for their launch code, once. Anything else is returned as it is.
+pub(crate) fn redeem<'a>(app: &'a App, secret: &'a str) -> &'a str {
+    let owner = owner(app).filter(|owner| hash(&owner.launch_code) == hash(secret) && owner.launch());
+    owner.map_or(secret, |owner| &owner.token)
+}
+
 /// Makes the admin token, if the database has never had a token.
 pub(crate) async fn first_token(db: &Db) -> Result<Option<String>, millrace_db::Error> {
     let (secret, hash) = new_secret();
@@ -121,6 +150,10 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
 
 pub(crate) fn unauthorized(detail: &str) -> ApiError {
     ApiError::new(StatusCode::UNAUTHORIZED, detail)
+}
+
+fn owner(app: &App) -> Option<&Owner> {
+    app.shared.as_ref()?.owner.as_ref()
 }
 
 fn hash(secret: &str) -> String {

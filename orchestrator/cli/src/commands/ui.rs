@@ -1,0 +1,104 @@
+use std::{
+    net::{Ipv4Addr, SocketAddr, TcpListener},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result};
+use millrace_api::ExecutorId;
+use millrace_server::{DEFAULT_LEASE, Owner, Shared};
+
+use super::executor::work_until_interrupted;
+use crate::{
+    home::variable,
+    machine::{Capacity, Policy},
+    output::{note, print},
+    session::Session,
+    signals::Interrupts,
+};
+
+/// Beside a server's 7878. A steady port keeps bookmarks and the chosen theme.
+const USUAL_PORT: u16 = 7879;
+
+/// Open the web UI on local state, signed in
+///
+/// It listens on the loopback address until interrupted, and runs what is submitted or retried in the browser.
+/// Unless --data-root is given, paths in a submitted pipeline lie under the working directory. It fires no schedule.
+/// With MILLRACE_SERVER set, it only opens that server's address.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  millrace ui
+  millrace ui --no-open --port 8000")]
+pub(crate) struct Args {
+    /// The port to listen on [default: 7879, or any if that is taken]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// Only print the address; otherwise $BROWSER or xdg-open opens it
+    #[arg(long)]
+    no_open: bool,
+    #[command(flatten)]
+    policy: Policy,
+    #[command(flatten)]
+    capacity: Capacity,
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    if let Some(servers) = variable("MILLRACE_SERVER") {
+        crate::session::remote_client()?;
+        let url = servers.split(',').next().unwrap_or_default().trim();
+        args.open(url);
+        return print(url);
+    }
+    let address = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    let free_port = || TcpListener::bind(address(USUAL_PORT)).map_or(0, |_| USUAL_PORT);
+    let data_root = Some(args.policy.data_root()?.map_or_else(std::env::current_dir, Ok)?);
+    let owner = Owner::new(ExecutorId(uuid::Uuid::new_v4()));
+    let shared = Shared {
+        listen: address(args.port.unwrap_or_else(free_port)),
+        tls: None,
+        lease: DEFAULT_LEASE,
+        data_root: data_root.clone(),
+        require_tokens: true,
+        webhook_hosts: Vec::new(),
+        webhook_secret: None,
+        retention: None,
+        owner: Some(owner.clone()),
+    };
+    let serve = async |Session { client, home, inside }: &Session| {
+        let interrupts = Interrupts::catch()?;
+        let inside = inside.as_ref().context("the server did not start")?;
+        let url = inside.server.url().context("the server has no address")?;
+
+        // One executor for what is submitted, and one that may do what `millrace run` may, for its runs.
+        let mut for_submitted = args.policy.shared_executor(&args.capacity, client, home)?;
+        for_submitted.data_root = data_root;
+        let mut for_adopted = args.capacity.private_executor(client, home);
+        for_adopted.id = owner.executor;
+        let lock = inside.owners.register(&owner.executor.to_string())?;
+
+        // A browser never sends the part after `#`, so no log holds it.
+        print(format!("{url}/#token={}", owner.token))?;
+        note("the address above signs you in; press Ctrl-C to stop");
+        args.open(&format!("{url}/#token={}", owner.launch_code));
+        work_until_interrupted(vec![for_submitted, for_adopted], interrupts).await?;
+        lock.forget();
+        Ok(())
+    };
+    Session::start(Some(shared)).await?.run(serve).await
+}
+
+impl Args {
+    fn open(&self, url: &str) {
+        if self.no_open {
+            return;
+        }
+        let program = variable("BROWSER").unwrap_or_else(|| "xdg-open".to_owned());
+        let mut command = Command::new(&program);
+        command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        // In a group of its own, Ctrl-C does not close the browser.
+        match std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn() {
+            Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
+            Err(error) => note(format!("could not start {program} ({error}); open the address yourself")),
+        }
+    }
+}

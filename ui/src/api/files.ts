@@ -1,0 +1,50 @@
+import { useQuery, type UseQueryResult } from "@tanstack/react-query";
+import { api, ApiError, unwrap } from "./client";
+import type { TablePreview } from "./types";
+
+/** Stores a file and gives its digest. `fetch` cannot report an upload's progress. */
+export function upload(file: Blob, onProgress?: (share: number) => void): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open("POST", "/api/v1/artifacts");
+    request.setRequestHeader("Content-Type", "application/octet-stream");
+    request.responseType = "json";
+    request.upload.onprogress = (event) => onProgress?.(event.loaded / (event.total || 1));
+    request.onerror = () => reject(new ApiError(0, "the upload broke off"));
+    request.onload = () => {
+      if (request.status === 201) resolve((request.response as { digest: string }).digest);
+      else reject(ApiError.from(request.status, request.response));
+    };
+    request.send(file);
+  });
+}
+
+export const EXAMPLE_DATA = "flights.csv.gz";
+
+/** The example that the server carries, with its data uploaded. */
+export async function loadExample(): Promise<{ source: string; digest: string }> {
+  const get = async (name: string): Promise<Response> => {
+    const reply = await fetch(`/example/${name}`);
+    if (!reply.ok) throw new ApiError(reply.status, "the example could not be loaded");
+    return reply;
+  };
+  const [pipeline, data] = await Promise.all([get("pipeline.yaml"), get(EXAMPLE_DATA)]);
+  return { source: await pipeline.text(), digest: await upload(await data.blob()) };
+}
+
+export function usePreview(digest: string): UseQueryResult<TablePreview> {
+  return useQuery({
+    queryKey: ["preview", digest],
+    queryFn: () => unwrap(api.GET("/api/v1/artifacts/{digest}/preview", { params: { path: { digest } } })),
+    staleTime: Infinity,
+  });
+}
+
+/** A stored JSON document. */
+export function useDocument(digest: string): UseQueryResult<unknown> {
+  return useQuery({
+    queryKey: ["document", digest],
+    queryFn: () => unwrap<unknown>(api.GET("/api/v1/artifacts/{digest}", { params: { path: { digest } } })),
+    staleTime: Infinity,
+  });
+}

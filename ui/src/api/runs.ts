@@ -1,0 +1,96 @@
+import {
+  keepPreviousData,
+  useMutation,
+  useQuery,
+  type UseMutationResult,
+  type UseQueryResult,
+} from "@tanstack/react-query";
+import { useLocation } from "wouter";
+import { runLink } from "../lib/links";
+import { allPages, api, queryClient, unwrap } from "./client";
+import type { components } from "./schema";
+import { isLive, type Attempt, type Output, type Run, type Task, type TaskStatus } from "./types";
+
+const LARGEST_PAGE = 10_000;
+
+/** Twice a second for what is small, and less often as it grows. */
+function pace(items: number): number {
+  return 500 + items / 2;
+}
+
+export function useRun(id: string): UseQueryResult<Run> {
+  return useQuery({
+    queryKey: ["run", id],
+    queryFn: ({ signal }) => unwrap(api.GET("/api/v1/runs/{id}", { params: { path: { id } }, signal })),
+    enabled: id !== "",
+    // An ended run comes alive again when someone retries it.
+    refetchInterval: ({ state: { data } }) =>
+      data ? (isLive(data.state) ? pace(Object.keys(data.steps).length) : 5000) : false,
+  });
+}
+
+export function useSource(id: string): UseQueryResult<components["schemas"]["RunSource"]> {
+  return useQuery({
+    queryKey: ["source", id],
+    queryFn: () => unwrap(api.GET("/api/v1/runs/{id}/source", { params: { path: { id } } })),
+    staleTime: Infinity,
+  });
+}
+
+/** Options for what changes only while a run or step is live. Its state in the key forces a last look at the end. */
+function following<T>(
+  key: unknown[],
+  status: Pick<TaskStatus, "state" | "seconds">,
+  read: (signal: AbortSignal) => Promise<T[]>,
+) {
+  const live = isLive(status.state);
+  return {
+    queryKey: [...key, live || status.seconds],
+    queryFn: ({ signal }: { signal: AbortSignal }) => read(signal),
+    placeholderData: keepPreviousData,
+    staleTime: live ? 0 : Infinity,
+    refetchInterval: (query: { state: { data?: T[] } }) => live && 500 + pace(query.state.data?.length ?? 0),
+  };
+}
+
+export function useTasks(run: Run, step: string, status: TaskStatus): UseQueryResult<Task[]> {
+  const read = (signal: AbortSignal): Promise<Task[]> =>
+    allPages((cursor) => {
+      const params = { path: { id: run.id }, query: { step, cursor, limit: LARGEST_PAGE } };
+      return unwrap(api.GET("/api/v1/runs/{id}/tasks", { params, signal }));
+    });
+  return useQuery(following(["tasks", run.id, step], status, read));
+}
+
+export function useAttempts(run: Run, step?: string, item?: number): UseQueryResult<Attempt[]> {
+  const read = (signal: AbortSignal): Promise<Attempt[]> =>
+    allPages((cursor) => {
+      const params = { path: { id: run.id }, query: { step, item, cursor, limit: LARGEST_PAGE } };
+      return unwrap(api.GET("/api/v1/runs/{id}/attempts", { params, signal }));
+    });
+  return useQuery(following(["attempts", run.id, step, item], run, read));
+}
+
+/** Only for a step or task that has succeeded. */
+export function useOutput(id: string, step: string | undefined, item?: number): UseQueryResult<Output> {
+  const params = { path: { id, step: step ?? "" }, query: { item } };
+  return useQuery({
+    queryKey: ["output", id, step, item],
+    queryFn: () => unwrap(api.GET("/api/v1/runs/{id}/steps/{step}/output", { params })),
+    enabled: step !== undefined,
+  });
+}
+
+/** An action that answers with a run, which is then shown. */
+export function useRunAction<T = void>(act: (input: T) => Promise<Run>): UseMutationResult<Run, Error, T> {
+  const [location, navigate] = useLocation();
+  return useMutation({
+    mutationFn: act,
+    onSuccess: async (run) => {
+      // A look that began before the action must not overwrite its answer.
+      await queryClient.cancelQueries({ queryKey: ["run", run.id] });
+      queryClient.setQueryData(["run", run.id], run);
+      if (location !== runLink(run.id)) navigate(runLink(run.id));
+    },
+  });
+}

@@ -1,0 +1,36 @@
+import type { components } from "./schema";
+
+type Schemas = components["schemas"];
+
+export type Attempt = Schemas["Attempt"];
+export type Diagnostic = Schemas["Diagnostic"];
+export type Executor = Schemas["ExecutorStatus"];
+export type Failure = Schemas["Failure"];
+export type FailureReport = Schemas["FailureReport"];
+export type LogLine = Schemas["LogLine"];
+export type ModelVersion = Schemas["ModelVersion"];
+export type Outline = Schemas["PipelineOutline"];
+export type Output = Schemas["Output"];
+export type Pipeline = Schemas["Pipeline"];
+export type Plugin = Schemas["Plugin"];
+export type Problem = Schemas["Problem"];
+export type Progress = Schemas["Progress"];
+export type Run = Schemas["Run"];
+export type RunState = Schemas["RunState"];
+export type RunSummary = Schemas["RunSummary"];
+export type Session = Schemas["Session"];
+export type Step = Schemas["Step"];
+export type StepState = Schemas["StepState"];
+export type Submission = Schemas["Submission"];
+export type SweepCounts = Schemas["SweepCounts"];
+export type TablePreview = Schemas["TablePreview"];
+export type Task = Schemas["Task"];
+export type TaskStatus = Schemas["TaskStatus"];
+export type Upload = Schemas["Upload"];
+
+export type Options = Record<string, unknown>;
+export type Metrics = Record<string, number | null>;
+
+export function isLive(state: StepState): boolean {
+  return state === "waiting" || state === "queued" || state === "running";
+}

@@ -1,0 +1,65 @@
+import type { ReactNode } from "react";
+import type { Options } from "../api/types";
+import { plain } from "../lib/format";
+
+/** What has been typed, by parameter. */
+export type Typed = Record<string, string>;
+
+/** The parameters that differ from `defaults`. Text stays text where the default is text, so `1.10` keeps its zero. */
+export function changedParams(defaults: Options, typed: Typed): Options {
+  const changed = Object.entries(typed).filter(
+    ([name, text]) => Object.hasOwn(defaults, name) && text !== plain(defaults[name]),
+  );
+  return Object.fromEntries(
+    changed.map(([name, text]) => [name, typeof defaults[name] === "string" ? text : parse(text)]),
+  );
+}
+
+/** What is no JSON goes as text, for the server to say what it expected. */
+function parse(text: string): unknown {
+  try {
+    const value: unknown = JSON.parse(text);
+    // Rounding a long id in silence would be worse than a refusal.
+    return /^\s*-?\d+\s*$/.test(text) && !Number.isSafeInteger(value) ? text : value;
+  } catch {
+    return text;
+  }
+}
+
+export function ParamFields({
+  defaults,
+  typed,
+  onChange,
+}: {
+  defaults: Options;
+  typed: Typed;
+  onChange: (typed: Typed) => void;
+}): ReactNode {
+  const entries = Object.entries(defaults);
+  if (entries.length === 0) return <p className="muted">This pipeline has no parameters.</p>;
+  return (
+    <div className="fields">
+      {entries.map(([name, fallback]) => {
+        const value = Object.hasOwn(typed, name) ? typed[name] : plain(fallback);
+        const field = {
+          value,
+          className: value === plain(fallback) ? "mono" : "mono changed",
+          onChange: (event: { target: { value: string } }) => onChange({ ...typed, [name]: event.target.value }),
+        };
+        return (
+          <label key={name}>
+            <span>{name}</span>
+            {typeof fallback === "boolean" ? (
+              <select {...field}>
+                <option>true</option>
+                <option>false</option>
+              </select>
+            ) : (
+              <input {...field} spellCheck={false} />
+            )}
+          </label>
+        );
+      })}
+    </div>
+  );
+}

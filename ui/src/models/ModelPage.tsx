@@ -1,0 +1,191 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { ArrowUpFromLine } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { Link } from "wouter";
+import { api, queryClient, unwrap } from "../api/client";
+import { useCanOperate } from "../api/session";
+import type { ModelVersion } from "../api/types";
+import { Exports } from "../components/Controls";
+import { Dialog } from "../components/Dialog";
+import { Empty, Loaded } from "../components/Feedback";
+import { Page, Section } from "../components/Page";
+import { LongTable, Table, type Column } from "../components/Table";
+import { Digest, Facts, Pairs, When } from "../components/Values";
+import { figure, keysOf, short } from "../lib/format";
+import { modelLink, runLink, useParam } from "../lib/links";
+
+export function ModelPage({ name }: { name: string }): ReactNode {
+  const [wanted] = useParam("version");
+  const query = useQuery({
+    queryKey: ["model", name],
+    queryFn: () => unwrap(api.GET("/api/v1/models/{ref}/versions", { params: { path: { ref: name } } })),
+    refetchInterval: ({ state }) => !state.error && 5000,
+  });
+  return (
+    <Page title={name} parent={{ label: "Models", href: "/models" }}>
+      <Loaded query={query}>
+        {(versions) => {
+          const shown = wanted ? versions.find(({ version }) => String(version) === wanted) : versions[0];
+          return (
+            <>
+              <LongTable
+                label="Versions"
+                columns={columnsOf(versions)}
+                rows={versions}
+                rowKey={({ version }) => version}
+                isMarked={(version) => version === shown}
+              />
+              {shown ? (
+                <Version model={shown} versions={versions} />
+              ) : (
+                <Empty title={`There is no version ${wanted}`} />
+              )}
+            </>
+          );
+        }}
+      </Loaded>
+    </Page>
+  );
+}
+
+function columnsOf(versions: ModelVersion[]): Column<ModelVersion>[] {
+  return [
+    {
+      title: "Version",
+      width: 110,
+      cell: ({ name, version }) => (
+        <Link href={modelLink(name, version)}>
+          <strong>Version {version}</strong>
+        </Link>
+      ),
+    },
+    {
+      title: "Aliases",
+      cell: ({ aliases }) =>
+        aliases.map((alias) => (
+          <span key={alias}>
+            <span className="tag accent">{alias}</span>{" "}
+          </span>
+        )),
+    },
+    ...keysOf(versions.map(({ metrics }) => metrics)).map((name): Column<ModelVersion> => ({
+      id: `metric ${name}`,
+      title: name,
+      width: 96,
+      numeric: true,
+      cell: ({ metrics }) => figure(metrics[name]),
+    })),
+    { title: "Registered", width: 150, cell: ({ created_at }) => <When instant={created_at} /> },
+  ];
+}
+
+function Version({ model, versions }: { model: ModelVersion; versions: ModelVersion[] }): ReactNode {
+  const { name, version, digest, lineage } = model;
+  const [isPromoting, setPromoting] = useState(false);
+  const canOperate = useCanOperate();
+  const actions = (
+    <>
+      <Exports
+        kind="model"
+        digest={digest}
+        name={`${name}-${version}`}
+        hasTrees={lineage.steps.some(({ uses }) => uses === "gbdt")}
+      />
+      {canOperate && (
+        <button className="primary" onClick={() => setPromoting(true)}>
+          <ArrowUpFromLine /> Promote…
+        </button>
+      )}
+    </>
+  );
+  return (
+    <Section title={`Lineage of version ${version}`} actions={actions}>
+      <div className="card padded">
+        <Facts
+          facts={[
+            [
+              "Run",
+              <Link href={runLink(lineage.run)}>
+                {lineage.pipeline} <code>{short(lineage.run)}</code>
+              </Link>,
+            ],
+            ["Parameters", <Pairs values={lineage.params} />],
+            ["Digest", <code>{digest}</code>],
+          ]}
+        />
+      </div>
+      <Table
+        label="Lineage"
+        rows={lineage.steps}
+        columns={[
+          {
+            title: "Step",
+            width: 140,
+            cell: (step) => <Link href={runLink(lineage.run, { step: step.name })}>{step.name}</Link>,
+          },
+          {
+            title: "Uses",
+            width: 200,
+            cell: ({ uses, plugin }) => (
+              <>
+                {uses} {plugin && <Digest digest={plugin} />}
+              </>
+            ),
+          },
+          { title: "Options", cell: ({ options }) => <Pairs values={options} /> },
+          { title: "Output", width: 110, cell: (step) => step.digest && <Digest digest={step.digest} /> },
+        ]}
+      />
+      {isPromoting && <Promote model={model} versions={versions} onClose={() => setPromoting(false)} />}
+    </Section>
+  );
+}
+
+function Promote({
+  model: { name, version },
+  versions,
+  onClose,
+}: {
+  model: ModelVersion;
+  versions: ModelVersion[];
+  onClose: () => void;
+}): ReactNode {
+  const [alias, setAlias] = useState("production");
+  const holder = versions.find(({ aliases }) => aliases.includes(alias));
+  const promote = useMutation({
+    mutationFn: () =>
+      unwrap(
+        api.PUT("/api/v1/models/{ref}/aliases/{alias}", { params: { path: { ref: name, alias } }, body: { version } }),
+      ),
+    onSuccess: () => queryClient.invalidateQueries({ queryKey: ["model", name] }).then(onClose),
+  });
+  return (
+    <Dialog
+      title={`Promote version ${version}`}
+      onClose={onClose}
+      action={{ label: "Promote", status: promote, run: () => promote.mutate() }}
+    >
+      <div className="fields">
+        <label>
+          <span>Alias</span>
+          <input required list="aliases" value={alias} onChange={({ target }) => setAlias(target.value)} />
+        </label>
+      </div>
+      <datalist id="aliases">
+        {versions
+          .flatMap(({ aliases }) => aliases)
+          .map((known) => (
+            <option key={known} value={known} />
+          ))}
+      </datalist>
+      <p className="muted">
+        Whatever uses{" "}
+        <code>
+          {name}@{alias}
+        </code>{" "}
+        gets version {version} from now on
+        {holder && holder.version !== version && `, in place of version ${holder.version}`}.
+      </p>
+    </Dialog>
+  );
+}

@@ -1,0 +1,140 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { CalendarClock, CalendarRange, Pause, Pencil, Play, Trash2 } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { Link, useLocation } from "wouter";
+import { api, queryClient, unwrap } from "../api/client";
+import { useRunAction } from "../api/runs";
+import type { Pipeline } from "../api/types";
+import { IconButton } from "../components/Controls";
+import { Dialog } from "../components/Dialog";
+import { Loaded, Notice, Refusal } from "../components/Feedback";
+import { changedParams, ParamFields, type Typed } from "../components/Params";
+import { count, counted } from "../lib/format";
+import { link } from "../lib/links";
+
+interface AskProps {
+  pipeline: Pipeline;
+  onClose: () => void;
+}
+
+const DIALOGS = { start: Start, backfill: Backfill, remove: Remove };
+
+export function PipelineActions({ pipeline }: { pipeline: Pipeline }): ReactNode {
+  const { name, paused, schedule } = pipeline;
+  const [asking, setAsking] = useState<keyof typeof DIALOGS>();
+  const toggle = useMutation({
+    mutationFn: () =>
+      unwrap(api.POST(`/api/v1/pipelines/{name}/${paused ? "resume" : "pause"}`, { params: { path: { name } } })),
+    onSuccess: (changed) => queryClient.setQueryData(["pipeline", name], changed),
+  });
+  const Ask = asking && DIALOGS[asking];
+  return (
+    <>
+      <Refusal error={toggle.error} />
+      <IconButton label="Remove the pipeline" onClick={() => setAsking("remove")}>
+        <Trash2 />
+      </IconButton>
+      <Link className="button" href={link("/submit", { pipeline: name })}>
+        <Pencil /> Edit
+      </Link>
+      {schedule && (
+        <button onClick={() => setAsking("backfill")}>
+          <CalendarRange /> Backfill…
+        </button>
+      )}
+      {schedule && (
+        <button onClick={() => toggle.mutate()}>
+          {paused ? (
+            <>
+              <CalendarClock /> Resume
+            </>
+          ) : (
+            <>
+              <Pause /> Pause
+            </>
+          )}
+        </button>
+      )}
+      <button className="primary" onClick={() => setAsking("start")}>
+        <Play /> Run now…
+      </button>
+      {Ask && <Ask pipeline={pipeline} onClose={() => setAsking(undefined)} />}
+    </>
+  );
+}
+
+function Start({ pipeline: { name, source, params: saved }, onClose }: AskProps): ReactNode {
+  const [typed, setTyped] = useState<Typed>({});
+  const outline = useQuery({
+    queryKey: ["outline", source],
+    queryFn: () => unwrap(api.POST("/api/v1/outline", { body: { pipeline: source } })),
+  });
+  const defaults = { ...outline.data?.defaults, ...saved };
+  const start = useRunAction(() =>
+    unwrap(
+      api.POST("/api/v1/pipelines/{name}/runs", {
+        params: { path: { name } },
+        body: { params: changedParams(defaults, typed) },
+      }),
+    ),
+  );
+  return (
+    <Dialog title={`Run ${name}`} onClose={onClose} action={{ label: "Run", status: start, run: () => start.mutate() }}>
+      <Loaded query={outline}>{() => <ParamFields defaults={defaults} typed={typed} onChange={setTyped} />}</Loaded>
+    </Dialog>
+  );
+}
+
+function Backfill({ pipeline: { name }, onClose }: AskProps): ReactNode {
+  const [span, setSpan] = useState({ from: "", to: "" });
+  const backfill = useMutation({
+    mutationFn: () => {
+      const body = { from: new Date(span.from).toISOString(), to: new Date(span.to).toISOString() };
+      return unwrap(api.POST("/api/v1/pipelines/{name}/backfill", { params: { path: { name } }, body }));
+    },
+  });
+  return (
+    <Dialog
+      title="Backfill"
+      onClose={onClose}
+      action={{ label: "Start the runs", status: backfill, run: () => backfill.mutate() }}
+    >
+      <p className="muted">Starts a run for each tick in the span that has none. Times are in your time zone.</p>
+      <div className="fields">
+        {(["from", "to"] as const).map((end) => (
+          <label key={end}>
+            <span>{end === "from" ? "From" : "To"}</span>
+            <input
+              type="datetime-local"
+              required
+              value={span[end]}
+              onChange={({ target }) => setSpan({ ...span, [end]: target.value })}
+            />
+          </label>
+        ))}
+      </div>
+      {backfill.data && (
+        <Notice tone="info">
+          Started {counted(backfill.data.runs.length, "run")}; {count(backfill.data.existing)} existed already.
+        </Notice>
+      )}
+    </Dialog>
+  );
+}
+
+function Remove({ pipeline: { name }, onClose }: AskProps): ReactNode {
+  const [, navigate] = useLocation();
+  const remove = useMutation({
+    mutationFn: () => unwrap(api.DELETE("/api/v1/pipelines/{name}", { params: { path: { name } } })),
+    onSuccess: () => navigate("/pipelines"),
+  });
+  return (
+    <Dialog
+      title={`Remove ${name}?`}
+      onClose={onClose}
+      action={{ label: "Remove", dangerous: true, status: remove, run: () => remove.mutate() }}
+    >
+      <p>Its schedule stops. Its runs stay.</p>
+    </Dialog>
+  );
+}

@@ -1,0 +1,48 @@
+import type { ReactNode } from "react";
+import type { Failure, FailureReport } from "../api/types";
+import { Notice } from "../components/Feedback";
+import { Section } from "../components/Page";
+import { Text } from "../components/Values";
+
+const TITLES: Record<Failure["kind"], string> = {
+  bad_input: "Bad input",
+  error: "Failed",
+  crash: "Crashed",
+  timeout: "Timed out",
+  stall: "Stalled",
+  out_of_memory: "Out of memory",
+  corrupt: "Damaged data",
+  executor_lost: "Executor lost",
+  rejected: "Rejected",
+  cancelled: "Cancelled",
+};
+
+export function FailureView({
+  failure,
+  isEarlier,
+}: {
+  failure: Failure & Partial<FailureReport>;
+  isEarlier?: boolean;
+}): ReactNode {
+  const { kind, message, detail, executor, first_cause, log_tail } = failure;
+  const title = `${isEarlier ? "The attempt before: " : ""}${TITLES[kind]}${executor ? ` on ${executor}` : ""}`;
+  const evidence = kind === "timeout" || kind === "stall" ? "Where it was stuck" : "Detail";
+  return (
+    <>
+      <Notice tone={isEarlier ? "warn" : "bad"} title={title}>
+        {message}
+        {first_cause && first_cause.message !== message && <p>It first failed with: {first_cause.message}</p>}
+      </Notice>
+      {detail && (
+        <Section title={evidence}>
+          <Text label={evidence}>{detail}</Text>
+        </Section>
+      )}
+      {log_tail && log_tail.length > 0 && (
+        <Section title="Last lines of its log">
+          <Text label="Last lines of its log">{log_tail.join("\n")}</Text>
+        </Section>
+      )}
+    </>
+  );
+}
