@@ -6,6 +6,7 @@ pub mod condition;
 pub mod cron;
 pub mod engine;
 pub mod ids;
+pub mod output_limits;
 pub mod pipeline;
 pub mod plan;
 pub mod server_steps;

@@ -12,10 +12,6 @@ use crate::connection::{Connection, Error, decode, within};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(3);
 
-/// Set on each connection. A server that is paused while it holds the engine's lock must not stop the others
-/// for long, and no statement runs long enough to gain from being compiled.
-const SETTINGS: &str = "set idle_in_transaction_session_timeout = '5s'; set jit = off; set timezone = 'UTC'";
-
 pub(crate) struct Hosts {
     candidates: Vec<PgConnectOptions>,
     /// The one that was the primary last time.
@@ -65,7 +61,7 @@ async fn connect_to_primary(options: &PgConnectOptions) -> Result<Connection, Er
     if decode::<bool>(connection.rows(statement!("connection/is_primary")).await?)? != [true] {
         return Err(Error::Unavailable("it is a standby".to_owned()));
     }
-    connection.script(SETTINGS).await?;
+    connection.script(sql!("connection/settings")).await?;
     Ok(connection)
 }
 

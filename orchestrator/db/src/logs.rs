@@ -76,6 +76,8 @@ impl Db {
     ) -> Result<(Vec<LogLine>, bool), Error> {
         let backward = filter.tail.unwrap_or(false);
         let search = filter.search.as_ref().map(|search| search.to_lowercase());
+        // Whether Postgres knows the case of other letters depends on its locale.
+        let prefilter = search.as_deref().filter(|search| search.is_ascii());
         let (mut after, mut before) = (filter.after.unwrap_or(0), filter.before.unwrap_or(u64::MAX));
         let (mut found, mut bytes, mut chunks_at_once) = (Vec::new(), 0, 4);
         let complete = 'reading: loop {
@@ -83,7 +85,7 @@ impl Db {
             let statement = if backward { statement!("logs/backward") } else { statement!("logs/forward") };
             let statement = statement.bind(run.0).bind(signed(after)).bind(signed(before)).bind(&filter.step);
             let statement =
-                statement.bind(filter.item.map(i64::from)).bind(&search).bind(chunks_at_once as i64);
+                statement.bind(filter.item.map(i64::from)).bind(prefilter).bind(chunks_at_once as i64);
             let chunks: Vec<Chunk> = self.all(statement.slow()).await?;
             for chunk in &chunks {
                 let mut lines: Vec<_> =

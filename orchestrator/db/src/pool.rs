@@ -30,6 +30,8 @@ pub(crate) struct Pool {
     pub(crate) hosts: Arc<Hosts>,
     idle: Arc<Mutex<Vec<Connection>>>,
     permits: Arc<Semaphore>,
+    /// Plan each statement once. The engine's take longer to plan than to run, and have only one good plan.
+    plans_once: bool,
 }
 
 /// A connection on loan. Unless it is [given back](Loan::give_back) it is closed, which rolls back.
@@ -47,8 +49,13 @@ impl Db {
             hosts: hosts.clone(),
             idle: Arc::default(),
             permits: Arc::new(Semaphore::new(size)),
+            plans_once: false,
         };
-        let db = Self { general: pool(GENERAL_CONNECTIONS), engine: pool(1), heartbeats: pool(1) };
+        let db = Self {
+            general: pool(GENERAL_CONNECTIONS),
+            engine: Pool { plans_once: true, ..pool(1) },
+            heartbeats: pool(1),
+        };
         if !migrate::is_current(&db).await? {
             migrate::run(hosts.connect().await?).await?;
         }
@@ -117,6 +124,9 @@ impl Pool {
             }
         }
         let mut connection = self.hosts.connect().await?;
+        if self.plans_once {
+            connection.script("set plan_cache_mode = force_generic_plan").await?;
+        }
         let rows = connection.rows(statement).await?;
         Ok(Started { loan: Loan { connection, pool: self.clone(), _permit: permit }, rows })
     }

@@ -8,6 +8,7 @@ use axum::{
 };
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use millrace_api::Endpoint;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::net::{TcpSocket, TcpStream, UnixListener, UnixStream};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
@@ -31,6 +32,10 @@ pub(crate) fn private(app: &App, tasks: &TaskTracker) -> Result<Endpoint, StartE
 
 /// Returns the URL.
 pub(crate) async fn public(app: &App, shared: &Shared, tasks: &TaskTracker) -> Result<String, StartError> {
+    // The usual soft limit of 1,024 files is less than a burst of clients or a fleet of executors needs.
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+
     let bind = |address: SocketAddr| {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;

@@ -12,9 +12,8 @@ use std::{
 
 use millrace_api::{CheckpointPointer, Client, Outcome, ServerObjects};
 use millrace_artifacts::{Folder, Mirror};
-use millrace_step::{
-    Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Level, Output, Progress, StepRunner,
-};
+use millrace_core::output_limits;
+use millrace_step::{Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Level, Progress, StepRunner};
 
 use crate::{link::Link, protocol::Job};
 
@@ -76,12 +75,7 @@ impl Attempt {
         }
 
         let output = steps.run(&self.job.assignment.invocation, &(self.clone() as Arc<dyn Context>))?;
-        if output.json.as_ref().is_some_and(|json| json.to_string().len() > Output::MAX_JSON_BYTES) {
-            return Err(Failure::bad_input(format!(
-                "the step's JSON output is over {} MiB",
-                Output::MAX_JSON_BYTES >> 20
-            )));
-        }
+        output_limits::check(&output)?;
         hashed.map(|hashed| hashed.check_unchanged()).transpose()?;
         self.blobs.flush()?;
         Ok(Outcome::Succeeded { output: output.into(), fingerprint, cached: false })

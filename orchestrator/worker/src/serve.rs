@@ -8,7 +8,7 @@ use std::{
     panic::{self, AssertUnwindSafe},
     path::{Path, PathBuf},
     process::ExitCode,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, LazyLock, Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -31,6 +31,9 @@ const MAX_RESULT_BYTES: usize = 12 << 20;
 
 /// As much as the main thread has, which is one of the pool.
 const STACK_BYTES: usize = 8 << 20;
+
+static PROFILES: LazyLock<bool> =
+    LazyLock::new(|| !std::env::var("MILLRACE_PROFILES").is_ok_and(|value| value == "off"));
 
 /// The first panic of the current request, on whichever thread.
 static PANIC: Mutex<Option<Failure>> = Mutex::new(None);
@@ -95,14 +98,15 @@ impl<S: StepRunner + Scorer + Describer> Worker<S> {
         let started = Instant::now();
         *SCRATCH.lock().unwrap_or_else(PoisonError::into_inner) = Some(job.scratch.clone());
         // A command's time passes in other processes.
-        let is_command = matches!(&job.assignment.invocation.implementation, Implementation::Builtin(name) if name == "exec");
-        let recording = (!is_command).then(Recording::start);
+        let is_command =
+            job.assignment.invocation.implementation == Implementation::Builtin("exec".to_owned());
+        let recording = (*PROFILES && !is_command).then(Recording::start);
         let outcome = self.store(&job.site.store).and_then(|store| {
             let pool = pool(&mut self.pool, job.threads)?;
             catching(|| pool.install(|| attempt::run(&*self.steps, job, store, self.link.clone())))
         });
-        let profile =
-            recording.map_or_else(|| Profile::of_wait("[command]", started.elapsed()), Recording::finish);
+        let of_command = || Profile::of_wait("[command]", started.elapsed()).filter(|_| is_command);
+        let profile = recording.map_or_else(of_command, Recording::finish);
         if let Some(profile) = profile {
             self.link.send(&Reply::Profile(profile.folded()));
         }
@@ -147,6 +151,8 @@ fn detach() -> io::Result<(UnixStream, UnixStream)> {
     socket.local_addr()?;
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     rustix::process::setsid()?;
+    // Started through /proc/self/exe, it would show in `top` as `exe`.
+    rustix::thread::set_name(c"millrace-worker")?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     // When memory runs out, the kernel should take a worker rather than the executor.
     let _ = fs::write("/proc/self/oom_score_adj", "500");

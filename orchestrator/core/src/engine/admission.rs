@@ -9,7 +9,7 @@ use millrace_step::{
 
 use super::{Run, TaskAt, TaskState, Verdict};
 use crate::{
-    cache_key,
+    cache_key, output_limits,
     plan::{Action, EdgeKind, Work},
     server_steps::{Gate, LoadModel, ModelRef, PickBest, Register, ServerStep, parse},
 };
@@ -200,7 +200,7 @@ impl Run {
         let task = self.task_mut(at);
         task.attempts += 1;
         task.started_at.get_or_insert(now);
-        match result {
+        match result.and_then(|output| output_limits::check(&output).map(|()| output)) {
             Ok(output) => self.succeed(at, output, false, now),
             Err(failure) => {
                 let state = match failure.kind {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use millrace_step::{Digest, Failure, FailureKind, Output};
 
 use super::{AttemptEnd, CacheEntry, EventKind, Outcome, Report, Run, RunState, TaskAt, TaskState};
-use crate::{ids::AttemptId, plan::RetryPolicy};
+use crate::{ids::AttemptId, output_limits, plan::RetryPolicy};
 
 /// How many executors a task may lose before it is taken for the cause.
 pub const MAX_LOSSES: u32 = 5;
@@ -24,7 +24,13 @@ impl Run {
         largest_memory: Option<u64>,
         now: Timestamp,
     ) {
-        let Report { attempt, outcome, log_tail, usage } = report;
+        let Report { attempt, mut outcome, log_tail, usage } = report;
+        // Workers check this too, but anyone with an executor's token can send a report.
+        if let Outcome::Succeeded { output, .. } = &outcome
+            && let Err(failure) = output_limits::check(output)
+        {
+            outcome = Outcome::Failed(failure);
+        }
         let failure = match &outcome {
             Outcome::Succeeded { .. } => None,
             Outcome::Failed(failure) => Some(failure.clone()),

@@ -138,3 +138,26 @@ fn a_line_reaches_logs_f_while_its_step_still_runs_also_through_another_server()
     assert_eq!(ids("search=29999"), [30_000]);
     team.api.get(&format!("runs/{id}/logs?step=taller")).refuses(404, "did you mean `talker`?");
 }
+
+#[test]
+fn json_too_deep_to_read_back_fails_its_step_and_a_nul_does_not() {
+    let mut team = Team::start(&[]);
+    let _executor = team.executor();
+    let giving = |name: &str, depth: usize| {
+        team.world.write(name, format!(r#"{}"\u0000"{}"#, "[".repeat(depth), "]".repeat(depth)));
+        team.shell(&format!("cp {name} $MILLRACE_OUTPUT/output.json"))
+    };
+    let id = team.api.submit(&format!(
+        "steps: {{over: {{{}}}, at: {{{}}}, wait: {{{}}}, gather: {{uses: noop, in: {{items: at}}, after: [wait]}}}}",
+        giving("over.json", 125),
+        giving("at.json", 100),
+        team.held("wait"),
+    ));
+    team.api.run_when(&id, "the result", |run| run["steps"]["at"]["state"] == "succeeded");
+    team.restart_server();
+    team.release("wait");
+
+    let steps = &team.api.check_ends(&id, "failed")["steps"];
+    assert_eq!(steps["over"]["error"], "the step's JSON output is nested more than 100 levels deep");
+    assert_eq!(steps["gather"]["state"], "succeeded");
+}

@@ -1,0 +1,7 @@
+-- A server that is paused while it holds the engine's lock must not stop the others for long.
+set idle_in_transaction_session_timeout = '5s';
+-- A plan made while a table was small would go on scanning it as it grows, until the next analyze.
+set enable_seqscan = off;
+-- No statement runs long enough to gain from being compiled.
+set jit = off;
+set timezone = 'UTC';
