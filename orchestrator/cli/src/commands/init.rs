@@ -45,7 +45,7 @@ pub(super) async fn run(Args { data, label, with, to }: Args) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(exists().into()),
         written => written.with_context(|| format!("could not write {}", to.display()))?,
     }
-    output::note(&format!("wrote {0}; read it, then: millrace run {0}", to.display()));
+    output::note(format!("wrote {0}; read it, then: millrace run {0}", to.display()));
     Ok(())
 }
 

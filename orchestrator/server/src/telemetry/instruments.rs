@@ -21,9 +21,11 @@ pub(super) struct Number {
     exposed: String,
     kind: &'static str,
     help: &'static str,
-    /// Each with its value for the label `state`, if there is one.
-    values: Arc<Mutex<Vec<(Option<&'static str>, f64)>>>,
+    values: Arc<Mutex<Vec<Series>>>,
 }
+
+/// What the label `state` is, if there is one, and the value.
+type Series = (Option<&'static str>, f64);
 
 impl Number {
     pub(super) fn counter(name: &'static str, help: &'static str, states: &[&'static str]) -> Self {
