@@ -3,7 +3,10 @@ use millrace_api::Submission;
 use uuid::Uuid;
 
 use super::check;
-use crate::{follow::Display, local_run, machine::Capacity, pipeline_file::PipelineArgs, session::Session};
+use crate::{
+    follow::Display, home::variable, local_run, machine::Capacity, output::note, pipeline_file::PipelineArgs,
+    session::Session,
+};
 
 /// Run a pipeline on this machine
 ///
@@ -31,6 +34,9 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args) -> Result<()> {
     let file = args.pipeline.load()?;
     check::screen(&file)?;
+    if variable("MILLRACE_SERVER").is_some() && !args.display.quiet {
+        note("this run is local, and MILLRACE_SERVER will not see it; `millrace submit` runs it there");
+    }
     let session = Session::start(None).await?;
     let run = session.run(async |session| {
         let submit = async |executor| {

@@ -55,6 +55,10 @@ impl Outline {
         outline
     }
 
+    pub fn defaults(&self) -> Options {
+        self.defaults.iter().map(|(name, value)| (name.clone(), value.to_json())).collect()
+    }
+
     /// Reads `-p NAME=TEXT` as the type of the parameter's default, so `1.10` stays text where text is wanted.
     pub fn parse_param(&self, name: &str, text: &str) -> Value {
         match self.defaults.get(name).map(Node::to_json) {

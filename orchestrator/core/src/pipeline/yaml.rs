@@ -235,10 +235,22 @@ fn explain(error: &ScanError, source: &str, report: &mut Report) {
     }
     let line = source.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
     let starred = line.split([':', '[', ',']).skip(1).any(|value| value.trim_start().starts_with('*'));
+    // Some slips make the parser stumble only on a later line.
+    let so_far = || source.lines().take(error.marker().line());
     let help = if starred && line.contains("cron") {
         Some("YAML reads a leading `*` as an alias, so quote the line: `cron: \"*/5 * * * *\"`")
     } else if starred {
         Some("YAML reads a leading `*` as an alias, so put the value in quotes")
+    } else if so_far()
+        .any(|line| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}'))
+    {
+        Some(
+            "this line or an earlier one has a no-break space, as pasted text often does; type a plain space",
+        )
+    } else if so_far().any(|line| line.trim_start().starts_with("//")) {
+        Some("a comment starts with `#`, not `//`")
+    } else if line.starts_with("```") {
+        Some("remove the Markdown fence")
     } else if line.contains("${") {
         Some("inside `{...}` or `[...]`, put a value that holds `${name}` in quotes")
     } else if line.trim_start_matches(' ').starts_with('\t') {

@@ -233,6 +233,18 @@ fn yaml_traps_come_with_a_hint() {
 }
 
 #[test]
+fn what_pasting_leaves_behind_is_named() {
+    for (source, hint) in [
+        ("name:\u{a0}p\nsteps: {a: {uses: noop}}", "no-break space"),
+        ("{\n  // nightly\n  \"name\": \"p\"\n}", "starts with `#`"),
+        ("```yaml\nsteps: {a: {uses: noop}}\n```", "Markdown fence"),
+    ] {
+        let problems = listed(&compile_with(source, json!({})).unwrap_err());
+        assert!(problems.contains(hint), "{problems}");
+    }
+}
+
+#[test]
 fn a_problem_is_shown_under_its_line_without_the_files_control_characters() {
     let source = "\u{feff}steps:\r\n  été: {uses: noop}\r\n  b: {with: {x: é}, uses: noop, in: étè, \"\\e[2J\": 1}\r\n";
     let problems = compile_with(source, json!({})).unwrap_err();
