@@ -11,6 +11,7 @@ export default defineConfig({
     // One bundle, so that a page that is open across an upgrade never asks for a part that is gone.
     chunkSizeWarningLimit: 900,
     license: { fileName: "licenses.txt" },
+    rolldownOptions: { onwarn: (warning, warn) => void (warning.code === "MODULE_LEVEL_DIRECTIVE" || warn(warning)) },
   },
   server: { proxy: { "/api": server, "/example": server, "/readyz": server } },
 });

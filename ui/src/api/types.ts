@@ -34,3 +34,10 @@ export type Metrics = Record<string, number | null>;
 export function isLive(state: StepState): boolean {
   return state === "waiting" || state === "queued" || state === "running";
 }
+
+/** The steps that took metrics, without those that only pass on the metrics of their input. */
+export function measuringSteps(run: Run): [string, Step][] {
+  return Object.entries(run.steps).filter(
+    ([, { uses, metrics }]) => uses !== "gate" && uses !== "register" && Object.keys(metrics).length > 0,
+  );
+}

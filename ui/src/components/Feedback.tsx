@@ -57,6 +57,8 @@ interface LoadedProps<T> {
 
 /** A query's data, or why there is none. Data that could not be refreshed stays, under the reason. */
 export function Loaded<T>({ query, children }: LoadedProps<T>): ReactNode {
+  if (query.error instanceof ApiError && query.error.status === 404)
+    return <Empty title="Not found">{query.error.message}</Empty>;
   return (
     <>
       {query.error && (

@@ -103,7 +103,7 @@ function FlameGraph({ root, download }: { root: Frame; download: ReactNode }): R
               onFocus={() => setPointed(frame)}
               onMouseEnter={() => setPointed(frame)}
             >
-              {width > 0.02 && frame.name}
+              {width > 0.02 && (width > 0.4 ? frame.name : frame.name.split("::").slice(-2).join("::"))}
             </button>
           ))}
         </div>

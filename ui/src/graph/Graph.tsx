@@ -10,6 +10,7 @@ import {
   ReactFlowProvider,
   useReactFlow,
   type Edge,
+  type EdgeProps,
   type Node,
   type NodeProps,
 } from "@xyflow/react";
@@ -20,7 +21,7 @@ import type { Step } from "../api/types";
 import { IconButton } from "../components/Controls";
 import { Advance, progressText, StateIcon, sweepText } from "../components/State";
 import { duration } from "../lib/format";
-import { neighbour, NODE_HEIGHT, NODE_WIDTH, place, type Point, type Shape } from "./layout";
+import { edgePath, neighbour, NODE_HEIGHT, NODE_WIDTH, place, type Point, type Shape } from "./layout";
 
 /** A step of a run, or of a pipeline that has not run. */
 export type GraphStep = Pick<Step, "uses" | "needs"> & Partial<Step>;
@@ -33,6 +34,7 @@ interface GraphProps {
   controls?: ReactNode;
 }
 
+type NeedEdge = Edge<{ detour: Point[] }, "need">;
 type StepNode = Node<{ step: GraphStep; href?: string; isCurrent: boolean }, "step">;
 
 const DIRECTIONS: Record<string, Point> = {
@@ -47,7 +49,7 @@ const HANDLES = [
 ];
 const MARGIN = 20;
 /** A graph that would have to shrink further to fit is opened at its top instead. */
-const READABLE_ZOOM = 0.6;
+const READABLE_ZOOM = 0.65;
 /** Up to this many steps, those out of sight are rendered too, so that Tab and the browser's search reach them. */
 const FEW_STEPS = 60;
 
@@ -80,6 +82,11 @@ function Canvas({ steps, selected, hrefOf, controls }: GraphProps): ReactNode {
         data: { step, href: hrefOf?.(id), isCurrent: id === selected },
       })),
     [steps, points, selected, hrefOf],
+  );
+
+  const isBroad = useMemo(
+    () => [...Map.groupBy(points.values(), ({ y }) => y).values()].some((row) => row.length > 2),
+    [points],
   );
 
   const reveal = (name: string | undefined): void => {
@@ -126,7 +133,7 @@ function Canvas({ steps, selected, hrefOf, controls }: GraphProps): ReactNode {
 
   return (
     <div
-      className="graph"
+      className={isBroad ? "graph broad" : "graph"}
       ref={holder}
       role="group"
       aria-label="Graph of steps"
@@ -137,6 +144,7 @@ function Canvas({ steps, selected, hrefOf, controls }: GraphProps): ReactNode {
         nodes={nodes}
         edges={edges}
         nodeTypes={NODE_TYPES}
+        edgeTypes={EDGE_TYPES}
         onInit={open}
         onlyRenderVisibleElements={nodes.length > FEW_STEPS}
         nodesDraggable={false}
@@ -169,10 +177,16 @@ function Canvas({ steps, selected, hrefOf, controls }: GraphProps): ReactNode {
   );
 }
 
-function arrange(shape: Shape): { points: Map<string, Point>; edges: Edge[] } {
-  const points = place(shape);
+function arrange(shape: Shape): { points: Map<string, Point>; edges: NeedEdge[] } {
+  const { points, detour } = place(shape);
   const edges = shape.flatMap(([target, needs]) =>
-    needs.map((source): Edge => ({ id: `${source} ${target}`, source, target, interactionWidth: 0 })),
+    needs.map((source): NeedEdge => ({
+      id: `${source} ${target}`,
+      type: "need",
+      source,
+      target,
+      data: { detour: detour(source, target) },
+    })),
   );
   return { points, edges };
 }
@@ -236,4 +250,14 @@ const StepBox = memo(function StepBox({ name, step, href, isCurrent }: StepNode[
   );
 });
 
+function Need({ sourceX, sourceY, targetX, targetY, data }: EdgeProps<NeedEdge>): ReactNode {
+  return (
+    <path
+      className="react-flow__edge-path"
+      d={edgePath({ x: sourceX, y: sourceY }, data?.detour ?? [], { x: targetX, y: targetY })}
+    />
+  );
+}
+
+const EDGE_TYPES = { need: Need };
 const NODE_TYPES = { step: ({ id, data }: NodeProps<StepNode>): ReactNode => <StepBox name={id} {...data} /> };

@@ -1,6 +1,6 @@
 import { Graph, layout } from "@dagrejs/dagre";
 
-export const NODE_WIDTH = 232;
+export const NODE_WIDTH = 216;
 export const NODE_HEIGHT = 50;
 const GAP = 24;
 
@@ -14,13 +14,20 @@ export interface Point {
 
 export type Shape = [name: string, needs: string[]][];
 
-/** The top left corner of each step. Work flows downward. */
-export function place(shape: Shape): Map<string, Point> {
+export interface Layout {
+  /** The top left corner of each step. */
+  points: Map<string, Point>;
+  /** Where an edge crosses the rows between its ends, clear of their steps. */
+  detour: (from: string, to: string) => Point[];
+}
+
+/** Work flows downward. */
+export function place(shape: Shape): Layout {
   const depths = depthsOf(shape);
   const depth = (name: string): number => depths.get(name) ?? 0;
   const crossed = shape.flatMap(([name, needs]) => needs.map((need) => depth(name) - depth(need)));
   const cost = crossed.reduce((sum, rows) => sum + rows, shape.length);
-  return cost <= DAGRE_BUDGET ? withDagre(shape) : inRows(shape, depth);
+  return cost <= DAGRE_BUDGET ? withDagre(shape) : { points: inRows(shape, depth), detour: () => [] };
 }
 
 function depthsOf(shape: Shape): Map<string, number> {
@@ -41,19 +48,31 @@ function depthsOf(shape: Shape): Map<string, number> {
   return depths;
 }
 
-function withDagre(shape: Shape): Map<string, Point> {
+function withDagre(shape: Shape): Layout {
   // dagre keeps nodes in plain objects, where a step called `constructor` would not be safe.
   const id = (name: string): string => `step ${name}`;
   const graph = new Graph().setGraph({ nodesep: GAP, ranksep: GAP });
   for (const [name] of shape) graph.setNode(id(name), { width: NODE_WIDTH, height: NODE_HEIGHT });
   for (const [name, needs] of shape) needs.forEach((need) => graph.setEdge(id(need), id(name), {}));
   layout(graph);
-  return new Map(
-    shape.map(([name]) => {
-      const { x, y } = graph.node(id(name)) as Point;
-      return [name, { x: x - NODE_WIDTH / 2, y: y - NODE_HEIGHT / 2 }];
-    }),
-  );
+  const corner = ({ x, y }: Point): Point => ({ x: x - NODE_WIDTH / 2, y: y - NODE_HEIGHT / 2 });
+  return {
+    points: new Map(shape.map(([name]) => [name, corner(graph.node(id(name)) as Point)])),
+    // Between its ends, dagre gives an edge one point in each gap and one in each row.
+    detour: (from, to) =>
+      (graph.edge(id(from), id(to)) as { points: Point[] }).points.slice(1, -1).filter((_, index) => index % 2),
+  };
+}
+
+/** An SVG path from the bottom of one step to the top of another, straight down through each row of its detour. */
+export function edgePath(from: Point, detour: Point[], to: Point): string {
+  const curve = (a: Point, b: Point): string => `C${a.x},${(a.y + b.y) / 2} ${b.x},${(a.y + b.y) / 2} ${b.x},${b.y}`;
+  let [path, at] = [`M${from.x},${from.y}`, from];
+  for (const { x, y } of detour) {
+    path += `${curve(at, { x, y: y - NODE_HEIGHT / 2 })}v${NODE_HEIGHT}`;
+    at = { x, y: y + NODE_HEIGHT / 2 };
+  }
+  return path + curve(at, to);
 }
 
 /** One pass, for large graphs: a row for each depth, with each step sorted beneath those it needs. */

@@ -127,5 +127,5 @@ export class Feed {
 
 /** Whether more lines may follow a page. The server also ends one early when its lines are long. */
 function isFull(lines: LogLine[]): boolean {
-  return lines.length === PAGE || lines.reduce((sum, line) => sum + line.text.length, 0) > 1 << 18;
+  return lines.length === PAGE || lines.reduce((sum, line) => sum + line.text.length, 0) > 1 << 21;
 }

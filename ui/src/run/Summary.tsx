@@ -1,6 +1,6 @@
 import { useState, type ReactNode } from "react";
 import { Link } from "wouter";
-import type { Run, Step } from "../api/types";
+import { measuringSteps, type Run, type Step } from "../api/types";
 import { SearchBox } from "../components/Controls";
 import { Notice } from "../components/Feedback";
 import { Section } from "../components/Page";
@@ -18,7 +18,7 @@ export function Summary({ run }: { run: Run }): ReactNode {
   const steps = Object.entries(run.steps);
   const stepLink = (name: string): ReactNode => <Link href={runLink(run.id, { step: name })}>{name}</Link>;
   const culprit = steps.find(([, step]) => step.error && step.state === run.state);
-  const measured = steps.findLast(([, step]) => Object.keys(step.metrics).length > 0);
+  const measured = measuringSteps(run).at(-1);
   const columns: Column<[string, Step]>[] = [
     { title: "Step", width: 170, cell: ([name]) => stepLink(name) },
     { title: "State", width: 125, cell: ([, step]) => <State state={step.state} cached={step.cached} /> },

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { usePreview } from "../api/files";
 import { useRun } from "../api/runs";
-import type { Options, Run, Step } from "../api/types";
+import { measuringSteps, type Options, type Run, type Step } from "../api/types";
 import { Empty, Loaded } from "../components/Feedback";
 import { Page, Section } from "../components/Page";
 import { State } from "../components/State";
@@ -141,7 +141,7 @@ function dataOf(run: Run): Record<string, string> {
 
 function metricsOf(run: Run): Record<string, number | null> {
   return Object.fromEntries(
-    Object.entries(run.steps).flatMap(([step, { metrics }]) =>
+    measuringSteps(run).flatMap(([step, { metrics }]) =>
       Object.entries(metrics).map(([name, value]) => [`${step} · ${name}`, value]),
     ),
   );
