@@ -110,8 +110,8 @@ impl Drop for Tree {
 
 fn kill(mut child: Child, marker: &str, has_forked: bool) -> Option<ExitStatus> {
     // The worker goes last: while it lives, orphans stay in its tree. Until it is waited for, its id is not reused.
+    // It is not frozen meanwhile, since it would stay so for ever if this executor died before the kill.
     if has_forked {
-        processes::signal(child.id(), Signal::STOP);
         processes::kill_descendants(child.id());
         processes::kill_strays(child.id(), marker);
     }
