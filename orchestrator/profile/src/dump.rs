@@ -49,9 +49,9 @@ pub fn dump() -> String {
 pub fn on_request(deliver: impl Fn(String) + Send + 'static) -> io::Result<()> {
     static BELL: AtomicI32 = AtomicI32::new(-1);
     extern "C" fn ring(_: libc::c_int) {
-        // SAFETY: the descriptor is never closed, the byte outlives the call, and a handler may call `write`.
         native::keeping_errno(|| {
-            _ = unsafe { libc::write(BELL.load(Ordering::SeqCst), [0_u8].as_ptr().cast(), 1) }
+            // SAFETY: the descriptor is never closed, the byte outlives the call, and handlers may write.
+            unsafe { libc::write(BELL.load(Ordering::SeqCst), [0_u8].as_ptr().cast(), 1) };
         });
     }
 

@@ -13,17 +13,8 @@ pub(crate) struct Stack {
 }
 
 /// Crates whose frames only pass calls along. Their time counts as their caller's.
-const PLUMBING: &[&str] = &[
-    "core",
-    "std",
-    "alloc",
-    "rayon",
-    "rayon_core",
-    "crossbeam_deque",
-    "crossbeam_epoch",
-    "backtrace",
-    "millrace_profile",
-];
+const PLUMBING: &[&str] =
+    &["core", "std", "alloc", "rayon", "rayon_core", "crossbeam_deque", "crossbeam_epoch", "backtrace"];
 
 /// What a thread is doing, by the end of a name at or within its innermost frame of millrace's. The first
 /// match counts.
@@ -78,7 +69,7 @@ fn is_sampler(name: &str) -> bool {
 }
 
 fn is_plumbing(name: &str) -> bool {
-    name.split_once("::").is_some_and(|(root, _)| PLUMBING.contains(&root) && !name.contains("::tests::"))
+    name.split_once("::").is_some_and(|(root, _)| PLUMBING.contains(&root))
 }
 
 /// Leaves out the C library, and impls for a bare type parameter such as `F::call`.

@@ -106,8 +106,6 @@ fn sample() {
             let round = Round::ask(&threads);
             thread::sleep(PERIOD);
             record(round.finish(), began.elapsed(), current);
-            // Lets a dump have its turn.
-            thread::yield_now();
         } else {
             (seen, listed) = (current, None);
             IS_ASLEEP.store(true, SeqCst);

@@ -43,7 +43,11 @@ pub(crate) fn others() -> Vec<Named> {
 impl Round {
     pub(crate) fn ask(threads: &[Named]) -> Self {
         static TURN: Mutex<()> = Mutex::new(());
+        // The sampler comes straight back for another turn. This makes it wait behind a dump.
+        static NEXT: Mutex<()> = Mutex::new(());
+        let next = lock(&NEXT);
         let turn = lock(&TURN);
+        drop(next);
         let ask = |(thread, mailbox): (&Named, &'static Mailbox)| match Guest::ask(thread.id) {
             Some(guest) => (Question::Guest(guest), None),
             None => {

@@ -2,6 +2,7 @@ use std::{
     borrow::Cow,
     path::PathBuf,
     sync::{Arc, Mutex},
+    thread,
 };
 
 use millrace_step::{Digest, Failure};
@@ -76,28 +77,22 @@ fn compile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, Failure> {
             "this is not a WebAssembly file: make one with `millrace plugin build`",
         ));
     };
-    // On threads of its own. A thread of the step's pool would take up other work while it waits, and that
-    // work might ask for the lock on this very cache entry.
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
-    let threads = threads.thread_name(|index| format!("compiler-{index}")).build();
-    let threads =
-        threads.map_err(|error| Failure::error(format!("could not start the compiler: {error}")))?;
-    let (send, receive) = std::sync::mpsc::channel();
-    let compiled = threads.in_place_scope(|scope| {
-        scope.spawn(move |_| {
-            let is_core = version.starts_with(CORE_VERSION);
-            let _ = send.send(if is_core {
-                engine.precompile_module(wasm)
-            } else {
-                engine.precompile_component(wasm)
-            });
-        });
-        receive.recv()
+    let is_core = version.starts_with(CORE_VERSION);
+    let work = || if is_core { engine.precompile_module(wasm) } else { engine.precompile_component(wasm) };
+    // Apart from the step's pool, whose threads take up other work while they wait: that might ask for the
+    // lock on this very cache entry.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
+    let pool = pool.thread_name(|index| format!("compiler-{index}")).build();
+    let pool = pool.map_err(|error| Failure::error(format!("could not start the compiler: {error}")))?;
+    let compiled = thread::scope(|scope| {
+        let waiter = thread::Builder::new().name("compiler-start".to_owned());
+        waiter.spawn_scoped(scope, || pool.install(work)).ok()?.join().ok()
     });
-    let compiled = compiled.map_err(|_| Failure::crash("the compiler crashed"))?;
-    compiled.map_err(|error| {
-        Failure::bad_input(format!("the plugin is not valid WebAssembly: {}", error.root_cause()))
-    })
+    let invalid =
+        |error: wasmtime::Error| format!("the plugin is not valid WebAssembly: {}", error.root_cause());
+    compiled
+        .ok_or_else(|| Failure::crash("the compiler crashed"))?
+        .map_err(|error| Failure::bad_input(invalid(error)))
 }
 
 fn link(machine: &Machine, code: &[u8]) -> Result<Plugin, Failure> {

@@ -11,13 +11,14 @@ use std::{
 };
 
 /// All that a worker, and so a step's command, inherits. Database URLs, tokens and secrets are not among it.
-const INHERITED: [&str; 15] = [
+const INHERITED: [&str; 16] = [
     "HOME",
     "LANG",
     "LC_ALL",
     "LC_CTYPE",
     "LD_LIBRARY_PATH",
     "LOGNAME",
+    "MILLRACE_PROFILES",
     "MILLRACE_SIMD",
     "PATH",
     "SSL_CERT_DIR",

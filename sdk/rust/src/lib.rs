@@ -100,6 +100,9 @@ macro_rules! export {
             }
         }
 
+        // Nothing else uses the type in a native build, which would call it dead code.
+        const _: fn() -> $crate::Description = <$plugin as $crate::Exported>::description;
+
         #[cfg(target_arch = "wasm32")]
         const _: () = {
             type Component = $crate::guest::Component<$plugin>;

@@ -146,6 +146,15 @@ fn a_server_is_reached_only_through_http_and_only_if_granted() {
 }
 
 #[test]
+fn https_to_a_server_without_tls_is_a_retryable_error() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap().to_string();
+    thread::spawn(move || server.accept().unwrap().0.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n"));
+    let result = run(&Bench::new(), "post", &format!("https://{address}/"), json!({"http": [address]}));
+    assert_fails(result, FailureKind::Error, "the request failed: Tls");
+}
+
+#[test]
 fn the_environment_holds_granted_secrets_and_nothing_else() {
     let bench = Bench::new();
     assert_eq!(run(&bench, "environment", "", json!({})).unwrap().json, Some(json!([])));
