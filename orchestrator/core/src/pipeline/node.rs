@@ -203,6 +203,7 @@ impl Entry {
             Some((key, value)) if known.contains(&key) => {
                 error.help(format!("put a space after the colon: `{key}: {value}`"));
             }
+            _ if self.key.starts_with("//") => error.help("a comment starts with `#`, not `//`"),
             _ => error.suggest(&self.key, known.iter().copied()),
         }
     }
