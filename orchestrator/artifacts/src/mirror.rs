@@ -24,6 +24,8 @@ pub struct RemoteError {
     pub transient: bool,
 }
 
+type Notice = Box<dyn Fn(&Failure) + Send + Sync>;
+
 /// A remote store seen through a local folder: objects are fetched whole on first use, checked against their
 /// digest, and pushed on [`Blobs::flush`].
 pub struct Mirror {
@@ -32,7 +34,7 @@ pub struct Mirror {
     unpushed: Arc<Mutex<Vec<Digest>>>,
     /// Threads tend to want the same object at once, and one download is enough.
     fetching: Mutex<()>,
-    on_outage: Option<Box<dyn Fn(&Failure) + Send + Sync>>,
+    on_outage: Option<Notice>,
 }
 
 impl Mirror {

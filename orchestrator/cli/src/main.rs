@@ -11,6 +11,7 @@ mod pipeline_file;
 mod session;
 mod signals;
 mod transfer;
+mod web;
 
 use std::process::ExitCode;
 

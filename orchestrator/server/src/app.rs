@@ -23,6 +23,7 @@ pub(crate) struct Services {
     pub(crate) catalog: Arc<dyn Catalog>,
     pub(crate) scorer: Arc<dyn Scorer>,
     pub(crate) describer: Arc<dyn Describer>,
+    pub(crate) ui: Arc<dyn crate::Ui>,
     pub(crate) dispatcher: Dispatcher,
     pub(crate) news: News,
     pub(crate) shared: Option<Shared>,

@@ -98,11 +98,13 @@ impl Listener for SameUser {
     }
 }
 
+type Handshake = BoxFuture<'static, Option<(TlsStream<TcpStream>, SocketAddr)>>;
+
 /// Shakes hands with many clients at once, so that a silent one holds nobody up.
 struct WithTls<L> {
     listener: L,
     acceptor: TlsAcceptor,
-    handshakes: FuturesUnordered<BoxFuture<'static, Option<(TlsStream<TcpStream>, SocketAddr)>>>,
+    handshakes: FuturesUnordered<Handshake>,
 }
 
 impl<L: Listener<Io = TcpStream, Addr = SocketAddr>> Listener for WithTls<L> {

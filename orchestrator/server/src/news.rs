@@ -11,8 +11,10 @@ use tokio::{sync::watch, time::Instant};
 
 use crate::app::App;
 
+type Senders = HashMap<(RunId, Topic), watch::Sender<()>>;
+
 #[derive(Clone, Default)]
-pub(crate) struct News(Arc<Mutex<HashMap<(RunId, Topic), watch::Sender<()>>>>);
+pub(crate) struct News(Arc<Mutex<Senders>>);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Topic {
@@ -43,7 +45,7 @@ impl News {
         }
     }
 
-    fn senders(&self) -> MutexGuard<'_, HashMap<(RunId, Topic), watch::Sender<()>>> {
+    fn senders(&self) -> MutexGuard<'_, Senders> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -65,7 +65,8 @@ impl Output {
 
     /// Every stored object that this output needs.
     pub fn objects(&self) -> impl Iterator<Item = Digest> + '_ {
-        let artifact = self.artifact.iter().flat_map(|a| [a.digest].into_iter().chain(a.parts.iter().copied()));
+        let artifact =
+            self.artifact.iter().flat_map(|a| [a.digest].into_iter().chain(a.parts.iter().copied()));
         artifact.chain(self.report).chain(self.file)
     }
 

@@ -78,6 +78,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         webhook_hosts: args.allow_webhook,
         webhook_secret: variable("MILLRACE_WEBHOOK_SECRET"),
         retention: (!args.no_retention).then(|| args.keep.retention()),
+        owner: None,
     };
     let session = Session::start(Some(shared)).await?;
     session

@@ -18,7 +18,9 @@ pub(crate) fn spawn(app: &App, tasks: &TaskTracker) {
     let Some(shared) = &app.shared else { return };
 
     tasks.spawn(stopping.clone().run_until_cancelled_owned(hints::run(app.clone())));
-    every(Duration::from_millis(500), "fire schedules", app, tasks, schedules::tick);
+    if shared.owner.is_none() {
+        every(Duration::from_millis(500), "fire schedules", app, tasks, schedules::tick);
+    }
     if !shared.webhook_hosts.is_empty() {
         every(Duration::from_millis(500), "call webhooks", app, tasks, webhooks::tick);
     }

@@ -20,7 +20,7 @@ mod work;
 use std::sync::LazyLock;
 
 use axum::{Router, http::StatusCode};
-use millrace_api::Problem;
+use millrace_api::{Event, Problem};
 use utoipa::{
     OpenApi,
     openapi::{
@@ -39,7 +39,7 @@ use crate::{app::App, error::ApiError};
         description = "Each operation's security requirement names the role that it needs. An admin has every role, and an operator is also a viewer.",
         license(name = "MIT OR Apache-2.0", identifier = "MIT OR Apache-2.0"),
     ),
-    components(schemas(Problem))
+    components(schemas(Event, Problem))
 )]
 struct Document;
 

@@ -87,19 +87,18 @@ fn collecting_everything_while_runs_start_never_breaks_one() {
     let team = team();
     let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
-        let collector =
-            scope.spawn(|| {
-                let mut removed = 0;
-                while !done.load(Ordering::Relaxed) {
-                    removed += team
+        let collector = scope.spawn(|| {
+            let mut removed = 0;
+            while !done.load(Ordering::Relaxed) {
+                removed += team
                         .api
                         .post("gc", json!({"artifacts_seconds": 0, "grace_seconds": 0}))
                         .is(200)["objects"]
                         .as_u64()
                         .unwrap();
-                }
-                removed
-            });
+            }
+            removed
+        });
         let runs = scope.spawn(|| {
             // The same objects are made, removed and made again throughout.
             for _ in 0..12 {
