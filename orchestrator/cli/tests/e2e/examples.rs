@@ -1,14 +1,14 @@
 //! The examples, as their READMEs run them.
 
-use std::fs;
+use std::{env, fs};
 
-use crate::support::{World, repository, wait_until};
+use crate::support::{World, python, repository, wait_until};
 
 fn pipeline(example: &str) -> String {
     repository().join("examples").join(example).join("pipeline.yaml").display().to_string()
 }
 
-/// `files` runs flights and python, and `plugins` runs plugins.
+/// `files` runs flights and python.
 #[test]
 fn no_example_is_without_a_test() {
     let entries = fs::read_dir(repository().join("examples")).unwrap();
@@ -45,4 +45,25 @@ fn release_publishes_a_model_that_nightly_scores_with() {
     let started = world.millrace(&["schedule", "start", "flights-nightly", "-p", "out=extra"]).ok();
     wait_until("the run to succeed", || world.status(started.stdout.trim()).json["state"] == "succeeded");
     assert!(world.path("data/extra").is_dir());
+}
+
+#[test]
+fn encoders_in_rust_and_python_build_and_train_a_model() {
+    let tools = [python().parent().unwrap().to_owned()];
+    let path = env::join_paths(tools.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())));
+    let world = World::new()
+        .with_env("PATH", path.unwrap())
+        .with_env("CARGO_TARGET_DIR", millrace_fixtures::target_folder());
+    // The plugins are built into a copy, to leave the checkout as it is.
+    let examples = repository().join("examples");
+    for file in ["plugins/pipeline.yaml", "flights/flights.csv.gz"] {
+        world.write(file, fs::read(examples.join(file)).unwrap());
+    }
+    for (folder, name) in [("plugins/rust", "frequency"), ("plugins/python", "evidence")] {
+        fs::create_dir(world.path(folder)).unwrap();
+        let (source, wasm) = (examples.join(folder), format!("{folder}/{name}.wasm"));
+        world.millrace(&["plugin", "build", source.to_str().unwrap(), "--to", &wasm]).ok();
+    }
+    let ran = world.millrace(&["run", "plugins/pipeline.yaml", "--json"]).ok().run();
+    assert!(ran.metric("report", "auc") > 0.85);
 }
