@@ -2,7 +2,10 @@
 //!
 //! Plans are stored with their runs, so a field may be added only with a default.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use millrace_step::{Digest, Grants, Implementation, Options};
 use serde::{Deserialize, Serialize};
@@ -58,6 +61,41 @@ pub struct Step {
     pub resources: Resources,
     #[serde(default, skip_serializing_if = "Grants::is_empty")]
     pub grants: Grants,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workers: Option<Workers>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub placement: Placement,
+    /// A task may preempt those of a lower priority.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i32,
+    /// The name of a limit on running tasks that all runs share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
+    /// The container image. A step that names one runs only in a Kubernetes Job of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+}
+
+/// The size of a gang. Each of its ranks reserves the step's `resources`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Workers {
+    pub wanted: u32,
+    /// The fewest to go on with, when the executors could not hold all even if they were idle.
+    pub fewest: u32,
+}
+
+/// Which executors a step may use, and which it would rather.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Placement {
+    /// Labels.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub require: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub prefer: BTreeMap<String, String>,
+    /// Taints.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub tolerate: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

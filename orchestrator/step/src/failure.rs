@@ -21,6 +21,9 @@ pub struct Failure {
     pub exit_status: Option<i32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signal: Option<i32>,
+    /// The rank of a gang that failed, or that was lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -40,6 +43,8 @@ pub enum FailureKind {
     Corrupt,
     /// The executor's lease ended while it held the attempt.
     ExecutorLost,
+    /// Another rank of the gang died, went silent or kept this one waiting too long.
+    RankLost,
     /// A gate refused the model. Never retried.
     Rejected,
     Cancelled,
@@ -47,7 +52,8 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), detail: None, object: None, exit_status: None, signal: None }
+        let (detail, object, exit_status, signal, rank) = Default::default();
+        Self { kind, message: message.into(), detail, object, exit_status, signal, rank }
     }
 
     pub fn bad_input(message: impl Into<String>) -> Self {
@@ -71,6 +77,12 @@ impl Failure {
     pub fn corrupt(object: Digest, problem: impl Display) -> Self {
         let message = format!("stored object {} {problem}", object.short());
         Self { object: Some(object), ..Self::new(FailureKind::Corrupt, message) }
+    }
+
+    /// `problem` follows the rank's name: "closed its connection", "has been silent for 15s".
+    pub fn rank_lost(rank: usize, problem: impl Display) -> Self {
+        let message = format!("rank {rank} {problem}");
+        Self { rank: u32::try_from(rank).ok(), ..Self::new(FailureKind::RankLost, message) }
     }
 
     #[must_use]

@@ -8,6 +8,7 @@ mod catalog;
 mod describer;
 mod digest;
 mod failure;
+mod gang;
 mod output;
 mod runner;
 mod scorer;
@@ -18,10 +19,11 @@ pub use catalog::{Caching, Catalog, Flow, Port, PortKind, Problem, Shape, StepKi
 pub use describer::{Describer, PluginInfo};
 pub use digest::{Digest, ParseDigestError};
 pub use failure::{Failure, FailureKind};
+pub use gang::{Channel, Gang};
 pub use output::{Artifact, ArtifactKind, Metrics, Output};
 pub use runner::{
     Checkpoint, Context, Grants, Implementation, Input, InputItem, Invocation, Level, Options, Progress,
-    StepRunner,
+    Rendezvous, StepRunner,
 };
 pub use scorer::{Scorer, Scores};
 pub use suggest::nearest;

@@ -1,5 +1,6 @@
 use std::{
     collections::BTreeMap,
+    net::SocketAddr,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Artifact, ArtifactKind, Blobs, Digest, Failure, Output};
+use crate::{Artifact, ArtifactKind, Blobs, Digest, Failure, Gang, Output};
 
 /// A step's `with`, after substitution.
 pub type Options = serde_json::Map<String, Value>;
@@ -92,7 +93,8 @@ pub trait Context: Send + Sync {
     /// The newest checkpoint that an earlier attempt at the same work saved.
     fn load_checkpoint(&self) -> Result<Option<Checkpoint>, Failure>;
 
-    /// Whether enough time has passed since the last checkpoint to be worth saving another.
+    /// Whether enough time has passed since the last checkpoint to be worth saving another, or the attempt is
+    /// about to be preempted. Never, at a rank other than 0.
     fn checkpoint_due(&self) -> bool;
 
     fn save_checkpoint(&self, checkpoint: &Checkpoint) -> Result<(), Failure>;
@@ -120,6 +122,22 @@ pub trait Context: Send + Sync {
     /// The value of a granted secret. The engine masks it in logs.
     fn secret(&self, name: &str) -> Option<String>;
 
+    /// The links to the other ranks, if the step runs as a gang of two or more. Every rank runs the step with the
+    /// same invocation. Rank 0 returns its output, and the others an empty one.
+    fn gang(&self) -> Option<Arc<dyn Gang>> {
+        None
+    }
+
+    /// For a command that runs as a gang of any size: where it finds the others.
+    fn rendezvous(&self) -> Option<Rendezvous> {
+        None
+    }
+
+    /// The GPUs that the executor has set aside for this attempt, as CUDA names them; `None` if it has none at all.
+    fn gpus(&self) -> Option<Vec<String>> {
+        None
+    }
+
     /// The W3C `traceparent` of this attempt, if its run is part of a trace.
     fn traceparent(&self) -> Option<String> {
         None
@@ -141,6 +159,18 @@ pub struct Progress {
     pub phase: String,
     pub done: u64,
     pub total: Option<u64>,
+}
+
+/// What torchrun tells each process that it starts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rendezvous {
+    /// Rank 0's address, with a port that was free a moment ago.
+    pub master: SocketAddr,
+    pub rank: usize,
+    pub size: usize,
+    /// Among the ranks on this executor.
+    pub local_rank: usize,
+    pub local_size: usize,
 }
 
 /// State to resume from. Of two checkpoints for the same work, the higher round wins.

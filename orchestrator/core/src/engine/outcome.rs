@@ -101,7 +101,7 @@ impl Run {
             // Nothing asked for it, so the executor acted on a stale order.
             FailureKind::Cancelled => return TaskState::Ready,
             FailureKind::Corrupt => return self.mend(at, failure.object, now),
-            FailureKind::ExecutorLost => {
+            FailureKind::ExecutorLost | FailureKind::RankLost => {
                 task.losses += 1;
                 if task.losses < MAX_LOSSES {
                     return TaskState::Ready;

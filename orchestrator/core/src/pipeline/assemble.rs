@@ -75,6 +75,11 @@ fn step(draft: &Draft, kind: &Kind, indexes: &[StepIndex]) -> Step {
     let edges = draft.inputs.iter();
     let settings = &draft.settings;
     Step {
+        workers: None,
+        placement: Default::default(),
+        priority: 0,
+        pool: None,
+        image: None,
         name: draft.name.to_string(),
         uses: kind.uses.clone(),
         action: action(draft, kind),
@@ -121,6 +126,11 @@ fn action(draft: &Draft, kind: &Kind) -> Action {
 /// Adds a step that loads the gate's baseline, and one that evaluates it as the candidate was evaluated.
 fn add_baseline(gate: &mut Step, evaluation: StepIndex, steps: &mut Vec<Step>) {
     let load = Step {
+        workers: None,
+        placement: Default::default(),
+        priority: 0,
+        pool: None,
+        image: None,
         name: format!("{}.baseline", gate.name),
         uses: "load_model".to_owned(),
         action: Action::Server(ServerStep::LoadBaseline),

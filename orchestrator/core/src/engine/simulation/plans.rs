@@ -54,6 +54,11 @@ fn step(dice: &mut Dice, index: usize) -> Step {
     };
     let is_swept = matches!(action, Action::Worker(_)) && dice.one_in(4);
     Step {
+        workers: None,
+        placement: Default::default(),
+        priority: 0,
+        pool: None,
+        image: None,
         name: format!("s{index}"),
         uses: String::new(),
         action,

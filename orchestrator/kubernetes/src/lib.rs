@@ -1,0 +1,1 @@
+//! Kubernetes Jobs for tasks that no standing executor can take.
