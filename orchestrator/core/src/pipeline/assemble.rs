@@ -75,11 +75,6 @@ fn step(draft: &Draft, kind: &Kind, indexes: &[StepIndex]) -> Step {
     let edges = draft.inputs.iter();
     let settings = &draft.settings;
     Step {
-        workers: None,
-        placement: Default::default(),
-        priority: 0,
-        pool: None,
-        image: None,
         name: draft.name.to_string(),
         uses: kind.uses.clone(),
         action: action(draft, kind),
@@ -96,6 +91,11 @@ fn step(draft: &Draft, kind: &Kind, indexes: &[StepIndex]) -> Step {
         stall_timeout: settings.stall_timeout.unwrap_or((!kind.is_builtin("exec")).then_some(STALL_TIMEOUT)),
         resources: settings.resources.clone(),
         grants: draft.grants.clone(),
+        workers: settings.placing.workers(),
+        placement: settings.placing.placement.clone(),
+        priority: settings.placing.priority,
+        pool: settings.placing.pool.clone(),
+        image: settings.placing.image.clone(),
     }
 }
 
@@ -126,11 +126,6 @@ fn action(draft: &Draft, kind: &Kind) -> Action {
 /// Adds a step that loads the gate's baseline, and one that evaluates it as the candidate was evaluated.
 fn add_baseline(gate: &mut Step, evaluation: StepIndex, steps: &mut Vec<Step>) {
     let load = Step {
-        workers: None,
-        placement: Default::default(),
-        priority: 0,
-        pool: None,
-        image: None,
         name: format!("{}.baseline", gate.name),
         uses: "load_model".to_owned(),
         action: Action::Server(ServerStep::LoadBaseline),

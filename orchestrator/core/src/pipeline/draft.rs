@@ -135,6 +135,9 @@ impl Reader<'_> {
         for entry in entries.iter().filter(|entry| !matches!(&*entry.key, "uses" | "with" | "sweep" | "in")) {
             self.read_key(entry, &mut draft, report);
         }
+        if let Some(kind) = &draft.kind {
+            draft.settings.placing.fit_to(kind, entries, report);
+        }
         let inputs = step.value.get("in").map(|node| self.substitution.apply(node, Syntax::Full, report));
         draft.inputs = ports::connect(&draft, inputs.as_ref(), &self.names, report);
         self.read_options(entries, &mut draft, report);

@@ -15,5 +15,12 @@ pub(super) const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 pub(super) const MAX_RESOURCE_KINDS: usize = 32;
 pub(super) const MAX_RESOURCE_COUNT: u64 = 1_000_000;
 pub(super) const MAX_MEMORY_BYTES: u64 = 1 << 50;
+pub(super) const MAX_WORKERS: u64 = 1_024;
+pub(super) const MAX_PRIORITY: i64 = 1_000_000_000;
+/// In each of `require`, `prefer` and `tolerate`.
+pub(super) const MAX_LABELS: usize = 64;
+/// Kubernetes allows a name of 317, and a taint adds its value.
+pub(super) const MAX_LABEL_BYTES: usize = 400;
+pub(super) const MAX_IMAGE_BYTES: usize = 1_024;
 pub(super) const MAX_URL_BYTES: usize = 2048;
 pub(super) const MAX_DIAGNOSTICS: usize = 100;

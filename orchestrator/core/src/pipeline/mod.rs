@@ -17,6 +17,7 @@ mod options;
 mod order;
 mod outline;
 mod params;
+mod placing;
 mod ports;
 mod scalar;
 mod schema;
@@ -40,6 +41,7 @@ pub use self::{
     kinds::is_plugin_path,
     limits::MAX_SOURCE_BYTES,
     outline::{Mentions, Outline},
+    placing::{check_label, check_pool, check_taint},
     scalar::{parse_duration, parse_scalar},
     schema::json_schema,
 };

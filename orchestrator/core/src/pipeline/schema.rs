@@ -3,7 +3,7 @@
 use millrace_step::{Catalog, StepKind};
 use serde_json::{Map, Value, json};
 
-use super::header::FORMAT_VERSION;
+use super::{header::FORMAT_VERSION, limits::MAX_WORKERS};
 use crate::server_steps::ServerStep;
 
 pub fn json_schema(catalog: &dyn Catalog) -> Value {
@@ -67,6 +67,16 @@ fn settings() -> Map<String, Value> {
     let policy = closed(json!({
         "count": count, "delay": duration, "backoff": factor, "max_delay": duration, "memory_growth": factor,
     }));
+    let ranks = or_param(json!({"type": ["integer", "null"], "minimum": 1, "maximum": MAX_WORKERS}));
+    let labels = or_param(json!({
+        "type": ["object", "null"], "additionalProperties": {"type": ["string", "number", "boolean"]},
+    }));
+    let mut placement = closed(json!({
+        "require": described(&labels, "Labels that an executor must have."),
+        "prefer": described(&labels, "Labels that it had better have."),
+        "tolerate": {"description": "Taints that it may have.", "type": ["array", "string", "null"]},
+    }));
+    placement["type"] = json!(["object", "null"]);
     object(json!({
         "retries": {"description": "Attempts beyond the first.", "anyOf": [count, policy]},
         "timeout": described(&duration, "The longest that an attempt may take."),
@@ -78,6 +88,12 @@ fn settings() -> Map<String, Value> {
         },
         "cache": described(&or_param(json!({"type": "boolean"})), "False to run the step every time."),
         "max_parallel": described(&count, "The most tasks of a sweep at once."),
+        "workers": described(&ranks, "Run as a gang of this many ranks."),
+        "min_workers": described(&ranks, "The fewest ranks to go on with."),
+        "placement": described(&or_param(placement), "Which executors may run the step."),
+        "priority": described(&or_param(json!({"type": ["integer", "null"]})), "A higher priority may preempt a lower."),
+        "pool": {"description": "A named limit on running tasks, shared between runs.", "type": ["string", "null"]},
+        "image": {"description": "The container image, on Kubernetes.", "type": ["string", "null"]},
     }))
 }
 

@@ -9,6 +9,7 @@ use super::{
     diagnostic::{Place, Report},
     limits::{MAX_MEMORY_BYTES, MAX_RESOURCE_COUNT, MAX_RESOURCE_KINDS, MAX_RETRIES},
     node::{Content, Entry, Node},
+    placing::Placing,
     scalar::parse_duration,
 };
 use crate::{
@@ -16,11 +17,20 @@ use crate::{
     server_steps::check_name,
 };
 
-pub(super) const KEYS: [&str; 6] =
-    ["retries", "timeout", "stall_timeout", "resources", "cache", "max_parallel"];
-
-/// Refused rather than ignored, since a run without them would not be the one that was asked for.
-const UNSUPPORTED: [&str; 6] = ["pool", "placement", "priority", "workers", "min_workers", "image"];
+pub(super) const KEYS: [&str; 12] = [
+    "retries",
+    "timeout",
+    "stall_timeout",
+    "resources",
+    "cache",
+    "max_parallel",
+    "workers",
+    "min_workers",
+    "placement",
+    "priority",
+    "pool",
+    "image",
+];
 
 const RETRY_KEYS: [&str; 5] = ["count", "delay", "backoff", "max_delay", "memory_growth"];
 
@@ -33,6 +43,7 @@ pub(super) struct Settings {
     pub resources: Resources,
     pub cache: Option<bool>,
     pub max_parallel: Option<u32>,
+    pub placing: Placing,
 }
 
 impl Settings {
@@ -52,10 +63,7 @@ impl Settings {
                 let most = count(value, "max_parallel", 1..=MAX_TASKS_PER_STEP as u64, report);
                 self.max_parallel = most.map(|most| most as u32);
             }
-            key if UNSUPPORTED.contains(&key) => {
-                report.error(entry.place, format!("`{key}` is not supported by this version of millrace"));
-            }
-            _ => return false,
+            _ => return self.placing.read(entry, report),
         }
         true
     }
@@ -127,7 +135,7 @@ fn check_resource_name(name: &str, place: Place, report: &mut Report) {
     }
 }
 
-fn count(node: &Node, key: &str, range: RangeInclusive<u64>, report: &mut Report) -> Option<u64> {
+pub(super) fn count(node: &Node, key: &str, range: RangeInclusive<u64>, report: &mut Report) -> Option<u64> {
     node.literal().and_then(Value::as_u64).filter(|count| range.contains(count)).or_else(|| {
         let expected = format!("a whole number from {} to {}", range.start(), range.end());
         node.refuse(&format!("`{key}`"), &expected, report)

@@ -1,4 +1,5 @@
 mod hostile;
+mod placing;
 mod plans;
 mod problems;
 mod values;
@@ -42,7 +43,7 @@ impl Steps {
             ),
             ("split", kind(json!({"every": {"type": "integer"}}), &[], &table, Flow::Table)),
             ("impute", StepKind { fits: true, ..impute }),
-            ("gbdt", StepKind { fits: true, ..kind(tuning, &[], &table, Flow::Model) }),
+            ("gbdt", StepKind { fits: true, spreads: true, ..kind(tuning, &[], &table, Flow::Model) }),
             ("evaluate", kind(json!({}), &[], &[("model", Flow::Model), table[0]], Flow::Model)),
             ("exec", StepKind { caching: Caching::OnRequest, ..exec }),
             ("noop", noop()),

@@ -134,7 +134,7 @@ fn settings_say_what_they_take() {
         expect![[r#"
             1:10 this millrace reads only version 1 of the pipeline format
             2:21 `retries` must be a whole number from 0 to 1000, but it is `-1`
-            2:25 `defaults` has no key `allow` [the choices are `retries`, `timeout`, `stall_timeout`, `resources`, `cache`, `max_parallel`]
+            2:25 `defaults` has no key `allow` [the choices are `retries`, `timeout`, `stall_timeout`, `resources`, `cache`, `max_parallel`, `workers`, `min_workers`, `placement`, `priority`, `pool`, `image`]
             3:10 `webhook` must be an http or https URL of at most 2048 bytes, but it is the text `ftp://example.org`
             4:18 `0 0 30 2 *` would never fire: month `2` has no day `30`
             4:40 there is no time zone `Paris`; use a name such as `Europe/Paris` or `UTC`
@@ -151,7 +151,7 @@ fn settings_say_what_they_take() {
             7:103 `gpu` must be a whole number from 0 to 1000000, but it is `-1`
             8:41 each item of `http` must be a host or `host:port`, without a scheme or path, but it is the text `https://example.org`
             8:65 `allow` has no key `secret` [did you mean `secrets`?]
-            8:79 `workers` is not supported by this version of millrace
+            8:79 `./mine.wasm` cannot be spread over several workers [give it more threads with `resources: {cpu: N}`, or make more tasks with `sweep`]
             9:48 `load_model` always runs, so it cannot be cached
             9:54 a step has no key `timeout:1h` [put a space after the colon: `timeout: 1h`]
             10:6 step `e` must be a map, but it is the text `noop`
@@ -263,7 +263,7 @@ fn a_problem_is_shown_under_its_line_without_the_files_control_characters() {
         3 |   b: {with: {x: é}, uses: noop, in: étè, "\e[2J": 1}
           |                                          ^^^^^^^
           |
-          = help: the choices are `uses`, `in`, `after`, `with`, `if`, `sweep`, `allow`, `retries`, `timeout`, `stall_timeout`, `resources`, `cache`, `max_parallel`
+          = help: the choices are `uses`, `in`, `after`, `with`, `if`, `sweep`, `allow`, `retries`, `timeout`, `stall_timeout`, `resources`, `cache`, `max_parallel`, `workers`, `min_workers`, `placement`, `priority`, `pool`, `image`
 
     "#]].assert_eq(&render(&problems, "churn.yaml", source, false));
 }
