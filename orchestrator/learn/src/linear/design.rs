@@ -77,6 +77,25 @@ impl Run {
         }
     }
 
+    /// As [`Run::add`], with each product rounded to a whole number. They must be below 2⁵¹.
+    #[inline(always)]
+    pub(super) fn add_rounded(&self, row: usize, factor: f64, totals: &mut [i64]) {
+        // Adding this leaves the whole number in the low bits. Unlike a cast, it vectorises.
+        const SHIFT: f64 = (3u64 << 51) as f64;
+        let add = |total: &mut i64, value: f32| {
+            let rounded = (factor * f64::from(value) + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits());
+            *total = total.wrapping_add(rounded as i64);
+        };
+        totals.iter_mut().zip(self.dense_row(row)).for_each(|(total, &value)| add(total, value));
+        if self.values.is_empty() {
+            self.sparse_terms(row).iter().for_each(|&term| add(&mut totals[term as usize], 1.0));
+        } else {
+            for (&term, &value) in self.sparse_terms(row).iter().zip(self.sparse_values(row)) {
+                add(&mut totals[term as usize], value);
+            }
+        }
+    }
+
     /// Every row times every output's weights, output after output.
     #[inline(always)]
     pub(super) fn multiply(&self, weights: &[f64], terms: usize, products: &mut [f64]) {

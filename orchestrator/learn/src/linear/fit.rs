@@ -1,14 +1,12 @@
 //! The epochs of a linear model's training.
 
+use std::mem::take;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Optimizer, Options,
-    design::Run,
-    newton,
-    problem::Problem,
-    stochastic::{Descent, Momentum},
+    Optimizer, Options, design::Run, newton, problem::Problem, shard::Momentum, stochastic::Descent,
     terms::TermMap,
 };
 use crate::{
@@ -22,6 +20,7 @@ const MAX_WEIGHTS: usize = 1 << 26;
 #[derive(Serialize, Deserialize)]
 struct State {
     weights: Vec<f64>,
+    /// While training, it is with the ranks that own the weights.
     momentum: Momentum,
     converged: bool,
     history: History,
@@ -31,53 +30,67 @@ struct State {
 pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Result<Trained, Error> {
     check(data, options)?;
     let (map, runs) = TermMap::load(data, session.monitor)?;
-    let problem = Problem::new(data.objective, &data.train, &runs[0], &map, options, session.simd);
+    let problem = Problem::new(data, &runs[0], &map, options, session.simd)?;
     let mut state = match session.resume::<State>() {
         Some(state) => {
             session.monitor.note(&format!("resuming from the checkpoint at epoch {}", state.history.rounds));
             state
         }
         None => State {
-            weights: problem.start(),
+            weights: problem.start()?,
             momentum: Momentum::default(),
             converged: false,
             history: History::default(),
         },
     };
-    let summarize = |weights: &[f64], subset: &Subset, runs: &[Run]| match subset.is_empty() {
-        true => Summary::default(),
-        false => Scored {
+    let summarize = |weights: &[f64], subset: &Subset, runs: &[Run]| match subset.total_rows() {
+        0 => Ok(Summary::default()),
+        _ => Scored {
             objective: data.objective,
             subset,
             scores: &scores(&problem, runs, weights),
             simd: session.simd,
         }
-        .summary(),
+        .summary(data.gang),
     };
 
-    let descent =
-        (options.optimizer != Optimizer::Newton).then(|| Descent::new(&problem, options, &map.counts));
+    let mut descent = (options.optimizer != Optimizer::Newton)
+        .then(|| Descent::new(&problem, options, &map.counts, &state.weights, take(&mut state.momentum)))
+        .transpose()?;
     let mut point = None;
     while state.history.rounds < options.epochs() && !state.converged {
-        if let Some(descent) = &descent {
-            descent.epoch(state.history.rounds, &mut state.weights, &mut state.momentum, session.monitor);
+        let mut is_stable = true;
+        if let Some(descent) = &mut descent {
+            is_stable = descent.epoch(state.history.rounds, &mut state.weights, session.monitor)?;
         } else {
-            let from = point.take().unwrap_or_else(|| problem.evaluate(state.weights.clone()));
-            let (next, converged) = newton::step(&problem, from, options.tolerance(), session.monitor);
+            let from = point.take().map_or_else(|| problem.evaluate(state.weights.clone()), Ok)?;
+            let (next, converged) = newton::step(&problem, from, options.tolerance(), session.monitor)?;
             (state.weights, state.converged) = (next.weights.clone(), converged);
             point = Some(next);
+            data.gang.set_clock(state.history.rounds as u64 + 1);
         }
-        if !state.weights.iter().all(|weight| weight.abs() < 1e100) {
+        if !(is_stable && state.weights.iter().all(|weight| weight.abs() < 1e100)) {
             return Err(Error::Data(
                 "training diverged: lower `learning_rate`, or use `optimizer: newton`".into(),
             ));
         }
-        let named = |subset, runs| name_by_class(summarize(&state.weights, subset, runs), &data.classes);
-        let (train, valid) = rayon::join(|| named(&data.train, &runs[0]), || named(&data.valid, &runs[1]));
-        state.history.record(train, valid);
+        let train = || summarize(&state.weights, &data.train, &runs[0]);
+        let valid = || summarize(&state.weights, &data.valid, &runs[1]);
+        // The ranks of a gang must ask for the two in one order.
+        let (train, valid) =
+            if data.gang.size() == 1 { rayon::join(train, valid) } else { (Ok(train()?), valid()) };
+        state.history.record(name_by_class(train?, &data.classes), name_by_class(valid?, &data.classes));
         session.monitor.round_ended(&state.history);
         session.monitor.progress("training", state.history.rounds, options.epochs());
-        session.save_if_due(state.history.rounds, &state)?;
+        if session.checkpoint_due(data.gang)? {
+            if let Some(descent) = &descent {
+                state.momentum = descent.shard.all_momentum()?;
+            }
+            if data.gang.rank() == 0 {
+                session.save(state.history.rounds, &state)?;
+            }
+            state.momentum = Momentum::default();
+        }
     }
 
     let mut warnings = Vec::new();
@@ -87,9 +100,9 @@ pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Res
             options.epochs()
         ));
     }
-    let summary = match data.valid.is_empty() {
-        true => summarize(&state.weights, &data.train, &runs[0]),
-        false => summarize(&state.weights, &data.valid, &runs[1]),
+    let summary = match data.valid.total_rows() {
+        0 => summarize(&state.weights, &data.train, &runs[0])?,
+        _ => summarize(&state.weights, &data.valid, &runs[1])?,
     };
     let model =
         Model::new(data.objective, data.inputs.clone(), Predictor::Linear(map.coefficients(&state.weights)))?;

@@ -4,7 +4,7 @@
 //! zero but not cross it, and leaves zero only downhill.
 
 use super::problem::{Point, Problem};
-use crate::{Monitor, math::dot};
+use crate::{Error, Monitor, math::dot};
 
 const MAX_PRODUCTS: usize = 250;
 /// How often a step is solved again after weights that would cross zero are pinned to it.
@@ -17,26 +17,26 @@ pub(super) fn step(
     point: Point,
     tolerance: f64,
     monitor: &dyn Monitor,
-) -> (Point, bool) {
+) -> Result<(Point, bool), Error> {
     let system = System::new(problem, &point, monitor);
-    let direction = system.direction();
+    let direction = system.direction()?;
     let expected = -dot(&system.slope, &direction);
     let mut length = 1.0;
     for _ in 0..if expected > 0.0 { MAX_HALVINGS } else { 0 } {
         let weights: Vec<f64> =
             (0..direction.len()).map(|index| system.land(index, length * direction[index])).collect();
         let moved: Vec<f64> = weights.iter().zip(&point.weights).map(|(new, old)| new - old).collect();
-        let next = problem.evaluate(weights);
+        let next = problem.evaluate(weights)?;
         if next.value < point.value + 1e-4 * dot(&system.slope, &moved).min(0.0) {
             let done = 0.5 * expected <= tolerance * next.value;
-            return (next, done);
+            return Ok((next, done));
         } else if length * expected <= 1e-14 * point.value {
             break;
         }
         length *= 0.5;
     }
     // No step lowers the objective by as much as its rounding error.
-    (point, true)
+    Ok((point, true))
 }
 
 /// The quadratic model of the objective around a point.
@@ -82,7 +82,7 @@ impl<'a> System<'a> {
         if self.problem.l1[index] > 0.0 && (weight + change) * side <= 0.0 { 0.0 } else { weight + change }
     }
 
-    fn direction(&self) -> Vec<f64> {
+    fn direction(&self) -> Result<Vec<f64>, Error> {
         let (weights, l1) = (&self.point.weights, &self.problem.l1);
         let is_free = |index: usize| l1[index] == 0.0 || weights[index] != 0.0 || self.slope[index] != 0.0;
         // The preconditioner, which is zero for a weight that may not move.
@@ -90,7 +90,7 @@ impl<'a> System<'a> {
             .map(|(index, &diagonal)| if is_free(index) && diagonal > 1e-100 { 1.0 / diagonal } else { 0.0 })
             .collect();
         let mut direction = vec![0.0; weights.len()];
-        self.solve(&inverse, self.slope.iter().map(|slope| -slope).collect(), &mut direction);
+        self.solve(&inverse, self.slope.iter().map(|slope| -slope).collect(), &mut direction)?;
 
         let first = direction.clone();
         for repair in 0..=MAX_REPAIRS {
@@ -100,34 +100,34 @@ impl<'a> System<'a> {
             };
             let crossing: Vec<usize> = (0..weights.len()).filter(crosses).collect();
             if crossing.is_empty() && repair == 0 {
-                return first;
+                return Ok(first);
             }
             crossing.iter().for_each(|&index| (direction[index], inverse[index]) = (-weights[index], 0.0));
-            let bent = self.times(&direction);
+            let bent = self.times(&direction)?;
             if crossing.is_empty() || repair == MAX_REPAIRS {
                 let lowers = dot(&self.slope, &direction) + 0.5 * dot(&bent, &direction) < 0.0;
-                return if lowers { direction } else { first };
+                return Ok(if lowers { direction } else { first });
             }
             self.solve(
                 &inverse,
                 bent.iter().zip(&self.slope).map(|(bent, slope)| -slope - bent).collect(),
                 &mut direction,
-            );
+            )?;
         }
-        first
+        Ok(first)
     }
 
-    fn times(&self, direction: &[f64]) -> Vec<f64> {
-        let mut product = self.problem.hessian_times(self.point, direction);
+    fn times(&self, direction: &[f64]) -> Result<Vec<f64>, Error> {
+        let mut product = self.problem.hessian_times(self.point, direction)?;
         for (product, (step, diagonal)) in product.iter_mut().zip(direction.iter().zip(&self.point.diagonal))
         {
             *product += self.damping * diagonal * step;
         }
-        product
+        Ok(product)
     }
 
     /// Preconditioned conjugate gradients: improves `direction`, whose residual is given.
-    fn solve(&self, inverse: &[f64], mut residual: Vec<f64>, direction: &mut [f64]) {
+    fn solve(&self, inverse: &[f64], mut residual: Vec<f64>, direction: &mut [f64]) -> Result<(), Error> {
         let mut search: Vec<f64> =
             residual.iter().zip(inverse).map(|(residual, inverse)| residual * inverse).collect();
         let mut size = dot(&residual, &search);
@@ -136,7 +136,7 @@ impl<'a> System<'a> {
                 break;
             }
             self.monitor.progress("solving", products, MAX_PRODUCTS);
-            let bent = self.times(&search);
+            let bent = self.times(&search)?;
             let length = size / dot(&search, &bent);
             if !(length > 0.0 && length.is_finite()) {
                 break;
@@ -152,5 +152,6 @@ impl<'a> System<'a> {
                 *search = residual * inverse + kept * *search;
             }
         }
+        Ok(())
     }
 }

@@ -31,6 +31,9 @@ pub struct Options {
     pub decay: Option<f64>,
     /// The rows in a mini-batch (64).
     pub batch_size: Option<usize>,
+    /// With `workers`, how many mini-batches a rank may be ahead of the slowest (0). At 0 the model does not
+    /// depend on the number of workers; at -1 there is no bound.
+    pub staleness: Option<i64>,
     /// Seeds the order of the rows in each pass.
     pub seed: i64,
 }
@@ -51,6 +54,7 @@ impl Default for Options {
             learning_rate: None,
             decay: None,
             batch_size: None,
+            staleness: None,
             seed: 0,
         }
     }
@@ -74,6 +78,11 @@ impl Options {
         problems.positive("learning_rate", self.learning_rate.unwrap_or(1.0));
         problems.not_negative("decay", self.decay());
         problems.positive("batch_size", self.batch_size() as f64);
+        problems.require(
+            "staleness",
+            self.staleness.unwrap_or(0) >= -1,
+            "must be 0 or more, or -1 for no bound",
+        );
         problems.class_weight(self.class_weight.as_ref());
         let exact = self.optimizer == Optimizer::Newton;
         problems.require(
@@ -85,6 +94,7 @@ impl Options {
             ("learning_rate", self.learning_rate.is_some()),
             ("decay", self.decay.is_some()),
             ("batch_size", self.batch_size.is_some()),
+            ("staleness", self.staleness.is_some()),
         ];
         for (option, given) in stochastic {
             problems.require(
@@ -110,5 +120,9 @@ impl Options {
 
     pub(super) fn batch_size(&self) -> usize {
         self.batch_size.unwrap_or(64)
+    }
+
+    pub(super) fn max_lead(&self) -> usize {
+        usize::try_from(self.staleness.unwrap_or(0)).unwrap_or(usize::MAX)
     }
 }

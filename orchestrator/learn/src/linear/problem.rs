@@ -1,15 +1,12 @@
 //! The objective, its gradient and its curvature. Weights are laid out output after output.
 
-use rayon::prelude::*;
-
-use super::{Options, design::Run, terms::TermMap};
-use crate::{Objective, Simd, Subset, math};
-
-/// The most partial sums of a gradient, and so the most threads that can work on one.
-const MAX_SHARDS: usize = 64;
+use super::{Options, design::Run, sums::Stretches, terms::TermMap};
+use crate::{Dataset, Error, Objective, Simd, Subset, collective::Collective, math};
 
 pub(super) struct Problem<'a> {
     pub objective: Objective,
+    pub gang: &'a dyn Collective,
+    /// This rank's rows.
     pub train: &'a Subset,
     pub runs: &'a [Run],
     pub terms: usize,
@@ -17,8 +14,7 @@ pub(super) struct Problem<'a> {
     pub l1: Vec<f64>,
     pub l2: Vec<f64>,
     pub simd: Simd,
-    /// Runs are summed in shards of this many, and the shards in order. It depends on the rows alone.
-    shard_runs: usize,
+    stretches: Stretches<'a>,
 }
 
 /// The objective at some weights.
@@ -36,43 +32,44 @@ pub(super) struct Point {
 
 impl<'a> Problem<'a> {
     pub(super) fn new(
-        objective: Objective,
-        train: &'a Subset,
+        data: &'a Dataset<'a>,
         runs: &'a [Run],
         map: &TermMap,
         options: &Options,
         simd: Simd,
-    ) -> Self {
+    ) -> Result<Self, Error> {
         let penalties = |of: &dyn Fn(f64) -> f64| {
             let one_output: Vec<f64> =
                 [0.0].into_iter().chain(map.scales[1..].iter().map(|&scale| of(scale))).collect();
-            one_output.repeat(objective.outputs())
+            one_output.repeat(data.objective.outputs())
         };
-        // Each shard costs a pass over all the terms, so it should hold many cells for each.
-        let cells: usize = runs.iter().map(|run| run.dense.len() + run.terms.len()).sum();
-        let shards = 1 << (cells / (16 * map.len()).max(1 << 15)).clamp(2, MAX_SHARDS).ilog2();
-        Self {
-            objective,
-            train,
+        Ok(Self {
+            objective: data.objective,
+            gang: data.gang,
+            train: &data.train,
             runs,
             terms: map.len(),
             l1: penalties(&|scale| options.l1 / scale),
             l2: penalties(&|scale| options.l2 / (scale * scale)),
             simd,
-            shard_runs: runs.len().div_ceil(shards),
-        }
+            stretches: Stretches::new(data.gang, runs, map.len())?,
+        })
     }
 
     /// The best weights that use only the intercepts.
-    pub(super) fn start(&self) -> Vec<f64> {
+    pub(super) fn start(&self) -> Result<Vec<f64>, Error> {
         let log = |x: f64| math::ln(x.max(1e-9));
         let intercepts = match self.objective {
-            Objective::Binary => vec![log(self.train.mean_label()) - log(1.0 - self.train.mean_label())],
-            Objective::Multiclass { classes } => {
-                let total = self.train.total_weight();
-                self.train.class_totals(classes as usize).iter().map(|weight| log(weight / total)).collect()
+            Objective::Binary => {
+                let mean = self.train.mean_label(self.gang)?;
+                vec![log(mean) - log(1.0 - mean)]
             }
-            _ => vec![self.train.mean_label()],
+            Objective::Multiclass { classes } => {
+                let total = self.train.total_weight(self.gang)?;
+                let totals = self.train.class_totals(self.gang, classes as usize)?;
+                totals.iter().map(|weight| log(weight / total)).collect()
+            }
+            _ => vec![self.train.mean_label(self.gang)?],
         };
         let mut weights = vec![0.0; self.l2.len()];
         weights
@@ -80,24 +77,21 @@ impl<'a> Problem<'a> {
             .step_by(self.terms)
             .zip(intercepts)
             .for_each(|(weight, intercept)| *weight = intercept);
-        weights
+        Ok(weights)
     }
 
-    pub(super) fn evaluate(&self, weights: Vec<f64>) -> Point {
+    pub(super) fn evaluate(&self, weights: Vec<f64>) -> Result<Point, Error> {
         let size = weights.len();
         let mut predictions = vec![Vec::new(); self.runs.len()];
-        let shards = self.runs.par_chunks(self.shard_runs).zip(predictions.par_chunks_mut(self.shard_runs));
-        // A shard's sums: the gradient, the diagonal, then the loss.
-        let mut sums = add_in_order(shards.map(|(runs, predictions)| {
-            let mut sums = vec![0.0; 2 * size + 1];
+        // The gradient, the diagonal, then the loss.
+        let mut sums = self.stretches.sum(2 * size + 1, &mut predictions, |runs, predictions, sums| {
             for (run, predictions) in runs.iter().zip(predictions) {
                 self.simd.run(
                     #[inline(always)]
-                    || *predictions = self.evaluate_run(run, &weights, &mut sums),
+                    || *predictions = self.evaluate_run(run, &weights, sums),
                 );
             }
-            sums
-        }));
+        })?;
         let mut value = sums.pop().unwrap_or_default();
         let (mut diagonal, mut gradient) = (sums.split_off(size), sums);
         for (index, &weight) in weights.iter().enumerate() {
@@ -105,7 +99,7 @@ impl<'a> Problem<'a> {
             gradient[index] += self.l2[index] * weight;
             diagonal[index] += self.l2[index];
         }
-        Point { weights, value, gradient, diagonal, predictions }
+        Ok(Point { weights, value, gradient, diagonal, predictions })
     }
 
     #[inline(always)]
@@ -143,28 +137,28 @@ impl<'a> Problem<'a> {
     }
 
     /// The Hessian of the loss and the L2 penalty at `point`, times `direction`.
-    pub(super) fn hessian_times(&self, point: &Point, direction: &[f64]) -> Vec<f64> {
-        let shards = self.runs.par_chunks(self.shard_runs).zip(point.predictions.par_chunks(self.shard_runs));
-        let mut product = add_in_order(shards.map(|(runs, predictions)| {
-            let (mut product, mut changes) = (vec![0.0; direction.len()], Vec::new());
-            for (run, predictions) in runs.iter().zip(predictions) {
-                changes.resize(predictions.len(), 0.0);
-                self.simd.run(
-                    #[inline(always)]
-                    || {
-                        run.multiply(direction, self.terms, &mut changes);
-                        self.bend(run, predictions, &mut changes);
-                        run.add_all::<false>(&changes, self.terms, &mut product);
-                    },
-                );
-            }
-            product
-        }));
+    pub(super) fn hessian_times(&self, point: &Point, direction: &[f64]) -> Result<Vec<f64>, Error> {
+        let mut predictions: Vec<&[f64]> = point.predictions.iter().map(Vec::as_slice).collect();
+        let mut product =
+            self.stretches.sum(direction.len(), &mut predictions, |runs, predictions, product| {
+                let mut changes = Vec::new();
+                for (run, predictions) in runs.iter().zip(predictions) {
+                    changes.resize(predictions.len(), 0.0);
+                    self.simd.run(
+                        #[inline(always)]
+                        || {
+                            run.multiply(direction, self.terms, &mut changes);
+                            self.bend(run, predictions, &mut changes);
+                            run.add_all::<false>(&changes, self.terms, product);
+                        },
+                    );
+                }
+            })?;
         product
             .iter_mut()
             .zip(direction.iter().zip(&self.l2))
             .for_each(|(sum, (step, l2))| *sum += step * l2);
-        product
+        Ok(product)
     }
 
     /// Turns changes in a run's scores into the changes in the loss's slopes that they cause.
@@ -235,13 +229,4 @@ fn link(objective: Objective, scores: &mut [f64], labels: &[f64], losses: &mut [
             }
         }
     }
-}
-
-fn add_in_order(shards: impl IndexedParallelIterator<Item = Vec<f64>>) -> Vec<f64> {
-    let shards: Vec<Vec<f64>> = shards.with_max_len(1).collect();
-    let sum = shards.into_iter().reduce(|mut sums, shard| {
-        sums.iter_mut().zip(shard).for_each(|(sum, term)| *sum += term);
-        sums
-    });
-    sum.unwrap_or_default()
 }

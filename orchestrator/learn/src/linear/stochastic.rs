@@ -1,179 +1,208 @@
-//! Mini-batch SGD and Adam.
-//!
-//! A batch touches only the terms in its rows. Each term's penalty is spread evenly over the rows that have
-//! it, so that an epoch applies all of it, and it is applied as a proximal step, which cannot overshoot.
+//! The epochs of mini-batch SGD and Adam: alone, in step with a gang, or running ahead of it.
 
-use serde::{Deserialize, Serialize};
+use std::{panic::resume_unwind, thread};
 
 use super::{
     Optimizer, Options,
+    batches::Batches,
     design::Run,
-    problem::{Problem, target},
+    exchange::{Client, Owner},
+    gradient::{Gradient, Scale},
+    problem::Problem,
+    shard::{Momentum, Pace, Shard},
 };
 use crate::{
-    Monitor, Objective,
+    Error, Monitor, Objective,
     random::{Purpose, Stream},
 };
 
-const MEAN_DECAY: f64 = 0.9;
-const SQUARE_DECAY: f64 = 0.999;
-
-/// Adam's running means of each weight's gradient and its square. Empty for SGD.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Momentum {
-    moments: Vec<[f64; 2]>,
-    /// How much of each mean is made of gradients, and not of its starting zero.
-    warmth: [f64; 2],
-}
+/// Progress is reported after every so many batches.
+const REPORT_EVERY: usize = 256;
 
 pub(super) struct Descent<'a> {
     problem: &'a Problem<'a>,
     options: &'a Options,
-    /// How many training rows have each term.
-    counts: &'a [u32],
-    learning_rate: f64,
-    mean_weight: f64,
-}
-
-/// A mini-batch's gradient, which is zero outside the terms that it has `touched`.
-struct Batch {
-    gradient: Vec<f64>,
-    counts: Vec<u32>,
-    touched: Vec<u32>,
+    pub shard: Shard<'a>,
+    /// How many batches a rank may be ahead of the slowest.
+    max_lead: usize,
+    /// How many rows the ranks take together for each batch.
+    span: usize,
+    scale: Scale,
+    /// In the first epoch.
+    pace: Pace,
 }
 
 impl<'a> Descent<'a> {
-    pub(super) fn new(problem: &'a Problem<'a>, options: &'a Options, counts: &'a [u32]) -> Self {
-        let train = problem.train;
-        let learning_rate =
-            options.learning_rate.unwrap_or_else(|| match (options.optimizer, problem.objective) {
-                // Adam's steps are in the weights' own units, which for a regression are the label's.
-                (Optimizer::Adam, Objective::Regression) => {
-                    let mean = train.mean_label();
-                    0.01 * (train.labels.iter().map(|label| (label - mean) * (label - mean)).sum::<f64>()
-                        / train.len() as f64)
-                        .sqrt()
-                }
-                (Optimizer::Adam, _) => 0.01,
-                // The mean squared length of a row bounds the curvature of least squares; a logistic loss has less.
-                (_, objective) => {
-                    let squares =
-                        |values: &[f32]| values.iter().map(|&value| f64::from(value * value)).sum::<f64>();
-                    let of_run = |run: &Run| {
-                        squares(&run.dense)
-                            + squares(&run.values)
-                            + (run.terms.len() - run.values.len()) as f64
-                    };
-                    let bound = problem.runs.iter().map(of_run).sum::<f64>() / train.len() as f64;
-                    (if objective == Objective::Regression { 0.5 } else { 2.0 }) / bound
-                }
-            });
-        Self {
-            problem,
-            options,
-            counts,
-            learning_rate,
-            mean_weight: train.total_weight() / train.len() as f64,
+    /// `counts` says how many of all training rows have each term.
+    pub(super) fn new(
+        problem: &'a Problem<'a>,
+        options: &'a Options,
+        counts: &'a [u32],
+        weights: &[f64],
+        momentum: Momentum,
+    ) -> Result<Self, Error> {
+        let Problem { train, gang, .. } = *problem;
+        let (rows, max_lead) = (train.total_rows(), if gang.size() > 1 { options.max_lead() } else { 0 });
+        let batch_size = options.batch_size().min(rows);
+        let (mut span, mut steppers) = (batch_size, 1);
+        if max_lead > 0 {
+            // Each rank's rows now make a step of their own. All take as many steps as the rank with the most
+            // rows needs, so that their clocks compare and every row counts alike.
+            let mut most = [train.len() as u64];
+            gang.combine(&mut most, u64::max)?;
+            span = rows.div_ceil((most[0] as usize).div_ceil(batch_size).max(1));
+            steppers = span.div_ceil(batch_size);
         }
+        let scale = Scale::new(problem, span)?;
+        let rate = options.learning_rate.map_or_else(|| default_rate(problem, options, steppers), Ok)?;
+        let per_row = rows as f64 / (train.total_weight(gang)? * batch_size as f64);
+        let pace = Pace { rate, per_row, per_unit: per_row / scale.units };
+        let momentum = (options.optimizer == Optimizer::Adam).then_some(momentum);
+        let shard = Shard::new(problem, counts, weights, momentum);
+        Ok(Self { problem, options, shard, max_lead, span, scale, pace })
     }
 
+    /// Makes a pass over the rows, and leaves all ranks' weights in `weights`. Returns whether it was stable.
     pub(super) fn epoch(
-        &self,
-        epoch: usize,
-        weights: &mut [f64],
-        momentum: &mut Momentum,
+        &mut self,
+        number: usize,
+        weights: &mut Vec<f64>,
         monitor: &dyn Monitor,
-    ) {
-        let runs = self.problem.runs.iter().zip(0u32..);
-        let mut order: Vec<(u32, u32)> =
-            runs.flat_map(|(run, index)| (0..run.rows.len() as u32).map(move |row| (index, row))).collect();
-        let stream = Stream::new(self.options.seed, Purpose::Shuffle).branch(epoch);
-        for place in 1..order.len() {
-            order.swap(place, (stream.bits(place) % (place as u64 + 1)) as usize);
-        }
-        if self.options.optimizer == Optimizer::Adam {
-            momentum.moments.resize(weights.len(), [0.0; 2]);
-        }
-        let rate = self.learning_rate / (1.0 + self.options.decay() * epoch as f64);
-        let mut batch = Batch {
-            gradient: vec![0.0; weights.len()],
-            counts: vec![0; self.problem.terms],
-            touched: Vec::new(),
+    ) -> Result<bool, Error> {
+        let (problem, Problem { train, runs, gang, .. }) = (self.problem, self.problem);
+        let stream = Stream::new(self.options.seed, Purpose::Shuffle).branch(number);
+        let batches = Batches::new(runs, train.first_row(), train.total_rows(), self.span, stream);
+        let pace = Pace { rate: self.pace.rate / (1.0 + self.options.decay() * number as f64), ..self.pace };
+        let epoch = Epoch { problem, number, batches, scale: self.scale, max_lead: self.max_lead, monitor };
+        let clipped = if gang.size() == 1 {
+            epoch.alone(&mut self.shard, pace)
+        } else {
+            let mut owner = Owner::new(*gang, problem.objective.outputs(), &mut self.shard, pace);
+            match self.max_lead {
+                0 => epoch.in_gang(weights, || owner.answer_all())?,
+                _ => epoch.beside(&mut owner, weights)?,
+            }
         };
-        let batch_size = self.options.batch_size().min(order.len());
-        for (index, rows) in order.chunks(batch_size).enumerate() {
-            self.problem.simd.run(
-                #[inline(always)]
-                || self.accumulate(rows, weights, &mut batch),
-            );
-            self.apply(&mut batch, batch_size, rate, weights, momentum);
-            if index % 1024 == 1023 {
-                monitor.progress("descending", index * batch_size, order.len());
-            }
+        *weights = self.shard.all_weights()?;
+        // An outlier may be clipped now and then, but not a tenth of the rows.
+        Ok(clipped <= train.total_rows() as u64 / 10)
+    }
+}
+
+/// Each way of running it returns how many of all ranks' residuals were clipped.
+struct Epoch<'a> {
+    problem: &'a Problem<'a>,
+    number: usize,
+    batches: Batches,
+    scale: Scale,
+    max_lead: usize,
+    monitor: &'a dyn Monitor,
+}
+
+impl Epoch<'_> {
+    fn alone(&self, shard: &mut Shard<'_>, pace: Pace) -> u64 {
+        let mut gradient = Gradient::new(self.problem.terms, self.problem.objective.outputs());
+        let mut clipped = 0;
+        for batch in 0..self.batches.count() {
+            gradient.touch(self.problem, self.batches.rows(batch));
+            clipped += gradient.add(self.problem, self.batches.rows(batch), &shard.weights, self.scale);
+            shard.step(&mut gradient, pace);
+            self.report(batch + 1);
         }
+        clipped
     }
 
-    #[inline(always)]
-    fn accumulate(&self, rows: &[(u32, u32)], weights: &[f64], batch: &mut Batch) {
-        let Problem { objective, train, runs, terms, .. } = *self.problem;
-        let dense = runs[0].dense_width;
-        batch.touched.extend(0..dense as u32);
-        batch.counts[..dense].fill(rows.len() as u32);
-        let mut predictions = vec![0.0; objective.outputs()];
-        for &(run, row) in rows {
-            let (run, row) = (&runs[run as usize], row as usize);
-            for (prediction, weights) in predictions.iter_mut().zip(weights.chunks(terms)) {
-                *prediction = run.dot(row, weights);
-            }
-            objective.apply_link(&mut predictions);
-            let (label, weight) = (train.labels[run.rows.start + row], train.weight(run.rows.start + row));
-            for (output, gradient) in batch.gradient.chunks_mut(terms).enumerate() {
-                run.add::<false>(
-                    row,
-                    weight * (predictions[output] - target(objective, output, label)),
-                    gradient,
-                );
-            }
-            for &term in run.sparse_terms(row) {
-                if batch.counts[term as usize] == 0 {
-                    batch.touched.push(term);
-                }
-                batch.counts[term as usize] += 1;
-            }
-        }
-    }
-
-    fn apply(
+    /// `answer` is called between each request and its replies. `weights` is where pulled weights are kept.
+    fn in_gang(
         &self,
-        batch: &mut Batch,
-        batch_size: usize,
-        rate: f64,
         weights: &mut [f64],
-        momentum: &mut Momentum,
-    ) {
-        let per_row = 1.0 / (self.mean_weight * batch_size as f64);
-        let blend = |means: [f64; 2], values: [f64; 2]| {
-            [
-                MEAN_DECAY * means[0] + (1.0 - MEAN_DECAY) * values[0],
-                SQUARE_DECAY * means[1] + (1.0 - SQUARE_DECAY) * values[1],
-            ]
-        };
-        momentum.warmth = blend(momentum.warmth, [1.0; 2]);
-        for term in batch.touched.drain(..).map(|term| term as usize) {
-            let share =
-                per_row * f64::from(std::mem::take(&mut batch.counts[term])) / f64::from(self.counts[term]);
-            for index in (term..weights.len()).step_by(self.problem.terms) {
-                let (mut gradient, mut rate) = (per_row * std::mem::take(&mut batch.gradient[index]), rate);
-                if let Some(moments) = momentum.moments.get_mut(index) {
-                    *moments = blend(*moments, [gradient, gradient * gradient]);
-                    gradient = moments[0] / momentum.warmth[0];
-                    rate /= (moments[1] / momentum.warmth[1]).sqrt() + 1e-8;
-                }
-                let moved = weights[index] - rate * gradient;
-                let pull = rate * share * self.problem.l1[index];
-                weights[index] =
-                    (moved - moved.min(pull).max(-pull)) / (1.0 + rate * share * self.problem.l2[index]);
+        mut answer: impl FnMut() -> Result<(), Error>,
+    ) -> Result<u64, Error> {
+        let (client, count) = (self.client(), self.batches.count());
+        let mut gradient = Gradient::new(self.problem.terms, client.outputs);
+        let mut clipped = 0;
+        // In step, the requests themselves keep the ranks together, and no clock need be sent.
+        let is_bounded = self.max_lead > 0;
+        for done in 0..=count {
+            let rows = if done < count { self.batches.rows(done) } else { &[] };
+            if is_bounded && done > self.max_lead {
+                client.await_clock(done - self.max_lead)?;
+            }
+            client.request(&mut gradient, |gradient| gradient.touch(self.problem, rows))?;
+            answer()?;
+            client.await_weights(&gradient.touched, weights)?;
+            self.report(done);
+            if is_bounded && done > 0 && count - done >= self.max_lead {
+                client.announce(done)?;
+            }
+            clipped += gradient.add(self.problem, rows, weights, self.scale);
+        }
+        // Once this returns, every rank has had its last reply.
+        let mut clipped = [clipped];
+        client.gang.sum_counts(&mut clipped)?;
+        Ok(clipped[0])
+    }
+
+    /// Serves this rank's parameters from another thread, so that no rank waits for this one's batches.
+    fn beside(&self, owner: &mut Owner<'_, '_>, weights: &mut [f64]) -> Result<u64, Error> {
+        /// Lets the scope end even after a panic.
+        struct Dismissal<'a>(Client<'a>);
+        impl Drop for Dismissal<'_> {
+            fn drop(&mut self) {
+                self.0.dismiss_owner();
             }
         }
+        thread::scope(|scope| {
+            let server =
+                thread::Builder::new().name("parameters".into()).spawn_scoped(scope, || owner.serve());
+            let server = server.map_err(|error| Error::Caller(error.into()))?;
+            let dismissal = Dismissal(self.client());
+            let clipped = self.in_gang(weights, || Ok(()));
+            drop(dismissal);
+            // An owner that fails makes its client fail, so its error is the cause.
+            let lead = server.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+            if self.problem.gang.rank() == 0 && clipped.is_ok() {
+                let (epoch, count) = (self.number + 1, self.batches.count());
+                self.monitor.note(&format!("epoch {epoch}: the greatest lead was {lead} of {count} batches"));
+            }
+            clipped
+        })
     }
+
+    fn client(&self) -> Client<'_> {
+        Client { gang: self.problem.gang, outputs: self.problem.objective.outputs() }
+    }
+
+    fn report(&self, done: usize) {
+        self.problem.gang.set_clock((self.number * self.batches.count() + done) as u64);
+        if done > 0 && done.is_multiple_of(REPORT_EVERY) {
+            self.monitor.progress("descending", done, self.batches.count());
+        }
+    }
+}
+
+/// `steppers` is how many steps may be taken from the same weights.
+fn default_rate(problem: &Problem<'_>, options: &Options, steppers: usize) -> Result<f64, Error> {
+    let Problem { train, runs, gang, .. } = *problem;
+    let mean_of = |terms: &mut dyn Iterator<Item = f64>| {
+        let sum = gang.fold_in_order(vec![0.0], |sum| terms.for_each(|term| sum[0] += term))?;
+        Ok::<_, Error>(sum[0] / train.total_rows() as f64)
+    };
+    Ok(match (options.optimizer, problem.objective) {
+        // Adam's steps are in the weights' own units, which for a regression are the label's.
+        (Optimizer::Adam, Objective::Regression) => {
+            let mean = train.mean_label(gang)?;
+            0.01 * mean_of(&mut train.labels.iter().map(|label| (label - mean) * (label - mean)))?.sqrt()
+        }
+        (Optimizer::Adam, _) => 0.01,
+        // The mean squared length of a row bounds the curvature of least squares; a logistic loss has less.
+        (_, objective) => {
+            let squares = |values: &[f32]| values.iter().map(|&value| f64::from(value * value)).sum::<f64>();
+            let of_run = |run: &Run| {
+                squares(&run.dense) + squares(&run.values) + (run.terms.len() - run.values.len()) as f64
+            };
+            let bound = mean_of(&mut runs.iter().map(of_run))? * steppers as f64;
+            (if objective == Objective::Regression { 0.5 } else { 2.0 }) / bound
+        }
+    })
 }

@@ -10,7 +10,7 @@ use super::{
     coefficients::term_count,
     design::{RUN_ROWS, Run},
 };
-use crate::{Block, Column, Dataset, Error, Input, InputKind, Monitor, Subset};
+use crate::{Block, Column, Dataset, Error, Input, InputKind, Monitor, Subset, collective::Collective};
 
 pub(super) struct TermMap {
     /// For each input, its first place among all the sparse inputs' levels and slots; then their number.
@@ -21,7 +21,7 @@ pub(super) struct TermMap {
     term_at: Vec<u32>,
     /// What each term's values were divided by.
     pub scales: Vec<f64>,
-    /// How many training rows have each term.
+    /// How many training rows of all ranks have each term.
     pub counts: Vec<u32>,
 }
 
@@ -32,7 +32,7 @@ const NO_TERM: u32 = u32::MAX;
 struct Moments(f64, f64, f64);
 
 impl TermMap {
-    /// Reads the source, and returns the training and the validation rows as well.
+    /// Reads the source, and returns this rank's training and validation rows as well.
     pub(super) fn load(data: &Dataset<'_>, monitor: &dyn Monitor) -> Result<(Self, [Vec<Run>; 2]), Error> {
         let mut map = Self::with_numbers(data, monitor)?;
         let blocks = data.map_blocks(monitor, "loading", |index, block| {
@@ -41,7 +41,7 @@ impl TermMap {
         let (train, valid): (Vec<_>, Vec<_>) =
             blocks.into_iter().map(|[train, valid]| (train, valid)).unzip();
         let mut runs = [train, valid].map(|blocks| blocks.into_iter().flatten().collect::<Vec<_>>());
-        map.number_sparse_terms(&runs[0]);
+        map.number_sparse_terms(data.gang, &runs[0])?;
         runs.par_iter_mut().flatten().for_each(|run| map.renumber(run));
         Ok((map, runs))
     }
@@ -58,15 +58,21 @@ impl TermMap {
         }
         let inputs: Vec<usize> =
             (0..data.inputs.len()).filter(|&input| is_number(&data.inputs[input])).collect();
-        let mut moments = vec![Moments::default(); inputs.len()];
+        let mut moments = Vec::new();
         if !inputs.is_empty() {
             let blocks = data.map_blocks(monitor, "measuring", |index, block| {
                 let of = |&input: &usize| Moments::of(&block.columns[input], data.train.places(index));
                 Ok(inputs.iter().map(of).collect::<Vec<_>>())
             })?;
-            for block in blocks {
-                moments.iter_mut().zip(block).for_each(|(all, more)| *all = all.merge(more));
-            }
+            let merged = data.gang.fold_in_order(vec![0.0; 3 * inputs.len()], |merged| {
+                for block in &blocks {
+                    for (all, &more) in merged.as_chunks_mut().0.iter_mut().zip(block) {
+                        let Moments(count, mean, squares) = Moments::from(*all).merge(more);
+                        *all = [count, mean, squares];
+                    }
+                }
+            })?;
+            moments.extend(merged.as_chunks().0.iter().copied().map(Moments::from));
         }
         let mut scales = vec![1.0];
         for (&input, &Moments(count, _, squares)) in inputs.iter().zip(&moments) {
@@ -79,7 +85,7 @@ impl TermMap {
             scales.push(if squares > 1e-200 { (squares / count).sqrt() } else { 1.0 });
         }
         let numbers = inputs.into_iter().zip(moments.iter().map(|moments| moments.1)).collect();
-        let counts = vec![data.train.len() as u32; scales.len()];
+        let counts = vec![data.train.total_rows() as u32; scales.len()];
         Ok(Self { starts, numbers, term_at: Vec::new(), scales, counts })
     }
 
@@ -126,24 +132,28 @@ impl TermMap {
         subset.places(index).chunks(RUN_ROWS).zip(subset.rows_of(index).step_by(RUN_ROWS)).map(run).collect()
     }
 
-    fn number_sparse_terms(&mut self, train: &[Run]) {
-        let mut seen = vec![(0u32, 0f32); self.starts[self.starts.len() - 1]];
+    fn number_sparse_terms(&mut self, gang: &dyn Collective, train: &[Run]) -> Result<(), Error> {
+        // For each place, how many rows have it and the bits of its largest magnitude.
+        let mut seen = vec![[0u32; 2]; self.starts[self.starts.len() - 1]];
         for run in train {
             for (&place, value) in run.terms.iter().zip(run.values.iter().chain(std::iter::repeat(&1.0))) {
-                let (count, largest) = &mut seen[place as usize];
-                (*count, *largest) = (*count + 1, largest.max(value.abs()));
+                let [count, largest] = &mut seen[place as usize];
+                (*count, *largest) = (*count + 1, value.abs().to_bits().max(*largest));
             }
         }
-        let mut places: Vec<usize> = (0..seen.len()).filter(|&place| seen[place].0 > 0).collect();
-        places.sort_by_key(|&place| std::cmp::Reverse(seen[place].0));
+        // The bits of numbers that are not negative order as they do.
+        gang.combine(&mut seen, |own, theirs| [own[0].saturating_add(theirs[0]), own[1].max(theirs[1])])?;
+        let mut places: Vec<usize> = (0..seen.len()).filter(|&place| seen[place][0] > 0).collect();
+        places.sort_by_key(|&place| std::cmp::Reverse(seen[place][0]));
         self.term_at = vec![NO_TERM; seen.len()];
         for place in places {
             self.term_at[place] = self.scales.len() as u32;
             // A power of two, so that dividing by it loses nothing.
             self.scales
-                .push(f32::from_bits(seen[place].1.max(f32::MIN_POSITIVE).to_bits() & 0xff80_0000).into());
-            self.counts.push(seen[place].0);
+                .push(f32::from_bits(seen[place][1].max(f32::MIN_POSITIVE.to_bits()) & 0xff80_0000).into());
+            self.counts.push(seen[place][0]);
         }
+        Ok(())
     }
 
     /// Replaces sparse places by their terms, and drops those that training never saw.
@@ -195,6 +205,12 @@ impl Run {
         }
         self.terms.shrink_to_fit();
         self.values.shrink_to_fit();
+    }
+}
+
+impl From<[f64; 3]> for Moments {
+    fn from([count, mean, squares]: [f64; 3]) -> Self {
+        Self(count, mean, squares)
     }
 }
 

@@ -6,10 +6,10 @@ use crate::{
     testing::{Table, check_reproducible, noise, session},
 };
 
-const OBJECTIVES: [Objective; 3] =
+pub(super) const OBJECTIVES: [Objective; 3] =
     [Objective::Binary, Objective::Multiclass { classes: 3 }, Objective::Regression];
 
-fn options(written: &Value) -> Options {
+pub(super) fn options(written: &Value) -> Options {
     serde_json::from_value(written.clone()).unwrap()
 }
 
@@ -123,4 +123,18 @@ fn a_step_size_that_diverges_is_an_error() {
     let options = options(&json!({"optimizer": "sgd", "learning_rate": 1e6, "l2": 0.0}));
     let error = train(&table.dataset(Objective::Regression), &options, session()).unwrap_err();
     assert_eq!(error.to_string(), "training diverged: lower `learning_rate`, or use `optimizer: newton`");
+}
+
+#[test]
+fn staleness_is_for_the_mini_batch_optimizers() {
+    let problems = |written| options(&written).problems().iter().map(ToString::to_string).collect::<Vec<_>>();
+    assert_eq!(
+        problems(json!({"staleness": 2})),
+        ["`staleness` applies only to `optimizer: sgd` and `optimizer: adam`"]
+    );
+    assert_eq!(
+        problems(json!({"optimizer": "sgd", "staleness": -2})),
+        ["`staleness` must be 0 or more, or -1 for no bound"]
+    );
+    assert!(problems(json!({"optimizer": "adam", "staleness": -1})).is_empty());
 }

@@ -8,6 +8,7 @@ use super::{
     examples::{Examples, Target},
     features::Features,
     session::{MAX_RANKED, Training},
+    share::Share,
     to_failure, to_problem,
 };
 use crate::{
@@ -22,6 +23,7 @@ impl Step for Linear {
         let (summary, ports) = ("Trains a logistic or least-squares regression.", vec![table_port("data")]);
         StepKind {
             fits: true,
+            spreads: true,
             ..StepKind::new(summary, "1", options_schema::<Options>(), ports, Flow::Model)
         }
     }
@@ -37,16 +39,17 @@ impl Step for Linear {
             return Err(to_failure(problem));
         }
         let table = job.table("data")?;
-        let target = Target::new(&table, options.objective, options.positive.as_ref(), None)?;
+        let share = Share::new(job, &table)?;
+        let target = Target::new(&share, options.objective, options.positive.as_ref(), None)?;
         let objective = match target.objective {
             ObjectiveName::Binary => Objective::Binary,
             ObjectiveName::Multiclass => Objective::Multiclass { classes: target.class_count() as u32 },
             _ => Objective::Regression,
         };
         let mut warnings = Vec::new();
-        let mut examples = Examples::read(job, &table, &target, &mut warnings)?;
-        examples.weigh_classes(&target, options.class_weight.as_ref())?;
-        let features = Features::new(job, &table, &examples.train, &[])?;
+        let mut examples = Examples::read(job, &share, &target, &mut warnings)?;
+        examples.weigh_classes(&share, &target, options.class_weight.as_ref())?;
+        let features = Features::new(job, &share, &examples.train, &[])?;
         let data = examples.into_dataset(&features, &target, objective);
 
         let training = Training { job, trainer: "linear", round_name: "epoch", log_every: 1 };
