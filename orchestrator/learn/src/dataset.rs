@@ -5,16 +5,18 @@ use std::{
 
 use rayon::prelude::*;
 
-use crate::{Block, Error, Input, Model, Monitor, Objective};
+use crate::{Block, Collective, Error, Input, Model, Monitor, Objective};
 
 /// Gives a trainer its features a block at a time, so that they never have to be in memory together.
 pub trait Source: Sync {
-    /// Called from many threads, and more than once for a block.
+    /// Called from many threads, and more than once for a block. Each rank numbers its own blocks from 0.
     fn read(&self, block: usize) -> Result<Block<'_>, Error>;
 }
 
-/// All that a trainer learns from.
+/// All that a trainer learns from. In a gang each rank has one run of whole blocks, which may be empty, and the
+/// runs are in rank order.
 pub struct Dataset<'a> {
+    pub gang: &'a dyn Collective,
     pub inputs: Vec<Input>,
     pub source: &'a dyn Source,
     pub objective: Objective,
@@ -25,7 +27,9 @@ pub struct Dataset<'a> {
     pub valid: Subset,
 }
 
-/// Some rows of each block, with their labels and weights.
+/// Some rows of each of this rank's blocks, with their labels and weights.
+///
+/// A method that takes the gang covers the rows of all ranks, and all must call it.
 #[derive(Clone, Debug)]
 pub struct Subset {
     /// A class's index, or the quantity.
@@ -36,11 +40,14 @@ pub struct Subset {
     places: Vec<u16>,
     /// Each block's first row, then the number of rows.
     starts: Vec<usize>,
+    /// The rows that the lower and the higher ranks have.
+    before: usize,
+    after: usize,
 }
 
 impl Default for Subset {
     fn default() -> Self {
-        Self { labels: Vec::new(), weights: None, places: Vec::new(), starts: vec![0] }
+        Self { labels: Vec::new(), weights: None, places: Vec::new(), starts: vec![0], before: 0, after: 0 }
     }
 }
 
@@ -58,6 +65,28 @@ impl Subset {
         self.starts.push(self.places.len());
     }
 
+    /// Learns where these rows lie among the gang's, once the last block has ended.
+    pub fn join(&mut self, gang: &dyn Collective) -> Result<(), Error> {
+        let ranks = gang.all_gather_json((self.len(), self.weights.is_some()))?;
+        let rows = |ranks: &[(usize, bool)]| ranks.iter().map(|rank| rank.0.min(Dataset::MAX_ROWS + 1)).sum();
+        (self.before, self.after) = (rows(&ranks[..gang.rank()]), rows(&ranks[gang.rank() + 1..]));
+        if ranks.iter().any(|rank| rank.1) {
+            self.weights.get_or_insert_default();
+        }
+        Ok(())
+    }
+
+    /// The index of this rank's first row among those of all ranks.
+    pub fn first_row(&self) -> usize {
+        self.before
+    }
+
+    /// The rows of all ranks.
+    pub fn total_rows(&self) -> usize {
+        self.before + self.len() + self.after
+    }
+
+    /// This rank's rows.
     pub fn len(&self) -> usize {
         self.labels.len()
     }
@@ -81,20 +110,31 @@ impl Subset {
         self.weights.as_ref().map_or(1.0, |weights| weights[row].into())
     }
 
-    pub(crate) fn total_weight(&self) -> f64 {
-        (0..self.len()).map(|row| self.weight(row)).sum()
+    pub(crate) fn blocks(&self) -> usize {
+        self.starts.len() - 1
     }
 
-    pub(crate) fn mean_label(&self) -> f64 {
-        let total: f64 = self.labels.iter().enumerate().map(|(row, label)| label * self.weight(row)).sum();
-        total / self.total_weight()
+    pub(crate) fn total_weight(&self, gang: &dyn Collective) -> Result<f64, Error> {
+        self.sum(gang, |row| self.weight(row))
+    }
+
+    pub(crate) fn mean_label(&self, gang: &dyn Collective) -> Result<f64, Error> {
+        Ok(self.sum(gang, |row| self.labels[row] * self.weight(row))? / self.total_weight(gang)?)
+    }
+
+    fn sum(&self, gang: &dyn Collective, term: impl Fn(usize) -> f64) -> Result<f64, Error> {
+        let add = |sum: &mut [f64]| sum[0] = (0..self.len()).fold(sum[0], |sum, row| sum + term(row));
+        Ok(gang.fold_in_order(vec![0.0], add)?[0])
     }
 
     /// The weight of each class's rows.
-    pub fn class_totals(&self, classes: usize) -> Vec<f64> {
-        let mut totals = vec![0.0; classes];
-        self.labels.iter().enumerate().for_each(|(row, &label)| totals[label as usize] += self.weight(row));
-        totals
+    pub fn class_totals(&self, gang: &dyn Collective, classes: usize) -> Result<Vec<f64>, Error> {
+        gang.fold_in_order(vec![0.0; classes], |totals| {
+            self.labels
+                .iter()
+                .enumerate()
+                .for_each(|(row, &label)| totals[label as usize] += self.weight(row));
+        })
     }
 
     /// Multiplies each row's weight by its class's factor.
@@ -111,13 +151,13 @@ impl Dataset<'_> {
     pub const MAX_LABEL: f64 = 1e30;
 
     pub(crate) fn blocks(&self) -> usize {
-        self.train.starts.len() - 1
+        self.train.blocks()
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
         let refuse = |message: String| Err(Error::Data(message));
         let features: usize = self.inputs.iter().map(Input::width).sum();
-        if self.train.is_empty() {
+        if self.train.total_rows() == 0 {
             return refuse("there are no training rows".into());
         } else if features == 0 {
             return refuse("there are no feature columns: every column has a role".into());
@@ -126,9 +166,9 @@ impl Dataset<'_> {
                 "there are {features} features, and the limit is {}",
                 Model::MAX_FEATURES
             ));
-        } else if self.train.len().max(self.valid.len()) > Self::MAX_ROWS {
+        } else if self.train.total_rows().max(self.valid.total_rows()) > Self::MAX_ROWS {
             return refuse(format!("there are more than {} rows", Self::MAX_ROWS));
-        } else if self.train.total_weight() <= 0.0 {
+        } else if self.train.total_weight(self.gang)? <= 0.0 {
             return refuse("every training row has a weight of 0".into());
         }
         let (least, most) = match (self.objective, self.objective.classes()) {

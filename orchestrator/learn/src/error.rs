@@ -9,12 +9,18 @@ pub enum Error {
     Data(String),
     #[error("the model is damaged: {0}")]
     Model(String),
+    #[error("rank {rank} sent a malformed message")]
+    Malformed { rank: usize },
     /// An error of the caller's own, passed back from one of its callbacks.
     #[error(transparent)]
     Caller(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl Error {
+    pub fn malformed(rank: usize) -> Self {
+        Self::Malformed { rank }
+    }
+
     pub fn option(option: &str, problem: impl Into<String>) -> Self {
         Self::Option { option: option.to_owned(), problem: problem.into() }
     }

@@ -1,10 +1,11 @@
 //! Gradient-boosted trees and linear models: plain slices in, models out, no I/O.
 //!
-//! The same rows and options give the same model, byte for byte, at any thread count and with or without
-//! vector instructions. Every sum over rows is an integer or adds fixed runs of rows in order, and all
+//! The same rows and options give the same model, byte for byte, at any number of threads or ranks and with or
+//! without vector instructions. Every sum over rows is an integer or adds fixed runs of rows in order, and all
 //! randomness is a hash of the seed and a row's index.
 
 mod block;
+mod collective;
 mod dataset;
 mod error;
 pub mod gbdt;
@@ -17,12 +18,14 @@ mod objective;
 mod options;
 mod pages;
 mod random;
+mod ranking;
 mod session;
 mod simd;
 #[cfg(test)]
 mod testing;
 
 pub use block::{Block, Column, NO_LEVEL, SparseRows};
+pub use collective::{Channel, Collective, Solo};
 pub use dataset::{Dataset, Source, Subset};
 pub use error::Error;
 pub use input::{Input, InputKind};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::{Objective, Simd, Subset, math, options::named_enum};
+use crate::{Collective, Error, Objective, Simd, Subset, math, options::named_enum, ranking};
 
 named_enum! {
     Metric {
@@ -54,7 +54,7 @@ pub struct Summary {
     pub by_class: Vec<[f64; 2]>,
 }
 
-/// Rows with their scores.
+/// This rank's rows with their scores. Metrics cover the rows of all ranks, and are the same at each.
 #[derive(Clone, Copy)]
 pub(crate) struct Scored<'a> {
     pub objective: Objective,
@@ -63,67 +63,73 @@ pub(crate) struct Scored<'a> {
     pub simd: Simd,
 }
 
-/// Rows are summed in runs of this many, and the runs in order.
+/// The fewest rows worth handing to another thread.
 const RUN_ROWS: usize = 8192;
 
 impl Scored<'_> {
-    pub(crate) fn summary(&self) -> Summary {
-        let named = |metric: Metric| (metric.name().to_owned(), self.metric(metric));
+    pub(crate) fn summary(&self, gang: &dyn Collective) -> Result<Summary, Error> {
+        let named = |metric: Metric| self.metric(gang, metric).map(|value| (metric.name().to_owned(), value));
         let Some(classes) = self.objective.classes() else {
-            let mean = self.subset.mean_label();
-            let variance = self.mean_of(|_, label| (label - mean) * (label - mean));
-            let mut overall = vec![named(Metric::Rmse), named(Metric::Mae)];
-            overall.push(("r2".to_owned(), 1.0 - self.metric(Metric::Mse) / variance));
-            overall
-                .extend((self.objective != Objective::Regression).then(|| named(Metric::of(self.objective))));
-            return Summary { overall, by_class: Vec::new() };
+            let mean = self.subset.mean_label(gang)?;
+            let variance = self.mean_of(gang, |_, label| (label - mean) * (label - mean))?;
+            let mut overall = vec![named(Metric::Rmse)?, named(Metric::Mae)?];
+            overall.push(("r2".to_owned(), 1.0 - self.metric(gang, Metric::Mse)? / variance));
+            if self.objective != Objective::Regression {
+                overall.push(named(Metric::of(self.objective))?);
+            }
+            return Ok(Summary { overall, by_class: Vec::new() });
         };
-        let (mut right, mut predicted) = (vec![0.0; classes], vec![0.0; classes]);
-        for (row, &label) in self.subset.labels.iter().enumerate() {
-            let (class, weight) = (self.predicted_class(row), self.subset.weight(row));
-            predicted[class] += weight;
-            right[class] += weight * f64::from(u8::from(class == label as usize));
-        }
-        let actual = self.subset.class_totals(classes);
+        let guesses: Vec<u16> = (0..self.subset.len()).map(|row| self.predicted_class(row) as u16).collect();
+        let sums = gang.fold_in_order(vec![0.0; 2 * classes], |sums| {
+            let (right, predicted) = sums.split_at_mut(classes);
+            for (row, (&label, &guess)) in self.subset.labels.iter().zip(&guesses).enumerate() {
+                let (class, weight) = (usize::from(guess), self.subset.weight(row));
+                predicted[class] += weight;
+                right[class] += weight * f64::from(u8::from(class == label as usize));
+            }
+        })?;
+        let (right, predicted) = sums.split_at(classes);
+        let actual = self.subset.class_totals(gang, classes)?;
         let accuracy = right.iter().sum::<f64>() / actual.iter().sum::<f64>();
-        Summary {
-            overall: vec![named(Metric::Logloss), named(Metric::Auc), ("accuracy".to_owned(), accuracy)],
+        Ok(Summary {
+            overall: vec![named(Metric::Logloss)?, named(Metric::Auc)?, ("accuracy".to_owned(), accuracy)],
             by_class: (0..classes).map(|k| [right[k] / predicted[k], right[k] / actual[k]]).collect(),
-        }
+        })
     }
 
     /// The metric must suit the objective.
-    pub(crate) fn metric(&self, metric: Metric) -> f64 {
+    pub(crate) fn metric(&self, gang: &dyn Collective, metric: Metric) -> Result<f64, Error> {
         let logarithmic = self.objective == Objective::Poisson;
         let miss =
             move |score: f64, label: f64| if logarithmic { math::exp(score) - label } else { score - label };
         match (metric, self.objective) {
             (Metric::Logloss, Objective::Binary) => self.mean_of(
+                gang,
                 #[inline(always)]
                 |score, label| math::softplus(score * (1.0 - 2.0 * label)),
             ),
             (Metric::Logloss, _) => self.mean(
+                gang,
                 #[inline(always)]
                 |rows, losses| self.cross_entropy(rows, losses),
             ),
-            (Metric::Error, _) => self.mean(|rows, losses| {
+            (Metric::Error, _) => self.mean(gang, |rows, losses| {
                 let wrong = |row: usize| self.predicted_class(row) != self.subset.labels[row] as usize;
                 rows.zip(losses).for_each(|(row, loss)| *loss = u8::from(wrong(row)).into());
             }),
-            (Metric::Auc, _) => self.ranking()[0],
-            (Metric::PrAuc, _) => self.ranking()[1],
-            (Metric::Mse, _) => self.mean_of(|score, label| miss(score, label) * miss(score, label)),
-            (Metric::Rmse, _) => self.metric(Metric::Mse).sqrt(),
-            (Metric::Mae, _) => self.mean_of(|score, label| miss(score, label).abs()),
-            (Metric::Quantile, Objective::Quantile { alpha }) => {
-                self.mean_of(|score, label| (alpha * (label - score)).max((alpha - 1.0) * (label - score)))
-            }
-            (Metric::Huber, Objective::Huber { delta }) => self.mean_of(|score, label| {
+            (Metric::Auc, _) => Ok(self.ranking(gang)?[0]),
+            (Metric::PrAuc, _) => Ok(self.ranking(gang)?[1]),
+            (Metric::Mse, _) => self.mean_of(gang, |score, label| miss(score, label) * miss(score, label)),
+            (Metric::Rmse, _) => self.metric(gang, Metric::Mse).map(f64::sqrt),
+            (Metric::Mae, _) => self.mean_of(gang, |score, label| miss(score, label).abs()),
+            (Metric::Quantile, Objective::Quantile { alpha }) => self
+                .mean_of(gang, |score, label| (alpha * (label - score)).max((alpha - 1.0) * (label - score))),
+            (Metric::Huber, Objective::Huber { delta }) => self.mean_of(gang, |score, label| {
                 let inside = (score - label).abs().min(delta);
                 inside * ((score - label).abs() - 0.5 * inside)
             }),
-            (Metric::Poisson, _) => self.mean_of(|score, label| math::exp(score) - label * score),
-            (Metric::Quantile | Metric::Huber, _) => f64::NAN,
+            (Metric::Poisson, _) => self.mean_of(gang, |score, label| math::exp(score) - label * score),
+            (Metric::Quantile | Metric::Huber, _) => Ok(f64::NAN),
         }
     }
 
@@ -171,8 +177,9 @@ impl Scored<'_> {
     }
 
     /// The weighted mean of a function of the first output's score and the label.
-    fn mean_of(&self, loss_of: impl Fn(f64, f64) -> f64 + Sync) -> f64 {
+    fn mean_of(&self, gang: &dyn Collective, loss_of: impl Fn(f64, f64) -> f64 + Sync) -> Result<f64, Error> {
         self.mean(
+            gang,
             #[inline(always)]
             |rows, losses| {
                 let pairs = self.scores[rows.clone()].iter().zip(&self.subset.labels[rows]);
@@ -183,9 +190,14 @@ impl Scored<'_> {
         )
     }
 
-    fn mean(&self, fill: impl Fn(Range<usize>, &mut [f64]) + Sync) -> f64 {
-        let sum_run = |run: usize| {
-            let rows = run * RUN_ROWS..((run + 1) * RUN_ROWS).min(self.subset.len());
+    /// Each block is summed alone and the blocks in order, so it does not matter which rank has which.
+    fn mean(
+        &self,
+        gang: &dyn Collective,
+        fill: impl Fn(Range<usize>, &mut [f64]) + Sync,
+    ) -> Result<f64, Error> {
+        let sum_block = |block: usize| {
+            let rows = self.subset.rows_of(block);
             let mut losses = vec![0.0; rows.len()];
             self.simd.run(
                 #[inline(always)]
@@ -195,14 +207,15 @@ impl Scored<'_> {
             let weights = weights[rows].iter().map(|&weight| f64::from(weight));
             losses.iter().zip(weights).fold([0.0; 2], |sums, (loss, w)| [sums[0] + loss * w, sums[1] + w])
         };
-        let runs: Vec<_> = (0..self.subset.len().div_ceil(RUN_ROWS)).into_par_iter().map(sum_run).collect();
-        runs.iter().map(|run| run[0]).sum::<f64>() / runs.iter().map(|run| run[1]).sum::<f64>()
+        let own: Vec<[f64; 2]> = (0..self.subset.blocks()).into_par_iter().map(sum_block).collect();
+        let blocks = gang.all_gather_values(&own)?.concat();
+        Ok(blocks.iter().map(|sums| sums[0]).sum::<f64>() / blocks.iter().map(|sums| sums[1]).sum::<f64>())
     }
 
     /// AUC and average precision. With several classes, the mean over each that occurs against the rest.
-    fn ranking(&self) -> [f64; 2] {
+    fn ranking(&self, gang: &dyn Collective) -> Result<[f64; 2], Error> {
         if self.objective == Objective::Binary {
-            return self.rank_class(1, |row| self.scores[row]);
+            return self.rank_class(gang, 1, |row| self.scores[row]);
         }
         let mut partition = vec![0.0; self.subset.len()];
         partition.par_chunks_mut(RUN_ROWS).enumerate().for_each(|(run, results)| {
@@ -212,36 +225,22 @@ impl Scored<'_> {
             );
         });
         let by_class = (0..self.objective.outputs())
-            .map(|k| self.rank_class(k, |row| self.output(k)[row] - partition[row]));
-        let defined: Vec<_> = by_class.filter(|pair| pair[0].is_finite()).collect();
-        [0, 1].map(|which| defined.iter().map(|pair| pair[which]).sum::<f64>() / defined.len() as f64)
+            .map(|k| self.rank_class(gang, k, |row| self.output(k)[row] - partition[row]));
+        let mut defined = by_class.collect::<Result<Vec<_>, _>>()?;
+        defined.retain(|pair| pair[0].is_finite());
+        Ok([0, 1].map(|which| defined.iter().map(|pair| pair[which]).sum::<f64>() / defined.len() as f64))
     }
 
-    fn rank_class(&self, class: usize, score: impl Fn(usize) -> f64 + Sync) -> [f64; 2] {
-        // A key is the score, then the weight with the class in its sign. Sorting whole keys fixes the order
-        // of the additions below even among ties.
-        let key = |row: usize| {
-            let negative = u32::from(self.subset.labels[row] as usize != class) << 31;
-            let weight = (self.subset.weight(row) as f32).abs().to_bits();
-            u64::from(math::sort_key_f32(score(row) as f32)) << 32 | u64::from(negative | weight)
-        };
-        let mut keys: Vec<u64> =
-            (0..self.subset.len()).into_par_iter().with_min_len(RUN_ROWS).map(key).collect();
-        keys.par_sort_unstable();
-        let (mut positives, mut negatives, mut area, mut precision) = (0.0, 0.0, 0.0, 0.0);
-        for tied in keys.chunk_by(|a, b| a >> 32 == b >> 32).rev() {
-            let weights = tied.iter().map(|&key| f64::from(f32::from_bits(key as u32)));
-            let (up, down) = weights.fold((0.0, 0.0), |(up, down), w| (up + w.max(0.0), down - w.min(0.0)));
-            area += down * (positives + 0.5 * up);
-            positives += up;
-            negatives += down;
-            precision += up * positives / f64::max(positives + negatives, f64::MIN_POSITIVE);
-        }
-        if positives > 0.0 && negatives > 0.0 {
-            [area / (positives * negatives), precision / positives]
-        } else {
-            [f64::NAN; 2]
-        }
+    fn rank_class(
+        &self,
+        gang: &dyn Collective,
+        class: usize,
+        score: impl Fn(usize) -> f64 + Sync,
+    ) -> Result<[f64; 2], Error> {
+        let subset = self.subset;
+        let key =
+            |row: usize| ranking::key(score(row), subset.labels[row] as usize == class, subset.weight(row));
+        ranking::measure(gang, (0..subset.len()).into_par_iter().with_min_len(RUN_ROWS).map(key).collect())
     }
 }
 
@@ -252,7 +251,10 @@ mod tests {
     fn measure(objective: Objective, metric: Metric, rows: &[(f64, f32)], scores: &[f64]) -> f64 {
         let mut subset = Subset::default();
         rows.iter().zip(0..).for_each(|(&(label, weight), place)| subset.push(place, label, Some(weight)));
-        Scored { objective, subset: &subset, scores, simd: Simd::detect() }.metric(metric)
+        subset.end_block();
+        Scored { objective, subset: &subset, scores, simd: Simd::detect() }
+            .metric(&crate::Solo, metric)
+            .unwrap()
     }
 
     #[test]

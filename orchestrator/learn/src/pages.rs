@@ -35,6 +35,15 @@ pub(crate) fn resize<T: Clone + Default>(items: &mut Vec<T>, len: usize) {
     items.resize(len, T::default());
 }
 
+/// Returns freed memory to the system. glibc keeps all that lies below any live allocation.
+pub(crate) fn release_freed() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it has no preconditions, and leaves live allocations alone.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 fn advise_huge_pages<T>(items: &mut [T]) {
     let skipped = items.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
     let bytes = size_of_val(items).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;

@@ -2,14 +2,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Error, Model, Simd, Summary};
+use crate::{Collective, Error, Model, Simd, Summary};
 
 /// How one call to a trainer runs. Nothing here changes the model. Threads come from the caller's rayon pool.
 #[derive(Clone, Copy)]
 pub struct Session<'a> {
     pub monitor: &'a dyn Monitor,
     pub simd: Simd,
-    /// Bytes that an earlier session on the same rows and options gave [`Monitor::save_checkpoint`].
+    /// Bytes that an earlier session on the same rows and options gave [`Monitor::save_checkpoint`], in a
+    /// gang of any size. The same at every rank.
     pub checkpoint: Option<&'a [u8]>,
 }
 
@@ -22,6 +23,7 @@ pub trait Monitor: Sync {
     /// A round or an epoch has ended, and `history` ends with its metrics.
     fn round_ended(&self, _history: &History) {}
 
+    /// Never, at a rank other than 0.
     fn checkpoint_due(&self) -> bool {
         false
     }
@@ -83,10 +85,17 @@ impl Session<'_> {
         state.map(|checkpoint| checkpoint.state)
     }
 
+    /// For a `state` that rank 0 holds whole.
     pub(crate) fn save_if_due(&self, round: usize, state: &impl Serialize) -> Result<(), Error> {
-        if !self.monitor.checkpoint_due() {
-            return Ok(());
-        }
+        if self.monitor.checkpoint_due() { self.save(round, state) } else { Ok(()) }
+    }
+
+    /// Rank 0's answer, at every rank, for a state that has to be gathered before it is saved.
+    pub(crate) fn checkpoint_due(&self, gang: &dyn Collective) -> Result<bool, Error> {
+        Ok(gang.broadcast(vec![self.monitor.checkpoint_due().into()])? == [1])
+    }
+
+    pub(crate) fn save(&self, round: usize, state: &impl Serialize) -> Result<(), Error> {
         let bytes = serde_json::to_vec(&Checkpoint { version: CHECKPOINT_VERSION, state });
         self.monitor.save_checkpoint(round, bytes.expect("a checkpoint is plain data"))
     }

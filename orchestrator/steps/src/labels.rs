@@ -1,6 +1,6 @@
 //! Labels as the numbers that trainers and metrics work with.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use millrace_step::Failure;
 use millrace_table::{Column, DataType, Part, Scalar, Table, Values};
@@ -22,11 +22,15 @@ pub(crate) fn column(table: &Table) -> Result<usize, Failure> {
 
 /// The distinct labels of the training rows, sorted.
 pub(crate) fn classes(table: &Table) -> Result<Vec<Scalar>, Failure> {
+    merge_classes(table, classes_of(table, 0..table.blocks())?)
+}
+
+/// The distinct labels of the training rows in some blocks, for [`merge_classes`].
+pub(crate) fn classes_of(table: &Table, blocks: Range<usize>) -> Result<BTreeSet<Scalar>, Failure> {
     let label = column(table)?;
     let field = &table.schema().fields[label];
-    let refuse = |problem: &str| Failure::bad_input(format!("label `{}` {problem}", field.name));
     if matches!(field.data_type, DataType::List | DataType::Vector { .. }) {
-        return Err(refuse(&format!("is a {}, but a label is one value", field.data_type)));
+        return refuse(table, &format!("is a {}, but a label is one value", field.data_type));
     }
     let of_block = |block| {
         let (labels, mut found) = (table.read_column(block, label)?, BTreeSet::new());
@@ -35,20 +39,38 @@ pub(crate) fn classes(table: &Table) -> Result<Vec<Scalar>, Failure> {
         );
         Ok(found)
     };
-    let classes =
-        (0..table.blocks()).into_par_iter().map(of_block).try_reduce(BTreeSet::new, |mut all, more| {
-            all.extend(more);
-            if all.len() > MAX_CLASSES {
-                return Err(refuse(&format!(
-                    "has over {MAX_CLASSES} classes; is it a value, for `objective: regression`?"
-                )));
-            }
-            Ok(all)
-        })?;
+    blocks.into_par_iter().map(of_block).try_reduce(BTreeSet::new, |all, more| add_classes(table, all, more))
+}
+
+/// The sorted classes of a table, from the labels that were `found` in its blocks.
+pub(crate) fn merge_classes(
+    table: &Table,
+    found: impl IntoIterator<Item = Scalar>,
+) -> Result<Vec<Scalar>, Failure> {
+    let classes = add_classes(table, BTreeSet::new(), found)?;
     if classes.is_empty() {
-        return Err(refuse("is null in every training row"));
+        return refuse(table, "is null in every training row");
     }
     Ok(classes.into_iter().collect())
+}
+
+fn add_classes(
+    table: &Table,
+    mut all: BTreeSet<Scalar>,
+    more: impl IntoIterator<Item = Scalar>,
+) -> Result<BTreeSet<Scalar>, Failure> {
+    all.extend(more);
+    if all.len() > MAX_CLASSES {
+        return refuse(
+            table,
+            &format!("has over {MAX_CLASSES} classes; is it a value, for `objective: regression`?"),
+        );
+    }
+    Ok(all)
+}
+
+fn refuse<T>(table: &Table, problem: &str) -> Result<T, Failure> {
+    Err(Failure::bad_input(format!("label `{}` {problem}", table.schema().fields[column(table)?].name)))
 }
 
 /// Each row's value, or with `classes` the index of its class. A null is NaN.

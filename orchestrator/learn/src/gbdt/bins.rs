@@ -1,11 +1,14 @@
 //! Chooses a feature's bins from a sample of its values.
 
+use serde::{Deserialize, Serialize};
+
 use super::Options;
+use crate::InputKind;
 
 /// A bin's number fits 16 bits, with one bin to spare for nulls.
 pub(super) const MAX_BINS: usize = u16::MAX as usize;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Bins {
     /// A value's bin is the number of `bounds` below it. With `nulls` there is one more bin, for them;
     /// without, a null counts as 0.
@@ -15,6 +18,7 @@ pub(super) enum Bins {
 }
 
 /// Bins, with the share of the sampled rows that falls in the fullest.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Binned {
     pub bins: Bins,
     pub fullest: usize,
@@ -145,6 +149,20 @@ pub(super) fn for_levels(counts: &[usize], nulls: usize, options: &Options) -> B
 }
 
 impl Binned {
+    /// Whether bins from another rank can be used for an input of this kind.
+    pub(super) fn suits(&self, kind: &InputKind) -> bool {
+        let sound = match (&self.bins, kind) {
+            (Bins::Levels { codes }, InputKind::Category { levels }) => {
+                codes.iter().all(|&code| (code as usize) < levels.len())
+            }
+            (Bins::Numbers { bounds, .. }, InputKind::Number | InputKind::Sparse { .. }) => {
+                bounds.is_sorted()
+            }
+            _ => false,
+        };
+        sound && self.fullest < self.bins.len() && self.bins.len() <= MAX_BINS + 1
+    }
+
     fn new(bins: Bins, counts: &[usize]) -> Self {
         let fullest = (0..bins.len()).max_by_key(|&bin| counts[bin]).unwrap_or(0);
         let fullest_share = counts[fullest] as f64 / counts.iter().sum::<usize>().max(1) as f64;

@@ -5,25 +5,29 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Forest, Options, Tree, encode,
-    gradients::{Derivatives, Loss, quantile},
+    gradients::{Derivatives, Loss},
     grower::{Grower, Workspace},
     histogram::Builder,
     layout::Layout,
     matrix::Matrix,
     partition::{Fork, Router},
+    quantile::quantiles,
     quantize::Quantized,
+    ranks::Ranks,
     sample,
     stopping::Stopping,
 };
 use crate::{
     Dataset, Error, History, Metric, Model, Objective, Predictor, Session, Subset, Trained,
     metrics::Scored,
+    pages,
     random::{Purpose, Stream},
 };
 
 /// Trains `options.num_iterations` rounds, on top of the trees of `start` if there is one.
 ///
-/// The objective is the dataset's, and class weights must already be in its rows' weights.
+/// The objective is the dataset's, and class weights must already be in its rows' weights. Every rank of a
+/// gang gets the same result.
 pub fn train(
     data: &Dataset<'_>,
     options: &Options,
@@ -35,7 +39,8 @@ pub fn train(
         return Err(problem);
     }
     data.check()?;
-    if options.early_stopping_round > 0 && data.valid.is_empty() {
+    let validates = data.valid.total_rows() > 0;
+    if options.early_stopping_round > 0 && !validates {
         return Err(Options::no_rows_to_stop_on());
     }
     let loss = Loss { objective: data.objective, train: &data.train, options, simd: session.simd };
@@ -52,10 +57,13 @@ pub fn train(
     stopping.follow(&state.history);
 
     let mut warnings = Vec::new();
+    let (sent_before, mut grown) = (data.gang.bytes_sent(), 0);
+    data.gang.set_clock(state.history.rounds as u64);
     // The validation scores after the best number of rounds so far.
     let mut best_scores = (usize::MAX, Vec::new());
     while state.history.rounds < options.num_iterations && !stopping.should_stop() {
         let trees = booster.boost(state.forest.rounds())?;
+        grown += trees.len() as u64;
         let stuck = trees.iter().all(|tree| tree.splits.is_empty())
             && !options.samples_rows()
             && !options.samples_features();
@@ -64,15 +72,22 @@ pub fn train(
             break;
         }
         state.forest.trees.extend(trees);
-        booster.record(&metrics, &mut state.history);
+        booster.record(&metrics, &mut state.history)?;
         stopping.follow(&state.history);
         let round = state.history.rounds;
         if options.early_stopping_round > 0 && stopping.rounds_to_keep() == round {
             best_scores = (round, booster.scores[VALID].clone());
         }
+        data.gang.set_clock(round as u64);
         session.monitor.round_ended(&state.history);
         session.monitor.progress("training", round, options.num_iterations);
         session.save_if_due(round, &state)?;
+    }
+    if data.gang.size() > 1 && grown > 0 {
+        let each = (data.gang.bytes_sent() - sent_before) / grown;
+        session
+            .monitor
+            .note(&format!("sent {sent_before} bytes before the first tree, and {each} bytes per tree"));
     }
 
     let State { mut forest, history } = state;
@@ -87,7 +102,7 @@ pub fn train(
     } else if rounds_kept < history.rounds {
         booster.scores = data.raw_scores(&model, session.monitor)?;
     }
-    let summary = booster.scored(if data.valid.is_empty() { TRAIN } else { VALID }).summary();
+    let summary = booster.scored(if validates { VALID } else { TRAIN }).summary(data.gang)?;
     Ok(Trained { model, history, rounds_kept, summary, warnings })
 }
 
@@ -99,7 +114,7 @@ struct State {
 }
 
 fn first_forest(data: &Dataset<'_>, start: Option<&Model>, loss: &Loss<'_>) -> Result<Forest, Error> {
-    let Some(start) = start else { return Ok(Forest { base: loss.base(), trees: Vec::new() }) };
+    let Some(start) = start else { return Ok(Forest { base: loss.base(data.gang)?, trees: Vec::new() }) };
     let forest = match start.predictor() {
         Predictor::Linear(_) => Err("it is a linear model".to_owned()),
         Predictor::Trees(_) if start.objective() != data.objective => {
@@ -118,6 +133,7 @@ struct Booster<'a> {
     options: &'a Options,
     loss: Loss<'a>,
     layout: Layout,
+    ranks: Ranks<'a>,
     /// For the training and the validation rows.
     matrices: [Matrix; 2],
     /// The same, laid out output after output.
@@ -155,7 +171,9 @@ impl<'a> Booster<'a> {
         };
         let layout =
             Layout::new(sample::choose_bins(data, options, session.monitor)?, &data.inputs, &monotone);
+        pages::release_freed();
         let matrices = encode::encode(data, &layout, session)?;
+        pages::release_freed();
         let (rows, outputs, sparse) =
             (data.train.len(), data.objective.outputs(), layout.sparse_features().len());
         session.monitor.note(&format!(
@@ -168,11 +186,14 @@ impl<'a> Booster<'a> {
         let derivatives = (0..outputs)
             .map(|_| Derivatives { gradients: vec![0.0; rows], hessians: vec![0.0; rows] })
             .collect();
-        let workspaces = (0..outputs.min(rayon::current_num_threads())).map(|_| Default::default()).collect();
+        // Ranks exchange in one order, so a gang grows one tree at a time.
+        let at_once = if data.gang.size() == 1 { rayon::current_num_threads() } else { 1 };
+        let workspaces = (0..outputs.min(at_once)).map(|_| Default::default()).collect();
         Ok(Self {
             data,
             options,
             loss,
+            ranks: Ranks::new(data.gang, &layout),
             layout,
             matrices,
             scores,
@@ -189,9 +210,10 @@ impl<'a> Booster<'a> {
 
         let [mut train, mut valid] = std::mem::take(&mut self.scores);
         let mut workspaces = std::mem::take(&mut self.workspaces);
+        let mut train_scores = train.chunks_mut(self.data.train.len().max(1));
         let mut valid_scores = valid.chunks_mut(self.data.valid.len().max(1));
-        let mut outputs: Vec<_> = (train.chunks_mut(self.data.train.len()).enumerate())
-            .map(|(output, train)| (output, [train, valid_scores.next().unwrap_or_default()]))
+        let mut outputs: Vec<_> = (0..self.derivatives.len())
+            .map(|output| (output, [train_scores.next(), valid_scores.next()].map(Option::unwrap_or_default)))
             .collect();
         let share = outputs.len().div_ceil(workspaces.len());
         let grown =
@@ -201,9 +223,13 @@ impl<'a> Booster<'a> {
         let grown: Vec<_> = grown.collect::<Result<_, Error>>()?;
         (self.scores, self.workspaces) = ([train, valid], workspaces);
 
-        for (split, fork) in grown.iter().flat_map(|(tree, forks)| tree.splits.iter().zip(forks)) {
-            let share = split.node.rows as f64 / self.bag.inside.len() as f64;
-            self.matrices.iter_mut().for_each(|matrix| matrix.note_read(&self.layout, fork.feature, share));
+        for (tree, forks) in &grown {
+            for (split, fork) in tree.splits.iter().zip(forks) {
+                let share = split.node.rows as f64 / tree.splits[0].node.rows as f64;
+                self.matrices
+                    .iter_mut()
+                    .for_each(|matrix| matrix.note_read(&self.layout, fork.feature, share));
+            }
         }
         Ok(grown.into_iter().map(|(tree, _)| tree).collect())
     }
@@ -217,15 +243,15 @@ impl<'a> Booster<'a> {
     ) -> Result<(Tree, Vec<Fork>), Error> {
         let (options, layout, simd, train) = (self.options, &self.layout, self.loss.simd, &self.data.train);
         let stream = |seed, purpose| Stream::new(seed, purpose).branch(round).branch(output);
-        let quantized =
-            Quantized::new(&self.derivatives[output], narrow, stream(options.seed, Purpose::Rounding), simd)?;
+        let (gang, rounding) = (self.data.gang, stream(options.seed, Purpose::Rounding));
+        let quantized = Quantized::new(gang, train, &self.derivatives[output], narrow, rounding, simd)?;
         let builder = Builder { layout, matrix: &self.matrices[TRAIN], quantized: &quantized, simd };
         let features = stream(options.feature_fraction_seed.unwrap_or(options.seed), Purpose::Features);
-        let mut grower = Grower::grow(options, builder, workspace, &self.bag.inside, features);
+        let mut grower = Grower::grow(options, builder, &self.ranks, workspace, &self.bag.inside, features)?;
         if let Objective::Quantile { alpha } = self.data.objective {
             // This loss's gradients give a direction but no size.
             let residual = |row: usize| train.labels[row] - scores[TRAIN][row];
-            grower.revalue(|rows| quantile(train, rows.iter().map(|&row| row as usize), residual, alpha));
+            grower.revalue(|leaves| quantiles(gang, train, leaves, residual, alpha))?;
         }
         let (tree, forks) = grower.finish(scores[TRAIN]);
         if tree.leaves.iter().any(|leaf| !leaf.value.is_finite()) {
@@ -249,16 +275,19 @@ impl<'a> Booster<'a> {
         }
     }
 
-    fn record(&self, metrics: &[Metric], history: &mut History) {
+    fn record(&self, metrics: &[Metric], history: &mut History) -> Result<(), Error> {
         let measure = |subset: usize, wanted: bool| {
-            let metrics = metrics.iter().filter(|_| wanted);
-            metrics.map(|&metric| (metric.name().to_owned(), self.scored(subset).metric(metric))).collect()
+            let named = |&metric: &Metric| {
+                Ok((metric.name().to_owned(), self.scored(subset).metric(self.data.gang, metric)?))
+            };
+            metrics.iter().filter(|_| wanted).map(named).collect::<Result<_, Error>>()
         };
-        let validates = !self.data.valid.is_empty();
+        let validates = self.data.valid.total_rows() > 0;
         history.record(
-            measure(TRAIN, self.options.is_provide_training_metric || !validates),
-            measure(VALID, validates),
+            measure(TRAIN, self.options.is_provide_training_metric || !validates)?,
+            measure(VALID, validates)?,
         );
+        Ok(())
     }
 }
 
@@ -276,7 +305,7 @@ impl Bag {
         let mut inside = 0;
         for (row, &label) in train.labels.iter().enumerate() {
             (self.inside[inside], self.outside[row - inside]) = (row as u32, row as u32);
-            inside += usize::from(stream.uniform(row) < shares[usize::from(label > 0.0)]);
+            inside += usize::from(stream.uniform(train.first_row() + row) < shares[usize::from(label > 0.0)]);
         }
         self.inside.truncate(inside);
         self.outside.truncate(train.len() - inside);

@@ -28,7 +28,7 @@ pub(super) fn encode(
 ) -> Result<[Matrix; 2], Error> {
     let encoder = Encoder::new(data, layout, session.simd);
     let subsets = [&data.train, &data.valid];
-    let mut matrices = subsets.map(|subset| Matrix::zeroed(layout, subset.len()));
+    let mut matrices = subsets.map(|subset| Matrix::zeroed(layout, subset.len(), data.gang.size()));
     let done = AtomicUsize::new(0);
     for first in (0..data.blocks()).step_by(WAVE_BLOCKS) {
         let wave = first..data.blocks().min(first + WAVE_BLOCKS);

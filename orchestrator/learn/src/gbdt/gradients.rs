@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::Options;
+use super::{Options, quantile::quantiles};
 use crate::{
-    Objective, Simd, Subset,
+    Collective, Error, Objective, Simd, Subset,
     math::{self, exp_f32},
 };
 
@@ -28,22 +28,26 @@ pub(super) struct Loss<'a> {
 
 impl Loss<'_> {
     /// The best constant score for each output.
-    pub(super) fn base(&self) -> Vec<f64> {
+    pub(super) fn base(&self, gang: &dyn Collective) -> Result<Vec<f64>, Error> {
         const LEAST: f64 = 1e-15;
         let (train, log) = (self.train, |x: f64| math::ln(x.max(LEAST)));
-        match self.objective {
+        Ok(match self.objective {
             _ if !self.options.boost_from_average => vec![0.0; self.objective.outputs()],
-            Objective::Binary => vec![log(train.mean_label()) - log(1.0 - train.mean_label())],
+            Objective::Binary => {
+                let mean = train.mean_label(gang)?;
+                vec![log(mean) - log(1.0 - mean)]
+            }
             Objective::Multiclass { classes } => {
-                let total = train.total_weight();
-                train.class_totals(classes as usize).iter().map(|weight| log(weight / total)).collect()
+                let total = train.total_weight(gang)?;
+                train.class_totals(gang, classes as usize)?.iter().map(|weight| log(weight / total)).collect()
             }
-            Objective::Regression | Objective::Huber { .. } => vec![train.mean_label()],
-            Objective::Poisson => vec![log(train.mean_label())],
+            Objective::Regression | Objective::Huber { .. } => vec![train.mean_label(gang)?],
+            Objective::Poisson => vec![log(train.mean_label(gang)?)],
             Objective::Quantile { alpha } => {
-                vec![quantile(train, 0..train.len(), |row| train.labels[row], alpha)]
+                let rows = Vec::from_iter(0..train.len() as u32);
+                quantiles(gang, train, &[&rows], |row| train.labels[row], alpha)?
             }
-        }
+        })
     }
 
     /// Fills `outputs` from `scores`, which are laid out output after output.
@@ -144,28 +148,4 @@ fn softmax(outputs: &mut [(&mut [f32], &mut [f32])], scores: &[f64], stride: usi
             *hessian = factor * probability * (1.0 - probability);
         }
     }
-}
-
-/// The weighted `alpha` quantile of a value of some rows, of which there is at least one.
-pub(super) fn quantile(
-    train: &Subset,
-    rows: impl Iterator<Item = usize>,
-    value: impl Fn(usize) -> f64,
-    alpha: f64,
-) -> f64 {
-    if train.weights.is_none() {
-        let mut values: Vec<f64> = rows.map(value).collect();
-        let place = alpha * (values.len() - 1) as f64;
-        let (_, &mut low, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
-        let high = above.iter().copied().min_by(f64::total_cmp).unwrap_or(low);
-        return low + (high - low) * place.fract();
-    }
-    let mut pairs: Vec<(f64, f64)> = rows.map(|row| (value(row), train.weight(row))).collect();
-    pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut remaining = alpha * pairs.iter().map(|pair| pair.1).sum::<f64>();
-    let reached = pairs.iter().find(|pair| {
-        remaining -= pair.1;
-        remaining <= 0.0
-    });
-    reached.or(pairs.last()).map_or(0.0, |pair| pair.0)
 }

@@ -10,9 +10,10 @@ use super::{
     histogram::{self, Builder},
     partition::{Buffers, Fork, Router, within},
     quantize::Sums,
+    ranks::Ranks,
     split::{Candidate, Search},
 };
-use crate::random::Stream;
+use crate::{Error, random::Stream};
 
 /// Past this, a leaf's histogram is dropped, and both of its children's are built from their rows.
 const HISTOGRAM_BUDGET: usize = 512 << 20;
@@ -22,11 +23,14 @@ const HISTOGRAM_BUDGET: usize = 512 << 20;
 pub(super) struct Workspace {
     buffers: Buffers,
     spare_histograms: Vec<Vec<Sums>>,
+    /// In a gang, this rank's sums for all features, on their way to the ranks that own them.
+    unreduced: Vec<Sums>,
 }
 
 pub(super) struct Grower<'a> {
     options: &'a Options,
     builder: Builder<'a>,
+    ranks: &'a Ranks<'a>,
     workspace: &'a mut Workspace,
     /// The features that this tree may use, as indexes into the layout.
     features: Vec<usize>,
@@ -38,15 +42,18 @@ pub(super) struct Grower<'a> {
 }
 
 struct Leaf {
-    /// Which of the two buffers holds its rows, and where.
+    /// Which of the two buffers holds this rank's rows, and where.
     side: usize,
     places: Range<usize>,
+    /// The count and the sum of all ranks' rows.
+    rows: usize,
     total: Sums,
     value: f64,
     depth: usize,
     limits: Limits,
     parent: Option<usize>,
     best: Option<Candidate>,
+    /// Of all ranks' rows, for this rank's features.
     histogram: Option<Vec<Sums>>,
 }
 
@@ -55,24 +62,36 @@ impl<'a> Grower<'a> {
     pub(super) fn grow(
         options: &'a Options,
         builder: Builder<'a>,
+        ranks: &'a Ranks<'a>,
         workspace: &'a mut Workspace,
         rows: &[u32],
         stream: Stream,
-    ) -> Self {
+    ) -> Result<Self, Error> {
         rows.clone_into(&mut workspace.buffers.0[0]);
         workspace.buffers.0[1].resize(rows.len(), 0);
         let all = Vec::from_iter(0..builder.layout.features.len());
         let features = choose(&all, options.feature_fraction, stream.branch(0));
         let (leaves, splits, forks) = (Vec::new(), Vec::new(), Vec::new());
-        let mut grower =
-            Self { options, builder, workspace, features, stream, leaves, splits, forks, kept_histograms: 0 };
+        let mut grower = Self {
+            options,
+            builder,
+            ranks,
+            workspace,
+            features,
+            stream,
+            leaves,
+            splits,
+            forks,
+            kept_histograms: 0,
+        };
 
-        let total = builder.quantized.total(rows);
+        let (count, total) = ranks.total(rows.len(), builder.quantized.total(rows))?;
         let value = Penalty::new(options, Limits::NONE).value(builder.quantized.units.of(total));
         let (places, limits) = (0..rows.len(), Limits::NONE);
         let mut root = Leaf {
             side: 0,
             places,
+            rows: count,
             total,
             value,
             depth: 0,
@@ -82,26 +101,30 @@ impl<'a> Grower<'a> {
             histogram: None,
         };
         if grower.may_split(&root) {
-            root.histogram = Some(grower.build_histogram(&root));
-            root.best = grower.search(&root, 0);
+            root.histogram = Some(grower.build_histogram(&root)?);
+            [root.best] = ranks.best(builder.layout, [grower.search(&root, 0)])?;
         }
         grower.leaves.push(root);
         while grower.leaves.len() < options.num_leaves
             && let Some(index) = grower.best_leaf()
         {
-            grower.split(index);
+            grower.split(index)?;
         }
         let histograms = grower.leaves.iter_mut().filter_map(|leaf| leaf.histogram.take());
         grower.workspace.spare_histograms.extend(histograms);
-        grower
+        Ok(grower)
     }
 
-    /// Replaces each leaf's value by a function of its rows.
-    pub(super) fn revalue(&mut self, value_of: impl Fn(&[u32]) -> f64 + Sync) {
-        let buffers = &self.workspace.buffers;
-        self.leaves.par_iter_mut().filter(|leaf| leaf.parent.is_some()).for_each(|leaf| {
-            leaf.value = value_of(&buffers.0[leaf.side][leaf.places.clone()]);
-        });
+    /// Replaces the leaves' values by a function of their rows at this rank.
+    pub(super) fn revalue(
+        &mut self,
+        values_of: impl FnOnce(&[&[u32]]) -> Result<Vec<f64>, Error>,
+    ) -> Result<(), Error> {
+        if !self.splits.is_empty() {
+            let values = values_of(&Vec::from_iter(self.leaves.iter().map(|leaf| self.rows(leaf))))?;
+            self.leaves.iter_mut().zip(values).for_each(|(leaf, value)| leaf.value = value);
+        }
+        Ok(())
     }
 
     /// Adds the tree to the scores of the rows that it was grown on, and returns it.
@@ -128,12 +151,12 @@ impl<'a> Grower<'a> {
 
     fn node(&self, leaf: &Leaf) -> Node {
         let weight = self.builder.quantized.units.of(leaf.total).1;
-        Node { value: leaf.value * self.options.learning_rate, rows: leaf.places.len() as u64, weight }
+        Node { value: leaf.value * self.options.learning_rate, rows: leaf.rows as u64, weight }
     }
 
     fn may_split(&self, leaf: &Leaf) -> bool {
         let shallow = self.options.max_depth <= 0 || (leaf.depth as i64) < self.options.max_depth;
-        shallow && leaf.places.len() / 2 >= self.options.min_data_in_leaf.max(1)
+        shallow && leaf.rows / 2 >= self.options.min_data_in_leaf.max(1)
     }
 
     fn best_leaf(&self) -> Option<usize> {
@@ -145,28 +168,38 @@ impl<'a> Grower<'a> {
         gains.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|best| best.0)
     }
 
-    fn build_histogram(&mut self, leaf: &Leaf) -> Vec<Sums> {
-        let mut histogram = self.workspace.spare_histograms.pop().unwrap_or_default();
-        self.builder.build(self.rows(leaf), leaf.total, &mut histogram);
-        histogram
+    fn build_histogram(&mut self, leaf: &Leaf) -> Result<Vec<Sums>, Error> {
+        let Workspace { buffers, spare_histograms, unreduced } = &mut *self.workspace;
+        let rows = &buffers.0[leaf.side][leaf.places.clone()];
+        let mut histogram = spare_histograms.pop().unwrap_or_default();
+        if self.ranks.gang.size() == 1 {
+            self.builder.build(rows, &mut histogram);
+        } else {
+            self.builder.build(rows, unreduced);
+            self.ranks.reduce(self.builder.simd, unreduced, &mut histogram)?;
+        }
+        let features = &self.builder.layout.features[self.ranks.own().features.clone()];
+        histogram::fill_usual_bins(features, leaf.total, &mut histogram);
+        Ok(histogram)
     }
 
-    /// `node` numbers the leaf among all that the tree has had.
+    /// The best split on this rank's features. `node` numbers the leaf among all that the tree has had.
     fn search(&self, leaf: &Leaf, node: usize) -> Option<Candidate> {
         let histogram = leaf.histogram.as_ref().filter(|_| self.may_split(leaf))?;
         let Builder { layout, quantized, simd, .. } = self.builder;
-        let search =
-            Search::new(self.options, quantized.units, leaf.total, leaf.places.len(), leaf.limits, simd);
-        match self.options.feature_fraction_bynode {
-            1.0 => search.best(layout, &self.features, histogram),
-            share => {
-                search.best(layout, &choose(&self.features, share, self.stream.branch(node + 1)), histogram)
-            }
-        }
+        let features = match self.options.feature_fraction_bynode {
+            1.0 => &self.features,
+            share => &choose(&self.features, share, self.stream.branch(node + 1)),
+        };
+        let own = self.ranks.own();
+        let place = |bound: usize| features.partition_point(|&feature| feature < bound);
+        let features = &features[place(own.features.start)..place(own.features.end)];
+        let search = Search::new(self.options, quantized.units, leaf.total, leaf.rows, leaf.limits, simd);
+        search.best(layout, features, histogram, own.cells.start)
     }
 
     /// The left child takes the leaf's number, and the right child the next free one.
-    fn split(&mut self, index: usize) {
+    fn split(&mut self, index: usize) -> Result<(), Error> {
         let Builder { layout, matrix, simd, .. } = self.builder;
         let best = self.leaves[index].best.take().expect("only a leaf with a split is chosen");
         let histogram = self.leaves[index].histogram.take();
@@ -193,12 +226,14 @@ impl<'a> Grower<'a> {
             leaf.places.clone(),
         );
         self.forks.push(fork);
+        let rows = self.ranks.child_rows(leaf.rows, places[0].len())?;
 
         let (totals, limits) =
             ([best.left, leaf.total - best.left], leaf.limits.divide(feature.monotone, best.values));
         let mut children = [0, 1].map(|child| Leaf {
             side: 1 - leaf.side,
             places: places[child].clone(),
+            rows: rows[child],
             total: totals[child],
             value: best.values[child],
             depth: leaf.depth + 1,
@@ -211,38 +246,47 @@ impl<'a> Grower<'a> {
         if self.leaves.len() + 1 < self.options.num_leaves
             && children.iter().any(|child| self.may_split(child))
         {
-            self.prepare(&mut children, histogram, number);
+            self.prepare(&mut children, histogram, number)?;
         } else {
             self.workspace.spare_histograms.extend(histogram);
         }
         let [left, right] = children;
         self.leaves[index] = left;
         self.leaves.push(right);
+        Ok(())
     }
 
     /// Finds the children's best splits. Only the smaller one's rows are read: the other's histogram is the
     /// difference from their parent's.
-    fn prepare(&mut self, children: &mut [Leaf; 2], parent: Option<Vec<Sums>>, split: usize) {
-        let smaller = usize::from(children[1].places.len() < children[0].places.len());
-        let histogram = self.build_histogram(&children[smaller]);
+    fn prepare(
+        &mut self,
+        children: &mut [Leaf; 2],
+        parent: Option<Vec<Sums>>,
+        split: usize,
+    ) -> Result<(), Error> {
+        let smaller = usize::from(children[1].rows < children[0].rows);
+        let histogram = self.build_histogram(&children[smaller])?;
         children[1 - smaller].histogram = Some(match parent {
             Some(mut parent) => {
                 histogram::subtract(self.builder.simd, &mut parent, &histogram);
                 parent
             }
-            None => self.build_histogram(&children[1 - smaller]),
+            None => self.build_histogram(&children[1 - smaller])?,
         });
         children[smaller].histogram = Some(histogram);
 
-        let most_kept = HISTOGRAM_BUDGET / (size_of::<Sums>() * self.builder.layout.cells).max(1);
-        for (side, child) in children.iter_mut().enumerate() {
-            child.best = self.search(child, 2 * split + 1 + side);
+        // Every rank must keep and drop the same leaves' histograms.
+        let most_kept = HISTOGRAM_BUDGET / (size_of::<Sums>() * self.ranks.most_cells()).max(1);
+        let found = [0, 1].map(|side| self.search(&children[side], 2 * split + 1 + side));
+        for (child, best) in children.iter_mut().zip(self.ranks.best(self.builder.layout, found)?) {
+            child.best = best;
             if child.best.is_some() && self.kept_histograms < most_kept {
                 self.kept_histograms += 1;
             } else {
                 self.workspace.spare_histograms.extend(child.histogram.take());
             }
         }
+        Ok(())
     }
 }
 

@@ -37,20 +37,17 @@ pub(super) struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// Makes `histogram` that of `rows`, whose sum is `total`.
-    pub(super) fn build(&self, rows: &[u32], total: Sums, histogram: &mut Vec<Sums>) {
+    /// Makes `histogram` that of `rows`, but for the cells that [`fill_usual_bins`] sets.
+    pub(super) fn build(&self, rows: &[u32], histogram: &mut Vec<Sums>) {
         histogram.clear();
         histogram.resize(self.layout.cells, Sums::default());
+        if rows.is_empty() {
+            return;
+        }
         self.add_light_rows(rows, histogram);
         if self.quantized.has_heavy_rows {
             let heavy = rows.iter().filter(|&&row| self.quantized.narrow[row as usize] == HEAVY);
             heavy.for_each(|&row| self.add_row(row as usize, histogram));
-        }
-        for feature in self.layout.sparse_features() {
-            if let Storage::Sparse { usual } = feature.storage {
-                let cells = &mut histogram[feature.cells.clone()];
-                cells[usual] = cells.iter().fold(total, |rest, &cell| rest - cell);
-            }
         }
     }
 
@@ -226,6 +223,17 @@ fn add_sparse(sparse: &SparseCells, rows: &[u32], values: &[u64], packed: &mut [
         let (quads, rest) = sparse.row(row as usize).as_chunks::<4>();
         quads.iter().for_each(|quad| quad.iter().for_each(&mut add));
         rest.iter().for_each(add);
+    }
+}
+
+/// Gives each sparse feature's usual bin what its other bins leave of `total`. The histogram is of `features`.
+pub(super) fn fill_usual_bins(features: &[Feature], total: Sums, histogram: &mut [Sums]) {
+    for feature in features {
+        if let Storage::Sparse { usual } = feature.storage {
+            let cells =
+                &mut histogram[feature.cells.start - features[0].cells.start..][..feature.cells.len()];
+            cells[usual] = cells.iter().fold(total, |rest, &cell| rest - cell);
+        }
     }
 }
 

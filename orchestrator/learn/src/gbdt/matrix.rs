@@ -18,6 +18,7 @@ pub(super) struct Matrix {
     /// How many times over each feature's rows have been read without a column.
     reads: HashMap<usize, f64>,
     column_bytes: usize,
+    least_column_budget: usize,
 }
 
 pub(super) struct Plane {
@@ -36,11 +37,11 @@ pub(super) enum Copied {
     Wide(Vec<u16>),
 }
 
-/// Columns may take a third of what the rows take, or this much if that is more.
+/// Columns may take a third of what the rows take, or this much over the whole gang if that is more.
 const LEAST_COLUMN_BUDGET: usize = 64 << 20;
 
 impl Matrix {
-    pub(super) fn zeroed(layout: &Layout, rows: usize) -> Self {
+    pub(super) fn zeroed(layout: &Layout, rows: usize, ranks: usize) -> Self {
         let plane = |index| {
             let stride = layout.stride(index);
             Plane { bins: Pages::zeroed(rows * stride), stride }
@@ -52,6 +53,7 @@ impl Matrix {
             columns: HashMap::new(),
             reads: HashMap::new(),
             column_bytes: 0,
+            least_column_budget: LEAST_COLUMN_BUDGET / ranks,
         }
     }
 
@@ -120,7 +122,7 @@ impl Matrix {
         *reads += share;
         let row_bytes =
             self.planes.iter().map(|plane| plane.bins.len()).sum::<usize>() + 4 * self.sparse.cells.len();
-        let within_budget = self.column_bytes + self.rows <= LEAST_COLUMN_BUDGET.max(row_bytes / 3);
+        let within_budget = self.column_bytes + self.rows <= self.least_column_budget.max(row_bytes / 3);
         if *reads < 0.5 || !within_budget || self.columns.contains_key(&index) {
             return;
         }

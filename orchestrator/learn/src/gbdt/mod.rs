@@ -2,7 +2,8 @@
 //!
 //! Two passes over the source choose each feature's `bins` and fill a `matrix` of bin numbers. Each round
 //! of the `booster` then takes `gradients`, rounds them to integers (`quantize`), and has a `grower` make a
-//! tree from `histogram`s, the best `split` of each and a `partition` of the rows.
+//! tree from `histogram`s, the best `split` of each and a `partition` of the rows. In a gang each rank does
+//! this for its own rows, and `ranks` joins their histograms and splits.
 
 mod bins;
 mod booster;
@@ -19,13 +20,16 @@ mod matrix;
 mod options;
 mod partition;
 mod predict;
+mod quantile;
 mod quantize;
+mod ranks;
 mod sample;
 mod split;
 mod stopping;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod wire;
 
 pub use booster::train;
 pub use export::to_lightgbm_text;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    ClassWeight, Error, Input, InputKind, Metric, Objective, ObjectiveName, Subset,
+    ClassWeight, Collective, Error, Input, InputKind, Metric, Objective, ObjectiveName, Subset,
     input::FeatureMap,
     options::{Problems, named_enum},
 };
@@ -319,9 +319,9 @@ impl Options {
     }
 
     /// Applies `is_unbalance` or `scale_pos_weight` to the training rows of a binary label.
-    pub fn weigh_positives(&self, train: &mut Subset) {
+    pub fn weigh_positives(&self, gang: &dyn Collective, train: &mut Subset) -> Result<(), Error> {
         if self.is_unbalance {
-            let totals = train.class_totals(2);
+            let totals = train.class_totals(gang, 2)?;
             let larger = totals[0].max(totals[1]);
             train.weigh_classes(
                 &[0, 1]
@@ -331,6 +331,7 @@ impl Options {
         } else if self.scale_pos_weight != 1.0 {
             train.weigh_classes(&[1.0, self.scale_pos_weight]);
         }
+        Ok(())
     }
 
     pub(super) fn metrics(&self, objective: Objective) -> Vec<Metric> {

@@ -32,6 +32,9 @@ pub(super) struct Router<'a> {
 impl Router<'_> {
     /// Copies the rows that go left and then the others into `out`, and returns how many go left.
     pub(super) fn divide(&self, fork: &Fork, rows: &[u32], out: &mut [u32]) -> usize {
+        if rows.is_empty() {
+            return 0;
+        }
         let mut marks = vec![0; rows.len().div_ceil(8)];
         if rows.len() <= TASK_ROWS {
             let left = self.mark(fork, rows, &mut marks);

@@ -9,7 +9,7 @@ use std::ops::{Add, AddAssign, Sub};
 use rayon::prelude::*;
 
 use super::gradients::Derivatives;
-use crate::{Error, Simd, pages, random::Stream};
+use crate::{Collective, Error, Simd, Subset, pages, random::Stream};
 
 /// Sums of gradients and hessians, in a tree's [`Units`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,20 +45,28 @@ const FRACTION_BITS: i32 = 14;
 /// A row is heavy only if it is 2 to this power times larger than all but one in `HEAVY_ONE_IN`.
 const HEADROOM_BITS: i32 = 6;
 const HEAVY_ONE_IN: usize = 64;
+const EXPONENTS: usize = 256;
 const TASK_ROWS: usize = 1 << 15;
 
 impl<'a> Quantized<'a> {
     /// Rounds up or down at random, in proportion, so that sums of small values stay right on average.
     pub(super) fn new(
+        gang: &dyn Collective,
+        train: &Subset,
         exact: &'a Derivatives,
         narrow: &'a mut Vec<u32>,
         stream: Stream,
         simd: Simd,
     ) -> Result<Self, Error> {
-        let (gradient_power, heavy_gradients) = unit_power(&exact.gradients, GRADIENT_BITS, simd)?;
-        let (hessian_power, heavy_hessians) = unit_power(&exact.hessians, HESSIAN_BITS, simd)?;
+        let mut magnitudes =
+            [&exact.gradients, &exact.hessians].map(|values| magnitudes(train, values, simd));
+        gang.combine(magnitudes.as_flattened_mut(), u16::saturating_add)?;
+        let (gradient_power, heavy_gradients) =
+            unit_power(&magnitudes[0], train.total_rows(), GRADIENT_BITS)?;
+        let (hessian_power, heavy_hessians) = unit_power(&magnitudes[1], train.total_rows(), HESSIAN_BITS)?;
         let scales = [gradient_power, hessian_power].map(|power| two_to(FRACTION_BITS - power) as f32);
         pages::resize(narrow, exact.gradients.len());
+        let first_row = train.first_row();
         let tasks = (
             narrow.par_chunks_mut(TASK_ROWS),
             exact.gradients.par_chunks(TASK_ROWS),
@@ -71,7 +79,7 @@ impl<'a> Quantized<'a> {
                     for (index, (narrow, (gradient, hessian))) in
                         narrow.iter_mut().zip(gradients.iter().zip(hessians)).enumerate()
                     {
-                        let noise = stream.noise((task * TASK_ROWS + index) as u32);
+                        let noise = stream.noise((first_row + task * TASK_ROWS + index) as u32);
                         *narrow = round(gradient * scales[0], hessian * scales[1], noise);
                     }
                 },
@@ -120,8 +128,11 @@ fn round(gradient: f32, hessian: f32, noise: u32) -> u32 {
     if fits { whole(gradient, noise) << 16 | whole(hessian, noise >> 16) } else { HEAVY }
 }
 
-/// The power of two to use as the unit, and whether any value is then too large for `bits`.
-fn unit_power(values: &[f32], bits: i32, simd: Simd) -> Result<(i32, bool), Error> {
+/// Two counts for each exponent of an `f32`, which add up over ranks: first of the ranks whose largest value has
+/// it, and then of the values in an even sample that do.
+type Magnitudes = [u16; 2 * EXPONENTS];
+
+fn magnitudes(train: &Subset, values: &[f32], simd: Simd) -> Magnitudes {
     let largest_of = |values: &[f32]| {
         simd.run(
             #[inline(always)]
@@ -129,27 +140,38 @@ fn unit_power(values: &[f32], bits: i32, simd: Simd) -> Result<(i32, bool), Erro
         )
     };
     let largest = values.par_chunks(TASK_ROWS).map(largest_of).max().unwrap_or(0);
-    if !f32::from_bits(largest).is_finite() {
+    let mut magnitudes = [0; 2 * EXPONENTS];
+    magnitudes[largest as usize >> 23] = 1;
+    // Fewer than 8,192 rows, the same ones however the ranks divide them.
+    let step = (train.total_rows() / 4096) | 1;
+    let skipped = train.first_row().next_multiple_of(step) - train.first_row();
+    for value in values.iter().skip(skipped).step_by(step).filter(|value| **value != 0.0) {
+        magnitudes[EXPONENTS + (value.abs().to_bits() as usize >> 23)] += 1;
+    }
+    magnitudes
+}
+
+/// The power of two to use as the unit, and whether any value is then too large for `bits`.
+fn unit_power(magnitudes: &Magnitudes, rows: usize, bits: i32) -> Result<(i32, bool), Error> {
+    let (largest, counts) = magnitudes.split_at(EXPONENTS);
+    let largest = largest.iter().rposition(|&ranks| ranks > 0).unwrap_or(0);
+    if largest == EXPONENTS - 1 {
         return Err(Error::Data(
             "the gradients overflowed: scale the label or weights down, or lower `learning_rate`".into(),
         ));
     }
     // The power of two just above a magnitude, from its exponent field.
     let above = |exponent: usize| exponent as i32 - 126;
-    let top = above(largest as usize >> 23);
+    let top = above(largest);
 
-    let mut counts = [0; 256];
-    for value in values.iter().step_by((values.len() / 4096) | 1).filter(|value| **value != 0.0) {
-        counts[value.abs().to_bits() as usize >> 23] += 1;
-    }
-    let mut spare = (counts.iter().sum::<usize>() / HEAVY_ONE_IN).max(1) as isize;
+    let mut spare = (counts.iter().copied().map(usize::from).sum::<usize>() / HEAVY_ONE_IN).max(1) as isize;
     let bulk = (0..counts.len()).rev().find(|&exponent| {
         spare -= counts[exponent] as isize;
         spare < 0
     });
     let covered = bulk.map_or(top, |bulk| top.min(above(bulk) + HEADROOM_BITS));
     // Even the heavy rows must add up within 63 bits, and the scale must be a normal `f32`.
-    let least = (top + values.len().ilog2() as i32 - 60).max(-100);
+    let least = (top + rows.ilog2() as i32 - 60).max(-100);
     let power = (covered - bits).max(least);
     Ok((power, top > power + bits))
 }
@@ -209,9 +231,17 @@ mod tests {
 
     fn total(gradients: Vec<f32>, rows: std::ops::Range<u32>) -> (f64, f64) {
         let exact = Derivatives { hessians: vec![1.0; gradients.len()], gradients };
-        let mut narrow = Vec::new();
-        let quantized =
-            Quantized::new(&exact, &mut narrow, Stream::new(0, Purpose::Rounding), Simd::detect()).unwrap();
+        let (mut train, mut narrow) = (Subset::default(), Vec::new());
+        exact.gradients.iter().for_each(|_| train.push(0, 0.0, None));
+        let quantized = Quantized::new(
+            &crate::Solo,
+            &train,
+            &exact,
+            &mut narrow,
+            Stream::new(0, Purpose::Rounding),
+            Simd::detect(),
+        )
+        .unwrap();
         quantized.units.of(quantized.total(&Vec::from_iter(rows)))
     }
 

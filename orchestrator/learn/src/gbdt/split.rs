@@ -80,19 +80,22 @@ impl<'a> Search<'a> {
         Self { options, units, total, penalty, rows_per_unit, least_hessian, leaf_gain, simd }
     }
 
-    /// The best split on one of `features`. Of equal gains, the lowest feature number and bin win.
-    pub(super) fn best(&self, layout: &Layout, features: &[usize], histogram: &[Sums]) -> Option<Candidate> {
-        let better = |a: Candidate, b: Candidate| {
-            let earlier = layout.features[a.feature].number < layout.features[b.feature].number;
-            if a.gain > b.gain || (a.gain == b.gain && earlier) { a } else { b }
-        };
+    /// The best split on one of `features`, from a histogram that begins at `first_cell`.
+    pub(super) fn best(
+        &self,
+        layout: &Layout,
+        features: &[usize],
+        histogram: &[Sums],
+        first_cell: usize,
+    ) -> Option<Candidate> {
+        let better = |a, b| better(layout, a, b);
         let search = |features: &[usize]| {
             let mut scan = Scan::default();
             let mut best: Option<Candidate> = None;
             for &index in features {
                 let (feature, to_beat) =
                     (&layout.features[index], best.as_ref().map_or(0.0, |best| best.gain));
-                let cells = &histogram[feature.cells.clone()];
+                let cells = &histogram[feature.cells.start - first_cell..][..feature.cells.len()];
                 let found = match feature.bins {
                     Bins::Numbers { nulls, .. } => self.simd.run(
                         #[inline(always)]
@@ -104,7 +107,7 @@ impl<'a> Search<'a> {
             }
             best
         };
-        let tasks = (layout.cells / TASK_CELLS).clamp(1, 4 * rayon::current_num_threads());
+        let tasks = (histogram.len() / TASK_CELLS).clamp(1, 4 * rayon::current_num_threads());
         if tasks == 1 || features.is_empty() {
             return search(features);
         }
@@ -207,6 +210,12 @@ impl<'a> Search<'a> {
         }
         f64::from_bits(top as u64)
     }
+}
+
+/// Of equal gains, the lowest feature number wins.
+pub(super) fn better(layout: &Layout, a: Candidate, b: Candidate) -> Candidate {
+    let earlier = layout.features[a.feature].number < layout.features[b.feature].number;
+    if a.gain > b.gain || (a.gain == b.gain && earlier) { a } else { b }
 }
 
 impl Scan {

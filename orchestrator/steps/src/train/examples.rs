@@ -5,7 +5,7 @@ use millrace_step::Failure;
 use millrace_table::{BLOCK_ROWS, DataType, Part, Scalar, Table};
 use serde_json::Value;
 
-use super::features::Features;
+use super::{features::Features, share::Share, to_failure};
 use crate::{labels, step::Job};
 
 /// The largest weight. Weights multiply gradients, which are single-precision.
@@ -21,19 +21,19 @@ pub(super) struct Target {
 impl Target {
     /// `known` are the classes of a model that is being continued.
     pub(super) fn new(
-        table: &Table,
+        share: &Share<'_>,
         objective: Option<ObjectiveName>,
         positive: Option<&Value>,
         known: Option<&[Scalar]>,
     ) -> Result<Self, Failure> {
-        let label = &table.schema().fields[labels::column(table)?];
+        let label = &share.table.schema().fields[labels::column(share.table)?];
         let refuse = |problem: String| Err(Failure::bad_input(format!("label `{}` {problem}", label.name)));
         let names_classes = known.is_some() || matches!(label.data_type, DataType::Text | DataType::Bool);
         let mut classes = match objective {
             Some(ObjectiveName::Binary | ObjectiveName::Multiclass) | None
                 if objective.is_some() || names_classes =>
             {
-                known.map_or_else(|| labels::classes(table), |known| Ok(known.to_vec()))?
+                known.map_or_else(|| share.classes(), |known| Ok(known.to_vec()))?
             }
             _ if positive.is_some() => {
                 return Err(Failure::bad_input("`positive` needs `objective: binary`"));
@@ -117,16 +117,17 @@ impl Examples {
     /// Rows whose label is null, or is a class that training does not have, are left out with a warning.
     pub(super) fn read(
         job: &Job<'_>,
-        table: &Table,
+        share: &Share<'_>,
         target: &Target,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Failure> {
+        let table = share.table;
         let label = labels::column(table)?;
         let name = &table.schema().fields[label].name;
         let mut subsets = [Subset::default(), Subset::default()];
         let (mut nulls, mut strangers) = ([0u64; 2], [0u64; 2]);
-        let ticker = job.ticker("reading labels", table.blocks());
-        for block in 0..table.blocks() {
+        let ticker = job.ticker("reading labels", share.blocks.len());
+        for block in share.blocks.clone() {
             let labels = labels::targets(&table.read_column(block, label)?, target.classes.as_deref())?;
             let weights = Weights::read(table, block)?;
             for (row, (label, part)) in labels.into_iter().zip(table.parts(block)?).enumerate() {
@@ -150,8 +151,14 @@ impl Examples {
             subsets.iter_mut().for_each(Subset::end_block);
             ticker.tick();
         }
+        for subset in &mut subsets {
+            subset.join(share.gang()).map_err(to_failure)?;
+        }
+        for counts in [&mut nulls, &mut strangers] {
+            share.gang().sum_counts(counts).map_err(to_failure)?;
+        }
         let [train, valid] = subsets;
-        if train.is_empty() && nulls[0] > 0 {
+        if train.total_rows() == 0 && nulls[0] > 0 {
             return Err(Failure::bad_input(format!("label `{name}` is null in every training row")));
         }
         for (counts, why) in [(nulls, "null"), (strangers, "a class that the model does not have")] {
@@ -167,6 +174,7 @@ impl Examples {
 
     pub(super) fn weigh_classes(
         &mut self,
+        share: &Share<'_>,
         target: &Target,
         weight: Option<&ClassWeight>,
     ) -> Result<(), Failure> {
@@ -177,7 +185,7 @@ impl Examples {
         let mut factors = vec![1.0; classes.len()];
         match weight {
             ClassWeight::Balanced(_) => {
-                let totals = self.train.class_totals(classes.len());
+                let totals = self.train.class_totals(share.gang(), classes.len()).map_err(to_failure)?;
                 let even = totals.iter().sum::<f64>() / classes.len() as f64;
                 factors
                     .iter_mut()
@@ -203,6 +211,7 @@ impl Examples {
     ) -> Dataset<'a> {
         let classes = target.classes.iter().flatten().map(Scalar::to_string).collect();
         Dataset {
+            gang: features.share.gang(),
             inputs: features.inputs.clone(),
             source: features,
             objective,

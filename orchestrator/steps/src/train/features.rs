@@ -5,31 +5,32 @@ use std::borrow::Cow;
 use foldhash::{HashMap, HashSet};
 use millrace_learn::{self as learn, Block, Input, InputKind, NO_LEVEL, Source, SparseRows, Subset};
 use millrace_step::Failure;
-use millrace_table::{Column, DataType, Table, Values};
+use millrace_table::{Column, DataType, Values};
 use rayon::prelude::*;
 
-use super::from_failure;
+use super::{from_failure, share::Share};
 use crate::step::Job;
 
 /// The most distinct values in a text column. A model lists them all.
 const MAX_LEVELS: usize = 1_000_000;
 
-/// Reads a table's features for a trainer.
+/// Reads the features of one rank's blocks for a trainer.
 pub(super) struct Features<'a> {
-    table: &'a Table,
+    pub share: &'a Share<'a>,
     columns: Vec<usize>,
     converters: Vec<Converter>,
     pub inputs: Vec<Input>,
 }
 
 impl<'a> Features<'a> {
-    /// A text column's levels are those of the `train` rows, and those that it has among the `earlier` inputs.
+    /// A text column's levels are those of all ranks' `train` rows, and those that it has among the `earlier` inputs.
     pub(super) fn new(
         job: &Job<'_>,
-        table: &'a Table,
+        share: &'a Share<'a>,
         train: &Subset,
         earlier: &[Input],
     ) -> Result<Self, Failure> {
+        let table = share.table;
         let columns = table.schema().features();
         let input = |&column: &usize| {
             let field = &table.schema().fields[column];
@@ -40,15 +41,7 @@ impl<'a> Features<'a> {
                 DataType::Vector { width, names } => {
                     InputKind::Sparse { width: *width, names: names.as_deref().unwrap_or_default().to_vec() }
                 }
-                DataType::Text => {
-                    let mut levels = levels(job, table, column, train)?;
-                    let known =
-                        earlier.iter().filter(|input| input.name == field.name).flat_map(Input::levels);
-                    levels.extend(known.cloned());
-                    let mut levels = Vec::from_iter(levels);
-                    levels.sort_unstable();
-                    InputKind::Category { levels }
-                }
+                DataType::Text => InputKind::Category { levels: levels(job, share, column, train)? },
                 DataType::List => {
                     return Err(Failure::bad_input(format!(
                         "column `{}` holds lists, which a trainer cannot take; encode it with `count_vectorize`, or drop it",
@@ -60,27 +53,37 @@ impl<'a> Features<'a> {
         };
         // Gathered first, so that of several bad columns the same one is always named.
         let inputs: Vec<_> = columns.par_iter().map(input).collect();
-        let inputs = inputs.into_iter().collect::<Result<Vec<_>, _>>()?;
-        Ok(Self { table, columns, converters: inputs.iter().map(Converter::new).collect(), inputs })
+        let mut inputs = inputs.into_iter().collect::<Result<Vec<_>, _>>()?;
+        for Input { name, kind } in &mut inputs {
+            let InputKind::Category { levels } = kind else { continue };
+            let mut all = HashSet::from_iter(share.all_gather(std::mem::take(levels))?.into_iter().flatten());
+            check_level_count(name, all.len())?;
+            all.extend(earlier.iter().filter(|input| input.name == *name).flat_map(Input::levels).cloned());
+            levels.extend(all);
+            levels.par_sort_unstable();
+        }
+        Ok(Self { share, columns, converters: inputs.iter().map(Converter::new).collect(), inputs })
     }
 }
 
 impl Source for Features<'_> {
     fn read(&self, block: usize) -> Result<Block<'_>, learn::Error> {
-        let columns = self.table.read(block, &self.columns).map_err(from_failure)?;
+        let (table, block) = (self.share.table, self.share.blocks.start + block);
+        let columns = table.read(block, &self.columns).map_err(from_failure)?;
         let columns =
             columns.into_iter().zip(&self.converters).map(|(column, converter)| converter.take(column));
-        Ok(Block { rows: self.table.block_rows(block), columns: columns.collect() })
+        Ok(Block { rows: table.block_rows(block), columns: columns.collect() })
     }
 }
 
-fn levels(job: &Job<'_>, table: &Table, column: usize, train: &Subset) -> Result<HashSet<String>, Failure> {
-    let ticker = job.ticker("finding levels", table.blocks());
+/// The levels of this rank's training rows, in no order.
+fn levels(job: &Job<'_>, share: &Share<'_>, column: usize, train: &Subset) -> Result<Vec<String>, Failure> {
+    let ticker = job.ticker("finding levels", share.blocks.len());
     let mut found = HashSet::default();
-    for block in 0..table.blocks() {
-        let values = table.read_column(block, column)?;
+    for (index, block) in share.blocks.clone().enumerate() {
+        let values = share.table.read_column(block, column)?;
         let rows =
-            train.places(block).iter().map(|&place| usize::from(place)).filter(|&row| values.is_valid(row));
+            train.places(index).iter().map(|&place| usize::from(place)).filter(|&row| values.is_valid(row));
         let mut add = |level: &str| {
             if !found.contains(level) {
                 found.insert(level.to_owned());
@@ -93,15 +96,19 @@ fn levels(job: &Job<'_>, table: &Table, column: usize, train: &Subset) -> Result
         } else {
             rows.filter_map(|row| values.text(row)).for_each(add);
         }
-        if found.len() > MAX_LEVELS {
-            return Err(Failure::bad_input(format!(
-                "column `{}` has over {MAX_LEVELS} distinct values; if it names rows, make it an `id`, and otherwise `hash` or drop it",
-                table.schema().fields[column].name
-            )));
-        }
+        check_level_count(&share.table.schema().fields[column].name, found.len())?;
         ticker.tick();
     }
-    Ok(found)
+    Ok(Vec::from_iter(found))
+}
+
+fn check_level_count(column: &str, count: usize) -> Result<(), Failure> {
+    if count <= MAX_LEVELS {
+        return Ok(());
+    }
+    Err(Failure::bad_input(format!(
+        "column `{column}` has over {MAX_LEVELS} distinct values; if it names rows, make it an `id`, and otherwise `hash` or drop it"
+    )))
 }
 
 /// Converts the columns of one input.

@@ -13,7 +13,8 @@ use super::{
     features::Features,
     predictor,
     session::{MAX_RANKED, Training},
-    to_problem,
+    share::Share,
+    to_failure, to_problem,
 };
 use crate::{
     model::{Model, Trainer},
@@ -33,7 +34,7 @@ impl Step for Gbdt {
         }
         let ports = vec![table_port("data"), Port::new("model", Flow::Model, PortKind::Optional)];
         let summary = "Trains gradient-boosted trees, with LightGBM's options.";
-        StepKind { fits: true, ..StepKind::new(summary, "1", schema, ports, Flow::Model) }
+        StepKind { fits: true, spreads: true, ..StepKind::new(summary, "1", schema, ports, Flow::Model) }
     }
 
     fn preview(&self, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
@@ -61,8 +62,9 @@ impl Step for Gbdt {
         let start =
             job.invocation.input("model").map(|_| Start::load(job, &table, &mut warnings)).transpose()?;
 
+        let share = Share::new(job, &table)?;
         let known = start.as_ref().and_then(|start| start.sealed.classes.as_deref());
-        let target = Target::new(&table, options.objective, options.positive.as_ref(), known)?;
+        let target = Target::new(&share, options.objective, options.positive.as_ref(), known)?;
         let objective = options.objective_for(target.objective, target.class_count());
         if let Some(given) =
             options.num_class.filter(|&given| given != objective.outputs() && given != target.class_count())
@@ -72,13 +74,13 @@ impl Step for Gbdt {
                 "`num_class` is {given}, but the training rows have {found} classes"
             )));
         }
-        let mut examples = Examples::read(job, &table, &target, &mut warnings)?;
-        examples.weigh_classes(&target, options.class_weight.as_ref())?;
+        let mut examples = Examples::read(job, &share, &target, &mut warnings)?;
+        examples.weigh_classes(&share, &target, options.class_weight.as_ref())?;
         if objective == learn::Objective::Binary {
-            options.weigh_positives(&mut examples.train);
+            options.weigh_positives(share.gang(), &mut examples.train).map_err(to_failure)?;
         }
         let start = start.as_ref().map(|start| &start.trees);
-        let features = Features::new(job, &table, &examples.train, start.map_or(&[], learn::Model::inputs))?;
+        let features = Features::new(job, &share, &examples.train, start.map_or(&[], learn::Model::inputs))?;
         let data = examples.into_dataset(&features, &target, objective);
 
         let training = Training {
@@ -91,7 +93,7 @@ impl Step for Gbdt {
             learn::gbdt::train(&data, &options, start, session)
                 .map_err(|error| as_written(error, &job.invocation.options))
         })?;
-        if trained.rounds_kept < trained.history.rounds {
+        if trained.rounds_kept < trained.history.rounds && training.leads() {
             job.info(format!(
                 "keeping the best {} of {} rounds",
                 trained.rounds_kept, trained.history.rounds

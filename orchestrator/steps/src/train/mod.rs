@@ -2,10 +2,13 @@
 
 mod examples;
 mod features;
+#[cfg(test)]
+mod gang_tests;
 mod gbdt;
 mod linear;
 mod predictor;
 mod session;
+mod share;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +25,10 @@ fn to_failure(error: Error) -> Failure {
         Error::Caller(cause) => {
             cause.downcast().map_or_else(|cause| Failure::error(cause.to_string()), |failure| *failure)
         }
+        Error::Malformed { rank } => Failure::rank_lost(
+            rank,
+            "sent a malformed message; do all executors run the same build of millrace?",
+        ),
         other => Failure::bad_input(other.to_string()),
     }
 }

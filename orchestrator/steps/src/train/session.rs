@@ -30,12 +30,22 @@ impl Training<'_> {
         &self,
         train: impl FnOnce(Session<'_>) -> Result<Trained, learn::Error>,
     ) -> Result<Trained, Failure> {
-        let checkpoint = self.job.context.load_checkpoint()?;
-        let checkpoint = checkpoint.as_ref().map(|checkpoint| &checkpoint.bytes[..]);
+        let context = self.job.context;
+        let loaded = if self.leads() { context.load_checkpoint()? } else { None };
+        let mut bytes = loaded.map(|checkpoint| checkpoint.bytes).unwrap_or_default();
+        if let Some(gang) = context.gang() {
+            bytes = gang.broadcast(bytes)?;
+        }
+        let checkpoint = (!bytes.is_empty()).then_some(&bytes[..]);
         train(Session { monitor: self, simd: Simd::detect(), checkpoint }).map_err(to_failure)
     }
 
-    /// Seals and stores the model. `report` has the trainer's own part of the report.
+    /// Whether this is rank 0, or there is no gang.
+    pub(super) fn leads(&self) -> bool {
+        self.job.context.gang().is_none_or(|gang| gang.rank() == 0)
+    }
+
+    /// Seals and stores the model, at rank 0. `report` has the trainer's own part of the report.
     pub(super) fn output(
         &self,
         table: &Table,
@@ -45,6 +55,10 @@ impl Training<'_> {
         mut report: Value,
         warnings: Vec<String>,
     ) -> Result<Output, Failure> {
+        if !self.leads() {
+            return Ok(Output::default());
+        }
+        let on_training_rows = data.valid.total_rows() == 0;
         let blobs = self.job.blobs();
         let state = blobs.put(&serde_json::to_vec(&trained.model).expect("a model is plain data"))?;
         let trainer = Trainer::Native { name: self.trainer.to_owned(), state };
@@ -58,7 +72,7 @@ impl Training<'_> {
             artifact: Some(model.save(&**blobs)?),
             json: Some(json!({"rounds": trained.history.rounds, "rounds_kept": trained.rounds_kept})),
             report: Some(blobs.put(report.to_string().as_bytes())?),
-            on_training_rows: data.valid.is_empty(),
+            on_training_rows,
             warnings: [warnings, trained.warnings].concat(),
             ..Output::default()
         };
@@ -74,7 +88,7 @@ impl Training<'_> {
             }
         }
         // The metrics that were watched, as of the last round kept.
-        let watched = if data.valid.is_empty() { &trained.history.train } else { &trained.history.valid };
+        let watched = if on_training_rows { &trained.history.train } else { &trained.history.valid };
         for (name, values) in watched.iter().filter(|(name, _)| !is_by_class(name)) {
             if let Some(&value) = values.get(trained.rounds_kept.wrapping_sub(1)) {
                 output.metrics.entry(name.clone()).or_insert(value);
@@ -102,7 +116,7 @@ impl Monitor for Training<'_> {
     }
 
     fn round_ended(&self, history: &History) {
-        if !history.rounds.is_multiple_of(self.log_every) {
+        if !history.rounds.is_multiple_of(self.log_every) || !self.leads() {
             return;
         }
         let mut values = Vec::new();
@@ -119,7 +133,7 @@ impl Monitor for Training<'_> {
     }
 
     fn checkpoint_due(&self) -> bool {
-        self.job.context.checkpoint_due()
+        self.leads() && self.job.context.checkpoint_due()
     }
 
     fn save_checkpoint(&self, round: usize, bytes: Vec<u8>) -> Result<(), learn::Error> {

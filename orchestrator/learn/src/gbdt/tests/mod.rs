@@ -1,3 +1,5 @@
+mod gangs;
+
 use serde_json::{Value, json};
 
 use super::*;
@@ -83,7 +85,7 @@ fn every_objective_learns_and_its_model_scores_raw_rows_as_training_did() {
             let losses = &history[metric.name()];
             assert!(losses[19].unwrap() < losses[0].unwrap() - 0.03, "{objective:?}: {losses:?}");
             assert_eq!(
-                Some(Scored { objective, subset, scores, simd: Simd::detect() }.metric(metric)),
+                Scored { objective, subset, scores, simd: Simd::detect() }.metric(data.gang, metric).ok(),
                 losses[19]
             );
         }

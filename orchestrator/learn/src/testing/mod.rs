@@ -1,14 +1,18 @@
 //! Small tables in memory, for tests.
 
-use std::sync::Mutex;
+mod gang;
+
+use std::{ops::Range, sync::Mutex};
+
+pub(crate) use gang::on_threads;
 
 use crate::{
-    Block, Column, Dataset, Error, Input, InputKind, Model, Monitor, NO_LEVEL, Objective, Session, Simd,
-    Source, SparseRows, Subset,
+    Block, Collective, Column, Dataset, Error, Input, InputKind, Model, Monitor, NO_LEVEL, Objective,
+    Session, Simd, Solo, Source, SparseRows, Subset,
     random::{Purpose, Stream},
 };
 
-const BLOCK_ROWS: usize = 1500;
+pub(crate) const BLOCK_ROWS: usize = 1500;
 
 pub(crate) struct Table {
     pub inputs: Vec<Input>,
@@ -108,7 +112,7 @@ impl Table {
         self
     }
 
-    pub(crate) fn rows(&self, rows: std::ops::Range<usize>) -> Block<'_> {
+    pub(crate) fn rows(&self, rows: Range<usize>) -> Block<'_> {
         let columns = self.columns.iter().map(|column| match column {
             Column::F32(values) => Column::F32(values[rows.clone()].into()),
             Column::F64(values) => Column::F64(values[rows.clone()].into()),
@@ -128,17 +132,46 @@ impl Table {
     }
 
     pub(crate) fn dataset(&self, objective: Objective) -> Dataset<'_> {
+        self.part(self, 0..self.labels.len().div_ceil(BLOCK_ROWS), &Solo, objective)
+    }
+
+    /// This rank's even share of the blocks.
+    pub(crate) fn share<'a>(&'a self, gang: &'a dyn Collective) -> Share<'a> {
+        let start = |rank: usize| self.labels.len().div_ceil(BLOCK_ROWS) * rank / gang.size();
+        self.blocks(start(gang.rank())..start(gang.rank() + 1), gang)
+    }
+
+    pub(crate) fn blocks<'a>(&'a self, blocks: Range<usize>, gang: &'a dyn Collective) -> Share<'a> {
+        Share { table: self, blocks, gang }
+    }
+
+    fn part<'a>(
+        &self,
+        source: &'a dyn Source,
+        blocks: Range<usize>,
+        gang: &'a dyn Collective,
+        objective: Objective,
+    ) -> Dataset<'a> {
         let mut subsets = [Subset::default(), Subset::default()];
-        for (row, &label) in self.labels.iter().enumerate() {
-            let weight = self.weights.as_ref().map(|weights| weights[row]);
-            subsets[usize::from(self.is_valid(row))].push((row % BLOCK_ROWS) as u16, label, weight);
-            if (row + 1) % BLOCK_ROWS == 0 || row + 1 == self.labels.len() {
-                subsets.iter_mut().for_each(Subset::end_block);
+        for block in blocks {
+            for row in self.rows_of(block) {
+                let weight = self.weights.as_ref().map(|weights| weights[row]);
+                subsets[usize::from(self.is_valid(row))].push(
+                    (row % BLOCK_ROWS) as u16,
+                    self.labels[row],
+                    weight,
+                );
             }
+            subsets.iter_mut().for_each(Subset::end_block);
         }
+        subsets.iter_mut().for_each(|subset| subset.join(gang).unwrap());
         let [train, valid] = subsets;
         let classes = (0..objective.classes().unwrap_or(0)).map(|class| class.to_string()).collect();
-        Dataset { inputs: self.inputs.clone(), source: self, objective, classes, train, valid }
+        Dataset { gang, inputs: self.inputs.clone(), source, objective, classes, train, valid }
+    }
+
+    fn rows_of(&self, block: usize) -> Range<usize> {
+        block * BLOCK_ROWS..self.labels.len().min((block + 1) * BLOCK_ROWS)
     }
 
     pub(crate) fn predict(&self, model: &Model) -> Vec<f64> {
@@ -148,7 +181,27 @@ impl Table {
 
 impl Source for Table {
     fn read(&self, block: usize) -> Result<Block<'_>, Error> {
-        Ok(self.rows(block * BLOCK_ROWS..self.labels.len().min((block + 1) * BLOCK_ROWS)))
+        Ok(self.rows(self.rows_of(block)))
+    }
+}
+
+/// One rank's blocks of a table.
+pub(crate) struct Share<'a> {
+    table: &'a Table,
+    blocks: Range<usize>,
+    gang: &'a dyn Collective,
+}
+
+impl Share<'_> {
+    pub(crate) fn dataset(&self, objective: Objective) -> Dataset<'_> {
+        self.table.part(self, self.blocks.clone(), self.gang, objective)
+    }
+}
+
+impl Source for Share<'_> {
+    fn read(&self, block: usize) -> Result<Block<'_>, Error> {
+        assert!(block < self.blocks.len(), "a rank reads only its own blocks");
+        self.table.read(self.blocks.start + block)
     }
 }
 
@@ -158,7 +211,7 @@ pub(crate) fn session() -> Session<'static> {
 
 /// Keeps a checkpoint of every round.
 #[derive(Default)]
-struct Checkpoints(Mutex<Vec<Vec<u8>>>);
+pub(crate) struct Checkpoints(pub Mutex<Vec<Vec<u8>>>);
 
 impl Monitor for Checkpoints {
     fn checkpoint_due(&self) -> bool {
