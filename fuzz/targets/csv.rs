@@ -1,0 +1,5 @@
+#![no_main]
+
+use millrace_fuzzing::CSV;
+
+libfuzzer_sys::fuzz_target!(init: CSV.sow(), |input: &[u8]| CSV.run(input));

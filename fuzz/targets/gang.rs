@@ -1,0 +1,5 @@
+#![no_main]
+
+use millrace_fuzzing::GANG;
+
+libfuzzer_sys::fuzz_target!(init: GANG.sow(), |input: &[u8]| GANG.run(input));
