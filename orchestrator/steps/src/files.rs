@@ -65,17 +65,7 @@ impl Builtins {
         let (_folder, scratch) = scratch_store()?;
         let (blobs, digest) = match model {
             ModelSource::Stored(blobs, digest) => (blobs, digest),
-            ModelSource::File(path) => {
-                let file = fs::read(path).map_err(|error| Failure::bad_input(error.to_string()));
-                let unpacked = file.and_then(|file| bundle::unpack(&file, &*scratch));
-                (
-                    &scratch,
-                    unpacked.map_err(|failure| Failure {
-                        message: format!("{}: {failure}", path.display()),
-                        ..failure
-                    })?,
-                )
-            }
+            ModelSource::File(path) => (&scratch, bundle::open(path, &*scratch)?),
         };
         let model = Model::load(&**blobs, digest)?;
         let options = ReadOptions {
