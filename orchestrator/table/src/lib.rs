@@ -30,6 +30,7 @@ pub use recipe::{RawColumn, Stage};
 pub use scalar::Scalar;
 pub use schema::{DataType, Field, Roles, Schema, find_name, matches_pattern, suggest_column};
 pub use split::{Part, Split};
+pub use store::Spread;
 pub use table::Table;
 pub use texts::Texts;
 pub use time::parse_timestamp;

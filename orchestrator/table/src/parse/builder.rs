@@ -2,7 +2,7 @@ use serde_json::Value;
 
 use super::{
     Cell, Spellings,
-    number::{has_leading_zero, parse_float, parse_int, whole},
+    number::{has_leading_zero, parse_float, parse_int, parse_whole, whole},
     spellings::{is_usual_null, parse_boolean, parse_boolean_word},
 };
 use crate::{Column, Csr, DataType, Values, bitmap, parse_timestamp};
@@ -27,12 +27,14 @@ pub(crate) struct Notation {
     pub day_first: Option<bool>,
     /// The type is a guess, so a cell that would have led to another guess is refused.
     pub guessed: bool,
+    /// Integers may be written as `7.0`, even though the type is a guess.
+    pub zero_fractions: bool,
 }
 
 impl<'a> ColumnBuilder<'a> {
     pub fn new(data_type: &DataType, spellings: &'a Spellings) -> Self {
         let notation =
-            Notation { decimal_comma: Some(false), day_first: spellings.day_first, guessed: false };
+            Notation { decimal_comma: Some(false), day_first: spellings.day_first, ..Notation::default() };
         Self::with_notation(data_type, spellings, notation, 0)
     }
 
@@ -142,13 +144,14 @@ impl<'a> ColumnBuilder<'a> {
 
     #[inline]
     fn parse(&mut self, cell: &str) -> Option<()> {
-        let Notation { decimal_comma, day_first, guessed } = self.notation;
+        let Notation { decimal_comma, day_first, guessed, zero_fractions } = self.notation;
         match &mut self.values {
             Values::Int(_) | Values::F64(_) if guessed && has_leading_zero(cell) => return None,
+            Values::Int(values) if zero_fractions => values.push(parse_whole(cell, decimal_comma)?),
             Values::Int(values) if guessed => values.push(parse_int(cell, decimal_comma)?),
             Values::Int(values) => {
                 values.push(
-                    parse_int(cell, decimal_comma).or_else(|| whole(parse_float(cell, decimal_comma)?))?,
+                    parse_whole(cell, decimal_comma).or_else(|| whole(parse_float(cell, decimal_comma)?))?,
                 );
             }
             Values::F64(values) => values.push(parse_float(cell, decimal_comma)?),

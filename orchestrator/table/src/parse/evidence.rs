@@ -2,7 +2,7 @@
 
 use super::{
     Notation, Spellings, excerpt,
-    number::{has_leading_zero, parse_float, parse_int},
+    number::{has_leading_zero, parse_float, parse_int, parse_whole},
     spellings::{is_usual_null, parse_boolean_word},
 };
 use crate::{DataType, parse_timestamp};
@@ -20,6 +20,12 @@ const BOOLEAN: Ways = 1 << 6;
 const MONTH_FIRST: Ways = 1 << 7;
 const DAY_FIRST: Ways = 1 << 8;
 const TRUE_OR_FALSE: Ways = 1 << 9;
+/// An integer, perhaps written as `7.0`.
+const WHOLE_POINT: Ways = 1 << 10;
+const WHOLE_COMMA: Ways = 1 << 11;
+/// A spreadsheet's number for a day from 1927 to 2099; and for one from 2000 to 2034.
+const SERIAL_DATE: Ways = 1 << 12;
+const RECENT_SERIAL_DATE: Ways = 1 << 13;
 const NUMBER: Ways = FLOAT_POINT | FLOAT_COMMA;
 const DATE: Ways = MONTH_FIRST | DAY_FIRST;
 
@@ -46,6 +52,9 @@ pub(crate) struct Evidence {
     marked: Option<Example>,
     ordered: Option<Example>,
     pub spelt_null: Option<Example>,
+    /// An integer that a float would round.
+    pub inexact: Option<Example>,
+    number: Option<Example>,
 }
 
 /// A cell that reads in two ways, when nothing says which is meant.
@@ -65,6 +74,8 @@ impl Default for Evidence {
             marked: None,
             ordered: None,
             spelt_null: None,
+            inexact: None,
+            number: None,
         }
     }
 }
@@ -88,6 +99,12 @@ impl Evidence {
             return note(&mut self.untyped);
         }
         self.typed += 1;
+        if ways & NUMBER != 0 {
+            note(&mut self.number);
+        }
+        if ways & (WHOLE_POINT | WHOLE_COMMA) != 0 && is_inexact(cell) {
+            note(&mut self.inexact);
+        }
         if ways & NUMBER != 0 && self.marked.is_none() && cell.contains(['.', ',']) {
             note(&mut self.marked);
         }
@@ -111,6 +128,8 @@ impl Evidence {
         earlier(&mut self.marked, other.marked);
         earlier(&mut self.ordered, other.ordered);
         earlier(&mut self.spelt_null, other.spelt_null);
+        earlier(&mut self.inexact, other.inexact);
+        earlier(&mut self.number, other.number);
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -154,7 +173,13 @@ impl Evidence {
                 return Err(Ambiguity::DateOrder(example));
             }
         }
-        let whole = has(if notation.decimal_comma == Some(true) { INT_COMMA } else { INT_POINT });
+        let (int, whole) = if notation.decimal_comma == Some(true) {
+            (INT_COMMA, WHOLE_COMMA)
+        } else {
+            (INT_POINT, WHOLE_POINT)
+        };
+        notation.zero_fractions = given.is_none() && !has(int) && has(whole) && self.inexact.is_some();
+        let whole = has(int) || notation.zero_fractions;
         let data_type = match given {
             Some(given) => given.clone(),
             None if is_number && whole && !self.is_empty() => DataType::Int,
@@ -187,6 +212,13 @@ impl Evidence {
         self.marked.as_ref().filter(|example| example.value.contains(separator))
     }
 
+    /// The first cell, if all could be dates that a spreadsheet saved as numbers. `expected` widens their range.
+    pub(crate) fn serial_date(&self, expected: bool) -> Option<&Example> {
+        self.number
+            .as_ref()
+            .filter(|_| self.ways & if expected { SERIAL_DATE } else { RECENT_SERIAL_DATE } != 0)
+    }
+
     /// The first cell that made a text column of one that looks meant for numbers, dates or booleans.
     pub(crate) fn spoiler(&self) -> Option<&Example> {
         self.untyped.as_ref().filter(|_| (self.typed + self.decorated) * 3 >= self.values * 2)
@@ -196,21 +228,34 @@ impl Evidence {
 fn ways_of(cell: &str) -> Ways {
     let flag = |holds: bool, way: Ways| if holds { way } else { 0 };
     let plain = flag(!has_leading_zero(cell), NO_LEADING_ZERO);
+    let serial = |value: f64| {
+        flag((10_000.0..73_051.0).contains(&value), SERIAL_DATE)
+            | flag((36_526.0..49_310.0).contains(&value), RECENT_SERIAL_DATE)
+    };
     let unsigned = cell.strip_prefix('-').unwrap_or(cell);
     if !unsigned.is_empty() && unsigned.bytes().all(|byte| byte.is_ascii_digit()) {
-        return plain | DIGITS | NUMBER | flag(cell.parse::<i64>().is_ok(), INT_POINT | INT_COMMA);
+        let int = |value: i64| INT_POINT | INT_COMMA | WHOLE_POINT | WHOLE_COMMA | serial(value as f64);
+        return plain | DIGITS | NUMBER | cell.parse().map_or(0, int);
     }
-    let number = |comma, float, int| match parse_float::<f64>(cell, Some(comma)) {
-        Some(value) => float | flag(value.fract() == 0.0 && parse_int(cell, Some(comma)).is_some(), int),
+    let number = |comma, float, int, whole| match parse_float::<f64>(cell, Some(comma)) {
+        Some(value) if value.fract() != 0.0 => float | serial(value),
+        Some(_) if parse_int(cell, Some(comma)).is_some() => float | int | whole,
+        Some(value) => float | serial(value) | flag(parse_whole(cell, Some(comma)).is_some(), whole),
         None => 0,
     };
-    let as_number = number(false, FLOAT_POINT, INT_POINT) | number(true, FLOAT_COMMA, INT_COMMA);
+    let as_number = number(false, FLOAT_POINT, INT_POINT, WHOLE_POINT)
+        | number(true, FLOAT_COMMA, INT_COMMA, WHOLE_COMMA);
     if as_number != 0 {
         return plain | as_number;
     }
     flag(parse_boolean_word(cell).is_some(), BOOLEAN | flag(cell.len() > "yes".len(), TRUE_OR_FALSE))
         | flag(parse_timestamp(cell, false).is_some(), MONTH_FIRST)
         | flag(parse_timestamp(cell, true).is_some(), DAY_FIRST)
+}
+
+fn is_inexact(cell: &str) -> bool {
+    let value = || [false, true].into_iter().find_map(|comma| parse_whole(cell, Some(comma)));
+    cell.len() > f64::DIGITS as usize && value().is_some_and(|value| value as f64 as i128 != value.into())
 }
 
 fn is_decorated_number(cell: &str) -> bool {

@@ -26,9 +26,16 @@ pub(crate) fn has_leading_zero(cell: &str) -> bool {
     matches!(cell.as_bytes(), [b'0', b'0'..=b'9', ..])
 }
 
+/// Also reads `7.0`, as programs write the integers of a column that has nulls.
+pub(crate) fn parse_whole(cell: &str, decimal_comma: Option<bool>) -> Option<i64> {
+    let mark = if decimal_comma == Some(true) { ',' } else { '.' };
+    let digits = cell.trim_end_matches('0').strip_suffix(mark).filter(|_| decimal_comma.is_some());
+    parse_int(digits.unwrap_or(cell), decimal_comma)
+}
+
 /// The integer that a float stands for, if it is sure to be exact.
 pub(crate) fn whole(value: f64) -> Option<i64> {
-    (value.fract() == 0.0 && value.abs() <= (1u64 << f64::MANTISSA_DIGITS) as f64).then_some(value as i64)
+    (value.fract() == 0.0 && value.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64).then_some(value as i64)
 }
 
 /// The cell without thousands separators and with a decimal point, if its groups are in the right places.

@@ -18,8 +18,8 @@ use millrace_step::Failure;
 use rayon::prelude::*;
 
 use super::{
-    Contents, Format, InputFile, Remarks, Request, arrow, parquet::ParquetFile, selection::Selection,
-    stream::peek,
+    Contents, Format, InputFile, Remarks, Request, arrow, expansion, parquet::ParquetFile,
+    selection::Selection, stream::peek,
 };
 use crate::{
     BLOCK_ROWS, Column, DataType, Schema, Spellings,
@@ -92,9 +92,12 @@ pub(super) fn read(
 
 fn describe(file: &InputFile, format: Format) -> Result<(SchemaRef, Option<u64>), Failure> {
     if format == Format::Arrow {
+        let seekable = file.seekable()?;
+        expansion::check_declared(file, decoding(file, || expansion::arrow_size(&seekable))?)?;
         return Ok((open_arrow(file, None)?.schema(), None));
     }
     let parquet = open_parquet(file)?;
+    expansion::check_declared(file, parquet.unpacked_size())?;
     Ok((parquet.schema().clone(), Some(parquet.rows())))
 }
 

@@ -3,12 +3,14 @@
 mod arrow;
 mod batches;
 mod csv;
+mod expansion;
 mod format;
 mod jsonl;
 mod libsvm;
 mod lines;
 mod options;
 mod parquet;
+mod scanner;
 mod selection;
 mod stream;
 

@@ -20,7 +20,7 @@ use parquet::{
     basic::Type,
     errors::{ParquetError, Result},
     file::{
-        metadata::{ParquetMetaData, ParquetStatisticsPolicy},
+        metadata::{ParquetMetaData, ParquetStatisticsPolicy, RowGroupMetaData},
         reader::{ChunkReader, Length},
     },
 };
@@ -52,6 +52,18 @@ impl ParquetFile {
 
     pub(super) fn rows(&self) -> u64 {
         self.metadata.metadata().file_metadata().num_rows().max(0) as u64
+    }
+
+    /// The bytes in the pages, as the footer gives them. A value of the longest column counts as at least one,
+    /// since a run of any length takes only a few.
+    pub(super) fn unpacked_size(&self) -> u64 {
+        let of_group = |group: &RowGroupMetaData| {
+            let chunks = group.columns().iter();
+            let bytes =
+                chunks.clone().map(|chunk| chunk.uncompressed_size().max(0)).fold(0, i64::saturating_add);
+            chunks.map(|chunk| chunk.num_values()).fold(bytes, i64::max) as u64
+        };
+        self.metadata.metadata().row_groups().iter().map(of_group).fold(0, u64::saturating_add)
     }
 
     /// Batches of the given columns, in the file's order of columns.

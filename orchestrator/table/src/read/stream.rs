@@ -8,8 +8,7 @@ use std::{
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use millrace_step::Failure;
 
-use super::InputFile;
-use crate::limits;
+use super::{InputFile, expansion::Bounded};
 
 pub(super) type Stream = Box<dyn Read + Send>;
 
@@ -21,17 +20,16 @@ impl InputFile {
     pub(super) fn unpacked(&self) -> Result<Stream, Failure> {
         let open = || {
             let file = File::open(&self.path)?;
-            let left =
-                file.metadata()?.len().saturating_mul(limits::EXPANSION).max(limits::EXPANSION_GRACE_BYTES);
+            let packed = file.try_clone()?;
             let (start, file) = peek(Box::new(file), ZSTD.len())?;
-            let inner: Stream = if start.starts_with(GZIP) {
+            let decoder: Stream = if start.starts_with(GZIP) {
                 Box::new(flate2::read::MultiGzDecoder::new(file))
             } else if start.starts_with(ZSTD) {
                 Box::new(zstd::Decoder::new(file)?)
             } else {
                 return Ok(file);
             };
-            Ok(Box::new(Bounded { inner, left }) as Stream)
+            Ok(Box::new(Bounded { decoder, packed, unpacked: 0 }) as Stream)
         };
         open().map_err(|error| self.unreadable(&error))
     }
@@ -102,25 +100,6 @@ fn unmarked_utf16(start: &[u8]) -> Option<&'static Encoding> {
         pairs.iter().filter(|pair| pair[zero] == 0 && pair[1 - zero] != 0).count() * 2 > pairs.len()
     };
     if mostly(1) { Some(UTF_16LE) } else { mostly(0).then_some(UTF_16BE) }
-}
-
-/// Stops a compression bomb.
-struct Bounded {
-    inner: Stream,
-    left: u64,
-}
-
-impl Read for Bounded {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.inner.read(buffer)?;
-        self.left = self.left.checked_sub(len as u64).ok_or_else(|| {
-            io::Error::other(format!(
-                "it unpacks to over {} times its size; if that is right, unpack it first",
-                limits::EXPANSION
-            ))
-        })?;
-        Ok(len)
-    }
 }
 
 /// Converts to UTF-8. It needs room for a whole character in each read.

@@ -2,7 +2,7 @@ use std::io::Write;
 
 use expect_test::{Expect, expect};
 
-use super::{World, show, values, with_threads};
+use super::{World, show, with_threads};
 use crate::{BLOCK_ROWS, DataType, Ragged, ReadOptions, limits};
 
 const CLEAN: &str = "\
@@ -12,11 +12,11 @@ id,city,price,count,active,joined,zip
 3,\"two\nlines\",-0.25,1500,,2026-01-15,00420
 ";
 
-fn check(text: impl AsRef<[u8]>, expected: Expect) {
+pub(super) fn check(text: impl AsRef<[u8]>, expected: Expect) {
     check_with(text, ReadOptions::default(), expected);
 }
 
-fn check_with(text: impl AsRef<[u8]>, options: ReadOptions, expected: Expect) {
+pub(super) fn check_with(text: impl AsRef<[u8]>, options: ReadOptions, expected: Expect) {
     let world = World::new();
     expected.assert_eq(&world.show(&[world.file("a.csv", text)], &options));
 }
@@ -243,36 +243,6 @@ fn quotes() {
 }
 
 #[test]
-fn a_column_that_misses_being_numeric_is_pointed_out() {
-    check(
-        "n,price,note\n1,$5,a\n?,$6,b\n3,$7,4\nTotal,$18,\n4,$1,c\n5,$2,d\n",
-        expect![[r#"
-        n string: ["1","?","3","Total","4","5"]
-        price string: ["$5","$6","$7","$18","$1","$2"]
-        note string: ["a","b","4",null,"c","d"]
-        warning: a.csv, line 3: column `n` was read as text because of `?`; mend it, add it to `nulls` if it means missing, or confirm text with `types`
-        warning: a.csv, line 2: column `price` was read as text because of `$5`; mend it, add it to `nulls` if it means missing, or confirm text with `types`
-    "#]],
-    );
-    check(
-        "item,n\na,1\nb,2\nTotal,3\n",
-        expect![[r#"
-        item string: ["a","b","Total"]
-        n int: [1,2,3]
-        warning: a.csv, line 4: the last row looks like totals, but was read as data; remove it if so
-    "#]],
-    );
-    check(
-        "1.5,2.5\n3.5,4.5\n",
-        expect![[r#"
-        1.5 float: [3.5]
-        2.5 float: [4.5]
-        warning: a.csv, line 1: this was read as the header, but it holds numbers; if it is a row, give `names`
-    "#]],
-    );
-}
-
-#[test]
 fn the_index_that_pandas_writes_is_a_column_and_not_a_title() {
     check(
         ",name\n0,a\n1,b\n",
@@ -358,32 +328,6 @@ fn options_name_columns_loosely_but_must_name_one() {
         y string: ["no"]
     "#]],
     );
-}
-
-#[test]
-fn ids_too_long_for_an_integer_stay_exact() {
-    check(
-        "id,x\n18446744073709551615,1e3\n7,inf\n",
-        expect![[r#"
-        id string: ["18446744073709551615","7"]
-        x float: [1000.0,"inf"]
-    "#]],
-    );
-}
-
-#[test]
-fn a_type_may_change_long_after_the_first_rows() {
-    let rows = 100_500;
-    let mut text = "n,code,late,when,flag\n".to_owned() + &"1,2,,2027-01-02,true\n".repeat(rows);
-    text += "1.5,02,x,31/01/2027,maybe\n";
-    let world = World::new();
-    let table = world.read(&[world.file("a.csv", text)], &ReadOptions::default()).unwrap().table;
-    let ends =
-        (0..5).map(|column| values(&table, column)).map(|values| format!("{} {}", values[0], values[rows]));
-    expect![[
-        r#"1.0 1.5, "2" "02", null "x", "2027-01-02T00:00:00Z" "2027-01-31T00:00:00Z", "true" "maybe""#
-    ]]
-    .assert_eq(&ends.collect::<Vec<_>>().join(", "));
 }
 
 #[test]

@@ -1,4 +1,5 @@
 mod csv;
+mod csv_types;
 mod formats;
 mod round_trip;
 mod store;

@@ -1,11 +1,18 @@
 //! Properties: what is written reads back, and no input makes a reader panic.
 
-use proptest::{collection::vec, option, prelude::*};
+use std::collections::BTreeMap;
+
+use proptest::{
+    collection::{btree_map, vec},
+    option,
+    prelude::*,
+};
 use serde_json::{Value, json};
 
 use super::{World, config, show};
 use crate::{
-    ColumnBuilder, DataType, Field, Format, ReadOptions, Schema, Spellings, Table, WriteOptions, time, write,
+    ColumnBuilder, DataType, Field, Format, ReadOptions, Schema, Spellings, Table, Values, WriteOptions,
+    time, write,
 };
 
 const FORMATS: [Format; 5] = [Format::Csv, Format::Tsv, Format::Jsonl, Format::Parquet, Format::Arrow];
@@ -66,6 +73,30 @@ proptest! {
 }
 
 proptest! {
+    #![proptest_config(config(48))]
+
+    /// LIBSVM has no writer, so the file is spelt out here.
+    #[test]
+    fn sparse_rows_survive_libsvm(
+        rows in vec((-3..3i64, btree_map(0..1u32 << 26, proptest::num::f32::NORMAL, 0..5)), 1..12),
+    ) {
+        let line = |(label, cells): &(i64, BTreeMap<u32, f32>)| {
+            let pairs: String = cells.iter().map(|(index, value)| format!(" {index}:{value:e}")).collect();
+            format!("{label}{pairs}\n")
+        };
+        let world = World::new();
+        let file = world.file("a.libsvm", rows.iter().map(line).collect::<String>());
+        let columns = world.read(&[file], &ReadOptions::default()).unwrap().table.read_all(0).unwrap();
+        let Values::Vector(features) = &columns[1].values else { panic!("features are a vector") };
+        let row = |row| {
+            let (indices, values) = features.row(row);
+            (columns[0].json(row).as_i64().unwrap(), indices.iter().copied().zip(values.iter().copied()).collect())
+        };
+        prop_assert_eq!((0..columns[0].len()).map(row).collect::<Vec<(i64, BTreeMap<_, _>)>>(), rows);
+    }
+}
+
+proptest! {
     #![proptest_config(config(300))]
 
     #[test]
@@ -84,20 +115,23 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(100))]
+    #![proptest_config(config(200))]
 
     #[test]
-    fn damage_to_a_parquet_file_is_the_files_fault(changes in vec(any::<(proptest::sample::Index, u8)>(), 1..3)) {
+    fn damage_to_a_typed_file_is_the_files_fault(
+        changes in vec(any::<(proptest::sample::Index, u8)>(), 1..3),
+        name in proptest::sample::select(&["a.parquet", "a.arrow"][..]),
+    ) {
         let world = World::new();
         let rows = world.file("a.jsonl", r#"{"n": 1, "t": "a", "l": ["x"]}
             {"x": 0.5, "t": "a", "b": true}"#);
-        let path = world.file("a.parquet", "").path;
+        let path = world.file(name, "").path;
         let table = world.read(&[rows], &ReadOptions::default()).unwrap().table;
-        write(&table, &path, WriteOptions::for_name("a.parquet").unwrap(), &|| {}).unwrap();
+        write(&table, &path, WriteOptions::for_name(name).unwrap(), &|| {}).unwrap();
         let mut bytes = std::fs::read(path).unwrap();
         changes.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
-        if let Err(failure) = world.read(&[world.file("a.parquet", bytes)], &ReadOptions::default()) {
-            prop_assert!(failure.message.starts_with("a.parquet"), "{}", failure);
+        if let Err(failure) = world.read(&[world.file(name, bytes)], &ReadOptions::default()) {
+            prop_assert!(failure.message.starts_with(name), "{}", failure);
         }
     }
 }

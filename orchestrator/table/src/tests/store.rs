@@ -45,7 +45,7 @@ fn a_derived_table_stores_only_the_blocks_that_changed() {
     let stored = || world.store.list().unwrap().iter().map(|object| object.bytes).sum::<u64>();
     let before = stored();
     let fill = |block| Ok(vec![None, (block == 1).then(|| Column::new(Values::F32(vec![0.5; BLOCK_ROWS])))]);
-    let filled = table.derive(stage(&world, &table), fill).unwrap();
+    let filled = table.derive(&crate::Spread::ALONE, stage(&world, &table), fill).unwrap();
     assert!(stored() - before < 5 * BLOCK_ROWS as u64);
 
     let filled = Table::open(&world.blobs, filled.artifact().digest).unwrap();
@@ -62,7 +62,7 @@ fn an_artifact_lists_just_the_objects_that_the_table_needs() {
     let world = World::new();
     let table = two_partitions(&world);
     let zeros = |block| Ok(vec![Some(Column::new(Values::F32(vec![0.0; table.block_rows(block)]))); 2]);
-    let derived = table.derive(stage(&world, &table), zeros).unwrap();
+    let derived = table.derive(&crate::Spread::ALONE, stage(&world, &table), zeros).unwrap();
     let split =
         derived.with_split(&[], |block| Ok(vec![Part::ALL[block % 3]; table.block_rows(block)])).unwrap();
     let needed = split.artifact();

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::read::lines::{is_padding, quoted_len};
+use crate::read::scanner::{is_padding, quoted_len};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Syntax {

@@ -9,10 +9,8 @@ use crate::{
     find_name, limits,
     parse::excerpt,
     read::{
-        Format, InputFile, ReadOptions, Remarks,
-        lines::{Scanner, decode},
-        selection::check_column_count,
-        stream::peek,
+        Format, InputFile, ReadOptions, Remarks, lines::decode, scanner::Scanner,
+        selection::check_column_count, stream::peek,
     },
     schema::repeated,
 };

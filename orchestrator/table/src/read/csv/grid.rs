@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::cells::Syntax;
-use crate::{bitmap, parse::Cell, read::lines::is_padding};
+use crate::{bitmap, parse::Cell, read::scanner::is_padding};
 
 pub(super) struct Grid<'a> {
     text: &'a str,

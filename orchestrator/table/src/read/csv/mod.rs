@@ -15,7 +15,8 @@ use millrace_step::Failure;
 use self::{cells::StrayQuote, dialect::Dialect, grid::Grid, typing::Typing};
 use super::{
     Contents, InputFile, Ragged, ReadOptions, Remarks, Request,
-    lines::{Blocks, Layout, Records, Scanner, Tally, Verdict, decode, for_each_block},
+    lines::{Blocks, Layout, Records, Tally, Verdict, decode, for_each_block},
+    scanner::Scanner,
     selection::Selection,
 };
 use crate::{

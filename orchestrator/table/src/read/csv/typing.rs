@@ -40,6 +40,7 @@ impl Typing {
                 .or(spellings.decimal_comma),
             day_first: options.day_first.or(proven(Evidence::day_first)).or(spellings.day_first),
             guessed: true,
+            zero_fractions: false,
         };
 
         let mut columns = Vec::new();
@@ -112,6 +113,27 @@ impl Typing {
                     ),
                 ));
             }
+            if let Some(example) =
+                evidence.inexact.as_ref().filter(|_| *data_type == DataType::F64 && notation.guessed)
+            {
+                let fix = "make it `string` with `types` to keep every digit";
+                remarks.warn(at(
+                    example,
+                    format!("column `{name}` has fractions, so `{}` was rounded; {fix}", example.value),
+                ));
+            }
+            let is_guessed_number =
+                data_type.is_numeric() && notation.guessed && selection.roles.of(name).is_none();
+            if let Some(example) = evidence.serial_date(names_a_date(name)).filter(|_| is_guessed_number) {
+                let fix = "format the column as dates and save it again, or confirm numbers with `types`";
+                remarks.warn(at(
+                    example,
+                    format!(
+                        "column `{name}` was read as numbers, but `{}` may be a spreadsheet's date; {fix}",
+                        example.value
+                    ),
+                ));
+            }
             if *data_type != DataType::Text {
                 continue;
             }
@@ -131,4 +153,14 @@ impl Typing {
             }
         }
     }
+}
+
+/// As `order_date`, `Birthday` and `created at` do, but not `updates`.
+fn names_a_date(name: &str) -> bool {
+    const ENDINGS: [&str; 4] = ["date", "datum", "birthday", "datetime"];
+    const WORDS: [&str; 7] = ["at", "on", "dob", "dt", "fecha", "since", "timestamp"];
+    let name = name.to_lowercase();
+    let mut words = name.split(|c: char| !c.is_alphabetic());
+    words.clone().any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)))
+        || words.next_back().is_some_and(|word| WORDS.contains(&word))
 }
