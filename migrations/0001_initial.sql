@@ -83,14 +83,19 @@ create table millrace.attempts (
     step_name text not null,
     item integer not null,
     number integer not null,
+    -- A step with `workers` has a row for each rank, from 0. Other steps have -1.
+    rank integer not null,
     executor_id uuid not null,
     executor_name text not null,
     started_at timestamptz not null,
     finished_at timestamptz,
-    -- Null while it runs, and for the attempt whose result was accepted.
+    -- Null while it runs, for the attempt whose result was accepted, and for a rank that did its share.
     failure json,
     progress json,
     usage json,
+    -- Of a rank: where it listens for the others, and how it is getting on.
+    address text,
+    pace json,
     log_batches integer not null default 0,
     log_bytes bigint not null default 0,
     -- Folded stacks, if it ran for long enough.
@@ -98,7 +103,7 @@ create table millrace.attempts (
     -- A question to its executor, and the latest answer.
     stacks_wanted boolean not null default false,
     stacks text,
-    unique (run_id, step, item, number)
+    unique (run_id, step, item, number, rank)
 ) with (fillfactor = 70);
 
 create index attempts_with_stacks_wanted on millrace.attempts (executor_id) where stacks_wanted;
@@ -116,6 +121,7 @@ create table millrace.executors (
     spec json not null,
     store uuid not null,
     draining boolean not null,
+    cordoned boolean not null default false,
     token text not null,
     joined_at timestamptz not null
 );
@@ -126,6 +132,18 @@ create table millrace.leases (
     term interval not null,
     heartbeat_at timestamptz not null
 ) with (fillfactor = 30);
+
+-- The tokens of executors that were launched for one task. Revoking one deletes its row.
+create table millrace.launches (
+    executor_id uuid primary key,
+    -- SHA-256 of the secret.
+    hash text not null unique
+);
+
+create table millrace.pools (
+    name text primary key,
+    most_tasks bigint not null
+);
 
 -- A revoked id can never join again.
 create table millrace.revoked_executors (
@@ -146,6 +164,7 @@ create table millrace.log_chunks (
     step_name text not null,
     item integer not null,
     attempt integer not null,
+    rank integer not null,
     received_at timestamptz not null,
     -- A letter for each line's level, and the lines joined by newlines.
     levels text not null,

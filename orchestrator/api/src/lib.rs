@@ -3,14 +3,15 @@
 //! Programs rely on these shapes: a field may be added, but never removed or given another meaning.
 
 mod client;
+pub mod inputs;
 pub mod limits;
 mod types;
 
 pub use client::{Client, Endpoint, Error, ServerObjects, install_crypto};
 pub use millrace_core::{
     engine::{
-        Assignment, Event, EventKind, ExecutorSpec, FailureReport, Outcome, Report, RunState, StepState,
-        Usage,
+        Assignment, Event, EventKind, ExecutorSpec, FailureReport, Membership, Outcome, Pool, Report,
+        RunState, StepState, Usage,
     },
     ids::{AttemptId, ExecutorId, RunId, StoreId},
     plan::{Files, Resources, Upload},

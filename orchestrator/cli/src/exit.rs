@@ -4,6 +4,7 @@ use std::{fmt, io, process::ExitCode};
 
 use console::style;
 use millrace_api::RunState;
+use millrace_server::StartError;
 use millrace_step::{Failure, FailureKind};
 
 use crate::output::{note, text::block};
@@ -51,7 +52,9 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     }
     let bad_input =
         error.downcast_ref::<Failure>().is_some_and(|failure| failure.kind == FailureKind::BadInput);
-    let invalid = error.is::<Invalid>() || bad_input || matches!(status, Some(400 | 404 | 413 | 422));
+    let bad_settings = matches!(error.downcast_ref(), Some(StartError::Settings(_)));
+    let invalid =
+        error.is::<Invalid>() || bad_input || bad_settings || matches!(status, Some(400 | 404 | 413 | 422));
     ExitCode::from(if invalid { INVALID } else { FAILED })
 }
 

@@ -1,12 +1,13 @@
 //! The options that say what an executor offers, shared by the commands that start one.
 
-use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, thread, time::Duration};
+use std::{net::IpAddr, num::NonZeroUsize, path::PathBuf, thread, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use millrace_api::{Client, ExecutorId, ExecutorSpec};
+use millrace_artifacts::S3Url;
 use millrace_core::pipeline::parse_duration;
-use millrace_executor::{Allowed, Config};
+use millrace_executor::{Allowed, Config, Storage};
 
 use crate::{exit::Invalid, home::Home};
 
@@ -25,6 +26,9 @@ pub(crate) struct Capacity {
     /// Memory for steps to reserve, such as 16GiB [default: all of it]
     #[arg(long, value_name = "SIZE")]
     memory: Option<ByteSize>,
+    /// Disk space for copies of stored tables and models, when the store is in S3 or on another machine
+    #[arg(long, value_name = "SIZE", default_value = "20GiB", value_parser = crate::home::cache_size)]
+    cache_size: u64,
     /// A countable resource to offer, such as gpu=2
     #[arg(long = "resource", value_name = "NAME=COUNT", value_parser = counted)]
     resources: Vec<(String, u64)>,
@@ -36,19 +40,28 @@ pub(crate) struct Capacity {
 pub(crate) struct Policy {
     /// Run `exec` steps, which no sandbox holds
     #[arg(long)]
-    allow_exec: bool,
+    pub(crate) allow_exec: bool,
     /// A folder that plugins may be granted, with all that is under it
     #[arg(long, value_name = "DIR")]
     allow_read: Vec<PathBuf>,
     /// A host that plugins may be granted
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_http: Vec<String>,
+    /// A prefix in S3 under which pipelines may read and write files
+    #[arg(long, value_name = "s3://BUCKET/PREFIX")]
+    pub(crate) allow_s3: Vec<S3Url>,
     /// The folder under which pipelines may read and write files
     #[arg(long, value_name = "DIR")]
     data_root: Option<PathBuf>,
-    /// A label to show with the executor
+    /// A label that steps can require or prefer
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = key_and_value)]
     labels: Vec<(String, String)>,
+    /// Take only steps that tolerate this
+    #[arg(long = "taint", value_name = "NAME")]
+    taints: Vec<String>,
+    /// Where the ranks of a gang on other machines can reach this one [default: its address towards the server]
+    #[arg(long, value_name = "IP", env = "MILLRACE_GANG_ADDRESS")]
+    gang_address: Option<IpAddr>,
     /// How long running steps get to finish after SIGTERM
     #[arg(long, value_name = "DURATION", default_value = "25s", value_parser = parse_duration)]
     drain_timeout: Duration,
@@ -65,15 +78,16 @@ impl Capacity {
         Config {
             id: ExecutorId(uuid::Uuid::new_v4()),
             client: client.clone(),
-            spec: ExecutorSpec { name, capacity, labels: BTreeMap::new(), allow_exec: true, private: true },
+            spec: ExecutorSpec { name, capacity, allow_exec: true, private: true, ..ExecutorSpec::default() },
             worker: home.worker(),
             threads: self.threads.map_or_else(cores, usize::from),
-            store: Some(home.store_path().to_owned()),
+            storage: home.storage(self.cache_size),
             work_dir: home.work(),
             data_root: None,
             allow_read: Allowed::All,
             allow_http: Allowed::All,
             drain_timeout: LOCAL_DRAIN_TIMEOUT,
+            gang_address: None,
         }
     }
 }
@@ -88,13 +102,15 @@ impl Policy {
         let readable =
             self.allow_read.iter().map(|path| Ok(folder("--allow-read", path)?.display().to_string()));
         let base = capacity.private_executor(client, home);
-        let labels = self.labels.iter().cloned().collect();
+        let (labels, taints) = (self.labels.iter().cloned().collect(), self.taints.iter().cloned().collect());
         Ok(Config {
-            spec: ExecutorSpec { labels, allow_exec: self.allow_exec, private: false, ..base.spec },
+            spec: ExecutorSpec { labels, taints, allow_exec: self.allow_exec, private: false, ..base.spec },
             data_root: self.data_root()?,
+            storage: Storage { s3: base.storage.s3.only(self.allow_s3.clone()), ..base.storage },
             allow_read: Allowed::Only(readable.collect::<Result<_>>()?),
             allow_http: Allowed::Only(self.allow_http.clone()),
             drain_timeout: self.drain_timeout,
+            gang_address: self.gang_address,
             ..base
         })
     }

@@ -26,7 +26,7 @@ Examples:
 Environment:
   MILLRACE_HOME          Local state [default: ~/.local/share/millrace]
   MILLRACE_DATABASE_URL  Postgres [default: a private one that millrace manages]
-  MILLRACE_STORE         The folder of stored tables and models [default: under MILLRACE_HOME]
+  MILLRACE_STORE         Stored tables and models: a folder, or s3://BUCKET/PREFIX [default: under MILLRACE_HOME]
   MILLRACE_SERVER        The server to talk to [default: none, use local state]
   MILLRACE_TOKEN         The token for that server
 

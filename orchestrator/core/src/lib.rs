@@ -8,6 +8,7 @@ pub mod engine;
 pub mod ids;
 pub mod output_limits;
 pub mod pipeline;
+mod placement;
 pub mod plan;
 pub mod server_steps;
 pub mod trace;

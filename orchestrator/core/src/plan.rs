@@ -294,9 +294,8 @@ impl Step {
 }
 
 impl Work {
-    /// Whether this is `exec`, which no sandbox holds.
     pub fn is_exec(&self) -> bool {
-        matches!(&self.implementation, Implementation::Builtin(name) if name == "exec")
+        self.implementation.is_exec()
     }
 }
 

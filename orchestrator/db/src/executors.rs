@@ -1,6 +1,6 @@
 //! Executors and their leases.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use millrace_api::HeldTask;
@@ -18,6 +18,7 @@ pub struct StoredExecutor {
     pub spec: ExecutorSpec,
     pub store: StoreId,
     pub draining: bool,
+    pub cordoned: bool,
     /// The name of the token that it joined with.
     pub token: String,
     pub joined_at: Timestamp,
@@ -34,13 +35,19 @@ pub struct LeaseWatch {
 
 impl StoredExecutor {
     pub fn restore(self) -> Executor {
-        Executor::new(self.id, self.spec, self.store, self.draining)
+        let mut executor = Executor::new(self.id, self.spec, self.store, self.draining);
+        executor.cordoned = self.cordoned;
+        executor
     }
 }
 
 impl Turn {
     pub async fn executors(&mut self) -> Result<Vec<StoredExecutor>, Error> {
         self.all(statement!("engine/executors")).await
+    }
+
+    pub async fn pools(&mut self) -> Result<BTreeMap<String, u32>, Error> {
+        Ok(self.all::<(String, u32)>(statement!("engine/pools")).await?.into_iter().collect())
     }
 
     /// Starts a lease. Returns false if one under this id has been revoked.
@@ -66,6 +73,11 @@ impl Turn {
 impl Db {
     pub async fn executors(&self) -> Result<Vec<StoredExecutor>, Error> {
         self.all(statement!("engine/executors")).await
+    }
+
+    /// The dedicated executor whose token has this hash, while it is wanted.
+    pub async fn find_launch(&self, hash: &str) -> Result<Option<ExecutorId>, Error> {
+        self.first(statement!("executors/find_launch", hash)).await
     }
 
     pub async fn held_tasks(&self) -> Result<Vec<(ExecutorId, HeldTask)>, Error> {

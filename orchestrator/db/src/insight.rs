@@ -12,6 +12,8 @@ pub struct ProfiledAttempt {
     pub step: i32,
     pub item: i32,
     pub number: i32,
+    /// -1 without a gang.
+    pub rank: i32,
     pub started_at: Timestamp,
     /// Its end, or now.
     pub until: Timestamp,
@@ -20,15 +22,16 @@ pub struct ProfiledAttempt {
 }
 
 impl Db {
-    /// By step, item and number.
+    /// By step, item, number and rank.
     pub async fn profiles(
         &self,
         run: RunId,
         only_step: Option<i32>,
-        [step, item, number]: AttemptCursor,
+        [step, item, number, rank]: AttemptCursor,
         limit: u32,
     ) -> Result<Vec<ProfiledAttempt>, Error> {
-        self.all(statement!("insight/profiles", run.0, only_step, step, item, number, i64::from(limit))).await
+        self.all(statement!("insight/profiles", run.0, only_step, step, item, number, rank, i64::from(limit)))
+            .await
     }
 
     /// Leaves a question for the attempts' executors, whichever server they talk to.

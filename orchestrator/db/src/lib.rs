@@ -19,6 +19,7 @@ macro_rules! statement {
 mod cache;
 mod connection;
 mod executors;
+mod gangs;
 mod hints;
 mod hosts;
 mod insight;

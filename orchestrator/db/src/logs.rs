@@ -26,6 +26,7 @@ struct Chunk {
     step_name: String,
     item: usize,
     attempt: u32,
+    rank: Option<u16>,
     received_at: Timestamp,
     levels: String,
     lines: String,
@@ -62,7 +63,8 @@ impl Db {
             limit,
             token,
             without_nul(&batch.profile),
-            without_nul(&batch.stacks)
+            without_nul(&batch.stacks),
+            batch.pace.as_ref().map(json)
         ))
         .await
     }
@@ -86,7 +88,7 @@ impl Db {
             let statement = statement.bind(run.0).bind(signed(after)).bind(signed(before)).bind(&filter.step);
             let statement =
                 statement.bind(filter.item.map(i64::from)).bind(prefilter).bind(chunks_at_once as i64);
-            let chunks: Vec<Chunk> = self.all(statement.slow()).await?;
+            let chunks: Vec<Chunk> = self.all(statement.bind(filter.rank.map(i32::from)).slow()).await?;
             for chunk in &chunks {
                 let mut lines: Vec<_> =
                     chunk.lines().filter(|(id, ..)| after < *id && *id < before).collect();
@@ -109,6 +111,7 @@ impl Db {
                         step,
                         item,
                         attempt,
+                        rank: chunk.rank,
                         level,
                         text: text.to_owned(),
                     });

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
-use millrace_api::{Attempt, AttemptFilter, RunFilter, RunSummary};
+use millrace_api::{Attempt, AttemptFilter, Pace, RunFilter, RunSummary};
 use millrace_core::{
     engine::{Event, Run, RunStatus, StepState, Usage},
     ids::{AttemptId, RunId},
@@ -43,8 +43,8 @@ pub struct RunHeader {
     pub now: Timestamp,
 }
 
-/// An attempt's step, item and number.
-pub type AttemptCursor = [i32; 3];
+/// An attempt's step, item, number and rank.
+pub type AttemptCursor = [i32; 4];
 
 #[derive(Deserialize)]
 struct StoredAttempt {
@@ -52,6 +52,7 @@ struct StoredAttempt {
     step: String,
     item: i32,
     number: i32,
+    rank: i32,
     executor: String,
     started_at: Timestamp,
     finished_at: Option<Timestamp>,
@@ -85,24 +86,36 @@ impl Db {
         self.first(statement!("runs/request", id.0)).await
     }
 
-    pub async fn progress(&self, attempts: &[AttemptId]) -> Result<HashMap<AttemptId, Progress>, Error> {
+    pub async fn progress(
+        &self,
+        attempts: &[AttemptId],
+    ) -> Result<HashMap<AttemptId, (Option<Progress>, Option<Pace>)>, Error> {
         if attempts.is_empty() {
             return Ok(HashMap::new());
         }
         let ids: Vec<Uuid> = attempts.iter().map(|attempt| attempt.0).collect();
-        Ok(self.all::<(AttemptId, Progress)>(statement!("runs/progress", ids)).await?.into_iter().collect())
+        Ok(self.all::<(AttemptId, _)>(statement!("runs/progress", ids)).await?.into_iter().collect())
     }
 
     pub async fn attempts(
         &self,
         run: RunId,
         filter: &AttemptFilter,
-        [step, item, number]: AttemptCursor,
+        [step, item, number, rank]: AttemptCursor,
         limit: u32,
     ) -> Result<Vec<(AttemptCursor, Attempt)>, Error> {
         let only_item = filter.item.map(i64::from);
-        let statement =
-            statement!("runs/attempts", run.0, &filter.step, only_item, step, item, number, i64::from(limit));
+        let statement = statement!(
+            "runs/attempts",
+            run.0,
+            &filter.step,
+            only_item,
+            step,
+            item,
+            number,
+            rank,
+            i64::from(limit)
+        );
         Ok(self.all::<StoredAttempt>(statement).await?.into_iter().map(StoredAttempt::shown).collect())
     }
 
@@ -137,6 +150,7 @@ impl StoredAttempt {
             step,
             item,
             number,
+            rank,
             executor,
             started_at,
             finished_at,
@@ -146,7 +160,7 @@ impl StoredAttempt {
         } = self;
         let state =
             if finished_at.is_some() { StepState::of_attempt(failure.as_ref()) } else { StepState::Running };
-        let cursor = [step_index, item, number];
+        let cursor = [step_index, item, number, rank];
         let (item, number) = (item as usize, number.cast_unsigned());
         (
             cursor,
@@ -154,6 +168,7 @@ impl StoredAttempt {
                 step,
                 item,
                 number,
+                rank: rank.try_into().ok(),
                 state,
                 executor,
                 started_at,

@@ -35,17 +35,7 @@ impl Turn {
         if !new_runs.is_empty() {
             self.execute(statement!("engine/insert_runs", new_run_rows(new_runs), &now).slow()).await?;
         }
-        let draining: Vec<Uuid> = changes.executors.iter().filter(|e| e.draining).map(|e| e.id.0).collect();
-        if !draining.is_empty() {
-            self.execute(statement!("executors/drain", draining)).await?;
-        }
-        if !changes.revoked.is_empty() {
-            self.execute(statement!(
-                "executors/revoke",
-                changes.revoked.iter().map(|id| id.0).collect::<Vec<_>>()
-            ))
-            .await?;
-        }
+        self.save_fleet(changes).await?;
 
         let mut batch = Batch::default();
         changes.runs.iter().for_each(|run| batch.add(run));
@@ -68,6 +58,32 @@ impl Turn {
         );
         self.execute(if is_large { statement.slow() } else { statement }).await
     }
+
+    /// Executors and pools change in few turns, so these are not part of the one statement.
+    async fn save_fleet(&mut self, changes: &Changes) -> Result<(), Error> {
+        if !changes.executors.is_empty() {
+            let mut rows = Rows::default();
+            for it in &changes.executors {
+                rows.push(&json!({"id": it.id, "spec": json(&it.spec), "draining": it.draining, "cordoned": it.cordoned}));
+            }
+            self.execute(statement!("executors/update", rows.finish())).await?;
+        }
+        let launched = changes.runs.iter().flat_map(|run| &run.launched);
+        let (ids, tokens): (Vec<Uuid>, Vec<String>) = launched.map(|it| (it.executor.0, it.token())).unzip();
+        if !ids.is_empty() {
+            self.execute(statement!("executors/launch", ids, tokens)).await?;
+        }
+        if !changes.revoked.is_empty() {
+            let ids: Vec<Uuid> = changes.revoked.iter().map(|id| id.0).collect();
+            self.execute(statement!("executors/revoke", ids)).await?;
+        }
+        if !changes.pools.is_empty() {
+            let (names, limits): (Vec<String>, Vec<Option<i64>>) =
+                changes.pools.iter().map(|(name, limit)| (name.clone(), limit.map(i64::from))).unzip();
+            self.execute(statement!("engine/save_pools", names, limits)).await?;
+        }
+        Ok(())
+    }
 }
 
 impl Batch {
@@ -85,7 +101,8 @@ impl Batch {
         for start in &run.started {
             self.started.push(&json!({
                 "id": start.id, "run_id": id, "step": start.at.step, "step_name": run.spec.plan.steps[start.at.step].name,
-                "item": start.at.item, "number": start.number, "executor_id": start.executor, "executor_name": start.executor_name,
+                "item": start.at.item, "number": start.number, "rank": start.rank,
+                "executor_id": start.executor, "executor_name": start.executor_name,
             }));
         }
         for end in &run.ended {

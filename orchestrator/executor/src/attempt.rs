@@ -6,7 +6,7 @@ use std::{
 };
 
 use millrace_api::{Assignment, ExecutorId, Outcome, Report, Usage};
-use millrace_step::{Failure, FailureKind, Implementation, Level};
+use millrace_step::{Failure, FailureKind, Level};
 use millrace_worker::protocol::{Job, Reply, Request, Site, encode};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -17,7 +17,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Config,
+    gpus::Gpus,
     grants::{self, Mask},
+    handback::Checkpoints,
     limits::{LastProgress, Limits},
     log::Log,
     pool::Pool,
@@ -29,18 +31,32 @@ use crate::{
 /// A worker that holds more than this after a step is not kept warm.
 const LARGEST_WARM_WORKER: u64 = 256 << 20;
 
+/// A rank that is stopped after this long without progress may be the one that the others waited for, so its stack is
+/// taken first.
+const SUSPICIOUS_QUIET: Duration = Duration::from_secs(2);
+
 /// What all the attempts under one lease share.
 pub(crate) struct Shared {
     pub(crate) executor: ExecutorId,
     pub(crate) config: Arc<Config>,
     pub(crate) site: Site,
     pub(crate) pool: Arc<Pool>,
+    pub(crate) gpus: Option<Arc<Gpus>>,
     /// The executor is draining: an attempt that has no worker yet is handed back.
     pub(crate) draining: CancellationToken,
+    /// The drain is nearly out of time: an attempt that can save a checkpoint does so, and is handed back.
+    pub(crate) last_call: CancellationToken,
     /// The drain is out of time, or the lease has ended: every attempt is killed and handed back.
     pub(crate) evicting: CancellationToken,
     /// The attempts whose stacks someone is waiting for.
     pub(crate) stacks_wanted: tokio::sync::watch::Sender<Vec<millrace_api::AttemptId>>,
+}
+
+/// What the server may ask of one attempt.
+#[derive(Clone, Default)]
+pub(crate) struct Calls {
+    pub(crate) stop: CancellationToken,
+    pub(crate) preempt: CancellationToken,
 }
 
 /// A report, and about how many bytes it takes.
@@ -53,11 +69,7 @@ struct Ending {
 }
 
 /// Returns once the attempt's processes are dead or idle and its log is stored.
-pub(crate) async fn supervise(
-    shared: &Shared,
-    mut assignment: Assignment,
-    cancelled: &CancellationToken,
-) -> Finished {
+pub(crate) async fn supervise(shared: &Shared, mut assignment: Assignment, calls: &Calls) -> Finished {
     let attempt = assignment.attempt;
     let secrets = match grants::admit(&assignment.invocation.grants, &shared.config.allow_http) {
         Ok(secrets) => secrets,
@@ -66,12 +78,15 @@ pub(crate) async fn supervise(
     let mask = Mask::new(&secrets);
     let log = Log::new(mask.clone());
     let scratch = shared.config.work_dir.join("scratch").join(attempt.to_string());
-    let threads = assignment.resources.cpu.map_or(shared.config.threads, |cpu| cpu as usize).max(1);
+    let neighbours = assignment.gang.as_ref().map_or(1, |member| usize::from(member.local_size).max(1));
+    let threads =
+        assignment.resources.cpu.map_or(shared.config.threads / neighbours, |cpu| cpu as usize).max(1);
     let span = AttemptSpan::begin(&mut assignment, &shared.config.spec.name);
-    let job = Job { assignment, site: shared.site.clone(), threads, scratch: scratch.clone(), secrets };
+    let job =
+        Job { assignment, site: shared.site.clone(), threads, scratch: scratch.clone(), secrets, gpus: None };
 
     let working = async {
-        let Ending { mut outcome, bytes, usage } = work(shared, job, &log, cancelled).await;
+        let Ending { mut outcome, bytes, usage } = work(shared, job, &log, calls).await;
         mask.outcome(&mut outcome);
         if let Some(span) = span {
             span.end(&outcome, usage, log.take_phases());
@@ -96,26 +111,43 @@ pub(crate) async fn supervise(
     tokio::join!(working, shipping).0
 }
 
-async fn work(shared: &Shared, job: Job, log: &Log, cancelled: &CancellationToken) -> Ending {
+async fn work(shared: &Shared, mut job: Job, log: &Log, calls: &Calls) -> Ending {
+    let take = async {
+        let gpus = match &shared.gpus {
+            Some(gpus) => Some(gpus.lend(&job.assignment.resources).await),
+            None => None,
+        };
+        Ok((shared.pool.take(job.threads).await?, gpus))
+    };
     let taken = tokio::select! {
         biased;
-        () = cancelled.cancelled() => Err(cancellation()),
+        () = calls.stop.cancelled() => Err(Outcome::Failed(cancellation())),
+        () = calls.preempt.cancelled() => Err(Outcome::Returned),
         () = shared.draining.cancelled() => Err(Outcome::Returned),
-        taken = shared.pool.take(job.threads) => taken.map_err(|error| Outcome::Failed(Failure::io("start a worker", &error))),
+        taken = take => taken.map_err(|error| Outcome::Failed(Failure::io("start a worker", &error))),
     };
-    let (mut worker, slot) = match taken {
+    let ((mut worker, slot), gpus) = match taken {
         Ok(taken) => taken,
         Err(outcome) => return Ending { outcome, bytes: 0, usage: None },
     };
+    job.gpus = gpus.as_ref().map(|loan| loan.names.clone());
     let limits = Limits::of(&job.assignment);
     let invocation = &job.assignment.invocation;
-    worker.tree.has_forked =
-        matches!(&invocation.implementation, Implementation::Builtin(name) if name == "exec");
+    worker.tree.has_forked = invocation.implementation.is_exec();
     let is_clean = invocation.grants.is_empty() && !worker.tree.has_forked;
 
     let (last_progress, mut peak_memory) = (Mutex::new((Instant::now(), None)), 0);
     let Worker { socket, output, tree, .. } = &mut worker;
-    let (attempt, answers) = (job.assignment.attempt, Answers::default());
+    let (attempt, is_rank) = (job.assignment.attempt, job.assignment.gang.is_some());
+    let (answers, checkpoints) = (Answers::default(), Checkpoints::default());
+    let stopping = async {
+        calls.stop.cancelled().await;
+        let quiet = last_progress.lock().unwrap_or_else(PoisonError::into_inner).0.elapsed();
+        if is_rank && quiet > SUSPICIOUS_QUIET {
+            return cancellation().with_detail(log.fit_stacks(stacks::take(tree, &answers).await));
+        }
+        cancellation()
+    };
     let watching = async {
         let failure = limits.watch(tree, &last_progress, &mut peak_memory).await;
         match failure.kind {
@@ -127,10 +159,11 @@ async fn work(shared: &Shared, job: Job, log: &Log, cancelled: &CancellationToke
     };
     let ended = tokio::select! {
         biased;
-        () = cancelled.cancelled() => Some((cancellation(), 0)),
+        failure = stopping => Some((Outcome::Failed(failure), 0)),
         () = shared.evicting.cancelled() => Some((Outcome::Returned, 0)),
         failure = watching => Some((Outcome::Failed(failure), 0)),
-        ended = converse(socket, job, log, &last_progress, &answers) => ended.ok(),
+        ended = converse(socket, job, log, &last_progress, &answers, &checkpoints) => ended.ok(),
+        () = checkpoints.hand_back(tree.pid, &calls.preempt, &shared.last_call) => Some((Outcome::Returned, 0)),
         never = stacks::serve(shared, attempt, tree, &answers, log) => match never {},
         () = async { relay(output, log).await; std::future::pending().await } => None,
     };
@@ -138,6 +171,7 @@ async fn work(shared: &Shared, job: Job, log: &Log, cancelled: &CancellationToke
     let usage = Some(tree.take_usage(peak_memory));
     if let Some((outcome @ Outcome::Succeeded { .. }, bytes)) = &ended
         && is_clean
+        && !(calls.preempt.is_cancelled() || shared.last_call.is_cancelled())
         && (peak_memory <= LARGEST_WARM_WORKER || tree.memory() <= LARGEST_WARM_WORKER)
     {
         slot.keep_warm(worker);
@@ -157,6 +191,7 @@ async fn converse(
     log: &Log,
     last_progress: &LastProgress,
     answers: &Answers,
+    checkpoints: &Checkpoints,
 ) -> std::io::Result<(Outcome, usize)> {
     socket.write_all(&encode(&Request::Run(Box::new(job)))).await?;
     loop {
@@ -170,6 +205,13 @@ async fn converse(
                     (Instant::now(), Some(progress.clone()));
                 log.set_progress(progress);
             }
+            // A rank that waits for another is not the one that has stalled.
+            (Reply::Pace(pace), _) => {
+                last_progress.lock().unwrap_or_else(PoisonError::into_inner).0 = Instant::now();
+                log.set_pace(pace);
+            }
+            (Reply::KeepsCheckpoints, _) => drop(checkpoints.kept.send_replace(true)),
+            (Reply::SavedLastCheckpoint, _) => checkpoints.parting.cancel(),
             _ => return Err(std::io::Error::other("the worker answered another question")),
         }
     }
@@ -184,6 +226,6 @@ async fn relay(output: &mut BufReader<pipe::Receiver>, log: &Log) {
     }
 }
 
-fn cancellation() -> Outcome {
-    Outcome::Failed(Failure::new(FailureKind::Cancelled, "cancelled"))
+fn cancellation() -> Failure {
+    Failure::new(FailureKind::Cancelled, "cancelled")
 }

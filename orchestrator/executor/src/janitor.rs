@@ -9,17 +9,19 @@ use std::{
 use millrace_artifacts::Folder;
 use tokio_util::task::AbortOnDropHandle;
 
+/// Under the executor's own folder.
+pub(crate) const COPIES: &str = "copies";
+
 const PERIOD: Duration = Duration::from_secs(600);
-const KEPT_BYTES: u64 = 20 << 30;
 
 /// A copy that is younger than this may be a running step's output that has yet to be pushed.
 const YOUNGEST_REMOVED: Duration = Duration::from_secs(6 * 3600);
 
-pub(crate) fn spawn(copies: PathBuf) -> AbortOnDropHandle<()> {
+pub(crate) fn spawn(copies: PathBuf, kept_bytes: u64) -> AbortOnDropHandle<()> {
     AbortOnDropHandle::new(tokio::spawn(async move {
         loop {
             let copies = copies.clone();
-            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || sweep(&copies)).await {
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || sweep(&copies, kept_bytes)).await {
                 tracing::warn!(%error, "could not trim the copies of artifacts");
             }
             tokio::time::sleep(PERIOD).await;
@@ -27,8 +29,8 @@ pub(crate) fn spawn(copies: PathBuf) -> AbortOnDropHandle<()> {
     }))
 }
 
-/// Removes the least recently used beyond [`KEPT_BYTES`].
-fn sweep(copies: &Path) -> io::Result<()> {
+/// Removes the least recently used beyond `kept_bytes`.
+fn sweep(copies: &Path, kept_bytes: u64) -> io::Result<()> {
     let (folder, cutoff) =
         (Folder::open(copies).map_err(io::Error::other)?, SystemTime::now() - YOUNGEST_REMOVED);
     let mut objects = folder.list()?;
@@ -36,7 +38,7 @@ fn sweep(copies: &Path) -> io::Result<()> {
     let mut bytes = 0;
     for object in objects {
         bytes += object.bytes;
-        if bytes > KEPT_BYTES {
+        if bytes > kept_bytes {
             folder.remove_if_older(object.digest, cutoff)?;
         }
     }

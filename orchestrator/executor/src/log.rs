@@ -7,7 +7,7 @@ use std::{
 };
 
 use millrace_api::{
-    AttemptId, Client, ExecutorId, LogBatch, NewLogLine,
+    AttemptId, Client, ExecutorId, LogBatch, NewLogLine, Pace,
     limits::{
         LOG_LINE_OVERHEAD, MAX_LOG_BYTES_PER_ATTEMPT, MAX_LOG_LINE_BYTES, MAX_PROFILE_BYTES, MAX_STACKS_BYTES,
     },
@@ -53,6 +53,7 @@ struct State {
     dropped: usize,
     tail: VecDeque<NewLogLine>,
     progress: Option<Progress>,
+    pace: Option<Pace>,
     phases: Vec<(String, SystemTime)>,
     profile: Option<String>,
     stacks: Option<String>,
@@ -89,6 +90,11 @@ impl Log {
             state.phases.push((progress.phase.clone(), SystemTime::now()));
         }
         state.progress = Some(progress);
+        self.added.notify_one();
+    }
+
+    pub(crate) fn set_pace(&self, pace: Pace) {
+        self.state().pace = Some(pace);
         self.added.notify_one();
     }
 
@@ -220,11 +226,12 @@ impl State {
         }
         self.unsent_bytes -= bytes;
         let (progress, profile, stacks) = (self.progress.take(), self.profile.take(), self.stacks.take());
-        LogBatch { attempt, number, lines, progress, profile, stacks }
+        LogBatch { attempt, number, lines, progress, pace: self.pace.take(), profile, stacks }
     }
 
     fn is_empty(&self) -> bool {
-        self.unsent.is_empty() && self.progress.is_none() && self.profile.is_none() && self.stacks.is_none()
+        let has_moved = self.progress.is_some() || self.pace.is_some();
+        self.unsent.is_empty() && !has_moved && self.profile.is_none() && self.stacks.is_none()
     }
 
     fn is_urgent(&self) -> bool {

@@ -10,7 +10,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Config, RETRY_DELAY,
-    attempt::{self, Finished, Shared},
+    attempt::{self, Calls, Finished, Shared},
+    gpus::Gpus,
+    handback::CHECKPOINT_GRACE,
     pool::Pool,
 };
 
@@ -36,8 +38,7 @@ pub(crate) enum Ended {
 pub(crate) struct Session {
     shared: Arc<Shared>,
     term: Duration,
-    /// Each attempt that is running, with the token that stops it.
-    running: HashMap<AttemptId, CancellationToken>,
+    running: HashMap<AttemptId, Calls>,
     /// Kept until the server has answered a sync that carried them.
     finished: Vec<Finished>,
     endings: (mpsc::UnboundedSender<Finished>, mpsc::UnboundedReceiver<Finished>),
@@ -51,10 +52,21 @@ impl Session {
         config: Arc<Config>,
         site: Site,
         pool: Arc<Pool>,
+        gpus: Option<Arc<Gpus>>,
         term: Duration,
     ) -> Self {
-        let (draining, evicting, stacks_wanted, running, finished, attempts) = Default::default();
-        let shared = Arc::new(Shared { executor, config, site, pool, draining, evicting, stacks_wanted });
+        let (draining, last_call, evicting, stacks_wanted, running, finished, attempts) = Default::default();
+        let shared = Arc::new(Shared {
+            executor,
+            config,
+            site,
+            pool,
+            gpus,
+            draining,
+            last_call,
+            evicting,
+            stacks_wanted,
+        });
         Self { shared, term, running, finished, endings: mpsc::unbounded_channel(), attempts, version: 0 }
     }
 
@@ -64,7 +76,10 @@ impl Session {
         let draining = async {
             drain.cancelled().await;
             shared.draining.cancel();
-            tokio::time::sleep(shared.config.drain_timeout).await;
+            let for_checkpoints = CHECKPOINT_GRACE.min(shared.config.drain_timeout / 2);
+            tokio::time::sleep(shared.config.drain_timeout - for_checkpoints).await;
+            shared.last_call.cancel();
+            tokio::time::sleep(for_checkpoints).await;
             shared.evicting.cancel();
             tokio::time::sleep(FAREWELL).await;
         };
@@ -163,28 +178,30 @@ impl Session {
     fn request(&self, reports: usize) -> Sync {
         let (now, later) = self.finished.split_at(reports);
         let later = later.iter().map(|(report, _)| report.attempt);
-        let stopping =
-            self.running.iter().filter(|(_, stop)| stop.is_cancelled()).map(|(attempt, _)| *attempt);
+        let called = |call: fn(&Calls) -> &CancellationToken| {
+            let running = self.running.iter().filter(move |(_, calls)| call(calls).is_cancelled());
+            running.map(|(attempt, _)| *attempt).chain(later.clone()).collect()
+        };
         Sync {
             version: self.version,
             holding: self.running.keys().copied().chain(later.clone()).collect(),
-            stopping: stopping.chain(later).collect(),
+            stopping: called(|calls| &calls.stop),
+            yielding: called(|calls| &calls.preempt),
             reports: now.iter().map(|(report, _)| report.clone()).collect(),
             draining: self.shared.draining.is_cancelled(),
         }
     }
 
-    fn obey(&mut self, Orders { version, start, stop }: Orders) {
+    fn obey(&mut self, Orders { version, start, stop, preempt }: Orders) {
         self.version = version;
         for assignment in start {
-            let (shared, endings, stop) =
-                (self.shared.clone(), self.endings.0.clone(), CancellationToken::new());
-            self.running.insert(assignment.attempt, stop.clone());
+            let (shared, endings, calls) = (self.shared.clone(), self.endings.0.clone(), Calls::default());
+            self.running.insert(assignment.attempt, calls.clone());
             self.attempts.spawn(async move {
                 let attempt = assignment.attempt;
                 // A bug in supervising must fail the attempt, not leave it running for ever behind good heartbeats.
                 let supervised =
-                    tokio::spawn(async move { attempt::supervise(&shared, assignment, &stop).await }).await;
+                    tokio::spawn(async move { attempt::supervise(&shared, assignment, &calls).await }).await;
                 let crashed = |error| {
                     (
                         Report::new(
@@ -199,11 +216,17 @@ impl Session {
         }
         for attempt in stop {
             match self.running.get(&attempt) {
-                Some(stop) => stop.cancel(),
+                Some(calls) => calls.stop.cancel(),
                 None => {
                     let failure = Failure::new(FailureKind::Cancelled, "cancelled before it started");
                     self.finished.push((Report::new(attempt, Outcome::Failed(failure)), 0));
                 }
+            }
+        }
+        for attempt in preempt {
+            match self.running.get(&attempt) {
+                Some(calls) => calls.preempt.cancel(),
+                None => self.finished.push((Report::new(attempt, Outcome::Returned), 0)),
             }
         }
     }

@@ -12,7 +12,7 @@ use crate::{attempt::Shared, log::Log, process::Tree};
 const POLL_PERIOD: Duration = Duration::from_secs(1);
 /// Nobody asks about a younger attempt, and most are over by then.
 const LEAST_AGE: Duration = Duration::from_millis(250);
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_PROCESSES: usize = 200;
 
 /// Where the worker's answers arrive.
@@ -55,15 +55,15 @@ pub(crate) async fn take(tree: &Tree, answers: &Answers) -> String {
     if tree.has_forked {
         return tokio::task::spawn_blocking(move || process_tree(worker)).await.unwrap_or_default();
     }
-    let mut answer = answers.subscribe();
-    processes::signal(worker, Signal::USR1);
-    match tokio::time::timeout(ANSWER_TIMEOUT, answer.changed()).await {
-        Ok(_) => answer.borrow().clone(),
-        Err(_) => {
-            let state = Process::read(worker).map_or_else(|| "gone".to_owned(), |process| state(&process));
-            format!("the worker did not give its stacks; it is {state}")
+    if Process::read(worker).is_some_and(|process| process.state != 'T') {
+        let mut answer = answers.subscribe();
+        processes::signal(worker, Signal::USR1);
+        if tokio::time::timeout(ANSWER_TIMEOUT, answer.changed()).await.is_ok() {
+            return answer.borrow().clone();
         }
     }
+    let state = Process::read(worker).map_or_else(|| "gone".to_owned(), |process| state(&process));
+    format!("the worker did not give its stacks; it is {state}")
 }
 
 fn process_tree(worker: u32) -> String {

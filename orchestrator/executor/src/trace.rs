@@ -16,7 +16,7 @@ impl AttemptSpan {
         // A hash of the attempt's id, which is a credential.
         let id: TraceParent = parent.child(assignment.attempt);
         assignment.traceparent = Some(id);
-        let attributes = vec![
+        let mut attributes = vec![
             KeyValue::new("millrace.run.id", assignment.run.to_string()),
             KeyValue::new("millrace.executor", executor.to_owned()),
             match &assignment.invocation.implementation {
@@ -24,6 +24,8 @@ impl AttemptSpan {
                 Implementation::Plugin(digest) => KeyValue::new("millrace.plugin", digest.to_string()),
             },
         ];
+        attributes
+            .extend(assignment.gang.as_ref().map(|it| KeyValue::new("millrace.rank", i64::from(it.rank))));
         let (name, now) = (format!("{} attempt", assignment.step), SystemTime::now());
         Some(Self(Span { id, parent: Some(parent), name, start: now, end: now, attributes, error: None }))
     }

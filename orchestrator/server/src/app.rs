@@ -1,6 +1,6 @@
 use std::{ops::Deref, sync::Arc, time::Duration};
 
-use millrace_artifacts::{DataRoot, Folder};
+use millrace_artifacts::{DataRoot, S3Access, Store};
 use millrace_core::{ids::StoreId, plan::Files};
 use millrace_db::Db;
 use millrace_step::{Catalog, Describer, Scorer};
@@ -19,7 +19,9 @@ pub(crate) struct App {
 
 pub(crate) struct Services {
     pub(crate) db: Db,
-    pub(crate) store: Folder,
+    pub(crate) store: Store,
+    /// With no limit on prefixes; see [`App::s3_for`].
+    pub(crate) s3: S3Access,
     pub(crate) catalog: Arc<dyn Catalog>,
     pub(crate) scorer: Arc<dyn Scorer>,
     pub(crate) describer: Arc<dyn Describer>,
@@ -53,6 +55,14 @@ impl App {
         match files {
             Files::Local { base } => Some(DataRoot::anywhere(base)),
             Files::Server { .. } => self.data_root.clone(),
+        }
+    }
+
+    /// What in S3 a run may read and write.
+    pub(crate) fn s3_for(&self, files: &Files) -> S3Access {
+        match (files, &self.shared) {
+            (Files::Server { .. }, Some(shared)) => self.s3.clone().only(shared.allow_s3.clone()),
+            _ => self.s3.clone(),
         }
     }
 

@@ -11,7 +11,7 @@ use axum::{
     http::{StatusCode, header, request::Parts},
 };
 use millrace_api::{AttemptId, Client, Role};
-use millrace_core::ids::ExecutorId;
+use millrace_core::{engine::Launched, ids::ExecutorId};
 use millrace_db::Db;
 use sha2::{Digest as _, Sha256};
 use uuid::Uuid;
@@ -28,6 +28,8 @@ pub(crate) struct Caller {
     pub(crate) role: Role,
     /// For the owner of `millrace ui`, the executor that adopts the local runs they retry.
     pub(crate) executor: Option<ExecutorId>,
+    /// For the token of a dedicated executor, the only one that it may join as.
+    pub(crate) launched_as: Option<ExecutorId>,
 }
 
 macro_rules! needs_role {
@@ -68,17 +70,28 @@ impl Caller {
         {
             return Ok(caller.clone());
         }
-        let found = app.db.find_token(&hash).await?;
-        let (name, role) = found.ok_or_else(|| unauthorized("the token is unknown or has been revoked"))?;
-        let caller = Self { name, role, executor: None };
-        if role == Role::Executor {
+        let found = if secret.starts_with(Launched::TOKEN_PREFIX) {
+            app.db.find_launch(&hash).await?.map(Self::dedicated)
+        } else {
+            let named = |(name, role)| Self { name, role, executor: None, launched_as: None };
+            app.db.find_token(&hash).await?.map(named)
+        };
+        let caller = found.ok_or_else(|| unauthorized("the token is unknown or has been revoked"))?;
+        if caller.role == Role::Executor {
+            // Dedicated executors come and go, each with a token of its own.
+            recent().retain(|_, (_, seen)| seen.elapsed() < EXECUTOR_TOKEN_TTL);
             recent().insert(hash, (caller.clone(), Instant::now()));
         }
         Ok(caller)
     }
 
     fn local(executor: Option<ExecutorId>) -> Self {
-        Self { name: "local".to_owned(), role: Role::Admin, executor }
+        Self { name: "local".to_owned(), role: Role::Admin, executor, launched_as: None }
+    }
+
+    /// No token that a person makes can have a space in its name.
+    fn dedicated(id: ExecutorId) -> Self {
+        Self { name: format!("job {id}"), role: Role::Executor, executor: None, launched_as: Some(id) }
     }
 
     pub(crate) fn require(self, needed: Role) -> Result<Self, ApiError> {

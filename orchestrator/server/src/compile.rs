@@ -9,6 +9,7 @@ use std::{
 
 use jiff::Timestamp;
 use millrace_api::{Submission, limits::MAX_UPLOADS};
+use millrace_artifacts::is_s3;
 use millrace_core::{
     cron::Schedule,
     engine::RunSpec,
@@ -135,9 +136,8 @@ impl Draft {
 
     fn files_at(&self, app: &App, path: &str) -> Vec<(String, PathBuf)> {
         if let Some(uploads) = self.files.uploads(path) {
-            let files = uploads
-                .iter()
-                .map(|upload| Some((upload.name.clone(), app.store.local_path(upload.digest).ok()?)));
+            let files =
+                uploads.iter().map(|upload| Some((upload.name.clone(), app.store.glance(upload.digest)?)));
             return files.collect::<Option<_>>().unwrap_or_default();
         }
         app.root_of(&self.files).and_then(|root| root.files(path).ok()).unwrap_or_default()
@@ -164,13 +164,10 @@ impl Draft {
                     return Err(ApiError::unprocessable(format!("`{uses}` names more than one file")));
                 };
                 check_plugin_size(path.metadata().map_or(0, |file| file.len()))?;
-                let stored = millrace_artifacts::hash_file(path)
-                    .ok()
-                    .filter(|digest| app.store.verify_or_remove(*digest));
-                stored.map_or_else(
-                    || app.store.import(path).and_then(|digest| app.store.flush().map(|()| digest)),
-                    Ok,
-                )?
+                match millrace_artifacts::hash_file(path) {
+                    Ok(digest) if app.store.is_sound(digest)? => digest,
+                    _ => app.store.import(path)?,
+                }
             }
         };
         Ok((digest, describe(app, digest)?.kind))
@@ -186,8 +183,12 @@ impl Draft {
         let mut refusals = Vec::new();
         for (step, work) in plan.steps.iter().filter_map(|step| Some((step, step.work()?))) {
             let read = paths_in(&step.options, &work.input_files).filter(|path| !uploads.contains_key(*path));
-            for path in read.chain(paths_in(&step.options, &work.output_files).filter(|_| !download)) {
+            let written = paths_in(&step.options, &work.output_files).filter(|path| !download || is_s3(path));
+            for path in read.chain(written) {
                 let refusal = match &app.data_root {
+                    _ if is_s3(path) => {
+                        app.s3_for(&self.files).permit(path).err().map(|failure| failure.message)
+                    }
                     Some(root) => root.resolve(path).err().map(|failure| failure.message),
                     None => Some(format!("`{path}` would be on the server, which has no --data-root")),
                 };
@@ -218,11 +219,11 @@ impl Draft {
 impl Prepared {
     /// Checks that every upload is in the store, and holds off retention until the run is there to name them.
     pub(crate) async fn claim_uploads(&self, app: &App) -> Result<(), ApiError> {
-        let files = self.spec.files.clone();
-        if files.uploaded().next().is_none() {
+        let uploads: Vec<Digest> = self.spec.files.uploaded().collect();
+        if uploads.is_empty() {
             return Ok(());
         }
-        match app.blocking(move |app| files.uploaded().find(|digest| !app.store.touch(*digest))).await? {
+        match app.blocking(move |app| app.store.touch(&uploads)).await?? {
             Some(digest) => {
                 Err(ApiError::unprocessable(format!("the store does not have the upload {digest}")))
             }
@@ -234,7 +235,7 @@ impl Prepared {
 /// What a stored WebAssembly file says of itself. Blocks.
 pub(crate) fn describe(app: &App, digest: Digest) -> Result<PluginInfo, ApiError> {
     let runtime = Handle::current();
-    if !app.store.touch(digest) {
+    if app.store.touch(&[digest])?.is_some() {
         return Err(ApiError::unprocessable(format!(
             "the store does not have the plugin {digest}; upload it first"
         )));

@@ -2,9 +2,12 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use millrace_api::{Forecast, Foreseen, RunFilter, StepForecast};
+use millrace_api::{
+    Forecast, Foreseen, RunFilter, StepForecast,
+    inputs::{self, Places},
+};
+use millrace_artifacts::{Allowance, S3Files};
 use millrace_core::{
-    cache_key,
     engine::{
         Engine, Executor, ExecutorSpec, Outcome, Question, Report, Run, RunSpec, StepState, TaskAt, TaskRef,
         TaskState,
@@ -23,17 +26,12 @@ const RUNS_COMPARED: u32 = 5;
 pub(crate) async fn forecast(app: &App, mut spec: RunSpec) -> Result<Forecast, ApiError> {
     for step in &mut spec.plan.steps {
         (step.resources, step.max_parallel) = (Resources::default(), None);
+        (step.workers, step.placement, step.priority, step.pool, step.image) = Default::default();
     }
     let (id, now) = (spec.id, spec.created_at);
     let executor = ExecutorId(Uuid::nil());
     let capacity = Resources { cpu: Some(u32::MAX), ..Resources::default() };
-    let boundless = ExecutorSpec {
-        name: String::new(),
-        capacity,
-        labels: Default::default(),
-        allow_exec: true,
-        private: false,
-    };
+    let boundless = ExecutorSpec { capacity, allow_exec: true, ..ExecutorSpec::default() };
     let mut engine = Engine::restore([], [Executor::new(executor, boundless, spec.store, false)]);
     engine.admit(Run::new(spec, None));
 
@@ -80,7 +78,8 @@ async fn answer(app: &App, engine: &mut Engine, task: TaskRef, question: Questio
 
 async fn cached(app: &App, key: Digest) -> Result<Option<Arc<Output>>, ApiError> {
     let Some(output) = app.db.cached(app.store_id(), &[key]).await?.remove(&key) else { return Ok(None) };
-    app.blocking(move |app| is_intact(&app.store, &output, &mut 0).is_ok().then_some(output)).await
+    app.blocking(move |app| is_intact(&app.store, &output, Allowance::UNHASHED).is_ok().then_some(output))
+        .await
 }
 
 /// Does what a worker would before a step that reads files.
@@ -95,18 +94,10 @@ async fn look_up_with_files(app: &App, run: &Run, at: TaskAt) -> Result<Option<O
 }
 
 fn fingerprint(app: &App, files: &Files, paths: &[String]) -> Option<Digest> {
-    let mut hashed = Vec::new();
-    for path in paths {
-        match files.uploads(path) {
-            Some(uploads) => hashed.extend(uploads.iter().map(|upload| (upload.name.clone(), upload.digest))),
-            None => {
-                for (name, path) in app.root_of(files)?.files(path).ok()? {
-                    hashed.push((name, millrace_artifacts::hash_file(&path).ok()?));
-                }
-            }
-        }
-    }
-    Some(cache_key::fingerprint(hashed.iter().map(|(name, digest)| (name.as_str(), *digest))))
+    let s3 = S3Files { access: &app.s3_for(files), watcher: None };
+    let places = Places { files: Some(files), root: app.root_of(files), s3 };
+    let listed = paths.iter().map(|path| places.list(path).ok()?).collect::<Option<Vec<_>>>()?;
+    inputs::fingerprint(&listed.concat(), drop).ok()
 }
 
 async fn earlier_runs(app: &App, pipeline: &str) -> Result<Vec<Run>, ApiError> {

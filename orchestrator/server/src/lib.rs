@@ -23,7 +23,11 @@ mod views;
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use millrace_api::{Endpoint, Retention};
-use millrace_artifacts::{DataRoot, Folder};
+use millrace_artifacts::{DataRoot, S3Access, S3Url, Store};
+use millrace_core::{
+    engine::{LaunchPolicy, Launcher},
+    ids::StoreId,
+};
 use millrace_db::Db;
 use millrace_step::{Catalog, Describer, Scorer};
 pub use routes::openapi;
@@ -47,7 +51,8 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
 pub struct Config {
     pub database_url: String,
-    pub store: Folder,
+    pub store: Store,
+    pub s3: S3Access,
     pub catalog: Arc<dyn Catalog>,
     pub scorer: Arc<dyn Scorer>,
     pub describer: Arc<dyn Describer>,
@@ -63,13 +68,23 @@ pub struct Shared {
     pub tls: Option<Tls>,
     pub lease: Duration,
     pub data_root: Option<PathBuf>,
+    pub allow_s3: Vec<S3Url>,
     pub require_tokens: bool,
     /// `host` or `host:port`.
     pub webhook_hosts: Vec<String>,
     pub webhook_secret: Option<String>,
     pub retention: Option<Retention>,
+    pub launching: Option<Launching>,
     /// Set by `millrace ui`, which fires no schedule and makes no admin token.
     pub owner: Option<Owner>,
+}
+
+/// How to get executors for tasks that no standing one could take.
+#[derive(Clone)]
+pub struct Launching {
+    pub launcher: Arc<dyn Launcher>,
+    /// The most at once.
+    pub limit: usize,
 }
 
 /// PEM files.
@@ -85,6 +100,8 @@ pub enum StartError {
     Database(#[from] millrace_db::Error),
     #[error("{0}")]
     Settings(String),
+    #[error("{0}")]
+    Listen(String),
 }
 
 pub struct Server {
@@ -97,11 +114,14 @@ pub struct Server {
 
 impl Server {
     pub async fn start(config: Config) -> Result<Self, StartError> {
-        let Config { database_url, store, catalog, scorer, describer, ui, shared } = config;
+        let Config { database_url, store, s3, catalog, scorer, describer, ui, shared } = config;
         let data_root = shared.as_ref().map(Shared::check).transpose()?.flatten();
         let db = Db::open(&database_url).await?;
         let (stopping, tasks, news) = (CancellationToken::new(), TaskTracker::new(), News::default());
-        let dispatcher = Dispatcher::spawn(db.clone(), store.clone(), news.clone(), &tasks, stopping.clone());
+        let launching = shared.as_ref().and_then(|shared| shared.launching.as_ref());
+        let launches = launching.map(|it| LaunchPolicy { store: StoreId(store.id()), limit: it.limit });
+        let dispatcher =
+            Dispatcher::spawn(db.clone(), store.clone(), news.clone(), launches, &tasks, stopping.clone());
         let app = App::new(Services {
             lease: shared.as_ref().map_or(LOCAL_LEASE, |shared| shared.lease),
             compilers: Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from)),
@@ -109,6 +129,7 @@ impl Server {
             stopping: stopping.clone(),
             db,
             store,
+            s3,
             catalog,
             scorer,
             describer,
@@ -159,10 +180,10 @@ impl Shared {
     fn check(&self) -> Result<Option<DataRoot>, StartError> {
         let refuse = |message: &str| Err(StartError::Settings(message.to_owned()));
         if !self.require_tokens && !self.listen.ip().is_loopback() {
-            return refuse("a server without tokens may listen only on a loopback address");
+            return refuse("--no-auth works only on a loopback address");
         }
         if !(Duration::from_millis(500)..=Duration::from_secs(3600)).contains(&self.lease) {
-            return refuse("the lease must be between 500ms and 1h");
+            return refuse("--lease must be between 500ms and 1h");
         }
         if !self.webhook_hosts.is_empty() && self.webhook_secret.is_none() {
             return refuse("webhooks are signed, so allowing them needs MILLRACE_WEBHOOK_SECRET");

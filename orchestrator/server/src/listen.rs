@@ -25,7 +25,7 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) fn private(app: &App, tasks: &TaskTracker) -> Result<Endpoint, StartError> {
     let name = format!("millrace-{}", Uuid::new_v4().simple());
     let listener = UnixListener::bind(format!("\0{name}"))
-        .map_err(|error| StartError::Settings(format!("could not open a local socket: {error}")))?;
+        .map_err(|error| StartError::Listen(format!("could not open a local socket: {error}")))?;
     serve(SameUser(listener), routes::router(app.trusting()), app, tasks);
     Ok(Endpoint::Socket(name))
 }
@@ -44,7 +44,7 @@ pub(crate) async fn public(app: &App, shared: &Shared, tasks: &TaskTracker) -> R
         io::Result::Ok((listener.local_addr()?, listener))
     };
     let (address, listener) = bind(shared.listen)
-        .map_err(|error| StartError::Settings(format!("could not listen on {}: {error}", shared.listen)))?;
+        .map_err(|error| StartError::Listen(format!("could not listen on {}: {error}", shared.listen)))?;
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let router = routes::router(app.clone());
     let Some(tls) = &shared.tls else {

@@ -1,15 +1,18 @@
 //! A stored run as the API shows it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
 
 use jiff::Timestamp;
-use millrace_api::{self as api, FailureReport, SweepCounts, TaskStatus};
+use millrace_api::{self as api, FailureReport, Pace, RankStatus, SweepCounts, TaskStatus};
 use millrace_core::{
-    engine::{Executor, Run, RunState, StepState, Task, TaskAt, TaskState, Verdict},
+    engine::{Engine, Run, RunState, Seat, StepState, Task, TaskAt, TaskState, Verdict},
     ids::{AttemptId, RunId},
     plan::{StepIndex, paths_in},
 };
-use millrace_db::{RunHeader, StoredExecutor};
+use millrace_db::RunHeader;
 use millrace_step::{Digest, Progress};
 
 use crate::{app::App, error::ApiError};
@@ -17,11 +20,15 @@ use crate::{app::App, error::ApiError};
 /// A sweep shows this many of its tasks' warnings.
 const SWEEP_WARNINGS: usize = 10;
 
+/// How long a view waits for the engine to say what its tasks lack.
+const SHORTAGE_WAIT: Duration = Duration::from_secs(2);
+
 pub(crate) struct RunView {
     pub(crate) run: Run,
     header: RunHeader,
-    executors: Vec<Executor>,
-    progress: HashMap<AttemptId, Progress>,
+    /// What each step's ready tasks lack.
+    shortages: BTreeMap<StepIndex, String>,
+    progress: HashMap<AttemptId, (Option<Progress>, Option<Pace>)>,
 }
 
 impl RunView {
@@ -29,13 +36,17 @@ impl RunView {
         let run = app.db.run(id).await?.ok_or_else(|| no_such_run(id))?;
         let header = app.db.run_header(id).await?.ok_or_else(|| no_such_run(id))?;
         let header = RunHeader { status: run.status.clone(), ..header };
-        let (mut executors, mut progress) = Default::default();
-        if !run.status.state.has_ended() {
-            executors = app.db.executors().await?.into_iter().map(StoredExecutor::restore).collect();
-            progress =
-                app.db.progress(&run.running().map(|(_, attempt, _)| attempt).collect::<Vec<_>>()).await?;
+        let running: Vec<_> = run.running().map(|(_, attempt, _)| attempt).collect();
+        let (progress, mut shortages) = (app.db.progress(&running).await?, BTreeMap::new());
+        if run.ready().next().is_some() {
+            let asked = app.dispatcher.inspect(move |engine| shortages_of(engine, id));
+            shortages = tokio::time::timeout(SHORTAGE_WAIT, asked)
+                .await
+                .ok()
+                .and_then(Result::ok)
+                .unwrap_or_default();
         }
-        Ok(Self { run, header, executors, progress })
+        Ok(Self { run, header, shortages, progress })
     }
 
     pub(crate) fn find_step(&self, name: &str) -> Result<StepIndex, ApiError> {
@@ -76,7 +87,7 @@ impl RunView {
             tasks => self.merged_status(index, tasks),
         };
         status.state = run.step_state(index);
-        status.reason = run.reason(index, &self.executors, self.header.now);
+        status.reason = run.reason(index, &|at| self.lacks(at), self.header.now);
         if let Some(Verdict::Failed(failure)) = run.verdict(index) {
             status.error = Some(failure.message.clone());
             status.failure = Some(FailureReport {
@@ -109,15 +120,41 @@ impl RunView {
             on_training_rows: output.is_some_and(|output| output.on_training_rows),
             digest: output.and_then(|output| output.digest()),
             artifact: output.and_then(|output| Some(output.artifact.as_ref()?.kind)),
-            reason: self.run.task_reason(at, &self.executors, self.header.now),
+            reason: self.run.task_reason(at, &|at| self.lacks(at), self.header.now),
             error: task.failure.as_ref().filter(|_| failed).map(|report| report.failure.message.clone()),
             failure: task.failure.as_deref().cloned(),
             warnings: output.map(|output| output.warnings.clone()).unwrap_or_default(),
             progress: match task.state {
-                TaskState::Running { attempt, .. } => self.progress.get(&attempt).cloned(),
+                TaskState::Running { attempt, .. } => {
+                    self.progress.get(&attempt).and_then(|(it, _)| it.clone())
+                }
                 _ => None,
             },
+            ranks: task
+                .gang
+                .iter()
+                .flat_map(|gang| (0..).zip(&gang.seats))
+                .map(|it| self.rank_status(it))
+                .collect(),
         }
+    }
+
+    fn rank_status(&self, (rank, seat): (u16, &Seat)) -> RankStatus {
+        let (progress, pace) = self.progress.get(&seat.attempt).cloned().unwrap_or_default();
+        let Pace { clock, waiting_for } = pace.unwrap_or_default();
+        RankStatus {
+            rank,
+            executor: seat.executor_name.clone(),
+            ended: seat.ended,
+            clock,
+            waiting_for,
+            progress,
+        }
+    }
+
+    fn lacks(&self, at: TaskAt) -> String {
+        let shortage = self.run.task(at).launch_reason().or_else(|| self.shortages.get(&at.step).cloned());
+        shortage.unwrap_or_else(|| "waiting for an executor".to_owned())
     }
 
     /// For a sweep, or a step that has no task.
@@ -157,6 +194,7 @@ impl RunView {
             warnings,
             progress: (!state.has_ended() && counts.total > 0)
                 .then(|| Progress::new("tasks", ended, counts.total as u64)),
+            ranks: Vec::new(),
         }
     }
 
@@ -202,6 +240,12 @@ impl RunView {
 
 pub(crate) fn no_such_run(name: impl std::fmt::Display) -> ApiError {
     ApiError::not_found(format!("there is no run `{name}`"))
+}
+
+/// Only the live engine knows what other runs hold.
+fn shortages_of(engine: &Engine, id: RunId) -> BTreeMap<StepIndex, String> {
+    let Some(run) = engine.run(id) else { return BTreeMap::new() };
+    run.first_ready_of_each_step().map(|at| (at.step, engine.shortage(run, at))).collect()
 }
 
 fn count(tasks: &[Task]) -> SweepCounts {

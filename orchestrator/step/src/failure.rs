@@ -23,7 +23,7 @@ pub struct Failure {
     pub signal: Option<i32>,
     /// The rank of a gang that failed, or that was lost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rank: Option<u32>,
+    pub rank: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -82,7 +82,7 @@ impl Failure {
     /// `problem` follows the rank's name: "closed its connection", "has been silent for 15s".
     pub fn rank_lost(rank: usize, problem: impl Display) -> Self {
         let message = format!("rank {rank} {problem}");
-        Self { rank: u32::try_from(rank).ok(), ..Self::new(FailureKind::RankLost, message) }
+        Self { rank: u16::try_from(rank).ok(), ..Self::new(FailureKind::RankLost, message) }
     }
 
     #[must_use]

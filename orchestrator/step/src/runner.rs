@@ -180,6 +180,13 @@ pub struct Checkpoint {
     pub bytes: Vec<u8>,
 }
 
+impl Implementation {
+    /// Whether this is `exec`, which no sandbox holds.
+    pub fn is_exec(&self) -> bool {
+        matches!(self, Self::Builtin(name) if name == "exec")
+    }
+}
+
 impl Progress {
     pub fn new(phase: &str, done: u64, total: u64) -> Self {
         Self { phase: phase.to_owned(), done, total: Some(total) }

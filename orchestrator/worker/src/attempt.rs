@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    mem::ManuallyDrop,
     path::{Path, PathBuf},
     sync::{
         Arc, Mutex, OnceLock, PoisonError,
@@ -11,11 +12,18 @@ use std::{
 };
 
 use millrace_api::{CheckpointPointer, Client, Outcome, ServerObjects};
-use millrace_artifacts::{Folder, Mirror};
+use millrace_artifacts::{Mirror, Store};
 use millrace_core::output_limits;
-use millrace_step::{Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Level, Progress, StepRunner};
+use millrace_step::{
+    Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Gang, Level, Progress, Rendezvous, StepRunner,
+};
 
-use crate::{link::Link, protocol::Job};
+use crate::{
+    gang::Company,
+    link::Link,
+    notice,
+    protocol::{Job, Reply},
+};
 
 /// For a call that the attempt can do without.
 const OPTIONAL_CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -25,26 +33,28 @@ pub(crate) struct Attempt {
     pub(crate) job: Job,
     pub(crate) link: Arc<Link>,
     pub(crate) blobs: Arc<dyn Blobs>,
-    local: Folder,
+    local: Store,
     fingerprint: OnceLock<Digest>,
+    company: OnceLock<Company>,
     last_checkpoint: Mutex<Instant>,
     scratch_folders: AtomicUsize,
     /// The files that each path named when it was first asked for, so that the step reads what was hashed.
-    pub(crate) listed: Mutex<std::collections::HashMap<String, Vec<(String, PathBuf)>>>,
+    pub(crate) listed: crate::files::Listed,
 }
 
 pub(crate) fn run(
     steps: &dyn StepRunner,
     job: Job,
-    local: Folder,
+    local: Store,
     link: Arc<Link>,
 ) -> Result<Outcome, Failure> {
     let mut attempt = Attempt {
-        blobs: Arc::new(local.clone()),
+        blobs: Arc::new(crate::store::patient(&local, &job, &link)),
         fingerprint: OnceLock::new(),
+        company: OnceLock::new(),
         last_checkpoint: Mutex::new(Instant::now()),
         scratch_folders: AtomicUsize::new(0),
-        listed: Mutex::default(),
+        listed: Default::default(),
         job,
         link,
         local,
@@ -54,10 +64,18 @@ pub(crate) fn run(
         attempt.blobs = Arc::new(attempt.mirror()?.patient(move |_| link.waiting_for_server()));
     }
     let attempt = Arc::new(attempt);
+    // After a failure or a panic, the links stay open until the executor kills this worker. By then it has heard the
+    // cause, and the peers' complaints cannot overtake it.
+    let kept = ManuallyDrop::new(attempt.clone());
     let outcome = attempt.run(steps);
+    match (&outcome, attempt.company.get()) {
+        (Ok(_), _) => drop(ManuallyDrop::into_inner(kept)),
+        (Err(lost), Some(Company::Linked(mesh))) if lost.kind == FailureKind::RankLost => mesh.abort(lost),
+        (Err(_), _) => {}
+    }
     // A damaged local copy must not be read again.
     if let Some(object) = outcome.as_ref().err().and_then(|failure| failure.object) {
-        attempt.local.verify_or_remove(object);
+        attempt.local.distrust(object);
     }
     outcome
 }
@@ -66,7 +84,7 @@ impl Attempt {
     fn run(self: &Arc<Self>, steps: &dyn StepRunner) -> Result<Outcome, Failure> {
         let hashed = self.job.assignment.fingerprinted.then(|| self.hash_input_files()).transpose()?;
         let fingerprint = hashed.as_ref().map(|hashed| *self.fingerprint.get_or_init(|| hashed.fingerprint));
-        if let Some(fingerprint) = fingerprint
+        if let Some(fingerprint) = fingerprint.filter(|_| self.leads())
             && let Some(output) = self
                 .optional_call(async |client| client.look_up_cache(fingerprint).await)
                 .and_then(|found| found.output)
@@ -74,11 +92,20 @@ impl Attempt {
             return Ok(Outcome::Succeeded { output, fingerprint: Some(fingerprint), cached: true });
         }
 
+        let company = self.meet_gang()?.map(|company| self.company.get_or_init(|| company));
         let output = steps.run(&self.job.assignment.invocation, &(self.clone() as Arc<dyn Context>))?;
         output_limits::check(&output)?;
         hashed.map(|hashed| hashed.check_unchanged()).transpose()?;
+        if let Some(Company::Linked(mesh)) = company {
+            mesh.finish()?;
+        }
         self.blobs.flush()?;
         Ok(Outcome::Succeeded { output: output.into(), fingerprint, cached: false })
+    }
+
+    /// Whether this is rank 0, or has no gang.
+    fn leads(&self) -> bool {
+        self.job.assignment.gang.as_ref().is_none_or(|member| member.rank == 0)
     }
 
     /// Calls the server, and waits out an outage.
@@ -113,14 +140,18 @@ impl Attempt {
     fn mirror(&self) -> Result<Mirror, Failure> {
         let (runtime, client) = self.link.server(&self.job.site.server, self.job.assignment.attempt)?;
         Ok(Mirror::new(
-            self.local.clone(),
+            crate::store::copies(&self.local)?,
             ServerObjects::for_attempt(client, runtime, self.fingerprint.get().copied()),
         ))
     }
 
     /// Unlike the step's own view of the store, this one does not wait for a server that is away.
     fn checkpoint_store(&self) -> Result<Box<dyn Blobs>, Failure> {
-        Ok(if self.job.site.mirrored { Box::new(self.mirror()?) } else { Box::new(self.local.clone()) })
+        Ok(if self.job.site.mirrored {
+            Box::new(self.mirror()?)
+        } else {
+            Box::new(crate::store::impatient(&self.local, &self.job))
+        })
     }
 }
 
@@ -146,6 +177,7 @@ impl Context for Attempt {
     }
 
     fn load_checkpoint(&self) -> Result<Option<Checkpoint>, Failure> {
+        self.link.send(&Reply::KeepsCheckpoints);
         if !self.job.assignment.resumable {
             return Ok(None);
         }
@@ -166,22 +198,27 @@ impl Context for Attempt {
     }
 
     fn checkpoint_due(&self) -> bool {
-        self.last_checkpoint.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
-            >= self.job.site.checkpoint_interval
+        let age = self.last_checkpoint.lock().unwrap_or_else(PoisonError::into_inner).elapsed();
+        self.leads() && (age >= self.job.site.checkpoint_interval || notice::is_given())
     }
 
     fn save_checkpoint(&self, checkpoint: &Checkpoint) -> Result<(), Failure> {
-        let store = self.checkpoint_store()?;
-        let pointer = CheckpointPointer { round: checkpoint.round, object: store.put(&checkpoint.bytes)? };
+        let (store, is_last) = (self.checkpoint_store()?, notice::is_given());
+        let stored = store.put(&checkpoint.bytes).and_then(|object| store.flush().map(|()| object));
+        let pointer = stored.ok().map(|object| CheckpointPointer { round: checkpoint.round, object });
         let fingerprint = self.fingerprint.get().copied();
-        let point = || self.optional_call(async |client| client.save_checkpoint(fingerprint, pointer).await);
-        if store.flush().ok().and_then(|()| point()).is_none() {
+        let point =
+            |pointer| self.optional_call(async |client| client.save_checkpoint(fingerprint, pointer).await);
+        if pointer.and_then(point).is_none() {
             self.log(
                 Level::Warn,
                 &format!("checkpoint {} could not be recorded; going on without it", checkpoint.round),
             );
         }
         *self.last_checkpoint.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+        if is_last {
+            self.link.send(&Reply::SavedLastCheckpoint);
+        }
         Ok(())
     }
 
@@ -212,6 +249,24 @@ impl Context for Attempt {
         fs::create_dir_all(&folder)
             .map_err(|error| Failure::io(format_args!("create {}", folder.display()), &error))?;
         Ok(folder)
+    }
+
+    fn gang(&self) -> Option<Arc<dyn Gang>> {
+        match self.company.get()? {
+            Company::Linked(mesh) => Some(mesh.clone()),
+            Company::Command(_) => None,
+        }
+    }
+
+    fn rendezvous(&self) -> Option<Rendezvous> {
+        match self.company.get()? {
+            Company::Command(rendezvous) => Some(rendezvous.clone()),
+            Company::Linked(_) => None,
+        }
+    }
+
+    fn gpus(&self) -> Option<Vec<String>> {
+        self.job.gpus.clone()
     }
 
     fn traceparent(&self) -> Option<String> {

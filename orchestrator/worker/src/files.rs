@@ -1,23 +1,29 @@
 //! The users' files that an attempt reads and writes: in place where this machine has them, and otherwise
-//! through the store or the server.
+//! through the store, the server or S3.
 
 use std::{
+    cell::Cell,
+    collections::HashMap,
     fs::{self, File},
     io,
     os::unix::fs::MetadataExt,
     path::{Component, Path, PathBuf},
-    sync::PoisonError,
+    sync::{Mutex, PoisonError},
 };
 
-use millrace_api::{Files, Upload};
-use millrace_artifacts::{DataRoot, hash_file, replace_file};
-use millrace_core::cache_key;
+use millrace_api::{
+    Files, Upload,
+    inputs::{self, Input, Places, Source},
+};
+use millrace_artifacts::{DataRoot, S3File, hash_file, is_s3, replace_file};
 use millrace_step::{Context, Digest, Failure, Progress};
 
-use crate::attempt::Attempt;
+use crate::{attempt::Attempt, store::s3_files};
 
 /// How far above its own folder a command's uploaded inputs may lie.
 const WORKING_FOLDER_DEPTH: usize = 4;
+
+pub(crate) type Listed = Mutex<HashMap<String, Vec<Input>>>;
 
 pub(crate) struct Hashed {
     pub(crate) fingerprint: Digest,
@@ -37,39 +43,47 @@ impl Hashed {
 
 impl Attempt {
     pub(crate) fn hash_input_files(&self) -> Result<Hashed, Failure> {
-        let (mut digests, mut stamps) = (Vec::new(), Vec::new());
-        for path in &self.job.assignment.reads {
-            if let Some(uploads) = self.uploads(path) {
-                digests.extend(uploads.iter().map(|upload| (upload.name.clone(), upload.digest)));
-                continue;
-            }
-            let files = self.input_files(path)?;
-            for (done, (name, file)) in files.iter().enumerate() {
-                self.progress(Progress::new("hashing", done as u64, files.len() as u64));
+        let listed = self.job.assignment.reads.iter().map(|path| self.list(path));
+        let inputs = listed.collect::<Result<Vec<_>, _>>()?.concat();
+        let mut stamps = Vec::new();
+        let fingerprint = inputs::fingerprint(&inputs, |index| {
+            if let Input { name, source: Source::File(file) } = &inputs[index] {
+                self.progress(Progress::new("hashing", index as u64, inputs.len() as u64));
                 stamps.push((name.clone(), file.clone(), stamp(file)));
-                let unreadable = |error| Failure::bad_input(format!("could not read `{name}`: {error}"));
-                digests.push((name.clone(), hash_file(file).map_err(unreadable)?));
             }
-        }
-        let fingerprint =
-            cache_key::fingerprint(digests.iter().map(|(name, digest)| (name.as_str(), *digest)));
+        })?;
         Ok(Hashed { fingerprint, stamps })
     }
 
     pub(crate) fn find_input_files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure> {
-        let listed = || self.listed.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(files) = listed().get(path) {
-            return Ok(files.clone());
-        }
-        let files = match (self.uploads(path), self.root()?) {
-            (Some(uploads), _) => {
-                uploads.iter().map(|upload| self.fetch_upload(upload)).collect::<Result<_, _>>()?
+        let inputs = self.list(path)?;
+        // One path's files all have the same kind of source.
+        let (mut files, mut objects) = (Vec::new(), Vec::new());
+        for input in &inputs {
+            match &input.source {
+                Source::File(file) => files.push(file.clone()),
+                Source::Upload(digest) => files.push(self.fetch_upload(*digest)?),
+                Source::S3(object) => objects.push(object),
             }
-            (None, Some(root)) => root.files(path)?,
-            (None, None) => self.download_data_files(path)?,
-        };
-        listed().insert(path.to_owned(), Vec::clone(&files));
-        Ok(files)
+        }
+        if !objects.is_empty() {
+            files.extend(self.download_from_s3(&objects)?);
+        }
+        let found: Vec<_> = inputs.into_iter().map(|input| input.name).zip(files).collect();
+        let here = found.iter().cloned().map(Input::file).collect();
+        self.listed.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned(), here);
+        Ok(found)
+    }
+
+    fn list(&self, path: &str) -> Result<Vec<Input>, Failure> {
+        let listed = || self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(inputs) = listed().get(path) {
+            return Ok(inputs.clone());
+        }
+        let places = Places { files: self.files(), root: self.root()?, s3: s3_files(&self.job, &self.link) };
+        let inputs = places.list(path)?.map_or_else(|| self.download_data_files(path), Ok)?;
+        listed().insert(path.to_owned(), inputs.clone());
+        Ok(inputs)
     }
 
     pub(crate) fn place_output_file(
@@ -78,13 +92,19 @@ impl Attempt {
         write: &mut dyn FnMut(&Path) -> Result<(), Failure>,
     ) -> Result<Option<Digest>, Failure> {
         let download = matches!(self.files(), Some(Files::Server { download: true, .. }));
-        if let Some(root) = self.root()?.filter(|_| !download) {
+        if let Some(root) = self.root()?.filter(|_| !download && !is_s3(path)) {
             return replace_file(&root.resolve(path)?, write).map(|()| None);
         }
-        let temporary = self.scratch()?.join(Path::new(path).file_name().unwrap_or("output".as_ref()));
         let failed = |error| Failure::io(format_args!("write `{path}`"), &error);
-        File::create(&temporary).map_err(failed)?;
-        write(&temporary)?;
+        let mut make = || {
+            let temporary = self.scratch()?.join(Path::new(path).file_name().unwrap_or("output".as_ref()));
+            File::create(&temporary).map_err(failed)?;
+            write(&temporary).map(|()| temporary)
+        };
+        if is_s3(path) {
+            return s3_files(&self.job, &self.link).replace(path, make).map(|()| None);
+        }
+        let temporary = make()?;
         if !download {
             return self.call(async |client| client.upload_data_file(path, &temporary).await).map(|()| None);
         }
@@ -136,7 +156,7 @@ impl Attempt {
         let folder = self.scratch()?.join(["work"; WORKING_FOLDER_DEPTH].join("/"));
         let failed = |error| Failure::io("lay out the command's inputs", &error);
         fs::create_dir_all(&folder).map_err(failed)?;
-        for path in reads {
+        for path in reads.iter().filter(|path| !is_s3(path)) {
             for (name, file) in self.input_files(path)? {
                 let climbs =
                     Path::new(&name).components().filter(|part| *part == Component::ParentDir).count();
@@ -174,23 +194,32 @@ impl Attempt {
     }
 
     /// Readers open an upload as a plain file and check no hash, so that is done here.
-    fn fetch_upload(&self, upload: &Upload) -> Result<(String, PathBuf), Failure> {
-        let path = self.blobs.local_path(upload.digest)?;
-        if hash_file(&path).ok() != Some(upload.digest) {
+    fn fetch_upload(&self, digest: Digest) -> Result<PathBuf, Failure> {
+        let path = self.blobs.local_path(digest)?;
+        if hash_file(&path).ok() != Some(digest) {
             let _ = fs::remove_file(path);
-            return Err(Failure::corrupt(upload.digest, "does not match its digest"));
+            return Err(Failure::corrupt(digest, "does not match its digest"));
         }
-        Ok((upload.name.clone(), path))
+        Ok(path)
     }
 
-    fn download_data_files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure> {
+    fn download_from_s3(&self, objects: &[&S3File]) -> Result<Vec<PathBuf>, Failure> {
+        let done = Cell::new(0);
+        let copied = || {
+            done.set(done.get() + 1);
+            self.progress(Progress::new("downloading", done.get(), objects.len() as u64));
+        };
+        s3_files(&self.job, &self.link).download(objects, &self.scratch()?, &copied)
+    }
+
+    fn download_data_files(&self, path: &str) -> Result<Vec<Input>, Failure> {
         let names = self.call(async |client| client.data_files(path).await)?;
         let (folder, total) = (self.scratch()?, names.len() as u64);
         let download = |(index, name): (u64, String)| {
             self.progress(Progress::new("downloading", index, total));
             let file = folder.join(index.to_string());
             self.call(async |client| client.download_data_file(path, &name, &file).await)?;
-            Ok((name, file))
+            Ok(Input::file((name, file)))
         };
         (0..).zip(names).map(download).collect()
     }

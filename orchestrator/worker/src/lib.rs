@@ -6,11 +6,14 @@
 mod attempt;
 mod command;
 mod files;
+mod gang;
 mod link;
+mod notice;
 pub mod processes;
 pub mod protocol;
 mod serve;
 mod sidecar;
+mod store;
 
 pub use command::{Spawned, WorkerCommand};
 pub use serve::serve;

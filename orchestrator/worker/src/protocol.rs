@@ -5,11 +5,13 @@
 use std::{
     collections::BTreeMap,
     io::{self, Read},
+    net::IpAddr,
     path::PathBuf,
     time::Duration,
 };
 
-use millrace_api::{Assignment, Endpoint, Outcome};
+use millrace_api::{Assignment, Endpoint, Outcome, Pace};
+use millrace_artifacts::{S3Access, StoreAddress};
 use millrace_step::{Digest, Failure, Level, PluginInfo, Progress, Scores};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -17,7 +19,7 @@ use serde_json::{Map, Value};
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Run(Box<Job>),
-    Score { store: PathBuf, model: Digest, rows: Vec<Map<String, Value>> },
+    Score { store: StoreAddress, model: Digest, rows: Vec<Map<String, Value>> },
     Describe { wasm: PathBuf },
 }
 
@@ -27,6 +29,11 @@ pub enum Reply {
     Ready,
     Log(Level, String),
     Progress(Progress),
+    Pace(Pace),
+    /// The step has looked for a checkpoint, so it can be expected to save one when given notice by SIGUSR2.
+    KeepsCheckpoints,
+    /// It has done so.
+    SavedLastCheckpoint,
     /// The attempt's folded stacks so far: before [`Reply::Ran`] if it took long enough, and before `Stacks`.
     Profile(String),
     /// The answer to SIGUSR1, which can be given even if the attempt is stuck.
@@ -46,13 +53,17 @@ pub struct Job {
     /// Made on first use. The executor removes it.
     pub scratch: PathBuf,
     pub secrets: BTreeMap<String, String>,
+    /// Those set aside for it, if the executor offers any.
+    pub gpus: Option<Vec<String>>,
 }
 
 /// What is the same for every job of an executor.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Site {
     pub server: Endpoint,
-    pub store: PathBuf,
+    pub store: StoreAddress,
+    /// For `s3://` paths. Credentials come this way so that no command finds them in its environment.
+    pub s3: S3Access,
     /// `store` is only a local copy of objects that live with the server.
     pub mirrored: bool,
     /// The server's data root, if it is mounted here.
@@ -60,6 +71,10 @@ pub struct Site {
     /// The folders that a plugin may be granted; `None` for any.
     pub readable: Option<Vec<PathBuf>>,
     pub checkpoint_interval: Duration,
+    /// Where other machines' ranks can reach this one's, if the operator has said.
+    pub gang_address: Option<IpAddr>,
+    /// How long a rank may be silent before it is taken for lost.
+    pub silence: Duration,
 }
 
 pub fn encode(message: &impl Serialize) -> Vec<u8> {

@@ -6,23 +6,23 @@ use std::{
     io::{self, BufReader},
     os::unix::net::UnixStream,
     panic::{self, AssertUnwindSafe},
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::ExitCode,
     sync::{Arc, LazyLock, Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use millrace_api::Outcome;
-use millrace_artifacts::Folder;
+use millrace_artifacts::{Store, StoreAddress};
 use millrace_profile::{Profile, Recording};
-use millrace_step::{Describer, Failure, Implementation, Scorer, StepRunner};
+use millrace_step::{Describer, Failure, Scorer, StepRunner};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::{
     attempt,
     link::Link,
-    processes,
+    notice, processes,
     protocol::{self, Job, Reply, Request},
 };
 
@@ -55,6 +55,7 @@ pub fn serve<S: StepRunner + Scorer + Describer + 'static>(steps: Arc<S>) -> Exi
                 eprintln!("could not start a thread: {error}");
                 die();
             }
+            notice::listen();
             worker.link.send(&Reply::Ready);
             let mut requests = BufReader::with_capacity(64 << 10, requests);
             while let Ok(request) = protocol::read(&mut requests) {
@@ -72,7 +73,7 @@ pub fn serve<S: StepRunner + Scorer + Describer + 'static>(steps: Arc<S>) -> Exi
 struct Worker<S> {
     steps: Arc<S>,
     link: Arc<Link>,
-    store: Option<Folder>,
+    store: Option<Store>,
     pool: Option<ThreadPool>,
 }
 
@@ -98,8 +99,7 @@ impl<S: StepRunner + Scorer + Describer> Worker<S> {
         let started = Instant::now();
         *SCRATCH.lock().unwrap_or_else(PoisonError::into_inner) = Some(job.scratch.clone());
         // A command's time passes in other processes.
-        let is_command =
-            job.assignment.invocation.implementation == Implementation::Builtin("exec".to_owned());
+        let is_command = job.assignment.invocation.implementation.is_exec();
         let recording = (*PROFILES && !is_command).then(Recording::start);
         let outcome = self.store(&job.site.store).and_then(|store| {
             let pool = pool(&mut self.pool, job.threads)?;
@@ -123,10 +123,10 @@ impl<S: StepRunner + Scorer + Describer> Worker<S> {
     }
 
     /// A worker only ever meets one store.
-    fn store(&mut self, root: &Path) -> Result<Folder, Failure> {
+    fn store(&mut self, address: &StoreAddress) -> Result<Store, Failure> {
         match &self.store {
             Some(store) => Ok(store.clone()),
-            None => Ok(self.store.insert(Folder::open(root)?).clone()),
+            None => Ok(self.store.insert(Store::open(address)?).clone()),
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::{
     io::{self, BufReader, Write},
     os::unix::net::UnixStream,
-    path::PathBuf,
     process::Child,
     sync::{Condvar, Mutex, PoisonError},
     time::Duration,
 };
 
+use millrace_artifacts::StoreAddress;
 use millrace_step::{Blobs, Describer, Digest, Failure, FailureKind, PluginInfo, Scorer, Scores};
 use serde_json::{Map, Value};
 
@@ -23,7 +23,7 @@ const TIMEOUT: Duration = Duration::from_secs(110);
 /// Starts a worker for each request that finds none idle, up to one for each core.
 pub struct Sidecar {
     command: WorkerCommand,
-    store: PathBuf,
+    store: StoreAddress,
     cores: usize,
     /// The idle workers, and how many are busy.
     workers: Mutex<(Vec<Helper>, usize)>,
@@ -36,7 +36,7 @@ struct Helper {
 }
 
 impl Sidecar {
-    pub fn new(command: WorkerCommand, store: PathBuf) -> Self {
+    pub fn new(command: WorkerCommand, store: StoreAddress) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self { command, store, cores, workers: Mutex::default(), freed: Condvar::new() }
     }

@@ -13,8 +13,8 @@ impl Client {
     }
 
     /// Fails with 409 if the step is not running.
-    pub async fn stacks(&self, run: &str, step: &str, item: Option<u32>) -> Result<Vec<StackDump>, Error> {
-        self.get(&["runs", run, "steps", step, "stacks"], &Item { item }).await
+    pub async fn stacks(&self, run: &str, step: &str, query: &StackQuery) -> Result<Vec<StackDump>, Error> {
+        self.get(&["runs", run, "steps", step, "stacks"], query).await
     }
 
     /// The executor's attempts whose stacks someone is waiting for.

@@ -77,6 +77,32 @@ impl Client {
         self.get(&["executors"], &()).await
     }
 
+    pub async fn relabel(&self, id: ExecutorId, change: &Relabel) -> Result<ExecutorStatus, Error> {
+        self.post(&["executors", &id.to_string(), "labels"], change).await
+    }
+
+    pub async fn cordon(&self, id: ExecutorId, cordoned: bool) -> Result<ExecutorStatus, Error> {
+        let action = if cordoned { "cordon" } else { "uncordon" };
+        self.call(Method::POST, &["executors", &id.to_string(), action], |request| request).await
+    }
+
+    /// Cordons an executor and has its tasks move. It does not wait for them to.
+    pub async fn drain(&self, id: ExecutorId) -> Result<ExecutorStatus, Error> {
+        self.call(Method::POST, &["executors", &id.to_string(), "drain"], |request| request).await
+    }
+
+    pub async fn pools(&self) -> Result<Vec<Pool>, Error> {
+        self.get(&["pools"], &()).await
+    }
+
+    pub async fn set_pool(&self, name: &str, limit: u32) -> Result<(), Error> {
+        self.call(Method::PUT, &["pools", name], |request| request.json(&PoolLimit { limit })).await
+    }
+
+    pub async fn remove_pool(&self, name: &str) -> Result<(), Error> {
+        self.call(Method::DELETE, &["pools", name], |request| request).await
+    }
+
     pub async fn models(&self) -> Result<Vec<Model>, Error> {
         self.get(&["models"], &()).await
     }

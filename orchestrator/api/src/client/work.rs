@@ -1,6 +1,6 @@
 //! The routes for executors, and for workers, whose token is [`Client::for_attempt`].
 
-use std::{path::Path, time::Duration};
+use std::{net::SocketAddr, path::Path, time::Duration};
 
 use millrace_step::Digest;
 use reqwest::Method;
@@ -60,6 +60,11 @@ impl Client {
     ) -> Result<(), Error> {
         let query = Fingerprint { fingerprint };
         self.call(Method::PUT, &["work", "checkpoint"], |request| request.query(&query).json(&pointer)).await
+    }
+
+    /// Says where this rank listens, and waits a little for the rest of its gang to do so.
+    pub async fn announce(&self, address: SocketAddr) -> Result<RollCall, Error> {
+        self.call(Method::PUT, &["work", "gang"], |request| request.json(&RankAddress { address })).await
     }
 
     /// The names of the files under the server's data root that a path or glob matches.

@@ -7,6 +7,8 @@ use utoipa::{IntoParams, ToSchema};
 pub struct ProfileQuery {
     /// Only this step.
     pub step: Option<String>,
+    /// Only this rank of each gang.
+    pub rank: Option<u16>,
     #[serde(default)]
     #[param(inline)]
     pub format: ProfileFormat,
@@ -22,12 +24,23 @@ pub enum ProfileFormat {
     Svg,
 }
 
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct StackQuery {
+    /// Only this task of a sweep.
+    pub item: Option<u32>,
+    /// Only this rank of a gang.
+    pub rank: Option<u16>,
+}
+
 /// Where one running attempt is.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct StackDump {
     pub item: usize,
     /// Counted from 1 for each task.
     pub attempt: u32,
+    /// For a step with `workers`.
+    pub rank: Option<u16>,
     pub executor: String,
     /// The last that it reported.
     pub progress: Option<Progress>,

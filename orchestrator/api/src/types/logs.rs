@@ -13,6 +13,9 @@ pub struct LogLine {
     pub step: String,
     pub item: usize,
     pub attempt: u32,
+    /// For a step with `workers`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u16>,
     pub level: Level,
     pub text: String,
 }
@@ -32,6 +35,7 @@ pub struct Logs {
 pub struct LogFilter {
     pub step: Option<String>,
     pub item: Option<u32>,
+    pub rank: Option<u16>,
     /// Only lines that hold this text, in any case.
     pub search: Option<String>,
     /// Only lines with a higher id.

@@ -6,6 +6,7 @@ mod models;
 mod pipelines;
 mod runs;
 mod submission;
+mod work;
 
 pub use admin::*;
 pub use executors::*;
@@ -18,6 +19,7 @@ pub use runs::*;
 use serde::{Deserialize, Serialize};
 pub use submission::*;
 use utoipa::ToSchema;
+pub use work::*;
 
 /// The body of every error, as RFC 9457 lays it out.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -86,6 +86,22 @@ pub struct TaskStatus {
     pub failure: Option<FailureReport>,
     pub warnings: Vec<String>,
     pub progress: Option<Progress>,
+    /// While a step with `workers` runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<RankStatus>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct RankStatus {
+    pub rank: u16,
+    pub executor: String,
+    /// It has done its share, failed or been stopped.
+    pub ended: bool,
+    /// The rounds or batches that it has done.
+    pub clock: Option<u64>,
+    /// The rank that it has been waiting for, for more than a moment.
+    pub waiting_for: Option<u16>,
+    pub progress: Option<Progress>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -119,6 +135,8 @@ pub struct Attempt {
     pub item: usize,
     /// Counted from 1 for each task.
     pub number: u32,
+    /// For a step with `workers`, whose attempts are listed once for each rank.
+    pub rank: Option<u16>,
     pub state: StepState,
     pub executor: String,
     #[schema(value_type = String, format = DateTime)]

@@ -1,5 +1,6 @@
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
+use millrace_api::ExecutorId;
 use millrace_executor::{Config, Executor};
 use tokio_util::sync::CancellationToken;
 
@@ -26,6 +27,9 @@ pub(crate) struct Args {
     /// The name to show for it [default: the host's name and the process id]
     #[arg(long)]
     name: Option<String>,
+    /// Join as this executor, run the one task that it was launched for, and exit. For Kubernetes Jobs
+    #[arg(long, value_name = "ID")]
+    dedicated: Option<ExecutorId>,
     #[command(flatten)]
     capacity: Capacity,
     #[command(flatten)]
@@ -38,6 +42,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let client = remote_client()?.with_context(|| Invalid(advice.to_owned()))?;
     let mut config = args.policy.shared_executor(&args.capacity, &client, &Home::create()?)?;
     config.spec.name = args.name.unwrap_or(config.spec.name);
+    (config.id, config.spec.dedicated) = (args.dedicated.unwrap_or(config.id), args.dedicated.is_some());
     work_until_interrupted(vec![config], Interrupts::catch()?).await
 }
 
@@ -49,8 +54,10 @@ pub(super) async fn work_until_interrupted(configs: Vec<Config>, mut interrupts:
         Ok(tokio::spawn(executor?.run(drain.clone())).await??)
     };
     let all_work = async {
-        try_join_all(configs.into_iter().map(work)).await?;
-        drain.cancelled().await;
+        // A server may have no executor of its own.
+        if try_join_all(configs.into_iter().map(work)).await?.is_empty() {
+            drain.cancelled().await;
+        }
         Ok(())
     };
     let interrupted_twice = async {

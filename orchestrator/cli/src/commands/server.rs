@@ -1,24 +1,24 @@
 use std::{
-    net::{SocketAddr, ToSocketAddrs},
+    net::{IpAddr, SocketAddr, ToSocketAddrs},
     path::PathBuf,
+    sync::Arc,
     time::Duration,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use millrace_core::pipeline::parse_duration;
-use millrace_server::{DEFAULT_LEASE, Shared, Tls};
+use millrace_executor::Config;
+use millrace_kubernetes::Cluster;
+use millrace_server::{DEFAULT_LEASE, Launching, Shared, Tls};
 
 use super::{executor::work_until_interrupted, gc::Keep};
 use crate::{
-    exit::Invalid,
     home::variable,
     machine::{Capacity, Policy},
     output::note,
     session::Session,
     signals::Interrupts,
 };
-
-const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 
 /// Serve the REST API, fire schedules, and run an executor
 ///
@@ -62,22 +62,33 @@ pub(crate) struct Args {
     capacity: Capacity,
     #[command(flatten)]
     keep: Keep,
+    #[command(flatten)]
+    kubernetes: millrace_kubernetes::Flags,
+    /// The most Jobs at once
+    #[arg(long, value_name = "N", default_value_t = 100, help_heading = "Kubernetes")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    kubernetes_max_jobs: u32,
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let lease = args.lease.unwrap_or(DEFAULT_LEASE);
-    ensure!(lease >= SHORTEST_LEASE, Invalid(format!("--lease must be at least {SHORTEST_LEASE:?}")));
-    let is_private = args.listen.ip().is_loopback();
-    ensure!(is_private || !args.no_auth, Invalid("--no-auth works only on a loopback address".to_owned()));
+    let launching = match args.kubernetes.settings(args.policy.allow_exec) {
+        Some(settings) => {
+            let launcher = Arc::new(Cluster::connect(settings).await?);
+            Some(Launching { launcher, limit: args.kubernetes_max_jobs as usize })
+        }
+        None => None,
+    };
     let shared = Shared {
         listen: args.listen,
         tls: args.tls_cert.zip(args.tls_key).map(|(certificate, key)| Tls { certificate, key }),
-        lease,
+        lease: args.lease.unwrap_or(DEFAULT_LEASE),
         data_root: args.policy.data_root()?,
+        allow_s3: args.policy.allow_s3.clone(),
         require_tokens: !args.no_auth,
         webhook_hosts: args.allow_webhook,
         webhook_secret: variable("MILLRACE_WEBHOOK_SECRET"),
         retention: (!args.no_retention).then(|| args.keep.retention()),
+        launching,
         owner: None,
     };
     let session = Session::start(Some(shared)).await?;
@@ -92,11 +103,25 @@ pub(super) async fn run(args: Args) -> Result<()> {
             if let Some(url) = server.and_then(|server| server.url()) {
                 note(format!("listening on {url}"));
             }
-            let configs =
-                (0..args.executors).map(|_| args.policy.shared_executor(&args.capacity, client, home));
+            let configs = (0..args.executors).map(|_| {
+                let config = args.policy.shared_executor(&args.capacity, client, home)?;
+                Ok(Config {
+                    gang_address: config.gang_address.or_else(|| own_address(args.listen)),
+                    ..config
+                })
+            });
             work_until_interrupted(configs.collect::<Result<_>>()?, interrupts).await
         })
         .await
+}
+
+/// Other machines reach this server, so its executors' ranks can listen where it does.
+fn own_address(listen: SocketAddr) -> Option<IpAddr> {
+    if !listen.ip().is_unspecified() {
+        return Some(listen.ip());
+    }
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    (host, 0).to_socket_addrs().ok()?.map(|address| address.ip()).find(|ip| !ip.is_loopback())
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

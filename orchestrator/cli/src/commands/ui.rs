@@ -58,10 +58,12 @@ pub(super) async fn run(args: Args) -> Result<()> {
         tls: None,
         lease: DEFAULT_LEASE,
         data_root: data_root.clone(),
+        allow_s3: args.policy.allow_s3.clone(),
         require_tokens: true,
         webhook_hosts: Vec::new(),
         webhook_secret: None,
         retention: None,
+        launching: None,
         owner: Some(owner.clone()),
     };
     let serve = async |Session { client, home, inside }: &Session| {

@@ -2,12 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use millrace_step::{Digest, Failure, FailureKind, Implementation, Invocation, Output};
+use millrace_step::{Digest, Failure, Implementation, Invocation, Output};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{Run, TaskAt, TaskState};
+use super::{Membership, Run, TaskAt, TaskState};
 use crate::{
     cache_key,
     ids::{AttemptId, RunId},
@@ -32,6 +32,9 @@ pub struct Assignment {
     pub resumable: bool,
     /// Absent for a step that touches no files.
     pub files: Option<Arc<Files>>,
+    /// Present for a step with `workers`, even if it has only one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gang: Option<Membership>,
     /// The span that the attempt goes under.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
@@ -60,7 +63,7 @@ pub enum Outcome {
         cached: bool,
     },
     Failed(Failure),
-    /// A draining executor hands the task back. It costs the task nothing.
+    /// The executor hands the task back, because it is shutting down or the task was preempted. It costs the task nothing.
     Returned,
 }
 
@@ -79,10 +82,6 @@ impl Report {
     pub fn new(attempt: AttemptId, outcome: Outcome) -> Self {
         Self { attempt, outcome, log_tail: Vec::new(), usage: None }
     }
-
-    pub(super) fn ran_out_of_memory(&self) -> bool {
-        matches!(&self.outcome, Outcome::Failed(failure) if failure.kind == FailureKind::OutOfMemory)
-    }
 }
 
 impl Assignment {
@@ -98,9 +97,14 @@ impl Assignment {
 }
 
 impl Run {
-    /// What the executor of a running task is to do.
+    /// What the executor of a running task, or of its rank 0, is to do.
     pub fn assignment(&self, at: TaskAt) -> Option<Assignment> {
         let TaskState::Running { attempt, .. } = self.task(at).state else { return None };
+        self.assignment_for(at, attempt)
+    }
+
+    /// What the executor of one of a running task's attempts is to do.
+    pub fn assignment_for(&self, at: TaskAt, attempt: AttemptId) -> Option<Assignment> {
         let step = &self.spec.plan.steps[at.step];
         let work = step.work()?;
         let invocation = self.invocation(at, work);
@@ -120,6 +124,7 @@ impl Run {
             fingerprinted: work.cache == CacheMode::ByInputsAndFiles,
             resumable: work.cache != CacheMode::Off || self.task(at).attempts > 1,
             files: touches_files.then(|| self.spec.files.clone()),
+            gang: self.task(at).gang.as_ref().and_then(|gang| Some(gang.membership(gang.rank_of(attempt)?))),
             traceparent: self
                 .spec
                 .trace

@@ -1,10 +1,10 @@
 //! What the engine asks to have stored.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use millrace_step::{Digest, Failure, Output};
 
-use super::{Event, Executor, RunSpec, RunStatus, Task, TaskAt, Usage, Verdict};
+use super::{Event, Executor, Launched, RunSpec, RunStatus, Task, TaskAt, Usage, Verdict};
 use crate::{
     ids::{AttemptId, ExecutorId},
     plan::StepIndex,
@@ -15,6 +15,8 @@ pub struct Changes {
     pub runs: Vec<RunChanges>,
     pub executors: Vec<Executor>,
     pub revoked: Vec<ExecutorId>,
+    /// `None` unsets a limit.
+    pub pools: BTreeMap<String, Option<u32>>,
 }
 
 #[derive(Debug)]
@@ -29,6 +31,8 @@ pub struct RunChanges {
     pub ended: Vec<AttemptEnd>,
     pub events: Vec<Event>,
     pub cache: Vec<CacheEntry>,
+    /// Their tokens hold until they are among [`Changes::revoked`].
+    pub launched: Vec<Launched>,
 }
 
 #[derive(Debug)]
@@ -36,6 +40,7 @@ pub struct AttemptStart {
     pub id: AttemptId,
     pub at: TaskAt,
     pub number: u32,
+    pub rank: Option<u16>,
     pub executor: ExecutorId,
     pub executor_name: String,
 }
@@ -43,7 +48,7 @@ pub struct AttemptStart {
 #[derive(Debug)]
 pub struct AttemptEnd {
     pub id: AttemptId,
-    /// `None` for the attempt whose result was accepted.
+    /// `None` for the attempt whose result was accepted, and for a rank that did its share.
     pub failure: Option<Failure>,
     pub usage: Option<Usage>,
 }
@@ -56,6 +61,6 @@ pub struct CacheEntry {
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        self.runs.is_empty() && self.executors.is_empty() && self.revoked.is_empty()
+        self.runs.is_empty() && self.executors.is_empty() && self.revoked.is_empty() && self.pools.is_empty()
     }
 }

@@ -34,5 +34,7 @@ pub enum EventKind {
     RunEnded,
     StepEnded,
     AttemptStarted,
+    /// It has been asked to save a checkpoint and give up its place.
+    AttemptPreempted,
     AttemptEnded,
 }

@@ -9,15 +9,20 @@ mod attempt;
 mod changes;
 mod event;
 mod executor;
+mod fleet;
+mod gang;
 mod graph;
+mod launch;
 mod outcome;
 mod placement;
+mod pool_limits;
 mod reason;
 mod release;
 mod rerun;
 mod run;
 #[cfg(test)]
 mod simulation;
+mod start;
 mod state;
 mod sweep;
 mod task;
@@ -25,7 +30,6 @@ mod task;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
-use millrace_step::{Failure, FailureKind};
 
 pub use self::{
     admission::{Answer, Question},
@@ -33,8 +37,12 @@ pub use self::{
     changes::{AttemptEnd, AttemptStart, CacheEntry, Changes, RunChanges},
     event::{Event, EventKind},
     executor::{Executor, ExecutorSpec},
+    gang::{Gang, Membership, Seat},
+    launch::{BoxFuture, Launch, LaunchPolicy, LaunchState, Launched, Launcher},
     outcome::MAX_LOSSES,
+    pool_limits::Pool,
     run::{Run, RunSpec, RunStatus, Verdict},
+    start::Wish,
     state::{RunState, StepState},
     task::{FailureReport, Task, TaskAt, TaskRef, TaskState},
 };
@@ -45,10 +53,13 @@ pub struct Engine {
     runs: BTreeMap<RunId, Run>,
     executors: BTreeMap<ExecutorId, Executor>,
     attempts: HashMap<AttemptId, TaskRef>,
+    /// The limits that have been set, by name.
+    pools: BTreeMap<String, u32>,
     /// Runs with something to store or still to be advanced.
     touched: BTreeSet<RunId>,
-    /// Executors that joined, began to drain or left.
+    /// Executors that joined, changed or left.
     touched_executors: BTreeSet<ExecutorId>,
+    touched_pools: BTreeMap<String, Option<u32>>,
 }
 
 impl Engine {
@@ -89,6 +100,10 @@ impl Engine {
         self.executors.len()
     }
 
+    pub fn executors(&self) -> impl Iterator<Item = &Executor> {
+        self.executors.values()
+    }
+
     pub fn executor(&self, id: ExecutorId) -> Option<&Executor> {
         self.executors.get(&id)
     }
@@ -101,6 +116,7 @@ impl Engine {
 
     /// Takes on a run from [`Run::new`], [`Run::fork`] or [`Run::retry`].
     pub fn admit(&mut self, run: Run) {
+        self.make_room_for_gangs(&run);
         self.touched.insert(run.spec.id);
         self.runs.insert(run.spec.id, run);
     }
@@ -112,52 +128,19 @@ impl Engine {
         }
     }
 
-    /// Safe to repeat.
-    pub fn join(&mut self, executor: Executor) {
-        self.touched_executors.insert(executor.id);
-        self.executors.entry(executor.id).or_insert(executor);
-    }
-
-    /// Gives the executor no more work.
-    pub fn drain(&mut self, id: ExecutorId) {
-        if let Some(executor) = self.executors.get_mut(&id).filter(|executor| !executor.draining) {
-            executor.draining = true;
-            self.touched_executors.insert(id);
-        }
-    }
-
-    /// Ends an executor's lease for good. `why` follows its name: "stopped sending heartbeats".
-    pub fn revoke(&mut self, id: ExecutorId, why: &str, now: Timestamp) {
-        let owned: Vec<RunId> =
-            self.runs.values().filter(|run| run.status.owner == Some(id)).map(|run| run.spec.id).collect();
-        for run in owned {
-            if let Some(run) = self.touch(run) {
-                run.abandon(now);
-            }
-        }
-        let Some(executor) = self.executors.get(&id) else { return };
-        let failure =
-            Failure::new(FailureKind::ExecutorLost, format!("executor {} {why}", executor.spec.name));
-        for attempt in executor.attempts().collect::<Vec<_>>() {
-            self.finish(id, Report::new(attempt, Outcome::Failed(failure.clone())), now);
-        }
-        self.executors.remove(&id);
-        self.touched_executors.insert(id);
-    }
-
     /// Accepts an attempt's result, unless `from` does not hold that attempt: because the result was accepted
     /// before, or because its lease has ended.
     pub fn finish(&mut self, from: ExecutorId, report: Report, now: Timestamp) -> bool {
-        let largest = self.executors.values().filter_map(|executor| executor.spec.capacity.memory);
-        let largest_memory = if report.ran_out_of_memory() { largest.max() } else { None };
         let Some(executor) = self.executors.get_mut(&from) else { return false };
         if !executor.release(report.attempt) {
             return false;
         }
         let name = executor.spec.name.clone();
         let task = self.attempts.remove(&report.attempt).expect("a held attempt is indexed");
-        let run = self.touch(task.run).expect("a run is live while it has attempts");
-        run.finish(task.at, report, &name, largest_memory, now);
+        let run = self.runs.get_mut(&task.run).expect("a run is live while it has attempts");
+        self.touched.insert(task.run);
+        let largest_memory = || self.executors.values().filter_map(|it| it.spec.capacity.memory).max();
+        run.finish(task.at, report, name, largest_memory, now);
         true
     }
 
@@ -193,9 +176,13 @@ impl Engine {
 
     /// What to store. Runs that have ended leave the engine with it.
     pub fn take_changes(&mut self) -> Changes {
-        let mut changes = Changes::default();
+        let mut changes = Changes { pools: std::mem::take(&mut self.touched_pools), ..Changes::default() };
         for id in std::mem::take(&mut self.touched) {
             let Some(run) = self.runs.get_mut(&id) else { continue };
+            for executor in std::mem::take(&mut run.unsaved.dismissed) {
+                self.executors.remove(&executor);
+                self.touched_executors.insert(executor);
+            }
             changes.runs.push(run.take_changes());
             if run.status.state.has_ended() {
                 self.runs.remove(&id);

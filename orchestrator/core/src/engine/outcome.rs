@@ -4,24 +4,35 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use millrace_step::{Digest, Failure, FailureKind, Output};
+use uuid::Uuid;
 
 use super::{AttemptEnd, CacheEntry, EventKind, Outcome, Report, Run, RunState, TaskAt, TaskState};
-use crate::{ids::AttemptId, output_limits, plan::RetryPolicy};
+use crate::{ids::ExecutorId, output_limits, plan::RetryPolicy};
 
-/// How many executors a task may lose before it is taken for the cause.
+/// How many executors or ranks a task may lose before it is taken for the cause.
 pub const MAX_LOSSES: u32 = 5;
 
 /// How many damaged inputs one task may have mended for it.
 const MAX_BAD_READS: u32 = 16;
 
+/// How a task's attempt ended; for a gang, all its ranks taken together.
+pub(super) struct Ending {
+    pub(super) outcome: Outcome,
+    /// The name of the executor that the outcome came from.
+    pub(super) executor: String,
+    pub(super) log_tail: Vec<String>,
+    /// An executor to avoid from now on.
+    pub(super) shun: Option<ExecutorId>,
+}
+
 impl Run {
-    /// `largest_memory` is the most that any executor has, and so the most worth retrying with.
+    /// `largest_memory` gives the most that any executor has, and so the most worth retrying with.
     pub(super) fn finish(
         &mut self,
         at: TaskAt,
         report: Report,
-        executor: &str,
-        largest_memory: Option<u64>,
+        executor: String,
+        largest_memory: impl FnOnce() -> Option<u64>,
         now: Timestamp,
     ) {
         let Report { attempt, mut outcome, log_tail, usage } = report;
@@ -31,17 +42,60 @@ impl Run {
         {
             outcome = Outcome::Failed(failure);
         }
-        let failure = match &outcome {
+        self.unsaved.ended.push(AttemptEnd {
+            id: attempt,
+            failure: self.failure_in(at, &outcome, &executor),
+            usage,
+        });
+
+        let gang = self.task_mut(at).gang.as_mut();
+        let ending = match gang.and_then(|gang| Some((gang.rank_of(attempt)?, gang))) {
+            Some((rank, gang)) => gang.rank_ended(rank, outcome, log_tail),
+            None => Some(Ending { outcome, executor, log_tail, shun: None }),
+        };
+        if let Some(ending) = ending {
+            self.conclude(at, ending, attempt.0, largest_memory, now);
+        }
+    }
+
+    /// A dedicated executor ended before the task could start on it.
+    pub(super) fn fail_to_start(
+        &mut self,
+        at: TaskAt,
+        mut failure: Failure,
+        executor: ExecutorId,
+        now: Timestamp,
+    ) {
+        self.mark_started(now);
+        let next = self.after_failure(at, executor.0, &mut failure, || None, now);
+        self.task_mut(at).note_failure(failure, None, Vec::new());
+        self.set_state(at, next, now);
+    }
+
+    fn failure_in(&self, at: TaskAt, outcome: &Outcome, executor: &str) -> Option<Failure> {
+        let handed_back = |why: String| Some(Failure::new(FailureKind::Cancelled, why));
+        match outcome {
             Outcome::Succeeded { .. } => None,
             Outcome::Failed(failure) => Some(failure.clone()),
-            Outcome::Returned => {
-                Some(Failure::new(FailureKind::Cancelled, format!("executor {executor} shut down")))
-            }
-        };
+            Outcome::Returned if self.task(at).preempted => handed_back("preempted".to_owned()),
+            Outcome::Returned => handed_back(format!("executor {executor} shut down")),
+        }
+    }
+
+    /// `chance` is any random id, for the delay before a retry.
+    fn conclude(
+        &mut self,
+        at: TaskAt,
+        Ending { outcome, executor, log_tail, shun }: Ending,
+        chance: Uuid,
+        largest_memory: impl FnOnce() -> Option<u64>,
+        now: Timestamp,
+    ) {
+        let failure = self.failure_in(at, &outcome, &executor);
         let event = self.emit_for_attempt(EventKind::AttemptEnded, at, now);
-        event.message = failure.as_ref().map(|failure| failure.message.clone());
         event.state = Some(super::StepState::of_attempt(failure.as_ref()).name().to_owned());
-        self.unsaved.ended.push(AttemptEnd { id: attempt, failure, usage });
+        event.message = failure.map(|failure| failure.message);
+        self.task_mut(at).shunned.extend(shun);
 
         let next = match (outcome, self.status.ending) {
             (Outcome::Succeeded { output, fingerprint, cached }, _) => {
@@ -52,14 +106,14 @@ impl Run {
                 return self.succeed(at, output, cached, now);
             }
             (Outcome::Failed(failure), Some(RunState::Failed)) => {
-                self.task_mut(at).note_failure(failure, Some(executor), log_tail);
+                self.task_mut(at).note_failure(failure, Some(&executor), log_tail);
                 TaskState::Failed
             }
             (_, Some(_)) => TaskState::Cancelled,
             (Outcome::Returned, None) => TaskState::Ready,
             (Outcome::Failed(mut failure), None) => {
-                let next = self.after_failure(at, attempt, &mut failure, largest_memory, now);
-                self.task_mut(at).note_failure(failure, Some(executor), log_tail);
+                let next = self.after_failure(at, chance, &mut failure, largest_memory, now);
+                self.task_mut(at).note_failure(failure, Some(&executor), log_tail);
                 next
             }
         };
@@ -88,9 +142,9 @@ impl Run {
     fn after_failure(
         &mut self,
         at: TaskAt,
-        attempt: AttemptId,
+        chance: Uuid,
         failure: &mut Failure,
-        largest_memory: Option<u64>,
+        largest_memory: impl FnOnce() -> Option<u64>,
         now: Timestamp,
     ) -> TaskState {
         let spec = self.spec.clone();
@@ -106,9 +160,9 @@ impl Run {
                 if task.losses < MAX_LOSSES {
                     return TaskState::Ready;
                 }
-                failure.message = format!(
-                    "lost its executor {MAX_LOSSES} times, so it may be what kills them; last, {failure}"
-                );
+                let what = if step.workers.is_some() { "a rank" } else { "its executor" };
+                failure.message =
+                    format!("lost {what} {MAX_LOSSES} times, so it may be what kills them; last, {failure}");
                 return TaskState::Failed;
             }
             FailureKind::Error
@@ -124,12 +178,14 @@ impl Run {
         if failure.kind == FailureKind::OutOfMemory {
             // The same input under the same limit would fail in the same way.
             let limit = task.memory.or(step.resources.memory);
-            task.memory = limit.and_then(|limit| step.retries.grown_memory(limit, largest_memory?));
+            // A dedicated executor is made to measure.
+            let largest = if task.launches.is_empty() { largest_memory() } else { Some(u64::MAX) };
+            task.memory = limit.and_then(|limit| step.retries.grown_memory(limit, largest?));
             if task.memory.is_none() {
                 return TaskState::Failed;
             }
         }
-        let delay = step.retries.delay_after(task.failures, attempt);
+        let delay = step.retries.delay_after(task.failures, chance);
         TaskState::Delayed { until: now.checked_add(delay).unwrap_or(Timestamp::MAX) }
     }
 
@@ -172,10 +228,10 @@ impl Run {
 }
 
 impl RetryPolicy {
-    /// `failures` includes the one that has just happened. Up to a fifth is added, drawn from the attempt's
-    /// random id, so that tasks that failed together do not come back together.
-    fn delay_after(&self, failures: u32, attempt: AttemptId) -> Duration {
-        let jitter = 1.0 + f64::from(attempt.0.as_bytes()[15]) / 255.0 / 5.0;
+    /// `failures` includes the one that has just happened. Up to a fifth is added, drawn from
+    /// `chance`, so that tasks that failed together do not come back together.
+    fn delay_after(&self, failures: u32, chance: Uuid) -> Duration {
+        let jitter = 1.0 + f64::from(chance.as_bytes()[15]) / 255.0 / 5.0;
         let seconds = self.delay.as_secs_f64() * self.backoff.powf(f64::from(failures - 1)) * jitter;
         let longest = self.max_delay.max(self.delay);
         Duration::try_from_secs_f64(seconds).map_or(longest, |delay| delay.min(longest))

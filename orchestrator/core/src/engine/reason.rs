@@ -2,12 +2,18 @@
 
 use jiff::Timestamp;
 
-use super::{Executor, Run, StepState, Task, TaskAt, TaskState, Verdict};
+use super::{Run, StepState, Task, TaskAt, TaskState, Verdict};
 use crate::plan::StepIndex;
 
 impl Run {
     /// Why a step is waiting, queued or skipped, or what it is doing while it is being stopped.
-    pub fn reason(&self, step: StepIndex, executors: &[Executor], now: Timestamp) -> Option<String> {
+    /// `lacks` gives the [shortage](super::Engine::shortage) of a ready task.
+    pub fn reason(
+        &self,
+        step: StepIndex,
+        lacks: &dyn Fn(TaskAt) -> String,
+        now: Timestamp,
+    ) -> Option<String> {
         let first =
             |wanted: fn(TaskState) -> bool| self.tasks(step).iter().position(|task| wanted(task.state));
         let item = match self.step_state(step) {
@@ -21,13 +27,18 @@ impl Run {
             StepState::Running => first(|state| matches!(state, TaskState::Running { .. })),
             StepState::Succeeded | StepState::Failed | StepState::Rejected | StepState::Cancelled => None,
         };
-        self.task_reason(TaskAt { step, item: item? }, executors, now)
+        self.task_reason(TaskAt { step, item: item? }, lacks, now)
     }
 
-    pub fn task_reason(&self, at: TaskAt, executors: &[Executor], now: Timestamp) -> Option<String> {
+    pub fn task_reason(
+        &self,
+        at: TaskAt,
+        lacks: &dyn Fn(TaskAt) -> String,
+        now: Timestamp,
+    ) -> Option<String> {
         let task = self.task(at);
         Some(match task.state {
-            TaskState::Ready => self.lacks(at, executors),
+            TaskState::Ready => task.launch_reason().unwrap_or_else(|| lacks(at)),
             TaskState::Delayed { until } => {
                 let seconds = until.duration_since(now).as_secs_f64().max(0.0).ceil();
                 let cause = task.failure.as_ref().map_or("", |report| &report.failure.message);
@@ -40,6 +51,7 @@ impl Run {
                 )
             }
             TaskState::Running { .. } if self.status.ending.is_some() => "being stopped".to_owned(),
+            TaskState::Running { .. } if task.preempted => "preempted, and handing its place back".to_owned(),
             _ => return None,
         })
     }
@@ -72,28 +84,6 @@ impl Run {
         match open.len().saturating_sub(NAMED) {
             0 => format!("waiting for {}", names.join(", ")),
             more => format!("waiting for {} and {more} more", names.join(", ")),
-        }
-    }
-
-    fn lacks(&self, at: TaskAt, executors: &[Executor]) -> String {
-        if self.is_at_max_parallel(at.step) {
-            return "waiting for one of the step's `max_parallel` places".to_owned();
-        }
-        let needs = self.needs(at);
-        let usable = || executors.iter().filter(|executor| self.may_use(executor));
-        let largest = usable().max_by_key(|executor| {
-            (
-                executor.spec.allow_exec || !needs.exec,
-                executor.spec.capacity.memory,
-                executor.spec.capacity.cpu,
-            )
-        });
-        match largest {
-            None => "no executor is connected".to_owned(),
-            Some(_) if usable().any(|executor| executor.shortfall(&needs).is_none()) => {
-                "waiting for room on an executor".to_owned()
-            }
-            Some(largest) => largest.shortfall(&needs).unwrap_or_default(),
         }
     }
 }

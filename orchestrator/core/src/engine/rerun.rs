@@ -43,7 +43,7 @@ impl Run {
                     let task = self.task_mut(at);
                     (task.failures, task.losses, task.bad_reads, task.failure, task.started_at) =
                         (0, 0, 0, None, None);
-                    task.queued_at = None;
+                    (task.queued_at, task.shunned) = (None, Vec::new());
                     self.set_state(at, TaskState::Admitting, now);
                 }
             }

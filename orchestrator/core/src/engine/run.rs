@@ -10,8 +10,8 @@ use millrace_step::{Digest, Failure, Output};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AttemptEnd, AttemptStart, CacheEntry, Event, EventKind, RunChanges, RunState, StepState, Task, TaskAt,
-    TaskState, graph::Graph,
+    AttemptEnd, AttemptStart, CacheEntry, Event, EventKind, Launched, RunChanges, RunState, StepState, Task,
+    TaskAt, TaskState, graph::Graph, placement::Queues,
 };
 use crate::{
     ids::{AttemptId, ExecutorId, RunId, StoreId},
@@ -23,6 +23,7 @@ pub struct Run {
     pub spec: Arc<RunSpec>,
     pub status: RunStatus,
     pub(super) graph: Graph,
+    pub(super) queues: Queues,
     pub(super) steps: Vec<StepSlot>,
     pub(super) index: Index,
     pub(super) unsaved: Unsaved,
@@ -61,6 +62,8 @@ pub struct RunStatus {
     pub finished_at: Option<Timestamp>,
     /// When it was last reopened.
     pub retried_at: Option<Timestamp>,
+    /// When one of its tasks last started.
+    pub served_at: Option<Timestamp>,
     pub last_event: u64,
     /// What each model reference meant when the run first used it.
     pub models: BTreeMap<String, Arc<Output>>,
@@ -104,6 +107,8 @@ pub(super) struct Index {
     pub(super) delayed: BTreeSet<(Timestamp, TaskAt)>,
     pub(super) mending: BTreeSet<TaskAt>,
     pub(super) running: BTreeSet<TaskAt>,
+    /// Tasks that have dedicated executors.
+    pub(super) launched: BTreeSet<TaskAt>,
     /// Steps that may now be able to start.
     pub(super) due: BTreeSet<StepIndex>,
     pub(super) open_steps: usize,
@@ -118,6 +123,8 @@ pub(super) struct Unsaved {
     pub(super) ended: Vec<AttemptEnd>,
     pub(super) events: Vec<Event>,
     pub(super) cache: Vec<CacheEntry>,
+    pub(super) launched: Vec<Launched>,
+    pub(super) dismissed: Vec<ExecutorId>,
 }
 
 impl RunSpec {
@@ -143,10 +150,10 @@ impl Run {
         verdicts: impl IntoIterator<Item = (StepIndex, Option<Verdict>)>,
         tasks: impl IntoIterator<Item = (TaskAt, Task)>,
     ) -> Self {
-        let graph = Graph::of(&spec.plan);
+        let (graph, queues) = (Graph::of(&spec.plan), Queues::of(&spec.plan));
         let steps = spec.plan.steps.iter().map(|_| StepSlot::default()).collect();
         let (index, unsaved) = Default::default();
-        let mut run = Self { spec, status: RunStatus::default(), graph, steps, index, unsaved };
+        let mut run = Self { spec, status: RunStatus::default(), graph, queues, steps, index, unsaved };
         run.catch_up(status, verdicts, tasks);
         run
     }
@@ -202,17 +209,22 @@ impl Run {
         })
     }
 
-    /// The running tasks, each with its attempt and executor.
+    /// The attempts that have not ended, each with its task and executor. A gang has one for each rank.
     pub fn running(&self) -> impl Iterator<Item = (TaskAt, AttemptId, ExecutorId)> + '_ {
-        self.index.running.iter().filter_map(|&at| match self.task(at).state {
-            TaskState::Running { attempt, executor } => Some((at, attempt, executor)),
-            _ => None,
-        })
+        let seats = |&at| self.seats(at).map(move |(attempt, executor)| (at, attempt, executor));
+        self.index.running.iter().flat_map(seats)
     }
 
     /// The tasks that need an executor.
     pub fn ready(&self) -> impl Iterator<Item = &Task> {
         self.index.ready.iter().map(|&at| self.task(at))
+    }
+
+    /// Of each step that has ready tasks, the first.
+    pub fn first_ready_of_each_step(&self) -> impl Iterator<Item = TaskAt> + '_ {
+        let next =
+            |at: &TaskAt| self.index.ready.range(TaskAt { step: at.step + 1, item: 0 }..).next().copied();
+        std::iter::successors(self.index.ready.first().copied(), next)
     }
 
     pub(super) fn next_retry(&self) -> Option<Timestamp> {
@@ -238,6 +250,10 @@ impl Run {
         let before = std::mem::replace(&mut task.state, state);
         task.finished_at = state.has_ended().then_some(now);
         task.queued_at = (state == TaskState::Ready).then_some(now).or(task.queued_at);
+        if !matches!(state, TaskState::Running { .. }) {
+            (task.gang, task.preempted) = (None, false);
+            self.dismiss(at);
+        }
         self.untrack(at, before);
         self.track(at, state);
         self.settle(at.step, now);
@@ -270,7 +286,8 @@ impl Run {
     }
 
     pub(super) fn take_changes(&mut self) -> RunChanges {
-        let Unsaved { verdicts, tasks, started, ended, events, cache } = std::mem::take(&mut self.unsaved);
+        let Unsaved { verdicts, tasks, started, ended, events, cache, launched, .. } =
+            std::mem::take(&mut self.unsaved);
         RunChanges {
             spec: self.spec.clone(),
             status: self.status.clone(),
@@ -280,6 +297,7 @@ impl Run {
             ended,
             events,
             cache,
+            launched,
         }
     }
 
@@ -330,7 +348,11 @@ impl Run {
             (slot.open_tasks, slot.running_tasks, slot.ended_dependencies) = (0, 0, 0);
             self.index.tasks += slot.tasks.len();
             for item in 0..slot.tasks.len() {
-                self.track(TaskAt { step, item }, self.steps[step].tasks[item].state);
+                let at = TaskAt { step, item };
+                self.track(at, self.task(at).state);
+                if !self.task(at).launches.is_empty() {
+                    self.index.launched.insert(at);
+                }
             }
             self.steps[step].ended = self.end_of(step);
             if self.steps[step].ended.is_none() {

@@ -5,6 +5,7 @@ use millrace_step::{Digest, Failure, Options, Output};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{Gang, Launched};
 use crate::{
     ids::{AttemptId, ExecutorId, RunId},
     plan::{StepIndex, is_default},
@@ -45,7 +46,7 @@ pub struct Task {
     /// Failures that count against the step's `retries`.
     #[serde(skip_serializing_if = "is_default")]
     pub failures: u32,
-    /// Attempts that went down with their executor.
+    /// Attempts that went down with their executor, or lost a rank.
     #[serde(skip_serializing_if = "is_default")]
     pub losses: u32,
     /// Attempts that met a damaged object.
@@ -57,6 +58,21 @@ pub struct Task {
     /// A memory limit raised above the step's after running out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<u64>,
+    /// Its ranks, while a step with `workers` runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gang: Option<Box<Gang>>,
+    /// It is running, and has been asked to give up its place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub preempted: bool,
+    /// Executors whose rank the rest of its gang could not reach.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shunned: Vec<ExecutorId>,
+    /// Where it last ran, and so where copies of its output lie.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ran_on: Vec<ExecutorId>,
+    /// The executors that were started for its next or current attempt, by rank.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub launches: Vec<Launched>,
     /// Kept while the task is remade, since others may already be using it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Arc<Output>>,
@@ -90,6 +106,7 @@ pub enum TaskState {
     Mending {
         producer: TaskAt,
     },
+    /// For a gang, these are rank 0's.
     Running {
         attempt: AttemptId,
         executor: ExecutorId,

@@ -16,10 +16,13 @@ with runs as (
     from json_to_recordset($6::json) as new (run_id uuid, step integer, item integer, task text, objects text[])
     on conflict (run_id, step, item) do update set version = $1, task = excluded.task, objects = excluded.objects
 ), started as (
-    insert into millrace.attempts (id, run_id, step, step_name, item, number, executor_id, executor_name, started_at)
-    select id, run_id, step, step_name, item, number, executor_id, executor_name, $2::text::timestamptz
+    insert into millrace.attempts (
+        id, run_id, step, step_name, item, number, rank, executor_id, executor_name, started_at
+    )
+    select id, run_id, step, step_name, item, number, coalesce(rank, -1), executor_id, executor_name,
+        $2::text::timestamptz
     from json_to_recordset($7::json) as new (
-        id uuid, run_id uuid, step integer, step_name text, item integer, number integer,
+        id uuid, run_id uuid, step integer, step_name text, item integer, number integer, rank integer,
         executor_id uuid, executor_name text
     )
 ), ended as (

@@ -1,1 +1,1 @@
-select json_build_array(id, progress) from millrace.attempts where id = any($1::uuid[]) and progress is not null
+select json_build_array(id, json_build_array(progress, pace)) from millrace.attempts where id = any($1::uuid[])

@@ -8,7 +8,7 @@ use tokio::{sync::mpsc, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Command, LiveAttempt, Message, Reply,
+    Command, Inspection, LiveAttempt, Message, Reply,
     syncs::{Call, Syncs},
     turn::{Done, Driver},
 };
@@ -31,6 +31,7 @@ struct Batch {
     replies: Vec<Option<Reply<Vec<millrace_core::ids::RunId>>>>,
     syncs: Vec<Call>,
     attempts: Vec<(AttemptId, Option<Digest>, Reply<Option<LiveAttempt>>)>,
+    inspections: Vec<Inspection>,
     /// Something was named that this server has not heard of yet.
     behind: bool,
     hinted: bool,
@@ -83,11 +84,16 @@ impl Actor {
                     }
                     call.sync.holding.sort_unstable();
                     call.sync.stopping.sort_unstable();
+                    call.sync.yielding.sort_unstable();
                     batch.syncs.push(call);
                 }
                 Message::Attempt { id, fingerprint, reply } => {
                     batch.behind |= engine.attempt(id).is_none();
                     batch.attempts.push((id, fingerprint, reply));
+                }
+                Message::Inspect(inspection) => {
+                    batch.hinted = true;
+                    batch.inspections.push(inspection);
                 }
                 Message::Hint => batch.hinted = true,
             }
@@ -114,6 +120,7 @@ impl Actor {
                         .for_each(|reply| drop(reply.send(Err(error.clone()))));
                     batch.syncs.into_iter().for_each(|call| drop(call.reply.send(Err(error.clone()))));
                     batch.attempts.into_iter().for_each(|(.., reply)| drop(reply.send(Err(error.clone()))));
+                    batch.inspections.into_iter().for_each(|inspect| inspect(Err(error.clone())));
                     return self.syncs.fail_all(&error);
                 }
             }
@@ -123,6 +130,9 @@ impl Actor {
         }
         for (id, fingerprint, reply) in batch.attempts {
             let _ = reply.send(Ok(self.live_attempt(id, fingerprint)));
+        }
+        for inspect in batch.inspections {
+            inspect(Ok(self.driver.engine()));
         }
     }
 
@@ -155,7 +165,7 @@ impl Actor {
 
     fn live_attempt(&self, id: AttemptId, fingerprint: Option<Digest>) -> Option<LiveAttempt> {
         let (run, at) = self.driver.engine().attempt(id)?;
-        let (assignment, work) = (run.assignment(at)?, run.spec.plan.steps[at.step].work()?);
+        let (assignment, work) = (run.assignment_for(at, id)?, run.spec.plan.steps[at.step].work()?);
         Some(LiveAttempt {
             store: run.spec.store,
             lookup_key: run.lookup_key(at, fingerprint),

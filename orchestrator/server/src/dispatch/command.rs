@@ -5,14 +5,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use millrace_core::{
     cron::Overlap,
-    engine::{Executor, Report, Run, RunSpec},
+    engine::{Executor, LaunchState, Report, Run, RunSpec},
     ids::{ExecutorId, RunId},
     plan::StepIndex,
 };
 use millrace_db::{Error, NewRun, SavedPipeline};
 use millrace_step::Digest;
 
-use super::turn::{Done, Scope};
+use super::{
+    Steer,
+    turn::{Done, Scope},
+};
 use crate::{compile::Prepared, error::ApiError, views::no_such_run};
 
 /// Every server keeps the live runs in memory.
@@ -47,6 +50,16 @@ pub(crate) enum Command {
         watched: Duration,
         only_private: bool,
     },
+    Steer {
+        executor: ExecutorId,
+        change: Steer,
+    },
+    SetPool {
+        name: String,
+        limit: Option<u32>,
+    },
+    /// What a launcher has seen of dedicated executors.
+    LaunchesChanged(Vec<(ExecutorId, LaunchState)>),
 }
 
 pub(crate) struct Submit {
@@ -126,6 +139,19 @@ impl Command {
                         engine.revoke(id, "stopped sending heartbeats", now);
                         scope.tally.leases_lost += 1;
                     }
+                }
+                nothing
+            }
+            Self::Steer { executor, change } => {
+                change.apply(&mut scope.mirror.engine, *executor, now).and(nothing)
+            }
+            Self::SetPool { name, limit } => {
+                scope.mirror.engine.set_pool(name, *limit);
+                nothing
+            }
+            Self::LaunchesChanged(news) => {
+                for (executor, state) in news {
+                    scope.mirror.engine.launch_changed(*executor, state.clone(), now);
                 }
                 nothing
             }

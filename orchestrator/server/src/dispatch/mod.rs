@@ -6,14 +6,18 @@
 mod actor;
 mod command;
 mod questions;
+mod steer;
 mod syncs;
 mod turn;
 
 use std::sync::Arc;
 
 use millrace_api::{Assignment, Orders, Sync};
-use millrace_artifacts::Folder;
-use millrace_core::ids::{AttemptId, ExecutorId, RunId, StoreId};
+use millrace_artifacts::Store;
+use millrace_core::{
+    engine::{Engine, LaunchPolicy},
+    ids::{AttemptId, ExecutorId, RunId, StoreId},
+};
 use millrace_db::Db;
 use millrace_step::Digest;
 use tokio::sync::{Notify, mpsc, oneshot};
@@ -22,6 +26,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub(crate) use self::{
     command::{Command, Submit, Ticks},
     questions::{is_intact, registered},
+    steer::{Steer, check_spec},
 };
 use crate::{error::ApiError, news::News, telemetry::Metrics};
 
@@ -29,6 +34,8 @@ use crate::{error::ApiError, news::News, telemetry::Metrics};
 const INBOX: usize = 4096;
 
 type Reply<T> = oneshot::Sender<Result<T, ApiError>>;
+
+type Inspection = Box<dyn FnOnce(Result<&Engine, ApiError>) + Send>;
 
 #[derive(Clone)]
 pub(crate) struct Dispatcher {
@@ -56,6 +63,7 @@ enum Message {
         fingerprint: Option<Digest>,
         reply: Reply<Option<LiveAttempt>>,
     },
+    Inspect(Inspection),
     /// Another server has committed.
     Hint,
 }
@@ -63,14 +71,15 @@ enum Message {
 impl Dispatcher {
     pub(crate) fn spawn(
         db: Db,
-        store: Folder,
+        store: Store,
         news: News,
+        launches: Option<LaunchPolicy>,
         tasks: &TaskTracker,
         stopping: CancellationToken,
     ) -> Self {
         let (inbox, messages) = mpsc::channel(INBOX);
         let (committed, metrics) = (Arc::new(Notify::new()), Arc::new(Metrics::new()));
-        let driver = turn::Driver::new(db, store, news, committed.clone(), metrics.clone());
+        let driver = turn::Driver::new(db, store, news, launches, committed.clone(), metrics.clone());
         tasks.spawn(actor::Actor::new(driver).run(messages, stopping));
         Self { inbox, committed, metrics }
     }
@@ -96,6 +105,14 @@ impl Dispatcher {
         fingerprint: Option<Digest>,
     ) -> Result<Option<LiveAttempt>, ApiError> {
         self.ask(|reply| Message::Attempt { id, fingerprint, reply }).await
+    }
+
+    /// Reads the engine as the database has it now. All dispatching waits meanwhile, so be quick.
+    pub(crate) async fn inspect<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Engine) -> T + Send + 'static,
+    ) -> Result<T, ApiError> {
+        self.ask(|reply| Message::Inspect(Box::new(|engine| drop(reply.send(engine.map(read)))))).await
     }
 
     pub(crate) fn hint(&self) {

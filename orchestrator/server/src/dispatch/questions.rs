@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use millrace_api::{Lineage, LineageStep};
-use millrace_artifacts::Folder;
+use millrace_artifacts::{Allowance, Store};
 use millrace_core::{
     engine::{Answer, Engine, Question, Run, TaskAt, TaskRef},
     ids::StoreId,
@@ -11,15 +11,10 @@ use millrace_core::{
     server_steps::{Register, ServerStep},
 };
 use millrace_db::Turn;
-use millrace_step::{Blobs, Digest, Failure, Implementation, Output};
+use millrace_step::{Digest, Failure, Implementation, Output};
 use serde_json::json;
 
 use crate::error::ApiError;
-
-/// A cache hit always checks that its objects exist. Readers verify hashes, but what is only exported has no
-/// reader to do so in time, so small objects are hashed here too, up to this much while the lock is held.
-pub(super) const VERIFIED_BYTES_PER_TURN: u64 = 32 << 20;
-const LARGEST_VERIFIED: u64 = 8 << 20;
 
 /// Few enough that checking their objects never leaves the transaction idle for long.
 const KEYS_AT_ONCE: usize = 1000;
@@ -28,8 +23,8 @@ pub(super) async fn answer(
     questions: Vec<(TaskRef, Question)>,
     engine: &mut Engine,
     turn: &mut Turn,
-    store: &Folder,
-    to_verify: &mut u64,
+    store: &Store,
+    to_verify: &mut Allowance,
 ) -> Result<(), ApiError> {
     let now = turn.head.now;
     let mut lookups = Vec::new();
@@ -60,7 +55,8 @@ pub(super) async fn answer(
         if !entries.is_empty() {
             let (store, mut budget) = (store.clone(), *to_verify);
             let keep_intact = move || {
-                entries.retain(|_, output| is_intact(&store, output, &mut budget).is_ok());
+                let faults = store.faults(entries.values().flat_map(|output| output.objects()), &mut budget);
+                entries.retain(|_, output| !output.objects().any(|object| faults.contains_key(&object)));
                 (entries, budget)
             };
             (entries, *to_verify) =
@@ -73,22 +69,11 @@ pub(super) async fn answer(
     Ok(())
 }
 
-/// Checks that an output's objects exist, which also holds off retention, and hashes those that `to_verify`
-/// has room for. One that is damaged is removed. Blocks.
-pub(crate) fn is_intact(store: &Folder, output: &Output, to_verify: &mut u64) -> Result<(), Failure> {
-    for object in output.objects() {
-        let size = store
-            .size(object)?
-            .filter(|_| store.touch(object))
-            .ok_or_else(|| Failure::corrupt(object, "is missing"))?;
-        if size <= LARGEST_VERIFIED.min(*to_verify) {
-            *to_verify -= size;
-            if !store.verify_or_remove(object) {
-                return Err(Failure::corrupt(object, "does not match its digest"));
-            }
-        }
-    }
-    Ok(())
+/// Checks that an output's objects exist. Readers verify hashes, but what is only exported has no reader to do so
+/// in time, so small objects are hashed here too, as far as `to_verify` goes. Blocks.
+pub(crate) fn is_intact(store: &Store, output: &Output, mut to_verify: Allowance) -> Result<(), Failure> {
+    let mut faults = store.faults(output.objects(), &mut to_verify);
+    output.objects().find_map(|object| faults.remove(&object)).map_or(Ok(()), Err)
 }
 
 /// The output of `register` and `load_model`.
@@ -105,12 +90,11 @@ async fn register(
     model: &Arc<Output>,
     lineage: Lineage,
     turn: &mut Turn,
-    store: Option<&Folder>,
+    store: Option<&Store>,
 ) -> Result<Answer, ApiError> {
     if let Some(store) = store.cloned() {
         let model = model.clone();
-        let checked =
-            tokio::task::spawn_blocking(move || is_intact(&store, &model, &mut { VERIFIED_BYTES_PER_TURN }));
+        let checked = tokio::task::spawn_blocking(move || is_intact(&store, &model, Allowance::IN_TURN));
         if let Err(damaged) = checked.await.map_err(ApiError::internal)? {
             return Ok(Err(damaged));
         }

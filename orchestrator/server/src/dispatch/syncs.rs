@@ -3,7 +3,10 @@
 use std::{collections::HashMap, time::Duration};
 
 use millrace_api::{Orders, Sync};
-use millrace_core::ids::{AttemptId, ExecutorId};
+use millrace_core::{
+    engine::Wish,
+    ids::{AttemptId, ExecutorId},
+};
 use tokio::time::Instant;
 
 use super::{Reply, turn::Driver};
@@ -75,15 +78,18 @@ impl Call {
         let mut unheard = Vec::new();
         for attempt in executor.attempts() {
             let Some((run, at)) = engine.attempt(attempt) else { continue };
-            if run.status.ending.is_some() {
-                orders.stop.push(attempt);
-            } else if !holds(&attempt) {
-                unheard.push((run, at));
+            match run.wish(at, attempt) {
+                Wish::Stop => orders.stop.push(attempt),
+                Wish::Yield if self.sync.yielding.binary_search(&attempt).is_err() => {
+                    orders.preempt.push(attempt)
+                }
+                Wish::Run if !holds(&attempt) => unheard.push((run, at, attempt)),
+                Wish::Yield | Wish::Run => {}
             }
         }
-        unheard.sort_by_key(|(run, at)| (run.spec.created_at, *at));
-        orders.start =
-            unheard.into_iter().take(MAX_STARTS).filter_map(|(run, at)| run.assignment(at)).collect();
+        unheard.sort_by_key(|(run, at, _)| (run.spec.created_at, *at));
+        let starts = unheard.into_iter().take(MAX_STARTS);
+        orders.start = starts.filter_map(|(run, at, attempt)| run.assignment_for(at, attempt)).collect();
         orders.stop.extend(self.sync.holding.iter().filter(|attempt| !executor.holds(**attempt)));
         orders.stop.retain(|attempt| self.sync.stopping.binary_search(attempt).is_err());
         Ok(orders)
@@ -95,5 +101,7 @@ impl Call {
 }
 
 fn is_empty(orders: &Result<Orders, ApiError>) -> bool {
-    orders.as_ref().is_ok_and(|orders| orders.start.is_empty() && orders.stop.is_empty())
+    orders
+        .as_ref()
+        .is_ok_and(|orders| orders.start.is_empty() && orders.stop.is_empty() && orders.preempt.is_empty())
 }

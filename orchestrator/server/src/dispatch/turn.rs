@@ -8,9 +8,9 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use millrace_artifacts::Folder;
+use millrace_artifacts::{Allowance, Store};
 use millrace_core::{
-    engine::Engine,
+    engine::{Engine, LaunchPolicy},
     ids::{AttemptId, ExecutorId, RunId},
 };
 use millrace_db::{Db, Head, NewRun, Turn};
@@ -29,8 +29,9 @@ pub(super) type Done = Result<Vec<RunId>, ApiError>;
 
 pub(super) struct Driver {
     db: Db,
-    store: Folder,
+    store: Store,
     news: News,
+    launches: Option<LaunchPolicy>,
     committed: Arc<Notify>,
     metrics: Arc<Metrics>,
     /// Empty until the first turn, and after one that failed.
@@ -58,12 +59,13 @@ pub(super) struct Scope<'a> {
 impl Driver {
     pub(super) fn new(
         db: Db,
-        store: Folder,
+        store: Store,
         news: News,
+        launches: Option<LaunchPolicy>,
         committed: Arc<Notify>,
         metrics: Arc<Metrics>,
     ) -> Self {
-        Self { db, store, news, committed, metrics, mirror: Mirror::default() }
+        Self { db, store, news, launches, committed, metrics, mirror: Mirror::default() }
     }
 
     pub(super) fn engine(&self) -> &Engine {
@@ -125,12 +127,15 @@ impl Driver {
         let Scope { new_runs, tally, .. } = scope;
 
         let engine = &mut mirror.engine;
-        let mut to_verify = questions::VERIFIED_BYTES_PER_TURN;
+        let mut to_verify = Allowance::IN_TURN;
         loop {
             let asked = engine.advance(now);
             if !asked.is_empty() {
                 questions::answer(asked, engine, &mut turn, &self.store, &mut to_verify).await?;
-            } else if !engine.place(now, || AttemptId(Uuid::new_v4())) {
+                continue;
+            }
+            engine.launch(self.launches, now, Uuid::new_v4);
+            if !engine.place(now, || AttemptId(Uuid::new_v4())) {
                 break;
             }
         }
@@ -173,8 +178,8 @@ impl Driver {
         }
         let executors = turn.executors().await?;
         mirror.tokens = executors.iter().map(|executor| (executor.id, executor.token.clone())).collect();
-        mirror.engine =
-            Engine::restore(runs.into_values(), executors.into_iter().map(|executor| executor.restore()));
+        let executors = executors.into_iter().map(|executor| executor.restore());
+        mirror.engine = Engine::restore(runs.into_values(), executors).with_pools(turn.pools().await?);
         Ok(())
     }
 }

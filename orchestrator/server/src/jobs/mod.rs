@@ -1,6 +1,7 @@
 //! What a server does unasked. There is no leader: every job is safe to run on all servers at once.
 
 mod hints;
+mod launches;
 mod reaper;
 pub(crate) mod retention;
 pub(crate) mod schedules;
@@ -10,7 +11,7 @@ use std::time::Duration;
 
 use tokio_util::task::TaskTracker;
 
-use crate::{app::App, error::ApiError};
+use crate::{Launching, app::App, error::ApiError};
 
 pub(crate) fn spawn(app: &App, tasks: &TaskTracker) {
     let stopping = &app.stopping;
@@ -18,6 +19,9 @@ pub(crate) fn spawn(app: &App, tasks: &TaskTracker) {
     let Some(shared) = &app.shared else { return };
 
     tasks.spawn(stopping.clone().run_until_cancelled_owned(hints::run(app.clone())));
+    if let Some(Launching { launcher, .. }) = shared.launching.clone() {
+        tasks.spawn(stopping.clone().run_until_cancelled_owned(launches::run(app.clone(), launcher)));
+    }
     if shared.owner.is_none() {
         every(Duration::from_millis(500), "fire schedules", app, tasks, schedules::tick);
     }

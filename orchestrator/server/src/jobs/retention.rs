@@ -3,20 +3,19 @@
 //! An object goes only if no row names it and it is old. Whatever is about to name an object writes or touches
 //! it first, so a run that starts meanwhile keeps what it needs.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    collections::HashSet,
+    time::{Duration, SystemTime},
+};
 
 use millrace_api::{Collected, Retention};
-use millrace_artifacts::StoredObject;
-use millrace_step::Failure;
+use millrace_step::Digest;
 
 use crate::{app::App, error::ApiError};
 
 /// Runs are removed under the engine's lock, so only this many at once.
 const RUNS_AT_ONCE: u32 = 100;
 const OBJECTS_AT_ONCE: usize = 100_000;
-
-/// The kernel stamps files from a coarse clock, so one may look a little older than it is.
-const FILE_TIME_SLACK: Duration = Duration::from_millis(50);
 
 pub(crate) async fn collect(app: &App, keep: Retention) -> Result<Collected, ApiError> {
     let mut total = Collected::default();
@@ -32,35 +31,29 @@ pub(crate) async fn collect(app: &App, keep: Retention) -> Result<Collected, Api
         }
     }
 
-    let started = SystemTime::now();
-    let too_young =
-        Duration::from_secs(keep.grace_seconds.into()).max(app.db.oldest_attempt().await? + FILE_TIME_SLACK);
+    let started = app.blocking(|app| app.store.now()).await??;
+    let too_young = Duration::from_secs(keep.grace_seconds.into()).max(app.db.oldest_attempt().await?);
     let cutoff = started.checked_sub(too_young).unwrap_or(SystemTime::UNIX_EPOCH);
-    let unreadable = |error| ApiError::from(Failure::io("go through the artifact store", &error));
-    let mut old = app.blocking(|app| app.store.list()).await?.map_err(unreadable)?;
+    let mut old = app.blocking(|app| app.store.list()).await??;
     old.retain(|object| object.modified < cutoff);
 
     while !old.is_empty() {
         let mut batch = old.split_off(old.len().saturating_sub(OBJECTS_AT_ONCE));
         let needed = app.db.needed(&keep, batch.iter().map(|object| object.digest)).await?;
         batch.retain(|object| !needed.contains(&object.digest));
-        let remove = move |app: &App| {
-            let mut removed: Vec<StoredObject> = Vec::new();
-            for object in batch {
-                if keep.dry_run || app.store.remove_if_older(object.digest, cutoff)? {
-                    removed.push(object);
-                }
-            }
-            Ok(removed)
-        };
-        let removed = app.blocking(remove).await?.map_err(unreadable)?;
-        total.objects += removed.len() as u64;
-        total.bytes += removed.iter().map(|object| object.bytes).sum::<u64>();
+        if !keep.dry_run {
+            let digests: Vec<Digest> = batch.iter().map(|object| object.digest).collect();
+            let removed = app.blocking(move |app| app.store.remove_older(&digests, cutoff)).await??;
+            let removed: HashSet<Digest> = removed.into_iter().collect();
+            batch.retain(|object| removed.contains(&object.digest));
+        }
+        total.objects += batch.len() as u64;
+        total.bytes += batch.iter().map(|object| object.bytes).sum::<u64>();
     }
     if !keep.dry_run {
         // Even with no grace at all, an upload that is under way is left alone.
         let cutoff = cutoff.min(started - Duration::from_secs(300));
-        app.blocking(move |app| app.store.remove_abandoned(cutoff)).await?.map_err(unreadable)?;
+        app.blocking(move |app| app.store.remove_abandoned(cutoff)).await??;
     }
     Ok(total)
 }

@@ -1,12 +1,12 @@
 //! Stored objects, by digest.
 
-use axum::{extract::Request, response::Response};
+use axum::{extract::Request, http::Method, response::Response};
 use millrace_step::Digest;
 
 use super::prelude::*;
 use crate::{
     auth::{Operator, Viewer},
-    transfer::{Binary, receive_object, send_object},
+    transfer::{Binary, hold_object, receive_object, send_object},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -23,7 +23,11 @@ async fn download_artifact(
     State(app): State<App>,
     _: Viewer,
     Path(digest): Path<Digest>,
+    method: Method,
 ) -> Result<Response, ApiError> {
+    if method == Method::HEAD {
+        hold_object(&app, digest).await?;
+    }
     send_object(&app, digest).await
 }
 

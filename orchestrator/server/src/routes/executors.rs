@@ -1,9 +1,7 @@
-//! The executors' side of the protocol, and the list of them.
-
-use std::collections::HashMap;
+//! The executors' side of the protocol.
 
 use millrace_api::{
-    ExecutorStatus, HeldTask, Join, Lease, LogBatch, Orders, Outcome, Sync,
+    Join, Lease, LogBatch, Orders, Outcome, Sync,
     limits::{MAX_LOG_LINE_BYTES, MAX_PROFILE_BYTES, MAX_STACKS_BYTES},
 };
 use millrace_core::{engine::Executor, ids::ExecutorId};
@@ -11,40 +9,18 @@ use millrace_step::Digest;
 
 use super::prelude::*;
 use crate::{
-    auth::{AnExecutor, Viewer},
-    dispatch::Command,
+    auth::AnExecutor,
+    dispatch::{Command, check_spec},
     news::Topic,
 };
 
-const MAX_SPEC_BYTES: usize = 16 << 10;
-const MAX_CPU: u32 = 65_536;
-
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
-        .routes(routes!(list_executors, join))
+        .routes(routes!(join))
         .routes(routes!(leave))
         .routes(routes!(heartbeat))
         .routes(routes!(sync))
         .routes(routes!(ship_logs))
-}
-
-/// List the executors that have a lease
-#[utoipa::path(get, path = "/executors", tag = "executors", security(("token" = ["viewer"])),
-    responses((status = 200, body = Vec<ExecutorStatus>, description = "Oldest first.")))]
-async fn list_executors(State(app): State<App>, _: Viewer) -> Reply<Vec<ExecutorStatus>> {
-    let mut work: HashMap<ExecutorId, Vec<HeldTask>> = HashMap::new();
-    for (executor, task) in app.db.held_tasks().await? {
-        work.entry(executor).or_default().push(task);
-    }
-    let show = |executor: millrace_db::StoredExecutor| ExecutorStatus {
-        work: work.remove(&executor.id).unwrap_or_default(),
-        id: executor.id,
-        spec: executor.spec,
-        draining: executor.draining,
-        joined_at: executor.joined_at,
-        heartbeat_at: executor.heartbeat_at,
-    };
-    Ok(Json(app.db.executors().await?.into_iter().map(show).collect()))
 }
 
 /// Take a lease
@@ -53,14 +29,13 @@ async fn list_executors(State(app): State<App>, _: Viewer) -> Reply<Vec<Executor
 async fn join(
     State(app): State<App>,
     AnExecutor(caller): AnExecutor,
-    Json(Join { id, spec }): Json<Join>,
+    Json(Join { id, mut spec }): Json<Join>,
 ) -> Reply<Lease> {
-    let size = serde_json::to_string(&spec).map_or(0, |json| json.len());
-    if size > MAX_SPEC_BYTES || spec.name.contains(char::is_control) || spec.capacity.cpu > Some(MAX_CPU) {
-        return Err(ApiError::unprocessable(format!(
-            "an executor has a plain name, at most {MAX_CPU} cpu, and at most {MAX_SPEC_BYTES} bytes of labels and resources"
-        )));
+    check_spec(&spec)?;
+    if caller.launched_as.is_some_and(|launched| launched != id || spec.private) {
+        return Err(ApiError::forbidden("this token is for one dedicated executor, and that is another"));
     }
+    spec.dedicated = caller.launched_as.is_some();
     let executor = Box::new(Executor::new(id, spec, app.store_id(), false));
     app.dispatcher.execute(Command::Join { executor, token: caller.name, term: app.lease }).await?;
     Ok(Json(Lease { term_ms: app.lease.as_millis() as u64, store: app.store_id() }))

@@ -10,7 +10,7 @@ use axum::{
 };
 use millrace_api::Submission;
 use millrace_core::pipeline::Outline;
-use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Options};
+use millrace_step::{Artifact, ArtifactKind, Digest, Options};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -20,7 +20,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::prelude::*;
 use crate::{
     auth::{Operator, Viewer},
-    transfer::{Binary, copy_body},
+    transfer::{Binary, receive_any_object},
 };
 
 const PREVIEW_ROWS: usize = 100;
@@ -87,14 +87,7 @@ async fn add_artifact(
     _: Operator,
     request: Request,
 ) -> Result<(StatusCode, Json<Stored>), ApiError> {
-    let receive = move |app: &App| {
-        let mut writer = app.store.create()?;
-        copy_body(request, &mut writer)?;
-        let digest = writer.finish()?;
-        app.store.flush()?;
-        Ok((StatusCode::CREATED, Json(Stored { digest })))
-    };
-    app.blocking(receive).await?
+    Ok((StatusCode::CREATED, Json(Stored { digest: receive_any_object(&app, request).await? })))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -7,9 +7,9 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use jiff::Timestamp;
-use millrace_api::{AttemptId, ExecutorId, Item, ProfileFormat, ProfileQuery, StackDump};
+use millrace_api::{AttemptId, ExecutorId, ProfileFormat, ProfileQuery, StackDump, StackQuery};
 use millrace_core::engine::Run;
-use millrace_db::ProfiledAttempt;
+use millrace_db::{AttemptCursor, ProfiledAttempt};
 use millrace_profile::Profile;
 use tokio::time::Instant;
 
@@ -54,12 +54,13 @@ async fn get_profile(
     let mut merged = Merged {
         run: view.run,
         created_at: summary.created_at,
+        only_rank: query.rank,
         profile: Profile::default(),
         last: None,
         inputs_ended: HashMap::new(),
     };
     loop {
-        let after = merged.last.map_or([-1; 3], |(cursor, _)| cursor);
+        let after = merged.last.map_or([-1; 4], |(cursor, _)| cursor);
         let attempts = app.db.profiles(id, step, after, PROFILES_AT_ONCE).await?;
         if attempts.is_empty() {
             break;
@@ -83,9 +84,10 @@ async fn get_profile(
 struct Merged {
     run: Run,
     created_at: Timestamp,
+    only_rank: Option<u16>,
     profile: Profile,
-    /// The step, item and number of the last attempt, and when it ended.
-    last: Option<([i32; 3], Timestamp)>,
+    /// The last attempt, and when it ended.
+    last: Option<(AttemptCursor, Timestamp)>,
     /// For each step, when the tasks that it depends on ended, in order.
     inputs_ended: HashMap<usize, Vec<Timestamp>>,
 }
@@ -94,21 +96,34 @@ impl Merged {
     fn with(mut self, attempt: &ProfiledAttempt) -> Self {
         let between =
             |from: Timestamp, to: Timestamp| Duration::try_from(to.duration_since(from)).unwrap_or_default();
-        let (wait, since) = match self.last {
-            Some(([step, item, _], ended)) if [step, item] == [attempt.step, attempt.item] => {
-                ("[waiting to retry]", ended)
+        let waited = match self.last {
+            // A gang's ranks all waited together.
+            _ if attempt.rank > 0 => None,
+            Some(([step, item, ..], ended)) if [step, item] == [attempt.step, attempt.item] => {
+                Some(("[waiting to retry]", ended))
             }
-            _ => ("[queued]", self.ready_at(attempt)),
+            _ => Some(("[queued]", self.ready_at(attempt))),
         };
+        self.last = Some(([attempt.step, attempt.item, attempt.number, attempt.rank], attempt.until));
         let step = &*self.run.spec.plan.steps[attempt.step as usize].name;
-        self.profile.add_time(&[step, wait], between(since, attempt.started_at));
+        if let Some((wait, since)) = waited {
+            self.profile.add_time(&[step, wait], between(since, attempt.started_at));
+        }
+
+        let (rank, mut frames) = (format!("[rank {}]", attempt.rank), vec![step]);
+        if attempt.rank >= 0 {
+            if self.only_rank.is_some_and(|only| i32::from(only) != attempt.rank) {
+                return self;
+            }
+            frames.push(&rank);
+        }
         match &attempt.profile {
-            Some(folded) => self.profile.add(&[step], &Profile::parse(folded)),
+            Some(folded) => self.profile.add(&frames, &Profile::parse(folded)),
             None => {
-                self.profile.add_time(&[step, "[not sampled]"], between(attempt.started_at, attempt.until))
+                frames.push("[not sampled]");
+                self.profile.add_time(&frames, between(attempt.started_at, attempt.until));
             }
         }
-        self.last = Some(([attempt.step, attempt.item, attempt.number], attempt.until));
         self
     }
 
@@ -132,26 +147,31 @@ impl Merged {
 ///
 /// Asks the executors of its running tasks, at most 16, and waits up to ten seconds for them.
 #[utoipa::path(get, path = "/runs/{id}/steps/{step}/stacks", tag = "runs", security(("token" = ["viewer"])),
-    params(RunPath, StepPath, Item), responses((status = 200, body = Vec<StackDump>, description = "One for each running task.")))]
+    params(RunPath, StepPath, StackQuery), responses((status = 200, body = Vec<StackDump>, description = "One for each running task or rank.")))]
 async fn get_stacks(
     State(app): State<App>,
     _: Viewer,
     NamedRun(id): NamedRun,
     Path(StepPath { step: name }): Path<StepPath>,
-    Query(Item { item }): Query<Item>,
+    Query(StackQuery { item, rank }): Query<StackQuery>,
 ) -> Reply<Vec<StackDump>> {
     let view = RunView::load(&app, id).await?;
     let step = view.find_step(&name)?;
     let running = view
         .run
         .running()
-        .filter(|(at, ..)| at.step == step && item.is_none_or(|item| item as usize == at.item));
+        .filter(|(at, ..)| at.step == step && item.is_none_or(|item| item as usize == at.item))
+        .filter(|&(at, attempt, _)| {
+            let rank_of = || view.run.task(at).gang.as_ref()?.rank_of(attempt);
+            rank.is_none_or(|rank| rank_of() == Some(rank.into()))
+        });
     let attempts: Vec<AttemptId> = running.map(|(_, attempt, _)| attempt).take(MAX_DUMPS).collect();
     if attempts.is_empty() {
         let state = view.run.step_state(step).name();
         let task = item.map(|item| format!("task {item} of ")).unwrap_or_default();
+        let rank = rank.map(|rank| format!("rank {rank} of ")).unwrap_or_default();
         return Err(ApiError::conflict(format!(
-            "{task}step `{name}` is not running: the step's state is {state}"
+            "{rank}{task}step `{name}` is not running: the step's state is {state}"
         )));
     }
 

@@ -4,6 +4,7 @@ mod artifacts;
 mod events;
 mod executors;
 mod files;
+mod fleet;
 mod insight;
 mod models;
 mod pages;
@@ -76,6 +77,7 @@ fn documented() -> OpenApiRouter<App> {
         .merge(plugins::routes())
         .merge(pipelines::routes())
         .merge(tokens::routes())
+        .merge(fleet::routes())
         .merge(executors::routes())
         .merge(work::routes())
         .merge(system::routes());

@@ -59,14 +59,14 @@ async fn list_tasks(
 
 /// List a run's attempts on executors
 #[utoipa::path(get, path = "/runs/{id}/attempts", tag = "runs", security(("token" = ["viewer"])), params(RunPath, AttemptFilter),
-    responses((status = 200, body = Page<Attempt>, description = "A page of attempts, by step, item and number.")))]
+    responses((status = 200, body = Page<Attempt>, description = "A page of attempts, by step, item, number and rank.")))]
 async fn list_attempts(
     State(app): State<App>,
     _: Viewer,
     NamedRun(id): NamedRun,
     Query(filter): Query<AttemptFilter>,
 ) -> Reply<Page<Attempt>> {
-    let (size, after) = (page_size(filter.limit)?, cursor(filter.cursor.as_deref())?.unwrap_or([-1; 3]));
+    let (size, after) = (page_size(filter.limit)?, cursor(filter.cursor.as_deref())?.unwrap_or([-1; 4]));
     let attempts = app.db.attempts(id, &filter, after, size + 1).await?;
     if attempts.is_empty() {
         check_exists(&app, id, filter.step.as_deref()).await?;

@@ -1,14 +1,16 @@
-//! What a worker may ask while its attempt is live: its own objects, cache entry, checkpoint and data files.
+//! What a worker may ask while its attempt is live: its own objects, cache entry, checkpoint, gang and data files.
 
-use std::fs::File;
+use std::{fs::File, time::Duration};
 
 use axum::{
     extract::{FromRequestParts, Request},
     http::request::Parts,
     response::Response,
 };
-use millrace_api::{CacheLookup, CheckpointLookup, CheckpointPointer, DataPath, Fingerprint};
-use millrace_artifacts::{DataRoot, replace_file};
+use millrace_api::{
+    CacheLookup, CheckpointLookup, CheckpointPointer, DataPath, Fingerprint, RankAddress, RollCall,
+};
+use millrace_artifacts::{Allowance, DataRoot, replace_file};
 use millrace_step::{Digest, Failure};
 
 use super::prelude::*;
@@ -18,14 +20,15 @@ use crate::{
     transfer::{Binary, copy_body, receive_object, send_file, send_object},
 };
 
-/// As for a cache hit in the engine, but no lock is held here.
-const VERIFIED_BYTES: u64 = 64 << 20;
+/// The pauses between looks for the rest of a gang. After the last, the worker asks again.
+const ROLL_CALL_PAUSES_MS: [u64; 9] = [5, 10, 20, 40, 80, 150, 200, 250, 250];
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(fetch_object, push_object))
         .routes(routes!(look_up_cache))
         .routes(routes!(get_checkpoint, save_checkpoint))
+        .routes(routes!(announce))
         .routes(routes!(list_data_files))
         .routes(routes!(read_data_file, write_data_file))
 }
@@ -81,7 +84,7 @@ async fn look_up_cache(State(app): State<App>, attempt: LiveAttempt) -> Reply<Ca
         && let Some(entry) = app.db.use_cached(attempt.store, key).await?
     {
         output = app
-            .blocking(|app| is_intact(&app.store, &entry, &mut { VERIFIED_BYTES }).is_ok().then_some(entry))
+            .blocking(|app| is_intact(&app.store, &entry, Allowance::IN_REQUEST).is_ok().then_some(entry))
             .await?;
     }
     Ok(Json(CacheLookup { output }))
@@ -94,9 +97,7 @@ async fn get_checkpoint(State(app): State<App>, attempt: LiveAttempt) -> Reply<C
     let Some(pointer) = checkpoint(&app, &attempt).await? else {
         return Ok(Json(CheckpointLookup { checkpoint: None }));
     };
-    let is_sound = app
-        .blocking(move |app| app.store.touch(pointer.object) && app.store.verify_or_remove(pointer.object))
-        .await?;
+    let is_sound = app.blocking(move |app| app.store.is_sound(pointer.object)).await??;
     if !is_sound {
         app.db.drop_checkpoint(attempt.store, attempt.checkpoint_key, pointer.object).await?;
     }
@@ -115,6 +116,27 @@ async fn save_checkpoint(
         .save_checkpoint(attempt.store, attempt.checkpoint_key, pointer, attempt.assignment.attempt)
         .await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// Say where this rank listens, and learn where the others do
+///
+/// Waits up to a second for them all.
+#[utoipa::path(put, path = "/work/gang", tag = "work", security(("attempt" = [])), request_body = RankAddress,
+    responses((status = 200, body = RollCall, description = "The ranks that have announced themselves.")))]
+async fn announce(
+    State(app): State<App>,
+    LiveAttempt { assignment, .. }: LiveAttempt,
+    Json(RankAddress { address }): Json<RankAddress>,
+) -> Reply<RollCall> {
+    app.db.announce_rank(assignment.attempt, address).await?;
+    let mut pauses = ROLL_CALL_PAUSES_MS.into_iter();
+    loop {
+        let addresses = app.db.gang_addresses(assignment.attempt).await?;
+        match pauses.next().filter(|_| addresses.contains(&None)) {
+            Some(pause) => tokio::time::sleep(Duration::from_millis(pause)).await,
+            None => return Ok(Json(RollCall { addresses })),
+        }
+    }
 }
 
 /// List the files under the data root that one of the step's paths matches

@@ -86,7 +86,8 @@ impl Metrics {
                 self.tasks_ended.add(Some(StepState::from(task.state).name()), 1);
                 self.cache_hits.add(None, task.cached.into());
             }
-            for attempt in &run.started {
+            // A gang counts once.
+            for attempt in run.started.iter().filter(|attempt| attempt.rank.is_none_or(|rank| rank == 0)) {
                 self.retries.add(None, (attempt.number > 1).into());
                 let task = run.tasks.binary_search_by_key(&attempt.at, |(at, _)| *at).ok();
                 if let Some(queued_at) = task.and_then(|task| run.tasks[task].1.queued_at) {

@@ -103,6 +103,21 @@ impl Api {
         wait_for(what, || look().filter(&holds))
     }
 
+    /// The ranks of a step, once `holds` is true of them. There are none unless it is running.
+    #[track_caller]
+    pub(crate) fn ranks_when(
+        &self,
+        id: &str,
+        step: &str,
+        what: &str,
+        holds: impl Fn(&[Value]) -> bool,
+    ) -> Vec<Value> {
+        let ranks = |run: &Value| run["steps"][step]["ranks"].as_array().cloned().unwrap_or_default();
+        let run = self.run_when(id, what, |run| holds(&ranks(run)) || !run["finished_at"].is_null());
+        assert!(holds(&ranks(&run)), "the run ended before {what}: {run:#}");
+        ranks(&run)
+    }
+
     #[track_caller]
     pub(crate) fn ended(&self, id: &str) -> Value {
         self.run_when(id, "the run to end", |run| !run["finished_at"].is_null())
@@ -168,7 +183,11 @@ impl Api {
         }
         let attempts = self.items(&format!("runs/{id}/attempts?limit=10000"));
         assert!(attempts.iter().all(|attempt| attempt["state"] != "running"), "{attempts:#?}");
-        assert_eq!(attempts.iter().filter(|attempt| attempt["state"] == "succeeded").count(), accepted.len());
+        // A rank may have done its share of an attempt that failed.
+        let results =
+            attempts.iter().filter(|attempt| attempt["state"] == "succeeded" && attempt["rank"].is_null());
+        let is_gang = |step: &Value| attempts.iter().any(|it| it["step"] == *step && !it["rank"].is_null());
+        assert_eq!(results.count(), accepted.iter().filter(|(step, _)| !is_gang(step)).count());
         run
     }
 }

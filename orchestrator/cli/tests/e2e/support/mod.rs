@@ -4,6 +4,8 @@
 
 mod api;
 mod collector;
+mod minio;
+mod network;
 mod postgres;
 mod process;
 mod proxy;
@@ -20,6 +22,8 @@ use std::{
 
 pub(crate) use api::{Answer, Api};
 pub(crate) use collector::{Collector, Span};
+pub(crate) use minio::Minio;
+pub(crate) use network::Network;
 pub(crate) use postgres::{Postgres, url_of};
 pub(crate) use process::{Done, Process, is_alive};
 pub(crate) use proxy::Proxy;
@@ -72,7 +76,7 @@ pub(crate) fn python() -> PathBuf {
         .map_or_else(|| cache_folder().join("venv/bin/python"), PathBuf::from);
     assert!(
         python.exists(),
-        "there is no {}; run scripts/setup, or set MILLRACE_TEST_PYTHON",
+        "there is no {}; run scripts/venv, or set MILLRACE_TEST_PYTHON",
         python.display()
     );
     python

@@ -20,6 +20,11 @@ pub(crate) struct Proxy {
 struct Rules {
     /// Connections from an earlier generation carry nothing more, but stay open.
     generation: AtomicUsize,
+    /// Every connection is closed as soon as it carries anything.
+    is_down: AtomicBool,
+    /// Every connection carries nothing, but stays open.
+    is_mute: AtomicBool,
+    reply_bytes: AtomicUsize,
     /// Each is used once: the reply that holds this text, or that answers a request that does, is lost.
     losses: Mutex<Vec<&'static str>>,
 }
@@ -52,6 +57,19 @@ impl Proxy {
         self.rules.generation.fetch_add(1, SeqCst);
     }
 
+    pub(crate) fn set_down(&self, is_down: bool) {
+        self.rules.is_down.store(is_down, SeqCst);
+    }
+
+    pub(crate) fn set_mute(&self, is_mute: bool) {
+        self.rules.is_mute.store(is_mute, SeqCst);
+    }
+
+    /// How much has come back through it so far.
+    pub(crate) fn reply_bytes(&self) -> usize {
+        self.rules.reply_bytes.load(SeqCst)
+    }
+
     pub(crate) fn lose_one_reply_to(&self, text: &'static str) {
         self.rules.losses.lock().unwrap().push(text);
     }
@@ -73,9 +91,13 @@ impl Rules {
         to.set_nodelay(true).unwrap();
         let mut buffer = vec![0; 1 << 16];
         while let Ok(length @ 1..) = from.read(&mut buffer) {
-            if self.generation.load(SeqCst) != born {
+            if self.generation.load(SeqCst) != born || self.is_mute.load(SeqCst) {
                 continue;
             }
+            if self.is_down.load(SeqCst) {
+                break;
+            }
+            self.reply_bytes.fetch_add(if is_reply { length } else { 0 }, SeqCst);
             let text = String::from_utf8_lossy(&buffer[..length]);
             let mut losses = self.losses.lock().unwrap();
             if let Some(position) = losses.iter().position(|loss| text.contains(loss)) {

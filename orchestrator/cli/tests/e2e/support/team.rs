@@ -63,16 +63,39 @@ impl Team {
         self.executor_with(&self.server.url, |command| command)
     }
 
-    /// Returns once it has joined.
+    /// With four cpu, unless `args` say otherwise.
+    pub(crate) fn executor_args(&self, args: &[&str]) -> Machine {
+        self.start_executor(&self.server.url, args, |_| {})
+    }
+
+    /// Each has room for one rank, and saves checkpoints often.
+    pub(crate) fn small_executors(&self, count: usize) -> Vec<Machine> {
+        (0..count).map(|_| self.small_executor(|_| {})).collect()
+    }
+
+    pub(crate) fn small_executor(&self, adjust: impl FnOnce(&mut Command)) -> Machine {
+        self.start_executor(&self.server.url, &["--cpu", "1", "--threads", "1"], |command| {
+            adjust(command.env("MILLRACE_CHECKPOINT_INTERVAL", "200ms"));
+        })
+    }
+
     pub(crate) fn executor_with(
         &self,
         url: &str,
         adjust: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Machine {
+        self.start_executor(url, &[], |command| {
+            adjust(command);
+        })
+    }
+
+    /// Returns once it has joined.
+    fn start_executor(&self, url: &str, args: &[&str], adjust: impl FnOnce(&mut Command)) -> Machine {
         let name = format!("executor-{}", &uuid::Uuid::new_v4().to_string()[..8]);
         let token = self.api.new_token(&name, "executor");
         let world = World::bare().with_env("MILLRACE_SERVER", url).with_env("MILLRACE_TOKEN", token);
-        let mut command = world.command(&["executor", "--name", &name, "--cpu", "4", "--allow-exec"]);
+        let mut command = world.command(&["executor", "--name", &name, "--allow-exec"]);
+        command.args(args).args(if args.contains(&"--cpu") { &[][..] } else { &["--cpu", "4"] });
         adjust(&mut command);
         let machine = Machine { process: Process::spawn(&mut command), name, world };
         wait_until("the executor to join", || self.has_joined(&machine));

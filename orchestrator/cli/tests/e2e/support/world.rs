@@ -85,8 +85,10 @@ impl World {
     /// For a test that must adjust the command before [`Process::spawn`].
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(MILLRACE);
-        let is_ours =
-            |name: &str| name.starts_with("MILLRACE_") || name.starts_with("OTEL_") || name.contains("COLOR");
+        let is_ours = |name: &str| {
+            ["MILLRACE_", "OTEL_", "AWS_"].iter().any(|start| name.starts_with(start))
+                || name.contains("COLOR")
+        };
         for (name, _) in env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
             command.env_remove(name);
         }

@@ -56,13 +56,7 @@ fn a_thousand_executors_need_at_most_ten_database_connections() {
     let ids: Vec<ExecutorId> = (0..1000).map(|_| ExecutorId(uuid::Uuid::new_v4())).collect();
     let join = async |id: &ExecutorId| {
         let capacity = Resources { cpu: Some(1), ..Resources::default() };
-        let spec = ExecutorSpec {
-            name: id.to_string(),
-            capacity,
-            labels: Default::default(),
-            allow_exec: false,
-            private: false,
-        };
+        let spec = ExecutorSpec { name: id.to_string(), capacity, ..ExecutorSpec::default() };
         fleet.join(&Join { id: *id, spec }).await.unwrap();
     };
     let over = CancellationToken::new();

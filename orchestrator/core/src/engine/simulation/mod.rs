@@ -1,7 +1,9 @@
-//! Seeded random histories: submissions, results, failures, duplicates, lost executors, cancels, retries,
-//! commits that fail and servers that restart. After every turn the invariants must hold, and once the faults
-//! stop every run must end.
+//! Seeded random histories: submissions, results, failures, duplicates, lost executors and ranks, preemptions,
+//! cancels, retries, commits that fail and servers that restart.
+//!
+//! After every turn the invariants must hold, and once the faults stop every run must end.
 
+mod fleet;
 mod ledger;
 mod plans;
 
@@ -13,11 +15,13 @@ use uuid::Uuid;
 
 use self::ledger::Ledger;
 use super::*;
-use crate::{ids::StoreId, plan::Resources};
+use crate::ids::StoreId;
 
 const HISTORIES: u64 = 2000;
 const TURNS: usize = 40;
 const STORE: StoreId = StoreId(Uuid::nil());
+const POOL: &str = "pool";
+const TAINT: &str = "spot";
 
 /// SplitMix64.
 struct Dice(u64);
@@ -49,6 +53,7 @@ struct History {
     now: Timestamp,
     engine: Engine,
     ledger: Ledger,
+    launches: Option<LaunchPolicy>,
 }
 
 impl History {
@@ -58,8 +63,9 @@ impl History {
             now: Timestamp::UNIX_EPOCH,
             engine: Engine::default(),
             ledger: Ledger::new(seed),
+            launches: seed.is_multiple_of(3).then_some(fleet::LAUNCHES),
         };
-        history.join(2);
+        history.join(2, false);
         for _ in 0..TURNS {
             for _ in 0..history.dice.below(4) {
                 history.something_happens();
@@ -73,14 +79,15 @@ impl History {
     fn something_happens(&mut self) {
         let (run, executor) =
             (self.dice.pick(self.ledger.run_ids()), self.dice.pick(self.engine.executors.keys().copied()));
-        match (self.dice.below(30), run, executor) {
+        match (self.dice.below(38), run, executor) {
             (0..=1, ..) if self.ledger.run_ids().count() < 4 => {
                 let spec = plans::random(&mut self.dice, self.now);
                 self.engine.admit(Run::new(spec, None));
             }
             (2..=3, ..) => {
                 let cpu = 1 + self.dice.below(3) as u32;
-                self.join(cpu);
+                let is_tainted = self.dice.one_in(5);
+                self.join(cpu, is_tainted);
             }
             (4..=5, _, Some(executor)) => self.engine.revoke(executor, "died", self.now),
             (6, _, Some(executor)) => self.engine.drain(executor),
@@ -93,6 +100,8 @@ impl History {
             }
             (9..=10, ..) => self.now += Duration::from_secs(self.dice.below(5) as u64),
             (11..=12, ..) => self.repeat_an_old_report(),
+            (13..=14, _, Some(executor)) => self.an_operator_steps_in(executor),
+            (15..=18, ..) => self.a_pod_changes(),
             _ => {
                 if let Some((attempt, executor)) = self.dice.pick(self.ledger.live_attempts()) {
                     let outcome = self.random_outcome(attempt);
@@ -100,19 +109,6 @@ impl History {
                 }
             }
         }
-    }
-
-    fn join(&mut self, cpu: u32) {
-        let capacity =
-            Resources { cpu: Some(cpu), memory: Some(u64::from(cpu) << 30), ..Resources::default() };
-        let spec = ExecutorSpec {
-            name: "e".to_owned(),
-            capacity,
-            labels: BTreeMap::new(),
-            allow_exec: false,
-            private: false,
-        };
-        self.engine.join(Executor::new(ExecutorId(self.dice.id()), spec, STORE, false));
     }
 
     /// A duplicate, a result from a revoked lease, or one from an executor that never held the attempt.
@@ -127,6 +123,17 @@ impl History {
     }
 
     fn random_outcome(&mut self, attempt: AttemptId) -> Outcome {
+        if let Some((run, at)) = self.engine.attempt(attempt) {
+            let ranks = run.task(at).gang.as_ref().map_or(0, |gang| gang.seats.len());
+            match (run.wish(at, attempt), self.dice.below(8)) {
+                (_, 0) if ranks > 1 => {
+                    return Outcome::Failed(Failure::rank_lost(self.dice.below(ranks), "is silent"));
+                }
+                (Wish::Yield, 2..) => return Outcome::Returned,
+                (Wish::Stop, 4..) => return Outcome::Failed(Failure::new(FailureKind::Cancelled, "stopped")),
+                _ => {}
+            }
+        }
         let inputs = self
             .engine
             .attempt(attempt)
@@ -159,6 +166,9 @@ impl History {
     fn end_turn(&mut self, may_fail: bool) {
         loop {
             let questions = self.engine.advance(self.now);
+            if questions.is_empty() {
+                self.engine.launch(self.launches, self.now, || self.dice.id());
+            }
             if questions.is_empty() && !self.engine.place(self.now, || AttemptId(self.dice.id())) {
                 break;
             }
@@ -178,8 +188,11 @@ impl History {
     }
 
     fn calm_down(&mut self) {
-        self.join(8);
+        self.join(8, false);
+        self.launches = Some(fleet::LAUNCHES);
+        self.engine.set_pool(POOL, Some(2));
         for _ in 0..200 {
+            self.engine.launches().iter().for_each(|launch| self.start_pod(launch));
             for (attempt, executor) in self.ledger.live_attempts().collect::<Vec<_>>() {
                 assert!(self.engine.finish(executor, Report::new(attempt, self.success(attempt)), self.now));
             }
@@ -189,7 +202,18 @@ impl History {
                 return;
             }
         }
-        panic!("seed {}: a run never ended", self.ledger.seed);
+        let reasons = |run: &Run| {
+            let reason = |step| run.reason(step, &|at| self.engine.shortage(run, at), self.now);
+            Vec::from_iter(
+                (0..run.steps.len())
+                    .map(|step| (run.step_state(step), run.steps[step].open_tasks, reason(step))),
+            )
+        };
+        panic!(
+            "seed {}: a run never ended: {:?}",
+            self.ledger.seed,
+            Vec::from_iter(self.engine.runs().map(reasons))
+        );
     }
 }
 
@@ -213,6 +237,13 @@ fn no_history_breaks_an_invariant_and_every_run_ends() {
         "grown",
         "skipped",
         "held",
+        "preempted",
+        "shunned",
+        "launched",
+        "gang",
+        "shrunk",
+        "pool",
+        "kept",
     ] {
         assert!(seen.get(happening).is_some_and(|histories| *histories >= 10), "{happening}: {seen:?}");
     }

@@ -1,12 +1,16 @@
-//! Random plans that use every kind of edge.
+//! Random plans that use every kind of edge, and every say in where a step runs.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use millrace_step::{Grants, Implementation, Options};
 use serde_json::{Value, json};
 
-use super::{Dice, STORE};
+use super::{Dice, POOL, STORE, TAINT};
 use crate::{engine::RunSpec, ids::RunId, plan::*, server_steps::ServerStep};
 
 pub(super) fn random(dice: &mut Dice, now: Timestamp) -> RunSpec {
@@ -52,13 +56,9 @@ fn step(dice: &mut Dice, index: usize) -> Step {
         Some(from) => AxisValues::From(from),
         None => AxisValues::List((0..dice.below(4)).map(Value::from).collect()),
     };
-    let is_swept = matches!(action, Action::Worker(_)) && dice.one_in(4);
+    let is_work = matches!(action, Action::Worker(_));
+    let is_swept = is_work && dice.one_in(4);
     Step {
-        workers: None,
-        placement: Default::default(),
-        priority: 0,
-        pool: None,
-        image: None,
         name: format!("s{index}"),
         uses: String::new(),
         action,
@@ -82,7 +82,25 @@ fn step(dice: &mut Dice, index: usize) -> Step {
             ..Resources::default()
         },
         grants: Grants::default(),
+        workers: (is_work && dice.one_in(4)).then(|| workers(dice)),
+        placement: Placement {
+            require: zone(dice).into_iter().filter(|_| dice.one_in(6)).collect(),
+            prefer: zone(dice).into_iter().filter(|_| dice.one_in(3)).collect(),
+            tolerate: dice.one_in(2).then(|| TAINT.to_owned()).into_iter().collect(),
+        },
+        priority: [0, 0, 1, -1][dice.below(4)],
+        pool: dice.one_in(4).then(|| POOL.to_owned()),
+        image: dice.one_in(16).then(|| "image".to_owned()),
     }
+}
+
+pub(super) fn zone(dice: &mut Dice) -> BTreeMap<String, String> {
+    BTreeMap::from([("zone".to_owned(), dice.below(2).to_string())])
+}
+
+fn workers(dice: &mut Dice) -> Workers {
+    let wanted = 1 + dice.below(3);
+    Workers { wanted: wanted as u32, fewest: 1 + dice.below(wanted) as u32 }
 }
 
 fn work(dice: &mut Dice) -> Work {

@@ -19,6 +19,7 @@ pub(super) struct Ledger {
     pub(super) happenings: BTreeSet<String>,
     runs: BTreeMap<RunId, StoredRun>,
     executors: BTreeMap<ExecutorId, Executor>,
+    pools: BTreeMap<String, u32>,
     attempts: BTreeMap<AttemptId, StoredAttempt>,
     cache: HashMap<Digest, Arc<Output>>,
 }
@@ -36,6 +37,8 @@ struct StoredRun {
 struct StoredAttempt {
     run: RunId,
     at: TaskAt,
+    /// Shared by the ranks of a gang.
+    number: u32,
     executor: ExecutorId,
     ended: bool,
 }
@@ -45,6 +48,8 @@ macro_rules! invariant {
         assert!($holds, "seed {}: {}", $ledger.seed, $what)
     };
 }
+
+mod seating;
 
 impl Ledger {
     pub(super) fn new(seed: u64) -> Self {
@@ -78,18 +83,25 @@ impl Ledger {
     pub(super) fn restore(&self) -> Engine {
         let live = self.runs.iter().filter(|(_, run)| !run.status.state.has_ended());
         Engine::restore(live.map(|(id, _)| self.restore_run(*id)), self.executors.values().cloned())
+            .with_pools(self.pools.clone())
     }
 
     /// Stores a turn's changes. `engine` is the one that made them.
     pub(super) fn record(&mut self, changes: Changes, engine: &Engine) {
         self.executors.extend(changes.executors.into_iter().map(|executor| (executor.id, executor)));
         self.executors.retain(|id, _| !changes.revoked.contains(id));
+        self.pools.retain(|name, _| !changes.pools.contains_key(name));
+        self.pools.extend(changes.pools.into_iter().filter_map(|(name, limit)| Some((name, limit?))));
+        let started: Vec<_> =
+            changes.runs.iter().flat_map(|run| &run.started).map(|start| start.id).collect();
         for run in changes.runs {
             let id = run.spec.id;
             self.record_run(run);
             self.check_run(id, engine);
         }
-        self.check_placement();
+        self.check_room();
+        started.into_iter().for_each(|attempt| self.check_start(attempt));
+        self.check_waits(engine);
         let going = self
             .runs
             .values()
@@ -121,6 +133,12 @@ impl Ledger {
         } else {
             invariant!(self, !run.status.state.has_ended(), "a run changed after its end");
         }
+        for event in &changes.events {
+            if event.kind == EventKind::AttemptEnded && event.state.as_deref() == Some("succeeded") {
+                let step = run.spec.plan.find(event.step.as_ref().unwrap()).unwrap();
+                *run.accepted.entry(TaskAt { step, item: event.item.unwrap() }).or_default() += 1;
+            }
+        }
         run.status = changes.status;
         run.verdicts.extend(changes.verdicts);
         run.tasks.extend(changes.tasks);
@@ -129,21 +147,17 @@ impl Ledger {
         for end in changes.ended {
             let attempt = self.attempts.get_mut(&end.id).unwrap();
             invariant!(self, !std::mem::replace(&mut attempt.ended, true), "an attempt ended twice");
-            match end.failure.map(|failure| failure.kind) {
-                None => *run.accepted.entry(attempt.at).or_default() += 1,
-                Some(FailureKind::Crash | FailureKind::OutOfMemory) => {
-                    *run.crashes.entry(attempt.at).or_default() += 1
-                }
-                Some(_) => {}
+            if end.failure.is_some_and(|it| matches!(it.kind, FailureKind::Crash | FailureKind::OutOfMemory))
+            {
+                *run.crashes.entry(attempt.at).or_default() += 1;
             }
         }
-        for AttemptStart { id: attempt, at, executor, .. } in changes.started {
+        for AttemptStart { id: attempt, at, number, executor, .. } in changes.started {
             invariant!(
                 self,
                 run.status.ending.is_none() && !run.status.held,
                 "a run that must wait or stop started work"
             );
-            invariant!(self, !self.executors[&executor].draining, "a draining executor was given work");
             let has_inputs = run.spec.plan.steps[at.step].inputs.iter().zip(&run.tasks[&at].sources).all(
                 |(edge, &item)| {
                     edge.kind == crate::plan::EdgeKind::Gather
@@ -151,7 +165,7 @@ impl Ledger {
                 },
             );
             invariant!(self, has_inputs, "a task started before its inputs existed");
-            self.attempts.insert(attempt, StoredAttempt { run: id, at, executor, ended: false });
+            self.attempts.insert(attempt, StoredAttempt { run: id, at, number, executor, ended: false });
         }
     }
 
@@ -174,7 +188,8 @@ impl Ledger {
                 .count();
             invariant!(
                 self,
-                live == usize::from(matches!(task.state, TaskState::Running { .. })),
+                live == run.seats(*at).count()
+                    && (live > 0) == matches!(task.state, TaskState::Running { .. }),
                 "a task's attempts are not as its state says"
             );
             invariant!(
@@ -188,10 +203,12 @@ impl Ledger {
                 stored.accepted.get(at).is_none_or(|results| *results <= 1 + u32::from(task.remade)),
                 "a task has two results"
             );
-            let retries = stored.spec.plan.steps[at.step].retries.count;
+            let step = &stored.spec.plan.steps[at.step];
+            // A rank's crash does not count if it may have been an echo.
+            let counted = if step.workers.is_some() { Some(&task.failures) } else { stored.crashes.get(at) };
             invariant!(
                 self,
-                stored.crashes.get(at).is_none_or(|crashes| *crashes <= retries + 1),
+                counted.is_none_or(|crashes| *crashes <= step.retries.count + 1),
                 "a task was retried too often"
             );
             invariant!(
@@ -206,6 +223,9 @@ impl Ledger {
                 ("cached", task.cached),
                 ("remade", task.remade),
                 ("grown", task.memory.is_some()),
+                ("preempted", task.preempted),
+                ("shunned", !task.shunned.is_empty()),
+                ("launched", live > 0 && !task.launches.is_empty()),
             ]);
         }
         let states = states(&run);
@@ -222,31 +242,5 @@ impl Ledger {
         self.happenings.extend(
             happenings.into_iter().filter(|(_, happened)| *happened).map(|(what, _)| what.to_owned()),
         );
-    }
-
-    fn check_placement(&self) {
-        let mut used = BTreeMap::<ExecutorId, (u32, u64)>::new();
-        let mut parallel = BTreeMap::<(RunId, usize), u32>::new();
-        for attempt in self.attempts.values().filter(|attempt| !attempt.ended) {
-            let run = &self.runs[&attempt.run];
-            let step = &run.spec.plan.steps[attempt.at.step];
-            let (cpu, memory) = used.entry(attempt.executor).or_default();
-            *cpu += step.resources.cpu.unwrap_or(1);
-            *memory += run.tasks[&attempt.at].memory.or(step.resources.memory).unwrap_or(0);
-            invariant!(self, self.executors.contains_key(&attempt.executor), "an attempt outlived its lease");
-            let capacity = &self.executors[&attempt.executor].spec.capacity;
-            invariant!(
-                self,
-                Some(*cpu) <= capacity.cpu && Some(*memory) <= capacity.memory,
-                "an executor is oversubscribed"
-            );
-            let going = parallel.entry((attempt.run, attempt.at.step)).or_default();
-            *going += 1;
-            invariant!(
-                self,
-                step.max_parallel.is_none_or(|most| *going <= most),
-                "a sweep is over its max_parallel"
-            );
-        }
     }
 }

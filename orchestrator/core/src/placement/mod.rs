@@ -1,0 +1,19 @@
+//! Fitting work onto executors, over plain numbers. The engine decides who is next; this decides where.
+//!
+//! A [`Board`] lasts for one round. Requests are booked on it in the order in which they deserve room, and
+//! one that does not fit may evict others or reserve what it waits for. Only then are the bookings arranged
+//! at the least cost, so that a preference can change where a task runs but never whether it does.
+
+mod amount;
+mod arrange;
+mod board;
+mod evict;
+mod flow;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use self::{
+    amount::Amount,
+    board::{Board, Choice, Request},
+    evict::Tenant,
+};
