@@ -76,6 +76,13 @@ need_promtool() {
     fi
 }
 
+need_minio() {
+    [ -x "${MILLRACE_TEST_MINIO:-$CACHE/minio/bin/minio}" ] && return
+    have micromamba || die "the S3 tests need MinIO. Install micromamba, which fetches it from conda-forge, or set MILLRACE_TEST_MINIO to a minio binary"
+    say "installing MinIO, from conda-forge's minio-server, into $CACHE/minio"
+    micromamba create --quiet --yes --prefix "$CACHE/minio" --channel conda-forge minio-server >&2
+}
+
 need_venv() {
     local stamp=$VENV/requirements.installed
     cmp -s scripts/requirements.txt "$stamp" && "$VENV/bin/python" -c '' 2>/dev/null && return
@@ -102,4 +109,5 @@ need_test_tools() {
     fi
     need_postgres
     need_promtool
+    need_minio
 }

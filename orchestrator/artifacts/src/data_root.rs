@@ -7,7 +7,7 @@ use std::{
 use millrace_step::Failure;
 
 /// The most files that one path may match.
-const MAX_FILES: usize = 100_000;
+pub(crate) const MAX_FILES: usize = 100_000;
 
 /// The folder where a run's relative paths start, and whether they must stay inside it.
 #[derive(Clone, Debug)]
@@ -65,6 +65,9 @@ impl DataRoot {
 
     /// `path` on this machine, with the links in its existing part resolved. It need not exist.
     pub fn resolve(&self, path: &str) -> Result<PathBuf, Failure> {
+        if crate::is_s3(path) {
+            return Err(Failure::bad_input(format!("`{path}` is in S3, not on this machine")));
+        }
         let joined = self.base.join(path);
         let mut ancestors = joined.ancestors();
         let real = ancestors.find_map(|ancestor| Some((ancestor, ancestor.canonicalize().ok()?)));

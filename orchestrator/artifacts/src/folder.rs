@@ -11,8 +11,7 @@ use millrace_step::{BlobWriter, Blobs, Digest, Failure};
 use tempfile::NamedTempFile;
 use uuid::Uuid;
 
-/// The first line of the `store` file at the root. The second is the store's id.
-const FORMAT: &str = "millrace store 1";
+use crate::identity;
 
 /// A store in a folder, which any number of processes may share.
 ///
@@ -64,15 +63,6 @@ impl Folder {
     pub fn path(&self, digest: Digest) -> PathBuf {
         let name = digest.to_string();
         self.root.join("objects").join(&name[..2]).join(&name[2..])
-    }
-
-    /// Copies a file into the store, unless its content is there already.
-    pub fn import(&self, source: &Path) -> Result<Digest, Failure> {
-        let failed = |error| Failure::io(format_args!("store {}", source.display()), &error);
-        let mut reader = io::BufReader::with_capacity(1 << 20, File::open(source).map_err(failed)?);
-        let mut writer = self.create()?;
-        io::copy(&mut reader, &mut writer).map_err(failed)?;
-        writer.finish()
     }
 
     /// Marks the object as in use, which holds off retention. Returns whether it exists.
@@ -249,10 +239,10 @@ fn write_failure(root: &Path, error: &io::Error) -> Failure {
 }
 
 fn read_or_assign_id(root: &Path) -> io::Result<Uuid> {
-    let path = root.join("store");
+    let path = root.join(identity::FILE);
     if !path.exists() {
         let mut file = NamedTempFile::new_in(root)?;
-        writeln!(file, "{FORMAT}\n{}", Uuid::new_v4())?;
+        file.write_all(identity::render(Uuid::new_v4()).as_bytes())?;
         file.as_file().set_permissions(fs::Permissions::from_mode(0o644))?;
         file.as_file().sync_all()?;
         match file.persist_noclobber(&path) {
@@ -264,9 +254,7 @@ fn read_or_assign_id(root: &Path) -> io::Result<Uuid> {
 }
 
 fn read_id(root: &Path) -> io::Result<Uuid> {
-    let text = fs::read_to_string(root.join("store"))?;
-    let id = text.strip_prefix(FORMAT).and_then(|rest| rest.strip_prefix('\n')?.trim().parse().ok());
-    id.ok_or_else(|| io::Error::other("its `store` file is damaged, or was written by a newer millrace"))
+    identity::parse(&fs::read_to_string(root.join(identity::FILE))?)
 }
 
 #[cfg(test)]

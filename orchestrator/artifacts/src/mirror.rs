@@ -18,10 +18,23 @@ pub trait Remote: Send + Sync {
     fn push(&self, digest: Digest, from: &Path) -> Result<(), RemoteError>;
 }
 
+#[derive(Debug)]
 pub struct RemoteError {
     pub failure: Failure,
     /// The remote is away, and may come back.
     pub transient: bool,
+}
+
+impl From<Failure> for RemoteError {
+    fn from(failure: Failure) -> Self {
+        Self { failure, transient: false }
+    }
+}
+
+impl From<RemoteError> for Failure {
+    fn from(error: RemoteError) -> Self {
+        error.failure
+    }
 }
 
 type Notice = Box<dyn Fn(&Failure) + Send + Sync>;
@@ -73,8 +86,7 @@ impl Mirror {
             return Ok(());
         }
         let writer = self.persist(|| {
-            let mut writer =
-                self.local.create().map_err(|failure| RemoteError { failure, transient: false })?;
+            let mut writer = self.local.create()?;
             self.remote.fetch(digest, &mut writer).map(|()| writer)
         })?;
         if writer.finish()? != digest {

@@ -4,11 +4,13 @@ use std::{
     env,
     path::{self, Path, PathBuf},
     process::Command,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use anyhow::{Context, Result, ensure};
-use millrace_artifacts::Folder;
+use bytesize::ByteSize;
+use millrace_artifacts::{Cache, S3Access, S3Settings, Store, StoreAddress, is_s3};
+use millrace_executor::Storage;
 use millrace_steps::Builtins;
 use millrace_worker::WorkerCommand;
 
@@ -17,10 +19,15 @@ use crate::exit::Invalid;
 /// Still this very program after an upgrade has replaced its file.
 const THIS_PROGRAM: &str = "/proc/self/exe";
 
+/// Of a bucket, for a server or a command that only scores, previews and exports.
+const READER_CACHE: ByteSize = ByteSize::gib(1);
+const SMALLEST_CACHE: ByteSize = ByteSize::mib(4);
+
 #[derive(Clone)]
 pub(crate) struct Home {
     root: PathBuf,
-    store: PathBuf,
+    store: StoreAddress,
+    opened: Arc<OnceLock<Store>>,
 }
 
 impl Home {
@@ -31,14 +38,19 @@ impl Home {
         let root = folder("MILLRACE_HOME").or_else(|| Some(data()?.join("millrace")));
         let root = path::absolute(root.context("there is no home folder; set MILLRACE_HOME")?)?;
         let store = folder("MILLRACE_STORE").unwrap_or_else(|| root.join("store"));
-        ensure!(
-            !store.to_string_lossy().contains("://"),
-            Invalid(
-                "MILLRACE_STORE must be a folder: this version of millrace has no other kind of store"
-                    .to_owned()
-            )
-        );
-        Ok(Self { root, store: path::absolute(store)? })
+        let text = store.to_string_lossy();
+        let store = if is_s3(&text) {
+            let url = text.parse().map_err(|why| Invalid(format!("MILLRACE_STORE: {why}")))?;
+            let cache = Cache { folder: root.join("work/reader-cache"), bytes: READER_CACHE.as_u64() };
+            StoreAddress::Bucket { url, settings: S3Settings::from_variables(variable), cache, id: None }
+        } else {
+            ensure!(
+                !text.contains("://"),
+                Invalid("MILLRACE_STORE must be a folder or s3://BUCKET/PREFIX".to_owned())
+            );
+            StoreAddress::Folder(path::absolute(store)?)
+        };
+        Ok(Self { root, store, opened: Arc::default() })
     }
 
     /// Makes the folder if need be.
@@ -52,12 +64,35 @@ impl Home {
         &self.root
     }
 
-    pub(crate) fn store_path(&self) -> &Path {
+    pub(crate) fn store_address(&self) -> &StoreAddress {
         &self.store
     }
 
-    pub(crate) fn store(&self) -> Result<Folder> {
-        Ok(Folder::open(&self.store)?)
+    /// Blocks the first time.
+    pub(crate) fn store(&self) -> Result<Store> {
+        if let Some(store) = self.opened.get() {
+            return Ok(store.clone());
+        }
+        let store = Store::open(&self.store)?;
+        Ok(self.opened.get_or_init(|| store).clone())
+    }
+
+    /// Whatever the user's credentials reach, but the store.
+    pub(crate) fn s3(&self) -> S3Access {
+        S3Access {
+            settings: S3Settings::from_variables(variable),
+            allowed: None,
+            store: self.store.url().cloned(),
+        }
+    }
+
+    /// For an executor.
+    pub(crate) fn storage(&self, cache_bytes: u64) -> Storage {
+        let mut store = self.store.clone();
+        if let StoreAddress::Bucket { cache, .. } = &mut store {
+            *cache = Cache { folder: self.work().join("cache"), bytes: cache_bytes };
+        }
+        Storage { store, cache_bytes, s3: self.s3() }
     }
 
     /// Scratch space, and copies of a server's objects.
@@ -85,6 +120,11 @@ impl Home {
             .arg(&self.root);
         command
     }
+}
+
+pub(crate) fn cache_size(text: &str) -> Result<u64, &'static str> {
+    let size = text.parse().ok().filter(|size: &ByteSize| *size >= SMALLEST_CACHE);
+    size.map(|size| size.as_u64()).ok_or("write it as a size of at least 4MiB, such as 50GiB")
 }
 
 /// A variable that is empty counts as unset.

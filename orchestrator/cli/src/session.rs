@@ -40,6 +40,7 @@ impl Session {
     /// Starts a server on the database. Without `shared`, nothing outside this command can reach it.
     pub(crate) async fn start(shared: Option<Shared>) -> Result<Self> {
         let home = Home::create()?;
+        let store = home.store()?;
         let given_url = variable("MILLRACE_DATABASE_URL");
         let owners = Owners::open(home.root(), given_url.as_deref())?;
         let (database_url, cluster) = match given_url {
@@ -50,12 +51,19 @@ impl Session {
                 (cluster.url().to_owned(), Some(cluster))
             }
         };
-        let store = home.store()?;
-        let sidecar = Arc::new(Sidecar::new(home.worker(), home.store_path().to_owned()));
+        let sidecar = Arc::new(Sidecar::new(home.worker(), store.address()));
         let catalog = home.builtins();
         let ui = Arc::new(crate::web::Web::new(&home)?);
-        let config =
-            Config { database_url, store, catalog, scorer: sidecar.clone(), describer: sidecar, ui, shared };
+        let config = Config {
+            database_url,
+            store,
+            s3: home.s3(),
+            catalog,
+            scorer: sidecar.clone(),
+            describer: sidecar,
+            ui,
+            shared,
+        };
         let server = Server::start(config).await?;
         let client = Client::new(server.endpoint(), None)?.within(traceparent());
         fail_abandoned_runs(&owners, &client).await?;
@@ -76,14 +84,14 @@ impl Session {
         &self,
         work: impl FnOnce(&Arc<dyn Blobs>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (blobs, _copies): (Arc<dyn Blobs>, _) = if self.inside.is_some() {
-            (Arc::new(self.home.store()?), None)
+        millrace_local::create_private_folder(&self.home.work())?;
+        let copies =
+            tempfile::tempdir_in(self.home.work()).context("could not make a folder for downloads")?;
+        let blobs: Arc<dyn Blobs> = if self.inside.is_some() {
+            Arc::new(self.home.store()?.for_task(copies.path(), None))
         } else {
-            millrace_local::create_private_folder(&self.home.work())?;
-            let copies =
-                tempfile::tempdir_in(self.home.work()).context("could not make a folder for downloads")?;
             let remote = ServerObjects::new(self.client.clone(), Handle::current());
-            (Arc::new(Mirror::new(Folder::open(copies.path())?, remote)), Some(copies))
+            Arc::new(Mirror::new(Folder::open(copies.path())?, remote))
         };
         spawn_blocking(move || work(&blobs)).await?
     }

@@ -23,7 +23,7 @@ pub(crate) struct Read;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Options {
-    /// A file, a folder or a glob, or a list of them.
+    /// A file, a folder or a glob, here or under `s3://`, or a list of them.
     path: OneOrMore,
     /// The column to predict.
     label: Option<String>,
@@ -154,11 +154,6 @@ impl Step for Read {
         }
         let mut files = Vec::new();
         for path in options.path.list() {
-            if path.starts_with("s3://") {
-                return Err(Failure::bad_input(format!(
-                    "`read` does not fetch from S3; copy {path} to a folder first"
-                )));
-            }
             files.extend(input_files(job.context.input_files(path)?));
         }
         let progress =

@@ -16,7 +16,8 @@ pub(crate) struct Write;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Options {
-    /// The file to replace. Its extension gives the format: .csv, .tsv, .parquet, .jsonl or .arrow.
+    /// The file to replace, here or under `s3://`. Its extension gives the format: .csv, .tsv, .parquet, .jsonl
+    /// or .arrow.
     path: String,
     /// `false` to write text such as `=1+1` to CSV as it is, though a spreadsheet would run it.
     escape_formulas: Option<bool>,

@@ -1,9 +1,9 @@
-use std::{io::Write, path::Path, process::Command};
+use std::{path::Path, process::Command};
 
 use anyhow::Result;
 use bytesize::ByteSize;
 use millrace_api::RunState;
-use millrace_step::Blobs;
+use millrace_artifacts::StoreAddress;
 use millrace_steps::Simd;
 use millrace_telemetry::{Signal, destination};
 use serde::Serialize;
@@ -54,7 +54,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     if is_remote || findings[0].verdict == Verdict::Ok {
         findings.insert(0, engine(is_remote).await);
     }
-    findings.extend([disk(home.store_path()), cpu(), rust(), python(), telemetry()]);
+    findings.extend([disk(&home), cpu(), rust(), python(), telemetry()]);
     args.format
         .print(&findings, |findings| findings.iter().map(Finding::render).collect::<Vec<_>>().join("\n"))?;
     let has_failed = findings.iter().any(|finding| finding.verdict == Verdict::Failed);
@@ -128,20 +128,33 @@ async fn engine(is_remote: bool) -> Finding {
 
 fn store(home: &Home) -> Finding {
     let probe = || -> Result<String> {
-        // An object that is dropped unfinished leaves nothing behind.
-        Home::create()?.store()?.create()?.write_all(b"probe")?;
-        Ok(format!("{} can be written", home.store_path().display()))
+        Home::create()?.store()?.probe()?;
+        Ok(format!("{} can be written", home.store_address()))
     };
-    let remedy = "mend its permissions, or point MILLRACE_HOME or MILLRACE_STORE at a folder of yours";
+    let remedy = match home.store_address() {
+        StoreAddress::Folder(_) => {
+            "mend its permissions, or point MILLRACE_HOME or MILLRACE_STORE at a folder of yours"
+        }
+        StoreAddress::Bucket { .. } => {
+            "check the AWS_* variables, and that they may list, read, write and delete there"
+        }
+    };
     Finding::new("store", probe().map_err(|error| format!("{error:#}")), Verdict::Failed, remedy)
 }
 
-fn disk(store: &Path) -> Finding {
-    let volume = store.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
+fn disk(home: &Home) -> Finding {
+    let (folder, purpose, remedy) = match home.store_address() {
+        StoreAddress::Folder(root) => {
+            (&**root, "the store", "run `millrace gc`, or point MILLRACE_STORE at a larger disk")
+        }
+        StoreAddress::Bucket { .. } => {
+            (home.root(), "copies from the store", "point MILLRACE_HOME at a larger disk")
+        }
+    };
+    let volume = folder.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
     let free = ByteSize(volume.map_or(0, |volume| volume.f_bavail.saturating_mul(volume.f_frsize)));
-    let detail = format!("{free} free for the store");
+    let detail = format!("{free} free for {purpose}");
     let otherwise = if free < FREE_SPACE[0] { Verdict::Failed } else { Verdict::Warning };
-    let remedy = "run `millrace gc`, or point MILLRACE_STORE at a larger disk";
     Finding::new("disk", if free < FREE_SPACE[1] { Err(detail) } else { Ok(detail) }, otherwise, remedy)
 }
 

@@ -95,7 +95,7 @@ fn a_wrong_call_exits_2_and_says_why() {
     world.millrace(&["run", "pipeline.yaml", "-p", "rounds"]).exits(2).says("KEY=VALUE");
     world.millrace(&["executor"]).exits(2).says("MILLRACE_SERVER");
     world.millrace(&["server", "--data-root", "gone"]).exits(2).says("gone is not a folder");
-    world.with_env("MILLRACE_STORE", "s3://bucket").millrace(&["runs"]).exits(2).says("must be a folder");
+    world.with_env("MILLRACE_STORE", "gs://bucket").millrace(&["runs"]).exits(2).says("must be a folder");
 }
 
 #[test]

@@ -1,0 +1,70 @@
+//! Taking turns without conditional requests.
+//!
+//! Whoever is about to remove objects, or to name a new store, first writes an object under `notices/`, and removes
+//! it afterwards. Others list that folder and wait. This needs only that a listing shows what has been written.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use millrace_step::Failure;
+use uuid::Uuid;
+
+use super::Bucket;
+use crate::{RemoteError, S3Url};
+
+/// Work under a notice is given up after this long.
+const WORK_LIMIT: Duration = Duration::from_secs(20);
+
+/// A notice that stands for this long was left by a process that died.
+const ABANDONED: Duration = Duration::from_secs(60);
+
+const POLL: Duration = Duration::from_millis(100);
+
+impl Bucket {
+    /// `work` is given the notice's name.
+    pub(super) async fn under_notice<T>(
+        &self,
+        work: impl AsyncFnOnce(&S3Url) -> Result<T, RemoteError>,
+    ) -> Result<T, RemoteError> {
+        let notice = self.notices().join(&Uuid::new_v4().to_string());
+        let announced = async {
+            self.client.put(&notice, Bytes::new()).await?;
+            work(&notice).await
+        };
+        let too_slow = |_| {
+            let failure = Failure::error(format!("{} did not answer within {WORK_LIMIT:?}", self.url));
+            RemoteError { failure, transient: true }
+        };
+        match tokio::time::timeout(WORK_LIMIT, announced).await.map_err(too_slow)? {
+            // A request may still be on its way, so the notice is left to lapse.
+            Err(outage) if outage.transient => Err(outage),
+            done => {
+                let withdrawn = self.client.remove(&[notice]).await;
+                done.and_then(|done| withdrawn.map(|()| done))
+            }
+        }
+    }
+
+    /// Returns once all work that had been announced before the call has ended.
+    pub(super) async fn await_notices(&self) -> Result<(), RemoteError> {
+        let mut standing = self.standing_notices().await?;
+        let began = Instant::now();
+        while !standing.is_empty() {
+            if began.elapsed() > ABANDONED {
+                return self.client.remove(&standing).await;
+            }
+            tokio::time::sleep(POLL).await;
+            let now = self.standing_notices().await?;
+            standing.retain(|notice| now.contains(notice));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn standing_notices(&self) -> Result<Vec<S3Url>, RemoteError> {
+        Ok(self.client.list(&self.notices()).await?.into_iter().map(|notice| notice.url).collect())
+    }
+
+    fn notices(&self) -> S3Url {
+        self.url.join("notices")
+    }
+}
