@@ -69,7 +69,8 @@ impl Catalog for Builtins {
 impl StepRunner for Builtins {
     fn run(&self, invocation: &Invocation, context: &Arc<dyn Context>) -> Result<Output, Failure> {
         let job = Job { invocation, context, plugins: &self.plugins };
-        self.with_step(&invocation.implementation, |step| step.run(&job))?
+        let output = self.with_step(&invocation.implementation, |step| step.run(&job))??;
+        Ok(if context.gang().is_none_or(|gang| gang.rank() == 0) { output } else { Output::default() })
     }
 }
 

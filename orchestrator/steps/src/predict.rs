@@ -18,7 +18,11 @@ struct Options {}
 impl Step for Predict {
     fn kind(&self) -> StepKind {
         let ports = vec![model_port("model"), table_port("data")];
-        StepKind::new("Scores raw rows with a model.", "1", options_schema::<Options>(), ports, Flow::Table)
+        let summary = "Scores raw rows with a model.";
+        StepKind {
+            spreads: true,
+            ..StepKind::new(summary, "1", options_schema::<Options>(), ports, Flow::Table)
+        }
     }
 
     fn preview(&self, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
@@ -29,10 +33,11 @@ impl Step for Predict {
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
         let table = job.table("data")?;
         let scoring = Scoring::new(job.plugins, &**job.blobs(), job.model("model")?)?;
-        let scorer = scoring.over(&table)?;
-        let ticker = job.ticker("scoring", table.blocks());
-        let predictions = scorer.predictions(job.blobs(), &|| ticker.tick())?;
-        job.info(format!("scored {} rows", table.rows()));
-        Ok(table_output(&predictions, scorer.warnings()))
+        let (scorer, spread) = (scoring.over(&table)?, job.spread(&table));
+        let blocks = spread.blocks(table.blocks());
+        let ticker = job.ticker("scoring", blocks.len());
+        let predictions = scorer.predictions_among(&spread, job.blobs(), &|| ticker.tick())?;
+        job.info(format!("scored {} rows", blocks.map(|block| table.block_rows(block)).sum::<usize>()));
+        Ok(table_output(&predictions, scorer.warnings_among(&spread)?))
     }
 }

@@ -9,7 +9,7 @@ use millrace_step::{
     ArtifactKind, Blobs, Context, Failure, Flow, Invocation, Level, Output, Port, PortKind, Problem,
     Progress, StepKind, StepPreview,
 };
-use millrace_table::Table;
+use millrace_table::{BLOCK_ROWS, PARTITION_BLOCKS, Spread, Table};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -49,6 +49,17 @@ impl Job<'_> {
 
     pub(crate) fn model(&self, port: &str) -> Result<Model, Failure> {
         Model::load(&**self.blobs(), self.invocation.artifact(port, ArtifactKind::Model)?.digest)
+    }
+
+    /// This rank's part in the passes over `table`.
+    pub(crate) fn spread(&self, table: &Table) -> Spread {
+        let spread = Spread::new(self.context.gang());
+        let partitions = table.blocks().div_ceil(PARTITION_BLOCKS);
+        if let Some(gang) = spread.gang().filter(|gang| gang.rank() == 0 && gang.size() > partitions) {
+            let (workers, rows) = (gang.size(), PARTITION_BLOCKS * BLOCK_ROWS);
+            self.info(format!("there is work for only {partitions} of {workers} workers, as each takes {rows} rows at a time"));
+        }
+        spread
     }
 
     pub(crate) fn info(&self, message: impl AsRef<str>) {

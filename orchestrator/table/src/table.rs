@@ -10,8 +10,8 @@ use foldhash::HashMap;
 use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure};
 
 use crate::{
-    BLOCK_ROWS, Column, DataType, Part, RawColumn, Schema, Spellings, Split, Stage, Values, Versioned,
-    for_each_in_order, limits,
+    BLOCK_ROWS, Column, DataType, Part, RawColumn, Schema, Spellings, Split, Spread, Stage, Values,
+    Versioned, for_each_in_order, limits,
     store::{Chunk, ChunkReader, LayerWriter, Manifest, Source, StoredColumn, StoredSplit, WrittenLayer},
 };
 
@@ -31,8 +31,9 @@ impl Table {
         Ok(Self::new(blobs, digest, manifest))
     }
 
-    /// Stores a table of raw rows, calling `make` for each block on the threads of the current pool.
+    /// Stores a table of raw rows, calling `make` for each of this rank's blocks on the threads of the current pool.
     pub fn from_blocks(
+        spread: &Spread,
         blobs: &Arc<dyn Blobs>,
         schema: Schema,
         rows: u64,
@@ -40,8 +41,8 @@ impl Table {
     ) -> Result<Self, Failure> {
         let blocks = rows.div_ceil(BLOCK_ROWS as u64) as usize;
         let encode = |block| Ok(make(block)?.into_iter().map(Chunk::encode).collect());
-        let written = write_layer(&**blobs, schema.fields.len(), blocks, encode)?;
-        Self::save(blobs, Manifest::new(schema.fields, schema.roles, rows, written))
+        let written = write_layer(spread, &**blobs, schema.fields.len(), blocks, encode)?;
+        Self::save_once(spread, blobs, Manifest::new(schema.fields, schema.roles, rows, written))
     }
 
     /// Stores whole columns of any one length.
@@ -51,7 +52,7 @@ impl Table {
         columns: Vec<Column>,
     ) -> Result<Self, Failure> {
         let rows = columns.first().map_or(0, Column::len);
-        Self::from_blocks(blobs, schema, rows as u64, |block| {
+        Self::from_blocks(&Spread::ALONE, blobs, schema, rows as u64, |block| {
             let range = block * BLOCK_ROWS..rows.min((block + 1) * BLOCK_ROWS);
             Ok(columns.iter().map(|column| column.slice(range.clone())).collect())
         })
@@ -145,10 +146,13 @@ impl Table {
 
     /// The table after a transform. Only what changes is stored again.
     ///
-    /// `apply` is called for each block on the threads of the current pool, and gives a column for each of
-    /// `stage.outputs`, or `None` where the input of that name is unchanged in this block.
+    /// `apply` is called for each of this rank's blocks on the threads of the current pool, and gives a column for
+    /// each of `stage.outputs`, or `None` where the input of that name is unchanged in this block.
+    ///
+    /// In a gang, the new table can be named but not read until all ranks have ended.
     pub fn derive(
         &self,
+        spread: &Spread,
         stage: Stage,
         apply: impl Fn(usize) -> Result<Vec<Option<Column>>, Failure> + Sync,
     ) -> Result<Self, Failure> {
@@ -166,11 +170,14 @@ impl Table {
             .iter()
             .map(|column| (column.field.name.clone(), column.clone()))
             .collect();
-        let written = write_layer(&*self.stored.blobs, stage.outputs.len(), self.blocks(), |block| {
-            let outputs = apply(block)?;
-            assert_eq!(outputs.len(), stage.outputs.len(), "a transform gives each of its outputs");
-            let encode =
-                |(column, field): (Option<Column>, &crate::Field)| match (column, columns.get(&field.name)) {
+        let written =
+            write_layer(spread, &*self.stored.blobs, stage.outputs.len(), self.blocks(), |block| {
+                let outputs = apply(block)?;
+                assert_eq!(outputs.len(), stage.outputs.len(), "a transform gives each of its outputs");
+                let encode = |(column, field): (Option<Column>, &crate::Field)| match (
+                    column,
+                    columns.get(&field.name),
+                ) {
                     (Some(column), _)
                         if column.has_type(&field.data_type) && column.len() == self.block_rows(block) =>
                     {
@@ -184,8 +191,8 @@ impl Table {
                         stage.name, field.name
                     ))),
                 };
-            outputs.into_iter().zip(&stage.outputs).map(encode).collect()
-        })?;
+                outputs.into_iter().zip(&stage.outputs).map(encode).collect()
+            })?;
 
         let mut manifest = self.manifest().clone();
         for (slot, field) in stage.outputs.iter().enumerate() {
@@ -205,7 +212,7 @@ impl Table {
         manifest.layers.push(written.layer);
         manifest.raw = self.raw_columns();
         manifest.recipe.push(stage);
-        Self::save(&self.stored.blobs, manifest)
+        Self::save_once(spread, &self.stored.blobs, manifest)
     }
 
     /// The table with each row assigned to a part, and without the `consumed` columns.
@@ -215,7 +222,7 @@ impl Table {
         assign: impl Fn(usize) -> Result<Vec<Part>, Failure> + Sync,
     ) -> Result<Self, Failure> {
         let counts: [AtomicU64; 3] = Default::default();
-        let written = write_layer(&*self.stored.blobs, 1, self.blocks(), |block| {
+        let written = write_layer(&Spread::ALONE, &*self.stored.blobs, 1, self.blocks(), |block| {
             let parts = assign(block)?;
             assert_eq!(parts.len(), self.block_rows(block), "every row has a part");
             for (part, count) in Part::ALL.iter().zip(&counts) {
@@ -236,9 +243,13 @@ impl Table {
         Self::save(&self.stored.blobs, manifest)
     }
 
-    pub(crate) fn save(blobs: &Arc<dyn Blobs>, mut manifest: Manifest) -> Result<Self, Failure> {
+    pub(crate) fn save(blobs: &Arc<dyn Blobs>, manifest: Manifest) -> Result<Self, Failure> {
+        Self::save_once(&Spread::ALONE, blobs, manifest)
+    }
+
+    fn save_once(spread: &Spread, blobs: &Arc<dyn Blobs>, mut manifest: Manifest) -> Result<Self, Failure> {
         manifest.prune();
-        Ok(Self::new(blobs, blobs.put(&manifest.to_bytes())?, manifest))
+        Ok(Self::new(blobs, spread.put(&**blobs, &manifest.to_bytes())?, manifest))
     }
 
     fn new(blobs: &Arc<dyn Blobs>, digest: Digest, manifest: Manifest) -> Self {
@@ -253,12 +264,14 @@ impl Table {
 }
 
 fn write_layer(
+    spread: &Spread,
     blobs: &dyn Blobs,
     columns: usize,
     blocks: usize,
     encode: impl Fn(usize) -> Result<Vec<Chunk>, Failure> + Sync,
 ) -> Result<WrittenLayer, Failure> {
     let writer = LayerWriter::new(blobs, columns);
-    for_each_in_order(0..blocks, |_, block| writer.push(block, encode(block)?))?;
-    writer.finish()
+    let pushed = for_each_in_order(spread.blocks(blocks), |_, block| writer.push(block, encode(block)?));
+    let shares = spread.agree(pushed.and_then(|()| writer.finish()))?;
+    Ok(shares.into_iter().reduce(WrittenLayer::then).expect("there is a rank"))
 }

@@ -25,6 +25,7 @@ pub(super) fn of(Description { about, kind }: &Description, digest: Digest) -> S
     let options = options_schema(&about.options, kind);
     StepKind {
         fits: matches!(kind, Kind::Transform { fits: true, .. } | Kind::Trainer { .. }),
+        spreads: matches!(kind, Kind::Transform { .. } | Kind::Metric),
         ..StepKind::new(&about.summary, &format!("{HOST_VERSION}:{digest}"), options, ports, produces)
     }
 }

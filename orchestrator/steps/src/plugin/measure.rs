@@ -1,13 +1,19 @@
 //! A metric as a step. `evaluate` is this, with the built-in metrics.
 
+use std::ops::Range;
+
 use millrace_sandbox::Metric;
 use millrace_sdk::{Scored, Target};
 use millrace_step::{ArtifactKind, Failure, Output};
-use millrace_table::{Part, Scalar, Table, find_name};
+use millrace_table::{Part, Scalar, Spread, Table, find_name};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Guest, rows};
+use super::{
+    Guest, rows,
+    spread::{receive_scored, send_scored},
+};
 use crate::{
     labels::{self, UNKNOWN_CLASS},
     model::Model,
@@ -24,8 +30,9 @@ pub(super) struct Sample<'a> {
 }
 
 /// How many rows were measured, and how many could not be.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Counts {
+    blocks: usize,
     measured: usize,
     unlabelled: usize,
     of_unknown_class: usize,
@@ -45,11 +52,12 @@ pub(super) fn evaluate(guest: &Guest<'_>) -> Result<Output, Failure> {
     let sample =
         Sample { table: &table, part, label: label(&table, model)?, classes: model.classes.as_deref() };
     let options = Value::Object(job.invocation.options.clone()).to_string();
-    let mut output = sample.measure(guest, &options, |block, rows| {
+    let spread = job.spread(&table);
+    let mut output = sample.measure(guest, &spread, &options, |block, rows| {
         run.rows(block, (rows.len() < table.block_rows(block)).then_some(rows))
     })?;
     output.artifact = Some(job.invocation.artifact("model", ArtifactKind::Model)?.clone());
-    output.warnings.extend(run.warnings());
+    output.warnings.extend(run.warnings_among(&spread)?);
     output.on_training_rows = model.was_trained_on(&table, part);
     if output.on_training_rows {
         output
@@ -75,27 +83,34 @@ pub(super) fn target(classes: Option<&[Scalar]>) -> Target {
 
 impl Sample<'_> {
     /// Shows the metric `guest` what `predict` says of the chosen rows of each block. The metrics go to
-    /// the guest's session, and all else into the output.
+    /// the guest's session, and all else into the output. In a gang, the others send their predictions to rank 0,
+    /// and only it runs the guest.
     pub(super) fn measure(
         &self,
         guest: &Guest<'_>,
+        spread: &Spread,
         options: &str,
         predict: impl Fn(usize, &[u32]) -> Result<Vec<f64>, Failure> + Sync,
     ) -> Result<Output, Failure> {
-        let mut metric =
-            Metric::open(&guest.plugin, &guest.session, &guest.access, options, &target(self.classes))?;
-        let ticker = guest.job.ticker("evaluating", self.table.blocks());
-        let mut counts = Counts::default();
-        let blocks: Vec<usize> = (0..self.table.blocks()).collect();
-        // The guest takes blocks in order, so they are scored a few at a time.
-        for wave in blocks.chunks(8 * rayon::current_num_threads()) {
-            let score = |block: &usize| self.score(*block, &predict).inspect(|_| ticker.tick());
-            for scored in wave.par_iter().with_max_len(1).map(score).collect::<Vec<_>>() {
-                let (scored, more) = scored?;
-                counts.measured += more.measured;
-                counts.unlabelled += more.unlabelled;
-                counts.of_unknown_class += more.of_unknown_class;
-                metric.observe(scored)?;
+        let open =
+            || Metric::open(&guest.plugin, &guest.session, &guest.access, options, &target(self.classes));
+        let mut metric = spread.leads().then(open).transpose()?;
+        let blocks = spread.blocks(self.table.blocks());
+        let counts = self.score_all(guest, blocks, &predict, |scored| match &mut metric {
+            Some(metric) => metric.observe(scored),
+            None => spread.gang().map_or(Ok(()), |gang| send_scored(gang, &scored)),
+        });
+        let shares = spread.agree(counts)?;
+        let Some(mut metric) = metric else { return Ok(Output::default()) };
+
+        let counts = shares.iter().fold(Counts::default(), Counts::plus);
+        if let Some(gang) = spread.gang() {
+            let ticker = guest.job.ticker("gathering", counts.blocks - shares[0].blocks);
+            for (from, share) in shares.iter().enumerate().skip(1) {
+                for _ in 0..share.blocks {
+                    metric.observe(receive_scored(gang, from)?)?;
+                    ticker.tick();
+                }
             }
         }
         let warnings = counts.check()?;
@@ -104,6 +119,27 @@ impl Sample<'_> {
             .map(|details| guest.job.blobs().put(Value::Object(details).to_string().as_bytes()));
         let json = json!({"rows": counts.measured, "part": self.part.map_or("all", Part::name)});
         Ok(Output { json: Some(json), report: report.transpose()?, warnings, ..Output::default() })
+    }
+
+    /// `observe` takes the blocks in order, so they are scored a few at a time.
+    fn score_all(
+        &self,
+        guest: &Guest<'_>,
+        blocks: Range<usize>,
+        predict: &(impl Fn(usize, &[u32]) -> Result<Vec<f64>, Failure> + Sync),
+        mut observe: impl FnMut(Scored) -> Result<(), Failure>,
+    ) -> Result<Counts, Failure> {
+        let ticker = guest.job.ticker("evaluating", blocks.len());
+        let mut counts = Counts::default();
+        for wave in blocks.collect::<Vec<_>>().chunks(8 * rayon::current_num_threads()) {
+            let score = |block: &usize| self.score(*block, predict).inspect(|_| ticker.tick());
+            for scored in wave.par_iter().with_max_len(1).map(score).collect::<Vec<_>>() {
+                let (scored, more) = scored?;
+                counts = counts.plus(&more);
+                observe(scored)?;
+            }
+        }
+        Ok(counts)
     }
 
     fn score(
@@ -120,7 +156,7 @@ impl Sample<'_> {
             true => vec![f64::NAN; labels.len()],
             false => labels::targets(&labels, self.classes)?,
         };
-        let mut counts = Counts::default();
+        let mut counts = Counts { blocks: 1, ..Counts::default() };
         rows.retain(|row| {
             let target = targets[*row as usize];
             let unknown = self.classes.is_some() && target == UNKNOWN_CLASS;
@@ -140,6 +176,15 @@ impl Sample<'_> {
 }
 
 impl Counts {
+    fn plus(self, more: &Self) -> Self {
+        Self {
+            blocks: self.blocks + more.blocks,
+            measured: self.measured + more.measured,
+            unlabelled: self.unlabelled + more.unlabelled,
+            of_unknown_class: self.of_unknown_class + more.of_unknown_class,
+        }
+    }
+
     fn check(&self) -> Result<Vec<String>, Failure> {
         let total = self.measured + self.unlabelled + self.of_unknown_class;
         let left_out = [

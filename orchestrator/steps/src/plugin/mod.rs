@@ -8,6 +8,7 @@ mod measure;
 mod pool;
 mod replay;
 mod rows;
+mod spread;
 mod task;
 #[cfg(test)]
 mod tests;

@@ -3,7 +3,7 @@
 
 use millrace_sdk::Batch;
 use millrace_step::Failure;
-use millrace_table::{BLOCK_ROWS, Column, Part, Table};
+use millrace_table::{BLOCK_ROWS, Column, Part, Spread, Table};
 
 use super::convert;
 
@@ -42,7 +42,7 @@ impl TrainingRows<'_> {
     }
 
     /// Refuses a table with nothing to learn from, and warns of the rows that lack a label.
-    pub(super) fn check(&self) -> Result<Vec<String>, Failure> {
+    pub(super) fn check(&self, spread: &Spread) -> Result<Vec<String>, Failure> {
         let training = self.table.split().map_or(self.table.rows(), |split| split.train);
         if training == 0 {
             return Err(Failure::bad_input("the table has no training rows"));
@@ -51,12 +51,13 @@ impl TrainingRows<'_> {
             return Ok(Vec::new());
         };
         let mut unlabelled = 0;
-        for block in 0..self.table.blocks() {
+        for block in spread.blocks(self.table.blocks()) {
             let parts = self.table.parts(block)?;
             self.table
                 .read_column(block, label)?
                 .for_each_null(|row| unlabelled += u64::from(parts[row] == Part::Train));
         }
+        let unlabelled: u64 = spread.all_gather(unlabelled)?.into_iter().sum();
         let name = &self.table.schema().fields[label].name;
         match unlabelled {
             0 => Ok(Vec::new()),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use millrace_sandbox::{Access, Plugin, Session, Trainer};
 use millrace_sdk::{self as sdk, Outcome, Problem, Target};
 use millrace_step::{Blobs, Checkpoint, Failure, Output};
-use millrace_table::{Column, Part, Scalar, Table, Values};
+use millrace_table::{Column, Part, Scalar, Spread, Table, Values};
 use serde_json::Value;
 
 use super::{
@@ -44,7 +44,7 @@ pub(super) fn run(guest: &Guest<'_>, accepts: &[sdk::DataType], problem: Problem
     let table = job.table("data")?;
     let (features, label) = (table.schema().features(), labels::column(&table)?);
     let rows = TrainingRows { table: &table, columns: &features, label: Some(label) };
-    let warnings = rows.check()?;
+    let warnings = rows.check(&Spread::ALONE)?;
     let classes = (problem == Problem::Classification).then(|| labels::classes(&table)).transpose()?;
     let objective = match classes.as_deref() {
         None => "regression",
@@ -129,7 +129,7 @@ fn validate(
     }
     let (metrics, features) = (Guest::embedded(guest.job, &METRICS)?, table.schema().features());
     let sample = Sample { table, part: Some(Part::Valid), label: labels::column(table)?, classes };
-    let mut output = sample.measure(&metrics, "{}", |block, rows| {
+    let mut output = sample.measure(&metrics, &Spread::ALONE, "{}", |block, rows| {
         let columns: Vec<Column> =
             table.read(block, &features)?.iter().map(|column| column.take(rows)).collect();
         trained.predict(&columns, rows.len(), &mut [])

@@ -10,6 +10,7 @@ use super::{
     fit::Fitting,
     replay::Applier,
     rows::{self, TrainingRows},
+    spread::share_findings,
 };
 use crate::{columns, labels, step::table_output};
 
@@ -25,21 +26,24 @@ pub(super) fn run(
     let columns = columns::select(table.schema(), &patterns(options.remove("columns").unwrap_or_default())?)?;
     let fields = convert::accepted_fields(&table, &columns, accepts)?;
     let options_json = Value::Object(options.clone()).to_string();
+    let spread = job.spread(&table);
 
     let (state, warnings) = if fits {
         let label = uses_label.then(|| labels::column(&table)).transpose()?;
         let rows = TrainingRows { table: &table, columns: &columns, label };
-        let warnings = rows.check()?;
-        (Fitting { guest, options: &options_json, fields: &fields, rows }.run()?, warnings)
+        let warnings = rows.check(&spread)?;
+        (Fitting { guest, spread: &spread, options: &options_json, fields: &fields, rows }.run()?, warnings)
     } else {
         Default::default()
     };
 
-    let stored_state = job.blobs().put(&state)?;
+    let stored_state = spread.put(&**job.blobs(), &state)?;
     let applier = Applier::new(guest.plugin.clone(), guest.session.clone(), options_json, fields, state)?;
     let stage = Stage {
         name: name.to_owned(),
-        plugin: guest.embedded.map_or(Ok(guest.digest), |embedded| job.blobs().put(embedded.wasm))?,
+        plugin: guest
+            .embedded
+            .map_or(Ok(guest.digest), |embedded| spread.put(&**job.blobs(), embedded.wasm))?,
         options,
         state: stored_state,
         fitted: fits,
@@ -51,8 +55,8 @@ pub(super) fn run(
         |position: &u32| !applier.spares(*position) || table.null_count(columns[*position as usize]) > 0;
     let positions: Vec<u32> = (0..columns.len() as u32).filter(needed).collect();
     let wanted: Vec<usize> = positions.iter().map(|position| columns[*position as usize]).collect();
-    let ticker = job.ticker("encoding", table.blocks());
-    let encoded = table.derive(stage, |block| {
+    let ticker = job.ticker("encoding", spread.blocks(table.blocks()).len());
+    let encoded = table.derive(&spread, stage, |block| {
         let inputs = positions.iter().copied().zip(table.read(block, &wanted)?);
         let inputs =
             inputs.filter(|(position, column)| !applier.spares(*position) || column.validity.is_some());
@@ -62,6 +66,7 @@ pub(super) fn run(
         ticker.tick();
         Ok(outputs)
     })?;
+    share_findings(&guest.session, &spread)?;
     Ok(table_output(&encoded, warnings))
 }
 

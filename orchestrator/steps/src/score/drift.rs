@@ -1,6 +1,7 @@
 //! Signs that the rows being scored are not like those the model was trained on.
 
 use millrace_table::Column;
+use serde::{Deserialize, Serialize};
 
 use super::Scoring;
 
@@ -16,6 +17,7 @@ const CHANCE: f64 = 0.01;
 const MAX_WARNINGS: usize = 20;
 
 /// Counts for each raw feature.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Drift {
     rows: u64,
     nulls: Vec<u64>,

@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use millrace_step::{Blobs, Failure, nearest};
-use millrace_table::{BLOCK_ROWS, Column, DataType, Field, Roles, Schema, Spellings, Table, find_name};
+use millrace_table::{
+    BLOCK_ROWS, Column, DataType, Field, Roles, Schema, Spellings, Spread, Table, find_name,
+};
 
 use super::{Drift, Scoring, predictions};
 use crate::shape::{ALREADY_ENCODED, USE_RAW_ROWS};
@@ -109,9 +111,27 @@ impl TableScoring<'_> {
         self.drift.lock().unwrap_or_else(PoisonError::into_inner).warnings(self.scoring)
     }
 
+    /// About the rows that all ranks have scored.
+    pub(crate) fn warnings_among(&self, spread: &Spread) -> Result<Vec<String>, Failure> {
+        let own = self.drift.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut total = Drift::new(self.scoring);
+        spread.all_gather(own)?.iter().for_each(|drift| total.add(drift));
+        Ok(total.warnings(self.scoring))
+    }
+
     /// Stores the id columns with a prediction for every row, calling `tick` after each block.
     pub(crate) fn predictions(
         &self,
+        blobs: &Arc<dyn Blobs>,
+        tick: &(dyn Fn() + Sync),
+    ) -> Result<Table, Failure> {
+        self.predictions_among(&Spread::ALONE, blobs, tick)
+    }
+
+    /// The same, where this rank scores only its own blocks.
+    pub(crate) fn predictions_among(
+        &self,
+        spread: &Spread,
         blobs: &Arc<dyn Blobs>,
         tick: &(dyn Fn() + Sync),
     ) -> Result<Table, Failure> {
@@ -121,7 +141,7 @@ impl TableScoring<'_> {
         let fields: Vec<Field> = ids.iter().map(|&id| schema.fields[id].clone()).collect();
         let roles = Roles { id: fields.iter().map(|field| field.name.clone()).collect(), ..Roles::default() };
         let output = Schema { fields, roles }.replaced(&[], &predictions::fields(model))?;
-        Table::from_blocks(blobs, output, self.table.rows(), |block| {
+        Table::from_blocks(spread, blobs, output, self.table.rows(), |block| {
             let mut columns = self.table.read(block, &ids)?;
             columns.extend(predictions::columns(model, self.block(block)?));
             tick();

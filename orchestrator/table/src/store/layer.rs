@@ -8,6 +8,7 @@ use std::{
 };
 
 use millrace_step::{BlobWriter, Blobs, Digest, Failure};
+use serde::{Deserialize, Serialize};
 
 use super::{
     Chunk, index,
@@ -26,12 +27,23 @@ pub(crate) struct LayerWriter<'a> {
     state: Mutex<State>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct WrittenLayer {
     pub layer: Layer,
     /// By column.
     pub nulls: Vec<u64>,
     /// By column: in how many blocks it has a chunk of its own.
     pub stored_blocks: Vec<usize>,
+}
+
+impl WrittenLayer {
+    /// Followed by the partitions that the next rank wrote.
+    pub(crate) fn then(mut self, later: Self) -> Self {
+        self.layer.partitions.extend(later.layer.partitions);
+        self.nulls.iter_mut().zip(later.nulls).for_each(|(nulls, more)| *nulls += more);
+        self.stored_blocks.iter_mut().zip(later.stored_blocks).for_each(|(stored, more)| *stored += more);
+        self
+    }
 }
 
 type Syncing = (usize, JoinHandle<Result<Partition, Failure>>);

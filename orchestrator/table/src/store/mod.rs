@@ -11,8 +11,10 @@ mod layer;
 mod manifest;
 mod numbers;
 mod reader;
+mod spread;
 
 pub(crate) use chunk::Chunk;
 pub(crate) use layer::{LayerWriter, WrittenLayer};
 pub(crate) use manifest::{Manifest, Source, StoredColumn, StoredSplit};
 pub(crate) use reader::ChunkReader;
+pub use spread::Spread;

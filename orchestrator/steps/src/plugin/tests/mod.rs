@@ -1,4 +1,5 @@
 mod encoders;
+mod gangs;
 mod metrics;
 mod tasks;
 mod trainers;

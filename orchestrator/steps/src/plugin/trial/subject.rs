@@ -5,7 +5,7 @@ use std::sync::Arc;
 use millrace_sandbox::{Access, Metric, Plugin, Session, Trainer, Transform};
 use millrace_sdk::{Batch, DataType, Field, Kind, Outcome, Problem, Scored, Target};
 use millrace_step::{Failure, Options, Output};
-use millrace_table::Table;
+use millrace_table::{Spread, Table};
 use serde_json::Value;
 
 use crate::{
@@ -66,7 +66,7 @@ impl Subject {
         let classes = has_classes.then(|| labels::classes(table)).transpose()?;
 
         let rows = TrainingRows { table, columns: &columns, label };
-        rows.check()?;
+        rows.check(&Spread::ALONE)?;
         let is_transform = matches!(kind, Kind::Transform { .. });
         let batch = rows.block(0, |labels| {
             if is_transform { Ok(labels) } else { encode_labels(&labels, classes.as_deref()) }

@@ -1,6 +1,9 @@
 //! Runs steps in tests, over a store in a temporary folder.
 
+mod gang;
+
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
     sync::{
@@ -35,6 +38,12 @@ pub(crate) struct TestContext {
     logs: Mutex<Vec<String>>,
     pub checkpoint: Mutex<Option<Checkpoint>>,
     pub checkpoint_due: AtomicBool,
+    /// Every checkpoint so far, the oldest first.
+    pub saved: Mutex<Vec<Checkpoint>>,
+    pub gpus: Mutex<Option<Vec<String>>>,
+    workers: AtomicUsize,
+    /// By rank, the objects that it read in the latest gang.
+    pub reads: Mutex<Vec<BTreeSet<Digest>>>,
 }
 
 impl Bench {
@@ -47,6 +56,10 @@ impl Bench {
             logs: Mutex::default(),
             checkpoint: Mutex::default(),
             checkpoint_due: false.into(),
+            saved: Mutex::default(),
+            gpus: Mutex::default(),
+            workers: 1.into(),
+            reads: Mutex::default(),
         };
         Self { context: Arc::new(context) }
     }
@@ -54,6 +67,12 @@ impl Bench {
     /// Holds for every later step.
     pub(crate) fn with_threads(&self, threads: usize) -> &Self {
         self.context.threads.store(threads, Ordering::Relaxed);
+        self
+    }
+
+    /// Holds for every later step, so set it back before one that does not spread.
+    pub(crate) fn with_workers(&self, workers: usize) -> &Self {
+        self.context.workers.store(workers, Ordering::Relaxed);
         self
     }
 
@@ -90,9 +109,10 @@ impl Bench {
     }
 
     pub(crate) fn invoke(&self, invocation: &Invocation) -> Result<Output, Failure> {
-        let context: Arc<dyn Context> = self.context.clone();
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(context.threads()).build().unwrap();
-        pool.install(|| BUILTINS.run(invocation, &context))
+        match self.context.workers.load(Ordering::Relaxed) {
+            1 => attempt(invocation, self.context.clone()),
+            workers => gang::invoke(&self.context, invocation, workers),
+        }
     }
 
     pub(crate) fn table(&self, output: &Output) -> Table {
@@ -106,6 +126,11 @@ impl Bench {
         let blocks = (0..table.blocks()).map(|block| table.read_column(block, column).unwrap());
         blocks.flat_map(|column| (0..column.len()).map(move |row| column.json(row))).collect()
     }
+}
+
+fn attempt(invocation: &Invocation, context: Arc<dyn Context>) -> Result<Output, Failure> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(context.threads()).build().unwrap();
+    pool.install(|| BUILTINS.run(invocation, &context))
 }
 
 pub(crate) fn invocation(
@@ -157,6 +182,7 @@ impl Context for TestContext {
 
     fn save_checkpoint(&self, checkpoint: &Checkpoint) -> Result<(), Failure> {
         *self.checkpoint.lock().unwrap() = Some(checkpoint.clone());
+        self.saved.lock().unwrap().push(checkpoint.clone());
         Ok(())
     }
 
@@ -188,6 +214,10 @@ impl Context for TestContext {
 
     fn scratch(&self) -> Result<PathBuf, Failure> {
         Ok(tempfile::tempdir_in(&self.folder).unwrap().keep())
+    }
+
+    fn gpus(&self) -> Option<Vec<String>> {
+        self.gpus.lock().unwrap().clone()
     }
 
     /// Every secret exists, and its value tells its name.
