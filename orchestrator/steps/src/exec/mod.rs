@@ -1,6 +1,7 @@
 //! `exec`: any command as a step. It is not sandboxed.
 
 mod checkpoint;
+mod gang;
 mod lines;
 mod process;
 mod results;
@@ -62,6 +63,7 @@ impl Step for Exec {
         let ports = vec![Port::new("data", Flow::Any, PortKind::Optional)];
         StepKind {
             caching: Caching::OnRequest,
+            spreads: true,
             input_files: vec!["inputs".to_owned()],
             ..StepKind::new(
                 "Runs a command, outside the sandbox.",
@@ -88,6 +90,7 @@ impl Step for Exec {
         // Python would otherwise hold its lines back from the live log.
         command.env("PYTHONUNBUFFERED", "1").env("MILLRACE_THREADS", job.context.threads().to_string());
         command.envs(job.context.traceparent().map(|parent| ("TRACEPARENT", parent)));
+        command.envs(gang::variables(&**job.context));
         command.envs(options.env.iter().map(|(name, value)| (name, value.to_string())));
         command.env("MILLRACE_OUTPUT", &output).env("MILLRACE_CHECKPOINT", checkpoint.path());
         for name in &job.invocation.grants.secrets {
@@ -100,6 +103,10 @@ impl Step for Exec {
         }
         let input = hand_over_input(job, &scratch, &mut command)?;
 
+        if job.context.rendezvous().is_some_and(|rendezvous| rendezvous.rank > 0) {
+            // Only rank 0's output and checkpoint count.
+            return process::run(command, &**job.context, || {}).map(|()| Output::default());
+        }
         let outcome = process::run(command, &**job.context, || checkpoint.save_if_due());
         let result = outcome.and_then(|()| results::collect(job, &options, input.as_ref(), &output));
         if result.is_err() {

@@ -106,3 +106,38 @@ fn the_checkpoint_folder_is_saved_while_the_command_runs() {
     });
     assert!(shell(&bench, r#"test -e "$MILLRACE_CHECKPOINT/epoch""#, &[]).is_ok());
 }
+
+#[test]
+fn every_rank_gets_torchruns_variables_and_only_rank_0s_output_counts() {
+    let bench = Bench::new();
+    let data = bench.csv("x\n1\n", json!({}));
+    let script = r#"test -s "$MILLRACE_INPUT" || exit 1
+        echo $MASTER_ADDR:$MASTER_PORT $RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE
+        test $RANK = 0 && echo 0 > "$MILLRACE_OUTPUT/output.json" || echo not JSON > "$MILLRACE_OUTPUT/output.json""#;
+    assert_eq!(shell(bench.with_workers(3), script, &[("data", &data)]).unwrap().json, Some(json!(0)));
+    let mut logs = bench.context.logs();
+    logs.retain(|line| line.contains("29500"));
+    logs.sort();
+    assert_eq!(
+        logs,
+        ["127.0.0.1:29500 0/3 0/2", "[1] 127.0.0.1:29500 1/3 1/2", "[2] 127.0.0.1:29500 2/3 0/1"]
+    );
+}
+
+#[test]
+fn every_rank_resumes_from_rank_0s_checkpoint_folder() {
+    let bench = Bench::new();
+    shell(bench.with_workers(2), r#"echo of rank $RANK > "$MILLRACE_CHECKPOINT/state"; exit 1"#, &[])
+        .unwrap_err();
+    shell(bench.with_workers(3), r#"test "$(cat "$MILLRACE_CHECKPOINT/state")" = "of rank 0""#, &[]).unwrap();
+}
+
+#[test]
+fn a_command_sees_only_its_own_gpus() {
+    let bench = Bench::new();
+    for gpus in [vec!["1".to_owned(), "3".to_owned()], Vec::new()] {
+        *bench.context.gpus.lock().unwrap() = Some(gpus);
+        shell(&bench, r#"echo "<${CUDA_VISIBLE_DEVICES-unset}>""#, &[]).unwrap();
+    }
+    assert_eq!(bench.context.logs(), ["<1,3>", "<>"]);
+}
