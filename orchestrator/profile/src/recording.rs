@@ -22,7 +22,7 @@ const LIST_EVERY: Duration = Duration::from_millis(200);
 /// Raw stacks differ in every address, so they are folded into names before they grow too many.
 const MAX_RAW_STACKS: usize = 5000;
 /// Threads that only serve others, by the start of their names. Their time would count twice.
-const HELPERS: &[&str] = &["compiler-", "parent-watch", "plugin-", "stack-dumps", "tokio-"];
+const HELPERS: &[&str] = &["compiler-", "gang-", "parent-watch", "plugin-", "stack-dumps", "tokio-"];
 
 /// Samples this process's threads until it is finished or dropped. There is one at a time.
 pub struct Recording(());

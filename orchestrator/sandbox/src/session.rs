@@ -87,6 +87,21 @@ impl Session {
         output.warnings.extend(warnings);
     }
 
+    /// The guests' warnings and metrics so far, for another rank's session to [`Session::absorb`].
+    pub fn findings(&self) -> (BTreeSet<String>, BTreeMap<String, f64>) {
+        (lock(&self.warnings).clone(), lock(&self.metrics).clone())
+    }
+
+    /// Adds what another rank's guests reported. A metric that is already here keeps its value.
+    pub fn absorb(&self, more_warnings: BTreeSet<String>, more_metrics: BTreeMap<String, f64>) {
+        let mut warnings = lock(&self.warnings);
+        *warnings = warnings.union(&more_warnings).take(MAX_WARNINGS).cloned().collect();
+        let mut metrics = lock(&self.metrics);
+        for (name, value) in more_metrics.into_iter().take(MAX_METRICS - metrics.len().min(MAX_METRICS)) {
+            metrics.entry(name).or_insert(value);
+        }
+    }
+
     pub(crate) fn warn(&self, message: String) {
         let mut warnings = lock(&self.warnings);
         warnings.insert(shorten(message));
