@@ -10,6 +10,7 @@ use crate::{Cli, output};
     after_help = "Example:\n  millrace completions bash > ~/.local/share/bash-completion/completions/millrace"
 )]
 pub(crate) struct Args {
+    /// The shell to complete in
     shell: Shell,
 }
 

@@ -29,23 +29,45 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// List the models, or one model's versions
+    #[command(after_help = "Example:\n  millrace model list churn")]
     List {
+        /// A model, to list its versions
         name: Option<String>,
         #[command(flatten)]
         format: Format,
     },
     /// Show a version's metrics, and the run, options and data that it came from
+    #[command(after_help = "Example:\n  millrace model show churn@production")]
     Show {
+        /// NAME for the newest version, NAME@VERSION or NAME@ALIAS
         #[arg(value_name = "REF")]
         reference: String,
         #[command(flatten)]
         format: Format,
     },
     /// Point an alias at a version
-    Promote { name: String, version: i32, alias: String },
+    #[command(after_help = "Example:\n  millrace model promote churn 3 production")]
+    Promote {
+        /// The model
+        name: String,
+        /// A number from `millrace model list NAME`
+        version: i32,
+        /// The alias to make or move
+        alias: String,
+    },
     /// Point an alias back at the version that it had before
-    Rollback { name: String, alias: String },
+    #[command(after_help = "Example:\n  millrace model rollback churn production")]
+    Rollback {
+        /// The model
+        name: String,
+        /// The alias to move
+        alias: String,
+    },
     /// Score a file of raw rows
+    #[command(after_help = "\
+Examples:
+  millrace model score churn@production customers.csv --to scores.csv
+  millrace model score churn.millrace customers.parquet --to scores.parquet")]
     Score {
         /// A registered model, or a .millrace file, which needs no database
         #[arg(value_name = "REF")]

@@ -29,6 +29,9 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Print the next times that a cron line fires, in UTC
+    #[command(
+        after_help = "Example:\n  millrace schedule next '0 3 * * MON-FRI' --timezone Europe/Paris -n 3"
+    )]
     Next {
         /// Five fields, as in a crontab; quote them
         cron: String,
@@ -43,13 +46,24 @@ enum Command {
         count: usize,
     },
     /// List the pipelines saved by `millrace apply`
+    #[command(after_help = "Example:\n  millrace schedule list --json")]
     List(Format),
     /// Stop a saved pipeline's schedule from firing
-    Pause { name: String },
+    #[command(after_help = "Example:\n  millrace schedule pause nightly")]
+    Pause {
+        /// A pipeline saved by `millrace apply`
+        name: String,
+    },
     /// Let a paused schedule fire again
-    Resume { name: String },
+    #[command(after_help = "Example:\n  millrace schedule resume nightly")]
+    Resume {
+        /// A pipeline saved by `millrace apply`
+        name: String,
+    },
     /// Start a saved pipeline now, and print the run's id
+    #[command(after_help = "Example:\n  millrace schedule start nightly -p data=june.parquet")]
     Start {
+        /// A pipeline saved by `millrace apply`
         name: String,
         #[command(flatten)]
         params: ParamArgs,

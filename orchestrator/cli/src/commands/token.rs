@@ -19,16 +19,23 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Print a new token. Only its hash is stored, so it cannot be shown again
+    #[command(after_help = "Example:\n  millrace token create ci --role operator")]
     Create {
+        /// What to call it in the list, and when revoking it
         name: String,
         /// viewer (reads and scores), operator (also runs and publishes), executor (takes work) or admin
         #[arg(long)]
         role: Role,
     },
     /// List the tokens' names and roles
+    #[command(after_help = "Example:\n  millrace token list")]
     List(Format),
     /// Stop a token from working
-    Revoke { name: String },
+    #[command(after_help = "Example:\n  millrace token revoke ci")]
+    Revoke {
+        /// The token's name
+        name: String,
+    },
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {

@@ -26,6 +26,7 @@ const PROFILE: [&str; 4] = ["inherits='release'", "codegen-units=1", "panic='abo
 /// Rust needs the wasm32-wasip2 target. Python needs componentize-py, which is installed into DIR/.venv unless
 /// it is there or on PATH; pure-Python packages in DIR/.venv can be imported.
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  millrace plugin build demo --to demo.wasm")]
 pub(super) struct Args {
     /// The folder with Cargo.toml or plugin.py
     #[arg(value_name = "DIR", default_value = ".")]

@@ -12,6 +12,10 @@ use crate::{
 
 /// Show a plugin's kind, ports and options
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  millrace plugin inspect demo.wasm
+  millrace plugin inspect target_encode")]
 pub(super) struct Args {
     /// A .wasm file, a built-in step, or a pushed plugin's NAME@VERSION
     plugin: PathBuf,

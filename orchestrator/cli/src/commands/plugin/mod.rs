@@ -43,6 +43,7 @@ enum Command {
     Test(test::Args),
     Inspect(inspect::Args),
     /// Publish a plugin under its own name and version, which can then never change
+    #[command(after_help = "Example:\n  millrace plugin push demo.wasm")]
     Push {
         /// A .wasm file
         file: PathBuf,
@@ -50,6 +51,7 @@ enum Command {
         format: Format,
     },
     /// List the plugins that have been pushed
+    #[command(after_help = "Example:\n  millrace plugin list")]
     List(Format),
 }
 

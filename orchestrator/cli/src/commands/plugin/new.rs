@@ -22,10 +22,12 @@ static PYTHON: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/templates/p
 
 /// Start a plugin: a small transform with a test, a sample pipeline and a copy of the SDK
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  millrace plugin new demo --lang python")]
 pub(super) struct Args {
     /// A new or empty folder, whose name the plugin takes
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+    /// The language to write it in
     #[arg(long, value_enum, default_value_t)]
     lang: Language,
 }

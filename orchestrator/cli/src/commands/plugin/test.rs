@@ -15,6 +15,7 @@ use crate::{
 /// On the first 1,000 rows, results must agree within 1e-9 for any batch size, empty batches and nulls must be
 /// taken, and the state must survive saving. No database is needed, and the plugin is granted nothing.
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  millrace plugin test demo.wasm --data customers.csv --label churned")]
 pub(super) struct Args {
     /// A .wasm file, or a folder to build first
     #[arg(default_value = ".")]
