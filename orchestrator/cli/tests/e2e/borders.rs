@@ -50,7 +50,8 @@ impl Workspace {
 #[test]
 fn crates_keep_to_their_side_of_each_border() {
     let workspace = Workspace::load();
-    let engine = ["core", "db", "artifacts", "api", "server", "executor", "worker", "local"];
+    let engine =
+        ["core", "db", "artifacts", "api", "server", "executor", "worker", "local", "gang", "kubernetes"];
     let work = [
         "millrace-table",
         "millrace-learn",
@@ -63,11 +64,15 @@ fn crates_keep_to_their_side_of_each_border() {
     workspace.forbid(&engine, &work);
     workspace.forbid(&["step"], &["millrace-", "tokio", "wasmtime", "arrow"]);
 
-    let engine =
-        ["core", "db", "api", "server", "executor", "worker", "local"].map(|name| format!("millrace-{name}"));
+    let engine = ["core", "db", "api", "server", "executor", "worker", "local", "gang", "kubernetes"]
+        .map(|name| format!("millrace-{name}"));
     workspace.forbid(&["table", "learn", "sandbox", "steps"], &engine.each_ref().map(String::as_str));
     workspace.forbid(&["core"], &["tokio", "sqlx", "reqwest", "rand"]);
     workspace.forbid(&["executor", "worker", "api"], &["sqlx", "millrace-db"]);
+    workspace.forbid(&["gang"], &["millrace-core", "millrace-api", "millrace-db", "millrace-worker"]);
+    workspace.forbid(&["kubernetes"], &["sqlx", "millrace-db", "millrace-server"]);
+    workspace.forbid(&["core", "db", "api", "server", "executor", "worker"], &["kube", "k8s"]);
+    workspace.forbid(&["fuzzing"], &["wasmtime", "tokio", "sqlx"]);
     workspace.forbid(&["learn"], &["millrace-table", "arrow", "tokio"]);
     workspace.forbid(&["sdk"], &["millrace-"]);
 }

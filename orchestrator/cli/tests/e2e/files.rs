@@ -72,7 +72,7 @@ fn init_writes_a_pipeline_that_runs_as_it_is() {
 fn parquet_gives_one_table_however_it_was_written() {
     let world = World::new();
     let script = r#"
-import datetime, decimal, os, pandas, pyarrow.feather, pyarrow.parquet as pq
+import datetime, decimal, os, pandas, polars, pyarrow.feather, pyarrow.parquet as pq
 table = pyarrow.table({
     "n": [2**53 + 1, 2, 3],
     "level": ["a", None, "a"],
@@ -83,6 +83,10 @@ table = pyarrow.table({
 for codec in ["none", "snappy", "gzip", "brotli", "lz4", "zstd"]:
     pq.write_table(table, codec, compression=codec, data_page_version="2.0" if codec == "zstd" else "1.0")
 pyarrow.feather.write_feather(table, "feather")
+categorical = polars.from_arrow(table).cast({"level": polars.Categorical})
+categorical.write_parquet("polars")
+categorical.write_ipc("polars_ipc", compression="zstd")
+categorical.write_ipc_stream("polars_stream", compression="lz4")
 frame = table.to_pandas().astype({"level": "category"})
 frame.index = [7, 3, 9]
 frame.to_parquet("pandas")
@@ -95,7 +99,20 @@ for part, rows in enumerate([table.slice(0, 2), table.slice(2)]):
     assert!(
         Command::new(python()).args(["-c", script]).current_dir(world.path("")).status().unwrap().success()
     );
-    let files = ["none", "snappy", "gzip", "brotli", "lz4", "zstd", "feather", "pandas", "spark"];
+    let files = [
+        "none",
+        "snappy",
+        "gzip",
+        "brotli",
+        "lz4",
+        "zstd",
+        "feather",
+        "pandas",
+        "polars",
+        "polars_ipc",
+        "polars_stream",
+        "spark",
+    ];
     let steps = files.map(|file| format!("  {file}: {{uses: read, with: {{path: ./{file}}}}}\n"));
     let run = world.run(&format!("steps:\n{}", steps.concat()), &[]);
     for file in files {
