@@ -13,7 +13,8 @@ const OUTAGE_PAUSE: Duration = Duration::from_millis(500);
 
 /// Print what a run's steps logged
 ///
-/// Each line starts with its step: `train[3]#2` is the second attempt at item 3 of a sweep.
+/// Each line starts with its step: `train[3]#2` is the second attempt at item 3 of a sweep, and `train:1` is
+/// rank 1 of a gang.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  millrace logs last train -f\n  millrace logs 3f2a --search warning --tail 20"
@@ -29,6 +30,9 @@ pub(crate) struct Args {
     /// Only this task of a sweep, counted from 0
     #[arg(long, value_name = "N", requires = "step")]
     item: Option<u32>,
+    /// Only this rank of a step with `workers`, counted from 0
+    #[arg(long, value_name = "N")]
+    rank: Option<u16>,
     /// Only lines that hold this text, in any case
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
@@ -53,6 +57,7 @@ async fn print_lines(client: &Client, args: &Args) -> Result<()> {
     let mut filter = LogFilter {
         step: args.step.clone(),
         item: args.item,
+        rank: args.rank,
         search: args.search.clone(),
         tail: args.tail.map(|_| true),
         limit: args.tail.or(Some(MAX_PAGE)),

@@ -23,12 +23,15 @@ pub(crate) struct Args {
     /// A run, or one of its steps
     #[arg(value_name = "RUN[/STEP]")]
     source: String,
+    /// Only this rank of a step with `workers`, counted from 0
+    #[arg(long, value_name = "N")]
+    rank: Option<u16>,
     /// A .svg or .folded file
     #[arg(long, value_name = "FILE")]
     to: PathBuf,
 }
 
-pub(super) async fn run(Args { source, to }: Args) -> Result<()> {
+pub(super) async fn run(Args { source, rank, to }: Args) -> Result<()> {
     let format = match to.extension().map(|extension| extension.to_ascii_lowercase()) {
         Some(extension) if extension == "svg" => ProfileFormat::Svg,
         Some(extension) if extension == "folded" => ProfileFormat::Folded,
@@ -36,7 +39,7 @@ pub(super) async fn run(Args { source, to }: Args) -> Result<()> {
     };
     let (run, step) =
         source.split_once('/').map_or((&*source, None), |(run, step)| (run, Some(step.to_owned())));
-    let query = ProfileQuery { step, format };
+    let query = ProfileQuery { step, rank, format };
     let profile = Session::with(async |session| Ok(session.client.profile(run, &query).await?)).await?;
     let failed = |error| Failure::io(format!("write {}", to.display()), &error);
     replace_file(&to, |temporary| fs::write(temporary, &profile).map_err(failed))?;

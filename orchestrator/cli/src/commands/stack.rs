@@ -1,5 +1,5 @@
 use anyhow::{Result, ensure};
-use millrace_api::StackDump;
+use millrace_api::{StackDump, StackQuery};
 use millrace_step::Progress;
 
 use crate::{
@@ -16,22 +16,27 @@ use crate::{
 pub(crate) struct Args {
     /// An id, a unique prefix of one, or `last`
     run: String,
+    /// A step that is running
     step: String,
     /// One task of a sweep, counted from 0
     #[arg(long, value_name = "N")]
     item: Option<u32>,
+    /// One rank of a step with `workers`, counted from 0
+    #[arg(long, value_name = "N")]
+    rank: Option<u16>,
     #[command(flatten)]
     format: Format,
 }
 
-pub(super) async fn run(Args { run, step, item, format }: Args) -> Result<()> {
-    let dumps = Session::with(async |session| Ok(session.client.stacks(&run, &step, item).await?)).await?;
+pub(super) async fn run(Args { run, step, item, rank, format }: Args) -> Result<()> {
+    let query = StackQuery { item, rank };
+    let dumps = Session::with(async |session| Ok(session.client.stacks(&run, &step, &query).await?)).await?;
     format.print(&dumps, |dumps| text::block(&dumps.iter().map(render).collect::<Vec<_>>().join("\n\n")))?;
     ensure!(dumps.iter().any(|dump| dump.stacks.is_some()), "no executor answered");
     Ok(())
 }
 
-fn render(StackDump { item, attempt, executor, progress, stacks }: &StackDump) -> String {
+fn render(StackDump { item, attempt, rank, executor, progress, stacks }: &StackDump) -> String {
     let progress = progress.as_ref().map_or_else(
         || "no progress yet".to_owned(),
         |Progress { phase, done, total }| {
@@ -42,5 +47,6 @@ fn render(StackDump { item, attempt, executor, progress, stacks }: &StackDump) -
         },
     );
     let stacks = stacks.as_deref().unwrap_or("its executor did not answer");
-    format!("task {item}, attempt {attempt}, on {executor}; {progress}\n{}", stacks.trim_end())
+    let rank = rank.map(|rank| format!(", rank {rank}")).unwrap_or_default();
+    format!("task {item}, attempt {attempt}{rank}, on {executor}; {progress}\n{}", stacks.trim_end())
 }

@@ -3,11 +3,13 @@ use bytesize::ByteSize;
 use millrace_api::{Attempt, AttemptFilter, Client, Run, Task, TaskFilter, Usage, limits::MAX_PAGE};
 
 use crate::{
-    output::{self, Format, format, summary, table::Table, text},
+    output::{self, Format, format, ranks, summary, table::Table, text},
     session::Session,
 };
 
 /// Show a run's steps and metrics, or one step's tasks
+///
+/// While a step with `workers` runs, each rank is listed with its clock and the rank that it waits for.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -29,14 +31,22 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args) -> Result<()> {
     if args.attempts {
         let list = async |session: &Session| attempts(&session.client, &args.run, args.step.clone()).await;
-        let heading = ["STEP", "ITEM", "ATTEMPT", "STATE", "CPU", "PEAK MEMORY", "READ", "WRITTEN"];
-        let render = |attempts: &Vec<Attempt>| Table::new(heading, attempts.iter().map(attempt_row)).render();
+        let heading = ["STEP", "ITEM", "ATTEMPT", "RANK", "STATE", "CPU", "PEAK MEMORY", "READ", "WRITTEN"];
+        let render = |attempts: &Vec<Attempt>| {
+            Table::new(heading, attempts.iter().map(attempt_row)).optional("RANK").render()
+        };
         return args.format.print(&Session::with(list).await?, render);
     }
     if let Some(step) = &args.step {
         let tasks = Session::with(async |session| tasks(&session.client, &args.run, step).await).await?;
         let heading = ["ITEM", "STATE", "TIME", "OPTIONS", "RESULT"];
-        return args.format.print(&tasks, |tasks| Table::new(heading, tasks.iter().map(row)).render());
+        return args.format.print(&tasks, |tasks| {
+            let name =
+                |task: &Task| if tasks.len() > 1 { format!("{step}[{}]", task.item) } else { step.clone() };
+            let gangs = ranks::table(tasks.iter().map(|task| (name(task), &task.status.ranks[..])));
+            let tasks = Table::new(heading, tasks.iter().map(row)).render();
+            Vec::from_iter([tasks].into_iter().chain(gangs)).join("\n\n")
+        });
     }
     let run = Session::with(async |session| Ok(session.client.run(&args.run).await?)).await?;
     args.format.print(&run, summary::of)?;
@@ -73,12 +83,13 @@ async fn attempts(client: &Client, run: &str, step: Option<String>) -> Result<Ve
     Ok(attempts)
 }
 
-fn attempt_row(Attempt { step, item, number, state, usage, .. }: &Attempt) -> [String; 8] {
+fn attempt_row(Attempt { step, item, number, rank, state, usage, .. }: &Attempt) -> [String; 9] {
     let size = |bytes: u64| if bytes > 0 { ByteSize(bytes).to_string() } else { String::new() };
     let Usage { cpu_seconds, peak_memory, bytes_read, bytes_written } = usage.unwrap_or_default();
     let cpu = usage.map(|_| format::seconds(cpu_seconds)).unwrap_or_default();
     let [item, number, state] = [item.to_string(), number.to_string(), state.name().to_owned()];
-    [step.clone(), item, number, state, cpu, size(peak_memory), size(bytes_read), size(bytes_written)]
+    let rank = rank.map(|rank| rank.to_string()).unwrap_or_default();
+    [step.clone(), item, number, rank, state, cpu, size(peak_memory), size(bytes_read), size(bytes_written)]
 }
 
 async fn tasks(client: &Client, run: &str, step: &str) -> Result<Vec<Task>> {

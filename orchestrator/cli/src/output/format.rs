@@ -76,16 +76,17 @@ pub(crate) fn state_style(state: &str) -> Style {
     }
 }
 
-/// `train[3]#2 | text` is from the second attempt at item 3 of a sweep.
+/// `train[3]#2 | text` is from the second attempt at item 3 of a sweep, and `train:1 | text` from rank 1.
 pub(crate) fn log_line(line: &LogLine, is_swept: bool) -> String {
     let item = if is_swept || line.item > 0 { format!("[{}]", line.item) } else { String::new() };
+    let rank = line.rank.map(|rank| format!(":{rank}")).unwrap_or_default();
     let attempt = if line.attempt > 1 { format!("#{}", line.attempt) } else { String::new() };
     let level = match line.level {
         Level::Debug | Level::Info => "",
         Level::Warn => "warning: ",
         Level::Error => "error: ",
     };
-    text::line(&format!("{}{item}{attempt} | {level}{}", line.step, line.text))
+    text::line(&format!("{}{item}{rank}{attempt} | {level}{}", line.step, line.text))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 
 pub(crate) mod format;
 pub(crate) mod progress;
+pub(crate) mod ranks;
 pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod text;

@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use millrace_api::{LogLine, Run, Step, StepState};
 use millrace_step::Level;
 
-use super::{format, note, summary, text};
+use super::{format, note, ranks, summary, text};
 
 const PANEL_STEPS: usize = 10;
 const BAR_WIDTH: usize = 20;
@@ -132,6 +132,7 @@ impl Progress {
         facts.extend(share.filter(|_| with_bar).map(|(done, total)| bar(done, total)));
         facts.extend(step.sweep.map(summary::sweep_counts));
         facts.extend(progress.map(summary::phase));
+        facts.extend(ranks::brief(&status.ranks).filter(|_| is_running));
         if is_running && status.attempts > 1 && step.sweep.is_none() {
             facts.push(format!("attempt {}", status.attempts));
         }

@@ -3,7 +3,7 @@
 use console::style;
 use millrace_api::{FailureReport, Run, RunState, Step, StepState, SweepCounts};
 
-use super::{format, note, table::Table, text, warn};
+use super::{format, note, ranks, table::Table, text, warn};
 
 /// Of a longer run, the summary lists only the steps that have something to say.
 const ALL_STEPS_UP_TO: usize = 100;
@@ -23,6 +23,8 @@ pub(crate) fn of(run: &Run) -> String {
     if left_out > 0 {
         parts.push(format!("{} not shown; --json lists every one", format::counted(left_out, "step")));
     }
+    let gangs = run.steps.iter().map(|(name, step)| (name.clone(), &step.status.ranks[..]));
+    parts.extend(ranks::table(gangs).map(|table| format!("\n{table}")));
     parts.push(String::new());
     parts.push(headline(run));
     parts.join("\n")
@@ -60,6 +62,7 @@ fn row(name: &str, step: &Step) -> [String; 4] {
         result.push(format!("{} attempts", status.attempts));
     }
     result.extend(status.progress.as_ref().filter(|_| status.state == StepState::Running).map(phase));
+    result.extend(ranks::brief(&status.ranks));
     result.extend(status.reason.clone());
     [name.to_owned(), format::state(step).to_owned(), time, result.join("; ")]
 }
