@@ -49,8 +49,7 @@ impl Turn {
 
     /// A version's number, and the output that was registered.
     pub async fn model(&mut self, model: &ModelRef) -> Result<Option<(i32, Arc<Output>)>, Error> {
-        let found = self.first::<StoredVersion>(versions(model, 1)).await?;
-        Ok(found.map(|found| (found.version, found.output)))
+        Ok(self.first(versions(model, 1)).await?.map(StoredVersion::registered))
     }
 }
 
@@ -66,8 +65,7 @@ impl Db {
 
     /// As [`Turn::model`].
     pub async fn model_output(&self, model: &ModelRef) -> Result<Option<(i32, Arc<Output>)>, Error> {
-        let found = self.first::<StoredVersion>(versions(model, 1)).await?;
-        Ok(found.map(|found| (found.version, found.output)))
+        Ok(self.first(versions(model, 1)).await?.map(StoredVersion::registered))
     }
 
     /// A version's number and digest.
@@ -107,6 +105,10 @@ fn selecting(statement: Statement, model: &ModelRef) -> Statement {
 }
 
 impl StoredVersion {
+    fn registered(self) -> (i32, Arc<Output>) {
+        (self.version, self.output)
+    }
+
     fn shown(self) -> Option<ModelVersion> {
         let Self { name, version, output, lineage, aliases, created_at } = self;
         let Output { artifact, metrics, .. } = Arc::unwrap_or_clone(output);

@@ -7,6 +7,7 @@ mod app;
 mod auth;
 mod browser;
 mod compile;
+mod connections;
 mod dispatch;
 mod error;
 mod extract;

@@ -15,10 +15,12 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-use crate::{Shared, StartError, Tls, app::App, routes};
+use crate::{Shared, StartError, Tls, app::App, connections, routes};
 
 /// Room for a burst of connections; the kernel may cap it.
 const BACKLOG: u32 = 4096;
+/// It also ends idle connections, so it is longer than clients and proxies usually keep one.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(120);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// An abstract socket leaves no file behind after a kill, but has no permissions, so peers are checked.
@@ -60,9 +62,8 @@ pub(crate) async fn public(app: &App, shared: &Shared, tasks: &TaskTracker) -> R
     Ok(format!("https://{address}"))
 }
 
-fn serve(listener: impl Listener<Addr: std::fmt::Debug>, router: Router, app: &App, tasks: &TaskTracker) {
-    let stopping = app.stopping.clone().cancelled_owned();
-    tasks.spawn(axum::serve(listener, router).with_graceful_shutdown(stopping).into_future());
+fn serve(listener: impl Listener, router: Router, app: &App, tasks: &TaskTracker) {
+    connections::serve(listener, router, HEAD_TIMEOUT, app.stopping.clone(), tasks);
 }
 
 fn acceptor(tls: &Tls) -> Result<TlsAcceptor, StartError> {

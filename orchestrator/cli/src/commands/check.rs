@@ -42,7 +42,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let find = |uses: &str| {
         plugins.get(uses).cloned().unwrap_or_else(|| Err(format!("there is no plugin `{uses}`")))
     };
-    let compiled = compile(&file, &find, Some(&root))?;
+    let compiled = compile(&file, &find, &root)?;
     let diagnostics = compiled.as_ref().map_or_else(|errors| errors, |compiled| &compiled.warnings);
     if args.format.json {
         output::print_json(&json!({"valid": compiled.is_ok(), "diagnostics": diagnostics}))?;
@@ -59,25 +59,15 @@ pub(super) async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Shows the warnings of a file that is about to run. Its errors are left to the server, which knows more.
-pub(super) fn screen(file: &PipelineFile) -> Result<()> {
-    let diagnostics = match compile(file, &|_| Err(String::new()), None)? {
-        Ok(compiled) => compiled.warnings,
-        Err(_) => return Ok(()),
-    };
-    file.show(&diagnostics);
-    Ok(())
-}
-
 fn compile(
     file: &PipelineFile,
     plugin: &FindPlugin<'_>,
-    root: Option<&DataRoot>,
+    root: &DataRoot,
 ) -> Result<Result<Compiled, Vec<Diagnostic>>> {
     let environment = Environment {
         catalog: &*Home::locate()?.builtins(),
         plugin,
-        files: &|path| root.and_then(|root| root.files(path).ok()).unwrap_or_default(),
+        files: &|path| root.files(path).unwrap_or_default(),
         run_id: RunId(uuid::Uuid::nil()),
         scheduled_for: jiff::Timestamp::now(),
     };

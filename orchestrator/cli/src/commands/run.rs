@@ -2,7 +2,6 @@ use anyhow::Result;
 use millrace_api::Submission;
 use uuid::Uuid;
 
-use super::check;
 use crate::{
     follow::Display, home::variable, local_run, machine::Capacity, output::note, pipeline_file::PipelineArgs,
     session::Session,
@@ -33,7 +32,6 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     let file = args.pipeline.load()?;
-    check::screen(&file)?;
     if variable("MILLRACE_SERVER").is_some() && !args.display.quiet {
         note("this run is local, and MILLRACE_SERVER will not see it; `millrace submit` runs it there");
     }
@@ -41,6 +39,10 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let run = session.run(async |session| {
         let submit = async |executor| {
             let submission = Submission { no_cache: args.no_cache, ..file.local_submission(Some(executor))? };
+            // Its errors come with the refusal below.
+            if let Some(checked) = session.client.validate(&submission).await.ok().filter(|it| it.valid) {
+                file.show(&checked.diagnostics);
+            }
             let key = Uuid::new_v4().to_string();
             session.client.submit(&submission, &key).await.map_err(|error| file.explain(error))
         };

@@ -199,7 +199,7 @@ impl Run {
         let exhausted = task.bad_reads > MAX_BAD_READS;
         let has_object =
             |at: &TaskAt| self.task(*at).output.iter().any(|o| o.objects().any(|o| Some(o) == object));
-        let producer = self.ancestors(at).into_iter().find(has_object);
+        let producer = self.ancestors(at, |_, all| all).into_iter().find(has_object);
         let Some(producer) = producer.filter(|_| !exhausted) else { return TaskState::Failed };
         let remakeable = self.spec.plan.steps[producer.step].work().is_some();
         let task = self.task(producer);
@@ -216,12 +216,16 @@ impl Run {
         TaskState::Mending { producer }
     }
 
-    /// Every task whose output led to this one, earliest first.
-    pub fn ancestors(&self, at: TaskAt) -> BTreeSet<TaskAt> {
+    /// Every task whose output led to this one, earliest first. Of each task's sources, `follow` picks those that count.
+    pub fn ancestors(
+        &self,
+        at: TaskAt,
+        follow: impl Fn(TaskAt, Vec<TaskAt>) -> Vec<TaskAt>,
+    ) -> BTreeSet<TaskAt> {
         let (mut found, mut unvisited) = (BTreeSet::new(), vec![at]);
         while let Some(at) = unvisited.pop() {
-            unvisited
-                .extend(self.sources(at).map(|(_, source)| source).filter(|source| found.insert(*source)));
+            let sources = follow(at, self.sources(at).map(|(_, source)| source).collect());
+            unvisited.extend(sources.into_iter().filter(|source| found.insert(*source)));
         }
         found
     }

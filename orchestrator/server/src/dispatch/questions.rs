@@ -110,14 +110,13 @@ async fn register(
 fn lineage(run: &Run, register: TaskAt) -> Lineage {
     let plan = &run.spec.plan;
     let digest = |at: TaskAt| run.task(at).output.as_ref().and_then(|output| output.digest());
-    let (mut found, mut unvisited) = (std::collections::BTreeSet::new(), vec![register]);
-    while let Some(at) = unvisited.pop() {
-        let mut sources: Vec<TaskAt> = run.sources(at).map(|(_, source)| source).collect();
-        if plan.steps[at.step].action == Action::Server(ServerStep::PickBest) {
-            sources = sources.into_iter().find(|&source| digest(source) == digest(at)).into_iter().collect();
+    let found = run.ancestors(register, |at, sources| match plan.steps[at.step].action {
+        // Of a sweep's trials, only the chosen one led here.
+        Action::Server(ServerStep::PickBest) => {
+            sources.into_iter().filter(|&source| digest(source) == digest(at)).take(1).collect()
         }
-        unvisited.extend(sources.into_iter().filter(|source| found.insert(*source)));
-    }
+        _ => sources,
+    });
     let describe = |at: TaskAt| {
         let step = &plan.steps[at.step];
         let (version, plugin) = match step.work().map(|work| (&work.implementation, &work.version)) {
