@@ -14,7 +14,13 @@ fn no_example_is_without_a_test() {
     let entries = fs::read_dir(repository().join("examples")).unwrap();
     let mut examples: Vec<_> = entries.map(|entry| entry.unwrap().file_name()).collect();
     examples.sort();
-    assert_eq!(examples, ["flights", "nightly", "plugins", "python", "release"]);
+    assert_eq!(examples, ["flights", "nightly", "plugins", "python", "pytorch", "release"]);
+}
+
+/// PyTorch is too large to install for the tests, so its script is not run.
+#[test]
+fn the_pytorch_pipeline_is_valid() {
+    World::bare().millrace(&["check", &pipeline("pytorch")]).ok();
 }
 
 #[test]
