@@ -137,6 +137,7 @@ def orphan_is_collected_and_a_strangers_job_is_not() -> str:
     waiting = Run.of_steps(work={"uses": "noop", "cache": False, "resources": {"gpu": 1}})
     (job,) = wait_for("a Job", lambda: objects("jobs", f"--selector=millrace/run={waiting.id}"))
     pod = {"restartPolicy": "Never", "hostNetwork": True, "containers": [{"name": "idle", "image": images.BUSYBOX}]}
+    pod["terminationGracePeriodSeconds"] = 1
     for digit, name, owner in (
         ("1", "stranger", "other"),
         ("2", "orphan", job["metadata"]["labels"]["millrace/installation"]),
