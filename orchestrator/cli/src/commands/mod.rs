@@ -7,6 +7,7 @@ mod check;
 mod completions;
 mod doctor;
 mod executor;
+mod executors;
 mod export;
 mod gc;
 mod init;
@@ -14,6 +15,7 @@ mod logs;
 mod model;
 mod plan;
 mod plugin;
+mod pool;
 mod profile;
 mod retry;
 mod run;
@@ -64,8 +66,10 @@ pub(crate) enum UserCommand {
     Ui(ui::Args),
     Model(model::Args),
     Plugin(plugin::Args),
-    Server(server::Args),
+    Server(Box<server::Args>),
     Executor(executor::Args),
+    Executors(executors::Args),
+    Pool(pool::Args),
     Submit(submit::Args),
     Apply(apply::Args),
     Schedule(schedule::Args),
@@ -133,8 +137,10 @@ impl UserCommand {
             Self::Ui(args) => ui::run(args).await,
             Self::Model(args) => model::run(args).await,
             Self::Plugin(args) => plugin::run(args).await,
-            Self::Server(args) => server::run(args).await,
+            Self::Server(args) => server::run(*args).await,
             Self::Executor(args) => executor::run(args).await,
+            Self::Executors(args) => executors::run(args).await,
+            Self::Pool(args) => pool::run(args).await,
             Self::Submit(args) => submit::run(args).await,
             Self::Apply(args) => apply::run(args).await,
             Self::Schedule(args) => schedule::run(args).await,
