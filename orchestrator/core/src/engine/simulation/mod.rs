@@ -188,6 +188,10 @@ impl History {
     }
 
     fn calm_down(&mut self) {
+        for id in Vec::from_iter(self.engine.executors().filter(|it| it.draining).map(|it| it.id)) {
+            self.engine.revoke(id, "shut down", self.now);
+        }
+        self.end_turn(false);
         self.join(8, false);
         self.launches = Some(fleet::LAUNCHES);
         self.engine.set_pool(POOL, Some(2));
