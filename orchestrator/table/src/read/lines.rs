@@ -145,7 +145,13 @@ pub(super) fn for_each_block<E: From<Failure> + Send>(
 ) -> Result<Tally, E> {
     let mut blocks = Blocks::new(request.files, layout);
     let done = AtomicU64::new(0);
-    for_each_in_order(std::iter::from_fn(|| blocks.cut(usize::MAX).transpose()), |block, records| {
+    // A thread that was waiting its turn must not read on from a stream that has failed.
+    let mut has_failed = false;
+    let cut = || {
+        let records = if has_failed { None } else { blocks.cut(usize::MAX).transpose() };
+        records.inspect(|records| has_failed = records.is_err())
+    };
+    for_each_in_order(std::iter::from_fn(cut), |block, records| {
         let records = records?;
         let rows = records.len() as u64;
         work(block, records)?;

@@ -395,6 +395,18 @@ fn what_is_not_a_table_is_called_by_its_name() {
 }
 
 #[test]
+fn a_long_packed_file_that_is_cut_short_says_so_on_any_number_of_threads() {
+    let rows: String = (0..3 * BLOCK_ROWS).map(|row| format!("{row},{}\n", "x".repeat(200))).collect();
+    let packed = zstd::encode_all(format!("n,t\n{rows}").as_bytes(), 1).unwrap();
+    let world = World::new();
+    let files = [world.file("a.csv", &packed[..packed.len() * 3 / 4])];
+    for threads in [1, 4] {
+        let shown = with_threads(threads, || world.show(&files, &ReadOptions::default()));
+        assert_eq!(shown, "error: a.csv: it is cut short; copy or download it again\n");
+    }
+}
+
+#[test]
 fn input_past_a_limit_is_refused() {
     check(
         format!("a,b\n1,{}\n", "x".repeat(limits::ROW_BYTES)),
