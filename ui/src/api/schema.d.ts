@@ -108,6 +108,43 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/executors/{id}/cordon": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Give an executor no more work */
+        post: operations["cordon"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/executors/{id}/drain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Cordon an executor and move its work
+         * @description Its tasks save a checkpoint and go on elsewhere, at no cost in retries.
+         */
+        post: operations["drain"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/executors/{id}/heartbeat": {
         parameters: {
             query?: never;
@@ -122,6 +159,26 @@ export interface paths {
          * @description 410 means that it has been revoked, for good.
          */
         post: operations["heartbeat"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/executors/{id}/labels": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Change an executor's labels
+         * @description Its running tasks are left alone.
+         */
+        post: operations["relabel"];
         delete?: never;
         options?: never;
         head?: never;
@@ -179,6 +236,23 @@ export interface paths {
         put?: never;
         /** Report results and get work */
         post: operations["sync"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/executors/{id}/uncordon": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Give an executor work again */
+        post: operations["uncordon"];
         delete?: never;
         options?: never;
         head?: never;
@@ -515,6 +589,44 @@ export interface paths {
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/pools": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the pools that have a limit or are in use */
+        get: operations["list_pools"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/pools/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Set how many of a pool's tasks may run at once */
+        put: operations["set_pool"];
+        post?: never;
+        /**
+         * Unset a pool's limit
+         * @description Its tasks then run one at a time.
+         */
+        delete: operations["remove_pool"];
         options?: never;
         head?: never;
         patch?: never;
@@ -922,6 +1034,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/work/gang": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Say where this rank listens, and learn where the others do
+         * @description Waits up to a second for them all.
+         */
+        put: operations["announce"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/work/objects/{digest}": {
         parameters: {
             query?: never;
@@ -1010,6 +1142,7 @@ export interface components {
             files?: components["schemas"]["Files"] | null;
             /** @description The cache key needs a fingerprint of those files. */
             fingerprinted: boolean;
+            gang?: components["schemas"]["Membership"] | null;
             invocation: components["schemas"]["Invocation"];
             /** @description The paths and globs that the options name as input. */
             reads: string[];
@@ -1037,6 +1170,11 @@ export interface components {
              */
             number: number;
             progress?: components["schemas"]["Progress"] | null;
+            /**
+             * Format: int32
+             * @description For a step with `workers`, whose attempts are listed once for each rank.
+             */
+            rank?: number | null;
             /** Format: date-time */
             started_at: string;
             state: components["schemas"]["StepState"];
@@ -1164,7 +1302,7 @@ export interface components {
             step?: string | null;
         };
         /** @enum {string} */
-        EventKind: "run_submitted" | "run_cancelling" | "run_retried" | "run_ended" | "step_ended" | "attempt_started" | "attempt_ended";
+        EventKind: "run_submitted" | "run_cancelling" | "run_retried" | "run_ended" | "step_ended" | "attempt_started" | "attempt_preempted" | "attempt_ended";
         /**
          * Format: uuid
          * @description One executor process, and so one lease.
@@ -1174,6 +1312,8 @@ export interface components {
         ExecutorSpec: {
             allow_exec?: boolean;
             capacity: components["schemas"]["Resources"];
+            /** @description It was launched for one task, and takes no other. */
+            dedicated?: boolean;
             labels?: {
                 [key: string]: string;
             };
@@ -1181,9 +1321,14 @@ export interface components {
             name: string;
             /** @description It belongs to a local command, and takes only the runs that it owns. */
             private?: boolean;
+            /** @description It takes only steps that tolerate every one of these. */
+            taints?: string[];
         };
         /** @description An executor with a live lease, as people see it. */
         ExecutorStatus: components["schemas"]["ExecutorSpec"] & {
+            /** @description An operator has said to give it no more work. */
+            cordoned: boolean;
+            /** @description It is shutting down. */
             draining: boolean;
             /** Format: date-time */
             heartbeat_at: string;
@@ -1201,11 +1346,16 @@ export interface components {
             kind: components["schemas"]["FailureKind"];
             message: string;
             object?: components["schemas"]["Digest"] | null;
+            /**
+             * Format: int32
+             * @description The rank of a gang that failed, or that was lost.
+             */
+            rank?: number | null;
             /** Format: int32 */
             signal?: number | null;
         };
         /** @enum {string} */
-        FailureKind: "bad_input" | "error" | "crash" | "timeout" | "stall" | "out_of_memory" | "corrupt" | "executor_lost" | "rejected" | "cancelled";
+        FailureKind: "bad_input" | "error" | "crash" | "timeout" | "stall" | "out_of_memory" | "corrupt" | "executor_lost" | "rank_lost" | "rejected" | "cancelled";
         /** @description A failure with what is needed to act on it. */
         FailureReport: components["schemas"]["Failure"] & {
             /** @description The name of the executor, unless the server did the step. */
@@ -1269,6 +1419,11 @@ export interface components {
         };
         HeldTask: {
             item: number;
+            /**
+             * Format: int32
+             * @description For a step with `workers`.
+             */
+            rank?: number | null;
             run: components["schemas"]["RunId"];
             step: string;
         };
@@ -1349,6 +1504,7 @@ export interface components {
              * @description Rises with each of the attempt's batches, from 1, so that one sent twice is stored once.
              */
             number: number;
+            pace?: components["schemas"]["Pace"] | null;
             /** @description The attempt's profile so far, as folded stacks. */
             profile?: string | null;
             progress?: components["schemas"]["Progress"] | null;
@@ -1370,6 +1526,11 @@ export interface components {
             id: number;
             item: number;
             level: components["schemas"]["Level"];
+            /**
+             * Format: int32
+             * @description For a step with `workers`.
+             */
+            rank?: number | null;
             step: string;
             text: string;
         };
@@ -1383,6 +1544,22 @@ export interface components {
              * @description Pass it as `after` to go on.
              */
             next: number;
+        };
+        /** @description What a worker is told of its gang. */
+        Membership: {
+            /**
+             * Format: int32
+             * @description Among the ranks on the same executor.
+             */
+            local_rank: number;
+            /** Format: int32 */
+            local_size: number;
+            /** Format: int32 */
+            rank: number;
+            /** @description Ranks prove to each other that they know it. Each attempt at the task has another. */
+            secret: components["schemas"]["Digest"];
+            /** Format: int32 */
+            size: number;
         };
         Model: {
             aliases: {
@@ -1418,6 +1595,8 @@ export interface components {
             role: components["schemas"]["Role"];
         };
         Orders: {
+            /** @description Each is to yield: save a checkpoint if it can, and hand its task back. */
+            preempt?: components["schemas"]["AttemptId"][];
             start: components["schemas"]["Assignment"][];
             /** @description Each needs a report, even if the executor never heard of it. */
             stop: components["schemas"]["AttemptId"][];
@@ -1458,6 +1637,19 @@ export interface components {
          * @enum {string}
          */
         Overlap: "skip" | "queue" | "allow";
+        /** @description How one rank of a gang is getting on. */
+        Pace: {
+            /**
+             * Format: int64
+             * @description The rounds or batches that it has done.
+             */
+            clock?: number | null;
+            /**
+             * Format: int32
+             * @description The rank that it has been waiting for, for more than a moment.
+             */
+            waiting_for?: number | null;
+        };
         Page_Attempt: {
             items: {
                 executor: string;
@@ -1471,6 +1663,11 @@ export interface components {
                  */
                 number: number;
                 progress?: components["schemas"]["Progress"] | null;
+                /**
+                 * Format: int32
+                 * @description For a step with `workers`, whose attempts are listed once for each rank.
+                 */
+                rank?: number | null;
                 /** Format: date-time */
                 started_at: string;
                 state: components["schemas"]["StepState"];
@@ -1555,6 +1752,24 @@ export interface components {
             name: string;
             version: string;
         };
+        /** @description A named limit on the tasks that run at once, across all runs. */
+        Pool: {
+            /**
+             * Format: int32
+             * @description Null if nobody has set it, and then its tasks run one at a time.
+             */
+            limit?: number | null;
+            name: string;
+            queued: number;
+            running: number;
+        };
+        PoolLimit: {
+            /**
+             * Format: int32
+             * @description At 0 the pool's tasks all wait.
+             */
+            limit: number;
+        };
         PredictRequest: {
             /** @description Raw rows, by column name. */
             rows: Record<string, unknown>[];
@@ -1598,6 +1813,37 @@ export interface components {
         PushPlugin: {
             /** @description An uploaded WebAssembly file. */
             digest: components["schemas"]["Digest"];
+        };
+        RankAddress: {
+            /** @description Where the rank listens for the others: `IP:PORT`. */
+            address: string;
+        };
+        RankStatus: {
+            /**
+             * Format: int64
+             * @description The rounds or batches that it has done.
+             */
+            clock?: number | null;
+            /** @description It has done its share, failed or been stopped. */
+            ended: boolean;
+            executor: string;
+            progress?: components["schemas"]["Progress"] | null;
+            /** Format: int32 */
+            rank: number;
+            /**
+             * Format: int32
+             * @description The rank that it has been waiting for, for more than a moment.
+             */
+            waiting_for?: number | null;
+        };
+        /** @description Removals are made first. */
+        Relabel: {
+            /** @default [] */
+            remove?: string[];
+            /** @default {} */
+            set?: {
+                [key: string]: string;
+            };
         };
         /** @description How an attempt ended. */
         Report: {
@@ -1676,6 +1922,10 @@ export interface components {
         };
         /** @enum {string} */
         Role: "viewer" | "operator" | "executor" | "admin";
+        RollCall: {
+            /** @description By rank. Null for one that has not announced itself. */
+            addresses: (string | null)[];
+        };
         Run: components["schemas"]["RunSummary"] & {
             /** @description The run is being stopped, and ends once its executors have confirmed that. */
             cancelling: boolean;
@@ -1765,6 +2015,11 @@ export interface components {
             executor: string;
             item: number;
             progress?: components["schemas"]["Progress"] | null;
+            /**
+             * Format: int32
+             * @description For a step with `workers`.
+             */
+            rank?: number | null;
             /**
              * @description Each busy thread's frames, the innermost first; for `exec`, its processes. Null if the executor did not
              *     answer in time.
@@ -1864,6 +2119,11 @@ export interface components {
              * @default 0
              */
             version?: number;
+            /**
+             * @description Of those, the ones that have been told to yield.
+             * @default []
+             */
+            yielding?: components["schemas"]["AttemptId"][];
         };
         TablePreview: {
             columns: components["schemas"]["PreviewColumn"][];
@@ -1897,6 +2157,8 @@ export interface components {
             /** @description The metrics were taken on training rows. */
             on_training_rows: boolean;
             progress?: components["schemas"]["Progress"] | null;
+            /** @description While a step with `workers` runs. */
+            ranks?: components["schemas"]["RankStatus"][];
             /** @description Why it waits or was skipped. */
             reason?: string | null;
             /**
@@ -2362,6 +2624,104 @@ export interface operations {
             };
         };
     };
+    cordon: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["schemas"]["ExecutorId"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The executor. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExecutorStatus"];
+                };
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    drain: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["schemas"]["ExecutorId"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The executor, with the work that has yet to leave. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExecutorStatus"];
+                };
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     heartbeat: {
         parameters: {
             query?: never;
@@ -2379,6 +2739,59 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    relabel: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["schemas"]["ExecutorId"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Relabel"];
+            };
+        };
+        responses: {
+            /** @description The executor. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExecutorStatus"];
+                };
             };
             /** @description The database is unavailable. Try again. */
             503: {
@@ -2531,6 +2944,55 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Orders"];
+                };
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    uncordon: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["schemas"]["ExecutorId"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The executor. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExecutorStatus"];
                 };
             };
             /** @description The database is unavailable. Try again. */
@@ -3672,6 +4134,151 @@ export interface operations {
             };
         };
     };
+    list_pools: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description By name. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Pool"][];
+                };
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    set_pool: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PoolLimit"];
+            };
+        };
+        responses: {
+            /** @description It is set. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    remove_pool: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is unset. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     list_runs: {
         parameters: {
             query?: {
@@ -3851,7 +4458,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description A page of attempts, by step, item and number. */
+            /** @description A page of attempts, by step, item, number and rank. */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -4000,6 +4607,7 @@ export interface operations {
             query?: {
                 step?: string;
                 item?: number;
+                rank?: number;
                 /** @description Only lines that hold this text, in any case. */
                 search?: string;
                 /** @description Only lines with a higher id. */
@@ -4119,6 +4727,8 @@ export interface operations {
             query?: {
                 /** @description Only this step. */
                 step?: string;
+                /** @description Only this rank of each gang. */
+                rank?: number;
                 format?: "folded" | "svg";
             };
             header?: never;
@@ -4340,8 +4950,10 @@ export interface operations {
     get_stacks: {
         parameters: {
             query?: {
-                /** @description One task of a sweep. Without it, a sweep's output is the list of its tasks' JSON. */
+                /** @description Only this task of a sweep. */
                 item?: number;
+                /** @description Only this rank of a gang. */
+                rank?: number;
             };
             header?: never;
             path: {
@@ -4354,7 +4966,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description One for each running task. */
+            /** @description One for each running task or rank. */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -5113,6 +5725,57 @@ export interface operations {
                 };
                 content: {
                     "application/json": string[];
+                };
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    announce: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RankAddress"];
+            };
+        };
+        responses: {
+            /** @description The ranks that have announced themselves. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RollCall"];
                 };
             };
             /** @description The database is unavailable. Try again. */

@@ -15,6 +15,7 @@ export type Pipeline = Schemas["Pipeline"];
 export type Plugin = Schemas["Plugin"];
 export type Problem = Schemas["Problem"];
 export type Progress = Schemas["Progress"];
+export type RankStatus = Schemas["RankStatus"];
 export type Run = Schemas["Run"];
 export type RunState = Schemas["RunState"];
 export type RunSummary = Schemas["RunSummary"];

@@ -7,15 +7,17 @@ import { isLive, type Run } from "../api/types";
 import { DownloadLink, SearchBox } from "../components/Controls";
 import { Empty, Loaded } from "../components/Feedback";
 import { duration, percent, short } from "../lib/format";
-import { link, useParam } from "../lib/links";
+import { link, useParam, useRank } from "../lib/links";
+import { RankChoice } from "../step/Ranks";
 import { follow, layOut, parseFolded, pathOf, timeIn, type Box, type Frame } from "./frames";
 
 const ROW = 21;
 
 export function Profile({ run, step }: { run: Run; step?: string }): ReactNode {
-  const params = { path: { id: run.id }, query: { step } };
+  const [rank] = useRank();
+  const params = { path: { id: run.id }, query: { step, rank } };
   const profile = useQuery({
-    queryKey: ["profile", run.id, step, run.finished_at],
+    queryKey: ["profile", run.id, step, rank, run.finished_at],
     queryFn: async ({ signal }) =>
       (await unwrap(api.GET("/api/v1/runs/{id}/profile", { params, parseAs: "text", signal }))) ?? "",
     select: parseFolded,
@@ -23,26 +25,30 @@ export function Profile({ run, step }: { run: Run; step?: string }): ReactNode {
     placeholderData: keepPreviousData,
     refetchInterval: isLive(run.state) && 5000,
   });
-  const svg = link(`/api/v1/runs/${run.id}/profile`, { step, format: "svg" });
-  const download = (
-    <DownloadLink href={svg} name={`${step ?? short(run.id)}.svg`}>
-      SVG
-    </DownloadLink>
+  const svg = link(`/api/v1/runs/${run.id}/profile`, { step, rank, format: "svg" });
+  const ranks = step !== undefined && <RankChoice run={run} step={step} />;
+  const controls = (
+    <>
+      {ranks}
+      <DownloadLink href={svg} name={`${step ?? short(run.id)}.svg`}>
+        SVG
+      </DownloadLink>
+    </>
   );
   return (
     <Loaded query={profile}>
       {(root) =>
         root.time > 0 ? (
-          <FlameGraph root={root} download={download} />
+          <FlameGraph root={root} controls={controls} />
         ) : (
-          <Empty title="No profile">A step has one once an executor has run it.</Empty>
+          <Empty title="No profile">A step has one once an executor has run it. {ranks}</Empty>
         )
       }
     </Loaded>
   );
 }
 
-function FlameGraph({ root, download }: { root: Frame; download: ReactNode }): ReactNode {
+function FlameGraph({ root, controls }: { root: Frame; controls: ReactNode }): ReactNode {
   const [search, setSearch] = useParam("search");
   const [path, setPath] = useState<string[]>([]);
   const [pointed, setPointed] = useState<Frame>();
@@ -74,7 +80,7 @@ function FlameGraph({ root, download }: { root: Frame; download: ReactNode }): R
         </span>
         <div className="row push">
           {focus !== root && <button onClick={() => setPath([])}>Reset zoom</button>}
-          {download}
+          {controls}
         </div>
       </div>
       <div className="scroll padded">

@@ -20,6 +20,7 @@ import { Link } from "wouter";
 import type { Step } from "../api/types";
 import { IconButton } from "../components/Controls";
 import { Advance, progressText, StateIcon, sweepText } from "../components/State";
+import { holdup } from "../step/gang";
 import { duration } from "../lib/format";
 import { edgePath, neighbour, NODE_HEIGHT, NODE_WIDTH, place, type Point, type Shape } from "./layout";
 
@@ -205,8 +206,10 @@ function framing(points: Point[], frame: HTMLElement, leastZoom: number): Point 
 }
 
 /** The second line of a step: what most needs saying. */
-function detail({ uses, sweep, progress, reason, error, attempts = 0 }: GraphStep): string {
+function detail({ uses, sweep, progress, reason, error, ranks = [], attempts = 0 }: GraphStep): string {
   if (sweep?.total) return sweepText(sweep);
+  const slow = holdup(ranks);
+  if (slow !== undefined) return `waiting for rank ${slow}`;
   return (
     error ?? (progress ? progressText(progress) : reason) ?? (attempts > 1 ? `${uses} · ${attempts} attempts` : uses)
   );

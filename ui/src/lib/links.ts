@@ -31,3 +31,9 @@ export function useParam(name: string): [string, (value: string) => void] {
   };
   return [params.get(name) ?? "", set];
 }
+
+/** The rank of a gang to which a view is narrowed. */
+export function useRank(): [number | undefined, (value: string) => void] {
+  const [rank, setRank] = useParam("rank");
+  return [/^\d{1,4}$/.test(rank) ? Number(rank) : undefined, setRank];
+}

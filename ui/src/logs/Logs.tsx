@@ -17,7 +17,8 @@ import { IconButton, SearchBox, Toggle } from "../components/Controls";
 import { Empty, Loading, Refusal } from "../components/Feedback";
 import { clock, count, counted } from "../lib/format";
 import { useSettled } from "../lib/hooks";
-import { useParam } from "../lib/links";
+import { useParam, useRank } from "../lib/links";
+import { RankChoice } from "../step/Ranks";
 import { Feed } from "./feed";
 
 const LINE_HEIGHT = 20;
@@ -31,6 +32,7 @@ const COLOUR_CODE = /\u001b\[[\d;]*[A-Za-z]/g;
 export function Logs({ run, step, item }: { run: Run; step?: string; item?: number }): ReactNode {
   const [typed, setTyped] = useParam("search");
   const [lineText, setLine] = useParam("line");
+  const [rank] = useRank();
   const marked = /^\d+$/.test(lineText) ? Number(lineText) : undefined;
   const settled = useSettled(typed);
   const search = typed && settled;
@@ -39,8 +41,8 @@ export function Logs({ run, step, item }: { run: Run; step?: string; item?: numb
   const live = isLive(run.state);
 
   const feed = useMemo(
-    () => new Feed(run.id, { step, item, search: search || undefined }),
-    [run.id, step, item, search],
+    () => new Feed(run.id, { step, item, rank, search: search || undefined }),
+    [run.id, step, item, rank, search],
   );
   const { lines, hasEarlier, hasLater, isLoaded, jump, error } = useSyncExternalStore(feed.subscribe, feed.snapshot);
   const follow = (on: boolean): void => {
@@ -106,6 +108,7 @@ export function Logs({ run, step, item }: { run: Run; step?: string; item?: numb
     <div className="fill">
       <div className="toolbar">
         <SearchBox label="Search the log" value={typed} onChange={setTyped} />
+        {step !== undefined && <RankChoice run={run} step={step} item={item} />}
         <span className="muted">
           {isLoaded &&
             lines.length > 0 &&
@@ -183,6 +186,7 @@ const Words = memo(function Words({
     <>
       <time dateTime={line.at}>{clock(line.at)}</time>
       {origin && <span className="origin">{origin}</span>}
+      {line.rank != null && <span className="rank">rank {line.rank}</span>}
       {line.attempt > 1 && <span className="muted">attempt {line.attempt}</span>}
       {(line.level === "warn" || line.level === "error") && <strong>{line.level}</strong>}
       <span>{parts.map((part, index) => (index % 2 ? <mark key={index}>{part}</mark> : part))}</span>

@@ -12,6 +12,7 @@ const SEARCH_POLL_MS = 3000;
 export interface Filter {
   step?: string;
   item?: number;
+  rank?: number;
   search?: string;
 }
 

@@ -58,12 +58,13 @@ function Bars({ run, attempts }: { run: Run; attempts: Attempt[] }): ReactNode {
     {
       title: "Step",
       width: 210,
-      cell: ({ attempt: { step, item, number } }) => {
+      cell: ({ attempt: { step, item, number, rank } }) => {
         const task = run.steps[step]?.sweep ? item : undefined;
         return (
           <Link href={runLink(run.id, { step, item: task })}>
             {step}
             {task !== undefined && ` #${task}`}
+            {rank != null && <span className="muted"> rank {rank}</span>}
             {number > 1 && <span className="muted"> attempt {number}</span>}
           </Link>
         );

@@ -9,10 +9,18 @@ import { spanOf } from "../run/Timeline";
 import { FailureView } from "./Failure";
 import type { Subject } from "./subject";
 
+const RANK: Column<Attempt> = { title: "Rank", width: 60, cell: ({ rank }) => rank };
+
+/** The ranks of a gang that were stopped because another failed are not the cause. */
+function isCause({ failure, rank }: Attempt): boolean {
+  return Boolean(failure) && (rank == null || (failure?.rank ?? rank) === rank);
+}
+
 export function Attempts({ subject: { run, name, step, item, status } }: { subject: Subject }): ReactNode {
   const [picked, setPicked] = useState<string>();
   const label = (attempt: Attempt): string =>
     step.sweep ? `#${attempt.item} · ${attempt.number}` : String(attempt.number);
+  const key = (attempt: Attempt): string => `${label(attempt)} ${attempt.rank}`;
   const columns: Column<Attempt>[] = [
     { title: "Attempt", width: 90, cell: label },
     {
@@ -20,7 +28,7 @@ export function Attempts({ subject: { run, name, step, item, status } }: { subje
       width: 120,
       cell: (attempt) =>
         attempt.failure ? (
-          <button className="bare underlined" title="Show this failure" onClick={() => setPicked(label(attempt))}>
+          <button className="bare underlined" title="Show this failure" onClick={() => setPicked(key(attempt))}>
             <State state={attempt.state} />
           </button>
         ) : (
@@ -42,12 +50,17 @@ export function Attempts({ subject: { run, name, step, item, status } }: { subje
               {status.cached ? "An earlier result was reused." : (status.reason ?? "No executor has run this step.")}
             </Empty>
           );
-        const shown =
-          attempts.find((attempt) => label(attempt) === picked) ?? attempts.findLast((attempt) => attempt.failure);
+        const shown = attempts.find((attempt) => key(attempt) === picked) ?? attempts.findLast(isCause);
+        const isGang = attempts.some(({ rank }) => rank != null);
         return (
           <div className="scroll padded stack" tabIndex={0}>
             {shown?.failure && <FailureView failure={{ ...shown.failure, executor: shown.executor }} />}
-            <LongTable label="Attempts" columns={columns} rows={attempts} isMarked={(attempt) => attempt === shown} />
+            <LongTable
+              label="Attempts"
+              columns={isGang ? columns.toSpliced(1, 0, RANK) : columns}
+              rows={attempts}
+              isMarked={(attempt) => attempt === shown}
+            />
           </div>
         );
       }}

@@ -13,6 +13,7 @@ const TITLES: Record<Failure["kind"], string> = {
   out_of_memory: "Out of memory",
   corrupt: "Damaged data",
   executor_lost: "Executor lost",
+  rank_lost: "Rank lost",
   rejected: "Rejected",
   cancelled: "Cancelled",
 };

@@ -13,6 +13,7 @@ import { counted, moment } from "../lib/format";
 import { runLink } from "../lib/links";
 import { FailureView } from "./Failure";
 import { Choice, isChoice } from "./Leaderboard";
+import { Ranks } from "./Ranks";
 import { Report } from "./Report";
 import type { Subject } from "./subject";
 
@@ -32,6 +33,7 @@ export function Overview({ subject }: { subject: Subject }): ReactNode {
           <Advance sweep={sweep} progress={status.progress} />
         </div>
       )}
+      <Ranks subject={subject} />
       {status.state === "running" && <Stacks subject={subject} />}
       {status.warnings.map((warning, index) => (
         <Notice key={index} tone="warn">
@@ -131,7 +133,8 @@ function Stacks({ subject: { run, name, item } }: { subject: Subject }): ReactNo
   const params = { path: { id: run.id, step: name }, query: { item } };
   const dump = useMutation({ mutationFn: () => unwrap(api.GET("/api/v1/runs/{id}/steps/{step}/stacks", { params })) });
   const text = dump.data?.map(
-    (task) => `task ${task.item}, on ${task.executor}\n${task.stacks ?? "its executor did not answer"}`,
+    ({ item, rank, executor, stacks }) =>
+      `task ${item}${rank == null ? "" : `, rank ${rank}`}, on ${executor}\n${stacks ?? "its executor did not answer"}`,
   );
   return (
     <div className="section">

@@ -1,6 +1,6 @@
 import { execFileSync, spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { expect } from "@playwright/test";
@@ -56,6 +56,20 @@ export class Server {
 
   command(...args: string[]): string {
     return execFileSync(BINARY, args, { cwd: this.data, env: this.env, stdio: "pipe" }).toString();
+  }
+
+  /** The process ids of its executor's workers. */
+  workers(): number[] {
+    const isWorker = (pid: string): boolean => {
+      try {
+        const isChild = readFileSync(`/proc/${pid}/status`, "utf8").includes(`\nPPid:\t${this.child?.pid}\n`);
+        return isChild && readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0")[1] === "worker";
+      } catch {
+        // It has ended, or is no process.
+        return false;
+      }
+    };
+    return readdirSync("/proc").filter(isWorker).map(Number);
   }
 
   async stop(): Promise<void> {
