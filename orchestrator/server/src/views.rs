@@ -245,7 +245,14 @@ pub(crate) fn no_such_run(name: impl std::fmt::Display) -> ApiError {
 /// Only the live engine knows what other runs hold.
 fn shortages_of(engine: &Engine, id: RunId) -> BTreeMap<StepIndex, String> {
     let Some(run) = engine.run(id) else { return BTreeMap::new() };
-    run.first_ready_of_each_step().map(|at| (at.step, engine.shortage(run, at))).collect()
+    let of_step = |first: TaskAt| {
+        // A task with pods has a reason of its own.
+        let mut tasks = (first.item..run.tasks(first.step).len()).map(|item| TaskAt { item, ..first });
+        let at =
+            tasks.find(|&at| run.task(at).state == TaskState::Ready && run.task(at).launches.is_empty())?;
+        Some((at.step, engine.shortage(run, at)))
+    };
+    run.first_ready_of_each_step().filter_map(of_step).collect()
 }
 
 fn count(tasks: &[Task]) -> SweepCounts {

@@ -9,6 +9,7 @@ use std::{
 use millrace_api::{Endpoint, Membership, Pace};
 use millrace_gang::{Deadlines, Listener, Mesh, Observer, Roster};
 use millrace_step::{Failure, Rendezvous};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{attempt::Attempt, link::Link, protocol::Reply};
 
@@ -57,6 +58,9 @@ impl Attempt {
                 local_size,
             })));
         }
+        // A wide gang needs more sockets than the usual soft limit allows.
+        let files = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
         let stall = assignment.stall_timeout_ms.map(Duration::from_millis);
         let deadlines =
             Deadlines { connect: silence, silence, wait: stall.map(|it| it.saturating_mul(WAIT_STALLS)) };

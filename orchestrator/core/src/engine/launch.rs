@@ -170,6 +170,17 @@ impl Engine {
         }
     }
 
+    /// Kubernetes schedules pods one by one, so two gangs that gathered at once could each hold half of what it needs.
+    pub(super) fn waits_to_launch(&self, run: &Run, at: TaskAt) -> bool {
+        let is_gathering = |other: TaskRef| {
+            let task = self.runs[&other.run].task(other.at);
+            task.state == TaskState::Ready && task.launches.len() > 1
+        };
+        run.spec.plan.steps[at.step].workers.is_some_and(|workers| workers.wanted > 1)
+            && self.launched_tasks().any(is_gathering)
+            && self.needs_launch(run, at)
+    }
+
     pub(super) fn launched_for(&self, executor: ExecutorId) -> Option<TaskRef> {
         let launches = |task: &TaskRef| &self.runs[&task.run].task(task.at).launches;
         self.launched_tasks().find(|task| launches(task).iter().any(|one| one.executor == executor))
@@ -203,7 +214,7 @@ impl Engine {
             let run = &self.runs[&id];
             let mut ready = run.index.ready.range(from..).take_while(|at| at.step == first.step);
             let Some(&at) = ready.find(|at| !run.index.launched.contains(at)) else { break };
-            if self.is_throttled(run, at) {
+            if self.is_throttled(run, at) || self.waits_to_launch(run, at) {
                 break;
             }
             if *launched + count > limit {

@@ -24,6 +24,9 @@ impl Engine {
                 ),
             };
         }
+        if run.task(at).launches.is_empty() && self.waits_to_launch(run, at) {
+            return "waiting for another gang's pods to start".to_owned();
+        }
         if run.needs_image(at) {
             return "its `image` needs a Kubernetes Job: waiting for a server with --kubernetes to start one"
                 .to_owned();

@@ -1,4 +1,5 @@
 mod fairness;
+mod launches;
 mod world;
 
 use expect_test::expect;

@@ -21,6 +21,8 @@ pub(super) struct World {
     pub(super) now: Timestamp,
     /// Of the runs to come.
     pub(super) owner: Option<ExecutorId>,
+    /// As on a server with a launcher.
+    pub(super) launch_limit: Option<usize>,
     ids: u128,
 }
 
@@ -49,6 +51,20 @@ impl World {
         let id = ExecutorId(self.id());
         self.engine.join(Executor::new(id, spec, STORE, false));
         id
+    }
+
+    /// Every executor that has been launched joins, and a turn is played.
+    pub(super) fn join_launched(&mut self) {
+        for Launch { executor, resources, .. } in self.engine.launches() {
+            let spec = ExecutorSpec {
+                name: "pod".into(),
+                capacity: resources,
+                dedicated: true,
+                ..Default::default()
+            };
+            self.engine.join(Executor::new(executor, spec, STORE, false));
+        }
+        self.turn();
     }
 
     pub(super) fn executor(&self, name: &str) -> ExecutorId {
@@ -83,6 +99,11 @@ impl World {
         let mut placing = true;
         while placing {
             assert!(self.engine.advance(self.now).is_empty());
+            let policy = self.launch_limit.map(|limit| LaunchPolicy { store: STORE, limit });
+            self.engine.launch(policy, self.now, || {
+                self.ids += 1;
+                Uuid::from_u128(self.ids)
+            });
             placing = self.engine.place(self.now, || {
                 self.ids += 1;
                 AttemptId(Uuid::from_u128(self.ids))

@@ -1,0 +1,54 @@
+use millrace_step::{Failure, FailureKind};
+use serde_json::json;
+
+use super::{
+    gang,
+    world::{World, sweep},
+};
+use crate::engine::LaunchState;
+
+fn with_launcher(limit: usize, cpus: &[u32]) -> World {
+    let mut world = World::with_cpu(cpus);
+    world.launch_limit = Some(limit);
+    world
+}
+
+fn wanted(world: &World) -> String {
+    Vec::from_iter(world.engine.launches().into_iter().map(|launch| launch.step)).join(" ")
+}
+
+#[test]
+fn only_what_no_standing_executor_could_hold_is_launched_and_only_up_to_the_limit() {
+    let mut world = with_launcher(3, &[1]);
+    world.submit(&[
+        ("small", json!({"sweep": sweep(2)})),
+        ("own_image", json!({"image": "trainer"})),
+        ("large", json!({"resources": {"cpu": 8}, "sweep": sweep(3)})),
+    ]);
+    assert_eq!((world.running(), wanted(&world)), ("small@e0".into(), "own_image large large".into()));
+    world.join_launched();
+    world.succeed("own_image");
+    assert_eq!(wanted(&world), "large large large");
+}
+
+#[test]
+fn one_gang_gathers_its_pods_at_a_time_so_that_two_never_hold_half_each() {
+    let mut world = with_launcher(10, &[]);
+    world.submit(&[("first", gang(2, 2)), ("second", gang(3, 3)), ("single", json!({}))]);
+    assert_eq!(wanted(&world), "first first single");
+    assert_eq!(world.reason("second"), "waiting for another gang's pods to start");
+    world.join_launched();
+    assert_eq!(wanted(&world), "first first second second second single");
+}
+
+#[test]
+fn a_pod_that_ends_before_its_gang_starts_replaces_them_all() {
+    let mut world = with_launcher(10, &[]);
+    world.submit(&[("g", gang(2, 2))]);
+    let before: Vec<_> = world.engine.launches().iter().map(|launch| launch.executor).collect();
+    let evicted = Failure::new(FailureKind::ExecutorLost, "evicted");
+    world.engine.launch_changed(before[1], LaunchState::Ended(evicted), world.now);
+    world.turn();
+    assert_eq!(world.engine.take_changes().revoked, before);
+    assert_eq!(wanted(&world), "g g");
+}
