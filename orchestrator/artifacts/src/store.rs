@@ -181,6 +181,10 @@ impl Store {
     /// For an object that a reader has complained of. If the store is away, the next reader will complain too.
     pub fn verify_or_remove(&self, digest: Digest) {
         let _ = self.is_sound(digest);
+        if let Self::Bucket(bucket) = self {
+            // Copies of the damaged bytes would still be read after the object has been mended.
+            bucket.forget_copies(digest);
+        }
     }
 
     /// Sees to it that this machine does not read the same damaged bytes again.

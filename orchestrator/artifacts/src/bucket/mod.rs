@@ -5,6 +5,8 @@ mod checks;
 mod notices;
 mod pages;
 mod retention;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::{

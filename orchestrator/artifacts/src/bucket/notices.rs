@@ -18,6 +18,9 @@ const WORK_LIMIT: Duration = Duration::from_secs(20);
 /// A notice that stands for this long was left by a process that died.
 const ABANDONED: Duration = Duration::from_secs(60);
 
+/// Most notices are withdrawn sooner, and a wait for one is not worth a word.
+const UNREPORTED: Duration = Duration::from_secs(1);
+
 const POLL: Duration = Duration::from_millis(100);
 
 impl Bucket {
@@ -52,6 +55,10 @@ impl Bucket {
         while !standing.is_empty() {
             if began.elapsed() > ABANDONED {
                 return self.client.remove(&standing).await;
+            }
+            // A step that waited in silence could be stopped as stalled before it removes an abandoned notice.
+            if let Some(watcher) = self.client.watcher.as_ref().filter(|_| began.elapsed() > UNREPORTED) {
+                watcher.waits_out(&Failure::error(format!("retention is at work in {}", self.url)));
             }
             tokio::time::sleep(POLL).await;
             let now = self.standing_notices().await?;

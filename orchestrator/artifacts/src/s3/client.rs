@@ -42,7 +42,7 @@ pub(crate) type Chunks = BoxStream<'static, io::Result<Bytes>>;
 pub trait Watcher: Send + Sync {
     /// A long transfer has moved `done` of its `total` bytes.
     fn moved(&self, done: u64, total: u64);
-    /// S3 is away. Returns whether to try again.
+    /// S3 is away, or retention holds a writer up. Returns whether to try a failed request again.
     fn waits_out(&self, outage: &Failure) -> bool;
 }
 
