@@ -21,7 +21,6 @@ const THIS_PROGRAM: &str = "/proc/self/exe";
 
 /// Of a bucket, for a server or a command that only scores, previews and exports.
 const READER_CACHE: ByteSize = ByteSize::gib(1);
-const SMALLEST_CACHE: ByteSize = ByteSize::mib(4);
 
 #[derive(Clone)]
 pub(crate) struct Home {
@@ -120,11 +119,6 @@ impl Home {
             .arg(&self.root);
         command
     }
-}
-
-pub(crate) fn cache_size(text: &str) -> Result<u64, &'static str> {
-    let size = text.parse().ok().filter(|size: &ByteSize| *size >= SMALLEST_CACHE);
-    size.map(|size| size.as_u64()).ok_or("write it as a size of at least 4MiB, such as 50GiB")
 }
 
 /// A variable that is empty counts as unset.

@@ -13,6 +13,7 @@ use crate::{exit::Invalid, home::Home};
 
 /// A cancelled step has been killed well before this.
 const LOCAL_DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+const SMALLEST_CACHE: ByteSize = ByteSize::mib(4);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Capacity")]
@@ -27,7 +28,7 @@ pub(crate) struct Capacity {
     #[arg(long, value_name = "SIZE")]
     memory: Option<ByteSize>,
     /// Disk space for copies of stored tables and models, when the store is in S3 or on another machine
-    #[arg(long, value_name = "SIZE", default_value = "20GiB", value_parser = crate::home::cache_size)]
+    #[arg(long, value_name = "SIZE", default_value = "20GiB", value_parser = cache_size)]
     cache_size: u64,
     /// A countable resource to offer, such as gpu=2
     #[arg(long = "resource", value_name = "NAME=COUNT", value_parser = counted)]
@@ -131,6 +132,11 @@ pub(crate) fn key_and_value(text: &str) -> Result<(String, String), &'static str
     let (key, value) =
         text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
+}
+
+fn cache_size(text: &str) -> Result<u64, &'static str> {
+    let size = text.parse().ok().filter(|size: &ByteSize| *size >= SMALLEST_CACHE);
+    size.map(|size| size.as_u64()).ok_or("write it as a size of at least 4MiB, such as 50GiB")
 }
 
 fn counted(text: &str) -> Result<(String, u64), &'static str> {

@@ -1,8 +1,8 @@
 //! The examples, as their READMEs run them.
 
-use std::{env, fs};
+use std::fs;
 
-use crate::support::{World, python, repository, wait_until};
+use crate::support::{World, path_with_tools, repository, wait_until};
 
 fn pipeline(example: &str) -> String {
     repository().join("examples").join(example).join("pipeline.yaml").display().to_string()
@@ -55,10 +55,8 @@ fn release_publishes_a_model_that_nightly_scores_with() {
 
 #[test]
 fn encoders_in_rust_and_python_build_and_train_a_model() {
-    let tools = [python().parent().unwrap().to_owned()];
-    let path = env::join_paths(tools.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())));
     let world = World::new()
-        .with_env("PATH", path.unwrap())
+        .with_env("PATH", path_with_tools())
         .with_env("CARGO_TARGET_DIR", millrace_fixtures::target_folder());
     // The plugins are built into a copy, to leave the checkout as it is.
     let examples = repository().join("examples");

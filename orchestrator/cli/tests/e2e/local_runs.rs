@@ -1,10 +1,8 @@
 //! `millrace run`, as a person at a terminal meets it.
 
-use std::process::Command;
-
 use serde_json::json;
 
-use crate::support::{Process, World, customers, is_alive, wait_for, wait_until};
+use crate::support::{MILLRACE, Process, World, customers, is_alive, wait_for, wait_until};
 
 pub(crate) const TRAIN: &str = "
 name: churn
@@ -66,18 +64,9 @@ fn a_table_becomes_a_model_with_a_summary_of_its_metrics() {
 fn a_terminal_gets_a_live_panel() {
     let world = World::new();
     world.write("held.yaml", HELD);
-    let millrace = world.command(&[]);
-    let mut script = Command::new("script");
-    script
-        .args(["-qefc", "stty cols 100 rows 30; \"$MILLRACE\" run held.yaml", "/dev/null"])
-        .current_dir(world.path(""));
-    for (name, value) in millrace.get_envs() {
-        match value {
-            Some(value) => script.env(name, value),
-            None => script.env_remove(name),
-        };
-    }
-    let mut terminal = Process::spawn(script.env("MILLRACE", millrace.get_program()).env("TERM", "xterm"));
+    let mut script = world.program("script");
+    script.args(["-qefc", "stty cols 100 rows 30; \"$MILLRACE\" run held.yaml", "/dev/null"]);
+    let mut terminal = Process::spawn(script.env("MILLRACE", MILLRACE).env("TERM", "xterm"));
     wait_until("the panel", || terminal.stdout().contains("1 of 3 steps"));
     world.write("go", "");
     terminal.wait().ok().prints("\x1b[2K").prints("3 steps cached");

@@ -6,6 +6,7 @@ mod support;
 mod borders;
 mod caching;
 mod commands;
+mod doctor;
 mod examples;
 mod files;
 mod gangs;

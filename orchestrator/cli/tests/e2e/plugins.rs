@@ -1,5 +1,5 @@
 use std::{
-    env, fs,
+    fs,
     net::TcpListener,
     path::Path,
     process::{Command, Output},
@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::json;
 
-use crate::support::{MILLRACE, World, customers, python, repository};
+use crate::support::{World, customers, path_with_tools, python, repository};
 
 /// Runs the shell commands under one heading of the tutorial, as a reader would.
 fn follow_tutorial(heading: &str) -> (World, String) {
@@ -16,22 +16,12 @@ fn follow_tutorial(heading: &str) -> (World, String) {
     let script: String = section.split("```").filter_map(|block| block.strip_prefix("sh\n")).collect();
 
     let world = World::new();
-    let (python, millrace) = (python(), world.command(&[]));
-    let programs = [Path::new(MILLRACE), &python].map(|program| program.parent().unwrap().to_owned());
-    let path =
-        env::join_paths(programs.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
-    let mut shell = Command::new("bash");
-    for (name, value) in millrace.get_envs() {
-        match value {
-            Some(value) => shell.env(name, value),
-            None => shell.env_remove(name),
-        };
-    }
+    let mut shell = world.program("bash");
     shell
-        .env("PATH", path)
+        .env("PATH", path_with_tools())
         .env("CARGO_TARGET_DIR", millrace_fixtures::target_folder())
         .env("CARGO_NET_OFFLINE", "true");
-    let printed = succeed(shell.args(["-euxc", &script]).current_dir(world.path("")));
+    let printed = succeed(shell.args(["-euxc", &script]));
 
     let scores = world.read("scores.csv");
     assert_eq!((scores.lines().next(), scores.lines().count()), (Some("prediction,probability"), 41));

@@ -1,9 +1,9 @@
 //! Ranks that die, freeze, get stuck or are cut off.
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::{Machine, Network, Team, customers, wait_for_death, wait_until};
+use crate::support::{Machine, Network, Team, World, customers, wait_for_death};
 
 /// Goes on for far longer than any test.
 const ENDLESS: &str = "
@@ -29,9 +29,7 @@ impl<'a> Training<'a> {
         team.world.write("customers.csv", customers(25_000));
         let training = Self { team, run: team.api.submit(ENDLESS) };
         training.ranks_when("training to be under way", |ranks| ranks.len() == 3 && clock(ranks) > 0);
-        wait_until("a checkpoint", || {
-            team.postgres.query("select count(*) from millrace.checkpoints").trim() != "0"
-        });
+        team.wait_for_a_checkpoint();
         training
     }
 
@@ -86,14 +84,6 @@ fn names(machines: &[&Machine]) -> Vec<String> {
     sorted(machines.iter().map(|machine| machine.name.clone()))
 }
 
-fn signal_workers(machine: &Machine, signal: Signal) -> Vec<u32> {
-    let workers = machine.workers();
-    for pid in &workers {
-        kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal).unwrap();
-    }
-    workers
-}
-
 #[track_caller]
 fn check_names(failure: &Value, rank: usize, machine: &Machine, words: &str) {
     let message = failure["message"].as_str().unwrap();
@@ -108,7 +98,7 @@ fn a_worker_that_aborts_is_the_named_cause_and_costs_no_retry() {
     let training = Training::start(&team);
 
     let rank = training.rank_of(&machines[1]);
-    signal_workers(&machines[1], Signal::ABORT);
+    machines[1].signal_workers(Signal::ABORT);
     let (failure, executors) = training.resumes(2);
     check_names(&failure, rank, &machines[1], "SIGABRT");
     assert_eq!(executors.len(), 3, "its executor is still there");
@@ -123,7 +113,7 @@ fn a_paused_rank_is_waited_for_by_name_and_then_replaced() {
     let spare = team.small_executor(|_| {});
 
     let rank = training.rank_of(&machines[2]);
-    let paused = signal_workers(&machines[2], Signal::STOP);
+    let paused = machines[2].signal_workers(Signal::STOP);
     training.ranks_when("a rank to wait for it", |ranks| ranks.iter().any(|it| it["waiting_for"] == rank));
     let (failure, executors) = training.resumes(2);
     check_names(&failure, rank, &machines[2], "silent");
@@ -162,7 +152,7 @@ fn a_rank_cut_off_by_a_partition_is_named_and_replaced() {
 fn a_stall_names_the_rank_that_the_others_wait_for_with_its_stack() {
     let team = Team::start(&[]);
     let _machines = team.small_executors(2);
-    let client = crate::support::World::client_of(&team.server);
+    let client = World::client_of(&team.server);
     std::fs::copy(millrace_fixtures::guest("unruly_transform"), client.path("unruly.wasm")).unwrap();
     // Only the second partition, and so the second rank, has the word on which the plugin spins.
     client.write("words.csv", format!("word,label\n{}spin,1\n", "calm,0\n".repeat(140_000)));

@@ -1,4 +1,4 @@
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::{Machine, Team, World};
@@ -89,19 +89,13 @@ fn status_names_the_rank_that_the_others_wait_for() {
         ranks.iter().filter(|rank| rank["clock"].as_u64() > Some(200)).count() == 3
     });
     let slow = machines.iter().find(|machine| ranks[1]["executor"] == machine.name).unwrap();
-    let signal = |signal| {
-        for pid in slow.workers() {
-            kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
-        }
-    };
-
-    signal(Signal::STOP);
+    slow.signal_workers(Signal::STOP);
     team.api.ranks_when(&id, "train", "ranks 0 and 2 to wait", |ranks| {
         [0, 2].iter().all(|&rank| ranks[rank]["waiting_for"] == 1)
     });
     client.millrace(&["status", &id]).ok().prints("WAITING FOR").prints("rank 1").prints(&slow.name);
     client.millrace(&["stack", &id, "train", "--rank", "2"]).ok().prints("rank 2").prints("wait_for_peers");
-    signal(Signal::CONT);
+    slow.signal_workers(Signal::CONT);
 
     client.millrace(&["logs", &id, "--rank", "0", "train"]).ok().prints("train:0 | epoch 1:");
     client.millrace(&["cancel", &id]).ok();

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::{Team, World, wait_until};
+use crate::support::{Team, World};
 
 const BLOCK_ROWS: u64 = 8192;
 const SAMPLED: &str = "bagging_fraction: 0.8, bagging_freq: 1, feature_fraction: 0.9, metric: [auc, logloss]";
@@ -85,9 +85,7 @@ fn check_resumes(table: String, lost_rank: usize) {
     let run = team.api.submit(&pipeline(3, ROUNDS));
     let ranks = team.api.ranks_when(&run, "train", "three ranks", |ranks| ranks.len() == 3);
     let lost = machines.iter().find(|machine| ranks[lost_rank]["executor"] == *machine.name).unwrap();
-    wait_until("a checkpoint", || {
-        team.postgres.query("select count(*) from millrace.checkpoints").trim() != "0"
-    });
+    team.wait_for_a_checkpoint();
     lost.process.signal(Signal::ABORT);
 
     let resumed = finish(&team, &run);

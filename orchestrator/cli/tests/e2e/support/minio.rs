@@ -23,7 +23,7 @@ impl Minio {
             .map_or_else(|| cache_folder().join("minio/bin/minio"), PathBuf::from);
         assert!(
             program.exists(),
-            "there is no {}; run scripts/setup, or set MILLRACE_TEST_MINIO",
+            "there is no {}; run scripts/test, or set MILLRACE_TEST_MINIO",
             program.display()
         );
         let (folder, port) =

@@ -1,7 +1,5 @@
 //! What the tests share: a [`World`] to run commands in, and ways to wait for what they do.
 
-#![allow(dead_code, unused_imports, reason = "each helper is there for whichever tests need it")]
-
 mod api;
 mod collector;
 mod minio;
@@ -15,12 +13,13 @@ mod world;
 
 use std::{
     env,
+    ffi::OsString,
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
 
-pub(crate) use api::{Answer, Api};
+pub(crate) use api::Api;
 pub(crate) use collector::{Collector, Span};
 pub(crate) use minio::Minio;
 pub(crate) use network::Network;
@@ -34,7 +33,7 @@ pub(crate) use world::{Server, World};
 pub(crate) const MILLRACE: &str = env!("CARGO_BIN_EXE_millrace");
 
 /// Far longer than anything should take, even on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Returns what `look` finds, as soon as it finds something. `what` follows "gave up waiting for".
 #[track_caller]
@@ -80,6 +79,12 @@ pub(crate) fn python() -> PathBuf {
         python.display()
     );
     python
+}
+
+/// The `PATH`, with this millrace and that Python's tools first.
+pub(crate) fn path_with_tools() -> OsString {
+    let folders = [MILLRACE.into(), python()].map(|program: PathBuf| program.with_file_name(""));
+    env::join_paths(folders.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap()
 }
 
 /// A CSV table with the columns `id`, `age` (some empty), `spend`, `city` and `churned`, which the others

@@ -5,13 +5,12 @@ use super::Done;
 /// A run as `--json` printed it.
 pub(crate) struct Ran {
     pub json: Value,
-    pub stderr: String,
 }
 
 impl Done {
     #[track_caller]
     pub(crate) fn run(self) -> Ran {
-        Ran { json: self.json(), stderr: self.stderr }
+        Ran { json: self.json() }
     }
 }
 

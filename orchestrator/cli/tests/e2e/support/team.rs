@@ -2,6 +2,8 @@
 
 use std::{fs, process::Command};
 
+use rustix::process::Signal;
+
 use super::{Api, Postgres, Process, Server, World, is_alive, postgres::free_port, wait_for, wait_until};
 
 /// Long enough for heartbeats to get through on a busy machine.
@@ -115,6 +117,13 @@ impl Team {
         }
     }
 
+    #[track_caller]
+    pub(crate) fn wait_for_a_checkpoint(&self) {
+        wait_until("a checkpoint", || {
+            self.postgres.query("select count(*) from millrace.checkpoints") != "0"
+        });
+    }
+
     /// An `exec` step's keys, for a shell script that starts in the data root.
     pub(crate) fn shell(&self, script: &str) -> String {
         let script = format!("cd {}; {script}", self.world.path("").display());
@@ -144,6 +153,13 @@ impl Team {
 }
 
 impl Machine {
+    /// Returns the workers that were sent it.
+    pub(crate) fn signal_workers(&self, signal: Signal) -> Vec<u32> {
+        let workers = self.workers();
+        workers.iter().for_each(|&pid| millrace_worker::processes::signal(pid, signal));
+        workers
+    }
+
     /// The live workers that are its children.
     pub(crate) fn workers(&self) -> Vec<u32> {
         let all = millrace_worker::processes::descendants(self.process.id()).into_iter();

@@ -84,19 +84,22 @@ impl World {
 
     /// For a test that must adjust the command before [`Process::spawn`].
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(MILLRACE);
+        let mut command = self.program(MILLRACE);
+        command.args(args);
+        command
+    }
+
+    /// Any program, in this world's folder and environment.
+    pub(crate) fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
         let is_ours = |name: &str| {
-            ["MILLRACE_", "OTEL_", "AWS_"].iter().any(|start| name.starts_with(start))
-                || name.contains("COLOR")
+            let is_setting = ["MILLRACE_", "OTEL_", "AWS_"].iter().any(|start| name.starts_with(start));
+            (is_setting && name != "MILLRACE_POSTGRES_BIN") || name.contains("COLOR")
         };
         for (name, _) in env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
             command.env_remove(name);
         }
-        command
-            .args(args)
-            .current_dir(self.path(""))
-            .env("MILLRACE_HOME", self.home())
-            .env("OTEL_SDK_DISABLED", "true");
+        command.current_dir(self.path("")).env("MILLRACE_HOME", self.home()).env("OTEL_SDK_DISABLED", "true");
         command.envs(self.variables.iter().cloned());
         command
     }

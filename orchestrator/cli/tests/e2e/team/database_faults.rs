@@ -1,6 +1,6 @@
 //! A database that goes away, fails over or falls silent, and a disk that fills.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use serde_json::json;
 
@@ -116,10 +116,10 @@ fn a_full_disk_is_named_leaves_nothing_partial_and_the_step_resumes_when_there_i
 
     // A mount namespace of its own gives the command a small disk, which the test reaches through /proc.
     let script = "mount -t tmpfs -o size=1m small disk && head -c 1000000 /dev/zero > disk/ballast && exec \"$0\" run pipeline.yaml";
-    let mut unshare = Command::new("unshare");
+    let mut unshare = world.program("unshare");
     let as_root: &[&str] = if rustix::process::geteuid().is_root() { &[] } else { &["--map-root-user"] };
-    unshare.arg("--mount").args(as_root).args(["sh", "-c", script, MILLRACE]).current_dir(world.path(""));
-    unshare.env("MILLRACE_HOME", world.home()).env("MILLRACE_STORE", world.path("disk/store"));
+    unshare.arg("--mount").args(as_root).args(["sh", "-c", script, MILLRACE]);
+    unshare.env("MILLRACE_STORE", world.path("disk/store"));
     let mut run = Process::spawn(unshare.env("MILLRACE_DATABASE_URL", postgres.url()));
     let disk = std::path::PathBuf::from(format!("/proc/{}/root{}", run.id(), world.path("disk").display()));
 

@@ -6,9 +6,7 @@ use millrace_api::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::support::Team;
-
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(120);
+use crate::support::{PATIENCE, Team, wait_until};
 
 fn client(team: &Team, token: &str) -> Client {
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
@@ -38,7 +36,7 @@ fn a_thousand_submits_at_once_all_finish() {
     let submit = async |key: u32| client.submit(&submission, &key.to_string()).await.unwrap();
     tokio::runtime::Runtime::new().unwrap().block_on(join_all((0..1000).map(submit)));
 
-    crate::support::wait_until("all to succeed", || {
+    wait_until("all to succeed", || {
         team.postgres.query("select count(*) from millrace.runs where state = 'succeeded'") == "1000"
     });
     assert_eq!(team.postgres.query("select count(*) from millrace.attempts"), "2000");

@@ -11,3 +11,4 @@ mod process_faults;
 mod retention;
 mod schedules;
 mod stopping;
+mod webhooks;

@@ -50,7 +50,7 @@ fn logs_and_artifacts_go_before_runs_and_a_registered_model_stays_whole() {
         (objects(&team), &foreseen["runs"], &foreseen["cache_entries"]),
         (before, &json!(0), &json!(3))
     );
-    World::client_of(&team.server).millrace(&["gc", "--dry-run"]).ok().prints("ould");
+    World::client_of(&team.server).millrace(&["gc", "--dry-run"]).ok().prints("would remove");
     assert_eq!(collect(false), foreseen);
     assert!(objects(&team) < before);
     assert_eq!(team.api.get(&format!("runs/{id}/logs")).is(200)["lines"], json!([]));
