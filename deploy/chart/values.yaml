@@ -60,7 +60,8 @@ server:
 # Standing executors, which start a step in milliseconds where a Job takes seconds.
 executors:
   replicas: 0
-  # A Secret whose key `token` holds an executor's token. The pods wait for it. By default RELEASE-executor-token.
+  # A Secret whose key `token` holds an executor's token. The pods wait for it.
+  # By default the server Deployment's name, then -executor-token.
   tokenSecret: ""
   # What each offers to steps. Keep the memory a tenth below the pod's limit.
   cpu: 2
