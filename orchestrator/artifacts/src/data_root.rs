@@ -129,15 +129,18 @@ impl DataRoot {
 /// Has `write` fill a temporary file beside `target`, then renames it, so readers see all of it or none.
 /// The temporary file has the same extension.
 pub fn replace_file(target: &Path, write: impl FnOnce(&Path) -> Result<(), Failure>) -> Result<(), Failure> {
+    /// The target's name may itself be as long as a name can be.
+    const KEPT_OF_NAME: usize = 100;
     let failed = |error| Failure::io(format_args!("write {}", target.display()), &error);
     let (Some(folder), Some(name)) = (target.parent(), target.file_name()) else {
         return Err(Failure::bad_input(format!("`{}` does not name a file", target.display())));
     };
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    let name = name.to_string_lossy();
     fs::create_dir_all(folder).map_err(failed)?;
     let temporary = tempfile::Builder::new()
         .prefix(".")
-        .suffix(&format!("-{}", name.display()))
+        .suffix(&format!("-{}", &name[name.ceil_char_boundary(name.len().saturating_sub(KEPT_OF_NAME))..]))
         .permissions(fs::Permissions::from_mode(0o666))
         .tempfile_in(folder)
         .map_err(failed)?
@@ -185,6 +188,18 @@ mod tests {
         assert_eq!(names("[x].csv"), ["[x].csv"]);
         let missing = root.files("parts/a.cvs").unwrap_err().message;
         assert_eq!(missing, "no file matches `parts/a.cvs` under the data root; did you mean `a.csv`?");
+    }
+
+    #[test]
+    fn a_file_with_the_longest_name_can_be_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let target = folder.path().join("é".repeat(125) + "x.csv");
+        replace_file(&target, |temporary| {
+            assert_eq!(temporary.extension().unwrap(), "csv");
+            fs::write(temporary, "a").map_err(|error| Failure::io("write", &error))
+        })
+        .unwrap();
+        assert_eq!(fs::read(target).unwrap(), b"a");
     }
 
     #[test]

@@ -1,12 +1,12 @@
 //! What the command line does with tables and models outside a run.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, sync::Arc};
+use std::{fs, path::Path, sync::Arc};
 
-use millrace_artifacts::Folder;
+use millrace_artifacts::{Folder, replace_file};
 use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure};
 use millrace_table::{InputFile, ReadOptions, Table, WriteOptions};
 use serde_json::{Value, json};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
 use crate::{
     Builtins, bundle,
@@ -33,7 +33,11 @@ pub fn export(blobs: &Arc<dyn Blobs>, artifact: &Artifact, to: &Path) -> Result<
     match (artifact.kind, extension.to_str()) {
         (ArtifactKind::Table, _) => write_table(&Table::open(blobs, artifact.digest)?, to),
         (ArtifactKind::Model, Some("millrace")) => {
-            replace(to, |file| bundle::write(&**blobs, artifact.digest, file)).map(|()| Vec::new())
+            replace_file(to, |temporary| {
+                let mut file = fs::File::create(temporary).map_err(|error| unwritable(to, &error))?;
+                bundle::write(&**blobs, artifact.digest, &mut file)
+            })?;
+            Ok(Vec::new())
         }
         (ArtifactKind::Model, Some("txt")) => export_lightgbm(&**blobs, artifact.digest, to),
         (ArtifactKind::Model, _) => Err(Failure::bad_input(format!(
@@ -49,7 +53,7 @@ fn export_lightgbm(blobs: &dyn Blobs, model: Digest, to: &Path) -> Result<Vec<St
         return Err(Failure::bad_input("only a `gbdt` model can be exported for LightGBM"));
     };
     let text = train::export_lightgbm(&model, name, &blobs.get(*state)?)?;
-    replace(to, |file| fs::write(file.path(), text).map_err(|error| unwritable(to, &error)))?;
+    replace_file(to, |temporary| fs::write(temporary, text).map_err(|error| unwritable(to, &error)))?;
     let stages: Vec<&str> = model.recipe.iter().map(|stage| &*stage.name).collect();
     let warning = format!(
         "this file has only the trees, so it takes rows already encoded by {}; a .millrace file takes raw rows",
@@ -122,23 +126,12 @@ pub(crate) fn local_files(path: &Path) -> Result<Vec<InputFile>, Failure> {
 }
 
 fn write_table(table: &Table, to: &Path) -> Result<Vec<String>, Failure> {
-    let options = WriteOptions::for_name(&to.to_string_lossy())?;
-    replace(to, |file| millrace_table::write(table, file.path(), options, &|| {}))
-}
-
-/// Leaves `to` as it was unless `write` succeeds.
-fn replace<T>(to: &Path, write: impl FnOnce(&mut NamedTempFile) -> Result<T, Failure>) -> Result<T, Failure> {
-    let failed = |error| unwritable(to, &error);
-    let folder = to.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder).map_err(failed)?;
-    let mut file = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(folder)
-        .map_err(failed)?;
-    let result = write(&mut file)?;
-    file.as_file().sync_all().map_err(failed)?;
-    file.persist(to).map_err(|error| failed(error.error))?;
-    Ok(result)
+    let (options, mut warnings) = (WriteOptions::for_name(&to.to_string_lossy())?, Vec::new());
+    replace_file(to, |temporary| {
+        warnings = millrace_table::write(table, temporary, options, &|| {})?;
+        Ok(())
+    })?;
+    Ok(warnings)
 }
 
 fn unwritable(path: &Path, error: &std::io::Error) -> Failure {
