@@ -26,7 +26,7 @@ use std::{
 pub use listener::Listener;
 pub use mesh::Mesh;
 pub use threads::on_threads;
-pub use wire::{MAX_MESSAGE, Word, decode};
+pub use wire::{Word, decode};
 
 /// Who is in the gang. It has no `Debug`, to keep the secret out of logs.
 #[derive(Clone)]

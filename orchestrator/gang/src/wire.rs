@@ -12,7 +12,7 @@ use std::{
 use millrace_step::Channel;
 
 /// The longest message, in bytes.
-pub const MAX_MESSAGE: u64 = 4 << 30;
+pub(crate) const MAX_MESSAGE: u64 = 4 << 30;
 /// A message travels in pieces, so a header can claim no more memory than this, and an abort need not wait long.
 pub(crate) const MAX_PIECE: usize = 4 << 20;
 const MAX_REASON: usize = 1000;
