@@ -1,6 +1,7 @@
 //! Finding the other ranks of a gang, and telling the executor how this one is getting on.
 
 use std::{
+    io,
     net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket},
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
@@ -10,6 +11,7 @@ use millrace_api::{Endpoint, Membership, Pace};
 use millrace_gang::{Deadlines, Listener, Mesh, Observer, Roster};
 use millrace_step::{Failure, Rendezvous};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpSocket;
 
 use crate::{attempt::Attempt, link::Link, protocol::Reply};
 
@@ -44,20 +46,21 @@ impl Attempt {
         let Some(member) = assignment.gang.as_ref().filter(|member| is_command || member.size > 1) else {
             return Ok(None);
         };
-        let listener = Listener::bind(self.own_address(member)?)?;
-        let addresses = self.call_roll(listener.address())?;
-        let (rank, silence) = (member.rank.into(), self.job.site.silence);
+        let (ip, rank, silence) = (self.own_address(member)?, member.rank.into(), self.job.site.silence);
         if is_command {
-            let (size, local_rank, local_size) =
-                (addresses.len(), member.local_rank.into(), member.local_size.into());
+            let (_reserved, own) = reserve_port(ip)
+                .map_err(|error| Failure::io(format_args!("find a free port on {ip}"), &error))?;
+            let addresses = self.call_roll(own)?;
             return Ok(Some(Company::Command(Rendezvous {
                 master: addresses[0],
                 rank,
-                size,
-                local_rank,
-                local_size,
+                size: addresses.len(),
+                local_rank: member.local_rank.into(),
+                local_size: member.local_size.into(),
             })));
         }
+        let listener = Listener::bind(ip)?;
+        let addresses = self.call_roll(listener.address())?;
         // A wide gang needs more sockets than the usual soft limit allows.
         let files = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
@@ -111,6 +114,15 @@ impl Attempt {
     }
 }
 
+/// Keeps a port for a command without listening on it. Another rank's command may start first, and must be refused,
+/// so that it tries again, rather than be let in and then cut off.
+fn reserve_port(ip: IpAddr) -> io::Result<(TcpSocket, SocketAddr)> {
+    let socket = if ip.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.bind(SocketAddr::new(ip, 0))?;
+    let address = socket.local_addr()?;
+    Ok((socket, address))
+}
+
 impl PaceKeeper {
     fn update(&self, gap: Duration, change: impl FnOnce(&mut Pace)) {
         let (pace, sent) = &mut *self.pace.lock().unwrap_or_else(PoisonError::into_inner);
@@ -129,5 +141,20 @@ impl Observer for PaceKeeper {
 
     fn waiting_for(&self, rank: Option<usize>) {
         self.update(Duration::ZERO, |pace| pace.waiting_for = rank.and_then(|rank| rank.try_into().ok()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    #[test]
+    fn a_commands_port_refuses_callers_until_the_command_listens() {
+        let (reserved, address) = reserve_port(Ipv4Addr::LOCALHOST.into()).unwrap();
+        assert_eq!(TcpStream::connect(address).unwrap_err().kind(), io::ErrorKind::ConnectionRefused);
+        drop(reserved);
+        TcpListener::bind(address).unwrap();
     }
 }
