@@ -78,6 +78,12 @@ pub struct Launched {
     pending: Option<String>,
 }
 
+impl LaunchPolicy {
+    fn serves(&self, run: &Run) -> bool {
+        run.status.owner.is_none() && run.spec.store == self.store
+    }
+}
+
 impl Launched {
     /// How a dedicated executor's token starts.
     pub const TOKEN_PREFIX: &str = "job_";
@@ -100,6 +106,7 @@ impl Engine {
     /// Starts the tasks whose executors have all joined, and with a `policy`, asks for executors for the tasks that
     /// need them. Call it before [`Engine::place`].
     pub fn launch(&mut self, policy: Option<LaunchPolicy>, now: Timestamp, mut random: impl FnMut() -> Uuid) {
+        self.launch_policy = policy;
         let mut launched = 0;
         for task in self.launched_tasks().collect::<Vec<_>>() {
             let run = &self.runs[&task.run];
@@ -117,8 +124,7 @@ impl Engine {
         }
         let Some(policy) = policy else { return };
 
-        let served = |run: &&Run| run.status.owner.is_none() && run.spec.store == policy.store;
-        let mut steps: Vec<_> = (self.runs.values().filter(served))
+        let mut steps: Vec<_> = (self.runs.values().filter(|run| policy.serves(run)))
             .flat_map(|run| run.first_ready_of_each_step().map(move |at| (run, at)))
             .filter(|(run, at)| self.needs_launch(run, *at))
             .map(|(run, at)| {
@@ -181,6 +187,17 @@ impl Engine {
             && self.needs_launch(run, at)
     }
 
+    /// Why this server has launched nothing for a task that needs it, when nothing else holds the task back.
+    pub(super) fn launch_shortage(&self, run: &Run, at: TaskAt) -> Option<String> {
+        let limit = self.launch_policy.filter(|policy| policy.serves(run))?.limit;
+        let fewest = run.spec.plan.steps[at.step].workers.map_or(1, |workers| workers.fewest as usize);
+        Some(if fewest > limit {
+            format!("needs {fewest} Kubernetes Jobs at once, but --kubernetes-max-jobs is {limit}")
+        } else {
+            format!("waiting for other Kubernetes Jobs to end, since --kubernetes-max-jobs is {limit}")
+        })
+    }
+
     pub(super) fn launched_for(&self, executor: ExecutorId) -> Option<TaskRef> {
         let launches = |task: &TaskRef| &self.runs[&task.run].task(task.at).launches;
         self.launched_tasks().find(|task| launches(task).iter().any(|one| one.executor == executor))
@@ -214,7 +231,8 @@ impl Engine {
             let run = &self.runs[&id];
             let mut ready = run.index.ready.range(from..).take_while(|at| at.step == first.step);
             let Some(&at) = ready.find(|at| !run.index.launched.contains(at)) else { break };
-            if self.is_throttled(run, at) || self.waits_to_launch(run, at) {
+            // A task whose memory has grown may need an executor of its own when the rest of its step does not.
+            if !self.needs_launch(run, at) || self.is_throttled(run, at) || self.waits_to_launch(run, at) {
                 break;
             }
             if *launched + count > limit {

@@ -55,6 +55,8 @@ pub struct Engine {
     attempts: HashMap<AttemptId, TaskRef>,
     /// The limits that have been set, by name.
     pools: BTreeMap<String, u32>,
+    /// As of the last [`Engine::launch`], for saying why a task waits.
+    launch_policy: Option<LaunchPolicy>,
     /// Runs with something to store or still to be advanced.
     touched: BTreeSet<RunId>,
     /// Executors that joined, changed or left.
@@ -139,7 +141,7 @@ impl Engine {
         let task = self.attempts.remove(&report.attempt).expect("a held attempt is indexed");
         let run = self.runs.get_mut(&task.run).expect("a run is live while it has attempts");
         self.touched.insert(task.run);
-        let largest_memory = || self.executors.values().filter_map(|it| it.spec.capacity.memory).max();
+        let largest_memory = |run: &Run| run.largest_memory(task.at, self.executors.values());
         run.finish(task.at, report, name, largest_memory, now);
         true
     }

@@ -26,13 +26,13 @@ pub(super) struct Ending {
 }
 
 impl Run {
-    /// `largest_memory` gives the most that any executor has, and so the most worth retrying with.
+    /// `largest_memory` is [`Run::largest_memory`], which only a retry after running out needs.
     pub(super) fn finish(
         &mut self,
         at: TaskAt,
         report: Report,
         executor: String,
-        largest_memory: impl FnOnce() -> Option<u64>,
+        largest_memory: impl FnOnce(&Self) -> Option<u64>,
         now: Timestamp,
     ) {
         let Report { attempt, mut outcome, log_tail, usage } = report;
@@ -67,7 +67,7 @@ impl Run {
         now: Timestamp,
     ) {
         self.mark_started(now);
-        let next = self.after_failure(at, executor.0, &mut failure, || None, now);
+        let next = self.after_failure(at, executor.0, &mut failure, |_| None, now);
         self.task_mut(at).note_failure(failure, None, Vec::new());
         self.set_state(at, next, now);
     }
@@ -88,7 +88,7 @@ impl Run {
         at: TaskAt,
         Ending { outcome, executor, log_tail, shun }: Ending,
         chance: Uuid,
-        largest_memory: impl FnOnce() -> Option<u64>,
+        largest_memory: impl FnOnce(&Self) -> Option<u64>,
         now: Timestamp,
     ) {
         let failure = self.failure_in(at, &outcome, &executor);
@@ -144,7 +144,7 @@ impl Run {
         at: TaskAt,
         chance: Uuid,
         failure: &mut Failure,
-        largest_memory: impl FnOnce() -> Option<u64>,
+        largest_memory: impl FnOnce(&Self) -> Option<u64>,
         now: Timestamp,
     ) -> TaskState {
         let spec = self.spec.clone();
@@ -179,13 +179,14 @@ impl Run {
             // The same input under the same limit would fail in the same way.
             let limit = task.memory.or(step.resources.memory);
             // A dedicated executor is made to measure.
-            let largest = if task.launches.is_empty() { largest_memory() } else { Some(u64::MAX) };
-            task.memory = limit.and_then(|limit| step.retries.grown_memory(limit, largest?));
-            if task.memory.is_none() {
+            let largest = if task.launches.is_empty() { largest_memory(self) } else { Some(u64::MAX) };
+            let grown = limit.and_then(|limit| step.retries.grown_memory(limit, largest?));
+            self.task_mut(at).memory = grown;
+            if grown.is_none() {
                 return TaskState::Failed;
             }
         }
-        let delay = step.retries.delay_after(task.failures, chance);
+        let delay = step.retries.delay_after(self.task(at).failures, chance);
         TaskState::Delayed { until: now.checked_add(delay).unwrap_or(Timestamp::MAX) }
     }
 

@@ -215,6 +215,11 @@ impl Run {
         self.index.running.iter().flat_map(seats)
     }
 
+    /// A gang counts once.
+    pub fn running_tasks(&self) -> usize {
+        self.index.running.len()
+    }
+
     /// The tasks that need an executor.
     pub fn ready(&self) -> impl Iterator<Item = &Task> {
         self.index.ready.iter().map(|&at| self.task(at))

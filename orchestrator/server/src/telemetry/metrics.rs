@@ -113,7 +113,7 @@ impl Metrics {
         self.queue_age.set(now.duration_since(oldest).as_secs_f64());
         self.runs_live.set(engine.runs().len() as f64);
         self.executors.set(engine.executor_count() as f64);
-        self.tasks_running.set(engine.runs().map(|run| run.running().count()).sum::<usize>() as f64);
+        self.tasks_running.set(engine.runs().map(|run| run.running_tasks()).sum::<usize>() as f64);
     }
 
     /// In Prometheus's text format.

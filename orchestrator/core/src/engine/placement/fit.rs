@@ -36,9 +36,13 @@ impl Terms<'_> {
     }
 
     pub(super) fn admits(&self, executor: &Executor) -> bool {
+        executor.is_open() && self.suits(executor)
+    }
+
+    /// Whether the executor meets them, even if it takes no new work just now.
+    fn suits(&self, executor: &Executor) -> bool {
         let spec = &executor.spec;
         self.reaches(executor)
-            && executor.is_open()
             && (spec.allow_exec || !self.exec)
             && missing(self.require, executor) == 0
             && spec.taints.is_subset(self.tolerate)
@@ -96,6 +100,17 @@ impl Run {
             suspect: task.losses >= SUSPECT_LOSSES,
             in_gang: self.workers(at).wanted > 1,
         }
+    }
+
+    /// The most memory of any executor that could take the task, and so the most that is worth retrying with.
+    pub(in crate::engine) fn largest_memory<'a>(
+        &self,
+        at: TaskAt,
+        executors: impl Iterator<Item = &'a Executor>,
+    ) -> Option<u64> {
+        let (terms, each) = (self.terms(at), self.needs(at).amount());
+        let suitable = executors.filter(|it| terms.suits(it) && it.capacity().holds(&each) > 0);
+        suitable.filter_map(|it| it.spec.capacity.memory).max()
     }
 
     /// A local run ignores `placement`, so that a cluster's pipeline runs on a laptop.

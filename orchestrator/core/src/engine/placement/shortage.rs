@@ -27,11 +27,15 @@ impl Engine {
         if run.task(at).launches.is_empty() && self.waits_to_launch(run, at) {
             return "waiting for another gang's pods to start".to_owned();
         }
+        let fit = self.fit(run, at).filter(|_| !run.needs_image(at));
+        if let Some(limited) = self.launch_shortage(run, at).filter(|_| fit.is_none()) {
+            return limited;
+        }
         if run.needs_image(at) {
             return "its `image` needs a Kubernetes Job: waiting for a server with --kubernetes to start one"
                 .to_owned();
         }
-        let Some((terms, ranks)) = self.fit(run, at) else { return self.shortfall(run, at) };
+        let Some((terms, ranks)) = fit else { return self.shortfall(run, at) };
         let each = run.needs(at).amount();
         let admitted = || self.executors().filter(|executor| terms.admits(executor));
         let free: u64 = admitted().map(|executor| executor.free().holds(&each)).sum();

@@ -2,7 +2,7 @@ use millrace_step::{Failure, FailureKind};
 use serde_json::json;
 
 use super::{
-    gang,
+    GIB, gang, one_retry, out_of_memory,
     world::{World, sweep},
 };
 use crate::engine::LaunchState;
@@ -51,4 +51,29 @@ fn a_pod_that_ends_before_its_gang_starts_replaces_them_all() {
     world.turn();
     assert_eq!(world.engine.take_changes().revoked, before);
     assert_eq!(wanted(&world), "g g");
+}
+
+#[test]
+fn a_task_that_has_outgrown_the_standing_executors_leaves_the_rest_of_its_sweep_to_them() {
+    let mut world = with_launcher(1, &[]);
+    world.submit(&[("s", json!({"resources": {"memory": GIB}, "retries": one_retry(), "sweep": sweep(3)}))]);
+    world.join_launched();
+    world.end("s", out_of_memory());
+    world.launch_limit = Some(10);
+    world.join("small", json!({"capacity": {"memory": GIB}}));
+    world.turn();
+    assert_eq!((world.running(), wanted(&world)), ("s@small".into(), "s".into()));
+}
+
+#[test]
+fn a_task_that_waits_on_the_limit_names_it() {
+    let mut world = with_launcher(1, &[]);
+    world.submit(&[("first", json!({})), ("second", json!({"image": "trainer"})), ("wide", gang(2, 2))]);
+    assert_eq!(
+        ["second", "wide"].map(|step| world.reason(step)),
+        [
+            "waiting for other Kubernetes Jobs to end, since --kubernetes-max-jobs is 1",
+            "needs 2 Kubernetes Jobs at once, but --kubernetes-max-jobs is 1"
+        ]
+    );
 }

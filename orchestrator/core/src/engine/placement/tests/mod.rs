@@ -3,15 +3,25 @@ mod launches;
 mod world;
 
 use expect_test::expect;
-use millrace_step::Failure;
+use millrace_step::{Failure, FailureKind};
 use serde_json::{Value, json};
 
 use self::world::{World, sweep};
 use super::round::MAX_PREEMPTIONS;
-use crate::engine::Outcome;
+use crate::{engine::Outcome, plan::RetryPolicy};
+
+const GIB: u64 = 1 << 30;
 
 fn gang(wanted: u32, fewest: u32) -> Value {
     json!({"workers": {"wanted": wanted, "fewest": fewest}})
+}
+
+fn one_retry() -> RetryPolicy {
+    RetryPolicy { count: 1, delay: Default::default(), ..RetryPolicy::default() }
+}
+
+fn out_of_memory() -> Outcome {
+    Outcome::Failed(Failure::new(FailureKind::OutOfMemory, "ran out"))
 }
 
 fn zones() -> World {
@@ -106,6 +116,16 @@ fn a_task_is_preempted_only_so_often() {
     }
     world.submit(&[("high", json!({"priority": 1}))]);
     assert_eq!(world.running(), "low@e0");
+}
+
+#[test]
+fn memory_grows_only_as_far_as_an_executor_that_could_take_the_task() {
+    let mut world = World::default();
+    world.join("open", json!({"capacity": {"memory": 6 * GIB}}));
+    world.join("tainted", json!({"capacity": {"memory": 64 * GIB}, "taints": ["spot"]}));
+    world.submit(&[("s", json!({"resources": {"memory": 4 * GIB}, "retries": one_retry()}))]);
+    world.end("s", out_of_memory());
+    assert_eq!(world.running(), "s@open");
 }
 
 #[test]
