@@ -1,11 +1,9 @@
 use std::{
-    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Context, Result, bail};
-use millrace_artifacts::replace_file;
 use millrace_step::{Blobs, Failure, FailureKind, Output};
 use serde_json::json;
 
@@ -81,10 +79,7 @@ fn save(blobs: &Arc<dyn Blobs>, output: &Output, args: &Args) -> Result<Vec<Stri
 }
 
 fn save_json(value: &serde_json::Value, to: &Path) -> Result<(), Failure> {
-    replace_file(to, |temporary| {
-        fs::write(temporary, format!("{value:#}\n"))
-            .map_err(|error| Failure::io(format!("write {}", to.display()), &error))
-    })
+    output::save(to, format!("{value:#}\n"))
 }
 
 fn run_and_step(text: &str) -> Result<(String, String), &'static str> {

@@ -1,9 +1,7 @@
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use millrace_api::{ProfileFormat, ProfileQuery};
-use millrace_artifacts::replace_file;
-use millrace_step::Failure;
 
 use crate::{
     exit::Invalid,
@@ -41,8 +39,7 @@ pub(super) async fn run(Args { source, rank, to }: Args) -> Result<()> {
         source.split_once('/').map_or((&*source, None), |(run, step)| (run, Some(step.to_owned())));
     let query = ProfileQuery { step, rank, format };
     let profile = Session::with(async |session| Ok(session.client.profile(run, &query).await?)).await?;
-    let failed = |error| Failure::io(format!("write {}", to.display()), &error);
-    replace_file(&to, |temporary| fs::write(temporary, &profile).map_err(failed))?;
+    output::save(&to, profile)?;
     output::note(format!("wrote {}", text::line(&to.display().to_string())));
     Ok(())
 }

@@ -9,10 +9,16 @@ pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod text;
 
-use std::io::{self, Write};
+use std::{
+    fs,
+    io::{self, Write},
+    path::Path,
+};
 
 use anyhow::{Context, Result};
 use console::style;
+use millrace_artifacts::replace_file;
+use millrace_step::Failure;
 use serde::Serialize;
 
 #[derive(clap::Args)]
@@ -48,4 +54,10 @@ pub(crate) fn note(text: impl AsRef<str>) {
 
 pub(crate) fn warn(warning: &str) {
     note(format!("{}: {}", style("warning").for_stderr().yellow().bold(), text::line(warning)));
+}
+
+/// Replaces the file in one step.
+pub(crate) fn save(to: &Path, bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
+    let failed = |error| Failure::io(format!("write {}", to.display()), &error);
+    replace_file(to, |temporary| fs::write(temporary, &bytes).map_err(failed))
 }

@@ -1,12 +1,10 @@
 use std::{
-    env, fs, io,
+    env, io,
     path::{self, Path, PathBuf},
     process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use millrace_artifacts::replace_file;
-use millrace_step::Failure;
 use serde_json::{Value, json};
 
 use super::new::{PYTHON_SDK, WIT, unpack};
@@ -41,8 +39,7 @@ pub(super) fn run(Args { folder, to }: Args) -> Result<()> {
     let name = super::describe(&wasm)?.name.replace('/', "_");
     let to =
         to.unwrap_or_else(|| folder.join(format!("{}.wasm", if name.is_empty() { "plugin" } else { &name })));
-    let failed = |error| Failure::io(format!("write {}", to.display()), &error);
-    replace_file(&to, |temporary| fs::write(temporary, &wasm).map_err(failed))?;
+    output::save(&to, wasm)?;
     output::print(text::line(&to.display().to_string()))
 }
 
