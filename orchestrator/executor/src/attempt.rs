@@ -130,7 +130,7 @@ async fn work(shared: &Shared, mut job: Job, log: &Log, calls: &Calls) -> Ending
         Ok(taken) => taken,
         Err(outcome) => return Ending { outcome, bytes: 0, usage: None },
     };
-    job.gpus = gpus.as_ref().map(|loan| loan.names.clone());
+    job.gpus = gpus.as_ref().map(|loan| loan.names());
     let limits = Limits::of(&job.assignment);
     let invocation = &job.assignment.invocation;
     worker.tree.has_forked = invocation.implementation.is_exec();

@@ -1,7 +1,7 @@
 //! Which of the machine's GPUs each attempt may see.
 
 use std::{
-    collections::VecDeque,
+    collections::BTreeMap,
     sync::{Mutex, PoisonError},
 };
 
@@ -12,13 +12,14 @@ const RESOURCE: &str = "gpu";
 const MAX_GPUS: u64 = 1024;
 
 pub(crate) struct Gpus {
-    free: Mutex<VecDeque<String>>,
+    /// Names by position, so that an attempt sees its devices in the executor's order.
+    free: Mutex<BTreeMap<usize, String>>,
     count: Semaphore,
 }
 
 /// Gives them back when dropped, so keep it until the attempt's processes are dead.
 pub(crate) struct Loan<'a> {
-    pub(crate) names: Vec<String>,
+    devices: BTreeMap<usize, String>,
     from: &'a Gpus,
     _count: SemaphorePermit<'a>,
 }
@@ -31,7 +32,7 @@ impl Gpus {
             return Err(format!("an executor can offer at most {MAX_GPUS} GPUs"));
         }
         let count = count as usize;
-        let names: VecDeque<String> = match visible {
+        let names: Vec<String> = match visible {
             Some(list) => list
                 .split(',')
                 .map(str::trim)
@@ -44,22 +45,30 @@ impl Gpus {
         if names.len() < count {
             return Err(format!("{count} GPUs are offered, but CUDA_VISIBLE_DEVICES names {}", names.len()));
         }
-        Ok(Some(Self { free: Mutex::new(names), count: Semaphore::new(count) }))
+        Ok(Some(Self {
+            free: Mutex::new(names.into_iter().enumerate().collect()),
+            count: Semaphore::new(count),
+        }))
     }
 
     /// The server never gives out more than there are, so this waits only for an attempt that is being killed.
     pub(crate) async fn lend(&self, needs: &Resources) -> Loan<'_> {
         let wanted = needs.other.get(RESOURCE).map_or(0, |count| *count.min(&MAX_GPUS)) as u32;
         let _count = self.count.acquire_many(wanted).await.expect("it is never closed");
-        let names =
-            self.free.lock().unwrap_or_else(PoisonError::into_inner).drain(..wanted as usize).collect();
-        Loan { names, from: self, _count }
+        let mut free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
+        Loan { devices: (0..wanted).filter_map(|_| free.pop_first()).collect(), from: self, _count }
+    }
+}
+
+impl Loan<'_> {
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.devices.values().cloned().collect()
     }
 }
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.from.free.lock().unwrap_or_else(PoisonError::into_inner).extend(self.names.drain(..));
+        self.from.free.lock().unwrap_or_else(PoisonError::into_inner).append(&mut self.devices);
     }
 }
 
@@ -75,10 +84,10 @@ mod tests {
     async fn attempts_share_out_the_devices_that_the_executor_itself_may_see() {
         let all = Gpus::offered(&gpus(3), Some("4, GPU-8f6e,7,9")).unwrap().unwrap();
         let (first, second) = (all.lend(&gpus(2)).await, all.lend(&gpus(1)).await);
-        assert_eq!([first.names.join(","), second.names.join(",")], ["4,GPU-8f6e", "7"]);
-        assert!(all.lend(&Resources::default()).await.names.is_empty());
+        assert_eq!([first.names().join(","), second.names().join(",")], ["4,GPU-8f6e", "7"]);
+        assert!(all.lend(&Resources::default()).await.names().is_empty());
         drop(first);
-        assert_eq!(all.lend(&gpus(1)).await.names, ["4"]);
+        assert_eq!(all.lend(&gpus(1)).await.names(), ["4"]);
 
         let refusal = Gpus::offered(&gpus(2), Some("0")).err().unwrap();
         assert_eq!(refusal, "2 GPUs are offered, but CUDA_VISIBLE_DEVICES names 1");

@@ -34,13 +34,6 @@ pub trait Gang: Send + Sync {
         (0..self.size()).map(|from| self.receive(from, Channel::COLLECTIVE)).collect()
     }
 
-    /// Every rank's message, in rank order, at rank 0. The others get `None`.
-    fn gather(&self, message: Vec<u8>) -> Result<Option<Vec<Vec<u8>>>, Failure> {
-        self.send(0, Channel::COLLECTIVE, message)?;
-        let all = || (0..self.size()).map(|from| self.receive(from, Channel::COLLECTIVE)).collect();
-        (self.rank() == 0).then(all).transpose()
-    }
-
     /// Rank 0's message, at every rank. What the others pass is ignored.
     fn broadcast(&self, message: Vec<u8>) -> Result<Vec<u8>, Failure> {
         if self.rank() != 0 {

@@ -27,7 +27,6 @@ fn collectives_keep_rank_order() {
         for round in 0..50 {
             let (own, all) = (vec![round, gang.rank() as u8], [0, 1, 2, 3].map(|rank| vec![round, rank]));
             assert_eq!(gang.all_gather(own.clone()).unwrap(), all);
-            assert_eq!(gang.gather(own.clone()).unwrap(), (gang.rank() == 0).then(|| all.to_vec()));
             assert_eq!(gang.broadcast(own).unwrap(), all[0]);
         }
     });

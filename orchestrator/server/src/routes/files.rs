@@ -10,7 +10,7 @@ use axum::{
 };
 use millrace_api::Submission;
 use millrace_core::pipeline::Outline;
-use millrace_step::{Artifact, ArtifactKind, Digest, Options};
+use millrace_step::{Artifact, ArtifactKind, Digest, Failure, Options};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -124,13 +124,22 @@ async fn preview_table(State(app): State<App>, _: Viewer, Path(digest): Path<Dig
     let turn = READERS.acquire().await.map_err(ApiError::internal)?;
     let read = move |app: &App| {
         let _turn = turn;
-        let mut preview: TablePreview =
-            serde_json::from_value(app.ui.preview(digest, PREVIEW_ROWS)?).map_err(ApiError::internal)?;
+        let mut preview: TablePreview = serde_json::from_value(
+            app.ui.preview(digest, PREVIEW_ROWS).inspect_err(|it| drop_damaged(app, it))?,
+        )
+        .map_err(ApiError::internal)?;
         preview.head.truncate(MAX_PREVIEW_CELLS / preview.columns.len().max(1));
         preview.head.iter_mut().flatten().for_each(fit_for_display);
         Ok(Json(preview))
     };
     app.blocking(read).await?
+}
+
+/// So that the next run makes the object again, and no damaged copy of it outlasts that.
+fn drop_damaged(app: &App, failure: &Failure) {
+    if let Some(object) = failure.object {
+        app.store.verify_or_remove(object);
+    }
 }
 
 fn fit_for_display(cell: &mut Value) {
@@ -179,7 +188,9 @@ async fn export_artifact(
     let turn = READERS.acquire().await.map_err(ApiError::internal)?;
     let write = move |app: &App| {
         let _turn = turn;
-        app.ui.export(&Artifact { kind, digest, parts: Vec::new() }, &extension)
+        app.ui
+            .export(&Artifact { kind, digest, parts: Vec::new() }, &extension)
+            .inspect_err(|it| drop_damaged(app, it))
     };
     let file = app.blocking(write).await??;
     let length = file.metadata().map_err(ApiError::internal)?.len();

@@ -114,9 +114,10 @@ impl Sample<'_> {
             }
         }
         let warnings = counts.check()?;
-        let report = metric
-            .finish()?
-            .map(|details| guest.job.blobs().put(Value::Object(details).to_string().as_bytes()));
+        let report = metric.finish()?.map(|mut details| {
+            details.entry("version").or_insert(1.into());
+            guest.job.blobs().put(Value::Object(details).to_string().as_bytes())
+        });
         let json = json!({"rows": counts.measured, "part": self.part.map_or("all", Part::name)});
         Ok(Output { json: Some(json), report: report.transpose()?, warnings, ..Output::default() })
     }
