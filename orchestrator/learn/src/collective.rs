@@ -123,9 +123,20 @@ impl dyn Collective + '_ {
 
     /// Merges the other ranks' numbers into `own`, place by place. The order must not matter to `merge`.
     pub fn combine<T: Pod>(&self, own: &mut [T], merge: impl Fn(T, T) -> T) -> Result<(), Error> {
+        self.combine_after(own, merge, || {})
+    }
+
+    /// As `combine`, and does some `work` while the messages travel, so as not to wait for them.
+    pub fn combine_after<T: Pod>(
+        &self,
+        own: &mut [T],
+        merge: impl Fn(T, T) -> T,
+        work: impl FnOnce(),
+    ) -> Result<(), Error> {
         for peer in self.peers() {
             self.send(peer, Channel::COLLECTIVE, bytemuck::cast_slice(own).to_vec())?;
         }
+        work();
         for peer in self.peers() {
             let theirs = exactly(own.len(), peer, &self.receive(peer, Channel::COLLECTIVE)?)?;
             own.iter_mut().zip(theirs).for_each(|(own, theirs)| *own = merge(*own, theirs));

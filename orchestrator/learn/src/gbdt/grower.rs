@@ -25,6 +25,8 @@ pub(super) struct Workspace {
     spare_histograms: Vec<Vec<Sums>>,
     /// In a gang, this rank's sums for all features, on their way to the ranks that own them.
     unreduced: Vec<Sums>,
+    /// The places of the newest split's child, if `unreduced` has been built for one ahead of need.
+    built_ahead: Option<Range<usize>>,
 }
 
 pub(super) struct Grower<'a> {
@@ -69,6 +71,7 @@ impl<'a> Grower<'a> {
     ) -> Result<Self, Error> {
         rows.clone_into(&mut workspace.buffers.0[0]);
         workspace.buffers.0[1].resize(rows.len(), 0);
+        workspace.built_ahead = None;
         let all = Vec::from_iter(0..builder.layout.features.len());
         let features = choose(&all, options.feature_fraction, stream.branch(0));
         let (leaves, splits, forks) = (Vec::new(), Vec::new(), Vec::new());
@@ -155,8 +158,11 @@ impl<'a> Grower<'a> {
     }
 
     fn may_split(&self, leaf: &Leaf) -> bool {
-        let shallow = self.options.max_depth <= 0 || (leaf.depth as i64) < self.options.max_depth;
-        shallow && leaf.rows / 2 >= self.options.min_data_in_leaf.max(1)
+        self.is_shallow(leaf.depth) && leaf.rows / 2 >= self.options.min_data_in_leaf.max(1)
+    }
+
+    fn is_shallow(&self, depth: usize) -> bool {
+        self.options.max_depth <= 0 || (depth as i64) < self.options.max_depth
     }
 
     fn best_leaf(&self) -> Option<usize> {
@@ -169,13 +175,15 @@ impl<'a> Grower<'a> {
     }
 
     fn build_histogram(&mut self, leaf: &Leaf) -> Result<Vec<Sums>, Error> {
-        let Workspace { buffers, spare_histograms, unreduced } = &mut *self.workspace;
+        let Workspace { buffers, spare_histograms, unreduced, built_ahead } = &mut *self.workspace;
         let rows = &buffers.0[leaf.side][leaf.places.clone()];
         let mut histogram = spare_histograms.pop().unwrap_or_default();
         if self.ranks.gang.size() == 1 {
             self.builder.build(rows, &mut histogram);
         } else {
-            self.builder.build(rows, unreduced);
+            if built_ahead.take().as_ref() != Some(&leaf.places) {
+                self.builder.build(rows, unreduced);
+            }
             self.ranks.reduce(self.builder.simd, unreduced, &mut histogram)?;
         }
         let features = &self.builder.layout.features[self.ranks.own().features.clone()];
@@ -226,7 +234,16 @@ impl<'a> Grower<'a> {
             leaf.places.clone(),
         );
         self.forks.push(fork);
-        let rows = self.ranks.child_rows(leaf.rows, places[0].len())?;
+        let grows_on = self.leaves.len() + 1 < self.options.num_leaves && self.is_shallow(leaf.depth + 1);
+        let rows = self.ranks.child_rows(leaf.rows, places[0].len(), || {
+            // The child that is smaller at this rank is nearly always the gang's smaller one.
+            let smaller = places[usize::from(places[1].len() < places[0].len())].clone();
+            let Workspace { buffers, unreduced, built_ahead, .. } = &mut *self.workspace;
+            *built_ahead = (grows_on && self.ranks.gang.size() > 1).then(|| {
+                self.builder.build(&buffers.0[1 - leaf.side][smaller.clone()], unreduced);
+                smaller
+            });
+        })?;
 
         let (totals, limits) =
             ([best.left, leaf.total - best.left], leaf.limits.divide(feature.monotone, best.values));
@@ -243,9 +260,7 @@ impl<'a> Grower<'a> {
             histogram: None,
         });
         self.kept_histograms -= usize::from(histogram.is_some() && number > 0);
-        if self.leaves.len() + 1 < self.options.num_leaves
-            && children.iter().any(|child| self.may_split(child))
-        {
+        if grows_on && children.iter().any(|child| self.may_split(child)) {
             self.prepare(&mut children, histogram, number)?;
         } else {
             self.workspace.spare_histograms.extend(histogram);

@@ -66,9 +66,15 @@ impl<'a> Ranks<'a> {
     }
 
     /// How many of the gang's `rows` in a leaf went left and right, given how many of this rank's went left.
-    pub(super) fn child_rows(&self, rows: usize, own_left: usize) -> Result<[usize; 2], Error> {
+    /// `meanwhile` runs before the answer is waited for.
+    pub(super) fn child_rows(
+        &self,
+        rows: usize,
+        own_left: usize,
+        meanwhile: impl FnOnce(),
+    ) -> Result<[usize; 2], Error> {
         let mut left = [own_left as u64];
-        self.gang.sum_counts(&mut left)?;
+        self.gang.combine_after(&mut left, u64::saturating_add, meanwhile)?;
         let right = rows.checked_sub(left[0] as usize);
         let right =
             right.ok_or_else(|| Error::Caller("the ranks disagree about the rows of a leaf".into()))?;

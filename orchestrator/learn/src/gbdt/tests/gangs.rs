@@ -106,6 +106,16 @@ fn a_huge_gradient_at_one_rank_sets_the_same_units_at_all() {
 }
 
 #[test]
+fn ranks_may_disagree_about_which_child_is_smaller() {
+    let mut case = Case::new(Objective::Regression, json!({}));
+    let place = |row: usize| row as f64 / BLOCK_ROWS as f64;
+    case.table = Table::new(4 * BLOCK_ROWS, |row| (2.0 * place(row)).sin() + noise(0, row))
+        .number(place)
+        .number(|row| noise(0, row));
+    case.check(&[&[0, 2, 4], &[0, 1, 3, 4]]);
+}
+
+#[test]
 fn a_gang_may_have_more_ranks_than_features() {
     let mut case = Case::new(Objective::Regression, json!({}));
     case.table = Table::new(4 * BLOCK_ROWS, |row| noise(0, row)).number(|row| noise(0, row));
