@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -103,6 +104,15 @@ class Bench:
     def median(self, once: Callable[[], T], seconds: Callable[[T], float]) -> T:
         """The run with the median time, so that all of its figures belong together."""
         return sorted((once() for _ in range(self.repeat)), key=seconds)[self.repeat // 2]
+
+
+def build(program: str) -> str:
+    """The path of a release build of one of the programs in benchmarks/."""
+    # With millrace selected too, shared dependencies keep the features that they were built with.
+    packages = ["-p", "millrace", "-p", f"millrace-{program}", "--bin", program]
+    command = ["cargo", "build", "--release", *packages, "--message-format=json-render-diagnostics"]
+    artifacts = map(json.loads, subprocess.check_output(command, cwd=ROOT, text=True).splitlines())
+    return str(next(artifact["executable"] for artifact in artifacts if artifact.get("executable")))
 
 
 class Row(NamedTuple):

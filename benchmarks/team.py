@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import http.client
 import json
+import os
 import re
 import signal
 import subprocess
@@ -46,6 +47,13 @@ class Api:
             raise Failed(f"{method} {path} answered {response.status}: {reply.decode()}")
         return json.loads(reply)
 
+    def run(self, request: object) -> Any:
+        """Submits a run, and returns it when it has ended."""
+        state = self.call("POST", "runs", request)
+        while state["state"] in ("queued", "running"):
+            state = self.call("GET", f"runs/{state['id']}?wait_ms=30000")
+        return state
+
 
 @dataclass
 class Team:
@@ -73,7 +81,8 @@ class Team:
         return self.spawn("executor", *args, MILLRACE_SERVER=urls, MILLRACE_TOKEN=self.token)[0]
 
     def query(self, sql: str) -> str:
-        return measure(["psql", self.database_url, "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql]).stdout.strip()
+        psql = Path(os.environ.get("MILLRACE_POSTGRES_BIN", "")) / "psql"
+        return measure([psql, self.database_url, "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql]).stdout.strip()
 
 
 @contextmanager

@@ -65,9 +65,7 @@ def seconds(api: Api, shape: str, count: int, runs: int = RUNS) -> float:
 
     def once() -> float:
         start = time.perf_counter()
-        state = api.call("POST", "runs", {"pipeline": {"steps": steps}, "no_cache": True})
-        while state["state"] in ("queued", "running"):
-            state = api.call("GET", f"runs/{state['id']}?wait_ms=30000")
+        state = api.run({"pipeline": {"steps": steps}, "no_cache": True})
         elapsed = time.perf_counter() - start
         if any(step["state"] != "succeeded" or step["cached"] for step in state["steps"].values()):
             raise Failed(f"not every step ran: {state['error']}")

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-import subprocess
 
-from ..harness import ROOT, Bench, Row, report, say
+from ..harness import ROOT, Bench, Row, build, report, say
 from ..processes import measure
 
 ENCODERS = ("impute", "target_encode", "count_vectorize")
@@ -17,20 +16,7 @@ def run(bench: Bench) -> None:
     for name in ENCODERS:
         source, wasm = ROOT.parent / "plugins" / name, bench.scratch / f"{name}.wasm"
         measure([bench.binary, "plugin", "build", source, "--to", wasm], bench.environment(bench.scratch / "home"))
-    # With millrace selected too, shared dependencies keep the features that they were built with.
-    build = [
-        "cargo",
-        "build",
-        "--release",
-        "-p",
-        "millrace",
-        "-p",
-        "millrace-bench-encoders",
-        "--bin",
-        "bench-encoders",
-    ]
-    messages = subprocess.check_output([*build, "--message-format=json-render-diagnostics"], cwd=ROOT, text=True)
-    program = next(filter(None, (json.loads(line).get("executable") for line in messages.splitlines())))
+    program = build("bench-encoders")
 
     seconds = json.loads(measure([program, bench.scratch, rows]).stdout)
     lines = [Row(f"`{name}`, s", seconds[name]["sandboxed"], seconds[name]["native"]) for name in ENCODERS]

@@ -69,9 +69,7 @@ def on_new_executors(team: Team, api: Api, url: str, threads: list[int], request
     """Runs a pipeline to its end. The executors are new, so that no worker holds memory from earlier work."""
     executors = [team.executor(url, "--cpu", 1, "--threads", count) for count in threads]
     wait_for("the executors", lambda: len(api.call("GET", "executors")) == len(threads))
-    state = api.call("POST", "runs", request)
-    while state["state"] in ("queued", "running"):
-        state = api.call("GET", f"runs/{state['id']}?wait_ms=30000")
+    state = api.run(request)
     if state["state"] != "succeeded":
         raise Failed(f"the run {state['state']}: {state['error']}")
     for executor in executors:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-import subprocess
 
-from ..harness import ROOT, Bench, Row, report, say
+from ..harness import Bench, Row, build, report, say
 from ..processes import measure
 
 TASKS = 1_000
@@ -20,11 +19,7 @@ PEERS = {"first_fit": "First fit", "best_fit": "Best fit"}
 
 def run(bench: Bench) -> None:
     say("building the placement benchmark")
-    # With millrace selected too, shared dependencies keep the features that they were built with.
-    packages = ["-p", "millrace", "-p", "millrace-bench-placement", "--bin", "bench-placement"]
-    build = ["cargo", "build", "--release", *packages, "--message-format=json-render-diagnostics"]
-    artifacts = map(json.loads, subprocess.check_output(build, cwd=ROOT, text=True).splitlines())
-    program = next(artifact["executable"] for artifact in artifacts if artifact.get("executable"))
+    program = build("bench-placement")
 
     results = json.loads(measure([program, TASKS]).stdout)
     for peer, name in PEERS.items():

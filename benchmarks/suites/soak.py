@@ -1,4 +1,4 @@
-"""A thousand runs on two servers and four executors, which are killed and paused at random."""
+"""A thousand runs on two servers and four executors, which are killed and paused at random (on request)."""
 
 from __future__ import annotations
 
