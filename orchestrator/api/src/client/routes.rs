@@ -184,7 +184,7 @@ impl Client {
         self.call(Method::DELETE, &["tokens", name], |request| request).await
     }
 
-    pub async fn collect_garbage(&self, retention: &Retention) -> Result<Collected, Error> {
-        self.post(&["gc"], retention).await
+    pub async fn collect_garbage(&self, collect: &Collect) -> Result<Collected, Error> {
+        self.post(&["gc"], collect).await
     }
 }

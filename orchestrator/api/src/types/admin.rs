@@ -48,19 +48,27 @@ pub struct Token {
 }
 
 /// How long things are kept. What a registered model, a plugin or a live run needs is always kept.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Copy, Debug)]
 pub struct Retention {
-    /// Ended runs. The default is 90 days.
     pub runs_seconds: u32,
-    /// The logs of ended runs. The default is 30 days.
     pub logs_seconds: u32,
-    /// Tables and models of ended runs, and cache entries and checkpoints since their last use. The default
-    /// is 30 days.
     pub artifacts_seconds: u32,
-    /// An object that nothing names yet may be an upload whose run is about to be submitted, so it is kept
-    /// this long. The default is an hour.
     pub grace_seconds: u32,
+    pub dry_run: bool,
+}
+
+/// How long things are to be kept, where that differs from the server's own settings.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Collect {
+    /// Ended runs.
+    pub runs_seconds: Option<u32>,
+    /// The logs of ended runs.
+    pub logs_seconds: Option<u32>,
+    /// Tables and models of ended runs, and cache entries and checkpoints since their last use.
+    pub artifacts_seconds: Option<u32>,
+    /// An object that nothing names yet may be an upload whose run is about to be submitted, so it is kept this long.
+    pub grace_seconds: Option<u32>,
     /// Count, but remove nothing.
     pub dry_run: bool,
 }
@@ -85,6 +93,22 @@ impl Default for Retention {
             artifacts_seconds: 30 * DAY,
             grace_seconds: 3600,
             dry_run: false,
+        }
+    }
+}
+
+impl Retention {
+    /// The longest that can be asked for.
+    pub const FOR_EVER: u32 = 50 * 365 * 86_400;
+
+    #[must_use]
+    pub fn except(self, asked: Collect) -> Self {
+        Self {
+            runs_seconds: asked.runs_seconds.unwrap_or(self.runs_seconds),
+            logs_seconds: asked.logs_seconds.unwrap_or(self.logs_seconds),
+            artifacts_seconds: asked.artifacts_seconds.unwrap_or(self.artifacts_seconds),
+            grace_seconds: asked.grace_seconds.unwrap_or(self.grace_seconds),
+            dry_run: asked.dry_run,
         }
     }
 }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use millrace_api::{Collected, Retention};
+use millrace_api::{Collect, Collected, Retention};
 
 use crate::{
     output::{Format, format::counted},
@@ -11,7 +11,8 @@ use crate::{
 
 /// Remove old runs, logs and stored results
 ///
-/// What a registered model, a pushed plugin or a live run needs is always kept.
+/// What a registered model, a pushed plugin or a live run needs is always kept. With MILLRACE_SERVER, the defaults
+/// are that server's own settings.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  millrace gc --dry-run\n  millrace gc --keep-artifacts 7d")]
 pub(crate) struct Args {
@@ -43,21 +44,24 @@ pub(super) struct Keep {
 
 impl Keep {
     pub(super) fn retention(&self) -> Retention {
-        let usual = Retention::default();
-        Retention {
-            runs_seconds: self.keep_runs.unwrap_or(usual.runs_seconds),
-            logs_seconds: self.keep_logs.unwrap_or(usual.logs_seconds),
-            artifacts_seconds: self.keep_artifacts.unwrap_or(usual.artifacts_seconds),
-            grace_seconds: self.grace.unwrap_or(usual.grace_seconds),
+        Retention::default().except(self.asked())
+    }
+
+    fn asked(&self) -> Collect {
+        Collect {
+            runs_seconds: self.keep_runs,
+            logs_seconds: self.keep_logs,
+            artifacts_seconds: self.keep_artifacts,
+            grace_seconds: self.grace,
             dry_run: false,
         }
     }
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let retention = Retention { dry_run: args.dry_run, ..args.keep.retention() };
+    let collect = Collect { dry_run: args.dry_run, ..args.keep.asked() };
     let collected =
-        Session::with(async |session| Ok(session.client.collect_garbage(&retention).await?)).await?;
+        Session::with(async |session| Ok(session.client.collect_garbage(&collect).await?)).await?;
     args.format.print(&collected, |&Collected { runs, log_lines, cache_entries, objects, bytes }| {
         format!(
             "{} {}, {}, {} and {} ({})",
@@ -78,7 +82,7 @@ fn seconds(text: &str) -> Result<u32, &'static str> {
     let seconds =
         duration.and_then(|duration| Duration::try_from(duration).ok()).map(|duration| duration.as_secs());
     seconds
-        .filter(|&seconds| seconds <= 50 * 365 * 86_400)
+        .filter(|&seconds| seconds <= Retention::FOR_EVER.into())
         .map(|seconds| seconds as u32)
         .ok_or("write it as 12h or 30d, up to 18250d")
 }

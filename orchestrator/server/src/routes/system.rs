@@ -1,7 +1,7 @@
 //! The server itself.
 
 use axum::{http::header, response::IntoResponse};
-use millrace_api::{Collected, Identity, Retention};
+use millrace_api::{Collect, Collected, Identity, Retention};
 
 use super::prelude::*;
 use crate::{
@@ -34,10 +34,17 @@ async fn get_openapi() -> impl IntoResponse {
 }
 
 /// Remove old runs, logs and artifacts
-#[utoipa::path(post, path = "/gc", tag = "system", security(("token" = ["admin"])), request_body(content = Option<Retention>),
+///
+/// What the request leaves out is kept for as long as the server itself keeps it.
+#[utoipa::path(post, path = "/gc", tag = "system", security(("token" = ["admin"])), request_body(content = Option<Collect>),
     responses((status = 200, body = Collected, description = "What was removed, or would be.")))]
-async fn collect_garbage(State(app): State<App>, _: Admin, Json(keep): Json<Retention>) -> Reply<Collected> {
-    retention::collect(&app, keep).await.map(Json)
+async fn collect_garbage(State(app): State<App>, _: Admin, Json(asked): Json<Collect>) -> Reply<Collected> {
+    let (usual, ever) = (Retention::default(), Retention::FOR_EVER);
+    let nothing_old = Retention { runs_seconds: ever, logs_seconds: ever, artifacts_seconds: ever, ..usual };
+    // A local command or `millrace ui` has no settings of its own.
+    let server = app.shared.as_ref().filter(|shared| shared.owner.is_none());
+    let own = server.map_or(usual, |shared| shared.retention.unwrap_or(nothing_old));
+    retention::collect(&app, own.except(asked)).await.map(Json)
 }
 
 /// Whether the process is alive

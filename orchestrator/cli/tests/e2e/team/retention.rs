@@ -119,3 +119,16 @@ fn collecting_everything_while_runs_start_never_breaks_one() {
         assert!(collector.join().unwrap() > 0);
     });
 }
+
+#[test]
+fn gc_keeps_what_the_server_keeps_unless_it_is_told_otherwise() {
+    for flags in [&["--keep-runs", "3650d"][..], &["--no-retention"]] {
+        let team = Team::start(flags);
+        let id = team.api.submit("{name: waits, steps: {only: {uses: noop}}}");
+        team.api.post(&format!("runs/{id}/cancel"), json!(null)).is(200);
+        team.postgres.advance_clock("100 days");
+        let client = World::client_of(&team.server);
+        client.millrace(&["gc"]).ok().prints("removed 0 runs");
+        client.millrace(&["gc", "--keep-runs", "90d"]).ok().prints("removed 1 run");
+    }
+}
