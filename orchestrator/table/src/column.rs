@@ -14,7 +14,7 @@ pub struct Column {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values {
-    /// 0 or 1.
+    /// 0 or 1, except in the hidden column that holds each row's part of a split.
     Bool(Vec<u8>),
     Int(Vec<i64>),
     F32(Vec<f32>),

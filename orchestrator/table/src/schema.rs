@@ -165,7 +165,7 @@ impl Roles {
     }
 }
 
-/// The position of `wanted`, or else of the only name that differs from it just in case or spaces.
+/// The position of `wanted`, or else of the only name that differs from it just in case, spaces or underscores.
 pub fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
     fn folded(name: &str) -> impl Iterator<Item = char> {
         name.chars().filter(|c| !c.is_whitespace() && *c != '_').flat_map(char::to_lowercase)

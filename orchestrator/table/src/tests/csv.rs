@@ -433,3 +433,19 @@ fn a_compression_bomb_is_refused() {
     "#]]
     .assert_eq(&world.show(&[bomb], &ReadOptions::default()));
 }
+
+#[test]
+fn scoring_asks_when_the_training_file_leaves_a_notation_in_doubt() {
+    let score = |training: &str, scoring: &str| {
+        let world = World::new();
+        let table = world.read(&[world.file("train.csv", training)], &ReadOptions::default()).unwrap().table;
+        let training = Some((table.schema().clone(), table.spellings().clone()));
+        world.show(&[world.file("new.csv", scoring)], &ReadOptions { training, ..Default::default() })
+    };
+    assert!(score("a,b\n\"1,5\",x\n", "a,b\n\"1,234\",x\n").contains("could have decimals or thousands"));
+    assert!(score("a;b\n1,5;x\n", "a,b\n1.234,x\n").contains("[1.234]"));
+    let opposite = "a,b\n25/03/2027,03/25/2027\n";
+    assert!(
+        score(opposite, "a,b\n04/03/2027,03/04/2027\n").contains("could start with the day or the month")
+    );
+}

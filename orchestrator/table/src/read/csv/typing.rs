@@ -31,19 +31,20 @@ impl Typing {
             proofs.next().filter(|&first| proofs.all(|proof| proof == first))
         };
         // Programs that write decimal commas avoid the comma as a delimiter.
-        let by_delimiter = (delimiter == b',').then_some(false);
+        // If a model's training file says otherwise, neither is believed.
+        let presumed = match (delimiter, spellings.decimal_comma) {
+            (b',', Some(true)) => None,
+            (b',', _) => Some(false),
+            (_, trained) => trained,
+        };
         let usual = Notation {
-            decimal_comma: options
-                .decimal_comma
-                .or(proven(Evidence::decimal_comma))
-                .or(by_delimiter)
-                .or(spellings.decimal_comma),
+            decimal_comma: options.decimal_comma.or(proven(Evidence::decimal_comma)).or(presumed),
             day_first: options.day_first.or(proven(Evidence::day_first)).or(spellings.day_first),
             guessed: true,
             zero_fractions: false,
         };
 
-        let mut columns = Vec::new();
+        let (mut columns, mut marks, mut orders) = (Vec::new(), Vec::new(), Vec::new());
         for (column, evidence) in selection.columns.iter().zip(&evidence) {
             let mut settled = evidence.settle(column.data_type.as_ref(), usual);
             if let Err(Ambiguity::Decimal(example)) = settled
@@ -75,12 +76,18 @@ impl Typing {
                 data_type = DataType::Text;
             }
             if data_type.is_numeric() && evidence.has_decimal_marks() {
-                spellings.decimal_comma = notation.decimal_comma;
+                marks.push(notation.decimal_comma);
             }
             if data_type == DataType::Timestamp && evidence.has_date_order() {
-                spellings.day_first = notation.day_first;
+                orders.push(notation.day_first);
             }
             columns.push((data_type, notation));
+        }
+        // A model keeps one habit for all columns, so where they differ it keeps none.
+        for (habit, seen) in [(&mut spellings.decimal_comma, marks), (&mut spellings.day_first, orders)] {
+            if let Some(&first) = seen.first() {
+                *habit = first.filter(|_| seen.iter().all(|other| *other == first));
+            }
         }
         Ok(Self { columns, spellings, evidence })
     }
