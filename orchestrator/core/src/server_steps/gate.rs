@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::{ModelRef, no_such_metric, problem};
 
+const HIGHER_IS_BETTER: [&str; 7] = ["auc", "pr_auc", "accuracy", "precision", "recall", "f1", "r2"];
 const LOWER_IS_BETTER: [&str; 8] = ["logloss", "loss", "rmse", "mse", "mae", "mape", "brier", "error"];
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -47,6 +48,14 @@ impl Gate {
             }
             None => {}
         }
+        let compared: Vec<&String> = match &self.max_drop {
+            Some(MaxDrop::ByMetric(drops)) => drops.keys().collect(),
+            _ => self.min.keys().filter(|_| self.baseline.is_some()).collect(),
+        };
+        problems.extend(compared.into_iter().filter(|metric| self.lower_is_better(metric).is_none()).map(|metric| {
+            let message = format!("it is not known whether a higher `{metric}` is better; give it a `min` or a `max`, but not both");
+            problem(Some("max_drop").filter(|_| self.max_drop.is_some()), message)
+        }));
         problems
     }
 
@@ -83,7 +92,7 @@ impl Gate {
                         warnings.push(format!("{metric} is undefined for {name}, so it was not compared"));
                         continue;
                     };
-                    let sign = if self.lower_is_better(metric) { -1.0 } else { 1.0 };
+                    let sign = if self.lower_is_better(metric) == Some(true) { -1.0 } else { 1.0 };
                     let otherwise = format!("worse than {theirs:.6} for {name} by more than {allowed}");
                     require(metric, &|value| (theirs - value) * sign <= allowed, otherwise)?;
                 }
@@ -119,11 +128,25 @@ impl Gate {
         Ok(metrics.into_iter().map(|metric| (metric, allowed)).collect())
     }
 
-    fn lower_is_better(&self, metric: &str) -> bool {
+    fn lower_is_better(&self, metric: &str) -> Option<bool> {
         match (self.min.contains_key(metric), self.max.contains_key(metric)) {
-            (true, false) => false,
-            (false, true) => true,
-            _ => LOWER_IS_BETTER.contains(&metric),
+            (true, false) => Some(false),
+            (false, true) => Some(true),
+            _ if LOWER_IS_BETTER.contains(&metric) => Some(true),
+            _ => HIGHER_IS_BETTER.contains(&metric).then_some(false),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_metric_of_unknown_direction_needs_a_bound_before_it_is_compared() {
+        let problems = |options| serde_json::from_value::<Gate>(options).unwrap().problems().len();
+        let drop = json!({"worst_error": 0, "rmse": 0, "f1": 0});
+        assert_eq!(problems(json!({"baseline": "m@live", "max_drop": drop})), 1);
+        assert_eq!(problems(json!({"baseline": "m@live", "max_drop": drop, "max": {"worst_error": 9}})), 0);
     }
 }
