@@ -63,7 +63,8 @@ impl Profile {
     }
 
     /// The time of the stacks that have a frame whose name contains `part`.
-    pub fn time_in(&self, part: &str) -> Duration {
+    #[cfg(test)]
+    pub(crate) fn time_in(&self, part: &str) -> Duration {
         let matching = self.stacks.iter().filter(|(stack, _)| stack.contains(part));
         Duration::from_micros(matching.fold(0, |total, (_, time)| total.saturating_add(*time)))
     }

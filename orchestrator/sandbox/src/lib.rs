@@ -25,7 +25,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use kinds::{Metric, Task, Trainer, Transform, run_task};
 pub use loader::Sandbox;
-pub use plugin::{INTERFACE_VERSION, Plugin};
+pub use plugin::Plugin;
 pub use session::{Access, Session};
 
 /// What these locks guard stays usable if a thread panics.

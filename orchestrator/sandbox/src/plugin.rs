@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The newest version of `millrace:plugin` that this host implements.
-pub const INTERFACE_VERSION: &str = "1.0.0";
+const INTERFACE_VERSION: &str = "1.0.0";
 const DESCRIBE_LIMIT: Duration = Duration::from_secs(10);
 
 /// A compiled plugin, of which any number of instances can be made.

@@ -64,6 +64,7 @@ def fit(
     label: Sequence[Cell] | None = None,
 ) -> FittedTransform:
     """Fits a transform in two halves, which are then merged."""
+    label = label if transform.uses_label else None
     fields, parsed = _fields(table), parse(transform.options_type, dict(options))
     plugin = transform(parsed, fields, None if label is None else Field("label", _type_of(label)))
     halves = _halves(fields, table, label)

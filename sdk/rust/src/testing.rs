@@ -39,6 +39,7 @@ pub struct Fitted<T: Transform> {
 
 /// Fits a transform on `training`, whose columns are called `names`, in two halves that are then merged.
 pub fn fit<T: Transform>(options: Value, names: &[&str], training: &Batch) -> Result<Fitted<T>> {
+    let training = &Batch { label: training.label.clone().filter(|_| T::USES_LABEL), ..training.clone() };
     let label = training.label.as_ref().map(|label| Field::new("label", label.data_type()));
     let (options, fields) = (options.to_string(), fields(names, training));
     let mut fitting = TransformSession::<T>::open(&options, &fields, label.as_ref())?;
