@@ -96,6 +96,16 @@ need_venv() {
     cp scripts/requirements.txt "$stamp"
 }
 
+need_ui_packages() {
+    { have node && have npm; } || install_packages Node.js "nodejs npm" "nodejs npm"
+    node -e 'const [a, b] = process.versions.node.split(".").map(Number); process.exit(+(a * 100 + b < 2019))' ||
+        die "the UI's tools need Node.js 20.19 or later; see https://nodejs.org"
+    cmp -s ui/package-lock.json ui/node_modules/lock.installed && return
+    say "installing the packages in ui/package-lock.json"
+    (cd ui && npm ci --no-audit --no-fund >&2)
+    cp ui/package-lock.json ui/node_modules/lock.installed
+}
+
 need_test_tools() {
     need_build_tools
     need_rust_target wasm32-wasip1
