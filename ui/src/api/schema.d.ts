@@ -268,7 +268,10 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Remove old runs, logs and artifacts */
+        /**
+         * Remove old runs, logs and artifacts
+         * @description What the request leaves out is kept for as long as the server itself keeps it.
+         */
         post: operations["collect_garbage"];
         delete?: never;
         options?: never;
@@ -1225,6 +1228,38 @@ export interface components {
             /** Format: int64 */
             round: number;
         };
+        /** @description How long things are to be kept, where that differs from the server's own settings. */
+        Collect: {
+            /**
+             * Format: int32
+             * @description Tables and models of ended runs, and cache entries and checkpoints since their last use.
+             * @default null
+             */
+            artifacts_seconds?: number | null;
+            /**
+             * @description Count, but remove nothing.
+             * @default false
+             */
+            dry_run?: boolean;
+            /**
+             * Format: int32
+             * @description An object that nothing names yet may be an upload whose run is about to be submitted, so it is kept this long.
+             * @default null
+             */
+            grace_seconds?: number | null;
+            /**
+             * Format: int32
+             * @description The logs of ended runs.
+             * @default null
+             */
+            logs_seconds?: number | null;
+            /**
+             * Format: int32
+             * @description Ended runs.
+             * @default null
+             */
+            runs_seconds?: number | null;
+        };
         /** @description What retention removed, or would remove. */
         Collected: {
             /**
@@ -1869,40 +1904,6 @@ export interface components {
             other?: {
                 [key: string]: number;
             };
-        };
-        /** @description How long things are kept. What a registered model, a plugin or a live run needs is always kept. */
-        Retention: {
-            /**
-             * Format: int32
-             * @description Tables and models of ended runs, and cache entries and checkpoints since their last use. The default
-             *     is 30 days.
-             * @default 2592000
-             */
-            artifacts_seconds?: number;
-            /**
-             * @description Count, but remove nothing.
-             * @default false
-             */
-            dry_run?: boolean;
-            /**
-             * Format: int32
-             * @description An object that nothing names yet may be an upload whose run is about to be submitted, so it is kept
-             *     this long. The default is an hour.
-             * @default 3600
-             */
-            grace_seconds?: number;
-            /**
-             * Format: int32
-             * @description The logs of ended runs. The default is 30 days.
-             * @default 2592000
-             */
-            logs_seconds?: number;
-            /**
-             * Format: int32
-             * @description Ended runs. The default is 90 days.
-             * @default 7776000
-             */
-            runs_seconds?: number;
         };
         Retry: {
             /**
@@ -3033,7 +3034,7 @@ export interface operations {
         };
         requestBody?: {
             content: {
-                "application/json": components["schemas"]["Retention"] | null;
+                "application/json": components["schemas"]["Collect"] | null;
             };
         };
         responses: {
