@@ -19,6 +19,8 @@ use crate::{RETRY_DELAY, grants::Mask};
 
 /// Lines gather for this long before they are sent.
 const GATHER: Duration = Duration::from_millis(100);
+/// After a batch, progress alone waits this much longer, since each batch costs the server a commit.
+const PROGRESS_REST: Duration = Duration::from_millis(400);
 const BATCH_BYTES: usize = 128 << 10;
 
 /// Past this much unsent, the step is made to wait; or, if the server is away, lines are dropped so that it need not.
@@ -153,6 +155,12 @@ impl Log {
             }
             self.state().server_away = false;
             self.sent.notify_waiters();
+            let more_than_progress = async {
+                while !self.state().has_text_or_ended() {
+                    self.added.notified().await;
+                }
+            };
+            let _ = tokio::time::timeout(PROGRESS_REST, more_than_progress).await;
         }
     }
 
@@ -232,6 +240,10 @@ impl State {
     fn is_empty(&self) -> bool {
         let has_moved = self.progress.is_some() || self.pace.is_some();
         self.unsent.is_empty() && !has_moved && self.profile.is_none() && self.stacks.is_none()
+    }
+
+    fn has_text_or_ended(&self) -> bool {
+        self.closed || !self.unsent.is_empty() || self.stacks.is_some()
     }
 
     fn is_urgent(&self) -> bool {
