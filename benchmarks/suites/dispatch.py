@@ -90,9 +90,9 @@ def add_finished_tasks(team: Team) -> None:
             select copies.id, step, item, version, task, objects
             from copies, millrace.tasks join original on original.id = run_id order by 1, 2;
         insert into millrace.attempts (
-            id, run_id, step, step_name, item, number, executor_id, executor_name, started_at, finished_at, usage
+            id, run_id, step, step_name, item, number, rank, executor_id, executor_name, started_at, finished_at, usage
         )
-            select gen_random_uuid(), copies.id, step, step_name, item, number, executor_id, executor_name,
+            select gen_random_uuid(), copies.id, step, step_name, item, number, rank, executor_id, executor_name,
                 started_at, finished_at, usage
             from copies, millrace.attempts join original on original.id = run_id order by 2, 3;
         insert into millrace.events (run_id, id, event)
