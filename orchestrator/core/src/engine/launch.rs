@@ -182,15 +182,13 @@ impl Engine {
             let task = self.runs[&other.run].task(other.at);
             task.state == TaskState::Ready && task.launches.len() > 1
         };
-        run.spec.plan.steps[at.step].workers.is_some_and(|workers| workers.wanted > 1)
-            && self.launched_tasks().any(is_gathering)
-            && self.needs_launch(run, at)
+        run.workers(at).wanted > 1 && self.launched_tasks().any(is_gathering) && self.needs_launch(run, at)
     }
 
     /// Why this server has launched nothing for a task that needs it, when nothing else holds the task back.
     pub(super) fn launch_shortage(&self, run: &Run, at: TaskAt) -> Option<String> {
         let limit = self.launch_policy.filter(|policy| policy.serves(run))?.limit;
-        let fewest = run.spec.plan.steps[at.step].workers.map_or(1, |workers| workers.fewest as usize);
+        let fewest = run.workers(at).fewest as usize;
         Some(if fewest > limit {
             format!("needs {fewest} Kubernetes Jobs at once, but --kubernetes-max-jobs is {limit}")
         } else {
@@ -221,10 +219,9 @@ impl Engine {
         launched: &mut usize,
         random: &mut impl FnMut() -> Uuid,
     ) -> bool {
-        let workers = self.runs[&id].spec.plan.steps[first.step].workers;
-        let (wanted, fewest) = workers.map_or((1, 1), |it| (it.wanted as usize, it.fewest as usize));
-        let (count, mut from) = (wanted.min(limit), first);
-        if count < fewest {
+        let workers = self.runs[&id].workers(first);
+        let (count, mut from) = (limit.min(workers.wanted as usize), first);
+        if count < workers.fewest as usize {
             return true;
         }
         loop {

@@ -122,7 +122,7 @@ impl Run {
         Terms { owner, store: self.spec.store, exec, require, prefer, tolerate, shunned: &[] }
     }
 
-    pub(super) fn workers(&self, at: TaskAt) -> Workers {
+    pub(in crate::engine) fn workers(&self, at: TaskAt) -> Workers {
         self.spec.plan.steps[at.step].workers.unwrap_or(Workers { wanted: 1, fewest: 1 })
     }
 
