@@ -47,7 +47,7 @@ def peer(bench: Bench, team: Team, shape: str, steps: int) -> float:
     def once() -> float:
         say(f"running DBOS on a {shape} of {steps}")
         environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
-        command = [sys.executable, ROOT / "peers/peer_dbos.py", shape, steps, "--mode", "queue"]
+        command = [sys.executable, ROOT / "peers/peer_dbos.py", shape, steps]
         printed = measure(command, {**environment, "DATABASE_URL": team.database_url}).stdout
         return float(json.loads(printed.splitlines()[-1])["seconds"])
 
