@@ -259,7 +259,7 @@ create table millrace.pipeline_revisions (
 create table millrace.ticks (
     pipeline text not null,
     instant timestamptz not null,
-    run_id uuid not null,
+    run_id uuid not null unique references millrace.runs on delete cascade deferrable initially deferred,
     primary key (pipeline, instant)
 );
 

@@ -28,6 +28,11 @@ pub fn with_files(key: Digest, fingerprint: Digest) -> Digest {
     Digest::of_json(&json!([key, fingerprint]))
 }
 
+/// Joins a command's key with its container image, which decides what the command is.
+pub fn with_image(key: Digest, image: &str) -> Digest {
+    Digest::of_json(&json!([key, {"image": image}]))
+}
+
 /// Names a list of files by their bytes, and by their extensions, from which formats are guessed.
 pub fn fingerprint<'a>(files: impl IntoIterator<Item = (&'a str, Digest)>) -> Digest {
     Digest::of_json(&files.into_iter().map(|(name, digest)| json!([extension(name), digest])).collect())

@@ -285,6 +285,12 @@ impl Step {
         })
     }
 
+    /// Whether it has a sweep or runs once for each task of one, given the same for each step before it.
+    pub(crate) fn is_fanned(&self, earlier: &[bool]) -> bool {
+        !self.sweep.is_empty()
+            || self.inputs.iter().any(|edge| edge.kind != EdgeKind::Gather && earlier[edge.from])
+    }
+
     pub fn work(&self) -> Option<&Work> {
         match &self.action {
             Action::Worker(work) => Some(work),

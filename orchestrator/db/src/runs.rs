@@ -74,6 +74,11 @@ impl Db {
             .await
     }
 
+    /// The run that this caller started with this idempotency key, and the digest of that request.
+    pub async fn run_by_key(&self, submitted_by: &str, key: &str) -> Result<Option<(RunId, Digest)>, Error> {
+        self.first(statement!("engine/find_by_key", submitted_by, key)).await
+    }
+
     pub async fn run_header(&self, id: RunId) -> Result<Option<RunHeader>, Error> {
         self.first(statement!("runs/header", id.0)).await
     }

@@ -43,6 +43,10 @@ impl ApiError {
         Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail)
     }
 
+    pub(crate) fn key_reused() -> Self {
+        Self::unprocessable("this Idempotency-Key was used before with another request")
+    }
+
     pub(crate) fn lease_ended() -> Self {
         Self::new(StatusCode::GONE, "the executor's lease has ended")
     }

@@ -4,6 +4,7 @@ use utoipa::{IntoParams, ToSchema};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct ProfileQuery {
     /// Only this step.
     pub step: Option<String>,
@@ -26,6 +27,7 @@ pub enum ProfileFormat {
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct StackQuery {
     /// Only this task of a sweep.
     pub item: Option<u32>,

@@ -32,6 +32,7 @@ pub struct Logs {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct LogFilter {
     pub step: Option<String>,
     pub item: Option<u32>,

@@ -157,10 +157,13 @@ pub struct RunSource {
     pub params: Options,
     /// For a local run, the folder where its relative paths start.
     pub base: Option<String>,
+    /// Whether it was submitted with `download`.
+    pub download: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct RunFilter {
     pub pipeline: Option<String>,
     #[param(inline)]
@@ -174,6 +177,7 @@ pub struct RunFilter {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct TaskFilter {
     pub step: Option<String>,
     #[param(inline)]
@@ -185,6 +189,7 @@ pub struct TaskFilter {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct AttemptFilter {
     pub step: Option<String>,
     pub item: Option<u32>,
@@ -195,6 +200,7 @@ pub struct AttemptFilter {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct Wait {
     /// Answer when the run has ended, or after this long.
     #[param(maximum = 30_000)]
@@ -203,6 +209,7 @@ pub struct Wait {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct Item {
     /// One task of a sweep. Without it, a sweep's output is the list of its tasks' JSON.
     pub item: Option<u32>,

@@ -153,7 +153,7 @@ fn row(executor: &ExecutorStatus) -> [String; 7] {
     let state = match executor {
         ExecutorStatus { draining: true, .. } => "stopping",
         ExecutorStatus { cordoned: true, .. } => "cordoned",
-        _ if spec.private => "local",
+        _ if spec.private => "private",
         _ if spec.dedicated => "dedicated",
         _ => "open",
     };

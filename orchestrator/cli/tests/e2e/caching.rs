@@ -119,3 +119,23 @@ fn retry_from_a_step_reruns_it_with_new_parameters_even_after_success() {
     assert_ne!(model(&second), model(&first));
     world.millrace(&["retry", "last", "--from", "trian"]).exits(2).says("`train`");
 }
+
+#[test]
+fn a_retry_reads_again_a_file_that_it_is_given_again() {
+    let pipeline = "
+params: {data: none.csv}
+steps:
+  raw: {uses: read, with: {path: $data}}
+  out: {uses: write, in: raw, with: {path: out.csv}}";
+    let local = World::new();
+    let server = local.server(&[]);
+    for (world, launch) in [(&local, &["run"][..]), (&World::client_of(&server), &["submit", "--wait"])] {
+        world.write("copy.yaml", pipeline);
+        world.write("in.csv", "x\n1\n");
+        world.millrace(&[launch, &["copy.yaml", "-p", "data=in.csv"]].concat()).ok();
+        world.write("in.csv", "x\n2\n");
+        fs::remove_file(world.path("out.csv")).unwrap();
+        world.millrace(&["retry", "last", "--wait", "-p", "data=in.csv"]).ok();
+        assert_eq!(world.read("out.csv"), "x\n2\n", "{launch:?}");
+    }
+}

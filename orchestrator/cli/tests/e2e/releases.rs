@@ -128,6 +128,31 @@ fn a_gate_compares_with_the_production_model_on_the_same_rows() {
 }
 
 #[test]
+fn a_gate_that_judges_again_compares_with_what_is_in_production_now() {
+    let world = with_customers();
+    let _postgres = world.postgres();
+    let against = ["-p", "baseline=churn@production"];
+    world.run(RELEASE, &["-p", "rounds=1"]);
+    let held = world.try_run(RELEASE, &[&against[..], &["-p", "rounds=2", "-p", "min_auc=1"]].concat());
+    let held = held.exits(3).run();
+    let newer = world.run(RELEASE, &["-p", "rounds=30"]);
+    let again = world.millrace(&["retry", held.id(), "-p", "min_auc=0.5", "--json"]).exits(3).run();
+    assert_eq!(again.step("gate.baseline")["digest"], newer.step("publish")["digest"]);
+}
+
+#[test]
+fn a_gate_on_a_swept_table_judges_each_trial_though_there_is_no_baseline_yet() {
+    let pipeline = "
+steps:
+  raw: {uses: read, with: {path: customers.csv, label: churned, id: [id]}}
+  split: {uses: split, in: raw, sweep: {every: [4, 5]}}
+  train: {uses: gbdt, in: split, with: {objective: binary, num_iterations: 2}}
+  report: {uses: evaluate, in: {model: train, data: split}}
+  gate: {uses: gate, in: report, with: {min: {auc: 1}, baseline: churn@production}}";
+    with_customers().try_run(pipeline, &[]).exits(3).says("below the minimum");
+}
+
+#[test]
 fn metrics_from_training_rows_never_pass_a_gate() {
     let pipeline =
         RELEASE.replace("encode, in: split", "encode, in: raw").replace("data: split", "data: raw");

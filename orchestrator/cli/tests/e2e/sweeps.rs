@@ -100,6 +100,28 @@ steps:
 }
 
 #[test]
+fn a_retry_weighs_again_a_condition_that_the_failure_made_false() {
+    let world = World::new();
+    let pipeline = "
+steps:
+  work: {uses: exec, with: {command: [test, -e, mended]}}
+  then: {uses: noop, if: steps.work.state == 'succeeded'}
+  last: {uses: noop, in: then}";
+    assert_eq!(world.try_run(pipeline, &[]).exits(1).run().state("last"), "skipped");
+    world.write("mended", "");
+    assert_eq!(world.millrace(&["retry", "last", "--json"]).ok().run().state("last"), "succeeded");
+}
+
+#[test]
+fn a_sweep_does_not_take_a_list_that_is_meant_for_another_option() {
+    let pipeline = "
+steps:
+  values: {uses: noop, with: {rounds: 50, seeds: [1, 2]}}
+  swept: {uses: noop, sweep: {rounds: {from: values}}}";
+    World::new().try_run(pipeline, &[]).exits(1).says("with a list under `rounds`");
+}
+
+#[test]
 fn pick_best_chooses_among_the_trials_that_finished_and_says_so() {
     let world = World::new();
     let pipeline = format!(

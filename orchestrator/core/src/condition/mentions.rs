@@ -2,13 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use cel::{IdedExpr, common::ast::Expr};
+use cel::{
+    IdedExpr,
+    common::ast::{Expr, LiteralValue, operators},
+};
 use millrace_step::Options;
 
 use super::{Mistake, children, path};
 use crate::pipeline::suggestion;
 
 const STEP_FIELDS: [&str; 3] = ["state", "metrics", "output"];
+const END_STATES: [&str; 5] = ["succeeded", "failed", "rejected", "cancelled", "skipped"];
 const TYPES: [&str; 8] = ["bool", "int", "uint", "double", "string", "list", "map", "null_type"];
 const FUNCTIONS: [&str; 11] =
     ["size", "contains", "startsWith", "endsWith", "bool", "int", "uint", "double", "string", "type", "dyn"];
@@ -37,6 +41,11 @@ impl<'a> Walk<'a> {
             // Operators have names such as `_+_` and `@in`.
             Expr::Call(call) if call.func_name.starts_with(char::is_alphabetic) => {
                 require("there is no function", &call.func_name, FUNCTIONS)?;
+            }
+            Expr::Call(call)
+                if [operators::EQUALS, operators::NOT_EQUALS, operators::IN].contains(&&*call.func_name) =>
+            {
+                check_states(&call.args)?;
             }
             Expr::Comprehension(each) => {
                 self.visit(&each.iter_range)?;
@@ -77,6 +86,23 @@ impl<'a> Walk<'a> {
             }),
         }
     }
+}
+
+/// A comparison with a misspelt state would never hold.
+fn check_states(operands: &[IdedExpr]) -> Result<(), Mistake> {
+    if !operands.iter().any(|operand| matches!(path(operand).as_deref(), Some(["steps", _, "state"]))) {
+        return Ok(());
+    }
+    let values = operands.iter().flat_map(|operand| match &operand.expr {
+        Expr::List(list) => &list.elements[..],
+        _ => std::slice::from_ref(operand),
+    });
+    for value in values {
+        if let Expr::Literal(LiteralValue::String(state)) = &value.expr {
+            require("a step cannot end as", state.inner(), END_STATES)?;
+        }
+    }
+    Ok(())
 }
 
 fn require<'a>(

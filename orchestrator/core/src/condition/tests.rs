@@ -56,3 +56,14 @@ fn checking_finds_the_steps_that_are_mentioned() {
     let expression = r#"steps.b.output.all(x, x > steps["a-1"].metrics.auc) || has(steps.b.metrics.f1)"#;
     assert_eq!(check(expression, &object(json!({}))), Ok(vec!["a-1".to_owned(), "b".to_owned()]));
 }
+
+#[test]
+fn a_state_that_no_step_ends_in_is_refused() {
+    let checked = |expression| check(expression, &object(json!({}))).map_err(|mistake| mistake.message);
+    for expression in
+        ["steps.a.state == 'failure'", "'failure' != steps.a.state", "steps.a.state in ['failed', 'failure']"]
+    {
+        assert_eq!(checked(expression), Err("a step cannot end as `failure`".to_owned()));
+    }
+    assert!(checked("steps.a.state in ['failed', 'skipped'] && steps.a.output.state == 'failure'").is_ok());
+}

@@ -10,7 +10,7 @@ use millrace_step::{
 use super::{Run, TaskAt, TaskState, Verdict};
 use crate::{
     cache_key, output_limits,
-    plan::{Action, EdgeKind, Work},
+    plan::{Action, EdgeKind, Files, Work},
     server_steps::{Gate, LoadModel, ModelRef, PickBest, Register, ServerStep, parse},
 };
 
@@ -38,7 +38,11 @@ impl Run {
         let spec = self.spec.clone();
         let admitted = match &spec.plan.steps[at.step].action {
             Action::Worker(work) => {
-                self.task_mut(at).key = Some(cache_key::of(work, &self.invocation(at, work)));
+                let key = cache_key::of(work, &self.invocation(at, work));
+                // A local run pays no heed to `image`.
+                let is_heeded = work.is_exec() && matches!(*spec.files, Files::Server { .. });
+                let image = spec.plan.steps[at.step].image.as_deref().filter(|_| is_heeded);
+                self.task_mut(at).key = Some(image.map_or(key, |image| cache_key::with_image(key, image)));
                 Ok(self
                     .lookup_key(at, None)
                     .map_or(Admitted::Ready, |key| Admitted::Asks(Question::Cached(key))))

@@ -1,5 +1,5 @@
 use crate::{
-    plan::{Action, EdgeKind, Plan, StepIndex},
+    plan::{Action, Plan, StepIndex},
     server_steps::ServerStep,
 };
 
@@ -30,9 +30,7 @@ impl Graph {
                 graph.dependents[dependency].push(index);
             }
             graph.dependencies.push(dependencies);
-            let inherited =
-                step.inputs.iter().any(|edge| edge.kind != EdgeKind::Gather && graph.fanned[edge.from]);
-            graph.fanned.push(inherited || !step.sweep.is_empty());
+            graph.fanned.push(step.is_fanned(&graph.fanned));
         }
         for index in (0..count).rev().filter(|&index| graph.fanned[index]) {
             let reads =

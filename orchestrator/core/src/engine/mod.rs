@@ -41,6 +41,7 @@ pub use self::{
     launch::{BoxFuture, Launch, LaunchPolicy, LaunchState, Launched, Launcher},
     outcome::MAX_LOSSES,
     pool_limits::Pool,
+    rerun::Redo,
     run::{Run, RunSpec, RunStatus, Verdict},
     start::Wish,
     state::{RunState, StepState},

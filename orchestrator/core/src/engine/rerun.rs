@@ -1,12 +1,23 @@
 //! Running again: in place after a failure, or as a new run that keeps what it can of an old one.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 
 use super::{EventKind, Run, RunSpec, RunState, StepState, Task, TaskAt, TaskState, Verdict};
 use crate::{
     ids::ExecutorId,
-    plan::{Plan, Step, StepIndex},
+    plan::{EdgeKind, Plan, Step, StepIndex, paths_in},
 };
+
+/// What a new run must not take over from an old one, although its plan is the same.
+#[derive(Clone, Debug, Default)]
+pub struct Redo {
+    /// This step and all that follows it run again, whatever the cache holds.
+    pub from: Option<StepIndex>,
+    /// Files and folders that were given again, and may have changed. The cache tells whether they have.
+    pub paths: Vec<String>,
+}
 
 impl Run {
     /// Reopens a failed or cancelled run. What succeeded stays, and the rest gets fresh budgets.
@@ -28,10 +39,14 @@ impl Run {
         self.emit(EventKind::RunRetried, now);
 
         for step in 0..self.steps.len() {
-            if matches!(
-                self.verdict(step),
-                Some(Verdict::Blocked { .. } | Verdict::Failed(_) | Verdict::Cancelled)
-            ) {
+            let is_reopened = |&other: &StepIndex| self.steps[other].ended.is_none();
+            let is_stale = match self.verdict(step) {
+                Some(Verdict::Blocked { .. } | Verdict::Failed(_) | Verdict::Cancelled) => true,
+                // Its condition may have been false only because of the failure.
+                Some(Verdict::Skipped { .. }) => self.dependencies(step).iter().any(is_reopened),
+                Some(Verdict::Empty) | None => false,
+            };
+            if is_stale {
                 self.set_verdict(step, None, now);
             }
             // Later steps have already chosen among the trials of a step that succeeded.
@@ -52,11 +67,13 @@ impl Run {
     }
 
     /// A new run that takes over this one's result for each step that succeeded, is unchanged, and follows
-    /// only such steps. `from` and all that follows it run again, whatever the cache holds.
-    pub fn fork(&self, mut spec: RunSpec, from: Option<StepIndex>, owner: Option<ExecutorId>) -> Self {
+    /// only such steps.
+    pub fn fork(&self, mut spec: RunSpec, redo: &Redo, owner: Option<ExecutorId>) -> Self {
         let mut kept: Vec<bool> = Vec::new();
         for (index, step) in spec.plan.steps.iter().enumerate() {
-            if Some(index) == from || step.dependencies().any(|dependency| spec.fresh.contains(&dependency)) {
+            if Some(index) == redo.from
+                || step.dependencies().any(|dependency| spec.fresh.contains(&dependency))
+            {
                 spec.fresh.insert(index);
             }
             let old = self.spec.plan.steps.get(index);
@@ -64,8 +81,14 @@ impl Run {
                 && self.spec.store == spec.store
                 && self.step_state(index) == StepState::Succeeded
                 && !spec.fresh.contains(&index)
+                && !self.reads_any(index, &redo.paths)
                 && step.dependencies().all(|dependency| kept[dependency]);
             kept.push(keep);
+            // A gate that judges again does so against what its baseline means now.
+            for report in step.inputs.iter().filter(|edge| !keep && edge.kind == EdgeKind::IfAny) {
+                let models = spec.plan.steps[report.from].inputs.iter().filter(|edge| edge.port == "model");
+                models.chain([report]).for_each(|edge| kept[edge.from] = false);
+            }
         }
 
         let now = spec.created_at;
@@ -94,12 +117,19 @@ impl Run {
         }
         run
     }
+
+    fn reads_any(&self, step: StepIndex, paths: &[String]) -> bool {
+        let Some(work) = self.spec.plan.steps[step].work() else { return false };
+        let is_given = |read: &str| paths.iter().any(|path| Path::new(read).starts_with(path));
+        (0..self.tasks(step).len())
+            .any(|item| paths_in(&self.options(TaskAt { step, item }), &work.input_files).any(is_given))
+    }
 }
 
 /// Whether a step would do the same in both plans, given the same inputs.
 fn same_work(old: &Step, new: &Step, old_plan: &Plan, new_plan: &Plan) -> bool {
     (&old.name, &old.action, &old.options, &old.inputs, &old.grants)
         == (&new.name, &new.action, &new.options, &new.inputs, &new.grants)
-        && old.sweep == new.sweep
+        && (&old.sweep, &old.image) == (&new.sweep, &new.image)
         && (new.condition.is_none() || old_plan.params == new_plan.params)
 }

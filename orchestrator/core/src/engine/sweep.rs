@@ -3,7 +3,7 @@
 use millrace_step::{Failure, Options};
 use serde_json::Value;
 
-use super::{Run, Task, TaskAt};
+use super::{Run, StepState, Task, TaskAt};
 use crate::plan::{Axis, AxisValues, EdgeKind, MAX_TASKS_PER_STEP, StepIndex};
 
 const MAX_TASKS_PER_RUN: usize = 250_000;
@@ -14,7 +14,8 @@ impl Run {
         let step = &self.spec.plan.steps[index];
         let mut tasks = vec![Task::default()];
         for edge in &step.inputs {
-            if edge.kind == EdgeKind::Gather || !self.is_fanned(edge.from) {
+            let is_absent = edge.kind == EdgeKind::IfAny && self.step_state(edge.from) == StepState::Skipped;
+            if is_absent || edge.kind == EdgeKind::Gather || !self.is_fanned(edge.from) {
                 tasks.iter_mut().for_each(|task| task.sources.push(0));
             } else {
                 tasks = self.pair(&tasks, edge.from)?;
@@ -86,10 +87,8 @@ impl Run {
             AxisValues::From(from) => *from,
         };
         let output = self.json_output(from);
-        let only_list = output.as_object().and_then(|fields| {
-            let mut lists = fields.values().filter_map(Value::as_array);
-            lists.next().filter(|_| lists.next().is_none())
-        });
+        let only_list =
+            output.as_object().filter(|it| it.len() == 1).and_then(|it| it.values().next()?.as_array());
         let list = output.as_array().or_else(|| output.get(&axis.option)?.as_array()).or(only_list);
         list.cloned().ok_or_else(|| {
             let (option, from) = (&axis.option, &self.spec.plan.steps[from].name);

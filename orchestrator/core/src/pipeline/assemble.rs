@@ -42,7 +42,17 @@ pub(super) fn assemble(drafts: &[Draft], order: &[usize], report: &mut Report) -
                         .error(axis.entry.place, "`baseline` cannot be swept")
                         .help("use one gate for each");
                 }
-                (None, Some(_), Some(evaluation)) => add_baseline(&mut step, evaluation, &mut steps),
+                (None, Some(entry), Some(evaluation)) => {
+                    add_baseline(&mut step, evaluation, &mut steps);
+                    if inputs_are_known && !baseline_pairs_up(&step, evaluation, &steps) {
+                        report
+                            .error(
+                                entry.place,
+                                "a baseline is evaluated on the same rows, but a sweep varies them",
+                            )
+                            .help("put an `evaluate` step on one table just before the gate");
+                    }
+                }
                 (None, Some(entry), None) if inputs_are_known => report
                     .error(
                         entry.place,
@@ -121,6 +131,17 @@ fn action(draft: &Draft, kind: &Kind) -> Action {
         output_files: interface.output_files.clone(),
         neutral_options: interface.neutral_options.clone(),
     })
+}
+
+/// Whether each of the gate's candidates has one report of the baseline, which is the last of `steps`.
+fn baseline_pairs_up(gate: &Step, evaluation: StepIndex, steps: &[Step]) -> bool {
+    let mut fanned = Vec::new();
+    steps.iter().for_each(|step| fanned.push(step.is_fanned(&fanned)));
+    let mut edges = std::iter::successors(gate.inputs.first(), |edge| {
+        steps[edge.from].inputs.first().filter(|_| edge.from != evaluation)
+    });
+    let follows_each_task = edges.all(|edge| edge.kind != EdgeKind::Gather);
+    fanned.last() == Some(&false) || follows_each_task && steps[evaluation].sweep.is_empty()
 }
 
 /// Adds a step that loads the gate's baseline, and one that evaluates it as the candidate was evaluated.

@@ -10,7 +10,7 @@ use super::{
     substitute::{Substitution, Syntax},
 };
 use crate::{
-    cron::{self, Crontab, Schedule},
+    cron::{self, Catchup, Crontab, Overlap, Schedule},
     plan::Webhook,
     server_steps::check_name,
 };
@@ -81,8 +81,18 @@ fn schedule(node: &Node, report: &mut Report) -> Option<Schedule> {
             report.error(zone.place, problem);
         }
     }
-    schedule.overlap = choice(node, "overlap", "`skip`, `queue` or `allow`", report).unwrap_or_default();
     schedule.catchup = choice(node, "catchup", "`none`, `latest` or `all`", report).unwrap_or_default();
+    let fires_all = schedule.catchup == Catchup::All;
+    schedule.overlap = choice(node, "overlap", "`skip`, `queue` or `allow`", report)
+        .unwrap_or(if fires_all { Overlap::Queue } else { Overlap::Skip });
+    if fires_all && schedule.overlap == Overlap::Skip {
+        report
+            .error(
+                node.place,
+                "`overlap: skip` would drop all but one of the ticks that `catchup: all` fires",
+            )
+            .help("use `overlap: queue`, or `catchup: latest`");
+    }
     Some(schedule)
 }
 

@@ -37,7 +37,7 @@ pub fn json_schema(catalog: &dyn Catalog) -> Value {
     let schedule = closed(json!({
         "cron": {"description": "Five fields, as in a crontab.", "type": "string"},
         "timezone": {"type": "string", "default": "UTC"},
-        "overlap": or_param(json!({"enum": ["skip", "queue", "allow"], "default": "skip"})),
+        "overlap": or_param(json!({"enum": ["skip", "queue", "allow"]})),
         "catchup": or_param(json!({"enum": ["none", "latest", "all"], "default": "latest"})),
     }));
     json!({

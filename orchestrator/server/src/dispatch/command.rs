@@ -5,9 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use millrace_core::{
     cron::Overlap,
-    engine::{Executor, LaunchState, Report, Run, RunSpec},
+    engine::{Executor, LaunchState, Redo, Report, Run, RunSpec},
     ids::{ExecutorId, RunId},
-    plan::StepIndex,
 };
 use millrace_db::{Error, NewRun, SavedPipeline};
 use millrace_step::Digest;
@@ -67,8 +66,8 @@ pub(crate) struct Submit {
     pub(crate) submitted_by: String,
     /// A key, and the digest of the request that it came with.
     pub(crate) idempotency: Option<(String, Digest)>,
-    /// The ended run to take results over from, and the step from which not to.
-    pub(crate) fork: Option<(RunId, Option<StepIndex>)>,
+    /// The ended run to take results over from, and which not to.
+    pub(crate) fork: Option<(RunId, Redo)>,
 }
 
 /// Runs for some of a schedule's ticks. A tick that has a run gets no other.
@@ -164,24 +163,22 @@ impl Submit {
         if let Some((key, digest)) = &self.idempotency
             && let Some((run, first_digest)) = self.earlier_with_key(scope, key).await?
         {
-            let reused =
-                || ApiError::unprocessable("this Idempotency-Key was used before with another request");
-            return Ok(if first_digest == *digest { Ok(run) } else { Err(reused()) });
+            return Ok(if first_digest == *digest { Ok(run) } else { Err(ApiError::key_reused()) });
         }
         let owner = self.prepared.owner;
         if let Err(refusal) = check_owner(scope, owner).and_then(|()| check_room(scope)) {
             return Ok(Err(refusal));
         }
         let spec = RunSpec { created_at: scope.turn.head.now, ..self.prepared.spec.clone() };
-        let run = match self.fork {
+        let run = match &self.fork {
             None => Run::new(spec, owner),
-            Some((original, from)) => match ended_run(scope, original).await? {
-                Ok(original) => original.fork(spec, from, owner),
+            Some((original, redo)) => match ended_run(scope, *original).await? {
+                Ok(original) => original.fork(spec, redo, owner),
                 Err(refusal) => return Ok(Err(refusal)),
             },
         };
         let new = NewRun {
-            retry_of: self.fork.map(|(original, _)| original),
+            retry_of: self.fork.as_ref().map(|(original, _)| *original),
             idempotency: self.idempotency.clone(),
             ..new_run(&run, &self.prepared, &self.submitted_by)
         };

@@ -37,6 +37,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 struct After {
     /// As `Last-Event-ID`, for a first connection from a browser, which cannot set that header.
     after: Option<u64>,

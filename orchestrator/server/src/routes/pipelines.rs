@@ -56,14 +56,17 @@ async fn apply(
     _: Operator,
     Submitted { submission, .. }: Submitted,
 ) -> Reply<Pipeline> {
-    if !submission.uploads.is_empty() {
+    if !submission.uploads.is_empty() || submission.download {
         return Err(ApiError::unprocessable(
-            "a saved pipeline takes no uploads: it reads the data root at each run",
+            "a saved pipeline takes no uploads and has no `download`: each run uses the data root",
         ));
     }
-    let prepared = Draft::from_submission(&app, Submission { download: false, ..submission })?
-        .compile(&app, None)
-        .await?;
+    if submission.no_cache {
+        return Err(ApiError::unprocessable(
+            "`no_cache` is for one run; save `defaults: {cache: false}` instead",
+        ));
+    }
+    let prepared = Draft::from_submission(&app, submission)?.compile(&app, None).await?;
     let name = &prepared.spec.plan.name;
     if name == millrace_core::pipeline::UNNAMED {
         return Err(ApiError::unprocessable("a pipeline needs a `name` to be saved under"));
@@ -120,11 +123,14 @@ async fn start_pipeline(
     headers: HeaderMap,
     Json(start): Json<StartPipeline>,
 ) -> Result<(StatusCode, Json<Run>), ApiError> {
-    let idempotency = submissions::idempotency(&headers, Digest::of_json(&serde_json::json!([name, start])))?;
-    let mut request = saved(&app, &name).await?.request;
-    request.params.extend(start.params);
-    let draft = Draft { no_cache: start.no_cache, inspect_files: true, ..Draft::saved(request) };
-    submissions::start(&app, caller, &headers, draft.compile(&app, None).await?, idempotency, None).await
+    let digest = Digest::of_json(&serde_json::json!([name, start]));
+    let prepare = async {
+        let mut request = saved(&app, &name).await?.request;
+        request.params.extend(start.params);
+        let draft = Draft { no_cache: start.no_cache, inspect_files: true, ..Draft::saved(request) };
+        Ok((draft.compile(&app, None).await?, None))
+    };
+    submissions::start(&app, caller, &headers, digest, prepare).await
 }
 
 /// Start a run for each tick in a span that has none

@@ -7,7 +7,11 @@ use axum::{
     http::{HeaderMap, request::Parts},
 };
 use millrace_api::{Page, Retry, Run, RunFilter, RunSource, RunSummary, Wait};
-use millrace_core::{engine::RunState, ids::RunId, plan::Files};
+use millrace_core::{
+    engine::{Redo, RunState},
+    ids::RunId,
+    plan::{Files, paths_in},
+};
 use millrace_step::Digest;
 use serde::Deserialize;
 use tokio::time::Instant;
@@ -15,8 +19,8 @@ use utoipa::IntoParams;
 
 use super::{prelude::*, submissions};
 use crate::{
-    auth::{Caller, Operator, Viewer},
-    compile::Draft,
+    auth::{Operator, Viewer},
+    compile::{Draft, Prepared},
     dispatch::Command,
     extract::{cursor, page, page_size, wait_time},
     news::{Subscription, Topic},
@@ -108,11 +112,11 @@ async fn get_source(State(app): State<App>, _: Viewer, NamedRun(id): NamedRun) -
     let (Some(run), Some(request)) = (app.db.run(id).await?, app.db.request(id).await?) else {
         return Err(no_such_run(id));
     };
-    let base = match &*run.spec.files {
-        Files::Local { base } => Some(base.clone()),
-        Files::Server { .. } => None,
+    let (base, download) = match &*run.spec.files {
+        Files::Local { base } => (Some(base.clone()), false),
+        Files::Server { download, .. } => (None, *download),
     };
-    Ok(Json(RunSource { source: request.source, params: request.params, base }))
+    Ok(Json(RunSource { source: request.source, params: request.params, base, download }))
 }
 
 /// Cancel a run
@@ -127,8 +131,8 @@ async fn cancel_run(State(app): State<App>, _: Operator, NamedRun(id): NamedRun)
 
 /// Retry a run
 ///
-/// Without `from` or `params`, a failed or cancelled run goes on under its own id. With either, a new run takes
-/// over the results that they leave unchanged.
+/// Without `from`, `params` or `uploads`, a failed or cancelled run goes on under its own id. With any of them, a
+/// new run takes over the results that they leave unchanged.
 #[utoipa::path(post, path = "/runs/{id}/retry", tag = "runs", security(("token" = ["operator"])), params(RunPath),
     request_body(content = Option<Retry>),
     responses((status = 200, body = Run, description = "The same run, reopened."), (status = 201, body = Run, description = "A new run.")))]
@@ -150,27 +154,28 @@ async fn retry_run(
             ));
         }
     };
-    if retry.from.is_none() && retry.params.is_empty() {
+    if retry.from.is_none() && retry.params.is_empty() && retry.uploads.is_empty() {
         app.dispatcher.execute(Command::Retry { run: id, owner }).await?;
         return Ok((StatusCode::OK, Json(RunView::load(&app, id).await?.whole())));
     }
-    fork(&app, caller, &headers, &original, Retry { executor: owner, ..retry }).await
+    let retry = Retry { executor: owner, ..retry };
+    let digest = Digest::of_json(&serde_json::json!([id, retry]));
+    submissions::start(&app, caller, &headers, digest, fork(&app, &original, retry)).await
 }
 
 async fn fork(
     app: &App,
-    caller: Caller,
-    headers: &HeaderMap,
     original: &RunView,
     retry: Retry,
-) -> Result<(StatusCode, Json<Run>), ApiError> {
+) -> Result<(Prepared, Option<(RunId, Redo)>), ApiError> {
     let spec = &original.run.spec;
     if matches!(original.run.status.state, RunState::Queued | RunState::Running) {
         return Err(ApiError::conflict("the run has not ended"));
     }
-    let idempotency =
-        submissions::idempotency(headers, Digest::of_json(&serde_json::json!([spec.id, retry])))?;
     retry.from.as_deref().map(|from| original.find_step(from)).transpose()?;
+    let names: Vec<String> = retry.params.keys().cloned().collect();
+    let given = paths_in(&retry.params, &names).filter(|text| !text.is_empty());
+    let paths = given.map(str::to_owned).chain(retry.uploads.keys().cloned()).collect();
 
     let mut request = app.db.request(spec.id).await?.ok_or_else(|| no_such_run(spec.id))?;
     request.params.extend(retry.params);
@@ -183,5 +188,5 @@ async fn fork(
     let draft = Draft { request, files, no_cache: spec.no_cache, owner: retry.executor, inspect_files: true };
     let prepared = draft.compile(app, Some(spec.scheduled_for)).await?;
     let from = retry.from.and_then(|from| prepared.spec.plan.find(&from));
-    submissions::start(app, caller, headers, prepared, idempotency, Some((spec.id, from))).await
+    Ok((prepared, Some((spec.id, Redo { from, paths }))))
 }

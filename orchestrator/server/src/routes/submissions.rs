@@ -2,7 +2,7 @@
 
 use axum::http::HeaderMap;
 use millrace_api::{Forecast, GraphNode, Run, Submission, Validation};
-use millrace_core::{ids::RunId, pipeline, plan::Files};
+use millrace_core::{engine::Redo, ids::RunId, pipeline, plan::Files};
 use millrace_step::Digest;
 
 use super::prelude::*;
@@ -37,9 +37,8 @@ async fn submit(
     headers: HeaderMap,
     Submitted { submission, digest }: Submitted,
 ) -> Result<(StatusCode, Json<Run>), ApiError> {
-    let idempotency = idempotency(&headers, digest)?;
-    let prepared = Draft::from_submission(&app, submission)?.compile(&app, None).await?;
-    start(&app, caller, &headers, prepared, idempotency, None).await
+    let prepare = async { Ok((Draft::from_submission(&app, submission)?.compile(&app, None).await?, None)) };
+    start(&app, caller, &headers, digest, prepare).await
 }
 
 /// Check a pipeline without running it
@@ -92,30 +91,39 @@ async fn schema(State(app): State<App>, _: Viewer) -> Json<serde_json::Value> {
     Json(pipeline::json_schema(&*app.catalog))
 }
 
-/// Hands a compiled run to the engine, and answers with it.
+/// Hands the run that `prepare` compiles to the engine, and answers with it. `digest` stands for the request.
 pub(super) async fn start(
     app: &App,
     caller: Caller,
     headers: &HeaderMap,
-    mut prepared: Prepared,
-    idempotency: Option<(String, Digest)>,
-    fork: Option<(RunId, Option<usize>)>,
+    digest: Digest,
+    prepare: impl Future<Output = Result<(Prepared, Option<(RunId, Redo)>), ApiError>>,
 ) -> Result<(StatusCode, Json<Run>), ApiError> {
+    let created = async |run| Ok((StatusCode::CREATED, Json(RunView::load(app, run).await?.whole())));
+    let key = idempotency_key(headers)?;
+    // A repeated request may no longer compile, since its files can change.
+    if let Some(key) = &key
+        && let Some((run, first_digest)) = app.db.run_by_key(&caller.name, key).await?
+    {
+        return if first_digest == digest { created(run).await } else { Err(ApiError::key_reused()) };
+    }
+
+    let (mut prepared, fork) = prepare.await?;
     if matches!(*prepared.spec.files, Files::Local { .. }) && prepared.owner.is_none() {
         return Err(ApiError::unprocessable("a local run needs its command's executor"));
     }
     prepared.spec.trace = millrace_telemetry::trace_run(prepared.spec.id, traceparent(headers));
     prepared.claim_uploads(app).await?;
+    let idempotency = key.map(|key| (key, digest));
     let submit = Submit { prepared, submitted_by: caller.name, idempotency, fork };
     let started = app.dispatcher.execute(Command::Submit(Box::new(submit))).await?;
-    Ok((StatusCode::CREATED, Json(RunView::load(app, started[0]).await?.whole())))
+    created(started[0]).await
 }
 
-/// The request's `Idempotency-Key`, if it has one, with `digest`, which stands for the rest of the request.
-pub(super) fn idempotency(headers: &HeaderMap, digest: Digest) -> Result<Option<(String, Digest)>, ApiError> {
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, ApiError> {
     let Some(key) = headers.get("Idempotency-Key") else { return Ok(None) };
     let key = key.to_str().ok().filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len()));
     let invalid =
         || ApiError::bad_request(format!("an Idempotency-Key is 1 to {MAX_KEY_BYTES} ASCII characters"));
-    Ok(Some((key.ok_or_else(invalid)?.to_owned(), digest)))
+    Ok(Some(key.ok_or_else(invalid)?.to_owned()))
 }

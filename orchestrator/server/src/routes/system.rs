@@ -9,6 +9,11 @@ use crate::{
     jobs::retention,
 };
 
+/// Refuses `?dry_run=true`, which would otherwise be passed over while things are removed.
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoQuery {}
+
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(get_identity))
@@ -38,9 +43,17 @@ async fn get_openapi() -> impl IntoResponse {
 /// What the request leaves out is kept for as long as the server itself keeps it.
 #[utoipa::path(post, path = "/gc", tag = "system", security(("token" = ["admin"])), request_body(content = Option<Collect>),
     responses((status = 200, body = Collected, description = "What was removed, or would be.")))]
-async fn collect_garbage(State(app): State<App>, _: Admin, Json(asked): Json<Collect>) -> Reply<Collected> {
+async fn collect_garbage(
+    State(app): State<App>,
+    _: Admin,
+    _: Query<NoQuery>,
+    Json(asked): Json<Collect>,
+) -> Reply<Collected> {
     let (usual, ever) = (Retention::default(), Retention::FOR_EVER);
-    let nothing_old = Retention { runs_seconds: ever, logs_seconds: ever, artifacts_seconds: ever, ..usual };
+    // Removing runs or artifacts frees space only once their objects, which nothing names any more, may go.
+    let grace_seconds = asked.runs_seconds.or(asked.artifacts_seconds).map_or(ever, |_| usual.grace_seconds);
+    let nothing_old =
+        Retention { runs_seconds: ever, logs_seconds: ever, artifacts_seconds: ever, grace_seconds, ..usual };
     // A local command or `millrace ui` has no settings of its own.
     let server = app.shared.as_ref().filter(|shared| shared.owner.is_none());
     let own = server.map_or(usual, |shared| shared.retention.unwrap_or(nothing_old));

@@ -203,3 +203,14 @@ steps:
         Process::spawn(command.current_dir(team.world.path(""))).wait().ok();
     }
 }
+
+#[test]
+fn a_repeated_request_gives_its_run_even_if_it_would_be_refused_now() {
+    let team = Team::start(&[]);
+    let pipeline = "steps: {raw: {uses: read, with: {path: rows.csv, label: y}}}";
+    team.world.write("rows.csv", "x,y\n1,2\n");
+    let first = team.api.post_yaml("runs", pipeline, Some("key")).is(201);
+    team.world.write("rows.csv", "x,z\n1,2\n");
+    team.api.post_yaml("runs", pipeline, None).is(422);
+    assert_eq!(team.api.post_yaml("runs", pipeline, Some("key")).is(201)["id"], first["id"]);
+}

@@ -85,6 +85,20 @@ fn editing_a_cron_line_or_resuming_fires_no_past_tick() {
 }
 
 #[test]
+fn a_tick_whose_run_has_been_removed_can_be_backfilled_again() {
+    let team = team();
+    apply(&team, "{cron: '0 * * * *'}", "uses: noop");
+    team.api.post("pipelines/job/pause", json!({})).is(200);
+    let span = json!({"from": "2026-12-31T05:00:00Z", "to": "2026-12-31T05:30:00Z"});
+    let backfill = || team.api.post("pipelines/job/backfill", span.clone()).is(200)["existing"].clone();
+    assert_eq!([backfill(), backfill()], [0, 1]);
+    team.api.post("runs/last/cancel", json!(null)).is(200);
+    team.postgres.set_clock("2027-01-02T00:00:00Z");
+    assert_eq!(team.api.post("gc", json!({"runs_seconds": 0})).is(200)["runs"], 1);
+    assert_eq!(backfill(), 0);
+}
+
+#[test]
 fn by_default_only_the_latest_missed_tick_runs_and_none_while_a_run_is_going() {
     let team = team();
     apply(&team, "{cron: '0 * * * *'}", "uses: noop");

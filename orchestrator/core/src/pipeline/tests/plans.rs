@@ -71,6 +71,13 @@ fn a_step_overrides_only_the_defaults_that_it_names() {
 }
 
 #[test]
+fn catching_up_with_all_ticks_queues_them() {
+    let with = |keys: &str| compile_with(&RELEASE.replace("overlap: queue", keys), json!({}));
+    assert_eq!(with("catchup: all").unwrap().schedule.unwrap().overlap, Overlap::Queue);
+    assert!(with("catchup: all, overlap: skip").unwrap_err()[0].message.contains("would drop"));
+}
+
+#[test]
 fn what_reaches_outside_is_cached_only_on_request() {
     for (step, cache, stalls) in [
         ("uses: noop", CacheMode::ByInputs, true),

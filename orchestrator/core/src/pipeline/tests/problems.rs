@@ -206,6 +206,25 @@ fn a_baseline_needs_an_evaluation_to_copy() {
 }
 
 #[test]
+fn a_baseline_needs_one_table_for_each_candidate() {
+    check_problems(
+        r#"
+        steps:
+          raw: {uses: read, with: {path: a.csv}}
+          split: {uses: split, in: raw, sweep: {every: [4, 5]}}
+          train: {uses: gbdt, in: split}
+          report: {uses: evaluate, in: {model: train, data: split}}
+          each: {uses: gate, in: report, with: {baseline: m@production}}
+          best: {uses: pick_best, in: report, with: {maximize: auc}}
+          gate: {uses: gate, in: best, with: {baseline: m@production}}
+        "#,
+        expect![[r#"
+            8:39 a baseline is evaluated on the same rows, but a sweep varies them [put an `evaluate` step on one table just before the gate]
+        "#]],
+    );
+}
+
+#[test]
 fn yaml_traps_come_with_a_hint() {
     let problems = [
         "schedule:\n  cron: */5 * * * *\nsteps: {a: {uses: noop}}",
