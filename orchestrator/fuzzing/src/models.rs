@@ -28,8 +28,8 @@ fn open(input: &[u8]) -> Result<(), Failure> {
     let blobs = Memory::default();
     let model = Model::load(&blobs, bundle::unpack(&file[..], &blobs)?)?;
     let Trainer::Native { state, .. } = model.trainer else { return Ok(()) };
-    let trained: learn::Model =
-        serde_json::from_slice(&blobs.get(state)?).map_err(|error| Failure::bad_input(error.to_string()))?;
+    let trained =
+        learn::Model::from_json(&blobs.get(state)?).map_err(|error| Failure::bad_input(error.to_string()))?;
 
     // Trees score a few rows and many by different code.
     let [one, many] = [1, 16].map(|rows| trained.predict(&block(&trained, rows)).unwrap());
@@ -130,7 +130,8 @@ fn root_and_state(objective: Value, predictor: Value) -> [Value; 2] {
     let root = json!({
         "format": "millrace model", "version": 1, "input": {"fields": fields}, "null_shares": [0, 0.5],
         "spellings": {}, "recipe": [], "features": fields, "objective": objective["name"], "classes": [0, "b"],
-        "trainer": {"native": {"name": "gbdt", "state": STATE}}, "origin": Digest::of(b""), "split": null,
+        "trainer": {"native": {"name": "gbdt", "state": STATE}},
+        "trained_on": [{"origin": Digest::of(b""), "split": null}],
     });
     let inputs = json!([
         {"name": "x", "kind": "number"},

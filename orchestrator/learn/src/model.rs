@@ -43,6 +43,17 @@ impl Model {
         Self::try_from(Stored { version: Self::VERSION, objective, inputs, predictor })
     }
 
+    /// Reads the version first, since the rest of a later format may not parse.
+    pub fn from_json(bytes: &[u8]) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let invalid = |error: serde_json::Error| Error::Data(error.to_string());
+        check_version(serde_json::from_slice::<Header>(bytes).map_err(invalid)?.version)?;
+        serde_json::from_slice(bytes).map_err(invalid)
+    }
+
     pub fn objective(&self) -> Objective {
         self.stored.objective
     }
@@ -89,9 +100,7 @@ impl TryFrom<Stored> for Model {
 
     fn try_from(stored: Stored) -> Result<Self, Error> {
         let Stored { version, objective, inputs, predictor } = &stored;
-        if *version > Self::VERSION {
-            return Err(Error::Data(format!("the model has format {version}, which needs a newer millrace")));
-        }
+        check_version(*version)?;
         let features = FeatureMap::new(inputs);
         if features.len() > Self::MAX_FEATURES || !(1..=Self::MAX_CLASSES).contains(&objective.outputs()) {
             return Err(Error::Model("it has too many features or classes".to_owned()));
@@ -113,6 +122,13 @@ impl TryFrom<Stored> for Model {
         };
         Ok(Self { stored, features, reads, forest_scorer })
     }
+}
+
+fn check_version(version: u32) -> Result<(), Error> {
+    if version > Model::VERSION {
+        return Err(Error::Data(format!("the model has format {version}, which needs a newer millrace")));
+    }
+    Ok(())
 }
 
 impl Serialize for Model {

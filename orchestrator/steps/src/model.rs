@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure, Options};
-use millrace_table::{Field, Part, Scalar, Schema, Spellings, Stage, Table, Versioned};
+use millrace_table::{Field, Part, Scalar, Schema, Spellings, Stage, Table, Versioned, find_name};
 use serde::{Deserialize, Serialize};
 
 /// A model's root object. It holds no times, names of steps or thread counts, so equal inputs give equal bytes.
@@ -21,7 +21,13 @@ pub(crate) struct Model {
     /// `None` for a regression. A binary model has the negative class, then the positive.
     pub classes: Option<Vec<Scalar>>,
     pub trainer: Trainer,
-    /// The [`Table::origin`] and [`Table::split_digest`] of the training table.
+    /// The tables of the models that this one continues, then its own, without repeats.
+    trained_on: Vec<TrainingTable>,
+}
+
+/// A table's [`Table::origin`] in the model's raw features and label, and its [`Table::split_digest`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct TrainingTable {
     origin: Digest,
     split: Option<Digest>,
 }
@@ -36,6 +42,16 @@ pub(crate) enum Trainer {
 impl Versioned for Model {
     const FORMAT: &str = "millrace model";
     const VERSION: u32 = 1;
+}
+
+impl TrainingTable {
+    fn of(table: &Table, input: &Schema) -> Self {
+        let schema = table.schema();
+        let label = input.roles.label.as_ref().and_then(|label| find_name(label, schema.names()));
+        let label = label.or(schema.label()).map(|column| &*schema.fields[column].name);
+        let features = input.features().into_iter().map(|column| &*input.fields[column].name);
+        Self { origin: table.origin(features.chain(label)), split: table.split_digest() }
+    }
 }
 
 impl Model {
@@ -53,8 +69,10 @@ impl Model {
         let raw = table.raw_columns().into_iter().filter(|column| used.contains(&*column.field.name));
         let (fields, null_shares) =
             raw.map(|column| (column.field, column.nulls as f64 / table.rows().max(1) as f64)).unzip();
+        let input = Schema { fields, roles: schema.roles.clone() };
         Self {
-            input: Schema { fields, roles: schema.roles.clone() },
+            trained_on: vec![TrainingTable::of(table, &input)],
+            input,
             null_shares,
             spellings: table.spellings().clone(),
             recipe: table.recipe().to_vec(),
@@ -62,9 +80,13 @@ impl Model {
             objective: objective.to_owned(),
             classes,
             trainer,
-            origin: table.origin(),
-            split: table.split_digest(),
         }
+    }
+
+    /// Records that this model also holds what `start` learnt.
+    pub(crate) fn continues(&mut self, start: &Self) {
+        self.trained_on.retain(|table| !start.trained_on.contains(table));
+        self.trained_on.splice(..0, start.trained_on.iter().copied());
     }
 
     pub(crate) fn load(blobs: &dyn Blobs, digest: Digest) -> Result<Self, Failure> {
@@ -104,7 +126,8 @@ impl Model {
 
     /// Whether the given part of `table`, or all of it, may include rows that the model learnt from.
     pub(crate) fn was_trained_on(&self, table: &Table, part: Option<Part>) -> bool {
-        let held_out = matches!(part, Some(Part::Valid | Part::Test)) && table.split_digest() == self.split;
-        table.origin() == self.origin && !held_out
+        let TrainingTable { origin, split } = TrainingTable::of(table, &self.input);
+        let held_out = matches!(part, Some(Part::Valid | Part::Test));
+        self.trained_on.iter().any(|seen| seen.origin == origin && !(held_out && seen.split == split))
     }
 }

@@ -11,7 +11,7 @@ use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure};
 
 use crate::{
     BLOCK_ROWS, Column, DataType, Part, RawColumn, Schema, Spellings, Split, Spread, Stage, Values,
-    Versioned, for_each_in_order, limits,
+    Versioned, find_name, for_each_in_order, limits,
     store::{Chunk, ChunkReader, LayerWriter, Manifest, Source, StoredColumn, StoredSplit, WrittenLayer},
 };
 
@@ -100,9 +100,13 @@ impl Table {
         self.manifest().columns.iter().map(raw).collect()
     }
 
-    /// Names the rows as they were read. Tables derived from one another share it.
-    pub fn origin(&self) -> Digest {
-        self.manifest().origin
+    /// Names the values that these columns had when they were read, whatever was read with them. Tables derived
+    /// from one another agree on it.
+    pub fn origin<'a>(&self, columns: impl Iterator<Item = &'a str>) -> Digest {
+        let origin = &self.manifest().origin;
+        let alike = |name| origin.values().nth(find_name(name, origin.keys().map(String::as_str))?);
+        let checksums = columns.filter_map(|name| origin.get(name).or_else(|| alike(name)));
+        Digest::of(&checksums.flat_map(|checksum| checksum.to_le_bytes()).collect::<Vec<_>>())
     }
 
     /// Names the assignment of rows to parts.

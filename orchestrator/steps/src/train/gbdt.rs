@@ -5,7 +5,7 @@ use millrace_learn::{
     gbdt::{ALIASES, Options},
 };
 use millrace_step::{Failure, Flow, Output, Port, PortKind, Problem, StepKind, StepPreview};
-use millrace_table::Table;
+use millrace_table::{Stage, Table};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -79,8 +79,8 @@ impl Step for Gbdt {
         if objective == learn::Objective::Binary {
             options.weigh_positives(share.gang(), &mut examples.train).map_err(to_failure)?;
         }
-        let start = start.as_ref().map(|start| &start.trees);
-        let features = Features::new(job, &share, &examples.train, start.map_or(&[], learn::Model::inputs))?;
+        let trees = start.as_ref().map(|start| &start.trees);
+        let features = Features::new(job, &share, &examples.train, trees.map_or(&[], learn::Model::inputs))?;
         let data = examples.into_dataset(&features, &target, objective);
 
         let training = Training {
@@ -88,9 +88,10 @@ impl Step for Gbdt {
             trainer: "gbdt",
             round_name: "round",
             log_every: options.num_iterations.div_ceil(20).max(1),
+            start: start.as_ref().map(|start| &start.sealed),
         };
         let trained = training.run(|session| {
-            learn::gbdt::train(&data, &options, start, session)
+            learn::gbdt::train(&data, &options, trees, session)
                 .map_err(|error| as_written(error, &job.invocation.options))
         })?;
         if trained.rounds_kept < trained.history.rounds && training.leads() {
@@ -116,13 +117,18 @@ impl Start {
         let Trainer::Native { name, state } = &sealed.trainer else {
             return Err(Failure::bad_input("cannot continue from this model: a plugin trained it"));
         };
-        if !sealed.recipe.iter().map(|stage| stage.state).eq(table.recipe().iter().map(|stage| stage.state)) {
-            let warning = "the model to continue was trained after other encoders, so its trees now see slightly different values";
+        if !sealed.recipe.iter().map(encoding).eq(table.recipe().iter().map(encoding)) {
+            let warning = "the model to continue was trained after other encoders, so its trees now see different values";
             warnings.push(warning.to_owned());
         }
         let trees = predictor::load(&sealed, name, &job.blobs().get(*state)?)?;
         Ok(Self { sealed, trees })
     }
+}
+
+/// What decides a stage's values. Its plugin's digest is left out, since a release may change that alone.
+fn encoding(stage: &Stage) -> impl PartialEq {
+    (&stage.name, &stage.options, stage.state)
 }
 
 fn main_name(key: &str) -> &str {

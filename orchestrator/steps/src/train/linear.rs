@@ -52,7 +52,7 @@ impl Step for Linear {
         let features = Features::new(job, &share, &examples.train, &[])?;
         let data = examples.into_dataset(&features, &target, objective);
 
-        let training = Training { job, trainer: "linear", round_name: "epoch", log_every: 1 };
+        let training = Training { job, trainer: "linear", round_name: "epoch", log_every: 1, start: None };
         let trained = training.run(|session| learn::linear::train(&data, &options, session))?;
         let report = largest_weights(&trained.model);
         training.output(&table, &data, target, trained, report, warnings)

@@ -20,7 +20,7 @@ pub(super) fn load(model: &Model, trainer: &str, state: &[u8]) -> Result<learn::
     let refuse = |why: &dyn std::fmt::Display| {
         Failure::bad_input(format!("cannot read this `{trainer}` model: {why}"))
     };
-    let trained: learn::Model = serde_json::from_slice(state).map_err(|error| refuse(&error))?;
+    let trained = learn::Model::from_json(state).map_err(|error| refuse(&error))?;
     if trained.inputs().len() != model.features.len() || trained.objective().outputs() != model.outputs() {
         return Err(refuse(&"its parts do not fit together"));
     }

@@ -2,7 +2,7 @@
 
 use millrace_learn::{self as learn, Dataset, History, Monitor, Objective, Session, Simd, Trained};
 use millrace_step::{Checkpoint, Failure, Output, Progress};
-use millrace_table::Table;
+use millrace_table::{Part, Table};
 use serde_json::{Value, json};
 
 use super::{examples::Target, from_failure, to_failure};
@@ -23,6 +23,8 @@ pub(super) struct Training<'a> {
     pub round_name: &'static str,
     /// Metrics are logged after every so many rounds.
     pub log_every: usize,
+    /// The model that training goes on from.
+    pub start: Option<&'a Model>,
 }
 
 impl Training<'_> {
@@ -53,16 +55,25 @@ impl Training<'_> {
         target: Target,
         trained: Trained,
         mut report: Value,
-        warnings: Vec<String>,
+        mut warnings: Vec<String>,
     ) -> Result<Output, Failure> {
         if !self.leads() {
             return Ok(Output::default());
         }
-        let on_training_rows = data.valid.total_rows() == 0;
+        let validates = data.valid.total_rows() > 0;
+        let leaks =
+            validates && self.start.is_some_and(|start| start.was_trained_on(table, Some(Part::Valid)));
+        if leaks {
+            let warning = "the model to continue was trained on some of these validation rows, so the metrics flatter it";
+            warnings.push(warning.to_owned());
+        }
         let blobs = self.job.blobs();
         let state = blobs.put(&serde_json::to_vec(&trained.model).expect("a model is plain data"))?;
         let trainer = Trainer::Native { name: self.trainer.to_owned(), state };
-        let model = Model::seal(table, data.objective.name(), target.classes, trainer);
+        let mut model = Model::seal(table, data.objective.name(), target.classes, trainer);
+        if let Some(start) = self.start {
+            model.continues(start);
+        }
 
         report["version"] = 1.into();
         report["trainer"] = self.trainer.into();
@@ -72,7 +83,7 @@ impl Training<'_> {
             artifact: Some(model.save(&**blobs)?),
             json: Some(json!({"rounds": trained.history.rounds, "rounds_kept": trained.rounds_kept})),
             report: Some(blobs.put(report.to_string().as_bytes())?),
-            on_training_rows,
+            on_training_rows: !validates || leaks,
             warnings: [warnings, trained.warnings].concat(),
             ..Output::default()
         };
@@ -88,7 +99,7 @@ impl Training<'_> {
             }
         }
         // The metrics that were watched, as of the last round kept.
-        let watched = if on_training_rows { &trained.history.train } else { &trained.history.valid };
+        let watched = if validates { &trained.history.valid } else { &trained.history.train };
         for (name, values) in watched.iter().filter(|(name, _)| !is_by_class(name)) {
             if let Some(&value) = values.get(trained.rounds_kept.wrapping_sub(1)) {
                 output.metrics.entry(name.clone()).or_insert(value);

@@ -187,6 +187,38 @@ fn a_model_can_be_continued_on_rows_with_new_levels() {
 }
 
 #[test]
+fn a_continued_model_remembers_the_rows_of_its_old_trees() {
+    let bench = Bench::new();
+    let raw = read(&bench, &["a", "b"]);
+    let [old, new] =
+        [3, 5].map(|every| bench.run("split", json!({"every": every}), &[("data", &raw)]).unwrap());
+    let run = |step, model: &Output, data: &Output| {
+        bench.run(step, json!({}), &[("model", model), ("data", data)]).unwrap()
+    };
+    let first = train(&bench, "gbdt", json!({}), &old);
+    let same = run("gbdt", &first, &old);
+    assert!(!same.on_training_rows && !run("evaluate", &same, &old).on_training_rows);
+    let resplit = run("gbdt", &same, &new);
+    assert!(resplit.on_training_rows && resplit.warnings[0].contains("some of these validation rows"));
+    assert!([old, new].iter().all(|data| run("evaluate", &resplit, data).on_training_rows));
+}
+
+#[test]
+fn continuing_after_an_encoder_with_other_options_warns() {
+    let bench = Bench::new();
+    let raw = bench.csv("at,y\n2027-01-01T10:00:00Z,1\n2027-01-02T11:00:00Z,2\n", json!({"label": "y"}));
+    let [old, new] = [0, 5].map(|hours| {
+        bench.run("date_parts", json!({"columns": ["at"], "utc_offset": hours}), &[("data", &raw)]).unwrap()
+    });
+    let first = train(&bench, "gbdt", json!({}), &old);
+    let warns = |data: &Output| {
+        let more = bench.run("gbdt", json!({}), &[("data", data), ("model", &first)]).unwrap();
+        more.warnings.iter().any(|warning| warning.contains("after other encoders"))
+    };
+    assert_eq!([warns(&old), warns(&new)], [false, true]);
+}
+
+#[test]
 fn a_checkpoint_that_cannot_be_read_costs_only_time() {
     let bench = Bench::new();
     let data = read(&bench, &["a", "b"]);

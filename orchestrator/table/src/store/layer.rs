@@ -34,6 +34,8 @@ pub(crate) struct WrittenLayer {
     pub nulls: Vec<u64>,
     /// By column: in how many blocks it has a chunk of its own.
     pub stored_blocks: Vec<usize>,
+    /// By column: the sum of its chunks' checksums, since blocks come in any order.
+    pub checksums: Vec<u64>,
 }
 
 impl WrittenLayer {
@@ -42,6 +44,7 @@ impl WrittenLayer {
         self.layer.partitions.extend(later.layer.partitions);
         self.nulls.iter_mut().zip(later.nulls).for_each(|(nulls, more)| *nulls += more);
         self.stored_blocks.iter_mut().zip(later.stored_blocks).for_each(|(stored, more)| *stored += more);
+        self.checksums.iter_mut().zip(later.checksums).for_each(|(sum, more)| *sum = sum.wrapping_add(more));
         self
     }
 }
@@ -58,11 +61,17 @@ struct State {
     finished: BTreeMap<usize, Partition>,
     nulls: Vec<u64>,
     stored_blocks: Vec<usize>,
+    checksums: Vec<u64>,
 }
 
 impl<'a> LayerWriter<'a> {
     pub(crate) fn new(blobs: &'a dyn Blobs, columns: usize) -> Self {
-        let state = State { nulls: vec![0; columns], stored_blocks: vec![0; columns], ..State::default() };
+        let state = State {
+            nulls: vec![0; columns],
+            stored_blocks: vec![0; columns],
+            checksums: vec![0; columns],
+            ..State::default()
+        };
         Self { blobs, state: Mutex::new(state) }
     }
 
@@ -73,6 +82,7 @@ impl<'a> LayerWriter<'a> {
         for (slot, chunk) in chunks.iter().enumerate() {
             state.nulls[slot] += u64::from(chunk.nulls);
             state.stored_blocks[slot] += usize::from(!chunk.bytes.is_empty());
+            state.checksums[slot] = state.checksums[slot].wrapping_add(chunk.checksum);
         }
         let object = state.idle.remove(&block);
         if object.is_none() && !block.is_multiple_of(PARTITION_BLOCKS) {
@@ -108,7 +118,12 @@ impl<'a> LayerWriter<'a> {
             state.finished.insert(partition, join(thread)?);
         }
         let layer = Layer { columns: state.nulls.len(), partitions: state.finished.into_values().collect() };
-        Ok(WrittenLayer { layer, nulls: state.nulls, stored_blocks: state.stored_blocks })
+        Ok(WrittenLayer {
+            layer,
+            nulls: state.nulls,
+            stored_blocks: state.stored_blocks,
+            checksums: state.checksums,
+        })
     }
 
     /// Finishing an object waits for the disk, so it gets a thread of its own.

@@ -1,5 +1,7 @@
 //! A table's root object, in JSON.
 
+use std::collections::BTreeMap;
+
 use millrace_step::{Digest, Failure};
 use serde::{Deserialize, Serialize};
 
@@ -9,8 +11,8 @@ use crate::{Field, RawColumn, Roles, Spellings, Split, Stage, Versioned};
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub rows: u64,
-    /// Names the rows as they were read. Every table derived from them has the same origin.
-    pub origin: Digest,
+    /// A checksum of each column as it was read. Every table derived from this one keeps them.
+    pub origin: BTreeMap<String, u64>,
     pub columns: Vec<StoredColumn>,
     pub roles: Roles,
     pub spellings: Spellings,
@@ -69,7 +71,7 @@ impl Manifest {
         };
         Self {
             rows,
-            origin: written.layer.digest(),
+            origin: fields.iter().map(|field| field.name.clone()).zip(written.checksums).collect(),
             columns: fields.into_iter().enumerate().map(column).collect(),
             roles,
             spellings: Spellings::default(),

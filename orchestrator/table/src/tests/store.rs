@@ -126,7 +126,7 @@ fn the_stored_format_is_stable() {
         ["id,flag,x,level,note,big\n,,,,,1\n".to_owned()].into_iter().chain(rows).collect::<String>(),
     );
     let digest: Digest = world.read(&[file], &Default::default()).unwrap().table.artifact().digest;
-    expect_test::expect!["12ec3bd33c64"].assert_eq(&digest.short());
+    expect_test::expect!["bc31dddedf1b"].assert_eq(&digest.short());
 }
 
 #[test]

@@ -274,6 +274,12 @@ fn rows_that_cannot_be_split_give_a_constant_and_a_warning() {
 }
 
 #[test]
+fn a_later_format_is_named_whatever_its_body() {
+    let error = Model::from_json(br#"{"predictor": {"net": []}, "version": 99}"#).unwrap_err();
+    assert_eq!(error.to_string(), "the model has format 99, which needs a newer millrace");
+}
+
+#[test]
 fn a_damaged_model_is_refused() {
     let table = Table::mixed(1000, Objective::Binary);
     let stored = json!(fit(&table, Objective::Binary, json!({"num_iterations": 1})).model);

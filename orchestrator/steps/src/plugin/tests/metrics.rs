@@ -48,6 +48,18 @@ fn metrics_on_training_rows_are_flagged() {
 }
 
 #[test]
+fn training_rows_are_known_whatever_other_columns_are_read() {
+    let bench = Bench::new();
+    let raw = bench.csv("x,note,label\n1,a,no\n2,b,yes\n", json!({"label": "label", "drop": "note"}));
+    let model = on(&bench, "linear", json!({}), &raw).unwrap();
+    let flagged = |data: &Output| score(&bench, "evaluate", &model, data).unwrap().on_training_rows;
+    assert!(flagged(&bench.run("read", json!({"path": "data.csv"}), &[("schema", &model)]).unwrap()));
+    assert!(flagged(&bench.csv("Label,other,X\nno,7,1\nyes,8,2\n", json!({"label": "label"}))));
+    assert!(!flagged(&bench.csv("x,label\n1,yes\n2,no\n", json!({"label": "label"}))));
+    assert!(!flagged(&bench.csv("x,label\n1,no\n3,yes\n", json!({"label": "label"}))));
+}
+
+#[test]
 fn rows_that_cannot_be_measured_are_refused() {
     let bench = Bench::new();
     let (model, data) = trained(&bench, "1,no,true\n");
