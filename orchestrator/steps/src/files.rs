@@ -74,6 +74,7 @@ impl Builtins {
         let model = Model::load(&**blobs, digest)?;
         let options = ReadOptions {
             training: Some((model.input.clone(), model.spellings.clone())),
+            only_for_scoring: true,
             ..ReadOptions::default()
         };
         let reading = millrace_table::read(&scratch, &local_files(data)?, &options, &|_, _| {})?;

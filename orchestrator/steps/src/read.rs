@@ -7,7 +7,7 @@ use millrace_step::{
 };
 use millrace_table::{
     DataType, Field, Format, InputFile, Ragged, ReadOptions, Reading, Roles, Schema, Table, find_name,
-    matches_pattern,
+    matches_a_column, matches_pattern,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -140,8 +140,10 @@ impl Step for Read {
             // Whatever is wrong with the file is left to the run, which has the whole of it.
             Ok(reader) => millrace_table::column_names(&files, &reader).ok().flatten().or(reader.names),
         };
-        let columns = names
-            .map(|names| Columns { schema: options.preview(names, step, problems), expanded: Vec::new() });
+        let columns = names.map(|names| Columns {
+            schema: options.preview(names, &files, step, problems),
+            expanded: Vec::new(),
+        });
         Some(Known::Table(TableShape { columns, ..TableShape::default() }))
     }
 
@@ -258,11 +260,24 @@ impl Options {
             decimal_comma: self.decimal.map(|mark| mark == DecimalMark::Comma),
             day_first: self.dates.map(|order| order == DateOrder::DayFirst),
             training: None,
+            only_for_scoring: false,
         })
     }
 
+    fn is_in_a_later_part(&self, pattern: &str, files: &[InputFile]) -> bool {
+        let Ok(reader) = self.for_reader() else { return false };
+        let names = |part| millrace_table::column_names(part, &reader).ok().flatten();
+        files.chunks(1).skip(1).filter_map(names).any(|names| matches_a_column(pattern, &names))
+    }
+
     /// Checks the options that name columns, and gives the columns that will be read.
-    fn preview(&self, names: Vec<String>, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Schema {
+    fn preview(
+        &self,
+        names: Vec<String>,
+        files: &[InputFile],
+        step: &StepPreview<'_>,
+        problems: &mut Vec<Problem>,
+    ) -> Schema {
         let is_libsvm = names.len() == 2 && names[1] == "features";
         let mut schema =
             Schema::new(names.into_iter().map(|name| Field::new(name, DataType::Text)).collect());
@@ -295,7 +310,9 @@ impl Options {
         };
         let typed = self.types.keys().map(|pattern| (vec!["types".to_owned(), pattern.clone()], pattern));
         for (option, pattern) in self.drop.iter().flat_map(|drop| drop.places("drop")).chain(typed) {
-            if model.is_none() && !schema.names().any(|name| matches(pattern, name)) {
+            let is_known = schema.names().any(|name| matches(pattern, name))
+                || option[0] == "drop" && self.is_in_a_later_part(pattern, files);
+            if model.is_none() && !is_known {
                 report(option, pattern);
             }
         }

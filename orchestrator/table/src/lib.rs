@@ -25,7 +25,7 @@ mod write;
 pub use column::{Column, Csr, Values};
 pub use parallel::for_each_in_order;
 pub use parse::{ColumnBuilder, Misfit, Spellings};
-pub use read::{Format, InputFile, Ragged, ReadOptions, Reading, column_names, read};
+pub use read::{Format, InputFile, Ragged, ReadOptions, Reading, column_names, matches_a_column, read};
 pub use recipe::{RawColumn, Stage};
 pub use scalar::Scalar;
 pub use schema::{DataType, Field, Roles, Schema, find_name, matches_pattern, suggest_column};

@@ -8,7 +8,9 @@ use crate::testing::{BUILTINS, Bench};
 fn check(steps: &[(&str, Value)], expected: Expect) {
     let bench = Bench::new();
     let path = bench.write("a.csv", "id,age,city,tags,held,y\n1,30,Oslo,a,0,1\n");
-    let files = |name: &str| (name == "a.csv").then(|| (name.to_owned(), path.clone())).into_iter().collect();
+    let parts = [("a.csv".to_owned(), path), ("b.csv".to_owned(), bench.write("b.csv", "id,extra\n2,x\n"))];
+    let files =
+        |glob: &str| parts.iter().filter(|(name, _)| glob == name || glob == "*.csv").cloned().collect();
     let (mut table, mut model): (Option<Shape>, Option<Shape>) = (None, None);
     let mut shown = String::new();
     for (name, options) in steps {
@@ -80,6 +82,11 @@ fn a_file_that_is_not_at_hand_is_taken_on_trust() {
         &[read, ("impute", json!({"columns": ["any"]})), ("gbdt", json!({"objective": "binary"}))],
         expect![""],
     );
+}
+
+#[test]
+fn drop_may_name_a_column_of_a_later_part() {
+    check(&[("read", json!({"path": "*.csv", "drop": "extra"}))], expect![""]);
 }
 
 #[test]

@@ -16,6 +16,8 @@ pub struct ColumnBuilder<'a> {
     null_rows: Vec<u32>,
     rows: u32,
     spellings: &'a Spellings,
+    /// The listed nulls that are numbers, such as -999.
+    null_numbers: Vec<f64>,
     notation: Notation,
 }
 
@@ -53,7 +55,8 @@ impl<'a> ColumnBuilder<'a> {
             _ => {}
         }
         let width = if let DataType::Vector { width, .. } = data_type { *width } else { 1 };
-        Self { values, width, null_rows: Vec::new(), rows: 0, spellings, notation }
+        let null_numbers = spellings.nulls.iter().filter_map(|null| null.parse().ok()).collect();
+        Self { values, width, null_rows: Vec::new(), rows: 0, spellings, null_numbers, notation }
     }
 
     pub fn push_null(&mut self) {
@@ -130,8 +133,10 @@ impl<'a> ColumnBuilder<'a> {
             }
         } else if !self.spellings.lists(cell) {
             if self.parse(cell).is_some() {
-                self.rows += 1;
-                return Some(());
+                if self.null_numbers.is_empty() || !self.pop_listed_number() {
+                    self.rows += 1;
+                    return Some(());
+                }
             } else if cell.trim().len() < cell.len() {
                 return self.push_text(cell.trim());
             } else if !is_usual_null(cell) {
@@ -140,6 +145,19 @@ impl<'a> ColumnBuilder<'a> {
         }
         self.push_null();
         Some(())
+    }
+
+    /// Takes back the last value if it is a listed null spelt in another way, as `-999.0` is for `-999`.
+    fn pop_listed_number(&mut self) -> bool {
+        let mut nulls = self.null_numbers.iter();
+        match &mut self.values {
+            Values::Int(values) => {
+                values.pop_if(|last| nulls.any(|&null| whole(null) == Some(*last))).is_some()
+            }
+            Values::F32(values) => values.pop_if(|last| nulls.any(|&null| null as f32 == *last)).is_some(),
+            Values::F64(values) => values.pop_if(|last| nulls.any(|&null| null == *last)).is_some(),
+            _ => false,
+        }
     }
 
     #[inline]
@@ -219,7 +237,7 @@ impl<'a> ColumnBuilder<'a> {
 
     /// Whether the number is one of the listed nulls, such as -999.
     pub(super) fn lists_number(&self, number: f64) -> bool {
-        self.spellings.nulls.iter().any(|null| null.parse() == Ok(number))
+        self.null_numbers.contains(&number)
     }
 
     fn add_list<'v>(&mut self, values: impl Iterator<Item = &'v Value>) -> Option<()> {

@@ -28,6 +28,8 @@ const SERIAL_DATE: Ways = 1 << 12;
 const RECENT_SERIAL_DATE: Ways = 1 << 13;
 const NUMBER: Ways = FLOAT_POINT | FLOAT_COMMA;
 const DATE: Ways = MONTH_FIRST | DAY_FIRST;
+/// A column that has none of these is text.
+const NOTATIONS: [Ways; 5] = [FLOAT_POINT, FLOAT_COMMA, MONTH_FIRST, DAY_FIRST, BOOLEAN];
 
 /// A file's position among those read, and a line in it.
 pub(crate) type Place = (usize, u64);
@@ -55,6 +57,8 @@ pub(crate) struct Evidence {
     /// An integer that a float would round.
     pub inexact: Option<Example>,
     number: Option<Example>,
+    /// For each of [`NOTATIONS`], a cell that is not text, yet rules it out.
+    against: [Option<Example>; NOTATIONS.len()],
 }
 
 /// A cell that reads in two ways, when nothing says which is meant.
@@ -76,6 +80,7 @@ impl Default for Evidence {
             spelt_null: None,
             inexact: None,
             number: None,
+            against: Default::default(),
         }
     }
 }
@@ -92,6 +97,7 @@ impl Evidence {
             return note(&mut self.spelt_null);
         }
         let ways = ways_of(cell);
+        let lost = self.ways & !ways;
         self.ways &= ways;
         self.values += 1;
         if ways & (NUMBER | DATE | BOOLEAN) == 0 {
@@ -99,6 +105,10 @@ impl Evidence {
             return note(&mut self.untyped);
         }
         self.typed += 1;
+        if lost != 0 {
+            let against = self.against.iter_mut().zip(NOTATIONS);
+            against.filter(|(_, way)| lost & way != 0).for_each(|(first, _)| note(first));
+        }
         if ways & NUMBER != 0 {
             note(&mut self.number);
         }
@@ -130,6 +140,7 @@ impl Evidence {
         earlier(&mut self.spelt_null, other.spelt_null);
         earlier(&mut self.inexact, other.inexact);
         earlier(&mut self.number, other.number);
+        self.against.iter_mut().zip(other.against).for_each(|(first, other)| earlier(first, other));
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -222,6 +233,12 @@ impl Evidence {
     /// The first cell that made a text column of one that looks meant for numbers, dates or booleans.
     pub(crate) fn spoiler(&self) -> Option<&Example> {
         self.untyped.as_ref().filter(|_| (self.typed + self.decorated) * 3 >= self.values * 2)
+    }
+
+    /// The cell that ruled out the last notation, in a column of nothing but numbers, dates and booleans.
+    pub(crate) fn clash(&self) -> Option<&Example> {
+        let is_mixed = self.untyped.is_none() && self.ways & (NUMBER | DATE | BOOLEAN) == 0;
+        self.against.iter().flatten().max().filter(|_| is_mixed)
     }
 }
 

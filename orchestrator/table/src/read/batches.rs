@@ -52,13 +52,13 @@ pub(super) fn read(
     };
     let described = request.files.iter().map(describe).collect::<Result<Vec<_>, _>>()?;
     let mut options = request.options.clone();
-    let first_names = names(&described[0].0);
-    if first_names.iter().any(|name| name == PANDAS_INDEX) && !options.id.iter().any(|id| id == PANDAS_INDEX)
-    {
+    let has_index = described.iter().any(|(schema, _)| schema.column_with_name(PANDAS_INDEX).is_some());
+    if has_index && !options.id.iter().any(|id| id == PANDAS_INDEX) {
         remarks.note(format!("left out `{PANDAS_INDEX}`, the index that pandas saved"));
         options.drop.push(PANDAS_INDEX.to_owned());
     }
-    let selection = Selection::new(&request.files[0], &first_names, &options)?;
+    let later = described[1..].iter().map(|(schema, _)| names(schema));
+    let selection = Selection::new(&request.files[0], &names(&described[0].0), later, &options)?;
     let part = |(file, (schema, _)): (_, &(SchemaRef, _))| {
         let positions = selection.positions(file, &names(schema))?;
         Ok(Part { file, schema: schema.clone(), positions, open: Mutex::default() })

@@ -24,8 +24,9 @@ pub(super) fn column_names(options: &ReadOptions) -> Vec<String> {
 
 pub(super) fn read(request: &Request<'_>, remarks: &mut Remarks) -> Result<Contents, Failure> {
     let names = column_names(request.options);
-    let options = ReadOptions { label: Some(names[0].clone()), ..request.options.clone() };
-    let selection = Selection::new(&request.files[0], &names, &options)?;
+    let options =
+        ReadOptions { label: Some(names[0].clone()), only_for_scoring: false, ..request.options.clone() };
+    let selection = Selection::new(&request.files[0], &names, std::iter::empty(), &options)?;
     let [label, features] = &selection.columns[..] else {
         return Err(request.files[0].refuse("LIBSVM has no column to drop"));
     };

@@ -18,7 +18,7 @@ pub(super) trait Layout: Sync {
     /// Positioned at the file's first row, or `None` for a file to pass over.
     fn open(&self, file: usize) -> Result<Option<Scanner<'_>>, Failure>;
 
-    fn verdict(&self, file: usize, record: &[u8]) -> Verdict;
+    fn verdict(&self, place: Place, record: &[u8]) -> Verdict;
 }
 
 pub(super) enum Verdict {
@@ -70,7 +70,7 @@ pub(super) struct Tally {
     blank: u64,
     ragged: u64,
     first_ragged: Option<Place>,
-    first_not_utf8: Option<Place>,
+    pub first_not_utf8: Option<Place>,
     pub last_row: Option<(Place, String)>,
 }
 
@@ -91,7 +91,7 @@ impl<'a> Blocks<'a> {
                 (self.file, self.scanner) = (self.file + 1, None);
                 continue;
             };
-            match self.layout.verdict(self.file, record) {
+            match self.layout.verdict((self.file, line), record) {
                 Verdict::Blank => self.tally.blank += 1,
                 Verdict::Ragged => {
                     self.tally.ragged += 1;
@@ -190,7 +190,7 @@ impl Layout for PlainLines<'_> {
         Ok(Some(Scanner::new(file, file.text(self.request.options.encoding.as_deref())?.0, None)))
     }
 
-    fn verdict(&self, _: usize, record: &[u8]) -> Verdict {
+    fn verdict(&self, _: Place, record: &[u8]) -> Verdict {
         match record.trim_ascii_start().first() {
             Some(&first) if Some(first) != self.comment => Verdict::Row,
             _ => Verdict::Blank,

@@ -21,9 +21,11 @@ use millrace_step::{Blobs, Failure};
 pub use self::{
     format::Format,
     options::{Ragged, ReadOptions},
+    selection::matches_a_column,
 };
 use crate::{
     Schema, Spellings, Table,
+    parse::Example,
     store::{Manifest, WrittenLayer},
 };
 
@@ -131,6 +133,16 @@ impl Remarks {
 
     fn warn(&mut self, warning: String) {
         Self::add(&mut self.warnings, warning);
+    }
+
+    /// About a long integer in a column of floats.
+    fn warn_rounded(&mut self, files: &[InputFile], column: &str, example: &Example) {
+        let Example { place: (file, line), value } = example;
+        let fix = "make it `string` with `types` to keep every digit";
+        self.warn(
+            files[*file]
+                .at(*line, format!("column `{column}` has fractions, so `{value}` was rounded; {fix}")),
+        );
     }
 
     fn add(list: &mut Vec<String>, remark: String) {

@@ -25,6 +25,8 @@ pub struct ReadOptions {
     pub day_first: Option<bool>,
     /// A model's raw columns and spellings, which decide what the other options leave open.
     pub training: Option<(Schema, Spellings)>,
+    /// Reads only the features and ids of `training`, so that no other column can get in the way.
+    pub only_for_scoring: bool,
 }
 
 /// What to do with a row that has too few or too many cells.
@@ -53,6 +55,12 @@ impl ReadOptions {
             )),
             _ => Ok(()),
         }
+    }
+
+    /// Whether there is a model, and it predicts without this column.
+    pub(super) fn model_ignores(&self, name: &str) -> bool {
+        let ignores = |schema: &Schema| schema.position(name).is_none() || schema.roles.of(name).is_some();
+        self.training.as_ref().is_some_and(|(schema, _)| ignores(schema))
     }
 
     /// `usual_nulls` is the format's own default: only untyped text needs a word for null.

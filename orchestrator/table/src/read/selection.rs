@@ -24,8 +24,13 @@ pub(super) struct Selected {
 }
 
 impl Selection {
-    /// `names` are the columns of `file`, the first one.
-    pub(super) fn new(file: &InputFile, names: &[String], options: &ReadOptions) -> Result<Self, Failure> {
+    /// `names` are the columns of `file`, the first one. `later` gives those of each of the others.
+    pub(super) fn new(
+        file: &InputFile,
+        names: &[String],
+        later: impl Iterator<Item = Vec<String>> + Clone,
+        options: &ReadOptions,
+    ) -> Result<Self, Failure> {
         check_names(file, names)?;
         let all = || names.iter().map(String::as_str);
         let matching = |pattern: &str| match find_name(pattern, all()) {
@@ -48,8 +53,12 @@ impl Selection {
                 if let Some(at) =
                     found.filter(|&at| names[at] == field.name || training.position(&names[at]).is_none())
                 {
-                    columns[at] =
-                        Selected { name: field.name.clone(), data_type: Some(field.data_type.clone()) };
+                    // Ids are only passed on, so new ones need not be numbers because training's were.
+                    let binds = field.data_type == DataType::Text || !training.roles.id.contains(&field.name);
+                    columns[at] = Selected {
+                        name: field.name.clone(),
+                        data_type: binds.then(|| field.data_type.clone()),
+                    };
                 }
             }
             let present = |name: &&String| columns.iter().any(|column| column.name == **name);
@@ -84,7 +93,11 @@ impl Selection {
 
         let mut dropped = HashSet::default();
         for pattern in &options.drop {
-            for name in matching(pattern)?.into_iter().map(|at| &columns[at].name) {
+            let matched = match matching(pattern) {
+                Err(_) if later.clone().any(|names| matches_a_column(pattern, &names)) => continue,
+                matched => matched?,
+            };
+            for name in matched.into_iter().map(|at| &columns[at].name) {
                 match roles.of(name) {
                     None => drop(dropped.insert(name.clone())),
                     Some(_) if pattern.contains('*') => {}
@@ -97,10 +110,20 @@ impl Selection {
             }
         }
         columns.retain(|column| !dropped.contains(&column.name));
+        let mut drop_patterns = options.drop.clone();
+        if let Some((training, _)) = options.training.as_ref().filter(|_| options.only_for_scoring) {
+            let is_needed = |column: &Selected| !options.model_ignores(&column.name);
+            // Where a feature is missing, the other names stay, as one of them may be it misspelt.
+            if columns.iter().filter(|column| is_needed(column)).count() == training.features().len() {
+                columns.retain(|column| is_needed(column) || roles.id.contains(&column.name));
+                (roles.label, roles.weight) = (None, None);
+                drop_patterns.push("*".to_owned());
+            }
+        }
         if columns.is_empty() {
             return Err(file.refuse("no column is left to read"));
         }
-        Ok(Self { columns, roles, dropped, drop_patterns: options.drop.clone() })
+        Ok(Self { columns, roles, dropped, drop_patterns })
     }
 
     /// For each selected column, its position among `names`, the columns of any one of the files.
@@ -120,12 +143,15 @@ impl Selection {
         let positions = self.columns.iter().map(position).collect::<Result<_, _>>()?;
         let is_dropped = |name: &String| {
             find_name(name, self.dropped.iter().map(String::as_str)).is_some()
-                || self.drop_patterns.iter().any(|pattern| matches_pattern(pattern, name))
+                || self
+                    .drop_patterns
+                    .iter()
+                    .any(|pattern| matches_a_column(pattern, std::slice::from_ref(name)))
         };
         match names.iter().zip(used).find(|(name, used)| !used && !is_dropped(name)) {
-            Some((name, _)) => {
-                Err(file.refuse(format!("it has a column `{name}` that the first file lacks")))
-            }
+            Some((name, _)) => Err(file.refuse(format!(
+                "it has a column `{name}` that the first file lacks; add that to `drop` to go without it"
+            ))),
             None => Ok(positions),
         }
     }
@@ -135,6 +161,12 @@ impl Selection {
             self.columns.iter().zip(types).map(|(column, data_type)| Field::new(&column.name, data_type));
         Schema { fields: fields.collect(), roles: self.roles.clone() }
     }
+}
+
+/// Whether an entry of `drop` or `types` stands for any of `names`.
+pub fn matches_a_column(pattern: &str, names: &[String]) -> bool {
+    names.iter().any(|name| matches_pattern(pattern, name))
+        || find_name(pattern, names.iter().map(String::as_str)).is_some()
 }
 
 fn check_names(file: &InputFile, names: &[String]) -> Result<(), Failure> {

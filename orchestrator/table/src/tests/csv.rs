@@ -350,7 +350,7 @@ fn parts_may_differ_in_dialect_and_order_and_give_the_same_bytes_as_one_file() {
     };
     assert_eq!(digest(3, &parts), digest(1, &[whole]));
     expect![[r#"
-        error: 4.csv: it has a column `u` that the first file lacks
+        error: 4.csv: it has a column `u` that the first file lacks; add that to `drop` to go without it
     "#]]
     .assert_eq(
         &world.show(&[parts[0].clone(), world.file("4.csv", "n,t,u\n1,a,b\n")], &ReadOptions::default()),
@@ -435,17 +435,49 @@ fn a_compression_bomb_is_refused() {
 }
 
 #[test]
-fn scoring_asks_when_the_training_file_leaves_a_notation_in_doubt() {
-    let score = |training: &str, scoring: &str| {
-        let world = World::new();
-        let table = world.read(&[world.file("train.csv", training)], &ReadOptions::default()).unwrap().table;
-        let training = Some((table.schema().clone(), table.spellings().clone()));
-        world.show(&[world.file("new.csv", scoring)], &ReadOptions { training, ..Default::default() })
-    };
-    assert!(score("a,b\n\"1,5\",x\n", "a,b\n\"1,234\",x\n").contains("could have decimals or thousands"));
-    assert!(score("a;b\n1,5;x\n", "a,b\n1.234,x\n").contains("[1.234]"));
-    let opposite = "a,b\n25/03/2027,03/25/2027\n";
-    assert!(
-        score(opposite, "a,b\n04/03/2027,03/04/2027\n").contains("could start with the day or the month")
+fn drop_may_name_a_column_of_any_part() {
+    let world = World::new();
+    let parts = [world.file("1.csv", "n\n1\n"), world.file("2.csv", "n,Extra\n2,x\n")];
+    let without =
+        |name: &str| world.show(&parts, &ReadOptions { drop: vec![name.to_owned()], ..Default::default() });
+    assert_eq!(without("extra"), "n int: [1,2]\n");
+    assert!(without("other").contains("there is no column `other`"));
+}
+
+#[test]
+fn a_wide_row_is_not_the_header() {
+    check(
+        "text,label\nhello,spam\nbye,ham\nhi, there,ham\nok,spam\nfine,ham\n",
+        expect![[r#"
+        error: a.csv, line 4: the row has 3 cells, but the header has 2; quote the cells that hold `,`, or set `delimiter` or `ragged: skip`
+    "#]],
+    );
+    let world = World::new();
+    let show = |text: &str| world.show(&[world.file("a.csv", text)], &ReadOptions::default());
+    let noted = show("name,city,,,\nAnn,Paris,,,\nBob,Rome,call,back,soon\nCy,Oslo,,,\n");
+    assert!(noted.starts_with(r#"name string: ["Ann","Bob","Cy"]"#), "{noted}");
+    for titles in ["Staff,,,\n", "Staff,all\n", "Staff,all,,\n,,,\n"] {
+        let sparse = show(&format!("{titles}name,city,job,note\nAnn,,,\nBob,Rome,,\n"));
+        assert!(sparse.starts_with(r#"name string: ["Ann","Bob"]"#), "{sparse}");
+    }
+}
+
+#[test]
+fn a_doubtful_header_is_pointed_out() {
+    check(
+        b"caf\xe9,n\na,1\n",
+        expect![[r#"
+        café string: ["a"]
+        n int: [1]
+        warning: a.csv, line 1: this is not UTF-8, so it was read as Windows-1252; set `encoding` to say which it is
+    "#]],
+    );
+    check(
+        "# exported today, by Bob\ncity,kind\nOslo,a\n",
+        expect![[r##"
+        # exported today string: ["city","Oslo"]
+        by Bob string: ["kind","a"]
+        warning: a.csv, line 1: this was read as the header, but looks like a comment; set `skip_lines` to the number of lines above the header
+    "##]],
     );
 }

@@ -93,3 +93,52 @@ fn a_type_may_change_long_after_the_first_rows() {
     ]]
     .assert_eq(&ends.collect::<Vec<_>>().join(", "));
 }
+
+#[test]
+fn a_column_that_mixes_notations_is_pointed_out() {
+    check(
+        "price,size,day\n\"1,15\",1.5,31/01/2027\n\"2,15\",\"4,5\",01/02/2027\n01.05.2027,2,01/31/2027\n",
+        expect![[r#"
+        price string: ["1,15","2,15","01.05.2027"]
+        size string: ["1.5","4,5","2"]
+        day string: ["31/01/2027","01/02/2027","01/31/2027"]
+        warning: a.csv, line 4: column `price` was read as text because `01.05.2027` is not written like the values before it; write them all in one way, or confirm text with `types`
+        warning: a.csv, line 3: column `size` was read as text because `4,5` is not written like the values before it; write them all in one way, or confirm text with `types`
+        warning: a.csv, line 4: column `day` was read as text because `01/31/2027` is not written like the values before it; write them all in one way, or confirm text with `types`
+    "#]],
+    );
+}
+
+#[test]
+fn a_listed_number_is_null_however_it_is_spelt() {
+    check_with(
+        "x,n,code\n-999.0,-999.00,-999.0\n1.5,2,a\n",
+        ReadOptions {
+            nulls: vec!["-999".to_owned()],
+            types: vec![("n".to_owned(), DataType::Int)],
+            ..Default::default()
+        },
+        expect![[r#"
+        x float: [null,1.5]
+        n int: [null,2]
+        code string: ["-999.0","a"]
+    "#]],
+    );
+}
+
+#[test]
+fn between_commas_one_columns_decimal_comma_does_not_settle_another() {
+    check(
+        "answers,kg\n\"1,3\",1.250\n2,2.500\n",
+        expect![[r#"
+        answers float: [1.3,2.0]
+        kg float: [1.25,2.5]
+    "#]],
+    );
+    check(
+        "a,b\n\"1,3\",\"1,250\"\n",
+        expect![[r#"
+        error: a.csv, line 2: in column `b`, `1,250` could have decimals or thousands; set `decimal: "."` or `decimal: ","`
+    "#]],
+    );
+}

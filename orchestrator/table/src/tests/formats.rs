@@ -146,6 +146,16 @@ fn parts_that_disagree_on_a_type_widen_or_ask() {
 }
 
 #[test]
+fn the_index_of_pandas_is_left_out_of_any_part() {
+    let (world, ones) = (World::new(), || -> ArrayRef { Arc::new(Int32Array::from(vec![1])) });
+    let parts = [
+        world.file("1", parquet(&batch([("x", ones())]), 10, true)),
+        world.file("2", parquet(&batch([("x", ones()), ("__index_level_0__", ones())]), 10, true)),
+    ];
+    assert!(world.show(&parts, &ReadOptions::default()).starts_with("x int: [1,1]\nnote: left out"));
+}
+
+#[test]
 fn a_parquet_file_that_is_cut_short_says_so() {
     let bytes = parquet(&batch([("x", Arc::new(Int32Array::from(vec![1])))]), 10, true);
     check(
@@ -196,6 +206,21 @@ fn json_lines_take_their_columns_from_every_row() {
         "{\"a\": 1, \"a\": 2}",
         expect![[r#"
         error: a.jsonl, line 1: the key `a` occurs twice
+    "#]],
+    );
+}
+
+#[test]
+fn json_lines_never_round_an_integer_in_silence() {
+    check(
+        "a.jsonl",
+        r#"{"id": 123456789012345678901, "x": 9007199254740993, "big": 100000000000000000000}
+{"id": 7, "x": 1.5, "big": 1e30}"#,
+        expect![[r#"
+        id string: ["123456789012345678901","7"]
+        x float: [9007199254740992.0,1.5]
+        big float: [1e+20,1e+30]
+        warning: a.jsonl, line 1: column `x` has fractions, so `9007199254740993` was rounded; make it `string` with `types` to keep every digit
     "#]],
     );
 }

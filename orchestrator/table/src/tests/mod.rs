@@ -2,6 +2,7 @@ mod csv;
 mod csv_types;
 mod formats;
 mod round_trip;
+mod scoring;
 mod store;
 
 use std::{fs, sync::Arc};

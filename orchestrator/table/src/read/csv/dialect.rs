@@ -28,6 +28,8 @@ pub(super) struct Dialect {
     pub preamble: u64,
     /// For each cell of a row, its column's name; `None` where the column has neither name nor values.
     pub cells: Vec<Option<String>>,
+    /// The header's line, if it is not UTF-8.
+    pub header_not_utf8: Option<u64>,
 }
 
 struct Row {
@@ -35,6 +37,7 @@ struct Row {
     last_line: u64,
     cells: Vec<String>,
     has_loose_quote: bool,
+    is_utf8: bool,
 }
 
 impl Row {
@@ -88,10 +91,21 @@ impl Dialect {
             remark(remarks, file.at(first.line, note));
         }
         let Some(names) = &options.names else {
+            if options.skip_lines.is_none() && first.cells.first().is_some_and(|cell| cell.starts_with("# "))
+            {
+                let fix = "set `skip_lines` to the number of lines above the header";
+                remarks.warn(
+                    file.at(
+                        first.line,
+                        format!("this was read as the header, but looks like a comment; {fix}"),
+                    ),
+                );
+            }
             return Ok(Some(Self {
                 syntax,
                 preamble: first.last_line,
                 cells: header(file, first, rows, remarks)?,
+                header_not_utf8: (!first.is_utf8).then_some(first.line),
             }));
         };
         let is_header = names
@@ -101,8 +115,10 @@ impl Dialect {
         if is_header {
             remarks.note(file.at(first.line, "passed over a header that repeats `names`"));
         }
-        let preamble = if is_header { first.last_line } else { first.line - 1 };
-        Ok(Some(Self { syntax, preamble, cells: names.iter().cloned().map(Some).collect() }))
+        let above = if titles > 0 { first.line - 1 } else { skipped };
+        let preamble = if is_header { first.last_line } else { above };
+        let cells = names.iter().cloned().map(Some).collect();
+        Ok(Some(Self { syntax, preamble, cells, header_not_utf8: None }))
     }
 
     pub(super) fn names(&self) -> Vec<String> {
@@ -168,7 +184,8 @@ impl<'a> Sample<'a> {
                     });
                     let cells = cells.into_iter().flatten().map(|cell| cell.trim().to_owned()).collect();
                     let last_line = line + text.replace("\r\n", "\n").matches(['\r', '\n']).count() as u64;
-                    rows.push(Row { line, last_line, cells, has_loose_quote });
+                    let is_utf8 = matches!(text, Cow::Borrowed(_));
+                    rows.push(Row { line, last_line, cells, has_loose_quote, is_utf8 });
                 }
             }
             Ok(())
@@ -197,7 +214,8 @@ fn fit(rows: &[Row], names: Option<&[String]>) -> Option<impl Ord + Copy + use<>
 
 /// How many of the rows come before the table.
 fn title_rows(rows: &[Row], headerless: bool) -> usize {
-    let widest = rows.iter().map(Row::filled).max().unwrap_or(0);
+    let widest =
+        (0..rows.len()).filter(|&at| !sticks_out(rows, at)).map(|at| rows[at].filled()).max().unwrap_or(0);
     let is_comment = |row: &Row| {
         row.cells.first().is_some_and(|cell| cell.starts_with('#'))
             && row.cells.len() != rows[rows.len() - 1].cells.len()
@@ -216,6 +234,18 @@ fn title_rows(rows: &[Row], headerless: bool) -> usize {
     let titles = rows.iter().take(MAX_TITLE_ROWS).take_while(is_title).count();
     let is_start = |row: &Row| headerless || row.filled() + 1 >= widest && !is_data(row);
     if rows.get(titles).is_some_and(is_start) { titles } else { 0 }
+}
+
+/// Whether a row is wider than the two like rows around it, and so a flaw in a table and not the start of one.
+fn sticks_out(rows: &[Row], at: usize) -> bool {
+    let Some([above, row, below]) = at.checked_sub(1).and_then(|above| rows.get(above..at + 2)) else {
+        return false;
+    };
+    above.last_line + 1 == row.line
+        && above.cells.len() == below.cells.len()
+        && above.filled() > 1
+        && row.filled() > above.filled().max(below.filled())
+        && is_data(above) == is_data(below)
 }
 
 /// Whether the row has a number where a header would have a name. Years and the like do head columns.

@@ -8,7 +8,7 @@ mod dialect;
 mod grid;
 mod typing;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use millrace_step::Failure;
 
@@ -40,7 +40,7 @@ pub(super) fn read(request: &Request<'_>, remarks: &mut Remarks) -> Result<Conte
     let reader = Reader::new(request, remarks)?;
     let first_rows = Blocks::new(request.files, &reader).cut(GUESS_BYTES)?.unwrap_or_default();
     let guess = reader.settle(reader.examine(&first_rows)?).ok();
-    let (typing, (tally, written)) = match guess.map(|typing| (reader.store(&typing), typing)) {
+    let (typing, (mut tally, written)) = match guess.map(|typing| (reader.store(&typing), typing)) {
         Some((Ok(stored), typing)) => (typing, stored),
         Some((Err(Stop::Failed(failure)), _)) => return Err(failure),
         Some((Err(Stop::Misfit(_)), _)) | None => {
@@ -51,6 +51,7 @@ pub(super) fn read(request: &Request<'_>, remarks: &mut Remarks) -> Result<Conte
         }
     };
     typing.report(request, &reader.selection, remarks);
+    tally.first_not_utf8 = reader.headers_not_utf8().chain(tally.first_not_utf8).min();
     tally.report(request.files, remarks);
     reader.report_totals(&tally, remarks);
     let schema = reader.selection.schema(typing.columns.into_iter().map(|(data_type, _)| data_type));
@@ -72,6 +73,8 @@ struct Part {
     needed: usize,
     /// The targets as [`Grid::set_plain`] takes them, unless some cells must be checked for being empty.
     plain: Option<Vec<Option<usize>>>,
+    /// The line of the last row that is not blank. Finding it takes a pass, so that waits until it matters.
+    last_line: OnceLock<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,18 +99,26 @@ impl From<Failure> for Stop {
 
 impl<'a> Reader<'a> {
     fn new(request: &'a Request<'a>, remarks: &mut Remarks) -> Result<Self, Failure> {
-        let (mut selection, mut parts) = (None, Vec::new());
-        for file in request.files {
+        let detect = |file| {
             (request.progress)(0, None);
-            let Some(dialect) = Dialect::detect(file, request.options, remarks)? else {
+            Dialect::detect(file, request.options, remarks)
+        };
+        let dialects = request.files.iter().map(detect).collect::<Result<Vec<_>, _>>()?;
+        let mut headed = request
+            .files
+            .iter()
+            .zip(&dialects)
+            .filter_map(|(file, dialect)| Some((file, dialect.as_ref()?.names())));
+        let (first, names) = headed.next().ok_or_else(|| request.files[0].refuse("it is empty"))?;
+        let selection = Selection::new(first, &names, headed.map(|(_, names)| names), request.options)?;
+
+        let mut parts = Vec::new();
+        for (file, dialect) in request.files.iter().zip(dialects) {
+            let Some(dialect) = dialect else {
                 parts.push(None);
                 continue;
             };
             let names = dialect.names();
-            let selection = match &mut selection {
-                Some(selection) => selection,
-                none => none.insert(Selection::new(file, &names, request.options)?),
-            };
             let named: Vec<usize> =
                 (0..dialect.cells.len()).filter(|&cell| dialect.cells[cell].is_some()).collect();
             let mut targets = vec![Target::Nothing; dialect.cells.len()];
@@ -123,13 +134,10 @@ impl<'a> Reader<'a> {
                 targets,
                 plain,
                 needed: named.last().map_or(0, |last| last + 1),
+                last_line: OnceLock::new(),
             }));
         }
-        Ok(Self {
-            request,
-            selection: selection.ok_or_else(|| request.files[0].refuse("it is empty"))?,
-            parts,
-        })
+        Ok(Self { request, selection, parts })
     }
 
     fn settle(&self, evidence: Vec<Evidence>) -> Result<Typing, Failure> {
@@ -290,6 +298,33 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn headers_not_utf8(&self) -> impl Iterator<Item = Place> {
+        let parts = self.parts.iter().enumerate();
+        parts.filter_map(|(file, part)| Some((file, part.as_ref()?.dialect.header_not_utf8?)))
+    }
+
+    /// Whether a blank record is a row to be scored, without which later predictions would be out of line.
+    /// Those after the last real row are a spreadsheet's padding.
+    #[cold]
+    fn is_row_of_nulls(&self, (file, line): Place, record: &[u8]) -> bool {
+        let Part { dialect, needed, last_line, .. } = self.part(file);
+        let find_last_line = || {
+            let mut last = 0;
+            // A failure is left to the pass that reads the rows, which will meet it too.
+            if let Ok(Some(mut scanner)) = self.open(file) {
+                while let Ok(Some((line, record))) = scanner.next() {
+                    if !dialect.syntax.is_blank(record) {
+                        last = line;
+                    }
+                }
+            }
+            last
+        };
+        self.request.options.training.is_some()
+            && dialect.syntax.cells(&decode(record)).count() >= (*needed).max(2)
+            && line < *last_line.get_or_init(find_last_line)
+    }
+
     fn part(&self, file: usize) -> &Part {
         self.parts[file].as_ref().expect("an empty file has no records")
     }
@@ -308,8 +343,8 @@ impl Layout for Reader<'_> {
         Ok(Some(scanner))
     }
 
-    fn verdict(&self, file: usize, record: &[u8]) -> Verdict {
-        let part = self.part(file);
+    fn verdict(&self, place: Place, record: &[u8]) -> Verdict {
+        let part = self.part(place.0);
         let is_ragged = || {
             let text = decode(record);
             let cells: Vec<_> = part.dialect.syntax.cells(&text).map_while(Result::ok).collect();
@@ -318,7 +353,7 @@ impl Layout for Reader<'_> {
             };
             cells.len() < part.needed || (0..cells.len()).any(is_stray)
         };
-        if part.dialect.syntax.is_blank(record) {
+        if part.dialect.syntax.is_blank(record) && !self.is_row_of_nulls(place, record) {
             Verdict::Blank
         } else if self.request.options.ragged == Ragged::Skip && is_ragged() {
             Verdict::Ragged

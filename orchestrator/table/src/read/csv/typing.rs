@@ -24,21 +24,25 @@ impl Typing {
         let options = request.options;
         let mut spellings = options.spellings(true);
         // What one column proves holds for those that prove nothing, unless another proves the opposite.
+        // A column that a model ignores must not change its predictions.
         let proven = |by: fn(&Evidence) -> Option<bool>| {
-            let counts = selection.columns.iter().map(|column| column.data_type != Some(DataType::Text));
+            let counts = selection.columns.iter().map(|column| {
+                column.data_type != Some(DataType::Text) && !options.model_ignores(&column.name)
+            });
             let mut proofs =
                 evidence.iter().zip(counts).filter_map(|(evidence, counts)| by(evidence).filter(|_| counts));
             proofs.next().filter(|&first| proofs.all(|proof| proof == first))
         };
         // Programs that write decimal commas avoid the comma as a delimiter.
-        // If a model's training file says otherwise, neither is believed.
-        let presumed = match (delimiter, spellings.decimal_comma) {
-            (b',', Some(true)) => None,
-            (b',', _) => Some(false),
-            (_, trained) => trained,
+        // A column alone (`1,3` may be a list), or a model's training file alone, only casts doubt on that.
+        let presumed = match (delimiter, proven(Evidence::decimal_comma), spellings.decimal_comma) {
+            (b',', Some(true), Some(true)) => Some(true),
+            (b',', Some(true), _) | (b',', None, Some(true)) => None,
+            (b',', ..) => Some(false),
+            (_, proof, trained) => proof.or(trained),
         };
         let usual = Notation {
-            decimal_comma: options.decimal_comma.or(proven(Evidence::decimal_comma)).or(presumed),
+            decimal_comma: options.decimal_comma.or(presumed),
             day_first: options.day_first.or(proven(Evidence::day_first)).or(spellings.day_first),
             guessed: true,
             zero_fractions: false,
@@ -53,6 +57,10 @@ impl Typing {
             {
                 settled = evidence
                     .settle(column.data_type.as_ref(), Notation { decimal_comma: Some(false), ..usual });
+            }
+            // A doubt about a column that a model ignores is no reason to refuse the rows.
+            if settled.is_err() && column.data_type.is_none() && options.model_ignores(&column.name) {
+                settled = evidence.settle(Some(&DataType::Text), usual);
             }
             let (mut data_type, notation) = settled.map_err(|ambiguity| {
                 let (Example { place: (file, line), value }, choice) = match ambiguity {
@@ -123,11 +131,7 @@ impl Typing {
             if let Some(example) =
                 evidence.inexact.as_ref().filter(|_| *data_type == DataType::F64 && notation.guessed)
             {
-                let fix = "make it `string` with `types` to keep every digit";
-                remarks.warn(at(
-                    example,
-                    format!("column `{name}` has fractions, so `{}` was rounded; {fix}", example.value),
-                ));
+                remarks.warn_rounded(request.files, name, example);
             }
             let is_guessed_number =
                 data_type.is_numeric() && notation.guessed && selection.roles.of(name).is_none();
@@ -144,9 +148,13 @@ impl Typing {
             if *data_type != DataType::Text {
                 continue;
             }
-            if let Some(example) =
-                evidence.spoiler().filter(|_| notation.guessed && selection.roles.of(name) != Some("id"))
-            {
+            let may_be_unmeant = notation.guessed && selection.roles.of(name) != Some("id");
+            if let Some(example) = evidence.clash().filter(|_| may_be_unmeant) {
+                let why = format!("`{}` is not written like the values before it", example.value);
+                let fix = "write them all in one way, or confirm text with `types`";
+                remarks.warn(at(example, format!("column `{name}` was read as text because {why}; {fix}")));
+            }
+            if let Some(example) = evidence.spoiler().filter(|_| may_be_unmeant) {
                 let fix = "mend it, add it to `nulls` if it means missing, or confirm text with `types`";
                 remarks.warn(at(
                     example,
