@@ -27,7 +27,8 @@ allow:
   exec: false
   # Whole references, or prefixes that end in *.
   images: []
-  # s3://bucket/prefix for `read` and `write`.
+  # s3://bucket/prefix for `read` and `write`. Each pod uses its own credentials, so Jobs need `jobs.directStore`,
+  # keys in `jobs.env` or a cloud role.
   s3: []
   # Hosts that plugins may be granted.
   http: []
@@ -94,7 +95,7 @@ jobs:
   args: []
   env: []
   volumeMounts: []
-  # For what a step does not state.
+  # For what a step does not state, except cpu: that is always the step's, or 1, and so is a cpu limit set here.
   resources:
     requests: {memory: 512Mi}
   pod: {}

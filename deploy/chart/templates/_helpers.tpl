@@ -90,6 +90,8 @@ env:
   {{- end }}
   {{- if $hasStore }}
   - {name: MILLRACE_STORE, value: {{ required "set store.url to s3://bucket/prefix" $root.Values.store.url | quote }}}
+  {{- end }}
+  {{- if or $hasStore $root.Values.allow.s3 }}
   {{- with $root.Values.store.endpoint }}
   - {name: AWS_ENDPOINT_URL, value: {{ quote . }}}
   {{- end }}

@@ -59,10 +59,12 @@ fn missing(labels: &BTreeMap<String, String>, executor: &Executor) -> u32 {
 }
 
 impl Engine {
-    /// Whether the standing executors could hold all the ranks that a task wants, if they were idle.
+    /// Whether the standing executors could hold all the ranks that a task wants, if they were idle. After a
+    /// setback its fewest will do, since the cluster may have no room for the Jobs either.
     pub(in crate::engine) fn could_ever_place(&self, run: &Run, at: TaskAt) -> bool {
-        let wanted = run.workers(at).wanted;
-        self.idle_ranks(&run.terms(at), &run.needs(at), wanted) == wanted
+        let (task, Workers { wanted, fewest }) = (run.task(at), run.workers(at));
+        let enough = if task.losses + task.failures > 0 { fewest } else { wanted };
+        self.idle_ranks(&run.terms(at), &run.needs(at), wanted) >= enough
     }
 
     /// The terms on which a task is to run and its number of ranks, unless even idle executors could not hold it.

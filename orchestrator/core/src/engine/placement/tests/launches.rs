@@ -54,6 +54,17 @@ fn a_pod_that_ends_before_its_gang_starts_replaces_them_all() {
 }
 
 #[test]
+fn a_gang_that_lost_a_pod_goes_on_with_its_fewest_on_the_standing_executors() {
+    let mut world = with_launcher(10, &[1, 1]);
+    world.submit(&[("g", gang(3, 2))]);
+    assert_eq!(wanted(&world), "g g g");
+    let evicted = Failure::new(FailureKind::ExecutorLost, "evicted");
+    world.engine.launch_changed(world.engine.launches()[0].executor, LaunchState::Ended(evicted), world.now);
+    world.turn();
+    assert_eq!((world.running().matches('e').count(), wanted(&world)), (2, String::new()));
+}
+
+#[test]
 fn a_task_that_has_outgrown_the_standing_executors_leaves_the_rest_of_its_sweep_to_them() {
     let mut world = with_launcher(1, &[]);
     world.submit(&[("s", json!({"resources": {"memory": GIB}, "retries": one_retry(), "sweep": sweep(3)}))]);
