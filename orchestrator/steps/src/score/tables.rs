@@ -108,7 +108,7 @@ impl TableScoring<'_> {
 
     /// About the rows scored so far.
     pub(crate) fn warnings(&self) -> Vec<String> {
-        self.drift.lock().unwrap_or_else(PoisonError::into_inner).warnings(self.scoring)
+        self.warnings_given(&self.drift.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// About the rows that all ranks have scored.
@@ -116,7 +116,27 @@ impl TableScoring<'_> {
         let own = self.drift.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let mut total = Drift::new(self.scoring);
         spread.all_gather(own)?.iter().for_each(|drift| total.add(drift));
-        Ok(total.warnings(self.scoring))
+        Ok(self.warnings_given(&total))
+    }
+
+    fn warnings_given(&self, drift: &Drift) -> Vec<String> {
+        self.text_read_as_null().into_iter().chain(drift.warnings(self.scoring)).collect()
+    }
+
+    /// A null cannot go back to being `NA`. Words listed in `nulls` are left alone: the user chose those.
+    fn text_read_as_null(&self) -> Option<String> {
+        if self.scoring.model.spellings.usual_nulls || !self.table.spellings().usual_nulls {
+            return None;
+        }
+        let mut features = self.scoring.raw_fields().zip(&self.columns);
+        let (field, _) = features.find(|&(field, &column)| {
+            field.data_type == DataType::Text && self.table.null_count(column) > 0
+        })?;
+        Some(format!(
+            "any `NA`, `null` or the like in column `{}` was read as null, but was text in training; \
+             give its `read` step `in: {{schema: MODEL_STEP}}` to use training's nulls",
+            field.name
+        ))
     }
 
     /// Stores the id columns with a prediction for every row, calling `tick` after each block.

@@ -112,6 +112,20 @@ fn digits_in_a_text_column_reordering_and_extra_columns_change_nothing() {
 }
 
 #[test]
+fn scoring_a_file_reads_only_what_the_model_needs() {
+    let Trained { bench, model, .. } = Trained::new();
+    let score = |text: &str| {
+        bench.write("new.csv", text);
+        let source = ModelSource::Stored(bench.blobs(), model.digest().unwrap());
+        BUILTINS.score_file(source, &bench.path("new.csv"), &bench.path("out.csv"))
+    };
+    let scored = score("id,age,code,city,tags,fee\n007,30,10,Oslo,t1,$5\n").unwrap();
+    assert_eq!(scored.warnings, [""; 0]);
+    assert!(fs::read_to_string(bench.path("out.csv")).unwrap().contains("\n007,"));
+    assert!(score("age,code,citi,tags\n30,10,Oslo,t1\n").unwrap_err().message.contains("`citi` misspelt"));
+}
+
+#[test]
 fn errors_name_the_row_and_the_column() {
     let trained = Trained::new();
     let old = "age,code,city,tags\n30,10,Oslo,t1\nold,10,Oslo,t1\n";
@@ -150,6 +164,20 @@ fn a_jump_in_nulls_or_unseen_values_warns() {
         column `code` is null in 1 of 1 rows, against 0% in training
         column `city` has values not seen in training in 1 of 1 rows; check its spelling and separators"#]]
     .assert_eq(&scores.warnings.join("\n"));
+}
+
+#[test]
+fn text_that_training_kept_warns_when_it_is_read_as_null() {
+    let bench = Bench::new();
+    let text = format!("country,y\nNA,1\n{}", "SE,2\n".repeat(9));
+    let raw = bench.csv(&text, json!({"label": "y", "usual_nulls": false}));
+    let model = bench.run("linear", json!({}), &[("data", &raw)]).unwrap();
+    let warnings = |data: &Output| {
+        bench.run("predict", json!({}), &[("model", &model), ("data", data)]).unwrap().warnings.join("\n")
+    };
+    assert_eq!(warnings(&bench.run("read", json!({"path": "data.csv"}), &[("schema", &model)]).unwrap()), "");
+    assert_eq!(warnings(&bench.csv("country,note\nSE,NA\nSE,a\n", json!({}))), "");
+    assert!(warnings(&bench.csv(&text, json!({}))).contains("in column `country` was read as null"));
 }
 
 #[test]
