@@ -53,10 +53,13 @@ pub(crate) struct Mask(Vec<String>);
 
 impl Mask {
     pub(crate) fn new(secrets: &BTreeMap<String, String>) -> Self {
-        // A log sees a secret of several lines one line at a time.
+        // A log sees a secret of several lines one line at a time. A line such as `{` gives nothing away.
+        let lines = secrets.values().flat_map(|secret| secret.lines());
+        let lines = lines.filter(|line| line.chars().any(char::is_alphanumeric));
         let pieces = secrets
             .values()
-            .flat_map(|secret| secret.lines())
+            .map(String::as_str)
+            .chain(lines)
             .map(str::trim)
             .filter(|piece| !piece.is_empty());
         let mut pieces: Vec<String> = pieces.map(str::to_owned).collect();
@@ -100,5 +103,22 @@ impl Mask {
             }
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_of_several_lines_is_masked_but_its_punctuation_is_not() {
+        let secret = "{\n  \"key\": \"hunter2\"\n}\n";
+        let mask = Mask::new(&[("A".into(), secret.into()), ("B".into(), "#!?".into())].into());
+        let masked = [secret, r#"saw "key": "hunter2""#, "{rows}", "#!?"].map(|text| {
+            let mut text = text.to_owned();
+            mask.text(&mut text);
+            text
+        });
+        assert_eq!(masked, ["***\n", "saw ***", "{rows}", "***"]);
     }
 }

@@ -11,7 +11,8 @@ use std::{
 };
 
 /// All that a worker, and so a step's command, inherits. Database URLs, tokens and secrets are not among it.
-const INHERITED: [&str; 16] = [
+const INHERITED: [&str; 17] = [
+    "CUDA_VISIBLE_DEVICES",
     "HOME",
     "LANG",
     "LC_ALL",

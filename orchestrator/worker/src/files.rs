@@ -91,7 +91,7 @@ impl Attempt {
         path: &str,
         write: &mut dyn FnMut(&Path) -> Result<(), Failure>,
     ) -> Result<Option<Digest>, Failure> {
-        let download = matches!(self.files(), Some(Files::Server { download: true, .. }));
+        let download = self.downloads();
         if let Some(root) = self.root()?.filter(|_| !download && !is_s3(path)) {
             return replace_file(&root.resolve(path)?, write).map(|()| None);
         }
@@ -147,16 +147,21 @@ impl Attempt {
         Ok(resolved)
     }
 
-    /// Where a command starts: among the pipeline's files if they are here, else among copies of its inputs.
+    /// Where a command starts: among the run's files if it uses them in place, else among copies of its inputs.
     fn working_folder(&self) -> Result<PathBuf, Failure> {
-        let reads = &self.job.assignment.reads;
-        if let Some(root) = self.root()?.filter(|_| reads.iter().all(|path| self.uploads(path).is_none())) {
+        let reads: Vec<_> = self.job.assignment.reads.iter().filter(|path| !is_s3(path)).collect();
+        let in_place = if reads.is_empty() {
+            !self.downloads()
+        } else {
+            reads.iter().all(|path| self.uploads(path).is_none())
+        };
+        if let Some(root) = self.root()?.filter(|_| in_place) {
             return Ok(root.base().to_owned());
         }
         let folder = self.scratch()?.join(["work"; WORKING_FOLDER_DEPTH].join("/"));
         let failed = |error| Failure::io("lay out the command's inputs", &error);
         fs::create_dir_all(&folder).map_err(failed)?;
-        for path in reads.iter().filter(|path| !is_s3(path)) {
+        for path in reads {
             for (name, file) in self.input_files(path)? {
                 let climbs =
                     Path::new(&name).components().filter(|part| *part == Component::ParentDir).count();
@@ -176,6 +181,11 @@ impl Attempt {
 
     fn files(&self) -> Option<&Files> {
         self.job.assignment.files.as_deref()
+    }
+
+    /// Whether what the run writes is kept for its submitter, and so out of the data root.
+    fn downloads(&self) -> bool {
+        matches!(self.files(), Some(Files::Server { download: true, .. }))
     }
 
     fn uploads(&self, path: &str) -> Option<&[Upload]> {
