@@ -65,9 +65,11 @@ def parse(annotation: Any, value: Any) -> Any:
             return annotation(**{name: parse(hints.get(name), item) for name, item in value.items()})
         except TypeError as error:
             raise Invalid(f"invalid options: {error}") from None
-    if origin in (typing.Union, types.UnionType):
-        fitting = (argument for argument in arguments if _has_shape(argument, value))
-        return parse(next(fitting, Any), value)
+    if origin in (typing.Union, types.UnionType) and isinstance(value, list | dict):
+        for argument in arguments:
+            if _has_shape(argument, value):
+                return parse(argument, value)
+        raise Invalid(f"invalid options: {value} is not a {annotation}")
     if origin is list and isinstance(value, list):
         return [parse(arguments[0], item) for item in value]
     if origin is dict and isinstance(value, dict):
@@ -76,5 +78,21 @@ def parse(annotation: Any, value: Any) -> Any:
 
 
 def _has_shape(annotation: Any, value: Any) -> bool:
-    shape = dict if dataclasses.is_dataclass(annotation) else typing.get_origin(annotation)
-    return shape is type(value)
+    """Whether `value` has the types, fields and `Literal` tags of `annotation`."""
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Literal:
+        return value in arguments
+    if origin in (typing.Union, types.UnionType):
+        return any(_has_shape(argument, value) for argument in arguments)
+    if origin is list:
+        return isinstance(value, list) and all(_has_shape(arguments[0], item) for item in value)
+    if origin is dict:
+        return isinstance(value, dict) and all(_has_shape(arguments[1], item) for item in value.values())
+    if dataclasses.is_dataclass(annotation) and isinstance(value, dict):
+        schema, hints = schema_of(annotation), typing.get_type_hints(annotation)
+        has_fields = set(schema["required"]) <= value.keys() <= schema["properties"].keys()
+        return has_fields and all(_has_shape(hints[name], item) for name, item in value.items())
+    if annotation in (int, float):
+        # To JSON Schema, 2 and 2.0 are the same number.
+        return type(value) in (int, float) and (annotation is float or value % 1 == 0)
+    return annotation is Any or isinstance(value, annotation)

@@ -51,6 +51,24 @@ class SdkTest(unittest.TestCase):
         with self.assertRaisesRegex(millrace.Invalid, "nmae"):
             parse(Options, {"nmae": "x"})
 
+    def test_a_union_builds_the_dataclass_that_fits(self):
+        @dataclass
+        class Linear:
+            kind: Literal["linear"]
+            rate: float = 1.0
+
+        @dataclass
+        class Cosine:
+            kind: Literal["cosine"]
+            rate: float = 1.0
+
+        union = Linear | Cosine | Range | list[Linear] | list[Range]
+        given = [{"kind": "cosine", "rate": 2}, {"kind": "linear"}, {}, {"low": 1}, [{"low": 1}]]
+        built = [Cosine("cosine", 2), Linear("linear"), Range(), Range(1), [Range(1)]]
+        self.assertEqual([parse(union, value) for value in given], built)
+        with self.assertRaisesRegex(millrace.Invalid, "step"):
+            parse(union, {"kind": "step"})
+
     def test_every_type_survives_the_wire(self):
         samples = [
             [True, False],
@@ -68,7 +86,9 @@ class SdkTest(unittest.TestCase):
                 self.assertEqual((column.data_type, column.cells), (data_type, rows))
 
     def test_a_cell_of_the_wrong_type_is_named(self):
-        for data_type, cell in [(DataType.INTEGER, 0.5), (DataType.INTEGER, 2**63), (DataType.TEXT, 1)]:
+        misfits = [(DataType.INTEGER, 0.5), (DataType.INTEGER, 2**63), (DataType.TEXT, 1)]
+        misfits += [(DataType.TEXT_LIST, "abc"), (DataType.BOOLEAN, "false"), (DataType.BOOLEAN, 0.2)]
+        for data_type, cell in misfits:
             with self.assertRaisesRegex(millrace.Invalid, "output `x` has a cell that is not"):
                 wire.write_column([cell], Field("x", data_type))
 

@@ -1,7 +1,7 @@
 """Between Arrow's layout and lists of cells."""
 
 import operator
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence, Sized
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -75,6 +75,7 @@ def _read_values(values: Any, rows: int) -> tuple[DataType, list[Any]]:
 def _write_values(cells: list[Any], data_type: DataType) -> Any:
     match data_type:
         case DataType.BOOLEAN:
+            _require(cells, lambda cell: cell in (False, True))
             return wit.Values_Boolean(_write_bits(cells))
         case DataType.INTEGER | DataType.TIMESTAMP:
             variant = wit.Values_Integer if data_type is DataType.INTEGER else wit.Values_Timestamp
@@ -85,6 +86,7 @@ def _write_values(cells: list[Any], data_type: DataType) -> Any:
         case DataType.TEXT:
             return wit.Values_Text(_write_strings("" if cell is None else cell for cell in cells))
         case DataType.TEXT_LIST:
+            _require(cells, lambda cell: isinstance(cell, list | tuple))
             lists = [cell or [] for cell in cells]
             items = _write_strings(item for row in lists for item in row)
             return wit.Values_TextList(wit.StringLists(_offsets(lists), items))
@@ -92,6 +94,12 @@ def _write_values(cells: list[Any], data_type: DataType) -> Any:
             rows = [sorted((cell or {}).items()) for cell in cells]
             slots = _integers((slot for row in rows for slot, _ in row), range(2**32))
             return wit.Values_Vector(wit.Vectors(_offsets(rows), slots, [float(x) for row in rows for _, x in row]))
+
+
+def _require(cells: list[Any], fits: Callable[[Any], bool]) -> None:
+    for cell in cells:
+        if cell is not None and not fits(cell):
+            raise TypeError(f"got {cell!r:.40}")
 
 
 def _integers(numbers: Iterable[Any], allowed: range) -> list[int]:
