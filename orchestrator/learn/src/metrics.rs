@@ -73,6 +73,9 @@ impl Scored<'_> {
             let mean = self.subset.mean_label(gang)?;
             let variance = self.mean_of(gang, |_, label| (label - mean) * (label - mean))?;
             let mut overall = vec![named(Metric::Rmse)?, named(Metric::Mae)?];
+            // Rounding in the mean leaves constant labels a trace of variance.
+            let trace = (mean * f64::EPSILON * self.subset.total_rows() as f64).powi(2);
+            let variance = if variance > trace { variance } else { f64::NAN };
             overall.push(("r2".to_owned(), 1.0 - self.metric(gang, Metric::Mse)? / variance));
             if self.objective != Objective::Regression {
                 overall.push(named(Metric::of(self.objective))?);

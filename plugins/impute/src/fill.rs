@@ -46,6 +46,12 @@ impl Fill {
         let text = match (value, field.data_type) {
             (None, DataType::Text) => "missing".to_owned(),
             (None, data_type) => return Ok(Self::zero(data_type)),
+            (Some(_), DataType::Timestamp) => {
+                return Err(Error::invalid(format!(
+                    "column `{}` holds times, which `value` cannot fill: use `strategy: median`",
+                    field.name
+                )));
+            }
             (Some(Constant(Value::String(text))), _) => text.clone(),
             (Some(Constant(other)), _) => other.to_string(),
         };

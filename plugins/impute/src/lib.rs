@@ -26,7 +26,7 @@ pub struct Options {
     /// What takes the place of a null. `mean` and `median` need numbers.
     #[serde(default)]
     strategy: Strategy,
-    /// The value for `constant`. By default 0, or `missing` in text.
+    /// The value for `constant`. By default 0, or `missing` in text. Timestamps take none.
     value: Option<Constant>,
 }
 

@@ -75,3 +75,9 @@ fn a_column_of_nulls_stays_and_is_filled_with_zero_and_a_warning() {
 fn text_has_no_mean() {
     assert!(impute(json!({}), column(["a"])).unwrap_err().to_string().contains("use `strategy: mode`"));
 }
+
+#[test]
+fn a_number_does_not_fill_a_timestamp() {
+    let times = Column::new(millrace_sdk::Values::Timestamp(vec![1]), None).unwrap();
+    assert!(impute(json!({"strategy": "constant", "value": 2020}), times).is_err());
+}

@@ -6,7 +6,7 @@ mod ranking;
 mod tests;
 mod values;
 
-use millrace_sdk::{Metric, Report, Result, Scored, Target};
+use millrace_sdk::{Error, Metric, Report, Result, Scored, Target};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -38,6 +38,10 @@ impl Metric for Metrics {
     type Options = Options;
 
     fn new(options: Options, target: &Target) -> Result<Self> {
+        let has_two_classes = matches!(target, Target::Classes(names) if names.len() == 2);
+        if options.threshold != Options::default().threshold && !has_two_classes {
+            return Err(Error::invalid("`threshold` needs a model of two classes"));
+        }
         Ok(Self(match target {
             Target::Classes(names) => Tally::Classes(Classification::new(names, options.threshold)),
             Target::Values => Tally::Values(Regression::default()),

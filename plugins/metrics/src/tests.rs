@@ -67,3 +67,9 @@ fn rows_of_one_class_have_no_auc() {
     assert_eq!(report.get("accuracy"), Some(0.5));
     assert!(testing::take_record().warnings[0].contains("all of one class"));
 }
+
+#[test]
+fn a_threshold_is_refused_where_it_would_do_nothing() {
+    let scored = Scored { labels: vec![1.0], predictions: vec![1.0], weights: None };
+    assert!(testing::measure::<Metrics>(json!({"threshold": 0.2}), &Target::Values, &scored).is_err());
+}

@@ -66,6 +66,14 @@ impl Transform for Scale {
         if options.feature_range[0] >= options.feature_range[1] {
             return Err(Error::invalid("`feature_range` must go from a lower number to a higher one"));
         }
+        if options.feature_range != Options::default().feature_range
+            && !matches!(options.method, Method::MinMax)
+        {
+            return Err(Error::invalid("`feature_range` needs `method: minmax`"));
+        }
+        if !(options.with_mean && options.with_std || matches!(options.method, Method::Standard)) {
+            return Err(Error::invalid("`with_mean` and `with_std` need `method: standard`"));
+        }
         Ok(Self { options, fields: fields.to_vec() })
     }
 
@@ -173,6 +181,14 @@ mod tests {
         ] {
             let scaled = scale(options.clone(), &[Some(-8.0), None, Some(0.0)]);
             assert_eq!(scaled, [Some(low), None, Some(high)], "{options}");
+        }
+    }
+
+    #[test]
+    fn an_option_of_another_method_is_refused() {
+        let batch = Batch::new(vec![[1.0, 2.0].into_iter().collect()]);
+        for options in [json!({"feature_range": [-1, 1]}), json!({"method": "maxabs", "with_std": false})] {
+            assert!(testing::fit::<Scale>(options, &["x"], &batch).is_err());
         }
     }
 

@@ -298,6 +298,12 @@ impl Options {
         for (option, given) in binary_only {
             problems.require(option, !given || objective == Objective::Binary, "needs `objective: binary`");
         }
+        let uses_alpha = matches!(objective, Objective::Quantile { .. } | Objective::Huber { .. });
+        problems.require(
+            "alpha",
+            uses_alpha || self.alpha == Self::default().alpha,
+            "applies only to `quantile` and `huber`; the L1 penalty is `lambda_l1`",
+        );
         if let Objective::Quantile { alpha } = objective {
             problems.require("alpha", alpha < 1.0, "must be below 1 for `quantile`");
             // A quantile's leaves are set after the tree is grown, which would undo the constraint.

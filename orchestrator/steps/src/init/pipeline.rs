@@ -11,6 +11,9 @@ use super::treatment::Treatment;
 /// With fewer rows, none can be spared for a test set.
 const ROWS_FOR_TEST: u64 = 2000;
 
+/// What `date_parts` makes by default, each as COLUMN_PART.
+const DATE_PARTS: [&str; 5] = ["year", "month", "day", "weekday", "hour"];
+
 /// `classes` is `None` for a regression.
 pub(super) fn write(
     data: &Path,
@@ -22,7 +25,8 @@ pub(super) fn write(
     let mut pipeline = Pipeline { yaml: String::new(), last: "raw".to_owned(), treatments };
     pipeline.start(data, with);
     pipeline.split(table, classes);
-    pipeline.encode();
+    pipeline.dates(table);
+    pipeline.encode(classes);
     pipeline.train(table, classes);
     pipeline.yaml
 }
@@ -93,14 +97,24 @@ impl Pipeline<'_> {
         );
     }
 
-    fn encode(&mut self) {
-        self.transform(
-            Treatment::Time,
-            "Trees need a date's parts to see seasons and weekdays.",
-            "dates",
-            "date_parts",
-            "",
-        );
+    fn dates(&mut self, table: &Table) {
+        let columns = self.treatments.iter().filter(|(_, treatment)| *treatment == Treatment::Time);
+        let is_taken = |part: &&str| {
+            columns
+                .clone()
+                .any(|(column, _)| table.schema().names().any(|name| name == format!("{column}_{part}")))
+        };
+        let parts: Vec<&str> = DATE_PARTS.into_iter().filter(|part| !is_taken(part)).collect();
+        let more = match parts.len() {
+            0 => return,
+            all if all == DATE_PARTS.len() => String::new(),
+            _ => format!(", parts: [{}]", parts.join(", ")),
+        };
+        let comment = "Trees need a date's parts to see seasons and weekdays.";
+        self.transform(Treatment::Time, comment, "dates", "date_parts", &more);
+    }
+
+    fn encode(&mut self, classes: Option<usize>) {
         for (separator, name) in [(',', "tags"), (';', "semicolon_tags"), ('|', "pipe_tags")] {
             let comment = "Each row lists several items: count the commonest.";
             self.transform(
@@ -112,7 +126,9 @@ impl Pipeline<'_> {
             );
         }
         let comment = "These have many levels. Columns with few do better when left to the trainer.";
-        self.transform(Treatment::ManyLevels, comment, "encoded", "target_encode", "");
+        // Numbered classes would otherwise be averaged.
+        let more = if classes > Some(2) { ", target: classes" } else { "" };
+        self.transform(Treatment::ManyLevels, comment, "encoded", "target_encode", more);
     }
 
     fn train(&mut self, table: &Table, classes: Option<usize>) {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use millrace_step::Failure;
-use millrace_table::{BLOCK_ROWS, Part, Scalar, Table};
+use millrace_table::{BLOCK_ROWS, DataType, Part, Scalar, Table};
 
 const MAX_STRATA: usize = 10_000;
 
@@ -27,6 +27,15 @@ impl<'a> Draw<'a> {
         group: Option<usize>,
         [valid, test]: [f64; 2],
     ) -> Result<Self, Failure> {
+        let mut fields = stratify.into_iter().chain(group).map(|column| &table.schema().fields[column]);
+        if let Some(field) =
+            fields.find(|it| matches!(it.data_type, DataType::List | DataType::Vector { .. }))
+        {
+            return Err(Failure::bad_input(format!(
+                "column `{}` holds several values in a row, but `group` and `stratify` need one",
+                field.name
+            )));
+        }
         let mut draw = Self { table, seed, stratify, group, cuts: BTreeMap::new() };
         let mut strata: BTreeMap<_, Vec<u64>> = BTreeMap::new();
         for block in 0..table.blocks() {
@@ -38,18 +47,20 @@ impl<'a> Draw<'a> {
                 )));
             }
         }
-        // Rounding the running total keeps small strata from all rounding down.
-        let mut before = 0;
+        // Rounding running totals keeps small strata from all rounding down. Test rows are counted among those that
+        // are held out, or equal shares would round up in the same strata.
+        let share_of = |before: usize, more: usize, share: f64| {
+            ((before + more) as f64 * share).round() as usize - (before as f64 * share).round() as usize
+        };
+        let (mut before, mut held_before) = (0, 0);
         for (stratum, mut tickets) in strata {
             tickets.sort_unstable();
             tickets.dedup();
-            let count = |share: f64| {
-                ((before + tickets.len()) as f64 * share).round() as usize
-                    - (before as f64 * share).round() as usize
-            };
+            let held = share_of(before, tickets.len(), valid + test);
+            let tests = if test > 0.0 { share_of(held_before, held, test / (valid + test)) } else { 0 };
             let cut = |count: usize| tickets.get(count).copied().unwrap_or(u64::MAX);
-            draw.cuts.insert(stratum, [cut(count(test)), cut(count(test) + count(valid))]);
-            before += tickets.len();
+            draw.cuts.insert(stratum, [cut(tests), cut(held)]);
+            (before, held_before) = (before + tickets.len(), held_before + held);
         }
         Ok(draw)
     }

@@ -85,3 +85,11 @@ fn the_label_decides_the_objective() {
     assert_eq!(draft("one").unwrap_err(), "label `one` has only one value");
     assert!(draft("prize").unwrap_err().contains("did you mean `price`?"));
 }
+
+#[test]
+fn numbered_classes_are_not_averaged_and_no_date_part_is_made_twice() {
+    let row = |n: usize| format!("2027-02-{:02},{},shop{},{}\n", n % 28 + 1, 2000 + n % 9, n % 400, n % 3);
+    let yaml = draft("order,order_year,shop,kind", 3000, row, "kind").unwrap();
+    assert!(yaml.contains("{columns: [order], parts: [month, day, weekday, hour]}"), "{yaml}");
+    assert!(yaml.contains("{columns: [shop], target: classes}"), "{yaml}");
+}

@@ -87,6 +87,25 @@ fn a_random_split_has_exact_sizes_and_keeps_strata_and_groups() {
 }
 
 #[test]
+fn strata_of_one_row_share_out_validation_and_test_rows() {
+    let bench = Bench::new();
+    let rows: String = (0..200).map(|row| format!("s{row},1\n")).collect();
+    let raw = bench.csv(&format!("shop,y\n{rows}"), json!({"label": "y"}));
+    let marks = marks(&bench, &raw, json!({"fraction": 0.1, "test": 0.1, "stratify": "shop"})).unwrap();
+    assert_eq!(['v', 'x'].map(|mark| marks.matches(mark).count()), [20, 20]);
+}
+
+#[test]
+fn a_list_cannot_group_rows() {
+    let bench = Bench::new();
+    let path = bench.write("rows.jsonl", "{\"users\": [\"a\"]}\n{\"users\": [\"b\"]}\n");
+    let raw = bench.run("read", json!({"path": path}), &[]).unwrap();
+    assert!(
+        marks(&bench, &raw, json!({"fraction": 0.5, "group": "users"})).unwrap_err().contains("need one")
+    );
+}
+
+#[test]
 fn a_table_with_fitted_state_cannot_be_split() {
     let bench = Bench::new();
     let raw = bench.csv(DAYS, json!({"label": "y"}));

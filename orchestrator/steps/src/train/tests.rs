@@ -280,6 +280,11 @@ fn bad_labels_weights_and_options_are_refused_with_their_cause() {
             json!({"objective": "poisson"}),
             "a `poisson` label must be between 0.0 and 1e30, but one is -2.0",
         ),
+        (
+            "x,y\n1,a\n2,b\n",
+            json!({"alpha": 5}),
+            "`alpha` applies only to `quantile` and `huber`; the L1 penalty is `lambda_l1`",
+        ),
         ("y\n1\n2\n", json!({}), "there are no feature columns: every column has a role"),
     ];
     for (csv, options, expected) in cases {
@@ -300,4 +305,14 @@ fn bad_labels_weights_and_options_are_refused_with_their_cause() {
         json!({"decay": 1}),
         "`decay` applies only to `optimizer: sgd` and `optimizer: adam`",
     );
+}
+
+#[test]
+fn constant_labels_have_no_r2() {
+    let bench = Bench::new();
+    let rows: String =
+        (0..60).map(|x| format!("{x},{}\n", if x % 2 == 0 { 0.1 } else { x.into() })).collect();
+    let raw = bench.csv(&format!("x,y\n{rows}"), json!({"label": "y"}));
+    let split = bench.run("split", json!({"every": 2}), &[("data", &raw)]).unwrap();
+    assert_eq!(bench.run("linear", json!({}), &[("data", &split)]).unwrap().metrics["r2"], None);
 }

@@ -56,7 +56,7 @@ fn render(trial: &Trial) -> String {
             format!("{}  {name}: {}", style("FAIL").red().bold(), text::block(&format!("{failure}{detail}")))
         }
     };
-    let results = trial.results.iter().map(|(name, cells)| text::line(&format!("{name}: {cells}")));
+    let results = trial.results.iter().map(|shown| text::line(&format!("{}: {}", shown.name, shown.value)));
     results.chain(trial.checks.iter().map(check)).collect::<Vec<_>>().join("\n")
 }
 

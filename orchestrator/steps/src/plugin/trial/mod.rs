@@ -33,9 +33,15 @@ pub struct Sample<'a> {
 #[derive(Debug, Serialize)]
 pub struct Trial {
     /// The start of what the plugin gave, by column or metric.
-    pub results: Vec<(String, Value)>,
+    pub results: Vec<Shown>,
     pub warnings: Vec<String>,
     pub checks: Vec<Check>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Shown {
+    pub name: String,
+    pub value: Value,
 }
 
 #[derive(Debug, Serialize)]
@@ -57,7 +63,7 @@ impl Builtins {
             if let Some(json) =
                 trial.check("runs", run_task(&plugin, &loud, &Access::default(), options, "{}".to_owned()))
             {
-                trial.results.push(("output".to_owned(), json));
+                trial.results.push(Shown { name: "output".to_owned(), value: json });
             }
         } else {
             let data = sample.data.ok_or_else(|| {
@@ -72,11 +78,16 @@ impl Builtins {
             {
                 trial.check_contract(&subject, &rows, &whole);
                 let start = |cells: Vec<Value>| cells.into_iter().take(SHOWN_ROWS).collect();
-                trial.results = whole.into_iter().map(|series| (series.name, start(series.cells))).collect();
+                trial.results = whole
+                    .into_iter()
+                    .map(|series| Shown { name: series.name, value: start(series.cells) })
+                    .collect();
             }
         }
         loud.report(&mut output);
-        trial.results.extend(output.metrics.into_iter().map(|(name, value)| (name, value.into())));
+        trial
+            .results
+            .extend(output.metrics.into_iter().map(|(name, value)| Shown { name, value: value.into() }));
         trial.warnings = output.warnings;
         Ok(trial)
     }

@@ -200,6 +200,8 @@ impl Subject {
         metric.finish()?;
         let mut output = Output::default();
         session.report(&mut output);
+        // The trial reports the warnings at its end.
+        session.absorb(output.warnings.into_iter().collect(), Default::default());
         let series = |(name, value): (String, Option<f64>)| Series {
             name,
             is_narrow: false,
