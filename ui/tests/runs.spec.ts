@@ -50,6 +50,22 @@ test("a pipeline is mended in the editor and run on uploaded data, whose markup 
   expect(readFileSync(await download.path(), "utf8")).toContain("3,c,train");
 });
 
+test("an uploaded file never takes the place of another, or joins it", async ({ page, server }) => {
+  await page.goto(`${server.url}/submit`);
+  const file = (name: string, text: string) => ({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+  const one = file("p.yaml", "steps: {raw: {uses: read, with: {path: train.csv}}}");
+  await page.getByLabel("Open files").setInputFiles([one, file("train.csv", "x\n1\n"), file("test.csv", "x\n2\n")]);
+  await expect(page.getByText("The pipeline names no file called test.csv.")).toBeVisible();
+
+  const two = `params: {a: a.csv, b: b.csv}\nsteps:\n  a: {uses: read, with: {path: $a}}\n  b: {uses: read, with: {path: $b}}`;
+  await page.getByLabel("Open files").setInputFiles(file("p.yaml", two));
+  await page.getByLabel("Upload a.csv").setInputFiles(file("part.csv", "x\n1\n"));
+  await expect(page.getByLabel("Upload part.csv")).toBeAttached();
+  await page.getByLabel("Upload b.csv").setInputFiles(file("part.csv", "x\n1\n2\n"));
+  await expect(page.getByRole("region", { name: "Problems" })).toContainText("Ready to run: 2 steps");
+  await expect(page.getByLabel("b", { exact: true })).toHaveValue("b.csv");
+});
+
 test("steps and logs change without a reload, and markup in them stays text", async ({ page, server }) => {
   const run = await server.submit({
     steps: {

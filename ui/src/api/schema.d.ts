@@ -792,8 +792,8 @@ export interface paths {
         put?: never;
         /**
          * Retry a run
-         * @description Without `from` or `params`, a failed or cancelled run goes on under its own id. With either, a new run takes
-         *     over the results that they leave unchanged.
+         * @description Without `from`, `params` or `uploads`, a failed or cancelled run goes on under its own id. With any of them, a
+         *     new run takes over the results that they leave unchanged.
          */
         post: operations["retry_run"];
         delete?: never;
@@ -1948,6 +1948,8 @@ export interface components {
         RunSource: {
             /** @description For a local run, the folder where its relative paths start. */
             base?: string | null;
+            /** @description Whether it was submitted with `download`. */
+            download: boolean;
             /** @description The parameters that the submitter gave. */
             params: Record<string, unknown>;
             source: string;

@@ -81,7 +81,8 @@ function columnsOf(versions: ModelVersion[]): Column<ModelVersion>[] {
 
 function Version({ model, versions }: { model: ModelVersion; versions: ModelVersion[] }): ReactNode {
   const { name, version, digest, lineage } = model;
-  const [isPromoting, setPromoting] = useState(false);
+  // The dialog keeps its version when a newer one arrives.
+  const [promoting, setPromoting] = useState<ModelVersion>();
   const canOperate = useCanOperate();
   const actions = (
     <>
@@ -92,7 +93,7 @@ function Version({ model, versions }: { model: ModelVersion; versions: ModelVers
         hasTrees={lineage.steps.some(({ uses }) => uses === "gbdt")}
       />
       {canOperate && (
-        <button className="primary" onClick={() => setPromoting(true)}>
+        <button className="primary" onClick={() => setPromoting(model)}>
           <ArrowUpFromLine /> Promote…
         </button>
       )}
@@ -136,7 +137,7 @@ function Version({ model, versions }: { model: ModelVersion; versions: ModelVers
           { title: "Output", width: 110, cell: (step) => step.digest && <Digest digest={step.digest} /> },
         ]}
       />
-      {isPromoting && <Promote model={model} versions={versions} onClose={() => setPromoting(false)} />}
+      {promoting && <Promote model={promoting} versions={versions} onClose={() => setPromoting(undefined)} />}
     </Section>
   );
 }

@@ -16,7 +16,8 @@ import { ParamFields } from "../components/Params";
 import { Graph } from "../graph/Graph";
 import { plain } from "../lib/format";
 import { pipelineLink } from "../lib/links";
-import { attach, baseName, prepare, uploadAll, useCheck, useDraft, type Draft } from "./draft";
+import { attach, prepare, uploadAll, useCheck, useDraft, type Draft } from "./draft";
+import { pathFor, pipelineAmong } from "./dropped";
 import { Editor, select } from "./Editor";
 import { Files } from "./Files";
 import { Problems } from "./Problems";
@@ -52,13 +53,13 @@ function Submit(): ReactNode {
   });
   const send = useMutation({
     mutationFn: async ({ files, path }: { files: File[]; path?: string }) => {
-      const pipeline = path === undefined ? files.find((file) => /\.(ya?ml|json)$/i.test(file.name)) : undefined;
+      const pipeline = path === undefined ? pipelineAmong(files, outline?.inputs ?? []) : undefined;
       const opened = pipeline && { ...draft, typed: {}, source: await readSource(pipeline) };
       if (opened) setDraft(() => opened);
       const named = (await prepare(opened ?? draft)).outline;
       const targets = Map.groupBy(
         files.filter((file) => file !== pipeline),
-        (file) => path ?? pathFor(file, named.inputs, named.plugins),
+        (file) => path ?? pathFor(file, files, named),
       );
       for (const [target, group] of targets) {
         const uploads = await uploadAll(group, setProgress);
@@ -184,14 +185,6 @@ async function readSource(file: File): Promise<string> {
   } catch {
     throw new Error(`${file.name} is not text; save it as UTF-8.`);
   }
-}
-
-/** The path that a dropped file is meant for: the one with its name, or else the only one of its kind. */
-function pathFor(file: File, inputs: string[], plugins: string[]): string {
-  const paths = file.name.endsWith(".wasm") ? plugins : inputs;
-  const path = paths.length === 1 ? paths[0] : paths.find((other) => baseName(other) === file.name);
-  if (path === undefined) throw new Error(`The pipeline names no file called ${file.name}.`);
-  return path;
 }
 
 /** Replaces the draft with what the address asks for, once. */

@@ -102,6 +102,7 @@ export function attach(draft: Draft, outline: Outline, path: string, uploads: Up
   if (!only || others.length > 0) return withFiles(path, uploads);
   if (only.name === baseName(path)) return withFiles(path, [{ ...only, name: path }]);
   const param = Object.entries({ ...outline.defaults, ...draft.typed }).find(([, value]) => value === path)?.[0];
-  if (param === undefined || !outline.inputs.includes(path)) return withFiles(path, uploads);
+  const isNameTaken = outline.inputs.includes(only.name);
+  if (param === undefined || !outline.inputs.includes(path) || isNameTaken) return withFiles(path, uploads);
   return { ...withFiles(only.name, uploads), typed: { ...draft.typed, [param]: only.name } };
 }

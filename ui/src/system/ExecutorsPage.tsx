@@ -13,7 +13,7 @@ import { runLink } from "../lib/links";
 import { ExecutorActions } from "./ExecutorActions";
 
 const MARKS: { field: keyof Executor; name: string; meaning: string; refusesWork?: boolean }[] = [
-  { field: "draining", name: "draining", meaning: "It is shutting down", refusesWork: true },
+  { field: "draining", name: "stopping", meaning: "It is shutting down", refusesWork: true },
   { field: "cordoned", name: "cordoned", meaning: "It is given no more work", refusesWork: true },
   { field: "dedicated", name: "dedicated", meaning: "It was launched for one task, and takes no other" },
   { field: "private", name: "private", meaning: "It takes only its own command’s runs" },
