@@ -1,10 +1,11 @@
 use std::{
     fs, io,
-    os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
 };
 
 use millrace_step::Failure;
+
+use crate::levels::{Levels, Reach};
 
 /// The most files that one path may match.
 pub(crate) const MAX_FILES: usize = 100_000;
@@ -33,41 +34,37 @@ impl DataRoot {
 
     /// The files that `path` names: a file, a folder of parts, or a glob. They come sorted, each with its name
     /// spelt as `path` spells it. In a folder or a glob, names that start with `.` or `_` are passed over, since
-    /// Spark and its kin keep their markers so.
+    /// Spark and its kin keep their markers so, unless that part of the glob starts so too.
     pub fn files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure> {
+        match self.files_if_any(path)? {
+            Some(found) => Ok(found),
+            None => Err(self.nothing_at(path, &self.resolve(path)?)),
+        }
+    }
+
+    /// As [`DataRoot::files`], but `None` if nothing has that name or matches it.
+    pub fn files_if_any(&self, path: &str) -> Result<Option<Vec<(String, PathBuf)>>, Failure> {
         let mut found = Vec::new();
         let literal = self.resolve(path)?;
-        if literal.exists() {
-            self.collect(Path::new(path), &mut found, 0)?;
-        } else if let Some(magic) = path.find(['*', '?', '[']) {
-            let (folder, pattern) = path.split_at(path[..magic].rfind('/').map_or(0, |slash| slash + 1));
-            if self.confined && Path::new(pattern).components().any(|part| part == Component::ParentDir) {
-                return Err(outside(path));
+        if literal.symlink_metadata().is_ok() {
+            self.collect(Path::new(path), &Levels::default().start(), &mut found, 0)?;
+            if found.is_empty() {
+                return Err(self.nothing_at(path, &literal));
             }
-            let start = self.resolve(folder)?;
-            let pattern = format!("{}/{pattern}", glob::Pattern::escape(&start.to_string_lossy()));
-            let matches = glob::glob(&pattern)
-                .map_err(|error| Failure::bad_input(format!("`{path}`: {}", error.msg)))?;
-            for matched in matches {
-                let matched = matched.map_err(|error| unreadable(path, error.error()))?;
-                let rest = matched.strip_prefix(&start).unwrap_or(&matched);
-                if !is_marker(rest) {
-                    self.collect(&Path::new(folder).join(rest), &mut found, 0)?;
-                }
+        } else if let Some((folder, _, levels)) = Levels::split(path)? {
+            if levels.climbs() {
+                let misplaced = Failure::bad_input(format!("`{path}` has `..` after a wildcard"));
+                return Err(if self.confined { outside(path) } else { misplaced });
             }
-        }
-        if found.is_empty() {
-            return Err(self.nothing_at(path, &literal));
+            self.collect(Path::new(folder), &levels.start(), &mut found, 0)?;
         }
         found.sort();
-        Ok(found)
+        Ok((!found.is_empty()).then_some(found))
     }
 
     /// `path` on this machine, with the links in its existing part resolved. It need not exist.
     pub fn resolve(&self, path: &str) -> Result<PathBuf, Failure> {
-        if crate::is_s3(path) {
-            return Err(Failure::bad_input(format!("`{path}` is in S3, not on this machine")));
-        }
+        refuse_url(path)?;
         let joined = self.base.join(path);
         let mut ancestors = joined.ancestors();
         let real = ancestors.find_map(|ancestor| Some((ancestor, ancestor.canonicalize().ok()?)));
@@ -81,8 +78,17 @@ impl DataRoot {
         Ok(resolved)
     }
 
-    fn collect(&self, name: &Path, found: &mut Vec<(String, PathBuf)>, depth: usize) -> Result<(), Failure> {
+    fn collect(
+        &self,
+        name: &Path,
+        reach: &Reach<'_>,
+        found: &mut Vec<(String, PathBuf)>,
+        depth: usize,
+    ) -> Result<(), Failure> {
         const MAX_DEPTH: usize = 16;
+        if !reach.is_match() && !self.base.join(name).is_dir() {
+            return Ok(());
+        }
         let shown = name.to_string_lossy().into_owned();
         let path = self.resolve(&shown)?;
         let metadata = fs::metadata(&path).map_err(|error| unreadable(&shown, &error))?;
@@ -93,9 +99,9 @@ impl DataRoot {
         }
         if metadata.is_dir() {
             for entry in fs::read_dir(&path).map_err(|error| unreadable(&shown, &error))? {
-                let child = name.join(entry.map_err(|error| unreadable(&shown, &error))?.file_name());
-                if !is_marker(&child) {
-                    self.collect(&child, found, depth + 1)?;
+                let child = entry.map_err(|error| unreadable(&shown, &error))?.file_name();
+                if let Some(reach) = reach.enter(&child.to_string_lossy()) {
+                    self.collect(&name.join(child), &reach, found, depth + 1)?;
                 }
             }
         } else if metadata.is_file() {
@@ -126,33 +132,15 @@ impl DataRoot {
     }
 }
 
-/// Has `write` fill a temporary file beside `target`, then renames it, so readers see all of it or none.
-/// The temporary file has the same extension.
-pub fn replace_file(target: &Path, write: impl FnOnce(&Path) -> Result<(), Failure>) -> Result<(), Failure> {
-    /// The target's name may itself be as long as a name can be.
-    const KEPT_OF_NAME: usize = 100;
-    let failed = |error| Failure::io(format_args!("write {}", target.display()), &error);
-    let (Some(folder), Some(name)) = (target.parent(), target.file_name()) else {
-        return Err(Failure::bad_input(format!("`{}` does not name a file", target.display())));
-    };
-    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    let name = name.to_string_lossy();
-    fs::create_dir_all(folder).map_err(failed)?;
-    let temporary = tempfile::Builder::new()
-        .prefix(".")
-        .suffix(&format!("-{}", &name[name.ceil_char_boundary(name.len().saturating_sub(KEPT_OF_NAME))..]))
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(folder)
-        .map_err(failed)?
-        .into_temp_path();
-    write(&temporary)?;
-    fs::File::open(&temporary).and_then(|file| file.sync_all()).map_err(failed)?;
-    temporary.persist(target).map_err(|error| failed(error.error))?;
-    fs::File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)
-}
-
-fn is_marker(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '_']))
+/// A file system would take `gs://lake/a.csv` for a path under a folder named `gs:`.
+pub(crate) fn refuse_url(path: &str) -> Result<(), Failure> {
+    match path.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
+        None => Ok(()),
+        Some(("s3", _)) => Err(Failure::bad_input(format!("`{path}` is in S3, not on this machine"))),
+        Some(_) => {
+            Err(Failure::bad_input(format!("`{path}` is a URL; use a file's path, or s3:// in a pipeline")))
+        }
+    }
 }
 
 fn outside(path: &str) -> Failure {
@@ -166,6 +154,7 @@ fn unreadable(path: &str, error: &io::Error) -> Failure {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::replace_file;
 
     fn tree() -> (tempfile::TempDir, DataRoot) {
         let top = tempfile::tempdir().unwrap();
@@ -191,15 +180,24 @@ mod tests {
     }
 
     #[test]
-    fn a_file_with_the_longest_name_can_be_replaced() {
-        let folder = tempfile::tempdir().unwrap();
-        let target = folder.path().join("é".repeat(125) + "x.csv");
-        replace_file(&target, |temporary| {
-            assert_eq!(temporary.extension().unwrap(), "csv");
-            fs::write(temporary, "a").map_err(|error| Failure::io("write", &error))
-        })
-        .unwrap();
-        assert_eq!(fs::read(target).unwrap(), b"a");
+    fn a_glob_gives_each_file_once_and_enters_a_marker_only_by_name() {
+        let (_top, root) = tree();
+        let all = ["e/a/b/n.csv", "e/a/m.csv", "e/top.csv"];
+        for file in all.into_iter().chain(["e/_temporary/0/p.csv", "e/a/.checkpoints/q.csv"]) {
+            replace_file(&root.base().join(file), |_| Ok(())).unwrap();
+        }
+        let names = |path| root.files(path).unwrap().into_iter().map(|(name, _)| name).collect::<Vec<_>>();
+        for glob in ["e/**", "e/**/*", "e/**/*.csv", "e/**/**/", "e/*", "[e]"] {
+            assert_eq!(names(glob), all, "{glob}");
+        }
+        assert_eq!(names("e/*/"), all[..2]);
+        assert_eq!(names("e/*/*/*.csv"), all[..1]);
+        assert_eq!(names("e/**/_temporary/*/*.csv"), ["e/_temporary/0/p.csv"]);
+    }
+
+    #[test]
+    fn a_url_is_not_taken_for_a_path() {
+        assert!(tree().1.resolve("gs://lake/x.csv").unwrap_err().message.contains("is a URL"));
     }
 
     #[test]

@@ -116,6 +116,10 @@ impl Folder {
         let mut objects = Vec::new();
         for shard in fs::read_dir(self.root.join("objects"))? {
             let shard = shard?;
+            // File managers leave the likes of `.DS_Store` about.
+            if !shard.path().is_dir() {
+                continue;
+            }
             for entry in fs::read_dir(shard.path())? {
                 let entry = entry?;
                 let name = format!("{}{}", shard.file_name().display(), entry.file_name().display());
@@ -288,6 +292,14 @@ mod tests {
         assert_eq!((failure.kind, failure.object), (FailureKind::Corrupt, Some(digest)));
         store.put(b"millrace").unwrap();
         assert!(store.verify_or_remove(digest));
+    }
+
+    #[test]
+    fn a_stray_file_is_not_listed() {
+        let (root, store) = store();
+        store.put(b"millrace").unwrap();
+        fs::write(root.path().join("objects/.DS_Store"), "").unwrap();
+        assert_eq!(store.list().unwrap().len(), 1);
     }
 
     #[test]

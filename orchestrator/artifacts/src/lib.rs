@@ -5,14 +5,17 @@ mod data_root;
 mod folder;
 mod hash;
 mod identity;
+mod levels;
 mod mirror;
+mod replace;
 mod s3;
 mod store;
 
 pub use bucket::{Bucket, Cache};
-pub use data_root::{DataRoot, replace_file};
+pub use data_root::DataRoot;
 pub use folder::{Folder, StoredObject};
 pub use hash::hash_file;
 pub use mirror::{Mirror, Remote, RemoteError};
+pub use replace::replace_file;
 pub use s3::{S3Access, S3File, S3Files, S3Settings, S3Url, Watcher, is_s3};
 pub use store::{Allowance, Store, StoreAddress};

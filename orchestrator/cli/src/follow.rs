@@ -7,7 +7,7 @@ use millrace_api::{Client, Error, LogFilter, LogLine, Run};
 use tokio::time::sleep;
 
 use crate::{
-    exit::Exit,
+    exit::{self, Exit},
     output::{self, progress::Progress, summary},
     signals::Interrupts,
 };
@@ -36,6 +36,15 @@ impl Display {
         summary::explain(run);
         Exit::unless_succeeded(run.summary.state)?;
         printed
+    }
+
+    /// As [`Display::conclude`], and then reports a failed download. The run's own failure decides the status.
+    pub(crate) fn conclude_after(&self, run: &Run, downloaded: Result<()>) -> Result<()> {
+        let concluded = self.conclude(run);
+        if let (Err(_), Err(error)) = (&concluded, &downloaded) {
+            exit::report(error);
+        }
+        concluded.and(downloaded)
     }
 
     /// Prints a run that goes on without this command.

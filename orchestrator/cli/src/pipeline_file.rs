@@ -35,6 +35,13 @@ pub(crate) struct ParamArgs {
     pub pairs: Vec<(String, String)>,
 }
 
+impl ParamArgs {
+    /// Rewords `-p` for a command that moves no data.
+    pub(crate) fn on_server(arg: clap::Arg) -> clap::Arg {
+        arg.help("Set a parameter; a relative data path starts at the server's data root")
+    }
+}
+
 pub(crate) struct PipelineFile {
     /// For messages.
     pub name: String,
@@ -43,7 +50,7 @@ pub(crate) struct PipelineFile {
     pub base: PathBuf,
     /// With paths made absolute.
     pub params: Options,
-    /// The same, with paths as they were typed.
+    /// Those that `-p` gave, with paths as they were typed.
     pub typed_params: Options,
     pub outline: Outline,
 }
@@ -68,11 +75,7 @@ impl PipelineFile {
         let typed_params: Options = typed.collect();
         let mut params = typed_params.clone();
         for (name, value) in &mut params {
-            let values = match value {
-                Value::Array(items) => items.as_mut_slice(),
-                value => std::slice::from_mut(value),
-            };
-            for value in values {
+            for value in items_mut(value) {
                 let is_local =
                     |text: &&str| !text.is_empty() && !text.contains("://") && outline.is_path(name, text);
                 if let Some(path) = value.as_str().filter(is_local) {
@@ -85,6 +88,34 @@ impl PipelineFile {
 
     pub(crate) fn mentions(&self) -> Mentions {
         self.outline.mentions(&self.params)
+    }
+
+    /// Each path that `-p` gave, alone or in a list, with how it was typed.
+    pub(crate) fn given_paths(&mut self) -> Vec<(&mut String, &str)> {
+        let mut paths = Vec::new();
+        for (name, value) in &mut self.params {
+            let Some(typed) = self.typed_params.get(name) else { continue };
+            let typed = typed.as_array().map_or(std::slice::from_ref(typed), Vec::as_slice);
+            for pair in items_mut(value).iter_mut().zip(typed) {
+                if let (Value::String(path), Value::String(typed)) = pair
+                    && Path::new(path).is_absolute()
+                    && self.outline.is_path(name, typed)
+                {
+                    paths.push((path, typed.as_str()));
+                }
+            }
+        }
+        paths
+    }
+
+    /// For a run whose data is under the server's data root. Only plugins are still looked for here.
+    pub(crate) fn use_server_paths(&mut self) {
+        let plugins = self.mentions().plugins;
+        for (path, typed) in self.given_paths() {
+            if !plugins.iter().any(|uses| uses.starts_with(path.as_str())) {
+                typed.clone_into(path);
+            }
+        }
     }
 
     pub(crate) fn submission(&self) -> Submission {
@@ -112,6 +143,13 @@ impl PipelineFile {
             }
             _ => error.into(),
         }
+    }
+}
+
+fn items_mut(value: &mut Value) -> &mut [Value] {
+    match value {
+        Value::Array(items) => items,
+        value => std::slice::from_mut(value),
     }
 }
 

@@ -10,16 +10,21 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use millrace_api::{Client, Run, Upload};
-use millrace_artifacts::{DataRoot, hash_file, replace_file};
-use millrace_core::pipeline::is_plugin_path;
+use millrace_artifacts::{DataRoot, hash_file, is_s3, replace_file};
+use millrace_core::pipeline::{Mentions, is_plugin_path};
 use millrace_step::{Blobs, Digest, Failure};
 use serde_json::Value;
 
 use crate::{
-    exit::Invalid,
-    output::{format::counted, note, text::line},
+    exit::{Exit, Invalid},
+    output::{
+        format::{counted, short},
+        note,
+        text::line,
+    },
     pipeline_file::PipelineFile,
     session::Session,
+    signals::Interrupts,
 };
 
 const PARALLEL_UPLOADS: usize = 4;
@@ -28,29 +33,46 @@ const PARALLEL_UPLOADS: usize = 4;
 pub(crate) struct Inputs(BTreeMap<String, Vec<(String, PathBuf)>>);
 
 impl Inputs {
-    /// What is not here is left for the server to find under its data root, and so a parameter that leads to
-    /// such a path goes back to how it was typed.
-    pub(crate) fn find(file: &mut PipelineFile) -> Self {
+    /// Looks for the paths that are `wanted`, and respells `-p` paths for the server. One that is not here goes
+    /// back to how it was typed, to be found under the data root. One in the pipeline's folder becomes relative,
+    /// since `exec` lays its inputs out by name.
+    pub(crate) fn find(file: &mut PipelineFile, wanted: impl Fn(&str) -> bool) -> Result<Self> {
         let root = DataRoot::anywhere(&file.base);
+        let Mentions { inputs, outputs, plugins } = file.mentions();
+        // A URL that cannot be written should not cost a whole run.
+        for path in outputs.iter().filter(|path| !is_s3(path)) {
+            root.resolve(path)?;
+        }
         let mut found = BTreeMap::new();
-        let mut absent = Vec::new();
-        for path in file.mentions().inputs {
-            match root.files(&path) {
-                Ok(files) => drop(found.insert(path, files)),
-                Err(_) => absent.push(path),
-            }
+        for path in inputs.iter().filter(|path| !is_s3(path) && wanted(path)) {
+            found.extend(root.files_if_any(path)?.map(|files| (path.clone(), files)));
         }
-        for (name, value) in &mut file.params {
-            let leads_to = |path: &String| value.as_str().is_some_and(|start| path.starts_with(start));
-            if absent.iter().any(leads_to) && !found.keys().any(leads_to) {
-                *value = file.typed_params[name].clone();
-            }
-        }
-        Self(found)
-    }
 
-    pub(crate) fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
-        self.0.retain(|path, _| keep(path));
+        let mut respelt = Vec::new();
+        for (given, typed) in file.given_paths() {
+            let is_under = |path: &&String| path.starts_with(given.as_str());
+            if !found.keys().any(|path| is_under(&path)) {
+                if inputs.iter().any(|path| is_under(&path)) {
+                    typed.clone_into(given);
+                }
+            } else if let Some(relative) = relative_to(root.base(), given) {
+                let paths =
+                    found.keys().filter(is_under).map(|path| path.replacen(given.as_str(), &relative, 1));
+                let paths: Vec<String> = paths.collect();
+                let is_taken = |path: &String| inputs.contains(path) && !found.contains_key(path);
+                if !paths.iter().any(is_taken) && !outputs.iter().chain(&plugins).any(|path| is_under(&path))
+                {
+                    respelt.extend(paths);
+                    *given = relative;
+                }
+            }
+        }
+        for path in respelt {
+            found.extend(root.files_if_any(&path)?.map(|files| (path, files)));
+        }
+        let inputs = file.mentions().inputs;
+        found.retain(|path, _| inputs.contains(path));
+        Ok(Self(found))
     }
 
     pub(crate) async fn upload(&self, client: &Client, quiet: bool) -> Result<BTreeMap<String, Vec<Upload>>> {
@@ -90,6 +112,18 @@ impl Inputs {
     }
 }
 
+/// The absolute `path` as `./…`, if it lies in `base`.
+fn relative_to(base: &Path, path: &str) -> Option<String> {
+    let mut folders = Path::new(path).ancestors();
+    let home = folders.find(|folder| folder.canonicalize().is_ok_and(|folder| folder == base))?;
+    let relative = format!(".{}", path.strip_prefix(home.to_str()?.trim_end_matches('/'))?);
+    stays_inside(&relative).then_some(relative)
+}
+
+fn stays_inside(path: &str) -> bool {
+    Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
 pub(crate) async fn upload_plugins(file: &PipelineFile, client: &Client) -> Result<BTreeMap<String, Digest>> {
     let mut plugins = BTreeMap::new();
     for uses in file.mentions().plugins.into_iter().filter(|uses| is_plugin_path(uses)) {
@@ -103,8 +137,33 @@ pub(crate) async fn upload_plugins(file: &PipelineFile, client: &Client) -> Resu
     Ok(plugins)
 }
 
-/// Saves what the run's `write` steps left in the store. The server chooses no path outside the pipeline's folder.
-pub(crate) async fn download(session: &Session, file: &PipelineFile, run: &Run) -> Result<()> {
+/// What a download does with a file that is at a relative path already.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Existing {
+    Replace,
+    /// The pipeline's folder is not known, so the file may have nothing to do with it.
+    Keep,
+}
+
+/// Saves what the run's `write` steps left in the store, until an interrupt comes.
+pub(crate) async fn download(
+    session: &Session,
+    file: &PipelineFile,
+    run: &Run,
+    existing: Existing,
+) -> Result<()> {
+    let mut interrupts = Interrupts::catch()?;
+    tokio::select! {
+        saved = save_files(session, file, run, existing) => saved,
+        () = interrupts.next() => {
+            note("the download was stopped; `millrace export` fetches what is missing");
+            Err(Exit::CANCELLED.into())
+        }
+    }
+}
+
+/// The server chooses no path outside the pipeline's folder.
+async fn save_files(session: &Session, file: &PipelineFile, run: &Run, existing: Existing) -> Result<()> {
     let mut params = run.params.clone();
     params.extend(file.params.clone());
     let scheduled_for = run.summary.scheduled_for.unwrap_or(run.summary.created_at);
@@ -115,18 +174,30 @@ pub(crate) async fn download(session: &Session, file: &PipelineFile, run: &Run) 
     );
     let named = file.outline.mentions(&params).outputs;
 
-    for (path, &digest) in run.steps.values().flat_map(|step| &step.files) {
-        let stays_inside =
-            Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        ensure!(
-            stays_inside || named.contains(path),
-            "the run wrote {path}, which {} does not name; fetch it with `millrace export`",
-            file.name
-        );
-        let target = file.base.join(path);
-        let shown = target.display().to_string();
-        session.with_objects(move |blobs| Ok(save_object(&**blobs, digest, &target)?)).await?;
-        note(format!("downloaded {}", line(&shown)));
+    for (name, step) in &run.steps {
+        for (path, &digest) in &step.files {
+            ensure!(
+                stays_inside(path) || named.contains(path),
+                "the run wrote {path}, which {} does not name; fetch it with `millrace export`",
+                file.name
+            );
+            let target = DataRoot::anywhere(&file.base).resolve(path)?;
+            if existing == Existing::Keep
+                && Path::new(path).is_relative()
+                && target.symlink_metadata().is_ok()
+            {
+                let item = if step.sweep.is_some() { " --item N" } else { "" };
+                let (id, to) = (short(run.summary.id), path.replace('\'', r"'\''"));
+                note(line(&format!(
+                    "{path} exists; to replace it: millrace export {id}/{name}{item} --to '{to}'"
+                )));
+                continue;
+            }
+            let shown = target.display().to_string();
+            let saved = session.with_objects(move |blobs| Ok(save_object(&**blobs, digest, &target)?)).await;
+            saved.with_context(|| format!("could not download {path}"))?;
+            note(format!("downloaded {}", line(&shown)));
+        }
     }
     Ok(())
 }

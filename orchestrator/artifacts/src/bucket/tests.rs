@@ -69,3 +69,13 @@ fn a_writer_says_that_it_waits_for_retention() {
     wait(bucket.for_task(folder.path(), Some(reasons.clone())).await_notices()).unwrap();
     assert_eq!(*reasons.0.lock().unwrap(), ["retention is at work in s3://lake/store"]);
 }
+
+#[test]
+fn a_listing_names_the_key_that_it_cannot_take() {
+    const LISTING: &str = "<ListBucketResult><Contents><Key>store/a//b</Key><Size>1</Size>\
+        <LastModified>2027-01-01T00:00:00Z</LastModified></Contents></ListBucketResult>";
+    let folder = tempfile::tempdir().unwrap();
+    let bucket = bucket(folder.path(), || (200, LISTING.to_owned()));
+    let failure = Failure::from(wait(bucket.client.list(&bucket.url)).unwrap_err());
+    assert!(failure.message.contains("the key `store/a//b` has"), "{failure}");
+}

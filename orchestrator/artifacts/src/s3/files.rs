@@ -7,19 +7,17 @@ use std::{
 };
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use glob::Pattern;
 use millrace_step::{Digest, Failure};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Client, S3Settings, S3Url, Stat, Watcher, wait};
-use crate::{RemoteError, data_root::MAX_FILES};
+use crate::{RemoteError, data_root::MAX_FILES, levels::Levels};
 
 /// The most objects that are looked through for one glob.
 const MAX_SCANNED: usize = 1_000_000;
 
 const DOWNLOADS_AT_ONCE: usize = 6;
-const GLOB_CHARACTERS: [char; 3] = ['*', '?', '['];
 
 /// What in S3 a pipeline may read and write, and how to get there.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -113,7 +111,7 @@ impl S3Files<'_> {
         let visit = |object: Stat| {
             scanned += 1;
             if object.bytes > 0
-                && glob.matches(object.url.within(folder))
+                && glob.levels.matches(object.url.within(folder))
                 && self.access.refusal(&object.url).is_none()
             {
                 found.push(object);
@@ -176,42 +174,16 @@ impl S3Files<'_> {
 struct Glob {
     /// What every match starts with.
     start: String,
-    /// One for each level.
-    patterns: Vec<Pattern>,
+    levels: Levels,
 }
 
 impl Glob {
     /// The folder where a glob begins, and the rest of it.
     fn split(path: &str) -> Result<Option<(S3Url, Self)>, Failure> {
-        let Some(magic) = path.find(GLOB_CHARACTERS) else { return Ok(None) };
-        let cut = path[..magic].rfind('/').map_or(0, |slash| slash + 1);
-        let patterns = path[cut..].split_terminator('/').map(Pattern::new).collect::<Result<_, _>>();
-        let patterns = patterns.map_err(|error| Failure::bad_input(format!("`{path}`: {}", error.msg)))?;
-        let folder = path[..cut].parse().map_err(Failure::bad_input)?;
-        Ok(Some((folder, Self { start: path[cut..magic].to_owned(), patterns })))
+        let Some((folder, start, levels)) = Levels::split(path)? else { return Ok(None) };
+        let folder = folder.parse().map_err(Failure::bad_input)?;
+        Ok(Some((folder, Self { start: start.to_owned(), levels })))
     }
-
-    fn matches(&self, name: &str) -> bool {
-        !name.is_empty() && matches(&self.patterns, &name.split('/').collect::<Vec<_>>())
-    }
-}
-
-/// What the patterns match may be a folder, whose parts then match as well.
-fn matches(patterns: &[Pattern], names: &[&str]) -> bool {
-    let is_marker = |name: &&str| name.starts_with(['.', '_']);
-    // The places in `names` that the patterns so far can reach.
-    let mut reached = vec![0];
-    for pattern in patterns {
-        reached = match (pattern.as_str(), reached.first()) {
-            ("**", Some(&first)) => (first..names.len()).collect(),
-            _ => reached
-                .iter()
-                .filter(|&&at| names.get(at).is_some_and(|name| pattern.matches(name)))
-                .map(|at| at + 1)
-                .collect(),
-        };
-    }
-    reached.into_iter().any(|at| !names[at.saturating_sub(1)..].iter().any(is_marker))
 }
 
 #[cfg(test)]
@@ -221,7 +193,8 @@ mod tests {
     #[test]
     fn a_glob_matches_level_by_level_and_passes_over_markers() {
         let names = ["a.csv", "_SUCCESS", "day=1/b.csv", "day=1/.b.crc", "day=1/_tmp/c.csv", "old/x/d.tsv"];
-        let matched = |glob: &Glob| names.into_iter().filter(|name| glob.matches(name)).collect::<Vec<_>>();
+        let matched =
+            |glob: &Glob| names.into_iter().filter(|name| glob.levels.matches(name)).collect::<Vec<_>>();
         let of =
             |pattern: &str| matched(&Glob::split(&format!("s3://lake/in/{pattern}")).unwrap().unwrap().1);
         assert_eq!(matched(&Glob::default()), ["a.csv", "day=1/b.csv", "old/x/d.tsv"]);
@@ -229,6 +202,8 @@ mod tests {
         assert_eq!(of("day=*"), ["day=1/b.csv"]);
         assert_eq!(of("*/?.csv"), ["day=1/b.csv"]);
         assert_eq!(of("**/[ad].*"), ["a.csv", "old/x/d.tsv"]);
+        assert_eq!(of("**/*.csv"), ["a.csv", "day=1/b.csv"]);
+        assert_eq!(of("*/_tmp/*"), ["day=1/_tmp/c.csv"]);
     }
 
     #[test]

@@ -10,6 +10,7 @@ use object_store::{
         HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
         ReqwestConnector,
     },
+    path,
 };
 
 pub(super) enum Fault {
@@ -22,6 +23,16 @@ pub(super) enum Fault {
 
 impl Fault {
     pub(super) fn of(error: &object_store::Error) -> Self {
+        // One such key fails its whole page of a listing, so it cannot be passed over.
+        if let object_store::Error::InvalidPath {
+            source: path::Error::EmptySegment { path } | path::Error::BadSegment { path, .. },
+        } = error
+        {
+            return Self::Refused(format!(
+                "the key `{path}` has `.`, `..`, `//` or a control character in it; \
+                 rename that object, or use a prefix that leaves it out"
+            ));
+        }
         let causes = || iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source());
         match causes().find_map(|cause| cause.downcast_ref::<Refusal>()) {
             Some(refusal) if refusal.is_absence() => Self::Absent,

@@ -4,7 +4,7 @@ use millrace_api::Pipeline;
 use super::submit::with_plugins;
 use crate::{
     output::{self, Format, text},
-    pipeline_file::PipelineArgs,
+    pipeline_file::{ParamArgs, PipelineArgs},
     session::Session,
 };
 
@@ -14,6 +14,7 @@ use crate::{
 /// nightly run sees new data.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  millrace apply nightly.yaml -p data=incoming/today.parquet")]
+#[command(mut_arg("pairs", ParamArgs::on_server))]
 pub(crate) struct Args {
     #[command(flatten)]
     pipeline: PipelineArgs,

@@ -1,9 +1,10 @@
 use std::{
+    ffi::OsString,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use millrace_step::{Blobs, Failure, FailureKind, Output};
 use serde_json::json;
 
@@ -18,6 +19,7 @@ use crate::{
 ///
 /// The extension chooses the format: .csv, .tsv, .parquet, .jsonl or .arrow for a table; .millrace for a whole
 /// model, or .txt for its trees in LightGBM's format; .json for a step's JSON output, or else its metrics.
+/// The file that a submitted `write` step made keeps its format.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -44,7 +46,20 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let shown = text::line(&args.to.display().to_string());
     let warnings = Session::with(async |session| {
         let (run, step) = &args.source;
-        let output = session.client.output(run, step, args.item).await?;
+        let mut output = session.client.output(run, step, args.item).await?;
+        if let Some(file) = output.file.filter(|_| !args.report) {
+            let run = session.client.run(run).await?;
+            let files = run.steps.get(step).into_iter().flat_map(|step| &step.files);
+            let written = files.max_by_key(|(_, digest)| **digest == file).map(|(path, _)| path);
+            if let Some(path) = written.filter(|path| extension(Path::new(path)) != extension(&args.to)) {
+                let advice = "keep its extension, or export the step that it reads from";
+                ensure!(
+                    extension(&args.to) == "json",
+                    Invalid(format!("step `{step}` wrote {path}; {advice}"))
+                );
+                output.file = None;
+            }
+        }
         let saved = session.with_objects(move |blobs| save(blobs, &output, &args)).await;
         let failure = saved.as_ref().err().and_then(|error| error.downcast_ref::<Failure>());
         let Some(Failure { kind: FailureKind::Corrupt, object: Some(object), .. }) = failure else {
@@ -62,7 +77,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
 
 fn save(blobs: &Arc<dyn Blobs>, output: &Output, args: &Args) -> Result<Vec<String>> {
     let (step, to) = (&args.source.1, &args.to);
-    let wants_json = to.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    let wants_json = extension(to) == "json";
     match output {
         Output { report: Some(report), .. } if args.report => save_object(&**blobs, *report, to)?,
         _ if args.report => bail!(Invalid(format!("step `{step}` has no report"))),
@@ -76,6 +91,10 @@ fn save(blobs: &Arc<dyn Blobs>, output: &Output, args: &Args) -> Result<Vec<Stri
         ))),
     }
     Ok(Vec::new())
+}
+
+fn extension(path: &Path) -> OsString {
+    path.extension().unwrap_or_default().to_ascii_lowercase()
 }
 
 fn save_json(value: &serde_json::Value, to: &Path) -> Result<(), Failure> {

@@ -24,7 +24,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         let submission = if session.inside.is_some() {
             file.local_submission(None)?
         } else {
-            let uploads = Inputs::find(&mut file).hash().await?;
+            let uploads = Inputs::find(&mut file, |_| true)?.hash().await?;
             let plugins = upload_plugins(&file, &session.client).await?;
             Submission { uploads, plugins, download: true, ..file.submission() }
         };

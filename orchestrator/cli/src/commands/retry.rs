@@ -1,4 +1,4 @@
-use std::env;
+use std::{collections::BTreeMap, env};
 
 use anyhow::{Result, ensure};
 use millrace_api::{Retry, Run};
@@ -12,15 +12,20 @@ use crate::{
     pipeline_file::{ParamArgs, PipelineFile},
     session::Session,
     signals::Interrupts,
-    transfer::{Inputs, download},
+    transfer::{Existing, Inputs, download},
 };
 
 /// Go on with a run that failed, or run part of one again
 ///
 /// Alone, it reopens the same run and keeps the steps that succeeded. With --from or -p it starts a new run,
 /// which takes over the results that are not affected; that works on a run that succeeded too.
+///
+/// A relative path given with -p starts at the working directory, or at the server's data root if the run was
+/// scheduled or submitted with --server-paths. With --wait, the pipeline's own relative paths are downloaded
+/// into the working directory, where they replace no file.
 #[derive(clap::Args)]
 #[command(
+    mut_arg("pairs", |arg| arg.help("Set a parameter")),
     after_help = "Examples:\n  millrace retry last\n  millrace retry 3f2a --from train -p num_leaves=63"
 )]
 pub(crate) struct Args {
@@ -41,11 +46,14 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let (run, was_followed) = Session::with(async |session| retry(session, &args).await).await?;
-    if was_followed { args.display.conclude(&run) } else { args.display.hand_over(&run) }
+    match Session::with(async |session| retry(session, &args).await).await? {
+        (run, Some(downloaded)) => args.display.conclude_after(&run, downloaded),
+        (run, None) => args.display.hand_over(&run),
+    }
 }
 
-async fn retry(session: &Session, args: &Args) -> Result<(Run, bool)> {
+/// With a run that was followed to its end comes how its download went.
+async fn retry(session: &Session, args: &Args) -> Result<(Run, Option<Result<()>>)> {
     let client = &session.client;
     let original = client.run(&args.run).await?.summary.id;
     let (id, name) = (original.to_string(), format!("run {}", format::short(original)));
@@ -60,27 +68,30 @@ async fn retry(session: &Session, args: &Args) -> Result<(Run, bool)> {
             let retry = Retry { params: file.params.clone(), executor: Some(executor), ..retry };
             client.retry(&id, &retry).await.map_err(|error| file.explain(error))
         };
-        return Ok((local_run::own(session, &args.capacity, &args.display, adopt).await?, true));
+        return Ok((local_run::own(session, &args.capacity, &args.display, adopt).await?, Some(Ok(()))));
     }
 
-    // The run keeps the files that it was given. Only those that the new values name are sent.
     let before = file.outline.mentions(&stored.params).inputs;
     for (name, value) in stored.params {
-        file.typed_params.entry(&name).or_insert_with(|| value.clone());
         file.params.entry(name).or_insert(value);
     }
-    let mut inputs = Inputs::find(&mut file);
-    let is_changed = |name: &String| args.params.pairs.iter().any(|(changed, _)| changed == name);
-    let params: millrace_step::Options =
-        file.params.clone().into_iter().filter(|(name, _)| is_changed(name)).collect();
-    inputs.retain(|path| !before.contains(path) || params.values().any(|value| value == path));
-    let uploads = inputs.upload(client, args.display.quiet).await?;
+    let uploads = if stored.download {
+        // The run keeps the files that it was given. Only those that the new values name are sent.
+        let given: Vec<String> = file.given_paths().into_iter().map(|(path, _)| path.clone()).collect();
+        let is_named = |path: &str| !before.contains(path) || given.iter().any(|it| path.starts_with(it));
+        Inputs::find(&mut file, is_named)?.upload(client, args.display.quiet).await?
+    } else {
+        file.use_server_paths();
+        BTreeMap::new()
+    };
+    let params =
+        file.params.clone().into_iter().filter(|(name, _)| file.typed_params.contains_key(name)).collect();
     let run =
         client.retry(&id, &Retry { params, uploads, ..retry }).await.map_err(|error| file.explain(error))?;
     if !args.wait {
-        return Ok((run, false));
+        return Ok((run, None));
     }
     let run = follow(client, run, &args.display, Interrupts::catch()?).await?;
-    download(session, &file, &run).await?;
-    Ok((run, true))
+    let downloaded = download(session, &file, &run, Existing::Keep).await;
+    Ok((run, Some(downloaded)))
 }

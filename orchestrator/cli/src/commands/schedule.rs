@@ -62,6 +62,7 @@ enum Command {
     },
     /// Start a saved pipeline now, and print the run's id
     #[command(after_help = "Example:\n  millrace schedule start nightly -p data=june.parquet")]
+    #[command(mut_arg("pairs", ParamArgs::on_server))]
     Start {
         /// A pipeline saved by `millrace apply`
         name: String,

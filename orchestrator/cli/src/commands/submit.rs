@@ -11,7 +11,7 @@ use crate::{
     pipeline_file::{PipelineArgs, PipelineFile},
     session::Session,
     signals::Interrupts,
-    transfer::{Inputs, download, upload_plugins},
+    transfer::{Existing, Inputs, download, upload_plugins},
 };
 
 /// How long a server that was there a moment ago may be away.
@@ -38,7 +38,7 @@ pub(crate) struct Args {
     /// Run every step, whatever the cache holds
     #[arg(long)]
     no_cache: bool,
-    /// Move no data: read and write every path under the server's data root
+    /// Move no data: read and write every path, those of -p too, under the server's data root
     #[arg(long)]
     server_paths: bool,
     /// Submitting again with the same key gives the same run
@@ -50,7 +50,7 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     let mut file = args.pipeline.load()?;
-    let run = Session::with(async |session| {
+    let outcome = Session::with(async |session| {
         let submission = prepare(&session.client, &mut file, &args).await?;
         let interrupts = args.wait.then(Interrupts::catch).transpose()?;
         let key = args.idempotency_key.clone().unwrap_or_else(|| Uuid::new_v4().to_string());
@@ -62,18 +62,18 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 "MILLRACE_SERVER is not set, so the run waits in the local database for `millrace server`",
             );
         }
-        let Some(interrupts) = interrupts else { return Ok(run) };
+        let Some(interrupts) = interrupts else { return Ok((run, Ok(()))) };
         let run = follow(&session.client, run, &args.display, interrupts).await?;
-        download(session, &file, &run).await?;
-        Ok(run)
+        let downloaded = download(session, &file, &run, Existing::Replace).await;
+        Ok((run, downloaded))
     });
-    let run = run.await?;
-    if args.wait { args.display.conclude(&run) } else { args.display.hand_over(&run) }
+    let (run, downloaded) = outcome.await?;
+    if args.wait { args.display.conclude_after(&run, downloaded) } else { args.display.hand_over(&run) }
 }
 
 /// The server sees the pipeline before its data, so that a slip costs no upload.
 async fn prepare(client: &Client, file: &mut PipelineFile, args: &Args) -> Result<Submission> {
-    let inputs = (!args.server_paths).then(|| Inputs::find(file));
+    let inputs = (!args.server_paths).then(|| Inputs::find(file, |_| true)).transpose()?;
     let mut submission = with_plugins(client, file, args.server_paths).await?;
     submission.no_cache = args.no_cache;
     submission.download = !args.server_paths;
@@ -98,12 +98,7 @@ pub(super) async fn with_plugins(
     server_paths: bool,
 ) -> Result<Submission> {
     if server_paths {
-        let plugins = file.mentions().plugins;
-        for (name, value) in &mut file.params {
-            if !value.as_str().is_some_and(|start| plugins.iter().any(|uses| uses.starts_with(start))) {
-                *value = file.typed_params[name].clone();
-            }
-        }
+        file.use_server_paths();
     }
     Ok(Submission { plugins: upload_plugins(file, client).await?, ..file.submission() })
 }

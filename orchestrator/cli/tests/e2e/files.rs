@@ -49,6 +49,29 @@ fn a_submitted_script_finds_its_inputs_on_the_executor() {
     client.write("count.yaml", "steps: {count: {uses: exec, with: {command: [sh, tools/count.sh], inputs: [tools/*.sh, words.txt]}}}");
     client.millrace(&["submit", "count.yaml", "--wait"]).ok();
     assert_eq!(client.output("last/count"), json!(2));
+
+    client.write("tools/given.yaml", "params: {script: null}\nsteps: {count: {uses: exec, with: {command: [sh, '${script}'], inputs: [$script]}}}");
+    client.write("tools/seven.sh", r#"echo 7 > "$MILLRACE_OUTPUT/output.json""#);
+    // The server shares this disk, so an absolute path would run too.
+    let done =
+        client.millrace(&["submit", "tools/given.yaml", "-p", "script=tools/seven.sh", "--wait", "--json"]);
+    assert_eq!(done.ok().json()["params"]["script"], "./seven.sh");
+    assert_eq!(client.output("last/count"), json!(7));
+}
+
+#[test]
+fn a_command_without_inputs_starts_in_the_data_root_only_with_server_paths() {
+    let world = World::new().with_env("CUDA_VISIBLE_DEVICES", "1");
+    let server = world.server(&["--allow-exec", "--data-root", "."]);
+    let client = World::client_of(&server);
+    client.write(
+        "p.yaml",
+        "steps: {a: {uses: exec, with: {command: [sh, -c, 'echo $CUDA_VISIBLE_DEVICES > gpus']}}}",
+    );
+    client.millrace(&["submit", "p.yaml", "--wait"]).ok();
+    assert!(!world.path("gpus").exists());
+    client.millrace(&["submit", "p.yaml", "--wait", "--server-paths"]).ok();
+    assert_eq!(world.read("gpus"), "1\n", "an executor that offers no GPUs passes its own on");
 }
 
 #[test]

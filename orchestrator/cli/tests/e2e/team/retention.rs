@@ -136,13 +136,13 @@ fn gc_keeps_what_the_server_keeps_unless_it_is_told_otherwise() {
 #[test]
 fn gc_removes_no_object_for_a_misplaced_dry_run_or_on_a_server_that_keeps_all() {
     let team = Team::start(&["--no-retention"]);
-    team.api.post("gc?dry_run=true", json!(null)).refuses(400, "dry_run");
+    team.api.post("gc?dry_run=true", json!({})).refuses(400, "dry_run");
     team.api.get("runs?status=failed").refuses(400, "`state`");
 
     let store = Folder::open(&team.world.home().join("store")).unwrap();
     let object =
         std::fs::File::open(store.path(millrace_step::Blobs::put(&store, b"an upload").unwrap())).unwrap();
     object.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_700_000_000)).unwrap();
-    assert_eq!(team.api.post("gc", json!(null)).is(200)["objects"], 0);
+    assert_eq!(team.api.post("gc", json!({})).is(200)["objects"], 0);
     assert_eq!(team.api.post("gc", json!({"artifacts_seconds": 60})).is(200)["objects"], 1);
 }
