@@ -42,15 +42,12 @@ impl DataRoot {
         }
     }
 
-    /// As [`DataRoot::files`], but `None` if nothing has that name or matches it.
+    /// As [`DataRoot::files`], but `None` if there are no such files.
     pub fn files_if_any(&self, path: &str) -> Result<Option<Vec<(String, PathBuf)>>, Failure> {
         let mut found = Vec::new();
         let literal = self.resolve(path)?;
         if literal.symlink_metadata().is_ok() {
             self.collect(Path::new(path), &Levels::default().start(), &mut found, 0)?;
-            if found.is_empty() {
-                return Err(self.nothing_at(path, &literal));
-            }
         } else if let Some((folder, _, levels)) = Levels::split(path)? {
             if levels.climbs() {
                 let misplaced = Failure::bad_input(format!("`{path}` has `..` after a wildcard"));
@@ -193,6 +190,14 @@ mod tests {
         assert_eq!(names("e/*/"), all[..2]);
         assert_eq!(names("e/*/*/*.csv"), all[..1]);
         assert_eq!(names("e/**/_temporary/*/*.csv"), ["e/_temporary/0/p.csv"]);
+    }
+
+    #[test]
+    fn a_folder_with_only_a_marker_has_no_files() {
+        let (_top, root) = tree();
+        replace_file(&root.base().join("empty/.gitkeep"), |_| Ok(())).unwrap();
+        assert_eq!(root.files_if_any("empty").unwrap(), None);
+        assert!(root.files("empty").unwrap_err().message.contains("the folder has no files"));
     }
 
     #[test]

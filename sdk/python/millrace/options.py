@@ -58,7 +58,7 @@ def schema_of(annotation: Any) -> dict[str, Any]:
 
 def parse(annotation: Any, value: Any) -> Any:
     """Builds the dataclasses in `annotation` from JSON. millrace has checked it against the schema."""
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    origin, arguments = _parts(annotation)
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation) and isinstance(value, dict):
         hints = typing.get_type_hints(annotation)
         try:
@@ -79,7 +79,7 @@ def parse(annotation: Any, value: Any) -> Any:
 
 def _has_shape(annotation: Any, value: Any) -> bool:
     """Whether `value` has the types, fields and `Literal` tags of `annotation`."""
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    origin, arguments = _parts(annotation)
     if origin is typing.Literal:
         return value in arguments
     if origin in (typing.Union, types.UnionType):
@@ -96,3 +96,8 @@ def _has_shape(annotation: Any, value: Any) -> bool:
         # To JSON Schema, 2 and 2.0 are the same number.
         return type(value) in (int, float) and (annotation is float or value % 1 == 0)
     return annotation is Any or isinstance(value, annotation)
+
+
+def _parts(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
+    """A generic type's origin and arguments. A bare `typing.List` or `typing.Dict` holds anything."""
+    return typing.get_origin(annotation), typing.get_args(annotation) or (Any, Any)

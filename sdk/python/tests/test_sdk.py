@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import typing
 import unittest
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,6 +69,7 @@ class SdkTest(unittest.TestCase):
         self.assertEqual([parse(union, value) for value in given], built)
         with self.assertRaisesRegex(millrace.Invalid, "step"):
             parse(union, {"kind": "step"})
+        self.assertEqual(parse(typing.List | None, [1]), [1])  # noqa: UP006
 
     def test_every_type_survives_the_wire(self):
         samples = [
