@@ -279,8 +279,7 @@ impl Options {
         problems: &mut Vec<Problem>,
     ) -> Schema {
         let is_libsvm = names.len() == 2 && names[1] == "features";
-        let mut schema =
-            Schema::new(names.into_iter().map(|name| Field::new(name, DataType::Text)).collect());
+        let mut schema = Schema::new(names.iter().map(|name| Field::new(name, DataType::Text)).collect());
         let model = shape::model(step, "schema");
         let mut report = |option: Vec<String>, pattern: &str| {
             let Unmatched { message, help } = columns::unmatched(&schema, pattern);
@@ -305,17 +304,17 @@ impl Options {
             id: self.id.iter().flat_map(|id| id.places("id")).map(role).collect(),
         };
 
-        let matches = |pattern: &str, name: &str| {
-            found(pattern).map_or_else(|| matches_pattern(pattern, name), |exact| exact == name)
-        };
         let typed = self.types.keys().map(|pattern| (vec!["types".to_owned(), pattern.clone()], pattern));
         for (option, pattern) in self.drop.iter().flat_map(|drop| drop.places("drop")).chain(typed) {
-            let is_known = schema.names().any(|name| matches(pattern, name))
+            let is_known = matches_a_column(pattern, &names)
                 || option[0] == "drop" && self.is_in_a_later_part(pattern, files);
             if model.is_none() && !is_known {
                 report(option, pattern);
             }
         }
+        let matches = |pattern: &str, name: &str| {
+            found(pattern).map_or_else(|| matches_pattern(pattern, name), |exact| exact == name)
+        };
         let is_dropped =
             |name: &str| self.drop.iter().flat_map(OneOrMore::list).any(|pattern| matches(pattern, name));
         let kept =

@@ -52,7 +52,7 @@ impl Client {
         self.call(Method::POST, &["runs", run, "cancel"], |request| request).await
     }
 
-    /// Without `from` or `params`, reopens the same run. With either, starts a new one.
+    /// Without `from`, `params` or `uploads`, reopens the same run. With any of them, starts a new one.
     pub async fn retry(&self, run: &str, retry: &Retry) -> Result<Run, Error> {
         self.post(&["runs", run, "retry"], retry).await
     }
