@@ -37,7 +37,7 @@ fn open(input: &[u8]) -> Result<(), Failure> {
     assert!(one.iter().zip(&many).all(|(a, b)| a == b || a.is_nan() && b.is_nan()), "{one:?}, {many:?}");
     // The export names every feature, which for millions would only slow the search.
     if trained.inputs().iter().map(learn::Input::width).sum::<usize>() < 1000 {
-        drop(learn::gbdt::to_lightgbm_text(&trained));
+        drop(learn::gbdt::to_lightgbm_text(&trained, &[]));
     }
     Ok(())
 }

@@ -54,12 +54,7 @@ fn export_lightgbm(blobs: &dyn Blobs, model: Digest, to: &Path) -> Result<Vec<St
     };
     let text = train::export_lightgbm(&model, name, &blobs.get(*state)?)?;
     replace_file(to, |temporary| fs::write(temporary, text).map_err(|error| unwritable(to, &error)))?;
-    let stages: Vec<&str> = model.recipe.iter().map(|stage| &*stage.name).collect();
-    let warning = format!(
-        "this file has only the trees, so it takes rows already encoded by {}; a .millrace file takes raw rows",
-        stages.join(", ")
-    );
-    Ok((!stages.is_empty()).then_some(warning).into_iter().collect())
+    Ok(Vec::new())
 }
 
 impl Builtins {

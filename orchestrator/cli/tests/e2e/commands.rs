@@ -49,14 +49,16 @@ fn export_writes_tables_models_and_json() {
     let world = with_customers();
     let _postgres = world.postgres();
     let run = world.run(TRAIN, &[]);
-    for (step, file) in [("raw", "raw.csv"), ("raw", "raw.jsonl"), ("raw", "raw.parquet"), ("train", "m.txt")]
-    {
+    for (step, file) in [("raw", "raw.csv"), ("raw", "raw.jsonl"), ("raw", "raw.parquet")] {
         world.millrace(&["export", &format!("last/{step}"), "--to", file]).ok();
     }
     assert_eq!(world.read("raw.csv"), world.read("customers.csv"));
     assert_eq!(world.read("raw.jsonl").lines().count(), 1000);
     assert!(fs::read(world.path("raw.parquet")).unwrap().starts_with(b"PAR1"));
-    assert!(world.read("m.txt").starts_with("tree\n"));
+    world
+        .millrace(&["export", "last/train", "--to", "m.txt"])
+        .exits(2)
+        .says("no place for `impute`, `target_encode`");
     world.millrace(&["export", "last/report", "--report", "--to", "curves.json"]).ok();
     assert!(world.read("curves.json").contains("roc"));
     assert_eq!(run.state("report"), "succeeded");

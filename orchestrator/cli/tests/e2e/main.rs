@@ -9,6 +9,7 @@ mod commands;
 mod doctor;
 mod examples;
 mod files;
+mod frames;
 mod gangs;
 mod limits;
 mod local_runs;

@@ -2,17 +2,19 @@
 
 use std::{collections::HashSet, fmt::Write};
 
-use super::{Forest, Rule, Tree, predict::bitset};
-use crate::{Error, Input, InputKind, Model, Objective, Predictor};
+use super::{Forest, Rule, Split, Tree, frame::FrameColumn, predict::bitset};
+use crate::{Error, Input, Model, Objective, Predictor, input::FeatureMap};
 
 /// Bits of LightGBM's `decision_type`.
 const CATEGORICAL: u8 = 1;
 const DEFAULT_LEFT: u8 = 2;
 const NAN_IS_MISSING: u8 = 8;
 
-/// The model's trees as a file that `lightgbm.Booster(model_file=…)` loads. It takes the encoded features
-/// in the order of [`Model::inputs`], with categories as codes or as pandas categoricals.
-pub fn to_lightgbm_text(model: &Model) -> Result<String, Error> {
+/// The model's trees as a file that `lightgbm.Booster(model_file=…)` loads. It takes a frame with the columns of
+/// [`Model::inputs`] in their order, and with categories as pandas categoricals.
+///
+/// `singles` names the numeric inputs whose values are rounded to single precision before the model sees them.
+pub fn to_lightgbm_text(model: &Model, singles: &[&str]) -> Result<String, Error> {
     let Predictor::Trees(forest) = model.predictor() else {
         return Err(Error::Data(
             "only trees can be written in LightGBM's format, and this model is linear".into(),
@@ -31,24 +33,35 @@ pub fn to_lightgbm_text(model: &Model) -> Result<String, Error> {
     line(&mut text, "max_feature_idx", [names.len().saturating_sub(1)]);
     line(&mut text, "objective", [objective]);
     line(&mut text, "feature_names", &names);
-    line(&mut text, "feature_infos", model.inputs().iter().flat_map(feature_infos));
-    write_trees(&mut text, forest);
-    let categories = model.inputs().iter().filter(|input| matches!(input.kind, InputKind::Category { .. }));
-    let levels = serde_json::json!(categories.map(Input::levels).collect::<Vec<_>>());
-    Ok(format!("{text}\nend of trees\n\npandas_categorical:{levels}\n"))
+    let columns =
+        model.inputs().iter().enumerate().map(|(index, input)| {
+            FrameColumn::new(input, singles.contains(&&*input.name), model.reads(index))
+        });
+    let columns = columns.collect::<Result<Vec<_>, _>>()?;
+    let infos = model.inputs().iter().zip(&columns).flat_map(|(input, column)| feature_infos(input, column));
+    line(&mut text, "feature_infos", infos);
+    let features = FeatureMap::new(model.inputs());
+    write_trees(&mut text, forest, &|split| {
+        columns[features.locate(split.feature as usize).0].rule(&split.rule)
+    });
+    let categories =
+        columns.iter().filter_map(FrameColumn::categories).map(|values| format!("[{}]", values.join(",")));
+    let categories = categories.collect::<Vec<_>>().join(",");
+    Ok(format!("{text}\nend of trees\n\npandas_categorical:[{categories}]\n"))
 }
 
-fn write_trees(text: &mut String, forest: &Forest) {
+/// `rule_of` gives a split's rule in terms of the frame's values.
+fn write_trees(text: &mut String, forest: &Forest, rule_of: &dyn Fn(&Split) -> Rule) {
     for (number, tree) in forest.trees.iter().enumerate() {
         text.push('\n');
         line(text, "Tree", [number]);
         // LightGBM has no base score: its first round carries it.
-        write_tree(text, tree, forest.base.get(number).copied().unwrap_or(0.0));
+        write_tree(text, tree, forest.base.get(number).copied().unwrap_or(0.0), rule_of);
         text.push('\n');
     }
 }
 
-fn write_tree(text: &mut String, tree: &Tree, bias: f64) {
+fn write_tree(text: &mut String, tree: &Tree, bias: f64, rule_of: &dyn Fn(&Split) -> Rule) {
     let (mut boundaries, mut words) = (vec![0], Vec::new());
     let mut decide = |rule: &Rule| match rule {
         Rule::AtMost { threshold, nulls_left } => {
@@ -62,7 +75,7 @@ fn write_tree(text: &mut String, tree: &Tree, bias: f64) {
         }
     };
     let (thresholds, decisions): (Vec<_>, Vec<_>) =
-        tree.splits.iter().map(|split| decide(&split.rule)).unzip();
+        tree.splits.iter().map(|split| decide(&rule_of(split))).unzip();
     let number = |value: f64| format!("{value:e}");
     let (splits, leaves) = (tree.splits.iter(), tree.leaves.iter());
 
@@ -111,13 +124,13 @@ fn feature_names(inputs: &[Input]) -> Vec<String> {
 }
 
 /// LightGBM's note of the values that each feature takes. It tells categories from numbers by this.
-fn feature_infos(input: &Input) -> impl Iterator<Item = String> {
-    let info = match &input.kind {
-        InputKind::Category { levels } => (0..levels.len()).fold("-1".to_owned(), |mut info, code| {
+fn feature_infos(input: &Input, column: &FrameColumn) -> impl Iterator<Item = String> + use<> {
+    let info = match column.categories() {
+        Some(values) => (0..values.len()).fold("-1".to_owned(), |mut info, code| {
             write!(info, ":{code}").expect("writing to a string cannot fail");
             info
         }),
-        InputKind::Number | InputKind::Sparse { .. } => "[-1e300:1e300]".to_owned(),
+        None => "[-1e300:1e300]".to_owned(),
     };
     std::iter::repeat_n(info, input.width())
 }

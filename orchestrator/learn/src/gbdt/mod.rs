@@ -10,6 +10,7 @@ mod booster;
 mod categorical;
 mod encode;
 mod export;
+mod frame;
 mod gain;
 mod gradients;
 mod grower;

@@ -221,8 +221,6 @@ fn a_damaged_model_file_is_refused_and_the_old_output_kept() {
 #[test]
 fn exports_go_by_extension() {
     let trained = Trained::new();
-    let warnings = trained.export(&trained.model, "model.txt").unwrap();
-    assert!(warnings[0].contains("encoded by impute, target_encode, count_vectorize"), "{warnings:?}");
     assert!(trained.export(&trained.model, "model.csv").unwrap_err().message.contains(".millrace"));
 
     trained.export(&trained.features, "new/features.CSV").unwrap();

@@ -5,6 +5,7 @@ mod features;
 #[cfg(test)]
 mod gang_tests;
 mod gbdt;
+mod lightgbm;
 mod linear;
 mod predictor;
 mod session;
@@ -13,10 +14,11 @@ mod share;
 mod tests;
 
 pub(crate) use gbdt::Gbdt;
+pub(crate) use lightgbm::export_lightgbm;
 pub(crate) use linear::Linear;
 use millrace_learn::Error;
 use millrace_step::{Failure, Problem};
-pub(crate) use predictor::{export_lightgbm, predictor};
+pub(crate) use predictor::predictor;
 
 use crate::step::problem;
 

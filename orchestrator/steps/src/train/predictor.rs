@@ -12,10 +12,6 @@ pub(crate) fn predictor(model: &Model, trainer: &str, state: &[u8]) -> Result<Bo
     Ok(Box::new(Native { converters: model.inputs().iter().map(Converter::new).collect(), model }))
 }
 
-pub(crate) fn export_lightgbm(model: &Model, trainer: &str, state: &[u8]) -> Result<String, Failure> {
-    learn::gbdt::to_lightgbm_text(&load(model, trainer, state)?).map_err(to_failure)
-}
-
 pub(super) fn load(model: &Model, trainer: &str, state: &[u8]) -> Result<learn::Model, Failure> {
     let refuse = |why: &dyn std::fmt::Display| {
         Failure::bad_input(format!("cannot read this `{trainer}` model: {why}"))
