@@ -1,5 +1,7 @@
 //! Lists of column names and `*` patterns.
 
+use std::collections::HashSet;
+
 use millrace_step::Failure;
 use millrace_table::{Schema, find_name, matches_pattern, suggest_column};
 
@@ -9,19 +11,19 @@ pub(crate) struct Unmatched {
     pub help: String,
 }
 
-/// The features that `patterns` name, in the table's order. Each entry must match at least one.
+/// The features that `patterns` name, as they are listed, and each once. Each entry must match at least one.
 pub(crate) fn select(schema: &Schema, patterns: &[String]) -> Result<Vec<usize>, Failure> {
     let mut selected = Vec::new();
     for pattern in patterns {
         selected.extend(matching(schema, pattern)?);
     }
-    selected.sort_unstable();
-    selected.dedup();
+    let mut seen = HashSet::new();
+    selected.retain(|&column| seen.insert(column));
     Ok(selected)
 }
 
-/// The features that one entry names. An exact name wins over a pattern, and a pattern passes over the
-/// columns that have a role.
+/// The features that one entry names, in the table's order. An exact name wins over a pattern, and a pattern
+/// passes over the columns that have a role.
 pub(crate) fn matching(schema: &Schema, pattern: &str) -> Result<Vec<usize>, Unmatched> {
     if let Some(column) = find_name(pattern, schema.names()) {
         return match schema.roles.of(&schema.fields[column].name) {
