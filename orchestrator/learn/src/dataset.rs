@@ -53,12 +53,18 @@ impl Default for Subset {
 
 impl Subset {
     /// Adds a row of the current block. Places ascend, and either every row has a weight or none has.
+    ///
+    /// A row of weight 0 is left out, or it would still count towards bins, levels, leaf sizes and batches.
     pub fn push(&mut self, place: u16, label: f64, weight: Option<f32>) {
+        if let Some(weight) = weight {
+            let weights = self.weights.get_or_insert_default();
+            if weight == 0.0 {
+                return;
+            }
+            weights.push(weight);
+        }
         self.places.push(place);
         self.labels.push(label);
-        if let Some(weight) = weight {
-            self.weights.get_or_insert_default().push(weight);
-        }
     }
 
     pub fn end_block(&mut self) {
@@ -157,7 +163,7 @@ impl Dataset<'_> {
     pub(crate) fn check(&self) -> Result<(), Error> {
         let refuse = |message: String| Err(Error::Data(message));
         let features: usize = self.inputs.iter().map(Input::width).sum();
-        if self.train.total_rows() == 0 {
+        if self.train.total_rows() == 0 && self.train.weights.is_none() {
             return refuse("there are no training rows".into());
         } else if features == 0 {
             return refuse("there are no feature columns: every column has a role".into());

@@ -19,6 +19,7 @@ mod options;
 mod pages;
 mod random;
 mod ranking;
+mod rounding;
 mod session;
 mod simd;
 #[cfg(test)]

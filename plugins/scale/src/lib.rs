@@ -46,11 +46,74 @@ pub struct Line {
     from: f64,
     unit: f64,
     to: f64,
+    /// The one value of a column that does not vary.
+    constant: Option<Constant>,
+}
+
+/// Stands for every number that differs from it only by rounding, as 0.1 + 0.2 does from 0.3.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Constant {
+    value: f64,
+    slack: f64,
 }
 
 impl Default for Options {
     fn default() -> Self {
         Self { method: Method::Standard, with_mean: true, with_std: true, feature_range: [0.0, 1.0] }
+    }
+}
+
+impl Constant {
+    fn at(value: f64, data_type: DataType) -> Self {
+        // A long sum of doubles drifts by dozens of steps. Singles have too few digits to spare so many.
+        let (epsilon, steps) = match data_type {
+            DataType::Float32 => (f32::EPSILON.into(), 4.0),
+            DataType::Float64 => (f64::EPSILON, 256.0),
+            _ => (0.0, 0.0),
+        };
+        let step = value.abs() * epsilon;
+        // Whole numbers are exact for as long as they fit, so counts and codes always differ.
+        let slack = if step <= 2.0 { (step * steps).min(0.5) } else { step * steps };
+        Self { value, slack }
+    }
+
+    fn covers(self, number: f64) -> bool {
+        number == self.value || (number - self.value).abs() < self.slack
+    }
+}
+
+impl Line {
+    fn at(&self, number: f64) -> f64 {
+        // Left in, the rounding would pass for a real spread around zero in the next step.
+        let number = match self.constant {
+            Some(constant) if constant.covers(number) => constant.value,
+            _ => number,
+        };
+        (number - self.from) / self.unit + self.to
+    }
+}
+
+impl Scale {
+    fn line(&self, Moments { count, mean, spread, least, greatest }: Moments, field: &Field) -> Line {
+        if count == 0.0 {
+            return Line { from: 0.0, unit: 1.0, to: 0.0, constant: None };
+        }
+        let Options { method, with_mean, with_std, feature_range: [low, high] } = self.options;
+        let constant =
+            Some(Constant::at(least, field.data_type)).filter(|constant| constant.covers(greatest));
+        // A constant column is shifted and not scaled.
+        let (greatest, spread) = if constant.is_some() { (least, 0.0) } else { (greatest, spread) };
+        let or_one = |unit: f64| if unit > 0.0 { unit } else { 1.0 };
+        let (from, unit, to) = match method {
+            Method::Standard => {
+                let from = if with_mean { mean.clamp(least, greatest) } else { 0.0 };
+                let unit = if with_std { or_one((spread / count).sqrt()) } else { 1.0 };
+                (from, unit, 0.0)
+            }
+            Method::MinMax => (least, or_one(greatest - least) / (high - low), low),
+            Method::MaxAbs => (0.0, or_one(greatest.max(-least)), 0.0),
+        };
+        Line { from, unit, to, constant }
     }
 }
 
@@ -109,29 +172,7 @@ impl Transform for Scale {
     }
 
     fn finish(&self, summary: Vec<Moments>) -> Result<Vec<Line>> {
-        let Options { method, with_mean, with_std, feature_range: [low, high] } = self.options;
-        let line = |Moments { count, mean, spread, least, greatest }| {
-            // A constant column is shifted and not scaled, whatever rounding has left of its spread.
-            let varies = least < greatest;
-            match method {
-                _ if count == 0.0 => Line { from: 0.0, unit: 1.0, to: 0.0 },
-                Method::Standard => Line {
-                    from: if with_mean { mean.clamp(least, greatest) } else { 0.0 },
-                    unit: if with_std && varies && spread > 0.0 { (spread / count).sqrt() } else { 1.0 },
-                    to: 0.0,
-                },
-                Method::MinMax => Line {
-                    from: least,
-                    unit: if varies { greatest - least } else { 1.0 } / (high - low),
-                    to: low,
-                },
-                Method::MaxAbs => {
-                    let largest = greatest.max(-least);
-                    Line { from: 0.0, unit: if largest > 0.0 { largest } else { 1.0 }, to: 0.0 }
-                }
-            }
-        };
-        Ok(summary.into_iter().map(line).collect())
+        Ok(summary.into_iter().zip(&self.fields).map(|(moments, field)| self.line(moments, field)).collect())
     }
 
     fn outputs(&self, _: &Vec<Line>) -> Vec<Field> {
@@ -145,7 +186,7 @@ impl Transform for Scale {
     fn apply(&self, lines: &Vec<Line>, batch: Batch) -> Result<Vec<Column>> {
         let scale = |(column, line): (&Column, &Line)| {
             let values = column.to_f64()?;
-            let scaled = values.iter().map(|value| (value - line.from) / line.unit + line.to);
+            let scaled = values.iter().map(|&value| line.at(value));
             let values = match column.data_type() {
                 DataType::Float32 => Values::Float32(scaled.map(|value| value as f32).collect()),
                 _ => Values::Float64(scaled.collect()),
@@ -201,5 +242,37 @@ mod tests {
     fn a_constant_column_becomes_zero() {
         assert_eq!(scale(json!({}), &[Some(0.1); 7]), [Some(0.0); 7]);
         assert_eq!(scale(json!({}), &[None; 2]), [None; 2]);
+    }
+
+    #[test]
+    fn a_column_that_varies_only_by_rounding_is_constant() {
+        let tenths: f64 = [0.1; 1000].iter().sum();
+        for [a, b] in [[0.3, 0.1 + 0.2], [-100.0, -tenths], [1e20, 1e20f64.next_up()]] {
+            for options in [json!({}), json!({"method": "minmax"}), json!({"with_std": false})] {
+                assert_eq!(scale(options.clone(), &[Some(a), Some(b)]), [Some(0.0); 2], "{a}, {options}");
+            }
+            for options in [json!({"method": "maxabs"}), json!({"with_mean": false})] {
+                let scaled = scale(options.clone(), &[Some(a), Some(b)]);
+                assert_eq!(scaled[0], scaled[1], "{a}, {options}");
+            }
+        }
+    }
+
+    #[test]
+    fn single_precision_has_coarser_rounding() {
+        let scaled = |cells: [f32; 2]| {
+            let batch = Batch::new(vec![cells.into_iter().collect()]);
+            let columns = testing::fit::<Scale>(json!({}), &["x"], &batch).unwrap().apply(batch).unwrap();
+            columns[0].numbers().unwrap().flatten().collect::<Vec<_>>()
+        };
+        assert_eq!(scaled([0.3, 0.3f32.next_up()]), [0.0, 0.0]);
+        assert_eq!(scaled([16_000_000.0, 16_000_001.0]), [-1.0, 1.0]);
+    }
+
+    #[test]
+    fn a_real_spread_scales_however_small() {
+        for [a, b] in [[-1e-18, 1e-18], [0.0, 1e-18], [1e15, 1e15 + 2.0], [1e9, 1e9 + 0.0009765625]] {
+            assert_eq!(scale(json!({}), &[Some(a), Some(b)]), [Some(-1.0), Some(1.0)], "{a}, {b}");
+        }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use crate::InputKind;
+use crate::{InputKind, rounding::Precision};
 
 /// A bin's number fits 16 bits, with one bin to spare for nulls.
 pub(super) const MAX_BINS: usize = u16::MAX as usize;
@@ -55,7 +55,9 @@ pub(super) fn for_numbers(mut distinct: Vec<(f64, usize)>, mut nulls: usize, opt
         }
         nulls = 0;
     }
-    let budget = options.max_bin - usize::from(nulls > 0);
+    let is_constant =
+        matches!(distinct[..], [least, .., greatest] if Precision::Double.are_alike(least.0, greatest.0));
+    let budget = if is_constant { 1 } else { options.max_bin - usize::from(nulls > 0) };
     let mut bounds = Vec::new();
     let mut counts = vec![0];
     let mut cutter = Cutter::new(&distinct, budget, options.min_data_in_bin);

@@ -16,7 +16,7 @@ pub struct Coefficients {
 pub struct Terms {
     /// A weight for each output: once for a number, and for each level or slot in turn otherwise.
     pub weights: Vec<f64>,
-    /// What a number that is null or infinite counts as: the mean of the training rows.
+    /// What a number that is null or infinite counts as: the weighted mean of the training rows.
     #[serde(default)]
     pub fill: f64,
 }

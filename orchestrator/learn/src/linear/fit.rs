@@ -95,10 +95,13 @@ pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Res
 
     let mut warnings = Vec::new();
     if descent.is_none() && !state.converged {
-        warnings.push(format!(
-            "the optimum was not reached in {} epochs: raise `epochs`, or `l2`",
-            options.epochs()
-        ));
+        let epochs = options.epochs();
+        if options.epochs.is_none() {
+            return Err(Error::Data(format!(
+                "the optimum was not reached in {epochs} epochs: raise `l2`, or set `epochs` to take the model as it then is"
+            )));
+        }
+        warnings.push(format!("`epochs: {epochs}` ended training before the optimum was reached"));
     }
     let summary = match data.valid.total_rows() {
         0 => summarize(&state.weights, &data.train, &runs[0])?,

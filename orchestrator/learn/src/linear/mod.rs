@@ -15,6 +15,7 @@ mod fit;
 #[cfg(test)]
 mod gang_tests;
 mod gradient;
+mod moments;
 mod newton;
 mod options;
 mod problem;

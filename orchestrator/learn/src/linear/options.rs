@@ -21,7 +21,7 @@ pub struct Options {
     pub l2: f64,
     /// `newton` reaches the exact optimum; `sgd` and `adam` take a step for each mini-batch.
     pub optimizer: Optimizer,
-    /// The most steps of `newton` (100), or how many passes `sgd` and `adam` make (10).
+    /// The most steps of `newton` (1000), or how many passes `sgd` and `adam` make (10).
     pub epochs: Option<usize>,
     /// `newton` ends when a step gains less than this share of the objective (1e-9).
     pub tolerance: Option<f64>,
@@ -107,7 +107,7 @@ impl Options {
     }
 
     pub(super) fn epochs(&self) -> usize {
-        self.epochs.unwrap_or(if self.optimizer == Optimizer::Newton { 100 } else { 10 })
+        self.epochs.unwrap_or(if self.optimizer == Optimizer::Newton { 1000 } else { 10 })
     }
 
     pub(super) fn tolerance(&self) -> f64 {

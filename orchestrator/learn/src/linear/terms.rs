@@ -9,14 +9,15 @@ use super::{
     Coefficients, Terms,
     coefficients::term_count,
     design::{RUN_ROWS, Run},
+    moments::Moments,
 };
 use crate::{Block, Column, Dataset, Error, Input, InputKind, Monitor, Subset, collective::Collective};
 
 pub(super) struct TermMap {
     /// For each input, its first place among all the sparse inputs' levels and slots; then their number.
     starts: Vec<usize>,
-    /// The input and the mean of each dense term after the intercept.
-    numbers: Vec<(usize, f64)>,
+    /// The dense terms after the intercept.
+    numbers: Vec<Number>,
     /// The term at each sparse place.
     term_at: Vec<u32>,
     /// What each term's values were divided by.
@@ -27,9 +28,14 @@ pub(super) struct TermMap {
 
 const NO_TERM: u32 = u32::MAX;
 
-/// The count, mean and summed squared deviations of some finite numbers.
-#[derive(Clone, Copy, Default)]
-struct Moments(f64, f64, f64);
+/// A numeric input, whose term is `(value - mean) * factor`.
+#[derive(Clone, Copy)]
+struct Number {
+    input: usize,
+    mean: f64,
+    /// 0 for a constant column, which so keeps a weight of 0.
+    factor: f64,
+}
 
 impl TermMap {
     /// Reads the source, and returns this rank's training and validation rows as well.
@@ -61,30 +67,24 @@ impl TermMap {
         let mut moments = Vec::new();
         if !inputs.is_empty() {
             let blocks = data.map_blocks(monitor, "measuring", |index, block| {
-                let of = |&input: &usize| Moments::of(&block.columns[input], data.train.places(index));
+                let of = |&input: &usize| Moments::of(&block.columns[input], &data.train, index);
                 Ok(inputs.iter().map(of).collect::<Vec<_>>())
             })?;
-            let merged = data.gang.fold_in_order(vec![0.0; 3 * inputs.len()], |merged| {
-                for block in &blocks {
-                    for (all, &more) in merged.as_chunks_mut().0.iter_mut().zip(block) {
-                        let Moments(count, mean, squares) = Moments::from(*all).merge(more);
-                        *all = [count, mean, squares];
-                    }
-                }
-            })?;
-            moments.extend(merged.as_chunks().0.iter().copied().map(Moments::from));
+            moments = Moments::of_all(data.gang, inputs.len(), &blocks)?;
         }
         let mut scales = vec![1.0];
-        for (&input, &Moments(count, _, squares)) in inputs.iter().zip(&moments) {
-            if !squares.is_finite() {
+        let mut numbers = Vec::new();
+        for (input, moments) in inputs.into_iter().zip(moments) {
+            if !moments.squares.is_finite() {
                 return Err(Error::Data(format!(
                     "column `{}` has numbers too large to square",
                     data.inputs[input].name
                 )));
             }
-            scales.push(if squares > 1e-200 { (squares / count).sqrt() } else { 1.0 });
+            let deviation = moments.deviation();
+            scales.push(deviation.unwrap_or(1.0));
+            numbers.push(Number { input, mean: moments.mean, factor: deviation.map_or(0.0, f64::recip) });
         }
-        let numbers = inputs.into_iter().zip(moments.iter().map(|moments| moments.1)).collect();
         let counts = vec![data.train.total_rows() as u32; scales.len()];
         Ok(Self { starts, numbers, term_at: Vec::new(), scales, counts })
     }
@@ -96,8 +96,7 @@ impl TermMap {
             block.columns.iter().zip(self.starts.windows(2)).filter(|(_, span)| span[0] < span[1]).collect();
         let run = |(places, first): (&[u16], usize)| {
             let mut dense = vec![1.0; places.len() * dense_width];
-            for (term, &(input, mean)) in (1..).zip(&self.numbers) {
-                let factor = 1.0 / self.scales[term];
+            for (term, &Number { input, mean, factor }) in (1..).zip(&self.numbers) {
                 for (row, &place) in dense.chunks_exact_mut(dense_width).zip(places) {
                     let value = block.columns[input].number(place.into(), 0);
                     row[term] = if value.is_finite() {
@@ -187,7 +186,7 @@ impl TermMap {
         let mut terms: Vec<Terms> =
             self.starts.windows(2).map(|span| Terms { weights: sparse(span), fill: 0.0 }).collect();
         let mut intercepts: Vec<f64> = unscaled(0).collect();
-        for (term, &(input, mean)) in (1..).zip(&self.numbers) {
+        for (term, &Number { input, mean, .. }) in (1..).zip(&self.numbers) {
             terms[input] = Terms { weights: unscaled(term).collect(), fill: mean };
             intercepts
                 .iter_mut()
@@ -205,30 +204,5 @@ impl Run {
         }
         self.terms.shrink_to_fit();
         self.values.shrink_to_fit();
-    }
-}
-
-impl From<[f64; 3]> for Moments {
-    fn from([count, mean, squares]: [f64; 3]) -> Self {
-        Self(count, mean, squares)
-    }
-}
-
-impl Moments {
-    fn of(column: &Column<'_>, places: &[u16]) -> Self {
-        let values = places.iter().map(|&place| column.number(place.into(), 0));
-        let values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
-        // Measured from one of the values, so that a constant column has exactly no spread.
-        let Some(&origin) = values.first() else { return Self::default() };
-        let mean = origin + values.iter().map(|value| value - origin).sum::<f64>() / values.len() as f64;
-        Self(values.len() as f64, mean, values.iter().map(|value| (value - mean) * (value - mean)).sum())
-    }
-
-    fn merge(self, other: Self) -> Self {
-        if other.0 == 0.0 {
-            return self;
-        }
-        let (share, gap) = (other.0 / (self.0 + other.0), other.1 - self.1);
-        Self(self.0 + other.0, self.1 + gap * share, self.2 + other.2 + gap * self.0 * gap * share)
     }
 }

@@ -85,6 +85,38 @@ fn columns_of_any_scale_and_offset_are_fitted_exactly() {
 }
 
 #[test]
+fn a_column_that_varies_only_by_rounding_gets_no_weight() {
+    let table = Table::new(200, |row| (row % 2) as f64).number(|row| [0.3, 0.1 + 0.2][row % 2]);
+    for written in [json!({"l2": 0.0}), json!({"l2": 0.0, "optimizer": "adam"})] {
+        assert_eq!(coefficients(&fit(&table, Objective::Regression, written).model).terms[0].weights, [0.0]);
+    }
+    let tiny = Table::new(200, |row| (row % 2) as f64).number(|row| [-1e-18, 1e-18][row % 2]);
+    let predictions = tiny.predict(&fit(&tiny, Objective::Regression, json!({"l2": 0.0})).model);
+    assert!((predictions[1] - 1.0).abs() < 1e-6, "{}", predictions[1]);
+}
+
+#[test]
+fn rows_of_next_to_no_weight_move_neither_the_fit_nor_the_fill() {
+    let is_junk = |row: usize| row % 2 == 1;
+    let mut table = Table::new(400, |row| if is_junk(row) { -7.0 } else { (row % 8) as f64 })
+        .number(|row| if is_junk(row) { 1e9 } else { (row % 8) as f64 });
+    table.weights = Some((0..400).map(|row| if is_junk(row) { 1e-30 } else { 1.0 }).collect());
+    let model = fit(&table, Objective::Regression, json!({"l2": 0.0})).model;
+    let predictions = Table::new(2, |_| 0.0).number(|row| [6.0, f64::NAN][row]).predict(&model);
+    assert!((predictions[0] - 6.0).abs() < 1e-4 && (predictions[1] - 3.0).abs() < 1e-4, "{predictions:?}");
+}
+
+#[test]
+fn newton_stops_short_of_the_optimum_only_when_told_to() {
+    // Without a penalty, classes that a line parts have their optimum at infinity.
+    let table = Table::new(200, |row| f64::from(u8::from(noise(0, row) > 0.5))).number(|row| noise(0, row));
+    let trained = fit(&table, Objective::Binary, json!({"l2": 0.0}));
+    assert!(trained.warnings.is_empty(), "{:?}", trained.warnings);
+    let cut_short = fit(&table, Objective::Binary, json!({"epochs": 1}));
+    assert_eq!(cut_short.warnings, ["`epochs: 1` ended training before the optimum was reached"]);
+}
+
+#[test]
 fn stochastic_optimizers_come_close_to_the_optimum() {
     for objective in OBJECTIVES {
         let table = Table::mixed(6000, objective);

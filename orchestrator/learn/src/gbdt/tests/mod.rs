@@ -175,6 +175,12 @@ fn weights_move_the_mean() {
 }
 
 #[test]
+fn a_column_that_varies_only_by_rounding_is_not_split_on() {
+    let table = Table::new(200, |row| (row % 2) as f64).number(|row| [0.3, 0.1 + 0.2][row % 2]);
+    assert!(forest(&one_tree(&table, 2).model).importances().is_empty());
+}
+
+#[test]
 fn penalties_shrink_a_leaf_as_their_formula_says() {
     let table = Table::new(200, |row| [-1.0, 1.0][row % 2]).number(|row| (row % 2) as f64);
     let cases = [
