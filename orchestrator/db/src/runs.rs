@@ -25,6 +25,10 @@ pub struct Request {
     pub params: Options,
     /// Every plugin that it uses, pinned, by its `uses`.
     pub plugins: BTreeMap<String, Digest>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_cache: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub download: bool,
 }
 
 /// A run without its steps.

@@ -59,14 +59,14 @@ impl Draft {
             Some(local) if app.trusted => (Files::Local { base: local.base }, local.executor),
             Some(_) => return Err(ApiError::forbidden("only a local command can make a local run")),
         };
-        let request = Request { source: pipeline.0, params, plugins };
+        let request = Request { source: pipeline.0, params, plugins, no_cache, download };
         Ok(Self { request, files, no_cache, owner, inspect_files: true })
     }
 
-    /// A saved pipeline, whose paths all lie under the data root.
+    /// A saved pipeline, whose inputs all lie under the data root.
     pub(crate) fn saved(request: Request) -> Self {
-        let files = Files::Server { uploads: BTreeMap::new(), download: false };
-        Self { request, files, no_cache: false, owner: None, inspect_files: false }
+        let files = Files::Server { uploads: BTreeMap::new(), download: request.download };
+        Self { no_cache: request.no_cache, request, files, owner: None, inspect_files: false }
     }
 
     /// Without `scheduled_for`, that is now.

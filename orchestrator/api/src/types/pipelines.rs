@@ -1,6 +1,8 @@
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use millrace_core::{cron::Schedule, ids::RunId};
-use millrace_step::Options;
+use millrace_step::{Digest, Options};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -13,6 +15,12 @@ pub struct Pipeline {
     /// The parameters saved with it.
     #[schema(value_type = Object)]
     pub params: Options,
+    /// The plugins that were pinned when it was saved, by their `uses`.
+    pub plugins: BTreeMap<String, Digest>,
+    /// Whether its runs ignore the cache.
+    pub no_cache: bool,
+    /// Whether its runs keep what `write` makes in the store.
+    pub download: bool,
     pub schedule: Option<Schedule>,
     pub paused: bool,
     /// The next five ticks.

@@ -1,6 +1,6 @@
 //! Files for a client that can neither hash them nor read millrace's formats, such as a browser.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::{
     body::Body,
@@ -9,7 +9,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use millrace_api::Submission;
-use millrace_core::pipeline::Outline;
+use millrace_core::{
+    pipeline::Outline,
+    plan::{Files, Upload},
+};
 use millrace_step::{Artifact, ArtifactKind, Digest, Failure, Options};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,10 +20,14 @@ use tokio::sync::Semaphore;
 use tokio_util::io::ReaderStream;
 use utoipa::{IntoParams, ToSchema};
 
-use super::prelude::*;
+use super::{
+    prelude::*,
+    runs::{NamedRun, RunPath},
+};
 use crate::{
     auth::{Operator, Viewer},
     transfer::{Binary, receive_any_object},
+    views::no_such_run,
 };
 
 const PREVIEW_ROWS: usize = 100;
@@ -36,6 +43,7 @@ static READERS: Semaphore = Semaphore::const_new(4);
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(outline))
+        .routes(routes!(get_uploads))
         .routes(routes!(add_artifact))
         .routes(routes!(preview_table))
         .routes(routes!(export_artifact))
@@ -71,6 +79,29 @@ async fn outline(
         PipelineOutline { defaults, inputs: named.inputs, outputs: named.outputs, plugins: named.plugins }
     };
     app.blocking(read).await.map(Json)
+}
+
+#[derive(Serialize, ToSchema)]
+struct RunUploads {
+    /// By the path or glob that the pipeline names.
+    uploads: BTreeMap<String, Vec<Upload>>,
+    /// Every plugin that is not built in, by its `uses`.
+    plugins: BTreeMap<String, Digest>,
+}
+
+/// The uploads and plugins that a run was given
+///
+/// With the run's source, they are what it takes to submit it again.
+#[utoipa::path(get, path = "/runs/{id}/uploads", tag = "runs", security(("token" = ["operator"])), params(RunPath),
+    responses((status = 200, body = RunUploads, description = "As a submission has them.")))]
+async fn get_uploads(State(app): State<App>, _: Operator, NamedRun(id): NamedRun) -> Reply<RunUploads> {
+    let run = app.db.run(id).await?.ok_or_else(|| no_such_run(id))?;
+    let request = app.db.request(id).await?.ok_or_else(|| no_such_run(id))?;
+    let uploads = match &*run.spec.files {
+        Files::Server { uploads, .. } => uploads.clone(),
+        Files::Local { .. } => BTreeMap::new(),
+    };
+    Ok(Json(RunUploads { uploads, plugins: request.plugins }))
 }
 
 #[derive(Serialize, ToSchema)]

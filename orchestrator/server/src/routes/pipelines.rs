@@ -47,7 +47,8 @@ async fn list_pipelines(State(app): State<App>, _: Viewer) -> Reply<Vec<Pipeline
 
 /// Save a revision of a pipeline
 ///
-/// Its plugins are pinned now. Its data paths resolve under the data root at each run.
+/// Its plugins are pinned now. Its data paths resolve under the data root at each run. `no_cache` and `download`
+/// hold for all its runs.
 #[utoipa::path(post, path = "/pipelines", tag = "pipelines", security(("token" = ["operator"])),
     request_body(content((Submission = "application/json"), (String = "application/yaml"))),
     responses((status = 200, body = Pipeline, description = "The pipeline, with its next ticks.")))]
@@ -56,14 +57,9 @@ async fn apply(
     _: Operator,
     Submitted { submission, .. }: Submitted,
 ) -> Reply<Pipeline> {
-    if !submission.uploads.is_empty() || submission.download {
+    if !submission.uploads.is_empty() {
         return Err(ApiError::unprocessable(
-            "a saved pipeline takes no uploads and has no `download`: each run uses the data root",
-        ));
-    }
-    if submission.no_cache {
-        return Err(ApiError::unprocessable(
-            "`no_cache` is for one run; save `defaults: {cache: false}` instead",
+            "a saved pipeline takes no uploaded data: each run reads under the data root",
         ));
     }
     let prepared = Draft::from_submission(&app, submission)?.compile(&app, None).await?;
@@ -127,7 +123,8 @@ async fn start_pipeline(
     let prepare = async {
         let mut request = saved(&app, &name).await?.request;
         request.params.extend(start.params);
-        let draft = Draft { no_cache: start.no_cache, inspect_files: true, ..Draft::saved(request) };
+        request.no_cache |= start.no_cache;
+        let draft = Draft { inspect_files: true, ..Draft::saved(request) };
         Ok((draft.compile(&app, None).await?, None))
     };
     submissions::start(&app, caller, &headers, digest, prepare).await
@@ -188,6 +185,9 @@ fn shown(pipeline: SavedPipeline) -> Pipeline {
         revision,
         source: request.source,
         params: request.params,
+        plugins: request.plugins,
+        no_cache: request.no_cache,
+        download: request.download,
         schedule,
         paused,
         next,
