@@ -64,7 +64,7 @@ function Views(): ReactNode {
         <Route path="/models">
           <ModelsPage />
         </Route>
-        <Route path="/models/:name">{({ name }) => <ModelPage key={name} name={name} />}</Route>
+        <Route path="/models/:name">{({ name }) => <ModelPage key={name} reference={name} />}</Route>
         <Route path="/plugins">
           <PluginsPage />
         </Route>

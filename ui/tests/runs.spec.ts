@@ -55,7 +55,8 @@ test("an uploaded file never takes the place of another, or joins it", async ({ 
   const file = (name: string, text: string) => ({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
   const one = file("p.yaml", "steps: {raw: {uses: read, with: {path: train.csv}}}");
   await page.getByLabel("Open files").setInputFiles([one, file("train.csv", "x\n1\n"), file("test.csv", "x\n2\n")]);
-  await expect(page.getByText("The pipeline names no file called test.csv.")).toBeVisible();
+  await expect(page.getByText("uploaded, but not used")).toBeVisible();
+  await expect(page.getByLabel("Use test.csv for")).toBeVisible();
 
   const two = `params: {a: a.csv, b: b.csv}\nsteps:\n  a: {uses: read, with: {path: $a}}\n  b: {uses: read, with: {path: $b}}`;
   await page.getByLabel("Open files").setInputFiles(file("p.yaml", two));

@@ -19,6 +19,15 @@ export function upload(file: Blob, onProgress?: (share: number) => void): Promis
   });
 }
 
+/** Saves a file under `name`, or throws the server's refusal. It passes through memory. */
+export async function download(href: string, name: string): Promise<void> {
+  const reply = await fetch(href);
+  if (!reply.ok) throw ApiError.from(reply.status, await reply.json().catch(() => undefined));
+  const address = URL.createObjectURL(await reply.blob());
+  Object.assign(document.createElement("a"), { href: address, download: name }).click();
+  URL.revokeObjectURL(address);
+}
+
 export const EXAMPLE_DATA = "flights.csv.gz";
 
 /** The example that the server carries, with its data uploaded. */

@@ -447,7 +447,8 @@ export interface paths {
         put?: never;
         /**
          * Save a revision of a pipeline
-         * @description Its plugins are pinned now. Its data paths resolve under the data root at each run.
+         * @description Its plugins are pinned now. Its data paths resolve under the data root at each run. `no_cache` and `download`
+         *     hold for all its runs.
          */
         post: operations["apply"];
         delete?: never;
@@ -865,6 +866,26 @@ export interface paths {
         };
         /** List a run's tasks */
         get: operations["list_tasks"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/uploads": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * The uploads and plugins that a run was given
+         * @description With the run's source, they are what it takes to submit it again.
+         */
+        get: operations["get_uploads"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1752,14 +1773,22 @@ export interface components {
         };
         /** @description The newest revision of a saved pipeline. */
         Pipeline: {
+            /** @description Whether its runs keep what `write` makes in the store. */
+            download: boolean;
             /** @description Why the last tick started no run, if it did not. */
             last_skip?: string | null;
             name: string;
             /** @description The next five ticks. */
             next: string[];
+            /** @description Whether its runs ignore the cache. */
+            no_cache: boolean;
             /** @description The parameters saved with it. */
             params: Record<string, unknown>;
             paused: boolean;
+            /** @description The plugins that were pinned when it was saved, by their `uses`. */
+            plugins: {
+                [key: string]: components["schemas"]["Digest"];
+            };
             /** Format: int32 */
             revision: number;
             schedule?: components["schemas"]["Schedule"] | null;
@@ -1979,6 +2008,16 @@ export interface components {
             state: components["schemas"]["RunState"];
             /** @description A token's name, `local` or `schedule`. */
             submitted_by: string;
+        };
+        RunUploads: {
+            /** @description Every plugin that is not built in, by its `uses`. */
+            plugins: {
+                [key: string]: components["schemas"]["Digest"];
+            };
+            /** @description By the path or glob that the pipeline names. */
+            uploads: {
+                [key: string]: components["schemas"]["Upload"][];
+            };
         };
         Schedule: {
             catchup?: components["schemas"]["Catchup"];
@@ -5031,6 +5070,56 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Task"];
+                };
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_uploads: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A run's id, a unique prefix of one, or `last`. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description As a submission has them. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunUploads"];
                 };
             };
             /** @description The database is unavailable. Try again. */

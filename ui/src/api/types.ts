@@ -28,6 +28,7 @@ export type TablePreview = Schemas["TablePreview"];
 export type Task = Schemas["Task"];
 export type TaskStatus = Schemas["TaskStatus"];
 export type Upload = Schemas["Upload"];
+export type Validation = Schemas["Validation"];
 
 export type Options = Record<string, unknown>;
 export type Metrics = Record<string, number | null>;

@@ -1,5 +1,5 @@
 import { Download, Search, Upload } from "lucide-react";
-import type { ReactNode } from "react";
+import type { MouseEvent, ReactNode } from "react";
 
 export function IconButton({
   label,
@@ -106,37 +106,23 @@ export function FilePicker({ label, multiple, onPick, children }: FilePickerProp
   );
 }
 
-export function DownloadLink({ href, name, children }: { href: string; name: string; children: string }): ReactNode {
+interface DownloadLinkProps {
+  href: string;
+  name: string;
+  /** Takes the place of the browser's own download. */
+  instead?: () => void;
+  children: string;
+}
+
+export function DownloadLink({ href, name, instead, children }: DownloadLinkProps): ReactNode {
+  const onClick = (event: MouseEvent): void => {
+    if (!instead) return;
+    event.preventDefault();
+    instead();
+  };
   return (
-    <a className="button" href={href} download={name}>
+    <a className="button" href={href} download={name} onClick={onClick}>
       <Download /> {children}
     </a>
   );
-}
-
-const FORMATS = {
-  table: { csv: "CSV", parquet: "Parquet", jsonl: "JSON Lines" },
-  model: { millrace: "Model file", txt: "LightGBM trees" },
-};
-
-export function Exports({
-  kind,
-  digest,
-  name,
-  hasTrees,
-}: {
-  kind: keyof typeof FORMATS;
-  digest: string;
-  name: string;
-  hasTrees?: boolean;
-}): ReactNode {
-  const formats = Object.entries(FORMATS[kind]).filter(([extension]) => extension !== "txt" || hasTrees);
-  return formats.map(([extension, label]) => {
-    const file = `${name}.${extension}`;
-    return (
-      <DownloadLink key={extension} href={`/api/v1/artifacts/${digest}/export/${encodeURIComponent(file)}`} name={file}>
-        {label}
-      </DownloadLink>
-    );
-  });
 }

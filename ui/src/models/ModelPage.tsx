@@ -1,20 +1,46 @@
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useMutation, useQuery, type UseQueryResult } from "@tanstack/react-query";
 import { ArrowUpFromLine } from "lucide-react";
 import { useState, type ReactNode } from "react";
-import { Link } from "wouter";
+import { Link, Redirect } from "wouter";
 import { api, queryClient, unwrap } from "../api/client";
 import { useCanOperate } from "../api/session";
 import type { ModelVersion } from "../api/types";
-import { Exports } from "../components/Controls";
 import { Dialog } from "../components/Dialog";
-import { Empty, Loaded } from "../components/Feedback";
+import { Exports } from "../components/Exports";
+import { Loaded } from "../components/Feedback";
 import { Page, Section } from "../components/Page";
 import { LongTable, Table, type Column } from "../components/Table";
 import { Digest, Facts, Pairs, When } from "../components/Values";
 import { figure, keysOf, short } from "../lib/format";
 import { modelLink, runLink, useParam } from "../lib/links";
 
-export function ModelPage({ name }: { name: string }): ReactNode {
+/** `reference` is a name, with or without `@` and an alias or version. */
+export function ModelPage({ reference }: { reference: string }): ReactNode {
+  // The router leaves this escape as it is.
+  const decoded = reference.replace("%40", "@");
+  return decoded.includes("@") ? <Resolve reference={decoded} /> : <Versions name={decoded} />;
+}
+
+/** An alias may move, so the address comes to name the version that it has now. */
+function Resolve({ reference }: { reference: string }): ReactNode {
+  return (
+    <Page title={reference} parent={{ label: "Models", href: "/models" }}>
+      <Loaded query={useVersion(reference)}>
+        {({ name, version }) => <Redirect replace to={modelLink(name, version)} />}
+      </Loaded>
+    </Page>
+  );
+}
+
+function useVersion(ref: string): UseQueryResult<ModelVersion> {
+  return useQuery({
+    queryKey: ["version", ref],
+    queryFn: () => unwrap(api.GET("/api/v1/models/{ref}", { params: { path: { ref } } })),
+    gcTime: 0,
+  });
+}
+
+function Versions({ name }: { name: string }): ReactNode {
   const [wanted] = useParam("version");
   const query = useQuery({
     queryKey: ["model", name],
@@ -38,7 +64,7 @@ export function ModelPage({ name }: { name: string }): ReactNode {
               {shown ? (
                 <Version model={shown} versions={versions} />
               ) : (
-                <Empty title={`There is no version ${wanted}`} />
+                <Unlisted reference={`${name}@${wanted}`} versions={versions} />
               )}
             </>
           );
@@ -46,6 +72,11 @@ export function ModelPage({ name }: { name: string }): ReactNode {
       </Loaded>
     </Page>
   );
+}
+
+/** The list holds only the newest versions. */
+function Unlisted({ reference, versions }: { reference: string; versions: ModelVersion[] }): ReactNode {
+  return <Loaded query={useVersion(reference)}>{(model) => <Version model={model} versions={versions} />}</Loaded>;
 }
 
 function columnsOf(versions: ModelVersion[]): Column<ModelVersion>[] {

@@ -21,24 +21,26 @@ const DIALOGS = { start: Start, backfill: Backfill, remove: Remove };
 
 export function PipelineActions({ pipeline }: { pipeline: Pipeline }): ReactNode {
   const { name, paused, schedule } = pipeline;
-  const [asking, setAsking] = useState<keyof typeof DIALOGS>();
+  // A dialog keeps its revision when a newer one arrives.
+  const [asking, setAsking] = useState<{ dialog: keyof typeof DIALOGS; about: Pipeline }>();
+  const ask = (dialog: keyof typeof DIALOGS): void => setAsking({ dialog, about: pipeline });
   const toggle = useMutation({
     mutationFn: () =>
       unwrap(api.POST(`/api/v1/pipelines/{name}/${paused ? "resume" : "pause"}`, { params: { path: { name } } })),
     onSuccess: (changed) => queryClient.setQueryData(["pipeline", name], changed),
   });
-  const Ask = asking && DIALOGS[asking];
+  const Ask = asking && DIALOGS[asking.dialog];
   return (
     <>
       <Refusal error={toggle.error} />
-      <IconButton label="Remove the pipeline" onClick={() => setAsking("remove")}>
+      <IconButton label="Remove the pipeline" onClick={() => ask("remove")}>
         <Trash2 />
       </IconButton>
       <Link className="button" href={link("/submit", { pipeline: name })}>
         <Pencil /> Edit
       </Link>
       {schedule && (
-        <button onClick={() => setAsking("backfill")}>
+        <button onClick={() => ask("backfill")}>
           <CalendarRange /> Backfill…
         </button>
       )}
@@ -55,29 +57,41 @@ export function PipelineActions({ pipeline }: { pipeline: Pipeline }): ReactNode
           )}
         </button>
       )}
-      <button className="primary" onClick={() => setAsking("start")}>
+      <button className="primary" onClick={() => ask("start")}>
         <Play /> Run now…
       </button>
-      {Ask && <Ask pipeline={pipeline} onClose={() => setAsking(undefined)} />}
+      {Ask && <Ask pipeline={asking.about} onClose={() => setAsking(undefined)} />}
     </>
   );
 }
 
-function Start({ pipeline: { name, source, params: saved }, onClose }: AskProps): ReactNode {
+/** The server acts on a pipeline's newest revision, which must be the one that the user saw. */
+async function checkUnchanged({ name, updated_at }: Pipeline): Promise<void> {
+  const newest = await unwrap(api.GET("/api/v1/pipelines/{name}", { params: { path: { name } } }));
+  queryClient.setQueryData(["pipeline", name], newest);
+  if (newest.updated_at !== updated_at)
+    throw new Error(
+      `${name} has just been saved again, as revision ${newest.revision}. Close this to look at it first.`,
+    );
+}
+
+function Start({ pipeline, onClose }: AskProps): ReactNode {
+  const { name, source, params: saved } = pipeline;
   const [typed, setTyped] = useState<Typed>({});
   const outline = useQuery({
     queryKey: ["outline", source],
     queryFn: () => unwrap(api.POST("/api/v1/outline", { body: { pipeline: source } })),
   });
   const defaults = { ...outline.data?.defaults, ...saved };
-  const start = useRunAction(() =>
-    unwrap(
+  const start = useRunAction(async () => {
+    await checkUnchanged(pipeline);
+    return unwrap(
       api.POST("/api/v1/pipelines/{name}/runs", {
         params: { path: { name } },
         body: { params: changedParams(defaults, typed) },
       }),
-    ),
-  );
+    );
+  });
   return (
     <Dialog title={`Run ${name}`} onClose={onClose} action={{ label: "Run", status: start, run: () => start.mutate() }}>
       <Loaded query={outline}>{() => <ParamFields defaults={defaults} typed={typed} onChange={setTyped} />}</Loaded>
@@ -85,10 +99,12 @@ function Start({ pipeline: { name, source, params: saved }, onClose }: AskProps)
   );
 }
 
-function Backfill({ pipeline: { name }, onClose }: AskProps): ReactNode {
+function Backfill({ pipeline, onClose }: AskProps): ReactNode {
+  const { name } = pipeline;
   const [span, setSpan] = useState({ from: "", to: "" });
   const backfill = useMutation({
-    mutationFn: () => {
+    mutationFn: async () => {
+      await checkUnchanged(pipeline);
       const body = { from: new Date(span.from).toISOString(), to: new Date(span.to).toISOString() };
       return unwrap(api.POST("/api/v1/pipelines/{name}/backfill", { params: { path: { name } }, body }));
     },
@@ -122,10 +138,14 @@ function Backfill({ pipeline: { name }, onClose }: AskProps): ReactNode {
   );
 }
 
-function Remove({ pipeline: { name }, onClose }: AskProps): ReactNode {
+function Remove({ pipeline, onClose }: AskProps): ReactNode {
+  const { name } = pipeline;
   const [, navigate] = useLocation();
   const remove = useMutation({
-    mutationFn: () => unwrap(api.DELETE("/api/v1/pipelines/{name}", { params: { path: { name } } })),
+    mutationFn: async () => {
+      await checkUnchanged(pipeline);
+      await unwrap(api.DELETE("/api/v1/pipelines/{name}", { params: { path: { name } } }));
+    },
     onSuccess: () => navigate("/pipelines"),
   });
   return (

@@ -56,7 +56,8 @@ export function PipelinePage({ name }: { name: string }): ReactNode {
   );
 }
 
-function Settings({ pipeline: { schedule, next, revision, updated_at, params } }: { pipeline: Pipeline }): ReactNode {
+function Settings({ pipeline }: { pipeline: Pipeline }): ReactNode {
+  const { schedule, next, revision, updated_at, params, no_cache, download } = pipeline;
   return (
     <Facts
       facts={[
@@ -67,6 +68,8 @@ function Settings({ pipeline: { schedule, next, revision, updated_at, params } }
           </>,
         ],
         ["Parameters", Object.keys(params).length > 0 && <Pairs values={params} />],
+        ["Cache", no_cache && "ignored: every step runs each time"],
+        ["Written files", download && "kept for download, not under the data root"],
         [
           "Schedule",
           schedule ? (

@@ -1,7 +1,8 @@
 import { useState, type ReactNode } from "react";
 import { usePreview } from "../api/files";
 import type { TablePreview as Preview } from "../api/types";
-import { Exports, SearchBox } from "../components/Controls";
+import { SearchBox } from "../components/Controls";
+import { Exports } from "../components/Exports";
 import { Empty, Loaded } from "../components/Feedback";
 import { LongTable, type Column } from "../components/Table";
 import { count, counted, percent, plain } from "../lib/format";

@@ -1,11 +1,10 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Diagnostic } from "../api/types";
+import type { Diagnostic, Validation } from "../api/types";
 import { counted } from "../lib/format";
-import type { Check } from "./draft";
 
 interface ProblemsProps {
-  validation?: Check["validation"];
+  validation?: Validation;
   /** The text has not changed since it was checked. */
   isCurrent: boolean;
   onPick: (problem: Diagnostic) => void;

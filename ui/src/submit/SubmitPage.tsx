@@ -1,28 +1,25 @@
 import "./submit.css";
 
-import { useMutation } from "@tanstack/react-query";
 import { Play, Save } from "lucide-react";
-import { useEffect, useRef, useState, type ReactNode } from "react";
-import { useLocation, useSearch } from "wouter";
+import { useRef, type ReactNode } from "react";
 import { api, unwrap } from "../api/client";
-import { EXAMPLE_DATA, loadExample } from "../api/files";
 import { useRunAction } from "../api/runs";
 import { useCanOperate } from "../api/session";
-import type { Options } from "../api/types";
+import type { Run } from "../api/types";
 import { FilePicker, Toggle } from "../components/Controls";
 import { Empty, Loading, Refusal } from "../components/Feedback";
 import { Page, Section } from "../components/Page";
 import { ParamFields } from "../components/Params";
 import { Graph } from "../graph/Graph";
-import { plain } from "../lib/format";
-import { pipelineLink } from "../lib/links";
-import { attach, prepare, uploadAll, useCheck, useDraft, type Draft } from "./draft";
-import { pathFor, pipelineAmong } from "./dropped";
+import { checkNoneIsPassedOver } from "./attachments";
+import { prepare, useCheck, writesFiles } from "./check";
+import { changeDraft, currentDraft, under, useDraft, type Draft } from "./draft";
+import { useDropping } from "./dropping";
 import { Editor, select } from "./Editor";
 import { Files } from "./Files";
+import { useOpening } from "./opening";
 import { Problems } from "./Problems";
-
-const MAX_SOURCE_BYTES = 8 << 20;
+import { useSaving } from "./Saving";
 
 export function SubmitPage(): ReactNode {
   return useCanOperate() ? (
@@ -34,52 +31,36 @@ export function SubmitPage(): ReactNode {
   );
 }
 
-function Submit(): ReactNode {
-  const [draft, setDraft] = useDraft();
-  const [noCache, setNoCache] = useState(false);
-  const [download, setDownload] = useState(true);
-  const [progress, setProgress] = useState(0);
-  const area = useRef<HTMLTextAreaElement>(null);
-  const [, navigate] = useLocation();
-  const { check, isCurrent } = useCheck(draft, download);
-  const { outline, validation } = check.data ?? {};
+async function startRun(): Promise<Run> {
+  const { outline, files, submission } = await prepare(currentDraft());
+  checkNoneIsPassedOver(files, outline);
+  return unwrap(api.POST("/api/v1/runs", { body: submission }));
+}
 
-  const start = useRunAction(async () =>
-    unwrap(api.POST("/api/v1/runs", { body: { ...(await prepare(draft)).submission, no_cache: noCache, download } })),
-  );
-  const save = useMutation({
-    mutationFn: async () => unwrap(api.POST("/api/v1/pipelines", { body: (await prepare(draft)).submission })),
-    onSuccess: ({ name }) => navigate(pipelineLink(name)),
-  });
-  const send = useMutation({
-    mutationFn: async ({ files, path }: { files: File[]; path?: string }) => {
-      const pipeline = path === undefined ? pipelineAmong(files, outline?.inputs ?? []) : undefined;
-      const opened = pipeline && { ...draft, typed: {}, source: await readSource(pipeline) };
-      if (opened) setDraft(() => opened);
-      const named = (await prepare(opened ?? draft)).outline;
-      const targets = Map.groupBy(
-        files.filter((file) => file !== pipeline),
-        (file) => path ?? pathFor(file, files, named),
-      );
-      for (const [target, group] of targets) {
-        const uploads = await uploadAll(group, setProgress);
-        setDraft((current) => attach(current, named, target, uploads));
-      }
-    },
-    onSettled: () => setProgress(0),
-  });
-  const opening = useOpening(setDraft);
-  const isBusy = start.isPending || save.isPending || send.isPending || opening.isPending;
-  const act = (action: { mutate: () => void }): void => {
-    if (isBusy) return;
-    for (const earlier of [start, save, send]) earlier.reset();
-    action.mutate();
+function Submit(): ReactNode {
+  const draft = useDraft();
+  const area = useRef<HTMLTextAreaElement>(null);
+  const { query: check, isCurrent } = useCheck(draft);
+  const { outline, validation } = check.data ?? {};
+  const shown = outline ? under(outline, draft) : draft;
+  // An edit goes on from what is on show, unless the outline is of an older text.
+  const edit = (change: Partial<Draft>): void => changeDraft(isCurrent ? { ...shown, ...change } : change);
+
+  const start = useRunAction(startRun);
+  const { save, dialog } = useSaving();
+  const dropping = useDropping();
+  const opening = useOpening();
+  const isBusy = start.isPending || save.isPending || dropping.progress !== undefined || opening.isPending;
+  const act = (action: { mutate: (nothing: undefined) => void }): void => {
+    if (isBusy || dialog) return;
+    for (const earlier of [start, save, dropping]) earlier.reset();
+    action.mutate(undefined);
   };
 
   const actions = (
     <>
-      <Toggle label="Ignore the cache" checked={noCache} onChange={setNoCache} />
-      <FilePicker multiple onPick={(files) => send.mutate({ files })}>
+      <Toggle label="Ignore the cache" checked={draft.noCache} onChange={(noCache) => edit({ noCache })} />
+      <FilePicker multiple onPick={dropping.send}>
         Open files
       </FilePicker>
       <button
@@ -94,6 +75,10 @@ function Submit(): ReactNode {
       </button>
     </>
   );
+  const hint =
+    draft.saved?.revision === undefined
+      ? "Edit the pipeline, or drop one here with its data"
+      : `Editing ${draft.saved.name}, revision ${draft.saved.revision}`;
   return (
     <div
       className="fill"
@@ -101,16 +86,11 @@ function Submit(): ReactNode {
       onDrop={(event) => {
         if (event.dataTransfer.files.length === 0) return;
         event.preventDefault();
-        send.mutate({ files: [...event.dataTransfer.files] });
+        if (!dialog) dropping.send([...event.dataTransfer.files]);
       }}
       onKeyDown={(event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && act(start)}
     >
-      <Page
-        fill
-        title="New run"
-        beside={<span className="muted">Edit the pipeline, or drop one here with its data</span>}
-        actions={actions}
-      >
+      <Page fill title="New run" beside={<span className="muted">{hint}</span>} actions={actions}>
         <div className="split submit">
           <div className="fill writing">
             {opening.isPending ? (
@@ -120,7 +100,7 @@ function Submit(): ReactNode {
                 ref={area}
                 source={draft.source}
                 problems={isCurrent ? validation?.diagnostics : []}
-                onChange={(source) => setDraft((current) => ({ ...current, source }))}
+                onChange={(source) => edit({ source })}
               />
             )}
             <Problems
@@ -131,36 +111,33 @@ function Submit(): ReactNode {
           </div>
           <div className="fill pane preparing">
             <div className="padded stack settings">
-              <Refusal error={start.error ?? save.error ?? send.error ?? opening.error ?? check.error} />
+              <Refusal error={start.error ?? save.error ?? dropping.error ?? opening.error ?? check.error} />
               {outline && (
                 <>
                   <Section title="Parameters">
                     <ParamFields
                       defaults={outline.defaults}
-                      typed={draft.typed}
-                      onChange={(typed) => setDraft((current) => ({ ...current, typed }))}
+                      typed={shown.typed}
+                      onChange={(typed) => edit({ typed, defaults: shown.defaults })}
                     />
                   </Section>
                   <Files
                     outline={outline}
-                    files={draft.files}
-                    progress={send.isPending ? progress : undefined}
-                    onPick={(path, files) => send.mutate({ path, files })}
-                    onRemove={(path) =>
-                      setDraft((current) => ({
-                        ...current,
-                        files: Object.fromEntries(Object.entries(current.files).filter(([other]) => other !== path)),
-                      }))
-                    }
+                    files={shown.attachments}
+                    checked={check.data?.files ?? []}
+                    base={draft.base}
+                    progress={dropping.progress}
+                    onPick={dropping.send}
+                    onChange={(attachments) => edit({ attachments })}
                   />
-                  {outline.outputs.length > 0 && (
-                    <Toggle
-                      label="Keep written files for download, not under the data root"
-                      checked={download}
-                      onChange={setDownload}
-                    />
-                  )}
                 </>
+              )}
+              {check.data && writesFiles(check.data) && (
+                <Toggle
+                  label="Keep written files for download, not under the data root"
+                  checked={draft.download}
+                  onChange={(download) => edit({ download })}
+                />
               )}
             </div>
             {validation?.valid ? (
@@ -171,46 +148,7 @@ function Submit(): ReactNode {
           </div>
         </div>
       </Page>
+      {dialog}
     </div>
   );
-}
-
-async function readSource(file: File): Promise<string> {
-  if (file.size > MAX_SOURCE_BYTES) throw new Error(`${file.name} is over the limit of 8 MiB for a pipeline file.`);
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  // PowerShell writes UTF-16, with a mark that says so.
-  const encoding = bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8";
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
-  } catch {
-    throw new Error(`${file.name} is not text; save it as UTF-8.`);
-  }
-}
-
-/** Replaces the draft with what the address asks for, once. */
-function useOpening(setDraft: (change: () => Draft) => void): { isPending: boolean; error: Error | null } {
-  const search = useSearch();
-  const [, navigate] = useLocation();
-  const { mutate, isPending, error } = useMutation({
-    mutationFn: draftAt,
-    onSuccess: (draft) => draft && setDraft(() => draft),
-  });
-  useEffect(() => {
-    if (search) mutate(new URLSearchParams(search), { onSuccess: () => navigate("/submit", { replace: true }) });
-  }, [search, mutate, navigate]);
-  return { isPending, error };
-}
-
-async function draftAt(query: URLSearchParams): Promise<Draft | undefined> {
-  const [id, name] = [query.get("run"), query.get("pipeline")];
-  const copy = ({ source, params }: { source: string; params: Options }): Draft => ({
-    source,
-    files: {},
-    typed: Object.fromEntries(Object.entries(params).map(([key, value]) => [key, plain(value)])),
-  });
-  if (id) return copy(await unwrap(api.GET("/api/v1/runs/{id}/source", { params: { path: { id } } })));
-  if (name) return copy(await unwrap(api.GET("/api/v1/pipelines/{name}", { params: { path: { name } } })));
-  if (!query.has("example")) return undefined;
-  const { source, digest } = await loadExample();
-  return { source, typed: {}, files: { [EXAMPLE_DATA]: [{ name: EXAMPLE_DATA, digest }] } };
 }

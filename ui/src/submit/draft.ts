@@ -1,25 +1,25 @@
-import { keepPreviousData, useQuery, type UseQueryResult } from "@tanstack/react-query";
-import { useEffect, useMemo, useState } from "react";
-import { api, unwrap } from "../api/client";
-import { upload } from "../api/files";
-import type { components } from "../api/schema";
-import type { Outline, Submission, Upload } from "../api/types";
-import { changedParams, type Typed } from "../components/Params";
-import { useSettled } from "../lib/hooks";
+import { useSyncExternalStore } from "react";
+import type { Options, Outline } from "../api/types";
+import type { Typed } from "../components/Params";
+import { plain } from "../lib/format";
+import { placed, type Attachment } from "./attachments";
 
+/** All that the editor shows and submits. */
 export interface Draft {
   source: string;
   typed: Typed;
-  /** Uploaded data and plugins, by the path that the pipeline gives. */
-  files: Record<string, Upload[]>;
+  /** The defaults that `typed` was put in place of. Editing a default lifts what was typed over it. */
+  defaults: Options;
+  attachments: Attachment[];
+  noCache: boolean;
+  download: boolean;
+  /** The saved pipeline that it stems from, with the revision if it was opened to be edited. */
+  saved?: { name: string; revision?: number };
+  /** The folder in which the local run that it was copied from found its files. */
+  base?: string;
 }
 
-export interface Check {
-  outline: Outline;
-  validation: components["schemas"]["Validation"];
-}
-
-const KEY = "millrace.draft";
+const KEY = "millrace.editor";
 
 const STARTER = `name: my-model
 params: {data: data.csv, label: label}
@@ -30,79 +30,54 @@ steps:
   report: {uses: evaluate, in: {model: train, data: split}}
 `;
 
-/** The draft outlives a reload and a visit to other views. */
-export function useDraft(): [Draft, (change: (draft: Draft) => Draft) => void] {
-  const [draft, setDraft] = useState((): Draft => {
-    const saved = sessionStorage.getItem(KEY);
-    return saved ? (JSON.parse(saved) as Draft) : { source: STARTER, typed: {}, files: {} };
-  });
-  useEffect(() => {
-    try {
-      sessionStorage.setItem(KEY, JSON.stringify(draft));
-    } catch {
-      // It is too large to keep, and an older one must not come back in its place.
-      sessionStorage.removeItem(KEY);
-    }
-  }, [draft]);
-  return [draft, setDraft];
+export function draftOf(source: string): Draft {
+  return { source, typed: {}, defaults: {}, attachments: [], noCache: false, download: true };
 }
 
-/** Asks the server what the draft names, and pairs that with what has been typed and uploaded. */
-export async function prepare({ source, typed, files }: Draft): Promise<{ outline: Outline; submission: Submission }> {
-  const outlineOf = (body: Submission): Promise<Outline> => unwrap(api.POST("/api/v1/outline", { body }));
-  const bare = await outlineOf({ pipeline: source });
-  const params = changedParams(bare.defaults, typed);
-  const outline = Object.keys(params).length > 0 ? await outlineOf({ pipeline: source, params }) : bare;
-  const uploaded = (paths: string[]): [string, Upload[]][] =>
-    Object.entries(files).filter(([path]) => paths.includes(path));
-  const plugins = Object.fromEntries(
-    uploaded(outline.plugins).flatMap(([path, [file]]) => (file ? [[path, file.digest]] : [])),
-  );
-  return {
-    outline,
-    submission: { pipeline: source, params, plugins, uploads: Object.fromEntries(uploaded(outline.inputs)) },
-  };
+// The draft lives outside any view, so that an upload still reaches it when the user has gone elsewhere meanwhile.
+let draft = (JSON.parse(sessionStorage.getItem(KEY) ?? "null") as Draft | null) ?? draftOf(STARTER);
+const listeners = new Set<() => void>();
+
+export function currentDraft(): Draft {
+  return draft;
 }
 
-export function useCheck(draft: Draft, download: boolean): { check: UseQueryResult<Check>; isCurrent: boolean } {
-  const input = useMemo(() => ({ draft, download }), [draft, download]);
-  const settled = useSettled(input, 300);
-  const check = useQuery({
-    queryKey: ["check", settled],
-    queryFn: async ({ signal }): Promise<Check> => {
-      const { outline, submission } = await prepare(settled.draft);
-      const body = { ...submission, download: settled.download };
-      return { outline, validation: await unwrap(api.POST("/api/v1/validate", { body, signal })) };
-    },
-    placeholderData: keepPreviousData,
-    gcTime: 0,
-  });
-  return { check, isCurrent: settled === input && !check.isPlaceholderData && !check.isPending };
+export function changeDraft(change: Partial<Draft>): void {
+  replaceDraft({ ...draft, ...change });
 }
 
-export async function uploadAll(files: File[], onProgress: (share: number) => void): Promise<Upload[]> {
-  const uploads: Upload[] = [];
-  for (const file of files) {
-    uploads.push({
-      name: file.name,
-      digest: await upload(file, (share) => onProgress((uploads.length + share) / files.length)),
-    });
+export function replaceDraft(next: Draft): void {
+  draft = next;
+  try {
+    sessionStorage.setItem(KEY, JSON.stringify(draft));
+  } catch {
+    // It is too large to keep, and an older one must not come back in its place.
+    sessionStorage.removeItem(KEY);
   }
-  return uploads;
+  for (const listener of listeners) listener();
 }
 
-export function baseName(path: string): string {
-  return path.slice(path.lastIndexOf("/") + 1);
+export function useDraft(): Draft {
+  return useSyncExternalStore(subscribe, currentDraft);
 }
 
-/** Lets `uploads` stand for `path`. If a parameter holds that path it takes the file's name, so the run records it. */
-export function attach(draft: Draft, outline: Outline, path: string, uploads: Upload[]): Draft {
-  const [only, ...others] = uploads;
-  const withFiles = (key: string, files: Upload[]): Draft => ({ ...draft, files: { ...draft.files, [key]: files } });
-  if (!only || others.length > 0) return withFiles(path, uploads);
-  if (only.name === baseName(path)) return withFiles(path, [{ ...only, name: path }]);
-  const param = Object.entries({ ...outline.defaults, ...draft.typed }).find(([, value]) => value === path)?.[0];
-  const isNameTaken = outline.inputs.includes(only.name);
-  if (param === undefined || !outline.inputs.includes(path) || isNameTaken) return withFiles(path, uploads);
-  return { ...withFiles(only.name, uploads), typed: { ...draft.typed, [param]: only.name } };
+function subscribe(listener: () => void): () => void {
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}
+
+/** What was typed, less what stood in for a default that has since been edited. */
+export function stillTyped({ typed, defaults: then }: Draft, now: Options): Typed {
+  const holds = (name: string): boolean => !Object.hasOwn(now, name) || plain(now[name]) === plain(then[name]);
+  return Object.fromEntries(Object.entries(typed).filter(([name]) => holds(name)));
+}
+
+/** The draft with its parameters and files as they are under `outline`. A typo that hides some loses none. */
+export function under(outline: Outline, draft: Draft): Draft {
+  return {
+    ...draft,
+    typed: stillTyped(draft, outline.defaults),
+    defaults: { ...draft.defaults, ...outline.defaults },
+    attachments: placed(draft.attachments, outline),
+  };
 }
