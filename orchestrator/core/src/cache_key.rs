@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::plan::Work;
 
 /// Changing how keys are made must change this, so that old entries miss instead of misleading.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// The key of `invocation`, apart from any files that it reads.
 pub fn of(work: &Work, invocation: &Invocation) -> Digest {
@@ -58,7 +58,7 @@ fn input_identity(input: &Input) -> Value {
 
 fn output_identity(output: &Output) -> Value {
     let artifact = output.artifact.as_ref().map(|artifact| artifact.digest);
-    json!({"artifact": artifact, "json": output.json, "metrics": output.metrics})
+    json!({"artifact": artifact, "json": output.json, "metrics": output.metrics, "chose": output.chose()})
 }
 
 #[cfg(test)]

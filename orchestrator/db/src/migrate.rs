@@ -13,7 +13,10 @@ use crate::{
 };
 
 /// In order; the first is version 1. A released one is never edited.
-const MIGRATIONS: [(&str, &str); 1] = [("initial", include_str!("../../../migrations/0001_initial.sql"))];
+const MIGRATIONS: [(&str, &str); 2] = [
+    ("initial", include_str!("../../../migrations/0001_initial.sql")),
+    ("alias dates", include_str!("../../../migrations/0002_alias_dates.sql")),
+];
 
 const DEADLINE: Duration = Duration::from_secs(3600);
 

@@ -43,8 +43,20 @@ impl Turn {
         only(self.all(statement).await?)
     }
 
-    pub async fn promote(&mut self, name: &str, version: i32, alias: &str) -> Result<(), Error> {
-        self.execute(statement!("models/promote", name, version, alias)).await
+    /// Moves the alias for a run of the given date, unless it stands for a later one. Returns its version.
+    pub async fn promote(
+        &mut self,
+        name: &str,
+        version: i32,
+        alias: &str,
+        date: Timestamp,
+    ) -> Result<i32, Error> {
+        only(self.all(statement!("models/promote", name, version, alias, date.to_string())).await?)
+    }
+
+    /// A model's newest version and its aliases, if it has any version.
+    pub async fn model_selectors(&mut self, name: &str) -> Result<Option<(i32, Vec<String>)>, Error> {
+        self.first(statement!("models/selectors", name)).await
     }
 
     /// A version's number, and the output that was registered.
@@ -82,7 +94,7 @@ impl Db {
 
     /// Does nothing if there is no such version.
     pub async fn promote(&self, name: &str, version: i32, alias: &str) -> Result<(), Error> {
-        self.execute(statement!("models/promote", name, version, alias)).await
+        self.execute(statement!("models/promote", name, version, alias, None::<String>)).await
     }
 
     /// Returns the version that the alias now points at, or `None` if it had no earlier one.
@@ -111,8 +123,8 @@ impl StoredVersion {
 
     fn shown(self) -> Option<ModelVersion> {
         let Self { name, version, output, lineage, aliases, created_at } = self;
-        let Output { artifact, metrics, .. } = Arc::unwrap_or_clone(output);
+        let Output { artifact, metrics, measured, .. } = Arc::unwrap_or_clone(output);
         let (digest, parts) = artifact.map(|artifact| (artifact.digest, artifact.parts))?;
-        Some(ModelVersion { name, version, digest, parts, aliases, metrics, created_at, lineage })
+        Some(ModelVersion { name, version, digest, parts, aliases, metrics, measured, created_at, lineage })
     }
 }

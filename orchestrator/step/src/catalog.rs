@@ -39,6 +39,9 @@ pub struct StepKind {
     pub output_files: Vec<String>,
     /// Options, such as a thread count, that never change the result and so stay out of the cache key.
     pub neutral_options: Vec<String>,
+    /// Options, such as early stopping, that have the validation rows choose the model unless they are 0.
+    #[serde(default)]
+    pub choosing_options: Vec<String>,
     /// The step can share its work among `workers`.
     #[serde(default)]
     pub spreads: bool,
@@ -120,6 +123,7 @@ impl StepKind {
             input_files: Vec::new(),
             output_files: Vec::new(),
             neutral_options: Vec::new(),
+            choosing_options: Vec::new(),
             spreads: false,
         }
     }

@@ -9,6 +9,7 @@ mod describer;
 mod digest;
 mod failure;
 mod gang;
+mod measurement;
 mod output;
 mod runner;
 mod scorer;
@@ -20,6 +21,7 @@ pub use describer::{Describer, PluginInfo};
 pub use digest::{Digest, ParseDigestError};
 pub use failure::{Failure, FailureKind};
 pub use gang::{Channel, Gang};
+pub use measurement::{Comparison, Measurement, implied};
 pub use output::{Artifact, ArtifactKind, Metrics, Output};
 pub use runner::{
     Checkpoint, Context, Grants, Implementation, Input, InputItem, Invocation, Level, Options, Progress,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::Digest;
+use crate::{Comparison, Digest, Measurement};
 
 /// Named numbers. An undefined one (NaN, infinite, or an AUC of one class) is `None`.
 pub type Metrics = BTreeMap<String, Option<f64>>;
@@ -28,6 +28,12 @@ pub struct Output {
     /// The metrics were taken on rows that the model was trained on, so they never pass a gate.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub on_training_rows: bool,
+    /// What stands behind the metrics, if they are a model's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measured: Option<Box<Measurement>>,
+    /// From a gate with a baseline, and from the step that measures the baseline for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Box<Comparison>>,
     /// Shown with the result, also when it comes from the cache.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -61,6 +67,17 @@ impl Output {
     pub fn digest(&self) -> Option<Digest> {
         let artifact = self.artifact.as_ref().map(|artifact| artifact.digest);
         artifact.or_else(|| self.json.as_ref().map(Digest::of_json))
+    }
+
+    /// Whether the rows behind the metrics have chosen the model.
+    pub fn chose(&self) -> bool {
+        self.measured.as_ref().is_some_and(|measured| measured.chose)
+    }
+
+    /// A model's output without its metrics and report. It still tells whether the model was chosen.
+    pub fn without_figures(&self) -> Self {
+        let measured = self.chose().then(|| Measurement { chose: true, ..Measurement::default() }.into());
+        Self { artifact: self.artifact.clone(), json: self.json.clone(), measured, ..Self::default() }
     }
 
     /// Every stored object that this output needs.

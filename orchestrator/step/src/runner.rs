@@ -138,6 +138,11 @@ pub trait Context: Send + Sync {
         None
     }
 
+    /// For messages about what the step made. Its result may be reused under another name.
+    fn step_name(&self) -> Option<&str> {
+        None
+    }
+
     /// The W3C `traceparent` of this attempt, if its run is part of a trace.
     fn traceparent(&self) -> Option<String> {
         None

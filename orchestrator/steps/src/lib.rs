@@ -15,6 +15,7 @@ mod predict;
 mod read;
 mod registry;
 mod score;
+mod seen;
 mod shape;
 mod split;
 mod step;

@@ -2,11 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure, Options};
-use millrace_table::{Field, Part, Scalar, Schema, Spellings, Stage, Table, Versioned, find_name};
+use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure, Measurement, Options};
+use millrace_table::{
+    Command, Field, Part, RawColumn, Scalar, Schema, Spellings, Stage, StoredRecord, Table, Versioned,
+    find_name,
+};
 use serde::{Deserialize, Serialize};
 
-/// A model's root object. It holds no times, names of steps or thread counts, so equal inputs give equal bytes.
+const DEFAULT_THRESHOLD: f64 = 0.5;
+
+/// A model's root object. It holds no times or thread counts, so equal inputs give equal bytes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Model {
     /// The raw columns that the recipe and the trainer use, and those with a role.
@@ -21,8 +26,43 @@ pub(crate) struct Model {
     /// `None` for a regression. A binary model has the negative class, then the positive.
     pub classes: Option<Vec<Scalar>>,
     pub trainer: Trainer,
-    /// The tables of the models that this one continues, then its own, without repeats.
+    /// The threshold that `evaluate` measured a binary model at, if it was given one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<f64>,
+    /// The `exec` steps that changed raw columns. New rows must go through them too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<Command>,
+    /// The rows of the models that this one continues, then its own.
+    #[serde(default)]
+    pub seen: Vec<Seen>,
+    /// Tables that it learnt from and has no record of. Version 1 knew only these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     trained_on: Vec<TrainingTable>,
+}
+
+/// Some rows that a model has met. The record knows them by the model's raw features.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Seen {
+    pub used: Use,
+    pub record: StoredRecord,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Use {
+    Learnt,
+    /// They stopped its training, or picked it from among others.
+    Chose,
+    /// Its trainer's metrics came from them. They can judge it until those metrics choose it.
+    Validated,
+}
+
+/// What can be said of a table's rows, where a model has no record of some that it learnt from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Doubt {
+    /// It learnt from this very table, split in another way or not at all.
+    Learnt,
+    Unknown,
 }
 
 /// A table's [`Table::origin`] in the model's raw features and label, and its [`Table::split_digest`].
@@ -41,7 +81,7 @@ pub(crate) enum Trainer {
 
 impl Versioned for Model {
     const FORMAT: &str = "millrace model";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 impl TrainingTable {
@@ -63,16 +103,10 @@ impl Model {
         trainer: Trainer,
     ) -> Self {
         let schema = table.schema();
-        // `split` may have consumed a raw column since the recipe began.
-        let mut used: BTreeSet<&str> = schema.names().collect();
-        used.extend(table.recipe().iter().flat_map(|stage| &stage.inputs).map(String::as_str));
-        let raw = table.raw_columns().into_iter().filter(|column| used.contains(&*column.field.name));
-        let (fields, null_shares) =
-            raw.map(|column| (column.field, column.nulls as f64 / table.rows().max(1) as f64)).unzip();
-        let input = Schema { fields, roles: schema.roles.clone() };
+        let with_share = |column: RawColumn| (column.field, column.nulls as f64 / table.rows().max(1) as f64);
+        let (fields, null_shares) = table.raw_columns().into_iter().map(with_share).unzip();
         Self {
-            trained_on: vec![TrainingTable::of(table, &input)],
-            input,
+            input: Schema { fields, roles: schema.roles.clone() },
             null_shares,
             spellings: table.spellings().clone(),
             recipe: table.recipe().to_vec(),
@@ -80,19 +114,62 @@ impl Model {
             objective: objective.to_owned(),
             classes,
             trainer,
+            threshold: None,
+            commands: Vec::new(),
+            seen: Vec::new(),
+            trained_on: Vec::new(),
         }
     }
 
-    /// Records that this model also holds what `start` learnt.
-    pub(crate) fn continues(&mut self, start: &Self) {
-        self.trained_on.retain(|table| !start.trained_on.contains(table));
-        self.trained_on.splice(..0, start.trained_on.iter().copied());
+    /// This model's columns, encoders, classes and record, with more training.
+    pub(crate) fn continued(&self, trainer: Trainer) -> Self {
+        Self { trainer, threshold: None, ..self.clone() }
+    }
+
+    /// Records that the model has learnt from `table`, and whether it `stopped_early` on the validation rows.
+    pub(crate) fn has_learnt(&mut self, table: &Table, stopped_early: bool) -> Result<(), Failure> {
+        for command in table.commands().iter().filter(|command| !command.changed.is_empty()) {
+            if !self.commands.contains(command) {
+                self.commands.push(command.clone());
+            }
+        }
+        let Some(record) = table.record(Part::Train)? else {
+            self.trained_on.push(TrainingTable::of(table, &self.input));
+            return Ok(());
+        };
+        self.remember(Seen { used: Use::Learnt, record });
+        if let Some(split) = table.split().filter(|split| split.valid > 0)
+            && let Some(record) = table.record(Part::Valid)?
+        {
+            // Beside test rows, validation rows are there to choose, whether in a pipeline or by eye.
+            let used = if stopped_early || split.test > 0 { Use::Chose } else { Use::Validated };
+            self.remember(Seen { used, record });
+        }
+        Ok(())
+    }
+
+    pub(crate) fn remember(&mut self, seen: Seen) {
+        if !self.seen.contains(&seen) {
+            self.seen.push(seen);
+        }
+    }
+
+    /// Records that its trainer's metrics have picked it.
+    pub(crate) fn mark_picked(&mut self) {
+        if let Some(last) = self.seen.last_mut().filter(|seen| seen.used == Use::Validated) {
+            last.used = Use::Chose;
+        }
+    }
+
+    pub(crate) fn was_chosen(&self) -> bool {
+        self.seen.iter().any(|seen| seen.used == Use::Chose)
     }
 
     pub(crate) fn load(blobs: &dyn Blobs, digest: Digest) -> Result<Self, Failure> {
         let model = Self::from_bytes(&blobs.get(digest)?)?;
         if model.null_shares.len() != model.input.fields.len()
             || model.classes.as_ref().is_some_and(|classes| classes.len() < 2)
+            || model.threshold.is_some_and(|threshold| !(0.0..=1.0).contains(&threshold))
         {
             return Err(Failure::bad_input(
                 "this millrace model is not valid: its parts do not fit together",
@@ -113,6 +190,7 @@ impl Model {
             Trainer::Native { state, .. } => parts.extend([state]),
             Trainer::Plugin { plugin, state, .. } => parts.extend([plugin, state]),
         }
+        parts.extend(self.seen.iter().map(|seen| seen.record.object));
         parts.into_iter().collect()
     }
 
@@ -124,10 +202,42 @@ impl Model {
         }
     }
 
-    /// Whether the given part of `table`, or all of it, may include rows that the model learnt from.
-    pub(crate) fn was_trained_on(&self, table: &Table, part: Option<Part>) -> bool {
-        let TrainingTable { origin, split } = TrainingTable::of(table, &self.input);
-        let held_out = matches!(part, Some(Part::Valid | Part::Test));
-        self.trained_on.iter().any(|seen| seen.origin == origin && !(held_out && seen.split == split))
+    /// The probability above which a model of two classes predicts the second.
+    pub(crate) fn cut(&self) -> Option<f64> {
+        let has_two_classes = self.classes.as_ref().is_some_and(|classes| classes.len() == 2);
+        has_two_classes.then(|| self.threshold.unwrap_or(DEFAULT_THRESHOLD))
+    }
+
+    /// Refuses rows that lack a change which an `exec` made to the training rows. `applied` are those they had.
+    pub(crate) fn require_commands(&self, applied: &[Command]) -> Result<(), Failure> {
+        let was_applied = |needed: &Command| {
+            let changes =
+                |command: &Command| needed.changed.iter().all(|name| command.changed.contains(name));
+            applied.iter().any(|command| command.digest == needed.digest || changes(command))
+        };
+        let Some(Command { step, changed, .. }) = self.commands.iter().find(|needed| !was_applied(needed))
+        else {
+            return Ok(());
+        };
+        Err(Failure::bad_input(format!(
+            "the model learnt from column `{}` as the `exec` step `{step}` had changed it, so raw rows would be scored \
+             wrongly; send them through that command before `predict`, or have it give the column a new name",
+            changed.join("`, `")
+        )))
+    }
+
+    /// Adds the positive class and the threshold to a measurement of this model.
+    pub(crate) fn measurement(&self, of_rows: Measurement) -> Measurement {
+        let positive = self.cut().and(self.classes.as_ref()).map(|classes| classes[1].to_string());
+        Measurement { positive, threshold: self.cut(), ..of_rows }
+    }
+
+    /// `None` if the records tell all about one part of `table`, or about the whole of it.
+    pub(crate) fn doubt(&self, table: &Table, part: Option<Part>) -> Option<Doubt> {
+        let own = TrainingTable::of(table, &self.input);
+        let is_held_out = matches!(part, Some(Part::Valid | Part::Test));
+        let mut others = self.trained_on.iter().filter(|learnt| !(is_held_out && **learnt == own)).peekable();
+        others.peek()?;
+        Some(if others.any(|learnt| learnt.origin == own.origin) { Doubt::Learnt } else { Doubt::Unknown })
     }
 }

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 
 use crate::{
     score::Scoring,
+    seen,
     shape::{self, Known, TableShape},
     step::{Job, Step, model_port, options_schema, table_output, table_port},
 };
@@ -21,7 +22,7 @@ impl Step for Predict {
         let summary = "Scores raw rows with a model.";
         StepKind {
             spreads: true,
-            ..StepKind::new(summary, "1", options_schema::<Options>(), ports, Flow::Table)
+            ..StepKind::new(summary, "2", options_schema::<Options>(), ports, Flow::Table)
         }
     }
 
@@ -31,8 +32,8 @@ impl Step for Predict {
     }
 
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
-        let table = job.table("data")?;
-        let scoring = Scoring::new(job.plugins, &**job.blobs(), job.model("model")?)?;
+        let table = seen::raw_rows(&job.table("data")?)?;
+        let scoring = Scoring::after(table.commands(), job.plugins, &**job.blobs(), job.model("model")?)?;
         let (scorer, spread) = (scoring.over(&table)?, job.spread(&table));
         let blocks = spread.blocks(table.blocks());
         let ticker = job.ticker("scoring", blocks.len());

@@ -9,9 +9,6 @@ use crate::{
     step::problem,
 };
 
-pub(crate) const ALREADY_ENCODED: &str = "this table is already encoded, but a model takes raw rows";
-pub(crate) const USE_RAW_ROWS: &str = "connect `data` to the step before the first transform";
-
 #[derive(Clone)]
 pub(crate) enum Known {
     Table(TableShape),
@@ -23,8 +20,6 @@ pub(crate) struct TableShape {
     /// `None` when the file is not at hand.
     pub columns: Option<Columns>,
     pub split: bool,
-    /// The table has a recipe.
-    pub encoded: bool,
 }
 
 #[derive(Clone)]
@@ -75,9 +70,7 @@ pub(crate) fn model<'a>(step: &'a StepPreview<'_>, port: &str) -> Option<&'a Mod
 /// Checks that the table at `port` holds raw rows for the model at `model`.
 pub(crate) fn require_raw(step: &StepPreview<'_>, port: &str, problems: &mut Vec<Problem>) {
     let Some(table) = table(step, port) else { return };
-    if table.encoded {
-        problems.push(problem(&[], ALREADY_ENCODED, Some(USE_RAW_ROWS.to_owned())));
-    } else if let (Some(columns), Some(input)) =
+    if let (Some(columns), Some(input)) =
         (&table.columns, model(step, "model").and_then(|model| model.input.as_ref()))
     {
         let mut needed = input.features().into_iter().map(|column| &input.fields[column].name);
@@ -99,7 +92,6 @@ pub(crate) fn transformed(
     problems: &mut Vec<Problem>,
 ) -> Option<Known> {
     let mut shape = table(step, "data").cloned().unwrap_or_default();
-    shape.encoded = true;
     if let Some(known) = &mut shape.columns {
         let mut taken = Vec::new();
         let patterns = step.options.get("columns").and_then(Value::as_array);

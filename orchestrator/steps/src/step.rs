@@ -9,7 +9,7 @@ use millrace_step::{
     ArtifactKind, Blobs, Context, Failure, Flow, Invocation, Level, Output, Port, PortKind, Problem,
     Progress, StepKind, StepPreview,
 };
-use millrace_table::{BLOCK_ROWS, PARTITION_BLOCKS, Spread, Table};
+use millrace_table::{BLOCK_ROWS, Command, PARTITION_BLOCKS, Spread, Table};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -49,6 +49,35 @@ impl Job<'_> {
 
     pub(crate) fn model(&self, port: &str) -> Result<Model, Failure> {
         Model::load(&**self.blobs(), self.invocation.artifact(port, ArtifactKind::Model)?.digest)
+    }
+
+    /// The model at `port`, which knows whether `pick_best` has chosen it.
+    pub(crate) fn model_as_chosen(&self, port: &str) -> Result<Model, Failure> {
+        let mut model = self.model(port)?;
+        if self.invocation.input(port).is_some_and(|input| input.chose()) {
+            model.mark_picked();
+        }
+        Ok(model)
+    }
+
+    /// The table at `port`, unless an `exec` has made it one that no sound model could come from.
+    pub(crate) fn training_table(&self, port: &str) -> Result<Table, Failure> {
+        let table = self.table(port)?;
+        for Command { step, after_fit, lost_split, .. } in table.commands() {
+            if let Some(fitted) = after_fit {
+                return Err(Failure::bad_input(format!(
+                    "step `{step}` runs a command after `{fitted}`, so a model could not keep that encoder, and would \
+                     score raw rows wrongly; put the `exec` before the encoders"
+                )));
+            }
+            if *lost_split && table.split().is_none() {
+                return Err(Failure::bad_input(format!(
+                    "step `{step}` dropped the column `split`, so held-out rows would be trained on; have its \
+                     command keep that column, or put the `exec` before `split`"
+                )));
+            }
+        }
+        Ok(table)
     }
 
     /// This rank's part in the passes over `table`.

@@ -5,6 +5,7 @@
 
 mod bitmap;
 mod column;
+mod identity;
 pub mod limits;
 mod parallel;
 mod parse;
@@ -23,10 +24,11 @@ mod versioned;
 mod write;
 
 pub use column::{Column, Csr, Values};
+pub use identity::{Identities, KeyColumns, Prints, StoredRecord, mix, print_rows};
 pub use parallel::for_each_in_order;
 pub use parse::{ColumnBuilder, Misfit, Spellings};
 pub use read::{Format, InputFile, Ragged, ReadOptions, Reading, column_names, matches_a_column, read};
-pub use recipe::{RawColumn, Stage};
+pub use recipe::{Command, RawColumn, Stage};
 pub use scalar::Scalar;
 pub use schema::{DataType, Field, Roles, Schema, find_name, matches_pattern, suggest_column};
 pub use split::{Part, Split};

@@ -27,3 +27,18 @@ pub struct RawColumn {
     pub field: Field,
     pub nulls: u64,
 }
+
+/// An `exec` step that a table went through. A model cannot replay it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Command {
+    /// The step's name, for messages.
+    pub step: String,
+    /// Names the program and its arguments.
+    pub digest: Digest,
+    /// The features to which it gave other values under the same name.
+    pub changed: Vec<String>,
+    /// The name of a fitted transform that came before it.
+    pub after_fit: Option<String>,
+    /// Its input had a split, which its rows could not be matched with.
+    pub lost_split: bool,
+}

@@ -164,6 +164,10 @@ impl Context for Attempt {
         self.job.threads
     }
 
+    fn step_name(&self) -> Option<&str> {
+        Some(&self.job.assignment.step)
+    }
+
     fn memory_limit(&self) -> Option<u64> {
         self.job.assignment.resources.memory
     }

@@ -8,10 +8,12 @@ use crate::ranking::{Ranked, Ranking};
 const MAX_CONFUSION_CLASSES: usize = 100;
 /// The AUC of many classes needs a score for each row and class; beyond this many, it is left undefined.
 const MAX_MULTICLASS_SCORES: usize = 20_000_000;
+const POSITIVE: usize = 1;
 
 pub(crate) struct Classification {
     names: Vec<String>,
-    threshold: f64,
+    /// For a model of two classes, of which the second is the positive one.
+    threshold: Option<f64>,
     weight: f64,
     loss: f64,
     /// The weight of each pair of label and predicted class.
@@ -29,8 +31,8 @@ struct Hits {
 }
 
 impl Classification {
-    pub(crate) fn new(names: &[String], threshold: f64) -> Self {
-        let rankings = vec![Ranking::default(); if names.len() == 2 { 1 } else { names.len() }];
+    pub(crate) fn new(names: &[String], threshold: Option<f64>) -> Self {
+        let rankings = vec![Ranking::default(); if threshold.is_some() { 1 } else { names.len() }];
         Self {
             names: names.to_vec(),
             threshold,
@@ -42,16 +44,17 @@ impl Classification {
     }
 
     pub(crate) fn observe(&mut self, label: usize, probabilities: &[f64], weight: f64) {
-        let predicted = match probabilities {
-            [_, positive] => usize::from(*positive > self.threshold),
-            _ => (0..probabilities.len())
+        let predicted = match self.threshold {
+            Some(threshold) => usize::from(probabilities[POSITIVE] > threshold),
+            None => (0..probabilities.len())
                 .fold(0, |best, class| if probabilities[class] > probabilities[best] { class } else { best }),
         };
         self.weight += weight;
         self.loss -= weight * probabilities[label].clamp(f64::EPSILON, 1.0 - f64::EPSILON).ln();
         *self.confusion.entry((label, predicted)).or_default() += weight;
 
-        for (ranking, class) in self.rankings.iter_mut().rev().zip((0..probabilities.len()).rev()) {
+        let first_ranked = if self.threshold.is_some() { POSITIVE } else { 0 };
+        for (ranking, class) in self.rankings.iter_mut().zip(first_ranked..) {
             ranking.push(probabilities[class], label == class, weight);
         }
         if self.rankings.len() > 1 && self.rankings.len() * self.rankings[0].len() > MAX_MULTICLASS_SCORES {
@@ -83,7 +86,8 @@ impl Classification {
             .with("logloss", self.loss / self.weight)
             .with("accuracy", hits.iter().map(|hits| hits.right).sum::<f64>() / self.weight);
 
-        let [precision, recall, f1] = if let [_, positive] = hits[..] {
+        let [precision, recall, f1] = if self.threshold.is_some() {
+            let positive = hits[POSITIVE];
             if positive.predicted == 0.0 {
                 host::warn("`precision` is undefined, because no row is predicted to be positive");
             }
@@ -110,7 +114,7 @@ impl Classification {
                 .for_each(|((label, predicted), weight)| matrix[*label][*predicted] = *weight);
             details["confusion"] = matrix.into();
         }
-        if let (2, [ranked]) = (count, ranked) {
+        if let (Some(_), [ranked]) = (self.threshold, ranked) {
             details["curves"] = ranked.curves();
         }
         details

@@ -23,14 +23,18 @@ enum Tally {
 #[serde(default)]
 pub struct Options {
     /// For accuracy, precision, recall and F1 of two classes: the probability above which a row counts as
-    /// positive.
+    /// positive. The model is passed on with it, and then predicts by it. By default, the model's own.
     #[schemars(range(min = 0, max = 1))]
     threshold: f64,
+    /// Set by the host: the last class stands for all that the model does not have.
+    #[serde(rename = "$has_other_class")]
+    #[schemars(skip)]
+    has_other_class: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threshold: 0.5 }
+        Self { threshold: 0.5, has_other_class: false }
     }
 }
 
@@ -38,12 +42,14 @@ impl Metric for Metrics {
     type Options = Options;
 
     fn new(options: Options, target: &Target) -> Result<Self> {
-        let has_two_classes = matches!(target, Target::Classes(names) if names.len() == 2);
+        let has_two_classes = matches!(target, Target::Classes(names) if names.len() == 2 + usize::from(options.has_other_class));
         if options.threshold != Options::default().threshold && !has_two_classes {
             return Err(Error::invalid("`threshold` needs a model of two classes"));
         }
         Ok(Self(match target {
-            Target::Classes(names) => Tally::Classes(Classification::new(names, options.threshold)),
+            Target::Classes(names) => {
+                Tally::Classes(Classification::new(names, has_two_classes.then_some(options.threshold)))
+            }
             Target::Values => Tally::Values(Regression::default()),
         }))
     }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use millrace_core::ids::RunId;
-use millrace_step::{Digest, Metrics, Options, StepKind};
+use millrace_step::{Digest, Measurement, Metrics, Options, StepKind};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
@@ -26,6 +26,9 @@ pub struct ModelVersion {
     pub aliases: Vec<String>,
     #[schema(value_type = BTreeMap<String, Option<f64>>)]
     pub metrics: Metrics,
+    /// The rows behind the metrics, and the positive class and threshold that the version predicts by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measured: Option<Box<Measurement>>,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
     pub lineage: Lineage,

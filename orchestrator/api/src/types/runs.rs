@@ -6,7 +6,7 @@ use millrace_core::{
     engine::{FailureReport, RunState, StepState, Usage},
     ids::RunId,
 };
-use millrace_step::{ArtifactKind, Digest, Failure, Metrics, Options, Progress};
+use millrace_step::{ArtifactKind, Comparison, Digest, Failure, Measurement, Metrics, Options, Progress};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -75,6 +75,12 @@ pub struct TaskStatus {
     pub metrics: Metrics,
     /// The metrics were taken on training rows.
     pub on_training_rows: bool,
+    /// What stands behind the metrics, if they are a model's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measured: Option<Box<Measurement>>,
+    /// The run's model beside a gate's baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Box<Comparison>>,
     /// Names its table or model, else its JSON, by content.
     pub digest: Option<Digest>,
     pub artifact: Option<ArtifactKind>,

@@ -150,7 +150,7 @@ fn version_row(version: &ModelVersion) -> [String; 5] {
         version.aliases.join(" "),
         format::time(version.created_at),
         format::short(version.lineage.run),
-        format::metrics(&version.metrics),
+        format::measured_metrics(&version.metrics, version.measured.as_deref()),
     ]
 }
 
@@ -162,6 +162,7 @@ fn describe(version: &ModelVersion) -> String {
         ("digest", version.digest.to_string()),
         ("registered", format::time(version.created_at)),
         ("metrics", format::metrics(&version.metrics)),
+        ("measured", version.measured.as_deref().map(format::measurement).unwrap_or_default()),
         ("run", format!("{} of {}", lineage.run, lineage.pipeline)),
         ("params", format::options(&lineage.params)),
     ];

@@ -3,7 +3,7 @@
 use console::Style;
 use jiff::{Timestamp, tz::TimeZone};
 use millrace_api::{LogLine, RunId, Step};
-use millrace_step::{Level, Metrics, Options};
+use millrace_step::{Level, Measurement, Metrics, Options};
 use serde_json::Value;
 
 use super::text;
@@ -37,6 +37,29 @@ pub(crate) fn metrics(metrics: &Metrics) -> String {
         format!("{name} {}", value.map_or("undefined".to_owned(), number))
     };
     metrics.iter().map(show).collect::<Vec<_>>().join("  ")
+}
+
+/// The rows behind some metrics, and what the model predicts by.
+pub(crate) fn measurement(measured: &Measurement) -> String {
+    let row = match &*measured.part {
+        "train" => "training row",
+        "valid" => "validation row",
+        "test" => "test row",
+        _ => "row",
+    };
+    let mut facts = vec![format!("on {}", counted(measured.rows as usize, row))];
+    facts.extend((measured.left_out > 0).then(|| format!("{} left out as already seen", measured.left_out)));
+    facts.extend(measured.chose.then(|| "which chose the model".to_owned()));
+    facts.extend(measured.unchecked.then(|| "which the model may have learnt from".to_owned()));
+    facts.extend(measured.positive.as_ref().map(|class| format!("positive class `{class}`")));
+    facts.extend(measured.threshold.map(|threshold| format!("threshold {threshold}")));
+    facts.join(", ")
+}
+
+/// Metrics, with [`measurement`] after them.
+pub(crate) fn measured_metrics(values: &Metrics, measured: Option<&Measurement>) -> String {
+    let basis = measured.map(|measured| format!(" ({})", measurement(measured)));
+    format!("{}{}", metrics(values), basis.unwrap_or_default())
 }
 
 /// At least four significant digits.

@@ -2,6 +2,7 @@
 
 use console::style;
 use millrace_api::{FailureReport, Run, RunState, Step, StepState, SweepCounts};
+use millrace_step::Comparison;
 
 use super::{format, note, ranks, table::Table, text, warn};
 
@@ -9,6 +10,9 @@ use super::{format, note, ranks, table::Table, text, warn};
 const ALL_STEPS_UP_TO: usize = 100;
 const FAILURES_IN_FULL: usize = 5;
 const DETAIL_LINES: usize = 40;
+
+/// Ends the name of the step that measures a gate's baseline. Its metrics are not this run's.
+const BASELINE_REPORT: &str = ".baseline-report";
 
 pub(crate) fn of(run: &Run) -> String {
     let is_notable =
@@ -25,9 +29,23 @@ pub(crate) fn of(run: &Run) -> String {
     }
     let gangs = run.steps.iter().map(|(name, step)| (name.clone(), &step.status.ranks[..]));
     parts.extend(ranks::table(gangs).map(|table| format!("\n{table}")));
+    let reports = run.steps.iter().filter(|(name, _)| name.ends_with(BASELINE_REPORT));
+    let comparisons = reports.filter_map(|(_, step)| step.status.comparison.as_deref());
+    parts.extend(comparisons.filter(|comparison| comparison.obstacle.is_none()).map(side_by_side));
     parts.push(String::new());
     parts.push(headline(run));
     parts.join("\n")
+}
+
+fn side_by_side(comparison: &Comparison) -> String {
+    let Comparison { baseline, rows, left_out, own, theirs, .. } = comparison;
+    let shown =
+        |value: Option<&Option<f64>>| value.copied().flatten().map_or("undefined".to_owned(), format::number);
+    let row = |name: &String| [name.clone(), shown(own.get(name)), shown(theirs.get(name))];
+    let table = Table::new(["METRIC", "THIS RUN", "BASELINE"], own.keys().map(row)).render();
+    let rows = format::counted(*rows as usize, "row");
+    let left_out = if *left_out > 0 { format!(" ({left_out} left out)") } else { String::new() };
+    format!("\nBeside {}, on {rows} that neither saw{left_out}:\n{table}", text::line(baseline))
 }
 
 fn headline(run: &Run) -> String {
@@ -54,9 +72,15 @@ fn row(name: &str, step: &Step) -> [String; 4] {
         String::new()
     };
     let mut result = Vec::from_iter(step.sweep.map(sweep_counts));
-    if !status.metrics.is_empty() {
-        let caveat = if status.on_training_rows { " (on training rows)" } else { "" };
-        result.push(format!("{}{caveat}", format::metrics(&status.metrics)));
+    if let Some(comparison) = status.comparison.as_ref().filter(|_| name.ends_with(BASELINE_REPORT)) {
+        result.push(format!("compared with {}", comparison.baseline));
+    } else if !status.metrics.is_empty() {
+        let caveat =
+            if status.on_training_rows && status.measured.is_none() { " (on training rows)" } else { "" };
+        result.push(format!(
+            "{}{caveat}",
+            format::measured_metrics(&status.metrics, status.measured.as_deref())
+        ));
     }
     if status.attempts > 1 && step.sweep.is_none() {
         result.push(format!("{} attempts", status.attempts));

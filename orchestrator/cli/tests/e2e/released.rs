@@ -97,7 +97,7 @@ fn copy_of(release: &Path) -> World {
 }
 
 /// The clock is put back to when the sample was made, so that it never ages.
-fn restore(release: &Path) -> (Postgres, World) {
+pub(crate) fn restore(release: &Path) -> (Postgres, World) {
     let (postgres, world) = (Postgres::start(), copy_of(release));
     postgres.query(&format!("\\include '{}'", world.path("database.sql").display()));
     postgres.set_clock(&postgres.query("select max(created_at) from millrace.runs"));

@@ -154,9 +154,12 @@ steps:
 
 #[test]
 fn metrics_from_training_rows_never_pass_a_gate() {
-    let pipeline =
-        RELEASE.replace("encode, in: split", "encode, in: raw").replace("data: split", "data: raw");
-    with_customers().try_run(&pipeline, &[]).exits(3).says("training rows");
+    let pipeline = "
+steps:
+  raw: {uses: read, with: {path: customers.csv, label: churned, id: [id]}}
+  train: {uses: gbdt, in: raw, with: {objective: binary, num_iterations: 2}}
+  gate: {uses: gate, in: train, with: {min: {auc: 0.5}}}";
+    with_customers().try_run(pipeline, &[]).exits(3).says("training rows");
 }
 
 #[test]

@@ -10,8 +10,8 @@ use millrace_step::{
 use super::{Run, TaskAt, TaskState, Verdict};
 use crate::{
     cache_key, output_limits,
-    plan::{Action, EdgeKind, Files, Work},
-    server_steps::{Gate, LoadModel, ModelRef, PickBest, Register, ServerStep, parse},
+    plan::{Action, AxisValues, EdgeKind, Files, Step, Work},
+    server_steps::{Baseline, Gate, LoadModel, ModelRef, PickBest, Register, ServerStep, parse},
 };
 
 /// What the engine needs from the database to go on with a task.
@@ -165,7 +165,15 @@ impl Run {
                 Admitted::Done(parse::<PickBest>(&options)?.choose(&candidates, failed)?.into())
             }
             (ServerStep::Gate, Some(Input::One(candidate))) => {
-                Admitted::Done(parse::<Gate>(&options)?.judge(&candidate, baseline.as_deref())?.into())
+                let gate = parse::<Gate>(&options)?;
+                let baseline = match &baseline {
+                    Some(report) => Baseline::Measured(report.comparison.as_deref()),
+                    None if gate.baseline_name().is_some_and(|name| self.registers(&name)) => {
+                        Baseline::FirstRelease
+                    }
+                    None => Baseline::Missing,
+                };
+                Admitted::Done(gate.judge(&candidate, baseline)?.into())
             }
             (ServerStep::Register, Some(Input::One(model)))
                 if model.artifact.as_ref().is_some_and(|artifact| artifact.kind == ArtifactKind::Model) =>
@@ -178,6 +186,19 @@ impl Run {
             (ServerStep::PickBest | ServerStep::Gate, _) => {
                 return Err(Failure::bad_input("the step has no input"));
             }
+        })
+    }
+
+    /// Whether a step of this run publishes a model under `name`.
+    fn registers(&self, name: &str) -> bool {
+        let is_register = |step: &&Step| step.action == Action::Server(ServerStep::Register);
+        self.spec.plan.steps.iter().filter(is_register).any(|step| {
+            let swept =
+                step.sweep.iter().filter(|axis| axis.option == "name").flat_map(|axis| match &axis.values {
+                    AxisValues::List(values) => &values[..],
+                    AxisValues::From(_) => &[],
+                });
+            step.options.get("name").into_iter().chain(swept).any(|given| given == name)
         })
     }
 
@@ -204,6 +225,9 @@ impl Run {
         let task = self.task_mut(at);
         task.attempts += 1;
         task.started_at.get_or_insert(now);
+        // A baseline's own metrics are from another run's rows, and would be taken for this run's.
+        let is_baseline = self.spec.plan.steps[at.step].action == Action::Server(ServerStep::LoadBaseline);
+        let result = result.map(|output| if is_baseline { output.without_figures().into() } else { output });
         match result.and_then(|output| output_limits::check(&output).map(|()| output)) {
             Ok(output) => self.succeed(at, output, false, now),
             Err(failure) => {

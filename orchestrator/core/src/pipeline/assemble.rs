@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use millrace_step::{Caching, Grants, Options};
+use millrace_step::{Caching, Grants, Options, implied};
 
 use super::{
+    choosing,
     diagnostic::Report,
     draft::{Draft, Link},
     kinds::{Kind, Runner},
@@ -26,12 +27,14 @@ const BASELINE: &str = "baseline";
 pub(super) fn assemble(drafts: &[Draft], order: &[usize], report: &mut Report) -> Vec<Step> {
     let mut steps: Vec<Step> = Vec::with_capacity(drafts.len());
     let mut indexes: Vec<StepIndex> = vec![0; drafts.len()];
-    // By position in the file: the `evaluate` whose metrics reach that step.
+    // By position in the file: the metric step whose figures reach that step, unless they chose the model.
     let mut evaluations: Vec<Option<StepIndex>> = vec![None; drafts.len()];
+    let implied_options = choosing::implied_options(drafts, order);
     for &position in order {
         let draft = &drafts[position];
         let Some(kind) = &draft.kind else { continue };
         let mut step = step(draft, kind, &indexes);
+        step.options.extend(implied_options[position].map(|option| (option.to_owned(), true.into())));
         let upstream = draft.inputs.iter().find_map(|edge| evaluations[edge.from.step]);
         if kind.is_server(ServerStep::Gate) {
             let inputs_are_known = !draft.inputs.is_empty() && report.errors() == 0;
@@ -44,13 +47,13 @@ pub(super) fn assemble(drafts: &[Draft], order: &[usize], report: &mut Report) -
                 }
                 (None, Some(entry), Some(evaluation)) => {
                     add_baseline(&mut step, evaluation, &mut steps);
-                    if inputs_are_known && !baseline_pairs_up(&step, evaluation, &steps) {
+                    if inputs_are_known && !steps[evaluation].sweep.is_empty() {
                         report
                             .error(
                                 entry.place,
-                                "a baseline is evaluated on the same rows, but a sweep varies them",
+                                "a baseline is evaluated in the same way, but a sweep varies that",
                             )
-                            .help("put an `evaluate` step on one table just before the gate");
+                            .help("put an `evaluate` step without a sweep just before the gate");
                     }
                 }
                 (None, Some(entry), None) if inputs_are_known => report
@@ -58,12 +61,17 @@ pub(super) fn assemble(drafts: &[Draft], order: &[usize], report: &mut Report) -
                         entry.place,
                         "a baseline is evaluated on the same rows, but no `evaluate` feeds this gate",
                     )
-                    .help("put an `evaluate` step between the trainer and the gate"),
+                    .help("put an `evaluate` step just before the gate, after any `pick_best`"),
                 _ => {}
             }
         }
         indexes[position] = steps.len();
-        evaluations[position] = if kind.is_builtin("evaluate") { Some(steps.len()) } else { upstream };
+        evaluations[position] = match kind.is_metric() {
+            true => Some(steps.len()),
+            false => {
+                upstream.filter(|_| kind.is_server(ServerStep::Gate) || kind.is_server(ServerStep::Register))
+            }
+        };
         steps.push(step);
     }
     steps
@@ -133,18 +141,7 @@ fn action(draft: &Draft, kind: &Kind) -> Action {
     })
 }
 
-/// Whether each of the gate's candidates has one report of the baseline, which is the last of `steps`.
-fn baseline_pairs_up(gate: &Step, evaluation: StepIndex, steps: &[Step]) -> bool {
-    let mut fanned = Vec::new();
-    steps.iter().for_each(|step| fanned.push(step.is_fanned(&fanned)));
-    let mut edges = std::iter::successors(gate.inputs.first(), |edge| {
-        steps[edge.from].inputs.first().filter(|_| edge.from != evaluation)
-    });
-    let follows_each_task = edges.all(|edge| edge.kind != EdgeKind::Gather);
-    fanned.last() == Some(&false) || follows_each_task && steps[evaluation].sweep.is_empty()
-}
-
-/// Adds a step that loads the gate's baseline, and one that evaluates it as the candidate was evaluated.
+/// Adds a step that loads the gate's baseline, and one that evaluates it beside the candidate.
 fn add_baseline(gate: &mut Step, evaluation: StepIndex, steps: &mut Vec<Step>) {
     let load = Step {
         name: format!("{}.baseline", gate.name),
@@ -165,6 +162,11 @@ fn add_baseline(gate: &mut Step, evaluation: StepIndex, steps: &mut Vec<Step>) {
     for edge in evaluate.inputs.iter_mut().filter(|edge| edge.port == "model") {
         edge.from = steps.len();
     }
+    evaluate.inputs.push(Edge {
+        port: implied::CANDIDATE.to_owned(),
+        from: evaluation,
+        kind: EdgeKind::Each,
+    });
     steps.extend([load, evaluate]);
     gate.inputs.push(Edge {
         port: ServerStep::BASELINE_PORT.to_owned(),

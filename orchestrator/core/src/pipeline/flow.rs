@@ -69,7 +69,7 @@ impl Visit<'_> {
             (Runner::Server(_), Some(passed_on)) => passed_on.clone(),
             _ => {
                 let fitted_by = fitted_by.or(interface.fits.then_some(self.index));
-                let keeps_rows = interface.produces == Flow::Table && !self.kind.is_builtin("exec");
+                let keeps_rows = interface.produces == Flow::Table || self.kind.is_builtin("exec");
                 Known { flow: interface.produces, shape, fitted_by: fitted_by.filter(|_| keeps_rows) }
             }
         }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use jsonschema::Validator;
-use millrace_step::{Implementation, StepKind};
+use millrace_step::{Flow, Implementation, StepKind};
 
 use super::{Environment, diagnostic::Report, limits::MAX_PLUGINS, node::Node, options};
 use crate::server_steps::ServerStep;
@@ -30,6 +30,13 @@ pub(super) struct Kinds<'a> {
 impl Kind {
     pub(super) fn is_builtin(&self, name: &str) -> bool {
         matches!(&self.runner, Runner::Worker(Implementation::Builtin(builtin)) if builtin == name)
+    }
+
+    /// Whether it measures a model on a table and passes it on, as `evaluate` does.
+    pub(super) fn is_metric(&self) -> bool {
+        matches!(self.runner, Runner::Worker(_))
+            && self.interface.produces == Flow::Model
+            && !self.interface.fits
     }
 
     pub(super) fn is_server(&self, step: ServerStep) -> bool {

@@ -5,6 +5,7 @@
 //! `assemble` writes the plan.
 
 mod assemble;
+mod choosing;
 mod diagnostic;
 mod draft;
 mod flow;

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use millrace_step::{Failure, FailureKind, Output, Problem};
+use millrace_step::{Comparison, Failure, FailureKind, Metrics, Output, Problem};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -9,6 +9,18 @@ use super::{ModelRef, no_such_metric, problem};
 
 const HIGHER_IS_BETTER: [&str; 7] = ["auc", "pr_auc", "accuracy", "precision", "recall", "f1", "r2"];
 const LOWER_IS_BETTER: [&str; 8] = ["logloss", "loss", "rmse", "mse", "mae", "mape", "brier", "error"];
+
+const BY_HAND: &str = "to replace it all the same, run once without `baseline`";
+
+/// What has become of a gate's baseline.
+#[derive(Clone, Copy)]
+pub enum Baseline<'a> {
+    /// `None` in a run that an earlier release planned.
+    Measured(Option<&'a Comparison>),
+    /// The registry has no model of that name, and this run would register the first.
+    FirstRelease,
+    Missing,
+}
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,7 +31,7 @@ pub struct Gate {
     /// The highest value allowed, by metric.
     #[serde(default)]
     max: BTreeMap<String, f64>,
-    /// A registered model to compare with, such as `churn@production`. It is evaluated on the same rows.
+    /// A registered model to compare with, such as `churn@production`. Both are measured on the rows that neither saw.
     pub baseline: Option<String>,
     /// How much worse than the baseline a metric may be: by metric, or one number for all those in `min`
     /// and `max` (without any, for `auc`, else `accuracy`, else `rmse`). The default is 0.
@@ -60,53 +72,77 @@ impl Gate {
     }
 
     /// Passes `candidate` on, or rejects it with every reason.
-    pub fn judge(&self, candidate: &Output, baseline: Option<&Output>) -> Result<Output, Failure> {
-        let mut objections = Vec::new();
-        if candidate.on_training_rows {
-            objections.push("the metrics were taken on training rows; add a `split`".to_owned());
-        }
-        let mut require = |metric: &str, holds: &dyn Fn(f64) -> bool, otherwise: String| {
-            match candidate.metrics.get(metric) {
-                None => return Err(no_such_metric(metric, candidate.metrics.keys())),
-                Some(None) => objections.push(format!("{metric} is undefined")),
-                Some(Some(value)) if !holds(*value) => {
-                    objections.push(format!("{metric} is {value:.6}, {otherwise}"))
-                }
-                Some(Some(_)) => {}
-            }
-            Ok(())
-        };
+    pub fn judge(&self, candidate: &Output, baseline: Baseline<'_>) -> Result<Output, Failure> {
+        let mut objections = Vec::from_iter(why_unsound(candidate).map(str::to_owned));
         for (metric, &bound) in &self.min {
-            require(metric, &|value| value >= bound, format!("below the minimum of {bound}"))?;
+            let verdict = format!("below the minimum of {bound}");
+            objections.extend(objection(&candidate.metrics, metric, |value| value >= bound, &verdict)?);
         }
         for (metric, &bound) in &self.max {
-            require(metric, &|value| value <= bound, format!("above the maximum of {bound}"))?;
+            let verdict = format!("above the maximum of {bound}");
+            objections.extend(objection(&candidate.metrics, metric, |value| value <= bound, &verdict)?);
         }
 
-        let mut warnings = Vec::new();
+        let mut passed = Output { comparison: None, warnings: Vec::new(), ..candidate.clone() };
         match (&self.baseline, baseline) {
-            (Some(name), Some(baseline)) => {
-                for (metric, allowed) in self.compared(candidate)? {
-                    let Some(theirs) = baseline.metrics.get(metric).copied().flatten() else {
-                        require(metric, &|_| true, String::new())?;
-                        warnings.push(format!("{metric} is undefined for {name}, so it was not compared"));
-                        continue;
-                    };
-                    let sign = if self.lower_is_better(metric) == Some(true) { -1.0 } else { 1.0 };
-                    let otherwise = format!("worse than {theirs:.6} for {name} by more than {allowed}");
-                    require(metric, &|value| (theirs - value) * sign <= allowed, otherwise)?;
-                }
-            }
-            (Some(name), None) => warnings.push(format!("there is no {name} yet, so nothing was compared")),
             (None, _) => {}
+            (Some(name), Baseline::FirstRelease) => {
+                passed.warnings.push(format!("there is no {name} yet, so nothing was compared"));
+            }
+            (Some(name), Baseline::Missing) => objections.push(format!(
+                "there is no {name} to compare with, and this pipeline does not register that name; check its \
+                 spelling with `millrace model list`"
+            )),
+            (Some(name), Baseline::Measured(None)) => {
+                objections.push(format!("{name} was not measured on rows that neither model saw; start a new run"));
+            }
+            (Some(name), Baseline::Measured(Some(comparison))) => {
+                objections.extend(self.objections_beside(name, candidate, comparison)?);
+                passed.json = Some(json!({"baseline": {"ref": name, "metrics": comparison.theirs}}));
+                passed.comparison = Some(comparison.clone().into());
+            }
         }
+        if objections.is_empty() {
+            Ok(passed)
+        } else {
+            Err(Failure::new(FailureKind::Rejected, objections.join("; ")))
+        }
+    }
 
-        if !objections.is_empty() {
-            return Err(Failure::new(FailureKind::Rejected, objections.join("; ")));
+    /// The registered name of the baseline.
+    pub fn baseline_name(&self) -> Option<String> {
+        Some(self.baseline.as_ref()?.parse::<ModelRef>().ok()?.name)
+    }
+
+    fn objections_beside(
+        &self,
+        name: &str,
+        candidate: &Output,
+        comparison: &Comparison,
+    ) -> Result<Vec<String>, Failure> {
+        if let Some(obstacle) = &comparison.obstacle {
+            return Ok(vec![format!("{name} cannot be compared with it: {obstacle}; {BY_HAND}")]);
         }
-        let json =
-            baseline.map(|baseline| json!({"baseline": {"ref": self.baseline, "metrics": baseline.metrics}}));
-        Ok(Output { json: json.or_else(|| candidate.json.clone()), warnings, ..candidate.clone() })
+        let mut objections = Vec::new();
+        for (metric, allowed) in self.compared(candidate)? {
+            let theirs = comparison.theirs.get(metric).copied().flatten();
+            let sign = if self.lower_is_better(metric) == Some(true) { -1.0 } else { 1.0 };
+            let holds = |value: f64| theirs.is_some_and(|theirs| (theirs - value) * sign <= allowed);
+            let verdict = match theirs {
+                Some(theirs) => format!(
+                    "worse than {theirs:.6} for {name} by more than {allowed}, on the {} rows that neither saw",
+                    comparison.rows
+                ),
+                None => format!("but undefined for {name}, so they cannot be compared"),
+            };
+            objections.extend(objection(&comparison.own, metric, holds, &verdict)?);
+        }
+        if comparison.unchecked && !objections.is_empty() {
+            objections.push(format!(
+                "{name} is from a release that kept no record of its rows, so it may have learnt from these; {BY_HAND}"
+            ));
+        }
+        Ok(objections)
     }
 
     /// The metrics to hold against the baseline's, each with how much worse it may be.
@@ -136,6 +172,36 @@ impl Gate {
             _ => HIGHER_IS_BETTER.contains(&metric).then_some(false),
         }
     }
+}
+
+/// Why no bound could make these metrics trustworthy.
+fn why_unsound(candidate: &Output) -> Option<&'static str> {
+    if candidate.on_training_rows {
+        Some("the metrics were taken on training rows; add a `split`")
+    } else if candidate.chose() {
+        Some(
+            "the metrics were taken on the rows that chose the model, by early stopping or `pick_best`; put an \
+             `evaluate` step just before the gate",
+        )
+    } else {
+        candidate.measured.as_ref().filter(|measured| measured.unchecked).map(|_| {
+            "the model is from a release that kept no record of its rows, so the metrics may be from training rows; \
+             train it again"
+        })
+    }
+}
+
+/// What is wrong with `metric`, unless it `holds`.
+fn objection(
+    metrics: &Metrics,
+    metric: &str,
+    holds: impl Fn(f64) -> bool,
+    verdict: &str,
+) -> Result<Option<String>, Failure> {
+    Ok(match metrics.get(metric).ok_or_else(|| no_such_metric(metric, metrics.keys()))? {
+        None => Some(format!("{metric} is undefined")),
+        Some(value) => (!holds(*value)).then(|| format!("{metric} is {value:.6}, {verdict}")),
+    })
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub use self::{
-    gate::Gate,
+    gate::{Baseline, Gate},
     pick_best::PickBest,
     registry::{LoadModel, ModelRef, Register, Selector, check_name},
 };
@@ -22,7 +22,7 @@ pub enum ServerStep {
     Gate,
     Register,
     LoadModel,
-    /// Added before a gate that has a `baseline`: `load_model`, but skipped if there is no such model yet.
+    /// Added before a gate that has a `baseline`: `load_model`, but skipped if that name has no version yet.
     LoadBaseline,
 }
 

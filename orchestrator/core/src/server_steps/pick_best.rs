@@ -33,6 +33,12 @@ impl PickBest {
         if !candidates.iter().any(|item| item.output.metrics.contains_key(metric)) {
             return Err(no_such_metric(metric, first.output.metrics.keys()));
         }
+        if candidates.iter().any(|item| item.output.on_training_rows) {
+            return Err(Failure::bad_input(format!(
+                "`{metric}` was taken on training rows, where the trial that overfits most would win; put a `split` \
+                 with validation rows before the trainer"
+            )));
+        }
         let score = |item: &InputItem| item.output.metrics.get(metric).copied().flatten();
         let mut ranked: Vec<(f64, &InputItem)> =
             candidates.iter().filter_map(|item| Some((score(item)? * sign, item))).collect();
@@ -58,8 +64,8 @@ impl PickBest {
         if undefined > 0 {
             output.warnings.push(format!("`{metric}` is undefined for {undefined} of {trials} trials"));
         }
-        if output.on_training_rows {
-            output.warnings.push(format!("`{metric}` was taken on training rows, so it favours overfitting"));
+        if let Some(measured) = &mut output.measured {
+            measured.chose |= candidates.len() > 1;
         }
         Ok(output)
     }

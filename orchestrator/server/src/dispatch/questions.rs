@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use millrace_api::{Lineage, LineageStep};
 use millrace_artifacts::{Allowance, Store};
 use millrace_core::{
     engine::{Answer, Engine, Question, Run, TaskAt, TaskRef},
     ids::StoreId,
     plan::Action,
-    server_steps::{Register, ServerStep},
+    server_steps::{ModelRef, Register, Selector, ServerStep},
 };
 use millrace_db::Turn;
 use millrace_step::{Digest, Failure, Implementation, Output};
@@ -38,12 +39,9 @@ pub(super) async fn answer(
                 continue;
             }
             Question::Cached(_) => Ok(None),
-            Question::Load(model) => Ok(turn
-                .model(&model)
-                .await?
-                .map(|(version, output)| registered(&model.name, version, &output))),
+            Question::Load(model) => load(&model, turn).await?,
             Question::Register(options, model) => {
-                register(&options, &model, lineage(run, task.at), turn, store).await?
+                register(&options, &model, lineage(run, task.at), run.spec.scheduled_for, turn, store).await?
             }
         };
         engine.answer(task, answer, now);
@@ -80,15 +78,36 @@ pub(crate) fn is_intact(store: &Store, output: &Output, mut to_verify: Allowance
 pub(crate) fn registered(name: &str, version: i32, model: &Output) -> Arc<Output> {
     Arc::new(Output {
         json: Some(json!({"name": name, "version": version})),
+        comparison: None,
         warnings: Vec::new(),
         ..model.clone()
     })
 }
 
+/// Gives nothing only for a name without versions, so that a misspelt alias never looks like a first release.
+async fn load(model: &ModelRef, turn: &mut Turn) -> Result<Answer, ApiError> {
+    let ModelRef { name, selector } = model;
+    if let Some((version, output)) = turn.model(model).await? {
+        return Ok(Ok(Some(registered(name, version, &output))));
+    }
+    let Some((newest, aliases)) = turn.model_selectors(name).await? else { return Ok(Ok(None)) };
+    let problem = match selector {
+        Selector::Alias(alias) if aliases.is_empty() => {
+            format!("no alias `{alias}`, nor any other; `millrace model promote` sets one")
+        }
+        Selector::Alias(alias) => format!("no alias `{alias}`, only `{}`", aliases.join("`, `")),
+        Selector::Version(version) => format!("no version {version}; its newest is {newest}"),
+        Selector::Latest => return Ok(Ok(None)),
+    };
+    Ok(Err(Failure::bad_input(format!("the registry has no {model}: `{name}` has {problem}"))))
+}
+
+/// `date` is the one that the run stands for.
 async fn register(
     options: &Register,
     model: &Arc<Output>,
     lineage: Lineage,
+    date: Timestamp,
     turn: &mut Turn,
     store: Option<&Store>,
 ) -> Result<Answer, ApiError> {
@@ -101,10 +120,16 @@ async fn register(
     }
     let Some(artifact) = &model.artifact else { return Ok(Ok(None)) };
     let version = turn.register(&options.name, artifact.digest, model, &lineage).await?;
+    let mut output = registered(&options.name, version, model);
     if let Some(alias) = &options.alias {
-        turn.promote(&options.name, version, alias).await?;
+        let current = turn.promote(&options.name, version, alias, date).await?;
+        let name = &options.name;
+        let stays = format!(
+            "{name}@{alias} stays at version {current}, which was set for a later date than this run's"
+        );
+        Arc::make_mut(&mut output).warnings.extend((current != version).then_some(stays));
     }
-    Ok(Ok(Some(registered(&options.name, version, model))))
+    Ok(Ok(Some(output)))
 }
 
 fn lineage(run: &Run, register: TaskAt) -> Lineage {

@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod gang;
+mod lineage;
 mod lines;
 mod process;
 mod results;

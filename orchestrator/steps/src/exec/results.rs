@@ -6,11 +6,13 @@ use std::{
     path::Path,
 };
 
-use millrace_step::{Failure, Output, Progress};
-use millrace_table::{InputFile, Part, ReadOptions, Table, split_column_name};
+use millrace_step::{Artifact, Failure, Output, Progress};
+use millrace_table::{
+    Identities, InputFile, KeyColumns, Part, ReadOptions, Table, find_name, split_column_name,
+};
 use serde_json::Value;
 
-use super::Options;
+use super::{Options, lineage};
 use crate::{files::local_files, step::Job};
 
 const TABLE: &str = "table.parquet";
@@ -45,7 +47,7 @@ pub(super) fn collect(
         files.iter_mut().for_each(|file| {
             file.name = file.path.strip_prefix(folder).unwrap_or(&file.path).display().to_string()
         });
-        output.artifact = Some(table(job, options, input, &files, &mut output.warnings)?.artifact());
+        output.artifact = Some(table(job, options, input, &files, &mut output.warnings)?);
     }
     let names = fs::read_dir(folder)
         .into_iter()
@@ -60,22 +62,22 @@ pub(super) fn collect(
     Ok(output)
 }
 
-/// The command's table, with the input's roles and split as far as their columns are still there.
+/// The command's table, with the input's roles and split.
 fn table(
     job: &Job<'_>,
     options: &Options,
     input: Option<&Table>,
     files: &[InputFile],
     warnings: &mut Vec<String>,
-) -> Result<Table, Failure> {
+) -> Result<Artifact, Failure> {
     let names = millrace_table::column_names(files, &ReadOptions::default())?.unwrap_or_default();
     let roles = input.map(|input| input.schema().roles.clone()).unwrap_or_default();
-    let kept = |name: &String| names.contains(name);
+    let kept = |name: String| Some(names[find_name(&name, names.iter().map(String::as_str))?].clone());
     let reader = ReadOptions {
-        label: options.label.clone().or(roles.label.filter(kept)),
-        weight: options.weight.clone().or(roles.weight.filter(kept)),
+        label: options.label.clone().or(roles.label.and_then(kept)),
+        weight: options.weight.clone().or(roles.weight.and_then(kept)),
         id: if options.id.is_empty() {
-            roles.id.into_iter().filter(kept).collect()
+            roles.id.into_iter().filter_map(kept).collect()
         } else {
             options.id.clone()
         },
@@ -87,13 +89,23 @@ fn table(
     reading.notes.iter().for_each(|note| job.info(note));
     warnings.extend(reading.warnings);
 
-    let (table, Some(name)) = (&reading.table, input.and_then(split_column_name)) else {
-        return Ok(reading.table);
-    };
-    let Some(column) = table.schema().position(&name) else {
-        job.info(format!("{TABLE} has no column `{name}`, so the table has no split"));
-        return Ok(reading.table);
-    };
+    let Some(input) = input else { return Ok(reading.table.artifact()) };
+    let made = with_marked_split(input, reading.table)?;
+    if lineage::is_unchanged(input, &made)? {
+        return Ok(input.artifact());
+    }
+    let made = lineage::inherit(job, options, input, made)?;
+    if made.split().is_none() {
+        return Ok(made.artifact());
+    }
+    let identities = Identities::of(&made, &KeyColumns::of(made.schema()))?;
+    Ok(made.with_identities(&identities, input.keeps_ids_together())?.artifact())
+}
+
+/// Turns the column that carried the input's split back into one, if it is still there.
+fn with_marked_split(input: &Table, table: Table) -> Result<Table, Failure> {
+    let Some(name) = split_column_name(input) else { return Ok(table) };
+    let Some(column) = table.schema().position(&name) else { return Ok(table) };
     table.with_split(std::slice::from_ref(&name), |block| {
         let marks = table.read_column(block, column)?;
         let part = |row| Part::ALL.into_iter().find(|part| marks.text(row) == Some(part.name()));

@@ -6,7 +6,7 @@ mod treatment;
 use std::path::Path;
 
 use millrace_step::{Failure, Options};
-use millrace_table::{DataType, Table};
+use millrace_table::{DataType, Scalar, Table};
 
 use self::treatment::{Sample, Treatment};
 use crate::{
@@ -37,26 +37,27 @@ pub fn draft_pipeline(data: &Path, with: &Options) -> Result<Draft, Failure> {
     let reading =
         millrace_table::read(&scratch, &local_files(data)?, &reader_options(with.clone())?, &|_, _| {})?;
     let table = &reading.table;
-    let classes = class_count(table)?;
+    let classes = classes(table)?;
     let mut treatments = Vec::new();
     for column in table.schema().features() {
-        let treatment = match Sample::of(table, column)?.treatment() {
-            Treatment::ManyLevels if classes.is_some_and(|classes| classes > MAX_ENCODED_CLASSES) => {
-                Treatment::AsItIs
-            }
+        let treatment = match Sample::of(table, column)?.treatment(table, column)? {
+            Treatment::ManyLevels if classes.len() > MAX_ENCODED_CLASSES => Treatment::AsItIs,
             treatment => treatment,
         };
         treatments.push((&*table.schema().fields[column].name, treatment));
     }
-    if treatments.iter().all(|(_, treatment)| matches!(treatment, Treatment::Id | Treatment::Prose)) {
+    if treatments
+        .iter()
+        .all(|(_, treatment)| matches!(treatment, Treatment::Id | Treatment::SharedId | Treatment::Prose))
+    {
         return Err(Failure::bad_input("the table has no column to learn from"));
     }
 
-    Ok(Draft { yaml: pipeline::write(data, with, table, classes, treatments), warnings: reading.warnings })
+    Ok(Draft { yaml: pipeline::write(data, with, table, &classes, treatments), warnings: reading.warnings })
 }
 
-/// `None` when the label is a quantity.
-fn class_count(table: &Table) -> Result<Option<usize>, Failure> {
+/// Each class with its number of rows; none when the label is a quantity.
+fn classes(table: &Table) -> Result<Vec<(Scalar, u64)>, Failure> {
     let label = labels::column(table)?;
     let (field, sample) = (&table.schema().fields[label], Sample::of(table, label)?);
     let is_quantity = match field.data_type {
@@ -68,14 +69,15 @@ fn class_count(table: &Table) -> Result<Option<usize>, Failure> {
     };
     let refuse = |problem: String| Err(Failure::bad_input(format!("label `{}` {problem}", field.name)));
     if is_quantity {
-        return Ok(None);
+        return Ok(Vec::new());
     }
-    match labels::classes(table)?.len() {
+    let classes = labels::counted_classes(table)?;
+    match classes.len() {
         1 => refuse("has only one value".to_owned()),
-        classes if classes > MAX_NAMED_CLASSES => refuse(format!(
-            "is {} with {classes} different values, which is too many for classes",
+        count if count > MAX_NAMED_CLASSES => refuse(format!(
+            "is {} with {count} different values, which is too many for classes",
             field.data_type
         )),
-        classes => Ok(Some(classes)),
+        _ => Ok(classes),
     }
 }

@@ -3,30 +3,30 @@
 use std::{fmt::Write, path::Path};
 
 use millrace_step::Options;
-use millrace_table::Table;
-use serde_json::Value;
+use millrace_table::{Scalar, Table};
+use serde_json::{Value, json};
 
 use super::treatment::Treatment;
 
-/// With fewer rows, none can be spared for a test set.
-const ROWS_FOR_TEST: u64 = 2000;
+/// With fewer rows, a tenth is too few to judge by.
+const MANY_ROWS: u64 = 2000;
 
 /// What `date_parts` makes by default, each as COLUMN_PART.
 const DATE_PARTS: [&str; 5] = ["year", "month", "day", "weekday", "hour"];
 
-/// `classes` is `None` for a regression.
+/// `classes` come with their numbers of rows. A regression has none.
 pub(super) fn write(
     data: &Path,
     with: &Options,
     table: &Table,
-    classes: Option<usize>,
+    classes: &[(Scalar, u64)],
     treatments: Vec<(&str, Treatment)>,
 ) -> String {
     let mut pipeline = Pipeline { yaml: String::new(), last: "raw".to_owned(), treatments };
     pipeline.start(data, with);
-    pipeline.split(table, classes);
+    pipeline.split(table, !classes.is_empty());
     pipeline.dates(table);
-    pipeline.encode(classes);
+    pipeline.encode(classes.len());
     pipeline.train(table, classes);
     pipeline.yaml
 }
@@ -55,6 +55,7 @@ impl Pipeline<'_> {
         let mut comments = Vec::new();
         for (option, treatment, comment) in [
             ("id", Treatment::Id, "different in every row, so not a feature"),
+            ("id", Treatment::SharedId, "not a feature; the rows of one id stay on one side of the split"),
             ("drop", Treatment::Prose, "text that seldom repeats"),
         ] {
             let found = self.columns(treatment);
@@ -69,32 +70,28 @@ impl Pipeline<'_> {
         for (option, value) in options {
             let comment = comments
                 .iter()
-                .find(|(commented, _)| commented == option)
+                .rfind(|(commented, _)| commented == option)
                 .map(|(_, comment)| format!("  # {comment}"));
             self.line(&format!("      {option}: {}{}", yaml(value), comment.unwrap_or_default()));
         }
     }
 
-    fn split(&mut self, table: &Table, classes: Option<usize>) {
-        let (mut comment, sizes) = match table.rows() {
-            ..ROWS_FOR_TEST => (
-                "Validation rows say when to stop training, and judge the model.".to_owned(),
-                "fraction: 0.2",
-            ),
-            _ => (
-                "Validation rows say when to stop training; test rows judge the model.".to_owned(),
-                "fraction: 0.1, test: 0.1",
-            ),
-        };
+    fn split(&mut self, table: &Table, has_classes: bool) {
+        let mut comment = "Validation rows say when to stop training; test rows judge the model.".to_owned();
         if !self.columns(Treatment::Time).is_empty() {
             comment += "\n  # To judge it on the future, split with `time: {column: NAME, from: DATE}`.";
         }
-        self.step(
-            &comment,
-            "split",
-            "split",
-            &format!("{sizes}{}", if classes.is_some() { ", stratify: true" } else { "" }),
-        );
+        let share = if table.rows() < MANY_ROWS { 0.15 } else { 0.1 };
+        let mut with = format!("fraction: {share}, test: {share}");
+        // A split keeps together the rows that agree in all their ids, which beside another id these would not.
+        let shared = self.columns(Treatment::SharedId);
+        let ids = shared.len() + self.columns(Treatment::Id).len() + table.schema().roles.id.len();
+        match shared.first().filter(|_| ids > 1) {
+            Some(group) => with += &format!(", group: {}", yaml(group)),
+            None if has_classes => with += ", stratify: true",
+            None => {}
+        }
+        self.step(&comment, "split", "split", &with);
     }
 
     fn dates(&mut self, table: &Table) {
@@ -114,7 +111,7 @@ impl Pipeline<'_> {
         self.transform(Treatment::Time, comment, "dates", "date_parts", &more);
     }
 
-    fn encode(&mut self, classes: Option<usize>) {
+    fn encode(&mut self, classes: usize) {
         for (separator, name) in [(',', "tags"), (';', "semicolon_tags"), ('|', "pipe_tags")] {
             let comment = "Each row lists several items: count the commonest.";
             self.transform(
@@ -127,22 +124,27 @@ impl Pipeline<'_> {
         }
         let comment = "These have many levels. Columns with few do better when left to the trainer.";
         // Numbered classes would otherwise be averaged.
-        let more = if classes > Some(2) { ", target: classes" } else { "" };
+        let more = if classes > 2 { ", target: classes" } else { "" };
         self.transform(Treatment::ManyLevels, comment, "encoded", "target_encode", more);
     }
 
-    fn train(&mut self, table: &Table, classes: Option<usize>) {
+    fn train(&mut self, table: &Table, classes: &[(Scalar, u64)]) {
+        let mut comment = "Nulls and text columns need no preparation.".to_owned();
         let objective = match classes {
-            None => "regression",
-            Some(2) => "binary",
-            Some(_) => "multiclass",
+            [] => "regression".to_owned(),
+            [first, second] => {
+                comment += "\n  # Probabilities, precision and recall are those of the `positive` class, here the rarer one.";
+                let (rarer, _) = if first.1 < second.1 { first } else { second };
+                format!("binary, positive: {}", yaml(&json!(rarer)))
+            }
+            _ => "multiclass".to_owned(),
         };
         // The default of 20 rows in a leaf would leave a small table unsplit.
         let small = if table.rows() < 200 { ", min_data_in_leaf: 2" } else { "" };
         let with = format!(
             "objective: {objective}, num_iterations: 1000, learning_rate: 0.05, early_stopping_rounds: 30{small}"
         );
-        self.step("Nulls and text columns need no preparation.", "train", "gbdt", &with);
+        self.step(&comment, "train", "gbdt", &with);
         self.line("\n  # The model holds its encoders, so it is given raw rows.");
         self.line("  report: {uses: evaluate, in: {model: train, data: split}}");
     }

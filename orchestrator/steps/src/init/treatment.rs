@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashSet;
 use millrace_step::Failure;
-use millrace_table::{DataType, Field, Scalar, Table};
+use millrace_table::{DataType, Field, Scalar, Table, print_rows};
 
 const SAMPLE_BLOCKS: usize = 6;
 
@@ -13,10 +14,15 @@ const FEW_LEVELS: usize = 200;
 /// Fewer values may all differ by chance.
 const ENOUGH_VALUES: usize = 20;
 
+/// With more rows for each value, a column such as `shop_id` names a category and not whose rows they are.
+const MAX_ROWS_FOR_EACH_ID: usize = 30;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Treatment {
     AsItIs,
     Id,
+    /// An id that several rows share, such as a customer's.
+    SharedId,
     Prose,
     Time,
     Tags(char),
@@ -48,7 +54,22 @@ impl<'a> Sample<'a> {
         self.values.iter().collect::<BTreeSet<_>>().len()
     }
 
-    pub(super) fn treatment(&self) -> Treatment {
+    /// What the sample's `column` needs.
+    pub(super) fn treatment(&self, table: &Table, column: usize) -> Result<Treatment, Failure> {
+        let treatment = self.by_values();
+        let may_be_id =
+            matches!(self.field.data_type, DataType::Int | DataType::Text) && self.is_named_as_id();
+        if !may_be_id || matches!(treatment, Treatment::Tags(_)) {
+            return Ok(treatment);
+        }
+        // A sample of a long table would not show that its ids repeat.
+        let ids = print_rows(table, &[column])?.into_iter().collect::<HashSet<_>>().len();
+        let rows = (table.rows() - table.null_count(column)) as usize;
+        let is_shared = ids >= ENOUGH_VALUES && ids < rows && rows <= ids * MAX_ROWS_FOR_EACH_ID;
+        Ok(if is_shared { Treatment::SharedId } else { treatment })
+    }
+
+    fn by_values(&self) -> Treatment {
         let is_unique = || self.values() >= ENOUGH_VALUES && self.distinct() == self.values();
         match self.field.data_type {
             DataType::Timestamp => Treatment::Time,

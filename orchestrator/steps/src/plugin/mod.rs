@@ -2,6 +2,7 @@
 
 mod convert;
 pub(crate) mod embedded;
+mod evaluate;
 mod fit;
 mod kind;
 mod measure;
@@ -22,6 +23,7 @@ use millrace_sandbox::{Access, Plugin, Sandbox, Session};
 use millrace_sdk::Kind;
 use millrace_step::{Blobs, Describer, Digest, Failure, Output, PluginInfo, Problem, StepKind, StepPreview};
 
+pub(crate) use self::measure::validate;
 pub use self::trial::{Check, Sample, Trial};
 use self::{embedded::Embedded, pool::Pool};
 use crate::{
@@ -91,6 +93,11 @@ impl<'a> Guest<'a> {
         })
     }
 
+    /// The same plugin, with metrics and warnings of its own.
+    fn another(&self) -> Result<Self, Failure> {
+        self.embedded.map_or_else(|| Self::stored(self.job, self.digest), |it| Self::embedded(self.job, it))
+    }
+
     fn run(&self) -> Result<Output, Failure> {
         let description = self.plugin.describe()?;
         let mut output = match &description.kind {
@@ -98,7 +105,7 @@ impl<'a> Guest<'a> {
                 transform::run(self, &description.about.name, accepts, *fits, *uses_label)?
             }
             Kind::Trainer { accepts, problem } => trainer::run(self, accepts, *problem)?,
-            Kind::Metric => measure::evaluate(self)?,
+            Kind::Metric => evaluate::run(self)?,
             Kind::Task => task::run(self)?,
         };
         self.session.report(&mut output);

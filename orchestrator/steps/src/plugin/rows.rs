@@ -6,6 +6,7 @@ use millrace_step::Failure;
 use millrace_table::{BLOCK_ROWS, Column, Part, Spread, Table};
 
 use super::convert;
+use crate::labels;
 
 pub(super) struct TrainingRows<'a> {
     pub table: &'a Table,
@@ -21,7 +22,7 @@ impl TrainingRows<'_> {
         block: usize,
         encode: impl FnOnce(Column) -> Result<Column, Failure>,
     ) -> Result<Batch, Failure> {
-        let mut rows = Part::Train.rows(&self.table.parts(block)?);
+        let mut rows = labels::training_rows(self.table, block)?;
         let label = self.label.map(|label| self.table.read_column(block, label)).transpose()?;
         if let Some(label) = label.as_ref().filter(|label| label.validity.is_some()) {
             rows.retain(|row| label.is_valid(*row as usize));

@@ -5,21 +5,15 @@ use std::sync::Arc;
 use millrace_sandbox::{Access, Plugin, Session, Trainer};
 use millrace_sdk::{self as sdk, Outcome, Problem, Target};
 use millrace_step::{Blobs, Checkpoint, Failure, Output};
-use millrace_table::{Column, Part, Scalar, Spread, Table, Values};
+use millrace_table::{Column, Scalar, Spread, Values};
 use serde_json::Value;
 
-use super::{
-    Guest, Runtime, convert,
-    embedded::METRICS,
-    measure::{self, Sample},
-    pool::Pool,
-    replay::SCORING_CALL_LIMIT,
-    rows::TrainingRows,
-};
+use super::{Guest, Runtime, convert, measure, pool::Pool, replay::SCORING_CALL_LIMIT, rows::TrainingRows};
 use crate::{
     labels,
     model::{self, Model},
     score::Predictor,
+    seen::SeenRows,
 };
 
 const MAX_PASSES: u64 = 100_000;
@@ -41,7 +35,7 @@ struct Setup {
 
 pub(super) fn run(guest: &Guest<'_>, accepts: &[sdk::DataType], problem: Problem) -> Result<Output, Failure> {
     let job = guest.job;
-    let table = job.table("data")?;
+    let table = job.training_table("data")?;
     let (features, label) = (table.schema().features(), labels::column(&table)?);
     let rows = TrainingRows { table: &table, columns: &features, label: Some(label) };
     let warnings = rows.check(&Spread::ALONE)?;
@@ -65,9 +59,17 @@ pub(super) fn run(guest: &Guest<'_>, accepts: &[sdk::DataType], problem: Problem
     let state = learn(guest, &setup, &rows, classes.as_deref())?;
     let trainer = model::Trainer::Plugin { plugin: guest.digest, options, state: job.blobs().put(&state)? };
     let trained = Trained { setup, session: guest.session.clone(), state, pool: Pool::default() };
-    let mut output = validate(guest, &trained, &table, classes.as_deref())?;
+    let mut model = Model::seal(&table, objective, classes, trainer);
+    model.has_learnt(&table, false)?;
+
+    let mut output = Output::default();
+    if table.split().is_some_and(|split| split.valid > 0) {
+        let seen = SeenRows::in_validation(&**job.blobs(), &table, None, 0..table.blocks())?;
+        output = measure::validate(job, &table, model.classes.as_deref(), &seen, &trained)?;
+        output.measured = output.measured.map(|measured| model.measurement(*measured).into());
+    }
     output.warnings.extend(warnings);
-    output.artifact = Some(Model::seal(&table, objective, classes, trainer).save(&**job.blobs())?);
+    output.artifact = Some(model.save(&**job.blobs())?);
     Ok(output)
 }
 
@@ -115,27 +117,6 @@ pub(super) fn encode_labels(labels: &Column, classes: Option<&[Scalar]>) -> Resu
         Some(_) => Values::Int(targets.into_iter().map(|class| class as i64).collect()),
         None => Values::F64(targets),
     }))
-}
-
-/// Takes the built-in metrics on the validation rows, if there are any.
-fn validate(
-    guest: &Guest<'_>,
-    trained: &Trained,
-    table: &Table,
-    classes: Option<&[Scalar]>,
-) -> Result<Output, Failure> {
-    if table.split().is_none_or(|split| split.valid == 0) {
-        return Ok(Output::default());
-    }
-    let (metrics, features) = (Guest::embedded(guest.job, &METRICS)?, table.schema().features());
-    let sample = Sample { table, part: Some(Part::Valid), label: labels::column(table)?, classes };
-    let mut output = sample.measure(&metrics, &Spread::ALONE, "{}", |block, rows| {
-        let columns: Vec<Column> =
-            table.read(block, &features)?.iter().map(|column| column.take(rows)).collect();
-        trained.predict(&columns, rows.len(), &mut [])
-    })?;
-    metrics.session.report(&mut output);
-    Ok(output)
 }
 
 impl Runtime {

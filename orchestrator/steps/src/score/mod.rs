@@ -8,10 +8,10 @@ mod tables;
 
 use foldhash::HashMap;
 use millrace_step::{Blobs, Failure};
-use millrace_table::{Column, Field};
+use millrace_table::{Column, Command, Field};
 
 use self::drift::Drift;
-pub(crate) use self::rows::LoadedModels;
+pub(crate) use self::{rows::LoadedModels, tables::TableScoring};
 use crate::{
     model::{Model, Trainer},
     plugin, train,
@@ -48,7 +48,19 @@ pub(crate) struct Scoring {
 }
 
 impl Scoring {
+    /// For rows as they come from a file or a request.
     pub(crate) fn new(plugins: &plugin::Runtime, blobs: &dyn Blobs, model: Model) -> Result<Self, Failure> {
+        Self::after(&[], plugins, blobs, model)
+    }
+
+    /// For rows that have gone through these `commands`.
+    pub(crate) fn after(
+        commands: &[Command],
+        plugins: &plugin::Runtime,
+        blobs: &dyn Blobs,
+        model: Model,
+    ) -> Result<Self, Failure> {
+        model.require_commands(commands)?;
         let raw = model.input.features();
         let mut fields: Vec<&Field> = raw.iter().map(|&column| &model.input.fields[column]).collect();
         let raw_slots: HashMap<&str, usize> = fields.iter().map(|field| &*field.name).zip(0..).collect();
@@ -81,6 +93,11 @@ impl Scoring {
         &self.model
     }
 
+    /// What the trainer takes for [`Scoring::raw_fields`], which have the model's types.
+    pub(crate) fn features(&self, raw: Vec<Column>, rows: usize) -> Result<Vec<Column>, Failure> {
+        self.encode(raw, rows, &mut Drift::new(self))
+    }
+
     fn raw_fields(&self) -> impl Iterator<Item = &Field> {
         self.raw.iter().map(|&column| &self.model.input.fields[column])
     }
@@ -91,6 +108,20 @@ impl Scoring {
             return Ok(Vec::new());
         }
         drift.count_nulls(&raw, rows);
+        let features = self.encode(raw, rows, drift)?;
+        let mut unseen = vec![0; self.features.len()];
+        let numbers = self.predictor.predict(&features, rows, &mut unseen)?;
+        drift.count_unseen(self.features.iter().map(|&slot| self.stems[slot]), &unseen);
+        if numbers.len() != rows * self.model.outputs() {
+            return Err(Failure::crash(format!(
+                "the trainer gave {} numbers for {rows} rows",
+                numbers.len()
+            )));
+        }
+        Ok(numbers)
+    }
+
+    fn encode(&self, raw: Vec<Column>, rows: usize, drift: &mut Drift) -> Result<Vec<Column>, Failure> {
         let mut slots: Vec<Option<Column>> = raw.into_iter().map(Some).collect();
         let take = |slots: &mut [Option<Column>], wanted: &[usize]| -> Vec<Column> {
             wanted
@@ -109,15 +140,6 @@ impl Scoring {
                 Some(column)
             }));
         }
-        let mut unseen = vec![0; self.features.len()];
-        let numbers = self.predictor.predict(&take(&mut slots, &self.features), rows, &mut unseen)?;
-        drift.count_unseen(self.features.iter().map(|&slot| self.stems[slot]), &unseen);
-        if numbers.len() != rows * self.model.outputs() {
-            return Err(Failure::crash(format!(
-                "the trainer gave {} numbers for {rows} rows",
-                numbers.len()
-            )));
-        }
-        Ok(numbers)
+        Ok(take(&mut slots, &self.features))
     }
 }

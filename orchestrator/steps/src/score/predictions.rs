@@ -18,8 +18,8 @@ pub(super) fn fields(model: &Model) -> Vec<Field> {
 pub(super) fn columns(model: &Model, numbers: Vec<f64>) -> Vec<Column> {
     let Some(classes) = &model.classes else { return vec![Column::new(Values::F64(numbers))] };
     let outputs = model.outputs();
-    let likeliest = |row: &[f64]| match row {
-        [positive] => u32::from(*positive > 0.5),
+    let likeliest = |row: &[f64]| match (row, model.cut()) {
+        ([.., positive], Some(threshold)) => u32::from(*positive > threshold),
         _ => (0..outputs).fold(0, |best, class| if row[class] > row[best] { class } else { best }) as u32,
     };
     let chosen: Vec<u32> = numbers.chunks(outputs).map(likeliest).collect();

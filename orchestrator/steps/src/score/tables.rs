@@ -8,7 +8,6 @@ use millrace_table::{
 };
 
 use super::{Drift, Scoring, predictions};
-use crate::shape::{ALREADY_ENCODED, USE_RAW_ROWS};
 
 /// A model matched to a table's columns. Any thread may score any block.
 pub(crate) struct TableScoring<'a> {
@@ -23,9 +22,7 @@ pub(crate) struct TableScoring<'a> {
 
 impl Scoring {
     pub(crate) fn over<'a>(&'a self, table: &'a Table) -> Result<TableScoring<'a>, Failure> {
-        if !table.recipe().is_empty() {
-            return Err(Failure::bad_input(format!("{ALREADY_ENCODED}; {USE_RAW_ROWS}")));
-        }
+        assert!(table.recipe().is_empty(), "a model takes raw rows");
         let schema = table.schema();
         let (mut columns, mut missing) = (Vec::new(), Vec::new());
         for field in self.raw_fields() {
@@ -87,6 +84,14 @@ impl TableScoring<'_> {
         if rows == 0 {
             return Ok(Vec::new());
         }
+        let mut drift = Drift::new(self.scoring);
+        let numbers = self.scoring.predict(self.conformed(block, chosen)?, rows, &mut drift)?;
+        self.drift.lock().unwrap_or_else(PoisonError::into_inner).add(&drift);
+        Ok(numbers)
+    }
+
+    /// The raw features of a block, or of its chosen rows, as the model takes them.
+    pub(crate) fn conformed(&self, block: usize, chosen: Option<&[u32]>) -> Result<Vec<Column>, Failure> {
         let conform = |(column, field): (Column, &Field)| {
             let column = chosen.map(|chosen| column.take(chosen)).unwrap_or(column);
             column.cast(&field.data_type, &self.spellings).map_err(|misfit| {
@@ -99,11 +104,7 @@ impl TableScoring<'_> {
             })
         };
         let columns = self.table.read(block, &self.columns)?.into_iter();
-        let raw = columns.zip(self.scoring.raw_fields()).map(conform).collect::<Result<_, _>>()?;
-        let mut drift = Drift::new(self.scoring);
-        let numbers = self.scoring.predict(raw, rows, &mut drift)?;
-        self.drift.lock().unwrap_or_else(PoisonError::into_inner).add(&drift);
-        Ok(numbers)
+        columns.zip(self.scoring.raw_fields()).map(conform).collect()
     }
 
     /// About the rows scored so far.

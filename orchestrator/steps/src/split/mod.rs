@@ -2,9 +2,14 @@
 
 mod random;
 mod rules;
+#[cfg(test)]
+mod tests;
 
 use millrace_step::{Failure, Flow, Output, Problem, StepKind, StepPreview};
-use millrace_table::find_name;
+use millrace_table::{
+    BLOCK_ROWS, DataType, Identities, KeyColumns, Part, Stage, Table, find_name, print_rows,
+};
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -13,7 +18,7 @@ use self::{
     rules::{by_columns, by_index, by_time},
 };
 use crate::{
-    labels,
+    labels, seen,
     shape::{self, Known},
     step::{Job, Step, options_schema, previewed_options, problem, table_output, table_port},
 };
@@ -44,6 +49,10 @@ struct Options {
     time: Option<Time>,
     /// The test rows, given in the same way as the validation rows: a column, every how many, a share or a time.
     test: Option<Bound>,
+    /// [`implied::HOLDS_BACK`](millrace_step::implied::HOLDS_BACK).
+    #[serde(default, rename = "$holds_back")]
+    #[schemars(skip)]
+    holds_back: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -79,7 +88,7 @@ enum Method<'a> {
 impl Step for Split {
     fn kind(&self) -> StepKind {
         let summary = "Marks each row for training, validation or test.";
-        StepKind::new(summary, "1", options_schema::<Options>(), vec![table_port("data")], Flow::Table)
+        StepKind::new(summary, "2", options_schema::<Options>(), vec![table_port("data")], Flow::Table)
     }
 
     fn preview(&self, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
@@ -115,8 +124,11 @@ impl Step for Split {
 
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
         let (options, table): (Options, _) = (job.options()?, job.table("data")?);
-        if let Some(stage) = table.recipe().iter().find(|stage| stage.fitted) {
-            return Err(Failure::bad_input(format!("{WOULD_LEAK} (`{}`); {SPLIT_FIRST}", stage.name)));
+        let in_recipe = table.recipe().iter().find(|stage| stage.fitted).map(|stage| &stage.name);
+        if let Some(fitted) =
+            in_recipe.or(table.commands().iter().find_map(|command| command.after_fit.as_ref()))
+        {
+            return Err(Failure::bad_input(format!("{WOULD_LEAK} (`{fitted}`); {SPLIT_FIRST}")));
         }
         let method = options.method().map_err(Failure::bad_input)?;
         let mut consumed = Vec::new();
@@ -129,41 +141,113 @@ impl Step for Split {
             }
             consumed.push(name.clone());
         }
-        let assign = match method {
-            Method::Columns { valid, test } => by_columns(&table, valid, test)?,
-            Method::Every { valid, test } => by_index(&table, valid, test),
-            Method::Time { time, test } => by_time(&table, time, test)?,
-            Method::Fraction { valid, test } => {
-                let stratify = match &options.stratify {
-                    None | Some(Stratify::ByLabel(false)) => None,
-                    Some(Stratify::ByLabel(true)) => Some(labels::column(&table)?),
-                    Some(Stratify::Column(name)) => Some(table.schema().require(name)?),
-                };
-                let group = options.group.as_ref().map(|name| table.schema().require(name)).transpose()?;
-                let draw = Draw::new(&table, options.seed.unwrap_or(0), stratify, group, [valid, test])?;
-                Box::new(move |block| draw.parts(block))
-            }
-        };
-        let ticker = job.ticker("splitting", table.blocks());
-        let split = table.with_split(&consumed, |block| assign(block).inspect(|_| ticker.tick()))?;
+        let raw = seen::raw_rows(&table)?;
+        let identities = Identities::of(&raw, &key_columns(&raw, table.recipe(), &consumed))?;
+        let holds_back = options.holds_back && !method.wants()[1];
+        let mut parts = options.assign(&method, &table, &identities, holds_back)?;
+        if holds_back && !matches!(method, Method::Fraction { .. }) {
+            hold_back_half(&mut parts, &identities.units(None))?;
+        }
 
+        let ticker = job.ticker("splitting", table.blocks());
+        let split = table.with_split(&consumed, |block| {
+            ticker.tick();
+            Ok(parts[block * BLOCK_ROWS..][..table.block_rows(block)].to_vec())
+        })?;
         let rows = split.split().unwrap_or_default();
-        if rows.train == 0 {
+        let [wants_valid, wants_test] = method.wants();
+        let sizes = [
+            ("training", rows.train, true),
+            ("validation", rows.valid, wants_valid),
+            ("test", rows.test, wants_test || holds_back),
+        ];
+        if let Some((part, ..)) = sizes.into_iter().find(|&(_, rows, wanted)| wanted && rows == 0) {
             return Err(Failure::bad_input(format!(
-                "the split leaves none of the {} rows for training",
-                split.rows()
+                "the split leaves none of the {} rows for {part}, so it has no {part} rows; {}",
+                split.rows(),
+                method.advice()
             )));
         }
         job.info(format!("{} training, {} validation and {} test rows", rows.train, rows.valid, rows.test));
-        let has_method_for_valid = !matches!(options.method(), Ok(Method::Columns { valid: None, .. }));
-        let empty =
-            [("validation", rows.valid, has_method_for_valid), ("test", rows.test, options.test.is_some())];
-        let warnings = empty.into_iter().filter(|&(_, rows, wanted)| wanted && rows == 0);
-        Ok(table_output(&split, warnings.map(|(part, ..)| format!("the split has no {part} rows")).collect()))
+        if holds_back {
+            job.info(
+                "rows that choose a model cannot judge it, so half of the validation rows are test rows",
+            );
+        }
+        // Whoever splits by time, by a column or by group knows that an id may be on both sides.
+        let by_id =
+            matches!(method, Method::Every { .. } | Method::Fraction { .. }) && options.group.is_none();
+        Ok(table_output(&split.with_identities(&identities, by_id)?, Vec::new()))
     }
 }
 
+/// What a model that learns from this split will know its rows by.
+fn key_columns(raw: &Table, recipe: &[Stage], consumed: &[String]) -> KeyColumns {
+    let stays =
+        |name: &String| !consumed.contains(name) || recipe.iter().any(|stage| stage.inputs.contains(name));
+    let mut columns = KeyColumns::of(raw.schema());
+    columns.features.retain(|&column| stays(&raw.schema().fields[column].name));
+    columns
+}
+
+/// Makes half of the validation rows test rows, and keeps units together.
+fn hold_back_half(parts: &mut [Part], units: &[u64]) -> Result<(), Failure> {
+    let valid: Vec<usize> = (0..parts.len()).filter(|&row| parts[row] == Part::Valid).collect();
+    let units: Vec<u64> = valid.iter().map(|&row| units[row]).collect();
+    let halves = Draw { seed: 0, valid: 0.0, test: 0.5 }.parts(&units, None)?;
+    valid
+        .into_iter()
+        .zip(halves)
+        .filter(|(_, half)| *half == Part::Test)
+        .for_each(|(row, half)| parts[row] = half);
+    Ok(())
+}
+
+/// A hash of each row's value in the column that `group` or `stratify` names.
+fn prints_of(table: &Table, column: usize) -> Result<Vec<u64>, Failure> {
+    let field = &table.schema().fields[column];
+    if matches!(field.data_type, DataType::List | DataType::Vector { .. }) {
+        return Err(Failure::bad_input(format!(
+            "column `{}` holds several values in a row, but `group` and `stratify` need one",
+            field.name
+        )));
+    }
+    print_rows(table, &[column])
+}
+
 impl Options {
+    /// The part of every row. A draw that `holds_back` makes half of its validation rows test rows.
+    fn assign(
+        &self,
+        method: &Method<'_>,
+        table: &Table,
+        identities: &Identities,
+        holds_back: bool,
+    ) -> Result<Vec<Part>, Failure> {
+        let rule = match *method {
+            Method::Columns { valid, test } => by_columns(table, valid, test)?,
+            Method::Every { valid, test } => by_index(table, valid, test),
+            Method::Time { time, test } => by_time(table, time, test)?,
+            Method::Fraction { valid, test } => {
+                let stratify = match &self.stratify {
+                    None | Some(Stratify::ByLabel(false)) => None,
+                    Some(Stratify::ByLabel(true)) => Some(labels::column(table)?),
+                    Some(Stratify::Column(name)) => Some(table.schema().require(name)?),
+                };
+                let group = self.group.as_ref().map(|name| table.schema().require(name)).transpose()?;
+                let prints =
+                    |column: Option<usize>| column.map(|column| prints_of(table, column)).transpose();
+                let (valid, test) = if holds_back { (valid / 2.0, valid / 2.0) } else { (valid, test) };
+                let draw = Draw { seed: self.seed.unwrap_or(0), valid, test };
+                return draw
+                    .parts(&identities.units(prints(group)?.as_deref()), prints(stratify)?.as_deref());
+            }
+        };
+        // Gathered first, so that of several bad rows the first is always named.
+        let of_blocks: Vec<_> = (0..table.blocks()).into_par_iter().map(&*rule).collect();
+        Ok(of_blocks.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
     fn method(&self) -> Result<Method<'_>, &'static str> {
         if self.fraction.is_none() && (self.seed.is_some() || self.stratify.is_some() || self.group.is_some())
         {
@@ -199,6 +283,26 @@ impl Options {
 }
 
 impl<'a> Method<'a> {
+    /// Whether there are to be validation rows, and test rows.
+    fn wants(&self) -> [bool; 2] {
+        match *self {
+            Self::Columns { valid, test } => [valid.is_some(), test.is_some()],
+            Self::Every { test, .. } => [true, test.is_some()],
+            Self::Fraction { valid, test } => [valid > 0.0, test > 0.0],
+            Self::Time { test, .. } => [true, test.is_some()],
+        }
+    }
+
+    /// What to look at when a part is empty.
+    fn advice(&self) -> &'static str {
+        match self {
+            Self::Columns { .. } => "check the column that marks them",
+            Self::Every { .. } => "the table is too short for that `every`",
+            Self::Fraction { .. } => "it has too few different rows, ids or groups",
+            Self::Time { .. } => "choose times within those of the table",
+        }
+    }
+
     /// The columns that mark the validation and the test rows.
     fn indicators(&self) -> [Option<&'a str>; 2] {
         if let Self::Columns { valid, test } = *self { [valid, test] } else { [None, None] }

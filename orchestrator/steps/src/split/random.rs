@@ -1,101 +1,80 @@
-//! A random split of exact size.
+//! A random split, in which a row's part follows from the row.
 //!
-//! Each row, or group, gets a ticket from a hash. The lowest tickets of each stratum go to test and the next to
-//! validation, so the draw depends on the seed and the rows alone.
+//! Each unit of rows that stay together gets a ticket from a hash. The lowest share of all possible tickets is for
+//! test and the next for validation, so other rows coming and going do not move a unit. Only where chance would
+//! leave a part far from its share is the cut moved, which changes the side of the units nearest to it.
 
 use std::collections::BTreeMap;
 
 use millrace_step::Failure;
-use millrace_table::{BLOCK_ROWS, DataType, Part, Scalar, Table};
+use millrace_table::{Part, mix};
+use rayon::prelude::*;
 
 const MAX_STRATA: usize = 10_000;
 
-pub(super) struct Draw<'a> {
-    table: &'a Table,
-    seed: u64,
-    stratify: Option<usize>,
-    group: Option<usize>,
-    /// By stratum: the first ticket that is not for test, and the first that is for training.
-    cuts: BTreeMap<Option<Scalar>, [u64; 2]>,
+/// How far a part's size may be from its share of all units.
+const SLACK: f64 = 0.5;
+
+/// The same, within a stratum.
+const SLACK_IN_STRATUM: f64 = 0.2;
+
+#[derive(Clone, Copy)]
+pub(super) struct Draw {
+    pub seed: u64,
+    /// The share of the units for validation.
+    pub valid: f64,
+    pub test: f64,
 }
 
-impl<'a> Draw<'a> {
-    pub(super) fn new(
-        table: &'a Table,
-        seed: u64,
-        stratify: Option<usize>,
-        group: Option<usize>,
-        [valid, test]: [f64; 2],
-    ) -> Result<Self, Failure> {
-        let mut fields = stratify.into_iter().chain(group).map(|column| &table.schema().fields[column]);
-        if let Some(field) =
-            fields.find(|it| matches!(it.data_type, DataType::List | DataType::Vector { .. }))
-        {
-            return Err(Failure::bad_input(format!(
-                "column `{}` holds several values in a row, but `group` and `stratify` need one",
-                field.name
-            )));
-        }
-        let mut draw = Self { table, seed, stratify, group, cuts: BTreeMap::new() };
-        let mut strata: BTreeMap<_, Vec<u64>> = BTreeMap::new();
-        for block in 0..table.blocks() {
-            draw.tickets(block)?
-                .for_each(|(stratum, ticket)| strata.entry(stratum).or_default().push(ticket));
-            if strata.len() > MAX_STRATA {
+impl Draw {
+    /// The part of each row, given its unit and perhaps its stratum.
+    pub(super) fn parts(self, units: &[u64], strata: Option<&[u64]>) -> Result<Vec<Part>, Failure> {
+        let seed = mix(self.seed);
+        let ticket = |row: usize| mix(units[row] ^ seed);
+        let stratum = |row: usize| strata.map_or(0, |strata| strata[row]);
+        let mut drawn: Vec<(u64, u64)> = (0..units.len()).map(|row| (ticket(row), stratum(row))).collect();
+        drawn.par_sort_unstable();
+        // A unit with rows in several strata counts in one of them.
+        drawn.dedup_by_key(|(ticket, _)| *ticket);
+
+        let mut by_stratum = BTreeMap::<u64, Vec<u64>>::new();
+        for &(ticket, stratum) in &drawn {
+            by_stratum.entry(stratum).or_default().push(ticket);
+            if by_stratum.len() > MAX_STRATA {
                 return Err(Failure::bad_input(format!(
                     "`stratify` needs a column with at most {MAX_STRATA} distinct values"
                 )));
             }
         }
-        // Rounding running totals keeps small strata from all rounding down. Test rows are counted among those that
-        // are held out, or equal shares would round up in the same strata.
-        let share_of = |before: usize, more: usize, share: f64| {
-            ((before + more) as f64 * share).round() as usize - (before as f64 * share).round() as usize
+        let cuts =
+            by_stratum.into_iter().map(|(stratum, tickets)| (stratum, self.cuts(&tickets, strata.is_some())));
+        let cuts: BTreeMap<u64, [u64; 2]> = cuts.collect();
+
+        let part = |row: usize| {
+            let ticket = ticket(row);
+            let stratum = strata.map_or(0, |_| drawn[drawn.partition_point(|unit| unit.0 < ticket)].1);
+            match cuts[&stratum] {
+                [test, _] if ticket < test => Part::Test,
+                [_, valid] if ticket < valid => Part::Valid,
+                _ => Part::Train,
+            }
         };
-        let (mut before, mut held_before) = (0, 0);
-        for (stratum, mut tickets) in strata {
-            tickets.sort_unstable();
-            tickets.dedup();
-            let held = share_of(before, tickets.len(), valid + test);
-            let tests = if test > 0.0 { share_of(held_before, held, test / (valid + test)) } else { 0 };
-            let cut = |count: usize| tickets.get(count).copied().unwrap_or(u64::MAX);
-            draw.cuts.insert(stratum, [cut(tests), cut(held)]);
-            (before, held_before) = (before + tickets.len(), held_before + held);
-        }
-        Ok(draw)
+        Ok((0..units.len()).into_par_iter().map(part).collect())
     }
 
-    pub(super) fn parts(&self, block: usize) -> Result<Vec<Part>, Failure> {
-        let part = |(stratum, ticket)| match self.cuts[&stratum] {
-            [test, _] if ticket < test => Part::Test,
-            [_, valid] if ticket < valid => Part::Valid,
-            _ => Part::Train,
+    /// Among sorted tickets, the first that is not for test, and the first that is for training.
+    fn cuts(self, tickets: &[u64], is_stratum: bool) -> [u64; 2] {
+        let below = |share: f64| tickets.partition_point(|&ticket| (ticket as f64) < share * u64::MAX as f64);
+        let near_its_share = |count: usize, share: f64| {
+            let expected = tickets.len() as f64 * share;
+            let slack = expected * if is_stratum { SLACK_IN_STRATUM } else { SLACK };
+            let fewest = ((expected - slack).round() as usize).max(usize::from(share > 0.0 && !is_stratum));
+            count.clamp(fewest, (expected + slack).ceil() as usize)
         };
-        Ok(self.tickets(block)?.map(part).collect())
+        let tests = near_its_share(below(self.test), self.test);
+        let held = tests + near_its_share(below(self.test + self.valid).saturating_sub(tests), self.valid);
+        // Where there are two units, one is left to learn from.
+        let most = tickets.len().saturating_sub(1).max(1);
+        [tests, held].map(|count| tickets.get(count.min(most)).copied().unwrap_or(u64::MAX))
     }
-
-    fn tickets(&self, block: usize) -> Result<impl Iterator<Item = (Option<Scalar>, u64)>, Failure> {
-        let read =
-            |column: Option<usize>| column.map(|column| self.table.read_column(block, column)).transpose();
-        let (strata, groups) = (read(self.stratify)?, read(self.group)?);
-        let seed = mix(self.seed);
-        Ok((0..self.table.block_rows(block)).map(move |row| {
-            // A row without a group is a group of its own.
-            let ticket = match groups.as_ref().and_then(|groups| groups.scalar(row)) {
-                Some(group) => {
-                    group.to_string().bytes().fold(mix(!seed), |hash, byte| mix(hash ^ u64::from(byte)))
-                }
-                None => mix(seed ^ (block * BLOCK_ROWS + row) as u64),
-            };
-            (strata.as_ref().and_then(|strata| strata.scalar(row)), ticket)
-        }))
-    }
-}
-
-/// One step of SplitMix64.
-fn mix(value: u64) -> u64 {
-    let value = value.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    value ^ (value >> 31)
 }

@@ -1,7 +1,9 @@
 //! The splits that need no random draw: by columns, by index and by time.
 
 use millrace_step::Failure;
-use millrace_table::{BLOCK_ROWS, Column, DataType, Part, Scalar, Spellings, Table, Values, parse_timestamp};
+use millrace_table::{
+    BLOCK_ROWS, Column, DataType, Field, Part, Scalar, Spellings, Table, Values, parse_timestamp,
+};
 
 use super::{Bound, Time};
 
@@ -67,7 +69,13 @@ pub(super) fn by_time<'a>(
     test: Option<&Bound>,
 ) -> Result<Assign<'a>, Failure> {
     let column = table.schema().require(&time.column)?;
-    let data_type = &table.schema().fields[column].data_type;
+    // A date that is an id is kept as it was written.
+    let data_type = match &table.schema().fields[column] {
+        Field { name, data_type: DataType::Text } if table.schema().roles.id.contains(name) => {
+            &DataType::Timestamp
+        }
+        field => &field.data_type,
+    };
     let start = |bound: &Bound| match (bound, data_type) {
         (Bound::Number(number), _) if data_type.is_numeric() => Ok(Scalar::Float(*number)),
         (Bound::Text(text), DataType::Timestamp)
@@ -94,7 +102,10 @@ pub(super) fn by_time<'a>(
         return Err(Failure::bad_input("`test` must be later than `time.from`"));
     }
     Ok(Box::new(move |block| {
-        let times = match table.read_column(block, column)? {
+        let times = table.read_column(block, column)?.cast(data_type, table.spellings());
+        let times =
+            times.map_err(|misfit| refuse_cell(table, block, misfit.row, column, &misfit.to_string()))?;
+        let times = match times {
             Column { values: Values::Timestamp(micros), validity } => {
                 Column { values: Values::Int(micros), validity }
             }

@@ -66,10 +66,11 @@ fn each_kind_of_column_gets_what_it_needs() {
             with: {columns: ["cost in $$"]}
 
           # Nulls and text columns need no preparation.
+          # Probabilities, precision and recall are those of the `positive` class, here the rarer one.
           train:
             uses: gbdt
             in: encoded
-            with: {objective: binary, num_iterations: 1000, learning_rate: 0.05, early_stopping_rounds: 30}
+            with: {objective: binary, positive: true, num_iterations: 1000, learning_rate: 0.05, early_stopping_rounds: 30}
 
           # The model holds its encoders, so it is given raw rows.
           report: {uses: evaluate, in: {model: train, data: split}}

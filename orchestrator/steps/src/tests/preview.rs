@@ -60,7 +60,7 @@ fn every_misspelt_column_is_found_through_the_steps_before_it() {
 }
 
 #[test]
-fn a_trainer_needs_a_label_and_a_model_needs_raw_rows() {
+fn a_trainer_needs_a_label_and_a_model_takes_an_encoded_table() {
     check(
         &[
             ("read", json!({"path": "a.csv"})),
@@ -70,7 +70,6 @@ fn a_trainer_needs_a_label_and_a_model_needs_raw_rows() {
         ],
         expect![[r#"
             gbdt []: this step needs a label, but its table has none (name it with the `label` option of `read`)
-            predict []: this table is already encoded, but a model takes raw rows (connect `data` to the step before the first transform)
         "#]],
     );
 }

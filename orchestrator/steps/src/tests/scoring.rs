@@ -135,7 +135,6 @@ fn errors_name_the_row_and_the_column() {
         trained.predict_text(old, true).unwrap_err(),
         trained.predict_text(old, false).unwrap_err(),
         trained.predict_text("age,code,city,tags\n30,1.50,Oslo,t1\n", false).unwrap_err(),
-        trained.predict(&trained.features).unwrap_err(),
         trained.score(json!([sound, {"age": 1, "code": "A3", "tags": ""}])).unwrap_err(),
         trained.score(json!([sound, {"age": 1.5, "code": "A3", "city": "Oslo", "tags": ""}])).unwrap_err(),
     ];
@@ -144,7 +143,6 @@ fn errors_name_the_row_and_the_column() {
         new.csv, line 3: in column `age`, `old` is not a whole number, as it was in training; add it to `nulls` if it means missing
         row 2, column `age`: `old` is not a whole number, as it was in training
         column `code` was text in training, but was read as float; give its `read` step `in: {schema: MODEL_STEP}` to use training's types
-        this table is already encoded, but a model takes raw rows; connect `data` to the step before the first transform
         row 2 has no column `city`, which the model needs (send null for a missing value)
         row 2, column `age`: `1.5` is not a whole number, as it was in training
     "#]].assert_eq(&errors.map(|failure| failure.message + "\n").concat());

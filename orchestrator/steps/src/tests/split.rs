@@ -67,22 +67,23 @@ fn a_split_that_makes_no_sense_says_why() {
 }
 
 #[test]
-fn a_random_split_has_exact_sizes_and_keeps_strata_and_groups() {
+fn a_random_split_is_near_its_shares_and_keeps_strata_and_groups() {
     let bench = Bench::new();
-    let rows: String = (0..1000).map(|row| format!("u{},{}\n", row / 10, u8::from(row % 20 == 0))).collect();
-    let raw = bench.csv(&format!("user,y\n{rows}"), json!({"label": "y"}));
+    let rows: String =
+        (0..1000).map(|row| format!("{row},u{},{}\n", row / 10, u8::from(row % 20 == 0))).collect();
+    let raw = bench.csv(&format!("n,user,y\n{rows}"), json!({"label": "y"}));
     let draw = |options| marks(&bench, &raw, options).unwrap();
     let count = |marks: &str| ['v', 'x'].map(|mark| marks.matches(mark).count());
 
     let plain = draw(json!({"fraction": 0.2, "test": 0.1}));
-    assert_eq!(count(&plain), [200, 100]);
+    assert!(matches!(count(&plain), [160..=240, 70..=130]), "{:?}", count(&plain));
     assert_ne!(draw(json!({"fraction": 0.2, "test": 0.1, "seed": 1})), plain);
 
     let positives: String = draw(json!({"fraction": 0.2, "stratify": true})).chars().step_by(20).collect();
-    assert_eq!(count(&positives), [10, 0]);
+    assert!(matches!(count(&positives), [8..=12, 0]), "{positives}");
 
     let grouped = draw(json!({"fraction": 0.2, "group": "user"}));
-    assert_eq!(count(&grouped), [200, 0]);
+    assert!(matches!(count(&grouped), [100..=300, 0]), "{grouped}");
     assert!(grouped.as_bytes().chunks(10).all(|user| user.iter().collect::<BTreeSet<_>>().len() == 1));
 }
 
@@ -92,7 +93,7 @@ fn strata_of_one_row_share_out_validation_and_test_rows() {
     let rows: String = (0..200).map(|row| format!("s{row},1\n")).collect();
     let raw = bench.csv(&format!("shop,y\n{rows}"), json!({"label": "y"}));
     let marks = marks(&bench, &raw, json!({"fraction": 0.1, "test": 0.1, "stratify": "shop"})).unwrap();
-    assert_eq!(['v', 'x'].map(|mark| marks.matches(mark).count()), [20, 20]);
+    assert!(matches!(['v', 'x'].map(|mark| marks.matches(mark).count()), [10..=30, 10..=30]), "{marks}");
 }
 
 #[test]

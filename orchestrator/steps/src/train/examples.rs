@@ -6,7 +6,11 @@ use millrace_table::{BLOCK_ROWS, DataType, Part, Scalar, Table};
 use serde_json::Value;
 
 use super::{features::Features, share::Share, to_failure};
-use crate::{labels, step::Job};
+use crate::{
+    labels::{self, ClassIndex, list},
+    seen::{self, SeenRows},
+    step::Job,
+};
 
 /// The largest weight. Weights multiply gradients, which are single-precision.
 const MAX_WEIGHT: f64 = 1e18;
@@ -91,11 +95,7 @@ impl Target {
 }
 
 fn find_class(classes: &[Scalar], name: &str, option: &str) -> Result<usize, Failure> {
-    let exact = classes.iter().position(|class| class.to_string() == name);
-    let by_value = || {
-        classes.iter().position(|class| class.as_number().is_some_and(|number| name.parse() == Ok(number)))
-    };
-    exact.or_else(by_value).ok_or_else(|| {
+    ClassIndex::new(classes).find(&Scalar::Text(name.to_owned())).ok_or_else(|| {
         Failure::bad_input(format!(
             "`{option}` names `{name}`, which is not one of the classes ({})",
             list(classes)
@@ -103,32 +103,50 @@ fn find_class(classes: &[Scalar], name: &str, option: &str) -> Result<usize, Fai
     })
 }
 
-fn list(classes: &[Scalar]) -> String {
-    let shown = classes.iter().take(6).map(|class| format!("`{class}`"));
-    shown.chain((classes.len() > 6).then(|| "…".to_owned())).collect::<Vec<_>>().join(", ")
-}
-
 pub(super) struct Examples {
     pub train: Subset,
     valid: Subset,
+    pub unfit: Unfit,
+}
+
+/// The rows of all ranks that a trainer does not get.
+#[derive(Clone, Copy)]
+pub(super) struct Unfit {
+    /// Training rows, then validation rows.
+    unlabelled: [u64; 2],
+    /// Validation rows that the model has learnt from too.
+    pub seen: u64,
+    /// Validation rows of a class that the model does not have.
+    pub of_other_class: u64,
+}
+
+impl Unfit {
+    pub(super) fn warnings(&self, label: &str) -> impl Iterator<Item = String> {
+        let unlabelled = self.unlabelled.into_iter().zip(["training", "validation"]);
+        unlabelled.filter(|(count, _)| *count > 0).map(move |(count, part)| {
+            let rows = if count == 1 { "row was" } else { "rows were" };
+            format!("{count} {part} {rows} left out because label `{label}` is null")
+        })
+    }
 }
 
 impl Examples {
-    /// Rows whose label is null, or is a class that training does not have, are left out with a warning.
+    /// `seen` covers this rank's blocks.
     pub(super) fn read(
         job: &Job<'_>,
         share: &Share<'_>,
         target: &Target,
-        warnings: &mut Vec<String>,
+        seen: &SeenRows,
     ) -> Result<Self, Failure> {
         let table = share.table;
-        let label = labels::column(table)?;
-        let name = &table.schema().fields[label].name;
+        let column = labels::column(table)?;
+        let name = &table.schema().fields[column].name;
         let mut subsets = [Subset::default(), Subset::default()];
-        let (mut nulls, mut strangers) = ([0u64; 2], [0u64; 2]);
+        let (mut unlabelled, mut seen_rows, mut of_other_class) = ([0; 2], 0, 0);
         let ticker = job.ticker("reading labels", share.blocks.len());
         for block in share.blocks.clone() {
-            let labels = labels::targets(&table.read_column(block, label)?, target.classes.as_deref())?;
+            let written = table.read_column(block, column)?;
+            let labels = labels::targets(&written, target.classes.as_deref())?;
             let weights = Weights::read(table, block)?;
             for (row, (label, part)) in labels.into_iter().zip(table.parts(block)?).enumerate() {
                 let subset = match part {
@@ -136,16 +154,26 @@ impl Examples {
                     Part::Valid => 1,
                     Part::Test => continue,
                 };
-                if label.is_nan() {
-                    nulls[subset] += 1;
-                } else if target.classes.is_some() && label == labels::UNKNOWN_CLASS {
-                    strangers[subset] += 1;
+                let is_of_other_class = target.classes.is_some() && label == labels::UNKNOWN_CLASS;
+                if weights.as_ref().is_some_and(|weights| weights.values[row] == 0.0) {
+                    subsets[subset].push(row as u16, 0.0, Some(0.0));
+                } else if label.is_nan() {
+                    unlabelled[subset] += 1;
+                } else if seen.contains(block, row) {
+                    seen_rows += 1;
+                } else if is_of_other_class && part == Part::Train {
+                    let class = written.scalar(row).map(|class| class.to_string()).unwrap_or_default();
+                    return Err(Failure::bad_input(format!(
+                        "cannot continue from this model: row {} has the class `{class}`, which is not one of its own \
+                         ({}); train a new model",
+                        block * BLOCK_ROWS + row + 1,
+                        list(target.classes.as_deref().unwrap_or_default())
+                    )));
+                } else if is_of_other_class {
+                    of_other_class += 1;
                 } else {
-                    subsets[subset].push(
-                        row as u16,
-                        label,
-                        weights.as_ref().map(|weights| weights.get(row)).transpose()?,
-                    );
+                    let weight = weights.as_ref().map(|weights| weights.get(row)).transpose()?;
+                    subsets[subset].push(row as u16, label, weight);
                 }
             }
             subsets.iter_mut().for_each(Subset::end_block);
@@ -154,22 +182,20 @@ impl Examples {
         for subset in &mut subsets {
             subset.join(share.gang()).map_err(to_failure)?;
         }
-        for counts in [&mut nulls, &mut strangers] {
-            share.gang().sum_counts(counts).map_err(to_failure)?;
-        }
+        let mut counts = [unlabelled[0], unlabelled[1], seen_rows, of_other_class];
+        share.gang().sum_counts(&mut counts).map_err(to_failure)?;
+        let unfit = Unfit { unlabelled: [counts[0], counts[1]], seen: counts[2], of_other_class: counts[3] };
+
         let [train, valid] = subsets;
-        if train.total_rows() == 0 && nulls[0] > 0 {
+        if train.total_rows() == 0 && unfit.unlabelled[0] > 0 {
             return Err(Failure::bad_input(format!("label `{name}` is null in every training row")));
         }
-        for (counts, why) in [(nulls, "null"), (strangers, "a class that the model does not have")] {
-            for (count, part) in
-                counts.into_iter().zip(["training", "validation"]).filter(|(count, _)| *count > 0)
-            {
-                let rows = if count == 1 { "row was" } else { "rows were" };
-                warnings.push(format!("{count} {part} {rows} left out because label `{name}` is {why}"));
-            }
+        let left = valid.total_rows() as u64 + unfit.of_other_class;
+        if left == 0 && unfit.seen == 0 && unfit.unlabelled[1] > 0 {
+            return Err(Failure::bad_input(format!("label `{name}` is null in every validation row")));
         }
-        Ok(Self { train, valid })
+        seen::require_enough_left(left, unfit.seen, "validation rows", "the model")?;
+        Ok(Self { train, valid, unfit })
     }
 
     pub(super) fn weigh_classes(

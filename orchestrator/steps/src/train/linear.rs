@@ -12,6 +12,7 @@ use super::{
     to_failure, to_problem,
 };
 use crate::{
+    seen::SeenRows,
     shape::{self, Known},
     step::{Job, Step, options_schema, previewed_options, table_port},
 };
@@ -24,7 +25,7 @@ impl Step for Linear {
         StepKind {
             fits: true,
             spreads: true,
-            ..StepKind::new(summary, "1", options_schema::<Options>(), ports, Flow::Model)
+            ..StepKind::new(summary, "2", options_schema::<Options>(), ports, Flow::Model)
         }
     }
 
@@ -38,7 +39,7 @@ impl Step for Linear {
         if let Some(problem) = options.problems().into_iter().next() {
             return Err(to_failure(problem));
         }
-        let table = job.table("data")?;
+        let table = job.training_table("data")?;
         let share = Share::new(job, &table)?;
         let target = Target::new(&share, options.objective, options.positive.as_ref(), None)?;
         let objective = match target.objective {
@@ -46,16 +47,26 @@ impl Step for Linear {
             ObjectiveName::Multiclass => Objective::Multiclass { classes: target.class_count() as u32 },
             _ => Objective::Regression,
         };
-        let mut warnings = Vec::new();
-        let mut examples = Examples::read(job, &share, &target, &mut warnings)?;
+        let seen = SeenRows::in_validation(&**job.blobs(), &table, None, share.blocks.clone())?;
+        let mut examples = Examples::read(job, &share, &target, &seen)?;
+        let unfit = examples.unfit;
         examples.weigh_classes(&share, &target, options.class_weight.as_ref())?;
         let features = Features::new(job, &share, &examples.train, &[])?;
         let data = examples.into_dataset(&features, &target, objective);
 
-        let training = Training { job, trainer: "linear", round_name: "epoch", log_every: 1, start: None };
+        let training = Training {
+            job,
+            trainer: "linear",
+            round_name: "epoch",
+            log_every: 1,
+            start: None,
+            table: &table,
+            encoded: &table,
+            stops_early: false,
+        };
         let trained = training.run(|session| learn::linear::train(&data, &options, session))?;
         let report = largest_weights(&trained.model);
-        training.output(&table, &data, target, trained, report, warnings)
+        training.output(&data, target, unfit, trained, report)
     }
 }
 

@@ -1,13 +1,18 @@
 //! Runs a trainer inside a step, and makes the step's output of what it returns.
 
 use millrace_learn::{self as learn, Dataset, History, Monitor, Objective, Session, Simd, Trained};
-use millrace_step::{Checkpoint, Failure, Output, Progress};
+use millrace_step::{Checkpoint, Failure, Measurement, Output, Progress};
 use millrace_table::{Part, Table};
 use serde_json::{Value, json};
 
-use super::{examples::Target, from_failure, to_failure};
+use super::{
+    examples::{Target, Unfit},
+    from_failure, to_failure,
+};
 use crate::{
     model::{Model, Trainer},
+    plugin,
+    seen::SeenRows,
     step::Job,
 };
 
@@ -25,6 +30,12 @@ pub(super) struct Training<'a> {
     pub log_every: usize,
     /// The model that training goes on from.
     pub start: Option<&'a Model>,
+    /// The step's input.
+    pub table: &'a Table,
+    /// The same rows as the trainer gets them. A continued model has encoders of its own.
+    pub encoded: &'a Table,
+    /// The validation rows choose the number of rounds.
+    pub stops_early: bool,
 }
 
 impl Training<'_> {
@@ -50,30 +61,35 @@ impl Training<'_> {
     /// Seals and stores the model, at rank 0. `report` has the trainer's own part of the report.
     pub(super) fn output(
         &self,
-        table: &Table,
         data: &Dataset<'_>,
         target: Target,
+        unfit: Unfit,
         trained: Trained,
         mut report: Value,
-        mut warnings: Vec<String>,
     ) -> Result<Output, Failure> {
         if !self.leads() {
             return Ok(Output::default());
         }
-        let validates = data.valid.total_rows() > 0;
-        let leaks =
-            validates && self.start.is_some_and(|start| start.was_trained_on(table, Some(Part::Valid)));
-        if leaks {
-            let warning = "the model to continue was trained on some of these validation rows, so the metrics flatter it";
-            warnings.push(warning.to_owned());
-        }
         let blobs = self.job.blobs();
-        let state = blobs.put(&serde_json::to_vec(&trained.model).expect("a model is plain data"))?;
-        let trainer = Trainer::Native { name: self.trainer.to_owned(), state };
-        let mut model = Model::seal(table, data.objective.name(), target.classes, trainer);
-        if let Some(start) = self.start {
-            model.continues(start);
-        }
+        let state = serde_json::to_vec(&trained.model).expect("a model is plain data");
+        let trainer = Trainer::Native { name: self.trainer.to_owned(), state: blobs.put(&state)? };
+        let mut model = match self.start {
+            Some(start) => start.continued(trainer),
+            None => Model::seal(self.table, data.objective.name(), target.classes, trainer),
+        };
+        model.has_learnt(self.table, self.stops_early)?;
+
+        let validates = data.valid.total_rows() > 0;
+        let (part, rows) = if validates { (Part::Valid, &data.valid) } else { (Part::Train, &data.train) };
+        let measured = Measurement {
+            rows: rows.total_rows() as u64,
+            part: part.name().to_owned(),
+            left_out: unfit.seen,
+            chose: self.stops_early || validates && self.start.is_some_and(Model::was_chosen),
+            unchecked: validates && model.doubt(self.table, Some(part)).is_some(),
+            ..Measurement::default()
+        };
+        let label = self.table.schema().roles.label.as_deref().unwrap_or_default();
 
         report["version"] = 1.into();
         report["trainer"] = self.trainer.into();
@@ -83,8 +99,9 @@ impl Training<'_> {
             artifact: Some(model.save(&**blobs)?),
             json: Some(json!({"rounds": trained.history.rounds, "rounds_kept": trained.rounds_kept})),
             report: Some(blobs.put(report.to_string().as_bytes())?),
-            on_training_rows: !validates || leaks,
-            warnings: [warnings, trained.warnings].concat(),
+            on_training_rows: !validates,
+            measured: Some(model.measurement(measured).into()),
+            warnings: unfit.warnings(label).chain(trained.warnings).collect(),
             ..Output::default()
         };
         for (name, value) in trained.summary.overall {
@@ -109,7 +126,30 @@ impl Training<'_> {
             let values = positive.map(|value| value.is_finite().then_some(value));
             output.metrics.extend(["precision", "recall"].map(str::to_owned).into_iter().zip(values));
         }
+        if unfit.of_other_class > 0 {
+            self.measure_every_class(&model, &state, &mut output)?;
+        }
         Ok(output)
+    }
+
+    /// A trainer's own metrics know only its classes. Those of `evaluate` count the rows of any other as wrong.
+    fn measure_every_class(&self, model: &Model, state: &[u8], output: &mut Output) -> Result<(), Failure> {
+        let seen =
+            SeenRows::in_validation(&**self.job.blobs(), self.table, self.start, 0..self.table.blocks())?;
+        let predictor = super::predictor(model, self.trainer, state)?;
+        let whole = plugin::validate(self.job, self.encoded, model.classes.as_deref(), &seen, &*predictor)?;
+        for (name, value) in &mut output.metrics {
+            *value = match &**name {
+                "error" => whole.metrics["accuracy"].map(|accuracy| 1.0 - accuracy),
+                _ => whole.metrics.get(name).copied().flatten(),
+            };
+        }
+        if let (Some(measured), Some(whole)) = (&mut output.measured, whole.measured) {
+            (measured.rows, measured.part) = (whole.rows, whole.part);
+        }
+        output.on_training_rows = false;
+        output.warnings.extend(whole.warnings);
+        Ok(())
     }
 }
 

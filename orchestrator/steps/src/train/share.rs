@@ -62,15 +62,17 @@ impl<'a> Share<'a> {
             Plain(Scalar),
             FloatBits(u64),
         }
-        let own = labels::classes_of(self.table, self.blocks.clone())?.into_iter().map(|class| match class {
-            Scalar::Float(value) => Class::FloatBits(value.to_bits()),
-            other => Class::Plain(other),
-        });
-        let all = self.all_gather(Vec::from_iter(own))?.into_iter().flatten().map(|class| match class {
-            Class::FloatBits(bits) => Scalar::Float(f64::from_bits(bits)),
-            Class::Plain(other) => other,
-        });
-        labels::merge_classes(self.table, all)
+        let own =
+            labels::count(self.table, self.blocks.clone())?.into_iter().map(|(class, rows)| match class {
+                Scalar::Float(value) => (Class::FloatBits(value.to_bits()), rows),
+                other => (Class::Plain(other), rows),
+            });
+        let all =
+            self.all_gather(Vec::from_iter(own))?.into_iter().flatten().map(|(class, rows)| match class {
+                Class::FloatBits(bits) => (Scalar::Float(f64::from_bits(bits)), rows),
+                Class::Plain(other) => (other, rows),
+            });
+        Ok(labels::merge_classes(self.table, all)?.into_iter().map(|(class, _)| class).collect())
     }
 }
 

@@ -182,40 +182,43 @@ fn a_model_can_be_continued_on_rows_with_new_levels() {
     let failure = bench.run("gbdt", json!({}), &[("data", &other), ("model", &first)]).unwrap_err();
     assert_eq!(
         failure.message,
-        "cannot continue from this model: it has column `kind` where these rows have `size`"
+        "cannot continue from this model: the table has no column `kind`, which the model needs"
     );
 }
 
 #[test]
 fn a_continued_model_remembers_the_rows_of_its_old_trees() {
     let bench = Bench::new();
-    let raw = read(&bench, &["a", "b"]);
+    let rows: String = (0..300).map(|row| format!("{row},{}\n", row % 7)).collect();
+    let raw = bench.csv(&format!("x,y\n{rows}"), json!({"label": "y"}));
     let [old, new] =
         [3, 5].map(|every| bench.run("split", json!({"every": every}), &[("data", &raw)]).unwrap());
-    let run = |step, model: &Output, data: &Output| {
-        bench.run(step, json!({}), &[("model", model), ("data", data)]).unwrap()
-    };
+    let run =
+        |step, model: &Output, data: &Output| bench.run(step, json!({}), &[("model", model), ("data", data)]);
+    let rows = |output: &Output| output.measured.as_ref().map(|it| [it.rows, it.left_out]).unwrap();
     let first = train(&bench, "gbdt", json!({}), &old);
-    let same = run("gbdt", &first, &old);
-    assert!(!same.on_training_rows && !run("evaluate", &same, &old).on_training_rows);
-    let resplit = run("gbdt", &same, &new);
-    assert!(resplit.on_training_rows && resplit.warnings[0].contains("some of these validation rows"));
-    assert!([old, new].iter().all(|data| run("evaluate", &resplit, data).on_training_rows));
+    let same = run("gbdt", &first, &old).unwrap();
+    assert_eq!(rows(&same), [100, 0]);
+    let resplit = run("gbdt", &same, &new).unwrap();
+    assert_eq!(rows(&resplit), [20, 40]);
+    assert_eq!(rows(&run("evaluate", &resplit, &old).unwrap()), [20, 80]);
 }
 
 #[test]
-fn continuing_after_an_encoder_with_other_options_warns() {
+fn a_continued_model_ignores_the_new_tables_encoders() {
     let bench = Bench::new();
-    let raw = bench.csv("at,y\n2027-01-01T10:00:00Z,1\n2027-01-02T11:00:00Z,2\n", json!({"label": "y"}));
+    let rows: String = (0..240)
+        .map(|row| format!("2027-01-{:02}T{:02}:00:00Z,{}\n", row / 24 + 1, row % 24, row % 24))
+        .collect();
+    let raw = bench.csv(&format!("at,y\n{rows}"), json!({"label": "y"}));
     let [old, new] = [0, 5].map(|hours| {
         bench.run("date_parts", json!({"columns": ["at"], "utc_offset": hours}), &[("data", &raw)]).unwrap()
     });
-    let first = train(&bench, "gbdt", json!({}), &old);
-    let warns = |data: &Output| {
-        let more = bench.run("gbdt", json!({}), &[("data", data), ("model", &first)]).unwrap();
-        more.warnings.iter().any(|warning| warning.contains("after other encoders"))
+    let first = train(&bench, "gbdt", json!({"num_iterations": 3}), &old);
+    let more = |data: &Output| {
+        bench.run("gbdt", json!({"num_iterations": 3}), &[("data", data), ("model", &first)]).unwrap()
     };
-    assert_eq!([warns(&old), warns(&new)], [false, true]);
+    assert_eq!([more(&new).artifact, more(&raw).artifact], [more(&old).artifact, more(&old).artifact]);
 }
 
 #[test]

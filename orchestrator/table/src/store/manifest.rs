@@ -6,7 +6,7 @@ use millrace_step::{Digest, Failure};
 use serde::{Deserialize, Serialize};
 
 use super::WrittenLayer;
-use crate::{Field, RawColumn, Roles, Spellings, Split, Stage, Versioned};
+use crate::{Command, Field, RawColumn, Roles, Spellings, Split, Stage, StoredRecord, Versioned};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -19,13 +19,18 @@ pub(crate) struct Manifest {
     pub split: Option<StoredSplit>,
     /// The columns as they were before the recipe. Empty while there is none.
     pub raw: Vec<RawColumn>,
+    /// Where each of `raw` lies. Version 1 did not keep them.
+    #[serde(default)]
+    pub raw_sources: Vec<Vec<Source>>,
     pub recipe: Vec<Stage>,
+    #[serde(default)]
+    pub commands: Vec<Command>,
     pub layers: Vec<Layer>,
 }
 
 impl Versioned for Manifest {
     const FORMAT: &str = "millrace table";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,6 +47,28 @@ pub(crate) struct StoredSplit {
     pub rows: Split,
     /// A hidden column of [`Part`](crate::Part)s.
     pub source: Source,
+    #[serde(default)]
+    pub identities: Option<StoredIdentities>,
+}
+
+/// What a split has worked out about its rows, so that no trial of a sweep has to.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StoredIdentities {
+    /// A hidden column with the print of each row's raw features.
+    pub prints: Source,
+    /// A hidden column that marks the validation rows that `train` has too.
+    pub repeats: Source,
+    pub train: StoredRecord,
+    pub valid: StoredRecord,
+    /// The records stand for every row of the ids in them.
+    pub by_id: bool,
+}
+
+impl StoredSplit {
+    fn sources_mut(&mut self) -> impl Iterator<Item = &mut Source> {
+        let hidden = self.identities.iter_mut().flat_map(|stored| [&mut stored.prints, &mut stored.repeats]);
+        hidden.chain([&mut self.source])
+    }
 }
 
 /// A layer, and a column within it.
@@ -77,16 +104,16 @@ impl Manifest {
             spellings: Spellings::default(),
             split: None,
             raw: Vec::new(),
+            raw_sources: Vec::new(),
             recipe: Vec::new(),
+            commands: Vec::new(),
             layers: vec![written.layer],
         }
     }
 
     /// Forgets the layers that no column lives in any more, so that retention can remove them.
     pub(crate) fn prune(&mut self) {
-        let of_columns = self.columns.iter_mut().flat_map(|column| &mut column.sources);
-        let sources: Vec<&mut Source> =
-            of_columns.chain(self.split.as_mut().map(|split| &mut split.source)).collect();
+        let sources: Vec<&mut Source> = self.sources_mut().collect();
         let mut used: Vec<usize> = sources.iter().map(|source| source.0).collect();
         used.sort_unstable();
         used.dedup();
@@ -97,17 +124,24 @@ impl Manifest {
     }
 
     /// Checks what readers index by, since a manifest can be uploaded like any other object.
-    pub(crate) fn check(&self) -> Result<(), Failure> {
+    pub(crate) fn check(&mut self) -> Result<(), Failure> {
         let partitions = self.rows.div_ceil((crate::BLOCK_ROWS * crate::PARTITION_BLOCKS) as u64);
-        let of_columns = self.columns.iter().flat_map(|column| &column.sources);
-        let mut sources = of_columns.chain(self.split.as_ref().map(|split| &split.source));
+        let sources: Vec<Source> = self.sources_mut().map(|source| *source).collect();
+        let exists =
+            |Source(layer, slot)| self.layers.get(layer).is_some_and(|layer: &Layer| slot < layer.columns);
         let whole = |layer: &Layer| {
             layer.partitions.len() as u64 == partitions && layer.columns <= crate::limits::COLUMNS
         };
         let sound = self.layers.iter().all(whole)
             && self.columns.iter().all(|column| !column.sources.is_empty())
-            && sources.all(|source| self.layers.get(source.0).is_some_and(|layer| source.1 < layer.columns));
+            && sources.into_iter().all(exists);
         if sound { Ok(()) } else { Err(Failure::bad_input("the table's manifest does not match its layers")) }
+    }
+
+    fn sources_mut(&mut self) -> impl Iterator<Item = &mut Source> {
+        let of_columns = self.columns.iter_mut().flat_map(|column| &mut column.sources);
+        let of_split = self.split.iter_mut().flat_map(StoredSplit::sources_mut);
+        of_columns.chain(self.raw_sources.iter_mut().flatten()).chain(of_split)
     }
 }
 

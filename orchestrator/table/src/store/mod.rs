@@ -15,6 +15,6 @@ mod spread;
 
 pub(crate) use chunk::Chunk;
 pub(crate) use layer::{LayerWriter, WrittenLayer};
-pub(crate) use manifest::{Manifest, Source, StoredColumn, StoredSplit};
+pub(crate) use manifest::{Manifest, Source, StoredColumn, StoredIdentities, StoredSplit};
 pub(crate) use reader::ChunkReader;
 pub use spread::Spread;

@@ -47,7 +47,10 @@ fn a_baseline_is_evaluated_on_the_candidates_rows() {
     let steps = plan(RELEASE).steps;
     assert_eq!(steps[6].action, Action::Server(ServerStep::LoadBaseline));
     assert_eq!(json!(steps[6].options), json!({"ref": "churn@production"}));
-    assert_eq!(edges(&steps[7]), [("model", 6, EdgeKind::Each), ("data", 1, EdgeKind::Each)]);
+    assert_eq!(
+        edges(&steps[7]),
+        [("model", 6, EdgeKind::Each), ("data", 1, EdgeKind::Each), ("candidate", 5, EdgeKind::Each)]
+    );
     assert_eq!(edges(&steps[8]), [("model", 5, EdgeKind::Each), ("baseline", 7, EdgeKind::IfAny)]);
 }
 

@@ -200,7 +200,7 @@ fn a_baseline_needs_an_evaluation_to_copy() {
           gate: {uses: gate, in: model, with: {baseline: m@production}}
         "#,
         expect![[r#"
-            3:40 a baseline is evaluated on the same rows, but no `evaluate` feeds this gate [put an `evaluate` step between the trainer and the gate]
+            3:40 a baseline is evaluated on the same rows, but no `evaluate` feeds this gate [put an `evaluate` step just before the gate, after any `pick_best`]
         "#]],
     );
 }
@@ -219,7 +219,7 @@ fn a_baseline_needs_one_table_for_each_candidate() {
           gate: {uses: gate, in: best, with: {baseline: m@production}}
         "#,
         expect![[r#"
-            8:39 a baseline is evaluated on the same rows, but a sweep varies them [put an `evaluate` step on one table just before the gate]
+            8:39 a baseline is evaluated on the same rows, but no `evaluate` feeds this gate [put an `evaluate` step just before the gate, after any `pick_best`]
         "#]],
     );
 }

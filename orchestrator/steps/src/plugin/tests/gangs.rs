@@ -118,7 +118,8 @@ fn predictions_metrics_and_drift_are_the_same_with_any_number_of_workers() {
     );
     check_shared_out(&bench, &data);
     let report = check_same(&bench, &[4, 2], || score(&bench, "evaluate", &model, &data)).unwrap();
-    assert_eq!(report.json, Some(json!({"rows": ROWS - 3, "part": "all"})));
+    assert_eq!(report.json, Some(json!({"rows": ROWS - 3 - 300, "part": "all"})));
+    assert_eq!(report.measured.unwrap().left_out, 300, "the table starts with the training rows");
     check_shared_out(&bench, &data);
 }
 

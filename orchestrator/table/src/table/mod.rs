@@ -1,18 +1,14 @@
-use std::{
-    collections::BTreeSet,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-};
+mod parts;
+
+use std::{collections::BTreeSet, sync::Arc};
 
 use foldhash::HashMap;
 use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure};
 
 use crate::{
-    BLOCK_ROWS, Column, DataType, Part, RawColumn, Schema, Spellings, Split, Spread, Stage, Values,
-    Versioned, find_name, for_each_in_order, limits,
-    store::{Chunk, ChunkReader, LayerWriter, Manifest, Source, StoredColumn, StoredSplit, WrittenLayer},
+    BLOCK_ROWS, Column, Command, RawColumn, Schema, Spellings, Spread, Stage, Versioned, find_name,
+    for_each_in_order, limits,
+    store::{Chunk, ChunkReader, LayerWriter, Manifest, Source, StoredColumn, WrittenLayer},
 };
 
 /// A table in the store. It is immutable, and any number of threads may read it.
@@ -26,7 +22,7 @@ pub struct Table {
 
 impl Table {
     pub fn open(blobs: &Arc<dyn Blobs>, digest: Digest) -> Result<Self, Failure> {
-        let manifest = Manifest::from_bytes(&blobs.get(digest)?)?;
+        let mut manifest = Manifest::from_bytes(&blobs.get(digest)?)?;
         manifest.check()?;
         Ok(Self::new(blobs, digest, manifest))
     }
@@ -79,12 +75,12 @@ impl Table {
         self.manifest().columns[column].nulls
     }
 
-    pub fn split(&self) -> Option<Split> {
-        self.manifest().split.as_ref().map(|split| split.rows)
-    }
-
     pub fn recipe(&self) -> &[Stage] {
         &self.manifest().recipe
+    }
+
+    pub fn commands(&self) -> &[Command] {
+        &self.manifest().commands
     }
 
     pub fn spellings(&self) -> &Spellings {
@@ -100,6 +96,22 @@ impl Table {
         self.manifest().columns.iter().map(raw).collect()
     }
 
+    /// The same rows and split as they were before the recipe, for reading only. `None` for an encoded table of
+    /// version 1, which did not keep them.
+    pub fn raw(&self) -> Option<Self> {
+        let mut manifest = self.manifest().clone();
+        if !manifest.recipe.is_empty() {
+            if manifest.raw_sources.len() != manifest.raw.len() {
+                return None;
+            }
+            let raw = manifest.raw.drain(..).zip(manifest.raw_sources.drain(..));
+            let stored = |(RawColumn { field, nulls }, sources)| StoredColumn { field, nulls, sources };
+            manifest.columns = raw.map(stored).collect();
+            manifest.recipe.clear();
+        }
+        Some(Self::new(&self.stored.blobs, self.digest, manifest))
+    }
+
     /// Names the values that these columns had when they were read, whatever was read with them. Tables derived
     /// from one another agree on it.
     pub fn origin<'a>(&self, columns: impl Iterator<Item = &'a str>) -> Digest {
@@ -107,11 +119,6 @@ impl Table {
         let alike = |name| origin.values().nth(find_name(name, origin.keys().map(String::as_str))?);
         let checksums = columns.filter_map(|name| origin.get(name).or_else(|| alike(name)));
         Digest::of(&checksums.flat_map(|checksum| checksum.to_le_bytes()).collect::<Vec<_>>())
-    }
-
-    /// Names the assignment of rows to parts.
-    pub fn split_digest(&self) -> Option<Digest> {
-        self.manifest().split.as_ref().map(|split| self.manifest().layers[split.source.0].digest())
     }
 
     /// One block of the given columns.
@@ -129,22 +136,13 @@ impl Table {
         self.read(block, &(0..self.schema.fields.len()).collect::<Vec<_>>())
     }
 
-    /// What each row of the block is for. Without a split, all are training rows.
-    pub fn parts(&self, block: usize) -> Result<Vec<Part>, Failure> {
-        let Some(split) = &self.manifest().split else {
-            return Ok(vec![Part::Train; self.block_rows(block)]);
-        };
-        let column = self.stored.read(block, &[(&[split.source], &DataType::Bool)])?.remove(0);
-        let Values::Bool(codes) = column.values else {
-            unreachable!("a chunk has the type it was asked for")
-        };
-        Ok(codes.into_iter().map(|code| Part::ALL[usize::from(code.min(2))]).collect())
-    }
-
     pub fn artifact(&self) -> Artifact {
         let partitions = self.manifest().layers.iter().flat_map(|layer| &layer.partitions);
         let stages = self.recipe().iter().flat_map(|stage| [stage.plugin, stage.state]);
-        let parts: BTreeSet<Digest> = partitions.map(|partition| partition.object).chain(stages).collect();
+        let records =
+            self.identities().into_iter().flat_map(|stored| [stored.train.object, stored.valid.object]);
+        let parts: BTreeSet<Digest> =
+            partitions.map(|partition| partition.object).chain(stages).chain(records).collect();
         Artifact { kind: ArtifactKind::Table, digest: self.digest, parts: parts.into_iter().collect() }
     }
 
@@ -214,37 +212,18 @@ impl Table {
         }
         manifest.columns = schema.names().filter_map(|name| columns.remove(name)).collect();
         manifest.layers.push(written.layer);
-        manifest.raw = self.raw_columns();
+        if self.recipe().is_empty() {
+            manifest.raw = self.raw_columns();
+            manifest.raw_sources =
+                self.manifest().columns.iter().map(|column| column.sources.clone()).collect();
+        }
         manifest.recipe.push(stage);
         Self::save_once(spread, &self.stored.blobs, manifest)
     }
 
-    /// The table with each row assigned to a part, and without the `consumed` columns.
-    pub fn with_split(
-        &self,
-        consumed: &[String],
-        assign: impl Fn(usize) -> Result<Vec<Part>, Failure> + Sync,
-    ) -> Result<Self, Failure> {
-        let counts: [AtomicU64; 3] = Default::default();
-        let written = write_layer(&Spread::ALONE, &*self.stored.blobs, 1, self.blocks(), |block| {
-            let parts = assign(block)?;
-            assert_eq!(parts.len(), self.block_rows(block), "every row has a part");
-            for (part, count) in Part::ALL.iter().zip(&counts) {
-                count
-                    .fetch_add(parts.iter().filter(|other| *other == part).count() as u64, Ordering::Relaxed);
-            }
-            let codes = parts.into_iter().map(|part| part as u8).collect();
-            Ok(vec![Chunk::encode(Column::new(Values::Bool(codes)))])
-        })?;
-        let [train, valid, test] = counts.map(AtomicU64::into_inner);
-        let mut manifest = self.manifest().clone();
-        manifest.columns.retain(|column| !consumed.contains(&column.field.name));
-        manifest.split = Some(StoredSplit {
-            rows: Split { train, valid, test },
-            source: Source(manifest.layers.len(), 0),
-        });
-        manifest.layers.push(written.layer);
-        Self::save(&self.stored.blobs, manifest)
+    /// The same table, known to have gone through these commands.
+    pub fn with_commands(&self, commands: Vec<Command>) -> Result<Self, Failure> {
+        Self::save(&self.stored.blobs, Manifest { commands, ..self.manifest().clone() })
     }
 
     pub(crate) fn save(blobs: &Arc<dyn Blobs>, manifest: Manifest) -> Result<Self, Failure> {

@@ -1,23 +1,24 @@
 //! The `gbdt` step.
 
+mod start;
+
 use millrace_learn::{
     self as learn, Predictor,
     gbdt::{ALIASES, Options},
 };
 use millrace_step::{Failure, Flow, Output, Port, PortKind, Problem, StepKind, StepPreview};
-use millrace_table::{Stage, Table};
 use serde_json::{Map, Value, json};
 
+use self::start::Start;
 use super::{
     examples::{Examples, Target},
     features::Features,
-    predictor,
     session::{MAX_RANKED, Training},
     share::Share,
     to_failure, to_problem,
 };
 use crate::{
-    model::{Model, Trainer},
+    seen::SeenRows,
     shape::{self, Known},
     step::{Job, Step, options_schema, problem, table_port},
 };
@@ -34,7 +35,15 @@ impl Step for Gbdt {
         }
         let ports = vec![table_port("data"), Port::new("model", Flow::Model, PortKind::Optional)];
         let summary = "Trains gradient-boosted trees, with LightGBM's options.";
-        StepKind { fits: true, spreads: true, ..StepKind::new(summary, "1", schema, ports, Flow::Model) }
+        let names = schema["properties"].as_object().into_iter().flat_map(Map::keys);
+        let choosing_options =
+            names.filter(|name| main_name(name) == "early_stopping_round").cloned().collect();
+        StepKind {
+            fits: true,
+            spreads: true,
+            choosing_options,
+            ..StepKind::new(summary, "2", schema, ports, Flow::Model)
+        }
     }
 
     fn preview(&self, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
@@ -57,12 +66,12 @@ impl Step for Gbdt {
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
         let options =
             parse(&job.invocation.options).map_err(|problem| Failure::bad_input(problem.message))?;
-        let table = job.table("data")?;
-        let mut warnings = Vec::new();
-        let start =
-            job.invocation.input("model").map(|_| Start::load(job, &table, &mut warnings)).transpose()?;
+        let table = job.training_table("data")?;
+        let start = job.invocation.input("model").map(|_| Start::load(job)).transpose()?;
+        let encoded = start.as_ref().map(|start| start.encode(job, &table)).transpose()?.flatten();
+        let encoded = encoded.as_ref().unwrap_or(&table);
 
-        let share = Share::new(job, &table)?;
+        let share = Share::new(job, encoded)?;
         let known = start.as_ref().and_then(|start| start.sealed.classes.as_deref());
         let target = Target::new(&share, options.objective, options.positive.as_ref(), known)?;
         let objective = options.objective_for(target.objective, target.class_count());
@@ -74,7 +83,10 @@ impl Step for Gbdt {
                 "`num_class` is {given}, but the training rows have {found} classes"
             )));
         }
-        let mut examples = Examples::read(job, &share, &target, &mut warnings)?;
+        let sealed = start.as_ref().map(|start| &start.sealed);
+        let seen = SeenRows::in_validation(&**job.blobs(), &table, sealed, share.blocks.clone())?;
+        let mut examples = Examples::read(job, &share, &target, &seen)?;
+        let unfit = examples.unfit;
         examples.weigh_classes(&share, &target, options.class_weight.as_ref())?;
         if objective == learn::Objective::Binary {
             options.weigh_positives(share.gang(), &mut examples.train).map_err(to_failure)?;
@@ -88,7 +100,10 @@ impl Step for Gbdt {
             trainer: "gbdt",
             round_name: "round",
             log_every: options.num_iterations.div_ceil(20).max(1),
-            start: start.as_ref().map(|start| &start.sealed),
+            start: sealed,
+            table: &table,
+            encoded,
+            stops_early: options.early_stopping_round > 0,
         };
         let trained = training.run(|session| {
             learn::gbdt::train(&data, &options, trees, session)
@@ -101,34 +116,8 @@ impl Step for Gbdt {
             ));
         }
         let report = json!({"importances": importances(&trained.model)});
-        training.output(&table, &data, target, trained, report, warnings)
+        training.output(&data, target, unfit, trained, report)
     }
-}
-
-/// The model that training goes on from.
-struct Start {
-    sealed: Model,
-    trees: learn::Model,
-}
-
-impl Start {
-    fn load(job: &Job<'_>, table: &Table, warnings: &mut Vec<String>) -> Result<Self, Failure> {
-        let sealed = job.model("model")?;
-        let Trainer::Native { name, state } = &sealed.trainer else {
-            return Err(Failure::bad_input("cannot continue from this model: a plugin trained it"));
-        };
-        if !sealed.recipe.iter().map(encoding).eq(table.recipe().iter().map(encoding)) {
-            let warning = "the model to continue was trained after other encoders, so its trees now see different values";
-            warnings.push(warning.to_owned());
-        }
-        let trees = predictor::load(&sealed, name, &job.blobs().get(*state)?)?;
-        Ok(Self { sealed, trees })
-    }
-}
-
-/// What decides a stage's values. Its plugin's digest is left out, since a release may change that alone.
-fn encoding(stage: &Stage) -> impl PartialEq {
-    (&stage.name, &stage.options, stage.state)
 }
 
 fn main_name(key: &str) -> &str {

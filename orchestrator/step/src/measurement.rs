@@ -1,0 +1,57 @@
+//! What stands behind a model's metrics.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::Metrics;
+
+/// The rows that a model's metrics were taken on, and how it scored them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Measurement {
+    pub rows: u64,
+    /// Where the rows came from: `train`, `valid`, `test` or `all`.
+    pub part: String,
+    /// How many more rows were left out, because the model learnt from them or was chosen on them.
+    pub left_out: u64,
+    /// The rows chose the model, by early stopping or `pick_best`, so the metrics pass no gate.
+    pub chose: bool,
+    /// The model has no record of its rows and may have learnt from these, so the metrics pass no gate.
+    pub unchecked: bool,
+    /// The class whose probability a binary model gives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub positive: Option<String>,
+    /// The probability above which a binary model predicts that class.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<f64>,
+}
+
+/// A model and a gate's baseline, measured on the rows that neither has seen.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Comparison {
+    /// `NAME@VERSION`.
+    pub baseline: String,
+    pub rows: u64,
+    /// How many more rows were left out, because one of the models had seen them.
+    pub left_out: u64,
+    #[schema(value_type = BTreeMap<String, Option<f64>>)]
+    pub own: Metrics,
+    #[schema(value_type = BTreeMap<String, Option<f64>>)]
+    pub theirs: Metrics,
+    /// The baseline has no record of its rows, so its metrics may flatter it.
+    pub unchecked: bool,
+    /// Why the two could not be compared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<String>,
+}
+
+/// What the engine adds to a step because of its place in the pipeline. A pipeline cannot name these.
+pub mod implied {
+    /// An option of a metric whose figures go to `pick_best`. It must not spend the test rows on choosing.
+    pub const CHOOSES: &str = "$chooses";
+
+    /// An option of a split without test rows, whose model is both chosen and judged on it.
+    pub const HOLDS_BACK: &str = "$holds_back";
+
+    /// The port at which a metric gets the model that a gate's baseline is compared with.
+    pub const CANDIDATE: &str = "candidate";
+}
