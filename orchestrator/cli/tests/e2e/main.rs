@@ -11,6 +11,7 @@ mod examples;
 mod files;
 mod frames;
 mod gangs;
+mod honest;
 mod limits;
 mod local_runs;
 mod plugins;
