@@ -47,7 +47,7 @@ fn classes_levels_and_warnings_cover_the_rows_of_all_ranks() {
     let model = same_for_any_gang(&bench, json!({"class_weight": "balanced"}), &[("data", &data)]);
     let expected = [
         "23 training rows were left out because label `y` is null",
-        "8 validation rows were left out because label `y` is a class that the model does not have",
+        "8 of 4477 rows are of a class that no training row had, and count as wrong",
     ];
     assert_eq!(model.warnings, expected);
     same_for_any_gang(&bench, json!({}), &[("data", &data), ("model", &model)]);
