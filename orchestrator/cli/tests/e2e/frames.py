@@ -30,6 +30,10 @@ def write():
     rows(rng, 2000, 0.2).replace("", None).astype({"ratio": "float32"}).to_parquet("train.parquet")
     rows(rng, 400, 0.1).drop(columns="y").to_csv("new.csv", index=False)
 
+    x = rng.integers(0, 5, 2000)
+    y = rng.random(2000) < 0.05 + 0.05 * x
+    pd.DataFrame({"x": x, "w": np.where(y, 2.5, 1.0), "y": y.astype(int)}).to_csv("rare.csv", index=False)
+
 
 def compare():
     model = lightgbm.Booster(model_file="model.txt")
@@ -41,4 +45,14 @@ def compare():
     print("the frames agree")
 
 
-{"write": write, "compare": compare}[sys.argv[1]]()
+def unbalanced():
+    table = pd.read_csv("rare.csv")
+    for name, option in [("unbalance", {"is_unbalance": True}), ("scaled", {"scale_pos_weight": 4})]:
+        data = lightgbm.Dataset(table[["x"]], table["y"], weight=table["w"])
+        model = lightgbm.train({"objective": "binary", "verbosity": -1, **option}, data, num_boost_round=5)
+        ours = pd.read_csv(f"{name}.csv")["probability"]
+        np.testing.assert_allclose(ours, model.predict(table[["x"]]), rtol=0, atol=1e-3, err_msg=name)
+    print("the classes weigh the same")
+
+
+{"write": write, "compare": compare, "unbalanced": unbalanced}[sys.argv[1]]()

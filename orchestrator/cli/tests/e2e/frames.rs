@@ -29,3 +29,24 @@ steps:
     world.millrace(&["model", "score", "model.millrace", "new.csv", "--to", "scores.csv"]).ok();
     run_script(&world, "compare", "the frames agree");
 }
+
+#[test]
+fn options_for_unbalanced_classes_give_lightgbms_own_model() {
+    let world = World::new();
+    let _postgres = world.postgres();
+    run_script(&world, "write", "");
+    let pipeline = "
+steps:
+  raw: {uses: read, with: {path: rare.csv, label: y, weight: w}}
+  unbalance: {uses: gbdt, in: raw, with: {objective: binary, num_iterations: 5, is_unbalance: true}}
+  scaled: {uses: gbdt, in: raw, with: {objective: binary, num_iterations: 5, scale_pos_weight: 4}}
+";
+    world.run(pipeline, &[]);
+    for step in ["unbalance", "scaled"] {
+        world.millrace(&["export", &format!("last/{step}"), "--to", "model.millrace"]).ok();
+        world
+            .millrace(&["model", "score", "model.millrace", "rare.csv", "--to", &format!("{step}.csv")])
+            .ok();
+    }
+    run_script(&world, "unbalanced", "the classes weigh the same");
+}

@@ -26,7 +26,7 @@ use crate::{
 
 /// Trains `options.num_iterations` rounds, on top of the trees of `start` if there is one.
 ///
-/// The objective is the dataset's, and class weights must already be in its rows' weights. Every rank of a
+/// The objective is the dataset's, and `class_weight` must already be in its rows' weights. Every rank of a
 /// gang gets the same result.
 pub fn train(
     data: &Dataset<'_>,
@@ -43,7 +43,9 @@ pub fn train(
     if options.early_stopping_round > 0 && !validates {
         return Err(Options::no_rows_to_stop_on());
     }
-    let loss = Loss { objective: data.objective, train: &data.train, options, simd: session.simd };
+    let class_factors = options.class_factors(data.gang, &data.train)?;
+    let loss =
+        Loss { objective: data.objective, train: &data.train, options, class_factors, simd: session.simd };
     let mut state = match session.resume::<State>() {
         Some(state) => {
             session.monitor.note(&format!("resuming from the checkpoint at round {}", state.history.rounds));

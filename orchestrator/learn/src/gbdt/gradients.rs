@@ -23,6 +23,8 @@ pub(super) struct Loss<'a> {
     pub objective: Objective,
     pub train: &'a Subset,
     pub options: &'a Options,
+    /// For a binary label's negative and positive rows. They tilt the derivatives, but not the starting score.
+    pub class_factors: [f32; 2],
     pub simd: Simd,
 }
 
@@ -70,12 +72,14 @@ impl Loss<'_> {
         let rows = first..first + outputs[0].0.len();
         let (labels, own) = (&self.train.labels[rows.clone()], &scores[rows.clone()]);
         let output = &mut outputs[0];
+        let [negative, positive] = self.class_factors;
         match self.objective {
             Objective::Binary => fill(output, own, labels, |score, label| {
                 // Working from the wrong class's probability keeps small gradients exact.
                 let sign = 1.0 - 2.0 * label as f32;
                 let wrong = 1.0 / (1.0 + exp_f32(-sign * score as f32));
-                (sign * wrong, wrong * (1.0 - wrong))
+                let factor = if label > 0.0 { positive } else { negative };
+                (sign * wrong * factor, wrong * (1.0 - wrong) * factor)
             }),
             Objective::Regression => fill(output, own, labels, |score, label| ((score - label) as f32, 1.0)),
             Objective::Huber { delta } => {

@@ -83,7 +83,7 @@ pub struct Options {
     pub cat_smooth: f64,
     /// `balanced`, or a factor by class.
     pub class_weight: Option<ClassWeight>,
-    /// Weighs the rarer class of a binary label up to the other.
+    /// Weighs the rarer class of a binary label up to the other, by their numbers of rows.
     pub is_unbalance: bool,
     /// The weight of the positive class of a binary label.
     pub scale_pos_weight: f64,
@@ -324,20 +324,19 @@ impl Options {
         Error::option("early_stopping_round", "needs validation rows: put a `split` before this step")
     }
 
-    /// Applies `is_unbalance` or `scale_pos_weight` to the training rows of a binary label.
-    pub fn weigh_positives(&self, gang: &dyn Collective, train: &mut Subset) -> Result<(), Error> {
-        if self.is_unbalance {
-            let totals = train.class_totals(gang, 2)?;
-            let larger = totals[0].max(totals[1]);
-            train.weigh_classes(
-                &[0, 1]
-                    .map(|class| larger / totals[class].max(f64::MIN_POSITIVE))
-                    .map(|factor| factor.min(1e12)),
-            );
-        } else if self.scale_pos_weight != 1.0 {
-            train.weigh_classes(&[1.0, self.scale_pos_weight]);
+    /// What `is_unbalance` or `scale_pos_weight` makes the negative and the positive rows count for. As in
+    /// LightGBM, the classes are balanced by their numbers of rows, whatever those weigh.
+    pub(super) fn class_factors(&self, gang: &dyn Collective, train: &Subset) -> Result<[f32; 2], Error> {
+        if !self.is_unbalance {
+            return Ok([1.0, self.scale_pos_weight as f32]);
         }
-        Ok(())
+        let mut rows = [0; 2];
+        train.labels.iter().for_each(|&label| rows[usize::from(label > 0.0)] += 1);
+        gang.sum_counts(&mut rows)?;
+        if rows.contains(&0) {
+            return Ok([1.0; 2]);
+        }
+        Ok(rows.map(|own| (rows[0].max(rows[1]) as f64 / own as f64) as f32))
     }
 
     pub(super) fn metrics(&self, objective: Objective) -> Vec<Metric> {

@@ -131,8 +131,6 @@ fn class_weights_and_row_weights_tilt_the_model_alike() {
     let rows = ["0,1,a\n".repeat(90), "0,9,b\n".repeat(10)].concat();
     let cases = [
         ("gbdt", json!({"drop": ["w"]}), json!({"class_weight": "balanced"})),
-        ("gbdt", json!({"drop": ["w"]}), json!({"is_unbalance": true})),
-        ("gbdt", json!({"drop": ["w"]}), json!({"scale_pos_weight": 9})),
         ("linear", json!({"drop": ["w"]}), json!({"class_weight": {"b": 9}})),
         ("gbdt", json!({"weight": "w"}), json!({})),
         ("linear", json!({"weight": "w"}), json!({})),

@@ -181,6 +181,17 @@ fn a_column_that_varies_only_by_rounding_is_not_split_on() {
 }
 
 #[test]
+fn is_unbalance_balances_the_numbers_of_rows_whatever_they_weigh() {
+    let mut table = Table::new(400, |row| f64::from(u8::from(row % 4 == 0))).number(|row| noise(0, row));
+    table.weights = Some((0..400).map(|row| if row % 4 == 0 { 6.0 } else { 1.0 }).collect());
+    let [balanced, scaled, plain] =
+        [json!({"is_unbalance": true}), json!({"scale_pos_weight": 3}), json!({})]
+            .map(|written| fit(&table, Objective::Binary, written).model);
+    assert!(balanced == scaled && balanced != plain);
+    assert_eq!(forest(&balanced).base, forest(&plain).base);
+}
+
+#[test]
 fn penalties_shrink_a_leaf_as_their_formula_says() {
     let table = Table::new(200, |row| [-1.0, 1.0][row % 2]).number(|row| (row % 2) as f64);
     let cases = [

@@ -15,7 +15,7 @@ use super::{
     features::Features,
     session::{MAX_RANKED, Training},
     share::Share,
-    to_failure, to_problem,
+    to_problem,
 };
 use crate::{
     seen::SeenRows,
@@ -88,9 +88,6 @@ impl Step for Gbdt {
         let mut examples = Examples::read(job, &share, &target, &seen)?;
         let unfit = examples.unfit;
         examples.weigh_classes(&share, &target, options.class_weight.as_ref())?;
-        if objective == learn::Objective::Binary {
-            options.weigh_positives(share.gang(), &mut examples.train).map_err(to_failure)?;
-        }
         let trees = start.as_ref().map(|start| &start.trees);
         let features = Features::new(job, &share, &examples.train, trees.map_or(&[], learn::Model::inputs))?;
         let data = examples.into_dataset(&features, &target, objective);
