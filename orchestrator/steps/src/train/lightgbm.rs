@@ -9,6 +9,7 @@ use crate::model::Model;
 
 pub(crate) fn export_lightgbm(model: &Model, trainer: &str, state: &[u8]) -> Result<String, Failure> {
     let trees = predictor::load(model, trainer, state)?;
+    model.require_commands(&[])?;
     let singles = model.features.iter().filter(|field| field.data_type == DataType::F32);
     let singles: Vec<&str> = singles.map(|field| &*field.name).collect();
     let text = learn::gbdt::to_lightgbm_text(&trees, &singles).map_err(|error| error.to_string());
@@ -105,6 +106,28 @@ mod tests {
                 "cannot export for LightGBM: column `x` has the levels `7.1` and `7.10`, which pandas reads as one value; give them other names; a .millrace file holds the whole model"
             ],
         );
+    }
+
+    #[test]
+    fn trees_on_a_column_that_a_command_changed_are_refused() {
+        let bench = Bench::new();
+        let table = |unit: usize| {
+            format!(
+                "id,x,y\n{}",
+                (0..60).map(|row| format!("r{row},{},{row}\n", row * unit)).collect::<String>()
+            )
+        };
+        let raw = bench.csv(&table(1), json!({"label": "y", "id": "id"}));
+        bench
+            .run("write", json!({"path": "changed.parquet"}), &[("data", &bench.csv(&table(100), json!({})))])
+            .unwrap();
+        let command =
+            json!({"command": ["sh", "-c", r#"cp changed.parquet "$MILLRACE_OUTPUT/table.parquet""#]});
+        let changed = bench.run("exec", command, &[("data", &raw)]).unwrap();
+        let model = bench.run("gbdt", json!({"num_iterations": 1}), &[("data", &changed)]).unwrap();
+        let exported =
+            crate::export(bench.blobs(), model.artifact.as_ref().unwrap(), &bench.path("model.txt"));
+        assert!(exported.unwrap_err().message.contains("column `x` as the `exec` step"));
     }
 
     #[test]
