@@ -12,6 +12,8 @@ mod session;
 mod share;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod weight_tests;
 
 pub(crate) use gbdt::Gbdt;
 pub(crate) use lightgbm::export_lightgbm;
