@@ -78,6 +78,7 @@ steps:
   publish: {uses: register, in: best, with: {name: late, alias: production}}`;
   const [first, second] = [await server.run(pipeline), await server.run(pipeline, { rounds: 6 })];
   await visit(page, `${server.url}/runs/${second.id}?step=train`, "leaderboard", "4/4 done");
+  await expect(page.getByText("threshold 0.5")).toBeVisible();
   await expect(
     page.getByRole("table", { name: "Tasks" }).getByRole("row").nth(1).getByRole("img", { name: "chosen" }),
   ).toBeVisible();

@@ -1309,6 +1309,28 @@ export interface components {
              */
             runs?: number;
         };
+        /** @description A model and a gate's baseline, measured on the rows that neither has seen. */
+        Comparison: {
+            /** @description `NAME@VERSION`. */
+            baseline: string;
+            /**
+             * Format: int64
+             * @description How many more rows were left out, because one of the models had seen them.
+             */
+            left_out: number;
+            /** @description Why the two could not be compared. */
+            obstacle?: string | null;
+            own: {
+                [key: string]: number | null;
+            };
+            /** Format: int64 */
+            rows: number;
+            theirs: {
+                [key: string]: number | null;
+            };
+            /** @description The baseline has no record of its rows, so its metrics may flatter it. */
+            unchecked: boolean;
+        };
         CreatedToken: {
             /** @description Shown this once: only its hash is stored. */
             token: string;
@@ -1601,6 +1623,29 @@ export interface components {
              */
             next: number;
         };
+        /** @description The rows that a model's metrics were taken on, and how it scored them. */
+        Measurement: {
+            /** @description The rows chose the model, by early stopping or `pick_best`, so the metrics pass no gate. */
+            chose: boolean;
+            /**
+             * Format: int64
+             * @description How many more rows were left out, because the model learnt from them or was chosen on them.
+             */
+            left_out: number;
+            /** @description Where the rows came from: `train`, `valid`, `test` or `all`. */
+            part: string;
+            /** @description The class whose probability a binary model gives. */
+            positive?: string | null;
+            /** Format: int64 */
+            rows: number;
+            /**
+             * Format: double
+             * @description The probability above which a binary model predicts that class.
+             */
+            threshold?: number | null;
+            /** @description The model has no record of its rows and may have learnt from these, so the metrics pass no gate. */
+            unchecked: boolean;
+        };
         /** @description What a worker is told of its gang. */
         Membership: {
             /**
@@ -1633,6 +1678,7 @@ export interface components {
             created_at: string;
             digest: components["schemas"]["Digest"];
             lineage: components["schemas"]["Lineage"];
+            measured?: components["schemas"]["Measurement"] | null;
             metrics: {
                 [key: string]: number | null;
             };
@@ -1676,9 +1722,11 @@ export interface components {
          */
         Output: {
             artifact?: components["schemas"]["Artifact"] | null;
+            comparison?: components["schemas"]["Comparison"] | null;
             file?: components["schemas"]["Digest"] | null;
             /** @description Small JSON that conditions and sweeps can use: at most [`Output::MAX_JSON_BYTES`]. */
             json?: unknown;
+            measured?: components["schemas"]["Measurement"] | null;
             metrics?: {
                 [key: string]: number | null;
             };
@@ -2189,10 +2237,12 @@ export interface components {
             /** Format: int32 */
             attempts: number;
             cached: boolean;
+            comparison?: components["schemas"]["Comparison"] | null;
             digest?: components["schemas"]["Digest"] | null;
             /** @description Why it failed or was rejected. */
             error?: string | null;
             failure?: components["schemas"]["FailureReport"] | null;
+            measured?: components["schemas"]["Measurement"] | null;
             metrics: {
                 [key: string]: number | null;
             };

@@ -3,11 +3,13 @@ import type { components } from "./schema";
 type Schemas = components["schemas"];
 
 export type Attempt = Schemas["Attempt"];
+export type Comparison = Schemas["Comparison"];
 export type Diagnostic = Schemas["Diagnostic"];
 export type Executor = Schemas["ExecutorStatus"];
 export type Failure = Schemas["Failure"];
 export type FailureReport = Schemas["FailureReport"];
 export type LogLine = Schemas["LogLine"];
+export type Measurement = Schemas["Measurement"];
 export type ModelVersion = Schemas["ModelVersion"];
 export type Outline = Schemas["PipelineOutline"];
 export type Output = Schemas["Output"];
@@ -35,11 +37,4 @@ export type Metrics = Record<string, number | null>;
 
 export function isLive(state: StepState): boolean {
   return state === "waiting" || state === "queued" || state === "running";
-}
-
-/** The steps that took metrics, without those that only pass on the metrics of their input. */
-export function measuringSteps(run: Run): [string, Step][] {
-  return Object.entries(run.steps).filter(
-    ([, { uses, metrics }]) => uses !== "gate" && uses !== "register" && Object.keys(metrics).length > 0,
-  );
 }

@@ -1,6 +1,6 @@
 import { Fragment, type ReactNode } from "react";
-import type { Metrics, Options } from "../api/types";
-import { figure, moment, NOTHING, plain, relative, short } from "../lib/format";
+import type { Options } from "../api/types";
+import { moment, NOTHING, plain, relative, short } from "../lib/format";
 import { useNow } from "../lib/hooks";
 
 /** A browser is slow to lay out more text than this at once. */
@@ -32,19 +32,6 @@ export function Pairs({ values }: { values: Options }): ReactNode {
         </span>
       ))}
     </span>
-  );
-}
-
-export function MetricTiles({ metrics }: { metrics: Metrics }): ReactNode {
-  return (
-    <dl className="tiles">
-      {Object.entries(metrics).map(([name, value]) => (
-        <div key={name}>
-          <dt title={name}>{name}</dt>
-          <dd title={String(value)}>{figure(value)}</dd>
-        </div>
-      ))}
-    </dl>
   );
 }
 

@@ -35,6 +35,12 @@ export function figure(value: number | null | undefined): string {
   return Math.abs(value) < 0.001 ? value.toExponential(2) : value.toFixed(Math.abs(value) < 100 ? 4 : 2);
 }
 
+/** From one metric to another. Empty where they agree. */
+export function change(a: number | null, b: number | null): string {
+  if (a === b) return "";
+  return a === null || b === null ? "changed" : `${b > a ? "+" : "−"}${figure(Math.abs(b - a))}`;
+}
+
 export function percent(share: number): string {
   return share > 0 && share < 0.0005 ? "<0.1%" : `${(share * 100).toFixed(1)}%`;
 }

@@ -13,6 +13,8 @@ import { LongTable, Table, type Column } from "../components/Table";
 import { Digest, Facts, Pairs, When } from "../components/Values";
 import { figure, keysOf, short } from "../lib/format";
 import { modelLink, runLink, useParam } from "../lib/links";
+import { basisColumns } from "../metrics/basis";
+import { Metrics } from "../metrics/Metrics";
 
 /** `reference` is a name, with or without `@` and an alias or version. */
 export function ModelPage({ reference }: { reference: string }): ReactNode {
@@ -106,6 +108,7 @@ function columnsOf(versions: ModelVersion[]): Column<ModelVersion>[] {
       numeric: true,
       cell: ({ metrics }) => figure(metrics[name]),
     })),
+    ...basisColumns(versions),
     { title: "Registered", width: 150, cell: ({ created_at }) => <When instant={created_at} /> },
   ];
 }
@@ -132,6 +135,7 @@ function Version({ model, versions }: { model: ModelVersion; versions: ModelVers
   );
   return (
     <Section title={`Lineage of version ${version}`} actions={actions}>
+      <Metrics of={model} />
       <div className="card padded">
         <Facts
           facts={[

@@ -1,14 +1,16 @@
 import { useState, type ReactNode } from "react";
 import { Link } from "wouter";
-import { measuringSteps, type Run, type Step } from "../api/types";
+import type { Run, Step } from "../api/types";
 import { SearchBox } from "../components/Controls";
 import { Notice } from "../components/Feedback";
 import { Section } from "../components/Page";
 import { progressText, State, sweepText } from "../components/State";
 import { LongTable, type Column } from "../components/Table";
-import { Facts, MetricTiles, Pairs } from "../components/Values";
+import { Facts, Pairs } from "../components/Values";
 import { counted, duration, moment, short } from "../lib/format";
 import { link, runLink } from "../lib/links";
+import { Against, Metrics } from "../metrics/Metrics";
+import { comparisons, headline, isBaseline, loadedSteps } from "../metrics/whose";
 
 /** With more steps than this, the list can be searched. */
 const SHORT_LIST = 11;
@@ -18,16 +20,16 @@ export function Summary({ run }: { run: Run }): ReactNode {
   const steps = Object.entries(run.steps);
   const stepLink = (name: string): ReactNode => <Link href={runLink(run.id, { step: name })}>{name}</Link>;
   const culprit = steps.find(([, step]) => step.error && step.state === run.state);
-  const measured = measuringSteps(run).at(-1);
+  const measured = headline(run);
   const columns: Column<[string, Step]>[] = [
     { title: "Step", width: 170, cell: ([name]) => stepLink(name) },
     { title: "State", width: 125, cell: ([, step]) => <State state={step.state} cached={step.cached} /> },
     { title: "Uses", width: 140, cell: ([, step]) => step.uses },
     {
       title: "Note",
-      cell: ([, step]) => (
-        <span className="muted" title={note(step)}>
-          {note(step)}
+      cell: ([name, step]) => (
+        <span className="muted" title={note(name, step)}>
+          {note(name, step)}
         </span>
       ),
     },
@@ -50,11 +52,14 @@ export function Summary({ run }: { run: Run }): ReactNode {
       {measured && (
         <Section
           title={`Metrics of ${measured[0]}`}
-          actions={measured[1].on_training_rows && <span className="tag">on training rows</span>}
+          actions={loadedSteps(run).has(measured[0]) && <span className="tag">of a model from the registry</span>}
         >
-          <MetricTiles metrics={measured[1].metrics} />
+          <Metrics of={measured[1]} />
         </Section>
       )}
+      {comparisons(run).map(([gate, comparison]) => (
+        <Against key={gate} gate={gate} comparison={comparison} />
+      ))}
       <Section
         title={counted(steps.length, "step")}
         actions={
@@ -86,7 +91,8 @@ export function Summary({ run }: { run: Run }): ReactNode {
   );
 }
 
-function note({ error, sweep, progress, reason, warnings }: Step): string {
+function note(name: string, { error, sweep, progress, reason, warnings, comparison }: Step): string {
   if (sweep?.total) return sweepText(sweep);
-  return error ?? (progress ? progressText(progress) : reason) ?? warnings[0] ?? "";
+  const whose = isBaseline(name) ? `the baseline${comparison ? `, ${comparison.baseline}` : ""}` : "";
+  return error ?? (progress ? progressText(progress) : reason) ?? warnings[0] ?? whose;
 }

@@ -2,14 +2,16 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { usePreview } from "../api/files";
 import { useRun } from "../api/runs";
-import { measuringSteps, type Options, type Run, type Step } from "../api/types";
+import type { Options, Run, Step } from "../api/types";
 import { Empty, Loaded } from "../components/Feedback";
 import { Page, Section } from "../components/Page";
 import { State } from "../components/State";
 import { Table, type Column } from "../components/Table";
 import { Digest, When } from "../components/Values";
-import { counted, duration, figure, keysOf, NOTHING, plain, short } from "../lib/format";
+import { change, counted, duration, figure, keysOf, NOTHING, plain, short } from "../lib/format";
 import { link, runLink, useParam } from "../lib/links";
+import { basisOf } from "../metrics/basis";
+import { measuringSteps } from "../metrics/whose";
 
 interface Line {
   name: string;
@@ -77,7 +79,17 @@ function Comparison({ runs }: { runs: [Run, Run] }): ReactNode {
         (a, b) => (a === b ? "" : "other data"),
       ),
     ],
-    ["Metrics", lines(metricsOf, figure, change)],
+    [
+      "Metrics",
+      [
+        ...lines((run) => byStep(run, ({ metrics }) => metrics), figure, change),
+        ...lines(
+          (run) => byStep(run, ({ measured }) => basisOf(measured)),
+          plain,
+          (a, b) => (a === b ? "" : "changed"),
+        ),
+      ],
+    ],
     [
       "Steps",
       lines(
@@ -139,17 +151,13 @@ function dataOf(run: Run): Record<string, string> {
   );
 }
 
-function metricsOf(run: Run): Record<string, number | null> {
+/** What `pick` gives of each step that took metrics. */
+function byStep<T>(run: Run, pick: (step: Step) => Record<string, T>): Record<string, T> {
   return Object.fromEntries(
-    measuringSteps(run).flatMap(([step, { metrics }]) =>
-      Object.entries(metrics).map(([name, value]) => [`${step} · ${name}`, value]),
+    measuringSteps(run).flatMap(([name, step]) =>
+      Object.entries(pick(step)).map(([key, value]) => [`${name} · ${key}`, value]),
     ),
   );
-}
-
-function change(a: number | null, b: number | null): string {
-  if (a === b) return "";
-  return a === null || b === null ? "changed" : `${b > a ? "+" : "−"}${figure(Math.abs(b - a))}`;
 }
 
 function stepSummary(step: Step): ReactNode {

@@ -8,8 +8,10 @@ import { Loaded } from "../components/Feedback";
 import { Section } from "../components/Page";
 import { State, STEP_STATES, sweepText } from "../components/State";
 import { LongTable, type Column, type Sort } from "../components/Table";
+import { Pairs } from "../components/Values";
 import { count, counted, duration, figure, keysOf, plain } from "../lib/format";
 import { runLink, useParam } from "../lib/links";
+import { basisColumns, sharedBasis } from "../metrics/basis";
 import type { Subject } from "./subject";
 
 /** The JSON output of `pick_best`. */
@@ -85,7 +87,11 @@ function Ranking({
       ),
     [tasks, state, by, descending],
   );
-  const measured = useMemo(() => trialColumns<Task>(tasks, choice?.metric, true), [tasks, choice]);
+  const measured = useMemo(
+    () => [...trialColumns<Task>(tasks, choice?.metric, true), ...basisColumns(tasks)],
+    [tasks, choice],
+  );
+  const basis = useMemo(() => sharedBasis(tasks), [tasks]);
   const best = JSON.stringify(choice?.leaderboard[0]?.options);
   const isChosen = (task: Task): boolean => JSON.stringify(task.options) === best;
   const columns: Column<Task>[] = [
@@ -125,6 +131,7 @@ function Ranking({
       <div className="toolbar">
         <Select label="State" any="Any state" options={STEP_STATES} value={state} onChange={setState} />
         <span className="muted">{state ? counted(rows.length, "task") : step.sweep && sweepText(step.sweep)}</span>
+        {Object.keys(basis).length > 0 && <Pairs values={basis} />}
       </div>
       <LongTable
         label="Tasks"

@@ -9,13 +9,14 @@ import { Exports } from "../components/Exports";
 import { Loaded, Notice, Refusal } from "../components/Feedback";
 import { Section } from "../components/Page";
 import { Advance, progressText, sweepText } from "../components/State";
-import { Digest, Facts, MetricTiles, Pairs, Text } from "../components/Values";
+import { Digest, Facts, Pairs, Text } from "../components/Values";
 import { counted, moment } from "../lib/format";
 import { runLink } from "../lib/links";
 import { FailureView } from "./Failure";
 import { Choice, isChoice } from "./Leaderboard";
 import { Ranks } from "./Ranks";
 import { Report } from "./Report";
+import { StepMetrics } from "./StepMetrics";
 import type { Subject } from "./subject";
 
 export function Overview({ subject }: { subject: Subject }): ReactNode {
@@ -41,10 +42,7 @@ export function Overview({ subject }: { subject: Subject }): ReactNode {
           {warning}
         </Notice>
       ))}
-      {status.on_training_rows && (
-        <Notice tone="warn">These metrics were taken on training rows, so they pass no gate.</Notice>
-      )}
-      {Object.keys(status.metrics).length > 0 && <MetricTiles metrics={status.metrics} />}
+      <StepMetrics subject={subject} />
       {status.state === "succeeded" && !sweep && <Result subject={subject} />}
       <Facts
         facts={[

@@ -1,0 +1,70 @@
+import type { ReactNode } from "react";
+import type { Comparison, TaskStatus } from "../api/types";
+import { Notice } from "../components/Feedback";
+import { Section } from "../components/Page";
+import { Table, type Column } from "../components/Table";
+import { Pairs } from "../components/Values";
+import { change, count, counted, figure, keysOf } from "../lib/format";
+import { basisOf } from "./basis";
+
+type Taken = Pick<TaskStatus, "metrics" | "measured"> & { on_training_rows?: boolean };
+
+/** Metrics, with what they were measured on and any reason not to rely on them. */
+export function Metrics({ of }: { of: Taken }): ReactNode {
+  const entries = Object.entries(of.metrics);
+  if (entries.length === 0) return null;
+  const doubt = doubtAbout(of);
+  return (
+    <div className="section">
+      {doubt && <Notice tone="warn">{doubt}, so they pass no gate.</Notice>}
+      <dl className="tiles">
+        {entries.map(([name, value]) => (
+          <div key={name}>
+            <dt title={name}>{name}</dt>
+            <dd title={String(value)}>{figure(value)}</dd>
+          </div>
+        ))}
+      </dl>
+      {of.measured && <Pairs values={basisOf(of.measured)} />}
+      {Boolean(of.measured?.left_out) && (
+        <p className="muted">The rows left out are those that the model learnt from or was chosen on.</p>
+      )}
+    </div>
+  );
+}
+
+function doubtAbout({ measured, on_training_rows }: Taken): string | undefined {
+  if (measured?.unchecked) return "The model has no record of its rows, and may have seen those behind these metrics";
+  if (measured?.chose) return "These metrics come from rows that chose the model";
+  if (on_training_rows || measured?.part === "train") return "These metrics were taken on training rows";
+  return undefined;
+}
+
+/** A run's model beside a gate's baseline. */
+export function Against({ comparison, gate }: { comparison: Comparison; gate?: string }): ReactNode {
+  const { baseline, rows, left_out, own, theirs, unchecked, obstacle } = comparison;
+  const title = `Against the baseline, ${baseline}${gate ? `, at ${gate}` : ""}`;
+  const columns: Column<string>[] = [
+    { title: "Metric", cell: (name) => name },
+    { title: "This run", numeric: true, cell: (name) => <strong>{figure(own[name])}</strong> },
+    { id: "baseline", title: baseline, numeric: true, cell: (name) => figure(theirs[name]) },
+    { title: "Difference", numeric: true, cell: (name) => change(theirs[name] ?? null, own[name] ?? null) || "none" },
+  ];
+  return (
+    <Section title={title}>
+      {obstacle ? (
+        <Notice tone="warn">The two could not be compared: {obstacle}</Notice>
+      ) : (
+        <>
+          <Table label={title} columns={columns} rows={keysOf([own, theirs])} rowKey={(name) => name} />
+          <p className="muted">
+            {unchecked
+              ? `Both on the same ${counted(rows, "row")}. The baseline has no record of its rows, and may have seen them`
+              : `Both on the ${counted(rows, "row")} that neither has seen`}
+            {left_out > 0 && `; ${count(left_out)} left out`}.
+          </p>
+        </>
+      )}
+    </Section>
+  );
+}
