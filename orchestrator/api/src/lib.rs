@@ -5,6 +5,8 @@
 mod client;
 pub mod inputs;
 pub mod limits;
+pub mod overwrites;
+mod params;
 mod types;
 
 pub use client::{Client, Endpoint, Error, ServerObjects, install_crypto};

@@ -1,20 +1,44 @@
 use std::{
+    collections::{BTreeSet, HashSet},
     fs, io,
+    os::unix::fs::MetadataExt,
     path::{Component, Path, PathBuf},
 };
 
 use millrace_step::Failure;
 
-use crate::levels::{Levels, Reach};
+use crate::{
+    levels::{Glob, Levels, Purpose, Reach},
+    parts,
+};
 
 /// The most files that one path may match.
 pub(crate) const MAX_FILES: usize = 100_000;
+const MAX_DEPTH: usize = 16;
 
 /// The folder where a run's relative paths start, and whether they must stay inside it.
 #[derive(Clone, Debug)]
 pub struct DataRoot {
     base: PathBuf,
     confined: bool,
+}
+
+/// The same for all the names of one file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum FileId {
+    Path(PathBuf),
+    /// Only for a file with hard links, since some network file systems make these numbers up.
+    Inode(u64, u64),
+}
+
+impl FileId {
+    /// `real` has no symbolic link in it.
+    pub fn of(real: &Path) -> Self {
+        match fs::metadata(real) {
+            Ok(file) if file.nlink() > 1 => Self::Inode(file.dev(), file.ino()),
+            _ => Self::Path(real.to_owned()),
+        }
+    }
 }
 
 impl DataRoot {
@@ -32,79 +56,91 @@ impl DataRoot {
         &self.base
     }
 
-    /// The files that `path` names: a file, a folder of parts, or a glob. They come sorted, each with its name
-    /// spelt as `path` spells it. In a folder or a glob, names that start with `.` or `_` are passed over, since
-    /// Spark and its kin keep their markers so, unless that part of the glob starts so too.
+    /// The parts of the table at `path`; see [`DataRoot::files_for`].
     pub fn files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure> {
-        match self.files_if_any(path)? {
+        self.files_for(path, Purpose::Table)
+    }
+
+    /// The files that `path` names: a file, a folder, or a glob. They come sorted, each with its name spelt as
+    /// `path` spells it. A table has each file once, however many links lead to it.
+    pub fn files_for(&self, path: &str, purpose: Purpose) -> Result<Vec<(String, PathBuf)>, Failure> {
+        match self.files_if_any(path, purpose)? {
             Some(found) => Ok(found),
             None => Err(self.nothing_at(path, &self.resolve(path)?)),
         }
     }
 
-    /// As [`DataRoot::files`], but `None` if there are no such files.
-    pub fn files_if_any(&self, path: &str) -> Result<Option<Vec<(String, PathBuf)>>, Failure> {
-        let mut found = Vec::new();
-        let literal = self.resolve(path)?;
-        if literal.symlink_metadata().is_ok() {
-            self.collect(Path::new(path), &Levels::default().start(), &mut found, 0)?;
-        } else if let Some((folder, _, levels)) = Levels::split(path)? {
+    /// As [`DataRoot::files_for`], but `None` if there are no such files.
+    pub fn files_if_any(
+        &self,
+        path: &str,
+        purpose: Purpose,
+    ) -> Result<Option<Vec<(String, PathBuf)>>, Failure> {
+        let mut found = self.walk(path, purpose)?;
+        if purpose == Purpose::Table && !self.resolve(path)?.is_file() {
+            // A file goes by its own name rather than a link's, since its folders may give it columns.
+            found.sort_by(|a, b| (a.is_linked, &a.name).cmp(&(b.is_linked, &b.name)));
+            let mut seen = HashSet::new();
+            found.retain(|file| seen.insert(FileId::of(&file.real)));
+            self.refuse_versioned_tables(path, &found)?;
+            parts::refuse_packed_twins(path, found.iter().map(|file| file.name.as_str()))?;
+        }
+        let mut found: Vec<_> = found.into_iter().map(|file| (file.name, file.real)).collect();
+        found.sort();
+        Ok((!found.is_empty()).then_some(found))
+    }
+
+    /// `None` if `path` has no wildcard, or is the very name of something.
+    pub(crate) fn glob<'a>(&self, path: &'a str, purpose: Purpose) -> Result<Option<Glob<'a>>, Failure> {
+        if self.base.join(path).symlink_metadata().is_ok() {
+            return Ok(None);
+        }
+        Glob::parse(path, purpose, |folder| Ok(self.base.join(folder).is_dir()))
+    }
+
+    /// Under all their names, and in no order.
+    pub(crate) fn walk(&self, path: &str, purpose: Purpose) -> Result<Vec<Found>, Failure> {
+        let mut walk = Walk { root: self, found: Vec::new(), open_folders: Vec::new() };
+        if self.resolve(path)?.symlink_metadata().is_ok() {
+            walk.visit(Path::new(path), &Levels::whole(purpose).start(), false)?;
+        } else if let Some(Glob { folder, levels, .. }) = self.glob(path, purpose)? {
             if levels.climbs() {
                 let misplaced = Failure::bad_input(format!("`{path}` has `..` after a wildcard"));
                 return Err(if self.confined { outside(path) } else { misplaced });
             }
-            self.collect(Path::new(folder), &levels.start(), &mut found, 0)?;
+            walk.visit(Path::new(folder), &levels.start(), false)?;
         }
-        found.sort();
-        Ok((!found.is_empty()).then_some(found))
+        Ok(walk.found)
     }
 
     /// `path` on this machine, with the links in its existing part resolved. It need not exist.
     pub fn resolve(&self, path: &str) -> Result<PathBuf, Failure> {
         refuse_url(path)?;
+        self.resolve_path(Path::new(path)).ok_or_else(|| outside(path))
+    }
+
+    /// `None` if it is outside.
+    fn resolve_path(&self, path: &Path) -> Option<PathBuf> {
         let joined = self.base.join(path);
         let mut ancestors = joined.ancestors();
         let real = ancestors.find_map(|ancestor| Some((ancestor, ancestor.canonicalize().ok()?)));
-        let Some((existing, mut resolved)) = real else { return Err(outside(path)) };
+        let (existing, mut resolved) = real?;
         let rest = joined.strip_prefix(existing).expect("an ancestor is a prefix");
         let climbs = rest.components().any(|part| part == Component::ParentDir);
         resolved.extend(rest);
-        if self.confined && (climbs || !resolved.starts_with(&self.base)) {
-            return Err(outside(path));
-        }
-        Ok(resolved)
+        (!self.confined || (!climbs && resolved.starts_with(&self.base))).then_some(resolved)
     }
 
-    fn collect(
-        &self,
-        name: &Path,
-        reach: &Reach<'_>,
-        found: &mut Vec<(String, PathBuf)>,
-        depth: usize,
-    ) -> Result<(), Failure> {
-        const MAX_DEPTH: usize = 16;
-        if !reach.is_match() && !self.base.join(name).is_dir() {
-            return Ok(());
-        }
-        let shown = name.to_string_lossy().into_owned();
-        let path = self.resolve(&shown)?;
-        let metadata = fs::metadata(&path).map_err(|error| unreadable(&shown, &error))?;
-        if found.len() >= MAX_FILES || depth > MAX_DEPTH {
-            let message =
-                format!("`{shown}` is past the limit of {MAX_FILES} files, {MAX_DEPTH} folders deep");
-            return Err(Failure::bad_input(message));
-        }
-        if metadata.is_dir() {
-            for entry in fs::read_dir(&path).map_err(|error| unreadable(&shown, &error))? {
-                let child = entry.map_err(|error| unreadable(&shown, &error))?.file_name();
-                if let Some(reach) = reach.enter(&child.to_string_lossy()) {
-                    self.collect(&name.join(child), &reach, found, depth + 1)?;
+    fn refuse_versioned_tables(&self, path: &str, found: &[Found]) -> Result<(), Failure> {
+        let parts = found.iter().filter(|file| parts::may_be_versioned(&file.name));
+        let folders: BTreeSet<&Path> = parts.flat_map(|file| file.real.ancestors().skip(1)).collect();
+        for folder in folders {
+            for log in parts::LOG_FOLDERS {
+                let entries = fs::read_dir(folder.join(log)).into_iter().flatten().flatten();
+                for entry in entries {
+                    parts::refuse_log(path, &format!("{log}/{}", entry.file_name().display()))?;
                 }
             }
-        } else if metadata.is_file() {
-            found.push((shown, path));
-        } else {
-            return Err(Failure::bad_input(format!("`{shown}` is not a regular file")));
         }
         Ok(())
     }
@@ -129,6 +165,58 @@ impl DataRoot {
     }
 }
 
+pub(crate) struct Found {
+    name: String,
+    pub(crate) real: PathBuf,
+    /// A link beneath the start of the walk led to it.
+    is_linked: bool,
+}
+
+struct Walk<'a> {
+    root: &'a DataRoot,
+    found: Vec<Found>,
+    /// From the start down to where the walk is.
+    open_folders: Vec<PathBuf>,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, name: &Path, reach: &Reach<'_>, is_linked: bool) -> Result<(), Failure> {
+        if !reach.is_match() && !self.root.base.join(name).is_dir() {
+            return Ok(());
+        }
+        let shown = name.to_string_lossy().into_owned();
+        let real = self.root.resolve_path(name).ok_or_else(|| outside(&shown))?;
+        let metadata = fs::metadata(&real).map_err(|error| unreadable(&shown, &error))?;
+        if self.found.len() >= MAX_FILES || self.open_folders.len() > MAX_DEPTH {
+            let message =
+                format!("`{shown}` is past the limit of {MAX_FILES} files, {MAX_DEPTH} folders deep");
+            return Err(Failure::bad_input(message));
+        }
+        if metadata.is_file() {
+            self.found.push(Found { name: shown, real, is_linked });
+            return Ok(());
+        }
+        if !metadata.is_dir() {
+            return Err(Failure::bad_input(format!("`{shown}` is not a regular file")));
+        }
+        // A link back to a folder that is being gone through has nothing to add.
+        if self.open_folders.contains(&real) {
+            return Ok(());
+        }
+        let entries = fs::read_dir(&real).map_err(|error| unreadable(&shown, &error))?;
+        self.open_folders.push(real);
+        for entry in entries {
+            let entry = entry.map_err(|error| unreadable(&shown, &error))?;
+            if let Some(reach) = reach.enter(&entry.file_name().to_string_lossy()) {
+                let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+                self.visit(&name.join(entry.file_name()), &reach, is_linked || is_link)?;
+            }
+        }
+        self.open_folders.pop();
+        Ok(())
+    }
+}
+
 /// A file system would take `gs://lake/a.csv` for a path under a folder named `gs:`.
 pub(crate) fn refuse_url(path: &str) -> Result<(), Failure> {
     match path.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
@@ -150,6 +238,11 @@ fn unreadable(path: &str, error: &io::Error) -> Failure {
 
 #[cfg(test)]
 mod tests {
+    use std::{
+        ffi::OsStr,
+        os::unix::{ffi::OsStrExt, fs::symlink},
+    };
+
     use super::*;
     use crate::replace_file;
 
@@ -160,7 +253,7 @@ mod tests {
         {
             replace_file(&top.path().join(file), |_| Ok(())).unwrap();
         }
-        std::os::unix::fs::symlink(top.path().join("private"), top.path().join("root/link")).unwrap();
+        symlink(top.path().join("private"), top.path().join("root/link")).unwrap();
         let root = DataRoot::confined(&top.path().join("root")).unwrap();
         (top, root)
     }
@@ -196,8 +289,99 @@ mod tests {
     fn a_folder_with_only_a_marker_has_no_files() {
         let (_top, root) = tree();
         replace_file(&root.base().join("empty/.gitkeep"), |_| Ok(())).unwrap();
-        assert_eq!(root.files_if_any("empty").unwrap(), None);
+        assert_eq!(root.files_if_any("empty", Purpose::Table).unwrap(), None);
         assert!(root.files("empty").unwrap_err().message.contains("the folder has no files"));
+    }
+
+    fn root_with(files: &[&str]) -> (tempfile::TempDir, DataRoot) {
+        let top = tempfile::tempdir().unwrap();
+        for file in files {
+            replace_file(&top.path().join(file), |_| Ok(())).unwrap();
+        }
+        let root = DataRoot::anywhere(top.path());
+        (top, root)
+    }
+
+    fn names(root: &DataRoot, path: &str, purpose: Purpose) -> Vec<String> {
+        root.files_for(path, purpose).unwrap().into_iter().map(|(name, _)| name).collect()
+    }
+
+    #[test]
+    fn a_table_has_no_backups_unless_its_glob_asks_for_them() {
+        let parts = ["d/0001.part", "d/_day=1/b.csv", "d/a.csv", "d/tag=x~/c.csv"];
+        let backups =
+            ["d/a.csv~", "d/a.csv.bak", "d/a.BAK", "d/a.csv.orig", "d/#a.csv#", "d/~$a.csv", "d/k=1.csv~"];
+        let (_top, root) = root_with(&[&parts[..], &backups].concat());
+        assert_eq!(names(&root, "d", Purpose::Table), parts);
+        assert_eq!(names(&root, "d/*", Purpose::Table), parts);
+        assert_eq!(names(&root, "d/a.csv*", Purpose::Table), ["d/a.csv"]);
+        assert_eq!(names(&root, "d/*.bak", Purpose::Table), ["d/a.csv.bak"]);
+        assert_eq!(names(&root, "d/*.orig", Purpose::Table), ["d/a.csv.orig"]);
+        assert_eq!(names(&root, "d/a.csv~", Purpose::Table), ["d/a.csv~"]);
+    }
+
+    #[test]
+    fn a_table_has_each_file_once_under_its_own_name() {
+        let (top, root) = root_with(&["d/day=1/a.csv", "d/day=2/a.csv"]);
+        symlink("day=2", top.path().join("d/current")).unwrap();
+        symlink("day=2/a.csv", top.path().join("d/latest.csv")).unwrap();
+        symlink(".", top.path().join("d/again")).unwrap();
+        fs::hard_link(top.path().join("d/day=1/a.csv"), top.path().join("d/first.csv")).unwrap();
+        assert_eq!(names(&root, "d", Purpose::Table), ["d/day=1/a.csv", "d/day=2/a.csv"]);
+        assert_eq!(names(&root, "d/current", Purpose::Table), ["d/current/a.csv"]);
+        assert_eq!(names(&root, "d", Purpose::Command).len(), 5);
+    }
+
+    #[test]
+    fn a_command_gets_the_files_that_a_table_passes_over() {
+        let (_top, root) = root_with(&[
+            "lib/__init__.py",
+            "lib/_impl/a.py",
+            "lib/__pycache__/a.pyc",
+            "lib/.env",
+            "lib/x.bak",
+        ]);
+        assert_eq!(names(&root, "lib", Purpose::Command), ["lib/__init__.py", "lib/_impl/a.py", "lib/x.bak"]);
+        assert_eq!(names(&root, "lib/*.py", Purpose::Command), ["lib/__init__.py"]);
+    }
+
+    #[test]
+    fn a_folder_is_found_whatever_its_name_holds() {
+        for folder in ["run[1]", "a[", "what?", "*", "a**b", "50% $x #1 é", "_raw", "{a,b}"] {
+            let file = format!("{folder}/d/a.csv");
+            let (top, root) = root_with(&[&file, "run1/d/other.csv"]);
+            assert_eq!(names(&root, &format!("{folder}/d/*.csv"), Purpose::Table), [file]);
+            let absolute = format!("{}/{folder}/*/a.csv", top.path().display());
+            assert_eq!(root.files(&absolute).unwrap().len(), 1, "{folder}");
+        }
+        let (top, root) = root_with(&["d/x/[2027] sales.csv"]);
+        assert_eq!(names(&root, "d/*/[2027] sales.csv", Purpose::Table), ["d/x/[2027] sales.csv"]);
+        fs::write(top.path().join(OsStr::from_bytes(b"d/caf\xe9.csv")), "").unwrap();
+        assert_eq!(root.files("d").unwrap().len(), 2);
+    }
+
+    #[test]
+    fn a_table_with_a_log_of_its_live_files_is_refused() {
+        for (log, format) in [
+            ("t/_delta_log/00000000000000000000.json", "Delta"),
+            ("t/.hoodie/hoodie.properties", "Hudi"),
+            ("t/metadata/v1.metadata.json", "Iceberg"),
+        ] {
+            let (_top, root) = root_with(&[log, "t/data/day=1/a.parquet", "t/notes/b.csv"]);
+            for path in ["t", "t/**/*.parquet", "t/data/day=1", "*/data"] {
+                assert!(root.files(path).unwrap_err().message.contains(format), "{format} {path}");
+            }
+            assert!(root.files("t/data/day=1/a.parquet").is_ok() && root.files("t/notes").is_ok());
+            assert!(root.files_for("t", Purpose::Command).is_ok());
+        }
+        assert!(root_with(&["t/metadata/columns.json", "t/data/a.parquet"]).1.files("t/data").is_ok());
+    }
+
+    #[test]
+    fn a_file_beside_its_packed_copy_is_refused() {
+        let (_top, root) = root_with(&["d/a.csv", "d/a.csv.gz", "d/b.csv.gz"]);
+        assert!(root.files("d").unwrap_err().message.contains("both `d/a.csv` and `d/a.csv.gz`"));
+        assert_eq!(root.files("d/*.gz").unwrap().len(), 2);
     }
 
     #[test]

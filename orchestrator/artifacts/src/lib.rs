@@ -1,21 +1,28 @@
 //! Bytes by digest, in a folder, in S3 or through a server, and the users' files that a run may reach.
 
 mod bucket;
+mod claims;
 mod data_root;
 mod folder;
+mod footprints;
 mod hash;
 mod identity;
 mod levels;
 mod mirror;
+mod parts;
 mod replace;
 mod s3;
 mod store;
 
 pub use bucket::{Bucket, Cache};
-pub use data_root::DataRoot;
+pub use claims::Claim;
+pub use data_root::{DataRoot, FileId};
 pub use folder::{Folder, StoredObject};
+pub use footprints::{Footprints, location};
 pub use hash::hash_file;
+pub use levels::Purpose;
 pub use mirror::{Mirror, Remote, RemoteError};
+pub use parts::keep_uploaded_parts;
 pub use replace::replace_file;
 pub use s3::{S3Access, S3File, S3Files, S3Settings, S3Url, Watcher, is_s3};
 pub use store::{Allowance, Store, StoreAddress};

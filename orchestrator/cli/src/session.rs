@@ -56,6 +56,7 @@ impl Session {
         let ui = Arc::new(crate::web::Web::new(&home)?);
         let config = Config {
             database_url,
+            database_home: cluster.is_some().then(|| home.root().canonicalize()).transpose()?,
             store,
             s3: home.s3(),
             catalog,

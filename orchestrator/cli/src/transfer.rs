@@ -1,16 +1,16 @@
 //! Moves a pipeline's files to a server, and what it wrote back.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     fs,
     path::{Component, Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use millrace_api::{Client, Run, Upload};
-use millrace_artifacts::{DataRoot, hash_file, is_s3, replace_file};
+use millrace_api::{Client, Run, Upload, inputs};
+use millrace_artifacts::{DataRoot, Footprints, Purpose, hash_file, is_s3, location, replace_file};
 use millrace_core::pipeline::{Mentions, is_plugin_path};
 use millrace_step::{Blobs, Digest, Failure};
 use serde_json::Value;
@@ -38,14 +38,17 @@ impl Inputs {
     /// since `exec` lays its inputs out by name.
     pub(crate) fn find(file: &mut PipelineFile, wanted: impl Fn(&str) -> bool) -> Result<Self> {
         let root = DataRoot::anywhere(&file.base);
-        let Mentions { inputs, outputs, plugins } = file.mentions();
+        let mentions = file.mentions();
+        let Mentions { inputs, outputs, plugins, .. } = &mentions;
         // A URL that cannot be written should not cost a whole run.
         for path in outputs.iter().filter(|path| !is_s3(path)) {
             root.resolve(path)?;
         }
         let mut found = BTreeMap::new();
         for path in inputs.iter().filter(|path| !is_s3(path) && wanted(path)) {
-            found.extend(root.files_if_any(path)?.map(|files| (path.clone(), files)));
+            found.extend(
+                root.files_if_any(path, purpose(&mentions, path))?.map(|files| (path.clone(), files)),
+            );
         }
 
         let mut respelt = Vec::new();
@@ -60,18 +63,18 @@ impl Inputs {
                     found.keys().filter(is_under).map(|path| path.replacen(given.as_str(), &relative, 1));
                 let paths: Vec<String> = paths.collect();
                 let is_taken = |path: &String| inputs.contains(path) && !found.contains_key(path);
-                if !paths.iter().any(is_taken) && !outputs.iter().chain(&plugins).any(|path| is_under(&path))
-                {
+                if !paths.iter().any(is_taken) && !outputs.iter().chain(plugins).any(|path| is_under(&path)) {
                     respelt.extend(paths);
                     *given = relative;
                 }
             }
         }
+        let mentions = file.mentions();
         for path in respelt {
-            found.extend(root.files_if_any(&path)?.map(|files| (path, files)));
+            found.extend(root.files_if_any(&path, purpose(&mentions, &path))?.map(|files| (path, files)));
         }
-        let inputs = file.mentions().inputs;
-        found.retain(|path, _| inputs.contains(path));
+        found.retain(|path, _| mentions.inputs.contains(path));
+        check_downloads(&root, &mentions, mentions.outputs.iter())?;
         Ok(Self(found))
     }
 
@@ -101,15 +104,61 @@ impl Inputs {
         digest: impl AsyncFn(&Path) -> Result<Digest>,
     ) -> Result<BTreeMap<String, Vec<Upload>>> {
         let digest = &digest;
+        let aliases = &inputs::aliases(self.0.values().flatten());
         let mut uploads = BTreeMap::new();
         for (pattern, files) in &self.0 {
             let each = stream::iter(files).map(|(name, path)| async move {
-                anyhow::Ok(Upload { name: name.clone(), digest: digest(path).await? })
+                let same_as = aliases.get(name).cloned();
+                anyhow::Ok(Upload { name: name.clone(), digest: digest(path).await?, same_as })
             });
             uploads.insert(pattern.clone(), each.buffered(PARALLEL_UPLOADS).try_collect().await?);
         }
         Ok(uploads)
     }
+}
+
+pub(crate) fn purpose(mentions: &Mentions, path: &str) -> Purpose {
+    if mentions.command_inputs.contains(path) { Purpose::Command } else { Purpose::Table }
+}
+
+/// What a pipeline reads on this machine, each tagged with the path that names it.
+pub(crate) fn read_here<'a>(root: &'a DataRoot, mentions: &'a Mentions) -> Footprints<'a, &'a str> {
+    let mut footprints = Footprints::new(Some(root));
+    for path in mentions.inputs.iter().filter(|path| !is_s3(path)) {
+        let purpose = purpose(mentions, path);
+        if root.files_for(path, purpose).is_ok() {
+            footprints.add(path, purpose, path.as_str());
+        }
+    }
+    footprints
+}
+
+/// Refuses downloads to `paths` that would replace the run's own input, or one another.
+fn check_downloads<'a>(
+    root: &DataRoot,
+    mentions: &Mentions,
+    paths: impl Iterator<Item = &'a String>,
+) -> Result<()> {
+    let paths: Vec<&String> = paths.filter(|path| !is_s3(path)).collect();
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let inputs = read_here(root, mentions);
+    let mut spellings = HashMap::new();
+    for path in paths {
+        if let Some(input) = inputs.taking(path).first() {
+            bail!(Invalid(format!(
+                "the run would write `{path}`, which it reads as `{input}`; write to a path that it does not read"
+            )));
+        }
+        // The server knows which steps write under one name, and in what order. It cannot see this disk's links.
+        let other = *spellings.entry(location(Some(root), path)).or_insert(path);
+        ensure!(
+            location(None, other) == location(None, path),
+            Invalid(format!("the run would write both `{other}` and `{path}`, which are one file"))
+        );
+    }
+    Ok(())
 }
 
 /// The absolute `path` as `./…`, if it lies in `base`.
@@ -164,24 +213,25 @@ pub(crate) async fn download(
 
 /// The server chooses no path outside the pipeline's folder.
 async fn save_files(session: &Session, file: &PipelineFile, run: &Run, existing: Existing) -> Result<()> {
-    let mut params = run.params.clone();
-    params.extend(file.params.clone());
+    let mut params = file.params.clone();
     let scheduled_for = run.summary.scheduled_for.unwrap_or(run.summary.created_at);
     params.insert("run_id".to_owned(), Value::from(run.summary.id.to_string()));
     params.insert(
         "scheduled_for".to_owned(),
         Value::from(scheduled_for.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()),
     );
-    let named = file.outline.mentions(&params).outputs;
+    let mentions = file.outline.mentions(&params);
+    let root = DataRoot::anywhere(&file.base);
+    check_downloads(&root, &mentions, run.steps.values().flat_map(|step| step.files.keys()))?;
 
     for (name, step) in &run.steps {
         for (path, &digest) in &step.files {
             ensure!(
-                stays_inside(path) || named.contains(path),
+                stays_inside(path) || mentions.outputs.contains(path),
                 "the run wrote {path}, which {} does not name; fetch it with `millrace export`",
                 file.name
             );
-            let target = DataRoot::anywhere(&file.base).resolve(path)?;
+            let target = root.resolve(path)?;
             if existing == Existing::Keep
                 && Path::new(path).is_relative()
                 && target.symlink_metadata().is_ok()

@@ -33,9 +33,15 @@ pub fn with_image(key: Digest, image: &str) -> Digest {
     Digest::of_json(&json!([key, {"image": image}]))
 }
 
-/// Names a list of files by their bytes, and by their extensions, from which formats are guessed.
+/// Names a table's files by their bytes, their extensions, from which formats are guessed, and their folders such
+/// as `year=2027`, which give columns.
 pub fn fingerprint<'a>(files: impl IntoIterator<Item = (&'a str, Digest)>) -> Digest {
-    Digest::of_json(&files.into_iter().map(|(name, digest)| json!([extension(name), digest])).collect())
+    let describe = |(name, digest)| json!([extension(name), partitions(name), digest]);
+    Digest::of_json(&files.into_iter().map(describe).collect())
+}
+
+fn partitions(path: &str) -> Vec<&str> {
+    path.rsplit('/').skip(1).filter(|folder| folder.contains('=')).collect()
 }
 
 fn extension(path: &str) -> String {
@@ -66,10 +72,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_fingerprint_follows_bytes_and_format_but_not_names() {
+    fn a_fingerprint_follows_bytes_format_and_partitions_but_not_names() {
         let print = |name, bytes: &[u8]| fingerprint([(name, Digest::of(bytes))]);
         assert_eq!(print("a/2026.01.csv", b"x"), print("b.CSV", b"x"));
         assert_ne!(print("a.csv", b"x"), print("a.csv", b"y"));
+        assert_ne!(print("day=1/x/a.csv", b"x"), print("day=2/x/a.csv", b"x"));
         assert_ne!(print("a.csv.gz", b"x"), print("a.jsonl.gz", b"x"));
     }
 }

@@ -223,6 +223,9 @@ pub struct Upload {
     /// The file's path, spelt as the pipeline would name it.
     pub name: String,
     pub digest: Digest,
+    /// Another upload's name, if both lead to one file, as through a link. `read` takes that file once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub same_as: Option<String>,
 }
 
 impl Default for RetryPolicy {
@@ -264,6 +267,18 @@ impl Plan {
         })
     }
 
+    /// Whether `later` starts only once `earlier` has ended.
+    pub fn follows(&self, later: StepIndex, earlier: StepIndex) -> bool {
+        let mut pending = BTreeSet::from_iter(self.steps[later].dependencies());
+        while let Some(step) = pending.pop_last().filter(|&step| step >= earlier) {
+            if step == earlier {
+                return true;
+            }
+            pending.extend(self.steps[step].dependencies());
+        }
+        false
+    }
+
     pub fn find(&self, name: &str) -> Option<StepIndex> {
         self.steps.iter().position(|step| step.name == name)
     }
@@ -291,6 +306,25 @@ impl Step {
             || self.inputs.iter().any(|edge| edge.kind != EdgeKind::Gather && earlier[edge.from])
     }
 
+    /// The paths and globs that it reads, but for those that a sweep takes from another step.
+    pub fn listed_reads(&self) -> impl Iterator<Item = &str> {
+        self.listed_paths(self.work().map_or(&[], |work| &work.input_files))
+    }
+
+    /// The same for the files that it writes.
+    pub fn listed_writes(&self) -> impl Iterator<Item = &str> {
+        self.listed_paths(self.work().map_or(&[], |work| &work.output_files))
+    }
+
+    fn listed_paths<'a>(&'a self, options: &'a [String]) -> impl Iterator<Item = &'a str> {
+        let axes = self.sweep.iter().filter(|axis| options.contains(&axis.option));
+        let swept = axes.flat_map(|axis| match &axis.values {
+            AxisValues::List(values) => &values[..],
+            AxisValues::From(_) => &[],
+        });
+        paths_in(&self.options, options).chain(swept.flat_map(paths_of))
+    }
+
     pub fn work(&self) -> Option<&Work> {
         match &self.action {
             Action::Worker(work) => Some(work),
@@ -307,10 +341,11 @@ impl Work {
 
 /// The paths in the options called `names`, each a string or a list of strings.
 pub fn paths_in<'a>(options: &'a Options, names: &'a [String]) -> impl Iterator<Item = &'a str> {
-    let values = names.iter().filter_map(|name| options.get(name));
-    values
-        .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
-        .filter_map(Value::as_str)
+    names.iter().filter_map(|name| options.get(name)).flat_map(paths_of)
+}
+
+fn paths_of(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str)
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

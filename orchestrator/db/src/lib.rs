@@ -17,6 +17,7 @@ macro_rules! statement {
 }
 
 mod cache;
+mod claims;
 mod connection;
 mod executors;
 mod gangs;
@@ -36,6 +37,7 @@ mod tokens;
 mod turn;
 mod webhooks;
 
+pub use claims::DatabaseIdentity;
 pub use connection::Error;
 pub use executors::{LeaseWatch, StoredExecutor};
 pub use hints::Hints;

@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use millrace_api::{Collected, Retention};
 use millrace_step::Digest;
 
-use crate::{Db, Error, Turn, hex, turn::only};
+use crate::{Db, Error, Turn, turn::only};
 
 impl Turn {
     /// Expires up to `limit` runs, as many runs' logs, and all old cache entries and checkpoints.
@@ -19,14 +19,10 @@ impl Turn {
 }
 
 impl Db {
-    /// Those of `objects` that a kept run, a cache entry, a checkpoint, a model, a plugin or a pipeline names.
-    pub async fn needed(
-        &self,
-        keep: &Retention,
-        objects: impl Iterator<Item = Digest>,
-    ) -> Result<HashSet<Digest>, Error> {
+    /// The objects that a kept run, a cache entry, a checkpoint, a model, a plugin or a pipeline names.
+    pub async fn needed(&self, keep: &Retention) -> Result<HashSet<Digest>, Error> {
         let [runs, artifacts] = [keep.runs_seconds, keep.artifacts_seconds].map(i64::from);
-        let statement = statement!("retention/needed", runs, artifacts, hex(objects), keep.dry_run);
+        let statement = statement!("retention/needed", runs, artifacts, keep.dry_run);
         Ok(self.all::<Digest>(statement.slow()).await?.into_iter().collect())
     }
 

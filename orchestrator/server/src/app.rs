@@ -7,7 +7,9 @@ use millrace_step::{Catalog, Describer, Scorer};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Shared, auth::RecentTokens, dispatch::Dispatcher, error::ApiError, news::News};
+use crate::{
+    Shared, auth::RecentTokens, claims::Claimant, dispatch::Dispatcher, error::ApiError, news::News,
+};
 
 /// What routes and jobs work with. Cheap to clone.
 #[derive(Clone)]
@@ -20,6 +22,7 @@ pub(crate) struct App {
 pub(crate) struct Services {
     pub(crate) db: Db,
     pub(crate) store: Store,
+    pub(crate) claimant: Claimant,
     /// With no limit on prefixes; see [`App::s3_for`].
     pub(crate) s3: S3Access,
     pub(crate) catalog: Arc<dyn Catalog>,

@@ -8,7 +8,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use millrace_api::{Submission, limits::MAX_UPLOADS};
+use millrace_api::{Submission, limits::MAX_UPLOADS, overwrites};
 use millrace_artifacts::is_s3;
 use millrace_core::{
     cron::Schedule,
@@ -104,7 +104,11 @@ impl Draft {
             return Err(outage);
         }
         let mut compiled = compiled.map_err(ApiError::invalid_pipeline)?;
-        let refusals = self.refusals(app, &compiled.plan);
+        let mut refusals = self.refusals(app, &compiled.plan);
+        if refusals.is_empty() {
+            let root = app.root_of(&self.files);
+            refusals = overwrites::check(&compiled.plan, &self.request.source, &self.files, root.as_ref());
+        }
         if !refusals.is_empty() {
             return Err(ApiError::invalid_pipeline(refusals));
         }

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use millrace_api::{
-    Forecast, Foreseen, RunFilter, StepForecast,
-    inputs::{self, Places},
+    Assignment, Forecast, Foreseen, RunFilter, StepForecast,
+    inputs::{self, Places, Surroundings},
 };
 use millrace_artifacts::{Allowance, S3Files};
 use millrace_core::{
@@ -15,7 +15,7 @@ use millrace_core::{
     ids::{AttemptId, ExecutorId},
     plan::{CacheMode, Files, Plan, Resources, Step, StepIndex},
 };
-use millrace_step::{Digest, Output};
+use millrace_step::{Digest, Failure, Output};
 use uuid::Uuid;
 
 use crate::{app::App, dispatch::is_intact, error::ApiError};
@@ -88,16 +88,26 @@ async fn look_up_with_files(app: &App, run: &Run, at: TaskAt) -> Result<Option<O
         return Ok(None);
     };
     let files = run.spec.files.clone();
-    let fingerprint = app.blocking(move |app| fingerprint(app, &files, &assignment.reads)).await?;
+    let fingerprint = app.blocking(move |app| fingerprint(app, &files, &assignment)).await?;
     let Some(key) = fingerprint.and_then(|_| run.lookup_key(at, fingerprint)) else { return Ok(None) };
     Ok(cached(app, key).await?.map(|output| Outcome::Succeeded { output, fingerprint, cached: true }))
 }
 
-fn fingerprint(app: &App, files: &Files, paths: &[String]) -> Option<Digest> {
+/// A command's is right only if this machine is like the executor's. Otherwise it seems that it would run.
+fn fingerprint(app: &App, files: &Files, assignment: &Assignment) -> Option<Digest> {
+    let Assignment { invocation, reads, .. } = assignment;
     let s3 = S3Files { access: &app.s3_for(files), watcher: None };
-    let places = Places { files: Some(files), root: app.root_of(files), s3 };
-    let listed = paths.iter().map(|path| places.list(path).ok()?).collect::<Option<Vec<_>>>()?;
-    inputs::fingerprint(&listed.concat(), drop).ok()
+    let purpose = inputs::purpose(&invocation.implementation);
+    let places = Places { files: Some(files), root: app.root_of(files), s3, purpose };
+    let listed = places.list(reads, |_| Err(Failure::error("there is no data root"))).ok()?.concat();
+    let of_inputs = inputs::fingerprint(&listed, purpose, drop).ok()?;
+    if !invocation.implementation.is_exec() {
+        return Some(of_inputs);
+    }
+    let secret = |name: &String| Some((name.clone(), std::env::var(format!("MILLRACE_SECRET_{name}")).ok()?));
+    let secrets = invocation.grants.secrets.iter().map(secret).collect::<Option<_>>()?;
+    let surroundings = Surroundings::of(invocation, &listed, places.home(reads), &secrets)?;
+    Some(surroundings.fingerprint(of_inputs, |_, _| {}))
 }
 
 async fn earlier_runs(app: &App, pipeline: &str) -> Result<Vec<Run>, ApiError> {

@@ -6,6 +6,7 @@
 mod app;
 mod auth;
 mod browser;
+mod claims;
 mod compile;
 mod connections;
 mod dispatch;
@@ -52,6 +53,8 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
 pub struct Config {
     pub database_url: String,
+    /// The home that the database is private to, if it is.
+    pub database_home: Option<PathBuf>,
     pub store: Store,
     pub s3: S3Access,
     pub catalog: Arc<dyn Catalog>,
@@ -103,6 +106,8 @@ pub enum StartError {
     Settings(String),
     #[error("{0}")]
     Listen(String),
+    #[error("could not claim the artifact store for this database: {0}")]
+    Claim(String),
 }
 
 pub struct Server {
@@ -115,7 +120,8 @@ pub struct Server {
 
 impl Server {
     pub async fn start(config: Config) -> Result<Self, StartError> {
-        let Config { database_url, store, s3, catalog, scorer, describer, ui, shared } = config;
+        let Config { database_url, database_home, store, s3, catalog, scorer, describer, ui, shared } =
+            config;
         let data_root = shared.as_ref().map(Shared::check).transpose()?.flatten();
         let db = Db::open(&database_url).await?;
         let (stopping, tasks, news) = (CancellationToken::new(), TaskTracker::new(), News::default());
@@ -126,6 +132,7 @@ impl Server {
         let app = App::new(Services {
             lease: shared.as_ref().map_or(LOCAL_LEASE, |shared| shared.lease),
             compilers: Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from)),
+            claimant: claims::Claimant::new(database_home),
             recent_tokens: auth::RecentTokens::default(),
             stopping: stopping.clone(),
             db,
@@ -146,6 +153,7 @@ impl Server {
         let endpoint = listen::private(&app, &tasks)?;
         let (mut url, mut admin_token) = (None, None);
         if let Some(shared) = &app.shared {
+            claims::enrol(&app).await.map_err(|error| StartError::Claim(error.to_string()))?;
             url = Some(listen::public(&app, shared, &tasks).await?);
             if shared.require_tokens && shared.owner.is_none() {
                 admin_token = auth::first_token(&app.db).await?;

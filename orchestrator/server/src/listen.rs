@@ -3,7 +3,7 @@
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
-    Router,
+    Router, middleware,
     serve::{Listener, ListenerExt},
 };
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
@@ -15,7 +15,7 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-use crate::{Shared, StartError, Tls, app::App, connections, routes};
+use crate::{Shared, StartError, Tls, app::App, claims, connections, routes};
 
 /// Room for a burst of connections; the kernel may cap it.
 const BACKLOG: u32 = 4096;
@@ -28,7 +28,8 @@ pub(crate) fn private(app: &App, tasks: &TaskTracker) -> Result<Endpoint, StartE
     let name = format!("millrace-{}", Uuid::new_v4().simple());
     let listener = UnixListener::bind(format!("\0{name}"))
         .map_err(|error| StartError::Listen(format!("could not open a local socket: {error}")))?;
-    serve(SameUser(listener), routes::router(app.trusting()), app, tasks);
+    let enrolling = middleware::from_fn_with_state(app.clone(), claims::enrol_before_changes);
+    serve(SameUser(listener), routes::router(app.trusting()).layer(enrolling), app, tasks);
     Ok(Endpoint::Socket(name))
 }
 

@@ -1,8 +1,8 @@
 //! What the command line does with tables and models outside a run.
 
-use std::{fs, path::Path, sync::Arc};
+use std::{env, fs, path::Path, sync::Arc};
 
-use millrace_artifacts::{Folder, replace_file};
+use millrace_artifacts::{DataRoot, Folder, Footprints, Purpose, replace_file};
 use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure};
 use millrace_table::{InputFile, ReadOptions, Table, WriteOptions};
 use serde_json::{Value, json};
@@ -61,6 +61,10 @@ impl Builtins {
     /// Scores a file, or a folder of parts, as `read` with the model's schema, `predict` and `write` would.
     pub fn score_file(&self, model: ModelSource<'_>, data: &Path, to: &Path) -> Result<Scored, Failure> {
         WriteOptions::for_name(&to.to_string_lossy())?;
+        refuse_to_replace(data, to)?;
+        if let ModelSource::File(model) = model {
+            refuse_to_replace(model, to)?;
+        }
         let (_folder, scratch) = scratch_store()?;
         let (blobs, digest) = match model {
             ModelSource::Stored(blobs, digest) => (blobs, digest),
@@ -114,11 +118,24 @@ pub(crate) fn local_files(path: &Path) -> Result<Vec<InputFile>, Failure> {
     if !path.is_dir() {
         return Ok(vec![InputFile { name: path.display().to_string(), path: path.to_owned() }]);
     }
-    let entries = fs::read_dir(path).and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
-    let mut entries = entries.map_err(|error| Failure::bad_input(format!("{}: {error}", path.display())))?;
-    entries.retain(|entry| !entry.file_name().to_string_lossy().starts_with(['_', '.']));
-    entries.sort_by_key(fs::DirEntry::file_name);
-    Ok(entries.iter().map(|entry| local_files(&entry.path())).collect::<Result<Vec<_>, _>>()?.concat())
+    let files = working_folder()?.files(&path.to_string_lossy())?;
+    Ok(files.into_iter().map(|(name, path)| InputFile { name, path }).collect())
+}
+
+fn working_folder() -> Result<DataRoot, Failure> {
+    env::current_dir().map(DataRoot::anywhere).map_err(|error| Failure::io("find the working folder", &error))
+}
+
+/// Refuses a `to` that is the file `input`, or would be a part of the folder `input`.
+fn refuse_to_replace(input: &Path, to: &Path) -> Result<(), Failure> {
+    let here = working_folder()?;
+    let mut footprints = Footprints::new(Some(&here));
+    footprints.add(&input.to_string_lossy(), Purpose::Table, ());
+    if footprints.taking(&to.to_string_lossy()).is_empty() {
+        return Ok(());
+    }
+    let (to, input) = (to.display(), input.display());
+    Err(Failure::bad_input(format!("`{to}` is read as `{input}`; give --to another path")))
 }
 
 fn write_table(table: &Table, to: &Path) -> Result<Vec<String>, Failure> {

@@ -34,6 +34,7 @@ pub(crate) struct Attempt {
     pub(crate) link: Arc<Link>,
     pub(crate) blobs: Arc<dyn Blobs>,
     local: Store,
+    /// What its checkpoints go under.
     fingerprint: OnceLock<Digest>,
     company: OnceLock<Company>,
     last_checkpoint: Mutex<Instant>,
@@ -82,8 +83,11 @@ pub(crate) fn run(
 
 impl Attempt {
     fn run(self: &Arc<Self>, steps: &dyn StepRunner) -> Result<Outcome, Failure> {
-        let hashed = self.job.assignment.fingerprinted.then(|| self.hash_input_files()).transpose()?;
-        let fingerprint = hashed.as_ref().map(|hashed| *self.fingerprint.get_or_init(|| hashed.fingerprint));
+        let hashed = self.job.assignment.fingerprinted.then(|| self.hash_what_it_is_given()).transpose()?;
+        if let Some(fingerprint) = hashed.as_ref().and_then(|hashed| self.checkpoint_fingerprint(hashed)) {
+            self.fingerprint.get_or_init(|| fingerprint);
+        }
+        let fingerprint = hashed.as_ref().and_then(|hashed| hashed.fingerprint);
         if let Some(fingerprint) = fingerprint.filter(|_| self.leads())
             && let Some(output) = self
                 .optional_call(async |client| client.look_up_cache(fingerprint).await)
@@ -95,7 +99,7 @@ impl Attempt {
         let company = self.meet_gang()?.map(|company| self.company.get_or_init(|| company));
         let output = steps.run(&self.job.assignment.invocation, &(self.clone() as Arc<dyn Context>))?;
         output_limits::check(&output)?;
-        hashed.map(|hashed| hashed.check_unchanged()).transpose()?;
+        let fingerprint = hashed.map(|hashed| self.final_fingerprint(&hashed)).transpose()?.flatten();
         if let Some(Company::Linked(mesh)) = company {
             mesh.finish()?;
         }

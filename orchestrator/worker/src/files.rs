@@ -3,19 +3,19 @@
 
 use std::{
     cell::Cell,
-    collections::HashMap,
-    fs::{self, File},
+    collections::{BTreeMap, HashMap, HashSet},
+    fs::{self, File, Permissions},
     io,
-    os::unix::fs::MetadataExt,
+    os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
     sync::{Mutex, PoisonError},
 };
 
 use millrace_api::{
-    Files, Upload,
+    Files,
     inputs::{self, Input, Places, Source},
 };
-use millrace_artifacts::{DataRoot, S3File, hash_file, is_s3, replace_file};
+use millrace_artifacts::{DataRoot, Purpose, S3File, hash_file, is_s3, replace_file};
 use millrace_step::{Context, Digest, Failure, Progress};
 
 use crate::{attempt::Attempt, store::s3_files};
@@ -25,34 +25,13 @@ const WORKING_FOLDER_DEPTH: usize = 4;
 
 pub(crate) type Listed = Mutex<HashMap<String, Vec<Input>>>;
 
-pub(crate) struct Hashed {
-    pub(crate) fingerprint: Digest,
-    /// Each file's name and path, and its [`stamp`] from before it was hashed.
-    stamps: Vec<(String, PathBuf, Option<[i64; 3]>)>,
-}
-
-impl Hashed {
-    /// A result made from other bytes than those hashed must not be cached under their key.
-    pub(crate) fn check_unchanged(&self) -> Result<(), Failure> {
-        match self.stamps.iter().find(|(_, path, before)| stamp(path) != *before) {
-            Some((name, ..)) => Err(Failure::error(format!("`{name}` changed while it was being read"))),
-            None => Ok(()),
-        }
-    }
-}
-
 impl Attempt {
-    pub(crate) fn hash_input_files(&self) -> Result<Hashed, Failure> {
-        let listed = self.job.assignment.reads.iter().map(|path| self.list(path));
-        let inputs = listed.collect::<Result<Vec<_>, _>>()?.concat();
-        let mut stamps = Vec::new();
-        let fingerprint = inputs::fingerprint(&inputs, |index| {
-            if let Input { name, source: Source::File(file) } = &inputs[index] {
-                self.progress(Progress::new("hashing", index as u64, inputs.len() as u64));
-                stamps.push((name.clone(), file.clone(), stamp(file)));
-            }
-        })?;
-        Ok(Hashed { fingerprint, stamps })
+    /// All that the step's paths name, in their order.
+    pub(crate) fn all_inputs(&self) -> Result<Vec<Input>, Failure> {
+        let mut seen = HashSet::new();
+        let is_taken = |path: &&String| self.purpose() == Purpose::Command || seen.insert(path.to_string());
+        let paths = self.job.assignment.reads.iter().filter(is_taken);
+        Ok(paths.map(|path| self.list(path)).collect::<Result<Vec<_>, _>>()?.concat())
     }
 
     pub(crate) fn find_input_files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure> {
@@ -75,15 +54,28 @@ impl Attempt {
         Ok(found)
     }
 
+    /// The step's paths are listed together, since a file may be reached by several.
     fn list(&self, path: &str) -> Result<Vec<Input>, Failure> {
-        let listed = || self.listed.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(inputs) = listed().get(path) {
-            return Ok(inputs.clone());
+        let mut listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        if listed.is_empty() {
+            let paths = &self.job.assignment.reads;
+            let mut aliases = None;
+            let lists = self.places()?.list(paths, |path| self.download_data_files(path, &mut aliases))?;
+            for (path, inputs) in paths.iter().zip(lists) {
+                listed.entry(path.clone()).or_insert(inputs);
+            }
         }
-        let places = Places { files: self.files(), root: self.root()?, s3: s3_files(&self.job, &self.link) };
-        let inputs = places.list(path)?.map_or_else(|| self.download_data_files(path), Ok)?;
-        listed().insert(path.to_owned(), inputs.clone());
-        Ok(inputs)
+        let unnamed = || Failure::bad_input(format!("the step's options do not name `{path}`"));
+        listed.get(path).cloned().ok_or_else(unnamed)
+    }
+
+    pub(crate) fn places(&self) -> Result<Places<'_>, Failure> {
+        let s3 = s3_files(&self.job, &self.link);
+        Ok(Places { files: self.files(), root: self.root()?, s3, purpose: self.purpose() })
+    }
+
+    pub(crate) fn purpose(&self) -> Purpose {
+        inputs::purpose(&self.job.assignment.invocation.implementation)
     }
 
     pub(crate) fn place_output_file(
@@ -149,31 +141,17 @@ impl Attempt {
 
     /// Where a command starts: among the run's files if it uses them in place, else among copies of its inputs.
     fn working_folder(&self) -> Result<PathBuf, Failure> {
-        let reads: Vec<_> = self.job.assignment.reads.iter().filter(|path| !is_s3(path)).collect();
-        let in_place = if reads.is_empty() {
-            !self.downloads()
-        } else {
-            reads.iter().all(|path| self.uploads(path).is_none())
-        };
-        if let Some(root) = self.root()?.filter(|_| in_place) {
-            return Ok(root.base().to_owned());
+        let reads = &self.job.assignment.reads;
+        if let Some(home) = self.places()?.home(reads) {
+            // It runs among its inputs, but they must be there all the same.
+            self.all_inputs()?;
+            return Ok(home.to_owned());
         }
         let folder = self.scratch()?.join(["work"; WORKING_FOLDER_DEPTH].join("/"));
-        let failed = |error| Failure::io("lay out the command's inputs", &error);
-        fs::create_dir_all(&folder).map_err(failed)?;
+        fs::create_dir_all(&folder).map_err(|error| Failure::io("make the command's folder", &error))?;
         for path in reads {
             for (name, file) in self.input_files(path)? {
-                let climbs =
-                    Path::new(&name).components().filter(|part| *part == Component::ParentDir).count();
-                if Path::new(&name).is_relative() && climbs <= WORKING_FOLDER_DEPTH {
-                    let copy = folder.join(name);
-                    fs::create_dir_all(copy.parent().unwrap_or(&folder))
-                        .and_then(|()| fs::copy(file, &copy))
-                        .map_err(failed)?;
-                    // An upload keeps no mode, and may be the command itself.
-                    fs::set_permissions(copy, std::os::unix::fs::PermissionsExt::from_mode(0o755))
-                        .map_err(failed)?;
-                }
+                lay_out(&name, &file, &folder)?;
             }
         }
         Ok(folder)
@@ -186,10 +164,6 @@ impl Attempt {
     /// Whether what the run writes is kept for its submitter, and so out of the data root.
     fn downloads(&self) -> bool {
         matches!(self.files(), Some(Files::Server { download: true, .. }))
-    }
-
-    fn uploads(&self, path: &str) -> Option<&[Upload]> {
-        self.files()?.uploads(path)
     }
 
     /// `None` if the run's files are only to be had from the server.
@@ -222,20 +196,47 @@ impl Attempt {
         s3_files(&self.job, &self.link).download(objects, &self.scratch()?, &copied)
     }
 
-    fn download_data_files(&self, path: &str) -> Result<Vec<Input>, Failure> {
+    /// `aliases` are fetched once for all of the step's paths.
+    fn download_data_files(
+        &self,
+        path: &str,
+        aliases: &mut Option<BTreeMap<String, String>>,
+    ) -> Result<Vec<Input>, Failure> {
+        if aliases.is_none() && self.purpose() == Purpose::Table && self.job.assignment.reads.len() > 1 {
+            *aliases = Some(self.call(async |client| client.data_file_aliases().await)?);
+        }
+        let aliases = aliases.get_or_insert_default();
         let names = self.call(async |client| client.data_files(path).await)?;
         let (folder, total) = (self.scratch()?, names.len() as u64);
         let download = |(index, name): (u64, String)| {
             self.progress(Progress::new("downloading", index, total));
             let file = folder.join(index.to_string());
             self.call(async |client| client.download_data_file(path, &name, &file).await)?;
-            Ok(Input::file((name, file)))
+            Ok(Input::copy(name, file, aliases))
         };
         (0..).zip(names).map(download).collect()
     }
 }
 
-/// Changes with any write: unlike the modification time, the change time cannot be set back.
-fn stamp(path: &Path) -> Option<[i64; 3]> {
-    fs::metadata(path).ok().map(|file| [file.len().cast_signed(), file.ctime(), file.ctime_nsec()])
+/// Sees to it that a command that starts in `folder` finds `file` under `name`.
+fn lay_out(name: &str, file: &Path, folder: &Path) -> Result<(), Failure> {
+    let climbs = Path::new(name).components().filter(|part| *part == Component::ParentDir).count();
+    if Path::new(name).is_absolute() || climbs > WORKING_FOLDER_DEPTH {
+        // No copy can be put there, but this machine may have the very same file.
+        let there = hash_file(&folder.join(name)).ok();
+        if there.is_some() && there == hash_file(file).ok() {
+            return Ok(());
+        }
+        return Err(Failure::bad_input(format!(
+            "the command cannot be given `{name}` under that name on this executor; move it into the pipeline's \
+             folder, and name it from there"
+        )));
+    }
+    let copy = folder.join(name);
+    // An upload keeps no mode, and may be the command itself.
+    let executable = Permissions::from_mode(0o755);
+    fs::create_dir_all(copy.parent().unwrap_or(folder))
+        .and_then(|()| fs::copy(file, &copy))
+        .and_then(|_| fs::set_permissions(&copy, executable))
+        .map_err(|error| Failure::io(format_args!("copy `{name}` for the command"), &error))
 }

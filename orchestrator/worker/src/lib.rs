@@ -6,6 +6,7 @@
 mod attempt;
 mod command;
 mod files;
+mod fingerprint;
 mod gang;
 mod link;
 mod notice;

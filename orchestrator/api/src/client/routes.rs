@@ -187,4 +187,8 @@ impl Client {
     pub async fn collect_garbage(&self, collect: &Collect) -> Result<Collected, Error> {
         self.post(&["gc"], collect).await
     }
+
+    pub async fn forget_claim(&self, id: &str) -> Result<(), Error> {
+        self.call(Method::DELETE, &["gc", "claims", id], |request| request).await
+    }
 }

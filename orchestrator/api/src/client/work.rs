@@ -1,6 +1,6 @@
 //! The routes for executors, and for workers, whose token is [`Client::for_attempt`].
 
-use std::{net::SocketAddr, path::Path, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, path::Path, time::Duration};
 
 use millrace_step::Digest;
 use reqwest::Method;
@@ -70,6 +70,11 @@ impl Client {
     /// The names of the files under the server's data root that a path or glob matches.
     pub async fn data_files(&self, path: &str) -> Result<Vec<String>, Error> {
         self.get(&["work", "files"], &DataPath { path: path.to_owned(), name: None }).await
+    }
+
+    /// Of all the names that the step's paths give there, those that lead to the file of another.
+    pub async fn data_file_aliases(&self) -> Result<BTreeMap<String, String>, Error> {
+        self.get(&["work", "aliases"], &()).await
     }
 
     pub async fn download_data_file(&self, path: &str, name: &str, to: &Path) -> Result<(), Error> {

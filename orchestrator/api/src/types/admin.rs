@@ -74,12 +74,28 @@ pub struct Collect {
 }
 
 /// What retention removed, or would remove.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Collected {
     pub runs: u64,
     pub log_lines: u64,
     pub cache_entries: u64,
+    pub objects: u64,
+    pub bytes: u64,
+    /// What stays only because other databases use the store.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub claimed: Vec<Claimed>,
+}
+
+/// The objects that one other database's claim has kept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Claimed {
+    pub id: String,
+    /// Whose claim it is, in words.
+    pub holder: String,
+    /// It covers what its database named then, and all that is newer.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub since: Option<Timestamp>,
     pub objects: u64,
     pub bytes: u64,
 }

@@ -13,6 +13,10 @@ pub struct Pipeline {
     pub revision: i32,
     pub source: String,
     /// The parameters saved with it.
+    #[serde(
+        serialize_with = "crate::params::serialize_plain",
+        deserialize_with = "crate::params::deserialize"
+    )]
     #[schema(value_type = Object)]
     pub params: Options,
     /// The plugins that were pinned when it was saved, by their `uses`.
@@ -35,6 +39,7 @@ pub struct Pipeline {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct StartPipeline {
+    #[serde(deserialize_with = "crate::params::deserialize")]
     #[schema(value_type = Object)]
     pub params: Options,
     pub no_cache: bool,

@@ -159,6 +159,10 @@ pub struct Attempt {
 pub struct RunSource {
     pub source: String,
     /// The parameters that the submitter gave.
+    #[serde(
+        serialize_with = "crate::params::serialize_plain",
+        deserialize_with = "crate::params::deserialize"
+    )]
     #[schema(value_type = Object)]
     pub params: Options,
     /// For a local run, the folder where its relative paths start.

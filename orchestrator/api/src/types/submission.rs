@@ -14,7 +14,8 @@ use utoipa::{
 #[serde(deny_unknown_fields)]
 pub struct Submission {
     pub pipeline: PipelineSource,
-    #[serde(default)]
+    /// A number keeps its spelling inside text. `{"$typed": TEXT}` is read as `-p` reads TEXT.
+    #[serde(default, deserialize_with = "crate::params::deserialize")]
     #[schema(value_type = Object)]
     pub params: Options,
     #[serde(default)]
@@ -54,6 +55,7 @@ pub struct Retry {
     /// Run this step and all that follows it again, whatever the cache holds.
     pub from: Option<String>,
     /// Parameters to change.
+    #[serde(deserialize_with = "crate::params::deserialize")]
     #[schema(value_type = Object)]
     pub params: Options,
     /// Files that the changed parameters name.

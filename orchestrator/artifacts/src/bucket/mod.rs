@@ -1,7 +1,8 @@
-//! A store in S3. `store` and `objects/` are as in a folder, so a store can be copied from one to the other.
+//! A store in S3. `store`, `claims/` and `objects/` are as in a folder, so a store can be copied between them.
 
 mod cache;
 mod checks;
+mod claims;
 mod notices;
 mod pages;
 mod retention;

@@ -1,6 +1,7 @@
 //! `s3://` paths in pipelines.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     path::{Path, PathBuf},
     sync::Arc,
@@ -12,7 +13,12 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Client, S3Settings, S3Url, Stat, Watcher, wait};
-use crate::{RemoteError, data_root::MAX_FILES, levels::Levels};
+use crate::{
+    Purpose,
+    data_root::MAX_FILES,
+    levels::{Glob, Levels},
+    parts,
+};
 
 /// The most objects that are looked through for one glob.
 const MAX_SCANNED: usize = 1_000_000;
@@ -60,7 +66,7 @@ impl S3Access {
 
     /// Refuses a path or glob that is malformed or not allowed. Makes no request.
     pub fn permit(&self, path: &str) -> Result<S3Url, Failure> {
-        let url: S3Url = path.parse().map_err(Failure::bad_input)?;
+        let url = parse(path)?;
         match self.refusal(&url) {
             Some(why) => Err(Failure::bad_input(format!("`{path}` {why}"))),
             None => Ok(url),
@@ -76,55 +82,37 @@ impl S3Access {
 }
 
 impl S3Files<'_> {
-    /// The objects that `path` names, by the rules of [`DataRoot::files`](crate::DataRoot::files). In a folder or
-    /// a glob, empty objects are passed over too, since tools make them to stand for folders.
+    /// The parts of the table at `path`; see [`S3Files::list_for`].
     pub fn list(&self, path: &str) -> Result<Vec<S3File>, Failure> {
+        self.list_for(path, Purpose::Table)
+    }
+
+    /// The objects that `path` names, by the rules of [`DataRoot::files_for`](crate::DataRoot::files_for). In a
+    /// folder or a glob, empty objects are passed over too, since tools make them to stand for folders.
+    pub fn list_for(&self, path: &str, purpose: Purpose) -> Result<Vec<S3File>, Failure> {
         let url = self.access.permit(path)?;
-        let client = self.client(&url)?;
-        let find = async {
-            let may_be_object = !path.ends_with('/') && !url.key.as_ref().is_empty();
-            // Under a policy that limits listing to a prefix, S3 says 403 of an object that is not there.
-            let literal = if may_be_object { client.stat(&url).await } else { Ok(None) };
-            match literal {
-                Ok(Some(object)) => return Ok(vec![object]),
-                Err(error) if error.transient => return Err(error),
-                _ => {}
-            }
-            let mut found = self.matching(&client, &url, &Glob::default()).await?;
-            if found.is_empty()
-                && let Some((folder, glob)) = Glob::split(path)?
-            {
-                found = self.matching(&client, &folder, &glob).await?;
-            }
-            if found.is_empty() { literal.map(|_| found) } else { Ok(found) }
-        };
-        let mut found = wait(find)?;
+        let search = Search { client: self.client(&url)?, access: self.access, path, purpose };
+        let may_be_object = !path.ends_with('/') && !url.key.as_ref().is_empty();
+        // Under a policy that limits listing to a prefix, S3 says 403 of an object that is not there.
+        let literal = if may_be_object { wait(search.client.stat(&url)) } else { Ok(None) };
+        match literal {
+            Ok(Some(object)) => return Ok(vec![S3File(object)]),
+            Err(error) if error.transient => return Err(error.into()),
+            _ => {}
+        }
+        let mut found = search.matching(&url, "", &Levels::whole(purpose))?;
+        if found.is_empty()
+            && let Some(Glob { folder, start, levels }) =
+                Glob::parse(path, purpose, |it| search.is_folder(it))?
+        {
+            found = search.matching(&parse(folder)?, start, &levels)?;
+        }
         if found.is_empty() {
+            literal?;
             return Err(Failure::bad_input(format!("no file matches `{path}`")));
         }
         found.sort_by(|a, b| a.url.key.cmp(&b.url.key));
         Ok(found.into_iter().map(S3File).collect())
-    }
-
-    async fn matching(&self, client: &Client, folder: &S3Url, glob: &Glob) -> Result<Vec<Stat>, RemoteError> {
-        let (mut found, mut scanned) = (Vec::new(), 0);
-        let visit = |object: Stat| {
-            scanned += 1;
-            if object.bytes > 0
-                && glob.levels.matches(object.url.within(folder))
-                && self.access.refusal(&object.url).is_none()
-            {
-                found.push(object);
-            }
-            if found.len() > MAX_FILES || scanned > MAX_SCANNED {
-                return Err(Failure::bad_input(format!(
-                    "`{folder}` is past the limit of {MAX_FILES} files, among {MAX_SCANNED} that start alike"
-                )));
-            }
-            Ok(())
-        };
-        client.scan(folder, &glob.start, visit).await?;
-        Ok(found)
     }
 
     /// Copies what one call of [`S3Files::list`] gave into `folder`. `copied` is called after each file.
@@ -169,21 +157,98 @@ impl S3Files<'_> {
     }
 }
 
-/// Picks among the names under a folder. The default takes all of its parts.
-#[derive(Default)]
-struct Glob {
-    /// What every match starts with.
-    start: String,
-    levels: Levels,
+/// The listing of one path.
+struct Search<'a> {
+    client: Client,
+    access: &'a S3Access,
+    path: &'a str,
+    purpose: Purpose,
 }
 
-impl Glob {
-    /// The folder where a glob begins, and the rest of it.
-    fn split(path: &str) -> Result<Option<(S3Url, Self)>, Failure> {
-        let Some((folder, start, levels)) = Levels::split(path)? else { return Ok(None) };
-        let folder = folder.parse().map_err(Failure::bad_input)?;
-        Ok(Some((folder, Self { start: start.to_owned(), levels })))
+impl Search<'_> {
+    /// What `levels` take under `folder`, where every match starts with `start`.
+    fn matching(&self, folder: &S3Url, start: &str, levels: &Levels) -> Result<Vec<Stat>, Failure> {
+        let mut found = Vec::new();
+        // For each table with a log, one file of it.
+        let mut logs = BTreeMap::new();
+        let mut scanned = 0;
+        let visit = |object: Stat| {
+            scanned += 1;
+            if let Some((table, _)) = parts::table_of_log(object.url.key.as_ref()) {
+                logs.insert(table.to_owned(), object.url.key.to_string());
+            }
+            if object.bytes > 0
+                && levels.matches(object.url.within(folder))
+                && self.access.refusal(&object.url).is_none()
+            {
+                found.push(object);
+            }
+            if found.len() > MAX_FILES || scanned > MAX_SCANNED {
+                return Err(Failure::bad_input(format!(
+                    "`{folder}` is past the limit of {MAX_FILES} files, among {MAX_SCANNED} that start alike"
+                )));
+            }
+            Ok(())
+        };
+        wait(self.client.scan(folder, start, visit))?;
+        if self.purpose == Purpose::Table {
+            let keys = || found.iter().map(|object| object.url.key.as_ref());
+            let versioned = || keys().filter(|key| parts::may_be_versioned(key));
+            for (_, log) in logs.iter().filter(|(table, _)| versioned().any(|key| key.starts_with(*table))) {
+                parts::refuse_log(self.path, log)?;
+            }
+            if versioned().next().is_some() {
+                self.refuse_logs_around(folder)?;
+            }
+            parts::refuse_packed_twins(self.path, keys())?;
+        }
+        Ok(found)
     }
+
+    /// Looks in `folder` and above it, as far as the run may.
+    fn refuse_logs_around(&self, folder: &S3Url) -> Result<(), Failure> {
+        for depth in 0..=folder.key.parts().count() {
+            let above = folder.with_key(folder.key.parts().take(depth).collect());
+            for log in parts::LOG_FOLDERS {
+                let is_log = |object: &Stat| {
+                    parts::table_of_log(object.url.within(&above)).is_some_and(|(table, _)| table.is_empty())
+                };
+                if let Some(object) = self.find(&above.join(log), is_log)? {
+                    parts::refuse_log(self.path, object.url.within(&above))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_folder(&self, folder: &str) -> Result<bool, Failure> {
+        // Nobody names a folder with a star, and asking costs a request.
+        Ok(!folder.contains('*') && self.find(&parse(folder)?, |_| true)?.is_some())
+    }
+
+    /// The first such object among the first few under `folder`. A folder that may not be listed has none.
+    fn find(&self, folder: &S3Url, is_wanted: impl Fn(&Stat) -> bool) -> Result<Option<Stat>, Failure> {
+        const LOOKED_AT: usize = 10_000;
+        if self.access.refusal(folder).is_some() {
+            return Ok(None);
+        }
+        let mut found = None;
+        let mut scanned = 0;
+        let visit = |object: Stat| {
+            scanned += 1;
+            found = Some(object).filter(&is_wanted);
+            // Only an error ends a scan early.
+            if found.is_some() || scanned > LOOKED_AT { Err(Failure::error("enough")) } else { Ok(()) }
+        };
+        match wait(self.client.scan(folder, "", visit)) {
+            Err(outage) if outage.transient => Err(outage.into()),
+            _ => Ok(found),
+        }
+    }
+}
+
+fn parse(url: &str) -> Result<S3Url, Failure> {
+    url.parse().map_err(Failure::bad_input)
 }
 
 #[cfg(test)]
@@ -194,10 +259,10 @@ mod tests {
     fn a_glob_matches_level_by_level_and_passes_over_markers() {
         let names = ["a.csv", "_SUCCESS", "day=1/b.csv", "day=1/.b.crc", "day=1/_tmp/c.csv", "old/x/d.tsv"];
         let matched =
-            |glob: &Glob| names.into_iter().filter(|name| glob.levels.matches(name)).collect::<Vec<_>>();
+            |levels: Levels| names.into_iter().filter(|name| levels.matches(name)).collect::<Vec<_>>();
         let of =
-            |pattern: &str| matched(&Glob::split(&format!("s3://lake/in/{pattern}")).unwrap().unwrap().1);
-        assert_eq!(matched(&Glob::default()), ["a.csv", "day=1/b.csv", "old/x/d.tsv"]);
+            |pattern| matched(Glob::parse(pattern, Purpose::Table, |_| Ok(false)).unwrap().unwrap().levels);
+        assert_eq!(matched(Levels::whole(Purpose::Table)), ["a.csv", "day=1/b.csv", "old/x/d.tsv"]);
         assert_eq!(of("*.csv"), ["a.csv"]);
         assert_eq!(of("day=*"), ["day=1/b.csv"]);
         assert_eq!(of("*/?.csv"), ["day=1/b.csv"]);

@@ -1,7 +1,7 @@
 use std::{collections::BTreeMap, fs};
 
 use anyhow::Result;
-use millrace_api::RunId;
+use millrace_api::{Files, RunId, overwrites};
 use millrace_artifacts::DataRoot;
 use millrace_core::pipeline::{self, Compiled, Diagnostic, Environment, FindPlugin, is_plugin_path};
 use millrace_step::{Describer, Digest, StepKind};
@@ -14,6 +14,7 @@ use crate::{
     output::{self, Format, format::counted, text},
     pipeline_file::{PipelineArgs, PipelineFile},
     session::Session,
+    transfer::purpose,
 };
 
 /// Find every problem in a pipeline without running it
@@ -50,7 +51,10 @@ pub(super) async fn run(args: Args) -> Result<()> {
         file.show(diagnostics);
     }
     let Ok(Compiled { plan, .. }) = &compiled else { return Err(Exit::INVALID.into()) };
-    for failure in file.mentions().inputs.iter().filter_map(|path| root.files(path).err()) {
+    let mentions = file.mentions();
+    for failure in
+        mentions.inputs.iter().filter_map(|path| root.files_for(path, purpose(&mentions, path)).err())
+    {
         output::warn(&format!("{failure}; so its columns were not checked"));
     }
     if !args.format.json {
@@ -71,7 +75,11 @@ fn compile(
         run_id: RunId(uuid::Uuid::nil()),
         scheduled_for: jiff::Timestamp::now(),
     };
-    Ok(pipeline::compile(&file.source, &file.params, &environment))
+    Ok(pipeline::compile(&file.source, &file.params, &environment).and_then(|compiled| {
+        let files = Files::Local { base: file.base.display().to_string() };
+        let overwrites = overwrites::check(&compiled.plan, &file.source, &files, Some(root));
+        if overwrites.is_empty() { Ok(compiled) } else { Err(overwrites) }
+    }))
 }
 
 /// Only a pushed plugin makes the check need a database or a server.

@@ -1,10 +1,13 @@
 use std::{
+    env,
     ffi::OsString,
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use millrace_artifacts::DataRoot;
+use millrace_core::pipeline::Outline;
 use millrace_step::{Blobs, Failure, FailureKind, Output};
 use serde_json::json;
 
@@ -12,7 +15,7 @@ use crate::{
     exit::Invalid,
     output::{self, text},
     session::Session,
-    transfer::save_object,
+    transfer::{read_here, save_object},
 };
 
 /// Save a step's table, model or JSON as a file
@@ -46,6 +49,9 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let shown = text::line(&args.to.display().to_string());
     let warnings = Session::with(async |session| {
         let (run, step) = &args.source;
+        if args.to.exists() {
+            refuse_to_replace_input(session, run, &args.to).await?;
+        }
         let mut output = session.client.output(run, step, args.item).await?;
         if let Some(file) = output.file.filter(|_| !args.report) {
             let run = session.client.run(run).await?;
@@ -72,6 +78,23 @@ pub(super) async fn run(args: Args) -> Result<()> {
     });
     warnings.await?.iter().for_each(|warning| output::warn(warning));
     output::note(format!("wrote {shown}"));
+    Ok(())
+}
+
+/// A submitted run's files were uploaded from a folder that is not known, so they are looked for in this one.
+async fn refuse_to_replace_input(session: &Session, run: &str, to: &Path) -> Result<()> {
+    let stored = session.client.source(run).await?;
+    let root = match stored.base {
+        Some(base) => DataRoot::anywhere(base),
+        None if stored.download => DataRoot::anywhere(env::current_dir()?),
+        None => return Ok(()),
+    };
+    let mut mentions = Outline::of(&stored.source, &*session.home.builtins()).mentions(&stored.params);
+    // The run made such a file itself.
+    mentions.inputs.retain(|path| !mentions.outputs.contains(path));
+    if let Some(input) = read_here(&root, &mentions).taking(&path::absolute(to)?.to_string_lossy()).first() {
+        bail!(Invalid(format!("the run read {} as `{input}`; give --to another path", to.display())));
+    }
     Ok(())
 }
 

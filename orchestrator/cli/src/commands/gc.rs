@@ -2,23 +2,30 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use millrace_api::{Collect, Collected, Retention};
+use millrace_api::{Claimed, Collect, Collected, Retention};
 
 use crate::{
-    output::{Format, format::counted},
+    output::{
+        Format,
+        format::{self, counted},
+        text,
+    },
     session::Session,
 };
 
 /// Remove old runs, logs and stored results
 ///
-/// What a registered model, a pushed plugin or a live run needs is always kept. With MILLRACE_SERVER, the defaults
-/// are that server's own settings.
+/// What a registered model, a pushed plugin or a live run needs is always kept, and so is what another database
+/// claims in the same store. With MILLRACE_SERVER, the defaults are that server's own settings.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  millrace gc --dry-run\n  millrace gc --keep-artifacts 7d")]
 pub(crate) struct Args {
     /// Count what would go, and remove nothing
     #[arg(long)]
     dry_run: bool,
+    /// First drop this claim, of a database that no longer uses the store
+    #[arg(long, value_name = "CLAIM", conflicts_with = "dry_run")]
+    forget: Vec<String>,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -60,19 +67,43 @@ impl Keep {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     let collect = Collect { dry_run: args.dry_run, ..args.keep.asked() };
-    let collected =
-        Session::with(async |session| Ok(session.client.collect_garbage(&collect).await?)).await?;
-    args.format.print(&collected, |&Collected { runs, log_lines, cache_entries, objects, bytes }| {
-        format!(
-            "{} {}, {}, {} and {} ({})",
-            if args.dry_run { "would remove" } else { "removed" },
-            counted(runs as usize, "run"),
-            counted(log_lines as usize, "log line"),
-            counted(cache_entries as usize, "cached result"),
-            counted(objects as usize, "object"),
-            ByteSize(bytes),
-        )
-    })
+    let collected = Session::with(async |session| {
+        for id in &args.forget {
+            session.client.forget_claim(id).await?;
+        }
+        Ok(session.client.collect_garbage(&collect).await?)
+    });
+    args.format.print(&collected.await?, |collected| describe(collected, args.dry_run))
+}
+
+fn describe(collected: &Collected, dry_run: bool) -> String {
+    let mut lines = vec![format!(
+        "{} {}, {}, {} and {} ({})",
+        if dry_run { "would remove" } else { "removed" },
+        counted(collected.runs as usize, "run"),
+        counted(collected.log_lines as usize, "log line"),
+        counted(collected.cache_entries as usize, "cached result"),
+        counted(collected.objects as usize, "object"),
+        ByteSize(collected.bytes),
+    )];
+    lines.extend(collected.claimed.iter().map(describe_claim));
+    text::block(&lines.join("\n"))
+}
+
+fn describe_claim(Claimed { id, holder, since, objects, bytes }: &Claimed) -> String {
+    let kept = format!(
+        "kept {} ({}) that {holder} may need",
+        counted(*objects as usize, "object"),
+        ByteSize(*bytes)
+    );
+    let advice = match since {
+        Some(since) => format!(
+            "its claim dates from {}, and `millrace gc` on it renews that; if it is gone",
+            format::time(*since)
+        ),
+        None => "once every database that used the store has run `millrace gc` with this release".to_owned(),
+    };
+    format!("{kept}\n  {advice}: millrace gc --forget {id}")
 }
 
 /// Longer than a step's time limits may be, since records are often kept for years.

@@ -4,6 +4,7 @@
 mod support;
 
 mod borders;
+mod cached_commands;
 mod caching;
 mod commands;
 mod doctor;
@@ -14,6 +15,8 @@ mod gangs;
 mod honest;
 mod limits;
 mod local_runs;
+mod overwrites;
+mod paths;
 mod plugins;
 mod private_postgres;
 mod profiles;
@@ -21,6 +24,7 @@ mod reference;
 mod released;
 mod releases;
 mod s3;
+mod shared_store;
 mod sweeps;
 mod team;
 mod telemetry;

@@ -82,7 +82,7 @@ fn a_database_from_a_newer_release_is_refused() {
     }
 }
 
-fn releases() -> Vec<PathBuf> {
+pub(crate) fn releases() -> Vec<PathBuf> {
     let entries = fs::read_dir(repository().join("orchestrator/cli/tests/released")).unwrap();
     let folders: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
     assert!(!folders.is_empty(), "no release has been frozen; run scripts/freeze");

@@ -27,6 +27,7 @@ mod substitute;
 mod sweep;
 #[cfg(test)]
 mod tests;
+pub mod typed;
 mod yaml;
 
 use std::{collections::HashMap, path::PathBuf};
@@ -37,13 +38,13 @@ use serde_json::Value;
 
 pub(crate) use self::diagnostic::suggestion;
 pub use self::{
-    diagnostic::{Diagnostic, Severity, render},
+    diagnostic::{Diagnostic, Severity, StepProblem, render},
     header::UNNAMED,
     kinds::is_plugin_path,
     limits::MAX_SOURCE_BYTES,
     outline::{Mentions, Outline},
     placing::{check_label, check_pool, check_taint},
-    scalar::{parse_duration, parse_scalar},
+    scalar::parse_duration,
     schema::json_schema,
 };
 use self::{

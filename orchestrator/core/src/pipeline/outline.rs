@@ -9,9 +9,8 @@ use super::{
     diagnostic::{Place, Report},
     kinds::{is_plugin, is_plugin_path},
     node::{Entry, Node},
-    scalar::parse_scalar,
     substitute::{Substitution, Syntax, starts_with_param},
-    yaml,
+    typed, yaml,
 };
 
 /// A file's parameters and the places that hold paths. Whatever is wrong with the file is passed over here,
@@ -20,6 +19,7 @@ use super::{
 pub struct Outline {
     defaults: BTreeMap<String, Node>,
     inputs: Vec<Node>,
+    command_inputs: Vec<Node>,
     outputs: Vec<Node>,
     folders: Vec<Node>,
     uses: Vec<Node>,
@@ -29,6 +29,8 @@ pub struct Outline {
 pub struct Mentions {
     /// Paths and globs to read.
     pub inputs: BTreeSet<String>,
+    /// Those of them that `exec` takes.
+    pub command_inputs: BTreeSet<String>,
     pub outputs: BTreeSet<String>,
     /// Paths, and references such as `name@version`.
     pub plugins: BTreeSet<String>,
@@ -50,6 +52,9 @@ impl Outline {
             let Some(kind) = uses.as_text().and_then(|uses| catalog.builtins().get(uses)) else { continue };
             let values = |option: &String| ["with", "sweep"].map(|key| step.get(key)?.get(option).cloned());
             outline.inputs.extend(kind.input_files.iter().flat_map(values).flatten());
+            if uses.as_text() == Some("exec") {
+                outline.command_inputs.extend(kind.input_files.iter().flat_map(values).flatten());
+            }
             outline.outputs.extend(kind.output_files.iter().flat_map(values).flatten());
         }
         outline
@@ -59,18 +64,9 @@ impl Outline {
         self.defaults.iter().map(|(name, value)| (name.clone(), value.to_json())).collect()
     }
 
-    /// Reads `-p NAME=TEXT` as the type of the parameter's default, so `1.10` stays text where text is wanted.
+    /// Reads `-p NAME=TEXT` as the type of the parameter's default. A number keeps its spelling.
     pub fn parse_param(&self, name: &str, text: &str) -> Value {
-        match self.defaults.get(name).map(Node::to_json) {
-            Some(Value::String(_)) => Value::from(text),
-            Some(Value::Array(_) | Value::Object(_)) => {
-                let mut report = Report::default();
-                let parsed = yaml::parse(text, &mut report).filter(|_| report.errors() == 0);
-                parsed.map_or_else(|| Value::from(text), |node| node.to_json())
-            }
-            _ if text.is_empty() => Value::from(text),
-            _ => parse_scalar(text),
-        }
+        typed::encode(&typed::read(text, self.defaults.get(name), Place::START))
     }
 
     /// Whether `value`, given for the parameter `name`, would begin the path of a file, folder or plugin.
@@ -84,8 +80,9 @@ impl Outline {
     /// A path that holds `$run_id` or `$scheduled_for` is left out, unless `params` has that too.
     pub fn mentions(&self, params: &Options) -> Mentions {
         let mut values = self.defaults.clone();
-        values
-            .extend(params.iter().map(|(name, value)| (name.clone(), Node::from_json(value, Place::START))));
+        for (name, value) in params {
+            values.insert(name.clone(), typed::decode(value, self.defaults.get(name), Place::START));
+        }
         let mut substitution = Substitution::new(values);
         let mut fill = |nodes: &[Node]| -> BTreeSet<String> {
             let filled =
@@ -93,7 +90,12 @@ impl Outline {
             filled.flat_map(|node| texts(&node).map(str::to_owned).collect::<Vec<_>>()).collect()
         };
         let plugins = fill(&self.uses).into_iter().filter(|uses| is_plugin(uses)).collect();
-        Mentions { inputs: fill(&self.inputs), outputs: fill(&self.outputs), plugins }
+        Mentions {
+            inputs: fill(&self.inputs),
+            command_inputs: fill(&self.command_inputs),
+            outputs: fill(&self.outputs),
+            plugins,
+        }
     }
 }
 

@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::{
     diagnostic::{Place, Report},
     limits::{MAX_DEPTH, MAX_NAME_BYTES},
-    node::{Entry, Node},
+    node::{Content, Entry, Node},
     substitute::is_name,
+    typed,
 };
 
 pub(super) const BUILT_IN: [&str; 2] = ["run_id", "scheduled_for"];
@@ -43,34 +44,40 @@ pub(super) fn resolve(
             continue;
         };
         if let Some(value) = conform(name, value, default, report) {
-            *default = Node::from_json(&value, default.place);
+            *default = value;
         }
     }
     values
 }
 
-/// `given` as the type of `default`.
-fn conform(name: &str, given: &Value, default: &Node, report: &mut Report) -> Option<Value> {
-    if let Err(problem) = check_storable(given, MAX_DEPTH / 2) {
+/// `given` as the type of `default`, and still spelt as it was given.
+fn conform(name: &str, given: &Value, default: &Node, report: &mut Report) -> Option<Node> {
+    let node = typed::decode(given, Some(default), default.place);
+    let given = node.to_json();
+    if let Err(problem) = check_storable(&given, MAX_DEPTH / 2) {
         report.error(default.place, format!("the value given for parameter `{name}` {problem}"));
         return None;
     }
     let (conformed, expected) = match default.to_json() {
-        Value::Null => ((!given.is_array() && !given.is_object()).then(|| given.clone()), "a single value"),
+        Value::Null => ((!given.is_array() && !given.is_object()).then_some(given), "a single value"),
         Value::Bool(_) => (given.as_bool().map(Value::from), "`true` or `false`"),
         Value::Number(number) if number.is_f64() => (given.as_f64().map(Value::from), "a number"),
-        Value::Number(_) => (whole_number(given), "a whole number"),
+        Value::Number(_) => (whole_number(&given), "a whole number"),
         Value::String(_) => (given.as_str().map(Value::from), "text"),
-        Value::Array(_) => (given.is_array().then(|| given.clone()), "a list such as `[a, b]`"),
-        Value::Object(_) => (given.is_object().then(|| given.clone()), "a map such as `{a: 1}`"),
+        Value::Array(_) => (given.is_array().then_some(given), "a list such as `[a, b]`"),
+        Value::Object(_) => (given.is_object().then_some(given), "a map such as `{a: 1}`"),
     };
-    if conformed.is_none() {
-        let found = Node::from_json(given, default.place).describe();
+    let Some(conformed) = conformed else {
+        let found = node.describe();
         report
             .error(default.place, format!("parameter `{name}` takes {expected}, but it was given {found}"))
             .help("a parameter has the type of its default, and a default of null takes any single value");
-    }
-    conformed
+        return None;
+    };
+    Some(match node.content {
+        Content::Literal(_, spelling) => Node::new(node.place, Content::Literal(conformed, spelling)),
+        _ => node,
+    })
 }
 
 /// `1e6` counts, as long as a float holds it exactly.

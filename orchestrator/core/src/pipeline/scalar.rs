@@ -8,11 +8,6 @@ use serde_json::{Number, Value};
 
 use super::limits::MAX_DURATION;
 
-/// Reads a scalar as it would be read, unquoted, in a pipeline file. A number that JSON cannot hold stays text.
-pub fn parse_scalar(text: &str) -> Value {
-    literal(text).ok().flatten().unwrap_or_else(|| Value::from(text))
-}
-
 /// `None` is text.
 pub(super) fn literal(text: &str) -> Result<Option<Value>, String> {
     match text {

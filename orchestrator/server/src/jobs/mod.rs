@@ -11,7 +11,9 @@ use std::time::Duration;
 
 use tokio_util::task::TaskTracker;
 
-use crate::{Launching, app::App, error::ApiError};
+use crate::{Launching, app::App, claims, error::ApiError};
+
+const HOUR: Duration = Duration::from_secs(3600);
 
 pub(crate) fn spawn(app: &App, tasks: &TaskTracker) {
     let stopping = &app.stopping;
@@ -29,11 +31,19 @@ pub(crate) fn spawn(app: &App, tasks: &TaskTracker) {
         every(Duration::from_millis(500), "call webhooks", app, tasks, webhooks::tick);
     }
     if let Some(keep) = shared.retention {
-        every(Duration::from_secs(3600), "remove old data", app, tasks, move |app| async move {
+        every(HOUR, "remove old data", app, tasks, move |app| async move {
             retention::collect(&app, keep)
                 .await
                 .map(|collected| tracing::info!(?collected, "removed old data"))
         });
+    } else {
+        every(
+            HOUR,
+            "renew the claim on the store",
+            app,
+            tasks,
+            |app| async move { claims::renew(&app).await },
+        );
     }
 }
 

@@ -5,12 +5,13 @@ use millrace_step::Digest;
 
 use super::prelude::*;
 use crate::{
-    auth::{Operator, Viewer},
+    auth::{Admin, Operator, Viewer},
+    claims,
     transfer::{Binary, hold_object, receive_object, send_object},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(download_artifact, upload_artifact))
+    OpenApiRouter::new().routes(routes!(download_artifact, upload_artifact)).routes(routes!(forget_claim))
 }
 
 /// Download an object
@@ -42,4 +43,16 @@ async fn upload_artifact(
     request: Request,
 ) -> Result<StatusCode, ApiError> {
     receive_object(&app, digest, request).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Stop keeping objects for a database that no longer uses the store
+#[utoipa::path(delete, path = "/gc/claims/{claim}", tag = "system", security(("token" = ["admin"])),
+    params(("claim" = String, Path, description = "An `id` from what `/gc` says is `claimed`.")),
+    responses((status = 204, description = "The next collection may remove what only it kept.")))]
+async fn forget_claim(
+    State(app): State<App>,
+    _: Admin,
+    Path(id): Path<String>,
+) -> Result<StatusCode, ApiError> {
+    claims::forget(&app, id).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -1,6 +1,6 @@
 //! What a worker may ask while its attempt is live: its own objects, cache entry, checkpoint, gang and data files.
 
-use std::{fs::File, time::Duration};
+use std::{collections::BTreeMap, fs::File, time::Duration};
 
 use axum::{
     extract::{FromRequestParts, Request},
@@ -8,7 +8,7 @@ use axum::{
     response::Response,
 };
 use millrace_api::{
-    CacheLookup, CheckpointLookup, CheckpointPointer, DataPath, Fingerprint, RankAddress, RollCall,
+    CacheLookup, CheckpointLookup, CheckpointPointer, DataPath, Fingerprint, RankAddress, RollCall, inputs,
 };
 use millrace_artifacts::{Allowance, DataRoot, replace_file};
 use millrace_step::{Digest, Failure};
@@ -30,6 +30,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(get_checkpoint, save_checkpoint))
         .routes(routes!(announce))
         .routes(routes!(list_data_files))
+        .routes(routes!(list_aliases))
         .routes(routes!(read_data_file, write_data_file))
 }
 
@@ -148,11 +149,24 @@ async fn list_data_files(
     Query(query): Query<DataPath>,
 ) -> Reply<Vec<String>> {
     let root = root_for(&app, &attempt.assignment.reads, &query.path)?;
-    let files = app.blocking(move |_| root.files(&query.path)).await??;
+    let purpose = inputs::purpose(&attempt.assignment.invocation.implementation);
+    let files = app.blocking(move |_| root.files_for(&query.path, purpose)).await??;
     Ok(Json(files.into_iter().map(|(name, _)| name).collect()))
 }
 
-/// Download one of those files
+/// Find the files under the data root that the step's paths reach by more than one name
+#[utoipa::path(get, path = "/work/aliases", tag = "work", security(("attempt" = [])),
+    responses((status = 200, body = BTreeMap<String, String>, description = "For each further name, the first.")))]
+async fn list_aliases(State(app): State<App>, attempt: LiveAttempt) -> Reply<BTreeMap<String, String>> {
+    let list = move |app: &App| {
+        let found =
+            attempt.assignment.reads.iter().filter_map(|path| app.data_root.as_ref()?.files(path).ok());
+        inputs::aliases(&found.flatten().collect::<Vec<_>>())
+    };
+    app.blocking(list).await.map(Json)
+}
+
+/// Download one of the files that a path matches
 #[utoipa::path(get, path = "/work/file", tag = "work", security(("attempt" = [])), params(DataPath),
     responses((status = 200, body = Binary, content_type = "application/octet-stream", description = "Its bytes.")))]
 async fn read_data_file(
@@ -162,7 +176,8 @@ async fn read_data_file(
 ) -> Result<Response, ApiError> {
     let root = root_for(&app, &attempt.assignment.reads, &path)?;
     let name = name.unwrap_or_else(|| path.clone());
-    let files = app.blocking(move |_| root.files(&path)).await??;
+    let purpose = inputs::purpose(&attempt.assignment.invocation.implementation);
+    let files = app.blocking(move |_| root.files_for(&path, purpose)).await??;
     let gone = || ApiError::not_found(format!("`{name}` is no longer there"));
     let (_, file) = files.into_iter().find(|(found, _)| *found == name).ok_or_else(gone)?;
     send_file(&file).await.map_err(|_| gone())

@@ -14,7 +14,7 @@ use std::{
     process::Command,
 };
 
-use millrace_step::{ArtifactKind, Caching, Failure, Flow, Level, Output, Port, PortKind, StepKind};
+use millrace_step::{ArtifactKind, Caching, Failure, Flow, Output, Port, PortKind, StepKind};
 use millrace_table::{Format, Scalar, Table, WriteOptions};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -37,8 +37,9 @@ struct Options {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Word>")]
     env: BTreeMap<String, Scalar>,
-    /// Files or globs that the command reads. `submit` uploads them, and with `cache: true` they join the key.
+    /// Files, folders or globs that the command reads. `submit` uploads them, and with `cache: true` they join the key.
     #[serde(default)]
+    #[expect(dead_code, reason = "the worker lays them out")]
     inputs: Vec<String>,
     /// The label of the table that the command makes. By default, that of its input.
     label: Option<String>,
@@ -87,7 +88,7 @@ impl Step for Exec {
             CheckpointFolder::restore(new_folder(scratch.join("checkpoint"))?, &**job.context)?;
 
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(working_folder(job, &options.inputs, &scratch)?);
+        command.args(arguments).current_dir(job.context.resolve(".")?);
         // Python would otherwise hold its lines back from the live log.
         command.env("PYTHONUNBUFFERED", "1").env("MILLRACE_THREADS", job.context.threads().to_string());
         command.envs(job.context.traceparent().map(|parent| ("TRACEPARENT", parent)));
@@ -115,36 +116,6 @@ impl Step for Exec {
         }
         result
     }
-}
-
-/// The pipeline's folder, unless the `inputs` were uploaded: then a folder that has them under their names.
-fn working_folder(job: &Job<'_>, inputs: &[String], scratch: &Path) -> Result<PathBuf, Failure> {
-    let files =
-        inputs.iter().map(|path| job.context.input_files(path)).collect::<Result<Vec<_>, _>>()?.concat();
-    let home = job.context.resolve(".");
-    let is_at_home = |(name, path): &(String, PathBuf)| {
-        home.as_ref().is_ok_and(|home| home.join(name).canonicalize().ok() == path.canonicalize().ok())
-    };
-    if files.iter().all(is_at_home) {
-        return home;
-    }
-    let folder = new_folder(scratch.join("work"))?;
-    for (name, path) in files {
-        if !stays_inside(Path::new(&name)) {
-            job.context.log(
-                Level::Warn,
-                &format!("{name} is outside the pipeline's folder, so the command does not get it"),
-            );
-            continue;
-        }
-        let copy = folder.join(&name);
-        new_folder(copy.parent().unwrap_or(&folder).to_owned())?;
-        // The store keeps no modes, and any of the files may be the program.
-        let executable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
-        let copied = fs::copy(path, &copy).and_then(|_| fs::set_permissions(&copy, executable));
-        copied.map_err(|error| Failure::io(format_args!("copy {name}"), &error))?;
-    }
-    Ok(folder)
 }
 
 /// Writes what arrives at `data` to files and names them in the environment. Returns the table, if it is one.

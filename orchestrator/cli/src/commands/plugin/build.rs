@@ -35,12 +35,25 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(Args { folder, to }: Args) -> Result<()> {
+    if let Some(to) = &to {
+        refuse_to_replace_source(to)?;
+    }
     let wasm = compile(&folder)?;
     let name = super::describe(&wasm)?.name.replace('/', "_");
     let to =
         to.unwrap_or_else(|| folder.join(format!("{}.wasm", if name.is_empty() { "plugin" } else { &name })));
     output::save(&to, wasm)?;
     output::print(text::line(&to.display().to_string()))
+}
+
+/// Whatever is there and is not an earlier build may be what this one is made from.
+fn refuse_to_replace_source(to: &Path) -> Result<()> {
+    let old = if to.is_file() { std::fs::read(to)? } else { Vec::new() };
+    ensure!(
+        old.is_empty() || old.starts_with(b"\0asm") || to.extension().is_some_and(|it| it == "wasm"),
+        Invalid(format!("{} exists and is not WebAssembly; give --to another path", to.display()))
+    );
+    Ok(())
 }
 
 pub(super) fn compile(folder: &Path) -> Result<Vec<u8>> {

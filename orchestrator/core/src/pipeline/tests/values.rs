@@ -69,6 +69,44 @@ fn a_parameter_has_the_type_of_its_default() {
 }
 
 #[test]
+fn a_parameter_goes_into_text_as_it_was_typed() {
+    let options = |default: &str, text: &str| {
+        let source = format!(
+            "params: {{v: {default}}}\nsteps:\n  a: {{uses: noop, with: {{whole: $v, text: data-$v.csv}}}}\n  \
+             b: {{uses: read, with: {{path: $v}}}}"
+        );
+        let outline = Outline::of(&source, &Steps::new());
+        let given = json!({"v": outline.parse_param("v", text)});
+        assert_eq!(Vec::from_iter(outline.mentions(given.as_object().unwrap()).inputs), [text]);
+        let steps = compile_with(&source, given).unwrap().plan.steps;
+        assert_eq!(steps[0].options["text"], format!("data-{text}.csv"));
+        assert_eq!(steps[1].options["path"], text);
+        steps[0].options["whole"].clone()
+    };
+    assert_eq!(options("null", "1.10"), json!(1.1));
+    assert_eq!(options("null", "007"), json!("007"));
+    assert_eq!(options("null", "+4915"), json!(4915));
+    assert_eq!(options("null", "True"), json!(true));
+    assert_eq!(options("1.0", "2"), json!(2.0));
+    assert_eq!(options("1.0", ".50"), json!(0.5));
+    assert_eq!(options("1", "1e3"), json!(1000));
+    assert_eq!(options("1", "007"), json!(7));
+    assert_eq!(options("a", "1.10"), json!("1.10"));
+}
+
+#[test]
+fn a_list_of_parameters_keeps_its_spellings_in_a_sweep() {
+    let source = "params: {all: [1.10]}\nsteps: {a: {uses: read, sweep: {path: $all}}}";
+    let swept = |given| compile_with(source, given).unwrap().plan.steps.remove(0).sweep.remove(0).values;
+    assert_eq!(swept(json!({})), AxisValues::List(vec![json!("1.10")]));
+    let text = "[1.20, 1e3]";
+    for given in [Outline::of(source, &Steps::new()).parse_param("all", text), json!({"$typed": text})] {
+        assert_eq!(crate::pipeline::typed::plain_json(&given), "[1.20,1e3]");
+        assert_eq!(swept(json!({"all": given})), AxisValues::List(vec![json!("1.20"), json!("1e3")]));
+    }
+}
+
+#[test]
 fn substitution_happens_once_and_keeps_a_whole_values_type() {
     let plan = plan(
         r#"

@@ -1,0 +1,97 @@
+//! What each database that uses a store needs of it, so that another's retention spares that.
+//!
+//! A claim lists the objects that its database named at some time. Whatever comes to name an object later writes or
+//! touches it first, so the claim also covers all that is newer. However old a claim is, it never covers too little.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    fs, io,
+    time::SystemTime,
+};
+
+use millrace_step::{Digest, Failure};
+use serde::{Deserialize, Serialize};
+
+use crate::{RemoteError, Store, StoredObject, replace_file, s3::wait};
+
+pub(crate) const FOLDER: &str = "claims";
+const FORMAT: &[u8] = b"millrace claim 1\n";
+
+#[derive(Serialize, Deserialize)]
+pub struct Claim {
+    /// Whose it is, in words.
+    pub holder: String,
+    pub objects: HashSet<Digest>,
+    /// All that was written or touched from this time on is claimed too.
+    pub since: Option<SystemTime>,
+}
+
+impl Claim {
+    pub fn covers(&self, object: &StoredObject) -> bool {
+        self.objects.contains(&object.digest) || self.since.is_some_and(|since| object.modified >= since)
+    }
+}
+
+/// An `id` must be fit to name a file.
+impl Store {
+    /// By id. One that cannot be read is an error, since it might cover anything.
+    pub fn claims(&self) -> Result<BTreeMap<String, Claim>, RemoteError> {
+        let mut claims = BTreeMap::new();
+        for id in self.claim_ids()? {
+            let bytes = match self {
+                Self::Folder(folder) => fs::read(folder.root().join(FOLDER).join(&id)).map_err(unreadable)?,
+                Self::Bucket(bucket) => wait(bucket.read_claim(&id))?,
+            };
+            let claim = bytes.strip_prefix(FORMAT).and_then(|json| serde_json::from_slice(json).ok());
+            let Some(claim) = claim else {
+                let message =
+                    format!("{FOLDER}/{id} in the artifact store is damaged, or from a newer millrace");
+                return Err(Failure::error(message).into());
+            };
+            claims.insert(id, claim);
+        }
+        Ok(claims)
+    }
+
+    pub fn claim_ids(&self) -> Result<Vec<String>, RemoteError> {
+        let mut ids = match self {
+            Self::Bucket(bucket) => wait(bucket.claim_ids())?,
+            Self::Folder(folder) => match fs::read_dir(folder.root().join(FOLDER)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+                entries => entries
+                    .and_then(|entries| {
+                        entries.map(|entry| Ok(entry?.file_name().display().to_string())).collect()
+                    })
+                    .map_err(unreadable)?,
+            },
+        };
+        // A claim that is being written has such a name, as has what file managers leave about.
+        ids.retain(|id| !id.is_empty() && !id.starts_with('.'));
+        Ok(ids)
+    }
+
+    /// Replaces the claim in one step.
+    pub fn write_claim(&self, id: &str, claim: &Claim) -> Result<(), RemoteError> {
+        let mut bytes = FORMAT.to_vec();
+        serde_json::to_writer(&mut bytes, claim).expect("a claim's time is not before 1970");
+        match self {
+            Self::Bucket(bucket) => wait(bucket.write_claim(id, bytes)),
+            Self::Folder(folder) => Ok(replace_file(&folder.root().join(FOLDER).join(id), |temporary| {
+                fs::write(temporary, bytes)
+                    .map_err(|error| Failure::io("write to the artifact store", &error))
+            })?),
+        }
+    }
+
+    pub fn remove_claim(&self, id: &str) -> Result<(), RemoteError> {
+        match self {
+            Self::Bucket(bucket) => wait(bucket.remove_claim(id)),
+            Self::Folder(folder) => fs::remove_file(folder.root().join(FOLDER).join(id))
+                .map_err(|error| Failure::io("remove a claim from the artifact store", &error).into()),
+        }
+    }
+}
+
+fn unreadable(error: io::Error) -> Failure {
+    Failure::io("read the claims in the artifact store", &error)
+}

@@ -1,0 +1,150 @@
+//! The part of a cache key that only a worker can work out, and whether it still holds when the step has run.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    io,
+    mem::MaybeUninit,
+    os::fd::OwnedFd,
+    path::{Path, PathBuf},
+};
+
+use millrace_api::inputs::{self, Input, Source, Stamp, Surroundings};
+use millrace_artifacts::Purpose;
+use millrace_step::{Context, Digest, Failure, Level, Progress};
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use serde_json::json;
+
+use crate::attempt::Attempt;
+
+/// What a step was given, as it was before the step ran.
+pub(crate) struct Hashed {
+    /// `None` if the step cannot be cached.
+    pub(crate) fingerprint: Option<Digest>,
+    inputs: Vec<Input>,
+    of_inputs: Digest,
+    /// Each file's name and path, and its stamp from before it was hashed.
+    stamps: Vec<(String, PathBuf, Option<Stamp>)>,
+    command: Option<(Surroundings, Option<ReadWatch>)>,
+}
+
+impl Attempt {
+    pub(crate) fn hash_what_it_is_given(&self) -> Result<Hashed, Failure> {
+        let inputs = self.all_inputs()?;
+        let mut stamps = Vec::new();
+        let of_inputs = inputs::fingerprint(&inputs, self.purpose(), |index| {
+            if let Input { name, source: Source::File(file), .. } = &inputs[index] {
+                self.report_hashing(index, inputs.len());
+                stamps.push((name.clone(), file.clone(), Stamp::of(file)));
+            }
+        })?;
+        let mut hashed = Hashed { fingerprint: None, inputs, of_inputs, stamps, command: None };
+        if self.purpose() == Purpose::Table {
+            hashed.fingerprint = Some(of_inputs);
+        } else if let Some(surroundings) = self.surroundings(&hashed)? {
+            hashed.fingerprint = Some(self.fingerprint_of(&surroundings, &hashed));
+            let watch = ReadWatch::start(&surroundings).ok();
+            hashed.command = Some((surroundings, watch));
+        }
+        Ok(hashed)
+    }
+
+    /// What checkpoints go under. The ranks of a gang must find the same one, though their machines differ, so
+    /// a command's gang keeps its checkpoints to its run.
+    pub(crate) fn checkpoint_fingerprint(&self, hashed: &Hashed) -> Option<Digest> {
+        let assignment = &self.job.assignment;
+        if self.purpose() == Purpose::Command && assignment.gang.is_some() {
+            return Some(Digest::of_json(&json!([assignment.run, hashed.of_inputs])));
+        }
+        hashed.fingerprint
+    }
+
+    /// What the step's result may be cached under, now that it has run.
+    pub(crate) fn final_fingerprint(&self, hashed: &Hashed) -> Result<Option<Digest>, Failure> {
+        if let Some((name, ..)) = hashed.stamps.iter().find(|(_, path, before)| Stamp::of(path) != *before) {
+            return Err(Failure::error(format!("`{name}` changed while it was being read")));
+        }
+        let Some((before, watch)) = &hashed.command else { return Ok(hashed.fingerprint) };
+        let unread = watch.as_ref().and_then(|watch| watch.unread().ok()).unwrap_or_default();
+        let Some(after) = self.surroundings(hashed)? else { return Ok(None) };
+        if after == *before {
+            return Ok(hashed.fingerprint);
+        }
+        if let Some(changed) = before.change(&after, |path| unread.contains(path)) {
+            self.log(
+                Level::Info,
+                &format!("the result is not cached: {changed} changed while the command ran"),
+            );
+            return Ok(None);
+        }
+        // Only what the command writes has changed. The next run will find that as it is now.
+        let fingerprint = self.fingerprint_of(&after, hashed);
+        Ok((self.surroundings(hashed)? == Some(after)).then_some(fingerprint))
+    }
+
+    fn surroundings(&self, hashed: &Hashed) -> Result<Option<Surroundings>, Failure> {
+        let (assignment, places) = (&self.job.assignment, self.places()?);
+        let home = places.home(&assignment.reads);
+        let found = Surroundings::of(&assignment.invocation, &hashed.inputs, home, &self.job.secrets);
+        if found.is_none() {
+            let why = "the command's folder, with those that it names, has too many files to look through";
+            self.log(Level::Info, &format!("the result is not cached: {why}"));
+        }
+        Ok(found)
+    }
+
+    fn fingerprint_of(&self, surroundings: &Surroundings, hashed: &Hashed) -> Digest {
+        surroundings.fingerprint(hashed.of_inputs, |done, total| self.report_hashing(done, total))
+    }
+
+    fn report_hashing(&self, done: usize, total: usize) {
+        self.progress(Progress::new("hashing", done as u64, total as u64));
+    }
+}
+
+/// Tells the `--out` of a command from its `--config`: nobody reads the first while the command runs.
+struct ReadWatch {
+    events: OwnedFd,
+    /// Each file or folder that the command names, with the watches on it.
+    watches: Vec<(PathBuf, Vec<i32>)>,
+}
+
+impl ReadWatch {
+    fn start(surroundings: &Surroundings) -> io::Result<Self> {
+        let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+        // A file that is mapped into memory is never accessed, but it is closed.
+        let first_read = WatchFlags::ACCESS | WatchFlags::CLOSE_NOWRITE | WatchFlags::ONESHOT;
+        let mut watches = Vec::new();
+        for (named, files) in surroundings.named() {
+            // A folder's watch hears of the files in it, but not of those that its links lead to.
+            let holders =
+                files.filter_map(
+                    |file| if file == named || file.is_symlink() { Some(file) } else { file.parent() },
+                );
+            let places: BTreeSet<&Path> = holders.chain([named]).collect();
+            let added = places.into_iter().map(|place| inotify::add_watch(&events, place, first_read));
+            watches.push((named.to_owned(), added.collect::<Result<_, _>>()?));
+        }
+        Ok(Self { events, watches })
+    }
+
+    fn unread(&self) -> io::Result<HashSet<&Path>> {
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut reader = inotify::Reader::new(&self.events, &mut buffer);
+        let mut read = HashSet::new();
+        loop {
+            match reader.next() {
+                Ok(event) if event.events().contains(inotify::ReadFlags::QUEUE_OVERFLOW) => {
+                    return Err(io::Error::other("too many events"));
+                }
+                // This follows a watch's one event, but also comes when its file is replaced.
+                Ok(event) if event.events().contains(inotify::ReadFlags::IGNORED) => {}
+                Ok(event) => drop(read.insert(event.wd())),
+                Err(rustix::io::Errno::AGAIN) => break,
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let unread =
+            self.watches.iter().filter(|(_, watches)| !watches.iter().any(|watch| read.contains(watch)));
+        Ok(unread.map(|(named, _)| named.as_path()).collect())
+    }
+}
