@@ -58,22 +58,28 @@ need_build_tools() {
     need_rust_target wasm32-wasip2
 }
 
-# Debian's package would also start a Prometheus server, so only the one program is taken out of it.
-need_promtool() {
+# need_program PROGRAM DEB DNF. Debian's package would also start a server, so only the one program is taken out of it.
+need_program() {
     local folder
-    [ -x "$CACHE/bin/promtool" ] && return
+    [ -x "$CACHE/bin/$1" ] && return
     mkdir -p "$CACHE/bin"
-    if ! have promtool && have apt-get; then
-        say "installing promtool, from the prometheus package, into $CACHE/bin"
+    if ! have "$1" && have apt-get; then
+        say "installing $1, from the $2 package, into $CACHE/bin"
         folder=$(mktemp -d)
-        apt-cache show prometheus >/dev/null 2>&1 || $([ "$(id -u)" -eq 0 ] || echo sudo) apt-get update -qq >&2
-        (cd "$folder" && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb .) >&2
-        mv "$folder/usr/bin/promtool" "$CACHE/bin/"
+        apt-cache show "$2" >/dev/null 2>&1 || $([ "$(id -u)" -eq 0 ] || echo sudo) apt-get update -qq >&2
+        (cd "$folder" && apt-get download -qq "$2" && dpkg-deb --extract "$2"_*.deb .) >&2
+        mv "$folder"/usr/*bin/"$1" "$CACHE/bin/"
         rm -rf "$folder"
     else
-        have promtool || install_packages promtool prometheus golang-github-prometheus
-        ln -sf "$(command -v promtool)" "$CACHE/bin/promtool"
+        have "$1" || install_packages "$1" "$2" "$3"
+        ln -sf "$(command -v "$1")" "$CACHE/bin/$1"
     fi
+}
+
+need_pgbouncer() {
+    need_program pgbouncer pgbouncer pgbouncer
+    "$CACHE/bin/pgbouncer" --version >/dev/null 2>&1 ||
+        install_packages "PgBouncer's libraries" "libc-ares-dev libevent-dev" "c-ares libevent"
 }
 
 need_minio() {
@@ -118,6 +124,7 @@ need_test_tools() {
         cargo install --locked cargo-nextest@0.9.143 >&2
     fi
     need_postgres
-    need_promtool
+    need_program promtool prometheus golang-github-prometheus
+    need_pgbouncer
     need_minio
 }

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 use millrace_core::{
-    engine::{Engine, Executor, ExecutorSpec, Run, RunSpec, RunStatus, Task, TaskAt, TaskState},
+    engine::{Engine, Executor, ExecutorSpec, Run, RunSpec, Stored, Task, TaskAt, TaskState},
     ids::{ExecutorId, RunId, StoreId},
     plan::Files,
 };
@@ -108,7 +108,7 @@ impl Cluster {
                 false,
             )
         };
-        let run = Run::restore(Arc::new(spec), RunStatus::default(), [], tasks);
+        let run = Run::restore(Arc::new(spec), Stored { tasks: tasks.collect(), ..Stored::default() });
         Engine::restore([run], self.executors.iter().enumerate().map(executor))
     }
 }

@@ -64,7 +64,7 @@ fn input_identity(input: &Input) -> Value {
 
 fn output_identity(output: &Output) -> Value {
     let artifact = output.artifact.as_ref().map(|artifact| artifact.digest);
-    json!({"artifact": artifact, "json": output.json, "metrics": output.metrics, "chose": output.chose()})
+    json!({"artifact": artifact, "json": output.json, "long_json": output.long_json, "metrics": output.metrics, "chose": output.chose()})
 }
 
 #[cfg(test)]

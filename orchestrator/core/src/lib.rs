@@ -10,5 +10,6 @@ pub mod output_limits;
 pub mod pipeline;
 mod placement;
 pub mod plan;
+pub mod run_limits;
 pub mod server_steps;
 pub mod trace;

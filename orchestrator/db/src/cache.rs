@@ -8,17 +8,20 @@ use millrace_step::{Digest, Output};
 
 use crate::{Db, Error, Turn, hex};
 
+const BYTES_AT_ONCE: i64 = 16 << 20;
+
 type Entry = (Digest, Arc<Output>);
 
 impl Turn {
-    /// The entries under these keys, which count as used now.
+    /// The entries under these keys, which count as used now. Those past a few megabytes come as `None`, to be asked
+    /// for again.
     pub async fn use_cached(
         &mut self,
         store: StoreId,
         keys: &[Digest],
-    ) -> Result<HashMap<Digest, Arc<Output>>, Error> {
-        let statement = statement!("cache/look_up", store.0, hex(keys.iter().copied()));
-        Ok(self.all::<Entry>(statement).await?.into_iter().collect())
+    ) -> Result<HashMap<Digest, Option<Arc<Output>>>, Error> {
+        let statement = statement!("cache/use_some", store.0, hex(keys.iter().copied()), BYTES_AT_ONCE);
+        Ok(self.all(statement).await?.into_iter().collect())
     }
 }
 

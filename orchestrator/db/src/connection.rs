@@ -16,6 +16,9 @@ pub enum Error {
     /// It is down, unreachable, no longer the primary, or out of space. Trying again may work.
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
+    /// Postgres gave up on a statement that waited for a lock or ran too long. The connection is still good.
+    #[error("the database is unavailable: it is stuck ({0})")]
+    Stuck(String),
     /// A value that Postgres cannot hold, such as text with a NUL.
     #[error("{0}")]
     BadValue(String),
@@ -33,7 +36,11 @@ pub(crate) struct Statement {
     pub(crate) deadline: Duration,
 }
 
-pub(crate) struct Connection(pub(crate) PgConnection);
+pub(crate) struct Connection {
+    pub(crate) inner: PgConnection,
+    /// The one that its `statement_timeout` is set for.
+    deadline: Duration,
+}
 
 impl Statement {
     pub(crate) fn new(sql: &'static str) -> Self {
@@ -52,15 +59,28 @@ impl Statement {
 }
 
 impl Connection {
-    /// After an error the connection's state is unknown: drop it.
+    pub(crate) fn new(inner: PgConnection) -> Self {
+        Self { inner, deadline: DEADLINE }
+    }
+
+    /// After an error other than [`Error::Stuck`] the connection's state is unknown: drop it.
     pub(crate) async fn rows(&mut self, statement: Statement) -> Result<Vec<PgRow>, Error> {
+        if statement.deadline != self.deadline {
+            let timeout = format!("{}s", statement.deadline.as_secs() - 1);
+            self.fetch(statement!("connection/set_timeout", timeout)).await?;
+            self.deadline = statement.deadline;
+        }
+        self.fetch(statement).await
+    }
+
+    async fn fetch(&mut self, statement: Statement) -> Result<Vec<PgRow>, Error> {
         let query = sqlx::query_with(statement.sql, statement.arguments);
-        within(statement.deadline, query.fetch_all(&mut self.0)).await
+        within(statement.deadline, query.fetch_all(&mut self.inner)).await
     }
 
     /// Statements without parameters, several at once.
     pub(crate) async fn script(&mut self, sql: &'static str) -> Result<(), Error> {
-        within(DEADLINE, sqlx::raw_sql(sql).execute(&mut self.0)).await.map(drop)
+        within(DEADLINE, sqlx::raw_sql(sql).execute(&mut self.inner)).await.map(drop)
     }
 }
 
@@ -75,12 +95,12 @@ pub(crate) async fn within<T>(
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(rows: Vec<PgRow>) -> Result<Vec<T>, Error> {
-    let decode = |row: PgRow| {
-        let mut text = serde_json::Deserializer::from_str(row.try_get_unchecked::<&str, _>(0)?);
-        T::deserialize(&mut text)
-            .map_err(|error| Error::Internal(format!("a stored row is not understood: {error}")))
-    };
-    rows.into_iter().map(decode).collect()
+    rows.into_iter().map(decode_row).collect()
+}
+
+pub(crate) fn decode_row<T: DeserializeOwned>(row: PgRow) -> Result<T, Error> {
+    serde_json::from_str(row.try_get_unchecked::<&str, _>(0)?)
+        .map_err(|error| Error::Internal(format!("a stored row is not understood: {error}")))
 }
 
 impl From<sqlx::Error> for Error {
@@ -95,6 +115,7 @@ impl From<sqlx::Error> for Error {
         };
         let (code, message) = (refusal.code().unwrap_or_default(), refusal.message().to_owned());
         match (code.get(..2).unwrap_or_default(), &*code) {
+            (_, "55P03" | "57014") => Self::Stuck(message),
             // Connection, rollback, resources, shutdown and system errors; read-only; a session timed out.
             ("08" | "40" | "53" | "57" | "58", _) | (_, "25006" | "25P03") => Self::Unavailable(message),
             ("22" | "54", _) => Self::BadValue(message),

@@ -1,19 +1,31 @@
 //! Finding the primary among the hosts of a database URL. sqlx itself takes only one.
 
+mod tls;
+
 use std::{
-    str::FromStr,
+    fmt::Display,
     sync::atomic::{AtomicUsize, Ordering},
     time::Duration,
 };
 
-use sqlx::{ConnectOptions, postgres::PgConnectOptions};
+use sqlx::{
+    ConnectOptions,
+    postgres::{PgConnectOptions, PgSslMode},
+};
+use url::Url;
 
+use self::tls::Tls;
 use crate::connection::{Connection, Error, decode, within};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(3);
 
+pub(crate) struct Host {
+    options: PgConnectOptions,
+    tls: Option<Tls>,
+}
+
 pub(crate) struct Hosts {
-    candidates: Vec<PgConnectOptions>,
+    candidates: Vec<Host>,
     /// The one that was the primary last time.
     favourite: AtomicUsize,
 }
@@ -21,18 +33,12 @@ pub(crate) struct Hosts {
 impl Hosts {
     /// Takes libpq's form: `postgres://user@one:5432,two:5432/database`.
     pub(crate) fn parse(url: &str) -> Result<Self, Error> {
-        let parse = |url: String| {
-            let options = PgConnectOptions::from_str(&url);
-            // The URL may hold a password, so it is not repeated.
-            let options =
-                options.map_err(|error| Error::Setup(format!("the database URL is not valid: {error}")))?;
-            Ok(options.application_name("millrace").disable_statement_logging())
-        };
-        let candidates = one_url_per_host(url).into_iter().map(parse).collect::<Result<_, Error>>()?;
+        let candidates =
+            one_url_per_host(url).iter().map(|url| Host::parse(url)).collect::<Result<_, _>>()?;
         Ok(Self { candidates, favourite: AtomicUsize::new(0) })
     }
 
-    pub(crate) fn primary(&self) -> &PgConnectOptions {
+    pub(crate) fn primary(&self) -> &Host {
         &self.candidates[self.favourite.load(Ordering::Relaxed)]
     }
 
@@ -40,14 +46,14 @@ impl Hosts {
         let first = self.favourite.load(Ordering::Relaxed);
         let mut errors = Vec::new();
         for index in (0..self.candidates.len()).map(|offset| (first + offset) % self.candidates.len()) {
-            let options = &self.candidates[index];
-            match connect_to_primary(options).await {
+            let host = &self.candidates[index];
+            match host.connect_if_primary().await {
                 Ok(connection) => {
                     self.favourite.store(index, Ordering::Relaxed);
                     return Ok(connection);
                 }
                 Err(Error::Unavailable(why)) => {
-                    errors.push(format!("{}:{}: {why}", options.get_host(), options.get_port()))
+                    errors.push(format!("{}:{}: {why}", host.options.get_host(), host.options.get_port()))
                 }
                 Err(other) => return Err(other),
             }
@@ -56,13 +62,42 @@ impl Hosts {
     }
 }
 
-async fn connect_to_primary(options: &PgConnectOptions) -> Result<Connection, Error> {
-    let mut connection = Connection(within(CONNECT_DEADLINE, options.connect()).await?);
-    if decode::<bool>(connection.rows(statement!("connection/is_primary")).await?)? != [true] {
-        return Err(Error::Unavailable("it is a standby".to_owned()));
+impl Host {
+    fn parse(url: &str) -> Result<Self, Error> {
+        let url = Url::parse(url).map_err(invalid_url)?;
+        let options = PgConnectOptions::from_url(&url).map_err(invalid_url)?;
+        // PgBouncer refuses a client that sets `extra_float_digits`, and Postgres's default is exact already.
+        let options =
+            options.application_name("millrace").extra_float_digits(None).disable_statement_logging();
+        // Like libpq, whatever `sslmode` says: Postgres offers no TLS on a Unix socket.
+        if options.get_socket().is_some() || options.get_host().starts_with('/') {
+            return Ok(Self { options: options.ssl_mode(PgSslMode::Disable), tls: None });
+        }
+        Ok(Self { tls: Tls::of(&url, &options)?, options })
     }
-    connection.script(sql!("connection/settings")).await?;
-    Ok(connection)
+
+    /// They are good for one connection, to be made at once.
+    pub(crate) async fn options(&self) -> sqlx::Result<PgConnectOptions> {
+        match &self.tls {
+            Some(tls) => tls.open(&self.options).await,
+            None => Ok(self.options.clone()),
+        }
+    }
+
+    async fn connect_if_primary(&self) -> Result<Connection, Error> {
+        let connecting = async { self.options().await?.connect().await };
+        let mut connection = Connection::new(within(CONNECT_DEADLINE, connecting).await?);
+        if decode::<bool>(connection.rows(statement!("connection/is_primary")).await?)? != [true] {
+            return Err(Error::Unavailable("it is a standby".to_owned()));
+        }
+        connection.script(sql!("connection/settings")).await?;
+        Ok(connection)
+    }
+}
+
+/// The URL may hold a password, so it is not repeated.
+fn invalid_url(why: impl Display) -> Error {
+    Error::Setup(format!("the database URL is not valid: {why}"))
 }
 
 fn one_url_per_host(url: &str) -> Vec<String> {

@@ -5,17 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use millrace_api::{Attempt, AttemptFilter, Pace, RunFilter, RunSummary};
 use millrace_core::{
-    engine::{Event, Run, RunStatus, StepState, Usage},
+    engine::{Event, RunStatus, StepState, Usage},
     ids::{AttemptId, RunId},
 };
 use millrace_step::{Digest, Failure, Options, Progress};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{
-    Db, Error,
-    turn::{StoredRun, load_run},
-};
+use crate::{Db, Error};
 
 /// What was asked for, kept so that it can be compiled again: for a retry, or at each tick of a schedule.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -85,10 +82,6 @@ impl Db {
 
     pub async fn run_header(&self, id: RunId) -> Result<Option<RunHeader>, Error> {
         self.first(statement!("runs/header", id.0)).await
-    }
-
-    pub async fn run(&self, id: RunId) -> Result<Option<Run>, Error> {
-        self.first::<StoredRun>(load_run(id)).await?.map(StoredRun::restore).transpose()
     }
 
     pub async fn request(&self, id: RunId) -> Result<Option<Request>, Error> {

@@ -1,14 +1,20 @@
 //! Storing what the engine did in a turn.
 
-use millrace_core::engine::{Changes, EventKind, RunChanges};
+use millrace_core::{
+    engine::{Changes, EventKind, RunChanges, Task, TaskAt},
+    ids::RunId,
+};
 use serde::Serialize;
 use serde_json::json;
 use uuid::Uuid;
 
 use crate::{Error, NewRun, Turn, hex, json};
 
+/// A statement with more than this to store may take long.
+const LARGE_BYTES: usize = 1 << 20;
+
 /// A JSON array, written as it grows.
-struct Rows(Vec<u8>);
+pub(crate) struct Rows(Vec<u8>);
 
 /// The parameters of `engine/save`.
 #[derive(Default)]
@@ -33,14 +39,18 @@ impl Turn {
         }
         let now = self.head.now.to_string();
         if !new_runs.is_empty() {
-            self.execute(statement!("engine/insert_runs", new_run_rows(new_runs), &now).slow()).await?;
+            let rows = new_run_rows(new_runs);
+            let is_large = rows.len() > LARGE_BYTES;
+            let statement = statement!("engine/insert_runs", rows, &now);
+            self.execute(if is_large { statement.slow() } else { statement }).await?;
         }
         self.save_fleet(changes).await?;
 
         let mut batch = Batch::default();
         changes.runs.iter().for_each(|run| batch.add(run));
-        let is_large = batch.tasks.0.len() > 1 << 20;
+        let is_large = batch.tasks.bytes() > LARGE_BYTES;
         self.head.version += 1;
+        self.save_expansions(changes).await?;
         let statement = statement!(
             "engine/save",
             self.head.version.cast_signed(),
@@ -57,6 +67,23 @@ impl Turn {
             batch.webhooks.finish(),
         );
         self.execute(if is_large { statement.slow() } else { statement }).await
+    }
+
+    async fn save_expansions(&mut self, changes: &Changes) -> Result<(), Error> {
+        let version = self.head.version.cast_signed();
+        for run in &changes.runs {
+            for (step, expansion) in &run.expansions {
+                self.execute(statement!(
+                    "engine/insert_expansion",
+                    run.spec.id.0,
+                    *step as i32,
+                    version,
+                    json(expansion)
+                ))
+                .await?;
+            }
+        }
+        Ok(())
     }
 
     /// Executors and pools change in few turns, so these are not part of the one statement.
@@ -95,8 +122,7 @@ impl Batch {
             self.verdicts.push(&json!({"run_id": id, "step": step, "verdict": verdict.as_ref().map(json)}));
         }
         for (at, task) in &run.tasks {
-            let objects = hex(task.output.iter().flat_map(|output| output.objects()));
-            self.tasks.push(&json!({"run_id": id, "step": at.step, "item": at.item, "task": json(task), "objects": objects}));
+            self.tasks.push_task(id, *at, task);
         }
         for start in &run.started {
             self.started.push(&json!({
@@ -152,7 +178,18 @@ impl Rows {
         serde_json::to_writer(&mut self.0, row).expect("writing to memory does not fail");
     }
 
-    fn finish(mut self) -> String {
+    pub(crate) fn push_task(&mut self, run: RunId, at: TaskAt, task: &Task) {
+        let objects = hex(task.output.iter().flat_map(|output| output.objects()));
+        self.push(
+            &json!({"run_id": run, "step": at.step, "item": at.item, "task": json(task), "objects": objects}),
+        );
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn finish(mut self) -> String {
         self.0.push(b']');
         String::from_utf8(self.0).expect("JSON is UTF-8")
     }

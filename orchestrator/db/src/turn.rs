@@ -1,18 +1,15 @@
 //! The transaction in which the engine changes. One server has a turn at a time.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use millrace_core::{
-    engine::{Run, RunSpec, RunStatus, Task, TaskAt, Verdict},
-    ids::RunId,
-    plan::StepIndex,
-};
+use millrace_core::{engine::RunSpec, ids::RunId};
 use millrace_step::Digest;
 use serde::{Deserialize, de::DeserializeOwned};
+use sqlx::postgres::PgRow;
 
 use crate::{
-    Db, Error, Request,
+    Db, Error, Request, RunHeader,
     connection::{Statement, decode},
     pool::Loan,
 };
@@ -43,17 +40,8 @@ pub struct NewRun {
     pub idempotency: Option<(String, Digest)>,
 }
 
-#[derive(Deserialize)]
-pub(crate) struct StoredRun {
-    id: RunId,
-    status: RunStatus,
-    spec: Option<Arc<RunSpec>>,
-    verdicts: Vec<(StepIndex, Option<Verdict>)>,
-    tasks: Vec<(StepIndex, usize, Task)>,
-}
-
 impl Db {
-    /// Waits for the engine's lock.
+    /// Takes the engine's lock. If another holds it for long, that is [`Error::Stuck`].
     pub async fn turn(&self) -> Result<Turn, Error> {
         let mut loan = self.engine.start(Statement::new("begin")).await?.loan;
         let head = only(decode(loan.connection.rows(statement!("engine/lock")).await?)?)?;
@@ -72,30 +60,8 @@ impl Db {
 }
 
 impl Turn {
-    /// Brings `runs`, which were all the live runs at version `since`, up to date.
-    pub async fn catch_up(&mut self, runs: &mut BTreeMap<RunId, Run>, since: u64) -> Result<(), Error> {
-        let live: BTreeMap<RunId, u64> =
-            self.all::<(RunId, u64)>(statement!("engine/live_runs")).await?.into_iter().collect();
-        runs.retain(|id, _| live.contains_key(id));
-        let changed = live.iter().filter(|(id, version)| **version > since || !runs.contains_key(id));
-        let (ids, versions): (Vec<_>, Vec<_>) = changed
-            .map(|(id, _)| (id.0, if runs.contains_key(id) { since.cast_signed() } else { -1 }))
-            .unzip();
-        if ids.is_empty() {
-            return Ok(());
-        }
-        for stored in self.all::<StoredRun>(statement!("engine/load_runs", ids, versions).slow()).await? {
-            match runs.get_mut(&stored.id) {
-                Some(run) => run.catch_up(stored.status, stored.verdicts, positioned(stored.tasks)),
-                None => drop(runs.insert(stored.id, stored.restore()?)),
-            }
-        }
-        Ok(())
-    }
-
-    /// Any run, live or ended.
-    pub async fn run(&mut self, id: RunId) -> Result<Option<Run>, Error> {
-        self.first::<StoredRun>(load_run(id)).await?.map(StoredRun::restore).transpose()
+    pub async fn run_header(&mut self, id: RunId) -> Result<Option<RunHeader>, Error> {
+        self.first(statement!("runs/header", id.0)).await
     }
 
     /// The run that was submitted with this key, and the digest of that request.
@@ -113,8 +79,12 @@ impl Turn {
         Ok(())
     }
 
+    pub(crate) async fn rows(&mut self, statement: Statement) -> Result<Vec<PgRow>, Error> {
+        self.loan.connection.rows(statement).await
+    }
+
     pub(crate) async fn all<T: DeserializeOwned>(&mut self, statement: Statement) -> Result<Vec<T>, Error> {
-        decode(self.loan.connection.rows(statement).await?)
+        decode(self.rows(statement).await?)
     }
 
     pub(crate) async fn first<T: DeserializeOwned>(
@@ -125,26 +95,10 @@ impl Turn {
     }
 
     pub(crate) async fn execute(&mut self, statement: Statement) -> Result<(), Error> {
-        self.loan.connection.rows(statement).await.map(drop)
+        self.rows(statement).await.map(drop)
     }
-}
-
-impl StoredRun {
-    pub(crate) fn restore(self) -> Result<Run, Error> {
-        let spec = self.spec.ok_or_else(|| Error::Internal(format!("run {} has no spec", self.id)))?;
-        Ok(Run::restore(spec, self.status, self.verdicts, positioned(self.tasks)))
-    }
-}
-
-/// One statement, so that the run is seen at one instant even without the lock.
-pub(crate) fn load_run(id: RunId) -> Statement {
-    statement!("engine/load_runs", [id.0], [-1_i64]).slow()
 }
 
 pub(crate) fn only<T>(rows: Vec<T>) -> Result<T, Error> {
     rows.into_iter().next().ok_or_else(|| Error::Internal("a row that always exists is missing".to_owned()))
-}
-
-fn positioned(tasks: Vec<(StepIndex, usize, Task)>) -> impl Iterator<Item = (TaskAt, Task)> {
-    tasks.into_iter().map(|(step, item, task)| (TaskAt { step, item }, task))
 }

@@ -78,7 +78,7 @@ impl From<millrace_db::Error> for ApiError {
     fn from(error: millrace_db::Error) -> Self {
         use millrace_db::Error;
         match error {
-            Error::Unavailable(_) | Error::Setup(_) => Self::unavailable(error.to_string()),
+            Error::Unavailable(_) | Error::Stuck(_) | Error::Setup(_) => Self::unavailable(error.to_string()),
             Error::BadValue(why) => {
                 Self::bad_request(format!("a value in the request cannot be stored: {why}"))
             }

@@ -18,7 +18,11 @@ use millrace_core::{
 use millrace_step::{Digest, Failure, Output};
 use uuid::Uuid;
 
-use crate::{app::App, dispatch::is_intact, error::ApiError};
+use crate::{
+    app::App,
+    dispatch::{is_intact, read_long_json},
+    error::ApiError,
+};
 
 /// How many of the pipeline's latest runs are searched for one to compare with.
 const RUNS_COMPARED: u32 = 5;
@@ -33,15 +37,21 @@ pub(crate) async fn forecast(app: &App, mut spec: RunSpec) -> Result<Forecast, A
     let capacity = Resources { cpu: Some(u32::MAX), ..Resources::default() };
     let boundless = ExecutorSpec { capacity, allow_exec: true, ..ExecutorSpec::default() };
     let mut engine = Engine::restore([], [Executor::new(executor, boundless, spec.store, false)]);
+    engine = engine.with_budget(usize::MAX);
     engine.admit(Run::new(spec, None));
 
     let mut asked = BTreeSet::new();
     loop {
         let questions = engine.advance(now);
         engine.place(now, || AttemptId(Uuid::new_v4()));
+        for request in engine.take_json_requests() {
+            let objects = request.objects.clone();
+            let json = app.blocking(move |app| read_long_json(&app.store, &objects)).await?;
+            engine.supply_json(&request, json);
+        }
         let run = engine.run(id).expect("it leaves only when its changes are taken");
         let unasked: Vec<_> = run.running().filter(|(_, attempt, _)| asked.insert(*attempt)).collect();
-        if questions.is_empty() && unasked.is_empty() {
+        if questions.is_empty() && unasked.is_empty() && !engine.has_backlog() {
             break;
         }
         let mut hits = Vec::new();

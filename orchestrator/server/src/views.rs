@@ -33,8 +33,8 @@ pub(crate) struct RunView {
 
 impl RunView {
     pub(crate) async fn load(app: &App, id: RunId) -> Result<Self, ApiError> {
-        let run = app.db.run(id).await?.ok_or_else(|| no_such_run(id))?;
         let header = app.db.run_header(id).await?.ok_or_else(|| no_such_run(id))?;
+        let run = app.db.run_of(&header).await?.ok_or_else(|| no_such_run(id))?;
         let header = RunHeader { status: run.status.clone(), ..header };
         let running: Vec<_> = run.running().map(|(_, attempt, _)| attempt).collect();
         let (progress, mut shortages) = (app.db.progress(&running).await?, BTreeMap::new());

@@ -19,6 +19,9 @@ pub struct Output {
     /// Small JSON that conditions and sweeps can use: at most [`Output::MAX_JSON_BYTES`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub json: Option<Value>,
+    /// In place of `json`, the stored object that holds it, if it is long. Steps and the API's users never see this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_json: Option<Digest>,
     /// A stored JSON document with what is too long for `json`: curves, metrics per round, importances.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<Digest>,
@@ -66,7 +69,7 @@ impl Output {
     /// Names the table or model, else the JSON, by content.
     pub fn digest(&self) -> Option<Digest> {
         let artifact = self.artifact.as_ref().map(|artifact| artifact.digest);
-        artifact.or_else(|| self.json.as_ref().map(Digest::of_json))
+        artifact.or_else(|| self.json.as_ref().map(Digest::of_json)).or(self.long_json)
     }
 
     /// Whether the rows behind the metrics have chosen the model.
@@ -84,7 +87,7 @@ impl Output {
     pub fn objects(&self) -> impl Iterator<Item = Digest> + '_ {
         let artifact =
             self.artifact.iter().flat_map(|a| [a.digest].into_iter().chain(a.parts.iter().copied()));
-        artifact.chain(self.report).chain(self.file)
+        artifact.chain(self.long_json).chain(self.report).chain(self.file)
     }
 
     /// Records a metric. One that is not finite is recorded as undefined, with a warning.

@@ -21,6 +21,7 @@ use millrace_step::{
 use crate::{
     gang::Company,
     link::Link,
+    long_json::with_long_json,
     notice,
     protocol::{Job, Reply},
 };
@@ -97,7 +98,8 @@ impl Attempt {
         }
 
         let company = self.meet_gang()?.map(|company| self.company.get_or_init(|| company));
-        let output = steps.run(&self.job.assignment.invocation, &(self.clone() as Arc<dyn Context>))?;
+        let invocation = with_long_json(&self.job.assignment.invocation, &*self.blobs)?;
+        let output = steps.run(&invocation, &(self.clone() as Arc<dyn Context>))?;
         output_limits::check(&output)?;
         let fingerprint = hashed.map(|hashed| self.final_fingerprint(&hashed)).transpose()?.flatten();
         if let Some(Company::Linked(mesh)) = company {

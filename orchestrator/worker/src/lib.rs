@@ -9,6 +9,7 @@ mod files;
 mod fingerprint;
 mod gang;
 mod link;
+mod long_json;
 mod notice;
 pub mod processes;
 pub mod protocol;

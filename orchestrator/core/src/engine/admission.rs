@@ -52,7 +52,10 @@ impl Run {
         match admitted {
             Ok(Admitted::Asks(question)) => return Some(question),
             Ok(Admitted::Ready) => self.set_state(at, TaskState::Ready, now),
-            Ok(Admitted::Done(output)) => self.end_on_server(at, Ok(output), now),
+            Ok(Admitted::Done(output)) => {
+                let result = self.complete_json(at, output).transpose()?;
+                self.end_on_server(at, result, now);
+            }
             Err(failure) => self.end_on_server(at, Err(failure), now),
         }
         None

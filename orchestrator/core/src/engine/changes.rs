@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use millrace_step::{Digest, Failure, Output};
 
-use super::{Event, Executor, Launched, RunSpec, RunStatus, Task, TaskAt, Usage, Verdict};
+use super::{Event, Executor, Expansion, Launched, RunSpec, RunStatus, Task, TaskAt, Usage, Verdict};
 use crate::{
     ids::{AttemptId, ExecutorId},
     plan::StepIndex,
@@ -25,6 +25,7 @@ pub struct RunChanges {
     pub status: RunStatus,
     /// `None` takes a verdict back, for a retry.
     pub verdicts: Vec<(StepIndex, Option<Verdict>)>,
+    pub expansions: Vec<(StepIndex, Arc<Expansion>)>,
     pub tasks: Vec<(TaskAt, Task)>,
     pub started: Vec<AttemptStart>,
     /// Never one that is in `started`, since [`Engine::place`](super::Engine::place) comes last in a turn.
@@ -35,7 +36,7 @@ pub struct RunChanges {
     pub launched: Vec<Launched>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct AttemptStart {
     pub id: AttemptId,
     pub at: TaskAt,
@@ -45,7 +46,7 @@ pub struct AttemptStart {
     pub executor_name: String,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct AttemptEnd {
     pub id: AttemptId,
     /// `None` for the attempt whose result was accepted, and for a rank that did its share.
@@ -53,7 +54,7 @@ pub struct AttemptEnd {
     pub usage: Option<Usage>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct CacheEntry {
     pub key: Digest,
     pub output: Arc<Output>,

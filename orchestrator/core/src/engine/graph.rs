@@ -4,6 +4,7 @@ use crate::{
 };
 
 /// What follows from a plan's edges alone.
+#[derive(Clone)]
 pub(super) struct Graph {
     pub(super) dependencies: Vec<Vec<StepIndex>>,
     pub(super) dependents: Vec<Vec<StepIndex>>,

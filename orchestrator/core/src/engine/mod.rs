@@ -6,6 +6,7 @@
 
 mod admission;
 mod attempt;
+mod budget;
 mod changes;
 mod event;
 mod executor;
@@ -13,6 +14,7 @@ mod fleet;
 mod gang;
 mod graph;
 mod launch;
+mod long_json;
 mod outcome;
 mod placement;
 mod pool_limits;
@@ -26,11 +28,18 @@ mod start;
 mod state;
 mod sweep;
 mod task;
+#[cfg(test)]
+mod tests;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
+use millrace_step::Output;
 
+use self::budget::Budget;
 pub use self::{
     admission::{Answer, Question},
     attempt::{Assignment, Outcome, Report, Usage},
@@ -39,15 +48,20 @@ pub use self::{
     executor::{Executor, ExecutorSpec},
     gang::{Gang, Membership, Seat},
     launch::{BoxFuture, Launch, LaunchPolicy, LaunchState, Launched, Launcher},
+    long_json::{JsonRequest, LongJson, too_much_json},
     outcome::MAX_LOSSES,
     pool_limits::Pool,
     rerun::Redo,
-    run::{Run, RunSpec, RunStatus, Verdict},
+    run::{Run, RunSpec, RunStatus, Stored, Verdict},
     start::Wish,
     state::{RunState, StepState},
+    sweep::Expansion,
     task::{FailureReport, Task, TaskAt, TaskRef, TaskState},
 };
-use crate::ids::{AttemptId, ExecutorId, RunId};
+use crate::{
+    ids::{AttemptId, ExecutorId, RunId},
+    run_limits::size_of,
+};
 
 #[derive(Default)]
 pub struct Engine {
@@ -63,6 +77,8 @@ pub struct Engine {
     /// Executors that joined, changed or left.
     touched_executors: BTreeSet<ExecutorId>,
     touched_pools: BTreeMap<String, Option<u32>>,
+    budget: Budget,
+    json_requests: Vec<JsonRequest>,
 }
 
 impl Engine {
@@ -84,6 +100,11 @@ impl Engine {
             engine.runs.insert(run.spec.id, run);
         }
         engine
+    }
+
+    /// Sets how much [`Engine::advance`] may do in a turn, in bytes to hash and to store.
+    pub fn with_budget(self, bytes: usize) -> Self {
+        Self { budget: Budget::new(bytes), ..self }
     }
 
     /// Gives up the runs, to be brought up to date and [restored](Engine::restore).
@@ -147,22 +168,47 @@ impl Engine {
         true
     }
 
-    /// Does all that follows from what has happened and from the time. Answer each question and call again,
-    /// until there are none.
+    /// Does what follows from what has happened and from the time, as far as the turn's budget goes. Answer each
+    /// question and call again, until there are none. Then [`Engine::has_backlog`] says whether anything is left.
     pub fn advance(&mut self, now: Timestamp) -> Vec<(TaskRef, Question)> {
-        let due = self.runs.values().filter(|run| run.next_retry().is_some_and(|time| time <= now));
-        self.touched.extend(due.map(|run| run.spec.id));
         let mut questions = Vec::new();
         loop {
-            for id in &self.touched {
-                if let Some(run) = self.runs.get_mut(id) {
-                    let asked = run.advance(now).into_iter();
-                    questions.extend(asked.map(|(at, question)| (TaskRef { run: *id, at }, question)));
+            for id in self.runs_to_advance(now) {
+                let run = self.runs.get_mut(&id).expect("it was just found");
+                let was_reopening = run.status.reopening;
+                let asked = run.advance(now, &mut self.budget).into_iter();
+                questions.extend(asked.map(|(at, question)| (TaskRef { run: id, at }, question)));
+                self.json_requests.append(&mut run.json_requests);
+                // Storing a run that has not changed would have other servers do the same, for ever.
+                if was_reopening || !run.unsaved.is_empty() {
+                    self.touched.insert(id);
                 }
             }
             if !self.release_queued_runs() {
                 return questions;
             }
+        }
+    }
+
+    /// Whether another turn would find work that the last had no budget for.
+    pub fn has_backlog(&self) -> bool {
+        self.runs.values().any(|run| run.backlog() > 0)
+    }
+
+    /// Answers [`Question::Cached`] with a result. A turn takes only so much, and asks for the rest again.
+    pub fn answer_from_cache(&mut self, task: TaskRef, output: Arc<Output>, now: Timestamp) {
+        if self.budget.try_spend_on_hit(size_of(&output)) {
+            self.answer(task, Ok(Some(output)), now);
+        } else {
+            self.postpone(task);
+        }
+    }
+
+    /// Has a task ask its question again in a later turn.
+    pub fn postpone(&mut self, task: TaskRef) {
+        if let Some(run) = self.runs.get_mut(&task.run) {
+            run.index.admitting.insert(task.at);
+            self.budget.spend(usize::MAX);
         }
     }
 
@@ -177,8 +223,9 @@ impl Engine {
         self.runs.values().filter_map(Run::next_retry).min()
     }
 
-    /// What to store. Runs that have ended leave the engine with it.
+    /// What to store, which ends the turn. Runs that have ended leave the engine with it.
     pub fn take_changes(&mut self) -> Changes {
+        self.budget.renew();
         let mut changes = Changes { pools: std::mem::take(&mut self.touched_pools), ..Changes::default() };
         for id in std::mem::take(&mut self.touched) {
             let Some(run) = self.runs.get_mut(&id) else { continue };
@@ -198,6 +245,15 @@ impl Engine {
             }
         }
         changes
+    }
+
+    /// Those with the least to do come first, so that a large run never keeps a small one waiting.
+    fn runs_to_advance(&self, now: Timestamp) -> Vec<RunId> {
+        let is_due = |run: &&Run| run.backlog() > 0 || run.next_retry().is_some_and(|time| time <= now);
+        let touched = self.touched.iter().filter_map(|id| self.runs.get(id));
+        let runs = self.runs.values().filter(is_due).chain(touched);
+        let ordered: BTreeSet<(usize, RunId)> = runs.map(|run| (run.backlog(), run.spec.id)).collect();
+        ordered.into_iter().map(|(_, id)| id).collect()
     }
 
     fn touch(&mut self, id: RunId) -> Option<&mut Run> {

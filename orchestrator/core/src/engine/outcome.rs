@@ -7,7 +7,12 @@ use millrace_step::{Digest, Failure, FailureKind, Output};
 use uuid::Uuid;
 
 use super::{AttemptEnd, CacheEntry, EventKind, Outcome, Report, Run, RunState, TaskAt, TaskState};
-use crate::{ids::ExecutorId, output_limits, plan::RetryPolicy};
+use crate::{
+    ids::ExecutorId,
+    output_limits,
+    plan::RetryPolicy,
+    run_limits::{MAX_RUN_BYTES, size_of},
+};
 
 /// How many executors or ranks a task may lose before it is taken for the cause.
 pub const MAX_LOSSES: u32 = 5;
@@ -35,7 +40,11 @@ impl Run {
         largest_memory: impl FnOnce(&Self) -> Option<u64>,
         now: Timestamp,
     ) {
-        let Report { attempt, mut outcome, log_tail, usage } = report;
+        let Report { attempt, mut outcome, mut log_tail, usage } = report;
+        if self.status.bytes > MAX_RUN_BYTES {
+            // The lines are in the attempt's log too.
+            log_tail.clear();
+        }
         // Workers check this too, but anyone with an executor's token can send a report.
         if let Outcome::Succeeded { output, .. } = &outcome
             && let Err(failure) = output_limits::check(output)
@@ -121,6 +130,15 @@ impl Run {
     }
 
     pub(super) fn succeed(&mut self, at: TaskAt, output: Arc<Output>, cached: bool, now: Timestamp) {
+        if self.status.bytes + size_of(&output) > MAX_RUN_BYTES {
+            let message = format!(
+                "the run's tasks have more than {} GiB of swept values, metrics and short outputs; \
+                 divide the sweep among several runs",
+                MAX_RUN_BYTES >> 30
+            );
+            self.task_mut(at).note_failure(Failure::bad_input(message), None, Vec::new());
+            return self.set_state(at, TaskState::Failed, now);
+        }
         let task = self.task_mut(at);
         (task.output, task.cached, task.failure) = (Some(output), cached, None);
         task.started_at.get_or_insert(now);

@@ -79,6 +79,9 @@ impl Run {
         const NAMED: usize = 3;
         let open: Vec<_> =
             self.dependencies(step).iter().filter(|&&step| self.steps[step].ended.is_none()).collect();
+        if open.is_empty() {
+            return "about to start".to_owned();
+        }
         let names: Vec<_> =
             open.iter().take(NAMED).map(|&&step| format!("`{}`", self.spec.plan.steps[step].name)).collect();
         match open.len().saturating_sub(NAMED) {

@@ -4,27 +4,37 @@ use jiff::Timestamp;
 use millrace_step::Failure;
 use serde_json::{Map, Value, json};
 
-use super::{EventKind, Question, Run, RunState, StepState, TaskAt, TaskState, Verdict};
+use super::{
+    EventKind, Question, Run, RunState, StepState, TaskAt, TaskState, Verdict,
+    budget::{Budget, ROW},
+    long_json::JsonOutputs,
+};
 use crate::{
     condition,
     plan::{Condition, EdgeKind, StepIndex},
+    run_limits::size_of,
 };
 
 impl Run {
-    pub(super) fn advance(&mut self, now: Timestamp) -> Vec<(TaskAt, Question)> {
+    pub(super) fn advance(&mut self, now: Timestamp, budget: &mut Budget) -> Vec<(TaskAt, Question)> {
         let mut questions = Vec::new();
-        if self.status.state.has_ended() || (self.status.held && self.status.ending.is_none()) {
+        if self.status.reopening {
+            self.reopen(now, budget);
+        }
+        if self.status.reopening || self.stands_still() {
             return questions;
         }
-        while let Some(&(_, at)) = self.index.delayed.first().filter(|(until, _)| *until <= now) {
-            self.set_state(at, TaskState::Ready, now);
-        }
-        loop {
+        while !budget.is_spent() {
             self.wake_mended(now);
-            if let Some(at) = self.index.admitting.pop_first() {
+            if let Some(at) = self.index.unwanted.pop_first() {
+                self.move_on(at, TaskState::Cancelled, now, budget);
+            } else if let Some(&(_, at)) = self.index.delayed.first().filter(|(until, _)| *until <= now) {
+                self.move_on(at, TaskState::Ready, now, budget);
+            } else if let Some(at) = self.index.admitting.pop_first() {
+                budget.spend(self.admission_cost(at));
                 questions.extend(self.admit(at, now).map(|question| (at, question)));
             } else if let Some(step) = self.index.due.pop_first() {
-                self.release(step, now);
+                self.release(step, now, budget);
             } else {
                 break;
             }
@@ -35,25 +45,32 @@ impl Run {
         questions
     }
 
-    /// Cancels all that has not started. Running tasks stay until their executors report.
+    /// How many tasks and steps [`Run::advance`] has yet to look at.
+    pub(super) fn backlog(&self) -> usize {
+        if self.status.reopening {
+            return 1 + self.index.tasks;
+        }
+        if self.stands_still() {
+            return 0;
+        }
+        self.index.unwanted.len() + self.index.admitting.len() + self.index.due.len()
+    }
+
+    /// Starts nothing more. [`Run::advance`] cancels what has not started, and running tasks stay until their
+    /// executors report.
     pub(super) fn wind_down(&mut self, ending: RunState, now: Timestamp) {
         if self.status.ending.is_some() {
             return;
         }
         self.status.ending = Some(ending);
+        self.status.reopening = false;
         if ending == RunState::Cancelled {
             self.emit(EventKind::RunCancelling, now);
         }
-        for step in 0..self.steps.len() {
-            if self.is_pending(step) {
-                self.set_verdict(step, Some(Verdict::Cancelled), now);
-            }
-            for at in (0..self.tasks(step).len()).map(|item| TaskAt { step, item }) {
-                let state = self.task(at).state;
-                if !state.has_ended() && !matches!(state, TaskState::Running { .. }) {
-                    self.set_state(at, TaskState::Cancelled, now);
-                }
-            }
+        self.reindex();
+        // These cannot wait for a later turn, since they start as soon as their executors join.
+        for at in Vec::from_iter(self.index.launched.intersection(&self.index.unwanted).copied()) {
+            self.set_state(at, TaskState::Cancelled, now);
         }
     }
 
@@ -66,11 +83,15 @@ impl Run {
         self.wind_down(RunState::Failed, now);
     }
 
-    /// A step's JSON output; for a sweep, the list of its tasks'.
-    pub fn json_output(&self, step: StepIndex) -> Value {
-        let json = |output: &std::sync::Arc<millrace_step::Output>| output.json.clone().unwrap_or_default();
-        let mut outputs = self.tasks(step).iter().filter_map(|task| task.result()).map(json);
-        if self.is_fanned(step) { outputs.collect() } else { outputs.next().unwrap_or_default() }
+    /// Changes a task's state, and pays for storing it.
+    pub(super) fn move_on(&mut self, at: TaskAt, state: TaskState, now: Timestamp, budget: &mut Budget) {
+        let task = self.task(at);
+        budget.spend(2 * ROW + size_of(&task.swept) + task.result_size());
+        self.set_state(at, state, now);
+    }
+
+    fn stands_still(&self) -> bool {
+        self.status.state.has_ended() || (self.status.held && self.status.ending.is_none())
     }
 
     pub(super) fn is_pending(&self, step: StepIndex) -> bool {
@@ -78,26 +99,54 @@ impl Run {
     }
 
     /// Gives a pending step its tasks or its verdict, if all its dependencies have ended.
-    fn release(&mut self, step: StepIndex, now: Timestamp) {
-        if !self.is_pending(step) {
+    fn release(&mut self, step: StepIndex, now: Timestamp, budget: &mut Budget) {
+        let is_stopping = self.status.ending.is_some();
+        if !self.is_pending(step) || !(is_stopping || self.dependencies_have_ended(step)) {
             return;
         }
+        budget.spend(ROW);
+        if is_stopping {
+            return self.set_verdict(step, Some(Verdict::Cancelled), now);
+        }
+        if let Err(verdict) = self.give_tasks(step, budget) {
+            self.set_verdict(step, Some(verdict), now);
+        }
+    }
+
+    fn dependencies_have_ended(&mut self, step: StepIndex) -> bool {
         let unchecked = &self.graph.dependencies[step][self.steps[step].ended_dependencies..];
         let ended =
             unchecked.iter().take_while(|&&dependency| self.steps[dependency].ended.is_some()).count();
         self.steps[step].ended_dependencies += ended;
-        if ended < unchecked.len() {
-            return;
-        }
-        let tasks = self.obstacle(step).map_or_else(|| self.expand(step).map_err(Verdict::Failed), Err);
-        match tasks {
-            Ok(tasks) if tasks.is_empty() => self.set_verdict(step, Some(Verdict::Empty), now),
-            Ok(tasks) => tasks.into_iter().for_each(|task| self.add_task(step, task)),
-            Err(verdict) => self.set_verdict(step, Some(verdict), now),
-        }
+        ended == unchecked.len()
     }
 
-    /// Why a step whose dependencies have ended must not run.
+    /// The step stays pending if it has to wait for long JSON.
+    fn give_tasks(&mut self, step: StepIndex, budget: &mut Budget) -> Result<(), Verdict> {
+        if let Some(verdict) = self.obstacle(step) {
+            return Err(verdict);
+        }
+        let Some(outputs) = self.json_read_by(step).map_err(Verdict::Failed)? else { return Ok(()) };
+        budget.spend(outputs.values().map(size_of).sum());
+        let condition = self.spec.plan.steps[step].condition.as_ref();
+        if let Some(verdict) = condition.and_then(|condition| self.refusal(condition, &outputs)) {
+            return Err(verdict);
+        }
+
+        let expansion =
+            self.expand(step, &outputs).map_err(|why| Verdict::Failed(Failure::bad_input(why)))?;
+        match expansion.count() {
+            0 => return Err(Verdict::Empty),
+            1 => expansion.tasks(step).into_iter().for_each(|task| self.add_task(step, task)),
+            _ => {
+                budget.spend(expansion.size());
+                self.add_expansion(step, expansion);
+            }
+        }
+        Ok(())
+    }
+
+    /// Why a step whose dependencies have ended must not run, whatever its condition says.
     fn obstacle(&self, index: StepIndex) -> Option<Verdict> {
         let steps = &self.spec.plan.steps;
         let step = &steps[index];
@@ -108,14 +157,9 @@ impl Run {
             return Some(blocked);
         }
         let needed = step.inputs.iter().filter(|edge| edge.kind != EdgeKind::IfAny).map(|edge| edge.from);
-        if let Some(from) =
-            needed.chain(step.sweep_sources()).find(|&from| self.step_state(from) == StepState::Skipped)
-        {
-            return Some(Verdict::Skipped {
-                reason: format!("its input `{}` was skipped", steps[from].name),
-            });
-        }
-        step.condition.as_ref().and_then(|condition| self.refusal(condition))
+        let skipped =
+            needed.chain(step.sweep_sources()).find(|&from| self.step_state(from) == StepState::Skipped)?;
+        Some(Verdict::Skipped { reason: format!("its input `{}` was skipped", steps[skipped].name) })
     }
 
     /// The verdict for what comes after `step`, if that went wrong. It names the first cause.
@@ -130,12 +174,14 @@ impl Run {
         Some(Verdict::Blocked { reason: format!("`{}` {what}", self.spec.plan.steps[step].name) })
     }
 
-    fn refusal(&self, condition: &Condition) -> Option<Verdict> {
+    fn refusal(&self, condition: &Condition, outputs: &JsonOutputs) -> Option<Verdict> {
         let facts = |&step: &StepIndex| {
             let single = self.tasks(step).first().filter(|_| !self.is_fanned(step));
             let metrics = single.and_then(|task| task.result()).map(|output| output.metrics.clone());
-            let (state, output) = (self.step_state(step), self.json_output(step));
-            let facts = json!({"state": state, "metrics": metrics.unwrap_or_default(), "output": output});
+            let mut facts = json!({"state": self.step_state(step), "metrics": metrics.unwrap_or_default()});
+            if let Some(output) = outputs.get(&step) {
+                facts["output"] = output.clone();
+            }
             (self.spec.plan.steps[step].name.clone(), facts)
         };
         let steps: Map<String, Value> = condition.steps.iter().map(facts).collect();

@@ -4,7 +4,10 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{EventKind, Run, RunSpec, RunState, StepState, Task, TaskAt, TaskState, Verdict};
+use super::{
+    EventKind, Run, RunSpec, RunState, StepState, Task, TaskAt, TaskState, Verdict,
+    budget::{Budget, ROW},
+};
 use crate::{
     ids::ExecutorId,
     plan::{EdgeKind, Plan, Step, StepIndex, paths_in},
@@ -36,9 +39,17 @@ impl Run {
         (status.state, status.owner, status.held) = (RunState::Queued, owner, self.spec.queue.is_some());
         (status.ending, status.error, status.finished_at) = (None, None, None);
         status.retried_at = Some(now);
+        status.reopening = true;
         self.emit(EventKind::RunRetried, now);
+        Ok(())
+    }
 
+    /// Does as much of a retry as the budget allows. What an earlier call has reopened is left as it is.
+    pub(super) fn reopen(&mut self, now: Timestamp, budget: &mut Budget) {
         for step in 0..self.steps.len() {
+            if budget.is_spent() {
+                return;
+            }
             let is_reopened = |&other: &StepIndex| self.steps[other].ended.is_none();
             let is_stale = match self.verdict(step) {
                 Some(Verdict::Blocked { .. } | Verdict::Failed(_) | Verdict::Cancelled) => true,
@@ -47,6 +58,7 @@ impl Run {
                 Some(Verdict::Empty) | None => false,
             };
             if is_stale {
+                budget.spend(ROW);
                 self.set_verdict(step, None, now);
             }
             // Later steps have already chosen among the trials of a step that succeeded.
@@ -55,15 +67,18 @@ impl Run {
             }
             for at in (0..self.tasks(step).len()).map(|item| TaskAt { step, item }) {
                 if matches!(self.task(at).state, TaskState::Failed | TaskState::Cancelled) {
+                    if budget.is_spent() {
+                        return;
+                    }
                     let task = self.task_mut(at);
                     (task.failures, task.losses, task.bad_reads, task.failure, task.started_at) =
                         (0, 0, 0, None, None);
                     (task.queued_at, task.shunned) = (None, Vec::new());
-                    self.set_state(at, TaskState::Admitting, now);
+                    self.move_on(at, TaskState::Admitting, now, budget);
                 }
             }
         }
-        Ok(())
+        self.status.reopening = false;
     }
 
     /// A new run that takes over this one's result for each step that succeeded, is unchanged, and follows

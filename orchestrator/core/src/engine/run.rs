@@ -10,15 +10,23 @@ use millrace_step::{Digest, Failure, Output};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AttemptEnd, AttemptStart, CacheEntry, Event, EventKind, Launched, RunChanges, RunState, StepState, Task,
-    TaskAt, TaskState, graph::Graph, placement::Queues,
+    AttemptEnd, AttemptStart, CacheEntry, Event, EventKind, Expansion, JsonRequest, Launched, LongJson,
+    RunChanges, RunState, StepState, Task, TaskAt, TaskState, graph::Graph, placement::Queues,
 };
 use crate::{
     ids::{AttemptId, ExecutorId, RunId, StoreId},
     plan::{Files, Plan, StepIndex},
+    run_limits::size_of,
     trace::RunTrace,
 };
 
+/// What a task takes in memory, beside its swept values and its result.
+const TASK_BYTES: usize = 512;
+
+/// A run of more than this takes long enough to load or to copy that others must not wait for it.
+const LARGE_RUN_BYTES: usize = 2 << 20;
+
+#[derive(Clone)]
 pub struct Run {
     pub spec: Arc<RunSpec>,
     pub status: RunStatus,
@@ -27,6 +35,7 @@ pub struct Run {
     pub(super) steps: Vec<StepSlot>,
     pub(super) index: Index,
     pub(super) unsaved: Unsaved,
+    pub(super) json_requests: Vec<JsonRequest>,
 }
 
 /// What never changes after submission. It is stored as JSON, so a field may be added only with a default.
@@ -67,6 +76,20 @@ pub struct RunStatus {
     pub last_event: u64,
     /// What each model reference meant when the run first used it.
     pub models: BTreeMap<String, Arc<Output>>,
+    /// It is being retried, and not all that failed has been reopened yet. Nothing starts meanwhile.
+    pub reopening: bool,
+    /// Of its tasks with their results, as [`size_of`] counts.
+    pub bytes: usize,
+}
+
+/// A run's rows: all of them, or those written since some time.
+#[derive(Default)]
+pub struct Stored {
+    pub status: RunStatus,
+    pub verdicts: Vec<(StepIndex, Option<Verdict>)>,
+    pub expansions: Vec<(StepIndex, Expansion)>,
+    /// Each step's in order. A task of an expansion is stored only once it has changed.
+    pub tasks: Vec<(TaskAt, Task)>,
 }
 
 /// How a step ended without having any task.
@@ -88,7 +111,7 @@ pub enum Verdict {
     Cancelled,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct StepSlot {
     pub(super) verdict: Option<Verdict>,
     pub(super) tasks: Vec<Task>,
@@ -97,16 +120,20 @@ pub(super) struct StepSlot {
     pub(super) running_tasks: usize,
     /// How many of its first dependencies are known to have ended, so that a wide join is not rescanned.
     pub(super) ended_dependencies: usize,
+    /// What was last brought for it.
+    pub(super) long_json: Option<LongJson>,
 }
 
 /// Derived from the steps and tasks, so that no operation has to scan them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Index {
     pub(super) admitting: BTreeSet<TaskAt>,
     pub(super) ready: BTreeSet<TaskAt>,
     pub(super) delayed: BTreeSet<(Timestamp, TaskAt)>,
     pub(super) mending: BTreeSet<TaskAt>,
     pub(super) running: BTreeSet<TaskAt>,
+    /// The tasks that a run that is stopping has yet to cancel. They are in none of the sets above.
+    pub(super) unwanted: BTreeSet<TaskAt>,
     /// Tasks that have dedicated executors.
     pub(super) launched: BTreeSet<TaskAt>,
     /// Steps that may now be able to start.
@@ -115,16 +142,34 @@ pub(super) struct Index {
     pub(super) tasks: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Unsaved {
     pub(super) verdicts: BTreeSet<StepIndex>,
-    pub(super) tasks: BTreeSet<TaskAt>,
+    pub(super) expansions: Vec<(StepIndex, Arc<Expansion>)>,
+    /// Each with the size that its result had before.
+    pub(super) tasks: BTreeMap<TaskAt, usize>,
     pub(super) started: Vec<AttemptStart>,
     pub(super) ended: Vec<AttemptEnd>,
     pub(super) events: Vec<Event>,
     pub(super) cache: Vec<CacheEntry>,
     pub(super) launched: Vec<Launched>,
     pub(super) dismissed: Vec<ExecutorId>,
+}
+
+impl Unsaved {
+    /// Whatever else changes in a run comes with one of these.
+    pub(super) fn is_empty(&self) -> bool {
+        self.verdicts.is_empty()
+            && self.expansions.is_empty()
+            && self.tasks.is_empty()
+            && self.events.is_empty()
+    }
+}
+
+impl RunStatus {
+    pub fn is_large(&self) -> bool {
+        self.bytes > LARGE_RUN_BYTES
+    }
 }
 
 impl RunSpec {
@@ -137,37 +182,37 @@ impl RunSpec {
 impl Run {
     pub fn new(spec: RunSpec, owner: Option<ExecutorId>) -> Self {
         let (created_at, held) = (spec.created_at, spec.queue.is_some());
-        let mut run =
-            Self::restore(Arc::new(spec), RunStatus { owner, held, ..RunStatus::default() }, [], []);
+        let status = RunStatus { owner, held, ..RunStatus::default() };
+        let mut run = Self::restore(Arc::new(spec), Stored { status, ..Stored::default() });
         run.emit(EventKind::RunSubmitted, created_at);
         run
     }
 
-    /// A run as it was stored. Each step's tasks must come in order.
-    pub fn restore(
-        spec: Arc<RunSpec>,
-        status: RunStatus,
-        verdicts: impl IntoIterator<Item = (StepIndex, Option<Verdict>)>,
-        tasks: impl IntoIterator<Item = (TaskAt, Task)>,
-    ) -> Self {
-        let (graph, queues) = (Graph::of(&spec.plan), Queues::of(&spec.plan));
-        let steps = spec.plan.steps.iter().map(|_| StepSlot::default()).collect();
-        let (index, unsaved) = Default::default();
-        let mut run = Self { spec, status: RunStatus::default(), graph, queues, steps, index, unsaved };
-        run.catch_up(status, verdicts, tasks);
+    pub fn restore(spec: Arc<RunSpec>, stored: Stored) -> Self {
+        let mut run = Self {
+            status: RunStatus::default(),
+            graph: Graph::of(&spec.plan),
+            queues: Queues::of(&spec.plan),
+            steps: spec.plan.steps.iter().map(|_| StepSlot::default()).collect(),
+            index: Index::default(),
+            unsaved: Unsaved::default(),
+            json_requests: Vec::new(),
+            spec,
+        };
+        run.catch_up(stored);
         run
     }
 
-    /// Takes in what another server has stored since.
-    pub fn catch_up(
-        &mut self,
-        status: RunStatus,
-        verdicts: impl IntoIterator<Item = (StepIndex, Option<Verdict>)>,
-        tasks: impl IntoIterator<Item = (TaskAt, Task)>,
-    ) {
+    /// Takes in what another server has stored since. Safe to repeat.
+    pub fn catch_up(&mut self, Stored { status, verdicts, expansions, tasks }: Stored) {
         self.status = status;
         for (step, verdict) in verdicts {
             self.steps[step].verdict = verdict;
+        }
+        for (step, expansion) in expansions {
+            if self.steps[step].tasks.is_empty() {
+                self.steps[step].tasks = expansion.tasks(step);
+            }
         }
         for (at, task) in tasks {
             let known = &mut self.steps[at.step].tasks;
@@ -238,16 +283,35 @@ impl Run {
 
     /// For any change to a task but that of its state.
     pub(super) fn task_mut(&mut self, at: TaskAt) -> &mut Task {
-        self.unsaved.tasks.insert(at);
-        &mut self.steps[at.step].tasks[at.item]
+        let task = &mut self.steps[at.step].tasks[at.item];
+        self.unsaved.tasks.entry(at).or_insert_with(|| task.result_size());
+        task
     }
 
     pub(super) fn add_task(&mut self, step: StepIndex, task: Task) {
+        self.status.bytes += size_of(&task.swept);
+        let at = self.push_task(step, task);
+        self.unsaved.tasks.insert(at, 0);
+    }
+
+    /// Gives a step all its tasks at the cost of one row, so that a turn can take a sweep of any size.
+    pub(super) fn add_expansion(&mut self, step: StepIndex, expansion: Expansion) {
+        self.status.bytes += expansion.size();
+        let tasks = expansion.tasks(step);
+        self.steps[step].tasks.reserve_exact(tasks.len());
+        for task in tasks {
+            self.push_task(step, task);
+        }
+        self.unsaved.expansions.push((step, Arc::new(expansion)));
+    }
+
+    fn push_task(&mut self, step: StepIndex, task: Task) -> TaskAt {
         let at = TaskAt { step, item: self.steps[step].tasks.len() };
         self.track(at, task.state);
         self.index.tasks += 1;
-        self.unsaved.tasks.insert(at);
+        self.status.bytes += TASK_BYTES;
         self.steps[step].tasks.push(task);
+        at
     }
 
     pub(super) fn set_state(&mut self, at: TaskAt, state: TaskState, now: Timestamp) {
@@ -290,14 +354,27 @@ impl Run {
         event
     }
 
+    /// The tasks that have changed, for the caller to store. The run counts them as stored.
+    pub fn take_changed_tasks(&mut self) -> Vec<(TaskAt, Task)> {
+        let mut tasks = Vec::new();
+        for (at, size_before) in std::mem::take(&mut self.unsaved.tasks) {
+            let task = self.task(at).clone();
+            self.status.bytes = (self.status.bytes + task.result_size()).saturating_sub(size_before);
+            tasks.push((at, task));
+        }
+        tasks
+    }
+
     pub(super) fn take_changes(&mut self) -> RunChanges {
-        let Unsaved { verdicts, tasks, started, ended, events, cache, launched, .. } =
+        let tasks = self.take_changed_tasks();
+        let Unsaved { verdicts, expansions, started, ended, events, cache, launched, .. } =
             std::mem::take(&mut self.unsaved);
         RunChanges {
             spec: self.spec.clone(),
             status: self.status.clone(),
             verdicts: verdicts.into_iter().map(|step| (step, self.steps[step].verdict.clone())).collect(),
-            tasks: tasks.into_iter().map(|at| (at, self.task(at).clone())).collect(),
+            expansions,
+            tasks,
             started,
             ended,
             events,
@@ -312,6 +389,7 @@ impl Run {
         match (std::mem::replace(&mut self.steps[step].ended, ended), ended) {
             (None, Some(state)) => {
                 self.index.open_steps -= 1;
+                self.steps[step].long_json = None;
                 self.index.due.extend(&self.graph.dependents[step]);
                 let (name, message) = (self.spec.plan.steps[step].name.clone(), self.cause(step));
                 let event = self.emit(EventKind::StepEnded, now);
@@ -346,7 +424,7 @@ impl Run {
         })
     }
 
-    fn reindex(&mut self) {
+    pub(super) fn reindex(&mut self) {
         self.index = Index::default();
         for step in 0..self.steps.len() {
             let slot = &mut self.steps[step];
@@ -360,7 +438,9 @@ impl Run {
                 }
             }
             self.steps[step].ended = self.end_of(step);
-            if self.steps[step].ended.is_none() {
+            if self.steps[step].ended.is_some() {
+                self.steps[step].long_json = None;
+            } else {
                 self.index.open_steps += 1;
                 self.index.due.insert(step);
             }
@@ -372,12 +452,13 @@ impl Run {
         slot.open_tasks += usize::from(!state.has_ended());
         slot.running_tasks += usize::from(matches!(state, TaskState::Running { .. }));
         match state {
+            TaskState::Running { .. } => index.running.insert(at),
+            TaskState::Succeeded | TaskState::Failed | TaskState::Rejected | TaskState::Cancelled => return,
+            _ if self.status.ending.is_some() => index.unwanted.insert(at),
             TaskState::Admitting => index.admitting.insert(at),
             TaskState::Ready => index.ready.insert(at),
             TaskState::Delayed { until } => index.delayed.insert((until, at)),
             TaskState::Mending { .. } => index.mending.insert(at),
-            TaskState::Running { .. } => index.running.insert(at),
-            TaskState::Succeeded | TaskState::Failed | TaskState::Rejected | TaskState::Cancelled => return,
         };
     }
 
@@ -388,7 +469,13 @@ impl Run {
         if let TaskState::Delayed { until } = state {
             index.delayed.remove(&(until, at));
         }
-        for set in [&mut index.admitting, &mut index.ready, &mut index.mending, &mut index.running] {
+        for set in [
+            &mut index.admitting,
+            &mut index.ready,
+            &mut index.mending,
+            &mut index.running,
+            &mut index.unwanted,
+        ] {
             set.remove(&at);
         }
     }

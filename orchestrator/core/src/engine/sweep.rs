@@ -1,42 +1,100 @@
 //! Turning a step into its tasks.
 
-use millrace_step::{Failure, Options};
+use std::collections::HashMap;
+
+use millrace_step::Options;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Run, StepState, Task, TaskAt};
-use crate::plan::{Axis, AxisValues, EdgeKind, MAX_TASKS_PER_STEP, StepIndex};
+use super::{Run, StepState, Task, TaskAt, long_json::JsonOutputs};
+use crate::{
+    plan::{Axis, AxisValues, EdgeKind, StepIndex},
+    run_limits::{check_step, size_of, size_per_task},
+};
 
-const MAX_TASKS_PER_RUN: usize = 250_000;
+/// A step's tasks as they begin: one for each pairing and each combination of the axes, the last varying fastest.
+///
+/// It is stored as JSON, so a field may be added only with a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Expansion {
+    pairings: Vec<Pairing>,
+    axes: Vec<(String, Vec<Value>)>,
+}
+
+/// One way to take a result from each input. These become the task's fields of the same names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Pairing {
+    sources: Vec<usize>,
+    origin: Vec<TaskAt>,
+}
+
+impl Expansion {
+    pub(super) fn count(&self) -> usize {
+        self.axes.iter().map(|(_, values)| values.len()).fold(self.pairings.len(), usize::saturating_mul)
+    }
+
+    /// Of what sets its tasks apart.
+    pub(super) fn size(&self) -> usize {
+        let swept: usize = self.axes.iter().map(|(option, values)| size_per_task(option, values)).sum();
+        self.count().saturating_mul(swept + self.pairings.first().map_or(0, Pairing::size))
+    }
+
+    pub(super) fn tasks(&self, step: StepIndex) -> Vec<Task> {
+        let combinations = self.count() / self.pairings.len().max(1);
+        let task = |item: usize| {
+            let Pairing { sources, mut origin } = self.pairings[item / combinations].clone();
+            if !self.axes.is_empty() {
+                origin.push(TaskAt { step, item });
+            }
+            Task {
+                swept: self.combination(item % combinations, combinations),
+                sources,
+                origin,
+                ..Task::default()
+            }
+        };
+        (0..self.count()).map(task).collect()
+    }
+
+    fn combination(&self, position: usize, combinations: usize) -> Options {
+        let mut stride = combinations;
+        let mut swept = Options::new();
+        for (option, values) in &self.axes {
+            stride /= values.len();
+            swept.insert(option.clone(), values[position / stride % values.len()].clone());
+        }
+        swept
+    }
+}
+
+impl Pairing {
+    fn size(&self) -> usize {
+        size_of_val(&self.sources[..]) + size_of_val(&self.origin[..])
+    }
+}
 
 impl Run {
-    /// One task for each combination of the step's sweep and each pairing of its swept inputs' results.
-    pub(super) fn expand(&self, index: StepIndex) -> Result<Vec<Task>, Failure> {
+    /// Works out a step's tasks without making any, so that a step past a limit costs little.
+    pub(super) fn expand(&self, index: StepIndex, outputs: &JsonOutputs) -> Result<Expansion, String> {
         let step = &self.spec.plan.steps[index];
-        let mut tasks = vec![Task::default()];
+        let mut pairings = vec![Pairing::default()];
         for edge in &step.inputs {
             let is_absent = edge.kind == EdgeKind::IfAny && self.step_state(edge.from) == StepState::Skipped;
             if is_absent || edge.kind == EdgeKind::Gather || !self.is_fanned(edge.from) {
-                tasks.iter_mut().for_each(|task| task.sources.push(0));
+                pairings.iter_mut().for_each(|pairing| pairing.sources.push(0));
             } else {
-                tasks = self.pair(&tasks, edge.from)?;
+                pairings = self.pair(&pairings, edge.from)?;
             }
+            self.check_pairings(&pairings)?;
         }
-        for axis in &step.sweep {
-            let values = self.values_of(axis)?;
-            self.check_count(tasks.len().saturating_mul(values.len()))?;
-            let with = |task: &Task, value: &Value| {
-                let mut task = task.clone();
-                task.swept.insert(axis.option.clone(), value.clone());
-                task
-            };
-            tasks = tasks.iter().flat_map(|task| values.iter().map(|value| with(task, value))).collect();
-        }
-        if !step.sweep.is_empty() {
-            for (item, task) in tasks.iter_mut().enumerate() {
-                task.origin.push(TaskAt { step: index, item });
-            }
-        }
-        Ok(tasks)
+        let axis = |axis: &Axis| Ok((axis.option.clone(), self.values_of(axis, outputs)?));
+        let axes = step.sweep.iter().map(axis).collect::<Result<_, String>>()?;
+        let expansion = Expansion { pairings, axes };
+
+        let combinations = expansion.count() / expansion.pairings.len().max(1);
+        let inherited = self.inherited_size(&expansion.pairings).saturating_mul(combinations);
+        check_step(expansion.count(), expansion.size().saturating_add(inherited), self.index.tasks)?;
+        Ok(expansion)
     }
 
     /// The swept options that set a task apart, earlier steps' included. A repeated name takes its step's.
@@ -53,61 +111,63 @@ impl Run {
         labels
     }
 
-    /// Joins each of `tasks` with each result of `from` that came out of the same tasks of any sweep they share.
-    fn pair(&self, tasks: &[Task], from: StepIndex) -> Result<Vec<Task>, Failure> {
+    /// Of the values that earlier sweeps gave these pairings, which are among their tasks' labels.
+    fn inherited_size(&self, pairings: &[Pairing]) -> usize {
+        let mut sizes = HashMap::new();
+        let origins = pairings.iter().flat_map(|pairing| &pairing.origin);
+        origins.map(|&at| *sizes.entry(at).or_insert_with(|| size_of(&self.task(at).swept))).sum()
+    }
+
+    /// Joins each pairing with each result of `from` that came out of the same tasks of any sweep they share.
+    fn pair(&self, pairings: &[Pairing], from: StepIndex) -> Result<Vec<Pairing>, String> {
         let sources = self.tasks(from);
-        let (Some(task), Some(source)) = (tasks.first(), sources.first()) else { return Ok(Vec::new()) };
-        let in_both = |step| [task, source].iter().all(|task| task.origin.iter().any(|at| at.step == step));
-        let shared = |task: &Task| {
-            let mut shared: Vec<TaskAt> = task.origin.iter().copied().filter(|at| in_both(at.step)).collect();
+        let (Some(first), Some(source)) = (pairings.first(), sources.first()) else { return Ok(Vec::new()) };
+        let in_both = |step| {
+            [&first.origin, &source.origin].iter().all(|origin| origin.iter().any(|at| at.step == step))
+        };
+        let shared = |origin: &[TaskAt]| {
+            let mut shared: Vec<TaskAt> = origin.iter().copied().filter(|at| in_both(at.step)).collect();
             shared.sort_unstable();
             shared
         };
-        let mut matching = std::collections::HashMap::<Vec<TaskAt>, Vec<usize>>::new();
+        let mut matching = HashMap::<Vec<TaskAt>, Vec<usize>>::new();
         for (item, source) in sources.iter().enumerate().filter(|(_, source)| source.result().is_some()) {
-            matching.entry(shared(source)).or_default().push(item);
+            matching.entry(shared(&source.origin)).or_default().push(item);
         }
 
         let mut paired = Vec::new();
-        for task in tasks {
-            for &item in matching.get(&shared(task)).into_iter().flatten() {
-                let mut task = task.clone();
-                task.sources.push(item);
-                task.origin.extend(sources[item].origin.iter().filter(|at| !in_both(at.step)));
-                paired.push(task);
+        for pairing in pairings {
+            for &item in matching.get(&shared(&pairing.origin)).into_iter().flatten() {
+                let mut pairing = pairing.clone();
+                pairing.sources.push(item);
+                pairing.origin.extend(sources[item].origin.iter().filter(|at| !in_both(at.step)));
+                paired.push(pairing);
+                self.check_pairings(&paired)?;
             }
-            self.check_count(paired.len())?;
         }
         Ok(paired)
     }
 
-    fn values_of(&self, axis: &Axis) -> Result<Vec<Value>, Failure> {
+    fn check_pairings(&self, pairings: &[Pairing]) -> Result<(), String> {
+        let bytes = pairings.len() * pairings.first().map_or(0, Pairing::size);
+        check_step(pairings.len(), bytes, self.index.tasks)
+    }
+
+    fn values_of(&self, axis: &Axis, outputs: &JsonOutputs) -> Result<Vec<Value>, String> {
         let from = match &axis.values {
             AxisValues::List(values) => return Ok(values.clone()),
             AxisValues::From(from) => *from,
         };
-        let output = self.json_output(from);
+        let output = &outputs[&from];
         let only_list =
             output.as_object().filter(|it| it.len() == 1).and_then(|it| it.values().next()?.as_array());
         let list = output.as_array().or_else(|| output.get(&axis.option)?.as_array()).or(only_list);
         list.cloned().ok_or_else(|| {
             let (option, from) = (&axis.option, &self.spec.plan.steps[from].name);
-            Failure::bad_input(format!(
+            format!(
                 "the sweep takes `{option}` from `{from}`, whose JSON output is neither a list nor an object \
                  with a list under `{option}`"
-            ))
+            )
         })
-    }
-
-    fn check_count(&self, tasks: usize) -> Result<(), Failure> {
-        if tasks > MAX_TASKS_PER_STEP {
-            return Err(Failure::bad_input(format!("the sweep has more than {MAX_TASKS_PER_STEP} tasks")));
-        }
-        if self.index.tasks + tasks > MAX_TASKS_PER_RUN {
-            return Err(Failure::bad_input(format!(
-                "the run would have more than {MAX_TASKS_PER_RUN} tasks"
-            )));
-        }
-        Ok(())
     }
 }

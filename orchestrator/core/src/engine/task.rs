@@ -9,6 +9,7 @@ use super::{Gang, Launched};
 use crate::{
     ids::{AttemptId, ExecutorId, RunId},
     plan::{StepIndex, is_default},
+    run_limits::size_of,
 };
 
 /// A task's place in its run. A step without a sweep has the one item 0.
@@ -93,7 +94,7 @@ pub struct Task {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskState {
-    /// To be looked up in the cache, or done by the server. Outlasts a transaction only while its run is held.
+    /// To be looked up in the cache, or done by the server. A large step's tasks take several turns.
     #[default]
     Admitting,
     /// Needs an executor.
@@ -146,6 +147,10 @@ impl Task {
     /// The output, if the task has succeeded.
     pub fn result(&self) -> Option<&Arc<Output>> {
         self.output.as_ref().filter(|_| self.state == TaskState::Succeeded)
+    }
+
+    pub(super) fn result_size(&self) -> usize {
+        self.output.as_ref().map_or(0, size_of) + self.failure.as_ref().map_or(0, size_of)
     }
 
     pub(super) fn note_failure(&mut self, failure: Failure, executor: Option<&str>, log_tail: Vec<String>) {

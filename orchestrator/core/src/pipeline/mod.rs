@@ -55,7 +55,7 @@ use self::{
     node::{Content, Entry, Node, find},
     substitute::Substitution,
 };
-use crate::{cron::Schedule, ids::RunId, plan::Plan};
+use crate::{cron::Schedule, ids::RunId, plan::Plan, run_limits};
 
 /// Finds a plugin, given `./path.wasm` or `name@version`. The error is shown at the step's `uses`.
 pub type FindPlugin<'a> = dyn Fn(&str) -> Result<(Digest, StepKind), String> + 'a;
@@ -122,6 +122,12 @@ fn compile_tree(
     let order = order::sort(&drafts, report);
     flow::check(&drafts, &order, env, report);
     let steps = assemble::assemble(&drafts, &order, report);
+    if report.errors() == 0
+        && let Err((step, message)) = run_limits::check_plan(&steps)
+    {
+        let draft = drafts.iter().find(|draft| *draft.name == steps[step].name);
+        report.error(draft.map_or(Place::START, |draft| draft.place), message);
+    }
     Some((Plan { name: header.name, params, steps, webhook: header.webhook }, header.schedule))
 }
 

@@ -12,5 +12,7 @@ with new as (
     select id, pipeline, 'queued', 0, '{}', $2::text::timestamptz, scheduled_for, submitted_by, retry_of,
         idempotency_key, request_digest
     from new
+), staged as (
+    delete from millrace.removals where run_id = any(array(select id from new))
 )
 insert into millrace.run_specs (run_id, spec, request, objects) select id, spec::json, request::json, objects from new

@@ -1,15 +1,18 @@
 -- Counts what is past its time, and removes it if $4. $1, $2 and $3 are the seconds for which runs, logs
 -- and artifacts are kept. At most $5 runs go at once. Called under the engine's lock, so none is being retried.
+-- Most of a run's rows are left to `purge`.
 with old_runs as (
     select id from millrace.runs
     where finished_at < (select millrace.now()) - $1::bigint * interval '1 second'
         and not exists (select from millrace.webhooks where run_id = id)
+        and not exists (select from millrace.removals where run_id = id)
     order by number
     limit $5
 ), old_logs as (
     select run_id, lines from millrace.log_heads join millrace.runs on id = run_id
     where (finished_at < (select millrace.now()) - $2::bigint * interval '1 second' or id in (select id from old_runs))
         and exists (select from millrace.log_chunks where run_id = id)
+        and not exists (select from millrace.removals where run_id = id)
     order by number
     limit $5
 ), old_cache as (
@@ -18,14 +21,11 @@ with old_runs as (
     select id from old_runs where $4
 ),
 runs as (delete from millrace.runs where id in (select id from doomed)),
-verdicts as (delete from millrace.verdicts where run_id in (select id from doomed)),
-tasks as (delete from millrace.tasks where run_id in (select id from doomed)),
-attempts as (delete from millrace.attempts where run_id in (select id from doomed)),
-events as (delete from millrace.events where run_id in (select id from doomed)),
-heads as (delete from millrace.log_heads where run_id in (select id from doomed)),
-chunks as (
-    delete from millrace.log_chunks
-    where run_id in (select run_id from old_logs where $4 union select id from doomed)
+removals as (
+    insert into millrace.removals (run_id, last_line, due_at)
+    select id, null, '-infinity'::timestamptz from doomed
+    union all
+    select run_id, lines, '-infinity' from old_logs where $4 and run_id not in (select id from doomed)
 ),
 cache as (delete from millrace.cache where $4 and used_at < (select millrace.now()) - $3::bigint * interval '1 second'),
 checkpoints as (

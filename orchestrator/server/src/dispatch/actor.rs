@@ -103,7 +103,7 @@ impl Actor {
 
     async fn serve(&mut self, mut batch: Batch) {
         let due = self.driver.next_deadline().is_some_and(|deadline| deadline <= Instant::now());
-        let must = due || batch.behind || !batch.commands.is_empty();
+        let must = due || self.driver.is_failing() || batch.behind || !batch.commands.is_empty();
         if must || (batch.hinted && self.driver.has_news().await) {
             match self.commit(&mut batch.commands).await {
                 Ok(results) => {

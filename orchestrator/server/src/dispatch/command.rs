@@ -1,11 +1,11 @@
 //! The things that can be asked of the engine.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use millrace_core::{
     cron::Overlap,
-    engine::{Executor, LaunchState, Redo, Report, Run, RunSpec},
+    engine::{Executor, JsonRequest, LaunchState, LongJson, Redo, Report, Run, RunSpec},
     ids::{ExecutorId, RunId},
 };
 use millrace_db::{Error, NewRun, SavedPipeline};
@@ -23,9 +23,9 @@ const MAX_LIVE_RUNS: usize = 50_000;
 pub(crate) enum Command {
     Submit(Box<Submit>),
     Cancel(RunId),
-    /// Reopens a run, for `owner` if it is a local one.
+    /// Reopens a run, for `owner` if it is a local one. It comes loaded, since that can take long.
     Retry {
-        run: RunId,
+        run: Arc<Run>,
         owner: Option<ExecutorId>,
     },
     Ticks(Box<Ticks>),
@@ -59,6 +59,7 @@ pub(crate) enum Command {
     },
     /// What a launcher has seen of dedicated executors.
     LaunchesChanged(Vec<(ExecutorId, LaunchState)>),
+    SupplyJson(JsonRequest, LongJson),
 }
 
 pub(crate) struct Submit {
@@ -66,8 +67,19 @@ pub(crate) struct Submit {
     pub(crate) submitted_by: String,
     /// A key, and the digest of the request that it came with.
     pub(crate) idempotency: Option<(String, Digest)>,
-    /// The ended run to take results over from, and which not to.
-    pub(crate) fork: Option<(RunId, Redo)>,
+    pub(crate) start: Start,
+}
+
+/// What a new run starts with.
+pub(crate) enum Start {
+    Nothing,
+    /// The results of an ended run, except those to redo.
+    Fork(Arc<Run>, Redo),
+    /// A fork of a large run, made ahead and with its tasks stored already.
+    Staged {
+        original: RunId,
+        fork: Box<Run>,
+    },
 }
 
 /// Runs for some of a schedule's ticks. A tick that has a run gets no other.
@@ -92,8 +104,9 @@ impl Command {
                 scope.mirror.engine.cancel(*run, now);
                 nothing
             }
-            Self::Retry { run, owner } => ended_run(scope, *run).await?.and_then(|mut run| {
+            Self::Retry { run, owner } => check_unchanged(scope, run).await?.and_then(|()| {
                 check_owner(scope, *owner)?;
+                let mut run = Run::clone(run);
                 run.retry(*owner, now).map_err(ApiError::conflict)?;
                 scope.mirror.engine.admit(run);
                 nothing
@@ -154,6 +167,10 @@ impl Command {
                 }
                 nothing
             }
+            Self::SupplyJson(request, json) => {
+                scope.mirror.engine.supply_json(request, json.clone());
+                nothing
+            }
         })
     }
 }
@@ -169,16 +186,14 @@ impl Submit {
         if let Err(refusal) = check_owner(scope, owner).and_then(|()| check_room(scope)) {
             return Ok(Err(refusal));
         }
-        let spec = RunSpec { created_at: scope.turn.head.now, ..self.prepared.spec.clone() };
-        let run = match &self.fork {
-            None => Run::new(spec, owner),
-            Some((original, redo)) => match ended_run(scope, *original).await? {
-                Ok(original) => original.fork(spec, redo, owner),
-                Err(refusal) => return Ok(Err(refusal)),
-            },
+        let spec = || RunSpec { created_at: scope.turn.head.now, ..self.prepared.spec.clone() };
+        let (run, retry_of) = match &self.start {
+            Start::Nothing => (Run::new(spec(), owner), None),
+            Start::Fork(original, redo) => (original.fork(spec(), redo, owner), Some(original.spec.id)),
+            Start::Staged { original, fork } => (Run::clone(fork), Some(*original)),
         };
         let new = NewRun {
-            retry_of: self.fork.as_ref().map(|(original, _)| *original),
+            retry_of,
             idempotency: self.idempotency.clone(),
             ..new_run(&run, &self.prepared, &self.submitted_by)
         };
@@ -257,11 +272,14 @@ fn admit(scope: &mut Scope<'_>, run: Run, new: NewRun) -> RunId {
     id
 }
 
-async fn ended_run(scope: &mut Scope<'_>, id: RunId) -> Result<Result<Run, ApiError>, Error> {
-    if scope.mirror.engine.run(id).is_some() {
+/// Whether a run that was loaded before the turn is not live, and is still as it was then.
+async fn check_unchanged(scope: &mut Scope<'_>, run: &Run) -> Result<Result<(), ApiError>, Error> {
+    let id = run.spec.id;
+    let Some(header) = scope.turn.run_header(id).await? else { return Ok(Err(no_such_run(id))) };
+    if scope.mirror.engine.run(id).is_some() || header.status.last_event != run.status.last_event {
         return Ok(Err(ApiError::conflict("the run has not ended")));
     }
-    Ok(scope.turn.run(id).await?.ok_or_else(|| no_such_run(id)))
+    Ok(Ok(()))
 }
 
 /// A run whose owner has gone would wait for ever.

@@ -5,12 +5,16 @@
 
 mod actor;
 mod command;
+mod long_json;
 mod questions;
 mod steer;
 mod syncs;
 mod turn;
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use millrace_api::{Assignment, Orders, Sync};
 use millrace_artifacts::Store;
@@ -24,7 +28,8 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use self::{
-    command::{Command, Submit, Ticks},
+    command::{Command, Start, Submit, Ticks},
+    long_json::{has_long_json, read_long_json, store_long_json},
     questions::{is_intact, registered},
     steer::{Steer, check_spec},
 };
@@ -43,6 +48,7 @@ pub(crate) struct Dispatcher {
     /// Woken after each commit, for the job that tells other servers.
     pub(crate) committed: Arc<Notify>,
     pub(crate) metrics: Arc<Metrics>,
+    is_failing: Arc<AtomicBool>,
 }
 
 /// What a worker's token stands for.
@@ -78,10 +84,23 @@ impl Dispatcher {
         stopping: CancellationToken,
     ) -> Self {
         let (inbox, messages) = mpsc::channel(INBOX);
-        let (committed, metrics) = (Arc::new(Notify::new()), Arc::new(Metrics::new()));
-        let driver = turn::Driver::new(db, store, news, launches, committed.clone(), metrics.clone());
+        let (json_wanted, json_requests) = mpsc::unbounded_channel();
+        let dispatcher = Self {
+            inbox,
+            committed: Arc::default(),
+            metrics: Arc::new(Metrics::new()),
+            is_failing: Arc::default(),
+        };
+        let reader = long_json::serve(json_requests, store.clone(), dispatcher.clone());
+        tasks.spawn(stopping.clone().run_until_cancelled_owned(reader));
+        let driver = turn::Driver::new(db, store, news, launches, json_wanted, &dispatcher);
         tasks.spawn(actor::Actor::new(driver).run(messages, stopping));
-        Self { inbox, committed, metrics }
+        dispatcher
+    }
+
+    /// Whether its last turn failed, through no fault of any command. It keeps trying.
+    pub(crate) fn is_failing(&self) -> bool {
+        self.is_failing.load(Ordering::Relaxed)
     }
 
     /// Returns once the command is committed, with the runs that it started or found.

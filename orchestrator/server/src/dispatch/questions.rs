@@ -53,15 +53,22 @@ pub(super) async fn answer(
         if !entries.is_empty() {
             let (store, mut budget) = (store.clone(), *to_verify);
             let keep_intact = move || {
-                let faults = store.faults(entries.values().flat_map(|output| output.objects()), &mut budget);
-                entries.retain(|_, output| !output.objects().any(|object| faults.contains_key(&object)));
+                let faults =
+                    store.faults(entries.values().flatten().flat_map(|output| output.objects()), &mut budget);
+                let is_damaged =
+                    |output: &Output| output.objects().any(|object| faults.contains_key(&object));
+                entries.retain(|_, output| !output.as_deref().is_some_and(is_damaged));
                 (entries, budget)
             };
             (entries, *to_verify) =
                 tokio::task::spawn_blocking(keep_intact).await.map_err(ApiError::internal)?;
         }
         for (task, key) in lookups {
-            engine.answer(*task, Ok(entries.get(key).cloned()), now);
+            match entries.get(key) {
+                Some(Some(output)) => engine.answer_from_cache(*task, output.clone(), now),
+                Some(None) => engine.postpone(*task),
+                None => engine.answer(*task, Ok(None), now),
+            }
         }
     }
     Ok(())
@@ -79,6 +86,7 @@ pub(crate) fn registered(name: &str, version: i32, model: &Output) -> Arc<Output
     Arc::new(Output {
         json: Some(json!({"name": name, "version": version})),
         comparison: None,
+        long_json: None,
         warnings: Vec::new(),
         ..model.clone()
     })

@@ -18,6 +18,9 @@ const LONG_POLL: Duration = Duration::from_secs(10);
 /// A reply gives at most this many attempts; the next sync fetches more.
 const MAX_STARTS: usize = 256;
 
+/// Nor does it give another once their options and inputs add up to this.
+const MAX_START_BYTES: usize = 4 << 20;
+
 /// Its lists of attempts are sorted.
 pub(super) struct Call {
     pub(super) executor: ExecutorId,
@@ -88,8 +91,14 @@ impl Call {
             }
         }
         unheard.sort_by_key(|(run, at, _)| (run.spec.created_at, *at));
-        let starts = unheard.into_iter().take(MAX_STARTS);
-        orders.start = starts.filter_map(|(run, at, attempt)| run.assignment_for(at, attempt)).collect();
+        let mut bytes = 0;
+        for (run, at, attempt) in unheard.into_iter().take(MAX_STARTS) {
+            orders.start.extend(run.assignment_for(at, attempt));
+            bytes += run.invocation_size(at);
+            if bytes > MAX_START_BYTES {
+                break;
+            }
+        }
         orders.stop.extend(self.sync.holding.iter().filter(|attempt| !executor.holds(**attempt)));
         orders.stop.retain(|attempt| self.sync.stopping.binary_search(attempt).is_err());
         Ok(orders)

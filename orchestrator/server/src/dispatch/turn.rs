@@ -3,26 +3,35 @@
 use std::{
     collections::{BTreeMap, HashMap},
     panic::AssertUnwindSafe,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
 use futures_util::FutureExt;
 use millrace_artifacts::{Allowance, Store};
 use millrace_core::{
-    engine::{Engine, LaunchPolicy},
-    ids::{AttemptId, ExecutorId, RunId},
+    engine::{Engine, JsonRequest, LaunchPolicy},
+    ids::{AttemptId, ExecutorId, RunId, StoreId},
 };
-use millrace_db::{Db, Head, NewRun, Turn};
-use tokio::{sync::Notify, time::Instant};
+use millrace_db::{Db, Error, Head, NewRun, Runs, Turn};
+use tokio::{
+    sync::{Notify, mpsc},
+    time::Instant,
+};
 use uuid::Uuid;
 
-use super::{Command, questions};
+use super::{Command, Dispatcher, questions};
 use crate::{
     error::ApiError,
     news::News,
     telemetry::{Metrics, Tally, send_spans},
 };
+
+/// How long to wait for the engine's lock. A server that is paused while it holds it loses it after five seconds.
+const LOCK_PATIENCE: Duration = Duration::from_secs(6);
 
 /// A command's outcome: the runs that it started or found, or why it was refused.
 pub(super) type Done = Result<Vec<RunId>, ApiError>;
@@ -34,7 +43,9 @@ pub(super) struct Driver {
     launches: Option<LaunchPolicy>,
     committed: Arc<Notify>,
     metrics: Arc<Metrics>,
-    /// Empty until the first turn, and after one that failed.
+    is_failing: Arc<AtomicBool>,
+    json_wanted: mpsc::UnboundedSender<JsonRequest>,
+    /// Empty until the first turn, and after one that failed midway.
     mirror: Mirror,
 }
 
@@ -62,10 +73,16 @@ impl Driver {
         store: Store,
         news: News,
         launches: Option<LaunchPolicy>,
-        committed: Arc<Notify>,
-        metrics: Arc<Metrics>,
+        json_wanted: mpsc::UnboundedSender<JsonRequest>,
+        dispatcher: &Dispatcher,
     ) -> Self {
-        Self { db, store, news, launches, committed, metrics, mirror: Mirror::default() }
+        let Dispatcher { committed, metrics, is_failing, .. } = dispatcher.clone();
+        let mirror = Mirror::default();
+        Self { db, store, news, launches, committed, metrics, is_failing, json_wanted, mirror }
+    }
+
+    pub(super) fn is_failing(&self) -> bool {
+        self.is_failing.load(Ordering::Relaxed)
     }
 
     pub(super) fn engine(&self) -> &Engine {
@@ -80,9 +97,13 @@ impl Driver {
         self.mirror.check_token(executor, token)
     }
 
-    /// When a retry comes due. Only the distance from the database's time counts, never this machine's clock.
+    /// When the engine next has work of its own: what the last turn left, or a retry. Only the distance from the
+    /// database's time counts, never this machine's clock.
     pub(super) fn next_deadline(&self) -> Option<Instant> {
-        let (head, seen) = self.mirror.head?;
+        let (head, seen) = self.mirror.head.filter(|_| !self.is_failing())?;
+        if self.mirror.engine.has_backlog() {
+            return Some(seen);
+        }
         let wait = Duration::try_from(self.mirror.engine.next_deadline()?.duration_since(head.now))
             .unwrap_or_default();
         seen.checked_add(wait)
@@ -106,18 +127,61 @@ impl Driver {
     /// On an error nothing was stored, unless it came during the commit itself; so every command must be safe
     /// to repeat.
     pub(super) async fn turn(&mut self, commands: &[Command]) -> Result<Vec<Done>, ApiError> {
+        let result = self.try_turn(commands).await;
+        let fault = result.as_ref().err().filter(|error| error.is_outage() || commands.is_empty());
+        match (fault, self.is_failing.swap(fault.is_some(), Ordering::Relaxed)) {
+            (Some(error), false) => tracing::warn!("nothing can be dispatched: {error}"),
+            (None, true) => tracing::info!("dispatching again"),
+            _ => {}
+        }
+        result
+    }
+
+    async fn try_turn(&mut self, commands: &[Command]) -> Result<Vec<Done>, ApiError> {
+        let (turn, loaded) = self.begin().await?;
         // Should this fail, what the mirror has become is not what the database holds, so it is dropped.
         let mut mirror = std::mem::take(&mut self.mirror);
-        let turn = AssertUnwindSafe(self.play(&mut mirror, commands)).catch_unwind().await;
+        let turn = AssertUnwindSafe(self.play(turn, loaded, &mut mirror, commands)).catch_unwind().await;
         let results = turn.map_err(|_| ApiError::internal("the engine panicked"))??;
         self.mirror = mirror;
         Ok(results)
     }
 
-    async fn play(&self, mirror: &mut Mirror, commands: &[Command]) -> Result<Vec<Done>, ApiError> {
-        let mut turn = self.db.turn().await?;
+    /// Takes the lock. If the mirror is of no use, the live runs are loaded first, since that can take long.
+    async fn begin(&mut self) -> Result<(Turn, Option<(Head, Runs)>), Error> {
+        loop {
+            let (known, runs) = match self.mirror.head {
+                Some((head, _)) => (head, None),
+                None => self.db.live_runs().await.map(|(head, runs)| (head, Some(runs)))?,
+            };
+            let turn = self.lock().await?;
+            if turn.head.booted_at == known.booted_at {
+                return Ok((turn, runs.map(|runs| (known, runs))));
+            }
+            self.mirror = Mirror::default();
+            turn.commit().await?;
+        }
+    }
+
+    async fn lock(&self) -> Result<Turn, Error> {
+        let began = Instant::now();
+        loop {
+            match self.db.turn().await {
+                Err(Error::Stuck(_)) if !self.is_failing() && began.elapsed() < LOCK_PATIENCE => {}
+                result => return result,
+            }
+        }
+    }
+
+    async fn play(
+        &self,
+        mut turn: Turn,
+        loaded: Option<(Head, Runs)>,
+        mirror: &mut Mirror,
+        commands: &[Command],
+    ) -> Result<Vec<Done>, ApiError> {
         let (now, seen) = (turn.head.now, Instant::now());
-        self.catch_up(&mut turn, mirror).await?;
+        self.catch_up(&mut turn, loaded, mirror).await?;
 
         let mut scope = Scope { turn: &mut turn, mirror, new_runs: Vec::new(), tally: Tally::default() };
         let mut results = Vec::with_capacity(commands.len());
@@ -150,6 +214,11 @@ impl Driver {
         for run in &changes.runs {
             self.news.publish_change(run.spec.id, run.status.state.has_ended());
         }
+        // A local command with a store of its own leaves other stores' JSON to their servers.
+        let wanted = mirror.engine.take_json_requests().into_iter();
+        for request in wanted.filter(|request| request.store == StoreId(self.store.id())) {
+            let _ = self.json_wanted.send(request);
+        }
         for id in &changes.revoked {
             mirror.tokens.remove(id);
         }
@@ -159,18 +228,22 @@ impl Driver {
         Ok(results)
     }
 
-    async fn catch_up(&self, turn: &mut Turn, mirror: &mut Mirror) -> Result<(), ApiError> {
-        let known = mirror.head.map(|(head, _)| head).filter(|known| known.booted_at == turn.head.booted_at);
-        if known.is_some_and(|known| known.version == turn.head.version) {
-            return Ok(());
-        }
-        let mut runs = std::mem::take(&mut mirror.engine).into_runs();
+    async fn catch_up(
+        &self,
+        turn: &mut Turn,
+        loaded: Option<(Head, Runs)>,
+        mirror: &mut Mirror,
+    ) -> Result<(), ApiError> {
+        let (known, mut runs) = match (loaded, mirror.head) {
+            (Some(loaded), _) => loaded,
+            (None, Some((known, _))) if known.version != turn.head.version => {
+                (known, std::mem::take(&mut mirror.engine).into_runs())
+            }
+            (None, _) => return Ok(()),
+        };
         let before: BTreeMap<RunId, u64> =
             runs.iter().map(|(id, run)| (*id, run.status.last_event)).collect();
-        if known.is_none() {
-            runs.clear();
-        }
-        turn.catch_up(&mut runs, known.map_or(0, |known| known.version)).await?;
+        turn.catch_up(&mut runs, known.version).await?;
         for (id, last_event) in before {
             if runs.get(&id).is_none_or(|run| run.status.last_event != last_event) {
                 self.news.publish_change(id, !runs.contains_key(&id));

@@ -1,5 +1,6 @@
 //! What a server does unasked. There is no leader: every job is safe to run on all servers at once.
 
+mod health;
 mod hints;
 mod launches;
 mod reaper;
@@ -18,6 +19,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 pub(crate) fn spawn(app: &App, tasks: &TaskTracker) {
     let stopping = &app.stopping;
     tasks.spawn(stopping.clone().run_until_cancelled_owned(reaper::run(app.clone())));
+    tasks.spawn(stopping.clone().run_until_cancelled_owned(health::run(app.clone())));
     let Some(shared) = &app.shared else { return };
 
     tasks.spawn(stopping.clone().run_until_cancelled_owned(hints::run(app.clone())));
@@ -47,7 +49,7 @@ pub(crate) fn spawn(app: &App, tasks: &TaskTracker) {
     }
 }
 
-/// An outage is logged once, by the reaper, rather than by every job at every tick.
+/// An outage is logged once, by `health`, rather than by every job at every tick.
 fn every<F>(
     period: Duration,
     job: &'static str,

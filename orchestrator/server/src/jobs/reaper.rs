@@ -11,7 +11,7 @@ use crate::{app::App, dispatch::Command};
 pub(super) async fn run(app: App) {
     let period = (app.lease / 4).min(Duration::from_secs(1));
     let (mut watching_since, mut last_look) = (Instant::now(), Instant::now());
-    let (mut booted_at, mut was_up) = (None, true);
+    let mut booted_at = None;
     loop {
         tokio::time::sleep(period).await;
         let watched = watching_since.elapsed();
@@ -19,11 +19,6 @@ pub(super) async fn run(app: App) {
         let was_paused = last_look.elapsed() > period + app.lease / 2;
         last_look = Instant::now();
 
-        match (&look, std::mem::replace(&mut was_up, look.is_ok())) {
-            (Err(error), true) => tracing::warn!("{error}"),
-            (Ok(_), false) => tracing::info!("the database is back"),
-            _ => {}
-        }
         let Ok(look) = look else {
             booted_at = None;
             continue;
@@ -32,8 +27,10 @@ pub(super) async fn run(app: App) {
             watching_since = last_look;
         } else if look.lapsed {
             // A local command has no way to tell whether the servers that other executors use are up.
-            let _ =
-                app.dispatcher.execute(Command::Reap { watched, only_private: app.shared.is_none() }).await;
+            let reap = Command::Reap { watched, only_private: app.shared.is_none() };
+            if app.dispatcher.execute(reap).await.is_err() {
+                booted_at = None;
+            }
             last_look = Instant::now();
         }
     }

@@ -36,6 +36,9 @@ pub(crate) async fn collect(app: &App, keep: Retention) -> Result<Collected, Api
             break;
         }
     }
+    if !keep.dry_run {
+        app.db.purge_runs().await?;
+    }
 
     collect_objects(app, keep, &mut total).await?;
     Ok(total)

@@ -10,7 +10,7 @@ use millrace_step::Digest;
 use super::prelude::*;
 use crate::{
     auth::AnExecutor,
-    dispatch::{Command, check_spec},
+    dispatch::{Command, check_spec, has_long_json, store_long_json},
     news::Topic,
 };
 
@@ -78,7 +78,7 @@ async fn sync(
     State(app): State<App>,
     AnExecutor(caller): AnExecutor,
     Path(id): Path<ExecutorId>,
-    Json(sync): Json<Sync>,
+    Json(mut sync): Json<Sync>,
 ) -> Reply<Orders> {
     // Once a damaged object is gone, every cache entry that names it misses.
     let damaged = sync.reports.iter().filter_map(|report| match &report.outcome {
@@ -87,6 +87,13 @@ async fn sync(
     });
     for object in damaged.collect::<std::collections::BTreeSet<Digest>>() {
         app.blocking(move |app| app.store.verify_or_remove(object)).await?;
+    }
+    if sync.reports.iter().any(has_long_json) {
+        let store = move |app: &App| {
+            sync.reports.iter_mut().for_each(|report| store_long_json(&app.store, report));
+            sync
+        };
+        sync = app.blocking(store).await?;
     }
     app.dispatcher.sync(id, caller.own_token().map(str::to_owned), sync).await.map(Json)
 }

@@ -5,6 +5,7 @@ use jiff::SignedDuration;
 use millrace_api::{
     Backfill, Backfilled, Pipeline, Run, StartPipeline, Submission, limits::MAX_BACKFILL_RUNS,
 };
+use millrace_core::run_limits::size_of;
 use millrace_core::server_steps::check_name;
 use millrace_db::SavedPipeline;
 use millrace_step::Digest;
@@ -15,9 +16,11 @@ use super::{prelude::*, submissions};
 use crate::{
     auth::{Operator, Viewer},
     compile::Draft,
-    dispatch::{Command, Ticks},
+    dispatch::{Command, Start, Ticks},
     extract::Submitted,
 };
+
+const BACKFILL_BYTES_AT_ONCE: usize = 1 << 20;
 
 const TICKS_SHOWN: usize = 5;
 
@@ -125,7 +128,7 @@ async fn start_pipeline(
         request.params.extend(start.params);
         request.no_cache |= start.no_cache;
         let draft = Draft { inspect_files: true, ..Draft::saved(request) };
-        Ok((draft.compile(&app, None).await?, None))
+        Ok((draft.compile(&app, None).await?, Start::Nothing))
     };
     submissions::start(&app, caller, &headers, digest, prepare).await
 }
@@ -153,12 +156,18 @@ async fn backfill(
             "the span has more than {MAX_BACKFILL_RUNS} ticks; backfill it in parts"
         )));
     }
+    // A turn stores a few megabytes of pipelines, so that others are served in between.
+    let ticks_at_once = (BACKFILL_BYTES_AT_ONCE / size_of(&pipeline.request)).max(1);
     let mut runs = Vec::new();
-    for &tick in &ticks {
-        runs.push(Draft::saved(pipeline.request.clone()).compile(&app, Some(tick)).await?);
+    for ticks in ticks.chunks(ticks_at_once) {
+        let mut prepared = Vec::new();
+        for &tick in ticks {
+            prepared.push(Draft::saved(pipeline.request.clone()).compile(&app, Some(tick)).await?);
+        }
+        let submitted_by = caller.name.clone();
+        let ticks = Ticks { pipeline: pipeline.clone(), runs: prepared, submitted_by, fired: None };
+        runs.extend(app.dispatcher.execute(Command::Ticks(Box::new(ticks))).await?);
     }
-    let command = Command::Ticks(Box::new(Ticks { pipeline, runs, submitted_by: caller.name, fired: None }));
-    let runs = app.dispatcher.execute(command).await?;
     Ok(Json(Backfilled { existing: ticks.len() - runs.len(), runs }))
 }
 

@@ -21,7 +21,7 @@ use super::{prelude::*, submissions};
 use crate::{
     auth::{Operator, Viewer},
     compile::{Draft, Prepared},
-    dispatch::Command,
+    dispatch::{Command, Start},
     extract::{cursor, page, page_size, wait_time},
     news::{Subscription, Topic},
     views::{RunView, no_such_run},
@@ -155,19 +155,15 @@ async fn retry_run(
         }
     };
     if retry.from.is_none() && retry.params.is_empty() && retry.uploads.is_empty() {
-        app.dispatcher.execute(Command::Retry { run: id, owner }).await?;
+        app.dispatcher.execute(Command::Retry { run: original.run.into(), owner }).await?;
         return Ok((StatusCode::OK, Json(RunView::load(&app, id).await?.whole())));
     }
     let retry = Retry { executor: owner, ..retry };
     let digest = Digest::of_json(&serde_json::json!([id, retry]));
-    submissions::start(&app, caller, &headers, digest, fork(&app, &original, retry)).await
+    submissions::start(&app, caller, &headers, digest, fork(&app, original, retry)).await
 }
 
-async fn fork(
-    app: &App,
-    original: &RunView,
-    retry: Retry,
-) -> Result<(Prepared, Option<(RunId, Redo)>), ApiError> {
+async fn fork(app: &App, original: RunView, retry: Retry) -> Result<(Prepared, Start), ApiError> {
     let spec = &original.run.spec;
     if matches!(original.run.status.state, RunState::Queued | RunState::Running) {
         return Err(ApiError::conflict("the run has not ended"));
@@ -188,5 +184,5 @@ async fn fork(
     let draft = Draft { request, files, no_cache: spec.no_cache, owner: retry.executor, inspect_files: true };
     let prepared = draft.compile(app, Some(spec.scheduled_for)).await?;
     let from = retry.from.and_then(|from| prepared.spec.plan.find(&from));
-    Ok((prepared, Some((spec.id, Redo { from, paths }))))
+    Ok((prepared, Start::Fork(original.run.into(), Redo { from, paths })))
 }

@@ -2,14 +2,14 @@
 
 use axum::http::HeaderMap;
 use millrace_api::{Forecast, GraphNode, Run, Submission, Validation};
-use millrace_core::{engine::Redo, ids::RunId, pipeline, plan::Files};
+use millrace_core::{engine::RunSpec, pipeline, plan::Files};
 use millrace_step::Digest;
 
 use super::prelude::*;
 use crate::{
     auth::{Caller, Operator, Viewer},
     compile::{Draft, Prepared},
-    dispatch::{Command, Submit},
+    dispatch::{Command, Start, Submit},
     extract::Submitted,
     forecast::forecast,
     telemetry::traceparent,
@@ -37,7 +37,8 @@ async fn submit(
     headers: HeaderMap,
     Submitted { submission, digest }: Submitted,
 ) -> Result<(StatusCode, Json<Run>), ApiError> {
-    let prepare = async { Ok((Draft::from_submission(&app, submission)?.compile(&app, None).await?, None)) };
+    let prepare =
+        async { Ok((Draft::from_submission(&app, submission)?.compile(&app, None).await?, Start::Nothing)) };
     start(&app, caller, &headers, digest, prepare).await
 }
 
@@ -97,7 +98,7 @@ pub(super) async fn start(
     caller: Caller,
     headers: &HeaderMap,
     digest: Digest,
-    prepare: impl Future<Output = Result<(Prepared, Option<(RunId, Redo)>), ApiError>>,
+    prepare: impl Future<Output = Result<(Prepared, Start), ApiError>>,
 ) -> Result<(StatusCode, Json<Run>), ApiError> {
     let created = async |run| Ok((StatusCode::CREATED, Json(RunView::load(app, run).await?.whole())));
     let key = idempotency_key(headers)?;
@@ -108,16 +109,35 @@ pub(super) async fn start(
         return if first_digest == digest { created(run).await } else { Err(ApiError::key_reused()) };
     }
 
-    let (mut prepared, fork) = prepare.await?;
+    let (mut prepared, start) = prepare.await?;
     if matches!(*prepared.spec.files, Files::Local { .. }) && prepared.owner.is_none() {
         return Err(ApiError::unprocessable("a local run needs its command's executor"));
     }
     prepared.spec.trace = millrace_telemetry::trace_run(prepared.spec.id, traceparent(headers));
     prepared.claim_uploads(app).await?;
     let idempotency = key.map(|key| (key, digest));
-    let submit = Submit { prepared, submitted_by: caller.name, idempotency, fork };
+    let start = stage_if_large(app, &prepared, start).await?;
+    let submit = Submit { prepared, submitted_by: caller.name, idempotency, start };
     let started = app.dispatcher.execute(Command::Submit(Box::new(submit))).await?;
     created(started[0]).await
+}
+
+/// Copying a large run's tasks in a turn would keep everyone else waiting.
+async fn stage_if_large(app: &App, prepared: &Prepared, start: Start) -> Result<Start, ApiError> {
+    let (original, redo) = match start {
+        Start::Fork(original, redo) if original.status.is_large() => (original, redo),
+        small => return Ok(small),
+    };
+    let spec = RunSpec { created_at: app.db.now().await?, ..prepared.spec.clone() };
+    let owner = prepared.owner;
+    let original_id = original.spec.id;
+    let copy = move |_: &App| {
+        let mut fork = original.fork(spec, &redo, owner);
+        (fork.take_changed_tasks(), fork)
+    };
+    let (tasks, fork) = app.blocking(copy).await?;
+    app.db.stage_tasks(fork.spec.id, &tasks).await?;
+    Ok(Start::Staged { original: original_id, fork: Box::new(fork) })
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, ApiError> {

@@ -66,11 +66,14 @@ async fn healthz() -> &'static str {
     "ok\n"
 }
 
-/// Whether the server can reach the primary database
+/// Whether the server can write to the primary database, and dispatch work
 #[utoipa::path(get, path = "/readyz", tag = "system", responses((status = 200, body = String, description = "It can.")))]
 async fn readyz(State(app): State<App>) -> Result<&'static str, ApiError> {
     // Anyone may ask, so the cause, which names hosts, is left to the log.
-    app.db.now().await.map(|_| "ok\n").map_err(|_| ApiError::unavailable("the database is unavailable"))
+    if app.dispatcher.is_failing() || app.db.check().await.is_err() {
+        return Err(ApiError::unavailable("the database is unavailable"));
+    }
+    Ok("ok\n")
 }
 
 /// Counts and queue sizes, for Prometheus

@@ -2,7 +2,11 @@
 
 use indexmap::IndexMap;
 use millrace_api::{Attempt, AttemptFilter, Item, Page, Task, TaskFilter};
-use millrace_core::engine::{StepState, TaskAt};
+use millrace_artifacts::Store;
+use millrace_core::{
+    engine::{StepState, TaskAt, too_much_json},
+    run_limits::MAX_READ_BYTES,
+};
 use millrace_step::{Metrics, Output};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -13,6 +17,7 @@ use super::{
 };
 use crate::{
     auth::Viewer,
+    dispatch::read_long_json,
     extract::{cursor, page, page_size},
     views::RunView,
 };
@@ -84,7 +89,8 @@ async fn get_output(
     Path(StepPath { step }): Path<StepPath>,
     Query(Item { item }): Query<Item>,
 ) -> Reply<Output> {
-    output(&RunView::load(&app, id).await?, &step, item).map(Json)
+    let view = RunView::load(&app, id).await?;
+    app.blocking(move |app| output(&app.store, &view, &step, item)).await?.map(Json)
 }
 
 /// The metrics of each step that has any
@@ -104,7 +110,8 @@ async fn get_metrics(
     ))
 }
 
-pub(super) fn output(view: &RunView, name: &str, item: Option<u32>) -> Result<Output, ApiError> {
+/// Blocks.
+fn output(store: &Store, view: &RunView, name: &str, item: Option<u32>) -> Result<Output, ApiError> {
     let (run, step) = (&view.run, view.find_step(name)?);
     let none = |state: StepState| {
         ApiError::conflict(format!("step `{name}` has no output: its state is {}", state.name()))
@@ -112,10 +119,17 @@ pub(super) fn output(view: &RunView, name: &str, item: Option<u32>) -> Result<Ou
     match (item, run.tasks(step).get(item.unwrap_or(0) as usize)) {
         (None, _) if run.step_state(step) != StepState::Succeeded => Err(none(run.step_state(step))),
         (None, _) if run.is_fanned(step) => {
-            Ok(Output { json: Some(run.json_output(step)), ..Output::default() })
+            let long = read_long_json(store, &run.long_json_of(step).collect())?;
+            let mut room = MAX_READ_BYTES;
+            let json = run.json_output(step, &long, &mut room).ok_or_else(too_much_json)?;
+            Ok(Output { json: Some(json), ..Output::default() })
         }
         (_, Some(task)) => {
-            task.result().map(|output| Output::clone(output)).ok_or_else(|| none(task.state.into()))
+            let mut output = Output::clone(task.result().ok_or_else(|| none(task.state.into()))?);
+            if let Some(object) = output.long_json.take() {
+                output.json = read_long_json(store, &[object].into())?.get(&object).cloned();
+            }
+            Ok(output)
         }
         (_, None) => Err(ApiError::not_found(format!("step `{name}` has {} tasks", run.tasks(step).len()))),
     }

@@ -1,6 +1,7 @@
 //! What the tests share: a [`World`] to run commands in, and ways to wait for what they do.
 
 mod api;
+mod certificates;
 mod collector;
 mod minio;
 mod network;
@@ -23,7 +24,7 @@ pub(crate) use api::Api;
 pub(crate) use collector::{Collector, Span};
 pub(crate) use minio::Minio;
 pub(crate) use network::Network;
-pub(crate) use postgres::{Postgres, url_of};
+pub(crate) use postgres::{Postgres, free_port, url_of};
 pub(crate) use process::{Done, Process, is_alive};
 pub(crate) use proxy::Proxy;
 pub(crate) use run::Ran;

@@ -14,7 +14,9 @@ use std::{
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use super::{Process, world::empty_cluster};
+use super::{Process, wait_until, world::empty_cluster};
+
+const SLEEPERS: &str = "from pg_stat_activity where wait_event = 'PgSleep'";
 
 pub(crate) struct Postgres {
     /// First, so that it is stopped before its folder is removed.
@@ -27,6 +29,17 @@ pub(crate) struct Postgres {
 impl Postgres {
     pub(crate) fn start() -> Self {
         let mut postgres = Self::copy_of(&empty_cluster().join("data"));
+        postgres.resume();
+        postgres
+    }
+
+    pub(crate) fn with_tls(certificate: &Path, key: &Path) -> Self {
+        let mut postgres = Self::copy_of(&empty_cluster().join("data"));
+        for (file, name) in [(certificate, "server.crt"), (key, "server.key")] {
+            fs::copy(file, postgres.data().join(name)).unwrap();
+            postgres.take(&postgres.data().join(name));
+        }
+        postgres.configure("ssl = on");
         postgres.resume();
         postgres
     }
@@ -89,6 +102,19 @@ impl Postgres {
     pub(crate) fn query(&self, sql: &str) -> String {
         let mut psql = Command::new(self.programs.join("psql"));
         Process::spawn(psql.args([&self.url(), "-XAtq", "-c", sql])).wait().ok().stdout.trim().to_owned()
+    }
+
+    /// Runs `sql` in a transaction that stays open until [`Postgres::let_go`].
+    pub(crate) fn hold(&self, sql: &str) -> Process {
+        let mut psql = Command::new(self.programs.join("psql"));
+        let session =
+            Process::spawn(psql.args([&self.url(), "-c", &format!("begin; {sql}; select pg_sleep(600)")]));
+        wait_until("the locks to be held", || self.query(&format!("select count(*) {SLEEPERS}")) == "1");
+        session
+    }
+
+    pub(crate) fn let_go(&self) {
+        self.query(&format!("select pg_terminate_backend(pid, 60000) {SLEEPERS}"));
     }
 
     /// Moves the clock that millrace goes by. `interval` is in SQL's words.

@@ -40,6 +40,48 @@ fn while_postgres_is_down_for_three_leases_the_api_says_503_and_no_attempt_is_lo
     assert_eq!([&run["steps"]["ending"]["attempts"], &run["steps"]["going"]["attempts"]], [1, 1]);
 }
 
+/// While another session holds what `sql` locks, and after it lets go.
+fn check_stuck_behind(sql: &str) {
+    let team = Team::start(&["--executors", "1"]);
+    let submit = || team.api.post_yaml("runs", "steps: {a: {uses: noop}}", None);
+    let _session = team.postgres.hold(sql);
+    std::thread::scope(|threads| {
+        for _ in 0..20 {
+            threads.spawn(|| submit().refuses(503, "the database is unavailable: it is stuck"));
+            threads.spawn(|| assert_ne!(team.api.get("runs").status, 0));
+        }
+    });
+    assert_eq!((team.api.get("/readyz").status, team.api.get("/healthz").status), (503, 200));
+    assert!(team.server.process.stderr().contains("lock timeout"), "{}", team.server.process.stderr());
+    let connections = "select count(*) from pg_stat_activity where application_name = 'millrace'";
+    assert!(team.postgres.query(connections).parse::<usize>().unwrap() <= 9);
+
+    team.postgres.let_go();
+    wait_until("the server to be ready", || team.api.get("/readyz").status == 200);
+    team.api.check_ends(submit().is(201)["id"].as_str().unwrap(), "succeeded");
+    assert_eq!(team.postgres.query("select count(*) from millrace.runs"), "1");
+}
+
+#[test]
+fn a_locked_table_gives_503_fails_readyz_and_is_logged_without_more_connections() {
+    check_stuck_behind("lock table millrace.runs");
+}
+
+#[test]
+fn so_does_a_session_that_keeps_the_engines_row() {
+    check_stuck_behind("select from millrace.engine for update");
+}
+
+#[test]
+fn a_table_that_is_locked_against_writes_is_noticed_while_nobody_asks_anything() {
+    let mut team = Team::start(&[]);
+    let _session = team.postgres.hold("lock table millrace.log_chunks in share mode");
+    team.server.process.wait_for("the database is unavailable: it is stuck");
+    team.api.get("/readyz").refuses(503, "the database is unavailable");
+    team.postgres.let_go();
+    team.server.process.wait_for("the database is back");
+}
+
 fn team_with_standby() -> (Team, Postgres) {
     let (primary, standby) = Postgres::with_standby();
     // The standby comes first, to show that the order does not matter.

@@ -3,9 +3,12 @@
 mod access;
 mod api;
 mod database_faults;
+mod database_setup;
 mod failures;
 mod kubernetes;
+mod large_runs;
 mod load;
+mod long_json;
 mod placement;
 mod process_faults;
 mod retention;

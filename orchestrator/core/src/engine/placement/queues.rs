@@ -13,13 +13,14 @@ use crate::{
 pub(super) const START: TaskAt = TaskAt { step: 0, item: 0 };
 
 /// A plan's steps as placement looks them up, so that a round need not scan those that it has no room for.
+#[derive(Clone)]
 pub(in crate::engine) struct Queues {
     /// The highest priority first.
     levels: Vec<Level>,
     pools: BTreeMap<String, Vec<StepIndex>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Level {
     priority: i32,
     steps: Vec<StepIndex>,

@@ -54,14 +54,18 @@ struct History {
     engine: Engine,
     ledger: Ledger,
     launches: Option<LaunchPolicy>,
+    /// Of a turn. A small one stops expansions, cancels and retries midway.
+    budget: usize,
 }
 
 impl History {
     fn play(seed: u64) -> Ledger {
+        let budget = if seed % 4 == 1 { 2 * budget::ROW } else { usize::MAX };
         let mut history = Self {
+            budget,
             dice: Dice(seed),
             now: Timestamp::UNIX_EPOCH,
-            engine: Engine::default(),
+            engine: Engine::default().with_budget(budget),
             ledger: Ledger::new(seed),
             launches: seed.is_multiple_of(3).then_some(fleet::LAUNCHES),
         };
@@ -183,7 +187,7 @@ impl History {
             self.ledger.record(changes, &self.engine);
         }
         if commit_fails || self.dice.one_in(8) {
-            self.engine = self.ledger.restore();
+            self.engine = self.ledger.restore().with_budget(self.budget);
         }
     }
 
@@ -195,12 +199,12 @@ impl History {
         self.join(8, false);
         self.launches = Some(fleet::LAUNCHES);
         self.engine.set_pool(POOL, Some(2));
-        for _ in 0..200 {
+        for _ in 0..1000 {
             self.engine.launches().iter().for_each(|launch| self.start_pod(launch));
             for (attempt, executor) in self.ledger.live_attempts().collect::<Vec<_>>() {
                 assert!(self.engine.finish(executor, Report::new(attempt, self.success(attempt)), self.now));
             }
-            self.now = self.engine.next_deadline().unwrap_or(self.now);
+            self.now = self.engine.next_deadline().unwrap_or(self.now).max(self.now);
             self.end_turn(false);
             if self.engine.runs().len() == 0 {
                 return;
@@ -248,6 +252,8 @@ fn no_history_breaks_an_invariant_and_every_run_ends() {
         "shrunk",
         "pool",
         "kept",
+        "backlog",
+        "reopening",
     ] {
         assert!(seen.get(happening).is_some_and(|histories| *histories >= 10), "{happening}: {seen:?}");
     }

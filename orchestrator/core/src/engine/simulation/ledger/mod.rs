@@ -28,6 +28,7 @@ struct StoredRun {
     spec: Arc<RunSpec>,
     status: RunStatus,
     verdicts: BTreeMap<usize, Option<Verdict>>,
+    expansions: Vec<(usize, Expansion)>,
     tasks: BTreeMap<TaskAt, Task>,
     accepted: BTreeMap<TaskAt, u32>,
     /// Since the run was last retried.
@@ -77,7 +78,13 @@ impl Ledger {
 
     pub(super) fn restore_run(&self, id: RunId) -> Run {
         let run = &self.runs[&id];
-        Run::restore(run.spec.clone(), run.status.clone(), run.verdicts.clone(), run.tasks.clone())
+        let stored = Stored {
+            status: run.status.clone(),
+            verdicts: run.verdicts.clone().into_iter().collect(),
+            expansions: run.expansions.clone(),
+            tasks: run.tasks.clone().into_iter().collect(),
+        };
+        Run::restore(run.spec.clone(), stored)
     }
 
     pub(super) fn restore(&self) -> Engine {
@@ -111,11 +118,12 @@ impl Ledger {
 
     fn record_run(&mut self, changes: RunChanges) {
         let (id, spec) = (changes.spec.id, changes.spec);
-        let (status, verdicts, tasks, accepted, crashes) = Default::default();
+        let (status, verdicts, expansions, tasks, accepted, crashes) = Default::default();
         let run = self.runs.entry(id).or_insert_with(|| StoredRun {
             spec,
             status,
             verdicts,
+            expansions,
             tasks,
             accepted,
             crashes,
@@ -141,6 +149,7 @@ impl Ledger {
         }
         run.status = changes.status;
         run.verdicts.extend(changes.verdicts);
+        run.expansions.extend(changes.expansions.into_iter().map(|(step, it)| (step, Expansion::clone(&it))));
         run.tasks.extend(changes.tasks);
         self.cache.extend(changes.cache.into_iter().map(|entry| (entry.key, entry.output)));
 
@@ -173,13 +182,21 @@ impl Ledger {
         let (stored, run) = (&self.runs[&id], self.restore_run(id));
         let states =
             |run: &Run| (0..run.spec.plan.steps.len()).map(|step| run.step_state(step)).collect::<Vec<_>>();
+        let has_same_tasks =
+            |live: &Run| (0..run.steps.len()).all(|step| live.tasks(step) == run.tasks(step));
         invariant!(
             self,
-            engine.run(id).is_none_or(|live| states(live) == states(&run)),
+            engine.run(id).is_none_or(|live| states(live) == states(&run) && has_same_tasks(live)),
             "what is stored is not what is in memory"
         );
 
-        let mut happenings = vec![(run.status.state.name(), true), ("held", run.status.held)];
+        let has_backlog = engine.run(id).is_some_and(|live| live.backlog() > 0);
+        let mut happenings = vec![
+            (run.status.state.name(), true),
+            ("held", run.status.held),
+            ("backlog", has_backlog),
+            ("reopening", run.status.reopening),
+        ];
         for (at, task) in &stored.tasks {
             let live = self
                 .attempts
@@ -194,8 +211,8 @@ impl Ledger {
             );
             invariant!(
                 self,
-                task.state != TaskState::Admitting || run.status.held,
-                "a question outlasted its turn"
+                task.state != TaskState::Admitting || run.status.held || has_backlog,
+                "a question was forgotten"
             );
             // A task that replaces a damaged object is the one exception.
             invariant!(
@@ -231,7 +248,7 @@ impl Ledger {
         let states = states(&run);
         happenings.push(("skipped", states.contains(&StepState::Skipped)));
         let all_ended = states.iter().all(|state| state.has_ended());
-        let is_due = all_ended && (!run.status.held || run.status.ending.is_some());
+        let is_due = all_ended && !run.status.reopening && (!run.status.held || run.status.ending.is_some());
         invariant!(self, run.status.state.has_ended() == is_due, "a run's end is not its steps' end");
         let is_clean = states.iter().all(|state| matches!(state, StepState::Succeeded | StepState::Skipped));
         invariant!(

@@ -1,0 +1,1 @@
+select to_json(to_regnamespace('millrace') is not null)
