@@ -31,6 +31,11 @@ app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- end }}
 
+{{/* Executors get a /dev/shm as large as the pod's memory limit, unless the values mount one. */}}
+{{- define "millrace.needsShm" -}}
+{{- if and (eq (last .) "executors") (not (contains "/dev/shm" (toJson (first .).Values.executors.volumeMounts))) }}true{{ end }}
+{{- end }}
+
 {{/* The fields of a pod's spec other than its containers. */}}
 {{- define "millrace.pod" -}}
 {{- $root := first . }}
@@ -38,6 +43,9 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- $volumes := list (dict "name" "home" "emptyDir" dict) (dict "name" "tmp" "emptyDir" dict) }}
 {{- if and (eq (last .) "server") $root.Values.jobs.enabled }}
 {{- $volumes = append $volumes (dict "name" "jobs" "configMap" (dict "name" (printf "%s-jobs" (include "millrace.name" $root)))) }}
+{{- end }}
+{{- if include "millrace.needsShm" . }}
+{{- $volumes = append $volumes (dict "name" "millrace-shm" "emptyDir" (dict "medium" "Memory")) }}
 {{- end }}
 {{- with $own.tlsSecret }}
 {{- $volumes = append $volumes (dict "name" "tls" "secret" (dict "secretName" .)) }}
@@ -105,6 +113,9 @@ env:
 volumeMounts:
   - {name: home, mountPath: /var/lib/millrace}
   - {name: tmp, mountPath: /tmp}
+  {{- if include "millrace.needsShm" . }}
+  - {name: millrace-shm, mountPath: /dev/shm}
+  {{- end }}
   {{- if and (eq $component "server") $root.Values.jobs.enabled }}
   - {name: jobs, mountPath: /etc/millrace/jobs, readOnly: true}
   {{- end }}

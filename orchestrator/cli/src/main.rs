@@ -13,7 +13,7 @@ mod signals;
 mod transfer;
 mod web;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use clap::Parser;
 
@@ -41,5 +41,16 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    if home::variable("MILLRACE_DATABASE_URL").is_none() {
+        forget_libpq_variables();
+    }
     Cli::parse().command.run()
+}
+
+/// They are meant for the user's other databases, and sqlx has no way to connect without heeding them.
+fn forget_libpq_variables() {
+    for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PG")) {
+        // SAFETY: no other thread has been started yet.
+        unsafe { env::remove_var(name) };
+    }
 }

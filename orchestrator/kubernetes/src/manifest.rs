@@ -24,6 +24,7 @@ const LEAST_HEADROOM: u64 = 256 << 20;
 const KEEP_FINISHED_SECONDS: u32 = 3600;
 /// What is left of a 63-byte name after the prefix and the executor's id.
 const STEP_BYTES_IN_NAME: usize = 21;
+const SHARED_MEMORY: &str = "/dev/shm";
 const WORK_FOLDER: &str = "/var/lib/millrace";
 
 /// The same launch always has the same name, which is what makes creating its Job safe to repeat.
@@ -58,6 +59,7 @@ pub(crate) fn job(launch: &Launch, settings: &Settings, template: &Template) -> 
     executor.args.splice(..0, arguments(launch));
     set_environment(&mut executor, &mut pod.spec, launch, settings);
     reserve(&mut executor.resources, &launch.resources, settings);
+    add_shared_memory(&mut executor, &mut pod.spec);
     pod.spec.containers.insert(0, executor);
     place(&mut pod.spec, &launch.placement)?;
     pod.spec.rest.insert("restartPolicy".into(), json!("Never"));
@@ -166,6 +168,20 @@ fn reserve(container: &mut Requirements, step: &Resources, settings: &Settings) 
         container.requests.insert(name.clone(), json!(amount));
         container.limits.insert(name, json!(amount));
     }
+}
+
+/// A container's own is 64 MiB, too little for PyTorch's loaders. What a step puts there counts towards its memory.
+fn add_shared_memory(executor: &mut Container, pod: &mut Spec) {
+    let is_mounted = executor.volume_mounts.iter().any(|mount| mount["mountPath"] == SHARED_MEMORY);
+    if is_mounted || pod.rest.get("hostIPC") == Some(&json!(true)) {
+        return;
+    }
+    let mut volume = json!({"name": "millrace-shm", "emptyDir": {"medium": "Memory"}});
+    if let Some(limit) = executor.resources.limits.get("memory") {
+        volume["emptyDir"]["sizeLimit"] = limit.clone();
+    }
+    pod.volumes.push(volume);
+    executor.volume_mounts.push(json!({"name": "millrace-shm", "mountPath": SHARED_MEMORY}));
 }
 
 fn place(pod: &mut Spec, placement: &Placement) -> Result<(), Failure> {

@@ -12,7 +12,16 @@ or set MILLRACE_POSTGRES_BIN to the folder that holds `initdb`, or MILLRACE_DATA
 pub enum Error {
     #[error("millrace keeps its state in Postgres {oldest} or later, and found none; {INSTALL}")]
     NotInstalled { oldest: u32 },
-    #[error("the database in {} was made by Postgres {major}, and that version was not found; {INSTALL}", data.display())]
+    // A distribution's plain `postgresql` is its newest, which cannot open an older one's files.
+    #[error(
+        "the database in {data} was made by Postgres {major}, which no other major version can open, and that one \
+         was not found; install it beside any other, with one of
+    sudo apt-get install postgresql-{major}        (Debian, Ubuntu; older ones are at apt.postgresql.org)
+    sudo dnf install postgresql{major}-server      (Fedora, RHEL; older ones are at yum.postgresql.org)
+or set MILLRACE_POSTGRES_BIN to the folder that holds its `initdb`. To start afresh instead, without the runs and \
+registered models so far, move {data} away",
+        data = data.display()
+    )]
     VersionMissing { data: PathBuf, major: u32 },
     #[error("could not {action} {}: {cause}", path.display())]
     Io { action: &'static str, path: PathBuf, cause: io::Error },

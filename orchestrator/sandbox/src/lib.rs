@@ -8,6 +8,7 @@ mod bindings;
 mod cache;
 mod console;
 mod explain;
+mod https;
 mod instance;
 mod kinds;
 pub mod limits;

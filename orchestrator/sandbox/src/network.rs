@@ -1,7 +1,9 @@
 //! Outgoing HTTP, to granted hosts alone. Guests get no sockets at all.
 
-use http::{Request, Response, Uri};
+use http::{Request, Response, Uri, uri::Scheme};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks, default_hooks};
+
+use crate::https;
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
@@ -20,11 +22,17 @@ impl WasiHttpHooks for HttpGuard {
         options: Option<RequestOptions>,
         done: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
-        if self.hosts.iter().any(|granted| covers(granted, request.uri())) {
+        if !self.hosts.iter().any(|granted| covers(granted, request.uri())) {
+            self.refused =
+                Some(request.uri().authority().map_or("", |authority| authority.as_str()).to_owned());
+            return Box::new(async { Err(Error::HttpRequestDenied) });
+        }
+        if request.uri().scheme() != Some(&Scheme::HTTPS) {
             return default_hooks().send_request(request, options, done);
         }
-        self.refused = Some(request.uri().authority().map_or("", |authority| authority.as_str()).to_owned());
-        Box::new(async { Err(Error::HttpRequestDenied) })
+        // That client drives its own connection.
+        let connection: Pending<()> = Box::new(async { Ok(()) });
+        Box::new(async move { Ok((https::send(request, options).await?, connection)) })
     }
 }
 

@@ -6,10 +6,10 @@ use object_store::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::http::Connector;
+use super::http::{Connector, Proxies};
 
 /// Each is object_store's setting of the same name.
-const PASSED_ON: [&str; 22] = [
+const PASSED_ON: [&str; 21] = [
     "AWS_ACCESS_KEY_ID",
     "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
     "AWS_CONTAINER_CREDENTIALS_FULL_URI",
@@ -21,7 +21,6 @@ const PASSED_ON: [&str; 22] = [
     "AWS_ENDPOINT_URL_STS",
     "AWS_PROXY_EXCLUDES",
     "AWS_PROXY_URL",
-    "AWS_READ_TIMEOUT",
     "AWS_REGION",
     "AWS_REQUEST_PAYER",
     "AWS_ROLE_ARN",
@@ -34,8 +33,21 @@ const PASSED_ON: [&str; 22] = [
     "AWS_WEB_IDENTITY_TOKEN_FILE",
 ];
 const CA_BUNDLE: &str = "AWS_CA_BUNDLE";
+const READ_TIMEOUT: &str = "AWS_READ_TIMEOUT";
 const ANONYMOUS: &str = "AWS_SKIP_SIGNATURE";
 const INSTANCE_ROLE: &str = "MILLRACE_S3_INSTANCE_ROLE";
+
+/// A worker's environment lacks these, since they may hold a password.
+const PROXIES: [&str; 8] = [
+    "ALL_PROXY",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "NO_PROXY",
+    "all_proxy",
+    "https_proxy",
+    "http_proxy",
+    "no_proxy",
+];
 
 /// Each set is enough. With none of them, object_store would ask the machine's metadata address.
 const CREDENTIALS: [&[&str]; 4] = [
@@ -55,7 +67,8 @@ pub struct S3Settings(BTreeMap<String, String>);
 impl S3Settings {
     /// `variable` looks one up in the environment.
     pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Self {
-        let names = PASSED_ON.into_iter().chain([CA_BUNDLE, ANONYMOUS, INSTANCE_ROLE]);
+        let names =
+            PASSED_ON.into_iter().chain([CA_BUNDLE, READ_TIMEOUT, ANONYMOUS, INSTANCE_ROLE]).chain(PROXIES);
         Self(names.filter_map(|name| Some((name.to_owned(), variable(name)?.trim().to_owned()))).collect())
     }
 
@@ -68,7 +81,7 @@ impl S3Settings {
         let mut builder = AmazonS3Builder::new()
             .with_bucket_name(bucket)
             .with_client_options(self.client_options()?)
-            .with_http_connector(Connector)
+            .with_http_connector(self.connector()?)
             .with_retry(retry);
         for (name, value) in PASSED_ON.into_iter().filter_map(|name| Some((name, self.get(name)?))) {
             builder = builder.with_config(name.to_ascii_lowercase().parse().map_err(describe)?, value);
@@ -106,12 +119,22 @@ impl S3Settings {
         }
     }
 
+    fn connector(&self) -> Result<Connector, String> {
+        let stall_timeout = self.get(READ_TIMEOUT).map_or(Ok(STALL_TIMEOUT), humantime::parse_duration);
+        let stall_timeout = stall_timeout.map_err(|error| format!("{READ_TIMEOUT}: {error}"))?;
+        let in_either_case =
+            |name: &str| self.get(name).or(self.get(&name.to_lowercase())).map(str::to_owned);
+        let proxies = Proxies {
+            http: in_either_case("HTTP_PROXY").or(in_either_case("ALL_PROXY")),
+            https: in_either_case("HTTPS_PROXY").or(in_either_case("ALL_PROXY")),
+            excludes: in_either_case("NO_PROXY"),
+        };
+        Ok(Connector { proxies, stall_timeout })
+    }
+
     fn client_options(&self) -> Result<ClientOptions, String> {
         let is_plain = self.endpoint().is_some_and(|endpoint| endpoint.starts_with("http://"));
-        let options = ClientOptions::new()
-            .with_timeout_disabled()
-            .with_read_timeout(STALL_TIMEOUT)
-            .with_allow_http(is_plain);
+        let options = ClientOptions::new().with_timeout_disabled().with_allow_http(is_plain);
         if is_plain && self.get("AWS_WEB_IDENTITY_TOKEN_FILE").is_none() {
             // Loading certificates takes time, and fails in an image that has none.
             return Ok(options.with_no_system_certificates(true));

@@ -74,7 +74,34 @@ fn a_missing_postgres_is_explained() {
     let missing =
         |world: World| world.with_env("MILLRACE_POSTGRES_BIN", "/nowhere").millrace(&["runs"]).exits(1);
     missing(World::bare()).says("found none").says("apt-get install postgresql");
-    missing(World::new()).says("was made by Postgres 1");
+}
+
+#[test]
+fn a_database_of_an_older_postgres_names_that_versions_package_and_a_way_to_start_afresh() {
+    let world = World::bare();
+    let data = world.home().join("postgres/cluster/data");
+    fs::create_dir_all(&data).unwrap();
+    fs::write(data.join("PG_VERSION"), "11\n").unwrap();
+    let refusal = world.millrace(&["runs"]).exits(1);
+    refusal.says("apt-get install postgresql-11").says(&format!("move {} away", data.display()));
+    fs::rename(&data, world.path("old")).unwrap();
+    world.millrace(&["runs"]).ok();
+}
+
+#[test]
+fn variables_that_are_meant_for_other_databases_have_no_effect() {
+    let variables = [
+        ("PGPORT", "1"),
+        ("PGSSLMODE", "verify-full"),
+        ("PGSSLROOTCERT", "gone.pem"),
+        ("PGOPTIONS", "-c default_transaction_read_only=on -c no_such_setting=1"),
+        ("PGHOST", "/nowhere"),
+        ("PGUSER", "nobody"),
+        ("PGDATABASE", "none"),
+        ("PGDATA", "/nowhere"),
+    ];
+    let world = variables.into_iter().fold(World::new(), |world, (name, value)| world.with_env(name, value));
+    world.run("steps: {a: {uses: noop}}", &[]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod bucket;
 mod files;
+mod network;
 
 use std::{fs, path::Path};
 

@@ -215,6 +215,12 @@ fn metrics_tell_of_the_queue_retries_cache_hits_lost_leases_and_schedule_lag() {
     wait_until("a tick", || metric(&server, "millrace_schedule_lag_seconds_count") == 1.0);
     assert!((0.0..86_500.0).contains(&metric(&server, "millrace_schedule_lag_seconds_sum")));
 
+    // Anyone may read them, so their only labels are our own words.
+    let exposed = scrape(&server);
+    let mut labels = exposed.lines().filter_map(|line| Some(line.split_once('{')?.1.split_once('}')?.0));
+    assert!(labels.all(|label| ["state=", "le="].iter().any(|ours| label.starts_with(ours)) && !label.contains(',')));
+    assert!(!exposed.contains("daily") && !exposed.contains("script"), "{exposed}");
+
     let promtool = cache_folder().join("bin/promtool");
     assert!(promtool.exists(), "there is no {}; scripts/test installs it", promtool.display());
     let scraped = File::open(world.write("metrics.txt", scrape(&server))).unwrap();

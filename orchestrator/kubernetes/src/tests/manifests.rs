@@ -107,6 +107,8 @@ fn a_job_carries_the_steps_resources_placement_and_image() {
                 volumeMounts:
                 - mountPath: /var/lib/millrace
                   name: millrace-home
+                - mountPath: /dev/shm
+                  name: millrace-shm
               enableServiceLinks: false
               nodeSelector:
                 zone: a
@@ -120,6 +122,10 @@ fn a_job_carries_the_steps_resources_placement_and_image() {
               volumes:
               - emptyDir: {}
                 name: millrace-home
+              - emptyDir:
+                  medium: Memory
+                  sizeLimit: 1280Mi
+                name: millrace-shm
           ttlSecondsAfterFinished: 3600
     "#]]
     .assert_eq(&serde_saphyr::to_string(&job).unwrap());
@@ -156,7 +162,20 @@ fn a_template_is_added_to_but_cannot_loosen_what_millrace_relies_on() {
     assert_eq!(executor["resources"]["limits"]["cpu"], "4");
     assert_eq!(executor["resources"]["limits"]["ephemeral-storage"], "9Gi");
     assert!(!executor["env"].to_string().contains("mine"));
-    assert!(spec.get("volumes").is_none(), "the template chose its own home");
+    assert!(!spec["volumes"].to_string().contains("home"), "the template chose its own home");
+}
+
+#[test]
+fn shared_memory_is_as_large_as_the_pods_memory_unless_the_template_has_its_own() {
+    let volume =
+        |launch: &Launch, template: &str| pod(launch, template).unwrap()["spec"]["volumes"][1].clone();
+    assert_eq!(volume(&demanding(), "{}")["emptyDir"], json!({"medium": "Memory", "sizeLimit": "1280Mi"}));
+    let unbounded = Launch { resources: Resources::default(), ..demanding() };
+    assert_eq!(volume(&unbounded, "{}")["emptyDir"], json!({"medium": "Memory"}));
+
+    let own = "spec: {containers: [{name: executor, volumeMounts: [{name: mine, mountPath: /dev/shm}]}]}";
+    assert_eq!(volume(&demanding(), own), Value::Null);
+    assert_eq!(volume(&demanding(), "spec: {hostIPC: true}"), Value::Null);
 }
 
 #[test]

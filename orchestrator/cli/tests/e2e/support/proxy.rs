@@ -8,6 +8,7 @@ use std::{
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
     thread,
+    time::Duration,
 };
 
 #[derive(Clone)]
@@ -25,6 +26,8 @@ struct Rules {
     /// Every connection carries nothing, but stays open.
     is_mute: AtomicBool,
     reply_bytes: AtomicUsize,
+    /// Before each piece of a request, of at most 64 KiB, is passed on.
+    pause: Mutex<Duration>,
     /// Each is used once: the reply that holds this text, or that answers a request that does, is lost.
     losses: Mutex<Vec<&'static str>>,
 }
@@ -65,6 +68,11 @@ impl Proxy {
         self.rules.is_mute.store(is_mute, SeqCst);
     }
 
+    /// Makes it a slow link.
+    pub(crate) fn pause_between_pieces(&self, pause: Duration) {
+        *self.rules.pause.lock().unwrap() = pause;
+    }
+
     /// How much has come back through it so far.
     pub(crate) fn reply_bytes(&self) -> usize {
         self.rules.reply_bytes.load(SeqCst)
@@ -96,6 +104,10 @@ impl Rules {
             }
             if self.is_down.load(SeqCst) {
                 break;
+            }
+            if !is_reply {
+                let pause = *self.pause.lock().unwrap();
+                thread::sleep(pause);
             }
             self.reply_bytes.fetch_add(if is_reply { length } else { 0 }, SeqCst);
             let text = String::from_utf8_lossy(&buffer[..length]);

@@ -10,6 +10,7 @@ mod large_runs;
 mod load;
 mod long_json;
 mod placement;
+mod plugin_https;
 mod process_faults;
 mod retention;
 mod schedules;
