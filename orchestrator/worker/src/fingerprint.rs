@@ -4,8 +4,10 @@ use std::{
     collections::{BTreeSet, HashSet},
     io,
     mem::MaybeUninit,
-    os::fd::OwnedFd,
+    os::{fd::OwnedFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
+    thread,
+    time::{Duration, UNIX_EPOCH},
 };
 
 use millrace_api::inputs::{self, Input, Source, Stamp, Surroundings};
@@ -42,6 +44,9 @@ impl Attempt {
             hashed.fingerprint = Some(of_inputs);
         } else if let Some(surroundings) = self.surroundings(&hashed)? {
             hashed.fingerprint = Some(self.fingerprint_of(&surroundings, &hashed));
+            outlast_fresh_modules(
+                surroundings.files().chain(hashed.stamps.iter().map(|(_, path, _)| &**path)),
+            );
             let watch = ReadWatch::start(&surroundings).ok();
             hashed.command = Some((surroundings, watch));
         }
@@ -99,6 +104,19 @@ impl Attempt {
     fn report_hashing(&self, done: usize, total: usize) {
         self.progress(Progress::new("hashing", done as u64, total as u64));
     }
+}
+
+/// Python trusts its compiled copy of a module while the size and the second of the last change are the same. So a
+/// command starts only once that second is over, and a later edit cannot pass for this one.
+fn outlast_fresh_modules<'a>(files: impl Iterator<Item = &'a Path>) {
+    /// The kernel stamps files from a coarse clock.
+    const SECOND: Duration = Duration::from_millis(1020);
+    let modules = files.filter(|file| file.extension().is_some_and(|extension| extension == "py"));
+    let waits = modules.filter_map(|module| {
+        let second = Duration::from_secs(module.metadata().ok()?.mtime().try_into().ok()?);
+        SECOND.checked_sub((UNIX_EPOCH + second).elapsed().ok()?)
+    });
+    thread::sleep(waits.max().unwrap_or_default());
 }
 
 /// Tells the `--out` of a command from its `--config`: nobody reads the first while the command runs.

@@ -114,6 +114,10 @@ impl Surroundings {
         Digest::of_json(&json!([inputs, self.setting, contents]))
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.named.values().chain([&self.code]).flat_map(|files| files.keys().map(PathBuf::as_path))
+    }
+
     /// The files and folders that the command names, each with the files in it.
     pub fn named(&self) -> impl Iterator<Item = (&Path, impl Iterator<Item = &Path>)> {
         self.named.iter().map(|(path, files)| (path.as_path(), files.keys().map(PathBuf::as_path)))

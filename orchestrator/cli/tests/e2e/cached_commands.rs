@@ -42,6 +42,12 @@ fn a_script_and_its_modules_count_though_no_input_names_them() {
     assert_eq!(result(), json!(3200));
     world.write("main.py", script.replace("A + lib", "A * 2 + lib"));
     assert_eq!(result(), json!(3400));
+
+    // Python's own cache misses an edit that keeps the size and comes within the second.
+    for value in [300, 400] {
+        world.write("helper.py", format!("A = {value}"));
+        assert_eq!(result(), json!(2 * value + 3000));
+    }
 }
 
 #[test]
