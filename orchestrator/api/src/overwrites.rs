@@ -2,13 +2,15 @@
 //!
 //! Paths that only the run will know are left to the engine and the worker.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use millrace_artifacts::{DataRoot, Footprints, is_s3, location};
+use millrace_artifacts::{DataRoot, Footprints, Purpose, is_s3, location};
 use millrace_core::{
     pipeline::{Diagnostic, StepProblem},
     plan::{AxisValues, EdgeKind, Files, Plan, Step, StepIndex},
 };
+
+use millrace_step::Failure;
 
 use crate::inputs::purpose;
 
@@ -28,6 +30,18 @@ pub fn check(plan: &Plan, source: &str, files: &Files, root: Option<&DataRoot>) 
     problems.extend(repeated_steps(plan));
     problems.extend(shared_paths(plan, &writes, root.filter(|_| !downloads)));
     Diagnostic::of_steps(source, problems)
+}
+
+/// Refuses a write to `path` if one of an attempt's `spared` paths takes it. Blocks.
+pub fn check_spared(path: &str, spared: &[String], root: Option<&DataRoot>) -> Result<(), Failure> {
+    let mut footprints = Footprints::new(root);
+    spared.iter().for_each(|read| footprints.add(read, Purpose::Table, read));
+    match footprints.taking(path).first() {
+        None => Ok(()),
+        Some(read) => Err(Failure::bad_input(format!(
+            "the run reads `{path}` as `{read}`; write to a path that it does not read"
+        ))),
+    }
 }
 
 /// A step that comes after the write means to read what was written.
@@ -92,7 +106,7 @@ fn shared_paths<'a>(
     writes: &[(StepIndex, &str)],
     root: Option<&DataRoot>,
 ) -> Vec<StepProblem<'a>> {
-    let optional = optional_steps(plan);
+    let optional = plan.optional_steps();
     let mut last_writes = HashMap::new();
     let mut problems = Vec::new();
     for &(step, path) in writes {
@@ -115,16 +129,4 @@ fn shared_paths<'a>(
         problems.push(StepProblem { step: name, message, help: "give each a path of its own" });
     }
     problems
-}
-
-/// Those that a condition may skip.
-fn optional_steps(plan: &Plan) -> HashSet<StepIndex> {
-    let mut optional = HashSet::new();
-    for (index, step) in plan.steps.iter().enumerate() {
-        let mut sources = step.inputs.iter().map(|edge| edge.from).chain(step.sweep_sources());
-        if step.condition.is_some() || sources.any(|source| optional.contains(&source)) {
-            optional.insert(index);
-        }
-    }
-    optional
 }

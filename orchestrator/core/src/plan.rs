@@ -279,6 +279,18 @@ impl Plan {
         false
     }
 
+    /// The steps that a condition may skip.
+    pub fn optional_steps(&self) -> BTreeSet<StepIndex> {
+        let mut optional = BTreeSet::new();
+        for (index, step) in self.steps.iter().enumerate() {
+            let mut sources = step.inputs.iter().map(|edge| edge.from).chain(step.sweep_sources());
+            if step.condition.is_some() || sources.any(|source| optional.contains(&source)) {
+                optional.insert(index);
+            }
+        }
+        optional
+    }
+
     pub fn find(&self, name: &str) -> Option<StepIndex> {
         self.steps.iter().position(|step| step.name == name)
     }

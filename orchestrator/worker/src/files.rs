@@ -14,6 +14,7 @@ use std::{
 use millrace_api::{
     Files,
     inputs::{self, Input, Places, Source},
+    overwrites,
 };
 use millrace_artifacts::{DataRoot, Purpose, S3File, hash_file, is_s3, replace_file};
 use millrace_step::{Context, Digest, Failure, Progress};
@@ -84,6 +85,9 @@ impl Attempt {
         write: &mut dyn FnMut(&Path) -> Result<(), Failure>,
     ) -> Result<Option<Digest>, Failure> {
         let download = self.downloads();
+        if !download || is_s3(path) {
+            overwrites::check_spared(path, &self.job.assignment.spared, self.root()?.as_ref())?;
+        }
         if let Some(root) = self.root()?.filter(|_| !download && !is_s3(path)) {
             return replace_file(&root.resolve(path)?, write).map(|()| None);
         }

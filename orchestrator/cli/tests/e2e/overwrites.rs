@@ -70,6 +70,31 @@ fn tasks_that_would_write_one_path_are_refused() {
 }
 
 #[test]
+fn what_only_the_run_can_tell_is_refused_when_it_can() {
+    let world = with_rows(World::new());
+    let _postgres = world.postgres();
+    let with_list = |list: &str, steps: &str| {
+        world.write("list.json", list);
+        let lister =
+            r#"list: {uses: exec, with: {command: [sh, -c, 'cp list.json "$MILLRACE_OUTPUT/output.json"']}}"#;
+        world.try_run(&after_raw(&format!("{lister}\n  {steps}")), &[])
+    };
+    let swept = "save: {uses: write, in: raw, sweep: {path: {from: list}}}";
+    with_list(r#"["o.csv", "p.csv"]"#, swept).ok();
+    with_list(r#"["o.csv", "./o.csv"]"#, swept).exits(1).says("several of its tasks would write");
+    with_list(r#"["link/a.csv"]"#, swept).exits(1).says("the run reads `link/a.csv` as `d/a.csv`");
+
+    let each = "each: {uses: read, sweep: {path: {from: list}}}\n  save: {uses: write, in: each, with: {path: o.csv}}";
+    with_list(r#"["d/a.csv", "p.csv"]"#, each).exits(1).says("several of its tasks would write");
+    with_list(r#"["o.csv"]"#, each).exits(1).says("the run reads `o.csv`");
+
+    let either = "one: {uses: write, in: raw, if: 'true', with: {path: o.csv}}
+  two: {uses: write, in: raw, if: 'false', with: {path: o.csv}}";
+    world.run(&after_raw(either), &[]);
+    world.try_run(&after_raw(&either.replace("false", "true")), &[]).exits(1).says("writes `o.csv` too");
+}
+
+#[test]
 fn a_server_refuses_for_its_data_root_and_its_client_for_the_download() {
     let team = Team::start(&["--executors", "1"]);
     team.world.write("d/a.csv", ROWS);

@@ -26,6 +26,9 @@ pub struct Assignment {
     pub stall_timeout_ms: Option<u64>,
     /// The paths and globs that the options name as input.
     pub reads: Vec<String>,
+    /// Paths and globs that other steps read, and that this one must not write into.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spared: Vec<String>,
     /// The cache key needs a fingerprint of those files.
     pub fingerprinted: bool,
     /// There may be a checkpoint to go on from.
@@ -121,6 +124,7 @@ impl Run {
             timeout_ms: step.timeout.map(milliseconds),
             stall_timeout_ms: step.stall_timeout.map(milliseconds),
             reads,
+            spared: self.spared_by(at.step),
             fingerprinted: work.cache == CacheMode::ByInputsAndFiles,
             resumable: work.cache != CacheMode::Off || self.task(at).attempts > 1,
             files: touches_files.then(|| self.spec.files.clone()),

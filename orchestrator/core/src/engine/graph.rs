@@ -1,3 +1,4 @@
+use super::writes::FileUsers;
 use crate::{
     plan::{Action, Plan, StepIndex},
     server_steps::ServerStep,
@@ -12,6 +13,7 @@ pub(super) struct Graph {
     pub(super) fanned: Vec<bool>,
     /// The step's tasks are trials: all that reads them leads to `pick_best`, so it can do without some.
     pub(super) trials: Vec<bool>,
+    pub(super) file_users: FileUsers,
 }
 
 impl Graph {
@@ -22,6 +24,7 @@ impl Graph {
             dependents: vec![Vec::new(); count],
             fanned: Vec::with_capacity(count),
             trials: vec![false; count],
+            file_users: FileUsers::of(plan),
         };
         for (index, step) in plan.steps.iter().enumerate() {
             let mut dependencies: Vec<StepIndex> = step.dependencies().collect();

@@ -30,6 +30,7 @@ mod sweep;
 mod task;
 #[cfg(test)]
 mod tests;
+mod writes;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},

@@ -135,6 +135,7 @@ impl Run {
 
         let expansion =
             self.expand(step, &outputs).map_err(|why| Verdict::Failed(Failure::bad_input(why)))?;
+        self.check_writes(step, &expansion).map_err(|why| Verdict::Failed(Failure::bad_input(why)))?;
         match expansion.count() {
             0 => return Err(Verdict::Empty),
             1 => expansion.tasks(step).into_iter().for_each(|task| self.add_task(step, task)),

@@ -33,6 +33,11 @@ impl Expansion {
         self.axes.iter().map(|(_, values)| values.len()).fold(self.pairings.len(), usize::saturating_mul)
     }
 
+    /// What the sweep gives `option`, if anything.
+    pub(super) fn values(&self, option: &str) -> &[Value] {
+        self.axes.iter().find(|(name, _)| name == option).map_or(&[], |(_, values)| values)
+    }
+
     /// Of what sets its tasks apart.
     pub(super) fn size(&self) -> usize {
         let swept: usize = self.axes.iter().map(|(option, values)| size_per_task(option, values)).sum();

@@ -9,6 +9,7 @@ use axum::{
 };
 use millrace_api::{
     CacheLookup, CheckpointLookup, CheckpointPointer, DataPath, Fingerprint, RankAddress, RollCall, inputs,
+    overwrites,
 };
 use millrace_artifacts::{Allowance, DataRoot, replace_file};
 use millrace_step::{Digest, Failure};
@@ -194,6 +195,7 @@ async fn write_data_file(
 ) -> Result<StatusCode, ApiError> {
     let root = root_for(&app, &attempt.writes, &query.path)?;
     let write = move |_: &App| {
+        overwrites::check_spared(&query.path, &attempt.assignment.spared, Some(&root))?;
         replace_file(&root.resolve(&query.path)?, |temporary| {
             let mut file = File::create(temporary).map_err(|error| Failure::io("create a file", &error))?;
             copy_body(request, &mut file).map_err(|error| Failure::error(error.detail))
