@@ -6,7 +6,7 @@ use std::{
 };
 
 use millrace_step::{Blobs, Failure};
-use millrace_table::{Format, InputFile, Ragged, ReadOptions, column_names, read};
+use millrace_table::{DateOrder, Format, InputFile, Ragged, ReadOptions, column_names, read};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{Target, memory::Memory};
@@ -21,12 +21,12 @@ fn detected(input: &[u8]) -> Result<(), Failure> {
     let chosen = |bit: u8| choices >> bit & 1 == 1;
     let options = ReadOptions {
         ragged: [Ragged::Refuse, Ragged::Pad, Ragged::Skip, Ragged::Refuse][usize::from(choices & 3)],
-        ignore_quotes: chosen(2),
+        quotes: chosen(2).then_some(false),
         names: chosen(3).then(|| ["a", "b", "c"].map(String::from).to_vec()),
         skip_lines: chosen(4).then_some(1),
         delimiter: chosen(5).then_some(b';'),
         decimal_comma: chosen(6).then_some(true),
-        day_first: chosen(7).then_some(true),
+        date_order: chosen(7).then_some(DateOrder::Day),
         ..ReadOptions::default()
     };
     read_back(file, &options)
@@ -71,11 +71,12 @@ fn csv_seeds() -> Vec<Vec<u8>> {
         "sep=;\r\nday;price;share\r\n31.12.2027;1.234,50;12,5%\r\n;;\r\n01.01.2028;-0,5;3%\r\n",
         "Sales by region\n\n region \t total \t\n north \t1,234.50\t\n south \t 7 \t\n",
         "\u{feff}when|flag\r2027-03-04T05:06:07.5+01:00|Yes\r2027-03-04 05:06|no\r",
+        ",item,cost,day\n,,$,\n0,None,($1.50),5/17/24\n1,'+ve,$2,17-May-24\n,Total,$0.50,\n",
         "date,time\n12/31/2027,3:04 PM\n1/2/2028,4 Mar 2027\n",
         "{\"a\": 1, \"b\": [\"x\", \"y\"], \"c\": null}\n{\"a\": 2.5, \"c\": \"2027-03-04\"}\n",
     ];
     let utf16 = "\u{feff}név\tár\r\né\t2\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let files = texts.into_iter().map(Vec::from).chain([utf16, b"caf\xe9,n\n\x80,1\n".to_vec()]);
+    let files = texts.into_iter().map(Vec::from).chain([utf16]);
     files.map(|file| [vec![0], file].concat()).collect()
 }
 

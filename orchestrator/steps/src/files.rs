@@ -3,7 +3,7 @@
 use std::{env, fs, path::Path, sync::Arc};
 
 use millrace_artifacts::{DataRoot, Folder, Footprints, Purpose, replace_file};
-use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure};
+use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure, Options};
 use millrace_table::{InputFile, ReadOptions, Table, WriteOptions};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use crate::{
     Builtins, bundle,
     model::{Model, Trainer},
+    read::reader_options,
     score::Scoring,
     train,
 };
@@ -59,7 +60,14 @@ fn export_lightgbm(blobs: &dyn Blobs, model: Digest, to: &Path) -> Result<Vec<St
 
 impl Builtins {
     /// Scores a file, or a folder of parts, as `read` with the model's schema, `predict` and `write` would.
-    pub fn score_file(&self, model: ModelSource<'_>, data: &Path, to: &Path) -> Result<Scored, Failure> {
+    /// `with` holds options for `read`.
+    pub fn score_file(
+        &self,
+        model: ModelSource<'_>,
+        data: &Path,
+        with: Options,
+        to: &Path,
+    ) -> Result<Scored, Failure> {
         WriteOptions::for_name(&to.to_string_lossy())?;
         refuse_to_replace(data, to)?;
         if let ModelSource::File(model) = model {
@@ -74,7 +82,7 @@ impl Builtins {
         let options = ReadOptions {
             training: Some((model.input.clone(), model.spellings.clone())),
             only_for_scoring: true,
-            ..ReadOptions::default()
+            ..reader_options(data, with)?
         };
         let reading = millrace_table::read(&scratch, &local_files(data)?, &options, &|_, _| {})?;
         let scoring = Scoring::new(&self.plugins, &**blobs, model)?;

@@ -1,13 +1,16 @@
 //! `read`: files in, a table out.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use millrace_step::{
     Caching, Failure, Flow, Output, Port, PortKind, Problem, Progress, StepKind, StepPreview,
 };
 use millrace_table::{
-    DataType, Field, Format, InputFile, Ragged, ReadOptions, Reading, Roles, Schema, Table, find_name,
-    matches_a_column, matches_pattern,
+    DataType, DateOrder, Field, Format, InputFile, Ragged, ReadOptions, Reading, Roles, Schema, Table,
+    find_name, matches_a_column, matches_pattern,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -38,7 +41,8 @@ struct Options {
     /// Values that mean null, besides the usual ones.
     #[serde(default)]
     nulls: Vec<Null>,
-    /// Whether `NA`, `null` and the like are null in text columns. By default they are in CSV and TSV.
+    /// Whether `NA`, `null` and the like are null in text columns. By default they are in CSV and TSV, except
+    /// `None`, and `NA` among codes of countries or regions.
     usual_nulls: Option<bool>,
     /// The type of a column or pattern, in place of the one found.
     #[serde(default)]
@@ -47,18 +51,21 @@ struct Options {
     format: Option<FileFormat>,
     /// The character between cells. By default a comma, semicolon, tab or pipe is detected.
     delimiter: Option<String>,
-    /// A name such as `utf-8`, `windows-1251` or `shift_jis`.
+    /// A name such as `windows-1252` or `shift_jis`, for a file that is not UTF-8 and has no byte-order mark.
     encoding: Option<String>,
     /// How many lines come before the header, or before the first row when `names` is given.
     skip_lines: Option<u64>,
-    /// `false` if double quotes are plain text.
+    /// `false` if double quotes are plain text; `true` if they hold together lines that look like rows.
     quotes: Option<bool>,
+    /// Reads rows that sum up the others as data. By default they are passed over.
+    #[serde(default)]
+    keep_totals: bool,
     /// What to do with a row that has too few or too many cells.
     ragged: Option<RaggedRows>,
     /// The decimal mark, for files whose numbers leave it open.
     decimal: Option<DecimalMark>,
-    /// The order of day and month, for files whose dates leave it open.
-    dates: Option<DateOrder>,
+    /// What comes first in a date, for files whose dates leave it open.
+    dates: Option<Dates>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -113,10 +120,13 @@ enum DecimalMark {
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum DateOrder {
-    DayFirst,
-    MonthFirst,
+enum Dates {
+    #[serde(rename = "day_first")]
+    Day,
+    #[serde(rename = "month_first")]
+    Month,
+    #[serde(rename = "year_first")]
+    Year,
 }
 
 impl Step for Read {
@@ -155,8 +165,11 @@ impl Step for Read {
             reader.training = Some((model.input, model.spellings));
         }
         let mut files = Vec::new();
-        for path in options.path.list() {
-            files.extend(input_files(job.context.input_files(path)?));
+        let paths = options.path.list();
+        for (at, path) in paths.iter().enumerate() {
+            if !paths[..at].contains(path) {
+                files.extend(input_files(job.context.input_files(path)?));
+            }
         }
         let progress =
             |done, total| job.context.progress(Progress { phase: "reading".to_owned(), done, total });
@@ -168,8 +181,9 @@ impl Step for Read {
     }
 }
 
-/// The reader's options from the step's.
-pub(crate) fn reader_options(with: millrace_step::Options) -> Result<ReadOptions, Failure> {
+/// The reader's options from the step's, for the file or folder at `path`.
+pub(crate) fn reader_options(path: &Path, mut with: millrace_step::Options) -> Result<ReadOptions, Failure> {
+    with.insert("path".to_owned(), path.to_string_lossy().into());
     let options = serde_json::from_value::<Options>(with.into());
     options.map_err(|error| Failure::bad_input(format!("invalid options for `read`: {error}")))?.for_reader()
 }
@@ -232,6 +246,8 @@ impl Options {
             )),
         };
         Ok(ReadOptions {
+            paths: self.path.list().to_vec(),
+            doubts_text: true,
             label: self.label.clone(),
             id: list(&self.id),
             weight: self.weight.clone(),
@@ -251,14 +267,19 @@ impl Options {
             delimiter: self.delimiter.as_ref().map(delimiter).transpose()?,
             encoding: self.encoding.clone(),
             skip_lines: self.skip_lines,
-            ignore_quotes: self.quotes == Some(false),
+            quotes: self.quotes,
+            keep_totals: self.keep_totals,
             ragged: match self.ragged {
                 None | Some(RaggedRows::Error) => Ragged::Refuse,
                 Some(RaggedRows::Pad) => Ragged::Pad,
                 Some(RaggedRows::Skip) => Ragged::Skip,
             },
             decimal_comma: self.decimal.map(|mark| mark == DecimalMark::Comma),
-            day_first: self.dates.map(|order| order == DateOrder::DayFirst),
+            date_order: self.dates.map(|first| match first {
+                Dates::Day => DateOrder::Day,
+                Dates::Month => DateOrder::Month,
+                Dates::Year => DateOrder::Year,
+            }),
             training: None,
             only_for_scoring: false,
         })

@@ -26,7 +26,7 @@ mod write;
 pub use column::{Column, Csr, Values};
 pub use identity::{Identities, KeyColumns, Prints, StoredRecord, mix, print_rows};
 pub use parallel::for_each_in_order;
-pub use parse::{ColumnBuilder, Misfit, Spellings};
+pub use parse::{ColumnBuilder, Misfit, Spellings, TrainedColumn};
 pub use read::{Format, InputFile, Ragged, ReadOptions, Reading, column_names, matches_a_column, read};
 pub use recipe::{Command, RawColumn, Stage};
 pub use scalar::Scalar;
@@ -35,7 +35,7 @@ pub use split::{Part, Split};
 pub use store::Spread;
 pub use table::Table;
 pub use texts::Texts;
-pub use time::parse_timestamp;
+pub use time::{DateOrder, parse_timestamp};
 pub use versioned::Versioned;
 pub use write::{WriteOptions, split_column_name, write};
 

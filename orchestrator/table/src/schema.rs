@@ -3,6 +3,7 @@ use std::{fmt, sync::Arc};
 use foldhash::{HashMap, HashSet};
 use millrace_step::{Failure, nearest};
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 /// A table's columns, and what they are for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -167,13 +168,15 @@ impl Roles {
 
 /// The position of `wanted`, or else of the only name that differs from it just in case, spaces or underscores.
 pub fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
-    fn folded(name: &str) -> impl Iterator<Item = char> {
-        name.chars().filter(|c| !c.is_whitespace() && *c != '_').flat_map(char::to_lowercase)
-    }
     names.clone().position(|name| name == wanted).or_else(|| {
-        let mut alike = names.enumerate().filter(|(_, name)| folded(name).eq(folded(wanted)));
+        let mut alike = names.enumerate().filter(|(_, name)| folded_name(name).eq(folded_name(wanted)));
         alike.next().filter(|_| alike.next().is_none()).map(|(at, _)| at)
     })
+}
+
+/// What is left of a name without its case, spaces and underscores.
+pub(crate) fn folded_name(name: &str) -> impl Iterator<Item = char> {
+    name.nfc().filter(|c| !c.is_whitespace() && *c != '_').flat_map(char::to_lowercase)
 }
 
 /// What to try in place of a name that matches no column.

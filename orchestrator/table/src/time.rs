@@ -1,8 +1,28 @@
 //! Timestamps as text.
 
+use std::ops::Range;
+
 use jiff::{SignedDuration, civil::Date};
+use serde::{Deserialize, Serialize};
 
 const EPOCH: Date = Date::constant(1970, 1, 1);
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
 
@@ -13,48 +33,199 @@ pub(crate) fn format(micros: i64) -> String {
     time.map_or_else(|_| micros.to_string(), |time| format!("{time}Z"))
 }
 
-/// Reads a date with an optional time and offset; without an offset it is in UTC.
-///
-/// The year has four digits and comes first or last. When it is last and the month is a number,
-/// `day_first` gives the order of the other two.
-pub fn parse_timestamp(text: &str, day_first: bool) -> Option<i64> {
-    let mut text = Cursor(text.as_bytes());
-    let date = text.date(day_first)?;
-    let days = date.duration_since(EPOCH).as_hours() / 24;
-    let time = if text.0.is_empty() { 0 } else { text.time()? };
-    text.0.is_empty().then_some(days * MICROS_PER_DAY + time)
+/// Which number comes first in a date such as 03/04/27.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DateOrder {
+    Month,
+    Day,
+    Year,
 }
 
-struct Cursor<'a>(&'a [u8]);
+impl DateOrder {
+    pub(crate) const ALL: [Self; 3] = [Self::Month, Self::Day, Self::Year];
 
-impl Cursor<'_> {
-    fn date(&mut self, day_first: bool) -> Option<Date> {
-        let (year, month, day);
-        if let Some(named) = self.month_name() {
-            self.eat(b" ")?;
-            (month, day) = (named, self.number(1, 2)?);
+    /// `None` when the year comes first.
+    pub(crate) fn is_day_first(self) -> Option<bool> {
+        (self != Self::Year).then_some(self == Self::Day)
+    }
+}
+
+/// Reads a date with an optional time and offset; without an offset it is in UTC.
+///
+/// When the year is last and the month is a number, `day_first` gives the order of the other two.
+pub fn parse_timestamp(text: &str, day_first: bool) -> Option<i64> {
+    parse_in_order(text, if day_first { DateOrder::Day } else { DateOrder::Month })
+}
+
+/// [`parse_timestamp`] for any order. Dates that show their own order are read under all three.
+pub(crate) fn parse_in_order(text: &str, order: DateOrder) -> Option<i64> {
+    Cursor::new(text).timestamp(|cursor| cursor.date(order))
+}
+
+/// Reads a date for which no order is known, if the order of day and month makes no difference.
+pub(crate) fn parse_unordered(text: &str) -> Option<i64> {
+    if starts_with_year(text) {
+        return parse_in_order(text, DateOrder::Month);
+    }
+    parse_in_order(text, DateOrder::Month).filter(|&time| parse_in_order(text, DateOrder::Day) == Some(time))
+}
+
+/// Whether the text starts as `2027-03-04` does, which no order changes.
+#[inline]
+pub(crate) fn starts_with_year(text: &str) -> bool {
+    text.as_bytes().first_chunk::<4>().is_some_and(|year| year.iter().all(u8::is_ascii_digit))
+}
+
+/// Whether the text is a date but for a year such as `55`, which may be a birth or a due date.
+pub(crate) fn lacks_century(text: &str) -> bool {
+    let is_date = |order| {
+        let cursor = Cursor { any_century: true, ..Cursor::new(text) };
+        cursor.timestamp(|cursor| cursor.date(order)).is_some()
+    };
+    is_date(DateOrder::Month) || is_date(DateOrder::Day)
+}
+
+/// Reads `20240517`, with an optional time such as `T130500` or ` 13:05`.
+pub(crate) fn parse_compact(text: &str) -> Option<i64> {
+    let text = text.strip_suffix(".0").unwrap_or(text);
+    let (date, time) = text.split_at_checked(8)?;
+    let date = Cursor::new(date).number(8, 8).filter(|date| (19_000_000..22_000_000).contains(date))?;
+    let midnight = midnight(civil(date / 10_000, date / 100 % 100, date % 100)?);
+    let mut clock = Cursor::new(time.strip_prefix('T').unwrap_or(time));
+    let Some(digits) = clock.number(6, 6) else {
+        return Some(midnight + Cursor::new(time).time_to_end()?);
+    };
+    let (hour, minute, second) = (digits / 10_000, digits / 100 % 100, digits % 100);
+    let seconds = (hour * 60 + minute - clock.offset_minutes()?) * 60 + second;
+    (clock.rest.is_empty() && hour < 24 && minute < 60 && second < 60)
+        .then_some(midnight + seconds * 1_000_000)
+}
+
+/// The time that a spreadsheet shows for a number of days, to the millisecond.
+pub(crate) fn from_serial(days: f64) -> Option<i64> {
+    const DAYS_TO_1970: f64 = 25_569.0;
+    // Before March 1900, spreadsheets count a leap day that never was.
+    const MARCH_1900_TO_2199: Range<f64> = 61.0..109_575.0;
+    MARCH_1900_TO_2199.contains(&days).then(|| ((days - DAYS_TO_1970) * 86_400_000.0).round() as i64 * 1000)
+}
+
+fn civil(year: i64, month: i64, day: i64) -> Option<Date> {
+    Date::new(year as i16, month as i8, day as i8).ok()
+}
+
+fn midnight(date: Date) -> i64 {
+    date.duration_since(EPOCH).as_hours() / 24 * MICROS_PER_DAY
+}
+
+struct Cursor<'a> {
+    rest: &'a [u8],
+    /// Takes the two-digit years whose century is in doubt, too.
+    any_century: bool,
+}
+
+impl<'a> Cursor<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { rest: text.as_bytes(), any_century: false }
+    }
+
+    #[inline]
+    fn timestamp(mut self, date: impl FnOnce(&mut Self) -> Option<Date>) -> Option<i64> {
+        Some(midnight(date(&mut self)?) + self.time_to_end()?)
+    }
+
+    fn time_to_end(&mut self) -> Option<i64> {
+        let time = if self.rest.is_empty() { 0 } else { self.time()? };
+        self.rest.is_empty().then_some(time)
+    }
+
+    fn date(&mut self, order: DateOrder) -> Option<Date> {
+        if let Some(year) = self.number(4, 4) {
+            return self.after_year(year);
+        }
+        if self.name(&WEEKDAYS).is_some() {
             self.eat(b",");
             self.eat(b" ")?;
-            year = self.number(4, 4)?;
-        } else if let Some(first) = self.number(4, 4) {
-            let separator = self.eat(b"-/.")?;
-            (year, month) = (first, self.number(1, 2)?);
-            self.eat(&[separator])?;
-            day = self.number(1, 2)?;
-        } else {
-            let first = self.number(1, 2)?;
-            let separator = self.eat(b"-/. ")?;
-            (day, month) = match self.month_name() {
-                Some(named) => (first, named),
-                None if separator == b' ' => return None,
-                // Nobody puts the month first between dots.
-                None if day_first || separator == b'.' => (first, self.number(1, 2)?),
-                None => (self.number(1, 2)?, first),
-            };
-            self.eat(&[separator])?;
-            year = self.number(4, 4)?;
         }
-        Date::new(year as i16, month as i8, day as i8).ok()
+        match self.name(&MONTHS) {
+            Some(month) => self.after_month(month),
+            None => self.starting_with_number(order),
+        }
+    }
+
+    /// The rest of `2027-03-04`, `2027-Mar-04` or `2027年3月4日`.
+    fn after_year(&mut self, year: i64) -> Option<Date> {
+        let Some(separator) = self.eat(b"-/.") else {
+            self.word("年")?;
+            let month = self.number(1, 2)?;
+            self.word("月")?;
+            let day = self.number(1, 2)?;
+            self.word("日")?;
+            return civil(year, month, day);
+        };
+        let month = self.number(1, 2).or_else(|| self.name(&MONTHS))?;
+        self.eat(&[separator])?;
+        civil(year, month, self.number(1, 2)?)
+    }
+
+    /// The rest of `March 4th, 2027` or `Mar-04-27`.
+    fn after_month(&mut self, month: i64) -> Option<Date> {
+        self.eat(b".");
+        let separator = self.eat(b" -/")?;
+        let day = self.number(1, 2)?;
+        self.ordinal_ending();
+        self.eat(b",");
+        self.eat(&[separator])?;
+        civil(self.year()?, month, day)
+    }
+
+    /// `4 Mar 2027`, `04MAR27`, or three numbers.
+    fn starting_with_number(&mut self, order: DateOrder) -> Option<Date> {
+        let start = self.rest.len();
+        let first = self.number(1, 2)?;
+        let first_is_padded = start - self.rest.len() == 2;
+        self.ordinal_ending();
+        let separator = self.eat(b"-/. ");
+        if let Some(month) = self.name(&MONTHS) {
+            self.eat(b",");
+            if let Some(separator) = separator {
+                self.eat(&[separator])?;
+            }
+            return civil(self.year()?, month, first);
+        }
+        let separator = separator.filter(|&separator| separator != b' ')?;
+        let second = self.number(1, 2)?;
+        self.eat(&[separator])?;
+        let (year, is_short) = match self.number(4, 4) {
+            Some(year) => (year, false),
+            // `1.2.10` is a version.
+            None if separator == b'.' && start - self.rest.len() < "01.02.".len() => return None,
+            None => (self.number(2, 2)?, true),
+        };
+        let full_year = || if is_short { self.century(year) } else { Some(year) };
+        match order {
+            DateOrder::Year if is_short && first_is_padded => civil(self.century(first)?, second, year),
+            DateOrder::Year => None,
+            // Nobody puts the month first between dots.
+            DateOrder::Month if separator != b'.' => civil(full_year()?, first, second),
+            DateOrder::Month | DateOrder::Day => civil(full_year()?, second, first),
+        }
+    }
+
+    fn year(&mut self) -> Option<i64> {
+        self.number(4, 4).or_else(|| self.number(2, 2).and_then(|year| self.century(year)))
+    }
+
+    fn century(&self, short_year: i64) -> Option<i64> {
+        match short_year {
+            ..40 => Some(2000 + short_year),
+            40..69 if !self.any_century => None,
+            _ => Some(1900 + short_year),
+        }
+    }
+
+    fn ordinal_ending(&mut self) {
+        ["st", "nd", "rd", "th"].into_iter().find_map(|ending| self.word(ending));
     }
 
     /// Microseconds after midnight in UTC.
@@ -67,7 +238,7 @@ impl Cursor<'_> {
         let second = if self.eat(b":").is_some() { self.number(2, 2)? } else { 0 };
         let mut micros = 0;
         if self.eat(b".,").is_some() {
-            let digits = self.0.iter().take_while(|byte| byte.is_ascii_digit()).count() as u32;
+            let digits = self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count() as u32;
             micros = self.number(1, 9)? * 10_i64.pow(9 - digits) / 1000;
         }
         self.eat(b" ");
@@ -81,8 +252,8 @@ impl Cursor<'_> {
     }
 
     fn offset_minutes(&mut self) -> Option<i64> {
-        if matches!(self.0, b"" | b"Z" | b"z" | b"UTC" | b"GMT") {
-            self.0 = &[];
+        if matches!(self.rest, b"" | b"Z" | b"z" | b"UTC" | b"GMT") {
+            self.rest = &[];
             return Some(0);
         }
         let sign = if self.eat(b"+-")? == b'-' { -1 } else { 1 };
@@ -93,46 +264,39 @@ impl Cursor<'_> {
         (hours < 24 && minutes < 60).then_some(sign * (hours * 60 + minutes))
     }
 
-    fn month_name(&mut self) -> Option<i64> {
-        const MONTHS: [&str; 12] = [
-            "january",
-            "february",
-            "march",
-            "april",
-            "may",
-            "june",
-            "july",
-            "august",
-            "september",
-            "october",
-            "november",
-            "december",
-        ];
+    /// Takes one of the names, or its first three letters or more, and gives its position from 1.
+    fn name(&mut self, names: &[&str]) -> Option<i64> {
         let (word, rest) =
-            self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
+            self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
         if word.len() < 3 {
             return None;
         }
-        let starts = |month: &&str| {
-            month.get(..word.len()).is_some_and(|start| start.as_bytes().eq_ignore_ascii_case(word))
+        let starts = |name: &&str| {
+            name.get(..word.len()).is_some_and(|start| start.as_bytes().eq_ignore_ascii_case(word))
         };
-        let month = MONTHS.iter().position(starts)?;
-        self.0 = rest;
-        Some(month as i64 + 1)
+        let position = names.iter().position(starts)?;
+        self.rest = rest;
+        Some(position as i64 + 1)
+    }
+
+    fn word(&mut self, word: &str) -> Option<()> {
+        self.rest = self.rest.strip_prefix(word.as_bytes())?;
+        Some(())
     }
 
     /// Takes a run of digits, if its length is within the bounds.
     fn number(&mut self, fewest: usize, most: usize) -> Option<i64> {
-        let (digits, rest) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let (digits, rest) =
+            self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
         (fewest..=most).contains(&digits.len()).then(|| {
-            self.0 = rest;
+            self.rest = rest;
             digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0'))
         })
     }
 
     fn eat(&mut self, any_of: &[u8]) -> Option<u8> {
-        let (&first, rest) = self.0.split_first().filter(|(first, _)| any_of.contains(first))?;
-        self.0 = rest;
+        let (&first, rest) = self.rest.split_first().filter(|(first, _)| any_of.contains(first))?;
+        self.rest = rest;
         Some(first)
     }
 }
@@ -144,9 +308,22 @@ mod tests {
     #[test]
     fn reads_the_usual_spellings() {
         let read = |text| parse_timestamp(text, false).map(format);
-        for text in
-            ["2027-03-04", "2027/3/4", "03/04/2027", "4.3.2027", "4 Mar 2027", "04-MAR-2027", "March 4, 2027"]
-        {
+        for text in [
+            "2027-03-04",
+            "2027/3/4",
+            "03/04/2027",
+            "4.3.2027",
+            "4 Mar 2027",
+            "04-MAR-2027",
+            "March 4, 2027",
+            "3/4/27",
+            "04.03.27",
+            "4-Mar-27",
+            "04MAR2027",
+            "Thu, 4th March 2027",
+            "2027-Mar-04",
+            "2027年3月4日",
+        ] {
             assert_eq!(read(text).as_deref(), Some("2027-03-04T00:00:00Z"), "{text}");
         }
         for text in [
@@ -158,8 +335,28 @@ mod tests {
             assert_eq!(read(text).as_deref(), Some("2027-03-04T13:05:00Z"), "{text}");
         }
         assert_eq!(read("9999-12-31 23:59:59.5").as_deref(), Some("9999-12-31T23:59:59.5Z"));
-        for text in ["2027-02-30", "1.2.3", "2027-03-04 25:00", "2027-03-04x", "20270304", "1 2 2027"] {
+        for text in [
+            "2027-02-30",
+            "1.2.3",
+            "1.2.10",
+            "3/4/55",
+            "2027-03-04 25:00",
+            "2027-03-04x",
+            "20270304",
+            "1 2 2027",
+        ] {
             assert_eq!(read(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn reads_dates_that_look_like_numbers() {
+        for text in ["20240517130500", "20240517T130500Z", "20240517 13:05"] {
+            assert_eq!(parse_compact(text).map(format).as_deref(), Some("2024-05-17T13:05:00Z"), "{text}");
+        }
+        for text in ["20240532", "12340517", "202405171", "2024051"] {
+            assert_eq!(parse_compact(text), None, "{text}");
+        }
+        assert_eq!(from_serial(45_429.863_495_370_4).map(format).as_deref(), Some("2024-05-17T20:43:26Z"));
     }
 }

@@ -56,7 +56,7 @@ fn path_from(pipeline: &Path, data: &Path) -> Result<PathBuf> {
     Ok(relative.filter(|relative| !relative.as_os_str().is_empty()).unwrap_or(&data).to_owned())
 }
 
-fn option(text: &str) -> Result<(String, Value), &'static str> {
+pub(super) fn option(text: &str) -> Result<(String, Value), &'static str> {
     let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
     Ok((key.to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
 }

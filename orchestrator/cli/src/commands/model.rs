@@ -2,7 +2,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use millrace_api::{LineageStep, Model, ModelVersion};
+use millrace_step::Options;
 use millrace_steps::ModelSource;
+use serde_json::Value;
 use tokio::task::spawn_blocking;
 
 use crate::{
@@ -67,13 +69,17 @@ enum Command {
     #[command(after_help = "\
 Examples:
   millrace model score churn@production customers.csv --to scores.csv
-  millrace model score churn.millrace customers.parquet --to scores.parquet")]
+  millrace model score churn.millrace customers.parquet --to scores.parquet
+  millrace model score churn@production export.csv --with encoding=windows-1252 --to scores.csv")]
     Score {
         /// A registered model, or a .millrace file, which needs no database
         #[arg(value_name = "REF")]
         reference: String,
         /// The rows, in any format that `read` takes
         file: PathBuf,
+        /// An option for reading them, as the `read` step takes it, with lists in JSON
+        #[arg(long, value_name = "KEY=VALUE", value_parser = super::init::option)]
+        with: Vec<(String, Value)>,
         /// Where the predictions go; the extension chooses the format
         #[arg(long, value_name = "FILE")]
         to: PathBuf,
@@ -106,22 +112,24 @@ pub(super) async fn run(args: Args) -> Result<()> {
             let restored = Session::with(async |session| Ok(session.client.roll_back(&name, &alias).await?));
             print_alias(&alias, &restored.await?)
         }
-        Command::Score { reference, file, to } => score(reference, file, to).await,
+        Command::Score { reference, file, with, to } => {
+            score(reference, file, with.into_iter().collect(), to).await
+        }
     }
 }
 
-async fn score(reference: String, file: PathBuf, to: PathBuf) -> Result<()> {
+async fn score(reference: String, file: PathBuf, with: Options, to: PathBuf) -> Result<()> {
     let builtins = Home::create()?.builtins();
     let target = to.display().to_string();
     let (model, scored) = if reference.ends_with(".millrace") || reference.contains('/') {
         let path = reference.clone();
-        let score = move || builtins.score_file(ModelSource::File(Path::new(&path)), &file, &to);
+        let score = move || builtins.score_file(ModelSource::File(Path::new(&path)), &file, with, &to);
         (reference, spawn_blocking(score).await??)
     } else {
         Session::with(async |session| {
             let ModelVersion { name, version, digest, .. } = session.client.model(&reference).await?;
             let scored = session.with_objects(move |blobs| {
-                Ok(builtins.score_file(ModelSource::Stored(blobs, digest), &file, &to)?)
+                Ok(builtins.score_file(ModelSource::Stored(blobs, digest), &file, with, &to)?)
             });
             Ok((format!("{name}@{version}"), scored.await?))
         })

@@ -24,6 +24,7 @@ mod reference;
 mod released;
 mod releases;
 mod s3;
+mod saved_files;
 mod shared_store;
 mod sweeps;
 mod team;

@@ -34,8 +34,8 @@ pub struct Draft {
 /// `with` holds the options for `read`, with `path` as the pipeline is to name `data`, and `label`.
 pub fn draft_pipeline(data: &Path, with: &Options) -> Result<Draft, Failure> {
     let (_folder, scratch) = scratch_store()?;
-    let reading =
-        millrace_table::read(&scratch, &local_files(data)?, &reader_options(with.clone())?, &|_, _| {})?;
+    let reader = reader_options(data, with.clone())?;
+    let reading = millrace_table::read(&scratch, &local_files(data)?, &reader, &|_, _| {})?;
     let table = &reading.table;
     let classes = classes(table)?;
     let mut treatments = Vec::new();

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use millrace_sandbox::{Access, Plugin, Session, Transform};
 use millrace_sdk as sdk;
 use millrace_step::{Blobs, Failure};
-use millrace_table::{Column, Field, Stage};
+use millrace_table::{Column, DataType, Field, Stage, Values};
 use serde_json::Value;
 
 use super::{Runtime, convert, pool::Pool};
@@ -131,16 +131,37 @@ impl Fitted {
 
 impl Replay for Replayed {
     fn apply(&self, inputs: Vec<Column>, rows: usize, unseen: &mut [u64]) -> Result<Vec<Column>, Failure> {
-        let (spared, given): (Vec<_>, Vec<_>) = (0..)
+        let (spared, mut given): (Vec<_>, Vec<_>) = (0..)
             .zip(inputs)
             .partition(|(position, column)| self.applier.spares(*position) && column.null_count() == 0);
+        // A filler of integers cannot give back 2.5, which a column of whole numbers may hold in scoring. It is
+        // asked only for what goes in the nulls.
+        let mut with_fractions = Vec::new();
+        for (position, column) in &mut given {
+            let fills_integers = self.applier.spares(*position)
+                && self.applier.outputs[*position as usize].data_type == DataType::Int;
+            if fills_integers && !column.has_type(&DataType::Int) {
+                let zeros = Column { values: Values::Int(vec![0; rows]), validity: column.validity.clone() };
+                with_fractions.push((*position, std::mem::replace(column, zeros)));
+            }
+        }
         let outputs = self.applier.apply(given, rows, Vec::new(), 0, unseen);
         let mut outputs = outputs.map_err(|failure| in_stage(&self.name, failure))?;
         for (position, column) in spared {
             outputs[position as usize] = Some(column);
         }
+        for (position, own) in with_fractions {
+            let output = &mut outputs[position as usize];
+            *output = output.take().map(|filled| fill_from(&own, &filled));
+        }
         Ok(outputs.into_iter().flatten().collect())
     }
+}
+
+/// The numbers of `own`, with those of `filled` in place of its nulls.
+fn fill_from(own: &Column, filled: &Column) -> Column {
+    let number = |row| own.number(row).or(filled.number(row)).unwrap_or(f64::NAN);
+    Column::new(Values::F64((0..own.len()).map(number).collect()))
 }
 
 fn in_stage(name: &str, failure: Failure) -> Failure {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use millrace_step::{Blobs, Digest, Failure, Scores};
-use millrace_table::{BLOCK_ROWS, Column, ColumnBuilder, Field, Misfit, find_name};
+use millrace_table::{BLOCK_ROWS, Column, Field, TrainedColumn, find_name};
 use serde_json::{Map, Value};
 
 use super::{Drift, Scoring, predictions};
@@ -53,24 +53,35 @@ impl Scoring {
                 .collect::<Result<_, _>>()?;
             let columns = predictions::columns(&self.model, self.predict(raw, batch.len(), &mut drift)?);
             for (at, row) in batch.iter().enumerate() {
-                let ids = self
-                    .model
-                    .input
-                    .roles
-                    .id
-                    .iter()
-                    .filter_map(|id| Some((id.clone(), cell(row, id)?.clone())));
-                let outputs =
-                    fields.iter().zip(&columns).map(|(field, column)| (field.name.clone(), column.json(at)));
-                predictions.push(ids.chain(outputs).collect());
+                let mut scored = self.ids(row, predictions.len() + 1)?;
+                scored.extend(
+                    fields.iter().zip(&columns).map(|(field, column)| (field.name.clone(), column.json(at))),
+                );
+                predictions.push(scored);
             }
         }
         Ok(Scores { predictions, warnings: drift.warnings(self) })
     }
 
+    /// The ids that the row with this number has, as they came.
+    fn ids(&self, row: &Row, number: usize) -> Result<Row, Failure> {
+        const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+        let mut ids = Row::new();
+        for name in &self.model.input.roles.id {
+            let Some(id) = cell(row, name) else { continue };
+            if id.is_f64() && id.as_f64().is_some_and(|id| id.abs() >= EXACT) {
+                return Err(Failure::bad_input(format!(
+                    "row {number}, column `{name}`: the id is too long for a number, which would round it; send it as text"
+                )));
+            }
+            ids.insert(name.clone(), id.clone());
+        }
+        Ok(ids)
+    }
+
     /// One raw feature of a batch that comes after `earlier` rows.
     fn column(&self, field: &Field, batch: &[Row], earlier: usize) -> Result<Column, Failure> {
-        let mut builder = ColumnBuilder::new(&field.data_type, &self.model.spellings);
+        let mut values = Vec::with_capacity(batch.len());
         for (number, row) in (earlier + 1..).zip(batch) {
             let Some(value) = cell(row, &field.name) else {
                 let missing: Vec<_> = self
@@ -83,15 +94,12 @@ impl Scoring {
                     "row {number} {problem} (send null for a missing value)"
                 )));
             };
-            builder.push_json(value).ok_or_else(|| {
-                let misfit = Misfit::of_json(0, value, &field.data_type);
-                Failure::bad_input(format!(
-                    "row {number}, column `{}`: {misfit}, as it was in training",
-                    field.name
-                ))
-            })?;
+            values.push(value);
         }
-        Ok(builder.finish())
+        TrainedColumn::new(field, &self.model.spellings).read_json(&values).map_err(|misfit| {
+            let number = earlier + misfit.row + 1;
+            Failure::bad_input(format!("row {number}, column `{}`: {}", field.name, misfit.in_scoring()))
+        })
     }
 }
 

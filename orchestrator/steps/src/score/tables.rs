@@ -3,9 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use millrace_step::{Blobs, Failure, nearest};
-use millrace_table::{
-    BLOCK_ROWS, Column, DataType, Field, Roles, Schema, Spellings, Spread, Table, find_name,
-};
+use millrace_table::{BLOCK_ROWS, Column, Field, Roles, Schema, Spread, Table, TrainedColumn, find_name};
 
 use super::{Drift, Scoring, predictions};
 
@@ -15,8 +13,8 @@ pub(crate) struct TableScoring<'a> {
     table: &'a Table,
     /// Where each raw feature is in the table.
     columns: Vec<usize>,
-    /// Training's nulls, unless the table was already read with them.
-    spellings: Spellings,
+    /// How to read each.
+    trained: Vec<TrainedColumn<'a>>,
     drift: Mutex<Drift>,
 }
 
@@ -24,23 +22,26 @@ impl Scoring {
     pub(crate) fn over<'a>(&'a self, table: &'a Table) -> Result<TableScoring<'a>, Failure> {
         assert!(table.recipe().is_empty(), "a model takes raw rows");
         let schema = table.schema();
-        let (mut columns, mut missing) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
+        let mut trained = Vec::new();
+        let mut missing = Vec::new();
         for field in self.raw_fields() {
-            match find_name(&field.name, schema.names()) {
-                Some(column) => {
-                    check_spelling_survived(table, column, field)?;
-                    columns.push(column);
-                }
-                None => missing.push(&*field.name),
-            }
+            let Some(column) = find_name(&field.name, schema.names()) else {
+                missing.push(&*field.name);
+                continue;
+            };
+            columns.push(column);
+            trained.push(TrainedColumn::new(field, &self.model.spellings).in_table(table, column).map_err(|problem| {
+                Failure::bad_input(format!(
+                    "column `{}` {problem}; give its `read` step `in: {{schema: MODEL_STEP}}` to read it as training did",
+                    field.name
+                ))
+            })?);
         }
         if !missing.is_empty() {
             return Err(Failure::bad_input(format!("the table {}", self.lacks(&missing, schema.names()))));
         }
-        let mut spellings = self.model.spellings.clone();
-        spellings.usual_nulls &= !table.spellings().usual_nulls;
-        spellings.nulls.retain(|null| !table.spellings().nulls.contains(null));
-        Ok(TableScoring { scoring: self, table, columns, spellings, drift: Mutex::new(Drift::new(self)) })
+        Ok(TableScoring { scoring: self, table, columns, trained, drift: Mutex::new(Drift::new(self)) })
     }
 
     /// Completes a sentence about rows that have only the `present` columns.
@@ -55,21 +56,6 @@ impl Scoring {
             nearest(missing[0], spare).map(|name| format!("; is `{name}` misspelt?")).unwrap_or_default();
         format!("has no column {}, which the model needs{hint}", names.join(", "))
     }
-}
-
-/// Digits can go back to being text, but `1.50` and `TRUE` have lost their spelling.
-fn check_spelling_survived(table: &Table, column: usize, wanted: &Field) -> Result<(), Failure> {
-    let found = &table.schema().fields[column].data_type;
-    let survived =
-        matches!(found, DataType::Text | DataType::Int) || table.null_count(column) == table.rows();
-    if wanted.data_type != DataType::Text || survived {
-        return Ok(());
-    }
-    Err(Failure::bad_input(format!(
-        "column `{}` was text in training, but was read as {found}; \
-         give its `read` step `in: {{schema: MODEL_STEP}}` to use training's types",
-        wanted.name
-    )))
 }
 
 impl TableScoring<'_> {
@@ -92,24 +78,21 @@ impl TableScoring<'_> {
 
     /// The raw features of a block, or of its chosen rows, as the model takes them.
     pub(crate) fn conformed(&self, block: usize, chosen: Option<&[u32]>) -> Result<Vec<Column>, Failure> {
-        let conform = |(column, field): (Column, &Field)| {
+        let conform = |((column, trained), field): ((Column, &TrainedColumn<'_>), &Field)| {
             let column = chosen.map(|chosen| column.take(chosen)).unwrap_or(column);
-            column.cast(&field.data_type, &self.spellings).map_err(|misfit| {
+            trained.conform(column).map_err(|misfit| {
                 let row =
                     block * BLOCK_ROWS + chosen.map_or(misfit.row, |chosen| chosen[misfit.row] as usize) + 1;
-                Failure::bad_input(format!(
-                    "row {row}, column `{}`: {misfit}, as it was in training",
-                    field.name
-                ))
+                Failure::bad_input(format!("row {row}, column `{}`: {}", field.name, misfit.in_scoring()))
             })
         };
-        let columns = self.table.read(block, &self.columns)?.into_iter();
+        let columns = self.table.read(block, &self.columns)?.into_iter().zip(&self.trained);
         columns.zip(self.scoring.raw_fields()).map(conform).collect()
     }
 
     /// About the rows scored so far.
     pub(crate) fn warnings(&self) -> Vec<String> {
-        self.warnings_given(&self.drift.lock().unwrap_or_else(PoisonError::into_inner))
+        self.drift.lock().unwrap_or_else(PoisonError::into_inner).warnings(self.scoring)
     }
 
     /// About the rows that all ranks have scored.
@@ -117,27 +100,7 @@ impl TableScoring<'_> {
         let own = self.drift.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let mut total = Drift::new(self.scoring);
         spread.all_gather(own)?.iter().for_each(|drift| total.add(drift));
-        Ok(self.warnings_given(&total))
-    }
-
-    fn warnings_given(&self, drift: &Drift) -> Vec<String> {
-        self.text_read_as_null().into_iter().chain(drift.warnings(self.scoring)).collect()
-    }
-
-    /// A null cannot go back to being `NA`. Words listed in `nulls` are left alone: the user chose those.
-    fn text_read_as_null(&self) -> Option<String> {
-        if self.scoring.model.spellings.usual_nulls || !self.table.spellings().usual_nulls {
-            return None;
-        }
-        let mut features = self.scoring.raw_fields().zip(&self.columns);
-        let (field, _) = features.find(|&(field, &column)| {
-            field.data_type == DataType::Text && self.table.null_count(column) > 0
-        })?;
-        Some(format!(
-            "any `NA`, `null` or the like in column `{}` was read as null, but was text in training; \
-             give its `read` step `in: {{schema: MODEL_STEP}}` to use training's nulls",
-            field.name
-        ))
+        Ok(total.warnings(self.scoring))
     }
 
     /// Stores the id columns with a prediction for every row, calling `tick` after each block.

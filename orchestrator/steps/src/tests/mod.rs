@@ -1,8 +1,10 @@
 //! The data steps, previews and scoring. Trainers and plugins have their tests beside them.
 
 mod columns;
+mod dialects;
 mod exec;
 mod init;
+mod one_value;
 mod preview;
 mod scoring;
 mod split;

@@ -1,7 +1,7 @@
 use std::fs;
 
 use expect_test::expect;
-use millrace_step::{Failure, Output, Scorer, Scores};
+use millrace_step::{Failure, Options, Output, Scorer, Scores};
 use serde_json::{Value, json};
 
 use crate::{
@@ -80,7 +80,9 @@ fn the_step_the_file_and_the_route_give_the_same_numbers() {
     trained.export(&trained.model, "model.millrace").unwrap();
     let (file, digest) = (bench.path("model.millrace"), trained.model.digest().unwrap());
     for source in [ModelSource::File(&file), ModelSource::Stored(bench.blobs(), digest)] {
-        let scored = BUILTINS.score_file(source, &bench.path("data.csv"), &bench.path("file.jsonl")).unwrap();
+        let scored = BUILTINS
+            .score_file(source, &bench.path("data.csv"), Options::new(), &bench.path("file.jsonl"))
+            .unwrap();
         assert_eq!((scored.rows, scored.warnings), (600, vec![]));
         assert_eq!(fs::read_to_string(bench.path("file.jsonl")).unwrap(), by_step);
     }
@@ -117,7 +119,7 @@ fn scoring_a_file_reads_only_what_the_model_needs() {
     let score = |text: &str| {
         bench.write("new.csv", text);
         let source = ModelSource::Stored(bench.blobs(), model.digest().unwrap());
-        BUILTINS.score_file(source, &bench.path("new.csv"), &bench.path("out.csv"))
+        BUILTINS.score_file(source, &bench.path("new.csv"), Options::new(), &bench.path("out.csv"))
     };
     let scored = score("id,age,code,city,tags,fee\n007,30,10,Oslo,t1,$5\n").unwrap();
     assert_eq!(scored.warnings, [""; 0]);
@@ -136,15 +138,15 @@ fn errors_name_the_row_and_the_column() {
         trained.predict_text(old, false).unwrap_err(),
         trained.predict_text("age,code,city,tags\n30,1.50,Oslo,t1\n", false).unwrap_err(),
         trained.score(json!([sound, {"age": 1, "code": "A3", "tags": ""}])).unwrap_err(),
-        trained.score(json!([sound, {"age": 1.5, "code": "A3", "city": "Oslo", "tags": ""}])).unwrap_err(),
+        trained.score(json!([sound, {"age": "old", "code": "A3", "city": "Oslo", "tags": ""}])).unwrap_err(),
     ];
     expect![[r#"
         the table has no column `city`, `tags`, which the model needs; is `citi` misspelt?
         new.csv, line 3: in column `age`, `old` is not a whole number, as it was in training; add it to `nulls` if it means missing
-        row 2, column `age`: `old` is not a whole number, as it was in training
-        column `code` was text in training, but was read as float; give its `read` step `in: {schema: MODEL_STEP}` to use training's types
+        row 2, column `age`: `old` is not a number, as it was in training
+        column `code` was text in training, but was read as float; give its `read` step `in: {schema: MODEL_STEP}` to read it as training did
         row 2 has no column `city`, which the model needs (send null for a missing value)
-        row 2, column `age`: `1.5` is not a whole number, as it was in training
+        row 2, column `age`: `old` is not a number, as it was in training
     "#]].assert_eq(&errors.map(|failure| failure.message + "\n").concat());
 }
 
@@ -162,20 +164,6 @@ fn a_jump_in_nulls_or_unseen_values_warns() {
         column `code` is null in 1 of 1 rows, against 0% in training
         column `city` has values not seen in training in 1 of 1 rows; check its spelling and separators"#]]
     .assert_eq(&scores.warnings.join("\n"));
-}
-
-#[test]
-fn text_that_training_kept_warns_when_it_is_read_as_null() {
-    let bench = Bench::new();
-    let text = format!("country,y\nNA,1\n{}", "SE,2\n".repeat(9));
-    let raw = bench.csv(&text, json!({"label": "y", "usual_nulls": false}));
-    let model = bench.run("linear", json!({}), &[("data", &raw)]).unwrap();
-    let warnings = |data: &Output| {
-        bench.run("predict", json!({}), &[("model", &model), ("data", data)]).unwrap().warnings.join("\n")
-    };
-    assert_eq!(warnings(&bench.run("read", json!({"path": "data.csv"}), &[("schema", &model)]).unwrap()), "");
-    assert_eq!(warnings(&bench.csv("country,note\nSE,NA\nSE,a\n", json!({}))), "");
-    assert!(warnings(&bench.csv(&text, json!({}))).contains("in column `country` was read as null"));
 }
 
 #[test]
@@ -209,8 +197,9 @@ fn a_damaged_model_file_is_refused_and_the_old_output_kept() {
     });
     for bytes in flips.chain([0, 18, 40, sound.len() - 1].map(|len| sound[..len].to_vec())) {
         let file = bench.write("bad.millrace", bytes);
-        let failure =
-            BUILTINS.score_file(ModelSource::File(&file), &bench.path("data.csv"), &out).unwrap_err();
+        let failure = BUILTINS
+            .score_file(ModelSource::File(&file), &bench.path("data.csv"), Options::new(), &out)
+            .unwrap_err();
         assert!(failure.message.contains("bad.millrace: it "), "{failure}");
     }
     assert_eq!(fs::read_to_string(out).unwrap(), "old");

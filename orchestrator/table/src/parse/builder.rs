@@ -2,12 +2,13 @@ use serde_json::Value;
 
 use super::{
     Cell, Spellings,
-    number::{has_leading_zero, parse_float, parse_int, parse_whole, whole},
-    spellings::{is_usual_null, parse_boolean, parse_boolean_word},
+    number::{has_leading_zero, is_canonical_int, overflowed, parse_float, parse_int, parse_whole, whole},
+    units::{PERCENT, Undecorated, is_currency, undecorate},
+    words::{is_null_word, is_placeholder, parse_bit, parse_boolean, parse_boolean_word},
 };
-use crate::{Column, Csr, DataType, Values, bitmap, parse_timestamp};
+use crate::{Column, Csr, DataType, DateOrder, Values, bitmap, time};
 
-/// Builds a column of a given type, one cell at a time.
+/// Builds a column of a given type, one cell at a time. Text is kept as it is given.
 ///
 /// A push returns `None` when the value does not fit the type, and the builder is then of no further use.
 pub struct ColumnBuilder<'a> {
@@ -22,22 +23,50 @@ pub struct ColumnBuilder<'a> {
 }
 
 /// How one column's cells are read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Notation {
-    /// `None` refuses the cells for which it matters, as does `day_first`.
+    /// `None` refuses the cells for which it matters, as does `date_order`.
     pub decimal_comma: Option<bool>,
-    pub day_first: Option<bool>,
+    /// Beside decimal commas, a cell may have a decimal point. One that reads in both ways is refused,
+    /// unless the column is known to have `thousands`.
+    pub points_too: bool,
+    pub thousands: bool,
+    pub unit: Option<String>,
+    pub date_order: Option<DateOrder>,
+    /// Whether a number is a spreadsheet's date.
+    pub serial_dates: bool,
     /// The type is a guess, so a cell that would have led to another guess is refused.
     pub guessed: bool,
     /// Integers may be written as `7.0`, even though the type is a guess.
     pub zero_fractions: bool,
+    /// A cell that would not be written again as it is, as an id must be, is refused.
+    pub verbatim: bool,
+}
+
+impl Notation {
+    pub(crate) fn is_percent(&self) -> bool {
+        self.unit.as_deref() == Some(PERCENT)
+    }
+
+    /// Whether a number without a unit is sure to be in the column's.
+    pub(super) fn takes_bare(&self, number: f64) -> bool {
+        // Among percentages, 0.12 may be 12%.
+        let may_be_a_share = self.is_percent() && number.abs() <= 1.0;
+        number == 0.0 || self.takes_any_bare() || !self.guessed && !may_be_a_share
+    }
+
+    fn takes_any_bare(&self) -> bool {
+        self.unit.as_deref().is_none_or(is_currency)
+    }
+
+    pub(super) fn takes_unit(&self, unit: &str) -> bool {
+        self.unit.as_deref().map_or(!self.guessed && is_currency(unit), |own| own == unit)
+    }
 }
 
 impl<'a> ColumnBuilder<'a> {
     pub fn new(data_type: &DataType, spellings: &'a Spellings) -> Self {
-        let notation =
-            Notation { decimal_comma: Some(false), day_first: spellings.day_first, ..Notation::default() };
-        Self::with_notation(data_type, spellings, notation, 0)
+        Self::with_notation(data_type, spellings, spellings.notation(""), 0)
     }
 
     pub(crate) fn with_notation(
@@ -57,6 +86,11 @@ impl<'a> ColumnBuilder<'a> {
         let width = if let DataType::Vector { width, .. } = data_type { *width } else { 1 };
         let null_numbers = spellings.nulls.iter().filter_map(|null| null.parse().ok()).collect();
         Self { values, width, null_rows: Vec::new(), rows: 0, spellings, null_numbers, notation }
+    }
+
+    /// For the cells that follow.
+    pub(crate) fn set_notation(&mut self, notation: Notation) {
+        self.notation = notation;
     }
 
     pub fn push_null(&mut self) {
@@ -95,9 +129,9 @@ impl<'a> ColumnBuilder<'a> {
             None
         }
         let mark = self.notation.decimal_comma.map(|comma| if comma { b',' } else { b'.' });
-        let spellings = self.spellings;
-        let numbers_are_values =
-            !spellings.nulls.iter().any(|null| null.contains(|c: char| c.is_ascii_digit()));
+        let lists_digits =
+            self.spellings.nulls.iter().any(|null| null.contains(|c: char| c.is_ascii_digit()));
+        let numbers_are_values = self.notation.verbatim || !lists_digits && self.notation.takes_any_bare();
         let first = self.rows;
         loop {
             let (rows, cells) = (&mut self.rows, &mut cells);
@@ -108,10 +142,9 @@ impl<'a> ColumnBuilder<'a> {
                 Values::Int(values) if numbers_are_values => {
                     run(rows, cells, |cell| cell.decimal(None).map(|number| values.push(number.int())))
                 }
-                Values::Text(texts) => run(rows, cells, |cell| {
-                    let text = cell.text();
-                    (!text.is_empty() && !spellings.is_null_text(text)).then(|| texts.push(text))
-                }),
+                Values::Text(texts) => {
+                    run(rows, cells, |cell| (cell.len > 0).then(|| texts.push(cell.text())))
+                }
                 _ => cells.next(),
             };
             match other {
@@ -125,26 +158,41 @@ impl<'a> ColumnBuilder<'a> {
     #[inline]
     #[must_use]
     pub fn push_text(&mut self, cell: &str) -> Option<()> {
-        if let Values::Text(texts) = &mut self.values {
-            if !self.spellings.is_null_text(cell) {
-                texts.push(cell);
-                self.rows += 1;
-                return Some(());
+        match &mut self.values {
+            Values::Text(texts) => texts.push(cell),
+            Values::Int(values) if self.notation.verbatim => {
+                values.push(cell.parse().ok().filter(|_| is_canonical_int(cell))?);
             }
-        } else if !self.spellings.lists(cell) {
-            if self.parse(cell).is_some() {
-                if self.null_numbers.is_empty() || !self.pop_listed_number() {
-                    self.rows += 1;
-                    return Some(());
-                }
-            } else if cell.trim().len() < cell.len() {
-                return self.push_text(cell.trim());
-            } else if !is_usual_null(cell) {
-                return None;
-            }
+            _ => return self.push_parsed(cell),
         }
-        self.push_null();
+        self.rows += 1;
         Some(())
+    }
+
+    #[inline]
+    fn push_parsed(&mut self, cell: &str) -> Option<()> {
+        if self.spellings.lists(cell) {
+            self.push_null();
+        } else if self.parse(cell).is_some() {
+            if self.null_numbers.is_empty() || !self.pop_listed_number() {
+                self.rows += 1;
+            } else {
+                self.push_null();
+            }
+        } else if cell.trim().len() < cell.len() {
+            return self.push_parsed(cell.trim());
+        } else if self.stands_for_null(cell) {
+            self.push_null();
+        } else {
+            return None;
+        }
+        Some(())
+    }
+
+    fn stands_for_null(&self, cell: &str) -> bool {
+        // Beside `yes` and `no`, `unknown` is a third answer.
+        let may_be_a_level = self.notation.guessed && matches!(self.values, Values::Bool(_));
+        cell.is_empty() || is_null_word(cell) || !may_be_a_level && is_placeholder(cell)
     }
 
     /// Takes back the last value if it is a listed null spelt in another way, as `-999.0` is for `-999`.
@@ -162,24 +210,21 @@ impl<'a> ColumnBuilder<'a> {
 
     #[inline]
     fn parse(&mut self, cell: &str) -> Option<()> {
-        let Notation { decimal_comma, day_first, guessed, zero_fractions } = self.notation;
+        let Notation { date_order, guessed, .. } = self.notation;
         match &mut self.values {
-            Values::Int(_) | Values::F64(_) if guessed && has_leading_zero(cell) => return None,
-            Values::Int(values) if zero_fractions => values.push(parse_whole(cell, decimal_comma)?),
-            Values::Int(values) if guessed => values.push(parse_int(cell, decimal_comma)?),
-            Values::Int(values) => {
-                values.push(
-                    parse_whole(cell, decimal_comma).or_else(|| whole(parse_float(cell, decimal_comma)?))?,
-                );
+            Values::Int(_) | Values::F32(_) | Values::F64(_) => self.parse_number(cell)?,
+            Values::Bool(values) if guessed => {
+                values.push(parse_boolean_word(cell).or_else(|| parse_bit(cell))?.into())
             }
-            Values::F64(values) => values.push(parse_float(cell, decimal_comma)?),
-            Values::F32(values) => values.push(parse_float(cell, decimal_comma)?),
-            Values::Bool(values) if guessed => values.push(parse_boolean_word(cell)?.into()),
             Values::Bool(values) => values.push(parse_boolean(cell)?.into()),
             Values::Timestamp(values) => {
-                let time = parse_timestamp(cell, day_first.unwrap_or_default())?;
-                let certain = day_first.is_some() || cell.as_bytes()[..4].iter().all(u8::is_ascii_digit);
-                values.push((certain || parse_timestamp(cell, true) == Some(time)).then_some(time)?);
+                let written = date_order
+                    .map_or_else(|| time::parse_unordered(cell), |order| time::parse_in_order(cell, order));
+                values.push(
+                    written
+                        .or_else(|| time::parse_compact(cell))
+                        .or_else(|| serial_date(cell, &self.notation))?,
+                );
             }
             Values::List { .. } => self.add_list(serde_json::from_str::<Vec<Value>>(cell).ok()?.iter())?,
             Values::Vector(_) if cell.is_empty() => return None,
@@ -194,6 +239,49 @@ impl<'a> ColumnBuilder<'a> {
         Some(())
     }
 
+    #[inline]
+    fn parse_number(&mut self, cell: &str) -> Option<()> {
+        if self.notation.takes_any_bare() && self.add_number(cell).is_some() {
+            return Some(());
+        }
+        let Undecorated { number, unit } =
+            undecorate(cell).unwrap_or_else(|| Undecorated { number: cell.to_owned(), unit: None });
+        let fits = match unit {
+            Some(unit) => self.notation.takes_unit(&unit),
+            None => self.notation.takes_bare(parse_float(&number, self.decimal_comma(&number)?)?),
+        };
+        if fits { self.add_number(&number) } else { None }
+    }
+
+    #[inline]
+    fn add_number(&mut self, cell: &str) -> Option<()> {
+        let Notation { guessed, zero_fractions, .. } = self.notation;
+        let comma = self.decimal_comma(cell)?;
+        let float = || parse_float(cell, comma).filter(|&value| !overflowed(value, cell));
+        match &mut self.values {
+            _ if guessed && has_leading_zero(cell) => return None,
+            Values::Int(values) if zero_fractions => values.push(parse_whole(cell, comma)?),
+            Values::Int(values) if guessed => values.push(parse_int(cell, comma)?),
+            Values::Int(values) => values.push(parse_whole(cell, comma).or_else(|| whole(float()?))?),
+            Values::F64(values) => values.push(float()?),
+            Values::F32(values) => values.push(parse_float(cell, comma)?),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// The decimal mark with which to read the cell. The outer `None` is for one that reads in two ways.
+    #[inline]
+    fn decimal_comma(&self, cell: &str) -> Option<Option<bool>> {
+        if self.notation.points_too && cell.contains('.') && parse_float::<f64>(cell, Some(false)).is_some() {
+            return match parse_float::<f64>(cell, Some(true)) {
+                None => Some(Some(false)),
+                Some(_) => self.notation.thousands.then_some(Some(true)),
+            };
+        }
+        Some(self.notation.decimal_comma)
+    }
+
     /// A vector is an array of all its features, or an object from index to value.
     #[must_use]
     pub fn push_json(&mut self, value: &Value) -> Option<()> {
@@ -203,10 +291,17 @@ impl<'a> ColumnBuilder<'a> {
                 return Some(());
             }
             (Value::String(text), _) => return self.push_text(text),
+            (Value::Number(number), Values::Text(_)) => {
+                // A code is the same whether it was held as an integer or as a float.
+                let code = number.as_f64().filter(|_| number.is_f64()).and_then(whole);
+                return self.push_text(&code.map_or_else(|| number.to_string(), |code| code.to_string()));
+            }
             (_, Values::Text(_)) => return self.push_text(&value.to_string()),
             (Value::Number(number), _) if number.as_f64().is_some_and(|number| self.lists_number(number)) => {
                 return self.push_json(&Value::Null);
             }
+            (Value::Number(number), Values::Timestamp(_)) => return self.push_text(&number.to_string()),
+            (Value::Number(number), _) if !self.notation.takes_bare(number.as_f64()?) => return None,
             _ => self.add_json(value)?,
         }
         self.rows += 1;
@@ -278,4 +373,10 @@ impl<'a> ColumnBuilder<'a> {
         column.settle_nulls();
         column
     }
+}
+
+#[cold]
+fn serial_date(cell: &str, notation: &Notation) -> Option<i64> {
+    let days = cell.replace(',', ".").parse().ok().filter(|_| notation.serial_dates)?;
+    time::from_serial(days)
 }

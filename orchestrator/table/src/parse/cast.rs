@@ -2,31 +2,30 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::{ColumnBuilder, Spellings};
-use crate::{Column, Csr, DataType, Scalar, Values, bitmap, time};
+use super::{ColumnBuilder, Notation, Spellings, parse_float, undecorate};
+use crate::{Column, Csr, DataType, DateOrder, Scalar, Values, bitmap, time};
 
-/// A value that is not of its column's type.
+/// A value that cannot be read as its column's.
 #[derive(Debug)]
 pub struct Misfit {
     /// Counted from 0.
     pub row: usize,
-    value: String,
-    wanted: DataType,
+    problem: String,
+    /// Whether the value is simply of another type. Otherwise the problem says what to do.
+    pub is_of_another_type: bool,
 }
 
 impl Misfit {
-    pub fn new(row: usize, value: &str, wanted: &DataType) -> Self {
-        Self { row, value: excerpt(value), wanted: wanted.clone() }
-    }
-
-    pub fn of_json(row: usize, value: &Value, wanted: &DataType) -> Self {
-        Self::new(row, &value.as_str().map_or_else(|| value.to_string(), str::to_owned), wanted)
-    }
-}
-
-impl fmt::Display for Misfit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let wanted = match self.wanted {
+    pub(crate) fn new(row: usize, value: &str, wanted: &DataType, notation: &Notation) -> Self {
+        let doubt = match wanted {
+            DataType::Timestamp => date_doubt(value.trim()).map(str::to_owned),
+            _ if wanted.is_numeric() => number_doubt(value, notation),
+            _ => None,
+        };
+        if let Some(doubt) = doubt {
+            return Self::because(row, format!("`{}` {doubt}", excerpt(value)));
+        }
+        let wanted = match wanted {
             DataType::Bool => "true or false",
             DataType::Int => "a whole number",
             DataType::F32 | DataType::F64 => "a number",
@@ -35,7 +34,56 @@ impl fmt::Display for Misfit {
             DataType::List => "a list",
             DataType::Vector { .. } => "a vector",
         };
-        write!(f, "`{}` is not {wanted}", self.value)
+        Self { row, problem: format!("`{}` is not {wanted}", excerpt(value)), is_of_another_type: true }
+    }
+
+    pub(crate) fn of_json(row: usize, value: &Value, wanted: &DataType, notation: &Notation) -> Self {
+        Self::new(row, &value.as_str().map_or_else(|| value.to_string(), str::to_owned), wanted, notation)
+    }
+
+    pub(crate) fn because(row: usize, problem: String) -> Self {
+        Self { row, problem, is_of_another_type: false }
+    }
+
+    /// The problem, for a column whose type is a model's.
+    pub fn in_scoring(&self) -> String {
+        format!("{self}{}", if self.is_of_another_type { ", as it was in training" } else { "" })
+    }
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.problem)
+    }
+}
+
+/// Why a cell that may be a date was not taken.
+fn date_doubt(cell: &str) -> Option<&'static str> {
+    if DateOrder::ALL.into_iter().any(|order| time::parse_in_order(cell, order).is_some()) {
+        return Some("does not have a known order of day and month; write it year first, as 2027-03-04");
+    }
+    let serial = cell.parse().ok().and_then(time::from_serial);
+    serial.map(|_| "is a number; if it is a spreadsheet's date, make the column `timestamp` with `types`")
+}
+
+/// Why a cell that is a number was not taken.
+fn number_doubt(cell: &str, notation: &Notation) -> Option<String> {
+    let parts = undecorate(cell.trim())?;
+    let [with_point, with_comma] = [false, true].map(|comma| parse_float::<f64>(&parts.number, Some(comma)));
+    let number = with_point.or(with_comma)?;
+    match (parts.unit.filter(|unit| !notation.takes_unit(unit)), &notation.unit) {
+        (Some(_), Some(own)) => Some(format!("is not in `{own}`, the column's unit; convert it")),
+        (Some(_), None) => {
+            Some("has a unit, but the column's numbers have none; write it as they are".to_owned())
+        }
+        _ if notation.points_too && cell.contains('.') && with_point.is_some() && with_comma.is_some() => {
+            Some("could have decimals or thousands; give it as a number, not as text".to_owned())
+        }
+        _ if notation.is_percent() && !cell.contains('%') && !notation.takes_bare(number) => Some(
+            "could be a share or a percentage, in a column written with `%`; write it with its `%`"
+                .to_owned(),
+        ),
+        _ => None,
     }
 }
 
@@ -50,47 +98,41 @@ pub(crate) fn excerpt(value: &str) -> String {
 }
 
 impl Column {
-    /// The column as another type, with the nulls of `spellings` applied. No value is rounded, except to a
-    /// float.
-    pub fn cast(mut self, wanted: &DataType, spellings: &Spellings) -> Result<Self, Misfit> {
+    /// The column as another type, with the listed nulls of `spellings` applied unless that is text. No value is
+    /// rounded, except to a float.
+    pub fn cast(self, wanted: &DataType, spellings: &Spellings) -> Result<Self, Misfit> {
+        self.cast_with(wanted, spellings, &spellings.notation(""))
+    }
+
+    pub(crate) fn cast_with(
+        mut self,
+        wanted: &DataType,
+        spellings: &Spellings,
+        notation: &Notation,
+    ) -> Result<Self, Misfit> {
         let rows = self.len();
-        let mut builder = ColumnBuilder::new(wanted, spellings);
-        if self.has_type(wanted) {
-            let may_be_null = match (&mut self.values, wanted) {
-                (Values::Vector(csr), &DataType::Vector { width, .. }) => {
-                    cut_to_width(csr, width);
-                    false
-                }
-                _ if spellings.nulls.is_empty() && !spellings.usual_nulls => false,
-                (Values::Text(texts) | Values::Dictionary { levels: texts, .. }, _) => {
-                    texts.iter().any(|text| spellings.is_null_text(text))
-                }
-                _ => wanted.is_numeric() && spellings.nulls.iter().any(|null| null.parse::<f64>().is_ok()),
-            };
-            if may_be_null {
-                let is_value = |row| match self.text(row) {
-                    Some(text) => !spellings.is_null_text(text),
-                    None => self.number(row).is_some_and(|number| !builder.lists_number(number)),
-                };
+        let mut builder = ColumnBuilder::with_notation(wanted, spellings, notation.clone(), 0);
+        if self.has_type(wanted) && !notation.is_percent() {
+            if let (Values::Vector(csr), &DataType::Vector { width, .. }) = (&mut self.values, wanted) {
+                cut_to_width(csr, width);
+            }
+            let lists_numbers = spellings.nulls.iter().any(|null| null.parse::<f64>().is_ok());
+            if wanted.is_numeric() && lists_numbers && !notation.verbatim {
+                let is_value = |row| self.number(row).is_some_and(|number| !builder.lists_number(number));
                 self.validity = Some(bitmap::from_fn(rows, is_value));
                 self.settle_nulls();
             }
             return Ok(self);
         }
         for row in 0..rows {
-            let pushed = match self.text(row) {
-                Some(text) => builder.push_text(text).ok_or_else(|| text.to_owned()),
-                None => match self.number(row).filter(|number| number.is_infinite()) {
-                    Some(infinite) => {
-                        builder.push_text(&infinite.to_string()).ok_or_else(|| infinite.to_string())
-                    }
-                    None => {
-                        let value = self.json(row);
-                        builder.push_json(&value).ok_or_else(|| value.to_string())
-                    }
-                },
+            let value = match (&self.values, self.number(row)) {
+                // The number that was written, and not the float nearest to it: 0.1, not 0.10000000149.
+                (Values::F32(values), Some(number)) if number.is_finite() && number.fract() != 0.0 => {
+                    values[row].to_string().parse().unwrap_or(number).into()
+                }
+                _ => self.json(row),
             };
-            pushed.map_err(|value| Misfit::new(row, &value, wanted))?;
+            builder.push_json(&value).ok_or_else(|| Misfit::of_json(row, &value, wanted, notation))?;
         }
         Ok(builder.finish())
     }

@@ -20,6 +20,20 @@ pub(crate) fn parse_float<T: FastFloat>(cell: &str, decimal_comma: Option<bool>)
     fast_float2::parse(plain(cell, decimal_comma)?).ok()
 }
 
+/// Whether `value`, read from `cell`, is infinite only because no float is that large, as for the code `71E999`.
+#[inline]
+pub(crate) fn overflowed(value: f64, cell: &str) -> bool {
+    value.is_infinite() && cell.ends_with(|c: char| c.is_ascii_digit())
+}
+
+/// Whether the cell is an integer exactly as it would be written again.
+pub(crate) fn is_canonical_int(cell: &str) -> bool {
+    !cell.starts_with('+')
+        && !cell.starts_with("-0")
+        && !has_leading_zero(cell)
+        && cell.parse::<i64>().is_ok()
+}
+
 /// Whether the cell starts like `007`, which is a code and would lose digits as a number.
 #[inline]
 pub(crate) fn has_leading_zero(cell: &str) -> bool {

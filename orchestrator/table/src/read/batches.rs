@@ -16,14 +16,20 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{DataType as Arrow, SchemaRef};
 use millrace_step::Failure;
 use rayon::prelude::*;
+use serde_json::Value;
 
 use super::{
-    Contents, Format, InputFile, Remarks, Request, arrow, expansion, parquet::ParquetFile,
-    selection::Selection, stream::peek,
+    Contents, Format, InputFile, Remarks, Request, arrow, expansion,
+    intake::Intake,
+    parquet::ParquetFile,
+    selection::{Selected, Selection},
+    stream::peek,
 };
 use crate::{
-    BLOCK_ROWS, Column, DataType, Schema, Spellings,
-    store::{Chunk, LayerWriter, WrittenLayer},
+    BLOCK_ROWS, Column, DataType, Field, Schema, Spellings, Values,
+    parse::{ColumnSpelling, Evidence, Notation, excerpt, is_canonical_int},
+    store::Chunk,
+    time,
 };
 
 /// Setting up a reader takes time in proportion to all the file's columns, so there are not more than this.
@@ -31,9 +37,6 @@ const MAX_CURSORS: usize = 512;
 
 /// The threads meet after about this many cells: enough to make that cheap, and little to hold in memory.
 const STRIPE_CELLS: usize = 8 << 20;
-
-/// What pandas names an index that has no name.
-const PANDAS_INDEX: &str = "__index_level_0__";
 
 type Batches = Box<dyn RecordBatchReader + Send>;
 
@@ -51,43 +54,80 @@ pub(super) fn read(
         describe(file, format)
     };
     let described = request.files.iter().map(describe).collect::<Result<Vec<_>, _>>()?;
-    let mut options = request.options.clone();
-    let has_index = described.iter().any(|(schema, _)| schema.column_with_name(PANDAS_INDEX).is_some());
-    if has_index && !options.id.iter().any(|id| id == PANDAS_INDEX) {
-        remarks.note(format!("left out `{PANDAS_INDEX}`, the index that pandas saved"));
-        options.drop.push(PANDAS_INDEX.to_owned());
-    }
-    let later = described[1..].iter().map(|(schema, _)| names(schema));
-    let selection = Selection::new(&request.files[0], &names(&described[0].0), later, &options)?;
-    let part = |(file, (schema, _)): (_, &(SchemaRef, _))| {
-        let positions = selection.positions(file, &names(schema))?;
-        Ok(Part { file, schema: schema.clone(), positions, open: Mutex::default() })
+    let Request { files, folders, options, .. } = request;
+    let all_names = |file: usize| folders.after(file, names(&described[file].0));
+    let indexes = described.iter().flat_map(|(schema, _)| pandas_indexes(schema)).collect();
+    let selection =
+        Selection::new(&files[0], &all_names(0), (1..files.len()).map(all_names), indexes, options)?;
+    selection.report(remarks);
+    let part = |(file, (schema, _)): (usize, &(SchemaRef, _))| {
+        let in_folders = folders.columns(file, &names(schema));
+        let origin = |at: usize| match at.checked_sub(schema.fields().len()) {
+            None => Origin::Stored(at),
+            Some(at) => Origin::Folder(in_folders[at].1),
+        };
+        let origins = selection.positions(&files[file], &all_names(file))?.into_iter().map(origin).collect();
+        Ok(Part { file: &files[file], schema: schema.clone(), origins, open: Mutex::default() })
     };
-    let parts = request.files.iter().zip(&described).map(part).collect::<Result<Vec<_>, Failure>>()?;
+    let parts = described.iter().enumerate().map(part).collect::<Result<Vec<_>, Failure>>()?;
     let types = (0..selection.columns.len()).map(|column| common_type(&parts, &selection, column));
     let schema = selection.schema(types.collect::<Result<Vec<_>, _>>()?);
     let total = described.iter().map(|(_, rows)| *rows).sum();
 
-    let mut source = Source { format, parts, schema, spellings: options.spellings(false) };
+    let spellings = options.spellings(false);
+    let notations = (0..schema.fields.len()).map(|column| notation(request, &selection, column)).collect();
+    let is_doubted = |(column, field): (&Selected, &Field)| {
+        let is_ignored = options.model_ignores(&field.name) || schema.roles.id.contains(&field.name);
+        options.doubts_text && column.data_type.is_none() && field.data_type == DataType::Text && !is_ignored
+    };
+    let doubted = selection.columns.iter().zip(&schema.fields).map(is_doubted).collect();
+    let mut source = Source { format, parts, schema, spellings, notations, doubted };
     loop {
-        match source.store(request, total) {
-            Ok((rows, written)) => {
-                return Ok(Contents { schema: source.schema, spellings: source.spellings, rows, written });
+        let intake = Intake::new(request, &selection, &source.schema, &source.spellings, None);
+        match source.store(request, &intake, total) {
+            Ok(rows) => {
+                let mut spellings = source.remembered();
+                let written = intake.finish(&mut spellings, remarks)?;
+                return Ok(Contents { schema: source.schema, spellings, rows, written });
             }
-            Err(Stop { misfit: Some(column), .. })
-                if selection.columns[column].data_type.is_none()
-                    && source.schema.fields[column].data_type == DataType::Int =>
+            Err(Stop { misfit: Some(column), failure })
+                if source.schema.fields[column].data_type == DataType::Int =>
             {
                 let field = &mut source.schema.fields[column];
-                remarks.note(format!(
-                    "column `{}` is text, since its numbers are too large to be exact otherwise",
-                    field.name
-                ));
-                field.data_type = DataType::Text;
+                if selection.columns[column].may_widen() {
+                    field.data_type = DataType::F64;
+                } else if selection.columns[column].data_type.is_none() {
+                    let why = "since its numbers are too large to be exact otherwise";
+                    remarks.note(format!("column `{}` is text, {why}", field.name));
+                    field.data_type = DataType::Text;
+                } else {
+                    return Err(failure);
+                }
             }
             Err(stop) => return Err(stop.failure),
         }
     }
+}
+
+/// The columns that hold the index of a frame that pandas saved.
+fn pandas_indexes(schema: &SchemaRef) -> Vec<String> {
+    let saved = schema.metadata().get("pandas").and_then(|text| serde_json::from_str::<Value>(text).ok());
+    // An index that only counts the rows is described by an object, and has no column.
+    let entries = saved.iter().filter_map(|saved| saved["index_columns"].as_array()).flatten();
+    let named = entries.filter_map(Value::as_str).filter(|name| schema.column_with_name(name).is_some());
+    named.map(str::to_owned).collect()
+}
+
+/// How to read the column where it is stored as another type than it is to have.
+fn notation(request: &Request<'_>, selection: &Selection, column: usize) -> Notation {
+    let selected = &selection.columns[column];
+    let mut notation = match request.trained().filter(|_| selected.is_trained) {
+        Some(trained) => trained.notation(&selected.name),
+        None => Notation { decimal_comma: Some(false), serial_dates: true, ..Notation::default() },
+    };
+    notation.date_order = request.options.date_order.or(notation.date_order);
+    notation.verbatim = selection.is_id(column) && selected.data_type.is_none();
+    notation
 }
 
 fn describe(file: &InputFile, format: Format) -> Result<(SchemaRef, Option<u64>), Failure> {
@@ -132,9 +172,13 @@ fn damaged(file: &InputFile, error: impl Display) -> Failure {
 /// The type that holds the column's values in all the files.
 fn common_type(parts: &[Part<'_>], selection: &Selection, column: usize) -> Result<DataType, Failure> {
     let (name, given) = (&selection.columns[column].name, &selection.columns[column].data_type);
-    let mut common: Option<DataType> = None;
-    for part in parts {
-        let stored = part.schema.field(part.positions[column]).data_type();
+    let is_feature = selection.roles.of(name).is_none();
+    let stored = || parts.iter().filter_map(|part| Some((part, part.stored_type(column)?)));
+    // A dictionary of numbers is what pandas and Polars make of a category with numeric codes.
+    let has_codes = |stored: &Arrow| matches!(stored, Arrow::Dictionary(_, levels) if levels.is_numeric());
+    let is_category = is_feature && stored().any(|(_, stored)| has_codes(stored));
+    let mut common = folder_type(parts, column);
+    for (part, stored) in stored() {
         let Some(found) = arrow::data_type(stored) else {
             return Err(part
                 .file
@@ -142,8 +186,10 @@ fn common_type(parts: &[Part<'_>], selection: &Selection, column: usize) -> Resu
         };
         common = match common {
             _ if *stored == Arrow::Null || given.is_some() => common,
+            _ if is_category => Some(DataType::Text),
             Some(common) if common != found && common.is_numeric() && found.is_numeric() => {
-                Some(DataType::F64)
+                // Integers become floats in a part that has nulls, but an id must not be rounded.
+                Some(if selection.is_id(column) { DataType::Int } else { DataType::F64 })
             }
             Some(common) if common != found => {
                 return Err(part.file.refuse(format!(
@@ -156,20 +202,55 @@ fn common_type(parts: &[Part<'_>], selection: &Selection, column: usize) -> Resu
     Ok(given.clone().or(common).unwrap_or(DataType::F64))
 }
 
+/// The type of the values that folders give the column, if any do.
+fn folder_type(parts: &[Part<'_>], column: usize) -> Option<DataType> {
+    let in_folder = |part: &Part<'_>| match part.origins[column] {
+        Origin::Folder(value) if !value.is_empty() => Some(value.to_owned()),
+        _ => None,
+    };
+    let values: Vec<String> = parts.iter().filter_map(in_folder).collect();
+    let all = |fits: fn(&str) -> bool| values.iter().all(|value| fits(value));
+    if values.is_empty() {
+        None
+    } else if all(is_canonical_int) {
+        Some(DataType::Int)
+    } else if all(|value| value.contains('.') && value.parse::<f64>().is_ok() || is_canonical_int(value)) {
+        Some(DataType::F64)
+    } else if all(|value| ["true", "false"].contains(&&*value.to_ascii_lowercase())) {
+        Some(DataType::Bool)
+    } else if all(|value| time::starts_with_year(value) && time::parse_unordered(value).is_some()) {
+        Some(DataType::Timestamp)
+    } else {
+        Some(DataType::Text)
+    }
+}
+
 struct Source<'a> {
     format: Format,
     parts: Vec<Part<'a>>,
     schema: Schema,
     spellings: Spellings,
+    /// By column.
+    notations: Vec<Notation>,
+    /// By column, whether its text may be numbers.
+    doubted: Vec<bool>,
 }
 
 struct Part<'a> {
     file: &'a InputFile,
     schema: SchemaRef,
-    /// Where each of the table's columns is in the file.
-    positions: Vec<usize>,
+    /// For each of the table's columns.
+    origins: Vec<Origin<'a>>,
     /// Shared by the cursors that are in the file, and closed after the last.
     open: Mutex<Weak<ParquetFile>>,
+}
+
+#[derive(Clone, Copy)]
+enum Origin<'a> {
+    /// At this position in the file.
+    Stored(usize),
+    /// In a folder's name, with this value in every row.
+    Folder(&'a str),
 }
 
 struct Stop {
@@ -185,7 +266,21 @@ impl From<Failure> for Stop {
 }
 
 impl Source<'_> {
-    fn store(&self, request: &Request<'_>, total: Option<u64>) -> Result<(u64, WrittenLayer), Stop> {
+    /// The spellings, with what each column's notation adds to its type.
+    fn remembered(&self) -> Spellings {
+        let mut spellings = self.spellings.clone();
+        for (column, (field, notation)) in self.schema.fields.iter().zip(&self.notations).enumerate() {
+            let mut stored = self.parts.iter().filter_map(|part| part.stored_type(column));
+            let serial_dates = field.data_type == DataType::Timestamp && stored.any(Arrow::is_numeric);
+            let spelling =
+                ColumnSpelling { unit: notation.unit.clone(), serial_dates, ..ColumnSpelling::default() };
+            spellings.record(&field.name, spelling);
+        }
+        spellings
+    }
+
+    /// Gives the number of rows.
+    fn store(&self, request: &Request<'_>, intake: &Intake<'_>, total: Option<u64>) -> Result<u64, Stop> {
         let columns = self.schema.fields.len();
         // An Arrow file is read a whole batch at a time, whichever columns are wanted.
         let each = if self.format == Format::Arrow { columns } else { columns.div_ceil(MAX_CURSORS) };
@@ -194,7 +289,6 @@ impl Source<'_> {
         let mut cursors: Vec<Cursor> = (0..columns).step_by(each).map(cursor).collect();
         let stripe_blocks = (STRIPE_CELLS / BLOCK_ROWS / columns).clamp(1, 16);
 
-        let writer = LayerWriter::new(request.blobs, columns);
         let (mut ready, mut written): (Vec<Vec<Chunk>>, usize) = (Vec::new(), 0);
         loop {
             let first = written;
@@ -204,13 +298,13 @@ impl Source<'_> {
                     cursors
                         .par_iter_mut()
                         .with_max_len(1)
-                        .map(|cursor| cursor.blocks(self, stripe_blocks))
+                        .map(|cursor| cursor.blocks(self, intake, stripe_blocks))
                         .collect()
                 },
                 || {
                     (first..)
                         .zip(std::mem::take(&mut ready))
-                        .try_for_each(|(block, chunks)| writer.push(block, chunks))
+                        .try_for_each(|(block, chunks)| intake.push(block, chunks))
                 },
             );
             stored?;
@@ -227,7 +321,7 @@ impl Source<'_> {
                 )
                 .into());
             } else if ready.is_empty() {
-                return Ok((rows, writer.finish()?));
+                return Ok(rows);
             }
             (request.progress)(rows, total);
         }
@@ -244,19 +338,24 @@ struct Cursor {
 
 struct OpenPart {
     batches: Batches,
-    /// Where each of the cursor's columns is in a batch.
-    order: Vec<usize>,
+    /// The positions in the file of a batch's columns.
+    wanted: Vec<usize>,
     rest: Option<RecordBatch>,
     rows: usize,
     _shared: Option<Arc<ParquetFile>>,
 }
 
 impl Cursor {
-    fn blocks(&mut self, source: &Source<'_>, count: usize) -> Result<Vec<Vec<Chunk>>, Stop> {
-        std::iter::from_fn(|| self.block(source).transpose()).take(count).collect()
+    fn blocks(
+        &mut self,
+        source: &Source<'_>,
+        intake: &Intake<'_>,
+        count: usize,
+    ) -> Result<Vec<Vec<Chunk>>, Stop> {
+        std::iter::from_fn(|| self.block(source, intake).transpose()).take(count).collect()
     }
 
-    fn block(&mut self, source: &Source<'_>) -> Result<Option<Vec<Chunk>>, Stop> {
+    fn block(&mut self, source: &Source<'_>, intake: &Intake<'_>) -> Result<Option<Vec<Chunk>>, Stop> {
         let fields = &source.schema.fields[self.columns.clone()];
         let mut block: Vec<Column> = fields.iter().map(|field| Column::nulls(&field.data_type, 0)).collect();
         let mut rows = 0;
@@ -274,19 +373,29 @@ impl Cursor {
             };
             let taken = batch.num_rows().min(BLOCK_ROWS - rows);
             file.rest = (taken < batch.num_rows()).then(|| batch.slice(taken, batch.num_rows() - taken));
-            for (at, (column, field)) in block.iter_mut().zip(fields).enumerate() {
+            for ((at, column), field) in self.columns.clone().zip(&mut block).zip(fields) {
                 let name = &field.name;
-                let more =
-                    arrow::column(&batch.column(file.order[at]).slice(0, taken)).map_err(|problem| {
-                        part.file
-                            .refuse(format!("column `{name}` {problem}; add it to `drop` to go without it"))
-                    })?;
-                column.append(more.cast(&field.data_type, &source.spellings).map_err(|misfit| {
+                let more = match part.origins[at] {
+                    Origin::Folder(value) => constant(value, taken),
+                    Origin::Stored(position) => {
+                        let array = batch.column(file.wanted.partition_point(|&other| other < position));
+                        arrow::column(&array.slice(0, taken)).map_err(|problem| {
+                            part.file.refuse(format!(
+                                "column `{name}` {problem}; add it to `drop` to go without it"
+                            ))
+                        })?
+                    }
+                };
+                if source.doubted[at] && self.rows == 0 && rows == 0 {
+                    check_is_text(&more, name, part.file)?;
+                }
+                let cast = more.cast_with(&field.data_type, &source.spellings, &source.notations[at]);
+                column.append(cast.map_err(|misfit| {
                     Stop {
                         failure: part
                             .file
                             .refuse(format!("row {}, column `{name}`: {misfit}", file.rows + misfit.row + 1)),
-                        misfit: Some(self.columns.start + at),
+                        misfit: Some(at),
                     }
                 })?);
             }
@@ -294,30 +403,56 @@ impl Cursor {
             rows += taken;
         }
         self.rows += rows as u64;
-        Ok((rows > 0).then(|| block.into_iter().map(Chunk::encode).collect()))
+        let chunks = self.columns.clone().zip(block).map(|(at, column)| intake.encode(at, column));
+        Ok((rows > 0).then(|| chunks.collect()))
     }
 }
 
+/// One flawed cell is enough for pandas to save a column of numbers as text, of which nothing could be learnt.
+fn check_is_text(first_rows: &Column, name: &str, file: &InputFile) -> Result<(), Failure> {
+    const SAMPLE: usize = 256;
+    let texts = || (0..first_rows.len()).filter_map(|row| first_rows.text(row)).take(SAMPLE);
+    let mut evidence = Evidence::default();
+    texts().for_each(|text| evidence.observe(text, (0, 0), &Spellings::default()));
+    match texts().find(|text| text.contains(char::is_numeric)) {
+        Some(example) if evidence.is_of_amounts() => Err(file.refuse(format!(
+            "column `{name}` is stored as text, but holds numbers such as `{}`; make it `float` or `string` with `types`",
+            excerpt(example)
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// A column of text with one value, which is null if it is empty.
+fn constant(value: &str, rows: usize) -> Column {
+    if value.is_empty() {
+        return Column::nulls(&DataType::Text, rows);
+    }
+    Column::new(Values::Dictionary { codes: vec![0; rows], levels: [value].into_iter().collect() })
+}
+
 impl Part<'_> {
+    fn stored_type(&self, column: usize) -> Option<&Arrow> {
+        match self.origins[column] {
+            Origin::Stored(position) => Some(self.schema.field(position).data_type()),
+            Origin::Folder(_) => None,
+        }
+    }
+
     fn open(&self, format: Format, columns: Range<usize>) -> Result<OpenPart, Failure> {
-        let mut wanted = self.positions[columns.clone()].to_vec();
+        let position = |origin: &Origin<'_>| if let Origin::Stored(at) = *origin { Some(at) } else { None };
+        let mut wanted: Vec<usize> = self.origins[columns].iter().filter_map(position).collect();
         wanted.sort_unstable();
-        let order =
-            self.positions[columns].iter().map(|at| wanted.partition_point(|other| other < at)).collect();
         if format == Format::Arrow {
-            return Ok(OpenPart {
-                batches: open_arrow(self.file, Some(wanted))?,
-                order,
-                rest: None,
-                rows: 0,
-                _shared: None,
-            });
+            let batches = open_arrow(self.file, Some(wanted.clone()))?;
+            return Ok(OpenPart { batches, wanted, rest: None, rows: 0, _shared: None });
         }
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         let shared = open.upgrade().map_or_else(|| open_parquet(self.file).map(Arc::new), Ok)?;
         *open = Arc::downgrade(&shared);
         drop(open);
+        // Without any column, a batch still has its number of rows.
         let batches = Box::new(decoding(self.file, || shared.batches(&wanted))?);
-        Ok(OpenPart { batches, order, rest: None, rows: 0, _shared: Some(shared) })
+        Ok(OpenPart { batches, wanted, rest: None, rows: 0, _shared: Some(shared) })
     }
 }

@@ -91,7 +91,7 @@ fn detect(file: &InputFile, options: &ReadOptions) -> Result<Option<Format>, Fai
         }
         _ => {}
     }
-    let start = start_of(file.text(options.encoding.as_deref())?.0)?;
+    let start = start_of(file.text(options)?)?;
     let text = String::from_utf8_lossy(&start);
     let text = text.trim_start();
     let is_control = |byte: &&u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
@@ -103,7 +103,7 @@ fn detect(file: &InputFile, options: &ReadOptions) -> Result<Option<Format>, Fai
         _ if options.delimiter.is_none()
             && start.iter().filter(is_control).count() > 8 + start.len() / 20 =>
         {
-            return Err(file.refuse("it is not text, Parquet or Arrow"));
+            return Err(file.refuse("it is not text, Parquet or Arrow; if it is UTF-16, set `encoding`"));
         }
         Some(format @ (Format::Jsonl | Format::Libsvm)) => format,
         Some(Format::Csv | Format::Tsv) if options.format.is_some() => Format::Csv,

@@ -1,6 +1,7 @@
 //! JSON Lines: an object on each line. One pass finds the columns and their types, and another reads them.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, btree_map::Entry},
     fmt,
     sync::{Mutex, PoisonError},
@@ -13,201 +14,321 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     Contents, Remarks, Request,
-    lines::{PlainLines, for_each_block},
+    intake::Intake,
+    lines::{PlainLines, Records, for_each_block},
     selection::{Selection, check_column_count},
+    typing::{Group, Typing},
 };
 use crate::{
-    ColumnBuilder, DataType, Misfit,
-    parse::{Example, Place, excerpt},
-    parse_timestamp,
-    schema::repeated,
-    store::{Chunk, LayerWriter},
+    Column, ColumnBuilder, DataType, Misfit,
+    parse::{Evidence, Kind, Place, Use},
+    schema::{folded_name, repeated},
 };
 
 pub(super) fn read(request: &Request<'_>, remarks: &mut Remarks) -> Result<Contents, Failure> {
     let lines = PlainLines { request, comment: None };
-    let (names, found): (Vec<String>, Vec<Found>) = survey(request, &lines)?.into_iter().unzip();
-    let selection = Selection::new(&request.files[0], &names, std::iter::empty(), request.options)?;
+    let found = survey(request, &lines)?;
+    let names: Vec<String> = found.iter().map(|found| found.keys[0].clone()).collect();
+    let mut selection =
+        Selection::new(&request.files[0], &names, std::iter::empty(), Vec::new(), request.options)?;
+    selection.report(remarks);
     let positions = selection.positions(&request.files[0], &names)?;
-    let types = selection
-        .columns
-        .iter()
-        .zip(&positions)
-        .map(|(column, &at)| column.data_type.as_ref().or(found[at].data_type()));
-    let schema = selection.schema(types.map(|data_type| data_type.cloned().unwrap_or(DataType::F64)));
-    for (column, found) in selection.columns.iter().zip(positions.iter().map(|&at| &found[at])) {
-        if let (None, Some(DataType::F64), Some(example)) =
-            (&column.data_type, found.data_type(), &found.inexact)
-        {
-            remarks.warn_rounded(request.files, &column.name, example);
+    let found: Vec<&Found> = positions.into_iter().map(|at| &found[at]).collect();
+    // Some programs put quotes around every value.
+    let quotes_say_nothing = found.iter().any(|found| found.is_all_quoted() && found.is_of_amounts());
+    for (at, found) in found.iter().enumerate() {
+        if selection.columns[at].data_type.is_none() {
+            selection.columns[at].data_type = found.data_type(request, &selection, at, quotes_say_nothing)?;
         }
     }
-    let columns: HashMap<&str, usize> = positions.iter().map(|&at| &*names[at]).zip(0..).collect();
+    let group =
+        Group { delimiter: None, evidence: found.iter().map(|found| found.evidence.clone()).collect() };
+    let typing = Typing::settle(request, &selection, &[group], request.options.spellings(false))?;
 
-    let spellings = request.options.spellings(false);
-    let writer = LayerWriter::new(request.blobs, schema.fields.len());
+    let keys =
+        found.iter().zip(0..).flat_map(|(found, column)| found.keys.iter().map(move |key| (&**key, column)));
+    let reader = Reader { request, selection: &selection, typing: &typing, columns: keys.collect() };
+    let intake = Intake::new(request, &selection, &typing.schema, &typing.spellings, None);
     let tally = for_each_block(request, &lines, |block, records| {
-        let mut builders: Vec<_> =
-            schema.fields.iter().map(|field| ColumnBuilder::new(&field.data_type, &spellings)).collect();
-        for (place, line) in records.iter() {
-            let mut row = vec![Value::Null; builders.len()];
-            let members = parse(request, place, line)?;
-            let long = long_integers(line, &members);
-            for (key, value) in members {
-                if let Some(&column) = columns.get(&*key) {
-                    row[column] = long.get(&key).map_or(value, |&digits| digits.into());
-                }
-            }
-            for ((builder, value), field) in builders.iter_mut().zip(row).zip(&schema.fields) {
-                builder.push_json(&value).ok_or_else(|| {
-                    let misfit = Misfit::of_json(0, &value, &field.data_type);
-                    request.files[place.0]
-                        .refuse_line(place.1, format!("in column `{}`, {misfit}", field.name))
-                })?;
-            }
-        }
-        writer.push(block, builders.into_iter().map(|builder| Chunk::encode(builder.finish())).collect())
+        let columns = reader.parse(&records)?.into_iter().enumerate();
+        intake.push(block, columns.map(|(column, values)| intake.encode(column, values)).collect())
     })?;
+    typing.report(request, remarks);
     tally.report(request.files, remarks);
-    Ok(Contents { schema, spellings, rows: tally.rows, written: writer.finish()? })
+    let Typing { schema, mut spellings, .. } = typing;
+    let written = intake.finish(&mut spellings, remarks)?;
+    Ok(Contents { schema, spellings, rows: tally.rows, written })
 }
 
-/// What some of a key's values allow.
+struct Reader<'a> {
+    request: &'a Request<'a>,
+    selection: &'a Selection,
+    typing: &'a Typing,
+    /// By key.
+    columns: HashMap<&'a str, usize>,
+}
+
+impl Reader<'_> {
+    fn parse(&self, records: &Records) -> Result<Vec<Column>, Failure> {
+        let Typing { schema, spellings, notations, .. } = self.typing;
+        let builder = |column: usize| {
+            let notation = notations[column][0].clone();
+            ColumnBuilder::with_notation(&schema.fields[column].data_type, spellings, notation, records.len())
+        };
+        let mut builders: Vec<_> = (0..schema.fields.len()).map(builder).collect();
+        for (place, line) in records.iter() {
+            let mut row = vec![Written::Null; builders.len()];
+            for (key, value) in members(self.request, place, line)? {
+                if let Some(&column) = self.columns.get(&*key) {
+                    row[column] = value;
+                }
+            }
+            for (column, (builder, value)) in builders.iter_mut().zip(row).enumerate() {
+                self.push(builder, column, &value).ok_or_else(|| self.misfit(place, column, &value))?;
+            }
+        }
+        Ok(builders.into_iter().map(ColumnBuilder::finish).collect())
+    }
+
+    fn push(&self, builder: &mut ColumnBuilder<'_>, column: usize, value: &Written<'_>) -> Option<()> {
+        let is_text = self.typing.schema.fields[column].data_type == DataType::Text;
+        let notation = &self.typing.notations[column][0];
+        match value {
+            Written::Null => builder.push_json(&Value::Null),
+            Written::Text(text) if text.is_empty() && notation.verbatim => builder.push_json(&Value::Null),
+            Written::Text(text) => builder.push_text(text),
+            // The digits as they were written, which a float may not hold.
+            Written::Scalar(text) if is_text || notation.verbatim || notation.zero_fractions => {
+                builder.push_text(text)
+            }
+            Written::Scalar(json) | Written::Array(json) | Written::Object(json) => {
+                builder.push_json(&serde_json::from_str(json).ok()?)
+            }
+        }
+    }
+
+    fn misfit(&self, (file, line): Place, column: usize, value: &Written<'_>) -> Failure {
+        let field = &self.typing.schema.fields[column];
+        let misfit = Misfit::new(0, value.text(), &field.data_type, &self.typing.notations[column][0]);
+        let problem =
+            if self.selection.columns[column].is_trained { misfit.in_scoring() } else { misfit.to_string() };
+        self.request.files[file].refuse_line(line, format!("in column `{}`, {problem}", field.name))
+    }
+}
+
+/// What some of a column's values allow.
 struct Found {
+    /// More than one where parts spell the key differently.
+    keys: Vec<String>,
     /// Its first line, and its position there.
     seen: (Place, usize),
-    /// `None` while it is always null. Integers of any length count as `Int`.
-    widest: Option<DataType>,
-    has_long_integer: bool,
-    /// The first integer that a float would round.
-    inexact: Option<Example>,
+    evidence: Evidence,
+    has_texts: bool,
+    has_scalars: bool,
+    has_arrays: bool,
+    has_objects: bool,
 }
 
 impl Found {
+    fn new(key: String, seen: (Place, usize)) -> Self {
+        let evidence = Evidence::default();
+        Self {
+            keys: vec![key],
+            seen,
+            evidence,
+            has_texts: false,
+            has_scalars: false,
+            has_arrays: false,
+            has_objects: false,
+        }
+    }
+
     fn merge(&mut self, other: Self) {
         self.seen = self.seen.min(other.seen);
-        self.widest = self.widest.take().into_iter().chain(other.widest).reduce(join);
-        self.has_long_integer |= other.has_long_integer;
-        self.inexact = self.inexact.take().into_iter().chain(other.inexact).min();
+        self.evidence.merge(other.evidence);
+        self.has_texts |= other.has_texts;
+        self.has_scalars |= other.has_scalars;
+        self.has_arrays |= other.has_arrays;
+        self.has_objects |= other.has_objects;
     }
 
-    fn data_type(&self) -> Option<&DataType> {
-        match self.widest {
-            Some(DataType::Int) if self.has_long_integer => Some(&DataType::Text),
-            _ => self.widest.as_ref(),
+    /// The type that JSON's own types decide. Otherwise the values are judged as a CSV file's are.
+    fn data_type(
+        &self,
+        request: &Request<'_>,
+        selection: &Selection,
+        column: usize,
+        quotes_say_nothing: bool,
+    ) -> Result<Option<DataType>, Failure> {
+        if self.has_arrays || self.has_objects {
+            let is_list = !(self.has_objects || self.has_texts || self.has_scalars);
+            return Ok(Some(if is_list { DataType::List } else { DataType::Text }));
+        } else if !self.is_all_quoted() {
+            return Ok(None);
         }
+        let name = &selection.columns[column].name;
+        if selection.is_id(column) || request.options.model_ignores(name) {
+            return Ok(Some(DataType::Text));
+        }
+        // Dates and amounts with a unit have no other way than quotes. Digits and `yes` do.
+        match self.evidence.kind(Use::Feature { name }) {
+            Ok(Kind::Number) if quotes_say_nothing && !self.evidence.is_empty() => Ok(None),
+            Ok(Kind::Number) if !self.evidence.may_be_codes(name) => {
+                let ((file, line), _) = self.seen;
+                let fix = "make it `int` or `string` with `types`";
+                let problem =
+                    format!("column `{name}` has digits in quotes, which could be numbers or codes; {fix}");
+                Err(request.files[file].refuse_line(line, problem))
+            }
+            Ok(Kind::Number | Kind::Boolean) => Ok(Some(DataType::Text)),
+            Ok(Kind::Date | Kind::Text) | Err(_) => Ok(None),
+        }
+    }
+
+    fn is_all_quoted(&self) -> bool {
+        self.has_texts && !self.has_scalars
+    }
+
+    fn is_of_amounts(&self) -> bool {
+        let numbers = &self.evidence.numbers;
+        matches!(self.evidence.kind(Use::LabelOrWeight), Ok(Kind::Number))
+            && numbers.count() > 0
+            && (numbers.has_fractions() || numbers.unit().is_ok_and(|unit| unit.is_some()))
     }
 }
 
-/// Every key in order of first appearance.
-fn survey(request: &Request<'_>, lines: &PlainLines<'_>) -> Result<Vec<(String, Found)>, Failure> {
-    type Keys = BTreeMap<String, Found>;
-    let add = |keys: &mut Keys, key, found: Found| {
-        let ((file, _), _) = found.seen;
-        match keys.entry(key) {
-            Entry::Occupied(mut known) => known.get_mut().merge(found),
-            Entry::Vacant(new) => _ = new.insert(found),
-        }
-        check_column_count(&request.files[file], keys.len())
-    };
+/// Every column in order of first appearance.
+fn survey(request: &Request<'_>, lines: &PlainLines<'_>) -> Result<Vec<Found>, Failure> {
     let spellings = request.options.spellings(false);
-    let all = Mutex::new(Keys::new());
+    let all = Mutex::new(BTreeMap::<String, Found>::new());
     for_each_block(request, lines, |_, records| {
-        let mut keys = Keys::new();
+        let mut keys = HashMap::<String, Found>::default();
         for (place, line) in records.iter() {
-            let members = parse(request, place, line)?;
+            let file = &request.files[place.0];
+            let members = members(request, place, line)?;
             if let Some(key) = repeated(members.iter().map(|(key, _)| &**key)) {
-                return Err(
-                    request.files[place.0].refuse_line(place.1, format!("the key `{key}` occurs twice"))
-                );
+                return Err(file.refuse_line(place.1, format!("the key `{key}` occurs twice")));
             }
-            let long = long_integers(line, &members);
             for (at, (key, value)) in members.into_iter().enumerate() {
-                let is_null = value.as_str().is_some_and(|text| spellings.is_null_text(text));
-                let digits = long.get(&key).copied();
-                let found = Found {
-                    seen: (place, at),
-                    widest: digits.map(|_| DataType::Int).or_else(|| type_of(&value)).filter(|_| !is_null),
-                    has_long_integer: digits.is_some(),
-                    inexact: inexact(&value, digits).map(|value| Example { place, value }),
-                };
-                add(&mut keys, key, found)?;
+                let found = keys.entry(key).or_insert_with_key(|key| Found::new(key.clone(), (place, at)));
+                match &value {
+                    Written::Null => {}
+                    Written::Text(_) => found.has_texts = true,
+                    Written::Scalar(_) => found.has_scalars = true,
+                    Written::Array(_) => found.has_arrays = true,
+                    Written::Object(_) => found.has_objects = true,
+                }
+                if let Written::Text(_) | Written::Scalar(_) = value {
+                    found.evidence.observe(value.text(), place, &spellings);
+                }
             }
+            check_column_count(file, keys.len())?;
         }
         let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
-        keys.into_iter().try_for_each(|(key, found)| add(&mut all, key, found))
-    })?;
-    let mut keys: Vec<_> = all.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().collect();
-    keys.sort_by_key(|(_, found)| found.seen);
-    Ok(keys)
-}
-
-/// By key, the digits of the integers past 64 signed bits, which the parser may have rounded.
-fn long_integers<'a>(line: &'a str, members: &[(String, Value)]) -> BTreeMap<String, &'a str> {
-    let is_huge =
-        |value: &Value| !value.is_i64() && value.as_f64().is_some_and(|n| n.abs() >= i64::MAX as f64);
-    if !members.iter().any(|(_, value)| is_huge(value)) {
-        return BTreeMap::new();
-    }
-    let written: BTreeMap<String, &RawValue> = serde_json::from_str(line).unwrap_or_default();
-    let is_long = |text: &str| {
-        text.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit()) && text.parse::<i64>().is_err()
-    };
-    written.into_iter().map(|(key, raw)| (key, raw.get())).filter(|(_, text)| is_long(text)).collect()
-}
-
-/// The value as written, if it is an integer that a float would round.
-fn inexact(value: &Value, long_digits: Option<&str>) -> Option<String> {
-    match long_digits {
-        Some(digits) => (format!("{:.0}", value.as_f64()?) != digits).then(|| excerpt(digits)),
-        None => value.as_i64().filter(|&n| n as f64 as i128 != i128::from(n)).map(|n| n.to_string()),
-    }
-}
-
-fn type_of(value: &Value) -> Option<DataType> {
-    Some(match value {
-        Value::Null => return None,
-        Value::Bool(_) => DataType::Bool,
-        Value::Number(number) if number.is_i64() => DataType::Int,
-        Value::Number(_) => DataType::F64,
-        Value::String(text)
-            if text.as_bytes().get(4) == Some(&b'-') && parse_timestamp(text, false).is_some() =>
-        {
-            DataType::Timestamp
+        for (key, found) in keys {
+            match all.entry(key) {
+                Entry::Occupied(mut known) => known.get_mut().merge(found),
+                Entry::Vacant(new) => _ = new.insert(found),
+            }
         }
-        Value::Array(_) => DataType::List,
-        Value::String(_) | Value::Object(_) => DataType::Text,
-    })
+        check_column_count(&request.files[0], all.len())
+    })?;
+    let mut found: Vec<Found> =
+        all.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect();
+    found.sort_by_key(|found| found.seen);
+    Ok(join_alike(found))
 }
 
-fn join(a: DataType, b: DataType) -> DataType {
-    match (a, b) {
-        (a, b) if a == b => a,
-        (DataType::Int | DataType::F64, DataType::Int | DataType::F64) => DataType::F64,
-        _ => DataType::Text,
+/// Makes one column of `Age` in one part and `age` in another.
+fn join_alike(by_key: Vec<Found>) -> Vec<Found> {
+    let file = |found: &Found| found.seen.0.0;
+    let mut columns: Vec<Found> = Vec::new();
+    let mut positions = HashMap::<String, usize>::default();
+    for mut found in by_key {
+        let at = *positions.entry(folded_name(&found.keys[0]).collect()).or_insert(columns.len());
+        match columns.get_mut(at).filter(|earlier| file(earlier) != file(&found)) {
+            Some(earlier) => {
+                earlier.keys.append(&mut found.keys);
+                earlier.merge(found);
+            }
+            None => columns.push(found),
+        }
+    }
+    columns
+}
+
+/// A value as it is in the file.
+#[derive(Clone)]
+enum Written<'a> {
+    Null,
+    Text(Cow<'a, str>),
+    /// A number, `true` or `false`.
+    Scalar(&'a str),
+    Array(&'a str),
+    Object(&'a str),
+}
+
+impl<'a> Written<'a> {
+    fn new(json: &'a str) -> serde_json::Result<Self> {
+        Ok(match json.as_bytes() {
+            b"null" => Self::Null,
+            [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => Self::Text(json[1..json.len() - 1].into()),
+            [b'"', ..] => Self::Text(serde_json::from_str::<String>(json)?.into()),
+            [b'[', ..] => Self::Array(json),
+            [b'{', ..] => Self::Object(json),
+            _ => Self::Scalar(json),
+        })
+    }
+
+    /// A folder's value, of which nothing tells whether it is a number.
+    fn unquoted(value: &'a str) -> Self {
+        match serde_json::from_str(value) {
+            _ if value.is_empty() => Self::Null,
+            Ok(Value::Number(_) | Value::Bool(_)) => Self::Scalar(value),
+            _ => Self::Text(value.into()),
+        }
+    }
+
+    fn text(&self) -> &str {
+        match self {
+            Self::Null => "",
+            Self::Text(text) => text,
+            Self::Scalar(json) | Self::Array(json) | Self::Object(json) => json,
+        }
     }
 }
 
-fn parse(request: &Request<'_>, (file, line): Place, text: &str) -> Result<Vec<(String, Value)>, Failure> {
-    serde_json::from_str::<Members>(text).map(|members| members.0).map_err(|error| {
+/// The line's members in their written order, and then the columns from its file's folders.
+fn members<'a>(
+    request: &Request<'a>,
+    (file, line): Place,
+    text: &'a str,
+) -> Result<Vec<(String, Written<'a>)>, Failure> {
+    let Members(mut members) = serde_json::from_str(text).map_err(|error| {
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
         let problem =
             format!("{cause} at character {}; JSON Lines has one whole object on each line", error.column());
         request.files[file].refuse_line(line, problem)
-    })
+    })?;
+    for (key, value) in request.folders.columns(file, &[]) {
+        if members.iter().all(|(own, _)| own != key) {
+            members.push((key.to_owned(), Written::unquoted(value)));
+        }
+    }
+    Ok(members)
 }
 
 /// An object's members in their written order, which a map would lose.
-struct Members(Vec<(String, Value)>);
+struct Members<'a>(Vec<(String, Written<'a>)>);
 
-impl<'de> Deserialize<'de> for Members {
+impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::new()))
     }
 }
 
-impl<'de> Visitor<'de> for Members {
+impl<'de> Visitor<'de> for Members<'de> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -215,8 +336,8 @@ impl<'de> Visitor<'de> for Members {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
+        while let Some((key, raw)) = map.next_entry::<String, &RawValue>()? {
+            self.0.push((key, Written::new(raw.get()).map_err(serde::de::Error::custom)?));
         }
         Ok(self)
     }

@@ -26,7 +26,7 @@ pub(super) fn read(request: &Request<'_>, remarks: &mut Remarks) -> Result<Conte
     let names = column_names(request.options);
     let options =
         ReadOptions { label: Some(names[0].clone()), only_for_scoring: false, ..request.options.clone() };
-    let selection = Selection::new(&request.files[0], &names, std::iter::empty(), &options)?;
+    let selection = Selection::new(&request.files[0], &names, std::iter::empty(), Vec::new(), &options)?;
     let [label, features] = &selection.columns[..] else {
         return Err(request.files[0].refuse("LIBSVM has no column to drop"));
     };

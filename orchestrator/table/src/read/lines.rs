@@ -2,29 +2,34 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use encoding_rs::WINDOWS_1252;
 use millrace_step::Failure;
 
-use super::{InputFile, Remarks, Request, scanner::Scanner};
+use super::{
+    InputFile, Remarks, Request,
+    scanner::{Record, Scanner},
+};
 use crate::{BLOCK_ROWS, for_each_in_order, limits, parse::Place};
 
-/// Text that is not UTF-8 is taken to be Windows-1252, in which any bytes are valid.
-pub(super) fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(bytes).0, Into::into)
-}
+/// How many of a file's last rows its layout is shown.
+const TAIL_ROWS: usize = 9;
 
 /// How a text format's files are cut into records.
 pub(super) trait Layout: Sync {
     /// Positioned at the file's first row, or `None` for a file to pass over.
     fn open(&self, file: usize) -> Result<Option<Scanner<'_>>, Failure>;
 
-    fn verdict(&self, place: Place, record: &[u8]) -> Verdict;
+    fn verdict(&self, file: usize, record: &Record<'_>) -> Result<Verdict, Failure>;
+
+    /// Is given the last rows of each file that has been cut to its end.
+    fn ended(&self, _file: usize, _tail: &[Vec<u8>]) {}
 }
 
 pub(super) enum Verdict {
     Row,
     Blank,
     Ragged,
+    /// A header again, or totals.
+    NotData,
 }
 
 /// Up to [`BLOCK_ROWS`] records.
@@ -55,10 +60,12 @@ impl Records {
 
 /// The blocks of all the files. A block may span files.
 pub(super) struct Blocks<'a> {
-    files: &'a [InputFile],
+    request: &'a Request<'a>,
     layout: &'a dyn Layout,
     file: usize,
     scanner: Option<Scanner<'a>>,
+    /// The current file's latest rows.
+    tail: Vec<Vec<u8>>,
     last_block_bytes: usize,
     pub tally: Tally,
 }
@@ -70,70 +77,84 @@ pub(super) struct Tally {
     blank: u64,
     ragged: u64,
     first_ragged: Option<Place>,
-    pub first_not_utf8: Option<Place>,
-    pub last_row: Option<(Place, String)>,
+    not_data: u64,
+    first_not_data: Option<Place>,
 }
 
 impl<'a> Blocks<'a> {
-    pub(super) fn new(files: &'a [InputFile], layout: &'a dyn Layout) -> Self {
-        Self { files, layout, file: 0, scanner: None, last_block_bytes: 0, tally: Tally::default() }
+    pub(super) fn new(request: &'a Request<'a>, layout: &'a dyn Layout) -> Self {
+        let tally = Tally::default();
+        Self { request, layout, file: 0, scanner: None, tail: Vec::new(), last_block_bytes: 0, tally }
     }
 
     /// Stops early once it has `enough_bytes`.
     pub(super) fn cut(&mut self, enough_bytes: usize) -> Result<Option<Records>, Failure> {
+        let files = self.request.files;
         let mut bytes = Vec::with_capacity(self.last_block_bytes + self.last_block_bytes / 8);
         let mut ends = Vec::with_capacity(BLOCK_ROWS);
-        while ends.len() < BLOCK_ROWS && bytes.len() < enough_bytes && self.file < self.files.len() {
+        while ends.len() < BLOCK_ROWS && bytes.len() < enough_bytes && self.file < files.len() {
             if self.scanner.is_none() {
                 self.scanner = self.layout.open(self.file)?;
             }
-            let Some((line, record)) = self.scanner.as_mut().map(Scanner::next).transpose()?.flatten() else {
-                (self.file, self.scanner) = (self.file + 1, None);
+            let Some(record) = self.scanner.as_mut().map(Scanner::next).transpose()?.flatten() else {
+                self.extend_tail(&bytes, &ends);
+                self.layout.ended(self.file, &std::mem::take(&mut self.tail));
+                self.file += 1;
+                self.scanner = None;
                 continue;
             };
-            match self.layout.verdict((self.file, line), record) {
+            let place = (self.file, record.line);
+            match self.layout.verdict(self.file, &record)? {
                 Verdict::Blank => self.tally.blank += 1,
                 Verdict::Ragged => {
                     self.tally.ragged += 1;
-                    self.tally.first_ragged.get_or_insert((self.file, line));
+                    self.tally.first_ragged.get_or_insert(place);
                 }
-                Verdict::Row if bytes.len() + record.len() > limits::BLOCK_BYTES => {
+                Verdict::NotData => {
+                    self.tally.not_data += 1;
+                    self.tally.first_not_data.get_or_insert(place);
+                }
+                Verdict::Row if bytes.len() + record.bytes.len() > limits::BLOCK_BYTES => {
                     let limit = limits::BLOCK_BYTES >> 20;
                     let problem =
                         format!("{BLOCK_ROWS} rows in a row take over {limit} MiB, which is the limit");
-                    return Err(self.files[self.file].refuse_line(line, problem));
+                    return Err(files[self.file].refuse_line(record.line, problem));
                 }
                 Verdict::Row => {
-                    bytes.extend_from_slice(record);
-                    ends.push((bytes.len(), (self.file, line)));
+                    bytes.extend_from_slice(record.bytes);
+                    ends.push((bytes.len(), place));
                     bytes.push(b'\n');
                 }
             }
         }
+        self.extend_tail(&bytes, &ends);
         self.last_block_bytes = bytes.len();
         self.tally.rows += ends.len() as u64;
-        let records = match String::from_utf8(bytes) {
-            Ok(text) => Records { text, ends },
-            Err(error) => self.decode_each(error.as_bytes(), &ends),
-        };
-        let Some((place, last)) = records.iter().last() else { return Ok(None) };
-        self.tally.last_row = Some((place, last[..last.floor_char_boundary(200)].to_owned()));
-        Ok(Some(records))
+        if ends.is_empty() { Ok(None) } else { self.records(bytes, ends).map(Some) }
     }
 
-    /// Record by record, since a file that two programs have appended to may mix encodings.
-    fn decode_each(&mut self, bytes: &[u8], ends: &[(usize, Place)]) -> Records {
-        let (mut records, mut start) = (Records::default(), 0);
-        for &(end, place) in ends {
-            let text = decode(&bytes[std::mem::replace(&mut start, end + 1)..end]);
-            if matches!(text, std::borrow::Cow::Owned(_)) {
-                self.tally.first_not_utf8.get_or_insert(place);
+    fn extend_tail(&mut self, bytes: &[u8], ends: &[(usize, Place)]) {
+        for at in ends.len().saturating_sub(TAIL_ROWS)..ends.len() {
+            let (end, (file, _)) = ends[at];
+            if file == self.file {
+                let start = at.checked_sub(1).map_or(0, |before| ends[before].0 + 1);
+                self.tail.push(bytes[start..end].to_vec());
             }
-            records.text.push_str(&text);
-            records.ends.push((records.text.len(), place));
-            records.text.push('\n');
         }
-        records
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL_ROWS));
+    }
+
+    fn records(&self, bytes: Vec<u8>, ends: Vec<(usize, Place)>) -> Result<Records, Failure> {
+        let options = self.request.options;
+        let bad_byte = match String::from_utf8(bytes) {
+            Ok(text) => match options.first_undecodable(&text) {
+                None => return Ok(Records { text, ends }),
+                Some(at) => at,
+            },
+            Err(error) => error.utf8_error().valid_up_to(),
+        };
+        let (_, (file, line)) = ends[ends.partition_point(|&(end, _)| end < bad_byte)];
+        Err(self.request.files[file].undecodable(line, options))
     }
 }
 
@@ -143,7 +164,7 @@ pub(super) fn for_each_block<E: From<Failure> + Send>(
     layout: &dyn Layout,
     work: impl Fn(usize, Records) -> Result<(), E> + Sync,
 ) -> Result<Tally, E> {
-    let mut blocks = Blocks::new(request.files, layout);
+    let mut blocks = Blocks::new(request, layout);
     let done = AtomicU64::new(0);
     // A thread that was waiting its turn must not read on from a stream that has failed.
     let mut has_failed = false;
@@ -169,11 +190,9 @@ impl Tally {
         if let Some((file, line)) = self.first_ragged {
             remarks.warn(files[file].at(line, format!("skipped a ragged row ({} in all)", self.ragged)));
         }
-        if let Some((file, line)) = self.first_not_utf8 {
-            remarks.warn(files[file].at(
-                line,
-                "this is not UTF-8, so it was read as Windows-1252; set `encoding` to say which it is",
-            ));
+        if let Some((file, line)) = self.first_not_data {
+            let remark = format!("passed over a row of totals, or a header again ({} in all)", self.not_data);
+            remarks.note(files[file].at(line, remark));
         }
     }
 }
@@ -187,13 +206,13 @@ pub(super) struct PlainLines<'a> {
 impl Layout for PlainLines<'_> {
     fn open(&self, file: usize) -> Result<Option<Scanner<'_>>, Failure> {
         let file = &self.request.files[file];
-        Ok(Some(Scanner::new(file, file.text(self.request.options.encoding.as_deref())?.0, None)))
+        Ok(Some(Scanner::new(file, file.text(self.request.options)?, None)))
     }
 
-    fn verdict(&self, _: Place, record: &[u8]) -> Verdict {
-        match record.trim_ascii_start().first() {
+    fn verdict(&self, _: usize, record: &Record<'_>) -> Result<Verdict, Failure> {
+        Ok(match record.bytes.trim_ascii_start().first() {
             Some(&first) if Some(first) != self.comment => Verdict::Row,
             _ => Verdict::Blank,
-        }
+        })
     }
 }

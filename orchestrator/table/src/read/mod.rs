@@ -4,7 +4,9 @@ mod arrow;
 mod batches;
 mod csv;
 mod expansion;
+mod folders;
 mod format;
+mod intake;
 mod jsonl;
 mod libsvm;
 mod lines;
@@ -13,11 +15,13 @@ mod parquet;
 mod scanner;
 mod selection;
 mod stream;
+mod typing;
 
-use std::{fmt::Display, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, fmt::Display, path::PathBuf, sync::Arc};
 
 use millrace_step::{Blobs, Failure};
 
+use self::folders::Folders;
 pub use self::{
     format::Format,
     options::{Ragged, ReadOptions},
@@ -25,7 +29,7 @@ pub use self::{
 };
 use crate::{
     Schema, Spellings, Table,
-    parse::Example,
+    parse::CodeMerge,
     store::{Manifest, WrittenLayer},
 };
 
@@ -56,19 +60,29 @@ pub fn read(
     let files = parts(files)?;
     let format = format::of_all(&files, options)?;
     options.check(format)?;
-    let request = Request { blobs: &**blobs, files: &files, options, progress };
-    let mut remarks = Remarks::default();
-    let Contents { schema, spellings, rows, written } = match format {
-        Format::Csv | Format::Tsv => csv::read(&request, &mut remarks)?,
-        Format::Jsonl => jsonl::read(&request, &mut remarks)?,
-        Format::Libsvm => libsvm::read(&request, &mut remarks)?,
-        Format::Parquet | Format::Arrow => batches::read(&request, format, &mut remarks)?,
+    let folders = Folders::of(&files, options);
+    let mut request = Request {
+        blobs: &**blobs,
+        files: &files,
+        folders: &folders,
+        options,
+        merges: BTreeMap::new(),
+        progress,
     };
+    let (mut contents, mut remarks) = request.read(format)?;
+    // With a model, it is training's levels that decide which codes are one.
+    if options.training.is_none() {
+        request.merges = contents.code_merges(files.len() > 1);
+    }
+    if !request.merges.is_empty() {
+        (contents, remarks) = request.read(format)?;
+        for name in request.merges.keys() {
+            remarks.note(format!("in column `{name}`, a code that is written as a number too is one level"));
+        }
+    }
+    let Contents { schema, spellings, rows, written } = contents;
     if rows == 0 {
         remarks.warnings.push(format!("{} has no rows", files[0].name));
-    }
-    if let Some(key) = files.iter().find_map(partition_key).filter(|key| schema.position(key).is_none()) {
-        remarks.warnings.push(format!("the folders are named by `{key}`, which is not read as a column"));
     }
     let manifest = Manifest { spellings, ..Manifest::new(schema.fields, schema.roles, rows, written) };
     Ok(Reading { table: Table::save(blobs, manifest)?, notes: remarks.notes, warnings: remarks.warnings })
@@ -79,12 +93,13 @@ pub fn column_names(files: &[InputFile], options: &ReadOptions) -> Result<Option
     let files = parts(files)?;
     let format = format::of_all(&files[..1], options)?;
     options.check(format)?;
-    Ok(match format {
-        Format::Csv | Format::Tsv => Some(csv::column_names(&files[0], options)?),
-        Format::Jsonl => None,
-        Format::Libsvm => Some(libsvm::column_names(options)),
-        Format::Parquet | Format::Arrow => Some(batches::column_names(&files[0], format)?),
-    })
+    let own = match format {
+        Format::Csv | Format::Tsv => csv::column_names(&files[0], options)?,
+        Format::Jsonl => return Ok(None),
+        Format::Libsvm => return Ok(Some(libsvm::column_names(options))),
+        Format::Parquet | Format::Arrow => batches::column_names(&files[0], format)?,
+    };
+    Ok(Some(Folders::of(&files, options).after(0, own)))
 }
 
 /// Leaves out what Spark and Hadoop put beside their parts.
@@ -97,16 +112,32 @@ fn parts(files: &[InputFile]) -> Result<Vec<InputFile>, Failure> {
     if parts.is_empty() { Err(Failure::bad_input("there is no file to read")) } else { Ok(parts) }
 }
 
-/// The `year` of `year=2027/part-0.parquet`.
-fn partition_key(file: &InputFile) -> Option<&str> {
-    Some(file.name.rsplit('/').nth(1)?.split_once('=')?.0)
-}
-
 struct Request<'a> {
     blobs: &'a dyn Blobs,
     files: &'a [InputFile],
+    folders: &'a Folders,
     options: &'a ReadOptions,
+    /// By column, as an earlier reading has found them to be needed.
+    merges: BTreeMap<String, CodeMerge>,
     progress: &'a (dyn Fn(u64, Option<u64>) + Sync),
+}
+
+impl Request<'_> {
+    fn read(&self, format: Format) -> Result<(Contents, Remarks), Failure> {
+        let mut remarks = Remarks::default();
+        let contents = match format {
+            Format::Csv | Format::Tsv => csv::read(self, &mut remarks)?,
+            Format::Jsonl => jsonl::read(self, &mut remarks)?,
+            Format::Libsvm => libsvm::read(self, &mut remarks)?,
+            Format::Parquet | Format::Arrow => batches::read(self, format, &mut remarks)?,
+        };
+        Ok((contents, remarks))
+    }
+
+    /// What the model, if there is one, remembers of its training file.
+    fn trained(&self) -> Option<&Spellings> {
+        self.options.training.as_ref().map(|(_, spellings)| spellings)
+    }
 }
 
 /// What the reader of a format gives.
@@ -115,6 +146,14 @@ struct Contents {
     spellings: Spellings,
     rows: u64,
     written: WrittenLayer,
+}
+
+impl Contents {
+    /// For the text columns in which some code is written in two ways, such as `101` and `101.0`.
+    fn code_merges(&self, has_parts: bool) -> BTreeMap<String, CodeMerge> {
+        let merge = |name: &str| Some((name.to_owned(), self.spellings.levels(name)?.code_merge(has_parts)?));
+        self.schema.names().filter_map(merge).collect()
+    }
 }
 
 #[derive(Default)]
@@ -133,16 +172,6 @@ impl Remarks {
 
     fn warn(&mut self, warning: String) {
         Self::add(&mut self.warnings, warning);
-    }
-
-    /// About a long integer in a column of floats.
-    fn warn_rounded(&mut self, files: &[InputFile], column: &str, example: &Example) {
-        let Example { place: (file, line), value } = example;
-        let fix = "make it `string` with `types` to keep every digit";
-        self.warn(
-            files[*file]
-                .at(*line, format!("column `{column}` has fractions, so `{value}` was rounded; {fix}")),
-        );
     }
 
     fn add(list: &mut Vec<String>, remark: String) {

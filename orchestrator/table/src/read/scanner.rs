@@ -22,6 +22,14 @@ pub(super) struct Scanner<'a> {
     line: u64,
 }
 
+pub(super) struct Record<'a> {
+    /// Where it starts, and where it ends.
+    pub line: u64,
+    pub last_line: u64,
+    /// Without the line end.
+    pub bytes: &'a [u8],
+}
+
 enum Scan {
     /// The record's length, its line end's length, and the line breaks inside it.
     Record(usize, usize, u64),
@@ -43,8 +51,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    /// The next record, without its line end, and the line that it starts on.
-    pub(super) fn next(&mut self) -> Result<Option<(u64, &[u8])>, Failure> {
+    pub(super) fn next(&mut self) -> Result<Option<Record<'_>>, Failure> {
         let (len, end, breaks) = loop {
             let unread = &self.buffer[self.unread.clone()];
             let (len, in_quotes) = match scan(unread, self.quoting, self.at_end) {
@@ -67,7 +74,7 @@ impl<'a> Scanner<'a> {
         let (start, line) = (self.unread.start, self.line);
         self.unread.start += len + end;
         self.line += 1 + breaks;
-        Ok(Some((line, &self.buffer[start..start + len])))
+        Ok(Some(Record { line, last_line: line + breaks, bytes: &self.buffer[start..start + len] }))
     }
 
     fn refill(&mut self) -> Result<(), Failure> {

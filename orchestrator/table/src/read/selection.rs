@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use millrace_step::Failure;
 
-use super::{InputFile, ReadOptions};
+use super::{InputFile, ReadOptions, Remarks};
 use crate::{
     DataType, Field, Roles, Schema, find_name, limits, matches_pattern,
     schema::{no_such_column, repeated},
@@ -15,23 +15,41 @@ pub(super) struct Selection {
     /// The first file's columns that were dropped.
     dropped: HashSet<String>,
     drop_patterns: Vec<String>,
+    /// The row numbers and names that pandas or R saved, in any file.
+    indexes: Vec<String>,
 }
 
 pub(super) struct Selected {
     pub name: String,
     /// From `types` or from training.
     pub data_type: Option<DataType>,
+    /// Whether the type is training's.
+    pub is_trained: bool,
+}
+
+impl Selected {
+    /// Whether a column of whole numbers may turn out to have fractions.
+    pub(super) fn may_widen(&self) -> bool {
+        self.is_trained && self.data_type == Some(DataType::Int)
+    }
 }
 
 impl Selection {
     /// `names` are the columns of `file`, the first one. `later` gives those of each of the others.
+    /// `indexes` are those that the files mark as an index, besides those whose names say so.
     pub(super) fn new(
         file: &InputFile,
         names: &[String],
         later: impl Iterator<Item = Vec<String>> + Clone,
+        mut indexes: Vec<String>,
         options: &ReadOptions,
     ) -> Result<Self, Failure> {
         check_names(file, names)?;
+        indexes
+            .extend(names.iter().cloned().chain(later.clone().flatten()).filter(|name| names_an_index(name)));
+        indexes.sort();
+        indexes.dedup();
+        indexes.retain(|name| !options.asks_for(name));
         let all = || names.iter().map(String::as_str);
         let matching = |pattern: &str| match find_name(pattern, all()) {
             Some(column) => Ok(vec![column]),
@@ -44,8 +62,9 @@ impl Selection {
             }
         };
 
-        let mut columns: Vec<_> =
-            all().map(|name| Selected { name: name.to_owned(), data_type: None }).collect();
+        let mut columns: Vec<_> = all()
+            .map(|name| Selected { name: name.to_owned(), data_type: None, is_trained: false })
+            .collect();
         let mut roles = Roles::default();
         if let Some((training, _)) = &options.training {
             for field in &training.fields {
@@ -53,12 +72,10 @@ impl Selection {
                 if let Some(at) =
                     found.filter(|&at| names[at] == field.name || training.position(&names[at]).is_none())
                 {
-                    // Ids are only passed on, so new ones need not be numbers because training's were.
-                    let binds = field.data_type == DataType::Text || !training.roles.id.contains(&field.name);
-                    columns[at] = Selected {
-                        name: field.name.clone(),
-                        data_type: binds.then(|| field.data_type.clone()),
-                    };
+                    // Ids are only passed on, so new ones need not be of training's type.
+                    let is_trained = !training.roles.id.contains(&field.name);
+                    let data_type = is_trained.then(|| field.data_type.clone());
+                    columns[at] = Selected { name: field.name.clone(), data_type, is_trained };
                 }
             }
             let present = |name: &&String| columns.iter().any(|column| column.name == **name);
@@ -73,7 +90,10 @@ impl Selection {
         let mut types: Vec<_> = options.types.iter().collect();
         types.sort_by_key(|(pattern, _)| (find_name(pattern, all()).is_some(), pattern.len()));
         for (pattern, data_type) in types {
-            matching(pattern)?.into_iter().for_each(|at| columns[at].data_type = Some(data_type.clone()));
+            for at in matching(pattern)? {
+                columns[at].data_type = Some(data_type.clone());
+                columns[at].is_trained = false;
+            }
         }
 
         let named = |name: &String| match find_name(name, all()) {
@@ -109,7 +129,7 @@ impl Selection {
                 }
             }
         }
-        columns.retain(|column| !dropped.contains(&column.name));
+        columns.retain(|column| !dropped.contains(&column.name) && !indexes.contains(&column.name));
         let mut drop_patterns = options.drop.clone();
         if let Some((training, _)) = options.training.as_ref().filter(|_| options.only_for_scoring) {
             let is_needed = |column: &Selected| !options.model_ignores(&column.name);
@@ -123,7 +143,17 @@ impl Selection {
         if columns.is_empty() {
             return Err(file.refuse("no column is left to read"));
         }
-        Ok(Self { columns, roles, dropped, drop_patterns })
+        Ok(Self { columns, roles, dropped, drop_patterns, indexes })
+    }
+
+    pub(super) fn report(&self, remarks: &mut Remarks) {
+        for name in &self.indexes {
+            remarks.note(format!("left out `{name}`, the index of the rows; name it in `types` to keep it"));
+        }
+    }
+
+    pub(super) fn is_id(&self, column: usize) -> bool {
+        self.roles.id.contains(&self.columns[column].name)
     }
 
     /// For each selected column, its position among `names`, the columns of any one of the files.
@@ -142,7 +172,8 @@ impl Selection {
         };
         let positions = self.columns.iter().map(position).collect::<Result<_, _>>()?;
         let is_dropped = |name: &String| {
-            find_name(name, self.dropped.iter().map(String::as_str)).is_some()
+            self.indexes.contains(name)
+                || find_name(name, self.dropped.iter().map(String::as_str)).is_some()
                 || self
                     .drop_patterns
                     .iter()
@@ -167,6 +198,13 @@ impl Selection {
 pub fn matches_a_column(pattern: &str, names: &[String]) -> bool {
     names.iter().any(|name| matches_pattern(pattern, name))
         || find_name(pattern, names.iter().map(String::as_str)).is_some()
+}
+
+/// What pandas and R call an index that had no name, when they save it or read it back.
+fn names_an_index(name: &str) -> bool {
+    let is_read_back =
+        name.strip_prefix("Unnamed: 0").is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    is_read_back || name.starts_with("__index_level_") || ["__null_dask_index__", "...1"].contains(&name)
 }
 
 fn check_names(file: &InputFile, names: &[String]) -> Result<(), Failure> {

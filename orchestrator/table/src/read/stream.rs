@@ -2,13 +2,14 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Cursor, Read, Seek},
+    io::{self, Cursor, Read, Seek},
 };
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use millrace_step::Failure;
 
-use super::{InputFile, expansion::Bounded};
+use super::{InputFile, ReadOptions, expansion::Bounded};
 
 pub(super) type Stream = Box<dyn Read + Send>;
 
@@ -47,32 +48,20 @@ impl InputFile {
         Ok(copy)
     }
 
-    /// The content without a byte-order mark, and the encoding that it was converted from, if any.
+    /// The content as its byte-order mark says, else as `encoding` does, else as it is.
     ///
-    /// Bytes that were not converted are not yet known to be UTF-8.
-    pub(super) fn text(&self, label: Option<&str>) -> Result<(Stream, Option<&'static Encoding>), Failure> {
-        let (start, mut stream) = peek(self.unpacked()?, 256).map_err(|error| self.unreadable(&error))?;
-        let given = |label: &str| {
-            let known = Encoding::for_label_no_replacement(label.as_bytes());
-            known.ok_or_else(|| {
-                Failure::bad_input(format!(
-                    "`{label}` is not an encoding; try utf-8, windows-1252 or shift_jis"
-                ))
-            })
-        };
-        let marked = Encoding::for_bom(&start);
-        if let Some((_, len)) = marked {
-            stream.read_exact(&mut [0; 3][..len]).map_err(|error| self.unreadable(&error))?;
-        }
-        let marked = marked.map(|(encoding, _)| encoding);
-        Ok(match marked.or(label.map(given).transpose()?).or_else(|| unmarked_utf16(&start)) {
-            Some(encoding) if encoding != UTF_8 || label.is_some() => {
-                let decoder = encoding.new_decoder_without_bom_handling();
-                let converter = Converter { source: BufReader::new(stream), decoder, done: false };
-                (Box::new(BufReader::new(converter)), Some(encoding))
-            }
-            _ => (stream, None),
-        })
+    /// It is for the caller to check that the bytes are text: see [`ReadOptions::first_undecodable`].
+    pub(super) fn text(&self, options: &ReadOptions) -> Result<Stream, Failure> {
+        let encoding = options.foreign_encoding()?;
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        decoder.encoding(encoding).bom_override(true).strip_bom(true).utf8_passthru(encoding.is_none());
+        Ok(Box::new(decoder.build(self.unpacked()?)))
+    }
+
+    pub(super) fn undecodable(&self, line: u64, options: &ReadOptions) -> Failure {
+        let tried = options.encoding.as_deref().unwrap_or("UTF-8");
+        let fix = "set `encoding` to the file's, such as windows-1252, windows-1251, shift_jis or utf-16le";
+        self.refuse_line(line, format!("this is not valid {tried}; {fix}"))
     }
 
     pub(super) fn unreadable(&self, error: &io::Error) -> Failure {
@@ -86,46 +75,25 @@ impl InputFile {
     }
 }
 
+impl ReadOptions {
+    /// `encoding`, unless that is UTF-8.
+    fn foreign_encoding(&self) -> Result<Option<&'static Encoding>, Failure> {
+        let Some(label) = &self.encoding else { return Ok(None) };
+        let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+            Failure::bad_input(format!("`{label}` is not an encoding; try utf-8, windows-1252 or shift_jis"))
+        })?;
+        Ok(Some(encoding).filter(|&encoding| encoding != UTF_8))
+    }
+
+    /// Where the decoder put its mark for bytes that `encoding` does not have.
+    pub(super) fn first_undecodable(&self, text: &str) -> Option<usize> {
+        self.foreign_encoding().ok().flatten().and_then(|_| text.find(char::REPLACEMENT_CHARACTER))
+    }
+}
+
 /// The stream's first bytes, and the stream with them put back.
 pub(super) fn peek(mut stream: Stream, len: usize) -> io::Result<(Vec<u8>, Stream)> {
     let mut start = Vec::new();
     stream.by_ref().take(len as u64).read_to_end(&mut start)?;
     Ok((start.clone(), Box::new(Cursor::new(start).chain(stream))))
-}
-
-/// Mostly ASCII text in UTF-16 has a zero in every other byte.
-fn unmarked_utf16(start: &[u8]) -> Option<&'static Encoding> {
-    let pairs = start.as_chunks::<2>().0;
-    let mostly = |zero: usize| {
-        pairs.iter().filter(|pair| pair[zero] == 0 && pair[1 - zero] != 0).count() * 2 > pairs.len()
-    };
-    if mostly(1) { Some(UTF_16LE) } else { mostly(0).then_some(UTF_16BE) }
-}
-
-/// Converts to UTF-8. It needs room for a whole character in each read.
-struct Converter {
-    source: BufReader<Stream>,
-    decoder: Decoder,
-    done: bool,
-}
-
-impl Read for Converter {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while !self.done {
-            let source = self.source.fill_buf()?;
-            self.done = source.is_empty();
-            let (result, read, written) =
-                self.decoder.decode_to_utf8_without_replacement(source, buffer, self.done);
-            self.source.consume(read);
-            if let DecoderResult::Malformed(..) = result {
-                let encoding = self.decoder.encoding().name();
-                return Err(io::Error::other(format!(
-                    "it is not valid {encoding}; set `encoding` to the right one"
-                )));
-            } else if written > 0 {
-                return Ok(written);
-            }
-        }
-        Ok(0)
-    }
 }

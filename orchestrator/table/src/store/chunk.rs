@@ -23,7 +23,11 @@ impl Chunk {
     }
 
     pub(crate) fn encode(column: Column) -> Self {
-        let column = canonical(column);
+        Self::encode_canonical(&column.canonical())
+    }
+
+    /// For a column that came from [`Column::canonical`].
+    pub(crate) fn encode_canonical(column: &Column) -> Self {
         let nulls = column.null_count() as u32;
         let is_dictionary = matches!(column.values, Values::Dictionary { .. });
         let mut bytes = vec![(u8::from(nulls > 0) * HAS_NULLS) | (u8::from(is_dictionary) * DICTIONARY)];
@@ -116,17 +120,6 @@ fn decode_texts(bytes: &mut &[u8], len: usize) -> Option<Texts> {
     Some(Texts { offsets, data })
 }
 
-fn canonical(mut column: Column) -> Column {
-    column.settle_nulls();
-    match &column.values {
-        Values::Text(_) | Values::Dictionary { .. } => match dictionary(&column) {
-            Some(values) => Column { values, ..column },
-            None => column.into_plain(),
-        },
-        _ => column,
-    }
-}
-
 /// The column with its levels in order of first appearance, unless they are too many to be worth it.
 fn dictionary(column: &Column) -> Option<Values> {
     let rows = column.len();
@@ -159,6 +152,18 @@ fn dictionary(column: &Column) -> Option<Values> {
 }
 
 impl Column {
+    /// The one form in which these values are stored.
+    pub(crate) fn canonical(mut self) -> Self {
+        self.settle_nulls();
+        match &self.values {
+            Values::Text(_) | Values::Dictionary { .. } => match dictionary(&self) {
+                Some(values) => Self { values, ..self },
+                None => self.into_plain(),
+            },
+            _ => self,
+        }
+    }
+
     /// Gives nulls the form they have in a stored table: NaN is null, a null's slot holds zero or nothing,
     /// and there is no bitmap without a null.
     pub fn settle_nulls(&mut self) {

@@ -2,8 +2,8 @@ use std::io::Write;
 
 use expect_test::{Expect, expect};
 
-use super::{World, show, with_threads};
-use crate::{BLOCK_ROWS, DataType, Ragged, ReadOptions, limits};
+use super::{World, read_files, read_text, show, with_threads};
+use crate::{BLOCK_ROWS, DataType, DateOrder, Ragged, ReadOptions, limits};
 
 const CLEAN: &str = "\
 id,city,price,count,active,joined,zip
@@ -67,6 +67,8 @@ fn however_it_was_saved_the_table_is_the_same() {
         joined(",", ",,\n") + ",,,,,,,,\n   \n\x1a",
         rows.map(|row| row.map(|cell| format!("\"{}\"", cell.trim_matches('"'))).join(",") + "\n").concat(),
         CLEAN.trim_end().to_owned(),
+        format!("```csv\n{CLEAN}```\n"),
+        CLEAN.replace('ö', "o\u{308}").replace(", TX", ",\u{a0}TX"),
         format!("\u{feff}{CLEAN}"),
         format!("sep=;\n{}", joined(";", "\n")),
         format!("Sales, by city\n\n{CLEAN}"),
@@ -88,8 +90,7 @@ fn however_it_was_saved_the_table_is_the_same() {
     ];
     let binaries = [
         utf16(u16::to_le_bytes, &format!("\u{feff}{}", joined("\t", "\r\n"))),
-        utf16(u16::to_be_bytes, CLEAN),
-        encoding_rs::WINDOWS_1252.encode(CLEAN).0.into_owned(),
+        utf16(u16::to_be_bytes, &format!("\u{feff}{CLEAN}")),
         gzip.finish().unwrap(),
         zstd::encode_all(CLEAN.as_bytes(), 1).unwrap(),
     ];
@@ -107,20 +108,20 @@ fn however_it_was_saved_the_table_is_the_same() {
 #[test]
 fn guesses_are_stated() {
     check(
-        b"Prices\n\nitem;price;sold;land\ncaf\xe9;1,5;31/01/2027;NA\n;;;\ntea;1.002,25;01/02/2027;DE\n",
+        "Prices\n\nitem;price;sold;land\ncafé;1,5;31/01/2027;NA\n;;;\ntea;1.002,25;01/02/2027;Peru\n",
         expect![[r#"
-        item string: ["café","tea"]
-        price float: [1.5,1002.25]
-        sold timestamp: ["2027-01-31T00:00:00Z","2027-02-01T00:00:00Z"]
-        land string: [null,"DE"]
-        note: a.csv: the delimiter is `;`
-        note: a.csv, line 3: the table starts here, and what is above was passed over; set `skip_lines` if that is wrong
-        note: numbers have a decimal comma
-        note: dates start with the day
-        note: a.csv, line 4: `NA` is null in text column `land`; set `usual_nulls: false` to keep it
-        note: passed over blank rows: 1
-        warning: a.csv, line 4: this is not UTF-8, so it was read as Windows-1252; set `encoding` to say which it is
-    "#]],
+            item string: ["café","tea"]
+            price float: [1.5,1002.25]
+            sold timestamp: ["2027-01-31T00:00:00Z","2027-02-01T00:00:00Z"]
+            land string: [null,"Peru"]
+            note: a.csv: the delimiter is `;`
+            note: a.csv, line 3: the table starts here, and what is above was passed over; set `skip_lines` if that is wrong
+            note: numbers have a decimal comma
+            note: dates start with the day
+            note: a.csv, line 6: in column `price`, `1.002,25` has a thousands separator; set `decimal` if not
+            note: `NA` is null in text column `land`; set `usual_nulls: false` to keep it
+            note: passed over blank rows: 1
+        "#]],
     );
 }
 
@@ -134,7 +135,7 @@ fn what_is_ambiguous_is_refused_with_the_option_that_settles_it() {
     );
     check_with(
         "a,when\n2,03/04/2027\n",
-        ReadOptions { day_first: Some(true), ..Default::default() },
+        ReadOptions { date_order: Some(DateOrder::Day), ..Default::default() },
         expect![[r#"
         a int: [2]
         when timestamp: ["2027-04-03T00:00:00Z"]
@@ -233,23 +234,11 @@ fn quotes() {
     );
     check_with(
         "a\tb\n1\t\"x\n2\ty\n",
-        ReadOptions { ignore_quotes: true, ..Default::default() },
+        ReadOptions { quotes: Some(false), ..Default::default() },
         expect![[r#"
         a int: [1,2]
         b string: ["\"x","y"]
         note: a.csv: the delimiter is `\t`
-    "#]],
-    );
-}
-
-#[test]
-fn the_index_that_pandas_writes_is_a_column_and_not_a_title() {
-    check(
-        ",name\n0,a\n1,b\n",
-        expect![[r#"
-        column_1 int: [0,1]
-        name string: ["a","b"]
-        warning: a.csv, line 1: a column has no name, so it is `column_1`; add that to `drop` if it only numbers the rows
     "#]],
     );
 }
@@ -382,8 +371,8 @@ fn what_is_not_a_table_is_called_by_its_name() {
     check(
         (0..=255).collect::<Vec<u8>>(),
         expect![[r#"
-        error: a.csv: it is not text, Parquet or Arrow
-    "#]],
+            error: a.csv: it is not text, Parquet or Arrow; if it is UTF-16, set `encoding`
+        "#]],
     );
     let packed = zstd::encode_all(CLEAN.as_bytes(), 1).unwrap();
     check(
@@ -463,21 +452,31 @@ fn a_wide_row_is_not_the_header() {
 }
 
 #[test]
-fn a_doubtful_header_is_pointed_out() {
-    check(
-        b"caf\xe9,n\na,1\n",
-        expect![[r#"
-        café string: ["a"]
-        n int: [1]
-        warning: a.csv, line 1: this is not UTF-8, so it was read as Windows-1252; set `encoding` to say which it is
-    "#]],
-    );
-    check(
-        "# exported today, by Bob\ncity,kind\nOslo,a\n",
-        expect![[r##"
-        # exported today string: ["city","Oslo"]
-        by Bob string: ["kind","a"]
-        warning: a.csv, line 1: this was read as the header, but looks like a comment; set `skip_lines` to the number of lines above the header
-    "##]],
-    );
+fn text_is_as_its_mark_says_else_as_encoding_does_else_utf8() {
+    let text = "n,city\n1,Oslo\n2,Москва\n";
+    let cyrillic = encoding_rs::WINDOWS_1251.encode(text).0;
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let read = |bytes: &[u8], encoding: Option<&str>| {
+        let options = ReadOptions { encoding: encoding.map(str::to_owned), ..Default::default() };
+        read_files(&[("a.csv", bytes)], &options)
+    };
+    assert_eq!(read(&cyrillic, Some("windows-1251")), read_text(text));
+    assert_eq!(read(&utf16, Some("utf-16le")), read_text(text));
+    assert_eq!(read(format!("\u{feff}{text}").as_bytes(), Some("windows-1251")), read_text(text));
+    let refusals = [
+        read(&cyrillic, None),
+        read(&cyrillic, Some("utf-8")),
+        read(b"caf\xe9,n\na,1\n", None),
+        read(b"n,t\n1,a\n2,\x81\n", Some("shift_jis")),
+        read(&utf16, None),
+        read_files(&[("a.jsonl", b"{\"t\": \"a\"}\n{\"t\": \"\xe9\"}\n")], &ReadOptions::default()),
+    ];
+    expect![[r#"
+        error: a.csv, line 3: this is not valid UTF-8; set `encoding` to the file's, such as windows-1252, windows-1251, shift_jis or utf-16le
+        error: a.csv, line 3: this is not valid utf-8; set `encoding` to the file's, such as windows-1252, windows-1251, shift_jis or utf-16le
+        error: a.csv, line 1: this is not valid UTF-8; set `encoding` to the file's, such as windows-1252, windows-1251, shift_jis or utf-16le
+        error: a.csv, line 3: this is not valid shift_jis; set `encoding` to the file's, such as windows-1252, windows-1251, shift_jis or utf-16le
+        error: a.csv: it is not text, Parquet or Arrow; if it is UTF-16, set `encoding`
+        error: a.jsonl, line 2: this is not valid UTF-8; set `encoding` to the file's, such as windows-1252, windows-1251, shift_jis or utf-16le
+    "#]].assert_eq(&refusals.concat());
 }

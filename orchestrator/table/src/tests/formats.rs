@@ -14,7 +14,7 @@ fn check(name: &str, bytes: impl AsRef<[u8]>, expected: Expect) {
     expected.assert_eq(&world.show(&[world.file(name, bytes)], &ReadOptions::default()));
 }
 
-fn parquet(batch: &RecordBatch, group_rows: usize, dictionary: bool) -> Vec<u8> {
+pub(super) fn parquet(batch: &RecordBatch, group_rows: usize, dictionary: bool) -> Vec<u8> {
     let properties = WriterProperties::builder()
         .set_max_row_group_row_count(Some(group_rows))
         .set_dictionary_enabled(dictionary);
@@ -23,13 +23,13 @@ fn parquet(batch: &RecordBatch, group_rows: usize, dictionary: bool) -> Vec<u8> 
     writer.into_inner().unwrap()
 }
 
-fn arrow_stream(batch: &RecordBatch) -> Vec<u8> {
+pub(super) fn arrow_stream(batch: &RecordBatch) -> Vec<u8> {
     let mut writer = arrow_ipc::writer::StreamWriter::try_new(Vec::new(), &batch.schema()).unwrap();
     writer.write(batch).unwrap();
     writer.into_inner().unwrap()
 }
 
-fn batch<const N: usize>(columns: [(&str, ArrayRef); N]) -> RecordBatch {
+pub(super) fn batch<const N: usize>(columns: [(&str, ArrayRef); N]) -> RecordBatch {
     RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true))).unwrap()
 }
 
@@ -70,13 +70,13 @@ fn arrow_types_map_to_the_nearest_that_loses_nothing() {
         money float: [123.45,null]
         whole int: [12345,null]
         level string: ["NA",null]
-        view string: ["","é"]
+        view string: [null,"é"]
         day timestamp: ["1970-01-01T00:00:00Z","2024-10-04T00:00:00Z"]
         time timestamp: ["1969-12-31T23:59:59.999999Z","1970-01-01T00:00:01.5Z"]
         wait float: [1.5,0.0]
         tags list: [["1","2"],null]
         nothing float: [null,null]
-        note: left out `__index_level_0__`, the index that pandas saved
+        note: left out `__index_level_0__`, the index of the rows; name it in `types` to keep it
         note: column `id` is text, since its numbers are too large to be exact otherwise
     "#]]
     .assert_eq(&shown[0]);
@@ -211,17 +211,17 @@ fn json_lines_take_their_columns_from_every_row() {
 }
 
 #[test]
-fn json_lines_never_round_an_integer_in_silence() {
+fn json_lines_keep_long_integers_exact_or_note_that_they_do_not() {
     check(
         "a.jsonl",
         r#"{"id": 123456789012345678901, "x": 9007199254740993, "big": 100000000000000000000}
 {"id": 7, "x": 1.5, "big": 1e30}"#,
         expect![[r#"
-        id string: ["123456789012345678901","7"]
-        x float: [9007199254740992.0,1.5]
-        big float: [1e+20,1e+30]
-        warning: a.jsonl, line 1: column `x` has fractions, so `9007199254740993` was rounded; make it `string` with `types` to keep every digit
-    "#]],
+            id string: ["123456789012345678901","7"]
+            x float: [9007199254740992.0,1.5]
+            big float: [1e+20,1e+30]
+            note: a.jsonl, line 1: in column `x`, `9007199254740993` is rounded, as others have fractions; make it `string` with `types` to keep every digit
+        "#]],
     );
 }
 

@@ -1,6 +1,12 @@
 mod csv;
+mod csv_rows;
 mod csv_types;
+mod dates;
 mod formats;
+mod indexes;
+mod levels;
+mod odd_cells;
+mod parts;
 mod round_trip;
 mod scoring;
 mod store;
@@ -13,7 +19,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{InputFile, ReadOptions, Reading, Table, read};
+use crate::{DataType, InputFile, ReadOptions, Reading, Table, read};
 
 struct World {
     folder: TempDir,
@@ -30,6 +36,7 @@ impl World {
 
     fn file(&self, name: &str, bytes: impl AsRef<[u8]>) -> InputFile {
         let path = self.folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, bytes).unwrap();
         InputFile { name: name.to_owned(), path }
     }
@@ -49,6 +56,35 @@ impl World {
             Err(failure) => format!("error: {failure}\n"),
         }
     }
+}
+
+/// The table in these files without any remark, or the error. A warning fails the test.
+fn read_files(files: &[(&str, &[u8])], options: &ReadOptions) -> String {
+    let world = World::new();
+    let files: Vec<_> = files.iter().map(|(name, bytes)| world.file(name, bytes)).collect();
+    match world.read(&files, options) {
+        Ok(reading) => {
+            assert_eq!(reading.warnings, [""; 0]);
+            show(&reading.table)
+        }
+        Err(failure) => format!("error: {failure}\n"),
+    }
+}
+
+fn read_with(text: &str, options: &ReadOptions) -> String {
+    read_files(&[("a.csv", text.as_bytes())], options)
+}
+
+fn read_text(text: &str) -> String {
+    read_with(text, &ReadOptions::default())
+}
+
+fn typed(column: &str, data_type: DataType) -> ReadOptions {
+    ReadOptions { types: vec![(column.to_owned(), data_type)], ..ReadOptions::default() }
+}
+
+fn labelled(label: &str) -> ReadOptions {
+    ReadOptions { label: Some(label.to_owned()), ..ReadOptions::default() }
 }
 
 fn values(table: &Table, column: usize) -> Vec<Value> {

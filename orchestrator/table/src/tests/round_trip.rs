@@ -65,7 +65,7 @@ proptest! {
             let file = world.file("table", "");
             write(&table, &file.path, WriteOptions { format, escape_formulas: false }, &|| {}).unwrap();
             let is_typed = matches!(format, Format::Parquet | Format::Arrow);
-            let options = ReadOptions { training: (!is_typed).then(|| (schema.clone(), spellings.clone())), ..Default::default() };
+            let options = ReadOptions { quotes: Some(true), training: (!is_typed).then(|| (schema.clone(), spellings.clone())), ..Default::default() };
             let read = world.read(&[file], &options).map(|reading| show(&reading.table));
             prop_assert_eq!(read, Ok(show(&table)), "{}", format);
         }

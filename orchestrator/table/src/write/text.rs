@@ -9,7 +9,7 @@ use millrace_step::Failure;
 use serde::Serialize;
 
 use super::{Flat, put};
-use crate::{Column, Values, time};
+use crate::{Column, Values, parse::Escaping, time};
 
 pub(super) fn delimited(
     flat: &Flat<'_>,
@@ -19,12 +19,17 @@ pub(super) fn delimited(
 ) -> Result<Vec<String>, Failure> {
     let writer = Delimited { delimiter, escape_formulas, escaped: AtomicU64::new(0) };
     let mut header = Vec::new();
-    writer.row(&mut header, &flat.fields, |out, field| writer.text(out, &field.name));
+    writer.row(&mut header, &flat.fields, |out, field| writer.text(out, &field.name, Escaping::Formulas));
+    let ids = &flat.table.schema().roles.id;
+    let escaping = |name| if ids.contains(name) { Escaping::Ids } else { Escaping::Formulas };
     put(file, &header)?;
     let convert = |columns: Vec<Column>| {
         let mut out = Vec::new();
-        (0..columns[0].len())
-            .for_each(|row| writer.row(&mut out, &columns, |out, column| writer.cell(out, column, row)));
+        let cells: Vec<_> =
+            columns.iter().zip(flat.fields.iter().map(|field| escaping(&field.name))).collect();
+        for row in 0..columns[0].len() {
+            writer.row(&mut out, &cells, |out, &(column, escaping)| writer.cell(out, column, row, escaping));
+        }
         out
     };
     flat.for_each(convert, |bytes| put(file, &bytes))?;
@@ -57,14 +62,16 @@ impl Delimited {
         out.push(b'\n');
     }
 
-    fn cell(&self, out: &mut Vec<u8>, column: &Column, row: usize) {
+    fn cell(&self, out: &mut Vec<u8>, column: &Column, row: usize, escaping: Escaping) {
         match &column.values {
             _ if !column.is_valid(row) => {}
             Values::Text(_) | Values::Dictionary { .. } => {
-                self.text(out, column.text(row).unwrap_or_default())
+                self.text(out, column.text(row).unwrap_or_default(), escaping)
             }
             Values::Timestamp(values) => out.extend(time::format(values[row]).bytes()),
-            Values::List { .. } | Values::Vector(_) => self.text(out, &column.json(row).to_string()),
+            Values::List { .. } | Values::Vector(_) => {
+                self.text(out, &column.json(row).to_string(), escaping)
+            }
             _ => match column.number(row).filter(|number| number.is_infinite()) {
                 Some(infinite) => out.extend(infinite.to_string().bytes()),
                 None => json_cell(out, column, row),
@@ -72,8 +79,8 @@ impl Delimited {
         }
     }
 
-    fn text(&self, out: &mut Vec<u8>, text: &str) {
-        let escape = self.escape_formulas && is_formula(text);
+    fn text(&self, out: &mut Vec<u8>, text: &str, escaping: Escaping) {
+        let escape = self.escape_formulas && escaping.applies_to(text);
         if escape {
             self.escaped.fetch_add(1, Ordering::Relaxed);
         }
@@ -86,12 +93,6 @@ impl Delimited {
             out.extend(text.as_bytes());
         }
     }
-}
-
-fn is_formula(text: &str) -> bool {
-    let bare = text.trim_start();
-    let is_number = || bare.ends_with(|c: char| c.is_ascii_digit()) && bare.parse::<f64>().is_ok();
-    text.starts_with(['\t', '\r']) || bare.len() > 1 && bare.starts_with(['=', '+', '-', '@']) && !is_number()
 }
 
 pub(super) fn json_lines(flat: &Flat<'_>, file: &mut File) -> Result<(), Failure> {

@@ -12,7 +12,7 @@ fn lake() -> Minio {
     let minio = Minio::start();
     for (name, content) in [
         ("data/parts/a.csv", "x\n1\n"),
-        ("data/parts/day=2/b 50%é.csv", "x\n2\n"),
+        ("data/parts/day 2/b 50%é.csv", "x\n2\n"),
         ("data/parts/_SUCCESS", "not a table"),
         ("data/parts-old/c.csv", "x\n3\n"),
         ("data-secret/d.csv", "x\n4\n"),
@@ -30,7 +30,7 @@ fn a_local_run_reads_files_folders_and_globs_and_caches_by_their_versions() {
         let run = world.run(COPY, &["-p", &format!("from=s3://lake/{from}")]);
         (minio.read("s3://lake/data/out/copy.csv").unwrap(), run.step("raw")["cached"] == true)
     };
-    assert_eq!(copy("data/parts/day=2/b 50%é.csv"), ("x\n2\n".to_owned(), false));
+    assert_eq!(copy("data/parts/day 2/b 50%é.csv"), ("x\n2\n".to_owned(), false));
     assert_eq!(copy("data*/[cd].csv"), ("x\n4\n".to_owned(), false));
     assert_eq!(copy("data/parts"), ("x\n1\n2\n".to_owned(), false));
     assert_eq!(copy("data/parts"), ("x\n1\n2\n".to_owned(), true));

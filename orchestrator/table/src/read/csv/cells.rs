@@ -25,10 +25,12 @@ impl Syntax {
         Cells { rest: Some(record), syntax: self }
     }
 
-    /// Whether the record has nothing but delimiters and spaces. Control-Z ends some files from Windows.
+    /// Whether the record has nothing but delimiters and spaces. Control-Z ends some files from Windows,
+    /// and a fence those that were copied from Markdown.
     #[inline]
     pub(super) fn is_blank(self, record: &[u8]) -> bool {
         record.iter().all(|&byte| byte == self.delimiter || is_padding(byte) || byte == 0x1a)
+            || matches!(record, b"```" | b"```csv" | b"```tsv")
     }
 }
 
