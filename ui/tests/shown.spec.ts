@@ -38,9 +38,13 @@ async function shownRun(page: Page, server: Server): Promise<Run> {
   return server.call("GET", new URL(page.url()).pathname);
 }
 
-/** Presses Run, and gives the first cell that each step read. */
 async function runAndRead(page: Page, server: Server): Promise<unknown[]> {
   await button(page, "Run").click();
+  return cellsRead(page, server);
+}
+
+/** The first cell that each step of the run on show has read. */
+async function cellsRead(page: Page, server: Server): Promise<unknown[]> {
   const previews = Object.values((await shownRun(page, server)).steps).map(({ digest }) =>
     server.call<TablePreview>("GET", `/artifacts/${digest}/preview`),
   );
@@ -152,6 +156,36 @@ test("an upload outlasts dropping the pipeline again and editing a copy, until i
     if (whose === "mended") await drop(page, { "mine.csv": "whose\nmended\n" });
     expect(await runAndRead(page, server)).toEqual([whose]);
   }
+});
+
+test("a number reaches a path as it is shown, in the editor, a copy, a rerun and a saved pipeline", async ({
+  page,
+  server,
+}) => {
+  for (const version of ["1.1", "1.10", "1.2", "1.20"]) server.write(`v-${version}.csv`, `whose\nv${version}\n`);
+  const field = page.getByLabel("version", { exact: true });
+  await page.goto(`${server.url}/submit`);
+  await editor(page).fill(
+    "name: spelt\nparams: {version: 1.10}\nsteps: {raw: {uses: read, with: {path: v-$version.csv}}}",
+  );
+  await expect(field).toHaveValue("1.10");
+  await field.fill("1.20");
+  expect(await runAndRead(page, server)).toEqual(["v1.20"]);
+
+  const run = page.url();
+  await button(page, "Rerun…").click();
+  await expect(field).toHaveValue("1.20");
+  await field.fill("1.2");
+  await button(page, "Start a new run").click();
+  await expect(page).not.toHaveURL(run);
+  expect(await cellsRead(page, server)).toEqual(["v1.2"]);
+
+  await page.goto(`${run}?view=source`);
+  await page.getByRole("link", { name: "Edit a copy" }).click();
+  await button(page, "Save as a pipeline").click();
+  await button(page, "Run now…").click();
+  await expect(field).toHaveValue("1.20");
+  expect(await runAndRead(page, server)).toEqual(["v1.20"]);
 });
 
 test("the server's file is not read while an upload lies unused", async ({ page, server }) => {

@@ -8,8 +8,8 @@ import {
 import { useLocation } from "wouter";
 import { runLink } from "../lib/links";
 import { allPages, api, queryClient, unwrap } from "./client";
-import type { components } from "./schema";
-import { isLive, type Attempt, type Output, type Run, type Task, type TaskStatus } from "./types";
+import { sourceOf } from "./params";
+import { isLive, type Attempt, type Output, type Run, type RunSource, type Task, type TaskStatus } from "./types";
 
 const LARGEST_PAGE = 10_000;
 
@@ -29,10 +29,10 @@ export function useRun(id: string): UseQueryResult<Run> {
   });
 }
 
-export function useSource(id: string): UseQueryResult<components["schemas"]["RunSource"]> {
+export function useSource(id: string): UseQueryResult<RunSource> {
   return useQuery({
     queryKey: ["source", id],
-    queryFn: () => unwrap(api.GET("/api/v1/runs/{id}/source", { params: { path: { id } } })),
+    queryFn: () => sourceOf(id),
     staleTime: Infinity,
   });
 }

@@ -279,6 +279,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/gc/claims/{claim}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Stop keeping objects for a database that no longer uses the store */
+        delete: operations["forget_claim"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/me": {
         parameters: {
             query?: never;
@@ -988,6 +1005,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/work/aliases": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Find the files under the data root that the step's paths reach by more than one name */
+        get: operations["list_aliases"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/work/cache": {
         parameters: {
             query?: never;
@@ -1030,7 +1064,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Download one of those files */
+        /** Download one of the files that a path matches */
         get: operations["read_data_file"];
         /** Replace the file under the data root that the step writes */
         put: operations["write_data_file"];
@@ -1137,7 +1171,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Whether the server can reach the primary database */
+        /** Whether the server can write to the primary database, and dispatch work */
         get: operations["readyz"];
         put?: never;
         post?: never;
@@ -1249,6 +1283,21 @@ export interface components {
             /** Format: int64 */
             round: number;
         };
+        /** @description The objects that one other database's claim has kept. */
+        Claimed: {
+            /** Format: int64 */
+            bytes: number;
+            /** @description Whose claim it is, in words. */
+            holder: string;
+            id: string;
+            /** Format: int64 */
+            objects: number;
+            /**
+             * Format: date-time
+             * @description It covers what its database named then, and all that is newer.
+             */
+            since?: string | null;
+        };
         /** @description How long things are to be kept, where that differs from the server's own settings. */
         Collect: {
             /**
@@ -1293,6 +1342,11 @@ export interface components {
              * @default 0
              */
             cache_entries?: number;
+            /**
+             * @description What stays only because other databases use the store.
+             * @default []
+             */
+            claimed?: components["schemas"]["Claimed"][];
             /**
              * Format: int64
              * @default 0
@@ -1726,6 +1780,7 @@ export interface components {
             file?: components["schemas"]["Digest"] | null;
             /** @description Small JSON that conditions and sweeps can use: at most [`Output::MAX_JSON_BYTES`]. */
             json?: unknown;
+            long_json?: components["schemas"]["Digest"] | null;
             measured?: components["schemas"]["Measurement"] | null;
             metrics?: {
                 [key: string]: number | null;
@@ -1852,6 +1907,10 @@ export interface components {
             outputs: string[];
             /** @description Paths, which are the keys of `plugins`, and pushed plugins as `name@version`. */
             plugins: string[];
+            /** @description The defaults that are numbers, as the file writes them and a path gets them: `1.10`. */
+            spellings: {
+                [key: string]: string;
+            };
         };
         /** @description A pipeline file's text, or the pipeline as a JSON object. */
         PipelineSource: string | Record<string, unknown>;
@@ -2158,6 +2217,7 @@ export interface components {
             /** @description Keep what `write` makes in the store, for the submitter to fetch, instead of under the data root. */
             download?: boolean;
             no_cache?: boolean;
+            /** @description A number keeps its spelling inside text. `{"$typed": TEXT}` is read as `-p` reads TEXT. */
             params?: Record<string, unknown>;
             pipeline: components["schemas"]["PipelineSource"];
             /** @description Uploaded plugins, by their `uses`. */
@@ -2275,6 +2335,8 @@ export interface components {
             digest: components["schemas"]["Digest"];
             /** @description The file's path, spelt as the pipeline would name it. */
             name: string;
+            /** @description Another upload's name, if both lead to one file, as through a link. `read` takes that file once. */
+            same_as?: string | null;
         };
         /** @description What an attempt used, its child processes included. */
         Usage: {
@@ -3137,6 +3199,54 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Collected"];
                 };
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    forget_claim: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description An `id` from what `/gc` says is `claimed`. */
+                claim: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The next collection may remove what only it kept. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description The database is unavailable. Try again. */
             503: {
@@ -5557,6 +5667,55 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Validation"];
+                };
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_aliases: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description For each further name, the first. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: string;
+                    };
                 };
             };
             /** @description The database is unavailable. Try again. */

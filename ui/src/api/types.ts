@@ -19,6 +19,7 @@ export type Problem = Schemas["Problem"];
 export type Progress = Schemas["Progress"];
 export type RankStatus = Schemas["RankStatus"];
 export type Run = Schemas["Run"];
+export type RunSource = Schemas["RunSource"];
 export type RunState = Schemas["RunState"];
 export type RunSummary = Schemas["RunSummary"];
 export type Session = Schemas["Session"];

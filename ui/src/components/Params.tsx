@@ -1,29 +1,29 @@
 import type { ReactNode } from "react";
 import type { Options } from "../api/types";
-import { plain } from "../lib/format";
+import { plain, type Spelt } from "../lib/format";
 
 /** What has been typed, by parameter. */
 export type Typed = Record<string, string>;
 
-/** The parameters that differ from `defaults`. Text stays text where the default is text, so `1.10` keeps its zero. */
+/** The parameters that differ from `defaults`. They go as typed, so `1.10` keeps its zero. */
 export function changedParams(defaults: Options, typed: Typed): Options {
   const changed = Object.entries(typed).filter(
     ([name, text]) => Object.hasOwn(defaults, name) && text !== plain(defaults[name]),
   );
-  return Object.fromEntries(
-    changed.map(([name, text]) => [name, typeof defaults[name] === "string" ? text : parse(text)]),
-  );
+  return Object.fromEntries(changed.map(([name, text]) => [name, toValue(text, defaults[name])]));
 }
 
-/** What is no JSON goes as text, for the server to say what it expected. */
-function parse(text: string): unknown {
-  try {
-    const value: unknown = JSON.parse(text);
-    // Rounding a long id in silence would be worse than a refusal.
-    return /^\s*-?\d+\s*$/.test(text) && !Number.isSafeInteger(value) ? text : value;
-  } catch {
-    return text;
+function toValue(text: string, fallback: unknown): unknown {
+  if (typeof fallback === "string") return text;
+  // Without a default to say that a list or map is wanted, the server would take one as text.
+  if (fallback === null && /^\s*[[{]/.test(text)) {
+    try {
+      return JSON.parse(text);
+    } catch {
+      return text;
+    }
   }
+  return { $typed: text } satisfies Spelt;
 }
 
 export function ParamFields({

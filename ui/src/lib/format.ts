@@ -45,10 +45,23 @@ export function percent(share: number): string {
   return share > 0 && share < 0.0005 ? "<0.1%" : `${(share * 100).toFixed(1)}%`;
 }
 
+/** A value that the server reads as the command line reads `-p`. */
+export interface Spelt {
+  $typed: string;
+}
+
 /** Any JSON value, as a pipeline file might spell it. */
 export function plain(value: unknown): string {
   if (value === undefined) return NOTHING;
-  return typeof value === "string" ? value : JSON.stringify(value);
+  return typeof value === "string" ? value : spell(value);
+}
+
+function spell(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(spell).join(",")}]`;
+  if (typeof value !== "object" || value === null) return JSON.stringify(value);
+  if ("$typed" in value && typeof value.$typed === "string") return value.$typed;
+  const entries = Object.entries(value).map(([key, inner]) => `${JSON.stringify(key)}:${spell(inner)}`);
+  return `{${entries.join(",")}}`;
 }
 
 export function short(id: string): string {

@@ -1,8 +1,9 @@
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useMutation } from "@tanstack/react-query";
 import { CalendarClock, CalendarRange, Pause, Pencil, Play, Trash2 } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { api, queryClient, unwrap } from "../api/client";
+import { savedPipeline, useParams } from "../api/params";
 import { useRunAction } from "../api/runs";
 import type { Pipeline } from "../api/types";
 import { IconButton } from "../components/Controls";
@@ -27,7 +28,7 @@ export function PipelineActions({ pipeline }: { pipeline: Pipeline }): ReactNode
   const toggle = useMutation({
     mutationFn: () =>
       unwrap(api.POST(`/api/v1/pipelines/{name}/${paused ? "resume" : "pause"}`, { params: { path: { name } } })),
-    onSuccess: (changed) => queryClient.setQueryData(["pipeline", name], changed),
+    onSuccess: () => queryClient.invalidateQueries({ queryKey: ["pipeline", name] }),
   });
   const Ask = asking && DIALOGS[asking.dialog];
   return (
@@ -67,7 +68,7 @@ export function PipelineActions({ pipeline }: { pipeline: Pipeline }): ReactNode
 
 /** The server acts on a pipeline's newest revision, which must be the one that the user saw. */
 async function checkUnchanged({ name, updated_at }: Pipeline): Promise<void> {
-  const newest = await unwrap(api.GET("/api/v1/pipelines/{name}", { params: { path: { name } } }));
+  const newest = await savedPipeline(name);
   queryClient.setQueryData(["pipeline", name], newest);
   if (newest.updated_at !== updated_at)
     throw new Error(
@@ -78,11 +79,8 @@ async function checkUnchanged({ name, updated_at }: Pipeline): Promise<void> {
 function Start({ pipeline, onClose }: AskProps): ReactNode {
   const { name, source, params: saved } = pipeline;
   const [typed, setTyped] = useState<Typed>({});
-  const outline = useQuery({
-    queryKey: ["outline", source],
-    queryFn: () => unwrap(api.POST("/api/v1/outline", { body: { pipeline: source } })),
-  });
-  const defaults = { ...outline.data?.defaults, ...saved };
+  const query = useParams(source, saved);
+  const defaults = query.data ?? {};
   const start = useRunAction(async () => {
     await checkUnchanged(pipeline);
     return unwrap(
@@ -94,7 +92,7 @@ function Start({ pipeline, onClose }: AskProps): ReactNode {
   });
   return (
     <Dialog title={`Run ${name}`} onClose={onClose} action={{ label: "Run", status: start, run: () => start.mutate() }}>
-      <Loaded query={outline}>{() => <ParamFields defaults={defaults} typed={typed} onChange={setTyped} />}</Loaded>
+      <Loaded query={query}>{() => <ParamFields defaults={defaults} typed={typed} onChange={setTyped} />}</Loaded>
     </Dialog>
   );
 }

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { api, unwrap } from "../api/client";
+import { savedPipeline } from "../api/params";
 import { useCanOperate } from "../api/session";
 import type { Pipeline } from "../api/types";
 import { Loaded, Notice } from "../components/Feedback";
@@ -14,7 +14,7 @@ import { PipelineActions } from "./PipelineActions";
 export function PipelinePage({ name }: { name: string }): ReactNode {
   const query = useQuery({
     queryKey: ["pipeline", name],
-    queryFn: () => unwrap(api.GET("/api/v1/pipelines/{name}", { params: { path: { name } } })),
+    queryFn: () => savedPipeline(name),
     refetchInterval: ({ state }) => !state.error && 5000,
   });
   const runs = useRuns({ pipeline: name });

@@ -1,12 +1,13 @@
 import { Ban, RotateCcw, StepForward } from "lucide-react";
 import { use, useState, type ReactNode } from "react";
 import { api, unwrap } from "../api/client";
+import { useParams } from "../api/params";
 import { useRunAction, useSource } from "../api/runs";
 import { SessionContext, useCanOperate } from "../api/session";
-import { isLive, type Run } from "../api/types";
+import { isLive, type Run, type RunSource } from "../api/types";
 import { Choice } from "../components/Controls";
 import { Dialog } from "../components/Dialog";
-import { Refusal } from "../components/Feedback";
+import { Loaded, Refusal } from "../components/Feedback";
 import { changedParams, ParamFields, type Typed } from "../components/Params";
 import { short } from "../lib/format";
 import { useParam } from "../lib/links";
@@ -17,7 +18,8 @@ export function RunActions({ run }: { run: Run }): ReactNode {
   const close = (): void => setAsking(undefined);
   const cancel = useRunAction(() => unwrap(api.POST("/api/v1/runs/{id}/cancel", { params })));
   const retry = useRunAction(() => unwrap(api.POST("/api/v1/runs/{id}/retry", { params, body: {} })));
-  const isLocal = Boolean(useSource(run.id).data?.base);
+  const source = useSource(run.id).data;
+  const isLocal = Boolean(source?.base);
   const { adopts_local_runs } = use(SessionContext);
   if (!useCanOperate()) return null;
 
@@ -58,17 +60,19 @@ export function RunActions({ run }: { run: Run }): ReactNode {
           <RotateCcw /> Retry
         </button>
       )}
-      {asking === "rerun" && <Rerun run={run} onClose={close} />}
+      {asking === "rerun" && source && <Rerun run={run} source={source} onClose={close} />}
     </>
   );
 }
 
-function Rerun({ run, onClose }: { run: Run; onClose: () => void }): ReactNode {
+function Rerun({ run, source, onClose }: { run: Run; source: RunSource; onClose: () => void }): ReactNode {
   const [selected] = useParam("step");
   const [from, setFrom] = useState(Object.hasOwn(run.steps, selected) ? selected : "");
   const [typed, setTyped] = useState<Typed>({});
+  const query = useParams(source.source, source.params);
+  const defaults = query.data ?? {};
   const rerun = useRunAction(async () => {
-    const body = { from: from || undefined, params: changedParams(run.params, typed) };
+    const body = { from: from || undefined, params: changedParams(defaults, typed) };
     if (!from && Object.keys(body.params).length === 0)
       throw new Error("Choose a step to start from, or change a parameter.");
     return unwrap(api.POST("/api/v1/runs/{id}/retry", { params: { path: { id: run.id } }, body }));
@@ -95,7 +99,7 @@ function Rerun({ run, onClose }: { run: Run; onClose: () => void }): ReactNode {
           />
         </label>
       </div>
-      <ParamFields defaults={run.params} typed={typed} onChange={setTyped} />
+      <Loaded query={query}>{() => <ParamFields defaults={defaults} typed={typed} onChange={setTyped} />}</Loaded>
     </Dialog>
   );
 }

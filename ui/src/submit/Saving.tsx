@@ -61,7 +61,8 @@ async function saveOrAsk(answer: Answer | undefined, onSaved: (name: string) => 
   if (!isAnswered) return { name, replaced, former };
 
   const body = { ...checked.submission, download: draft.download && writesFiles(checked) };
-  queryClient.setQueryData(["pipeline", name], await unwrap(api.POST("/api/v1/pipelines", { body })));
+  await unwrap(api.POST("/api/v1/pipelines", { body }));
+  queryClient.removeQueries({ queryKey: ["pipeline", name] });
   if (former && answer?.removesFormer) {
     if (former.paused) await unwrap(api.POST("/api/v1/pipelines/{name}/pause", { params: { path: { name } } }));
     await unwrap(api.DELETE("/api/v1/pipelines/{name}", { params: { path: { name: former.name } } }));

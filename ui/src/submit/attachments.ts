@@ -96,7 +96,11 @@ export function checkNoneIsPassedOver(files: Attachment[], outline: Outline): vo
 export function toSubmitted(files: Attachment[], outline: Outline): Pick<Submission, "uploads" | "plugins"> {
   const groups = [...Map.groupBy(files, ({ path }) => path ?? NOWHERE)];
   const uploadsOf = (path: string, group: Upload[]): Upload[] =>
-    group.map(({ name, digest }) => ({ name: group.length === 1 && name === baseName(path) ? path : name, digest }));
+    group.map(({ name, digest, same_as }) => ({
+      name: group.length === 1 && name === baseName(path) ? path : name,
+      digest,
+      same_as,
+    }));
   const data = groups.filter(([path]) => outline.inputs.includes(path));
   const plugins = groups.filter(([path]) => outline.plugins.includes(path));
   return {

@@ -1,5 +1,6 @@
 import { keepPreviousData, useQuery, type UseQueryResult } from "@tanstack/react-query";
 import { api, unwrap } from "../api/client";
+import { outlineOf } from "../api/params";
 import type { Outline, Submission, Validation } from "../api/types";
 import { changedParams } from "../components/Params";
 import { useSettled } from "../lib/hooks";
@@ -15,10 +16,6 @@ export interface Prepared {
 
 export interface Check extends Prepared {
   validation: Validation;
-}
-
-export function outlineOf(body: Submission): Promise<Outline> {
-  return unwrap(api.POST("/api/v1/outline", { body }));
 }
 
 /** Asks the server what the draft names, and pairs that with what has been typed and uploaded. */

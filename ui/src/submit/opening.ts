@@ -3,10 +3,10 @@ import { useEffect } from "react";
 import { useLocation, useSearch } from "wouter";
 import { api, unwrap } from "../api/client";
 import { EXAMPLE_DATA, loadExample } from "../api/files";
+import { outlineOf, savedPipeline, sourceOf } from "../api/params";
 import type { Options, Submission } from "../api/types";
 import { plain } from "../lib/format";
 import { fromSubmitted } from "./attachments";
-import { outlineOf } from "./check";
 import { draftOf, replaceDraft, type Draft } from "./draft";
 
 /** Replaces the draft with what the address asks for, once. */
@@ -26,14 +26,13 @@ export function useOpening(): { isPending: boolean; error: Error | null } {
 async function draftAt(query: URLSearchParams): Promise<Draft | undefined> {
   const id = query.get("run");
   if (id) {
-    const params = { path: { id } };
-    const run = await unwrap(api.GET("/api/v1/runs/{id}/source", { params }));
-    const files = await unwrap(api.GET("/api/v1/runs/{id}/uploads", { params }));
+    const run = await sourceOf(id);
+    const files = await unwrap(api.GET("/api/v1/runs/{id}/uploads", { params: { path: { id } } }));
     return { ...(await copyOf({ ...run, ...files })), base: run.base ?? undefined };
   }
   const name = query.get("pipeline");
   if (name) {
-    const pipeline = await unwrap(api.GET("/api/v1/pipelines/{name}", { params: { path: { name } } }));
+    const pipeline = await savedPipeline(name);
     const { no_cache: noCache, download, revision } = pipeline;
     return { ...(await copyOf(pipeline)), noCache, download, saved: { name, revision } };
   }

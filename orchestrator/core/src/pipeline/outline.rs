@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     diagnostic::{Place, Report},
     kinds::{is_plugin, is_plugin_path},
-    node::{Entry, Node},
+    node::{Content, Entry, Node},
     substitute::{Substitution, Syntax, starts_with_param},
     typed, yaml,
 };
@@ -62,6 +62,15 @@ impl Outline {
 
     pub fn defaults(&self) -> Options {
         self.defaults.iter().map(|(name, value)| (name.clone(), value.to_json())).collect()
+    }
+
+    /// The defaults that are numbers, as the file writes them.
+    pub fn spellings(&self) -> BTreeMap<String, String> {
+        let spelling = |(name, default): (&String, &Node)| match &default.content {
+            Content::Literal(Value::Number(_), text) => Some((name.clone(), text.to_string())),
+            _ => None,
+        };
+        self.defaults.iter().filter_map(spelling).collect()
     }
 
     /// Reads `-p NAME=TEXT` as the type of the parameter's default. A number keeps its spelling.

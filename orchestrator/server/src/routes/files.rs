@@ -54,6 +54,8 @@ struct PipelineOutline {
     /// Each parameter's default.
     #[schema(value_type = Object)]
     defaults: Options,
+    /// The defaults that are numbers, as the file writes them and a path gets them: `1.10`.
+    spellings: BTreeMap<String, String>,
     /// The paths and globs that it reads, which are the keys of `uploads`.
     inputs: BTreeSet<String>,
     outputs: BTreeSet<String>,
@@ -75,8 +77,13 @@ async fn outline(
     let read = move |app: &App| {
         let outline = Outline::of(&submission.pipeline.0, &*app.catalog);
         let named = outline.mentions(&submission.params);
-        let defaults = outline.defaults();
-        PipelineOutline { defaults, inputs: named.inputs, outputs: named.outputs, plugins: named.plugins }
+        PipelineOutline {
+            defaults: outline.defaults(),
+            spellings: outline.spellings(),
+            inputs: named.inputs,
+            outputs: named.outputs,
+            plugins: named.plugins,
+        }
     };
     app.blocking(read).await.map(Json)
 }
