@@ -5,7 +5,7 @@ use millrace_table::{
     BLOCK_ROWS, Column, DataType, Field, Part, Scalar, Spellings, Table, Values, parse_timestamp,
 };
 
-use super::{Bound, Time};
+use super::options::{Bound, Time};
 
 /// Gives the part of each row in a block.
 pub(super) type Assign<'a> = Box<dyn Fn(usize) -> Result<Vec<Part>, Failure> + Sync + 'a>;
