@@ -45,9 +45,16 @@ fn without_long_pauses(body: Body, longest: Duration) -> WasiBody {
     StreamBody::new(frames).boxed_unsync()
 }
 
-/// The guest is given the first cause in words, since a code would not say what is wrong with a certificate.
+/// Where a code would not say what is wrong, as with a certificate, the guest is given the first cause in words.
 fn explain(error: &reqwest::Error) -> Error {
     let cause = iter::successors(error.source(), |&cause| cause.source()).last().unwrap_or(error);
+    // An `io::Error` gives what it wraps only by `get_ref`.
+    let mut wrapped =
+        iter::successors(Some(cause), |&cause| Some(cause.downcast_ref::<io::Error>()?.get_ref()? as _));
+    let tls = wrapped.find_map(|cause| cause.downcast_ref::<rustls::Error>());
+    if tls.is_some_and(|tls| !matches!(tls, rustls::Error::InvalidCertificate(_))) {
+        return Error::TlsProtocolError;
+    }
     match cause.downcast_ref::<io::Error>() {
         Some(cause) if cause.kind() == io::ErrorKind::ConnectionRefused => Error::ConnectionRefused,
         _ => Error::InternalError(Some(cause.to_string())),
