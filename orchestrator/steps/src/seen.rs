@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use millrace_step::{Blobs, Failure};
-use millrace_table::{BLOCK_ROWS, Identities, KeyColumns, Part, Prints, Table, find_name};
+use millrace_table::{BLOCK_ROWS, Identities, KeyColumns, Part, Prints, Spread, Table, find_name};
 
 use crate::model::{Doubt, Model, Seen, Use};
 
@@ -84,6 +84,16 @@ pub(crate) fn record_choice(
     let record = identities.record(blobs, raw.keeps_ids_together(), |row| chosen[row])?;
     model.remember(Seen { used: Use::Chose, record });
     Ok(())
+}
+
+/// For each row of a `raw` table, the key that it had when the model's encoders learnt from it, or else 0.
+pub(crate) fn encoders_keys(blobs: &dyn Blobs, model: &Model, raw: &Table) -> Result<Vec<u64>, Failure> {
+    let rows = raw.rows() as usize;
+    let Some(Seen { record, .. }) = model.seen.first() else { return Ok(vec![0; rows]) };
+    let prints = Prints::of(raw, &key_columns(model, raw, &record.ids)?, 0..raw.blocks())?;
+    let was_learnt = record.find(blobs, &prints, &vec![true; rows])?;
+    let keys = prints.row_keys(&Spread::ALONE)?.into_iter().zip(was_learnt);
+    Ok(keys.map(|(key, was_learnt)| if was_learnt { key } else { 0 }).collect())
 }
 
 /// Refuses figures that would come from the few rows that are `left` when the `seen` ones are taken away.

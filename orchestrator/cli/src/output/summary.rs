@@ -38,14 +38,15 @@ pub(crate) fn of(run: &Run) -> String {
 }
 
 fn side_by_side(comparison: &Comparison) -> String {
-    let Comparison { baseline, rows, left_out, own, theirs, .. } = comparison;
+    let Comparison { baseline, rows, left_out, own, theirs, unchecked, .. } = comparison;
     let shown =
         |value: Option<&Option<f64>>| value.copied().flatten().map_or("undefined".to_owned(), format::number);
     let row = |name: &String| [name.clone(), shown(own.get(name)), shown(theirs.get(name))];
     let table = Table::new(["METRIC", "THIS RUN", "BASELINE"], own.keys().map(row)).render();
     let rows = format::counted(*rows as usize, "row");
     let left_out = if *left_out > 0 { format!(" ({left_out} left out)") } else { String::new() };
-    format!("\nBeside {}, on {rows} that neither saw{left_out}:\n{table}", text::line(baseline))
+    let which = if *unchecked { "that it may have learnt from" } else { "that neither saw" };
+    format!("\nBeside {}, on {rows} {which}{left_out}:\n{table}", text::line(baseline))
 }
 
 fn headline(run: &Run) -> String {

@@ -43,7 +43,7 @@ fn a_file_that_is_reached_twice_is_read_once() {
     ];
     for (world, launch, receiver) in ways {
         world.write("copy.yaml", COPY);
-        for from in ["from=[d]", "from=[d/*.csv, d/2027.csv, ./d/2025.csv, previous.csv, d/2*.csv]"] {
+        for from in ["from=[d]", "from=[d/*.csv, d/2027.csv, ./d/2025.csv, previous.csv, d/*.csv]"] {
             world.millrace(&[launch, &["copy.yaml", "--no-cache", "-p", from]].concat()).ok();
             assert_eq!(receiver.read("out.csv"), "x\n1\n1\n2\n", "{launch:?} {from}");
             fs::remove_file(receiver.path("out.csv")).unwrap();

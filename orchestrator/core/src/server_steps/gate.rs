@@ -130,7 +130,7 @@ impl Gate {
             let holds = |value: f64| theirs.is_some_and(|theirs| (theirs - value) * sign <= allowed);
             let verdict = match theirs {
                 Some(theirs) => format!(
-                    "worse than {theirs:.6} for {name} by more than {allowed}, on the {} rows that neither saw",
+                    "worse than {theirs:.6} for {name} by more than {allowed}, on the same {} rows",
                     comparison.rows
                 ),
                 None => format!("but undefined for {name}, so they cannot be compared"),

@@ -130,7 +130,13 @@ impl Fitted {
 }
 
 impl Replay for Replayed {
-    fn apply(&self, inputs: Vec<Column>, rows: usize, unseen: &mut [u64]) -> Result<Vec<Column>, Failure> {
+    fn apply(
+        &self,
+        inputs: Vec<Column>,
+        rows: usize,
+        keys: &[u64],
+        unseen: &mut [u64],
+    ) -> Result<Vec<Column>, Failure> {
         let (spared, mut given): (Vec<_>, Vec<_>) = (0..)
             .zip(inputs)
             .partition(|(position, column)| self.applier.spares(*position) && column.null_count() == 0);
@@ -145,7 +151,7 @@ impl Replay for Replayed {
                 with_fractions.push((*position, std::mem::replace(column, zeros)));
             }
         }
-        let outputs = self.applier.apply(given, rows, Vec::new(), 0, unseen);
+        let outputs = self.applier.apply(given, rows, keys.to_vec(), 0, unseen);
         let mut outputs = outputs.map_err(|failure| in_stage(&self.name, failure))?;
         for (position, column) in spared {
             outputs[position as usize] = Some(column);

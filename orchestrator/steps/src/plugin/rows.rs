@@ -3,7 +3,7 @@
 
 use millrace_sdk::Batch;
 use millrace_step::Failure;
-use millrace_table::{BLOCK_ROWS, Column, Part, Spread, Table};
+use millrace_table::{BLOCK_ROWS, Column, KeyColumns, Part, Prints, Spread, Table};
 
 use super::convert;
 use crate::labels;
@@ -13,6 +13,7 @@ pub(super) struct TrainingRows<'a> {
     pub columns: &'a [usize],
     /// If given, rows without a label are left out.
     pub label: Option<usize>,
+    pub keys: &'a Keys,
 }
 
 impl TrainingRows<'_> {
@@ -38,7 +39,7 @@ impl TrainingRows<'_> {
         batch.rows = rows.len();
         batch.label = label.map(|label| keep(encode(label)?)).transpose()?;
         batch.weights = weights(self.table, block, &rows)?;
-        batch.keys = rows.iter().map(|row| key(block, *row as usize)).collect();
+        batch.keys = rows.iter().map(|row| self.keys.of_row(block, *row as usize)).collect();
         Ok(batch)
     }
 
@@ -72,14 +73,34 @@ impl TrainingRows<'_> {
     }
 }
 
-/// For each row of the block, its key if it is a training row and else 0.
-pub(super) fn keys(table: &Table, block: usize) -> Result<Vec<u64>, Failure> {
-    let parts = table.parts(block)?.into_iter().enumerate();
-    Ok(parts.map(|(row, part)| if part == Part::Train { key(block, row) } else { 0 }).collect())
+/// Gives each training row the key from which a plugin derives its fold.
+pub(super) enum Keys {
+    ByPlace,
+    /// For a transform that learns from the label. Continued training can then give a row its fold again, without
+    /// which the row's code would tell its label.
+    ByContent(Vec<u64>),
 }
 
-fn key(block: usize, row: usize) -> u64 {
-    Batch::key((block * BLOCK_ROWS + row) as u64)
+impl Keys {
+    pub(super) fn by_content(table: &Table, spread: &Spread) -> Result<Self, Failure> {
+        let Some(raw) = table.raw() else { return Ok(Self::ByPlace) };
+        let prints = Prints::of(&raw, &KeyColumns::of(raw.schema()), spread.blocks(raw.blocks()))?;
+        prints.row_keys(spread).map(Self::ByContent)
+    }
+
+    /// For each row of the block, its key if it is a training row and else 0.
+    pub(super) fn of_block(&self, table: &Table, block: usize) -> Result<Vec<u64>, Failure> {
+        let parts = table.parts(block)?.into_iter().enumerate();
+        Ok(parts.map(|(row, part)| if part == Part::Train { self.of_row(block, row) } else { 0 }).collect())
+    }
+
+    fn of_row(&self, block: usize, row: usize) -> u64 {
+        let place = block * BLOCK_ROWS + row;
+        match self {
+            Self::ByPlace => Batch::key(place as u64),
+            Self::ByContent(keys) => keys[place],
+        }
+    }
 }
 
 /// The weights of the given rows, if the table has any.

@@ -8,7 +8,12 @@ use millrace_step::{Blobs, Checkpoint, Failure, Output};
 use millrace_table::{Column, Scalar, Spread, Values};
 use serde_json::Value;
 
-use super::{Guest, Runtime, convert, measure, pool::Pool, replay::SCORING_CALL_LIMIT, rows::TrainingRows};
+use super::{
+    Guest, Runtime, convert, measure,
+    pool::Pool,
+    replay::SCORING_CALL_LIMIT,
+    rows::{Keys, TrainingRows},
+};
 use crate::{
     labels,
     model::{self, Model},
@@ -37,7 +42,7 @@ pub(super) fn run(guest: &Guest<'_>, accepts: &[sdk::DataType], problem: Problem
     let job = guest.job;
     let table = job.training_table("data")?;
     let (features, label) = (table.schema().features(), labels::column(&table)?);
-    let rows = TrainingRows { table: &table, columns: &features, label: Some(label) };
+    let rows = TrainingRows { table: &table, columns: &features, label: Some(label), keys: &Keys::ByPlace };
     let warnings = rows.check(&Spread::ALONE)?;
     let classes = (problem == Problem::Classification).then(|| labels::classes(&table)).transpose()?;
     let objective = match classes.as_deref() {

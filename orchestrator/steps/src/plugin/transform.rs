@@ -9,7 +9,7 @@ use super::{
     Guest, convert,
     fit::Fitting,
     replay::Applier,
-    rows::{self, TrainingRows},
+    rows::{Keys, TrainingRows},
     spread::share_findings,
 };
 use crate::{columns, labels, step::table_output};
@@ -28,9 +28,11 @@ pub(super) fn run(
     let options_json = Value::Object(options.clone()).to_string();
     let spread = job.spread(&table);
 
+    let keys = if uses_label { Keys::by_content(&table, &spread)? } else { Keys::ByPlace };
+
     let (state, warnings) = if fits {
         let label = uses_label.then(|| labels::column(&table)).transpose()?;
-        let rows = TrainingRows { table: &table, columns: &columns, label };
+        let rows = TrainingRows { table: &table, columns: &columns, label, keys: &keys };
         let warnings = rows.check(&spread)?;
         (Fitting { guest, spread: &spread, options: &options_json, fields: &fields, rows }.run()?, warnings)
     } else {
@@ -60,7 +62,7 @@ pub(super) fn run(
         let inputs = positions.iter().copied().zip(table.read(block, &wanted)?);
         let inputs =
             inputs.filter(|(position, column)| !applier.spares(*position) || column.validity.is_some());
-        let keys = if fits { rows::keys(&table, block)? } else { Vec::new() };
+        let keys = if fits { keys.of_block(&table, block)? } else { Vec::new() };
         let outputs =
             applier.apply(inputs.collect(), table.block_rows(block), keys, block as u64, &mut [])?;
         ticker.tick();

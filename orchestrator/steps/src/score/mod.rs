@@ -22,8 +22,15 @@ pub(crate) trait Replay: Send + Sync {
     /// From the stage's inputs to its outputs.
     ///
     /// `unseen` has a counter for each input, to which this adds the rows that have a value of which nothing
-    /// is known from training: a new level, or no known token.
-    fn apply(&self, inputs: Vec<Column>, rows: usize, unseen: &mut [u64]) -> Result<Vec<Column>, Failure>;
+    /// is known from training: a new level, or no known token. `keys` are those of the rows that the stage learnt
+    /// from, and 0 for others; none at all for new rows.
+    fn apply(
+        &self,
+        inputs: Vec<Column>,
+        rows: usize,
+        keys: &[u64],
+        unseen: &mut [u64],
+    ) -> Result<Vec<Column>, Failure>;
 }
 
 /// A trainer's result, ready to predict.
@@ -93,9 +100,10 @@ impl Scoring {
         &self.model
     }
 
-    /// What the trainer takes for [`Scoring::raw_fields`], which have the model's types.
-    pub(crate) fn features(&self, raw: Vec<Column>, rows: usize) -> Result<Vec<Column>, Failure> {
-        self.encode(raw, rows, &mut Drift::new(self))
+    /// What the trainer takes for [`Scoring::raw_fields`], which have the model's types. There is one of
+    /// the `keys` of [`Replay::apply`] for each row.
+    pub(crate) fn features(&self, raw: Vec<Column>, keys: &[u64]) -> Result<Vec<Column>, Failure> {
+        self.encode(raw, keys.len(), keys, &mut Drift::new(self))
     }
 
     fn raw_fields(&self) -> impl Iterator<Item = &Field> {
@@ -108,7 +116,7 @@ impl Scoring {
             return Ok(Vec::new());
         }
         drift.count_nulls(&raw, rows);
-        let features = self.encode(raw, rows, drift)?;
+        let features = self.encode(raw, rows, &[], drift)?;
         let mut unseen = vec![0; self.features.len()];
         let numbers = self.predictor.predict(&features, rows, &mut unseen)?;
         drift.count_unseen(self.features.iter().map(|&slot| self.stems[slot]), &unseen);
@@ -121,7 +129,13 @@ impl Scoring {
         Ok(numbers)
     }
 
-    fn encode(&self, raw: Vec<Column>, rows: usize, drift: &mut Drift) -> Result<Vec<Column>, Failure> {
+    fn encode(
+        &self,
+        raw: Vec<Column>,
+        rows: usize,
+        keys: &[u64],
+        drift: &mut Drift,
+    ) -> Result<Vec<Column>, Failure> {
         let mut slots: Vec<Option<Column>> = raw.into_iter().map(Some).collect();
         let take = |slots: &mut [Option<Column>], wanted: &[usize]| -> Vec<Column> {
             wanted
@@ -131,7 +145,8 @@ impl Scoring {
         };
         for ((replay, inputs), stage) in self.stages.iter().zip(&self.model.recipe) {
             let mut unseen = vec![0; inputs.len()];
-            let outputs = replay.apply(take(&mut slots, inputs), rows, &mut unseen)?;
+            let keys = if stage.fitted { keys } else { &[] };
+            let outputs = replay.apply(take(&mut slots, inputs), rows, keys, &mut unseen)?;
             assert_eq!(outputs.len(), stage.outputs.len(), "a stage gives each of its outputs");
             drift.count_unseen(inputs.iter().map(|&slot| self.stems[slot]), &unseen);
             // As when the training table was stored.

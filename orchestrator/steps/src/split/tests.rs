@@ -137,6 +137,6 @@ fn the_draw_never_changes() {
     let marks: String =
         split.all_parts().unwrap().into_iter().map(|part| ['t', 'v', 'x'][part as usize]).collect();
     let record = split.record(Part::Train).unwrap().unwrap().object.short();
-    expect_test::expect!["xxtvtvtxvtvvxxtvxxxttvvxtxvvvt 5e5d4e6c1a2e"]
+    expect_test::expect!["xtxxxttvtxtxtxtxvvxxtxttxxtvvv 05135ec92353"]
         .assert_eq(&format!("{marks} {record}"));
 }

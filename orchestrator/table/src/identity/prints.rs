@@ -7,7 +7,8 @@ use millrace_step::Failure;
 use rayon::prelude::*;
 use twox_hash::XxHash64;
 
-use crate::{BLOCK_ROWS, Column, Schema, Table, Values};
+use super::twins;
+use crate::{BLOCK_ROWS, Column, Schema, Spread, Table, Values};
 
 /// So many columns of a block are read together, which keeps them in the processor's cache.
 const COLUMNS_AT_ONCE: usize = 8;
@@ -63,6 +64,23 @@ impl Prints {
         Ok(Self { features, labels, ids })
     }
 
+    /// A key for each row of the table, which is never 0 and does not depend on where the row stands. These are
+    /// the prints of one rank's blocks.
+    pub fn row_keys(&self, spread: &Spread) -> Result<Vec<u64>, Failure> {
+        let own: Vec<u8> = self.whole_rows().flat_map(u64::to_le_bytes).collect();
+        let shares = match spread.gang() {
+            Some(gang) => gang.all_gather(own)?,
+            None => vec![own],
+        };
+        let hashes = shares.iter().flat_map(|share| share.as_chunks().0).copied().map(u64::from_le_bytes);
+        Ok(twins::numbered(hashes).into_iter().map(|key| mix(key).max(1)).collect())
+    }
+
+    /// For each row, one hash of its features, label and ids.
+    pub(super) fn whole_rows(&self) -> impl Iterator<Item = u64> {
+        (0..self.rows()).map(|row| mix(mix(self.features[row] ^ mix(self.labels[row])) ^ self.ids[row]))
+    }
+
     pub(super) fn rows(&self) -> usize {
         self.features.len()
     }
@@ -113,7 +131,7 @@ fn add_column(column: &Column, salt: u64, prints: &mut [u64]) {
         Values::Int(values) | Values::Timestamp(values) => {
             add_cells(column, salt, prints, |row| Some(integer(values[row])));
         }
-        Values::F32(values) => add_cells(column, salt, prints, |row| Some(float(values[row].into()))),
+        Values::F32(values) => add_cells(column, salt, prints, |row| Some(single(values[row]))),
         Values::F64(values) => add_cells(column, salt, prints, |row| Some(float(values[row]))),
         Values::Text(texts) => add_cells(column, salt, prints, |row| text(texts.get(row))),
         Values::Dictionary { codes, levels } => {
@@ -135,7 +153,14 @@ fn add_column(column: &Column, salt: u64, prints: &mut [u64]) {
 
 #[inline]
 fn add_cells(column: &Column, salt: u64, prints: &mut [u64], cell: impl Fn(usize) -> Option<u64>) {
-    let hash = |row| cell(row).map_or(NOTHING, |cell| mix(cell ^ salt));
+    // One multiplication for each cell. The factor is the column's own, so that cells cannot cancel each other.
+    let factor = u128::from(mix(salt) | 1);
+    let hash = |row| {
+        cell(row).map_or(NOTHING, |cell| {
+            let product = u128::from(cell ^ salt) * factor;
+            product as u64 ^ (product >> u64::BITS) as u64
+        })
+    };
     for (row, print) in prints.iter_mut().enumerate() {
         *print = print.wrapping_add(hash(row));
     }
@@ -146,6 +171,12 @@ fn add_cells(column: &Column, salt: u64, prints: &mut [u64], cell: impl Fn(usize
 #[inline]
 fn integer(value: i64) -> u64 {
     if value.unsigned_abs() > EXACT_IN_F32 { mix(value as u64) } else { (value as f32).to_bits().into() }
+}
+
+/// As [`float`], without a conversion for the usual values.
+#[inline]
+fn single(value: f32) -> u64 {
+    if value.abs() > EXACT_IN_F32 as f32 { float(value.into()) } else { (value + 0.0).to_bits().into() }
 }
 
 /// In single precision, since a value that was stored so and then printed comes back a little different.

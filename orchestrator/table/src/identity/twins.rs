@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use millrace_step::Failure;
 use rayon::prelude::*;
 
-use super::prints::{Prints, mix, print_rows};
+use super::prints::{Prints, print_rows};
 use crate::Table;
 
 /// A twin's key is a hash of what it holds, then in these bits its number among the rows that hold the same.
@@ -88,8 +88,12 @@ pub(super) fn by_chance(
 
 /// The key that each row has if it is a twin. Rows that are alike in everything are numbered in the table's order.
 pub(super) fn keys(prints: &Prints) -> Vec<u64> {
-    let held = |row: usize| mix(mix(prints.features[row] ^ mix(prints.labels[row])) ^ prints.ids[row]);
-    let mut sorted: Vec<_> = (0..prints.rows()).map(|row| (held(row) >> NUMBER_BITS, row)).collect();
+    numbered(prints.whole_rows())
+}
+
+/// The same, from a hash of all that each row holds.
+pub(super) fn numbered(hashes: impl Iterator<Item = u64>) -> Vec<u64> {
+    let mut sorted: Vec<(u64, usize)> = hashes.map(|hash| hash >> NUMBER_BITS).zip(0..).collect();
     sorted.par_sort_unstable();
     let mut keys = vec![0; sorted.len()];
     for alike in sorted.chunk_by(|a, b| a.0 == b.0) {

@@ -36,6 +36,25 @@ fn a_model_continued_on_its_own_rows_looks_no_better() {
 }
 
 #[test]
+fn rows_that_the_encoder_learnt_are_still_encoded_out_of_fold() {
+    // `b` is a code that says nothing and seldom repeats, so a code made with the row's own label would give it away.
+    let with_code = |(row, number): (String, u32)| {
+        let cells: Vec<&str> = row.split(',').collect();
+        format!("{},code{},{},{}", cells[0], number % 1500, cells[2], cells[3])
+    };
+    let rows: Vec<String> = noisy(1, 3000).into_iter().zip(0..).map(with_code).collect();
+    let (world, _postgres) = world_with(&rows);
+    let steps = |continues| {
+        pipeline("target_encode", "objective: binary, num_leaves: 4, num_iterations: 30", continues)
+            .replace("[a]", "[b]")
+    };
+    let first = world.run(&steps(false), &[]).metric("report", "auc");
+    world.write("rows.csv", table(&rows[1..]));
+    let continued = world.run(&steps(true), &[]).metric("report", "auc");
+    assert!((continued - first).abs() < 0.015, "{first} became {continued}");
+}
+
+#[test]
 fn the_old_trees_keep_their_encoder() {
     let rows = labelled(1, 3000, |a, dice| (a * 100.0 + dice.share()).to_string());
     let (world, _postgres) = world_with(&rows[..1500]);

@@ -22,6 +22,13 @@ fn classes(world: &World) -> (Vec<String>, f64) {
 }
 
 #[test]
+fn none_is_a_class() {
+    let rows = labelled(1, 500, |a, _| ["None", "Mild", "Severe"][(a * 3.0) as usize].to_owned());
+    let (world, _postgres) = world_with(&rows);
+    assert_eq!(classes(&world).0, ["Mild", "None", "Severe"]);
+}
+
+#[test]
 fn spellings_of_a_class_are_one_class_under_the_commonest() {
     let (world, _postgres) = world_with(&[]);
     for (negative, positive) in

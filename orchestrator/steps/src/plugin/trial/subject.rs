@@ -10,7 +10,13 @@ use serde_json::Value;
 
 use crate::{
     columns, labels,
-    plugin::{convert, fit::MAX_PASSES, measure, rows::TrainingRows, trainer::encode_labels},
+    plugin::{
+        convert,
+        fit::MAX_PASSES,
+        measure,
+        rows::{Keys, TrainingRows},
+        trainer::encode_labels,
+    },
 };
 
 /// Enough to cross many batches, and few enough to go through Python one at a time.
@@ -65,7 +71,7 @@ impl Subject {
         };
         let classes = has_classes.then(|| labels::classes(table)).transpose()?;
 
-        let rows = TrainingRows { table, columns: &columns, label };
+        let rows = TrainingRows { table, columns: &columns, label, keys: &Keys::ByPlace };
         rows.check(&Spread::ALONE)?;
         let is_transform = matches!(kind, Kind::Transform { .. });
         let batch = rows.block(0, |labels| {

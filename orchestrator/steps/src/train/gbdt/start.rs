@@ -2,7 +2,9 @@
 
 use millrace_learn as learn;
 use millrace_step::Failure;
-use millrace_table::{Column, DataType, Field, Roles, Schema, Spread, Stage, Table, Values, find_name};
+use millrace_table::{
+    BLOCK_ROWS, Column, DataType, Field, Roles, Schema, Spread, Stage, Table, Values, find_name,
+};
 
 use crate::{
     labels,
@@ -52,10 +54,12 @@ impl Start {
         let mut fields: Vec<Field> = model.features.iter().map(widened_field).collect();
         fields.extend(with_roles.iter().map(|&column| raw.schema().fields[column].clone()));
         let schema = Schema { fields, roles: Roles { id: Vec::new(), ..raw.schema().roles.clone() } };
+        let keys = seen::encoders_keys(&**job.blobs(), model, &raw)?;
         let ticker = job.ticker("encoding", raw.blocks());
         // Every rank makes all of it, since none could read what another is still writing.
         let encoded = Table::from_blocks(&Spread::ALONE, job.blobs(), schema, raw.rows(), |block| {
-            let features = scoring.features(run.conformed(block, None)?, raw.block_rows(block))?;
+            let keys = &keys[block * BLOCK_ROWS..][..raw.block_rows(block)];
+            let features = scoring.features(run.conformed(block, None)?, keys)?;
             ticker.tick();
             Ok(features.into_iter().map(widened).chain(raw.read(block, &with_roles)?).collect())
         })?;
