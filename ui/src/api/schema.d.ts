@@ -1208,6 +1208,8 @@ export interface components {
             /** @description There may be a checkpoint to go on from. */
             resumable: boolean;
             run: components["schemas"]["RunId"];
+            /** @description Paths and globs that other steps read, and that this one must not write into. */
+            spared?: string[];
             /** Format: int64 */
             stall_timeout_ms?: number | null;
             step: string;
