@@ -31,8 +31,8 @@ pub(crate) fn undecorate(cell: &str) -> Option<Undecorated> {
     let span = rest.find(|c: char| !c.is_ascii_digit() && !".,' ’".contains(c)).unwrap_or(rest.len());
     let (digits, suffix) = rest.split_at(rest[..span].rfind(|c: char| c.is_ascii_digit())? + 1);
 
-    // Ledgers put the minus last. Without decimals, `5-` may be a grade.
-    let trailing_minus = suffix == "-" && digits.contains(['.', ',']);
+    // Ledgers put the minus last.
+    let trailing_minus = suffix == "-";
 
     let unit = match (prefix, if trailing_minus { "" } else { suffix }) {
         ("", "") => None,
@@ -123,6 +123,7 @@ mod tests {
             ("1 200,5\u{a0}€", "1 200,5|€"),
             ("CHF 1'200", "1'200|CHF"),
             ("12,50-", "-12,50|"),
+            ("5-", "-5|"),
             ("12 %", "12|%"),
             ("5kg", "5|kg"),
             ("36 months", "36|months"),
@@ -130,7 +131,7 @@ mod tests {
         ] {
             assert_eq!(parts(cell).as_deref(), Some(expected), "{cell}");
         }
-        for cell in ["about 353", "EUR100", "3A", "$5k", "(-5)", "12 Main Street", "10²", "<5", "5-", "$"] {
+        for cell in ["about 353", "EUR100", "3A", "$5k", "(-5)", "12 Main Street", "10²", "<5", "-5-", "$"] {
             assert_eq!(parts(cell), None, "{cell}");
         }
     }

@@ -37,6 +37,12 @@ fn an_error_or_a_placeholder_among_numbers_is_null() {
 }
 
 #[test]
+fn a_minus_may_come_last_but_in_a_few_grades() {
+    assert_eq!(read_column(&["6-", "120", "3", "41-"]), "x int: [-6,120,3,-41]");
+    assert!(read_column(&["1", "2-", "2"].repeat(5)).starts_with(r#"x string: ["1","2-","2","#));
+}
+
+#[test]
 fn a_number_is_read_without_its_unit() {
     for cells in [
         ["$1,200.50", "-$3", "12"],

@@ -42,6 +42,8 @@ pub(crate) struct Evidence {
     /// Cells such as `DE` and `EMEA`.
     capitals: u64,
     has_region: bool,
+    /// A cell such as `2-`, which is a grade or a negative number.
+    has_grade: bool,
     /// Whether any cell would not be written again as it is, if it were an integer.
     has_other_than_digits: bool,
     /// Among the numbers and dates, and among the rest.
@@ -134,6 +136,7 @@ impl Evidence {
             seen.note(&mut self.not_a_date);
         }
         if is_number || is_date {
+            self.has_grade |= cell.ends_with('-') && !cell.contains(['.', ',']);
             self.booleans += u64::from(parse_bit(cell).is_some());
             self.distinct_typed.add(cell);
         } else {
@@ -165,6 +168,7 @@ impl Evidence {
         self.codes += other.codes;
         self.capitals += other.capitals;
         self.has_region |= other.has_region;
+        self.has_grade |= other.has_grade;
         self.has_other_than_digits |= other.has_other_than_digits;
         self.distinct_typed.merge(other.distinct_typed);
         self.distinct_untyped.merge(other.distinct_untyped);
@@ -239,6 +243,9 @@ impl Evidence {
         if let Some(example) = &self.numbers.leading_zero {
             let is_code = !self.numbers.has_fractions() || self.is_category();
             return if is_code { Ok(true) } else { Err(Doubt::LeadingZero(example)) };
+        }
+        if self.has_grade && self.is_category() {
+            return Ok(true);
         }
         let units: Vec<&str> = self.numbers.units().collect();
         let are_words = !units.is_empty() && !units.iter().any(|unit| is_known_unit(unit));
