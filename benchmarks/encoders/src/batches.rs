@@ -4,23 +4,30 @@ use millrace_sdk::{Batch, Column, Values};
 
 pub(crate) const ROWS: usize = 8192;
 const BLOCKS: usize = 8;
-const CARDINALITIES: [u32; 23] =
-    [16, 5, 61, 37, 28, 2, 354, 32, 27, 6, 22, 3, 80, 365, 6, 353, 6, 175, 75, 68, 4, 62, 61];
+const CARDINALITIES: [u32; 23] = [
+    16, 5, 61, 37, 28, 2, 354, 32, 27, 6, 22, 3, 80, 365, 6, 353, 6, 175, 75, 68, 4, 62, 61,
+];
 
 struct Random(u64);
 
 /// 303 columns, of which every third has 10% nulls.
 pub(crate) fn numbers() -> Vec<Batch> {
     blocks(303, |random, column| {
-        (0..ROWS).map(|_| (column % 3 != 0 || random.unit() > 0.1).then(|| random.unit() as f32)).collect()
+        (0..ROWS)
+            .map(|_| (column % 3 != 0 || random.unit() > 0.1).then(|| random.unit() as f32))
+            .collect()
     })
 }
 
 /// 23 columns of text, as dictionaries, which is how tables store them.
 pub(crate) fn levels() -> Vec<Batch> {
     let batches = blocks(CARDINALITIES.len(), |random, column| {
-        let levels = (0..CARDINALITIES[column]).map(|level| format!("c{column:02}_v{level}")).collect();
-        let codes = (0..ROWS).map(|_| random.zipf(CARDINALITIES[column])).collect();
+        let levels = (0..CARDINALITIES[column])
+            .map(|level| format!("c{column:02}_v{level}"))
+            .collect();
+        let codes = (0..ROWS)
+            .map(|_| random.zipf(CARDINALITIES[column]))
+            .collect();
         let validity = (column % 4 == 0).then(|| (0..ROWS).map(|_| random.unit() > 0.05).collect());
         Column::new(Values::Dictionary { codes, levels }, validity).unwrap()
     });
@@ -36,7 +43,9 @@ pub(crate) fn tags() -> Vec<Batch> {
     blocks(2, |random, column| {
         let mut cell = || {
             let count = (random.unit() * (6 * column + 7) as f64) as usize;
-            let tokens: Vec<String> = (0..count).map(|_| format!("t{column}_{}", random.zipf(500))).collect();
+            let tokens: Vec<String> = (0..count)
+                .map(|_| format!("t{column}_{}", random.zipf(500)))
+                .collect();
             (count > 0).then(|| tokens.join(","))
         };
         (0..ROWS).map(|_| cell()).collect()
@@ -46,8 +55,12 @@ pub(crate) fn tags() -> Vec<Batch> {
 fn blocks(columns: usize, make: impl Fn(&mut Random, usize) -> Column) -> Vec<Batch> {
     let mut random = Random(1 << 40);
     let block = |block| {
-        Batch::new((0..columns).map(|column| make(&mut random, column)).collect())
-            .with_keys((block * ROWS) as u64)
+        Batch::new(
+            (0..columns)
+                .map(|column| make(&mut random, column))
+                .collect(),
+        )
+        .with_keys((block * ROWS) as u64)
     };
     (0..BLOCKS).map(block).collect()
 }

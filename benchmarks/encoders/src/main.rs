@@ -31,8 +31,13 @@ trait Encoder {
 
 fn main() {
     let arguments: Vec<String> = env::args().collect();
-    let [_, folder, rows] = &arguments[..] else { panic!("usage: bench-encoders FOLDER ROWS") };
-    let (folder, blocks) = (Path::new(folder), rows.parse::<usize>().unwrap().div_ceil(batches::ROWS));
+    let [_, folder, rows] = &arguments[..] else {
+        panic!("usage: bench-encoders FOLDER ROWS")
+    };
+    let (folder, blocks) = (
+        Path::new(folder),
+        rows.parse::<usize>().unwrap().div_ceil(batches::ROWS),
+    );
     let results = json!({
         "impute": compare::<Impute>(&folder.join("impute.wasm"), &batches::numbers(), blocks),
         "target_encode": compare::<TargetEncode>(&folder.join("target_encode.wasm"), &batches::levels(), blocks),
@@ -44,22 +49,39 @@ fn main() {
 fn compare<T: Transform>(wasm: &Path, batches: &[Batch], blocks: usize) -> Value {
     let (wasm, cache) = (fs::read(wasm).unwrap(), tempfile::tempdir().unwrap());
     let began = Instant::now();
-    let plugin =
-        Sandbox::new(cache.path().join("compiled")).load(Digest::of(&wasm), || Ok(wasm.into())).unwrap();
+    let plugin = Sandbox::new(cache.path().join("compiled"))
+        .load(Digest::of(&wasm), || Ok(wasm.into()))
+        .unwrap();
     let compile = began.elapsed();
 
-    let field = |(index, column): (usize, &Column)| Field::new(format!("c{index}"), column.data_type());
+    let field =
+        |(index, column): (usize, &Column)| Field::new(format!("c{index}"), column.data_type());
     let fields: Vec<Field> = batches[0].columns.iter().enumerate().map(field).collect();
     let label = T::USES_LABEL.then(|| Field::new("label", DataType::Integer));
     let (mut sandboxed, mut native) = (Duration::MAX, Duration::MAX);
     for _ in 0..REPEATS {
-        let (session, access) = (Session::detached(Duration::from_secs(60)), Access::default());
-        let guest =
-            millrace_sandbox::Transform::open(&plugin, &session, &access, "{}", &fields, label.as_ref());
+        let (session, access) = (
+            Session::detached(Duration::from_secs(60)),
+            Access::default(),
+        );
+        let guest = millrace_sandbox::Transform::open(
+            &plugin,
+            &session,
+            &access,
+            "{}",
+            &fields,
+            label.as_ref(),
+        );
         let (guest_time, from_guest) = time(guest.unwrap(), batches, blocks);
-        let (twin_time, from_twin) =
-            time(TransformSession::<T>::open("{}", &fields, label.as_ref()).unwrap(), batches, blocks);
-        assert!(from_guest == from_twin, "the two builds give different columns");
+        let (twin_time, from_twin) = time(
+            TransformSession::<T>::open("{}", &fields, label.as_ref()).unwrap(),
+            batches,
+            blocks,
+        );
+        assert!(
+            from_guest == from_twin,
+            "the two builds give different columns"
+        );
         (sandboxed, native) = (sandboxed.min(guest_time), native.min(twin_time));
     }
     json!({"sandboxed": sandboxed.as_secs_f64(), "native": native.as_secs_f64(), "compile": compile.as_secs_f64()})
@@ -83,10 +105,16 @@ fn time(mut encoder: impl Encoder, batches: &[Batch], blocks: usize) -> (Duratio
     spent += began.elapsed();
     for mut batch in batches.iter().cycle().take(blocks).cloned() {
         batch.label = None;
-        if batch.columns.iter().any(|column| column.data_type() == DataType::Float32) {
+        if batch
+            .columns
+            .iter()
+            .any(|column| column.data_type() == DataType::Float32)
+        {
             // As in a step, `impute` is spared the columns without nulls.
             let columns = batch.positions.into_iter().zip(batch.columns);
-            (batch.positions, batch.columns) = columns.filter(|(_, column)| column.null_count() > 0).unzip();
+            (batch.positions, batch.columns) = columns
+                .filter(|(_, column)| column.null_count() > 0)
+                .unzip();
         }
         let began = Instant::now();
         let columns = encoder.apply(batch);
@@ -106,12 +134,18 @@ impl Encoder for millrace_sandbox::Transform {
     }
 
     fn finish_and_load(&mut self, summary: Vec<u8>) {
-        let Outcome::Done(state) = self.finish(summary).unwrap() else { panic!("one pass is enough") };
+        let Outcome::Done(state) = self.finish(summary).unwrap() else {
+            panic!("one pass is enough")
+        };
         self.load(&state).unwrap();
     }
 
     fn apply(&mut self, batch: Batch) -> Vec<Column> {
-        self.apply(batch, &mut []).unwrap().into_iter().flatten().collect()
+        self.apply(batch, &mut [])
+            .unwrap()
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
@@ -125,7 +159,9 @@ impl<T: Transform> Encoder for TransformSession<T> {
     }
 
     fn finish_and_load(&mut self, summary: Vec<u8>) {
-        let Outcome::Done(state) = self.finish(&summary).unwrap() else { panic!("one pass is enough") };
+        let Outcome::Done(state) = self.finish(&summary).unwrap() else {
+            panic!("one pass is enough")
+        };
         self.load(&state).unwrap();
     }
 

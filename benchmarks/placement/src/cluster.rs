@@ -37,7 +37,10 @@ impl Cluster {
     pub(crate) fn new(size: usize) -> Self {
         let labels = |whose: &str, index: usize| {
             LABELS.map(|(key, values)| {
-                (key.to_owned(), draw(&format!("{whose} {index} {key}"), values).to_string())
+                (
+                    key.to_owned(),
+                    draw(&format!("{whose} {index} {key}"), values).to_string(),
+                )
             })
         };
         let preferences = |task| {
@@ -48,7 +51,9 @@ impl Cluster {
         };
         let inputs = |task| std::array::from_fn(|part| draw(&format!("{task} input {part}"), size));
         Self {
-            executors: (0..size).map(|executor| labels("executor", executor).into()).collect(),
+            executors: (0..size)
+                .map(|executor| labels("executor", executor).into())
+                .collect(),
             preferences: (0..size).map(preferences).collect(),
             inputs: (0..size).map(inputs).collect(),
         }
@@ -59,15 +64,22 @@ impl Cluster {
     }
 
     pub(crate) fn missed_labels(&self, task: usize, executor: usize) -> usize {
-        self.preferences[task].iter().filter(|(key, value)| self.executors[executor][*key] != **value).count()
+        self.preferences[task]
+            .iter()
+            .filter(|(key, value)| self.executors[executor][*key] != **value)
+            .count()
     }
 
     pub(crate) fn remote_inputs(&self, task: usize, executor: usize) -> usize {
-        self.inputs[task].iter().filter(|&&holder| holder != executor).count()
+        self.inputs[task]
+            .iter()
+            .filter(|&&holder| holder != executor)
+            .count()
     }
 
     pub(crate) fn cost(&self, task: usize, executor: usize) -> usize {
-        MISSED_LABEL * self.missed_labels(task, executor) + REMOTE_INPUT * self.remote_inputs(task, executor)
+        MISSED_LABEL * self.missed_labels(task, executor)
+            + REMOTE_INPUT * self.remote_inputs(task, executor)
     }
 
     /// With one run, in which every task is a step of its own that is ready, after a step that made its inputs.
@@ -77,21 +89,32 @@ impl Cluster {
         let (mut steps, mut tasks) = (Vec::new(), Vec::new());
         for (prefer, inputs) in self.preferences.iter().zip(&self.inputs) {
             let source = steps.len();
-            let step =
-                |index: usize| json!({"name": index.to_string(), "uses": "noop", "action": {"worker": work}});
+            let step = |index: usize| json!({"name": index.to_string(), "uses": "noop", "action": {"worker": work}});
             let mut consumer = step(source + 1);
             consumer["inputs"] = json!([{"port": "input", "from": source}]);
             consumer["placement"] = json!({"prefer": prefer});
             steps.extend([step(source), consumer]);
             let (output, ran_on) = (Some(Arc::default()), inputs.map(id).to_vec());
-            tasks.push(Task { state: TaskState::Succeeded, output, ran_on, ..Task::default() });
-            tasks.push(Task { state: TaskState::Ready, sources: vec![0], ..Task::default() });
+            tasks.push(Task {
+                state: TaskState::Succeeded,
+                output,
+                ran_on,
+                ..Task::default()
+            });
+            tasks.push(Task {
+                state: TaskState::Ready,
+                sources: vec![0],
+                ..Task::default()
+            });
         }
         let spec = RunSpec {
             id: RunId(Uuid::nil()),
-            plan: serde_json::from_value(json!({"name": "batch", "params": {}, "steps": steps})).unwrap(),
+            plan: serde_json::from_value(json!({"name": "batch", "params": {}, "steps": steps}))
+                .unwrap(),
             store: STORE,
-            files: Arc::new(Files::Local { base: String::new() }),
+            files: Arc::new(Files::Local {
+                base: String::new(),
+            }),
             no_cache: true,
             fresh: BTreeSet::new(),
             queue: None,
@@ -99,16 +122,28 @@ impl Cluster {
             scheduled_for: Timestamp::UNIX_EPOCH,
             trace: None,
         };
-        let tasks = tasks.into_iter().enumerate().map(|(step, task)| (TaskAt { step, item: 0 }, task));
+        let tasks = tasks
+            .into_iter()
+            .enumerate()
+            .map(|(step, task)| (TaskAt { step, item: 0 }, task));
         let executor = |(index, labels): (usize, &Labels)| {
             Executor::new(
                 id(index),
-                ExecutorSpec { labels: labels.clone(), ..ExecutorSpec::default() },
+                ExecutorSpec {
+                    labels: labels.clone(),
+                    ..ExecutorSpec::default()
+                },
                 STORE,
                 false,
             )
         };
-        let run = Run::restore(Arc::new(spec), Stored { tasks: tasks.collect(), ..Stored::default() });
+        let run = Run::restore(
+            Arc::new(spec),
+            Stored {
+                tasks: tasks.collect(),
+                ..Stored::default()
+            },
+        );
         Engine::restore([run], self.executors.iter().enumerate().map(executor))
     }
 }

@@ -16,11 +16,17 @@ use crate::cluster::Cluster;
 const REPEATS: usize = 5;
 
 fn main() {
-    let size = env::args().nth(1).and_then(|size| size.parse().ok()).expect("usage: bench-placement TASKS");
+    let size = env::args()
+        .nth(1)
+        .and_then(|size| size.parse().ok())
+        .expect("usage: bench-placement TASKS");
     let cluster = Cluster::new(size);
     let first_fit = |_, _: &[usize]| 0;
-    let best_fit =
-        |task, free: &[usize]| (0..free.len()).min_by_key(|&it| cluster.cost(task, free[it])).unwrap();
+    let best_fit = |task, free: &[usize]| {
+        (0..free.len())
+            .min_by_key(|&it| cluster.cost(task, free[it]))
+            .unwrap()
+    };
     let results = json!({
         "millrace": measure(&cluster, || through_the_engine(&cluster)),
         "first_fit": measure(&cluster, || one_at_a_time(size, first_fit)),
@@ -36,9 +42,16 @@ fn measure(cluster: &Cluster, place: impl Fn() -> (f64, Vec<usize>)) -> Value {
     let (seconds, seats) = &runs[REPEATS / 2];
     let mut used = seats.clone();
     used.sort_unstable();
-    assert!(used.into_iter().eq(0..cluster.size()), "each executor must get one task");
+    assert!(
+        used.into_iter().eq(0..cluster.size()),
+        "each executor must get one task"
+    );
     let total = |of: fn(&Cluster, usize, usize) -> usize| -> usize {
-        seats.iter().enumerate().map(|(task, &executor)| of(cluster, task, executor)).sum()
+        seats
+            .iter()
+            .enumerate()
+            .map(|(task, &executor)| of(cluster, task, executor))
+            .sum()
     };
     json!({
         "seconds": seconds,
@@ -55,13 +68,20 @@ fn through_the_engine(cluster: &Cluster) -> (f64, Vec<usize>) {
     engine.place(Timestamp::UNIX_EPOCH, || attempts.next().unwrap());
     let seconds = began.elapsed().as_secs_f64();
     let running = engine.runs().flat_map(|run| run.running());
-    (seconds, running.map(|(_, _, executor)| executor.0.as_u128() as usize).collect())
+    (
+        seconds,
+        running
+            .map(|(_, _, executor)| executor.0.as_u128() as usize)
+            .collect(),
+    )
 }
 
 /// `choose` gives a task's position among the free executors.
 fn one_at_a_time(size: usize, choose: impl Fn(usize, &[usize]) -> usize) -> (f64, Vec<usize>) {
     let began = Instant::now();
     let mut free: Vec<usize> = (0..size).collect();
-    let seats = (0..size).map(|task| free.remove(choose(task, &free))).collect();
+    let seats = (0..size)
+        .map(|task| free.remove(choose(task, &free)))
+        .collect();
     (began.elapsed().as_secs_f64(), seats)
 }

@@ -12,8 +12,8 @@ mod types;
 pub use client::{Client, Endpoint, Error, ServerObjects, install_crypto};
 pub use millrace_core::{
     engine::{
-        Assignment, Event, EventKind, ExecutorSpec, FailureReport, Membership, Outcome, Pool, Report,
-        RunState, StepState, Usage,
+        Assignment, Event, EventKind, ExecutorSpec, FailureReport, Membership, Outcome, Pool,
+        Report, RunState, StepState, Usage,
     },
     ids::{AttemptId, ExecutorId, RunId, StoreId},
     plan::{Files, Resources, Upload},

@@ -24,7 +24,11 @@ pub fn check(plan: &Plan, source: &str, files: &Files, root: Option<&DataRoot>) 
     }
     // What is kept for the submitter replaces nothing here. The submitter's command checks its own disk.
     let downloads = matches!(files, Files::Server { download: true, .. });
-    let in_place: Vec<_> = writes.iter().copied().filter(|(_, path)| !downloads || is_s3(path)).collect();
+    let in_place: Vec<_> = writes
+        .iter()
+        .copied()
+        .filter(|(_, path)| !downloads || is_s3(path))
+        .collect();
 
     let mut problems = replaced_inputs(plan, &in_place, files, root);
     problems.extend(repeated_steps(plan));
@@ -35,7 +39,9 @@ pub fn check(plan: &Plan, source: &str, files: &Files, root: Option<&DataRoot>) 
 /// Refuses a write to `path` if one of an attempt's `spared` paths takes it. Blocks.
 pub fn check_spared(path: &str, spared: &[String], root: Option<&DataRoot>) -> Result<(), Failure> {
     let mut footprints = Footprints::new(root);
-    spared.iter().for_each(|read| footprints.add(read, Purpose::Table, read));
+    spared
+        .iter()
+        .for_each(|read| footprints.add(read, Purpose::Table, read));
     match footprints.taking(path).first() {
         None => Ok(()),
         Some(read) => Err(Failure::bad_input(format!(
@@ -54,14 +60,20 @@ fn replaced_inputs<'a>(
     let mut footprints = Footprints::new(root);
     for (index, step) in plan.steps.iter().enumerate() {
         let Some(work) = step.work() else { continue };
-        for path in step.listed_reads().filter(|path| files.uploads(path).is_none()) {
+        for path in step
+            .listed_reads()
+            .filter(|path| files.uploads(path).is_none())
+        {
             footprints.add(path, purpose(&work.implementation), (index, path));
         }
     }
     let mut problems = Vec::new();
     for &(writer, written) in writes {
         let readers = footprints.taking(written);
-        if let Some((reader, read)) = readers.iter().find(|(reader, _)| !plan.follows(*reader, writer)) {
+        if let Some((reader, read)) = readers
+            .iter()
+            .find(|(reader, _)| !plan.follows(*reader, writer))
+        {
             let (writer, reader) = (&plan.steps[writer].name, &plan.steps[*reader].name);
             problems.push(StepProblem {
                 step: writer,
@@ -80,10 +92,14 @@ fn repeated_steps(plan: &Plan) -> Vec<StepProblem<'_>> {
     let mut has_many_tasks = Vec::new();
     let mut problems = Vec::new();
     for step in &plan.steps {
-        let is_fanned =
-            step.inputs.iter().any(|edge| edge.kind != EdgeKind::Gather && has_many_tasks[edge.from]);
+        let is_fanned = step
+            .inputs
+            .iter()
+            .any(|edge| edge.kind != EdgeKind::Gather && has_many_tasks[edge.from]);
         has_many_tasks.push(is_fanned || varied_options(step).next().is_some());
-        let (Some(work), Some(path)) = (step.work(), step.listed_writes().next()) else { continue };
+        let (Some(work), Some(path)) = (step.work(), step.listed_writes().next()) else {
+            continue;
+        };
         if is_fanned || varied_options(step).any(|option| !work.output_files.contains(option)) {
             problems.push(StepProblem {
                 step: &step.name,
@@ -96,8 +112,12 @@ fn repeated_steps(plan: &Plan) -> Vec<StepProblem<'_>> {
 }
 
 fn varied_options(step: &Step) -> impl Iterator<Item = &String> {
-    let varies = |values: &AxisValues| matches!(values, AxisValues::List(values) if values.len() > 1);
-    step.sweep.iter().filter(move |axis| varies(&axis.values)).map(|axis| &axis.option)
+    let varies =
+        |values: &AxisValues| matches!(values, AxisValues::List(values) if values.len() > 1);
+    step.sweep
+        .iter()
+        .filter(move |axis| varies(&axis.values))
+        .map(|axis| &axis.option)
 }
 
 /// A step that comes after another means to replace its file.
@@ -110,7 +130,8 @@ fn shared_paths<'a>(
     let mut last_writes = HashMap::new();
     let mut problems = Vec::new();
     for &(step, path) in writes {
-        let Some((rival, rivals_path)) = last_writes.insert(location(root, path), (step, path)) else {
+        let Some((rival, rivals_path)) = last_writes.insert(location(root, path), (step, path))
+        else {
             continue;
         };
         // Conditions may let only one of them run. The engine will see, but it knows paths only by their spelling.
@@ -126,7 +147,11 @@ fn shared_paths<'a>(
             false => format!("steps `{}` and `{name}`", plan.steps[rival].name),
         };
         let message = format!("{writers} would both write `{path}`");
-        problems.push(StepProblem { step: name, message, help: "give each a path of its own" });
+        problems.push(StepProblem {
+            step: name,
+            message,
+            help: "give each a path of its own",
+        });
     }
     problems
 }

@@ -15,23 +15,33 @@ pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
 }
 
 /// For an answer, which has plain numbers, spelt as they were given.
-pub(crate) fn serialize_plain<S: Serializer>(params: &Options, serializer: S) -> Result<S::Ok, S::Error> {
-    let plain =
-        params.iter().map(|(name, value)| Ok((name, RawValue::from_string(typed::plain_json(value))?)));
+pub(crate) fn serialize_plain<S: Serializer>(
+    params: &Options,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let plain = params
+        .iter()
+        .map(|(name, value)| Ok((name, RawValue::from_string(typed::plain_json(value))?)));
     let plain: serde_json::Result<BTreeMap<_, _>> = plain.collect();
     serializer.collect_map(plain.map_err(ser::Error::custom)?)
 }
 
 fn object(json: &str) -> serde_json::Result<Options> {
     let entries: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
-    entries.into_iter().map(|(key, raw)| Ok((key, value(raw)?))).collect()
+    entries
+        .into_iter()
+        .map(|(key, raw)| Ok((key, value(raw)?)))
+        .collect()
 }
 
 fn value(raw: &RawValue) -> serde_json::Result<Value> {
     let json = raw.get();
     match json.as_bytes()[0] {
         b'{' => object(json).map(Value::Object),
-        b'[' => serde_json::from_str::<Vec<&RawValue>>(json)?.into_iter().map(value).collect(),
+        b'[' => serde_json::from_str::<Vec<&RawValue>>(json)?
+            .into_iter()
+            .map(value)
+            .collect(),
         b'"' => serde_json::from_str(json),
         _ => Ok(typed::spelt(serde_json::from_str(json)?, json)),
     }

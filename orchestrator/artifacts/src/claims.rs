@@ -28,7 +28,8 @@ pub struct Claim {
 
 impl Claim {
     pub fn covers(&self, object: &StoredObject) -> bool {
-        self.objects.contains(&object.digest) || self.since.is_some_and(|since| object.modified >= since)
+        self.objects.contains(&object.digest)
+            || self.since.is_some_and(|since| object.modified >= since)
     }
 }
 
@@ -39,13 +40,18 @@ impl Store {
         let mut claims = BTreeMap::new();
         for id in self.claim_ids()? {
             let bytes = match self {
-                Self::Folder(folder) => fs::read(folder.root().join(FOLDER).join(&id)).map_err(unreadable)?,
+                Self::Folder(folder) => {
+                    fs::read(folder.root().join(FOLDER).join(&id)).map_err(unreadable)?
+                }
                 Self::Bucket(bucket) => wait(bucket.read_claim(&id))?,
             };
-            let claim = bytes.strip_prefix(FORMAT).and_then(|json| serde_json::from_slice(json).ok());
+            let claim = bytes
+                .strip_prefix(FORMAT)
+                .and_then(|json| serde_json::from_slice(json).ok());
             let Some(claim) = claim else {
-                let message =
-                    format!("{FOLDER}/{id} in the artifact store is damaged, or from a newer millrace");
+                let message = format!(
+                    "{FOLDER}/{id} in the artifact store is damaged, or from a newer millrace"
+                );
                 return Err(Failure::error(message).into());
             };
             claims.insert(id, claim);
@@ -60,7 +66,9 @@ impl Store {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
                 entries => entries
                     .and_then(|entries| {
-                        entries.map(|entry| Ok(entry?.file_name().display().to_string())).collect()
+                        entries
+                            .map(|entry| Ok(entry?.file_name().display().to_string()))
+                            .collect()
                     })
                     .map_err(unreadable)?,
             },
@@ -76,18 +84,24 @@ impl Store {
         serde_json::to_writer(&mut bytes, claim).expect("a claim's time is not before 1970");
         match self {
             Self::Bucket(bucket) => wait(bucket.write_claim(id, bytes)),
-            Self::Folder(folder) => Ok(replace_file(&folder.root().join(FOLDER).join(id), |temporary| {
-                fs::write(temporary, bytes)
-                    .map_err(|error| Failure::io("write to the artifact store", &error))
-            })?),
+            Self::Folder(folder) => Ok(replace_file(
+                &folder.root().join(FOLDER).join(id),
+                |temporary| {
+                    fs::write(temporary, bytes)
+                        .map_err(|error| Failure::io("write to the artifact store", &error))
+                },
+            )?),
         }
     }
 
     pub fn remove_claim(&self, id: &str) -> Result<(), RemoteError> {
         match self {
             Self::Bucket(bucket) => wait(bucket.remove_claim(id)),
-            Self::Folder(folder) => fs::remove_file(folder.root().join(FOLDER).join(id))
-                .map_err(|error| Failure::io("remove a claim from the artifact store", &error).into()),
+            Self::Folder(folder) => {
+                fs::remove_file(folder.root().join(FOLDER).join(id)).map_err(|error| {
+                    Failure::io("remove a claim from the artifact store", &error).into()
+                })
+            }
         }
     }
 }

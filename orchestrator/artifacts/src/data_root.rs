@@ -44,12 +44,18 @@ impl FileId {
 impl DataRoot {
     /// For a local run: any path on the machine will do.
     pub fn anywhere(base: impl Into<PathBuf>) -> Self {
-        Self { base: base.into(), confined: false }
+        Self {
+            base: base.into(),
+            confined: false,
+        }
     }
 
     /// For a submitted run: every path must lead under `root` once links are resolved.
     pub fn confined(root: &Path) -> io::Result<Self> {
-        Ok(Self { base: root.canonicalize()?, confined: true })
+        Ok(Self {
+            base: root.canonicalize()?,
+            confined: true,
+        })
     }
 
     pub fn base(&self) -> &Path {
@@ -63,7 +69,11 @@ impl DataRoot {
 
     /// The files that `path` names: a file, a folder, or a glob. They come sorted, each with its name spelt as
     /// `path` spells it. A table has each file once, however many links lead to it.
-    pub fn files_for(&self, path: &str, purpose: Purpose) -> Result<Vec<(String, PathBuf)>, Failure> {
+    pub fn files_for(
+        &self,
+        path: &str,
+        purpose: Purpose,
+    ) -> Result<Vec<(String, PathBuf)>, Failure> {
         match self.files_if_any(path, purpose)? {
             Some(found) => Ok(found),
             None => Err(self.nothing_at(path, &self.resolve(path)?)),
@@ -85,13 +95,20 @@ impl DataRoot {
             self.refuse_versioned_tables(path, &found)?;
             parts::refuse_packed_twins(path, found.iter().map(|file| file.name.as_str()))?;
         }
-        let mut found: Vec<_> = found.into_iter().map(|file| (file.name, file.real)).collect();
+        let mut found: Vec<_> = found
+            .into_iter()
+            .map(|file| (file.name, file.real))
+            .collect();
         found.sort();
         Ok((!found.is_empty()).then_some(found))
     }
 
     /// `None` if `path` has no wildcard, or is the very name of something.
-    pub(crate) fn glob<'a>(&self, path: &'a str, purpose: Purpose) -> Result<Option<Glob<'a>>, Failure> {
+    pub(crate) fn glob<'a>(
+        &self,
+        path: &'a str,
+        purpose: Purpose,
+    ) -> Result<Option<Glob<'a>>, Failure> {
         if self.base.join(path).symlink_metadata().is_ok() {
             return Ok(None);
         }
@@ -100,13 +117,21 @@ impl DataRoot {
 
     /// Under all their names, and in no order.
     pub(crate) fn walk(&self, path: &str, purpose: Purpose) -> Result<Vec<Found>, Failure> {
-        let mut walk = Walk { root: self, found: Vec::new(), open_folders: Vec::new() };
+        let mut walk = Walk {
+            root: self,
+            found: Vec::new(),
+            open_folders: Vec::new(),
+        };
         if self.resolve(path)?.symlink_metadata().is_ok() {
             walk.visit(Path::new(path), &Levels::whole(purpose).start(), false)?;
         } else if let Some(Glob { folder, levels, .. }) = self.glob(path, purpose)? {
             if levels.climbs() {
                 let misplaced = Failure::bad_input(format!("`{path}` has `..` after a wildcard"));
-                return Err(if self.confined { outside(path) } else { misplaced });
+                return Err(if self.confined {
+                    outside(path)
+                } else {
+                    misplaced
+                });
             }
             walk.visit(Path::new(folder), &levels.start(), false)?;
         }
@@ -116,7 +141,8 @@ impl DataRoot {
     /// `path` on this machine, with the links in its existing part resolved. It need not exist.
     pub fn resolve(&self, path: &str) -> Result<PathBuf, Failure> {
         refuse_url(path)?;
-        self.resolve_path(Path::new(path)).ok_or_else(|| outside(path))
+        self.resolve_path(Path::new(path))
+            .ok_or_else(|| outside(path))
     }
 
     /// `None` if it is outside.
@@ -125,18 +151,27 @@ impl DataRoot {
         let mut ancestors = joined.ancestors();
         let real = ancestors.find_map(|ancestor| Some((ancestor, ancestor.canonicalize().ok()?)));
         let (existing, mut resolved) = real?;
-        let rest = joined.strip_prefix(existing).expect("an ancestor is a prefix");
+        let rest = joined
+            .strip_prefix(existing)
+            .expect("an ancestor is a prefix");
         let climbs = rest.components().any(|part| part == Component::ParentDir);
         resolved.extend(rest);
         (!self.confined || (!climbs && resolved.starts_with(&self.base))).then_some(resolved)
     }
 
     fn refuse_versioned_tables(&self, path: &str, found: &[Found]) -> Result<(), Failure> {
-        let parts = found.iter().filter(|file| parts::may_be_versioned(&file.name));
-        let folders: BTreeSet<&Path> = parts.flat_map(|file| file.real.ancestors().skip(1)).collect();
+        let parts = found
+            .iter()
+            .filter(|file| parts::may_be_versioned(&file.name));
+        let folders: BTreeSet<&Path> = parts
+            .flat_map(|file| file.real.ancestors().skip(1))
+            .collect();
         for folder in folders {
             for log in parts::LOG_FOLDERS {
-                let entries = fs::read_dir(folder.join(log)).into_iter().flatten().flatten();
+                let entries = fs::read_dir(folder.join(log))
+                    .into_iter()
+                    .flatten()
+                    .flatten();
                 for entry in entries {
                     parts::refuse_log(path, &format!("{log}/{}", entry.file_name().display()))?;
                 }
@@ -146,10 +181,16 @@ impl DataRoot {
     }
 
     fn nothing_at(&self, path: &str, literal: &Path) -> Failure {
-        let siblings =
-            literal.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
-        let siblings: Vec<String> =
-            siblings.take(10_000).map(|entry| entry.file_name().display().to_string()).collect();
+        let siblings = literal
+            .parent()
+            .and_then(|folder| fs::read_dir(folder).ok())
+            .into_iter()
+            .flatten()
+            .flatten();
+        let siblings: Vec<String> = siblings
+            .take(10_000)
+            .map(|entry| entry.file_name().display().to_string())
+            .collect();
         let wanted = literal.file_name().unwrap_or_default().to_string_lossy();
         let hint = match millrace_step::nearest(&wanted, siblings.iter().map(String::as_str)) {
             _ if literal.is_dir() => "; the folder has no files".to_owned(),
@@ -185,19 +226,29 @@ impl Walk<'_> {
             return Ok(());
         }
         let shown = name.to_string_lossy().into_owned();
-        let real = self.root.resolve_path(name).ok_or_else(|| outside(&shown))?;
+        let real = self
+            .root
+            .resolve_path(name)
+            .ok_or_else(|| outside(&shown))?;
         let metadata = fs::metadata(&real).map_err(|error| unreadable(&shown, &error))?;
         if self.found.len() >= MAX_FILES || self.open_folders.len() > MAX_DEPTH {
-            let message =
-                format!("`{shown}` is past the limit of {MAX_FILES} files, {MAX_DEPTH} folders deep");
+            let message = format!(
+                "`{shown}` is past the limit of {MAX_FILES} files, {MAX_DEPTH} folders deep"
+            );
             return Err(Failure::bad_input(message));
         }
         if metadata.is_file() {
-            self.found.push(Found { name: shown, real, is_linked });
+            self.found.push(Found {
+                name: shown,
+                real,
+                is_linked,
+            });
             return Ok(());
         }
         if !metadata.is_dir() {
-            return Err(Failure::bad_input(format!("`{shown}` is not a regular file")));
+            return Err(Failure::bad_input(format!(
+                "`{shown}` is not a regular file"
+            )));
         }
         // A link back to a folder that is being gone through has nothing to add.
         if self.open_folders.contains(&real) {
@@ -219,12 +270,17 @@ impl Walk<'_> {
 
 /// A file system would take `gs://lake/a.csv` for a path under a folder named `gs:`.
 pub(crate) fn refuse_url(path: &str) -> Result<(), Failure> {
-    match path.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
+    match path
+        .split_once("://")
+        .filter(|(scheme, _)| !scheme.contains('/'))
+    {
         None => Ok(()),
-        Some(("s3", _)) => Err(Failure::bad_input(format!("`{path}` is in S3, not on this machine"))),
-        Some(_) => {
-            Err(Failure::bad_input(format!("`{path}` is a URL; use a file's path, or s3:// in a pipeline")))
-        }
+        Some(("s3", _)) => Err(Failure::bad_input(format!(
+            "`{path}` is in S3, not on this machine"
+        ))),
+        Some(_) => Err(Failure::bad_input(format!(
+            "`{path}` is a URL; use a file's path, or s3:// in a pipeline"
+        ))),
     }
 }
 
@@ -248,9 +304,13 @@ mod tests {
 
     fn tree() -> (tempfile::TempDir, DataRoot) {
         let top = tempfile::tempdir().unwrap();
-        for file in
-            ["root/parts/b.csv", "root/parts/a.csv", "root/parts/_SUCCESS", "root/[x].csv", "private/key"]
-        {
+        for file in [
+            "root/parts/b.csv",
+            "root/parts/a.csv",
+            "root/parts/_SUCCESS",
+            "root/[x].csv",
+            "private/key",
+        ] {
             replace_file(&top.path().join(file), |_| Ok(())).unwrap();
         }
         symlink(top.path().join("private"), top.path().join("root/link")).unwrap();
@@ -261,22 +321,40 @@ mod tests {
     #[test]
     fn folders_and_globs_give_their_parts_in_order() {
         let (_top, root) = tree();
-        let names = |path| root.files(path).unwrap().into_iter().map(|(name, _)| name).collect::<Vec<_>>();
+        let names = |path| {
+            root.files(path)
+                .unwrap()
+                .into_iter()
+                .map(|(name, _)| name)
+                .collect::<Vec<_>>()
+        };
         assert_eq!(names("parts"), ["parts/a.csv", "parts/b.csv"]);
         assert_eq!(names("parts/*"), ["parts/a.csv", "parts/b.csv"]);
         assert_eq!(names("[x].csv"), ["[x].csv"]);
         let missing = root.files("parts/a.cvs").unwrap_err().message;
-        assert_eq!(missing, "no file matches `parts/a.cvs` under the data root; did you mean `a.csv`?");
+        assert_eq!(
+            missing,
+            "no file matches `parts/a.cvs` under the data root; did you mean `a.csv`?"
+        );
     }
 
     #[test]
     fn a_glob_gives_each_file_once_and_enters_a_marker_only_by_name() {
         let (_top, root) = tree();
         let all = ["e/a/b/n.csv", "e/a/m.csv", "e/top.csv"];
-        for file in all.into_iter().chain(["e/_temporary/0/p.csv", "e/a/.checkpoints/q.csv"]) {
+        for file in all
+            .into_iter()
+            .chain(["e/_temporary/0/p.csv", "e/a/.checkpoints/q.csv"])
+        {
             replace_file(&root.base().join(file), |_| Ok(())).unwrap();
         }
-        let names = |path| root.files(path).unwrap().into_iter().map(|(name, _)| name).collect::<Vec<_>>();
+        let names = |path| {
+            root.files(path)
+                .unwrap()
+                .into_iter()
+                .map(|(name, _)| name)
+                .collect::<Vec<_>>()
+        };
         for glob in ["e/**", "e/**/*", "e/**/*.csv", "e/**/**/", "e/*", "[e]"] {
             assert_eq!(names(glob), all, "{glob}");
         }
@@ -290,7 +368,12 @@ mod tests {
         let (_top, root) = tree();
         replace_file(&root.base().join("empty/.gitkeep"), |_| Ok(())).unwrap();
         assert_eq!(root.files_if_any("empty", Purpose::Table).unwrap(), None);
-        assert!(root.files("empty").unwrap_err().message.contains("the folder has no files"));
+        assert!(
+            root.files("empty")
+                .unwrap_err()
+                .message
+                .contains("the folder has no files")
+        );
     }
 
     fn root_with(files: &[&str]) -> (tempfile::TempDir, DataRoot) {
@@ -303,14 +386,25 @@ mod tests {
     }
 
     fn names(root: &DataRoot, path: &str, purpose: Purpose) -> Vec<String> {
-        root.files_for(path, purpose).unwrap().into_iter().map(|(name, _)| name).collect()
+        root.files_for(path, purpose)
+            .unwrap()
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect()
     }
 
     #[test]
     fn a_table_has_no_backups_unless_its_glob_asks_for_them() {
         let parts = ["d/0001.part", "d/_day=1/b.csv", "d/a.csv", "d/tag=x~/c.csv"];
-        let backups =
-            ["d/a.csv~", "d/a.csv.bak", "d/a.BAK", "d/a.csv.orig", "d/#a.csv#", "d/~$a.csv", "d/k=1.csv~"];
+        let backups = [
+            "d/a.csv~",
+            "d/a.csv.bak",
+            "d/a.BAK",
+            "d/a.csv.orig",
+            "d/#a.csv#",
+            "d/~$a.csv",
+            "d/k=1.csv~",
+        ];
         let (_top, root) = root_with(&[&parts[..], &backups].concat());
         assert_eq!(names(&root, "d", Purpose::Table), parts);
         assert_eq!(names(&root, "d/*", Purpose::Table), parts);
@@ -326,9 +420,19 @@ mod tests {
         symlink("day=2", top.path().join("d/current")).unwrap();
         symlink("day=2/a.csv", top.path().join("d/latest.csv")).unwrap();
         symlink(".", top.path().join("d/again")).unwrap();
-        fs::hard_link(top.path().join("d/day=1/a.csv"), top.path().join("d/first.csv")).unwrap();
-        assert_eq!(names(&root, "d", Purpose::Table), ["d/day=1/a.csv", "d/day=2/a.csv"]);
-        assert_eq!(names(&root, "d/current", Purpose::Table), ["d/current/a.csv"]);
+        fs::hard_link(
+            top.path().join("d/day=1/a.csv"),
+            top.path().join("d/first.csv"),
+        )
+        .unwrap();
+        assert_eq!(
+            names(&root, "d", Purpose::Table),
+            ["d/day=1/a.csv", "d/day=2/a.csv"]
+        );
+        assert_eq!(
+            names(&root, "d/current", Purpose::Table),
+            ["d/current/a.csv"]
+        );
         assert_eq!(names(&root, "d", Purpose::Command).len(), 5);
     }
 
@@ -341,21 +445,42 @@ mod tests {
             "lib/.env",
             "lib/x.bak",
         ]);
-        assert_eq!(names(&root, "lib", Purpose::Command), ["lib/__init__.py", "lib/_impl/a.py", "lib/x.bak"]);
-        assert_eq!(names(&root, "lib/*.py", Purpose::Command), ["lib/__init__.py"]);
+        assert_eq!(
+            names(&root, "lib", Purpose::Command),
+            ["lib/__init__.py", "lib/_impl/a.py", "lib/x.bak"]
+        );
+        assert_eq!(
+            names(&root, "lib/*.py", Purpose::Command),
+            ["lib/__init__.py"]
+        );
     }
 
     #[test]
     fn a_folder_is_found_whatever_its_name_holds() {
-        for folder in ["run[1]", "a[", "what?", "*", "a**b", "50% $x #1 é", "_raw", "{a,b}"] {
+        for folder in [
+            "run[1]",
+            "a[",
+            "what?",
+            "*",
+            "a**b",
+            "50% $x #1 é",
+            "_raw",
+            "{a,b}",
+        ] {
             let file = format!("{folder}/d/a.csv");
             let (top, root) = root_with(&[&file, "run1/d/other.csv"]);
-            assert_eq!(names(&root, &format!("{folder}/d/*.csv"), Purpose::Table), [file]);
+            assert_eq!(
+                names(&root, &format!("{folder}/d/*.csv"), Purpose::Table),
+                [file]
+            );
             let absolute = format!("{}/{folder}/*/a.csv", top.path().display());
             assert_eq!(root.files(&absolute).unwrap().len(), 1, "{folder}");
         }
         let (top, root) = root_with(&["d/x/[2027] sales.csv"]);
-        assert_eq!(names(&root, "d/*/[2027] sales.csv", Purpose::Table), ["d/x/[2027] sales.csv"]);
+        assert_eq!(
+            names(&root, "d/*/[2027] sales.csv", Purpose::Table),
+            ["d/x/[2027] sales.csv"]
+        );
         fs::write(top.path().join(OsStr::from_bytes(b"d/caf\xe9.csv")), "").unwrap();
         assert_eq!(root.files("d").unwrap().len(), 2);
     }
@@ -369,24 +494,44 @@ mod tests {
         ] {
             let (_top, root) = root_with(&[log, "t/data/day=1/a.parquet", "t/notes/b.csv"]);
             for path in ["t", "t/**/*.parquet", "t/data/day=1", "*/data"] {
-                assert!(root.files(path).unwrap_err().message.contains(format), "{format} {path}");
+                assert!(
+                    root.files(path).unwrap_err().message.contains(format),
+                    "{format} {path}"
+                );
             }
             assert!(root.files("t/data/day=1/a.parquet").is_ok() && root.files("t/notes").is_ok());
             assert!(root.files_for("t", Purpose::Command).is_ok());
         }
-        assert!(root_with(&["t/metadata/columns.json", "t/data/a.parquet"]).1.files("t/data").is_ok());
+        assert!(
+            root_with(&["t/metadata/columns.json", "t/data/a.parquet"])
+                .1
+                .files("t/data")
+                .is_ok()
+        );
     }
 
     #[test]
     fn a_file_beside_its_packed_copy_is_refused() {
         let (_top, root) = root_with(&["d/a.csv", "d/a.csv.gz", "d/b.csv.gz"]);
-        assert!(root.files("d").unwrap_err().message.contains("both `d/a.csv` and `d/a.csv.gz`"));
+        assert!(
+            root.files("d")
+                .unwrap_err()
+                .message
+                .contains("both `d/a.csv` and `d/a.csv.gz`")
+        );
         assert_eq!(root.files("d/*.gz").unwrap().len(), 2);
     }
 
     #[test]
     fn a_url_is_not_taken_for_a_path() {
-        assert!(tree().1.resolve("gs://lake/x.csv").unwrap_err().message.contains("is a URL"));
+        assert!(
+            tree()
+                .1
+                .resolve("gs://lake/x.csv")
+                .unwrap_err()
+                .message
+                .contains("is a URL")
+        );
     }
 
     #[test]
@@ -402,7 +547,13 @@ mod tests {
             "no/../../private/key",
             &absolute,
         ] {
-            assert!(root.files(path).unwrap_err().message.ends_with("is outside the data root"), "{path}");
+            assert!(
+                root.files(path)
+                    .unwrap_err()
+                    .message
+                    .ends_with("is outside the data root"),
+                "{path}"
+            );
         }
         assert!(root.resolve("link/new.csv").is_err());
         assert!(root.resolve("new/folder/out.csv").is_ok());

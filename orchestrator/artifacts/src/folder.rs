@@ -36,13 +36,22 @@ pub struct StoredObject {
 impl Folder {
     /// Opens the store at `root`, making it if there is none.
     pub fn open(root: &Path) -> Result<Self, Failure> {
-        let failed = |error| Failure::io(format_args!("open the artifact store {}", root.display()), &error);
+        let failed = |error| {
+            Failure::io(
+                format_args!("open the artifact store {}", root.display()),
+                &error,
+            )
+        };
         for folder in ["objects", "incoming"] {
             fs::create_dir_all(root.join(folder)).map_err(failed)?;
         }
         let root = root.canonicalize().map_err(failed)?;
         let id = read_or_assign_id(&root).map_err(failed)?;
-        Ok(Self { root: root.into(), id, unsynced: Arc::default() })
+        Ok(Self {
+            root: root.into(),
+            id,
+            unsynced: Arc::default(),
+        })
     }
 
     /// The id of the store at `root`, if there is one. Makes nothing.
@@ -67,7 +76,9 @@ impl Folder {
 
     /// Marks the object as in use, which holds off retention. Returns whether it exists.
     pub fn touch(&self, digest: Digest) -> bool {
-        let Ok(file) = File::open(self.path(digest)) else { return false };
+        let Ok(file) = File::open(self.path(digest)) else {
+            return false;
+        };
         // Only the owner may set the time; for anyone else the object still exists.
         let _ = file.set_modified(SystemTime::now());
         // Retention may have set it aside between the opening and now.
@@ -98,9 +109,15 @@ impl Folder {
     /// Removes the object unless it was written or touched since `cutoff`, even as this runs. Returns whether
     /// it did.
     pub fn remove_if_older(&self, digest: Digest, cutoff: SystemTime) -> io::Result<bool> {
-        let is_old =
-            |path: &Path| fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|time| time < cutoff);
-        let (path, aside) = (self.path(digest), self.root.join("incoming").join(Uuid::new_v4().to_string()));
+        let is_old = |path: &Path| {
+            fs::metadata(path)
+                .and_then(|file| file.modified())
+                .is_ok_and(|time| time < cutoff)
+        };
+        let (path, aside) = (
+            self.path(digest),
+            self.root.join("incoming").join(Uuid::new_v4().to_string()),
+        );
         // Once it is aside, a later touch finds nothing and an earlier one shows in its time.
         if !is_old(&path) || fs::rename(&path, &aside).is_err() {
             return Ok(false);
@@ -122,7 +139,11 @@ impl Folder {
             }
             for entry in fs::read_dir(shard.path())? {
                 let entry = entry?;
-                let name = format!("{}{}", shard.file_name().display(), entry.file_name().display());
+                let name = format!(
+                    "{}{}",
+                    shard.file_name().display(),
+                    entry.file_name().display()
+                );
                 if let (Ok(digest), Ok(metadata)) = (name.parse(), entry.metadata()) {
                     objects.push(StoredObject {
                         digest,
@@ -139,7 +160,11 @@ impl Folder {
     pub fn remove_abandoned(&self, cutoff: SystemTime) -> io::Result<()> {
         for entry in fs::read_dir(self.root.join("incoming"))? {
             let entry = entry?;
-            if entry.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|time| time < cutoff) {
+            if entry
+                .metadata()
+                .and_then(|metadata| metadata.modified())
+                .is_ok_and(|time| time < cutoff)
+            {
                 let _ = fs::remove_file(entry.path());
             }
         }
@@ -161,11 +186,16 @@ impl Blobs for Folder {
             .permissions(fs::Permissions::from_mode(0o644))
             .tempfile_in(self.root.join("incoming"))
             .map_err(|error| write_failure(&self.root, &error))?;
-        Ok(Box::new(Writer { store: self.clone(), file, hasher: blake3::Hasher::new() }))
+        Ok(Box::new(Writer {
+            store: self.clone(),
+            file,
+            hasher: blake3::Hasher::new(),
+        }))
     }
 
     fn get(&self, digest: Digest) -> Result<Vec<u8>, Failure> {
-        let bytes = fs::read(self.path(digest)).map_err(|error| self.read_failure(digest, &error))?;
+        let bytes =
+            fs::read(self.path(digest)).map_err(|error| self.read_failure(digest, &error))?;
         if Digest::of(&bytes) != digest {
             return Err(Failure::corrupt(digest, "does not match its digest"));
         }
@@ -187,7 +217,8 @@ impl Blobs for Folder {
     }
 
     fn local_path(&self, digest: Digest) -> Result<PathBuf, Failure> {
-        self.size(digest)?.ok_or_else(|| Failure::corrupt(digest, "is missing"))?;
+        self.size(digest)?
+            .ok_or_else(|| Failure::corrupt(digest, "is missing"))?;
         Ok(self.path(digest))
     }
 
@@ -197,7 +228,9 @@ impl Blobs for Folder {
         folders.sort();
         folders.dedup();
         for folder in folders.drain(..) {
-            File::open(folder).and_then(|file| file.sync_all()).map_err(|e| write_failure(&self.root, &e))?;
+            File::open(folder)
+                .and_then(|file| file.sync_all())
+                .map_err(|e| write_failure(&self.root, &e))?;
         }
         Ok(())
     }
@@ -223,7 +256,11 @@ impl Write for Writer {
 
 impl BlobWriter for Writer {
     fn finish(self: Box<Self>) -> Result<Digest, Failure> {
-        let Self { store, file, hasher } = *self;
+        let Self {
+            store,
+            file,
+            hasher,
+        } = *self;
         let digest = Digest::from(hasher.finalize());
         let path = store.path(digest);
         let shard = path.parent().expect("an object lies in a shard");
@@ -232,14 +269,20 @@ impl BlobWriter for Writer {
         fs::create_dir_all(shard).map_err(failed)?;
         // An existing object is replaced, which mends a damaged one and renews its age for retention.
         file.persist(&path).map_err(|error| failed(error.error))?;
-        let mut unsynced = store.unsynced.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unsynced = store
+            .unsynced
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         unsynced.extend([shard.to_owned(), store.root.join("objects")]);
         Ok(digest)
     }
 }
 
 fn write_failure(root: &Path, error: &io::Error) -> Failure {
-    Failure::io(format_args!("write to the artifact store {}", root.display()), error)
+    Failure::io(
+        format_args!("write to the artifact store {}", root.display()),
+        error,
+    )
 }
 
 fn read_or_assign_id(root: &Path) -> io::Result<Uuid> {
@@ -247,10 +290,13 @@ fn read_or_assign_id(root: &Path) -> io::Result<Uuid> {
     if !path.exists() {
         let mut file = NamedTempFile::new_in(root)?;
         file.write_all(identity::render(Uuid::new_v4()).as_bytes())?;
-        file.as_file().set_permissions(fs::Permissions::from_mode(0o644))?;
+        file.as_file()
+            .set_permissions(fs::Permissions::from_mode(0o644))?;
         file.as_file().sync_all()?;
         match file.persist_noclobber(&path) {
-            Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => return Err(lost.error),
+            Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => {
+                return Err(lost.error);
+            }
             _ => {}
         }
     }
@@ -289,7 +335,10 @@ mod tests {
         let digest = store.put(b"millrace").unwrap();
         fs::write(store.path(digest), b"millrice").unwrap();
         let failure = store.get(digest).unwrap_err();
-        assert_eq!((failure.kind, failure.object), (FailureKind::Corrupt, Some(digest)));
+        assert_eq!(
+            (failure.kind, failure.object),
+            (FailureKind::Corrupt, Some(digest))
+        );
         store.put(b"millrace").unwrap();
         assert!(store.verify_or_remove(digest));
     }
@@ -307,6 +356,9 @@ mod tests {
         let (root, store) = store();
         store.create().unwrap().write_all(b"half").unwrap();
         assert!(store.list().unwrap().is_empty());
-        assert_eq!(fs::read_dir(root.path().join("incoming")).unwrap().count(), 0);
+        assert_eq!(
+            fs::read_dir(root.path().join("incoming")).unwrap().count(),
+            0
+        );
     }
 }

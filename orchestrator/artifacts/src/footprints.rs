@@ -15,7 +15,10 @@ use crate::{
 pub fn location(root: Option<&DataRoot>, path: &str) -> PathBuf {
     let root = root.filter(|_| !is_s3(path));
     let mut location = PathBuf::new();
-    for part in root.map_or_else(|| PathBuf::from(path), |root| root.base().join(path)).components() {
+    for part in root
+        .map_or_else(|| PathBuf::from(path), |root| root.base().join(path))
+        .components()
+    {
         match part {
             Component::CurDir if root.is_none() => continue,
             Component::ParentDir if location.file_name().is_some() => drop(location.pop()),
@@ -37,13 +40,21 @@ pub struct Footprints<'a, T> {
 
 impl<'a, T: Clone> Footprints<'a, T> {
     pub fn new(root: Option<&'a DataRoot>) -> Self {
-        Self { root, places: HashMap::new() }
+        Self {
+            root,
+            places: HashMap::new(),
+        }
     }
 
     /// Whatever is wrong with `path` is left to its reader.
     pub fn add(&mut self, path: &str, purpose: Purpose, tag: T) {
         let root = self.root.filter(|_| !is_s3(path));
-        let mut note = |place, levels| self.places.entry(place).or_default().push((levels, tag.clone()));
+        let mut note = |place, levels| {
+            self.places
+                .entry(place)
+                .or_default()
+                .push((levels, tag.clone()))
+        };
         note(location(root, path), Levels::whole(purpose));
         let glob = match root {
             Some(root) => root.glob(path, purpose),
@@ -53,7 +64,10 @@ impl<'a, T: Clone> Footprints<'a, T> {
             note(location(root, folder), levels);
         }
         // A link may lead out of the folder.
-        for file in root.and_then(|root| root.walk(path, purpose).ok()).unwrap_or_default() {
+        for file in root
+            .and_then(|root| root.walk(path, purpose).ok())
+            .unwrap_or_default()
+        {
             note(file.real, Levels::whole(purpose));
         }
     }
@@ -98,7 +112,13 @@ mod tests {
         let root = DataRoot::anywhere(top.path());
         let absolute = format!("{}/d/a.csv", top.path().display());
 
-        for target in ["d/a.csv", "./d//a.csv", "e/a.csv", "new/../e/a.csv", &absolute] {
+        for target in [
+            "d/a.csv",
+            "./d//a.csv",
+            "e/a.csv",
+            "new/../e/a.csv",
+            &absolute,
+        ] {
             for path in ["d/a.csv", "d", "e/*.csv", "**/a.csv"] {
                 assert!(takes(Some(&root), path, target), "{path} {target}");
             }

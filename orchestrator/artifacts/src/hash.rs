@@ -16,9 +16,14 @@ pub fn hash_file(path: &Path) -> io::Result<Digest> {
     let hash_piece = |buffer: &mut Vec<u8>, index: u64| {
         buffer.resize(PIECE.min(length - index * PIECE) as usize, 0);
         file.read_exact_at(buffer, index * PIECE)?;
-        Ok(blake3::Hasher::new().set_input_offset(index * PIECE).update(buffer).finalize_non_root())
+        Ok(blake3::Hasher::new()
+            .set_input_offset(index * PIECE)
+            .update(buffer)
+            .finalize_non_root())
     };
-    let pieces = (0..length.div_ceil(PIECE)).into_par_iter().map_init(Vec::new, hash_piece);
+    let pieces = (0..length.div_ceil(PIECE))
+        .into_par_iter()
+        .map_init(Vec::new, hash_piece);
     let mut level: Vec<_> = pieces.collect::<io::Result<_>>()?;
     while level.len() > 2 {
         let merge = |pair: &[_]| match pair {
@@ -40,7 +45,11 @@ mod tests {
         for length in [0, 1, 1 << 20, (1 << 20) + 1, 3 << 20, (5 << 20) + 7] {
             let bytes: Vec<u8> = (0..length).map(|i| (i % 251) as u8).collect();
             std::fs::write(file.path(), &bytes).unwrap();
-            assert_eq!(hash_file(file.path()).unwrap(), Digest::of(&bytes), "length {length}");
+            assert_eq!(
+                hash_file(file.path()).unwrap(),
+                Digest::of(&bytes),
+                "length {length}"
+            );
         }
     }
 }

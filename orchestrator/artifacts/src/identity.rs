@@ -12,6 +12,10 @@ pub(crate) fn render(id: Uuid) -> String {
 }
 
 pub(crate) fn parse(text: &str) -> io::Result<Uuid> {
-    let id = text.strip_prefix(FORMAT).and_then(|rest| rest.strip_prefix('\n')?.trim().parse().ok());
-    id.ok_or_else(|| io::Error::other("its `store` file is damaged, or was written by a newer millrace"))
+    let id = text
+        .strip_prefix(FORMAT)
+        .and_then(|rest| rest.strip_prefix('\n')?.trim().parse().ok());
+    id.ok_or_else(|| {
+        io::Error::other("its `store` file is damaged, or was written by a newer millrace")
+    })
 }

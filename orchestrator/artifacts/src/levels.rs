@@ -50,7 +50,9 @@ impl Purpose {
         let text = level.as_str();
         let is_asked_for = !self.passes_over(name)
             || match self {
-                Self::Table => (is_marker(text) || !is_marker(name)) && (is_backup(text) || !is_backup(name)),
+                Self::Table => {
+                    (is_marker(text) || !is_marker(name)) && (is_backup(text) || !is_backup(name))
+                }
                 Self::Command => self.passes_over(text),
             };
         is_asked_for && (level.matches(name) || text == name)
@@ -73,7 +75,11 @@ impl<'a> Glob<'a> {
             {
                 let levels = Levels::parse(&path[cut..], purpose)
                     .map_err(|error| Failure::bad_input(format!("`{path}`: {}", error.msg)))?;
-                return Ok(Some(Self { folder: &path[..cut], start: &level[..wildcard], levels }));
+                return Ok(Some(Self {
+                    folder: &path[..cut],
+                    start: &level[..wildcard],
+                    levels,
+                }));
             }
             cut = end;
         }
@@ -84,7 +90,10 @@ impl<'a> Glob<'a> {
 impl Levels {
     /// Takes all of a folder.
     pub(crate) fn whole(purpose: Purpose) -> Self {
-        Self { patterns: Vec::new(), purpose }
+        Self {
+            patterns: Vec::new(),
+            purpose,
+        }
     }
 
     fn parse(glob: &str, purpose: Purpose) -> Result<Self, PatternError> {
@@ -95,8 +104,12 @@ impl Levels {
         }
         levels.retain(|level| !matches!(*level, "" | "."));
         // A bracket that is never closed stands for itself, as in a shell.
-        let pattern = |level: &str| Pattern::new(level).or_else(|_| Pattern::new(&level.replace('[', "[[]")));
-        Ok(Self { patterns: levels.into_iter().map(pattern).collect::<Result<_, _>>()?, purpose })
+        let pattern =
+            |level: &str| Pattern::new(level).or_else(|_| Pattern::new(&level.replace('[', "[[]")));
+        Ok(Self {
+            patterns: levels.into_iter().map(pattern).collect::<Result<_, _>>()?,
+            purpose,
+        })
     }
 
     pub(crate) fn climbs(&self) -> bool {
@@ -108,7 +121,9 @@ impl Levels {
     }
 
     pub(crate) fn matches(&self, name: &str) -> bool {
-        let reach = name.split('/').try_fold(self.start(), |reach, part| reach.enter(part));
+        let reach = name
+            .split('/')
+            .try_fold(self.start(), |reach, part| reach.enter(part));
         !name.is_empty() && reach.is_some_and(|reach| reach.is_match())
     }
 }
@@ -116,9 +131,17 @@ impl Levels {
 impl<'a> Reach<'a> {
     fn new(levels: &'a Levels, places: impl IntoIterator<Item = usize>) -> Self {
         // `**` may stand for no folder at all.
-        let onwards =
-            |at: usize| at..=at + levels.patterns[at..].iter().take_while(|it| it.as_str() == "**").count();
-        Self { levels, places: places.into_iter().flat_map(onwards).collect() }
+        let onwards = |at: usize| {
+            at..=at
+                + levels.patterns[at..]
+                    .iter()
+                    .take_while(|it| it.as_str() == "**")
+                    .count()
+        };
+        Self {
+            levels,
+            places: places.into_iter().flat_map(onwards).collect(),
+        }
     }
 
     /// `None` if neither `name` nor anything under it can match.
@@ -145,19 +168,35 @@ fn is_marker(name: &str) -> bool {
 /// What editors, browsers and file managers leave beside a file.
 fn is_backup(name: &str) -> bool {
     /// These count only after another extension, since `0001.part` may well be data.
-    const SUFFIXES: [&str; 9] =
-        ["backup", "crdownload", "old", "orig", "part", "partial", "save", "swp", "tmp"];
+    const SUFFIXES: [&str; 9] = [
+        "backup",
+        "crdownload",
+        "old",
+        "orig",
+        "part",
+        "partial",
+        "save",
+        "swp",
+        "tmp",
+    ];
     let name = name.to_ascii_lowercase();
     let has_suffix = name.rsplit_once('.').is_some_and(|(stem, suffix)| {
         let suffix = suffix.trim_end_matches(|c: char| c.is_ascii_digit());
         suffix == "bak" || (SUFFIXES.contains(&suffix) && stem.contains(['.', '*']))
     });
     // The value in a partition's name may end as it likes.
-    let is_partition = name.split_once('=').is_some_and(|(_, value)| !has_data_extension(value));
-    let is_copy = has_suffix || name.ends_with('~') || (name.starts_with('#') && name.ends_with('#'));
-    (is_copy && !is_partition) || name.starts_with("~$") || ["thumbs.db", "desktop.ini"].contains(&&*name)
+    let is_partition = name
+        .split_once('=')
+        .is_some_and(|(_, value)| !has_data_extension(value));
+    let is_copy =
+        has_suffix || name.ends_with('~') || (name.starts_with('#') && name.ends_with('#'));
+    (is_copy && !is_partition)
+        || name.starts_with("~$")
+        || ["thumbs.db", "desktop.ini"].contains(&&*name)
 }
 
 fn has_data_extension(name: &str) -> bool {
-    [".csv", ".tsv", ".txt", ".json", ".parquet", ".arrow"].iter().any(|extension| name.contains(extension))
+    [".csv", ".tsv", ".txt", ".json", ".parquet", ".arrow"]
+        .iter()
+        .any(|extension| name.contains(extension))
 }

@@ -27,7 +27,10 @@ pub struct RemoteError {
 
 impl From<Failure> for RemoteError {
     fn from(failure: Failure) -> Self {
-        Self { failure, transient: false }
+        Self {
+            failure,
+            transient: false,
+        }
     }
 }
 
@@ -64,13 +67,25 @@ impl Mirror {
     /// Waits out an outage of the remote instead of failing, and calls `notice` before each new try.
     #[must_use]
     pub fn patient(self, notice: impl Fn(&Failure) + Send + Sync + 'static) -> Self {
-        Self { on_outage: Some(Box::new(notice)), ..self }
+        Self {
+            on_outage: Some(Box::new(notice)),
+            ..self
+        }
     }
 
-    fn persist<T>(&self, mut transfer: impl FnMut() -> Result<T, RemoteError>) -> Result<T, Failure> {
+    fn persist<T>(
+        &self,
+        mut transfer: impl FnMut() -> Result<T, RemoteError>,
+    ) -> Result<T, Failure> {
         loop {
             match (transfer(), &self.on_outage) {
-                (Err(RemoteError { failure, transient: true }), Some(notice)) => notice(&failure),
+                (
+                    Err(RemoteError {
+                        failure,
+                        transient: true,
+                    }),
+                    Some(notice),
+                ) => notice(&failure),
                 (result, _) => return result.map_err(|error| error.failure),
             }
             std::thread::sleep(RETRY_DELAY);
@@ -98,7 +113,10 @@ impl Mirror {
 
 impl Blobs for Mirror {
     fn create(&self) -> Result<Box<dyn BlobWriter>, Failure> {
-        Ok(Box::new(Writer { local: self.local.create()?, unpushed: self.unpushed.clone() }))
+        Ok(Box::new(Writer {
+            local: self.local.create()?,
+            unpushed: self.unpushed.clone(),
+        }))
     }
 
     fn get(&self, digest: Digest) -> Result<Vec<u8>, Failure> {
@@ -151,7 +169,10 @@ impl Write for Writer {
 impl BlobWriter for Writer {
     fn finish(self: Box<Self>) -> Result<Digest, Failure> {
         let digest = self.local.finish()?;
-        self.unpushed.lock().unwrap_or_else(PoisonError::into_inner).push(digest);
+        self.unpushed
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(digest);
         Ok(digest)
     }
 }

@@ -22,7 +22,9 @@ pub(crate) fn table_of_log(name: &str) -> Option<(&str, &'static str)> {
         match level {
             "_delta_log/" => return Some((&name[..cut], "Delta")),
             ".hoodie/" => return Some((&name[..cut], "Hudi")),
-            "metadata/" if name.contains(".metadata.json") => return Some((&name[..cut], "Iceberg")),
+            "metadata/" if name.contains(".metadata.json") => {
+                return Some((&name[..cut], "Iceberg"));
+            }
             _ => cut += level.len(),
         }
     }
@@ -31,7 +33,9 @@ pub(crate) fn table_of_log(name: &str) -> Option<(&str, &'static str)> {
 
 /// Refuses `path` if `name`, which lies beside its files, is in a table's log.
 pub(crate) fn refuse_log(path: &str, name: &str) -> Result<(), Failure> {
-    let Some((_, format)) = table_of_log(name) else { return Ok(()) };
+    let Some((_, format)) = table_of_log(name) else {
+        return Ok(());
+    };
     Err(Failure::bad_input(format!(
         "`{path}` takes the files of a table in {format} format, which keeps rows that were deleted or replaced \
          until it is cleaned; save its live rows as plain Parquet, or have an `exec` step read them"
@@ -59,19 +63,30 @@ pub(crate) fn refuse_packed_twins<'a>(
 
 /// Leaves of what was uploaded for `path` the parts of a table, as a folder on disk would give them. A browser
 /// sends whatever it is handed, and a command may need more of the same folder.
-pub fn keep_uploaded_parts<T>(path: &str, uploads: &mut Vec<T>, name: fn(&T) -> &str) -> Result<(), Failure> {
+pub fn keep_uploaded_parts<T>(
+    path: &str,
+    uploads: &mut Vec<T>,
+    name: fn(&T) -> &str,
+) -> Result<(), Failure> {
     if uploads.len() < 2 {
         return Ok(());
     }
     if uploads.iter().any(|upload| may_be_versioned(name(upload))) {
-        uploads.iter().try_for_each(|upload| refuse_log(path, name(upload)))?;
+        uploads
+            .iter()
+            .try_for_each(|upload| refuse_log(path, name(upload)))?;
     }
-    let patterns: Vec<Pattern> = path.split('/').filter_map(|level| Pattern::new(level).ok()).collect();
+    let patterns: Vec<Pattern> = path
+        .split('/')
+        .filter_map(|level| Pattern::new(level).ok())
+        .collect();
     let is_taken = |part: &str| {
         !Purpose::Table.passes_over(part)
             || matches!(part, "." | "..")
             || path.split('/').any(|level| level == part)
-            || patterns.iter().any(|level| Purpose::Table.takes(level, part))
+            || patterns
+                .iter()
+                .any(|level| Purpose::Table.takes(level, part))
     };
     uploads.retain(|upload| name(upload).split('/').all(is_taken));
     refuse_packed_twins(path, uploads.iter().map(name))

@@ -13,22 +13,39 @@ use crate::data_root::refuse_url;
 
 /// Has `write` fill a temporary file beside `target`, then renames it, so readers see all of it or none.
 /// The temporary file has the same extension. A link is followed, and a file keeps its permissions.
-pub fn replace_file(target: &Path, write: impl FnOnce(&Path) -> Result<(), Failure>) -> Result<(), Failure> {
+pub fn replace_file(
+    target: &Path,
+    write: impl FnOnce(&Path) -> Result<(), Failure>,
+) -> Result<(), Failure> {
     /// The target's name may itself be as long as a name can be.
     const KEPT_OF_NAME: usize = 100;
     refuse_url(&target.to_string_lossy())?;
     let failed = |error| Failure::io(format_args!("write {}", target.display()), &error);
     let (real, old) = follow(target)?;
     let (Some(folder), Some(name)) = (real.parent(), target.file_name()) else {
-        return Err(Failure::bad_input(format!("`{}` does not name a file", target.display())));
+        return Err(Failure::bad_input(format!(
+            "`{}` does not name a file",
+            target.display()
+        )));
     };
-    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    let folder = if folder.as_os_str().is_empty() {
+        Path::new(".")
+    } else {
+        folder
+    };
     let name = name.to_string_lossy();
     fs::create_dir_all(folder).map_err(failed)?;
     let temporary = tempfile::Builder::new()
         .prefix(".")
-        .suffix(&format!("-{}", &name[name.ceil_char_boundary(name.len().saturating_sub(KEPT_OF_NAME))..]))
-        .permissions(Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 }))
+        .suffix(&format!(
+            "-{}",
+            &name[name.ceil_char_boundary(name.len().saturating_sub(KEPT_OF_NAME))..]
+        ))
+        .permissions(Permissions::from_mode(if old.is_some() {
+            0o600
+        } else {
+            0o666
+        }))
         .tempfile_in(folder)
         .map_err(failed)?
         .into_temp_path();
@@ -36,13 +53,17 @@ pub fn replace_file(target: &Path, write: impl FnOnce(&Path) -> Result<(), Failu
     let file = File::open(&temporary).map_err(failed)?;
     if let Some(old) = old {
         // Only root may give a file away, and some file systems keep neither owners nor modes.
-        let _ =
-            fchown(&file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&file, None, Some(old.gid())));
+        let _ = fchown(&file, Some(old.uid()), Some(old.gid()))
+            .or_else(|_| fchown(&file, None, Some(old.gid())));
         let _ = file.set_permissions(Permissions::from_mode(old.mode() & 0o777));
     }
     file.sync_all().map_err(failed)?;
-    temporary.persist(&real).map_err(|error| failed(error.error))?;
-    File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)
+    temporary
+        .persist(&real)
+        .map_err(|error| failed(error.error))?;
+    File::open(folder)
+        .and_then(|folder| folder.sync_all())
+        .map_err(failed)
 }
 
 /// Where `target` leads, and the file that is there now.
@@ -95,11 +116,35 @@ mod tests {
     #[test]
     fn only_a_regular_file_is_replaced() {
         let folder = tempfile::tempdir().unwrap();
-        let (pipe, link) = (folder.path().join("pipe.csv"), folder.path().join("link.csv"));
-        assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+        let (pipe, link) = (
+            folder.path().join("pipe.csv"),
+            folder.path().join("link.csv"),
+        );
+        assert!(
+            Command::new("mkfifo")
+                .arg(&pipe)
+                .status()
+                .unwrap()
+                .success()
+        );
         symlink("nothing", &link).unwrap();
-        assert!(save(&pipe).unwrap_err().message.ends_with("is not a regular file"));
-        assert!(save(&link).unwrap_err().message.ends_with("is a broken link"));
-        assert!(save(Path::new("s3://lake/x.csv")).unwrap_err().message.ends_with("not on this machine"));
+        assert!(
+            save(&pipe)
+                .unwrap_err()
+                .message
+                .ends_with("is not a regular file")
+        );
+        assert!(
+            save(&link)
+                .unwrap_err()
+                .message
+                .ends_with("is a broken link")
+        );
+        assert!(
+            save(Path::new("s3://lake/x.csv"))
+                .unwrap_err()
+                .message
+                .ends_with("not on this machine")
+        );
     }
 }

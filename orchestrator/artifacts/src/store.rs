@@ -14,7 +14,9 @@ use millrace_step::{BlobWriter, Blobs, Digest, Failure};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Bucket, Cache, Folder, RemoteError, S3Settings, S3Url, StoredObject, Watcher, bucket, s3::wait};
+use crate::{
+    Bucket, Cache, Folder, RemoteError, S3Settings, S3Url, StoredObject, Watcher, bucket, s3::wait,
+};
 
 /// The largest object in a folder that [`Store::faults`] hashes.
 const LARGEST_VERIFIED: u64 = 8 << 20;
@@ -40,9 +42,12 @@ impl StoreAddress {
     pub fn read_id(&self) -> Result<Option<Uuid>, RemoteError> {
         match self {
             Self::Folder(root) => Ok(Folder::id_at(root)),
-            Self::Bucket { url, settings, cache, .. } => {
-                wait(Bucket::connect(url, settings, cache, None)?.read_id())
-            }
+            Self::Bucket {
+                url,
+                settings,
+                cache,
+                ..
+            } => wait(Bucket::connect(url, settings, cache, None)?.read_id()),
         }
     }
 
@@ -81,14 +86,26 @@ pub struct Allowance {
 
 impl Allowance {
     /// While the engine's lock is held.
-    pub const IN_TURN: Self = Self { bytes: 32 << 20, time: Duration::from_secs(2) };
+    pub const IN_TURN: Self = Self {
+        bytes: 32 << 20,
+        time: Duration::from_secs(2),
+    };
     /// While only one request waits.
-    pub const IN_REQUEST: Self = Self { bytes: 64 << 20, time: Duration::from_secs(5) };
+    pub const IN_REQUEST: Self = Self {
+        bytes: 64 << 20,
+        time: Duration::from_secs(5),
+    };
     /// To learn only which objects exist.
-    pub const UNHASHED: Self = Self { bytes: 0, ..Self::IN_REQUEST };
+    pub const UNHASHED: Self = Self {
+        bytes: 0,
+        ..Self::IN_REQUEST
+    };
 
     pub(crate) fn spend(&mut self, bytes: u64) -> bool {
-        self.bytes.checked_sub(bytes).map(|left| self.bytes = left).is_some()
+        self.bytes
+            .checked_sub(bytes)
+            .map(|left| self.bytes = left)
+            .is_some()
     }
 }
 
@@ -97,9 +114,18 @@ impl Store {
     pub fn open(address: &StoreAddress) -> Result<Self, Failure> {
         match address {
             StoreAddress::Folder(root) => Folder::open(root).map(Self::Folder),
-            StoreAddress::Bucket { url, settings, cache, id } => {
+            StoreAddress::Bucket {
+                url,
+                settings,
+                cache,
+                id,
+            } => {
                 let bucket = Bucket::connect(url, settings, cache, *id)?;
-                Ok(Self::Bucket(Arc::new(if id.is_some() { bucket } else { wait(bucket.identified())? })))
+                Ok(Self::Bucket(Arc::new(if id.is_some() {
+                    bucket
+                } else {
+                    wait(bucket.identified())?
+                })))
             }
         }
     }
@@ -154,8 +180,9 @@ impl Store {
     /// Copies a file into the store, and returns once it is durable.
     pub fn import(&self, source: &Path) -> Result<Digest, RemoteError> {
         self.receive(|writer| {
-            let copied = File::open(source)
-                .and_then(|file| io::copy(&mut io::BufReader::with_capacity(1 << 20, file), writer));
+            let copied = File::open(source).and_then(|file| {
+                io::copy(&mut io::BufReader::with_capacity(1 << 20, file), writer)
+            });
             Ok(copied
                 .map(drop)
                 .map_err(|error| Failure::io(format_args!("store {}", source.display()), &error))?)
@@ -165,7 +192,10 @@ impl Store {
     /// Marks objects as in use, which holds off retention. Returns one that is missing, if any is.
     pub fn touch(&self, digests: &[Digest]) -> Result<Option<Digest>, RemoteError> {
         match self {
-            Self::Folder(folder) => Ok(digests.iter().copied().find(|digest| !folder.touch(*digest))),
+            Self::Folder(folder) => Ok(digests
+                .iter()
+                .copied()
+                .find(|digest| !folder.touch(*digest))),
             Self::Bucket(bucket) => wait(bucket.touch(digests)),
         }
     }
@@ -210,12 +240,16 @@ impl Store {
         let mut check = |digest| {
             let size = folder.size(digest)?.filter(|_| folder.touch(digest));
             let size = size.ok_or_else(|| Failure::corrupt(digest, "is missing"))?;
-            if size <= LARGEST_VERIFIED && allowance.spend(size) && !folder.verify_or_remove(digest) {
+            if size <= LARGEST_VERIFIED && allowance.spend(size) && !folder.verify_or_remove(digest)
+            {
                 return Err(Failure::corrupt(digest, "does not match its digest"));
             }
             Ok(())
         };
-        digests.into_iter().filter_map(|digest| Some((digest, check(digest).err()?))).collect()
+        digests
+            .into_iter()
+            .filter_map(|digest| Some((digest, check(digest).err()?)))
+            .collect()
     }
 
     /// A file that holds the object, if one is cheap to have. It may be gone by the time it is opened.
@@ -242,13 +276,24 @@ impl Store {
     }
 
     /// Removes the objects that were not written or touched since `cutoff`, even as this runs, and returns them.
-    pub fn remove_older(&self, digests: &[Digest], cutoff: SystemTime) -> Result<Vec<Digest>, RemoteError> {
+    pub fn remove_older(
+        &self,
+        digests: &[Digest],
+        cutoff: SystemTime,
+    ) -> Result<Vec<Digest>, RemoteError> {
         match self {
             Self::Folder(folder) => {
                 let remove = |&digest| {
-                    folder.remove_if_older(digest, cutoff).map(|went| went.then_some(digest)).transpose()
+                    folder
+                        .remove_if_older(digest, cutoff)
+                        .map(|went| went.then_some(digest))
+                        .transpose()
                 };
-                digests.iter().filter_map(remove).collect::<io::Result<_>>().map_err(unswept)
+                digests
+                    .iter()
+                    .filter_map(remove)
+                    .collect::<io::Result<_>>()
+                    .map_err(unswept)
             }
             Self::Bucket(bucket) => wait(bucket.remove_older(digests, cutoff)),
         }

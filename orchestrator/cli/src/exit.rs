@@ -42,19 +42,31 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     if let Some(Exit(code)) = error.downcast_ref() {
         return ExitCode::from(*code);
     }
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
         return ExitCode::from(PIPE_CLOSED);
     }
-    note(format!("{}: {}", style("error").for_stderr().red().bold(), block(&format!("{error:#}"))));
-    let status = error.downcast_ref::<millrace_api::Error>().and_then(millrace_api::Error::status);
+    note(format!(
+        "{}: {}",
+        style("error").for_stderr().red().bold(),
+        block(&format!("{error:#}"))
+    ));
+    let status = error
+        .downcast_ref::<millrace_api::Error>()
+        .and_then(millrace_api::Error::status);
     if status == Some(401) {
         note("help: set MILLRACE_TOKEN to a token from `millrace token create`");
     }
-    let bad_input =
-        error.downcast_ref::<Failure>().is_some_and(|failure| failure.kind == FailureKind::BadInput);
+    let bad_input = error
+        .downcast_ref::<Failure>()
+        .is_some_and(|failure| failure.kind == FailureKind::BadInput);
     let bad_settings = matches!(error.downcast_ref(), Some(StartError::Settings(_)));
-    let invalid =
-        error.is::<Invalid>() || bad_input || bad_settings || matches!(status, Some(400 | 404 | 413 | 422));
+    let invalid = error.is::<Invalid>()
+        || bad_input
+        || bad_settings
+        || matches!(status, Some(400 | 404 | 413 | 422));
     ExitCode::from(if invalid { INVALID } else { FAILED })
 }
 

@@ -32,7 +32,11 @@ pub(crate) struct Display {
 impl Display {
     /// Prints an ended run, and fails unless it succeeded.
     pub(crate) fn conclude(&self, run: &Run) -> Result<()> {
-        let printed = if self.json { output::print_json(run) } else { output::print(summary::of(run)) };
+        let printed = if self.json {
+            output::print_json(run)
+        } else {
+            output::print(summary::of(run))
+        };
         summary::explain(run);
         Exit::unless_succeeded(run.summary.state)?;
         printed
@@ -49,7 +53,11 @@ impl Display {
 
     /// Prints a run that goes on without this command.
     pub(crate) fn hand_over(&self, run: &Run) -> Result<()> {
-        if self.json { output::print_json(run) } else { output::print(run.summary.id.to_string()) }
+        if self.json {
+            output::print_json(run)
+        } else {
+            output::print(run.summary.id.to_string())
+        }
     }
 }
 
@@ -89,14 +97,23 @@ pub(crate) async fn follow(
 async fn watch(client: &Client, start: &Run, progress: &Progress, quiet: bool) -> Result<Run> {
     let id = start.summary.id.to_string();
     let refresh = (REFRESH + REFRESH_PER_STEP * start.steps.len() as u32).min(LONGEST_REFRESH);
-    let mut log = LogFilter { limit: Some(LOG_PAGE), ..LogFilter::default() };
+    let mut log = LogFilter {
+        limit: Some(LOG_PAGE),
+        ..LogFilter::default()
+    };
     let mut is_behind = false;
     let mut in_outage = false;
     loop {
         let wait = if quiet { LONGEST_REFRESH } else { refresh };
         let look = async {
-            let run = client.wait(&id, if is_behind { Duration::ZERO } else { wait }).await?;
-            let lines = if quiet { Vec::new() } else { next_lines(client, &id, &mut log).await? };
+            let run = client
+                .wait(&id, if is_behind { Duration::ZERO } else { wait })
+                .await?;
+            let lines = if quiet {
+                Vec::new()
+            } else {
+                next_lines(client, &id, &mut log).await?
+            };
             Ok::<_, Error>((run, lines))
         };
         match look.await {
@@ -119,7 +136,11 @@ async fn watch(client: &Client, start: &Run, progress: &Progress, quiet: bool) -
     }
 }
 
-async fn next_lines(client: &Client, run: &str, filter: &mut LogFilter) -> Result<Vec<LogLine>, Error> {
+async fn next_lines(
+    client: &Client,
+    run: &str,
+    filter: &mut LogFilter,
+) -> Result<Vec<LogLine>, Error> {
     let logs = client.logs(run, filter).await?;
     filter.after = Some(logs.next);
     Ok(logs.lines)

@@ -32,16 +32,31 @@ pub(crate) struct Home {
 impl Home {
     /// Creates nothing.
     pub(crate) fn locate() -> Result<Self> {
-        let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let data = || folder("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")));
+        let folder = |name| {
+            env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
+        let data =
+            || folder("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")));
         let root = folder("MILLRACE_HOME").or_else(|| Some(data()?.join("millrace")));
         let root = path::absolute(root.context("there is no home folder; set MILLRACE_HOME")?)?;
         let store = folder("MILLRACE_STORE").unwrap_or_else(|| root.join("store"));
         let text = store.to_string_lossy();
         let store = if is_s3(&text) {
-            let url = text.parse().map_err(|why| Invalid(format!("MILLRACE_STORE: {why}")))?;
-            let cache = Cache { folder: root.join("work/reader-cache"), bytes: READER_CACHE.as_u64() };
-            StoreAddress::Bucket { url, settings: S3Settings::from_variables(variable), cache, id: None }
+            let url = text
+                .parse()
+                .map_err(|why| Invalid(format!("MILLRACE_STORE: {why}")))?;
+            let cache = Cache {
+                folder: root.join("work/reader-cache"),
+                bytes: READER_CACHE.as_u64(),
+            };
+            StoreAddress::Bucket {
+                url,
+                settings: S3Settings::from_variables(variable),
+                cache,
+                id: None,
+            }
         } else {
             ensure!(
                 !text.contains("://"),
@@ -49,7 +64,11 @@ impl Home {
             );
             StoreAddress::Folder(path::absolute(store)?)
         };
-        Ok(Self { root, store, opened: Arc::default() })
+        Ok(Self {
+            root,
+            store,
+            opened: Arc::default(),
+        })
     }
 
     /// Makes the folder if need be.
@@ -89,9 +108,16 @@ impl Home {
     pub(crate) fn storage(&self, cache_bytes: u64) -> Storage {
         let mut store = self.store.clone();
         if let StoreAddress::Bucket { cache, .. } = &mut store {
-            *cache = Cache { folder: self.work().join("cache"), bytes: cache_bytes };
+            *cache = Cache {
+                folder: self.work().join("cache"),
+                bytes: cache_bytes,
+            };
         }
-        Storage { store, cache_bytes, s3: self.s3() }
+        Storage {
+            store,
+            cache_bytes,
+            s3: self.s3(),
+        }
     }
 
     /// Scratch space, and copies of a server's objects.
@@ -109,7 +135,10 @@ impl Home {
     }
 
     pub(crate) fn worker(&self) -> WorkerCommand {
-        WorkerCommand { program: THIS_PROGRAM.into(), args: vec!["worker".into(), self.compiled().into()] }
+        WorkerCommand {
+            program: THIS_PROGRAM.into(),
+            args: vec!["worker".into(), self.compiled().into()],
+        }
     }
 
     pub(crate) fn keeper(&self) -> Command {

@@ -19,7 +19,10 @@ pub(crate) async fn own(
     display: &Display,
     start: impl AsyncFnOnce(ExecutorId) -> Result<Run>,
 ) -> Result<Run> {
-    let inside = session.inside.as_ref().context("a local run needs the database; unset MILLRACE_SERVER")?;
+    let inside = session
+        .inside
+        .as_ref()
+        .context("a local run needs the database; unset MILLRACE_SERVER")?;
     let config = capacity.private_executor(&session.client, &session.home);
     let id = config.id;
     let owner = inside.owners.register(&id.to_string())?;

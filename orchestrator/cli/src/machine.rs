@@ -79,7 +79,13 @@ impl Capacity {
         Config {
             id: ExecutorId(uuid::Uuid::new_v4()),
             client: client.clone(),
-            spec: ExecutorSpec { name, capacity, allow_exec: true, private: true, ..ExecutorSpec::default() },
+            spec: ExecutorSpec {
+                name,
+                capacity,
+                allow_exec: true,
+                private: true,
+                ..ExecutorSpec::default()
+            },
             worker: home.worker(),
             threads: self.threads.map_or_else(cores, usize::from),
             storage: home.storage(self.cache_size),
@@ -100,14 +106,28 @@ impl Policy {
         client: &Client,
         home: &Home,
     ) -> Result<Config> {
-        let readable =
-            self.allow_read.iter().map(|path| Ok(folder("--allow-read", path)?.display().to_string()));
+        let readable = self
+            .allow_read
+            .iter()
+            .map(|path| Ok(folder("--allow-read", path)?.display().to_string()));
         let base = capacity.private_executor(client, home);
-        let (labels, taints) = (self.labels.iter().cloned().collect(), self.taints.iter().cloned().collect());
+        let (labels, taints) = (
+            self.labels.iter().cloned().collect(),
+            self.taints.iter().cloned().collect(),
+        );
         Ok(Config {
-            spec: ExecutorSpec { labels, taints, allow_exec: self.allow_exec, private: false, ..base.spec },
+            spec: ExecutorSpec {
+                labels,
+                taints,
+                allow_exec: self.allow_exec,
+                private: false,
+                ..base.spec
+            },
             data_root: self.data_root()?,
-            storage: Storage { s3: base.storage.s3.only(self.allow_s3.clone()), ..base.storage },
+            storage: Storage {
+                s3: base.storage.s3.only(self.allow_s3.clone()),
+                ..base.storage
+            },
             allow_read: Allowed::Only(readable.collect::<Result<_>>()?),
             allow_http: Allowed::Only(self.allow_http.clone()),
             drain_timeout: self.drain_timeout,
@@ -117,7 +137,10 @@ impl Policy {
     }
 
     pub(crate) fn data_root(&self) -> Result<Option<PathBuf>> {
-        self.data_root.as_ref().map(|path| folder("--data-root", path)).transpose()
+        self.data_root
+            .as_ref()
+            .map(|path| folder("--data-root", path))
+            .transpose()
     }
 }
 
@@ -129,14 +152,20 @@ fn folder(flag: &str, path: &PathBuf) -> Result<PathBuf> {
 }
 
 pub(crate) fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) =
-        text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
+    let (key, value) = text
+        .split_once('=')
+        .filter(|(key, _)| !key.is_empty())
+        .ok_or("write it as KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
 }
 
 fn cache_size(text: &str) -> Result<u64, &'static str> {
-    let size = text.parse().ok().filter(|size: &ByteSize| *size >= SMALLEST_CACHE);
-    size.map(|size| size.as_u64()).ok_or("write it as a size of at least 4MiB, such as 50GiB")
+    let size = text
+        .parse()
+        .ok()
+        .filter(|size: &ByteSize| *size >= SMALLEST_CACHE);
+    size.map(|size| size.as_u64())
+        .ok_or("write it as a size of at least 4MiB, such as 50GiB")
 }
 
 fn counted(text: &str) -> Result<(String, u64), &'static str> {
@@ -144,5 +173,10 @@ fn counted(text: &str) -> Result<(String, u64), &'static str> {
     if matches!(&*name, "cpu" | "memory") {
         return Err("use --cpu or --memory for that");
     }
-    Ok((name, count.parse().map_err(|_| "the count must be a whole number")?))
+    Ok((
+        name,
+        count
+            .parse()
+            .map_err(|_| "the count must be a whole number")?,
+    ))
 }

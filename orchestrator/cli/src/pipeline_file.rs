@@ -58,10 +58,21 @@ pub(crate) struct PipelineFile {
 impl PipelineArgs {
     pub(crate) fn load(&self) -> Result<PipelineFile> {
         let (name, path, base) = if self.file == Path::new("-") {
-            ("<stdin>".to_owned(), Path::new("/dev/stdin"), Path::new("."))
+            (
+                "<stdin>".to_owned(),
+                Path::new("/dev/stdin"),
+                Path::new("."),
+            )
         } else {
-            let parent = self.file.parent().filter(|parent| !parent.as_os_str().is_empty());
-            (self.file.display().to_string(), &*self.file, parent.unwrap_or(Path::new(".")))
+            let parent = self
+                .file
+                .parent()
+                .filter(|parent| !parent.as_os_str().is_empty());
+            (
+                self.file.display().to_string(),
+                &*self.file,
+                parent.unwrap_or(Path::new(".")),
+            )
         };
         let source = read_text(path).with_context(|| Invalid(format!("could not read {name}")))?;
         PipelineFile::new(name, source, base.canonicalize()?, &self.params)
@@ -69,21 +80,37 @@ impl PipelineArgs {
 }
 
 impl PipelineFile {
-    pub(crate) fn new(name: String, source: String, base: PathBuf, given: &ParamArgs) -> Result<Self> {
+    pub(crate) fn new(
+        name: String,
+        source: String,
+        base: PathBuf,
+        given: &ParamArgs,
+    ) -> Result<Self> {
         let outline = Outline::of(&source, &*Home::locate()?.builtins());
-        let typed = given.pairs.iter().map(|(name, text)| (name.clone(), outline.parse_param(name, text)));
+        let typed = given
+            .pairs
+            .iter()
+            .map(|(name, text)| (name.clone(), outline.parse_param(name, text)));
         let typed_params: Options = typed.collect();
         let mut params = typed_params.clone();
         for (name, value) in &mut params {
             for value in items_mut(value) {
-                let is_local =
-                    |text: &&str| !text.is_empty() && !text.contains("://") && outline.is_path(name, text);
+                let is_local = |text: &&str| {
+                    !text.is_empty() && !text.contains("://") && outline.is_path(name, text)
+                };
                 if let Some(path) = value.as_str().filter(is_local) {
                     *value = Value::from(utf8(&path::absolute(path)?)?);
                 }
             }
         }
-        Ok(Self { name, source, base, params, typed_params, outline })
+        Ok(Self {
+            name,
+            source,
+            base,
+            params,
+            typed_params,
+            outline,
+        })
     }
 
     pub(crate) fn mentions(&self) -> Mentions {
@@ -94,8 +121,12 @@ impl PipelineFile {
     pub(crate) fn given_paths(&mut self) -> Vec<(&mut String, &str)> {
         let mut paths = Vec::new();
         for (name, value) in &mut self.params {
-            let Some(typed) = self.typed_params.get(name) else { continue };
-            let typed = typed.as_array().map_or(std::slice::from_ref(typed), Vec::as_slice);
+            let Some(typed) = self.typed_params.get(name) else {
+                continue;
+            };
+            let typed = typed
+                .as_array()
+                .map_or(std::slice::from_ref(typed), Vec::as_slice);
             for pair in items_mut(value).iter_mut().zip(typed) {
                 if let (Value::String(path), Value::String(typed)) = pair
                     && Path::new(path).is_absolute()
@@ -119,12 +150,21 @@ impl PipelineFile {
     }
 
     pub(crate) fn submission(&self) -> Submission {
-        Submission { params: self.params.clone(), ..Submission::new(&self.source) }
+        Submission {
+            params: self.params.clone(),
+            ..Submission::new(&self.source)
+        }
     }
 
     /// For a server inside this process, which reads files and plugins in place.
     pub(crate) fn local_submission(&self, executor: Option<ExecutorId>) -> Result<Submission> {
-        Ok(Submission { local: Some(Local { base: utf8(&self.base)?, executor }), ..self.submission() })
+        Ok(Submission {
+            local: Some(Local {
+                base: utf8(&self.base)?,
+                executor,
+            }),
+            ..self.submission()
+        })
     }
 
     pub(crate) fn show(&self, diagnostics: &[Diagnostic]) {
@@ -156,8 +196,14 @@ fn items_mut(value: &mut Value) -> &mut [Value] {
 /// UTF-8, or UTF-16 with a byte-order mark, which is what PowerShell writes.
 fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= MAX_SOURCE_BYTES, "it is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
+    File::open(path)?
+        .take(MAX_SOURCE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() <= MAX_SOURCE_BYTES,
+        "it is larger than the limit of {} MiB",
+        MAX_SOURCE_BYTES >> 20
+    );
     let unit: fn([u8; 2]) -> u16 = match bytes[..] {
         [0xff, 0xfe, ..] => u16::from_le_bytes,
         [0xfe, 0xff, ..] => u16::from_be_bytes,

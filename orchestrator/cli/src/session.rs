@@ -31,7 +31,11 @@ impl Session {
     /// Runs `work` against whichever server the environment names.
     pub(crate) async fn with<T>(work: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
         let session = match remote_client()? {
-            Some(client) => Self { client, home: Home::locate()?, inside: None },
+            Some(client) => Self {
+                client,
+                home: Home::locate()?,
+                inside: None,
+            },
             None => Self::start(None).await?,
         };
         session.run(work).await
@@ -47,7 +51,8 @@ impl Session {
             Some(url) => (url, None),
             None => {
                 let home = home.clone();
-                let cluster = spawn_blocking(move || Cluster::join(home.root(), home.keeper())).await??;
+                let cluster =
+                    spawn_blocking(move || Cluster::join(home.root(), home.keeper())).await??;
                 (cluster.url().to_owned(), Some(cluster))
             }
         };
@@ -56,7 +61,10 @@ impl Session {
         let ui = Arc::new(crate::web::Web::new(&home)?);
         let config = Config {
             database_url,
-            database_home: cluster.is_some().then(|| home.root().canonicalize()).transpose()?,
+            database_home: cluster
+                .is_some()
+                .then(|| home.root().canonicalize())
+                .transpose()?,
             store,
             s3: home.s3(),
             catalog,
@@ -68,7 +76,15 @@ impl Session {
         let server = Server::start(config).await?;
         let client = Client::new(server.endpoint(), None)?.within(traceparent());
         fail_abandoned_runs(&owners, &client).await?;
-        Ok(Self { client, home, inside: Some(Inside { server, owners, _cluster: cluster }) })
+        Ok(Self {
+            client,
+            home,
+            inside: Some(Inside {
+                server,
+                owners,
+                _cluster: cluster,
+            }),
+        })
     }
 
     /// Stops the server inside, however `work` ends.
@@ -86,8 +102,8 @@ impl Session {
         work: impl FnOnce(&Arc<dyn Blobs>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         millrace_local::create_private_folder(&self.home.work())?;
-        let copies =
-            tempfile::tempdir_in(self.home.work()).context("could not make a folder for downloads")?;
+        let copies = tempfile::tempdir_in(self.home.work())
+            .context("could not make a folder for downloads")?;
         let blobs: Arc<dyn Blobs> = if self.inside.is_some() {
             Arc::new(self.home.store()?.for_task(copies.path(), None))
         } else {
@@ -100,10 +116,15 @@ impl Session {
 
 /// A client of `MILLRACE_SERVER`, if that is set.
 pub(crate) fn remote_client() -> Result<Option<Client>> {
-    let Some(server) = variable("MILLRACE_SERVER") else { return Ok(None) };
-    let endpoint =
-        Endpoint::parse(&server).context(crate::exit::Invalid("MILLRACE_SERVER is not valid".to_owned()))?;
-    Ok(Some(Client::new(endpoint, variable("MILLRACE_TOKEN").as_deref())?.within(traceparent())))
+    let Some(server) = variable("MILLRACE_SERVER") else {
+        return Ok(None);
+    };
+    let endpoint = Endpoint::parse(&server).context(crate::exit::Invalid(
+        "MILLRACE_SERVER is not valid".to_owned(),
+    ))?;
+    Ok(Some(
+        Client::new(endpoint, variable("MILLRACE_TOKEN").as_deref())?.within(traceparent()),
+    ))
 }
 
 /// The span of whatever started this command, such as a CI job.

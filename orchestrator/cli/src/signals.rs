@@ -10,7 +10,10 @@ pub(crate) struct Interrupts {
 impl Interrupts {
     pub(crate) fn catch() -> Result<Self> {
         let catch = |kind| signal(kind).context("could not listen for signals");
-        Ok(Self { interrupt: catch(SignalKind::interrupt())?, terminate: catch(SignalKind::terminate())? })
+        Ok(Self {
+            interrupt: catch(SignalKind::interrupt())?,
+            terminate: catch(SignalKind::terminate())?,
+        })
     }
 
     pub(crate) async fn next(&mut self) {

@@ -39,7 +39,12 @@ impl Inputs {
     pub(crate) fn find(file: &mut PipelineFile, wanted: impl Fn(&str) -> bool) -> Result<Self> {
         let root = DataRoot::anywhere(&file.base);
         let mentions = file.mentions();
-        let Mentions { inputs, outputs, plugins, .. } = &mentions;
+        let Mentions {
+            inputs,
+            outputs,
+            plugins,
+            ..
+        } = &mentions;
         // A URL that cannot be written should not cost a whole run.
         for path in outputs.iter().filter(|path| !is_s3(path)) {
             root.resolve(path)?;
@@ -47,7 +52,8 @@ impl Inputs {
         let mut found = BTreeMap::new();
         for path in inputs.iter().filter(|path| !is_s3(path) && wanted(path)) {
             found.extend(
-                root.files_if_any(path, purpose(&mentions, path))?.map(|files| (path.clone(), files)),
+                root.files_if_any(path, purpose(&mentions, path))?
+                    .map(|files| (path.clone(), files)),
             );
         }
 
@@ -59,11 +65,15 @@ impl Inputs {
                     typed.clone_into(given);
                 }
             } else if let Some(relative) = relative_to(root.base(), given) {
-                let paths =
-                    found.keys().filter(is_under).map(|path| path.replacen(given.as_str(), &relative, 1));
+                let paths = found
+                    .keys()
+                    .filter(is_under)
+                    .map(|path| path.replacen(given.as_str(), &relative, 1));
                 let paths: Vec<String> = paths.collect();
                 let is_taken = |path: &String| inputs.contains(path) && !found.contains_key(path);
-                if !paths.iter().any(is_taken) && !outputs.iter().chain(plugins).any(|path| is_under(&path)) {
+                if !paths.iter().any(is_taken)
+                    && !outputs.iter().chain(plugins).any(|path| is_under(&path))
+                {
                     respelt.extend(paths);
                     *given = relative;
                 }
@@ -71,24 +81,36 @@ impl Inputs {
         }
         let mentions = file.mentions();
         for path in respelt {
-            found.extend(root.files_if_any(&path, purpose(&mentions, &path))?.map(|files| (path, files)));
+            found.extend(
+                root.files_if_any(&path, purpose(&mentions, &path))?
+                    .map(|files| (path, files)),
+            );
         }
         found.retain(|path, _| mentions.inputs.contains(path));
         check_downloads(&root, &mentions, mentions.outputs.iter())?;
         Ok(Self(found))
     }
 
-    pub(crate) async fn upload(&self, client: &Client, quiet: bool) -> Result<BTreeMap<String, Vec<Upload>>> {
+    pub(crate) async fn upload(
+        &self,
+        client: &Client,
+        quiet: bool,
+    ) -> Result<BTreeMap<String, Vec<Upload>>> {
         let paths = || self.0.values().flatten().map(|(_, path)| path);
         if !quiet && !self.0.is_empty() {
-            let bytes =
-                ByteSize(paths().filter_map(|path| fs::metadata(path).ok()).map(|file| file.len()).sum());
+            let bytes = ByteSize(
+                paths()
+                    .filter_map(|path| fs::metadata(path).ok())
+                    .map(|file| file.len())
+                    .sum(),
+            );
             note(format!(
                 "uploading {} ({bytes}), unless the server has the same",
                 counted(paths().count(), "file")
             ));
         }
-        self.digests(async |path| Ok(client.upload(path).await?)).await
+        self.digests(async |path| Ok(client.upload(path).await?))
+            .await
     }
 
     /// What [`Inputs::upload`] would return.
@@ -109,16 +131,27 @@ impl Inputs {
         for (pattern, files) in &self.0 {
             let each = stream::iter(files).map(|(name, path)| async move {
                 let same_as = aliases.get(name).cloned();
-                anyhow::Ok(Upload { name: name.clone(), digest: digest(path).await?, same_as })
+                anyhow::Ok(Upload {
+                    name: name.clone(),
+                    digest: digest(path).await?,
+                    same_as,
+                })
             });
-            uploads.insert(pattern.clone(), each.buffered(PARALLEL_UPLOADS).try_collect().await?);
+            uploads.insert(
+                pattern.clone(),
+                each.buffered(PARALLEL_UPLOADS).try_collect().await?,
+            );
         }
         Ok(uploads)
     }
 }
 
 pub(crate) fn purpose(mentions: &Mentions, path: &str) -> Purpose {
-    if mentions.command_inputs.contains(path) { Purpose::Command } else { Purpose::Table }
+    if mentions.command_inputs.contains(path) {
+        Purpose::Command
+    } else {
+        Purpose::Table
+    }
 }
 
 /// What a pipeline reads on this machine, each tagged with the path that names it.
@@ -155,7 +188,9 @@ fn check_downloads<'a>(
         let other = *spellings.entry(location(Some(root), path)).or_insert(path);
         ensure!(
             location(None, other) == location(None, path),
-            Invalid(format!("the run would write both `{other}` and `{path}`, which are one file"))
+            Invalid(format!(
+                "the run would write both `{other}` and `{path}`, which are one file"
+            ))
         );
     }
     Ok(())
@@ -165,21 +200,38 @@ fn check_downloads<'a>(
 fn relative_to(base: &Path, path: &str) -> Option<String> {
     let mut folders = Path::new(path).ancestors();
     let home = folders.find(|folder| folder.canonicalize().is_ok_and(|folder| folder == base))?;
-    let relative = format!(".{}", path.strip_prefix(home.to_str()?.trim_end_matches('/'))?);
+    let relative = format!(
+        ".{}",
+        path.strip_prefix(home.to_str()?.trim_end_matches('/'))?
+    );
     stays_inside(&relative).then_some(relative)
 }
 
 fn stays_inside(path: &str) -> bool {
-    Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+    Path::new(path)
+        .components()
+        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
-pub(crate) async fn upload_plugins(file: &PipelineFile, client: &Client) -> Result<BTreeMap<String, Digest>> {
+pub(crate) async fn upload_plugins(
+    file: &PipelineFile,
+    client: &Client,
+) -> Result<BTreeMap<String, Digest>> {
     let mut plugins = BTreeMap::new();
-    for uses in file.mentions().plugins.into_iter().filter(|uses| is_plugin_path(uses)) {
+    for uses in file
+        .mentions()
+        .plugins
+        .into_iter()
+        .filter(|uses| is_plugin_path(uses))
+    {
         let path = file.base.join(&uses);
         ensure!(
             path.is_file(),
-            Invalid(format!("{} uses `{uses}`, but there is no file {}", file.name, path.display()))
+            Invalid(format!(
+                "{} uses `{uses}`, but there is no file {}",
+                file.name,
+                path.display()
+            ))
         );
         plugins.insert(uses, client.upload(&path).await?);
     }
@@ -212,7 +264,12 @@ pub(crate) async fn download(
 }
 
 /// The server chooses no path outside the pipeline's folder.
-async fn save_files(session: &Session, file: &PipelineFile, run: &Run, existing: Existing) -> Result<()> {
+async fn save_files(
+    session: &Session,
+    file: &PipelineFile,
+    run: &Run,
+    existing: Existing,
+) -> Result<()> {
     let mut params = file.params.clone();
     let scheduled_for = run.summary.scheduled_for.unwrap_or(run.summary.created_at);
     params.insert("run_id".to_owned(), Value::from(run.summary.id.to_string()));
@@ -222,7 +279,11 @@ async fn save_files(session: &Session, file: &PipelineFile, run: &Run, existing:
     );
     let mentions = file.outline.mentions(&params);
     let root = DataRoot::anywhere(&file.base);
-    check_downloads(&root, &mentions, run.steps.values().flat_map(|step| step.files.keys()))?;
+    check_downloads(
+        &root,
+        &mentions,
+        run.steps.values().flat_map(|step| step.files.keys()),
+    )?;
 
     for (name, step) in &run.steps {
         for (path, &digest) in &step.files {
@@ -236,7 +297,11 @@ async fn save_files(session: &Session, file: &PipelineFile, run: &Run, existing:
                 && Path::new(path).is_relative()
                 && target.symlink_metadata().is_ok()
             {
-                let item = if step.sweep.is_some() { " --item N" } else { "" };
+                let item = if step.sweep.is_some() {
+                    " --item N"
+                } else {
+                    ""
+                };
                 let (id, to) = (short(run.summary.id), path.replace('\'', r"'\''"));
                 note(line(&format!(
                     "{path} exists; to replace it: millrace export {id}/{name}{item} --to '{to}'"
@@ -244,7 +309,9 @@ async fn save_files(session: &Session, file: &PipelineFile, run: &Run, existing:
                 continue;
             }
             let shown = target.display().to_string();
-            let saved = session.with_objects(move |blobs| Ok(save_object(&**blobs, digest, &target)?)).await;
+            let saved = session
+                .with_objects(move |blobs| Ok(save_object(&**blobs, digest, &target)?))
+                .await;
             saved.with_context(|| format!("could not download {path}"))?;
             note(format!("downloaded {}", line(&shown)));
         }
@@ -255,7 +322,12 @@ async fn save_files(session: &Session, file: &PipelineFile, run: &Run, existing:
 pub(crate) fn save_object(blobs: &dyn Blobs, digest: Digest, to: &Path) -> Result<(), Failure> {
     let stored = blobs.local_path(digest)?;
     replace_file(to, |temporary| {
-        let copy = || std::io::copy(&mut fs::File::open(&stored)?, &mut fs::File::create(temporary)?);
+        let copy = || {
+            std::io::copy(
+                &mut fs::File::open(&stored)?,
+                &mut fs::File::create(temporary)?,
+            )
+        };
         let copied = copy().and_then(|_| hash_file(temporary));
         match copied.map_err(|error| Failure::io(format!("write {}", to.display()), &error))? {
             copied if copied == digest => Ok(()),

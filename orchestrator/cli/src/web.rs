@@ -19,8 +19,14 @@ static BUILT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../ui/dist");
 
 /// What the first-use screen offers to run.
 static EXAMPLE: [(&str, &[u8]); 2] = [
-    ("example/pipeline.yaml", include_bytes!("../../../examples/flights/pipeline.yaml")),
-    ("example/flights.csv.gz", include_bytes!("../../../examples/flights/flights.csv.gz")),
+    (
+        "example/pipeline.yaml",
+        include_bytes!("../../../examples/flights/pipeline.yaml"),
+    ),
+    (
+        "example/flights.csv.gz",
+        include_bytes!("../../../examples/flights/flights.csv.gz"),
+    ),
 ];
 
 pub(crate) struct Web {
@@ -33,7 +39,11 @@ pub(crate) struct Web {
 impl Web {
     pub(crate) fn new(home: &Home) -> Result<Self> {
         let folder = variable("MILLRACE_UI_DIR").map(PathBuf::from);
-        Ok(Self { store: Arc::new(home.store()?), scratch: home.work(), folder })
+        Ok(Self {
+            store: Arc::new(home.store()?),
+            scratch: home.work(),
+            folder,
+        })
     }
 }
 
@@ -42,9 +52,15 @@ impl Ui for Web {
         if let Some((_, bytes)) = EXAMPLE.iter().find(|(name, _)| *name == path) {
             return Some(Cow::Borrowed(bytes));
         }
-        let Some(folder) = &self.folder else { return Some(BUILT.get_file(path)?.contents().into()) };
-        let stays_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
-        stays_inside.then(|| fs::read(folder.join(path)).ok())?.map(Cow::Owned)
+        let Some(folder) = &self.folder else {
+            return Some(BUILT.get_file(path)?.contents().into());
+        };
+        let stays_inside = Path::new(path)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)));
+        stays_inside
+            .then(|| fs::read(folder.join(path)).ok())?
+            .map(Cow::Owned)
     }
 
     fn preview(&self, table: Digest, rows: usize) -> Result<Value, Failure> {

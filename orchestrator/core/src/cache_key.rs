@@ -11,16 +11,27 @@ const FORMAT: u32 = 2;
 
 /// The key of `invocation`, apart from any files that it reads.
 pub fn of(work: &Work, invocation: &Invocation) -> Digest {
-    let counts = |name: &String| !work.input_files.contains(name) && !work.neutral_options.contains(name);
+    let counts =
+        |name: &String| !work.input_files.contains(name) && !work.neutral_options.contains(name);
     let options: Map<String, Value> = invocation
         .options
         .iter()
         .filter(|(name, _)| counts(name))
         .map(|(n, v)| (n.clone(), v.clone()))
         .collect();
-    let inputs: Map<String, Value> =
-        invocation.inputs.iter().map(|(port, input)| (port.clone(), input_identity(input))).collect();
-    Digest::of_json(&json!([FORMAT, work.implementation, work.version, options, inputs, invocation.grants]))
+    let inputs: Map<String, Value> = invocation
+        .inputs
+        .iter()
+        .map(|(port, input)| (port.clone(), input_identity(input)))
+        .collect();
+    Digest::of_json(&json!([
+        FORMAT,
+        work.implementation,
+        work.version,
+        options,
+        inputs,
+        invocation.grants
+    ]))
 }
 
 /// Joins a key with the [`fingerprint`] of the step's files.
@@ -41,7 +52,10 @@ pub fn fingerprint<'a>(files: impl IntoIterator<Item = (&'a str, Digest)>) -> Di
 }
 
 fn partitions(path: &str) -> Vec<&str> {
-    path.rsplit('/').skip(1).filter(|folder| folder.contains('=')).collect()
+    path.rsplit('/')
+        .skip(1)
+        .filter(|folder| folder.contains('='))
+        .collect()
 }
 
 fn extension(path: &str) -> String {
@@ -56,9 +70,10 @@ fn extension(path: &str) -> String {
 fn input_identity(input: &Input) -> Value {
     match input {
         Input::One(output) => output_identity(output),
-        Input::Many(items) => {
-            items.iter().map(|item| json!([item.options, output_identity(&item.output)])).collect()
-        }
+        Input::Many(items) => items
+            .iter()
+            .map(|item| json!([item.options, output_identity(&item.output)]))
+            .collect(),
     }
 }
 

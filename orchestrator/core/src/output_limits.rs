@@ -8,7 +8,9 @@ use serde_json::Value;
 const MAX_DEPTH: usize = 100;
 
 pub fn check(output: &Output) -> Result<(), Failure> {
-    let Some(json) = &output.json else { return Ok(()) };
+    let Some(json) = &output.json else {
+        return Ok(());
+    };
     if depth(json) > MAX_DEPTH {
         return Err(Failure::bad_input(format!(
             "the step's JSON output is nested more than {MAX_DEPTH} levels deep"

@@ -254,17 +254,23 @@ impl Files {
             Self::Server { uploads, .. } => Some(uploads),
             Self::Local { .. } => None,
         };
-        uploads.into_iter().flat_map(BTreeMap::values).flatten().map(|upload| upload.digest)
+        uploads
+            .into_iter()
+            .flat_map(BTreeMap::values)
+            .flatten()
+            .map(|upload| upload.digest)
     }
 }
 
 impl Plan {
     /// The plugins that are not built in. May repeat.
     pub fn plugins(&self) -> impl Iterator<Item = Digest> + '_ {
-        self.steps.iter().filter_map(|step| match step.work()?.implementation {
-            Implementation::Plugin(digest) => Some(digest),
-            Implementation::Builtin(_) => None,
-        })
+        self.steps
+            .iter()
+            .filter_map(|step| match step.work()?.implementation {
+                Implementation::Plugin(digest) => Some(digest),
+                Implementation::Builtin(_) => None,
+            })
     }
 
     /// Whether `later` starts only once `earlier` has ended.
@@ -283,7 +289,11 @@ impl Plan {
     pub fn optional_steps(&self) -> BTreeSet<StepIndex> {
         let mut optional = BTreeSet::new();
         for (index, step) in self.steps.iter().enumerate() {
-            let mut sources = step.inputs.iter().map(|edge| edge.from).chain(step.sweep_sources());
+            let mut sources = step
+                .inputs
+                .iter()
+                .map(|edge| edge.from)
+                .chain(step.sweep_sources());
             if step.condition.is_some() || sources.any(|source| optional.contains(&source)) {
                 optional.insert(index);
             }
@@ -299,9 +309,15 @@ impl Plan {
 impl Step {
     /// Every step that must end before this one can start. May repeat.
     pub fn dependencies(&self) -> impl Iterator<Item = StepIndex> + '_ {
-        let conditions = self.condition.iter().flat_map(|condition| condition.steps.iter().copied());
+        let conditions = self
+            .condition
+            .iter()
+            .flat_map(|condition| condition.steps.iter().copied());
         let inputs = self.inputs.iter().map(|edge| edge.from);
-        inputs.chain(self.sweep_sources()).chain(self.after.iter().copied()).chain(conditions)
+        inputs
+            .chain(self.sweep_sources())
+            .chain(self.after.iter().copied())
+            .chain(conditions)
     }
 
     /// The steps whose JSON output gives this one's sweep its values.
@@ -315,7 +331,10 @@ impl Step {
     /// Whether it has a sweep or runs once for each task of one, given the same for each step before it.
     pub(crate) fn is_fanned(&self, earlier: &[bool]) -> bool {
         !self.sweep.is_empty()
-            || self.inputs.iter().any(|edge| edge.kind != EdgeKind::Gather && earlier[edge.from])
+            || self
+                .inputs
+                .iter()
+                .any(|edge| edge.kind != EdgeKind::Gather && earlier[edge.from])
     }
 
     /// The paths and globs that it reads, but for those that a sweep takes from another step.
@@ -329,7 +348,10 @@ impl Step {
     }
 
     fn listed_paths<'a>(&'a self, options: &'a [String]) -> impl Iterator<Item = &'a str> {
-        let axes = self.sweep.iter().filter(|axis| options.contains(&axis.option));
+        let axes = self
+            .sweep
+            .iter()
+            .filter(|axis| options.contains(&axis.option));
         let swept = axes.flat_map(|axis| match &axis.values {
             AxisValues::List(values) => &values[..],
             AxisValues::From(_) => &[],
@@ -353,11 +375,18 @@ impl Work {
 
 /// The paths in the options called `names`, each a string or a list of strings.
 pub fn paths_in<'a>(options: &'a Options, names: &'a [String]) -> impl Iterator<Item = &'a str> {
-    names.iter().filter_map(|name| options.get(name)).flat_map(paths_of)
+    names
+        .iter()
+        .filter_map(|name| options.get(name))
+        .flat_map(paths_of)
 }
 
 fn paths_of(value: &Value) -> impl Iterator<Item = &str> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str)
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+        .iter()
+        .filter_map(Value::as_str)
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

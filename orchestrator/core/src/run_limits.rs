@@ -25,18 +25,25 @@ const VALUE_BYTES: usize = 32;
 pub fn size_of(document: &impl Serialize) -> usize {
     let mut text = Count(0);
     let mut values = 0;
-    let mut serializer = serde_json::Serializer::with_formatter(&mut text, CountValues(&mut values));
-    document.serialize(&mut serializer).expect("our types have only string keys");
+    let mut serializer =
+        serde_json::Serializer::with_formatter(&mut text, CountValues(&mut values));
+    document
+        .serialize(&mut serializer)
+        .expect("our types have only string keys");
     text.0 + values * VALUE_BYTES
 }
 
 /// Checks a step of `tasks` tasks whose swept values take `bytes`, in a run that has `earlier_tasks` already.
 pub(crate) fn check_step(tasks: usize, bytes: usize, earlier_tasks: usize) -> Result<(), String> {
     if tasks > MAX_TASKS_PER_STEP {
-        return Err(format!("the sweep has more than {MAX_TASKS_PER_STEP} tasks"));
+        return Err(format!(
+            "the sweep has more than {MAX_TASKS_PER_STEP} tasks"
+        ));
     }
     if earlier_tasks + tasks > MAX_TASKS_PER_RUN {
-        return Err(format!("the run would have more than {MAX_TASKS_PER_RUN} tasks"));
+        return Err(format!(
+            "the run would have more than {MAX_TASKS_PER_RUN} tasks"
+        ));
     }
     if bytes > MAX_SWEPT_BYTES {
         return Err(format!(
@@ -61,9 +68,13 @@ pub(crate) fn check_plan(steps: &[Step]) -> Result<(), (StepIndex, String)> {
     for (index, step) in steps.iter().enumerate() {
         let sweeps = sweeps_behind(index, step, &known);
         if let Some(sweeps) = &sweeps {
-            let tasks = sweeps.values().map(|sweep| sweep.tasks).fold(1, usize::saturating_mul);
+            let tasks = sweeps
+                .values()
+                .map(|sweep| sweep.tasks)
+                .fold(1, usize::saturating_mul);
             let bytes_each: usize = sweeps.values().map(|sweep| sweep.bytes_each).sum();
-            check_step(tasks, tasks.saturating_mul(bytes_each), earlier_tasks).map_err(|why| (index, why))?;
+            check_step(tasks, tasks.saturating_mul(bytes_each), earlier_tasks)
+                .map_err(|why| (index, why))?;
             earlier_tasks += tasks;
         }
         known.push(sweeps);
@@ -92,9 +103,14 @@ fn sweeps_behind(index: StepIndex, step: &Step, earlier: &[Option<Sweeps>]) -> O
             sweeps.extend(behind);
         }
     }
-    let mut own = SweepSize { tasks: 1, bytes_each: 0 };
+    let mut own = SweepSize {
+        tasks: 1,
+        bytes_each: 0,
+    };
     for axis in &step.sweep {
-        let AxisValues::List(values) = &axis.values else { return None };
+        let AxisValues::List(values) = &axis.values else {
+            return None;
+        };
         own.tasks = own.tasks.saturating_mul(values.len());
         own.bytes_each += size_per_task(&axis.option, values);
     }

@@ -36,14 +36,22 @@ impl TraceParent {
         let mut fields = header.trim().split('-');
         let mut hex = |digits: usize| {
             let is_hex = |field: &&str| {
-                field.len() == digits && field.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+                field.len() == digits
+                    && field
+                        .bytes()
+                        .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
             };
             u128::from_str_radix(fields.next().filter(is_hex)?, 16).ok()
         };
         let (version, trace, span, flags) = (hex(2)?, hex(32)?, hex(16)? as u64, hex(2)?);
         // A later version may add fields.
-        let is_valid = trace != 0 && span != 0 && version != 0xff && (version > 0 || fields.next().is_none());
-        is_valid.then_some(Self { trace, span, sampled: flags & 1 == 1 })
+        let is_valid =
+            trace != 0 && span != 0 && version != 0xff && (version > 0 || fields.next().is_none());
+        is_valid.then_some(Self {
+            trace,
+            span,
+            sampled: flags & 1 == 1,
+        })
     }
 
     /// The child of this span that `key` stands for.
@@ -51,25 +59,44 @@ impl TraceParent {
     pub fn child(self, key: impl fmt::Display) -> Self {
         let digest = Digest::of(format!("{:x}/{key}", self.span).as_bytes());
         let span = u64::from_le_bytes(std::array::from_fn(|at| digest.as_bytes()[at]));
-        Self { span: span.max(1), ..self }
+        Self {
+            span: span.max(1),
+            ..self
+        }
     }
 }
 
 impl RunTrace {
     /// The run's own span, if it is recorded. A run that is retried in place gets a new one.
     pub fn run_span(self, run: RunId, status: &RunStatus) -> Option<TraceParent> {
-        let Self::Recorded { parent } = self else { return None };
+        let Self::Recorded { parent } = self else {
+            return None;
+        };
         let trace = parent.map_or(run.0.as_u128(), |parent| parent.trace);
         let retried = status.retried_at.map_or(0, |time| time.as_microsecond());
-        Some(TraceParent { trace, span: 0, sampled: true }.child(format_args!("{run}/{retried}")))
+        Some(
+            TraceParent {
+                trace,
+                span: 0,
+                sampled: true,
+            }
+            .child(format_args!("{run}/{retried}")),
+        )
     }
 
     /// The span that a task's attempts go under.
-    pub fn task_span(self, run: RunId, status: &RunStatus, at: TaskAt, task: &Task) -> Option<TraceParent> {
+    pub fn task_span(
+        self,
+        run: RunId,
+        status: &RunStatus,
+        at: TaskAt,
+        task: &Task,
+    ) -> Option<TraceParent> {
         match self {
             Self::Relayed(submitter) => Some(submitter),
             Self::Recorded { .. } => Some(
-                self.run_span(run, status)?.child(format_args!("{}/{}/{}", at.step, at.item, task.remade)),
+                self.run_span(run, status)?
+                    .child(format_args!("{}/{}/{}", at.step, at.item, task.remade)),
             ),
         }
     }
@@ -77,7 +104,13 @@ impl RunTrace {
 
 impl fmt::Display for TraceParent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "00-{:032x}-{:016x}-{:02x}", self.trace, self.span, u8::from(self.sampled))
+        write!(
+            f,
+            "00-{:032x}-{:016x}-{:02x}",
+            self.trace,
+            self.span,
+            u8::from(self.sampled)
+        )
     }
 }
 
@@ -104,7 +137,10 @@ mod tests {
         let header = "00-0af7651916cd43dd8448eb211c80319c-00f067aa0ba902b7-01";
         let read = |header: &str| TraceParent::parse(header).map(String::from);
         assert_eq!(read(header).as_deref(), Some(header));
-        assert_eq!(read(&format!("01{}-more", &header[2..])).as_deref(), Some(header));
+        assert_eq!(
+            read(&format!("01{}-more", &header[2..])).as_deref(),
+            Some(header)
+        );
         let zero_span = header.replace("00f067aa0ba902b7", "0000000000000000");
         for invalid in [
             &header[..54],

@@ -20,13 +20,22 @@ impl Turn {
         store: StoreId,
         keys: &[Digest],
     ) -> Result<HashMap<Digest, Option<Arc<Output>>>, Error> {
-        let statement = statement!("cache/use_some", store.0, hex(keys.iter().copied()), BYTES_AT_ONCE);
+        let statement = statement!(
+            "cache/use_some",
+            store.0,
+            hex(keys.iter().copied()),
+            BYTES_AT_ONCE
+        );
         Ok(self.all(statement).await?.into_iter().collect())
     }
 }
 
 impl Db {
-    pub async fn use_cached(&self, store: StoreId, key: Digest) -> Result<Option<Arc<Output>>, Error> {
+    pub async fn use_cached(
+        &self,
+        store: StoreId,
+        key: Digest,
+    ) -> Result<Option<Arc<Output>>, Error> {
         Ok(self
             .first::<Entry>(statement!("cache/look_up", store.0, hex([key])))
             .await?
@@ -46,8 +55,13 @@ impl Db {
             .collect())
     }
 
-    pub async fn checkpoint(&self, store: StoreId, key: Digest) -> Result<Option<CheckpointPointer>, Error> {
-        self.first(statement!("cache/checkpoint", store.0, key.to_string())).await
+    pub async fn checkpoint(
+        &self,
+        store: StoreId,
+        key: Digest,
+    ) -> Result<Option<CheckpointPointer>, Error> {
+        self.first(statement!("cache/checkpoint", store.0, key.to_string()))
+            .await
     }
 
     /// Does nothing if the attempt has ended, or a later round is there.
@@ -58,13 +72,34 @@ impl Db {
         pointer: CheckpointPointer,
         attempt: AttemptId,
     ) -> Result<(), Error> {
-        let (round, object) = (i64::try_from(pointer.round).unwrap_or(i64::MAX), pointer.object.to_string());
-        self.execute(statement!("cache/save_checkpoint", store.0, key.to_string(), round, object, attempt.0))
-            .await
+        let (round, object) = (
+            i64::try_from(pointer.round).unwrap_or(i64::MAX),
+            pointer.object.to_string(),
+        );
+        self.execute(statement!(
+            "cache/save_checkpoint",
+            store.0,
+            key.to_string(),
+            round,
+            object,
+            attempt.0
+        ))
+        .await
     }
 
     /// For a checkpoint whose object is gone, and whose round would otherwise keep new ones out.
-    pub async fn drop_checkpoint(&self, store: StoreId, key: Digest, object: Digest) -> Result<(), Error> {
-        self.execute(statement!("cache/drop_checkpoint", store.0, key.to_string(), object.to_string())).await
+    pub async fn drop_checkpoint(
+        &self,
+        store: StoreId,
+        key: Digest,
+        object: Digest,
+    ) -> Result<(), Error> {
+        self.execute(statement!(
+            "cache/drop_checkpoint",
+            store.0,
+            key.to_string(),
+            object.to_string()
+        ))
+        .await
     }
 }

@@ -21,6 +21,10 @@ impl Db {
 
     /// The objects of the tables that its runs have read.
     pub async fn table_objects(&self) -> Result<HashSet<Digest>, Error> {
-        Ok(self.all::<Digest>(statement!("retention/tables").slow()).await?.into_iter().collect())
+        Ok(self
+            .all::<Digest>(statement!("retention/tables").slow())
+            .await?
+            .into_iter()
+            .collect())
     }
 }

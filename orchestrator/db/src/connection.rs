@@ -44,30 +44,43 @@ pub(crate) struct Connection {
 
 impl Statement {
     pub(crate) fn new(sql: &'static str) -> Self {
-        Self { sql, arguments: PgArguments::default(), deadline: DEADLINE }
+        Self {
+            sql,
+            arguments: PgArguments::default(),
+            deadline: DEADLINE,
+        }
     }
 
     pub(crate) fn bind<'a>(mut self, value: impl Encode<'a, Postgres> + Type<Postgres>) -> Self {
-        self.arguments.add(value).expect("text, numbers and ids always encode");
+        self.arguments
+            .add(value)
+            .expect("text, numbers and ids always encode");
         self
     }
 
     /// For a statement whose work grows with the database.
     pub(crate) fn slow(self) -> Self {
-        Self { deadline: Duration::from_secs(300), ..self }
+        Self {
+            deadline: Duration::from_secs(300),
+            ..self
+        }
     }
 }
 
 impl Connection {
     pub(crate) fn new(inner: PgConnection) -> Self {
-        Self { inner, deadline: DEADLINE }
+        Self {
+            inner,
+            deadline: DEADLINE,
+        }
     }
 
     /// After an error other than [`Error::Stuck`] the connection's state is unknown: drop it.
     pub(crate) async fn rows(&mut self, statement: Statement) -> Result<Vec<PgRow>, Error> {
         if statement.deadline != self.deadline {
             let timeout = format!("{}s", statement.deadline.as_secs() - 1);
-            self.fetch(statement!("connection/set_timeout", timeout)).await?;
+            self.fetch(statement!("connection/set_timeout", timeout))
+                .await?;
             self.deadline = statement.deadline;
         }
         self.fetch(statement).await
@@ -80,7 +93,9 @@ impl Connection {
 
     /// Statements without parameters, several at once.
     pub(crate) async fn script(&mut self, sql: &'static str) -> Result<(), Error> {
-        within(DEADLINE, sqlx::raw_sql(sql).execute(&mut self.inner)).await.map(drop)
+        within(DEADLINE, sqlx::raw_sql(sql).execute(&mut self.inner))
+            .await
+            .map(drop)
     }
 }
 
@@ -109,15 +124,22 @@ impl From<sqlx::Error> for Error {
             return match error {
                 sqlx::Error::Io(error) => Self::Unavailable(error.to_string()),
                 sqlx::Error::Protocol(_) => Self::Unavailable(error.to_string()),
-                sqlx::Error::Configuration(_) | sqlx::Error::Tls(_) => Self::Setup(error.to_string()),
+                sqlx::Error::Configuration(_) | sqlx::Error::Tls(_) => {
+                    Self::Setup(error.to_string())
+                }
                 _ => Self::Internal(error.to_string()),
             };
         };
-        let (code, message) = (refusal.code().unwrap_or_default(), refusal.message().to_owned());
+        let (code, message) = (
+            refusal.code().unwrap_or_default(),
+            refusal.message().to_owned(),
+        );
         match (code.get(..2).unwrap_or_default(), &*code) {
             (_, "55P03" | "57014") => Self::Stuck(message),
             // Connection, rollback, resources, shutdown and system errors; read-only; a session timed out.
-            ("08" | "40" | "53" | "57" | "58", _) | (_, "25006" | "25P03") => Self::Unavailable(message),
+            ("08" | "40" | "53" | "57" | "58", _) | (_, "25006" | "25P03") => {
+                Self::Unavailable(message)
+            }
             ("22" | "54", _) => Self::BadValue(message),
             ("28" | "3D", _) | (_, "42501") => Self::Setup(format!("Postgres refused: {message}")),
             _ => Self::Internal(format!("{message} ({code})")),

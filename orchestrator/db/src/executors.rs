@@ -47,7 +47,11 @@ impl Turn {
     }
 
     pub async fn pools(&mut self) -> Result<BTreeMap<String, u32>, Error> {
-        Ok(self.all::<(String, u32)>(statement!("engine/pools")).await?.into_iter().collect())
+        Ok(self
+            .all::<(String, u32)>(statement!("engine/pools"))
+            .await?
+            .into_iter()
+            .collect())
     }
 
     /// Starts a lease. Returns false if one under this id has been revoked.
@@ -59,14 +63,22 @@ impl Turn {
     ) -> Result<bool, Error> {
         let (id, spec, store) = (executor.id.0, json(&executor.spec), executor.store.0);
         Ok(self
-            .first::<ExecutorId>(statement!("executors/insert", id, spec, store, token, milliseconds(term)))
+            .first::<ExecutorId>(statement!(
+                "executors/insert",
+                id,
+                spec,
+                store,
+                token,
+                milliseconds(term)
+            ))
             .await?
             .is_some())
     }
 
     /// The leases that have run out, of those whose term is at most `watched`.
     pub async fn lapsed_leases(&mut self, watched: Duration) -> Result<Vec<ExecutorId>, Error> {
-        self.all(statement!("executors/lapsed", milliseconds(watched))).await
+        self.all(statement!("executors/lapsed", milliseconds(watched)))
+            .await
     }
 }
 
@@ -89,13 +101,21 @@ impl Db {
     /// A lease limits who may record a result. It cannot stop a paused executor from computing, so a step's
     /// outside effects can happen more than once.
     pub async fn heartbeat(&self, id: ExecutorId, token: Option<&str>) -> Result<bool, Error> {
-        Ok(!self.heartbeats.start(statement!("executors/heartbeat", id.0, token)).await?.finish().is_empty())
+        Ok(!self
+            .heartbeats
+            .start(statement!("executors/heartbeat", id.0, token))
+            .await?
+            .finish()
+            .is_empty())
     }
 
     /// Goes the way that heartbeats do, so an answer shows that they could have been stored.
     pub async fn watch_leases(&self, watched: Duration) -> Result<LeaseWatch, Error> {
         only(decode(
-            self.heartbeats.start(statement!("executors/watch", milliseconds(watched))).await?.finish(),
+            self.heartbeats
+                .start(statement!("executors/watch", milliseconds(watched)))
+                .await?
+                .finish(),
         )?)
     }
 }

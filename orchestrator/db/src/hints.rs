@@ -18,8 +18,10 @@ impl Db {
     pub async fn listen(&self) -> Result<Hints, Error> {
         let listening = async {
             let options = self.engine.hosts.primary().options().await?;
-            let pool =
-                PgPoolOptions::new().max_connections(1).acquire_timeout(DEADLINE).connect_lazy_with(options);
+            let pool = PgPoolOptions::new()
+                .max_connections(1)
+                .acquire_timeout(DEADLINE)
+                .connect_lazy_with(options);
             let mut listener = PgListener::connect_with(&pool).await?;
             listener.eager_reconnect(false);
             listener.listen("millrace").await.map(|()| Hints(listener))

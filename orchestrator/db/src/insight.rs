@@ -30,21 +30,42 @@ impl Db {
         [step, item, number, rank]: AttemptCursor,
         limit: u32,
     ) -> Result<Vec<ProfiledAttempt>, Error> {
-        self.all(statement!("insight/profiles", run.0, only_step, step, item, number, rank, i64::from(limit)))
-            .await
+        self.all(statement!(
+            "insight/profiles",
+            run.0,
+            only_step,
+            step,
+            item,
+            number,
+            rank,
+            i64::from(limit)
+        ))
+        .await
     }
 
     /// Leaves a question for the attempts' executors, whichever server they talk to.
     pub async fn ask_for_stacks(&self, attempts: &[AttemptId]) -> Result<(), Error> {
-        self.execute(statement!("insight/ask", attempts.iter().map(|id| id.0).collect::<Vec<_>>())).await
+        self.execute(statement!(
+            "insight/ask",
+            attempts.iter().map(|id| id.0).collect::<Vec<_>>()
+        ))
+        .await
     }
 
-    pub async fn stacks_wanted(&self, of: ExecutorId, token: Option<&str>) -> Result<Vec<AttemptId>, Error> {
+    pub async fn stacks_wanted(
+        &self,
+        of: ExecutorId,
+        token: Option<&str>,
+    ) -> Result<Vec<AttemptId>, Error> {
         self.all(statement!("insight/wanted", of.0, token)).await
     }
 
     /// Leaves out the attempts that ended without answering.
     pub async fn stacks(&self, attempts: &[AttemptId]) -> Result<Vec<StackDump>, Error> {
-        self.all(statement!("insight/answers", attempts.iter().map(|id| id.0).collect::<Vec<_>>())).await
+        self.all(statement!(
+            "insight/answers",
+            attempts.iter().map(|id| id.0).collect::<Vec<_>>()
+        ))
+        .await
     }
 }

@@ -58,5 +58,8 @@ fn json(value: &impl serde::Serialize) -> String {
 
 /// Digests for a `text[]` parameter.
 fn hex(digests: impl IntoIterator<Item = millrace_step::Digest>) -> Vec<String> {
-    digests.into_iter().map(|digest| digest.to_string()).collect()
+    digests
+        .into_iter()
+        .map(|digest| digest.to_string())
+        .collect()
 }

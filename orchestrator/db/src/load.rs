@@ -42,8 +42,16 @@ impl Db {
 
     /// The run as it is at one instant, which may be later than the header's.
     pub async fn run_of(&self, header: &RunHeader) -> Result<Option<Run>, Error> {
-        let _permit = if header.status.is_large() { Some(self.large_runs.acquire().await) } else { None };
-        let rows = self.general.start(load([(header.id, EVER)])).await?.finish();
+        let _permit = if header.status.is_large() {
+            Some(self.large_runs.acquire().await)
+        } else {
+            None
+        };
+        let rows = self
+            .general
+            .start(load([(header.id, EVER)]))
+            .await?
+            .finish();
         Ok(restore(rows).await?.remove(&header.id))
     }
 
@@ -51,21 +59,31 @@ impl Db {
     /// [`Turn::catch_up`] then has little to do.
     pub async fn live_runs(&self) -> Result<(Head, Runs), Error> {
         let head = self.head().await?;
-        let live: Vec<(RunId, u64)> =
-            decode(self.engine.start(statement!("engine/live_runs")).await?.finish())?;
+        let live: Vec<(RunId, u64)> = decode(
+            self.engine
+                .start(statement!("engine/live_runs"))
+                .await?
+                .finish(),
+        )?;
         if live.is_empty() {
             return Ok((head, Runs::new()));
         }
         let statement = load(live.into_iter().map(|(id, _)| (id, EVER)));
-        Ok((head, restore(self.engine.start(statement).await?.finish()).await?))
+        Ok((
+            head,
+            restore(self.engine.start(statement).await?.finish()).await?,
+        ))
     }
 }
 
 impl Turn {
     /// Brings `runs`, which were all the live runs at version `since`, up to date.
     pub async fn catch_up(&mut self, runs: &mut Runs, since: u64) -> Result<(), Error> {
-        let live: BTreeMap<RunId, u64> =
-            self.all::<(RunId, u64)>(statement!("engine/live_runs")).await?.into_iter().collect();
+        let live: BTreeMap<RunId, u64> = self
+            .all::<(RunId, u64)>(statement!("engine/live_runs"))
+            .await?
+            .into_iter()
+            .collect();
         runs.retain(|id, _| live.contains_key(id));
         let mut wanted = Vec::new();
         for (id, version) in live {
@@ -84,7 +102,8 @@ impl Turn {
 
 /// Each run's rows that are newer than its version.
 fn load(wanted: impl IntoIterator<Item = (RunId, i64)>) -> Statement {
-    let (ids, versions): (Vec<_>, Vec<_>) = wanted.into_iter().map(|(id, since)| (id.0, since)).unzip();
+    let (ids, versions): (Vec<_>, Vec<_>) =
+        wanted.into_iter().map(|(id, since)| (id.0, since)).unzip();
     statement!("engine/load_runs", ids, versions).slow()
 }
 
@@ -94,7 +113,9 @@ async fn restore(rows: Vec<PgRow>) -> Result<Runs, Error> {
         let mut runs = Runs::new();
         apply(rows, &mut runs).map(|()| runs)
     });
-    restoring.await.map_err(|error| Error::Internal(error.to_string()))?
+    restoring
+        .await
+        .map_err(|error| Error::Internal(error.to_string()))?
 }
 
 fn apply(rows: Vec<PgRow>, runs: &mut Runs) -> Result<(), Error> {

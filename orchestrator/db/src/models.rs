@@ -51,17 +51,32 @@ impl Turn {
         alias: &str,
         date: Timestamp,
     ) -> Result<i32, Error> {
-        only(self.all(statement!("models/promote", name, version, alias, date.to_string())).await?)
+        only(
+            self.all(statement!(
+                "models/promote",
+                name,
+                version,
+                alias,
+                date.to_string()
+            ))
+            .await?,
+        )
     }
 
     /// A model's newest version and its aliases, if it has any version.
-    pub async fn model_selectors(&mut self, name: &str) -> Result<Option<(i32, Vec<String>)>, Error> {
+    pub async fn model_selectors(
+        &mut self,
+        name: &str,
+    ) -> Result<Option<(i32, Vec<String>)>, Error> {
         self.first(statement!("models/selectors", name)).await
     }
 
     /// A version's number, and the output that was registered.
     pub async fn model(&mut self, model: &ModelRef) -> Result<Option<(i32, Arc<Output>)>, Error> {
-        Ok(self.first(versions(model, 1)).await?.map(StoredVersion::registered))
+        Ok(self
+            .first(versions(model, 1))
+            .await?
+            .map(StoredVersion::registered))
     }
 }
 
@@ -76,30 +91,50 @@ impl Db {
     }
 
     /// As [`Turn::model`].
-    pub async fn model_output(&self, model: &ModelRef) -> Result<Option<(i32, Arc<Output>)>, Error> {
-        Ok(self.first(versions(model, 1)).await?.map(StoredVersion::registered))
+    pub async fn model_output(
+        &self,
+        model: &ModelRef,
+    ) -> Result<Option<(i32, Arc<Output>)>, Error> {
+        Ok(self
+            .first(versions(model, 1))
+            .await?
+            .map(StoredVersion::registered))
     }
 
     /// A version's number and digest.
     pub async fn resolve_model(&self, model: &ModelRef) -> Result<Option<(i32, Digest)>, Error> {
-        self.first(selecting(statement!("models/resolve"), model)).await
+        self.first(selecting(statement!("models/resolve"), model))
+            .await
     }
 
     /// Newest first.
     pub async fn model_versions(&self, name: &str) -> Result<Vec<ModelVersion>, Error> {
-        let all = ModelRef { name: name.to_owned(), selector: Selector::Latest };
-        let found = self.all::<StoredVersion>(versions(&all, MAX_VERSIONS)).await?;
+        let all = ModelRef {
+            name: name.to_owned(),
+            selector: Selector::Latest,
+        };
+        let found = self
+            .all::<StoredVersion>(versions(&all, MAX_VERSIONS))
+            .await?;
         Ok(found.into_iter().filter_map(StoredVersion::shown).collect())
     }
 
     /// Does nothing if there is no such version.
     pub async fn promote(&self, name: &str, version: i32, alias: &str) -> Result<(), Error> {
-        self.execute(statement!("models/promote", name, version, alias, None::<String>)).await
+        self.execute(statement!(
+            "models/promote",
+            name,
+            version,
+            alias,
+            None::<String>
+        ))
+        .await
     }
 
     /// Returns the version that the alias now points at, or `None` if it had no earlier one.
     pub async fn roll_back(&self, name: &str, alias: &str) -> Result<Option<i32>, Error> {
-        self.first_once(statement!("models/roll_back", name, alias)).await
+        self.first_once(statement!("models/roll_back", name, alias))
+            .await
     }
 }
 
@@ -122,9 +157,31 @@ impl StoredVersion {
     }
 
     fn shown(self) -> Option<ModelVersion> {
-        let Self { name, version, output, lineage, aliases, created_at } = self;
-        let Output { artifact, metrics, measured, .. } = Arc::unwrap_or_clone(output);
+        let Self {
+            name,
+            version,
+            output,
+            lineage,
+            aliases,
+            created_at,
+        } = self;
+        let Output {
+            artifact,
+            metrics,
+            measured,
+            ..
+        } = Arc::unwrap_or_clone(output);
         let (digest, parts) = artifact.map(|artifact| (artifact.digest, artifact.parts))?;
-        Some(ModelVersion { name, version, digest, parts, aliases, metrics, measured, created_at, lineage })
+        Some(ModelVersion {
+            name,
+            version,
+            digest,
+            parts,
+            aliases,
+            metrics,
+            measured,
+            created_at,
+            lineage,
+        })
     }
 }

@@ -39,7 +39,14 @@ impl Db {
         request: &Request,
     ) -> Result<(), Error> {
         let objects = hex(request.plugins.values().copied());
-        self.execute(statement!("pipelines/apply", name, schedule.map(json), json(request), objects)).await
+        self.execute(statement!(
+            "pipelines/apply",
+            name,
+            schedule.map(json),
+            json(request),
+            objects
+        ))
+        .await
     }
 
     /// All of them, or the one with this name.
@@ -53,12 +60,16 @@ impl Db {
     }
 
     pub async fn set_paused(&self, name: &str, paused: bool) -> Result<(), Error> {
-        self.execute(statement!("pipelines/set_paused", name, paused)).await
+        self.execute(statement!("pipelines/set_paused", name, paused))
+            .await
     }
 
     /// Returns whether there was such a pipeline.
     pub async fn delete_pipeline(&self, name: &str) -> Result<bool, Error> {
-        Ok(self.first_once::<String>(statement!("pipelines/delete", name)).await?.is_some())
+        Ok(self
+            .first_once::<String>(statement!("pipelines/delete", name))
+            .await?
+            .is_some())
     }
 }
 
@@ -71,7 +82,14 @@ impl Turn {
         skip: Option<&str>,
     ) -> Result<bool, Error> {
         let (from, until) = (read.fired_until.to_string(), until.to_string());
-        let statement = statement!("pipelines/advance", &read.name, read.revision, from, until, skip);
+        let statement = statement!(
+            "pipelines/advance",
+            &read.name,
+            read.revision,
+            from,
+            until,
+            skip
+        );
         Ok(self.first::<String>(statement).await?.is_some())
     }
 
@@ -83,7 +101,12 @@ impl Turn {
         run: RunId,
     ) -> Result<bool, Error> {
         Ok(self
-            .first::<RunId>(statement!("pipelines/claim_tick", pipeline, instant.to_string(), run.0))
+            .first::<RunId>(statement!(
+                "pipelines/claim_tick",
+                pipeline,
+                instant.to_string(),
+                run.0
+            ))
             .await?
             .is_some())
     }

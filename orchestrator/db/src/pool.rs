@@ -61,7 +61,10 @@ impl Db {
         let db = Self {
             general: pool(GENERAL_CONNECTIONS),
             large_runs: Arc::new(Semaphore::new(LARGE_RUNS_AT_ONCE)),
-            engine: Pool { plans_once: true, ..pool(1) },
+            engine: Pool {
+                plans_once: true,
+                ..pool(1)
+            },
             heartbeats: pool(1),
         };
         if !migrate::is_current(&db).await? {
@@ -75,16 +78,25 @@ impl Db {
         self.execute(statement!("connection/check")).await
     }
 
-    pub(crate) async fn all<T: DeserializeOwned>(&self, statement: Statement) -> Result<Vec<T>, Error> {
+    pub(crate) async fn all<T: DeserializeOwned>(
+        &self,
+        statement: Statement,
+    ) -> Result<Vec<T>, Error> {
         decode(self.general.start(statement).await?.finish())
     }
 
-    pub(crate) async fn first<T: DeserializeOwned>(&self, statement: Statement) -> Result<Option<T>, Error> {
+    pub(crate) async fn first<T: DeserializeOwned>(
+        &self,
+        statement: Statement,
+    ) -> Result<Option<T>, Error> {
         Ok(self.all(statement).await?.into_iter().next())
     }
 
     pub(crate) async fn execute(&self, statement: Statement) -> Result<(), Error> {
-        self.general.start(statement).await.map(|started| drop(started.finish()))
+        self.general
+            .start(statement)
+            .await
+            .map(|started| drop(started.finish()))
     }
 
     /// For a statement that is not safe to repeat.
@@ -93,7 +105,9 @@ impl Db {
         statement: Statement,
     ) -> Result<Option<T>, Error> {
         let loan = self.general.start(Statement::new("select")).await?.loan;
-        Ok(decode(loan.start(statement).await?.finish())?.into_iter().next())
+        Ok(decode(loan.start(statement).await?.finish())?
+            .into_iter()
+            .next())
     }
 }
 
@@ -115,19 +129,35 @@ impl Pool {
     /// is tried once more on a new one.
     pub(crate) async fn start(&self, statement: Statement) -> Result<Started, Error> {
         let permit = Arc::new(self.permit().await?);
-        let loan = |connection| Loan { connection, pool: self.clone(), _permit: permit.clone() };
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let loan = |connection| Loan {
+            connection,
+            pool: self.clone(),
+            _permit: permit.clone(),
+        };
+        let idle = self
+            .idle
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .pop();
         if let Some(connection) = idle {
             match loan(connection).start(statement.clone()).await {
-                Err(Error::Unavailable(_)) => {
-                    self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear()
-                }
+                Err(Error::Unavailable(_)) => self
+                    .idle
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .clear(),
                 result => return result,
             }
         }
-        let mut connection = self.hosts.connect().await.inspect_err(|_| self.stuck.notify_waiters())?;
+        let mut connection = self
+            .hosts
+            .connect()
+            .await
+            .inspect_err(|_| self.stuck.notify_waiters())?;
         if self.plans_once {
-            connection.script("set plan_cache_mode = force_generic_plan").await?;
+            connection
+                .script("set plan_cache_mode = force_generic_plan")
+                .await?;
         }
         loan(connection).start(statement).await
     }
@@ -157,6 +187,10 @@ impl Loan {
     }
 
     pub(crate) fn give_back(self) {
-        self.pool.idle.lock().unwrap_or_else(PoisonError::into_inner).push(self.connection);
+        self.pool
+            .idle
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(self.connection);
     }
 }

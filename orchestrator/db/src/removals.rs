@@ -21,14 +21,19 @@ impl Db {
             {
                 rows.push_task(run, *at, task);
             }
-            self.execute(statement!("retention/stage_tasks", run.0, rows.finish())).await?;
+            self.execute(statement!("retention/stage_tasks", run.0, rows.finish()))
+                .await?;
         }
         Ok(())
     }
 
     /// Removes the rows that expired runs and logs have left.
     pub async fn purge_runs(&self) -> Result<(), Error> {
-        while only::<u64>(self.all(statement!("retention/purge", REMOVALS_AT_ONCE).slow()).await?)? > 0 {}
+        while only::<u64>(
+            self.all(statement!("retention/purge", REMOVALS_AT_ONCE).slow())
+                .await?,
+        )? > 0
+        {}
         Ok(())
     }
 }

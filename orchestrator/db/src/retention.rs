@@ -12,8 +12,14 @@ impl Turn {
     pub async fn expire(&mut self, keep: &Retention, limit: u32) -> Result<Collected, Error> {
         let [runs, logs, artifacts] =
             [keep.runs_seconds, keep.logs_seconds, keep.artifacts_seconds].map(i64::from);
-        let statement =
-            statement!("retention/expire", runs, logs, artifacts, !keep.dry_run, i64::from(limit));
+        let statement = statement!(
+            "retention/expire",
+            runs,
+            logs,
+            artifacts,
+            !keep.dry_run,
+            i64::from(limit)
+        );
         only(self.all(statement.slow()).await?)
     }
 }
@@ -23,7 +29,11 @@ impl Db {
     pub async fn needed(&self, keep: &Retention) -> Result<HashSet<Digest>, Error> {
         let [runs, artifacts] = [keep.runs_seconds, keep.artifacts_seconds].map(i64::from);
         let statement = statement!("retention/needed", runs, artifacts, keep.dry_run);
-        Ok(self.all::<Digest>(statement.slow()).await?.into_iter().collect())
+        Ok(self
+            .all::<Digest>(statement.slow())
+            .await?
+            .into_iter()
+            .collect())
     }
 
     /// How long the oldest running attempt has been going.

@@ -69,15 +69,32 @@ impl Db {
     }
 
     /// Newest first, from those numbered below `before`.
-    pub async fn runs(&self, filter: &RunFilter, before: i64, limit: u32) -> Result<Vec<RunHeader>, Error> {
+    pub async fn runs(
+        &self,
+        filter: &RunFilter,
+        before: i64,
+        limit: u32,
+    ) -> Result<Vec<RunHeader>, Error> {
         let state = filter.state.map(|state| state.name());
-        self.all(statement!("runs/list", &filter.pipeline, state, &filter.search, before, i64::from(limit)))
-            .await
+        self.all(statement!(
+            "runs/list",
+            &filter.pipeline,
+            state,
+            &filter.search,
+            before,
+            i64::from(limit)
+        ))
+        .await
     }
 
     /// The run that this caller started with this idempotency key, and the digest of that request.
-    pub async fn run_by_key(&self, submitted_by: &str, key: &str) -> Result<Option<(RunId, Digest)>, Error> {
-        self.first(statement!("engine/find_by_key", submitted_by, key)).await
+    pub async fn run_by_key(
+        &self,
+        submitted_by: &str,
+        key: &str,
+    ) -> Result<Option<(RunId, Digest)>, Error> {
+        self.first(statement!("engine/find_by_key", submitted_by, key))
+            .await
     }
 
     pub async fn run_header(&self, id: RunId) -> Result<Option<RunHeader>, Error> {
@@ -96,7 +113,11 @@ impl Db {
             return Ok(HashMap::new());
         }
         let ids: Vec<Uuid> = attempts.iter().map(|attempt| attempt.0).collect();
-        Ok(self.all::<(AttemptId, _)>(statement!("runs/progress", ids)).await?.into_iter().collect())
+        Ok(self
+            .all::<(AttemptId, _)>(statement!("runs/progress", ids))
+            .await?
+            .into_iter()
+            .collect())
     }
 
     pub async fn attempts(
@@ -118,12 +139,22 @@ impl Db {
             rank,
             i64::from(limit)
         );
-        Ok(self.all::<StoredAttempt>(statement).await?.into_iter().map(StoredAttempt::shown).collect())
+        Ok(self
+            .all::<StoredAttempt>(statement)
+            .await?
+            .into_iter()
+            .map(StoredAttempt::shown)
+            .collect())
     }
 
     pub async fn events(&self, run: RunId, after: u64, limit: u32) -> Result<Vec<Event>, Error> {
-        self.all(statement!("runs/events", run.0, i64::try_from(after).unwrap_or(i64::MAX), i64::from(limit)))
-            .await
+        self.all(statement!(
+            "runs/events",
+            run.0,
+            i64::try_from(after).unwrap_or(i64::MAX),
+            i64::from(limit)
+        ))
+        .await
     }
 }
 
@@ -134,7 +165,11 @@ impl RunHeader {
             id: self.id,
             pipeline: self.pipeline.clone(),
             state: self.status.state,
-            seconds: finished_at.unwrap_or(self.now).duration_since(self.created_at).as_secs_f64().max(0.0),
+            seconds: finished_at
+                .unwrap_or(self.now)
+                .duration_since(self.created_at)
+                .as_secs_f64()
+                .max(0.0),
             created_at: self.created_at,
             finished_at,
             scheduled_for: self.scheduled_for,
@@ -160,8 +195,11 @@ impl StoredAttempt {
             progress,
             usage,
         } = self;
-        let state =
-            if finished_at.is_some() { StepState::of_attempt(failure.as_ref()) } else { StepState::Running };
+        let state = if finished_at.is_some() {
+            StepState::of_attempt(failure.as_ref())
+        } else {
+            StepState::Running
+        };
         let cursor = [step_index, item, number, rank];
         let (item, number) = (item as usize, number.cast_unsigned());
         (

@@ -42,7 +42,12 @@ impl Turn {
             let rows = new_run_rows(new_runs);
             let is_large = rows.len() > LARGE_BYTES;
             let statement = statement!("engine/insert_runs", rows, &now);
-            self.execute(if is_large { statement.slow() } else { statement }).await?;
+            self.execute(if is_large {
+                statement.slow()
+            } else {
+                statement
+            })
+            .await?;
         }
         self.save_fleet(changes).await?;
 
@@ -66,7 +71,12 @@ impl Turn {
             batch.cache.finish(),
             batch.webhooks.finish(),
         );
-        self.execute(if is_large { statement.slow() } else { statement }).await
+        self.execute(if is_large {
+            statement.slow()
+        } else {
+            statement
+        })
+        .await
     }
 
     async fn save_expansions(&mut self, changes: &Changes) -> Result<(), Error> {
@@ -93,21 +103,28 @@ impl Turn {
             for it in &changes.executors {
                 rows.push(&json!({"id": it.id, "spec": json(&it.spec), "draining": it.draining, "cordoned": it.cordoned}));
             }
-            self.execute(statement!("executors/update", rows.finish())).await?;
+            self.execute(statement!("executors/update", rows.finish()))
+                .await?;
         }
         let launched = changes.runs.iter().flat_map(|run| &run.launched);
-        let (ids, tokens): (Vec<Uuid>, Vec<String>) = launched.map(|it| (it.executor.0, it.token())).unzip();
+        let (ids, tokens): (Vec<Uuid>, Vec<String>) =
+            launched.map(|it| (it.executor.0, it.token())).unzip();
         if !ids.is_empty() {
-            self.execute(statement!("executors/launch", ids, tokens)).await?;
+            self.execute(statement!("executors/launch", ids, tokens))
+                .await?;
         }
         if !changes.revoked.is_empty() {
             let ids: Vec<Uuid> = changes.revoked.iter().map(|id| id.0).collect();
             self.execute(statement!("executors/revoke", ids)).await?;
         }
         if !changes.pools.is_empty() {
-            let (names, limits): (Vec<String>, Vec<Option<i64>>) =
-                changes.pools.iter().map(|(name, limit)| (name.clone(), limit.map(i64::from))).unzip();
-            self.execute(statement!("engine/save_pools", names, limits)).await?;
+            let (names, limits): (Vec<String>, Vec<Option<i64>>) = changes
+                .pools
+                .iter()
+                .map(|(name, limit)| (name.clone(), limit.map(i64::from)))
+                .unzip();
+            self.execute(statement!("engine/save_pools", names, limits))
+                .await?;
         }
         Ok(())
     }
@@ -119,7 +136,8 @@ impl Batch {
         self.run_ids.push(id.0);
         self.runs.push(&json!({"id": id, "state": status.state, "status": json(status), "finished_at": status.finished_at}));
         for (step, verdict) in &run.verdicts {
-            self.verdicts.push(&json!({"run_id": id, "step": step, "verdict": verdict.as_ref().map(json)}));
+            self.verdicts
+                .push(&json!({"run_id": id, "step": step, "verdict": verdict.as_ref().map(json)}));
         }
         for (at, task) in &run.tasks {
             self.tasks.push_task(id, *at, task);
@@ -134,12 +152,15 @@ impl Batch {
         for end in &run.ended {
             self.ended_ids.push(end.id.0);
             let (failure, usage) = (end.failure.as_ref().map(json), end.usage.as_ref().map(json));
-            self.ended.push(&json!({"id": end.id, "failure": failure, "usage": usage}));
+            self.ended
+                .push(&json!({"id": end.id, "failure": failure, "usage": usage}));
         }
         for event in &run.events {
-            self.events.push(&json!({"run_id": id, "id": event.id, "event": json(event)}));
+            self.events
+                .push(&json!({"run_id": id, "id": event.id, "event": json(event)}));
             if let (EventKind::RunEnded, Some(webhook)) = (event.kind, &run.spec.plan.webhook) {
-                self.webhooks.push(&json!({"run_id": id, "event": event.id, "url": webhook.url}));
+                self.webhooks
+                    .push(&json!({"run_id": id, "event": event.id, "url": webhook.url}));
             }
         }
         for entry in &run.cache {

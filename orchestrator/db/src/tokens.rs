@@ -7,12 +7,18 @@ use crate::{Db, Error};
 impl Db {
     /// Returns false if the name is taken.
     pub async fn add_token(&self, name: &str, role: Role, hash: &str) -> Result<bool, Error> {
-        Ok(self.first::<String>(statement!("tokens/insert", name, role.name(), hash)).await?.is_some())
+        Ok(self
+            .first::<String>(statement!("tokens/insert", name, role.name(), hash))
+            .await?
+            .is_some())
     }
 
     /// Adds the token `admin` if there has never been any token. Returns whether it did.
     pub async fn add_first_token(&self, hash: &str) -> Result<bool, Error> {
-        Ok(self.first_once::<String>(statement!("tokens/insert_first", hash)).await?.is_some())
+        Ok(self
+            .first_once::<String>(statement!("tokens/insert_first", hash))
+            .await?
+            .is_some())
     }
 
     /// The name and role of the token with this hash, unless it is revoked.
@@ -26,6 +32,9 @@ impl Db {
 
     /// Returns whether there is such a token.
     pub async fn revoke_token(&self, name: &str) -> Result<bool, Error> {
-        Ok(self.first::<String>(statement!("tokens/revoke", name)).await?.is_some())
+        Ok(self
+            .first::<String>(statement!("tokens/revoke", name))
+            .await?
+            .is_some())
     }
 }

@@ -44,13 +44,17 @@ impl Db {
     /// Takes the engine's lock. If another holds it for long, that is [`Error::Stuck`].
     pub async fn turn(&self) -> Result<Turn, Error> {
         let mut loan = self.engine.start(Statement::new("begin")).await?.loan;
-        let head = only(decode(loan.connection.rows(statement!("engine/lock")).await?)?)?;
+        let head = only(decode(
+            loan.connection.rows(statement!("engine/lock")).await?,
+        )?)?;
         Ok(Turn { loan, head })
     }
 
     /// Whether there is anything new, without the lock.
     pub async fn head(&self) -> Result<Head, Error> {
-        only(decode(self.engine.start(statement!("engine/head")).await?.finish())?)
+        only(decode(
+            self.engine.start(statement!("engine/head")).await?.finish(),
+        )?)
     }
 
     /// As [`Db::head`], but without getting in the engine's way.
@@ -70,7 +74,8 @@ impl Turn {
         submitted_by: &str,
         key: &str,
     ) -> Result<Option<(RunId, Digest)>, Error> {
-        self.first(statement!("engine/find_by_key", submitted_by, key)).await
+        self.first(statement!("engine/find_by_key", submitted_by, key))
+            .await
     }
 
     pub async fn commit(mut self) -> Result<(), Error> {
@@ -83,7 +88,10 @@ impl Turn {
         self.loan.connection.rows(statement).await
     }
 
-    pub(crate) async fn all<T: DeserializeOwned>(&mut self, statement: Statement) -> Result<Vec<T>, Error> {
+    pub(crate) async fn all<T: DeserializeOwned>(
+        &mut self,
+        statement: Statement,
+    ) -> Result<Vec<T>, Error> {
         decode(self.rows(statement).await?)
     }
 
@@ -100,5 +108,7 @@ impl Turn {
 }
 
 pub(crate) fn only<T>(rows: Vec<T>) -> Result<T, Error> {
-    rows.into_iter().next().ok_or_else(|| Error::Internal("a row that always exists is missing".to_owned()))
+    rows.into_iter()
+        .next()
+        .ok_or_else(|| Error::Internal("a row that always exists is missing".to_owned()))
 }

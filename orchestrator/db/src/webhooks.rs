@@ -20,10 +20,16 @@ pub struct Delivery {
 impl Db {
     /// Takes calls that are due. Each comes due again, ever later, until it is [settled](Db::settle_delivery).
     pub async fn claim_deliveries(&self, limit: u32) -> Result<Vec<Delivery>, Error> {
-        self.all(statement!("webhooks/claim", i64::from(limit))).await
+        self.all(statement!("webhooks/claim", i64::from(limit)))
+            .await
     }
 
     pub async fn settle_delivery(&self, delivery: &Delivery) -> Result<(), Error> {
-        self.execute(statement!("webhooks/delete", delivery.run.0, delivery.event.id.cast_signed())).await
+        self.execute(statement!(
+            "webhooks/delete",
+            delivery.run.0,
+            delivery.event.id.cast_signed()
+        ))
+        .await
     }
 }

@@ -69,7 +69,11 @@ struct Ending {
 }
 
 /// Returns once the attempt's processes are dead or idle and its log is stored.
-pub(crate) async fn supervise(shared: &Shared, mut assignment: Assignment, calls: &Calls) -> Finished {
+pub(crate) async fn supervise(
+    shared: &Shared,
+    mut assignment: Assignment,
+    calls: &Calls,
+) -> Finished {
     let attempt = assignment.attempt;
     let secrets = match grants::admit(&assignment.invocation.grants, &shared.config.allow_http) {
         Ok(secrets) => secrets,
@@ -77,16 +81,36 @@ pub(crate) async fn supervise(shared: &Shared, mut assignment: Assignment, calls
     };
     let mask = Mask::new(&secrets);
     let log = Log::new(mask.clone());
-    let scratch = shared.config.work_dir.join("scratch").join(attempt.to_string());
-    let neighbours = assignment.gang.as_ref().map_or(1, |member| usize::from(member.local_size).max(1));
-    let threads =
-        assignment.resources.cpu.map_or(shared.config.threads / neighbours, |cpu| cpu as usize).max(1);
+    let scratch = shared
+        .config
+        .work_dir
+        .join("scratch")
+        .join(attempt.to_string());
+    let neighbours = assignment
+        .gang
+        .as_ref()
+        .map_or(1, |member| usize::from(member.local_size).max(1));
+    let threads = assignment
+        .resources
+        .cpu
+        .map_or(shared.config.threads / neighbours, |cpu| cpu as usize)
+        .max(1);
     let span = AttemptSpan::begin(&mut assignment, &shared.config.spec.name);
-    let job =
-        Job { assignment, site: shared.site.clone(), threads, scratch: scratch.clone(), secrets, gpus: None };
+    let job = Job {
+        assignment,
+        site: shared.site.clone(),
+        threads,
+        scratch: scratch.clone(),
+        secrets,
+        gpus: None,
+    };
 
     let working = async {
-        let Ending { mut outcome, bytes, usage } = work(shared, job, &log, calls).await;
+        let Ending {
+            mut outcome,
+            bytes,
+            usage,
+        } = work(shared, job, &log, calls).await;
         mask.outcome(&mut outcome);
         if let Some(span) = span {
             span.end(&outcome, usage, log.take_phases());
@@ -96,7 +120,15 @@ pub(crate) async fn supervise(shared: &Shared, mut assignment: Assignment, calls
             let _ = tokio::fs::remove_dir_all(&scratch).await;
         }
         let bytes = bytes + log_tail.iter().map(String::len).sum::<usize>();
-        (Report { attempt, outcome, log_tail, usage }, bytes)
+        (
+            Report {
+                attempt,
+                outcome,
+                log_tail,
+                usage,
+            },
+            bytes,
+        )
     };
     let shipping = async {
         let out_of_time = async {
@@ -128,7 +160,13 @@ async fn work(shared: &Shared, mut job: Job, log: &Log, calls: &Calls) -> Ending
     };
     let ((mut worker, slot), gpus) = match taken {
         Ok(taken) => taken,
-        Err(outcome) => return Ending { outcome, bytes: 0, usage: None },
+        Err(outcome) => {
+            return Ending {
+                outcome,
+                bytes: 0,
+                usage: None,
+            };
+        }
     };
     job.gpus = gpus.as_ref().map(|loan| loan.names());
     let limits = Limits::of(&job.assignment);
@@ -137,12 +175,21 @@ async fn work(shared: &Shared, mut job: Job, log: &Log, calls: &Calls) -> Ending
     let is_clean = invocation.grants.is_empty() && !worker.tree.has_forked;
 
     let (last_progress, mut peak_memory) = (Mutex::new((Instant::now(), None)), 0);
-    let Worker { socket, output, tree, .. } = &mut worker;
+    let Worker {
+        socket,
+        output,
+        tree,
+        ..
+    } = &mut worker;
     let (attempt, is_rank) = (job.assignment.attempt, job.assignment.gang.is_some());
     let (answers, checkpoints) = (Answers::default(), Checkpoints::default());
     let stopping = async {
         calls.stop.cancelled().await;
-        let quiet = last_progress.lock().unwrap_or_else(PoisonError::into_inner).0.elapsed();
+        let quiet = last_progress
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
+            .elapsed();
         if is_rank && quiet > SUSPICIOUS_QUIET {
             return cancellation().with_detail(log.fit_stacks(stacks::take(tree, &answers).await));
         }
@@ -175,13 +222,21 @@ async fn work(shared: &Shared, mut job: Job, log: &Log, calls: &Calls) -> Ending
         && (peak_memory <= LARGEST_WARM_WORKER || tree.memory() <= LARGEST_WARM_WORKER)
     {
         slot.keep_warm(worker);
-        return Ending { outcome: outcome.clone(), bytes: *bytes, usage };
+        return Ending {
+            outcome: outcome.clone(),
+            bytes: *bytes,
+            usage,
+        };
     }
     let status = tree.kill().await;
     // What a crash printed is still in the pipe.
     let _ = tokio::time::timeout(Duration::from_secs(1), relay(output, log)).await;
     let (outcome, bytes) = ended.unwrap_or_else(|| (Outcome::Failed(death(status)), 0));
-    Ending { outcome, bytes, usage }
+    Ending {
+        outcome,
+        bytes,
+        usage,
+    }
 }
 
 /// Gives the worker its job and hears it out. An error means that it has died.
@@ -193,7 +248,9 @@ async fn converse(
     answers: &Answers,
     checkpoints: &Checkpoints,
 ) -> std::io::Result<(Outcome, usize)> {
-    socket.write_all(&encode(&Request::Run(Box::new(job)))).await?;
+    socket
+        .write_all(&encode(&Request::Run(Box::new(job))))
+        .await?;
     loop {
         match read_reply(socket).await? {
             (Reply::Ran(outcome), bytes) => return Ok((outcome, bytes)),
@@ -207,12 +264,19 @@ async fn converse(
             }
             // A rank that waits for another is not the one that has stalled.
             (Reply::Pace(pace), _) => {
-                last_progress.lock().unwrap_or_else(PoisonError::into_inner).0 = Instant::now();
+                last_progress
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .0 = Instant::now();
                 log.set_pace(pace);
             }
             (Reply::KeepsCheckpoints, _) => drop(checkpoints.kept.send_replace(true)),
             (Reply::SavedLastCheckpoint, _) => checkpoints.parting.cancel(),
-            _ => return Err(std::io::Error::other("the worker answered another question")),
+            _ => {
+                return Err(std::io::Error::other(
+                    "the worker answered another question",
+                ));
+            }
         }
     }
 }
@@ -220,8 +284,14 @@ async fn converse(
 /// Logs what the worker prints, until that ends.
 async fn relay(output: &mut BufReader<pipe::Receiver>, log: &Log) {
     let mut line = Vec::new();
-    while output.take(64 << 10).read_until(b'\n', &mut line).await.is_ok_and(|read| read > 0) {
-        log.write(Level::Error, String::from_utf8_lossy(&line).into_owned()).await;
+    while output
+        .take(64 << 10)
+        .read_until(b'\n', &mut line)
+        .await
+        .is_ok_and(|read| read > 0)
+    {
+        log.write(Level::Error, String::from_utf8_lossy(&line).into_owned())
+            .await;
         line.clear();
     }
 }

@@ -26,8 +26,13 @@ pub(crate) struct Loan<'a> {
 
 impl Gpus {
     /// `None` for an executor that offers none. `visible` is its own CUDA_VISIBLE_DEVICES.
-    pub(crate) fn offered(capacity: &Resources, visible: Option<&str>) -> Result<Option<Self>, String> {
-        let Some(&count) = capacity.other.get(RESOURCE) else { return Ok(None) };
+    pub(crate) fn offered(
+        capacity: &Resources,
+        visible: Option<&str>,
+    ) -> Result<Option<Self>, String> {
+        let Some(&count) = capacity.other.get(RESOURCE) else {
+            return Ok(None);
+        };
         if count > MAX_GPUS {
             return Err(format!("an executor can offer at most {MAX_GPUS} GPUs"));
         }
@@ -43,7 +48,10 @@ impl Gpus {
             None => (0..count).map(|index| index.to_string()).collect(),
         };
         if names.len() < count {
-            return Err(format!("{count} GPUs are offered, but CUDA_VISIBLE_DEVICES names {}", names.len()));
+            return Err(format!(
+                "{count} GPUs are offered, but CUDA_VISIBLE_DEVICES names {}",
+                names.len()
+            ));
         }
         Ok(Some(Self {
             free: Mutex::new(names.into_iter().enumerate().collect()),
@@ -53,10 +61,21 @@ impl Gpus {
 
     /// The server never gives out more than there are, so this waits only for an attempt that is being killed.
     pub(crate) async fn lend(&self, needs: &Resources) -> Loan<'_> {
-        let wanted = needs.other.get(RESOURCE).map_or(0, |count| *count.min(&MAX_GPUS)) as u32;
-        let _count = self.count.acquire_many(wanted).await.expect("it is never closed");
+        let wanted = needs
+            .other
+            .get(RESOURCE)
+            .map_or(0, |count| *count.min(&MAX_GPUS)) as u32;
+        let _count = self
+            .count
+            .acquire_many(wanted)
+            .await
+            .expect("it is never closed");
         let mut free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
-        Loan { devices: (0..wanted).filter_map(|_| free.pop_first()).collect(), from: self, _count }
+        Loan {
+            devices: (0..wanted).filter_map(|_| free.pop_first()).collect(),
+            from: self,
+            _count,
+        }
     }
 }
 
@@ -68,7 +87,11 @@ impl Loan<'_> {
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.from.free.lock().unwrap_or_else(PoisonError::into_inner).append(&mut self.devices);
+        self.from
+            .free
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .append(&mut self.devices);
     }
 }
 
@@ -77,19 +100,30 @@ mod tests {
     use super::*;
 
     fn gpus(count: u64) -> Resources {
-        Resources { other: [(RESOURCE.to_owned(), count)].into(), ..Resources::default() }
+        Resources {
+            other: [(RESOURCE.to_owned(), count)].into(),
+            ..Resources::default()
+        }
     }
 
     #[tokio::test]
     async fn attempts_share_out_the_devices_that_the_executor_itself_may_see() {
-        let all = Gpus::offered(&gpus(3), Some("4, GPU-8f6e,7,9")).unwrap().unwrap();
+        let all = Gpus::offered(&gpus(3), Some("4, GPU-8f6e,7,9"))
+            .unwrap()
+            .unwrap();
         let (first, second) = (all.lend(&gpus(2)).await, all.lend(&gpus(1)).await);
-        assert_eq!([first.names().join(","), second.names().join(",")], ["4,GPU-8f6e", "7"]);
+        assert_eq!(
+            [first.names().join(","), second.names().join(",")],
+            ["4,GPU-8f6e", "7"]
+        );
         assert!(all.lend(&Resources::default()).await.names().is_empty());
         drop(first);
         assert_eq!(all.lend(&gpus(1)).await.names(), ["4"]);
 
         let refusal = Gpus::offered(&gpus(2), Some("0")).err().unwrap();
-        assert_eq!(refusal, "2 GPUs are offered, but CUDA_VISIBLE_DEVICES names 1");
+        assert_eq!(
+            refusal,
+            "2 GPUs are offered, but CUDA_VISIBLE_DEVICES names 1"
+        );
     }
 }

@@ -28,7 +28,11 @@ impl Allowed {
 /// which knows where they lead.
 pub(crate) fn admit(grants: &Grants, http: &Allowed) -> Result<BTreeMap<String, String>, Failure> {
     let permitted = |host: &&String| {
-        http.only().is_none_or(|hosts| hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host)))
+        http.only().is_none_or(|hosts| {
+            hosts
+                .iter()
+                .any(|allowed| allowed.eq_ignore_ascii_case(host))
+        })
     };
     if let Some(host) = grants.http.iter().find(|host| !permitted(host)) {
         return Err(Failure::bad_input(format!(
@@ -77,12 +81,16 @@ impl Mask {
 
     pub(crate) fn outcome(&self, outcome: &mut Outcome) {
         match outcome {
-            Outcome::Failed(failure) => {
-                [&mut failure.message].into_iter().chain(&mut failure.detail).for_each(|text| self.text(text))
-            }
+            Outcome::Failed(failure) => [&mut failure.message]
+                .into_iter()
+                .chain(&mut failure.detail)
+                .for_each(|text| self.text(text)),
             Outcome::Succeeded { output, .. } if !self.0.is_empty() => {
                 let output = std::sync::Arc::make_mut(output);
-                output.warnings.iter_mut().for_each(|warning| self.text(warning));
+                output
+                    .warnings
+                    .iter_mut()
+                    .for_each(|warning| self.text(warning));
                 output.json.iter_mut().for_each(|json| self.json(json));
             }
             Outcome::Succeeded { .. } | Outcome::Returned => {}
@@ -94,11 +102,13 @@ impl Mask {
             Value::String(text) => self.text(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
             Value::Object(fields) => {
-                let masked = std::mem::take(fields).into_iter().map(|(mut name, mut value)| {
-                    self.text(&mut name);
-                    self.json(&mut value);
-                    (name, value)
-                });
+                let masked = std::mem::take(fields)
+                    .into_iter()
+                    .map(|(mut name, mut value)| {
+                        self.text(&mut name);
+                        self.json(&mut value);
+                        (name, value)
+                    });
                 *fields = masked.collect();
             }
             Value::Null | Value::Bool(_) | Value::Number(_) => {}

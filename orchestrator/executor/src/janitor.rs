@@ -21,7 +21,9 @@ pub(crate) fn spawn(copies: PathBuf, kept_bytes: u64) -> AbortOnDropHandle<()> {
     AbortOnDropHandle::new(tokio::spawn(async move {
         loop {
             let copies = copies.clone();
-            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || sweep(&copies, kept_bytes)).await {
+            if let Ok(Err(error)) =
+                tokio::task::spawn_blocking(move || sweep(&copies, kept_bytes)).await
+            {
                 tracing::warn!(%error, "could not trim the copies of artifacts");
             }
             tokio::time::sleep(PERIOD).await;
@@ -31,8 +33,10 @@ pub(crate) fn spawn(copies: PathBuf, kept_bytes: u64) -> AbortOnDropHandle<()> {
 
 /// Removes the least recently used beyond `kept_bytes`.
 fn sweep(copies: &Path, kept_bytes: u64) -> io::Result<()> {
-    let (folder, cutoff) =
-        (Folder::open(copies).map_err(io::Error::other)?, SystemTime::now() - YOUNGEST_REMOVED);
+    let (folder, cutoff) = (
+        Folder::open(copies).map_err(io::Error::other)?,
+        SystemTime::now() - YOUNGEST_REMOVED,
+    );
     let mut objects = folder.list()?;
     objects.sort_by_key(|object| std::cmp::Reverse(object.modified));
     let mut bytes = 0;

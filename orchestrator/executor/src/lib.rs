@@ -69,7 +69,9 @@ pub struct Config {
 pub enum Error {
     #[error("the server refused this executor: {0}")]
     Refused(#[from] millrace_api::Error),
-    #[error("this command was taken for dead, having been silent for too long, and its run has failed")]
+    #[error(
+        "this command was taken for dead, having been silent for too long, and its run has failed"
+    )]
     Revoked,
     #[error("{0}")]
     Settings(String),
@@ -98,11 +100,17 @@ impl Executor {
             Err(_) => DEFAULT_CHECKPOINT_INTERVAL,
         };
         let visible = std::env::var("CUDA_VISIBLE_DEVICES").ok();
-        let gpus =
-            Gpus::offered(&config.spec.capacity, visible.as_deref()).map_err(Error::Settings)?.map(Arc::new);
+        let gpus = Gpus::offered(&config.spec.capacity, visible.as_deref())
+            .map_err(Error::Settings)?
+            .map(Arc::new);
         config.storage.reach(!config.spec.private).await?;
         let lease = take_lease(&config, config.id).await?;
-        Ok(Self { config: Arc::new(config), lease, gpus, checkpoint_interval })
+        Ok(Self {
+            config: Arc::new(config),
+            lease,
+            gpus,
+            checkpoint_interval,
+        })
     }
 
     /// Works until `drain` is cancelled and its attempts have ended or been handed back. If its lease is revoked,
@@ -112,22 +120,34 @@ impl Executor {
         loop {
             let site = self.site();
             let _janitor = site.mirrored.then(|| {
-                janitor::spawn(self.config.work_dir.join(janitor::COPIES), self.config.storage.cache_bytes)
+                janitor::spawn(
+                    self.config.work_dir.join(janitor::COPIES),
+                    self.config.storage.cache_bytes,
+                )
             });
-            let (pool, term) =
-                (Pool::new(self.config.worker.clone()), Duration::from_millis(self.lease.term_ms));
-            match Session::new(id, self.config.clone(), site, pool, self.gpus.clone(), term).run(&drain).await
+            let (pool, term) = (
+                Pool::new(self.config.worker.clone()),
+                Duration::from_millis(self.lease.term_ms),
+            );
+            match Session::new(id, self.config.clone(), site, pool, self.gpus.clone(), term)
+                .run(&drain)
+                .await
             {
                 Ended::Drained => return Ok(()),
                 Ended::Revoked | Ended::Refused(_) if self.config.spec.dedicated => return Ok(()),
                 Ended::Refused(error) => return Err(error.into()),
                 Ended::Revoked if self.config.spec.private => return Err(Error::Revoked),
                 Ended::Revoked => {
-                    tracing::warn!("the lease was revoked, so its work has been killed; joining again")
+                    tracing::warn!(
+                        "the lease was revoked, so its work has been killed; joining again"
+                    )
                 }
             }
             id = ExecutorId(Uuid::new_v4());
-            match drain.run_until_cancelled(take_lease(&self.config, id)).await {
+            match drain
+                .run_until_cancelled(take_lease(&self.config, id))
+                .await
+            {
                 Some(lease) => self.lease = lease?,
                 None => return Ok(()),
             }
@@ -143,10 +163,14 @@ impl Executor {
         Site {
             server: config.client.endpoint().clone(),
             mirrored: shared.is_none(),
-            store: shared.unwrap_or_else(|| StoreAddress::Folder(config.work_dir.join(janitor::COPIES))),
+            store: shared
+                .unwrap_or_else(|| StoreAddress::Folder(config.work_dir.join(janitor::COPIES))),
             s3: config.storage.s3.clone(),
             data_root: config.data_root.clone(),
-            readable: config.allow_read.only().map(|folders| folders.iter().map(PathBuf::from).collect()),
+            readable: config
+                .allow_read
+                .only()
+                .map(|folders| folders.iter().map(PathBuf::from).collect()),
             checkpoint_interval: self.checkpoint_interval,
             gang_address: config.gang_address,
             silence: Duration::from_millis(self.lease.term_ms).max(LEAST_SILENCE),
@@ -156,18 +180,46 @@ impl Executor {
 
 /// A name for this process, and the machine's cores and memory.
 pub fn machine() -> (String, Resources) {
-    let name = format!("{}-{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id());
+    let name = format!(
+        "{}-{}",
+        rustix::system::uname().nodename().to_string_lossy(),
+        std::process::id()
+    );
     let system = rustix::system::sysinfo();
-    let in_cgroup = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
-        .iter()
-        .filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse::<u64>().ok());
-    let memory = in_cgroup.chain([system.totalram * u64::from(system.mem_unit)]).min();
+    let in_cgroup = [
+        "/sys/fs/cgroup/memory.max",
+        "/sys/fs/cgroup/memory/memory.limit_in_bytes",
+    ]
+    .iter()
+    .filter_map(|path| {
+        std::fs::read_to_string(path)
+            .ok()?
+            .trim()
+            .parse::<u64>()
+            .ok()
+    });
+    let memory = in_cgroup
+        .chain([system.totalram * u64::from(system.mem_unit)])
+        .min();
     let cpu = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-    (name, Resources { cpu: Some(cpu), memory, ..Resources::default() })
+    (
+        name,
+        Resources {
+            cpu: Some(cpu),
+            memory,
+            ..Resources::default()
+        },
+    )
 }
 
 async fn take_lease(config: &Config, id: ExecutorId) -> Result<Lease, Error> {
-    let (join, mut last_said) = (Join { id, spec: config.spec.clone() }, None::<Instant>);
+    let (join, mut last_said) = (
+        Join {
+            id,
+            spec: config.spec.clone(),
+        },
+        None::<Instant>,
+    );
     let began = Instant::now();
     loop {
         match config.client.join(&join).await {

@@ -42,8 +42,9 @@ impl Limits {
         let started = Instant::now();
         loop {
             // Finding a command's descendants means reading all of /proc.
-            let is_costly =
-                tree.has_forked && self.memory.is_none() && started.elapsed() > Duration::from_secs(1);
+            let is_costly = tree.has_forked
+                && self.memory.is_none()
+                && started.elapsed() > Duration::from_secs(1);
             tokio::time::sleep(WATCH_PERIOD * if is_costly { 5 } else { 1 }).await;
             let memory = tree.memory();
             *peak_memory = memory.max(*peak_memory);
@@ -58,7 +59,10 @@ impl Limits {
 
             // If this executor was itself paused, progress is waiting in the socket: let that be read first.
             tokio::task::yield_now().await;
-            let (time, progress) = last_progress.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let (time, progress) = last_progress
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .clone();
             let last = || describe(progress.as_ref(), time.elapsed());
             if let Some(limit) = self.timeout.filter(|limit| started.elapsed() > *limit) {
                 return Failure::new(
@@ -80,6 +84,11 @@ fn describe(progress: Option<&Progress>, ago: Duration) -> String {
     let Some(Progress { phase, done, total }) = progress else {
         return "it never reported any progress".to_owned();
     };
-    let total = total.map(|total| format!(" of {total}")).unwrap_or_default();
-    format!("its last progress was {phase} {done}{total}, {:.1}s before", ago.as_secs_f64())
+    let total = total
+        .map(|total| format!(" of {total}"))
+        .unwrap_or_default();
+    format!(
+        "its last progress was {phase} {done}{total}, {:.1}s before",
+        ago.as_secs_f64()
+    )
 }

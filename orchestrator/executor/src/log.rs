@@ -9,7 +9,8 @@ use std::{
 use millrace_api::{
     AttemptId, Client, ExecutorId, LogBatch, NewLogLine, Pace,
     limits::{
-        LOG_LINE_OVERHEAD, MAX_LOG_BYTES_PER_ATTEMPT, MAX_LOG_LINE_BYTES, MAX_PROFILE_BYTES, MAX_STACKS_BYTES,
+        LOG_LINE_OVERHEAD, MAX_LOG_BYTES_PER_ATTEMPT, MAX_LOG_LINE_BYTES, MAX_PROFILE_BYTES,
+        MAX_STACKS_BYTES,
     },
 };
 use millrace_step::{Level, Progress};
@@ -65,7 +66,10 @@ struct State {
 
 impl Log {
     pub(crate) fn new(mask: Mask) -> Self {
-        Self { mask, ..Self::default() }
+        Self {
+            mask,
+            ..Self::default()
+        }
     }
 
     pub(crate) async fn write(&self, level: Level, mut message: String) {
@@ -87,9 +91,14 @@ impl Log {
         progress.phase = cut(&progress.phase, 200);
         let mut state = self.state();
         if state.phases.len() < MAX_PHASES
-            && state.phases.last().is_none_or(|(phase, _)| *phase != progress.phase)
+            && state
+                .phases
+                .last()
+                .is_none_or(|(phase, _)| *phase != progress.phase)
         {
-            state.phases.push((progress.phase.clone(), SystemTime::now()));
+            state
+                .phases
+                .push((progress.phase.clone(), SystemTime::now()));
         }
         state.progress = Some(progress);
         self.added.notify_one();
@@ -128,13 +137,24 @@ impl Log {
         let rescued = state.dropped.min(state.tail.len());
         state.dropped -= rescued;
         state.note_dropped();
-        for line in state.tail.iter().skip(state.tail.len() - rescued).cloned().collect::<Vec<_>>() {
+        for line in state
+            .tail
+            .iter()
+            .skip(state.tail.len() - rescued)
+            .cloned()
+            .collect::<Vec<_>>()
+        {
             state.enqueue(line);
         }
         state.progress.take_if(|_| !failed);
         state.closed = true;
         self.added.notify_one();
-        state.tail.iter().filter(|_| failed).map(|line| line.text.clone()).collect()
+        state
+            .tail
+            .iter()
+            .filter(|_| failed)
+            .map(|line| line.text.clone())
+            .collect()
     }
 
     /// Sends what is written until the log is closed and empty, through any outage.
@@ -193,16 +213,25 @@ impl State {
         if is_full && !self.server_away {
             return false;
         }
-        let text = text.strip_suffix('\r').unwrap_or(text).replace('\0', "\u{fffd}");
+        let text = text
+            .strip_suffix('\r')
+            .unwrap_or(text)
+            .replace('\0', "\u{fffd}");
         if self.tail.len() == TAIL_LINES {
             self.tail.pop_front();
         }
-        self.tail.push_back(NewLogLine { level, text: cut(&text, TAIL_LINE_BYTES) });
+        self.tail.push_back(NewLogLine {
+            level,
+            text: cut(&text, TAIL_LINE_BYTES),
+        });
         if is_full || self.accepted_bytes >= MAX_LOG_BYTES_PER_ATTEMPT {
             self.dropped += 1;
         } else {
             self.note_dropped();
-            self.enqueue(NewLogLine { level, text: cut(&text, MAX_LOG_LINE_BYTES) });
+            self.enqueue(NewLogLine {
+                level,
+                text: cut(&text, MAX_LOG_LINE_BYTES),
+            });
         }
         true
     }
@@ -210,11 +239,20 @@ impl State {
     fn note_dropped(&mut self) {
         if self.dropped > 0 {
             let why = match self.accepted_bytes >= MAX_LOG_BYTES_PER_ATTEMPT {
-                true => format!("an attempt keeps {} MiB of log", MAX_LOG_BYTES_PER_ATTEMPT >> 20),
+                true => format!(
+                    "an attempt keeps {} MiB of log",
+                    MAX_LOG_BYTES_PER_ATTEMPT >> 20
+                ),
                 false => "the server was away".to_owned(),
             };
-            let text = format!("[{} lines dropped: {why}]", std::mem::take(&mut self.dropped));
-            self.enqueue(NewLogLine { level: Level::Warn, text });
+            let text = format!(
+                "[{} lines dropped: {why}]",
+                std::mem::take(&mut self.dropped)
+            );
+            self.enqueue(NewLogLine {
+                level: Level::Warn,
+                text,
+            });
         }
     }
 
@@ -233,8 +271,20 @@ impl State {
             lines.push(line);
         }
         self.unsent_bytes -= bytes;
-        let (progress, profile, stacks) = (self.progress.take(), self.profile.take(), self.stacks.take());
-        LogBatch { attempt, number, lines, progress, pace: self.pace.take(), profile, stacks }
+        let (progress, profile, stacks) = (
+            self.progress.take(),
+            self.profile.take(),
+            self.stacks.take(),
+        );
+        LogBatch {
+            attempt,
+            number,
+            lines,
+            progress,
+            pace: self.pace.take(),
+            profile,
+            stacks,
+        }
     }
 
     fn is_empty(&self) -> bool {
@@ -259,7 +309,10 @@ fn cut(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }
-    format!("{}{CUT_MARK}", &text[..text.floor_char_boundary(limit - CUT_MARK.len())])
+    format!(
+        "{}{CUT_MARK}",
+        &text[..text.floor_char_boundary(limit - CUT_MARK.len())]
+    )
 }
 
 #[cfg(test)]
@@ -277,7 +330,10 @@ mod tests {
 
         let state = log.state();
         let texts: Vec<&str> = state.unsent.iter().map(|line| line.text.trim()).collect();
-        assert_eq!(texts[4095..4098], ["4095", "[5884 lines dropped: the server was away]", "9980"]);
+        assert_eq!(
+            texts[4095..4098],
+            ["4095", "[5884 lines dropped: the server was away]", "9980"]
+        );
         assert_eq!(texts.len(), 4096 + 1 + TAIL_LINES);
     }
 }

@@ -36,7 +36,14 @@ impl Pool {
     pub(crate) fn new(command: WorkerCommand) -> Arc<Self> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let (queue, idle, busy, freed) = Default::default();
-        Arc::new(Self { command, cores, queue, idle, busy, freed })
+        Arc::new(Self {
+            command,
+            cores,
+            queue,
+            idle,
+            busy,
+            freed,
+        })
     }
 
     pub(crate) async fn take(self: &Arc<Self>, threads: usize) -> io::Result<(Worker, Slot)> {
@@ -73,7 +80,9 @@ impl Pool {
     fn take_idle(&self, threads: usize) -> Option<Worker> {
         let mut idle = self.idle();
         loop {
-            let position = idle.iter().rposition(|(worker, _)| worker.threads == threads)?;
+            let position = idle
+                .iter()
+                .rposition(|(worker, _)| worker.threads == threads)?;
             let (mut worker, _) = idle.remove(position);
             if worker.tree.is_alive() {
                 return Some(worker);

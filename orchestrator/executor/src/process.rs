@@ -42,14 +42,28 @@ pub(crate) struct Tree {
 
 impl Worker {
     pub(crate) async fn start(command: &WorkerCommand, threads: usize) -> io::Result<Self> {
-        let Spawned { child, socket, output, marker } = command.spawn(threads)?;
-        let tree =
-            Tree { pid: child.id(), child: Some((child, marker)), has_forked: false, used: Usage::default() };
+        let Spawned {
+            child,
+            socket,
+            output,
+            marker,
+        } = command.spawn(threads)?;
+        let tree = Tree {
+            pid: child.id(),
+            child: Some((child, marker)),
+            has_forked: false,
+            used: Usage::default(),
+        };
         socket.set_nonblocking(true)?;
         let mut socket = BufReader::new(UnixStream::from_std(socket)?);
         let output = BufReader::new(pipe::Receiver::from_owned_fd(OwnedFd::from(output))?);
         tokio::time::timeout(START_TIMEOUT, read_reply(&mut socket)).await??;
-        Ok(Self { socket, output, tree, threads })
+        Ok(Self {
+            socket,
+            output,
+            tree,
+            threads,
+        })
     }
 }
 
@@ -62,7 +76,9 @@ pub(crate) async fn read_reply(socket: &mut BufReader<UnixStream>) -> io::Result
 
 impl Tree {
     pub(crate) fn is_alive(&mut self) -> bool {
-        self.child.as_mut().is_some_and(|(child, _)| matches!(child.try_wait(), Ok(None)))
+        self.child
+            .as_mut()
+            .is_some_and(|(child, _)| matches!(child.try_wait(), Ok(None)))
     }
 
     pub(crate) fn memory(&self) -> u64 {
@@ -74,13 +90,15 @@ impl Tree {
         let mut total = Usage::default();
         for pid in self.pids() {
             let [read, written] = processes::transferred(pid);
-            total.cpu_seconds += Process::read(pid).map_or(0.0, |process| process.cpu.as_secs_f64());
+            total.cpu_seconds +=
+                Process::read(pid).map_or(0.0, |process| process.cpu.as_secs_f64());
             total.bytes_read += read;
             total.bytes_written += written;
         }
         let before = std::mem::replace(&mut self.used, total);
         Usage {
-            cpu_seconds: ((total.cpu_seconds - before.cpu_seconds).max(0.0) * 1000.0).round() / 1000.0,
+            cpu_seconds: ((total.cpu_seconds - before.cpu_seconds).max(0.0) * 1000.0).round()
+                / 1000.0,
             peak_memory,
             bytes_read: total.bytes_read.saturating_sub(before.bytes_read),
             bytes_written: total.bytes_written.saturating_sub(before.bytes_written),
@@ -90,12 +108,20 @@ impl Tree {
     /// Returns when all of it is dead, with how the worker itself ended.
     pub(crate) async fn kill(&mut self) -> Option<ExitStatus> {
         let ((child, marker), has_forked) = (self.child.take()?, self.has_forked);
-        tokio::task::spawn_blocking(move || kill(child, &marker, has_forked)).await.ok()?
+        tokio::task::spawn_blocking(move || kill(child, &marker, has_forked))
+            .await
+            .ok()?
     }
 
     fn pids(&self) -> impl Iterator<Item = u32> {
-        let descendants = if self.has_forked { processes::descendants(self.pid) } else { Vec::new() };
-        [self.pid].into_iter().chain(descendants.into_iter().map(|process| process.pid))
+        let descendants = if self.has_forked {
+            processes::descendants(self.pid)
+        } else {
+            Vec::new()
+        };
+        [self.pid]
+            .into_iter()
+            .chain(descendants.into_iter().map(|process| process.pid))
     }
 }
 
@@ -121,8 +147,10 @@ fn kill(mut child: Child, marker: &str, has_forked: bool) -> Option<ExitStatus> 
 
 /// Why a worker that was not asked to stop is gone.
 pub(crate) fn death(status: Option<ExitStatus>) -> Failure {
-    let (exit_status, signal) =
-        (status.and_then(|status| status.code()), status.and_then(|status| status.signal()));
+    let (exit_status, signal) = (
+        status.and_then(|status| status.code()),
+        status.and_then(|status| status.signal()),
+    );
     let message = match status {
         Some(status) if signal == Some(Signal::KILL.as_raw()) => {
             format!("the worker was killed ({status}), perhaps by the kernel for want of memory")
@@ -130,5 +158,9 @@ pub(crate) fn death(status: Option<ExitStatus>) -> Failure {
         Some(status) => format!("the worker died ({status})"),
         None => "the worker died".to_owned(),
     };
-    Failure { exit_status, signal, ..Failure::new(FailureKind::Crash, message) }
+    Failure {
+        exit_status,
+        signal,
+        ..Failure::new(FailureKind::Crash, message)
+    }
 }

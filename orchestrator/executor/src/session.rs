@@ -41,7 +41,10 @@ pub(crate) struct Session {
     running: HashMap<AttemptId, Calls>,
     /// Kept until the server has answered a sync that carried them.
     finished: Vec<Finished>,
-    endings: (mpsc::UnboundedSender<Finished>, mpsc::UnboundedReceiver<Finished>),
+    endings: (
+        mpsc::UnboundedSender<Finished>,
+        mpsc::UnboundedReceiver<Finished>,
+    ),
     attempts: TaskTracker,
     version: u64,
 }
@@ -55,7 +58,8 @@ impl Session {
         gpus: Option<Arc<Gpus>>,
         term: Duration,
     ) -> Self {
-        let (draining, last_call, evicting, stacks_wanted, running, finished, attempts) = Default::default();
+        let (draining, last_call, evicting, stacks_wanted, running, finished, attempts) =
+            Default::default();
         let shared = Arc::new(Shared {
             executor,
             config,
@@ -67,7 +71,15 @@ impl Session {
             evicting,
             stacks_wanted,
         });
-        Self { shared, term, running, finished, endings: mpsc::unbounded_channel(), attempts, version: 0 }
+        Self {
+            shared,
+            term,
+            running,
+            finished,
+            endings: mpsc::unbounded_channel(),
+            attempts,
+            version: 0,
+        }
     }
 
     /// When this returns, none of the lease's processes is left.
@@ -95,7 +107,8 @@ impl Session {
         self.attempts.wait().await;
         let leaving = async {
             if matches!(ended, Ended::Drained) {
-                let _ = tokio::time::timeout(FAREWELL, shared.config.client.leave(shared.executor)).await;
+                let _ = tokio::time::timeout(FAREWELL, shared.config.client.leave(shared.executor))
+                    .await;
             }
         };
         tokio::join!(shared.pool.clear(), leaving);
@@ -108,10 +121,17 @@ impl Session {
             while let Ok(finished) = self.endings.1.try_recv() {
                 self.note_finished(finished);
             }
-            if self.shared.draining.is_cancelled() && self.running.is_empty() && self.finished.is_empty() {
+            if self.shared.draining.is_cancelled()
+                && self.running.is_empty()
+                && self.finished.is_empty()
+            {
                 return Ended::Drained;
             }
-            let answer = if self.finished.is_empty() { self.poll().await } else { Some(self.report().await) };
+            let answer = if self.finished.is_empty() {
+                self.poll().await
+            } else {
+                Some(self.report().await)
+            };
             match answer {
                 Some(Ok(orders)) => {
                     if std::mem::take(&mut was_away) {
@@ -142,8 +162,12 @@ impl Session {
         };
         let count = self.finished.iter().take_while(fits).count();
         let timeout = REPORT_TIMEOUT + Duration::from_millis(bytes as u64 / 100);
-        let orders =
-            self.shared.config.client.sync(self.shared.executor, &self.request(count), timeout).await?;
+        let orders = self
+            .shared
+            .config
+            .client
+            .sync(self.shared.executor, &self.request(count), timeout)
+            .await?;
         self.finished.drain(..count);
         Ok(orders)
     }
@@ -159,9 +183,13 @@ impl Session {
             }
             let shared = shared.clone();
             // In a task of its own: dropping a request midway would close its connection.
-            tokio::spawn(
-                async move { shared.config.client.sync(shared.executor, &request, POLL_TIMEOUT).await },
-            )
+            tokio::spawn(async move {
+                shared
+                    .config
+                    .client
+                    .sync(shared.executor, &request, POLL_TIMEOUT)
+                    .await
+            })
             .await
             .ok()
         };
@@ -179,8 +207,14 @@ impl Session {
         let (now, later) = self.finished.split_at(reports);
         let later = later.iter().map(|(report, _)| report.attempt);
         let called = |call: fn(&Calls) -> &CancellationToken| {
-            let running = self.running.iter().filter(move |(_, calls)| call(calls).is_cancelled());
-            running.map(|(attempt, _)| *attempt).chain(later.clone()).collect()
+            let running = self
+                .running
+                .iter()
+                .filter(move |(_, calls)| call(calls).is_cancelled());
+            running
+                .map(|(attempt, _)| *attempt)
+                .chain(later.clone())
+                .collect()
         };
         Sync {
             version: self.version,
@@ -192,21 +226,38 @@ impl Session {
         }
     }
 
-    fn obey(&mut self, Orders { version, start, stop, preempt }: Orders) {
+    fn obey(
+        &mut self,
+        Orders {
+            version,
+            start,
+            stop,
+            preempt,
+        }: Orders,
+    ) {
         self.version = version;
         for assignment in start {
-            let (shared, endings, calls) = (self.shared.clone(), self.endings.0.clone(), Calls::default());
+            let (shared, endings, calls) = (
+                self.shared.clone(),
+                self.endings.0.clone(),
+                Calls::default(),
+            );
             self.running.insert(assignment.attempt, calls.clone());
             self.attempts.spawn(async move {
                 let attempt = assignment.attempt;
                 // A bug in supervising must fail the attempt, not leave it running for ever behind good heartbeats.
                 let supervised =
-                    tokio::spawn(async move { attempt::supervise(&shared, assignment, &calls).await }).await;
+                    tokio::spawn(
+                        async move { attempt::supervise(&shared, assignment, &calls).await },
+                    )
+                    .await;
                 let crashed = |error| {
                     (
                         Report::new(
                             attempt,
-                            Outcome::Failed(Failure::crash(format!("the executor failed: {error}"))),
+                            Outcome::Failed(Failure::crash(format!(
+                                "the executor failed: {error}"
+                            ))),
                         ),
                         0,
                     )
@@ -218,15 +269,19 @@ impl Session {
             match self.running.get(&attempt) {
                 Some(calls) => calls.stop.cancel(),
                 None => {
-                    let failure = Failure::new(FailureKind::Cancelled, "cancelled before it started");
-                    self.finished.push((Report::new(attempt, Outcome::Failed(failure)), 0));
+                    let failure =
+                        Failure::new(FailureKind::Cancelled, "cancelled before it started");
+                    self.finished
+                        .push((Report::new(attempt, Outcome::Failed(failure)), 0));
                 }
             }
         }
         for attempt in preempt {
             match self.running.get(&attempt) {
                 Some(calls) => calls.preempt.cancel(),
-                None => self.finished.push((Report::new(attempt, Outcome::Returned), 0)),
+                None => self
+                    .finished
+                    .push((Report::new(attempt, Outcome::Returned), 0)),
             }
         }
     }
@@ -244,7 +299,13 @@ async fn keep_lease(shared: &Shared, term: Duration) -> Ended {
     loop {
         tokio::time::sleep(pause).await;
         shared.pool.trim();
-        pause = match shared.config.client.heartbeat(shared.executor, term / 3).await.map_err(fatal) {
+        pause = match shared
+            .config
+            .client
+            .heartbeat(shared.executor, term / 3)
+            .await
+            .map_err(fatal)
+        {
             Ok(()) => period,
             Err(Ok(ended)) => return ended,
             Err(Err(_)) => RETRY_DELAY.min(period / 2),

@@ -53,12 +53,17 @@ pub(crate) async fn serve(
 pub(crate) async fn take(tree: &Tree, answers: &Answers) -> String {
     let worker = tree.pid;
     if tree.has_forked {
-        return tokio::task::spawn_blocking(move || process_tree(worker)).await.unwrap_or_default();
+        return tokio::task::spawn_blocking(move || process_tree(worker))
+            .await
+            .unwrap_or_default();
     }
     if Process::read(worker).is_some_and(|process| process.state != 'T') {
         let mut answer = answers.subscribe();
         processes::signal(worker, Signal::USR1);
-        if tokio::time::timeout(ANSWER_TIMEOUT, answer.changed()).await.is_ok() {
+        if tokio::time::timeout(ANSWER_TIMEOUT, answer.changed())
+            .await
+            .is_ok()
+        {
             return answer.borrow().clone();
         }
     }
@@ -68,11 +73,23 @@ pub(crate) async fn take(tree: &Tree, answers: &Answers) -> String {
 
 fn process_tree(worker: u32) -> String {
     let all = processes::descendants(worker);
-    let children = |parent: u32| all.iter().rev().filter(move |process| process.parent == parent);
-    let mut pending: Vec<(usize, &Process)> = children(worker).map(|process| (1, process)).collect();
-    let mut text = if all.is_empty() { "the command has no process" } else { "processes:\n" }.to_owned();
+    let children = |parent: u32| {
+        all.iter()
+            .rev()
+            .filter(move |process| process.parent == parent)
+    };
+    let mut pending: Vec<(usize, &Process)> =
+        children(worker).map(|process| (1, process)).collect();
+    let mut text = if all.is_empty() {
+        "the command has no process"
+    } else {
+        "processes:\n"
+    }
+    .to_owned();
     for _ in 0..MAX_PROCESSES {
-        let Some((depth, process)) = pending.pop() else { return text };
+        let Some((depth, process)) = pending.pop() else {
+            return text;
+        };
         let command = fs::read(format!("/proc/{}/cmdline", process.pid)).unwrap_or_default();
         let command = String::from_utf8_lossy(&command).replace(char::is_control, " ");
         // In full, since a secret that was cut short would not be masked.

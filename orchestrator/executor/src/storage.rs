@@ -51,9 +51,13 @@ impl Storage {
             StoreAddress::Folder(_) => self.store.read_id().ok()?,
             StoreAddress::Bucket { id, url, .. } => {
                 // The server may have made the store since this executor first looked.
-                *id = id.filter(|id| *id == wanted).or_else(|| self.store.read_id().ok()?);
+                *id = id
+                    .filter(|id| *id == wanted)
+                    .or_else(|| self.store.read_id().ok()?);
                 if *id != Some(wanted) {
-                    tracing::warn!("MILLRACE_STORE is {url}, but the server's store was not found there");
+                    tracing::warn!(
+                        "MILLRACE_STORE is {url}, but the server's store was not found there"
+                    );
                 }
                 *id
             }

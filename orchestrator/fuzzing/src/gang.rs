@@ -5,7 +5,10 @@ use millrace_step::Failure;
 
 use crate::Target;
 
-pub const GANG: Target = Target { parse: receive, seeds };
+pub const GANG: Target = Target {
+    parse: receive,
+    seeds,
+};
 
 const SIZE: usize = 3;
 
@@ -15,7 +18,10 @@ fn receive(input: &[u8]) -> Result<(), Failure> {
     for word in &words {
         match word {
             Word::Message(_, message) => received += message.len(),
-            Word::Keepalive { waits_for: Some(rank) } | Word::Abort { rank, .. } => assert!(*rank < SIZE),
+            Word::Keepalive {
+                waits_for: Some(rank),
+            }
+            | Word::Abort { rank, .. } => assert!(*rank < SIZE),
             Word::Keepalive { waits_for: None } | Word::Goodbye => {}
         }
     }
@@ -24,9 +30,21 @@ fn receive(input: &[u8]) -> Result<(), Failure> {
 }
 
 fn seeds() -> Vec<Vec<u8>> {
-    let frame = |kind: u8, body: &[u8]| [&[kind, 0][..], &(body.len() as u32).to_le_bytes(), body].concat();
+    let frame =
+        |kind: u8, body: &[u8]| [&[kind, 0][..], &(body.len() as u32).to_le_bytes(), body].concat();
     vec![
-        [frame(1, b"two "), frame(3, &[0xff; 4]), frame(2, b"pieces"), frame(4, b"")].concat(),
-        [frame(2, b""), frame(3, &[2, 0, 0, 0]), frame(5, b"\x01\0\0\0failed")].concat(),
+        [
+            frame(1, b"two "),
+            frame(3, &[0xff; 4]),
+            frame(2, b"pieces"),
+            frame(4, b""),
+        ]
+        .concat(),
+        [
+            frame(2, b""),
+            frame(3, &[2, 0, 0, 0]),
+            frame(5, b"\x01\0\0\0failed"),
+        ]
+        .concat(),
     ]
 }

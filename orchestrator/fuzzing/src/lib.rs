@@ -35,14 +35,17 @@ pub struct Target {
 impl Target {
     pub fn run(&self, input: &[u8]) {
         if let Err(failure) = (self.parse)(input) {
-            let blames_input = matches!(failure.kind, FailureKind::BadInput | FailureKind::RankLost);
+            let blames_input =
+                matches!(failure.kind, FailureKind::BadInput | FailureKind::RankLost);
             assert!(blames_input, "{failure:?}");
         }
     }
 
     /// Writes the seeds into the folder that `MILLRACE_FUZZ_CORPUS` names, if it names one.
     pub fn sow(&self) {
-        let Some(corpus) = env::var_os("MILLRACE_FUZZ_CORPUS") else { return };
+        let Some(corpus) = env::var_os("MILLRACE_FUZZ_CORPUS") else {
+            return;
+        };
         for (number, seed) in (self.seeds)().into_iter().enumerate() {
             fs::write(Path::new(&corpus).join(format!("seed-{number}")), seed)
                 .expect("the corpus is writable");
@@ -58,7 +61,12 @@ mod tests {
     fn every_seed_is_accepted_and_survives_being_cut_or_changed() {
         for target in [CSV, GANG, LIBSVM, MODEL] {
             for seed in (target.seeds)() {
-                assert_eq!((target.parse)(&seed), Ok(()), "{}", String::from_utf8_lossy(&seed));
+                assert_eq!(
+                    (target.parse)(&seed),
+                    Ok(()),
+                    "{}",
+                    String::from_utf8_lossy(&seed)
+                );
                 for at in (0..seed.len()).step_by(1 + seed.len() / 40) {
                     target.run(&seed[..at]);
                     target.run(&[&seed[..at], &[seed[at] ^ 1], &seed[at + 1..]].concat());

@@ -15,13 +15,19 @@ pub(crate) struct Memory(Arc<Mutex<HashMap<Digest, Vec<u8>>>>);
 impl Memory {
     fn with<T>(&self, digest: Digest, look: impl FnOnce(&[u8]) -> T) -> Result<T, Failure> {
         let objects = self.0.lock().unwrap();
-        objects.get(&digest).map(|bytes| look(bytes)).ok_or_else(|| Failure::corrupt(digest, "is missing"))
+        objects
+            .get(&digest)
+            .map(|bytes| look(bytes))
+            .ok_or_else(|| Failure::corrupt(digest, "is missing"))
     }
 }
 
 impl Blobs for Memory {
     fn create(&self) -> Result<Box<dyn BlobWriter>, Failure> {
-        Ok(Box::new(Writer { store: self.clone(), bytes: Vec::new() }))
+        Ok(Box::new(Writer {
+            store: self.clone(),
+            bytes: Vec::new(),
+        }))
     }
 
     fn get(&self, digest: Digest) -> Result<Vec<u8>, Failure> {
@@ -29,7 +35,9 @@ impl Blobs for Memory {
     }
 
     fn read_at(&self, digest: Digest, offset: u64, buffer: &mut [u8]) -> Result<(), Failure> {
-        self.with(digest, |bytes| buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]))
+        self.with(digest, |bytes| {
+            buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()])
+        })
     }
 
     fn size(&self, digest: Digest) -> Result<Option<u64>, Failure> {

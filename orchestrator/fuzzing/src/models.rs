@@ -27,16 +27,29 @@ fn open(input: &[u8]) -> Result<(), Failure> {
     };
     let blobs = Memory::default();
     let model = Model::load(&blobs, bundle::unpack(&file[..], &blobs)?)?;
-    let Trainer::Native { state, .. } = model.trainer else { return Ok(()) };
-    let trained =
-        learn::Model::from_json(&blobs.get(state)?).map_err(|error| Failure::bad_input(error.to_string()))?;
+    let Trainer::Native { state, .. } = model.trainer else {
+        return Ok(());
+    };
+    let trained = learn::Model::from_json(&blobs.get(state)?)
+        .map_err(|error| Failure::bad_input(error.to_string()))?;
 
     // Trees score a few rows and many by different code.
     let [one, many] = [1, 16].map(|rows| trained.predict(&block(&trained, rows)).unwrap());
     assert_eq!(many.len(), 16 * trained.objective().outputs());
-    assert!(one.iter().zip(&many).all(|(a, b)| a == b || a.is_nan() && b.is_nan()), "{one:?}, {many:?}");
+    assert!(
+        one.iter()
+            .zip(&many)
+            .all(|(a, b)| a == b || a.is_nan() && b.is_nan()),
+        "{one:?}, {many:?}"
+    );
     // The export names every feature, which for millions would only slow the search.
-    if trained.inputs().iter().map(learn::Input::width).sum::<usize>() < 1000 {
+    if trained
+        .inputs()
+        .iter()
+        .map(learn::Input::width)
+        .sum::<usize>()
+        < 1000
+    {
         drop(learn::gbdt::to_lightgbm_text(&trained, &[]));
     }
     Ok(())
@@ -56,26 +69,55 @@ fn pack(lines: &[u8]) -> Result<Vec<u8>, Failure> {
 
 /// Rows that suit the model's inputs, with nulls, infinities, unseen levels and the last slot.
 fn block(model: &learn::Model, rows: usize) -> Block<'static> {
-    let numbers = || [0.5, f64::NAN, -3.0, f64::INFINITY, 0.0].into_iter().cycle().take(rows);
+    let numbers = || {
+        [0.5, f64::NAN, -3.0, f64::INFINITY, 0.0]
+            .into_iter()
+            .cycle()
+            .take(rows)
+    };
     let column = |(at, input): (usize, &learn::Input)| match &input.kind {
         InputKind::Number if at % 2 == 0 => Column::F64(numbers().collect()),
         InputKind::Number => Column::F32(numbers().map(|number| number as f32).collect()),
-        InputKind::Category { levels } => {
-            Column::Codes((0..levels.len() as u32).chain([NO_LEVEL]).cycle().take(rows).collect())
-        }
+        InputKind::Category { levels } => Column::Codes(
+            (0..levels.len() as u32)
+                .chain([NO_LEVEL])
+                .cycle()
+                .take(rows)
+                .collect(),
+        ),
         InputKind::Sparse { width, .. } => Column::Sparse(SparseRows {
             offsets: (0..=rows as u32).collect(),
-            indices: [0, width.saturating_sub(1), *width].into_iter().cycle().take(rows).collect(),
+            indices: [0, width.saturating_sub(1), *width]
+                .into_iter()
+                .cycle()
+                .take(rows)
+                .collect(),
             values: numbers().map(|number| number as f32).collect(),
         }),
     };
-    Block { rows, columns: model.inputs().iter().enumerate().map(column).collect() }
+    Block {
+        rows,
+        columns: model.inputs().iter().enumerate().map(column).collect(),
+    }
 }
 
 /// Each pair of bytes picks a number or a list in the trainer's state, and a change to it.
 fn edited(model: u8, edits: &[u8]) -> Vec<u8> {
     static MODELS: LazyLock<[[Value; 2]; 3]> = LazyLock::new(models);
-    const NUMBERS: [i64; 12] = [0, 1, 2, 3, 4, -1, -2, -5, 1000, 1 << 25, u32::MAX as i64, i32::MIN as i64];
+    const NUMBERS: [i64; 12] = [
+        0,
+        1,
+        2,
+        3,
+        4,
+        -1,
+        -2,
+        -5,
+        1000,
+        1 << 25,
+        u32::MAX as i64,
+        i32::MIN as i64,
+    ];
     fn edit(value: &mut Value, skip: &mut i16, change: usize) {
         *skip -= i16::from(value.is_number() || value.is_array());
         match value {
@@ -88,7 +130,9 @@ fn edited(model: u8, edits: &[u8]) -> Vec<u8> {
                 }
             }
             Value::Array(items) => items.iter_mut().for_each(|item| edit(item, skip, change)),
-            Value::Object(members) => members.values_mut().for_each(|member| edit(member, skip, change)),
+            Value::Object(members) => members
+                .values_mut()
+                .for_each(|member| edit(member, skip, change)),
             _ => {}
         }
     }
@@ -102,18 +146,28 @@ fn edited(model: u8, edits: &[u8]) -> Vec<u8> {
 fn seeds() -> Vec<Vec<u8>> {
     let lines = [0, 1, 2].map(|model| edited(model, &[]));
     let edits = [0, 1, 2].map(|model| vec![b'#', model, u8::MAX, 0]);
-    [pack(&lines[0]).expect("the seed is a model")].into_iter().chain(lines).chain(edits).collect()
+    [pack(&lines[0]).expect("the seed is a model")]
+        .into_iter()
+        .chain(lines)
+        .chain(edits)
+        .collect()
 }
 
 fn models() -> [[Value; 2]; 3] {
     let node = json!({"value": 0.5, "rows": 3, "weight": 1.5});
     let split = |feature: u32, rule: Value, left: i32, right: i32| json!({"feature": feature, "rule": rule, "left": left, "right": right, "gain": 1, "node": node});
     let splits = [
-        split(0, json!({"at_most": {"threshold": 1.5, "nulls_left": true}}), 1, 2),
+        split(
+            0,
+            json!({"at_most": {"threshold": 1.5, "nulls_left": true}}),
+            1,
+            2,
+        ),
         split(1, json!({"levels": [0, 1]}), -1, -2),
         split(3, json!("present"), -3, -4),
     ];
-    let trees = json!({"trees": {"base": [0.1], "trees": [{"splits": splits, "leaves": vec![&node; 4]}]}});
+    let trees =
+        json!({"trees": {"base": [0.1], "trees": [{"splits": splits, "leaves": vec![&node; 4]}]}});
     let stump = json!({"splits": [], "leaves": [node]});
     let stumps = json!({"trees": {"base": [0, 1], "trees": [stump, stump]}});
     let terms = json!([{"weights": [1], "fill": 2}, {"weights": [1, 2]}, {"weights": [-1, 1e9]}]);
@@ -126,7 +180,8 @@ fn models() -> [[Value; 2]; 3] {
 }
 
 fn root_and_state(objective: Value, predictor: Value) -> [Value; 2] {
-    let fields = json!([{"name": "x", "type": "f64"}, {"name": "v", "type": {"vector": {"width": 2}}}]);
+    let fields =
+        json!([{"name": "x", "type": "f64"}, {"name": "v", "type": {"vector": {"width": 2}}}]);
     let root = json!({
         "format": "millrace model", "version": 1, "input": {"fields": fields}, "null_shares": [0, 0.5],
         "spellings": {}, "recipe": [], "features": fields, "objective": objective["name"], "classes": [0, "b"],
@@ -138,6 +193,7 @@ fn root_and_state(objective: Value, predictor: Value) -> [Value; 2] {
         {"name": "c", "kind": {"category": {"levels": ["a", "b"]}}},
         {"name": "v", "kind": {"sparse": {"width": 2, "names": ["p", "q"]}}},
     ]);
-    let state = json!({"version": 1, "objective": objective, "inputs": inputs, "predictor": predictor});
+    let state =
+        json!({"version": 1, "objective": objective, "inputs": inputs, "predictor": predictor});
     [root, state]
 }

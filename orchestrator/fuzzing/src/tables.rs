@@ -12,15 +12,24 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::{Target, memory::Memory};
 
 /// The first byte chooses options, and 0 is none. The file has no extension, so any text format may be detected.
-pub const CSV: Target = Target { parse: detected, seeds: csv_seeds };
+pub const CSV: Target = Target {
+    parse: detected,
+    seeds: csv_seeds,
+};
 
-pub const LIBSVM: Target = Target { parse: libsvm, seeds: libsvm_seeds };
+pub const LIBSVM: Target = Target {
+    parse: libsvm,
+    seeds: libsvm_seeds,
+};
 
 fn detected(input: &[u8]) -> Result<(), Failure> {
-    let Some((&choices, file)) = input.split_first() else { return Ok(()) };
+    let Some((&choices, file)) = input.split_first() else {
+        return Ok(());
+    };
     let chosen = |bit: u8| choices >> bit & 1 == 1;
     let options = ReadOptions {
-        ragged: [Ragged::Refuse, Ragged::Pad, Ragged::Skip, Ragged::Refuse][usize::from(choices & 3)],
+        ragged: [Ragged::Refuse, Ragged::Pad, Ragged::Skip, Ragged::Refuse]
+            [usize::from(choices & 3)],
         quotes: chosen(2).then_some(false),
         names: chosen(3).then(|| ["a", "b", "c"].map(String::from).to_vec()),
         skip_lines: chosen(4).then_some(1),
@@ -33,32 +42,60 @@ fn detected(input: &[u8]) -> Result<(), Failure> {
 }
 
 fn libsvm(input: &[u8]) -> Result<(), Failure> {
-    read_back(input, &ReadOptions { format: Some(Format::Libsvm), ..ReadOptions::default() })
+    read_back(
+        input,
+        &ReadOptions {
+            format: Some(Format::Libsvm),
+            ..ReadOptions::default()
+        },
+    )
 }
 
 fn read_back(bytes: &[u8], options: &ReadOptions) -> Result<(), Failure> {
-    static ONE_THREAD: LazyLock<ThreadPool> =
-        LazyLock::new(|| ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().unwrap());
+    static ONE_THREAD: LazyLock<ThreadPool> = LazyLock::new(|| {
+        ThreadPoolBuilder::new()
+            .num_threads(1)
+            .use_current_thread()
+            .build()
+            .unwrap()
+    });
 
     // The decoders of these formats panic at some damage. The reader catches that, but libFuzzer aborts first.
-    if [&b"PAR1"[..], b"ARROW1", &[0xff; 4]].iter().any(|magic| bytes.starts_with(magic)) {
+    if [&b"PAR1"[..], b"ARROW1", &[0xff; 4]]
+        .iter()
+        .any(|magic| bytes.starts_with(magic))
+    {
         return Ok(());
     }
     let file = tempfile::tempfile_in("/dev/shm").unwrap();
     file.write_all_at(bytes, 0).unwrap();
-    let files =
-        [InputFile { name: "input".into(), path: format!("/proc/self/fd/{}", file.as_raw_fd()).into() }];
+    let files = [InputFile {
+        name: "input".into(),
+        path: format!("/proc/self/fd/{}", file.as_raw_fd()).into(),
+    }];
     let blobs: Arc<dyn Blobs> = Arc::new(Memory::default());
-    let table = ONE_THREAD.install(|| read(&blobs, &files, options, &|_, _| {}))?.table;
+    let table = ONE_THREAD
+        .install(|| read(&blobs, &files, options, &|_, _| {}))?
+        .table;
 
     for block in 0..table.blocks() {
-        for (column, field) in table.read_all(block).unwrap().iter().zip(&table.schema().fields) {
-            column.check(&field.data_type, table.block_rows(block)).unwrap();
+        for (column, field) in table
+            .read_all(block)
+            .unwrap()
+            .iter()
+            .zip(&table.schema().fields)
+        {
+            column
+                .check(&field.data_type, table.block_rows(block))
+                .unwrap();
         }
     }
     if let Some(promised) = column_names(&files, options).unwrap() {
         assert!(
-            table.schema().names().all(|name| promised.iter().any(|other| other == name)),
+            table
+                .schema()
+                .names()
+                .all(|name| promised.iter().any(|other| other == name)),
             "{promised:?}"
         );
     }
@@ -75,13 +112,19 @@ fn csv_seeds() -> Vec<Vec<u8>> {
         "date,time\n12/31/2027,3:04 PM\n1/2/2028,4 Mar 2027\n",
         "{\"a\": 1, \"b\": [\"x\", \"y\"], \"c\": null}\n{\"a\": 2.5, \"c\": \"2027-03-04\"}\n",
     ];
-    let utf16 = "\u{feff}név\tár\r\né\t2\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = "\u{feff}név\tár\r\né\t2\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let files = texts.into_iter().map(Vec::from).chain([utf16]);
     files.map(|file| [vec![0], file].concat()).collect()
 }
 
 fn libsvm_seeds() -> Vec<Vec<u8>> {
-    ["+1 1:1 7:0.25\n-1 0:2e-3 67108863:1\n", "# rows\r\n0.5 qid:3 9:1 2:-4 # first\r\n\r\n3:1\r\n"]
-        .map(Vec::from)
-        .to_vec()
+    [
+        "+1 1:1 7:0.25\n-1 0:2e-3 67108863:1\n",
+        "# rows\r\n0.5 qid:3 9:1 2:-4 # first\r\n\r\n3:1\r\n",
+    ]
+    .map(Vec::from)
+    .to_vec()
 }

@@ -20,7 +20,11 @@ pub(crate) struct AwakeClock {
 
 impl AwakeClock {
     pub(crate) fn start() -> Self {
-        Self { read_at: Instant::now(), awake: Duration::ZERO, pause: Default::default() }
+        Self {
+            read_at: Instant::now(),
+            awake: Duration::ZERO,
+            pause: Default::default(),
+        }
     }
 
     pub(crate) fn now(&mut self) -> Duration {
@@ -40,7 +44,11 @@ impl AwakeClock {
     /// The length of a pause that ended no more than `within` ago.
     pub(crate) fn recent_pause(&self, within: Duration) -> Duration {
         let (ended, length) = self.pause;
-        if self.awake - ended <= within { length } else { Duration::ZERO }
+        if self.awake - ended <= within {
+            length
+        } else {
+            Duration::ZERO
+        }
     }
 }
 
@@ -52,7 +60,10 @@ pub(crate) struct Notices<'a> {
 
 impl<'a> Notices<'a> {
     pub(crate) fn new(observer: &'a dyn Observer) -> Self {
-        Self { observer, last: None }
+        Self {
+            observer,
+            last: None,
+        }
     }
 
     pub(crate) fn is_due(&self, waited: Duration) -> bool {

@@ -54,11 +54,17 @@ enum Awaits {
 
 impl Handshake {
     pub(crate) fn call(peer: usize, address: SocketAddr) -> io::Result<Self> {
-        let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+        let family = if address.is_ipv4() {
+            AddressFamily::INET
+        } else {
+            AddressFamily::INET6
+        };
         let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
         let socket = rustix::net::socket_with(family, SocketType::STREAM, flags, None)?;
         match rustix::net::connect(&socket, &address) {
-            Ok(()) | Err(Errno::INPROGRESS) => Self::new(socket.into(), Some(peer), Awaits::Connection),
+            Ok(()) | Err(Errno::INPROGRESS) => {
+                Self::new(socket.into(), Some(peer), Awaits::Connection)
+            }
             Err(error) => Err(error.into()),
         }
     }
@@ -70,11 +76,21 @@ impl Handshake {
 
     fn new(stream: TcpStream, peer: Option<usize>, awaits: Awaits) -> io::Result<Self> {
         stream.set_nodelay(true)?;
-        Ok(Self { stream, peer, awaits, transcript: Vec::new(), received: Vec::new() })
+        Ok(Self {
+            stream,
+            peer,
+            awaits,
+            transcript: Vec::new(),
+            received: Vec::new(),
+        })
     }
 
     pub(crate) fn interest(&self) -> PollFd<'_> {
-        let flags = if self.awaits == Awaits::Connection { PollFlags::OUT } else { PollFlags::IN };
+        let flags = if self.awaits == Awaits::Connection {
+            PollFlags::OUT
+        } else {
+            PollFlags::IN
+        };
         PollFd::new(&self.stream, flags)
     }
 
@@ -97,7 +113,12 @@ impl Handshake {
         // Each reply is far smaller than a socket's buffer, so it is written whole.
         match self.awaits {
             Awaits::Connection => {
-                let numbers = [VERSION as usize, roster.size(), roster.rank, self.peer.unwrap_or_default()];
+                let numbers = [
+                    VERSION as usize,
+                    roster.size(),
+                    roster.rank,
+                    self.peer.unwrap_or_default(),
+                ];
                 let numbers = numbers.map(|number| (number as u32).to_le_bytes());
                 self.transcript = [&NAME[..], numbers.as_flattened(), &nonce()?].concat();
                 self.stream.write_all(&self.transcript)?;
@@ -128,7 +149,10 @@ impl Handshake {
     }
 
     fn proof(&self, roster: &Roster, side: &str) -> blake3::Hash {
-        blake3::keyed_hash(&roster.secret, &[&self.transcript, side.as_bytes()].concat())
+        blake3::keyed_hash(
+            &roster.secret,
+            &[&self.transcript, side.as_bytes()].concat(),
+        )
     }
 
     fn verify(&self, roster: &Roster, side: &str, proof: &[u8]) -> io::Result<()> {
@@ -143,7 +167,8 @@ impl Handshake {
 
 /// The rank that a hello claims to come from. Higher ranks call lower ones.
 fn caller(hello: &[u8], roster: &Roster) -> io::Result<usize> {
-    let [version, size, from, to] = [0, 4, 8, 12].map(|at| number(&hello[NAME.len() + at..]) as usize);
+    let [version, size, from, to] =
+        [0, 4, 8, 12].map(|at| number(&hello[NAME.len() + at..]) as usize);
     let is_ours = hello.starts_with(NAME) && version == VERSION as usize;
     if is_ours && size == roster.size() && to == roster.rank && (to + 1..size).contains(&from) {
         Ok(from)

@@ -36,8 +36,15 @@ struct Outbox {
 
 impl Link {
     pub(crate) fn new(stream: TcpStream, size: usize) -> io::Result<Self> {
-        let incoming = (BufReader::new(stream.try_clone()?), Decoder::new(size, MAX_MESSAGE));
-        Ok(Self { stream, outbox: Mutex::default(), incoming: Mutex::new(incoming) })
+        let incoming = (
+            BufReader::new(stream.try_clone()?),
+            Decoder::new(size, MAX_MESSAGE),
+        );
+        Ok(Self {
+            stream,
+            outbox: Mutex::default(),
+            incoming: Mutex::new(incoming),
+        })
     }
 
     pub(crate) fn interest(&self, flags: PollFlags) -> PollFd<'_> {
@@ -122,6 +129,9 @@ impl Outbox {
     }
 
     fn close(&mut self) {
-        *self = Self { is_sealed: true, ..Self::default() };
+        *self = Self {
+            is_sealed: true,
+            ..Self::default()
+        };
     }
 }

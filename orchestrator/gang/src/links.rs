@@ -34,9 +34,14 @@ pub(crate) struct Links {
 }
 
 impl Links {
-    pub(crate) fn new(rank: usize, streams: Vec<Option<TcpStream>>, silence: Duration) -> io::Result<Self> {
+    pub(crate) fn new(
+        rank: usize,
+        streams: Vec<Option<TcpStream>>,
+        silence: Duration,
+    ) -> io::Result<Self> {
         let size = streams.len();
-        let link = |stream: Option<TcpStream>| stream.map(|stream| Link::new(stream, size)).transpose();
+        let link =
+            |stream: Option<TcpStream>| stream.map(|stream| Link::new(stream, size)).transpose();
         Ok(Self {
             rank,
             links: streams.into_iter().map(link).collect::<io::Result<_>>()?,
@@ -79,7 +84,10 @@ impl Links {
     /// Returns when the state may have changed, or after a tick.
     pub(crate) fn wait<'a>(&'a self, state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
         if state.is_being_read {
-            self.changed.wait_timeout(state, TICK).unwrap_or_else(PoisonError::into_inner).0
+            self.changed
+                .wait_timeout(state, TICK)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0
         } else {
             self.read(state, TICK).0
         }
@@ -93,11 +101,16 @@ impl Links {
     ) -> (MutexGuard<'a, State>, bool) {
         state.is_being_read = true;
         let began = state.clock.now();
-        let open: Vec<_> =
-            state.linked().filter_map(|peer| Some((peer, self.links[peer].as_ref()?))).collect();
+        let open: Vec<_> = state
+            .linked()
+            .filter_map(|peer| Some((peer, self.links[peer].as_ref()?)))
+            .collect();
         drop(state);
 
-        let interests = open.iter().map(|(_, link)| link.interest(PollFlags::IN)).collect();
+        let interests = open
+            .iter()
+            .map(|(_, link)| link.interest(PollFlags::IN))
+            .collect();
         let ready = self.readers_bell.poll(interests, timeout);
         for (&(peer, link), _) in open.iter().zip(&ready).filter(|(_, is_ready)| **is_ready) {
             let mut words = Vec::new();
@@ -135,8 +148,15 @@ impl Links {
                 has_more = !state.is_being_read && self.read(state, Duration::ZERO).1;
             }
             let behind = self.links.iter().flatten().filter(|link| link.flush());
-            let timeout = if has_more { Duration::ZERO } else { TICK.saturating_sub(read_at.elapsed()) };
-            self.keepers_bell.poll(behind.map(|link| link.interest(PollFlags::OUT)).collect(), timeout);
+            let timeout = if has_more {
+                Duration::ZERO
+            } else {
+                TICK.saturating_sub(read_at.elapsed())
+            };
+            self.keepers_bell.poll(
+                behind.map(|link| link.interest(PollFlags::OUT)).collect(),
+                timeout,
+            );
         }
     }
 

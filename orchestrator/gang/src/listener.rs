@@ -33,9 +33,14 @@ impl Listener {
     pub fn bind(ip: IpAddr) -> Result<Self, Failure> {
         let bound = TcpListener::bind((ip, 0)).and_then(|socket| {
             socket.set_nonblocking(true)?;
-            Ok(Self { address: socket.local_addr()?, socket })
+            Ok(Self {
+                address: socket.local_addr()?,
+                socket,
+            })
         });
-        bound.map_err(|error| Failure::io(format_args!("listen for the other ranks on {ip}"), &error))
+        bound.map_err(|error| {
+            Failure::io(format_args!("listen for the other ranks on {ip}"), &error)
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -51,17 +56,28 @@ impl Listener {
     ) -> Result<Mesh, Failure> {
         let size = roster.size();
         if roster.rank >= size {
-            return Err(Failure::crash(format!("a gang of {size} has no rank {}", roster.rank)));
+            return Err(Failure::crash(format!(
+                "a gang of {size} has no rank {}",
+                roster.rank
+            )));
         }
         let mut meeting = Meeting {
             socket: self.socket,
             roster: &roster,
             links: (0..size).map(|_| None).collect(),
             handshakes: Vec::new(),
-            calls: (0..roster.rank).map(|_| Call { due: Some(Duration::ZERO), trouble: None }).collect(),
+            calls: (0..roster.rank)
+                .map(|_| Call {
+                    due: Some(Duration::ZERO),
+                    trouble: None,
+                })
+                .collect(),
         };
         if let Err(failure) = meeting.wait_for_peers(deadlines.connect, &*observer) {
-            let abort = Frame::abort(failure.rank.map_or(roster.rank, usize::from), &failure.message);
+            let abort = Frame::abort(
+                failure.rank.map_or(roster.rank, usize::from),
+                &failure.message,
+            );
             for mut link in meeting.links.iter().flatten() {
                 // They have deadlines of their own, should this not arrive.
                 let _ = link.write_all(&abort.to_bytes());
@@ -98,7 +114,9 @@ impl Meeting<'_> {
             let now = clock.now();
             let is_missing = |&rank: &usize| rank != self.roster.rank && self.links[rank].is_none();
             let missing: Vec<usize> = (0..self.links.len()).filter(is_missing).collect();
-            let Some(&first) = missing.first() else { return Ok(()) };
+            let Some(&first) = missing.first() else {
+                return Ok(());
+            };
             if now > limit {
                 return Err(self.blame(&missing, limit));
             }
@@ -123,8 +141,13 @@ impl Meeting<'_> {
         let mut interests: Vec<_> = self.handshakes.iter().map(Handshake::interest).collect();
         interests.push(PollFd::new(&self.socket, PollFlags::IN));
         let ready = poll(interests, TICK);
-        for (mut handshake, is_ready) in std::mem::take(&mut self.handshakes).into_iter().zip(ready) {
-            match if is_ready { handshake.advance(self.roster) } else { Ok(None) } {
+        for (mut handshake, is_ready) in std::mem::take(&mut self.handshakes).into_iter().zip(ready)
+        {
+            match if is_ready {
+                handshake.advance(self.roster)
+            } else {
+                Ok(None)
+            } {
                 Ok(None) => self.handshakes.push(handshake),
                 Ok(Some(peer)) => self.links[peer] = Some(handshake.stream),
                 Err(error) => {
@@ -135,11 +158,20 @@ impl Meeting<'_> {
             }
         }
         // A few at a time, so that each gets its turn to speak before newer ones push it out.
-        let accepted = self.socket.incoming().take(MAX_STRANGERS / 8).map_while(Result::ok);
-        self.handshakes.extend(accepted.filter_map(|stream| Handshake::answer(stream).ok()));
-        let mut excess = self.handshakes.len().saturating_sub(self.links.len() + MAX_STRANGERS);
+        let accepted = self
+            .socket
+            .incoming()
+            .take(MAX_STRANGERS / 8)
+            .map_while(Result::ok);
+        self.handshakes
+            .extend(accepted.filter_map(|stream| Handshake::answer(stream).ok()));
+        let mut excess = self
+            .handshakes
+            .len()
+            .saturating_sub(self.links.len() + MAX_STRANGERS);
         self.handshakes.retain(|handshake| {
-            let is_dropped = excess > 0 && handshake.peer.is_none_or(|peer| peer > self.roster.rank);
+            let is_dropped =
+                excess > 0 && handshake.peer.is_none_or(|peer| peer > self.roster.rank);
             excess -= usize::from(is_dropped);
             !is_dropped
         });
@@ -149,20 +181,28 @@ impl Meeting<'_> {
         let first = missing[0];
         let trouble = self.calls.get(first).and_then(|call| call.trouble.as_ref());
         let address = self.roster.addresses[first];
-        let trouble = trouble.map(|trouble| format!(" (calling {address}: {trouble})")).unwrap_or_default();
+        let trouble = trouble
+            .map(|trouble| format!(" (calling {address}: {trouble})"))
+            .unwrap_or_default();
         if missing.len() > 1 && missing.len() == self.links.len() - 1 {
             Failure::rank_lost(
                 self.roster.rank,
                 format_args!("reached no other rank within {limit:?}{trouble}"),
             )
         } else {
-            Failure::rank_lost(first, format_args!("did not join the gang within {limit:?}{trouble}"))
+            Failure::rank_lost(
+                first,
+                format_args!("did not join the gang within {limit:?}{trouble}"),
+            )
         }
     }
 }
 
 impl Call {
     fn failed(now: Duration, error: &std::io::Error) -> Self {
-        Self { due: Some(now + CALL_AGAIN_AFTER), trouble: Some(error.to_string()) }
+        Self {
+            due: Some(now + CALL_AGAIN_AFTER),
+            trouble: Some(error.to_string()),
+        }
     }
 }

@@ -42,7 +42,9 @@ impl Mesh {
     ) -> io::Result<Self> {
         let links = Arc::new(Links::new(rank, streams, deadlines.silence)?);
         let kept = links.clone();
-        let keeper = thread::Builder::new().name("gang-keeper".to_owned()).spawn(move || kept.keep())?;
+        let keeper = thread::Builder::new()
+            .name("gang-keeper".to_owned())
+            .spawn(move || kept.keep())?;
         Ok(Self {
             links,
             wait: deadlines.wait,
@@ -55,22 +57,31 @@ impl Mesh {
     /// Says goodbye, and waits until the others' processes have all that was sent to them. It does not wait for
     /// their steps to ask for it, or to end. Every later call fails.
     pub fn finish(&self) -> Result<(), Failure> {
-        self.links.change(|state| state.check().map(|()| state.is_leaving = true))?;
+        self.links
+            .change(|state| state.check().map(|()| state.is_leaving = true))?;
         for to in 0..self.size() {
-            self.links.write_to(to, |link| link.send_last(Frame::goodbye()));
+            self.links
+                .write_to(to, |link| link.send_last(Frame::goodbye()));
         }
         self.wait_for_peers_to_hang_up()?;
-        self.links.change(|state| state.fail(Failure::crash("the gang was used after its end")));
+        self.links
+            .change(|state| state.fail(Failure::crash("the gang was used after its end")));
         Ok(())
     }
 
     /// Tells the others which rank was lost: the one that `failure` names if it is a loss, else this one. Every
     /// wait here ends too. It takes a second at most.
     pub fn abort(&self, failure: &Failure) {
-        let lost = failure.rank.map(usize::from).filter(|&rank| rank < self.size());
+        let lost = failure
+            .rank
+            .map(usize::from)
+            .filter(|&rank| rank < self.size());
         let (lost, reason) = match lost.filter(|_| failure.kind == FailureKind::RankLost) {
             Some(lost) => (lost, failure.message.clone()),
-            None => (self.rank(), format!("rank {} failed: {failure}", self.rank())),
+            None => (
+                self.rank(),
+                format!("rank {} failed: {failure}", self.rank()),
+            ),
         };
         self.links.change(|state| {
             state.is_leaving = true;
@@ -96,16 +107,23 @@ impl Mesh {
     }
 
     /// To another rank.
-    fn send_shared(&self, to: usize, channel: Channel, message: &Arc<Vec<u8>>) -> Result<(), Failure> {
+    fn send_shared(
+        &self,
+        to: usize,
+        channel: Channel,
+        message: &Arc<Vec<u8>>,
+    ) -> Result<(), Failure> {
         let len = message.len() as u64;
         if len > MAX_MESSAGE {
             let limit = MAX_MESSAGE >> 30;
-            let problem = format!("a message between ranks has {len} bytes, but the limit is {limit} GiB");
+            let problem =
+                format!("a message between ranks has {len} bytes, but the limit is {limit} GiB");
             return Err(Failure::bad_input(problem));
         }
         self.links.state().check()?;
         self.bytes_sent.fetch_add(len, Ordering::Relaxed);
-        self.links.write_to(to, |link| link.send(Frame::pieces(channel, message)));
+        self.links
+            .write_to(to, |link| link.send(Frame::pieces(channel, message)));
         Ok(())
     }
 
@@ -151,7 +169,9 @@ impl Mesh {
                 state = self.links.wait(state);
             }
         };
-        state.peers[rank].waits_for.take_if(|awaited| *awaited == from);
+        state.peers[rank]
+            .waits_for
+            .take_if(|awaited| *awaited == from);
         drop(state);
         outcome.map_err(|failure| self.links.change(|state| state.fail(failure)))
     }
@@ -190,7 +210,8 @@ impl Gang for Mesh {
 
     fn send(&self, to: usize, channel: Channel, message: Vec<u8>) -> Result<(), Failure> {
         if to == self.rank() {
-            self.links.change(|state| state.check().map(|()| state.deliver(to, channel, message)))
+            self.links
+                .change(|state| state.check().map(|()| state.deliver(to, channel, message)))
         } else {
             self.send_shared(to, channel, &Arc::new(message))
         }
@@ -218,8 +239,9 @@ impl Gang for Mesh {
         let message = Arc::new(message);
         self.send_to_others(&message)?;
         let others = (0..self.size()).filter(|&from| from != self.rank());
-        let mut all =
-            others.map(|from| self.receive(from, Channel::COLLECTIVE)).collect::<Result<Vec<_>, _>>()?;
+        let mut all = others
+            .map(|from| self.receive(from, Channel::COLLECTIVE))
+            .collect::<Result<Vec<_>, _>>()?;
         all.insert(self.rank(), Arc::unwrap_or_clone(message));
         Ok(all)
     }

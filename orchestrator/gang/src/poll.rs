@@ -8,7 +8,10 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec};
 pub(crate) fn poll(mut interests: Vec<PollFd<'_>>, timeout: Duration) -> Vec<bool> {
     let timeout = Timespec::try_from(timeout).unwrap_or_default();
     let has_worked = rustix::event::poll(&mut interests, Some(&timeout)).is_ok();
-    interests.iter().map(|interest| has_worked && !interest.revents().is_empty()).collect()
+    interests
+        .iter()
+        .map(|interest| has_worked && !interest.revents().is_empty())
+        .collect()
 }
 
 /// Ends another thread's [`poll`].
@@ -16,7 +19,10 @@ pub(crate) struct Bell(OwnedFd);
 
 impl Bell {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self(rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
+        Ok(Self(rustix::event::eventfd(
+            0,
+            EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK,
+        )?))
     }
 
     pub(crate) fn ring(&self) {
@@ -25,7 +31,11 @@ impl Bell {
     }
 
     /// [`poll`], until the bell rings at the latest.
-    pub(crate) fn poll<'a>(&'a self, mut interests: Vec<PollFd<'a>>, timeout: Duration) -> Vec<bool> {
+    pub(crate) fn poll<'a>(
+        &'a self,
+        mut interests: Vec<PollFd<'a>>,
+        timeout: Duration,
+    ) -> Vec<bool> {
         interests.push(PollFd::new(&self.0, PollFlags::IN));
         let mut ready = poll(interests, timeout);
         if ready.pop() == Some(true) {

@@ -34,7 +34,11 @@ pub(crate) struct Peer {
 
 impl State {
     pub(crate) fn new(rank: usize, size: usize, silence: Duration) -> Self {
-        let peer = |peer| Peer { is_linked: peer != rank, waits_for: None, heard_at: Duration::ZERO };
+        let peer = |peer| Peer {
+            is_linked: peer != rank,
+            waits_for: None,
+            heard_at: Duration::ZERO,
+        };
         Self {
             rank,
             silence,
@@ -60,13 +64,24 @@ impl State {
     }
 
     pub(crate) fn deliver(&mut self, from: usize, channel: Channel, message: Vec<u8>) {
-        self.messages.entry(channel).or_default().push_back((from, message));
+        self.messages
+            .entry(channel)
+            .or_default()
+            .push_back((from, message));
     }
 
     /// The oldest message on `channel`, from one rank or from any.
-    pub(crate) fn take(&mut self, from: Option<usize>, channel: Channel) -> Option<(usize, Vec<u8>)> {
+    pub(crate) fn take(
+        &mut self,
+        from: Option<usize>,
+        channel: Channel,
+    ) -> Option<(usize, Vec<u8>)> {
         let queue = self.messages.get_mut(&channel)?;
-        queue.remove(queue.iter().position(|(sender, _)| from.is_none_or(|from| from == *sender))?)
+        queue.remove(
+            queue
+                .iter()
+                .position(|(sender, _)| from.is_none_or(|from| from == *sender))?,
+        )
     }
 
     /// Bytes have come from `from`, which completed `words` and may have ended in an error.
@@ -98,9 +113,12 @@ impl State {
     pub(crate) fn check_silence(&mut self, read_at: Duration) {
         let silence = self.silence;
         let quiet_for = |peer: usize| read_at.saturating_sub(self.peers[peer].heard_at);
-        let Some(silent) = self.linked().find(|&peer| quiet_for(peer) > silence) else { return };
+        let Some(silent) = self.linked().find(|&peer| quiet_for(peer) > silence) else {
+            return;
+        };
         // When all the others fall silent together, the fault is more likely here than with each of them.
-        let is_cut_off = self.linked().count() > 1 && self.linked().all(|peer| quiet_for(peer) > silence / 2);
+        let is_cut_off =
+            self.linked().count() > 1 && self.linked().all(|peer| quiet_for(peer) > silence / 2);
         self.fail(if is_cut_off {
             Failure::rank_lost(
                 self.rank,
@@ -116,7 +134,11 @@ impl State {
         let line = std::iter::successors(Some(from), |&rank| self.peers[rank].waits_for);
         let last = line.take(self.peers.len()).last().unwrap_or(from);
         // In a circle, none is more to blame than another.
-        if self.peers[last].waits_for.is_some() { from } else { last }
+        if self.peers[last].waits_for.is_some() {
+            from
+        } else {
+            last
+        }
     }
 
     fn unlink(&mut self, peer: usize) {

@@ -28,29 +28,49 @@ impl Observer for Unobserved {
 /// If a rank does, or the links cannot be made.
 pub fn on_threads<T: Send>(size: usize, work: impl Fn(Arc<dyn Gang>) -> T + Sync) -> Vec<T> {
     on_listeners(size, |listener, roster| {
-        let mesh = Arc::new(listener.connect(roster, PATIENT, Arc::new(Unobserved)).expect("the ranks meet"));
+        let mesh = Arc::new(
+            listener
+                .connect(roster, PATIENT, Arc::new(Unobserved))
+                .expect("the ranks meet"),
+        );
         let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| work(mesh.clone())));
-        if let Err(failure) = if outcome.is_ok() { mesh.finish() } else { Err(Failure::crash("it panicked")) }
-        {
+        if let Err(failure) = if outcome.is_ok() {
+            mesh.finish()
+        } else {
+            Err(Failure::crash("it panicked"))
+        } {
             mesh.abort(&failure);
         }
         outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))
     })
 }
 
-pub(crate) fn on_listeners<T: Send>(size: usize, work: impl Fn(Listener, Roster) -> T + Sync) -> Vec<T> {
+pub(crate) fn on_listeners<T: Send>(
+    size: usize,
+    work: impl Fn(Listener, Roster) -> T + Sync,
+) -> Vec<T> {
     let bind = |_| Listener::bind(Ipv4Addr::LOCALHOST.into()).expect("loopback has a free port");
     let listeners: Vec<_> = (0..size).map(bind).collect();
     let addresses: Vec<_> = listeners.iter().map(Listener::address).collect();
     thread::scope(|scope| {
         let start = |(rank, listener)| {
-            let (work, roster) = (&work, Roster { rank, addresses: addresses.clone(), secret: [7; 32] });
+            let (work, roster) = (
+                &work,
+                Roster {
+                    rank,
+                    addresses: addresses.clone(),
+                    secret: [7; 32],
+                },
+            );
             scope.spawn(move || work(listener, roster))
         };
         let ranks: Vec<_> = listeners.into_iter().enumerate().map(start).collect();
         ranks
             .into_iter()
-            .map(|rank| rank.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+            .map(|rank| {
+                rank.join()
+                    .unwrap_or_else(|panic| panic::resume_unwind(panic))
+            })
             .collect()
     })
 }

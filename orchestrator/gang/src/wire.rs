@@ -60,15 +60,27 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub(crate) fn pieces(channel: Channel, message: &Arc<Vec<u8>>) -> impl Iterator<Item = Self> {
-        (0..message.len().max(1)).step_by(MAX_PIECE).map(move |start| {
-            let end = message.len().min(start + MAX_PIECE);
-            let kind = if end == message.len() { LAST_PIECE } else { PIECE };
-            Self::new(kind, channel.0, message.clone(), start..end)
-        })
+        (0..message.len().max(1))
+            .step_by(MAX_PIECE)
+            .map(move |start| {
+                let end = message.len().min(start + MAX_PIECE);
+                let kind = if end == message.len() {
+                    LAST_PIECE
+                } else {
+                    PIECE
+                };
+                Self::new(kind, channel.0, message.clone(), start..end)
+            })
     }
 
     pub(crate) fn keepalive(waits_for: Option<usize>) -> Self {
-        Self::control(KEEPALIVE, waits_for.map_or(NOBODY, |rank| rank as u32).to_le_bytes().to_vec())
+        Self::control(
+            KEEPALIVE,
+            waits_for
+                .map_or(NOBODY, |rank| rank as u32)
+                .to_le_bytes()
+                .to_vec(),
+        )
     }
 
     pub(crate) fn goodbye() -> Self {
@@ -77,7 +89,10 @@ impl Frame {
 
     pub(crate) fn abort(rank: usize, reason: &str) -> Self {
         let reason = &reason[..reason.floor_char_boundary(MAX_REASON)];
-        Self::control(ABORT, [&(rank as u32).to_le_bytes(), reason.as_bytes()].concat())
+        Self::control(
+            ABORT,
+            [&(rank as u32).to_le_bytes(), reason.as_bytes()].concat(),
+        )
     }
 
     pub(crate) fn body(&self) -> &[u8] {
@@ -95,7 +110,11 @@ impl Frame {
 
     fn new(kind: u8, channel: u8, bytes: Arc<Vec<u8>>, range: Range<usize>) -> Self {
         let [a, b, c, d] = (range.len() as u32).to_le_bytes();
-        Self { header: [kind, channel, a, b, c, d], bytes, range }
+        Self {
+            header: [kind, channel, a, b, c, d],
+            bytes,
+            range,
+        }
     }
 }
 
@@ -113,16 +132,29 @@ pub(crate) struct Decoder {
 impl Decoder {
     pub(crate) fn new(size: usize, max_message: u64) -> Self {
         let (header, message, control) = Default::default();
-        Self { size, max_message, header, goal: None, message, control }
+        Self {
+            size,
+            max_message,
+            header,
+            goal: None,
+            message,
+            control,
+        }
     }
 
     /// `None` for a piece that is not its message's last. After [`ErrorKind::WouldBlock`], call it again.
     pub(crate) fn read_frame(&mut self, source: &mut impl Read) -> io::Result<Option<Word>> {
         fill(&mut self.header, HEADER, source)?;
         let (kind, channel) = (self.header[0], Channel(self.header[1]));
-        let goal = self.goal.map_or_else(|| self.check(kind, number(&self.header[2..]) as usize), Ok)?;
+        let goal = self
+            .goal
+            .map_or_else(|| self.check(kind, number(&self.header[2..]) as usize), Ok)?;
         self.goal = Some(goal);
-        let body = if matches!(kind, PIECE | LAST_PIECE) { &mut self.message } else { &mut self.control };
+        let body = if matches!(kind, PIECE | LAST_PIECE) {
+            &mut self.message
+        } else {
+            &mut self.control
+        };
         fill(body, goal, source)?;
 
         self.header.clear();
@@ -132,11 +164,16 @@ impl Decoder {
             PIECE => return Ok(None),
             LAST_PIECE => Word::Message(channel, mem::take(&mut self.message)),
             KEEPALIVE if number(&control) == NOBODY => Word::Keepalive { waits_for: None },
-            KEEPALIVE => Word::Keepalive { waits_for: Some(self.rank(&control)?) },
+            KEEPALIVE => Word::Keepalive {
+                waits_for: Some(self.rank(&control)?),
+            },
             GOODBYE => Word::Goodbye,
             _ => {
                 let reason = String::from_utf8_lossy(&control[4..]).into_owned();
-                Word::Abort { rank: self.rank(&control)?, reason }
+                Word::Abort {
+                    rank: self.rank(&control)?,
+                    reason,
+                }
             }
         }))
     }
@@ -153,7 +190,10 @@ impl Decoder {
             return Err(invalid(format!("a frame of {len} bytes")));
         }
         if (so_far + len) as u64 > self.max_message {
-            return Err(invalid(format!("a message of over {} bytes", self.max_message)));
+            return Err(invalid(format!(
+                "a message of over {} bytes",
+                self.max_message
+            )));
         }
         Ok(so_far + len)
     }
@@ -173,7 +213,11 @@ pub(crate) fn fill(buffer: &mut Vec<u8>, len: usize, source: &mut impl Read) -> 
     let missing = len - buffer.len();
     buffer.reserve(missing);
     source.take(missing as u64).read_to_end(buffer)?;
-    if buffer.len() == len { Ok(()) } else { Err(ErrorKind::UnexpectedEof.into()) }
+    if buffer.len() == len {
+        Ok(())
+    } else {
+        Err(ErrorKind::UnexpectedEof.into())
+    }
 }
 
 pub(crate) fn number(bytes: &[u8]) -> u32 {

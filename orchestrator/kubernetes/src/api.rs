@@ -68,12 +68,18 @@ impl Api {
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = match &settings.kubeconfig {
             Some(path) => {
-                let refuse = |problem| Error::Kubeconfig { path: path.clone(), problem };
+                let refuse = |problem| Error::Kubeconfig {
+                    path: path.clone(),
+                    problem,
+                };
                 let merged = std::env::split_paths(path)
                     .filter(|file| !file.as_os_str().is_empty())
-                    .try_fold(Kubeconfig::default(), |all, file| all.merge(Kubeconfig::read_from(file)?))
+                    .try_fold(Kubeconfig::default(), |all, file| {
+                        all.merge(Kubeconfig::read_from(file)?)
+                    })
                     .map_err(|error| refuse(error.to_string()))?;
-                let config = Config::from_custom_kubeconfig(merged, &KubeConfigOptions::default()).await;
+                let config =
+                    Config::from_custom_kubeconfig(merged, &KubeConfigOptions::default()).await;
                 client(config.map_err(|error| refuse(error.to_string()))?).map_err(refuse)?
             }
             None => Config::incluster()
@@ -81,23 +87,37 @@ impl Api {
                 .and_then(client)
                 .map_err(Error::NotInCluster)?,
         };
-        let namespace = settings.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
+        let namespace = settings
+            .namespace
+            .clone()
+            .unwrap_or_else(|| client.default_namespace().to_owned());
         Ok(Self { client, namespace })
     }
 
     pub(crate) async fn jobs(&self, labels: &str) -> Result<Vec<Job>, CallError> {
-        self.list(self.requests::<batch::Job>(), &ListParams::default().labels(labels)).await
+        self.list(
+            self.requests::<batch::Job>(),
+            &ListParams::default().labels(labels),
+        )
+        .await
     }
 
     pub(crate) async fn pods(&self, labels: &str) -> Result<Vec<Pod>, CallError> {
-        self.list(self.requests::<core::Pod>(), &ListParams::default().labels(labels)).await
+        self.list(
+            self.requests::<core::Pod>(),
+            &ListParams::default().labels(labels),
+        )
+        .await
     }
 
     /// Why Jobs could not create their pods, by the Job's uid.
     pub(crate) async fn refusals(&self) -> Result<HashMap<String, String>, CallError> {
         let wanted = ListParams::default().fields("involvedObject.kind=Job,reason=FailedCreate");
         let events: Vec<Event> = self.list(self.requests::<core::Event>(), &wanted).await?;
-        Ok(events.into_iter().filter_map(|event| Some((event.involved_object.uid?, event.message))).collect())
+        Ok(events
+            .into_iter()
+            .filter_map(|event| Some((event.involved_object.uid?, event.message)))
+            .collect())
     }
 
     pub(crate) async fn create_job(&self, job: &Value, mode: Mode) -> Result<Job, CallError> {
@@ -105,7 +125,10 @@ impl Api {
     }
 
     pub(crate) async fn create_secret(&self, secret: &Value, mode: Mode) -> Result<(), CallError> {
-        match self.create(self.requests::<core::Secret>(), secret, mode).await {
+        match self
+            .create(self.requests::<core::Secret>(), secret, mode)
+            .await
+        {
             Ok(NotUsed {}) | Err(CallError::Exists) => Ok(()),
             Err(error) => Err(error),
         }
@@ -113,18 +136,35 @@ impl Api {
 
     /// With its pods and its Secret, which the API would otherwise leave behind.
     pub(crate) async fn delete_job(&self, name: &str) -> Result<(), CallError> {
-        match self.call(self.requests::<batch::Job>().delete(name, &DeleteParams::background())).await {
+        match self
+            .call(
+                self.requests::<batch::Job>()
+                    .delete(name, &DeleteParams::background()),
+            )
+            .await
+        {
             Ok(NotUsed {}) | Err(CallError::Missing(_)) => Ok(()),
             Err(error) => Err(error),
         }
     }
 
     fn requests<K: Resource<DynamicType = ()>>(&self) -> Request {
-        Request::new(Job::url_path(&ApiResource::erase::<K>(&()), Some(&self.namespace)))
+        Request::new(Job::url_path(
+            &ApiResource::erase::<K>(&()),
+            Some(&self.namespace),
+        ))
     }
 
-    async fn list<T: DeserializeOwned>(&self, of: Request, wanted: &ListParams) -> Result<Vec<T>, CallError> {
-        Ok(self.call::<List<T>>(of.list(wanted)).await?.items.unwrap_or_default())
+    async fn list<T: DeserializeOwned>(
+        &self,
+        of: Request,
+        wanted: &ListParams,
+    ) -> Result<Vec<T>, CallError> {
+        Ok(self
+            .call::<List<T>>(of.list(wanted))
+            .await?
+            .items
+            .unwrap_or_default())
     }
 
     /// Strictly, so that a misspelt field of the template is refused rather than dropped.
@@ -134,14 +174,19 @@ impl Api {
         body: &Value,
         mode: Mode,
     ) -> Result<T, CallError> {
-        let dry_run = if mode == Mode::DryRun { "&dryRun=All" } else { "" };
+        let dry_run = if mode == Mode::DryRun {
+            "&dryRun=All"
+        } else {
+            ""
+        };
         let request = http::Request::post(format!(
             "{}?fieldManager=millrace&fieldValidation=Strict{dry_run}",
             of.url_path
         ))
         .header(http::header::CONTENT_TYPE, "application/json")
         .body(body.to_string().into_bytes());
-        self.call(request.map_err(kube::core::request::Error::BuildRequest)).await
+        self.call(request.map_err(kube::core::request::Error::BuildRequest))
+            .await
     }
 
     async fn call<T: DeserializeOwned>(
@@ -150,7 +195,8 @@ impl Api {
     ) -> Result<T, CallError> {
         let request = request.map_err(kube::Error::BuildRequest)?;
         let answer = tokio::time::timeout(DEADLINE, self.client.request(request)).await;
-        Ok(answer.map_err(|_| CallError::Unavailable(format!("no answer within {DEADLINE:?}")))??)
+        Ok(answer
+            .map_err(|_| CallError::Unavailable(format!("no answer within {DEADLINE:?}")))??)
     }
 }
 
@@ -171,7 +217,9 @@ impl From<kube::Error> for CallError {
             409 if status.is_already_exists() => Self::Exists,
             404 => Self::Missing(message),
             // A full quota has the code and reason of any other refusal.
-            403 if message.contains("exceeded quota") || message.contains("status unknown for quota") => {
+            403 if message.contains("exceeded quota")
+                || message.contains("status unknown for quota") =>
+            {
                 Self::Quota(message)
             }
             400 | 403 | 413 | 422 => Self::Refused(message),

@@ -51,13 +51,26 @@ struct Sight {
 impl Cluster {
     /// Tries its calls without effect, so that a wrong template or a missing right shows now and not in a run.
     pub async fn connect(settings: Settings) -> Result<Self, Error> {
-        let template = settings.template.as_deref().map(Template::read).transpose()?.unwrap_or_default();
-        let cluster = Self { api: Api::new(&settings).await?, settings, template, notes: Mutex::default() };
-        cluster.check().await.map_err(|(action, error)| Error::Check {
-            action,
-            namespace: cluster.api.namespace.clone(),
-            problem: error.to_string(),
-        })?;
+        let template = settings
+            .template
+            .as_deref()
+            .map(Template::read)
+            .transpose()?
+            .unwrap_or_default();
+        let cluster = Self {
+            api: Api::new(&settings).await?,
+            settings,
+            template,
+            notes: Mutex::default(),
+        };
+        cluster
+            .check()
+            .await
+            .map_err(|(action, error)| Error::Check {
+                action,
+                namespace: cluster.api.namespace.clone(),
+                problem: error.to_string(),
+            })?;
         Ok(cluster)
     }
 
@@ -83,10 +96,19 @@ impl Cluster {
         };
         let job = manifest::job(&launch, &self.settings, &self.template)
             .map_err(|failure| ("create a Job", CallError::Refused(failure.message)))?;
-        judge("create a Job", self.api.create_job(&job, Mode::DryRun).await.map(drop))?;
+        judge(
+            "create a Job",
+            self.api.create_job(&job, Mode::DryRun).await.map(drop),
+        )?;
         let secret = manifest::secret(&launch, &self.settings, "check");
-        judge("create a Secret", self.api.create_secret(&secret, Mode::DryRun).await)?;
-        judge("delete a Job", self.api.delete_job(&manifest::name(&launch)).await)
+        judge(
+            "create a Secret",
+            self.api.create_secret(&secret, Mode::DryRun).await,
+        )?;
+        judge(
+            "delete a Job",
+            self.api.delete_job(&manifest::name(&launch)).await,
+        )
     }
 
     async fn round(&self, sight: &Sight, wanted: &[Launch]) -> BTreeMap<ExecutorId, LaunchState> {
@@ -99,16 +121,27 @@ impl Cluster {
             .iter()
             .filter(|(id, job)| !ids.contains(id) && job.metadata.deletion_timestamp.is_none());
         let deletions: Vec<_> = unwanted.map(|(_, job)| self.delete(job)).collect();
-        stream::iter(deletions).buffer_unordered(CALLS_AT_ONCE).count().await;
+        stream::iter(deletions)
+            .buffer_unordered(CALLS_AT_ONCE)
+            .count()
+            .await;
 
-        let states: Vec<_> = wanted.iter().map(|launch| self.follow(launch, sight)).collect();
-        stream::iter(states).buffer_unordered(CALLS_AT_ONCE).collect().await
+        let states: Vec<_> = wanted
+            .iter()
+            .map(|launch| self.follow(launch, sight))
+            .collect();
+        stream::iter(states)
+            .buffer_unordered(CALLS_AT_ONCE)
+            .collect()
+            .await
     }
 
     async fn look(&self, labels: &str) -> Result<Sight, CallError> {
         let mut sight = Sight::default();
         for job in self.api.jobs(labels).await? {
-            sight.jobs.extend(executor(job.labels()).map(|id| (id, job)));
+            sight
+                .jobs
+                .extend(executor(job.labels()).map(|id| (id, job)));
         }
         if sight.jobs.is_empty() {
             return Ok(sight);
@@ -126,26 +159,50 @@ impl Cluster {
 
     async fn delete(&self, job: &Job) {
         if let Err(error) = self.api.delete_job(&job.name_any()).await {
-            tracing::warn!("could not delete Job {}, and will try again: {error}", job.name_any());
+            tracing::warn!(
+                "could not delete Job {}, and will try again: {error}",
+                job.name_any()
+            );
         }
     }
 
     async fn follow(&self, launch: &Launch, sight: &Sight) -> (ExecutorId, LaunchState) {
-        let fresh = Notes { since: Instant::now(), had_job: false, has_secret: false };
+        let fresh = Notes {
+            since: Instant::now(),
+            had_job: false,
+            has_secret: false,
+        };
         let mut notes = self.notes().get(&launch.executor).copied().unwrap_or(fresh);
-        let state = self.advance(launch, sight, &mut notes).await.unwrap_or_else(|error| match error {
-            CallError::Exists => outcome::awaiting_pod(),
-            CallError::Quota(cause) => outcome::pending(format!("waits for quota: {cause}")),
-            CallError::Refused(cause) | CallError::Missing(cause) if !launch.joined => {
-                LaunchState::Ended(Failure::bad_input(format!("Kubernetes refused the step's Job: {cause}")))
-            }
-            error => outcome::pending(format!("waits for Kubernetes, which is unavailable: {error}")),
-        });
+        let state = self
+            .advance(launch, sight, &mut notes)
+            .await
+            .unwrap_or_else(|error| match error {
+                CallError::Exists => outcome::awaiting_pod(),
+                CallError::Quota(cause) => outcome::pending(format!("waits for quota: {cause}")),
+                CallError::Refused(cause) | CallError::Missing(cause) if !launch.joined => {
+                    LaunchState::Ended(Failure::bad_input(format!(
+                        "Kubernetes refused the step's Job: {cause}"
+                    )))
+                }
+                error => outcome::pending(format!(
+                    "waits for Kubernetes, which is unavailable: {error}"
+                )),
+            });
         self.notes().insert(launch.executor, notes);
-        let Settings { start_timeout, server_url, .. } = &self.settings;
+        let Settings {
+            start_timeout,
+            server_url,
+            ..
+        } = &self.settings;
         (
             launch.executor,
-            outcome::of_start(state, launch.joined, notes.since.elapsed(), *start_timeout, server_url),
+            outcome::of_start(
+                state,
+                launch.joined,
+                notes.since.elapsed(),
+                *start_timeout,
+                server_url,
+            ),
         )
     }
 
@@ -167,11 +224,20 @@ impl Cluster {
             second_look = self.look(&format!("{EXECUTOR_LABEL}={id}")).await?;
             &second_look
         };
-        let Some(job) = sight.jobs.get(&id) else { return Ok(outcome::job_deleted(&manifest::name(launch))) };
+        let Some(job) = sight.jobs.get(&id) else {
+            return Ok(outcome::job_deleted(&manifest::name(launch)));
+        };
         notes.had_job = true;
-        let refusal = job.metadata.uid.as_ref().and_then(|uid| sight.refusals.get(uid));
-        let state =
-            outcome::of_job(job, sight.pods.get(&id).map_or(&[], Vec::as_slice), refusal.map(String::as_str));
+        let refusal = job
+            .metadata
+            .uid
+            .as_ref()
+            .and_then(|uid| sight.refusals.get(uid));
+        let state = outcome::of_job(
+            job,
+            sight.pods.get(&id).map_or(&[], Vec::as_slice),
+            refusal.map(String::as_str),
+        );
         // Whoever created the Job may have died before its Secret.
         if matches!(state, LaunchState::Pending { .. }) && !notes.has_secret && !launch.joined {
             self.give_token(launch, job, notes).await?;
@@ -190,7 +256,12 @@ impl Cluster {
         Ok(outcome::awaiting_pod())
     }
 
-    async fn give_token(&self, launch: &Launch, job: &Job, notes: &mut Notes) -> Result<(), CallError> {
+    async fn give_token(
+        &self,
+        launch: &Launch,
+        job: &Job,
+        notes: &mut Notes,
+    ) -> Result<(), CallError> {
         let secret = manifest::secret(launch, &self.settings, &job.uid().unwrap_or_default());
         self.api.create_secret(&secret, Mode::Real).await?;
         notes.has_secret = true;

@@ -26,8 +26,14 @@ pub enum Error {
     Template { path: PathBuf, problem: String },
     #[error("could not use the kubeconfig {}: {problem}", path.display())]
     Kubeconfig { path: PathBuf, problem: String },
-    #[error("this is not a pod with a service account, so set KUBECONFIG or --kubernetes-config ({0})")]
+    #[error(
+        "this is not a pod with a service account, so set KUBECONFIG or --kubernetes-config ({0})"
+    )]
     NotInCluster(String),
     #[error("could not {action} in the Kubernetes namespace `{namespace}`: {problem}")]
-    Check { action: &'static str, namespace: String, problem: String },
+    Check {
+        action: &'static str,
+        namespace: String,
+        problem: String,
+    },
 }

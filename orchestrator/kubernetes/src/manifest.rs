@@ -29,12 +29,27 @@ const WORK_FOLDER: &str = "/var/lib/millrace";
 
 /// The same launch always has the same name, which is what makes creating its Job safe to repeat.
 pub(crate) fn name(launch: &Launch) -> String {
-    let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
-    let step: String = launch.step.chars().take(STEP_BYTES_IN_NAME).map(plain).collect();
+    let plain = |c: char| {
+        if c.is_ascii_alphanumeric() {
+            c.to_ascii_lowercase()
+        } else {
+            '-'
+        }
+    };
+    let step: String = launch
+        .step
+        .chars()
+        .take(STEP_BYTES_IN_NAME)
+        .map(plain)
+        .collect();
     format!("millrace-{step}-{}", launch.executor.0.simple())
 }
 
-pub(crate) fn job(launch: &Launch, settings: &Settings, template: &Template) -> Result<Value, Failure> {
+pub(crate) fn job(
+    launch: &Launch,
+    settings: &Settings,
+    template: &Template,
+) -> Result<Value, Failure> {
     let image = launch.image.as_ref().unwrap_or(&settings.image);
     if !settings.allows_image(image) {
         return Err(Failure::bad_input(format!(
@@ -46,16 +61,24 @@ pub(crate) fn job(launch: &Launch, settings: &Settings, template: &Template) -> 
             "the server starts no Job for an `exec` step; it needs --allow-exec for that",
         ));
     }
-    let (labels, annotations) =
-        (labels(launch, settings), [("millrace/step".to_owned(), launch.step.clone())]);
+    let (labels, annotations) = (
+        labels(launch, settings),
+        [("millrace/step".to_owned(), launch.step.clone())],
+    );
     let mut pod = template.clone();
     pod.metadata.labels.extend(labels.clone());
     pod.metadata.annotations.extend(annotations.clone());
 
     let mut executor = pod.spec.take_executor();
     executor.rest.insert("image".into(), json!(image));
-    executor.rest.entry("command").or_insert(json!(["millrace"]));
-    executor.rest.entry("terminationMessagePolicy").or_insert(json!("FallbackToLogsOnError"));
+    executor
+        .rest
+        .entry("command")
+        .or_insert(json!(["millrace"]));
+    executor
+        .rest
+        .entry("terminationMessagePolicy")
+        .or_insert(json!("FallbackToLogsOnError"));
     executor.args.splice(..0, arguments(launch));
     set_environment(&mut executor, &mut pod.spec, launch, settings);
     reserve(&mut executor.resources, &launch.resources, settings);
@@ -63,9 +86,14 @@ pub(crate) fn job(launch: &Launch, settings: &Settings, template: &Template) -> 
     pod.spec.containers.insert(0, executor);
     place(&mut pod.spec, &launch.placement)?;
     pod.spec.rest.insert("restartPolicy".into(), json!("Never"));
-    pod.spec.rest.insert("automountServiceAccountToken".into(), json!(false));
+    pod.spec
+        .rest
+        .insert("automountServiceAccountToken".into(), json!(false));
     // A Service named millrace would otherwise set variables that begin with MILLRACE_.
-    pod.spec.rest.entry("enableServiceLinks").or_insert(json!(false));
+    pod.spec
+        .rest
+        .entry("enableServiceLinks")
+        .or_insert(json!(false));
 
     Ok(json!({
         "apiVersion": "batch/v1",
@@ -122,8 +150,11 @@ fn arguments(launch: &Launch) -> Vec<String> {
     ];
     arguments.extend(memory.map(|bytes| format!("--memory={bytes}")));
     // The kubelet expands $(NAME) in arguments.
-    arguments
-        .extend(other.iter().map(|(name, count)| format!("--resource={}={count}", name.replace('$', "$$"))));
+    arguments.extend(
+        other
+            .iter()
+            .map(|(name, count)| format!("--resource={}={count}", name.replace('$', "$$"))),
+    );
     arguments.extend(launch.exec.then(|| "--allow-exec".to_owned()));
     arguments
 }
@@ -133,11 +164,18 @@ fn set_environment(executor: &mut Container, pod: &mut Spec, launch: &Launch, se
         json!({"name": "MILLRACE_SERVER", "value": settings.server_url}),
         json!({"name": "MILLRACE_TOKEN", "valueFrom": {"secretKeyRef": {"name": name(launch), "key": "token"}}}),
     ];
-    executor.env.retain(|given| fixed.iter().all(|variable| variable["name"] != given["name"]));
+    executor.env.retain(|given| {
+        fixed
+            .iter()
+            .all(|variable| variable["name"] != given["name"])
+    });
     executor.env.extend(fixed);
 
     let mut set_by_default = |variable: Value| {
-        let is_unset = executor.env.iter().all(|given| given["name"] != variable["name"]);
+        let is_unset = executor
+            .env
+            .iter()
+            .all(|given| given["name"] != variable["name"]);
         executor.env.extend(is_unset.then_some(variable));
         is_unset
     };
@@ -146,8 +184,11 @@ fn set_environment(executor: &mut Container, pod: &mut Spec, launch: &Launch, se
     );
     // The image's user may have no home, and its file system may be read-only.
     if set_by_default(json!({"name": "MILLRACE_HOME", "value": format!("{WORK_FOLDER}/home")})) {
-        pod.volumes.push(json!({"name": "millrace-home", "emptyDir": {}}));
-        executor.volume_mounts.push(json!({"name": "millrace-home", "mountPath": WORK_FOLDER}));
+        pod.volumes
+            .push(json!({"name": "millrace-home", "emptyDir": {}}));
+        executor
+            .volume_mounts
+            .push(json!({"name": "millrace-home", "mountPath": WORK_FOLDER}));
     }
 }
 
@@ -160,10 +201,16 @@ fn reserve(container: &mut Requirements, step: &Resources, settings: &Settings) 
     container.requests.insert("cpu".into(), cpu);
 
     let with_headroom = |bytes: u64| bytes.saturating_add(LEAST_HEADROOM.max(bytes / 10));
-    let memory = step
-        .memory
-        .map(|bytes| ("memory".to_owned(), format!("{}Mi", with_headroom(bytes).div_ceil(1 << 20))));
-    let counted = step.other.iter().map(|(name, count)| (settings.resource_name(name), count.to_string()));
+    let memory = step.memory.map(|bytes| {
+        (
+            "memory".to_owned(),
+            format!("{}Mi", with_headroom(bytes).div_ceil(1 << 20)),
+        )
+    });
+    let counted = step
+        .other
+        .iter()
+        .map(|(name, count)| (settings.resource_name(name), count.to_string()));
     for (name, amount) in memory.into_iter().chain(counted) {
         container.requests.insert(name.clone(), json!(amount));
         container.limits.insert(name, json!(amount));
@@ -172,7 +219,10 @@ fn reserve(container: &mut Requirements, step: &Resources, settings: &Settings) 
 
 /// A container's own is 64 MiB, too little for PyTorch's loaders. What a step puts there counts towards its memory.
 fn add_shared_memory(executor: &mut Container, pod: &mut Spec) {
-    let is_mounted = executor.volume_mounts.iter().any(|mount| mount["mountPath"] == SHARED_MEMORY);
+    let is_mounted = executor
+        .volume_mounts
+        .iter()
+        .any(|mount| mount["mountPath"] == SHARED_MEMORY);
     if is_mounted || pod.rest.get("hostIPC") == Some(&json!(true)) {
         return;
     }
@@ -181,12 +231,17 @@ fn add_shared_memory(executor: &mut Container, pod: &mut Spec) {
         volume["emptyDir"]["sizeLimit"] = limit.clone();
     }
     pod.volumes.push(volume);
-    executor.volume_mounts.push(json!({"name": "millrace-shm", "mountPath": SHARED_MEMORY}));
+    executor
+        .volume_mounts
+        .push(json!({"name": "millrace-shm", "mountPath": SHARED_MEMORY}));
 }
 
 fn place(pod: &mut Spec, placement: &Placement) -> Result<(), Failure> {
     for (key, value) in &placement.require {
-        let selected = pod.node_selector.entry(key.clone()).or_insert_with(|| value.clone());
+        let selected = pod
+            .node_selector
+            .entry(key.clone())
+            .or_insert_with(|| value.clone());
         if selected != value {
             return Err(Failure::bad_input(format!(
                 "the step requires {key}={value}, but the server's pod template keeps Jobs to {key}={selected}"
@@ -194,7 +249,8 @@ fn place(pod: &mut Spec, placement: &Placement) -> Result<(), Failure> {
         }
     }
     for (key, value) in &placement.prefer {
-        let preference = json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
+        let preference =
+            json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
         let preferred = &mut pod.affinity.get_or_insert_default().node_affinity.preferred;
         preferred.push(json!({"weight": 50, "preference": preference}));
     }

@@ -3,7 +3,9 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, PodCondition, PodStatus};
+use k8s_openapi::api::core::v1::{
+    ContainerStateTerminated, ContainerStatus, PodCondition, PodStatus,
+};
 use millrace_core::engine::LaunchState;
 use millrace_step::{Failure, FailureKind};
 
@@ -13,7 +15,12 @@ use crate::{
 };
 
 /// A runtime passes on a registry's answer only as text. Any other failed pull may pass, and is waited for.
-const NO_SUCH_IMAGE: [&str; 4] = ["not found", "manifest unknown", "name unknown", "does not exist"];
+const NO_SUCH_IMAGE: [&str; 4] = [
+    "not found",
+    "manifest unknown",
+    "name unknown",
+    "does not exist",
+];
 /// What `millrace` exits with for flags or variables that it does not accept.
 const INVALID_CALL: i32 = 2;
 const MAX_MESSAGE_CHARS: usize = 1000;
@@ -25,12 +32,19 @@ pub(crate) fn of_job(job: &Job, pods: &[Pod], refusal: Option<&str>) -> LaunchSt
         return job_deleted(name);
     }
     // A second pod can only follow the end of the first, which is the launch's outcome.
-    if let Some(pod) = pods.iter().min_by_key(|pod| &pod.metadata.creation_timestamp) {
+    if let Some(pod) = pods
+        .iter()
+        .min_by_key(|pod| &pod.metadata.creation_timestamp)
+    {
         return of_pod(pod);
     }
     let status = job.status.clone().unwrap_or_default();
     let conditions = status.conditions.unwrap_or_default();
-    let holding = |kind: &str| conditions.iter().find(|found| found.type_ == kind && found.status == "True");
+    let holding = |kind: &str| {
+        conditions
+            .iter()
+            .find(|found| found.type_ == kind && found.status == "True")
+    };
     let uncounted = status.uncounted_terminated_pods.unwrap_or_default();
     let any = |count: Option<i32>, pods: Option<Vec<String>>| {
         count > Some(0) || pods.is_some_and(|pods| !pods.is_empty())
@@ -41,7 +55,10 @@ pub(crate) fn of_job(job: &Job, pods: &[Pod], refusal: Option<&str>) -> LaunchSt
     } else if let Some(failed) =
         holding("Failed").filter(|found| found.reason.as_deref() != Some("BackoffLimitExceeded"))
     {
-        lost(format!("Job {name} failed: {}", explain(&failed.reason, &failed.message)))
+        lost(format!(
+            "Job {name} failed: {}",
+            explain(&failed.reason, &failed.message)
+        ))
     } else if holding("Failed").is_some() || any(status.failed, uncounted.failed) {
         lost(format!("the pod of Job {name} was deleted"))
     } else if holding("Suspended").is_some() {
@@ -73,14 +90,17 @@ pub(crate) fn of_start(
         LaunchState::Ended(_) => return state,
         // The kubelet's report may lag behind the executor's own.
         _ if joined => return LaunchState::Running,
-        LaunchState::Running => format!("is running, but has not reached the server at {server_url}"),
+        LaunchState::Running => {
+            format!("is running, but has not reached the server at {server_url}")
+        }
         LaunchState::Pending { reason } => reason,
     };
     if waited < timeout {
         return pending(reason);
     }
-    let message =
-        format!("its pod did not start within {timeout:?} (--kubernetes-start-timeout); it {reason}");
+    let message = format!(
+        "its pod did not start within {timeout:?} (--kubernetes-start-timeout); it {reason}"
+    );
     LaunchState::Ended(Failure::new(FailureKind::Timeout, message))
 }
 
@@ -94,11 +114,15 @@ fn of_pod(pod: &Pod) -> LaunchState {
     let is_over = exit.is_some() || is_deleted || matches!(phase, "Succeeded" | "Failed");
 
     if exit.is_some_and(|exit| exit.reason.as_deref() == Some("OOMKilled")) {
-        let message = format!("pod {name} was killed for using too much memory; raise `resources.memory`");
+        let message =
+            format!("pod {name} was killed for using too much memory; raise `resources.memory`");
         return LaunchState::Ended(Failure::new(FailureKind::OutOfMemory, message));
     }
     if status.reason.as_deref() == Some("Evicted") {
-        return lost(format!("pod {name} was evicted: {}", explain(&None, &status.message)));
+        return lost(format!(
+            "pod {name} was evicted: {}",
+            explain(&None, &status.message)
+        ));
     }
     // The mark alone is not enough: it is taken back if the disruption does not happen.
     if let Some(disruption) = condition(status, "DisruptionTarget", "True").filter(|_| is_over) {
@@ -107,7 +131,10 @@ fn of_pod(pod: &Pod) -> LaunchState {
             Some("DeletionByPodGC") => "lost its node",
             _ => "was evicted",
         };
-        return lost(format!("pod {name} {what}: {}", explain(&None, &disruption.message)));
+        return lost(format!(
+            "pod {name} {what}: {}",
+            explain(&None, &disruption.message)
+        ));
     }
     if phase == "Unknown" || status.reason.as_deref() == Some("NodeLost") {
         return lost(format!("pod {name} lost its node"));
@@ -119,10 +146,17 @@ fn of_pod(pod: &Pod) -> LaunchState {
         return of_exit(name, &executor.image, exit);
     }
     if is_over {
-        return lost(format!("pod {name} ended before its executor ran: {}", why_never_ran(status)));
+        return lost(format!(
+            "pod {name} ended before its executor ran: {}",
+            why_never_ran(status)
+        ));
     }
-    if executor.is_some_and(|container| container.state.as_ref().is_some_and(|state| state.running.is_some()))
-    {
+    if executor.is_some_and(|container| {
+        container
+            .state
+            .as_ref()
+            .is_some_and(|state| state.running.is_some())
+    }) {
         return LaunchState::Running;
     }
     of_waiting(status)
@@ -140,31 +174,49 @@ fn of_exit(pod: &str, image: &str, exit: &ContainerStateTerminated) -> LaunchSta
         (_, 0) => return lost(format!("pod {pod} finished without a result")),
         (_, code) => Failure {
             detail: exit.message.as_ref().map(|log| log.replace('\0', "")),
-            ..Failure::new(FailureKind::ExecutorLost, format!("pod {pod} exited with status {code}"))
+            ..Failure::new(
+                FailureKind::ExecutorLost,
+                format!("pod {pod} exited with status {code}"),
+            )
         },
     };
-    LaunchState::Ended(Failure { exit_status: Some(exit.exit_code), ..failure })
+    LaunchState::Ended(Failure {
+        exit_status: Some(exit.exit_code),
+        ..failure
+    })
 }
 
 fn of_waiting(status: &PodStatus) -> LaunchState {
     if let Some(unscheduled) = condition(status, "PodScheduled", "False") {
-        return pending(format!("cannot be scheduled: {}", explain(&None, &unscheduled.message)));
+        return pending(format!(
+            "cannot be scheduled: {}",
+            explain(&None, &unscheduled.message)
+        ));
     }
     let mut reason = "is starting, which includes pulling the image".to_owned();
     for container in containers(status) {
-        let Some(waiting) = container.state.as_ref().and_then(|state| state.waiting.as_ref()) else {
+        let Some(waiting) = container
+            .state
+            .as_ref()
+            .and_then(|state| state.waiting.as_ref())
+        else {
             continue;
         };
         let (image, said) = (&container.image, explain(&waiting.reason, &waiting.message));
         let refuse = |problem| {
-            LaunchState::Ended(Failure::bad_input(format!("the image `{image}` {problem}: {said}")))
+            LaunchState::Ended(Failure::bad_input(format!(
+                "the image `{image}` {problem}: {said}"
+            )))
         };
         match waiting.reason.as_deref() {
             None | Some("ContainerCreating" | "PodInitializing") => {}
             Some("InvalidImageName") => return refuse("is not a valid name"),
             Some("ErrImageNeverPull") => return refuse("was not found"),
             Some("ErrImagePull" | "ImagePullBackOff") => {
-                if NO_SUCH_IMAGE.iter().any(|phrase| said.to_lowercase().contains(phrase)) {
+                if NO_SUCH_IMAGE
+                    .iter()
+                    .any(|phrase| said.to_lowercase().contains(phrase))
+                {
                     return refuse("was not found");
                 }
                 reason = format!("cannot pull the image `{image}`: {said}");
@@ -178,28 +230,52 @@ fn of_waiting(status: &PodStatus) -> LaunchState {
 /// An init container failed, or else the node turned the pod away.
 fn why_never_ran(status: &PodStatus) -> String {
     let failed = containers(status).find_map(|container| {
-        let exit = container.state.as_ref()?.terminated.as_ref().filter(|exit| exit.exit_code != 0)?;
-        Some(format!("container `{}` exited with status {}", container.name, exit.exit_code))
+        let exit = container
+            .state
+            .as_ref()?
+            .terminated
+            .as_ref()
+            .filter(|exit| exit.exit_code != 0)?;
+        Some(format!(
+            "container `{}` exited with status {}",
+            container.name, exit.exit_code
+        ))
     });
     failed.unwrap_or_else(|| explain(&status.reason, &status.message))
 }
 
 fn containers(status: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
-    status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
+    status
+        .init_container_statuses
+        .iter()
+        .chain(&status.container_statuses)
+        .flatten()
 }
 
 fn condition<'a>(status: &'a PodStatus, kind: &str, value: &str) -> Option<&'a PodCondition> {
-    status.conditions.iter().flatten().find(|found| found.type_ == kind && found.status == value)
+    status
+        .conditions
+        .iter()
+        .flatten()
+        .find(|found| found.type_ == kind && found.status == value)
 }
 
 fn explain(reason: &Option<String>, message: &Option<String>) -> String {
-    let said = [message, reason].into_iter().flatten().find(|text| !text.trim().is_empty());
-    said.map_or_else(|| "Kubernetes gave no reason".to_owned(), |text| shorten(text))
+    let said = [message, reason]
+        .into_iter()
+        .flatten()
+        .find(|text| !text.trim().is_empty());
+    said.map_or_else(
+        || "Kubernetes gave no reason".to_owned(),
+        |text| shorten(text),
+    )
 }
 
 /// One line of bounded length, since it may be a container's own output.
 pub(crate) fn shorten(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let words = text
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty());
     let mut line = words.collect::<Vec<_>>().join(" ");
     if let Some((end, _)) = line.char_indices().nth(MAX_MESSAGE_CHARS) {
         line.replace_range(end.., "…");

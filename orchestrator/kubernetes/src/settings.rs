@@ -65,7 +65,11 @@ impl Flags {
             allowed_images.push("*".to_owned());
         }
         self.kubernetes.then_some(Settings {
-            kubeconfig: self.kubernetes_config.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from),
+            kubeconfig: self
+                .kubernetes_config
+                .as_ref()
+                .filter(|path| !path.is_empty())
+                .map(PathBuf::from),
             namespace: self.kubernetes_namespace.clone(),
             image: self.kubernetes_image.clone()?,
             allowed_images,
@@ -104,11 +108,14 @@ impl Settings {
 
 fn not_blank(text: &str) -> Result<String, &'static str> {
     let is_word = !text.is_empty() && !text.contains(char::is_whitespace);
-    is_word.then(|| text.to_owned()).ok_or("it cannot be empty or hold spaces")
+    is_word
+        .then(|| text.to_owned())
+        .ok_or("it cannot be empty or hold spaces")
 }
 
 fn server_url(text: &str) -> Result<String, &'static str> {
-    let is_url = |part: &str| Url::parse(part).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    let is_url =
+        |part: &str| Url::parse(part).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     text.split(',')
         .all(is_url)
         .then(|| text.to_owned())
@@ -118,11 +125,15 @@ fn server_url(text: &str) -> Result<String, &'static str> {
 fn namespace(text: &str) -> Result<String, &'static str> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let is_name = (1..=63).contains(&text.len()) && text.chars().all(is_allowed);
-    is_name.then(|| text.to_owned()).ok_or("a namespace is up to 63 lower-case letters, digits and hyphens")
+    is_name
+        .then(|| text.to_owned())
+        .ok_or("a namespace is up to 63 lower-case letters, digits and hyphens")
 }
 
 fn resource_name(text: &str) -> Result<(String, String), &'static str> {
-    let names = text.split_once('=').filter(|(ours, theirs)| !ours.is_empty() && !theirs.is_empty());
+    let names = text
+        .split_once('=')
+        .filter(|(ours, theirs)| !ours.is_empty() && !theirs.is_empty());
     let (ours, theirs) = names.ok_or("write it as NAME=THEIRS, such as gpu=amd.com/gpu")?;
     Ok((ours.to_owned(), theirs.to_owned()))
 }

@@ -82,7 +82,10 @@ pub(crate) struct Requirements {
 
 impl Template {
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
-        let refuse = |problem| Error::Template { path: path.to_owned(), problem };
+        let refuse = |problem| Error::Template {
+            path: path.to_owned(),
+            problem,
+        };
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
@@ -99,8 +102,14 @@ impl Template {
         let template: Self = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| format!("is not a pod's `metadata` and `spec`: {error}"))?;
         let containers = &template.spec.containers;
-        if !containers.is_empty() && containers.iter().all(|container| container.name != EXECUTOR) {
-            return Err(format!("has containers, but none named `{EXECUTOR}`, which is where millrace runs"));
+        if !containers.is_empty()
+            && containers
+                .iter()
+                .all(|container| container.name != EXECUTOR)
+        {
+            return Err(format!(
+                "has containers, but none named `{EXECUTOR}`, which is where millrace runs"
+            ));
         }
         Ok(template)
     }
@@ -108,9 +117,16 @@ impl Template {
 
 impl Spec {
     pub(crate) fn take_executor(&mut self) -> Container {
-        match self.containers.iter().position(|container| container.name == EXECUTOR) {
+        match self
+            .containers
+            .iter()
+            .position(|container| container.name == EXECUTOR)
+        {
             Some(position) => self.containers.remove(position),
-            None => Container { name: EXECUTOR.to_owned(), ..Container::default() },
+            None => Container {
+                name: EXECUTOR.to_owned(),
+                ..Container::default()
+            },
         }
     }
 }

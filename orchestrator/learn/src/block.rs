@@ -59,7 +59,10 @@ impl Column<'_> {
         match self {
             Self::F32(values) => f64::from(values[row]),
             Self::F64(values) => values[row],
-            Self::Sparse(rows) => rows.row(row).find(|cell| cell.0 == slot).map_or(0.0, |cell| cell.1.into()),
+            Self::Sparse(rows) => rows
+                .row(row)
+                .find(|cell| cell.0 == slot)
+                .map_or(0.0, |cell| cell.1.into()),
             Self::Codes(_) | Self::Unread => f64::NAN,
         }
     }
@@ -67,10 +70,16 @@ impl Column<'_> {
 
 impl Block<'_> {
     /// Checks that every column for which `needed` is true has its input's kind and this block's length.
-    pub(crate) fn check(&self, inputs: &[Input], needed: impl Fn(usize) -> bool) -> Result<(), Error> {
+    pub(crate) fn check(
+        &self,
+        inputs: &[Input],
+        needed: impl Fn(usize) -> bool,
+    ) -> Result<(), Error> {
         if self.columns.len() != inputs.len() {
             let (wanted, given) = (inputs.len(), self.columns.len());
-            return Err(Error::Data(format!("the model has {wanted} input columns, but was given {given}")));
+            return Err(Error::Data(format!(
+                "the model has {wanted} input columns, but was given {given}"
+            )));
         }
         for (index, (column, input)) in self.columns.iter().zip(inputs).enumerate() {
             let suits = match (column, &input.kind) {
@@ -87,7 +96,10 @@ impl Block<'_> {
                     InputKind::Category { .. } => "categories",
                     InputKind::Sparse { .. } => "sparse vectors",
                 };
-                return Err(Error::Data(format!("column `{}` must hold {} {wanted}", input.name, self.rows)));
+                return Err(Error::Data(format!(
+                    "column `{}` must hold {} {wanted}",
+                    input.name, self.rows
+                )));
             }
         }
         Ok(())

@@ -80,7 +80,11 @@ impl dyn Collective + '_ {
     /// Sends each rank its own one of `messages`, and returns each rank's message to this one.
     pub fn exchange(&self, mut messages: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, Error> {
         for peer in self.peers() {
-            self.send(peer, Channel::COLLECTIVE, std::mem::take(&mut messages[peer]))?;
+            self.send(
+                peer,
+                Channel::COLLECTIVE,
+                std::mem::take(&mut messages[peer]),
+            )?;
         }
         for peer in self.peers() {
             messages[peer] = self.receive(peer, Channel::COLLECTIVE)?;
@@ -96,15 +100,23 @@ impl dyn Collective + '_ {
     /// Every rank's numbers, in rank order. Ranks may have different amounts.
     pub fn all_gather_values<T: Pod>(&self, own: &[T]) -> Result<Vec<Vec<T>>, Error> {
         let messages = self.all_gather(bytemuck::cast_slice(own).to_vec())?;
-        messages.iter().enumerate().map(|(rank, message)| values(rank, message)).collect()
+        messages
+            .iter()
+            .enumerate()
+            .map(|(rank, message)| values(rank, message))
+            .collect()
     }
 
     /// Every rank's value, in rank order. For what is sent once: it may hold no infinity or NaN.
-    pub fn all_gather_json<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<Vec<T>, Error> {
+    pub fn all_gather_json<T: Serialize + DeserializeOwned>(
+        &self,
+        own: T,
+    ) -> Result<Vec<T>, Error> {
         if self.size() == 1 {
             return Ok(vec![own]);
         }
-        let messages = self.all_gather(serde_json::to_vec(&own).expect("a message is plain data"))?;
+        let messages =
+            self.all_gather(serde_json::to_vec(&own).expect("a message is plain data"))?;
         let parse = |(rank, message): (usize, Vec<u8>)| {
             serde_json::from_slice(&message).map_err(|_| Error::malformed(rank))
         };
@@ -134,22 +146,36 @@ impl dyn Collective + '_ {
         work: impl FnOnce(),
     ) -> Result<(), Error> {
         for peer in self.peers() {
-            self.send(peer, Channel::COLLECTIVE, bytemuck::cast_slice(own).to_vec())?;
+            self.send(
+                peer,
+                Channel::COLLECTIVE,
+                bytemuck::cast_slice(own).to_vec(),
+            )?;
         }
         work();
         for peer in self.peers() {
             let theirs = exactly(own.len(), peer, &self.receive(peer, Channel::COLLECTIVE)?)?;
-            own.iter_mut().zip(theirs).for_each(|(own, theirs)| *own = merge(*own, theirs));
+            own.iter_mut()
+                .zip(theirs)
+                .for_each(|(own, theirs)| *own = merge(*own, theirs));
         }
         Ok(())
     }
 
     /// Passes `sums` from rank to rank, each adding its own rows, and gives all the result. It has the bits
     /// that one worker would get, at the price of taking turns, so `add` should do little but add.
-    pub fn fold_in_order(&self, mut sums: Vec<f64>, add: impl FnOnce(&mut [f64])) -> Result<Vec<f64>, Error> {
+    pub fn fold_in_order(
+        &self,
+        mut sums: Vec<f64>,
+        add: impl FnOnce(&mut [f64]),
+    ) -> Result<Vec<f64>, Error> {
         let (rank, last) = (self.rank(), self.size() - 1);
         if rank > 0 {
-            sums = exactly(sums.len(), rank - 1, &self.receive(rank - 1, Channel::COLLECTIVE)?)?;
+            sums = exactly(
+                sums.len(),
+                rank - 1,
+                &self.receive(rank - 1, Channel::COLLECTIVE)?,
+            )?;
         }
         add(&mut sums);
         let message = bytemuck::cast_slice(&sums).to_vec();
@@ -163,7 +189,8 @@ impl dyn Collective + '_ {
         if self.rank() != from {
             return self.receive(from, Channel::COLLECTIVE);
         }
-        self.peers().try_for_each(|peer| self.send(peer, Channel::COLLECTIVE, message.clone()))?;
+        self.peers()
+            .try_for_each(|peer| self.send(peer, Channel::COLLECTIVE, message.clone()))?;
         Ok(message)
     }
 }
@@ -179,7 +206,11 @@ pub(crate) fn values<T: Pod>(from: usize, message: &[u8]) -> Result<Vec<T>, Erro
 }
 
 fn exactly<T: Pod>(count: usize, from: usize, message: &[u8]) -> Result<Vec<T>, Error> {
-    if message.len() == count * size_of::<T>() { values(from, message) } else { Err(Error::malformed(from)) }
+    if message.len() == count * size_of::<T>() {
+        values(from, message)
+    } else {
+        Err(Error::malformed(from))
+    }
 }
 
 /// Takes a message apart. One that ends early is malformed.
@@ -190,7 +221,10 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(from: usize, message: &'a [u8]) -> Self {
-        Self { from, rest: message }
+        Self {
+            from,
+            rest: message,
+        }
     }
 
     pub(crate) fn value<T: Pod>(&mut self) -> Result<T, Error> {
@@ -204,7 +238,11 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn require(&self, holds: bool) -> Result<(), Error> {
-        if holds { Ok(()) } else { Err(Error::malformed(self.from)) }
+        if holds {
+            Ok(())
+        } else {
+            Err(Error::malformed(self.from))
+        }
     }
 
     pub(crate) fn finish(self) -> Result<(), Error> {
@@ -212,7 +250,9 @@ impl<'a> Reader<'a> {
     }
 
     fn bytes(&mut self, count: usize) -> Result<&'a [u8], Error> {
-        self.rest.split_off(..count).ok_or_else(|| Error::malformed(self.from))
+        self.rest
+            .split_off(..count)
+            .ok_or_else(|| Error::malformed(self.from))
     }
 }
 
@@ -236,7 +276,8 @@ mod tests {
         for size in [1, 2, 3] {
             let sums = on_threads(size, |gang| {
                 let own = terms.chunks(terms.len() / size).nth(gang.rank()).unwrap();
-                gang.fold_in_order(vec![0.0], |sum| own.iter().for_each(|term| sum[0] += term)).unwrap()
+                gang.fold_in_order(vec![0.0], |sum| own.iter().for_each(|term| sum[0] += term))
+                    .unwrap()
             });
             assert_eq!(sums, vec![vec![4.25]; size]);
         }
@@ -247,12 +288,19 @@ mod tests {
         let results = on_threads(2, |gang| gang.sum_counts(&mut vec![1; 1 + gang.rank()]));
         assert!(matches!(
             results[..],
-            [Err(Error::Malformed { rank: 1 }), Err(Error::Malformed { rank: 0 })]
+            [
+                Err(Error::Malformed { rank: 1 }),
+                Err(Error::Malformed { rank: 0 })
+            ]
         ));
     }
 
     #[test]
     fn a_list_longer_than_its_message_is_refused_before_it_is_allocated() {
-        assert!(Reader::new(1, &u64::MAX.to_le_bytes()).list::<f64>().is_err());
+        assert!(
+            Reader::new(1, &u64::MAX.to_le_bytes())
+                .list::<f64>()
+                .is_err()
+        );
     }
 }

@@ -47,7 +47,14 @@ pub struct Subset {
 
 impl Default for Subset {
     fn default() -> Self {
-        Self { labels: Vec::new(), weights: None, places: Vec::new(), starts: vec![0], before: 0, after: 0 }
+        Self {
+            labels: Vec::new(),
+            weights: None,
+            places: Vec::new(),
+            starts: vec![0],
+            before: 0,
+            after: 0,
+        }
     }
 }
 
@@ -74,7 +81,12 @@ impl Subset {
     /// Learns where these rows lie among the gang's, once the last block has ended.
     pub fn join(&mut self, gang: &dyn Collective) -> Result<(), Error> {
         let ranks = gang.all_gather_json((self.len(), self.weights.is_some()))?;
-        let rows = |ranks: &[(usize, bool)]| ranks.iter().map(|rank| rank.0.min(Dataset::MAX_ROWS + 1)).sum();
+        let rows = |ranks: &[(usize, bool)]| {
+            ranks
+                .iter()
+                .map(|rank| rank.0.min(Dataset::MAX_ROWS + 1))
+                .sum()
+        };
         (self.before, self.after) = (rows(&ranks[..gang.rank()]), rows(&ranks[gang.rank() + 1..]));
         if ranks.iter().any(|rank| rank.1) {
             self.weights.get_or_insert_default();
@@ -113,7 +125,9 @@ impl Subset {
 
     #[inline(always)]
     pub(crate) fn weight(&self, row: usize) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights[row].into())
+        self.weights
+            .as_ref()
+            .map_or(1.0, |weights| weights[row].into())
     }
 
     pub(crate) fn blocks(&self) -> usize {
@@ -129,7 +143,8 @@ impl Subset {
     }
 
     fn sum(&self, gang: &dyn Collective, term: impl Fn(usize) -> f64) -> Result<f64, Error> {
-        let add = |sum: &mut [f64]| sum[0] = (0..self.len()).fold(sum[0], |sum, row| sum + term(row));
+        let add =
+            |sum: &mut [f64]| sum[0] = (0..self.len()).fold(sum[0], |sum, row| sum + term(row));
         Ok(gang.fold_in_order(vec![0.0], add)?[0])
     }
 
@@ -145,7 +160,8 @@ impl Subset {
 
     /// Multiplies each row's weight by its class's factor.
     pub fn weigh_classes(&mut self, factors: &[f64]) {
-        let weighed = |(row, &label): (usize, &f64)| (self.weight(row) * factors[label as usize]) as f32;
+        let weighed =
+            |(row, &label): (usize, &f64)| (self.weight(row) * factors[label as usize]) as f32;
         self.weights = Some(self.labels.iter().enumerate().map(weighed).collect());
     }
 }
@@ -202,8 +218,14 @@ impl Dataset<'_> {
         let block = self.source.read(index)?;
         block.check(&self.inputs, |_| true)?;
         let last = [&self.train, &self.valid].map(|subset| subset.places(index).last().copied());
-        if last.into_iter().flatten().any(|place| usize::from(place) >= block.rows) {
-            return Err(Error::Data(format!("block {index} has fewer rows than labels")));
+        if last
+            .into_iter()
+            .flatten()
+            .any(|place| usize::from(place) >= block.rows)
+        {
+            return Err(Error::Data(format!(
+                "block {index} has fewer rows than labels"
+            )));
         }
         Ok(block)
     }
@@ -218,14 +240,22 @@ impl Dataset<'_> {
         let done = AtomicUsize::new(0);
         let visit = |index| {
             let result = visit(index, &self.read(index)?);
-            monitor.progress(phase, done.fetch_add(1, Ordering::Relaxed) + 1, self.blocks());
+            monitor.progress(
+                phase,
+                done.fetch_add(1, Ordering::Relaxed) + 1,
+                self.blocks(),
+            );
             result
         };
         (0..self.blocks()).into_par_iter().map(visit).collect()
     }
 
     /// A model's raw scores for the training and the validation rows, output after output.
-    pub(crate) fn raw_scores(&self, model: &Model, monitor: &dyn Monitor) -> Result<[Vec<f64>; 2], Error> {
+    pub(crate) fn raw_scores(
+        &self,
+        model: &Model,
+        monitor: &dyn Monitor,
+    ) -> Result<[Vec<f64>; 2], Error> {
         let outputs = model.objective().outputs();
         let blocks = self.map_blocks(monitor, "scoring", |_, block| model.raw_scores(block))?;
         Ok([&self.train, &self.valid].map(|subset| {
@@ -233,7 +263,10 @@ impl Dataset<'_> {
             for output in 0..outputs {
                 for (index, block) in blocks.iter().enumerate() {
                     scores.extend(
-                        subset.places(index).iter().map(|&at| block[usize::from(at) * outputs + output]),
+                        subset
+                            .places(index)
+                            .iter()
+                            .map(|&at| block[usize::from(at) * outputs + output]),
                     );
                 }
             }

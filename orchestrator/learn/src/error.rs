@@ -22,6 +22,9 @@ impl Error {
     }
 
     pub fn option(option: &str, problem: impl Into<String>) -> Self {
-        Self::Option { option: option.to_owned(), problem: problem.into() }
+        Self::Option {
+            option: option.to_owned(),
+            problem: problem.into(),
+        }
     }
 }

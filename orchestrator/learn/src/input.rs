@@ -45,7 +45,9 @@ impl Input {
 
     /// The code of a level, or [`NO_LEVEL`] for one that training never saw.
     pub fn code(&self, level: &str) -> u32 {
-        self.levels().binary_search_by(|known| known.as_str().cmp(level)).map_or(NO_LEVEL, |code| code as u32)
+        self.levels()
+            .binary_search_by(|known| known.as_str().cmp(level))
+            .map_or(NO_LEVEL, |code| code as u32)
     }
 
     /// The name of this input's feature number `slot`: its own name, or `tags[red]` if it is sparse.

@@ -26,7 +26,10 @@ pub(crate) fn exp(x: f64) -> f64 {
     let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
     let twos = shifted - ROUNDER;
     let rest = (x - twos * LN_2_HIGH) - twos * LN_2_LOW;
-    let series = INVERSE_FACTORIALS.iter().rev().fold(0.0, |sum, term| sum * rest + term);
+    let series = INVERSE_FACTORIALS
+        .iter()
+        .rev()
+        .fold(0.0, |sum, term| sum * rest + term);
     series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
@@ -41,7 +44,9 @@ pub(crate) fn exp_f32(x: f32) -> f32 {
     let twos = shifted - ROUNDER;
     let rest = (x - twos * HIGH) - twos * LOW;
     let terms = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
-    let series = terms.iter().fold(1.0 / 720.0, |sum, term| sum * rest + term);
+    let series = terms
+        .iter()
+        .fold(1.0 / 720.0, |sum, term| sum * rest + term);
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
@@ -49,7 +54,10 @@ pub(crate) fn exp_f32(x: f32) -> f32 {
 #[inline(always)]
 pub(crate) fn ln(x: f64) -> f64 {
     // Splits x into 2ᵏ·m with m between √½ and √2, where the series for 2·atanh converges fastest.
-    let biased = x.to_bits().wrapping_add(1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits()) >> 52;
+    let biased = x
+        .to_bits()
+        .wrapping_add(1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits())
+        >> 52;
     let twos = f64::from_bits(ROUNDER.to_bits() | biased) - (ROUNDER + 1023.0);
     let mantissa = f64::from_bits(x.to_bits().wrapping_sub(biased.wrapping_sub(1023) << 52));
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);
@@ -74,7 +82,9 @@ pub(crate) fn softplus(x: f64) -> f64 {
 #[inline(always)]
 pub(crate) fn softmax(scores: &mut [f64]) -> f64 {
     let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    scores.iter_mut().for_each(|score| *score = exp(*score - top));
+    scores
+        .iter_mut()
+        .for_each(|score| *score = exp(*score - top));
     let total: f64 = scores.iter().sum();
     scores.iter_mut().for_each(|score| *score /= total);
     top + ln(total)
@@ -83,7 +93,11 @@ pub(crate) fn softmax(scores: &mut [f64]) -> f64 {
 /// The largest `f32` that is at most `x`, so that `v <= result` exactly when `f64::from(v) <= x`.
 pub(crate) fn floor_to_f32(x: f64) -> f32 {
     let nearest = x as f32;
-    if f64::from(nearest) > x { nearest.next_down() } else { nearest }
+    if f64::from(nearest) > x {
+        nearest.next_down()
+    } else {
+        nearest
+    }
 }
 
 /// An integer that orders as `x` does, with both zeros alike.
@@ -116,7 +130,10 @@ pub(crate) fn sum(values: &[f64]) -> f64 {
 #[inline(always)]
 pub(crate) fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b[..a.len()].as_chunks::<LANES>());
-    let rest = a_rest.iter().zip(b_rest).fold(0.0, |sum, (&a, b)| sum + a.into() * b);
+    let rest = a_rest
+        .iter()
+        .zip(b_rest)
+        .fold(0.0, |sum, (&a, b)| sum + a.into() * b);
     if a.is_empty() {
         return rest;
     }
@@ -136,9 +153,15 @@ mod tests {
         for step in -7000..=7000 {
             let x = f64::from(step) * 0.100_37;
             assert!((exp(x) / x.exp() - 1.0).abs() < 1e-15, "exp({x})");
-            assert!((ln(x.exp()) - x.exp().ln()).abs() <= 1e-15 * x.abs(), "ln(exp({x}))");
+            assert!(
+                (ln(x.exp()) - x.exp().ln()).abs() <= 1e-15 * x.abs(),
+                "ln(exp({x}))"
+            );
             let small = (x / 10.0) as f32;
-            assert!((exp_f32(small) / small.exp() - 1.0).abs() < 4e-7, "exp_f32({small})");
+            assert!(
+                (exp_f32(small) / small.exp() - 1.0).abs() < 4e-7,
+                "exp_f32({small})"
+            );
         }
     }
 
@@ -154,7 +177,11 @@ mod tests {
         for threshold in [0.1, -0.1, 1e300, -1e300, 1e-60, 0.0, f64::INFINITY] {
             let narrow = floor_to_f32(threshold);
             for value in [narrow.next_down(), narrow, narrow.next_up()] {
-                assert_eq!(value <= narrow, f64::from(value) <= threshold, "{value} <= {threshold}");
+                assert_eq!(
+                    value <= narrow,
+                    f64::from(value) <= threshold,
+                    "{value} <= {threshold}"
+                );
             }
         }
     }

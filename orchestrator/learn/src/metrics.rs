@@ -68,7 +68,10 @@ const RUN_ROWS: usize = 8192;
 
 impl Scored<'_> {
     pub(crate) fn summary(&self, gang: &dyn Collective) -> Result<Summary, Error> {
-        let named = |metric: Metric| self.metric(gang, metric).map(|value| (metric.name().to_owned(), value));
+        let named = |metric: Metric| {
+            self.metric(gang, metric)
+                .map(|value| (metric.name().to_owned(), value))
+        };
         let Some(classes) = self.objective.classes() else {
             let mean = self.subset.mean_label(gang)?;
             let variance = self.mean_of(gang, |_, label| (label - mean) * (label - mean))?;
@@ -76,13 +79,21 @@ impl Scored<'_> {
             // Rounding in the mean leaves constant labels a trace of variance.
             let trace = (mean * f64::EPSILON * self.subset.total_rows() as f64).powi(2);
             let variance = if variance > trace { variance } else { f64::NAN };
-            overall.push(("r2".to_owned(), 1.0 - self.metric(gang, Metric::Mse)? / variance));
+            overall.push((
+                "r2".to_owned(),
+                1.0 - self.metric(gang, Metric::Mse)? / variance,
+            ));
             if self.objective != Objective::Regression {
                 overall.push(named(Metric::of(self.objective))?);
             }
-            return Ok(Summary { overall, by_class: Vec::new() });
+            return Ok(Summary {
+                overall,
+                by_class: Vec::new(),
+            });
         };
-        let guesses: Vec<u16> = (0..self.subset.len()).map(|row| self.predicted_class(row) as u16).collect();
+        let guesses: Vec<u16> = (0..self.subset.len())
+            .map(|row| self.predicted_class(row) as u16)
+            .collect();
         let sums = gang.fold_in_order(vec![0.0; 2 * classes], |sums| {
             let (right, predicted) = sums.split_at_mut(classes);
             for (row, (&label, &guess)) in self.subset.labels.iter().zip(&guesses).enumerate() {
@@ -95,16 +106,27 @@ impl Scored<'_> {
         let actual = self.subset.class_totals(gang, classes)?;
         let accuracy = right.iter().sum::<f64>() / actual.iter().sum::<f64>();
         Ok(Summary {
-            overall: vec![named(Metric::Logloss)?, named(Metric::Auc)?, ("accuracy".to_owned(), accuracy)],
-            by_class: (0..classes).map(|k| [right[k] / predicted[k], right[k] / actual[k]]).collect(),
+            overall: vec![
+                named(Metric::Logloss)?,
+                named(Metric::Auc)?,
+                ("accuracy".to_owned(), accuracy),
+            ],
+            by_class: (0..classes)
+                .map(|k| [right[k] / predicted[k], right[k] / actual[k]])
+                .collect(),
         })
     }
 
     /// The metric must suit the objective.
     pub(crate) fn metric(&self, gang: &dyn Collective, metric: Metric) -> Result<f64, Error> {
         let logarithmic = self.objective == Objective::Poisson;
-        let miss =
-            move |score: f64, label: f64| if logarithmic { math::exp(score) - label } else { score - label };
+        let miss = move |score: f64, label: f64| {
+            if logarithmic {
+                math::exp(score) - label
+            } else {
+                score - label
+            }
+        };
         match (metric, self.objective) {
             (Metric::Logloss, Objective::Binary) => self.mean_of(
                 gang,
@@ -117,21 +139,29 @@ impl Scored<'_> {
                 |rows, losses| self.cross_entropy(rows, losses),
             ),
             (Metric::Error, _) => self.mean(gang, |rows, losses| {
-                let wrong = |row: usize| self.predicted_class(row) != self.subset.labels[row] as usize;
-                rows.zip(losses).for_each(|(row, loss)| *loss = u8::from(wrong(row)).into());
+                let wrong =
+                    |row: usize| self.predicted_class(row) != self.subset.labels[row] as usize;
+                rows.zip(losses)
+                    .for_each(|(row, loss)| *loss = u8::from(wrong(row)).into());
             }),
             (Metric::Auc, _) => Ok(self.ranking(gang)?[0]),
             (Metric::PrAuc, _) => Ok(self.ranking(gang)?[1]),
-            (Metric::Mse, _) => self.mean_of(gang, |score, label| miss(score, label) * miss(score, label)),
+            (Metric::Mse, _) => {
+                self.mean_of(gang, |score, label| miss(score, label) * miss(score, label))
+            }
             (Metric::Rmse, _) => self.metric(gang, Metric::Mse).map(f64::sqrt),
             (Metric::Mae, _) => self.mean_of(gang, |score, label| miss(score, label).abs()),
             (Metric::Quantile, Objective::Quantile { alpha }) => self
-                .mean_of(gang, |score, label| (alpha * (label - score)).max((alpha - 1.0) * (label - score))),
+                .mean_of(gang, |score, label| {
+                    (alpha * (label - score)).max((alpha - 1.0) * (label - score))
+                }),
             (Metric::Huber, Objective::Huber { delta }) => self.mean_of(gang, |score, label| {
                 let inside = (score - label).abs().min(delta);
                 inside * ((score - label).abs() - 0.5 * inside)
             }),
-            (Metric::Poisson, _) => self.mean_of(gang, |score, label| math::exp(score) - label * score),
+            (Metric::Poisson, _) => {
+                self.mean_of(gang, |score, label| math::exp(score) - label * score)
+            }
             (Metric::Quantile | Metric::Huber, _) => Ok(f64::NAN),
         }
     }
@@ -145,8 +175,13 @@ impl Scored<'_> {
         if self.objective == Objective::Binary {
             return usize::from(self.scores[row] > 0.0);
         }
-        let better =
-            |best, class| if self.output(class)[row] > self.output(best)[row] { class } else { best };
+        let better = |best, class| {
+            if self.output(class)[row] > self.output(best)[row] {
+                class
+            } else {
+                best
+            }
+        };
         (1..self.objective.outputs()).fold(0, better)
     }
 
@@ -161,7 +196,10 @@ impl Scored<'_> {
         }
         results.fill(0.0);
         for class in 0..self.objective.outputs() {
-            for ((total, top), score) in results.iter_mut().zip(&tops).zip(&self.output(class)[rows.clone()])
+            for ((total, top), score) in results
+                .iter_mut()
+                .zip(&tops)
+                .zip(&self.output(class)[rows.clone()])
             {
                 *total += math::exp(score - top);
             }
@@ -180,12 +218,18 @@ impl Scored<'_> {
     }
 
     /// The weighted mean of a function of the first output's score and the label.
-    fn mean_of(&self, gang: &dyn Collective, loss_of: impl Fn(f64, f64) -> f64 + Sync) -> Result<f64, Error> {
+    fn mean_of(
+        &self,
+        gang: &dyn Collective,
+        loss_of: impl Fn(f64, f64) -> f64 + Sync,
+    ) -> Result<f64, Error> {
         self.mean(
             gang,
             #[inline(always)]
             |rows, losses| {
-                let pairs = self.scores[rows.clone()].iter().zip(&self.subset.labels[rows]);
+                let pairs = self.scores[rows.clone()]
+                    .iter()
+                    .zip(&self.subset.labels[rows]);
                 for (loss, (&score, &label)) in losses.iter_mut().zip(pairs) {
                     *loss = loss_of(score, label);
                 }
@@ -206,13 +250,24 @@ impl Scored<'_> {
                 #[inline(always)]
                 || fill(rows.clone(), &mut losses),
             );
-            let Some(weights) = &self.subset.weights else { return [math::sum(&losses), rows.len() as f64] };
+            let Some(weights) = &self.subset.weights else {
+                return [math::sum(&losses), rows.len() as f64];
+            };
             let weights = weights[rows].iter().map(|&weight| f64::from(weight));
-            losses.iter().zip(weights).fold([0.0; 2], |sums, (loss, w)| [sums[0] + loss * w, sums[1] + w])
+            losses
+                .iter()
+                .zip(weights)
+                .fold([0.0; 2], |sums, (loss, w)| {
+                    [sums[0] + loss * w, sums[1] + w]
+                })
         };
-        let own: Vec<[f64; 2]> = (0..self.subset.blocks()).into_par_iter().map(sum_block).collect();
+        let own: Vec<[f64; 2]> = (0..self.subset.blocks())
+            .into_par_iter()
+            .map(sum_block)
+            .collect();
         let blocks = gang.all_gather_values(&own)?.concat();
-        Ok(blocks.iter().map(|sums| sums[0]).sum::<f64>() / blocks.iter().map(|sums| sums[1]).sum::<f64>())
+        Ok(blocks.iter().map(|sums| sums[0]).sum::<f64>()
+            / blocks.iter().map(|sums| sums[1]).sum::<f64>())
     }
 
     /// AUC and average precision. With several classes, the mean over each that occurs against the rest.
@@ -221,17 +276,22 @@ impl Scored<'_> {
             return self.rank_class(gang, 1, |row| self.scores[row]);
         }
         let mut partition = vec![0.0; self.subset.len()];
-        partition.par_chunks_mut(RUN_ROWS).enumerate().for_each(|(run, results)| {
-            self.simd.run(
-                #[inline(always)]
-                || self.log_partition(run * RUN_ROWS..run * RUN_ROWS + results.len(), results),
-            );
-        });
+        partition
+            .par_chunks_mut(RUN_ROWS)
+            .enumerate()
+            .for_each(|(run, results)| {
+                self.simd.run(
+                    #[inline(always)]
+                    || self.log_partition(run * RUN_ROWS..run * RUN_ROWS + results.len(), results),
+                );
+            });
         let by_class = (0..self.objective.outputs())
             .map(|k| self.rank_class(gang, k, |row| self.output(k)[row] - partition[row]));
         let mut defined = by_class.collect::<Result<Vec<_>, _>>()?;
         defined.retain(|pair| pair[0].is_finite());
-        Ok([0, 1].map(|which| defined.iter().map(|pair| pair[which]).sum::<f64>() / defined.len() as f64))
+        Ok([0, 1].map(|which| {
+            defined.iter().map(|pair| pair[which]).sum::<f64>() / defined.len() as f64
+        }))
     }
 
     fn rank_class(
@@ -241,9 +301,21 @@ impl Scored<'_> {
         score: impl Fn(usize) -> f64 + Sync,
     ) -> Result<[f64; 2], Error> {
         let subset = self.subset;
-        let key =
-            |row: usize| ranking::key(score(row), subset.labels[row] as usize == class, subset.weight(row));
-        ranking::measure(gang, (0..subset.len()).into_par_iter().with_min_len(RUN_ROWS).map(key).collect())
+        let key = |row: usize| {
+            ranking::key(
+                score(row),
+                subset.labels[row] as usize == class,
+                subset.weight(row),
+            )
+        };
+        ranking::measure(
+            gang,
+            (0..subset.len())
+                .into_par_iter()
+                .with_min_len(RUN_ROWS)
+                .map(key)
+                .collect(),
+        )
     }
 }
 
@@ -253,35 +325,69 @@ mod tests {
 
     fn measure(objective: Objective, metric: Metric, rows: &[(f64, f32)], scores: &[f64]) -> f64 {
         let mut subset = Subset::default();
-        rows.iter().zip(0..).for_each(|(&(label, weight), place)| subset.push(place, label, Some(weight)));
+        rows.iter()
+            .zip(0..)
+            .for_each(|(&(label, weight), place)| subset.push(place, label, Some(weight)));
         subset.end_block();
-        Scored { objective, subset: &subset, scores, simd: Simd::detect() }
-            .metric(&crate::Solo, metric)
-            .unwrap()
+        Scored {
+            objective,
+            subset: &subset,
+            scores,
+            simd: Simd::detect(),
+        }
+        .metric(&crate::Solo, metric)
+        .unwrap()
     }
 
     #[test]
     fn auc_counts_weighted_pairs_and_halves_ties() {
         let rows = [(0.0, 1.0), (1.0, 2.0), (0.0, 1.0), (1.0, 1.0)];
         // Of a pair weight of 6, the heavy positive wins 2 and ties 2, and the light one wins 2.
-        assert_eq!(measure(Objective::Binary, Metric::Auc, &rows, &[-1.0, 0.5, 0.5, 3.0]), 5.0 / 6.0);
+        assert_eq!(
+            measure(
+                Objective::Binary,
+                Metric::Auc,
+                &rows,
+                &[-1.0, 0.5, 0.5, 3.0]
+            ),
+            5.0 / 6.0
+        );
     }
 
     #[test]
     fn auc_of_one_class_is_undefined() {
-        assert!(measure(Objective::Binary, Metric::Auc, &[(1.0, 1.0), (1.0, 1.0)], &[0.0, 1.0]).is_nan());
+        assert!(
+            measure(
+                Objective::Binary,
+                Metric::Auc,
+                &[(1.0, 1.0), (1.0, 1.0)],
+                &[0.0, 1.0]
+            )
+            .is_nan()
+        );
     }
 
     #[test]
     fn equal_scores_lose_the_log_of_the_class_count() {
-        let loss = measure(Objective::Multiclass { classes: 3 }, Metric::Logloss, &[(2.0, 1.0)], &[7.0; 3]);
+        let loss = measure(
+            Objective::Multiclass { classes: 3 },
+            Metric::Logloss,
+            &[(2.0, 1.0)],
+            &[7.0; 3],
+        );
         assert!((loss - 3f64.ln()).abs() < 1e-12);
     }
 
     #[test]
     fn the_pinball_loss_charges_alpha_for_predicting_too_little() {
         let objective = Objective::Quantile { alpha: 0.75 };
-        assert_eq!(measure(objective, Metric::Quantile, &[(4.0, 1.0)], &[0.0]), 3.0);
-        assert_eq!(measure(objective, Metric::Quantile, &[(0.0, 1.0)], &[4.0]), 1.0);
+        assert_eq!(
+            measure(objective, Metric::Quantile, &[(4.0, 1.0)], &[0.0]),
+            3.0
+        );
+        assert_eq!(
+            measure(objective, Metric::Quantile, &[(0.0, 1.0)], &[4.0]),
+            1.0
+        );
     }
 }

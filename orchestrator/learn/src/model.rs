@@ -39,8 +39,17 @@ impl Model {
     pub const MAX_FEATURES: usize = 1 << 25;
     pub const MAX_CLASSES: usize = 1000;
 
-    pub fn new(objective: Objective, inputs: Vec<Input>, predictor: Predictor) -> Result<Self, Error> {
-        Self::try_from(Stored { version: Self::VERSION, objective, inputs, predictor })
+    pub fn new(
+        objective: Objective,
+        inputs: Vec<Input>,
+        predictor: Predictor,
+    ) -> Result<Self, Error> {
+        Self::try_from(Stored {
+            version: Self::VERSION,
+            objective,
+            inputs,
+            predictor,
+        })
     }
 
     /// Reads the version first, since the rest of a later format may not parse.
@@ -50,7 +59,11 @@ impl Model {
             version: u32,
         }
         let invalid = |error: serde_json::Error| Error::Data(error.to_string());
-        check_version(serde_json::from_slice::<Header>(bytes).map_err(invalid)?.version)?;
+        check_version(
+            serde_json::from_slice::<Header>(bytes)
+                .map_err(invalid)?
+                .version,
+        )?;
         serde_json::from_slice(bytes).map_err(invalid)
     }
 
@@ -99,34 +112,60 @@ impl TryFrom<Stored> for Model {
     type Error = Error;
 
     fn try_from(stored: Stored) -> Result<Self, Error> {
-        let Stored { version, objective, inputs, predictor } = &stored;
+        let Stored {
+            version,
+            objective,
+            inputs,
+            predictor,
+        } = &stored;
         check_version(*version)?;
         let features = FeatureMap::new(inputs);
-        if features.len() > Self::MAX_FEATURES || !(1..=Self::MAX_CLASSES).contains(&objective.outputs()) {
-            return Err(Error::Model("it has too many features or classes".to_owned()));
+        if features.len() > Self::MAX_FEATURES
+            || !(1..=Self::MAX_CLASSES).contains(&objective.outputs())
+        {
+            return Err(Error::Model(
+                "it has too many features or classes".to_owned(),
+            ));
         }
-        if let Some(input) = inputs.iter().find(|input| !input.levels().is_sorted_by(|a, b| a < b)) {
-            return Err(Error::Model(format!("the levels of `{}` are out of order", input.name)));
+        if let Some(input) = inputs
+            .iter()
+            .find(|input| !input.levels().is_sorted_by(|a, b| a < b))
+        {
+            return Err(Error::Model(format!(
+                "the levels of `{}` are out of order",
+                input.name
+            )));
         }
         let (forest_scorer, reads) = match predictor {
             Predictor::Trees(forest) => {
-                forest.check(objective.outputs(), inputs, &features).map_err(Error::Model)?;
+                forest
+                    .check(objective.outputs(), inputs, &features)
+                    .map_err(Error::Model)?;
                 let scorer = ForestScorer::new(forest, &features);
                 let reads = scorer.reads(inputs.len());
                 (scorer, reads)
             }
             Predictor::Linear(coefficients) => {
-                coefficients.check(objective.outputs(), inputs).map_err(Error::Model)?;
+                coefficients
+                    .check(objective.outputs(), inputs)
+                    .map_err(Error::Model)?;
                 (ForestScorer::default(), vec![true; inputs.len()])
             }
         };
-        Ok(Self { stored, features, reads, forest_scorer })
+        Ok(Self {
+            stored,
+            features,
+            reads,
+            forest_scorer,
+        })
     }
 }
 
 fn check_version(version: u32) -> Result<(), Error> {
     if version > Model::VERSION {
-        return Err(Error::Data(format!("the model has format {version}, which needs a newer millrace")));
+        return Err(Error::Data(format!(
+            "the model has format {version}, which needs a newer millrace"
+        )));
     }
     Ok(())
 }

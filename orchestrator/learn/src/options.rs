@@ -97,7 +97,11 @@ impl Problems {
     }
 
     pub(crate) fn within(&mut self, option: &str, value: usize, least: usize, most: usize) {
-        self.require(option, (least..=most).contains(&value), &format!("must be from {least} to {most}"));
+        self.require(
+            option,
+            (least..=most).contains(&value),
+            &format!("must be from {least} to {most}"),
+        );
     }
 
     pub(crate) fn positive(&mut self, option: &str, value: f64) {
@@ -109,13 +113,21 @@ impl Problems {
     }
 
     pub(crate) fn fraction(&mut self, option: &str, value: f64) {
-        self.require(option, value > 0.0 && value <= 1.0, "must be above 0 and at most 1");
+        self.require(
+            option,
+            value > 0.0 && value <= 1.0,
+            "must be above 0 and at most 1",
+        );
     }
 
     pub(crate) fn class_weight(&mut self, weight: Option<&ClassWeight>) {
         if let Some(ClassWeight::ByClass(factors)) = weight {
             let sound = factors.values().all(|factor| (0.0..=1e12).contains(factor));
-            self.require("class_weight", sound, "must give each class a factor from 0 to 1e12");
+            self.require(
+                "class_weight",
+                sound,
+                "must give each class a factor from 0 to 1e12",
+            );
         }
     }
 }

@@ -17,7 +17,11 @@ impl Pages {
         // A large zeroed allocation is mapped but untouched, so the advice comes before any page exists.
         let mut bytes = vec![0; len + CACHE_LINE];
         advise_huge_pages(&mut bytes);
-        Self { start: bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE, bytes, len }
+        Self {
+            start: bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE,
+            bytes,
+            len,
+        }
     }
 }
 
@@ -52,7 +56,11 @@ fn advise_huge_pages<T>(items: &mut [T]) {
         // SAFETY: the range lies within `items` and starts on a page, and this advice never changes its
         // contents. If the kernel declines, the pages stay small.
         unsafe {
-            libc::madvise(items.as_mut_ptr().byte_add(skipped).cast(), bytes, libc::MADV_HUGEPAGE);
+            libc::madvise(
+                items.as_mut_ptr().byte_add(skipped).cast(),
+                bytes,
+                libc::MADV_HUGEPAGE,
+            );
         }
     }
 }

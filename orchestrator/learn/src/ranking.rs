@@ -11,7 +11,8 @@ const SAMPLES: usize = 64;
 /// even among ties.
 pub(crate) fn key(score: f64, positive: bool, weight: f64) -> u64 {
     let weight = (weight as f32).abs().to_bits();
-    u64::from(math::sort_key_f32(score as f32)) << 32 | u64::from(u32::from(!positive) << 31 | weight)
+    u64::from(math::sort_key_f32(score as f32)) << 32
+        | u64::from(u32::from(!positive) << 31 | weight)
 }
 
 /// AUC and average precision over the keys of all ranks. Both are NaN if there is only one class.
@@ -21,10 +22,15 @@ pub(crate) fn measure(gang: &dyn Collective, mut keys: Vec<u64>) -> Result<[f64;
         keys = own_range(gang, keys)?;
     }
     let sums = gang.fold_in_order(vec![0.0; 4], |sums| {
-        let (mut positives, mut negatives, mut area, mut precision) = (sums[0], sums[1], sums[2], sums[3]);
+        let (mut positives, mut negatives, mut area, mut precision) =
+            (sums[0], sums[1], sums[2], sums[3]);
         for tied in keys.chunk_by(|a, b| a >> 32 == b >> 32).rev() {
-            let weights = tied.iter().map(|&key| f64::from(f32::from_bits(key as u32)));
-            let (up, down) = weights.fold((0.0, 0.0), |(up, down), w| (up + w.max(0.0), down - w.min(0.0)));
+            let weights = tied
+                .iter()
+                .map(|&key| f64::from(f32::from_bits(key as u32)));
+            let (up, down) = weights.fold((0.0, 0.0), |(up, down), w| {
+                (up + w.max(0.0), down - w.min(0.0))
+            });
             area += down * (positives + 0.5 * up);
             positives += up;
             negatives += down;
@@ -34,17 +40,28 @@ pub(crate) fn measure(gang: &dyn Collective, mut keys: Vec<u64>) -> Result<[f64;
     })?;
     let (positives, negatives, area, precision) = (sums[0], sums[1], sums[2], sums[3]);
     let defined = positives > 0.0 && negatives > 0.0;
-    Ok(if defined { [area / (positives * negatives), precision / positives] } else { [f64::NAN; 2] })
+    Ok(if defined {
+        [area / (positives * negatives), precision / positives]
+    } else {
+        [f64::NAN; 2]
+    })
 }
 
 /// Trades sorted keys, so that each rank has all those of one range of scores, and rank 0 the highest.
 fn own_range(gang: &dyn Collective, keys: Vec<u64>) -> Result<Vec<u64>, Error> {
-    let offered: Vec<u64> = keys.iter().step_by(keys.len() / SAMPLES + 1).map(|key| key >> 32).collect();
+    let offered: Vec<u64> = keys
+        .iter()
+        .step_by(keys.len() / SAMPLES + 1)
+        .map(|key| key >> 32)
+        .collect();
     let mut scores = gang.all_gather_values(&offered)?.concat();
     scores.sort_unstable_by(|a, b| b.cmp(a));
     let mut rest = &keys[..];
     let message = |rank: usize| {
-        let least = scores.get(scores.len() * (rank + 1) / gang.size()).copied().unwrap_or(0);
+        let least = scores
+            .get(scores.len() * (rank + 1) / gang.size())
+            .copied()
+            .unwrap_or(0);
         let (lower, range) = rest.split_at(rest.partition_point(|key| key >> 32 < least));
         rest = lower;
         bytemuck::cast_slice(range).to_vec()

@@ -16,7 +16,11 @@ impl Precision {
             Self::Double => (magnitude * f64::EPSILON, 256.0),
         };
         // Whole numbers are exact for as long as they fit, so counts and codes always differ.
-        if step <= 2.0 { (step * steps).min(0.5) } else { step * steps }
+        if step <= 2.0 {
+            (step * steps).min(0.5)
+        } else {
+            step * steps
+        }
     }
 
     /// False if either is infinite, unless they are equal.
@@ -32,12 +36,21 @@ mod tests {
     #[test]
     fn only_the_last_digits_are_rounding() {
         let tenths: f64 = [0.1; 1000].iter().sum();
-        for (a, b) in [(0.3, 0.1 + 0.2), (100.0, tenths), (-1e20, (-1e20f64).next_up()), (0.0, -0.0)] {
+        for (a, b) in [
+            (0.3, 0.1 + 0.2),
+            (100.0, tenths),
+            (-1e20, (-1e20f64).next_up()),
+            (0.0, -0.0),
+        ] {
             assert!(Double.are_alike(a, b), "{a}, {b}");
         }
-        for (a, b) in
-            [(0.0, 1e-300), (-1e-18, 1e-18), (1e9, 1e9 + 1e-3), (1e15, 1e15 + 1.0), (1.0, f64::INFINITY)]
-        {
+        for (a, b) in [
+            (0.0, 1e-300),
+            (-1e-18, 1e-18),
+            (1e9, 1e9 + 1e-3),
+            (1e15, 1e15 + 1.0),
+            (1.0, f64::INFINITY),
+        ] {
             assert!(!Double.are_alike(a, b), "{a}, {b}");
         }
         assert!(Single.are_alike(0.3f32.into(), 0.3f32.next_up().into()));

@@ -60,7 +60,10 @@ impl History {
         self.rounds += 1;
         for (series, values) in [(&mut self.train, train), (&mut self.valid, valid)] {
             for (name, value) in values {
-                series.entry(name).or_default().push(value.is_finite().then_some(value));
+                series
+                    .entry(name)
+                    .or_default()
+                    .push(value.is_finite().then_some(value));
             }
         }
     }
@@ -80,14 +83,19 @@ impl Session<'_> {
         let checkpoint = serde_json::from_slice::<Checkpoint<T>>(self.checkpoint?).ok();
         let state = checkpoint.filter(|checkpoint| checkpoint.version == CHECKPOINT_VERSION);
         if state.is_none() {
-            self.monitor.note("the checkpoint is in another format, so training starts from the beginning");
+            self.monitor
+                .note("the checkpoint is in another format, so training starts from the beginning");
         }
         state.map(|checkpoint| checkpoint.state)
     }
 
     /// For a `state` that rank 0 holds whole.
     pub(crate) fn save_if_due(&self, round: usize, state: &impl Serialize) -> Result<(), Error> {
-        if self.monitor.checkpoint_due() { self.save(round, state) } else { Ok(()) }
+        if self.monitor.checkpoint_due() {
+            self.save(round, state)
+        } else {
+            Ok(())
+        }
     }
 
     /// Rank 0's answer, at every rank, for a state that has to be gathered before it is saved.
@@ -96,7 +104,11 @@ impl Session<'_> {
     }
 
     pub(crate) fn save(&self, round: usize, state: &impl Serialize) -> Result<(), Error> {
-        let bytes = serde_json::to_vec(&Checkpoint { version: CHECKPOINT_VERSION, state });
-        self.monitor.save_checkpoint(round, bytes.expect("a checkpoint is plain data"))
+        let bytes = serde_json::to_vec(&Checkpoint {
+            version: CHECKPOINT_VERSION,
+            state,
+        });
+        self.monitor
+            .save_checkpoint(round, bytes.expect("a checkpoint is plain data"))
     }
 }

@@ -16,7 +16,9 @@ impl Simd {
     pub fn detect() -> Self {
         static CHOICE: LazyLock<Simd> = LazyLock::new(|| {
             let forced = std::env::var_os("MILLRACE_SIMD").is_some_and(|value| value == "portable");
-            Simd { avx2: !forced && has_avx2() }
+            Simd {
+                avx2: !forced && has_avx2(),
+            }
         });
         *CHOICE
     }

@@ -23,18 +23,21 @@ impl Account {
         if !rustix::process::geteuid().is_root() {
             return Self::Own;
         }
-        let owner = fs::metadata(folder).ok().map(|folder| (folder.uid(), folder.gid()));
+        let owner = fs::metadata(folder)
+            .ok()
+            .map(|folder| (folder.uid(), folder.gid()));
         let mut candidates = owner.into_iter().chain(look_up("postgres"));
-        let (user, group) = candidates.find(|(user, _)| *user != 0).unwrap_or((NOBODY, NOBODY));
+        let (user, group) = candidates
+            .find(|(user, _)| *user != 0)
+            .unwrap_or((NOBODY, NOBODY));
         Self::Unprivileged { user, group }
     }
 
     pub(crate) fn take(self, path: &Path) -> Result<(), Error> {
         match self {
             Self::Own => Ok(()),
-            Self::Unprivileged { user, group } => {
-                unix::fs::lchown(path, Some(user), Some(group)).during("give an unprivileged user", path)
-            }
+            Self::Unprivileged { user, group } => unix::fs::lchown(path, Some(user), Some(group))
+                .during("give an unprivileged user", path),
         }
     }
 
@@ -60,10 +63,13 @@ impl Account {
 }
 
 fn look_up(name: &str) -> Option<(u32, u32)> {
-    fs::read_to_string("/etc/passwd").ok()?.lines().find_map(|line| {
-        match line.split(':').collect::<Vec<_>>()[..] {
-            [found, _, user, group, ..] if found == name => Some((user.parse().ok()?, group.parse().ok()?)),
+    fs::read_to_string("/etc/passwd")
+        .ok()?
+        .lines()
+        .find_map(|line| match line.split(':').collect::<Vec<_>>()[..] {
+            [found, _, user, group, ..] if found == name => {
+                Some((user.parse().ok()?, group.parse().ok()?))
+            }
             _ => None,
-        }
-    })
+        })
 }

@@ -12,16 +12,27 @@ use crate::error::Error;
 const OLDEST: u32 = 14;
 
 /// Each a folder, and how the names of the versioned installations in it begin.
-const INSTALLATIONS: [(&str, &str); 4] =
-    [("/usr/lib/postgresql", ""), ("/usr", "pgsql-"), ("/usr/lib", "postgresql"), ("/usr/local", "pgsql")];
+const INSTALLATIONS: [(&str, &str); 4] = [
+    ("/usr/lib/postgresql", ""),
+    ("/usr", "pgsql-"),
+    ("/usr/lib", "postgresql"),
+    ("/usr/local", "pgsql"),
+];
 
 /// The folder of a Postgres that can open `data`, or of any supported one if there is no such cluster yet.
 pub fn find(data: &Path) -> Result<PathBuf, Error> {
-    let needed = fs::read_to_string(data.join("PG_VERSION")).ok().and_then(|text| first_number(&text));
+    let needed = fs::read_to_string(data.join("PG_VERSION"))
+        .ok()
+        .and_then(|text| first_number(&text));
     let suits = |major: u32| needed.map_or(major >= OLDEST, |needed| major == needed);
-    let found = candidates().into_iter().find(|folder| major_version(folder).is_some_and(suits));
+    let found = candidates()
+        .into_iter()
+        .find(|folder| major_version(folder).is_some_and(suits));
     found.ok_or_else(|| match needed {
-        Some(major) => Error::VersionMissing { data: data.to_owned(), major },
+        Some(major) => Error::VersionMissing {
+            data: data.to_owned(),
+            major,
+        },
         None => Error::NotInstalled { oldest: OLDEST },
     })
 }
@@ -33,21 +44,31 @@ fn candidates() -> Vec<PathBuf> {
     let mut installed: Vec<PathBuf> = Vec::new();
     for (parent, prefix) in INSTALLATIONS {
         let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-        let matching = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+        let matching =
+            entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
         installed.extend(matching.map(|entry| entry.path().join("bin")));
     }
     installed.sort_by_key(|folder| Reverse(first_number(&folder.to_string_lossy())));
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).chain(installed).collect()
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .chain(installed)
+        .collect()
 }
 
 fn major_version(folder: &Path) -> Option<u32> {
     if !folder.join("initdb").is_file() {
         return None;
     }
-    let output = Command::new(folder.join("postgres")).arg("--version").stdin(Stdio::null()).output().ok()?;
+    let output = Command::new(folder.join("postgres"))
+        .arg("--version")
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
     first_number(&String::from_utf8_lossy(&output.stdout))
 }
 
 fn first_number(text: &str) -> Option<u32> {
-    text.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty())?.parse().ok()
+    text.split(|c: char| !c.is_ascii_digit())
+        .find(|digits| !digits.is_empty())?
+        .parse()
+        .ok()
 }

@@ -35,7 +35,10 @@ impl Cluster {
         let sockets = fs::read_to_string(&kept.path).during("read", &kept.path)?;
         change.release()?;
         Ok(Self {
-            url: format!("postgres://{ROLE}@localhost/postgres?host={}", escape(&sockets)),
+            url: format!(
+                "postgres://{ROLE}@localhost/postgres?host={}",
+                escape(&sockets)
+            ),
             _share: share,
         })
     }
@@ -49,11 +52,16 @@ fn start(mut keeper: Command, change: &Lock) -> Result<(), Error> {
     let program = Path::new(keeper.get_program()).to_owned();
     // The keeper shares the lock as its standard input, so others still wait if this command dies meanwhile.
     let lock = change.file.try_clone().during("share", &change.path)?;
-    keeper.current_dir("/").stdin(lock).stdout(Stdio::piped()).stderr(Stdio::null());
+    keeper
+        .current_dir("/")
+        .stdin(lock)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
     let mut child = keeper.spawn().during("start", &program)?;
     let mut answer = String::new();
     if let Some(mut pipe) = child.stdout.take() {
-        pipe.read_to_string(&mut answer).during("hear from", &program)?;
+        pipe.read_to_string(&mut answer)
+            .during("hear from", &program)?;
     }
     if answer == READY {
         return Ok(());
@@ -69,6 +77,12 @@ fn start(mut keeper: Command, change: &Lock) -> Result<(), Error> {
 fn escape(path: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-_.".contains(&byte);
     path.bytes()
-        .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") })
+        .map(|byte| {
+            if is_plain(byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        })
         .collect()
 }

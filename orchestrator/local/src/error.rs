@@ -24,7 +24,11 @@ registered models so far, move {data} away",
     )]
     VersionMissing { data: PathBuf, major: u32 },
     #[error("could not {action} {}: {cause}", path.display())]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    Io {
+        action: &'static str,
+        path: PathBuf,
+        cause: io::Error,
+    },
     #[error("could not {action} the private Postgres:\n{log}")]
     Postgres { action: &'static str, log: String },
     /// One of the above, from the keeper's process.
@@ -39,6 +43,10 @@ pub(crate) trait During<T> {
 
 impl<T> During<T> for io::Result<T> {
     fn during(self, action: &'static str, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause })
+        self.map_err(|cause| Error::Io {
+            action,
+            path: path.to_owned(),
+            cause,
+        })
     }
 }

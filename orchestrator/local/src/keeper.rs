@@ -34,7 +34,11 @@ pub fn keep(home: &Path) -> Result<(), Error> {
     let _ = rustix::process::setsid();
     let keeper = Keeper::start(home);
     // The command may be gone by now. The cluster then stops by the usual rule.
-    let _ = answer(&keeper.as_ref().map_or_else(Error::to_string, |_| READY.to_owned()));
+    let _ = answer(
+        &keeper
+            .as_ref()
+            .map_or_else(Error::to_string, |_| READY.to_owned()),
+    );
     keeper?.watch()
 }
 
@@ -51,7 +55,11 @@ struct Keeper {
 impl Keeper {
     fn start(home: &Path) -> Result<Self, Error> {
         let layout = Layout::create(home)?;
-        let (users, change, kept) = (layout.users_lock()?, layout.change_lock()?, layout.keeper_lock()?);
+        let (users, change, kept) = (
+            layout.users_lock()?,
+            layout.change_lock()?,
+            layout.keeper_lock()?,
+        );
         kept.acquire()?;
         let postgres = Postgres::open(&layout)?;
 
@@ -61,9 +69,17 @@ impl Keeper {
         }
         let sockets = socket_folder()?;
         postgres.account().take(sockets.path())?;
-        fs::write(&kept.path, sockets.path().as_os_str().as_encoded_bytes()).during("write", &kept.path)?;
+        fs::write(&kept.path, sockets.path().as_os_str().as_encoded_bytes())
+            .during("write", &kept.path)?;
         let server = postgres.start(sockets.path())?;
-        Ok(Self { postgres, server, sockets, _kept: kept, users, change })
+        Ok(Self {
+            postgres,
+            server,
+            sockets,
+            _kept: kept,
+            users,
+            change,
+        })
     }
 
     fn watch(mut self) -> Result<(), Error> {
@@ -92,7 +108,9 @@ impl Keeper {
 
 /// Also lets go of the starting command's pipe and lock.
 fn answer(text: &str) -> io::Result<()> {
-    let written = io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
+    let written = io::stdout()
+        .write_all(text.as_bytes())
+        .and_then(|()| io::stdout().flush());
     let null = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;

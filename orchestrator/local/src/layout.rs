@@ -50,8 +50,16 @@ impl Layout {
 
 impl Lock {
     pub(crate) fn open(path: PathBuf) -> Result<Self, Error> {
-        let file = File::options().read(true).write(true).create(true).truncate(false).open(&path);
-        Ok(Self { file: file.during("open", &path)?, path })
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&path);
+        Ok(Self {
+            file: file.during("open", &path)?,
+            path,
+        })
     }
 
     pub(crate) fn acquire(&self) -> Result<(), Error> {
@@ -85,5 +93,9 @@ impl Lock {
 
 /// Makes a folder, and any above it, that only this user can enter.
 pub fn create_private_folder(path: &Path) -> Result<(), Error> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).during("create", path)
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .during("create", path)
 }

@@ -25,8 +25,10 @@ pub struct Owner {
 impl Owners {
     /// `database` is its URL, or `None` for the private one.
     pub fn open(home: &Path, database: Option<&str>) -> Result<Self, Error> {
-        let name = database
-            .map_or_else(|| "private".to_owned(), |url| blake3::hash(url.as_bytes()).to_hex()[..16].into());
+        let name = database.map_or_else(
+            || "private".to_owned(),
+            |url| blake3::hash(url.as_bytes()).to_hex()[..16].into(),
+        );
         let folder = home.join("owners").join(name);
         create_private_folder(&folder)?;
         Ok(Self { folder })
@@ -39,16 +41,27 @@ impl Owners {
         let path = self.folder.join(id);
         fs::rename(&lock.path, &path).during("create", &path)?;
         lock.path = path;
-        Ok(Owner { id: id.to_owned(), lock })
+        Ok(Owner {
+            id: id.to_owned(),
+            lock,
+        })
     }
 
     /// The owners that have died. Each is handed to one caller at a time.
     pub fn dead(&self) -> Result<Vec<Owner>, Error> {
         let mut dead = Vec::new();
-        for entry in fs::read_dir(&self.folder).during("read", &self.folder)?.flatten() {
-            let (id, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        for entry in fs::read_dir(&self.folder)
+            .during("read", &self.folder)?
+            .flatten()
+        {
+            let (id, path) = (
+                entry.file_name().to_string_lossy().into_owned(),
+                entry.path(),
+            );
             // Another command may have just forgotten it.
-            let Ok(file) = fs::File::open(&path) else { continue };
+            let Ok(file) = fs::File::open(&path) else {
+                continue;
+            };
             let lock = Lock { file, path };
             if !id.starts_with('.') && lock.try_acquire()? {
                 dead.push(Owner { id, lock });
@@ -82,9 +95,18 @@ mod tests {
         owners.register("finished").unwrap().forget();
         drop(owners.register("killed").unwrap());
 
-        assert!(Owners::open(home.path(), Some("postgres://elsewhere")).unwrap().dead().unwrap().is_empty());
+        assert!(
+            Owners::open(home.path(), Some("postgres://elsewhere"))
+                .unwrap()
+                .dead()
+                .unwrap()
+                .is_empty()
+        );
         let mut dead = owners.dead().unwrap();
-        assert_eq!(dead.iter().map(|owner| owner.id()).collect::<Vec<_>>(), ["killed"]);
+        assert_eq!(
+            dead.iter().map(|owner| owner.id()).collect::<Vec<_>>(),
+            ["killed"]
+        );
         dead.remove(0).forget();
         assert!(owners.dead().unwrap().is_empty());
     }

@@ -26,8 +26,13 @@ pub(crate) const ROLE: &str = "millrace";
 
 const DATA: &str = "data";
 const NEW_DATA: &str = "data.new";
-const SETTINGS: [&str; 5] =
-    ["listen_addresses=", "port=5432", "max_connections=300", "jit=off", "log_checkpoints=off"];
+const SETTINGS: [&str; 5] = [
+    "listen_addresses=",
+    "port=5432",
+    "max_connections=300",
+    "jit=off",
+    "log_checkpoints=off",
+];
 
 /// Recovery after a crash counts towards this.
 const START_LIMIT: Duration = Duration::from_secs(300);
@@ -55,9 +60,17 @@ impl Postgres {
         let account = Account::for_cluster(&cluster);
         account.take_tree(&cluster)?;
         let handle = File::open(&cluster).during("open", &cluster)?;
-        rustix::io::fcntl_setfd(&handle, FdFlags::empty()).map_err(Into::into).during("share", &cluster)?;
+        rustix::io::fcntl_setfd(&handle, FdFlags::empty())
+            .map_err(Into::into)
+            .during("share", &cluster)?;
 
-        let postgres = Self { binaries, account, cluster, handle, log: layout.log() };
+        let postgres = Self {
+            binaries,
+            account,
+            cluster,
+            handle,
+            log: layout.log(),
+        };
         if !postgres.cluster.join(DATA).exists() {
             postgres.initialise()?;
         }
@@ -74,8 +87,13 @@ impl Postgres {
         let pid_file = self.cluster.join(DATA).join("postmaster.pid");
         loop {
             let mut command = self.command("postgres", DATA)?;
-            command.arg("-k").arg(sockets).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
-            let mut server = command.spawn().during("run", &self.binaries.join("postgres"))?;
+            command
+                .arg("-k")
+                .arg(sockets)
+                .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+            let mut server = command
+                .spawn()
+                .during("run", &self.binaries.join("postgres"))?;
             while matches!(server.try_wait(), Ok(None)) && began.elapsed() < START_LIMIT {
                 if is_ready(&pid_file, server.id()) {
                     return Ok(server);
@@ -106,7 +124,11 @@ impl Postgres {
             "--locale=C",
             "--wal-segsize=4",
         ]);
-        if !command.status().during("run", &self.binaries.join("initdb"))?.success() {
+        if !command
+            .status()
+            .during("run", &self.binaries.join("initdb"))?
+            .success()
+        {
             return Err(self.failure("create"));
         }
         fs::rename(&new, &data).during("create", &data)?;
@@ -116,17 +138,31 @@ impl Postgres {
     fn command(&self, program: &str, data: &str) -> Result<Command, Error> {
         let cluster = match self.account {
             Account::Own => self.cluster.clone(),
-            Account::Unprivileged { .. } => format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into(),
+            Account::Unprivileged { .. } => {
+                format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into()
+            }
         };
         let log = File::create(&self.log).during("create", &self.log)?;
         let mut command = Command::new(self.binaries.join(program));
-        command.arg("-D").arg(cluster.join(data)).env_clear().env("TZ", "UTC");
-        command.envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "LD_LIBRARY_PATH"));
-        command.stdin(Stdio::null()).stdout(log.try_clone().during("share", &self.log)?).stderr(log);
+        command
+            .arg("-D")
+            .arg(cluster.join(data))
+            .env_clear()
+            .env("TZ", "UTC");
+        command
+            .envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "LD_LIBRARY_PATH"));
+        command
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().during("share", &self.log)?)
+            .stderr(log);
         self.account.apply_to(&mut command);
         // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
         unsafe {
-            command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::INT))?));
+            command.pre_exec(|| {
+                Ok(rustix::process::set_parent_process_death_signal(Some(
+                    Signal::INT,
+                ))?)
+            });
         }
         Ok(command)
     }
@@ -135,7 +171,10 @@ impl Postgres {
         let log = String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned();
         let lines: Vec<&str> = log.lines().filter(|line| !line.is_empty()).collect();
         let last = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
-        Error::Postgres { action, log: format!("{last}\n(from {})", self.log.display()) }
+        Error::Postgres {
+            action,
+            log: format!("{last}\n(from {})", self.log.display()),
+        }
     }
 }
 

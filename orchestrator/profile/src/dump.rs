@@ -27,11 +27,20 @@ pub fn dump() -> String {
         thread::sleep(Duration::from_millis(2));
     }
     let stacks = round.finish();
-    let names = symbols::names(stacks.iter().flatten().flat_map(|stack| &stack.native).copied());
+    let names = symbols::names(
+        stacks
+            .iter()
+            .flatten()
+            .flat_map(|stack| &stack.native)
+            .copied(),
+    );
 
     let mut groups: Vec<(Vec<String>, Vec<&str>)> = Vec::new();
     for (thread, stack) in threads.iter().zip(stacks) {
-        let frames = stack.map_or_else(|| vec!["[no answer]".to_owned()], |stack| stack.frames(&names));
+        let frames = stack.map_or_else(
+            || vec!["[no answer]".to_owned()],
+            |stack| stack.frames(&names),
+        );
         match groups.iter_mut().find(|(known, _)| *known == frames) {
             Some((_, threads)) => threads.push(&thread.name),
             None => groups.push((frames, vec![&thread.name])),
@@ -56,11 +65,13 @@ pub fn on_request(deliver: impl Fn(String) + Send + 'static) -> io::Result<()> {
     }
 
     let (mut rings, bell) = io::pipe()?;
-    thread::Builder::new().name("stack-dumps".to_owned()).spawn(move || {
-        while rings.read_exact(&mut [0]).is_ok() {
-            deliver(dump());
-        }
-    })?;
+    thread::Builder::new()
+        .name("stack-dumps".to_owned())
+        .spawn(move || {
+            while rings.read_exact(&mut [0]).is_ok() {
+                deliver(dump());
+            }
+        })?;
     BELL.store(bell.into_raw_fd(), Ordering::SeqCst);
     native::handle(libc::SIGUSR1, ring);
     Ok(())

@@ -26,7 +26,11 @@ impl Profile {
     pub fn svg(&self, title: &str) -> String {
         let frames = self.lay_out();
         let total = frames[0].time.max(1.0);
-        let shown = || frames.iter().filter(|frame| frame.time / total >= LEAST_SHARE);
+        let shown = || {
+            frames
+                .iter()
+                .filter(|frame| frame.time / total >= LEAST_SHARE)
+        };
         let height = TOP + ROW * (shown().map(|frame| frame.depth).max().unwrap_or(0) + 2);
         let title = escape(title);
         let mut svg = format!(
@@ -40,7 +44,11 @@ impl Profile {
 "#
         );
         for frame in shown() {
-            let (start, share, y) = (frame.start / total, frame.time / total, TOP + ROW * frame.depth);
+            let (start, share, y) = (
+                frame.start / total,
+                frame.time / total,
+                TOP + ROW * frame.depth,
+            );
             let (x, width, name) = (start * WIDTH, share * WIDTH, escape(frame.name));
             let _ = writeln!(
                 svg,
@@ -64,7 +72,13 @@ impl Profile {
             .map(|(stack, time)| (stack.split(';').take(MAX_DEPTH).collect(), *time as f64))
             .collect();
         stacks.sort_by(|a, b| a.0.cmp(&b.0));
-        let mut frames = vec![Frame { name: "all", depth: 0, start: 0.0, time: 0.0, is_in_plugin: false }];
+        let mut frames = vec![Frame {
+            name: "all",
+            depth: 0,
+            start: 0.0,
+            time: 0.0,
+            is_in_plugin: false,
+        }];
         // The frames of the last stack, which the next may share.
         let mut open = vec![0];
         for (names, time) in stacks {
@@ -93,10 +107,13 @@ impl Profile {
 
 impl Frame<'_> {
     fn colour(&self) -> String {
-        let shade =
-            self.name.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into())) % 40;
+        let shade = self.name.bytes().fold(0_u32, |hash, byte| {
+            hash.wrapping_mul(31).wrapping_add(byte.into())
+        }) % 40;
         let (red, green, blue) = match self.name {
-            name if name.starts_with('[') && name != "[plugin]" => (140 + shade, 185 + shade / 2, 245),
+            name if name.starts_with('[') && name != "[plugin]" => {
+                (140 + shade, 185 + shade / 2, 245)
+            }
             _ if self.is_in_plugin => (120 + shade, 205 + shade / 2, 130),
             _ => (250, 165 + shade, 90 + shade),
         };
@@ -106,15 +123,25 @@ impl Frame<'_> {
 
 /// As much of the name's end as fits, since that is what tells functions apart.
 fn label(name: &str, width: f64) -> String {
-    let (room, length) = (((width - 6.0) / CHARACTER_WIDTH) as usize, name.chars().count());
+    let (room, length) = (
+        ((width - 6.0) / CHARACTER_WIDTH) as usize,
+        name.chars().count(),
+    );
     match room {
         _ if length <= room => name.to_owned(),
         0..3 => String::new(),
-        _ => ['…'].into_iter().chain(name.chars().skip(length + 1 - room)).collect(),
+        _ => ['…']
+            .into_iter()
+            .chain(name.chars().skip(length + 1 - room))
+            .collect(),
     }
 }
 
 fn escape(text: &str) -> String {
     let plain = text.replace(char::is_control, " ");
-    plain.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    plain
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
 }

@@ -13,35 +13,85 @@ pub(crate) struct Stack {
 }
 
 /// Crates whose frames only pass calls along. Their time counts as their caller's.
-const PLUMBING: &[&str] =
-    &["core", "std", "alloc", "rayon", "rayon_core", "crossbeam_deque", "crossbeam_epoch", "backtrace"];
+const PLUMBING: &[&str] = &[
+    "core",
+    "std",
+    "alloc",
+    "rayon",
+    "rayon_core",
+    "crossbeam_deque",
+    "crossbeam_epoch",
+    "backtrace",
+];
 
 /// What a thread is doing, by the end of a name at or within its innermost frame of millrace's. The first
 /// match counts.
 const STATES: &[(&str, &[&str])] = &[
     ("[compiling]", &["::compile"]),
-    ("[waiting for a lock]", &["::lock_contended", "::read_contended", "::write_contended"]),
+    (
+        "[waiting for a lock]",
+        &["::lock_contended", "::read_contended", "::write_contended"],
+    ),
     ("[sleeping]", &["nanosleep"]),
-    ("[syncing]", &["fsync", "fdatasync", "syncfs", "sync_file_range"]),
+    (
+        "[syncing]",
+        &["fsync", "fdatasync", "syncfs", "sync_file_range"],
+    ),
     (
         "[waiting]",
-        &["::park", "::park_timeout", "Condvar::wait", "::wait_timeout", "Sleep::sleep", "epoll_wait"],
+        &[
+            "::park",
+            "::park_timeout",
+            "Condvar::wait",
+            "::wait_timeout",
+            "Sleep::sleep",
+            "epoll_wait",
+        ],
     ),
 ];
 /// As [`STATES`], by the whole name of the innermost function.
 const SYSTEM_CALLS: &[(&str, &[&str])] = &[
-    ("[reading]", &["read", "__read", "readv", "pread", "pread64", "__pread64", "__libc_pread"]),
-    ("[writing]", &["write", "__write", "writev", "pwrite", "pwrite64", "__pwrite64", "__libc_pwrite"]),
+    (
+        "[reading]",
+        &[
+            "read",
+            "__read",
+            "readv",
+            "pread",
+            "pread64",
+            "__pread64",
+            "__libc_pread",
+        ],
+    ),
+    (
+        "[writing]",
+        &[
+            "write",
+            "__write",
+            "writev",
+            "pwrite",
+            "pwrite64",
+            "__pwrite64",
+            "__libc_pwrite",
+        ],
+    ),
     ("[waiting]", &["syscall", "poll", "__poll", "flock"]),
 ];
 
 impl Stack {
     /// The outermost first. Empty for a thread that has nothing to do.
     pub(crate) fn frames(&self, names: &HashMap<usize, String>) -> Vec<String> {
-        let native: Vec<&str> =
-            self.native.iter().rev().filter_map(|address| Some(&**names.get(address)?)).collect();
+        let native: Vec<&str> = self
+            .native
+            .iter()
+            .rev()
+            .filter_map(|address| Some(&**names.get(address)?))
+            .collect();
         // What follows took the sample.
-        let native = &native[..native.iter().position(|name| is_sampler(name)).unwrap_or(native.len())];
+        let native = &native[..native
+            .iter()
+            .position(|name| is_sampler(name))
+            .unwrap_or(native.len())];
         let is_ours = |name: &&str| name.starts_with("millrace");
         let last_own = native.iter().rposition(is_ours);
         if last_own.is_none() && self.guest.is_none() {
@@ -49,12 +99,21 @@ impl Stack {
         }
 
         let first_own = native.iter().position(is_ours).unwrap_or(0);
-        let mut frames: Vec<&str> =
-            native[first_own..].iter().copied().filter(|name| is_telling(name)).collect();
+        let mut frames: Vec<&str> = native[first_own..]
+            .iter()
+            .copied()
+            .filter(|name| is_telling(name))
+            .collect();
         match &self.guest {
             Some(functions) => {
                 frames.push("[plugin]");
-                frames.extend(functions.iter().rev().map(String::as_str).filter(|name| !is_plumbing(name)));
+                frames.extend(
+                    functions
+                        .iter()
+                        .rev()
+                        .map(String::as_str)
+                        .filter(|name| !is_plumbing(name)),
+                );
                 frames.extend(self.is_waiting.then_some("[sleeping]"));
             }
             None => frames.extend(state(&native[last_own.unwrap_or(0)..])),
@@ -65,22 +124,34 @@ impl Stack {
 }
 
 fn is_sampler(name: &str) -> bool {
-    ["millrace_profile::native::", "millrace_profile::guest::"].iter().any(|module| name.starts_with(module))
+    ["millrace_profile::native::", "millrace_profile::guest::"]
+        .iter()
+        .any(|module| name.starts_with(module))
 }
 
 fn is_plumbing(name: &str) -> bool {
-    name.split_once("::").is_some_and(|(root, _)| PLUMBING.contains(&root))
+    name.split_once("::")
+        .is_some_and(|(root, _)| PLUMBING.contains(&root))
 }
 
 /// Leaves out the C library, and impls for a bare type parameter such as `F::call`.
 fn is_telling(name: &str) -> bool {
-    !is_plumbing(name) && name.contains("::") && name.starts_with(|first: char| first.is_ascii_lowercase())
+    !is_plumbing(name)
+        && name.contains("::")
+        && name.starts_with(|first: char| first.is_ascii_lowercase())
 }
 
 fn state(inner: &[&str]) -> Option<&'static str> {
-    let has = |endings: &[&str]| inner.iter().any(|name| endings.iter().any(|ending| name.ends_with(ending)));
+    let has = |endings: &[&str]| {
+        inner
+            .iter()
+            .any(|name| endings.iter().any(|ending| name.ends_with(ending)))
+    };
     let by_frame = STATES.iter().find(|(_, endings)| has(endings));
-    let by_call =
-        || SYSTEM_CALLS.iter().find(|(_, calls)| inner.last().is_some_and(|name| calls.contains(name)));
+    let by_call = || {
+        SYSTEM_CALLS
+            .iter()
+            .find(|(_, calls)| inner.last().is_some_and(|name| calls.contains(name)))
+    };
     by_frame.or_else(by_call).map(|(state, _)| *state)
 }

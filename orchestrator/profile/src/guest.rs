@@ -52,8 +52,11 @@ impl GuestCall {
     /// Gives the plugin's functions, the innermost first, and whether it is waiting for something.
     pub fn answer(&self, functions: Vec<String>, is_waiting: bool) {
         if self.0.is_asked.swap(false, SeqCst) {
-            *lock(&self.0.answer) =
-                Some(Stack { native: native::here(), guest: Some(functions), is_waiting });
+            *lock(&self.0.answer) = Some(Stack {
+                native: native::here(),
+                guest: Some(functions),
+                is_waiting,
+            });
         }
     }
 }
@@ -70,7 +73,12 @@ impl Drop for GuestCall {
 impl Guest {
     fn register() -> Arc<Self> {
         let (is_inside, is_asked, answer) = Default::default();
-        let guest = Arc::new(Self { thread: thread::current(), is_inside, is_asked, answer });
+        let guest = Arc::new(Self {
+            thread: thread::current(),
+            is_inside,
+            is_asked,
+            answer,
+        });
         let mut guests = lock(&GUESTS);
         guests.retain(|_, guest| guest.strong_count() > 0);
         guests.insert(native::this_thread(), Arc::downgrade(&guest));
@@ -79,7 +87,10 @@ impl Guest {
 
     /// Asks the thread for its stack, if it is inside a plugin.
     pub(crate) fn ask(thread: i32) -> Option<Arc<Self>> {
-        let guest = lock(&GUESTS).get(&thread)?.upgrade().filter(|guest| guest.is_inside.load(SeqCst))?;
+        let guest = lock(&GUESTS)
+            .get(&thread)?
+            .upgrade()
+            .filter(|guest| guest.is_inside.load(SeqCst))?;
         guest.take();
         guest.is_asked.store(true, SeqCst);
         INTERRUPT.get()?();

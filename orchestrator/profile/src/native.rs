@@ -31,7 +31,12 @@ thread_local! {
 impl Mailbox {
     const fn new() -> Self {
         let frames = [const { AtomicUsize::new(0) }; MAX_FRAMES];
-        Self { asked: AtomicI32::new(0), is_full: AtomicBool::new(false), len: AtomicUsize::new(0), frames }
+        Self {
+            asked: AtomicI32::new(0),
+            is_full: AtomicBool::new(false),
+            len: AtomicUsize::new(0),
+            frames,
+        }
     }
 
     pub(crate) fn ask(&self, thread: i32) {
@@ -51,7 +56,10 @@ impl Mailbox {
     pub(crate) fn take(&self) -> Option<Vec<usize>> {
         self.is_full.swap(false, Ordering::Acquire).then(|| {
             let frames = &self.frames[..self.len.load(Ordering::Relaxed)];
-            frames.iter().map(|frame| frame.load(Ordering::Relaxed)).collect()
+            frames
+                .iter()
+                .map(|frame| frame.load(Ordering::Relaxed))
+                .collect()
         })
     }
 
@@ -107,7 +115,9 @@ extern "C" fn answer(_: libc::c_int) {
             mailbox.asked.load(Ordering::Relaxed) == thread
                 && mailbox.asked.swap(0, Ordering::SeqCst) == thread
         };
-        let Some(mailbox) = MAILBOXES.iter().find(claim) else { return };
+        let Some(mailbox) = MAILBOXES.iter().find(claim) else {
+            return;
+        };
         let mut len = 0;
         // SAFETY: on Linux this is `_Unwind_Backtrace`, which needs no lock of the `backtrace` crate's.
         unsafe {

@@ -20,7 +20,10 @@ impl Profile {
         let mut profile = Self::default();
         for (stack, time) in folded.lines().filter_map(|line| line.rsplit_once(' ')) {
             if let Ok(time) = time.parse() {
-                profile.add_time(&stack.split(';').collect::<Vec<_>>(), Duration::from_micros(time));
+                profile.add_time(
+                    &stack.split(';').collect::<Vec<_>>(),
+                    Duration::from_micros(time),
+                );
             }
         }
         profile
@@ -32,7 +35,10 @@ impl Profile {
     }
 
     pub fn folded(&self) -> String {
-        self.stacks.iter().map(|(stack, time)| format!("{stack} {time}\n")).collect()
+        self.stacks
+            .iter()
+            .map(|(stack, time)| format!("{stack} {time}\n"))
+            .collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -42,8 +48,14 @@ impl Profile {
     /// Adds to one stack, whose outermost frame comes first.
     pub fn add_time(&mut self, frames: &[impl AsRef<str>], time: Duration) {
         let time = u64::try_from(time.as_micros()).unwrap_or(u64::MAX);
-        let Some(outermost) = frames.first().filter(|_| time > 0) else { return };
-        let mut stack = frames.iter().map(|frame| clean(frame.as_ref())).collect::<Vec<_>>().join(";");
+        let Some(outermost) = frames.first().filter(|_| time > 0) else {
+            return;
+        };
+        let mut stack = frames
+            .iter()
+            .map(|frame| clean(frame.as_ref()))
+            .collect::<Vec<_>>()
+            .join(";");
         if !self.stacks.contains_key(&stack) {
             self.bytes += stack.len();
             if self.bytes > MAX_BYTES {

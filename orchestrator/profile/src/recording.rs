@@ -22,7 +22,14 @@ const LIST_EVERY: Duration = Duration::from_millis(200);
 /// Raw stacks differ in every address, so they are folded into names before they grow too many.
 const MAX_RAW_STACKS: usize = 5000;
 /// Threads that only serve others, by the start of their names. Their time would count twice.
-const HELPERS: &[&str] = &["compiler-", "gang-", "parent-watch", "plugin-", "stack-dumps", "tokio-"];
+const HELPERS: &[&str] = &[
+    "compiler-",
+    "gang-",
+    "parent-watch",
+    "plugin-",
+    "stack-dumps",
+    "tokio-",
+];
 
 /// Samples this process's threads until it is finished or dropped. There is one at a time.
 pub struct Recording(());
@@ -45,7 +52,9 @@ pub fn is_recording() -> bool {
 /// The current recording's profile, unless it is too short.
 pub fn so_far() -> Option<Profile> {
     let mut current = lock(&CURRENT);
-    let samples = current.as_mut().filter(|samples| samples.started.elapsed() >= SHORTEST)?;
+    let samples = current
+        .as_mut()
+        .filter(|samples| samples.started.elapsed() >= SHORTEST)?;
     samples.fold();
     Some(samples.profile.clone())
 }
@@ -56,11 +65,22 @@ impl Recording {
     /// Sampling interrupts the system calls that do not restart, such as `poll`.
     pub fn start() -> Self {
         static SAMPLER: OnceLock<Option<Thread>> = OnceLock::new();
-        *lock(&CURRENT) =
-            Some(Samples { started: Instant::now(), raw: HashMap::new(), profile: Profile::default() });
+        *lock(&CURRENT) = Some(Samples {
+            started: Instant::now(),
+            raw: HashMap::new(),
+            profile: Profile::default(),
+        });
         IS_RECORDING.store(true, SeqCst);
-        let spawn =
-            || Some(thread::Builder::new().name("sampler".to_owned()).spawn(sample).ok()?.thread().clone());
+        let spawn = || {
+            Some(
+                thread::Builder::new()
+                    .name("sampler".to_owned())
+                    .spawn(sample)
+                    .ok()?
+                    .thread()
+                    .clone(),
+            )
+        };
         let sampler = SAMPLER.get_or_init(spawn);
         if IS_ASLEEP.swap(false, SeqCst) {
             sampler.iter().for_each(Thread::unpark);
@@ -100,7 +120,8 @@ fn sample() {
         if current.is_some() && current == seen {
             if listed.is_none_or(|listed| listed.elapsed() > LIST_EVERY) {
                 threads = threads::others();
-                threads.retain(|thread| !HELPERS.iter().any(|helper| thread.name.starts_with(helper)));
+                threads
+                    .retain(|thread| !HELPERS.iter().any(|helper| thread.name.starts_with(helper)));
                 listed = Some(began);
             }
             let round = Round::ask(&threads);
@@ -121,7 +142,12 @@ fn sample() {
 
 fn record(stacks: Vec<Option<Stack>>, time: Duration, started: Option<Instant>) {
     let mut current = lock(&CURRENT);
-    let Some(samples) = current.as_mut().filter(|samples| Some(samples.started) == started) else { return };
+    let Some(samples) = current
+        .as_mut()
+        .filter(|samples| Some(samples.started) == started)
+    else {
+        return;
+    };
     for stack in stacks.into_iter().flatten() {
         *samples.raw.entry(stack).or_default() += time;
     }

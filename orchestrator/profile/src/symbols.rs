@@ -29,7 +29,11 @@ fn in_program(addresses: &[usize]) -> Option<HashMap<usize, String>> {
     let program = unsafe { Mmap::map(&File::open("/proc/self/exe").ok()?) }.ok()?;
     let header = FileHeader64::<NativeEndian>::parse(&program[..]).ok()?;
     let endian = header.endian().ok()?;
-    let table = header.sections(endian, &program[..]).ok()?.symbols(endian, &program[..], SHT_SYMTAB).ok()?;
+    let table = header
+        .sections(endian, &program[..])
+        .ok()?
+        .symbols(endian, &program[..], SHT_SYMTAB)
+        .ok()?;
     // SAFETY: `getauxval` has no preconditions.
     let shift = unsafe { libc::getauxval(libc::AT_ENTRY) }.wrapping_sub(header.e_entry(endian));
 
@@ -38,7 +42,9 @@ fn in_program(addresses: &[usize]) -> Option<HashMap<usize, String>> {
         let start = symbol.st_value(endian).wrapping_add(shift) as usize;
         // A return address follows its call, so it may lie just past the end.
         let after = &addresses[addresses.partition_point(|address| *address <= start)..];
-        for address in after.iter().take_while(|address| (**address - start) as u64 <= symbol.st_size(endian))
+        for address in after
+            .iter()
+            .take_while(|address| (**address - start) as u64 <= symbol.st_size(endian))
         {
             let name = symbol.name(endian, table.strings()).unwrap_or_default();
             names.insert(*address, plain_name(&String::from_utf8_lossy(name)));
@@ -52,14 +58,21 @@ fn in_library(address: usize) -> Option<String> {
     // library, of which none is ever unloaded.
     unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
-        let is_named = libc::dladdr((address - 1) as *const _, &mut found) != 0 && !found.dli_sname.is_null();
-        is_named.then(|| CStr::from_ptr(found.dli_sname).to_string_lossy().into_owned())
+        let is_named =
+            libc::dladdr((address - 1) as *const _, &mut found) != 0 && !found.dli_sname.is_null();
+        is_named.then(|| {
+            CStr::from_ptr(found.dli_sname)
+                .to_string_lossy()
+                .into_owned()
+        })
     }
 }
 
 /// A function's path without hashes, generics, traits and closures: `a::B::run` for `<a::B<T> as C>::run::{{closure}}`.
 pub fn plain_name(symbol: &str) -> String {
-    let Ok(demangled) = rustc_demangle::try_demangle(symbol) else { return symbol.to_owned() };
+    let Ok(demangled) = rustc_demangle::try_demangle(symbol) else {
+        return symbol.to_owned();
+    };
     let full = format!("{demangled:#}").replace("->", "");
     let (mut plain, mut depth) = (String::new(), 0_usize);
     // Of a leading `<Type as Trait>`, the type stays.
@@ -76,6 +89,11 @@ pub fn plain_name(symbol: &str) -> String {
             _ => {}
         }
     }
-    let path = plain.trim_start_matches('&').trim_start_matches("mut ").split("::");
-    path.filter(|part| !part.is_empty() && !part.starts_with('{')).collect::<Vec<_>>().join("::")
+    let path = plain
+        .trim_start_matches('&')
+        .trim_start_matches("mut ")
+        .split("::");
+    path.filter(|part| !part.is_empty() && !part.starts_with('{'))
+        .collect::<Vec<_>>()
+        .join("::")
 }

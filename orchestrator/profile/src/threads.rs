@@ -31,13 +31,25 @@ enum Question {
 
 /// Every thread of this process but the caller's, oldest first.
 pub(crate) fn others() -> Vec<Named> {
-    let entries = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let entries = fs::read_dir("/proc/self/task")
+        .into_iter()
+        .flatten()
+        .flatten();
     let named = entries.filter_map(|entry| {
-        let name = fs::read_to_string(entry.path().join("comm")).ok()?.trim_end().to_owned();
-        Some(Named { id: entry.file_name().to_str()?.parse().ok()?, name })
+        let name = fs::read_to_string(entry.path().join("comm"))
+            .ok()?
+            .trim_end()
+            .to_owned();
+        Some(Named {
+            id: entry.file_name().to_str()?.parse().ok()?,
+            name,
+        })
     });
     let own = native::this_thread();
-    named.filter(|thread| thread.id != own).take(MAX_THREADS).collect()
+    named
+        .filter(|thread| thread.id != own)
+        .take(MAX_THREADS)
+        .collect()
 }
 
 impl Round {
@@ -55,16 +67,24 @@ impl Round {
                 (Question::Native(mailbox), None)
             }
         };
-        Self { questions: threads.iter().zip(&MAILBOXES).map(ask).collect(), _turn: turn }
+        Self {
+            questions: threads.iter().zip(&MAILBOXES).map(ask).collect(),
+            _turn: turn,
+        }
     }
 
     /// Takes in the answers so far, and says whether that is all of them.
     pub(crate) fn is_answered(&mut self) -> bool {
-        for (question, answer) in self.questions.iter_mut().filter(|(_, answer)| answer.is_none()) {
+        for (question, answer) in self
+            .questions
+            .iter_mut()
+            .filter(|(_, answer)| answer.is_none())
+        {
             *answer = match question {
-                Question::Native(mailbox) => {
-                    mailbox.take().map(|native| Stack { native, ..Stack::default() })
-                }
+                Question::Native(mailbox) => mailbox.take().map(|native| Stack {
+                    native,
+                    ..Stack::default()
+                }),
                 Question::Guest(guest) => guest.take(),
             };
         }
@@ -79,9 +99,12 @@ impl Round {
                 mailbox.withdraw();
                 answer
             }
-            Question::Guest(_) => {
-                answer.or_else(|| Some(Stack { guest: Some(Vec::new()), ..Stack::default() }))
-            }
+            Question::Guest(_) => answer.or_else(|| {
+                Some(Stack {
+                    guest: Some(Vec::new()),
+                    ..Stack::default()
+                })
+            }),
         };
         self.questions.drain(..).map(settle).collect()
     }

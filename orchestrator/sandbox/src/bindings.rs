@@ -46,8 +46,13 @@ mod tests {
     /// Version 1.0.0 is released: a change to anything but its comments would break plugins.
     #[test]
     fn the_interface_has_not_changed() {
-        let lines = include_str!("../../../sdk/rust/wit/plugin.wit").lines().map(str::trim);
+        let lines = include_str!("../../../sdk/rust/wit/plugin.wit")
+            .lines()
+            .map(str::trim);
         let definitions: String = lines.filter(|line| !line.starts_with("//")).collect();
-        assert_eq!(millrace_step::Digest::of(definitions.as_bytes()).short(), "2913144f24ea");
+        assert_eq!(
+            millrace_step::Digest::of(definitions.as_bytes()).short(),
+            "2913144f24ea"
+        );
     }
 }

@@ -24,10 +24,16 @@ pub(crate) struct Entry {
 impl Entry {
     /// `None` if the folder cannot be used or trusted; then the plugin is compiled in every process.
     pub(crate) fn lock(folder: &Path, engine: &Engine, plugin: Digest) -> Option<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).ok()?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)
+            .ok()?;
         is_private(&fs::metadata(folder).ok()?).then_some(())?;
         let mut compatibility = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut compatibility);
+        engine
+            .precompile_compatibility_hash()
+            .hash(&mut compatibility);
         // Plugins share 256 lock files, which therefore never need removing.
         let lock = File::create(folder.join(format!("{:02x}.lock", plugin.as_bytes()[0]))).ok()?;
         lock.lock().ok()?;
@@ -63,8 +69,13 @@ fn is_private(metadata: &fs::Metadata) -> bool {
 
 fn make_room(folder: &Path) -> io::Result<()> {
     let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-    let code = paths.filter(|path| path.extension().is_some_and(|extension| extension == "code"));
-    let mut entries: Vec<_> = code.filter_map(|path| Some((path.metadata().ok()?, path))).collect();
+    let code = paths.filter(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "code")
+    });
+    let mut entries: Vec<_> = code
+        .filter_map(|path| Some((path.metadata().ok()?, path)))
+        .collect();
     entries.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.mtime()));
     let mut kept = 0;
     for (metadata, path) in entries {
@@ -86,7 +97,11 @@ mod tests {
     use crate::machine::Machine;
 
     fn entry(folder: &std::path::Path) -> Option<Entry> {
-        Entry::lock(folder, &Machine::get().unwrap().engine, Digest::of(b"plugin"))
+        Entry::lock(
+            folder,
+            &Machine::get().unwrap().engine,
+            Digest::of(b"plugin"),
+        )
     }
 
     #[test]

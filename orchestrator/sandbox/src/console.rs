@@ -48,7 +48,13 @@ pub(crate) struct Pipe(pub(crate) Arc<Mutex<Console>>, pub(crate) Channel);
 impl Console {
     pub(crate) fn new(session: Arc<Session>, captures: bool) -> Self {
         let captured = captures.then(Vec::new);
-        Self { session, captured, errors: VecDeque::new(), pending: Default::default(), lines: 0 }
+        Self {
+            session,
+            captured,
+            errors: VecDeque::new(),
+            pending: Default::default(),
+            lines: 0,
+        }
     }
 
     /// Logs what was written without a closing newline.
@@ -70,7 +76,8 @@ impl Console {
         }
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let text = piece.strip_suffix(b"\n");
-            self.session.spend_log(piece.len(), u64::from(text.is_some()))?;
+            self.session
+                .spend_log(piece.len(), u64::from(text.is_some()))?;
             let (pending, kept) = (&mut self.pending[channel as usize], text.unwrap_or(piece));
             // A few bytes over, so that `shorten` cuts the line between characters and marks it.
             pending.extend_from_slice(&kept[..kept.len().min(MAX_LINE_BYTES + 4 - pending.len())]);
@@ -83,12 +90,18 @@ impl Console {
 
     fn end_line(&mut self, channel: Channel) {
         let bytes = std::mem::take(&mut self.pending[channel as usize]);
-        let line = shorten(String::from_utf8_lossy(bytes.strip_suffix(b"\r").unwrap_or(&bytes)).into_owned());
+        let line = shorten(
+            String::from_utf8_lossy(bytes.strip_suffix(b"\r").unwrap_or(&bytes)).into_owned(),
+        );
         self.session.log(Level::Info, &line);
         self.lines += 1;
         // A plain command has no other way to show that it is getting somewhere.
         if let (Some(_), Some(context)) = (&self.captured, &self.session.context) {
-            context.progress(Progress { phase: "running".to_owned(), done: self.lines, total: None });
+            context.progress(Progress {
+                phase: "running".to_owned(),
+                done: self.lines,
+                total: None,
+            });
         }
         if channel == Channel::Error {
             if self.errors.len() == KEPT_ERROR_LINES {
@@ -117,7 +130,9 @@ impl StdoutStream for Pipe {
 
 impl OutputStream for Pipe {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        lock(&self.0).write(self.1, &bytes).map_err(|failure| StreamError::Trap(failure.into()))
+        lock(&self.0)
+            .write(self.1, &bytes)
+            .map_err(|failure| StreamError::Trap(failure.into()))
     }
 
     fn flush(&mut self) -> StreamResult<()> {
@@ -135,8 +150,17 @@ impl Pollable for Pipe {
 }
 
 impl AsyncWrite for Pipe {
-    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Poll::Ready(lock(&self.0).write(self.1, bytes).map(|()| bytes.len()).map_err(io::Error::other))
+    fn poll_write(
+        self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Poll::Ready(
+            lock(&self.0)
+                .write(self.1, bytes)
+                .map(|()| bytes.len())
+                .map_err(io::Error::other),
+        )
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

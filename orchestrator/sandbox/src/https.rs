@@ -15,9 +15,16 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// It goes straight to the host that was granted, and shares no connection between guests.
 static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| {
-    #[expect(deprecated, reason = "its successor, aws-lc, adds minutes of C to every build")]
+    #[expect(
+        deprecated,
+        reason = "its successor, aws-lc, adds minutes of C to every build"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder().redirect(Policy::none()).no_proxy().pool_max_idle_per_host(0).build()
+    Client::builder()
+        .redirect(Policy::none())
+        .no_proxy()
+        .pool_max_idle_per_host(0)
+        .build()
 });
 
 pub(crate) async fn send(
@@ -25,32 +32,51 @@ pub(crate) async fn send(
     options: Option<RequestOptions>,
 ) -> Result<Response<WasiBody>, Error> {
     let options = options.unwrap_or_default();
-    let [to_connect, to_answer, between_bytes] =
-        [options.connect_timeout, options.first_byte_timeout, options.between_bytes_timeout]
-            .map(|limit| limit.unwrap_or(DEFAULT_TIMEOUT));
+    let [to_connect, to_answer, between_bytes] = [
+        options.connect_timeout,
+        options.first_byte_timeout,
+        options.between_bytes_timeout,
+    ]
+    .map(|limit| limit.unwrap_or(DEFAULT_TIMEOUT));
 
     let client = CLIENT.as_ref().map_err(explain)?;
     let request = request.map(|body| Body::wrap_stream(body.into_data_stream()));
-    let request = request.try_into().map_err(|_| Error::HttpRequestUriInvalid)?;
-    let answered = timeout(to_connect.saturating_add(to_answer), client.execute(request)).await;
-    let response = answered.map_err(|_| Error::ConnectionReadTimeout)?.map_err(|error| explain(&error))?;
+    let request = request
+        .try_into()
+        .map_err(|_| Error::HttpRequestUriInvalid)?;
+    let answered = timeout(
+        to_connect.saturating_add(to_answer),
+        client.execute(request),
+    )
+    .await;
+    let response = answered
+        .map_err(|_| Error::ConnectionReadTimeout)?
+        .map_err(|error| explain(&error))?;
     Ok(Response::<Body>::from(response).map(|body| without_long_pauses(body, between_bytes)))
 }
 
 fn without_long_pauses(body: Body, longest: Duration) -> WasiBody {
     let frames = stream::try_unfold(body, move |mut body| async move {
-        let frame = timeout(longest, body.frame()).await.map_err(|_| Error::ConnectionReadTimeout)?;
-        Ok(frame.transpose().map_err(|error| explain(&error))?.map(|frame| (frame, body)))
+        let frame = timeout(longest, body.frame())
+            .await
+            .map_err(|_| Error::ConnectionReadTimeout)?;
+        Ok(frame
+            .transpose()
+            .map_err(|error| explain(&error))?
+            .map(|frame| (frame, body)))
     });
     StreamBody::new(frames).boxed_unsync()
 }
 
 /// Where a code would not say what is wrong, as with a certificate, the guest is given the first cause in words.
 fn explain(error: &reqwest::Error) -> Error {
-    let cause = iter::successors(error.source(), |&cause| cause.source()).last().unwrap_or(error);
+    let cause = iter::successors(error.source(), |&cause| cause.source())
+        .last()
+        .unwrap_or(error);
     // An `io::Error` gives what it wraps only by `get_ref`.
-    let mut wrapped =
-        iter::successors(Some(cause), |&cause| Some(cause.downcast_ref::<io::Error>()?.get_ref()? as _));
+    let mut wrapped = iter::successors(Some(cause), |&cause| {
+        Some(cause.downcast_ref::<io::Error>()?.get_ref()? as _)
+    });
     let tls = wrapped.find_map(|cause| cause.downcast_ref::<rustls::Error>());
     if tls.is_some_and(|tls| !matches!(tls, rustls::Error::InvalidCertificate(_))) {
         return Error::TlsProtocolError;

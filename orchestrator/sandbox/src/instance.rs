@@ -4,8 +4,8 @@ use millrace_step::Failure;
 use wasmtime::Store;
 
 use crate::{
-    Access, Session, bindings::wit, explain, limits::MAX_RESULT_BYTES, lock, machine::Machine, sampling,
-    state::State,
+    Access, Session, bindings::wit, explain, limits::MAX_RESULT_BYTES, lock, machine::Machine,
+    sampling, state::State,
 };
 
 /// One guest's memory, and the way into it. After a failed call it must be dropped.
@@ -52,7 +52,11 @@ impl Instance {
         &mut self,
         call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<R>,
     ) -> Result<R, Failure> {
-        let deadline = self.state().session.call_limit.map(|limit| Instant::now() + limit);
+        let deadline = self
+            .state()
+            .session
+            .call_limit
+            .map(|limit| Instant::now() + limit);
         let _ticking = deadline.map(|_| self.machine.ticker.keep_ticking());
         self.state().deadline = deadline;
         lock(&self.state().console).errors.clear();
@@ -70,6 +74,7 @@ impl Instance {
         &mut self,
         call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<Result<R, wit::Failure>>,
     ) -> Result<R, Failure> {
-        self.enter(call)?.map_err(|failure| explain::reported(failure, self.state()))
+        self.enter(call)?
+            .map_err(|failure| explain::reported(failure, self.state()))
     }
 }

@@ -44,20 +44,29 @@ impl wasmtime::ResourceLimiter for MemoryLimiter {
         desired: usize,
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        let wanted = self.used.saturating_add(desired.saturating_sub(current) as u64);
-        let limit =
-            self.limit.min(maximum.map_or(u64::MAX, |maximum| self.used - current as u64 + maximum as u64));
+        let wanted = self
+            .used
+            .saturating_add(desired.saturating_sub(current) as u64);
+        let limit = self.limit.min(maximum.map_or(u64::MAX, |maximum| {
+            self.used - current as u64 + maximum as u64
+        }));
         if wanted > limit {
             let (wanted, limit) = (wanted.div_ceil(1 << 20), limit >> 20);
-            let message =
-                format!("ran out of memory: it asked for {wanted} MiB, but its limit is {limit} MiB");
+            let message = format!(
+                "ran out of memory: it asked for {wanted} MiB, but its limit is {limit} MiB"
+            );
             return Err(Failure::new(FailureKind::OutOfMemory, message).into());
         }
         self.used = wanted;
         Ok(true)
     }
 
-    fn table_growing(&mut self, _current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn table_growing(
+        &mut self,
+        _current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         Ok(desired <= MAX_TABLE_ELEMENTS)
     }
 

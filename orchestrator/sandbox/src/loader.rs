@@ -25,7 +25,10 @@ pub struct Sandbox {
 impl Sandbox {
     /// Does no work until a plugin is loaded. The folder is used only if no other user can write to it.
     pub fn new(cache_folder: PathBuf) -> Self {
-        Self { folder: cache_folder, loaded: Mutex::default() }
+        Self {
+            folder: cache_folder,
+            loaded: Mutex::default(),
+        }
     }
 
     /// The plugin whose file has this digest. `wasm` is called only if it must be compiled.
@@ -78,18 +81,35 @@ fn compile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, Failure> {
         ));
     };
     let is_core = version.starts_with(CORE_VERSION);
-    let work = || if is_core { engine.precompile_module(wasm) } else { engine.precompile_component(wasm) };
+    let work = || {
+        if is_core {
+            engine.precompile_module(wasm)
+        } else {
+            engine.precompile_component(wasm)
+        }
+    };
     // Apart from the step's pool, whose threads take up other work while they wait: that might ask for the
     // lock on this very cache entry.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
-    let pool = pool.thread_name(|index| format!("compiler-{index}")).build();
-    let pool = pool.map_err(|error| Failure::error(format!("could not start the compiler: {error}")))?;
+    let pool = pool
+        .thread_name(|index| format!("compiler-{index}"))
+        .build();
+    let pool =
+        pool.map_err(|error| Failure::error(format!("could not start the compiler: {error}")))?;
     let compiled = thread::scope(|scope| {
         let waiter = thread::Builder::new().name("compiler-start".to_owned());
-        waiter.spawn_scoped(scope, || pool.install(work)).ok()?.join().ok()
+        waiter
+            .spawn_scoped(scope, || pool.install(work))
+            .ok()?
+            .join()
+            .ok()
     });
-    let invalid =
-        |error: wasmtime::Error| format!("the plugin is not valid WebAssembly: {}", error.root_cause());
+    let invalid = |error: wasmtime::Error| {
+        format!(
+            "the plugin is not valid WebAssembly: {}",
+            error.root_cause()
+        )
+    };
     compiled
         .ok_or_else(|| Failure::crash("the compiler crashed"))?
         .map_err(|error| Failure::bad_input(invalid(error)))

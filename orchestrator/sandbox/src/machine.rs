@@ -8,7 +8,9 @@ use std::{
 
 use millrace_profile::GuestCall;
 use millrace_step::Failure;
-use wasmtime::{Config, Engine, OptLevel, RegallocAlgorithm, WasmBacktraceDetails, component::Linker};
+use wasmtime::{
+    Config, Engine, OptLevel, RegallocAlgorithm, WasmBacktraceDetails, component::Linker,
+};
 
 use crate::{
     limits::STACK_BYTES,
@@ -26,8 +28,9 @@ pub(crate) struct Machine {
     reactor: tokio::runtime::Runtime,
 }
 
-static MACHINE: LazyLock<Result<Machine, String>> =
-    LazyLock::new(|| Machine::new().map_err(|error| format!("could not set up WebAssembly: {error:#}")));
+static MACHINE: LazyLock<Result<Machine, String>> = LazyLock::new(|| {
+    Machine::new().map_err(|error| format!("could not set up WebAssembly: {error:#}"))
+});
 
 impl Machine {
     pub(crate) fn get() -> Result<&'static Self, Failure> {
@@ -53,7 +56,11 @@ impl Machine {
         }
         let engine = Engine::new(&config)?;
         let mut reactor = tokio::runtime::Builder::new_multi_thread();
-        let reactor = reactor.worker_threads(1).thread_name("plugin-io").enable_all().build()?;
+        let reactor = reactor
+            .worker_threads(1)
+            .thread_name("plugin-io")
+            .enable_all()
+            .build()?;
         Ok(Self {
             linker: state::component_linker(&engine)?,
             ticker: Ticker::new(engine.clone()),
@@ -65,7 +72,11 @@ impl Machine {
     /// Runs a call into a guest on this thread. `None` if it is still waiting for something at `deadline`.
     ///
     /// Calls are futures for this alone: epochs never fire while a guest sleeps in a host call.
-    pub(crate) fn block_on<F: Future>(&self, call: F, deadline: Option<Instant>) -> Option<F::Output> {
+    pub(crate) fn block_on<F: Future>(
+        &self,
+        call: F,
+        deadline: Option<Instant>,
+    ) -> Option<F::Output> {
         thread_local! {
             static WAKER: Waker = Arc::new(Unpark(thread::current())).into();
         }
@@ -83,7 +94,9 @@ impl Machine {
                 continue;
             }
             match deadline {
-                Some(deadline) => thread::park_timeout(deadline.checked_duration_since(Instant::now())?),
+                Some(deadline) => {
+                    thread::park_timeout(deadline.checked_duration_since(Instant::now())?)
+                }
                 None => thread::park(),
             }
         }
@@ -91,7 +104,9 @@ impl Machine {
 }
 
 fn interrupt() {
-    Machine::get().iter().for_each(|machine| machine.engine.increment_epoch());
+    Machine::get()
+        .iter()
+        .for_each(|machine| machine.engine.increment_epoch());
 }
 
 struct Unpark(Thread);

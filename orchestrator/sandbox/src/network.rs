@@ -22,9 +22,18 @@ impl WasiHttpHooks for HttpGuard {
         options: Option<RequestOptions>,
         done: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
-        if !self.hosts.iter().any(|granted| covers(granted, request.uri())) {
-            self.refused =
-                Some(request.uri().authority().map_or("", |authority| authority.as_str()).to_owned());
+        if !self
+            .hosts
+            .iter()
+            .any(|granted| covers(granted, request.uri()))
+        {
+            self.refused = Some(
+                request
+                    .uri()
+                    .authority()
+                    .map_or("", |authority| authority.as_str())
+                    .to_owned(),
+            );
             return Box::new(async { Err(Error::HttpRequestDenied) });
         }
         if request.uri().scheme() != Some(&Scheme::HTTPS) {
@@ -37,13 +46,23 @@ impl WasiHttpHooks for HttpGuard {
 }
 
 fn covers(granted: &str, uri: &Uri) -> bool {
-    let Some(authority) = uri.authority() else { return false };
+    let Some(authority) = uri.authority() else {
+        return false;
+    };
     let host = authority.host();
-    let port = authority.port_u16().unwrap_or(if uri.scheme_str() == Some("http") { 80 } else { 443 });
+    let port = authority
+        .port_u16()
+        .unwrap_or(if uri.scheme_str() == Some("http") {
+            80
+        } else {
+            443
+        });
     let with_port = format!("{host}:{port}");
     // Anything else in the authority, such as a user name, could be read otherwise when connecting.
     [host, &with_port].contains(&authority.as_str())
-        && [host, &with_port].iter().any(|asked| asked.eq_ignore_ascii_case(granted))
+        && [host, &with_port]
+            .iter()
+            .any(|asked| asked.eq_ignore_ascii_case(granted))
 }
 
 #[cfg(test)]
@@ -62,7 +81,11 @@ mod tests {
             ("api.example", "https://sub.api.example/", false),
             ("api.example", "https://user@api.example/", false),
         ] {
-            assert_eq!(covers(granted, &uri.parse().unwrap()), expected, "{granted} and {uri}");
+            assert_eq!(
+                covers(granted, &uri.parse().unwrap()),
+                expected,
+                "{granted} and {uri}"
+            );
         }
     }
 }

@@ -41,14 +41,23 @@ pub(crate) enum Code {
 }
 
 impl Plugin {
-    pub(crate) fn from_component(machine: &Machine, component: &Component) -> Result<Self, Failure> {
+    pub(crate) fn from_component(
+        machine: &Machine,
+        component: &Component,
+    ) -> Result<Self, Failure> {
         let types = component.component_type();
         let ours = |name: &str| {
             let (interface, version) = name.strip_prefix("millrace:plugin/")?.split_once('@')?;
             Some((interface.to_owned(), version.to_owned()))
         };
-        let exports: Vec<_> = types.exports(&machine.engine).filter_map(|(name, _)| ours(name)).collect();
-        let imports: Vec<_> = types.imports(&machine.engine).filter_map(|(name, _)| ours(name)).collect();
+        let exports: Vec<_> = types
+            .exports(&machine.engine)
+            .filter_map(|(name, _)| ours(name))
+            .collect();
+        let imports: Vec<_> = types
+            .imports(&machine.engine)
+            .filter_map(|(name, _)| ours(name))
+            .collect();
         let other = exports
             .iter()
             .chain(&imports)
@@ -63,24 +72,44 @@ impl Plugin {
         };
 
         let pre = machine.linker.instantiate_pre(component).map_err(unfit)?;
-        let code = match exports.iter().map(|(interface, _)| interface.as_str()).collect::<Vec<_>>()[..] {
-            ["transform"] => transform::GuestIndices::new(&pre).map(|indices| Code::Transform(pre, indices)),
-            ["trainer"] => trainer::GuestIndices::new(&pre).map(|indices| Code::Trainer(pre, indices)),
+        let code = match exports
+            .iter()
+            .map(|(interface, _)| interface.as_str())
+            .collect::<Vec<_>>()[..]
+        {
+            ["transform"] => {
+                transform::GuestIndices::new(&pre).map(|indices| Code::Transform(pre, indices))
+            }
+            ["trainer"] => {
+                trainer::GuestIndices::new(&pre).map(|indices| Code::Trainer(pre, indices))
+            }
             ["metric"] => metric::GuestIndices::new(&pre).map(|indices| Code::Metric(pre, indices)),
             ["task"] => task::GuestIndices::new(&pre).map(|indices| Code::Task(pre, indices)),
-            [] => Ok(Code::Command(CommandPre::new(pre).map_err(|_| exports_nothing())?)),
-            _ => Err(wasmtime::format_err!("it must export one of transform, trainer, metric and task")),
+            [] => Ok(Code::Command(
+                CommandPre::new(pre).map_err(|_| exports_nothing())?,
+            )),
+            _ => Err(wasmtime::format_err!(
+                "it must export one of transform, trainer, metric and task"
+            )),
         };
-        Ok(Self { code: code.map_err(unfit)?, description: Default::default() })
+        Ok(Self {
+            code: code.map_err(unfit)?,
+            description: Default::default(),
+        })
     }
 
     pub(crate) fn from_module(machine: &Machine, module: &Module) -> Result<Self, Failure> {
         module.get_export("_start").ok_or_else(exports_nothing)?;
         let mut linker = wasmtime::Linker::new(&machine.engine);
-        let pre = wasmtime_wasi::p1::add_to_linker_async(&mut linker, |state: &mut State| &mut state.wasi)
-            .and_then(|()| linker.instantiate_pre(module))
-            .map_err(|error| malformed(format_args!("does not fit this host: {error:#}")))?;
-        Ok(Self { code: Code::CoreCommand(pre), description: Default::default() })
+        let pre = wasmtime_wasi::p1::add_to_linker_async(&mut linker, |state: &mut State| {
+            &mut state.wasi
+        })
+        .and_then(|()| linker.instantiate_pre(module))
+        .map_err(|error| malformed(format_args!("does not fit this host: {error:#}")))?;
+        Ok(Self {
+            code: Code::CoreCommand(pre),
+            description: Default::default(),
+        })
     }
 
     /// Asks the plugin what it is, with no grants and a time limit. A plain command is a task with an
@@ -96,10 +125,19 @@ impl Plugin {
             Code::Metric(..) => kinds::Metric::start(self, session, access)?.describe()?,
             Code::Task(..) => kinds::Task::start(self, session, access)?.describe()?,
             Code::Command(_) | Code::CoreCommand(_) => {
-                let summary = "A WASI command: JSON on standard input, JSON on standard output.".to_owned();
+                let summary =
+                    "A WASI command: JSON on standard input, JSON on standard output.".to_owned();
                 let options = r#"{"type": "object"}"#.to_owned();
-                let about = About { name: String::new(), version: String::new(), summary, options };
-                Description { about, kind: Kind::Task }
+                let about = About {
+                    name: String::new(),
+                    version: String::new(),
+                    summary,
+                    options,
+                };
+                Description {
+                    about,
+                    kind: Kind::Task,
+                }
             }
         };
         check_about(&description.about)?;
@@ -130,9 +168,17 @@ fn exports_nothing() -> Failure {
 }
 
 fn check_about(about: &About) -> Result<(), Failure> {
-    let texts = [("name", &about.name, MAX_NAME_BYTES), ("version", &about.version, MAX_NAME_BYTES)];
-    for (what, text, limit) in texts.into_iter().chain([("summary", &about.summary, 4 * MAX_NAME_BYTES)]) {
-        if text.len() > limit || text.contains(|character: char| character.is_control() && character != '\n')
+    let texts = [
+        ("name", &about.name, MAX_NAME_BYTES),
+        ("version", &about.version, MAX_NAME_BYTES),
+    ];
+    for (what, text, limit) in
+        texts
+            .into_iter()
+            .chain([("summary", &about.summary, 4 * MAX_NAME_BYTES)])
+    {
+        if text.len() > limit
+            || text.contains(|character: char| character.is_control() && character != '\n')
         {
             return Err(malformed(format_args!(
                 "must give its {what} in at most {limit} bytes of plain text"
@@ -140,10 +186,15 @@ fn check_about(about: &About) -> Result<(), Failure> {
         }
     }
     if about.options.len() > MAX_SCHEMA_BYTES {
-        return Err(malformed(format_args!("has a schema of options over {} KiB", MAX_SCHEMA_BYTES >> 10)));
+        return Err(malformed(format_args!(
+            "has a schema of options over {} KiB",
+            MAX_SCHEMA_BYTES >> 10
+        )));
     }
     match serde_json::from_str(&about.options) {
         Ok(serde_json::Value::Object(_)) => Ok(()),
-        _ => Err(malformed("has a schema of options that is not a JSON object")),
+        _ => Err(malformed(
+            "has a schema of options that is not a JSON object",
+        )),
     }
 }

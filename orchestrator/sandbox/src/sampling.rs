@@ -30,7 +30,11 @@ pub(crate) fn crossing(store: &impl AsContext, transition: CallHook) {
 /// What a guest does when the epoch has moved on.
 pub(crate) fn interrupted() -> UpdateDeadline {
     HAS_YIELDED.set(GuestCall::is_asked());
-    if HAS_YIELDED.get() { UpdateDeadline::Yield(1) } else { UpdateDeadline::Continue(1) }
+    if HAS_YIELDED.get() {
+        UpdateDeadline::Yield(1)
+    } else {
+        UpdateDeadline::Continue(1)
+    }
 }
 
 /// Answers the sampler, if it has asked. Says whether the call can go on at once.
@@ -38,7 +42,12 @@ pub(crate) fn paused(call: &GuestCall) -> bool {
     let has_yielded = HAS_YIELDED.take();
     if GuestCall::is_asked() {
         let names = |trace: &WasmBacktrace| trace.frames().iter().map(function_name).collect();
-        call.answer(NOTED.with_borrow(|noted| noted.as_ref().map(names)).unwrap_or_default(), !has_yielded);
+        call.answer(
+            NOTED
+                .with_borrow(|noted| noted.as_ref().map(names))
+                .unwrap_or_default(),
+            !has_yielded,
+        );
     }
     has_yielded
 }

@@ -13,8 +13,8 @@ use millrace_step::{Context, Failure, Grants, Level, Output};
 
 use crate::{
     limits::{
-        DEFAULT_MEMORY_BYTES, MAX_LOG_BYTES, MAX_LOG_LINES, MAX_METRICS, MAX_NAME_BYTES, MAX_WARNINGS,
-        shorten,
+        DEFAULT_MEMORY_BYTES, MAX_LOG_BYTES, MAX_LOG_LINES, MAX_METRICS, MAX_NAME_BYTES,
+        MAX_WARNINGS, shorten,
     },
     lock,
 };
@@ -46,7 +46,11 @@ impl Session {
     /// For a step. Calls have no time limit of their own: the executor ends an attempt that overruns.
     pub fn for_step(context: &Arc<dyn Context>) -> Arc<Self> {
         let memory = context.memory_limit().unwrap_or(DEFAULT_MEMORY_BYTES);
-        Arc::new(Self { context: Some(context.clone()), memory, ..Self::new(None) })
+        Arc::new(Self {
+            context: Some(context.clone()),
+            memory,
+            ..Self::new(None)
+        })
     }
 
     /// For work outside a step, such as describing or scoring. Logs are dropped.
@@ -56,7 +60,10 @@ impl Session {
 
     /// As [`Session::detached`], but logs go to this process's standard error.
     pub fn on_terminal(call_limit: Duration) -> Arc<Self> {
-        Arc::new(Self { echoes: true, ..Self::new(Some(call_limit)) })
+        Arc::new(Self {
+            echoes: true,
+            ..Self::new(Some(call_limit))
+        })
     }
 
     fn new(call_limit: Option<Duration>) -> Self {
@@ -77,9 +84,14 @@ impl Session {
     pub fn report(&self, output: &mut Output) {
         let warnings = std::mem::take(&mut *lock(&self.warnings));
         for (name, value) in std::mem::take(&mut *lock(&self.metrics)) {
-            if warnings.iter().any(|warning| warning.contains(&format!("`{name}`"))) {
+            if warnings
+                .iter()
+                .any(|warning| warning.contains(&format!("`{name}`")))
+            {
                 // The guest has said why, if it is undefined.
-                output.metrics.insert(name, value.is_finite().then_some(value));
+                output
+                    .metrics
+                    .insert(name, value.is_finite().then_some(value));
             } else {
                 output.set_metric(name, value);
             }
@@ -95,9 +107,16 @@ impl Session {
     /// Adds what another rank's guests reported. A metric that is already here keeps its value.
     pub fn absorb(&self, more_warnings: BTreeSet<String>, more_metrics: BTreeMap<String, f64>) {
         let mut warnings = lock(&self.warnings);
-        *warnings = warnings.union(&more_warnings).take(MAX_WARNINGS).cloned().collect();
+        *warnings = warnings
+            .union(&more_warnings)
+            .take(MAX_WARNINGS)
+            .cloned()
+            .collect();
         let mut metrics = lock(&self.metrics);
-        for (name, value) in more_metrics.into_iter().take(MAX_METRICS - metrics.len().min(MAX_METRICS)) {
+        for (name, value) in more_metrics
+            .into_iter()
+            .take(MAX_METRICS - metrics.len().min(MAX_METRICS))
+        {
             metrics.entry(name).or_insert(value);
         }
     }
@@ -112,13 +131,16 @@ impl Session {
 
     pub(crate) fn record_metric(&self, name: String, value: f64) -> Result<(), Failure> {
         if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
-            let rule = format!("gave a metric a bad name: use 1 to {MAX_NAME_BYTES} bytes of plain text");
+            let rule =
+                format!("gave a metric a bad name: use 1 to {MAX_NAME_BYTES} bytes of plain text");
             return Err(Failure::bad_input(rule));
         }
         let mut metrics = lock(&self.metrics);
         metrics.insert(name, value);
         if metrics.len() > MAX_METRICS {
-            return Err(Failure::bad_input(format!("recorded more than {MAX_METRICS} metrics")));
+            return Err(Failure::bad_input(format!(
+                "recorded more than {MAX_METRICS} metrics"
+            )));
         }
         Ok(())
     }
@@ -127,9 +149,12 @@ impl Session {
     pub(crate) fn spend_log(&self, bytes: usize, lines: u64) -> Result<(), Failure> {
         let bytes = self.logged_bytes.fetch_add(bytes as u64, Relaxed) + bytes as u64;
         let lines = self.logged_lines.fetch_add(lines, Relaxed) + lines;
-        if (self.context.is_some() || self.echoes) && (bytes > MAX_LOG_BYTES || lines > MAX_LOG_LINES) {
+        if (self.context.is_some() || self.echoes)
+            && (bytes > MAX_LOG_BYTES || lines > MAX_LOG_LINES)
+        {
             let mebibytes = MAX_LOG_BYTES >> 20;
-            let message = format!("flooded its log: the limit is {MAX_LOG_LINES} lines or {mebibytes} MiB");
+            let message =
+                format!("flooded its log: the limit is {MAX_LOG_LINES} lines or {mebibytes} MiB");
             return Err(Failure::bad_input(message));
         }
         Ok(())
@@ -139,8 +164,10 @@ impl Session {
         if let Some(context) = &self.context {
             context.log(level, line);
         } else if self.echoes {
-            let plain = line
-                .replace(|character: char| character.is_control() && !"\t\n".contains(character), "\u{fffd}");
+            let plain = line.replace(
+                |character: char| character.is_control() && !"\t\n".contains(character),
+                "\u{fffd}",
+            );
             let _ = writeln!(std::io::stderr(), "{plain}");
         }
     }
@@ -151,14 +178,25 @@ impl Access {
     pub fn granted(grants: &Grants, context: &dyn Context) -> Result<Self, Failure> {
         let folder = |name: &String| Ok((name.clone(), context.resolve(name)?));
         let secret = |name: &String| {
-            let missing =
-                || Failure::error(format!("secret `{name}` needs MILLRACE_SECRET_{name} on the executor"));
+            let missing = || {
+                Failure::error(format!(
+                    "secret `{name}` needs MILLRACE_SECRET_{name} on the executor"
+                ))
+            };
             Ok((name.clone(), context.secret(name).ok_or_else(missing)?))
         };
         Ok(Self {
-            folders: grants.read.iter().map(folder).collect::<Result<_, Failure>>()?,
+            folders: grants
+                .read
+                .iter()
+                .map(folder)
+                .collect::<Result<_, Failure>>()?,
             hosts: grants.http.clone(),
-            secrets: grants.secrets.iter().map(secret).collect::<Result<_, Failure>>()?,
+            secrets: grants
+                .secrets
+                .iter()
+                .map(secret)
+                .collect::<Result<_, Failure>>()?,
         })
     }
 }

@@ -72,9 +72,12 @@ impl State {
             .allow_udp(false)
             .allow_ip_name_lookup(false);
         for (name, path) in &access.folders {
-            wasi.preopened_dir(path, name, FsPerms::ReadOnly).map_err(|error| {
-                Failure::error(format!("could not open the granted folder `{name}`: {error}"))
-            })?;
+            wasi.preopened_dir(path, name, FsPerms::ReadOnly)
+                .map_err(|error| {
+                    Failure::error(format!(
+                        "could not open the granted folder `{name}`: {error}"
+                    ))
+                })?;
         }
         Ok(Self {
             wasi: wasi.build_p1(),
@@ -86,8 +89,15 @@ impl State {
             unseen: Vec::new(),
             has_checkpoints: false,
             http: WasiHttpCtx::new(),
-            guard: HttpGuard { hosts: access.hosts.clone(), refused: None },
-            folders: access.folders.iter().map(|(name, _)| format!("`{name}`")).collect(),
+            guard: HttpGuard {
+                hosts: access.hosts.clone(),
+                refused: None,
+            },
+            folders: access
+                .folders
+                .iter()
+                .map(|(name, _)| format!("`{name}`"))
+                .collect(),
             sought_files: false,
             sought_sockets: false,
         })
@@ -108,12 +118,16 @@ impl State {
         } else if self.sought_files && self.folders.is_empty() {
             Some("it looked for a file, but `allow.read` grants it no folder".to_owned())
         } else {
-            self.sought_files.then(|| format!("`allow.read` lets it read only {}", self.folders.join(", ")))
+            self.sought_files
+                .then(|| format!("`allow.read` lets it read only {}", self.folders.join(", ")))
         }
     }
 
     fn checkpoints(&self) -> Option<&dyn millrace_step::Context> {
-        self.session.context.as_deref().filter(|_| self.has_checkpoints)
+        self.session
+            .context
+            .as_deref()
+            .filter(|_| self.has_checkpoints)
     }
 }
 
@@ -147,7 +161,11 @@ impl WasiView for State {
 
 impl WasiHttpView for State {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { hooks: &mut self.guard, table: self.wasi.ctx().table, ctx: &mut self.http }
+        WasiHttpCtxView {
+            hooks: &mut self.guard,
+            table: self.wasi.ctx().table,
+            ctx: &mut self.http,
+        }
     }
 }
 
@@ -161,7 +179,8 @@ impl host::Host for State {
             host::Level::Warn => Level::Warn,
             host::Level::Error => Level::Error,
         };
-        self.session.spend_log(message.len(), message.lines().count().max(1) as u64)?;
+        self.session
+            .spend_log(message.len(), message.lines().count().max(1) as u64)?;
         self.session.log(level, &shorten(message));
         Ok(())
     }
@@ -184,23 +203,39 @@ impl host::Host for State {
 
     fn progress(&mut self, done: u64, total: Option<u64>) -> wasmtime::Result<()> {
         if let Some(context) = &self.session.context {
-            context.progress(Progress { phase: "running".to_owned(), done, total });
+            context.progress(Progress {
+                phase: "running".to_owned(),
+                done,
+                total,
+            });
         }
         Ok(())
     }
 
     fn load_checkpoint(&mut self) -> wasmtime::Result<Option<host::Checkpoint>> {
-        let saved = self.checkpoints().map(|context| context.load_checkpoint()).transpose()?.flatten();
-        Ok(saved.map(|Checkpoint { round, bytes }| host::Checkpoint { round, state: bytes }))
+        let saved = self
+            .checkpoints()
+            .map(|context| context.load_checkpoint())
+            .transpose()?
+            .flatten();
+        Ok(saved.map(|Checkpoint { round, bytes }| host::Checkpoint {
+            round,
+            state: bytes,
+        }))
     }
 
     fn checkpoint_due(&mut self) -> wasmtime::Result<bool> {
-        Ok(self.checkpoints().is_some_and(|context| context.checkpoint_due()))
+        Ok(self
+            .checkpoints()
+            .is_some_and(|context| context.checkpoint_due()))
     }
 
     fn save_checkpoint(&mut self, checkpoint: host::Checkpoint) -> wasmtime::Result<()> {
         if let Some(context) = self.checkpoints() {
-            context.save_checkpoint(&Checkpoint { round: checkpoint.round, bytes: checkpoint.state })?;
+            context.save_checkpoint(&Checkpoint {
+                round: checkpoint.round,
+                bytes: checkpoint.state,
+            })?;
         }
         Ok(())
     }

@@ -25,13 +25,20 @@ pub(crate) struct Ticking(&'static Ticker);
 
 impl Ticker {
     pub(crate) fn new(engine: Engine) -> Self {
-        Self { engine, calls: AtomicUsize::new(0), asleep: AtomicBool::new(false), thread: OnceLock::new() }
+        Self {
+            engine,
+            calls: AtomicUsize::new(0),
+            asleep: AtomicBool::new(false),
+            thread: OnceLock::new(),
+        }
     }
 
     pub(crate) fn keep_ticking(&'static self) -> Ticking {
         self.calls.fetch_add(1, SeqCst);
         let thread = self.thread.get_or_init(|| {
-            let spawned = thread::Builder::new().name("plugin-ticker".to_owned()).spawn(|| self.tick());
+            let spawned = thread::Builder::new()
+                .name("plugin-ticker".to_owned())
+                .spawn(|| self.tick());
             spawned.ok().map(|handle| handle.thread().clone())
         });
         if self.asleep.swap(false, SeqCst) {

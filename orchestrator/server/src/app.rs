@@ -42,11 +42,17 @@ pub(crate) struct Services {
 
 impl App {
     pub(crate) fn new(services: Services) -> Self {
-        Self { services: Arc::new(services), trusted: false }
+        Self {
+            services: Arc::new(services),
+            trusted: false,
+        }
     }
 
     pub(crate) fn trusting(&self) -> Self {
-        Self { trusted: true, ..self.clone() }
+        Self {
+            trusted: true,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn store_id(&self) -> StoreId {
@@ -75,7 +81,9 @@ impl App {
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result<T, ApiError> {
         let app = self.clone();
-        tokio::task::spawn_blocking(move || work(&app)).await.map_err(ApiError::internal)
+        tokio::task::spawn_blocking(move || work(&app))
+            .await
+            .map_err(ApiError::internal)
     }
 }
 

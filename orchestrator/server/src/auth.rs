@@ -65,18 +65,31 @@ impl Caller {
         if let Some(owner) = owner(app).filter(|owner| self::hash(&owner.token) == hash) {
             return Ok(Self::local(Some(owner.executor)));
         }
-        let recent = || app.recent_tokens.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((caller, _)) = recent().get(&hash).filter(|(_, seen)| seen.elapsed() < EXECUTOR_TOKEN_TTL)
+        let recent = || {
+            app.recent_tokens
+                .0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        if let Some((caller, _)) = recent()
+            .get(&hash)
+            .filter(|(_, seen)| seen.elapsed() < EXECUTOR_TOKEN_TTL)
         {
             return Ok(caller.clone());
         }
         let found = if secret.starts_with(Launched::TOKEN_PREFIX) {
             app.db.find_launch(&hash).await?.map(Self::dedicated)
         } else {
-            let named = |(name, role)| Self { name, role, executor: None, launched_as: None };
+            let named = |(name, role)| Self {
+                name,
+                role,
+                executor: None,
+                launched_as: None,
+            };
             app.db.find_token(&hash).await?.map(named)
         };
-        let caller = found.ok_or_else(|| unauthorized("the token is unknown or has been revoked"))?;
+        let caller =
+            found.ok_or_else(|| unauthorized("the token is unknown or has been revoked"))?;
         if caller.role == Role::Executor {
             // Dedicated executors come and go, each with a token of its own.
             recent().retain(|_, (_, seen)| seen.elapsed() < EXECUTOR_TOKEN_TTL);
@@ -86,12 +99,22 @@ impl Caller {
     }
 
     fn local(executor: Option<ExecutorId>) -> Self {
-        Self { name: "local".to_owned(), role: Role::Admin, executor, launched_as: None }
+        Self {
+            name: "local".to_owned(),
+            role: Role::Admin,
+            executor,
+            launched_as: None,
+        }
     }
 
     /// No token that a person makes can have a space in its name.
     fn dedicated(id: ExecutorId) -> Self {
-        Self { name: format!("job {id}"), role: Role::Executor, executor: None, launched_as: Some(id) }
+        Self {
+            name: format!("job {id}"),
+            role: Role::Executor,
+            executor: None,
+            launched_as: Some(id),
+        }
     }
 
     pub(crate) fn require(self, needed: Role) -> Result<Self, ApiError> {
@@ -112,7 +135,11 @@ impl FromRequestParts<App> for Caller {
         if app.trusted {
             return Ok(Self::local(None));
         }
-        if app.shared.as_ref().is_some_and(|shared| !shared.require_tokens) {
+        if app
+            .shared
+            .as_ref()
+            .is_some_and(|shared| !shared.require_tokens)
+        {
             browser::check_loopback_host(&parts.headers)?;
             browser::check_origin(&parts.method, &parts.headers)?;
             return Ok(Self::local(None));
@@ -132,9 +159,14 @@ impl FromRequestParts<App> for AttemptToken {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, ApiError> {
-        let id =
-            bearer(parts).and_then(|token| token.strip_prefix(Client::ATTEMPT_TOKEN_PREFIX)?.parse().ok());
-        id.map(Self).ok_or_else(|| unauthorized("this needs the token of a running attempt"))
+        let id = bearer(parts).and_then(|token| {
+            token
+                .strip_prefix(Client::ATTEMPT_TOKEN_PREFIX)?
+                .parse()
+                .ok()
+        });
+        id.map(Self)
+            .ok_or_else(|| unauthorized("this needs the token of a running attempt"))
     }
 }
 
@@ -147,7 +179,8 @@ pub(crate) fn new_secret() -> (String, String) {
 
 /// The owner's token in return for their launch code, once. Anything else is returned as it is.
 pub(crate) fn redeem<'a>(app: &'a App, secret: &'a str) -> &'a str {
-    let owner = owner(app).filter(|owner| hash(&owner.launch_code) == hash(secret) && owner.launch());
+    let owner =
+        owner(app).filter(|owner| hash(&owner.launch_code) == hash(secret) && owner.launch());
     owner.map_or(secret, |owner| &owner.token)
 }
 
@@ -174,6 +207,13 @@ fn hash(secret: &str) -> String {
 }
 
 fn bearer(parts: &Parts) -> Option<&str> {
-    let (scheme, token) = parts.headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+    let (scheme, token) = parts
+        .headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    scheme
+        .eq_ignore_ascii_case("bearer")
+        .then_some(token.trim())
 }

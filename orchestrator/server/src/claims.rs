@@ -29,7 +29,10 @@ pub(crate) struct Claimant {
 
 impl Claimant {
     pub(crate) fn new(home: Option<PathBuf>) -> Self {
-        Self { home, enrolled: OnceCell::new() }
+        Self {
+            home,
+            enrolled: OnceCell::new(),
+        }
     }
 }
 
@@ -43,7 +46,11 @@ pub(crate) async fn enrol(app: &App) -> Result<(), ApiError> {
         }
         Ok::<(), ApiError>(())
     };
-    app.claimant.enrolled.get_or_try_init(first_time).await.copied()
+    app.claimant
+        .enrolled
+        .get_or_try_init(first_time)
+        .await
+        .copied()
 }
 
 /// A local command enrols only once it changes something. So one that looks at a store, or collects its garbage,
@@ -97,7 +104,10 @@ pub(crate) async fn claim_earlier_objects(app: &App) -> Result<(), ApiError> {
     }
     let stored = app.blocking(|app| app.store.list()).await??;
     let tables = app.db.table_objects().await?;
-    let objects = stored.iter().map(|object| object.digest).filter(|digest| !tables.contains(digest));
+    let objects = stored
+        .iter()
+        .map(|object| object.digest)
+        .filter(|digest| !tables.contains(digest));
     write_earlier(app, objects.collect()).await
 }
 
@@ -107,12 +117,18 @@ pub(crate) async fn forget(app: &App, id: String) -> Result<(), ApiError> {
         return write_earlier(app, HashSet::new()).await;
     }
     if id == own(app).await?.id {
-        return Err(ApiError::conflict(format!("the claim `{id}` is this database's own")));
+        return Err(ApiError::conflict(format!(
+            "the claim `{id}` is this database's own"
+        )));
     }
     if !ids(app).await?.contains(&id) {
-        return Err(ApiError::not_found(format!("the store has no claim `{id}`")));
+        return Err(ApiError::not_found(format!(
+            "the store has no claim `{id}`"
+        )));
     }
-    Ok(app.blocking(move |app| app.store.remove_claim(&id)).await??)
+    Ok(app
+        .blocking(move |app| app.store.remove_claim(&id))
+        .await??)
 }
 
 /// How far back the objects reach that are about to be named, but are not yet.
@@ -125,12 +141,18 @@ pub(crate) struct Unsettled {
 impl Unsettled {
     pub(crate) async fn now(app: &App) -> Result<Self, ApiError> {
         let now = app.blocking(|app| app.store.now()).await??;
-        Ok(Self { now, oldest_attempt: app.db.oldest_attempt().await? })
+        Ok(Self {
+            now,
+            oldest_attempt: app.db.oldest_attempt().await?,
+        })
     }
 
     pub(crate) fn since(&self, grace_seconds: u32) -> SystemTime {
         let age = Duration::from_secs(grace_seconds.into()).max(self.oldest_attempt);
-        self.now.checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH).max(SystemTime::UNIX_EPOCH)
+        self.now
+            .checked_sub(age)
+            .unwrap_or(SystemTime::UNIX_EPOCH)
+            .max(SystemTime::UNIX_EPOCH)
     }
 }
 
@@ -148,7 +170,10 @@ async fn own(app: &App) -> Result<Own, ApiError> {
             format!("the private database in {}", home.display()),
         ),
     };
-    Ok(Own { id: Digest::of(origin.as_bytes()).short(), holder })
+    Ok(Own {
+        id: Digest::of(origin.as_bytes()).short(),
+        holder,
+    })
 }
 
 async fn ids(app: &App) -> Result<Vec<String>, ApiError> {
@@ -157,12 +182,24 @@ async fn ids(app: &App) -> Result<Vec<String>, ApiError> {
 
 async fn publish(app: &App, objects: HashSet<Digest>, since: SystemTime) -> Result<(), ApiError> {
     let Own { id, holder } = own(app).await?;
-    let claim = Claim { holder, objects, since: Some(since) };
-    Ok(app.blocking(move |app| app.store.write_claim(&id, &claim)).await??)
+    let claim = Claim {
+        holder,
+        objects,
+        since: Some(since),
+    };
+    Ok(app
+        .blocking(move |app| app.store.write_claim(&id, &claim))
+        .await??)
 }
 
 async fn write_earlier(app: &App, objects: HashSet<Digest>) -> Result<(), ApiError> {
     let holder = "a database that used this store under an earlier release".to_owned();
-    let claim = Claim { holder, objects, since: None };
-    Ok(app.blocking(move |app| app.store.write_claim(EARLIER, &claim)).await??)
+    let claim = Claim {
+        holder,
+        objects,
+        since: None,
+    };
+    Ok(app
+        .blocking(move |app| app.store.write_claim(EARLIER, &claim))
+        .await??)
 }

@@ -48,7 +48,15 @@ pub(crate) struct Prepared {
 
 impl Draft {
     pub(crate) fn from_submission(app: &App, submission: Submission) -> Result<Self, ApiError> {
-        let Submission { pipeline, params, no_cache, uploads, plugins, download, local } = submission;
+        let Submission {
+            pipeline,
+            params,
+            no_cache,
+            uploads,
+            plugins,
+            download,
+            local,
+        } = submission;
         if uploads.values().map(Vec::len).sum::<usize>() > MAX_UPLOADS {
             return Err(ApiError::unprocessable(format!(
                 "a run can have at most {MAX_UPLOADS} uploaded files"
@@ -57,16 +65,41 @@ impl Draft {
         let (files, owner) = match local {
             None => (Files::Server { uploads, download }, None),
             Some(local) if app.trusted => (Files::Local { base: local.base }, local.executor),
-            Some(_) => return Err(ApiError::forbidden("only a local command can make a local run")),
+            Some(_) => {
+                return Err(ApiError::forbidden(
+                    "only a local command can make a local run",
+                ));
+            }
         };
-        let request = Request { source: pipeline.0, params, plugins, no_cache, download };
-        Ok(Self { request, files, no_cache, owner, inspect_files: true })
+        let request = Request {
+            source: pipeline.0,
+            params,
+            plugins,
+            no_cache,
+            download,
+        };
+        Ok(Self {
+            request,
+            files,
+            no_cache,
+            owner,
+            inspect_files: true,
+        })
     }
 
     /// A saved pipeline, whose inputs all lie under the data root.
     pub(crate) fn saved(request: Request) -> Self {
-        let files = Files::Server { uploads: BTreeMap::new(), download: request.download };
-        Self { no_cache: request.no_cache, request, files, owner: None, inspect_files: false }
+        let files = Files::Server {
+            uploads: BTreeMap::new(),
+            download: request.download,
+        };
+        Self {
+            no_cache: request.no_cache,
+            request,
+            files,
+            owner: None,
+            inspect_files: false,
+        }
     }
 
     /// Without `scheduled_for`, that is now.
@@ -80,7 +113,8 @@ impl Draft {
             Some(instant) => instant,
             None => app.db.now().await?,
         };
-        app.blocking(move |app| self.compile_blocking(app, scheduled_for)).await?
+        app.blocking(move |app| self.compile_blocking(app, scheduled_for))
+            .await?
     }
 
     fn compile_blocking(self, app: &App, scheduled_for: Timestamp) -> Result<Prepared, ApiError> {
@@ -95,10 +129,21 @@ impl Draft {
             }
             Err(error) => Err(error.to_string()),
         };
-        let files = |path: &str| if self.inspect_files { self.files_at(app, path) } else { Vec::new() };
+        let files = |path: &str| {
+            if self.inspect_files {
+                self.files_at(app, path)
+            } else {
+                Vec::new()
+            }
+        };
         let id = RunId(Uuid::new_v4());
-        let environment =
-            Environment { catalog: &*app.catalog, plugin: &plugin, files: &files, run_id: id, scheduled_for };
+        let environment = Environment {
+            catalog: &*app.catalog,
+            plugin: &plugin,
+            files: &files,
+            run_id: id,
+            scheduled_for,
+        };
         let compiled = pipeline::compile(&self.request.source, &self.request.params, &environment);
         if let Some(outage) = outage.take() {
             return Err(outage);
@@ -107,7 +152,12 @@ impl Draft {
         let mut refusals = self.refusals(app, &compiled.plan);
         if refusals.is_empty() {
             let root = app.root_of(&self.files);
-            refusals = overwrites::check(&compiled.plan, &self.request.source, &self.files, root.as_ref());
+            refusals = overwrites::check(
+                &compiled.plan,
+                &self.request.source,
+                &self.files,
+                root.as_ref(),
+            );
         }
         if !refusals.is_empty() {
             return Err(ApiError::invalid_pipeline(refusals));
@@ -128,7 +178,10 @@ impl Draft {
             scheduled_for,
             trace: millrace_telemetry::trace_run(id, None),
         };
-        let request = Request { plugins: pinned.take(), ..self.request };
+        let request = Request {
+            plugins: pinned.take(),
+            ..self.request
+        };
         Ok(Prepared {
             spec,
             request,
@@ -140,11 +193,14 @@ impl Draft {
 
     fn files_at(&self, app: &App, path: &str) -> Vec<(String, PathBuf)> {
         if let Some(uploads) = self.files.uploads(path) {
-            let files =
-                uploads.iter().map(|upload| Some((upload.name.clone(), app.store.glance(upload.digest)?)));
+            let files = uploads
+                .iter()
+                .map(|upload| Some((upload.name.clone(), app.store.glance(upload.digest)?)));
             return files.collect::<Option<_>>().unwrap_or_default();
         }
-        app.root_of(&self.files).and_then(|root| root.files(path).ok()).unwrap_or_default()
+        app.root_of(&self.files)
+            .and_then(|root| root.files(path).ok())
+            .unwrap_or_default()
     }
 
     fn find_plugin(&self, app: &App, uses: &str) -> Result<(Digest, StepKind), ApiError> {
@@ -152,9 +208,13 @@ impl Draft {
         let digest = match (self.request.plugins.get(uses), uses.split_once('@')) {
             (Some(digest), _) => *digest,
             (None, Some((name, version))) if !uses.contains('/') => {
-                let pushed = runtime.block_on(app.db.plugins(Some((name, version))))?.pop();
+                let pushed = runtime
+                    .block_on(app.db.plugins(Some((name, version))))?
+                    .pop();
                 pushed
-                    .ok_or_else(|| ApiError::unprocessable(format!("no plugin `{uses}` has been pushed")))?
+                    .ok_or_else(|| {
+                        ApiError::unprocessable(format!("no plugin `{uses}` has been pushed"))
+                    })?
                     .digest
             }
             (None, _) => {
@@ -165,7 +225,9 @@ impl Draft {
                 };
                 let files = app.root_of(&self.files).ok_or_else(not_here)?.files(uses)?;
                 let [(_, path)] = &files[..] else {
-                    return Err(ApiError::unprocessable(format!("`{uses}` names more than one file")));
+                    return Err(ApiError::unprocessable(format!(
+                        "`{uses}` names more than one file"
+                    )));
                 };
                 check_plugin_size(path.metadata().map_or(0, |file| file.len()))?;
                 match millrace_artifacts::hash_file(path) {
@@ -185,25 +247,37 @@ impl Draft {
             return Vec::new();
         };
         let mut refusals = Vec::new();
-        for (step, work) in plan.steps.iter().filter_map(|step| Some((step, step.work()?))) {
-            let read = paths_in(&step.options, &work.input_files).filter(|path| !uploads.contains_key(*path));
-            let written = paths_in(&step.options, &work.output_files).filter(|path| !download || is_s3(path));
+        for (step, work) in plan
+            .steps
+            .iter()
+            .filter_map(|step| Some((step, step.work()?)))
+        {
+            let read = paths_in(&step.options, &work.input_files)
+                .filter(|path| !uploads.contains_key(*path));
+            let written =
+                paths_in(&step.options, &work.output_files).filter(|path| !download || is_s3(path));
             for path in read.chain(written) {
                 let refusal = match &app.data_root {
-                    _ if is_s3(path) => {
-                        app.s3_for(&self.files).permit(path).err().map(|failure| failure.message)
-                    }
+                    _ if is_s3(path) => app
+                        .s3_for(&self.files)
+                        .permit(path)
+                        .err()
+                        .map(|failure| failure.message),
                     Some(root) => root.resolve(path).err().map(|failure| failure.message),
-                    None => Some(format!("`{path}` would be on the server, which has no --data-root")),
+                    None => Some(format!(
+                        "`{path}` would be on the server, which has no --data-root"
+                    )),
                 };
-                refusals.extend(
-                    refusal.map(|message| self.diagnostic(path, format!("step `{}`: {message}", step.name))),
-                );
+                refusals.extend(refusal.map(|message| {
+                    self.diagnostic(path, format!("step `{}`: {message}", step.name))
+                }));
             }
         }
         if let Some(webhook) = &plan.webhook {
             refusals.extend(
-                webhooks::allowed(app, &webhook.url).err().map(|why| self.diagnostic(&webhook.url, why)),
+                webhooks::allowed(app, &webhook.url)
+                    .err()
+                    .map(|why| self.diagnostic(&webhook.url, why)),
             );
         }
         refusals
@@ -212,11 +286,19 @@ impl Draft {
     /// Points at the first place where the file has `text`, or at its start if a parameter gave that.
     fn diagnostic(&self, text: &str, message: String) -> Diagnostic {
         let mut lines = (1..).zip(self.request.source.lines());
-        let found = lines
-            .find_map(|(number, line)| Some((number, line[..line.find(text)?].chars().count() as u32 + 1)));
+        let found = lines.find_map(|(number, line)| {
+            Some((number, line[..line.find(text)?].chars().count() as u32 + 1))
+        });
         let ((line, column), length) =
             found.map_or(((1, 1), 1), |place| (place, text.chars().count() as u32));
-        Diagnostic { severity: Severity::Error, message, help: None, line, column, length }
+        Diagnostic {
+            severity: Severity::Error,
+            message,
+            help: None,
+            line,
+            column,
+            length,
+        }
     }
 }
 
@@ -228,9 +310,9 @@ impl Prepared {
             return Ok(());
         }
         match app.blocking(move |app| app.store.touch(&uploads)).await?? {
-            Some(digest) => {
-                Err(ApiError::unprocessable(format!("the store does not have the upload {digest}")))
-            }
+            Some(digest) => Err(ApiError::unprocessable(format!(
+                "the store does not have the upload {digest}"
+            ))),
             None => Ok(()),
         }
     }

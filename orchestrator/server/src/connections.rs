@@ -23,12 +23,18 @@ pub(crate) fn serve(
     http.timer(TokioTimer::new()).header_read_timeout(patience);
     tasks.spawn(async move {
         while let Some((stream, _)) = stopping.run_until_cancelled(listener.accept()).await {
-            let connection =
-                http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
+            let connection = http.serve_connection(
+                TokioIo::new(stream),
+                TowerToHyperService::new(router.clone()),
+            );
             let stopping = stopping.clone();
             connections.spawn(async move {
                 let mut connection = pin!(connection);
-                if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+                if stopping
+                    .run_until_cancelled(connection.as_mut())
+                    .await
+                    .is_none()
+                {
                     connection.as_mut().graceful_shutdown();
                     let _ = connection.await;
                 }
@@ -49,8 +55,13 @@ mod tests {
     #[tokio::test]
     async fn a_client_that_never_finishes_its_headers_is_dropped() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-        client.write_all(b"GET / HTTP/1.1\r\nHost: a\r\n\r\nGET / HTTP/1.1\r\nHo").await.unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap())
+            .await
+            .unwrap();
+        client
+            .write_all(b"GET / HTTP/1.1\r\nHost: a\r\n\r\nGET / HTTP/1.1\r\nHo")
+            .await
+            .unwrap();
         serve(
             listener,
             Router::new(),

@@ -19,7 +19,11 @@ pub(crate) struct ApiError {
 
 impl ApiError {
     pub(crate) fn new(status: StatusCode, detail: impl Into<String>) -> Self {
-        Self { status, detail: detail.into(), diagnostics: Vec::new() }
+        Self {
+            status,
+            detail: detail.into(),
+            diagnostics: Vec::new(),
+        }
     }
 
     pub(crate) fn bad_request(detail: impl Into<String>) -> Self {
@@ -64,9 +68,17 @@ impl ApiError {
         let detail = match &diagnostics[..] {
             [] => "the pipeline is not valid".to_owned(),
             [only] => format!("line {}: {}", only.line, only.message),
-            [first, rest @ ..] => format!("line {}: {} (and {} more)", first.line, first.message, rest.len()),
+            [first, rest @ ..] => format!(
+                "line {}: {} (and {} more)",
+                first.line,
+                first.message,
+                rest.len()
+            ),
         };
-        Self { diagnostics, ..Self::unprocessable(detail) }
+        Self {
+            diagnostics,
+            ..Self::unprocessable(detail)
+        }
     }
 
     pub(crate) fn is_outage(&self) -> bool {
@@ -78,7 +90,9 @@ impl From<millrace_db::Error> for ApiError {
     fn from(error: millrace_db::Error) -> Self {
         use millrace_db::Error;
         match error {
-            Error::Unavailable(_) | Error::Stuck(_) | Error::Setup(_) => Self::unavailable(error.to_string()),
+            Error::Unavailable(_) | Error::Stuck(_) | Error::Setup(_) => {
+                Self::unavailable(error.to_string())
+            }
             Error::BadValue(why) => {
                 Self::bad_request(format!("a value in the request cannot be stored: {why}"))
             }
@@ -100,13 +114,25 @@ impl From<Failure> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let Self { status, detail, diagnostics } = self;
+        let Self {
+            status,
+            detail,
+            diagnostics,
+        } = self;
         let title = status.canonical_reason().unwrap_or_default().to_owned();
-        let problem =
-            Problem { kind: "about:blank".to_owned(), title, status: status.as_u16(), detail, diagnostics };
+        let problem = Problem {
+            kind: "about:blank".to_owned(),
+            title,
+            status: status.as_u16(),
+            detail,
+            diagnostics,
+        };
         let mut response = (status, axum::Json(problem)).into_response();
         let headers = response.headers_mut();
-        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
+        headers.insert(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("application/problem+json"),
+        );
         match status {
             StatusCode::UNAUTHORIZED => {
                 headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))

@@ -37,7 +37,8 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0)).map_err(|refusal| ApiError::bad_request(refusal.body_text()))
+        path.map(|path| Self(path.0))
+            .map_err(|refusal| ApiError::bad_request(refusal.body_text()))
     }
 }
 
@@ -46,7 +47,9 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
-        query.map(|query| Self(query.0)).map_err(|refusal| ApiError::bad_request(refusal.body_text()))
+        query
+            .map(|query| Self(query.0))
+            .map_err(|refusal| ApiError::bad_request(refusal.body_text()))
     }
 }
 
@@ -77,23 +80,35 @@ impl<S: Send + Sync> FromRequest<S> for Submitted {
         let body = read_body(request).await?;
         let submission = match media_type.as_str() {
             "application/json" => parse_json(&body)?,
-            "application/yaml" | "application/x-yaml" | "text/yaml" | "text/x-yaml" => Submission::new(
-                str::from_utf8(&body)
-                    .map_err(|error| ApiError::bad_request(format!("the pipeline is not UTF-8: {error}")))?,
-            ),
+            "application/yaml" | "application/x-yaml" | "text/yaml" | "text/x-yaml" => {
+                Submission::new(str::from_utf8(&body).map_err(|error| {
+                    ApiError::bad_request(format!("the pipeline is not UTF-8: {error}"))
+                })?)
+            }
             _ => return Err(unsupported("application/yaml or application/json")),
         };
-        Ok(Self { submission, digest: Digest::of(&body) })
+        Ok(Self {
+            submission,
+            digest: Digest::of(&body),
+        })
     }
 }
 
 /// The length that the request declares, if it does.
 pub(crate) fn declared_length(headers: &HeaderMap) -> Option<u64> {
-    headers.get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
+    headers
+        .get(header::CONTENT_LENGTH)?
+        .to_str()
+        .ok()?
+        .parse()
+        .ok()
 }
 
 pub(crate) fn too_large(limit: u64) -> ApiError {
-    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {limit} bytes"))
+    ApiError::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format!("the body is over the limit of {limit} bytes"),
+    )
 }
 
 pub(crate) fn page_size(limit: Option<u32>) -> Result<u32, ApiError> {
@@ -114,31 +129,48 @@ pub(crate) fn cursor<const N: usize, T: std::str::FromStr>(
     text: Option<&str>,
 ) -> Result<Option<[T; N]>, ApiError> {
     let parse = |text: &str| {
-        text.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<T>>>()?.try_into().ok()
+        text.split('.')
+            .map(|part| part.parse().ok())
+            .collect::<Option<Vec<T>>>()?
+            .try_into()
+            .ok()
     };
     let invalid = || ApiError::bad_request("`cursor` is not one that this route gave");
     text.map(|text| parse(text).ok_or_else(invalid)).transpose()
 }
 
 /// A page of `size` from rows with their cursors. One row more than that shows that there is a next page.
-pub(crate) fn page<const N: usize, C: ToString, T>(mut rows: Vec<([C; N], T)>, size: u32) -> Page<T> {
+pub(crate) fn page<const N: usize, C: ToString, T>(
+    mut rows: Vec<([C; N], T)>,
+    size: u32,
+) -> Page<T> {
     let has_more = rows.len() > size as usize;
     rows.truncate(size as usize);
     let last = rows.last().filter(|_| has_more);
     let next = last.map(|(cursor, _)| cursor.each_ref().map(C::to_string).join("."));
-    Page { items: rows.into_iter().map(|(_, item)| item).collect(), next }
+    Page {
+        items: rows.into_iter().map(|(_, item)| item).collect(),
+        next,
+    }
 }
 
 async fn read_body(request: Request) -> Result<Bytes, ApiError> {
     if declared_length(request.headers()).is_some_and(|length| length > MAX_BODY_BYTES as u64) {
         return Err(too_large(MAX_BODY_BYTES as u64));
     }
-    match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES)).await
+    match tokio::time::timeout(
+        BODY_TIMEOUT,
+        axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES),
+    )
+    .await
     {
         Ok(Ok(body)) => Ok(body),
         // If instead the connection broke, nobody is there to read this.
         Ok(Err(_)) => Err(too_large(MAX_BODY_BYTES as u64)),
-        Err(_) => Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive")),
+        Err(_) => Err(ApiError::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "the body took too long to arrive",
+        )),
     }
 }
 
@@ -152,10 +184,21 @@ fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
 }
 
 fn media_type(headers: &HeaderMap) -> String {
-    let value = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+    let value = headers
+        .get(header::CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default();
+    value
+        .split(';')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_ascii_lowercase()
 }
 
 fn unsupported(wanted: &str) -> ApiError {
-    ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, format!("send the body as {wanted}"))
+    ApiError::new(
+        StatusCode::UNSUPPORTED_MEDIA_TYPE,
+        format!("send the body as {wanted}"),
+    )
 }

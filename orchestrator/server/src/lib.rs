@@ -120,15 +120,37 @@ pub struct Server {
 
 impl Server {
     pub async fn start(config: Config) -> Result<Self, StartError> {
-        let Config { database_url, database_home, store, s3, catalog, scorer, describer, ui, shared } =
-            config;
+        let Config {
+            database_url,
+            database_home,
+            store,
+            s3,
+            catalog,
+            scorer,
+            describer,
+            ui,
+            shared,
+        } = config;
         let data_root = shared.as_ref().map(Shared::check).transpose()?.flatten();
         let db = Db::open(&database_url).await?;
-        let (stopping, tasks, news) = (CancellationToken::new(), TaskTracker::new(), News::default());
+        let (stopping, tasks, news) = (
+            CancellationToken::new(),
+            TaskTracker::new(),
+            News::default(),
+        );
         let launching = shared.as_ref().and_then(|shared| shared.launching.as_ref());
-        let launches = launching.map(|it| LaunchPolicy { store: StoreId(store.id()), limit: it.limit });
-        let dispatcher =
-            Dispatcher::spawn(db.clone(), store.clone(), news.clone(), launches, &tasks, stopping.clone());
+        let launches = launching.map(|it| LaunchPolicy {
+            store: StoreId(store.id()),
+            limit: it.limit,
+        });
+        let dispatcher = Dispatcher::spawn(
+            db.clone(),
+            store.clone(),
+            news.clone(),
+            launches,
+            &tasks,
+            stopping.clone(),
+        );
         let app = App::new(Services {
             lease: shared.as_ref().map_or(LOCAL_LEASE, |shared| shared.lease),
             compilers: Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from)),
@@ -153,14 +175,22 @@ impl Server {
         let endpoint = listen::private(&app, &tasks)?;
         let (mut url, mut admin_token) = (None, None);
         if let Some(shared) = &app.shared {
-            claims::enrol(&app).await.map_err(|error| StartError::Claim(error.to_string()))?;
+            claims::enrol(&app)
+                .await
+                .map_err(|error| StartError::Claim(error.to_string()))?;
             url = Some(listen::public(&app, shared, &tasks).await?);
             if shared.require_tokens && shared.owner.is_none() {
                 admin_token = auth::first_token(&app.db).await?;
             }
         }
         jobs::spawn(&app, &tasks);
-        Ok(Self { endpoint, url, admin_token, stopping: guard.disarm(), tasks })
+        Ok(Self {
+            endpoint,
+            url,
+            admin_token,
+            stopping: guard.disarm(),
+            tasks,
+        })
     }
 
     /// A socket for this process and its workers. It needs no token, and no other user can connect.
@@ -198,8 +228,9 @@ impl Shared {
             return refuse("webhooks are signed, so allowing them needs MILLRACE_WEBHOOK_SECRET");
         }
         let open = |root: &PathBuf| {
-            DataRoot::confined(root)
-                .map_err(|error| StartError::Settings(format!("data root {}: {error}", root.display())))
+            DataRoot::confined(root).map_err(|error| {
+                StartError::Settings(format!("data root {}: {error}", root.display()))
+            })
         };
         self.data_root.as_ref().map(open).transpose()
     }

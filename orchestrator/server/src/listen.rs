@@ -29,25 +29,45 @@ pub(crate) fn private(app: &App, tasks: &TaskTracker) -> Result<Endpoint, StartE
     let listener = UnixListener::bind(format!("\0{name}"))
         .map_err(|error| StartError::Listen(format!("could not open a local socket: {error}")))?;
     let enrolling = middleware::from_fn_with_state(app.clone(), claims::enrol_before_changes);
-    serve(SameUser(listener), routes::router(app.trusting()).layer(enrolling), app, tasks);
+    serve(
+        SameUser(listener),
+        routes::router(app.trusting()).layer(enrolling),
+        app,
+        tasks,
+    );
     Ok(Endpoint::Socket(name))
 }
 
 /// Returns the URL.
-pub(crate) async fn public(app: &App, shared: &Shared, tasks: &TaskTracker) -> Result<String, StartError> {
+pub(crate) async fn public(
+    app: &App,
+    shared: &Shared,
+    tasks: &TaskTracker,
+) -> Result<String, StartError> {
     // The usual soft limit of 1,024 files is less than a burst of clients or a fleet of executors needs.
     let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: files.maximum,
+            ..files
+        },
+    );
 
     let bind = |address: SocketAddr| {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         let listener = socket.listen(BACKLOG)?;
         io::Result::Ok((listener.local_addr()?, listener))
     };
-    let (address, listener) = bind(shared.listen)
-        .map_err(|error| StartError::Listen(format!("could not listen on {}: {error}", shared.listen)))?;
+    let (address, listener) = bind(shared.listen).map_err(|error| {
+        StartError::Listen(format!("could not listen on {}: {error}", shared.listen))
+    })?;
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let router = routes::router(app.clone());
     let Some(tls) = &shared.tls else {
@@ -55,7 +75,11 @@ pub(crate) async fn public(app: &App, shared: &Shared, tasks: &TaskTracker) -> R
         return Ok(format!("http://{address}"));
     };
     serve(
-        WithTls { listener, acceptor: acceptor(tls)?, handshakes: FuturesUnordered::new() },
+        WithTls {
+            listener,
+            acceptor: acceptor(tls)?,
+            handshakes: FuturesUnordered::new(),
+        },
         router,
         app,
         tasks,
@@ -89,7 +113,10 @@ impl Listener for SameUser {
     async fn accept(&mut self) -> (UnixStream, Self::Addr) {
         loop {
             let (stream, address) = Listener::accept(&mut self.0).await;
-            if stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw()) {
+            if stream
+                .peer_cred()
+                .is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+            {
                 return (stream, address);
             }
         }

@@ -52,8 +52,17 @@ impl News {
 
 impl Subscription {
     pub(crate) fn new(app: &App, run: RunId, topic: Topic) -> Self {
-        let receiver = app.news.senders().entry((run, topic)).or_default().subscribe();
-        Self { app: app.clone(), key: (run, topic), receiver }
+        let receiver = app
+            .news
+            .senders()
+            .entry((run, topic))
+            .or_default()
+            .subscribe();
+        Self {
+            app: app.clone(),
+            key: (run, topic),
+            receiver,
+        }
     }
 
     /// Waits until it is worth looking again. Returns false instead at `deadline`, or if the server is stopping.
@@ -76,7 +85,10 @@ impl Drop for Subscription {
         let mut senders = self.app.news.senders();
         // Let go under the lock, or two that leave together would each see the other and neither clean up.
         self.receiver = watch::channel(()).1;
-        if senders.get(&self.key).is_some_and(|sender| sender.receiver_count() == 0) {
+        if senders
+            .get(&self.key)
+            .is_some_and(|sender| sender.receiver_count() == 0)
+        {
             senders.remove(&self.key);
         }
     }

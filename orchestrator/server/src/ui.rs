@@ -40,7 +40,12 @@ pub struct Owner {
 
 impl Owner {
     pub fn new(executor: ExecutorId) -> Self {
-        Self { token: new_secret().0, launch_code: new_secret().0, executor, launched: Arc::default() }
+        Self {
+            token: new_secret().0,
+            launch_code: new_secret().0,
+            executor,
+            launched: Arc::default(),
+        }
     }
 
     /// True the first time only.

@@ -28,7 +28,9 @@ pub trait Blobs: Send + Sync {
 
     fn put(&self, bytes: &[u8]) -> Result<Digest, Failure> {
         let mut writer = self.create()?;
-        writer.write_all(bytes).map_err(|error| Failure::io("write to the artifact store", &error))?;
+        writer
+            .write_all(bytes)
+            .map_err(|error| Failure::io("write to the artifact store", &error))?;
         writer.finish()
     }
 

@@ -111,7 +111,13 @@ pub struct Problem {
 
 impl StepKind {
     /// A step that is cached by its inputs, fits nothing and touches no files.
-    pub fn new(summary: &str, version: &str, options: Value, ports: Vec<Port>, produces: Flow) -> Self {
+    pub fn new(
+        summary: &str,
+        version: &str,
+        options: Value,
+        ports: Vec<Port>,
+        produces: Flow,
+    ) -> Self {
         Self {
             summary: summary.to_owned(),
             version: version.to_owned(),
@@ -131,6 +137,10 @@ impl StepKind {
 
 impl Port {
     pub fn new(name: &str, takes: Flow, kind: PortKind) -> Self {
-        Self { name: name.to_owned(), takes, kind }
+        Self {
+            name: name.to_owned(),
+            takes,
+            kind,
+        }
     }
 }

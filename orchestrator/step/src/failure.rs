@@ -53,7 +53,15 @@ pub enum FailureKind {
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         let (detail, object, exit_status, signal, rank) = Default::default();
-        Self { kind, message: message.into(), detail, object, exit_status, signal, rank }
+        Self {
+            kind,
+            message: message.into(),
+            detail,
+            object,
+            exit_status,
+            signal,
+            rank,
+        }
     }
 
     pub fn bad_input(message: impl Into<String>) -> Self {
@@ -76,13 +84,19 @@ impl Failure {
     /// `problem` follows the object's name: "is missing", "does not match its digest".
     pub fn corrupt(object: Digest, problem: impl Display) -> Self {
         let message = format!("stored object {} {problem}", object.short());
-        Self { object: Some(object), ..Self::new(FailureKind::Corrupt, message) }
+        Self {
+            object: Some(object),
+            ..Self::new(FailureKind::Corrupt, message)
+        }
     }
 
     /// `problem` follows the rank's name: "closed its connection", "has been silent for 15s".
     pub fn rank_lost(rank: usize, problem: impl Display) -> Self {
         let message = format!("rank {rank} {problem}");
-        Self { rank: u16::try_from(rank).ok(), ..Self::new(FailureKind::RankLost, message) }
+        Self {
+            rank: u16::try_from(rank).ok(),
+            ..Self::new(FailureKind::RankLost, message)
+        }
     }
 
     #[must_use]

@@ -31,7 +31,9 @@ pub trait Gang: Send + Sync {
     /// Every rank's message, in rank order.
     fn all_gather(&self, message: Vec<u8>) -> Result<Vec<Vec<u8>>, Failure> {
         (0..self.size()).try_for_each(|to| self.send(to, Channel::COLLECTIVE, message.clone()))?;
-        (0..self.size()).map(|from| self.receive(from, Channel::COLLECTIVE)).collect()
+        (0..self.size())
+            .map(|from| self.receive(from, Channel::COLLECTIVE))
+            .collect()
     }
 
     /// Rank 0's message, at every rank. What the others pass is ignored.

@@ -24,8 +24,8 @@ pub use gang::{Channel, Gang};
 pub use measurement::{Comparison, Measurement, implied};
 pub use output::{Artifact, ArtifactKind, Metrics, Output};
 pub use runner::{
-    Checkpoint, Context, Grants, Implementation, Input, InputItem, Invocation, Level, Options, Progress,
-    Rendezvous, StepRunner,
+    Checkpoint, Context, Grants, Implementation, Input, InputItem, Invocation, Level, Options,
+    Progress, Rendezvous, StepRunner,
 };
 pub use scorer::{Scorer, Scores};
 pub use suggest::nearest;

@@ -69,33 +69,55 @@ impl Output {
     /// Names the table or model, else the JSON, by content.
     pub fn digest(&self) -> Option<Digest> {
         let artifact = self.artifact.as_ref().map(|artifact| artifact.digest);
-        artifact.or_else(|| self.json.as_ref().map(Digest::of_json)).or(self.long_json)
+        artifact
+            .or_else(|| self.json.as_ref().map(Digest::of_json))
+            .or(self.long_json)
     }
 
     /// Whether the rows behind the metrics have chosen the model.
     pub fn chose(&self) -> bool {
-        self.measured.as_ref().is_some_and(|measured| measured.chose)
+        self.measured
+            .as_ref()
+            .is_some_and(|measured| measured.chose)
     }
 
     /// A model's output without its metrics and report. It still tells whether the model was chosen.
     pub fn without_figures(&self) -> Self {
-        let measured = self.chose().then(|| Measurement { chose: true, ..Measurement::default() }.into());
-        Self { artifact: self.artifact.clone(), json: self.json.clone(), measured, ..Self::default() }
+        let measured = self.chose().then(|| {
+            Measurement {
+                chose: true,
+                ..Measurement::default()
+            }
+            .into()
+        });
+        Self {
+            artifact: self.artifact.clone(),
+            json: self.json.clone(),
+            measured,
+            ..Self::default()
+        }
     }
 
     /// Every stored object that this output needs.
     pub fn objects(&self) -> impl Iterator<Item = Digest> + '_ {
-        let artifact =
-            self.artifact.iter().flat_map(|a| [a.digest].into_iter().chain(a.parts.iter().copied()));
-        artifact.chain(self.long_json).chain(self.report).chain(self.file)
+        let artifact = self
+            .artifact
+            .iter()
+            .flat_map(|a| [a.digest].into_iter().chain(a.parts.iter().copied()));
+        artifact
+            .chain(self.long_json)
+            .chain(self.report)
+            .chain(self.file)
     }
 
     /// Records a metric. One that is not finite is recorded as undefined, with a warning.
     pub fn set_metric(&mut self, name: impl Into<String>, value: f64) {
         let name = name.into();
         if !value.is_finite() {
-            self.warnings.push(format!("metric `{name}` is undefined ({value})"));
+            self.warnings
+                .push(format!("metric `{name}` is undefined ({value})"));
         }
-        self.metrics.insert(name, value.is_finite().then_some(value));
+        self.metrics
+            .insert(name, value.is_finite().then_some(value));
     }
 }

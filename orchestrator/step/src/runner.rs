@@ -194,7 +194,11 @@ impl Implementation {
 
 impl Progress {
     pub fn new(phase: &str, done: u64, total: u64) -> Self {
-        Self { phase: phase.to_owned(), done, total: Some(total) }
+        Self {
+            phase: phase.to_owned(),
+            done,
+            total: Some(total),
+        }
     }
 }
 
@@ -225,19 +229,25 @@ impl Invocation {
                 Input::One(output) => (Some(output), &[][..]),
                 Input::Many(items) => (None, &items[..]),
             };
-            one.into_iter().chain(many.iter().map(|item| &item.output)).map(Arc::as_ref)
+            one.into_iter()
+                .chain(many.iter().map(|item| &item.output))
+                .map(Arc::as_ref)
         })
     }
 
     /// The table or model at `port`.
     pub fn artifact(&self, port: &str, kind: ArtifactKind) -> Result<&Artifact, Failure> {
         let artifact = self.input(port).and_then(|output| output.artifact.as_ref());
-        artifact.filter(|artifact| artifact.kind == kind).ok_or_else(|| {
-            let wanted = match kind {
-                ArtifactKind::Table => "a table",
-                ArtifactKind::Model => "a model",
-            };
-            Failure::bad_input(format!("port `{port}` needs {wanted}, but its input did not produce one"))
-        })
+        artifact
+            .filter(|artifact| artifact.kind == kind)
+            .ok_or_else(|| {
+                let wanted = match kind {
+                    ArtifactKind::Table => "a table",
+                    ArtifactKind::Model => "a model",
+                };
+                Failure::bad_input(format!(
+                    "port `{port}` needs {wanted}, but its input did not produce one"
+                ))
+            })
     }
 }

@@ -7,8 +7,12 @@ use crate::{Blobs, Digest, Failure};
 /// Scores raw rows with a stored model. A model's recipe runs guests, so this too lives in a worker.
 pub trait Scorer: Send + Sync {
     /// Keeps recently used models loaded, so that one row takes well under a millisecond.
-    fn score(&self, blobs: &dyn Blobs, model: Digest, rows: &[Map<String, Value>])
-    -> Result<Scores, Failure>;
+    fn score(
+        &self,
+        blobs: &dyn Blobs,
+        model: Digest,
+        rows: &[Map<String, Value>],
+    ) -> Result<Scores, Failure>;
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

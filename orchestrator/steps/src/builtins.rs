@@ -5,8 +5,8 @@ use std::{
 };
 
 use millrace_step::{
-    Blobs, Catalog, Context, Digest, Failure, Implementation, Invocation, Output, Problem, Scorer, Scores,
-    Shape, StepKind, StepPreview, StepRunner,
+    Blobs, Catalog, Context, Digest, Failure, Implementation, Invocation, Output, Problem, Scorer,
+    Scores, Shape, StepKind, StepPreview, StepRunner,
 };
 use serde_json::{Map, Value};
 
@@ -42,35 +42,54 @@ impl Builtins {
     ) -> Result<T, Failure> {
         match implementation {
             Implementation::Plugin(digest) => Ok(call(&plugin::Stored(*digest))),
-            Implementation::Builtin(name) => {
-                self.steps.get(&**name).map(|step| call(&**step)).ok_or_else(|| {
+            Implementation::Builtin(name) => self
+                .steps
+                .get(&**name)
+                .map(|step| call(&**step))
+                .ok_or_else(|| {
                     Failure::error(format!(
                         "this executor's release of millrace has no built-in step `{name}`"
                     ))
-                })
-            }
+                }),
         }
     }
 }
 
 impl Catalog for Builtins {
     fn builtins(&self) -> &BTreeMap<String, StepKind> {
-        self.kinds
-            .get_or_init(|| self.steps.iter().map(|(&name, step)| (name.to_owned(), step.kind())).collect())
+        self.kinds.get_or_init(|| {
+            self.steps
+                .iter()
+                .map(|(&name, step)| (name.to_owned(), step.kind()))
+                .collect()
+        })
     }
 
     fn preview(&self, preview: &StepPreview<'_>) -> (Option<Shape>, Vec<Problem>) {
         let mut problems = Vec::new();
-        let known = self.with_step(preview.implementation, |step| step.preview(preview, &mut problems));
-        (known.ok().flatten().map(|known| Arc::new(known) as Shape), problems)
+        let known = self.with_step(preview.implementation, |step| {
+            step.preview(preview, &mut problems)
+        });
+        (
+            known.ok().flatten().map(|known| Arc::new(known) as Shape),
+            problems,
+        )
     }
 }
 
 impl StepRunner for Builtins {
     fn run(&self, invocation: &Invocation, context: &Arc<dyn Context>) -> Result<Output, Failure> {
-        let job = Job { invocation, context, plugins: &self.plugins };
+        let job = Job {
+            invocation,
+            context,
+            plugins: &self.plugins,
+        };
         let output = self.with_step(&invocation.implementation, |step| step.run(&job))??;
-        Ok(if context.gang().is_none_or(|gang| gang.rank() == 0) { output } else { Output::default() })
+        Ok(if context.gang().is_none_or(|gang| gang.rank() == 0) {
+            output
+        } else {
+            Output::default()
+        })
     }
 }
 
@@ -81,6 +100,8 @@ impl Scorer for Builtins {
         model: Digest,
         rows: &[Map<String, Value>],
     ) -> Result<Scores, Failure> {
-        self.models.get(&self.plugins, blobs, model)?.score_rows(rows)
+        self.models
+            .get(&self.plugins, blobs, model)?
+            .score_rows(rows)
     }
 }

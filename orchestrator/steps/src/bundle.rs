@@ -19,17 +19,28 @@ const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 16 << 30;
 
 pub(crate) fn write(blobs: &dyn Blobs, model: Digest, out: &mut impl Write) -> Result<(), Failure> {
-    let objects: Vec<Digest> = [model].into_iter().chain(Model::load(blobs, model)?.parts()).collect();
+    let objects: Vec<Digest> = [model]
+        .into_iter()
+        .chain(Model::load(blobs, model)?.parts())
+        .collect();
     let mut put = |pieces: [&[u8]; 3]| {
         pieces
             .into_iter()
             .try_for_each(|piece| out.write_all(piece))
             .map_err(|error| Failure::io("write the model", &error))
     };
-    put([MAGIC, &VERSION.to_le_bytes(), &(objects.len() as u32).to_le_bytes()])?;
+    put([
+        MAGIC,
+        &VERSION.to_le_bytes(),
+        &(objects.len() as u32).to_le_bytes(),
+    ])?;
     objects.into_iter().try_for_each(|digest| {
         let bytes = blobs.get(digest)?;
-        put([digest.as_bytes(), &(bytes.len() as u64).to_le_bytes(), &bytes])
+        put([
+            digest.as_bytes(),
+            &(bytes.len() as u64).to_le_bytes(),
+            &bytes,
+        ])
     })
 }
 
@@ -37,13 +48,20 @@ pub(crate) fn write(blobs: &dyn Blobs, model: Digest, out: &mut impl Write) -> R
 pub(crate) fn open(path: &Path, blobs: &dyn Blobs) -> Result<Digest, Failure> {
     let opened = File::open(path).and_then(|file| Ok((file.metadata()?, file)));
     let unpacked = match opened {
-        Ok((about, _)) if about.len() > MAX_BYTES => {
-            Err(Failure::bad_input(format!("it is larger than the limit of {} GiB", MAX_BYTES >> 30)))
-        }
-        Ok((_, file)) => unpack(BufReader::with_capacity(1 << 20, file.take(MAX_BYTES)), blobs),
+        Ok((about, _)) if about.len() > MAX_BYTES => Err(Failure::bad_input(format!(
+            "it is larger than the limit of {} GiB",
+            MAX_BYTES >> 30
+        ))),
+        Ok((_, file)) => unpack(
+            BufReader::with_capacity(1 << 20, file.take(MAX_BYTES)),
+            blobs,
+        ),
         Err(error) => Err(Failure::bad_input(error.to_string())),
     };
-    unpacked.map_err(|failure| Failure { message: format!("{}: {failure}", path.display()), ..failure })
+    unpacked.map_err(|failure| Failure {
+        message: format!("{}: {failure}", path.display()),
+        ..failure
+    })
 }
 
 /// No length in the file is trusted with memory: objects are streamed into the store.
@@ -58,9 +76,17 @@ pub(crate) fn unpack(mut file: impl Read, blobs: &dyn Blobs) -> Result<Digest, F
         )));
     }
     let count = u32::from_le_bytes(take(&mut file)?);
-    let digests = (0..count).map(|_| object(&mut file, blobs)).collect::<Result<Vec<_>, _>>()?;
-    let root = *digests.first().filter(|_| take::<1>(&mut file).is_err()).ok_or_else(damaged)?;
-    let is_whole = Model::load(blobs, root)?.parts().iter().all(|part| digests.contains(part));
+    let digests = (0..count)
+        .map(|_| object(&mut file, blobs))
+        .collect::<Result<Vec<_>, _>>()?;
+    let root = *digests
+        .first()
+        .filter(|_| take::<1>(&mut file).is_err())
+        .ok_or_else(damaged)?;
+    let is_whole = Model::load(blobs, root)?
+        .parts()
+        .iter()
+        .all(|part| digests.contains(part));
     if is_whole { Ok(root) } else { Err(damaged()) }
 }
 
@@ -68,14 +94,20 @@ fn object(file: &mut impl Read, blobs: &dyn Blobs) -> Result<Digest, Failure> {
     let digest = Digest::from_bytes(take(file)?);
     let len = u64::from_le_bytes(take(file)?);
     let mut writer = blobs.create()?;
-    let copied =
-        io::copy(&mut file.take(len), &mut writer).map_err(|error| Failure::io("unpack it", &error))?;
-    if copied == len && writer.finish()? == digest { Ok(digest) } else { Err(damaged()) }
+    let copied = io::copy(&mut file.take(len), &mut writer)
+        .map_err(|error| Failure::io("unpack it", &error))?;
+    if copied == len && writer.finish()? == digest {
+        Ok(digest)
+    } else {
+        Err(damaged())
+    }
 }
 
 fn take<const N: usize>(file: &mut impl Read) -> Result<[u8; N], Failure> {
     let mut bytes = [0; N];
-    file.read_exact(&mut bytes).map(|()| bytes).map_err(|_| damaged())
+    file.read_exact(&mut bytes)
+        .map(|()| bytes)
+        .map_err(|_| damaged())
 }
 
 fn damaged() -> Failure {

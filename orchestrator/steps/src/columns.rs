@@ -36,7 +36,11 @@ pub(crate) fn matching(schema: &Schema, pattern: &str) -> Result<Vec<usize>, Unm
     }
     let mut features = schema.features();
     features.retain(|&column| matches_pattern(pattern, &schema.fields[column].name));
-    if features.is_empty() { Err(unmatched(schema, pattern)) } else { Ok(features) }
+    if features.is_empty() {
+        Err(unmatched(schema, pattern))
+    } else {
+        Ok(features)
+    }
 }
 
 pub(crate) fn unmatched(schema: &Schema, pattern: &str) -> Unmatched {
@@ -44,7 +48,10 @@ pub(crate) fn unmatched(schema: &Schema, pattern: &str) -> Unmatched {
         true => format!("no column matches `{pattern}`"),
         false => format!("there is no column `{pattern}`"),
     };
-    Unmatched { message, help: suggest_column(pattern, schema.names()) }
+    Unmatched {
+        message,
+        help: suggest_column(pattern, schema.names()),
+    }
 }
 
 impl From<Unmatched> for Failure {

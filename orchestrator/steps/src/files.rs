@@ -29,13 +29,18 @@ pub struct Scored {
 }
 
 /// Writes a table or model in the format that the extension of `to` names, and returns any warnings.
-pub fn export(blobs: &Arc<dyn Blobs>, artifact: &Artifact, to: &Path) -> Result<Vec<String>, Failure> {
+pub fn export(
+    blobs: &Arc<dyn Blobs>,
+    artifact: &Artifact,
+    to: &Path,
+) -> Result<Vec<String>, Failure> {
     let extension = to.extension().unwrap_or_default().to_ascii_lowercase();
     match (artifact.kind, extension.to_str()) {
         (ArtifactKind::Table, _) => write_table(&Table::open(blobs, artifact.digest)?, to),
         (ArtifactKind::Model, Some("millrace")) => {
             replace_file(to, |temporary| {
-                let mut file = fs::File::create(temporary).map_err(|error| unwritable(to, &error))?;
+                let mut file =
+                    fs::File::create(temporary).map_err(|error| unwritable(to, &error))?;
                 bundle::write(&**blobs, artifact.digest, &mut file)
             })?;
             Ok(Vec::new())
@@ -51,10 +56,14 @@ pub fn export(blobs: &Arc<dyn Blobs>, artifact: &Artifact, to: &Path) -> Result<
 fn export_lightgbm(blobs: &dyn Blobs, model: Digest, to: &Path) -> Result<Vec<String>, Failure> {
     let model = Model::load(blobs, model)?;
     let Trainer::Native { name, state } = &model.trainer else {
-        return Err(Failure::bad_input("only a `gbdt` model can be exported for LightGBM"));
+        return Err(Failure::bad_input(
+            "only a `gbdt` model can be exported for LightGBM",
+        ));
     };
     let text = train::export_lightgbm(&model, name, &blobs.get(*state)?)?;
-    replace_file(to, |temporary| fs::write(temporary, text).map_err(|error| unwritable(to, &error)))?;
+    replace_file(to, |temporary| {
+        fs::write(temporary, text).map_err(|error| unwritable(to, &error))
+    })?;
     Ok(Vec::new())
 }
 
@@ -103,7 +112,11 @@ pub fn preview_table(blobs: &Arc<dyn Blobs>, table: Digest, rows: usize) -> Resu
         let role = schema.roles.of(&field.name);
         json!({"name": field.name, "type": field.data_type.to_string(), "role": role, "nulls": table.null_count(at)})
     };
-    let first = if table.rows() == 0 { Vec::new() } else { table.read_all(0)? };
+    let first = if table.rows() == 0 {
+        Vec::new()
+    } else {
+        table.read_all(0)?
+    };
     let rows = rows.min(first.first().map_or(0, |column| column.len()));
     Ok(json!({
         "rows": table.rows(),
@@ -116,7 +129,8 @@ pub fn preview_table(blobs: &Arc<dyn Blobs>, table: Digest, rows: usize) -> Resu
 
 /// A store that lasts as long as the folder.
 pub(crate) fn scratch_store() -> Result<(TempDir, Arc<dyn Blobs>), Failure> {
-    let folder = tempfile::tempdir().map_err(|error| Failure::io("make a temporary folder", &error))?;
+    let folder =
+        tempfile::tempdir().map_err(|error| Failure::io("make a temporary folder", &error))?;
     let store = Arc::new(Folder::open(folder.path())?);
     Ok((folder, store))
 }
@@ -124,14 +138,22 @@ pub(crate) fn scratch_store() -> Result<(TempDir, Arc<dyn Blobs>), Failure> {
 /// The file, or the files in the folder.
 pub(crate) fn local_files(path: &Path) -> Result<Vec<InputFile>, Failure> {
     if !path.is_dir() {
-        return Ok(vec![InputFile { name: path.display().to_string(), path: path.to_owned() }]);
+        return Ok(vec![InputFile {
+            name: path.display().to_string(),
+            path: path.to_owned(),
+        }]);
     }
     let files = working_folder()?.files(&path.to_string_lossy())?;
-    Ok(files.into_iter().map(|(name, path)| InputFile { name, path }).collect())
+    Ok(files
+        .into_iter()
+        .map(|(name, path)| InputFile { name, path })
+        .collect())
 }
 
 fn working_folder() -> Result<DataRoot, Failure> {
-    env::current_dir().map(DataRoot::anywhere).map_err(|error| Failure::io("find the working folder", &error))
+    env::current_dir()
+        .map(DataRoot::anywhere)
+        .map_err(|error| Failure::io("find the working folder", &error))
 }
 
 /// Refuses a `to` that is the file `input`, or would be a part of the folder `input`.
@@ -143,7 +165,9 @@ fn refuse_to_replace(input: &Path, to: &Path) -> Result<(), Failure> {
         return Ok(());
     }
     let (to, input) = (to.display(), input.display());
-    Err(Failure::bad_input(format!("`{to}` is read as `{input}`; give --to another path")))
+    Err(Failure::bad_input(format!(
+        "`{to}` is read as `{input}`; give --to another path"
+    )))
 }
 
 fn write_table(table: &Table, to: &Path) -> Result<Vec<String>, Failure> {

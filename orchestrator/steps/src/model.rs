@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use millrace_step::{Artifact, ArtifactKind, Blobs, Digest, Failure, Measurement, Options};
 use millrace_table::{
-    Command, Field, Part, RawColumn, Scalar, Schema, Spellings, Stage, StoredRecord, Table, Versioned,
-    find_name,
+    Command, Field, Part, RawColumn, Scalar, Schema, Spellings, Stage, StoredRecord, Table,
+    Versioned, find_name,
 };
 use serde::{Deserialize, Serialize};
 
@@ -75,8 +75,15 @@ struct TrainingTable {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Trainer {
-    Native { name: String, state: Digest },
-    Plugin { plugin: Digest, options: Options, state: Digest },
+    Native {
+        name: String,
+        state: Digest,
+    },
+    Plugin {
+        plugin: Digest,
+        options: Options,
+        state: Digest,
+    },
 }
 
 impl Versioned for Model {
@@ -87,10 +94,22 @@ impl Versioned for Model {
 impl TrainingTable {
     fn of(table: &Table, input: &Schema) -> Self {
         let schema = table.schema();
-        let label = input.roles.label.as_ref().and_then(|label| find_name(label, schema.names()));
-        let label = label.or(schema.label()).map(|column| &*schema.fields[column].name);
-        let features = input.features().into_iter().map(|column| &*input.fields[column].name);
-        Self { origin: table.origin(features.chain(label)), split: table.split_digest() }
+        let label = input
+            .roles
+            .label
+            .as_ref()
+            .and_then(|label| find_name(label, schema.names()));
+        let label = label
+            .or(schema.label())
+            .map(|column| &*schema.fields[column].name);
+        let features = input
+            .features()
+            .into_iter()
+            .map(|column| &*input.fields[column].name);
+        Self {
+            origin: table.origin(features.chain(label)),
+            split: table.split_digest(),
+        }
     }
 }
 
@@ -103,14 +122,26 @@ impl Model {
         trainer: Trainer,
     ) -> Self {
         let schema = table.schema();
-        let with_share = |column: RawColumn| (column.field, column.nulls as f64 / table.rows().max(1) as f64);
+        let with_share = |column: RawColumn| {
+            (
+                column.field,
+                column.nulls as f64 / table.rows().max(1) as f64,
+            )
+        };
         let (fields, null_shares) = table.raw_columns().into_iter().map(with_share).unzip();
         Self {
-            input: Schema { fields, roles: schema.roles.clone() },
+            input: Schema {
+                fields,
+                roles: schema.roles.clone(),
+            },
             null_shares,
             spellings: table.spellings().clone(),
             recipe: table.recipe().to_vec(),
-            features: schema.features().into_iter().map(|column| schema.fields[column].clone()).collect(),
+            features: schema
+                .features()
+                .into_iter()
+                .map(|column| schema.fields[column].clone())
+                .collect(),
             objective: objective.to_owned(),
             classes,
             trainer,
@@ -123,12 +154,20 @@ impl Model {
 
     /// This model's columns, encoders, classes and record, with more training.
     pub(crate) fn continued(&self, trainer: Trainer) -> Self {
-        Self { trainer, threshold: None, ..self.clone() }
+        Self {
+            trainer,
+            threshold: None,
+            ..self.clone()
+        }
     }
 
     /// Records that the model has learnt from `table`, and whether it `stopped_early` on the validation rows.
     pub(crate) fn has_learnt(&mut self, table: &Table, stopped_early: bool) -> Result<(), Failure> {
-        for command in table.commands().iter().filter(|command| !command.changed.is_empty()) {
+        for command in table
+            .commands()
+            .iter()
+            .filter(|command| !command.changed.is_empty())
+        {
             if !self.commands.contains(command) {
                 self.commands.push(command.clone());
             }
@@ -137,12 +176,19 @@ impl Model {
             self.trained_on.push(TrainingTable::of(table, &self.input));
             return Ok(());
         };
-        self.remember(Seen { used: Use::Learnt, record });
+        self.remember(Seen {
+            used: Use::Learnt,
+            record,
+        });
         if let Some(split) = table.split().filter(|split| split.valid > 0)
             && let Some(record) = table.record(Part::Valid)?
         {
             // Beside test rows, validation rows are there to choose, whether in a pipeline or by eye.
-            let used = if stopped_early || split.test > 0 { Use::Chose } else { Use::Validated };
+            let used = if stopped_early || split.test > 0 {
+                Use::Chose
+            } else {
+                Use::Validated
+            };
             self.remember(Seen { used, record });
         }
         Ok(())
@@ -156,7 +202,11 @@ impl Model {
 
     /// Records that its trainer's metrics have picked it.
     pub(crate) fn mark_picked(&mut self) {
-        if let Some(last) = self.seen.last_mut().filter(|seen| seen.used == Use::Validated) {
+        if let Some(last) = self
+            .seen
+            .last_mut()
+            .filter(|seen| seen.used == Use::Validated)
+        {
             last.used = Use::Chose;
         }
     }
@@ -168,8 +218,13 @@ impl Model {
     pub(crate) fn load(blobs: &dyn Blobs, digest: Digest) -> Result<Self, Failure> {
         let model = Self::from_bytes(&blobs.get(digest)?)?;
         if model.null_shares.len() != model.input.fields.len()
-            || model.classes.as_ref().is_some_and(|classes| classes.len() < 2)
-            || model.threshold.is_some_and(|threshold| !(0.0..=1.0).contains(&threshold))
+            || model
+                .classes
+                .as_ref()
+                .is_some_and(|classes| classes.len() < 2)
+            || model
+                .threshold
+                .is_some_and(|threshold| !(0.0..=1.0).contains(&threshold))
         {
             return Err(Failure::bad_input(
                 "this millrace model is not valid: its parts do not fit together",
@@ -179,13 +234,20 @@ impl Model {
     }
 
     pub(crate) fn save(&self, blobs: &dyn Blobs) -> Result<Artifact, Failure> {
-        Ok(Artifact { kind: ArtifactKind::Model, digest: blobs.put(&self.to_bytes())?, parts: self.parts() })
+        Ok(Artifact {
+            kind: ArtifactKind::Model,
+            digest: blobs.put(&self.to_bytes())?,
+            parts: self.parts(),
+        })
     }
 
     /// Every object that the model needs besides its root.
     pub(crate) fn parts(&self) -> Vec<Digest> {
-        let mut parts: BTreeSet<Digest> =
-            self.recipe.iter().flat_map(|stage| [stage.plugin, stage.state]).collect();
+        let mut parts: BTreeSet<Digest> = self
+            .recipe
+            .iter()
+            .flat_map(|stage| [stage.plugin, stage.state])
+            .collect();
         match self.trainer {
             Trainer::Native { state, .. } => parts.extend([state]),
             Trainer::Plugin { plugin, state, .. } => parts.extend([plugin, state]),
@@ -204,18 +266,28 @@ impl Model {
 
     /// The probability above which a model of two classes predicts the second.
     pub(crate) fn cut(&self) -> Option<f64> {
-        let has_two_classes = self.classes.as_ref().is_some_and(|classes| classes.len() == 2);
+        let has_two_classes = self
+            .classes
+            .as_ref()
+            .is_some_and(|classes| classes.len() == 2);
         has_two_classes.then(|| self.threshold.unwrap_or(DEFAULT_THRESHOLD))
     }
 
     /// Refuses rows that lack a change which an `exec` made to the training rows. `applied` are those they had.
     pub(crate) fn require_commands(&self, applied: &[Command]) -> Result<(), Failure> {
         let was_applied = |needed: &Command| {
-            let changes =
-                |command: &Command| needed.changed.iter().all(|name| command.changed.contains(name));
-            applied.iter().any(|command| command.digest == needed.digest || changes(command))
+            let changes = |command: &Command| {
+                needed
+                    .changed
+                    .iter()
+                    .all(|name| command.changed.contains(name))
+            };
+            applied
+                .iter()
+                .any(|command| command.digest == needed.digest || changes(command))
         };
-        let Some(Command { step, changed, .. }) = self.commands.iter().find(|needed| !was_applied(needed))
+        let Some(Command { step, changed, .. }) =
+            self.commands.iter().find(|needed| !was_applied(needed))
         else {
             return Ok(());
         };
@@ -228,16 +300,31 @@ impl Model {
 
     /// Adds the positive class and the threshold to a measurement of this model.
     pub(crate) fn measurement(&self, of_rows: Measurement) -> Measurement {
-        let positive = self.cut().and(self.classes.as_ref()).map(|classes| classes[1].to_string());
-        Measurement { positive, threshold: self.cut(), ..of_rows }
+        let positive = self
+            .cut()
+            .and(self.classes.as_ref())
+            .map(|classes| classes[1].to_string());
+        Measurement {
+            positive,
+            threshold: self.cut(),
+            ..of_rows
+        }
     }
 
     /// `None` if the records tell all about one part of `table`, or about the whole of it.
     pub(crate) fn doubt(&self, table: &Table, part: Option<Part>) -> Option<Doubt> {
         let own = TrainingTable::of(table, &self.input);
         let is_held_out = matches!(part, Some(Part::Valid | Part::Test));
-        let mut others = self.trained_on.iter().filter(|learnt| !(is_held_out && **learnt == own)).peekable();
+        let mut others = self
+            .trained_on
+            .iter()
+            .filter(|learnt| !(is_held_out && **learnt == own))
+            .peekable();
         others.peek()?;
-        Some(if others.any(|learnt| learnt.origin == own.origin) { Doubt::Learnt } else { Doubt::Unknown })
+        Some(if others.any(|learnt| learnt.origin == own.origin) {
+            Doubt::Learnt
+        } else {
+            Doubt::Unknown
+        })
     }
 }

@@ -22,7 +22,13 @@ impl Step for Predict {
         let summary = "Scores raw rows with a model.";
         StepKind {
             spreads: true,
-            ..StepKind::new(summary, "2", options_schema::<Options>(), ports, Flow::Table)
+            ..StepKind::new(
+                summary,
+                "2",
+                options_schema::<Options>(),
+                ports,
+                Flow::Table,
+            )
         }
     }
 
@@ -33,12 +39,20 @@ impl Step for Predict {
 
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
         let table = seen::raw_rows(&job.table("data")?)?;
-        let scoring = Scoring::after(table.commands(), job.plugins, &**job.blobs(), job.model("model")?)?;
+        let scoring = Scoring::after(
+            table.commands(),
+            job.plugins,
+            &**job.blobs(),
+            job.model("model")?,
+        )?;
         let (scorer, spread) = (scoring.over(&table)?, job.spread(&table));
         let blocks = spread.blocks(table.blocks());
         let ticker = job.ticker("scoring", blocks.len());
         let predictions = scorer.predictions_among(&spread, job.blobs(), &|| ticker.tick())?;
-        job.info(format!("scored {} rows", blocks.map(|block| table.block_rows(block)).sum::<usize>()));
+        job.info(format!(
+            "scored {} rows",
+            blocks.map(|block| table.block_rows(block)).sum::<usize>()
+        ));
         Ok(table_output(&predictions, scorer.warnings_among(&spread)?))
     }
 }

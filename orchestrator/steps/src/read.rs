@@ -9,8 +9,8 @@ use millrace_step::{
     Caching, Failure, Flow, Output, Port, PortKind, Problem, Progress, StepKind, StepPreview,
 };
 use millrace_table::{
-    DataType, DateOrder, Field, Format, InputFile, Ragged, ReadOptions, Reading, Roles, Schema, Table,
-    find_name, matches_a_column, matches_pattern,
+    DataType, DateOrder, Field, Format, InputFile, Ragged, ReadOptions, Reading, Roles, Schema,
+    Table, find_name, matches_a_column, matches_pattern,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -135,26 +135,44 @@ impl Step for Read {
         StepKind {
             caching: Caching::AfterFingerprint,
             input_files: vec!["path".to_owned()],
-            ..StepKind::new("Reads files into a table.", "1", options_schema::<Options>(), ports, Flow::Table)
+            ..StepKind::new(
+                "Reads files into a table.",
+                "1",
+                options_schema::<Options>(),
+                ports,
+                Flow::Table,
+            )
         }
     }
 
     fn preview(&self, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
         let options: Options = previewed_options(step)?;
-        let files = input_files(options.path.list().iter().flat_map(|path| (step.files)(path)));
+        let files = input_files(
+            options
+                .path
+                .list()
+                .iter()
+                .flat_map(|path| (step.files)(path)),
+        );
         let names = match options.for_reader() {
             Err(failure) => {
                 problems.push(problem(&["delimiter"], failure.message, None));
                 None
             }
             // Whatever is wrong with the file is left to the run, which has the whole of it.
-            Ok(reader) => millrace_table::column_names(&files, &reader).ok().flatten().or(reader.names),
+            Ok(reader) => millrace_table::column_names(&files, &reader)
+                .ok()
+                .flatten()
+                .or(reader.names),
         };
         let columns = names.map(|names| Columns {
             schema: options.preview(names, &files, step, problems),
             expanded: Vec::new(),
         });
-        Some(Known::Table(TableShape { columns, ..TableShape::default() }))
+        Some(Known::Table(TableShape {
+            columns,
+            ..TableShape::default()
+        }))
     }
 
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
@@ -171,10 +189,18 @@ impl Step for Read {
                 files.extend(input_files(job.context.input_files(path)?));
             }
         }
-        let progress =
-            |done, total| job.context.progress(Progress { phase: "reading".to_owned(), done, total });
-        let Reading { table, notes, warnings } =
-            millrace_table::read(job.blobs(), &files, &reader, &progress)?;
+        let progress = |done, total| {
+            job.context.progress(Progress {
+                phase: "reading".to_owned(),
+                done,
+                total,
+            })
+        };
+        let Reading {
+            table,
+            notes,
+            warnings,
+        } = millrace_table::read(job.blobs(), &files, &reader, &progress)?;
         notes.iter().for_each(|note| job.info(note));
         job.info(summary(&table));
         Ok(table_output(&table, warnings))
@@ -182,14 +208,22 @@ impl Step for Read {
 }
 
 /// The reader's options from the step's, for the file or folder at `path`.
-pub(crate) fn reader_options(path: &Path, mut with: millrace_step::Options) -> Result<ReadOptions, Failure> {
+pub(crate) fn reader_options(
+    path: &Path,
+    mut with: millrace_step::Options,
+) -> Result<ReadOptions, Failure> {
     with.insert("path".to_owned(), path.to_string_lossy().into());
     let options = serde_json::from_value::<Options>(with.into());
-    options.map_err(|error| Failure::bad_input(format!("invalid options for `read`: {error}")))?.for_reader()
+    options
+        .map_err(|error| Failure::bad_input(format!("invalid options for `read`: {error}")))?
+        .for_reader()
 }
 
 fn input_files(files: impl IntoIterator<Item = (String, PathBuf)>) -> Vec<InputFile> {
-    files.into_iter().map(|(name, path)| InputFile { name, path }).collect()
+    files
+        .into_iter()
+        .map(|(name, path)| InputFile { name, path })
+        .collect()
 }
 
 /// The size of the table, and the types that were found.
@@ -197,14 +231,26 @@ fn summary(table: &Table) -> String {
     const LISTED: usize = 8;
     let mut by_type: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for field in &table.schema().fields {
-        by_type.entry(field.data_type.to_string()).or_default().push(&field.name);
+        by_type
+            .entry(field.data_type.to_string())
+            .or_default()
+            .push(&field.name);
     }
     let describe = |(data_type, names): (String, Vec<&str>)| match names.len() {
         ..=LISTED => format!("{data_type}: {}", names.join(", ")),
-        count => format!("{data_type}: {} and {} more", names[..LISTED - 1].join(", "), count - LISTED + 1),
+        count => format!(
+            "{data_type}: {} and {} more",
+            names[..LISTED - 1].join(", "),
+            count - LISTED + 1
+        ),
     };
     let types: Vec<String> = by_type.into_iter().map(describe).collect();
-    format!("read {} rows of {} columns ({})", table.rows(), table.schema().fields.len(), types.join("; "))
+    format!(
+        "read {} rows of {} columns ({})",
+        table.rows(),
+        table.schema().fields.len(),
+        types.join("; ")
+    )
 }
 
 impl OneOrMore {
@@ -219,14 +265,19 @@ impl OneOrMore {
     fn places<'a>(&'a self, option: &'a str) -> impl Iterator<Item = (Vec<String>, &'a String)> {
         self.list().iter().enumerate().map(move |(index, entry)| {
             let index = matches!(self, Self::More(_)).then(|| index.to_string());
-            ([option.to_owned()].into_iter().chain(index).collect(), entry)
+            (
+                [option.to_owned()].into_iter().chain(index).collect(),
+                entry,
+            )
         })
     }
 }
 
 impl Options {
     fn for_reader(&self) -> Result<ReadOptions, Failure> {
-        let list = |entries: &Option<OneOrMore>| entries.iter().flat_map(OneOrMore::list).cloned().collect();
+        let list = |entries: &Option<OneOrMore>| {
+            entries.iter().flat_map(OneOrMore::list).cloned().collect()
+        };
         let null = |null: &Null| match null {
             Null::Text(text) => text.clone(),
             Null::Number(number) => number.to_string(),
@@ -252,7 +303,11 @@ impl Options {
             id: list(&self.id),
             weight: self.weight.clone(),
             drop: list(&self.drop),
-            types: self.types.iter().map(|(pattern, given)| (pattern.clone(), data_type(given))).collect(),
+            types: self
+                .types
+                .iter()
+                .map(|(pattern, given)| (pattern.clone(), data_type(given)))
+                .collect(),
             nulls: self.nulls.iter().map(null).collect(),
             usual_nulls: self.usual_nulls,
             format: self.format.map(|format| match format {
@@ -286,9 +341,15 @@ impl Options {
     }
 
     fn is_in_a_later_part(&self, pattern: &str, files: &[InputFile]) -> bool {
-        let Ok(reader) = self.for_reader() else { return false };
+        let Ok(reader) = self.for_reader() else {
+            return false;
+        };
         let names = |part| millrace_table::column_names(part, &reader).ok().flatten();
-        files.chunks(1).skip(1).filter_map(names).any(|names| matches_a_column(pattern, &names))
+        files
+            .chunks(1)
+            .skip(1)
+            .filter_map(names)
+            .any(|names| matches_a_column(pattern, &names))
     }
 
     /// Checks the options that name columns, and gives the columns that will be read.
@@ -300,14 +361,24 @@ impl Options {
         problems: &mut Vec<Problem>,
     ) -> Schema {
         let is_libsvm = names.len() == 2 && names[1] == "features";
-        let mut schema = Schema::new(names.iter().map(|name| Field::new(name, DataType::Text)).collect());
+        let mut schema = Schema::new(
+            names
+                .iter()
+                .map(|name| Field::new(name, DataType::Text))
+                .collect(),
+        );
         let model = shape::model(step, "schema");
         let mut report = |option: Vec<String>, pattern: &str| {
             let Unmatched { message, help } = columns::unmatched(&schema, pattern);
-            problems.push(Problem { option, message, help: Some(help) });
+            problems.push(Problem {
+                option,
+                message,
+                help: Some(help),
+            });
         };
-        let found =
-            |name: &str| find_name(name, schema.names()).map(|column| schema.fields[column].name.clone());
+        let found = |name: &str| {
+            find_name(name, schema.names()).map(|column| schema.fields[column].name.clone())
+        };
         let mut role = |(option, name): (Vec<String>, &String)| {
             // A misspelt role still counts as given, so that it is reported once.
             found(name).unwrap_or_else(|| {
@@ -315,18 +386,40 @@ impl Options {
                 name.clone()
             })
         };
-        let trained = model.and_then(|model| model.input.as_ref()).map(|input| &input.roles);
+        let trained = model
+            .and_then(|model| model.input.as_ref())
+            .map(|input| &input.roles);
         let implied_label = trained
             .and_then(|roles| found(roles.label.as_ref()?))
             .or(is_libsvm.then(|| schema.fields[0].name.clone()));
         let roles = Roles {
-            label: self.label.as_ref().map(|name| role((vec!["label".to_owned()], name))).or(implied_label),
-            weight: self.weight.as_ref().map(|name| role((vec!["weight".to_owned()], name))),
-            id: self.id.iter().flat_map(|id| id.places("id")).map(role).collect(),
+            label: self
+                .label
+                .as_ref()
+                .map(|name| role((vec!["label".to_owned()], name)))
+                .or(implied_label),
+            weight: self
+                .weight
+                .as_ref()
+                .map(|name| role((vec!["weight".to_owned()], name))),
+            id: self
+                .id
+                .iter()
+                .flat_map(|id| id.places("id"))
+                .map(role)
+                .collect(),
         };
 
-        let typed = self.types.keys().map(|pattern| (vec!["types".to_owned(), pattern.clone()], pattern));
-        for (option, pattern) in self.drop.iter().flat_map(|drop| drop.places("drop")).chain(typed) {
+        let typed = self
+            .types
+            .keys()
+            .map(|pattern| (vec!["types".to_owned(), pattern.clone()], pattern));
+        for (option, pattern) in self
+            .drop
+            .iter()
+            .flat_map(|drop| drop.places("drop"))
+            .chain(typed)
+        {
             let is_known = matches_a_column(pattern, &names)
                 || option[0] == "drop" && self.is_in_a_later_part(pattern, files);
             if model.is_none() && !is_known {
@@ -336,10 +429,16 @@ impl Options {
         let matches = |pattern: &str, name: &str| {
             found(pattern).map_or_else(|| matches_pattern(pattern, name), |exact| exact == name)
         };
-        let is_dropped =
-            |name: &str| self.drop.iter().flat_map(OneOrMore::list).any(|pattern| matches(pattern, name));
-        let kept =
-            schema.fields.iter().filter(|field| roles.of(&field.name).is_some() || !is_dropped(&field.name));
+        let is_dropped = |name: &str| {
+            self.drop
+                .iter()
+                .flat_map(OneOrMore::list)
+                .any(|pattern| matches(pattern, name))
+        };
+        let kept = schema
+            .fields
+            .iter()
+            .filter(|field| roles.of(&field.name).is_some() || !is_dropped(&field.name));
         schema.fields = kept.cloned().collect();
         Schema { roles, ..schema }
     }

@@ -19,7 +19,10 @@ pub(crate) struct SeenRows {
 impl SeenRows {
     pub(crate) fn none(table: &Table, blocks: Range<usize>) -> Self {
         let rows = blocks.clone().map(|block| table.block_rows(block)).sum();
-        Self { first_block: blocks.start, marks: vec![false; rows] }
+        Self {
+            first_block: blocks.start,
+            marks: vec![false; rows],
+        }
     }
 
     /// The validation rows that a trainer must not measure: those that are among its training rows too, and those
@@ -30,13 +33,25 @@ impl SeenRows {
         start: Option<&Model>,
         blocks: Range<usize>,
     ) -> Result<Self, Failure> {
-        let repeats = blocks.clone().map(|block| table.repeats(block)).collect::<Result<Vec<_>, _>>()?;
-        let mut seen = Self { first_block: blocks.start, marks: repeats.concat() };
+        let repeats = blocks
+            .clone()
+            .map(|block| table.repeats(block))
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut seen = Self {
+            first_block: blocks.start,
+            marks: repeats.concat(),
+        };
         if let Some(start) = start.filter(|_| table.split().is_some_and(|split| split.valid > 0)) {
             if start.doubt(table, Some(Part::Valid)) == Some(Doubt::Learnt) {
                 return Err(learnt_without_record());
             }
-            seen.add(blobs, start, &[Use::Learnt], &raw_rows(table)?, Some(Part::Valid))?;
+            seen.add(
+                blobs,
+                start,
+                &[Use::Learnt],
+                &raw_rows(table)?,
+                Some(Part::Valid),
+            )?;
         }
         Ok(seen)
     }
@@ -50,18 +65,36 @@ impl SeenRows {
         raw: &Table,
         part: Option<Part>,
     ) -> Result<(), Failure> {
-        let records = model.seen.iter().filter(|seen| uses.contains(&seen.used)).map(|seen| &seen.record);
+        let records = model
+            .seen
+            .iter()
+            .filter(|seen| uses.contains(&seen.used))
+            .map(|seen| &seen.record);
         let records: Vec<_> = records.collect();
         let own_blocks = self.first_block..self.first_block + self.marks.len().div_ceil(BLOCK_ROWS);
-        let blocks = if records.iter().any(|record| record.has_twins) { 0..raw.blocks() } else { own_blocks };
+        let blocks = if records.iter().any(|record| record.has_twins) {
+            0..raw.blocks()
+        } else {
+            own_blocks
+        };
         let wanted = rows_of(raw, part, blocks.clone())?;
         let skipped = (self.first_block - blocks.start) * BLOCK_ROWS;
 
         for records in records.chunk_by(|a, b| a.ids == b.ids) {
-            let prints = Prints::of(raw, &key_columns(model, raw, &records[0].ids)?, blocks.clone())?;
+            let prints = Prints::of(
+                raw,
+                &key_columns(model, raw, &records[0].ids)?,
+                blocks.clone(),
+            )?;
             for record in records {
-                let found = record.find(blobs, &prints, &wanted)?.into_iter().skip(skipped);
-                self.marks.iter_mut().zip(found).for_each(|(mark, found)| *mark |= found);
+                let found = record
+                    .find(blobs, &prints, &wanted)?
+                    .into_iter()
+                    .skip(skipped);
+                self.marks
+                    .iter_mut()
+                    .zip(found)
+                    .for_each(|(mark, found)| *mark |= found);
             }
         }
         Ok(())
@@ -82,22 +115,38 @@ pub(crate) fn record_choice(
     let identities = Identities::of(raw, &key_columns(model, raw, &model.input.roles.id)?)?;
     let chosen = rows_of(raw, part, 0..raw.blocks())?;
     let record = identities.record(blobs, raw.keeps_ids_together(), |row| chosen[row])?;
-    model.remember(Seen { used: Use::Chose, record });
+    model.remember(Seen {
+        used: Use::Chose,
+        record,
+    });
     Ok(())
 }
 
 /// For each row of a `raw` table, the key that it had when the model's encoders learnt from it, or else 0.
-pub(crate) fn encoders_keys(blobs: &dyn Blobs, model: &Model, raw: &Table) -> Result<Vec<u64>, Failure> {
+pub(crate) fn encoders_keys(
+    blobs: &dyn Blobs,
+    model: &Model,
+    raw: &Table,
+) -> Result<Vec<u64>, Failure> {
     let rows = raw.rows() as usize;
-    let Some(Seen { record, .. }) = model.seen.first() else { return Ok(vec![0; rows]) };
+    let Some(Seen { record, .. }) = model.seen.first() else {
+        return Ok(vec![0; rows]);
+    };
     let prints = Prints::of(raw, &key_columns(model, raw, &record.ids)?, 0..raw.blocks())?;
     let was_learnt = record.find(blobs, &prints, &vec![true; rows])?;
     let keys = prints.row_keys(&Spread::ALONE)?.into_iter().zip(was_learnt);
-    Ok(keys.map(|(key, was_learnt)| if was_learnt { key } else { 0 }).collect())
+    Ok(keys
+        .map(|(key, was_learnt)| if was_learnt { key } else { 0 })
+        .collect())
 }
 
 /// Refuses figures that would come from the few rows that are `left` when the `seen` ones are taken away.
-pub(crate) fn require_enough_left(left: u64, seen: u64, rows: &str, seer: &str) -> Result<(), Failure> {
+pub(crate) fn require_enough_left(
+    left: u64,
+    seen: u64,
+    rows: &str,
+    seer: &str,
+) -> Result<(), Failure> {
     if seen == 0 || left >= MIN_ROWS_LEFT.min(seen) {
         return Ok(());
     }
@@ -126,13 +175,22 @@ pub(crate) fn raw_rows(table: &Table) -> Result<Table, Failure> {
 
 /// Where the table has the label that the model predicts.
 pub(crate) fn label_for(model: &Model, table: &Table) -> Option<usize> {
-    let by_name = model.input.roles.label.as_ref().and_then(|label| find_name(label, table.schema().names()));
+    let by_name = model
+        .input
+        .roles
+        .label
+        .as_ref()
+        .and_then(|label| find_name(label, table.schema().names()));
     by_name.or(table.schema().label())
 }
 
 fn key_columns(model: &Model, raw: &Table, ids: &[String]) -> Result<KeyColumns, Failure> {
     let schema = raw.schema();
-    let features = model.input.features().into_iter().map(|at| schema.require(&model.input.fields[at].name));
+    let features = model
+        .input
+        .features()
+        .into_iter()
+        .map(|at| schema.require(&model.input.fields[at].name));
     let ids: Option<Vec<usize>> = ids.iter().map(|id| find_name(id, schema.names())).collect();
     Ok(KeyColumns {
         features: features.collect::<Result<_, _>>()?,
@@ -142,6 +200,12 @@ fn key_columns(model: &Model, raw: &Table, ids: &[String]) -> Result<KeyColumns,
 }
 
 fn rows_of(table: &Table, part: Option<Part>, blocks: Range<usize>) -> Result<Vec<bool>, Failure> {
-    let parts = blocks.map(|block| table.parts(block)).collect::<Result<Vec<_>, _>>()?;
-    Ok(parts.into_iter().flatten().map(|own| part.is_none_or(|part| part == own)).collect())
+    let parts = blocks
+        .map(|block| table.parts(block))
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(parts
+        .into_iter()
+        .flatten()
+        .map(|own| part.is_none_or(|part| part == own))
+        .collect())
 }

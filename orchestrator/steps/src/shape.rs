@@ -40,7 +40,8 @@ impl Columns {
     /// Whether a transform may have made a column that `pattern` names.
     fn may_hold(&self, pattern: &str) -> bool {
         let fixed = pattern.split('*').next().unwrap_or_default();
-        let related = |stem: &String| fixed.starts_with(stem) || fixed != pattern && stem.starts_with(fixed);
+        let related =
+            |stem: &String| fixed.starts_with(stem) || fixed != pattern && stem.starts_with(fixed);
         self.expanded.iter().any(related)
     }
 
@@ -69,11 +70,17 @@ pub(crate) fn model<'a>(step: &'a StepPreview<'_>, port: &str) -> Option<&'a Mod
 
 /// Checks that the table at `port` holds raw rows for the model at `model`.
 pub(crate) fn require_raw(step: &StepPreview<'_>, port: &str, problems: &mut Vec<Problem>) {
-    let Some(table) = table(step, port) else { return };
-    if let (Some(columns), Some(input)) =
-        (&table.columns, model(step, "model").and_then(|model| model.input.as_ref()))
-    {
-        let mut needed = input.features().into_iter().map(|column| &input.fields[column].name);
+    let Some(table) = table(step, port) else {
+        return;
+    };
+    if let (Some(columns), Some(input)) = (
+        &table.columns,
+        model(step, "model").and_then(|model| model.input.as_ref()),
+    ) {
+        let mut needed = input
+            .features()
+            .into_iter()
+            .map(|column| &input.fields[column].name);
         if let Some(name) = needed.find(|name| find_name(name, columns.schema.names()).is_none()) {
             let help = suggest_column(name, columns.schema.names());
             problems.push(problem(
@@ -101,13 +108,25 @@ pub(crate) fn transformed(
                 Ok(columns) => taken.extend(columns),
                 Err(_) if known.may_hold(pattern) => {}
                 Err(Unmatched { message, help }) => {
-                    problems.push(problem(&["columns", &index.to_string()], message, Some(help)));
+                    problems.push(problem(
+                        &["columns", &index.to_string()],
+                        message,
+                        Some(help),
+                    ));
                 }
             }
         }
         if !keeps_names {
-            let taken = if patterns.is_some() { taken } else { known.schema.features() };
-            known.expanded.extend(taken.into_iter().map(|column| known.schema.fields[column].name.clone()));
+            let taken = if patterns.is_some() {
+                taken
+            } else {
+                known.schema.features()
+            };
+            known.expanded.extend(
+                taken
+                    .into_iter()
+                    .map(|column| known.schema.fields[column].name.clone()),
+            );
         }
     }
     Some(Known::Table(shape))
@@ -115,11 +134,19 @@ pub(crate) fn transformed(
 
 /// Checks a trainer's input.
 pub(crate) fn trained(step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
-    let input =
-        table(step, "data").and_then(|table| table.columns.as_ref()).map(|known| known.schema.clone());
-    if input.as_ref().is_some_and(|schema| schema.roles.label.is_none()) {
+    let input = table(step, "data")
+        .and_then(|table| table.columns.as_ref())
+        .map(|known| known.schema.clone());
+    if input
+        .as_ref()
+        .is_some_and(|schema| schema.roles.label.is_none())
+    {
         let help = "name it with the `label` option of `read`".to_owned();
-        problems.push(problem(&[], "this step needs a label, but its table has none", Some(help)));
+        problems.push(problem(
+            &[],
+            "this step needs a label, but its table has none",
+            Some(help),
+        ));
     }
     Some(Known::Model(ModelShape { input }))
 }

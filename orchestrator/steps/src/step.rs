@@ -6,8 +6,8 @@ use std::sync::{
 };
 
 use millrace_step::{
-    ArtifactKind, Blobs, Context, Failure, Flow, Invocation, Level, Output, Port, PortKind, Problem,
-    Progress, StepKind, StepPreview,
+    ArtifactKind, Blobs, Context, Failure, Flow, Invocation, Level, Output, Port, PortKind,
+    Problem, Progress, StepKind, StepPreview,
 };
 use millrace_table::{BLOCK_ROWS, Command, PARTITION_BLOCKS, Spread, Table};
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -44,17 +44,27 @@ impl Job<'_> {
     }
 
     pub(crate) fn table(&self, port: &str) -> Result<Table, Failure> {
-        Table::open(self.blobs(), self.invocation.artifact(port, ArtifactKind::Table)?.digest)
+        Table::open(
+            self.blobs(),
+            self.invocation.artifact(port, ArtifactKind::Table)?.digest,
+        )
     }
 
     pub(crate) fn model(&self, port: &str) -> Result<Model, Failure> {
-        Model::load(&**self.blobs(), self.invocation.artifact(port, ArtifactKind::Model)?.digest)
+        Model::load(
+            &**self.blobs(),
+            self.invocation.artifact(port, ArtifactKind::Model)?.digest,
+        )
     }
 
     /// The model at `port`, which knows whether `pick_best` has chosen it.
     pub(crate) fn model_as_chosen(&self, port: &str) -> Result<Model, Failure> {
         let mut model = self.model(port)?;
-        if self.invocation.input(port).is_some_and(|input| input.chose()) {
+        if self
+            .invocation
+            .input(port)
+            .is_some_and(|input| input.chose())
+        {
             model.mark_picked();
         }
         Ok(model)
@@ -63,7 +73,13 @@ impl Job<'_> {
     /// The table at `port`, unless an `exec` has made it one that no sound model could come from.
     pub(crate) fn training_table(&self, port: &str) -> Result<Table, Failure> {
         let table = self.table(port)?;
-        for Command { step, after_fit, lost_split, .. } in table.commands() {
+        for Command {
+            step,
+            after_fit,
+            lost_split,
+            ..
+        } in table.commands()
+        {
             if let Some(fitted) = after_fit {
                 return Err(Failure::bad_input(format!(
                     "step `{step}` runs a command after `{fitted}`, so a model could not keep that encoder, and would \
@@ -84,7 +100,10 @@ impl Job<'_> {
     pub(crate) fn spread(&self, table: &Table) -> Spread {
         let spread = Spread::new(self.context.gang());
         let partitions = table.blocks().div_ceil(PARTITION_BLOCKS);
-        if let Some(gang) = spread.gang().filter(|gang| gang.rank() == 0 && gang.size() > partitions) {
+        if let Some(gang) = spread
+            .gang()
+            .filter(|gang| gang.rank() == 0 && gang.size() > partitions)
+        {
             let (workers, rows) = (gang.size(), PARTITION_BLOCKS * BLOCK_ROWS);
             self.info(format!("there is work for only {partitions} of {workers} workers, as each takes {rows} rows at a time"));
         }
@@ -96,7 +115,12 @@ impl Job<'_> {
     }
 
     pub(crate) fn ticker<'t>(&'t self, phase: &'t str, total: usize) -> Ticker<'t> {
-        Ticker { context: &**self.context, phase, done: AtomicU64::new(0), total: total as u64 }
+        Ticker {
+            context: &**self.context,
+            phase,
+            done: AtomicU64::new(0),
+            total: total as u64,
+        }
     }
 }
 
@@ -111,7 +135,8 @@ pub(crate) struct Ticker<'a> {
 impl Ticker<'_> {
     pub(crate) fn tick(&self) {
         let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
-        self.context.progress(Progress::new(self.phase, done, self.total));
+        self.context
+            .progress(Progress::new(self.phase, done, self.total));
     }
 }
 
@@ -136,7 +161,11 @@ pub(crate) fn model_port(name: &str) -> Port {
 
 /// The output of a step that makes a table.
 pub(crate) fn table_output(table: &Table, warnings: Vec<String>) -> Output {
-    Output { artifact: Some(table.artifact()), warnings, ..Output::default() }
+    Output {
+        artifact: Some(table.artifact()),
+        warnings,
+        ..Output::default()
+    }
 }
 
 /// A previewed step's options, unless they do not parse, which the run will then report.
@@ -144,6 +173,14 @@ pub(crate) fn previewed_options<T: DeserializeOwned>(step: &StepPreview<'_>) -> 
     serde_json::from_value(Value::Object(step.options.clone())).ok()
 }
 
-pub(crate) fn problem(option: &[&str], message: impl Into<String>, help: Option<String>) -> Problem {
-    Problem { option: option.iter().map(|&key| key.to_owned()).collect(), message: message.into(), help }
+pub(crate) fn problem(
+    option: &[&str],
+    message: impl Into<String>,
+    help: Option<String>,
+) -> Problem {
+    Problem {
+        option: option.iter().map(|&key| key.to_owned()).collect(),
+        message: message.into(),
+        help,
+    }
 }

@@ -29,7 +29,13 @@ impl Step for Write {
         StepKind {
             caching: Caching::Never,
             output_files: vec!["path".to_owned()],
-            ..StepKind::new("Writes a table to a file.", "1", options_schema::<Options>(), ports, Flow::Json)
+            ..StepKind::new(
+                "Writes a table to a file.",
+                "1",
+                options_schema::<Options>(),
+                ports,
+                Flow::Json,
+            )
         }
     }
 
@@ -40,7 +46,13 @@ impl Step for Write {
     }
 
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
-        let (Options { path, escape_formulas }, table) = (job.options()?, job.table("data")?);
+        let (
+            Options {
+                path,
+                escape_formulas,
+            },
+            table,
+        ) = (job.options()?, job.table("data")?);
         let options = WriteOptions {
             escape_formulas: escape_formulas != Some(false),
             ..WriteOptions::for_name(&path)?
@@ -52,6 +64,11 @@ impl Step for Write {
             Ok(())
         })?;
         job.info(format!("wrote {} rows to {path}", table.rows()));
-        Ok(Output { json: Some(json!({"rows": table.rows()})), file, warnings, ..Output::default() })
+        Ok(Output {
+            json: Some(json!({"rows": table.rows()})),
+            file,
+            warnings,
+            ..Output::default()
+        })
     }
 }

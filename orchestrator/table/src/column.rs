@@ -44,7 +44,10 @@ pub struct Csr {
 impl Column {
     /// A column without nulls.
     pub fn new(values: Values) -> Self {
-        Self { values, validity: None }
+        Self {
+            values,
+            validity: None,
+        }
     }
 
     pub fn nulls(data_type: &DataType, rows: usize) -> Self {
@@ -55,11 +58,23 @@ impl Column {
             DataType::F32 => Values::F32(vec![0.0; rows]),
             DataType::F64 => Values::F64(vec![0.0; rows]),
             DataType::Timestamp => Values::Timestamp(vec![0; rows]),
-            DataType::Text => Values::Text(Texts { offsets: offsets(), data: String::new() }),
-            DataType::List => Values::List { offsets: offsets(), items: Texts::default() },
-            DataType::Vector { .. } => Values::Vector(Csr { offsets: offsets(), ..Csr::default() }),
+            DataType::Text => Values::Text(Texts {
+                offsets: offsets(),
+                data: String::new(),
+            }),
+            DataType::List => Values::List {
+                offsets: offsets(),
+                items: Texts::default(),
+            },
+            DataType::Vector { .. } => Values::Vector(Csr {
+                offsets: offsets(),
+                ..Csr::default()
+            }),
         };
-        Self { values, validity: (rows > 0).then(|| vec![0; rows.div_ceil(8)]) }
+        Self {
+            values,
+            validity: (rows > 0).then(|| vec![0; rows.div_ceil(8)]),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -82,11 +97,15 @@ impl Column {
 
     #[inline]
     pub fn is_valid(&self, row: usize) -> bool {
-        self.validity.as_ref().is_none_or(|bits| bitmap::get(bits, row))
+        self.validity
+            .as_ref()
+            .is_none_or(|bits| bitmap::get(bits, row))
     }
 
     pub fn null_count(&self) -> usize {
-        self.validity.as_ref().map_or(0, |bits| bitmap::count(bits, self.len(), false))
+        self.validity
+            .as_ref()
+            .map_or(0, |bits| bitmap::count(bits, self.len(), false))
     }
 
     /// Calls `visit` with each row that is null.
@@ -171,22 +190,33 @@ impl Column {
             Values::F64(values) => Values::F64(gather(values, rows)),
             Values::Timestamp(values) => Values::Timestamp(gather(values, rows)),
             Values::Text(texts) => Values::Text(gather_texts(texts, rows)),
-            Values::Dictionary { codes, levels } => {
-                Values::Dictionary { codes: gather(codes, rows), levels: levels.clone() }
-            }
+            Values::Dictionary { codes, levels } => Values::Dictionary {
+                codes: gather(codes, rows),
+                levels: levels.clone(),
+            },
             Values::List { offsets, items } => {
                 let (offsets, kept) = gather_spans(offsets, rows);
-                Values::List { offsets, items: gather_texts(items, &kept) }
+                Values::List {
+                    offsets,
+                    items: gather_texts(items, &kept),
+                }
             }
             Values::Vector(csr) => {
                 let (offsets, kept) = gather_spans(&csr.offsets, rows);
                 let (indices, values) = (gather(&csr.indices, &kept), gather(&csr.values, &kept));
-                Values::Vector(Csr { offsets, indices, values })
+                Values::Vector(Csr {
+                    offsets,
+                    indices,
+                    values,
+                })
             }
         };
         let take_bits =
             |bits: &Vec<u8>| bitmap::from_fn(rows.len(), |at| bitmap::get(bits, rows[at] as usize));
-        Self { values, validity: self.validity.as_ref().map(take_bits) }
+        Self {
+            values,
+            validity: self.validity.as_ref().map(take_bits),
+        }
     }
 
     #[must_use]
@@ -200,8 +230,13 @@ impl Column {
         if !matches!(self.values, Values::Dictionary { .. }) {
             return self;
         }
-        let texts = (0..self.len()).map(|row| self.text(row).unwrap_or_default()).collect();
-        Self { values: Values::Text(texts), validity: self.validity }
+        let texts = (0..self.len())
+            .map(|row| self.text(row).unwrap_or_default())
+            .collect();
+        Self {
+            values: Values::Text(texts),
+            validity: self.validity,
+        }
     }
 
     /// Adds the rows of `other`, which has the same type.
@@ -215,17 +250,33 @@ impl Column {
             return;
         }
         let rows = self.len();
-        let valid = |row| if row < rows { self.is_valid(row) } else { other.is_valid(row - rows) };
+        let valid = |row| {
+            if row < rows {
+                self.is_valid(row)
+            } else {
+                other.is_valid(row - rows)
+            }
+        };
         let validity = (self.validity.is_some() || other.validity.is_some())
             .then(|| bitmap::from_fn(rows + other.len(), valid));
-        let mut values = std::mem::replace(self, Self::new(Values::Bool(Vec::new()))).into_plain().values;
+        let mut values = std::mem::replace(self, Self::new(Values::Bool(Vec::new())))
+            .into_plain()
+            .values;
         match (&mut values, other.into_plain().values) {
             (Values::Bool(a), Values::Bool(b)) => a.extend(b),
-            (Values::Int(a), Values::Int(b)) | (Values::Timestamp(a), Values::Timestamp(b)) => a.extend(b),
+            (Values::Int(a), Values::Int(b)) | (Values::Timestamp(a), Values::Timestamp(b)) => {
+                a.extend(b)
+            }
             (Values::F32(a), Values::F32(b)) => a.extend(b),
             (Values::F64(a), Values::F64(b)) => a.extend(b),
             (Values::Text(a), Values::Text(b)) => b.iter().for_each(|text| a.push(text)),
-            (Values::List { offsets, items }, Values::List { offsets: more, items: more_items }) => {
+            (
+                Values::List { offsets, items },
+                Values::List {
+                    offsets: more,
+                    items: more_items,
+                },
+            ) => {
                 append_offsets(offsets, &more);
                 more_items.iter().for_each(|text| items.push(text));
             }
@@ -261,28 +312,51 @@ impl Column {
             return Err(format!("is not of its declared type, {data_type}"));
         }
         if self.len() != rows {
-            return Err(format!("has {} rows, where {rows} were expected", self.len()));
+            return Err(format!(
+                "has {} rows, where {rows} were expected",
+                self.len()
+            ));
         }
-        if self.validity.as_ref().is_some_and(|bits| bits.len() < rows.div_ceil(8)) {
+        if self
+            .validity
+            .as_ref()
+            .is_some_and(|bits| bits.len() < rows.div_ceil(8))
+        {
             return Err("has a validity bitmap that is too short".to_owned());
         }
-        let require = |sound: bool, problem: &str| if sound { Ok(()) } else { Err(format!("has {problem}")) };
+        let require = |sound: bool, problem: &str| {
+            if sound {
+                Ok(())
+            } else {
+                Err(format!("has {problem}"))
+            }
+        };
         let bad_offsets = "offsets that do not fit its data";
         match (&self.values, data_type) {
-            (Values::Bool(values), _) => require(values.iter().all(|&value| value <= 1), "a boolean above 1"),
+            (Values::Bool(values), _) => {
+                require(values.iter().all(|&value| value <= 1), "a boolean above 1")
+            }
             (Values::Text(texts), _) => require(texts.is_sound(), bad_offsets),
             (Values::Dictionary { codes, levels }, _) => {
                 require(levels.is_sound(), bad_offsets)?;
-                let known = |row: usize| (codes[row] as usize) < levels.len() || !self.is_valid(row);
+                let known =
+                    |row: usize| (codes[row] as usize) < levels.len() || !self.is_valid(row);
                 require((0..rows).all(known), "a code that is not in its dictionary")
             }
-            (Values::List { offsets, items }, _) => {
-                require(items.is_sound() && offsets_are_sound(offsets, items.len()), bad_offsets)
-            }
+            (Values::List { offsets, items }, _) => require(
+                items.is_sound() && offsets_are_sound(offsets, items.len()),
+                bad_offsets,
+            ),
             (Values::Vector(csr), &DataType::Vector { width, .. }) => {
                 let cells = csr.indices.len();
-                require(csr.values.len() == cells && offsets_are_sound(&csr.offsets, cells), bad_offsets)?;
-                require(csr.indices.iter().all(|&index| index < width), "an index beyond its width")?;
+                require(
+                    csr.values.len() == cells && offsets_are_sound(&csr.offsets, cells),
+                    bad_offsets,
+                )?;
+                require(
+                    csr.indices.iter().all(|&index| index < width),
+                    "an index beyond its width",
+                )?;
                 let ascends = |row| csr.row(row).0.is_sorted_by(|a, b| a < b);
                 require((0..rows).all(ascends), "a row whose indices do not ascend")
             }
@@ -301,6 +375,10 @@ impl Csr {
 
 impl Default for Csr {
     fn default() -> Self {
-        Self { offsets: vec![0], indices: Vec::new(), values: Vec::new() }
+        Self {
+            offsets: vec![0],
+            indices: Vec::new(),
+            values: Vec::new(),
+        }
     }
 }

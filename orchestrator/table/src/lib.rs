@@ -27,7 +27,9 @@ pub use column::{Column, Csr, Values};
 pub use identity::{Identities, KeyColumns, Prints, StoredRecord, mix, print_rows};
 pub use parallel::for_each_in_order;
 pub use parse::{ColumnBuilder, Misfit, Spellings, TrainedColumn};
-pub use read::{Format, InputFile, Ragged, ReadOptions, Reading, column_names, matches_a_column, read};
+pub use read::{
+    Format, InputFile, Ragged, ReadOptions, Reading, column_names, matches_a_column, read,
+};
 pub use recipe::{Command, RawColumn, Stage};
 pub use scalar::Scalar;
 pub use schema::{DataType, Field, Roles, Schema, find_name, matches_pattern, suggest_column};

@@ -17,7 +17,10 @@ pub fn for_each_in_order<T, E: Send>(
     let failed = AtomicBool::new(false);
     let worker = |_| {
         while !failed.load(Ordering::Relaxed) {
-            let (at, item) = items.lock().unwrap_or_else(PoisonError::into_inner).next()?;
+            let (at, item) = items
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .next()?;
             if let Err(error) = work(at, item) {
                 failed.store(true, Ordering::Relaxed);
                 return Some((at, error));
@@ -25,6 +28,11 @@ pub fn for_each_in_order<T, E: Send>(
         }
         None
     };
-    let errors = (0..threads).into_par_iter().with_max_len(1).filter_map(worker);
-    errors.min_by_key(|(at, _)| *at).map_or(Ok(()), |(_, error)| Err(error))
+    let errors = (0..threads)
+        .into_par_iter()
+        .with_max_len(1)
+        .filter_map(worker);
+    errors
+        .min_by_key(|(at, _)| *at)
+        .map_or(Ok(()), |(_, error)| Err(error))
 }

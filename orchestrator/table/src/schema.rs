@@ -56,7 +56,10 @@ pub struct Roles {
 impl Schema {
     /// A schema in which every column is a feature.
     pub fn new(fields: Vec<Field>) -> Self {
-        Self { fields, roles: Roles::default() }
+        Self {
+            fields,
+            roles: Roles::default(),
+        }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
@@ -82,15 +85,21 @@ impl Schema {
 
     /// The columns without a role.
     pub fn features(&self) -> Vec<usize> {
-        (0..self.fields.len()).filter(|&at| self.roles.of(&self.fields[at].name).is_none()).collect()
+        (0..self.fields.len())
+            .filter(|&at| self.roles.of(&self.fields[at].name).is_none())
+            .collect()
     }
 
     /// The schema after a transform. An output named as an input takes its place, and the other outputs go
     /// where the first input that disappears was.
     pub fn replaced(&self, inputs: &[String], outputs: &[Field]) -> Result<Self, Failure> {
         let inputs: HashSet<&str> = inputs.iter().map(String::as_str).collect();
-        let by_name: HashMap<&str, &Field> = outputs.iter().map(|field| (&*field.name, field)).collect();
-        let mut added = outputs.iter().filter(|field| !inputs.contains(&*field.name)).cloned();
+        let by_name: HashMap<&str, &Field> =
+            outputs.iter().map(|field| (&*field.name, field)).collect();
+        let mut added = outputs
+            .iter()
+            .filter(|field| !inputs.contains(&*field.name))
+            .cloned();
         let mut fields = Vec::new();
         for field in &self.fields {
             match (inputs.contains(&*field.name), by_name.get(&*field.name)) {
@@ -101,16 +110,26 @@ impl Schema {
         }
         fields.extend(added);
         let names = fields.iter().map(|field| &*field.name);
-        if let Some(name) = repeated(names).or_else(|| repeated(outputs.iter().map(|field| &*field.name))) {
-            return Err(Failure::bad_input(format!("the step would make a second column named `{name}`")));
+        if let Some(name) =
+            repeated(names).or_else(|| repeated(outputs.iter().map(|field| &*field.name)))
+        {
+            return Err(Failure::bad_input(format!(
+                "the step would make a second column named `{name}`"
+            )));
         }
-        Ok(Self { fields, roles: self.roles.clone() })
+        Ok(Self {
+            fields,
+            roles: self.roles.clone(),
+        })
     }
 }
 
 impl Field {
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
-        Self { name: name.into(), data_type }
+        Self {
+            name: name.into(),
+            data_type,
+        }
     }
 
     /// How many features the column holds.
@@ -124,7 +143,9 @@ impl Field {
     /// The name of one of the column's features: its own, or `tags[red]` in a vector.
     pub fn feature_name(&self, slot: usize) -> String {
         match &self.data_type {
-            DataType::Vector { names: Some(names), .. } if slot < names.len() => {
+            DataType::Vector {
+                names: Some(names), ..
+            } if slot < names.len() => {
                 format!("{}[{}]", self.name, names[slot])
             }
             DataType::Vector { .. } => format!("{}[{slot}]", self.name),
@@ -169,14 +190,21 @@ impl Roles {
 /// The position of `wanted`, or else of the only name that differs from it just in case, spaces or underscores.
 pub fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
     names.clone().position(|name| name == wanted).or_else(|| {
-        let mut alike = names.enumerate().filter(|(_, name)| folded_name(name).eq(folded_name(wanted)));
-        alike.next().filter(|_| alike.next().is_none()).map(|(at, _)| at)
+        let mut alike = names
+            .enumerate()
+            .filter(|(_, name)| folded_name(name).eq(folded_name(wanted)));
+        alike
+            .next()
+            .filter(|_| alike.next().is_none())
+            .map(|(at, _)| at)
     })
 }
 
 /// What is left of a name without its case, spaces and underscores.
 pub(crate) fn folded_name(name: &str) -> impl Iterator<Item = char> {
-    name.nfc().filter(|c| !c.is_whitespace() && *c != '_').flat_map(char::to_lowercase)
+    name.nfc()
+        .filter(|c| !c.is_whitespace() && *c != '_')
+        .flat_map(char::to_lowercase)
 }
 
 /// What to try in place of a name that matches no column.
@@ -185,15 +213,25 @@ pub fn suggest_column<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + C
     if let Some(name) = nearest(wanted, names.clone()) {
         return format!("did you mean `{name}`?");
     }
-    let mut listed: Vec<_> = names.clone().take(LISTED).map(|name| format!("`{name}`")).collect();
+    let mut listed: Vec<_> = names
+        .clone()
+        .take(LISTED)
+        .map(|name| format!("`{name}`"))
+        .collect();
     if let more @ 1.. = names.count().saturating_sub(LISTED) {
         listed.push(format!("and {more} more"));
     }
     format!("the columns are {}", listed.join(", "))
 }
 
-pub(crate) fn no_such_column<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Failure {
-    Failure::bad_input(format!("there is no column `{wanted}`; {}", suggest_column(wanted, names)))
+pub(crate) fn no_such_column<'a>(
+    wanted: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Failure {
+    Failure::bad_input(format!(
+        "there is no column `{wanted}`; {}",
+        suggest_column(wanted, names)
+    ))
 }
 
 /// The first name that occurs twice.
@@ -204,9 +242,13 @@ pub(crate) fn repeated<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<&
 
 /// Whether `name` fits a pattern in which `*` stands for any text. No other character is special.
 pub fn matches_pattern(pattern: &str, name: &str) -> bool {
-    let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == name };
+    let Some((prefix, rest)) = pattern.split_once('*') else {
+        return pattern == name;
+    };
     let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name.strip_prefix(prefix).and_then(|name| name.strip_suffix(suffix));
+    let inner = name
+        .strip_prefix(prefix)
+        .and_then(|name| name.strip_suffix(suffix));
     let after = |text, piece| str::split_once(text, piece).map(|(_, after)| after);
     inner.is_some_and(|inner| middle.split('*').try_fold(inner, after).is_some())
 }
@@ -217,10 +259,20 @@ mod tests {
 
     #[test]
     fn only_a_star_is_special_in_a_pattern() {
-        for (pattern, name) in [("num_*", "num_1"), ("*", ""), ("a*b*c", "a-b-b-c"), ("[a].*", "[a].[b]")] {
+        for (pattern, name) in [
+            ("num_*", "num_1"),
+            ("*", ""),
+            ("a*b*c", "a-b-b-c"),
+            ("[a].*", "[a].[b]"),
+        ] {
             assert!(matches_pattern(pattern, name), "{pattern} {name}");
         }
-        for (pattern, name) in [("num_*", "xnum_1"), ("ab*ba", "aba"), ("a*b*c", "ac"), ("a?", "ab")] {
+        for (pattern, name) in [
+            ("num_*", "xnum_1"),
+            ("ab*ba", "aba"),
+            ("a*b*c", "ac"),
+            ("a?", "ab"),
+        ] {
             assert!(!matches_pattern(pattern, name), "{pattern} {name}");
         }
     }
@@ -235,11 +287,24 @@ mod tests {
 
     #[test]
     fn outputs_take_the_place_of_inputs() {
-        let fields =
-            |names: &str| names.split(' ').map(|name| Field::new(name, DataType::F32)).collect::<Vec<_>>();
+        let fields = |names: &str| {
+            names
+                .split(' ')
+                .map(|name| Field::new(name, DataType::F32))
+                .collect::<Vec<_>>()
+        };
         let schema = Schema::new(fields("a b c d"));
         let inputs = ["b".to_owned(), "d".to_owned()];
-        assert_eq!(schema.replaced(&inputs, &fields("b1 b2 d")).unwrap().fields, fields("a b1 b2 c d"));
-        assert!(schema.replaced(&inputs, &fields("c")).unwrap_err().message.contains("`c`"));
+        assert_eq!(
+            schema.replaced(&inputs, &fields("b1 b2 d")).unwrap().fields,
+            fields("a b1 b2 c d")
+        );
+        assert!(
+            schema
+                .replaced(&inputs, &fields("c"))
+                .unwrap_err()
+                .message
+                .contains("`c`")
+        );
     }
 }

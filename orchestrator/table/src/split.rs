@@ -30,6 +30,10 @@ impl Part {
 
     /// The positions in `parts` that hold this part, for [`Column::take`](crate::Column::take).
     pub fn rows(self, parts: &[Self]) -> Vec<u32> {
-        (0..).zip(parts).filter(|(_, part)| **part == self).map(|(row, _)| row).collect()
+        (0..)
+            .zip(parts)
+            .filter(|(_, part)| **part == self)
+            .map(|(row, _)| row)
+            .collect()
     }
 }

@@ -23,25 +23,34 @@ impl Texts {
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
-        self.offsets.windows(2).map(|ends| &self.data[ends[0] as usize..ends[1] as usize])
+        self.offsets
+            .windows(2)
+            .map(|ends| &self.data[ends[0] as usize..ends[1] as usize])
     }
 
     #[inline]
     pub fn push(&mut self, text: &str) {
         self.data.push_str(text);
-        self.offsets
-            .push(u32::try_from(self.data.len()).expect("a block's text is limited to less than 4 GiB"));
+        self.offsets.push(
+            u32::try_from(self.data.len()).expect("a block's text is limited to less than 4 GiB"),
+        );
     }
 
     pub(crate) fn is_sound(&self) -> bool {
         offsets_are_sound(&self.offsets, self.data.len())
-            && self.offsets.iter().all(|&offset| self.data.is_char_boundary(offset as usize))
+            && self
+                .offsets
+                .iter()
+                .all(|&offset| self.data.is_char_boundary(offset as usize))
     }
 }
 
 impl Default for Texts {
     fn default() -> Self {
-        Self { offsets: vec![0], data: String::new() }
+        Self {
+            offsets: vec![0],
+            data: String::new(),
+        }
     }
 }
 
@@ -71,13 +80,21 @@ pub(crate) struct Interner<'a> {
 impl<'a> Interner<'a> {
     pub(crate) fn new(source: &'a Texts) -> Self {
         let short = HashMap::with_capacity_and_hasher(source.len().min(1024), Default::default());
-        Self { source, short, long: HashMap::default(), levels: Texts::default() }
+        Self {
+            source,
+            short,
+            long: HashMap::default(),
+            levels: Texts::default(),
+        }
     }
 
     /// The code of the source's string number `at`.
     #[inline]
     pub(crate) fn code(&mut self, at: usize) -> u32 {
-        let (start, end) = (self.source.offsets[at] as usize, self.source.offsets[at + 1] as usize);
+        let (start, end) = (
+            self.source.offsets[at] as usize,
+            self.source.offsets[at + 1] as usize,
+        );
         let (rest, len) = (&self.source.data.as_bytes()[start..], end - start);
         let add = || {
             self.levels.push(self.source.get(at));

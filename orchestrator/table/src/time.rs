@@ -22,14 +22,24 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const WEEKDAYS: [&str; 7] = [
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+    "sunday",
+];
 
 pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// RFC 3339 in UTC, or the bare number for a time outside the years -9999 to 9999.
 pub(crate) fn format(micros: i64) -> String {
     // A civil time, unlike jiff's timestamp, reaches 9999-12-31, which many tables use for "never".
-    let time = EPOCH.at(0, 0, 0, 0).checked_add(SignedDuration::from_micros(micros));
+    let time = EPOCH
+        .at(0, 0, 0, 0)
+        .checked_add(SignedDuration::from_micros(micros));
     time.map_or_else(|_| micros.to_string(), |time| format!("{time}Z"))
 }
 
@@ -55,7 +65,14 @@ impl DateOrder {
 ///
 /// When the year is last and the month is a number, `day_first` gives the order of the other two.
 pub fn parse_timestamp(text: &str, day_first: bool) -> Option<i64> {
-    parse_in_order(text, if day_first { DateOrder::Day } else { DateOrder::Month })
+    parse_in_order(
+        text,
+        if day_first {
+            DateOrder::Day
+        } else {
+            DateOrder::Month
+        },
+    )
 }
 
 /// [`parse_timestamp`] for any order. Dates that show their own order are read under all three.
@@ -68,19 +85,25 @@ pub(crate) fn parse_unordered(text: &str) -> Option<i64> {
     if starts_with_year(text) {
         return parse_in_order(text, DateOrder::Month);
     }
-    parse_in_order(text, DateOrder::Month).filter(|&time| parse_in_order(text, DateOrder::Day) == Some(time))
+    parse_in_order(text, DateOrder::Month)
+        .filter(|&time| parse_in_order(text, DateOrder::Day) == Some(time))
 }
 
 /// Whether the text starts as `2027-03-04` does, which no order changes.
 #[inline]
 pub(crate) fn starts_with_year(text: &str) -> bool {
-    text.as_bytes().first_chunk::<4>().is_some_and(|year| year.iter().all(u8::is_ascii_digit))
+    text.as_bytes()
+        .first_chunk::<4>()
+        .is_some_and(|year| year.iter().all(u8::is_ascii_digit))
 }
 
 /// Whether the text is a date but for a year such as `55`, which may be a birth or a due date.
 pub(crate) fn lacks_century(text: &str) -> bool {
     let is_date = |order| {
-        let cursor = Cursor { any_century: true, ..Cursor::new(text) };
+        let cursor = Cursor {
+            any_century: true,
+            ..Cursor::new(text)
+        };
         cursor.timestamp(|cursor| cursor.date(order)).is_some()
     };
     is_date(DateOrder::Month) || is_date(DateOrder::Day)
@@ -90,7 +113,9 @@ pub(crate) fn lacks_century(text: &str) -> bool {
 pub(crate) fn parse_compact(text: &str) -> Option<i64> {
     let text = text.strip_suffix(".0").unwrap_or(text);
     let (date, time) = text.split_at_checked(8)?;
-    let date = Cursor::new(date).number(8, 8).filter(|date| (19_000_000..22_000_000).contains(date))?;
+    let date = Cursor::new(date)
+        .number(8, 8)
+        .filter(|date| (19_000_000..22_000_000).contains(date))?;
     let midnight = midnight(civil(date / 10_000, date / 100 % 100, date % 100)?);
     let mut clock = Cursor::new(time.strip_prefix('T').unwrap_or(time));
     let Some(digits) = clock.number(6, 6) else {
@@ -107,7 +132,9 @@ pub(crate) fn from_serial(days: f64) -> Option<i64> {
     const DAYS_TO_1970: f64 = 25_569.0;
     // Before March 1900, spreadsheets count a leap day that never was.
     const MARCH_1900_TO_2199: Range<f64> = 61.0..109_575.0;
-    MARCH_1900_TO_2199.contains(&days).then(|| ((days - DAYS_TO_1970) * 86_400_000.0).round() as i64 * 1000)
+    MARCH_1900_TO_2199
+        .contains(&days)
+        .then(|| ((days - DAYS_TO_1970) * 86_400_000.0).round() as i64 * 1000)
 }
 
 fn civil(year: i64, month: i64, day: i64) -> Option<Date> {
@@ -126,7 +153,10 @@ struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     fn new(text: &'a str) -> Self {
-        Self { rest: text.as_bytes(), any_century: false }
+        Self {
+            rest: text.as_bytes(),
+            any_century: false,
+        }
     }
 
     #[inline]
@@ -135,7 +165,11 @@ impl<'a> Cursor<'a> {
     }
 
     fn time_to_end(&mut self) -> Option<i64> {
-        let time = if self.rest.is_empty() { 0 } else { self.time()? };
+        let time = if self.rest.is_empty() {
+            0
+        } else {
+            self.time()?
+        };
         self.rest.is_empty().then_some(time)
     }
 
@@ -202,9 +236,17 @@ impl<'a> Cursor<'a> {
             None if separator == b'.' && start - self.rest.len() < "01.02.".len() => return None,
             None => (self.number(2, 2)?, true),
         };
-        let full_year = || if is_short { self.century(year) } else { Some(year) };
+        let full_year = || {
+            if is_short {
+                self.century(year)
+            } else {
+                Some(year)
+            }
+        };
         match order {
-            DateOrder::Year if is_short && first_is_padded => civil(self.century(first)?, second, year),
+            DateOrder::Year if is_short && first_is_padded => {
+                civil(self.century(first)?, second, year)
+            }
             DateOrder::Year => None,
             // Nobody puts the month first between dots.
             DateOrder::Month if separator != b'.' => civil(full_year()?, first, second),
@@ -213,7 +255,8 @@ impl<'a> Cursor<'a> {
     }
 
     fn year(&mut self) -> Option<i64> {
-        self.number(4, 4).or_else(|| self.number(2, 2).and_then(|year| self.century(year)))
+        self.number(4, 4)
+            .or_else(|| self.number(2, 2).and_then(|year| self.century(year)))
     }
 
     fn century(&self, short_year: i64) -> Option<i64> {
@@ -225,7 +268,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn ordinal_ending(&mut self) {
-        ["st", "nd", "rd", "th"].into_iter().find_map(|ending| self.word(ending));
+        ["st", "nd", "rd", "th"]
+            .into_iter()
+            .find_map(|ending| self.word(ending));
     }
 
     /// Microseconds after midnight in UTC.
@@ -235,16 +280,29 @@ impl<'a> Cursor<'a> {
         let mut hour = self.number(1, 2)?;
         self.eat(b":")?;
         let minute = self.number(2, 2)?;
-        let second = if self.eat(b":").is_some() { self.number(2, 2)? } else { 0 };
+        let second = if self.eat(b":").is_some() {
+            self.number(2, 2)?
+        } else {
+            0
+        };
         let mut micros = 0;
         if self.eat(b".,").is_some() {
-            let digits = self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count() as u32;
+            let digits = self
+                .rest
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count() as u32;
             micros = self.number(1, 9)? * 10_i64.pow(9 - digits) / 1000;
         }
         self.eat(b" ");
         if let Some(half) = self.eat(b"AaPp") {
             self.eat(b"Mm").filter(|_| (1..=12).contains(&hour))?;
-            hour = hour % 12 + if half.eq_ignore_ascii_case(&b'p') { 12 } else { 0 };
+            hour = hour % 12
+                + if half.eq_ignore_ascii_case(&b'p') {
+                    12
+                } else {
+                    0
+                };
             self.eat(b" ");
         }
         let seconds = (hour * 60 + minute - self.offset_minutes()?) * 60 + second;
@@ -259,20 +317,32 @@ impl<'a> Cursor<'a> {
         let sign = if self.eat(b"+-")? == b'-' { -1 } else { 1 };
         let (hours, minutes) = match self.number(4, 4) {
             Some(both) => (both / 100, both % 100),
-            None => (self.number(2, 2)?, if self.eat(b":").is_some() { self.number(2, 2)? } else { 0 }),
+            None => (
+                self.number(2, 2)?,
+                if self.eat(b":").is_some() {
+                    self.number(2, 2)?
+                } else {
+                    0
+                },
+            ),
         };
         (hours < 24 && minutes < 60).then_some(sign * (hours * 60 + minutes))
     }
 
     /// Takes one of the names, or its first three letters or more, and gives its position from 1.
     fn name(&mut self, names: &[&str]) -> Option<i64> {
-        let (word, rest) =
-            self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
+        let (word, rest) = self.rest.split_at(
+            self.rest
+                .iter()
+                .take_while(|byte| byte.is_ascii_alphabetic())
+                .count(),
+        );
         if word.len() < 3 {
             return None;
         }
         let starts = |name: &&str| {
-            name.get(..word.len()).is_some_and(|start| start.as_bytes().eq_ignore_ascii_case(word))
+            name.get(..word.len())
+                .is_some_and(|start| start.as_bytes().eq_ignore_ascii_case(word))
         };
         let position = names.iter().position(starts)?;
         self.rest = rest;
@@ -286,16 +356,25 @@ impl<'a> Cursor<'a> {
 
     /// Takes a run of digits, if its length is within the bounds.
     fn number(&mut self, fewest: usize, most: usize) -> Option<i64> {
-        let (digits, rest) =
-            self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let (digits, rest) = self.rest.split_at(
+            self.rest
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count(),
+        );
         (fewest..=most).contains(&digits.len()).then(|| {
             self.rest = rest;
-            digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0'))
+            digits
+                .iter()
+                .fold(0, |number, digit| number * 10 + i64::from(digit - b'0'))
         })
     }
 
     fn eat(&mut self, any_of: &[u8]) -> Option<u8> {
-        let (&first, rest) = self.rest.split_first().filter(|(first, _)| any_of.contains(first))?;
+        let (&first, rest) = self
+            .rest
+            .split_first()
+            .filter(|(first, _)| any_of.contains(first))?;
         self.rest = rest;
         Some(first)
     }
@@ -324,7 +403,11 @@ mod tests {
             "2027-Mar-04",
             "2027年3月4日",
         ] {
-            assert_eq!(read(text).as_deref(), Some("2027-03-04T00:00:00Z"), "{text}");
+            assert_eq!(
+                read(text).as_deref(),
+                Some("2027-03-04T00:00:00Z"),
+                "{text}"
+            );
         }
         for text in [
             "2027-03-04T13:05:00Z",
@@ -332,9 +415,16 @@ mod tests {
             "3/4/2027 1:05 PM",
             "2027-03-04 08:05-0500",
         ] {
-            assert_eq!(read(text).as_deref(), Some("2027-03-04T13:05:00Z"), "{text}");
+            assert_eq!(
+                read(text).as_deref(),
+                Some("2027-03-04T13:05:00Z"),
+                "{text}"
+            );
         }
-        assert_eq!(read("9999-12-31 23:59:59.5").as_deref(), Some("9999-12-31T23:59:59.5Z"));
+        assert_eq!(
+            read("9999-12-31 23:59:59.5").as_deref(),
+            Some("9999-12-31T23:59:59.5Z")
+        );
         for text in [
             "2027-02-30",
             "1.2.3",
@@ -352,11 +442,18 @@ mod tests {
     #[test]
     fn reads_dates_that_look_like_numbers() {
         for text in ["20240517130500", "20240517T130500Z", "20240517 13:05"] {
-            assert_eq!(parse_compact(text).map(format).as_deref(), Some("2024-05-17T13:05:00Z"), "{text}");
+            assert_eq!(
+                parse_compact(text).map(format).as_deref(),
+                Some("2024-05-17T13:05:00Z"),
+                "{text}"
+            );
         }
         for text in ["20240532", "12340517", "202405171", "2024051"] {
             assert_eq!(parse_compact(text), None, "{text}");
         }
-        assert_eq!(from_serial(45_429.863_495_370_4).map(format).as_deref(), Some("2024-05-17T20:43:26Z"));
+        assert_eq!(
+            from_serial(45_429.863_495_370_4).map(format).as_deref(),
+            Some("2024-05-17T20:43:26Z")
+        );
     }
 }

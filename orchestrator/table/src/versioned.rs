@@ -15,7 +15,11 @@ pub trait Versioned: Serialize + DeserializeOwned {
             #[serde(flatten)]
             body: &'a T,
         }
-        let document = Document { format: Self::FORMAT, version: Self::VERSION, body: self };
+        let document = Document {
+            format: Self::FORMAT,
+            version: Self::VERSION,
+            body: self,
+        };
         serde_json::to_vec(&document).expect("stored documents have only text for keys")
     }
 
@@ -26,14 +30,19 @@ pub trait Versioned: Serialize + DeserializeOwned {
             version: u32,
         }
         let format = Self::FORMAT;
-        let header = serde_json::from_slice::<Header>(bytes).ok().filter(|header| header.format == format);
+        let header = serde_json::from_slice::<Header>(bytes)
+            .ok()
+            .filter(|header| header.format == format);
         match header {
             None => Err(Failure::bad_input(format!("this is not a {format}"))),
-            Some(Header { version, .. }) if version > Self::VERSION => Err(Failure::bad_input(format!(
-                "this {format} has format version {version}, from a newer millrace; upgrade to read it"
-            ))),
-            Some(_) => serde_json::from_slice(bytes)
-                .map_err(|error| Failure::bad_input(format!("this {format} is not valid: {error}"))),
+            Some(Header { version, .. }) if version > Self::VERSION => {
+                Err(Failure::bad_input(format!(
+                    "this {format} has format version {version}, from a newer millrace; upgrade to read it"
+                )))
+            }
+            Some(_) => serde_json::from_slice(bytes).map_err(|error| {
+                Failure::bad_input(format!("this {format} is not valid: {error}"))
+            }),
         }
     }
 }

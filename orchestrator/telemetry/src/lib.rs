@@ -35,7 +35,9 @@ static METERS: OnceLock<SdkMeterProvider> = OnceLock::new();
 pub fn start(default_service: &str) {
     let start = |signal: Signal, build: fn(Resource) -> Result<(), ExporterBuildError>| {
         let started = destination(signal).and_then(|destination| match destination {
-            Some(_) => build(settings::resource(default_service)).map_err(|error| error.to_string()),
+            Some(_) => {
+                build(settings::resource(default_service)).map_err(|error| error.to_string())
+            }
             None => Ok(()),
         });
         if let Err(problem) = started {
@@ -49,7 +51,10 @@ pub fn start(default_service: &str) {
     start(Signal::Metrics, |resource| {
         let exporter = MetricExporter::builder().with_http().build()?;
         let _ = METERS.set(
-            SdkMeterProvider::builder().with_periodic_exporter(exporter).with_resource(resource).build(),
+            SdkMeterProvider::builder()
+                .with_periodic_exporter(exporter)
+                .with_resource(resource)
+                .build(),
         );
         Ok(())
     });

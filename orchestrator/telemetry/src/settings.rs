@@ -28,8 +28,11 @@ fn destination_in(
     environment: impl Fn(&str) -> Option<String>,
 ) -> Result<Option<String>, String> {
     let signal = signal.name().to_uppercase();
-    let variable =
-        |name: &str| environment(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+    let variable = |name: &str| {
+        environment(name)
+            .map(|value| value.trim().to_owned())
+            .filter(|value| !value.is_empty())
+    };
     let setting = |name| {
         variable(&format!("OTEL_EXPORTER_OTLP_{signal}_{name}"))
             .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
@@ -37,19 +40,21 @@ fn destination_in(
     if variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
         return Ok(None);
     }
-    let endpoint =
-        match variable(&format!("OTEL_{signal}_EXPORTER")).map(|names| names.to_lowercase()).as_deref() {
-            None => setting("ENDPOINT"),
-            Some("none") => None,
-            Some(names) if names.split(',').any(|name| name.trim() == "otlp") => {
-                setting("ENDPOINT").or(Some("http://localhost:4318".to_owned()))
-            }
-            Some(other) => {
-                return Err(format!(
-                    "OTEL_{signal}_EXPORTER is `{other}`, but only `otlp` and `none` are supported"
-                ));
-            }
-        };
+    let endpoint = match variable(&format!("OTEL_{signal}_EXPORTER"))
+        .map(|names| names.to_lowercase())
+        .as_deref()
+    {
+        None => setting("ENDPOINT"),
+        Some("none") => None,
+        Some(names) if names.split(',').any(|name| name.trim() == "otlp") => {
+            setting("ENDPOINT").or(Some("http://localhost:4318".to_owned()))
+        }
+        Some(other) => {
+            return Err(format!(
+                "OTEL_{signal}_EXPORTER is `{other}`, but only `otlp` and `none` are supported"
+            ));
+        }
+    };
     match setting("PROTOCOL").filter(|protocol| endpoint.is_some() && protocol != "http/protobuf") {
         Some(protocol) => Err(format!(
             "the protocol `{protocol}` is not supported; use http/protobuf, usually on port 4318"
@@ -66,12 +71,20 @@ pub(crate) fn resource(default_service: &str) -> Resource {
         ("service.name", default_service.to_owned()),
         ("service.version", env!("CARGO_PKG_VERSION").to_owned()),
         // Each server counts for itself, so their series must differ.
-        ("service.instance.id", format!("{}-{}", host.trim(), std::process::id())),
+        (
+            "service.instance.id",
+            format!("{}-{}", host.trim(), std::process::id()),
+        ),
     ];
-    let is_unset =
-        |key| given.get(&Key::new(key)).is_none_or(|value| value.as_str().starts_with("unknown_service"));
-    let missing =
-        defaults.into_iter().filter(|(key, _)| is_unset(*key)).map(|(key, value)| KeyValue::new(key, value));
+    let is_unset = |key| {
+        given
+            .get(&Key::new(key))
+            .is_none_or(|value| value.as_str().starts_with("unknown_service"))
+    };
+    let missing = defaults
+        .into_iter()
+        .filter(|(key, _)| is_unset(*key))
+        .map(|(key, value)| KeyValue::new(key, value));
     Resource::builder().with_attributes(missing).build()
 }
 
@@ -81,7 +94,9 @@ mod tests {
 
     fn traces(variables: &str) -> Result<Option<String>, String> {
         let value = |name: &str| {
-            variables.split(' ').find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+            variables
+                .split(' ')
+                .find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
         };
         destination_in(Signal::Traces, value)
     }
@@ -106,6 +121,10 @@ mod tests {
                 .unwrap_err()
                 .contains("http/protobuf")
         );
-        assert!(traces("OTEL_TRACES_EXPORTER=zipkin").unwrap_err().contains("zipkin"));
+        assert!(
+            traces("OTEL_TRACES_EXPORTER=zipkin")
+                .unwrap_err()
+                .contains("zipkin")
+        );
     }
 }

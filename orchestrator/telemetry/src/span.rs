@@ -50,17 +50,32 @@ pub fn is_tracing() -> bool {
 
 /// Decides, once for all its spans, whether a new run is recorded.
 pub fn trace_run(run: RunId, submitter: Option<TraceParent>) -> Option<RunTrace> {
-    let Some(tracer) = TRACER.get() else { return submitter.map(RunTrace::Relayed) };
-    let context = submitter.map(|parent| Context::new().with_remote_span_context(span_context(parent)));
+    let Some(tracer) = TRACER.get() else {
+        return submitter.map(RunTrace::Relayed);
+    };
+    let context =
+        submitter.map(|parent| Context::new().with_remote_span_context(span_context(parent)));
     // Samplers go by the low half of the id, whose top bits are not random in a UUID.
     let trace = submitter.map_or(run.0.as_u128().swap_bytes(), |parent| parent.trace);
     match tracer
         .sampler
-        .should_sample(context.as_ref(), trace.into(), "run", &SpanKind::Internal, &[], &[])
+        .should_sample(
+            context.as_ref(),
+            trace.into(),
+            "run",
+            &SpanKind::Internal,
+            &[],
+            &[],
+        )
         .decision
     {
         SamplingDecision::RecordAndSample => Some(RunTrace::Recorded { parent: submitter }),
-        _ => submitter.map(|parent| RunTrace::Relayed(TraceParent { sampled: false, ..parent })),
+        _ => submitter.map(|parent| {
+            RunTrace::Relayed(TraceParent {
+                sampled: false,
+                ..parent
+            })
+        }),
     }
 }
 
@@ -70,7 +85,9 @@ impl Span {
         let Some(tracer) = TRACER.get() else { return };
         tracer.processor.on_end(SpanData {
             span_context: span_context(self.id),
-            parent_span_id: self.parent.map_or(SpanId::INVALID, |parent| parent.span.into()),
+            parent_span_id: self
+                .parent
+                .map_or(SpanId::INVALID, |parent| parent.span.into()),
             parent_span_is_remote: false,
             span_kind: SpanKind::Internal,
             name: self.name.into(),
@@ -88,15 +105,25 @@ impl Span {
 
 impl Tracer {
     pub(crate) fn new(resource: &Resource) -> Result<Self, ExporterBuildError> {
-        let inner = opentelemetry_otlp::SpanExporter::builder().with_http().build()?;
+        let inner = opentelemetry_otlp::SpanExporter::builder()
+            .with_http()
+            .build()?;
         let mut batches = BatchConfigBuilder::default();
         if std::env::var_os("OTEL_BSP_MAX_QUEUE_SIZE").is_none() {
             batches = batches.with_max_queue_size(QUEUE_SPANS);
         }
-        let exporter = Warning { inner, is_failing: AtomicBool::new(false) };
-        let mut processor = BatchSpanProcessor::builder(exporter).with_batch_config(batches.build()).build();
+        let exporter = Warning {
+            inner,
+            is_failing: AtomicBool::new(false),
+        };
+        let mut processor = BatchSpanProcessor::builder(exporter)
+            .with_batch_config(batches.build())
+            .build();
         processor.set_resource(resource);
-        Ok(Self { processor, sampler: Config::default().sampler })
+        Ok(Self {
+            processor,
+            sampler: Config::default().sampler,
+        })
     }
 
     pub(crate) fn flush(&self) {
@@ -106,7 +133,13 @@ impl Tracer {
 
 fn span_context(span: TraceParent) -> SpanContext {
     let flags = TraceFlags::default().with_sampled(span.sampled);
-    SpanContext::new(span.trace.into(), span.span.into(), flags, false, TraceState::NONE)
+    SpanContext::new(
+        span.trace.into(),
+        span.span.into(),
+        flags,
+        false,
+        TraceState::NONE,
+    )
 }
 
 /// Says once for each outage that spans are being lost.
@@ -119,8 +152,13 @@ struct Warning<E> {
 impl<E: SpanExporter> SpanExporter for Warning<E> {
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
         let result = self.inner.export(batch).await;
-        if let (false, Err(error)) = (self.is_failing.swap(result.is_err(), Ordering::Relaxed), &result) {
-            tracing::warn!("spans are dropped until the OpenTelemetry collector takes them again: {error}");
+        if let (false, Err(error)) = (
+            self.is_failing.swap(result.is_err(), Ordering::Relaxed),
+            &result,
+        ) {
+            tracing::warn!(
+                "spans are dropped until the OpenTelemetry collector takes them again: {error}"
+            );
         }
         result
     }

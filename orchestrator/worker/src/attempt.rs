@@ -15,7 +15,8 @@ use millrace_api::{CheckpointPointer, Client, Outcome, ServerObjects};
 use millrace_artifacts::{Mirror, Store};
 use millrace_core::output_limits;
 use millrace_step::{
-    Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Gang, Level, Progress, Rendezvous, StepRunner,
+    Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Gang, Level, Progress, Rendezvous,
+    StepRunner,
 };
 
 use crate::{
@@ -63,7 +64,11 @@ pub(crate) fn run(
     };
     if attempt.job.site.mirrored {
         let link = attempt.link.clone();
-        attempt.blobs = Arc::new(attempt.mirror()?.patient(move |_| link.waiting_for_server()));
+        attempt.blobs = Arc::new(
+            attempt
+                .mirror()?
+                .patient(move |_| link.waiting_for_server()),
+        );
     }
     let attempt = Arc::new(attempt);
     // After a failure or a panic, the links stay open until the executor kills this worker. By then it has heard the
@@ -72,7 +77,9 @@ pub(crate) fn run(
     let outcome = attempt.run(steps);
     match (&outcome, attempt.company.get()) {
         (Ok(_), _) => drop(ManuallyDrop::into_inner(kept)),
-        (Err(lost), Some(Company::Linked(mesh))) if lost.kind == FailureKind::RankLost => mesh.abort(lost),
+        (Err(lost), Some(Company::Linked(mesh))) if lost.kind == FailureKind::RankLost => {
+            mesh.abort(lost)
+        }
         (Err(_), _) => {}
     }
     // A damaged local copy must not be read again.
@@ -84,8 +91,16 @@ pub(crate) fn run(
 
 impl Attempt {
     fn run(self: &Arc<Self>, steps: &dyn StepRunner) -> Result<Outcome, Failure> {
-        let hashed = self.job.assignment.fingerprinted.then(|| self.hash_what_it_is_given()).transpose()?;
-        if let Some(fingerprint) = hashed.as_ref().and_then(|hashed| self.checkpoint_fingerprint(hashed)) {
+        let hashed = self
+            .job
+            .assignment
+            .fingerprinted
+            .then(|| self.hash_what_it_is_given())
+            .transpose()?;
+        if let Some(fingerprint) = hashed
+            .as_ref()
+            .and_then(|hashed| self.checkpoint_fingerprint(hashed))
+        {
             self.fingerprint.get_or_init(|| fingerprint);
         }
         let fingerprint = hashed.as_ref().and_then(|hashed| hashed.fingerprint);
@@ -94,24 +109,41 @@ impl Attempt {
                 .optional_call(async |client| client.look_up_cache(fingerprint).await)
                 .and_then(|found| found.output)
         {
-            return Ok(Outcome::Succeeded { output, fingerprint: Some(fingerprint), cached: true });
+            return Ok(Outcome::Succeeded {
+                output,
+                fingerprint: Some(fingerprint),
+                cached: true,
+            });
         }
 
-        let company = self.meet_gang()?.map(|company| self.company.get_or_init(|| company));
+        let company = self
+            .meet_gang()?
+            .map(|company| self.company.get_or_init(|| company));
         let invocation = with_long_json(&self.job.assignment.invocation, &*self.blobs)?;
         let output = steps.run(&invocation, &(self.clone() as Arc<dyn Context>))?;
         output_limits::check(&output)?;
-        let fingerprint = hashed.map(|hashed| self.final_fingerprint(&hashed)).transpose()?.flatten();
+        let fingerprint = hashed
+            .map(|hashed| self.final_fingerprint(&hashed))
+            .transpose()?
+            .flatten();
         if let Some(Company::Linked(mesh)) = company {
             mesh.finish()?;
         }
         self.blobs.flush()?;
-        Ok(Outcome::Succeeded { output: output.into(), fingerprint, cached: false })
+        Ok(Outcome::Succeeded {
+            output: output.into(),
+            fingerprint,
+            cached: false,
+        })
     }
 
     /// Whether this is rank 0, or has no gang.
     fn leads(&self) -> bool {
-        self.job.assignment.gang.as_ref().is_none_or(|member| member.rank == 0)
+        self.job
+            .assignment
+            .gang
+            .as_ref()
+            .is_none_or(|member| member.rank == 0)
     }
 
     /// Calls the server, and waits out an outage.
@@ -119,7 +151,9 @@ impl Attempt {
         &self,
         call: impl AsyncFn(&Client) -> Result<T, millrace_api::Error>,
     ) -> Result<T, Failure> {
-        let (runtime, client) = self.link.server(&self.job.site.server, self.job.assignment.attempt)?;
+        let (runtime, client) = self
+            .link
+            .server(&self.job.site.server, self.job.assignment.attempt)?;
         loop {
             match runtime.block_on(call(&client)) {
                 Ok(answer) => return Ok(answer),
@@ -138,13 +172,22 @@ impl Attempt {
         &self,
         call: impl AsyncFnOnce(&Client) -> Result<T, millrace_api::Error>,
     ) -> Option<T> {
-        let (runtime, client) = self.link.server(&self.job.site.server, self.job.assignment.attempt).ok()?;
-        runtime
-            .block_on(async { tokio::time::timeout(OPTIONAL_CALL_TIMEOUT, call(&client)).await.ok()?.ok() })
+        let (runtime, client) = self
+            .link
+            .server(&self.job.site.server, self.job.assignment.attempt)
+            .ok()?;
+        runtime.block_on(async {
+            tokio::time::timeout(OPTIONAL_CALL_TIMEOUT, call(&client))
+                .await
+                .ok()?
+                .ok()
+        })
     }
 
     fn mirror(&self) -> Result<Mirror, Failure> {
-        let (runtime, client) = self.link.server(&self.job.site.server, self.job.assignment.attempt)?;
+        let (runtime, client) = self
+            .link
+            .server(&self.job.site.server, self.job.assignment.attempt)?;
         Ok(Mirror::new(
             crate::store::copies(&self.local)?,
             ServerObjects::for_attempt(client, runtime, self.fingerprint.get().copied()),
@@ -192,11 +235,17 @@ impl Context for Attempt {
             return Ok(None);
         }
         let fingerprint = self.fingerprint.get().copied();
-        let Some(pointer) = self.call(async |client| client.checkpoint(fingerprint).await)?.checkpoint else {
+        let Some(pointer) = self
+            .call(async |client| client.checkpoint(fingerprint).await)?
+            .checkpoint
+        else {
             return Ok(None);
         };
         match self.checkpoint_store()?.get(pointer.object) {
-            Ok(bytes) => Ok(Some(Checkpoint { round: pointer.round, bytes })),
+            Ok(bytes) => Ok(Some(Checkpoint {
+                round: pointer.round,
+                bytes,
+            })),
             Err(failure) => {
                 self.log(
                     Level::Warn,
@@ -208,24 +257,40 @@ impl Context for Attempt {
     }
 
     fn checkpoint_due(&self) -> bool {
-        let age = self.last_checkpoint.lock().unwrap_or_else(PoisonError::into_inner).elapsed();
+        let age = self
+            .last_checkpoint
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .elapsed();
         self.leads() && (age >= self.job.site.checkpoint_interval || notice::is_given())
     }
 
     fn save_checkpoint(&self, checkpoint: &Checkpoint) -> Result<(), Failure> {
         let (store, is_last) = (self.checkpoint_store()?, notice::is_given());
-        let stored = store.put(&checkpoint.bytes).and_then(|object| store.flush().map(|()| object));
-        let pointer = stored.ok().map(|object| CheckpointPointer { round: checkpoint.round, object });
+        let stored = store
+            .put(&checkpoint.bytes)
+            .and_then(|object| store.flush().map(|()| object));
+        let pointer = stored.ok().map(|object| CheckpointPointer {
+            round: checkpoint.round,
+            object,
+        });
         let fingerprint = self.fingerprint.get().copied();
-        let point =
-            |pointer| self.optional_call(async |client| client.save_checkpoint(fingerprint, pointer).await);
+        let point = |pointer| {
+            self.optional_call(async |client| client.save_checkpoint(fingerprint, pointer).await)
+        };
         if pointer.and_then(point).is_none() {
             self.log(
                 Level::Warn,
-                &format!("checkpoint {} could not be recorded; going on without it", checkpoint.round),
+                &format!(
+                    "checkpoint {} could not be recorded; going on without it",
+                    checkpoint.round
+                ),
             );
         }
-        *self.last_checkpoint.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+        *self
+            .last_checkpoint
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Instant::now();
         if is_last {
             self.link.send(&Reply::SavedLastCheckpoint);
         }
@@ -233,13 +298,14 @@ impl Context for Attempt {
     }
 
     fn input_files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure> {
-        self.find_input_files(path).map_err(|failure| match failure.kind {
-            // Nothing can make an upload again.
-            FailureKind::Corrupt => {
-                Failure::bad_input(format!("the upload of `{path}` is gone ({failure}); submit it again"))
-            }
-            _ => failure,
-        })
+        self.find_input_files(path)
+            .map_err(|failure| match failure.kind {
+                // Nothing can make an upload again.
+                FailureKind::Corrupt => Failure::bad_input(format!(
+                    "the upload of `{path}` is gone ({failure}); submit it again"
+                )),
+                _ => failure,
+            })
     }
 
     fn output_file(
@@ -255,7 +321,11 @@ impl Context for Attempt {
     }
 
     fn scratch(&self) -> Result<PathBuf, Failure> {
-        let folder = self.job.scratch.join(self.scratch_folders.fetch_add(1, Ordering::Relaxed).to_string());
+        let folder = self.job.scratch.join(
+            self.scratch_folders
+                .fetch_add(1, Ordering::Relaxed)
+                .to_string(),
+        );
         fs::create_dir_all(&folder)
             .map_err(|error| Failure::io(format_args!("create {}", folder.display()), &error))?;
         Ok(folder)

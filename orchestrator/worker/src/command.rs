@@ -51,20 +51,33 @@ pub struct Spawned {
 impl WorkerCommand {
     pub fn spawn(&self, threads: usize) -> io::Result<Spawned> {
         static SPAWNED: AtomicU64 = AtomicU64::new(0);
-        let name = format!("{}-{}", std::process::id(), SPAWNED.fetch_add(1, Ordering::Relaxed));
+        let name = format!(
+            "{}-{}",
+            std::process::id(),
+            SPAWNED.fetch_add(1, Ordering::Relaxed)
+        );
         let (socket, theirs) = UnixStream::pair()?;
         let (output, writer) = io::pipe()?;
         let child = Command::new(&self.program)
             .arg0("millrace")
             .args(&self.args)
             .env_clear()
-            .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .envs(
+                INHERITED
+                    .iter()
+                    .filter_map(|name| Some((name, std::env::var_os(name)?))),
+            )
             .env("MILLRACE_WORKER", &name)
             .env("RAYON_NUM_THREADS", threads.to_string())
             .stdin(OwnedFd::from(theirs))
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .spawn()?;
-        Ok(Spawned { child, socket, output, marker: format!("MILLRACE_WORKER={name}") })
+        Ok(Spawned {
+            child,
+            socket,
+            output,
+            marker: format!("MILLRACE_WORKER={name}"),
+        })
     }
 }

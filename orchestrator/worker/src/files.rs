@@ -30,9 +30,13 @@ impl Attempt {
     /// All that the step's paths name, in their order.
     pub(crate) fn all_inputs(&self) -> Result<Vec<Input>, Failure> {
         let mut seen = HashSet::new();
-        let is_taken = |path: &&String| self.purpose() == Purpose::Command || seen.insert(path.to_string());
+        let is_taken =
+            |path: &&String| self.purpose() == Purpose::Command || seen.insert(path.to_string());
         let paths = self.job.assignment.reads.iter().filter(is_taken);
-        Ok(paths.map(|path| self.list(path)).collect::<Result<Vec<_>, _>>()?.concat())
+        Ok(paths
+            .map(|path| self.list(path))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat())
     }
 
     pub(crate) fn find_input_files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure> {
@@ -49,9 +53,16 @@ impl Attempt {
         if !objects.is_empty() {
             files.extend(self.download_from_s3(&objects)?);
         }
-        let found: Vec<_> = inputs.into_iter().map(|input| input.name).zip(files).collect();
+        let found: Vec<_> = inputs
+            .into_iter()
+            .map(|input| input.name)
+            .zip(files)
+            .collect();
         let here = found.iter().cloned().map(Input::file).collect();
-        self.listed.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned(), here);
+        self.listed
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(path.to_owned(), here);
         Ok(found)
     }
 
@@ -61,7 +72,9 @@ impl Attempt {
         if listed.is_empty() {
             let paths = &self.job.assignment.reads;
             let mut aliases = None;
-            let lists = self.places()?.list(paths, |path| self.download_data_files(path, &mut aliases))?;
+            let lists = self
+                .places()?
+                .list(paths, |path| self.download_data_files(path, &mut aliases))?;
             for (path, inputs) in paths.iter().zip(lists) {
                 listed.entry(path.clone()).or_insert(inputs);
             }
@@ -72,7 +85,12 @@ impl Attempt {
 
     pub(crate) fn places(&self) -> Result<Places<'_>, Failure> {
         let s3 = s3_files(&self.job, &self.link);
-        Ok(Places { files: self.files(), root: self.root()?, s3, purpose: self.purpose() })
+        Ok(Places {
+            files: self.files(),
+            root: self.root()?,
+            s3,
+            purpose: self.purpose(),
+        })
     }
 
     pub(crate) fn purpose(&self) -> Purpose {
@@ -93,26 +111,44 @@ impl Attempt {
         }
         let failed = |error| Failure::io(format_args!("write `{path}`"), &error);
         let mut make = || {
-            let temporary = self.scratch()?.join(Path::new(path).file_name().unwrap_or("output".as_ref()));
+            let temporary = self
+                .scratch()?
+                .join(Path::new(path).file_name().unwrap_or("output".as_ref()));
             File::create(&temporary).map_err(failed)?;
             write(&temporary).map(|()| temporary)
         };
         if is_s3(path) {
-            return s3_files(&self.job, &self.link).replace(path, make).map(|()| None);
+            return s3_files(&self.job, &self.link)
+                .replace(path, make)
+                .map(|()| None);
         }
         let temporary = make()?;
         if !download {
-            return self.call(async |client| client.upload_data_file(path, &temporary).await).map(|()| None);
+            return self
+                .call(async |client| client.upload_data_file(path, &temporary).await)
+                .map(|()| None);
         }
         let mut object = self.blobs.create()?;
         File::open(&temporary)
-            .and_then(|file| io::copy(&mut io::BufReader::with_capacity(1 << 20, file), &mut object))
+            .and_then(|file| {
+                io::copy(
+                    &mut io::BufReader::with_capacity(1 << 20, file),
+                    &mut object,
+                )
+            })
             .map_err(failed)?;
         object.finish().map(Some)
     }
 
     pub(crate) fn resolve_folder(&self, folder: &str) -> Result<PathBuf, Failure> {
-        let is_grant = self.job.assignment.invocation.grants.read.iter().any(|granted| granted == folder);
+        let is_grant = self
+            .job
+            .assignment
+            .invocation
+            .grants
+            .read
+            .iter()
+            .any(|granted| granted == folder);
         if !is_grant && folder == "." {
             return self.working_folder();
         }
@@ -126,8 +162,11 @@ impl Attempt {
             }
         };
         let resolved = DataRoot::anywhere(base).resolve(folder)?;
-        let within =
-            |allowed: &PathBuf| allowed.canonicalize().is_ok_and(|allowed| resolved.starts_with(allowed));
+        let within = |allowed: &PathBuf| {
+            allowed
+                .canonicalize()
+                .is_ok_and(|allowed| resolved.starts_with(allowed))
+        };
         if self
             .job
             .site
@@ -151,8 +190,11 @@ impl Attempt {
             self.all_inputs()?;
             return Ok(home.to_owned());
         }
-        let folder = self.scratch()?.join(["work"; WORKING_FOLDER_DEPTH].join("/"));
-        fs::create_dir_all(&folder).map_err(|error| Failure::io("make the command's folder", &error))?;
+        let folder = self
+            .scratch()?
+            .join(["work"; WORKING_FOLDER_DEPTH].join("/"));
+        fs::create_dir_all(&folder)
+            .map_err(|error| Failure::io("make the command's folder", &error))?;
         for path in reads {
             for (name, file) in self.input_files(path)? {
                 lay_out(&name, &file, &folder)?;
@@ -195,7 +237,11 @@ impl Attempt {
         let done = Cell::new(0);
         let copied = || {
             done.set(done.get() + 1);
-            self.progress(Progress::new("downloading", done.get(), objects.len() as u64));
+            self.progress(Progress::new(
+                "downloading",
+                done.get(),
+                objects.len() as u64,
+            ));
         };
         s3_files(&self.job, &self.link).download(objects, &self.scratch()?, &copied)
     }
@@ -206,7 +252,10 @@ impl Attempt {
         path: &str,
         aliases: &mut Option<BTreeMap<String, String>>,
     ) -> Result<Vec<Input>, Failure> {
-        if aliases.is_none() && self.purpose() == Purpose::Table && self.job.assignment.reads.len() > 1 {
+        if aliases.is_none()
+            && self.purpose() == Purpose::Table
+            && self.job.assignment.reads.len() > 1
+        {
             *aliases = Some(self.call(async |client| client.data_file_aliases().await)?);
         }
         let aliases = aliases.get_or_insert_default();
@@ -224,7 +273,10 @@ impl Attempt {
 
 /// Sees to it that a command that starts in `folder` finds `file` under `name`.
 fn lay_out(name: &str, file: &Path, folder: &Path) -> Result<(), Failure> {
-    let climbs = Path::new(name).components().filter(|part| *part == Component::ParentDir).count();
+    let climbs = Path::new(name)
+        .components()
+        .filter(|part| *part == Component::ParentDir)
+        .count();
     if Path::new(name).is_absolute() || climbs > WORKING_FOLDER_DEPTH {
         // No copy can be put there, but this machine may have the very same file.
         let there = hash_file(&folder.join(name)).ok();

@@ -34,18 +34,31 @@ impl Attempt {
         let inputs = self.all_inputs()?;
         let mut stamps = Vec::new();
         let of_inputs = inputs::fingerprint(&inputs, self.purpose(), |index| {
-            if let Input { name, source: Source::File(file), .. } = &inputs[index] {
+            if let Input {
+                name,
+                source: Source::File(file),
+                ..
+            } = &inputs[index]
+            {
                 self.report_hashing(index, inputs.len());
                 stamps.push((name.clone(), file.clone(), Stamp::of(file)));
             }
         })?;
-        let mut hashed = Hashed { fingerprint: None, inputs, of_inputs, stamps, command: None };
+        let mut hashed = Hashed {
+            fingerprint: None,
+            inputs,
+            of_inputs,
+            stamps,
+            command: None,
+        };
         if self.purpose() == Purpose::Table {
             hashed.fingerprint = Some(of_inputs);
         } else if let Some(surroundings) = self.surroundings(&hashed)? {
             hashed.fingerprint = Some(self.fingerprint_of(&surroundings, &hashed));
             outlast_fresh_modules(
-                surroundings.files().chain(hashed.stamps.iter().map(|(_, path, _)| &**path)),
+                surroundings
+                    .files()
+                    .chain(hashed.stamps.iter().map(|(_, path, _)| &**path)),
             );
             let watch = ReadWatch::start(&surroundings).ok();
             hashed.command = Some((surroundings, watch));
@@ -65,12 +78,25 @@ impl Attempt {
 
     /// What the step's result may be cached under, now that it has run.
     pub(crate) fn final_fingerprint(&self, hashed: &Hashed) -> Result<Option<Digest>, Failure> {
-        if let Some((name, ..)) = hashed.stamps.iter().find(|(_, path, before)| Stamp::of(path) != *before) {
-            return Err(Failure::error(format!("`{name}` changed while it was being read")));
+        if let Some((name, ..)) = hashed
+            .stamps
+            .iter()
+            .find(|(_, path, before)| Stamp::of(path) != *before)
+        {
+            return Err(Failure::error(format!(
+                "`{name}` changed while it was being read"
+            )));
         }
-        let Some((before, watch)) = &hashed.command else { return Ok(hashed.fingerprint) };
-        let unread = watch.as_ref().and_then(|watch| watch.unread().ok()).unwrap_or_default();
-        let Some(after) = self.surroundings(hashed)? else { return Ok(None) };
+        let Some((before, watch)) = &hashed.command else {
+            return Ok(hashed.fingerprint);
+        };
+        let unread = watch
+            .as_ref()
+            .and_then(|watch| watch.unread().ok())
+            .unwrap_or_default();
+        let Some(after) = self.surroundings(hashed)? else {
+            return Ok(None);
+        };
         if after == *before {
             return Ok(hashed.fingerprint);
         }
@@ -89,7 +115,12 @@ impl Attempt {
     fn surroundings(&self, hashed: &Hashed) -> Result<Option<Surroundings>, Failure> {
         let (assignment, places) = (&self.job.assignment, self.places()?);
         let home = places.home(&assignment.reads);
-        let found = Surroundings::of(&assignment.invocation, &hashed.inputs, home, &self.job.secrets);
+        let found = Surroundings::of(
+            &assignment.invocation,
+            &hashed.inputs,
+            home,
+            &self.job.secrets,
+        );
         if found.is_none() {
             let why = "the command's folder, with those that it names, has too many files to look through";
             self.log(Level::Info, &format!("the result is not cached: {why}"));
@@ -98,7 +129,9 @@ impl Attempt {
     }
 
     fn fingerprint_of(&self, surroundings: &Surroundings, hashed: &Hashed) -> Digest {
-        surroundings.fingerprint(hashed.of_inputs, |done, total| self.report_hashing(done, total))
+        surroundings.fingerprint(hashed.of_inputs, |done, total| {
+            self.report_hashing(done, total)
+        })
     }
 
     fn report_hashing(&self, done: usize, total: usize) {
@@ -134,12 +167,17 @@ impl ReadWatch {
         let mut watches = Vec::new();
         for (named, files) in surroundings.named() {
             // A folder's watch hears of the files in it, but not of those that its links lead to.
-            let holders =
-                files.filter_map(
-                    |file| if file == named || file.is_symlink() { Some(file) } else { file.parent() },
-                );
+            let holders = files.filter_map(|file| {
+                if file == named || file.is_symlink() {
+                    Some(file)
+                } else {
+                    file.parent()
+                }
+            });
             let places: BTreeSet<&Path> = holders.chain([named]).collect();
-            let added = places.into_iter().map(|place| inotify::add_watch(&events, place, first_read));
+            let added = places
+                .into_iter()
+                .map(|place| inotify::add_watch(&events, place, first_read));
             watches.push((named.to_owned(), added.collect::<Result<_, _>>()?));
         }
         Ok(Self { events, watches })
@@ -161,8 +199,10 @@ impl ReadWatch {
                 Err(error) => return Err(error.into()),
             }
         }
-        let unread =
-            self.watches.iter().filter(|(_, watches)| !watches.iter().any(|watch| read.contains(watch)));
+        let unread = self
+            .watches
+            .iter()
+            .filter(|(_, watches)| !watches.iter().any(|watch| read.contains(watch)));
         Ok(unread.map(|(named, _)| named.as_path()).collect())
     }
 }

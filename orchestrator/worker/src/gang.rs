@@ -43,10 +43,18 @@ impl Attempt {
     pub(crate) fn meet_gang(&self) -> Result<Option<Company>, Failure> {
         let assignment = &self.job.assignment;
         let is_command = assignment.invocation.implementation.is_exec();
-        let Some(member) = assignment.gang.as_ref().filter(|member| is_command || member.size > 1) else {
+        let Some(member) = assignment
+            .gang
+            .as_ref()
+            .filter(|member| is_command || member.size > 1)
+        else {
             return Ok(None);
         };
-        let (ip, rank, silence) = (self.own_address(member)?, member.rank.into(), self.job.site.silence);
+        let (ip, rank, silence) = (
+            self.own_address(member)?,
+            member.rank.into(),
+            self.job.site.silence,
+        );
         if is_command {
             let (_reserved, own) = reserve_port(ip)
                 .map_err(|error| Failure::io(format_args!("find a free port on {ip}"), &error))?;
@@ -63,13 +71,31 @@ impl Attempt {
         let addresses = self.call_roll(listener.address())?;
         // A wide gang needs more sockets than the usual soft limit allows.
         let files = getrlimit(Resource::Nofile);
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: files.maximum,
+                ..files
+            },
+        );
         let stall = assignment.stall_timeout_ms.map(Duration::from_millis);
-        let deadlines =
-            Deadlines { connect: silence, silence, wait: stall.map(|it| it.saturating_mul(WAIT_STALLS)) };
-        let roster = Roster { rank, addresses, secret: *member.secret.as_bytes() };
-        let keeper = Arc::new(PaceKeeper { link: self.link.clone(), pace: Mutex::default() });
-        Ok(Some(Company::Linked(Arc::new(listener.connect(roster, deadlines, keeper)?))))
+        let deadlines = Deadlines {
+            connect: silence,
+            silence,
+            wait: stall.map(|it| it.saturating_mul(WAIT_STALLS)),
+        };
+        let roster = Roster {
+            rank,
+            addresses,
+            secret: *member.secret.as_bytes(),
+        };
+        let keeper = Arc::new(PaceKeeper {
+            link: self.link.clone(),
+            pace: Mutex::default(),
+        });
+        Ok(Some(Company::Linked(Arc::new(
+            listener.connect(roster, deadlines, keeper)?,
+        ))))
     }
 
     /// Only time in which the server answered counts against a rank that is missing.
@@ -87,9 +113,15 @@ impl Attempt {
             };
             waited += took;
             if waited > limit {
-                return Err(Failure::rank_lost(missing, format_args!("did not start within {limit:?}")));
+                return Err(Failure::rank_lost(
+                    missing,
+                    format_args!("did not start within {limit:?}"),
+                ));
             }
-            self.link.send(&Reply::Pace(Pace { clock: None, waiting_for: missing.try_into().ok() }));
+            self.link.send(&Reply::Pace(Pace {
+                clock: None,
+                waiting_for: missing.try_into().ok(),
+            }));
         }
     }
 
@@ -101,15 +133,28 @@ impl Attempt {
             _ if member.local_size == member.size => return Ok(loopback),
             (Some(address), _) => return Ok(address),
             (None, Endpoint::Socket(_)) => return Ok(loopback),
-            (None, Endpoint::Urls(urls)) => urls.iter().filter_map(|url| url.socket_addrs(|| None).ok()),
+            (None, Endpoint::Urls(urls)) => {
+                urls.iter().filter_map(|url| url.socket_addrs(|| None).ok())
+            }
         };
         // Connecting a datagram socket only picks a route; it sends nothing.
         let source_for = |server: SocketAddr| {
-            let socket = UdpSocket::bind(if server.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).ok()?;
-            socket.connect(server).and_then(|()| socket.local_addr()).ok().map(|address| address.ip())
+            let socket = UdpSocket::bind(if server.is_ipv4() {
+                "0.0.0.0:0"
+            } else {
+                "[::]:0"
+            })
+            .ok()?;
+            socket
+                .connect(server)
+                .and_then(|()| socket.local_addr())
+                .ok()
+                .map(|address| address.ip())
         };
         servers.flatten().find_map(source_for).ok_or_else(|| {
-            Failure::error("could not tell this machine's address; start its executor with --gang-address")
+            Failure::error(
+                "could not tell this machine's address; start its executor with --gang-address",
+            )
         })
     }
 }
@@ -117,7 +162,11 @@ impl Attempt {
 /// Keeps a port for a command without listening on it. Another rank's command may start first, and must be refused,
 /// so that it tries again, rather than be let in and then cut off.
 fn reserve_port(ip: IpAddr) -> io::Result<(TcpSocket, SocketAddr)> {
-    let socket = if ip.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = if ip.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     socket.bind(SocketAddr::new(ip, 0))?;
     let address = socket.local_addr()?;
     Ok((socket, address))
@@ -140,7 +189,9 @@ impl Observer for PaceKeeper {
     }
 
     fn waiting_for(&self, rank: Option<usize>) {
-        self.update(Duration::ZERO, |pace| pace.waiting_for = rank.and_then(|rank| rank.try_into().ok()));
+        self.update(Duration::ZERO, |pace| {
+            pace.waiting_for = rank.and_then(|rank| rank.try_into().ok())
+        });
     }
 }
 
@@ -153,7 +204,10 @@ mod tests {
     #[test]
     fn a_commands_port_refuses_callers_until_the_command_listens() {
         let (reserved, address) = reserve_port(Ipv4Addr::LOCALHOST.into()).unwrap();
-        assert_eq!(TcpStream::connect(address).unwrap_err().kind(), io::ErrorKind::ConnectionRefused);
+        assert_eq!(
+            TcpStream::connect(address).unwrap_err().kind(),
+            io::ErrorKind::ConnectionRefused
+        );
         drop(reserved);
         TcpListener::bind(address).unwrap();
     }

@@ -28,7 +28,11 @@ pub(crate) struct Link {
 
 impl Link {
     pub(crate) fn new(parent: UnixStream) -> Self {
-        Self { parent: Mutex::new(parent), last_progress: Mutex::default(), server: OnceLock::new() }
+        Self {
+            parent: Mutex::new(parent),
+            last_progress: Mutex::default(),
+            server: OnceLock::new(),
+        }
     }
 
     pub(crate) fn send(&self, reply: &Reply) {
@@ -37,15 +41,25 @@ impl Link {
 
     /// If the parent is gone, so is this process in a moment.
     pub(crate) fn send_frame(&self, frame: &[u8]) {
-        let _ = self.parent.lock().unwrap_or_else(PoisonError::into_inner).write_all(frame);
+        let _ = self
+            .parent
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .write_all(frame);
     }
 
     pub(crate) fn log(&self, level: Level, message: &str) {
-        self.send(&Reply::Log(level, message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned()));
+        self.send(&Reply::Log(
+            level,
+            message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned(),
+        ));
     }
 
     pub(crate) fn progress(&self, progress: Progress) {
-        let mut last = self.last_progress.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self
+            .last_progress
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if last
             .as_ref()
             .is_none_or(|(time, phase)| time.elapsed() >= PROGRESS_GAP || *phase != progress.phase)
@@ -57,7 +71,11 @@ impl Link {
 
     /// Says that the attempt is waiting out an outage, which must not count as a stall.
     pub(crate) fn waiting_for_server(&self) {
-        self.progress(Progress { phase: "waiting for the server".to_owned(), done: 0, total: None });
+        self.progress(Progress {
+            phase: "waiting for the server".to_owned(),
+            done: 0,
+            total: None,
+        });
     }
 
     pub(crate) fn server(
@@ -66,14 +84,22 @@ impl Link {
         attempt: AttemptId,
     ) -> Result<(Handle, Client), Failure> {
         let connect = || {
-            let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+            let runtime = tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(1)
+                .enable_all()
+                .build();
             let runtime = runtime.map_err(|error| Failure::io("start a thread", &error))?;
             Ok((
                 runtime,
-                Client::new(endpoint.clone(), None).map_err(|error| Failure::error(error.to_string()))?,
+                Client::new(endpoint.clone(), None)
+                    .map_err(|error| Failure::error(error.to_string()))?,
             ))
         };
-        let (runtime, client) = self.server.get_or_init(connect).as_ref().map_err(Failure::clone)?;
+        let (runtime, client) = self
+            .server
+            .get_or_init(connect)
+            .as_ref()
+            .map_err(Failure::clone)?;
         Ok((runtime.handle().clone(), client.for_attempt(attempt)))
     }
 }

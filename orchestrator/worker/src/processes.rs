@@ -23,8 +23,13 @@ impl Process {
         let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
         // The name comes in parentheses and may hold anything.
         let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let ticks: u64 = fields.get(11..15)?.iter().filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
-        let cpu = Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64);
+        let ticks: u64 = fields
+            .get(11..15)?
+            .iter()
+            .filter_map(|ticks| ticks.parse::<u64>().ok())
+            .sum();
+        let cpu =
+            Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64);
         Some(Self {
             pid,
             parent: fields[1].parse().ok()?,
@@ -70,10 +75,16 @@ pub fn kill_descendants(root: u32) {
 /// Kills what a dead worker left behind: the rest of its session, and whatever carries its marker.
 pub fn kill_strays(worker: u32, marker: &str) {
     let is_marked = |pid: u32| {
-        fs::read(format!("/proc/{pid}/environ"))
-            .is_ok_and(|all| all.split(|byte| *byte == 0).any(|entry| entry == marker.as_bytes()))
+        fs::read(format!("/proc/{pid}/environ")).is_ok_and(|all| {
+            all.split(|byte| *byte == 0)
+                .any(|entry| entry == marker.as_bytes())
+        })
     };
-    kill_until_gone(|| all().filter(|process| process.session == worker || is_marked(process.pid)).collect());
+    kill_until_gone(|| {
+        all()
+            .filter(|process| process.session == worker || is_marked(process.pid))
+            .collect()
+    });
 }
 
 /// Does nothing if the process is gone.
@@ -90,7 +101,9 @@ fn kill_until_gone(list: impl Fn() -> Vec<Process>) {
         if alive.is_empty() {
             return;
         }
-        alive.iter().for_each(|process| signal(process.pid, Signal::KILL));
+        alive
+            .iter()
+            .for_each(|process| signal(process.pid, Signal::KILL));
         std::thread::sleep(Duration::from_millis(2));
     }
 }
@@ -103,7 +116,13 @@ fn all() -> impl Iterator<Item = Process> {
 fn numbers<const N: usize>(pid: u32, file: &str, labels: [&str; N]) -> [u64; N] {
     let text = fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
     let number = |label| {
-        text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok())
+        text.lines().find_map(|line| {
+            line.strip_prefix(label)?
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+        })
     };
     labels.map(|label| number(label).unwrap_or(0))
 }

@@ -19,8 +19,14 @@ use serde_json::{Map, Value};
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Run(Box<Job>),
-    Score { store: StoreAddress, model: Digest, rows: Vec<Map<String, Value>> },
-    Describe { wasm: PathBuf },
+    Score {
+        store: StoreAddress,
+        model: Digest,
+        rows: Vec<Map<String, Value>>,
+    },
+    Describe {
+        wasm: PathBuf,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

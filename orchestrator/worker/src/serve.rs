@@ -45,10 +45,16 @@ static SCRATCH: Mutex<Option<PathBuf>> = Mutex::new(None);
 pub fn serve<S: StepRunner + Scorer + Describer + 'static>(steps: Arc<S>) -> ExitCode {
     match detach() {
         Ok((requests, replies)) => {
-            let mut worker = Worker { steps, link: Arc::new(Link::new(replies)), store: None, pool: None };
+            let mut worker = Worker {
+                steps,
+                link: Arc::new(Link::new(replies)),
+                store: None,
+                pool: None,
+            };
             let link = worker.link.clone();
             let listening = millrace_profile::on_request(move |stacks| {
-                millrace_profile::so_far().inspect(|profile| link.send(&Reply::Profile(profile.folded())));
+                millrace_profile::so_far()
+                    .inspect(|profile| link.send(&Reply::Profile(profile.folded())));
                 link.send(&Reply::Stacks(stacks));
             });
             if let Err(error) = listening {
@@ -82,14 +88,16 @@ impl<S: StepRunner + Scorer + Describer> Worker<S> {
         match request {
             Request::Run(job) => self.run(*job),
             Request::Score { store, model, rows } => {
-                let scores =
-                    self.store(&store).and_then(|store| catching(|| self.steps.score(&store, model, &rows)));
+                let scores = self
+                    .store(&store)
+                    .and_then(|store| catching(|| self.steps.score(&store, model, &rows)));
                 self.link.send(&Reply::Scored(scores));
             }
             Request::Describe { wasm } => {
                 let wasm = fs::read(wasm).map_err(|error| Failure::io("read the plugin", &error));
                 self.link.send(&Reply::Described(
-                    wasm.and_then(|wasm| catching(|| self.steps.describe(&wasm))).map(Box::new),
+                    wasm.and_then(|wasm| catching(|| self.steps.describe(&wasm)))
+                        .map(Box::new),
                 ));
             }
         }
@@ -115,8 +123,10 @@ impl<S: StepRunner + Scorer + Describer> Worker<S> {
         }
         let mut frame = protocol::encode(&Reply::Ran(outcome.unwrap_or_else(Outcome::Failed)));
         if frame.len() > MAX_RESULT_BYTES {
-            let message =
-                format!("the step's JSON, metrics and warnings are over {} MiB", MAX_RESULT_BYTES >> 20);
+            let message = format!(
+                "the step's JSON, metrics and warnings are over {} MiB",
+                MAX_RESULT_BYTES >> 20
+            );
             frame = protocol::encode(&Reply::Ran(Outcome::Failed(Failure::bad_input(message))));
         }
         self.link.send_frame(&frame);
@@ -134,12 +144,14 @@ impl<S: StepRunner + Scorer + Describer> Worker<S> {
 /// This thread joins the pool, so that a short step runs without waking another.
 fn pool(pool: &mut Option<ThreadPool>, threads: usize) -> Result<&ThreadPool, Failure> {
     if pool.is_none() {
-        let builder =
-            ThreadPoolBuilder::new().num_threads(threads).use_current_thread().stack_size(STACK_BYTES);
+        let builder = ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .use_current_thread()
+            .stack_size(STACK_BYTES);
         let built = builder.thread_name(|index| format!("step-{index}")).build();
-        *pool = Some(
-            built.map_err(|error| Failure::error(format!("could not start {threads} threads: {error}")))?,
-        );
+        *pool = Some(built.map_err(|error| {
+            Failure::error(format!("could not start {threads} threads: {error}"))
+        })?);
     }
     Ok(pool.as_ref().expect("it was just made"))
 }
@@ -158,22 +170,33 @@ fn detach() -> io::Result<(UnixStream, UnixStream)> {
     let _ = fs::write("/proc/self/oom_score_adj", "500");
 
     panic::set_hook(Box::new(|info| {
-        let failure =
-            Failure::crash(format!("millrace panicked: {}", info.payload_as_str().unwrap_or("no message")));
+        let failure = Failure::crash(format!(
+            "millrace panicked: {}",
+            info.payload_as_str().unwrap_or("no message")
+        ));
         let detail = format!("{info}\n{}", Backtrace::force_capture());
-        PANIC.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(failure.with_detail(detail));
+        PANIC
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get_or_insert(failure.with_detail(detail));
     }));
     let watched = socket.try_clone()?;
-    std::thread::Builder::new().name("parent-watch".to_owned()).spawn(move || {
-        while poll(&mut [PollFd::new(&watched, PollFlags::RDHUP)], None).is_err() {}
-        die()
-    })?;
+    std::thread::Builder::new()
+        .name("parent-watch".to_owned())
+        .spawn(move || {
+            while poll(&mut [PollFd::new(&watched, PollFlags::RDHUP)], None).is_err() {}
+            die()
+        })?;
     Ok((socket.try_clone()?, socket))
 }
 
 fn die() -> ! {
     processes::kill_descendants(std::process::id());
-    if let Some(scratch) = SCRATCH.lock().unwrap_or_else(PoisonError::into_inner).take() {
+    if let Some(scratch) = SCRATCH
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .take()
+    {
         let _ = fs::remove_dir_all(scratch);
     }
     // SAFETY: `_exit` may be called at any time. Unlike `exit` it runs no handler that a stuck thread could block.

@@ -38,7 +38,13 @@ struct Helper {
 impl Sidecar {
     pub fn new(command: WorkerCommand, store: StoreAddress) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { command, store, cores, workers: Mutex::default(), freed: Condvar::new() }
+        Self {
+            command,
+            store,
+            cores,
+            workers: Mutex::default(),
+            freed: Condvar::new(),
+        }
     }
 
     fn ask(&self, request: &Request) -> Result<Reply, Failure> {
@@ -48,19 +54,23 @@ impl Sidecar {
             .wait_while(workers, |(_, busy)| *busy >= self.cores)
             .unwrap_or_else(PoisonError::into_inner);
         workers.1 += 1;
-        workers.0.retain_mut(|helper| matches!(helper.child.try_wait(), Ok(None)));
+        workers
+            .0
+            .retain_mut(|helper| matches!(helper.child.try_wait(), Ok(None)));
         let idle = workers.0.pop();
         drop(workers);
 
-        let answered =
-            idle.map_or_else(|| self.spawn(), Ok).and_then(|mut helper| Ok((helper.ask(request)?, helper)));
+        let answered = idle
+            .map_or_else(|| self.spawn(), Ok)
+            .and_then(|mut helper| Ok((helper.ask(request)?, helper)));
         let mut workers = self.workers.lock().unwrap_or_else(PoisonError::into_inner);
         workers.1 -= 1;
         self.freed.notify_one();
         let (reply, helper) = answered.map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock => {
-                Failure::new(FailureKind::Timeout, format!("no answer within {TIMEOUT:?}"))
-            }
+            io::ErrorKind::WouldBlock => Failure::new(
+                FailureKind::Timeout,
+                format!("no answer within {TIMEOUT:?}"),
+            ),
             _ => Failure::crash(format!("the worker died: {error}")),
         })?;
         workers.0.push(helper);
@@ -68,8 +78,16 @@ impl Sidecar {
     }
 
     fn spawn(&self) -> io::Result<Helper> {
-        let Spawned { child, socket, mut output, .. } = self.command.spawn(self.cores)?;
-        let mut helper = Helper { child, socket: BufReader::new(socket) };
+        let Spawned {
+            child,
+            socket,
+            mut output,
+            ..
+        } = self.command.spawn(self.cores)?;
+        let mut helper = Helper {
+            child,
+            socket: BufReader::new(socket),
+        };
         std::thread::Builder::new().spawn(move || io::copy(&mut output, &mut io::stderr()))?;
         helper.socket.get_ref().set_read_timeout(Some(TIMEOUT))?;
         protocol::read::<Reply>(&mut helper.socket)?;
@@ -79,7 +97,9 @@ impl Sidecar {
 
 impl Helper {
     fn ask(&mut self, request: &Request) -> io::Result<Reply> {
-        self.socket.get_mut().write_all(&protocol::encode(request))?;
+        self.socket
+            .get_mut()
+            .write_all(&protocol::encode(request))?;
         protocol::read(&mut self.socket)
     }
 }
@@ -99,7 +119,11 @@ impl Scorer for Sidecar {
         model: Digest,
         rows: &[Map<String, Value>],
     ) -> Result<Scores, Failure> {
-        match self.ask(&Request::Score { store: self.store.clone(), model, rows: rows.to_vec() })? {
+        match self.ask(&Request::Score {
+            store: self.store.clone(),
+            model,
+            rows: rows.to_vec(),
+        })? {
             Reply::Scored(scores) => scores,
             _ => Err(out_of_turn()),
         }
@@ -108,9 +132,12 @@ impl Scorer for Sidecar {
 
 impl Describer for Sidecar {
     fn describe(&self, wasm: &[u8]) -> Result<PluginInfo, Failure> {
-        let file = tempfile::NamedTempFile::new().and_then(|mut file| file.write_all(wasm).map(|()| file));
+        let file =
+            tempfile::NamedTempFile::new().and_then(|mut file| file.write_all(wasm).map(|()| file));
         let file = file.map_err(|error| Failure::io("hand the plugin to a worker", &error))?;
-        match self.ask(&Request::Describe { wasm: file.path().to_owned() })? {
+        match self.ask(&Request::Describe {
+            wasm: file.path().to_owned(),
+        })? {
             Reply::Described(info) => info.map(|info| *info),
             _ => Err(out_of_turn()),
         }

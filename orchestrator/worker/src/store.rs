@@ -15,7 +15,10 @@ const WARNING_GAP: Duration = Duration::from_secs(60);
 
 /// The store as the step sees it, which waits out an outage.
 pub(crate) fn patient(store: &Store, job: &Job, link: &Arc<Link>) -> Store {
-    store.for_task(&job.scratch.join("objects"), Some(Reporter::watcher(link, true)))
+    store.for_task(
+        &job.scratch.join("objects"),
+        Some(Reporter::watcher(link, true)),
+    )
 }
 
 /// For checkpoints, which the step can do without.
@@ -27,7 +30,9 @@ pub(crate) fn impatient(store: &Store, job: &Job) -> Store {
 pub(crate) fn copies(store: &Store) -> Result<Folder, Failure> {
     match store {
         Store::Folder(copies) => Ok(copies.clone()),
-        Store::Bucket(_) => Err(Failure::crash("copies of the server's objects belong in a folder")),
+        Store::Bucket(_) => Err(Failure::crash(
+            "copies of the server's objects belong in a folder",
+        )),
     }
 }
 
@@ -35,7 +40,10 @@ pub(crate) fn copies(store: &Store) -> Result<Folder, Failure> {
 /// worked, and a misspelt endpoint would be waited for without end.
 pub(crate) fn s3_files<'a>(job: &'a Job, link: &Arc<Link>) -> S3Files<'a> {
     let waits = job.site.store.url().is_some();
-    S3Files { access: &job.site.s3, watcher: Some(Reporter::watcher(link, waits)) }
+    S3Files {
+        access: &job.site.s3,
+        watcher: Some(Reporter::watcher(link, waits)),
+    }
 }
 
 /// Tells the executor of waits and long transfers, which must not count as a stall.
@@ -47,25 +55,38 @@ struct Reporter {
 
 impl Reporter {
     fn watcher(link: &Arc<Link>, waits: bool) -> Arc<dyn Watcher> {
-        Arc::new(Self { link: link.clone(), waits, last_warning: Mutex::default() })
+        Arc::new(Self {
+            link: link.clone(),
+            waits,
+            last_warning: Mutex::default(),
+        })
     }
 }
 
 impl Watcher for Reporter {
     fn moved(&self, done: u64, total: u64) {
-        self.link.progress(Progress::new("transferring", done, total));
+        self.link
+            .progress(Progress::new("transferring", done, total));
     }
 
     fn waits_out(&self, outage: &Failure) -> bool {
         if !self.waits {
             return false;
         }
-        let mut last = self.last_warning.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self
+            .last_warning
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if last.is_none_or(|time| time.elapsed() > WARNING_GAP) {
             *last = Some(Instant::now());
-            self.link.log(Level::Warn, &format!("waiting for S3: {outage}"));
+            self.link
+                .log(Level::Warn, &format!("waiting for S3: {outage}"));
         }
-        self.link.progress(Progress { phase: "waiting for S3".to_owned(), done: 0, total: None });
+        self.link.progress(Progress {
+            phase: "waiting for S3".to_owned(),
+            done: 0,
+            total: None,
+        });
         true
     }
 }

@@ -39,7 +39,16 @@ enum Part {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { parts: vec![Part::Year, Part::Month, Part::Day, Part::Weekday, Part::Hour], utc_offset: 0.0 }
+        Self {
+            parts: vec![
+                Part::Year,
+                Part::Month,
+                Part::Day,
+                Part::Weekday,
+                Part::Hour,
+            ],
+            utc_offset: 0.0,
+        }
     }
 }
 
@@ -49,17 +58,28 @@ impl Mapping for DateParts {
     const ACCEPTS: &[DataType] = &[DataType::Timestamp];
 
     fn new(options: Options, fields: &[Field]) -> Result<Self> {
-        Ok(Self { options, fields: fields.to_vec() })
+        Ok(Self {
+            options,
+            fields: fields.to_vec(),
+        })
     }
 
     fn outputs(&self) -> Vec<Field> {
         let output = |field: &Field, part: &Part| {
             let part = millrace_sdk::json!(part);
-            Field::new(format!("{}_{}", field.name, part.as_str().unwrap_or_default()), DataType::Integer)
+            Field::new(
+                format!("{}_{}", field.name, part.as_str().unwrap_or_default()),
+                DataType::Integer,
+            )
         };
         self.fields
             .iter()
-            .flat_map(|field| self.options.parts.iter().map(move |part| output(field, part)))
+            .flat_map(|field| {
+                self.options
+                    .parts
+                    .iter()
+                    .map(move |part| output(field, part))
+            })
             .collect()
     }
 
@@ -68,8 +88,9 @@ impl Mapping for DateParts {
         let mut outputs = Vec::new();
         for column in &batch.columns {
             for part in &self.options.parts {
-                let cells =
-                    column.integers()?.map(|micros| Some(part.of(micros?.div_euclid(1_000_000) + offset)));
+                let cells = column
+                    .integers()?
+                    .map(|micros| Some(part.of(micros?.div_euclid(1_000_000) + offset)));
                 outputs.push(cells.collect());
             }
         }
@@ -109,9 +130,11 @@ struct Date {
 impl Date {
     /// The Gregorian date that many days after 1970-01-01.
     fn of(days: i64) -> Self {
-        let leap_years_before =
-            |year: i64| (year - 1).div_euclid(4) - (year - 1).div_euclid(100) + (year - 1).div_euclid(400);
-        let start = |year: i64| (year - 1970) * 365 + leap_years_before(year) - leap_years_before(1970);
+        let leap_years_before = |year: i64| {
+            (year - 1).div_euclid(4) - (year - 1).div_euclid(100) + (year - 1).div_euclid(400)
+        };
+        let start =
+            |year: i64| (year - 1970) * 365 + leap_years_before(year) - leap_years_before(1970);
         // 400 years have 146,097 days, so this is at most a year off.
         let guess = 1970 + (days * 400).div_euclid(146_097);
         let year = guess + i64::from(days >= start(guess + 1)) - i64::from(days < start(guess));
@@ -125,7 +148,12 @@ impl Date {
             }
             (month, day) = (month + 1, day - length);
         }
-        Self { year, month, day, day_of_year }
+        Self {
+            year,
+            month,
+            day,
+            day_of_year,
+        }
     }
 }
 
@@ -142,14 +170,23 @@ mod tests {
     fn parts_agree_with_a_calendar_library() {
         for seconds in (-40_000 * DAY..60_000 * DAY).step_by(DAY as usize + 3607) {
             let time = TimeZone::UTC.to_datetime(Timestamp::from_second(seconds).unwrap());
-            let small =
-                [time.month(), time.date().iso_week_date().week(), time.day(), time.hour(), time.minute()];
+            let small = [
+                time.month(),
+                time.date().iso_week_date().week(),
+                time.day(),
+                time.hour(),
+                time.minute(),
+            ];
             assert_eq!(
                 [Month, Week, Day, Hour, Minute].map(|part| part.of(seconds)),
                 small.map(i64::from),
                 "{time}"
             );
-            let large = [time.year(), time.day_of_year(), time.weekday().to_monday_zero_offset().into()];
+            let large = [
+                time.year(),
+                time.day_of_year(),
+                time.weekday().to_monday_zero_offset().into(),
+            ];
             assert_eq!(
                 [Year, DayOfYear, Weekday].map(|part| part.of(seconds)),
                 large.map(i64::from),
@@ -163,8 +200,12 @@ mod tests {
         let batch = Batch::new(vec![Column::timestamps([Some(-1), None])]);
         let options = json!({"parts": ["day_of_year", "hour"], "utc_offset": -5});
         let fitted = testing::fit::<DateParts>(options, &["at"], &batch).unwrap();
-        assert_eq!([&fitted.outputs[0].name, &fitted.outputs[1].name], ["at_day_of_year", "at_hour"]);
-        let expected: [Column; 2] = [365_i64, 18].map(|part| [Some(part), None].into_iter().collect());
+        assert_eq!(
+            [&fitted.outputs[0].name, &fitted.outputs[1].name],
+            ["at_day_of_year", "at_hour"]
+        );
+        let expected: [Column; 2] =
+            [365_i64, 18].map(|part| [Some(part), None].into_iter().collect());
         assert_eq!(fitted.apply(batch).unwrap(), expected);
     }
 }

@@ -55,14 +55,18 @@ impl Fill {
             (Some(Constant(Value::String(text))), _) => text.clone(),
             (Some(Constant(other)), _) => other.to_string(),
         };
-        let widened =
-            || Self::parse(&text, DataType::Float64).filter(|_| DataType::NUMBERS.contains(&field.data_type));
-        Self::parse(&text, field.data_type).or_else(widened).ok_or_else(|| {
-            Error::invalid(format!(
-                "`{text}` cannot fill column `{}`, whose type is {}",
-                field.name, field.data_type
-            ))
-        })
+        let widened = || {
+            Self::parse(&text, DataType::Float64)
+                .filter(|_| DataType::NUMBERS.contains(&field.data_type))
+        };
+        Self::parse(&text, field.data_type)
+            .or_else(widened)
+            .ok_or_else(|| {
+                Error::invalid(format!(
+                    "`{text}` cannot fill column `{}`, whose type is {}",
+                    field.name, field.data_type
+                ))
+            })
     }
 
     fn parse(text: &str, data_type: DataType) -> Option<Self> {
@@ -90,8 +94,15 @@ impl Fill {
 
     pub(crate) fn apply(&self, column: Column, field: &Field) -> Result<Column> {
         match self {
-            Self::Boolean(fill) => return Ok(column.booleans()?.map(|cell| cell.unwrap_or(*fill)).collect()),
-            Self::Text(fill) => return Ok(column.texts()?.map(|cell| cell.unwrap_or(fill)).collect()),
+            Self::Boolean(fill) => {
+                return Ok(column
+                    .booleans()?
+                    .map(|cell| cell.unwrap_or(*fill))
+                    .collect());
+            }
+            Self::Text(fill) => {
+                return Ok(column.texts()?.map(|cell| cell.unwrap_or(fill)).collect());
+            }
             Self::Float64(fill) if column.data_type() == DataType::Text => {
                 let all_null = column.null_count() == column.len();
                 return all_null
@@ -99,7 +110,10 @@ impl Fill {
                     .ok_or_else(|| needs_numbers(field));
             }
             Self::Float64(fill) if column.data_type() != DataType::Float64 => {
-                return Ok(column.numbers()?.map(|cell| cell.unwrap_or(*fill)).collect());
+                return Ok(column
+                    .numbers()?
+                    .map(|cell| cell.unwrap_or(*fill))
+                    .collect());
             }
             _ => {}
         }
@@ -116,7 +130,12 @@ impl Fill {
                 | (Values::Timestamp(values), Self::Timestamp(fill)) => {
                     validity.zeros().for_each(|row| values[row] = *fill);
                 }
-                _ => return Err(Error::invalid(format!("column `{}` has changed its type", field.name))),
+                _ => {
+                    return Err(Error::invalid(format!(
+                        "column `{}` has changed its type",
+                        field.name
+                    )));
+                }
             }
         }
         Column::new(values, None)

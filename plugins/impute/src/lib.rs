@@ -63,13 +63,26 @@ impl Transform for Impute {
     const ACCEPTS: &[DataType] = DataType::SCALARS;
     const LAYOUT: Layout = Layout::FillsNulls;
 
-    fn new(Options { strategy, value }: Options, fields: &[Field], _: Option<&Field>) -> Result<Self> {
+    fn new(
+        Options { strategy, value }: Options,
+        fields: &[Field],
+        _: Option<&Field>,
+    ) -> Result<Self> {
         let constants = match strategy {
-            Strategy::Constant => fields.iter().map(|field| Fill::constant(value.as_ref(), field)).collect(),
-            _ if value.is_some() => Err(Error::invalid("`value` has no effect without `strategy: constant`")),
+            Strategy::Constant => fields
+                .iter()
+                .map(|field| Fill::constant(value.as_ref(), field))
+                .collect(),
+            _ if value.is_some() => Err(Error::invalid(
+                "`value` has no effect without `strategy: constant`",
+            )),
             _ => Ok(Vec::new()),
         };
-        Ok(Self { strategy, fields: fields.to_vec(), constants: constants? })
+        Ok(Self {
+            strategy,
+            fields: fields.to_vec(),
+            constants: constants?,
+        })
     }
 
     fn fit(&self, batch: &Batch) -> Result<Vec<Summary>> {
@@ -78,7 +91,9 @@ impl Transform for Impute {
             Strategy::Mode => {
                 let mut counts = Vocabulary::default();
                 for (level, count) in column.categories()?.counts() {
-                    level.into_iter().for_each(|level| *counts.entry(level) += count);
+                    level
+                        .into_iter()
+                        .for_each(|level| *counts.entry(level) += count);
                 }
                 Ok(Summary::Counts(counts))
             }
@@ -103,7 +118,13 @@ impl Transform for Impute {
     fn merge(&self, mut earlier: Vec<Summary>, later: Vec<Summary>) -> Result<Vec<Summary>> {
         for pair in earlier.iter_mut().zip(later) {
             match pair {
-                (Summary::Sum { sum, count }, Summary::Sum { sum: more, count: rows }) => {
+                (
+                    Summary::Sum { sum, count },
+                    Summary::Sum {
+                        sum: more,
+                        count: rows,
+                    },
+                ) => {
                     *sum += more;
                     *count += rows;
                 }
@@ -119,7 +140,9 @@ impl Transform for Impute {
         let finish = |(summary, field): (Summary, &Field)| {
             let fitted = match summary {
                 Summary::Sum { count: 0, .. } => None,
-                Summary::Sum { sum, count } => Some(Fitted::Fill(Fill::average(sum / count as f64, field))),
+                Summary::Sum { sum, count } => {
+                    Some(Fitted::Fill(Fill::average(sum / count as f64, field)))
+                }
                 Summary::Histogram(histogram) => histogram.narrow().map(|found| match found {
                     median::Found::Median(median) => Fitted::Fill(Fill::average(median, field)),
                     median::Found::Within(search) => Fitted::Searching(search),
@@ -129,11 +152,17 @@ impl Transform for Impute {
             };
             fitted.unwrap_or_else(|| Fitted::Fill(self.fill_for_empty(field)))
         };
-        Ok(summaries.into_iter().zip(&self.fields).map(finish).collect())
+        Ok(summaries
+            .into_iter()
+            .zip(&self.fields)
+            .map(finish)
+            .collect())
     }
 
     fn needs_another_pass(&self, fitted: &Vec<Fitted>) -> bool {
-        fitted.iter().any(|fitted| matches!(fitted, Fitted::Searching(_)))
+        fitted
+            .iter()
+            .any(|fitted| matches!(fitted, Fitted::Searching(_)))
     }
 
     fn outputs(&self, fitted: &Vec<Fitted>) -> Vec<Field> {
@@ -149,13 +178,21 @@ impl Transform for Impute {
             Fitted::Fill(fill) => fill.apply(column, &self.fields[position as usize]),
             Fitted::Searching(_) => Err(Error::invalid("the median is not yet found")),
         };
-        batch.columns.into_iter().zip(batch.positions).map(fill).collect()
+        batch
+            .columns
+            .into_iter()
+            .zip(batch.positions)
+            .map(fill)
+            .collect()
     }
 }
 
 impl Impute {
     fn fill_for_empty(&self, field: &Field) -> Fill {
-        host::warn(format!("column `{}` is null in every training row, so it is filled with 0", field.name));
+        host::warn(format!(
+            "column `{}` is null in every training row, so it is filled with 0",
+            field.name
+        ));
         match self.strategy {
             Strategy::Mode => Fill::zero(field.data_type),
             _ => Fill::average(0.0, field),
@@ -170,9 +207,17 @@ fn sum(column: &Column) -> Summary {
         _ => column.to_f64().map_or(0.0, |values| sum_in_lanes(&values)),
     };
     if sum.is_finite() {
-        return Summary::Sum { sum, count: (column.len() - column.null_count()) as u64 };
+        return Summary::Sum {
+            sum,
+            count: (column.len() - column.null_count()) as u64,
+        };
     }
-    let finite = column.numbers().into_iter().flatten().flatten().filter(|value| value.is_finite());
+    let finite = column
+        .numbers()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|value| value.is_finite());
     let (sum, count) = finite.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
     Summary::Sum { sum, count }
 }
@@ -187,7 +232,10 @@ fn sum_in_lanes<T: Copy + Into<f64>>(values: &[T]) -> f64 {
             *lane += (*value).into();
         }
     }
-    lanes.into_iter().chain(rest.iter().map(|value| (*value).into())).sum()
+    lanes
+        .into_iter()
+        .chain(rest.iter().map(|value| (*value).into()))
+        .sum()
 }
 
 millrace_sdk::export!(transform: Impute, name: "impute");

@@ -36,17 +36,34 @@ pub(crate) enum Found {
 
 impl Default for Search {
     fn default() -> Self {
-        Self { low: key(f64::MIN), high: key(f64::MAX) }
+        Self {
+            low: key(f64::MIN),
+            high: key(f64::MAX),
+        }
     }
 }
 
 impl Search {
     pub(crate) fn count(&self, column: &Column) -> Histogram {
-        let shift = (u64::BITS - (self.high - self.low).leading_zeros()).saturating_sub(BUCKET_BITS);
-        let empty = |index| Bucket { index, count: 0, low: u64::MAX, high: 0 };
-        let mut histogram =
-            Histogram { buckets: (0..1 << BUCKET_BITS).map(empty).collect(), ..Histogram::default() };
-        for key in column.numbers().into_iter().flatten().flatten().filter(|value| value.is_finite()).map(key)
+        let shift =
+            (u64::BITS - (self.high - self.low).leading_zeros()).saturating_sub(BUCKET_BITS);
+        let empty = |index| Bucket {
+            index,
+            count: 0,
+            low: u64::MAX,
+            high: 0,
+        };
+        let mut histogram = Histogram {
+            buckets: (0..1 << BUCKET_BITS).map(empty).collect(),
+            ..Histogram::default()
+        };
+        for key in column
+            .numbers()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|value| value.is_finite())
+            .map(key)
         {
             histogram.total += 1;
             histogram.below += u64::from(key < self.low);
@@ -77,9 +94,15 @@ impl Histogram {
 
     /// `None` if there are no values.
     pub(crate) fn narrow(&self) -> Option<Found> {
-        let (lower, upper) = (self.holding(self.total.checked_sub(1)? / 2)?, self.holding(self.total / 2)?);
+        let (lower, upper) = (
+            self.holding(self.total.checked_sub(1)? / 2)?,
+            self.holding(self.total / 2)?,
+        );
         Some(if lower.index == upper.index && lower.low < lower.high {
-            Found::Within(Search { low: lower.low, high: lower.high })
+            Found::Within(Search {
+                low: lower.low,
+                high: lower.high,
+            })
         } else {
             // The two middle values are neighbours: the last of one bucket and the first of the next.
             Found::Median(value(lower.high).midpoint(value(upper.low)))
@@ -105,9 +128,17 @@ impl Bucket {
 
 /// An integer that sorts as the float does.
 fn key(value: f64) -> u64 {
-    if value.is_sign_negative() { !value.to_bits() } else { value.to_bits() | 1 << 63 }
+    if value.is_sign_negative() {
+        !value.to_bits()
+    } else {
+        value.to_bits() | 1 << 63
+    }
 }
 
 fn value(key: u64) -> f64 {
-    f64::from_bits(if key >> 63 == 0 { !key } else { key & !(1 << 63) })
+    f64::from_bits(if key >> 63 == 0 {
+        !key
+    } else {
+        key & !(1 << 63)
+    })
 }

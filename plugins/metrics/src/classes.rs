@@ -46,18 +46,32 @@ impl Classification {
     pub(crate) fn observe(&mut self, label: usize, probabilities: &[f64], weight: f64) {
         let predicted = match self.threshold {
             Some(threshold) => usize::from(probabilities[POSITIVE] > threshold),
-            None => (0..probabilities.len())
-                .fold(0, |best, class| if probabilities[class] > probabilities[best] { class } else { best }),
+            None => (0..probabilities.len()).fold(0, |best, class| {
+                if probabilities[class] > probabilities[best] {
+                    class
+                } else {
+                    best
+                }
+            }),
         };
         self.weight += weight;
-        self.loss -= weight * probabilities[label].clamp(f64::EPSILON, 1.0 - f64::EPSILON).ln();
+        self.loss -= weight
+            * probabilities[label]
+                .clamp(f64::EPSILON, 1.0 - f64::EPSILON)
+                .ln();
         *self.confusion.entry((label, predicted)).or_default() += weight;
 
-        let first_ranked = if self.threshold.is_some() { POSITIVE } else { 0 };
+        let first_ranked = if self.threshold.is_some() {
+            POSITIVE
+        } else {
+            0
+        };
         for (ranking, class) in self.rankings.iter_mut().zip(first_ranked..) {
             ranking.push(probabilities[class], label == class, weight);
         }
-        if self.rankings.len() > 1 && self.rankings.len() * self.rankings[0].len() > MAX_MULTICLASS_SCORES {
+        if self.rankings.len() > 1
+            && self.rankings.len() * self.rankings[0].len() > MAX_MULTICLASS_SCORES
+        {
             self.rankings.clear();
         }
     }
@@ -70,9 +84,15 @@ impl Classification {
             hits[*label].right += if label == predicted { *weight } else { 0.0 };
         }
         let too_many = self.rankings.is_empty();
-        let ranked: Vec<Ranked> = self.rankings.drain(..).filter_map(Ranking::finish).collect();
+        let ranked: Vec<Ranked> = self
+            .rankings
+            .drain(..)
+            .filter_map(Ranking::finish)
+            .collect();
         if too_many {
-            host::warn("`auc` and `pr_auc` are undefined, because there are too many rows and classes");
+            host::warn(
+                "`auc` and `pr_auc` are undefined, because there are too many rows and classes",
+            );
         } else if ranked.is_empty() {
             host::warn("`auc` and `pr_auc` are undefined, because the rows are all of one class");
         }
@@ -80,11 +100,20 @@ impl Classification {
             let count = values.len() as f64;
             values.sum::<f64>() / count
         };
-        let report = Report { details: Some(self.details(&hits, &ranked)), ..Report::default() }
-            .with("auc", mean(&mut ranked.iter().map(|ranked| ranked.auc)))
-            .with("pr_auc", mean(&mut ranked.iter().map(|ranked| ranked.average_precision)))
-            .with("logloss", self.loss / self.weight)
-            .with("accuracy", hits.iter().map(|hits| hits.right).sum::<f64>() / self.weight);
+        let report = Report {
+            details: Some(self.details(&hits, &ranked)),
+            ..Report::default()
+        }
+        .with("auc", mean(&mut ranked.iter().map(|ranked| ranked.auc)))
+        .with(
+            "pr_auc",
+            mean(&mut ranked.iter().map(|ranked| ranked.average_precision)),
+        )
+        .with("logloss", self.loss / self.weight)
+        .with(
+            "accuracy",
+            hits.iter().map(|hits| hits.right).sum::<f64>() / self.weight,
+        );
 
         let [precision, recall, f1] = if self.threshold.is_some() {
             let positive = hits[POSITIVE];
@@ -97,7 +126,10 @@ impl Classification {
             hits.retain(|hits| hits.actual + hits.predicted > 0.0);
             [0, 1, 2].map(|score| mean(&mut hits.iter().map(|hits| hits.scores()[score].max(0.0))))
         };
-        report.with("precision", precision).with("recall", recall).with("f1", f1)
+        report
+            .with("precision", precision)
+            .with("recall", recall)
+            .with("f1", f1)
     }
 
     fn details(&self, hits: &[Hits], ranked: &[Ranked]) -> Value {
@@ -105,7 +137,8 @@ impl Classification {
             let [precision, recall, f1] = hits.scores();
             json!({"class": name, "rows": hits.actual, "precision": precision, "recall": recall, "f1": f1})
         };
-        let mut details = json!({"classes": self.names.iter().zip(hits).map(class).collect::<Vec<_>>()});
+        let mut details =
+            json!({"classes": self.names.iter().zip(hits).map(class).collect::<Vec<_>>()});
         let count = self.names.len();
         if count <= MAX_CONFUSION_CLASSES {
             let mut matrix = vec![vec![0.0; count]; count];

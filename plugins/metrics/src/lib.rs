@@ -34,7 +34,10 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threshold: 0.5, has_other_class: false }
+        Self {
+            threshold: 0.5,
+            has_other_class: false,
+        }
     }
 }
 
@@ -47,9 +50,10 @@ impl Metric for Metrics {
             return Err(Error::invalid("`threshold` needs a model of two classes"));
         }
         Ok(Self(match target {
-            Target::Classes(names) => {
-                Tally::Classes(Classification::new(names, has_two_classes.then_some(options.threshold)))
-            }
+            Target::Classes(names) => Tally::Classes(Classification::new(
+                names,
+                has_two_classes.then_some(options.threshold),
+            )),
             Target::Values => Tally::Values(Regression::default()),
         }))
     }

@@ -39,7 +39,8 @@ impl Ranking {
     }
 
     pub(crate) fn push(&mut self, score: f64, positive: bool, weight: f64) {
-        self.0.push((score, if positive { weight } else { -weight }));
+        self.0
+            .push((score, if positive { weight } else { -weight }));
     }
 
     /// `None` unless there are both positive and negative rows.
@@ -49,9 +50,18 @@ impl Ranking {
         if positives == 0.0 || negatives == 0.0 {
             return None;
         }
-        let mut last = Point { threshold: 1.0, false_positive_rate: 0.0, recall: 0.0, precision: 1.0 };
-        let mut ranked =
-            Ranked { auc: 0.0, average_precision: 0.0, points: vec![last], calibration: Default::default() };
+        let mut last = Point {
+            threshold: 1.0,
+            false_positive_rate: 0.0,
+            recall: 0.0,
+            precision: 1.0,
+        };
+        let mut ranked = Ranked {
+            auc: 0.0,
+            average_precision: 0.0,
+            points: vec![last],
+            calibration: Default::default(),
+        };
         let (mut found, mut mistaken, mut drawn) = (0.0, 0.0, 0.0);
         let mut ties = self.0.chunk_by(|a, b| a.0 == b.0).peekable();
         while let Some(tied) = ties.next() {
@@ -64,10 +74,13 @@ impl Ranking {
                 recall: found / positives,
                 precision: found / (found + mistaken),
             };
-            ranked.auc +=
-                (point.false_positive_rate - last.false_positive_rate) * (point.recall + last.recall) / 2.0;
+            ranked.auc += (point.false_positive_rate - last.false_positive_rate)
+                * (point.recall + last.recall)
+                / 2.0;
             ranked.average_precision += (point.recall - last.recall) * point.precision;
-            if point.false_positive_rate + point.recall >= drawn + CURVE_STEP || ties.peek().is_none() {
+            if point.false_positive_rate + point.recall >= drawn + CURVE_STEP
+                || ties.peek().is_none()
+            {
                 drawn = point.false_positive_rate + point.recall;
                 ranked.points.push(point);
             }
@@ -87,7 +100,11 @@ impl Ranked {
     pub(crate) fn curves(&self) -> Value {
         let along = |value: fn(&Point) -> f64| -> Value { self.points.iter().map(value).collect() };
         let binned = |value: fn(&Bin) -> f64| -> Value {
-            self.calibration.iter().filter(|bin| bin.weight > 0.0).map(value).collect()
+            self.calibration
+                .iter()
+                .filter(|bin| bin.weight > 0.0)
+                .map(value)
+                .collect()
         };
         json!({
             "roc": {
@@ -111,7 +128,12 @@ impl Ranked {
 
 /// The weight of the positive and of the negative rows.
 fn weigh(rows: &[(f64, f64)]) -> (f64, f64) {
-    rows.iter().fold((0.0, 0.0), |(positive, negative), (_, weight)| {
-        if *weight > 0.0 { (positive + weight, negative) } else { (positive, negative - weight) }
-    })
+    rows.iter()
+        .fold((0.0, 0.0), |(positive, negative), (_, weight)| {
+            if *weight > 0.0 {
+                (positive + weight, negative)
+            } else {
+                (positive, negative - weight)
+            }
+        })
 }

@@ -45,10 +45,14 @@ impl Regression {
             f64::NAN
         };
         let (labels, predictions): (Vec<f64>, Vec<f64>) = self.sample.into_iter().unzip();
-        let details = json!({"curves": {"predictions": {"label": labels, "prediction": predictions}}});
-        Report { details: Some(details), ..Report::default() }
-            .with("rmse", (self.squared_error / self.weight).sqrt())
-            .with("mae", self.absolute_error / self.weight)
-            .with("r2", r2)
+        let details =
+            json!({"curves": {"predictions": {"label": labels, "prediction": predictions}}});
+        Report {
+            details: Some(details),
+            ..Report::default()
+        }
+        .with("rmse", (self.squared_error / self.weight).sqrt())
+        .with("mae", self.absolute_error / self.weight)
+        .with("r2", r2)
     }
 }

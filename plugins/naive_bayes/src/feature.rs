@@ -12,8 +12,14 @@ pub(crate) struct Row {
 /// What one column looks like in each class.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Feature {
-    Number { overall: Gaussian, by_class: Vec<Gaussian> },
-    Level { levels: Vocabulary, counts: Counts },
+    Number {
+        overall: Gaussian,
+        by_class: Vec<Gaussian>,
+    },
+    Level {
+        levels: Vocabulary,
+        counts: Counts,
+    },
     Vector(Counts),
 }
 
@@ -33,20 +39,31 @@ pub(crate) struct Counts {
 
 impl Feature {
     pub(crate) fn new(field: &Field, classes: usize) -> Self {
-        let counts = |slots: usize| Counts { cells: vec![0.0; slots * classes], totals: vec![0.0; classes] };
+        let counts = |slots: usize| Counts {
+            cells: vec![0.0; slots * classes],
+            totals: vec![0.0; classes],
+        };
         match field.data_type {
-            DataType::Text | DataType::Boolean => {
-                Self::Level { levels: Vocabulary::default(), counts: counts(0) }
-            }
+            DataType::Text | DataType::Boolean => Self::Level {
+                levels: Vocabulary::default(),
+                counts: counts(0),
+            },
             DataType::Vector => Self::Vector(counts(field.width as usize)),
-            _ => Self::Number { overall: Gaussian::default(), by_class: vec![Gaussian::default(); classes] },
+            _ => Self::Number {
+                overall: Gaussian::default(),
+                by_class: vec![Gaussian::default(); classes],
+            },
         }
     }
 
     pub(crate) fn learn(&mut self, column: &Column, rows: &[Row]) -> Result<()> {
         match self {
             Self::Number { overall, by_class } => {
-                for (value, row) in column.numbers()?.zip(rows).filter(|(_, row)| row.weight > 0.0) {
+                for (value, row) in column
+                    .numbers()?
+                    .zip(rows)
+                    .filter(|(_, row)| row.weight > 0.0)
+                {
                     if let Some(value) = value.filter(|value| value.is_finite()) {
                         overall.add(value, row.weight);
                         by_class[row.class].add(value, row.weight);
@@ -93,7 +110,9 @@ impl Feature {
             Self::Number { overall, by_class } => {
                 let floor = options.var_smoothing * overall.spread / overall.weight;
                 for (value, scores) in column.numbers()?.zip(scores) {
-                    let Some(value) = value.filter(|value| value.is_finite()) else { continue };
+                    let Some(value) = value.filter(|value| value.is_finite()) else {
+                        continue;
+                    };
                     for (score, class) in scores.iter_mut().zip(by_class) {
                         let variance = class.spread / class.weight + floor;
                         *score -= (variance.ln() + (value - class.mean).powi(2) / variance) / 2.0;
@@ -102,8 +121,10 @@ impl Feature {
             }
             Self::Level { levels, counts } => {
                 let categories = column.categories()?;
-                let slots: Vec<_> =
-                    categories.levels().map(|level| level.map(|level| levels.index(level))).collect();
+                let slots: Vec<_> = categories
+                    .levels()
+                    .map(|level| level.map(|level| levels.index(level)))
+                    .collect();
                 for (code, scores) in categories.codes().iter().zip(scores) {
                     match slots[*code as usize] {
                         Some(Some(slot)) => counts.add_evidence(slot, 1.0, options.alpha, scores),
@@ -137,7 +158,8 @@ impl Gaussian {
 impl Counts {
     fn add(&mut self, slot: usize, row: Row, count: f64) {
         let classes = self.totals.len();
-        self.cells.resize(self.cells.len().max((slot + 1) * classes), 0.0);
+        self.cells
+            .resize(self.cells.len().max((slot + 1) * classes), 0.0);
         self.cells[slot * classes + row.class] += count * row.weight;
         self.totals[row.class] += count * row.weight;
     }
@@ -145,7 +167,11 @@ impl Counts {
     fn add_evidence(&self, slot: usize, count: f64, alpha: f64, scores: &mut [f64]) {
         let classes = self.totals.len();
         let slots = (self.cells.len() / classes) as f64;
-        for ((score, cell), total) in scores.iter_mut().zip(&self.cells[slot * classes..]).zip(&self.totals) {
+        for ((score, cell), total) in scores
+            .iter_mut()
+            .zip(&self.cells[slot * classes..])
+            .zip(&self.totals)
+        {
             *score += count * ((cell + alpha) / (total + alpha * slots)).ln();
         }
     }

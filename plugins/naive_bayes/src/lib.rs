@@ -35,7 +35,10 @@ pub struct Model {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { alpha: 1.0, var_smoothing: 1e-9 }
+        Self {
+            alpha: 1.0,
+            var_smoothing: 1e-9,
+        }
     }
 }
 
@@ -54,20 +57,36 @@ impl Trainer for NaiveBayes {
     const PROBLEM: Problem = Problem::Classification;
 
     fn new(options: Options, features: &[Field], target: &Target) -> Result<Self> {
-        Ok(Self { options, features: features.to_vec(), classes: target.width() })
+        Ok(Self {
+            options,
+            features: features.to_vec(),
+            classes: target.width(),
+        })
     }
 
     fn start(&self) -> Model {
-        let features = self.features.iter().map(|field| Feature::new(field, self.classes)).collect();
-        Model { priors: vec![0.0; self.classes], features }
+        let features = self
+            .features
+            .iter()
+            .map(|field| Feature::new(field, self.classes))
+            .collect();
+        Model {
+            priors: vec![0.0; self.classes],
+            features,
+        }
     }
 
     fn learn(&self, model: &mut Model, batch: &Batch) -> Result<()> {
         let weight = |row: usize| batch.weights.as_ref().map_or(1.0, |weights| weights[row]);
         let labels = batch.label()?.integers()?.flatten().enumerate();
-        let rows: Vec<Row> =
-            labels.map(|(row, class)| Row { class: class as usize, weight: weight(row) }).collect();
-        rows.iter().for_each(|row| model.priors[row.class] += row.weight);
+        let rows: Vec<Row> = labels
+            .map(|(row, class)| Row {
+                class: class as usize,
+                weight: weight(row),
+            })
+            .collect();
+        rows.iter()
+            .for_each(|row| model.priors[row.class] += row.weight);
         model
             .features
             .iter_mut()
@@ -81,15 +100,26 @@ impl Trainer for NaiveBayes {
     }
 
     fn predict(&self, model: &Model, batch: &Batch) -> Result<Vec<f64>> {
-        let mut scores = model.priors.iter().map(|weight| weight.ln()).collect::<Vec<_>>().repeat(batch.rows);
+        let mut scores = model
+            .priors
+            .iter()
+            .map(|weight| weight.ln())
+            .collect::<Vec<_>>()
+            .repeat(batch.rows);
         for (position, (feature, column)) in model.features.iter().zip(&batch.columns).enumerate() {
-            let unseen = feature.add_evidence(column, &self.options, scores.chunks_mut(self.classes))?;
+            let unseen =
+                feature.add_evidence(column, &self.options, scores.chunks_mut(self.classes))?;
             host::count_unseen(position, unseen);
         }
         for row in scores.chunks_mut(self.classes) {
             let best = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-            row.iter_mut()
-                .for_each(|score| *score = if *score == best { 1.0 } else { (*score - best).exp() });
+            row.iter_mut().for_each(|score| {
+                *score = if *score == best {
+                    1.0
+                } else {
+                    (*score - best).exp()
+                }
+            });
             let total: f64 = row.iter().sum();
             row.iter_mut().for_each(|score| *score /= total);
         }
@@ -117,7 +147,10 @@ mod tests {
     fn numbers_are_gaussian() {
         // Means 0 and 2 with variance 1, so at 2 the odds are e².
         let found = positive(vec![-1.0_f64, 1.0, 1.0, 3.0].into(), vec![2.0_f64].into());
-        assert!((found - 1.0 / (1.0 + (-2.0_f64).exp())).abs() < 1e-8, "{found}");
+        assert!(
+            (found - 1.0 / (1.0 + (-2.0_f64).exp())).abs() < 1e-8,
+            "{found}"
+        );
     }
 
     #[test]
@@ -136,7 +169,10 @@ mod tests {
             Column::from(vectors)
         };
         // Twice a slot whose shares are 3/4 and 1/4.
-        let found = positive(vectors(&[(0, 1.0), (0, 1.0), (1, 1.0), (1, 1.0)]), vectors(&[(1, 2.0)]));
+        let found = positive(
+            vectors(&[(0, 1.0), (0, 1.0), (1, 1.0), (1, 1.0)]),
+            vectors(&[(1, 2.0)]),
+        );
         assert!((found - 0.9).abs() < 1e-12, "{found}");
     }
 }

@@ -67,7 +67,10 @@ impl Transform for OneHot {
     const LAYOUT: Layout = Layout::SameColumns;
 
     fn new(options: Options, fields: &[Field], _: Option<&Field>) -> Result<Self> {
-        Ok(Self { options, fields: fields.to_vec() })
+        Ok(Self {
+            options,
+            fields: fields.to_vec(),
+        })
     }
 
     fn fit(&self, batch: &Batch) -> Result<Vec<Counts>> {
@@ -90,20 +93,30 @@ impl Transform for OneHot {
     }
 
     fn finish(&self, summary: Vec<Counts>) -> Result<Vec<Slots>> {
-        summary.iter().zip(&self.fields).map(|(counts, field)| self.assign(counts, field)).collect()
+        summary
+            .iter()
+            .zip(&self.fields)
+            .map(|(counts, field)| self.assign(counts, field))
+            .collect()
     }
 
     fn outputs(&self, fitted: &Vec<Slots>) -> Vec<Field> {
-        let output = |(slots, field): (&Slots, &Field)| Field::named_vector(&field.name, slots.names.clone());
+        let output = |(slots, field): (&Slots, &Field)| {
+            Field::named_vector(&field.name, slots.names.clone())
+        };
         fitted.iter().zip(&self.fields).map(output).collect()
     }
 
     fn apply(&self, fitted: &Vec<Slots>, batch: Batch) -> Result<Vec<Column>> {
         let encode = |(position, (column, slots)): (usize, (&Column, &Slots))| {
             let categories = column.categories()?;
-            let find =
-                |level: Option<&str>| level.map_or(slots.null, |level| slots.levels.get(level).copied());
-            let known: Vec<_> = categories.levels().map(|level| (level, find(level))).collect();
+            let find = |level: Option<&str>| {
+                level.map_or(slots.null, |level| slots.levels.get(level).copied())
+            };
+            let known: Vec<_> = categories
+                .levels()
+                .map(|level| (level, find(level)))
+                .collect();
             let (mut vectors, mut cells, mut unseen) = (Vectors::default(), Vec::new(), 0);
             for code in categories.codes() {
                 let (level, slot) = known[*code as usize];
@@ -115,24 +128,40 @@ impl Transform for OneHot {
             host::count_unseen(position, unseen);
             Ok(vectors.into())
         };
-        batch.columns.iter().zip(fitted).enumerate().map(encode).collect()
+        batch
+            .columns
+            .iter()
+            .zip(fitted)
+            .enumerate()
+            .map(encode)
+            .collect()
     }
 }
 
 impl OneHot {
     fn assign(&self, counts: &Counts, field: &Field) -> Result<Slots> {
-        let mut levels: Vec<(Option<&str>, u64)> =
-            counts.levels.iter().map(|(level, rows)| (Some(level), *rows)).collect();
+        let mut levels: Vec<(Option<&str>, u64)> = counts
+            .levels
+            .iter()
+            .map(|(level, rows)| (Some(level), *rows))
+            .collect();
         levels.extend((counts.nulls > 0).then_some((None, counts.nulls)));
-        let number =
-            |level: Option<&str>| level.filter(|_| field.data_type != DataType::Text)?.parse::<f64>().ok();
+        let number = |level: Option<&str>| {
+            level
+                .filter(|_| field.data_type != DataType::Text)?
+                .parse::<f64>()
+                .ok()
+        };
         levels.sort_by(|(a, _), (b, _)| {
-            let by_number = number(*a).unwrap_or(0.0).total_cmp(&number(*b).unwrap_or(0.0));
+            let by_number = number(*a)
+                .unwrap_or(0.0)
+                .total_cmp(&number(*b).unwrap_or(0.0));
             a.is_none().cmp(&b.is_none()).then(by_number).then(a.cmp(b))
         });
 
-        let mut frequent: Vec<usize> =
-            (0..levels.len()).filter(|at| levels[*at].1 >= self.options.min_frequency).collect();
+        let mut frequent: Vec<usize> = (0..levels.len())
+            .filter(|at| levels[*at].1 >= self.options.min_frequency)
+            .collect();
         let needed = frequent.len() + usize::from(frequent.len() < levels.len());
         if let Some(most) = self.options.max_categories.filter(|most| needed > *most) {
             frequent.sort_by_key(|at| std::cmp::Reverse(levels[*at].1));
@@ -148,11 +177,16 @@ impl OneHot {
 
         let has_infrequent = frequent.len() < levels.len();
         let is_binary = frequent.len() + usize::from(has_infrequent) == 2;
-        let drops = self.options.drop.is_some_and(|drop| drop == Dropping::First || is_binary)
+        let drops = self
+            .options
+            .drop
+            .is_some_and(|drop| drop == Dropping::First || is_binary)
             && !frequent.is_empty();
         let kept = &frequent[usize::from(drops)..];
-        let mut names: Vec<String> =
-            kept.iter().map(|at| levels[*at].0.unwrap_or("null").to_owned()).collect();
+        let mut names: Vec<String> = kept
+            .iter()
+            .map(|at| levels[*at].0.unwrap_or("null").to_owned())
+            .collect();
         let infrequent = has_infrequent.then_some(names.len() as u32);
         names.extend(infrequent.map(|_| "infrequent".to_owned()));
 
@@ -196,14 +230,27 @@ mod tests {
     /// The slots' names, and the name of the slot that each of `rows` gets.
     fn encode(options: Value, training: Column, rows: Column) -> Result<(String, String)> {
         let fitted = testing::fit::<OneHot>(options, &["x"], &Batch::new(vec![training]))?;
-        let (names, columns) = (&fitted.outputs[0].slots, fitted.apply(Batch::new(vec![rows]))?);
+        let (names, columns) = (
+            &fitted.outputs[0].slots,
+            fitted.apply(Batch::new(vec![rows]))?,
+        );
         let vectors = columns[0].vectors()?;
-        let hot = |row| vectors.row(row).next().map_or("-", |(slot, _)| &names[slot as usize]);
-        Ok((names.join(" "), (0..vectors.len()).map(hot).collect::<Vec<_>>().join(" ")))
+        let hot = |row| {
+            vectors
+                .row(row)
+                .next()
+                .map_or("-", |(slot, _)| &names[slot as usize])
+        };
+        Ok((
+            names.join(" "),
+            (0..vectors.len()).map(hot).collect::<Vec<_>>().join(" "),
+        ))
     }
 
     fn letters(text: &str) -> Column {
-        text.chars().map(|letter| (letter != '?').then(|| letter.to_string())).collect()
+        text.chars()
+            .map(|letter| (letter != '?').then(|| letter.to_string()))
+            .collect()
     }
 
     #[test]
@@ -212,7 +259,11 @@ mod tests {
             (json!({}), "a b c null", "a b c null -"),
             (json!({"drop": "first"}), "b c null", "- b c null -"),
             (json!({"drop": "if_binary"}), "a b c null", "a b c null -"),
-            (json!({"min_frequency": 2}), "b c infrequent", "infrequent b c infrequent -"),
+            (
+                json!({"min_frequency": 2}),
+                "b c infrequent",
+                "infrequent b c infrequent -",
+            ),
             (
                 json!({"max_categories": 2, "drop": "if_binary"}),
                 "infrequent",
@@ -232,12 +283,23 @@ mod tests {
     #[test]
     fn numbers_sort_as_numbers() {
         let numbers = || Column::from(vec![10_i64, -1, 9]);
-        assert_eq!(encode(json!({}), numbers(), numbers()).unwrap().0, "-1 9 10");
+        assert_eq!(
+            encode(json!({}), numbers(), numbers()).unwrap().0,
+            "-1 9 10"
+        );
     }
 
     #[test]
     fn an_unknown_level_can_be_an_error() {
-        let error = encode(json!({"handle_unknown": "error"}), letters("a"), letters("az")).unwrap_err();
-        assert_eq!(error.to_string(), "column `x` holds `z`, which no training row did");
+        let error = encode(
+            json!({"handle_unknown": "error"}),
+            letters("a"),
+            letters("az"),
+        )
+        .unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "column `x` holds `z`, which no training row did"
+        );
     }
 }

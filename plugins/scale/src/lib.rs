@@ -59,7 +59,12 @@ struct Constant {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { method: Method::Standard, with_mean: true, with_std: true, feature_range: [0.0, 1.0] }
+        Self {
+            method: Method::Standard,
+            with_mean: true,
+            with_std: true,
+            feature_range: [0.0, 1.0],
+        }
     }
 }
 
@@ -73,7 +78,11 @@ impl Constant {
         };
         let step = value.abs() * epsilon;
         // Whole numbers are exact for as long as they fit, so counts and codes always differ.
-        let slack = if step <= 2.0 { (step * steps).min(0.5) } else { step * steps };
+        let slack = if step <= 2.0 {
+            (step * steps).min(0.5)
+        } else {
+            step * steps
+        };
         Self { value, slack }
     }
 
@@ -94,26 +103,63 @@ impl Line {
 }
 
 impl Scale {
-    fn line(&self, Moments { count, mean, spread, least, greatest }: Moments, field: &Field) -> Line {
+    fn line(
+        &self,
+        Moments {
+            count,
+            mean,
+            spread,
+            least,
+            greatest,
+        }: Moments,
+        field: &Field,
+    ) -> Line {
         if count == 0.0 {
-            return Line { from: 0.0, unit: 1.0, to: 0.0, constant: None };
+            return Line {
+                from: 0.0,
+                unit: 1.0,
+                to: 0.0,
+                constant: None,
+            };
         }
-        let Options { method, with_mean, with_std, feature_range: [low, high] } = self.options;
+        let Options {
+            method,
+            with_mean,
+            with_std,
+            feature_range: [low, high],
+        } = self.options;
         let constant =
             Some(Constant::at(least, field.data_type)).filter(|constant| constant.covers(greatest));
         // A constant column is shifted and not scaled.
-        let (greatest, spread) = if constant.is_some() { (least, 0.0) } else { (greatest, spread) };
+        let (greatest, spread) = if constant.is_some() {
+            (least, 0.0)
+        } else {
+            (greatest, spread)
+        };
         let or_one = |unit: f64| if unit > 0.0 { unit } else { 1.0 };
         let (from, unit, to) = match method {
             Method::Standard => {
-                let from = if with_mean { mean.clamp(least, greatest) } else { 0.0 };
-                let unit = if with_std { or_one((spread / count).sqrt()) } else { 1.0 };
+                let from = if with_mean {
+                    mean.clamp(least, greatest)
+                } else {
+                    0.0
+                };
+                let unit = if with_std {
+                    or_one((spread / count).sqrt())
+                } else {
+                    1.0
+                };
                 (from, unit, 0.0)
             }
             Method::MinMax => (least, or_one(greatest - least) / (high - low), low),
             Method::MaxAbs => (0.0, or_one(greatest.max(-least)), 0.0),
         };
-        Line { from, unit, to, constant }
+        Line {
+            from,
+            unit,
+            to,
+            constant,
+        }
     }
 }
 
@@ -127,7 +173,9 @@ impl Transform for Scale {
 
     fn new(options: Options, fields: &[Field], _: Option<&Field>) -> Result<Self> {
         if options.feature_range[0] >= options.feature_range[1] {
-            return Err(Error::invalid("`feature_range` must go from a lower number to a higher one"));
+            return Err(Error::invalid(
+                "`feature_range` must go from a lower number to a higher one",
+            ));
         }
         if options.feature_range != Options::default().feature_range
             && !matches!(options.method, Method::MinMax)
@@ -135,20 +183,32 @@ impl Transform for Scale {
             return Err(Error::invalid("`feature_range` needs `method: minmax`"));
         }
         if !(options.with_mean && options.with_std || matches!(options.method, Method::Standard)) {
-            return Err(Error::invalid("`with_mean` and `with_std` need `method: standard`"));
+            return Err(Error::invalid(
+                "`with_mean` and `with_std` need `method: standard`",
+            ));
         }
-        Ok(Self { options, fields: fields.to_vec() })
+        Ok(Self {
+            options,
+            fields: fields.to_vec(),
+        })
     }
 
     fn fit(&self, batch: &Batch) -> Result<Vec<Moments>> {
         let moments = |column: &Column| {
-            let values: Vec<f64> = column.numbers()?.flatten().filter(|value| value.is_finite()).collect();
+            let values: Vec<f64> = column
+                .numbers()?
+                .flatten()
+                .filter(|value| value.is_finite())
+                .collect();
             let count = values.len() as f64;
             let mean = values.iter().sum::<f64>() / count.max(1.0);
             Ok(Moments {
                 count,
                 mean,
-                spread: values.iter().map(|value| (value - mean) * (value - mean)).sum(),
+                spread: values
+                    .iter()
+                    .map(|value| (value - mean) * (value - mean))
+                    .sum(),
                 least: values.iter().copied().fold(f64::INFINITY, f64::min),
                 greatest: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
             })
@@ -172,7 +232,11 @@ impl Transform for Scale {
     }
 
     fn finish(&self, summary: Vec<Moments>) -> Result<Vec<Line>> {
-        Ok(summary.into_iter().zip(&self.fields).map(|(moments, field)| self.line(moments, field)).collect())
+        Ok(summary
+            .into_iter()
+            .zip(&self.fields)
+            .map(|(moments, field)| self.line(moments, field))
+            .collect())
     }
 
     fn outputs(&self, _: &Vec<Line>) -> Vec<Field> {
@@ -207,7 +271,10 @@ mod tests {
 
     fn scale(options: Value, cells: &[Option<f64>]) -> Vec<Option<f64>> {
         let batch = Batch::new(vec![cells.iter().copied().collect()]);
-        let columns = testing::fit::<Scale>(options, &["x"], &batch).unwrap().apply(batch).unwrap();
+        let columns = testing::fit::<Scale>(options, &["x"], &batch)
+            .unwrap()
+            .apply(batch)
+            .unwrap();
         columns[0].numbers().unwrap().collect()
     }
 
@@ -217,7 +284,11 @@ mod tests {
             (json!({}), -1.0, 1.0),
             (json!({"with_mean": false}), -2.0, 0.0),
             (json!({"with_std": false}), -4.0, 4.0),
-            (json!({"method": "minmax", "feature_range": [1, 3]}), 1.0, 3.0),
+            (
+                json!({"method": "minmax", "feature_range": [1, 3]}),
+                1.0,
+                3.0,
+            ),
             (json!({"method": "maxabs"}), -1.0, 0.0),
         ] {
             let scaled = scale(options.clone(), &[Some(-8.0), None, Some(0.0)]);
@@ -228,14 +299,20 @@ mod tests {
     #[test]
     fn an_option_of_another_method_is_refused() {
         let batch = Batch::new(vec![[1.0, 2.0].into_iter().collect()]);
-        for options in [json!({"feature_range": [-1, 1]}), json!({"method": "maxabs", "with_std": false})] {
+        for options in [
+            json!({"feature_range": [-1, 1]}),
+            json!({"method": "maxabs", "with_std": false}),
+        ] {
             assert!(testing::fit::<Scale>(options, &["x"], &batch).is_err());
         }
     }
 
     #[test]
     fn a_large_offset_costs_no_precision() {
-        assert_eq!(scale(json!({}), &[Some(1e12 - 1.0), Some(1e12 + 1.0)]), [Some(-1.0), Some(1.0)]);
+        assert_eq!(
+            scale(json!({}), &[Some(1e12 - 1.0), Some(1e12 + 1.0)]),
+            [Some(-1.0), Some(1.0)]
+        );
     }
 
     #[test]
@@ -247,9 +324,21 @@ mod tests {
     #[test]
     fn a_column_that_varies_only_by_rounding_is_constant() {
         let tenths: f64 = [0.1; 1000].iter().sum();
-        for [a, b] in [[0.3, 0.1 + 0.2], [-100.0, -tenths], [1e20, 1e20f64.next_up()]] {
-            for options in [json!({}), json!({"method": "minmax"}), json!({"with_std": false})] {
-                assert_eq!(scale(options.clone(), &[Some(a), Some(b)]), [Some(0.0); 2], "{a}, {options}");
+        for [a, b] in [
+            [0.3, 0.1 + 0.2],
+            [-100.0, -tenths],
+            [1e20, 1e20f64.next_up()],
+        ] {
+            for options in [
+                json!({}),
+                json!({"method": "minmax"}),
+                json!({"with_std": false}),
+            ] {
+                assert_eq!(
+                    scale(options.clone(), &[Some(a), Some(b)]),
+                    [Some(0.0); 2],
+                    "{a}, {options}"
+                );
             }
             for options in [json!({"method": "maxabs"}), json!({"with_mean": false})] {
                 let scaled = scale(options.clone(), &[Some(a), Some(b)]);
@@ -262,7 +351,10 @@ mod tests {
     fn single_precision_has_coarser_rounding() {
         let scaled = |cells: [f32; 2]| {
             let batch = Batch::new(vec![cells.into_iter().collect()]);
-            let columns = testing::fit::<Scale>(json!({}), &["x"], &batch).unwrap().apply(batch).unwrap();
+            let columns = testing::fit::<Scale>(json!({}), &["x"], &batch)
+                .unwrap()
+                .apply(batch)
+                .unwrap();
             columns[0].numbers().unwrap().flatten().collect::<Vec<_>>()
         };
         assert_eq!(scaled([0.3, 0.3f32.next_up()]), [0.0, 0.0]);
@@ -271,8 +363,17 @@ mod tests {
 
     #[test]
     fn a_real_spread_scales_however_small() {
-        for [a, b] in [[-1e-18, 1e-18], [0.0, 1e-18], [1e15, 1e15 + 2.0], [1e9, 1e9 + 0.0009765625]] {
-            assert_eq!(scale(json!({}), &[Some(a), Some(b)]), [Some(-1.0), Some(1.0)], "{a}, {b}");
+        for [a, b] in [
+            [-1e-18, 1e-18],
+            [0.0, 1e-18],
+            [1e15, 1e15 + 2.0],
+            [1e9, 1e9 + 0.0009765625],
+        ] {
+            assert_eq!(
+                scale(json!({}), &[Some(a), Some(b)]),
+                [Some(-1.0), Some(1.0)],
+                "{a}, {b}"
+            );
         }
     }
 }

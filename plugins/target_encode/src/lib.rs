@@ -57,7 +57,11 @@ struct Codes {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { smoothing: 20.0, folds: 5, target: None }
+        Self {
+            smoothing: 20.0,
+            folds: 5,
+            target: None,
+        }
     }
 }
 
@@ -70,20 +74,37 @@ impl Transform for TargetEncode {
     const USES_LABEL: bool = true;
 
     fn new(
-        Options { smoothing, folds, target }: Options,
+        Options {
+            smoothing,
+            folds,
+            target,
+        }: Options,
         fields: &[Field],
         label: Option<&Field>,
     ) -> Result<Self> {
         let is_text = label.is_some_and(|label| label.data_type == DataType::Text);
-        let target = target.unwrap_or(if is_text { Target::Classes } else { Target::Values });
+        let target = target.unwrap_or(if is_text {
+            Target::Classes
+        } else {
+            Target::Values
+        });
         if is_text && target == Target::Values {
-            return Err(Error::invalid("`target: values` needs a label of numbers, but it holds text"));
+            return Err(Error::invalid(
+                "`target: values` needs a label of numbers, but it holds text",
+            ));
         }
-        Ok(Self { smoothing, folds, target, fields: fields.to_vec() })
+        Ok(Self {
+            smoothing,
+            folds,
+            target,
+            fields: fields.to_vec(),
+        })
     }
 
     fn fit(&self, batch: &Batch) -> Result<Summary> {
-        let folds: Vec<u32> = (0..batch.rows).map(|row| batch.fold(row, self.folds).unwrap_or(0)).collect();
+        let folds: Vec<u32> = (0..batch.rows)
+            .map(|row| batch.fold(row, self.folds).unwrap_or(0))
+            .collect();
         match self.target {
             Target::Values => Summary::of_values(batch, &folds, self.folds as usize),
             Target::Classes => Summary::of_classes(batch, &folds, self.folds as usize),
@@ -107,17 +128,31 @@ impl Transform for TargetEncode {
         };
         let columns = summary.columns.iter().map(|tally| Codes {
             levels: tally.levels.clone(),
-            outputs: encoded.iter().map(|output| self.codes(tally, *output)).collect(),
+            outputs: encoded
+                .iter()
+                .map(|output| self.codes(tally, *output))
+                .collect(),
         });
-        let named = classes.iter().filter(|_| encoded.len() > 1).map(|(_, class)| (*class).to_owned());
-        Ok(Fitted { classes: named.collect(), columns: columns.collect() })
+        let named = classes
+            .iter()
+            .filter(|_| encoded.len() > 1)
+            .map(|(_, class)| (*class).to_owned());
+        Ok(Fitted {
+            classes: named.collect(),
+            columns: columns.collect(),
+        })
     }
 
     fn outputs(&self, fitted: &Fitted) -> Vec<Field> {
         if fitted.classes.is_empty() {
-            return self.fields.iter().map(|field| field.with_type(DataType::Float32)).collect();
+            return self
+                .fields
+                .iter()
+                .map(|field| field.with_type(DataType::Float32))
+                .collect();
         }
-        let name = |field: &Field, class| Field::new(format!("{}_{class}", field.name), DataType::Float32);
+        let name =
+            |field: &Field, class| Field::new(format!("{}_{class}", field.name), DataType::Float32);
         self.fields
             .iter()
             .flat_map(|field| fitted.classes.iter().map(move |class| name(field, class)))
@@ -127,23 +162,31 @@ impl Transform for TargetEncode {
     fn apply(&self, fitted: &Fitted, batch: Batch) -> Result<Vec<Column>> {
         const UNSEEN: usize = 0;
         let stride = self.folds as usize + 1;
-        let folds: Vec<u32> =
-            (0..batch.rows).map(|row| batch.fold(row, self.folds).unwrap_or(self.folds)).collect();
+        let folds: Vec<u32> = (0..batch.rows)
+            .map(|row| batch.fold(row, self.folds).unwrap_or(self.folds))
+            .collect();
         let mut outputs = Vec::new();
         for (position, (column, codes)) in batch.columns.iter().zip(&fitted.columns).enumerate() {
             let categories = column.categories()?;
             let place = |level: Option<&str>| match level {
                 None => stride,
-                Some(level) => codes.levels.index(level).map_or(UNSEEN, |index| (index + 2) * stride),
+                Some(level) => codes
+                    .levels
+                    .index(level)
+                    .map_or(UNSEEN, |index| (index + 2) * stride),
             };
             let places: Vec<usize> = categories.levels().map(place).collect();
             if places.contains(&UNSEEN) {
-                let unseen = categories.codes().iter().filter(|code| places[**code as usize] == UNSEEN);
+                let unseen = categories
+                    .codes()
+                    .iter()
+                    .filter(|code| places[**code as usize] == UNSEEN);
                 host::count_unseen(position, unseen.count());
             }
             outputs.extend(codes.outputs.iter().map(|table| {
                 let rows = categories.codes().iter().zip(&folds);
-                rows.map(|(code, fold)| table[places[*code as usize] + *fold as usize]).collect::<Column>()
+                rows.map(|(code, fold)| table[places[*code as usize] + *fold as usize])
+                    .collect::<Column>()
             }));
         }
         Ok(outputs)
@@ -160,14 +203,19 @@ impl TargetEncode {
             }
         }
         let prior = |(sum, rows): (f64, f64)| if rows > 0.0 { sum / rows } else { 0.0 };
-        let priors: Vec<f64> = (0..=folds).map(|fold| prior(without(fold, totals.iter().copied()))).collect();
+        let priors: Vec<f64> = (0..=folds)
+            .map(|fold| prior(without(fold, totals.iter().copied())))
+            .collect();
 
         let mut codes: Vec<f32> = priors.iter().map(|prior| *prior as f32).collect();
         for level in tally.by_level(output, folds) {
             codes.extend(priors.iter().enumerate().map(|(fold, prior)| {
                 let (sum, rows) = without(fold, level.clone());
-                (if rows > 0.0 { (sum + self.smoothing * prior) / (rows + self.smoothing) } else { *prior })
-                    as f32
+                (if rows > 0.0 {
+                    (sum + self.smoothing * prior) / (rows + self.smoothing)
+                } else {
+                    *prior
+                }) as f32
             }));
         }
         codes
@@ -177,7 +225,9 @@ impl TargetEncode {
 /// Adds up the other folds. Taking `fold` from the total would leave its rounding error behind.
 fn without(fold: usize, folds: impl Iterator<Item = (f64, f64)>) -> (f64, f64) {
     let others = folds.enumerate().filter(|(other, _)| *other != fold);
-    others.fold((0.0, 0.0), |total, (_, (sum, rows))| (total.0 + sum, total.1 + rows))
+    others.fold((0.0, 0.0), |total, (_, (sum, rows))| {
+        (total.0 + sum, total.1 + rows)
+    })
 }
 
 millrace_sdk::export!(transform: TargetEncode, name: "target_encode");

@@ -46,7 +46,11 @@ impl Summary {
     pub(crate) fn of_classes(batch: &Batch, folds: &[u32], fold_count: usize) -> Result<Self> {
         let labels = batch.label()?.categories()?;
         let mut classes = Vocabulary::default();
-        let indexes: Vec<usize> = labels.levels().flatten().map(|class| classes.insert(class)).collect();
+        let indexes: Vec<usize> = labels
+            .levels()
+            .flatten()
+            .map(|class| classes.insert(class))
+            .collect();
         check_classes(&classes)?;
         let tally = |column| {
             let (mut tally, starts) = Tally::new(column, fold_count, classes.len().max(1))?;
@@ -62,13 +66,20 @@ impl Summary {
     }
 
     pub(crate) fn merge(&mut self, other: &Self, folds: usize) -> Result<()> {
-        let mut outputs: Vec<usize> = other.classes.words().map(|class| self.classes.insert(class)).collect();
+        let mut outputs: Vec<usize> = other
+            .classes
+            .words()
+            .map(|class| self.classes.insert(class))
+            .collect();
         check_classes(&self.classes)?;
         if outputs.is_empty() {
             outputs.push(0);
         }
         for (tally, more) in self.columns.iter_mut().zip(&other.columns) {
-            let levels = more.levels.words().map(|level| tally.levels.insert(level) + 1);
+            let levels = more
+                .levels
+                .words()
+                .map(|level| tally.levels.insert(level) + 1);
             let levels: Vec<usize> = [0].into_iter().chain(levels).collect();
             tally.grow(folds, self.classes.len().max(1));
             add(&mut tally.rows, &more.rows, &levels, folds);
@@ -84,12 +95,24 @@ impl Tally {
     /// An empty tally of the column's levels, and the first cell of each row's level.
     fn new(column: &Column, folds: usize, outputs: usize) -> Result<(Self, Vec<u32>)> {
         let categories = column.categories()?;
-        let mut tally = Self { levels: Vocabulary::default(), rows: Vec::new(), sums: Vec::new() };
-        let start =
-            |level: Option<&str>| (level.map_or(0, |level| tally.levels.insert(level) + 1) * folds) as u32;
+        let mut tally = Self {
+            levels: Vocabulary::default(),
+            rows: Vec::new(),
+            sums: Vec::new(),
+        };
+        let start = |level: Option<&str>| {
+            (level.map_or(0, |level| tally.levels.insert(level) + 1) * folds) as u32
+        };
         let starts: Vec<u32> = categories.levels().map(start).collect();
         tally.grow(folds, outputs);
-        Ok((tally, categories.codes().iter().map(|code| starts[*code as usize]).collect()))
+        Ok((
+            tally,
+            categories
+                .codes()
+                .iter()
+                .map(|code| starts[*code as usize])
+                .collect(),
+        ))
     }
 
     /// For each level, the label sum and rows in each fold.
@@ -99,21 +122,30 @@ impl Tally {
         folds: usize,
     ) -> impl Iterator<Item = impl Iterator<Item = (f64, f64)> + Clone> {
         let levels = self.sums[output].chunks(folds).zip(self.rows.chunks(folds));
-        levels.map(|(sums, rows)| sums.iter().zip(rows).map(|(sum, rows)| (*sum, *rows as f64)))
+        levels.map(|(sums, rows)| {
+            sums.iter()
+                .zip(rows)
+                .map(|(sum, rows)| (*sum, *rows as f64))
+        })
     }
 
     fn grow(&mut self, folds: usize, outputs: usize) {
         let cells = (self.levels.len() + 1) * folds;
         self.rows.resize(cells, 0);
         self.sums.resize(outputs, Vec::new());
-        self.sums.iter_mut().for_each(|sums| sums.resize(cells, 0.0));
+        self.sums
+            .iter_mut()
+            .for_each(|sums| sums.resize(cells, 0.0));
     }
 }
 
 /// Adds `more`, whose levels are at `levels` in `cells`.
 fn add<T: Copy + std::ops::AddAssign>(cells: &mut [T], more: &[T], levels: &[usize], folds: usize) {
     for (level, more) in levels.iter().zip(more.chunks(folds)) {
-        cells[level * folds..].iter_mut().zip(more).for_each(|(cell, more)| *cell += *more);
+        cells[level * folds..]
+            .iter_mut()
+            .zip(more)
+            .for_each(|(cell, more)| *cell += *more);
     }
 }
 

@@ -32,19 +32,32 @@ impl Batch {
     /// Rows as a model would score them: without label or keys.
     pub fn new(columns: Vec<Column>) -> Self {
         let rows = columns.first().map_or(0, Column::len);
-        Self { rows, positions: (0..columns.len() as u32).collect(), columns, ..Self::default() }
+        Self {
+            rows,
+            positions: (0..columns.len() as u32).collect(),
+            columns,
+            ..Self::default()
+        }
     }
 
     /// Adds the label.
     #[must_use]
     pub fn with_label(self, label: Column) -> Self {
-        Self { label: Some(label), ..self }
+        Self {
+            label: Some(label),
+            ..self
+        }
     }
 
     /// Marks the rows as training rows, the first of which has index `first_row` in its table.
     #[must_use]
     pub fn with_keys(self, first_row: u64) -> Self {
-        Self { keys: (first_row..first_row + self.rows as u64).map(Self::key).collect(), ..self }
+        Self {
+            keys: (first_row..first_row + self.rows as u64)
+                .map(Self::key)
+                .collect(),
+            ..self
+        }
     }
 
     /// The key of the training row at `index`. Never 0.
@@ -68,18 +81,26 @@ impl Batch {
 
     /// The label, or an error where there is none.
     pub fn label(&self) -> Result<&Column> {
-        self.label.as_ref().ok_or_else(|| Error::invalid("these rows come without a label"))
+        self.label
+            .as_ref()
+            .ok_or_else(|| Error::invalid("these rows come without a label"))
     }
 
     /// A copy of the given rows.
     #[must_use]
     pub fn take(&self, rows: &[u32]) -> Self {
         fn pick<T: Copy>(items: &[T], rows: &[u32]) -> Vec<T> {
-            rows.iter().filter_map(|row| items.get(*row as usize).copied()).collect()
+            rows.iter()
+                .filter_map(|row| items.get(*row as usize).copied())
+                .collect()
         }
         Self {
             rows: rows.len(),
-            columns: self.columns.iter().map(|column| column.take(rows)).collect(),
+            columns: self
+                .columns
+                .iter()
+                .map(|column| column.take(rows))
+                .collect(),
             positions: self.positions.clone(),
             label: self.label.as_ref().map(|label| label.take(rows)),
             weights: self.weights.as_ref().map(|weights| pick(weights, rows)),
@@ -104,17 +125,29 @@ pub struct Field {
 impl Field {
     /// A field of any type but [`DataType::Vector`].
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
-        Self { name: name.into(), data_type, width: 1, slots: Vec::new() }
+        Self {
+            name: name.into(),
+            data_type,
+            width: 1,
+            slots: Vec::new(),
+        }
     }
 
     /// A vector whose slots have no names.
     pub fn vector(name: impl Into<String>, width: u32) -> Self {
-        Self { width, ..Self::new(name, DataType::Vector) }
+        Self {
+            width,
+            ..Self::new(name, DataType::Vector)
+        }
     }
 
     /// A vector with a slot for each name.
     pub fn named_vector(name: impl Into<String>, slots: Vec<String>) -> Self {
-        Self { width: slots.len() as u32, slots, ..Self::new(name, DataType::Vector) }
+        Self {
+            width: slots.len() as u32,
+            slots,
+            ..Self::new(name, DataType::Vector)
+        }
     }
 
     /// A field of the same name and another type.
@@ -149,8 +182,14 @@ impl DataType {
     /// The types that [`Column::numbers`] reads, but for timestamps.
     pub const NUMBERS: &[Self] = &[Self::Boolean, Self::Integer, Self::Float32, Self::Float64];
     /// The types that [`Column::categories`] reads.
-    pub const SCALARS: &[Self] =
-        &[Self::Boolean, Self::Integer, Self::Float32, Self::Float64, Self::Timestamp, Self::Text];
+    pub const SCALARS: &[Self] = &[
+        Self::Boolean,
+        Self::Integer,
+        Self::Float32,
+        Self::Float64,
+        Self::Timestamp,
+        Self::Text,
+    ];
 }
 
 impl fmt::Display for DataType {

@@ -89,15 +89,24 @@ pub struct NoOptions {}
 #[doc(hidden)]
 impl Description {
     pub fn transform<T: Transform>(name: &str, version: &str, summary: &str) -> Self {
-        let (accepts, layout, fits, uses_label) = (T::ACCEPTS.to_vec(), T::LAYOUT, T::FITS, T::USES_LABEL);
+        let (accepts, layout, fits, uses_label) =
+            (T::ACCEPTS.to_vec(), T::LAYOUT, T::FITS, T::USES_LABEL);
         Self::new::<T::Options>(
             [name, version, summary],
-            Kind::Transform { accepts, layout, fits, uses_label },
+            Kind::Transform {
+                accepts,
+                layout,
+                fits,
+                uses_label,
+            },
         )
     }
 
     pub fn trainer<T: Trainer>(name: &str, version: &str, summary: &str) -> Self {
-        let kind = Kind::Trainer { accepts: T::ACCEPTS.to_vec(), problem: T::PROBLEM };
+        let kind = Kind::Trainer {
+            accepts: T::ACCEPTS.to_vec(),
+            problem: T::PROBLEM,
+        };
         Self::new::<T::Options>([name, version, summary], kind)
     }
 
@@ -119,6 +128,14 @@ impl Description {
             schema.insert("$defs".to_owned(), generator.take_definitions(false).into());
         }
         let [name, version, summary] = texts.map(str::to_owned);
-        Self { about: About { name, version, summary, options: schema.as_value().to_string() }, kind }
+        Self {
+            about: About {
+                name,
+                version,
+                summary,
+                options: schema.as_value().to_string(),
+            },
+            kind,
+        }
     }
 }

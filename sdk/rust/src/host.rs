@@ -69,7 +69,9 @@ pub fn progress(done: u64, total: Option<u64>) {
 
 /// The round and state that an earlier attempt at the same task saved. Only tasks have checkpoints.
 pub fn load_checkpoint<T: DeserializeOwned>() -> Result<Option<(u64, T)>> {
-    backend::load_checkpoint().map(|(round, bytes)| Ok((round, state::restore(&bytes)?))).transpose()
+    backend::load_checkpoint()
+        .map(|(round, bytes)| Ok((round, state::restore(&bytes)?)))
+        .transpose()
 }
 
 /// Whether enough time has passed since the last checkpoint to be worth saving another.

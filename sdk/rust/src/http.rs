@@ -43,8 +43,17 @@ pub struct Response {
 
 impl Request {
     /// A request with any method.
-    pub fn new(method: impl Into<String>, url: impl Into<String>, body: impl Into<Vec<u8>>) -> Self {
-        Self { method: method.into(), url: url.into(), headers: Vec::new(), body: body.into() }
+    pub fn new(
+        method: impl Into<String>,
+        url: impl Into<String>,
+        body: impl Into<Vec<u8>>,
+    ) -> Self {
+        Self {
+            method: method.into(),
+            url: url.into(),
+            headers: Vec::new(),
+            body: body.into(),
+        }
     }
 
     /// A GET request.
@@ -64,7 +73,9 @@ impl Request {
         #[cfg(target_arch = "wasm32")]
         return crate::guest::http::send(self);
         #[cfg(not(target_arch = "wasm32"))]
-        Err(Error::invalid("a plugin can send requests only when it runs as WebAssembly"))
+        Err(Error::invalid(
+            "a plugin can send requests only when it runs as WebAssembly",
+        ))
     }
 }
 
@@ -73,8 +84,9 @@ impl Response {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         let refusal = || format!("the server answered with status {}", self.status);
         match self.status {
-            200..300 => serde_json::from_slice(&self.body)
-                .map_err(|error| Error::invalid(format!("the response is not the expected JSON: {error}"))),
+            200..300 => serde_json::from_slice(&self.body).map_err(|error| {
+                Error::invalid(format!("the response is not the expected JSON: {error}"))
+            }),
             429 | 500.. => Err(Error::retryable(refusal())),
             _ => Err(Error::invalid(refusal())),
         }

@@ -60,9 +60,18 @@ pub struct Scored {
 impl Scored {
     /// Each row's label, prediction and weight.
     pub fn rows(&self) -> impl Iterator<Item = (f64, &[f64], f64)> {
-        let width = self.predictions.len().checked_div(self.labels.len()).unwrap_or(1).max(1);
+        let width = self
+            .predictions
+            .len()
+            .checked_div(self.labels.len())
+            .unwrap_or(1)
+            .max(1);
         let weight = |row: usize| self.weights.as_ref().map_or(1.0, |weights| weights[row]);
-        let rows = self.labels.iter().zip(self.predictions.chunks_exact(width)).enumerate();
+        let rows = self
+            .labels
+            .iter()
+            .zip(self.predictions.chunks_exact(width))
+            .enumerate();
         rows.map(move |(row, (label, prediction))| (*label, prediction, weight(row)))
     }
 }
@@ -86,6 +95,9 @@ impl Report {
 
     /// The metric called `name`.
     pub fn get(&self, name: &str) -> Option<f64> {
-        self.metrics.iter().find(|(known, _)| known == name).map(|(_, value)| *value)
+        self.metrics
+            .iter()
+            .find(|(known, _)| known == name)
+            .map(|(_, value)| *value)
     }
 }

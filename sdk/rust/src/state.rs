@@ -17,7 +17,8 @@ pub(crate) fn parse_options<T: DeserializeOwned>(json: &str) -> Result<T> {
 }
 
 pub(crate) fn save<T: Serialize>(state: &T) -> Result<Vec<u8>> {
-    postcard::to_allocvec(state).map_err(|error| Error::invalid(format!("could not save the state: {error}")))
+    postcard::to_allocvec(state)
+        .map_err(|error| Error::invalid(format!("could not save the state: {error}")))
 }
 
 pub(crate) fn restore<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {

@@ -80,7 +80,8 @@ impl Inputs {
     }
 
     fn ports(&self) -> Result<Ports> {
-        serde_json::from_str(&self.json).map_err(|error| Error::invalid(format!("invalid inputs: {error}")))
+        serde_json::from_str(&self.json)
+            .map_err(|error| Error::invalid(format!("invalid inputs: {error}")))
     }
 }
 

@@ -39,8 +39,14 @@ pub struct Fitted<T: Transform> {
 
 /// Fits a transform on `training`, whose columns are called `names`, in two halves that are then merged.
 pub fn fit<T: Transform>(options: Value, names: &[&str], training: &Batch) -> Result<Fitted<T>> {
-    let training = &Batch { label: training.label.clone().filter(|_| T::USES_LABEL), ..training.clone() };
-    let label = training.label.as_ref().map(|label| Field::new("label", label.data_type()));
+    let training = &Batch {
+        label: training.label.clone().filter(|_| T::USES_LABEL),
+        ..training.clone()
+    };
+    let label = training
+        .label
+        .as_ref()
+        .map(|label| Field::new("label", label.data_type()));
     let (options, fields) = (options.to_string(), fields(names, training));
     let mut fitting = TransformSession::<T>::open(&options, &fields, label.as_ref())?;
     let [first, second] = halves(training);
@@ -52,13 +58,20 @@ pub fn fit<T: Transform>(options: Value, names: &[&str], training: &Batch) -> Re
         };
     };
     let mut session = TransformSession::open(&options, &fields, None)?;
-    Ok(Fitted { outputs: session.load(&state)?, session })
+    Ok(Fitted {
+        outputs: session.load(&state)?,
+        session,
+    })
 }
 
 impl<T: Transform> Fitted<T> {
     /// Encodes a batch, without showing its label or weights.
     pub fn apply(&self, batch: Batch) -> Result<Vec<Column>> {
-        self.session.apply(Batch { label: None, weights: None, ..batch })
+        self.session.apply(Batch {
+            label: None,
+            weights: None,
+            ..batch
+        })
     }
 }
 
@@ -86,7 +99,11 @@ pub fn train<T: Trainer>(
 impl<T: Trainer> Trained<T> {
     /// Predicts a batch, without showing its label or weights.
     pub fn predict(&self, batch: Batch) -> Result<Vec<f64>> {
-        self.0.predict(&Batch { label: None, weights: None, ..batch })
+        self.0.predict(&Batch {
+            label: None,
+            weights: None,
+            ..batch
+        })
     }
 }
 
@@ -120,7 +137,11 @@ pub fn take_record() -> Record {
 }
 
 fn fields(names: &[&str], batch: &Batch) -> Vec<Field> {
-    assert_eq!(names.len(), batch.columns.len(), "give one name for each column");
+    assert_eq!(
+        names.len(),
+        batch.columns.len(),
+        "give one name for each column"
+    );
     let field = |(name, column): (&&str, &Column)| match column.vectors() {
         Ok(vectors) => Field::vector(*name, vectors.least_width()),
         Err(_) => Field::new(*name, column.data_type()),

@@ -94,7 +94,10 @@ pub struct TrainerSession<T: Trainer> {
 impl<T: Trainer> TrainerSession<T> {
     pub fn open(options: &str, features: &[Field], target: &Target) -> Result<Self> {
         let plugin = T::new(parse_options(options)?, features, target)?;
-        Ok(Self { model: plugin.start(), plugin })
+        Ok(Self {
+            model: plugin.start(),
+            plugin,
+        })
     }
 
     pub fn learn(&mut self, batch: &Batch) -> Result<()> {

@@ -165,7 +165,10 @@ pub struct TransformSession<T: Transform> {
 
 impl<T: Transform> TransformSession<T> {
     pub fn open(options: &str, fields: &[Field], label: Option<&Field>) -> Result<Self> {
-        Ok(Self { plugin: T::new(parse_options(options)?, fields, label)?, fitted: None })
+        Ok(Self {
+            plugin: T::new(parse_options(options)?, fields, label)?,
+            fitted: None,
+        })
     }
 
     pub fn fit(&self, batch: &Batch) -> Result<Vec<u8>> {
@@ -182,7 +185,11 @@ impl<T: Transform> TransformSession<T> {
     pub fn finish(&self, summary: &[u8]) -> Result<Outcome> {
         let fitted = self.plugin.finish(restore(summary)?)?;
         let state = save(&fitted)?;
-        Ok(if self.plugin.needs_another_pass(&fitted) { Outcome::Again(state) } else { Outcome::Done(state) })
+        Ok(if self.plugin.needs_another_pass(&fitted) {
+            Outcome::Again(state)
+        } else {
+            Outcome::Done(state)
+        })
     }
 
     pub fn load(&mut self, fitted: &[u8]) -> Result<Vec<Field>> {
@@ -190,7 +197,10 @@ impl<T: Transform> TransformSession<T> {
     }
 
     pub fn apply(&self, batch: Batch) -> Result<Vec<Column>> {
-        let fitted = self.fitted.as_ref().ok_or_else(|| Error::invalid("the transform is not fitted"))?;
+        let fitted = self
+            .fitted
+            .as_ref()
+            .ok_or_else(|| Error::invalid("the transform is not fitted"))?;
         self.plugin.apply(fitted, batch)
     }
 }

@@ -53,7 +53,8 @@ impl<T> Vocabulary<T> {
         T: Default,
     {
         let hash = hash(word);
-        self.find(hash, word).unwrap_or_else(|| self.push(hash, word, T::default()))
+        self.find(hash, word)
+            .unwrap_or_else(|| self.push(hash, word, T::default()))
     }
 
     /// The value of `word`, which is added with the default value if it is new.
@@ -85,13 +86,16 @@ impl<T> Vocabulary<T> {
                 known.len() == word.len() && (word.len() <= 8 || known == word.as_bytes())
             }
         };
-        self.table.find(hash, is_word).map(|(_, index)| *index as usize)
+        self.table
+            .find(hash, is_word)
+            .map(|(_, index)| *index as usize)
     }
 
     #[cold]
     fn push(&mut self, hash: u64, word: &str, value: T) -> usize {
         let index = self.values.len();
-        self.table.insert_unique(hash, (hash, index as u32), |(hash, _)| *hash);
+        self.table
+            .insert_unique(hash, (hash, index as u32), |(hash, _)| *hash);
         self.words.push(word);
         self.values.push(value);
         index
@@ -101,7 +105,9 @@ impl<T> Vocabulary<T> {
 impl Vocabulary<u64> {
     /// Adds another vocabulary's counts to these.
     pub fn add_counts(&mut self, other: &Self) {
-        other.iter().for_each(|(word, count)| *self.entry(word) += count);
+        other
+            .iter()
+            .for_each(|(word, count)| *self.entry(word) += count);
     }
 
     /// The words and counts, the most frequent first, and in sort order where they tie.
@@ -124,20 +130,29 @@ fn hash(word: &str) -> u64 {
     let start = (bytes.len() as u64) << 56;
     if let Some(last) = bytes.last_chunk::<8>() {
         let (whole, _) = bytes[..bytes.len() - 1].as_chunks::<8>();
-        return whole.iter().chain([last]).fold(start, |hash, chunk| mix(hash ^ u64::from_le_bytes(*chunk)));
+        return whole
+            .iter()
+            .chain([last])
+            .fold(start, |hash, chunk| mix(hash ^ u64::from_le_bytes(*chunk)));
     }
     let bits = match (bytes.first_chunk::<4>(), bytes.last_chunk::<4>()) {
         (Some(first), Some(last)) => {
             u64::from(u32::from_le_bytes(*first)) << 32 | u64::from(u32::from_le_bytes(*last))
         }
-        _ => bytes.iter().fold(0, |bits, byte| bits << 8 | u64::from(*byte)),
+        _ => bytes
+            .iter()
+            .fold(0, |bits, byte| bits << 8 | u64::from(*byte)),
     };
     mix(mix(start ^ bits))
 }
 
 impl<T> Default for Vocabulary<T> {
     fn default() -> Self {
-        Self { words: Strings::default(), values: Vec::new(), table: HashTable::new() }
+        Self {
+            words: Strings::default(),
+            values: Vec::new(),
+            table: HashTable::new(),
+        }
     }
 }
 
@@ -174,10 +189,14 @@ mod tests {
 
     #[test]
     fn every_word_over_a_small_alphabet_keeps_its_own_index() {
-        let spell =
-            |len: usize, bits: usize| (0..len).map(|at| ['\0', 'a'][bits >> at & 1]).collect::<String>();
-        let words: Vec<String> =
-            (0..=11).flat_map(|len| (0..1 << len).map(move |bits| spell(len, bits))).collect();
+        let spell = |len: usize, bits: usize| {
+            (0..len)
+                .map(|at| ['\0', 'a'][bits >> at & 1])
+                .collect::<String>()
+        };
+        let words: Vec<String> = (0..=11)
+            .flat_map(|len| (0..1 << len).map(move |bits| spell(len, bits)))
+            .collect();
         let vocabulary: Vocabulary = words.iter().map(|word| (word, ())).collect();
         for (index, word) in words.iter().enumerate() {
             assert_eq!(vocabulary.index(word), Some(index), "{word:?}");

@@ -60,12 +60,19 @@ impl Endpoint {
     /// Reads `MILLRACE_SERVER`: one URL, or several with commas between.
     pub fn parse(text: &str) -> Result<Self, Error> {
         let parse = |text: &str| {
-            let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            let url = Url::parse(text.trim())
+                .ok()
+                .filter(|url| matches!(url.scheme(), "http" | "https"));
             url.ok_or_else(|| {
-                Error::Other(format!("`{text}` is not a server's address, such as http://127.0.0.1:7878"))
+                Error::Other(format!(
+                    "`{text}` is not a server's address, such as http://127.0.0.1:7878"
+                ))
             })
         };
-        text.split(',').map(parse).collect::<Result<_, _>>().map(Self::Urls)
+        text.split(',')
+            .map(parse)
+            .collect::<Result<_, _>>()
+            .map(Self::Urls)
     }
 }
 
@@ -88,7 +95,9 @@ impl Client {
             // Loading the system's roots takes longer than a whole cached run.
             builder = builder.tls_certs_only([]);
         }
-        let http = builder.build().map_err(|error| Error::Other(root_cause(&error)))?;
+        let http = builder
+            .build()
+            .map_err(|error| Error::Other(root_cause(&error)))?;
         let token = token.map(|token| token.trim().into());
         Ok(Self {
             http,
@@ -107,13 +116,19 @@ impl Client {
     /// The same connections under another credential.
     #[must_use]
     pub fn with_token(&self, token: &str) -> Self {
-        Self { token: Some(token.into()), ..self.clone() }
+        Self {
+            token: Some(token.into()),
+            ..self.clone()
+        }
     }
 
     /// Runs that this client starts continue the given trace.
     #[must_use]
     pub fn within(self, traceparent: Option<TraceParent>) -> Self {
-        Self { traceparent, ..self }
+        Self {
+            traceparent,
+            ..self
+        }
     }
 
     /// Sends a request to `/api/v1/` followed by `path`, whose segments are escaped. A server that refuses
@@ -149,7 +164,12 @@ impl Client {
             };
             if error.is_transient() {
                 let next = (index + 1) % self.bases.len();
-                let _ = self.current.compare_exchange(index, next, Ordering::Relaxed, Ordering::Relaxed);
+                let _ = self.current.compare_exchange(
+                    index,
+                    next,
+                    Ordering::Relaxed,
+                    Ordering::Relaxed,
+                );
             }
             untried -= 1;
             if !unseen || untried == 0 {
@@ -164,23 +184,48 @@ impl Client {
         path: &[&str],
         fill: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<T, Error> {
-        let response = self.send(method, path, |request| fill(request.timeout(REQUEST_TIMEOUT))).await?;
-        let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
-        serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
-            .map_err(|error| Error::Other(format!("the server's reply was not understood: {error}")))
+        let response = self
+            .send(method, path, |request| {
+                fill(request.timeout(REQUEST_TIMEOUT))
+            })
+            .await?;
+        let body = response
+            .bytes()
+            .await
+            .map_err(|error| self.unreachable(&error))?;
+        serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(|error| {
+            Error::Other(format!("the server's reply was not understood: {error}"))
+        })
     }
 
-    async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &impl Serialize) -> Result<T, Error> {
-        self.call(Method::GET, path, |request| request.query(query)).await
+    async fn get<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &impl Serialize,
+    ) -> Result<T, Error> {
+        self.call(Method::GET, path, |request| request.query(query))
+            .await
     }
 
-    async fn post<T: DeserializeOwned>(&self, path: &[&str], body: &impl Serialize) -> Result<T, Error> {
-        self.call(Method::POST, path, |request| request.json(body)).await
+    async fn post<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        body: &impl Serialize,
+    ) -> Result<T, Error> {
+        self.call(Method::POST, path, |request| request.json(body))
+            .await
     }
 
     fn unreachable(&self, error: &reqwest::Error) -> Error {
-        let server = error.url().unwrap_or(&self.bases[0]).origin().ascii_serialization();
-        Error::Unreachable { server, cause: root_cause(error) }
+        let server = error
+            .url()
+            .unwrap_or(&self.bases[0])
+            .origin()
+            .ascii_serialization();
+        Error::Unreachable {
+            server,
+            cause: root_cause(error),
+        }
     }
 }
 
@@ -200,9 +245,14 @@ impl Error {
 
 /// Chooses rustls's cryptography for the process. Safe to repeat.
 pub fn install_crypto() -> Arc<CryptoProvider> {
-    #[expect(deprecated, reason = "its successor, aws-lc, adds minutes of C to every build")]
+    #[expect(
+        deprecated,
+        reason = "its successor, aws-lc, adds minutes of C to every build"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    CryptoProvider::get_default().expect("one was just installed, if none had been").clone()
+    CryptoProvider::get_default()
+        .expect("one was just installed, if none had been")
+        .clone()
 }
 
 /// An error status's problem. One from a proxy has some other body, so that is made up.

@@ -26,11 +26,18 @@ impl Client {
     /// Puts a file in the server's store, unless its content is there already.
     pub async fn upload(&self, path: &Path) -> Result<Digest, Error> {
         let owned = path.to_owned();
-        let hashed =
-            tokio::task::spawn_blocking(move || hash_file(&owned)).await.map_err(io::Error::other).flatten();
+        let hashed = tokio::task::spawn_blocking(move || hash_file(&owned))
+            .await
+            .map_err(io::Error::other)
+            .flatten();
         let digest = hashed.map_err(|error| file_error(path, &error))?;
         let route = ["artifacts", &digest.to_string()];
-        match self.send(Method::HEAD, &route, |request| request.timeout(STALL_TIMEOUT)).await {
+        match self
+            .send(Method::HEAD, &route, |request| {
+                request.timeout(STALL_TIMEOUT)
+            })
+            .await
+        {
             Ok(_) => Ok(digest),
             Err(_) => self.put_file(&route, &(), path).await.map(|()| digest),
         }
@@ -42,11 +49,15 @@ impl Client {
         query: &impl Serialize,
         path: &Path,
     ) -> Result<(), Error> {
-        let length = std::fs::metadata(path).map_err(|error| file_error(path, &error))?.len();
+        let length = std::fs::metadata(path)
+            .map_err(|error| file_error(path, &error))?
+            .len();
         let body = || {
             let opened = stream::once(tokio::fs::File::open(path.to_owned()));
             Body::wrap_stream(
-                opened.map_ok(|file| ReaderStream::with_capacity(file, CHUNK_BYTES)).try_flatten(),
+                opened
+                    .map_ok(|file| ReaderStream::with_capacity(file, CHUNK_BYTES))
+                    .try_flatten(),
             )
         };
         let fill = |request: reqwest::RequestBuilder| {
@@ -66,10 +77,16 @@ impl Client {
     ) -> Result<(), Error> {
         let server = response.url().origin().ascii_serialization();
         loop {
-            let stalled =
-                |_| Error::Unreachable { server: server.clone(), cause: "the download stalled".to_owned() };
-            let chunk = tokio::time::timeout(STALL_TIMEOUT, response.chunk()).await.map_err(stalled)?;
-            let Some(chunk) = chunk.map_err(|error| self.unreachable(&error))? else { return Ok(()) };
+            let stalled = |_| Error::Unreachable {
+                server: server.clone(),
+                cause: "the download stalled".to_owned(),
+            };
+            let chunk = tokio::time::timeout(STALL_TIMEOUT, response.chunk())
+                .await
+                .map_err(stalled)?;
+            let Some(chunk) = chunk.map_err(|error| self.unreachable(&error))? else {
+                return Ok(());
+            };
             to.write_all(&chunk)
                 .map_err(|error| Error::Other(format!("could not save a download: {error}")))?;
         }
@@ -92,12 +109,22 @@ pub struct ServerObjects {
 impl ServerObjects {
     /// Any object, under a person's token.
     pub fn new(client: Client, runtime: Handle) -> Self {
-        Self { client, runtime, route: &["artifacts"], query: Fingerprint::default() }
+        Self {
+            client,
+            runtime,
+            route: &["artifacts"],
+            query: Fingerprint::default(),
+        }
     }
 
     /// One attempt's objects, through [`Client::for_attempt`]. The fingerprint says which checkpoint is its own.
     pub fn for_attempt(client: Client, runtime: Handle, fingerprint: Option<Digest>) -> Self {
-        Self { client, runtime, route: &["work", "objects"], query: Fingerprint { fingerprint } }
+        Self {
+            client,
+            runtime,
+            route: &["work", "objects"],
+            query: Fingerprint { fingerprint },
+        }
     }
 
     fn failure(digest: Digest, error: Error) -> RemoteError {
@@ -105,7 +132,10 @@ impl ServerObjects {
             Some(404) => Failure::corrupt(digest, "is missing"),
             _ => Failure::error(error.to_string()),
         };
-        RemoteError { failure, transient: error.is_transient() }
+        RemoteError {
+            failure,
+            transient: error.is_transient(),
+        }
     }
 }
 
@@ -114,11 +144,15 @@ impl Remote for ServerObjects {
         let name = digest.to_string();
         let route = [self.route, &[name.as_str()]].concat();
         let download = async {
-            let response =
-                self.client.send(Method::GET, &route, |request| request.query(&self.query)).await?;
+            let response = self
+                .client
+                .send(Method::GET, &route, |request| request.query(&self.query))
+                .await?;
             self.client.copy_body(response, to).await
         };
-        self.runtime.block_on(download).map_err(|error| Self::failure(digest, error))
+        self.runtime
+            .block_on(download)
+            .map_err(|error| Self::failure(digest, error))
     }
 
     fn push(&self, digest: Digest, from: &Path) -> Result<(), RemoteError> {

@@ -14,9 +14,15 @@ impl Client {
     }
 
     /// Safe to repeat with the same `idempotency_key`. An invalid pipeline is a 422 with diagnostics.
-    pub async fn submit(&self, submission: &Submission, idempotency_key: &str) -> Result<Run, Error> {
+    pub async fn submit(
+        &self,
+        submission: &Submission,
+        idempotency_key: &str,
+    ) -> Result<Run, Error> {
         let fill = |request: reqwest::RequestBuilder| {
-            request.header("Idempotency-Key", idempotency_key).json(submission)
+            request
+                .header("Idempotency-Key", idempotency_key)
+                .json(submission)
         };
         self.call(Method::POST, &["runs"], fill).await
     }
@@ -41,7 +47,13 @@ impl Client {
 
     /// The run as soon as it has ended, or as it is after `longest`.
     pub async fn wait(&self, run: &str, longest: Duration) -> Result<Run, Error> {
-        self.get(&["runs", run], &Wait { wait_ms: longest.as_millis().try_into().ok() }).await
+        self.get(
+            &["runs", run],
+            &Wait {
+                wait_ms: longest.as_millis().try_into().ok(),
+            },
+        )
+        .await
     }
 
     pub async fn source(&self, run: &str) -> Result<RunSource, Error> {
@@ -49,7 +61,8 @@ impl Client {
     }
 
     pub async fn cancel(&self, run: &str) -> Result<Run, Error> {
-        self.call(Method::POST, &["runs", run, "cancel"], |request| request).await
+        self.call(Method::POST, &["runs", run, "cancel"], |request| request)
+            .await
     }
 
     /// Without `from`, `params` or `uploads`, reopens the same run. With any of them, starts a new one.
@@ -61,12 +74,17 @@ impl Client {
         self.get(&["runs", run, "tasks"], filter).await
     }
 
-    pub async fn attempts(&self, run: &str, filter: &AttemptFilter) -> Result<Page<Attempt>, Error> {
+    pub async fn attempts(
+        &self,
+        run: &str,
+        filter: &AttemptFilter,
+    ) -> Result<Page<Attempt>, Error> {
         self.get(&["runs", run, "attempts"], filter).await
     }
 
     pub async fn output(&self, run: &str, step: &str, item: Option<u32>) -> Result<Output, Error> {
-        self.get(&["runs", run, "steps", step, "output"], &Item { item }).await
+        self.get(&["runs", run, "steps", step, "output"], &Item { item })
+            .await
     }
 
     pub async fn logs(&self, run: &str, filter: &LogFilter) -> Result<Logs, Error> {
@@ -78,17 +96,28 @@ impl Client {
     }
 
     pub async fn relabel(&self, id: ExecutorId, change: &Relabel) -> Result<ExecutorStatus, Error> {
-        self.post(&["executors", &id.to_string(), "labels"], change).await
+        self.post(&["executors", &id.to_string(), "labels"], change)
+            .await
     }
 
     pub async fn cordon(&self, id: ExecutorId, cordoned: bool) -> Result<ExecutorStatus, Error> {
         let action = if cordoned { "cordon" } else { "uncordon" };
-        self.call(Method::POST, &["executors", &id.to_string(), action], |request| request).await
+        self.call(
+            Method::POST,
+            &["executors", &id.to_string(), action],
+            |request| request,
+        )
+        .await
     }
 
     /// Cordons an executor and has its tasks move. It does not wait for them to.
     pub async fn drain(&self, id: ExecutorId) -> Result<ExecutorStatus, Error> {
-        self.call(Method::POST, &["executors", &id.to_string(), "drain"], |request| request).await
+        self.call(
+            Method::POST,
+            &["executors", &id.to_string(), "drain"],
+            |request| request,
+        )
+        .await
     }
 
     pub async fn pools(&self) -> Result<Vec<Pool>, Error> {
@@ -96,11 +125,15 @@ impl Client {
     }
 
     pub async fn set_pool(&self, name: &str, limit: u32) -> Result<(), Error> {
-        self.call(Method::PUT, &["pools", name], |request| request.json(&PoolLimit { limit })).await
+        self.call(Method::PUT, &["pools", name], |request| {
+            request.json(&PoolLimit { limit })
+        })
+        .await
     }
 
     pub async fn remove_pool(&self, name: &str) -> Result<(), Error> {
-        self.call(Method::DELETE, &["pools", name], |request| request).await
+        self.call(Method::DELETE, &["pools", name], |request| request)
+            .await
     }
 
     pub async fn models(&self) -> Result<Vec<Model>, Error> {
@@ -117,19 +150,35 @@ impl Client {
         self.get(&["models", name, "versions"], &()).await
     }
 
-    pub async fn promote(&self, name: &str, version: i32, alias: &str) -> Result<ModelVersion, Error> {
-        self.call(Method::PUT, &["models", name, "aliases", alias], |request| {
-            request.json(&Promotion { version })
-        })
+    pub async fn promote(
+        &self,
+        name: &str,
+        version: i32,
+        alias: &str,
+    ) -> Result<ModelVersion, Error> {
+        self.call(
+            Method::PUT,
+            &["models", name, "aliases", alias],
+            |request| request.json(&Promotion { version }),
+        )
         .await
     }
 
     /// Points the alias back at the version that it had before.
     pub async fn roll_back(&self, name: &str, alias: &str) -> Result<ModelVersion, Error> {
-        self.call(Method::POST, &["models", name, "aliases", alias, "rollback"], |request| request).await
+        self.call(
+            Method::POST,
+            &["models", name, "aliases", alias, "rollback"],
+            |request| request,
+        )
+        .await
     }
 
-    pub async fn predict(&self, reference: &str, request: &PredictRequest) -> Result<Predictions, Error> {
+    pub async fn predict(
+        &self,
+        reference: &str,
+        request: &PredictRequest,
+    ) -> Result<Predictions, Error> {
         self.post(&["models", reference, "predict"], request).await
     }
 
@@ -158,9 +207,11 @@ impl Client {
     }
 
     pub async fn set_paused(&self, name: &str, paused: bool) -> Result<Pipeline, Error> {
-        self.call(Method::POST, &["pipelines", name, if paused { "pause" } else { "resume" }], |request| {
-            request
-        })
+        self.call(
+            Method::POST,
+            &["pipelines", name, if paused { "pause" } else { "resume" }],
+            |request| request,
+        )
         .await
     }
 
@@ -181,7 +232,8 @@ impl Client {
     }
 
     pub async fn revoke_token(&self, name: &str) -> Result<(), Error> {
-        self.call(Method::DELETE, &["tokens", name], |request| request).await
+        self.call(Method::DELETE, &["tokens", name], |request| request)
+            .await
     }
 
     pub async fn collect_garbage(&self, collect: &Collect) -> Result<Collected, Error> {
@@ -189,6 +241,7 @@ impl Client {
     }
 
     pub async fn forget_claim(&self, id: &str) -> Result<(), Error> {
-        self.call(Method::DELETE, &["gc", "claims", id], |request| request).await
+        self.call(Method::DELETE, &["gc", "claims", id], |request| request)
+            .await
     }
 }

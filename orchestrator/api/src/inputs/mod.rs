@@ -52,7 +52,11 @@ pub struct Places<'a> {
 }
 
 pub fn purpose(implementation: &Implementation) -> Purpose {
-    if implementation.is_exec() { Purpose::Command } else { Purpose::Table }
+    if implementation.is_exec() {
+        Purpose::Command
+    } else {
+        Purpose::Table
+    }
 }
 
 impl Places<'_> {
@@ -83,9 +87,14 @@ impl Places<'_> {
         let is_in_place = if inputs.is_empty() {
             !matches!(self.files, Some(Files::Server { download: true, .. }))
         } else {
-            inputs.iter().all(|path| !is_s3(path) && self.uploads(path).is_none())
+            inputs
+                .iter()
+                .all(|path| !is_s3(path) && self.uploads(path).is_none())
         };
-        self.root.as_ref().filter(|_| is_in_place).map(DataRoot::base)
+        self.root
+            .as_ref()
+            .filter(|_| is_in_place)
+            .map(DataRoot::base)
     }
 
     fn list_one(&self, path: &str) -> Result<Option<Vec<Input>>, Failure> {
@@ -96,9 +105,16 @@ impl Places<'_> {
             }
             uploads.into_iter().map(Input::upload).collect()
         } else if is_s3(path) {
-            self.s3.list_for(path, self.purpose)?.into_iter().map(Input::object).collect()
+            self.s3
+                .list_for(path, self.purpose)?
+                .into_iter()
+                .map(Input::object)
+                .collect()
         } else if let Some(root) = &self.root {
-            root.files_for(path, self.purpose)?.into_iter().map(Input::file).collect()
+            root.files_for(path, self.purpose)?
+                .into_iter()
+                .map(Input::file)
+                .collect()
         } else {
             return Ok(None);
         };
@@ -112,37 +128,66 @@ impl Places<'_> {
 
 impl Input {
     pub fn file((name, path): (String, PathBuf)) -> Self {
-        Self { name, identity: Identity::Here(FileId::of(&path)), source: Source::File(path) }
+        Self {
+            name,
+            identity: Identity::Here(FileId::of(&path)),
+            source: Source::File(path),
+        }
     }
 
     /// A copy at `path` of a file on another machine, which has these [`aliases`].
     pub fn copy(name: String, path: PathBuf, aliases: &BTreeMap<String, String>) -> Self {
-        let identity = Identity::Elsewhere(location(None, aliases.get(&name).unwrap_or(&name)), None);
-        Self { name, source: Source::File(path), identity }
+        let identity =
+            Identity::Elsewhere(location(None, aliases.get(&name).unwrap_or(&name)), None);
+        Self {
+            name,
+            source: Source::File(path),
+            identity,
+        }
     }
 
-    fn upload(Upload { name, digest, same_as }: Upload) -> Self {
-        let identity = Identity::Elsewhere(location(None, same_as.as_ref().unwrap_or(&name)), Some(digest));
-        Self { name, source: Source::Upload(digest), identity }
+    fn upload(
+        Upload {
+            name,
+            digest,
+            same_as,
+        }: Upload,
+    ) -> Self {
+        let identity = Identity::Elsewhere(
+            location(None, same_as.as_ref().unwrap_or(&name)),
+            Some(digest),
+        );
+        Self {
+            name,
+            source: Source::Upload(digest),
+            identity,
+        }
     }
 
     fn object(object: S3File) -> Self {
         let name = object.name();
-        Self { identity: Identity::Elsewhere(PathBuf::from(&name), None), name, source: Source::S3(object) }
+        Self {
+            identity: Identity::Elsewhere(PathBuf::from(&name), None),
+            name,
+            source: Source::S3(object),
+        }
     }
 
     fn digest(&self) -> Result<Digest, Failure> {
         match &self.source {
             Source::Upload(digest) => Ok(*digest),
             Source::S3(object) => Ok(object.digest()),
-            Source::File(path) => hash_file(path)
-                .map_err(|error| Failure::bad_input(format!("could not read `{}`: {error}", self.name))),
+            Source::File(path) => hash_file(path).map_err(|error| {
+                Failure::bad_input(format!("could not read `{}`: {error}", self.name))
+            }),
         }
     }
 }
 
 /// For each name of a file that an earlier name leads to as well, that earlier name.
-pub fn aliases<'a>(files: impl IntoIterator<Item = &'a (String, PathBuf)>) -> BTreeMap<String, String> {
+pub fn aliases<'a>(
+    files: impl IntoIterator<Item = &'a (String, PathBuf)>,
+) -> BTreeMap<String, String> {
     let mut first_names = HashMap::new();
     let mut aliases = BTreeMap::new();
     for (name, path) in files {

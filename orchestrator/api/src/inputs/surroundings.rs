@@ -27,7 +27,15 @@ const MAX_ENTRIES: usize = 200_000;
 const LARGEST_HASHED: u64 = 64 << 20;
 
 /// Of the variables that a command inherits, those that can change what it makes.
-const VARIABLES: [&str; 7] = ["LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "PATH", "TZ", "VIRTUAL_ENV"];
+const VARIABLES: [&str; 7] = [
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "LD_LIBRARY_PATH",
+    "PATH",
+    "TZ",
+    "VIRTUAL_ENV",
+];
 
 const CODE_EXTENSIONS: &str = "awk bash c cc cjs clj cpp cs cu do go h hpp hs ipynb jar java jl jq js ksh kt lua m \
     mjs mk php pl pm ps1 py pyx qmd r rb rmd rs sas scala sed sh so sql tcl ts zsh";
@@ -62,7 +70,11 @@ impl Stamp {
     }
 
     fn new(file: &Metadata) -> Self {
-        Self { bytes: file.len(), inode: file.ino(), changed: (file.ctime(), file.ctime_nsec()) }
+        Self {
+            bytes: file.len(),
+            inode: file.ino(),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
     }
 }
 
@@ -84,22 +96,32 @@ impl Surroundings {
                 survey.add_glob(path)?;
             }
         }
-        let arguments = ["command", "env"].into_iter().flat_map(|name| texts(invocation.options.get(name)));
+        let arguments = ["command", "env"]
+            .into_iter()
+            .flat_map(|name| texts(invocation.options.get(name)));
         for word in arguments.flat_map(words::of).collect::<BTreeSet<_>>() {
             survey.add_word(word)?;
             survey.add_program(word, &folders);
         }
-        let programs =
-            texts(invocation.options.get("command")).take(1).filter_map(|word| survey.path_of(word));
+        let programs = texts(invocation.options.get("command"))
+            .take(1)
+            .filter_map(|word| survey.path_of(word));
         let program_folders = programs.filter_map(|program| program.parent().map(Path::to_owned));
-        let packages: Vec<_> = program_folders.chain(folders).map(|it| python_packages(&it)).collect();
+        let packages: Vec<_> = program_folders
+            .chain(folders)
+            .map(|it| python_packages(&it))
+            .collect();
         let setting = json!({
             "home": home.map(Path::to_string_lossy),
             "variables": VARIABLES.map(|name| env::var(name).ok()),
             "secrets": secrets,
             "packages": packages,
         });
-        Some(Self { setting, code: survey.code, named: survey.named })
+        Some(Self {
+            setting,
+            code: survey.code,
+            named: survey.named,
+        })
     }
 
     /// The command's whole fingerprint, given that of its `inputs`. `progress` is told how many files are done.
@@ -108,19 +130,29 @@ impl Surroundings {
         let mut contents = Vec::new();
         for (path, stamp) in &files {
             progress(contents.len(), files.len());
-            let digest = (stamp.bytes <= LARGEST_HASHED).then(|| hash_file(path).ok()).flatten();
-            contents.push(json!([path.to_string_lossy(), digest.map_or(json!(stamp), |it| json!(it))]));
+            let digest = (stamp.bytes <= LARGEST_HASHED)
+                .then(|| hash_file(path).ok())
+                .flatten();
+            contents.push(json!([
+                path.to_string_lossy(),
+                digest.map_or(json!(stamp), |it| json!(it))
+            ]));
         }
         Digest::of_json(&json!([inputs, self.setting, contents]))
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.named.values().chain([&self.code]).flat_map(|files| files.keys().map(PathBuf::as_path))
+        self.named
+            .values()
+            .chain([&self.code])
+            .flat_map(|files| files.keys().map(PathBuf::as_path))
     }
 
     /// The files and folders that the command names, each with the files in it.
     pub fn named(&self) -> impl Iterator<Item = (&Path, impl Iterator<Item = &Path>)> {
-        self.named.iter().map(|(path, files)| (path.as_path(), files.keys().map(PathBuf::as_path)))
+        self.named
+            .iter()
+            .map(|(path, files)| (path.as_path(), files.keys().map(PathBuf::as_path)))
     }
 
     /// What differs in `later`, in words. A named file or folder may, if it is new or `is_output` says so.
@@ -159,27 +191,45 @@ impl<'a> Survey<'a> {
             Source::Upload(_) | Source::S3(_) => None,
         });
         let (code, named) = Default::default();
-        Self { home, inputs: inputs.collect(), entries_left: MAX_ENTRIES, code, named }
+        Self {
+            home,
+            inputs: inputs.collect(),
+            entries_left: MAX_ENTRIES,
+            code,
+            named,
+        }
     }
 
     /// Among copies of the inputs, a relative path can name nothing else.
     fn path_of(&self, word: &str) -> Option<PathBuf> {
-        if let Some(rest) = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|start| word.strip_prefix(start)) {
+        if let Some(rest) = ["~/", "$HOME/", "${HOME}/"]
+            .iter()
+            .find_map(|start| word.strip_prefix(start))
+        {
             return Some(env::home_dir()?.join(rest));
         }
-        if Path::new(word).is_absolute() { Some(word.into()) } else { Some(self.home?.join(word)) }
+        if Path::new(word).is_absolute() {
+            Some(word.into())
+        } else {
+            Some(self.home?.join(word))
+        }
     }
 
     fn add_word(&mut self, word: &str) -> Option<()> {
-        let Some(path) = self.path_of(word) else { return Some(()) };
-        let Ok(real) = path.canonicalize() else { return self.add_glob(word) };
+        let Some(path) = self.path_of(word) else {
+            return Some(());
+        };
+        let Ok(real) = path.canonicalize() else {
+            return self.add_glob(word);
+        };
         if self.home.is_some_and(|home| home.starts_with(&real)) {
             return self.add_code(&real, Take::Code);
         }
         if real.is_file() && is_code(&path) {
             // A script's modules lie beside it, or beside a link's target.
-            let beside =
-                real.parent().filter(|folder| !self.home.is_some_and(|home| folder.starts_with(home)));
+            let beside = real
+                .parent()
+                .filter(|folder| !self.home.is_some_and(|home| folder.starts_with(home)));
             self.add_code(&path, Take::All)?;
             return beside.map_or(Some(()), |folder| self.add_code(folder, Take::Code));
         }
@@ -191,7 +241,8 @@ impl<'a> Survey<'a> {
     }
 
     fn add_glob(&mut self, word: &str) -> Option<()> {
-        if !word.contains(['*', '?', '[']) || (self.home.is_none() && Path::new(word).is_relative()) {
+        if !word.contains(['*', '?', '[']) || (self.home.is_none() && Path::new(word).is_relative())
+        {
             return Some(());
         }
         let root = DataRoot::anywhere(self.home.unwrap_or(Path::new("/")));
@@ -205,7 +256,8 @@ impl<'a> Survey<'a> {
         if !word.contains('/') {
             let mut candidates = folders.iter().map(|folder| folder.join(word));
             let program = candidates.find(|candidate| candidate.is_file());
-            self.code.extend(program.and_then(|program| Some((program.clone(), Stamp::of(&program)?))));
+            self.code
+                .extend(program.and_then(|program| Some((program.clone(), Stamp::of(&program)?))));
         }
     }
 
@@ -221,73 +273,112 @@ impl<'a> Survey<'a> {
         let mut entered = HashSet::new();
         let mut pending = vec![start.to_owned()];
         while let Some(path) = pending.pop() {
-            let Ok(metadata) = fs::metadata(&path) else { continue };
-            if metadata.is_file() && (take == Take::All || is_code(&path)) && !self.is_input(&path) {
+            let Ok(metadata) = fs::metadata(&path) else {
+                continue;
+            };
+            if metadata.is_file() && (take == Take::All || is_code(&path)) && !self.is_input(&path)
+            {
                 listing.insert(path, Stamp::new(&metadata));
             } else if metadata.is_dir()
                 && (path == start || !is_installed_or_built(&path))
                 && entered.insert(path.canonicalize().ok())
             {
-                let entries = fs::read_dir(&path).into_iter().flatten().flatten().take(self.entries_left + 1);
+                let entries = fs::read_dir(&path)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .take(self.entries_left + 1);
                 let names: BTreeSet<_> = entries.map(|entry| entry.file_name()).collect();
                 self.entries_left = self.entries_left.checked_sub(names.len())?;
-                pending.extend(names.iter().filter(|name| !is_tools_own(name)).map(|name| path.join(name)));
+                pending.extend(
+                    names
+                        .iter()
+                        .filter(|name| !is_tools_own(name))
+                        .map(|name| path.join(name)),
+                );
             }
         }
         Some(listing)
     }
 
     fn is_input(&self, path: &Path) -> bool {
-        !self.inputs.is_empty() && path.canonicalize().is_ok_and(|real| self.inputs.contains(real.as_path()))
+        !self.inputs.is_empty()
+            && path
+                .canonicalize()
+                .is_ok_and(|real| self.inputs.contains(real.as_path()))
     }
 }
 
 /// Those of a list, or the values of a map.
 fn texts(option: Option<&Value>) -> impl Iterator<Item = &str> {
     let items = option.and_then(Value::as_array).into_iter().flatten();
-    let values = option.and_then(Value::as_object).into_iter().flat_map(|map| map.values());
+    let values = option
+        .and_then(Value::as_object)
+        .into_iter()
+        .flat_map(|map| map.values());
     items.chain(values).filter_map(Value::as_str)
 }
 
 /// The folders of the command's `PATH`.
 fn search_path(invocation: &Invocation, home: Option<&Path>) -> Vec<PathBuf> {
-    let own = invocation.options.get("env").and_then(|variables| variables.get("PATH")?.as_str());
+    let own = invocation
+        .options
+        .get("env")
+        .and_then(|variables| variables.get("PATH")?.as_str());
     let path = own.map_or_else(|| env::var_os("PATH").unwrap_or_default(), Into::into);
-    let placed = |folder: PathBuf| if folder.is_absolute() { Some(folder) } else { Some(home?.join(folder)) };
+    let placed = |folder: PathBuf| {
+        if folder.is_absolute() {
+            Some(folder)
+        } else {
+            Some(home?.join(folder))
+        }
+    };
     env::split_paths(&path).filter_map(placed).collect()
 }
 
 /// What is installed for a Python in the folder `bin`. The names hold the versions.
 fn python_packages(bin: &Path) -> BTreeSet<String> {
     let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
-    let pythons =
-        entries(bin.join("../lib")).filter(|it| it.file_name().as_encoded_bytes().starts_with(b"python"));
-    let sites =
-        pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|it| python.path().join(it)));
-    let names = sites.flat_map(entries).map(|entry| entry.file_name().display().to_string());
+    let pythons = entries(bin.join("../lib"))
+        .filter(|it| it.file_name().as_encoded_bytes().starts_with(b"python"));
+    let sites = pythons
+        .flat_map(|python| ["site-packages", "dist-packages"].map(|it| python.path().join(it)));
+    let names = sites
+        .flat_map(entries)
+        .map(|entry| entry.file_name().display().to_string());
     names.filter(|name| name.ends_with("-info")).collect()
 }
 
 fn is_code(file: &Path) -> bool {
     match file.extension() {
-        Some(extension) => {
-            CODE_EXTENSIONS.split_whitespace().any(|known| extension.eq_ignore_ascii_case(known))
-        }
+        Some(extension) => CODE_EXTENSIONS
+            .split_whitespace()
+            .any(|known| extension.eq_ignore_ascii_case(known)),
         None if file.ends_with("Makefile") => true,
         None => {
             let mut start = [0; 2];
-            File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+            File::open(file)
+                .and_then(|mut file| file.read_exact(&mut start))
+                .is_ok()
+                && start == *b"#!"
         }
     }
 }
 
 fn is_tools_own(name: &OsStr) -> bool {
-    TOOLS_OWN.split_whitespace().any(|known| name == known) || name.as_encoded_bytes().ends_with(b".swp")
+    TOOLS_OWN.split_whitespace().any(|known| name == known)
+        || name.as_encoded_bytes().ends_with(b".swp")
 }
 
 /// A virtual environment, a conda environment, a build's cache, or millrace's own store or home.
 fn is_installed_or_built(folder: &Path) -> bool {
-    ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "claims/earlier", "store/claims/earlier"]
-        .iter()
-        .any(|sign| folder.join(sign).exists())
+    [
+        "pyvenv.cfg",
+        "conda-meta",
+        "CACHEDIR.TAG",
+        "claims/earlier",
+        "store/claims/earlier",
+    ]
+    .iter()
+    .any(|sign| folder.join(sign).exists())
 }

@@ -13,11 +13,17 @@ pub(super) fn of(argument: &str) -> BTreeSet<&str> {
     for (index, mut piece) in argument.split('>').enumerate() {
         if index > 0 {
             // What follows `>` is written, not read.
-            piece = piece.trim_start().trim_start_matches(|c: char| !c.is_whitespace() && !";|&".contains(c));
+            piece = piece
+                .trim_start()
+                .trim_start_matches(|c: char| !c.is_whitespace() && !";|&".contains(c));
         }
         words.extend(piece.split(|c: char| c.is_whitespace() || SEPARATORS.contains(c)));
         // A name with a space in it.
-        words.extend(piece.split(QUOTES).chain(piece.split_once('=').map(|(_, value)| value)));
+        words.extend(
+            piece
+                .split(QUOTES)
+                .chain(piece.split_once('=').map(|(_, value)| value)),
+        );
     }
     // A lone `/` or `*` is arithmetic.
     words.retain(|word| word.contains(char::is_alphanumeric) || word.starts_with(".."));
@@ -28,8 +34,9 @@ pub(super) fn of(argument: &str) -> BTreeSet<&str> {
 mod tests {
     #[test]
     fn a_script_names_what_it_reads_and_not_what_it_writes() {
-        let words =
-            super::of(r#"cd a&&sort <b.txt "c d.txt" --keys=e/*.csv >>log; f 2> "$OUT/g" $((6 / 2 * 3))"#);
+        let words = super::of(
+            r#"cd a&&sort <b.txt "c d.txt" --keys=e/*.csv >>log; f 2> "$OUT/g" $((6 / 2 * 3))"#,
+        );
         for word in ["a", "b.txt", "c d.txt", "e/*.csv", "f"] {
             assert!(words.contains(word), "{word}");
         }

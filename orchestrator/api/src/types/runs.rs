@@ -6,7 +6,9 @@ use millrace_core::{
     engine::{FailureReport, RunState, StepState, Usage},
     ids::RunId,
 };
-use millrace_step::{ArtifactKind, Comparison, Digest, Failure, Measurement, Metrics, Options, Progress};
+use millrace_step::{
+    ArtifactKind, Comparison, Digest, Failure, Measurement, Metrics, Options, Progress,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 

@@ -132,17 +132,26 @@ impl<'de> Deserialize<'de> for PipelineSource {
         let raw = Box::<RawValue>::deserialize(deserializer)?;
         match raw.get().as_bytes().first() {
             Some(b'{') => Ok(Self(raw.get().to_owned())),
-            Some(b'"') => serde_json::from_str(raw.get()).map(Self).map_err(serde::de::Error::custom),
-            _ => Err(serde::de::Error::custom("`pipeline` must be a string or an object")),
+            Some(b'"') => serde_json::from_str(raw.get())
+                .map(Self)
+                .map_err(serde::de::Error::custom),
+            _ => Err(serde::de::Error::custom(
+                "`pipeline` must be a string or an object",
+            )),
         }
     }
 }
 
 impl PartialSchema for PipelineSource {
     fn schema() -> RefOr<Schema> {
-        let either =
-            OneOf::builder().item(Object::with_type(Type::String)).item(Object::with_type(Type::Object));
-        either.description(Some("A pipeline file's text, or the pipeline as a JSON object.")).into()
+        let either = OneOf::builder()
+            .item(Object::with_type(Type::String))
+            .item(Object::with_type(Type::Object));
+        either
+            .description(Some(
+                "A pipeline file's text, or the pipeline as a JSON object.",
+            ))
+            .into()
     }
 }
 

@@ -68,7 +68,10 @@ impl Cache {
         tally.lock()?;
         // The tally may be too high, which only brings the next count forward, but never too low.
         let mut noted = [0; 8];
-        let noted = tally.read_exact_at(&mut noted, 0).ok().map(|()| u64::from_le_bytes(noted));
+        let noted = tally
+            .read_exact_at(&mut noted, 0)
+            .ok()
+            .map(|()| u64::from_le_bytes(noted));
         let used = match noted {
             Some(used) if used <= self.bytes - bytes => used,
             _ => self.trim(self.bytes - bytes.max(self.bytes / 8))?,
@@ -116,7 +119,12 @@ fn entries(folder: &Path) -> Vec<(SystemTime, u64, PathBuf)> {
         let metadata = entry.metadata().ok()?;
         Some((metadata.modified().ok()?, metadata.len(), entry.path()))
     };
-    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(describe).collect()
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(describe)
+        .collect()
 }
 
 #[cfg(test)]
@@ -134,10 +142,16 @@ mod tests {
     #[test]
     fn the_least_recently_used_goes_first_and_a_huge_copy_is_not_kept() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = Cache { folder: folder.path().to_owned(), bytes: 300 };
+        let cache = Cache {
+            folder: folder.path().to_owned(),
+            bytes: 300,
+        };
         let copies = [0, 1, 2].map(|name| add(&cache, name, 100));
         for (age, copy) in [30, 20, 10].into_iter().zip(&copies) {
-            File::open(copy).unwrap().set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+            File::open(copy)
+                .unwrap()
+                .set_modified(SystemTime::now() - Duration::from_secs(age))
+                .unwrap();
         }
         Cache::open(&copies[0]).unwrap();
         assert!(add(&cache, 3, 100).exists() && !add(&cache, 4, 151).exists());
@@ -147,7 +161,10 @@ mod tests {
     #[test]
     fn the_bound_holds_while_many_add_at_once() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = &Cache { folder: folder.path().to_owned(), bytes: 1000 };
+        let cache = &Cache {
+            folder: folder.path().to_owned(),
+            bytes: 1000,
+        };
         std::thread::scope(|scope| {
             for thread in 0..4 {
                 scope.spawn(move || {
@@ -156,7 +173,11 @@ mod tests {
                         let lock = File::open(cache.folder.join("used")).unwrap();
                         lock.lock().unwrap();
                         assert!(
-                            entries(&cache.copies()).iter().map(|(_, bytes, _)| bytes).sum::<u64>() <= 1000
+                            entries(&cache.copies())
+                                .iter()
+                                .map(|(_, bytes, _)| bytes)
+                                .sum::<u64>()
+                                <= 1000
                         );
                     }
                 });

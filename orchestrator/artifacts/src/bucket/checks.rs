@@ -27,7 +27,11 @@ impl Bucket {
         digests: &[Digest],
         allowance: &mut Allowance,
     ) -> HashMap<Digest, Failure> {
-        let resting = || self.checks_resume.lock().unwrap_or_else(PoisonError::into_inner);
+        let resting = || {
+            self.checks_resume
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
         let began = Instant::now();
         if resting().is_some_and(|until| began < until) {
             return HashMap::new();
@@ -36,7 +40,9 @@ impl Bucket {
         let look = async |digest| {
             match self.client.stat(&self.object(digest)).await? {
                 None => drop(faults.borrow_mut().insert(digest, missing(digest))),
-                Some(stat) if stat.bytes <= LARGEST_VERIFIED => small.borrow_mut().push((digest, stat.bytes)),
+                Some(stat) if stat.bytes <= LARGEST_VERIFIED => {
+                    small.borrow_mut().push((digest, stat.bytes))
+                }
                 Some(_) => {}
             }
             Ok::<(), RemoteError>(())
@@ -53,7 +59,10 @@ impl Bucket {
                 .map(Ok)
                 .try_for_each_concurrent(REQUESTS_AT_ONCE, |&digest| look(digest))
                 .await?;
-            let affordable = small.take().into_iter().filter(|(_, bytes)| allowance.spend(*bytes));
+            let affordable = small
+                .take()
+                .into_iter()
+                .filter(|(_, bytes)| allowance.spend(*bytes));
             stream::iter(affordable)
                 .map(Ok)
                 .try_for_each_concurrent(REQUESTS_AT_ONCE, |(digest, _)| verify(digest))
@@ -69,7 +78,9 @@ impl Bucket {
     /// Reads the bucket's own bytes, never a copy. Returns whether the object is there and sound.
     pub(crate) async fn verify_or_remove(&self, digest: Digest) -> Result<bool, RemoteError> {
         let url = self.object(digest);
-        let Some((_, mut chunks)) = self.client.stream(&url).await? else { return Ok(false) };
+        let Some((_, mut chunks)) = self.client.stream(&url).await? else {
+            return Ok(false);
+        };
         let mut hasher = blake3::Hasher::new();
         while let Some(chunk) = chunks.next().await {
             let broke_off = |error| RemoteError {

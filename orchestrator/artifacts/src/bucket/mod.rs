@@ -77,9 +77,18 @@ impl Bucket {
             self.await_notices().await?;
             let draw = Uuid::new_v4();
             let assign = async |own: &S3Url| {
-                let is_alone = self.standing_notices().await?.iter().all(|notice| notice == own);
+                let is_alone = self
+                    .standing_notices()
+                    .await?
+                    .iter()
+                    .all(|notice| notice == own);
                 if is_alone && self.read_id().await?.is_none() {
-                    self.client.put(&self.url.join(identity::FILE), identity::render(draw).into()).await?;
+                    self.client
+                        .put(
+                            &self.url.join(identity::FILE),
+                            identity::render(draw).into(),
+                        )
+                        .await?;
                 }
                 Ok(is_alone)
             };
@@ -90,11 +99,18 @@ impl Bucket {
     }
 
     pub(crate) async fn read_id(&self) -> Result<Option<Uuid>, RemoteError> {
-        let Some((_, text)) = self.client.get(&self.url.join(identity::FILE), None).await? else {
+        let Some((_, text)) = self
+            .client
+            .get(&self.url.join(identity::FILE), None)
+            .await?
+        else {
             return Ok(None);
         };
-        let damaged = |error| Failure::io(format_args!("open the artifact store {}", self.url), &error);
-        Ok(Some(identity::parse(&String::from_utf8_lossy(&text)).map_err(damaged)?))
+        let damaged =
+            |error| Failure::io(format_args!("open the artifact store {}", self.url), &error);
+        Ok(Some(
+            identity::parse(&String::from_utf8_lossy(&text)).map_err(damaged)?,
+        ))
     }
 
     pub(crate) fn id(&self) -> Uuid {
@@ -102,12 +118,26 @@ impl Bucket {
     }
 
     pub(crate) fn address(&self) -> StoreAddress {
-        let Self { url, settings, cache, id, .. } = self.clone();
-        StoreAddress::Bucket { url, settings, cache, id: Some(id) }
+        let Self {
+            url,
+            settings,
+            cache,
+            id,
+            ..
+        } = self.clone();
+        StoreAddress::Bucket {
+            url,
+            settings,
+            cache,
+            id: Some(id),
+        }
     }
 
     pub(crate) fn for_task(&self, scratch: &Path, watcher: Option<Arc<dyn Watcher>>) -> Self {
-        let mut bucket = Self { scratch: scratch.to_owned(), ..self.clone() };
+        let mut bucket = Self {
+            scratch: scratch.to_owned(),
+            ..self.clone()
+        };
         bucket.client.watcher = watcher;
         bucket
     }
@@ -132,14 +162,21 @@ impl Bucket {
 
     /// Writes, lists and removes, and leaves nothing behind.
     pub(crate) async fn probe(&self) -> Result<(), RemoteError> {
-        self.under_notice(async |_| self.standing_notices().await.map(drop)).await
+        self.under_notice(async |_| self.standing_notices().await.map(drop))
+            .await
     }
 
     fn fetch(&self, digest: Digest) -> Result<NamedTempFile, Failure> {
         let file = self.temporary()?;
         let stat = wait(self.client.stat(&self.object(digest)))?.ok_or_else(|| missing(digest))?;
         // The digest says whether it is whole, and the same bytes may be written again meanwhile.
-        wait(self.client.download(&Stat { version: None, ..stat }, file.as_file()))?;
+        wait(self.client.download(
+            &Stat {
+                version: None,
+                ..stat
+            },
+            file.as_file(),
+        ))?;
         if hash_file(file.path()).map_err(|error| self.local_failure(&error))? != digest {
             return Err(mismatched(digest));
         }
@@ -149,16 +186,21 @@ impl Bucket {
 
     fn object(&self, digest: Digest) -> S3Url {
         let name = digest.to_string();
-        self.url.join(&format!("objects/{}/{}", &name[..2], &name[2..]))
+        self.url
+            .join(&format!("objects/{}/{}", &name[..2], &name[2..]))
     }
 
     fn temporary(&self) -> Result<NamedTempFile, Failure> {
-        let file = fs::create_dir_all(&self.scratch).and_then(|()| NamedTempFile::new_in(&self.scratch));
+        let file =
+            fs::create_dir_all(&self.scratch).and_then(|()| NamedTempFile::new_in(&self.scratch));
         file.map_err(|error| self.local_failure(&error))
     }
 
     fn local_failure(&self, error: &io::Error) -> Failure {
-        Failure::io(format_args!("keep a copy of an artifact in {}", self.scratch.display()), error)
+        Failure::io(
+            format_args!("keep a copy of an artifact in {}", self.scratch.display()),
+            error,
+        )
     }
 }
 
@@ -169,11 +211,13 @@ impl Blobs for Bucket {
 
     fn get(&self, digest: Digest) -> Result<Vec<u8>, Failure> {
         let (copy, mut bytes) = (self.cache.whole(digest), Vec::new());
-        let is_read = Cache::open(&copy).is_some_and(|mut file| file.read_to_end(&mut bytes).is_ok());
+        let is_read =
+            Cache::open(&copy).is_some_and(|mut file| file.read_to_end(&mut bytes).is_ok());
         if is_read && Digest::of(&bytes) == digest {
             return Ok(bytes);
         }
-        let (_, bytes) = wait(self.client.get(&self.object(digest), None))?.ok_or_else(|| missing(digest))?;
+        let (_, bytes) =
+            wait(self.client.get(&self.object(digest), None))?.ok_or_else(|| missing(digest))?;
         if Digest::of(&bytes) != digest {
             return Err(mismatched(digest));
         }
@@ -196,10 +240,12 @@ impl Blobs for Bucket {
     /// The file is linked into the scratch folder, where making room in the cache cannot take it away.
     fn local_path(&self, digest: Digest) -> Result<PathBuf, Failure> {
         let held = self.scratch.join(digest.to_string());
-        let _ =
-            fs::create_dir_all(&self.scratch).and_then(|()| fs::hard_link(self.cache.whole(digest), &held));
+        let _ = fs::create_dir_all(&self.scratch)
+            .and_then(|()| fs::hard_link(self.cache.whole(digest), &held));
         if Cache::open(&held).is_none() || hash_file(&held).ok() != Some(digest) {
-            self.fetch(digest)?.persist(&held).map_err(|error| self.local_failure(&error.error))?;
+            self.fetch(digest)?
+                .persist(&held)
+                .map_err(|error| self.local_failure(&error.error))?;
         }
         Ok(held)
     }

@@ -35,10 +35,17 @@ impl Bucket {
             work(&notice).await
         };
         let too_slow = |_| {
-            let failure = Failure::error(format!("{} did not answer within {WORK_LIMIT:?}", self.url));
-            RemoteError { failure, transient: true }
+            let failure =
+                Failure::error(format!("{} did not answer within {WORK_LIMIT:?}", self.url));
+            RemoteError {
+                failure,
+                transient: true,
+            }
         };
-        match tokio::time::timeout(WORK_LIMIT, announced).await.map_err(too_slow)? {
+        match tokio::time::timeout(WORK_LIMIT, announced)
+            .await
+            .map_err(too_slow)?
+        {
             // A request may still be on its way, so the notice is left to lapse.
             Err(outage) if outage.transient => Err(outage),
             done => {
@@ -57,8 +64,16 @@ impl Bucket {
                 return self.client.remove(&standing).await;
             }
             // A step that waited in silence could be stopped as stalled before it removes an abandoned notice.
-            if let Some(watcher) = self.client.watcher.as_ref().filter(|_| began.elapsed() > UNREPORTED) {
-                watcher.waits_out(&Failure::error(format!("retention is at work in {}", self.url)));
+            if let Some(watcher) = self
+                .client
+                .watcher
+                .as_ref()
+                .filter(|_| began.elapsed() > UNREPORTED)
+            {
+                watcher.waits_out(&Failure::error(format!(
+                    "retention is at work in {}",
+                    self.url
+                )));
             }
             tokio::time::sleep(POLL).await;
             let now = self.standing_notices().await?;
@@ -68,7 +83,13 @@ impl Bucket {
     }
 
     pub(super) async fn standing_notices(&self) -> Result<Vec<S3Url>, RemoteError> {
-        Ok(self.client.list(&self.notices()).await?.into_iter().map(|notice| notice.url).collect())
+        Ok(self
+            .client
+            .list(&self.notices())
+            .await?
+            .into_iter()
+            .map(|notice| notice.url)
+            .collect())
     }
 
     fn notices(&self) -> S3Url {

@@ -32,7 +32,11 @@ struct Claim<'a> {
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        let mut pages = self.fetching.pages.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pages = self
+            .fetching
+            .pages
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         pages.retain(|(digest, page)| *digest != self.digest || !self.pages.contains(page));
         self.fetching.arrived.notify_all();
     }
@@ -75,9 +79,11 @@ impl Bucket {
         }
 
         let range = claim.pages.start * PAGE_BYTES..claim.pages.end * PAGE_BYTES;
-        let (_, bytes) =
-            wait(self.client.get(&self.object(digest), Some(range)))?.ok_or_else(|| missing(digest))?;
-        let found = bytes.get(within as usize..).filter(|found| !found.is_empty());
+        let (_, bytes) = wait(self.client.get(&self.object(digest), Some(range)))?
+            .ok_or_else(|| missing(digest))?;
+        let found = bytes
+            .get(within as usize..)
+            .filter(|found| !found.is_empty());
         let found = found.ok_or_else(|| Failure::corrupt(digest, "is cut short"))?;
         let filled = found.len().min(buffer.len());
         buffer[..filled].copy_from_slice(&found[..filled]);
@@ -93,16 +99,35 @@ impl Bucket {
 
     /// Takes on `first`, once no other thread has it, and the pages after it that are worth the same request.
     fn claim(&self, digest: Digest, first: u64, wanted: u64) -> Claim<'_> {
-        let pages = self.fetching.pages.lock().unwrap_or_else(PoisonError::into_inner);
-        let free = self.fetching.arrived.wait_while(pages, |pages| pages.contains(&(digest, first)));
+        let pages = self
+            .fetching
+            .pages
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let free = self
+            .fetching
+            .arrived
+            .wait_while(pages, |pages| pages.contains(&(digest, first)));
         let mut pages = free.unwrap_or_else(PoisonError::into_inner);
-        let is_had = |page: &u64| pages.contains(&(digest, *page)) || self.cache.page(digest, *page).exists();
+        let is_had = |page: &u64| {
+            pages.contains(&(digest, *page)) || self.cache.page(digest, *page).exists()
+        };
         // Reading far ahead in a small cache would push out what is about to be read.
-        let most = MOST_PAGES_AT_ONCE.min(self.cache.bytes / PAGE_BYTES / 8).max(1);
-        let behind = (first.saturating_sub(most)..first).rev().take_while(is_had).count() as u64;
-        let further = (first + 1..first + wanted.max(behind).min(most)).take_while(|page| !is_had(page));
+        let most = MOST_PAGES_AT_ONCE
+            .min(self.cache.bytes / PAGE_BYTES / 8)
+            .max(1);
+        let behind = (first.saturating_sub(most)..first)
+            .rev()
+            .take_while(is_had)
+            .count() as u64;
+        let further =
+            (first + 1..first + wanted.max(behind).min(most)).take_while(|page| !is_had(page));
         let claimed = first..first + 1 + further.count() as u64;
         pages.extend(claimed.clone().map(|page| (digest, page)));
-        Claim { fetching: &self.fetching, digest, pages: claimed }
+        Claim {
+            fetching: &self.fetching,
+            digest,
+            pages: claimed,
+        }
     }
 }

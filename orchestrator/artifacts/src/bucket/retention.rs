@@ -29,14 +29,24 @@ impl Bucket {
         if let Some(missing) = self.first_missing(digests).await? {
             return Ok(Some(missing));
         }
-        each(digests, async |digest| self.client.put(&self.mark(digest), Bytes::new()).await).await?;
+        each(digests, async |digest| {
+            self.client.put(&self.mark(digest), Bytes::new()).await
+        })
+        .await?;
         self.await_notices().await?;
         self.first_missing(digests).await
     }
 
     async fn first_missing(&self, digests: &[Digest]) -> Result<Option<Digest>, RemoteError> {
-        let found = each(digests, async |digest| self.client.stat(&self.object(digest)).await).await?;
-        Ok(digests.iter().zip(found).find(|(_, stat)| stat.is_none()).map(|(digest, _)| *digest))
+        let found = each(digests, async |digest| {
+            self.client.stat(&self.object(digest)).await
+        })
+        .await?;
+        Ok(digests
+            .iter()
+            .zip(found)
+            .find(|(_, stat)| stat.is_none())
+            .map(|(digest, _)| *digest))
     }
 
     /// By the clock that stamps the objects, and early by as much as their stamps may be.
@@ -50,16 +60,31 @@ impl Bucket {
     pub(crate) async fn list(&self) -> Result<Vec<StoredObject>, RemoteError> {
         let by_digest = async |name| {
             let folder = self.url.join(name);
-            let parse = |stat: Stat| Some((stat.url.within(&folder).replace('/', "").parse().ok()?, stat));
+            let parse = |stat: Stat| {
+                Some((
+                    stat.url.within(&folder).replace('/', "").parse().ok()?,
+                    stat,
+                ))
+            };
             Ok::<HashMap<Digest, Stat>, RemoteError>(
-                self.client.list(&folder).await?.into_iter().filter_map(parse).collect(),
+                self.client
+                    .list(&folder)
+                    .await?
+                    .into_iter()
+                    .filter_map(parse)
+                    .collect(),
             )
         };
         let (objects, marks) = (by_digest("objects").await?, by_digest("used").await?);
         let describe = |(digest, object): (Digest, Stat)| {
-            let modified =
-                marks.get(&digest).map_or(object.modified, |mark| mark.modified.max(object.modified));
-            StoredObject { digest, bytes: object.bytes, modified }
+            let modified = marks
+                .get(&digest)
+                .map_or(object.modified, |mark| mark.modified.max(object.modified));
+            StoredObject {
+                digest,
+                bytes: object.bytes,
+                modified,
+            }
         };
         Ok(objects.into_iter().map(describe).collect())
     }
@@ -73,15 +98,21 @@ impl Bucket {
         let if_old = async |digest| {
             let object = self.client.stat(&self.object(digest)).await?;
             let mark = self.client.stat(&self.mark(digest)).await?;
-            let is_old = object.is_some() && object.iter().chain(&mark).all(|stat| stat.modified < cutoff);
+            let is_old = object.is_some()
+                && object
+                    .iter()
+                    .chain(&mark)
+                    .all(|stat| stat.modified < cutoff);
             Ok(is_old.then_some(digest))
         };
         let mut removed = Vec::new();
         for batch in digests.chunks(SWEPT_AT_ONCE) {
             let sweep = async |_: &S3Url| {
                 let old: Vec<Digest> = each(batch, &if_old).await?.into_iter().flatten().collect();
-                let urls: Vec<S3Url> =
-                    old.iter().flat_map(|&digest| [self.object(digest), self.mark(digest)]).collect();
+                let urls: Vec<S3Url> = old
+                    .iter()
+                    .flat_map(|&digest| [self.object(digest), self.mark(digest)])
+                    .collect();
                 self.client.remove(&urls).await.map(|()| old)
             };
             removed.extend(self.under_notice(sweep).await?);
@@ -98,5 +129,9 @@ async fn each<T>(
     digests: &[Digest],
     request: impl AsyncFn(Digest) -> Result<T, RemoteError>,
 ) -> Result<Vec<T>, RemoteError> {
-    stream::iter(digests).map(|&digest| request(digest)).buffered(REQUESTS_AT_ONCE).try_collect().await
+    stream::iter(digests)
+        .map(|&digest| request(digest))
+        .buffered(REQUESTS_AT_ONCE)
+        .try_collect()
+        .await
 }

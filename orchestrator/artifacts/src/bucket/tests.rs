@@ -15,10 +15,18 @@ fn bucket(folder: &Path, answer: impl Fn() -> (u16, String) + Send + 'static) ->
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
     thread::spawn(move || {
         for mut stream in listener.incoming().map(Result::unwrap) {
-            BufReader::new(&stream).lines().map(Result::unwrap).find(String::is_empty);
+            BufReader::new(&stream)
+                .lines()
+                .map(Result::unwrap)
+                .find(String::is_empty);
             let (status, xml) = answer();
-            let head = format!("HTTP/1.1 {status} \r\nconnection: close\r\ncontent-length: {}", xml.len());
-            stream.write_all(format!("{head}\r\n\r\n{xml}").as_bytes()).unwrap();
+            let head = format!(
+                "HTTP/1.1 {status} \r\nconnection: close\r\ncontent-length: {}",
+                xml.len()
+            );
+            stream
+                .write_all(format!("{head}\r\n\r\n{xml}").as_bytes())
+                .unwrap();
         }
     });
     let settings = S3Settings::from_variables(|name| match name {
@@ -26,17 +34,25 @@ fn bucket(folder: &Path, answer: impl Fn() -> (u16, String) + Send + 'static) ->
         "AWS_ACCESS_KEY_ID" | "AWS_SECRET_ACCESS_KEY" => Some("test".to_owned()),
         _ => None,
     });
-    let cache = Cache { folder: folder.to_owned(), bytes: 1 << 20 };
+    let cache = Cache {
+        folder: folder.to_owned(),
+        bytes: 1 << 20,
+    };
     Bucket::connect(&"s3://lake/store".parse().unwrap(), &settings, &cache, None).unwrap()
 }
 
 #[test]
 fn copies_of_an_object_that_a_reader_complained_of_are_not_read_again() {
     let folder = tempfile::tempdir().unwrap();
-    let (bucket, digest) = (bucket(folder.path(), || (404, String::new())), Digest::of(b"millrace"));
+    let (bucket, digest) = (
+        bucket(folder.path(), || (404, String::new())),
+        Digest::of(b"millrace"),
+    );
     let damaged = bucket.temporary().unwrap();
     fs::write(&damaged, b"millrice").unwrap();
-    bucket.cache.keep(damaged.path(), &bucket.cache.page(digest, 0));
+    bucket
+        .cache
+        .keep(damaged.path(), &bucket.cache.page(digest, 0));
     let store = Store::Bucket(Arc::new(bucket));
     assert_eq!(store.read_range(digest, 0..8).unwrap(), b"millrice");
 
@@ -63,11 +79,26 @@ fn a_writer_says_that_it_waits_for_retention() {
     let (folder, reasons) = (tempfile::tempdir().unwrap(), Arc::new(Reasons::default()));
     let heard = reasons.clone();
     let bucket = bucket(folder.path(), move || {
-        let standing = if heard.0.lock().unwrap().is_empty() { NOTICE } else { "" };
-        (200, format!("<ListBucketResult>{standing}</ListBucketResult>"))
+        let standing = if heard.0.lock().unwrap().is_empty() {
+            NOTICE
+        } else {
+            ""
+        };
+        (
+            200,
+            format!("<ListBucketResult>{standing}</ListBucketResult>"),
+        )
     });
-    wait(bucket.for_task(folder.path(), Some(reasons.clone())).await_notices()).unwrap();
-    assert_eq!(*reasons.0.lock().unwrap(), ["retention is at work in s3://lake/store"]);
+    wait(
+        bucket
+            .for_task(folder.path(), Some(reasons.clone()))
+            .await_notices(),
+    )
+    .unwrap();
+    assert_eq!(
+        *reasons.0.lock().unwrap(),
+        ["retention is at work in s3://lake/store"]
+    );
 }
 
 #[test]
@@ -77,5 +108,8 @@ fn a_listing_names_the_key_that_it_cannot_take() {
     let folder = tempfile::tempdir().unwrap();
     let bucket = bucket(folder.path(), || (200, LISTING.to_owned()));
     let failure = Failure::from(wait(bucket.client.list(&bucket.url)).unwrap_err());
-    assert!(failure.message.contains("the key `store/a//b` has"), "{failure}");
+    assert!(
+        failure.message.contains("the key `store/a//b` has"),
+        "{failure}"
+    );
 }

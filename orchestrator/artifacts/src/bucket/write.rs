@@ -17,12 +17,20 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub(crate) fn new(bucket: &Bucket) -> Result<Self, Failure> {
-        Ok(Self { file: bucket.temporary()?, bucket: bucket.clone(), hasher: blake3::Hasher::new() })
+        Ok(Self {
+            file: bucket.temporary()?,
+            bucket: bucket.clone(),
+            hasher: blake3::Hasher::new(),
+        })
     }
 
     /// An existing object is replaced, which mends a damaged one and renews its age for retention.
     pub(crate) fn send(self) -> Result<Digest, RemoteError> {
-        let Self { bucket, file, hasher } = self;
+        let Self {
+            bucket,
+            file,
+            hasher,
+        } = self;
         let digest = Digest::from(hasher.finalize());
         let url = bucket.object(digest);
         let send = async || {

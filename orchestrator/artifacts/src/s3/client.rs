@@ -27,7 +27,11 @@ const RETRY_DELAY: Duration = Duration::from_millis(500);
 
 /// Connections outlive whichever thread or runtime first asked for them.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = Builder::new_multi_thread().worker_threads(2).thread_name("s3").enable_all().build();
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(2)
+        .thread_name("s3")
+        .enable_all()
+        .build();
     runtime.expect("a process can start two threads")
 });
 
@@ -85,7 +89,10 @@ impl Client {
     }
 
     pub(crate) async fn stat(&self, url: &S3Url) -> Result<Option<Stat>, RemoteError> {
-        Ok(self.ask("look for", url, || self.s3.head(&url.key)).await?.map(|meta| Stat::new(url, meta)))
+        Ok(self
+            .ask("look for", url, || self.s3.head(&url.key))
+            .await?
+            .map(|meta| Stat::new(url, meta)))
     }
 
     /// A range is cut at the object's end. `None` if nothing of it is there.
@@ -95,7 +102,10 @@ impl Client {
         range: Option<Range<u64>>,
     ) -> Result<Option<(Stat, Bytes)>, RemoteError> {
         let get = || async {
-            let options = GetOptions { range: range.clone().map(Into::into), ..GetOptions::default() };
+            let options = GetOptions {
+                range: range.clone().map(Into::into),
+                ..GetOptions::default()
+            };
             let found = self.s3.get_opts(&url.key, options).await?;
             Ok((Stat::new(url, found.meta.clone()), found.bytes().await?))
         };
@@ -105,22 +115,31 @@ impl Client {
     /// The object's length and its bytes.
     pub(crate) async fn stream(&self, url: &S3Url) -> Result<Option<(u64, Chunks)>, RemoteError> {
         let found = self.ask("read", url, || self.s3.get(&url.key)).await?;
-        Ok(found.map(|found| (found.meta.size, found.into_stream().map_err(io::Error::other).boxed())))
+        Ok(found.map(|found| {
+            (
+                found.meta.size,
+                found.into_stream().map_err(io::Error::other).boxed(),
+            )
+        }))
     }
 
     pub(crate) async fn put(&self, url: &S3Url, bytes: Bytes) -> Result<(), RemoteError> {
-        self.insist("write", url, || self.s3.put(&url.key, bytes.clone().into())).await.map(drop)
+        self.insist("write", url, || self.s3.put(&url.key, bytes.clone().into()))
+            .await
+            .map(drop)
     }
 
     /// What is not there counts as removed.
     pub(crate) async fn remove(&self, urls: &[S3Url]) -> Result<(), RemoteError> {
-        let Some(first) = urls.first() else { return Ok(()) };
+        let Some(first) = urls.first() else {
+            return Ok(());
+        };
         let remove = || {
             let keys: Vec<_> = urls.iter().map(|url| Ok(url.key.clone())).collect();
             let is_absent = |error: &object_store::Error| matches!(Fault::of(error), Fault::Absent);
             let results = self.s3.delete_stream(stream::iter(keys).boxed());
-            let present =
-                results.filter(move |result| std::future::ready(!result.as_ref().is_err_and(is_absent)));
+            let present = results
+                .filter(move |result| std::future::ready(!result.as_ref().is_err_and(is_absent)));
             present.try_collect::<Vec<_>>()
         };
         self.insist("remove", first, remove).await.map(drop)
@@ -146,10 +165,19 @@ impl Client {
         let prefix = format!("{}/{start}", folder.key);
         let mut page_token = None;
         loop {
-            let options = PaginatedListOptions { page_token, ..PaginatedListOptions::default() };
-            let next = || self.s3.list_paginated(Some(prefix.trim_start_matches('/')), options.clone());
+            let options = PaginatedListOptions {
+                page_token,
+                ..PaginatedListOptions::default()
+            };
+            let next = || {
+                self.s3
+                    .list_paginated(Some(prefix.trim_start_matches('/')), options.clone())
+            };
             let page = self.insist("list", folder, next).await?;
-            page.result.objects.into_iter().try_for_each(|meta| visit(Stat::new(folder, meta)))?;
+            page.result
+                .objects
+                .into_iter()
+                .try_for_each(|meta| visit(Stat::new(folder, meta)))?;
             page_token = page.page_token;
             if page_token.is_none() {
                 return Ok(());
@@ -172,7 +200,12 @@ impl Client {
                 Err(Fault::Refused(why)) => (why, false),
             };
             let failure = Failure::error(format!("could not {verb} {url}: {why}"));
-            if !(transient && self.watcher.as_ref().is_some_and(|watcher| watcher.waits_out(&failure))) {
+            if !(transient
+                && self
+                    .watcher
+                    .as_ref()
+                    .is_some_and(|watcher| watcher.waits_out(&failure)))
+            {
                 return Err(RemoteError { failure, transient });
             }
             tokio::time::sleep(RETRY_DELAY).await;
@@ -186,7 +219,8 @@ impl Client {
         url: &S3Url,
         request: impl Fn() -> F,
     ) -> Result<T, RemoteError> {
-        let absent = || Failure::error(format!("could not {verb} {url}: S3 answered 404 Not Found")).into();
+        let absent =
+            || Failure::error(format!("could not {verb} {url}: S3 answered 404 Not Found")).into();
         self.ask(verb, url, request).await?.ok_or_else(absent)
     }
 }

@@ -53,7 +53,11 @@ impl S3File {
     /// Stands for the content in a cache key, so that a hit downloads nothing. An ETag says nothing about other
     /// objects, so the name is part of it; and without one, nothing is ever the same.
     pub fn digest(&self) -> Digest {
-        let version = self.0.version.clone().unwrap_or_else(|| Uuid::new_v4().to_string());
+        let version = self
+            .0
+            .version
+            .clone()
+            .unwrap_or_else(|| Uuid::new_v4().to_string());
         Digest::of(format!("{}\n{}\n{version}", self.0.url, self.0.bytes).as_bytes())
     }
 }
@@ -61,7 +65,10 @@ impl S3File {
 impl S3Access {
     #[must_use]
     pub fn only(self, allowed: Vec<S3Url>) -> Self {
-        Self { allowed: Some(allowed), ..self }
+        Self {
+            allowed: Some(allowed),
+            ..self
+        }
     }
 
     /// Refuses a path or glob that is malformed or not allowed. Makes no request.
@@ -74,10 +81,17 @@ impl S3Access {
     }
 
     fn refusal(&self, url: &S3Url) -> Option<&'static str> {
-        if self.allowed.as_ref().is_some_and(|allowed| !allowed.iter().any(|prefix| prefix.contains(url))) {
+        if self
+            .allowed
+            .as_ref()
+            .is_some_and(|allowed| !allowed.iter().any(|prefix| prefix.contains(url)))
+        {
             return Some("is not under a prefix that --allow-s3 permits");
         }
-        self.store.as_ref().is_some_and(|store| store.contains(url)).then_some("is inside the artifact store")
+        self.store
+            .as_ref()
+            .is_some_and(|store| store.contains(url))
+            .then_some("is inside the artifact store")
     }
 }
 
@@ -91,10 +105,19 @@ impl S3Files<'_> {
     /// folder or a glob, empty objects are passed over too, since tools make them to stand for folders.
     pub fn list_for(&self, path: &str, purpose: Purpose) -> Result<Vec<S3File>, Failure> {
         let url = self.access.permit(path)?;
-        let search = Search { client: self.client(&url)?, access: self.access, path, purpose };
+        let search = Search {
+            client: self.client(&url)?,
+            access: self.access,
+            path,
+            purpose,
+        };
         let may_be_object = !path.ends_with('/') && !url.key.as_ref().is_empty();
         // Under a policy that limits listing to a prefix, S3 says 403 of an object that is not there.
-        let literal = if may_be_object { wait(search.client.stat(&url)) } else { Ok(None) };
+        let literal = if may_be_object {
+            wait(search.client.stat(&url))
+        } else {
+            Ok(None)
+        };
         match literal {
             Ok(Some(object)) => return Ok(vec![S3File(object)]),
             Err(error) if error.transient => return Err(error.into()),
@@ -102,8 +125,11 @@ impl S3Files<'_> {
         }
         let mut found = search.matching(&url, "", &Levels::whole(purpose))?;
         if found.is_empty()
-            && let Some(Glob { folder, start, levels }) =
-                Glob::parse(path, purpose, |it| search.is_folder(it))?
+            && let Some(Glob {
+                folder,
+                start,
+                levels,
+            }) = Glob::parse(path, purpose, |it| search.is_folder(it))?
         {
             found = search.matching(&parse(folder)?, start, &levels)?;
         }
@@ -122,18 +148,25 @@ impl S3Files<'_> {
         folder: &Path,
         copied: &dyn Fn(),
     ) -> Result<Vec<PathBuf>, Failure> {
-        let Some(first) = files.first() else { return Ok(Vec::new()) };
+        let Some(first) = files.first() else {
+            return Ok(Vec::new());
+        };
         let client = &self.client(&first.0.url)?;
-        let copies = stream::iter(files).enumerate().map(|(index, S3File(object))| async move {
-            let path = folder.join(index.to_string());
-            let file = File::create(&path)
-                .map_err(|error| Failure::io(format_args!("save {}", object.url), &error))?;
-            if !client.download(object, &file).await? {
-                return Err(Failure::error(format!("`{}` changed while it was being read", object.url)));
-            }
-            copied();
-            Ok(path)
-        });
+        let copies = stream::iter(files)
+            .enumerate()
+            .map(|(index, S3File(object))| async move {
+                let path = folder.join(index.to_string());
+                let file = File::create(&path)
+                    .map_err(|error| Failure::io(format_args!("save {}", object.url), &error))?;
+                if !client.download(object, &file).await? {
+                    return Err(Failure::error(format!(
+                        "`{}` changed while it was being read",
+                        object.url
+                    )));
+                }
+                copied();
+                Ok(path)
+            });
         wait(copies.buffered(DOWNLOADS_AT_ONCE).try_collect())
     }
 
@@ -148,12 +181,16 @@ impl S3Files<'_> {
             return Err(Failure::bad_input(format!("`{path}` does not name a file")));
         }
         let client = self.client(&url)?;
-        let file = File::open(make()?).map_err(|error| Failure::io(format_args!("send {url}"), &error))?;
+        let file =
+            File::open(make()?).map_err(|error| Failure::io(format_args!("send {url}"), &error))?;
         Ok(wait(client.upload(&file, &url))?)
     }
 
     fn client(&self, url: &S3Url) -> Result<Client, Failure> {
-        Ok(Client { watcher: self.watcher.clone(), ..Client::new(&self.access.settings, url)? })
+        Ok(Client {
+            watcher: self.watcher.clone(),
+            ..Client::new(&self.access.settings, url)?
+        })
     }
 }
 
@@ -194,7 +231,10 @@ impl Search<'_> {
         if self.purpose == Purpose::Table {
             let keys = || found.iter().map(|object| object.url.key.as_ref());
             let versioned = || keys().filter(|key| parts::may_be_versioned(key));
-            for (_, log) in logs.iter().filter(|(table, _)| versioned().any(|key| key.starts_with(*table))) {
+            for (_, log) in logs
+                .iter()
+                .filter(|(table, _)| versioned().any(|key| key.starts_with(*table)))
+            {
                 parts::refuse_log(self.path, log)?;
             }
             if versioned().next().is_some() {
@@ -211,7 +251,8 @@ impl Search<'_> {
             let above = folder.with_key(folder.key.parts().take(depth).collect());
             for log in parts::LOG_FOLDERS {
                 let is_log = |object: &Stat| {
-                    parts::table_of_log(object.url.within(&above)).is_some_and(|(table, _)| table.is_empty())
+                    parts::table_of_log(object.url.within(&above))
+                        .is_some_and(|(table, _)| table.is_empty())
                 };
                 if let Some(object) = self.find(&above.join(log), is_log)? {
                     parts::refuse_log(self.path, object.url.within(&above))?;
@@ -227,7 +268,11 @@ impl Search<'_> {
     }
 
     /// The first such object among the first few under `folder`. A folder that may not be listed has none.
-    fn find(&self, folder: &S3Url, is_wanted: impl Fn(&Stat) -> bool) -> Result<Option<Stat>, Failure> {
+    fn find(
+        &self,
+        folder: &S3Url,
+        is_wanted: impl Fn(&Stat) -> bool,
+    ) -> Result<Option<Stat>, Failure> {
         const LOOKED_AT: usize = 10_000;
         if self.access.refusal(folder).is_some() {
             return Ok(None);
@@ -238,7 +283,11 @@ impl Search<'_> {
             scanned += 1;
             found = Some(object).filter(&is_wanted);
             // Only an error ends a scan early.
-            if found.is_some() || scanned > LOOKED_AT { Err(Failure::error("enough")) } else { Ok(()) }
+            if found.is_some() || scanned > LOOKED_AT {
+                Err(Failure::error("enough"))
+            } else {
+                Ok(())
+            }
         };
         match wait(self.client.scan(folder, "", visit)) {
             Err(outage) if outage.transient => Err(outage.into()),
@@ -257,12 +306,32 @@ mod tests {
 
     #[test]
     fn a_glob_matches_level_by_level_and_passes_over_markers() {
-        let names = ["a.csv", "_SUCCESS", "day=1/b.csv", "day=1/.b.crc", "day=1/_tmp/c.csv", "old/x/d.tsv"];
-        let matched =
-            |levels: Levels| names.into_iter().filter(|name| levels.matches(name)).collect::<Vec<_>>();
-        let of =
-            |pattern| matched(Glob::parse(pattern, Purpose::Table, |_| Ok(false)).unwrap().unwrap().levels);
-        assert_eq!(matched(Levels::whole(Purpose::Table)), ["a.csv", "day=1/b.csv", "old/x/d.tsv"]);
+        let names = [
+            "a.csv",
+            "_SUCCESS",
+            "day=1/b.csv",
+            "day=1/.b.crc",
+            "day=1/_tmp/c.csv",
+            "old/x/d.tsv",
+        ];
+        let matched = |levels: Levels| {
+            names
+                .into_iter()
+                .filter(|name| levels.matches(name))
+                .collect::<Vec<_>>()
+        };
+        let of = |pattern| {
+            matched(
+                Glob::parse(pattern, Purpose::Table, |_| Ok(false))
+                    .unwrap()
+                    .unwrap()
+                    .levels,
+            )
+        };
+        assert_eq!(
+            matched(Levels::whole(Purpose::Table)),
+            ["a.csv", "day=1/b.csv", "old/x/d.tsv"]
+        );
         assert_eq!(of("*.csv"), ["a.csv"]);
         assert_eq!(of("day=*"), ["day=1/b.csv"]);
         assert_eq!(of("*/?.csv"), ["day=1/b.csv"]);
@@ -274,15 +343,29 @@ mod tests {
     #[test]
     fn only_allowed_prefixes_outside_the_store_are_permitted() {
         let url = |text: &str| text.parse::<S3Url>().unwrap();
-        let anything = S3Access { store: Some(url("s3://lake/data/store")), ..S3Access::default() };
+        let anything = S3Access {
+            store: Some(url("s3://lake/data/store")),
+            ..S3Access::default()
+        };
         let limited = anything.clone().only(vec![url("s3://lake/data")]);
         assert!(
-            limited.permit("s3://lake/data/*.csv").is_ok() && anything.permit("s3://other/a.csv").is_ok()
+            limited.permit("s3://lake/data/*.csv").is_ok()
+                && anything.permit("s3://other/a.csv").is_ok()
         );
-        for path in
-            ["s3://lake/data-secret/a.csv", "s3://lake/data*/a.csv", "s3://lake/*", "s3://other/data/a.csv"]
-        {
-            assert!(limited.permit(path).unwrap_err().message.ends_with("--allow-s3 permits"), "{path}");
+        for path in [
+            "s3://lake/data-secret/a.csv",
+            "s3://lake/data*/a.csv",
+            "s3://lake/*",
+            "s3://other/data/a.csv",
+        ] {
+            assert!(
+                limited
+                    .permit(path)
+                    .unwrap_err()
+                    .message
+                    .ends_with("--allow-s3 permits"),
+                "{path}"
+            );
         }
         for access in [anything, limited] {
             let refusal = access.permit("s3://lake/data/store/objects").unwrap_err();

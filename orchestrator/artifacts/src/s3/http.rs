@@ -9,8 +9,8 @@ use http::StatusCode;
 use object_store::{
     ClientConfigKey, ClientOptions,
     client::{
-        HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
-        ReqwestConnector,
+        HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse,
+        HttpService, ReqwestConnector,
     },
     path,
 };
@@ -38,14 +38,19 @@ impl Fault {
                  rename that object, or use a prefix that leaves it out"
             ));
         }
-        let causes = || iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source());
+        let causes = || {
+            iter::successors(Some(error as &(dyn Error + 'static)), |&error| {
+                error.source()
+            })
+        };
         match causes().find_map(|cause| cause.downcast_ref::<Refusal>()) {
             Some(refusal) if refusal.is_absence() => Self::Absent,
             Some(refusal) if refusal.may_pass() => Self::Away(refusal.to_string()),
             Some(refusal) => Self::Refused(refusal.to_string()),
-            None if causes().any(|cause| cause.is::<HttpError>()) => {
-                Self::Away(format!("S3 does not answer: {}", causes().last().unwrap_or(error)))
-            }
+            None if causes().any(|cause| cause.is::<HttpError>()) => Self::Away(format!(
+                "S3 does not answer: {}",
+                causes().last().unwrap_or(error)
+            )),
             None => Self::Refused(error.to_string()),
         }
     }
@@ -75,7 +80,11 @@ impl fmt::Display for Refusal {
         if !self.code.is_empty() {
             write!(f, " ({}: {})", self.code, self.message)?;
         }
-        if self.status.is_redirection() { f.write_str("; set AWS_REGION to the bucket's") } else { Ok(()) }
+        if self.status.is_redirection() {
+            f.write_str("; set AWS_REGION to the bucket's")
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -97,7 +106,10 @@ pub(super) struct Proxies {
 
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        let options = self.proxies.add_to(options.clone()).with_read_timeout(self.stall_timeout);
+        let options = self
+            .proxies
+            .add_to(options.clone())
+            .with_read_timeout(self.stall_timeout);
         let client = ReqwestConnector::default().connect(&options)?;
         Ok(HttpClient::new(Service {
             client,
@@ -110,9 +122,17 @@ impl HttpConnector for Connector {
 
 impl Proxies {
     fn add_to(&self, options: ClientOptions) -> ClientOptions {
-        let is_on = |key| options.get_config_value(&key).is_some_and(|value| value == "true");
+        let is_on = |key| {
+            options
+                .get_config_value(&key)
+                .is_some_and(|value| value == "true")
+        };
         // Only the clients of plain endpoints and of metadata addresses allow HTTP.
-        let proxy = if is_on(ClientConfigKey::AllowHttp) { &self.http } else { &self.https };
+        let proxy = if is_on(ClientConfigKey::AllowHttp) {
+            &self.http
+        } else {
+            &self.https
+        };
         match (proxy, options.get_config_value(&ClientConfigKey::ProxyUrl)) {
             (Some(proxy), None) => options
                 .with_proxy_url(proxy)
@@ -143,8 +163,9 @@ impl HttpService for Service {
             }
             // Only the kernel knows how far an upload has got, and it closes a connection on which nothing moves.
             // This is for a server that takes it all and never answers.
-            let limit =
-                self.stall_timeout.saturating_mul(u32::try_from(1 + further_timeouts).unwrap_or(u32::MAX));
+            let limit = self
+                .stall_timeout
+                .saturating_mul(u32::try_from(1 + further_timeouts).unwrap_or(u32::MAX));
             let answered = tokio::time::timeout(limit, execute(self.uploader()?, request)).await;
             answered.map_err(|elapsed| HttpError::new(HttpErrorKind::Timeout, elapsed))?
         })
@@ -157,7 +178,8 @@ impl Service {
         if let Some(uploader) = self.uploader.get() {
             return Ok(uploader);
         }
-        let made = ReqwestConnector::default().connect(&self.options.clone().with_read_timeout_disabled());
+        let made =
+            ReqwestConnector::default().connect(&self.options.clone().with_read_timeout_disabled());
         let made = made.map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
         Ok(self.uploader.get_or_init(|| made))
     }
@@ -171,13 +193,23 @@ async fn execute(client: &HttpClient, request: HttpRequest) -> Result<HttpRespon
     }
     let body = response.into_body().bytes().await?;
     let body = String::from_utf8_lossy(&body);
-    let refusal = Refusal { status, code: element(&body, "Code"), message: element(&body, "Message") };
+    let refusal = Refusal {
+        status,
+        code: element(&body, "Code"),
+        message: element(&body, "Message"),
+    };
     // object_store retries the first kind.
-    let kind = if refusal.may_pass() { HttpErrorKind::Request } else { HttpErrorKind::Unknown };
+    let kind = if refusal.may_pass() {
+        HttpErrorKind::Request
+    } else {
+        HttpErrorKind::Unknown
+    };
     Err(HttpError::new(kind, refusal))
 }
 
 fn element(xml: &str, name: &str) -> String {
-    let text = xml.split_once(&format!("<{name}>")).and_then(|(_, rest)| rest.split('<').next());
+    let text = xml
+        .split_once(&format!("<{name}>"))
+        .and_then(|(_, rest)| rest.split('<').next());
     text.unwrap_or_default().chars().take(300).collect()
 }

@@ -54,7 +54,10 @@ const CREDENTIALS: [&[&str]; 4] = [
     &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
     &["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"],
     &["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"],
-    &["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"],
+    &[
+        "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+        "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+    ],
 ];
 
 /// A transfer may take any time, but not stand still for this long.
@@ -67,36 +70,60 @@ pub struct S3Settings(BTreeMap<String, String>);
 impl S3Settings {
     /// `variable` looks one up in the environment.
     pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Self {
-        let names =
-            PASSED_ON.into_iter().chain([CA_BUNDLE, READ_TIMEOUT, ANONYMOUS, INSTANCE_ROLE]).chain(PROXIES);
-        Self(names.filter_map(|name| Some((name.to_owned(), variable(name)?.trim().to_owned()))).collect())
+        let names = PASSED_ON
+            .into_iter()
+            .chain([CA_BUNDLE, READ_TIMEOUT, ANONYMOUS, INSTANCE_ROLE])
+            .chain(PROXIES);
+        Self(
+            names
+                .filter_map(|name| Some((name.to_owned(), variable(name)?.trim().to_owned())))
+                .collect(),
+        )
     }
 
     /// Makes no request.
     pub(super) fn connect(&self, bucket: &str) -> Result<AmazonS3, String> {
         self.check()?;
         // Enough for a dropped connection or a "slow down". Waiting out an outage is the caller's choice.
-        let backoff = BackoffConfig { max_backoff: Duration::from_secs(1), ..BackoffConfig::default() };
-        let retry = RetryConfig { backoff, max_retries: 5, retry_timeout: Duration::from_secs(10) };
+        let backoff = BackoffConfig {
+            max_backoff: Duration::from_secs(1),
+            ..BackoffConfig::default()
+        };
+        let retry = RetryConfig {
+            backoff,
+            max_retries: 5,
+            retry_timeout: Duration::from_secs(10),
+        };
         let mut builder = AmazonS3Builder::new()
             .with_bucket_name(bucket)
             .with_client_options(self.client_options()?)
             .with_http_connector(self.connector()?)
             .with_retry(retry);
-        for (name, value) in PASSED_ON.into_iter().filter_map(|name| Some((name, self.get(name)?))) {
-            builder = builder.with_config(name.to_ascii_lowercase().parse().map_err(describe)?, value);
+        for (name, value) in PASSED_ON
+            .into_iter()
+            .filter_map(|name| Some((name, self.get(name)?)))
+        {
+            builder =
+                builder.with_config(name.to_ascii_lowercase().parse().map_err(describe)?, value);
         }
         if self.is_on(ANONYMOUS) {
-            builder = builder.with_skip_signature(true).with_access_key_id("").with_secret_access_key("");
+            builder = builder
+                .with_skip_signature(true)
+                .with_access_key_id("")
+                .with_secret_access_key("");
         }
-        #[expect(deprecated, reason = "its successor, aws-lc, adds minutes of C to every build")]
+        #[expect(
+            deprecated,
+            reason = "its successor, aws-lc, adds minutes of C to every build"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         builder.build().map_err(describe)
     }
 
     fn check(&self) -> Result<(), String> {
         let is_given = |names: &&[&str]| names.iter().all(|name| self.get(name).is_some());
-        if !(CREDENTIALS.iter().any(is_given) || self.is_on(INSTANCE_ROLE) || self.is_on(ANONYMOUS)) {
+        if !(CREDENTIALS.iter().any(is_given) || self.is_on(INSTANCE_ROLE) || self.is_on(ANONYMOUS))
+        {
             return Err(format!(
                 "there are no credentials for S3; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or \
                  {INSTANCE_ROLE}=true to use this machine's role"
@@ -107,47 +134,80 @@ impl S3Settings {
             let is_web = |url: url::Url| matches!(url.scheme(), "http" | "https") && url.has_host();
             text.parse().is_ok_and(is_web) && text.parse::<http::Uri>().is_ok()
         };
-        if self.endpoint().is_some_and(|endpoint| !is_address(endpoint)) {
-            return Err("AWS_ENDPOINT_URL must be an address such as https://s3.example.org:9000".to_owned());
+        if self
+            .endpoint()
+            .is_some_and(|endpoint| !is_address(endpoint))
+        {
+            return Err(
+                "AWS_ENDPOINT_URL must be an address such as https://s3.example.org:9000"
+                    .to_owned(),
+            );
         }
-        let signed = ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_DEFAULT_REGION"];
-        let is_odd =
-            |name: &&str| self.get(name).is_some_and(|text| !text.chars().all(|c| c.is_ascii_graphic()));
+        let signed = [
+            "AWS_ACCESS_KEY_ID",
+            "AWS_SESSION_TOKEN",
+            "AWS_REGION",
+            "AWS_DEFAULT_REGION",
+        ];
+        let is_odd = |name: &&str| {
+            self.get(name)
+                .is_some_and(|text| !text.chars().all(|c| c.is_ascii_graphic()))
+        };
         match signed.into_iter().find(is_odd) {
-            Some(name) => Err(format!("{name} has a space, or a character that is not ASCII, in it")),
+            Some(name) => Err(format!(
+                "{name} has a space, or a character that is not ASCII, in it"
+            )),
             None => Ok(()),
         }
     }
 
     fn connector(&self) -> Result<Connector, String> {
-        let stall_timeout = self.get(READ_TIMEOUT).map_or(Ok(STALL_TIMEOUT), humantime::parse_duration);
+        let stall_timeout = self
+            .get(READ_TIMEOUT)
+            .map_or(Ok(STALL_TIMEOUT), humantime::parse_duration);
         let stall_timeout = stall_timeout.map_err(|error| format!("{READ_TIMEOUT}: {error}"))?;
-        let in_either_case =
-            |name: &str| self.get(name).or(self.get(&name.to_lowercase())).map(str::to_owned);
+        let in_either_case = |name: &str| {
+            self.get(name)
+                .or(self.get(&name.to_lowercase()))
+                .map(str::to_owned)
+        };
         let proxies = Proxies {
             http: in_either_case("HTTP_PROXY").or(in_either_case("ALL_PROXY")),
             https: in_either_case("HTTPS_PROXY").or(in_either_case("ALL_PROXY")),
             excludes: in_either_case("NO_PROXY"),
         };
-        Ok(Connector { proxies, stall_timeout })
+        Ok(Connector {
+            proxies,
+            stall_timeout,
+        })
     }
 
     fn client_options(&self) -> Result<ClientOptions, String> {
-        let is_plain = self.endpoint().is_some_and(|endpoint| endpoint.starts_with("http://"));
-        let options = ClientOptions::new().with_timeout_disabled().with_allow_http(is_plain);
+        let is_plain = self
+            .endpoint()
+            .is_some_and(|endpoint| endpoint.starts_with("http://"));
+        let options = ClientOptions::new()
+            .with_timeout_disabled()
+            .with_allow_http(is_plain);
         if is_plain && self.get("AWS_WEB_IDENTITY_TOKEN_FILE").is_none() {
             // Loading certificates takes time, and fails in an image that has none.
             return Ok(options.with_no_system_certificates(true));
         }
-        let Some(path) = self.get(CA_BUNDLE) else { return Ok(options) };
-        let pem =
-            std::fs::read(path).map_err(|error| format!("{CA_BUNDLE}: could not read {path}: {error}"))?;
-        let roots = Certificate::from_pem_bundle(&pem).map_err(|error| format!("{CA_BUNDLE}: {error}"))?;
-        Ok(roots.into_iter().fold(options, ClientOptions::with_root_certificate))
+        let Some(path) = self.get(CA_BUNDLE) else {
+            return Ok(options);
+        };
+        let pem = std::fs::read(path)
+            .map_err(|error| format!("{CA_BUNDLE}: could not read {path}: {error}"))?;
+        let roots =
+            Certificate::from_pem_bundle(&pem).map_err(|error| format!("{CA_BUNDLE}: {error}"))?;
+        Ok(roots
+            .into_iter()
+            .fold(options, ClientOptions::with_root_certificate))
     }
 
     fn endpoint(&self) -> Option<&str> {
-        self.get("AWS_ENDPOINT_URL_S3").or(self.get("AWS_ENDPOINT_URL"))
+        self.get("AWS_ENDPOINT_URL_S3")
+            .or(self.get("AWS_ENDPOINT_URL"))
     }
 
     fn get(&self, name: &str) -> Option<&str> {
@@ -155,7 +215,8 @@ impl S3Settings {
     }
 
     fn is_on(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
+        self.get(name)
+            .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
     }
 }
 
@@ -184,26 +245,51 @@ mod tests {
             &[("AWS_CONTAINER_CREDENTIALS_FULL_URI", "a")],
             &[(INSTANCE_ROLE, "false")],
         ] {
-            assert!(check(partial).unwrap_err().starts_with("there are no credentials"), "{partial:?}");
+            assert!(
+                check(partial)
+                    .unwrap_err()
+                    .starts_with("there are no credentials"),
+                "{partial:?}"
+            );
         }
         assert_eq!(check(&[(INSTANCE_ROLE, "true")]), Ok(()));
-        assert_eq!(check(&[("AWS_WEB_IDENTITY_TOKEN_FILE", "a"), ("AWS_ROLE_ARN", "b")]), Ok(()));
+        assert_eq!(
+            check(&[("AWS_WEB_IDENTITY_TOKEN_FILE", "a"), ("AWS_ROLE_ARN", "b")]),
+            Ok(())
+        );
     }
 
     #[test]
     fn a_malformed_setting_is_named() {
         let with = |name, value| {
-            check(&[(name, value), ("AWS_ACCESS_KEY_ID", "a\n"), ("AWS_SECRET_ACCESS_KEY", "b")])
+            check(&[
+                (name, value),
+                ("AWS_ACCESS_KEY_ID", "a\n"),
+                ("AWS_SECRET_ACCESS_KEY", "b"),
+            ])
         };
         assert_eq!(with("AWS_ENDPOINT_URL", "http://127.0.0.1:9000"), Ok(()));
-        assert!(with("AWS_ENDPOINT_URL", "127.0.0.1:9000").unwrap_err().starts_with("AWS_ENDPOINT_URL must"));
-        assert!(with("AWS_REGION", "eu west").unwrap_err().starts_with("AWS_REGION has a space"));
+        assert!(
+            with("AWS_ENDPOINT_URL", "127.0.0.1:9000")
+                .unwrap_err()
+                .starts_with("AWS_ENDPOINT_URL must")
+        );
+        assert!(
+            with("AWS_REGION", "eu west")
+                .unwrap_err()
+                .starts_with("AWS_REGION has a space")
+        );
     }
 
     #[test]
     fn object_store_knows_every_setting_that_is_passed_on() {
         for name in PASSED_ON {
-            assert!(name.to_ascii_lowercase().parse::<AmazonS3ConfigKey>().is_ok(), "{name}");
+            assert!(
+                name.to_ascii_lowercase()
+                    .parse::<AmazonS3ConfigKey>()
+                    .is_ok(),
+                "{name}"
+            );
         }
     }
 }

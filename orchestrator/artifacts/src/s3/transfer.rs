@@ -36,19 +36,26 @@ const ABORT_TIMEOUT: Duration = Duration::from_secs(5);
 impl Client {
     /// Readers see the old object until all of the new one is there.
     pub(crate) async fn upload(&self, from: &File, to: &S3Url) -> Result<(), RemoteError> {
-        let length = from.metadata().map_err(|error| Failure::io(format_args!("send {to}"), &error))?.len();
+        let length = from
+            .metadata()
+            .map_err(|error| Failure::io(format_args!("send {to}"), &error))?
+            .len();
         if length <= PART_BYTES {
             let _room = PARTS_IN_MEMORY.acquire().await;
             return self.put(to, read_part(from, 0..length, to)?).await;
         }
         // An upload is gone if it expired during an outage, or if the reply that ended it was lost.
         for _ in 0..2 {
-            let id = self.insist("write", to, || self.s3.create_multipart(&to.key)).await?;
+            let id = self
+                .insist("write", to, || self.s3.create_multipart(&to.key))
+                .await?;
             match self.upload_parts(from, length, to, &id).await {
                 Ok(Some(())) => return Ok(()),
                 Ok(None) => {}
                 Err(error) => {
-                    let _ = tokio::time::timeout(ABORT_TIMEOUT, self.s3.abort_multipart(&to.key, &id)).await;
+                    let _ =
+                        tokio::time::timeout(ABORT_TIMEOUT, self.s3.abort_multipart(&to.key, &id))
+                            .await;
                     return Err(error);
                 }
             }
@@ -65,10 +72,19 @@ impl Client {
     ) -> Result<Option<()>, RemoteError> {
         let send = async |index: usize, range: Range<u64>| {
             let bytes = read_part(from, range, to)?;
-            self.ask("write", to, || self.s3.put_part(&to.key, id, index, bytes.clone().into())).await
+            self.ask("write", to, || {
+                self.s3.put_part(&to.key, id, index, bytes.clone().into())
+            })
+            .await
         };
-        let Some(parts) = self.in_parts(length, send).await? else { return Ok(None) };
-        let ended = self.ask("write", to, || self.s3.complete_multipart(&to.key, id, parts.clone())).await?;
+        let Some(parts) = self.in_parts(length, send).await? else {
+            return Ok(None);
+        };
+        let ended = self
+            .ask("write", to, || {
+                self.s3.complete_multipart(&to.key, id, parts.clone())
+            })
+            .await?;
         Ok(ended.map(drop))
     }
 
@@ -79,9 +95,13 @@ impl Client {
             let is_same = |now: &Stat| {
                 now.bytes == from.bytes && (from.version.is_none() || now.version == from.version)
             };
-            let Some((_, bytes)) = found.filter(|(now, _)| is_same(now)) else { return Ok(None) };
+            let Some((_, bytes)) = found.filter(|(now, _)| is_same(now)) else {
+                return Ok(None);
+            };
             let saved = to.write_all_at(&bytes, range.start);
-            Ok(Some(saved.map_err(|error| Failure::io(format_args!("save {}", from.url), &error))?))
+            Ok(Some(saved.map_err(|error| {
+                Failure::io(format_args!("save {}", from.url), &error)
+            })?))
         };
         Ok(self.in_parts(from.bytes, fetch).await?.is_some())
     }
@@ -92,13 +112,21 @@ impl Client {
         length: u64,
         transfer: impl AsyncFn(usize, Range<u64>) -> Result<Option<T>, RemoteError>,
     ) -> Result<Option<Vec<T>>, RemoteError> {
-        let (size, began, done) = (PART_BYTES.max(length.div_ceil(MAX_PARTS)), Instant::now(), Cell::new(0));
+        let (size, began, done) = (
+            PART_BYTES.max(length.div_ceil(MAX_PARTS)),
+            Instant::now(),
+            Cell::new(0),
+        );
         let part = async |index: u64| {
             let _room = PARTS_IN_MEMORY.acquire().await;
             let range = index * size..length.min((index + 1) * size);
             let result = transfer(index as usize, range.clone()).await;
             done.set(done.get() + range.end - range.start);
-            if let Some(watcher) = self.watcher.as_ref().filter(|_| began.elapsed() > UNREPORTED) {
+            if let Some(watcher) = self
+                .watcher
+                .as_ref()
+                .filter(|_| began.elapsed() > UNREPORTED)
+            {
                 watcher.moved(done.get(), length);
             }
             result.map_err(Some)?.ok_or(None)

@@ -33,13 +33,18 @@ impl S3Url {
     }
 
     pub(super) fn with_key(&self, key: Path) -> Self {
-        Self { bucket: self.bucket.clone(), key }
+        Self {
+            bucket: self.bucket.clone(),
+            key,
+        }
     }
 
     /// What follows `folder` and its slash.
     pub(crate) fn within(&self, folder: &Self) -> &str {
         let key = self.key.as_ref();
-        key.strip_prefix(folder.key.as_ref()).unwrap_or(key).trim_start_matches('/')
+        key.strip_prefix(folder.key.as_ref())
+            .unwrap_or(key)
+            .trim_start_matches('/')
     }
 }
 
@@ -47,25 +52,40 @@ impl FromStr for S3Url {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let rest =
-            text.strip_prefix(SCHEME).ok_or_else(|| format!("`{text}` does not start with {SCHEME}"))?;
+        let rest = text
+            .strip_prefix(SCHEME)
+            .ok_or_else(|| format!("`{text}` does not start with {SCHEME}"))?;
         let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
         let is_plain = |c: char| c.is_ascii_alphanumeric();
-        if !bucket.starts_with(is_plain) || !bucket.chars().all(|c| is_plain(c) || ".-_".contains(c)) {
-            return Err(format!("`{text}` does not name a bucket; write it as {SCHEME}BUCKET/PATH"));
+        if !bucket.starts_with(is_plain)
+            || !bucket.chars().all(|c| is_plain(c) || ".-_".contains(c))
+        {
+            return Err(format!(
+                "`{text}` does not name a bucket; write it as {SCHEME}BUCKET/PATH"
+            ));
         }
         if key.len() > MAX_KEY_BYTES {
-            return Err(format!("a path in S3 can be at most {MAX_KEY_BYTES} bytes long"));
+            return Err(format!(
+                "a path in S3 can be at most {MAX_KEY_BYTES} bytes long"
+            ));
         }
         let key = Path::parse(key).ok().filter(|_| !key.starts_with('/'));
-        let key = key.ok_or_else(|| format!("`{text}` has `.`, `..`, `//` or a control character in it"))?;
-        Ok(Self { bucket: bucket.to_owned(), key })
+        let key = key
+            .ok_or_else(|| format!("`{text}` has `.`, `..`, `//` or a control character in it"))?;
+        Ok(Self {
+            bucket: bucket.to_owned(),
+            key,
+        })
     }
 }
 
 impl fmt::Display for S3Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let slash = if self.key.as_ref().is_empty() { "" } else { "/" };
+        let slash = if self.key.as_ref().is_empty() {
+            ""
+        } else {
+            "/"
+        };
         write!(f, "{SCHEME}{}{slash}{}", self.bucket, self.key)
     }
 }
@@ -90,8 +110,12 @@ mod tests {
 
     #[test]
     fn a_prefix_contains_only_whole_names_in_its_own_bucket() {
-        let contains =
-            |outer: &str, inner: &str| outer.parse::<S3Url>().unwrap().contains(&inner.parse().unwrap());
+        let contains = |outer: &str, inner: &str| {
+            outer
+                .parse::<S3Url>()
+                .unwrap()
+                .contains(&inner.parse().unwrap())
+        };
         assert!(contains("s3://lake/data/", "s3://lake/data/2027/a.csv"));
         assert!(contains("s3://lake/data", "s3://lake/data"));
         assert!(contains("s3://lake", "s3://lake/anything"));
@@ -123,7 +147,10 @@ mod tests {
     #[test]
     fn odd_characters_stay_as_they_are() {
         let url: S3Url = "s3://lake/50% é/%2e%2e".parse().unwrap();
-        assert_eq!(url.join("objects/ab").to_string(), "s3://lake/50% é/%2e%2e/objects/ab");
+        assert_eq!(
+            url.join("objects/ab").to_string(),
+            "s3://lake/50% é/%2e%2e/objects/ab"
+        );
         assert_eq!(url.join("objects/ab").within(&url), "objects/ab");
     }
 }

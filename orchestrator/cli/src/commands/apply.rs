@@ -26,7 +26,11 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let mut file = args.pipeline.load()?;
     let saved = Session::with(async |session| {
         let submission = with_plugins(&session.client, &mut file, true).await?;
-        let saved = session.client.apply(&submission).await.map_err(|error| file.explain(error))?;
+        let saved = session
+            .client
+            .apply(&submission)
+            .await
+            .map_err(|error| file.explain(error))?;
         if session.inside.is_some() && saved.schedule.is_some() {
             output::note("the schedule fires only while `millrace server` runs on this database");
         }
@@ -36,14 +40,29 @@ pub(super) async fn run(args: Args) -> Result<()> {
 }
 
 fn describe(saved: &Pipeline) -> String {
-    let mut lines = vec![format!("saved {} as revision {}", saved.name, saved.revision)];
+    let mut lines = vec![format!(
+        "saved {} as revision {}",
+        saved.name, saved.revision
+    )];
     if let Some(schedule) = &saved.schedule {
-        let paused = if saved.paused { ", once it is resumed" } else { "" };
-        lines.push(format!("`{}` in {} fires next{paused}:", schedule.cron, schedule.timezone));
-        lines.extend(saved.next.iter().map(|&tick| match tick.in_tz(&schedule.timezone) {
-            Ok(local) => format!("  {tick}  {}", local.strftime("%a %H:%M %Z")),
-            Err(_) => format!("  {tick}"),
-        }));
+        let paused = if saved.paused {
+            ", once it is resumed"
+        } else {
+            ""
+        };
+        lines.push(format!(
+            "`{}` in {} fires next{paused}:",
+            schedule.cron, schedule.timezone
+        ));
+        lines.extend(
+            saved
+                .next
+                .iter()
+                .map(|&tick| match tick.in_tz(&schedule.timezone) {
+                    Ok(local) => format!("  {tick}  {}", local.strftime("%a %H:%M %Z")),
+                    Err(_) => format!("  {tick}"),
+                }),
+        );
     }
     text::block(&lines.join("\n"))
 }

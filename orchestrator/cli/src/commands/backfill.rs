@@ -33,13 +33,26 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     let done = Session::with(async |session| {
-        let saved = session.client.pipelines().await?.into_iter().find(|saved| saved.name == args.name);
+        let saved = session
+            .client
+            .pipelines()
+            .await?
+            .into_iter()
+            .find(|saved| saved.name == args.name);
         let unknown = || {
-            Invalid(format!("no saved pipeline `{}` has a schedule; see `millrace schedule list`", args.name))
+            Invalid(format!(
+                "no saved pipeline `{}` has a schedule; see `millrace schedule list`",
+                args.name
+            ))
         };
-        let zone = saved.and_then(|saved| saved.schedule).with_context(unknown)?.timezone;
-        let range =
-            Backfill { from: args.from.resolve(&zone, Edge::Start)?, to: args.to.resolve(&zone, Edge::End)? };
+        let zone = saved
+            .and_then(|saved| saved.schedule)
+            .with_context(unknown)?
+            .timezone;
+        let range = Backfill {
+            from: args.from.resolve(&zone, Edge::Start)?,
+            to: args.to.resolve(&zone, Edge::End)?,
+        };
         Ok(session.client.backfill(&args.name, &range).await?)
     });
     let done = done.await?;
@@ -51,5 +64,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         counted(done.runs.len(), "run"),
         counted(done.existing, "tick")
     ));
-    done.runs.iter().try_for_each(|id| output::print(id.to_string()))
+    done.runs
+        .iter()
+        .try_for_each(|id| output::print(id.to_string()))
 }

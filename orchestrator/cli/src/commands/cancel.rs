@@ -28,14 +28,19 @@ pub(super) async fn run(args: Args) -> Result<()> {
         if args.no_wait || run.summary.state.has_ended() {
             return Ok(run);
         }
-        Ok(session.client.wait(&run.summary.id.to_string(), LONGEST_WAIT).await?)
+        Ok(session
+            .client
+            .wait(&run.summary.id.to_string(), LONGEST_WAIT)
+            .await?)
     });
     args.format.print(&run.await?, |run| {
         let id = format::short(run.summary.id);
         match run.summary.state {
             millrace_api::RunState::Cancelled => format!("run {id} is cancelled"),
             state if state.has_ended() => format!("run {id} had already ended: {}", state.name()),
-            _ => format!("run {id} is being cancelled, and ends once its executors have stopped its steps"),
+            _ => format!(
+                "run {id} is being cancelled, and ends once its executors have stopped its steps"
+            ),
         }
     })
 }

@@ -3,7 +3,9 @@ use std::{collections::BTreeMap, fs};
 use anyhow::Result;
 use millrace_api::{Files, RunId, overwrites};
 use millrace_artifacts::DataRoot;
-use millrace_core::pipeline::{self, Compiled, Diagnostic, Environment, FindPlugin, is_plugin_path};
+use millrace_core::pipeline::{
+    self, Compiled, Diagnostic, Environment, FindPlugin, is_plugin_path,
+};
 use millrace_step::{Describer, Digest, StepKind};
 use serde_json::json;
 use tokio::task::spawn_blocking;
@@ -41,24 +43,37 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let plugins = find_plugins(&file).await?;
     let root = DataRoot::anywhere(&file.base);
     let find = |uses: &str| {
-        plugins.get(uses).cloned().unwrap_or_else(|| Err(format!("there is no plugin `{uses}`")))
+        plugins
+            .get(uses)
+            .cloned()
+            .unwrap_or_else(|| Err(format!("there is no plugin `{uses}`")))
     };
     let compiled = compile(&file, &find, &root)?;
-    let diagnostics = compiled.as_ref().map_or_else(|errors| errors, |compiled| &compiled.warnings);
+    let diagnostics = compiled
+        .as_ref()
+        .map_or_else(|errors| errors, |compiled| &compiled.warnings);
     if args.format.json {
         output::print_json(&json!({"valid": compiled.is_ok(), "diagnostics": diagnostics}))?;
     } else {
         file.show(diagnostics);
     }
-    let Ok(Compiled { plan, .. }) = &compiled else { return Err(Exit::INVALID.into()) };
+    let Ok(Compiled { plan, .. }) = &compiled else {
+        return Err(Exit::INVALID.into());
+    };
     let mentions = file.mentions();
-    for failure in
-        mentions.inputs.iter().filter_map(|path| root.files_for(path, purpose(&mentions, path)).err())
+    for failure in mentions
+        .inputs
+        .iter()
+        .filter_map(|path| root.files_for(path, purpose(&mentions, path)).err())
     {
         output::warn(&format!("{failure}; so its columns were not checked"));
     }
     if !args.format.json {
-        output::print(format!("{} is valid: {}", text::line(&file.name), counted(plan.steps.len(), "step")))?;
+        output::print(format!(
+            "{} is valid: {}",
+            text::line(&file.name),
+            counted(plan.steps.len(), "step")
+        ))?;
     }
     Ok(())
 }
@@ -75,24 +90,41 @@ fn compile(
         run_id: RunId(uuid::Uuid::nil()),
         scheduled_for: jiff::Timestamp::now(),
     };
-    Ok(pipeline::compile(&file.source, &file.params, &environment).and_then(|compiled| {
-        let files = Files::Local { base: file.base.display().to_string() };
-        let overwrites = overwrites::check(&compiled.plan, &file.source, &files, Some(root));
-        if overwrites.is_empty() { Ok(compiled) } else { Err(overwrites) }
-    }))
+    Ok(
+        pipeline::compile(&file.source, &file.params, &environment).and_then(|compiled| {
+            let files = Files::Local {
+                base: file.base.display().to_string(),
+            };
+            let overwrites = overwrites::check(&compiled.plan, &file.source, &files, Some(root));
+            if overwrites.is_empty() {
+                Ok(compiled)
+            } else {
+                Err(overwrites)
+            }
+        }),
+    )
 }
 
 /// Only a pushed plugin makes the check need a database or a server.
 async fn find_plugins(file: &PipelineFile) -> Result<Plugins> {
-    let (paths, pushed): (Vec<_>, Vec<_>) =
-        file.mentions().plugins.into_iter().partition(|uses| is_plugin_path(uses));
+    let (paths, pushed): (Vec<_>, Vec<_>) = file
+        .mentions()
+        .plugins
+        .into_iter()
+        .partition(|uses| is_plugin_path(uses));
     let mut plugins = Plugins::new();
     for uses in paths {
         let (path, builtins) = (file.base.join(&uses), Home::create()?.builtins());
         let describe = move || {
-            let wasm =
-                fs::read(&path).map_err(|error| format!("could not read {}: {error}", path.display()))?;
-            Ok((Digest::of(&wasm), builtins.describe(&wasm).map_err(|failure| failure.message)?.kind))
+            let wasm = fs::read(&path)
+                .map_err(|error| format!("could not read {}: {error}", path.display()))?;
+            Ok((
+                Digest::of(&wasm),
+                builtins
+                    .describe(&wasm)
+                    .map_err(|failure| failure.message)?
+                    .kind,
+            ))
         };
         plugins.insert(uses, spawn_blocking(describe).await?);
     }
@@ -100,7 +132,9 @@ async fn find_plugins(file: &PipelineFile) -> Result<Plugins> {
         let look_up = async |session: &Session| {
             for uses in pushed {
                 let found = match session.client.plugin(&uses).await {
-                    Err(error) if matches!(error.status(), Some(400 | 404)) => Err(error.to_string()),
+                    Err(error) if matches!(error.status(), Some(400 | 404)) => {
+                        Err(error.to_string())
+                    }
                     found => Ok(found.map(|plugin| (plugin.digest, plugin.kind))?),
                 };
                 plugins.insert(uses, found);

@@ -55,10 +55,21 @@ pub(super) async fn run(args: Args) -> Result<()> {
         findings.insert(0, engine(is_remote).await);
     }
     findings.extend([disk(&home), cpu(), rust(), python(), telemetry()]);
-    args.format
-        .print(&findings, |findings| findings.iter().map(Finding::render).collect::<Vec<_>>().join("\n"))?;
-    let has_failed = findings.iter().any(|finding| finding.verdict == Verdict::Failed);
-    Ok(Exit::unless_succeeded(if has_failed { RunState::Failed } else { RunState::Succeeded })?)
+    args.format.print(&findings, |findings| {
+        findings
+            .iter()
+            .map(Finding::render)
+            .collect::<Vec<_>>()
+            .join("\n")
+    })?;
+    let has_failed = findings
+        .iter()
+        .any(|finding| finding.verdict == Verdict::Failed);
+    Ok(Exit::unless_succeeded(if has_failed {
+        RunState::Failed
+    } else {
+        RunState::Succeeded
+    })?)
 }
 
 impl Finding {
@@ -70,8 +81,18 @@ impl Finding {
         remedy: &'static str,
     ) -> Self {
         match result {
-            Ok(detail) => Self { check, verdict: Verdict::Ok, detail, remedy: None },
-            Err(detail) => Self { check, verdict: otherwise, detail, remedy: Some(remedy) },
+            Ok(detail) => Self {
+                check,
+                verdict: Verdict::Ok,
+                detail,
+                remedy: None,
+            },
+            Err(detail) => Self {
+                check,
+                verdict: otherwise,
+                detail,
+                remedy: Some(remedy),
+            },
         }
     }
 
@@ -81,9 +102,17 @@ impl Finding {
             Verdict::Warning => console::style("warning").yellow(),
             Verdict::Failed => console::style("failed ").red(),
         };
-        let lines: Vec<_> =
-            self.detail.lines().chain(self.remedy).map(|line| text::line(line).to_string()).collect();
-        format!("{verdict}  {:<15} {}", self.check, lines.join(&format!("\n{:25}", "")))
+        let lines: Vec<_> = self
+            .detail
+            .lines()
+            .chain(self.remedy)
+            .map(|line| text::line(line).to_string())
+            .collect();
+        format!(
+            "{verdict}  {:<15} {}",
+            self.check,
+            lines.join(&format!("\n{:25}", ""))
+        )
     }
 }
 
@@ -106,21 +135,34 @@ async fn engine(is_remote: bool) -> Finding {
                 )
             }
             Some(_) => {
-                "the database in MILLRACE_DATABASE_URL answers, and its schema is up to date".to_owned()
+                "the database in MILLRACE_DATABASE_URL answers, and its schema is up to date"
+                    .to_owned()
             }
-            None => format!("the private cluster in {} starts", session.home.root().display()),
+            None => format!(
+                "the private cluster in {} starts",
+                session.home.root().display()
+            ),
         })
     };
     let (check, remedy) = match variable("MILLRACE_DATABASE_URL") {
-        _ if is_remote => {
-            ("server", "check MILLRACE_SERVER and MILLRACE_TOKEN, or unset them to work locally")
-        }
-        Some(_) => ("postgres", "check MILLRACE_DATABASE_URL, or unset it to use a private cluster"),
-        None => ("postgres", "or set MILLRACE_DATABASE_URL to a Postgres that is already running"),
+        _ if is_remote => (
+            "server",
+            "check MILLRACE_SERVER and MILLRACE_TOKEN, or unset them to work locally",
+        ),
+        Some(_) => (
+            "postgres",
+            "check MILLRACE_DATABASE_URL, or unset it to use a private cluster",
+        ),
+        None => (
+            "postgres",
+            "or set MILLRACE_DATABASE_URL to a Postgres that is already running",
+        ),
     };
     Finding::new(
         check,
-        Session::with(look).await.map_err(|error| format!("{error:#}")),
+        Session::with(look)
+            .await
+            .map_err(|error| format!("{error:#}")),
         Verdict::Failed,
         remedy,
     )
@@ -139,43 +181,81 @@ fn store(home: &Home) -> Finding {
             "check the AWS_* variables, and that they may list, read, write and delete there"
         }
     };
-    Finding::new("store", probe().map_err(|error| format!("{error:#}")), Verdict::Failed, remedy)
+    Finding::new(
+        "store",
+        probe().map_err(|error| format!("{error:#}")),
+        Verdict::Failed,
+        remedy,
+    )
 }
 
 fn disk(home: &Home) -> Finding {
     let (folder, purpose, remedy) = match home.store_address() {
-        StoreAddress::Folder(root) => {
-            (&**root, "the store", "run `millrace gc`, or point MILLRACE_STORE at a larger disk")
-        }
-        StoreAddress::Bucket { .. } => {
-            (home.root(), "copies from the store", "point MILLRACE_HOME at a larger disk")
-        }
+        StoreAddress::Folder(root) => (
+            &**root,
+            "the store",
+            "run `millrace gc`, or point MILLRACE_STORE at a larger disk",
+        ),
+        StoreAddress::Bucket { .. } => (
+            home.root(),
+            "copies from the store",
+            "point MILLRACE_HOME at a larger disk",
+        ),
     };
-    let volume = folder.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
+    let volume = folder
+        .ancestors()
+        .find_map(|folder| rustix::fs::statvfs(folder).ok());
     let free = ByteSize(volume.map_or(0, |volume| volume.f_bavail.saturating_mul(volume.f_frsize)));
     let detail = format!("{free} free for {purpose}");
-    let otherwise = if free < FREE_SPACE[0] { Verdict::Failed } else { Verdict::Warning };
-    Finding::new("disk", if free < FREE_SPACE[1] { Err(detail) } else { Ok(detail) }, otherwise, remedy)
+    let otherwise = if free < FREE_SPACE[0] {
+        Verdict::Failed
+    } else {
+        Verdict::Warning
+    };
+    Finding::new(
+        "disk",
+        if free < FREE_SPACE[1] {
+            Err(detail)
+        } else {
+            Ok(detail)
+        },
+        otherwise,
+        remedy,
+    )
 }
 
 fn cpu() -> Finding {
-    let (cores, kernels) =
-        (std::thread::available_parallelism().map_or(1, usize::from), Simd::detect().name());
-    let detail = format!("{}; the trainers use their {kernels} kernels", counted(cores, "core"));
+    let (cores, kernels) = (
+        std::thread::available_parallelism().map_or(1, usize::from),
+        Simd::detect().name(),
+    );
+    let detail = format!(
+        "{}; the trainers use their {kernels} kernels",
+        counted(cores, "core")
+    );
     let remedy = match variable("MILLRACE_SIMD") {
         Some(_) => "unset MILLRACE_SIMD to allow faster ones",
-        None => "a processor with AVX2 trains the same models faster; a virtual machine may be hiding it",
+        None => {
+            "a processor with AVX2 trains the same models faster; a virtual machine may be hiding it"
+        }
     };
     Finding::new(
         "cpu",
-        if kernels == "portable" { Err(detail) } else { Ok(detail) },
+        if kernels == "portable" {
+            Err(detail)
+        } else {
+            Ok(detail)
+        },
         Verdict::Warning,
         remedy,
     )
 }
 
 fn rust() -> Finding {
-    let library = printed("rustc", &["--print", "target-libdir", "--target", "wasm32-wasip2"]);
+    let library = printed(
+        "rustc",
+        &["--print", "target-libdir", "--target", "wasm32-wasip2"],
+    );
     let (result, remedy) = match (printed("cargo", &["--version"]), library) {
         (Some(cargo), Some(library)) if Path::new(&library).exists() => {
             (Ok(format!("{cargo}, with the wasm32-wasip2 target")), "")
@@ -184,16 +264,27 @@ fn rust() -> Finding {
             Err("Rust lacks the wasm32-wasip2 target"),
             "to write plugins in Rust: rustup target add wasm32-wasip2",
         ),
-        (None, _) => {
-            (Err("there is no cargo"), "to write plugins in Rust, install it from https://rustup.rs")
-        }
+        (None, _) => (
+            Err("there is no cargo"),
+            "to write plugins in Rust, install it from https://rustup.rs",
+        ),
     };
-    Finding::new("rust plugins", result.map_err(str::to_owned), Verdict::Warning, remedy)
+    Finding::new(
+        "rust plugins",
+        result.map_err(str::to_owned),
+        Verdict::Warning,
+        remedy,
+    )
 }
 
 fn python() -> Finding {
-    let version =
-        printed("python3", &["-c", "import ensurepip, platform, venv; print(platform.python_version())"]);
+    let version = printed(
+        "python3",
+        &[
+            "-c",
+            "import ensurepip, platform, venv; print(platform.python_version())",
+        ],
+    );
     let result = version
         .map(|version| format!("Python {version}, with venv"))
         .ok_or("there is no python3 with venv".to_owned());
@@ -208,10 +299,20 @@ fn python() -> Finding {
 fn telemetry() -> Finding {
     // An address may hold a password, so it is not shown.
     let describe = |signal: Signal| {
-        Ok(format!("{} {}", signal.name(), if destination(signal)?.is_some() { "go to OTLP" } else { "off" }))
+        Ok(format!(
+            "{} {}",
+            signal.name(),
+            if destination(signal)?.is_some() {
+                "go to OTLP"
+            } else {
+                "off"
+            }
+        ))
     };
-    let result =
-        [Signal::Traces, Signal::Metrics].into_iter().map(describe).collect::<Result<Vec<_>, String>>();
+    let result = [Signal::Traces, Signal::Metrics]
+        .into_iter()
+        .map(describe)
+        .collect::<Result<Vec<_>, String>>();
     Finding::new(
         "telemetry",
         result.map(|signals| signals.join(", ")),
@@ -222,6 +323,10 @@ fn telemetry() -> Finding {
 
 /// What a program prints, if it runs and succeeds.
 fn printed(program: &str, args: &[&str]) -> Option<String> {
-    let output = Command::new(program).args(args).output().ok().filter(|output| output.status.success())?;
+    let output = Command::new(program)
+        .args(args)
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

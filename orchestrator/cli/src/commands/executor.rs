@@ -37,25 +37,37 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let advice =
-        "set MILLRACE_SERVER to the server's address, and MILLRACE_TOKEN to a token with the role `executor`";
+    let advice = "set MILLRACE_SERVER to the server's address, and MILLRACE_TOKEN to a token with the role `executor`";
     let client = remote_client()?.with_context(|| Invalid(advice.to_owned()))?;
-    let mut config = args.policy.shared_executor(&args.capacity, &client, &Home::create()?)?;
+    let mut config = args
+        .policy
+        .shared_executor(&args.capacity, &client, &Home::create()?)?;
     config.spec.name = args.name.unwrap_or(config.spec.name);
-    (config.id, config.spec.dedicated) = (args.dedicated.unwrap_or(config.id), args.dedicated.is_some());
+    (config.id, config.spec.dedicated) = (
+        args.dedicated.unwrap_or(config.id),
+        args.dedicated.is_some(),
+    );
     work_until_interrupted(vec![config], Interrupts::catch()?).await
 }
 
 /// The first interrupt drains the executors, and the second abandons their work to others.
-pub(super) async fn work_until_interrupted(configs: Vec<Config>, mut interrupts: Interrupts) -> Result<()> {
+pub(super) async fn work_until_interrupted(
+    configs: Vec<Config>,
+    mut interrupts: Interrupts,
+) -> Result<()> {
     let drain = CancellationToken::new();
     let work = async |config| -> Result<()> {
-        let Some(executor) = drain.run_until_cancelled(Executor::join(config)).await else { return Ok(()) };
+        let Some(executor) = drain.run_until_cancelled(Executor::join(config)).await else {
+            return Ok(());
+        };
         Ok(tokio::spawn(executor?.run(drain.clone())).await??)
     };
     let all_work = async {
         // A server may have no executor of its own.
-        if try_join_all(configs.into_iter().map(work)).await?.is_empty() {
+        if try_join_all(configs.into_iter().map(work))
+            .await?
+            .is_empty()
+        {
             drain.cancelled().await;
         }
         Ok(())

@@ -72,13 +72,19 @@ pub(super) async fn run(args: Args) -> Result<()> {
         let changed = match args.command.unwrap_or(Command::List) {
             Command::List => return format.print(&client.executors().await?, |all| table(all)),
             Command::Label { target, changes } => {
-                client.relabel(target.find(client).await?, &relabel(changes)).await?
+                client
+                    .relabel(target.find(client).await?, &relabel(changes))
+                    .await?
             }
             Command::Cordon(target) => client.cordon(target.find(client).await?, true).await?,
             Command::Uncordon(target) => client.cordon(target.find(client).await?, false).await?,
             Command::Drain { target, no_wait } => {
                 let draining = client.drain(target.find(client).await?).await?;
-                if no_wait { draining } else { emptied(client, draining).await? }
+                if no_wait {
+                    draining
+                } else {
+                    emptied(client, draining).await?
+                }
             }
         };
         format.print(&changed, |changed| table(std::slice::from_ref(changed)))
@@ -89,15 +95,22 @@ pub(super) async fn run(args: Args) -> Result<()> {
 impl Target {
     async fn find(&self, client: &Client) -> Result<ExecutorId> {
         let (wanted, all) = (self.executor.as_str(), client.executors().await?);
-        let has_id = |it: &ExecutorStatus| wanted.len() >= SHORT_ID && it.id.to_string().starts_with(wanted);
-        let found: Vec<_> =
-            all.iter().filter(|it| it.spec.name == wanted || has_id(it)).map(|it| it.id).collect();
+        let has_id =
+            |it: &ExecutorStatus| wanted.len() >= SHORT_ID && it.id.to_string().starts_with(wanted);
+        let found: Vec<_> = all
+            .iter()
+            .filter(|it| it.spec.name == wanted || has_id(it))
+            .map(|it| it.id)
+            .collect();
         bail!(Invalid(match found[..] {
             [id] => return Ok(id),
-            [] => match millrace_step::nearest(wanted, all.iter().map(|it| it.spec.name.as_str())) {
-                Some(nearest) => format!("there is no executor `{wanted}`; did you mean `{nearest}`?"),
-                None => format!("there is no executor `{wanted}`; `millrace executors` lists them"),
-            },
+            [] =>
+                match millrace_step::nearest(wanted, all.iter().map(|it| it.spec.name.as_str())) {
+                    Some(nearest) =>
+                        format!("there is no executor `{wanted}`; did you mean `{nearest}`?"),
+                    None =>
+                        format!("there is no executor `{wanted}`; `millrace executors` lists them"),
+                },
             _ => format!(
                 "{} executors are called `{wanted}`; use an id from `millrace executors`",
                 found.len()
@@ -109,12 +122,22 @@ impl Target {
 async fn emptied(client: &Client, mut executor: ExecutorStatus) -> Result<ExecutorStatus> {
     if !executor.work.is_empty() {
         let tasks = format::counted(executor.work.len(), "task");
-        output::note(text::line(&format!("waiting for {tasks} to leave {}", executor.spec.name)));
+        output::note(text::line(&format!(
+            "waiting for {tasks} to leave {}",
+            executor.spec.name
+        )));
     }
     while !executor.work.is_empty() {
         tokio::time::sleep(DRAIN_POLL).await;
-        match client.executors().await?.into_iter().find(|listed| listed.id == executor.id) {
-            Some(listed) if !listed.cordoned => bail!("{} was uncordoned meanwhile", listed.spec.name),
+        match client
+            .executors()
+            .await?
+            .into_iter()
+            .find(|listed| listed.id == executor.id)
+        {
+            Some(listed) if !listed.cordoned => {
+                bail!("{} was uncordoned meanwhile", listed.spec.name)
+            }
             Some(listed) => executor = listed,
             None => executor.work.clear(),
         }
@@ -124,7 +147,9 @@ async fn emptied(client: &Client, mut executor: ExecutorStatus) -> Result<Execut
 
 fn label_change(text: &str) -> Result<(String, Option<String>), String> {
     match (text.split_once('='), text.strip_suffix('-')) {
-        (Some((key, value)), _) => check_label(key, value).map(|()| (key.to_owned(), Some(value.to_owned()))),
+        (Some((key, value)), _) => {
+            check_label(key, value).map(|()| (key.to_owned(), Some(value.to_owned())))
+        }
         (None, Some(key)) => Ok((key.to_owned(), None)),
         (None, None) => Err("write KEY=VALUE to set a label, or KEY- to remove it".to_owned()),
     }
@@ -144,8 +169,18 @@ fn relabel(changes: Vec<(String, Option<String>)>) -> Relabel {
 }
 
 fn table(executors: &[ExecutorStatus]) -> String {
-    let heading = ["NAME", "ID", "STATE", "TASKS", "RESOURCES", "LABELS", "TAINTS"];
-    Table::new(heading, executors.iter().map(row)).optional("TAINTS").render()
+    let heading = [
+        "NAME",
+        "ID",
+        "STATE",
+        "TASKS",
+        "RESOURCES",
+        "LABELS",
+        "TAINTS",
+    ];
+    Table::new(heading, executors.iter().map(row))
+        .optional("TAINTS")
+        .render()
 }
 
 fn row(executor: &ExecutorStatus) -> [String; 7] {
@@ -159,8 +194,17 @@ fn row(executor: &ExecutorStatus) -> [String; 7] {
     };
     let mut resources = vec![format!("{} cpu", capacity.cpu.unwrap_or(1))];
     resources.extend(capacity.memory.map(|bytes| ByteSize(bytes).to_string()));
-    resources.extend(capacity.other.iter().map(|(name, count)| format!("{count} {name}")));
-    let labels: Vec<_> = spec.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    resources.extend(
+        capacity
+            .other
+            .iter()
+            .map(|(name, count)| format!("{count} {name}")),
+    );
+    let labels: Vec<_> = spec
+        .labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
     [
         spec.name.clone(),
         executor.id.to_string()[..SHORT_ID].to_owned(),

@@ -56,8 +56,12 @@ pub(super) async fn run(args: Args) -> Result<()> {
         if let Some(file) = output.file.filter(|_| !args.report) {
             let run = session.client.run(run).await?;
             let files = run.steps.get(step).into_iter().flat_map(|step| &step.files);
-            let written = files.max_by_key(|(_, digest)| **digest == file).map(|(path, _)| path);
-            if let Some(path) = written.filter(|path| extension(Path::new(path)) != extension(&args.to)) {
+            let written = files
+                .max_by_key(|(_, digest)| **digest == file)
+                .map(|(path, _)| path);
+            if let Some(path) =
+                written.filter(|path| extension(Path::new(path)) != extension(&args.to))
+            {
                 let advice = "keep its extension, or export the step that it reads from";
                 ensure!(
                     extension(&args.to) == "json",
@@ -66,17 +70,32 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 output.file = None;
             }
         }
-        let saved = session.with_objects(move |blobs| save(blobs, &output, &args)).await;
-        let failure = saved.as_ref().err().and_then(|error| error.downcast_ref::<Failure>());
-        let Some(Failure { kind: FailureKind::Corrupt, object: Some(object), .. }) = failure else {
+        let saved = session
+            .with_objects(move |blobs| save(blobs, &output, &args))
+            .await;
+        let failure = saved
+            .as_ref()
+            .err()
+            .and_then(|error| error.downcast_ref::<Failure>());
+        let Some(Failure {
+            kind: FailureKind::Corrupt,
+            object: Some(object),
+            ..
+        }) = failure
+        else {
             return saved;
         };
         if session.inside.is_some() {
             session.home.store()?.verify_or_remove(*object);
         }
-        saved.context("the result is no longer whole in the store; run the pipeline again to make it anew")
+        saved.context(
+            "the result is no longer whole in the store; run the pipeline again to make it anew",
+        )
     });
-    warnings.await?.iter().for_each(|warning| output::warn(warning));
+    warnings
+        .await?
+        .iter()
+        .for_each(|warning| output::warn(warning));
     output::note(format!("wrote {shown}"));
     Ok(())
 }
@@ -89,11 +108,20 @@ async fn refuse_to_replace_input(session: &Session, run: &str, to: &Path) -> Res
         None if stored.download => DataRoot::anywhere(env::current_dir()?),
         None => return Ok(()),
     };
-    let mut mentions = Outline::of(&stored.source, &*session.home.builtins()).mentions(&stored.params);
+    let mut mentions =
+        Outline::of(&stored.source, &*session.home.builtins()).mentions(&stored.params);
     // The run made such a file itself.
-    mentions.inputs.retain(|path| !mentions.outputs.contains(path));
-    if let Some(input) = read_here(&root, &mentions).taking(&path::absolute(to)?.to_string_lossy()).first() {
-        bail!(Invalid(format!("the run read {} as `{input}`; give --to another path", to.display())));
+    mentions
+        .inputs
+        .retain(|path| !mentions.outputs.contains(path));
+    if let Some(input) = read_here(&root, &mentions)
+        .taking(&path::absolute(to)?.to_string_lossy())
+        .first()
+    {
+        bail!(Invalid(format!(
+            "the run read {} as `{input}`; give --to another path",
+            to.display()
+        )));
     }
     Ok(())
 }
@@ -102,12 +130,24 @@ fn save(blobs: &Arc<dyn Blobs>, output: &Output, args: &Args) -> Result<Vec<Stri
     let (step, to) = (&args.source.1, &args.to);
     let wants_json = extension(to) == "json";
     match output {
-        Output { report: Some(report), .. } if args.report => save_object(&**blobs, *report, to)?,
+        Output {
+            report: Some(report),
+            ..
+        } if args.report => save_object(&**blobs, *report, to)?,
         _ if args.report => bail!(Invalid(format!("step `{step}` has no report"))),
-        Output { file: Some(file), .. } => save_object(&**blobs, *file, to)?,
-        Output { json: Some(json), .. } if wants_json => save_json(json, to)?,
-        Output { metrics, .. } if wants_json && !metrics.is_empty() => save_json(&json!(metrics), to)?,
-        Output { artifact: Some(artifact), .. } => return Ok(millrace_steps::export(blobs, artifact, to)?),
+        Output {
+            file: Some(file), ..
+        } => save_object(&**blobs, *file, to)?,
+        Output {
+            json: Some(json), ..
+        } if wants_json => save_json(json, to)?,
+        Output { metrics, .. } if wants_json && !metrics.is_empty() => {
+            save_json(&json!(metrics), to)?
+        }
+        Output {
+            artifact: Some(artifact),
+            ..
+        } => return Ok(millrace_steps::export(blobs, artifact, to)?),
         _ if wants_json => bail!(Invalid(format!("step `{step}` has no output"))),
         _ => bail!(Invalid(format!(
             "step `{step}` has no table or model; export its JSON to a .json file, or pick a sweep's task with --item"
@@ -125,7 +165,9 @@ fn save_json(value: &serde_json::Value, to: &Path) -> Result<(), Failure> {
 }
 
 fn run_and_step(text: &str) -> Result<(String, String), &'static str> {
-    let parts = text.split_once('/').filter(|(run, step)| !run.is_empty() && !step.is_empty());
+    let parts = text
+        .split_once('/')
+        .filter(|(run, step)| !run.is_empty() && !step.is_empty());
     parts
         .map(|(run, step)| (run.to_owned(), step.to_owned()))
         .ok_or("name a run and a step, such as last/train")

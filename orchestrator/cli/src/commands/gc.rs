@@ -66,14 +66,19 @@ impl Keep {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let collect = Collect { dry_run: args.dry_run, ..args.keep.asked() };
+    let collect = Collect {
+        dry_run: args.dry_run,
+        ..args.keep.asked()
+    };
     let collected = Session::with(async |session| {
         for id in &args.forget {
             session.client.forget_claim(id).await?;
         }
         Ok(session.client.collect_garbage(&collect).await?)
     });
-    args.format.print(&collected.await?, |collected| describe(collected, args.dry_run))
+    args.format.print(&collected.await?, |collected| {
+        describe(collected, args.dry_run)
+    })
 }
 
 fn describe(collected: &Collected, dry_run: bool) -> String {
@@ -90,7 +95,15 @@ fn describe(collected: &Collected, dry_run: bool) -> String {
     text::block(&lines.join("\n"))
 }
 
-fn describe_claim(Claimed { id, holder, since, objects, bytes }: &Claimed) -> String {
+fn describe_claim(
+    Claimed {
+        id,
+        holder,
+        since,
+        objects,
+        bytes,
+    }: &Claimed,
+) -> String {
     let kept = format!(
         "kept {} ({}) that {holder} may need",
         counted(*objects as usize, "object"),
@@ -101,17 +114,25 @@ fn describe_claim(Claimed { id, holder, since, objects, bytes }: &Claimed) -> St
             "its claim dates from {}, and `millrace gc` on it renews that; if it is gone",
             format::time(*since)
         ),
-        None => "once every database that used the store has run `millrace gc` with this release".to_owned(),
+        None => "once every database that used the store has run `millrace gc` with this release"
+            .to_owned(),
     };
     format!("{kept}\n  {advice}: millrace gc --forget {id}")
 }
 
 /// Longer than a step's time limits may be, since records are often kept for years.
 fn seconds(text: &str) -> Result<u32, &'static str> {
-    let span = if text == "0" { Ok(jiff::Span::new()) } else { text.parse::<jiff::Span>() };
-    let duration = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours())).ok();
-    let seconds =
-        duration.and_then(|duration| Duration::try_from(duration).ok()).map(|duration| duration.as_secs());
+    let span = if text == "0" {
+        Ok(jiff::Span::new())
+    } else {
+        text.parse::<jiff::Span>()
+    };
+    let duration = span
+        .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()))
+        .ok();
+    let seconds = duration
+        .and_then(|duration| Duration::try_from(duration).ok())
+        .map(|duration| duration.as_secs());
     seconds
         .filter(|&seconds| seconds <= Retention::FOR_EVER.into())
         .map(|seconds| seconds as u32)

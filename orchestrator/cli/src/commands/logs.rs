@@ -78,13 +78,22 @@ async fn print_lines(client: &Client, args: &Args) -> Result<()> {
         };
         in_outage = false;
         if !logs.lines.is_empty() {
-            let lines: Result<Vec<_>> = logs.lines.iter().map(|line| show(line, &run, args)).collect();
+            let lines: Result<Vec<_>> = logs
+                .lines
+                .iter()
+                .map(|line| show(line, &run, args))
+                .collect();
             output::print(lines?.join("\n"))?;
         }
         if logs.done || (!args.follow && (logs.lines.is_empty() || args.tail.is_some())) {
             return Ok(());
         }
-        filter = LogFilter { after: Some(logs.next), tail: None, limit: Some(MAX_PAGE), ..filter };
+        filter = LogFilter {
+            after: Some(logs.next),
+            tail: None,
+            limit: Some(MAX_PAGE),
+            ..filter
+        };
     }
 }
 
@@ -92,6 +101,15 @@ fn show(line: &LogLine, run: &Run, args: &Args) -> Result<String> {
     if args.json {
         return Ok(text::json(&serde_json::to_string(line)?));
     }
-    let text = format::log_line(line, run.steps.get(&line.step).is_some_and(|step| step.sweep.is_some()));
-    Ok(if args.timestamps { format!("{:.3} {text}", line.at) } else { text })
+    let text = format::log_line(
+        line,
+        run.steps
+            .get(&line.step)
+            .is_some_and(|step| step.sweep.is_some()),
+    );
+    Ok(if args.timestamps {
+        format!("{:.3} {text}", line.at)
+    } else {
+        text
+    })
 }

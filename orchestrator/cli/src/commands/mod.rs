@@ -85,7 +85,9 @@ impl Command {
     pub(crate) fn run(self) -> ExitCode {
         let result = match self {
             Self::User(command) => command.run_to_end(),
-            Self::Worker { compiled } => return millrace_worker::serve(Arc::new(Builtins::new(compiled))),
+            Self::Worker { compiled } => {
+                return millrace_worker::serve(Arc::new(Builtins::new(compiled)));
+            }
             Self::KeepPostgres { home } => millrace_local::keep(&home).map_err(Into::into),
         };
         result.map_or_else(|error| exit::report(&error), |()| ExitCode::SUCCESS)
@@ -95,7 +97,11 @@ impl Command {
 impl UserCommand {
     fn run_to_end(self) -> Result<()> {
         let is_service = matches!(self, Self::Server(_) | Self::Executor(_));
-        start_logging(if is_service { "warn,millrace=info" } else { "error,millrace=warn" });
+        start_logging(if is_service {
+            "warn,millrace=info"
+        } else {
+            "error,millrace=warn"
+        });
         if let Some(service) = self.service() {
             millrace_api::install_crypto();
             millrace_telemetry::start(service);
@@ -156,13 +162,20 @@ impl UserCommand {
 
 /// millrace's own diagnostics, as opposed to steps' logs.
 fn start_logging(default_filter: &str) {
-    let filter = EnvFilter::new(variable("MILLRACE_LOG").as_deref().unwrap_or(default_filter));
+    let filter = EnvFilter::new(
+        variable("MILLRACE_LOG")
+            .as_deref()
+            .unwrap_or(default_filter),
+    );
     let logger = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)
         .log_internal_errors(false);
     match variable("MILLRACE_LOG_FORMAT").as_deref() {
         Some("json") => logger.json().init(),
-        _ => logger.with_target(false).with_ansi(console::colors_enabled_stderr()).init(),
+        _ => logger
+            .with_target(false)
+            .with_ansi(console::colors_enabled_stderr())
+            .init(),
     }
 }

@@ -91,30 +91,48 @@ pub(super) async fn run(args: Args) -> Result<()> {
         Command::List { name: None, format } => {
             let models = Session::with(async |session| Ok(session.client.models().await?)).await?;
             let heading = ["MODEL", "NEWEST", "ALIASES", "UPDATED"];
-            format.print(&models, |models| Table::new(heading, models.iter().map(model_row)).render())
+            format.print(&models, |models| {
+                Table::new(heading, models.iter().map(model_row)).render()
+            })
         }
-        Command::List { name: Some(name), format } => {
+        Command::List {
+            name: Some(name),
+            format,
+        } => {
             let versions =
-                Session::with(async |session| Ok(session.client.model_versions(&name).await?)).await?;
+                Session::with(async |session| Ok(session.client.model_versions(&name).await?))
+                    .await?;
             let heading = ["VERSION", "ALIASES", "REGISTERED", "RUN", "METRICS"];
-            format.print(&versions, |versions| Table::new(heading, versions.iter().map(version_row)).render())
+            format.print(&versions, |versions| {
+                Table::new(heading, versions.iter().map(version_row)).render()
+            })
         }
         Command::Show { reference, format } => {
-            let version = Session::with(async |session| Ok(session.client.model(&reference).await?)).await?;
+            let version =
+                Session::with(async |session| Ok(session.client.model(&reference).await?)).await?;
             format.print(&version, describe)
         }
-        Command::Promote { name, version, alias } => {
-            let promoted =
-                Session::with(async |session| Ok(session.client.promote(&name, version, &alias).await?));
+        Command::Promote {
+            name,
+            version,
+            alias,
+        } => {
+            let promoted = Session::with(async |session| {
+                Ok(session.client.promote(&name, version, &alias).await?)
+            });
             print_alias(&alias, &promoted.await?)
         }
         Command::Rollback { name, alias } => {
-            let restored = Session::with(async |session| Ok(session.client.roll_back(&name, &alias).await?));
+            let restored =
+                Session::with(async |session| Ok(session.client.roll_back(&name, &alias).await?));
             print_alias(&alias, &restored.await?)
         }
-        Command::Score { reference, file, with, to } => {
-            score(reference, file, with.into_iter().collect(), to).await
-        }
+        Command::Score {
+            reference,
+            file,
+            with,
+            to,
+        } => score(reference, file, with.into_iter().collect(), to).await,
     }
 }
 
@@ -123,11 +141,17 @@ async fn score(reference: String, file: PathBuf, with: Options, to: PathBuf) -> 
     let target = to.display().to_string();
     let (model, scored) = if reference.ends_with(".millrace") || reference.contains('/') {
         let path = reference.clone();
-        let score = move || builtins.score_file(ModelSource::File(Path::new(&path)), &file, with, &to);
+        let score =
+            move || builtins.score_file(ModelSource::File(Path::new(&path)), &file, with, &to);
         (reference, spawn_blocking(score).await??)
     } else {
         Session::with(async |session| {
-            let ModelVersion { name, version, digest, .. } = session.client.model(&reference).await?;
+            let ModelVersion {
+                name,
+                version,
+                digest,
+                ..
+            } = session.client.model(&reference).await?;
             let scored = session.with_objects(move |blobs| {
                 Ok(builtins.score_file(ModelSource::Stored(blobs, digest), &file, with, &to)?)
             });
@@ -135,7 +159,10 @@ async fn score(reference: String, file: PathBuf, with: Options, to: PathBuf) -> 
         })
         .await?
     };
-    scored.warnings.iter().for_each(|warning| output::warn(warning));
+    scored
+        .warnings
+        .iter()
+        .for_each(|warning| output::warn(warning));
     output::note(text::line(&format!(
         "scored {} with {model} into {target}",
         format::counted(scored.rows as usize, "row")
@@ -144,12 +171,24 @@ async fn score(reference: String, file: PathBuf, with: Options, to: PathBuf) -> 
 }
 
 fn print_alias(alias: &str, version: &ModelVersion) -> Result<()> {
-    output::print(text::line(&format!("{}@{alias} is now version {}", version.name, version.version)))
+    output::print(text::line(&format!(
+        "{}@{alias} is now version {}",
+        version.name, version.version
+    )))
 }
 
 fn model_row(model: &Model) -> [String; 4] {
-    let aliases: Vec<_> = model.aliases.iter().map(|(alias, version)| format!("{alias}={version}")).collect();
-    [model.name.clone(), model.latest.to_string(), aliases.join(" "), format::time(model.updated_at)]
+    let aliases: Vec<_> = model
+        .aliases
+        .iter()
+        .map(|(alias, version)| format!("{alias}={version}"))
+        .collect();
+    [
+        model.name.clone(),
+        model.latest.to_string(),
+        aliases.join(" "),
+        format::time(model.updated_at),
+    ]
 }
 
 fn version_row(version: &ModelVersion) -> [String; 5] {
@@ -170,18 +209,38 @@ fn describe(version: &ModelVersion) -> String {
         ("digest", version.digest.to_string()),
         ("registered", format::time(version.created_at)),
         ("metrics", format::metrics(&version.metrics)),
-        ("measured", version.measured.as_deref().map(format::measurement).unwrap_or_default()),
+        (
+            "measured",
+            version
+                .measured
+                .as_deref()
+                .map(format::measurement)
+                .unwrap_or_default(),
+        ),
         ("run", format!("{} of {}", lineage.run, lineage.pipeline)),
         ("params", format::options(&lineage.params)),
     ];
     let facts = facts.iter().filter(|(_, value)| !value.is_empty());
-    let facts: String = facts.map(|(name, value)| format!("{name:10}  {}\n", text::line(value))).collect();
-    let steps = Table::new(["STEP", "USES", "OUTPUT", "OPTIONS"], lineage.steps.iter().map(lineage_row));
+    let facts: String = facts
+        .map(|(name, value)| format!("{name:10}  {}\n", text::line(value)))
+        .collect();
+    let steps = Table::new(
+        ["STEP", "USES", "OUTPUT", "OPTIONS"],
+        lineage.steps.iter().map(lineage_row),
+    );
     format!("{facts}\n{}", steps.render())
 }
 
 fn lineage_row(step: &LineageStep) -> [String; 4] {
-    let plugin = step.plugin.map(|digest| format!(" ({})", digest.short())).unwrap_or_default();
+    let plugin = step
+        .plugin
+        .map(|digest| format!(" ({})", digest.short()))
+        .unwrap_or_default();
     let output = step.digest.map(|digest| digest.short()).unwrap_or_default();
-    [step.name.clone(), format!("{}{plugin}", step.uses), output, format::options(&step.options)]
+    [
+        step.name.clone(),
+        format!("{}{plugin}", step.uses),
+        output,
+        format::options(&step.options),
+    ]
 }

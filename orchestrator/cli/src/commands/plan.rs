@@ -26,17 +26,37 @@ pub(super) async fn run(args: Args) -> Result<()> {
         } else {
             let uploads = Inputs::find(&mut file, |_| true)?.hash().await?;
             let plugins = upload_plugins(&file, &session.client).await?;
-            Submission { uploads, plugins, download: true, ..file.submission() }
+            Submission {
+                uploads,
+                plugins,
+                download: true,
+                ..file.submission()
+            }
         };
-        session.client.plan(&submission).await.map_err(|error| file.explain(error))
+        session
+            .client
+            .plan(&submission)
+            .await
+            .map_err(|error| file.explain(error))
     });
     args.format.print(&forecast.await?, describe)
 }
 
 fn describe(forecast: &Forecast) -> String {
-    let table = Table::new(["STEP", "USES", "ACTION", "WHY"], forecast.steps.iter().map(row));
-    let to_run = forecast.steps.iter().filter(|step| step.action == Foreseen::Run).count();
-    format!("{}\n\n{to_run} of {} would run", table.render(), counted(forecast.steps.len(), "step"))
+    let table = Table::new(
+        ["STEP", "USES", "ACTION", "WHY"],
+        forecast.steps.iter().map(row),
+    );
+    let to_run = forecast
+        .steps
+        .iter()
+        .filter(|step| step.action == Foreseen::Run)
+        .count();
+    format!(
+        "{}\n\n{to_run} of {} would run",
+        table.render(),
+        counted(forecast.steps.len(), "step")
+    )
 }
 
 fn row(step: &StepForecast) -> [String; 4] {
@@ -50,5 +70,10 @@ fn row(step: &StepForecast) -> [String; 4] {
         .filter(|&tasks| tasks > 1)
         .map(|tasks| format!("{} of {tasks} tasks cached", step.cached_tasks));
     let why: Vec<String> = step.reason.clone().into_iter().chain(tasks).collect();
-    [step.name.clone(), step.uses.clone(), action.to_owned(), why.join("; ")]
+    [
+        step.name.clone(),
+        step.uses.clone(),
+        action.to_owned(),
+        why.join("; "),
+    ]
 }

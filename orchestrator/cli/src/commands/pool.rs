@@ -43,7 +43,11 @@ enum Command {
 pub(super) async fn run(args: Args) -> Result<()> {
     Session::with(async |Session { client, .. }| match args.command {
         Command::List(format) => format.print(&client.pools().await?, |pools| {
-            Table::new(["NAME", "LIMIT", "RUNNING", "QUEUED"], pools.iter().map(row)).render()
+            Table::new(
+                ["NAME", "LIMIT", "RUNNING", "QUEUED"],
+                pools.iter().map(row),
+            )
+            .render()
         }),
         Command::Set { name, limit } => {
             client.set_pool(&name, limit).await?;
@@ -62,6 +66,13 @@ fn pool_name(name: &str) -> Result<String, String> {
 }
 
 fn row(pool: &Pool) -> [String; 4] {
-    let limit = pool.limit.map_or("1 (not set)".to_owned(), |limit| limit.to_string());
-    [pool.name.clone(), limit, pool.running.to_string(), pool.queued.to_string()]
+    let limit = pool
+        .limit
+        .map_or("1 (not set)".to_owned(), |limit| limit.to_string());
+    [
+        pool.name.clone(),
+        limit,
+        pool.running.to_string(),
+        pool.queued.to_string(),
+    ]
 }

@@ -30,15 +30,20 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(Args { source, rank, to }: Args) -> Result<()> {
-    let format = match to.extension().map(|extension| extension.to_ascii_lowercase()) {
+    let format = match to
+        .extension()
+        .map(|extension| extension.to_ascii_lowercase())
+    {
         Some(extension) if extension == "svg" => ProfileFormat::Svg,
         Some(extension) if extension == "folded" => ProfileFormat::Folded,
         _ => bail!(Invalid("--to must name a .svg or .folded file".to_owned())),
     };
-    let (run, step) =
-        source.split_once('/').map_or((&*source, None), |(run, step)| (run, Some(step.to_owned())));
+    let (run, step) = source
+        .split_once('/')
+        .map_or((&*source, None), |(run, step)| (run, Some(step.to_owned())));
     let query = ProfileQuery { step, rank, format };
-    let profile = Session::with(async |session| Ok(session.client.profile(run, &query).await?)).await?;
+    let profile =
+        Session::with(async |session| Ok(session.client.profile(run, &query).await?)).await?;
     output::save(&to, profile)?;
     output::note(format!("wrote {}", text::line(&to.display().to_string())));
     Ok(())

@@ -56,19 +56,39 @@ pub(super) async fn run(args: Args) -> Result<()> {
 async fn retry(session: &Session, args: &Args) -> Result<(Run, Option<Result<()>>)> {
     let client = &session.client;
     let original = client.run(&args.run).await?.summary.id;
-    let (id, name) = (original.to_string(), format!("run {}", format::short(original)));
+    let (id, name) = (
+        original.to_string(),
+        format!("run {}", format::short(original)),
+    );
     let stored = client.source(&id).await?;
     let mut file = PipelineFile::new(name, stored.source, env::current_dir()?, &args.params)?;
-    let retry = Retry { from: args.from.clone(), ..Retry::default() };
+    let retry = Retry {
+        from: args.from.clone(),
+        ..Retry::default()
+    };
 
     if stored.base.is_some() {
-        let advice = "it reads files on the machine that ran it, so retry it there, without MILLRACE_SERVER";
-        ensure!(session.inside.is_some(), Invalid(format!("{} is a local run: {advice}", file.name)));
+        let advice =
+            "it reads files on the machine that ran it, so retry it there, without MILLRACE_SERVER";
+        ensure!(
+            session.inside.is_some(),
+            Invalid(format!("{} is a local run: {advice}", file.name))
+        );
         let adopt = async |executor| {
-            let retry = Retry { params: file.params.clone(), executor: Some(executor), ..retry };
-            client.retry(&id, &retry).await.map_err(|error| file.explain(error))
+            let retry = Retry {
+                params: file.params.clone(),
+                executor: Some(executor),
+                ..retry
+            };
+            client
+                .retry(&id, &retry)
+                .await
+                .map_err(|error| file.explain(error))
         };
-        return Ok((local_run::own(session, &args.capacity, &args.display, adopt).await?, Some(Ok(()))));
+        return Ok((
+            local_run::own(session, &args.capacity, &args.display, adopt).await?,
+            Some(Ok(())),
+        ));
     }
 
     let before = file.outline.mentions(&stored.params).inputs;
@@ -77,17 +97,37 @@ async fn retry(session: &Session, args: &Args) -> Result<(Run, Option<Result<()>
     }
     let uploads = if stored.download {
         // The run keeps the files that it was given. Only those that the new values name are sent.
-        let given: Vec<String> = file.given_paths().into_iter().map(|(path, _)| path.clone()).collect();
-        let is_named = |path: &str| !before.contains(path) || given.iter().any(|it| path.starts_with(it));
-        Inputs::find(&mut file, is_named)?.upload(client, args.display.quiet).await?
+        let given: Vec<String> = file
+            .given_paths()
+            .into_iter()
+            .map(|(path, _)| path.clone())
+            .collect();
+        let is_named =
+            |path: &str| !before.contains(path) || given.iter().any(|it| path.starts_with(it));
+        Inputs::find(&mut file, is_named)?
+            .upload(client, args.display.quiet)
+            .await?
     } else {
         file.use_server_paths();
         BTreeMap::new()
     };
-    let params =
-        file.params.clone().into_iter().filter(|(name, _)| file.typed_params.contains_key(name)).collect();
-    let run =
-        client.retry(&id, &Retry { params, uploads, ..retry }).await.map_err(|error| file.explain(error))?;
+    let params = file
+        .params
+        .clone()
+        .into_iter()
+        .filter(|(name, _)| file.typed_params.contains_key(name))
+        .collect();
+    let run = client
+        .retry(
+            &id,
+            &Retry {
+                params,
+                uploads,
+                ..retry
+            },
+        )
+        .await
+        .map_err(|error| file.explain(error))?;
     if !args.wait {
         return Ok((run, None));
     }

@@ -3,8 +3,8 @@ use millrace_api::Submission;
 use uuid::Uuid;
 
 use crate::{
-    follow::Display, home::variable, local_run, machine::Capacity, output::note, pipeline_file::PipelineArgs,
-    session::Session,
+    follow::Display, home::variable, local_run, machine::Capacity, output::note,
+    pipeline_file::PipelineArgs, session::Session,
 };
 
 /// Run a pipeline on this machine
@@ -33,18 +33,33 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args) -> Result<()> {
     let file = args.pipeline.load()?;
     if variable("MILLRACE_SERVER").is_some() && !args.display.quiet {
-        note("this run is local, and MILLRACE_SERVER will not see it; `millrace submit` runs it there");
+        note(
+            "this run is local, and MILLRACE_SERVER will not see it; `millrace submit` runs it there",
+        );
     }
     let session = Session::start(None).await?;
     let run = session.run(async |session| {
         let submit = async |executor| {
-            let submission = Submission { no_cache: args.no_cache, ..file.local_submission(Some(executor))? };
+            let submission = Submission {
+                no_cache: args.no_cache,
+                ..file.local_submission(Some(executor))?
+            };
             // Its errors come with the refusal below.
-            if let Some(checked) = session.client.validate(&submission).await.ok().filter(|it| it.valid) {
+            if let Some(checked) = session
+                .client
+                .validate(&submission)
+                .await
+                .ok()
+                .filter(|it| it.valid)
+            {
                 file.show(&checked.diagnostics);
             }
             let key = Uuid::new_v4().to_string();
-            session.client.submit(&submission, &key).await.map_err(|error| file.explain(error))
+            session
+                .client
+                .submit(&submission, &key)
+                .await
+                .map_err(|error| file.explain(error))
         };
         local_run::own(session, &args.capacity, &args.display, submit).await
     });

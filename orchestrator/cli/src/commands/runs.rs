@@ -24,7 +24,11 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let mut filter = RunFilter { pipeline: args.pipeline, state: args.state, ..RunFilter::default() };
+    let mut filter = RunFilter {
+        pipeline: args.pipeline,
+        state: args.state,
+        ..RunFilter::default()
+    };
     let runs = Session::with(async |session| {
         let mut runs = Vec::new();
         loop {
@@ -38,7 +42,9 @@ pub(super) async fn run(args: Args) -> Result<()> {
         }
     });
     let heading = ["RUN", "PIPELINE", "STATE", "SUBMITTED", "TIME", "BY"];
-    args.format.print(&runs.await?, |runs| Table::new(heading, runs.iter().map(row)).render())
+    args.format.print(&runs.await?, |runs| {
+        Table::new(heading, runs.iter().map(row)).render()
+    })
 }
 
 fn row(run: &RunSummary) -> [String; 6] {

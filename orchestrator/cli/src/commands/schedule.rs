@@ -75,31 +75,60 @@ enum Command {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     match args.command {
-        Command::Next { cron, timezone, after, count } => {
-            let schedule = Schedule { timezone, ..Schedule::new(&cron) };
+        Command::Next {
+            cron,
+            timezone,
+            after,
+            count,
+        } => {
+            let schedule = Schedule {
+                timezone,
+                ..Schedule::new(&cron)
+            };
             let ticks_after = |after| schedule.ticks_after(after).map_err(Invalid);
             // This comes first for its better account of a wrong time zone.
             let mut ticks = ticks_after(Timestamp::now())?;
             if let Some(after) = after {
                 ticks = ticks_after(after.resolve(&schedule.timezone, Edge::Start)?)?;
             }
-            ticks.take(count).try_for_each(|tick| output::print(tick.to_string()))
+            ticks
+                .take(count)
+                .try_for_each(|tick| output::print(tick.to_string()))
         }
         Command::List(format) => {
-            let saved = Session::with(async |session| Ok(session.client.pipelines().await?)).await?;
+            let saved =
+                Session::with(async |session| Ok(session.client.pipelines().await?)).await?;
             let heading = ["PIPELINE", "REVISION", "SCHEDULE", "NEXT", "NOTE"];
-            format.print(&saved, |saved| Table::new(heading, saved.iter().map(row)).render())
+            format.print(&saved, |saved| {
+                Table::new(heading, saved.iter().map(row)).render()
+            })
         }
         Command::Pause { name } => set_paused(&name, true).await,
         Command::Resume { name } => set_paused(&name, false).await,
-        Command::Start { name, params, format } => {
+        Command::Start {
+            name,
+            params,
+            format,
+        } => {
             let run = Session::with(async |session| {
-                let saved = session.client.pipelines().await?.into_iter().find(|saved| saved.name == name);
-                let outline =
-                    Outline::of(saved.as_ref().map_or("", |saved| &saved.source), &*session.home.builtins());
-                let params =
-                    params.pairs.iter().map(|(name, text)| (name.clone(), outline.parse_param(name, text)));
-                let start = StartPipeline { params: params.collect(), no_cache: false };
+                let saved = session
+                    .client
+                    .pipelines()
+                    .await?
+                    .into_iter()
+                    .find(|saved| saved.name == name);
+                let outline = Outline::of(
+                    saved.as_ref().map_or("", |saved| &saved.source),
+                    &*session.home.builtins(),
+                );
+                let params = params
+                    .pairs
+                    .iter()
+                    .map(|(name, text)| (name.clone(), outline.parse_param(name, text)));
+                let start = StartPipeline {
+                    params: params.collect(),
+                    no_cache: false,
+                };
                 Ok(session.client.start_pipeline(&name, &start).await?)
             });
             format.print(&run.await?, |run| run.summary.id.to_string())
@@ -108,7 +137,8 @@ pub(super) async fn run(args: Args) -> Result<()> {
 }
 
 async fn set_paused(name: &str, paused: bool) -> Result<()> {
-    let saved = Session::with(async |session| Ok(session.client.set_paused(name, paused).await?)).await?;
+    let saved =
+        Session::with(async |session| Ok(session.client.set_paused(name, paused).await?)).await?;
     output::print(text::line(&match saved.next.first() {
         _ if paused => format!("{name} is paused"),
         Some(&tick) => format!("{name} fires next at {}", format::time(tick)),
@@ -117,12 +147,24 @@ async fn set_paused(name: &str, paused: bool) -> Result<()> {
 }
 
 fn row(saved: &Pipeline) -> [String; 5] {
-    let schedule =
-        saved.schedule.as_ref().map(|schedule| format!("{} ({})", schedule.cron, schedule.timezone));
-    let next =
-        if saved.paused { Some("paused".to_owned()) } else { saved.next.first().copied().map(format::time) };
-    let [schedule, next, note] = [schedule, next, saved.last_skip.clone()].map(Option::unwrap_or_default);
-    [saved.name.clone(), saved.revision.to_string(), schedule, next, note]
+    let schedule = saved
+        .schedule
+        .as_ref()
+        .map(|schedule| format!("{} ({})", schedule.cron, schedule.timezone));
+    let next = if saved.paused {
+        Some("paused".to_owned())
+    } else {
+        saved.next.first().copied().map(format::time)
+    };
+    let [schedule, next, note] =
+        [schedule, next, saved.last_skip.clone()].map(Option::unwrap_or_default);
+    [
+        saved.name.clone(),
+        saved.revision.to_string(),
+        schedule,
+        next,
+        note,
+    ]
 }
 
 /// A time as typed, which may still need a time zone.

@@ -65,7 +65,12 @@ pub(crate) struct Args {
     #[command(flatten)]
     kubernetes: millrace_kubernetes::Flags,
     /// The most Jobs at once
-    #[arg(long, value_name = "N", default_value_t = 100, help_heading = "Kubernetes")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 100,
+        help_heading = "Kubernetes"
+    )]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000))]
     kubernetes_max_jobs: u32,
 }
@@ -74,13 +79,19 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let launching = match args.kubernetes.settings(args.policy.allow_exec) {
         Some(settings) => {
             let launcher = Arc::new(Cluster::connect(settings).await?);
-            Some(Launching { launcher, limit: args.kubernetes_max_jobs as usize })
+            Some(Launching {
+                launcher,
+                limit: args.kubernetes_max_jobs as usize,
+            })
         }
         None => None,
     };
     let shared = Shared {
         listen: args.listen,
-        tls: args.tls_cert.zip(args.tls_key).map(|(certificate, key)| Tls { certificate, key }),
+        tls: args
+            .tls_cert
+            .zip(args.tls_key)
+            .map(|(certificate, key)| Tls { certificate, key }),
         lease: args.lease.unwrap_or(DEFAULT_LEASE),
         data_root: args.policy.data_root()?,
         allow_s3: args.policy.allow_s3.clone(),
@@ -93,25 +104,31 @@ pub(super) async fn run(args: Args) -> Result<()> {
     };
     let session = Session::start(Some(shared)).await?;
     session
-        .run(async |Session { client, home, inside }| {
-            let interrupts = Interrupts::catch()?;
-            let server = inside.as_ref().map(|inside| &inside.server);
-            // The token comes first, so that whoever waits for the address has seen it.
-            if let Some(token) = server.and_then(|server| server.admin_token()) {
-                note(format!("admin token: {token}"));
-            }
-            if let Some(url) = server.and_then(|server| server.url()) {
-                note(format!("listening on {url}"));
-            }
-            let configs = (0..args.executors).map(|_| {
-                let config = args.policy.shared_executor(&args.capacity, client, home)?;
-                Ok(Config {
-                    gang_address: config.gang_address.or_else(|| own_address(args.listen)),
-                    ..config
-                })
-            });
-            work_until_interrupted(configs.collect::<Result<_>>()?, interrupts).await
-        })
+        .run(
+            async |Session {
+                       client,
+                       home,
+                       inside,
+                   }| {
+                let interrupts = Interrupts::catch()?;
+                let server = inside.as_ref().map(|inside| &inside.server);
+                // The token comes first, so that whoever waits for the address has seen it.
+                if let Some(token) = server.and_then(|server| server.admin_token()) {
+                    note(format!("admin token: {token}"));
+                }
+                if let Some(url) = server.and_then(|server| server.url()) {
+                    note(format!("listening on {url}"));
+                }
+                let configs = (0..args.executors).map(|_| {
+                    let config = args.policy.shared_executor(&args.capacity, client, home)?;
+                    Ok(Config {
+                        gang_address: config.gang_address.or_else(|| own_address(args.listen)),
+                        ..config
+                    })
+                });
+                work_until_interrupted(configs.collect::<Result<_>>()?, interrupts).await
+            },
+        )
         .await
 }
 
@@ -120,8 +137,15 @@ fn own_address(listen: SocketAddr) -> Option<IpAddr> {
     if !listen.ip().is_unspecified() {
         return Some(listen.ip());
     }
-    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    (host, 0).to_socket_addrs().ok()?.map(|address| address.ip()).find(|ip| !ip.is_loopback())
+    let host = rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned();
+    (host, 0)
+        .to_socket_addrs()
+        .ok()?
+        .map(|address| address.ip())
+        .find(|ip| !ip.is_loopback())
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -28,25 +28,56 @@ pub(crate) struct Args {
     format: Format,
 }
 
-pub(super) async fn run(Args { run, step, item, rank, format }: Args) -> Result<()> {
+pub(super) async fn run(
+    Args {
+        run,
+        step,
+        item,
+        rank,
+        format,
+    }: Args,
+) -> Result<()> {
     let query = StackQuery { item, rank };
-    let dumps = Session::with(async |session| Ok(session.client.stacks(&run, &step, &query).await?)).await?;
-    format.print(&dumps, |dumps| text::block(&dumps.iter().map(render).collect::<Vec<_>>().join("\n\n")))?;
-    ensure!(dumps.iter().any(|dump| dump.stacks.is_some()), "no executor answered");
+    let dumps =
+        Session::with(async |session| Ok(session.client.stacks(&run, &step, &query).await?))
+            .await?;
+    format.print(&dumps, |dumps| {
+        text::block(&dumps.iter().map(render).collect::<Vec<_>>().join("\n\n"))
+    })?;
+    ensure!(
+        dumps.iter().any(|dump| dump.stacks.is_some()),
+        "no executor answered"
+    );
     Ok(())
 }
 
-fn render(StackDump { item, attempt, rank, executor, progress, stacks }: &StackDump) -> String {
+fn render(
+    StackDump {
+        item,
+        attempt,
+        rank,
+        executor,
+        progress,
+        stacks,
+    }: &StackDump,
+) -> String {
     let progress = progress.as_ref().map_or_else(
         || "no progress yet".to_owned(),
         |Progress { phase, done, total }| {
             format!(
                 "last progress: {phase} {done}{}",
-                total.map(|total| format!(" of {total}")).unwrap_or_default()
+                total
+                    .map(|total| format!(" of {total}"))
+                    .unwrap_or_default()
             )
         },
     );
     let stacks = stacks.as_deref().unwrap_or("its executor did not answer");
-    let rank = rank.map(|rank| format!(", rank {rank}")).unwrap_or_default();
-    format!("task {item}, attempt {attempt}{rank}, on {executor}; {progress}\n{}", stacks.trim_end())
+    let rank = rank
+        .map(|rank| format!(", rank {rank}"))
+        .unwrap_or_default();
+    format!(
+        "task {item}, attempt {attempt}{rank}, on {executor}; {progress}\n{}",
+        stacks.trim_end()
+    )
 }

@@ -53,27 +53,45 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let outcome = Session::with(async |session| {
         let submission = prepare(&session.client, &mut file, &args).await?;
         let interrupts = args.wait.then(Interrupts::catch).transpose()?;
-        let key = args.idempotency_key.clone().unwrap_or_else(|| Uuid::new_v4().to_string());
-        let run = submit(&session.client, &submission, &key).await.map_err(|error| file.explain(error))?;
+        let key = args
+            .idempotency_key
+            .clone()
+            .unwrap_or_else(|| Uuid::new_v4().to_string());
+        let run = submit(&session.client, &submission, &key)
+            .await
+            .map_err(|error| file.explain(error))?;
         if session.inside.is_some()
-            && session.client.executors().await?.iter().all(|other| other.spec.private)
+            && session
+                .client
+                .executors()
+                .await?
+                .iter()
+                .all(|other| other.spec.private)
         {
             output::warn(
                 "MILLRACE_SERVER is not set, so the run waits in the local database for `millrace server`",
             );
         }
-        let Some(interrupts) = interrupts else { return Ok((run, Ok(()))) };
+        let Some(interrupts) = interrupts else {
+            return Ok((run, Ok(())));
+        };
         let run = follow(&session.client, run, &args.display, interrupts).await?;
         let downloaded = download(session, &file, &run, Existing::Replace).await;
         Ok((run, downloaded))
     });
     let (run, downloaded) = outcome.await?;
-    if args.wait { args.display.conclude_after(&run, downloaded) } else { args.display.hand_over(&run) }
+    if args.wait {
+        args.display.conclude_after(&run, downloaded)
+    } else {
+        args.display.hand_over(&run)
+    }
 }
 
 /// The server sees the pipeline before its data, so that a slip costs no upload.
 async fn prepare(client: &Client, file: &mut PipelineFile, args: &Args) -> Result<Submission> {
-    let inputs = (!args.server_paths).then(|| Inputs::find(file, |_| true)).transpose()?;
+    let inputs = (!args.server_paths)
+        .then(|| Inputs::find(file, |_| true))
+        .transpose()?;
     let mut submission = with_plugins(client, file, args.server_paths).await?;
     submission.no_cache = args.no_cache;
     submission.download = !args.server_paths;
@@ -100,7 +118,10 @@ pub(super) async fn with_plugins(
     if server_paths {
         file.use_server_paths();
     }
-    Ok(Submission { plugins: upload_plugins(file, client).await?, ..file.submission() })
+    Ok(Submission {
+        plugins: upload_plugins(file, client).await?,
+        ..file.submission()
+    })
 }
 
 /// The key makes it safe to ask again when a reply is lost.

@@ -10,7 +10,9 @@ use crate::{
 ///
 /// With MILLRACE_SERVER this takes an admin's token. Without it, access to the database is enough.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  export MILLRACE_TOKEN=$(millrace token create ci --role operator)")]
+#[command(
+    after_help = "Example:\n  export MILLRACE_TOKEN=$(millrace token create ci --role operator)"
+)]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,
@@ -40,11 +42,15 @@ enum Command {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     Session::with(async |Session { client, .. }| match args.command {
-        Command::Create { name, role } => {
-            output::print(text::line(&client.create_token(&NewToken { name, role }).await?.token))
-        }
+        Command::Create { name, role } => output::print(text::line(
+            &client.create_token(&NewToken { name, role }).await?.token,
+        )),
         Command::List(format) => format.print(&client.tokens().await?, |tokens| {
-            Table::new(["NAME", "ROLE", "CREATED", "REVOKED"], tokens.iter().map(row)).render()
+            Table::new(
+                ["NAME", "ROLE", "CREATED", "REVOKED"],
+                tokens.iter().map(row),
+            )
+            .render()
         }),
         Command::Revoke { name } => {
             client.revoke_token(&name).await?;
@@ -56,5 +62,10 @@ pub(super) async fn run(args: Args) -> Result<()> {
 
 fn row(token: &Token) -> [String; 4] {
     let revoked = token.revoked_at.map(format::time).unwrap_or_default();
-    [token.name.clone(), token.role.to_string(), format::time(token.created_at), revoked]
+    [
+        token.name.clone(),
+        token.role.to_string(),
+        format::time(token.created_at),
+        revoked,
+    ]
 }

@@ -51,7 +51,11 @@ pub(super) async fn run(args: Args) -> Result<()> {
     }
     let address = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let free_port = || TcpListener::bind(address(USUAL_PORT)).map_or(0, |_| USUAL_PORT);
-    let data_root = Some(args.policy.data_root()?.map_or_else(std::env::current_dir, Ok)?);
+    let data_root = Some(
+        args.policy
+            .data_root()?
+            .map_or_else(std::env::current_dir, Ok)?,
+    );
     let owner = Owner::new(ExecutorId(uuid::Uuid::new_v4()));
     let shared = Shared {
         listen: address(args.port.unwrap_or_else(free_port)),
@@ -66,7 +70,11 @@ pub(super) async fn run(args: Args) -> Result<()> {
         launching: None,
         owner: Some(owner.clone()),
     };
-    let serve = async |Session { client, home, inside }: &Session| {
+    let serve = async |Session {
+                           client,
+                           home,
+                           inside,
+                       }: &Session| {
         let interrupts = Interrupts::catch()?;
         let inside = inside.as_ref().context("the server did not start")?;
         let url = inside.server.url().context("the server has no address")?;
@@ -96,11 +104,17 @@ impl Args {
         }
         let program = variable("BROWSER").unwrap_or_else(|| "xdg-open".to_owned());
         let mut command = Command::new(&program);
-        command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .arg(url)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         // In a group of its own, Ctrl-C does not close the browser.
         match std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn() {
             Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
-            Err(error) => note(format!("could not start {program} ({error}); open the address yourself")),
+            Err(error) => note(format!(
+                "could not start {program} ({error}); open the address yourself"
+            )),
         }
     }
 }

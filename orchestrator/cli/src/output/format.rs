@@ -25,7 +25,9 @@ pub(crate) fn seconds(seconds: f64) -> String {
 
 /// In this machine's time zone.
 pub(crate) fn time(time: Timestamp) -> String {
-    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
+    time.to_zoned_datetime(TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M:%S %Z")
+        .to_string()
 }
 
 pub(crate) fn counted(count: usize, noun: &str) -> String {
@@ -48,11 +50,26 @@ pub(crate) fn measurement(measured: &Measurement) -> String {
         _ => "row",
     };
     let mut facts = vec![format!("on {}", counted(measured.rows as usize, row))];
-    facts.extend((measured.left_out > 0).then(|| format!("{} left out as already seen", measured.left_out)));
+    facts.extend(
+        (measured.left_out > 0).then(|| format!("{} left out as already seen", measured.left_out)),
+    );
     facts.extend(measured.chose.then(|| "which chose the model".to_owned()));
-    facts.extend(measured.unchecked.then(|| "which the model may have learnt from".to_owned()));
-    facts.extend(measured.positive.as_ref().map(|class| format!("positive class `{class}`")));
-    facts.extend(measured.threshold.map(|threshold| format!("threshold {threshold}")));
+    facts.extend(
+        measured
+            .unchecked
+            .then(|| "which the model may have learnt from".to_owned()),
+    );
+    facts.extend(
+        measured
+            .positive
+            .as_ref()
+            .map(|class| format!("positive class `{class}`")),
+    );
+    facts.extend(
+        measured
+            .threshold
+            .map(|threshold| format!("threshold {threshold}")),
+    );
     facts.join(", ")
 }
 
@@ -101,15 +118,26 @@ pub(crate) fn state_style(state: &str) -> Style {
 
 /// `train[3]#2 | text` is from the second attempt at item 3 of a sweep, and `train:1 | text` from rank 1.
 pub(crate) fn log_line(line: &LogLine, is_swept: bool) -> String {
-    let item = if is_swept || line.item > 0 { format!("[{}]", line.item) } else { String::new() };
+    let item = if is_swept || line.item > 0 {
+        format!("[{}]", line.item)
+    } else {
+        String::new()
+    };
     let rank = line.rank.map(|rank| format!(":{rank}")).unwrap_or_default();
-    let attempt = if line.attempt > 1 { format!("#{}", line.attempt) } else { String::new() };
+    let attempt = if line.attempt > 1 {
+        format!("#{}", line.attempt)
+    } else {
+        String::new()
+    };
     let level = match line.level {
         Level::Debug | Level::Info => "",
         Level::Warn => "warning: ",
         Level::Error => "error: ",
     };
-    text::line(&format!("{}{item}{rank}{attempt} | {level}{}", line.step, line.text))
+    text::line(&format!(
+        "{}{item}{rank}{attempt} | {level}{}",
+        line.step, line.text
+    ))
 }
 
 #[cfg(test)]

@@ -30,8 +30,16 @@ pub(crate) struct Format {
 
 impl Format {
     /// Prints `value` as JSON, or else what `for_people` makes of it.
-    pub(crate) fn print<T: Serialize>(&self, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
-        if self.json { print_json(value) } else { print(for_people(value)) }
+    pub(crate) fn print<T: Serialize>(
+        &self,
+        value: &T,
+        for_people: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        if self.json {
+            print_json(value)
+        } else {
+            print(for_people(value))
+        }
     }
 }
 
@@ -53,7 +61,11 @@ pub(crate) fn note(text: impl AsRef<str>) {
 }
 
 pub(crate) fn warn(warning: &str) {
-    note(format!("{}: {}", style("warning").for_stderr().yellow().bold(), text::line(warning)));
+    note(format!(
+        "{}: {}",
+        style("warning").for_stderr().yellow().bold(),
+        text::line(warning)
+    ));
 }
 
 /// Replaces the file in one step.

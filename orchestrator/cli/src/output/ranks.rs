@@ -5,21 +5,40 @@ use millrace_api::RankStatus;
 use super::{format, summary, table::Table};
 
 /// A line for each rank. Each gang comes with the name of its task.
-pub(crate) fn table<'a>(gangs: impl IntoIterator<Item = (String, &'a [RankStatus])>) -> Option<String> {
+pub(crate) fn table<'a>(
+    gangs: impl IntoIterator<Item = (String, &'a [RankStatus])>,
+) -> Option<String> {
     let row = |task: &str, rank: &RankStatus| {
         let progress = rank.progress.as_ref().map(summary::phase);
         [
             task.to_owned(),
             rank.rank.to_string(),
             rank.executor.clone(),
-            rank.clock.map(|clock| clock.to_string()).unwrap_or_default(),
-            if rank.ended { "ended".to_owned() } else { progress.unwrap_or_default() },
-            awaited(rank).map(|other| format!("rank {other}")).unwrap_or_default(),
+            rank.clock
+                .map(|clock| clock.to_string())
+                .unwrap_or_default(),
+            if rank.ended {
+                "ended".to_owned()
+            } else {
+                progress.unwrap_or_default()
+            },
+            awaited(rank)
+                .map(|other| format!("rank {other}"))
+                .unwrap_or_default(),
         ]
     };
-    let rows: Vec<_> =
-        gangs.into_iter().flat_map(|(task, ranks)| ranks.iter().map(move |rank| row(&task, rank))).collect();
-    let heading = ["GANG", "RANK", "EXECUTOR", "CLOCK", "PROGRESS", "WAITING FOR"];
+    let rows: Vec<_> = gangs
+        .into_iter()
+        .flat_map(|(task, ranks)| ranks.iter().map(move |rank| row(&task, rank)))
+        .collect();
+    let heading = [
+        "GANG",
+        "RANK",
+        "EXECUTOR",
+        "CLOCK",
+        "PROGRESS",
+        "WAITING FOR",
+    ];
     (!rows.is_empty()).then(|| Table::new(heading, rows).render())
 }
 
@@ -31,10 +50,19 @@ pub(super) fn brief(ranks: &[RankStatus]) -> Option<String> {
         Some((least, most)) => format!(" at clocks {least}-{most}"),
         None => String::new(),
     };
-    let waits = |rank: u16| ranks.iter().any(|other| other.rank == rank && awaited(other).is_some());
+    let waits = |rank: u16| {
+        ranks
+            .iter()
+            .any(|other| other.rank == rank && awaited(other).is_some())
+    };
     // Of those that are waited for, one that itself waits is only passing a delay on.
-    let holdup = ranks.iter().filter_map(awaited).min_by_key(|&rank| (waits(rank), rank));
-    let holdup = holdup.map(|rank| format!(", waiting for rank {rank}")).unwrap_or_default();
+    let holdup = ranks
+        .iter()
+        .filter_map(awaited)
+        .min_by_key(|&rank| (waits(rank), rank));
+    let holdup = holdup
+        .map(|rank| format!(", waiting for rank {rank}"))
+        .unwrap_or_default();
     (!ranks.is_empty()).then(|| format!("{}{clocks}{holdup}", format::counted(ranks.len(), "rank")))
 }
 
@@ -55,7 +83,10 @@ mod tests {
             waiting_for,
             progress: None,
         };
-        assert_eq!(brief(&Vec::from_iter(ranks.iter().zip(0..).map(status))).unwrap_or_default(), expected);
+        assert_eq!(
+            brief(&Vec::from_iter(ranks.iter().zip(0..).map(status))).unwrap_or_default(),
+            expected
+        );
     }
 
     #[test]

@@ -43,7 +43,9 @@ fn steers(character: char) -> bool {
 }
 
 fn strip_colour(text: &str) -> Option<&str> {
-    text.strip_prefix("\x1b[")?.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m')
+    text.strip_prefix("\x1b[")?
+        .trim_start_matches(|c: char| c.is_ascii_digit() || c == ';')
+        .strip_prefix('m')
 }
 
 #[cfg(test)]
@@ -52,7 +54,10 @@ mod tests {
 
     #[test]
     fn escapes_reach_the_terminal_only_as_text() {
-        assert_eq!(line("\x1b[1;31mred\x1b[0m é\x1b]0;title\x07\r\n"), r"red é\u{1b}]0;title\u{7}\r\n");
+        assert_eq!(
+            line("\x1b[1;31mred\x1b[0m é\x1b]0;title\x07\r\n"),
+            r"red é\u{1b}]0;title\u{7}\r\n"
+        );
         assert_eq!(block("a\u{9b}2J\nb\u{202e}"), "a\\u{9b}2J\nb\\u{202e}");
     }
 
@@ -61,6 +66,9 @@ mod tests {
         let value = serde_json::json!({"text": "a\u{9b}2J\x1b\x7f\né"});
         let printed = json(&serde_json::to_string_pretty(&value).unwrap());
         assert!(!printed.contains(['\u{9b}', '\x1b', '\x7f']));
-        assert_eq!(serde_json::from_str::<serde_json::Value>(&printed).unwrap(), value);
+        assert_eq!(
+            serde_json::from_str::<serde_json::Value>(&printed).unwrap(),
+            value
+        );
     }
 }

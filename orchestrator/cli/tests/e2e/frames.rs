@@ -6,10 +6,15 @@ use crate::support::{Process, World, python};
 
 fn run_script(world: &World, verb: &str, prints: &str) {
     let script = world.write("frames.py", include_str!("frames.py"));
-    Process::spawn(Command::new(python()).arg(script).arg(verb).current_dir(world.path("")))
-        .wait()
-        .ok()
-        .prints(prints);
+    Process::spawn(
+        Command::new(python())
+            .arg(script)
+            .arg(verb)
+            .current_dir(world.path("")),
+    )
+    .wait()
+    .ok()
+    .prints(prints);
 }
 
 #[test]
@@ -26,7 +31,16 @@ steps:
     for file in ["model.txt", "model.millrace"] {
         world.millrace(&["export", "last/train", "--to", file]).ok();
     }
-    world.millrace(&["model", "score", "model.millrace", "new.csv", "--to", "scores.csv"]).ok();
+    world
+        .millrace(&[
+            "model",
+            "score",
+            "model.millrace",
+            "new.csv",
+            "--to",
+            "scores.csv",
+        ])
+        .ok();
     run_script(&world, "compare", "the frames agree");
 }
 
@@ -43,9 +57,18 @@ steps:
 ";
     world.run(pipeline, &[]);
     for step in ["unbalance", "scaled"] {
-        world.millrace(&["export", &format!("last/{step}"), "--to", "model.millrace"]).ok();
         world
-            .millrace(&["model", "score", "model.millrace", "rare.csv", "--to", &format!("{step}.csv")])
+            .millrace(&["export", &format!("last/{step}"), "--to", "model.millrace"])
+            .ok();
+        world
+            .millrace(&[
+                "model",
+                "score",
+                "model.millrace",
+                "rare.csv",
+                "--to",
+                &format!("{step}.csv"),
+            ])
             .ok();
     }
     run_script(&world, "unbalanced", "the classes weigh the same");

@@ -39,13 +39,34 @@ fn a_write_to_what_the_pipeline_reads_is_refused() {
             .exits(2)
             .says("which step `raw` reads");
     }
-    world.millrace(&["run", "copy.yaml", "-p", "to=link/a.csv"]).exits(2).says("step `save` would write");
-    world.millrace(&["run", "copy.yaml", "-p", "from=d/*.csv", "-p", "to=d/scores.parquet"]).ok();
+    world
+        .millrace(&["run", "copy.yaml", "-p", "to=link/a.csv"])
+        .exits(2)
+        .says("step `save` would write");
+    world
+        .millrace(&[
+            "run",
+            "copy.yaml",
+            "-p",
+            "from=d/*.csv",
+            "-p",
+            "to=d/scores.parquet",
+        ])
+        .ok();
 
     let command = "use: {uses: exec, with: {command: [cat, b.csv], inputs: [b.csv]}}";
     let write = "save: {uses: write, in: raw, with: {path: b.csv}}";
-    world.try_run(&after_raw(&format!("{write}\n  {command}")), &[]).exits(2).says("step `use` reads");
-    world.run(&after_raw(&format!("{write}\n  {}", command.replace("exec,", "exec, after: [save],"))), &[]);
+    world
+        .try_run(&after_raw(&format!("{write}\n  {command}")), &[])
+        .exits(2)
+        .says("step `use` reads");
+    world.run(
+        &after_raw(&format!(
+            "{write}\n  {}",
+            command.replace("exec,", "exec, after: [save],")
+        )),
+        &[],
+    );
 }
 
 #[test]
@@ -60,12 +81,16 @@ fn tasks_that_would_write_one_path_are_refused() {
     check(fanned).exits(2).says("each would write `out.csv`");
     check("save: {uses: write, in: raw, with: {path: out.csv}, sweep: {escape_formulas: [true, false]}}")
         .exits(2);
-    check("save: {uses: write, in: raw, sweep: {path: [o.csv, ./o.csv]}}").exits(2).says("two tasks of step");
+    check("save: {uses: write, in: raw, sweep: {path: [o.csv, ./o.csv]}}")
+        .exits(2)
+        .says("two tasks of step");
     check("save: {uses: write, in: raw, sweep: {path: [o.csv, p.csv]}}").ok();
 
     let two = "one: {uses: write, in: raw, with: {path: d/out.csv}}
   two: {uses: write, in: raw, with: {path: link/out.csv}}";
-    check(two).exits(2).says("steps `one` and `two` would both write");
+    check(two)
+        .exits(2)
+        .says("steps `one` and `two` would both write");
     check(&two.replace("two: {", "two: {after: [one], ")).ok();
 }
 
@@ -75,23 +100,33 @@ fn what_only_the_run_can_tell_is_refused_when_it_can() {
     let _postgres = world.postgres();
     let with_list = |list: &str, steps: &str| {
         world.write("list.json", list);
-        let lister =
-            r#"list: {uses: exec, with: {command: [sh, -c, 'cp list.json "$MILLRACE_OUTPUT/output.json"']}}"#;
+        let lister = r#"list: {uses: exec, with: {command: [sh, -c, 'cp list.json "$MILLRACE_OUTPUT/output.json"']}}"#;
         world.try_run(&after_raw(&format!("{lister}\n  {steps}")), &[])
     };
     let swept = "save: {uses: write, in: raw, sweep: {path: {from: list}}}";
     with_list(r#"["o.csv", "p.csv"]"#, swept).ok();
-    with_list(r#"["o.csv", "./o.csv"]"#, swept).exits(1).says("several of its tasks would write");
-    with_list(r#"["link/a.csv"]"#, swept).exits(1).says("the run reads `link/a.csv` as `d/a.csv`");
+    with_list(r#"["o.csv", "./o.csv"]"#, swept)
+        .exits(1)
+        .says("several of its tasks would write");
+    with_list(r#"["link/a.csv"]"#, swept)
+        .exits(1)
+        .says("the run reads `link/a.csv` as `d/a.csv`");
 
     let each = "each: {uses: read, sweep: {path: {from: list}}}\n  save: {uses: write, in: each, with: {path: o.csv}}";
-    with_list(r#"["d/a.csv", "p.csv"]"#, each).exits(1).says("several of its tasks would write");
-    with_list(r#"["o.csv"]"#, each).exits(1).says("the run reads `o.csv`");
+    with_list(r#"["d/a.csv", "p.csv"]"#, each)
+        .exits(1)
+        .says("several of its tasks would write");
+    with_list(r#"["o.csv"]"#, each)
+        .exits(1)
+        .says("the run reads `o.csv`");
 
     let either = "one: {uses: write, in: raw, if: 'true', with: {path: o.csv}}
   two: {uses: write, in: raw, if: 'false', with: {path: o.csv}}";
     world.run(&after_raw(either), &[]);
-    world.try_run(&after_raw(&either.replace("false", "true")), &[]).exits(1).says("writes `o.csv` too");
+    world
+        .try_run(&after_raw(&either.replace("false", "true")), &[])
+        .exits(1)
+        .says("writes `o.csv` too");
 }
 
 #[test]
@@ -100,20 +135,33 @@ fn a_server_refuses_for_its_data_root_and_its_client_for_the_download() {
     team.world.write("d/a.csv", ROWS);
     symlink("d", team.world.path("link")).unwrap();
     let client = with_rows(World::client_of(&team.server));
-    for command in [&["submit", "--wait"][..], &["submit", "--server-paths"], &["apply"]] {
+    for command in [
+        &["submit", "--wait"][..],
+        &["submit", "--server-paths"],
+        &["apply"],
+    ] {
         client
             .millrace(&[command, &["copy.yaml", "-p", "to=link/a.csv"]].concat())
             .exits(2)
             .says("would write");
     }
     client.millrace(&["submit", "copy.yaml", "--wait"]).ok();
-    client.millrace(&["retry", "last", "--wait", "-p", "to=link/a.csv"]).exits(2).says("would write");
-    client.millrace(&["export", "last/raw", "--to", "link/a.csv"]).exits(2).says("the run read");
+    client
+        .millrace(&["retry", "last", "--wait", "-p", "to=link/a.csv"])
+        .exits(2)
+        .says("would write");
+    client
+        .millrace(&["export", "last/raw", "--to", "link/a.csv"])
+        .exits(2)
+        .says("the run read");
 
     let two = "one: {uses: write, in: raw, with: {path: d/out.csv}}
   two: {uses: write, in: raw, with: {path: link/out.csv}}";
     client.write("two.yaml", after_raw(two));
-    client.millrace(&["submit", "two.yaml", "--wait"]).exits(2).says("which are one file");
+    client
+        .millrace(&["submit", "two.yaml", "--wait"])
+        .exits(2)
+        .says("which are one file");
 }
 
 #[test]
@@ -121,13 +169,26 @@ fn an_object_in_s3_is_not_replaced_by_the_run_that_reads_it() {
     let minio = Minio::start();
     minio.put("s3://lake/d/a.csv", ROWS);
     let world = with_rows(Minio::known_to(World::new(), minio.port));
-    for from in ["from=s3://lake/d/a.csv", "from=s3://lake/d", "from=s3://lake/*/*.csv"] {
+    for from in [
+        "from=s3://lake/d/a.csv",
+        "from=s3://lake/d",
+        "from=s3://lake/*/*.csv",
+    ] {
         world
             .millrace(&["run", "copy.yaml", "-p", from, "-p", "to=s3://lake/d/a.csv"])
             .exits(2)
             .says("would write");
     }
-    world.millrace(&["run", "copy.yaml", "-p", "from=s3://lake/d", "-p", "to=s3://lake/d2/a.csv"]).ok();
+    world
+        .millrace(&[
+            "run",
+            "copy.yaml",
+            "-p",
+            "from=s3://lake/d",
+            "-p",
+            "to=s3://lake/d2/a.csv",
+        ])
+        .ok();
 }
 
 #[test]
@@ -142,7 +203,9 @@ fn no_command_writes_over_what_it_works_from() {
   train: {uses: gbdt, in: raw, with: {objective: binary, num_iterations: 2}}",
         &[],
     );
-    world.millrace(&["export", "last/train", "--to", "m.millrace"]).ok();
+    world
+        .millrace(&["export", "last/train", "--to", "m.millrace"])
+        .ok();
     symlink("m.millrace", world.path("model.csv")).unwrap();
 
     let score = |data, to| world.millrace(&["model", "score", "m.millrace", data, "--to", to]);
@@ -156,8 +219,14 @@ fn no_command_writes_over_what_it_works_from() {
         score(data, to).exits(2).says("give --to another path");
     }
     score("d/a.csv", "d/scores.csv").ok();
-    world.millrace(&["export", "last/raw", "--to", "link.csv"]).exits(2).says("the run read link.csv");
+    world
+        .millrace(&["export", "last/raw", "--to", "link.csv"])
+        .exits(2)
+        .says("the run read link.csv");
     world.write("plugin.py", "pass");
-    world.millrace(&["plugin", "build", "--to", "plugin.py"]).exits(2).says("is not WebAssembly");
+    world
+        .millrace(&["plugin", "build", "--to", "plugin.py"])
+        .exits(2)
+        .says("is not WebAssembly");
     assert_eq!(world.read("d/a.csv"), rows);
 }

@@ -12,8 +12,14 @@ use crate::support::{World, customers, path_with_tools, python, repository};
 /// Runs the shell commands under one heading of the tutorial, as a reader would.
 fn follow_tutorial(heading: &str) -> (World, String) {
     let page = fs::read_to_string(repository().join("docs/plugins.md")).unwrap();
-    let section = page.split("\n### ").find(|section| section.starts_with(heading)).unwrap();
-    let script: String = section.split("```").filter_map(|block| block.strip_prefix("sh\n")).collect();
+    let section = page
+        .split("\n### ")
+        .find(|section| section.starts_with(heading))
+        .unwrap();
+    let script: String = section
+        .split("```")
+        .filter_map(|block| block.strip_prefix("sh\n"))
+        .collect();
 
     let world = World::new();
     let mut shell = world.program("bash");
@@ -24,13 +30,20 @@ fn follow_tutorial(heading: &str) -> (World, String) {
     let printed = succeed(shell.args(["-euxc", &script]));
 
     let scores = world.read("scores.csv");
-    assert_eq!((scores.lines().next(), scores.lines().count()), (Some("prediction,probability"), 41));
+    assert_eq!(
+        (scores.lines().next(), scores.lines().count()),
+        (Some("prediction,probability"), 41)
+    );
     (world, printed)
 }
 
 #[track_caller]
 fn succeed(command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
     let printed = String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned();
     assert!(status.success(), "{printed}");
     printed
@@ -44,27 +57,40 @@ fn the_rust_tutorial_works() {
         "{printed}"
     );
 
-    let by_name = world.read("churn.yaml").replace("./demo.wasm", "demo@0.1.0");
+    let by_name = world
+        .read("churn.yaml")
+        .replace("./demo.wasm", "demo@0.1.0");
     let ran = world.run(&by_name, &[]);
-    assert_eq!(ran.step("centered")["cached"], true, "the pushed plugin is the same bytes");
+    assert_eq!(
+        ran.step("centered")["cached"],
+        true,
+        "the pushed plugin is the same bytes"
+    );
     assert!(ran.metric("report", "auc") > 0.7);
 
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["test", "--offline"]).env("CARGO_TARGET_DIR", millrace_fixtures::target_folder());
+    cargo
+        .args(["test", "--offline"])
+        .env("CARGO_TARGET_DIR", millrace_fixtures::target_folder());
     assert!(succeed(cargo.current_dir(world.path("demo"))).contains("1 passed"));
 }
 
 #[test]
 fn the_python_tutorial_works() {
     let (_, printed) = follow_tutorial("In Python");
-    assert!(printed.contains("Ran 1 test") && printed.contains("ok    takes nulls"), "{printed}");
+    assert!(
+        printed.contains("Ran 1 test") && printed.contains("ok    takes nulls"),
+        "{printed}"
+    );
 }
 
 #[test]
 fn the_python_sdk_and_example_pass_their_own_tests() {
     for folder in ["sdk/python/tests", "examples/plugins/python"] {
         let mut python = Command::new(python());
-        python.args(["-B", "-m", "unittest"]).env("PYTHONPATH", repository().join("sdk/python"));
+        python
+            .args(["-B", "-m", "unittest"])
+            .env("PYTHONPATH", repository().join("sdk/python"));
         let printed = succeed(python.current_dir(repository().join(folder)));
         assert!(!printed.contains("Ran 0 tests"), "{printed}");
     }
@@ -73,10 +99,16 @@ fn the_python_sdk_and_example_pass_their_own_tests() {
 #[test]
 fn each_unruly_guest_fails_its_own_step_while_the_others_go_on() {
     let (world, server) = (World::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    for (guest, file) in [("unruly_task", "task.wasm"), ("unruly_transform", "transform.wasm")] {
+    for (guest, file) in [
+        ("unruly_task", "task.wasm"),
+        ("unruly_transform", "transform.wasm"),
+    ] {
         fs::copy(millrace_fixtures::guest(guest), world.path(file)).unwrap();
     }
-    let (private, address) = (world.write("private.txt", "hidden"), server.local_addr().unwrap());
+    let (private, address) = (
+        world.write("private.txt", "hidden"),
+        server.local_addr().unwrap(),
+    );
     world.write("data.csv", customers(20));
     // Compiled beforehand, so that the timeouts find the guests in their own code.
     world.millrace(&["plugin", "inspect", "task.wasm"]).ok();
@@ -98,8 +130,14 @@ fn each_unruly_guest_fails_its_own_step_while_the_others_go_on() {
     let ran = world.try_run(&pipeline, &[]).exits(1).run();
 
     for (step, causes) in [
-        ("spin", &["did not finish within 2s", "unruly_task::spin_for_ever"][..]),
-        ("sleep", &["stalled", "[sleeping]", "unruly_task::sleep_for_ever"]),
+        (
+            "spin",
+            &["did not finish within 2s", "unruly_task::spin_for_ever"][..],
+        ),
+        (
+            "sleep",
+            &["stalled", "[sleeping]", "unruly_task::sleep_for_ever"],
+        ),
         ("allocate", &["its limit is 512 MiB"]),
         ("recurse", &["overflowed its stack", "unruly_task::recurse"]),
         ("panic", &["the flux is reversed", "unruly_task::give_up"]),
@@ -122,7 +160,11 @@ fn each_unruly_guest_fails_its_own_step_while_the_others_go_on() {
 #[test]
 fn a_step_with_grants_is_cached_only_on_request() {
     let world = World::new();
-    fs::copy(millrace_fixtures::guest("unruly_task"), world.path("task.wasm")).unwrap();
+    fs::copy(
+        millrace_fixtures::guest("unruly_task"),
+        world.path("task.wasm"),
+    )
+    .unwrap();
     world.write("lookup/rate.txt", "1");
     let pipeline = "steps:
       plain: {uses: ./task.wasm, with: {mode: random}}
@@ -152,13 +194,18 @@ fn plugin_test_finds_a_result_that_depends_on_the_batch_size() {
     test(&millrace_fixtures::guest("unruly_transform"), r#"{"mode": "batch_size"}"#)
         .exits(1)
         .prints("FAIL  gives the same results for any batch size: in batches of 1: `out` in row 1 is 1 in place of 20");
-    test(&millrace_fixtures::guest("unruly_task"), r#"{"mode": "panic"}"#)
-        .exits(1)
-        .prints("at unruly_task::give_up");
+    test(
+        &millrace_fixtures::guest("unruly_task"),
+        r#"{"mode": "panic"}"#,
+    )
+    .exits(1)
+    .prints("at unruly_task::give_up");
     test(&millrace_fixtures::first_party("naive_bayes"), "{}")
         .ok()
         .prints("ok    has a state that survives saving");
-    test(&millrace_fixtures::first_party("metrics"), "{}").ok().prints("auc: ");
+    test(&millrace_fixtures::first_party("metrics"), "{}")
+        .ok()
+        .prints("auc: ");
     assert!(!world.home().join("postgres").exists());
 }
 
@@ -166,10 +213,25 @@ fn plugin_test_finds_a_result_that_depends_on_the_batch_size() {
 fn wrong_calls_are_refused_and_touch_nothing() {
     let world = World::bare();
     world.write("taken/notes.txt", "mine");
-    world.millrace(&["plugin", "new", "taken"]).exits(2).says("not an empty folder");
-    world.millrace(&["plugin", "new", "9lives"]).exits(2).says("must start with a letter");
-    world.millrace(&["plugin", "build", "taken"]).exits(2).says("neither Cargo.toml nor plugin.py");
-    world.millrace(&["plugin", "inspect", "taken/notes.txt"]).exits(2).says("not a WebAssembly file");
-    world.millrace(&["plugin", "push", "taken"]).exits(2).says("millrace plugin build taken");
+    world
+        .millrace(&["plugin", "new", "taken"])
+        .exits(2)
+        .says("not an empty folder");
+    world
+        .millrace(&["plugin", "new", "9lives"])
+        .exits(2)
+        .says("must start with a letter");
+    world
+        .millrace(&["plugin", "build", "taken"])
+        .exits(2)
+        .says("neither Cargo.toml nor plugin.py");
+    world
+        .millrace(&["plugin", "inspect", "taken/notes.txt"])
+        .exits(2)
+        .says("not a WebAssembly file");
+    world
+        .millrace(&["plugin", "push", "taken"])
+        .exits(2)
+        .says("millrace plugin build taken");
     assert_eq!(fs::read_dir(world.path("taken")).unwrap().count(), 1);
 }

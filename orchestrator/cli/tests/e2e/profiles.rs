@@ -4,7 +4,11 @@ use crate::support::{World, customers, wait_for};
 
 fn with_unruly_task() -> World {
     let world = World::new();
-    fs::copy(millrace_fixtures::guest("unruly_task"), world.path("task.wasm")).unwrap();
+    fs::copy(
+        millrace_fixtures::guest("unruly_task"),
+        world.path("task.wasm"),
+    )
+    .unwrap();
     world
 }
 
@@ -24,27 +28,52 @@ fn a_profile_has_a_plugins_work_and_sleep_beneath_the_hosts_frames() {
       first: {uses: exec, with: {command: [sleep, '0.1']}}
       mixed: {uses: ./task.wasm, after: [first], with: {mode: profile}}";
     world.run(pipeline, &[]);
-    world.millrace(&["profile", "last/mixed", "--to", "step.folded"]).ok();
+    world
+        .millrace(&["profile", "last/mixed", "--to", "step.folded"])
+        .ok();
 
     let folded = world.read("step.folded");
     let under_host = |frames: &[&str]| {
-        time_in(&folded, &[&["mixed;", "millrace_steps::plugin", "[plugin];"], frames].concat())
+        time_in(
+            &folded,
+            &[&["mixed;", "millrace_steps::plugin", "[plugin];"], frames].concat(),
+        )
     };
-    let (nap, long) =
-        (under_host(&["unruly_task::nap", "[sleeping]"]), under_host(&["unruly_task::long_work"]));
+    let (nap, long) = (
+        under_host(&["unruly_task::nap", "[sleeping]"]),
+        under_host(&["unruly_task::long_work"]),
+    );
     let short = under_host(&["unruly_task::short_work"]);
     assert!(nap > long && long > short && short > 0, "{folded}");
     assert_eq!(time_in(&folded, &["first;"]), 0);
 
-    world.millrace(&["profile", "last", "--to", "run.folded"]).ok();
+    world
+        .millrace(&["profile", "last", "--to", "run.folded"])
+        .ok();
     assert!(time_in(&world.read("run.folded"), &["first;[command]"]) >= 100_000);
     world.millrace(&["profile", "last", "--to", "run.svg"]).ok();
-    assert!(world.read("run.svg").contains(r#"data-name="unruly_task::long_work""#));
-    world.millrace(&["profile", "last/mixd", "--to", "run.svg"]).exits(2).says("did you mean `mixed`?");
-    world.millrace(&["profile", "last", "--to", "run.png"]).exits(2).says(".svg or .folded");
+    assert!(
+        world
+            .read("run.svg")
+            .contains(r#"data-name="unruly_task::long_work""#)
+    );
+    world
+        .millrace(&["profile", "last/mixd", "--to", "run.svg"])
+        .exits(2)
+        .says("did you mean `mixed`?");
+    world
+        .millrace(&["profile", "last", "--to", "run.png"])
+        .exits(2)
+        .says(".svg or .folded");
 
-    world.millrace(&["status", "last"]).ok().prints("critical path: first ");
-    world.millrace(&["status", "last", "--attempts"]).ok().prints("PEAK MEMORY");
+    world
+        .millrace(&["status", "last"])
+        .ok()
+        .prints("critical path: first ");
+    world
+        .millrace(&["status", "last", "--attempts"])
+        .ok()
+        .prints("PEAK MEMORY");
 }
 
 #[test]
@@ -55,9 +84,14 @@ fn a_profile_of_training_names_the_histogram_kernel() {
       raw: {uses: read, with: {path: data.csv, label: churned}}
       train: {uses: gbdt, in: raw, with: {objective: binary, num_iterations: 300}}";
     world.run(pipeline, &[]);
-    world.millrace(&["profile", "last/train", "--to", "train.folded"]).ok();
+    world
+        .millrace(&["profile", "last/train", "--to", "train.folded"])
+        .ok();
     let folded = world.read("train.folded");
-    assert!(time_in(&folded, &["millrace_learn::gbdt", "histogram"]) > 0, "{folded}");
+    assert!(
+        time_in(&folded, &["millrace_learn::gbdt", "histogram"]) > 0,
+        "{folded}"
+    );
 }
 
 #[test]
@@ -72,18 +106,34 @@ fn running_steps_tell_another_server_where_they_are_and_go_on() {
     );
     let server = world.server(&["--allow-exec", "--cpu", "3"]);
     let client = World::client_of(&server);
-    client.millrace(&["submit", world.path("pipeline.yaml").to_str().unwrap()]).ok();
+    client
+        .millrace(&["submit", world.path("pipeline.yaml").to_str().unwrap()])
+        .ok();
 
     // A command without MILLRACE_SERVER has a server of its own, on the same database.
     let dump = |step: &str, words: &[&str]| {
         let look = || Some(world.millrace(&["stack", "last", step]).stdout);
-        wait_for("a dump", || look().filter(|dump| words.iter().all(|word| dump.contains(word))))
+        wait_for("a dump", || {
+            look().filter(|dump| words.iter().all(|word| dump.contains(word)))
+        })
     };
-    let stuck = dump("stuck", &["unruly_task::spin_for_ever", "unruly_task::sleep_for_ever"]);
-    assert!(stuck.contains("task 1, attempt 1") && stuck.contains("[sleeping]"), "{stuck}");
+    let stuck = dump(
+        "stuck",
+        &["unruly_task::spin_for_ever", "unruly_task::sleep_for_ever"],
+    );
+    assert!(
+        stuck.contains("task 1, attempt 1") && stuck.contains("[sleeping]"),
+        "{stuck}"
+    );
     let tree = dump("command", &["): sleep 600\n"]);
-    assert!(tree.contains("\n    ") && tree.contains("(sleeping"), "{tree}");
-    client.millrace(&["stack", "last", "later"]).exits(1).says("step `later` is not running");
+    assert!(
+        tree.contains("\n    ") && tree.contains("(sleeping"),
+        "{tree}"
+    );
+    client
+        .millrace(&["stack", "last", "later"])
+        .exits(1)
+        .says("step `later` is not running");
 
     assert_eq!(client.status("last").state("stuck"), "running");
     client.millrace(&["cancel", "last"]).ok();
@@ -92,5 +142,9 @@ fn running_steps_tell_another_server_where_they_are_and_go_on() {
 #[test]
 fn a_command_that_times_out_shows_its_processes() {
     let pipeline = "steps: {slow: {uses: exec, with: {command: [sleep, '600']}, timeout: 2s}}";
-    World::new().try_run(pipeline, &[]).exits(1).says("timed out").says("): sleep 600");
+    World::new()
+        .try_run(pipeline, &[])
+        .exits(1)
+        .says("timed out")
+        .says("): sleep 600");
 }

@@ -18,23 +18,52 @@ fn what_a_release_stored_still_opens() {
         let server = world.server(&["--no-retention", "--data-root", "."]);
         let token = world.read("token").trim().to_owned();
         let api = Api::new(&server.url, &token);
-        let world = world.with_env("MILLRACE_SERVER", &server.url).with_env("MILLRACE_TOKEN", token);
-        let [succeeded, failed, unfinished] = [1, 2, 3]
-            .map(|number| postgres.query(&format!("select id from millrace.runs where number = {number}")));
+        let world = world
+            .with_env("MILLRACE_SERVER", &server.url)
+            .with_env("MILLRACE_TOKEN", token);
+        let [succeeded, failed, unfinished] = [1, 2, 3].map(|number| {
+            postgres.query(&format!(
+                "select id from millrace.runs where number = {number}"
+            ))
+        });
 
-        for (path, then) in world.read("answers.txt").lines().map(|line| line.split_once(' ').unwrap()) {
+        for (path, then) in world
+            .read("answers.txt")
+            .lines()
+            .map(|line| line.split_once(' ').unwrap())
+        {
             let now = match path.split('/').collect::<Vec<_>>()[..] {
                 ["runs", id, "events"] => api.events(id, None).into(),
                 _ => api.get(path).is(200),
             };
             check_only_grew(path, &serde_json::from_str(then).unwrap(), &now);
         }
-        world.millrace(&["runs"]).ok().prints(&succeeded[..8]).prints(&failed[..8]).prints(&unfinished[..8]);
-        world.millrace(&["schedule", "list"]).ok().prints("0 3 29 2 *").prints("Europe/Paris");
+        world
+            .millrace(&["runs"])
+            .ok()
+            .prints(&succeeded[..8])
+            .prints(&failed[..8])
+            .prints(&unfinished[..8]);
+        world
+            .millrace(&["schedule", "list"])
+            .ok()
+            .prints("0 3 29 2 *")
+            .prints("Europe/Paris");
 
-        world.millrace(&["export", &format!("{succeeded}/raw"), "--to", "raw.csv"]).ok();
+        world
+            .millrace(&["export", &format!("{succeeded}/raw"), "--to", "raw.csv"])
+            .ok();
         check_same_table(&world.read("rows.csv"), &world.read("raw.csv"));
-        world.millrace(&["model", "score", "churn@production", "rows.csv", "--to", "scores.csv"]).ok();
+        world
+            .millrace(&[
+                "model",
+                "score",
+                "churn@production",
+                "rows.csv",
+                "--to",
+                "scores.csv",
+            ])
+            .ok();
         check_same_table(&world.read("linear.csv"), &world.read("scores.csv"));
 
         // It failed for want of rows.csv, which this data root has.
@@ -42,7 +71,9 @@ fn what_a_release_stored_still_opens() {
         check_same_table(&world.read("linear.csv"), &world.read("nightly.csv"));
         api.check_ends(&unfinished, "succeeded");
         // Trains on the release's encoded table, with the recipe and plugins that it names.
-        world.millrace(&["retry", &succeeded, "--from", "linear", "--wait"]).ok();
+        world
+            .millrace(&["retry", &succeeded, "--from", "linear", "--wait"])
+            .ok();
     }
 }
 
@@ -52,9 +83,19 @@ fn a_released_model_file_gives_the_same_scores() {
         let world = copy_of(&release);
         for model in ["gbdt", "linear"] {
             world
-                .millrace(&["model", "score", &format!("{model}.millrace"), "rows.csv", "--to", "scores.csv"])
+                .millrace(&[
+                    "model",
+                    "score",
+                    &format!("{model}.millrace"),
+                    "rows.csv",
+                    "--to",
+                    "scores.csv",
+                ])
                 .ok();
-            check_same_table(&world.read(&format!("{model}.csv")), &world.read("scores.csv"));
+            check_same_table(
+                &world.read(&format!("{model}.csv")),
+                &world.read("scores.csv"),
+            );
         }
     }
 }
@@ -67,9 +108,15 @@ fn a_released_migration_is_never_edited() {
         let (postgres, world) = restore(&release);
         let checksums = world.write("checksums", postgres.query(applied));
         let mut check = world.program("sha384sum");
-        check.args(["--check", "--strict"]).arg(checksums).current_dir(repository().join("migrations"));
+        check
+            .args(["--check", "--strict"])
+            .arg(checksums)
+            .current_dir(repository().join("migrations"));
         let checked = Process::spawn(&mut check).wait();
-        assert!(checked.code == 0, "undo the edit, and add a migration instead: {checked}");
+        assert!(
+            checked.code == 0,
+            "undo the edit, and add a migration instead: {checked}"
+        );
     }
 }
 
@@ -78,31 +125,53 @@ fn a_database_from_a_newer_release_is_refused() {
     let (postgres, world) = restore(&releases()[0]);
     postgres.query("update millrace._sqlx_migrations set version = 9000 where version = 1");
     for command in [&["runs"][..], &["server", "--listen", "127.0.0.1:0"]] {
-        world.millrace(command).exits(1).says("schema version 9000, from a newer millrace");
+        world
+            .millrace(command)
+            .exits(1)
+            .says("schema version 9000, from a newer millrace");
     }
 }
 
 pub(crate) fn releases() -> Vec<PathBuf> {
     let entries = fs::read_dir(repository().join("orchestrator/cli/tests/released")).unwrap();
-    let folders: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
-    assert!(!folders.is_empty(), "no release has been frozen; run scripts/freeze");
+    let folders: Vec<_> = entries
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_dir())
+        .collect();
+    assert!(
+        !folders.is_empty(),
+        "no release has been frozen; run scripts/freeze"
+    );
     folders
 }
 
 fn copy_of(release: &Path) -> World {
     eprintln!("opening {}", release.display());
     let world = World::bare();
-    Process::spawn(world.program("cp").arg("-r").arg(release.join(".")).arg(".")).wait().ok();
+    Process::spawn(
+        world
+            .program("cp")
+            .arg("-r")
+            .arg(release.join("."))
+            .arg("."),
+    )
+    .wait()
+    .ok();
     world
 }
 
 /// The clock is put back to when the sample was made, so that it never ages.
 pub(crate) fn restore(release: &Path) -> (Postgres, World) {
     let (postgres, world) = (Postgres::start(), copy_of(release));
-    postgres.query(&format!("\\include '{}'", world.path("database.sql").display()));
+    postgres.query(&format!(
+        "\\include '{}'",
+        world.path("database.sql").display()
+    ));
     postgres.set_clock(&postgres.query("select max(created_at) from millrace.runs"));
     let store = world.path("store");
-    let world = world.with_env("MILLRACE_DATABASE_URL", postgres.url()).with_env("MILLRACE_STORE", store);
+    let world = world
+        .with_env("MILLRACE_DATABASE_URL", postgres.url())
+        .with_env("MILLRACE_STORE", store);
     (postgres, world)
 }
 
@@ -111,7 +180,9 @@ fn check_only_grew(place: &str, then: &Value, now: &Value) {
     match (then, now) {
         (Value::Object(then), Value::Object(now)) => {
             for (name, value) in then {
-                let Some(found) = now.get(name) else { panic!("{place} has lost `{name}`") };
+                let Some(found) = now.get(name) else {
+                    panic!("{place} has lost `{name}`")
+                };
                 check_only_grew(&format!("{place}.{name}"), value, found);
             }
         }
@@ -134,6 +205,9 @@ fn check_same_table(then: &str, now: &str) {
     assert_eq!(then.lines().count(), now.lines().count());
     for (then, now) in then.lines().zip(now.lines()) {
         let is_as_wide = then.split(',').count() == now.split(',').count();
-        assert!(is_as_wide && then.split(',').zip(now.split(',')).all(is_same), "`{then}` is now `{now}`");
+        assert!(
+            is_as_wide && then.split(',').zip(now.split(',')).all(is_same),
+            "`{then}` is now `{now}`"
+        );
     }
 }

@@ -32,7 +32,10 @@ steps:
 ";
 
 fn version(world: &World, reference: &str) -> Value {
-    world.millrace(&["model", "show", reference, "--json"]).ok().json()
+    world
+        .millrace(&["model", "show", reference, "--json"])
+        .ok()
+        .json()
 }
 
 /// `launch` is the command that runs a file to its end.
@@ -46,26 +49,62 @@ fn check_release_then_score(world: &World, launch: &[&str]) {
         .exits(3)
         .says("below the minimum")
         .run();
-    assert_eq!((&rejected.json["state"], rejected.state("gate")), (&json!("rejected"), "rejected"));
-    assert_eq!(rejected.computed(), ["best", "report", "train"], "trials share the cached features");
+    assert_eq!(
+        (&rejected.json["state"], rejected.state("gate")),
+        (&json!("rejected"), "rejected")
+    );
+    assert_eq!(
+        rejected.computed(),
+        ["best", "report", "train"],
+        "trials share the cached features"
+    );
     assert!(rejected.step("gate")["attempts"].as_u64().unwrap() <= 1);
 
     let scored = go(&["score.yaml", "-p", "out=new/scores.csv"]).ok().run();
-    assert_eq!(scored.step("model")["digest"], published.step("publish")["digest"]);
+    assert_eq!(
+        scored.step("model")["digest"],
+        published.step("publish")["digest"]
+    );
     let scores = world.read("new/scores.csv");
-    assert_eq!((scores.lines().next(), scores.lines().count()), (Some("id,prediction,probability"), 1001));
+    assert_eq!(
+        (scores.lines().next(), scores.lines().count()),
+        (Some("id,prediction,probability"), 1001)
+    );
 
     world
-        .millrace(&["model", "score", "churn@production", "customers.csv", "--to", "direct.csv"])
+        .millrace(&[
+            "model",
+            "score",
+            "churn@production",
+            "customers.csv",
+            "--to",
+            "direct.csv",
+        ])
         .ok()
         .says("churn@1");
     assert_eq!(world.read("direct.csv"), scores);
 
     let elsewhere = World::bare();
     let file = elsewhere.path("churn.millrace");
-    world.millrace(&["export", &format!("{}/best", published.id()), "--to", file.to_str().unwrap()]).ok();
+    world
+        .millrace(&[
+            "export",
+            &format!("{}/best", published.id()),
+            "--to",
+            file.to_str().unwrap(),
+        ])
+        .ok();
     elsewhere.write("rows.csv", customers(1000));
-    elsewhere.millrace(&["model", "score", "churn.millrace", "rows.csv", "--to", "scores.csv"]).ok();
+    elsewhere
+        .millrace(&[
+            "model",
+            "score",
+            "churn.millrace",
+            "rows.csv",
+            "--to",
+            "scores.csv",
+        ])
+        .ok();
     assert_eq!(elsewhere.read("scores.csv"), scores);
     assert!(!elsewhere.home().join("postgres").exists());
 }
@@ -82,9 +121,14 @@ fn the_same_holds_through_a_server_that_shares_no_disk_with_the_client() {
     let client = World::client_of(&server);
     client.write("customers.csv", customers(1000));
     check_release_then_score(&client, &["submit", "--wait"]);
-    client.millrace(&["plan", "release.yaml"]).ok().prints("cached");
+    client
+        .millrace(&["plan", "release.yaml"])
+        .ok()
+        .prints("cached");
     client.write("customers.csv", customers(500));
-    client.millrace(&["retry", "last", "--wait", "-p", "out=again.csv"]).ok();
+    client
+        .millrace(&["retry", "last", "--wait", "-p", "out=again.csv"])
+        .ok();
     assert_eq!(
         client.read("again.csv"),
         client.read("direct.csv"),
@@ -98,14 +142,32 @@ fn the_predict_route_gives_the_numbers_that_model_score_does() {
     world.run(RELEASE, &[]);
     let server = world.server(&["--executors", "0"]);
     world.write("rows.jsonl", "{\"id\":1,\"age\":61,\"spend\":40,\"city\":\"Lima\"}\n{\"id\":2,\"age\":null,\"spend\":7,\"city\":\"Rome\"}\n");
-    world.millrace(&["model", "score", "churn", "rows.jsonl", "--to", "scores.jsonl"]).ok();
-    let lines =
-        |name| world.read(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<_>>();
+    world
+        .millrace(&[
+            "model",
+            "score",
+            "churn",
+            "rows.jsonl",
+            "--to",
+            "scores.jsonl",
+        ])
+        .ok();
+    let lines = |name| {
+        world
+            .read(name)
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect::<Vec<_>>()
+    };
 
-    let client =
-        millrace_api::Client::new(millrace_api::Endpoint::parse(&server.url).unwrap(), Some(&server.token))
-            .unwrap();
-    let request = millrace_api::PredictRequest { rows: lines("rows.jsonl") };
+    let client = millrace_api::Client::new(
+        millrace_api::Endpoint::parse(&server.url).unwrap(),
+        Some(&server.token),
+    )
+    .unwrap();
+    let request = millrace_api::PredictRequest {
+        rows: lines("rows.jsonl"),
+    };
     let reply = tokio::runtime::Runtime::new()
         .unwrap()
         .block_on(client.predict("churn@production", &request))
@@ -116,15 +178,26 @@ fn the_predict_route_gives_the_numbers_that_model_score_does() {
 #[test]
 fn a_gate_compares_with_the_production_model_on_the_same_rows() {
     let world = with_customers();
-    let against = |rounds: &str| world.try_run(RELEASE, &["-p", "baseline=churn@production", "-p", rounds]);
-    let first = against("rounds=30").ok().says("there is no churn@production yet").run();
+    let against =
+        |rounds: &str| world.try_run(RELEASE, &["-p", "baseline=churn@production", "-p", rounds]);
+    let first = against("rounds=30")
+        .ok()
+        .says("there is no churn@production yet")
+        .run();
 
     let worse = against("rounds=1").exits(3).says("worse than").run();
-    assert_eq!(worse.metric("gate.baseline-report", "auc"), first.metric("report", "auc"));
+    assert_eq!(
+        worse.metric("gate.baseline-report", "auc"),
+        first.metric("report", "auc")
+    );
     assert_eq!(version(&world, "churn@production")["version"], 1);
 
     against("rounds=30").ok();
-    assert_eq!(version(&world, "churn")["version"], 1, "the same model again adds no version");
+    assert_eq!(
+        version(&world, "churn")["version"],
+        1,
+        "the same model again adds no version"
+    );
 }
 
 #[test]
@@ -133,11 +206,20 @@ fn a_gate_that_judges_again_compares_with_what_is_in_production_now() {
     let _postgres = world.postgres();
     let against = ["-p", "baseline=churn@production"];
     world.run(RELEASE, &["-p", "rounds=1"]);
-    let held = world.try_run(RELEASE, &[&against[..], &["-p", "rounds=2", "-p", "min_auc=1"]].concat());
+    let held = world.try_run(
+        RELEASE,
+        &[&against[..], &["-p", "rounds=2", "-p", "min_auc=1"]].concat(),
+    );
     let held = held.exits(3).run();
     let newer = world.run(RELEASE, &["-p", "rounds=30"]);
-    let again = world.millrace(&["retry", held.id(), "-p", "min_auc=0.5", "--json"]).exits(3).run();
-    assert_eq!(again.step("gate.baseline")["digest"], newer.step("publish")["digest"]);
+    let again = world
+        .millrace(&["retry", held.id(), "-p", "min_auc=0.5", "--json"])
+        .exits(3)
+        .run();
+    assert_eq!(
+        again.step("gate.baseline")["digest"],
+        newer.step("publish")["digest"]
+    );
 }
 
 #[test]
@@ -149,7 +231,10 @@ steps:
   train: {uses: gbdt, in: split, with: {objective: binary, num_iterations: 2}}
   report: {uses: evaluate, in: {model: train, data: split}}
   gate: {uses: gate, in: report, with: {min: {auc: 1}, baseline: churn@production}}";
-    with_customers().try_run(pipeline, &[]).exits(3).says("below the minimum");
+    with_customers()
+        .try_run(pipeline, &[])
+        .exits(3)
+        .says("below the minimum");
 }
 
 #[test]
@@ -159,7 +244,10 @@ steps:
   raw: {uses: read, with: {path: customers.csv, label: churned, id: [id]}}
   train: {uses: gbdt, in: raw, with: {objective: binary, num_iterations: 2}}
   gate: {uses: gate, in: train, with: {min: {auc: 0.5}}}";
-    with_customers().try_run(pipeline, &[]).exits(3).says("training rows");
+    with_customers()
+        .try_run(pipeline, &[])
+        .exits(3)
+        .says("training rows");
 }
 
 #[test]
@@ -170,23 +258,49 @@ fn versions_keep_their_lineage_and_aliases_move_and_roll_back() {
     world.run(RELEASE, &["-p", "rounds=10"]);
     let production = || version(&world, "churn@production")["version"].clone();
     assert_eq!(production(), 2);
-    world.millrace(&["model", "rollback", "churn", "production"]).ok().prints("version 1");
+    world
+        .millrace(&["model", "rollback", "churn", "production"])
+        .ok()
+        .prints("version 1");
     assert_eq!(production(), 1);
-    world.millrace(&["model", "promote", "churn", "2", "staging"]).ok();
-    world.millrace(&["model", "list"]).ok().prints("production=1 staging=2");
-    world.millrace(&["model", "promote", "churn", "9", "production"]).exits(2);
+    world
+        .millrace(&["model", "promote", "churn", "2", "staging"])
+        .ok();
+    world
+        .millrace(&["model", "list"])
+        .ok()
+        .prints("production=1 staging=2");
+    world
+        .millrace(&["model", "promote", "churn", "9", "production"])
+        .exits(2);
     world.millrace(&["model", "show", "chrun"]).exits(2);
 
     let lineage = &version(&world, "churn@1")["lineage"];
-    let step =
-        |name: &str| lineage["steps"].as_array().unwrap().iter().find(|step| step["name"] == name).unwrap();
-    assert_eq!((&lineage["run"], &step("raw")["digest"]), (&json!(first.id()), &first.step("raw")["digest"]));
+    let step = |name: &str| {
+        lineage["steps"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|step| step["name"] == name)
+            .unwrap()
+    };
+    assert_eq!(
+        (&lineage["run"], &step("raw")["digest"]),
+        (&json!(first.id()), &first.step("raw")["digest"])
+    );
     let chosen = world.output(&format!("{}/best", first.id()))["options"]["num_leaves"].clone();
     assert_eq!(step("train")["options"]["num_leaves"], chosen);
-    world.millrace(&["model", "show", "churn@1"]).ok().prints(first.id()).prints("path=customers.csv");
+    world
+        .millrace(&["model", "show", "churn@1"])
+        .ok()
+        .prints(first.id())
+        .prints("path=customers.csv");
 }
 
 #[test]
 fn scoring_without_a_published_model_says_so() {
-    with_customers().try_run(SCORE, &[]).exits(1).says("the registry has no churn@production");
+    with_customers()
+        .try_run(SCORE, &[])
+        .exits(1)
+        .says("the registry has no churn@production");
 }

@@ -21,7 +21,9 @@ fn save_with_pandas(world: &World, script: &str) {
 
 /// The metric of a model on held-out rows. `parts` is the step, if any, that makes its features.
 fn figure(world: &World, path: &str, objective: &str, parts: Option<&str>, metric: &str) -> f64 {
-    let step = parts.map(|step| format!("features: {step}")).unwrap_or_default();
+    let step = parts
+        .map(|step| format!("features: {step}"))
+        .unwrap_or_default();
     let features = if parts.is_some() { "features" } else { "split" };
     let pipeline = format!(
         "
@@ -55,7 +57,10 @@ frame.assign(country=[['FR', 'DE'][code % 2] for code in codes]).to_parquet('par
     for path in ["codes.parquet", "parts"] {
         assert_eq!(figure(&world, path, "binary", None, "auc"), 1.0, "{path}");
     }
-    world.millrace(&["logs", "last", "raw"]).ok().prints("string: country");
+    world
+        .millrace(&["logs", "last", "raw"])
+        .ok()
+        .prints("string: country");
 }
 
 #[test]
@@ -74,13 +79,37 @@ frame.assign(y=[['None', 'Mild', 'Severe'][int(3 * x)] for x in frame['noise']])
     save_with_pandas(&world, script);
     assert!(figure(&world, "prices.csv", "regression", None, "r2") > 0.98);
     let weekday = "{uses: date_parts, in: split, with: {columns: [sold], parts: [weekday]}}";
-    assert_eq!(figure(&world, "days.csv", "binary", Some(weekday), "auc"), 1.0);
+    assert_eq!(
+        figure(&world, "days.csv", "binary", Some(weekday), "auc"),
+        1.0
+    );
 
     assert!(figure(&world, "pain.csv", "multiclass", None, "accuracy") > 0.95);
-    world.millrace(&["export", "last/train", "--to", "pain.millrace"]).ok();
+    world
+        .millrace(&["export", "last/train", "--to", "pain.millrace"])
+        .ok();
     world.write("new.csv", b"noise,town\n0.1,K\xf6ln\n");
-    let score = ["model", "score", "pain.millrace", "new.csv", "--to", "scores.csv"];
-    world.millrace(&score).exits(2).says("line 2: this is not valid UTF-8; set `encoding`");
-    world.millrace(&[&score[..], &["--with", "encoding=windows-1252"]].concat()).ok();
-    assert!(world.read("scores.csv").lines().nth(1).unwrap().starts_with("None,"));
+    let score = [
+        "model",
+        "score",
+        "pain.millrace",
+        "new.csv",
+        "--to",
+        "scores.csv",
+    ];
+    world
+        .millrace(&score)
+        .exits(2)
+        .says("line 2: this is not valid UTF-8; set `encoding`");
+    world
+        .millrace(&[&score[..], &["--with", "encoding=windows-1252"]].concat())
+        .ok();
+    assert!(
+        world
+            .read("scores.csv")
+            .lines()
+            .nth(1)
+            .unwrap()
+            .starts_with("None,")
+    );
 }

@@ -21,7 +21,16 @@ fn user_of(store: impl Into<OsString>) -> World {
 
 /// Keeps nothing that it need not.
 fn collect(world: &World, args: &[&str]) -> Value {
-    world.millrace(&[&["gc", "--keep-artifacts", "0", "--grace", "0", "--json"], args].concat()).ok().json()
+    world
+        .millrace(
+            &[
+                &["gc", "--keep-artifacts", "0", "--grace", "0", "--json"],
+                args,
+            ]
+            .concat(),
+        )
+        .ok()
+        .json()
 }
 
 /// Waits until the objects are old enough to be judged, and gives the claim that kept some.
@@ -36,7 +45,9 @@ fn collect_until_claimed(world: &World) -> Value {
 
 #[track_caller]
 fn check_scores(world: &World, model: &str) {
-    world.millrace(&["model", "score", model, "rows.csv", "--to", "scores.csv"]).ok();
+    world
+        .millrace(&["model", "score", model, "rows.csv", "--to", "scores.csv"])
+        .ok();
 }
 
 fn check_sharing(ours: &World, theirs: &World) {
@@ -47,7 +58,10 @@ fn check_sharing(ours: &World, theirs: &World) {
 
     // They had only looked, so they hold nothing up.
     let collected = collect(ours, &[]);
-    assert!(collected["objects"] != 0 && collected["claimed"].is_null(), "{collected}");
+    assert!(
+        collected["objects"] != 0 && collected["claimed"].is_null(),
+        "{collected}"
+    );
 
     // They make the very same model, and then have no more use for it.
     theirs.run(TRAINING, &[]);
@@ -56,12 +70,16 @@ fn check_sharing(ours: &World, theirs: &World) {
 
     // Once both have said what they need, the rest goes.
     wait_until("the tables to go", || {
-        [collect(ours, &[]), collect(theirs, &[])].iter().any(|collected| collected["objects"] != 0)
+        [collect(ours, &[]), collect(theirs, &[])]
+            .iter()
+            .any(|collected| collected["objects"] != 0)
     });
     check_scores(ours, "churn");
 
     let id = claim["id"].as_str().unwrap();
-    ours.millrace(&["gc", "--forget", id]).exits(1).says("this database's own");
+    ours.millrace(&["gc", "--forget", id])
+        .exits(1)
+        .says("this database's own");
     theirs.millrace(&["gc", "--forget", "../store"]).exits(2);
     assert_ne!(collect(theirs, &["--forget", id])["objects"], 0);
 }
@@ -85,7 +103,8 @@ fn a_server_on_a_copy_of_the_database_spares_what_the_original_has_registered_si
     let store = tempfile::tempdir().unwrap();
     let database = |name: &str| {
         let url = postgres.url().replace("/postgres?", &format!("/{name}?"));
-        let world = World::bare().with_env("MILLRACE_DATABASE_URL", url.replace("millrace@", "plain@"));
+        let world =
+            World::bare().with_env("MILLRACE_DATABASE_URL", url.replace("millrace@", "plain@"));
         world.with_env("MILLRACE_STORE", store.path())
     };
     postgres.query("create role plain login");
@@ -109,9 +128,14 @@ fn a_copy_of_a_home_is_another_database() {
     original.run("steps: {only: {uses: noop}}", &[]);
     wait_until("Postgres to stop", || original.postgres_pid().is_none());
     let copy = World::bare().with_env("MILLRACE_STORE", store.path());
-    Process::spawn(copy.program("cp").arg("-a").arg(original.home().join("postgres")).arg(copy.home()))
-        .wait()
-        .ok();
+    Process::spawn(
+        copy.program("cp")
+            .arg("-a")
+            .arg(original.home().join("postgres"))
+            .arg(copy.home()),
+    )
+    .wait()
+    .ok();
 
     original.run(&format!("{TRAINING}{PUBLISH}"), &[]);
     collect_until_claimed(&copy);
@@ -141,7 +165,10 @@ fn a_database_that_is_upgraded_goes_on_freeing_its_store() {
         .ok()
         .prints("millrace gc --forget earlier");
     let collected = collect(&world, &["--forget", "earlier"]);
-    assert!(collected["objects"] != 0 && collected["claimed"].is_null(), "{collected}");
+    assert!(
+        collected["objects"] != 0 && collected["claimed"].is_null(),
+        "{collected}"
+    );
     check_scores(&world, "churn@production");
 }
 
@@ -150,6 +177,11 @@ fn a_claim_that_cannot_be_read_stops_the_collection() {
     let world = user_of("store");
     world.run(TRAINING, &[]);
     world.write("store/claims/0123456789ab", "millrace claim 2\n");
-    world.millrace(&["gc", "--keep-artifacts", "0", "--grace", "0"]).exits(1).says("claims/0123456789ab");
-    world.millrace(&["export", "last/train", "--to", "m.millrace"]).ok();
+    world
+        .millrace(&["gc", "--keep-artifacts", "0", "--grace", "0"])
+        .exits(1)
+        .says("claims/0123456789ab");
+    world
+        .millrace(&["export", "last/train", "--to", "m.millrace"])
+        .ok();
 }

@@ -9,7 +9,10 @@ use crate::support::{Process, World};
 /// Trials whose `score` is their swept value. The value `fail` fails.
 fn trials(values: &str) -> String {
     let script = r#"test $X != fail && echo "{\"score\": $X}" > $MILLRACE_OUTPUT/metrics.json"#;
-    let envs: Vec<_> = values.split(' ').map(|value| format!("{{X: '{value}'}}")).collect();
+    let envs: Vec<_> = values
+        .split(' ')
+        .map(|value| format!("{{X: '{value}'}}"))
+        .collect();
     format!(
         "trials: {{uses: exec, with: {{command: [sh, -c, '{script}']}}, sweep: {{env: [{}]}}}}",
         envs.join(", ")
@@ -30,10 +33,19 @@ steps:
   next: {uses: noop, in: each}
   all: {uses: noop, in: {items: next}}";
     let run = world.run(pipeline, &[]);
-    assert_eq!([&run.step("each")["sweep"]["total"], &run.step("next")["sweep"]["succeeded"]], [6, 6]);
+    assert_eq!(
+        [
+            &run.step("each")["sweep"]["total"],
+            &run.step("next")["sweep"]["succeeded"]
+        ],
+        [6, 6]
+    );
     assert_eq!(run.step("all")["sweep"], Value::Null);
     assert_eq!(world.output("last/each")[3], json!({"x": 2, "y": "b"}));
-    world.millrace(&["status", "last", "each"]).ok().prints("x=3 y=a");
+    world
+        .millrace(&["status", "last", "each"])
+        .ok()
+        .prints("x=3 y=a");
 }
 
 #[test]
@@ -46,7 +58,10 @@ steps:
   twice: {uses: noop, in: once, sweep: {y: [1, 2]}}
   all: {uses: noop, in: {items: twice}}";
     let run = world.run(pipeline, &[]);
-    assert_eq!([run.state("once"), run.state("twice"), run.state("all")], ["succeeded"; 3]);
+    assert_eq!(
+        [run.state("once"), run.state("twice"), run.state("all")],
+        ["succeeded"; 3]
+    );
     assert_eq!(world.output("last/twice"), json!([]));
 }
 
@@ -56,9 +71,19 @@ fn a_sweep_of_over_ten_thousand_tasks_is_listed_in_pages_and_cancelled() {
     let world = World::new();
     let _postgres = world.postgres();
     let values = format!("{:?}", Vec::from_iter(0..101));
-    world.write("p.yaml", format!("steps: {{a: {{uses: noop, sweep: {{x: {values}, y: {values}}}}}}}"));
-    let id = world.millrace(&["submit", "p.yaml"]).ok().says("waits in the local database").stdout;
-    let tasks = world.millrace(&["status", id.trim(), "a", "--json"]).ok().json();
+    world.write(
+        "p.yaml",
+        format!("steps: {{a: {{uses: noop, sweep: {{x: {values}, y: {values}}}}}}}"),
+    );
+    let id = world
+        .millrace(&["submit", "p.yaml"])
+        .ok()
+        .says("waits in the local database")
+        .stdout;
+    let tasks = world
+        .millrace(&["status", id.trim(), "a", "--json"])
+        .ok()
+        .json();
     assert_eq!(tasks[10_200]["options"], json!({"x": 100, "y": 100}));
     let cancelled = world.millrace(&["cancel", "last", "--json"]).ok().run();
     assert_eq!(cancelled.step("a")["sweep"]["cancelled"], 10_201);
@@ -87,7 +112,12 @@ steps:
     let run = world.run(pipeline, &[]);
     assert_eq!(world.read("order"), "a\njoin\n");
     assert_eq!([run.state("b"), run.state("from_b")], ["skipped"; 2]);
-    assert!(run.step("b")["reason"].as_str().unwrap().contains("is false"));
+    assert!(
+        run.step("b")["reason"]
+            .as_str()
+            .unwrap()
+            .contains("is false")
+    );
 }
 
 #[test]
@@ -96,7 +126,14 @@ fn a_condition_can_answer_a_failure_without_hiding_it() {
 steps:
   work: {uses: exec, with: {command: [false]}}
   alert: {uses: noop, if: steps.work.state == 'failed'}";
-    assert_eq!(World::new().try_run(pipeline, &[]).exits(1).run().state("alert"), "succeeded");
+    assert_eq!(
+        World::new()
+            .try_run(pipeline, &[])
+            .exits(1)
+            .run()
+            .state("alert"),
+        "succeeded"
+    );
 }
 
 #[test]
@@ -107,9 +144,19 @@ steps:
   work: {uses: exec, with: {command: [test, -e, mended]}}
   then: {uses: noop, if: steps.work.state == 'succeeded'}
   last: {uses: noop, in: then}";
-    assert_eq!(world.try_run(pipeline, &[]).exits(1).run().state("last"), "skipped");
+    assert_eq!(
+        world.try_run(pipeline, &[]).exits(1).run().state("last"),
+        "skipped"
+    );
     world.write("mended", "");
-    assert_eq!(world.millrace(&["retry", "last", "--json"]).ok().run().state("last"), "succeeded");
+    assert_eq!(
+        world
+            .millrace(&["retry", "last", "--json"])
+            .ok()
+            .run()
+            .state("last"),
+        "succeeded"
+    );
 }
 
 #[test]
@@ -118,7 +165,10 @@ fn a_sweep_does_not_take_a_list_that_is_meant_for_another_option() {
 steps:
   values: {uses: noop, with: {rounds: 50, seeds: [1, 2]}}
   swept: {uses: noop, sweep: {rounds: {from: values}}}";
-    World::new().try_run(pipeline, &[]).exits(1).says("with a list under `rounds`");
+    World::new()
+        .try_run(pipeline, &[])
+        .exits(1)
+        .says("with a list under `rounds`");
 }
 
 #[test]
@@ -128,12 +178,25 @@ fn pick_best_chooses_among_the_trials_that_finished_and_says_so() {
         "steps:\n  {}\n  best: {{uses: pick_best, in: trials, with: {{maximize: score}}}}",
         trials("0.5 fail 0.7 0.6")
     );
-    let run = world.try_run(&pipeline, &[]).says("1 of 4 trials failed").run();
+    let run = world
+        .try_run(&pipeline, &[])
+        .says("1 of 4 trials failed")
+        .run();
     assert_eq!(
-        (run.state("best"), run.metric("best", "score"), best_trial(&world)),
+        (
+            run.state("best"),
+            run.metric("best", "score"),
+            best_trial(&world)
+        ),
         ("succeeded", 0.7, json!("0.7"))
     );
-    assert_eq!(world.output("last/best")["leaderboard"].as_array().unwrap().len(), 3);
+    assert_eq!(
+        world.output("last/best")["leaderboard"]
+            .as_array()
+            .unwrap()
+            .len(),
+        3
+    );
 }
 
 #[test]
@@ -141,26 +204,40 @@ fn an_undefined_metric_never_wins_or_passes_a_gate() {
     let world = World::new();
     for goal in ["maximize", "minimize"] {
         let best = format!("best: {{uses: pick_best, in: trials, with: {{{goal}: score}}}}");
-        world.run(&format!("steps:\n  {}\n  {best}", trials("NaN 0.5 Infinity -Infinity")), &[]);
+        world.run(
+            &format!(
+                "steps:\n  {}\n  {best}",
+                trials("NaN 0.5 Infinity -Infinity")
+            ),
+            &[],
+        );
         assert_eq!(best_trial(&world), "0.5");
     }
     assert_eq!(
-        world.millrace(&["status", "last", "trials", "--json"]).ok().json()[0]["metrics"],
+        world
+            .millrace(&["status", "last", "trials", "--json"])
+            .ok()
+            .json()[0]["metrics"],
         json!({"score": null})
     );
 
     let gate = "gate: {uses: gate, in: trials, with: {min: {score: 0}}}";
-    world.try_run(&format!("steps:\n  {}\n  {gate}", trials("NaN")), &[]).exits(3).says("score is undefined");
+    world
+        .try_run(&format!("steps:\n  {}\n  {gate}", trials("NaN")), &[])
+        .exits(3)
+        .says("score is undefined");
 }
 
 #[test]
 fn a_step_too_large_for_the_executor_waits_with_its_shortfall_while_a_small_one_runs() {
     let world = World::new();
-    let pipeline =
-        "steps: {large: {uses: noop, resources: {memory: 32GiB}}, small: {uses: noop, with: {x: 1}}}";
+    let pipeline = "steps: {large: {uses: noop, resources: {memory: 32GiB}}, small: {uses: noop, with: {x: 1}}}";
     let shortfall = "needs 32.0 GiB of memory";
     // No other executor can ever take a local run, so there it fails at once.
-    world.try_run(pipeline, &["--memory", "4GiB"]).exits(1).says(shortfall);
+    world
+        .try_run(pipeline, &["--memory", "4GiB"])
+        .exits(1)
+        .says(shortfall);
 
     let _server = world.server(&["--memory", "4GiB"]);
     let mut command = world.spawn(&["submit", "pipeline.yaml", "--wait", "--no-cache", "--json"]);
@@ -183,14 +260,22 @@ steps:
     assert_eq!(world.read("seen"), SECRET);
     let logs = world.millrace(&["logs", "last"]).ok().prints("key is ");
     assert!(
-        [&done.stdout, &done.stderr, &logs.stdout, &world.read("environment")]
-            .iter()
-            .all(|text| !text.contains(SECRET))
+        [
+            &done.stdout,
+            &done.stderr,
+            &logs.stdout,
+            &world.read("environment")
+        ]
+        .iter()
+        .all(|text| !text.contains(SECRET))
     );
 
     let mut search = Command::new("grep");
     search.args(["-rlF", SECRET]).arg(world.home());
     assert_eq!(Process::spawn(&mut search).wait().stdout, "");
 
-    world.try_run(&pipeline.replace("[KEY]", "[OTHER]"), &[]).exits(1).says("MILLRACE_SECRET_OTHER");
+    world
+        .try_run(&pipeline.replace("[KEY]", "[OTHER]"), &[])
+        .exits(1)
+        .says("MILLRACE_SECRET_OTHER");
 }

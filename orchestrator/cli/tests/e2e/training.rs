@@ -35,7 +35,10 @@ fn a_model_is_the_same_at_any_thread_count_and_on_both_kernel_paths() {
 
     let world = world.with_env("MILLRACE_SIMD", "portable");
     assert_eq!(digests(&world, "2"), expected);
-    world.millrace(&["logs", "last", "trees"]).ok().prints("portable kernels");
+    world
+        .millrace(&["logs", "last", "trees"])
+        .ok()
+        .prints("portable kernels");
 }
 
 /// Kills the command once its trainer has logged `midway`, runs it again, and compares with an unbroken run.
@@ -51,32 +54,55 @@ fn check_resume(trainer: &str, midway: &str, resumed: &str) {
 
     let mut command = world.command(&["run", "pipeline.yaml"]);
     let mut first = Process::spawn(command.env("MILLRACE_CHECKPOINT_INTERVAL", "0s"));
-    wait_until("training to be under way", || logs().contains(midway) || first.has_ended());
-    assert!(!first.has_ended(), "the run ended before it could be killed: {}", first.stderr());
+    wait_until("training to be under way", || {
+        logs().contains(midway) || first.has_ended()
+    });
+    assert!(
+        !first.has_ended(),
+        "the run ended before it could be killed: {}",
+        first.stderr()
+    );
     first.kill();
 
     let second = world.run(&pipeline, &[]);
     assert_eq!(second.computed(), ["train"]);
     let log = logs();
-    let round = log.split_once(resumed).and_then(|(_, rest)| rest.lines().next()?.parse::<u32>().ok());
+    let round = log
+        .split_once(resumed)
+        .and_then(|(_, rest)| rest.lines().next()?.parse::<u32>().ok());
     assert!(round.is_some_and(|round| round > 0), "{log}");
 
     let unbroken = world.run(&pipeline, &["--no-cache"]);
     assert!(!logs().contains(resumed));
-    assert_eq!(second.step("train")["digest"], unbroken.step("train")["digest"]);
-    assert_eq!(second.step("train")["metrics"], unbroken.step("train")["metrics"]);
+    assert_eq!(
+        second.step("train")["digest"],
+        unbroken.step("train")["digest"]
+    );
+    assert_eq!(
+        second.step("train")["metrics"],
+        unbroken.step("train")["metrics"]
+    );
 }
 
 #[test]
 fn killed_trees_resume_to_the_same_model() {
     let trainer = "{uses: gbdt, in: raw, with: {objective: binary, num_iterations: 1000, learning_rate: 0.01, num_leaves: 7}}";
-    check_resume(trainer, "round 50:", "resuming from the checkpoint at round ");
+    check_resume(
+        trainer,
+        "round 50:",
+        "resuming from the checkpoint at round ",
+    );
 }
 
 #[test]
 fn a_killed_linear_model_resumes_to_the_same_model() {
-    let trainer = "{uses: linear, in: raw, with: {objective: binary, optimizer: adam, epochs: 800}}";
-    check_resume(trainer, "epoch 5:", "resuming from the checkpoint at epoch ");
+    let trainer =
+        "{uses: linear, in: raw, with: {objective: binary, optimizer: adam, epochs: 800}}";
+    check_resume(
+        trainer,
+        "epoch 5:",
+        "resuming from the checkpoint at epoch ",
+    );
 }
 
 #[test]
@@ -94,7 +120,11 @@ steps:
   d: {uses: linear, in: raw, with: {objective: poisson}}
 ",
     );
-    let done = world.millrace(&["check", "pipeline.yaml"]).exits(2).says("`linear_tree`").says("dart");
+    let done = world
+        .millrace(&["check", "pipeline.yaml"])
+        .exits(2)
+        .says("`linear_tree`")
+        .says("dart");
     done.says("`max_leaves` must be from 2")
         .says("`early_stopping_rounds` needs validation rows")
         .says("`gbdt` has the others");
@@ -106,11 +136,25 @@ fn lightgbm_loads_exported_trees_and_predicts_the_same() {
     let _postgres = world.postgres();
     let script = world.write("export.py", include_str!("training_export.py"));
     let run_script = |verb: &str| {
-        Process::spawn(Command::new(python()).arg(&script).arg(verb).current_dir(world.path(""))).wait().ok()
+        Process::spawn(
+            Command::new(python())
+                .arg(&script)
+                .arg(verb)
+                .current_dir(world.path("")),
+        )
+        .wait()
+        .ok()
     };
     run_script("write");
 
-    let objectives = ["binary", "multiclass", "regression", "quantile", "huber", "poisson"];
+    let objectives = [
+        "binary",
+        "multiclass",
+        "regression",
+        "quantile",
+        "huber",
+        "poisson",
+    ];
     let steps = objectives.map(|name| {
         format!(
             "  raw_{name}: {{uses: read, with: {{path: {name}.parquet, label: label}}}}
@@ -128,7 +172,14 @@ fn lightgbm_loads_exported_trees_and_predicts_the_same() {
         &[],
     );
     for name in objectives {
-        world.millrace(&["export", &format!("last/{name}"), "--to", &format!("{name}.txt")]).ok();
+        world
+            .millrace(&[
+                "export",
+                &format!("last/{name}"),
+                "--to",
+                &format!("{name}.txt"),
+            ])
+            .ok();
     }
     run_script("compare").prints("6 models agree");
 }

@@ -11,8 +11,18 @@ use super::{children, path};
 /// Copying or comparing this much text costs about as much as one step of the interpreter.
 const BYTES_PER_UNIT: f64 = 64.0;
 
-pub(super) fn estimate(tree: &IdedExpr, params: &Map<String, Value>, steps: &Map<String, Value>) -> f64 {
-    Estimator { params, steps, locals: Vec::new() }.bound(tree).work
+pub(super) fn estimate(
+    tree: &IdedExpr,
+    params: &Map<String, Value>,
+    steps: &Map<String, Value>,
+) -> f64 {
+    Estimator {
+        params,
+        steps,
+        locals: Vec::new(),
+    }
+    .bound(tree)
+    .work
 }
 
 /// At most this much is true of an expression and its value.
@@ -26,19 +36,33 @@ struct Bound {
 
 impl Bound {
     fn opaque(work: f64) -> Self {
-        Self { work, items: work, largest_item: work }
+        Self {
+            work,
+            items: work,
+            largest_item: work,
+        }
     }
 
     fn of_items(sizes: impl Iterator<Item = f64>) -> Self {
-        sizes.fold(Self { work: 1.0, items: 0.0, largest_item: 1.0 }, |bound, size| Self {
-            work: bound.work + size,
-            items: bound.items + 1.0,
-            largest_item: bound.largest_item.max(size),
-        })
+        sizes.fold(
+            Self {
+                work: 1.0,
+                items: 0.0,
+                largest_item: 1.0,
+            },
+            |bound, size| Self {
+                work: bound.work + size,
+                items: bound.items + 1.0,
+                largest_item: bound.largest_item.max(size),
+            },
+        )
     }
 
     fn of_map(map: &Map<String, Value>) -> Self {
-        Self::of_items(map.iter().map(|(key, value)| text_size(key) + Self::of(value).work))
+        Self::of_items(
+            map.iter()
+                .map(|(key, value)| text_size(key) + Self::of(value).work),
+        )
     }
 
     fn of(value: &Value) -> Self {
@@ -65,33 +89,48 @@ impl<'a> Estimator<'a> {
         }
         match &tree.expr {
             Expr::Literal(LiteralValue::String(text)) => Bound::opaque(text_size(text)),
-            Expr::List(list) => Bound::of_items(list.elements.iter().map(|element| self.bound(element).work)),
+            Expr::List(list) => {
+                Bound::of_items(list.elements.iter().map(|element| self.bound(element).work))
+            }
             Expr::Comprehension(each) => {
                 let range = self.bound(&each.iter_range);
                 let depth = self.locals.len();
                 let variables = each.iter_var2.iter().chain([&each.iter_var]);
-                self.locals.extend(variables.map(|name| (name.as_str(), range.largest_item)));
+                self.locals
+                    .extend(variables.map(|name| (name.as_str(), range.largest_item)));
                 let turn = self.bound(&each.loop_cond).work + self.bound(&each.loop_step).work;
                 self.locals.truncate(depth);
-                Bound { work: range.work + range.items * turn, items: range.items, largest_item: turn }
+                Bound {
+                    work: range.work + range.items * turn,
+                    items: range.items,
+                    largest_item: turn,
+                }
             }
             _ => Bound::opaque(
-                1.0 + children(tree).into_iter().map(|child| self.bound(child).work).sum::<f64>(),
+                1.0 + children(tree)
+                    .into_iter()
+                    .map(|child| self.bound(child).work)
+                    .sum::<f64>(),
             ),
         }
     }
 
     fn variable(&self, path: &[&str]) -> Bound {
-        let Some((root, fields)) = path.split_first() else { return Bound::opaque(1.0) };
+        let Some((root, fields)) = path.split_first() else {
+            return Bound::opaque(1.0);
+        };
         let map = match (self.locals.iter().rfind(|(name, _)| name == root), *root) {
             (Some((_, size)), _) => return Bound::opaque(*size),
             (None, "params") => self.params,
             (None, "steps") => self.steps,
             (None, _) => return Bound::opaque(1.0),
         };
-        let Some((first, rest)) = fields.split_first() else { return Bound::of_map(map) };
-        let value =
-            map.get(*first).and_then(|value| rest.iter().try_fold(value, |value, field| value.get(field)));
+        let Some((first, rest)) = fields.split_first() else {
+            return Bound::of_map(map);
+        };
+        let value = map
+            .get(*first)
+            .and_then(|value| rest.iter().try_fold(value, |value, field| value.get(field)));
         value.map_or(Bound::opaque(1.0), Bound::of)
     }
 }

@@ -13,12 +13,36 @@ use crate::pipeline::suggestion;
 
 const STEP_FIELDS: [&str; 3] = ["state", "metrics", "output"];
 const END_STATES: [&str; 5] = ["succeeded", "failed", "rejected", "cancelled", "skipped"];
-const TYPES: [&str; 8] = ["bool", "int", "uint", "double", "string", "list", "map", "null_type"];
-const FUNCTIONS: [&str; 11] =
-    ["size", "contains", "startsWith", "endsWith", "bool", "int", "uint", "double", "string", "type", "dyn"];
+const TYPES: [&str; 8] = [
+    "bool",
+    "int",
+    "uint",
+    "double",
+    "string",
+    "list",
+    "map",
+    "null_type",
+];
+const FUNCTIONS: [&str; 11] = [
+    "size",
+    "contains",
+    "startsWith",
+    "endsWith",
+    "bool",
+    "int",
+    "uint",
+    "double",
+    "string",
+    "type",
+    "dyn",
+];
 
 pub(super) fn steps(tree: &IdedExpr, params: &Options) -> Result<Vec<String>, Mistake> {
-    let mut walk = Walk { params, locals: Vec::new(), steps: BTreeSet::new() };
+    let mut walk = Walk {
+        params,
+        locals: Vec::new(),
+        steps: BTreeSet::new(),
+    };
     walk.visit(tree)?;
     Ok(walk.steps.into_iter().map(str::to_owned).collect())
 }
@@ -43,45 +67,60 @@ impl<'a> Walk<'a> {
                 require("there is no function", &call.func_name, FUNCTIONS)?;
             }
             Expr::Call(call)
-                if [operators::EQUALS, operators::NOT_EQUALS, operators::IN].contains(&&*call.func_name) =>
+                if [operators::EQUALS, operators::NOT_EQUALS, operators::IN]
+                    .contains(&&*call.func_name) =>
             {
                 check_states(&call.args)?;
             }
             Expr::Comprehension(each) => {
                 self.visit(&each.iter_range)?;
-                self.locals
-                    .extend([&*each.iter_var, &each.accu_var].into_iter().chain(each.iter_var2.as_deref()));
-                children(tree).into_iter().skip(1).try_for_each(|child| self.visit(child))?;
+                self.locals.extend(
+                    [&*each.iter_var, &each.accu_var]
+                        .into_iter()
+                        .chain(each.iter_var2.as_deref()),
+                );
+                children(tree)
+                    .into_iter()
+                    .skip(1)
+                    .try_for_each(|child| self.visit(child))?;
                 self.locals.truncate(depth);
                 return Ok(());
             }
             _ => {}
         }
-        children(tree).into_iter().try_for_each(|child| self.visit(child))
+        children(tree)
+            .into_iter()
+            .try_for_each(|child| self.visit(child))
     }
 
     fn visit_path(&mut self, path: &[&'a str]) -> Result<(), Mistake> {
         match *path {
             [root, ..] if self.locals.contains(&root) || TYPES.contains(&root) => Ok(()),
             [] | ["params"] => Ok(()),
-            ["params", name, ..] => {
-                require("there is no parameter", name, self.params.keys().map(String::as_str))
-            }
+            ["params", name, ..] => require(
+                "there is no parameter",
+                name,
+                self.params.keys().map(String::as_str),
+            ),
             ["steps", name, field, ..] => {
                 self.steps.insert(name);
                 require("a step has no field", field, STEP_FIELDS)
             }
             ["steps", ..] => Err(Mistake {
-                message: "a condition must name a step and its `state`, `metrics` or `output`".to_owned(),
+                message: "a condition must name a step and its `state`, `metrics` or `output`"
+                    .to_owned(),
                 help: Some(
-                    "write `steps.NAME.state`, or `steps[\"NAME\"].state` if the name holds a `-`".to_owned(),
+                    "write `steps.NAME.state`, or `steps[\"NAME\"].state` if the name holds a `-`"
+                        .to_owned(),
                 ),
             }),
             [root, ..] => Err(Mistake {
                 message: format!("a condition sees only `params` and `steps`, not `{root}`"),
                 help: match self.params.contains_key(root) {
                     true => Some(format!("did you mean `params.{root}`?")),
-                    false => suggestion(root, ["params", "steps"]).filter(|help| help.ends_with('?')),
+                    false => {
+                        suggestion(root, ["params", "steps"]).filter(|help| help.ends_with('?'))
+                    }
                 },
             }),
         }
@@ -90,7 +129,10 @@ impl<'a> Walk<'a> {
 
 /// A comparison with a misspelt state would never hold.
 fn check_states(operands: &[IdedExpr]) -> Result<(), Mistake> {
-    if !operands.iter().any(|operand| matches!(path(operand).as_deref(), Some(["steps", _, "state"]))) {
+    if !operands
+        .iter()
+        .any(|operand| matches!(path(operand).as_deref(), Some(["steps", _, "state"])))
+    {
         return Ok(());
     }
     let values = operands.iter().flat_map(|operand| match &operand.expr {
@@ -113,5 +155,8 @@ fn require<'a>(
     if known.clone().into_iter().any(|known| known == name) {
         return Ok(());
     }
-    Err(Mistake { message: format!("{problem} `{name}`"), help: suggestion(name, known) })
+    Err(Mistake {
+        message: format!("{problem} `{name}`"),
+        help: suggestion(name, known),
+    })
 }

@@ -32,13 +32,26 @@ pub(crate) struct Mistake {
 
 impl From<String> for Mistake {
     fn from(message: String) -> Self {
-        Self { message, help: None }
+        Self {
+            message,
+            help: None,
+        }
     }
 }
 
 /// `steps` holds `{state, metrics, output}` for each step that the expression mentions.
-pub fn evaluate(expression: &str, params: &Options, steps: &Map<String, Value>) -> Result<bool, String> {
-    isolated(|| run(&parse(expression).map_err(|mistake| mistake.message)?, params, steps))
+pub fn evaluate(
+    expression: &str,
+    params: &Options,
+    steps: &Map<String, Value>,
+) -> Result<bool, String> {
+    isolated(|| {
+        run(
+            &parse(expression).map_err(|mistake| mistake.message)?,
+            params,
+            steps,
+        )
+    })
 }
 
 /// The names of the steps that a sound expression mentions. One that mentions none is tried out.
@@ -54,11 +67,18 @@ pub(crate) fn check(expression: &str, params: &Options) -> Result<Vec<String>, M
 }
 
 /// The parser recurses with large frames, and a panic in it must not take the server down.
-fn isolated<T: Send, E: From<String> + Send>(work: impl FnOnce() -> Result<T, E> + Send) -> Result<T, E> {
+fn isolated<T: Send, E: From<String> + Send>(
+    work: impl FnOnce() -> Result<T, E> + Send,
+) -> Result<T, E> {
     thread::scope(|scope| {
-        let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        let thread = thread.map_err(|error| format!("could not evaluate the condition: {error}"))?;
-        thread.join().unwrap_or_else(|_| Err("the condition could not be evaluated".to_owned().into()))
+        let thread = thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, work);
+        let thread =
+            thread.map_err(|error| format!("could not evaluate the condition: {error}"))?;
+        thread
+            .join()
+            .unwrap_or_else(|_| Err("the condition could not be evaluated".to_owned().into()))
     })
 }
 
@@ -66,7 +86,9 @@ fn parse(expression: &str) -> Result<IdedExpr, Mistake> {
     if expression.len() > MAX_BYTES {
         return Err(format!("the condition is longer than the limit of {MAX_BYTES} bytes").into());
     }
-    let parser = Parser::new().max_recursion_depth(MAX_DEPTH).error_recovery_limit(1);
+    let parser = Parser::new()
+        .max_recursion_depth(MAX_DEPTH)
+        .error_recovery_limit(1);
     parser.parse(expression).map_err(|failure| {
         let has_word = |wanted| expression.split_whitespace().any(|word| word == wanted);
         let help = if expression.contains('$') {
@@ -80,34 +102,50 @@ fn parse(expression: &str) -> Result<IdedExpr, Mistake> {
             Some(error) if error.msg.contains("ecursion") => {
                 format!("the condition nests deeper than {MAX_DEPTH} levels")
             }
-            Some(error) => format!("the condition is not valid CEL, at character {}", error.pos.1),
-            None => format!("the condition is not valid CEL, or nests deeper than {MAX_DEPTH} levels"),
+            Some(error) => format!(
+                "the condition is not valid CEL, at character {}",
+                error.pos.1
+            ),
+            None => {
+                format!("the condition is not valid CEL, or nests deeper than {MAX_DEPTH} levels")
+            }
         };
-        Mistake { message, help: help.map(str::to_owned) }
+        Mistake {
+            message,
+            help: help.map(str::to_owned),
+        }
     })
 }
 
 fn run(tree: &IdedExpr, params: &Options, steps: &Map<String, Value>) -> Result<bool, String> {
     if cost::estimate(tree, params, steps) > MAX_COST {
-        return Err("the condition loops over too much data; work the answer out in a step".to_owned());
+        return Err(
+            "the condition loops over too much data; work the answer out in a step".to_owned(),
+        );
     }
     let mut context = Context::default();
     context.add_variable_from_value("params", map_to_cel(params));
     context.add_variable_from_value("steps", map_to_cel(steps));
     match context.resolve(tree) {
         Ok(cel::Value::Bool(holds)) => Ok(holds),
-        Ok(_) => Err("the condition must be true or false; compare the value with something".to_owned()),
-        Err(ExecutionError::NoSuchKey(key)) => {
-            Err(format!("the condition reads `{key}`, which is not there; test for it with `has(...)`"))
+        Ok(_) => {
+            Err("the condition must be true or false; compare the value with something".to_owned())
         }
-        Err(error) => {
-            Err(format!("the condition failed: {}", error.to_string().chars().take(300).collect::<String>()))
-        }
+        Err(ExecutionError::NoSuchKey(key)) => Err(format!(
+            "the condition reads `{key}`, which is not there; test for it with `has(...)`"
+        )),
+        Err(error) => Err(format!(
+            "the condition failed: {}",
+            error.to_string().chars().take(300).collect::<String>()
+        )),
     }
 }
 
 fn map_to_cel(map: &Map<String, Value>) -> cel::Value {
-    map.iter().map(|(key, value)| (key.clone(), to_cel(value))).collect::<HashMap<_, _>>().into()
+    map.iter()
+        .map(|(key, value)| (key.clone(), to_cel(value)))
+        .collect::<HashMap<_, _>>()
+        .into()
 }
 
 /// Whole numbers become `int`, like CEL's own literals; serde would make the positive ones `uint`.
@@ -130,9 +168,13 @@ fn path(tree: &IdedExpr) -> Option<Vec<&str>> {
         Expr::Ident(name) => return Some(vec![name]),
         Expr::Select(select) => (&*select.operand, select.field.as_str()),
         Expr::Call(call) if call.func_name == operators::INDEX => match &call.args[..] {
-            [operand, IdedExpr { expr: Expr::Literal(LiteralValue::String(key)), .. }] => {
-                (operand, key.inner())
-            }
+            [
+                operand,
+                IdedExpr {
+                    expr: Expr::Literal(LiteralValue::String(key)),
+                    ..
+                },
+            ] => (operand, key.inner()),
             _ => return None,
         },
         _ => return None,
@@ -146,9 +188,19 @@ fn children(tree: &IdedExpr) -> Vec<&IdedExpr> {
     match &tree.expr {
         Expr::Unspecified | Expr::Ident(_) | Expr::Literal(_) | Expr::Struct(_) => Vec::new(),
         Expr::Select(select) => vec![&select.operand],
-        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::Call(call) => call
+            .target
+            .as_deref()
+            .into_iter()
+            .chain(&call.args)
+            .collect(),
         Expr::List(list) => list.elements.iter().collect(),
-        Expr::Comprehension(each) => vec![&each.iter_range, &each.loop_cond, &each.loop_step, &each.result],
+        Expr::Comprehension(each) => vec![
+            &each.iter_range,
+            &each.loop_cond,
+            &each.loop_step,
+            &each.result,
+        ],
         Expr::Map(map) => (map.entries.iter())
             .flat_map(|entry| match &entry.expr {
                 EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],

@@ -21,14 +21,31 @@ struct Field {
     names: &'static [&'static str],
 }
 
-const MINUTE: Field = Field { name: "minute", first: 0, last: 59, names: &[] };
-const HOUR: Field = Field { name: "hour", first: 0, last: 23, names: &[] };
-const DAY: Field = Field { name: "day of the month", first: 1, last: 31, names: &[] };
+const MINUTE: Field = Field {
+    name: "minute",
+    first: 0,
+    last: 59,
+    names: &[],
+};
+const HOUR: Field = Field {
+    name: "hour",
+    first: 0,
+    last: 23,
+    names: &[],
+};
+const DAY: Field = Field {
+    name: "day of the month",
+    first: 1,
+    last: 31,
+    names: &[],
+};
 const MONTH: Field = Field {
     name: "month",
     first: 1,
     last: 12,
-    names: &["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"],
+    names: &[
+        "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+    ],
 };
 /// Sunday is both 0 and 7.
 const WEEKDAY: Field = Field {
@@ -45,16 +62,26 @@ impl Crontab {
 
     /// The wall-clock times later than `start` that match, in order.
     pub(super) fn times_after(&self, start: DateTime) -> impl Iterator<Item = DateTime> + use<> {
-        let second = Offset::UTC.to_timestamp(start).map_or(0, |start| start.as_second());
+        let second = Offset::UTC
+            .to_timestamp(start)
+            .map_or(0, |start| start.as_second());
         let start = chrono::DateTime::from_timestamp(second.max(0), 0).unwrap_or_default();
-        let mut streams: Vec<_> =
-            self.alternatives.iter().map(|each| each.after_owned(start).peekable()).collect();
+        let mut streams: Vec<_> = self
+            .alternatives
+            .iter()
+            .map(|each| each.after_owned(start).peekable())
+            .collect();
         iter::from_fn(move || {
-            let next = streams.iter_mut().filter_map(|stream| stream.peek().copied()).min()?;
+            let next = streams
+                .iter_mut()
+                .filter_map(|stream| stream.peek().copied())
+                .min()?;
             for stream in &mut streams {
                 stream.next_if_eq(&next);
             }
-            jiff::Timestamp::from_second(next.timestamp()).ok().map(|time| Offset::UTC.to_datetime(time))
+            jiff::Timestamp::from_second(next.timestamp())
+                .ok()
+                .map(|time| Offset::UTC.to_datetime(time))
         })
     }
 }
@@ -64,7 +91,9 @@ impl FromStr for Crontab {
 
     fn from_str(line: &str) -> Result<Self, String> {
         if line.len() > MAX_BYTES {
-            return Err(format!("the cron line is longer than the limit of {MAX_BYTES} bytes"));
+            return Err(format!(
+                "the cron line is longer than the limit of {MAX_BYTES} bytes"
+            ));
         }
         let fields: Vec<&str> = expand_name(line.trim())?.split_whitespace().collect();
         let [minute, hour, day, month, weekday] = fields[..] else {
@@ -75,21 +104,36 @@ impl FromStr for Crontab {
         };
         let (minutes, hours) = (list(MINUTE.parse(minute)?), list(HOUR.parse(hour)?));
         let (days, months) = (list(DAY.parse(day)?), list(MONTH.parse(month)?));
-        let weekdays = list(WEEKDAY.parse(weekday)?.into_iter().map(|day| day % 7 + 1).collect());
+        let weekdays = list(
+            WEEKDAY
+                .parse(weekday)?
+                .into_iter()
+                .map(|day| day % 7 + 1)
+                .collect(),
+        );
 
         let both_must_match = day.starts_with('*') || weekday.starts_with('*');
         let day_rules = match both_must_match {
             true => vec![(&*days, &*weekdays)],
             false => vec![(&*days, "*"), ("*", &*weekdays)],
         };
-        let schedule = |(days, weekdays)| format!("0 {minutes} {hours} {days} {months} {weekdays}").parse();
-        let alternatives: Result<_, ::cron::error::Error> = day_rules.into_iter().map(schedule).collect();
+        let schedule =
+            |(days, weekdays)| format!("0 {minutes} {hours} {days} {months} {weekdays}").parse();
+        let alternatives: Result<_, ::cron::error::Error> =
+            day_rules.into_iter().map(schedule).collect();
         let crontab = Self {
-            alternatives: alternatives.map_err(|error| format!("the cron line is not valid: {error}"))?,
+            alternatives: alternatives
+                .map_err(|error| format!("the cron line is not valid: {error}"))?,
             fixed_time: !minute.contains(['*', '/']) && !hour.contains(['*', '/']),
         };
-        if crontab.times_after(DateTime::constant(2000, 1, 1, 0, 0, 0, 0)).next().is_none() {
-            return Err(format!("`{line}` would never fire: month `{month}` has no day `{day}`"));
+        if crontab
+            .times_after(DateTime::constant(2000, 1, 1, 0, 0, 0, 0))
+            .next()
+            .is_none()
+        {
+            return Err(format!(
+                "`{line}` would never fire: month `{month}` has no day `{day}`"
+            ));
         }
         Ok(crontab)
     }
@@ -99,13 +143,17 @@ impl Field {
     fn parse(&self, text: &str) -> Result<BTreeSet<u32>, String> {
         let mut values = BTreeSet::new();
         for part in text.split(',') {
-            let (range, step) =
-                part.split_once('/').map_or((part, None), |(range, step)| (range, Some(step)));
+            let (range, step) = part
+                .split_once('/')
+                .map_or((part, None), |(range, step)| (range, Some(step)));
             let (from, to) = match range.split_once('-') {
                 None if range == "*" => (self.first, self.last),
                 None if step.is_some() => {
                     let whole = part.replacen('/', &format!("-{}/", self.last), 1);
-                    return Err(format!("a step needs a range: write `{whole}` for the {}", self.name));
+                    return Err(format!(
+                        "a step needs a range: write `{whole}` for the {}",
+                        self.name
+                    ));
                 }
                 None => (self.value(range)?, self.value(range)?),
                 Some((from, to)) => match (self.value(from)?, self.value(to)?) {
@@ -114,29 +162,42 @@ impl Field {
                 },
             };
             if from > to {
-                return Err(format!("the range `{range}` runs backwards; write it as two ranges"));
+                return Err(format!(
+                    "the range `{range}` runs backwards; write it as two ranges"
+                ));
             }
             let step = step
                 .map_or(Some(1), |step| step.parse().ok())
                 .filter(|step| (1..=self.last + 1).contains(step));
-            let step =
-                step.ok_or_else(|| format!("the step in `{part}` must be from 1 to {}", self.last + 1))?;
+            let step = step.ok_or_else(|| {
+                format!("the step in `{part}` must be from 1 to {}", self.last + 1)
+            })?;
             values.extend((from..=to).step_by(step as usize));
         }
         Ok(values)
     }
 
     fn value(&self, text: &str) -> Result<u32, String> {
-        let named = self.names.iter().position(|name| name.eq_ignore_ascii_case(text));
-        let value = named.map(|index| self.first + index as u32).or_else(|| text.parse().ok());
-        value.filter(|value| (self.first..=self.last).contains(value)).ok_or_else(|| {
-            let or_name =
-                self.names.get(1).map(|name| format!(" or a name such as `{name}`")).unwrap_or_default();
-            format!(
-                "the {} must be from {} to {}{or_name}, but it is `{text}`",
-                self.name, self.first, self.last
-            )
-        })
+        let named = self
+            .names
+            .iter()
+            .position(|name| name.eq_ignore_ascii_case(text));
+        let value = named
+            .map(|index| self.first + index as u32)
+            .or_else(|| text.parse().ok());
+        value
+            .filter(|value| (self.first..=self.last).contains(value))
+            .ok_or_else(|| {
+                let or_name = self
+                    .names
+                    .get(1)
+                    .map(|name| format!(" or a name such as `{name}`"))
+                    .unwrap_or_default();
+                format!(
+                    "the {} must be from {} to {}{or_name}, but it is `{text}`",
+                    self.name, self.first, self.last
+                )
+            })
     }
 }
 
@@ -155,5 +216,9 @@ fn expand_name(line: &str) -> Result<&str, String> {
 }
 
 fn list(values: BTreeSet<u32>) -> String {
-    values.iter().map(u32::to_string).collect::<Vec<_>>().join(",")
+    values
+        .iter()
+        .map(u32::to_string)
+        .collect::<Vec<_>>()
+        .join(",")
 }

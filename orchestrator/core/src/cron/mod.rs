@@ -67,14 +67,24 @@ impl Schedule {
     ///
     /// When clocks change, a line with a fixed time fires once: at the end of a skipped hour, or on the first
     /// pass of a repeated one. A line with `*` or `/` in its minute or hour follows the clock as it reads.
-    pub fn ticks_after(&self, after: Timestamp) -> Result<impl Iterator<Item = Timestamp> + use<>, String> {
+    pub fn ticks_after(
+        &self,
+        after: Timestamp,
+    ) -> Result<impl Iterator<Item = Timestamp> + use<>, String> {
         let crontab: Crontab = self.cron.parse()?;
         let zone = time_zone(&self.timezone)?;
         // If clocks are about to go back, times that have already passed once will come again.
-        let soon = after.checked_add(SignedDuration::from_hours(24)).unwrap_or(after);
-        let start = zone.to_offset(after).min(zone.to_offset(soon)).to_datetime(after);
+        let soon = after
+            .checked_add(SignedDuration::from_hours(24))
+            .unwrap_or(after);
+        let start = zone
+            .to_offset(after)
+            .min(zone.to_offset(soon))
+            .to_datetime(after);
         let fixed_time = crontab.has_fixed_time();
-        let passes = crontab.times_after(start).filter_map(move |time| passes(&zone, time, fixed_time));
+        let passes = crontab
+            .times_after(start)
+            .filter_map(move |time| passes(&zone, time, fixed_time));
         let mut last = after;
         Ok(in_order(passes.peekable()).filter(move |&tick| {
             let is_new = tick > last;
@@ -85,25 +95,43 @@ impl Schedule {
 }
 
 pub(crate) fn time_zone(name: &str) -> Result<TimeZone, String> {
-    TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
-        let names: Vec<String> = jiff::tz::db().available().map(|name| name.to_string()).collect();
-        match millrace_step::nearest(name, names.iter().map(String::as_str)) {
-            Some(nearest) => format!("there is no time zone `{name}`; did you mean `{nearest}`?"),
-            None => format!("there is no time zone `{name}`; use a name such as `Europe/Paris` or `UTC`"),
-        }
-    })
+    TimeZone::get(name)
+        .ok()
+        .filter(|zone| !zone.is_unknown())
+        .ok_or_else(|| {
+            let names: Vec<String> = jiff::tz::db()
+                .available()
+                .map(|name| name.to_string())
+                .collect();
+            match millrace_step::nearest(name, names.iter().map(String::as_str)) {
+                Some(nearest) => {
+                    format!("there is no time zone `{name}`; did you mean `{nearest}`?")
+                }
+                None => format!(
+                    "there is no time zone `{name}`; use a name such as `Europe/Paris` or `UTC`"
+                ),
+            }
+        })
 }
 
 /// When a wall-clock time fires, and when it fires again if the clock repeats it.
-fn passes(zone: &TimeZone, time: DateTime, fixed_time: bool) -> Option<(Timestamp, Option<Timestamp>)> {
+fn passes(
+    zone: &TimeZone,
+    time: DateTime,
+    fixed_time: bool,
+) -> Option<(Timestamp, Option<Timestamp>)> {
     match zone.to_ambiguous_timestamp(time).offset() {
         AmbiguousOffset::Unambiguous { offset } => Some((offset.to_timestamp(time).ok()?, None)),
-        AmbiguousOffset::Fold { before, after } => {
-            Some((before.to_timestamp(time).ok()?, after.to_timestamp(time).ok().filter(|_| !fixed_time)))
-        }
-        AmbiguousOffset::Gap { after, .. } if fixed_time => {
-            Some((zone.following(after.to_timestamp(time).ok()?).next()?.timestamp(), None))
-        }
+        AmbiguousOffset::Fold { before, after } => Some((
+            before.to_timestamp(time).ok()?,
+            after.to_timestamp(time).ok().filter(|_| !fixed_time),
+        )),
+        AmbiguousOffset::Gap { after, .. } if fixed_time => Some((
+            zone.following(after.to_timestamp(time).ok()?)
+                .next()?
+                .timestamp(),
+            None,
+        )),
         AmbiguousOffset::Gap { .. } => None,
     }
 }

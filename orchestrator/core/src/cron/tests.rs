@@ -11,7 +11,10 @@ use super::Schedule;
 const NEW_YORK: &str = "America/New_York";
 
 fn ticks(line: &str, zone: &str, after: Timestamp, count: usize) -> Result<Vec<Timestamp>, String> {
-    let schedule = Schedule { timezone: zone.to_owned(), ..Schedule::new(line) };
+    let schedule = Schedule {
+        timezone: zone.to_owned(),
+        ..Schedule::new(line)
+    };
     Ok(schedule.ticks_after(after)?.take(count).collect())
 }
 
@@ -25,34 +28,77 @@ fn check(line: &str, zone: &str, after: &str, expected: &[&str]) {
 
 #[test]
 fn weekdays_count_from_sunday_as_0_or_7() {
-    let week = ["01-04T09:00", "01-05T09:00", "01-06T09:00", "01-07T09:00", "01-08T09:00", "01-11T09:00"];
+    let week = [
+        "01-04T09:00",
+        "01-05T09:00",
+        "01-06T09:00",
+        "01-07T09:00",
+        "01-08T09:00",
+        "01-11T09:00",
+    ];
     check("0 9 * * 1-5", "UTC", "01-01T12:00", &week);
     for sunday in ["0 9 * * 0", "0 9 * * 7", "0 9 * * sun"] {
-        check(sunday, "UTC", "01-01T12:00", &["01-03T09:00", "01-10T09:00"]);
+        check(
+            sunday,
+            "UTC",
+            "01-01T12:00",
+            &["01-03T09:00", "01-10T09:00"],
+        );
     }
-    check("0 9 * * SAT-SUN", "UTC", "01-01T12:00", &["01-02T09:00", "01-03T09:00", "01-09T09:00"]);
+    check(
+        "0 9 * * SAT-SUN",
+        "UTC",
+        "01-01T12:00",
+        &["01-02T09:00", "01-03T09:00", "01-09T09:00"],
+    );
 }
 
 #[test]
 fn either_day_field_may_match() {
-    check("0 0 13 * FRI", "UTC", "01-01T12:00", &["01-08T00:00", "01-13T00:00", "01-15T00:00"]);
+    check(
+        "0 0 13 * FRI",
+        "UTC",
+        "01-01T12:00",
+        &["01-08T00:00", "01-13T00:00", "01-15T00:00"],
+    );
 }
 
 #[test]
 fn a_time_that_the_clock_skips_fires_once_when_the_gap_ends() {
-    check("30 2 * * *", NEW_YORK, "03-13T12:00", &["03-14T07:00", "03-15T06:30"]);
-    check("0,30 2,3 * * *", NEW_YORK, "03-13T12:00", &["03-14T07:00", "03-14T07:30", "03-15T06:00"]);
+    check(
+        "30 2 * * *",
+        NEW_YORK,
+        "03-13T12:00",
+        &["03-14T07:00", "03-15T06:30"],
+    );
+    check(
+        "0,30 2,3 * * *",
+        NEW_YORK,
+        "03-13T12:00",
+        &["03-14T07:00", "03-14T07:30", "03-15T06:00"],
+    );
 }
 
 #[test]
 fn a_time_that_the_clock_repeats_fires_once() {
-    check("30 1 * * *", NEW_YORK, "11-06T12:00", &["11-07T05:30", "11-08T06:30"]);
+    check(
+        "30 1 * * *",
+        NEW_YORK,
+        "11-06T12:00",
+        &["11-07T05:30", "11-08T06:30"],
+    );
     check("30 1 * * *", NEW_YORK, "11-07T06:10", &["11-08T06:30"]);
 }
 
 #[test]
 fn an_interval_keeps_to_real_time_through_a_repeated_hour() {
-    let times = ["11-07T05:00", "11-07T05:30", "11-07T06:00", "11-07T06:30", "11-07T07:00"];
+    let times = [
+        "11-07T05:00",
+        "11-07T05:30",
+        "11-07T06:00",
+        "11-07T06:30",
+        "11-07T07:00",
+    ];
     check("*/30 * * * *", NEW_YORK, "11-07T04:45", &times);
     check("*/30 * * * *", NEW_YORK, "11-07T05:45", &times[2..]);
 }
@@ -77,11 +123,15 @@ fn a_line_that_cannot_work_is_refused_with_the_cause() {
 #[test]
 fn the_ends_of_time_are_no_trouble() {
     assert_eq!(ticks("@daily", NEW_YORK, Timestamp::MAX, 1), Ok(vec![]));
-    assert_eq!(ticks("@daily", NEW_YORK, Timestamp::MIN, 1).unwrap().len(), 1);
+    assert_eq!(
+        ticks("@daily", NEW_YORK, Timestamp::MIN, 1).unwrap().len(),
+        1
+    );
 }
 
 fn field(first: u32, last: u32) -> impl Strategy<Value = String> {
-    let range = (first..=last, first..=last).prop_map(|(a, b)| format!("{}-{}", a.min(b), a.max(b)));
+    let range =
+        (first..=last, first..=last).prop_map(|(a, b)| format!("{}-{}", a.min(b), a.max(b)));
     prop_oneof![
         3 => Just("*".to_owned()),
         1 => (2..5u32).prop_map(|step| format!("*/{step}")),

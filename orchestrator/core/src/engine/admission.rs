@@ -41,8 +41,12 @@ impl Run {
                 let key = cache_key::of(work, &self.invocation(at, work));
                 // A local run pays no heed to `image`.
                 let is_heeded = work.is_exec() && matches!(*spec.files, Files::Server { .. });
-                let image = spec.plan.steps[at.step].image.as_deref().filter(|_| is_heeded);
-                self.task_mut(at).key = Some(image.map_or(key, |image| cache_key::with_image(key, image)));
+                let image = spec.plan.steps[at.step]
+                    .image
+                    .as_deref()
+                    .filter(|_| is_heeded);
+                self.task_mut(at).key =
+                    Some(image.map_or(key, |image| cache_key::with_image(key, image)));
                 Ok(self
                     .lookup_key(at, None)
                     .map_or(Admitted::Ready, |key| Admitted::Asks(Question::Cached(key))))
@@ -83,15 +87,17 @@ impl Run {
             }
             (Action::Server(_), Some(output)) => self.end_on_server(at, Ok(output), now),
             (Action::Server(step), None) => {
-                let missing =
-                    self.model_ref(at).map_or_else(|_| "the model".to_owned(), |name| name.to_string());
+                let missing = self
+                    .model_ref(at)
+                    .map_or_else(|_| "the model".to_owned(), |name| name.to_string());
                 if *step == ServerStep::LoadBaseline {
                     let reason = format!("there is no {missing} yet");
                     self.set_verdict(at.step, Some(Verdict::Skipped { reason }), now);
                     self.set_state(at, TaskState::Succeeded, now);
                 } else {
-                    let message =
-                        format!("the registry has no {missing}; `millrace model list` shows what it has");
+                    let message = format!(
+                        "the registry has no {missing}; `millrace model list` shows what it has"
+                    );
                     self.end_on_server(at, Err(Failure::bad_input(message)), now);
                 }
             }
@@ -107,7 +113,11 @@ impl Run {
 
     /// The tasks whose output feeds this one, each with its edge's position among the step's inputs.
     pub fn sources(&self, at: TaskAt) -> impl Iterator<Item = (usize, TaskAt)> + '_ {
-        let edges = self.spec.plan.steps[at.step].inputs.iter().zip(&self.task(at).sources).enumerate();
+        let edges = self.spec.plan.steps[at.step]
+            .inputs
+            .iter()
+            .zip(&self.task(at).sources)
+            .enumerate();
         edges
             .flat_map(|(position, (edge, &item))| {
                 let items = if edge.kind == EdgeKind::Gather {
@@ -115,10 +125,20 @@ impl Run {
                 } else {
                     item..item + 1
                 };
-                items.map(move |item| (position, TaskAt { step: edge.from, item }))
+                items.map(move |item| {
+                    (
+                        position,
+                        TaskAt {
+                            step: edge.from,
+                            item,
+                        },
+                    )
+                })
             })
             .filter(|(_, source)| {
-                self.tasks(source.step).get(source.item).is_some_and(|task| task.output.is_some())
+                self.tasks(source.step)
+                    .get(source.item)
+                    .is_some_and(|task| task.output.is_some())
             })
     }
 
@@ -134,13 +154,19 @@ impl Run {
     fn inputs(&self, at: TaskAt) -> BTreeMap<String, Input> {
         let edges = &self.spec.plan.steps[at.step].inputs;
         let lists = edges.iter().filter(|edge| edge.kind == EdgeKind::Gather);
-        let mut inputs: BTreeMap<String, Input> =
-            lists.map(|edge| (edge.port.clone(), Input::Many(Vec::new()))).collect();
+        let mut inputs: BTreeMap<String, Input> = lists
+            .map(|edge| (edge.port.clone(), Input::Many(Vec::new())))
+            .collect();
         for (position, source) in self.sources(at) {
-            let Some(output) = self.task(source).output.clone() else { continue };
+            let Some(output) = self.task(source).output.clone() else {
+                continue;
+            };
             let port = &edges[position].port;
             match inputs.get_mut(port) {
-                Some(Input::Many(items)) => items.push(InputItem { options: self.labels(source), output }),
+                Some(Input::Many(items)) => items.push(InputItem {
+                    options: self.labels(source),
+                    output,
+                }),
                 _ => drop(inputs.insert(port.clone(), Input::One(output))),
             }
         }
@@ -165,13 +191,20 @@ impl Run {
             (ServerStep::PickBest, Some(Input::Many(candidates))) => {
                 let edges = &self.spec.plan.steps[at.step].inputs;
                 let failed = edges.iter().map(|edge| self.lost_trials(edge.from)).sum();
-                Admitted::Done(parse::<PickBest>(&options)?.choose(&candidates, failed)?.into())
+                Admitted::Done(
+                    parse::<PickBest>(&options)?
+                        .choose(&candidates, failed)?
+                        .into(),
+                )
             }
             (ServerStep::Gate, Some(Input::One(candidate))) => {
                 let gate = parse::<Gate>(&options)?;
                 let baseline = match &baseline {
                     Some(report) => Baseline::Measured(report.comparison.as_deref()),
-                    None if gate.baseline_name().is_some_and(|name| self.registers(&name)) => {
+                    None if gate
+                        .baseline_name()
+                        .is_some_and(|name| self.registers(&name)) =>
+                    {
                         Baseline::FirstRelease
                     }
                     None => Baseline::Missing,
@@ -179,12 +212,17 @@ impl Run {
                 Admitted::Done(gate.judge(&candidate, baseline)?.into())
             }
             (ServerStep::Register, Some(Input::One(model)))
-                if model.artifact.as_ref().is_some_and(|artifact| artifact.kind == ArtifactKind::Model) =>
+                if model
+                    .artifact
+                    .as_ref()
+                    .is_some_and(|artifact| artifact.kind == ArtifactKind::Model) =>
             {
                 Admitted::Asks(Question::Register(parse(&options)?, model))
             }
             (ServerStep::Register, _) => {
-                return Err(Failure::bad_input("`register` needs a model, but its input gave none"));
+                return Err(Failure::bad_input(
+                    "`register` needs a model, but its input gave none",
+                ));
             }
             (ServerStep::PickBest | ServerStep::Gate, _) => {
                 return Err(Failure::bad_input("the step has no input"));
@@ -196,12 +234,19 @@ impl Run {
     fn registers(&self, name: &str) -> bool {
         let is_register = |step: &&Step| step.action == Action::Server(ServerStep::Register);
         self.spec.plan.steps.iter().filter(is_register).any(|step| {
-            let swept =
-                step.sweep.iter().filter(|axis| axis.option == "name").flat_map(|axis| match &axis.values {
+            let swept = step
+                .sweep
+                .iter()
+                .filter(|axis| axis.option == "name")
+                .flat_map(|axis| match &axis.values {
                     AxisValues::List(values) => &values[..],
                     AxisValues::From(_) => &[],
                 });
-            step.options.get("name").into_iter().chain(swept).any(|given| given == name)
+            step.options
+                .get("name")
+                .into_iter()
+                .chain(swept)
+                .any(|given| given == name)
         })
     }
 
@@ -210,17 +255,26 @@ impl Run {
         let mut feeding = std::collections::BTreeSet::from([step]);
         let mut lost = 0;
         while let Some(step) = feeding.pop_last() {
-            lost += self.tasks(step).iter().filter(|task| task.result().is_none()).count();
+            lost += self
+                .tasks(step)
+                .iter()
+                .filter(|task| task.result().is_none())
+                .count();
             let edges = self.spec.plan.steps[step].inputs.iter();
             feeding.extend(
-                edges.filter(|e| e.kind != EdgeKind::Gather && self.is_fanned(e.from)).map(|e| e.from),
+                edges
+                    .filter(|e| e.kind != EdgeKind::Gather && self.is_fanned(e.from))
+                    .map(|e| e.from),
             );
         }
         lost
     }
 
     fn model_ref(&self, at: TaskAt) -> Result<ModelRef, Failure> {
-        parse::<LoadModel>(&self.options(at))?.reference.parse().map_err(Failure::bad_input)
+        parse::<LoadModel>(&self.options(at))?
+            .reference
+            .parse()
+            .map_err(Failure::bad_input)
     }
 
     fn end_on_server(&mut self, at: TaskAt, result: Result<Arc<Output>, Failure>, now: Timestamp) {
@@ -229,8 +283,15 @@ impl Run {
         task.attempts += 1;
         task.started_at.get_or_insert(now);
         // A baseline's own metrics are from another run's rows, and would be taken for this run's.
-        let is_baseline = self.spec.plan.steps[at.step].action == Action::Server(ServerStep::LoadBaseline);
-        let result = result.map(|output| if is_baseline { output.without_figures().into() } else { output });
+        let is_baseline =
+            self.spec.plan.steps[at.step].action == Action::Server(ServerStep::LoadBaseline);
+        let result = result.map(|output| {
+            if is_baseline {
+                output.without_figures().into()
+            } else {
+                output
+            }
+        });
         match result.and_then(|output| output_limits::check(&output).map(|()| output)) {
             Ok(output) => self.succeed(at, output, false, now),
             Err(failure) => {

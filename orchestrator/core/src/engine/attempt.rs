@@ -83,14 +83,23 @@ pub struct Usage {
 
 impl Report {
     pub fn new(attempt: AttemptId, outcome: Outcome) -> Self {
-        Self { attempt, outcome, log_tail: Vec::new(), usage: None }
+        Self {
+            attempt,
+            outcome,
+            log_tail: Vec::new(),
+            usage: None,
+        }
     }
 }
 
 impl Assignment {
     /// The stored objects that this attempt has reason to read.
     pub fn objects(&self) -> Vec<Digest> {
-        let mut objects: Vec<Digest> = self.invocation.outputs().flat_map(Output::objects).collect();
+        let mut objects: Vec<Digest> = self
+            .invocation
+            .outputs()
+            .flat_map(Output::objects)
+            .collect();
         if let Implementation::Plugin(plugin) = self.invocation.implementation {
             objects.push(plugin);
         }
@@ -102,7 +111,9 @@ impl Assignment {
 impl Run {
     /// What the executor of a running task, or of its rank 0, is to do.
     pub fn assignment(&self, at: TaskAt) -> Option<Assignment> {
-        let TaskState::Running { attempt, .. } = self.task(at).state else { return None };
+        let TaskState::Running { attempt, .. } = self.task(at).state else {
+            return None;
+        };
         self.assignment_for(at, attempt)
     }
 
@@ -111,9 +122,13 @@ impl Run {
         let step = &self.spec.plan.steps[at.step];
         let work = step.work()?;
         let invocation = self.invocation(at, work);
-        let reads = paths_in(&invocation.options, &work.input_files).map(str::to_owned).collect();
+        let reads = paths_in(&invocation.options, &work.input_files)
+            .map(str::to_owned)
+            .collect();
         let touches_files = work.is_exec()
-            || !(work.input_files.is_empty() && work.output_files.is_empty() && step.grants.read.is_empty());
+            || !(work.input_files.is_empty()
+                && work.output_files.is_empty()
+                && step.grants.read.is_empty());
         let milliseconds = |limit: Duration| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX);
         Some(Assignment {
             attempt,
@@ -128,7 +143,11 @@ impl Run {
             fingerprinted: work.cache == CacheMode::ByInputsAndFiles,
             resumable: work.cache != CacheMode::Off || self.task(at).attempts > 1,
             files: touches_files.then(|| self.spec.files.clone()),
-            gang: self.task(at).gang.as_ref().and_then(|gang| Some(gang.membership(gang.rank_of(attempt)?))),
+            gang: self
+                .task(at)
+                .gang
+                .as_ref()
+                .and_then(|gang| Some(gang.membership(gang.rank_of(attempt)?))),
             traceparent: self
                 .spec
                 .trace
@@ -138,14 +157,16 @@ impl Run {
 
     /// The key under which a task may look for an earlier result, if it may.
     pub fn lookup_key(&self, at: TaskAt, fingerprint: Option<Digest>) -> Option<Digest> {
-        let wanted = !self.spec.no_cache && !self.spec.fresh.contains(&at.step) && !self.task(at).remade;
+        let wanted =
+            !self.spec.no_cache && !self.spec.fresh.contains(&at.step) && !self.task(at).remade;
         self.cache_key(at, fingerprint).filter(|_| wanted)
     }
 
     /// Work that may come from the cache shares checkpoints with other runs. Other work keeps its own.
     pub fn checkpoint_key(&self, at: TaskAt, fingerprint: Option<Digest>) -> Digest {
-        self.lookup_key(at, fingerprint)
-            .unwrap_or_else(|| Digest::of_json(&json!([self.spec.id, at, self.task(at).key, fingerprint])))
+        self.lookup_key(at, fingerprint).unwrap_or_else(|| {
+            Digest::of_json(&json!([self.spec.id, at, self.task(at).key, fingerprint]))
+        })
     }
 
     /// The key under which a task's result is kept, if it is.

@@ -24,7 +24,11 @@ impl Default for Budget {
 
 impl Budget {
     pub(super) fn new(size: usize) -> Self {
-        Self { size, spent: 0, spent_on_hits: 0 }
+        Self {
+            size,
+            spent: 0,
+            spent_on_hits: 0,
+        }
     }
 
     pub(super) fn renew(&mut self) {
@@ -52,14 +56,21 @@ impl Budget {
 impl Run {
     /// Of a task's options and inputs, all of which are hashed for its cache key and sent to its executor.
     pub fn invocation_size(&self, at: TaskAt) -> usize {
-        let options = size_of(&self.spec.plan.steps[at.step].options) + size_of(&self.task(at).swept);
-        let inputs = self.sources(at).map(|(_, source)| ROW + self.task(source).result_size());
+        let options =
+            size_of(&self.spec.plan.steps[at.step].options) + size_of(&self.task(at).swept);
+        let inputs = self
+            .sources(at)
+            .map(|(_, source)| ROW + self.task(source).result_size());
         options + inputs.sum::<usize>()
     }
 
     pub(super) fn admission_cost(&self, at: TaskAt) -> usize {
         // The server's own steps may take several statements each.
-        let rows = if self.spec.plan.steps[at.step].work().is_some() { 2 } else { 32 };
+        let rows = if self.spec.plan.steps[at.step].work().is_some() {
+            2
+        } else {
+            32
+        };
         rows * ROW + self.invocation_size(at)
     }
 }

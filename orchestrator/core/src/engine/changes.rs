@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use millrace_step::{Digest, Failure, Output};
 
-use super::{Event, Executor, Expansion, Launched, RunSpec, RunStatus, Task, TaskAt, Usage, Verdict};
+use super::{
+    Event, Executor, Expansion, Launched, RunSpec, RunStatus, Task, TaskAt, Usage, Verdict,
+};
 use crate::{
     ids::{AttemptId, ExecutorId},
     plan::StepIndex,
@@ -62,6 +64,9 @@ pub struct CacheEntry {
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        self.runs.is_empty() && self.executors.is_empty() && self.revoked.is_empty() && self.pools.is_empty()
+        self.runs.is_empty()
+            && self.executors.is_empty()
+            && self.revoked.is_empty()
+            && self.pools.is_empty()
     }
 }

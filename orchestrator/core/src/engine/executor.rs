@@ -65,7 +65,16 @@ pub(super) struct Needs {
 impl Executor {
     pub fn new(id: ExecutorId, spec: ExecutorSpec, store: StoreId, draining: bool) -> Self {
         let (holding, used, priorities) = Default::default();
-        Self { id, spec, store, draining, cordoned: false, holding, used, priorities }
+        Self {
+            id,
+            spec,
+            store,
+            draining,
+            cordoned: false,
+            holding,
+            used,
+            priorities,
+        }
     }
 
     pub fn attempts(&self) -> impl Iterator<Item = AttemptId> + '_ {
@@ -77,7 +86,10 @@ impl Executor {
     }
 
     pub(super) fn emptied(&self) -> Self {
-        Self { cordoned: self.cordoned, ..Self::new(self.id, self.spec.clone(), self.store, self.draining) }
+        Self {
+            cordoned: self.cordoned,
+            ..Self::new(self.id, self.spec.clone(), self.store, self.draining)
+        }
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -106,7 +118,9 @@ impl Executor {
 
     /// Returns whether it held the attempt.
     pub(super) fn release(&mut self, attempt: AttemptId) -> bool {
-        let Some(needs) = self.holding.remove(&attempt) else { return false };
+        let Some(needs) = self.holding.remove(&attempt) else {
+            return false;
+        };
         self.used.remove(&needs.amount());
         *self.priorities.entry(needs.priority).or_default() -= 1;
         self.priorities.retain(|_, attempts| *attempts > 0);

@@ -17,7 +17,11 @@ impl Engine {
 
     /// The executor is shutting down, so it gets no more work.
     pub fn drain(&mut self, id: ExecutorId) {
-        if self.executors.get(&id).is_some_and(|executor| !executor.draining) {
+        if self
+            .executors
+            .get(&id)
+            .is_some_and(|executor| !executor.draining)
+        {
             self.change_executor(id, |executor| executor.draining = true);
         }
     }
@@ -30,8 +34,15 @@ impl Engine {
     /// Cordons an executor and preempts its tasks, which then go on elsewhere.
     pub fn evacuate(&mut self, id: ExecutorId, now: Timestamp) {
         self.cordon(id, true);
-        let held = self.executors.get(&id).into_iter().flat_map(Executor::attempts);
-        for task in held.map(|attempt| self.attempts[&attempt]).collect::<Vec<TaskRef>>() {
+        let held = self
+            .executors
+            .get(&id)
+            .into_iter()
+            .flat_map(Executor::attempts);
+        for task in held
+            .map(|attempt| self.attempts[&attempt])
+            .collect::<Vec<TaskRef>>()
+        {
             self.preempt(task, now);
         }
     }
@@ -43,8 +54,12 @@ impl Engine {
 
     /// Ends an executor's lease for good. `why` follows its name: "stopped sending heartbeats".
     pub fn revoke(&mut self, id: ExecutorId, why: &str, now: Timestamp) {
-        let owned: Vec<RunId> =
-            self.runs.values().filter(|run| run.status.owner == Some(id)).map(|run| run.spec.id).collect();
+        let owned: Vec<RunId> = self
+            .runs
+            .values()
+            .filter(|run| run.status.owner == Some(id))
+            .map(|run| run.spec.id)
+            .collect();
         for run in owned {
             if let Some(run) = self.touch(run) {
                 run.abandon(now);
@@ -58,10 +73,17 @@ impl Engine {
 
     /// A local run has one executor, so ranks that ask for no `cpu` share its cores rather than not fit.
     pub(super) fn make_room_for_gangs(&mut self, run: &Run) {
-        let steps = run.spec.plan.steps.iter().filter(|step| step.resources.cpu.is_none());
+        let steps = run
+            .spec
+            .plan
+            .steps
+            .iter()
+            .filter(|step| step.resources.cpu.is_none());
         let widest = steps.filter_map(|step| Some(step.workers?.wanted)).max();
         if let Some(owner) = run.status.owner.filter(|_| widest.is_some()) {
-            self.change_executor(owner, |it| it.spec.capacity.cpu = it.spec.capacity.cpu.max(widest));
+            self.change_executor(owner, |it| {
+                it.spec.capacity.cpu = it.spec.capacity.cpu.max(widest)
+            });
         }
     }
 
@@ -69,13 +91,21 @@ impl Engine {
     pub(super) fn lose(&mut self, id: ExecutorId, failure: Failure, now: Timestamp) {
         let awaited = self.launched_for(id);
         if let Some(TaskRef { run, at }) = awaited
-            && let Some(run) = self.touch(run).filter(|run| run.task(at).state == TaskState::Ready)
+            && let Some(run) = self
+                .touch(run)
+                .filter(|run| run.task(at).state == TaskState::Ready)
         {
             run.fail_to_start(at, failure.clone(), id, now);
         }
-        let Some(executor) = self.executors.get(&id) else { return };
+        let Some(executor) = self.executors.get(&id) else {
+            return;
+        };
         for attempt in executor.attempts().collect::<Vec<_>>() {
-            self.finish(id, Report::new(attempt, Outcome::Failed(failure.clone())), now);
+            self.finish(
+                id,
+                Report::new(attempt, Outcome::Failed(failure.clone())),
+                now,
+            );
         }
         self.executors.remove(&id);
         self.touched_executors.insert(id);

@@ -71,13 +71,24 @@ struct Blame {
 
 impl Seat {
     pub(super) fn new(attempt: AttemptId, executor: ExecutorId, executor_name: String) -> Self {
-        Self { attempt, executor, executor_name, ended: false, blame: None }
+        Self {
+            attempt,
+            executor,
+            executor_name,
+            ended: false,
+            blame: None,
+        }
     }
 }
 
 impl Gang {
     pub(super) fn new(seats: Vec<Seat>) -> Self {
-        Self { seats, broken: false, result: None, cause: None }
+        Self {
+            seats,
+            broken: false,
+            result: None,
+            cause: None,
+        }
     }
 
     pub fn is_broken(&self) -> bool {
@@ -90,7 +101,10 @@ impl Gang {
 
     pub(super) fn membership(&self, rank: usize) -> Membership {
         let beside = |seats: &[Seat]| {
-            seats.iter().filter(|seat| seat.executor == self.seats[rank].executor).count() as u16
+            seats
+                .iter()
+                .filter(|seat| seat.executor == self.seats[rank].executor)
+                .count() as u16
         };
         Membership {
             rank: rank as u16,
@@ -98,7 +112,12 @@ impl Gang {
             local_rank: beside(&self.seats[..rank]),
             local_size: beside(&self.seats),
             // Attempts' ids are random and secret, and the hash gives none of them away.
-            secret: Digest::of_json(&json!(self.seats.iter().map(|seat| seat.attempt).collect::<Vec<_>>())),
+            secret: Digest::of_json(&json!(
+                self.seats
+                    .iter()
+                    .map(|seat| seat.attempt)
+                    .collect::<Vec<_>>()
+            )),
         }
     }
 
@@ -115,7 +134,9 @@ impl Gang {
         match outcome {
             Outcome::Succeeded { .. } if rank == 0 => self.result = Some(outcome),
             Outcome::Succeeded { .. } => {}
-            Outcome::Failed(failure) if failure.kind == FailureKind::RankLost => self.blame(rank, failure),
+            Outcome::Failed(failure) if failure.kind == FailureKind::RankLost => {
+                self.blame(rank, failure)
+            }
             Outcome::Failed(stopped) if stopped.kind == FailureKind::Cancelled => {
                 if let Some(blame) = &mut self.seats[rank].blame {
                     (blame.failure.detail, blame.log_tail) = (stopped.detail, log_tail);
@@ -123,19 +144,36 @@ impl Gang {
             }
             outcome => {
                 // News of a dead executor takes a whole lease, and its peers' errors are long in by then.
-                if self.cause.as_ref().is_none_or(|first| is_no_echo(&outcome) && !is_no_echo(&first.outcome))
+                if self
+                    .cause
+                    .as_ref()
+                    .is_none_or(|first| is_no_echo(&outcome) && !is_no_echo(&first.outcome))
                 {
-                    self.cause = Some(Cause { rank, outcome, log_tail });
+                    self.cause = Some(Cause {
+                        rank,
+                        outcome,
+                        log_tail,
+                    });
                 }
             }
         }
-        self.seats.iter().all(|seat| seat.ended).then(|| self.ending())
+        self.seats
+            .iter()
+            .all(|seat| seat.ended)
+            .then(|| self.ending())
     }
 
     fn blame(&mut self, accuser: usize, failure: Failure) {
-        let accused =
-            failure.rank.map(usize::from).filter(|rank| *rank < self.seats.len()).unwrap_or(accuser);
-        let first = || Blame { votes: 0, failure, log_tail: Vec::new() };
+        let accused = failure
+            .rank
+            .map(usize::from)
+            .filter(|rank| *rank < self.seats.len())
+            .unwrap_or(accuser);
+        let first = || Blame {
+            votes: 0,
+            failure,
+            log_tail: Vec::new(),
+        };
         self.seats[accused].blame.get_or_insert_with(first).votes += 1;
     }
 
@@ -146,26 +184,43 @@ impl Gang {
             log_tail,
             shun: None,
         };
-        let stands =
-            |result: &Outcome| !self.broken || matches!(result, Outcome::Succeeded { cached: true, .. });
+        let stands = |result: &Outcome| {
+            !self.broken || matches!(result, Outcome::Succeeded { cached: true, .. })
+        };
         if let Some(result) = self.result.take().filter(stands) {
             return from(0, result, Vec::new());
         }
-        if let Some(Cause { rank, mut outcome, log_tail }) = self.cause.take() {
+        if let Some(Cause {
+            rank,
+            mut outcome,
+            log_tail,
+        }) = self.cause.take()
+        {
             if let Outcome::Failed(failure) = &mut outcome {
                 attribute(failure, rank);
             }
             return from(rank, outcome, log_tail);
         }
         // Across a partition each side blames the other, and the larger side is believed.
-        let blamed =
-            self.seats.iter().enumerate().filter_map(|(rank, seat)| Some((rank, seat.blame.as_ref()?)));
+        let blamed = self
+            .seats
+            .iter()
+            .enumerate()
+            .filter_map(|(rank, seat)| Some((rank, seat.blame.as_ref()?)));
         match blamed.max_by_key(|(_, blame)| blame.votes) {
             Some((rank, blame)) => Ending {
                 shun: Some(self.seats[rank].executor),
-                ..from(rank, Outcome::Failed(blame.failure.clone()), blame.log_tail.clone())
+                ..from(
+                    rank,
+                    Outcome::Failed(blame.failure.clone()),
+                    blame.log_tail.clone(),
+                )
             },
-            None => from(0, Outcome::Failed(Failure::new(FailureKind::Cancelled, "cancelled")), Vec::new()),
+            None => from(
+                0,
+                Outcome::Failed(Failure::new(FailureKind::Cancelled, "cancelled")),
+                Vec::new(),
+            ),
         }
     }
 }
@@ -174,8 +229,10 @@ impl Gang {
 fn is_no_echo(outcome: &Outcome) -> bool {
     match outcome {
         Outcome::Failed(failure) => {
-            matches!(failure.kind, FailureKind::ExecutorLost | FailureKind::OutOfMemory)
-                || failure.signal == Some(KILLED)
+            matches!(
+                failure.kind,
+                FailureKind::ExecutorLost | FailureKind::OutOfMemory
+            ) || failure.signal == Some(KILLED)
         }
         Outcome::Returned => true,
         Outcome::Succeeded { .. } => false,
@@ -205,22 +262,39 @@ mod tests {
     /// Ends three ranks in the order given, and returns the gang's outcome and the rank that is shunned.
     fn check(endings: [(usize, Outcome); 3]) -> (String, Option<u128>) {
         let id = |rank| Uuid::from_u128(rank);
-        let seat = |rank| Seat::new(AttemptId(id(rank)), ExecutorId(id(rank)), format!("e{rank}"));
+        let seat = |rank| {
+            Seat::new(
+                AttemptId(id(rank)),
+                ExecutorId(id(rank)),
+                format!("e{rank}"),
+            )
+        };
         let mut gang = Gang::new((0..3).map(seat).collect());
-        let mut ends: Vec<_> =
-            endings.into_iter().map(|(rank, outcome)| gang.rank_ended(rank, outcome, Vec::new())).collect();
+        let mut ends: Vec<_> = endings
+            .into_iter()
+            .map(|(rank, outcome)| gang.rank_ended(rank, outcome, Vec::new()))
+            .collect();
         let ending = ends.pop().unwrap().unwrap();
-        assert!(ends.iter().all(Option::is_none), "the gang ended before its last rank");
+        assert!(
+            ends.iter().all(Option::is_none),
+            "the gang ended before its last rank"
+        );
         let outcome = match ending.outcome {
             Outcome::Succeeded { .. } => "succeeded".to_owned(),
             Outcome::Returned => "returned".to_owned(),
-            Outcome::Failed(failure) => format!("{:?} on {}: {failure}", failure.kind, ending.executor),
+            Outcome::Failed(failure) => {
+                format!("{:?} on {}: {failure}", failure.kind, ending.executor)
+            }
         };
         (outcome, ending.shun.map(|executor| executor.0.as_u128()))
     }
 
     fn done(cached: bool) -> Outcome {
-        Outcome::Succeeded { output: Arc::default(), fingerprint: None, cached }
+        Outcome::Succeeded {
+            output: Arc::default(),
+            fingerprint: None,
+            cached,
+        }
     }
 
     fn failed(kind: FailureKind, message: &str) -> Outcome {
@@ -237,25 +311,43 @@ mod tests {
 
     #[test]
     fn a_result_needs_every_rank_unless_it_is_from_the_cache() {
-        assert_eq!(check([(1, done(false)), (0, done(false)), (2, done(false))]).0, "succeeded");
-        assert_eq!(check([(0, done(true)), (1, stopped()), (2, lost(0))]).0, "succeeded");
+        assert_eq!(
+            check([(1, done(false)), (0, done(false)), (2, done(false))]).0,
+            "succeeded"
+        );
+        assert_eq!(
+            check([(0, done(true)), (1, stopped()), (2, lost(0))]).0,
+            "succeeded"
+        );
         let full = failed(FailureKind::Error, "disk full");
-        assert_eq!(check([(0, done(false)), (1, full), (2, stopped())]).0, "Error on e1: rank 1: disk full");
+        assert_eq!(
+            check([(0, done(false)), (1, full), (2, stopped())]).0,
+            "Error on e1: rank 1: disk full"
+        );
     }
 
     #[test]
     fn the_first_failure_is_named_though_its_echoes_arrive_before_it() {
-        let aborted = Outcome::Failed(Failure { signal: Some(6), ..Failure::crash("the worker died") });
+        let aborted = Outcome::Failed(Failure {
+            signal: Some(6),
+            ..Failure::crash("the worker died")
+        });
         assert_eq!(
             check([(0, lost(2)), (1, lost(0)), (2, aborted)]),
             ("RankLost on e2: rank 2: the worker died".to_owned(), None)
         );
-        let (reset, gone) = (failed(FailureKind::Error, "exit 1"), failed(FailureKind::ExecutorLost, "gone"));
+        let (reset, gone) = (
+            failed(FailureKind::Error, "exit 1"),
+            failed(FailureKind::ExecutorLost, "gone"),
+        );
         assert_eq!(
             check([(0, reset.clone()), (2, stopped()), (1, gone)]).0,
             "ExecutorLost on e1: rank 1: gone"
         );
-        assert_eq!(check([(1, reset), (0, Outcome::Returned), (2, stopped())]).0, "returned");
+        assert_eq!(
+            check([(1, reset), (0, Outcome::Returned), (2, stopped())]).0,
+            "returned"
+        );
     }
 
     #[test]

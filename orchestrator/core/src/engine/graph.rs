@@ -37,12 +37,17 @@ impl Graph {
             graph.fanned.push(step.is_fanned(&graph.fanned));
         }
         for index in (0..count).rev().filter(|&index| graph.fanned[index]) {
-            let reads =
-                |reader: &&StepIndex| plan.steps[**reader].inputs.iter().any(|edge| edge.from == index);
+            let reads = |reader: &&StepIndex| {
+                plan.steps[**reader]
+                    .inputs
+                    .iter()
+                    .any(|edge| edge.from == index)
+            };
             let mut readers = graph.dependents[index].iter().filter(reads).peekable();
-            let chooses = |reader: usize| plan.steps[reader].action == Action::Server(ServerStep::PickBest);
-            let trials =
-                readers.peek().is_some() && readers.all(|&reader| chooses(reader) || graph.trials[reader]);
+            let chooses =
+                |reader: usize| plan.steps[reader].action == Action::Server(ServerStep::PickBest);
+            let trials = readers.peek().is_some()
+                && readers.all(|&reader| chooses(reader) || graph.trials[reader]);
             graph.trials[index] = trials;
         }
         graph

@@ -96,8 +96,15 @@ impl Launched {
 impl Task {
     /// Why a ready task waits, if executors are being started for it.
     pub fn launch_reason(&self) -> Option<String> {
-        let pending = self.launches.iter().find_map(|launched| launched.pending.as_deref());
-        let pod = if self.launches.len() > 1 { "one of its pods" } else { "its pod" };
+        let pending = self
+            .launches
+            .iter()
+            .find_map(|launched| launched.pending.as_deref());
+        let pod = if self.launches.len() > 1 {
+            "one of its pods"
+        } else {
+            "its pod"
+        };
         (!self.launches.is_empty()).then(|| format!("{pod} {}", pending.unwrap_or("is starting")))
     }
 }
@@ -105,21 +112,37 @@ impl Task {
 impl Engine {
     /// Starts the tasks whose executors have all joined, and with a `policy`, asks for executors for the tasks that
     /// need them. Call it before [`Engine::place`].
-    pub fn launch(&mut self, policy: Option<LaunchPolicy>, now: Timestamp, mut random: impl FnMut() -> Uuid) {
+    pub fn launch(
+        &mut self,
+        policy: Option<LaunchPolicy>,
+        now: Timestamp,
+        mut random: impl FnMut() -> Uuid,
+    ) {
         self.launch_policy = policy;
         let mut launched = 0;
         for task in self.launched_tasks().collect::<Vec<_>>() {
             let run = &self.runs[&task.run];
-            let executors: Vec<_> = run.task(task.at).launches.iter().map(|one| one.executor).collect();
+            let executors: Vec<_> = run
+                .task(task.at)
+                .launches
+                .iter()
+                .map(|one| one.executor)
+                .collect();
             launched += executors.len();
             if run.task(task.at).state != TaskState::Ready {
                 continue;
             }
-            let has_joined = |id| self.executors.get(id).is_some_and(|it| it.spec.dedicated && !it.draining);
+            let has_joined = |id| {
+                self.executors
+                    .get(id)
+                    .is_some_and(|it| it.spec.dedicated && !it.draining)
+            };
             if executors.iter().all(has_joined) {
                 self.start(task, &executors, || AttemptId(random()), now);
             } else if !self.needs_launch(run, task.at) {
-                self.touch(task.run).expect("it has a ready task").dismiss(task.at);
+                self.touch(task.run)
+                    .expect("it has a ready task")
+                    .dismiss(task.at);
             }
         }
         let Some(policy) = policy else { return };
@@ -129,7 +152,13 @@ impl Engine {
             .filter(|(run, at)| self.needs_launch(run, *at))
             .map(|(run, at)| {
                 let priority = run.spec.plan.steps[at.step].priority;
-                (Reverse(priority), run.index.launched.len(), run.spec.created_at, run.spec.id, at)
+                (
+                    Reverse(priority),
+                    run.index.launched.len(),
+                    run.spec.created_at,
+                    run.spec.id,
+                    at,
+                )
             })
             .collect();
         steps.sort_unstable();
@@ -172,7 +201,9 @@ impl Engine {
             && let Some(run) = self.touch(task.run)
         {
             let launches = run.task_mut(task.at).launches.iter_mut();
-            launches.filter(|one| one.executor == executor).for_each(|one| one.pending.clone_from(&pending));
+            launches
+                .filter(|one| one.executor == executor)
+                .for_each(|one| one.pending.clone_from(&pending));
         }
     }
 
@@ -182,28 +213,42 @@ impl Engine {
             let task = self.runs[&other.run].task(other.at);
             task.state == TaskState::Ready && task.launches.len() > 1
         };
-        run.workers(at).wanted > 1 && self.launched_tasks().any(is_gathering) && self.needs_launch(run, at)
+        run.workers(at).wanted > 1
+            && self.launched_tasks().any(is_gathering)
+            && self.needs_launch(run, at)
     }
 
     /// Why this server has launched nothing for a task that needs it, when nothing else holds the task back.
     pub(super) fn launch_shortage(&self, run: &Run, at: TaskAt) -> Option<String> {
-        let limit = self.launch_policy.filter(|policy| policy.serves(run))?.limit;
+        let limit = self
+            .launch_policy
+            .filter(|policy| policy.serves(run))?
+            .limit;
         let fewest = run.workers(at).fewest as usize;
         Some(if fewest > limit {
             format!("needs {fewest} Kubernetes Jobs at once, but --kubernetes-max-jobs is {limit}")
         } else {
-            format!("waiting for other Kubernetes Jobs to end, since --kubernetes-max-jobs is {limit}")
+            format!(
+                "waiting for other Kubernetes Jobs to end, since --kubernetes-max-jobs is {limit}"
+            )
         })
     }
 
     pub(super) fn launched_for(&self, executor: ExecutorId) -> Option<TaskRef> {
         let launches = |task: &TaskRef| &self.runs[&task.run].task(task.at).launches;
-        self.launched_tasks().find(|task| launches(task).iter().any(|one| one.executor == executor))
+        self.launched_tasks()
+            .find(|task| launches(task).iter().any(|one| one.executor == executor))
     }
 
     fn launched_tasks(&self) -> impl Iterator<Item = TaskRef> + '_ {
         let runs = self.runs.iter();
-        runs.flat_map(|(&run, state)| state.index.launched.iter().map(move |&at| TaskRef { run, at }))
+        runs.flat_map(|(&run, state)| {
+            state
+                .index
+                .launched
+                .iter()
+                .map(move |&at| TaskRef { run, at })
+        })
     }
 
     fn needs_launch(&self, run: &Run, at: TaskAt) -> bool {
@@ -226,16 +271,29 @@ impl Engine {
         }
         loop {
             let run = &self.runs[&id];
-            let mut ready = run.index.ready.range(from..).take_while(|at| at.step == first.step);
-            let Some(&at) = ready.find(|at| !run.index.launched.contains(at)) else { break };
+            let mut ready = run
+                .index
+                .ready
+                .range(from..)
+                .take_while(|at| at.step == first.step);
+            let Some(&at) = ready.find(|at| !run.index.launched.contains(at)) else {
+                break;
+            };
             // A task whose memory has grown may need an executor of its own when the rest of its step does not.
-            if !self.needs_launch(run, at) || self.is_throttled(run, at) || self.waits_to_launch(run, at) {
+            if !self.needs_launch(run, at)
+                || self.is_throttled(run, at)
+                || self.waits_to_launch(run, at)
+            {
                 break;
             }
             if *launched + count > limit {
                 return false;
             }
-            let new = |_| Launched { executor: ExecutorId(random()), secret: random(), pending: None };
+            let new = |_| Launched {
+                executor: ExecutorId(random()),
+                secret: random(),
+                pending: None,
+            };
             let launches: Vec<_> = (0..count).map(new).collect();
             let run = self.touch(id).expect("it has a ready task");
             run.unsaved.launched.extend(launches.iter().cloned());
@@ -252,7 +310,9 @@ impl Run {
     pub(super) fn dismiss(&mut self, at: TaskAt) {
         if self.index.launched.remove(&at) {
             let launches = std::mem::take(&mut self.task_mut(at).launches);
-            self.unsaved.dismissed.extend(launches.iter().map(|launched| launched.executor));
+            self.unsaved
+                .dismissed
+                .extend(launches.iter().map(|launched| launched.executor));
         }
     }
 }

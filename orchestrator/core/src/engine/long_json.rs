@@ -52,7 +52,9 @@ impl Engine {
     /// Safe to repeat.
     pub fn supply_json(&mut self, request: &JsonRequest, json: LongJson) {
         let step = request.step;
-        let Some(run) = self.runs.get_mut(&request.run) else { return };
+        let Some(run) = self.runs.get_mut(&request.run) else {
+            return;
+        };
         if run.steps[step].ended.is_some() || run.status.ending.is_some() {
             return;
         }
@@ -60,27 +62,49 @@ impl Engine {
         run.index.due.insert(step);
         let tasks = run.steps[step].tasks.iter().enumerate();
         let waiting = tasks.filter(|(_, task)| task.state == TaskState::Admitting);
-        run.index.admitting.extend(waiting.map(|(item, _)| TaskAt { step, item }));
+        run.index
+            .admitting
+            .extend(waiting.map(|(item, _)| TaskAt { step, item }));
     }
 }
 
 impl Run {
     /// The outputs that a step's condition and sweep read, or `None` while some have yet to be brought.
-    pub(super) fn json_read_by(&mut self, reader: StepIndex) -> Result<Option<JsonOutputs>, Failure> {
+    pub(super) fn json_read_by(
+        &mut self,
+        reader: StepIndex,
+    ) -> Result<Option<JsonOutputs>, Failure> {
         let step = &self.spec.plan.steps[reader];
         // Most conditions look only at states and metrics.
-        let condition = step.condition.iter().filter(|condition| condition.expression.contains("output"));
+        let condition = step
+            .condition
+            .iter()
+            .filter(|condition| condition.expression.contains("output"));
         let tested = condition.flat_map(|condition| condition.steps.iter().copied());
         let sources: BTreeSet<StepIndex> = tested.chain(step.sweep_sources()).collect();
 
-        let objects = sources.iter().flat_map(|&source| self.long_json_of(source)).collect();
-        let Some(long) = self.long_json_for(reader, objects)? else { return Ok(None) };
+        let objects = sources
+            .iter()
+            .flat_map(|&source| self.long_json_of(source))
+            .collect();
+        let Some(long) = self.long_json_for(reader, objects)? else {
+            return Ok(None);
+        };
         self.steps[reader].long_json = None;
 
         let mut room = MAX_READ_BYTES;
-        let read =
-            |source| Ok((source, self.json_output(source, &long, &mut room).ok_or_else(too_much_json)?));
-        sources.into_iter().map(read).collect::<Result<_, _>>().map(Some)
+        let read = |source| {
+            Ok((
+                source,
+                self.json_output(source, &long, &mut room)
+                    .ok_or_else(too_much_json)?,
+            ))
+        };
+        sources
+            .into_iter()
+            .map(read)
+            .collect::<Result<_, _>>()
+            .map(Some)
     }
 
     /// The objects that [`Run::json_output`] needs.
@@ -97,11 +121,17 @@ impl Run {
     ) -> Option<Value> {
         let mut values = Vec::new();
         for output in self.results(step) {
-            let json = output.long_json.map_or(output.json.as_ref(), |object| long.get(&object));
+            let json = output
+                .long_json
+                .map_or(output.json.as_ref(), |object| long.get(&object));
             *room = room.checked_sub(size_of(&json))?;
             values.push(json.cloned().unwrap_or_default());
         }
-        Some(if self.is_fanned(step) { Value::Array(values) } else { values.pop().into() })
+        Some(if self.is_fanned(step) {
+            Value::Array(values)
+        } else {
+            values.pop().into()
+        })
     }
 
     /// Finishes the output of a step that the server does, or gives `None` until its JSON has been brought. Such a
@@ -111,7 +141,9 @@ impl Run {
         at: TaskAt,
         mut output: Arc<Output>,
     ) -> Result<Option<Arc<Output>>, Failure> {
-        let (Some(_), Some(inherited)) = (&output.json, output.long_json) else { return Ok(Some(output)) };
+        let (Some(_), Some(inherited)) = (&output.json, output.long_json) else {
+            return Ok(Some(output));
+        };
         let own = Arc::make_mut(&mut output);
         own.long_json = None;
         if self.spec.plan.steps[at.step].action == Action::Server(ServerStep::PickBest) {
@@ -133,11 +165,20 @@ impl Run {
         step: StepIndex,
         objects: BTreeSet<Digest>,
     ) -> Result<Option<Arc<HashMap<Digest, Value>>>, Failure> {
-        let brought = self.steps[step].long_json.clone().transpose()?.unwrap_or_default();
+        let brought = self.steps[step]
+            .long_json
+            .clone()
+            .transpose()?
+            .unwrap_or_default();
         if objects.iter().all(|object| brought.contains_key(object)) {
             return Ok(Some(brought));
         }
-        self.json_requests.push(JsonRequest { run: self.spec.id, store: self.spec.store, step, objects });
+        self.json_requests.push(JsonRequest {
+            run: self.spec.id,
+            store: self.spec.store,
+            step,
+            objects,
+        });
         Ok(None)
     }
 }

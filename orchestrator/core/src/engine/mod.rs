@@ -88,11 +88,20 @@ impl Engine {
         runs: impl IntoIterator<Item = Run>,
         executors: impl IntoIterator<Item = Executor>,
     ) -> Self {
-        let executors = executors.into_iter().map(|executor| (executor.id, executor.emptied())).collect();
-        let mut engine = Self { executors, ..Self::default() };
+        let executors = executors
+            .into_iter()
+            .map(|executor| (executor.id, executor.emptied()))
+            .collect();
+        let mut engine = Self {
+            executors,
+            ..Self::default()
+        };
         for run in runs {
             for (at, attempt, executor) in run.running() {
-                let task = TaskRef { run: run.spec.id, at };
+                let task = TaskRef {
+                    run: run.spec.id,
+                    at,
+                };
                 engine.attempts.insert(attempt, task);
                 if let Some(executor) = engine.executors.get_mut(&executor) {
                     executor.take(attempt, run.needs(at));
@@ -105,7 +114,10 @@ impl Engine {
 
     /// Sets how much [`Engine::advance`] may do in a turn, in bytes to hash and to store.
     pub fn with_budget(self, bytes: usize) -> Self {
-        Self { budget: Budget::new(bytes), ..self }
+        Self {
+            budget: Budget::new(bytes),
+            ..self
+        }
     }
 
     /// Gives up the runs, to be brought up to date and [restored](Engine::restore).
@@ -156,13 +168,21 @@ impl Engine {
     /// Accepts an attempt's result, unless `from` does not hold that attempt: because the result was accepted
     /// before, or because its lease has ended.
     pub fn finish(&mut self, from: ExecutorId, report: Report, now: Timestamp) -> bool {
-        let Some(executor) = self.executors.get_mut(&from) else { return false };
+        let Some(executor) = self.executors.get_mut(&from) else {
+            return false;
+        };
         if !executor.release(report.attempt) {
             return false;
         }
         let name = executor.spec.name.clone();
-        let task = self.attempts.remove(&report.attempt).expect("a held attempt is indexed");
-        let run = self.runs.get_mut(&task.run).expect("a run is live while it has attempts");
+        let task = self
+            .attempts
+            .remove(&report.attempt)
+            .expect("a held attempt is indexed");
+        let run = self
+            .runs
+            .get_mut(&task.run)
+            .expect("a run is live while it has attempts");
         self.touched.insert(task.run);
         let largest_memory = |run: &Run| run.largest_memory(task.at, self.executors.values());
         run.finish(task.at, report, name, largest_memory, now);
@@ -227,9 +247,14 @@ impl Engine {
     /// What to store, which ends the turn. Runs that have ended leave the engine with it.
     pub fn take_changes(&mut self) -> Changes {
         self.budget.renew();
-        let mut changes = Changes { pools: std::mem::take(&mut self.touched_pools), ..Changes::default() };
+        let mut changes = Changes {
+            pools: std::mem::take(&mut self.touched_pools),
+            ..Changes::default()
+        };
         for id in std::mem::take(&mut self.touched) {
-            let Some(run) = self.runs.get_mut(&id) else { continue };
+            let Some(run) = self.runs.get_mut(&id) else {
+                continue;
+            };
             for executor in std::mem::take(&mut run.unsaved.dismissed) {
                 self.executors.remove(&executor);
                 self.touched_executors.insert(executor);
@@ -250,15 +275,20 @@ impl Engine {
 
     /// Those with the least to do come first, so that a large run never keeps a small one waiting.
     fn runs_to_advance(&self, now: Timestamp) -> Vec<RunId> {
-        let is_due = |run: &&Run| run.backlog() > 0 || run.next_retry().is_some_and(|time| time <= now);
+        let is_due =
+            |run: &&Run| run.backlog() > 0 || run.next_retry().is_some_and(|time| time <= now);
         let touched = self.touched.iter().filter_map(|id| self.runs.get(id));
         let runs = self.runs.values().filter(is_due).chain(touched);
-        let ordered: BTreeSet<(usize, RunId)> = runs.map(|run| (run.backlog(), run.spec.id)).collect();
+        let ordered: BTreeSet<(usize, RunId)> =
+            runs.map(|run| (run.backlog(), run.spec.id)).collect();
         ordered.into_iter().map(|(_, id)| id).collect()
     }
 
     fn touch(&mut self, id: RunId) -> Option<&mut Run> {
-        let run = self.runs.get_mut(&id).filter(|run| !run.status.state.has_ended())?;
+        let run = self
+            .runs
+            .get_mut(&id)
+            .filter(|run| !run.status.state.has_ended())?;
         self.touched.insert(id);
         Some(run)
     }
@@ -267,7 +297,11 @@ impl Engine {
     fn release_queued_runs(&mut self) -> bool {
         let mut firsts: BTreeMap<&str, &Run> = BTreeMap::new();
         let order = |run: &Run| (run.status.held, run.spec.created_at, run.spec.scheduled_for);
-        for run in self.runs.values().filter(|run| !run.status.state.has_ended()) {
+        for run in self
+            .runs
+            .values()
+            .filter(|run| !run.status.state.has_ended())
+        {
             if let Some(queue) = &run.spec.queue {
                 let first = firsts.entry(queue).or_insert(run);
                 if order(run) < order(first) {
@@ -275,8 +309,11 @@ impl Engine {
                 }
             }
         }
-        let released: Vec<RunId> =
-            firsts.values().filter(|run| run.status.held).map(|run| run.spec.id).collect();
+        let released: Vec<RunId> = firsts
+            .values()
+            .filter(|run| run.status.held)
+            .map(|run| run.spec.id)
+            .collect();
         for &id in &released {
             if let Some(run) = self.touch(id) {
                 run.status.held = false;

@@ -40,7 +40,12 @@ impl Run {
         largest_memory: impl FnOnce(&Self) -> Option<u64>,
         now: Timestamp,
     ) {
-        let Report { attempt, mut outcome, mut log_tail, usage } = report;
+        let Report {
+            attempt,
+            mut outcome,
+            mut log_tail,
+            usage,
+        } = report;
         if self.status.bytes > MAX_RUN_BYTES {
             // The lines are in the attempt's log too.
             log_tail.clear();
@@ -60,7 +65,12 @@ impl Run {
         let gang = self.task_mut(at).gang.as_mut();
         let ending = match gang.and_then(|gang| Some((gang.rank_of(attempt)?, gang))) {
             Some((rank, gang)) => gang.rank_ended(rank, outcome, log_tail),
-            None => Some(Ending { outcome, executor, log_tail, shun: None }),
+            None => Some(Ending {
+                outcome,
+                executor,
+                log_tail,
+                shun: None,
+            }),
         };
         if let Some(ending) = ending {
             self.conclude(at, ending, attempt.0, largest_memory, now);
@@ -95,48 +105,76 @@ impl Run {
     fn conclude(
         &mut self,
         at: TaskAt,
-        Ending { outcome, executor, log_tail, shun }: Ending,
+        Ending {
+            outcome,
+            executor,
+            log_tail,
+            shun,
+        }: Ending,
         chance: Uuid,
         largest_memory: impl FnOnce(&Self) -> Option<u64>,
         now: Timestamp,
     ) {
         let failure = self.failure_in(at, &outcome, &executor);
         let event = self.emit_for_attempt(EventKind::AttemptEnded, at, now);
-        event.state = Some(super::StepState::of_attempt(failure.as_ref()).name().to_owned());
+        event.state = Some(
+            super::StepState::of_attempt(failure.as_ref())
+                .name()
+                .to_owned(),
+        );
         event.message = failure.map(|failure| failure.message);
         self.task_mut(at).shunned.extend(shun);
 
         let next = match (outcome, self.status.ending) {
-            (Outcome::Succeeded { output, fingerprint, cached }, _) => {
+            (
+                Outcome::Succeeded {
+                    output,
+                    fingerprint,
+                    cached,
+                },
+                _,
+            ) => {
                 if let Some(key) = self.cache_key(at, fingerprint) {
                     self.task_mut(at).key = Some(key);
-                    self.unsaved.cache.push(CacheEntry { key, output: output.clone() });
+                    self.unsaved.cache.push(CacheEntry {
+                        key,
+                        output: output.clone(),
+                    });
                 }
                 return self.succeed(at, output, cached, now);
             }
             (Outcome::Failed(failure), Some(RunState::Failed)) => {
-                self.task_mut(at).note_failure(failure, Some(&executor), log_tail);
+                self.task_mut(at)
+                    .note_failure(failure, Some(&executor), log_tail);
                 TaskState::Failed
             }
             (_, Some(_)) => TaskState::Cancelled,
             (Outcome::Returned, None) => TaskState::Ready,
             (Outcome::Failed(mut failure), None) => {
                 let next = self.after_failure(at, chance, &mut failure, largest_memory, now);
-                self.task_mut(at).note_failure(failure, Some(&executor), log_tail);
+                self.task_mut(at)
+                    .note_failure(failure, Some(&executor), log_tail);
                 next
             }
         };
         self.set_state(at, next, now);
     }
 
-    pub(super) fn succeed(&mut self, at: TaskAt, output: Arc<Output>, cached: bool, now: Timestamp) {
+    pub(super) fn succeed(
+        &mut self,
+        at: TaskAt,
+        output: Arc<Output>,
+        cached: bool,
+        now: Timestamp,
+    ) {
         if self.status.bytes + size_of(&output) > MAX_RUN_BYTES {
             let message = format!(
                 "the run's tasks have more than {} GiB of swept values, metrics and short outputs; \
                  divide the sweep among several runs",
                 MAX_RUN_BYTES >> 30
             );
-            self.task_mut(at).note_failure(Failure::bad_input(message), None, Vec::new());
+            self.task_mut(at)
+                .note_failure(Failure::bad_input(message), None, Vec::new());
             return self.set_state(at, TaskState::Failed, now);
         }
         let task = self.task_mut(at);
@@ -148,7 +186,9 @@ impl Run {
     /// Lets go the tasks whose damaged input has been made again, or could not be.
     pub(super) fn wake_mended(&mut self, now: Timestamp) {
         for at in self.index.mending.clone() {
-            let TaskState::Mending { producer } = self.task(at).state else { continue };
+            let TaskState::Mending { producer } = self.task(at).state else {
+                continue;
+            };
             match self.task(producer).state {
                 TaskState::Succeeded => self.set_state(at, TaskState::Admitting, now),
                 state if state.has_ended() => self.set_state(at, TaskState::Failed, now),
@@ -178,9 +218,14 @@ impl Run {
                 if task.losses < MAX_LOSSES {
                     return TaskState::Ready;
                 }
-                let what = if step.workers.is_some() { "a rank" } else { "its executor" };
-                failure.message =
-                    format!("lost {what} {MAX_LOSSES} times, so it may be what kills them; last, {failure}");
+                let what = if step.workers.is_some() {
+                    "a rank"
+                } else {
+                    "its executor"
+                };
+                failure.message = format!(
+                    "lost {what} {MAX_LOSSES} times, so it may be what kills them; last, {failure}"
+                );
                 return TaskState::Failed;
             }
             FailureKind::Error
@@ -197,7 +242,11 @@ impl Run {
             // The same input under the same limit would fail in the same way.
             let limit = task.memory.or(step.resources.memory);
             // A dedicated executor is made to measure.
-            let largest = if task.launches.is_empty() { largest_memory(self) } else { Some(u64::MAX) };
+            let largest = if task.launches.is_empty() {
+                largest_memory(self)
+            } else {
+                Some(u64::MAX)
+            };
             let grown = limit.and_then(|limit| step.retries.grown_memory(limit, largest?));
             self.task_mut(at).memory = grown;
             if grown.is_none() {
@@ -205,7 +254,9 @@ impl Run {
             }
         }
         let delay = step.retries.delay_after(self.task(at).failures, chance);
-        TaskState::Delayed { until: now.checked_add(delay).unwrap_or(Timestamp::MAX) }
+        TaskState::Delayed {
+            until: now.checked_add(delay).unwrap_or(Timestamp::MAX),
+        }
     }
 
     /// Has the producer of a damaged object run again, and says what the task that met it does meanwhile.
@@ -216,10 +267,19 @@ impl Run {
         let task = self.task_mut(at);
         task.bad_reads += 1;
         let exhausted = task.bad_reads > MAX_BAD_READS;
-        let has_object =
-            |at: &TaskAt| self.task(*at).output.iter().any(|o| o.objects().any(|o| Some(o) == object));
-        let producer = self.ancestors(at, |_, all| all).into_iter().find(has_object);
-        let Some(producer) = producer.filter(|_| !exhausted) else { return TaskState::Failed };
+        let has_object = |at: &TaskAt| {
+            self.task(*at)
+                .output
+                .iter()
+                .any(|o| o.objects().any(|o| Some(o) == object))
+        };
+        let producer = self
+            .ancestors(at, |_, all| all)
+            .into_iter()
+            .find(has_object);
+        let Some(producer) = producer.filter(|_| !exhausted) else {
+            return TaskState::Failed;
+        };
         let remakeable = self.spec.plan.steps[producer.step].work().is_some();
         let task = self.task(producer);
         match task.state {
@@ -255,12 +315,14 @@ impl RetryPolicy {
     /// `chance`, so that tasks that failed together do not come back together.
     fn delay_after(&self, failures: u32, chance: Uuid) -> Duration {
         let jitter = 1.0 + f64::from(chance.as_bytes()[15]) / 255.0 / 5.0;
-        let seconds = self.delay.as_secs_f64() * self.backoff.powf(f64::from(failures - 1)) * jitter;
+        let seconds =
+            self.delay.as_secs_f64() * self.backoff.powf(f64::from(failures - 1)) * jitter;
         let longest = self.max_delay.max(self.delay);
         Duration::try_from_secs_f64(seconds).map_or(longest, |delay| delay.min(longest))
     }
 
     fn grown_memory(&self, limit: u64, largest: u64) -> Option<u64> {
-        Some(((limit as f64 * self.memory_growth) as u64).min(largest)).filter(|grown| *grown > limit)
+        Some(((limit as f64 * self.memory_growth) as u64).min(largest))
+            .filter(|grown| *grown > limit)
     }
 }

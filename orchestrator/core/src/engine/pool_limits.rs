@@ -40,16 +40,29 @@ impl Engine {
             limit: self.pools.get(name).copied(),
             ..Pool::default()
         };
-        let mut pools: BTreeMap<&String, Pool> = self.pools.keys().map(|name| (name, new(name))).collect();
+        let mut pools: BTreeMap<&String, Pool> =
+            self.pools.keys().map(|name| (name, new(name))).collect();
         for run in self.runs.values() {
-            for (step, name) in run.spec.plan.steps.iter().map(|step| &step.pool).enumerate() {
+            for (step, name) in run
+                .spec
+                .plan
+                .steps
+                .iter()
+                .map(|step| &step.pool)
+                .enumerate()
+            {
                 let Some(name) = name else { continue };
                 let pool = pools.entry(name).or_insert_with(|| new(name));
                 pool.running += run.steps[step].running_tasks;
                 pool.queued += run
                     .index
                     .ready
-                    .range(TaskAt { step, item: 0 }..TaskAt { step: step + 1, item: 0 })
+                    .range(
+                        TaskAt { step, item: 0 }..TaskAt {
+                            step: step + 1,
+                            item: 0,
+                        },
+                    )
                     .count();
             }
         }

@@ -14,8 +14,9 @@ impl Run {
         lacks: &dyn Fn(TaskAt) -> String,
         now: Timestamp,
     ) -> Option<String> {
-        let first =
-            |wanted: fn(TaskState) -> bool| self.tasks(step).iter().position(|task| wanted(task.state));
+        let first = |wanted: fn(TaskState) -> bool| {
+            self.tasks(step).iter().position(|task| wanted(task.state))
+        };
         let item = match self.step_state(step) {
             StepState::Skipped => return self.cause(step),
             StepState::Waiting if self.status.held => {
@@ -25,7 +26,10 @@ impl Run {
             StepState::Queued => first(|state| state == TaskState::Ready),
             StepState::Waiting => first(|state| !state.has_ended()),
             StepState::Running => first(|state| matches!(state, TaskState::Running { .. })),
-            StepState::Succeeded | StepState::Failed | StepState::Rejected | StepState::Cancelled => None,
+            StepState::Succeeded
+            | StepState::Failed
+            | StepState::Rejected
+            | StepState::Cancelled => None,
         };
         self.task_reason(TaskAt { step, item: item? }, lacks, now)
     }
@@ -41,7 +45,10 @@ impl Run {
             TaskState::Ready => task.launch_reason().unwrap_or_else(|| lacks(at)),
             TaskState::Delayed { until } => {
                 let seconds = until.duration_since(now).as_secs_f64().max(0.0).ceil();
-                let cause = task.failure.as_ref().map_or("", |report| &report.failure.message);
+                let cause = task
+                    .failure
+                    .as_ref()
+                    .map_or("", |report| &report.failure.message);
                 format!("retrying in {seconds}s after: {cause}")
             }
             TaskState::Mending { producer } => {
@@ -51,7 +58,9 @@ impl Run {
                 )
             }
             TaskState::Running { .. } if self.status.ending.is_some() => "being stopped".to_owned(),
-            TaskState::Running { .. } if task.preempted => "preempted, and handing its place back".to_owned(),
+            TaskState::Running { .. } if task.preempted => {
+                "preempted, and handing its place back".to_owned()
+            }
             _ => return None,
         })
     }
@@ -59,7 +68,10 @@ impl Run {
     /// The task whose failure explains a failed or rejected step: the first to have ended so.
     pub fn first_failed_task(&self, step: StepIndex) -> Option<&Task> {
         let state = self.step_state(step);
-        let failed = self.tasks(step).iter().filter(|task| StepState::from(task.state) == state);
+        let failed = self
+            .tasks(step)
+            .iter()
+            .filter(|task| StepState::from(task.state) == state);
         failed
             .filter(|_| matches!(state, StepState::Failed | StepState::Rejected))
             .min_by_key(|task| task.finished_at)
@@ -71,19 +83,32 @@ impl Run {
             Some(Verdict::Skipped { reason } | Verdict::Blocked { reason }) => Some(reason.clone()),
             Some(Verdict::Failed(failure)) => Some(failure.message.clone()),
             Some(Verdict::Empty | Verdict::Cancelled) => None,
-            None => Some(self.first_failed_task(step)?.failure.as_ref()?.failure.message.clone()),
+            None => Some(
+                self.first_failed_task(step)?
+                    .failure
+                    .as_ref()?
+                    .failure
+                    .message
+                    .clone(),
+            ),
         }
     }
 
     fn waits_for(&self, step: StepIndex) -> String {
         const NAMED: usize = 3;
-        let open: Vec<_> =
-            self.dependencies(step).iter().filter(|&&step| self.steps[step].ended.is_none()).collect();
+        let open: Vec<_> = self
+            .dependencies(step)
+            .iter()
+            .filter(|&&step| self.steps[step].ended.is_none())
+            .collect();
         if open.is_empty() {
             return "about to start".to_owned();
         }
-        let names: Vec<_> =
-            open.iter().take(NAMED).map(|&&step| format!("`{}`", self.spec.plan.steps[step].name)).collect();
+        let names: Vec<_> = open
+            .iter()
+            .take(NAMED)
+            .map(|&&step| format!("`{}`", self.spec.plan.steps[step].name))
+            .collect();
         match open.len().saturating_sub(NAMED) {
             0 => format!("waiting for {}", names.join(", ")),
             more => format!("waiting for {} and {more} more", names.join(", ")),

@@ -16,7 +16,11 @@ use crate::{
 };
 
 impl Run {
-    pub(super) fn advance(&mut self, now: Timestamp, budget: &mut Budget) -> Vec<(TaskAt, Question)> {
+    pub(super) fn advance(
+        &mut self,
+        now: Timestamp,
+        budget: &mut Budget,
+    ) -> Vec<(TaskAt, Question)> {
         let mut questions = Vec::new();
         if self.status.reopening {
             self.reopen(now, budget);
@@ -28,7 +32,12 @@ impl Run {
             self.wake_mended(now);
             if let Some(at) = self.index.unwanted.pop_first() {
                 self.move_on(at, TaskState::Cancelled, now, budget);
-            } else if let Some(&(_, at)) = self.index.delayed.first().filter(|(until, _)| *until <= now) {
+            } else if let Some(&(_, at)) = self
+                .index
+                .delayed
+                .first()
+                .filter(|(until, _)| *until <= now)
+            {
                 self.move_on(at, TaskState::Ready, now, budget);
             } else if let Some(at) = self.index.admitting.pop_first() {
                 budget.spend(self.admission_cost(at));
@@ -69,7 +78,12 @@ impl Run {
         }
         self.reindex();
         // These cannot wait for a later turn, since they start as soon as their executors join.
-        for at in Vec::from_iter(self.index.launched.intersection(&self.index.unwanted).copied()) {
+        for at in Vec::from_iter(
+            self.index
+                .launched
+                .intersection(&self.index.unwanted)
+                .copied(),
+        ) {
             self.set_state(at, TaskState::Cancelled, now);
         }
     }
@@ -77,14 +91,21 @@ impl Run {
     /// Fails a run whose local command has gone, since no other executor can take its work.
     pub(super) fn abandon(&mut self, now: Timestamp) {
         if self.status.ending.is_none() {
-            self.status.error =
-                Some("the command that owned this run died; `millrace retry` resumes it".to_owned());
+            self.status.error = Some(
+                "the command that owned this run died; `millrace retry` resumes it".to_owned(),
+            );
         }
         self.wind_down(RunState::Failed, now);
     }
 
     /// Changes a task's state, and pays for storing it.
-    pub(super) fn move_on(&mut self, at: TaskAt, state: TaskState, now: Timestamp, budget: &mut Budget) {
+    pub(super) fn move_on(
+        &mut self,
+        at: TaskAt,
+        state: TaskState,
+        now: Timestamp,
+        budget: &mut Budget,
+    ) {
         let task = self.task(at);
         budget.spend(2 * ROW + size_of(&task.swept) + task.result_size());
         self.set_state(at, state, now);
@@ -115,8 +136,10 @@ impl Run {
 
     fn dependencies_have_ended(&mut self, step: StepIndex) -> bool {
         let unchecked = &self.graph.dependencies[step][self.steps[step].ended_dependencies..];
-        let ended =
-            unchecked.iter().take_while(|&&dependency| self.steps[dependency].ended.is_some()).count();
+        let ended = unchecked
+            .iter()
+            .take_while(|&&dependency| self.steps[dependency].ended.is_some())
+            .count();
         self.steps[step].ended_dependencies += ended;
         ended == unchecked.len()
     }
@@ -126,19 +149,26 @@ impl Run {
         if let Some(verdict) = self.obstacle(step) {
             return Err(verdict);
         }
-        let Some(outputs) = self.json_read_by(step).map_err(Verdict::Failed)? else { return Ok(()) };
+        let Some(outputs) = self.json_read_by(step).map_err(Verdict::Failed)? else {
+            return Ok(());
+        };
         budget.spend(outputs.values().map(size_of).sum());
         let condition = self.spec.plan.steps[step].condition.as_ref();
         if let Some(verdict) = condition.and_then(|condition| self.refusal(condition, &outputs)) {
             return Err(verdict);
         }
 
-        let expansion =
-            self.expand(step, &outputs).map_err(|why| Verdict::Failed(Failure::bad_input(why)))?;
-        self.check_writes(step, &expansion).map_err(|why| Verdict::Failed(Failure::bad_input(why)))?;
+        let expansion = self
+            .expand(step, &outputs)
+            .map_err(|why| Verdict::Failed(Failure::bad_input(why)))?;
+        self.check_writes(step, &expansion)
+            .map_err(|why| Verdict::Failed(Failure::bad_input(why)))?;
         match expansion.count() {
             0 => return Err(Verdict::Empty),
-            1 => expansion.tasks(step).into_iter().for_each(|task| self.add_task(step, task)),
+            1 => expansion
+                .tasks(step)
+                .into_iter()
+                .for_each(|task| self.add_task(step, task)),
             _ => {
                 budget.spend(expansion.size());
                 self.add_expansion(step, expansion);
@@ -151,16 +181,29 @@ impl Run {
     fn obstacle(&self, index: StepIndex) -> Option<Verdict> {
         let steps = &self.spec.plan.steps;
         let step = &steps[index];
-        let sources = || step.inputs.iter().map(|edge| edge.from).chain(step.sweep_sources());
-        if let Some(blocked) =
-            sources().chain(step.after.iter().copied()).find_map(|from| self.blocked_by(from))
+        let sources = || {
+            step.inputs
+                .iter()
+                .map(|edge| edge.from)
+                .chain(step.sweep_sources())
+        };
+        if let Some(blocked) = sources()
+            .chain(step.after.iter().copied())
+            .find_map(|from| self.blocked_by(from))
         {
             return Some(blocked);
         }
-        let needed = step.inputs.iter().filter(|edge| edge.kind != EdgeKind::IfAny).map(|edge| edge.from);
-        let skipped =
-            needed.chain(step.sweep_sources()).find(|&from| self.step_state(from) == StepState::Skipped)?;
-        Some(Verdict::Skipped { reason: format!("its input `{}` was skipped", steps[skipped].name) })
+        let needed = step
+            .inputs
+            .iter()
+            .filter(|edge| edge.kind != EdgeKind::IfAny)
+            .map(|edge| edge.from);
+        let skipped = needed
+            .chain(step.sweep_sources())
+            .find(|&from| self.step_state(from) == StepState::Skipped)?;
+        Some(Verdict::Skipped {
+            reason: format!("its input `{}` was skipped", steps[skipped].name),
+        })
     }
 
     /// The verdict for what comes after `step`, if that went wrong. It names the first cause.
@@ -172,14 +215,19 @@ impl Run {
             (_, StepState::Cancelled) => "was cancelled",
             _ => return None,
         };
-        Some(Verdict::Blocked { reason: format!("`{}` {what}", self.spec.plan.steps[step].name) })
+        Some(Verdict::Blocked {
+            reason: format!("`{}` {what}", self.spec.plan.steps[step].name),
+        })
     }
 
     fn refusal(&self, condition: &Condition, outputs: &JsonOutputs) -> Option<Verdict> {
         let facts = |&step: &StepIndex| {
             let single = self.tasks(step).first().filter(|_| !self.is_fanned(step));
-            let metrics = single.and_then(|task| task.result()).map(|output| output.metrics.clone());
-            let mut facts = json!({"state": self.step_state(step), "metrics": metrics.unwrap_or_default()});
+            let metrics = single
+                .and_then(|task| task.result())
+                .map(|output| output.metrics.clone());
+            let mut facts =
+                json!({"state": self.step_state(step), "metrics": metrics.unwrap_or_default()});
             if let Some(output) = outputs.get(&step) {
                 facts["output"] = output.clone();
             }
@@ -189,33 +237,57 @@ impl Run {
         let expression = &condition.expression;
         let error = match condition::evaluate(expression, &self.spec.plan.params, &steps) {
             Ok(true) => return None,
-            Ok(false) => return Some(Verdict::Skipped { reason: format!("`{expression}` is false") }),
+            Ok(false) => {
+                return Some(Verdict::Skipped {
+                    reason: format!("`{expression}` is false"),
+                });
+            }
             Err(error) => error,
         };
         // A step without a result has no metrics to compare, and that is no fault of the condition.
-        let skipped = condition.steps.iter().find(|&&step| self.step_state(step) == StepState::Skipped);
-        Some(match (condition.steps.iter().find_map(|&step| self.blocked_by(step)), skipped) {
-            (Some(blocked), _) => blocked,
-            (None, Some(&step)) => Verdict::Skipped {
-                reason: format!("`if` needs `{}`, which was skipped", self.spec.plan.steps[step].name),
+        let skipped = condition
+            .steps
+            .iter()
+            .find(|&&step| self.step_state(step) == StepState::Skipped);
+        Some(
+            match (
+                condition
+                    .steps
+                    .iter()
+                    .find_map(|&step| self.blocked_by(step)),
+                skipped,
+            ) {
+                (Some(blocked), _) => blocked,
+                (None, Some(&step)) => Verdict::Skipped {
+                    reason: format!(
+                        "`if` needs `{}`, which was skipped",
+                        self.spec.plan.steps[step].name
+                    ),
+                },
+                (None, None) => Verdict::Failed(Failure::bad_input(format!(
+                    "could not evaluate `{expression}`: {error}"
+                ))),
             },
-            (None, None) => {
-                Verdict::Failed(Failure::bad_input(format!("could not evaluate `{expression}`: {error}")))
-            }
-        })
+        )
     }
 
     fn end(&mut self, now: Timestamp) {
         let first = |state| (0..self.steps.len()).find(|&step| self.step_state(step) == state);
-        let (state, culprit) =
-            match (self.status.ending, first(StepState::Failed), first(StepState::Rejected)) {
-                (Some(ending), ..) => (ending, None),
-                (None, Some(step), _) => (RunState::Failed, Some((step, "failed"))),
-                (None, None, Some(step)) => (RunState::Rejected, Some((step, "rejected the model"))),
-                (None, None, None) => (RunState::Succeeded, None),
-            };
+        let (state, culprit) = match (
+            self.status.ending,
+            first(StepState::Failed),
+            first(StepState::Rejected),
+        ) {
+            (Some(ending), ..) => (ending, None),
+            (None, Some(step), _) => (RunState::Failed, Some((step, "failed"))),
+            (None, None, Some(step)) => (RunState::Rejected, Some((step, "rejected the model"))),
+            (None, None, None) => (RunState::Succeeded, None),
+        };
         if let Some((step, what)) = culprit {
-            let (name, cause) = (&self.spec.plan.steps[step].name, self.cause(step).unwrap_or_default());
+            let (name, cause) = (
+                &self.spec.plan.steps[step].name,
+                self.cause(step).unwrap_or_default(),
+            );
             self.status.error = Some(format!("step `{name}` {what}: {cause}"));
         }
         (self.status.state, self.status.finished_at) = (state, Some(now));

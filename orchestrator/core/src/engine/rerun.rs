@@ -36,7 +36,8 @@ impl Run {
             }
         }
         let status = &mut self.status;
-        (status.state, status.owner, status.held) = (RunState::Queued, owner, self.spec.queue.is_some());
+        (status.state, status.owner, status.held) =
+            (RunState::Queued, owner, self.spec.queue.is_some());
         (status.ending, status.error, status.finished_at) = (None, None, None);
         status.retried_at = Some(now);
         status.reopening = true;
@@ -66,13 +67,21 @@ impl Run {
                 continue;
             }
             for at in (0..self.tasks(step).len()).map(|item| TaskAt { step, item }) {
-                if matches!(self.task(at).state, TaskState::Failed | TaskState::Cancelled) {
+                if matches!(
+                    self.task(at).state,
+                    TaskState::Failed | TaskState::Cancelled
+                ) {
                     if budget.is_spent() {
                         return;
                     }
                     let task = self.task_mut(at);
-                    (task.failures, task.losses, task.bad_reads, task.failure, task.started_at) =
-                        (0, 0, 0, None, None);
+                    (
+                        task.failures,
+                        task.losses,
+                        task.bad_reads,
+                        task.failure,
+                        task.started_at,
+                    ) = (0, 0, 0, None, None);
                     (task.queued_at, task.shunned) = (None, Vec::new());
                     self.move_on(at, TaskState::Admitting, now, budget);
                 }
@@ -87,7 +96,9 @@ impl Run {
         let mut kept: Vec<bool> = Vec::new();
         for (index, step) in spec.plan.steps.iter().enumerate() {
             if Some(index) == redo.from
-                || step.dependencies().any(|dependency| spec.fresh.contains(&dependency))
+                || step
+                    .dependencies()
+                    .any(|dependency| spec.fresh.contains(&dependency))
             {
                 spec.fresh.insert(index);
             }
@@ -100,9 +111,18 @@ impl Run {
                 && step.dependencies().all(|dependency| kept[dependency]);
             kept.push(keep);
             // A gate that judges again does so against what its baseline means now.
-            for report in step.inputs.iter().filter(|edge| !keep && edge.kind == EdgeKind::IfAny) {
-                let models = spec.plan.steps[report.from].inputs.iter().filter(|edge| edge.port == "model");
-                models.chain([report]).for_each(|edge| kept[edge.from] = false);
+            for report in step
+                .inputs
+                .iter()
+                .filter(|edge| !keep && edge.kind == EdgeKind::IfAny)
+            {
+                let models = spec.plan.steps[report.from]
+                    .inputs
+                    .iter()
+                    .filter(|edge| edge.port == "model");
+                models
+                    .chain([report])
+                    .for_each(|edge| kept[edge.from] = false);
             }
         }
 
@@ -134,17 +154,30 @@ impl Run {
     }
 
     fn reads_any(&self, step: StepIndex, paths: &[String]) -> bool {
-        let Some(work) = self.spec.plan.steps[step].work() else { return false };
+        let Some(work) = self.spec.plan.steps[step].work() else {
+            return false;
+        };
         let is_given = |read: &str| paths.iter().any(|path| Path::new(read).starts_with(path));
-        (0..self.tasks(step).len())
-            .any(|item| paths_in(&self.options(TaskAt { step, item }), &work.input_files).any(is_given))
+        (0..self.tasks(step).len()).any(|item| {
+            paths_in(&self.options(TaskAt { step, item }), &work.input_files).any(is_given)
+        })
     }
 }
 
 /// Whether a step would do the same in both plans, given the same inputs.
 fn same_work(old: &Step, new: &Step, old_plan: &Plan, new_plan: &Plan) -> bool {
-    (&old.name, &old.action, &old.options, &old.inputs, &old.grants)
-        == (&new.name, &new.action, &new.options, &new.inputs, &new.grants)
-        && (&old.sweep, &old.image) == (&new.sweep, &new.image)
+    (
+        &old.name,
+        &old.action,
+        &old.options,
+        &old.inputs,
+        &old.grants,
+    ) == (
+        &new.name,
+        &new.action,
+        &new.options,
+        &new.inputs,
+        &new.grants,
+    ) && (&old.sweep, &old.image) == (&new.sweep, &new.image)
         && (new.condition.is_none() || old_plan.params == new_plan.params)
 }

@@ -10,8 +10,9 @@ use millrace_step::{Digest, Failure, Output};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AttemptEnd, AttemptStart, CacheEntry, Event, EventKind, Expansion, JsonRequest, Launched, LongJson,
-    RunChanges, RunState, StepState, Task, TaskAt, TaskState, graph::Graph, placement::Queues,
+    AttemptEnd, AttemptStart, CacheEntry, Event, EventKind, Expansion, JsonRequest, Launched,
+    LongJson, RunChanges, RunState, StepState, Task, TaskAt, TaskState, graph::Graph,
+    placement::Queues,
 };
 use crate::{
     ids::{AttemptId, ExecutorId, RunId, StoreId},
@@ -182,8 +183,18 @@ impl RunSpec {
 impl Run {
     pub fn new(spec: RunSpec, owner: Option<ExecutorId>) -> Self {
         let (created_at, held) = (spec.created_at, spec.queue.is_some());
-        let status = RunStatus { owner, held, ..RunStatus::default() };
-        let mut run = Self::restore(Arc::new(spec), Stored { status, ..Stored::default() });
+        let status = RunStatus {
+            owner,
+            held,
+            ..RunStatus::default()
+        };
+        let mut run = Self::restore(
+            Arc::new(spec),
+            Stored {
+                status,
+                ..Stored::default()
+            },
+        );
         run.emit(EventKind::RunSubmitted, created_at);
         run
     }
@@ -193,7 +204,12 @@ impl Run {
             status: RunStatus::default(),
             graph: Graph::of(&spec.plan),
             queues: Queues::of(&spec.plan),
-            steps: spec.plan.steps.iter().map(|_| StepSlot::default()).collect(),
+            steps: spec
+                .plan
+                .steps
+                .iter()
+                .map(|_| StepSlot::default())
+                .collect(),
             index: Index::default(),
             unsaved: Unsaved::default(),
             json_requests: Vec::new(),
@@ -204,7 +220,15 @@ impl Run {
     }
 
     /// Takes in what another server has stored since. Safe to repeat.
-    pub fn catch_up(&mut self, Stored { status, verdicts, expansions, tasks }: Stored) {
+    pub fn catch_up(
+        &mut self,
+        Stored {
+            status,
+            verdicts,
+            expansions,
+            tasks,
+        }: Stored,
+    ) {
         self.status = status;
         for (step, verdict) in verdicts {
             self.steps[step].verdict = verdict;
@@ -256,7 +280,10 @@ impl Run {
 
     /// The attempts that have not ended, each with its task and executor. A gang has one for each rank.
     pub fn running(&self) -> impl Iterator<Item = (TaskAt, AttemptId, ExecutorId)> + '_ {
-        let seats = |&at| self.seats(at).map(move |(attempt, executor)| (at, attempt, executor));
+        let seats = |&at| {
+            self.seats(at)
+                .map(move |(attempt, executor)| (at, attempt, executor))
+        };
         self.index.running.iter().flat_map(seats)
     }
 
@@ -272,8 +299,18 @@ impl Run {
 
     /// Of each step that has ready tasks, the first.
     pub fn first_ready_of_each_step(&self) -> impl Iterator<Item = TaskAt> + '_ {
-        let next =
-            |at: &TaskAt| self.index.ready.range(TaskAt { step: at.step + 1, item: 0 }..).next().copied();
+        let next = |at: &TaskAt| {
+            self.index
+                .ready
+                .range(
+                    TaskAt {
+                        step: at.step + 1,
+                        item: 0,
+                    }..,
+                )
+                .next()
+                .copied()
+        };
         std::iter::successors(self.index.ready.first().copied(), next)
     }
 
@@ -284,7 +321,10 @@ impl Run {
     /// For any change to a task but that of its state.
     pub(super) fn task_mut(&mut self, at: TaskAt) -> &mut Task {
         let task = &mut self.steps[at.step].tasks[at.item];
-        self.unsaved.tasks.entry(at).or_insert_with(|| task.result_size());
+        self.unsaved
+            .tasks
+            .entry(at)
+            .or_insert_with(|| task.result_size());
         task
     }
 
@@ -306,7 +346,10 @@ impl Run {
     }
 
     fn push_task(&mut self, step: StepIndex, task: Task) -> TaskAt {
-        let at = TaskAt { step, item: self.steps[step].tasks.len() };
+        let at = TaskAt {
+            step,
+            item: self.steps[step].tasks.len(),
+        };
         self.track(at, task.state);
         self.index.tasks += 1;
         self.status.bytes += TASK_BYTES;
@@ -318,7 +361,9 @@ impl Run {
         let task = self.task_mut(at);
         let before = std::mem::replace(&mut task.state, state);
         task.finished_at = state.has_ended().then_some(now);
-        task.queued_at = (state == TaskState::Ready).then_some(now).or(task.queued_at);
+        task.queued_at = (state == TaskState::Ready)
+            .then_some(now)
+            .or(task.queued_at);
         if !matches!(state, TaskState::Running { .. }) {
             (task.gang, task.preempted) = (None, false);
             self.dismiss(at);
@@ -328,7 +373,12 @@ impl Run {
         self.settle(at.step, now);
     }
 
-    pub(super) fn set_verdict(&mut self, step: StepIndex, verdict: Option<Verdict>, now: Timestamp) {
+    pub(super) fn set_verdict(
+        &mut self,
+        step: StepIndex,
+        verdict: Option<Verdict>,
+        now: Timestamp,
+    ) {
         self.steps[step].verdict = verdict;
         self.unsaved.verdicts.insert(step);
         self.settle(step, now);
@@ -343,12 +393,29 @@ impl Run {
     pub(super) fn emit(&mut self, kind: EventKind, at: Timestamp) -> &mut Event {
         self.status.last_event += 1;
         let id = self.status.last_event;
-        let event = Event { id, at, kind, step: None, item: None, attempt: None, state: None, message: None };
+        let event = Event {
+            id,
+            at,
+            kind,
+            step: None,
+            item: None,
+            attempt: None,
+            state: None,
+            message: None,
+        };
         self.unsaved.events.push_mut(event)
     }
 
-    pub(super) fn emit_for_attempt(&mut self, kind: EventKind, at: TaskAt, now: Timestamp) -> &mut Event {
-        let (step, attempt) = (self.spec.plan.steps[at.step].name.clone(), self.task(at).attempts);
+    pub(super) fn emit_for_attempt(
+        &mut self,
+        kind: EventKind,
+        at: TaskAt,
+        now: Timestamp,
+    ) -> &mut Event {
+        let (step, attempt) = (
+            self.spec.plan.steps[at.step].name.clone(),
+            self.task(at).attempts,
+        );
         let event = self.emit(kind, now);
         (event.step, event.item, event.attempt) = (Some(step), Some(at.item), Some(attempt));
         event
@@ -359,7 +426,8 @@ impl Run {
         let mut tasks = Vec::new();
         for (at, size_before) in std::mem::take(&mut self.unsaved.tasks) {
             let task = self.task(at).clone();
-            self.status.bytes = (self.status.bytes + task.result_size()).saturating_sub(size_before);
+            self.status.bytes =
+                (self.status.bytes + task.result_size()).saturating_sub(size_before);
             tasks.push((at, task));
         }
         tasks
@@ -367,12 +435,23 @@ impl Run {
 
     pub(super) fn take_changes(&mut self) -> RunChanges {
         let tasks = self.take_changed_tasks();
-        let Unsaved { verdicts, expansions, started, ended, events, cache, launched, .. } =
-            std::mem::take(&mut self.unsaved);
+        let Unsaved {
+            verdicts,
+            expansions,
+            started,
+            ended,
+            events,
+            cache,
+            launched,
+            ..
+        } = std::mem::take(&mut self.unsaved);
         RunChanges {
             spec: self.spec.clone(),
             status: self.status.clone(),
-            verdicts: verdicts.into_iter().map(|step| (step, self.steps[step].verdict.clone())).collect(),
+            verdicts: verdicts
+                .into_iter()
+                .map(|step| (step, self.steps[step].verdict.clone()))
+                .collect(),
             expansions,
             tasks,
             started,
@@ -453,7 +532,10 @@ impl Run {
         slot.running_tasks += usize::from(matches!(state, TaskState::Running { .. }));
         match state {
             TaskState::Running { .. } => index.running.insert(at),
-            TaskState::Succeeded | TaskState::Failed | TaskState::Rejected | TaskState::Cancelled => return,
+            TaskState::Succeeded
+            | TaskState::Failed
+            | TaskState::Rejected
+            | TaskState::Cancelled => return,
             _ if self.status.ending.is_some() => index.unwanted.insert(at),
             TaskState::Admitting => index.admitting.insert(at),
             TaskState::Ready => index.ready.insert(at),

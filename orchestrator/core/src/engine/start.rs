@@ -26,9 +26,15 @@ impl Engine {
         mut new_id: impl FnMut() -> AttemptId,
         now: Timestamp,
     ) {
-        let run = self.runs.get_mut(&task.run).expect("only a live run has ready tasks");
+        let run = self
+            .runs
+            .get_mut(&task.run)
+            .expect("only a live run has ready tasks");
         let seat = |id: &ExecutorId| {
-            let (attempt, executor) = (new_id(), self.executors.get_mut(id).expect("it was just chosen"));
+            let (attempt, executor) = (
+                new_id(),
+                self.executors.get_mut(id).expect("it was just chosen"),
+            );
             executor.take(attempt, run.needs(task.at));
             self.attempts.insert(attempt, task);
             Seat::new(attempt, *id, executor.spec.name.clone())
@@ -56,18 +62,27 @@ impl Run {
     pub fn seats(&self, at: TaskAt) -> impl Iterator<Item = (AttemptId, ExecutorId)> + '_ {
         let task = self.task(at);
         let alone = match task.state {
-            TaskState::Running { attempt, executor } if task.gang.is_none() => Some((attempt, executor)),
+            TaskState::Running { attempt, executor } if task.gang.is_none() => {
+                Some((attempt, executor))
+            }
             _ => None,
         };
-        let ranks = task.gang.iter().flat_map(|gang| &gang.seats).filter(|seat| !seat.ended);
-        alone.into_iter().chain(ranks.map(|seat| (seat.attempt, seat.executor)))
+        let ranks = task
+            .gang
+            .iter()
+            .flat_map(|gang| &gang.seats)
+            .filter(|seat| !seat.ended);
+        alone
+            .into_iter()
+            .chain(ranks.map(|seat| (seat.attempt, seat.executor)))
     }
 
     /// What the executor of one of a running task's attempts is to do.
     pub fn wish(&self, at: TaskAt, attempt: AttemptId) -> Wish {
         let task = self.task(at);
         // Rank 0 saves the checkpoint, and needs the others until it has.
-        let leads = matches!(task.state, TaskState::Running { attempt: first, .. } if first == attempt);
+        let leads =
+            matches!(task.state, TaskState::Running { attempt: first, .. } if first == attempt);
         if self.status.ending.is_some() || task.gang.as_deref().is_some_and(Gang::is_broken) {
             Wish::Stop
         } else if task.preempted && leads {
@@ -86,19 +101,29 @@ impl Run {
         task.started_at.get_or_insert(now);
         task.ran_on = seats.iter().map(|seat| seat.executor).collect();
         let number = task.attempts;
-        self.unsaved.started.extend(seats.iter().zip(0..).map(|(seat, rank)| AttemptStart {
-            id: seat.attempt,
-            at,
-            number,
-            rank: is_gang.then_some(rank),
-            executor: seat.executor,
-            executor_name: seat.executor_name.clone(),
-        }));
+        self.unsaved
+            .started
+            .extend(seats.iter().zip(0..).map(|(seat, rank)| AttemptStart {
+                id: seat.attempt,
+                at,
+                number,
+                rank: is_gang.then_some(rank),
+                executor: seat.executor,
+                executor_name: seat.executor_name.clone(),
+            }));
 
-        let mut names: Vec<&str> = seats.iter().take(NAMED).map(|seat| &*seat.executor_name).collect();
+        let mut names: Vec<&str> = seats
+            .iter()
+            .take(NAMED)
+            .map(|seat| &*seat.executor_name)
+            .collect();
         names.extend((seats.len() > NAMED).then_some("…"));
-        self.emit_for_attempt(EventKind::AttemptStarted, at, now).message = Some(names.join(", "));
-        let state = TaskState::Running { attempt: seats[0].attempt, executor: seats[0].executor };
+        self.emit_for_attempt(EventKind::AttemptStarted, at, now)
+            .message = Some(names.join(", "));
+        let state = TaskState::Running {
+            attempt: seats[0].attempt,
+            executor: seats[0].executor,
+        };
         self.task_mut(at).gang = is_gang.then(|| Box::new(Gang::new(seats)));
         self.set_state(at, state, now);
     }

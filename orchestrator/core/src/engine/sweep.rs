@@ -30,24 +30,38 @@ struct Pairing {
 
 impl Expansion {
     pub(super) fn count(&self) -> usize {
-        self.axes.iter().map(|(_, values)| values.len()).fold(self.pairings.len(), usize::saturating_mul)
+        self.axes
+            .iter()
+            .map(|(_, values)| values.len())
+            .fold(self.pairings.len(), usize::saturating_mul)
     }
 
     /// What the sweep gives `option`, if anything.
     pub(super) fn values(&self, option: &str) -> &[Value] {
-        self.axes.iter().find(|(name, _)| name == option).map_or(&[], |(_, values)| values)
+        self.axes
+            .iter()
+            .find(|(name, _)| name == option)
+            .map_or(&[], |(_, values)| values)
     }
 
     /// Of what sets its tasks apart.
     pub(super) fn size(&self) -> usize {
-        let swept: usize = self.axes.iter().map(|(option, values)| size_per_task(option, values)).sum();
-        self.count().saturating_mul(swept + self.pairings.first().map_or(0, Pairing::size))
+        let swept: usize = self
+            .axes
+            .iter()
+            .map(|(option, values)| size_per_task(option, values))
+            .sum();
+        self.count()
+            .saturating_mul(swept + self.pairings.first().map_or(0, Pairing::size))
     }
 
     pub(super) fn tasks(&self, step: StepIndex) -> Vec<Task> {
         let combinations = self.count() / self.pairings.len().max(1);
         let task = |item: usize| {
-            let Pairing { sources, mut origin } = self.pairings[item / combinations].clone();
+            let Pairing {
+                sources,
+                mut origin,
+            } = self.pairings[item / combinations].clone();
             if !self.axes.is_empty() {
                 origin.push(TaskAt { step, item });
             }
@@ -66,7 +80,10 @@ impl Expansion {
         let mut swept = Options::new();
         for (option, values) in &self.axes {
             stride /= values.len();
-            swept.insert(option.clone(), values[position / stride % values.len()].clone());
+            swept.insert(
+                option.clone(),
+                values[position / stride % values.len()].clone(),
+            );
         }
         swept
     }
@@ -80,13 +97,20 @@ impl Pairing {
 
 impl Run {
     /// Works out a step's tasks without making any, so that a step past a limit costs little.
-    pub(super) fn expand(&self, index: StepIndex, outputs: &JsonOutputs) -> Result<Expansion, String> {
+    pub(super) fn expand(
+        &self,
+        index: StepIndex,
+        outputs: &JsonOutputs,
+    ) -> Result<Expansion, String> {
         let step = &self.spec.plan.steps[index];
         let mut pairings = vec![Pairing::default()];
         for edge in &step.inputs {
-            let is_absent = edge.kind == EdgeKind::IfAny && self.step_state(edge.from) == StepState::Skipped;
+            let is_absent =
+                edge.kind == EdgeKind::IfAny && self.step_state(edge.from) == StepState::Skipped;
             if is_absent || edge.kind == EdgeKind::Gather || !self.is_fanned(edge.from) {
-                pairings.iter_mut().for_each(|pairing| pairing.sources.push(0));
+                pairings
+                    .iter_mut()
+                    .for_each(|pairing| pairing.sources.push(0));
             } else {
                 pairings = self.pair(&pairings, edge.from)?;
             }
@@ -97,8 +121,14 @@ impl Run {
         let expansion = Expansion { pairings, axes };
 
         let combinations = expansion.count() / expansion.pairings.len().max(1);
-        let inherited = self.inherited_size(&expansion.pairings).saturating_mul(combinations);
-        check_step(expansion.count(), expansion.size().saturating_add(inherited), self.index.tasks)?;
+        let inherited = self
+            .inherited_size(&expansion.pairings)
+            .saturating_mul(combinations);
+        check_step(
+            expansion.count(),
+            expansion.size().saturating_add(inherited),
+            self.index.tasks,
+        )?;
         Ok(expansion)
     }
 
@@ -108,8 +138,11 @@ impl Run {
         for &origin in self.task(at).origin.iter().rev() {
             for (option, value) in &self.task(origin).swept {
                 let step = &self.spec.plan.steps[origin.step].name;
-                let name =
-                    if labels.contains_key(option) { format!("{step}.{option}") } else { option.clone() };
+                let name = if labels.contains_key(option) {
+                    format!("{step}.{option}")
+                } else {
+                    option.clone()
+                };
                 labels.insert(name, value.clone());
             }
         }
@@ -120,24 +153,45 @@ impl Run {
     fn inherited_size(&self, pairings: &[Pairing]) -> usize {
         let mut sizes = HashMap::new();
         let origins = pairings.iter().flat_map(|pairing| &pairing.origin);
-        origins.map(|&at| *sizes.entry(at).or_insert_with(|| size_of(&self.task(at).swept))).sum()
+        origins
+            .map(|&at| {
+                *sizes
+                    .entry(at)
+                    .or_insert_with(|| size_of(&self.task(at).swept))
+            })
+            .sum()
     }
 
     /// Joins each pairing with each result of `from` that came out of the same tasks of any sweep they share.
     fn pair(&self, pairings: &[Pairing], from: StepIndex) -> Result<Vec<Pairing>, String> {
         let sources = self.tasks(from);
-        let (Some(first), Some(source)) = (pairings.first(), sources.first()) else { return Ok(Vec::new()) };
+        let (Some(first), Some(source)) = (pairings.first(), sources.first()) else {
+            return Ok(Vec::new());
+        };
         let in_both = |step| {
-            [&first.origin, &source.origin].iter().all(|origin| origin.iter().any(|at| at.step == step))
+            [&first.origin, &source.origin]
+                .iter()
+                .all(|origin| origin.iter().any(|at| at.step == step))
         };
         let shared = |origin: &[TaskAt]| {
-            let mut shared: Vec<TaskAt> = origin.iter().copied().filter(|at| in_both(at.step)).collect();
+            let mut shared: Vec<TaskAt> = origin
+                .iter()
+                .copied()
+                .filter(|at| in_both(at.step))
+                .collect();
             shared.sort_unstable();
             shared
         };
         let mut matching = HashMap::<Vec<TaskAt>, Vec<usize>>::new();
-        for (item, source) in sources.iter().enumerate().filter(|(_, source)| source.result().is_some()) {
-            matching.entry(shared(&source.origin)).or_default().push(item);
+        for (item, source) in sources
+            .iter()
+            .enumerate()
+            .filter(|(_, source)| source.result().is_some())
+        {
+            matching
+                .entry(shared(&source.origin))
+                .or_default()
+                .push(item);
         }
 
         let mut paired = Vec::new();
@@ -145,7 +199,9 @@ impl Run {
             for &item in matching.get(&shared(&pairing.origin)).into_iter().flatten() {
                 let mut pairing = pairing.clone();
                 pairing.sources.push(item);
-                pairing.origin.extend(sources[item].origin.iter().filter(|at| !in_both(at.step)));
+                pairing
+                    .origin
+                    .extend(sources[item].origin.iter().filter(|at| !in_both(at.step)));
                 paired.push(pairing);
                 self.check_pairings(&paired)?;
             }
@@ -164,9 +220,14 @@ impl Run {
             AxisValues::From(from) => *from,
         };
         let output = &outputs[&from];
-        let only_list =
-            output.as_object().filter(|it| it.len() == 1).and_then(|it| it.values().next()?.as_array());
-        let list = output.as_array().or_else(|| output.get(&axis.option)?.as_array()).or(only_list);
+        let only_list = output
+            .as_object()
+            .filter(|it| it.len() == 1)
+            .and_then(|it| it.values().next()?.as_array());
+        let list = output
+            .as_array()
+            .or_else(|| output.get(&axis.option)?.as_array())
+            .or(only_list);
         list.cloned().ok_or_else(|| {
             let (option, from) = (&axis.option, &self.spec.plan.steps[from].name);
             format!(

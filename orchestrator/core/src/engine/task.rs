@@ -146,18 +146,34 @@ impl TaskState {
 impl Task {
     /// The output, if the task has succeeded.
     pub fn result(&self) -> Option<&Arc<Output>> {
-        self.output.as_ref().filter(|_| self.state == TaskState::Succeeded)
+        self.output
+            .as_ref()
+            .filter(|_| self.state == TaskState::Succeeded)
     }
 
     pub(super) fn result_size(&self) -> usize {
         self.output.as_ref().map_or(0, size_of) + self.failure.as_ref().map_or(0, size_of)
     }
 
-    pub(super) fn note_failure(&mut self, failure: Failure, executor: Option<&str>, log_tail: Vec<String>) {
+    pub(super) fn note_failure(
+        &mut self,
+        failure: Failure,
+        executor: Option<&str>,
+        log_tail: Vec<String>,
+    ) {
         let earlier = self.failure.take();
-        let first_cause =
-            earlier.map(|report| report.first_cause.clone().unwrap_or_else(|| report.failure.clone()));
+        let first_cause = earlier.map(|report| {
+            report
+                .first_cause
+                .clone()
+                .unwrap_or_else(|| report.failure.clone())
+        });
         let executor = executor.map(str::to_owned);
-        self.failure = Some(Arc::new(FailureReport { failure, executor, log_tail, first_cause }));
+        self.failure = Some(Arc::new(FailureReport {
+            failure,
+            executor,
+            log_tail,
+            first_cause,
+        }));
     }
 }

@@ -20,16 +20,19 @@ fn run(id: u128, steps: &[Value]) -> Run {
     let work = json!({"implementation": {"builtin": "noop"}, "version": "1", "cache": "by_inputs"});
     let step = |(index, keys): (usize, &Value)| {
         let mut step = json!({"name": format!("s{index}"), "uses": "", "action": {"worker": work}});
-        step.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+        step.as_object_mut()
+            .unwrap()
+            .extend(keys.as_object().unwrap().clone());
         step
     };
-    let plan =
-        json!({"name": "test", "params": {}, "steps": Vec::from_iter(steps.iter().enumerate().map(step))});
+    let plan = json!({"name": "test", "params": {}, "steps": Vec::from_iter(steps.iter().enumerate().map(step))});
     let spec = RunSpec {
         id: RunId(Uuid::from_u128(id)),
         plan: serde_json::from_value(plan).unwrap(),
         store: StoreId(Uuid::nil()),
-        files: Arc::new(Files::Local { base: String::new() }),
+        files: Arc::new(Files::Local {
+            base: String::new(),
+        }),
         no_cache: false,
         fresh: BTreeSet::new(),
         queue: None,
@@ -76,7 +79,10 @@ fn turns(engine: &mut Engine, cached: Option<&Output>) -> Vec<RunChanges> {
 }
 
 fn with_json(json: Value) -> Output {
-    Output { json: Some(json), ..Output::default() }
+    Output {
+        json: Some(json),
+        ..Output::default()
+    }
 }
 
 #[test]
@@ -99,7 +105,11 @@ fn no_turn_stores_more_than_its_budget_of_a_wide_sweep_many_steps_or_their_cance
         stored.extend(turns(&mut engine, None));
 
         assert_eq!(stored.last().unwrap().status.state, RunState::Cancelled);
-        assert!(stored.iter().all(|turn| turn.tasks.len() + turn.verdicts.len() <= 20));
+        assert!(
+            stored
+                .iter()
+                .all(|turn| turn.tasks.len() + turn.verdicts.len() <= 20)
+        );
     }
 }
 
@@ -108,7 +118,10 @@ fn large_options_and_large_cached_results_go_one_to_a_turn() {
     let text = "x".repeat(BUDGET);
     let mut heavy = sweep(5);
     heavy["options"] = json!({"text": text});
-    for (step, cached) in [(heavy, with_json(json!(1))), (sweep(5), with_json(json!(text)))] {
+    for (step, cached) in [
+        (heavy, with_json(json!(1))),
+        (sweep(5), with_json(json!(text))),
+    ] {
         let stored = turns(&mut engine_with(run(1, &[step])), Some(&cached));
         assert_eq!(stored.last().unwrap().status.state, RunState::Succeeded);
         let results = |turn: &RunChanges| turn.tasks.iter().filter(|(_, task)| task.cached).count();
@@ -120,8 +133,20 @@ fn large_options_and_large_cached_results_go_one_to_a_turn() {
 fn a_result_that_would_take_a_run_past_its_limit_fails_its_task() {
     let mut nearly_full = run(1, &[json!({})]);
     nearly_full.status.bytes = MAX_RUN_BYTES - 2000;
-    let stored = turns(&mut engine_with(nearly_full), Some(&with_json(json!("x".repeat(2000)))));
-    assert!(stored.last().unwrap().status.error.as_ref().unwrap().contains("more than 1 GiB"));
+    let stored = turns(
+        &mut engine_with(nearly_full),
+        Some(&with_json(json!("x".repeat(2000)))),
+    );
+    assert!(
+        stored
+            .last()
+            .unwrap()
+            .status
+            .error
+            .as_ref()
+            .unwrap()
+            .contains("more than 1 GiB")
+    );
 }
 
 #[test]
@@ -132,27 +157,51 @@ fn a_sweep_over_an_output_is_refused_before_it_is_multiplied_out() {
     ]);
     let mut engine = engine_with(run(1, &[json!({}), json!({"sweep": axes})]));
     let stored = turns(&mut engine, Some(&with_json(json!(["x".repeat(10_000)]))));
-    assert!(stored.last().unwrap().status.error.as_ref().unwrap().contains("more than 128 MiB"));
+    assert!(
+        stored
+            .last()
+            .unwrap()
+            .status
+            .error
+            .as_ref()
+            .unwrap()
+            .contains("more than 128 MiB")
+    );
 }
 
 #[test]
 fn long_json_is_asked_for_only_by_a_condition_that_reads_it_and_again_after_a_restart() {
     let when = |expression: &str| json!({"condition": {"expression": expression, "steps": [0]}});
-    let steps = [json!({}), when("steps.s0.state == 'succeeded'"), when("steps.s0.output == 7")];
+    let steps = [
+        json!({}),
+        when("steps.s0.state == 'succeeded'"),
+        when("steps.s0.output == 7"),
+    ];
     let object = Digest::of(b"7");
-    let cached = Output { long_json: Some(object), ..Output::default() };
+    let cached = Output {
+        long_json: Some(object),
+        ..Output::default()
+    };
     let mut engine = engine_with(run(1, &steps));
     turns(&mut engine, Some(&cached));
-    let [request] = &engine.take_json_requests()[..] else { panic!("expected one request") };
+    let [request] = &engine.take_json_requests()[..] else {
+        panic!("expected one request")
+    };
     assert_eq!(request.step, 2);
 
     let mut runs = engine.into_runs();
     runs.values_mut().for_each(Run::reindex);
     let mut engine = Engine::restore(runs.into_values(), []);
-    assert!(turn(&mut engine, Some(&cached)).is_empty(), "asking changes nothing");
+    assert!(
+        turn(&mut engine, Some(&cached)).is_empty(),
+        "asking changes nothing"
+    );
     assert_eq!(engine.take_json_requests(), std::slice::from_ref(request));
 
     engine.supply_json(request, Ok(Arc::new([(object, json!(7))].into())));
     let ended = turn(&mut engine, Some(&cached)).runs.remove(0);
-    assert_eq!((ended.status.state, ended.verdicts.len()), (RunState::Succeeded, 0));
+    assert_eq!(
+        (ended.status.state, ended.verdicts.len()),
+        (RunState::Succeeded, 0)
+    );
 }

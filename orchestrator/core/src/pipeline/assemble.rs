@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     plan::{
-        Action, Axis, AxisValues, CacheMode, Condition, Edge, EdgeKind, Resources, RetryPolicy, Step,
-        StepIndex, Work,
+        Action, Axis, AxisValues, CacheMode, Condition, Edge, EdgeKind, Resources, RetryPolicy,
+        Step, StepIndex, Work,
     },
     server_steps::ServerStep,
 };
@@ -34,8 +34,12 @@ pub(super) fn assemble(drafts: &[Draft], order: &[usize], report: &mut Report) -
         let draft = &drafts[position];
         let Some(kind) = &draft.kind else { continue };
         let mut step = step(draft, kind, &indexes);
-        step.options.extend(implied_options[position].map(|option| (option.to_owned(), true.into())));
-        let upstream = draft.inputs.iter().find_map(|edge| evaluations[edge.from.step]);
+        step.options
+            .extend(implied_options[position].map(|option| (option.to_owned(), true.into())));
+        let upstream = draft
+            .inputs
+            .iter()
+            .find_map(|edge| evaluations[edge.from.step]);
         if kind.is_server(ServerStep::Gate) {
             let inputs_are_known = !draft.inputs.is_empty() && report.errors() == 0;
             let swept = draft.sweep.iter().find(|axis| *axis.entry.key == *BASELINE);
@@ -68,9 +72,9 @@ pub(super) fn assemble(drafts: &[Draft], order: &[usize], report: &mut Report) -
         indexes[position] = steps.len();
         evaluations[position] = match kind.is_metric() {
             true => Some(steps.len()),
-            false => {
-                upstream.filter(|_| kind.is_server(ServerStep::Gate) || kind.is_server(ServerStep::Register))
-            }
+            false => upstream.filter(|_| {
+                kind.is_server(ServerStep::Gate) || kind.is_server(ServerStep::Register)
+            }),
         };
         steps.push(step);
     }
@@ -98,7 +102,11 @@ fn step(draft: &Draft, kind: &Kind, indexes: &[StepIndex]) -> Step {
         action: action(draft, kind),
         options: draft.options.clone(),
         inputs: edges
-            .map(|edge| Edge { port: edge.port.clone(), from: index(&edge.from), kind: edge.kind })
+            .map(|edge| Edge {
+                port: edge.port.clone(),
+                from: index(&edge.from),
+                kind: edge.kind,
+            })
             .collect(),
         after: draft.after.iter().map(index).collect(),
         condition: draft.condition.as_ref().map(condition),
@@ -106,7 +114,9 @@ fn step(draft: &Draft, kind: &Kind, indexes: &[StepIndex]) -> Step {
         max_parallel: settings.max_parallel,
         retries: settings.retries.clone(),
         timeout: settings.timeout,
-        stall_timeout: settings.stall_timeout.unwrap_or((!kind.is_builtin("exec")).then_some(STALL_TIMEOUT)),
+        stall_timeout: settings
+            .stall_timeout
+            .unwrap_or((!kind.is_builtin("exec")).then_some(STALL_TIMEOUT)),
         resources: settings.resources.clone(),
         grants: draft.grants.clone(),
         workers: settings.placing.workers(),
@@ -124,8 +134,10 @@ fn action(draft: &Draft, kind: &Kind) -> Action {
     };
     let interface = &kind.interface;
     // What a step reads through a grant is not in its cache key, so caching it takes the user's word.
-    let wanted =
-        draft.settings.cache.unwrap_or(interface.caching != Caching::OnRequest && draft.grants.is_empty());
+    let wanted = draft
+        .settings
+        .cache
+        .unwrap_or(interface.caching != Caching::OnRequest && draft.grants.is_empty());
     let cache = match interface.caching {
         Caching::ByInputs if wanted => CacheMode::ByInputs,
         Caching::AfterFingerprint | Caching::OnRequest if wanted => CacheMode::ByInputsAndFiles,
@@ -148,7 +160,9 @@ fn add_baseline(gate: &mut Step, evaluation: StepIndex, steps: &mut Vec<Step>) {
         uses: "load_model".to_owned(),
         action: Action::Server(ServerStep::LoadBaseline),
         options: Options::from_iter(
-            gate.options.get(BASELINE).map(|model| ("ref".to_owned(), model.clone())),
+            gate.options
+                .get(BASELINE)
+                .map(|model| ("ref".to_owned(), model.clone())),
         ),
         inputs: Vec::new(),
         sweep: Vec::new(),
@@ -158,8 +172,15 @@ fn add_baseline(gate: &mut Step, evaluation: StepIndex, steps: &mut Vec<Step>) {
         grants: Grants::default(),
         ..gate.clone()
     };
-    let mut evaluate = Step { name: format!("{}.baseline-report", gate.name), ..steps[evaluation].clone() };
-    for edge in evaluate.inputs.iter_mut().filter(|edge| edge.port == "model") {
+    let mut evaluate = Step {
+        name: format!("{}.baseline-report", gate.name),
+        ..steps[evaluation].clone()
+    };
+    for edge in evaluate
+        .inputs
+        .iter_mut()
+        .filter(|edge| edge.port == "model")
+    {
         edge.from = steps.len();
     }
     evaluate.inputs.push(Edge {

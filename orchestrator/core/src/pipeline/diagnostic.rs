@@ -46,11 +46,23 @@ impl Diagnostic {
             return Vec::new();
         }
         let root = yaml::parse(source, &mut Report::default());
-        let steps = root.as_ref().and_then(|root| root.get("steps")).map_or(&[][..], |steps| steps.entries());
+        let steps = root
+            .as_ref()
+            .and_then(|root| root.get("steps"))
+            .map_or(&[][..], |steps| steps.entries());
         let mut report = Report::default();
-        for StepProblem { step, message, help } in problems {
-            let entry = (report.errors() < MAX_DIAGNOSTICS).then(|| find(steps, step)).flatten();
-            report.error(entry.map_or(Place::START, |entry| entry.place), message).help(help);
+        for StepProblem {
+            step,
+            message,
+            help,
+        } in problems
+        {
+            let entry = (report.errors() < MAX_DIAGNOSTICS)
+                .then(|| find(steps, step))
+                .flatten();
+            report
+                .error(entry.map_or(Place::START, |entry| entry.place), message)
+                .help(help);
         }
         report.finish()
     }
@@ -65,7 +77,11 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub(super) const START: Self = Self { line: 1, column: 1, length: 1 };
+    pub(super) const START: Self = Self {
+        line: 1,
+        column: 1,
+        length: 1,
+    };
 }
 
 /// Collects problems, so that a file's are all reported at once.
@@ -97,22 +113,44 @@ impl Report {
     /// In the file's order. A problem in an anchor that several steps share is given once.
     pub(super) fn finish(mut self) -> Vec<Diagnostic> {
         let mut seen = HashSet::new();
-        self.diagnostics.retain(|diagnostic| seen.insert(diagnostic.clone()));
-        self.diagnostics.sort_by_key(|diagnostic| (diagnostic.line, diagnostic.column));
+        self.diagnostics
+            .retain(|diagnostic| seen.insert(diagnostic.clone()));
+        self.diagnostics
+            .sort_by_key(|diagnostic| (diagnostic.line, diagnostic.column));
         if self.errors > MAX_DIAGNOSTICS {
-            let message = format!("{} more problems are not shown", self.errors - MAX_DIAGNOSTICS);
+            let message = format!(
+                "{} more problems are not shown",
+                self.errors - MAX_DIAGNOSTICS
+            );
             self.add(true, Severity::Error, Place::START, message);
         }
         self.diagnostics
     }
 
-    fn add(&mut self, keep: bool, severity: Severity, place: Place, message: String) -> Reported<'_> {
+    fn add(
+        &mut self,
+        keep: bool,
+        severity: Severity,
+        place: Place,
+        message: String,
+    ) -> Reported<'_> {
         if !keep {
             return Reported(None);
         }
-        let Place { line, column, length } = place;
+        let Place {
+            line,
+            column,
+            length,
+        } = place;
         let message = printable(&message);
-        self.diagnostics.push(Diagnostic { severity, message, help: None, line, column, length });
+        self.diagnostics.push(Diagnostic {
+            severity,
+            message,
+            help: None,
+            line,
+            column,
+            length,
+        });
         Reported(self.diagnostics.last_mut())
     }
 }
@@ -136,12 +174,21 @@ impl Reported<'_> {
     }
 }
 
-pub(crate) fn suggestion<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub(crate) fn suggestion<'a>(
+    wrong: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
     let candidates: Vec<&str> = candidates.into_iter().collect();
     if let Some(nearest) = millrace_step::nearest(wrong, candidates.iter().copied()) {
         return Some(format!("did you mean `{nearest}`?"));
     }
-    let quoted = || candidates.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    let quoted = || {
+        candidates
+            .iter()
+            .map(|name| format!("`{name}`"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     match candidates.len() {
         1 => Some(format!("there is only {}", quoted())),
         2..=40 => Some(format!("the choices are {}", quoted())),
@@ -169,7 +216,11 @@ fn printable(text: &str) -> String {
 pub fn render(diagnostics: &[Diagnostic], path: &str, source: &str, color: bool) -> String {
     let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let lines: Vec<&str> = source.split(['\n', '\r']).collect();
-    let renderer = if color { Renderer::styled() } else { Renderer::plain() };
+    let renderer = if color {
+        Renderer::styled()
+    } else {
+        Renderer::plain()
+    };
     let path = printable(path);
     let mut rendered = String::new();
     for diagnostic in diagnostics {
@@ -178,12 +229,28 @@ pub fn render(diagnostics: &[Diagnostic], path: &str, source: &str, color: bool)
             Severity::Warning => Level::WARNING,
         };
         let title = level.primary_title(printable(&diagnostic.message));
-        let (number, column) = (diagnostic.line.max(1) as usize, diagnostic.column.max(1) as usize);
-        let mut group = match lines.get(number - 1).filter(|line| line.len() <= LONGEST_QUOTED_LINE) {
+        let (number, column) = (
+            diagnostic.line.max(1) as usize,
+            diagnostic.column.max(1) as usize,
+        );
+        let mut group = match lines
+            .get(number - 1)
+            .filter(|line| line.len() <= LONGEST_QUOTED_LINE)
+        {
             Some(line) => {
-                let visible = |c: char| if c.is_control() && c != '\t' { '\u{fffd}' } else { c };
+                let visible = |c: char| {
+                    if c.is_control() && c != '\t' {
+                        '\u{fffd}'
+                    } else {
+                        c
+                    }
+                };
                 let line: String = line.chars().map(visible).collect();
-                let offset = |chars| line.char_indices().nth(chars).map_or(line.len(), |(offset, _)| offset);
+                let offset = |chars| {
+                    line.char_indices()
+                        .nth(chars)
+                        .map_or(line.len(), |(offset, _)| offset)
+                };
                 let span = offset(column - 1)..offset(column - 1 + diagnostic.length as usize);
                 let snippet = Snippet::source(line).line_start(number).path(&path);
                 title.element(snippet.annotation(AnnotationKind::Primary.span(span)))

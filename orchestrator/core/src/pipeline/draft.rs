@@ -71,7 +71,10 @@ pub(super) struct Reader<'a> {
 impl Draft {
     pub(super) fn links(&self) -> impl Iterator<Item = Link> + '_ {
         let inputs = self.inputs.iter().map(|edge| edge.from);
-        let conditions = self.condition.iter().flat_map(|(_, links)| links.iter().copied());
+        let conditions = self
+            .condition
+            .iter()
+            .flat_map(|(_, links)| links.iter().copied());
         inputs
             .chain(self.sweep.iter().filter_map(DraftAxis::source))
             .chain(self.after.iter().copied())
@@ -83,7 +86,11 @@ impl<'a> Names<'a> {
     pub(super) fn new(entries: &'a [Entry]) -> Self {
         Self {
             entries,
-            positions: entries.iter().enumerate().map(|(index, entry)| (&*entry.key, index)).collect(),
+            positions: entries
+                .iter()
+                .enumerate()
+                .map(|(index, entry)| (&*entry.key, index))
+                .collect(),
         }
     }
 
@@ -94,14 +101,21 @@ impl<'a> Names<'a> {
         relation: impl Fn() -> String,
         report: &mut Report,
     ) -> Option<Link> {
-        let name = node.as_text().or_else(|| node.refuse("this", "the name of a step", report))?;
+        let name = node
+            .as_text()
+            .or_else(|| node.refuse("this", "the name of a step", report))?;
         let step = self.positions.get(name).copied();
         if step.is_none() {
-            let error =
-                report.error(node.place, format!("{} `{name}`, but no step has that name", relation()));
+            let error = report.error(
+                node.place,
+                format!("{} `{name}`, but no step has that name", relation()),
+            );
             error.suggest(name, self.entries.iter().map(|entry| &*entry.key));
         }
-        Some(Link { step: step?, place: node.place })
+        Some(Link {
+            step: step?,
+            place: node.place,
+        })
     }
 }
 
@@ -122,23 +136,36 @@ impl Reader<'_> {
             settings: self.defaults.clone(),
             grants: Grants::default(),
         };
-        let entries = step.value.expect_map(&format!("step `{}`", step.key), report);
+        let entries = step
+            .value
+            .expect_map(&format!("step `{}`", step.key), report);
         match step.value.get("uses") {
             Some(uses) => {
-                draft.kind = self.kinds.find(&self.substitution.apply(uses, Syntax::Full, report), report)
+                draft.kind = self
+                    .kinds
+                    .find(&self.substitution.apply(uses, Syntax::Full, report), report)
             }
             None if step.value.as_text().is_some() => {}
             None => {
-                report.error(step.place, format!("step `{}` needs `uses`, to say what it does", step.key));
+                report.error(
+                    step.place,
+                    format!("step `{}` needs `uses`, to say what it does", step.key),
+                );
             }
         }
-        for entry in entries.iter().filter(|entry| !matches!(&*entry.key, "uses" | "with" | "sweep" | "in")) {
+        for entry in entries
+            .iter()
+            .filter(|entry| !matches!(&*entry.key, "uses" | "with" | "sweep" | "in"))
+        {
             self.read_key(entry, &mut draft, report);
         }
         if let Some(kind) = &draft.kind {
             draft.settings.placing.fit_to(kind, entries, report);
         }
-        let inputs = step.value.get("in").map(|node| self.substitution.apply(node, Syntax::Full, report));
+        let inputs = step
+            .value
+            .get("in")
+            .map(|node| self.substitution.apply(node, Syntax::Full, report));
         draft.inputs = ports::connect(&draft, inputs.as_ref(), &self.names, report);
         self.read_options(entries, &mut draft, report);
         draft
@@ -149,31 +176,44 @@ impl Reader<'_> {
             draft.condition = self.read_condition(&entry.value, &draft.name, report);
             return;
         }
-        let entry =
-            Entry { value: self.substitution.apply(&entry.value, Syntax::Full, report), ..entry.clone() };
+        let entry = Entry {
+            value: self.substitution.apply(&entry.value, Syntax::Full, report),
+            ..entry.clone()
+        };
         let kind = draft.kind.as_deref();
         match &*entry.key {
             "after" => {
                 let relation = || format!("step `{}` comes after", draft.name);
-                let links =
-                    entry.value.items().iter().filter_map(|item| self.names.link(item, relation, report));
+                let links = entry
+                    .value
+                    .items()
+                    .iter()
+                    .filter_map(|item| self.names.link(item, relation, report));
                 draft.after = links.collect();
             }
             "allow" => draft.grants = grants::read(&entry, kind, report),
             _ if draft.settings.read(&entry, report) => {}
-            key => match kind.filter(|kind| kind.interface.options["properties"].get(key).is_some()) {
-                Some(kind) => {
-                    let error = report.error(entry.place, format!("`{key}` is an option of `{}`", kind.uses));
-                    error.help(format!("put it under `with`: `with: {{{key}: ...}}`"));
+            key => {
+                match kind.filter(|kind| kind.interface.options["properties"].get(key).is_some()) {
+                    Some(kind) => {
+                        let error = report.error(
+                            entry.place,
+                            format!("`{key}` is an option of `{}`", kind.uses),
+                        );
+                        error.help(format!("put it under `with`: `with: {{{key}: ...}}`"));
+                    }
+                    None => entry.refuse("a step", &[&KEYS[..], &settings::KEYS].concat(), report),
                 }
-                None => entry.refuse("a step", &[&KEYS[..], &settings::KEYS].concat(), report),
-            },
+            }
         }
         let always_runs = kind.filter(|kind| kind.interface.caching == Caching::Never);
         if let Some(kind) =
             always_runs.filter(|_| &*entry.key == "cache" && draft.settings.cache == Some(true))
         {
-            report.error(entry.value.place, format!("`{}` always runs, so it cannot be cached", kind.uses));
+            report.error(
+                entry.value.place,
+                format!("`{}` always runs, so it cannot be cached", kind.uses),
+            );
         }
     }
 
@@ -188,16 +228,23 @@ impl Reader<'_> {
             _ => node.expect_text("`if`", report)?.to_owned(),
         };
         let checked = self.conditions.entry(expression.clone());
-        let mentioned = match checked.or_insert_with(|| condition::check(&expression, self.params)) {
+        let mentioned = match checked.or_insert_with(|| condition::check(&expression, self.params))
+        {
             Ok(mentioned) => mentioned,
             Err(mistake) => {
-                report.error(node.place, &mistake.message).maybe_help(mistake.help.as_ref());
+                report
+                    .error(node.place, &mistake.message)
+                    .maybe_help(mistake.help.as_ref());
                 return None;
             }
         };
         let link = |name: &String| {
             let name = Node::new(node.place, Content::Text(name.as_str().into()));
-            self.names.link(&name, || format!("the condition of step `{step}` mentions"), report)
+            self.names.link(
+                &name,
+                || format!("the condition of step `{step}` mentions"),
+                report,
+            )
         };
         let links = mentioned.iter().filter_map(link).collect();
         Some((expression, links))
@@ -211,13 +258,30 @@ impl Reader<'_> {
         let Some(kind) = &draft.kind else { return };
         let place = find(entries, "with").map_or(draft.place, |with| with.place);
         let supplied = |option: &str| find(&swept, option).is_some();
-        draft.options = Check { kind, entries: &draft.with, place, supplied: &supplied }.run(report);
-        let all_read = !draft.with.iter().chain(&swept).any(|entry| entry.value.holds_invalid());
+        draft.options = Check {
+            kind,
+            entries: &draft.with,
+            place,
+            supplied: &supplied,
+        }
+        .run(report);
+        let all_read = !draft
+            .with
+            .iter()
+            .chain(&swept)
+            .any(|entry| entry.value.holds_invalid());
         draft.options_are_valid = all_read && report.errors() == errors_before;
     }
 
-    fn filled_options(&mut self, section: Option<&Entry>, draft: &Draft, report: &mut Report) -> Vec<Entry> {
-        let Some(Entry { key, value, .. }) = section else { return Vec::new() };
+    fn filled_options(
+        &mut self,
+        section: Option<&Entry>,
+        draft: &Draft,
+        report: &mut Report,
+    ) -> Vec<Entry> {
+        let Some(Entry { key, value, .. }) = section else {
+            return Vec::new();
+        };
         let subject = format!("`{key}`");
         if !matches!(value.content, Content::Map(_)) {
             return self
@@ -226,13 +290,23 @@ impl Reader<'_> {
                 .expect_map(&subject, report)
                 .to_vec();
         }
-        let is_exec = draft.kind.as_ref().is_some_and(|kind| kind.is_builtin("exec"));
+        let is_exec = draft
+            .kind
+            .as_ref()
+            .is_some_and(|kind| kind.is_builtin("exec"));
         let fill = |entry: &Entry| {
-            let syntax = if is_exec && &*entry.key == "command" { Syntax::Command } else { Syntax::Full };
+            let syntax = if is_exec && &*entry.key == "command" {
+                Syntax::Command
+            } else {
+                Syntax::Full
+            };
             let value = self.substitution.apply(&entry.value, syntax, report);
             // A process takes only text, and `1.10` must not reach it as `1.1`.
             let is_text = is_exec && matches!(&*entry.key, "command" | "env");
-            Entry { value: if is_text { value.spelt() } else { value }, ..entry.clone() }
+            Entry {
+                value: if is_text { value.spelt() } else { value },
+                ..entry.clone()
+            }
         };
         value.entries().iter().map(fill).collect()
     }
@@ -241,9 +315,13 @@ impl Reader<'_> {
 /// A dot is kept for the steps that millrace adds, and a slash for `RUN/STEP`.
 fn check_name(Entry { key, place, .. }: &Entry, report: &mut Report) {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    if !key.starts_with(is_word) || key.len() > MAX_NAME_BYTES || !key.chars().all(|c| is_word(c) || c == '-')
+    if !key.starts_with(is_word)
+        || key.len() > MAX_NAME_BYTES
+        || !key.chars().all(|c| is_word(c) || c == '-')
     {
         let error = report.error(*place, format!("`{key}` cannot be a step's name"));
-        error.help(format!("use up to {MAX_NAME_BYTES} letters, digits, `_` and `-`"));
+        error.help(format!(
+            "use up to {MAX_NAME_BYTES} letters, digits, `_` and `-`"
+        ));
     }
 }

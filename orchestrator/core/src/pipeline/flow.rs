@@ -24,14 +24,31 @@ struct Known {
     fitted_by: Option<usize>,
 }
 
-const UNKNOWN: Known = Known { flow: Flow::Any, shape: None, fitted_by: None };
+const UNKNOWN: Known = Known {
+    flow: Flow::Any,
+    shape: None,
+    fitted_by: None,
+};
 
-pub(super) fn check(drafts: &[Draft], order: &[usize], environment: &Environment<'_>, report: &mut Report) {
+pub(super) fn check(
+    drafts: &[Draft],
+    order: &[usize],
+    environment: &Environment<'_>,
+    report: &mut Report,
+) {
     let mut known = vec![UNKNOWN; drafts.len()];
     for &index in order {
         let draft = &drafts[index];
         if let Some(kind) = &draft.kind {
-            known[index] = Visit { index, draft, kind, drafts, known: &known, environment }.output(report);
+            known[index] = Visit {
+                index,
+                draft,
+                kind,
+                drafts,
+                known: &known,
+                environment,
+            }
+            .output(report);
         }
     }
 }
@@ -49,7 +66,12 @@ impl Visit<'_> {
     fn output(&self, report: &mut Report) -> Known {
         let errors_before = report.errors();
         self.check_ports(report);
-        let inputs = || self.draft.inputs.iter().map(|edge| &self.known[edge.from.step]);
+        let inputs = || {
+            self.draft
+                .inputs
+                .iter()
+                .map(|edge| &self.known[edge.from.step])
+        };
         let mut fitted_by = inputs().find_map(|input| input.fitted_by);
         if self.kind.is_builtin("split")
             && let Some(fitter) = fitted_by.take()
@@ -59,7 +81,9 @@ impl Visit<'_> {
                 "step `{}` learns from its rows before `{split}` sets any aside, which would leak them into training",
                 fitter.name
             );
-            report.error(fitter.place, message).help(format!("put `{}` after `{split}`", fitter.name));
+            report
+                .error(fitter.place, message)
+                .help(format!("put `{}` after `{split}`", fitter.name));
         }
         let sound = self.draft.options_are_valid && report.errors() == errors_before;
         let shape = if sound { self.preview(report) } else { None };
@@ -70,15 +94,27 @@ impl Visit<'_> {
             _ => {
                 let fitted_by = fitted_by.or(interface.fits.then_some(self.index));
                 let keeps_rows = interface.produces == Flow::Table || self.kind.is_builtin("exec");
-                Known { flow: interface.produces, shape, fitted_by: fitted_by.filter(|_| keeps_rows) }
+                Known {
+                    flow: interface.produces,
+                    shape,
+                    fitted_by: fitted_by.filter(|_| keeps_rows),
+                }
             }
         }
     }
 
     fn check_ports(&self, report: &mut Report) {
         for edge in &self.draft.inputs {
-            let port = self.kind.interface.ports.iter().find(|port| port.name == edge.port);
-            let (takes, given) = (port.map_or(Flow::Any, |port| port.takes), self.known[edge.from.step].flow);
+            let port = self
+                .kind
+                .interface
+                .ports
+                .iter()
+                .find(|port| port.name == edge.port);
+            let (takes, given) = (
+                port.map_or(Flow::Any, |port| port.takes),
+                self.known[edge.from.step].flow,
+            );
             if matches!(takes, Flow::Table | Flow::Model) && given != Flow::Any && given != takes {
                 let message = format!(
                     "port `{}` of step `{}` takes {}, but `{}` gives {}",
@@ -101,13 +137,19 @@ impl Visit<'_> {
         let mut lists = Vec::new();
         let mut first = self.draft.options.clone();
         for axis in &self.draft.sweep {
-            let DraftValues::List(values) = &axis.values else { return None };
+            let DraftValues::List(values) = &axis.values else {
+                return None;
+            };
             first.insert(axis.entry.key.to_string(), values.first()?.clone());
             lists.push((&*axis.entry.key, values));
         }
         let shape = self.preview_trial(&first, None, report);
         let others = lists.iter().flat_map(|(option, values)| {
-            values.iter().enumerate().skip(1).map(move |(position, value)| (*option, position, value))
+            values
+                .iter()
+                .enumerate()
+                .skip(1)
+                .map(move |(position, value)| (*option, position, value))
         });
         for (option, position, value) in others.take(PREVIEWED_TRIALS) {
             let mut options = first.clone();
@@ -127,8 +169,9 @@ impl Visit<'_> {
             Runner::Server(step) => (None, step.check(options)),
             Runner::Worker(implementation) => {
                 let edges = self.draft.inputs.iter();
-                let inputs =
-                    edges.filter_map(|edge| Some((&*edge.port, self.known[edge.from.step].shape.clone()?)));
+                let inputs = edges.filter_map(|edge| {
+                    Some((&*edge.port, self.known[edge.from.step].shape.clone()?))
+                });
                 self.environment.catalog.preview(&StepPreview {
                     implementation,
                     kind: &self.kind.interface,
@@ -138,8 +181,18 @@ impl Visit<'_> {
                 })
             }
         };
-        for Problem { option, message, help } in problems {
-            report.error(self.locate(&option, varied).unwrap_or(self.draft.place), message).maybe_help(help);
+        for Problem {
+            option,
+            message,
+            help,
+        } in problems
+        {
+            report
+                .error(
+                    self.locate(&option, varied).unwrap_or(self.draft.place),
+                    message,
+                )
+                .maybe_help(help);
         }
         shape
     }
@@ -148,13 +201,23 @@ impl Visit<'_> {
     fn locate(&self, path: &[String], varied: Option<(&str, usize)>) -> Option<Place> {
         let (option, rest) = path.split_first()?;
         let swept = || {
-            let axis = self.draft.sweep.iter().find(|axis| *axis.entry.key == **option)?;
-            let position = varied.filter(|(varied, _)| varied == option).map_or(0, |(_, position)| position);
+            let axis = self
+                .draft
+                .sweep
+                .iter()
+                .find(|axis| *axis.entry.key == **option)?;
+            let position = varied
+                .filter(|(varied, _)| varied == option)
+                .map_or(0, |(_, position)| position);
             axis.entry.value.items().get(position)
         };
-        let mut node: &Node = find(&self.draft.with, option).map(|entry| &entry.value).or_else(swept)?;
+        let mut node: &Node = find(&self.draft.with, option)
+            .map(|entry| &entry.value)
+            .or_else(swept)?;
         for segment in rest {
-            let Some(child) = node.child(segment) else { break };
+            let Some(child) = node.child(segment) else {
+                break;
+            };
             node = child;
         }
         Some(node.place)

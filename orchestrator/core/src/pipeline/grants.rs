@@ -14,8 +14,16 @@ pub(super) fn read(allow: &Entry, kind: Option<&Kind>, report: &mut Report) -> G
     for entry in allow.value.expect_map("`allow`", report) {
         let (list, is_valid, expected): (_, fn(&str) -> bool, _) = match &*entry.key {
             "read" => (&mut grants.read, |folder| !folder.is_empty(), "a folder"),
-            "http" => (&mut grants.http, is_host, "a host or `host:port`, without a scheme or path"),
-            "secrets" => (&mut grants.secrets, is_name, "a name of letters, digits and `_`"),
+            "http" => (
+                &mut grants.http,
+                is_host,
+                "a host or `host:port`, without a scheme or path",
+            ),
+            "secrets" => (
+                &mut grants.secrets,
+                is_name,
+                "a name of letters, digits and `_`",
+            ),
             _ => {
                 entry.refuse("`allow`", &["read", "http", "secrets"], report);
                 continue;
@@ -24,18 +32,31 @@ pub(super) fn read(allow: &Entry, kind: Option<&Kind>, report: &mut Report) -> G
         let subject = format!("each item of `{}`", entry.key);
         for item in entry.value.items() {
             let text = item.as_text().filter(|text| is_valid(text));
-            list.extend(text.or_else(|| item.refuse(&subject, expected, report)).map(str::to_owned));
+            list.extend(
+                text.or_else(|| item.refuse(&subject, expected, report))
+                    .map(str::to_owned),
+            );
         }
     }
     match kind {
         Some(kind) if kind.is_builtin("exec") => {
             if !grants.read.is_empty() || !grants.http.is_empty() {
-                report.warning(allow.place, "`exec` is not sandboxed, so `read` and `http` do not limit it");
+                report.warning(
+                    allow.place,
+                    "`exec` is not sandboxed, so `read` and `http` do not limit it",
+                );
             }
         }
-        Some(Kind { runner: Runner::Worker(Implementation::Plugin(_)), .. }) | None => {}
+        Some(Kind {
+            runner: Runner::Worker(Implementation::Plugin(_)),
+            ..
+        })
+        | None => {}
         Some(kind) => {
-            report.warning(allow.place, format!("`{}` is built in and makes no use of `allow`", kind.uses));
+            report.warning(
+                allow.place,
+                format!("`{}` is built in and makes no use of `allow`", kind.uses),
+            );
         }
     }
     grants

@@ -46,7 +46,11 @@ impl Kind {
 
 impl<'a> Kinds<'a> {
     pub(super) fn new(environment: &'a Environment<'a>) -> Self {
-        Self { environment, found: HashMap::new(), plugins: 0 }
+        Self {
+            environment,
+            found: HashMap::new(),
+            plugins: 0,
+        }
     }
 
     pub(super) fn find(&mut self, node: &Node, report: &mut Report) -> Option<Rc<Kind>> {
@@ -58,8 +62,16 @@ impl<'a> Kinds<'a> {
         let refuse = |problem: &String| {
             let error = report.error(node.place, problem);
             if !is_plugin(uses) {
-                let builtins = self.environment.catalog.builtins().keys().map(String::as_str);
-                error.suggest(uses, builtins.chain(ServerStep::NAMED.map(|(name, _)| name)));
+                let builtins = self
+                    .environment
+                    .catalog
+                    .builtins()
+                    .keys()
+                    .map(String::as_str);
+                error.suggest(
+                    uses,
+                    builtins.chain(ServerStep::NAMED.map(|(name, _)| name)),
+                );
             }
         };
         self.found[uses].as_ref().map_err(refuse).ok().cloned()
@@ -70,20 +82,31 @@ impl<'a> Kinds<'a> {
             if let Some((_, step)) = ServerStep::NAMED.iter().find(|(name, _)| *name == uses) {
                 (Runner::Server(*step), step.kind())
             } else if let Some(interface) = self.environment.catalog.builtins().get(uses) {
-                (Runner::Worker(Implementation::Builtin(uses.to_owned())), interface.clone())
+                (
+                    Runner::Worker(Implementation::Builtin(uses.to_owned())),
+                    interface.clone(),
+                )
             } else if is_plugin(uses) {
                 self.plugins += 1;
                 if self.plugins > MAX_PLUGINS {
-                    return Err(format!("a pipeline can use at most {MAX_PLUGINS} different plugins"));
+                    return Err(format!(
+                        "a pipeline can use at most {MAX_PLUGINS} different plugins"
+                    ));
                 }
                 let (digest, interface) = (self.environment.plugin)(uses)?;
                 (Runner::Worker(Implementation::Plugin(digest)), interface)
             } else {
                 return Err(format!("there is no built-in step `{uses}`"));
             };
-        let validator = options::validator(&interface.options)
-            .map_err(|problem| format!("the schema of the options of `{uses}` is not valid: {problem}"))?;
-        Ok(Kind { uses: uses.to_owned(), runner, interface, validator })
+        let validator = options::validator(&interface.options).map_err(|problem| {
+            format!("the schema of the options of `{uses}` is not valid: {problem}")
+        })?;
+        Ok(Kind {
+            uses: uses.to_owned(),
+            runner,
+            interface,
+            validator,
+        })
     }
 }
 

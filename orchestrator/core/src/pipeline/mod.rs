@@ -79,14 +79,20 @@ pub struct Compiled {
 }
 
 /// Checks a pipeline and fills in its parameters. Time and memory grow in line with the file.
-pub fn compile(source: &str, params: &Options, env: &Environment<'_>) -> Result<Compiled, Vec<Diagnostic>> {
+pub fn compile(
+    source: &str,
+    params: &Options,
+    env: &Environment<'_>,
+) -> Result<Compiled, Vec<Diagnostic>> {
     let mut report = Report::default();
-    let compiled =
-        yaml::parse(source, &mut report).and_then(|root| compile_tree(&root, params, env, &mut report));
+    let compiled = yaml::parse(source, &mut report)
+        .and_then(|root| compile_tree(&root, params, env, &mut report));
     match compiled {
-        Some((plan, schedule)) if report.errors() == 0 => {
-            Ok(Compiled { plan, schedule, warnings: report.finish() })
-        }
+        Some((plan, schedule)) if report.errors() == 0 => Ok(Compiled {
+            plan,
+            schedule,
+            warnings: report.finish(),
+        }),
         _ => Err(report.finish()),
     }
 }
@@ -101,10 +107,19 @@ fn compile_tree(
         return root.refuse("a pipeline file", "a map with `name` and `steps`", report);
     }
     let mut values = params::resolve(find(root.entries(), "params"), given, report);
-    let params: Options = values.iter().map(|(name, value)| (name.clone(), value.to_json())).collect();
-    let built_in = [env.run_id.to_string(), env.scheduled_for.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()];
+    let params: Options = values
+        .iter()
+        .map(|(name, value)| (name.clone(), value.to_json()))
+        .collect();
+    let built_in = [
+        env.run_id.to_string(),
+        env.scheduled_for.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+    ];
     for (name, value) in params::BUILT_IN.into_iter().zip(built_in) {
-        values.insert(name.to_owned(), Node::from_json(&Value::String(value), Place::START));
+        values.insert(
+            name.to_owned(),
+            Node::from_json(&Value::String(value), Place::START),
+        );
     }
     let mut substitution = Substitution::new(values);
     let header = header::read(root, &mut substitution, report);
@@ -118,7 +133,10 @@ fn compile_tree(
         kinds: Kinds::new(env),
         conditions: HashMap::new(),
     };
-    let drafts: Vec<_> = entries.iter().map(|entry| reader.read(entry, report)).collect();
+    let drafts: Vec<_> = entries
+        .iter()
+        .map(|entry| reader.read(entry, report))
+        .collect();
     let order = order::sort(&drafts, report);
     flow::check(&drafts, &order, env, report);
     let steps = assemble::assemble(&drafts, &order, report);
@@ -128,7 +146,15 @@ fn compile_tree(
         let draft = drafts.iter().find(|draft| *draft.name == steps[step].name);
         report.error(draft.map_or(Place::START, |draft| draft.place), message);
     }
-    Some((Plan { name: header.name, params, steps, webhook: header.webhook }, header.schedule))
+    Some((
+        Plan {
+            name: header.name,
+            params,
+            steps,
+            webhook: header.webhook,
+        },
+        header.schedule,
+    ))
 }
 
 fn step_entries<'a>(root: &'a Node, report: &mut Report) -> Option<&'a [Entry]> {
@@ -139,8 +165,10 @@ fn step_entries<'a>(root: &'a Node, report: &mut Report) -> Option<&'a [Entry]> 
     match &steps.content {
         Content::Map(entries) if (1..=MAX_STEPS).contains(&entries.len()) => Some(entries),
         Content::Map(entries) => {
-            let message =
-                format!("a pipeline has from 1 to {MAX_STEPS} steps, but this has {}", entries.len());
+            let message = format!(
+                "a pipeline has from 1 to {MAX_STEPS} steps, but this has {}",
+                entries.len()
+            );
             report.error(steps.place, message);
             None
         }

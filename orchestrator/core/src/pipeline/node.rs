@@ -38,7 +38,11 @@ pub(super) struct Entry {
 
 impl Node {
     pub(super) fn new(place: Place, content: Content) -> Self {
-        Self { place, content, param: None }
+        Self {
+            place,
+            content,
+            param: None,
+        }
     }
 
     pub(super) fn from_json(value: &Value, place: Place) -> Self {
@@ -49,9 +53,12 @@ impl Node {
         };
         let content = match value {
             Value::String(text) => Content::Text(text.as_str().into()),
-            Value::Array(items) => {
-                Content::List(items.iter().map(|item| Self::from_json(item, place)).collect())
-            }
+            Value::Array(items) => Content::List(
+                items
+                    .iter()
+                    .map(|item| Self::from_json(item, place))
+                    .collect(),
+            ),
             Value::Object(entries) => Content::Map(entries.iter().map(entry).collect()),
             literal => Content::Literal(literal.clone(), literal.to_string().into()),
         };
@@ -74,11 +81,20 @@ impl Node {
             Content::Literal(_, text) if !self.is_null() => Content::Text(text.clone()),
             Content::List(items) => Content::List(items.iter().map(Self::spelt).collect()),
             Content::Map(entries) => Content::Map(
-                entries.iter().map(|entry| Entry { value: entry.value.spelt(), ..entry.clone() }).collect(),
+                entries
+                    .iter()
+                    .map(|entry| Entry {
+                        value: entry.value.spelt(),
+                        ..entry.clone()
+                    })
+                    .collect(),
             ),
             other => other.clone(),
         };
-        Self { content, ..self.clone() }
+        Self {
+            content,
+            ..self.clone()
+        }
     }
 
     /// The memory that the value would take with nothing shared, roughly.
@@ -87,9 +103,10 @@ impl Node {
             + match &self.content {
                 Content::Text(text) | Content::Literal(_, text) => text.len(),
                 Content::List(items) => items.iter().map(Self::weight).sum(),
-                Content::Map(entries) => {
-                    entries.iter().map(|entry| entry.key.len() + entry.value.weight()).sum()
-                }
+                Content::Map(entries) => entries
+                    .iter()
+                    .map(|entry| entry.key.len() + entry.value.weight())
+                    .sum(),
                 Content::Invalid => 0,
             }
     }
@@ -173,16 +190,25 @@ impl Node {
     }
 
     /// Reports that `subject` is not what it must be.
-    pub(super) fn refuse<T>(&self, subject: &str, expected: &str, report: &mut Report) -> Option<T> {
+    pub(super) fn refuse<T>(
+        &self,
+        subject: &str,
+        expected: &str,
+        report: &mut Report,
+    ) -> Option<T> {
         if !matches!(self.content, Content::Invalid) {
-            let message = format!("{subject} must be {expected}, but it is {}", self.describe());
+            let message = format!(
+                "{subject} must be {expected}, but it is {}",
+                self.describe()
+            );
             report.error(self.place, message).maybe_help(self.origin());
         }
         None
     }
 
     pub(super) fn expect_text(&self, subject: &str, report: &mut Report) -> Option<&str> {
-        self.as_text().or_else(|| self.refuse(subject, "text", report))
+        self.as_text()
+            .or_else(|| self.refuse(subject, "text", report))
     }
 
     /// Null stands for an empty map.
@@ -214,5 +240,8 @@ pub(super) fn find<'a>(entries: &'a [Entry], key: &str) -> Option<&'a Entry> {
 }
 
 pub(super) fn to_object(entries: &[Entry]) -> Map<String, Value> {
-    entries.iter().map(|entry| (entry.key.to_string(), entry.value.to_json())).collect()
+    entries
+        .iter()
+        .map(|entry| (entry.key.to_string(), entry.value.to_json()))
+        .collect()
 }

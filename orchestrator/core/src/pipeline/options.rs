@@ -28,8 +28,12 @@ pub(super) fn validator(schema: &Value) -> Result<Arc<Validator>, String> {
     if let Some(validator) = cache().get(&key) {
         return Ok(validator.clone());
     }
-    let validator =
-        Arc::new(jsonschema::options().offline().build(schema).map_err(|error| error.to_string())?);
+    let validator = Arc::new(
+        jsonschema::options()
+            .offline()
+            .build(schema)
+            .map_err(|error| error.to_string())?,
+    );
     let mut cache = cache();
     if cache.len() >= CACHED_VALIDATORS {
         cache.clear();
@@ -64,7 +68,10 @@ impl Check<'_> {
                     *slot = Value::from(text);
                 }
             }
-            self.kind.validator.iter_errors(&options).for_each(|error| self.explain(&error, report));
+            self.kind
+                .validator
+                .iter_errors(&options)
+                .for_each(|error| self.explain(&error, report));
         }
         match options {
             Value::Object(options) => options,
@@ -74,29 +81,46 @@ impl Check<'_> {
 
     fn node_at(&self, path: &[String]) -> Option<&Node> {
         let (option, rest) = path.split_first()?;
-        rest.iter().try_fold(&find(self.entries, option)?.value, |node, segment| node.child(segment))
+        rest.iter()
+            .try_fold(&find(self.entries, option)?.value, |node, segment| {
+                node.child(segment)
+            })
     }
 
     fn explain(&self, error: &ValidationError<'_>, report: &mut Report) {
         let path = path_of(error);
         let node = self.node_at(&path);
-        let owner = format!("`{}`", if path.is_empty() { self.kind.uses.clone() } else { path.join(".") });
+        let owner = format!(
+            "`{}`",
+            if path.is_empty() {
+                self.kind.uses.clone()
+            } else {
+                path.join(".")
+            }
+        );
         match (error.kind(), node) {
             (
-                Broken::AdditionalProperties { unexpected } | Broken::UnevaluatedProperties { unexpected },
+                Broken::AdditionalProperties { unexpected }
+                | Broken::UnevaluatedProperties { unexpected },
                 _,
             ) => {
                 let unexpected: std::collections::HashSet<&str> =
                     unexpected.iter().map(String::as_str).collect();
                 let entries = node.map_or(self.entries, Node::entries).iter();
                 for entry in entries.filter(|entry| unexpected.contains(&*entry.key)) {
-                    let unknown = report.error(entry.place, format!("{owner} has no option `{}`", entry.key));
+                    let unknown = report.error(
+                        entry.place,
+                        format!("{owner} has no option `{}`", entry.key),
+                    );
                     unknown.suggest(&entry.key, self.known_beside(error));
                 }
             }
             (Broken::Required { property }, _) => {
                 let name = property.as_str().unwrap_or_default();
-                let given = node.map_or(self.entries, Node::entries).iter().map(|entry| &*entry.key);
+                let given = node
+                    .map_or(self.entries, Node::entries)
+                    .iter()
+                    .map(|entry| &*entry.key);
                 let misspelt = millrace_step::nearest(name, given)
                     .is_some_and(|given| !self.known_beside(error).any(|known| known == given));
                 if !misspelt && (node.is_some() || !(self.supplied)(name)) {
@@ -108,9 +132,13 @@ impl Check<'_> {
             (Broken::AnyOf { context } | Broken::OneOfNotValid { context }, Some(node)) => {
                 // A branch that takes this type of value knows best what is wrong with it.
                 let objects_outright = |inner: &ValidationError<'_>| {
-                    inner.instance_path() == error.instance_path() && !alternatives(inner).is_empty()
+                    inner.instance_path() == error.instance_path()
+                        && !alternatives(inner).is_empty()
                 };
-                match context.iter().find(|branch| !branch.iter().any(objects_outright)) {
+                match context
+                    .iter()
+                    .find(|branch| !branch.iter().any(objects_outright))
+                {
                     Some(branch) => branch.iter().for_each(|inner| self.explain(inner, report)),
                     None => refuse_value(node, &owner, error, report),
                 }
@@ -121,23 +149,41 @@ impl Check<'_> {
             (_, None) => {
                 report.error(
                     self.place,
-                    format!("the options do not suit {owner}: {}", error.masked_with("`with`")),
+                    format!(
+                        "the options do not suit {owner}: {}",
+                        error.masked_with("`with`")
+                    ),
                 );
             }
         }
     }
 
     fn has_options_elsewhere(&self) -> bool {
-        let properties = self.kind.interface.options.get("properties").and_then(Value::as_object);
+        let properties = self
+            .kind
+            .interface
+            .options
+            .get("properties")
+            .and_then(Value::as_object);
         properties.is_some_and(|properties| properties.keys().any(|name| (self.supplied)(name)))
     }
 
     /// The property names of the schema whose keyword failed.
     fn known_beside(&self, error: &ValidationError<'_>) -> impl Iterator<Item = &str> {
-        let parent = error.schema_path().as_str().rsplit_once('/').map_or("", |(parent, _)| parent);
-        let properties =
-            self.kind.interface.options.pointer(parent).and_then(|schema| schema["properties"].as_object());
-        properties.into_iter().flat_map(|properties| properties.keys().map(String::as_str))
+        let parent = error
+            .schema_path()
+            .as_str()
+            .rsplit_once('/')
+            .map_or("", |(parent, _)| parent);
+        let properties = self
+            .kind
+            .interface
+            .options
+            .pointer(parent)
+            .and_then(|schema| schema["properties"].as_object());
+        properties
+            .into_iter()
+            .flat_map(|properties| properties.keys().map(String::as_str))
     }
 }
 
@@ -150,7 +196,9 @@ fn refuse_value(node: &Node, owner: &str, error: &ValidationError<'_>, report: &
         _ => either(alternatives(error)),
     };
     if expected.is_empty() {
-        report.error(node.place, error.masked_with(owner).to_string()).maybe_help(node.origin());
+        report
+            .error(node.place, error.masked_with(owner).to_string())
+            .maybe_help(node.origin());
     } else {
         node.refuse::<()>(owner, &expected, report);
     }
@@ -164,17 +212,30 @@ fn alternatives(error: &ValidationError<'_>) -> Vec<String> {
         other => format!("`{other}`"),
     };
     match error.kind() {
-        Broken::Type { kind } => {
-            types(kind).into_iter().map(|json_type| type_name(json_type).to_owned()).collect()
-        }
-        Broken::Enum { options } => options.as_array().into_iter().flatten().map(constant).collect(),
+        Broken::Type { kind } => types(kind)
+            .into_iter()
+            .map(|json_type| type_name(json_type).to_owned())
+            .collect(),
+        Broken::Enum { options } => options
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(constant)
+            .collect(),
         Broken::Constant { expected_value } => vec![constant(expected_value)],
         Broken::AnyOf { context } | Broken::OneOfNotValid { context } => {
-            let here =
-                context.iter().flatten().filter(|inner| inner.instance_path() == error.instance_path());
+            let here = context
+                .iter()
+                .flatten()
+                .filter(|inner| inner.instance_path() == error.instance_path());
             let of_branches: Vec<_> = here.map(alternatives).collect();
-            let outright = of_branches.iter().filter(|names| !names.is_empty()).count() >= context.len();
-            if outright { of_branches.concat() } else { Vec::new() }
+            let outright =
+                of_branches.iter().filter(|names| !names.is_empty()).count() >= context.len();
+            if outright {
+                of_branches.concat()
+            } else {
+                Vec::new()
+            }
         }
         _ => Vec::new(),
     }
@@ -185,7 +246,10 @@ fn either(alternatives: Vec<String>) -> String {
     let has_constants = alternatives.iter().any(|name| name.starts_with('`'));
     let mut names: Vec<String> = Vec::new();
     for name in alternatives {
-        if name != type_name(JsonType::Null) && !(has_constants && name == "text") && !names.contains(&name) {
+        if name != type_name(JsonType::Null)
+            && !(has_constants && name == "text")
+            && !names.contains(&name)
+        {
             names.push(name);
         }
     }
@@ -202,7 +266,10 @@ fn collect_wanting_text(error: &ValidationError<'_>, found: &mut Vec<(String, Ve
             found.push((error.instance_path().as_str().to_owned(), path_of(error)));
         }
         Broken::AnyOf { context } | Broken::OneOfNotValid { context } => {
-            context.iter().flatten().for_each(|inner| collect_wanting_text(inner, found));
+            context
+                .iter()
+                .flatten()
+                .for_each(|inner| collect_wanting_text(inner, found));
         }
         _ => {}
     }
@@ -210,7 +277,9 @@ fn collect_wanting_text(error: &ValidationError<'_>, found: &mut Vec<(String, Ve
 
 fn path_of(error: &ValidationError<'_>) -> Vec<String> {
     let segments = error.instance_path().as_str().split('/').skip(1);
-    segments.map(|segment| segment.replace("~1", "/").replace("~0", "~")).collect()
+    segments
+        .map(|segment| segment.replace("~1", "/").replace("~0", "~"))
+        .collect()
 }
 
 fn types(kind: &TypeKind) -> Vec<JsonType> {

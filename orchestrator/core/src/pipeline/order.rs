@@ -18,7 +18,10 @@ pub(super) fn sort(drafts: &[Draft], report: &mut Report) -> Vec<usize> {
             dependents[link.step].push(step);
         }
     }
-    let mut ready: BinaryHeap<_> = (0..drafts.len()).filter(|&step| unmet[step] == 0).map(Reverse).collect();
+    let mut ready: BinaryHeap<_> = (0..drafts.len())
+        .filter(|&step| unmet[step] == 0)
+        .map(Reverse)
+        .collect();
     let mut order = Vec::with_capacity(drafts.len());
     while let Some(Reverse(step)) = ready.pop() {
         order.push(step);
@@ -42,19 +45,28 @@ fn report_cycles(drafts: &[Draft], unmet: &[usize], report: &mut Report) {
         let mut trail: Vec<(usize, Link)> = Vec::new();
         let mut step = start;
         while !std::mem::replace(&mut visited[step], true) {
-            let Some(link) = drafts[step].links().find(|link| unmet[link.step] > 0) else { break };
+            let Some(link) = drafts[step].links().find(|link| unmet[link.step] > 0) else {
+                break;
+            };
             trail.push((step, link));
             step = link.step;
         }
-        let Some(first) = trail.iter().position(|(on_trail, _)| *on_trail == step) else { continue };
+        let Some(first) = trail.iter().position(|(on_trail, _)| *on_trail == step) else {
+            continue;
+        };
         let cycle = &trail[first..];
         let name = &drafts[step].name;
         let message = if cycle.len() == 1 {
             format!("step `{name}` depends on itself")
         } else {
             let names: Vec<&str> = cycle.iter().map(|(step, _)| &*drafts[*step].name).collect();
-            format!("steps depend on each other in a cycle: {} -> {name}", names.join(" -> "))
+            format!(
+                "steps depend on each other in a cycle: {} -> {name}",
+                names.join(" -> ")
+            )
         };
-        report.error(cycle[0].1.place, message).help("remove one of these dependencies");
+        report
+            .error(cycle[0].1.place, message)
+            .help("remove one of these dependencies");
     }
 }

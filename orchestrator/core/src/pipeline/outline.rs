@@ -39,29 +39,56 @@ pub struct Mentions {
 impl Outline {
     pub fn of(source: &str, catalog: &dyn Catalog) -> Self {
         let root = yaml::parse(source, &mut Report::default());
-        let section = |key| root.as_ref().and_then(|root| root.get(key)).map_or(&[][..], Node::entries);
-        let defaults =
-            section("params").iter().map(|entry| (entry.key.to_string(), entry.value.clone())).collect();
-        let mut outline = Self { defaults, ..Self::default() };
+        let section = |key| {
+            root.as_ref()
+                .and_then(|root| root.get(key))
+                .map_or(&[][..], Node::entries)
+        };
+        let defaults = section("params")
+            .iter()
+            .map(|entry| (entry.key.to_string(), entry.value.clone()))
+            .collect();
+        let mut outline = Self {
+            defaults,
+            ..Self::default()
+        };
         let mut substitution = Substitution::new(outline.defaults.clone());
         for Entry { value: step, .. } in section("steps") {
-            let Some(uses) = step.get("uses") else { continue };
+            let Some(uses) = step.get("uses") else {
+                continue;
+            };
             outline.uses.push(uses.clone());
-            outline.folders.extend(step.get("allow").and_then(|allow| allow.get("read")).cloned());
+            outline.folders.extend(
+                step.get("allow")
+                    .and_then(|allow| allow.get("read"))
+                    .cloned(),
+            );
             let uses = substitution.apply(uses, Syntax::Full, &mut Report::default());
-            let Some(kind) = uses.as_text().and_then(|uses| catalog.builtins().get(uses)) else { continue };
-            let values = |option: &String| ["with", "sweep"].map(|key| step.get(key)?.get(option).cloned());
-            outline.inputs.extend(kind.input_files.iter().flat_map(values).flatten());
+            let Some(kind) = uses.as_text().and_then(|uses| catalog.builtins().get(uses)) else {
+                continue;
+            };
+            let values =
+                |option: &String| ["with", "sweep"].map(|key| step.get(key)?.get(option).cloned());
+            outline
+                .inputs
+                .extend(kind.input_files.iter().flat_map(values).flatten());
             if uses.as_text() == Some("exec") {
-                outline.command_inputs.extend(kind.input_files.iter().flat_map(values).flatten());
+                outline
+                    .command_inputs
+                    .extend(kind.input_files.iter().flat_map(values).flatten());
             }
-            outline.outputs.extend(kind.output_files.iter().flat_map(values).flatten());
+            outline
+                .outputs
+                .extend(kind.output_files.iter().flat_map(values).flatten());
         }
         outline
     }
 
     pub fn defaults(&self) -> Options {
-        self.defaults.iter().map(|(name, value)| (name.clone(), value.to_json())).collect()
+        self.defaults
+            .iter()
+            .map(|(name, value)| (name.clone(), value.to_json()))
+            .collect()
     }
 
     /// The defaults that are numbers, as the file writes them.
@@ -81,24 +108,37 @@ impl Outline {
     /// Whether `value`, given for the parameter `name`, would begin the path of a file, folder or plugin.
     pub fn is_path(&self, name: &str, value: &str) -> bool {
         let begins = |text: &&str| starts_with_param(text, name);
-        let mut paths = [&self.inputs, &self.outputs, &self.folders].into_iter().flatten().flat_map(texts);
+        let mut paths = [&self.inputs, &self.outputs, &self.folders]
+            .into_iter()
+            .flatten()
+            .flat_map(texts);
         let mut uses = self.uses.iter().flat_map(texts).filter(begins);
-        paths.any(|text| begins(&text)) || uses.any(|uses| is_plugin_path(uses) || is_plugin_path(value))
+        paths.any(|text| begins(&text))
+            || uses.any(|uses| is_plugin_path(uses) || is_plugin_path(value))
     }
 
     /// A path that holds `$run_id` or `$scheduled_for` is left out, unless `params` has that too.
     pub fn mentions(&self, params: &Options) -> Mentions {
         let mut values = self.defaults.clone();
         for (name, value) in params {
-            values.insert(name.clone(), typed::decode(value, self.defaults.get(name), Place::START));
+            values.insert(
+                name.clone(),
+                typed::decode(value, self.defaults.get(name), Place::START),
+            );
         }
         let mut substitution = Substitution::new(values);
         let mut fill = |nodes: &[Node]| -> BTreeSet<String> {
-            let filled =
-                nodes.iter().map(|node| substitution.apply(node, Syntax::Full, &mut Report::default()));
-            filled.flat_map(|node| texts(&node).map(str::to_owned).collect::<Vec<_>>()).collect()
+            let filled = nodes
+                .iter()
+                .map(|node| substitution.apply(node, Syntax::Full, &mut Report::default()));
+            filled
+                .flat_map(|node| texts(&node).map(str::to_owned).collect::<Vec<_>>())
+                .collect()
         };
-        let plugins = fill(&self.uses).into_iter().filter(|uses| is_plugin(uses)).collect();
+        let plugins = fill(&self.uses)
+            .into_iter()
+            .filter(|uses| is_plugin(uses))
+            .collect();
         Mentions {
             inputs: fill(&self.inputs),
             command_inputs: fill(&self.command_inputs),
@@ -110,5 +150,8 @@ impl Outline {
 
 /// One path, a list of them, or a sweep over lists.
 fn texts(node: &Node) -> impl Iterator<Item = &str> {
-    node.items().iter().flat_map(Node::items).filter_map(Node::as_text)
+    node.items()
+        .iter()
+        .flat_map(Node::items)
+        .filter_map(Node::as_text)
 }

@@ -26,7 +26,10 @@ pub(super) fn resolve(
         declared.map_or(&[][..], |entry| entry.value.expect_map("`params`", report))
     {
         if BUILT_IN.contains(&&**key) {
-            report.error(*place, format!("`${key}` always exists, so it cannot be declared"));
+            report.error(
+                *place,
+                format!("`${key}` always exists, so it cannot be declared"),
+            );
         } else if !is_name(key) || key.len() > MAX_NAME_BYTES {
             report.error(*place, format!("`{key}` cannot be a parameter's name")).help(format!(
                 "use up to {MAX_NAME_BYTES} letters, digits and `_`, and do not start with a digit"
@@ -38,8 +41,10 @@ pub(super) fn resolve(
     for (name, value) in given {
         let Some(default) = values.get_mut(name) else {
             let place = declared.map_or(Place::START, |entry| entry.place);
-            let error = report
-                .error(place, format!("a value was given for `{name}`, but no parameter has that name"));
+            let error = report.error(
+                place,
+                format!("a value was given for `{name}`, but no parameter has that name"),
+            );
             error.suggest(name, values.keys().map(String::as_str));
             continue;
         };
@@ -55,11 +60,17 @@ fn conform(name: &str, given: &Value, default: &Node, report: &mut Report) -> Op
     let node = typed::decode(given, Some(default), default.place);
     let given = node.to_json();
     if let Err(problem) = check_storable(&given, MAX_DEPTH / 2) {
-        report.error(default.place, format!("the value given for parameter `{name}` {problem}"));
+        report.error(
+            default.place,
+            format!("the value given for parameter `{name}` {problem}"),
+        );
         return None;
     }
     let (conformed, expected) = match default.to_json() {
-        Value::Null => ((!given.is_array() && !given.is_object()).then_some(given), "a single value"),
+        Value::Null => (
+            (!given.is_array() && !given.is_object()).then_some(given),
+            "a single value",
+        ),
         Value::Bool(_) => (given.as_bool().map(Value::from), "`true` or `false`"),
         Value::Number(number) if number.is_f64() => (given.as_f64().map(Value::from), "a number"),
         Value::Number(_) => (whole_number(&given), "a whole number"),
@@ -75,7 +86,9 @@ fn conform(name: &str, given: &Value, default: &Node, report: &mut Report) -> Op
         return None;
     };
     Some(match node.content {
-        Content::Literal(_, spelling) => Node::new(node.place, Content::Literal(conformed, spelling)),
+        Content::Literal(_, spelling) => {
+            Node::new(node.place, Content::Literal(conformed, spelling))
+        }
         _ => node,
     })
 }
@@ -86,18 +99,27 @@ fn whole_number(value: &Value) -> Option<Value> {
         return value.is_number().then(|| value.clone());
     }
     let exact = |float: &f64| float.fract() == 0.0 && float.abs() < 2f64.powi(53);
-    value.as_f64().filter(exact).map(|float| Value::from(float as i64))
+    value
+        .as_f64()
+        .filter(exact)
+        .map(|float| Value::from(float as i64))
 }
 
 fn check_storable(value: &Value, depth: usize) -> Result<(), &'static str> {
-    let text = |text: &str| if text.contains('\0') { Err("holds a NUL character") } else { Ok(()) };
+    let text = |text: &str| {
+        if text.contains('\0') {
+            Err("holds a NUL character")
+        } else {
+            Ok(())
+        }
+    };
     let inner = |value| check_storable(value, depth.checked_sub(1).ok_or("is nested too deeply")?);
     match value {
         Value::String(value) => text(value),
         Value::Array(items) => items.iter().try_for_each(inner),
-        Value::Object(entries) => {
-            entries.iter().try_for_each(|(key, value)| text(key).and_then(|()| inner(value)))
-        }
+        Value::Object(entries) => entries
+            .iter()
+            .try_for_each(|(key, value)| text(key).and_then(|()| inner(value))),
         _ => Ok(()),
     }
 }

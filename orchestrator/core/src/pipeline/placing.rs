@@ -16,7 +16,14 @@ use crate::{
     server_steps::check_name,
 };
 
-const KEYS: [&str; 6] = ["workers", "min_workers", "placement", "priority", "pool", "image"];
+const KEYS: [&str; 6] = [
+    "workers",
+    "min_workers",
+    "placement",
+    "priority",
+    "pool",
+    "image",
+];
 
 #[derive(Clone, Default)]
 pub(super) struct Placing {
@@ -32,16 +39,23 @@ impl Placing {
     /// Takes in `entry`, and says whether its key was one of these. Null undoes a default.
     pub(super) fn read(&mut self, entry: &Entry, report: &mut Report) -> bool {
         let given = Some(&entry.value).filter(|value| !value.is_null());
-        let mut ranks = |value| count(value, &entry.key, 1..=MAX_WORKERS, report).map(|ranks| ranks as u32);
+        let mut ranks =
+            |value| count(value, &entry.key, 1..=MAX_WORKERS, report).map(|ranks| ranks as u32);
         match &*entry.key {
             // A refused count stands as the largest, so that `min_workers` is not blamed for it.
             "workers" => self.workers = given.map(|value| ranks(value).unwrap_or(u32::MAX)),
             "min_workers" => self.min_workers = given.and_then(ranks),
             "placement" if given.is_none() => self.placement = Placement::default(),
             "placement" => self.read_placement(&entry.value, report),
-            "priority" => self.priority = given.and_then(|value| priority(value, report)).unwrap_or(0),
-            "pool" => self.pool = given.and_then(|value| checked(value, "`pool`", check_pool, report)),
-            "image" => self.image = given.and_then(|value| checked(value, "`image`", check_image, report)),
+            "priority" => {
+                self.priority = given.and_then(|value| priority(value, report)).unwrap_or(0)
+            }
+            "pool" => {
+                self.pool = given.and_then(|value| checked(value, "`pool`", check_pool, report))
+            }
+            "image" => {
+                self.image = given.and_then(|value| checked(value, "`image`", check_image, report))
+            }
             _ => return false,
         }
         true
@@ -50,10 +64,14 @@ impl Placing {
     /// Refuses what a step's own `entries` ask in vain, and drops the defaults that do not apply to it.
     pub(super) fn fit_to(&mut self, kind: &Kind, entries: &[Entry], report: &mut Report) {
         if matches!(kind.runner, Runner::Server(_)) {
-            for entry in entries.iter().filter(|entry| KEYS.contains(&&*entry.key) && !entry.value.is_null())
+            for entry in entries
+                .iter()
+                .filter(|entry| KEYS.contains(&&*entry.key) && !entry.value.is_null())
             {
-                let message =
-                    format!("`{}` is done by the server, so it takes no `{}`", kind.uses, entry.key);
+                let message = format!(
+                    "`{}` is done by the server, so it takes no `{}`",
+                    kind.uses, entry.key
+                );
                 report.error(entry.place, message);
             }
             *self = Self::default();
@@ -81,7 +99,10 @@ impl Placing {
     /// A `min_workers` from `defaults` may be above a step's own `workers`.
     pub(super) fn workers(&self) -> Option<Workers> {
         let wanted = self.workers?;
-        Some(Workers { wanted, fewest: self.min_workers.map_or(wanted, |fewest| fewest.min(wanted)) })
+        Some(Workers {
+            wanted,
+            fewest: self.min_workers.map_or(wanted, |fewest| fewest.min(wanted)),
+        })
     }
 
     fn read_placement(&mut self, node: &Node, report: &mut Report) {
@@ -100,7 +121,9 @@ impl Placing {
 pub fn check_label(key: &str, value: &str) -> Result<(), String> {
     check_word("a label's name", key, "-_./")?;
     if value.len() > MAX_LABEL_BYTES || value.contains(char::is_control) {
-        return Err(format!("a label's value is one line of at most {MAX_LABEL_BYTES} bytes"));
+        return Err(format!(
+            "a label's value is one line of at most {MAX_LABEL_BYTES} bytes"
+        ));
     }
     Ok(())
 }
@@ -116,7 +139,10 @@ pub fn check_pool(name: &str) -> Result<(), String> {
 
 fn check_word(what: &str, word: &str, marks: &str) -> Result<(), String> {
     let allowed = |c: char| c.is_alphanumeric() || marks.contains(c);
-    if word.starts_with(char::is_alphanumeric) && word.len() <= MAX_LABEL_BYTES && word.chars().all(allowed) {
+    if word.starts_with(char::is_alphanumeric)
+        && word.len() <= MAX_LABEL_BYTES
+        && word.chars().all(allowed)
+    {
         return Ok(());
     }
     Err(format!(
@@ -149,17 +175,31 @@ fn checked(
 
 fn priority(node: &Node, report: &mut Report) -> Option<i32> {
     let range = -MAX_PRIORITY..=MAX_PRIORITY;
-    let priority = node.literal().and_then(Value::as_i64).filter(|priority| range.contains(priority));
+    let priority = node
+        .literal()
+        .and_then(Value::as_i64)
+        .filter(|priority| range.contains(priority));
     priority.map(|priority| priority as i32).or_else(|| {
-        node.refuse("`priority`", &format!("a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}"), report)
+        node.refuse(
+            "`priority`",
+            &format!("a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}"),
+            report,
+        )
     })
 }
 
 fn labels(section: &Entry, report: &mut Report) -> BTreeMap<String, String> {
-    let entries = section.value.expect_map(&format!("`{}`", section.key), report);
+    let entries = section
+        .value
+        .expect_map(&format!("`{}`", section.key), report);
     let entries = within_limit(entries, section, report);
     let label = |Entry { key, value, .. }: &Entry| {
-        let value = checked(value, &format!("label `{key}`"), |value| check_label(key, value), report)?;
+        let value = checked(
+            value,
+            &format!("label `{key}`"),
+            |value| check_label(key, value),
+            report,
+        )?;
         Some((key.to_string(), value))
     };
     entries.iter().filter_map(label).collect()
@@ -167,15 +207,21 @@ fn labels(section: &Entry, report: &mut Report) -> BTreeMap<String, String> {
 
 fn taints(section: &Entry, report: &mut Report) -> BTreeSet<String> {
     let items = within_limit(section.value.items(), section, report);
-    items.iter().filter_map(|item| checked(item, "each item of `tolerate`", check_taint, report)).collect()
+    items
+        .iter()
+        .filter_map(|item| checked(item, "each item of `tolerate`", check_taint, report))
+        .collect()
 }
 
 fn within_limit<'a, T>(items: &'a [T], section: &Entry, report: &mut Report) -> &'a [T] {
     if items.len() <= MAX_LABELS {
         return items;
     }
-    let message =
-        format!("`{}` can have at most {MAX_LABELS} items, but it has {}", section.key, items.len());
+    let message = format!(
+        "`{}` can have at most {MAX_LABELS} items, but it has {}",
+        section.key,
+        items.len()
+    );
     report.error(section.place, message);
     &[]
 }

@@ -19,7 +19,9 @@ pub(super) fn connect(
     let inputs = inputs.filter(|node| !node.is_null());
     let Some(kind) = &draft.kind else {
         // The ports are unknown, but the names can still be checked.
-        let named = inputs.into_iter().flat_map(|node| node.entries().iter().map(|entry| &entry.value));
+        let named = inputs
+            .into_iter()
+            .flat_map(|node| node.entries().iter().map(|entry| &entry.value));
         for source in named.chain(inputs.filter(|node| node.as_text().is_some())) {
             names.link(source, relation, report);
         }
@@ -41,14 +43,23 @@ pub(super) fn connect(
                     match ports.iter().find(|port| port.name == *entry.key) {
                         Some(port) => connected.push((port, &entry.value)),
                         None => report
-                            .error(entry.place, format!("`{}` has no port `{}`", kind.uses, entry.key))
+                            .error(
+                                entry.place,
+                                format!("`{}` has no port `{}`", kind.uses, entry.key),
+                            )
                             .suggest(&entry.key, ports.iter().map(|port| port.name.as_str())),
                     }
                 }
             }
             Content::List(items) if items.len() != 1 => report
-                .error(node.place, "`in` takes one step, or a map from port to step")
-                .help(format!("write `{}`; to wait for more steps, use `after`", example(ports))),
+                .error(
+                    node.place,
+                    "`in` takes one step, or a map from port to step",
+                )
+                .help(format!(
+                    "write `{}`; to wait for more steps, use `after`",
+                    example(ports)
+                )),
             _ => connected.extend(node.items().iter().map(|item| (first, item))),
         },
     }
@@ -60,12 +71,22 @@ pub(super) fn connect(
         for port in ports.iter().filter(is_needed).filter(is_open) {
             let message = format!("step `{}` has no input at port `{}`", draft.name, port.name);
             let place = inputs.map_or(draft.place, |node| node.place);
-            report.error(place, message).help(format!("write `{}`", example(ports)));
+            report
+                .error(place, message)
+                .help(format!("write `{}`", example(ports)));
         }
     }
     let edge = |(port, source): (&Port, &Node)| {
-        let kind = if port.kind == PortKind::List { EdgeKind::Gather } else { EdgeKind::Each };
-        Some(DraftEdge { port: port.name.clone(), kind, from: names.link(source, relation, report)? })
+        let kind = if port.kind == PortKind::List {
+            EdgeKind::Gather
+        } else {
+            EdgeKind::Each
+        };
+        Some(DraftEdge {
+            port: port.name.clone(),
+            kind,
+            from: names.link(source, relation, report)?,
+        })
     };
     connected.into_iter().filter_map(edge).collect()
 }
@@ -74,6 +95,9 @@ fn example(ports: &[Port]) -> String {
     if ports.len() == 1 {
         return "in: STEP".to_owned();
     }
-    let pairs: Vec<String> = ports.iter().map(|port| format!("{}: STEP", port.name)).collect();
+    let pairs: Vec<String> = ports
+        .iter()
+        .map(|port| format!("{}: STEP", port.name))
+        .collect();
     format!("in: {{{}}}", pairs.join(", "))
 }

@@ -17,7 +17,10 @@ pub(super) fn literal(text: &str) -> Result<Option<Value>, String> {
         _ => {}
     }
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    if matches!(unsigned, ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN") {
+    if matches!(
+        unsigned,
+        ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN"
+    ) {
         return Err(format!("`{text}` is not a finite number"));
     }
     let leading_zero = matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..]);
@@ -31,7 +34,9 @@ pub(super) fn literal(text: &str) -> Result<Option<Value>, String> {
     } else {
         return Ok(None);
     };
-    number.map(|number| Some(Value::Number(number))).ok_or_else(|| format!("`{text}` is too large a number"))
+    number
+        .map(|number| Some(Value::Number(number)))
+        .ok_or_else(|| format!("`{text}` is too large a number"))
 }
 
 /// Reads `500ms`, `90s`, `10m`, `1h30m` or `7d`.
@@ -39,11 +44,17 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     if text == "0" {
         return Ok(Duration::ZERO);
     }
-    let duration =
-        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    match duration.ok().and_then(|duration| Duration::try_from(duration).ok()) {
+    let duration = text
+        .parse::<Span>()
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    match duration
+        .ok()
+        .and_then(|duration| Duration::try_from(duration).ok())
+    {
         Some(duration) if duration <= MAX_DURATION => Ok(duration),
         Some(_) => Err(format!("`{text}` is longer than the limit of 365 days")),
-        None => Err(format!("`{text}` is not a duration such as `90s`, `10m` or `2h`")),
+        None => Err(format!(
+            "`{text}` is not a duration such as `90s`, `10m` or `2h`"
+        )),
     }
 }

@@ -9,12 +9,21 @@ use crate::server_steps::ServerStep;
 pub fn json_schema(catalog: &dyn Catalog) -> Value {
     let mut kinds = catalog.builtins().clone();
     kinds.extend(ServerStep::NAMED.map(|(name, step)| (name.to_owned(), step.kind())));
-    let mut definitions: Map<String, Value> =
-        kinds.iter().map(|(name, kind)| (format!("with.{name}"), options(name, kind))).collect();
-    definitions.insert("param".to_owned(), json!({"type": "string", "pattern": "\\$"}));
+    let mut definitions: Map<String, Value> = kinds
+        .iter()
+        .map(|(name, kind)| (format!("with.{name}"), options(name, kind)))
+        .collect();
+    definitions.insert(
+        "param".to_owned(),
+        json!({"type": "string", "pattern": "\\$"}),
+    );
 
-    let names = kinds.iter().map(|(name, kind)| json!({"const": name, "description": kind.summary}));
-    let uses: Vec<Value> = names.chain([json!({"type": "string", "pattern": "[/@$]|\\.wasm$"})]).collect();
+    let names = kinds
+        .iter()
+        .map(|(name, kind)| json!({"const": name, "description": kind.summary}));
+    let uses: Vec<Value> = names
+        .chain([json!({"type": "string", "pattern": "[/@$]|\\.wasm$"})])
+        .collect();
     let texts = json!({"type": ["array", "string"], "items": {"type": "string"}});
     let mut step = settings();
     step.extend(object(json!({
@@ -32,7 +41,10 @@ pub fn json_schema(catalog: &dyn Catalog) -> Value {
     })));
     let mut step = closed(Value::Object(step));
     step["required"] = json!(["uses"]);
-    step["allOf"] = kinds.iter().map(|(name, kind)| rules_of(name, kind)).collect();
+    step["allOf"] = kinds
+        .iter()
+        .map(|(name, kind)| rules_of(name, kind))
+        .collect();
 
     let schedule = closed(json!({
         "cron": {"description": "Five fields, as in a crontab.", "type": "string"},
@@ -67,7 +79,8 @@ fn settings() -> Map<String, Value> {
     let policy = closed(json!({
         "count": count, "delay": duration, "backoff": factor, "max_delay": duration, "memory_growth": factor,
     }));
-    let ranks = or_param(json!({"type": ["integer", "null"], "minimum": 1, "maximum": MAX_WORKERS}));
+    let ranks =
+        or_param(json!({"type": ["integer", "null"], "minimum": 1, "maximum": MAX_WORKERS}));
     let labels = or_param(json!({
         "type": ["object", "null"], "additionalProperties": {"type": ["string", "number", "boolean"]},
     }));
@@ -98,8 +111,11 @@ fn settings() -> Map<String, Value> {
 }
 
 fn rules_of(name: &str, kind: &StepKind) -> Value {
-    let ports: Map<String, Value> =
-        kind.ports.iter().map(|port| (port.name.clone(), json!({"type": "string"}))).collect();
+    let ports: Map<String, Value> = kind
+        .ports
+        .iter()
+        .map(|port| (port.name.clone(), json!({"type": "string"})))
+        .collect();
     json!({
         "if": {"required": ["uses"], "properties": {"uses": {"const": name}}},
         "then": {"properties": {
@@ -112,7 +128,8 @@ fn rules_of(name: &str, kind: &StepKind) -> Value {
 /// A step's own schema, loosened: any value may be a parameter, and a required option may be in `sweep`.
 fn options(name: &str, kind: &StepKind) -> Value {
     let mut schema = object(kind.options.clone());
-    schema.retain(|keyword, _| !matches!(keyword.as_str(), "$schema" | "$id" | "title" | "required"));
+    schema
+        .retain(|keyword, _| !matches!(keyword.as_str(), "$schema" | "$id" | "title" | "required"));
     let mut schema = Value::Object(schema);
     loosen(&mut schema, &format!("#/$defs/with.{name}"));
     schema
@@ -126,7 +143,9 @@ fn loosen(schema: &mut Value, root: &str) {
     for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
         match (keyword.as_str(), value) {
             ("$ref", Value::String(target)) => *target = target.replacen('#', root, 1),
-            ("properties", Value::Object(properties)) => properties.values_mut().for_each(loosen_value),
+            ("properties", Value::Object(properties)) => {
+                properties.values_mut().for_each(loosen_value)
+            }
             ("items" | "additionalProperties", value @ Value::Object(_)) => loosen_value(value),
             ("$defs" | "definitions", Value::Object(schemas)) => {
                 schemas.values_mut().for_each(|s| loosen(s, root))
@@ -140,9 +159,15 @@ fn loosen(schema: &mut Value, root: &str) {
 }
 
 fn or_param(schema: Value) -> Value {
-    let description = schema.get("description").and_then(Value::as_str).map(str::to_owned);
+    let description = schema
+        .get("description")
+        .and_then(Value::as_str)
+        .map(str::to_owned);
     let either = json!({"anyOf": [schema, {"$ref": "#/$defs/param"}]});
-    description.map_or_else(|| either.clone(), |description| described(&either, &description))
+    description.map_or_else(
+        || either.clone(),
+        |description| described(&either, &description),
+    )
 }
 
 fn described(schema: &Value, description: &str) -> Value {

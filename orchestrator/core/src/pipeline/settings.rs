@@ -77,7 +77,8 @@ impl Settings {
         for entry in entries.iter() {
             match &*entry.key {
                 "count" => {
-                    policy.count = count(&entry.value, "count", 0..=MAX_RETRIES, report).unwrap_or(0) as u32
+                    policy.count =
+                        count(&entry.value, "count", 0..=MAX_RETRIES, report).unwrap_or(0) as u32
                 }
                 "delay" => policy.delay = duration(entry, report).unwrap_or_default(),
                 "max_delay" => policy.max_delay = duration(entry, report).unwrap_or_default(),
@@ -104,7 +105,8 @@ impl Settings {
         for Entry { key, place, value } in entries {
             match &**key {
                 "cpu" => {
-                    resources.cpu = count(value, key, 1..=MAX_RESOURCE_COUNT, report).map(|cpu| cpu as u32)
+                    resources.cpu =
+                        count(value, key, 1..=MAX_RESOURCE_COUNT, report).map(|cpu| cpu as u32)
                 }
                 "memory" => resources.memory = memory(value, report),
                 name => {
@@ -129,21 +131,34 @@ fn check_resource_name(name: &str, place: Place, report: &mut Report) {
     if let Err(problem) = check_name("a resource's name", name) {
         report.error(place, problem);
     } else if let Some(meant) = meant {
-        let warning =
-            report.warning(place, format!("only an executor that offers `{name}` can run this step"));
+        let warning = report.warning(
+            place,
+            format!("only an executor that offers `{name}` can run this step"),
+        );
         warning.help(format!("did you mean `{meant}`?"));
     }
 }
 
-pub(super) fn count(node: &Node, key: &str, range: RangeInclusive<u64>, report: &mut Report) -> Option<u64> {
-    node.literal().and_then(Value::as_u64).filter(|count| range.contains(count)).or_else(|| {
-        let expected = format!("a whole number from {} to {}", range.start(), range.end());
-        node.refuse(&format!("`{key}`"), &expected, report)
-    })
+pub(super) fn count(
+    node: &Node,
+    key: &str,
+    range: RangeInclusive<u64>,
+    report: &mut Report,
+) -> Option<u64> {
+    node.literal()
+        .and_then(Value::as_u64)
+        .filter(|count| range.contains(count))
+        .or_else(|| {
+            let expected = format!("a whole number from {} to {}", range.start(), range.end());
+            node.refuse(&format!("`{key}`"), &expected, report)
+        })
 }
 
 fn factor(Entry { key, value, .. }: &Entry, report: &mut Report) -> Option<f64> {
-    let factor = value.literal().and_then(Value::as_f64).filter(|factor| (1.0..=100.0).contains(factor));
+    let factor = value
+        .literal()
+        .and_then(Value::as_f64)
+        .filter(|factor| (1.0..=100.0).contains(factor));
     factor.or_else(|| value.refuse(&format!("`{key}`"), "a number from 1 to 100", report))
 }
 
@@ -153,7 +168,9 @@ fn duration(Entry { key, value, .. }: &Entry, report: &mut Report) -> Option<Dur
     };
     let unitless = value.literal().is_some_and(Value::is_number);
     let refuse = |problem| {
-        report.error(value.place, problem).maybe_help(unitless.then(|| format!("did you mean `{text}s`?")));
+        report
+            .error(value.place, problem)
+            .maybe_help(unitless.then(|| format!("did you mean `{text}s`?")));
     };
     parse_duration(text).map_err(refuse).ok()
 }
@@ -172,7 +189,16 @@ fn time_limit(entry: &Entry, report: &mut Report) -> Option<Duration> {
 }
 
 fn memory(node: &Node, report: &mut Report) -> Option<u64> {
-    let bytes = node.as_text().and_then(|text| text.parse::<ByteSize>().ok()).map(|size| size.as_u64());
+    let bytes = node
+        .as_text()
+        .and_then(|text| text.parse::<ByteSize>().ok())
+        .map(|size| size.as_u64());
     let bytes = bytes.filter(|bytes| (1 << 20..=MAX_MEMORY_BYTES).contains(bytes));
-    bytes.or_else(|| node.refuse("`memory`", "a size from 1MiB to 1PiB, such as `4GiB`", report))
+    bytes.or_else(|| {
+        node.refuse(
+            "`memory`",
+            "a size from 1MiB to 1PiB, such as `4GiB`",
+            report,
+        )
+    })
 }

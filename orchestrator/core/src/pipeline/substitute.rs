@@ -29,7 +29,10 @@ enum Piece<'a> {
 
 impl Substitution {
     pub(super) fn new(values: BTreeMap<String, Node>) -> Self {
-        Self { values, budget: Some(MAX_EXPANDED_BYTES) }
+        Self {
+            values,
+            budget: Some(MAX_EXPANDED_BYTES),
+        }
     }
 
     pub(super) fn apply(&mut self, node: &Node, syntax: Syntax, report: &mut Report) -> Node {
@@ -38,9 +41,12 @@ impl Substitution {
                 let filled = self.fill(text, node.place, syntax, report);
                 return filled.unwrap_or_else(|| Node::new(node.place, Content::Invalid));
             }
-            Content::List(items) => {
-                Content::List(items.iter().map(|item| self.apply(item, syntax, report)).collect())
-            }
+            Content::List(items) => Content::List(
+                items
+                    .iter()
+                    .map(|item| self.apply(item, syntax, report))
+                    .collect(),
+            ),
             Content::Map(entries) => {
                 let apply = |entry: &Entry| Entry {
                     value: self.apply(&entry.value, syntax, report),
@@ -53,26 +59,43 @@ impl Substitution {
         Node::new(node.place, content)
     }
 
-    fn fill(&mut self, text: &str, place: Place, syntax: Syntax, report: &mut Report) -> Option<Node> {
+    fn fill(
+        &mut self,
+        text: &str,
+        place: Place,
+        syntax: Syntax,
+        report: &mut Report,
+    ) -> Option<Node> {
         let pieces = match syntax {
             Syntax::Full => pieces(text),
             Syntax::Command => self.command_pieces(text),
         };
         if let ([Piece::Param(name)], Syntax::Full) = (&pieces[..], syntax) {
-            return Some(Node { place, param: Some((*name).into()), ..self.value(name, place, report)? });
+            return Some(Node {
+                place,
+                param: Some((*name).into()),
+                ..self.value(name, place, report)?
+            });
         }
         let mut filled = Some(String::new());
         for piece in pieces {
             let value = match piece {
                 Piece::Text(text) => Some(text.to_owned()),
                 Piece::Param(name) => self.value(name, place, report).and_then(|value| {
-                    let value = Node { place, param: Some(name.into()), ..value };
+                    let value = Node {
+                        place,
+                        param: Some(name.into()),
+                        ..value
+                    };
                     let subject = format!("inside text, `${name}`");
-                    let text = value.as_text().or_else(|| value.refuse(&subject, "a single value", report));
+                    let text = value
+                        .as_text()
+                        .or_else(|| value.refuse(&subject, "a single value", report));
                     text.map(str::to_owned)
                 }),
                 Piece::Unclosed => {
-                    let error = report.error(place, "`${` must be followed by a parameter's name and `}`");
+                    let error =
+                        report.error(place, "`${` must be followed by a parameter's name and `}`");
                     error.help("write `$$` for a dollar sign");
                     None
                 }
@@ -84,8 +107,10 @@ impl Substitution {
 
     fn value(&mut self, name: &str, place: Place, report: &mut Report) -> Option<Node> {
         let Some(value) = self.values.get(name) else {
-            let error =
-                report.error(place, format!("`${name}` names no parameter; write `$$` for a dollar sign"));
+            let error = report.error(
+                place,
+                format!("`${name}` names no parameter; write `$$` for a dollar sign"),
+            );
             error.suggest(name, self.values.keys().map(String::as_str));
             return None;
         };
@@ -104,10 +129,15 @@ impl Substitution {
         let mut parts = text.split("${");
         let mut pieces = Vec::from_iter(parts.next().map(Piece::Text));
         for part in parts {
-            pieces.extend(match part.split_once('}').filter(|(name, _)| self.values.contains_key(*name)) {
-                Some((name, rest)) => [Piece::Param(name), Piece::Text(rest)],
-                None => [Piece::Text("${"), Piece::Text(part)],
-            });
+            pieces.extend(
+                match part
+                    .split_once('}')
+                    .filter(|(name, _)| self.values.contains_key(*name))
+                {
+                    Some((name, rest)) => [Piece::Param(name), Piece::Text(rest)],
+                    None => [Piece::Text("${"), Piece::Text(part)],
+                },
+            );
         }
         pieces
     }
@@ -126,7 +156,9 @@ fn name_length(text: &str) -> usize {
     if text.starts_with(|c: char| c.is_ascii_digit()) {
         return 0;
     }
-    text.bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_').count()
+    text.bytes()
+        .take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        .count()
 }
 
 fn pieces(mut text: &str) -> Vec<Piece<'_>> {

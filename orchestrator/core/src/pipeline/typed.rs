@@ -17,13 +17,24 @@ const KEY: &str = "$typed";
 /// `literal`, which was read from `text`, in a form that keeps the spelling.
 pub fn spelt(literal: Value, text: &str) -> Value {
     let usual = literal.to_string();
-    if literal.is_null() || usual == text { literal } else { json!({KEY: text}) }
+    if literal.is_null() || usual == text {
+        literal
+    } else {
+        json!({KEY: text})
+    }
 }
 
 /// JSON text with no `$typed` in it. A number keeps its spelling if JSON has that.
 pub fn plain_json(value: &Value) -> String {
     let is_collection = text_of(value).is_some_and(|text| text.starts_with(['[', '{']));
-    let like = Node::from_json(&if is_collection { json!([]) } else { Value::Null }, Place::START);
+    let like = Node::from_json(
+        &if is_collection {
+            json!([])
+        } else {
+            Value::Null
+        },
+        Place::START,
+    );
     render(&decode(value, Some(&like), Place::START))
 }
 
@@ -31,8 +42,14 @@ fn render(node: &Node) -> String {
     let entry = |entry: &Entry| format!("{}:{}", Value::from(&*entry.key), render(&entry.value));
     match &node.content {
         Content::Literal(_, text) if text.parse::<Number>().is_ok() => text.to_string(),
-        Content::List(items) => format!("[{}]", items.iter().map(render).collect::<Vec<_>>().join(",")),
-        Content::Map(entries) => format!("{{{}}}", entries.iter().map(entry).collect::<Vec<_>>().join(",")),
+        Content::List(items) => format!(
+            "[{}]",
+            items.iter().map(render).collect::<Vec<_>>().join(",")
+        ),
+        Content::Map(entries) => format!(
+            "{{{}}}",
+            entries.iter().map(entry).collect::<Vec<_>>().join(",")
+        ),
         _ => node.to_json().to_string(),
     }
 }
@@ -51,24 +68,34 @@ pub(super) fn read(text: &str, default: Option<&Node>, place: Place) -> Node {
         }
         _ if text.is_empty() => None,
         // Where a number is wanted, `007` can be no id.
-        Some(Content::Literal(Value::Number(_), _)) => literal(text).ok().flatten().or_else(|| number(text)),
+        Some(Content::Literal(Value::Number(_), _)) => {
+            literal(text).ok().flatten().or_else(|| number(text))
+        }
         _ => literal(text).ok().flatten(),
     };
-    Node::new(place, literal.map_or(Content::Text(text.into()), |value| Content::Literal(value, text.into())))
+    Node::new(
+        place,
+        literal.map_or(Content::Text(text.into()), |value| {
+            Content::Literal(value, text.into())
+        }),
+    )
 }
 
 fn number(text: &str) -> Option<Value> {
     let whole = text.parse::<i64>().ok().map(Number::from);
-    whole.or_else(|| Number::from_f64(text.parse().ok()?)).map(Value::Number)
+    whole
+        .or_else(|| Number::from_f64(text.parse().ok()?))
+        .map(Value::Number)
 }
 
 pub(super) fn encode(node: &Node) -> Value {
     match &node.content {
         Content::Literal(value, text) => spelt(value.clone(), text),
         Content::List(items) => items.iter().map(encode).collect(),
-        Content::Map(entries) => {
-            entries.iter().map(|entry| (entry.key.to_string(), encode(&entry.value))).collect()
-        }
+        Content::Map(entries) => entries
+            .iter()
+            .map(|entry| (entry.key.to_string(), encode(&entry.value)))
+            .collect(),
         Content::Text(_) | Content::Invalid => node.to_json(),
     }
 }
@@ -86,14 +113,21 @@ fn nested(value: &Value, place: Place) -> Node {
     };
     match (text_of(value), value) {
         (Some(text), _) => read(text, None, place),
-        (None, Value::Array(items)) => {
-            Node::new(place, Content::List(items.iter().map(|item| nested(item, place)).collect()))
+        (None, Value::Array(items)) => Node::new(
+            place,
+            Content::List(items.iter().map(|item| nested(item, place)).collect()),
+        ),
+        (None, Value::Object(entries)) => {
+            Node::new(place, Content::Map(entries.iter().map(entry).collect()))
         }
-        (None, Value::Object(entries)) => Node::new(place, Content::Map(entries.iter().map(entry).collect())),
         (None, scalar) => Node::from_json(scalar, place),
     }
 }
 
 fn text_of(value: &Value) -> Option<&str> {
-    value.as_object().filter(|object| object.len() == 1)?.get(KEY)?.as_str()
+    value
+        .as_object()
+        .filter(|object| object.len() == 1)?
+        .get(KEY)?
+        .as_str()
 }

@@ -18,7 +18,10 @@ pub(super) fn parse(source: &str, report: &mut Report) -> Option<Node> {
     if source.len() > MAX_SOURCE_BYTES {
         report.error(
             Place::START,
-            format!("the file is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20),
+            format!(
+                "the file is larger than the limit of {} MiB",
+                MAX_SOURCE_BYTES >> 20
+            ),
         );
         return None;
     }
@@ -28,12 +31,25 @@ pub(super) fn parse(source: &str, report: &mut Report) -> Option<Node> {
         let line = before.split('\n').count() as u32;
         let column = before.chars().rev().take_while(|&c| c != '\n').count() as u32 + 1;
         report
-            .error(Place { line, column, length: 1 }, "the file holds a NUL character")
+            .error(
+                Place {
+                    line,
+                    column,
+                    length: 1,
+                },
+                "the file holds a NUL character",
+            )
             .help("save it as UTF-8");
         return None;
     }
 
-    let mut builder = Builder { report, open: Vec::new(), anchors: HashMap::new(), weight: 0, root: None };
+    let mut builder = Builder {
+        report,
+        open: Vec::new(),
+        anchors: HashMap::new(),
+        weight: 0,
+        root: None,
+    };
     for event in Parser::new_from_str(source) {
         match event {
             Ok((event, span)) => builder.accept(event, place_of(span))?,
@@ -43,7 +59,9 @@ pub(super) fn parse(source: &str, report: &mut Report) -> Option<Node> {
             }
         }
     }
-    builder.root.or_else(|| Some(Node::from_json(&serde_json::Value::Null, Place::START)))
+    builder
+        .root
+        .or_else(|| Some(Node::from_json(&serde_json::Value::Null, Place::START)))
 }
 
 struct Builder<'a> {
@@ -74,20 +92,37 @@ struct Built {
 impl Builder<'_> {
     fn accept(&mut self, event: Event<'_>, place: Place) -> Option<()> {
         match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
                 let node = Node::new(place, self.scalar(&value, style, tag.as_deref(), place));
                 let weight = NODE_BYTES + value.len();
                 self.weight += weight;
-                self.add(Built { node, weight, depth: 0 }, anchor_id)
+                self.add(
+                    Built {
+                        node,
+                        weight,
+                        depth: 0,
+                    },
+                    anchor_id,
+                )
             }
             Event::Alias { anchor_id, .. } => {
                 let Some(built) = self.anchors.get(&anchor_id).cloned() else {
-                    return self.refuse(place, "this alias refers to a value that contains it".to_owned());
+                    return self.refuse(
+                        place,
+                        "this alias refers to a value that contains it".to_owned(),
+                    );
                 };
                 self.weight += built.weight;
                 self.add(built, 0)
             }
-            Event::SequenceStart { anchor_id, tag, .. } | Event::MappingStart { anchor_id, tag, .. } => {
+            Event::SequenceStart { anchor_id, tag, .. }
+            | Event::MappingStart { anchor_id, tag, .. } => {
                 self.check_tag(tag.as_deref(), place);
                 if self.open.len() >= MAX_DEPTH {
                     return self.refuse(place, too_deep());
@@ -104,13 +139,26 @@ impl Builder<'_> {
                 Some(())
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Collection { place, anchor, children, weight_before, depth } = self.open.pop()?;
+                let Collection {
+                    place,
+                    anchor,
+                    children,
+                    weight_before,
+                    depth,
+                } = self.open.pop()?;
                 let content = match event {
                     Event::SequenceEnd { .. } => Content::List(children.into()),
                     _ => Content::Map(self.entries(&children).into()),
                 };
                 let node = Node::new(Place { length: 1, ..place }, content);
-                self.add(Built { node, weight: self.weight - weight_before, depth }, anchor)
+                self.add(
+                    Built {
+                        node,
+                        weight: self.weight - weight_before,
+                        depth,
+                    },
+                    anchor,
+                )
             }
             _ => Some(()),
         }
@@ -148,7 +196,13 @@ impl Builder<'_> {
         Some(())
     }
 
-    fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&Tag>, place: Place) -> Content {
+    fn scalar(
+        &mut self,
+        text: &str,
+        style: ScalarStyle,
+        tag: Option<&Tag>,
+        place: Place,
+    ) -> Content {
         if !self.check_tag(tag, place) {
             return Content::Invalid;
         }
@@ -156,22 +210,36 @@ impl Builder<'_> {
             self.report.error(place, "text cannot hold a NUL character");
             return Content::Invalid;
         }
-        let is_text =
-            tag.map_or(!matches!(style, ScalarStyle::Plain { .. }), |tag| tag.is_yaml_core_schema_tag("str"));
-        match if is_text { Ok(None) } else { scalar::literal(text) } {
+        let is_text = tag.map_or(!matches!(style, ScalarStyle::Plain { .. }), |tag| {
+            tag.is_yaml_core_schema_tag("str")
+        });
+        match if is_text {
+            Ok(None)
+        } else {
+            scalar::literal(text)
+        } {
             Ok(Some(value)) => Content::Literal(value, text.into()),
             Ok(None) => Content::Text(text.into()),
             Err(problem) => {
-                self.report.error(place, problem).help("if it is meant as text, put it in quotes");
+                self.report
+                    .error(place, problem)
+                    .help("if it is meant as text, put it in quotes");
                 Content::Invalid
             }
         }
     }
 
     fn check_tag(&mut self, tag: Option<&Tag>, place: Place) -> bool {
-        let Some(tag) = tag.filter(|tag| tag.is_custom()) else { return true };
-        let message = format!("`{}` reads as a YAML tag, and pipelines have none", tag.original());
-        self.report.error(place, message).help("put text that starts with `!` in quotes");
+        let Some(tag) = tag.filter(|tag| tag.is_custom()) else {
+            return true;
+        };
+        let message = format!(
+            "`{}` reads as a YAML tag, and pipelines have none",
+            tag.original()
+        );
+        self.report
+            .error(place, message)
+            .help("put text that starts with `!` in quotes");
         false
     }
 
@@ -189,21 +257,34 @@ impl Builder<'_> {
             } else if let Some(first) = lines.get(name) {
                 self.report
                     .error(key.place, format!("`{name}` appears twice"))
-                    .help(format!("the first is on line {first}; rename or remove one of them"));
+                    .help(format!(
+                        "the first is on line {first}; rename or remove one of them"
+                    ));
             } else {
                 lines.insert(name.clone(), key.place.line);
                 // An absent value has no place of its own.
-                let place = if value.place.length == 0 || value.is_null() { key.place } else { value.place };
+                let place = if value.place.length == 0 || value.is_null() {
+                    key.place
+                } else {
+                    value.place
+                };
                 entries.push(Entry {
                     key: name.clone(),
                     place: key.place,
-                    value: Node { place, ..value.clone() },
+                    value: Node {
+                        place,
+                        ..value.clone()
+                    },
                 });
             }
         }
         for map in merged {
             let inherited = map.expect_map("what `<<` merges", self.report).iter();
-            entries.extend(inherited.filter(|entry| lines.insert(entry.key.clone(), 0).is_none()).cloned());
+            entries.extend(
+                inherited
+                    .filter(|entry| lines.insert(entry.key.clone(), 0).is_none())
+                    .cloned(),
+            );
         }
         entries
     }
@@ -219,12 +300,19 @@ fn too_deep() -> String {
 }
 
 fn place_at(marker: &Marker) -> Place {
-    Place { line: marker.line() as u32, column: marker.col() as u32 + 1, length: 1 }
+    Place {
+        line: marker.line() as u32,
+        column: marker.col() as u32 + 1,
+        length: 1,
+    }
 }
 
 fn place_of(span: Span) -> Place {
     let span = span.tag_span().unwrap_or(span);
-    Place { length: span.len() as u32, ..place_at(&span.start) }
+    Place {
+        length: span.len() as u32,
+        ..place_at(&span.start)
+    }
 }
 
 fn explain(error: &ScanError, source: &str, report: &mut Report) {
@@ -233,8 +321,14 @@ fn explain(error: &ScanError, source: &str, report: &mut Report) {
         report.error(place, too_deep());
         return;
     }
-    let line = source.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
-    let starred = line.split([':', '[', ',']).skip(1).any(|value| value.trim_start().starts_with('*'));
+    let line = source
+        .lines()
+        .nth(error.marker().line().saturating_sub(1))
+        .unwrap_or_default();
+    let starred = line
+        .split([':', '[', ','])
+        .skip(1)
+        .any(|value| value.trim_start().starts_with('*'));
     // Some slips make the parser stumble only on a later line.
     let so_far = || source.lines().take(error.marker().line());
     let help = if starred && line.contains("cron") {
@@ -262,5 +356,7 @@ fn explain(error: &ScanError, source: &str, report: &mut Report) {
     } else {
         None
     };
-    report.error(place, format!("not valid YAML: {}", error.info())).maybe_help(help);
+    report
+        .error(place, format!("not valid YAML: {}", error.info()))
+        .maybe_help(help);
 }

@@ -13,7 +13,10 @@ pub(crate) struct Amount {
 impl Amount {
     /// How many of `each` fit in this.
     pub(crate) fn holds(&self, each: &Self) -> u64 {
-        self.beside(each).map(|(has, needed)| has / needed).min().unwrap_or(u64::MAX)
+        self.beside(each)
+            .map(|(has, needed)| has / needed)
+            .min()
+            .unwrap_or(u64::MAX)
     }
 
     pub(super) fn covers(&self, each: &Self) -> bool {
@@ -45,9 +48,19 @@ impl Amount {
 
     /// What this has and what `each` needs, of every resource that it needs.
     fn beside<'a>(&'a self, each: &'a Self) -> impl Iterator<Item = (u64, u64)> + 'a {
-        let fixed = [(self.cpu, each.cpu), (self.memory, each.memory), (self.quarantine, each.quarantine)];
-        let other = each.other.iter().map(|(name, needed)| (*self.other.get(name).unwrap_or(&0), *needed));
-        fixed.into_iter().chain(other).filter(|(_, needed)| *needed > 0)
+        let fixed = [
+            (self.cpu, each.cpu),
+            (self.memory, each.memory),
+            (self.quarantine, each.quarantine),
+        ];
+        let other = each
+            .other
+            .iter()
+            .map(|(name, needed)| (*self.other.get(name).unwrap_or(&0), *needed));
+        fixed
+            .into_iter()
+            .chain(other)
+            .filter(|(_, needed)| *needed > 0)
     }
 
     fn combine(&mut self, with: &Self, operation: fn(u64, u64) -> u64) {

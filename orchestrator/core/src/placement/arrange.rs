@@ -30,17 +30,27 @@ impl Board {
             return false;
         }
         let mut sizes = BTreeMap::<Amount, Vec<(usize, Vec<usize>)>>::new();
-        for (index, booking) in
-            self.bookings.iter().enumerate().filter(|(_, booking)| booking.seats.len() == 1)
+        for (index, booking) in self
+            .bookings
+            .iter()
+            .enumerate()
+            .filter(|(_, booking)| booking.seats.len() == 1)
         {
-            sizes.entry(booking.request.each.clone()).or_default().push((index, inputs(index)));
+            sizes
+                .entry(booking.request.each.clone())
+                .or_default()
+                .push((index, inputs(index)));
         }
         let mut moved = false;
         for (each, tasks) in sizes.iter().rev() {
             for batch in tasks.chunks(MAX_BATCH) {
                 let cares = |(index, inputs): &(usize, Vec<usize>)| {
                     !inputs.is_empty()
-                        || self.bookings[*index].request.choices.iter().any(|choice| choice.missed > 0)
+                        || self.bookings[*index]
+                            .request
+                            .choices
+                            .iter()
+                            .any(|choice| choice.missed > 0)
                 };
                 if batch.iter().any(cares) {
                     moved |= self.arrange_batch(each, batch);
@@ -54,37 +64,53 @@ impl Board {
         for (index, _) in batch {
             self.vacate(self.bookings[*index].seats[0], each);
         }
-        let open: Vec<usize> =
-            (0..self.rooms.len()).filter(|&index| self.rooms[index].now.covers(each)).collect();
-        let mut tasks =
-            classes(batch.iter().map(|(index, inputs)| (self.costs(*index, inputs, &open), *index)));
+        let open: Vec<usize> = (0..self.rooms.len())
+            .filter(|&index| self.rooms[index].now.covers(each))
+            .collect();
+        let mut tasks = classes(
+            batch
+                .iter()
+                .map(|(index, inputs)| (self.costs(*index, inputs, &open), *index)),
+        );
         let column = |position: usize| tasks.iter().map(|(costs, _)| costs[position]).collect();
-        let executors =
-            classes(open.iter().enumerate().map(|(position, executor)| (column(position), *executor)));
+        let executors = classes(
+            open.iter()
+                .enumerate()
+                .map(|(position, executor)| (column(position), *executor)),
+        );
 
         let row = |(class, (_, members)): (usize, &(Vec<u32>, Vec<usize>))| Row {
             supply: members.len() as u64,
             costs: executors.iter().map(|(costs, _)| costs[class]).collect(),
         };
         let rows: Vec<Row> = tasks.iter().enumerate().map(row).collect();
-        let columns = executors.iter().map(|(_, members)| self.tiers(members, each, batch.len())).collect();
-        let flow =
-            cheapest_flow(&rows, columns).expect("the seats that they had are one way to place them all");
+        let columns = executors
+            .iter()
+            .map(|(_, members)| self.tiers(members, each, batch.len()))
+            .collect();
+        let flow = cheapest_flow(&rows, columns)
+            .expect("the seats that they had are one way to place them all");
 
         let mut moved = false;
         for ((_, members), taken) in executors.iter().zip(flow) {
             let offer = |room: &Room, executor: usize| {
-                room.now.covers(each).then(|| (Reverse(room.crowding(0)), room.now.cpu, Reverse(executor)))
+                room.now
+                    .covers(each)
+                    .then(|| (Reverse(room.crowding(0)), room.now.cpu, Reverse(executor)))
             };
-            let mut offers: BinaryHeap<_> =
-                members.iter().filter_map(|&executor| offer(&self.rooms[executor], executor)).collect();
+            let mut offers: BinaryHeap<_> = members
+                .iter()
+                .filter_map(|&executor| offer(&self.rooms[executor], executor))
+                .collect();
             for (class, count) in taken {
                 for index in tasks[class].1.drain(..count as usize) {
-                    let (.., Reverse(executor)) =
-                        offers.pop().expect("a class has the places that it offered");
+                    let (.., Reverse(executor)) = offers
+                        .pop()
+                        .expect("a class has the places that it offered");
                     self.occupy(executor, each);
                     offers.extend(offer(&self.rooms[executor], executor));
-                    moved |= std::mem::replace(&mut self.bookings[index].seats[0], executor) != executor;
+                    moved |=
+                        std::mem::replace(&mut self.bookings[index].seats[0], executor) != executor;
                 }
             }
         }
@@ -98,7 +124,8 @@ impl Board {
         let parts = inputs.len() as u32;
         let mut costs = vec![FORBIDDEN; self.rooms.len()];
         for choice in self.bookings[booking].request.choices.iter() {
-            let remote = (REMOTE_INPUTS * (parts - parts_on[choice.executor])).div_ceil(parts.max(1));
+            let remote =
+                (REMOTE_INPUTS * (parts - parts_on[choice.executor])).div_ceil(parts.max(1));
             costs[choice.executor] = MISSED_LABEL * choice.missed + remote;
         }
         open.iter().map(|&executor| costs[executor]).collect()
@@ -112,7 +139,10 @@ impl Board {
                 *places.entry(room.crowding(earlier * each.cpu)).or_default() += 1;
             }
         }
-        places.into_iter().map(|(cost, places)| Tier { cost, places }).collect()
+        places
+            .into_iter()
+            .map(|(cost, places)| Tier { cost, places })
+            .collect()
     }
 }
 
@@ -120,7 +150,8 @@ impl Room {
     /// The cost of joining this executor once it has `more` cpu in use. It rises by a step whenever the share in
     /// use doubles, so tasks follow their inputs only among executors that are about as busy.
     pub(super) fn crowding(&self, more: u64) -> u32 {
-        let sixty_fourths = ((self.capacity.cpu - self.now.cpu + more) * 64).div_ceil(self.capacity.cpu);
+        let sixty_fourths =
+            ((self.capacity.cpu - self.now.cpu + more) * 64).div_ceil(self.capacity.cpu);
         CROWDING_STEP * (u64::BITS - sixty_fourths.leading_zeros())
     }
 }

@@ -64,7 +64,12 @@ impl Board {
         };
         let rooms: Vec<Room> = executors.map(room).collect();
         let free_cpu = rooms.iter().map(|room| room.now.cpu).sum();
-        Self { rooms, bookings: Vec::new(), tenants: Vec::new(), free_cpu }
+        Self {
+            rooms,
+            bookings: Vec::new(),
+            tenants: Vec::new(),
+            free_cpu,
+        }
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -73,11 +78,16 @@ impl Board {
 
     /// Books every rank or none. A gang is spread over the executors that it likes best.
     pub(crate) fn book(&mut self, request: &Request) -> bool {
-        let Some(seats) = self.free_seats(request) else { return false };
+        let Some(seats) = self.free_seats(request) else {
+            return false;
+        };
         for &executor in &seats {
             self.occupy(executor, &request.each);
         }
-        self.bookings.push(Booking { request: request.clone(), seats });
+        self.bookings.push(Booking {
+            request: request.clone(),
+            seats,
+        });
         true
     }
 
@@ -89,7 +99,11 @@ impl Board {
         let seats = pick_seats(request, |choice, taken| {
             let room = &self.rooms[choice.executor];
             (!room.reserved && room.capacity.holds(each) > taken).then(|| {
-                (room.soon.lack(each, taken + 1) - room.soon.lack(each, taken), choice.missed, taken)
+                (
+                    room.soon.lack(each, taken + 1) - room.soon.lack(each, taken),
+                    choice.missed,
+                    taken,
+                )
             })
         });
         for &executor in seats.iter().flatten() {
@@ -135,9 +149,15 @@ impl Board {
                 (now.holds(each) > taken).then_some((choice.missed, taken, Reverse(now.cpu)))
             });
         }
-        let open = request.choices.iter().filter(|choice| self.rooms[choice.executor].now.covers(each));
-        let best = open.min_by_key(|choice| (choice.missed, Reverse(self.rooms[choice.executor].now.cpu)));
-        best.map(|choice| choice.executor).or_else(|| self.make_way(request)).map(|executor| vec![executor])
+        let open = request
+            .choices
+            .iter()
+            .filter(|choice| self.rooms[choice.executor].now.covers(each));
+        let best =
+            open.min_by_key(|choice| (choice.missed, Reverse(self.rooms[choice.executor].now.cpu)));
+        best.map(|choice| choice.executor)
+            .or_else(|| self.make_way(request))
+            .map(|executor| vec![executor])
     }
 
     /// Frees a seat by moving earlier bookings of the same size along to other executors that they may use:
@@ -159,7 +179,9 @@ impl Board {
         let mut movers = VecDeque::from([None]);
         let mut free = 'search: loop {
             let mover: Option<usize> = movers.pop_front()?;
-            let choices = &mover.map_or(request, |index| &self.bookings[index].request).choices;
+            let choices = &mover
+                .map_or(request, |index| &self.bookings[index].request)
+                .choices;
             if !followed.insert(choices.as_ptr()) {
                 continue;
             }
@@ -184,9 +206,20 @@ impl Board {
 
 /// Gives each rank in turn the executor with the least `rating`, which is told how many ranks that executor has
 /// been given, and is `None` once it can take no more. An executor's ranks are consecutive.
-fn pick_seats<R: Ord>(request: &Request, rating: impl Fn(Choice, u64) -> Option<R>) -> Option<Vec<usize>> {
-    let offer = |index: usize, taken| Some(Reverse((rating(request.choices[index], taken)?, index, taken)));
-    let mut offers: BinaryHeap<_> = (0..request.choices.len()).filter_map(|index| offer(index, 0)).collect();
+fn pick_seats<R: Ord>(
+    request: &Request,
+    rating: impl Fn(Choice, u64) -> Option<R>,
+) -> Option<Vec<usize>> {
+    let offer = |index: usize, taken| {
+        Some(Reverse((
+            rating(request.choices[index], taken)?,
+            index,
+            taken,
+        )))
+    };
+    let mut offers: BinaryHeap<_> = (0..request.choices.len())
+        .filter_map(|index| offer(index, 0))
+        .collect();
     let mut seats = Vec::new();
     while seats.len() < request.ranks {
         let Reverse((_, index, taken)) = offers.pop()?;

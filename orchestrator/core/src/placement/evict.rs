@@ -49,15 +49,16 @@ impl Board {
         let mut draft = Draft::default();
         let mut seats = Vec::new();
         while seats.len() < request.ranks {
-            let options = request
-                .choices
-                .iter()
-                .filter_map(|choice| Some((self.victims_on(choice.executor, request, &draft)?, choice)));
+            let options = request.choices.iter().filter_map(|choice| {
+                Some((self.victims_on(choice.executor, request, &draft)?, choice))
+            });
             let (victims, choice) =
                 options.min_by_key(|(victims, choice)| (self.harm(victims), choice.missed))?;
             for victim in victims {
                 let Tenant { each, seats, .. } = &self.tenants[victim];
-                seats.iter().for_each(|&executor| draft.soon_mut(self, executor).add(each));
+                seats
+                    .iter()
+                    .for_each(|&executor| draft.soon_mut(self, executor).add(each));
                 draft.victims.insert(victim);
             }
             draft.soon_mut(self, choice.executor).remove(&request.each);
@@ -70,9 +71,14 @@ impl Board {
         for &victim in &draft.victims {
             let tenant = &mut self.tenants[victim];
             tenant.leaving = true;
-            tenant.seats.iter().for_each(|&executor| self.rooms[executor].soon.add(&tenant.each));
+            tenant
+                .seats
+                .iter()
+                .for_each(|&executor| self.rooms[executor].soon.add(&tenant.each));
         }
-        seats.into_iter().for_each(|executor| self.promise(executor, &request.each));
+        seats
+            .into_iter()
+            .for_each(|executor| self.promise(executor, &request.each));
         Some(draft.victims)
     }
 
@@ -84,7 +90,11 @@ impl Board {
         let lack_without = |victims: &[usize]| {
             let mut left = soon.clone();
             for tenant in victims.iter().map(|&victim| &self.tenants[victim]) {
-                tenant.seats.iter().filter(|&&seat| seat == executor).for_each(|_| left.add(&tenant.each));
+                tenant
+                    .seats
+                    .iter()
+                    .filter(|&&seat| seat == executor)
+                    .for_each(|_| left.add(&tenant.each));
             }
             left.lack(&request.each, 1)
         };
@@ -109,7 +119,8 @@ impl Board {
 
         let mut victims = Vec::new();
         while lack_without(&victims) > 0 {
-            let with = |position: &usize| lack_without(&[&victims[..], &[candidates[*position]]].concat());
+            let with =
+                |position: &usize| lack_without(&[&victims[..], &[candidates[*position]]].concat());
             let best = (0..candidates.len()).min_by_key(with)?;
             victims.push(candidates.remove(best));
         }
@@ -129,15 +140,22 @@ impl Board {
 
 impl Draft {
     fn soon_mut(&mut self, board: &Board, executor: usize) -> &mut Amount {
-        self.soon.entry(executor).or_insert_with(|| board.rooms[executor].soon.clone())
+        self.soon
+            .entry(executor)
+            .or_insert_with(|| board.rooms[executor].soon.clone())
     }
 
     /// Lets a victim stay, if there is room for it after all.
     fn reprieve(&mut self, board: &Board, victim: usize) {
         let Tenant { each, seats, .. } = &board.tenants[victim];
         let ranks_on = |executor| seats.iter().filter(|&seat| seat == executor).count() as u64;
-        if seats.iter().all(|executor| self.soon[executor].holds(each) >= ranks_on(executor)) {
-            seats.iter().for_each(|&executor| self.soon_mut(board, executor).remove(each));
+        if seats
+            .iter()
+            .all(|executor| self.soon[executor].holds(each) >= ranks_on(executor))
+        {
+            seats
+                .iter()
+                .for_each(|&executor| self.soon_mut(board, executor).remove(each));
             self.victims.remove(&victim);
         }
     }

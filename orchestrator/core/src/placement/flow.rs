@@ -22,8 +22,14 @@ pub(super) struct Tier {
 }
 
 /// For each column, its rows and how many tasks it takes of each. `None` if not all the supply can be placed.
-pub(super) fn cheapest_flow(rows: &[Row], columns: Vec<Vec<Tier>>) -> Option<Vec<Vec<(usize, u64)>>> {
-    let mut network = Network { rows, columns: columns.into_iter().map(Column::new).collect() };
+pub(super) fn cheapest_flow(
+    rows: &[Row],
+    columns: Vec<Vec<Tier>>,
+) -> Option<Vec<Vec<(usize, u64)>>> {
+    let mut network = Network {
+        rows,
+        columns: columns.into_iter().map(Column::new).collect(),
+    };
     for (source, row) in rows.iter().enumerate() {
         let mut supply = row.supply;
         while supply > 0 {
@@ -31,7 +37,13 @@ pub(super) fn cheapest_flow(rows: &[Row], columns: Vec<Vec<Tier>>) -> Option<Vec
             supply -= network.augment(&path, supply);
         }
     }
-    Some(network.columns.into_iter().map(|column| column.taken).collect())
+    Some(
+        network
+            .columns
+            .into_iter()
+            .map(|column| column.taken)
+            .collect(),
+    )
 }
 
 struct Network<'a> {
@@ -83,20 +95,28 @@ impl Network<'_> {
                 }
             }
             let nearest = (0..open.len()).min_by_key(|&position| distances[open[position]]);
-            let Some(nearest) = nearest.filter(|&position| distances[open[position]] < shortest) else {
+            let Some(nearest) = nearest.filter(|&position| distances[open[position]] < shortest)
+            else {
                 break;
             };
             let column = open.swap_remove(nearest);
             settled.push(column);
             for &(row, _) in &self.columns[column].taken {
                 if !std::mem::replace(&mut is_scanned[row], true) {
-                    let base = distances[column] - i64::from(self.rows[row].costs[column]) - prices[column];
+                    let base = distances[column]
+                        - i64::from(self.rows[row].costs[column])
+                        - prices[column];
                     to_scan.push((row, Some(column), base));
                 }
             }
         }
-        let step_to = |to: usize| Move { row: reached_by[to].0, from: reached_by[to].1, to };
-        let path = std::iter::successors(Some(step_to(end?)), |step| step.from.map(step_to)).collect();
+        let step_to = |to: usize| Move {
+            row: reached_by[to].0,
+            from: reached_by[to].1,
+            to,
+        };
+        let path =
+            std::iter::successors(Some(step_to(end?)), |step| step.from.map(step_to)).collect();
         for column in settled {
             self.columns[column].price += shortest - distances[column];
         }
@@ -105,7 +125,9 @@ impl Network<'_> {
 
     /// Sends as much of `supply` along the path as it can carry, and returns how much that is.
     fn augment(&mut self, path: &[Move], supply: u64) -> u64 {
-        let movable = path.iter().filter_map(|step| Some(*self.columns[step.from?].tasks_of(step.row)));
+        let movable = path
+            .iter()
+            .filter_map(|step| Some(*self.columns[step.from?].tasks_of(step.row)));
         let wanted = movable.fold(supply, u64::min);
         let tiers = &mut self.columns[path[0].to].tiers;
         let tier = tiers.last_mut().expect("a path ends at a free place");
@@ -127,7 +149,11 @@ impl Column {
     fn new(mut tiers: Vec<Tier>) -> Self {
         tiers.retain(|tier| tier.places > 0);
         tiers.sort_by_key(|tier| std::cmp::Reverse(tier.cost));
-        let mut column = Self { tiers, taken: Vec::new(), price: 0 };
+        let mut column = Self {
+            tiers,
+            taken: Vec::new(),
+            price: 0,
+        };
         column.price = column.next_cost();
         column
     }

@@ -16,13 +16,26 @@ use super::{
 const EXECUTORS: usize = 4;
 
 fn cpu(cpu: u64) -> Amount {
-    Amount { cpu, ..Amount::default() }
+    Amount {
+        cpu,
+        ..Amount::default()
+    }
 }
 
 /// `missed` is `None` where the task may not go.
 fn request(each: Amount, ranks: usize, missed: &[Option<u32>]) -> Request {
-    let choice = |(executor, missed): (usize, &Option<u32>)| Some(Choice { executor, missed: (*missed)? });
-    Request { each, ranks, choices: missed.iter().enumerate().filter_map(choice).collect(), priority: 0 }
+    let choice = |(executor, missed): (usize, &Option<u32>)| {
+        Some(Choice {
+            executor,
+            missed: (*missed)?,
+        })
+    };
+    Request {
+        each,
+        ranks,
+        choices: missed.iter().enumerate().filter_map(choice).collect(),
+        priority: 0,
+    }
 }
 
 fn choices() -> impl Strategy<Value = Vec<Option<u32>>> {
@@ -47,7 +60,11 @@ struct Case {
 
 impl Case {
     fn board(&self) -> Board {
-        Board::new(self.executors.iter().map(|&(free, busy)| (cpu(free + busy), cpu(free))))
+        Board::new(
+            self.executors
+                .iter()
+                .map(|&(free, busy)| (cpu(free + busy), cpu(free))),
+        )
     }
 
     fn cost(&self, tasks: &[usize], seats: &[usize]) -> Option<u32> {
@@ -58,7 +75,8 @@ impl Case {
                 return None;
             }
             let remote = inputs.iter().filter(|&&input| input != seat).count();
-            cost += MISSED_LABEL * missed[seat]? + REMOTE_INPUTS * remote as u32 / inputs.len() as u32;
+            cost +=
+                MISSED_LABEL * missed[seat]? + REMOTE_INPUTS * remote as u32 / inputs.len() as u32;
             cost += board.rooms[seat].crowding(taken[seat]);
             taken[seat] += 1;
         }
@@ -139,14 +157,23 @@ fn occupied(executors: usize, tenants: &[(u64, &[usize], i32)]) -> Board {
     let mut board = Board::new((0..executors).map(|_| (cpu(4), cpu(0))));
     for (second, &(each, seats, priority)) in (0..).zip(tenants) {
         let since = Timestamp::from_second(second).unwrap();
-        board.add_tenant(Tenant { each: cpu(each), seats: seats.to_vec(), priority, since, leaving: false });
+        board.add_tenant(Tenant {
+            each: cpu(each),
+            seats: seats.to_vec(),
+            priority,
+            since,
+            leaving: false,
+        });
     }
     board
 }
 
 fn evict(board: &mut Board, each: u64, ranks: usize) -> Option<Vec<usize>> {
     let anywhere = vec![Some(0); board.rooms.len()];
-    board.evict_for(&request(cpu(each), ranks, &anywhere)).map(BTreeSet::into_iter).map(Vec::from_iter)
+    board
+        .evict_for(&request(cpu(each), ranks, &anywhere))
+        .map(BTreeSet::into_iter)
+        .map(Vec::from_iter)
 }
 
 #[test]
@@ -155,7 +182,12 @@ fn victims_are_of_the_lowest_priority_then_the_fewest_then_the_youngest() {
     assert_eq!(evict(&mut occupied(1, &lowest), 2, 1), Some(vec![1, 2]));
     let fewest = [(2, &[0][..], -1), (1, &[0], -1), (1, &[0], -1)];
     assert_eq!(evict(&mut occupied(1, &fewest), 2, 1), Some(vec![0]));
-    let youngest = [(2, &[0][..], -1), (2, &[1], -1), (2, &[1], -1), (2, &[0], 0)];
+    let youngest = [
+        (2, &[0][..], -1),
+        (2, &[1], -1),
+        (2, &[1], -1),
+        (2, &[0], 0),
+    ];
     assert_eq!(evict(&mut occupied(2, &youngest), 2, 1), Some(vec![2]));
     let not_the_gang = [(4, &[0][..], -1), (4, &[1, 2], -1)];
     assert_eq!(evict(&mut occupied(3, &not_the_gang), 1, 1), Some(vec![0]));
@@ -166,9 +198,21 @@ fn nobody_is_evicted_in_vain() {
     let mut board = occupied(2, &[(4, &[0], -1), (2, &[1], -1), (2, &[1], 0)]);
     assert_eq!(evict(&mut board, 4, 2), None);
     assert_eq!(evict(&mut board, 3, 1), Some(vec![0]));
-    assert_eq!(evict(&mut board, 1, 1), Some(vec![]), "the first victim leaves enough");
-    assert_eq!(evict(&mut board, 1, 1), Some(vec![1]), "but not for a third");
+    assert_eq!(
+        evict(&mut board, 1, 1),
+        Some(vec![]),
+        "the first victim leaves enough"
+    );
+    assert_eq!(
+        evict(&mut board, 1, 1),
+        Some(vec![1]),
+        "but not for a third"
+    );
 
     let mut board = occupied(2, &[(1, &[0], -2), (3, &[0], -1), (4, &[1], 0)]);
-    assert_eq!(evict(&mut board, 1, 3), Some(vec![1]), "the second victim makes room for all three ranks");
+    assert_eq!(
+        evict(&mut board, 1, 3),
+        Some(vec![1]),
+        "the second victim makes room for all three ranks"
+    );
 }

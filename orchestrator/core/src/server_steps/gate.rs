@@ -7,8 +7,18 @@ use serde_json::json;
 
 use super::{ModelRef, no_such_metric, problem};
 
-const HIGHER_IS_BETTER: [&str; 7] = ["auc", "pr_auc", "accuracy", "precision", "recall", "f1", "r2"];
-const LOWER_IS_BETTER: [&str; 8] = ["logloss", "loss", "rmse", "mse", "mae", "mape", "brier", "error"];
+const HIGHER_IS_BETTER: [&str; 7] = [
+    "auc",
+    "pr_auc",
+    "accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "r2",
+];
+const LOWER_IS_BETTER: [&str; 8] = [
+    "logloss", "loss", "rmse", "mse", "mae", "mape", "brier", "error",
+];
 
 const BY_HAND: &str = "to replace it all the same, run once without `baseline`";
 
@@ -50,10 +60,18 @@ impl Gate {
         let mut problems = Vec::new();
         match &self.baseline {
             Some(baseline) => {
-                problems.extend(baseline.parse::<ModelRef>().err().map(|why| problem(Some("baseline"), why)));
+                problems.extend(
+                    baseline
+                        .parse::<ModelRef>()
+                        .err()
+                        .map(|why| problem(Some("baseline"), why)),
+                );
             }
             None if self.max_drop.is_some() => {
-                problems.push(problem(Some("max_drop"), "`max_drop` needs a `baseline` to compare with"));
+                problems.push(problem(
+                    Some("max_drop"),
+                    "`max_drop` needs a `baseline` to compare with",
+                ));
             }
             None if self.min.is_empty() && self.max.is_empty() => {
                 problems.push(problem(None, "a gate needs `min`, `max` or `baseline`"));
@@ -62,7 +80,11 @@ impl Gate {
         }
         let compared: Vec<&String> = match &self.max_drop {
             Some(MaxDrop::ByMetric(drops)) => drops.keys().collect(),
-            _ => self.min.keys().filter(|_| self.baseline.is_some()).collect(),
+            _ => self
+                .min
+                .keys()
+                .filter(|_| self.baseline.is_some())
+                .collect(),
         };
         problems.extend(compared.into_iter().filter(|metric| self.lower_is_better(metric).is_none()).map(|metric| {
             let message = format!("it is not known whether a higher `{metric}` is better; give it a `min` or a `max`, but not both");
@@ -76,14 +98,28 @@ impl Gate {
         let mut objections = Vec::from_iter(why_unsound(candidate).map(str::to_owned));
         for (metric, &bound) in &self.min {
             let verdict = format!("below the minimum of {bound}");
-            objections.extend(objection(&candidate.metrics, metric, |value| value >= bound, &verdict)?);
+            objections.extend(objection(
+                &candidate.metrics,
+                metric,
+                |value| value >= bound,
+                &verdict,
+            )?);
         }
         for (metric, &bound) in &self.max {
             let verdict = format!("above the maximum of {bound}");
-            objections.extend(objection(&candidate.metrics, metric, |value| value <= bound, &verdict)?);
+            objections.extend(objection(
+                &candidate.metrics,
+                metric,
+                |value| value <= bound,
+                &verdict,
+            )?);
         }
 
-        let mut passed = Output { comparison: None, warnings: Vec::new(), ..candidate.clone() };
+        let mut passed = Output {
+            comparison: None,
+            warnings: Vec::new(),
+            ..candidate.clone()
+        };
         match (&self.baseline, baseline) {
             (None, _) => {}
             (Some(name), Baseline::FirstRelease) => {
@@ -121,13 +157,20 @@ impl Gate {
         comparison: &Comparison,
     ) -> Result<Vec<String>, Failure> {
         if let Some(obstacle) = &comparison.obstacle {
-            return Ok(vec![format!("{name} cannot be compared with it: {obstacle}; {BY_HAND}")]);
+            return Ok(vec![format!(
+                "{name} cannot be compared with it: {obstacle}; {BY_HAND}"
+            )]);
         }
         let mut objections = Vec::new();
         for (metric, allowed) in self.compared(candidate)? {
             let theirs = comparison.theirs.get(metric).copied().flatten();
-            let sign = if self.lower_is_better(metric) == Some(true) { -1.0 } else { 1.0 };
-            let holds = |value: f64| theirs.is_some_and(|theirs| (theirs - value) * sign <= allowed);
+            let sign = if self.lower_is_better(metric) == Some(true) {
+                -1.0
+            } else {
+                1.0
+            };
+            let holds =
+                |value: f64| theirs.is_some_and(|theirs| (theirs - value) * sign <= allowed);
             let verdict = match theirs {
                 Some(theirs) => format!(
                     "worse than {theirs:.6} for {name} by more than {allowed}, on the same {} rows",
@@ -154,14 +197,26 @@ impl Gate {
             Some(MaxDrop::Any(drop)) => *drop,
             None => 0.0,
         };
-        let mut metrics: Vec<&str> = self.min.keys().chain(self.max.keys()).map(String::as_str).collect();
+        let mut metrics: Vec<&str> = self
+            .min
+            .keys()
+            .chain(self.max.keys())
+            .map(String::as_str)
+            .collect();
         if metrics.is_empty() {
-            let main =
-                ["auc", "accuracy", "rmse"].into_iter().find(|name| candidate.metrics.contains_key(*name));
-            metrics
-                .push(main.ok_or_else(|| Failure::bad_input("name the metrics to compare, in `max_drop`"))?);
+            let main = ["auc", "accuracy", "rmse"]
+                .into_iter()
+                .find(|name| candidate.metrics.contains_key(*name));
+            metrics.push(
+                main.ok_or_else(|| {
+                    Failure::bad_input("name the metrics to compare, in `max_drop`")
+                })?,
+            );
         }
-        Ok(metrics.into_iter().map(|metric| (metric, allowed)).collect())
+        Ok(metrics
+            .into_iter()
+            .map(|metric| (metric, allowed))
+            .collect())
     }
 
     fn lower_is_better(&self, metric: &str) -> Option<bool> {
@@ -198,10 +253,15 @@ fn objection(
     holds: impl Fn(f64) -> bool,
     verdict: &str,
 ) -> Result<Option<String>, Failure> {
-    Ok(match metrics.get(metric).ok_or_else(|| no_such_metric(metric, metrics.keys()))? {
-        None => Some(format!("{metric} is undefined")),
-        Some(value) => (!holds(*value)).then(|| format!("{metric} is {value:.6}, {verdict}")),
-    })
+    Ok(
+        match metrics
+            .get(metric)
+            .ok_or_else(|| no_such_metric(metric, metrics.keys()))?
+        {
+            None => Some(format!("{metric} is undefined")),
+            Some(value) => (!holds(*value)).then(|| format!("{metric} is {value:.6}, {verdict}")),
+        },
+    )
 }
 
 #[cfg(test)]
@@ -210,9 +270,17 @@ mod tests {
 
     #[test]
     fn a_metric_of_unknown_direction_needs_a_bound_before_it_is_compared() {
-        let problems = |options| serde_json::from_value::<Gate>(options).unwrap().problems().len();
+        let problems = |options| {
+            serde_json::from_value::<Gate>(options)
+                .unwrap()
+                .problems()
+                .len()
+        };
         let drop = json!({"worst_error": 0, "rmse": 0, "f1": 0});
         assert_eq!(problems(json!({"baseline": "m@live", "max_drop": drop})), 1);
-        assert_eq!(problems(json!({"baseline": "m@live", "max_drop": drop, "max": {"worst_error": 9}})), 0);
+        assert_eq!(
+            problems(json!({"baseline": "m@live", "max_drop": drop, "max": {"worst_error": 9}})),
+            0
+        );
     }
 }

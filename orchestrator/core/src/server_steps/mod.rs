@@ -68,7 +68,9 @@ impl ServerStep {
             Self::PickBest => parse::<PickBest>(options).map(|step| step.problems()),
             Self::Gate => parse::<Gate>(options).map(|step| step.problems()),
             Self::Register => parse::<Register>(options).map(|step| step.problems()),
-            Self::LoadModel | Self::LoadBaseline => parse::<LoadModel>(options).map(|step| step.problems()),
+            Self::LoadModel | Self::LoadBaseline => {
+                parse::<LoadModel>(options).map(|step| step.problems())
+            }
         };
         problems.unwrap_or_else(|failure| vec![problem(None, failure.message)])
     }
@@ -81,11 +83,18 @@ pub(crate) fn parse<T: DeserializeOwned>(options: &Options) -> Result<T, Failure
 
 fn kind<T: JsonSchema>(summary: &str, ports: Vec<Port>, produces: Flow) -> StepKind {
     let options = schema_for!(T).to_value();
-    StepKind { caching: Caching::Never, ..StepKind::new(summary, "1", options, ports, produces) }
+    StepKind {
+        caching: Caching::Never,
+        ..StepKind::new(summary, "1", options, ports, produces)
+    }
 }
 
 fn problem(option: Option<&str>, message: impl Into<String>) -> Problem {
-    Problem { option: option.into_iter().map(str::to_owned).collect(), message: message.into(), help: None }
+    Problem {
+        option: option.into_iter().map(str::to_owned).collect(),
+        message: message.into(),
+        help: None,
+    }
 }
 
 /// Says that `metric` is not among `known`, and what is.

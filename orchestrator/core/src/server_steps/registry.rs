@@ -44,15 +44,27 @@ pub enum Selector {
 
 impl Register {
     pub(super) fn problems(&self) -> Vec<Problem> {
-        let name = check_name("a model's name", &self.name).err().map(|why| problem(Some("name"), why));
-        let alias = self.alias.as_deref().and_then(|alias| Selector::check_alias(alias).err());
-        name.into_iter().chain(alias.map(|why| problem(Some("alias"), why))).collect()
+        let name = check_name("a model's name", &self.name)
+            .err()
+            .map(|why| problem(Some("name"), why));
+        let alias = self
+            .alias
+            .as_deref()
+            .and_then(|alias| Selector::check_alias(alias).err());
+        name.into_iter()
+            .chain(alias.map(|why| problem(Some("alias"), why)))
+            .collect()
     }
 }
 
 impl LoadModel {
     pub(super) fn problems(&self) -> Vec<Problem> {
-        self.reference.parse::<ModelRef>().err().map(|why| problem(Some("ref"), why)).into_iter().collect()
+        self.reference
+            .parse::<ModelRef>()
+            .err()
+            .map(|why| problem(Some("ref"), why))
+            .into_iter()
+            .collect()
     }
 }
 
@@ -60,7 +72,9 @@ impl Selector {
     pub fn check_alias(alias: &str) -> Result<(), String> {
         check_name("an alias", alias)?;
         if alias == LATEST || alias.starts_with(|c: char| c.is_ascii_digit()) {
-            return Err(format!("`{alias}` cannot be an alias, since it would read as a version"));
+            return Err(format!(
+                "`{alias}` cannot be an alias, since it would read as a version"
+            ));
         }
         Ok(())
     }
@@ -75,9 +89,14 @@ impl FromStr for ModelRef {
         let selector = match selector.parse() {
             Ok(version) => Selector::Version(version),
             Err(_) if selector == LATEST => Selector::Latest,
-            Err(_) => Selector::check_alias(selector).map(|()| Selector::Alias(selector.to_owned()))?,
+            Err(_) => {
+                Selector::check_alias(selector).map(|()| Selector::Alias(selector.to_owned()))?
+            }
         };
-        Ok(Self { name: name.to_owned(), selector })
+        Ok(Self {
+            name: name.to_owned(),
+            selector,
+        })
     }
 }
 
@@ -94,7 +113,10 @@ impl fmt::Display for ModelRef {
 /// Checks a name that will stand in URLs and references. `what` begins the message.
 pub fn check_name(what: &str, name: &str) -> Result<(), String> {
     let allowed = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
-    if name.starts_with(char::is_alphanumeric) && name.len() <= MAX_NAME_LENGTH && name.chars().all(allowed) {
+    if name.starts_with(char::is_alphanumeric)
+        && name.len() <= MAX_NAME_LENGTH
+        && name.chars().all(allowed)
+    {
         return Ok(());
     }
     Err(format!(

@@ -71,7 +71,8 @@ impl Tls {
             .with_custom_certificate_verifier(Arc::new(verifier));
         let config = match (setting(url, "sslcert"), setting(url, "sslkey")) {
             (Some(chain), Some(key)) => {
-                let key = PrivateKeyDer::from_pem_file(&key).map_err(|error| unusable(&key, error))?;
+                let key =
+                    PrivateKeyDer::from_pem_file(&key).map_err(|error| unusable(&key, error))?;
                 config
                     .with_client_auth_cert(read_all(&chain)?, key)
                     .map_err(|error| unusable(&chain, error))?
@@ -86,8 +87,13 @@ impl Tls {
 
         let host = options.get_host().trim_matches(['[', ']']).to_owned();
         let address = setting(url, "hostaddr").unwrap_or_else(|| host.clone());
-        let name = ServerName::try_from(host).map_err(|error| unusable(options.get_host(), error))?;
-        Ok(Some(Self { connector: Arc::new(config).into(), name, address }))
+        let name =
+            ServerName::try_from(host).map_err(|error| unusable(options.get_host(), error))?;
+        Ok(Some(Self {
+            connector: Arc::new(config).into(),
+            name,
+            address,
+        }))
     }
 
     /// Connects, and returns the options by which sqlx can use that connection, once.
@@ -107,18 +113,22 @@ impl Tls {
         if stream.read_u8().await? != b'S' {
             return Err(sqlx::Error::Tls("the server does not offer TLS".into()));
         }
-        self.connector.connect(self.name.clone(), stream).await.map_err(|error| {
-            match error.downcast::<rustls::Error>() {
+        self.connector
+            .connect(self.name.clone(), stream)
+            .await
+            .map_err(|error| match error.downcast::<rustls::Error>() {
                 Ok(refusal) => sqlx::Error::Tls(refusal.into()),
                 Err(error) => error.into(),
-            }
-        })
+            })
     }
 }
 
 /// Serves the first caller, if it is this process. Any other could reach the socket too.
 async fn relay(listener: UnixListener, postgres: TlsStream<TcpStream>) -> Option<u64> {
-    let (mut caller, _) = tokio::time::timeout(CONNECT_DEADLINE, listener.accept()).await.ok()?.ok()?;
+    let (mut caller, _) = tokio::time::timeout(CONNECT_DEADLINE, listener.accept())
+        .await
+        .ok()?
+        .ok()?;
     drop(listener);
     if caller.peer_cred().ok()?.pid()?.cast_unsigned() != std::process::id() {
         return None;
@@ -134,9 +144,14 @@ async fn relay(listener: UnixListener, postgres: TlsStream<TcpStream>) -> Option
 
 /// From the URL, else from libpq's variable for it.
 fn setting(url: &Url, name: &str) -> Option<String> {
-    let given = url.query_pairs().filter(|(key, _)| key.replace('-', "") == name).last();
+    let given = url
+        .query_pairs()
+        .filter(|(key, _)| key.replace('-', "") == name)
+        .last();
     let given = given.map(|(_, value)| value.into_owned());
-    given.or_else(|| env::var(format!("PG{}", name.to_uppercase())).ok()).filter(|value| !value.is_empty())
+    given
+        .or_else(|| env::var(format!("PG{}", name.to_uppercase())).ok())
+        .filter(|value| !value.is_empty())
 }
 
 fn default_file(name: &str) -> Option<String> {
@@ -145,7 +160,9 @@ fn default_file(name: &str) -> Option<String> {
 }
 
 fn read_all<T: PemObject>(path: &str) -> Result<Vec<T>, Error> {
-    T::pem_file_iter(path).and_then(Iterator::collect).map_err(|error| unusable(path, error))
+    T::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .map_err(|error| unusable(path, error))
 }
 
 fn unusable(what: &str, why: impl Display) -> Error {
@@ -160,7 +177,11 @@ struct Verifier {
 }
 
 impl Verifier {
-    fn new(roots_file: &str, revocations_file: Option<String>, checks_name: bool) -> Result<Self, Error> {
+    fn new(
+        roots_file: &str,
+        revocations_file: Option<String>,
+        checks_name: bool,
+    ) -> Result<Self, Error> {
         let roots = if roots_file == SYSTEM {
             rustls_native_certs::load_native_certs().certs
         } else {
@@ -168,13 +189,22 @@ impl Verifier {
         };
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(roots.iter().cloned());
-        let revocations = revocations_file.map(|file| read_all(&file)).transpose()?.unwrap_or_default();
-        let chains =
-            WebPkiServerVerifier::builder_with_provider(store.into(), millrace_api::install_crypto())
-                .with_crls(revocations)
-                .build()
-                .map_err(|error| unusable(roots_file, error))?;
-        Ok(Self { roots, chains, checks_name })
+        let revocations = revocations_file
+            .map(|file| read_all(&file))
+            .transpose()?
+            .unwrap_or_default();
+        let chains = WebPkiServerVerifier::builder_with_provider(
+            store.into(),
+            millrace_api::install_crypto(),
+        )
+        .with_crls(revocations)
+        .build()
+        .map_err(|error| unusable(roots_file, error))?;
+        Ok(Self {
+            roots,
+            chains,
+            checks_name,
+        })
     }
 }
 
@@ -189,13 +219,20 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         use rustls::Error::InvalidCertificate;
         let is_root = self.roots.iter().any(|root| root == certificate);
-        let verdict = match self.chains.verify_server_cert(certificate, intermediates, name, ocsp, now) {
-            // A self-signed certificate is its own root. webpki checks its dates, and then refuses it for being one.
-            Err(InvalidCertificate(CertificateError::Other(_))) if is_root => {
-                rustls::client::verify_server_name(&ParsedCertificate::try_from(certificate)?, name)
-            }
-            verdict => verdict.map(drop),
-        };
+        let verdict =
+            match self
+                .chains
+                .verify_server_cert(certificate, intermediates, name, ocsp, now)
+            {
+                // A self-signed certificate is its own root. webpki checks its dates, and then refuses it for being one.
+                Err(InvalidCertificate(CertificateError::Other(_))) if is_root => {
+                    rustls::client::verify_server_name(
+                        &ParsedCertificate::try_from(certificate)?,
+                        name,
+                    )
+                }
+                verdict => verdict.map(drop),
+            };
         match verdict {
             // The name is checked last.
             Err(InvalidCertificate(
@@ -212,7 +249,8 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.chains.verify_tls12_signature(message, certificate, signature)
+        self.chains
+            .verify_tls12_signature(message, certificate, signature)
     }
 
     fn verify_tls13_signature(
@@ -221,7 +259,8 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.chains.verify_tls13_signature(message, certificate, signature)
+        self.chains
+            .verify_tls13_signature(message, certificate, signature)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -11,28 +11,52 @@ fn a_dead_rank_is_named_even_while_waiting_for_another() {
     meshes.pop();
     check_lost(meshes[0].receive(1, MAIN), "rank 2 closed its connection");
     check_lost(meshes[1].receive_any(MAIN), "rank 2 closed its connection");
-    check_lost(meshes[0].send(1, MAIN, Vec::new()), "rank 2 closed its connection");
+    check_lost(
+        meshes[0].send(1, MAIN, Vec::new()),
+        "rank 2 closed its connection",
+    );
 }
 
 #[test]
 fn a_silent_rank_is_named_even_while_a_send_to_it_is_stuck() {
-    let meshes = meshes(3, Deadlines { silence: 4 * SHORT, ..PATIENT });
+    let meshes = meshes(
+        3,
+        Deadlines {
+            silence: 4 * SHORT,
+            ..PATIENT
+        },
+    );
     meshes[2].fall_silent();
     meshes[0].send(2, MAIN, vec![0; 64 << 20]).unwrap();
-    check_lost(meshes[0].receive(1, MAIN), "rank 2 has been silent for 1.6s");
+    check_lost(
+        meshes[0].receive(1, MAIN),
+        "rank 2 has been silent for 1.6s",
+    );
     check_lost(meshes[1].finish(), "rank 2 has been silent for 1.6s");
 }
 
 #[test]
 fn a_busy_rank_is_not_silent_but_may_take_too_long() {
-    let meshes = meshes(2, Deadlines { silence: 2 * SHORT, wait: Some(5 * SHORT), ..PATIENT });
-    check_lost(meshes[0].receive(1, MAIN), "rank 1 has kept the others waiting for 2s");
+    let meshes = meshes(
+        2,
+        Deadlines {
+            silence: 2 * SHORT,
+            wait: Some(5 * SHORT),
+            ..PATIENT
+        },
+    );
+    check_lost(
+        meshes[0].receive(1, MAIN),
+        "rank 1 has kept the others waiting for 2s",
+    );
 }
 
 #[test]
 fn all_name_the_rank_that_the_first_named() {
     let mut meshes = meshes(3, PATIENT);
-    meshes.remove(0).abort(&Failure::rank_lost(2, "has been silent for 15s"));
+    meshes
+        .remove(0)
+        .abort(&Failure::rank_lost(2, "has been silent for 15s"));
     check_lost(meshes[0].receive(0, MAIN), "rank 2 has been silent for 15s");
     check_lost(meshes[1].receive(1, MAIN), "rank 2 has been silent for 15s");
 }
@@ -57,7 +81,11 @@ fn the_observer_hears_of_the_rank_at_the_end_of_the_line() {
     watcher.notices.lock().unwrap().clear();
     thread::scope(|scope| {
         scope.spawn(|| meshes[0].receive(1, MAIN).unwrap());
-        scope.spawn(|| meshes[1].send(0, MAIN, meshes[1].receive(2, MAIN).unwrap()).unwrap());
+        scope.spawn(|| {
+            meshes[1]
+                .send(0, MAIN, meshes[1].receive(2, MAIN).unwrap())
+                .unwrap()
+        });
         watcher.wait_until_told(2);
         meshes[2].send(1, MAIN, Vec::new()).unwrap();
     });
@@ -67,7 +95,10 @@ fn the_observer_hears_of_the_rank_at_the_end_of_the_line() {
 const SILENCE: Duration = Duration::from_secs(10);
 
 fn run_for(state: &mut State, time: Duration) -> Duration {
-    (0..time.as_millis() / 100).map(|_| state.clock.pass(Duration::from_millis(100))).last().unwrap()
+    (0..time.as_millis() / 100)
+        .map(|_| state.clock.pass(Duration::from_millis(100)))
+        .last()
+        .unwrap()
 }
 
 #[test]
@@ -75,7 +106,10 @@ fn a_rank_that_hears_nobody_blames_itself() {
     let mut state = State::new(1, 3, SILENCE);
     let now = run_for(&mut state, SILENCE + SHORT);
     state.check_silence(now);
-    check_lost(state.check(), "rank 1 has been cut off from all the others for 10s");
+    check_lost(
+        state.check(),
+        "rank 1 has been cut off from all the others for 10s",
+    );
 }
 
 #[test]
@@ -102,7 +136,13 @@ fn a_pause_long_ago_excuses_nobody() {
 fn in_a_circle_of_waits_each_names_the_next() {
     let mut state = State::new(0, 4, SILENCE);
     for (rank, awaited) in [(1, 2), (2, 3), (3, 2)] {
-        state.hear(rank, vec![Word::Keepalive { waits_for: Some(awaited) }], Ok(()));
+        state.hear(
+            rank,
+            vec![Word::Keepalive {
+                waits_for: Some(awaited),
+            }],
+            Ok(()),
+        );
     }
     assert_eq!(state.holdup(1), 1);
 }

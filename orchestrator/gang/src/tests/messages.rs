@@ -25,7 +25,10 @@ fn all_ranks_may_send_large_messages_before_any_receives() {
 fn collectives_keep_rank_order() {
     on_threads(4, |gang| {
         for round in 0..50 {
-            let (own, all) = (vec![round, gang.rank() as u8], [0, 1, 2, 3].map(|rank| vec![round, rank]));
+            let (own, all) = (
+                vec![round, gang.rank() as u8],
+                [0, 1, 2, 3].map(|rank| vec![round, rank]),
+            );
             assert_eq!(gang.all_gather(own.clone()).unwrap(), all);
             assert_eq!(gang.broadcast(own).unwrap(), all[0]);
         }
@@ -40,12 +43,15 @@ fn one_thread_serves_while_another_asks() {
             scope.spawn(|| {
                 for _ in 0..3 * 100 {
                     let (from, request) = gang.receive_any(requests).unwrap();
-                    gang.send(from, replies, vec![request[0], gang.rank() as u8]).unwrap();
+                    gang.send(from, replies, vec![request[0], gang.rank() as u8])
+                        .unwrap();
                 }
             });
             for round in 0..100 {
                 (0..3).for_each(|to| gang.send(to, requests, vec![round]).unwrap());
-                (0..3).for_each(|from| assert_eq!(gang.receive(from, replies).unwrap(), [round, from as u8]));
+                (0..3).for_each(|from| {
+                    assert_eq!(gang.receive(from, replies).unwrap(), [round, from as u8])
+                });
             }
         });
     });
@@ -63,7 +69,10 @@ fn a_rank_that_finishes_loses_no_message_and_is_not_missed() {
     meshes[1].send(0, MAIN, vec![2]).unwrap();
     assert_eq!(meshes[0].receive(1, MAIN).unwrap(), [2]);
     assert!(meshes[0].receive(2, MAIN).unwrap() == large(2, 0));
-    check_lost(meshes[0].receive(2, MAIN), "rank 2 ended while rank 0 was waiting for it");
+    check_lost(
+        meshes[0].receive(2, MAIN),
+        "rank 2 ended while rank 0 was waiting for it",
+    );
 }
 
 #[test]
@@ -72,6 +81,9 @@ fn finishing_ends_a_thread_that_serves() {
     thread::scope(|scope| {
         let server = scope.spawn(|| meshes[0].receive_any(MAIN));
         meshes[0].finish().unwrap();
-        assert_eq!(server.join().unwrap().unwrap_err().message, "the gang was used after its end");
+        assert_eq!(
+            server.join().unwrap().unwrap_err().message,
+            "the gang was used after its end"
+        );
     });
 }

@@ -23,14 +23,19 @@ fn join(listener: Listener, roster: Roster, deadlines: Deadlines) -> Result<Mesh
 }
 
 fn meshes(size: usize, deadlines: Deadlines) -> Vec<Mesh> {
-    on_listeners(size, |listener, roster| join(listener, roster, deadlines).unwrap())
+    on_listeners(size, |listener, roster| {
+        join(listener, roster, deadlines).unwrap()
+    })
 }
 
 /// Checks that `outcome` is the loss of the rank that `message` begins with.
 #[track_caller]
 fn check_lost<T>(outcome: Result<T, Failure>, message: &str) {
     let failure = outcome.err().expect("a rank is lost");
-    assert_eq!((failure.kind, &*failure.message), (FailureKind::RankLost, message));
+    assert_eq!(
+        (failure.kind, &*failure.message),
+        (FailureKind::RankLost, message)
+    );
     assert!(message.starts_with(&format!("rank {} ", failure.rank.unwrap())));
 }
 
@@ -44,7 +49,9 @@ struct Watcher {
 impl Watcher {
     fn wait_until_told(&self, rank: usize) {
         let is_untold = |notices: &mut Vec<_>| !notices.contains(&Some(rank));
-        let waited = self.told.wait_timeout_while(self.notices.lock().unwrap(), PATIENT.connect, is_untold);
+        let waited =
+            self.told
+                .wait_timeout_while(self.notices.lock().unwrap(), PATIENT.connect, is_untold);
         assert!(!waited.unwrap().1.timed_out());
     }
 }

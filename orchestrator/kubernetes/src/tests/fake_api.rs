@@ -32,7 +32,10 @@ pub(super) struct Objects {
 impl FakeApi {
     pub(super) async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let fake = Self { state: Arc::default(), folder: tempfile::tempdir().unwrap() };
+        let fake = Self {
+            state: Arc::default(),
+            folder: tempfile::tempdir().unwrap(),
+        };
         let config = json!({
             "current-context": "test",
             "clusters": [{"name": "test", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
@@ -41,8 +44,13 @@ impl FakeApi {
         });
         std::fs::write(fake.kubeconfig(), config.to_string()).unwrap();
         tokio::spawn(
-            axum::serve(listener, Router::new().fallback(answer).with_state(fake.state.clone()))
-                .into_future(),
+            axum::serve(
+                listener,
+                Router::new()
+                    .fallback(answer)
+                    .with_state(fake.state.clone()),
+            )
+            .into_future(),
         );
         fake
     }
@@ -60,9 +68,13 @@ impl FakeApi {
     }
 
     pub(super) fn add(&self, plural: &str, object: Value) {
-        self.objects()
-            .all
-            .insert((plural.to_owned(), object["metadata"]["name"].as_str().unwrap().to_owned()), object);
+        self.objects().all.insert(
+            (
+                plural.to_owned(),
+                object["metadata"]["name"].as_str().unwrap().to_owned(),
+            ),
+            object,
+        );
     }
 
     pub(super) fn fail_once(&self, call: &'static str, code: u16, message: &'static str) {
@@ -72,7 +84,10 @@ impl FakeApi {
 
 impl Objects {
     fn of(&self, plural: &str) -> impl Iterator<Item = &Value> {
-        self.all.iter().filter(move |((kind, _), _)| kind == plural).map(|(_, object)| object)
+        self.all
+            .iter()
+            .filter(move |((kind, _), _)| kind == plural)
+            .map(|(_, object)| object)
     }
 }
 
@@ -89,7 +104,8 @@ async fn answer(
     let (plural, name) = path.split_once('/').unwrap_or((path, ""));
     let mut objects = state.lock().unwrap();
     let refuse = |code: u16, reason: &str, message: &str| {
-        let status = json!({"status": "Failure", "code": code, "reason": reason, "message": message});
+        let status =
+            json!({"status": "Failure", "code": code, "reason": reason, "message": message});
         (StatusCode::from_u16(code).unwrap(), Json(status))
     };
     if let Some((code, message)) = objects.faults.remove(format!("{method} {plural}").as_str()) {
@@ -97,14 +113,20 @@ async fn answer(
     }
     let reply = match method {
         Method::GET => {
-            let label = query.get("labelSelector").and_then(|selector| selector.split_once('='));
-            let matches =
-                |object: &&Value| label.is_none_or(|(key, value)| object["metadata"]["labels"][key] == value);
+            let label = query
+                .get("labelSelector")
+                .and_then(|selector| selector.split_once('='));
+            let matches = |object: &&Value| {
+                label.is_none_or(|(key, value)| object["metadata"]["labels"][key] == value)
+            };
             json!({"items": objects.of(plural).filter(matches).collect::<Vec<_>>()})
         }
         Method::POST => {
             let mut object: Value = serde_json::from_str(&body).unwrap();
-            let key = (plural.to_owned(), object["metadata"]["name"].as_str().unwrap().to_owned());
+            let key = (
+                plural.to_owned(),
+                object["metadata"]["name"].as_str().unwrap().to_owned(),
+            );
             if objects.all.contains_key(&key) {
                 return refuse(409, "AlreadyExists", "it exists");
             }
@@ -115,7 +137,10 @@ async fn answer(
             object
         }
         _ => {
-            assert!(body.contains("Background"), "the Job's pods would be left behind: {body}");
+            assert!(
+                body.contains("Background"),
+                "the Job's pods would be left behind: {body}"
+            );
             match objects.all.remove(&(plural.to_owned(), name.to_owned())) {
                 Some(_) => json!({"status": "Success"}),
                 None => return refuse(404, "NotFound", "there is none"),

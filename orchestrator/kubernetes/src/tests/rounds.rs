@@ -10,7 +10,11 @@ use crate::{Cluster, Error, Settings, manifest};
 const CREATING: &str = "pending: is being created";
 
 async fn connect(api: &FakeApi, settings: Settings) -> Result<Cluster, Error> {
-    Cluster::connect(Settings { kubeconfig: Some(api.kubeconfig()), ..settings }).await
+    Cluster::connect(Settings {
+        kubeconfig: Some(api.kubeconfig()),
+        ..settings
+    })
+    .await
 }
 
 async fn server(api: &FakeApi) -> Cluster {
@@ -18,7 +22,13 @@ async fn server(api: &FakeApi) -> Cluster {
 }
 
 async fn round(cluster: &Cluster, wanted: &[Launch]) -> Vec<String> {
-    cluster.reconcile(&|| async { Some(wanted.to_vec()) }.boxed()).await.unwrap().values().map(show).collect()
+    cluster
+        .reconcile(&|| async { Some(wanted.to_vec()) }.boxed())
+        .await
+        .unwrap()
+        .values()
+        .map(show)
+        .collect()
 }
 
 #[tokio::test]
@@ -27,12 +37,23 @@ async fn servers_that_race_or_restart_make_one_job_and_one_secret() {
     let (first, second, wanted) = (server(&api).await, server(&api).await, [launch(1)]);
     assert!(api.objects().all.is_empty(), "connecting leaves nothing");
     let states = tokio::join!(round(&first, &wanted), round(&second, &wanted));
-    assert_eq!([states.0, states.1, round(&server(&api).await, &wanted).await].concat(), [CREATING; 3]);
+    assert_eq!(
+        [
+            states.0,
+            states.1,
+            round(&server(&api).await, &wanted).await
+        ]
+        .concat(),
+        [CREATING; 3]
+    );
 
     let (jobs, secrets) = (api.list("jobs"), api.list("secrets"));
     assert_eq!((jobs.len(), secrets.len()), (1, 1));
     assert_eq!(secrets[0]["stringData"]["token"], "secret-1");
-    assert_eq!(secrets[0]["metadata"]["ownerReferences"][0]["uid"], jobs[0]["metadata"]["uid"]);
+    assert_eq!(
+        secrets[0]["metadata"]["ownerReferences"][0]["uid"],
+        jobs[0]["metadata"]["uid"]
+    );
 }
 
 #[tokio::test]
@@ -51,19 +72,43 @@ async fn a_job_that_was_left_without_its_secret_gets_it_from_another_server() {
 #[tokio::test]
 async fn orphans_are_collected_and_another_installations_jobs_are_not() {
     let api = FakeApi::start().await;
-    let other =
-        connect(&api, Settings { server_url: "http://other.test".to_owned(), ..settings() }).await.unwrap();
+    let other = connect(
+        &api,
+        Settings {
+            server_url: "http://other.test".to_owned(),
+            ..settings()
+        },
+    )
+    .await
+    .unwrap();
     round(&other, &[launch(3)]).await;
     round(&server(&api).await, &[launch(1), launch(2)]).await;
 
     let restarted = server(&api).await;
-    assert!(restarted.reconcile(&|| async { None }.boxed()).await.unwrap().is_empty());
-    assert_eq!(api.list("jobs").len(), 3, "nothing goes while the database is unknown");
+    assert!(
+        restarted
+            .reconcile(&|| async { None }.boxed())
+            .await
+            .unwrap()
+            .is_empty()
+    );
+    assert_eq!(
+        api.list("jobs").len(),
+        3,
+        "nothing goes while the database is unknown"
+    );
     api.fail_once("DELETE jobs", 500, "not now");
     round(&restarted, &[launch(2)]).await;
     round(&restarted, &[launch(2)]).await;
-    let names: Vec<_> = api.list("jobs").iter().map(|job| job["metadata"]["name"].clone()).collect();
-    assert_eq!(names, [manifest::name(&launch(2)), manifest::name(&launch(3))]);
+    let names: Vec<_> = api
+        .list("jobs")
+        .iter()
+        .map(|job| job["metadata"]["name"].clone())
+        .collect();
+    assert_eq!(
+        names,
+        [manifest::name(&launch(2)), manifest::name(&launch(3))]
+    );
 }
 
 #[tokio::test]
@@ -73,7 +118,10 @@ async fn a_job_made_during_a_round_is_neither_an_orphan_nor_taken_for_deleted() 
     let meanwhile = || {
         async {
             round(&quick, &[launch(1), launch(2)]).await;
-            Some(vec![Launch { joined: true, ..launch(1) }])
+            Some(vec![Launch {
+                joined: true,
+                ..launch(1)
+            }])
         }
         .boxed()
     };
@@ -89,9 +137,22 @@ async fn a_deleted_job_is_reported_and_not_made_again() {
     round(&first, &[launch(1)]).await;
     api.objects().all.clear();
 
-    let deleted = [format!("ExecutorLost: Job {} was deleted", manifest::name(&launch(1)))];
+    let deleted = [format!(
+        "ExecutorLost: Job {} was deleted",
+        manifest::name(&launch(1))
+    )];
     assert_eq!(round(&first, &[launch(1)]).await, deleted);
-    assert_eq!(round(&server(&api).await, &[Launch { joined: true, ..launch(1) }]).await, deleted);
+    assert_eq!(
+        round(
+            &server(&api).await,
+            &[Launch {
+                joined: true,
+                ..launch(1)
+            }]
+        )
+        .await,
+        deleted
+    );
     assert!(api.list("jobs").is_empty());
 }
 
@@ -100,14 +161,26 @@ async fn a_full_quota_or_an_outage_is_waited_for_and_a_refusal_is_not() {
     let api = FakeApi::start().await;
     let cluster = server(&api).await;
     for (code, message, expected) in [
-        (403, "exceeded quota: jobs", "pending: waits for quota: exceeded quota: jobs"),
-        (429, "slow down", "pending: waits for Kubernetes, which is unavailable: slow down"),
+        (
+            403,
+            "exceeded quota: jobs",
+            "pending: waits for quota: exceeded quota: jobs",
+        ),
+        (
+            429,
+            "slow down",
+            "pending: waits for Kubernetes, which is unavailable: slow down",
+        ),
         (
             422,
             "nodeSelector: Invalid value",
             "BadInput: Kubernetes refused the step's Job: nodeSelector: Invalid value",
         ),
-        (403, "a policy denies it", "BadInput: Kubernetes refused the step's Job: a policy denies it"),
+        (
+            403,
+            "a policy denies it",
+            "BadInput: Kubernetes refused the step's Job: a policy denies it",
+        ),
     ] {
         api.fail_once("POST jobs", code, message);
         assert_eq!(round(&cluster, &[launch(1)]).await, [expected]);
@@ -115,7 +188,9 @@ async fn a_full_quota_or_an_outage_is_waited_for_and_a_refusal_is_not() {
     assert_eq!(round(&cluster, &[launch(1)]).await, [CREATING]);
 
     api.fail_once("GET pods", 500, "down");
-    let outage = cluster.reconcile(&|| async { Some(Vec::new()) }.boxed()).await;
+    let outage = cluster
+        .reconcile(&|| async { Some(Vec::new()) }.boxed())
+        .await;
     assert_eq!(outage.err().unwrap(), "Kubernetes is unavailable: down");
     assert_eq!(api.list("jobs").len(), 1);
 }
@@ -126,10 +201,13 @@ async fn each_launch_is_judged_by_its_own_pod_and_events() {
     let (cluster, wanted) = (server(&api).await, [launch(1), launch(2), launch(3)]);
     round(&cluster, &wanted).await;
     let jobs = api.list("jobs");
-    let killed =
-        json!({"name": "executor", "state": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}});
-    let metadata = json!({"name": "p", "labels": jobs[0]["spec"]["template"]["metadata"]["labels"]});
-    api.add("pods", json!({"metadata": metadata, "spec": {}, "status": {"containerStatuses": [killed]}}));
+    let killed = json!({"name": "executor", "state": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}});
+    let metadata =
+        json!({"name": "p", "labels": jobs[0]["spec"]["template"]["metadata"]["labels"]});
+    api.add(
+        "pods",
+        json!({"metadata": metadata, "spec": {}, "status": {"containerStatuses": [killed]}}),
+    );
     let about = json!({"uid": jobs[1]["metadata"]["uid"]});
     api.add(
         "events",
@@ -148,9 +226,20 @@ async fn each_launch_is_judged_by_its_own_pod_and_events() {
 #[tokio::test]
 async fn a_launch_that_does_not_start_in_time_fails_with_its_last_reason() {
     let api = FakeApi::start().await;
-    let cluster = connect(&api, Settings { start_timeout: Duration::ZERO, ..settings() }).await.unwrap();
+    let cluster = connect(
+        &api,
+        Settings {
+            start_timeout: Duration::ZERO,
+            ..settings()
+        },
+    )
+    .await
+    .unwrap();
     let states = round(&cluster, &[launch(1)]).await;
-    assert!(states[0].starts_with("Timeout") && states[0].ends_with("is being created"), "{states:?}");
+    assert!(
+        states[0].starts_with("Timeout") && states[0].ends_with("is being created"),
+        "{states:?}"
+    );
 }
 
 #[tokio::test]
@@ -162,5 +251,8 @@ async fn a_missing_right_or_kubeconfig_is_found_on_connecting() {
         "could not create a Secret in the Kubernetes namespace `ml`: secrets is forbidden"
     );
     std::fs::remove_file(api.kubeconfig()).unwrap();
-    assert!(matches!(connect(&api, settings()).await, Err(Error::Kubeconfig { .. })));
+    assert!(matches!(
+        connect(&api, settings()).await,
+        Err(Error::Kubeconfig { .. })
+    ));
 }

@@ -47,7 +47,11 @@ impl Bins {
 }
 
 /// Bins for `distinct` values, which ascend and come with their counts. Each gets its own bin if they fit.
-pub(super) fn for_numbers(mut distinct: Vec<(f64, usize)>, mut nulls: usize, options: &Options) -> Binned {
+pub(super) fn for_numbers(
+    mut distinct: Vec<(f64, usize)>,
+    mut nulls: usize,
+    options: &Options,
+) -> Binned {
     if !options.use_missing && nulls > 0 {
         match distinct.binary_search_by(|entry| entry.0.total_cmp(&0.0)) {
             Ok(zero) => distinct[zero].1 += nulls,
@@ -55,9 +59,12 @@ pub(super) fn for_numbers(mut distinct: Vec<(f64, usize)>, mut nulls: usize, opt
         }
         nulls = 0;
     }
-    let is_constant =
-        matches!(distinct[..], [least, .., greatest] if Precision::Double.are_alike(least.0, greatest.0));
-    let budget = if is_constant { 1 } else { options.max_bin - usize::from(nulls > 0) };
+    let is_constant = matches!(distinct[..], [least, .., greatest] if Precision::Double.are_alike(least.0, greatest.0));
+    let budget = if is_constant {
+        1
+    } else {
+        options.max_bin - usize::from(nulls > 0)
+    };
     let mut bounds = Vec::new();
     let mut counts = vec![0];
     let mut cutter = Cutter::new(&distinct, budget, options.min_data_in_bin);
@@ -72,7 +79,13 @@ pub(super) fn for_numbers(mut distinct: Vec<(f64, usize)>, mut nulls: usize, opt
         }
     }
     counts.push(nulls);
-    Binned::new(Bins::Numbers { bounds, nulls: nulls > 0 }, &counts)
+    Binned::new(
+        Bins::Numbers {
+            bounds,
+            nulls: nulls > 0,
+        },
+        &counts,
+    )
 }
 
 /// Decides where bins end. Zero and any value that would fill a bin stand alone, and the other values share
@@ -89,8 +102,18 @@ struct Cutter {
 impl Cutter {
     fn new(distinct: &[(f64, usize)], budget: usize, least: usize) -> Self {
         let rows: usize = distinct.iter().map(|entry| entry.1).sum();
-        let heavy = if distinct.len() <= budget { least } else { rows.div_ceil(budget).max(least) };
-        let mut cutter = Self { least, heavy, shared_rows: rows, shared_bins: budget, target: 0 };
+        let heavy = if distinct.len() <= budget {
+            least
+        } else {
+            rows.div_ceil(budget).max(least)
+        };
+        let mut cutter = Self {
+            least,
+            heavy,
+            shared_rows: rows,
+            shared_bins: budget,
+            target: 0,
+        };
         for &entry in distinct {
             if cutter.stands_alone(entry) {
                 cutter.shared_rows -= entry.1;
@@ -106,7 +129,10 @@ impl Cutter {
     }
 
     fn retarget(&mut self) {
-        self.target = self.shared_rows.div_ceil(self.shared_bins.max(1)).max(self.least);
+        self.target = self
+            .shared_rows
+            .div_ceil(self.shared_bins.max(1))
+            .max(self.least);
     }
 
     fn cuts_between(&mut self, this: (f64, usize), next: (f64, usize), filled: usize) -> bool {
@@ -114,7 +140,8 @@ impl Cutter {
             return true;
         }
         self.shared_rows -= this.1;
-        let before_heavy = self.stands_alone(next) && 2 * filled >= self.target && filled >= self.least;
+        let before_heavy =
+            self.stands_alone(next) && 2 * filled >= self.target && filled >= self.least;
         let cuts = filled >= self.target || before_heavy || next.0 == 0.0;
         if cuts {
             self.shared_bins = self.shared_bins.saturating_sub(1);
@@ -127,17 +154,27 @@ impl Cutter {
 /// A finite bound that is at least `low` and below `high`: halfway, where that exists.
 fn bound_between(low: f64, high: f64) -> f64 {
     let middle = low.midpoint(high);
-    if middle.is_finite() && middle < high { middle } else { low.max(f64::MIN) }
+    if middle.is_finite() && middle < high {
+        middle
+    } else {
+        low.max(f64::MIN)
+    }
 }
 
 /// Bins for the levels with these `counts`: the commonest `max_bin`, or as many as cover 99% of the rows.
 pub(super) fn for_levels(counts: &[usize], nulls: usize, options: &Options) -> Binned {
-    let mut codes: Vec<u32> = (0..counts.len() as u32).filter(|&code| counts[code as usize] > 0).collect();
+    let mut codes: Vec<u32> = (0..counts.len() as u32)
+        .filter(|&code| counts[code as usize] > 0)
+        .collect();
     codes.sort_by_key(|&code| std::cmp::Reverse(counts[code as usize]));
     let rows: usize = counts.iter().sum();
     let mut kept = Vec::new();
     let mut covered = 0;
-    for count in codes.iter().take(MAX_BINS).map(|&code| counts[code as usize]) {
+    for count in codes
+        .iter()
+        .take(MAX_BINS)
+        .map(|&code| counts[code as usize])
+    {
         let enough = kept.len() + 1 >= options.max_bin && covered * 100 >= rows * 99;
         if enough || (count < options.min_data_in_bin && kept.len() >= 2) {
             break;
@@ -168,7 +205,11 @@ impl Binned {
     fn new(bins: Bins, counts: &[usize]) -> Self {
         let fullest = (0..bins.len()).max_by_key(|&bin| counts[bin]).unwrap_or(0);
         let fullest_share = counts[fullest] as f64 / counts.iter().sum::<usize>().max(1) as f64;
-        Self { bins, fullest, fullest_share }
+        Self {
+            bins,
+            fullest,
+            fullest_share,
+        }
     }
 }
 
@@ -177,13 +218,27 @@ mod tests {
     use super::*;
 
     fn bins(distinct: impl IntoIterator<Item = (f64, usize)>, max_bin: usize) -> Bins {
-        for_numbers(distinct.into_iter().collect(), 0, &Options { max_bin, ..Options::default() }).bins
+        for_numbers(
+            distinct.into_iter().collect(),
+            0,
+            &Options {
+                max_bin,
+                ..Options::default()
+            },
+        )
+        .bins
     }
 
     #[test]
     fn distinct_values_that_fit_get_a_bin_each_however_uneven() {
         let bins = bins([(1.0, 90_000), (2.0, 3), (3.0, 4), (9.0, 5_000)], 255);
-        assert_eq!(bins, Bins::Numbers { bounds: vec![1.5, 2.5, 6.0], nulls: false });
+        assert_eq!(
+            bins,
+            Bins::Numbers {
+                bounds: vec![1.5, 2.5, 6.0],
+                nulls: false
+            }
+        );
     }
 
     #[test]
@@ -191,14 +246,28 @@ mod tests {
         let tail = (1..=900).map(|value| (f64::from(value), 1));
         let bins = bins([(0.0, 100_000)].into_iter().chain(tail), 10);
         let bounds = (0..9).map(|bin| f64::from(bin) * 100.0 + 0.5).collect();
-        assert_eq!(bins, Bins::Numbers { bounds, nulls: false });
+        assert_eq!(
+            bins,
+            Bins::Numbers {
+                bounds,
+                nulls: false
+            }
+        );
     }
 
     #[test]
     fn infinities_and_neighbouring_floats_are_told_apart_by_finite_bounds() {
-        let values = [f64::NEG_INFINITY, 1.0, 1f64.next_up(), f64::MAX, f64::INFINITY];
+        let values = [
+            f64::NEG_INFINITY,
+            1.0,
+            1f64.next_up(),
+            f64::MAX,
+            f64::INFINITY,
+        ];
         let bins = bins(values.map(|value| (value, 10)), 255);
         assert_eq!(values.map(|value| bins.of_number(value)), [0, 1, 2, 3, 4]);
-        assert!(matches!(bins, Bins::Numbers { bounds, .. } if bounds.iter().all(|bound| bound.is_finite())));
+        assert!(
+            matches!(bins, Bins::Numbers { bounds, .. } if bounds.iter().all(|bound| bound.is_finite()))
+        );
     }
 }

@@ -22,10 +22,16 @@ fn gain_of(search: &Search<'_>, penalty: &Penalty, left: Sums) -> Option<f64> {
 }
 
 fn one_against_the_rest(search: &Search<'_>, feature: usize, levels: &[Sums]) -> Option<Candidate> {
-    let gains =
-        (0..levels.len()).filter_map(|bin| Some((bin, gain_of(search, &search.penalty, levels[bin])?)));
+    let gains = (0..levels.len())
+        .filter_map(|bin| Some((bin, gain_of(search, &search.penalty, levels[bin])?)));
     let (bin, gain) = gains.reduce(|best, next| if next.1 > best.1 { next } else { best })?;
-    search.candidate(feature, Cut::Among(vec![bin]), levels[bin], gain, &search.penalty)
+    search.candidate(
+        feature,
+        Cut::Among(vec![bin]),
+        levels[bin],
+        gain,
+        &search.penalty,
+    )
 }
 
 /// Orders the levels by their mean gradient, and tries the sets at either end of that order.
@@ -36,16 +42,25 @@ fn best_set(search: &Search<'_>, feature: usize, levels: &[Sums]) -> Option<Cand
         let (gradient, hessian) = search.units.of(levels[bin]);
         (gradient / (hessian + options.cat_smooth), bin)
     };
-    let common =
-        (0..levels.len()).filter(|&bin| levels[bin].hessian > 0 && enough(levels[bin], options.cat_smooth));
+    let common = (0..levels.len())
+        .filter(|&bin| levels[bin].hessian > 0 && enough(levels[bin], options.cat_smooth));
     let mut order: Vec<(f64, usize)> = common.map(mean).collect();
     let most = options.max_cat_threshold.min(order.len().div_ceil(2));
     sort_ends(&mut order, most);
 
-    let penalty = Penalty { l2: search.penalty.l2 + options.cat_l2, ..search.penalty };
+    let penalty = Penalty {
+        l2: search.penalty.l2 + options.cat_l2,
+        ..search.penalty
+    };
     let group_rows = options.min_data_per_group as f64;
-    let bin_at =
-        |from_top: bool, place: usize| order[if from_top { order.len() - 1 - place } else { place }].1;
+    let bin_at = |from_top: bool, place: usize| {
+        order[if from_top {
+            order.len() - 1 - place
+        } else {
+            place
+        }]
+        .1
+    };
     let mut best: Option<(f64, bool, usize, Sums)> = None;
     for from_top in [false, true] {
         let (mut left, mut group) = (Sums::default(), Sums::default());
@@ -76,5 +91,7 @@ fn sort_ends(order: &mut [(f64, usize)], count: usize) {
     }
     let (lowest, _, rest) = order.select_nth_unstable_by(count, compare);
     lowest.sort_unstable_by(compare);
-    rest.select_nth_unstable_by(rest.len() - count - 1, compare).2.sort_unstable_by(compare);
+    rest.select_nth_unstable_by(rest.len() - count - 1, compare)
+        .2
+        .sort_unstable_by(compare);
 }

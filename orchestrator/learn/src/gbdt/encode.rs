@@ -37,12 +37,22 @@ pub(super) fn encode(
         let valid = valid.planes_by_rows(wave.clone().map(|index| data.valid.rows_of(index)));
         let encode_block = |(index, train, valid)| {
             let block = data.read(index)?;
-            let cells = encoder.encode(&block, subsets.map(|subset| subset.places(index)), [train, valid]);
-            session.monitor.progress("binning", done.fetch_add(1, Ordering::Relaxed) + 1, data.blocks());
+            let cells = encoder.encode(
+                &block,
+                subsets.map(|subset| subset.places(index)),
+                [train, valid],
+            );
+            session.monitor.progress(
+                "binning",
+                done.fetch_add(1, Ordering::Relaxed) + 1,
+                data.blocks(),
+            );
             Ok(cells)
         };
-        let blocks: Vec<_> =
-            (wave, train, valid).into_par_iter().map(encode_block).collect::<Result<_, Error>>()?;
+        let blocks: Vec<_> = (wave, train, valid)
+            .into_par_iter()
+            .map(encode_block)
+            .collect::<Result<_, Error>>()?;
         for (subset, matrix) in matrices.iter_mut().enumerate() {
             matrix.append_sparse(blocks.iter().map(|block| &block[subset]));
         }
@@ -73,25 +83,43 @@ const NO_FEATURE: u32 = u32::MAX;
 impl<'a> Encoder<'a> {
     fn new(data: &Dataset<'_>, layout: &'a Layout, simd: Simd) -> Self {
         let mut slots = HashMap::new();
-        let mut search =
-            |(index, feature): (usize, &Feature)| match (&data.inputs[feature.input].kind, &feature.bins) {
-                (InputKind::Sparse { width, .. }, _) => {
-                    slots.entry(feature.input).or_insert_with(|| vec![NO_FEATURE; *width as usize])
-                        [feature.slot] = index as u32;
-                    Search::Plain
-                }
-                (_, Bins::Levels { codes }) => {
-                    let mut bins = vec![codes.len() as u16; data.inputs[feature.input].levels().len() + 1];
-                    codes.iter().zip(0..=u16::MAX).for_each(|(&code, bin)| bins[code as usize] = bin);
-                    Search::Codes(bins)
-                }
-                (_, Bins::Numbers { bounds, .. }) if bounds.len() < 256 => {
-                    Search::Ladder(Box::new(Ladder::new(bounds, feature.bins.of_number(f64::NAN) as u16)))
-                }
-                _ => Search::Plain,
-            };
-        let searches = layout.features.iter().enumerate().map(&mut search).collect();
-        Self { layout, searches, slots, simd }
+        let mut search = |(index, feature): (usize, &Feature)| match (
+            &data.inputs[feature.input].kind,
+            &feature.bins,
+        ) {
+            (InputKind::Sparse { width, .. }, _) => {
+                slots
+                    .entry(feature.input)
+                    .or_insert_with(|| vec![NO_FEATURE; *width as usize])[feature.slot] =
+                    index as u32;
+                Search::Plain
+            }
+            (_, Bins::Levels { codes }) => {
+                let mut bins =
+                    vec![codes.len() as u16; data.inputs[feature.input].levels().len() + 1];
+                codes
+                    .iter()
+                    .zip(0..=u16::MAX)
+                    .for_each(|(&code, bin)| bins[code as usize] = bin);
+                Search::Codes(bins)
+            }
+            (_, Bins::Numbers { bounds, .. }) if bounds.len() < 256 => Search::Ladder(Box::new(
+                Ladder::new(bounds, feature.bins.of_number(f64::NAN) as u16),
+            )),
+            _ => Search::Plain,
+        };
+        let searches = layout
+            .features
+            .iter()
+            .enumerate()
+            .map(&mut search)
+            .collect();
+        Self {
+            layout,
+            searches,
+            slots,
+            simd,
+        }
     }
 
     /// Fills each subset's rows of the dense planes, and returns its sparse cells.
@@ -110,7 +138,13 @@ impl<'a> Encoder<'a> {
                 columns.extend(bins.iter().map(|&bin| bin as u8));
             }
             for (planes, places) in planes.iter_mut().zip(places) {
-                transpose(&columns, block.rows, places, planes[plane], self.layout.stride(plane));
+                transpose(
+                    &columns,
+                    block.rows,
+                    places,
+                    planes[plane],
+                    self.layout.stride(plane),
+                );
             }
         }
 
@@ -122,10 +156,13 @@ impl<'a> Encoder<'a> {
                 && !self.slots.contains_key(&feature.input)
             {
                 let unusual = self.bin_unusual(index, usual, block, &mut bins);
-                let cells = unusual.into_iter().zip(&bins).filter(|(_, bin)| usize::from(**bin) != usual);
-                found.extend(
-                    cells.map(|(place, &bin)| (place, (feature.cells.start - base) as u32 + u32::from(bin))),
-                );
+                let cells = unusual
+                    .into_iter()
+                    .zip(&bins)
+                    .filter(|(_, bin)| usize::from(**bin) != usual);
+                found.extend(cells.map(|(place, &bin)| {
+                    (place, (feature.cells.start - base) as u32 + u32::from(bin))
+                }));
             }
         }
         for (input, column) in block.columns.iter().enumerate() {
@@ -145,28 +182,44 @@ impl<'a> Encoder<'a> {
             (Column::F32(values), Search::Ladder(ladder)) => ladder.search(self.simd, values, bins),
             (Column::Codes(codes), Search::Codes(table)) => {
                 let bin_of = |code: u32| table[(code as usize).min(table.len() - 1)];
-                bins.iter_mut().zip(&**codes).for_each(|(bin, &code)| *bin = bin_of(code));
+                bins.iter_mut()
+                    .zip(&**codes)
+                    .for_each(|(bin, &code)| *bin = bin_of(code));
             }
             (Column::Sparse(_), _) => bins.fill(feature.bins.of_number(0.0) as u16),
             (column, _) => {
                 let bin_of = |row| feature.bins.of_number(column.number(row, 0)) as u16;
-                bins.iter_mut().enumerate().for_each(|(row, bin)| *bin = bin_of(row));
+                bins.iter_mut()
+                    .enumerate()
+                    .for_each(|(row, bin)| *bin = bin_of(row));
             }
         }
     }
 
     /// The places of a few more rows than are outside the `usual` bin. Their bins are put first in `bins`.
-    fn bin_unusual(&self, index: usize, usual: usize, block: &Block<'_>, bins: &mut [u16]) -> Vec<u16> {
+    fn bin_unusual(
+        &self,
+        index: usize,
+        usual: usize,
+        block: &Block<'_>,
+        bins: &mut [u16],
+    ) -> Vec<u16> {
         let column = &block.columns[self.layout.features[index].input];
         if let (Column::F32(values), Search::Ladder(ladder)) = (column, &self.searches[index]) {
             let places = places_where(values, ladder.may_leave(usual));
-            let values: Vec<f32> = places.iter().map(|&place| values[usize::from(place)]).collect();
+            let values: Vec<f32> = places
+                .iter()
+                .map(|&place| values[usize::from(place)])
+                .collect();
             ladder.search(self.simd, &values, &mut bins[..values.len()]);
             return places;
         }
         self.bin_column(index, block, bins);
         let places = places_where(bins, |bin| usize::from(bin) != usual);
-        places.iter().enumerate().for_each(|(to, &from)| bins[to] = bins[usize::from(from)]);
+        places
+            .iter()
+            .enumerate()
+            .for_each(|(to, &from)| bins[to] = bins[usize::from(from)]);
         places
     }
 
@@ -181,8 +234,9 @@ impl<'a> Encoder<'a> {
         let base = self.layout.sparse_cells().start;
         for (row, &place) in places.iter().enumerate() {
             for (slot, value) in rows.row(place.into()) {
-                let Some(feature) =
-                    slots.get(slot).and_then(|&index| self.layout.features.get(index as usize))
+                let Some(feature) = slots
+                    .get(slot)
+                    .and_then(|&index| self.layout.features.get(index as usize))
                 else {
                     continue;
                 };
@@ -213,7 +267,10 @@ fn places_where<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> Vec<u16> {
 
 /// Copies the rows at `places` from columns of `height` bytes to rows of `stride` bytes.
 fn transpose(columns: &[u8], height: usize, places: &[u16], rows: &mut [u8], stride: usize) {
-    for (places, rows) in places.chunks(TRANSPOSE_ROWS).zip(rows.chunks_mut(TRANSPOSE_ROWS * stride)) {
+    for (places, rows) in places
+        .chunks(TRANSPOSE_ROWS)
+        .zip(rows.chunks_mut(TRANSPOSE_ROWS * stride))
+    {
         for (column, bins) in columns.chunks_exact(height).enumerate() {
             for (row, &place) in rows.chunks_exact_mut(stride).zip(places) {
                 row[column] = bins[usize::from(place)];

@@ -30,24 +30,35 @@ pub fn to_lightgbm_text(model: &Model, singles: &[&str]) -> Result<String, Error
     line(&mut text, "num_class", [outputs]);
     line(&mut text, "num_tree_per_iteration", [outputs]);
     line(&mut text, "label_index", [0]);
-    line(&mut text, "max_feature_idx", [names.len().saturating_sub(1)]);
+    line(
+        &mut text,
+        "max_feature_idx",
+        [names.len().saturating_sub(1)],
+    );
     line(&mut text, "objective", [objective]);
     line(&mut text, "feature_names", &names);
-    let columns =
-        model.inputs().iter().enumerate().map(|(index, input)| {
-            FrameColumn::new(input, singles.contains(&&*input.name), model.reads(index))
-        });
+    let columns = model.inputs().iter().enumerate().map(|(index, input)| {
+        FrameColumn::new(input, singles.contains(&&*input.name), model.reads(index))
+    });
     let columns = columns.collect::<Result<Vec<_>, _>>()?;
-    let infos = model.inputs().iter().zip(&columns).flat_map(|(input, column)| feature_infos(input, column));
+    let infos = model
+        .inputs()
+        .iter()
+        .zip(&columns)
+        .flat_map(|(input, column)| feature_infos(input, column));
     line(&mut text, "feature_infos", infos);
     let features = FeatureMap::new(model.inputs());
     write_trees(&mut text, forest, &|split| {
         columns[features.locate(split.feature as usize).0].rule(&split.rule)
     });
-    let categories =
-        columns.iter().filter_map(FrameColumn::categories).map(|values| format!("[{}]", values.join(",")));
+    let categories = columns
+        .iter()
+        .filter_map(FrameColumn::categories)
+        .map(|values| format!("[{}]", values.join(",")));
     let categories = categories.collect::<Vec<_>>().join(",");
-    Ok(format!("{text}\nend of trees\n\npandas_categorical:[{categories}]\n"))
+    Ok(format!(
+        "{text}\nend of trees\n\npandas_categorical:[{categories}]\n"
+    ))
 }
 
 /// `rule_of` gives a split's rule in terms of the frame's values.
@@ -56,7 +67,12 @@ fn write_trees(text: &mut String, forest: &Forest, rule_of: &dyn Fn(&Split) -> R
         text.push('\n');
         line(text, "Tree", [number]);
         // LightGBM has no base score: its first round carries it.
-        write_tree(text, tree, forest.base.get(number).copied().unwrap_or(0.0), rule_of);
+        write_tree(
+            text,
+            tree,
+            forest.base.get(number).copied().unwrap_or(0.0),
+            rule_of,
+        );
         text.push('\n');
     }
 }
@@ -64,34 +80,72 @@ fn write_trees(text: &mut String, forest: &Forest, rule_of: &dyn Fn(&Split) -> R
 fn write_tree(text: &mut String, tree: &Tree, bias: f64, rule_of: &dyn Fn(&Split) -> Rule) {
     let (mut boundaries, mut words) = (vec![0], Vec::new());
     let mut decide = |rule: &Rule| match rule {
-        Rule::AtMost { threshold, nulls_left } => {
-            (format!("{threshold:e}"), NAN_IS_MISSING | if *nulls_left { DEFAULT_LEFT } else { 0 })
-        }
+        Rule::AtMost {
+            threshold,
+            nulls_left,
+        } => (
+            format!("{threshold:e}"),
+            NAN_IS_MISSING | if *nulls_left { DEFAULT_LEFT } else { 0 },
+        ),
         Rule::Present => ("inf".to_owned(), NAN_IS_MISSING),
         Rule::Levels(codes) => {
             words.extend(bitset(codes));
             boundaries.push(words.len());
-            ((boundaries.len() - 2).to_string(), NAN_IS_MISSING | CATEGORICAL)
+            (
+                (boundaries.len() - 2).to_string(),
+                NAN_IS_MISSING | CATEGORICAL,
+            )
         }
     };
-    let (thresholds, decisions): (Vec<_>, Vec<_>) =
-        tree.splits.iter().map(|split| decide(&rule_of(split))).unzip();
+    let (thresholds, decisions): (Vec<_>, Vec<_>) = tree
+        .splits
+        .iter()
+        .map(|split| decide(&rule_of(split)))
+        .unzip();
     let number = |value: f64| format!("{value:e}");
     let (splits, leaves) = (tree.splits.iter(), tree.leaves.iter());
 
     line(text, "num_leaves", [leaves.len()]);
     line(text, "num_cat", [boundaries.len() - 1]);
-    line(text, "split_feature", splits.clone().map(|split| split.feature));
-    line(text, "split_gain", splits.clone().map(|split| number(split.gain)));
+    line(
+        text,
+        "split_feature",
+        splits.clone().map(|split| split.feature),
+    );
+    line(
+        text,
+        "split_gain",
+        splits.clone().map(|split| number(split.gain)),
+    );
     line(text, "threshold", thresholds);
     line(text, "decision_type", decisions);
     line(text, "left_child", splits.clone().map(|split| split.left.0));
-    line(text, "right_child", splits.clone().map(|split| split.right.0));
-    line(text, "leaf_value", leaves.clone().map(|leaf| number(leaf.value + bias)));
-    line(text, "leaf_weight", leaves.clone().map(|leaf| number(leaf.weight)));
+    line(
+        text,
+        "right_child",
+        splits.clone().map(|split| split.right.0),
+    );
+    line(
+        text,
+        "leaf_value",
+        leaves.clone().map(|leaf| number(leaf.value + bias)),
+    );
+    line(
+        text,
+        "leaf_weight",
+        leaves.clone().map(|leaf| number(leaf.weight)),
+    );
     line(text, "leaf_count", leaves.map(|leaf| leaf.rows));
-    line(text, "internal_value", splits.clone().map(|split| number(split.node.value + bias)));
-    line(text, "internal_weight", splits.clone().map(|split| number(split.node.weight)));
+    line(
+        text,
+        "internal_value",
+        splits.clone().map(|split| number(split.node.value + bias)),
+    );
+    line(
+        text,
+        "internal_weight",
+        splits.clone().map(|split| number(split.node.weight)),
+    );
     line(text, "internal_count", splits.map(|split| split.node.rows));
     if !words.is_empty() {
         line(text, "cat_boundaries", boundaries);
@@ -112,9 +166,13 @@ fn line(text: &mut String, key: &str, values: impl IntoIterator<Item = impl std:
 /// LightGBM takes only distinct names without spaces or punctuation.
 fn feature_names(inputs: &[Input]) -> Vec<String> {
     let mut taken = HashSet::new();
-    let names = inputs.iter().flat_map(|input| (0..input.width()).map(|slot| input.feature_name(slot)));
+    let names = inputs
+        .iter()
+        .flat_map(|input| (0..input.width()).map(|slot| input.feature_name(slot)));
     let plain = names.enumerate().map(|(feature, name)| {
-        let mut name = name.trim_end_matches(']').replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+        let mut name = name
+            .trim_end_matches(']')
+            .replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
         while name.is_empty() || !taken.insert(name.clone()) {
             name = format!("{name}_{feature}");
         }

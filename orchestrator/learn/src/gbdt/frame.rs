@@ -35,8 +35,10 @@ impl FrameColumn {
             }
         }
 
-        let mut values: Vec<String> =
-            levels.iter().map(|level| serde_json::json!(level).to_string()).collect();
+        let mut values: Vec<String> = levels
+            .iter()
+            .map(|level| serde_json::json!(level).to_string())
+            .collect();
         let mut twins = BTreeMap::new();
         for (number, codes) in codes_by_number {
             match codes[..] {
@@ -68,9 +70,16 @@ impl FrameColumn {
     /// The rule that sends the frame's values where `rule` sends them once they are read.
     pub(super) fn rule(&self, rule: &Rule) -> Rule {
         match (self, rule) {
-            (Self::Singles, &Rule::AtMost { threshold, nulls_left }) => {
-                Rule::AtMost { threshold: last_to_round_below(threshold), nulls_left }
-            }
+            (
+                Self::Singles,
+                &Rule::AtMost {
+                    threshold,
+                    nulls_left,
+                },
+            ) => Rule::AtMost {
+                threshold: last_to_round_below(threshold),
+                nulls_left,
+            },
             (Self::Category { twins, .. }, Rule::Levels(codes)) => {
                 let mut both = codes.clone();
                 both.extend(codes.iter().filter_map(|code| twins.get(code)));
@@ -90,15 +99,26 @@ fn as_number(level: &str) -> Option<String> {
     if let Ok(whole) = level.parse::<i128>() {
         return Some(whole.to_string());
     }
-    let number = level.parse::<f64>().ok().filter(|number| number.is_finite())?;
+    let number = level
+        .parse::<f64>()
+        .ok()
+        .filter(|number| number.is_finite())?;
     // Adding zero drops the sign of -0.
-    Some(if number.fract() == 0.0 { format!("{:.0}", number + 0.0) } else { number.to_string() })
+    Some(if number.fract() == 0.0 {
+        format!("{:.0}", number + 0.0)
+    } else {
+        number.to_string()
+    })
 }
 
 /// The greatest double that is at most `threshold` once it is rounded to single precision.
 fn last_to_round_below(threshold: f64) -> f64 {
     let nearest = threshold as f32;
-    let below = if f64::from(nearest) > threshold { nearest.next_down() } else { nearest };
+    let below = if f64::from(nearest) > threshold {
+        nearest.next_down()
+    } else {
+        nearest
+    };
     let middle = f64::from(below).midpoint(below.next_up().into());
     if !middle.is_finite() {
         threshold
@@ -119,7 +139,9 @@ mod tests {
         for case in 0..1000 {
             let threshold = (noise(0, case) - 0.5) * 10f64.powi(case as i32 % 20 - 10);
             let last = last_to_round_below(threshold);
-            assert!(f64::from(last as f32) <= threshold && f64::from(last.next_up() as f32) > threshold);
+            assert!(
+                f64::from(last as f32) <= threshold && f64::from(last.next_up() as f32) > threshold
+            );
         }
     }
 
@@ -128,6 +150,9 @@ mod tests {
         for level in ["2134", "02134", "+2134", "2134.0", "2.134e3"] {
             assert_eq!(as_number(level).as_deref(), Some("2134"));
         }
-        assert_eq!(["nan", "inf", "71E999", "7a"].map(as_number), [const { None }; 4]);
+        assert_eq!(
+            ["nan", "inf", "71E999", "7a"].map(as_number),
+            [const { None }; 4]
+        );
     }
 }

@@ -41,7 +41,11 @@ impl Loss<'_> {
             }
             Objective::Multiclass { classes } => {
                 let total = train.total_weight(gang)?;
-                train.class_totals(gang, classes as usize)?.iter().map(|weight| log(weight / total)).collect()
+                train
+                    .class_totals(gang, classes as usize)?
+                    .iter()
+                    .map(|weight| log(weight / total))
+                    .collect()
             }
             Objective::Regression | Objective::Huber { .. } => vec![train.mean_label(gang)?],
             Objective::Poisson => vec![log(train.mean_label(gang)?)],
@@ -54,21 +58,36 @@ impl Loss<'_> {
 
     /// Fills `outputs` from `scores`, which are laid out output after output.
     pub(super) fn differentiate(&self, scores: &[f64], outputs: &mut [Derivatives]) {
-        let mut runs: Vec<Vec<_>> = (0..self.train.len().div_ceil(RUN_ROWS)).map(|_| Vec::new()).collect();
+        let mut runs: Vec<Vec<_>> = (0..self.train.len().div_ceil(RUN_ROWS))
+            .map(|_| Vec::new())
+            .collect();
         for output in outputs {
-            let pieces = output.gradients.chunks_mut(RUN_ROWS).zip(output.hessians.chunks_mut(RUN_ROWS));
-            runs.iter_mut().zip(pieces).for_each(|(run, piece)| run.push(piece));
+            let pieces = output
+                .gradients
+                .chunks_mut(RUN_ROWS)
+                .zip(output.hessians.chunks_mut(RUN_ROWS));
+            runs.iter_mut()
+                .zip(pieces)
+                .for_each(|(run, piece)| run.push(piece));
         }
-        runs.into_par_iter().enumerate().with_min_len(TASK_RUNS).for_each(|(run, mut outputs)| {
-            self.simd.run(
-                #[inline(always)]
-                || self.differentiate_run(scores, run * RUN_ROWS, &mut outputs),
-            );
-        });
+        runs.into_par_iter()
+            .enumerate()
+            .with_min_len(TASK_RUNS)
+            .for_each(|(run, mut outputs)| {
+                self.simd.run(
+                    #[inline(always)]
+                    || self.differentiate_run(scores, run * RUN_ROWS, &mut outputs),
+                );
+            });
     }
 
     #[inline(always)]
-    fn differentiate_run(&self, scores: &[f64], first: usize, outputs: &mut [(&mut [f32], &mut [f32])]) {
+    fn differentiate_run(
+        &self,
+        scores: &[f64],
+        first: usize,
+        outputs: &mut [(&mut [f32], &mut [f32])],
+    ) {
         let rows = first..first + outputs[0].0.len();
         let (labels, own) = (&self.train.labels[rows.clone()], &scores[rows.clone()]);
         let output = &mut outputs[0];
@@ -81,14 +100,23 @@ impl Loss<'_> {
                 let factor = if label > 0.0 { positive } else { negative };
                 (sign * wrong * factor, wrong * (1.0 - wrong) * factor)
             }),
-            Objective::Regression => fill(output, own, labels, |score, label| ((score - label) as f32, 1.0)),
+            Objective::Regression => fill(output, own, labels, |score, label| {
+                ((score - label) as f32, 1.0)
+            }),
             Objective::Huber { delta } => {
                 fill(output, own, labels, |score, label| {
                     ((score - label).max(-delta).min(delta) as f32, 1.0)
                 });
             }
             Objective::Quantile { alpha } => fill(output, own, labels, |score, label| {
-                (if score >= label { 1.0 - alpha as f32 } else { -alpha as f32 }, 1.0)
+                (
+                    if score >= label {
+                        1.0 - alpha as f32
+                    } else {
+                        -alpha as f32
+                    },
+                    1.0,
+                )
             }),
             Objective::Poisson => {
                 let damping = exp_f32(self.options.poisson_max_delta_step as f32);
@@ -97,11 +125,14 @@ impl Loss<'_> {
                     (expected - label as f32, expected * damping)
                 });
             }
-            Objective::Multiclass { .. } => softmax(outputs, &scores[first..], self.train.len(), labels),
+            Objective::Multiclass { .. } => {
+                softmax(outputs, &scores[first..], self.train.len(), labels)
+            }
         }
         if let Some(weights) = &self.train.weights {
-            for values in
-                outputs.iter_mut().flat_map(|(gradients, hessians)| [&mut **gradients, &mut **hessians])
+            for values in outputs
+                .iter_mut()
+                .flat_map(|(gradients, hessians)| [&mut **gradients, &mut **hessians])
             {
                 for (value, weight) in values.iter_mut().zip(&weights[rows.clone()]) {
                     *value *= weight;
@@ -118,8 +149,11 @@ fn fill(
     labels: &[f64],
     of: impl Fn(f64, f64) -> (f32, f32),
 ) {
-    for ((gradient, hessian), (&score, &label)) in
-        output.0.iter_mut().zip(&mut *output.1).zip(scores.iter().zip(labels))
+    for ((gradient, hessian), (&score, &label)) in output
+        .0
+        .iter_mut()
+        .zip(&mut *output.1)
+        .zip(scores.iter().zip(labels))
     {
         (*gradient, *hessian) = of(score, label);
     }
@@ -127,7 +161,12 @@ fn fill(
 
 /// Each class's scores start `stride` after the last's.
 #[inline(always)]
-fn softmax(outputs: &mut [(&mut [f32], &mut [f32])], scores: &[f64], stride: usize, labels: &[f64]) {
+fn softmax(
+    outputs: &mut [(&mut [f32], &mut [f32])],
+    scores: &[f64],
+    stride: usize,
+    labels: &[f64],
+) {
     let mut tops = [f64::NEG_INFINITY; RUN_ROWS];
     let mut totals = [0f32; RUN_ROWS];
     for scores in scores.chunks(stride) {
@@ -136,7 +175,10 @@ fn softmax(outputs: &mut [(&mut [f32], &mut [f32])], scores: &[f64], stride: usi
         }
     }
     for ((powers, _), scores) in outputs.iter_mut().zip(scores.chunks(stride)) {
-        for ((power, total), (score, top)) in powers.iter_mut().zip(&mut totals).zip(scores.iter().zip(&tops))
+        for ((power, total), (score, top)) in powers
+            .iter_mut()
+            .zip(&mut totals)
+            .zip(scores.iter().zip(&tops))
         {
             *power = exp_f32((score - top) as f32);
             *total += *power;
@@ -144,8 +186,10 @@ fn softmax(outputs: &mut [(&mut [f32], &mut [f32])], scores: &[f64], stride: usi
     }
     let factor = outputs.len() as f32 / (outputs.len() - 1) as f32;
     for (class, (gradients, hessians)) in outputs.iter_mut().enumerate() {
-        for ((gradient, hessian), (total, &label)) in
-            gradients.iter_mut().zip(&mut **hessians).zip(totals.iter().zip(labels))
+        for ((gradient, hessian), (total, &label)) in gradients
+            .iter_mut()
+            .zip(&mut **hessians)
+            .zip(totals.iter().zip(labels))
         {
             let probability = *gradient / total;
             *gradient = probability - if label == class as f64 { 1.0 } else { 0.0 };

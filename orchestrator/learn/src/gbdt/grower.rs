@@ -113,7 +113,10 @@ impl<'a> Grower<'a> {
         {
             grower.split(index)?;
         }
-        let histograms = grower.leaves.iter_mut().filter_map(|leaf| leaf.histogram.take());
+        let histograms = grower
+            .leaves
+            .iter_mut()
+            .filter_map(|leaf| leaf.histogram.take());
         grower.workspace.spare_histograms.extend(histograms);
         Ok(grower)
     }
@@ -124,8 +127,13 @@ impl<'a> Grower<'a> {
         values_of: impl FnOnce(&[&[u32]]) -> Result<Vec<f64>, Error>,
     ) -> Result<(), Error> {
         if !self.splits.is_empty() {
-            let values = values_of(&Vec::from_iter(self.leaves.iter().map(|leaf| self.rows(leaf))))?;
-            self.leaves.iter_mut().zip(values).for_each(|(leaf, value)| leaf.value = value);
+            let values = values_of(&Vec::from_iter(
+                self.leaves.iter().map(|leaf| self.rows(leaf)),
+            ))?;
+            self.leaves
+                .iter_mut()
+                .zip(values)
+                .for_each(|(leaf, value)| leaf.value = value);
         }
         Ok(())
     }
@@ -137,15 +145,24 @@ impl<'a> Grower<'a> {
         }
         let nodes: Vec<Node> = self.leaves.iter().map(|leaf| self.node(leaf)).collect();
         let task_rows = (self.leaves.len() * 512).max(1 << 14);
-        scores.par_chunks_mut(task_rows).enumerate().for_each(|(task, scores)| {
-            let range = task * task_rows..task * task_rows + scores.len();
-            for (leaf, node) in self.leaves.iter().zip(&nodes) {
-                within(self.rows(leaf), &range)
-                    .iter()
-                    .for_each(|&row| scores[row as usize - range.start] += node.value);
-            }
-        });
-        (Tree { splits: self.splits, leaves: nodes }, self.forks)
+        scores
+            .par_chunks_mut(task_rows)
+            .enumerate()
+            .for_each(|(task, scores)| {
+                let range = task * task_rows..task * task_rows + scores.len();
+                for (leaf, node) in self.leaves.iter().zip(&nodes) {
+                    within(self.rows(leaf), &range)
+                        .iter()
+                        .for_each(|&row| scores[row as usize - range.start] += node.value);
+                }
+            });
+        (
+            Tree {
+                splits: self.splits,
+                leaves: nodes,
+            },
+            self.forks,
+        )
     }
 
     fn rows(&self, leaf: &Leaf) -> &[u32] {
@@ -154,7 +171,11 @@ impl<'a> Grower<'a> {
 
     fn node(&self, leaf: &Leaf) -> Node {
         let weight = self.builder.quantized.units.of(leaf.total).1;
-        Node { value: leaf.value * self.options.learning_rate, rows: leaf.rows as u64, weight }
+        Node {
+            value: leaf.value * self.options.learning_rate,
+            rows: leaf.rows as u64,
+            weight,
+        }
     }
 
     fn may_split(&self, leaf: &Leaf) -> bool {
@@ -171,11 +192,18 @@ impl<'a> Grower<'a> {
             .iter()
             .enumerate()
             .filter_map(|(index, leaf)| Some((index, leaf.best.as_ref()?.gain)));
-        gains.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|best| best.0)
+        gains
+            .reduce(|best, next| if next.1 > best.1 { next } else { best })
+            .map(|best| best.0)
     }
 
     fn build_histogram(&mut self, leaf: &Leaf) -> Result<Vec<Sums>, Error> {
-        let Workspace { buffers, spare_histograms, unreduced, built_ahead } = &mut *self.workspace;
+        let Workspace {
+            buffers,
+            spare_histograms,
+            unreduced,
+            built_ahead,
+        } = &mut *self.workspace;
         let rows = &buffers.0[leaf.side][leaf.places.clone()];
         let mut histogram = spare_histograms.pop().unwrap_or_default();
         if self.ranks.gang.size() == 1 {
@@ -184,7 +212,8 @@ impl<'a> Grower<'a> {
             if built_ahead.take().as_ref() != Some(&leaf.places) {
                 self.builder.build(rows, unreduced);
             }
-            self.ranks.reduce(self.builder.simd, unreduced, &mut histogram)?;
+            self.ranks
+                .reduce(self.builder.simd, unreduced, &mut histogram)?;
         }
         let features = &self.builder.layout.features[self.ranks.own().features.clone()];
         histogram::fill_usual_bins(features, leaf.total, &mut histogram);
@@ -194,7 +223,12 @@ impl<'a> Grower<'a> {
     /// The best split on this rank's features. `node` numbers the leaf among all that the tree has had.
     fn search(&self, leaf: &Leaf, node: usize) -> Option<Candidate> {
         let histogram = leaf.histogram.as_ref().filter(|_| self.may_split(leaf))?;
-        let Builder { layout, quantized, simd, .. } = self.builder;
+        let Builder {
+            layout,
+            quantized,
+            simd,
+            ..
+        } = self.builder;
         let features = match self.options.feature_fraction_bynode {
             1.0 => &self.features,
             share => &choose(&self.features, share, self.stream.branch(node + 1)),
@@ -202,20 +236,42 @@ impl<'a> Grower<'a> {
         let own = self.ranks.own();
         let place = |bound: usize| features.partition_point(|&feature| feature < bound);
         let features = &features[place(own.features.start)..place(own.features.end)];
-        let search = Search::new(self.options, quantized.units, leaf.total, leaf.rows, leaf.limits, simd);
+        let search = Search::new(
+            self.options,
+            quantized.units,
+            leaf.total,
+            leaf.rows,
+            leaf.limits,
+            simd,
+        );
         search.best(layout, features, histogram, own.cells.start)
     }
 
     /// The left child takes the leaf's number, and the right child the next free one.
     fn split(&mut self, index: usize) -> Result<(), Error> {
-        let Builder { layout, matrix, simd, .. } = self.builder;
-        let best = self.leaves[index].best.take().expect("only a leaf with a split is chosen");
+        let Builder {
+            layout,
+            matrix,
+            simd,
+            ..
+        } = self.builder;
+        let best = self.leaves[index]
+            .best
+            .take()
+            .expect("only a leaf with a split is chosen");
         let histogram = self.leaves[index].histogram.take();
-        let (leaf, feature, number) =
-            (&self.leaves[index], &layout.features[best.feature], self.splits.len());
+        let (leaf, feature, number) = (
+            &self.leaves[index],
+            &layout.features[best.feature],
+            self.splits.len(),
+        );
 
         if let Some(parent) = leaf.parent.map(|parent| &mut self.splits[parent]) {
-            let link = if parent.left == Child::leaf(index) { &mut parent.left } else { &mut parent.right };
+            let link = if parent.left == Child::leaf(index) {
+                &mut parent.left
+            } else {
+                &mut parent.right
+            };
             *link = Child::split(number);
         }
         self.splits.push(Split {
@@ -226,27 +282,43 @@ impl<'a> Grower<'a> {
             gain: best.gain,
             node: self.node(leaf),
         });
-        let fork = Fork { feature: best.feature, sides: best.cut.sides(feature) };
+        let fork = Fork {
+            feature: best.feature,
+            sides: best.cut.sides(feature),
+        };
         let places = self.workspace.buffers.divide(
-            &Router { layout, matrix, simd },
+            &Router {
+                layout,
+                matrix,
+                simd,
+            },
             &fork,
             leaf.side,
             leaf.places.clone(),
         );
         self.forks.push(fork);
-        let grows_on = self.leaves.len() + 1 < self.options.num_leaves && self.is_shallow(leaf.depth + 1);
+        let grows_on =
+            self.leaves.len() + 1 < self.options.num_leaves && self.is_shallow(leaf.depth + 1);
         let rows = self.ranks.child_rows(leaf.rows, places[0].len(), || {
             // The child that is smaller at this rank is nearly always the gang's smaller one.
             let smaller = places[usize::from(places[1].len() < places[0].len())].clone();
-            let Workspace { buffers, unreduced, built_ahead, .. } = &mut *self.workspace;
+            let Workspace {
+                buffers,
+                unreduced,
+                built_ahead,
+                ..
+            } = &mut *self.workspace;
             *built_ahead = (grows_on && self.ranks.gang.size() > 1).then(|| {
-                self.builder.build(&buffers.0[1 - leaf.side][smaller.clone()], unreduced);
+                self.builder
+                    .build(&buffers.0[1 - leaf.side][smaller.clone()], unreduced);
                 smaller
             });
         })?;
 
-        let (totals, limits) =
-            ([best.left, leaf.total - best.left], leaf.limits.divide(feature.monotone, best.values));
+        let (totals, limits) = (
+            [best.left, leaf.total - best.left],
+            leaf.limits.divide(feature.monotone, best.values),
+        );
         let mut children = [0, 1].map(|child| Leaf {
             side: 1 - leaf.side,
             places: places[child].clone(),
@@ -293,12 +365,17 @@ impl<'a> Grower<'a> {
         // Every rank must keep and drop the same leaves' histograms.
         let most_kept = HISTOGRAM_BUDGET / (size_of::<Sums>() * self.ranks.most_cells()).max(1);
         let found = [0, 1].map(|side| self.search(&children[side], 2 * split + 1 + side));
-        for (child, best) in children.iter_mut().zip(self.ranks.best(self.builder.layout, found)?) {
+        for (child, best) in children
+            .iter_mut()
+            .zip(self.ranks.best(self.builder.layout, found)?)
+        {
             child.best = best;
             if child.best.is_some() && self.kept_histograms < most_kept {
                 self.kept_histograms += 1;
             } else {
-                self.workspace.spare_histograms.extend(child.histogram.take());
+                self.workspace
+                    .spare_histograms
+                    .extend(child.histogram.take());
             }
         }
         Ok(())

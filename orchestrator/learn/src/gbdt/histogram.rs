@@ -46,7 +46,9 @@ impl Builder<'_> {
         }
         self.add_light_rows(rows, histogram);
         if self.quantized.has_heavy_rows {
-            let heavy = rows.iter().filter(|&&row| self.quantized.narrow[row as usize] == HEAVY);
+            let heavy = rows
+                .iter()
+                .filter(|&&row| self.quantized.narrow[row as usize] == HEAVY);
             heavy.for_each(|&row| self.add_row(row as usize, histogram));
         }
     }
@@ -54,43 +56,73 @@ impl Builder<'_> {
     fn add_row(&self, row: usize, histogram: &mut [Sums]) {
         let (sums, base) = (self.quantized.row(row), self.layout.sparse_cells().start);
         for (plane, features) in self.matrix.planes.iter().zip(&self.layout.planes) {
-            for (feature, &bin) in
-                self.layout.features[features.clone()].iter().zip(&plane.bins[row * plane.stride..])
+            for (feature, &bin) in self.layout.features[features.clone()]
+                .iter()
+                .zip(&plane.bins[row * plane.stride..])
             {
                 histogram[feature.cells.start + usize::from(bin)] += sums;
             }
         }
-        self.matrix.sparse.row(row).iter().for_each(|&cell| histogram[base + cell as usize] += sums);
+        self.matrix
+            .sparse
+            .row(row)
+            .iter()
+            .for_each(|&cell| histogram[base + cell as usize] += sums);
     }
 
     /// A task is a run of rows in one part of the matrix: a dense plane, or all the sparse features.
     fn add_light_rows(&self, rows: &[u32], mut histogram: &mut [Sums]) {
-        let dense = self.layout.planes.iter().map(|features| &self.layout.features[features.clone()]);
+        let dense = self
+            .layout
+            .planes
+            .iter()
+            .map(|features| &self.layout.features[features.clone()]);
         let parts: Vec<_> = dense
             .chain([self.layout.sparse_features()])
             .filter(|features| !features.is_empty())
             .map(|features| {
                 let cells = features[features.len() - 1].cells.end - features[0].cells.start;
-                (features, Mutex::new(histogram.split_off_mut(..cells).expect("parts tile the histogram")))
+                (
+                    features,
+                    Mutex::new(
+                        histogram
+                            .split_off_mut(..cells)
+                            .expect("parts tile the histogram"),
+                    ),
+                )
             })
             .collect();
 
         let row_additions = self.layout.features.len() - self.layout.sparse_features().len()
             + self.matrix.sparse.cells.len().div_ceil(self.matrix.rows);
-        let threads = rayon::current_num_threads().min(rows.len() * row_additions / TASK_ADDITIONS).max(1);
+        let threads = rayon::current_num_threads()
+            .min(rows.len() * row_additions / TASK_ADDITIONS)
+            .max(1);
         // Every run pays for unpacking its cells, so a run has at least a few additions for each.
         let worthwhile = (rows.len() * row_additions / (4 * self.layout.cells).max(1)).max(1);
-        let runs = rows.len().div_ceil(PACKED_ROWS).next_multiple_of(threads.min(worthwhile));
+        let runs = rows
+            .len()
+            .div_ceil(PACKED_ROWS)
+            .next_multiple_of(threads.min(worthwhile));
         let run_rows = rows.len().div_ceil(runs.max(1)).max(1);
         let run_task = |task: usize| {
-            let (part, rows) =
-                (task % parts.len(), rows.chunks(run_rows).nth(task / parts.len()).unwrap_or_default());
-            PACKED.with_borrow_mut(|packed| self.add_run(part, parts[part].0, rows, packed, &parts[part].1));
+            let (part, rows) = (
+                task % parts.len(),
+                rows.chunks(run_rows)
+                    .nth(task / parts.len())
+                    .unwrap_or_default(),
+            );
+            PACKED.with_borrow_mut(|packed| {
+                self.add_run(part, parts[part].0, rows, packed, &parts[part].1)
+            });
         };
         if threads == 1 {
             (0..runs * parts.len()).for_each(run_task);
         } else {
-            (0..runs * parts.len()).into_par_iter().with_max_len(1).for_each(run_task);
+            (0..runs * parts.len())
+                .into_par_iter()
+                .with_max_len(1)
+                .for_each(run_task);
         }
     }
 
@@ -101,7 +133,10 @@ impl Builder<'_> {
         let narrow = if rows[rows.len() - 1] as usize - first < rows.len() {
             &all[first..first + rows.len()]
         } else {
-            scattered.iter_mut().zip(rows).for_each(|(narrow, &row)| *narrow = all[row as usize]);
+            scattered
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(narrow, &row)| *narrow = all[row as usize]);
             &scattered[..rows.len()]
         };
         self.simd.run(
@@ -135,9 +170,12 @@ impl Builder<'_> {
             let (rows, count) = (&rows[start..], TILE_ROWS.min(rows.len() - start));
             self.gather(&rows[..count], &mut values);
             match plane {
-                Some(plane) => {
-                    add_dense(plane, rows, &values[..count], &mut packed.as_chunks_mut().0[..features.len()])
-                }
+                Some(plane) => add_dense(
+                    plane,
+                    rows,
+                    &values[..count],
+                    &mut packed.as_chunks_mut().0[..features.len()],
+                ),
                 None => add_sparse(&self.matrix.sparse, rows, &values[..count], packed),
             }
         }
@@ -200,7 +238,9 @@ fn add_columns<const WIDTH: usize>(
             prefetch(bins, ahead as usize * stride);
         }
         // Loads are what limits this loop, so bins are read four at a time.
-        let words = bins[row as usize * stride..][..WIDTH.next_multiple_of(4)].as_chunks::<4>().0;
+        let words = bins[row as usize * stride..][..WIDTH.next_multiple_of(4)]
+            .as_chunks::<4>()
+            .0;
         for column in 0..WIDTH {
             let cell = &mut columns[column]
                 [usize::from((u32::from_le_bytes(words[column / 4]) >> (8 * (column % 4))) as u8)];
@@ -219,7 +259,8 @@ fn add_sparse(sparse: &SparseCells, rows: &[u32], values: &[u64], packed: &mut [
             prefetch(&sparse.cells, start + 16);
             prefetch(&sparse.cells, start + 32);
         }
-        let mut add = |&cell: &u32| packed[cell as usize] = packed[cell as usize].wrapping_add(value);
+        let mut add =
+            |&cell: &u32| packed[cell as usize] = packed[cell as usize].wrapping_add(value);
         let (quads, rest) = sparse.row(row as usize).as_chunks::<4>();
         quads.iter().for_each(|quad| quad.iter().for_each(&mut add));
         rest.iter().for_each(add);
@@ -230,8 +271,8 @@ fn add_sparse(sparse: &SparseCells, rows: &[u32], values: &[u64], packed: &mut [
 pub(super) fn fill_usual_bins(features: &[Feature], total: Sums, histogram: &mut [Sums]) {
     for feature in features {
         if let Storage::Sparse { usual } = feature.storage {
-            let cells =
-                &mut histogram[feature.cells.start - features[0].cells.start..][..feature.cells.len()];
+            let cells = &mut histogram[feature.cells.start - features[0].cells.start..]
+                [..feature.cells.len()];
             cells[usual] = cells.iter().fold(total, |rest, &cell| rest - cell);
         }
     }
@@ -241,6 +282,11 @@ pub(super) fn fill_usual_bins(features: &[Feature], total: Sums, histogram: &mut
 pub(super) fn subtract(simd: Simd, parent: &mut [Sums], child: &[Sums]) {
     simd.run(
         #[inline(always)]
-        || parent.iter_mut().zip(child).for_each(|(parent, &child)| *parent = *parent - child),
+        || {
+            parent
+                .iter_mut()
+                .zip(child)
+                .for_each(|(parent, &child)| *parent = *parent - child)
+        },
     );
 }

@@ -12,14 +12,20 @@ pub(super) struct Ladder {
 impl Ladder {
     pub(super) fn new(wide: &[f64], null_bin: u16) -> Self {
         let mut bounds = [f32::INFINITY; 256];
-        bounds.iter_mut().zip(wide).for_each(|(narrow, &wide)| *narrow = floor_to_f32(wide));
+        bounds
+            .iter_mut()
+            .zip(wide)
+            .for_each(|(narrow, &wide)| *narrow = floor_to_f32(wide));
         Self { bounds, null_bin }
     }
 
     /// A test that is true of every value outside `bin`, and of nulls.
     pub(super) fn may_leave(&self, bin: usize) -> impl Fn(f32) -> bool {
-        let above =
-            bin.checked_sub(1).and_then(|below| self.bounds.get(below)).copied().unwrap_or(f32::NEG_INFINITY);
+        let above = bin
+            .checked_sub(1)
+            .and_then(|below| self.bounds.get(below))
+            .copied()
+            .unwrap_or(f32::NEG_INFINITY);
         let up_to = self.bounds.get(bin).copied().unwrap_or(f32::NEG_INFINITY);
         move |value| !((value > above) & (value <= up_to))
     }
@@ -40,9 +46,9 @@ impl Ladder {
         simd.run(
             #[inline(always)]
             || {
-                bins.iter_mut()
-                    .zip(values)
-                    .for_each(|(bin, value)| *bin = if value.is_nan() { self.null_bin } else { *bin })
+                bins.iter_mut().zip(values).for_each(|(bin, value)| {
+                    *bin = if value.is_nan() { self.null_bin } else { *bin }
+                })
             },
         );
     }
@@ -60,8 +66,10 @@ impl Ladder {
                 self.bounds[((first + node) * span + span / 2 - 1) % 256]
             }))
         };
-        let (levels, last) =
-            ([256, 128, 64, 32].map(|span| pivots(span, 0)), [0, 8].map(|first| pivots(16, first)));
+        let (levels, last) = (
+            [256, 128, 64, 32].map(|span| pivots(span, 0)),
+            [0, 8].map(|first| pivots(16, first)),
+        );
         let (groups, bin_groups) = (values.as_chunks::<8>().0, bins.as_chunks_mut::<8>().0);
         for (group, bins) in groups.iter().zip(bin_groups.iter_mut()) {
             let values: __m256 = bytemuck::cast(*group);
@@ -88,7 +96,11 @@ impl Ladder {
             ));
         }
         let rungs = self.bounds.as_chunks::<8>().0;
-        for (bin, &value) in bin_groups.as_flattened_mut().iter_mut().zip(groups.as_flattened()) {
+        for (bin, &value) in bin_groups
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(groups.as_flattened())
+        {
             let below = _mm256_cmp_ps::<_CMP_LT_OQ>(
                 bytemuck::cast(rungs[usize::from(*bin) % 32]),
                 _mm256_set1_ps(value),
@@ -108,13 +120,24 @@ mod tests {
     fn the_ladder_agrees_with_a_plain_search_at_every_bound() {
         for count in [0, 1, 15, 16, 17, 254, 255] {
             let bounds: Vec<f64> = (0..count).map(|step| f64::from(step) * 0.1 - 3.0).collect();
-            let around = bounds
+            let around = bounds.iter().flat_map(|&bound| {
+                [
+                    (bound as f32).next_down(),
+                    bound as f32,
+                    (bound as f32).next_up(),
+                ]
+            });
+            let values: Vec<f32> = around
+                .chain([f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -0.0])
+                .collect();
+            let plain = Bins::Numbers {
+                bounds: bounds.clone(),
+                nulls: true,
+            };
+            let expected: Vec<u16> = values
                 .iter()
-                .flat_map(|&bound| [(bound as f32).next_down(), bound as f32, (bound as f32).next_up()]);
-            let values: Vec<f32> = around.chain([f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -0.0]).collect();
-            let plain = Bins::Numbers { bounds: bounds.clone(), nulls: true };
-            let expected: Vec<u16> =
-                values.iter().map(|&value| plain.of_number(value.into()) as u16).collect();
+                .map(|&value| plain.of_number(value.into()) as u16)
+                .collect();
             for simd in [Simd::detect(), Simd::PORTABLE] {
                 let mut bins = vec![0; values.len()];
                 Ladder::new(&bounds, count as u16 + 1).search(simd, &values, &mut bins);

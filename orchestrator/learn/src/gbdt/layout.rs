@@ -49,8 +49,8 @@ impl Layout {
             InputKind::Number | InputKind::Category { .. } => binned.fullest,
         };
         let (dense, sparse): (Vec<_>, Vec<_>) = binned.into_iter().partition(|(number, binned)| {
-            let mostly_usual =
-                binned.fullest == usual_bin(*number, binned) && 1.0 - binned.fullest_share <= SPARSE_SHARE;
+            let mostly_usual = binned.fullest == usual_bin(*number, binned)
+                && 1.0 - binned.fullest_share <= SPARSE_SHARE;
             binned.bins.len() <= 256 && !mostly_usual
         });
         let dense_count = dense.len();
@@ -58,12 +58,21 @@ impl Layout {
             .step_by(PLANE_COLUMNS)
             .map(|start| start..dense_count.min(start + PLANE_COLUMNS));
 
-        let mut layout = Self { features: Vec::new(), planes: planes.collect(), cells: 0 };
+        let mut layout = Self {
+            features: Vec::new(),
+            planes: planes.collect(),
+            cells: 0,
+        };
         for (index, (number, binned)) in dense.into_iter().chain(sparse).enumerate() {
             let storage = if index < dense_count {
-                Storage::Dense { plane: index / PLANE_COLUMNS, column: index % PLANE_COLUMNS }
+                Storage::Dense {
+                    plane: index / PLANE_COLUMNS,
+                    column: index % PLANE_COLUMNS,
+                }
             } else {
-                Storage::Sparse { usual: usual_bin(number, &binned) }
+                Storage::Sparse {
+                    usual: usual_bin(number, &binned),
+                }
             };
             let (input, slot) = map.locate(number);
             let cells = layout.cells..layout.cells + binned.bins.len();
@@ -92,6 +101,8 @@ impl Layout {
     }
 
     pub(super) fn sparse_cells(&self) -> Range<usize> {
-        self.sparse_features().first().map_or(self.cells, |feature| feature.cells.start)..self.cells
+        self.sparse_features()
+            .first()
+            .map_or(self.cells, |feature| feature.cells.start)..self.cells
     }
 }

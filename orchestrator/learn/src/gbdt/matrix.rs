@@ -44,12 +44,18 @@ impl Matrix {
     pub(super) fn zeroed(layout: &Layout, rows: usize, ranks: usize) -> Self {
         let plane = |index| {
             let stride = layout.stride(index);
-            Plane { bins: Pages::zeroed(rows * stride), stride }
+            Plane {
+                bins: Pages::zeroed(rows * stride),
+                stride,
+            }
         };
         Self {
             rows,
             planes: (0..layout.planes.len()).map(plane).collect(),
-            sparse: SparseCells { offsets: vec![0], cells: Vec::new() },
+            sparse: SparseCells {
+                offsets: vec![0],
+                cells: Vec::new(),
+            },
             columns: HashMap::new(),
             reads: HashMap::new(),
             column_bytes: 0,
@@ -70,16 +76,27 @@ impl Matrix {
             .map(|plane| (&mut plane.bins[first * plane.stride..], plane.stride))
             .collect();
         let mut take = |rows: usize| {
-            let parts = rests.iter_mut().map(|(rest, stride)| rest.split_off_mut(..rows * *stride));
-            parts.map(|part| part.expect("the ranges lie within the matrix")).collect()
+            let parts = rests
+                .iter_mut()
+                .map(|(rest, stride)| rest.split_off_mut(..rows * *stride));
+            parts
+                .map(|part| part.expect("the ranges lie within the matrix"))
+                .collect()
         };
         ranges.map(|rows| take(rows.len())).collect()
     }
 
     /// Adds the next rows' sparse cells.
-    pub(super) fn append_sparse<'a>(&mut self, blocks: impl Iterator<Item = &'a SparseCells> + Clone) {
+    pub(super) fn append_sparse<'a>(
+        &mut self,
+        blocks: impl Iterator<Item = &'a SparseCells> + Clone,
+    ) {
         let SparseCells { offsets, cells } = &mut self.sparse;
-        let rows = offsets.len() - 1 + blocks.clone().map(|block| block.offsets.len() - 1).sum::<usize>();
+        let rows = offsets.len() - 1
+            + blocks
+                .clone()
+                .map(|block| block.offsets.len() - 1)
+                .sum::<usize>();
         let needed = cells.len() + blocks.clone().map(|block| block.cells.len()).sum::<usize>();
         pages::reserve(offsets, self.rows + 1);
         if needed > cells.capacity() {
@@ -104,7 +121,10 @@ impl Matrix {
                 self.planes[plane].bins[row * self.planes[plane].stride + column].into()
             }
             Storage::Sparse { usual } => {
-                let (first, count) = ((feature.cells.start - sparse_base) as u32, feature.cells.len() as u32);
+                let (first, count) = (
+                    (feature.cells.start - sparse_base) as u32,
+                    feature.cells.len() as u32,
+                );
                 let least = self
                     .sparse
                     .row(row)
@@ -120,9 +140,14 @@ impl Matrix {
     pub(super) fn note_read(&mut self, layout: &Layout, index: usize, share: f64) {
         let reads = self.reads.entry(index).or_default();
         *reads += share;
-        let row_bytes =
-            self.planes.iter().map(|plane| plane.bins.len()).sum::<usize>() + 4 * self.sparse.cells.len();
-        let within_budget = self.column_bytes + self.rows <= self.least_column_budget.max(row_bytes / 3);
+        let row_bytes = self
+            .planes
+            .iter()
+            .map(|plane| plane.bins.len())
+            .sum::<usize>()
+            + 4 * self.sparse.cells.len();
+        let within_budget =
+            self.column_bytes + self.rows <= self.least_column_budget.max(row_bytes / 3);
         if *reads < 0.5 || !within_budget || self.columns.contains_key(&index) {
             return;
         }
@@ -130,12 +155,19 @@ impl Matrix {
         let (column, width) = match feature.storage {
             Storage::Dense { plane, column } => {
                 let (bins, stride) = (&self.planes[plane].bins[..], self.planes[plane].stride);
-                (Copied::Narrow(self.collect(|row| bins[row * stride + column])), 1)
+                (
+                    Copied::Narrow(self.collect(|row| bins[row * stride + column])),
+                    1,
+                )
             }
-            _ if feature.bins.len() <= 256 => {
-                (Copied::Narrow(self.collect(|row| self.bin(feature, base, row) as u8)), 1)
-            }
-            _ => (Copied::Wide(self.collect(|row| self.bin(feature, base, row) as u16)), 2),
+            _ if feature.bins.len() <= 256 => (
+                Copied::Narrow(self.collect(|row| self.bin(feature, base, row) as u8)),
+                1,
+            ),
+            _ => (
+                Copied::Wide(self.collect(|row| self.bin(feature, base, row) as u16)),
+                2,
+            ),
         };
         self.column_bytes += width * self.rows;
         self.columns.insert(index, column);
@@ -145,9 +177,14 @@ impl Matrix {
         const TASK_ROWS: usize = 1 << 15;
         let mut column = Vec::new();
         pages::resize(&mut column, self.rows);
-        column.par_chunks_mut(TASK_ROWS).enumerate().for_each(|(task, bins)| {
-            bins.iter_mut().zip(task * TASK_ROWS..).for_each(|(bin, row)| *bin = of_row(row));
-        });
+        column
+            .par_chunks_mut(TASK_ROWS)
+            .enumerate()
+            .for_each(|(task, bins)| {
+                bins.iter_mut()
+                    .zip(task * TASK_ROWS..)
+                    .for_each(|(bin, row)| *bin = of_row(row));
+            });
         column
     }
 }
@@ -161,15 +198,23 @@ impl SparseCells {
     /// Sorts (place, cell) pairs from a block of `rows` into the rows of two subsets.
     pub(super) fn group(found: &[(u16, u32)], rows: usize, places: [&[u16]; 2]) -> [Self; 2] {
         let mut ends = vec![0; rows + 1];
-        found.iter().for_each(|&(place, _)| ends[usize::from(place) + 1] += 1);
+        found
+            .iter()
+            .for_each(|&(place, _)| ends[usize::from(place) + 1] += 1);
         (0..rows).for_each(|place| ends[place + 1] += ends[place]);
-        let mut all = Self { offsets: ends.clone(), cells: vec![0; found.len()] };
+        let mut all = Self {
+            offsets: ends.clone(),
+            cells: vec![0; found.len()],
+        };
         for &(place, cell) in found {
             all.cells[ends[usize::from(place)]] = cell;
             ends[usize::from(place)] += 1;
         }
         places.map(|places| {
-            let mut subset = Self { offsets: vec![0], cells: Vec::new() };
+            let mut subset = Self {
+                offsets: vec![0],
+                cells: Vec::new(),
+            };
             for &place in places {
                 subset.cells.extend_from_slice(all.row(place.into()));
                 subset.offsets.push(subset.cells.len());

@@ -107,7 +107,10 @@ pub struct Options {
 
 /// LightGBM's other names for each option.
 pub const ALIASES: &[(&str, &[&str])] = &[
-    ("objective", &["objective_type", "app", "application", "loss"]),
+    (
+        "objective",
+        &["objective_type", "app", "application", "loss"],
+    ),
     ("num_class", &["num_classes"]),
     ("boosting", &["boosting_type", "boost"]),
     (
@@ -126,32 +129,70 @@ pub const ALIASES: &[(&str, &[&str])] = &[
         ],
     ),
     ("learning_rate", &["shrinkage_rate", "eta"]),
-    ("num_leaves", &["num_leaf", "max_leaves", "max_leaf", "max_leaf_nodes"]),
-    ("min_data_in_leaf", &["min_data_per_leaf", "min_data", "min_child_samples", "min_samples_leaf"]),
+    (
+        "num_leaves",
+        &["num_leaf", "max_leaves", "max_leaf", "max_leaf_nodes"],
+    ),
+    (
+        "min_data_in_leaf",
+        &[
+            "min_data_per_leaf",
+            "min_data",
+            "min_child_samples",
+            "min_samples_leaf",
+        ],
+    ),
     (
         "min_sum_hessian_in_leaf",
-        &["min_sum_hessian_per_leaf", "min_sum_hessian", "min_hessian", "min_child_weight"],
+        &[
+            "min_sum_hessian_per_leaf",
+            "min_sum_hessian",
+            "min_hessian",
+            "min_child_weight",
+        ],
     ),
     ("min_gain_to_split", &["min_split_gain"]),
     ("lambda_l1", &["reg_alpha", "l1_regularization"]),
     ("lambda_l2", &["reg_lambda", "lambda", "l2_regularization"]),
     ("max_delta_step", &["max_tree_output", "max_leaf_output"]),
     ("bagging_fraction", &["sub_row", "subsample", "bagging"]),
-    ("pos_bagging_fraction", &["pos_sub_row", "pos_subsample", "pos_bagging"]),
-    ("neg_bagging_fraction", &["neg_sub_row", "neg_subsample", "neg_bagging"]),
+    (
+        "pos_bagging_fraction",
+        &["pos_sub_row", "pos_subsample", "pos_bagging"],
+    ),
+    (
+        "neg_bagging_fraction",
+        &["neg_sub_row", "neg_subsample", "neg_bagging"],
+    ),
     ("bagging_freq", &["subsample_freq"]),
     ("bagging_seed", &["bagging_fraction_seed"]),
     ("feature_fraction", &["sub_feature", "colsample_bytree"]),
-    ("feature_fraction_bynode", &["sub_feature_bynode", "colsample_bynode"]),
+    (
+        "feature_fraction_bynode",
+        &["sub_feature_bynode", "colsample_bynode"],
+    ),
     ("seed", &["random_seed", "random_state"]),
     ("data_random_seed", &["data_seed"]),
-    ("monotone_constraints", &["mc", "monotone_constraint", "monotonic_cst"]),
+    (
+        "monotone_constraints",
+        &["mc", "monotone_constraint", "monotonic_cst"],
+    ),
     ("max_bin", &["max_bins"]),
     ("bin_construct_sample_cnt", &["subsample_for_bin"]),
     ("is_unbalance", &["unbalance", "unbalanced_sets"]),
     ("metric", &["metrics", "metric_types"]),
-    ("is_provide_training_metric", &["training_metric", "is_training_metric", "train_metric"]),
-    ("early_stopping_round", &["early_stopping_rounds", "early_stopping", "n_iter_no_change"]),
+    (
+        "is_provide_training_metric",
+        &["training_metric", "is_training_metric", "train_metric"],
+    ),
+    (
+        "early_stopping_round",
+        &[
+            "early_stopping_rounds",
+            "early_stopping",
+            "n_iter_no_change",
+        ],
+    ),
 ];
 
 named_enum! { Boosting { Gbdt = "gbdt" | "gbrt" } }
@@ -232,7 +273,10 @@ impl Options {
         problems.within("num_leaves", self.num_leaves, 2, 131_072);
         problems.within("max_bin", self.max_bin, 2, super::bins::MAX_BINS);
         problems.positive("min_data_in_bin", self.min_data_in_bin as f64);
-        problems.positive("bin_construct_sample_cnt", self.bin_construct_sample_cnt as f64);
+        problems.positive(
+            "bin_construct_sample_cnt",
+            self.bin_construct_sample_cnt as f64,
+        );
         problems.positive("max_cat_threshold", self.max_cat_threshold as f64);
         problems.positive("learning_rate", self.learning_rate);
         problems.positive("scale_pos_weight", self.scale_pos_weight);
@@ -251,13 +295,25 @@ impl Options {
         for (option, fraction) in self.row_fractions() {
             problems.fraction(option, fraction);
             let used = fraction >= 1.0 || self.bagging_freq > 0;
-            problems.require(option, used, "has no effect without `bagging_freq`; add `bagging_freq: 1`");
+            problems.require(
+                option,
+                used,
+                "has no effect without `bagging_freq`; add `bagging_freq: 1`",
+            );
         }
         let by_class = self.pos_bagging_fraction.min(self.neg_bagging_fraction) < 1.0;
         let alone = !by_class || self.bagging_fraction == 1.0;
-        problems.require("bagging_fraction", alone, "cannot be combined with a fraction for one class");
+        problems.require(
+            "bagging_fraction",
+            alone,
+            "cannot be combined with a fraction for one class",
+        );
         let alone = !self.is_unbalance || self.scale_pos_weight == 1.0;
-        problems.require("is_unbalance", alone, "cannot be combined with `scale_pos_weight`");
+        problems.require(
+            "is_unbalance",
+            alone,
+            "cannot be combined with `scale_pos_weight`",
+        );
         let signs = match &self.monotone_constraints {
             Some(Monotone::ByFeature(signs)) => signs.clone(),
             Some(Monotone::ByColumn(signs)) => signs.values().copied().collect(),
@@ -269,7 +325,9 @@ impl Options {
             "takes only -1, 0 and 1",
         );
         if let Some(name) = self.objective {
-            problems.0.extend(self.problems_with(self.objective_for(name, 3)));
+            problems
+                .0
+                .extend(self.problems_with(self.objective_for(name, 3)));
         }
         problems.0
     }
@@ -278,7 +336,9 @@ impl Options {
     pub fn objective_for(&self, name: ObjectiveName, classes: usize) -> Objective {
         match name {
             ObjectiveName::Binary => Objective::Binary,
-            ObjectiveName::Multiclass => Objective::Multiclass { classes: classes as u32 },
+            ObjectiveName::Multiclass => Objective::Multiclass {
+                classes: classes as u32,
+            },
             ObjectiveName::Regression => Objective::Regression,
             ObjectiveName::Quantile => Objective::Quantile { alpha: self.alpha },
             ObjectiveName::Huber => Objective::Huber { delta: self.alpha },
@@ -296,9 +356,16 @@ impl Options {
             ("neg_bagging_fraction", self.neg_bagging_fraction < 1.0),
         ];
         for (option, given) in binary_only {
-            problems.require(option, !given || objective == Objective::Binary, "needs `objective: binary`");
+            problems.require(
+                option,
+                !given || objective == Objective::Binary,
+                "needs `objective: binary`",
+            );
         }
-        let uses_alpha = matches!(objective, Objective::Quantile { .. } | Objective::Huber { .. });
+        let uses_alpha = matches!(
+            objective,
+            Objective::Quantile { .. } | Objective::Huber { .. }
+        );
         problems.require(
             "alpha",
             uses_alpha || self.alpha == Self::default().alpha,
@@ -314,24 +381,38 @@ impl Options {
             );
         }
         for metric in self.metrics(objective) {
-            let problem = format!("`{}` does not apply to `objective: {}`", metric.name(), objective.name());
+            let problem = format!(
+                "`{}` does not apply to `objective: {}`",
+                metric.name(),
+                objective.name()
+            );
             problems.require("metric", metric.suits(objective), &problem);
         }
         problems.0
     }
 
     pub fn no_rows_to_stop_on() -> Error {
-        Error::option("early_stopping_round", "needs validation rows: put a `split` before this step")
+        Error::option(
+            "early_stopping_round",
+            "needs validation rows: put a `split` before this step",
+        )
     }
 
     /// What `is_unbalance` or `scale_pos_weight` makes the negative and the positive rows count for. As in
     /// LightGBM, the classes are balanced by their numbers of rows, whatever those weigh.
-    pub(super) fn class_factors(&self, gang: &dyn Collective, train: &Subset) -> Result<[f32; 2], Error> {
+    pub(super) fn class_factors(
+        &self,
+        gang: &dyn Collective,
+        train: &Subset,
+    ) -> Result<[f32; 2], Error> {
         if !self.is_unbalance {
             return Ok([1.0, self.scale_pos_weight as f32]);
         }
         let mut rows = [0; 2];
-        train.labels.iter().for_each(|&label| rows[usize::from(label > 0.0)] += 1);
+        train
+            .labels
+            .iter()
+            .for_each(|&label| rows[usize::from(label > 0.0)] += 1);
         gang.sum_counts(&mut rows)?;
         if rows.contains(&0) {
             return Ok([1.0; 2]);
@@ -359,7 +440,9 @@ impl Options {
     }
 
     pub(super) fn samples_rows(&self) -> bool {
-        self.row_fractions().iter().any(|(_, fraction)| *fraction < 1.0)
+        self.row_fractions()
+            .iter()
+            .any(|(_, fraction)| *fraction < 1.0)
     }
 
     pub(super) fn samples_features(&self) -> bool {
@@ -381,17 +464,27 @@ impl Options {
                 ));
             }
             Some(Monotone::ByColumn(signs)) => {
-                if let Some(name) = signs.keys().find(|name| inputs.iter().all(|input| input.name != **name))
+                if let Some(name) = signs
+                    .keys()
+                    .find(|name| inputs.iter().all(|input| input.name != **name))
                 {
                     return refuse(format!("names `{name}`, which is not a feature column"));
                 }
                 let sign = |input: &Input| signs.get(&input.name).copied().unwrap_or(0);
-                inputs.iter().flat_map(|input| std::iter::repeat_n(sign(input), input.width())).collect()
+                inputs
+                    .iter()
+                    .flat_map(|input| std::iter::repeat_n(sign(input), input.width()))
+                    .collect()
             }
         };
         for (index, input) in inputs.iter().enumerate() {
-            if matches!(input.kind, InputKind::Category { .. }) && signs[features.first_of(index)] != 0 {
-                return refuse(format!("cannot order `{}`, which is a category", input.name));
+            if matches!(input.kind, InputKind::Category { .. })
+                && signs[features.first_of(index)] != 0
+            {
+                return refuse(format!(
+                    "cannot order `{}`, which is a category",
+                    input.name
+                ));
             }
         }
         Ok(signs)

@@ -42,15 +42,25 @@ impl Router<'_> {
             scatter(self.simd, rows, &marks, left_out, right_out);
             return left;
         }
-        let tasks = rows.par_chunks(TASK_ROWS).zip(marks.par_chunks_mut(TASK_ROWS / 8));
-        let counts: Vec<usize> = tasks.map(|(rows, marks)| self.mark(fork, rows, marks)).collect();
+        let tasks = rows
+            .par_chunks(TASK_ROWS)
+            .zip(marks.par_chunks_mut(TASK_ROWS / 8));
+        let counts: Vec<usize> = tasks
+            .map(|(rows, marks)| self.mark(fork, rows, marks))
+            .collect();
         let left = counts.iter().sum();
         let (mut left_out, mut right_out) = out.split_at_mut(left);
         let places = rows.chunks(TASK_ROWS).zip(counts).map(|(rows, count)| {
-            let places = left_out.split_off_mut(..count).zip(right_out.split_off_mut(..rows.len() - count));
+            let places = left_out
+                .split_off_mut(..count)
+                .zip(right_out.split_off_mut(..rows.len() - count));
             places.expect("the counts add up")
         });
-        let tasks = (rows.par_chunks(TASK_ROWS), marks.par_chunks(TASK_ROWS / 8), places.collect::<Vec<_>>());
+        let tasks = (
+            rows.par_chunks(TASK_ROWS),
+            marks.par_chunks(TASK_ROWS / 8),
+            places.collect::<Vec<_>>(),
+        );
         tasks
             .into_par_iter()
             .for_each(|(rows, marks, (left, right))| scatter(self.simd, rows, marks, left, right));
@@ -58,28 +68,38 @@ impl Router<'_> {
     }
 
     /// Adds a tree's values to the scores of `rows`, which ascend; or of every row, if there is no list.
-    pub(super) fn add_tree(&self, tree: &Tree, forks: &[Fork], rows: Option<&[u32]>, scores: &mut [f64]) {
-        scores.par_chunks_mut(TASK_ROWS).enumerate().for_each(|(task, scores)| {
-            let range = task * TASK_ROWS..task * TASK_ROWS + scores.len();
-            let own: Vec<u32> = match rows {
-                Some(rows) => within(rows, &range).to_vec(),
-                None => range.clone().map(|row| row as u32).collect(),
-            };
-            let mut pending = vec![(tree.root(), 0, 0..own.len())];
-            let mut buffers = Buffers([own.clone(), own]);
-            while let Some((at, side, places)) = pending.pop() {
-                if let Some(leaf) = at.as_leaf() {
-                    let value = tree.leaves[leaf].value;
-                    buffers.0[side][places]
-                        .iter()
-                        .for_each(|&row| scores[row as usize - range.start] += value);
-                } else if !places.is_empty() {
-                    let (split, fork) = (&tree.splits[at.0 as usize], &forks[at.0 as usize]);
-                    let [left, right] = buffers.divide(self, fork, side, places);
-                    pending.extend([(split.left, 1 - side, left), (split.right, 1 - side, right)]);
+    pub(super) fn add_tree(
+        &self,
+        tree: &Tree,
+        forks: &[Fork],
+        rows: Option<&[u32]>,
+        scores: &mut [f64],
+    ) {
+        scores
+            .par_chunks_mut(TASK_ROWS)
+            .enumerate()
+            .for_each(|(task, scores)| {
+                let range = task * TASK_ROWS..task * TASK_ROWS + scores.len();
+                let own: Vec<u32> = match rows {
+                    Some(rows) => within(rows, &range).to_vec(),
+                    None => range.clone().map(|row| row as u32).collect(),
+                };
+                let mut pending = vec![(tree.root(), 0, 0..own.len())];
+                let mut buffers = Buffers([own.clone(), own]);
+                while let Some((at, side, places)) = pending.pop() {
+                    if let Some(leaf) = at.as_leaf() {
+                        let value = tree.leaves[leaf].value;
+                        buffers.0[side][places]
+                            .iter()
+                            .for_each(|&row| scores[row as usize - range.start] += value);
+                    } else if !places.is_empty() {
+                        let (split, fork) = (&tree.splits[at.0 as usize], &forks[at.0 as usize]);
+                        let [left, right] = buffers.divide(self, fork, side, places);
+                        pending
+                            .extend([(split.left, 1 - side, left), (split.right, 1 - side, right)]);
+                    }
                 }
-            }
-        });
+            });
     }
 
     /// Sets a bit for each row that goes left, and counts them.
@@ -89,15 +109,20 @@ impl Router<'_> {
         self.simd.run(
             #[inline(always)]
             || match (self.matrix.column(fork.feature), feature.storage) {
-                (Some(Copied::Narrow(bins)), _) => {
-                    mark_with(rows, marks, |_| {}, |row| byte_sides[usize::from(bins[row])])
-                }
+                (Some(Copied::Narrow(bins)), _) => mark_with(
+                    rows,
+                    marks,
+                    |_| {},
+                    |row| byte_sides[usize::from(bins[row])],
+                ),
                 (Some(Copied::Wide(bins)), _) => {
                     mark_with(rows, marks, |_| {}, |row| sides[usize::from(bins[row])])
                 }
                 (None, Storage::Dense { plane, column }) => {
-                    let (bins, stride) =
-                        (&self.matrix.planes[plane].bins[column..], self.matrix.planes[plane].stride);
+                    let (bins, stride) = (
+                        &self.matrix.planes[plane].bins[column..],
+                        self.matrix.planes[plane].stride,
+                    );
                     mark_with(
                         rows,
                         marks,
@@ -108,7 +133,9 @@ impl Router<'_> {
                 (None, Storage::Sparse { .. }) => {
                     let (sparse, base) = (&self.matrix.sparse, self.layout.sparse_cells().start);
                     let ask = |row: usize| prefetch(&sparse.cells, sparse.offsets[row]);
-                    mark_with(rows, marks, ask, |row| sides[self.matrix.bin(feature, base, row)])
+                    mark_with(rows, marks, ask, |row| {
+                        sides[self.matrix.bin(feature, base, row)]
+                    })
                 }
             },
         )
@@ -129,8 +156,13 @@ impl Buffers {
         places: Range<usize>,
     ) -> [Range<usize>; 2] {
         let [first, second] = &mut self.0;
-        let (from, to) = if side == 0 { (first, second) } else { (second, first) };
-        let middle = places.start + router.divide(fork, &from[places.clone()], &mut to[places.clone()]);
+        let (from, to) = if side == 0 {
+            (first, second)
+        } else {
+            (second, first)
+        };
+        let middle =
+            places.start + router.divide(fork, &from[places.clone()], &mut to[places.clone()]);
         [places.start..middle, middle..places.end]
     }
 }
@@ -142,9 +174,16 @@ pub(super) fn within<'a>(rows: &'a [u32], range: &Range<usize>) -> &'a [u32] {
 }
 
 #[inline(always)]
-fn mark_with(rows: &[u32], marks: &mut [u8], ask: impl Fn(usize), side: impl Fn(usize) -> u8) -> usize {
+fn mark_with(
+    rows: &[u32],
+    marks: &mut [u8],
+    ask: impl Fn(usize),
+    side: impl Fn(usize) -> u8,
+) -> usize {
     let mark_of = |rows: &[u32]| {
-        rows.iter().rev().fold(0, |mark: u8, &row| mark.wrapping_add(mark).wrapping_add(side(row as usize)))
+        rows.iter().rev().fold(0, |mark: u8, &row| {
+            mark.wrapping_add(mark).wrapping_add(side(row as usize))
+        })
     };
     let (groups, rest) = rows.as_chunks::<8>();
     for (index, (mark, group)) in marks.iter_mut().zip(groups).enumerate() {
@@ -177,7 +216,9 @@ fn select(rows: &[u32], marks: &[u8], flip: u8, out: &mut [u32]) {
     let mut filled = 0;
     for (rows, mark) in rows.chunks(8).zip(marks).filter(|(_, mark)| **mark != flip) {
         for (bit, &row) in rows.iter().enumerate() {
-            let Some(place) = out.get_mut(filled) else { return };
+            let Some(place) = out.get_mut(filled) else {
+                return;
+            };
             *place = row;
             filled += usize::from((mark ^ flip) >> bit & 1);
         }
@@ -201,7 +242,9 @@ fn select_avx2(rows: &[u32], marks: &[u8], flip: u8, out: &mut [u32]) {
     };
     let (mut done, mut filled) = (0, 0);
     for (group, mark) in rows.as_chunks::<8>().0.iter().zip(marks) {
-        let Some(places) = out[filled..].first_chunk_mut::<8>() else { break };
+        let Some(places) = out[filled..].first_chunk_mut::<8>() else {
+            break;
+        };
         let lanes = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(LANES[usize::from(mark ^ flip)] as i64));
         *places = bytemuck::cast(_mm256_permutevar8x32_epi32(bytemuck::cast(*group), lanes));
         filled += (mark ^ flip).count_ones() as usize;
@@ -216,11 +259,18 @@ mod tests {
 
     #[test]
     fn both_paths_keep_the_order_around_every_lane_boundary() {
-        for (count, every) in (0..70u32).flat_map(|count| [1, 2, 3, 11, 100].map(|every| (count, every))) {
+        for (count, every) in
+            (0..70u32).flat_map(|count| [1, 2, 3, 11, 100].map(|every| (count, every)))
+        {
             let rows: Vec<u32> = (0..count).map(|row| row * 7 + 1).collect();
             let expected: (Vec<u32>, Vec<u32>) = rows.iter().partition(|&row| row % every == 0);
             let mut marks = vec![0; rows.len().div_ceil(8)];
-            let left = mark_with(&rows, &mut marks, |_| {}, |row| u8::from(row % every as usize == 0));
+            let left = mark_with(
+                &rows,
+                &mut marks,
+                |_| {},
+                |row| u8::from(row % every as usize == 0),
+            );
             for simd in [Simd::detect(), Simd::PORTABLE] {
                 let mut found = (vec![0; left], vec![0; rows.len() - left]);
                 scatter(simd, &rows, &marks, &mut found.0, &mut found.1);

@@ -46,17 +46,25 @@ impl ForestScorer {
         let used = Vec::from_iter(splits.map(|split| split.feature).collect::<BTreeSet<_>>());
         let tests_of = |tree: &Tree| {
             let source = |feature| used.partition_point(|&other| other < feature);
-            tree.splits.iter().map(|split| Test::new(source(split.feature), &split.rule)).collect()
+            tree.splits
+                .iter()
+                .map(|split| Test::new(source(split.feature), &split.rule))
+                .collect()
         };
         Self {
-            tested: used.iter().map(|&feature| features.locate(feature as usize)).collect(),
+            tested: used
+                .iter()
+                .map(|&feature| features.locate(feature as usize))
+                .collect(),
             tests: forest.trees.iter().map(tests_of).collect(),
         }
     }
 
     pub(crate) fn reads(&self, inputs: usize) -> Vec<bool> {
         let mut reads = vec![false; inputs];
-        self.tested.iter().for_each(|&(input, _)| reads[input] = true);
+        self.tested
+            .iter()
+            .for_each(|&(input, _)| reads[input] = true);
         reads
     }
 
@@ -76,7 +84,14 @@ impl ForestScorer {
             let rows = tile * TILE_ROWS..tile * TILE_ROWS + scores.len() / outputs;
             let values = self.tile(block, rows.clone(), &mut expanded);
             for (number, (tree, tests)) in forest.trees.iter().zip(&self.tests).enumerate() {
-                sieve.sift(tree, tests, &values, rows.len(), &mut scores[number % outputs..], outputs);
+                sieve.sift(
+                    tree,
+                    tests,
+                    &values,
+                    rows.len(),
+                    &mut scores[number % outputs..],
+                    outputs,
+                );
             }
         }
         scores
@@ -110,7 +125,9 @@ impl ForestScorer {
     ) -> Vec<Values<'a>> {
         expanded.clear();
         for slots in self.tested.chunk_by(|a, b| a.0 == b.0) {
-            let Column::Sparse(sparse) = &block.columns[slots[0].0] else { continue };
+            let Column::Sparse(sparse) = &block.columns[slots[0].0] else {
+                continue;
+            };
             let start = expanded.len();
             expanded.resize(start + slots.len() * rows.len(), 0.0);
             for (place, row) in rows.clone().enumerate() {
@@ -122,14 +139,17 @@ impl ForestScorer {
             }
         }
         let mut expanded = expanded.chunks(rows.len());
-        let values = self.tested.iter().map(|&(input, _)| match &block.columns[input] {
-            Column::F32(values) => Values::F32(&values[rows.clone()]),
-            Column::F64(values) => Values::F64(&values[rows.clone()]),
-            Column::Codes(codes) => Values::Codes(&codes[rows.clone()]),
-            Column::Sparse(_) | Column::Unread => {
-                Values::F32(expanded.next().expect("the block was checked"))
-            }
-        });
+        let values = self
+            .tested
+            .iter()
+            .map(|&(input, _)| match &block.columns[input] {
+                Column::F32(values) => Values::F32(&values[rows.clone()]),
+                Column::F64(values) => Values::F64(&values[rows.clone()]),
+                Column::Codes(codes) => Values::Codes(&codes[rows.clone()]),
+                Column::Sparse(_) | Column::Unread => {
+                    Values::F32(expanded.next().expect("the block was checked"))
+                }
+            });
         values.collect()
     }
 }
@@ -137,12 +157,21 @@ impl ForestScorer {
 impl Test {
     fn new(source: usize, rule: &Rule) -> Self {
         let (threshold, nulls_left, codes) = match rule {
-            Rule::AtMost { threshold, nulls_left } => (*threshold, *nulls_left, None),
+            Rule::AtMost {
+                threshold,
+                nulls_left,
+            } => (*threshold, *nulls_left, None),
             Rule::Present => (f64::INFINITY, false, None),
             Rule::Levels(codes) => (0.0, false, Some(codes)),
         };
         let levels = codes.map_or_else(Vec::new, |codes| [bitset(codes), vec![0]].concat());
-        Self { source, threshold, narrow_threshold: floor_to_f32(threshold), nulls_left, levels }
+        Self {
+            source,
+            threshold,
+            narrow_threshold: floor_to_f32(threshold),
+            nulls_left,
+            levels,
+        }
     }
 
     #[inline(always)]
@@ -154,7 +183,9 @@ impl Test {
 /// Sorted codes as words of bits, lowest first.
 pub(super) fn bitset(codes: &[u32]) -> Vec<u32> {
     let mut words = vec![0; codes.last().map_or(1, |last| *last as usize / 32 + 1)];
-    codes.iter().for_each(|code| words[*code as usize / 32] |= 1 << (code % 32));
+    codes
+        .iter()
+        .for_each(|code| words[*code as usize / 32] |= 1 << (code % 32));
     words
 }
 
@@ -168,7 +199,10 @@ struct Sieve {
 
 impl Default for Sieve {
     fn default() -> Self {
-        Self { lists: [[0; TILE_ROWS]; 2], pending: Vec::new() }
+        Self {
+            lists: [[0; TILE_ROWS]; 2],
+            pending: Vec::new(),
+        }
     }
 }
 
@@ -182,7 +216,10 @@ impl Sieve {
         scores: &mut [f64],
         stride: usize,
     ) {
-        self.lists[0].iter_mut().zip(0..).for_each(|(row, index)| *row = index);
+        self.lists[0]
+            .iter_mut()
+            .zip(0..)
+            .for_each(|(row, index)| *row = index);
         self.pending.push((tree.root(), 0, 0..rows));
         while let Some((at, list, places)) = self.pending.pop() {
             let [even, odd] = &mut self.lists;
@@ -190,7 +227,8 @@ impl Sieve {
             let (from, to) = (&from[places.clone()], &mut to[places.clone()]);
             if let Some(leaf) = at.as_leaf() {
                 let value = tree.leaves[leaf].value;
-                from.iter().for_each(|&row| scores[usize::from(row) * stride] += value);
+                from.iter()
+                    .for_each(|&row| scores[usize::from(row) * stride] += value);
                 continue;
             }
             let (split, test) = (&tree.splits[at.0 as usize], &tests[at.0 as usize]);
@@ -203,11 +241,18 @@ impl Sieve {
                 (Values::F64(x), true) => divide(from, to, |row| x[row] > wide),
                 (Values::Codes(x), _) => divide(from, to, |row| test.has_level(x[row])),
             };
-            let (first, second) =
-                if test.nulls_left { (split.right, split.left) } else { (split.left, split.right) };
+            let (first, second) = if test.nulls_left {
+                (split.right, split.left)
+            } else {
+                (split.left, split.right)
+            };
             let middle = places.start + passed;
-            let sides = [(first, 1 - list, places.start..middle), (second, 1 - list, middle..places.end)];
-            self.pending.extend(sides.into_iter().filter(|side| !side.2.is_empty()));
+            let sides = [
+                (first, 1 - list, places.start..middle),
+                (second, 1 - list, middle..places.end),
+            ];
+            self.pending
+                .extend(sides.into_iter().filter(|side| !side.2.is_empty()));
         }
     }
 }

@@ -21,35 +21,63 @@ pub(super) fn quantiles(
     alpha: f64,
 ) -> Result<Vec<f64>, Error> {
     if gang.size() == 1 && train.weights.is_none() {
-        let of_group = |rows: &&[u32]| in_place(rows.iter().map(|&row| value(row as usize)).collect(), alpha);
+        let of_group =
+            |rows: &&[u32]| in_place(rows.iter().map(|&row| value(row as usize)).collect(), alpha);
         return Ok(groups.par_iter().map(of_group).collect());
     }
     let mut found = Vec::new();
     for groups in groups.chunks(BATCH_GROUPS) {
-        let largest_of =
-            |rows: &&[u32]| rows.iter().map(|&row| train.weight(row as usize)).fold(0.0, f64::max);
+        let largest_of = |rows: &&[u32]| {
+            rows.iter()
+                .map(|&row| train.weight(row as usize))
+                .fold(0.0, f64::max)
+        };
         let mut largest: Vec<f64> = groups.par_iter().map(largest_of).collect();
         gang.combine(&mut largest, f64::max)?;
         let items_of = |(rows, largest): (&&[u32], f64)| {
-            let scale = if train.weights.is_some() { scale_for(largest) } else { 1.0 };
-            let item = |row: usize| (sort_key(value(row)), (train.weight(row) * scale).ceil() as u64);
+            let scale = if train.weights.is_some() {
+                scale_for(largest)
+            } else {
+                1.0
+            };
+            let item = |row: usize| {
+                (
+                    sort_key(value(row)),
+                    (train.weight(row) * scale).ceil() as u64,
+                )
+            };
             rows.iter().map(|&row| item(row as usize)).collect()
         };
         let items: Vec<Vec<Item>> = groups.par_iter().zip(largest).map(items_of).collect();
-        let mut totals: Vec<u64> = items.iter().map(|items| items.iter().map(|item| item.1).sum()).collect();
+        let mut totals: Vec<u64> = items
+            .iter()
+            .map(|items| items.iter().map(|item| item.1).sum())
+            .collect();
         gang.sum_counts(&mut totals)?;
 
         if train.weights.is_some() {
             // The first value by which `alpha` of the weight is reached.
-            let place = |&total: &u64| ((alpha * total as f64).ceil() as u64).min(total).saturating_sub(1);
+            let place = |&total: &u64| {
+                ((alpha * total as f64).ceil() as u64)
+                    .min(total)
+                    .saturating_sub(1)
+            };
             found.extend(select(gang, items, totals.iter().map(place).collect())?);
         } else {
             let last = |group: usize| totals[group].saturating_sub(1);
             let place = |group: usize| alpha * last(group) as f64;
-            let places =
-                |step: u64| (0..groups.len()).map(|it| (place(it) as u64 + step).min(last(it))).collect();
-            let (low, high) = (select(gang, items.clone(), places(0))?, select(gang, items, places(1))?);
-            found.extend((0..groups.len()).map(|group| between(low[group], high[group], place(group))));
+            let places = |step: u64| {
+                (0..groups.len())
+                    .map(|it| (place(it) as u64 + step).min(last(it)))
+                    .collect()
+            };
+            let (low, high) = (
+                select(gang, items.clone(), places(0))?,
+                select(gang, items, places(1))?,
+            );
+            found.extend(
+                (0..groups.len()).map(|group| between(low[group], high[group], place(group))),
+            );
         }
     }
     Ok(found)
@@ -59,7 +87,11 @@ pub(super) fn quantiles(
 fn in_place(mut values: Vec<f64>, alpha: f64) -> f64 {
     let place = alpha * (values.len() - 1) as f64;
     let (_, &mut low, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
-    between(low, above.iter().copied().min_by(f64::total_cmp).unwrap_or(low), place)
+    between(
+        low,
+        above.iter().copied().min_by(f64::total_cmp).unwrap_or(low),
+        place,
+    )
 }
 
 fn between(low: f64, high: f64, place: f64) -> f64 {
@@ -79,12 +111,18 @@ fn select(
     for shift in (0..u64::BITS).step_by(8).rev() {
         let byte_of = |item: &Item| usize::from((item.0 >> shift) as u8);
         let mut weights = vec![0; 256 * groups.len()];
-        weights.par_chunks_mut(256).zip(&groups).for_each(|(weights, items)| {
-            items.iter().for_each(|item| weights[byte_of(item)] += item.1);
-        });
+        weights
+            .par_chunks_mut(256)
+            .zip(&groups)
+            .for_each(|(weights, items)| {
+                items
+                    .iter()
+                    .for_each(|item| weights[byte_of(item)] += item.1);
+            });
         gang.sum_counts(&mut weights)?;
-        (&mut groups, &mut places, &mut keys, weights.par_chunks(256)).into_par_iter().for_each(
-            |(items, place, key, weights)| {
+        (&mut groups, &mut places, &mut keys, weights.par_chunks(256))
+            .into_par_iter()
+            .for_each(|(items, place, key, weights)| {
                 let mut byte = 0;
                 while byte < 255 && *place >= weights[byte] {
                     *place -= weights[byte];
@@ -92,8 +130,7 @@ fn select(
                 }
                 *key |= (byte as u64) << shift;
                 items.retain(|item| byte_of(item) == byte);
-            },
-        );
+            });
     }
     Ok(keys.into_iter().map(from_sort_key).collect())
 }
@@ -136,20 +173,26 @@ mod tests {
 
     #[test]
     fn a_gang_finds_the_quantile_that_one_worker_does() {
-        for (count, alpha) in
-            [1, 2, 7, 300].into_iter().flat_map(|count| [0.01, 0.5, 0.93].map(|it| (count, it)))
+        for (count, alpha) in [1, 2, 7, 300]
+            .into_iter()
+            .flat_map(|count| [0.01, 0.5, 0.93].map(|it| (count, it)))
         {
-            let rows =
-                Vec::from_iter((0..count).map(|row| ((noise(count, row) * 200.0).round() / 7.0 - 9.0, None)));
-            assert_eq!(quantile(3, &rows, alpha), quantile(1, &rows, alpha), "{count} rows at {alpha}");
+            let rows = Vec::from_iter(
+                (0..count).map(|row| ((noise(count, row) * 200.0).round() / 7.0 - 9.0, None)),
+            );
+            assert_eq!(
+                quantile(3, &rows, alpha),
+                quantile(1, &rows, alpha),
+                "{count} rows at {alpha}"
+            );
         }
     }
 
     #[test]
     fn a_weighted_quantile_is_the_first_value_that_reaches_its_share() {
         for (ranks, unit) in [(1, 1.0), (2, 2f32.powi(-70)), (5, 2f32.powi(50))] {
-            let rows =
-                [(4.0, 1.0), (-3.0, 2.0), (-8.0, 0.0), (0.5, 5.0)].map(|(value, w)| (value, Some(w * unit)));
+            let rows = [(4.0, 1.0), (-3.0, 2.0), (-8.0, 0.0), (0.5, 5.0)]
+                .map(|(value, w)| (value, Some(w * unit)));
             assert_eq!(
                 [0.1, 0.25, 0.26, 0.9].map(|alpha| quantile(ranks, &rows, alpha)),
                 [-3.0, -3.0, 0.5, 4.0]

@@ -63,8 +63,10 @@ impl<'a> Quantized<'a> {
         gang.combine(magnitudes.as_flattened_mut(), u16::saturating_add)?;
         let (gradient_power, heavy_gradients) =
             unit_power(&magnitudes[0], train.total_rows(), GRADIENT_BITS)?;
-        let (hessian_power, heavy_hessians) = unit_power(&magnitudes[1], train.total_rows(), HESSIAN_BITS)?;
-        let scales = [gradient_power, hessian_power].map(|power| two_to(FRACTION_BITS - power) as f32);
+        let (hessian_power, heavy_hessians) =
+            unit_power(&magnitudes[1], train.total_rows(), HESSIAN_BITS)?;
+        let scales =
+            [gradient_power, hessian_power].map(|power| two_to(FRACTION_BITS - power) as f32);
         pages::resize(narrow, exact.gradients.len());
         let first_row = train.first_row();
         let tasks = (
@@ -72,21 +74,34 @@ impl<'a> Quantized<'a> {
             exact.gradients.par_chunks(TASK_ROWS),
             exact.hessians.par_chunks(TASK_ROWS),
         );
-        tasks.into_par_iter().enumerate().for_each(|(task, (narrow, gradients, hessians))| {
-            simd.run(
-                #[inline(always)]
-                || {
-                    for (index, (narrow, (gradient, hessian))) in
-                        narrow.iter_mut().zip(gradients.iter().zip(hessians)).enumerate()
-                    {
-                        let noise = stream.noise((first_row + task * TASK_ROWS + index) as u32);
-                        *narrow = round(gradient * scales[0], hessian * scales[1], noise);
-                    }
-                },
-            );
-        });
-        let units = Units { gradient: two_to(gradient_power), hessian: two_to(hessian_power) };
-        Ok(Self { narrow, units, has_heavy_rows: heavy_gradients || heavy_hessians, exact })
+        tasks
+            .into_par_iter()
+            .enumerate()
+            .for_each(|(task, (narrow, gradients, hessians))| {
+                simd.run(
+                    #[inline(always)]
+                    || {
+                        for (index, (narrow, (gradient, hessian))) in narrow
+                            .iter_mut()
+                            .zip(gradients.iter().zip(hessians))
+                            .enumerate()
+                        {
+                            let noise = stream.noise((first_row + task * TASK_ROWS + index) as u32);
+                            *narrow = round(gradient * scales[0], hessian * scales[1], noise);
+                        }
+                    },
+                );
+            });
+        let units = Units {
+            gradient: two_to(gradient_power),
+            hessian: two_to(hessian_power),
+        };
+        Ok(Self {
+            narrow,
+            units,
+            has_heavy_rows: heavy_gradients || heavy_hessians,
+            exact,
+        })
     }
 
     /// One row's values, heavy or not.
@@ -94,7 +109,8 @@ impl<'a> Quantized<'a> {
     pub(super) fn row(&self, row: usize) -> Sums {
         match self.narrow[row] {
             HEAVY => Sums {
-                gradient: (f64::from(self.exact.gradients[row]) / self.units.gradient).round() as i64,
+                gradient: (f64::from(self.exact.gradients[row]) / self.units.gradient).round()
+                    as i64,
                 hessian: (f64::from(self.exact.hessians[row]) / self.units.hessian).round() as i64,
             },
             narrow => unpack(pack(narrow)),
@@ -103,13 +119,25 @@ impl<'a> Quantized<'a> {
 
     pub(super) fn total(&self, rows: &[u32]) -> Sums {
         if rows.len() == self.narrow.len() && !self.has_heavy_rows {
-            let sum =
-                |run: &[u32]| unpack(run.iter().fold(0, |sum: u64, &narrow| sum.wrapping_add(pack(narrow))));
-            return self.narrow.par_chunks(PACKED_ROWS).map(sum).reduce(Sums::default, Sums::add);
+            let sum = |run: &[u32]| {
+                unpack(
+                    run.iter()
+                        .fold(0, |sum: u64, &narrow| sum.wrapping_add(pack(narrow))),
+                )
+            };
+            return self
+                .narrow
+                .par_chunks(PACKED_ROWS)
+                .map(sum)
+                .reduce(Sums::default, Sums::add);
         }
-        let sum =
-            |rows: &[u32]| rows.iter().fold(Sums::default(), |sums, &row| sums + self.row(row as usize));
-        rows.par_chunks(TASK_ROWS).map(sum).reduce(Sums::default, Sums::add)
+        let sum = |rows: &[u32]| {
+            rows.iter()
+                .fold(Sums::default(), |sums, &row| sums + self.row(row as usize))
+        };
+        rows.par_chunks(TASK_ROWS)
+            .map(sum)
+            .reduce(Sums::default, Sums::add)
     }
 }
 
@@ -125,7 +153,11 @@ fn round(gradient: f32, hessian: f32, noise: u32) -> u32 {
         let fixed: i32 = unsafe { value.to_int_unchecked() };
         ((fixed + (noise & MASK) as i32) >> FRACTION_BITS) as u32
     };
-    if fits { whole(gradient, noise) << 16 | whole(hessian, noise >> 16) } else { HEAVY }
+    if fits {
+        whole(gradient, noise) << 16 | whole(hessian, noise >> 16)
+    } else {
+        HEAVY
+    }
 }
 
 /// Two counts for each exponent of an `f32`, which add up over ranks: first of the ranks whose largest value has
@@ -136,16 +168,29 @@ fn magnitudes(train: &Subset, values: &[f32], simd: Simd) -> Magnitudes {
     let largest_of = |values: &[f32]| {
         simd.run(
             #[inline(always)]
-            || values.iter().fold(0, |largest: u32, value| largest.max(value.abs().to_bits())),
+            || {
+                values
+                    .iter()
+                    .fold(0, |largest: u32, value| largest.max(value.abs().to_bits()))
+            },
         )
     };
-    let largest = values.par_chunks(TASK_ROWS).map(largest_of).max().unwrap_or(0);
+    let largest = values
+        .par_chunks(TASK_ROWS)
+        .map(largest_of)
+        .max()
+        .unwrap_or(0);
     let mut magnitudes = [0; 2 * EXPONENTS];
     magnitudes[largest as usize >> 23] = 1;
     // Fewer than 8,192 rows, the same ones however the ranks divide them.
     let step = (train.total_rows() / 4096) | 1;
     let skipped = train.first_row().next_multiple_of(step) - train.first_row();
-    for value in values.iter().skip(skipped).step_by(step).filter(|value| **value != 0.0) {
+    for value in values
+        .iter()
+        .skip(skipped)
+        .step_by(step)
+        .filter(|value| **value != 0.0)
+    {
         magnitudes[EXPONENTS + (value.abs().to_bits() as usize >> 23)] += 1;
     }
     magnitudes
@@ -157,14 +202,16 @@ fn unit_power(magnitudes: &Magnitudes, rows: usize, bits: i32) -> Result<(i32, b
     let largest = largest.iter().rposition(|&ranks| ranks > 0).unwrap_or(0);
     if largest == EXPONENTS - 1 {
         return Err(Error::Data(
-            "the gradients overflowed: scale the label or weights down, or lower `learning_rate`".into(),
+            "the gradients overflowed: scale the label or weights down, or lower `learning_rate`"
+                .into(),
         ));
     }
     // The power of two just above a magnitude, from its exponent field.
     let above = |exponent: usize| exponent as i32 - 126;
     let top = above(largest);
 
-    let mut spare = (counts.iter().copied().map(usize::from).sum::<usize>() / HEAVY_ONE_IN).max(1) as isize;
+    let mut spare =
+        (counts.iter().copied().map(usize::from).sum::<usize>() / HEAVY_ONE_IN).max(1) as isize;
     let bulk = (0..counts.len()).rev().find(|&exponent| {
         spare -= counts[exponent] as isize;
         spare < 0
@@ -188,14 +235,20 @@ pub(super) fn pack(narrow: u32) -> u64 {
 
 #[inline(always)]
 pub(super) fn unpack(packed: u64) -> Sums {
-    Sums { gradient: i64::from((packed >> 32) as i32), hessian: i64::from(packed as u32) }
+    Sums {
+        gradient: i64::from((packed >> 32) as i32),
+        hessian: i64::from(packed as u32),
+    }
 }
 
 impl Units {
     /// The gradient and the hessian that `sums` stand for.
     #[inline(always)]
     pub(super) fn of(self, sums: Sums) -> (f64, f64) {
-        (sums.gradient as f64 * self.gradient, sums.hessian as f64 * self.hessian)
+        (
+            sums.gradient as f64 * self.gradient,
+            sums.hessian as f64 * self.hessian,
+        )
     }
 }
 
@@ -204,7 +257,10 @@ impl Add for Sums {
 
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        Self { gradient: self.gradient + other.gradient, hessian: self.hessian + other.hessian }
+        Self {
+            gradient: self.gradient + other.gradient,
+            hessian: self.hessian + other.hessian,
+        }
     }
 }
 
@@ -213,7 +269,10 @@ impl Sub for Sums {
 
     #[inline(always)]
     fn sub(self, other: Self) -> Self {
-        Self { gradient: self.gradient - other.gradient, hessian: self.hessian - other.hessian }
+        Self {
+            gradient: self.gradient - other.gradient,
+            hessian: self.hessian - other.hessian,
+        }
     }
 }
 
@@ -230,9 +289,15 @@ mod tests {
     use crate::random::Purpose;
 
     fn total(gradients: Vec<f32>, rows: std::ops::Range<u32>) -> (f64, f64) {
-        let exact = Derivatives { hessians: vec![1.0; gradients.len()], gradients };
+        let exact = Derivatives {
+            hessians: vec![1.0; gradients.len()],
+            gradients,
+        };
         let (mut train, mut narrow) = (Subset::default(), Vec::new());
-        exact.gradients.iter().for_each(|_| train.push(0, 0.0, None));
+        exact
+            .gradients
+            .iter()
+            .for_each(|_| train.push(0, 0.0, None));
         let quantized = Quantized::new(
             &crate::Solo,
             &train,
@@ -256,7 +321,10 @@ mod tests {
 
     #[test]
     fn values_far_below_the_unit_still_add_up() {
-        let (gradient, _) = total([vec![1.0; 10_000], vec![1e-5; 100_000]].concat(), 10_000..110_000);
+        let (gradient, _) = total(
+            [vec![1.0; 10_000], vec![1e-5; 100_000]].concat(),
+            10_000..110_000,
+        );
         assert!((gradient - 1.0).abs() < 0.05, "{gradient}");
     }
 }

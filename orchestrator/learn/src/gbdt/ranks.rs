@@ -38,15 +38,27 @@ pub(super) struct Part {
 impl<'a> Ranks<'a> {
     pub(super) fn new(gang: &'a dyn Collective, layout: &Layout) -> Self {
         let count = layout.features.len();
-        let first_cell =
-            |feature: usize| layout.features.get(feature).map_or(layout.cells, |it| it.cells.start);
-        let costs = Vec::from_iter((0..=count).map(|feature| first_cell(feature) + FEATURE_COST * feature));
-        let start = |rank: usize| costs.partition_point(|&cost| cost < costs[count] * rank / gang.size());
+        let first_cell = |feature: usize| {
+            layout
+                .features
+                .get(feature)
+                .map_or(layout.cells, |it| it.cells.start)
+        };
+        let costs =
+            Vec::from_iter((0..=count).map(|feature| first_cell(feature) + FEATURE_COST * feature));
+        let start =
+            |rank: usize| costs.partition_point(|&cost| cost < costs[count] * rank / gang.size());
         let part = |rank: usize| {
             let features = start(rank)..start(rank + 1);
-            Part { cells: first_cell(features.start)..first_cell(features.end), features }
+            Part {
+                cells: first_cell(features.start)..first_cell(features.end),
+                features,
+            }
         };
-        Self { gang, parts: (0..gang.size()).map(part).collect() }
+        Self {
+            gang,
+            parts: (0..gang.size()).map(part).collect(),
+        }
     }
 
     pub(super) fn own(&self) -> &Part {
@@ -55,14 +67,24 @@ impl<'a> Ranks<'a> {
 
     /// The most cells that any rank owns.
     pub(super) fn most_cells(&self) -> usize {
-        self.parts.iter().map(|part| part.cells.len()).max().unwrap_or(0)
+        self.parts
+            .iter()
+            .map(|part| part.cells.len())
+            .max()
+            .unwrap_or(0)
     }
 
     /// The gang's count of rows and their sum, given this rank's.
     pub(super) fn total(&self, rows: usize, sums: Sums) -> Result<(usize, Sums), Error> {
         let mut all = [rows as i64, sums.gradient, sums.hessian];
         self.gang.combine(&mut all, i64::wrapping_add)?;
-        Ok((all[0] as usize, Sums { gradient: all[1], hessian: all[2] }))
+        Ok((
+            all[0] as usize,
+            Sums {
+                gradient: all[1],
+                hessian: all[2],
+            },
+        ))
     }
 
     /// How many of the gang's `rows` in a leaf went left and right, given how many of this rank's went left.
@@ -74,15 +96,21 @@ impl<'a> Ranks<'a> {
         meanwhile: impl FnOnce(),
     ) -> Result<[usize; 2], Error> {
         let mut left = [own_left as u64];
-        self.gang.combine_after(&mut left, u64::saturating_add, meanwhile)?;
+        self.gang
+            .combine_after(&mut left, u64::saturating_add, meanwhile)?;
         let right = rows.checked_sub(left[0] as usize);
-        let right =
-            right.ok_or_else(|| Error::Caller("the ranks disagree about the rows of a leaf".into()))?;
+        let right = right
+            .ok_or_else(|| Error::Caller("the ranks disagree about the rows of a leaf".into()))?;
         Ok([rows - right, right])
     }
 
     /// Makes `own` the gang's sums for this rank's cells, given this rank's sums for all cells.
-    pub(super) fn reduce(&self, simd: Simd, all: &[Sums], own: &mut Vec<Sums>) -> Result<(), Error> {
+    pub(super) fn reduce(
+        &self,
+        simd: Simd,
+        all: &[Sums],
+        own: &mut Vec<Sums>,
+    ) -> Result<(), Error> {
         let send = |peer: usize| {
             let message = simd.run(
                 #[inline(always)]
@@ -92,7 +120,9 @@ impl<'a> Ranks<'a> {
         };
         // Each starts with its neighbour, so that they do not all queue for rank 0.
         let (rank, size) = (self.gang.rank(), self.gang.size());
-        (1..size).into_par_iter().try_for_each(|step| send((rank + step) % size))?;
+        (1..size)
+            .into_par_iter()
+            .try_for_each(|step| send((rank + step) % size))?;
         all[self.own().cells.clone()].clone_into(own);
         for peer in (1..size).map(|step| (rank + size - step) % size) {
             let message = self.gang.receive(peer, Channel::COLLECTIVE)?;
@@ -115,14 +145,24 @@ impl<'a> Ranks<'a> {
             return Ok(found);
         }
         let mut message = Vec::new();
-        found.iter().for_each(|candidate| put_candidate(&mut message, candidate.as_ref()));
+        found
+            .iter()
+            .for_each(|candidate| put_candidate(&mut message, candidate.as_ref()));
         let messages = self.gang.all_gather(message)?;
         for peer in self.gang.peers() {
             let mut reader = Reader::new(peer, &messages[peer]);
             for best in &mut found {
                 let theirs = read_candidate(&mut reader)?;
-                reader.require(theirs.as_ref().is_none_or(|theirs| self.may_send(peer, layout, theirs)))?;
-                *best = best.take().into_iter().chain(theirs).reduce(|a, b| split::better(layout, a, b));
+                reader.require(
+                    theirs
+                        .as_ref()
+                        .is_none_or(|theirs| self.may_send(peer, layout, theirs)),
+                )?;
+                *best = best
+                    .take()
+                    .into_iter()
+                    .chain(theirs)
+                    .reduce(|a, b| split::better(layout, a, b));
             }
             reader.finish()?;
         }
@@ -133,7 +173,9 @@ impl<'a> Ranks<'a> {
         self.parts[rank].features.contains(&candidate.feature)
             && match (&candidate.cut, &layout.features[candidate.feature].bins) {
                 (Cut::UpTo { bin, .. }, Bins::Numbers { bounds, .. }) => *bin <= bounds.len(),
-                (Cut::Among(bins), Bins::Levels { codes }) => bins.iter().all(|&bin| bin < codes.len()),
+                (Cut::Among(bins), Bins::Levels { codes }) => {
+                    bins.iter().all(|&bin| bin < codes.len())
+                }
                 _ => false,
             }
     }
@@ -144,7 +186,16 @@ const UP_TO: u8 = 1;
 const AMONG: u8 = 2;
 
 fn put_candidate(message: &mut Vec<u8>, candidate: Option<&Candidate>) {
-    let Some(Candidate { feature, cut, left, gain, values }) = candidate else { return put(message, NO_CUT) };
+    let Some(Candidate {
+        feature,
+        cut,
+        left,
+        gain,
+        values,
+    }) = candidate
+    else {
+        return put(message, NO_CUT);
+    };
     match cut {
         Cut::UpTo { bin, nulls_left } => {
             put(message, UP_TO);
@@ -164,7 +215,10 @@ fn read_candidate(reader: &mut Reader<'_>) -> Result<Option<Candidate>, Error> {
     let cut = match reader.value()? {
         UP_TO => {
             let [bin, nulls_left] = reader.value::<[u32; 2]>()?;
-            Cut::UpTo { bin: bin as usize, nulls_left: nulls_left != 0 }
+            Cut::UpTo {
+                bin: bin as usize,
+                nulls_left: nulls_left != 0,
+            }
         }
         AMONG => Cut::Among(reader.list::<u16>()?.into_iter().map(usize::from).collect()),
         other => return reader.require(other == NO_CUT).map(|()| None),
@@ -172,5 +226,11 @@ fn read_candidate(reader: &mut Reader<'_>) -> Result<Option<Candidate>, Error> {
     let feature = reader.value::<u32>()? as usize;
     let [gradient, hessian] = reader.value::<[i64; 2]>()?;
     let [gain, values @ ..] = reader.value::<[f64; 3]>()?;
-    Ok(Some(Candidate { feature, cut, left: Sums { gradient, hessian }, gain, values }))
+    Ok(Some(Candidate {
+        feature,
+        cut,
+        left: Sums { gradient, hessian },
+        gain,
+        values,
+    }))
 }

@@ -44,7 +44,10 @@ pub(super) fn choose_bins(
     let features = FeatureMap::new(&data.inputs);
     let least_share = options.min_data_in_leaf.max(1) as f64 / data.train.total_rows() as f64;
     let bin_input = |(index, input): (usize, &Input)| {
-        let cells: Vec<_> = blocks.iter().filter_map(|block| block.inputs[index].as_ref()).collect();
+        let cells: Vec<_> = blocks
+            .iter()
+            .filter_map(|block| block.inputs[index].as_ref())
+            .collect();
         let slots = match &input.kind {
             _ if cells.is_empty() => Vec::new(),
             InputKind::Number => vec![(0, bin_numbers(&cells, rows, options))],
@@ -59,7 +62,12 @@ pub(super) fn choose_bins(
         let first = features.first_of(index);
         splittable.map(move |(slot, binned)| (first + slot, binned))
     };
-    let own: Vec<_> = data.inputs.par_iter().enumerate().flat_map_iter(bin_input).collect();
+    let own: Vec<_> = data
+        .inputs
+        .par_iter()
+        .enumerate()
+        .flat_map_iter(bin_input)
+        .collect();
     drop(blocks);
 
     let mut all = Vec::new();
@@ -67,7 +75,8 @@ pub(super) fn choose_bins(
         let is_due = |(feature, binned): &(usize, Binned)| {
             *feature < features.len() && {
                 let (input, slot) = features.locate(*feature);
-                owner(input, slot, data.gang.size()) == rank && binned.suits(&data.inputs[input].kind)
+                owner(input, slot, data.gang.size()) == rank
+                    && binned.suits(&data.inputs[input].kind)
             }
         };
         if !(binned.iter().all(is_due) && binned.is_sorted_by(|a, b| a.0 < b.0)) {
@@ -84,10 +93,17 @@ fn owner(input: usize, slot: usize, ranks: usize) -> usize {
 }
 
 /// This rank's part of the sample from every rank's blocks, in no order.
-fn collect(data: &Dataset<'_>, options: &Options, monitor: &dyn Monitor) -> Result<Vec<Sample>, Error> {
+fn collect(
+    data: &Dataset<'_>,
+    options: &Options,
+    monitor: &dyn Monitor,
+) -> Result<Vec<Sample>, Error> {
     let gang = data.gang;
     let block_counts = gang.all_gather_json(data.blocks())?;
-    let stream = Stream::new(options.data_random_seed.unwrap_or(options.seed), Purpose::BinSample);
+    let stream = Stream::new(
+        options.data_random_seed.unwrap_or(options.seed),
+        Purpose::BinSample,
+    );
     let share = options.bin_construct_sample_cnt as f64 / data.train.total_rows() as f64;
     let mut samples = data.map_blocks(monitor, "sampling", |index, block| {
         let rows = data.train.rows_of(index).zip(data.train.places(index));
@@ -95,20 +111,28 @@ fn collect(data: &Dataset<'_>, options: &Options, monitor: &dyn Monitor) -> Resu
         let places: Vec<usize> = chosen.map(|(_, &at)| at.into()).collect();
         let sample_for = |rank: usize| {
             let cells = |(input, column): (usize, &Column<'_>)| {
-                let is_theirs = |slot: usize| gang.size() == 1 || owner(input, slot, gang.size()) == rank;
+                let is_theirs =
+                    |slot: usize| gang.size() == 1 || owner(input, slot, gang.size()) == rank;
                 (matches!(column, Column::Sparse(_)) || is_theirs(0))
                     .then(|| take(column, &places, is_theirs))
             };
-            Sample { rows: places.len(), inputs: block.columns.iter().enumerate().map(cells).collect() }
+            Sample {
+                rows: places.len(),
+                inputs: block.columns.iter().enumerate().map(cells).collect(),
+            }
         };
-        gang.peers()
-            .try_for_each(|peer| gang.send(peer, Channel::COLLECTIVE, sample_for(peer).to_bytes()))?;
+        gang.peers().try_for_each(|peer| {
+            gang.send(peer, Channel::COLLECTIVE, sample_for(peer).to_bytes())
+        })?;
         Ok(sample_for(gang.rank()))
     })?;
     for peer in gang.peers() {
         for _ in 0..block_counts[peer] {
             let message = gang.receive(peer, Channel::COLLECTIVE)?;
-            samples.push(Sample::read(Reader::new(peer, &message), data.inputs.len())?);
+            samples.push(Sample::read(
+                Reader::new(peer, &message),
+                data.inputs.len(),
+            )?);
         }
     }
     Ok(samples)
@@ -135,7 +159,10 @@ impl Sample {
     }
 
     fn read(mut reader: Reader<'_>, inputs: usize) -> Result<Self, Error> {
-        let mut sample = Self { rows: reader.value::<u32>()? as usize, inputs: Vec::with_capacity(inputs) };
+        let mut sample = Self {
+            rows: reader.value::<u32>()? as usize,
+            inputs: Vec::with_capacity(inputs),
+        };
         for _ in 0..inputs {
             let cells = match reader.value()? {
                 b'f' => Some(Cells::F32(reader.list()?)),
@@ -162,10 +189,14 @@ fn take(column: &Column<'_>, places: &[usize], has_slot: impl Fn(usize) -> bool)
         Column::F64(values) => Cells::F64(places.iter().map(|&at| values[at]).collect()),
         Column::Codes(codes) => Cells::Codes(places.iter().map(|&at| codes[at]).collect()),
         Column::Sparse(sparse) => {
-            let cells =
-                places.iter().flat_map(|&at| sparse.row(at)).filter(|cell| cell.1 != 0.0 && has_slot(cell.0));
+            let cells = places
+                .iter()
+                .flat_map(|&at| sparse.row(at))
+                .filter(|cell| cell.1 != 0.0 && has_slot(cell.0));
             Cells::Sparse(
-                cells.map(|(slot, value)| (slot as u64) << 32 | u64::from(sort_key_f32(value))).collect(),
+                cells
+                    .map(|(slot, value)| (slot as u64) << 32 | u64::from(sort_key_f32(value)))
+                    .collect(),
             )
         }
         Column::Unread => unreachable!("the block was checked"),
@@ -176,10 +207,15 @@ fn bin_numbers(blocks: &[&Cells], rows: usize, options: &Options) -> Binned {
     let (mut narrow, mut wide) = (Vec::new(), Vec::new());
     for cells in blocks {
         match cells {
-            Cells::F32(values) => {
-                narrow.extend(values.iter().filter(|x| !x.is_nan()).map(|&x| sort_key_f32(x)))
+            Cells::F32(values) => narrow.extend(
+                values
+                    .iter()
+                    .filter(|x| !x.is_nan())
+                    .map(|&x| sort_key_f32(x)),
+            ),
+            Cells::F64(values) => {
+                wide.extend(values.iter().filter(|x| !x.is_nan()).map(|x| x + 0.0))
             }
-            Cells::F64(values) => wide.extend(values.iter().filter(|x| !x.is_nan()).map(|x| x + 0.0)),
             Cells::Codes(_) | Cells::Sparse(_) => {}
         }
     }
@@ -197,20 +233,30 @@ fn bin_numbers(blocks: &[&Cells], rows: usize, options: &Options) -> Binned {
 }
 
 fn runs<T: Copy + PartialEq>(sorted: &[T], value: impl Fn(T) -> f64) -> Vec<(f64, usize)> {
-    sorted.chunk_by(|a, b| a == b).map(|run| (value(run[0]), run.len())).collect()
+    sorted
+        .chunk_by(|a, b| a == b)
+        .map(|run| (value(run[0]), run.len()))
+        .collect()
 }
 
 fn bin_levels(blocks: &[&Cells], levels: usize, options: &Options) -> Binned {
     let mut counts = vec![0; levels + 1];
     for cells in blocks {
         if let Cells::Codes(codes) = cells {
-            codes.iter().for_each(|&code| counts[levels.min(code as usize)] += 1);
+            codes
+                .iter()
+                .for_each(|&code| counts[levels.min(code as usize)] += 1);
         }
     }
     bins::for_levels(&counts[..levels], counts[levels], options)
 }
 
-fn bin_slots(blocks: &[&Cells], width: u32, rows: usize, options: &Options) -> Vec<(usize, Binned)> {
+fn bin_slots(
+    blocks: &[&Cells],
+    width: u32,
+    rows: usize,
+    options: &Options,
+) -> Vec<(usize, Binned)> {
     let mut keys = Vec::new();
     for cells in blocks {
         if let Cells::Sparse(cells) = cells {
@@ -220,11 +266,22 @@ fn bin_slots(blocks: &[&Cells], width: u32, rows: usize, options: &Options) -> V
     keys.par_sort_unstable();
     let bin_slot = |keys: &[u64]| {
         let mut distinct = runs(keys, |key| from_sort_key_f32(key as u32).into());
-        let nulls = distinct.extract_if(.., |entry| entry.0.is_nan()).map(|entry| entry.1).sum();
+        let nulls = distinct
+            .extract_if(.., |entry| entry.0.is_nan())
+            .map(|entry| entry.1)
+            .sum();
         if keys.len() < rows {
-            distinct.insert(distinct.partition_point(|entry| entry.0 < 0.0), (0.0, rows - keys.len()));
+            distinct.insert(
+                distinct.partition_point(|entry| entry.0 < 0.0),
+                (0.0, rows - keys.len()),
+            );
         }
-        ((keys[0] >> 32) as usize, bins::for_numbers(distinct, nulls, options))
+        (
+            (keys[0] >> 32) as usize,
+            bins::for_numbers(distinct, nulls, options),
+        )
     };
-    keys.chunk_by(|a, b| a >> 32 == b >> 32).map(bin_slot).collect()
+    keys.chunk_by(|a, b| a >> 32 == b >> 32)
+        .map(bin_slot)
+        .collect()
 }

@@ -74,10 +74,21 @@ impl<'a> Search<'a> {
         let rows_per_unit = rows as f64 / total.hessian.max(1) as f64;
         let by_rows = (options.min_data_in_leaf as f64 - 0.5) / rows_per_unit;
         // At least one unit, so that neither child can be empty.
-        let least_hessian =
-            (by_rows.max(options.min_sum_hessian_in_leaf / units.hessian).ceil() as i64).max(1);
+        let least_hessian = (by_rows
+            .max(options.min_sum_hessian_in_leaf / units.hessian)
+            .ceil() as i64)
+            .max(1);
         let leaf_gain = penalty.leaf_gain(units.of(total));
-        Self { options, units, total, penalty, rows_per_unit, least_hessian, leaf_gain, simd }
+        Self {
+            options,
+            units,
+            total,
+            penalty,
+            rows_per_unit,
+            least_hessian,
+            leaf_gain,
+            simd,
+        }
     }
 
     /// The best split on one of `features`, from a histogram that begins at `first_cell`.
@@ -93,13 +104,24 @@ impl<'a> Search<'a> {
             let mut scan = Scan::default();
             let mut best: Option<Candidate> = None;
             for &index in features {
-                let (feature, to_beat) =
-                    (&layout.features[index], best.as_ref().map_or(0.0, |best| best.gain));
+                let (feature, to_beat) = (
+                    &layout.features[index],
+                    best.as_ref().map_or(0.0, |best| best.gain),
+                );
                 let cells = &histogram[feature.cells.start - first_cell..][..feature.cells.len()];
                 let found = match feature.bins {
                     Bins::Numbers { nulls, .. } => self.simd.run(
                         #[inline(always)]
-                        || self.best_threshold(index, feature.monotone, cells, nulls, to_beat, &mut scan),
+                        || {
+                            self.best_threshold(
+                                index,
+                                feature.monotone,
+                                cells,
+                                nulls,
+                                to_beat,
+                                &mut scan,
+                            )
+                        },
                     ),
                     Bins::Levels { .. } => categorical::best(self, index, cells),
                 };
@@ -111,7 +133,10 @@ impl<'a> Search<'a> {
         if tasks == 1 || features.is_empty() {
             return search(features);
         }
-        features.par_chunks(features.len().div_ceil(tasks)).filter_map(search).reduce_with(better)
+        features
+            .par_chunks(features.len().div_ceil(tasks))
+            .filter_map(search)
+            .reduce_with(better)
     }
 
     /// A split with `left` on one side, if the two leaves' `gain` is enough.
@@ -151,19 +176,30 @@ impl<'a> Search<'a> {
             (cells, Sums::default())
         };
         let count = scan.accumulate(cells);
-        let mut best =
-            (self.scan_gains(scan, count, Sums::default(), monotone, to_beat), null == Sums::default());
+        let mut best = (
+            self.scan_gains(scan, count, Sums::default(), monotone, to_beat),
+            null == Sums::default(),
+        );
         if null != Sums::default() {
             let with_nulls = self.scan_gains(scan, count, null, monotone, to_beat);
             if with_nulls.0 > best.0.0 {
                 best = (with_nulls, true);
             }
         }
-        let ((gain, Some(bin)), nulls_left) = best else { return None };
-        let left = cells[..=bin]
-            .iter()
-            .fold(if nulls_left { null } else { Sums::default() }, |sum, &cell| sum + cell);
-        self.candidate(feature, Cut::UpTo { bin, nulls_left }, left, gain, &self.penalty)
+        let ((gain, Some(bin)), nulls_left) = best else {
+            return None;
+        };
+        let left = cells[..=bin].iter().fold(
+            if nulls_left { null } else { Sums::default() },
+            |sum, &cell| sum + cell,
+        );
+        self.candidate(
+            feature,
+            Cut::UpTo { bin, nulls_left },
+            left,
+            gain,
+            &self.penalty,
+        )
     }
 
     /// The highest gain of a cut with `extra` on its left, and its bin if that is at least `to_beat`.
@@ -178,12 +214,20 @@ impl<'a> Search<'a> {
     ) -> (f64, Option<usize>) {
         let penalty = self.penalty;
         let top = if penalty.is_plain() && monotone == 0 {
-            self.fill_gains(scan, count, extra, |left, right| penalty.plain_gain(left, right))
+            self.fill_gains(scan, count, extra, |left, right| {
+                penalty.plain_gain(left, right)
+            })
         } else {
-            self.fill_gains(scan, count, extra, |left, right| penalty.gain(left, right, monotone))
+            self.fill_gains(scan, count, extra, |left, right| {
+                penalty.gain(left, right, monotone)
+            })
         };
         let wins = top > 0.0 && top - self.leaf_gain >= to_beat;
-        let place = if wins { scan.gains[..count].iter().position(|&gain| gain == top) } else { None };
+        let place = if wins {
+            scan.gains[..count].iter().position(|&gain| gain == top)
+        } else {
+            None
+        };
         (top, place.map(|place| scan.bins[place].into()))
     }
 
@@ -199,13 +243,21 @@ impl<'a> Search<'a> {
         let least = self.least_hessian as f64 * units.hessian;
         // Positive floats order as their bits do, and an integer maximum vectorises.
         let mut top = 0;
-        for (gain, (gradient, hessian)) in
-            scan.gains[..count].iter_mut().zip(scan.gradients.iter().zip(&scan.hessians))
+        for (gain, (gradient, hessian)) in scan.gains[..count]
+            .iter_mut()
+            .zip(scan.gradients.iter().zip(&scan.hessians))
         {
-            let left = (gradient * units.gradient + extra.0, hessian * units.hessian + extra.1);
+            let left = (
+                gradient * units.gradient + extra.0,
+                hessian * units.hessian + extra.1,
+            );
             let right = (total.0 - left.0, total.1 - left.1);
             let found = gain_of(left, right);
-            *gain = if (left.1 >= least) & (right.1 >= least) { found } else { 0.0 };
+            *gain = if (left.1 >= least) & (right.1 >= least) {
+                found
+            } else {
+                0.0
+            };
             top = top.max(gain.to_bits() as i64);
         }
         f64::from_bits(top as u64)
@@ -215,7 +267,11 @@ impl<'a> Search<'a> {
 /// Of equal gains, the lowest feature number wins.
 pub(super) fn better(layout: &Layout, a: Candidate, b: Candidate) -> Candidate {
     let earlier = layout.features[a.feature].number < layout.features[b.feature].number;
-    if a.gain > b.gain || (a.gain == b.gain && earlier) { a } else { b }
+    if a.gain > b.gain || (a.gain == b.gain && earlier) {
+        a
+    } else {
+        b
+    }
 }
 
 impl Scan {
@@ -229,8 +285,11 @@ impl Scan {
             }
         }
         let size = cells.len();
-        let (bins, gradients, hessians) =
-            (&mut self.bins[..size], &mut self.gradients[..size], &mut self.hessians[..size]);
+        let (bins, gradients, hessians) = (
+            &mut self.bins[..size],
+            &mut self.gradients[..size],
+            &mut self.hessians[..size],
+        );
         let (mut sum, mut count) = (Sums::default(), 0);
         for (bin, &cell) in cells.iter().enumerate() {
             sum += cell;
@@ -246,13 +305,19 @@ impl Cut {
     /// The same cut in terms of raw values.
     pub(super) fn rule(&self, feature: &Feature) -> Rule {
         match (self, &feature.bins) {
-            (Self::UpTo { bin, nulls_left }, Bins::Numbers { bounds, nulls }) => match bounds.get(*bin) {
-                Some(&threshold) => Rule::AtMost {
-                    threshold,
-                    nulls_left: if *nulls { *nulls_left } else { 0.0 <= threshold },
-                },
-                None => Rule::Present,
-            },
+            (Self::UpTo { bin, nulls_left }, Bins::Numbers { bounds, nulls }) => {
+                match bounds.get(*bin) {
+                    Some(&threshold) => Rule::AtMost {
+                        threshold,
+                        nulls_left: if *nulls {
+                            *nulls_left
+                        } else {
+                            0.0 <= threshold
+                        },
+                    },
+                    None => Rule::Present,
+                }
+            }
             (Self::Among(bins), Bins::Levels { codes }) => {
                 let mut codes: Vec<u32> = bins.iter().map(|&bin| codes[bin]).collect();
                 codes.sort_unstable();
@@ -268,8 +333,9 @@ impl Cut {
         match self {
             Self::UpTo { bin, nulls_left } => {
                 sides[..=*bin].fill(1);
-                sides[feature.bins.len() - 1] =
-                    u8::from(*nulls_left && matches!(feature.bins, Bins::Numbers { nulls: true, .. }));
+                sides[feature.bins.len() - 1] = u8::from(
+                    *nulls_left && matches!(feature.bins, Bins::Numbers { nulls: true, .. }),
+                );
             }
             Self::Among(bins) => bins.iter().for_each(|&bin| sides[bin] = 1),
         }

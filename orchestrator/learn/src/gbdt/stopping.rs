@@ -22,7 +22,10 @@ impl Stopping {
             (_, true) => 1,
             (_, false) => metrics.len(),
         };
-        let watched = metrics[..count].iter().map(|&metric| Watched { metric, best: None }).collect();
+        let watched = metrics[..count]
+            .iter()
+            .map(|&metric| Watched { metric, best: None })
+            .collect();
         Self {
             patience: options.early_stopping_round,
             min_delta: options.early_stopping_min_delta,
@@ -34,11 +37,23 @@ impl Stopping {
     /// Takes in the rounds that are new in `history`.
     pub(super) fn follow(&mut self, history: &History) {
         for watched in &mut self.watched {
-            let values = history.valid.get(watched.metric.name()).into_iter().flatten();
+            let values = history
+                .valid
+                .get(watched.metric.name())
+                .into_iter()
+                .flatten();
             for (round, value) in values.enumerate().skip(self.seen) {
-                let loss = value.map(|value| if watched.metric.higher_is_better() { -value } else { value });
+                let loss = value.map(|value| {
+                    if watched.metric.higher_is_better() {
+                        -value
+                    } else {
+                        value
+                    }
+                });
                 if let Some(loss) = loss
-                    && watched.best.is_none_or(|best| loss < best.1 - self.min_delta)
+                    && watched
+                        .best
+                        .is_none_or(|best| loss < best.1 - self.min_delta)
                 {
                     watched.best = Some((round + 1, loss));
                 }
@@ -48,11 +63,14 @@ impl Stopping {
     }
 
     fn best_rounds(&self) -> impl Iterator<Item = usize> {
-        self.watched.iter().filter_map(|watched| Some(watched.best?.0))
+        self.watched
+            .iter()
+            .filter_map(|watched| Some(watched.best?.0))
     }
 
     fn exhausted(&self) -> Option<usize> {
-        self.best_rounds().find(|best| self.seen - best >= self.patience)
+        self.best_rounds()
+            .find(|best| self.seen - best >= self.patience)
     }
 
     pub(super) fn should_stop(&self) -> bool {
@@ -61,6 +79,8 @@ impl Stopping {
 
     /// How many rounds to keep if training ends now: the best by the metric that ended it, else by the first.
     pub(super) fn rounds_to_keep(&self) -> usize {
-        self.exhausted().or(self.best_rounds().next()).unwrap_or(self.seen)
+        self.exhausted()
+            .or(self.best_rounds().next())
+            .unwrap_or(self.seen)
     }
 }

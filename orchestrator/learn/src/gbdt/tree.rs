@@ -79,7 +79,11 @@ impl Child {
 
 impl Tree {
     pub fn root(&self) -> Child {
-        if self.splits.is_empty() { Child::leaf(0) } else { Child::split(0) }
+        if self.splits.is_empty() {
+            Child::leaf(0)
+        } else {
+            Child::split(0)
+        }
     }
 }
 
@@ -103,7 +107,11 @@ impl Forest {
     /// The same trees for inputs `to`, which must be `from` with nothing changed but more levels.
     pub(super) fn recoded(&self, from: &[Input], to: &[Input]) -> Result<Self, String> {
         if from.len() != to.len() {
-            return Err(format!("it has {} feature columns, and these rows have {}", from.len(), to.len()));
+            return Err(format!(
+                "it has {} feature columns, and these rows have {}",
+                from.len(),
+                to.len()
+            ));
         }
         for (old, new) in from.iter().zip(to) {
             let same_kind = match (&old.kind, &new.kind) {
@@ -113,9 +121,15 @@ impl Forest {
                 (old, new) => old == new,
             };
             if old.name != new.name {
-                return Err(format!("it has column `{}` where these rows have `{}`", old.name, new.name));
+                return Err(format!(
+                    "it has column `{}` where these rows have `{}`",
+                    old.name, new.name
+                ));
             } else if !same_kind {
-                return Err(format!("its column `{}` has another type or other slots", old.name));
+                return Err(format!(
+                    "its column `{}` has another type or other slots",
+                    old.name
+                ));
             }
         }
         let (mut forest, features) = (self.clone(), FeatureMap::new(from));
@@ -142,9 +156,13 @@ impl Forest {
         }
         let suits_feature = |split: &Split| {
             (split.feature as usize) < features.len()
-                && match (&inputs[features.locate(split.feature as usize).0].kind, &split.rule) {
+                && match (
+                    &inputs[features.locate(split.feature as usize).0].kind,
+                    &split.rule,
+                ) {
                     (InputKind::Category { levels }, Rule::Levels(codes)) => {
-                        codes.is_sorted() && codes.iter().all(|&code| (code as usize) < levels.len())
+                        codes.is_sorted()
+                            && codes.iter().all(|&code| (code as usize) < levels.len())
                     }
                     (InputKind::Category { .. }, _) | (_, Rule::Levels(_)) => false,
                     _ => true,
@@ -157,7 +175,9 @@ impl Forest {
             };
             let sound = tree.leaves.len() == tree.splits.len() + 1
                 && tree.splits.iter().enumerate().all(|(index, split)| {
-                    leads_on(index, split.left) && leads_on(index, split.right) && suits_feature(split)
+                    leads_on(index, split.left)
+                        && leads_on(index, split.right)
+                        && suits_feature(split)
                 });
             if !sound {
                 return Err(format!("tree {number} is malformed"));

@@ -31,7 +31,11 @@ pub(super) fn encode(cells: &[Sums]) -> Vec<u8> {
         message.extend_from_slice(&[width.hessian_bits as u8, width.bytes as u8]);
         if width.bytes == WIDE {
             let cells = places(present).map(|place| group[place]);
-            message.extend(cells.flat_map(|cell| [cell.gradient, cell.hessian]).flat_map(i64::to_le_bytes));
+            message.extend(
+                cells
+                    .flat_map(|cell| [cell.gradient, cell.hessian])
+                    .flat_map(i64::to_le_bytes),
+            );
             continue;
         }
         let mut end = 0;
@@ -67,7 +71,11 @@ pub(super) fn add(mut message: &[u8], cells: &mut [Sums]) -> Option<()> {
         };
         if bytes == WIDE {
             for place in places(present) {
-                add(place, word(message.split_off(..WORD)?)?, word(message.split_off(..WORD)?)?)?;
+                add(
+                    place,
+                    word(message.split_off(..WORD)?)?,
+                    word(message.split_off(..WORD)?)?,
+                )?;
             }
         } else if bytes <= WORD && (hessian_bits as usize) < 8 * bytes {
             let (spare_bits, hessian_mask) = (64 - 8 * bytes, !(-1 << hessian_bits));
@@ -93,7 +101,13 @@ fn survey(group: &[Sums]) -> (u64, Width) {
     }
     let bits = |value: i64| i64::BITS - value.leading_zeros();
     let bytes = (1 + bits(gradients) + bits(hessians)).div_ceil(8) as usize;
-    (present, Width { hessian_bits: bits(hessians), bytes: if bytes > WORD { WIDE } else { bytes } })
+    (
+        present,
+        Width {
+            hessian_bits: bits(hessians),
+            bytes: if bytes > WORD { WIDE } else { bytes },
+        },
+    )
 }
 
 /// The places of the bits that are set.
@@ -113,21 +127,33 @@ mod tests {
 
     /// About a third are empty.
     fn cells(count: usize, gradient_bits: usize, hessian_bits: usize) -> Vec<Sums> {
-        let stream = Stream::new(count as i64, Purpose::Rounding).branch(64 * gradient_bits + hessian_bits);
+        let stream =
+            Stream::new(count as i64, Purpose::Rounding).branch(64 * gradient_bits + hessian_bits);
         let cell = |index: usize| Sums {
             gradient: stream.bits(3 * index) as i64 >> (64 - gradient_bits),
             hessian: (stream.bits(3 * index + 1) >> 1 >> (63 - hessian_bits)) as i64,
         };
         (0..count)
-            .map(|index| if stream.uniform(3 * index + 2) < 0.3 { Sums::default() } else { cell(index) })
+            .map(|index| {
+                if stream.uniform(3 * index + 2) < 0.3 {
+                    Sums::default()
+                } else {
+                    cell(index)
+                }
+            })
             .collect()
     }
 
     #[test]
     fn cells_of_every_width_come_back_exactly() {
-        for (gradient_bits, hessian_bits) in (1..=64).flat_map(|bits| (0..64).map(move |other| (bits, other)))
+        for (gradient_bits, hessian_bits) in
+            (1..=64).flat_map(|bits| (0..64).map(move |other| (bits, other)))
         {
-            let sent = cells((7 * gradient_bits + hessian_bits) % 140, gradient_bits, hessian_bits);
+            let sent = cells(
+                (7 * gradient_bits + hessian_bits) % 140,
+                gradient_bits,
+                hessian_bits,
+            );
             let mut received = vec![Sums::default(); sent.len()];
             assert_eq!(add(&encode(&sent), &mut received), Some(()));
             assert_eq!(received, sent, "{gradient_bits} and {hessian_bits} bits");
@@ -137,16 +163,30 @@ mod tests {
     #[test]
     fn an_empty_cell_costs_a_bit_and_a_small_one_a_few_bytes() {
         assert_eq!(encode(&[Sums::default(); 640]).len(), 80 + WORD);
-        assert_eq!(encode(&[Sums { gradient: -30_000, hessian: 60_000 }; 64]).len(), 10 + 64 * 4 + WORD);
+        assert_eq!(
+            encode(
+                &[Sums {
+                    gradient: -30_000,
+                    hessian: 60_000
+                }; 64]
+            )
+            .len(),
+            10 + 64 * 4 + WORD
+        );
     }
 
     #[test]
     fn a_message_that_is_cut_short_or_is_for_other_cells_is_refused() {
         let message = encode(&cells(100, 20, 20));
-        let accepted =
-            |message: &[u8], count: usize| add(message, &mut vec![Sums::default(); count]).is_some();
+        let accepted = |message: &[u8], count: usize| {
+            add(message, &mut vec![Sums::default(); count]).is_some()
+        };
         assert!((0..message.len()).all(|length| !accepted(&message[..length], 100)));
-        assert!([0, 64, 70, 200].iter().all(|&count| !accepted(&message, count)));
+        assert!(
+            [0, 64, 70, 200]
+                .iter()
+                .all(|&count| !accepted(&message, count))
+        );
         for (place, byte) in (0..message.len()).flat_map(|place| [(place, 0), (place, 255)]) {
             let mut damaged = message.clone();
             damaged[place] = byte;

@@ -18,13 +18,22 @@ pub(super) struct Batches {
 
 impl Batches {
     /// The gang has `total` rows, of which `runs` begin at `first`. All batches but the last have `span` of them.
-    pub(super) fn new(runs: &[Run], first: usize, total: usize, span: usize, stream: Stream) -> Self {
+    pub(super) fn new(
+        runs: &[Run],
+        first: usize,
+        total: usize,
+        span: usize,
+        stream: Stream,
+    ) -> Self {
         let shuffle = Shuffle::new(total, stream);
         let count = runs.last().map_or(0, |run| run.rows.end);
-        let batch_of: Vec<u32> =
-            (first..first + count).map(|row| (shuffle.place(row) / span) as u32).collect();
+        let batch_of: Vec<u32> = (first..first + count)
+            .map(|row| (shuffle.place(row) / span) as u32)
+            .collect();
         let mut starts = vec![0; total.div_ceil(span) + 1];
-        batch_of.iter().for_each(|&batch| starts[batch as usize] += 1);
+        batch_of
+            .iter()
+            .for_each(|&batch| starts[batch as usize] += 1);
         // Each batch is filled from its end, which leaves its start behind.
         (1..starts.len()).for_each(|batch| starts[batch] += starts[batch - 1]);
         let mut rows = vec![(0, 0); count];
@@ -58,7 +67,11 @@ impl Shuffle {
     fn new(len: usize, stream: Stream) -> Self {
         let bits = len.next_power_of_two().ilog2();
         let keys = [[0, 1], [2, 3]].map(|pair| pair.map(|key| stream.branch(key)));
-        Self { len, half_bits: [bits - bits / 2, bits / 2], keys }
+        Self {
+            len,
+            half_bits: [bits - bits / 2, bits / 2],
+            keys,
+        }
     }
 
     fn place(&self, index: usize) -> usize {
@@ -99,8 +112,17 @@ mod tests {
     #[test]
     fn every_part_of_the_rows_reaches_every_part_of_an_epoch() {
         let mut counts = [[0; 4]; 4];
-        places(16_000, 0).iter().enumerate().for_each(|(row, place)| counts[row / 4000][place / 4000] += 1);
-        assert!(counts.as_flattened().iter().all(|count| (900..1100).contains(count)), "{counts:?}");
+        places(16_000, 0)
+            .iter()
+            .enumerate()
+            .for_each(|(row, place)| counts[row / 4000][place / 4000] += 1);
+        assert!(
+            counts
+                .as_flattened()
+                .iter()
+                .all(|count| (900..1100).contains(count)),
+            "{counts:?}"
+        );
         assert_ne!(places(100, 0), places(100, 1));
     }
 }

@@ -38,7 +38,11 @@ impl Coefficients {
                 .iter()
                 .zip(inputs)
                 .all(|(terms, input)| terms.weights.len() == term_count(input) * outputs);
-        if sound { Ok(()) } else { Err("its weights do not match its columns".to_owned()) }
+        if sound {
+            Ok(())
+        } else {
+            Err("its weights do not match its columns".to_owned())
+        }
     }
 
     /// Raw scores, row after row. A null or unseen level adds nothing.
@@ -49,18 +53,25 @@ impl Coefficients {
             let add = |scores: &mut [f64], term: usize, value: f64| {
                 let value = if value.is_finite() { value } else { terms.fill };
                 if let Some(weights) = terms.weights.get(term * outputs..(term + 1) * outputs) {
-                    scores.iter_mut().zip(weights).for_each(|(score, weight)| *score += weight * value);
+                    scores
+                        .iter_mut()
+                        .zip(weights)
+                        .for_each(|(score, weight)| *score += weight * value);
                 }
             };
             let rows = scores.chunks_exact_mut(outputs);
             match column {
-                Column::F32(values) => rows.zip(&**values).for_each(|(row, &x)| add(row, 0, x.into())),
+                Column::F32(values) => rows
+                    .zip(&**values)
+                    .for_each(|(row, &x)| add(row, 0, x.into())),
                 Column::F64(values) => rows.zip(&**values).for_each(|(row, &x)| add(row, 0, x)),
-                Column::Codes(codes) => {
-                    rows.zip(&**codes).for_each(|(row, &code)| add(row, code as usize, 1.0))
-                }
+                Column::Codes(codes) => rows
+                    .zip(&**codes)
+                    .for_each(|(row, &code)| add(row, code as usize, 1.0)),
                 Column::Sparse(sparse) => rows.enumerate().for_each(|(index, row)| {
-                    sparse.row(index).for_each(|(slot, value)| add(row, slot, value.into()));
+                    sparse
+                        .row(index)
+                        .for_each(|(slot, value)| add(row, slot, value.into()));
                 }),
                 Column::Unread => {}
             }

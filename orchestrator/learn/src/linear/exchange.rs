@@ -47,7 +47,11 @@ impl Client<'_> {
             let request = &mut requests[owner];
             request[1] += 1;
             request.extend([slot, take(&mut gradient.counts[term as usize])]);
-            for sum in gradient.sums[term as usize..].iter_mut().step_by(terms).map(take) {
+            for sum in gradient.sums[term as usize..]
+                .iter_mut()
+                .step_by(terms)
+                .map(take)
+            {
                 request.extend([sum as u32, (sum >> 32) as u32]);
             }
         }
@@ -56,7 +60,8 @@ impl Client<'_> {
             requests[owner].push(slot);
         }
         let send = |(owner, words): (usize, &Vec<u32>)| {
-            self.gang.send(owner, REQUESTS, bytemuck::cast_slice(words).to_vec())
+            self.gang
+                .send(owner, REQUESTS, bytemuck::cast_slice(words).to_vec())
         };
         requests.iter().enumerate().try_for_each(send)
     }
@@ -64,30 +69,41 @@ impl Client<'_> {
     /// Waits for the replies, which also say that the push has been applied, and writes them into `weights`.
     pub(super) fn await_weights(&self, pulled: &[u32], weights: &mut [f64]) -> Result<(), Error> {
         let (ranks, terms) = (self.gang.size(), weights.len() / self.outputs);
-        let receive =
-            |owner| Ok(collective::values::<f64>(owner, &self.gang.receive(owner, REPLIES)?)?.into_iter());
+        let receive = |owner| {
+            Ok(collective::values::<f64>(owner, &self.gang.receive(owner, REPLIES)?)?.into_iter())
+        };
         let mut replies = (0..ranks).map(receive).collect::<Result<Vec<_>, Error>>()?;
         for &term in pulled {
             let (owner, _) = home(term, ranks);
             for weight in weights[term as usize..].iter_mut().step_by(terms) {
-                *weight = replies[owner].next().ok_or_else(|| Error::malformed(owner))?;
+                *weight = replies[owner]
+                    .next()
+                    .ok_or_else(|| Error::malformed(owner))?;
             }
         }
-        replies.iter().position(|reply| reply.len() > 0).map_or(Ok(()), |owner| Err(Error::malformed(owner)))
+        replies
+            .iter()
+            .position(|reply| reply.len() > 0)
+            .map_or(Ok(()), |owner| Err(Error::malformed(owner)))
     }
 
     /// Tells the others that every owner has applied this rank's first `clock` batches of the epoch.
     pub(super) fn announce(&self, clock: usize) -> Result<(), Error> {
-        self.gang.peers().try_for_each(|to| self.gang.send(to, CLOCKS, (clock as u64).to_le_bytes().to_vec()))
+        self.gang.peers().try_for_each(|to| {
+            self.gang
+                .send(to, CLOCKS, (clock as u64).to_le_bytes().to_vec())
+        })
     }
 
     /// Waits until all others have announced `clock`, which must be the next that each will. Any rank that it
     /// blocks on is therefore at `clock - 1`, and none is slower.
     pub(super) fn await_clock(&self, clock: usize) -> Result<(), Error> {
-        self.gang.peers().try_for_each(|from| match self.gang.receive(from, CLOCKS)? {
-            heard if heard == (clock as u64).to_le_bytes() => Ok(()),
-            _ => Err(Error::malformed(from)),
-        })
+        self.gang
+            .peers()
+            .try_for_each(|from| match self.gang.receive(from, CLOCKS)? {
+                heard if heard == (clock as u64).to_le_bytes() => Ok(()),
+                _ => Err(Error::malformed(from)),
+            })
     }
 
     /// Ends [`Owner::serve`] at this rank.
@@ -114,7 +130,13 @@ impl<'a, 'b> Owner<'a, 'b> {
         shard: &'a mut Shard<'b>,
         pace: Pace,
     ) -> Self {
-        Self { gang, outputs, pushed: Gradient::new(shard.slots, outputs), shard, pace }
+        Self {
+            gang,
+            outputs,
+            pushed: Gradient::new(shard.slots, outputs),
+            shard,
+            pace,
+        }
     }
 
     /// Takes one step against the sum of every rank's push, and then answers them all.
@@ -124,7 +146,10 @@ impl<'a, 'b> Owner<'a, 'b> {
             pulls.push(self.read(from, &self.gang.receive(from, REQUESTS)?)?);
         }
         self.shard.step(&mut self.pushed, self.pace);
-        pulls.iter().enumerate().try_for_each(|(to, slots)| self.reply(to, slots))
+        pulls
+            .iter()
+            .enumerate()
+            .try_for_each(|(to, slots)| self.reply(to, slots))
     }
 
     /// Takes a step against each push as it comes, and answers it at once, until it is dismissed. Returns the
@@ -136,15 +161,22 @@ impl<'a, 'b> Owner<'a, 'b> {
         let refuse = |to: usize| drop(gang.send(to, REPLIES, REFUSAL.to_vec()));
         let (mut requests, mut lead) = (vec![0usize; gang.size()], 0);
         loop {
-            let (from, request) = gang.receive_any(REQUESTS).inspect_err(|_| refuse(own_rank))?;
+            let (from, request) = gang
+                .receive_any(REQUESTS)
+                .inspect_err(|_| refuse(own_rank))?;
             if from == own_rank && request.is_empty() {
                 return Ok(lead);
             }
             requests[from] += 1;
             // A rank's first request pushes nothing.
-            let slowest = requests.iter().fold(requests[from], |least, &count| least.min(count)).max(1);
+            let slowest = requests
+                .iter()
+                .fold(requests[from], |least, &count| least.min(count))
+                .max(1);
             lead = lead.max(requests[from] - slowest);
-            let slots = self.read(from, &request).inspect_err(|_| (0..gang.size()).for_each(refuse))?;
+            let slots = self
+                .read(from, &request)
+                .inspect_err(|_| (0..gang.size()).for_each(refuse))?;
             self.shard.step(&mut self.pushed, self.pace);
             self.reply(from, &slots).inspect_err(|_| refuse(own_rank))?;
         }
@@ -154,19 +186,24 @@ impl<'a, 'b> Owner<'a, 'b> {
     fn read(&mut self, from: usize, request: &[u8]) -> Result<Vec<u32>, Error> {
         let words = collective::values::<u32>(from, request)?;
         let (slots, width) = (self.shard.slots, 2 + 2 * self.outputs);
-        let parts = words.split_first_chunk().and_then(|(&[rows, terms], rest)| {
-            let (push, pull) = rest.split_at_checked(terms as usize * width)?;
-            let is_sound =
-                push.chunks(width).all(|term| (term[0] as usize) < slots && term[1] > 0 && rows > 0)
+        let parts = words
+            .split_first_chunk()
+            .and_then(|(&[rows, terms], rest)| {
+                let (push, pull) = rest.split_at_checked(terms as usize * width)?;
+                let is_sound = push
+                    .chunks(width)
+                    .all(|term| (term[0] as usize) < slots && term[1] > 0 && rows > 0)
                     && pull.len() <= slots
                     && pull.iter().all(|&slot| (slot as usize) < slots);
-            is_sound.then_some((rows, push, pull))
-        });
+                is_sound.then_some((rows, push, pull))
+            });
         let (rows, push, pull) = parts.ok_or_else(|| Error::malformed(from))?;
         self.pushed.rows = self.pushed.rows.saturating_add(rows);
         for term in push.chunks(width) {
             self.pushed.count(term[0], term[1]);
-            let sums = self.pushed.sums[term[0] as usize..].iter_mut().step_by(slots);
+            let sums = self.pushed.sums[term[0] as usize..]
+                .iter_mut()
+                .step_by(slots);
             for (sum, &[low, high]) in sums.zip(term[2..].as_chunks().0) {
                 *sum = sum.wrapping_add(i64::from(high) << 32 | i64::from(low));
             }
@@ -175,8 +212,13 @@ impl<'a, 'b> Owner<'a, 'b> {
     }
 
     fn reply(&self, to: usize, slots: &[u32]) -> Result<(), Error> {
-        let of_slot = |&slot: &u32| self.shard.weights[slot as usize..].iter().step_by(self.shard.slots);
+        let of_slot = |&slot: &u32| {
+            self.shard.weights[slot as usize..]
+                .iter()
+                .step_by(self.shard.slots)
+        };
         let weights: Vec<f64> = slots.iter().flat_map(of_slot).copied().collect();
-        self.gang.send(to, REPLIES, bytemuck::cast_slice(&weights).to_vec())
+        self.gang
+            .send(to, REPLIES, bytemuck::cast_slice(&weights).to_vec())
     }
 }

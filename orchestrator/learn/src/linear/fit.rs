@@ -6,11 +6,12 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Optimizer, Options, design::Run, newton, problem::Problem, shard::Momentum, stochastic::Descent,
-    terms::TermMap,
+    Optimizer, Options, design::Run, newton, problem::Problem, shard::Momentum,
+    stochastic::Descent, terms::TermMap,
 };
 use crate::{
-    Dataset, Error, History, Model, Objective, Predictor, Session, Subset, Summary, Trained, metrics::Scored,
+    Dataset, Error, History, Model, Objective, Predictor, Session, Subset, Summary, Trained,
+    metrics::Scored,
 };
 
 /// The most weights, over all outputs. A solver holds a dozen vectors of them.
@@ -27,13 +28,20 @@ struct State {
 }
 
 /// The objective is the dataset's, and class weights must already be in its rows' weights.
-pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Result<Trained, Error> {
+pub fn train(
+    data: &Dataset<'_>,
+    options: &Options,
+    session: Session<'_>,
+) -> Result<Trained, Error> {
     check(data, options)?;
     let (map, runs) = TermMap::load(data, session.monitor)?;
     let problem = Problem::new(data, &runs[0], &map, options, session.simd)?;
     let mut state = match session.resume::<State>() {
         Some(state) => {
-            session.monitor.note(&format!("resuming from the checkpoint at epoch {}", state.history.rounds));
+            session.monitor.note(&format!(
+                "resuming from the checkpoint at epoch {}",
+                state.history.rounds
+            ));
             state
         }
         None => State {
@@ -55,7 +63,15 @@ pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Res
     };
 
     let mut descent = (options.optimizer != Optimizer::Newton)
-        .then(|| Descent::new(&problem, options, &map.counts, &state.weights, take(&mut state.momentum)))
+        .then(|| {
+            Descent::new(
+                &problem,
+                options,
+                &map.counts,
+                &state.weights,
+                take(&mut state.momentum),
+            )
+        })
         .transpose()?;
     let mut point = None;
     while state.history.rounds < options.epochs() && !state.converged {
@@ -63,8 +79,11 @@ pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Res
         if let Some(descent) = &mut descent {
             is_stable = descent.epoch(state.history.rounds, &mut state.weights, session.monitor)?;
         } else {
-            let from = point.take().map_or_else(|| problem.evaluate(state.weights.clone()), Ok)?;
-            let (next, converged) = newton::step(&problem, from, options.tolerance(), session.monitor)?;
+            let from = point
+                .take()
+                .map_or_else(|| problem.evaluate(state.weights.clone()), Ok)?;
+            let (next, converged) =
+                newton::step(&problem, from, options.tolerance(), session.monitor)?;
             (state.weights, state.converged) = (next.weights.clone(), converged);
             point = Some(next);
             data.gang.set_clock(state.history.rounds as u64 + 1);
@@ -77,11 +96,19 @@ pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Res
         let train = || summarize(&state.weights, &data.train, &runs[0]);
         let valid = || summarize(&state.weights, &data.valid, &runs[1]);
         // The ranks of a gang must ask for the two in one order.
-        let (train, valid) =
-            if data.gang.size() == 1 { rayon::join(train, valid) } else { (Ok(train()?), valid()) };
-        state.history.record(name_by_class(train?, &data.classes), name_by_class(valid?, &data.classes));
+        let (train, valid) = if data.gang.size() == 1 {
+            rayon::join(train, valid)
+        } else {
+            (Ok(train()?), valid())
+        };
+        state.history.record(
+            name_by_class(train?, &data.classes),
+            name_by_class(valid?, &data.classes),
+        );
         session.monitor.round_ended(&state.history);
-        session.monitor.progress("training", state.history.rounds, options.epochs());
+        session
+            .monitor
+            .progress("training", state.history.rounds, options.epochs());
         if session.checkpoint_due(data.gang)? {
             if let Some(descent) = &descent {
                 state.momentum = descent.shard.all_momentum()?;
@@ -101,15 +128,26 @@ pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Res
                 "the optimum was not reached in {epochs} epochs: raise `l2`, or set `epochs` to take the model as it then is"
             )));
         }
-        warnings.push(format!("`epochs: {epochs}` ended training before the optimum was reached"));
+        warnings.push(format!(
+            "`epochs: {epochs}` ended training before the optimum was reached"
+        ));
     }
     let summary = match data.valid.total_rows() {
         0 => summarize(&state.weights, &data.train, &runs[0])?,
         _ => summarize(&state.weights, &data.valid, &runs[1])?,
     };
-    let model =
-        Model::new(data.objective, data.inputs.clone(), Predictor::Linear(map.coefficients(&state.weights)))?;
-    Ok(Trained { model, rounds_kept: state.history.rounds, history: state.history, summary, warnings })
+    let model = Model::new(
+        data.objective,
+        data.inputs.clone(),
+        Predictor::Linear(map.coefficients(&state.weights)),
+    )?;
+    Ok(Trained {
+        model,
+        rounds_kept: state.history.rounds,
+        history: state.history,
+        summary,
+        warnings,
+    })
 }
 
 fn check(data: &Dataset<'_>, options: &Options) -> Result<(), Error> {
@@ -121,8 +159,12 @@ fn check(data: &Dataset<'_>, options: &Options) -> Result<(), Error> {
             format!("cannot be `{}` for a linear model", data.objective.name()),
         ));
     }
-    let weights =
-        data.inputs.iter().map(super::coefficients::term_count).sum::<usize>() * data.objective.outputs();
+    let weights = data
+        .inputs
+        .iter()
+        .map(super::coefficients::term_count)
+        .sum::<usize>()
+        * data.objective.outputs();
     if weights > MAX_WEIGHTS {
         return Err(Error::Data(format!(
             "the model would have {weights} weights, and the limit is {MAX_WEIGHTS}"
@@ -148,8 +190,14 @@ fn scores(problem: &Problem<'_>, runs: &[Run], weights: &[f64]) -> Vec<f64> {
 }
 
 fn name_by_class(summary: Summary, classes: &[String]) -> Vec<(String, f64)> {
-    let by_class = classes.iter().zip(summary.by_class).flat_map(|(class, [precision, recall])| {
-        [(format!("precision_{class}"), precision), (format!("recall_{class}"), recall)]
-    });
+    let by_class = classes
+        .iter()
+        .zip(summary.by_class)
+        .flat_map(|(class, [precision, recall])| {
+            [
+                (format!("precision_{class}"), precision),
+                (format!("recall_{class}"), recall),
+            ]
+        });
     summary.overall.into_iter().chain(by_class).collect()
 }

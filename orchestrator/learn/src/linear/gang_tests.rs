@@ -32,11 +32,23 @@ fn fit(
     from: Session<'_>,
 ) -> Trained {
     let mut results = on_threads(blocks.len(), |gang| {
-        let session = if gang.rank() == 0 { from } else { Session { monitor: &(), ..from } };
+        let session = if gang.rank() == 0 {
+            from
+        } else {
+            Session {
+                monitor: &(),
+                ..from
+            }
+        };
         let share = table.blocks(blocks[gang.rank()].clone(), gang);
         train(&share.dataset(objective), &options(written), session).unwrap()
     });
-    assert!(results.iter().all(|result| bytes(result) == bytes(&results[0])), "the ranks disagree");
+    assert!(
+        results
+            .iter()
+            .all(|result| bytes(result) == bytes(&results[0])),
+        "the ranks disagree"
+    );
     results.swap_remove(0)
 }
 
@@ -47,17 +59,24 @@ fn the_model_does_not_depend_on_the_ranks() {
         json!({"optimizer": "adam", "epochs": 2, "batch_size": 200, "l1": 0.5}),
         json!({"optimizer": "sgd", "epochs": 2, "batch_size": 300, "staleness": 0}),
     ];
-    let layouts: [&[Range<usize>]; 3] =
-        [&[0..4, 4..8], &[0..2, 2..5, 5..8], &[0..0, 0..1, 1..1, 1..2, 2..8, 8..8]];
+    let layouts: [&[Range<usize>]; 3] = [
+        &[0..4, 4..8],
+        &[0..2, 2..5, 5..8],
+        &[0..0, 0..1, 1..1, 1..2, 2..8, 8..8],
+    ];
     for objective in OBJECTIVES {
         let mut table = Table::mixed(ROWS, objective);
-        table.weights =
-            (objective != Objective::Binary).then(|| (0..ROWS).map(|row| noise(40, row) as f32).collect());
+        table.weights = (objective != Objective::Binary)
+            .then(|| (0..ROWS).map(|row| noise(40, row) as f32).collect());
         for written in &solvers {
-            let expected = bytes(&train(&table.dataset(objective), &options(written), session()).unwrap());
+            let expected =
+                bytes(&train(&table.dataset(objective), &options(written), session()).unwrap());
             for blocks in layouts {
                 let found = bytes(&fit(&table, objective, written, blocks, session()));
-                assert!(found == expected, "{objective:?} with {written} on {blocks:?}");
+                assert!(
+                    found == expected,
+                    "{objective:?} with {written} on {blocks:?}"
+                );
             }
         }
     }
@@ -68,8 +87,19 @@ fn ranks_may_hold_one_class_and_outnumber_the_weights() {
     let label = |row| f64::from(u8::from(row >= 3000));
     let table = Table::new(6000, label).number(|row| label(row) + 2.0 * noise(0, row));
     for written in [json!({}), json!({"optimizer": "adam", "epochs": 1})] {
-        let alone = train(&table.dataset(Objective::Binary), &options(&written), session()).unwrap();
-        let together = fit(&table, Objective::Binary, &written, &[0..2, 2..3, 3..4], session());
+        let alone = train(
+            &table.dataset(Objective::Binary),
+            &options(&written),
+            session(),
+        )
+        .unwrap();
+        let together = fit(
+            &table,
+            Objective::Binary,
+            &written,
+            &[0..2, 2..3, 3..4],
+            session(),
+        );
         assert_eq!(bytes(&together), bytes(&alone));
     }
 }
@@ -78,16 +108,40 @@ fn ranks_may_hold_one_class_and_outnumber_the_weights() {
 fn a_gang_of_another_size_resumes_to_the_same_model() {
     let objective = Objective::Multiclass { classes: 3 };
     let table = Table::mixed(ROWS, objective);
-    for written in [json!({"epochs": 3}), json!({"optimizer": "adam", "epochs": 3, "batch_size": 500})] {
+    for written in [
+        json!({"epochs": 3}),
+        json!({"optimizer": "adam", "epochs": 3, "batch_size": 500}),
+    ] {
         let monitor = Checkpoints::default();
-        let whole =
-            fit(&table, objective, &written, &[0..2, 2..5, 5..8], Session { monitor: &monitor, ..session() });
+        let whole = fit(
+            &table,
+            objective,
+            &written,
+            &[0..2, 2..5, 5..8],
+            Session {
+                monitor: &monitor,
+                ..session()
+            },
+        );
         let checkpoints = monitor.0.into_inner().unwrap();
         let later = Checkpoints::default();
-        let from = Session { monitor: &later, checkpoint: Some(&checkpoints[0]), ..session() };
-        assert!(bytes(&fit(&table, objective, &written, &[0..4, 4..8], from)) == bytes(&whole), "{written}");
-        assert!(*later.0.lock().unwrap() == checkpoints[1..], "a checkpoint depends on the ranks");
-        assert!(bytes(&train(&table.dataset(objective), &options(&written), from).unwrap()) == bytes(&whole));
+        let from = Session {
+            monitor: &later,
+            checkpoint: Some(&checkpoints[0]),
+            ..session()
+        };
+        assert!(
+            bytes(&fit(&table, objective, &written, &[0..4, 4..8], from)) == bytes(&whole),
+            "{written}"
+        );
+        assert!(
+            *later.0.lock().unwrap() == checkpoints[1..],
+            "a checkpoint depends on the ranks"
+        );
+        assert!(
+            bytes(&train(&table.dataset(objective), &options(&written), from).unwrap())
+                == bytes(&whole)
+        );
     }
 }
 
@@ -96,14 +150,26 @@ fn stale_updates_come_close_to_the_optimum() {
     for objective in OBJECTIVES {
         let table = Table::mixed(ROWS, objective);
         let loss = |written| {
-            fit(&table, objective, &written, &[0..2, 2..2, 2..5, 5..8], session()).summary.overall[0].1
+            fit(
+                &table,
+                objective,
+                &written,
+                &[0..2, 2..2, 2..5, 5..8],
+                session(),
+            )
+            .summary
+            .overall[0]
+                .1
         };
         let exact = loss(json!({}));
         for staleness in [2, -1] {
             let found = loss(
                 json!({"optimizer": "adam", "learning_rate": 0.04, "epochs": 12, "staleness": staleness}),
             );
-            assert!(found < exact * 1.2, "{objective:?} at {staleness}: {found} against {exact}");
+            assert!(
+                found < exact * 1.2,
+                "{objective:?} at {staleness}: {found} against {exact}"
+            );
         }
     }
 }
@@ -114,7 +180,12 @@ fn only_the_terms_of_a_batch_are_exchanged() {
     let table = Table::new(3000, |row| noise(0, row)).category(LEVELS, |row| Some(row as u32));
     let sent = on_threads(2, |gang| {
         let options = options(&json!({"optimizer": "sgd", "epochs": 1, "batch_size": 10}));
-        train(&table.share(gang).dataset(Objective::Regression), &options, session()).unwrap();
+        train(
+            &table.share(gang).dataset(Objective::Regression),
+            &options,
+            session(),
+        )
+        .unwrap();
         gang.bytes_sent() as usize
     });
     // All the weights, in each of 300 batches, would be 1,200 bytes a level.
@@ -145,8 +216,13 @@ impl Watched<'_> {
     }
 
     fn train(&self, table: &Table, staleness: i64) -> Result<Trained, Error> {
-        let written = json!({"optimizer": "adam", "epochs": 1, "batch_size": 30, "staleness": staleness});
-        train(&table.share(self).dataset(Objective::Binary), &options(&written), session())
+        let written =
+            json!({"optimizer": "adam", "epochs": 1, "batch_size": 30, "staleness": staleness});
+        train(
+            &table.share(self).dataset(Objective::Binary),
+            &options(&written),
+            session(),
+        )
     }
 }
 
@@ -181,7 +257,9 @@ impl Collective for Watched<'_> {
         (self.on_clock)(clock);
         self.change(|scene| {
             scene.clocks[self.rank()] = clock;
-            scene.greatest_lead = scene.greatest_lead.max(clock - scene.clocks.iter().min().unwrap());
+            scene.greatest_lead = scene
+                .greatest_lead
+                .max(clock - scene.clocks.iter().min().unwrap());
         });
     }
 }
@@ -201,12 +279,22 @@ fn lead_over_a_slow_rank(staleness: i64, reached: u64) -> u64 {
                 let (scene, wait) = changed
                     .wait_timeout_while(state.lock().unwrap(), Duration::from_secs(30), go_on)
                     .unwrap();
-                assert!(!wait.timed_out(), "clocks {:?}, waits {:?}", scene.clocks, scene.waits);
+                assert!(
+                    !wait.timed_out(),
+                    "clocks {:?}, waits {:?}",
+                    scene.clocks,
+                    scene.waits
+                );
             }
         };
-        Watched { gang, scene: &scene, on_clock: &on_clock, on_send: &|_, _| () }
-            .train(&table, staleness)
-            .unwrap()
+        Watched {
+            gang,
+            scene: &scene,
+            on_clock: &on_clock,
+            on_send: &|_, _| (),
+        }
+        .train(&table, staleness)
+        .unwrap()
     });
     scene.0.into_inner().unwrap().greatest_lead
 }
@@ -237,7 +325,9 @@ fn a_damaged_message_is_an_error_that_names_its_sender() {
         (REQUESTS, |message| message.push(0)),
         (REQUESTS, |message| message[4..8].fill(0xff)),
         (REQUESTS, |message| message.extend([0xff; 4])),
-        (REQUESTS, |message| *message = bytemuck::cast_slice(&[1u32, 1, 1 << 20, 1, 0, 0]).to_vec()),
+        (REQUESTS, |message| {
+            *message = bytemuck::cast_slice(&[1u32, 1, 1 << 20, 1, 0, 0]).to_vec()
+        }),
         (REPLIES, Vec::clear),
         (REPLIES, |message| message.extend([0; 8])),
     ];
@@ -251,7 +341,13 @@ fn a_damaged_message_is_an_error_that_names_its_sender() {
                         damage(message);
                     }
                 };
-                Watched { gang, scene: &scene, on_clock: &|_| (), on_send: &on_send }.train(&table, staleness)
+                Watched {
+                    gang,
+                    scene: &scene,
+                    on_clock: &|_| (),
+                    on_send: &on_send,
+                }
+                .train(&table, staleness)
             });
             assert!(
                 matches!(results[..], [Err(Error::Malformed { rank: 1 }), Err(_)]),

@@ -34,7 +34,10 @@ impl Scale {
         let Problem { train, gang, .. } = *problem;
         let mean = train.mean_label(gang)?;
         let mut largest = (0..train.len()).fold([0.0f64; 2], |[weight, gap], row| {
-            [weight.max(train.weight(row)), gap.max((train.labels[row] - mean).abs())]
+            [
+                weight.max(train.weight(row)),
+                gap.max((train.labels[row] - mean).abs()),
+            ]
         });
         gang.combine(&mut largest, f64::max)?;
         let [weight, gap] = largest;
@@ -46,13 +49,21 @@ impl Scale {
         // 2√rows, and a batch's cells of one term add up to less than √batch_rows times that.
         let max_cell = weight * max_residual * 2.0 * (train.total_rows() as f64).sqrt();
         let room = ((1u64 << 62) as f64 / (batch_rows as f64).sqrt()).min((1u64 << 50) as f64);
-        Ok(Self { units: room / max_cell, max_residual })
+        Ok(Self {
+            units: room / max_cell,
+            max_residual,
+        })
     }
 }
 
 impl Gradient {
     pub(super) fn new(terms: usize, outputs: usize) -> Self {
-        Self { rows: 0, touched: Vec::new(), counts: vec![0; terms], sums: vec![0; terms * outputs] }
+        Self {
+            rows: 0,
+            touched: Vec::new(),
+            counts: vec![0; terms],
+            sums: vec![0; terms * outputs],
+        }
     }
 
     /// Notes that `rows` more rows, at least one, have `term`.
@@ -67,7 +78,9 @@ impl Gradient {
 
     /// Finds the terms of a batch, whose weights are all that [`Gradient::add`] will read.
     pub(super) fn touch(&mut self, problem: &Problem<'_>, rows: &[Row]) {
-        let Some(&(run, _)) = rows.first() else { return };
+        let Some(&(run, _)) = rows.first() else {
+            return;
+        };
         self.rows = rows.len() as u32;
         (0..problem.runs[run as usize].dense_width as u32)
             .for_each(|term| self.count(term, rows.len() as u32));
@@ -80,8 +93,20 @@ impl Gradient {
     }
 
     /// Adds the slopes of the rows that were touched. Returns how many residuals had to be clipped.
-    pub(super) fn add(&mut self, problem: &Problem<'_>, rows: &[Row], weights: &[f64], scale: Scale) -> u64 {
-        let Problem { objective, train, runs, terms, .. } = *problem;
+    pub(super) fn add(
+        &mut self,
+        problem: &Problem<'_>,
+        rows: &[Row],
+        weights: &[f64],
+        scale: Scale,
+    ) -> u64 {
+        let Problem {
+            objective,
+            train,
+            runs,
+            terms,
+            ..
+        } = *problem;
         let (mut predictions, mut clipped) = (vec![0.0; objective.outputs()], 0);
         problem.simd.run(
             #[inline(always)]

@@ -23,25 +23,40 @@ impl Moments {
     pub(super) fn of(column: &Column<'_>, train: &Subset, block: usize) -> Self {
         let rows = train.places(block).iter().zip(train.rows_of(block));
         let cells = rows.map(|(&place, row)| (column.number(place.into(), 0), train.weight(row)));
-        let cells: Vec<(f64, f64)> =
-            cells.filter(|(value, weight)| value.is_finite() && *weight > 0.0).collect();
+        let cells: Vec<(f64, f64)> = cells
+            .filter(|(value, weight)| value.is_finite() && *weight > 0.0)
+            .collect();
         if cells.is_empty() {
             return Self::default();
         }
         let sum = |term: &dyn Fn(f64) -> f64| {
-            cells.iter().map(|&(value, weight)| weight * term(value)).sum::<f64>()
+            cells
+                .iter()
+                .map(|&(value, weight)| weight * term(value))
+                .sum::<f64>()
         };
-        let (least, greatest) =
-            cells.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(least, greatest), cell| {
-                (least.min(cell.0), greatest.max(cell.0))
-            });
+        let (least, greatest) = cells.iter().fold(
+            (f64::INFINITY, f64::NEG_INFINITY),
+            |(least, greatest), cell| (least.min(cell.0), greatest.max(cell.0)),
+        );
         let weight = sum(&|_| 1.0);
         // The second pass takes back what a large offset has cost the first.
         let rough = sum(&|value| value) / weight;
         let mean = (rough + sum(&|value| value - rough) / weight).clamp(least, greatest);
         let squares = sum(&|value| (value - mean) * (value - mean));
-        let doubles = if matches!(column, Column::F32(_)) { 0.0 } else { weight };
-        Self { weight, mean, squares, least, greatest, doubles }
+        let doubles = if matches!(column, Column::F32(_)) {
+            0.0
+        } else {
+            weight
+        };
+        Self {
+            weight,
+            mean,
+            squares,
+            least,
+            greatest,
+            doubles,
+        }
     }
 
     /// Each of `columns` over all ranks' rows. `blocks` has this rank's, column by column.
@@ -57,15 +72,35 @@ impl Moments {
                 }
             }
         })?;
-        Ok(merged.as_chunks().0.iter().copied().map(Self::from_floats).collect())
+        Ok(merged
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(Self::from_floats)
+            .collect())
     }
 
     fn from_floats([weight, mean, squares, least, greatest, doubles]: [f64; FLOATS]) -> Self {
-        Self { weight, mean, squares, least, greatest, doubles }
+        Self {
+            weight,
+            mean,
+            squares,
+            least,
+            greatest,
+            doubles,
+        }
     }
 
     fn to_floats(self) -> [f64; FLOATS] {
-        [self.weight, self.mean, self.squares, self.least, self.greatest, self.doubles]
+        [
+            self.weight,
+            self.mean,
+            self.squares,
+            self.least,
+            self.greatest,
+            self.doubles,
+        ]
     }
 
     fn merge(self, other: Self) -> Self {
@@ -88,7 +123,11 @@ impl Moments {
 
     /// The standard deviation, unless the numbers are all the same but for rounding.
     pub(super) fn deviation(&self) -> Option<f64> {
-        let precision = if self.doubles > 0.0 { Precision::Double } else { Precision::Single };
+        let precision = if self.doubles > 0.0 {
+            Precision::Double
+        } else {
+            Precision::Single
+        };
         let variance = self.squares / self.weight;
         // A penalty is divided by the variance, and must stay finite.
         let varies = variance > 1e-200 && !precision.are_alike(self.least, self.greatest);

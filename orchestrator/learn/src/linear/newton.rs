@@ -23,9 +23,14 @@ pub(super) fn step(
     let expected = -dot(&system.slope, &direction);
     let mut length = 1.0;
     for _ in 0..if expected > 0.0 { MAX_HALVINGS } else { 0 } {
-        let weights: Vec<f64> =
-            (0..direction.len()).map(|index| system.land(index, length * direction[index])).collect();
-        let moved: Vec<f64> = weights.iter().zip(&point.weights).map(|(new, old)| new - old).collect();
+        let weights: Vec<f64> = (0..direction.len())
+            .map(|index| system.land(index, length * direction[index]))
+            .collect();
+        let moved: Vec<f64> = weights
+            .iter()
+            .zip(&point.weights)
+            .map(|(new, old)| new - old)
+            .collect();
         let next = problem.evaluate(weights)?;
         if next.value < point.value + 1e-4 * dot(&system.slope, &moved).min(0.0) {
             let done = 0.5 * expected <= tolerance * next.value;
@@ -56,7 +61,11 @@ struct System<'a> {
 impl<'a> System<'a> {
     fn new(problem: &'a Problem<'a>, point: &'a Point, monitor: &'a dyn Monitor) -> Self {
         let slope_at = |index: usize| {
-            let (weight, gradient, l1) = (point.weights[index], point.gradient[index], problem.l1[index]);
+            let (weight, gradient, l1) = (
+                point.weights[index],
+                point.gradient[index],
+                problem.l1[index],
+            );
             if weight == 0.0 {
                 (gradient.abs() - l1).max(0.0).copysign(gradient)
             } else {
@@ -72,25 +81,51 @@ impl<'a> System<'a> {
         let distance = (size / point.value.max(1e-100)).sqrt().min(1.0);
         let has_l1 = problem.l1.iter().any(|&l1| l1 > 0.0);
         let damping = if has_l1 { 0.1 * distance } else { 0.0 } + 1e-12;
-        Self { problem, point, monitor, slope, damping, goal: size * distance.clamp(1e-3, 0.03) }
+        Self {
+            problem,
+            point,
+            monitor,
+            slope,
+            damping,
+            goal: size * distance.clamp(1e-3, 0.03),
+        }
     }
 
     /// A weight after a change, stopped at zero if it has an L1 penalty.
     fn land(&self, index: usize, change: f64) -> f64 {
         let weight = self.point.weights[index];
-        let side = if weight == 0.0 { -self.slope[index] } else { weight };
-        if self.problem.l1[index] > 0.0 && (weight + change) * side <= 0.0 { 0.0 } else { weight + change }
+        let side = if weight == 0.0 {
+            -self.slope[index]
+        } else {
+            weight
+        };
+        if self.problem.l1[index] > 0.0 && (weight + change) * side <= 0.0 {
+            0.0
+        } else {
+            weight + change
+        }
     }
 
     fn direction(&self) -> Result<Vec<f64>, Error> {
         let (weights, l1) = (&self.point.weights, &self.problem.l1);
-        let is_free = |index: usize| l1[index] == 0.0 || weights[index] != 0.0 || self.slope[index] != 0.0;
+        let is_free =
+            |index: usize| l1[index] == 0.0 || weights[index] != 0.0 || self.slope[index] != 0.0;
         // The preconditioner, which is zero for a weight that may not move.
         let mut inverse: Vec<f64> = (self.point.diagonal.iter().enumerate())
-            .map(|(index, &diagonal)| if is_free(index) && diagonal > 1e-100 { 1.0 / diagonal } else { 0.0 })
+            .map(|(index, &diagonal)| {
+                if is_free(index) && diagonal > 1e-100 {
+                    1.0 / diagonal
+                } else {
+                    0.0
+                }
+            })
             .collect();
         let mut direction = vec![0.0; weights.len()];
-        self.solve(&inverse, self.slope.iter().map(|slope| -slope).collect(), &mut direction)?;
+        self.solve(
+            &inverse,
+            self.slope.iter().map(|slope| -slope).collect(),
+            &mut direction,
+        )?;
 
         let first = direction.clone();
         for repair in 0..=MAX_REPAIRS {
@@ -102,7 +137,9 @@ impl<'a> System<'a> {
             if crossing.is_empty() && repair == 0 {
                 return Ok(first);
             }
-            crossing.iter().for_each(|&index| (direction[index], inverse[index]) = (-weights[index], 0.0));
+            crossing
+                .iter()
+                .for_each(|&index| (direction[index], inverse[index]) = (-weights[index], 0.0));
             let bent = self.times(&direction)?;
             if crossing.is_empty() || repair == MAX_REPAIRS {
                 let lowers = dot(&self.slope, &direction) + 0.5 * dot(&bent, &direction) < 0.0;
@@ -110,7 +147,10 @@ impl<'a> System<'a> {
             }
             self.solve(
                 &inverse,
-                bent.iter().zip(&self.slope).map(|(bent, slope)| -slope - bent).collect(),
+                bent.iter()
+                    .zip(&self.slope)
+                    .map(|(bent, slope)| -slope - bent)
+                    .collect(),
                 &mut direction,
             )?;
         }
@@ -119,7 +159,9 @@ impl<'a> System<'a> {
 
     fn times(&self, direction: &[f64]) -> Result<Vec<f64>, Error> {
         let mut product = self.problem.hessian_times(self.point, direction)?;
-        for (product, (step, diagonal)) in product.iter_mut().zip(direction.iter().zip(&self.point.diagonal))
+        for (product, (step, diagonal)) in product
+            .iter_mut()
+            .zip(direction.iter().zip(&self.point.diagonal))
         {
             *product += self.damping * diagonal * step;
         }
@@ -127,9 +169,17 @@ impl<'a> System<'a> {
     }
 
     /// Preconditioned conjugate gradients: improves `direction`, whose residual is given.
-    fn solve(&self, inverse: &[f64], mut residual: Vec<f64>, direction: &mut [f64]) -> Result<(), Error> {
-        let mut search: Vec<f64> =
-            residual.iter().zip(inverse).map(|(residual, inverse)| residual * inverse).collect();
+    fn solve(
+        &self,
+        inverse: &[f64],
+        mut residual: Vec<f64>,
+        direction: &mut [f64],
+    ) -> Result<(), Error> {
+        let mut search: Vec<f64> = residual
+            .iter()
+            .zip(inverse)
+            .map(|(residual, inverse)| residual * inverse)
+            .collect();
         let mut size = dot(&residual, &search);
         for products in 0..MAX_PRODUCTS {
             if size <= self.goal {
@@ -148,7 +198,8 @@ impl<'a> System<'a> {
                 size += residual[index] * residual[index] * inverse[index];
             }
             let kept = size / last_size;
-            for (search, (residual, inverse)) in search.iter_mut().zip(residual.iter().zip(inverse)) {
+            for (search, (residual, inverse)) in search.iter_mut().zip(residual.iter().zip(inverse))
+            {
                 *search = residual * inverse + kept * *search;
             }
         }

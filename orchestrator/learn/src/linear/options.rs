@@ -65,7 +65,10 @@ impl Options {
     pub fn problems(&self) -> Vec<Error> {
         use ObjectiveName::{Binary, Multiclass, Regression};
         let mut problems = Problems::default();
-        let supported = matches!(self.objective, None | Some(Binary | Multiclass | Regression));
+        let supported = matches!(
+            self.objective,
+            None | Some(Binary | Multiclass | Regression)
+        );
         problems.require(
             "objective",
             supported,
@@ -107,7 +110,12 @@ impl Options {
     }
 
     pub(super) fn epochs(&self) -> usize {
-        self.epochs.unwrap_or(if self.optimizer == Optimizer::Newton { 1000 } else { 10 })
+        self.epochs
+            .unwrap_or(if self.optimizer == Optimizer::Newton {
+                1000
+            } else {
+                10
+            })
     }
 
     pub(super) fn tolerance(&self) -> f64 {

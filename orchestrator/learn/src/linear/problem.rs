@@ -39,8 +39,10 @@ impl<'a> Problem<'a> {
         simd: Simd,
     ) -> Result<Self, Error> {
         let penalties = |of: &dyn Fn(f64) -> f64| {
-            let one_output: Vec<f64> =
-                [0.0].into_iter().chain(map.scales[1..].iter().map(|&scale| of(scale))).collect();
+            let one_output: Vec<f64> = [0.0]
+                .into_iter()
+                .chain(map.scales[1..].iter().map(|&scale| of(scale)))
+                .collect();
             one_output.repeat(data.objective.outputs())
         };
         Ok(Self {
@@ -84,14 +86,16 @@ impl<'a> Problem<'a> {
         let size = weights.len();
         let mut predictions = vec![Vec::new(); self.runs.len()];
         // The gradient, the diagonal, then the loss.
-        let mut sums = self.stretches.sum(2 * size + 1, &mut predictions, |runs, predictions, sums| {
-            for (run, predictions) in runs.iter().zip(predictions) {
-                self.simd.run(
-                    #[inline(always)]
-                    || *predictions = self.evaluate_run(run, &weights, sums),
-                );
-            }
-        })?;
+        let mut sums =
+            self.stretches
+                .sum(2 * size + 1, &mut predictions, |runs, predictions, sums| {
+                    for (run, predictions) in runs.iter().zip(predictions) {
+                        self.simd.run(
+                            #[inline(always)]
+                            || *predictions = self.evaluate_run(run, &weights, sums),
+                        );
+                    }
+                })?;
         let mut value = sums.pop().unwrap_or_default();
         let (mut diagonal, mut gradient) = (sums.split_off(size), sums);
         for (index, &weight) in weights.iter().enumerate() {
@@ -99,7 +103,13 @@ impl<'a> Problem<'a> {
             gradient[index] += self.l2[index] * weight;
             diagonal[index] += self.l2[index];
         }
-        Ok(Point { weights, value, gradient, diagonal, predictions })
+        Ok(Point {
+            weights,
+            value,
+            gradient,
+            diagonal,
+            predictions,
+        })
     }
 
     #[inline(always)]
@@ -114,8 +124,10 @@ impl<'a> Problem<'a> {
         let (mut slopes, mut curvatures) = (predictions.clone(), predictions.clone());
         for output in 0..outputs {
             for (row, &label) in labels.iter().enumerate() {
-                let (place, weight) = (output * rows + row, self.train.weight(run.rows.start + row));
-                slopes[place] = weight * (predictions[place] - target(self.objective, output, label));
+                let (place, weight) =
+                    (output * rows + row, self.train.weight(run.rows.start + row));
+                slopes[place] =
+                    weight * (predictions[place] - target(self.objective, output, label));
                 curvatures[place] = weight * self.curvature(predictions[place]);
             }
         }
@@ -123,24 +135,33 @@ impl<'a> Problem<'a> {
         let (diagonal, loss) = rest.split_at_mut(weights.len());
         run.add_all::<false>(&slopes, self.terms, gradient);
         run.add_all::<true>(&curvatures, self.terms, diagonal);
-        loss[0] += self
-            .train
-            .weights
-            .as_ref()
-            .map_or_else(|| math::sum(&losses), |weights| math::dot(&weights[run.rows.clone()], &losses));
+        loss[0] += self.train.weights.as_ref().map_or_else(
+            || math::sum(&losses),
+            |weights| math::dot(&weights[run.rows.clone()], &losses),
+        );
         predictions
     }
 
     #[inline(always)]
     fn curvature(&self, prediction: f64) -> f64 {
-        if self.objective == Objective::Regression { 1.0 } else { prediction * (1.0 - prediction) }
+        if self.objective == Objective::Regression {
+            1.0
+        } else {
+            prediction * (1.0 - prediction)
+        }
     }
 
     /// The Hessian of the loss and the L2 penalty at `point`, times `direction`.
-    pub(super) fn hessian_times(&self, point: &Point, direction: &[f64]) -> Result<Vec<f64>, Error> {
+    pub(super) fn hessian_times(
+        &self,
+        point: &Point,
+        direction: &[f64],
+    ) -> Result<Vec<f64>, Error> {
         let mut predictions: Vec<&[f64]> = point.predictions.iter().map(Vec::as_slice).collect();
-        let mut product =
-            self.stretches.sum(direction.len(), &mut predictions, |runs, predictions, product| {
+        let mut product = self.stretches.sum(
+            direction.len(),
+            &mut predictions,
+            |runs, predictions, product| {
                 let mut changes = Vec::new();
                 for (run, predictions) in runs.iter().zip(predictions) {
                     changes.resize(predictions.len(), 0.0);
@@ -153,7 +174,8 @@ impl<'a> Problem<'a> {
                         },
                     );
                 }
-            })?;
+            },
+        )?;
         product
             .iter_mut()
             .zip(direction.iter().zip(&self.l2))
@@ -199,7 +221,11 @@ impl<'a> Problem<'a> {
 /// What one output should predict for a label.
 #[inline(always)]
 pub(super) fn target(objective: Objective, output: usize, label: f64) -> f64 {
-    if objective.outputs() == 1 { label } else { f64::from(u8::from(label == output as f64)) }
+    if objective.outputs() == 1 {
+        label
+    } else {
+        f64::from(u8::from(label == output as f64))
+    }
 }
 
 /// Turns scores, output after output, into predictions, and gives each row's loss.
@@ -220,7 +246,9 @@ fn link(objective: Objective, scores: &mut [f64], labels: &[f64], losses: &mut [
                     .for_each(|(class, score)| *score = scores[class * labels.len() + row]);
                 *loss = -own[label as usize];
                 *loss += math::softmax(&mut own);
-                own.iter().enumerate().for_each(|(class, &p)| scores[class * labels.len() + row] = p);
+                own.iter()
+                    .enumerate()
+                    .for_each(|(class, &p)| scores[class * labels.len() + row] = p);
             }
         }
         _ => {

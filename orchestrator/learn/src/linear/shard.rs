@@ -66,7 +66,13 @@ impl<'a> Shard<'a> {
             moments.resize(weights.len(), [0.0; 2]);
             Momentum { moments, warmth }
         });
-        Self { problem, counts, slots: slots(problem, problem.gang.rank()), weights, momentum }
+        Self {
+            problem,
+            counts,
+            slots: slots(problem, problem.gang.rank()),
+            weights,
+            momentum,
+        }
     }
 
     /// Takes a step against `gradient`, which is by slot, and leaves it empty.
@@ -86,19 +92,22 @@ impl<'a> Shard<'a> {
         let (rank, ranks) = (self.problem.gang.rank(), self.problem.gang.size());
         for slot in gradient.touched.drain(..).map(|slot| slot as usize) {
             let term = slot * ranks + rank;
-            let share =
-                pace.per_row * f64::from(take(&mut gradient.counts[slot])) / f64::from(self.counts[term]);
+            let share = pace.per_row * f64::from(take(&mut gradient.counts[slot]))
+                / f64::from(self.counts[term]);
             let (l1, l2) = (share * self.problem.l1[term], share * self.problem.l2[term]);
             for index in (slot..self.weights.len()).step_by(self.slots) {
-                let (mut slope, mut rate) =
-                    (pace.per_unit * take(&mut gradient.sums[index]) as f64, pace.rate);
+                let (mut slope, mut rate) = (
+                    pace.per_unit * take(&mut gradient.sums[index]) as f64,
+                    pace.rate,
+                );
                 if let Some(Momentum { moments, warmth }) = &mut self.momentum {
                     moments[index] = blend(moments[index], [slope, slope * slope]);
                     slope = moments[index][0] / warmth[0];
                     rate /= (moments[index][1] / warmth[1]).sqrt() + 1e-8;
                 }
                 let moved = self.weights[index] - rate * slope;
-                self.weights[index] = (moved - moved.min(rate * l1).max(-rate * l1)) / (1.0 + rate * l2);
+                self.weights[index] =
+                    (moved - moved.min(rate * l1).max(-rate * l1)) / (1.0 + rate * l2);
             }
         }
     }
@@ -110,19 +119,30 @@ impl<'a> Shard<'a> {
 
     /// The momentum of all ranks. Every rank must call it.
     pub(super) fn all_momentum(&self) -> Result<Momentum, Error> {
-        let Some(Momentum { moments, warmth }) = &self.momentum else { return Ok(Momentum::default()) };
-        Ok(Momentum { moments: gather(self.problem, moments)?, warmth: *warmth })
+        let Some(Momentum { moments, warmth }) = &self.momentum else {
+            return Ok(Momentum::default());
+        };
+        Ok(Momentum {
+            moments: gather(self.problem, moments)?,
+            warmth: *warmth,
+        })
     }
 }
 
 fn slots(problem: &Problem<'_>, rank: usize) -> usize {
-    problem.terms.saturating_sub(rank).div_ceil(problem.gang.size())
+    problem
+        .terms
+        .saturating_sub(rank)
+        .div_ceil(problem.gang.size())
 }
 
 /// This rank's share of a value for each weight.
 fn own<T: Copy>(problem: &Problem<'_>, all: &[T]) -> Vec<T> {
     let (rank, ranks) = (problem.gang.rank(), problem.gang.size());
-    all.chunks(problem.terms).flat_map(|output| output.iter().skip(rank).step_by(ranks)).copied().collect()
+    all.chunks(problem.terms)
+        .flat_map(|output| output.iter().skip(rank).step_by(ranks))
+        .copied()
+        .collect()
 }
 
 /// The inverse of [`own`].
@@ -133,8 +153,9 @@ fn gather<T: Pod>(problem: &Problem<'_>, own: &[T]) -> Result<Vec<T>, Error> {
         if share.len() != slots(problem, rank) * outputs {
             return Err(Error::malformed(rank));
         }
-        let places =
-            all.chunks_mut(problem.terms).flat_map(|output| output.iter_mut().skip(rank).step_by(ranks));
+        let places = all
+            .chunks_mut(problem.terms)
+            .flat_map(|output| output.iter_mut().skip(rank).step_by(ranks));
         places.zip(share).for_each(|(place, value)| *place = value);
     }
     Ok(all)

@@ -42,7 +42,14 @@ impl<'a> Descent<'a> {
         momentum: Momentum,
     ) -> Result<Self, Error> {
         let Problem { train, gang, .. } = *problem;
-        let (rows, max_lead) = (train.total_rows(), if gang.size() > 1 { options.max_lead() } else { 0 });
+        let (rows, max_lead) = (
+            train.total_rows(),
+            if gang.size() > 1 {
+                options.max_lead()
+            } else {
+                0
+            },
+        );
         let batch_size = options.batch_size().min(rows);
         let (mut span, mut steppers) = (batch_size, 1);
         if max_lead > 0 {
@@ -54,12 +61,26 @@ impl<'a> Descent<'a> {
             steppers = span.div_ceil(batch_size);
         }
         let scale = Scale::new(problem, span)?;
-        let rate = options.learning_rate.map_or_else(|| default_rate(problem, options, steppers), Ok)?;
+        let rate = options
+            .learning_rate
+            .map_or_else(|| default_rate(problem, options, steppers), Ok)?;
         let per_row = rows as f64 / (train.total_weight(gang)? * batch_size as f64);
-        let pace = Pace { rate, per_row, per_unit: per_row / scale.units };
+        let pace = Pace {
+            rate,
+            per_row,
+            per_unit: per_row / scale.units,
+        };
         let momentum = (options.optimizer == Optimizer::Adam).then_some(momentum);
         let shard = Shard::new(problem, counts, weights, momentum);
-        Ok(Self { problem, options, shard, max_lead, span, scale, pace })
+        Ok(Self {
+            problem,
+            options,
+            shard,
+            max_lead,
+            span,
+            scale,
+            pace,
+        })
     }
 
     /// Makes a pass over the rows, and leaves all ranks' weights in `weights`. Returns whether it was stable.
@@ -69,11 +90,32 @@ impl<'a> Descent<'a> {
         weights: &mut Vec<f64>,
         monitor: &dyn Monitor,
     ) -> Result<bool, Error> {
-        let (problem, Problem { train, runs, gang, .. }) = (self.problem, self.problem);
+        let (
+            problem,
+            Problem {
+                train, runs, gang, ..
+            },
+        ) = (self.problem, self.problem);
         let stream = Stream::new(self.options.seed, Purpose::Shuffle).branch(number);
-        let batches = Batches::new(runs, train.first_row(), train.total_rows(), self.span, stream);
-        let pace = Pace { rate: self.pace.rate / (1.0 + self.options.decay() * number as f64), ..self.pace };
-        let epoch = Epoch { problem, number, batches, scale: self.scale, max_lead: self.max_lead, monitor };
+        let batches = Batches::new(
+            runs,
+            train.first_row(),
+            train.total_rows(),
+            self.span,
+            stream,
+        );
+        let pace = Pace {
+            rate: self.pace.rate / (1.0 + self.options.decay() * number as f64),
+            ..self.pace
+        };
+        let epoch = Epoch {
+            problem,
+            number,
+            batches,
+            scale: self.scale,
+            max_lead: self.max_lead,
+            monitor,
+        };
         let clipped = if gang.size() == 1 {
             epoch.alone(&mut self.shard, pace)
         } else {
@@ -105,7 +147,12 @@ impl Epoch<'_> {
         let mut clipped = 0;
         for batch in 0..self.batches.count() {
             gradient.touch(self.problem, self.batches.rows(batch));
-            clipped += gradient.add(self.problem, self.batches.rows(batch), &shard.weights, self.scale);
+            clipped += gradient.add(
+                self.problem,
+                self.batches.rows(batch),
+                &shard.weights,
+                self.scale,
+            );
             shard.step(&mut gradient, pace);
             self.report(batch + 1);
         }
@@ -124,7 +171,11 @@ impl Epoch<'_> {
         // In step, the requests themselves keep the ranks together, and no clock need be sent.
         let is_bounded = self.max_lead > 0;
         for done in 0..=count {
-            let rows = if done < count { self.batches.rows(done) } else { &[] };
+            let rows = if done < count {
+                self.batches.rows(done)
+            } else {
+                &[]
+            };
             if is_bounded && done > self.max_lead {
                 client.await_clock(done - self.max_lead)?;
             }
@@ -153,8 +204,9 @@ impl Epoch<'_> {
             }
         }
         thread::scope(|scope| {
-            let server =
-                thread::Builder::new().name("parameters".into()).spawn_scoped(scope, || owner.serve());
+            let server = thread::Builder::new()
+                .name("parameters".into())
+                .spawn_scoped(scope, || owner.serve());
             let server = server.map_err(|error| Error::Caller(error.into()))?;
             let dismissal = Dismissal(self.client());
             let clipped = self.in_gang(weights, || Ok(()));
@@ -163,27 +215,37 @@ impl Epoch<'_> {
             let lead = server.join().unwrap_or_else(|panic| resume_unwind(panic))?;
             if self.problem.gang.rank() == 0 && clipped.is_ok() {
                 let (epoch, count) = (self.number + 1, self.batches.count());
-                self.monitor.note(&format!("epoch {epoch}: the greatest lead was {lead} of {count} batches"));
+                self.monitor.note(&format!(
+                    "epoch {epoch}: the greatest lead was {lead} of {count} batches"
+                ));
             }
             clipped
         })
     }
 
     fn client(&self) -> Client<'_> {
-        Client { gang: self.problem.gang, outputs: self.problem.objective.outputs() }
+        Client {
+            gang: self.problem.gang,
+            outputs: self.problem.objective.outputs(),
+        }
     }
 
     fn report(&self, done: usize) {
-        self.problem.gang.set_clock((self.number * self.batches.count() + done) as u64);
+        self.problem
+            .gang
+            .set_clock((self.number * self.batches.count() + done) as u64);
         if done > 0 && done.is_multiple_of(REPORT_EVERY) {
-            self.monitor.progress("descending", done, self.batches.count());
+            self.monitor
+                .progress("descending", done, self.batches.count());
         }
     }
 }
 
 /// `steppers` is how many steps may be taken from the same weights.
 fn default_rate(problem: &Problem<'_>, options: &Options, steppers: usize) -> Result<f64, Error> {
-    let Problem { train, runs, gang, .. } = *problem;
+    let Problem {
+        train, runs, gang, ..
+    } = *problem;
     let mean_of = |terms: &mut dyn Iterator<Item = f64>| {
         let sum = gang.fold_in_order(vec![0.0], |sum| terms.for_each(|term| sum[0] += term))?;
         Ok::<_, Error>(sum[0] / train.total_rows() as f64)
@@ -192,17 +254,34 @@ fn default_rate(problem: &Problem<'_>, options: &Options, steppers: usize) -> Re
         // Adam's steps are in the weights' own units, which for a regression are the label's.
         (Optimizer::Adam, Objective::Regression) => {
             let mean = train.mean_label(gang)?;
-            0.01 * mean_of(&mut train.labels.iter().map(|label| (label - mean) * (label - mean)))?.sqrt()
+            0.01 * mean_of(
+                &mut train
+                    .labels
+                    .iter()
+                    .map(|label| (label - mean) * (label - mean)),
+            )?
+            .sqrt()
         }
         (Optimizer::Adam, _) => 0.01,
         // The mean squared length of a row bounds the curvature of least squares; a logistic loss has less.
         (_, objective) => {
-            let squares = |values: &[f32]| values.iter().map(|&value| f64::from(value * value)).sum::<f64>();
+            let squares = |values: &[f32]| {
+                values
+                    .iter()
+                    .map(|&value| f64::from(value * value))
+                    .sum::<f64>()
+            };
             let of_run = |run: &Run| {
-                squares(&run.dense) + squares(&run.values) + (run.terms.len() - run.values.len()) as f64
+                squares(&run.dense)
+                    + squares(&run.values)
+                    + (run.terms.len() - run.values.len()) as f64
             };
             let bound = mean_of(&mut runs.iter().map(of_run))? * steppers as f64;
-            (if objective == Objective::Regression { 0.5 } else { 2.0 }) / bound
+            (if objective == Objective::Regression {
+                0.5
+            } else {
+                2.0
+            }) / bound
         }
     })
 }

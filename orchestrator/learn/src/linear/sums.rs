@@ -29,16 +29,30 @@ pub(super) struct Stretches<'a> {
 }
 
 impl<'a> Stretches<'a> {
-    pub(super) fn new(gang: &'a dyn Collective, runs: &'a [Run], terms: usize) -> Result<Self, Error> {
-        let cells: usize = runs.iter().map(|run| run.dense.len() + run.terms.len()).sum();
+    pub(super) fn new(
+        gang: &'a dyn Collective,
+        runs: &'a [Run],
+        terms: usize,
+    ) -> Result<Self, Error> {
+        let cells: usize = runs
+            .iter()
+            .map(|run| run.dense.len() + run.terms.len())
+            .sum();
         let sizes = one_from_each(gang, [runs.len() as u64, cells as u64])?;
         let total = |ranks: &[[u64; 2]], which: usize| {
-            ranks.iter().fold(0u64, |sum, size| sum.saturating_add(size[which]))
+            ranks
+                .iter()
+                .fold(0u64, |sum, size| sum.saturating_add(size[which]))
         };
-        let (first, all) = (total(&sizes[..gang.rank()], 0) as usize, total(&sizes, 0) as usize);
+        let (first, all) = (
+            total(&sizes[..gang.rank()], 0) as usize,
+            total(&sizes, 0) as usize,
+        );
         // Each stretch costs a pass over all the terms, so it should hold many cells for each.
         let affordable = total(&sizes, 1) / (16 * terms as u64).max(1 << 15);
-        let length = all.div_ceil(1 << affordable.clamp(2, MAX_STRETCHES).ilog2()).max(1);
+        let length = all
+            .div_ceil(1 << affordable.clamp(2, MAX_STRETCHES).ilog2())
+            .max(1);
         let is_within = |run: usize| !run.is_multiple_of(length) && run < all;
         Ok(Self {
             gang,
@@ -58,7 +72,9 @@ impl<'a> Stretches<'a> {
     ) -> Result<Vec<f64>, Error> {
         let (head, own) = self.runs.split_at(self.inherited.unwrap_or(0));
         let (head_by_run, own_by_run) = by_run.split_at_mut(head.len());
-        let stretches = own.par_chunks(self.length).zip(own_by_run.par_chunks_mut(self.length));
+        let stretches = own
+            .par_chunks(self.length)
+            .zip(own_by_run.par_chunks_mut(self.length));
         let sum_stretch = |(runs, by_run)| {
             let mut sums = vec![0.0; size];
             add(runs, by_run, &mut sums);
@@ -88,7 +104,9 @@ impl<'a> Stretches<'a> {
         }
         self.gang.fold_in_order(vec![0.0; size], |sums| {
             for stretch in &stretches {
-                sums.iter_mut().zip(stretch).for_each(|(sum, term)| *sum += term);
+                sums.iter_mut()
+                    .zip(stretch)
+                    .for_each(|(sum, term)| *sum += term);
             }
         })
     }
@@ -97,6 +115,12 @@ impl<'a> Stretches<'a> {
 /// Every rank's value, in rank order.
 pub(super) fn one_from_each<T: Pod>(gang: &dyn Collective, own: T) -> Result<Vec<T>, Error> {
     let all = gang.all_gather_values(&[own])?.into_iter().enumerate();
-    all.map(|(rank, values)| if let [value] = values[..] { Ok(value) } else { Err(Error::malformed(rank)) })
-        .collect()
+    all.map(|(rank, values)| {
+        if let [value] = values[..] {
+            Ok(value)
+        } else {
+            Err(Error::malformed(rank))
+        }
+    })
+    .collect()
 }

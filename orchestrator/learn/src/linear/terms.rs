@@ -11,7 +11,9 @@ use super::{
     design::{RUN_ROWS, Run},
     moments::Moments,
 };
-use crate::{Block, Column, Dataset, Error, Input, InputKind, Monitor, Subset, collective::Collective};
+use crate::{
+    Block, Column, Dataset, Error, Input, InputKind, Monitor, Subset, collective::Collective,
+};
 
 pub(super) struct TermMap {
     /// For each input, its first place among all the sparse inputs' levels and slots; then their number.
@@ -39,16 +41,24 @@ struct Number {
 
 impl TermMap {
     /// Reads the source, and returns this rank's training and validation rows as well.
-    pub(super) fn load(data: &Dataset<'_>, monitor: &dyn Monitor) -> Result<(Self, [Vec<Run>; 2]), Error> {
+    pub(super) fn load(
+        data: &Dataset<'_>,
+        monitor: &dyn Monitor,
+    ) -> Result<(Self, [Vec<Run>; 2]), Error> {
         let mut map = Self::with_numbers(data, monitor)?;
         let blocks = data.map_blocks(monitor, "loading", |index, block| {
             Ok([&data.train, &data.valid].map(|subset| map.runs(subset, index, block)))
         })?;
-        let (train, valid): (Vec<_>, Vec<_>) =
-            blocks.into_iter().map(|[train, valid]| (train, valid)).unzip();
-        let mut runs = [train, valid].map(|blocks| blocks.into_iter().flatten().collect::<Vec<_>>());
+        let (train, valid): (Vec<_>, Vec<_>) = blocks
+            .into_iter()
+            .map(|[train, valid]| (train, valid))
+            .unzip();
+        let mut runs =
+            [train, valid].map(|blocks| blocks.into_iter().flatten().collect::<Vec<_>>());
         map.number_sparse_terms(data.gang, &runs[0])?;
-        runs.par_iter_mut().flatten().for_each(|run| map.renumber(run));
+        runs.par_iter_mut()
+            .flatten()
+            .for_each(|run| map.renumber(run));
         Ok((map, runs))
     }
 
@@ -60,10 +70,18 @@ impl TermMap {
         let is_number = |input: &Input| input.kind == InputKind::Number;
         let mut starts = vec![0];
         for input in &data.inputs {
-            starts.push(starts[starts.len() - 1] + if is_number(input) { 0 } else { term_count(input) });
+            starts.push(
+                starts[starts.len() - 1]
+                    + if is_number(input) {
+                        0
+                    } else {
+                        term_count(input)
+                    },
+            );
         }
-        let inputs: Vec<usize> =
-            (0..data.inputs.len()).filter(|&input| is_number(&data.inputs[input])).collect();
+        let inputs: Vec<usize> = (0..data.inputs.len())
+            .filter(|&input| is_number(&data.inputs[input]))
+            .collect();
         let mut moments = Vec::new();
         if !inputs.is_empty() {
             let blocks = data.map_blocks(monitor, "measuring", |index, block| {
@@ -83,20 +101,42 @@ impl TermMap {
             }
             let deviation = moments.deviation();
             scales.push(deviation.unwrap_or(1.0));
-            numbers.push(Number { input, mean: moments.mean, factor: deviation.map_or(0.0, f64::recip) });
+            numbers.push(Number {
+                input,
+                mean: moments.mean,
+                factor: deviation.map_or(0.0, f64::recip),
+            });
         }
         let counts = vec![data.train.total_rows() as u32; scales.len()];
-        Ok(Self { starts, numbers, term_at: Vec::new(), scales, counts })
+        Ok(Self {
+            starts,
+            numbers,
+            term_at: Vec::new(),
+            scales,
+            counts,
+        })
     }
 
     /// A subset's rows of one block, with sparse places where their terms will be.
     fn runs(&self, subset: &Subset, index: usize, block: &Block<'_>) -> Vec<Run> {
         let dense_width = 1 + self.numbers.len();
-        let sparse: Vec<_> =
-            block.columns.iter().zip(self.starts.windows(2)).filter(|(_, span)| span[0] < span[1]).collect();
+        let sparse: Vec<_> = block
+            .columns
+            .iter()
+            .zip(self.starts.windows(2))
+            .filter(|(_, span)| span[0] < span[1])
+            .collect();
         let run = |(places, first): (&[u16], usize)| {
             let mut dense = vec![1.0; places.len() * dense_width];
-            for (term, &Number { input, mean, factor }) in (1..).zip(&self.numbers) {
+            for (
+                term,
+                &Number {
+                    input,
+                    mean,
+                    factor,
+                },
+            ) in (1..).zip(&self.numbers)
+            {
                 for (row, &place) in dense.chunks_exact_mut(dense_width).zip(places) {
                     let value = block.columns[input].number(place.into(), 0);
                     row[term] = if value.is_finite() {
@@ -123,33 +163,54 @@ impl TermMap {
                 }
                 offsets.push(terms.len());
             }
-            let mut run =
-                Run { rows: first..first + places.len(), dense, dense_width, offsets, terms, values };
+            let mut run = Run {
+                rows: first..first + places.len(),
+                dense,
+                dense_width,
+                offsets,
+                terms,
+                values,
+            };
             run.compact();
             run
         };
-        subset.places(index).chunks(RUN_ROWS).zip(subset.rows_of(index).step_by(RUN_ROWS)).map(run).collect()
+        subset
+            .places(index)
+            .chunks(RUN_ROWS)
+            .zip(subset.rows_of(index).step_by(RUN_ROWS))
+            .map(run)
+            .collect()
     }
 
     fn number_sparse_terms(&mut self, gang: &dyn Collective, train: &[Run]) -> Result<(), Error> {
         // For each place, how many rows have it and the bits of its largest magnitude.
         let mut seen = vec![[0u32; 2]; self.starts[self.starts.len() - 1]];
         for run in train {
-            for (&place, value) in run.terms.iter().zip(run.values.iter().chain(std::iter::repeat(&1.0))) {
+            for (&place, value) in run
+                .terms
+                .iter()
+                .zip(run.values.iter().chain(std::iter::repeat(&1.0)))
+            {
                 let [count, largest] = &mut seen[place as usize];
                 (*count, *largest) = (*count + 1, value.abs().to_bits().max(*largest));
             }
         }
         // The bits of numbers that are not negative order as they do.
-        gang.combine(&mut seen, |own, theirs| [own[0].saturating_add(theirs[0]), own[1].max(theirs[1])])?;
-        let mut places: Vec<usize> = (0..seen.len()).filter(|&place| seen[place][0] > 0).collect();
+        gang.combine(&mut seen, |own, theirs| {
+            [own[0].saturating_add(theirs[0]), own[1].max(theirs[1])]
+        })?;
+        let mut places: Vec<usize> = (0..seen.len())
+            .filter(|&place| seen[place][0] > 0)
+            .collect();
         places.sort_by_key(|&place| std::cmp::Reverse(seen[place][0]));
         self.term_at = vec![NO_TERM; seen.len()];
         for place in places {
             self.term_at[place] = self.scales.len() as u32;
             // A power of two, so that dividing by it loses nothing.
-            self.scales
-                .push(f32::from_bits(seen[place][1].max(f32::MIN_POSITIVE.to_bits()) & 0xff80_0000).into());
+            self.scales.push(
+                f32::from_bits(seen[place][1].max(f32::MIN_POSITIVE.to_bits()) & 0xff80_0000)
+                    .into(),
+            );
             self.counts.push(seen[place][0]);
         }
         Ok(())
@@ -178,16 +239,32 @@ impl TermMap {
     pub(super) fn coefficients(&self, weights: &[f64]) -> Coefficients {
         let outputs = || weights.chunks(self.len());
         let unscaled = |term: usize| {
-            outputs().map(move |weights| weights.get(term).map_or(0.0, |weight| weight / self.scales[term]))
+            outputs().map(move |weights| {
+                weights
+                    .get(term)
+                    .map_or(0.0, |weight| weight / self.scales[term])
+            })
         };
         let sparse = |span: &[usize]| {
-            self.term_at[span[0]..span[1]].iter().flat_map(|&term| unscaled(term as usize)).collect()
+            self.term_at[span[0]..span[1]]
+                .iter()
+                .flat_map(|&term| unscaled(term as usize))
+                .collect()
         };
-        let mut terms: Vec<Terms> =
-            self.starts.windows(2).map(|span| Terms { weights: sparse(span), fill: 0.0 }).collect();
+        let mut terms: Vec<Terms> = self
+            .starts
+            .windows(2)
+            .map(|span| Terms {
+                weights: sparse(span),
+                fill: 0.0,
+            })
+            .collect();
         let mut intercepts: Vec<f64> = unscaled(0).collect();
         for (term, &Number { input, mean, .. }) in (1..).zip(&self.numbers) {
-            terms[input] = Terms { weights: unscaled(term).collect(), fill: mean };
+            terms[input] = Terms {
+                weights: unscaled(term).collect(),
+                fill: mean,
+            };
             intercepts
                 .iter_mut()
                 .zip(&terms[input].weights)

@@ -11,17 +11,34 @@ use std::{
 use crate::{Channel, Collective, Error, Solo};
 
 /// Runs `work` once for each rank, each with two threads of its own, and returns the results in rank order.
-pub(crate) fn on_threads<T: Send>(size: usize, work: impl Fn(&dyn Collective) -> T + Sync) -> Vec<T> {
+pub(crate) fn on_threads<T: Send>(
+    size: usize,
+    work: impl Fn(&dyn Collective) -> T + Sync,
+) -> Vec<T> {
     if size == 1 {
         return vec![work(&Solo)];
     }
-    let post = Post { inboxes: (0..size).map(|_| VecDeque::new()).collect(), gone: vec![false; size] };
+    let post = Post {
+        inboxes: (0..size).map(|_| VecDeque::new()).collect(),
+        gone: vec![false; size],
+    };
     let (post, arrival) = (Mutex::new(post), Condvar::new());
     std::thread::scope(|scope| {
         let start = |rank| {
-            let (member, work) =
-                (Member { rank, size, post: &post, arrival: &arrival, sent: 0.into() }, &work);
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+            let (member, work) = (
+                Member {
+                    rank,
+                    size,
+                    post: &post,
+                    arrival: &arrival,
+                    sent: 0.into(),
+                },
+                &work,
+            );
+            let pool = rayon::ThreadPoolBuilder::new()
+                .num_threads(2)
+                .build()
+                .unwrap();
             scope.spawn(move || pool.install(|| work(&member)))
         };
         let ranks: Vec<_> = (0..size).map(start).collect();
@@ -56,9 +73,14 @@ impl Member<'_> {
             } else if from.is_some_and(|from| post.gone[from]) {
                 return Err(Error::Caller("a rank has gone".into()));
             }
-            let (woken, wait) = self.arrival.wait_timeout(post, std::time::Duration::from_secs(60)).unwrap();
+            let (woken, wait) = self
+                .arrival
+                .wait_timeout(post, std::time::Duration::from_secs(60))
+                .unwrap();
             if wait.timed_out() {
-                return Err(Error::Caller("no rank has sent anything for a minute".into()));
+                return Err(Error::Caller(
+                    "no rank has sent anything for a minute".into(),
+                ));
             }
             post = woken;
         }
@@ -75,7 +97,14 @@ impl Collective for Member<'_> {
     }
 
     fn send(&self, to: usize, channel: Channel, message: Vec<u8>) -> Result<(), Error> {
-        self.sent.fetch_add(if to == self.rank { 0 } else { message.len() as u64 }, Ordering::Relaxed);
+        self.sent.fetch_add(
+            if to == self.rank {
+                0
+            } else {
+                message.len() as u64
+            },
+            Ordering::Relaxed,
+        );
         self.post.lock().unwrap().inboxes[to].push_back((self.rank, channel, message));
         self.arrival.notify_all();
         Ok(())

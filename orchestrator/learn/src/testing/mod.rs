@@ -7,8 +7,8 @@ use std::{ops::Range, sync::Mutex};
 pub(crate) use gang::on_threads;
 
 use crate::{
-    Block, Collective, Column, Dataset, Error, Input, InputKind, Model, Monitor, NO_LEVEL, Objective,
-    Session, Simd, Solo, Source, SparseRows, Subset,
+    Block, Collective, Column, Dataset, Error, Input, InputKind, Model, Monitor, NO_LEVEL,
+    Objective, Session, Simd, Solo, Source, SparseRows, Subset,
     random::{Purpose, Stream},
 };
 
@@ -41,8 +41,20 @@ impl Table {
 
     /// Every kind of column and every way of storing one, with a label that depends on all of them.
     pub(crate) fn mixed(rows: usize, objective: Objective) -> Self {
-        let gappy = |row| if noise(9, row) < 0.2 { f64::NAN } else { noise(1, row) };
-        let rare = |row| if noise(2, row) < 0.1 { 1.0 + noise(3, row) } else { 0.0 };
+        let gappy = |row| {
+            if noise(9, row) < 0.2 {
+                f64::NAN
+            } else {
+                noise(1, row)
+            }
+        };
+        let rare = |row| {
+            if noise(2, row) < 0.1 {
+                1.0 + noise(3, row)
+            } else {
+                0.0
+            }
+        };
         let few = |row| (noise(4, row) < 0.95).then(|| (noise(4, row) * 12.0) as u32);
         let many = |row| Some((noise(5, row) * 300.0) as u32);
         let tags = |row| {
@@ -52,9 +64,10 @@ impl Table {
                 .collect()
         };
         let signal = |row| {
-            let levels = f64::from(few(row).unwrap_or(2) % 3) + f64::from(many(row).unwrap_or(0) % 2);
-            let tagged =
-                [0, 5].map(|slot| f64::from(u8::from(noise(10 + slot, row) < 0.5 / (1 + slot) as f64)));
+            let levels =
+                f64::from(few(row).unwrap_or(2) % 3) + f64::from(many(row).unwrap_or(0) % 2);
+            let tagged = [0, 5]
+                .map(|slot| f64::from(u8::from(noise(10 + slot, row) < 0.5 / (1 + slot) as f64)));
             2.0 * noise(0, row)
                 + gappy(row).min(2.0)
                 + rare(row)
@@ -65,9 +78,9 @@ impl Table {
         };
         let label = |row| match objective {
             Objective::Binary => f64::from(u8::from(signal(row) > 4.0)),
-            Objective::Multiclass { classes } => {
-                (signal(row) - 2.5).clamp(0.0, f64::from(classes - 1)).floor()
-            }
+            Objective::Multiclass { classes } => (signal(row) - 2.5)
+                .clamp(0.0, f64::from(classes - 1))
+                .floor(),
             Objective::Poisson => signal(row).floor(),
             _ => signal(row),
         };
@@ -77,25 +90,38 @@ impl Table {
             .category(12, few)
             .category(300, many)
             .sparse(20, tags);
-        table.add(InputKind::Number, Column::F32((0..rows).map(|row| gappy(row) as f32).collect()));
+        table.add(
+            InputKind::Number,
+            Column::F32((0..rows).map(|row| gappy(row) as f32).collect()),
+        );
         table.valid_every = 5;
         table
     }
 
     fn add(&mut self, kind: InputKind, column: Column<'static>) {
-        self.inputs.push(Input { name: format!("x{}", self.inputs.len()), kind });
+        self.inputs.push(Input {
+            name: format!("x{}", self.inputs.len()),
+            kind,
+        });
         self.columns.push(column);
     }
 
     pub(crate) fn number(mut self, value: impl Fn(usize) -> f64) -> Self {
-        self.add(InputKind::Number, Column::F64((0..self.labels.len()).map(value).collect()));
+        self.add(
+            InputKind::Number,
+            Column::F64((0..self.labels.len()).map(value).collect()),
+        );
         self
     }
 
     pub(crate) fn category(mut self, levels: usize, code: impl Fn(usize) -> Option<u32>) -> Self {
-        let codes = (0..self.labels.len()).map(|row| code(row).unwrap_or(NO_LEVEL)).collect();
+        let codes = (0..self.labels.len())
+            .map(|row| code(row).unwrap_or(NO_LEVEL))
+            .collect();
         self.add(
-            InputKind::Category { levels: (0..levels).map(|level| format!("{level:05}")).collect() },
+            InputKind::Category {
+                levels: (0..levels).map(|level| format!("{level:05}")).collect(),
+            },
             Column::Codes(codes),
         );
         self
@@ -107,8 +133,18 @@ impl Table {
             all.extend(cells(row));
             offsets.push(all.0.len() as u32);
         }
-        let rows = SparseRows { offsets: offsets.into(), indices: all.0.into(), values: all.1.into() };
-        self.add(InputKind::Sparse { width, names: Vec::new() }, Column::Sparse(rows));
+        let rows = SparseRows {
+            offsets: offsets.into(),
+            indices: all.0.into(),
+            values: all.1.into(),
+        };
+        self.add(
+            InputKind::Sparse {
+                width,
+                names: Vec::new(),
+            },
+            Column::Sparse(rows),
+        );
         self
     }
 
@@ -124,7 +160,10 @@ impl Table {
             }),
             Column::Unread => Column::Unread,
         });
-        Block { rows: rows.len(), columns: columns.collect() }
+        Block {
+            rows: rows.len(),
+            columns: columns.collect(),
+        }
     }
 
     pub(crate) fn is_valid(&self, row: usize) -> bool {
@@ -132,7 +171,12 @@ impl Table {
     }
 
     pub(crate) fn dataset(&self, objective: Objective) -> Dataset<'_> {
-        self.part(self, 0..self.labels.len().div_ceil(BLOCK_ROWS), &Solo, objective)
+        self.part(
+            self,
+            0..self.labels.len().div_ceil(BLOCK_ROWS),
+            &Solo,
+            objective,
+        )
     }
 
     /// This rank's even share of the blocks.
@@ -141,8 +185,16 @@ impl Table {
         self.blocks(start(gang.rank())..start(gang.rank() + 1), gang)
     }
 
-    pub(crate) fn blocks<'a>(&'a self, blocks: Range<usize>, gang: &'a dyn Collective) -> Share<'a> {
-        Share { table: self, blocks, gang }
+    pub(crate) fn blocks<'a>(
+        &'a self,
+        blocks: Range<usize>,
+        gang: &'a dyn Collective,
+    ) -> Share<'a> {
+        Share {
+            table: self,
+            blocks,
+            gang,
+        }
     }
 
     fn part<'a>(
@@ -164,10 +216,22 @@ impl Table {
             }
             subsets.iter_mut().for_each(Subset::end_block);
         }
-        subsets.iter_mut().for_each(|subset| subset.join(gang).unwrap());
+        subsets
+            .iter_mut()
+            .for_each(|subset| subset.join(gang).unwrap());
         let [train, valid] = subsets;
-        let classes = (0..objective.classes().unwrap_or(0)).map(|class| class.to_string()).collect();
-        Dataset { gang, inputs: self.inputs.clone(), source, objective, classes, train, valid }
+        let classes = (0..objective.classes().unwrap_or(0))
+            .map(|class| class.to_string())
+            .collect();
+        Dataset {
+            gang,
+            inputs: self.inputs.clone(),
+            source,
+            objective,
+            classes,
+            train,
+            valid,
+        }
     }
 
     fn rows_of(&self, block: usize) -> Range<usize> {
@@ -194,19 +258,27 @@ pub(crate) struct Share<'a> {
 
 impl Share<'_> {
     pub(crate) fn dataset(&self, objective: Objective) -> Dataset<'_> {
-        self.table.part(self, self.blocks.clone(), self.gang, objective)
+        self.table
+            .part(self, self.blocks.clone(), self.gang, objective)
     }
 }
 
 impl Source for Share<'_> {
     fn read(&self, block: usize) -> Result<Block<'_>, Error> {
-        assert!(block < self.blocks.len(), "a rank reads only its own blocks");
+        assert!(
+            block < self.blocks.len(),
+            "a rank reads only its own blocks"
+        );
         self.table.read(self.blocks.start + block)
     }
 }
 
 pub(crate) fn session() -> Session<'static> {
-    Session { monitor: &(), simd: Simd::detect(), checkpoint: None }
+    Session {
+        monitor: &(),
+        simd: Simd::detect(),
+        checkpoint: None,
+    }
 }
 
 /// Keeps a checkpoint of every round.
@@ -229,18 +301,41 @@ impl Monitor for Checkpoints {
 pub(crate) fn check_reproducible(train: impl Fn(Session<'_>) -> crate::Trained + Sync) {
     let run = |threads: usize, simd: Simd, checkpoint: Option<&[u8]>| {
         let monitor = Checkpoints::default();
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        let trained = pool.install(|| train(Session { monitor: &monitor, simd, checkpoint }));
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
+        let trained = pool.install(|| {
+            train(Session {
+                monitor: &monitor,
+                simd,
+                checkpoint,
+            })
+        });
         let result =
-            serde_json::to_string(&(trained.model, trained.history, trained.summary.overall)).unwrap();
+            serde_json::to_string(&(trained.model, trained.history, trained.summary.overall))
+                .unwrap();
         (result, monitor.0.into_inner().unwrap())
     };
     let (expected, checkpoints) = run(1, Simd::detect(), None);
-    assert!(run(4, Simd::detect(), None).0 == expected, "four threads give another model");
-    assert!(run(2, Simd::PORTABLE, None).0 == expected, "the portable kernels give another model");
+    assert!(
+        run(4, Simd::detect(), None).0 == expected,
+        "four threads give another model"
+    );
+    assert!(
+        run(2, Simd::PORTABLE, None).0 == expected,
+        "the portable kernels give another model"
+    );
     for done in [checkpoints.len() / 2, checkpoints.len()] {
         let (resumed, later) = run(2, Simd::detect(), Some(&checkpoints[done - 1]));
-        assert!(resumed == expected, "resuming after {done} rounds gives another model");
-        assert_eq!(later.len(), checkpoints.len() - done, "a resumed session repeats no round");
+        assert!(
+            resumed == expected,
+            "resuming after {done} rounds gives another model"
+        );
+        assert_eq!(
+            later.len(),
+            checkpoints.len() - done,
+            "a resumed session repeats no round"
+        );
     }
 }

@@ -18,7 +18,10 @@ pub use transform::Transform;
 use crate::{bindings::wit, explain::malformed};
 
 pub(crate) fn output_too_long() -> Failure {
-    Failure::bad_input(format!("gave over {} MiB of JSON output", Output::MAX_JSON_BYTES >> 20))
+    Failure::bad_input(format!(
+        "gave over {} MiB of JSON output",
+        Output::MAX_JSON_BYTES >> 20
+    ))
 }
 
 fn is_not(kind: &str) -> Failure {

@@ -24,8 +24,12 @@ pub fn run_task(
     if let Code::Task(..) = plugin.code {
         return Task::start(plugin, session, access)?.run(session, options, inputs);
     }
-    let output =
-        command::run(plugin, session, access, format!("{{\"options\":{options},\"inputs\":{inputs}}}\n"))?;
+    let output = command::run(
+        plugin,
+        session,
+        access,
+        format!("{{\"options\":{options},\"inputs\":{inputs}}}\n"),
+    )?;
     if output.trim_ascii().is_empty() {
         return Ok(Value::Null);
     }
@@ -43,24 +47,43 @@ pub struct Task {
 }
 
 impl Task {
-    pub fn start(plugin: &Plugin, session: &Arc<Session>, access: &Access) -> Result<Self, Failure> {
-        let Code::Task(pre, indices) = &plugin.code else { return Err(is_not("task")) };
-        let (mut instance, guest) =
-            instantiate(pre, session, access, |store, found| indices.load(store, found))?;
+    pub fn start(
+        plugin: &Plugin,
+        session: &Arc<Session>,
+        access: &Access,
+    ) -> Result<Self, Failure> {
+        let Code::Task(pre, indices) = &plugin.code else {
+            return Err(is_not("task"));
+        };
+        let (mut instance, guest) = instantiate(pre, session, access, |store, found| {
+            indices.load(store, found)
+        })?;
         instance.state().has_checkpoints = true;
         Ok(Self { instance, guest })
     }
 
     pub(crate) fn describe(&mut self) -> Result<Description, Failure> {
-        let about = self.instance.enter(async |store| self.guest.call_describe(store).await)?;
-        Ok(Description { about: about.into(), kind: Kind::Task })
+        let about = self
+            .instance
+            .enter(async |store| self.guest.call_describe(store).await)?;
+        Ok(Description {
+            about: about.into(),
+            kind: Kind::Task,
+        })
     }
 
     /// Runs in `session`, and then goes back to the one it was started in.
-    pub fn run(&mut self, session: &Arc<Session>, options: String, inputs: String) -> Result<Value, Failure> {
+    pub fn run(
+        &mut self,
+        session: &Arc<Session>,
+        options: String,
+        inputs: String,
+    ) -> Result<Value, Failure> {
         let home = self.instance.state().session.clone();
         self.instance.attach(session);
-        let output = self.instance.call(async |store| self.guest.call_run(store, &options, &inputs).await)?;
+        let output = self
+            .instance
+            .call(async |store| self.guest.call_run(store, &options, &inputs).await)?;
         self.instance.attach(&home);
         if output.len() > Output::MAX_JSON_BYTES {
             return Err(malformed(output_too_long()));

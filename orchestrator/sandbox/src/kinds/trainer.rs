@@ -23,20 +23,37 @@ pub struct Trainer {
 }
 
 impl Trainer {
-    pub(crate) fn start(plugin: &Plugin, session: &Arc<Session>, access: &Access) -> Result<Self, Failure> {
-        let Code::Trainer(pre, indices) = &plugin.code else { return Err(is_not("trainer")) };
-        let (instance, guest) = instantiate(pre, session, access, |store, found| indices.load(store, found))?;
-        Ok(Self { instance, guest, target: Target::Values })
+    pub(crate) fn start(
+        plugin: &Plugin,
+        session: &Arc<Session>,
+        access: &Access,
+    ) -> Result<Self, Failure> {
+        let Code::Trainer(pre, indices) = &plugin.code else {
+            return Err(is_not("trainer"));
+        };
+        let (instance, guest) = instantiate(pre, session, access, |store, found| {
+            indices.load(store, found)
+        })?;
+        Ok(Self {
+            instance,
+            guest,
+            target: Target::Values,
+        })
     }
 
     pub(crate) fn describe(&mut self) -> Result<Description, Failure> {
-        let described = self.instance.enter(async |store| self.guest.call_describe(store).await)?;
+        let described = self
+            .instance
+            .enter(async |store| self.guest.call_describe(store).await)?;
         let problem = match described.problem {
             trainer::Problem::Classification => Problem::Classification,
             trainer::Problem::Regression => Problem::Regression,
         };
         let accepts = described.accepts.into_iter().map(Into::into).collect();
-        Ok(Description { about: described.about.into(), kind: Kind::Trainer { accepts, problem } })
+        Ok(Description {
+            about: described.about.into(),
+            kind: Kind::Trainer { accepts, problem },
+        })
     }
 
     pub fn open(
@@ -47,9 +64,20 @@ impl Trainer {
         features: &[Field],
         target: &Target,
     ) -> Result<Self, Failure> {
-        let mut this = Self { target: target.clone(), ..Self::start(plugin, session, access)? };
-        let (options, features, target) = (options.to_owned(), wire_fields(features), target.clone().into());
-        this.instance.call(async |store| this.guest.call_open(store, &options, &features, &target).await)?;
+        let mut this = Self {
+            target: target.clone(),
+            ..Self::start(plugin, session, access)?
+        };
+        let (options, features, target) = (
+            options.to_owned(),
+            wire_fields(features),
+            target.clone().into(),
+        );
+        this.instance.call(async |store| {
+            this.guest
+                .call_open(store, &options, &features, &target)
+                .await
+        })?;
         Ok(this)
     }
 
@@ -60,16 +88,20 @@ impl Trainer {
 
     pub fn learn(&mut self, batch: Batch) -> Result<(), Failure> {
         let batch = batch.into();
-        self.instance.call(async |store| self.guest.call_learn(store, &batch).await)
+        self.instance
+            .call(async |store| self.guest.call_learn(store, &batch).await)
     }
 
     pub fn finish(&mut self) -> Result<Outcome, Failure> {
-        self.instance.call(async |store| self.guest.call_finish(store).await).map(outcome)
+        self.instance
+            .call(async |store| self.guest.call_finish(store).await)
+            .map(outcome)
     }
 
     pub fn load(&mut self, model: &[u8]) -> Result<(), Failure> {
         let model = model.to_vec();
-        self.instance.call(async |store| self.guest.call_load(store, &model).await)
+        self.instance
+            .call(async |store| self.guest.call_load(store, &model).await)
     }
 
     /// Adds to `unseen`, which has a counter for each feature. The guest is never shown a label.
@@ -77,7 +109,9 @@ impl Trainer {
         (batch.label, batch.weights) = (None, None);
         let (rows, width, batch) = (batch.rows, self.target.width(), batch.into());
         self.instance.state().unseen = vec![0; unseen.len()];
-        let predictions = self.instance.call(async |store| self.guest.call_predict(store, &batch).await)?;
+        let predictions = self
+            .instance
+            .call(async |store| self.guest.call_predict(store, &batch).await)?;
         for (total, more) in unseen.iter_mut().zip(&self.instance.state().unseen) {
             *total += more.min(&(rows as u64));
         }

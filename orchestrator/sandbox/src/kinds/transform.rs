@@ -23,22 +23,52 @@ pub struct Transform {
 }
 
 impl Transform {
-    pub(crate) fn start(plugin: &Plugin, session: &Arc<Session>, access: &Access) -> Result<Self, Failure> {
-        let Code::Transform(pre, indices) = &plugin.code else { return Err(is_not("transform")) };
-        let (instance, guest) = instantiate(pre, session, access, |store, found| indices.load(store, found))?;
-        Ok(Self { instance, guest, layout: Layout::NewColumns, inputs: Vec::new(), outputs: Vec::new() })
+    pub(crate) fn start(
+        plugin: &Plugin,
+        session: &Arc<Session>,
+        access: &Access,
+    ) -> Result<Self, Failure> {
+        let Code::Transform(pre, indices) = &plugin.code else {
+            return Err(is_not("transform"));
+        };
+        let (instance, guest) = instantiate(pre, session, access, |store, found| {
+            indices.load(store, found)
+        })?;
+        Ok(Self {
+            instance,
+            guest,
+            layout: Layout::NewColumns,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+        })
     }
 
     pub(crate) fn describe(&mut self) -> Result<Description, Failure> {
-        let described = self.instance.enter(async |store| self.guest.call_describe(store).await)?;
-        let transform::Description { about, accepts, layout, fits, uses_label } = described;
+        let described = self
+            .instance
+            .enter(async |store| self.guest.call_describe(store).await)?;
+        let transform::Description {
+            about,
+            accepts,
+            layout,
+            fits,
+            uses_label,
+        } = described;
         let layout = match layout {
             transform::Layout::NewColumns => Layout::NewColumns,
             transform::Layout::SameColumns => Layout::SameColumns,
             transform::Layout::FillsNulls => Layout::FillsNulls,
         };
         let accepts = accepts.into_iter().map(Into::into).collect();
-        Ok(Description { about: about.into(), kind: Kind::Transform { accepts, layout, fits, uses_label } })
+        Ok(Description {
+            about: about.into(),
+            kind: Kind::Transform {
+                accepts,
+                layout,
+                fits,
+                uses_label,
+            },
+        })
     }
 
     pub fn open(
@@ -49,12 +79,24 @@ impl Transform {
         fields: &[Field],
         label: Option<&Field>,
     ) -> Result<Self, Failure> {
-        let Kind::Transform { layout, .. } = plugin.describe()?.kind else { return Err(is_not("transform")) };
-        let mut this = Self { layout, inputs: fields.to_vec(), ..Self::start(plugin, session, access)? };
-        let (options, fields, label) =
-            (options.to_owned(), wire_fields(fields), label.cloned().map(Into::into));
-        this.instance
-            .call(async |store| this.guest.call_open(store, &options, &fields, label.as_ref()).await)?;
+        let Kind::Transform { layout, .. } = plugin.describe()?.kind else {
+            return Err(is_not("transform"));
+        };
+        let mut this = Self {
+            layout,
+            inputs: fields.to_vec(),
+            ..Self::start(plugin, session, access)?
+        };
+        let (options, fields, label) = (
+            options.to_owned(),
+            wire_fields(fields),
+            label.cloned().map(Into::into),
+        );
+        this.instance.call(async |store| {
+            this.guest
+                .call_open(store, &options, &fields, label.as_ref())
+                .await
+        })?;
         Ok(this)
     }
 
@@ -65,20 +107,26 @@ impl Transform {
 
     pub fn fit(&mut self, batch: Batch) -> Result<Vec<u8>, Failure> {
         let batch = batch.into();
-        self.instance.call(async |store| self.guest.call_fit(store, &batch).await)
+        self.instance
+            .call(async |store| self.guest.call_fit(store, &batch).await)
     }
 
     pub fn merge(&mut self, earlier: Vec<u8>, later: Vec<u8>) -> Result<Vec<u8>, Failure> {
-        self.instance.call(async |store| self.guest.call_merge(store, &earlier, &later).await)
+        self.instance
+            .call(async |store| self.guest.call_merge(store, &earlier, &later).await)
     }
 
     pub fn finish(&mut self, summary: Vec<u8>) -> Result<Outcome, Failure> {
-        self.instance.call(async |store| self.guest.call_finish(store, &summary).await).map(outcome)
+        self.instance
+            .call(async |store| self.guest.call_finish(store, &summary).await)
+            .map(outcome)
     }
 
     pub fn load(&mut self, fitted: &[u8]) -> Result<&[Field], Failure> {
         let fitted = fitted.to_vec();
-        let outputs = self.instance.call(async |store| self.guest.call_load(store, &fitted).await)?;
+        let outputs = self
+            .instance
+            .call(async |store| self.guest.call_load(store, &fitted).await)?;
         self.outputs = outputs.into_iter().map(Into::into).collect();
         self.check_outputs()?;
         Ok(&self.outputs)
@@ -88,22 +136,34 @@ impl Transform {
     /// `unseen`, which has a counter for each input.
     ///
     /// The guest is never shown a label or weights, whatever `batch` holds.
-    pub fn apply(&mut self, mut batch: Batch, unseen: &mut [u64]) -> Result<Vec<Option<Column>>, Failure> {
+    pub fn apply(
+        &mut self,
+        mut batch: Batch,
+        unseen: &mut [u64],
+    ) -> Result<Vec<Option<Column>>, Failure> {
         (batch.label, batch.weights) = (None, None);
         let expected: Vec<usize> = match self.layout {
-            Layout::FillsNulls => batch.positions.iter().map(|position| *position as usize).collect(),
+            Layout::FillsNulls => batch
+                .positions
+                .iter()
+                .map(|position| *position as usize)
+                .collect(),
             Layout::NewColumns | Layout::SameColumns => (0..self.outputs.len()).collect(),
         };
         let (rows, batch) = (batch.rows, batch.into());
         self.instance.state().unseen = vec![0; unseen.len()];
-        let columns = self.instance.call(async |store| self.guest.call_apply(store, &batch).await)?;
+        let columns = self
+            .instance
+            .call(async |store| self.guest.call_apply(store, &batch).await)?;
         for (total, more) in unseen.iter_mut().zip(&self.instance.state().unseen) {
             *total += more.min(&(rows as u64));
         }
 
         if columns.len() != expected.len() {
             let (got, expected) = (columns.len(), expected.len());
-            return Err(malformed(format_args!("returned {got} columns in place of {expected}")));
+            return Err(malformed(format_args!(
+                "returned {got} columns in place of {expected}"
+            )));
         }
         let mut outputs = vec![None; self.outputs.len()];
         for (column, index) in columns.into_iter().zip(expected) {
@@ -124,9 +184,17 @@ impl Transform {
             )));
         }
         let mut names = HashSet::new();
-        for Field { name, data_type, width, slots } in &self.outputs {
+        for Field {
+            name,
+            data_type,
+            width,
+            slots,
+        } in &self.outputs
+        {
             if name.is_empty() || !names.insert(name) {
-                return Err(malformed(format_args!("gave an output the empty or repeated name `{name}`")));
+                return Err(malformed(format_args!(
+                    "gave an output the empty or repeated name `{name}`"
+                )));
             }
             let is_vector = *data_type == DataType::Vector;
             if !(is_vector || *width == 1)
@@ -137,19 +205,30 @@ impl Transform {
                 )));
             }
         }
-        let keeps_names =
-            self.outputs.iter().map(|field| &field.name).eq(self.inputs.iter().map(|field| &field.name));
+        let keeps_names = self
+            .outputs
+            .iter()
+            .map(|field| &field.name)
+            .eq(self.inputs.iter().map(|field| &field.name));
         if self.layout != Layout::NewColumns && !keeps_names {
-            return Err(malformed("says that its outputs have the names of its inputs, but they do not"));
+            return Err(malformed(
+                "says that its outputs have the names of its inputs, but they do not",
+            ));
         }
         Ok(())
     }
 }
 
 fn check_column(column: wit::Column, field: &Field, rows: usize) -> Result<Column, Failure> {
-    let problem =
-        |problem: String| malformed(format_args!("returned a malformed column `{}`: {problem}", field.name));
-    let column = column.check(rows).map_err(|error| problem(error.to_string()))?;
+    let problem = |problem: String| {
+        malformed(format_args!(
+            "returned a malformed column `{}`: {problem}",
+            field.name
+        ))
+    };
+    let column = column
+        .check(rows)
+        .map_err(|error| problem(error.to_string()))?;
     if column.data_type() != field.data_type {
         return Err(problem(format!(
             "its type is {}, but was declared as {}",
@@ -157,8 +236,14 @@ fn check_column(column: wit::Column, field: &Field, rows: usize) -> Result<Colum
             field.data_type
         )));
     }
-    if column.vectors().is_ok_and(|vectors| vectors.least_width() > field.width) {
-        return Err(problem(format!("an index is beyond its width of {}", field.width)));
+    if column
+        .vectors()
+        .is_ok_and(|vectors| vectors.least_width() > field.width)
+    {
+        return Err(problem(format!(
+            "an index is beyond its width of {}",
+            field.width
+        )));
     }
     Ok(column)
 }

@@ -39,14 +39,24 @@ struct Batch {
 
 impl Actor {
     pub(super) fn new(driver: Driver) -> Self {
-        Self { driver, syncs: Syncs::default() }
+        Self {
+            driver,
+            syncs: Syncs::default(),
+        }
     }
 
-    pub(super) async fn run(mut self, mut inbox: mpsc::Receiver<Message>, stopping: CancellationToken) {
+    pub(super) async fn run(
+        mut self,
+        mut inbox: mpsc::Receiver<Message>,
+        stopping: CancellationToken,
+    ) {
         let mut next_poll = Instant::now() + POLL;
         loop {
             let mut messages = Vec::new();
-            let wake = self.driver.next_deadline().map_or(next_poll, |deadline| deadline.min(next_poll));
+            let wake = self
+                .driver
+                .next_deadline()
+                .map_or(next_poll, |deadline| deadline.min(next_poll));
             tokio::select! {
                 () = stopping.cancelled() => return,
                 _ = inbox.recv_many(&mut messages, MAX_BATCH) => {}
@@ -75,11 +85,17 @@ impl Actor {
                 Message::Sync(mut call) => {
                     let known = engine.executor(call.executor);
                     batch.behind |= known.is_none() || call.sync.version > self.driver.version();
-                    let draining = call.sync.draining && known.is_none_or(|executor| !executor.draining);
+                    let draining =
+                        call.sync.draining && known.is_none_or(|executor| !executor.draining);
                     if draining || !call.sync.reports.is_empty() {
                         let (executor, token, reports) =
                             (call.executor, call.token.clone(), call.sync.reports.clone());
-                        batch.commands.push(Command::Report { executor, token, reports, draining });
+                        batch.commands.push(Command::Report {
+                            executor,
+                            token,
+                            reports,
+                            draining,
+                        });
                         batch.replies.push(None);
                     }
                     call.sync.holding.sort_unstable();
@@ -87,7 +103,11 @@ impl Actor {
                     call.sync.yielding.sort_unstable();
                     batch.syncs.push(call);
                 }
-                Message::Attempt { id, fingerprint, reply } => {
+                Message::Attempt {
+                    id,
+                    fingerprint,
+                    reply,
+                } => {
                     batch.behind |= engine.attempt(id).is_none();
                     batch.attempts.push((id, fingerprint, reply));
                 }
@@ -102,7 +122,10 @@ impl Actor {
     }
 
     async fn serve(&mut self, mut batch: Batch) {
-        let due = self.driver.next_deadline().is_some_and(|deadline| deadline <= Instant::now());
+        let due = self
+            .driver
+            .next_deadline()
+            .is_some_and(|deadline| deadline <= Instant::now());
         let must = due || self.driver.is_failing() || batch.behind || !batch.commands.is_empty();
         if must || (batch.hinted && self.driver.has_news().await) {
             match self.commit(&mut batch.commands).await {
@@ -118,9 +141,18 @@ impl Actor {
                         .into_iter()
                         .flatten()
                         .for_each(|reply| drop(reply.send(Err(error.clone()))));
-                    batch.syncs.into_iter().for_each(|call| drop(call.reply.send(Err(error.clone()))));
-                    batch.attempts.into_iter().for_each(|(.., reply)| drop(reply.send(Err(error.clone()))));
-                    batch.inspections.into_iter().for_each(|inspect| inspect(Err(error.clone())));
+                    batch
+                        .syncs
+                        .into_iter()
+                        .for_each(|call| drop(call.reply.send(Err(error.clone()))));
+                    batch
+                        .attempts
+                        .into_iter()
+                        .for_each(|(.., reply)| drop(reply.send(Err(error.clone()))));
+                    batch
+                        .inspections
+                        .into_iter()
+                        .for_each(|inspect| inspect(Err(error.clone())));
                     return self.syncs.fail_all(&error);
                 }
             }
@@ -150,8 +182,11 @@ impl Actor {
                 && !error.is_outage()
             {
                 // Its executor would otherwise send it for ever.
-                let failure = Failure::error(format!("the server could not record the result: {error}"));
-                reports.iter_mut().for_each(|report| report.outcome = Outcome::Failed(failure.clone()));
+                let failure =
+                    Failure::error(format!("the server could not record the result: {error}"));
+                reports
+                    .iter_mut()
+                    .for_each(|report| report.outcome = Outcome::Failed(failure.clone()));
                 result = self.driver.turn(std::slice::from_ref(command)).await;
             }
             results.push(match result {
@@ -165,12 +200,17 @@ impl Actor {
 
     fn live_attempt(&self, id: AttemptId, fingerprint: Option<Digest>) -> Option<LiveAttempt> {
         let (run, at) = self.driver.engine().attempt(id)?;
-        let (assignment, work) = (run.assignment_for(at, id)?, run.spec.plan.steps[at.step].work()?);
+        let (assignment, work) = (
+            run.assignment_for(at, id)?,
+            run.spec.plan.steps[at.step].work()?,
+        );
         Some(LiveAttempt {
             store: run.spec.store,
             lookup_key: run.lookup_key(at, fingerprint),
             checkpoint_key: run.checkpoint_key(at, fingerprint),
-            writes: paths_in(&assignment.invocation.options, &work.output_files).map(str::to_owned).collect(),
+            writes: paths_in(&assignment.invocation.options, &work.output_files)
+                .map(str::to_owned)
+                .collect(),
             assignment,
         })
     }

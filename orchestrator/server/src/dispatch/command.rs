@@ -112,10 +112,17 @@ impl Command {
                 nothing
             }),
             Self::Ticks(ticks) => Ok(ticks.apply(scope).await?),
-            Self::Join { executor, token, .. } if scope.mirror.engine.executor(executor.id).is_some() => {
-                scope.mirror.check_token(executor.id, Some(token)).and(nothing)
-            }
-            Self::Join { executor, token, term } => {
+            Self::Join {
+                executor, token, ..
+            } if scope.mirror.engine.executor(executor.id).is_some() => scope
+                .mirror
+                .check_token(executor.id, Some(token))
+                .and(nothing),
+            Self::Join {
+                executor,
+                token,
+                term,
+            } => {
                 let just_revoked = scope.mirror.tokens.contains_key(&executor.id);
                 if just_revoked || !scope.turn.add_executor(executor, token, *term).await? {
                     return Ok(Err(ApiError::lease_ended()));
@@ -124,8 +131,15 @@ impl Command {
                 scope.mirror.engine.join(Executor::clone(executor));
                 nothing
             }
-            Self::Report { executor, token, reports, draining } => {
-                scope.mirror.check_token(*executor, token.as_deref()).and_then(|()| {
+            Self::Report {
+                executor,
+                token,
+                reports,
+                draining,
+            } => scope
+                .mirror
+                .check_token(*executor, token.as_deref())
+                .and_then(|()| {
                     if *draining {
                         scope.mirror.engine.drain(*executor);
                     }
@@ -133,37 +147,47 @@ impl Command {
                         scope.mirror.engine.finish(*executor, report.clone(), now);
                     }
                     nothing
-                })
-            }
-            Self::Leave { executor, token } => {
-                scope.mirror.check_token(*executor, token.as_deref()).and_then(|()| {
+                }),
+            Self::Leave { executor, token } => scope
+                .mirror
+                .check_token(*executor, token.as_deref())
+                .and_then(|()| {
                     scope.mirror.engine.revoke(*executor, "exited", now);
                     nothing
-                })
-            }
-            Self::Reap { watched, only_private } => {
+                }),
+            Self::Reap {
+                watched,
+                only_private,
+            } => {
                 for id in scope.turn.lapsed_leases(*watched).await? {
                     let engine = &mut scope.mirror.engine;
-                    if let Some(executor) =
-                        engine.executor(id).filter(|executor| executor.spec.private || !only_private)
+                    if let Some(executor) = engine
+                        .executor(id)
+                        .filter(|executor| executor.spec.private || !only_private)
                     {
-                        tracing::warn!(executor = executor.spec.name, "revoking a lease that has lapsed");
+                        tracing::warn!(
+                            executor = executor.spec.name,
+                            "revoking a lease that has lapsed"
+                        );
                         engine.revoke(id, "stopped sending heartbeats", now);
                         scope.tally.leases_lost += 1;
                     }
                 }
                 nothing
             }
-            Self::Steer { executor, change } => {
-                change.apply(&mut scope.mirror.engine, *executor, now).and(nothing)
-            }
+            Self::Steer { executor, change } => change
+                .apply(&mut scope.mirror.engine, *executor, now)
+                .and(nothing),
             Self::SetPool { name, limit } => {
                 scope.mirror.engine.set_pool(name, *limit);
                 nothing
             }
             Self::LaunchesChanged(news) => {
                 for (executor, state) in news {
-                    scope.mirror.engine.launch_changed(*executor, state.clone(), now);
+                    scope
+                        .mirror
+                        .engine
+                        .launch_changed(*executor, state.clone(), now);
                 }
                 nothing
             }
@@ -180,16 +204,25 @@ impl Submit {
         if let Some((key, digest)) = &self.idempotency
             && let Some((run, first_digest)) = self.earlier_with_key(scope, key).await?
         {
-            return Ok(if first_digest == *digest { Ok(run) } else { Err(ApiError::key_reused()) });
+            return Ok(if first_digest == *digest {
+                Ok(run)
+            } else {
+                Err(ApiError::key_reused())
+            });
         }
         let owner = self.prepared.owner;
         if let Err(refusal) = check_owner(scope, owner).and_then(|()| check_room(scope)) {
             return Ok(Err(refusal));
         }
-        let spec = || RunSpec { created_at: scope.turn.head.now, ..self.prepared.spec.clone() };
+        let spec = || RunSpec {
+            created_at: scope.turn.head.now,
+            ..self.prepared.spec.clone()
+        };
         let (run, retry_of) = match &self.start {
             Start::Nothing => (Run::new(spec(), owner), None),
-            Start::Fork(original, redo) => (original.fork(spec(), redo, owner), Some(original.spec.id)),
+            Start::Fork(original, redo) => {
+                (original.fork(spec(), redo, owner), Some(original.spec.id))
+            }
             Start::Staged { original, fork } => (Run::clone(fork), Some(*original)),
         };
         let new = NewRun {
@@ -205,8 +238,11 @@ impl Submit {
         scope: &mut Scope<'_>,
         key: &str,
     ) -> Result<Option<(RunId, Digest)>, Error> {
-        let unsaved =
-            scope.new_runs.iter().filter(|run| run.submitted_by == self.submitted_by).find_map(|run| {
+        let unsaved = scope
+            .new_runs
+            .iter()
+            .filter(|run| run.submitted_by == self.submitted_by)
+            .find_map(|run| {
                 run.idempotency
                     .as_ref()
                     .filter(|(theirs, _)| theirs == key)
@@ -222,19 +258,31 @@ impl Submit {
 impl Ticks {
     async fn apply(&self, scope: &mut Scope<'_>) -> Result<Vec<RunId>, Error> {
         let name = &self.pipeline.name;
-        let overlap = self.pipeline.schedule.as_ref().map_or(Overlap::Queue, |schedule| schedule.overlap);
+        let overlap = self
+            .pipeline
+            .schedule
+            .as_ref()
+            .map_or(Overlap::Queue, |schedule| schedule.overlap);
         let mut runs = &self.runs[..];
         if let Some((until, skip)) = &self.fired {
             if overlap == Overlap::Skip {
-                let busy = scope.mirror.engine.runs().any(|run| run.spec.queue.as_ref() == Some(name));
+                let busy = scope
+                    .mirror
+                    .engine
+                    .runs()
+                    .any(|run| run.spec.queue.as_ref() == Some(name));
                 runs = &runs[..runs.len().min(usize::from(!busy))];
             }
             let overlapped = self.runs[runs.len()..].last();
-            let overlapped =
-                overlapped.map(|run| format!("{}: the run before was still going", run.spec.scheduled_for));
+            let overlapped = overlapped
+                .map(|run| format!("{}: the run before was still going", run.spec.scheduled_for));
             if !scope
                 .turn
-                .advance_schedule(&self.pipeline, *until, skip.as_deref().or(overlapped.as_deref()))
+                .advance_schedule(
+                    &self.pipeline,
+                    *until,
+                    skip.as_deref().or(overlapped.as_deref()),
+                )
                 .await?
             {
                 return Ok(Vec::new());
@@ -244,16 +292,29 @@ impl Ticks {
         let mut started = Vec::new();
         for prepared in runs {
             let instant = prepared.spec.scheduled_for;
-            if scope.turn.claim_tick(name, instant, prepared.spec.id).await? {
+            if scope
+                .turn
+                .claim_tick(name, instant, prepared.spec.id)
+                .await?
+            {
                 let queue = (overlap != Overlap::Allow).then(|| name.clone());
                 let run = Run::new(
-                    RunSpec { created_at: scope.turn.head.now, queue, ..prepared.spec.clone() },
+                    RunSpec {
+                        created_at: scope.turn.head.now,
+                        queue,
+                        ..prepared.spec.clone()
+                    },
                     None,
                 );
-                let new =
-                    NewRun { scheduled_for: Some(instant), ..new_run(&run, prepared, &self.submitted_by) };
+                let new = NewRun {
+                    scheduled_for: Some(instant),
+                    ..new_run(&run, prepared, &self.submitted_by)
+                };
                 started.push(admit(scope, run, new));
-                scope.tally.ticks.extend(self.fired.is_some().then_some(instant));
+                scope
+                    .tally
+                    .ticks
+                    .extend(self.fired.is_some().then_some(instant));
             }
         }
         Ok(started)
@@ -261,8 +322,19 @@ impl Ticks {
 }
 
 fn new_run(run: &Run, prepared: &Prepared, submitted_by: &str) -> NewRun {
-    let (spec, request, submitted_by) = (run.spec.clone(), prepared.request.clone(), submitted_by.to_owned());
-    NewRun { spec, request, submitted_by, scheduled_for: None, retry_of: None, idempotency: None }
+    let (spec, request, submitted_by) = (
+        run.spec.clone(),
+        prepared.request.clone(),
+        submitted_by.to_owned(),
+    );
+    NewRun {
+        spec,
+        request,
+        submitted_by,
+        scheduled_for: None,
+        retry_of: None,
+        idempotency: None,
+    }
 }
 
 fn admit(scope: &mut Scope<'_>, run: Run, new: NewRun) -> RunId {
@@ -275,7 +347,9 @@ fn admit(scope: &mut Scope<'_>, run: Run, new: NewRun) -> RunId {
 /// Whether a run that was loaded before the turn is not live, and is still as it was then.
 async fn check_unchanged(scope: &mut Scope<'_>, run: &Run) -> Result<Result<(), ApiError>, Error> {
     let id = run.spec.id;
-    let Some(header) = scope.turn.run_header(id).await? else { return Ok(Err(no_such_run(id))) };
+    let Some(header) = scope.turn.run_header(id).await? else {
+        return Ok(Err(no_such_run(id)));
+    };
     if scope.mirror.engine.run(id).is_some() || header.status.last_event != run.status.last_event {
         return Ok(Err(ApiError::conflict("the run has not ended")));
     }
@@ -285,15 +359,21 @@ async fn check_unchanged(scope: &mut Scope<'_>, run: &Run) -> Result<Result<(), 
 /// A run whose owner has gone would wait for ever.
 fn check_owner(scope: &Scope<'_>, owner: Option<ExecutorId>) -> Result<(), ApiError> {
     match owner {
-        Some(owner) if scope.mirror.engine.executor(owner).is_none() => Err(ApiError::lease_ended()),
+        Some(owner) if scope.mirror.engine.executor(owner).is_none() => {
+            Err(ApiError::lease_ended())
+        }
         _ => Ok(()),
     }
 }
 
 fn check_room(scope: &Scope<'_>) -> Result<(), ApiError> {
     if scope.mirror.engine.runs().len() >= MAX_LIVE_RUNS {
-        let detail = format!("{MAX_LIVE_RUNS} runs are queued or running; try again when some have ended");
-        return Err(ApiError::new(axum::http::StatusCode::TOO_MANY_REQUESTS, detail));
+        let detail =
+            format!("{MAX_LIVE_RUNS} runs are queued or running; try again when some have ended");
+        return Err(ApiError::new(
+            axum::http::StatusCode::TOO_MANY_REQUESTS,
+            detail,
+        ));
     }
     Ok(())
 }

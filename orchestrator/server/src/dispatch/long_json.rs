@@ -34,12 +34,18 @@ pub(crate) fn store_long_json(store: &Store, report: &mut Report) {
     if !has_long_json(report) {
         return;
     }
-    let Outcome::Succeeded { output, .. } = &mut report.outcome else { return };
+    let Outcome::Succeeded { output, .. } = &mut report.outcome else {
+        return;
+    };
     if let Err(failure) = output_limits::check(output) {
         report.outcome = Outcome::Failed(failure);
         return;
     }
-    let text = output.json.as_ref().map(Value::to_string).unwrap_or_default();
+    let text = output
+        .json
+        .as_ref()
+        .map(Value::to_string)
+        .unwrap_or_default();
     let stored = store.receive(|object| {
         let written = object.write_all(text.as_bytes());
         written.map_err(|error| RemoteError::from(Failure::io("store a JSON output", &error)))
@@ -51,7 +57,10 @@ pub(crate) fn store_long_json(store: &Store, report: &mut Report) {
             output.long_json = Some(object);
         }
         // The database can hold it just as well, within the run's limit.
-        Err(error) => tracing::warn!("a long JSON output stays in the database: {}", error.failure),
+        Err(error) => tracing::warn!(
+            "a long JSON output stays in the database: {}",
+            error.failure
+        ),
     }
 }
 
@@ -61,7 +70,10 @@ pub(crate) fn read_long_json(store: &Store, objects: &BTreeSet<Digest>) -> LongJ
     let mut bytes = 0;
     for &object in objects {
         // Anyone with an executor's token can name any object.
-        if store.size(object)?.is_some_and(|size| size > Output::MAX_JSON_BYTES as u64) {
+        if store
+            .size(object)?
+            .is_some_and(|size| size > Output::MAX_JSON_BYTES as u64)
+        {
             return Err(Failure::corrupt(object, "is too long for a JSON output"));
         }
         let json: Value = serde_json::from_slice(&store.get(object)?)

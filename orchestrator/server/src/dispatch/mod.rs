@@ -115,7 +115,15 @@ impl Dispatcher {
         token: Option<String>,
         sync: Sync,
     ) -> Result<Orders, ApiError> {
-        self.ask(|reply| Message::Sync(syncs::Call { executor, token, sync, reply })).await
+        self.ask(|reply| {
+            Message::Sync(syncs::Call {
+                executor,
+                token,
+                sync,
+                reply,
+            })
+        })
+        .await
     }
 
     pub(crate) async fn attempt(
@@ -123,7 +131,12 @@ impl Dispatcher {
         id: AttemptId,
         fingerprint: Option<Digest>,
     ) -> Result<Option<LiveAttempt>, ApiError> {
-        self.ask(|reply| Message::Attempt { id, fingerprint, reply }).await
+        self.ask(|reply| Message::Attempt {
+            id,
+            fingerprint,
+            reply,
+        })
+        .await
     }
 
     /// Reads the engine as the database has it now. All dispatching waits meanwhile, so be quick.
@@ -131,7 +144,8 @@ impl Dispatcher {
         &self,
         read: impl FnOnce(&Engine) -> T + Send + 'static,
     ) -> Result<T, ApiError> {
-        self.ask(|reply| Message::Inspect(Box::new(|engine| drop(reply.send(engine.map(read)))))).await
+        self.ask(|reply| Message::Inspect(Box::new(|engine| drop(reply.send(engine.map(read))))))
+            .await
     }
 
     pub(crate) fn hint(&self) {
@@ -141,7 +155,10 @@ impl Dispatcher {
     async fn ask<T>(&self, message: impl FnOnce(Reply<T>) -> Message) -> Result<T, ApiError> {
         let stopping = || ApiError::unavailable("the server is stopping");
         let (reply, answer) = oneshot::channel();
-        self.inbox.send(message(reply)).await.map_err(|_| stopping())?;
+        self.inbox
+            .send(message(reply))
+            .await
+            .map_err(|_| stopping())?;
         answer.await.map_err(|_| stopping())?
     }
 }

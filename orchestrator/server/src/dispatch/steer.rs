@@ -20,11 +20,19 @@ pub(crate) enum Steer {
 }
 
 impl Steer {
-    pub(super) fn apply(&self, engine: &mut Engine, id: ExecutorId, now: Timestamp) -> Result<(), ApiError> {
+    pub(super) fn apply(
+        &self,
+        engine: &mut Engine,
+        id: ExecutorId,
+        now: Timestamp,
+    ) -> Result<(), ApiError> {
         let unknown = || ApiError::not_found(format!("there is no executor `{id}`"));
         let spec = &engine.executor(id).ok_or_else(unknown)?.spec;
         if spec.private || spec.dedicated {
-            let message = format!("executor {} exists for one run alone; cancel that run instead", spec.name);
+            let message = format!(
+                "executor {} exists for one run alone; cancel that run instead",
+                spec.name
+            );
             return Err(ApiError::conflict(message));
         }
         match self {
@@ -47,12 +55,18 @@ impl Steer {
 
 pub(crate) fn check_spec(spec: &ExecutorSpec) -> Result<(), ApiError> {
     let size = serde_json::to_string(spec).map_or(0, |json| json.len());
-    if size > MAX_SPEC_BYTES || spec.name.contains(char::is_control) || spec.capacity.cpu > Some(MAX_CPU) {
+    if size > MAX_SPEC_BYTES
+        || spec.name.contains(char::is_control)
+        || spec.capacity.cpu > Some(MAX_CPU)
+    {
         return Err(ApiError::unprocessable(format!(
             "an executor has a plain name, at most {MAX_CPU} cpu, and at most {MAX_SPEC_BYTES} bytes of labels, taints and resources"
         )));
     }
-    let labels = spec.labels.iter().try_for_each(|(key, value)| check_label(key, value));
+    let labels = spec
+        .labels
+        .iter()
+        .try_for_each(|(key, value)| check_label(key, value));
     labels
         .and_then(|()| spec.taints.iter().try_for_each(|taint| check_taint(taint)))
         .map_err(ApiError::unprocessable)

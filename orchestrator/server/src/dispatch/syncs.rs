@@ -42,7 +42,8 @@ impl Syncs {
             superseded.answer_with_nothing(driver);
         }
         if call.sync.reports.is_empty() && is_empty(&orders) {
-            self.0.insert(call.executor, (call, Instant::now() + LONG_POLL));
+            self.0
+                .insert(call.executor, (call, Instant::now() + LONG_POLL));
         } else {
             let _ = call.reply.send(orders);
         }
@@ -50,7 +51,10 @@ impl Syncs {
 
     /// Answers those for which the last turn had news.
     pub(super) fn wake(&mut self, driver: &Driver) {
-        for (_, (call, _)) in self.0.extract_if(|_, (call, _)| !is_empty(&call.orders(driver))) {
+        for (_, (call, _)) in self
+            .0
+            .extract_if(|_, (call, _)| !is_empty(&call.orders(driver)))
+        {
             let orders = call.orders(driver);
             let _ = call.reply.send(orders);
         }
@@ -73,14 +77,21 @@ impl Syncs {
 impl Call {
     fn orders(&self, driver: &Driver) -> Result<Orders, ApiError> {
         let engine = driver.engine();
-        let executor = engine.executor(self.executor).ok_or_else(ApiError::lease_ended)?;
+        let executor = engine
+            .executor(self.executor)
+            .ok_or_else(ApiError::lease_ended)?;
         driver.check_token(self.executor, self.token.as_deref())?;
         let holds = |attempt: &AttemptId| self.sync.holding.binary_search(attempt).is_ok();
 
-        let mut orders = Orders { version: driver.version(), ..Orders::default() };
+        let mut orders = Orders {
+            version: driver.version(),
+            ..Orders::default()
+        };
         let mut unheard = Vec::new();
         for attempt in executor.attempts() {
-            let Some((run, at)) = engine.attempt(attempt) else { continue };
+            let Some((run, at)) = engine.attempt(attempt) else {
+                continue;
+            };
             match run.wish(at, attempt) {
                 Wish::Stop => orders.stop.push(attempt),
                 Wish::Yield if self.sync.yielding.binary_search(&attempt).is_err() => {
@@ -99,18 +110,28 @@ impl Call {
                 break;
             }
         }
-        orders.stop.extend(self.sync.holding.iter().filter(|attempt| !executor.holds(**attempt)));
-        orders.stop.retain(|attempt| self.sync.stopping.binary_search(attempt).is_err());
+        orders.stop.extend(
+            self.sync
+                .holding
+                .iter()
+                .filter(|attempt| !executor.holds(**attempt)),
+        );
+        orders
+            .stop
+            .retain(|attempt| self.sync.stopping.binary_search(attempt).is_err());
         Ok(orders)
     }
 
     fn answer_with_nothing(self, driver: &Driver) {
-        let _ = self.reply.send(Ok(Orders { version: driver.version(), ..Orders::default() }));
+        let _ = self.reply.send(Ok(Orders {
+            version: driver.version(),
+            ..Orders::default()
+        }));
     }
 }
 
 fn is_empty(orders: &Result<Orders, ApiError>) -> bool {
-    orders
-        .as_ref()
-        .is_ok_and(|orders| orders.start.is_empty() && orders.stop.is_empty() && orders.preempt.is_empty())
+    orders.as_ref().is_ok_and(|orders| {
+        orders.start.is_empty() && orders.stop.is_empty() && orders.preempt.is_empty()
+    })
 }

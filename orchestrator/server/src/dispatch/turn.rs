@@ -76,9 +76,24 @@ impl Driver {
         json_wanted: mpsc::UnboundedSender<JsonRequest>,
         dispatcher: &Dispatcher,
     ) -> Self {
-        let Dispatcher { committed, metrics, is_failing, .. } = dispatcher.clone();
+        let Dispatcher {
+            committed,
+            metrics,
+            is_failing,
+            ..
+        } = dispatcher.clone();
         let mirror = Mirror::default();
-        Self { db, store, news, launches, committed, metrics, is_failing, json_wanted, mirror }
+        Self {
+            db,
+            store,
+            news,
+            launches,
+            committed,
+            metrics,
+            is_failing,
+            json_wanted,
+            mirror,
+        }
     }
 
     pub(super) fn is_failing(&self) -> bool {
@@ -93,7 +108,11 @@ impl Driver {
         self.mirror.head.map_or(0, |(head, _)| head.version)
     }
 
-    pub(super) fn check_token(&self, executor: ExecutorId, token: Option<&str>) -> Result<(), ApiError> {
+    pub(super) fn check_token(
+        &self,
+        executor: ExecutorId,
+        token: Option<&str>,
+    ) -> Result<(), ApiError> {
         self.mirror.check_token(executor, token)
     }
 
@@ -112,15 +131,24 @@ impl Driver {
     /// Brings the gauges up to date. During an outage they keep their last values.
     pub(super) fn survey(&self) {
         if let Some((head, seen)) = self.mirror.head {
-            self.metrics.survey(&self.mirror.engine, head.now + seen.elapsed());
+            self.metrics
+                .survey(&self.mirror.engine, head.now + seen.elapsed());
         }
     }
 
     /// Whether a turn would find anything to do.
     pub(super) async fn has_news(&mut self) -> bool {
-        let Some((known, _)) = self.mirror.head else { return true };
-        let Ok(head) = self.db.head().await else { return true };
-        let is_due = self.mirror.engine.next_deadline().is_some_and(|deadline| deadline <= head.now);
+        let Some((known, _)) = self.mirror.head else {
+            return true;
+        };
+        let Ok(head) = self.db.head().await else {
+            return true;
+        };
+        let is_due = self
+            .mirror
+            .engine
+            .next_deadline()
+            .is_some_and(|deadline| deadline <= head.now);
         is_due || (head.version, head.booted_at) != (known.version, known.booted_at)
     }
 
@@ -128,8 +156,14 @@ impl Driver {
     /// to repeat.
     pub(super) async fn turn(&mut self, commands: &[Command]) -> Result<Vec<Done>, ApiError> {
         let result = self.try_turn(commands).await;
-        let fault = result.as_ref().err().filter(|error| error.is_outage() || commands.is_empty());
-        match (fault, self.is_failing.swap(fault.is_some(), Ordering::Relaxed)) {
+        let fault = result
+            .as_ref()
+            .err()
+            .filter(|error| error.is_outage() || commands.is_empty());
+        match (
+            fault,
+            self.is_failing.swap(fault.is_some(), Ordering::Relaxed),
+        ) {
             (Some(error), false) => tracing::warn!("nothing can be dispatched: {error}"),
             (None, true) => tracing::info!("dispatching again"),
             _ => {}
@@ -141,7 +175,9 @@ impl Driver {
         let (turn, loaded) = self.begin().await?;
         // Should this fail, what the mirror has become is not what the database holds, so it is dropped.
         let mut mirror = std::mem::take(&mut self.mirror);
-        let turn = AssertUnwindSafe(self.play(turn, loaded, &mut mirror, commands)).catch_unwind().await;
+        let turn = AssertUnwindSafe(self.play(turn, loaded, &mut mirror, commands))
+            .catch_unwind()
+            .await;
         let results = turn.map_err(|_| ApiError::internal("the engine panicked"))??;
         self.mirror = mirror;
         Ok(results)
@@ -152,7 +188,11 @@ impl Driver {
         loop {
             let (known, runs) = match self.mirror.head {
                 Some((head, _)) => (head, None),
-                None => self.db.live_runs().await.map(|(head, runs)| (head, Some(runs)))?,
+                None => self
+                    .db
+                    .live_runs()
+                    .await
+                    .map(|(head, runs)| (head, Some(runs)))?,
             };
             let turn = self.lock().await?;
             if turn.head.booted_at == known.booted_at {
@@ -183,12 +223,19 @@ impl Driver {
         let (now, seen) = (turn.head.now, Instant::now());
         self.catch_up(&mut turn, loaded, mirror).await?;
 
-        let mut scope = Scope { turn: &mut turn, mirror, new_runs: Vec::new(), tally: Tally::default() };
+        let mut scope = Scope {
+            turn: &mut turn,
+            mirror,
+            new_runs: Vec::new(),
+            tally: Tally::default(),
+        };
         let mut results = Vec::with_capacity(commands.len());
         for command in commands {
             results.push(command.apply(&mut scope).await?);
         }
-        let Scope { new_runs, tally, .. } = scope;
+        let Scope {
+            new_runs, tally, ..
+        } = scope;
 
         let engine = &mut mirror.engine;
         let mut to_verify = Allowance::IN_TURN;
@@ -212,7 +259,8 @@ impl Driver {
         self.metrics.count(&changes, &tally, now);
         send_spans(&changes, now);
         for run in &changes.runs {
-            self.news.publish_change(run.spec.id, run.status.state.has_ended());
+            self.news
+                .publish_change(run.spec.id, run.status.state.has_ended());
         }
         // A local command with a store of its own leaves other stores' JSON to their servers.
         let wanted = mirror.engine.take_json_requests().into_iter();
@@ -241,29 +289,42 @@ impl Driver {
             }
             (None, _) => return Ok(()),
         };
-        let before: BTreeMap<RunId, u64> =
-            runs.iter().map(|(id, run)| (*id, run.status.last_event)).collect();
+        let before: BTreeMap<RunId, u64> = runs
+            .iter()
+            .map(|(id, run)| (*id, run.status.last_event))
+            .collect();
         turn.catch_up(&mut runs, known.version).await?;
         for (id, last_event) in before {
-            if runs.get(&id).is_none_or(|run| run.status.last_event != last_event) {
+            if runs
+                .get(&id)
+                .is_none_or(|run| run.status.last_event != last_event)
+            {
                 self.news.publish_change(id, !runs.contains_key(&id));
             }
         }
         let executors = turn.executors().await?;
-        mirror.tokens = executors.iter().map(|executor| (executor.id, executor.token.clone())).collect();
+        mirror.tokens = executors
+            .iter()
+            .map(|executor| (executor.id, executor.token.clone()))
+            .collect();
         let executors = executors.into_iter().map(|executor| executor.restore());
-        mirror.engine = Engine::restore(runs.into_values(), executors).with_pools(turn.pools().await?);
+        mirror.engine =
+            Engine::restore(runs.into_values(), executors).with_pools(turn.pools().await?);
         Ok(())
     }
 }
 
 impl Mirror {
     /// Refuses a caller that did not join as this executor. `None` may act for any.
-    pub(super) fn check_token(&self, executor: ExecutorId, token: Option<&str>) -> Result<(), ApiError> {
+    pub(super) fn check_token(
+        &self,
+        executor: ExecutorId,
+        token: Option<&str>,
+    ) -> Result<(), ApiError> {
         match (self.tokens.get(&executor), token) {
-            (Some(joined), Some(token)) if joined != token => {
-                Err(ApiError::forbidden("that executor joined with another token"))
-            }
+            (Some(joined), Some(token)) if joined != token => Err(ApiError::forbidden(
+                "that executor joined with another token",
+            )),
             _ => Ok(()),
         }
     }

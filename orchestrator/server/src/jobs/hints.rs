@@ -24,7 +24,9 @@ pub(super) async fn run(app: App) {
     let listening = async {
         loop {
             if let Ok(mut hints) = app.db.listen().await {
-                while let Ok(Some(sender)) = tokio::time::timeout(LONGEST_SILENCE, hints.next()).await {
+                while let Ok(Some(sender)) =
+                    tokio::time::timeout(LONGEST_SILENCE, hints.next()).await
+                {
                     if sender != me {
                         app.dispatcher.hint();
                     }

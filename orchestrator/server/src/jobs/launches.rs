@@ -22,7 +22,9 @@ pub(super) async fn run(app: App, launcher: Arc<dyn Launcher>) {
     let (mut known, mut next_look, mut last_error) = (Vec::new(), Instant::now(), None);
     loop {
         tokio::time::sleep(GLANCE).await;
-        let Some(launches) = wanted(&app).await else { continue };
+        let Some(launches) = wanted(&app).await else {
+            continue;
+        };
         let executors: Vec<_> = launches.iter().map(|launch| launch.executor).collect();
         if executors == known && Instant::now() < next_look {
             continue;
@@ -43,32 +45,45 @@ async fn reconcile(app: &App, launcher: &dyn Launcher) -> Result<(), String> {
     let ask = || {
         async {
             let launches = wanted(app).await?;
-            asked.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&launches);
+            asked
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .clone_from(&launches);
             Some(launches)
         }
         .boxed()
     };
     let seen = launcher.reconcile(&ask).await;
-    let (mut states, mut asked) =
-        (BTreeMap::new(), asked.into_inner().unwrap_or_else(PoisonError::into_inner));
+    let (mut states, mut asked) = (
+        BTreeMap::new(),
+        asked.into_inner().unwrap_or_else(PoisonError::into_inner),
+    );
     match &seen {
         Ok(seen) => states.clone_from(seen),
         Err(error) => {
             asked = wanted(app).await.unwrap_or_default();
             let reason = format!("cannot be started or seen: {error}");
-            states.extend(
-                asked.iter().map(|it| (it.executor, LaunchState::Pending { reason: reason.clone() })),
-            );
+            states.extend(asked.iter().map(|it| {
+                (
+                    it.executor,
+                    LaunchState::Pending {
+                        reason: reason.clone(),
+                    },
+                )
+            }));
         }
     }
 
     // Storing what is already known would cost a commit every second.
-    let news =
-        asked.into_iter().filter_map(|Launch { executor, pending, .. }| match states.remove(&executor)? {
+    let news = asked.into_iter().filter_map(
+        |Launch {
+             executor, pending, ..
+         }| match states.remove(&executor)? {
             LaunchState::Running if pending.is_none() => None,
             LaunchState::Pending { reason } if Some(&reason) == pending.as_ref() => None,
             state => Some((executor, state)),
-        });
+        },
+    );
     let news: Vec<_> = news.collect();
     if !news.is_empty() {
         // After an outage, the next look finds the same news.
@@ -78,5 +93,8 @@ async fn reconcile(app: &App, launcher: &dyn Launcher) -> Result<(), String> {
 }
 
 async fn wanted(app: &App) -> Option<Vec<Launch>> {
-    app.dispatcher.inspect(|engine| engine.launches()).await.ok()
+    app.dispatcher
+        .inspect(|engine| engine.launches())
+        .await
+        .ok()
 }

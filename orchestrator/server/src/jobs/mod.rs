@@ -18,19 +18,47 @@ const HOUR: Duration = Duration::from_secs(3600);
 
 pub(crate) fn spawn(app: &App, tasks: &TaskTracker) {
     let stopping = &app.stopping;
-    tasks.spawn(stopping.clone().run_until_cancelled_owned(reaper::run(app.clone())));
-    tasks.spawn(stopping.clone().run_until_cancelled_owned(health::run(app.clone())));
+    tasks.spawn(
+        stopping
+            .clone()
+            .run_until_cancelled_owned(reaper::run(app.clone())),
+    );
+    tasks.spawn(
+        stopping
+            .clone()
+            .run_until_cancelled_owned(health::run(app.clone())),
+    );
     let Some(shared) = &app.shared else { return };
 
-    tasks.spawn(stopping.clone().run_until_cancelled_owned(hints::run(app.clone())));
+    tasks.spawn(
+        stopping
+            .clone()
+            .run_until_cancelled_owned(hints::run(app.clone())),
+    );
     if let Some(Launching { launcher, .. }) = shared.launching.clone() {
-        tasks.spawn(stopping.clone().run_until_cancelled_owned(launches::run(app.clone(), launcher)));
+        tasks.spawn(
+            stopping
+                .clone()
+                .run_until_cancelled_owned(launches::run(app.clone(), launcher)),
+        );
     }
     if shared.owner.is_none() {
-        every(Duration::from_millis(500), "fire schedules", app, tasks, schedules::tick);
+        every(
+            Duration::from_millis(500),
+            "fire schedules",
+            app,
+            tasks,
+            schedules::tick,
+        );
     }
     if !shared.webhook_hosts.is_empty() {
-        every(Duration::from_millis(500), "call webhooks", app, tasks, webhooks::tick);
+        every(
+            Duration::from_millis(500),
+            "call webhooks",
+            app,
+            tasks,
+            webhooks::tick,
+        );
     }
     if let Some(keep) = shared.retention {
         every(HOUR, "remove old data", app, tasks, move |app| async move {

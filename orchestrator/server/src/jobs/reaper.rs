@@ -27,7 +27,10 @@ pub(super) async fn run(app: App) {
             watching_since = last_look;
         } else if look.lapsed {
             // A local command has no way to tell whether the servers that other executors use are up.
-            let reap = Command::Reap { watched, only_private: app.shared.is_none() };
+            let reap = Command::Reap {
+                watched,
+                only_private: app.shared.is_none(),
+            };
             if app.dispatcher.execute(reap).await.is_err() {
                 booted_at = None;
             }

@@ -27,7 +27,9 @@ pub(crate) async fn collect(app: &App, keep: Retention) -> Result<Collected, Api
     let mut total = Collected::default();
     loop {
         let mut turn = app.db.turn().await?;
-        let expired = turn.expire(&keep, if keep.dry_run { u32::MAX } else { RUNS_AT_ONCE }).await?;
+        let expired = turn
+            .expire(&keep, if keep.dry_run { u32::MAX } else { RUNS_AT_ONCE })
+            .await?;
         turn.commit().await?;
         total.runs += expired.runs;
         total.log_lines += expired.log_lines;
@@ -44,29 +46,42 @@ pub(crate) async fn collect(app: &App, keep: Retention) -> Result<Collected, Api
     Ok(total)
 }
 
-async fn collect_objects(app: &App, keep: Retention, total: &mut Collected) -> Result<(), ApiError> {
+async fn collect_objects(
+    app: &App,
+    keep: Retention,
+    total: &mut Collected,
+) -> Result<(), ApiError> {
     let unsettled = Unsettled::now(app).await?;
     let cutoff = unsettled.since(keep.grace_seconds);
     let stored = app.blocking(|app| app.store.list()).await??;
     let needed = app.db.needed(&keep).await?;
-    let (kept, mut unneeded): (Vec<_>, Vec<_>) =
-        stored.into_iter().partition(|object| needed.contains(&object.digest));
+    let (kept, mut unneeded): (Vec<_>, Vec<_>) = stored
+        .into_iter()
+        .partition(|object| needed.contains(&object.digest));
     unneeded.retain(|object| object.modified < cutoff);
     total.claimed = spare_claimed(&mut unneeded, claims::of_others(app).await?);
 
     if !keep.dry_run {
         let digests: Vec<Digest> = unneeded.iter().map(|object| object.digest).collect();
-        let removed = app.blocking(move |app| app.store.remove_older(&digests, cutoff)).await??;
+        let removed = app
+            .blocking(move |app| app.store.remove_older(&digests, cutoff))
+            .await??;
         let removed: HashSet<Digest> = removed.into_iter().collect();
         unneeded.retain(|object| removed.contains(&object.digest));
 
         // Even with no grace at all, an upload that is under way is left alone.
         let abandoned = cutoff.min(unsettled.now - Duration::from_secs(300));
-        app.blocking(move |app| app.store.remove_abandoned(abandoned)).await??;
+        app.blocking(move |app| app.store.remove_abandoned(abandoned))
+            .await??;
 
         // Last, since a full disk has no room for it before. A longer grace would only hold others up.
         let since = unsettled.since(keep.grace_seconds.min(Retention::default().grace_seconds));
-        claims::renew_after_retention(app, kept.iter().map(|object| object.digest).collect(), since).await?;
+        claims::renew_after_retention(
+            app,
+            kept.iter().map(|object| object.digest).collect(),
+            since,
+        )
+        .await?;
     }
     total.objects = unneeded.len() as u64;
     total.bytes = unneeded.iter().map(|object| object.bytes).sum();
@@ -77,12 +92,17 @@ async fn collect_objects(app: &App, keep: Retention, total: &mut Collected) -> R
 fn spare_claimed(objects: &mut Vec<StoredObject>, claims: BTreeMap<String, Claim>) -> Vec<Claimed> {
     let mut spared = Vec::new();
     for (id, claim) in &claims {
-        let covered: Vec<_> = objects.iter().filter(|object| claim.covers(object)).collect();
+        let covered: Vec<_> = objects
+            .iter()
+            .filter(|object| claim.covers(object))
+            .collect();
         if !covered.is_empty() {
             spared.push(Claimed {
                 id: id.clone(),
                 holder: claim.holder.clone(),
-                since: claim.since.and_then(|since| Timestamp::try_from(since).ok()),
+                since: claim
+                    .since
+                    .and_then(|since| Timestamp::try_from(since).ok()),
                 objects: covered.len() as u64,
                 bytes: covered.iter().map(|object| object.bytes).sum(),
             });

@@ -19,8 +19,11 @@ const LATENESS_ALLOWED: SignedDuration = SignedDuration::from_secs(60);
 
 pub(super) async fn tick(app: App) -> Result<(), ApiError> {
     for scheduled in app.db.scheduled().await? {
-        let next =
-            scheduled.schedule.ticks_after(scheduled.fired_until).ok().and_then(|mut ticks| ticks.next());
+        let next = scheduled
+            .schedule
+            .ticks_after(scheduled.fired_until)
+            .ok()
+            .and_then(|mut ticks| ticks.next());
         if next.is_some_and(|next| next <= scheduled.now)
             && let Some(pipeline) = app.db.pipelines(Some(&scheduled.name)).await?.pop()
         {
@@ -36,16 +39,24 @@ pub(super) async fn tick(app: App) -> Result<(), ApiError> {
 }
 
 async fn fire(app: &App, pipeline: SavedPipeline) -> Result<(), ApiError> {
-    let Some(schedule) = pipeline.schedule.clone() else { return Ok(()) };
+    let Some(schedule) = pipeline.schedule.clone() else {
+        return Ok(());
+    };
     let (after, now) = (pipeline.fired_until, pipeline.now);
-    let Some(Due { ticks, until }) = app.blocking(move |_| due(&schedule, after, now)).await? else {
+    let Some(Due { ticks, until }) = app.blocking(move |_| due(&schedule, after, now)).await?
+    else {
         return Ok(());
     };
 
-    let mut skip = ticks.is_empty().then(|| format!("{until}: no server was up, and `catchup` is none"));
+    let mut skip = ticks
+        .is_empty()
+        .then(|| format!("{until}: no server was up, and `catchup` is none"));
     let mut runs = Vec::new();
     for instant in ticks {
-        match Draft::saved(pipeline.request.clone()).compile(app, Some(instant)).await {
+        match Draft::saved(pipeline.request.clone())
+            .compile(app, Some(instant))
+            .await
+        {
             Ok(prepared) => runs.push(prepared),
             Err(error) if error.is_outage() => return Err(error),
             Err(error) => {
@@ -54,8 +65,16 @@ async fn fire(app: &App, pipeline: SavedPipeline) -> Result<(), ApiError> {
             }
         }
     }
-    let ticks = Ticks { pipeline, runs, submitted_by: "schedule".to_owned(), fired: Some((until, skip)) };
-    app.dispatcher.execute(Command::Ticks(Box::new(ticks))).await.map(drop)
+    let ticks = Ticks {
+        pipeline,
+        runs,
+        submitted_by: "schedule".to_owned(),
+        fired: Some((until, skip)),
+    };
+    app.dispatcher
+        .execute(Command::Ticks(Box::new(ticks)))
+        .await
+        .map(drop)
 }
 
 #[derive(Debug, PartialEq)]
@@ -67,7 +86,10 @@ struct Due {
 }
 
 fn due(schedule: &Schedule, after: Timestamp, now: Timestamp) -> Option<Due> {
-    let passed = schedule.ticks_after(after).ok()?.take_while(|tick| *tick <= now);
+    let passed = schedule
+        .ticks_after(after)
+        .ok()?
+        .take_while(|tick| *tick <= now);
     let mut ticks: Vec<Timestamp> = match schedule.catchup {
         Catchup::All => passed.take(TICKS_AT_ONCE).collect(),
         Catchup::Latest | Catchup::None => passed.last().into_iter().collect(),
@@ -98,8 +120,14 @@ mod tests {
             due(&hourly, at("00:00:00"), at(now)).map(|due| due.ticks)
         };
         assert_eq!(ticks(Catchup::All, "00:59:59"), None);
-        assert_eq!(ticks(Catchup::All, "02:30:00"), Some(vec![at("01:00:00"), at("02:00:00")]));
-        assert_eq!(ticks(Catchup::Latest, "02:30:00"), Some(vec![at("02:00:00")]));
+        assert_eq!(
+            ticks(Catchup::All, "02:30:00"),
+            Some(vec![at("01:00:00"), at("02:00:00")])
+        );
+        assert_eq!(
+            ticks(Catchup::Latest, "02:30:00"),
+            Some(vec![at("02:00:00")])
+        );
         assert_eq!(ticks(Catchup::None, "02:30:00"), Some(vec![]));
         assert_eq!(ticks(Catchup::None, "02:00:05"), Some(vec![at("02:00:00")]));
     }

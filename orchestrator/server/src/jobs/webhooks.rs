@@ -24,15 +24,25 @@ pub(super) async fn tick(app: App) -> Result<(), ApiError> {
     }
     millrace_api::install_crypto();
     // A redirect could lead to a host that is not allowed.
-    let client =
-        reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).no_proxy().timeout(TIMEOUT);
+    let client = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .no_proxy()
+        .timeout(TIMEOUT);
     let client = client.build().map_err(ApiError::internal)?;
-    join_all(deliveries.iter().map(|delivery| deliver(&app, &client, delivery))).await.into_iter().collect()
+    join_all(
+        deliveries
+            .iter()
+            .map(|delivery| deliver(&app, &client, delivery)),
+    )
+    .await
+    .into_iter()
+    .collect()
 }
 
 /// The URL, if it is one that this server may call.
 pub(crate) fn allowed(app: &App, url: &str) -> Result<Url, String> {
-    let url = Url::parse(url).map_err(|error| format!("the webhook's URL is not valid: {error}"))?;
+    let url =
+        Url::parse(url).map_err(|error| format!("the webhook's URL is not valid: {error}"))?;
     let host = url.host_str().unwrap_or_default();
     let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
     // A bare host stands for its scheme's usual port only.
@@ -40,7 +50,12 @@ pub(crate) fn allowed(app: &App, url: &str) -> Result<Url, String> {
         allowed.eq_ignore_ascii_case(&with_port)
             || (url.port().is_none() && allowed.eq_ignore_ascii_case(host))
     };
-    if app.shared.iter().flat_map(|shared| &shared.webhook_hosts).any(matches) {
+    if app
+        .shared
+        .iter()
+        .flat_map(|shared| &shared.webhook_hosts)
+        .any(matches)
+    {
         return Ok(url);
     }
     Err(format!(
@@ -49,7 +64,10 @@ pub(crate) fn allowed(app: &App, url: &str) -> Result<Url, String> {
 }
 
 async fn deliver(app: &App, client: &reqwest::Client, delivery: &Delivery) -> Result<(), ApiError> {
-    let (Some(run), Ok(url)) = (app.db.run_header(delivery.run).await?, allowed(app, &delivery.url)) else {
+    let (Some(run), Ok(url)) = (
+        app.db.run_header(delivery.run).await?,
+        allowed(app, &delivery.url),
+    ) else {
         tracing::warn!(run = %delivery.run, "dropping a webhook call that is no longer allowed");
         return Ok(app.db.settle_delivery(delivery).await?);
     };
@@ -60,12 +78,22 @@ async fn deliver(app: &App, client: &reqwest::Client, delivery: &Delivery) -> Re
         "finished_at": event.at, "scheduled_for": run.scheduled_for,
     })
     .to_string();
-    let secret = app.shared.as_ref().and_then(|shared| shared.webhook_secret.as_deref()).unwrap_or_default();
+    let secret = app
+        .shared
+        .as_ref()
+        .and_then(|shared| shared.webhook_secret.as_deref())
+        .unwrap_or_default();
     let request = client
         .post(url)
         .header("Content-Type", "application/json")
-        .header("Millrace-Delivery", format!("{}-{}", delivery.run, event.id))
-        .header("Millrace-Signature", signature(secret, delivery.now.as_second(), &body));
+        .header(
+            "Millrace-Delivery",
+            format!("{}-{}", delivery.run, event.id),
+        )
+        .header(
+            "Millrace-Signature",
+            signature(secret, delivery.now.as_second(), &body),
+        );
 
     let problem = match request.body(body).send().await {
         Ok(response) if response.status().is_success() => {
@@ -83,7 +111,8 @@ async fn deliver(app: &App, client: &reqwest::Client, delivery: &Delivery) -> Re
 }
 
 fn signature(secret: &str, time: i64, body: &str) -> String {
-    let mut mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
+    let mut mac =
+        Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
     mac.update(format!("{time}.{body}").as_bytes());
     format!("t={time},v1={}", hex(&mac.finalize().into_bytes()))
 }

@@ -11,7 +11,9 @@ use crate::{
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(download_artifact, upload_artifact)).routes(routes!(forget_claim))
+    OpenApiRouter::new()
+        .routes(routes!(download_artifact, upload_artifact))
+        .routes(routes!(forget_claim))
 }
 
 /// Download an object
@@ -42,7 +44,9 @@ async fn upload_artifact(
     Path(digest): Path<Digest>,
     request: Request,
 ) -> Result<StatusCode, ApiError> {
-    receive_object(&app, digest, request).await.map(|()| StatusCode::NO_CONTENT)
+    receive_object(&app, digest, request)
+        .await
+        .map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Stop keeping objects for a database that no longer uses the store
@@ -54,5 +58,7 @@ async fn forget_claim(
     _: Admin,
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
-    claims::forget(&app, id).await.map(|()| StatusCode::NO_CONTENT)
+    claims::forget(&app, id)
+        .await
+        .map(|()| StatusCode::NO_CONTENT)
 }

@@ -32,7 +32,9 @@ const DEFAULT_LINES: u32 = 1000;
 const LONGEST_STREAM: Duration = Duration::from_secs(3600);
 
 pub(super) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(stream_events)).routes(routes!(get_logs))
+    OpenApiRouter::new()
+        .routes(routes!(stream_events))
+        .routes(routes!(get_logs))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -67,11 +69,17 @@ async fn stream_events(
     Query(After { after }): Query<After>,
     headers: HeaderMap,
 ) -> Result<Sse<impl Stream<Item = Result<sse::Event, Infallible>>>, ApiError> {
-    let last_seen = headers.get("Last-Event-ID").map(|id| id.to_str().ok().and_then(|id| id.parse().ok()));
-    let last_seen = last_seen
-        .map(|id| id.ok_or_else(|| ApiError::bad_request("Last-Event-ID must be an event's number")));
+    let last_seen = headers
+        .get("Last-Event-ID")
+        .map(|id| id.to_str().ok().and_then(|id| id.parse().ok()));
+    let last_seen = last_seen.map(|id| {
+        id.ok_or_else(|| ApiError::bad_request("Last-Event-ID must be an event's number"))
+    });
     let after = last_seen.transpose()?.or(after).unwrap_or(0);
-    app.db.run_header(id).await?.ok_or_else(|| no_such_run(id))?;
+    app.db
+        .run_header(id)
+        .await?
+        .ok_or_else(|| no_such_run(id))?;
 
     let follower = Follower {
         news: Subscription::new(&app, id, Topic::Events),
@@ -80,9 +88,14 @@ async fn stream_events(
         after,
         deadline: Instant::now() + LONGEST_STREAM,
     };
-    let batches = stream::unfold(follower, async |mut follower| Some((follower.next().await?, follower)));
+    let batches = stream::unfold(follower, async |mut follower| {
+        Some((follower.next().await?, follower))
+    });
     let frame = |event: Event| {
-        Ok(sse::Event::default().id(event.id.to_string()).json_data(&event).unwrap_or_default())
+        Ok(sse::Event::default()
+            .id(event.id.to_string())
+            .json_data(&event)
+            .unwrap_or_default())
     };
     Ok(Sse::new(batches.flat_map(stream::iter).map(frame)).keep_alive(KeepAlive::default()))
 }
@@ -101,7 +114,12 @@ impl Follower {
         loop {
             let status = self.app.db.run_header(self.id).await.ok()??.status;
             if status.last_event > self.after {
-                let events = self.app.db.events(self.id, self.after, EVENTS_AT_ONCE).await.ok()?;
+                let events = self
+                    .app
+                    .db
+                    .events(self.id, self.after, EVENTS_AT_ONCE)
+                    .await
+                    .ok()?;
                 self.after = events.last()?.id;
                 return Some(events);
             }
@@ -129,10 +147,19 @@ async fn get_logs(
     let mut news = Subscription::new(&app, id, Topic::Logs);
     loop {
         // Read first: an attempt's lines are all stored before its result is.
-        let ended = app.db.run_header(id).await?.ok_or_else(|| no_such_run(id))?.status.state.has_ended();
+        let ended = app
+            .db
+            .run_header(id)
+            .await?
+            .ok_or_else(|| no_such_run(id))?
+            .status
+            .state
+            .has_ended();
         let (lines, complete) = app.db.log_lines(id, &filter, limit).await?;
         if !lines.is_empty() || ended || !news.wait(deadline).await {
-            let next = lines.last().map_or(filter.after.unwrap_or(0), |line| line.id);
+            let next = lines
+                .last()
+                .map_or(filter.after.unwrap_or(0), |line| line.id);
             let done = ended && filter.before.is_none() && (complete || filter.tail == Some(true));
             return Ok(Json(Logs { lines, next, done }));
         }

@@ -32,13 +32,27 @@ async fn join(
     Json(Join { id, mut spec }): Json<Join>,
 ) -> Reply<Lease> {
     check_spec(&spec)?;
-    if caller.launched_as.is_some_and(|launched| launched != id || spec.private) {
-        return Err(ApiError::forbidden("this token is for one dedicated executor, and that is another"));
+    if caller
+        .launched_as
+        .is_some_and(|launched| launched != id || spec.private)
+    {
+        return Err(ApiError::forbidden(
+            "this token is for one dedicated executor, and that is another",
+        ));
     }
     spec.dedicated = caller.launched_as.is_some();
     let executor = Box::new(Executor::new(id, spec, app.store_id(), false));
-    app.dispatcher.execute(Command::Join { executor, token: caller.name, term: app.lease }).await?;
-    Ok(Json(Lease { term_ms: app.lease.as_millis() as u64, store: app.store_id() }))
+    app.dispatcher
+        .execute(Command::Join {
+            executor,
+            token: caller.name,
+            term: app.lease,
+        })
+        .await?;
+    Ok(Json(Lease {
+        term_ms: app.lease.as_millis() as u64,
+        store: app.store_id(),
+    }))
 }
 
 /// Give up a lease
@@ -50,7 +64,10 @@ async fn leave(
     Path(executor): Path<ExecutorId>,
 ) -> Result<StatusCode, ApiError> {
     let token = caller.own_token().map(str::to_owned);
-    app.dispatcher.execute(Command::Leave { executor, token }).await.map(|_| StatusCode::NO_CONTENT)
+    app.dispatcher
+        .execute(Command::Leave { executor, token })
+        .await
+        .map(|_| StatusCode::NO_CONTENT)
 }
 
 /// Extend a lease
@@ -81,21 +98,30 @@ async fn sync(
     Json(mut sync): Json<Sync>,
 ) -> Reply<Orders> {
     // Once a damaged object is gone, every cache entry that names it misses.
-    let damaged = sync.reports.iter().filter_map(|report| match &report.outcome {
-        Outcome::Failed(failure) => failure.object,
-        Outcome::Succeeded { .. } | Outcome::Returned => None,
-    });
+    let damaged = sync
+        .reports
+        .iter()
+        .filter_map(|report| match &report.outcome {
+            Outcome::Failed(failure) => failure.object,
+            Outcome::Succeeded { .. } | Outcome::Returned => None,
+        });
     for object in damaged.collect::<std::collections::BTreeSet<Digest>>() {
-        app.blocking(move |app| app.store.verify_or_remove(object)).await?;
+        app.blocking(move |app| app.store.verify_or_remove(object))
+            .await?;
     }
     if sync.reports.iter().any(has_long_json) {
         let store = move |app: &App| {
-            sync.reports.iter_mut().for_each(|report| store_long_json(&app.store, report));
+            sync.reports
+                .iter_mut()
+                .for_each(|report| store_long_json(&app.store, report));
             sync
         };
         sync = app.blocking(store).await?;
     }
-    app.dispatcher.sync(id, caller.own_token().map(str::to_owned), sync).await.map(Json)
+    app.dispatcher
+        .sync(id, caller.own_token().map(str::to_owned), sync)
+        .await
+        .map(Json)
 }
 
 /// Store log lines and progress
@@ -109,12 +135,17 @@ async fn ship_logs(
     Path(id): Path<ExecutorId>,
     Json(batch): Json<LogBatch>,
 ) -> Result<StatusCode, ApiError> {
-    if batch.lines.iter().any(|line| line.text.len() > MAX_LOG_LINE_BYTES) {
+    if batch
+        .lines
+        .iter()
+        .any(|line| line.text.len() > MAX_LOG_LINE_BYTES)
+    {
         return Err(ApiError::unprocessable(format!(
             "a log line can have at most {MAX_LOG_LINE_BYTES} bytes"
         )));
     }
-    let is_over = |text: &Option<String>, limit| text.as_ref().is_some_and(|text| text.len() > limit);
+    let is_over =
+        |text: &Option<String>, limit| text.as_ref().is_some_and(|text| text.len() > limit);
     if is_over(&batch.profile, MAX_PROFILE_BYTES) || is_over(&batch.stacks, MAX_STACKS_BYTES) {
         return Err(ApiError::unprocessable(format!(
             "a profile can have at most {MAX_PROFILE_BYTES} bytes, and a stack dump {MAX_STACKS_BYTES}"

@@ -101,14 +101,21 @@ struct RunUploads {
 /// With the run's source, they are what it takes to submit it again.
 #[utoipa::path(get, path = "/runs/{id}/uploads", tag = "runs", security(("token" = ["operator"])), params(RunPath),
     responses((status = 200, body = RunUploads, description = "As a submission has them.")))]
-async fn get_uploads(State(app): State<App>, _: Operator, NamedRun(id): NamedRun) -> Reply<RunUploads> {
+async fn get_uploads(
+    State(app): State<App>,
+    _: Operator,
+    NamedRun(id): NamedRun,
+) -> Reply<RunUploads> {
     let run = app.db.run(id).await?.ok_or_else(|| no_such_run(id))?;
     let request = app.db.request(id).await?.ok_or_else(|| no_such_run(id))?;
     let uploads = match &*run.spec.files {
         Files::Server { uploads, .. } => uploads.clone(),
         Files::Local { .. } => BTreeMap::new(),
     };
-    Ok(Json(RunUploads { uploads, plugins: request.plugins }))
+    Ok(Json(RunUploads {
+        uploads,
+        plugins: request.plugins,
+    }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -125,7 +132,12 @@ async fn add_artifact(
     _: Operator,
     request: Request,
 ) -> Result<(StatusCode, Json<Stored>), ApiError> {
-    Ok((StatusCode::CREATED, Json(Stored { digest: receive_any_object(&app, request).await? })))
+    Ok((
+        StatusCode::CREATED,
+        Json(Stored {
+            digest: receive_any_object(&app, request).await?,
+        }),
+    ))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -158,15 +170,23 @@ struct PreviewColumn {
 /// Show a table's schema, null counts and first rows
 #[utoipa::path(get, path = "/artifacts/{digest}/preview", tag = "artifacts", security(("token" = ["viewer"])),
     params(("digest" = Digest, Path)), responses((status = 200, body = TablePreview, description = "The preview.")))]
-async fn preview_table(State(app): State<App>, _: Viewer, Path(digest): Path<Digest>) -> Reply<TablePreview> {
+async fn preview_table(
+    State(app): State<App>,
+    _: Viewer,
+    Path(digest): Path<Digest>,
+) -> Reply<TablePreview> {
     let turn = READERS.acquire().await.map_err(ApiError::internal)?;
     let read = move |app: &App| {
         let _turn = turn;
         let mut preview: TablePreview = serde_json::from_value(
-            app.ui.preview(digest, PREVIEW_ROWS).inspect_err(|it| drop_damaged(app, it))?,
+            app.ui
+                .preview(digest, PREVIEW_ROWS)
+                .inspect_err(|it| drop_damaged(app, it))?,
         )
         .map_err(ApiError::internal)?;
-        preview.head.truncate(MAX_PREVIEW_CELLS / preview.columns.len().max(1));
+        preview
+            .head
+            .truncate(MAX_PREVIEW_CELLS / preview.columns.len().max(1));
         preview.head.iter_mut().flatten().for_each(fit_for_display);
         Ok(Json(preview))
     };
@@ -182,7 +202,11 @@ fn drop_damaged(app: &App, failure: &Failure) {
 
 fn fit_for_display(cell: &mut Value) {
     let text = match &*cell {
-        Value::Number(number) if number.as_i64().is_some_and(|n| n.unsigned_abs() > MAX_EXACT_INTEGER) => {
+        Value::Number(number)
+            if number
+                .as_i64()
+                .is_some_and(|n| n.unsigned_abs() > MAX_EXACT_INTEGER) =>
+        {
             *cell = number.to_string().into();
             return;
         }
@@ -213,7 +237,11 @@ async fn export_artifact(
     _: Viewer,
     Path(ExportPath { digest, name }): Path<ExportPath>,
 ) -> Result<Response, ApiError> {
-    let extension = name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+    let extension = name
+        .rsplit('.')
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     let kind = match &*extension {
         "csv" | "tsv" | "parquet" | "jsonl" | "arrow" => ArtifactKind::Table,
         "millrace" | "txt" => ArtifactKind::Model,
@@ -227,7 +255,14 @@ async fn export_artifact(
     let write = move |app: &App| {
         let _turn = turn;
         app.ui
-            .export(&Artifact { kind, digest, parts: Vec::new() }, &extension)
+            .export(
+                &Artifact {
+                    kind,
+                    digest,
+                    parts: Vec::new(),
+                },
+                &extension,
+            )
             .inspect_err(|it| drop_damaged(app, it))
     };
     let file = app.blocking(write).await??;

@@ -48,14 +48,22 @@ async fn relabel(
 /// Give an executor no more work
 #[utoipa::path(post, path = "/executors/{id}/cordon", tag = "executors", security(("token" = ["operator"])),
     params(("id" = ExecutorId, Path)), responses((status = 200, body = ExecutorStatus, description = "The executor.")))]
-async fn cordon(State(app): State<App>, _: Operator, Path(id): Path<ExecutorId>) -> Reply<ExecutorStatus> {
+async fn cordon(
+    State(app): State<App>,
+    _: Operator,
+    Path(id): Path<ExecutorId>,
+) -> Reply<ExecutorStatus> {
     steer(&app, id, Steer::Cordon).await
 }
 
 /// Give an executor work again
 #[utoipa::path(post, path = "/executors/{id}/uncordon", tag = "executors", security(("token" = ["operator"])),
     params(("id" = ExecutorId, Path)), responses((status = 200, body = ExecutorStatus, description = "The executor.")))]
-async fn uncordon(State(app): State<App>, _: Operator, Path(id): Path<ExecutorId>) -> Reply<ExecutorStatus> {
+async fn uncordon(
+    State(app): State<App>,
+    _: Operator,
+    Path(id): Path<ExecutorId>,
+) -> Reply<ExecutorStatus> {
     steer(&app, id, Steer::Uncordon).await
 }
 
@@ -65,7 +73,11 @@ async fn uncordon(State(app): State<App>, _: Operator, Path(id): Path<ExecutorId
 #[utoipa::path(post, path = "/executors/{id}/drain", tag = "executors", security(("token" = ["operator"])),
     params(("id" = ExecutorId, Path)),
     responses((status = 200, body = ExecutorStatus, description = "The executor, with the work that has yet to leave.")))]
-async fn drain(State(app): State<App>, _: Operator, Path(id): Path<ExecutorId>) -> Reply<ExecutorStatus> {
+async fn drain(
+    State(app): State<App>,
+    _: Operator,
+    Path(id): Path<ExecutorId>,
+) -> Reply<ExecutorStatus> {
     steer(&app, id, Steer::Drain).await
 }
 
@@ -73,7 +85,10 @@ async fn drain(State(app): State<App>, _: Operator, Path(id): Path<ExecutorId>) 
 #[utoipa::path(get, path = "/pools", tag = "executors", security(("token" = ["viewer"])),
     responses((status = 200, body = Vec<Pool>, description = "By name.")))]
 async fn list_pools(State(app): State<App>, _: Viewer) -> Reply<Vec<Pool>> {
-    app.dispatcher.inspect(|engine| engine.pools()).await.map(Json)
+    app.dispatcher
+        .inspect(|engine| engine.pools())
+        .await
+        .map(Json)
 }
 
 /// Set how many of a pool's tasks may run at once
@@ -103,13 +118,23 @@ async fn remove_pool(
 
 async fn limit_pool(app: &App, name: String, limit: Option<u32>) -> Result<StatusCode, ApiError> {
     check_pool(&name).map_err(ApiError::unprocessable)?;
-    app.dispatcher.execute(Command::SetPool { name, limit }).await.map(|_| StatusCode::NO_CONTENT)
+    app.dispatcher
+        .execute(Command::SetPool { name, limit })
+        .await
+        .map(|_| StatusCode::NO_CONTENT)
 }
 
 async fn steer(app: &App, executor: ExecutorId, change: Steer) -> Reply<ExecutorStatus> {
-    app.dispatcher.execute(Command::Steer { executor, change }).await?;
-    let found = executors(app).await?.into_iter().find(|status| status.id == executor);
-    found.map(Json).ok_or_else(|| ApiError::not_found("the executor has just left"))
+    app.dispatcher
+        .execute(Command::Steer { executor, change })
+        .await?;
+    let found = executors(app)
+        .await?
+        .into_iter()
+        .find(|status| status.id == executor);
+    found
+        .map(Json)
+        .ok_or_else(|| ApiError::not_found("the executor has just left"))
 }
 
 async fn executors(app: &App) -> Result<Vec<ExecutorStatus>, ApiError> {

@@ -49,7 +49,12 @@ async fn get_profile(
     Query(query): Query<ProfileQuery>,
 ) -> Result<Response, ApiError> {
     let view = RunView::load(&app, id).await?;
-    let step = query.step.as_deref().map(|name| view.find_step(name)).transpose()?.map(|step| step as i32);
+    let step = query
+        .step
+        .as_deref()
+        .map(|name| view.find_step(name))
+        .transpose()?
+        .map(|step| step as i32);
     let summary = view.whole().summary;
     let mut merged = Merged {
         run: view.run,
@@ -65,7 +70,9 @@ async fn get_profile(
         if attempts.is_empty() {
             break;
         }
-        merged = app.blocking(move |_| attempts.iter().fold(merged, Merged::with)).await?;
+        merged = app
+            .blocking(move |_| attempts.iter().fold(merged, Merged::with))
+            .await?;
     }
 
     Ok(match query.format {
@@ -75,7 +82,13 @@ async fn get_profile(
             let svg = app.blocking(move |_| merged.profile.svg(&title)).await?;
             // Its script may run, but with none of this server's rights.
             let policy = "sandbox allow-scripts allow-modals; default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'";
-            ([(header::CONTENT_TYPE, "image/svg+xml"), (header::CONTENT_SECURITY_POLICY, policy)], svg)
+            (
+                [
+                    (header::CONTENT_TYPE, "image/svg+xml"),
+                    (header::CONTENT_SECURITY_POLICY, policy),
+                ],
+                svg,
+            )
                 .into_response()
         }
     })
@@ -94,8 +107,9 @@ struct Merged {
 
 impl Merged {
     fn with(mut self, attempt: &ProfiledAttempt) -> Self {
-        let between =
-            |from: Timestamp, to: Timestamp| Duration::try_from(to.duration_since(from)).unwrap_or_default();
+        let between = |from: Timestamp, to: Timestamp| {
+            Duration::try_from(to.duration_since(from)).unwrap_or_default()
+        };
         let waited = match self.last {
             // A gang's ranks all waited together.
             _ if attempt.rank > 0 => None,
@@ -104,15 +118,22 @@ impl Merged {
             }
             _ => Some(("[queued]", self.ready_at(attempt))),
         };
-        self.last = Some(([attempt.step, attempt.item, attempt.number, attempt.rank], attempt.until));
+        self.last = Some((
+            [attempt.step, attempt.item, attempt.number, attempt.rank],
+            attempt.until,
+        ));
         let step = &*self.run.spec.plan.steps[attempt.step as usize].name;
         if let Some((wait, since)) = waited {
-            self.profile.add_time(&[step, wait], between(since, attempt.started_at));
+            self.profile
+                .add_time(&[step, wait], between(since, attempt.started_at));
         }
 
         let (rank, mut frames) = (format!("[rank {}]", attempt.rank), vec![step]);
         if attempt.rank >= 0 {
-            if self.only_rank.is_some_and(|only| i32::from(only) != attempt.rank) {
+            if self
+                .only_rank
+                .is_some_and(|only| i32::from(only) != attempt.rank)
+            {
                 return self;
             }
             frames.push(&rank);
@@ -121,7 +142,8 @@ impl Merged {
             Some(folded) => self.profile.add(&frames, &Profile::parse(folded)),
             None => {
                 frames.push("[not sampled]");
-                self.profile.add_time(&frames, between(attempt.started_at, attempt.until));
+                self.profile
+                    .add_time(&frames, between(attempt.started_at, attempt.until));
             }
         }
         self
@@ -131,7 +153,10 @@ impl Merged {
     fn ready_at(&mut self, attempt: &ProfiledAttempt) -> Timestamp {
         let (run, step) = (&self.run, attempt.step as usize);
         let ended = self.inputs_ended.entry(step).or_insert_with(|| {
-            let tasks = run.dependencies(step).iter().flat_map(|&input| run.tasks(input));
+            let tasks = run
+                .dependencies(step)
+                .iter()
+                .flat_map(|&input| run.tasks(input));
             let mut ended: Vec<Timestamp> = tasks.filter_map(|task| task.finished_at).collect();
             ended.sort_unstable();
             ended
@@ -165,11 +190,18 @@ async fn get_stacks(
             let rank_of = || view.run.task(at).gang.as_ref()?.rank_of(attempt);
             rank.is_none_or(|rank| rank_of() == Some(rank.into()))
         });
-    let attempts: Vec<AttemptId> = running.map(|(_, attempt, _)| attempt).take(MAX_DUMPS).collect();
+    let attempts: Vec<AttemptId> = running
+        .map(|(_, attempt, _)| attempt)
+        .take(MAX_DUMPS)
+        .collect();
     if attempts.is_empty() {
         let state = view.run.step_state(step).name();
-        let task = item.map(|item| format!("task {item} of ")).unwrap_or_default();
-        let rank = rank.map(|rank| format!("rank {rank} of ")).unwrap_or_default();
+        let task = item
+            .map(|item| format!("task {item} of "))
+            .unwrap_or_default();
+        let rank = rank
+            .map(|rank| format!("rank {rank} of "))
+            .unwrap_or_default();
         return Err(ApiError::conflict(format!(
             "{rank}{task}step `{name}` is not running: the step's state is {state}"
         )));
@@ -181,7 +213,9 @@ async fn get_stacks(
         tokio::time::sleep(DUMP_POLL).await;
         let dumps = app.db.stacks(&attempts).await?;
         if dumps.is_empty() {
-            return Err(ApiError::conflict(format!("step `{name}` ended before it could answer")));
+            return Err(ApiError::conflict(format!(
+                "step `{name}` ended before it could answer"
+            )));
         }
         if Instant::now() > deadline || dumps.iter().all(|dump| dump.stacks.is_some()) {
             return Ok(Json(dumps));

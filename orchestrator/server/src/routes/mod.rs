@@ -49,7 +49,9 @@ pub fn openapi() -> &'static str {
     static JSON: LazyLock<String> = LazyLock::new(|| {
         let mut document = documented().into_openapi();
         add_what_all_share(&mut document);
-        document.to_pretty_json().expect("the document is plain JSON")
+        document
+            .to_pretty_json()
+            .expect("the document is plain JSON")
     });
     &JSON
 }
@@ -58,7 +60,10 @@ pub(crate) fn router(app: App) -> Router {
     Router::from(documented())
         .fallback(pages::serve)
         .method_not_allowed_fallback(async || {
-            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method")
+            ApiError::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "the route does not take this method",
+            )
         })
         .with_state(app)
 }
@@ -81,7 +86,9 @@ fn documented() -> OpenApiRouter<App> {
         .merge(executors::routes())
         .merge(work::routes())
         .merge(system::routes());
-    OpenApiRouter::with_openapi(Document::openapi()).nest("/api/v1", api).merge(system::probes())
+    OpenApiRouter::with_openapi(Document::openapi())
+        .nest("/api/v1", api)
+        .merge(system::probes())
 }
 
 fn add_what_all_share(document: &mut openapi::OpenApi) {
@@ -96,15 +103,24 @@ fn add_what_all_share(document: &mut openapi::OpenApi) {
         ("507", "The artifact store could not be read or written."),
     ];
     for path in document.paths.paths.values_mut() {
-        for operation in
-            [&mut path.get, &mut path.post, &mut path.put, &mut path.delete].into_iter().flatten()
+        for operation in [
+            &mut path.get,
+            &mut path.post,
+            &mut path.put,
+            &mut path.delete,
+        ]
+        .into_iter()
+        .flatten()
         {
             for (status, description) in problems {
                 let content = Content::new(Some(Ref::from_schema_name("Problem")));
                 let response = ResponseBuilder::new()
                     .description(description)
                     .content("application/problem+json", content);
-                operation.responses.responses.insert(status.to_owned(), response.into());
+                operation
+                    .responses
+                    .responses
+                    .insert(status.to_owned(), response.into());
             }
         }
     }

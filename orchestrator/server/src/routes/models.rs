@@ -1,6 +1,8 @@
 //! The model registry, and scoring with it.
 
-use millrace_api::{Model, ModelVersion, PredictRequest, Predictions, Promotion, limits::MAX_PREDICT_ROWS};
+use millrace_api::{
+    Model, ModelVersion, PredictRequest, Predictions, Promotion, limits::MAX_PREDICT_ROWS,
+};
 use millrace_core::server_steps::{ModelRef, Selector};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -48,7 +50,11 @@ async fn list_models(State(app): State<App>, _: Viewer) -> Reply<Vec<Model>> {
 /// Show one version, with its lineage
 #[utoipa::path(get, path = "/models/{ref}", tag = "models", security(("token" = ["viewer"])), params(ModelPath),
     responses((status = 200, body = ModelVersion, description = "The version.")))]
-async fn get_model(State(app): State<App>, _: Viewer, Path(path): Path<ModelPath>) -> Reply<ModelVersion> {
+async fn get_model(
+    State(app): State<App>,
+    _: Viewer,
+    Path(path): Path<ModelPath>,
+) -> Reply<ModelVersion> {
     version(&app, &path.parse()?).await
 }
 
@@ -62,7 +68,11 @@ async fn list_versions(
 ) -> Reply<Vec<ModelVersion>> {
     let model = path.parse()?;
     let versions = app.db.model_versions(&model.name).await?;
-    if versions.is_empty() { Err(no_such_model(&model)) } else { Ok(Json(versions)) }
+    if versions.is_empty() {
+        Err(no_such_model(&model))
+    } else {
+        Ok(Json(versions))
+    }
 }
 
 /// Point an alias at a version
@@ -78,7 +88,14 @@ async fn promote(
     let name = path.parse()?.name;
     Selector::check_alias(&alias).map_err(ApiError::bad_request)?;
     app.db.promote(&name, promotion.version, &alias).await?;
-    version(&app, &ModelRef { name, selector: Selector::Version(promotion.version) }).await
+    version(
+        &app,
+        &ModelRef {
+            name,
+            selector: Selector::Version(promotion.version),
+        },
+    )
+    .await
 }
 
 /// Point an alias back at the version that it had before
@@ -92,7 +109,10 @@ async fn roll_back(
 ) -> Reply<ModelVersion> {
     let name = path.parse()?.name;
     let earlier = app.db.roll_back(&name, &alias).await?;
-    let model = ModelRef { name, selector: earlier.map_or(Selector::Alias(alias), Selector::Version) };
+    let model = ModelRef {
+        name,
+        selector: earlier.map_or(Selector::Alias(alias), Selector::Version),
+    };
     let found = version(&app, &model).await?;
     earlier
         .map(|_| found)
@@ -110,10 +130,18 @@ async fn predict(
 ) -> Reply<Predictions> {
     let model = path.parse()?;
     if rows.len() > MAX_PREDICT_ROWS {
-        return Err(ApiError::unprocessable(format!("send at most {MAX_PREDICT_ROWS} rows at once")));
+        return Err(ApiError::unprocessable(format!(
+            "send at most {MAX_PREDICT_ROWS} rows at once"
+        )));
     }
-    let (version, digest) = app.db.resolve_model(&model).await?.ok_or_else(|| no_such_model(&model))?;
-    let scores = app.blocking(move |app| app.scorer.score(&app.store, digest, &rows)).await??;
+    let (version, digest) = app
+        .db
+        .resolve_model(&model)
+        .await?
+        .ok_or_else(|| no_such_model(&model))?;
+    let scores = app
+        .blocking(move |app| app.scorer.score(&app.store, digest, &rows))
+        .await??;
     Ok(Json(Predictions {
         model: format!("{}@{version}", model.name),
         predictions: scores.predictions,
@@ -122,7 +150,11 @@ async fn predict(
 }
 
 async fn version(app: &App, model: &ModelRef) -> Reply<ModelVersion> {
-    app.db.model(model).await?.map(Json).ok_or_else(|| no_such_model(model))
+    app.db
+        .model(model)
+        .await?
+        .map(Json)
+        .ok_or_else(|| no_such_model(model))
 }
 
 fn no_such_model(model: &ModelRef) -> ApiError {

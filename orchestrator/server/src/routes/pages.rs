@@ -18,17 +18,26 @@ pub(super) async fn serve(State(app): State<App>, request: Request) -> Result<Re
     if !matches!(*request.method(), Method::GET | Method::HEAD) || path.starts_with("api/") {
         return Err(missing());
     }
-    let accept = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
+    let accept = request
+        .headers()
+        .get(header::ACCEPT)
+        .and_then(|accept| accept.to_str().ok());
     let is_view = path.is_empty() || accept.is_some_and(|accept| accept.contains("text/html"));
     let find = move |app: &App| match app.ui.file(&path) {
-        None if is_view => app.ui.file("index.html").map(|bytes| ("index.html".to_owned(), bytes)),
+        None if is_view => app
+            .ui
+            .file("index.html")
+            .map(|bytes| ("index.html".to_owned(), bytes)),
         found => found.map(|bytes| (path, bytes)),
     };
     let (path, bytes) = app.blocking(find).await?.ok_or_else(missing)?;
 
     // The name of an asset holds a hash of its content.
-    let caching =
-        if path.starts_with("assets/") { "public, max-age=31536000, immutable" } else { "no-cache" };
+    let caching = if path.starts_with("assets/") {
+        "public, max-age=31536000, immutable"
+    } else {
+        "no-cache"
+    };
     let headers = [
         (header::CONTENT_TYPE, media_type(&path)),
         (header::CACHE_CONTROL, caching),

@@ -45,7 +45,14 @@ struct Named {
 #[utoipa::path(get, path = "/pipelines", tag = "pipelines", security(("token" = ["viewer"])),
     responses((status = 200, body = Vec<Pipeline>, description = "By name.")))]
 async fn list_pipelines(State(app): State<App>, _: Viewer) -> Reply<Vec<Pipeline>> {
-    Ok(Json(app.db.pipelines(None).await?.into_iter().map(shown).collect()))
+    Ok(Json(
+        app.db
+            .pipelines(None)
+            .await?
+            .into_iter()
+            .map(shown)
+            .collect(),
+    ))
 }
 
 /// Save a revision of a pipeline
@@ -65,13 +72,19 @@ async fn apply(
             "a saved pipeline takes no uploaded data: each run reads under the data root",
         ));
     }
-    let prepared = Draft::from_submission(&app, submission)?.compile(&app, None).await?;
+    let prepared = Draft::from_submission(&app, submission)?
+        .compile(&app, None)
+        .await?;
     let name = &prepared.spec.plan.name;
     if name == millrace_core::pipeline::UNNAMED {
-        return Err(ApiError::unprocessable("a pipeline needs a `name` to be saved under"));
+        return Err(ApiError::unprocessable(
+            "a pipeline needs a `name` to be saved under",
+        ));
     }
     check_name("a saved pipeline's name", name).map_err(ApiError::unprocessable)?;
-    app.db.apply(name, prepared.schedule.as_ref(), &prepared.request).await?;
+    app.db
+        .apply(name, prepared.schedule.as_ref(), &prepared.request)
+        .await?;
     Ok(Json(shown(saved(&app, name).await?)))
 }
 
@@ -94,20 +107,32 @@ async fn delete_pipeline(
     _: Operator,
     Path(Named { name }): Path<Named>,
 ) -> Result<StatusCode, ApiError> {
-    app.db.delete_pipeline(&name).await?.then_some(StatusCode::NO_CONTENT).ok_or_else(|| not_saved(&name))
+    app.db
+        .delete_pipeline(&name)
+        .await?
+        .then_some(StatusCode::NO_CONTENT)
+        .ok_or_else(|| not_saved(&name))
 }
 
 /// Pause a schedule
 #[utoipa::path(post, path = "/pipelines/{name}/pause", tag = "pipelines", security(("token" = ["operator"])), params(Named),
     responses((status = 200, body = Pipeline, description = "The pipeline.")))]
-async fn pause(State(app): State<App>, _: Operator, Path(Named { name }): Path<Named>) -> Reply<Pipeline> {
+async fn pause(
+    State(app): State<App>,
+    _: Operator,
+    Path(Named { name }): Path<Named>,
+) -> Reply<Pipeline> {
     set_paused(&app, &name, true).await
 }
 
 /// Resume a schedule from now
 #[utoipa::path(post, path = "/pipelines/{name}/resume", tag = "pipelines", security(("token" = ["operator"])), params(Named),
     responses((status = 200, body = Pipeline, description = "The pipeline.")))]
-async fn resume(State(app): State<App>, _: Operator, Path(Named { name }): Path<Named>) -> Reply<Pipeline> {
+async fn resume(
+    State(app): State<App>,
+    _: Operator,
+    Path(Named { name }): Path<Named>,
+) -> Reply<Pipeline> {
     set_paused(&app, &name, false).await
 }
 
@@ -127,7 +152,10 @@ async fn start_pipeline(
         let mut request = saved(&app, &name).await?.request;
         request.params.extend(start.params);
         request.no_cache |= start.no_cache;
-        let draft = Draft { inspect_files: true, ..Draft::saved(request) };
+        let draft = Draft {
+            inspect_files: true,
+            ..Draft::saved(request)
+        };
         Ok((draft.compile(&app, None).await?, Start::Nothing))
     };
     submissions::start(&app, caller, &headers, digest, prepare).await
@@ -143,14 +171,25 @@ async fn backfill(
     Json(Backfill { from, to }): Json<Backfill>,
 ) -> Reply<Backfilled> {
     let pipeline = saved(&app, &name).await?;
-    let schedule =
-        pipeline.schedule.as_ref().ok_or_else(|| ApiError::conflict(format!("`{name}` has no schedule")))?;
+    let schedule = pipeline
+        .schedule
+        .as_ref()
+        .ok_or_else(|| ApiError::conflict(format!("`{name}` has no schedule")))?;
     if from > to || to > pipeline.now {
-        return Err(ApiError::unprocessable("`from` must not be after `to`, nor `to` in the future"));
+        return Err(ApiError::unprocessable(
+            "`from` must not be after `to`, nor `to` in the future",
+        ));
     }
-    let just_before = from.checked_sub(SignedDuration::from_nanos(1)).unwrap_or(from);
-    let ticks = schedule.ticks_after(just_before).map_err(ApiError::unprocessable)?;
-    let ticks: Vec<_> = ticks.take_while(|tick| *tick <= to).take(MAX_BACKFILL_RUNS + 1).collect();
+    let just_before = from
+        .checked_sub(SignedDuration::from_nanos(1))
+        .unwrap_or(from);
+    let ticks = schedule
+        .ticks_after(just_before)
+        .map_err(ApiError::unprocessable)?;
+    let ticks: Vec<_> = ticks
+        .take_while(|tick| *tick <= to)
+        .take(MAX_BACKFILL_RUNS + 1)
+        .collect();
     if ticks.len() > MAX_BACKFILL_RUNS {
         return Err(ApiError::unprocessable(format!(
             "the span has more than {MAX_BACKFILL_RUNS} ticks; backfill it in parts"
@@ -162,13 +201,29 @@ async fn backfill(
     for ticks in ticks.chunks(ticks_at_once) {
         let mut prepared = Vec::new();
         for &tick in ticks {
-            prepared.push(Draft::saved(pipeline.request.clone()).compile(&app, Some(tick)).await?);
+            prepared.push(
+                Draft::saved(pipeline.request.clone())
+                    .compile(&app, Some(tick))
+                    .await?,
+            );
         }
         let submitted_by = caller.name.clone();
-        let ticks = Ticks { pipeline: pipeline.clone(), runs: prepared, submitted_by, fired: None };
-        runs.extend(app.dispatcher.execute(Command::Ticks(Box::new(ticks))).await?);
+        let ticks = Ticks {
+            pipeline: pipeline.clone(),
+            runs: prepared,
+            submitted_by,
+            fired: None,
+        };
+        runs.extend(
+            app.dispatcher
+                .execute(Command::Ticks(Box::new(ticks)))
+                .await?,
+        );
     }
-    Ok(Json(Backfilled { existing: ticks.len() - runs.len(), runs }))
+    Ok(Json(Backfilled {
+        existing: ticks.len() - runs.len(),
+        runs,
+    }))
 }
 
 async fn set_paused(app: &App, name: &str, paused: bool) -> Reply<Pipeline> {
@@ -177,17 +232,35 @@ async fn set_paused(app: &App, name: &str, paused: bool) -> Reply<Pipeline> {
 }
 
 async fn saved(app: &App, name: &str) -> Result<SavedPipeline, ApiError> {
-    app.db.pipelines(Some(name)).await?.pop().ok_or_else(|| not_saved(name))
+    app.db
+        .pipelines(Some(name))
+        .await?
+        .pop()
+        .ok_or_else(|| not_saved(name))
 }
 
 fn not_saved(name: &str) -> ApiError {
-    ApiError::not_found(format!("no pipeline `{name}` has been saved; `millrace apply` does that"))
+    ApiError::not_found(format!(
+        "no pipeline `{name}` has been saved; `millrace apply` does that"
+    ))
 }
 
 fn shown(pipeline: SavedPipeline) -> Pipeline {
-    let SavedPipeline { name, revision, request, schedule, paused, last_skip, updated_at, now, .. } =
-        pipeline;
-    let ticks = schedule.as_ref().filter(|_| !paused).and_then(|schedule| schedule.ticks_after(now).ok());
+    let SavedPipeline {
+        name,
+        revision,
+        request,
+        schedule,
+        paused,
+        last_skip,
+        updated_at,
+        now,
+        ..
+    } = pipeline;
+    let ticks = schedule
+        .as_ref()
+        .filter(|_| !paused)
+        .and_then(|schedule| schedule.ticks_after(now).ok());
     let next = ticks.into_iter().flatten().take(TICKS_SHOWN).collect();
     Pipeline {
         name,

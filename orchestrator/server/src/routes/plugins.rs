@@ -10,7 +10,9 @@ use crate::{
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(list_plugins, push_plugin)).routes(routes!(get_plugin))
+    OpenApiRouter::new()
+        .routes(routes!(list_plugins, push_plugin))
+        .routes(routes!(get_plugin))
 }
 
 /// List pushed plugins
@@ -38,9 +40,15 @@ async fn push_plugin(
         ));
     }
     check_name("a plugin's name", name).map_err(ApiError::unprocessable)?;
-    check_name("a plugin's version", &version.replace('+', "-")).map_err(ApiError::unprocessable)?;
+    check_name("a plugin's version", &version.replace('+', "-"))
+        .map_err(ApiError::unprocessable)?;
     app.db.push_plugin(name, version, digest).await?;
-    let pushed = app.db.plugins(Some((name, version))).await?.pop().filter(|plugin| plugin.digest == digest);
+    let pushed = app
+        .db
+        .plugins(Some((name, version)))
+        .await?
+        .pop()
+        .filter(|plugin| plugin.digest == digest);
     let taken = || {
         ApiError::conflict(format!(
             "{name}@{version} was pushed before with other bytes; give this one a new version"
@@ -52,8 +60,17 @@ async fn push_plugin(
 /// Show a pushed plugin
 #[utoipa::path(get, path = "/plugins/{ref}", tag = "plugins", security(("token" = ["viewer"])),
     params(("ref" = String, Path, description = "`NAME@VERSION`")), responses((status = 200, body = Plugin, description = "The plugin.")))]
-async fn get_plugin(State(app): State<App>, _: Viewer, Path(reference): Path<String>) -> Reply<Plugin> {
+async fn get_plugin(
+    State(app): State<App>,
+    _: Viewer,
+    Path(reference): Path<String>,
+) -> Reply<Plugin> {
     let wanted = reference.split_once('@').unwrap_or((&reference, ""));
     let unknown = || ApiError::not_found(format!("no plugin `{reference}` has been pushed"));
-    app.db.plugins(Some(wanted)).await?.pop().map(Json).ok_or_else(unknown)
+    app.db
+        .plugins(Some(wanted))
+        .await?
+        .pop()
+        .map(Json)
+        .ok_or_else(unknown)
 }

@@ -56,17 +56,23 @@ impl FromRequestParts<App> for NamedRun {
         }
         if name == "last" {
             let last = app.db.runs(&RunFilter::default(), i64::MAX, 1).await?.pop();
-            return last.map(|run| Self(run.id)).ok_or_else(|| ApiError::not_found("there are no runs yet"));
+            return last
+                .map(|run| Self(run.id))
+                .ok_or_else(|| ApiError::not_found("there are no runs yet"));
         }
         let digits = name.replace('-', "");
-        let (Ok(lowest), Ok(highest)) = (format!("{digits:0<32}").parse(), format!("{digits:f<32}").parse())
-        else {
+        let (Ok(lowest), Ok(highest)) = (
+            format!("{digits:0<32}").parse(),
+            format!("{digits:f<32}").parse(),
+        ) else {
             return Err(no_such_run(name));
         };
         match app.db.runs_between(lowest, highest).await?[..] {
             [id] if !digits.is_empty() => Ok(Self(id)),
             [] | [_] => Err(no_such_run(name)),
-            _ => Err(ApiError::conflict(format!("more than one run's id starts with `{name}`"))),
+            _ => Err(ApiError::conflict(format!(
+                "more than one run's id starts with `{name}`"
+            ))),
         }
     }
 }
@@ -79,10 +85,17 @@ async fn list_runs(
     _: Viewer,
     Query(filter): Query<RunFilter>,
 ) -> Reply<Page<RunSummary>> {
-    let (size, [before]) =
-        (page_size(filter.limit)?, cursor(filter.cursor.as_deref())?.unwrap_or([i64::MAX]));
+    let (size, [before]) = (
+        page_size(filter.limit)?,
+        cursor(filter.cursor.as_deref())?.unwrap_or([i64::MAX]),
+    );
     let runs = app.db.runs(&filter, before, size + 1).await?;
-    Ok(Json(page(runs.iter().map(|run| ([run.number], run.summary())).collect(), size)))
+    Ok(Json(page(
+        runs.iter()
+            .map(|run| ([run.number], run.summary()))
+            .collect(),
+        size,
+    )))
 }
 
 /// Show a run with its steps
@@ -98,7 +111,12 @@ async fn get_run(
     if wait.wait_ms.is_some() {
         let mut end = Subscription::new(&app, id, Topic::End);
         let is_live = async || {
-            Ok::<_, ApiError>(app.db.run_header(id).await?.is_some_and(|run| !run.status.state.has_ended()))
+            Ok::<_, ApiError>(
+                app.db
+                    .run_header(id)
+                    .await?
+                    .is_some_and(|run| !run.status.state.has_ended()),
+            )
         };
         while is_live().await? && end.wait(deadline).await {}
     }
@@ -116,7 +134,12 @@ async fn get_source(State(app): State<App>, _: Viewer, NamedRun(id): NamedRun) -
         Files::Local { base } => (Some(base.clone()), false),
         Files::Server { download, .. } => (None, *download),
     };
-    Ok(Json(RunSource { source: request.source, params: request.params, base, download }))
+    Ok(Json(RunSource {
+        source: request.source,
+        params: request.params,
+        base,
+        download,
+    }))
 }
 
 /// Cancel a run
@@ -155,34 +178,67 @@ async fn retry_run(
         }
     };
     if retry.from.is_none() && retry.params.is_empty() && retry.uploads.is_empty() {
-        app.dispatcher.execute(Command::Retry { run: original.run.into(), owner }).await?;
+        app.dispatcher
+            .execute(Command::Retry {
+                run: original.run.into(),
+                owner,
+            })
+            .await?;
         return Ok((StatusCode::OK, Json(RunView::load(&app, id).await?.whole())));
     }
-    let retry = Retry { executor: owner, ..retry };
+    let retry = Retry {
+        executor: owner,
+        ..retry
+    };
     let digest = Digest::of_json(&serde_json::json!([id, retry]));
     submissions::start(&app, caller, &headers, digest, fork(&app, original, retry)).await
 }
 
 async fn fork(app: &App, original: RunView, retry: Retry) -> Result<(Prepared, Start), ApiError> {
     let spec = &original.run.spec;
-    if matches!(original.run.status.state, RunState::Queued | RunState::Running) {
+    if matches!(
+        original.run.status.state,
+        RunState::Queued | RunState::Running
+    ) {
         return Err(ApiError::conflict("the run has not ended"));
     }
-    retry.from.as_deref().map(|from| original.find_step(from)).transpose()?;
+    retry
+        .from
+        .as_deref()
+        .map(|from| original.find_step(from))
+        .transpose()?;
     let names: Vec<String> = retry.params.keys().cloned().collect();
     let given = paths_in(&retry.params, &names).filter(|text| !text.is_empty());
-    let paths = given.map(str::to_owned).chain(retry.uploads.keys().cloned()).collect();
+    let paths = given
+        .map(str::to_owned)
+        .chain(retry.uploads.keys().cloned())
+        .collect();
 
-    let mut request = app.db.request(spec.id).await?.ok_or_else(|| no_such_run(spec.id))?;
+    let mut request = app
+        .db
+        .request(spec.id)
+        .await?
+        .ok_or_else(|| no_such_run(spec.id))?;
     request.params.extend(retry.params);
     let mut files = Files::clone(&spec.files);
     match &mut files {
         Files::Server { uploads, .. } => uploads.extend(retry.uploads),
         // A plugin that has been rebuilt since is most likely why it is being retried.
-        Files::Local { base } => request.plugins.retain(|uses, _| !FilePath::new(base).join(uses).is_file()),
+        Files::Local { base } => request
+            .plugins
+            .retain(|uses, _| !FilePath::new(base).join(uses).is_file()),
     }
-    let draft = Draft { request, files, no_cache: spec.no_cache, owner: retry.executor, inspect_files: true };
+    let draft = Draft {
+        request,
+        files,
+        no_cache: spec.no_cache,
+        owner: retry.executor,
+        inspect_files: true,
+    };
     let prepared = draft.compile(app, Some(spec.scheduled_for)).await?;
     let from = retry.from.and_then(|from| prepared.spec.plan.find(&from));
-    Ok((prepared, Start::Fork(original.run.into(), Redo { from, paths })))
+    Ok((
+        prepared,
+        Start::Fork(original.run.into(), Redo { from, paths }),
+    ))
 }

@@ -56,25 +56,48 @@ async fn sign_in(
 ) -> Result<impl IntoResponse, ApiError> {
     browser::check_origin(&Method::POST, &headers)?;
     let token = auth::redeem(&app, token.trim());
-    let caller = Caller::with_token(&app, token).await?.require(Role::Viewer)?;
+    let caller = Caller::with_token(&app, token)
+        .await?
+        .require(Role::Viewer)?;
     let cookie = browser::set_cookie(&app, &headers, Some(token));
-    Ok(([(header::SET_COOKIE, cookie)], Json(session(&app, Some(caller)))))
+    Ok((
+        [(header::SET_COOKIE, cookie)],
+        Json(session(&app, Some(caller))),
+    ))
 }
 
 /// Sign out
 ///
 /// Removes the cookie. The token stays valid until it is revoked.
 #[utoipa::path(delete, path = "/session", tag = "session", responses((status = 204, description = "Signed out.")))]
-async fn sign_out(State(app): State<App>, headers: HeaderMap) -> Result<impl IntoResponse, ApiError> {
+async fn sign_out(
+    State(app): State<App>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, ApiError> {
     browser::check_origin(&Method::DELETE, &headers)?;
-    Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, browser::set_cookie(&app, &headers, None))]))
+    Ok((
+        StatusCode::NO_CONTENT,
+        [(
+            header::SET_COOKIE,
+            browser::set_cookie(&app, &headers, None),
+        )],
+    ))
 }
 
 fn session(app: &App, caller: Option<Caller>) -> Session {
     let version = env!("CARGO_PKG_VERSION").to_owned();
     Session {
-        needs_token: app.shared.as_ref().is_some_and(|shared| shared.require_tokens),
-        adopts_local_runs: caller.as_ref().is_some_and(|caller| caller.executor.is_some()),
-        identity: caller.map(|Caller { name, role, .. }| Identity { name, role, version }),
+        needs_token: app
+            .shared
+            .as_ref()
+            .is_some_and(|shared| shared.require_tokens),
+        adopts_local_runs: caller
+            .as_ref()
+            .is_some_and(|caller| caller.executor.is_some()),
+        identity: caller.map(|Caller { name, role, .. }| Identity {
+            name,
+            role,
+            version,
+        }),
     }
 }

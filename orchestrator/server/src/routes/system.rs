@@ -22,20 +22,30 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 }
 
 pub(super) fn probes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(healthz)).routes(routes!(readyz)).routes(routes!(metrics))
+    OpenApiRouter::new()
+        .routes(routes!(healthz))
+        .routes(routes!(readyz))
+        .routes(routes!(metrics))
 }
 
 /// Who the token says you are
 #[utoipa::path(get, path = "/me", tag = "system", security(("token" = [])),
     responses((status = 200, body = Identity, description = "The token's name and role.")))]
 async fn get_identity(caller: Caller) -> Json<Identity> {
-    Json(Identity { name: caller.name, role: caller.role, version: env!("CARGO_PKG_VERSION").to_owned() })
+    Json(Identity {
+        name: caller.name,
+        role: caller.role,
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+    })
 }
 
 /// This document
 #[utoipa::path(get, path = "/openapi.json", tag = "system", responses((status = 200, body = Object, description = "OpenAPI 3.1.")))]
 async fn get_openapi() -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/json")], super::openapi())
+    (
+        [(header::CONTENT_TYPE, "application/json")],
+        super::openapi(),
+    )
 }
 
 /// Remove old runs, logs and artifacts
@@ -51,9 +61,17 @@ async fn collect_garbage(
 ) -> Reply<Collected> {
     let (usual, ever) = (Retention::default(), Retention::FOR_EVER);
     // Removing runs or artifacts frees space only once their objects, which nothing names any more, may go.
-    let grace_seconds = asked.runs_seconds.or(asked.artifacts_seconds).map_or(ever, |_| usual.grace_seconds);
-    let nothing_old =
-        Retention { runs_seconds: ever, logs_seconds: ever, artifacts_seconds: ever, grace_seconds, ..usual };
+    let grace_seconds = asked
+        .runs_seconds
+        .or(asked.artifacts_seconds)
+        .map_or(ever, |_| usual.grace_seconds);
+    let nothing_old = Retention {
+        runs_seconds: ever,
+        logs_seconds: ever,
+        artifacts_seconds: ever,
+        grace_seconds,
+        ..usual
+    };
     // A local command or `millrace ui` has no settings of its own.
     let server = app.shared.as_ref().filter(|shared| shared.owner.is_none());
     let own = server.map_or(usual, |shared| shared.retention.unwrap_or(nothing_old));
@@ -79,5 +97,11 @@ async fn readyz(State(app): State<App>) -> Result<&'static str, ApiError> {
 /// Counts and queue sizes, for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "system", responses((status = 200, body = String, description = "Prometheus's text format.")))]
 async fn metrics(State(app): State<App>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], app.dispatcher.metrics.expose())
+    (
+        [(
+            header::CONTENT_TYPE,
+            "text/plain; version=0.0.4; charset=utf-8",
+        )],
+        app.dispatcher.metrics.expose(),
+    )
 }

@@ -55,9 +55,16 @@ async fn list_tasks(
     let tasks = steps
         .flat_map(|step| (0..view.run.tasks(step).len()).map(move |item| TaskAt { step, item }))
         .filter(|at| after.is_none_or(|after| [at.step, at.item] > after))
-        .filter(|at| filter.state.is_none_or(|state| state == view.run.task(*at).state.into()));
+        .filter(|at| {
+            filter
+                .state
+                .is_none_or(|state| state == view.run.task(*at).state.into())
+        });
     Ok(Json(page(
-        tasks.take(size as usize + 1).map(|at| ([at.step, at.item], view.task(at))).collect(),
+        tasks
+            .take(size as usize + 1)
+            .map(|at| ([at.step, at.item], view.task(at)))
+            .collect(),
         size,
     )))
 }
@@ -71,7 +78,10 @@ async fn list_attempts(
     NamedRun(id): NamedRun,
     Query(filter): Query<AttemptFilter>,
 ) -> Reply<Page<Attempt>> {
-    let (size, after) = (page_size(filter.limit)?, cursor(filter.cursor.as_deref())?.unwrap_or([-1; 4]));
+    let (size, after) = (
+        page_size(filter.limit)?,
+        cursor(filter.cursor.as_deref())?.unwrap_or([-1; 4]),
+    );
     let attempts = app.db.attempts(id, &filter, after, size + 1).await?;
     if attempts.is_empty() {
         check_exists(&app, id, filter.step.as_deref()).await?;
@@ -90,7 +100,9 @@ async fn get_output(
     Query(Item { item }): Query<Item>,
 ) -> Reply<Output> {
     let view = RunView::load(&app, id).await?;
-    app.blocking(move |app| output(&app.store, &view, &step, item)).await?.map(Json)
+    app.blocking(move |app| output(&app.store, &view, &step, item))
+        .await?
+        .map(Json)
 }
 
 /// The metrics of each step that has any
@@ -111,27 +123,47 @@ async fn get_metrics(
 }
 
 /// Blocks.
-fn output(store: &Store, view: &RunView, name: &str, item: Option<u32>) -> Result<Output, ApiError> {
+fn output(
+    store: &Store,
+    view: &RunView,
+    name: &str,
+    item: Option<u32>,
+) -> Result<Output, ApiError> {
     let (run, step) = (&view.run, view.find_step(name)?);
     let none = |state: StepState| {
-        ApiError::conflict(format!("step `{name}` has no output: its state is {}", state.name()))
+        ApiError::conflict(format!(
+            "step `{name}` has no output: its state is {}",
+            state.name()
+        ))
     };
     match (item, run.tasks(step).get(item.unwrap_or(0) as usize)) {
-        (None, _) if run.step_state(step) != StepState::Succeeded => Err(none(run.step_state(step))),
+        (None, _) if run.step_state(step) != StepState::Succeeded => {
+            Err(none(run.step_state(step)))
+        }
         (None, _) if run.is_fanned(step) => {
             let long = read_long_json(store, &run.long_json_of(step).collect())?;
             let mut room = MAX_READ_BYTES;
-            let json = run.json_output(step, &long, &mut room).ok_or_else(too_much_json)?;
-            Ok(Output { json: Some(json), ..Output::default() })
+            let json = run
+                .json_output(step, &long, &mut room)
+                .ok_or_else(too_much_json)?;
+            Ok(Output {
+                json: Some(json),
+                ..Output::default()
+            })
         }
         (_, Some(task)) => {
             let mut output = Output::clone(task.result().ok_or_else(|| none(task.state.into()))?);
             if let Some(object) = output.long_json.take() {
-                output.json = read_long_json(store, &[object].into())?.get(&object).cloned();
+                output.json = read_long_json(store, &[object].into())?
+                    .get(&object)
+                    .cloned();
             }
             Ok(output)
         }
-        (_, None) => Err(ApiError::not_found(format!("step `{name}` has {} tasks", run.tasks(step).len()))),
+        (_, None) => Err(ApiError::not_found(format!(
+            "step `{name}` has {} tasks",
+            run.tasks(step).len()
+        ))),
     }
 }
 

@@ -8,7 +8,9 @@ use crate::auth::{Admin, new_secret};
 const RESERVED: [&str; 2] = ["local", "schedule"];
 
 pub(super) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(list_tokens, create_token)).routes(routes!(revoke_token))
+    OpenApiRouter::new()
+        .routes(routes!(list_tokens, create_token))
+        .routes(routes!(revoke_token))
 }
 
 /// List tokens, revoked ones too
@@ -45,5 +47,9 @@ async fn revoke_token(
     Path(name): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     let unknown = || ApiError::not_found(format!("there is no token `{name}`"));
-    app.db.revoke_token(&name).await?.then_some(StatusCode::NO_CONTENT).ok_or_else(unknown)
+    app.db
+        .revoke_token(&name)
+        .await?
+        .then_some(StatusCode::NO_CONTENT)
+        .ok_or_else(unknown)
 }

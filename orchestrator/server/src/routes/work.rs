@@ -8,8 +8,8 @@ use axum::{
     response::Response,
 };
 use millrace_api::{
-    CacheLookup, CheckpointLookup, CheckpointPointer, DataPath, Fingerprint, RankAddress, RollCall, inputs,
-    overwrites,
+    CacheLookup, CheckpointLookup, CheckpointPointer, DataPath, Fingerprint, RankAddress, RollCall,
+    inputs, overwrites,
 };
 use millrace_artifacts::{Allowance, DataRoot, replace_file};
 use millrace_step::{Digest, Failure};
@@ -58,8 +58,14 @@ async fn fetch_object(
     Path(digest): Path<Digest>,
 ) -> Result<Response, ApiError> {
     let is_input = attempt.assignment.objects().contains(&digest);
-    if !is_input && checkpoint(&app, &attempt).await?.is_none_or(|pointer| pointer.object != digest) {
-        return Err(ApiError::not_found("that object is not among the attempt's inputs"));
+    if !is_input
+        && checkpoint(&app, &attempt)
+            .await?
+            .is_none_or(|pointer| pointer.object != digest)
+    {
+        return Err(ApiError::not_found(
+            "that object is not among the attempt's inputs",
+        ));
     }
     send_object(&app, digest).await
 }
@@ -74,7 +80,9 @@ async fn push_object(
     Path(digest): Path<Digest>,
     request: Request,
 ) -> Result<StatusCode, ApiError> {
-    receive_object(&app, digest, request).await.map(|()| StatusCode::NO_CONTENT)
+    receive_object(&app, digest, request)
+        .await
+        .map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Look for an earlier result, now that the step's files are hashed
@@ -86,7 +94,11 @@ async fn look_up_cache(State(app): State<App>, attempt: LiveAttempt) -> Reply<Ca
         && let Some(entry) = app.db.use_cached(attempt.store, key).await?
     {
         output = app
-            .blocking(|app| is_intact(&app.store, &entry, Allowance::IN_REQUEST).is_ok().then_some(entry))
+            .blocking(|app| {
+                is_intact(&app.store, &entry, Allowance::IN_REQUEST)
+                    .is_ok()
+                    .then_some(entry)
+            })
             .await?;
     }
     Ok(Json(CacheLookup { output }))
@@ -99,11 +111,17 @@ async fn get_checkpoint(State(app): State<App>, attempt: LiveAttempt) -> Reply<C
     let Some(pointer) = checkpoint(&app, &attempt).await? else {
         return Ok(Json(CheckpointLookup { checkpoint: None }));
     };
-    let is_sound = app.blocking(move |app| app.store.is_sound(pointer.object)).await??;
+    let is_sound = app
+        .blocking(move |app| app.store.is_sound(pointer.object))
+        .await??;
     if !is_sound {
-        app.db.drop_checkpoint(attempt.store, attempt.checkpoint_key, pointer.object).await?;
+        app.db
+            .drop_checkpoint(attempt.store, attempt.checkpoint_key, pointer.object)
+            .await?;
     }
-    Ok(Json(CheckpointLookup { checkpoint: is_sound.then_some(pointer) }))
+    Ok(Json(CheckpointLookup {
+        checkpoint: is_sound.then_some(pointer),
+    }))
 }
 
 /// Point at a stored checkpoint
@@ -115,7 +133,12 @@ async fn save_checkpoint(
     Json(pointer): Json<CheckpointPointer>,
 ) -> Result<StatusCode, ApiError> {
     app.db
-        .save_checkpoint(attempt.store, attempt.checkpoint_key, pointer, attempt.assignment.attempt)
+        .save_checkpoint(
+            attempt.store,
+            attempt.checkpoint_key,
+            pointer,
+            attempt.assignment.attempt,
+        )
         .await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -151,17 +174,25 @@ async fn list_data_files(
 ) -> Reply<Vec<String>> {
     let root = root_for(&app, &attempt.assignment.reads, &query.path)?;
     let purpose = inputs::purpose(&attempt.assignment.invocation.implementation);
-    let files = app.blocking(move |_| root.files_for(&query.path, purpose)).await??;
+    let files = app
+        .blocking(move |_| root.files_for(&query.path, purpose))
+        .await??;
     Ok(Json(files.into_iter().map(|(name, _)| name).collect()))
 }
 
 /// Find the files under the data root that the step's paths reach by more than one name
 #[utoipa::path(get, path = "/work/aliases", tag = "work", security(("attempt" = [])),
     responses((status = 200, body = BTreeMap<String, String>, description = "For each further name, the first.")))]
-async fn list_aliases(State(app): State<App>, attempt: LiveAttempt) -> Reply<BTreeMap<String, String>> {
+async fn list_aliases(
+    State(app): State<App>,
+    attempt: LiveAttempt,
+) -> Reply<BTreeMap<String, String>> {
     let list = move |app: &App| {
-        let found =
-            attempt.assignment.reads.iter().filter_map(|path| app.data_root.as_ref()?.files(path).ok());
+        let found = attempt
+            .assignment
+            .reads
+            .iter()
+            .filter_map(|path| app.data_root.as_ref()?.files(path).ok());
         inputs::aliases(&found.flatten().collect::<Vec<_>>())
     };
     app.blocking(list).await.map(Json)
@@ -178,9 +209,14 @@ async fn read_data_file(
     let root = root_for(&app, &attempt.assignment.reads, &path)?;
     let name = name.unwrap_or_else(|| path.clone());
     let purpose = inputs::purpose(&attempt.assignment.invocation.implementation);
-    let files = app.blocking(move |_| root.files_for(&path, purpose)).await??;
+    let files = app
+        .blocking(move |_| root.files_for(&path, purpose))
+        .await??;
     let gone = || ApiError::not_found(format!("`{name}` is no longer there"));
-    let (_, file) = files.into_iter().find(|(found, _)| *found == name).ok_or_else(gone)?;
+    let (_, file) = files
+        .into_iter()
+        .find(|(found, _)| *found == name)
+        .ok_or_else(gone)?;
     send_file(&file).await.map_err(|_| gone())
 }
 
@@ -197,22 +233,37 @@ async fn write_data_file(
     let write = move |_: &App| {
         overwrites::check_spared(&query.path, &attempt.assignment.spared, Some(&root))?;
         replace_file(&root.resolve(&query.path)?, |temporary| {
-            let mut file = File::create(temporary).map_err(|error| Failure::io("create a file", &error))?;
+            let mut file =
+                File::create(temporary).map_err(|error| Failure::io("create a file", &error))?;
             copy_body(request, &mut file).map_err(|error| Failure::error(error.detail))
         })
     };
-    Ok(app.blocking(write).await?.map(|()| StatusCode::NO_CONTENT)?)
+    Ok(app
+        .blocking(write)
+        .await?
+        .map(|()| StatusCode::NO_CONTENT)?)
 }
 
-async fn checkpoint(app: &App, attempt: &LiveAttempt) -> Result<Option<CheckpointPointer>, ApiError> {
-    Ok(app.db.checkpoint(attempt.store, attempt.checkpoint_key).await?)
+async fn checkpoint(
+    app: &App,
+    attempt: &LiveAttempt,
+) -> Result<Option<CheckpointPointer>, ApiError> {
+    Ok(app
+        .db
+        .checkpoint(attempt.store, attempt.checkpoint_key)
+        .await?)
 }
 
 fn root_for(app: &App, named: &[String], path: &str) -> Result<DataRoot, ApiError> {
     if !named.iter().any(|named| named == path) {
-        return Err(ApiError::forbidden(format!("the step's options do not name `{path}`")));
+        return Err(ApiError::forbidden(format!(
+            "the step's options do not name `{path}`"
+        )));
     }
-    let none =
-        || ApiError::unprocessable(format!("`{path}` would be on the server, which has no --data-root"));
+    let none = || {
+        ApiError::unprocessable(format!(
+            "`{path}` would be on the server, which has no --data-root"
+        ))
+    };
     app.data_root.clone().ok_or_else(none)
 }

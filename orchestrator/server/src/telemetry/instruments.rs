@@ -11,7 +11,9 @@ use millrace_telemetry::{
 };
 
 /// In seconds: from a hop between steps to a night's training.
-const BUCKETS: [f64; 12] = [0.005, 0.025, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0, 7200.0, 43_200.0];
+const BUCKETS: [f64; 12] = [
+    0.005, 0.025, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0, 7200.0, 43_200.0,
+];
 
 /// A counter or a gauge, with a value for each of a fixed set of labels.
 ///
@@ -48,7 +50,11 @@ impl Number {
     }
 
     pub(super) fn gauge(name: &'static str, in_seconds: bool, help: &'static str) -> Self {
-        let (suffix, unit) = if in_seconds { ("_seconds", "s") } else { ("", "") };
+        let (suffix, unit) = if in_seconds {
+            ("_seconds", "s")
+        } else {
+            ("", "")
+        };
         let number = Self {
             exposed: exposed(name, suffix),
             kind: "gauge",
@@ -78,10 +84,17 @@ impl Number {
     }
 
     pub(super) fn expose(&self, text: &mut String) {
-        let Self { exposed, kind, help, .. } = self;
+        let Self {
+            exposed,
+            kind,
+            help,
+            ..
+        } = self;
         let _ = writeln!(text, "# HELP {exposed} {help}\n# TYPE {exposed} {kind}");
         for (state, value) in lock(&self.values).iter() {
-            let labels = state.map(|state| format!("{{state=\"{state}\"}}")).unwrap_or_default();
+            let labels = state
+                .map(|state| format!("{{state=\"{state}\"}}"))
+                .unwrap_or_default();
             let _ = writeln!(text, "{exposed}{labels} {value}");
         }
     }
@@ -90,7 +103,10 @@ impl Number {
         let values = self.values.clone();
         move |instrument| {
             for (state, value) in lock(&values).iter() {
-                instrument.observe(*value, state.map(|state| KeyValue::new("state", state)).as_slice());
+                instrument.observe(
+                    *value,
+                    state.map(|state| KeyValue::new("state", state)).as_slice(),
+                );
             }
         }
     }
@@ -125,7 +141,9 @@ impl Seconds {
 
     pub(super) fn record(&self, duration: jiff::SignedDuration) {
         let seconds = duration.as_secs_f64().max(0.0);
-        self.otlp.iter().for_each(|histogram| histogram.record(seconds, &[]));
+        self.otlp
+            .iter()
+            .for_each(|histogram| histogram.record(seconds, &[]));
         let (counts, sum) = &mut *lock(&self.values);
         counts[BUCKETS.partition_point(|&bound| bound < seconds)] += 1;
         *sum += seconds;
@@ -135,7 +153,12 @@ impl Seconds {
         let (Self { exposed, help, .. }, (counts, sum)) = (self, *lock(&self.values));
         let _ = writeln!(text, "# HELP {exposed} {help}\n# TYPE {exposed} histogram");
         let mut total = 0;
-        for (bound, count) in BUCKETS.iter().map(f64::to_string).chain(["+Inf".to_owned()]).zip(counts) {
+        for (bound, count) in BUCKETS
+            .iter()
+            .map(f64::to_string)
+            .chain(["+Inf".to_owned()])
+            .zip(counts)
+        {
             total += count;
             let _ = writeln!(text, "{exposed}_bucket{{le=\"{bound}\"}} {total}");
         }

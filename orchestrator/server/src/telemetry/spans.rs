@@ -16,18 +16,44 @@ pub(crate) fn send_spans(changes: &Changes, now: Timestamp) {
     }
 }
 
-fn send_spans_of(RunChanges { spec, status, tasks, .. }: &RunChanges, now: Timestamp) {
-    let Some(trace @ RunTrace::Recorded { parent }) = spec.trace else { return };
-    let Some(run_span) = trace.run_span(spec.id, status) else { return };
+fn send_spans_of(
+    RunChanges {
+        spec,
+        status,
+        tasks,
+        ..
+    }: &RunChanges,
+    now: Timestamp,
+) {
+    let Some(trace @ RunTrace::Recorded { parent }) = spec.trace else {
+        return;
+    };
+    let Some(run_span) = trace.run_span(spec.id, status) else {
+        return;
+    };
     let run_id = || KeyValue::new("millrace.run.id", spec.id.to_string());
-    for (at, task) in tasks.iter().filter(|(_, task)| task.finished_at == Some(now)) {
+    for (at, task) in tasks
+        .iter()
+        .filter(|(_, task)| task.finished_at == Some(now))
+    {
         let step = &spec.plan.steps[at.step];
-        let failure = task.failure.as_ref().filter(|_| task.state == TaskState::Failed);
+        let failure = task
+            .failure
+            .as_ref()
+            .filter(|_| task.state == TaskState::Failed);
         Span {
-            id: trace.task_span(spec.id, status, *at, task).unwrap_or(run_span),
+            id: trace
+                .task_span(spec.id, status, *at, task)
+                .unwrap_or(run_span),
             parent: Some(run_span),
             name: step.name.clone(),
-            start: system_time(task.queued_at.into_iter().chain(task.started_at).min().unwrap_or(now)),
+            start: system_time(
+                task.queued_at
+                    .into_iter()
+                    .chain(task.started_at)
+                    .min()
+                    .unwrap_or(now),
+            ),
             end: system_time(now),
             attributes: vec![
                 run_id(),
@@ -48,8 +74,12 @@ fn send_spans_of(RunChanges { spec, status, tasks, .. }: &RunChanges, now: Times
             name: spec.plan.name.clone(),
             start: system_time(status.retried_at.unwrap_or(spec.created_at)),
             end: system_time(now),
-            attributes: vec![run_id(), KeyValue::new("millrace.run.state", status.state.name())],
-            error: (status.state == RunState::Failed).then(|| status.error.clone().unwrap_or_default()),
+            attributes: vec![
+                run_id(),
+                KeyValue::new("millrace.run.state", status.state.name()),
+            ],
+            error: (status.state == RunState::Failed)
+                .then(|| status.error.clone().unwrap_or_default()),
         }
         .send();
     }

@@ -39,10 +39,19 @@ impl<'a> CheckpointFolder<'a> {
         let checkpoint = context.load_checkpoint()?;
         if let Some(checkpoint) = &checkpoint {
             unpack(&checkpoint.bytes, &path).map_err(failed)?;
-            context.log(Level::Info, "restored the checkpoint folder of an earlier attempt");
+            context.log(
+                Level::Info,
+                "restored the checkpoint folder of an earlier attempt",
+            );
         }
         let round = checkpoint.map_or(0, |checkpoint| checkpoint.round);
-        Ok(Self { handled: list(&path).map_err(failed)?, path, context, round, listed_at: Instant::now() })
+        Ok(Self {
+            handled: list(&path).map_err(failed)?,
+            path,
+            context,
+            round,
+            listed_at: Instant::now(),
+        })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -58,26 +67,38 @@ impl<'a> CheckpointFolder<'a> {
     /// A checkpoint that cannot be saved is no reason to stop the command.
     pub(super) fn save(&mut self) {
         if let Err(failure) = self.try_save() {
-            self.context.log(Level::Warn, &format!("the checkpoint folder was not saved: {failure}"));
+            self.context.log(
+                Level::Warn,
+                &format!("the checkpoint folder was not saved: {failure}"),
+            );
         }
     }
 
     fn try_save(&mut self) -> Result<(), Failure> {
         self.listed_at = Instant::now();
         // A file that goes or changes meanwhile is being written, and waits for the next time.
-        let Some(listing) = list(&self.path).ok().filter(|listing| *listing != self.handled) else {
+        let Some(listing) = list(&self.path)
+            .ok()
+            .filter(|listing| *listing != self.handled)
+        else {
             return Ok(());
         };
         if listing.iter().map(|(_, len, _)| len).sum::<u64>() > MAX_BYTES {
             self.handled = listing;
-            return Err(Failure::error(format!("it holds over {} MiB, which is the limit", MAX_BYTES >> 20)));
+            return Err(Failure::error(format!(
+                "it holds over {} MiB, which is the limit",
+                MAX_BYTES >> 20
+            )));
         }
         let packed = pack(&self.path, &listing);
         if list(&self.path).is_ok_and(|now| now == listing) {
             self.handled = listing;
             self.round += 1;
             let bytes = packed.map_err(|error| Failure::io("read it", &error))?;
-            self.context.save_checkpoint(&Checkpoint { round: self.round, bytes })?;
+            self.context.save_checkpoint(&Checkpoint {
+                round: self.round,
+                bytes,
+            })?;
         }
         Ok(())
     }

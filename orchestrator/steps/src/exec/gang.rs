@@ -20,6 +20,10 @@ pub(super) fn variables(context: &dyn Context) -> Vec<(&'static str, String)> {
         }
     }
     // An empty list hides the GPUs that belong to other steps.
-    variables.extend(context.gpus().map(|gpus| ("CUDA_VISIBLE_DEVICES", gpus.join(","))));
+    variables.extend(
+        context
+            .gpus()
+            .map(|gpus| ("CUDA_VISIBLE_DEVICES", gpus.join(","))),
+    );
     variables
 }

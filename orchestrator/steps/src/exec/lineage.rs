@@ -31,7 +31,11 @@ pub(super) fn inherit(
         step: job.context.step_name().unwrap_or("exec").to_owned(),
         digest: Digest::of_json(&words.into()),
         changed: changed_features(input.raw().as_ref().unwrap_or(input), &made)?,
-        after_fit: input.recipe().iter().find(|stage| stage.fitted).map(|stage| stage.name.clone()),
+        after_fit: input
+            .recipe()
+            .iter()
+            .find(|stage| stage.fitted)
+            .map(|stage| stage.name.clone()),
         lost_split: input.split().is_some() && made.split().is_none(),
     };
     made.with_commands([input.commands(), &[command]].concat())
@@ -62,8 +66,15 @@ fn require_roles(input: &Table, made: &Table) -> Result<(), Failure> {
         return refuse(weight, "weight");
     }
     if after.id.is_empty() && !before.id.is_empty() && input.split().is_none() {
-        let ids: Vec<usize> = before.id.iter().filter_map(|id| input.schema().position(id)).collect();
-        if tally(print_rows(input, &ids)?).values().any(|&rows| rows > 1) {
+        let ids: Vec<usize> = before
+            .id
+            .iter()
+            .filter_map(|id| input.schema().position(id))
+            .collect();
+        if tally(print_rows(input, &ids)?)
+            .values()
+            .any(|&rows| rows > 1)
+        {
             return refuse(&before.id[0], "id");
         }
     }
@@ -85,12 +96,22 @@ fn with_parts_of(input: &Table, made: &Table) -> Result<Option<Table>, Failure> 
         let known = part_by_print.entry(print).or_insert(Some(part));
         *known = known.filter(|known| *known == part);
     }
-    let matched: Option<Vec<Part>> = after.iter().map(|print| *part_by_print.get(print)?).collect();
+    let matched: Option<Vec<Part>> = after
+        .iter()
+        .map(|print| *part_by_print.get(print)?)
+        .collect();
     // Rows that look alike can still be told apart by their places, if nothing has moved.
-    let is_in_place =
-        before == after && kept.iter().any(|column| Some(column.after) != made.schema().label());
-    let Some(parts) = matched.or(is_in_place.then_some(old_parts)) else { return Ok(None) };
-    made.with_split(&[], |block| Ok(parts[block * BLOCK_ROWS..][..made.block_rows(block)].to_vec())).map(Some)
+    let is_in_place = before == after
+        && kept
+            .iter()
+            .any(|column| Some(column.after) != made.schema().label());
+    let Some(parts) = matched.or(is_in_place.then_some(old_parts)) else {
+        return Ok(None);
+    };
+    made.with_split(&[], |block| {
+        Ok(parts[block * BLOCK_ROWS..][..made.block_rows(block)].to_vec())
+    })
+    .map(Some)
 }
 
 /// The features that have a raw column's name but not its values. Raw rows would be scored wrongly in their place.
@@ -106,13 +127,21 @@ fn changed_features(raw: &Table, made: &Table) -> Result<Vec<String>, Failure> {
         }
     }
     // Each column has only values that it had, but in other rows.
-    Ok(if changed.is_empty() { features.into_iter().map(|column| column.name).collect() } else { changed })
+    Ok(if changed.is_empty() {
+        features.into_iter().map(|column| column.name).collect()
+    } else {
+        changed
+    })
 }
 
 fn shared(before: &Table, after: &Table, columns: impl IntoIterator<Item = usize>) -> Vec<Shared> {
     let pair = |column: usize| {
         let name = after.schema().fields[column].name.clone();
-        Some(Shared { before: find_name(&name, before.schema().names())?, after: column, name })
+        Some(Shared {
+            before: find_name(&name, before.schema().names())?,
+            after: column,
+            name,
+        })
     };
     columns.into_iter().filter_map(pair).collect()
 }
@@ -124,8 +153,9 @@ fn holds_same(before: &Table, after: &Table, columns: &[Shared]) -> Result<bool,
         return Ok(true);
     }
     let (old, new) = (tally(old), tally(new));
-    let covers =
-        |all: &HashMap<u64, u64>, some: &HashMap<u64, u64>| some.keys().all(|row| all.contains_key(row));
+    let covers = |all: &HashMap<u64, u64>, some: &HashMap<u64, u64>| {
+        some.keys().all(|row| all.contains_key(row))
+    };
     Ok(match after.rows().cmp(&before.rows()) {
         std::cmp::Ordering::Equal => old == new,
         std::cmp::Ordering::Less => covers(&old, &new),
@@ -133,13 +163,22 @@ fn holds_same(before: &Table, after: &Table, columns: &[Shared]) -> Result<bool,
     })
 }
 
-fn prints(before: &Table, after: &Table, columns: &[Shared]) -> Result<(Vec<u64>, Vec<u64>), Failure> {
-    let (old, new): (Vec<_>, Vec<_>) = columns.iter().map(|column| (column.before, column.after)).unzip();
+fn prints(
+    before: &Table,
+    after: &Table,
+    columns: &[Shared],
+) -> Result<(Vec<u64>, Vec<u64>), Failure> {
+    let (old, new): (Vec<_>, Vec<_>) = columns
+        .iter()
+        .map(|column| (column.before, column.after))
+        .unzip();
     Ok((print_rows(before, &old)?, print_rows(after, &new)?))
 }
 
 fn tally(prints: Vec<u64>) -> HashMap<u64, u64> {
     let mut counts = HashMap::default();
-    prints.into_iter().for_each(|print| *counts.entry(print).or_default() += 1);
+    prints
+        .into_iter()
+        .for_each(|print| *counts.entry(print).or_default() += 1);
     counts
 }

@@ -80,21 +80,37 @@ impl Step for Exec {
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
         let options: Options = job.options()?;
         let words: Vec<String> = options.command.iter().map(Scalar::to_string).collect();
-        let (program, arguments) =
-            words.split_first().ok_or_else(|| Failure::bad_input("`command` is empty"))?;
+        let (program, arguments) = words
+            .split_first()
+            .ok_or_else(|| Failure::bad_input("`command` is empty"))?;
         let scratch = job.context.scratch()?;
         let output = new_folder(scratch.join("output"))?;
         let mut checkpoint =
             CheckpointFolder::restore(new_folder(scratch.join("checkpoint"))?, &**job.context)?;
 
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(job.context.resolve(".")?);
+        command
+            .args(arguments)
+            .current_dir(job.context.resolve(".")?);
         // Python would otherwise hold its lines back from the live log.
-        command.env("PYTHONUNBUFFERED", "1").env("MILLRACE_THREADS", job.context.threads().to_string());
-        command.envs(job.context.traceparent().map(|parent| ("TRACEPARENT", parent)));
+        command
+            .env("PYTHONUNBUFFERED", "1")
+            .env("MILLRACE_THREADS", job.context.threads().to_string());
+        command.envs(
+            job.context
+                .traceparent()
+                .map(|parent| ("TRACEPARENT", parent)),
+        );
         command.envs(gang::variables(&**job.context));
-        command.envs(options.env.iter().map(|(name, value)| (name, value.to_string())));
-        command.env("MILLRACE_OUTPUT", &output).env("MILLRACE_CHECKPOINT", checkpoint.path());
+        command.envs(
+            options
+                .env
+                .iter()
+                .map(|(name, value)| (name, value.to_string())),
+        );
+        command
+            .env("MILLRACE_OUTPUT", &output)
+            .env("MILLRACE_CHECKPOINT", checkpoint.path());
         for name in &job.invocation.grants.secrets {
             let unset = || {
                 Failure::error(format!(
@@ -105,12 +121,17 @@ impl Step for Exec {
         }
         let input = hand_over_input(job, &scratch, &mut command)?;
 
-        if job.context.rendezvous().is_some_and(|rendezvous| rendezvous.rank > 0) {
+        if job
+            .context
+            .rendezvous()
+            .is_some_and(|rendezvous| rendezvous.rank > 0)
+        {
             // Only rank 0's output and checkpoint count.
             return process::run(command, &**job.context, || {}).map(|()| Output::default());
         }
         let outcome = process::run(command, &**job.context, || checkpoint.save_if_due());
-        let result = outcome.and_then(|()| results::collect(job, &options, input.as_ref(), &output));
+        let result =
+            outcome.and_then(|()| results::collect(job, &options, input.as_ref(), &output));
         if result.is_err() {
             checkpoint.save();
         }
@@ -119,8 +140,14 @@ impl Step for Exec {
 }
 
 /// Writes what arrives at `data` to files and names them in the environment. Returns the table, if it is one.
-fn hand_over_input(job: &Job<'_>, scratch: &Path, command: &mut Command) -> Result<Option<Table>, Failure> {
-    let Some(input) = job.invocation.input("data") else { return Ok(None) };
+fn hand_over_input(
+    job: &Job<'_>,
+    scratch: &Path,
+    command: &mut Command,
+) -> Result<Option<Table>, Failure> {
+    let Some(input) = job.invocation.input("data") else {
+        return Ok(None);
+    };
     let failed = |error| Failure::io("write the command's input", &error);
     let mut file = |variable: &str, name: &str| {
         command.env(variable, scratch.join(name));
@@ -129,20 +156,32 @@ fn hand_over_input(job: &Job<'_>, scratch: &Path, command: &mut Command) -> Resu
     if let Some(json) = &input.json {
         fs::write(file("MILLRACE_INPUT_JSON", "input.json"), json.to_string()).map_err(failed)?;
     }
-    let Some(artifact) = &input.artifact else { return Ok(None) };
+    let Some(artifact) = &input.artifact else {
+        return Ok(None);
+    };
     if artifact.kind == ArtifactKind::Model {
-        let mut bundle = File::create(file("MILLRACE_INPUT_MODEL", "model.millrace")).map_err(failed)?;
+        let mut bundle =
+            File::create(file("MILLRACE_INPUT_MODEL", "model.millrace")).map_err(failed)?;
         return bundle::write(&**job.blobs(), artifact.digest, &mut bundle).map(|()| None);
     }
     let table = job.table("data")?;
     let ticker = job.ticker("writing input", table.blocks());
-    let options = WriteOptions { format: Format::Parquet, escape_formulas: false };
-    millrace_table::write(&table, &file("MILLRACE_INPUT", "input.parquet"), options, &|| ticker.tick())?;
+    let options = WriteOptions {
+        format: Format::Parquet,
+        escape_formulas: false,
+    };
+    millrace_table::write(
+        &table,
+        &file("MILLRACE_INPUT", "input.parquet"),
+        options,
+        &|| ticker.tick(),
+    )?;
     Ok(Some(table))
 }
 
 fn stays_inside(path: &Path) -> bool {
-    path.components().all(|component| matches!(component, Component::Normal(_) | Component::CurDir))
+    path.components()
+        .all(|component| matches!(component, Component::Normal(_) | Component::CurDir))
 }
 
 fn new_folder(path: PathBuf) -> Result<PathBuf, Failure> {

@@ -15,19 +15,30 @@ use rustix::{
 
 use super::lines::Lines;
 
-const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
+const TICK: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 250_000_000,
+};
 
 /// No pipe holds more, so what comes after this much is from a process that outlived the command.
 const MAX_PIPE_BYTES: u64 = 1 << 20;
 
 /// Returns once the command has ended, and stops what it left running. `tick` is called often meanwhile.
-pub(super) fn run(mut command: Command, context: &dyn Context, tick: impl FnMut()) -> Result<(), Failure> {
+pub(super) fn run(
+    mut command: Command,
+    context: &dyn Context,
+    tick: impl FnMut(),
+) -> Result<(), Failure> {
     let program = command.get_program().display().to_string();
     let failed = |error| Failure::io(format_args!("run `{program}`"), &error);
     // One pipe keeps the two streams in the order they were written.
     let (printed, stdout) = io::pipe().map_err(failed)?;
     let (ended, alive) = io::pipe().map_err(failed)?;
-    command.stdin(Stdio::null()).stderr(stdout.try_clone().map_err(failed)?).stdout(stdout).process_group(0);
+    command
+        .stdin(Stdio::null())
+        .stderr(stdout.try_clone().map_err(failed)?)
+        .stdout(stdout)
+        .process_group(0);
     let mut child = command.spawn().map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => {
             Failure::error(format!("there is no program `{program}` on this executor"))
@@ -65,7 +76,10 @@ fn relay(
     let (mut total, mut after_end, mut open) = (0, 0, true);
     while after_end <= MAX_PIPE_BYTES {
         // The end is polled first: if it has come, all that the command printed is already in the pipe.
-        let mut events = [PollFd::new(ended, PollFlags::IN), PollFd::new(&printed, PollFlags::IN)];
+        let mut events = [
+            PollFd::new(ended, PollFlags::IN),
+            PollFd::new(&printed, PollFlags::IN),
+        ];
         match poll(&mut events[..1 + usize::from(open)], Some(&TICK)) {
             Err(rustix::io::Errno::INTR) => continue,
             other => other?,
@@ -78,7 +92,11 @@ fn relay(
             total += len as u64;
             after_end += if has_ended { len as u64 } else { 0 };
             if open {
-                context.progress(Progress { phase: "running".to_owned(), done: total, total: None });
+                context.progress(Progress {
+                    phase: "running".to_owned(),
+                    done: total,
+                    total: None,
+                });
             }
         } else if has_ended {
             break;
@@ -96,8 +114,9 @@ fn verdict(program: &str, status: ExitStatus) -> Result<(), Failure> {
             exit_status: Some(code),
             ..Failure::error(format!("`{program}` exited with status {code}"))
         }),
-        (None, signal) => {
-            Err(Failure { signal, ..Failure::crash(format!("`{program}` was ended by {status}")) })
-        }
+        (None, signal) => Err(Failure {
+            signal,
+            ..Failure::crash(format!("`{program}` was ended by {status}"))
+        }),
     }
 }

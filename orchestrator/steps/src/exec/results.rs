@@ -26,7 +26,10 @@ pub(super) fn collect(
     input: Option<&Table>,
     folder: &Path,
 ) -> Result<Output, Failure> {
-    let mut output = Output { json: json(folder, JSON)?, ..Output::default() };
+    let mut output = Output {
+        json: json(folder, JSON)?,
+        ..Output::default()
+    };
     match json(folder, METRICS)? {
         None => {}
         Some(Value::Object(metrics)) if metrics.len() <= MAX_METRICS => {
@@ -45,7 +48,12 @@ pub(super) fn collect(
     if folder.join(TABLE).exists() {
         let mut files = local_files(&folder.join(TABLE))?;
         files.iter_mut().for_each(|file| {
-            file.name = file.path.strip_prefix(folder).unwrap_or(&file.path).display().to_string()
+            file.name = file
+                .path
+                .strip_prefix(folder)
+                .unwrap_or(&file.path)
+                .display()
+                .to_string()
         });
         output.artifact = Some(table(job, options, input, &files, &mut output.warnings)?);
     }
@@ -54,10 +62,13 @@ pub(super) fn collect(
         .flatten()
         .flatten()
         .map(|entry| entry.file_name().display().to_string());
-    if let Some(stray) = names.filter(|name| ![TABLE, JSON, METRICS].contains(&&**name)).min() {
-        output
-            .warnings
-            .push(format!("{stray} in MILLRACE_OUTPUT is not kept; only {TABLE}, {JSON} and {METRICS} are"));
+    if let Some(stray) = names
+        .filter(|name| ![TABLE, JSON, METRICS].contains(&&**name))
+        .min()
+    {
+        output.warnings.push(format!(
+            "{stray} in MILLRACE_OUTPUT is not kept; only {TABLE}, {JSON} and {METRICS} are"
+        ));
     }
     Ok(output)
 }
@@ -71,8 +82,11 @@ fn table(
     warnings: &mut Vec<String>,
 ) -> Result<Artifact, Failure> {
     let names = millrace_table::column_names(files, &ReadOptions::default())?.unwrap_or_default();
-    let roles = input.map(|input| input.schema().roles.clone()).unwrap_or_default();
-    let kept = |name: String| Some(names[find_name(&name, names.iter().map(String::as_str))?].clone());
+    let roles = input
+        .map(|input| input.schema().roles.clone())
+        .unwrap_or_default();
+    let kept =
+        |name: String| Some(names[find_name(&name, names.iter().map(String::as_str))?].clone());
     let reader = ReadOptions {
         label: options.label.clone().or(roles.label.and_then(kept)),
         weight: options.weight.clone().or(roles.weight.and_then(kept)),
@@ -83,13 +97,20 @@ fn table(
         },
         ..ReadOptions::default()
     };
-    let progress =
-        |done, total| job.context.progress(Progress { phase: "reading output".to_owned(), done, total });
+    let progress = |done, total| {
+        job.context.progress(Progress {
+            phase: "reading output".to_owned(),
+            done,
+            total,
+        })
+    };
     let reading = millrace_table::read(job.blobs(), files, &reader, &progress)?;
     reading.notes.iter().for_each(|note| job.info(note));
     warnings.extend(reading.warnings);
 
-    let Some(input) = input else { return Ok(reading.table.artifact()) };
+    let Some(input) = input else {
+        return Ok(reading.table.artifact());
+    };
     let made = with_marked_split(input, reading.table)?;
     if lineage::is_unchanged(input, &made)? {
         return Ok(input.artifact());
@@ -99,34 +120,55 @@ fn table(
         return Ok(made.artifact());
     }
     let identities = Identities::of(&made, &KeyColumns::of(made.schema()))?;
-    Ok(made.with_identities(&identities, input.keeps_ids_together())?.artifact())
+    Ok(made
+        .with_identities(&identities, input.keeps_ids_together())?
+        .artifact())
 }
 
 /// Turns the column that carried the input's split back into one, if it is still there.
 fn with_marked_split(input: &Table, table: Table) -> Result<Table, Failure> {
-    let Some(name) = split_column_name(input) else { return Ok(table) };
-    let Some(column) = table.schema().position(&name) else { return Ok(table) };
+    let Some(name) = split_column_name(input) else {
+        return Ok(table);
+    };
+    let Some(column) = table.schema().position(&name) else {
+        return Ok(table);
+    };
     table.with_split(std::slice::from_ref(&name), |block| {
         let marks = table.read_column(block, column)?;
-        let part = |row| Part::ALL.into_iter().find(|part| marks.text(row) == Some(part.name()));
-        let refuse =
-            || Failure::bad_input(format!("{TABLE}: column `{name}` may hold only train, valid and test"));
-        (0..marks.len()).map(part).collect::<Option<_>>().ok_or_else(refuse)
+        let part = |row| {
+            Part::ALL
+                .into_iter()
+                .find(|part| marks.text(row) == Some(part.name()))
+        };
+        let refuse = || {
+            Failure::bad_input(format!(
+                "{TABLE}: column `{name}` may hold only train, valid and test"
+            ))
+        };
+        (0..marks.len())
+            .map(part)
+            .collect::<Option<_>>()
+            .ok_or_else(refuse)
     })
 }
 
 fn json(folder: &Path, name: &str) -> Result<Option<Value>, Failure> {
     let mut text = String::new();
-    let read = File::open(folder.join(name))
-        .and_then(|file| file.take(Output::MAX_JSON_BYTES as u64 + 1).read_to_string(&mut text));
+    let read = File::open(folder.join(name)).and_then(|file| {
+        file.take(Output::MAX_JSON_BYTES as u64 + 1)
+            .read_to_string(&mut text)
+    });
     let refuse = |problem: &dyn std::fmt::Display| Failure::bad_input(format!("{name}: {problem}"));
     match read {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(refuse(&error)),
-        Ok(len) if len > Output::MAX_JSON_BYTES => {
-            Err(refuse(&format_args!("it is over {} MiB, which is the limit", Output::MAX_JSON_BYTES >> 20)))
-        }
-        Ok(_) => serde_json::from_str(&without_non_finite(&text)).map(Some).map_err(|error| refuse(&error)),
+        Ok(len) if len > Output::MAX_JSON_BYTES => Err(refuse(&format_args!(
+            "it is over {} MiB, which is the limit",
+            Output::MAX_JSON_BYTES >> 20
+        ))),
+        Ok(_) => serde_json::from_str(&without_non_finite(&text))
+            .map(Some)
+            .map_err(|error| refuse(&error)),
     }
 }
 
@@ -135,8 +177,9 @@ fn without_non_finite(mut text: &str) -> String {
     let (mut clean, mut in_string, mut escaped) = (String::new(), false, false);
     while let Some(c) = text.chars().next() {
         if !in_string
-            && let Some(rest) =
-                ["NaN", "Infinity", "-Infinity"].iter().find_map(|word| text.strip_prefix(word))
+            && let Some(rest) = ["NaN", "Infinity", "-Infinity"]
+                .iter()
+                .find_map(|word| text.strip_prefix(word))
         {
             clean.push_str("null");
             text = rest;

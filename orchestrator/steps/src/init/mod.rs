@@ -46,14 +46,19 @@ pub fn draft_pipeline(data: &Path, with: &Options) -> Result<Draft, Failure> {
         };
         treatments.push((&*table.schema().fields[column].name, treatment));
     }
-    if treatments
-        .iter()
-        .all(|(_, treatment)| matches!(treatment, Treatment::Id | Treatment::SharedId | Treatment::Prose))
-    {
+    if treatments.iter().all(|(_, treatment)| {
+        matches!(
+            treatment,
+            Treatment::Id | Treatment::SharedId | Treatment::Prose
+        )
+    }) {
         return Err(Failure::bad_input("the table has no column to learn from"));
     }
 
-    Ok(Draft { yaml: pipeline::write(data, with, table, &classes, treatments), warnings: reading.warnings })
+    Ok(Draft {
+        yaml: pipeline::write(data, with, table, &classes, treatments),
+        warnings: reading.warnings,
+    })
 }
 
 /// Each class with its number of rows; none when the label is a quantity.
@@ -62,12 +67,18 @@ fn classes(table: &Table) -> Result<Vec<(Scalar, u64)>, Failure> {
     let (field, sample) = (&table.schema().fields[label], Sample::of(table, label)?);
     let is_quantity = match field.data_type {
         DataType::Int => {
-            sample.distinct() > MAX_NUMBERED_CLASSES || sample.distinct() > 2.max(sample.values() / 5)
+            sample.distinct() > MAX_NUMBERED_CLASSES
+                || sample.distinct() > 2.max(sample.values() / 5)
         }
         DataType::F32 | DataType::F64 => sample.distinct() > 2,
         _ => false,
     };
-    let refuse = |problem: String| Err(Failure::bad_input(format!("label `{}` {problem}", field.name)));
+    let refuse = |problem: String| {
+        Err(Failure::bad_input(format!(
+            "label `{}` {problem}",
+            field.name
+        )))
+    };
     if is_quantity {
         return Ok(Vec::new());
     }

@@ -22,7 +22,11 @@ pub(super) fn write(
     classes: &[(Scalar, u64)],
     treatments: Vec<(&str, Treatment)>,
 ) -> String {
-    let mut pipeline = Pipeline { yaml: String::new(), last: "raw".to_owned(), treatments };
+    let mut pipeline = Pipeline {
+        yaml: String::new(),
+        last: "raw".to_owned(),
+        treatments,
+    };
     pipeline.start(data, with);
     pipeline.split(table, !classes.is_empty());
     pipeline.dates(table);
@@ -42,26 +46,48 @@ impl Pipeline<'_> {
     fn start(&mut self, data: &Path, with: &Options) {
         let stem = data.file_name().unwrap_or_default().to_string_lossy();
         let stem = stem.split('.').next().unwrap_or_default().chars().take(60);
-        let name: String =
-            stem.map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' }).collect();
+        let name: String = stem
+            .map(|c| {
+                if c.is_ascii_alphanumeric() {
+                    c.to_ascii_lowercase()
+                } else {
+                    '-'
+                }
+            })
+            .collect();
         let name = Some(name.trim_matches('-'))
             .filter(|name| name.starts_with(char::is_alphabetic))
             .unwrap_or("model");
-        self.line("# Drafted by `millrace init`. Before trusting its score, `drop` every column that");
+        self.line(
+            "# Drafted by `millrace init`. Before trusting its score, `drop` every column that",
+        );
         self.line("# will not be known at the moment of prediction.");
         self.line(&format!("name: {}", yaml(&name.into())));
         self.line("steps:\n  raw:\n    uses: read\n    with:");
         let mut with = with.clone();
         let mut comments = Vec::new();
         for (option, treatment, comment) in [
-            ("id", Treatment::Id, "different in every row, so not a feature"),
-            ("id", Treatment::SharedId, "not a feature; the rows of one id stay on one side of the split"),
+            (
+                "id",
+                Treatment::Id,
+                "different in every row, so not a feature",
+            ),
+            (
+                "id",
+                Treatment::SharedId,
+                "not a feature; the rows of one id stay on one side of the split",
+            ),
             ("drop", Treatment::Prose, "text that seldom repeats"),
         ] {
             let found = self.columns(treatment);
             if !found.is_empty() {
-                let given = with.remove(option).map(|given| given.as_array().cloned().unwrap_or(vec![given]));
-                with.insert(option.to_owned(), [given.unwrap_or_default(), found].concat().into());
+                let given = with
+                    .remove(option)
+                    .map(|given| given.as_array().cloned().unwrap_or(vec![given]));
+                with.insert(
+                    option.to_owned(),
+                    [given.unwrap_or_default(), found].concat().into(),
+                );
                 comments.push((option, comment));
             }
         }
@@ -72,14 +98,20 @@ impl Pipeline<'_> {
                 .iter()
                 .rfind(|(commented, _)| commented == option)
                 .map(|(_, comment)| format!("  # {comment}"));
-            self.line(&format!("      {option}: {}{}", yaml(value), comment.unwrap_or_default()));
+            self.line(&format!(
+                "      {option}: {}{}",
+                yaml(value),
+                comment.unwrap_or_default()
+            ));
         }
     }
 
     fn split(&mut self, table: &Table, has_classes: bool) {
-        let mut comment = "Validation rows say when to stop training; test rows judge the model.".to_owned();
+        let mut comment =
+            "Validation rows say when to stop training; test rows judge the model.".to_owned();
         if !self.columns(Treatment::Time).is_empty() {
-            comment += "\n  # To judge it on the future, split with `time: {column: NAME, from: DATE}`.";
+            comment +=
+                "\n  # To judge it on the future, split with `time: {column: NAME, from: DATE}`.";
         }
         let share = if table.rows() < MANY_ROWS { 0.15 } else { 0.1 };
         let mut with = format!("fraction: {share}, test: {share}");
@@ -95,13 +127,22 @@ impl Pipeline<'_> {
     }
 
     fn dates(&mut self, table: &Table) {
-        let columns = self.treatments.iter().filter(|(_, treatment)| *treatment == Treatment::Time);
+        let columns = self
+            .treatments
+            .iter()
+            .filter(|(_, treatment)| *treatment == Treatment::Time);
         let is_taken = |part: &&str| {
-            columns
-                .clone()
-                .any(|(column, _)| table.schema().names().any(|name| name == format!("{column}_{part}")))
+            columns.clone().any(|(column, _)| {
+                table
+                    .schema()
+                    .names()
+                    .any(|name| name == format!("{column}_{part}"))
+            })
         };
-        let parts: Vec<&str> = DATE_PARTS.into_iter().filter(|part| !is_taken(part)).collect();
+        let parts: Vec<&str> = DATE_PARTS
+            .into_iter()
+            .filter(|part| !is_taken(part))
+            .collect();
         let more = match parts.len() {
             0 => return,
             all if all == DATE_PARTS.len() => String::new(),
@@ -122,10 +163,17 @@ impl Pipeline<'_> {
                 &format!(", separator: \"{separator}\""),
             );
         }
-        let comment = "These have many levels. Columns with few do better when left to the trainer.";
+        let comment =
+            "These have many levels. Columns with few do better when left to the trainer.";
         // Numbered classes would otherwise be averaged.
         let more = if classes > 2 { ", target: classes" } else { "" };
-        self.transform(Treatment::ManyLevels, comment, "encoded", "target_encode", more);
+        self.transform(
+            Treatment::ManyLevels,
+            comment,
+            "encoded",
+            "target_encode",
+            more,
+        );
     }
 
     fn train(&mut self, table: &Table, classes: &[(Scalar, u64)]) {
@@ -140,7 +188,11 @@ impl Pipeline<'_> {
             _ => "multiclass".to_owned(),
         };
         // The default of 20 rows in a leaf would leave a small table unsplit.
-        let small = if table.rows() < 200 { ", min_data_in_leaf: 2" } else { "" };
+        let small = if table.rows() < 200 {
+            ", min_data_in_leaf: 2"
+        } else {
+            ""
+        };
         let with = format!(
             "objective: {objective}, num_iterations: 1000, learning_rate: 0.05, early_stopping_rounds: 30{small}"
         );
@@ -149,10 +201,22 @@ impl Pipeline<'_> {
         self.line("  report: {uses: evaluate, in: {model: train, data: split}}");
     }
 
-    fn transform(&mut self, treatment: Treatment, comment: &str, name: &str, uses: &str, more: &str) {
+    fn transform(
+        &mut self,
+        treatment: Treatment,
+        comment: &str,
+        name: &str,
+        uses: &str,
+        more: &str,
+    ) {
         let columns = self.columns(treatment);
         if !columns.is_empty() {
-            self.step(comment, name, uses, &format!("columns: {}{more}", yaml(&columns.into())));
+            self.step(
+                comment,
+                name,
+                uses,
+                &format!("columns: {}{more}", yaml(&columns.into())),
+            );
         }
     }
 
@@ -180,13 +244,20 @@ impl Pipeline<'_> {
 fn yaml(value: &Value) -> String {
     let is_plain = |text: &str| {
         text.starts_with(|c: char| c.is_ascii_alphabetic())
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
-            && !["true", "false", "null", "yes", "no", "on", "off", "nan", "inf", "infinity"]
-                .contains(&&*text.to_lowercase())
+            && text
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
+            && ![
+                "true", "false", "null", "yes", "no", "on", "off", "nan", "inf", "infinity",
+            ]
+            .contains(&&*text.to_lowercase())
     };
     match value {
         Value::String(text) if is_plain(text) => text.clone(),
-        Value::Array(items) => format!("[{}]", items.iter().map(yaml).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(yaml).collect::<Vec<_>>().join(", ")
+        ),
         other => other.to_string().replace('$', "$$"),
     }
 }

@@ -43,7 +43,10 @@ impl<'a> Sample<'a> {
             let column = table.read_column(block, column)?;
             values.extend((0..column.len()).filter_map(|row| column.scalar(row)));
         }
-        Ok(Self { field: &table.schema().fields[column], values })
+        Ok(Self {
+            field: &table.schema().fields[column],
+            values,
+        })
     }
 
     pub(super) fn values(&self) -> usize {
@@ -63,10 +66,17 @@ impl<'a> Sample<'a> {
             return Ok(treatment);
         }
         // A sample of a long table would not show that its ids repeat.
-        let ids = print_rows(table, &[column])?.into_iter().collect::<HashSet<_>>().len();
+        let ids = print_rows(table, &[column])?
+            .into_iter()
+            .collect::<HashSet<_>>()
+            .len();
         let rows = (table.rows() - table.null_count(column)) as usize;
         let is_shared = ids >= ENOUGH_VALUES && ids < rows && rows <= ids * MAX_ROWS_FOR_EACH_ID;
-        Ok(if is_shared { Treatment::SharedId } else { treatment })
+        Ok(if is_shared {
+            Treatment::SharedId
+        } else {
+            treatment
+        })
     }
 
     fn by_values(&self) -> Treatment {
@@ -79,8 +89,12 @@ impl<'a> Sample<'a> {
             }
             DataType::Text => match self.separator() {
                 Some(separator) => Treatment::Tags(separator),
-                None if is_unique() && self.texts().all(|text| !text.contains(' ')) => Treatment::Id,
-                None if self.values() >= ENOUGH_VALUES && self.distinct() * 10 > self.values() * 8 => {
+                None if is_unique() && self.texts().all(|text| !text.contains(' ')) => {
+                    Treatment::Id
+                }
+                None if self.values() >= ENOUGH_VALUES
+                    && self.distinct() * 10 > self.values() * 8 =>
+                {
                     Treatment::Prose
                 }
                 None if self.distinct() > FEW_LEVELS => Treatment::ManyLevels,
@@ -119,8 +133,12 @@ impl<'a> Sample<'a> {
     }
 
     fn texts(&self) -> impl Iterator<Item = &str> {
-        self.values
-            .iter()
-            .filter_map(|value| if let Scalar::Text(text) = value { Some(&**text) } else { None })
+        self.values.iter().filter_map(|value| {
+            if let Scalar::Text(text) = value {
+                Some(&**text)
+            } else {
+                None
+            }
+        })
     }
 }

@@ -17,7 +17,9 @@ pub(super) fn guest_field(field: &Field) -> sdk::Field {
         DataType::Text => sdk::DataType::Text,
         DataType::List => sdk::DataType::TextList,
         DataType::Vector { width, names: None } => return sdk::Field::vector(&field.name, *width),
-        DataType::Vector { names: Some(names), .. } => {
+        DataType::Vector {
+            names: Some(names), ..
+        } => {
             return sdk::Field::named_vector(&field.name, names.to_vec());
         }
     };
@@ -53,8 +55,14 @@ pub(super) fn accepted_fields(
     columns: &[usize],
     accepts: &[sdk::DataType],
 ) -> Result<Vec<sdk::Field>, Failure> {
-    let fields: Vec<_> = columns.iter().map(|column| guest_field(&table.schema().fields[*column])).collect();
-    match fields.iter().find(|field| !accepts.contains(&field.data_type)) {
+    let fields: Vec<_> = columns
+        .iter()
+        .map(|column| guest_field(&table.schema().fields[*column]))
+        .collect();
+    match fields
+        .iter()
+        .find(|field| !accepts.contains(&field.data_type))
+    {
         None => Ok(fields),
         Some(field) => Err(Failure::bad_input(format!(
             "column `{}` has type {}, but this step takes only {}; the `types` option of `read` can set a type",
@@ -66,7 +74,11 @@ pub(super) fn accepted_fields(
 }
 
 pub(super) fn list_types(types: &[sdk::DataType]) -> String {
-    types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    types
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub(super) fn guest_column(column: Column) -> Result<sdk::Column, Failure> {
@@ -82,10 +94,14 @@ pub(super) fn guest_column(column: Column) -> Result<sdk::Column, Failure> {
             Values::F64(values) => sdk::Values::Float64(values),
             Values::Timestamp(values) => sdk::Values::Timestamp(values),
             Values::Text(texts) => sdk::Values::Text(strings(texts)?),
-            Values::Dictionary { codes, levels } => {
-                sdk::Values::Dictionary { codes, levels: strings(levels)? }
-            }
-            Values::List { offsets, items } => sdk::Values::TextList { offsets, items: strings(items)? },
+            Values::Dictionary { codes, levels } => sdk::Values::Dictionary {
+                codes,
+                levels: strings(levels)?,
+            },
+            Values::List { offsets, items } => sdk::Values::TextList {
+                offsets,
+                items: strings(items)?,
+            },
             Values::Vector(csr) => {
                 sdk::Values::Vector(Vectors::from_parts(csr.offsets, csr.indices, csr.values)?)
             }
@@ -96,7 +112,8 @@ pub(super) fn guest_column(column: Column) -> Result<sdk::Column, Failure> {
         });
         sdk::Column::new(values, validity.transpose()?)
     };
-    convert().map_err(|error| Failure::crash(format!("a column of the table is malformed: {error}")))
+    convert()
+        .map_err(|error| Failure::crash(format!("a column of the table is malformed: {error}")))
 }
 
 pub(super) fn table_column(column: sdk::Column) -> Result<Column, Failure> {
@@ -107,35 +124,63 @@ pub(super) fn table_column(column: sdk::Column) -> Result<Column, Failure> {
     };
     let (values, validity) = column.into_parts();
     let values = match values {
-        sdk::Values::Boolean(bits) => Values::Bool((0..bits.len()).map(|row| bits.get(row).into()).collect()),
+        sdk::Values::Boolean(bits) => {
+            Values::Bool((0..bits.len()).map(|row| bits.get(row).into()).collect())
+        }
         sdk::Values::Integer(values) => Values::Int(values),
         sdk::Values::Float32(values) => Values::F32(values),
         sdk::Values::Float64(values) => Values::F64(values),
         sdk::Values::Timestamp(values) => Values::Timestamp(values),
         sdk::Values::Text(strings) => Values::Text(texts(strings)?),
-        sdk::Values::Dictionary { codes, levels } => Values::Dictionary { codes, levels: texts(levels)? },
-        sdk::Values::TextList { offsets, items } => Values::List { offsets, items: texts(items)? },
+        sdk::Values::Dictionary { codes, levels } => Values::Dictionary {
+            codes,
+            levels: texts(levels)?,
+        },
+        sdk::Values::TextList { offsets, items } => Values::List {
+            offsets,
+            items: texts(items)?,
+        },
         sdk::Values::Vector(vectors) => {
             let (offsets, indices, values) = vectors.into_parts();
-            Values::Vector(Csr { offsets, indices, values })
+            Values::Vector(Csr {
+                offsets,
+                indices,
+                values,
+            })
         }
     };
-    Ok(Column { values, validity: validity.map(Bits::into_bytes) })
+    Ok(Column {
+        values,
+        validity: validity.map(Bits::into_bytes),
+    })
 }
 
-pub(super) fn batch(columns: impl IntoIterator<Item = Column>, rows: usize) -> Result<Batch, Failure> {
-    let mut batch = Batch::new(columns.into_iter().map(guest_column).collect::<Result<_, _>>()?);
+pub(super) fn batch(
+    columns: impl IntoIterator<Item = Column>,
+    rows: usize,
+) -> Result<Batch, Failure> {
+    let mut batch = Batch::new(
+        columns
+            .into_iter()
+            .map(guest_column)
+            .collect::<Result<_, _>>()?,
+    );
     batch.rows = rows;
     Ok(batch)
 }
 
 /// The batch, in as many pieces as it takes to keep each within the limit.
 pub(super) fn pieces(batch: Batch) -> Vec<Batch> {
-    if batch.rows <= 1 || batch.columns.iter().map(sdk::Column::size).sum::<usize>() <= MAX_BATCH_BYTES {
+    if batch.rows <= 1
+        || batch.columns.iter().map(sdk::Column::size).sum::<usize>() <= MAX_BATCH_BYTES
+    {
         return vec![batch];
     }
     let rows: Vec<u32> = (0..batch.rows as u32).collect();
-    let halves: Vec<Batch> = rows.chunks(batch.rows.div_ceil(2)).map(|half| batch.take(half)).collect();
+    let halves: Vec<Batch> = rows
+        .chunks(batch.rows.div_ceil(2))
+        .map(|half| batch.take(half))
+        .collect();
     drop(batch);
     halves.into_iter().flat_map(pieces).collect()
 }

@@ -42,7 +42,14 @@ pub(super) fn run(guest: &Guest<'_>) -> Result<Output, Failure> {
         }
         _ => None,
     };
-    let evaluation = Evaluation { guest, spread: job.spread(&table), table, part, chooses, options };
+    let evaluation = Evaluation {
+        guest,
+        spread: job.spread(&table),
+        table,
+        part,
+        chooses,
+        options,
+    };
     match job.invocation.input(implied::CANDIDATE) {
         None => evaluation.judge(),
         Some(_) => evaluation.compare(),
@@ -60,9 +67,16 @@ impl Evaluation<'_> {
             return Err(seen::learnt_without_record());
         }
         let seen = self.seen_by(&[model])?;
-        let mut output = self.measure(self.guest, &self.sample(model, &seen, "the model")?, model, &run)?;
+        let mut output = self.measure(
+            self.guest,
+            &self.sample(model, &seen, "the model")?,
+            model,
+            &run,
+        )?;
         output.warnings.extend(run.warnings_among(&self.spread)?);
-        let Some(measured) = &mut output.measured else { return Ok(output) };
+        let Some(measured) = &mut output.measured else {
+            return Ok(output);
+        };
         measured.unchecked = doubt.is_some();
 
         let mut passed_on = model.clone();
@@ -73,7 +87,10 @@ impl Evaluation<'_> {
         }
         let given = job.model("model")?;
         output.artifact = match passed_on.seen == given.seen && passed_on.cut() == given.cut() {
-            true => job.invocation.input("model").and_then(|input| input.artifact.clone()),
+            true => job
+                .invocation
+                .input("model")
+                .and_then(|input| input.artifact.clone()),
             false => Some(passed_on.save(&**job.blobs())?),
         };
         Ok(output)
@@ -91,26 +108,42 @@ impl Evaluation<'_> {
             Ok(ground) => ground,
             Err(failure) if failure.kind == FailureKind::BadInput => {
                 comparison.obstacle = Some(failure.message);
-                return Ok(Output { comparison: Some(comparison.into()), ..Output::default() });
+                return Ok(Output {
+                    comparison: Some(comparison.into()),
+                    ..Output::default()
+                });
             }
             Err(failure) => return Err(failure),
         };
         let sample = self.sample(candidate.model(), &seen, "one of the two")?;
 
         let for_candidate = self.guest.another()?;
-        let mut own =
-            self.measure(&for_candidate, &sample, candidate.model(), &candidate.over(&self.table)?)?;
+        let mut own = self.measure(
+            &for_candidate,
+            &sample,
+            candidate.model(),
+            &candidate.over(&self.table)?,
+        )?;
         for_candidate.session.report(&mut own);
         let mut output = self.measure(self.guest, &sample, baseline.model(), &their_run)?;
         self.guest.session.report(&mut output);
-        output.warnings.extend(their_run.warnings_among(&self.spread)?);
-        let Some(measured) = &mut output.measured else { return Ok(output) };
+        output
+            .warnings
+            .extend(their_run.warnings_among(&self.spread)?);
+        let Some(measured) = &mut output.measured else {
+            return Ok(output);
+        };
 
         measured.unchecked = comparison.unchecked;
         (comparison.rows, comparison.left_out) = (measured.rows, measured.left_out);
         (comparison.own, comparison.theirs) = (own.metrics, output.metrics.clone());
         output.comparison = Some(comparison.into());
-        output.artifact = self.guest.job.invocation.input("model").and_then(|input| input.artifact.clone());
+        output.artifact = self
+            .guest
+            .job
+            .invocation
+            .input("model")
+            .and_then(|input| input.artifact.clone());
         Ok(output)
     }
 
@@ -123,7 +156,8 @@ impl Evaluation<'_> {
         require_same_classes(candidate, baseline.model())?;
         let run = baseline.over(&self.table)?;
         let seen = self.seen_by(&[candidate, baseline.model()])?;
-        self.sample(candidate, &seen, "one of the two")?.survey(&self.spread)?;
+        self.sample(candidate, &seen, "one of the two")?
+            .survey(&self.spread)?;
         Ok((seen, run))
     }
 
@@ -132,21 +166,39 @@ impl Evaluation<'_> {
         let job = self.guest.job;
         let mut model = job.model_as_chosen(port)?;
         if self.guest.embedded.is_some() && model.cut().is_some() {
-            model.threshold = self.options.get(THRESHOLD).and_then(Value::as_f64).or(model.threshold);
+            model.threshold = self
+                .options
+                .get(THRESHOLD)
+                .and_then(Value::as_f64)
+                .or(model.threshold);
         }
         Scoring::after(self.table.commands(), job.plugins, &**job.blobs(), model)
     }
 
     fn came_chosen(&self) -> bool {
-        self.guest.job.invocation.input("model").is_some_and(|input| input.chose())
+        self.guest
+            .job
+            .invocation
+            .input("model")
+            .is_some_and(|input| input.chose())
     }
 
     fn seen_by(&self, models: &[&Model]) -> Result<SeenRows, Failure> {
         // Rows that have chosen once may choose again.
-        let uses: &[Use] = if self.chooses { &[Use::Learnt] } else { &[Use::Learnt, Use::Chose] };
+        let uses: &[Use] = if self.chooses {
+            &[Use::Learnt]
+        } else {
+            &[Use::Learnt, Use::Chose]
+        };
         let mut seen = SeenRows::none(&self.table, self.spread.blocks(self.table.blocks()));
         for model in models {
-            seen.add(&**self.guest.job.blobs(), model, uses, &self.table, self.part)?;
+            seen.add(
+                &**self.guest.job.blobs(),
+                model,
+                uses,
+                &self.table,
+                self.part,
+            )?;
         }
         Ok(seen)
     }
@@ -185,16 +237,34 @@ impl Evaluation<'_> {
             options.insert(THRESHOLD.to_owned(), threshold.into());
         }
         let mut output = sample.measure(guest, &self.spread, options, |block, rows| {
-            run.rows(block, (rows.len() < self.table.block_rows(block)).then_some(rows))
+            run.rows(
+                block,
+                (rows.len() < self.table.block_rows(block)).then_some(rows),
+            )
         })?;
-        output.measured = output.measured.map(|measured| model.measurement(*measured).into());
+        output.measured = output
+            .measured
+            .map(|measured| model.measurement(*measured).into());
         Ok(output)
     }
 
     fn baseline_name(&self) -> String {
-        let loaded = self.guest.job.invocation.input("model").and_then(|input| input.json.as_ref());
-        let name = |json: &Value| Some(format!("{}@{}", json.get("name")?.as_str()?, json.get("version")?));
-        loaded.and_then(name).unwrap_or_else(|| "the baseline".to_owned())
+        let loaded = self
+            .guest
+            .job
+            .invocation
+            .input("model")
+            .and_then(|input| input.json.as_ref());
+        let name = |json: &Value| {
+            Some(format!(
+                "{}@{}",
+                json.get("name")?.as_str()?,
+                json.get("version")?
+            ))
+        };
+        loaded
+            .and_then(name)
+            .unwrap_or_else(|| "the baseline".to_owned())
     }
 }
 
@@ -202,10 +272,14 @@ impl Evaluation<'_> {
 fn require_same_classes(candidate: &Model, baseline: &Model) -> Result<(), Failure> {
     let predicts = |model: &Model| match (&model.classes, model.cut()) {
         (None, _) => "a quantity".to_owned(),
-        (Some(classes), Some(_)) => format!("`{}` as positive and `{}` as negative", classes[1], classes[0]),
+        (Some(classes), Some(_)) => format!(
+            "`{}` as positive and `{}` as negative",
+            classes[1], classes[0]
+        ),
         (Some(classes), None) => format!("{} classes ({})", classes.len(), labels::list(classes)),
     };
-    let spelt = |model: &Model| Vec::from_iter(model.classes.iter().flatten().map(ToString::to_string));
+    let spelt =
+        |model: &Model| Vec::from_iter(model.classes.iter().flatten().map(ToString::to_string));
     if candidate.classes == baseline.classes || spelt(candidate) == spelt(baseline) {
         return Ok(());
     }

@@ -54,7 +54,9 @@ impl Fitting<'_> {
                 Outcome::Again(state) => earlier = Some(state),
             }
         }
-        Err(Failure::bad_input(format!("the plugin asked for more than {MAX_PASSES} passes over the rows")))
+        Err(Failure::bad_input(format!(
+            "the plugin asked for more than {MAX_PASSES} passes over the rows"
+        )))
     }
 }
 
@@ -67,10 +69,16 @@ impl Pass<'_> {
             ticker.tick();
             Ok(())
         });
-        let Some(gang) = self.fitting.spread.gang() else { return climbed.and_then(|()| self.finish()) };
+        let Some(gang) = self.fitting.spread.gang() else {
+            return climbed.and_then(|()| self.finish());
+        };
 
-        let nodes = self.fitting.spread.agree(climbed.and_then(|()| self.hand_over(gang)))?;
-        let outcome = (gang.rank() == 0).then(|| self.take_over(gang, nodes).and_then(|()| self.finish()));
+        let nodes = self
+            .fitting
+            .spread
+            .agree(climbed.and_then(|()| self.hand_over(gang)))?;
+        let outcome =
+            (gang.rank() == 0).then(|| self.take_over(gang, nodes).and_then(|()| self.finish()));
         broadcast_outcome(gang, outcome.transpose()?)
     }
 
@@ -80,8 +88,12 @@ impl Pass<'_> {
         if gang.rank() == 0 {
             return Ok(Vec::new());
         }
-        let waiting = std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
-        waiting.into_iter().map(|(node, summary)| gang.send(0, TO_LEADER, summary).map(|()| node)).collect()
+        let waiting =
+            std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
+        waiting
+            .into_iter()
+            .map(|(node, summary)| gang.send(0, TO_LEADER, summary).map(|()| node))
+            .collect()
     }
 
     /// Merges the summaries that each rank has handed over.
@@ -99,7 +111,12 @@ impl Pass<'_> {
     }
 
     fn finish(&self) -> Result<Outcome, Failure> {
-        let root = self.waiting.lock().unwrap_or_else(PoisonError::into_inner).drain().next();
+        let root = self
+            .waiting
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .drain()
+            .next();
         let (_, summary) = root.expect("a table with training rows has a block");
         self.call(u64::MAX, |instance| instance.finish(summary))
     }
@@ -132,7 +149,11 @@ impl Pass<'_> {
                     return Ok(());
                 };
                 drop(waiting);
-                let (earlier, later) = if index % 2 == 0 { (summary, sibling) } else { (sibling, summary) };
+                let (earlier, later) = if index % 2 == 0 {
+                    (summary, sibling)
+                } else {
+                    (sibling, summary)
+                };
                 let seed = u64::from(level + 1) << 48 | (index / 2) as u64;
                 summary = self.call(seed, |instance| instance.merge(earlier, later))?;
             }
@@ -158,10 +179,24 @@ impl Pass<'_> {
     }
 
     fn open(&self) -> Result<Transform, Failure> {
-        let Fitting { guest, options, fields, rows, .. } = self.fitting;
-        let label = rows.label.map(|label| convert::guest_field(&rows.table.schema().fields[label]));
-        let mut instance =
-            Transform::open(&guest.plugin, &guest.session, &guest.access, options, fields, label.as_ref())?;
+        let Fitting {
+            guest,
+            options,
+            fields,
+            rows,
+            ..
+        } = self.fitting;
+        let label = rows
+            .label
+            .map(|label| convert::guest_field(&rows.table.schema().fields[label]));
+        let mut instance = Transform::open(
+            &guest.plugin,
+            &guest.session,
+            &guest.access,
+            options,
+            fields,
+            label.as_ref(),
+        )?;
         if let Some(earlier) = self.earlier {
             instance.load(earlier)?;
         }

@@ -19,14 +19,28 @@ pub(super) fn of(Description { about, kind }: &Description, digest: Digest) -> S
         Kind::Metric => (vec![model_port("model"), table_port("data")], Flow::Model),
         Kind::Task => {
             let ports = [("in", PortKind::Optional), ("items", PortKind::List)];
-            (ports.map(|(name, kind)| Port::new(name, Flow::Any, kind)).into(), Flow::Json)
+            (
+                ports
+                    .map(|(name, kind)| Port::new(name, Flow::Any, kind))
+                    .into(),
+                Flow::Json,
+            )
         }
     };
     let options = options_schema(&about.options, kind);
     StepKind {
-        fits: matches!(kind, Kind::Transform { fits: true, .. } | Kind::Trainer { .. }),
+        fits: matches!(
+            kind,
+            Kind::Transform { fits: true, .. } | Kind::Trainer { .. }
+        ),
         spreads: matches!(kind, Kind::Transform { .. } | Kind::Metric),
-        ..StepKind::new(&about.summary, &format!("{HOST_VERSION}:{digest}"), options, ports, produces)
+        ..StepKind::new(
+            &about.summary,
+            &format!("{HOST_VERSION}:{digest}"),
+            options,
+            ports,
+            produces,
+        )
     }
 }
 
@@ -34,7 +48,9 @@ fn options_schema(own: &str, kind: &Kind) -> Value {
     let mut schema: Map<String, Value> = serde_json::from_str(own).unwrap_or_default();
     // A misspelt option is an error unless the plugin says that it takes any.
     if schema.contains_key("properties")
-        && !["allOf", "anyOf", "oneOf"].iter().any(|key| schema.contains_key(*key))
+        && !["allOf", "anyOf", "oneOf"]
+            .iter()
+            .any(|key| schema.contains_key(*key))
     {
         schema.entry("additionalProperties").or_insert(false.into());
     }

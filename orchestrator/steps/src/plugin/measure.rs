@@ -62,10 +62,20 @@ pub(crate) fn validate(
 ) -> Result<Output, Failure> {
     let (metrics, features) = (Guest::embedded(job, &METRICS)?, table.schema().features());
     let label = labels::column(table)?;
-    let sample = Sample { table, part: Some(Part::Valid), label, classes, seen, seer: "the model" };
+    let sample = Sample {
+        table,
+        part: Some(Part::Valid),
+        label,
+        classes,
+        seen,
+        seer: "the model",
+    };
     let mut output = sample.measure(&metrics, &Spread::ALONE, Options::new(), |block, rows| {
-        let columns: Vec<Column> =
-            table.read(block, &features)?.iter().map(|column| column.take(rows)).collect();
+        let columns: Vec<Column> = table
+            .read(block, &features)?
+            .iter()
+            .map(|column| column.take(rows))
+            .collect();
         predictor.predict(&columns, rows.len(), &mut vec![0; features.len()])
     })?;
     metrics.session.report(&mut output);
@@ -73,17 +83,26 @@ pub(crate) fn validate(
 }
 
 pub(super) fn target(classes: Option<&[Scalar]>) -> Target {
-    classes
-        .map_or(Target::Values, |classes| Target::Classes(classes.iter().map(ToString::to_string).collect()))
+    classes.map_or(Target::Values, |classes| {
+        Target::Classes(classes.iter().map(ToString::to_string).collect())
+    })
 }
 
 impl Sample<'_> {
     /// Counts the rows of all ranks, and refuses too few.
     pub(super) fn survey(&self, spread: &Spread) -> Result<Counts, Failure> {
-        let of_blocks: Vec<_> =
-            spread.blocks(self.table.blocks()).into_par_iter().map(|block| self.rows(block)).collect();
-        let own = of_blocks.into_iter().try_fold(Counts::default(), |all, more| Ok(all.plus(more?.2)));
-        let counts = spread.agree(own)?.into_iter().fold(Counts::default(), Counts::plus);
+        let of_blocks: Vec<_> = spread
+            .blocks(self.table.blocks())
+            .into_par_iter()
+            .map(|block| self.rows(block))
+            .collect();
+        let own = of_blocks
+            .into_iter()
+            .try_fold(Counts::default(), |all, more| Ok(all.plus(more?.2)));
+        let counts = spread
+            .agree(own)?
+            .into_iter()
+            .fold(Counts::default(), Counts::plus);
         let rows = match self.part {
             Some(Part::Test) => "test rows",
             Some(Part::Valid) => "validation rows",
@@ -95,7 +114,9 @@ impl Sample<'_> {
             (0, unlabelled) => format!("{unlabelled} of {unlabelled} rows have no label"),
             _ => return Ok(counts),
         };
-        Err(Failure::bad_input(format!("there is nothing to evaluate on: {why}")))
+        Err(Failure::bad_input(format!(
+            "there is nothing to evaluate on: {why}"
+        )))
     }
 
     /// Shows the metric `guest` what `predict` says of the chosen rows of each block. The metrics go to
@@ -112,22 +133,40 @@ impl Sample<'_> {
         let (mut target, has_other_class) = (target(self.classes), counts.of_other_class > 0);
         if let (Target::Classes(names), true) = (&mut target, has_other_class) {
             names.push(OTHER_CLASS.to_owned());
-            options.extend(guest.embedded.map(|_| (HAS_OTHER_CLASS.to_owned(), true.into())));
+            options.extend(
+                guest
+                    .embedded
+                    .map(|_| (HAS_OTHER_CLASS.to_owned(), true.into())),
+            );
         }
         let options = Value::Object(options).to_string();
-        let open = || Metric::open(&guest.plugin, &guest.session, &guest.access, &options, &target);
+        let open = || {
+            Metric::open(
+                &guest.plugin,
+                &guest.session,
+                &guest.access,
+                &options,
+                &target,
+            )
+        };
         let mut metric = spread.leads().then(open).transpose()?;
 
         let blocks = spread.blocks(self.table.blocks());
         let score = |block| self.score(block, has_other_class, &predict);
         let scored = in_order(guest, blocks.clone(), score, |scored| match &mut metric {
             Some(metric) => metric.observe(scored),
-            None => spread.gang().map_or(Ok(()), |gang| send_scored(gang, &scored)),
+            None => spread
+                .gang()
+                .map_or(Ok(()), |gang| send_scored(gang, &scored)),
         });
         let shares = spread.agree(scored.map(|()| blocks.len()))?;
-        let Some(mut metric) = metric else { return Ok(Output::default()) };
+        let Some(mut metric) = metric else {
+            return Ok(Output::default());
+        };
         if let Some(gang) = spread.gang() {
-            let ticker = guest.job.ticker("gathering", self.table.blocks() - blocks.len());
+            let ticker = guest
+                .job
+                .ticker("gathering", self.table.blocks() - blocks.len());
             for (from, blocks) in shares.into_iter().enumerate().skip(1) {
                 for _ in 0..blocks {
                     metric.observe(receive_scored(gang, from)?)?;
@@ -138,14 +177,26 @@ impl Sample<'_> {
 
         let report = metric.finish()?.map(|mut details| {
             details.entry("version").or_insert(1.into());
-            guest.job.blobs().put(Value::Object(details).to_string().as_bytes())
+            guest
+                .job
+                .blobs()
+                .put(Value::Object(details).to_string().as_bytes())
         });
-        let (rows, part) = (counts.measured, self.part.map_or("all", Part::name).to_owned());
+        let (rows, part) = (
+            counts.measured,
+            self.part.map_or("all", Part::name).to_owned(),
+        );
         Ok(Output {
             json: Some(json!({"rows": rows, "part": part})),
             report: report.transpose()?,
             measured: Some(
-                Measurement { rows, part, left_out: counts.seen, ..Measurement::default() }.into(),
+                Measurement {
+                    rows,
+                    part,
+                    left_out: counts.seen,
+                    ..Measurement::default()
+                }
+                .into(),
             ),
             warnings: counts.warnings(),
             ..Output::default()
@@ -176,7 +227,10 @@ impl Sample<'_> {
             seen: (labelled - rows.len()) as u64,
         };
         if let Some(classes) = self.classes {
-            for target in targets.iter_mut().filter(|target| **target == UNKNOWN_CLASS) {
+            for target in targets
+                .iter_mut()
+                .filter(|target| **target == UNKNOWN_CLASS)
+            {
                 *target = classes.len() as f64;
                 counts.of_other_class += 1;
             }
@@ -191,14 +245,28 @@ impl Sample<'_> {
         predict: &impl Fn(usize, &[u32]) -> Result<Vec<f64>, Failure>,
     ) -> Result<Scored, Failure> {
         let (rows, labels, _) = self.rows(block)?;
-        let mut predictions = if rows.is_empty() { Vec::new() } else { predict(block, &rows)? };
+        let mut predictions = if rows.is_empty() {
+            Vec::new()
+        } else {
+            predict(block, &rows)?
+        };
         if self.classes.is_some() && predictions.len() == rows.len() {
-            predictions = predictions.into_iter().flat_map(|positive| [1.0 - positive, positive]).collect();
+            predictions = predictions
+                .into_iter()
+                .flat_map(|positive| [1.0 - positive, positive])
+                .collect();
         }
         if let Some(classes) = self.classes.filter(|_| has_other_class) {
-            predictions = predictions.chunks(classes.len()).flat_map(|row| [row, &[0.0]].concat()).collect();
+            predictions = predictions
+                .chunks(classes.len())
+                .flat_map(|row| [row, &[0.0]].concat())
+                .collect();
         }
-        Ok(Scored { labels, predictions, weights: rows::weights(self.table, block, &rows)? })
+        Ok(Scored {
+            labels,
+            predictions,
+            weights: rows::weights(self.table, block, &rows)?,
+        })
     }
 }
 
@@ -210,9 +278,17 @@ fn in_order(
     mut observe: impl FnMut(Scored) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let ticker = guest.job.ticker("evaluating", blocks.len());
-    for wave in blocks.collect::<Vec<_>>().chunks(8 * rayon::current_num_threads()) {
+    for wave in blocks
+        .collect::<Vec<_>>()
+        .chunks(8 * rayon::current_num_threads())
+    {
         let score = |block: &usize| score(*block).inspect(|_| ticker.tick());
-        for scored in wave.par_iter().with_max_len(1).map(score).collect::<Vec<_>>() {
+        for scored in wave
+            .par_iter()
+            .with_max_len(1)
+            .map(score)
+            .collect::<Vec<_>>()
+        {
             observe(scored?)?;
         }
     }
@@ -232,10 +308,18 @@ impl Counts {
     fn warnings(&self) -> Vec<String> {
         let total = self.measured + self.unlabelled + self.seen;
         let notable = [
-            (self.unlabelled, "have no label, and were left out of the metrics"),
-            (self.of_other_class, "are of a class that no training row had, and count as wrong"),
+            (
+                self.unlabelled,
+                "have no label, and were left out of the metrics",
+            ),
+            (
+                self.of_other_class,
+                "are of a class that no training row had, and count as wrong",
+            ),
         ];
         let notable = notable.into_iter().filter(|(rows, _)| *rows > 0);
-        notable.map(|(rows, what)| format!("{rows} of {total} rows {what}")).collect()
+        notable
+            .map(|(rows, what)| format!("{rows} of {total} rows {what}"))
+            .collect()
     }
 }

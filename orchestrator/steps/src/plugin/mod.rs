@@ -21,7 +21,9 @@ use std::{borrow::Cow, path::PathBuf, sync::Arc};
 
 use millrace_sandbox::{Access, Plugin, Sandbox, Session};
 use millrace_sdk::Kind;
-use millrace_step::{Blobs, Describer, Digest, Failure, Output, PluginInfo, Problem, StepKind, StepPreview};
+use millrace_step::{
+    Blobs, Describer, Digest, Failure, Output, PluginInfo, Problem, StepKind, StepPreview,
+};
 
 pub(crate) use self::measure::validate;
 pub use self::trial::{Check, Sample, Trial};
@@ -58,7 +60,10 @@ struct Guest<'a> {
 
 impl Runtime {
     pub(crate) fn new(cache_folder: PathBuf) -> Self {
-        Self { sandbox: Sandbox::new(cache_folder), noops: Pool::default() }
+        Self {
+            sandbox: Sandbox::new(cache_folder),
+            noops: Pool::default(),
+        }
     }
 
     fn load_bytes(&self, digest: Digest, wasm: &[u8]) -> Result<Arc<Plugin>, Failure> {
@@ -66,7 +71,8 @@ impl Runtime {
     }
 
     fn load_stored(&self, blobs: &dyn Blobs, digest: Digest) -> Result<Arc<Plugin>, Failure> {
-        self.sandbox.load(digest, || blobs.get(digest).map(Cow::Owned))
+        self.sandbox
+            .load(digest, || blobs.get(digest).map(Cow::Owned))
     }
 }
 
@@ -95,15 +101,21 @@ impl<'a> Guest<'a> {
 
     /// The same plugin, with metrics and warnings of its own.
     fn another(&self) -> Result<Self, Failure> {
-        self.embedded.map_or_else(|| Self::stored(self.job, self.digest), |it| Self::embedded(self.job, it))
+        self.embedded.map_or_else(
+            || Self::stored(self.job, self.digest),
+            |it| Self::embedded(self.job, it),
+        )
     }
 
     fn run(&self) -> Result<Output, Failure> {
         let description = self.plugin.describe()?;
         let mut output = match &description.kind {
-            Kind::Transform { accepts, fits, uses_label, .. } => {
-                transform::run(self, &description.about.name, accepts, *fits, *uses_label)?
-            }
+            Kind::Transform {
+                accepts,
+                fits,
+                uses_label,
+                ..
+            } => transform::run(self, &description.about.name, accepts, *fits, *uses_label)?,
             Kind::Trainer { accepts, problem } => trainer::run(self, accepts, *problem)?,
             Kind::Metric => evaluate::run(self)?,
             Kind::Task => task::run(self)?,
@@ -147,6 +159,10 @@ impl Describer for Builtins {
         let plugin = self.plugins.load_bytes(digest, wasm)?;
         let description = plugin.describe()?;
         let about = description.about.clone();
-        Ok(PluginInfo { name: about.name, version: about.version, kind: kind::of(description, digest) })
+        Ok(PluginInfo {
+            name: about.name,
+            version: about.version,
+            kind: kind::of(description, digest),
+        })
     }
 }

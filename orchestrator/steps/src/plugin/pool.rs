@@ -19,7 +19,10 @@ impl<T> Pool<T> {
         let idle = self.0.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let mut instance = idle.map_or_else(new, Ok)?;
         let result = work(&mut instance)?;
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(instance);
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(instance);
         Ok(result)
     }
 }

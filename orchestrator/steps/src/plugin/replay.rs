@@ -57,7 +57,10 @@ impl Runtime {
                 Failure::bad_input("the plugin gives other columns than in training"),
             ));
         }
-        Ok(Box::new(Replayed { name: stage.name.clone(), applier }))
+        Ok(Box::new(Replayed {
+            name: stage.name.clone(),
+            applier,
+        }))
     }
 }
 
@@ -69,10 +72,23 @@ impl Applier {
         inputs: Vec<sdk::Field>,
         state: Vec<u8>,
     ) -> Result<Self, Failure> {
-        let fitted = Fitted { plugin, session, options, inputs, state };
+        let fitted = Fitted {
+            plugin,
+            session,
+            options,
+            inputs,
+            state,
+        };
         let (first, outputs) = fitted.open()?;
-        let spared = (0..fitted.inputs.len()).map(|position| first.spares(position)).collect();
-        Ok(Self { fitted, pool: Pool::of(first), spared, outputs })
+        let spared = (0..fitted.inputs.len())
+            .map(|position| first.spares(position))
+            .collect();
+        Ok(Self {
+            fitted,
+            pool: Pool::of(first),
+            spared,
+            outputs,
+        })
     }
 
     /// Whether the input at `position` is its own output wherever it has no null.
@@ -100,7 +116,10 @@ impl Applier {
             instance.reseed(seed);
             for piece in convert::pieces(batch) {
                 for (output, column) in outputs.iter_mut().zip(instance.apply(piece, unseen)?) {
-                    match (output.as_mut(), column.map(convert::table_column).transpose()?) {
+                    match (
+                        output.as_mut(),
+                        column.map(convert::table_column).transpose()?,
+                    ) {
                         (Some(earlier), Some(later)) => earlier.append(later),
                         (_, column) => *output = column,
                     }
@@ -123,8 +142,11 @@ impl Fitted {
             &self.inputs,
             None,
         )?;
-        let outputs =
-            instance.load(&self.state)?.iter().map(convert::table_field).collect::<Result<_, _>>()?;
+        let outputs = instance
+            .load(&self.state)?
+            .iter()
+            .map(convert::table_field)
+            .collect::<Result<_, _>>()?;
         Ok((instance, outputs))
     }
 }
@@ -137,9 +159,10 @@ impl Replay for Replayed {
         keys: &[u64],
         unseen: &mut [u64],
     ) -> Result<Vec<Column>, Failure> {
-        let (spared, mut given): (Vec<_>, Vec<_>) = (0..)
-            .zip(inputs)
-            .partition(|(position, column)| self.applier.spares(*position) && column.null_count() == 0);
+        let (spared, mut given): (Vec<_>, Vec<_>) =
+            (0..).zip(inputs).partition(|(position, column)| {
+                self.applier.spares(*position) && column.null_count() == 0
+            });
         // A filler of integers cannot give back 2.5, which a column of whole numbers may hold in scoring. It is
         // asked only for what goes in the nulls.
         let mut with_fractions = Vec::new();
@@ -147,7 +170,10 @@ impl Replay for Replayed {
             let fills_integers = self.applier.spares(*position)
                 && self.applier.outputs[*position as usize].data_type == DataType::Int;
             if fills_integers && !column.has_type(&DataType::Int) {
-                let zeros = Column { values: Values::Int(vec![0; rows]), validity: column.validity.clone() };
+                let zeros = Column {
+                    values: Values::Int(vec![0; rows]),
+                    validity: column.validity.clone(),
+                };
                 with_fractions.push((*position, std::mem::replace(column, zeros)));
             }
         }
@@ -171,5 +197,8 @@ fn fill_from(own: &Column, filled: &Column) -> Column {
 }
 
 fn in_stage(name: &str, failure: Failure) -> Failure {
-    Failure { message: format!("in the model's `{name}`: {}", failure.message), ..failure }
+    Failure {
+        message: format!("in the model's `{name}`: {}", failure.message),
+        ..failure
+    }
 }

@@ -24,28 +24,45 @@ impl TrainingRows<'_> {
         encode: impl FnOnce(Column) -> Result<Column, Failure>,
     ) -> Result<Batch, Failure> {
         let mut rows = labels::training_rows(self.table, block)?;
-        let label = self.label.map(|label| self.table.read_column(block, label)).transpose()?;
+        let label = self
+            .label
+            .map(|label| self.table.read_column(block, label))
+            .transpose()?;
         if let Some(label) = label.as_ref().filter(|label| label.validity.is_some()) {
             rows.retain(|row| label.is_valid(*row as usize));
         }
         // This also drops the levels of a dictionary that only other rows have.
         let keep = |column: Column| {
             let column = convert::guest_column(column)?;
-            Ok(if rows.len() == column.len() { column } else { column.take(&rows) })
+            Ok(if rows.len() == column.len() {
+                column
+            } else {
+                column.take(&rows)
+            })
         };
         let mut batch = Batch::new(
-            self.table.read(block, self.columns)?.into_iter().map(keep).collect::<Result<_, Failure>>()?,
+            self.table
+                .read(block, self.columns)?
+                .into_iter()
+                .map(keep)
+                .collect::<Result<_, Failure>>()?,
         );
         batch.rows = rows.len();
         batch.label = label.map(|label| keep(encode(label)?)).transpose()?;
         batch.weights = weights(self.table, block, &rows)?;
-        batch.keys = rows.iter().map(|row| self.keys.of_row(block, *row as usize)).collect();
+        batch.keys = rows
+            .iter()
+            .map(|row| self.keys.of_row(block, *row as usize))
+            .collect();
         Ok(batch)
     }
 
     /// Refuses a table with nothing to learn from, and warns of the rows that lack a label.
     pub(super) fn check(&self, spread: &Spread) -> Result<Vec<String>, Failure> {
-        let training = self.table.split().map_or(self.table.rows(), |split| split.train);
+        let training = self
+            .table
+            .split()
+            .map_or(self.table.rows(), |split| split.train);
         if training == 0 {
             return Err(Failure::bad_input("the table has no training rows"));
         }
@@ -63,12 +80,12 @@ impl TrainingRows<'_> {
         let name = &self.table.schema().fields[label].name;
         match unlabelled {
             0 => Ok(Vec::new()),
-            _ if unlabelled == training => {
-                Err(Failure::bad_input(format!("label `{name}` is null in every training row")))
-            }
-            _ => {
-                Ok(vec![format!("{unlabelled} of {training} training rows have no label, and were left out")])
-            }
+            _ if unlabelled == training => Err(Failure::bad_input(format!(
+                "label `{name}` is null in every training row"
+            ))),
+            _ => Ok(vec![format!(
+                "{unlabelled} of {training} training rows have no label, and were left out"
+            )]),
         }
     }
 }
@@ -83,15 +100,29 @@ pub(super) enum Keys {
 
 impl Keys {
     pub(super) fn by_content(table: &Table, spread: &Spread) -> Result<Self, Failure> {
-        let Some(raw) = table.raw() else { return Ok(Self::ByPlace) };
-        let prints = Prints::of(&raw, &KeyColumns::of(raw.schema()), spread.blocks(raw.blocks()))?;
+        let Some(raw) = table.raw() else {
+            return Ok(Self::ByPlace);
+        };
+        let prints = Prints::of(
+            &raw,
+            &KeyColumns::of(raw.schema()),
+            spread.blocks(raw.blocks()),
+        )?;
         prints.row_keys(spread).map(Self::ByContent)
     }
 
     /// For each row of the block, its key if it is a training row and else 0.
     pub(super) fn of_block(&self, table: &Table, block: usize) -> Result<Vec<u64>, Failure> {
         let parts = table.parts(block)?.into_iter().enumerate();
-        Ok(parts.map(|(row, part)| if part == Part::Train { self.of_row(block, row) } else { 0 }).collect())
+        Ok(parts
+            .map(|(row, part)| {
+                if part == Part::Train {
+                    self.of_row(block, row)
+                } else {
+                    0
+                }
+            })
+            .collect())
     }
 
     fn of_row(&self, block: usize, row: usize) -> u64 {
@@ -104,14 +135,28 @@ impl Keys {
 }
 
 /// The weights of the given rows, if the table has any.
-pub(super) fn weights(table: &Table, block: usize, rows: &[u32]) -> Result<Option<Vec<f64>>, Failure> {
-    let Some(column) = table.schema().weight() else { return Ok(None) };
+pub(super) fn weights(
+    table: &Table,
+    block: usize,
+    rows: &[u32],
+) -> Result<Option<Vec<f64>>, Failure> {
+    let Some(column) = table.schema().weight() else {
+        return Ok(None);
+    };
     let weights = table.read_column(block, column)?;
     let weight = |row: &u32| {
-        weights.number(*row as usize).filter(|weight| weight.is_finite() && *weight >= 0.0).ok_or_else(|| {
-            let (row, name) = (block * BLOCK_ROWS + *row as usize + 1, &table.schema().fields[column].name);
-            Failure::bad_input(format!("row {row}, column `{name}`: a weight must be a number of at least 0"))
-        })
+        weights
+            .number(*row as usize)
+            .filter(|weight| weight.is_finite() && *weight >= 0.0)
+            .ok_or_else(|| {
+                let (row, name) = (
+                    block * BLOCK_ROWS + *row as usize + 1,
+                    &table.schema().fields[column].name,
+                );
+                Failure::bad_input(format!(
+                    "row {row}, column `{name}`: a weight must be a number of at least 0"
+                ))
+            })
     };
     rows.iter().map(weight).collect::<Result<_, _>>().map(Some)
 }

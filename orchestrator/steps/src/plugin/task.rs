@@ -10,19 +10,32 @@ use super::Guest;
 
 pub(super) fn run(guest: &Guest<'_>) -> Result<Output, Failure> {
     let invocation = guest.job.invocation;
-    let options =
-        serde_json::to_string(&invocation.options).map_err(|error| Failure::bad_input(error.to_string()))?;
+    let options = serde_json::to_string(&invocation.options)
+        .map_err(|error| Failure::bad_input(error.to_string()))?;
     let json = match guest.embedded {
-        None => {
-            run_task(&guest.plugin, &guest.session, &guest.access, options, inputs(invocation).to_string())?
-        }
+        None => run_task(
+            &guest.plugin,
+            &guest.session,
+            &guest.access,
+            options,
+            inputs(invocation).to_string(),
+        )?,
         // The only built-in task is `noop`, which looks at no input.
         Some(_) => guest.job.plugins.noops.with(
-            || Task::start(&guest.plugin, &Session::detached(Duration::from_secs(60)), &Access::default()),
+            || {
+                Task::start(
+                    &guest.plugin,
+                    &Session::detached(Duration::from_secs(60)),
+                    &Access::default(),
+                )
+            },
             |noop| noop.run(&guest.session, options, "{}".to_owned()),
         )?,
     };
-    Ok(Output { json: Some(json), ..Output::default() })
+    Ok(Output {
+        json: Some(json),
+        ..Output::default()
+    })
 }
 
 fn inputs(invocation: &Invocation) -> Value {
@@ -40,5 +53,10 @@ fn inputs(invocation: &Invocation) -> Value {
         };
         (name.clone(), value)
     };
-    invocation.inputs.iter().map(port).collect::<Map<_, _>>().into()
+    invocation
+        .inputs
+        .iter()
+        .map(port)
+        .collect::<Map<_, _>>()
+        .into()
 }

@@ -38,17 +38,30 @@ struct Setup {
     target: Target,
 }
 
-pub(super) fn run(guest: &Guest<'_>, accepts: &[sdk::DataType], problem: Problem) -> Result<Output, Failure> {
+pub(super) fn run(
+    guest: &Guest<'_>,
+    accepts: &[sdk::DataType],
+    problem: Problem,
+) -> Result<Output, Failure> {
     let job = guest.job;
     let table = job.training_table("data")?;
     let (features, label) = (table.schema().features(), labels::column(&table)?);
-    let rows = TrainingRows { table: &table, columns: &features, label: Some(label), keys: &Keys::ByPlace };
+    let rows = TrainingRows {
+        table: &table,
+        columns: &features,
+        label: Some(label),
+        keys: &Keys::ByPlace,
+    };
     let warnings = rows.check(&Spread::ALONE)?;
-    let classes = (problem == Problem::Classification).then(|| labels::classes(&table)).transpose()?;
+    let classes = (problem == Problem::Classification)
+        .then(|| labels::classes(&table))
+        .transpose()?;
     let objective = match classes.as_deref() {
         None => "regression",
         Some([only]) => {
-            return Err(Failure::bad_input(format!("every training row has the same label, `{only}`")));
+            return Err(Failure::bad_input(format!(
+                "every training row has the same label, `{only}`"
+            )));
         }
         Some([_, _]) => "binary",
         Some(_) => "multiclass",
@@ -62,8 +75,17 @@ pub(super) fn run(guest: &Guest<'_>, accepts: &[sdk::DataType], problem: Problem
     };
 
     let state = learn(guest, &setup, &rows, classes.as_deref())?;
-    let trainer = model::Trainer::Plugin { plugin: guest.digest, options, state: job.blobs().put(&state)? };
-    let trained = Trained { setup, session: guest.session.clone(), state, pool: Pool::default() };
+    let trainer = model::Trainer::Plugin {
+        plugin: guest.digest,
+        options,
+        state: job.blobs().put(&state)?,
+    };
+    let trained = Trained {
+        setup,
+        session: guest.session.clone(),
+        state,
+        pool: Pool::default(),
+    };
     let mut model = Model::seal(&table, objective, classes, trainer);
     model.has_learnt(&table, false)?;
 
@@ -71,7 +93,9 @@ pub(super) fn run(guest: &Guest<'_>, accepts: &[sdk::DataType], problem: Problem
     if table.split().is_some_and(|split| split.valid > 0) {
         let seen = SeenRows::in_validation(&**job.blobs(), &table, None, 0..table.blocks())?;
         output = measure::validate(job, &table, model.classes.as_deref(), &seen, &trained)?;
-        output.measured = output.measured.map(|measured| model.measurement(*measured).into());
+        output.measured = output
+            .measured
+            .map(|measured| model.measurement(*measured).into());
     }
     output.warnings.extend(warnings);
     output.artifact = Some(model.save(&**job.blobs())?);
@@ -109,14 +133,22 @@ fn learn(
         };
         trainer.load(&bytes)?;
         if context.checkpoint_due() {
-            context.save_checkpoint(&Checkpoint { round: pass + 1, bytes })?;
+            context.save_checkpoint(&Checkpoint {
+                round: pass + 1,
+                bytes,
+            })?;
         }
     }
-    Err(Failure::bad_input(format!("the plugin asked for more than {MAX_PASSES} passes over the rows")))
+    Err(Failure::bad_input(format!(
+        "the plugin asked for more than {MAX_PASSES} passes over the rows"
+    )))
 }
 
 /// Class indexes, or else values.
-pub(super) fn encode_labels(labels: &Column, classes: Option<&[Scalar]>) -> Result<Column, Failure> {
+pub(super) fn encode_labels(
+    labels: &Column,
+    classes: Option<&[Scalar]>,
+) -> Result<Column, Failure> {
     let targets = labels::targets(labels, classes)?;
     Ok(Column::new(match classes {
         Some(_) => Values::Int(targets.into_iter().map(|class| class as i64).collect()),
@@ -125,8 +157,17 @@ pub(super) fn encode_labels(labels: &Column, classes: Option<&[Scalar]>) -> Resu
 }
 
 impl Runtime {
-    pub(crate) fn predictor(&self, blobs: &dyn Blobs, model: &Model) -> Result<Box<dyn Predictor>, Failure> {
-        let model::Trainer::Plugin { plugin, options, state } = &model.trainer else {
+    pub(crate) fn predictor(
+        &self,
+        blobs: &dyn Blobs,
+        model: &Model,
+    ) -> Result<Box<dyn Predictor>, Failure> {
+        let model::Trainer::Plugin {
+            plugin,
+            options,
+            state,
+        } = &model.trainer
+        else {
             return Err(Failure::bad_input("this model was not trained by a plugin"));
         };
         let setup = Setup {
@@ -136,18 +177,35 @@ impl Runtime {
             target: measure::target(model.classes.as_deref()),
         };
         let session = Session::detached(SCORING_CALL_LIMIT);
-        Ok(Box::new(Trained { setup, session, state: blobs.get(*state)?, pool: Pool::default() }))
+        Ok(Box::new(Trained {
+            setup,
+            session,
+            state: blobs.get(*state)?,
+            pool: Pool::default(),
+        }))
     }
 }
 
 impl Setup {
     fn open(&self, session: &Arc<Session>, access: &Access) -> Result<Trainer, Failure> {
-        Trainer::open(&self.plugin, session, access, &self.options, &self.features, &self.target)
+        Trainer::open(
+            &self.plugin,
+            session,
+            access,
+            &self.options,
+            &self.features,
+            &self.target,
+        )
     }
 }
 
 impl Predictor for Trained {
-    fn predict(&self, features: &[Column], rows: usize, unseen: &mut [u64]) -> Result<Vec<f64>, Failure> {
+    fn predict(
+        &self,
+        features: &[Column],
+        rows: usize,
+        unseen: &mut [u64],
+    ) -> Result<Vec<f64>, Failure> {
         let open = || {
             let mut trainer = self.setup.open(&self.session, &Access::default())?;
             trainer.load(&self.state)?;
@@ -156,7 +214,10 @@ impl Predictor for Trained {
         let pieces = convert::pieces(convert::batch(features.iter().cloned(), rows)?);
         let predict = |trainer: &mut Trainer| {
             trainer.reseed(0);
-            pieces.into_iter().map(|piece| trainer.predict(piece, unseen)).collect::<Result<Vec<_>, _>>()
+            pieces
+                .into_iter()
+                .map(|piece| trainer.predict(piece, unseen))
+                .collect::<Result<Vec<_>, _>>()
         };
         let predictions = self.pool.with(open, predict)?.into_iter().flatten();
         // A binary model gives the positive class's probability alone.

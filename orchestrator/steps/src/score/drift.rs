@@ -26,16 +26,30 @@ pub(super) struct Drift {
 
 impl Drift {
     pub(super) fn new(scoring: &Scoring) -> Self {
-        Self { rows: 0, nulls: vec![0; scoring.raw.len()], unseen: vec![0; scoring.raw.len()] }
+        Self {
+            rows: 0,
+            nulls: vec![0; scoring.raw.len()],
+            unseen: vec![0; scoring.raw.len()],
+        }
     }
 
     pub(super) fn count_nulls(&mut self, raw: &[Column], rows: usize) {
         self.rows += rows as u64;
-        self.nulls.iter_mut().zip(raw).for_each(|(nulls, column)| *nulls += column.null_count() as u64);
+        self.nulls
+            .iter_mut()
+            .zip(raw)
+            .for_each(|(nulls, column)| *nulls += column.null_count() as u64);
     }
 
-    pub(super) fn count_unseen(&mut self, features: impl Iterator<Item = Option<usize>>, unseen: &[u64]) {
-        for (feature, count) in features.zip(unseen).filter_map(|(feature, count)| feature.zip(Some(count))) {
+    pub(super) fn count_unseen(
+        &mut self,
+        features: impl Iterator<Item = Option<usize>>,
+        unseen: &[u64],
+    ) {
+        for (feature, count) in features
+            .zip(unseen)
+            .filter_map(|(feature, count)| feature.zip(Some(count)))
+        {
             self.unseen[feature] += count;
         }
     }
@@ -43,17 +57,22 @@ impl Drift {
     pub(super) fn add(&mut self, other: &Self) {
         self.rows += other.rows;
         let totals = self.nulls.iter_mut().chain(&mut self.unseen);
-        totals.zip(other.nulls.iter().chain(&other.unseen)).for_each(|(total, more)| *total += more);
+        totals
+            .zip(other.nulls.iter().chain(&other.unseen))
+            .for_each(|(total, more)| *total += more);
     }
 
     pub(super) fn warnings(&self, scoring: &Scoring) -> Vec<String> {
         let mut warnings = Vec::new();
         let rows = self.rows;
         for ((&column, &nulls), &unseen) in scoring.raw.iter().zip(&self.nulls).zip(&self.unseen) {
-            let (name, before) =
-                (&scoring.model.input.fields[column].name, scoring.model.null_shares[column]);
+            let (name, before) = (
+                &scoring.model.input.fields[column].name,
+                scoring.model.null_shares[column],
+            );
             let now = nulls as f64 / rows as f64;
-            if (now >= before + NULL_JUMP || nulls == rows) && chance_of(now, before, rows) < CHANCE {
+            if (now >= before + NULL_JUMP || nulls == rows) && chance_of(now, before, rows) < CHANCE
+            {
                 let before = before * 100.0;
                 warnings.push(format!(
                     "column `{name}` is null in {nulls} of {rows} rows, against {before:.0}% in training"
@@ -68,7 +87,9 @@ impl Drift {
         }
         if warnings.len() > MAX_WARNINGS {
             let more = warnings.drain(MAX_WARNINGS..).len();
-            warnings.push(format!("and {more} more warnings about nulls and unseen values"));
+            warnings.push(format!(
+                "and {more} more warnings about nulls and unseen values"
+            ));
         }
         warnings
     }
@@ -76,6 +97,12 @@ impl Drift {
 
 /// Chernoff's bound on seeing a share of `now` or more in `rows` draws with probability `before`.
 fn chance_of(now: f64, before: f64, rows: u64) -> f64 {
-    let term = |seen: f64, expected: f64| if seen > 0.0 { seen * (seen / expected).ln() } else { 0.0 };
+    let term = |seen: f64, expected: f64| {
+        if seen > 0.0 {
+            seen * (seen / expected).ln()
+        } else {
+            0.0
+        }
+    };
     (-(rows as f64) * (term(now, before) + term(1.0 - now, 1.0 - before))).exp()
 }

@@ -36,7 +36,12 @@ pub(crate) trait Replay: Send + Sync {
 /// A trainer's result, ready to predict.
 pub(crate) trait Predictor: Send + Sync {
     /// Gives [`Model::outputs`] numbers for each row in turn. `unseen` is as for [`Replay::apply`].
-    fn predict(&self, features: &[Column], rows: usize, unseen: &mut [u64]) -> Result<Vec<f64>, Failure>;
+    fn predict(
+        &self,
+        features: &[Column],
+        rows: usize,
+        unseen: &mut [u64],
+    ) -> Result<Vec<f64>, Failure>;
 }
 
 /// A model with its plugins and trainer loaded.
@@ -56,7 +61,11 @@ pub(crate) struct Scoring {
 
 impl Scoring {
     /// For rows as they come from a file or a request.
-    pub(crate) fn new(plugins: &plugin::Runtime, blobs: &dyn Blobs, model: Model) -> Result<Self, Failure> {
+    pub(crate) fn new(
+        plugins: &plugin::Runtime,
+        blobs: &dyn Blobs,
+        model: Model,
+    ) -> Result<Self, Failure> {
         Self::after(&[], plugins, blobs, model)
     }
 
@@ -69,31 +78,59 @@ impl Scoring {
     ) -> Result<Self, Failure> {
         model.require_commands(commands)?;
         let raw = model.input.features();
-        let mut fields: Vec<&Field> = raw.iter().map(|&column| &model.input.fields[column]).collect();
-        let raw_slots: HashMap<&str, usize> = fields.iter().map(|field| &*field.name).zip(0..).collect();
+        let mut fields: Vec<&Field> = raw
+            .iter()
+            .map(|&column| &model.input.fields[column])
+            .collect();
+        let raw_slots: HashMap<&str, usize> =
+            fields.iter().map(|field| &*field.name).zip(0..).collect();
         let mut live = raw_slots.clone();
         let take = |live: &mut HashMap<&str, usize>, name: &str| {
             live.remove(name).ok_or_else(|| {
-                Failure::bad_input(format!("the model's recipe does not make its column `{name}`"))
+                Failure::bad_input(format!(
+                    "the model's recipe does not make its column `{name}`"
+                ))
             })
         };
         let mut stages = Vec::new();
         for stage in &model.recipe {
-            let slots =
-                stage.inputs.iter().map(|name| take(&mut live, name)).collect::<Result<Vec<_>, _>>()?;
+            let slots = stage
+                .inputs
+                .iter()
+                .map(|name| take(&mut live, name))
+                .collect::<Result<Vec<_>, _>>()?;
             let inputs: Vec<Field> = slots.iter().map(|&slot| fields[slot].clone()).collect();
             stages.push((plugins.replay(blobs, stage, &inputs)?, slots));
-            live.extend(stage.outputs.iter().map(|field| &*field.name).zip(fields.len()..));
+            live.extend(
+                stage
+                    .outputs
+                    .iter()
+                    .map(|field| &*field.name)
+                    .zip(fields.len()..),
+            );
             fields.extend(&stage.outputs);
         }
-        let features =
-            model.features.iter().map(|field| take(&mut live, &field.name)).collect::<Result<_, _>>()?;
+        let features = model
+            .features
+            .iter()
+            .map(|field| take(&mut live, &field.name))
+            .collect::<Result<_, _>>()?;
         let predictor = match &model.trainer {
             Trainer::Native { name, state } => train::predictor(&model, name, &blobs.get(*state)?)?,
             Trainer::Plugin { .. } => plugins.predictor(blobs, &model)?,
         };
-        let stems = fields.iter().map(|field| raw_slots.get(&*field.name).copied()).collect();
-        Ok(Self { model, raw, stages, predictor, features, stems })
+        let stems = fields
+            .iter()
+            .map(|field| raw_slots.get(&*field.name).copied())
+            .collect();
+        Ok(Self {
+            model,
+            raw,
+            stages,
+            predictor,
+            features,
+            stems,
+        })
     }
 
     pub(crate) fn model(&self) -> &Model {
@@ -107,11 +144,18 @@ impl Scoring {
     }
 
     fn raw_fields(&self) -> impl Iterator<Item = &Field> {
-        self.raw.iter().map(|&column| &self.model.input.fields[column])
+        self.raw
+            .iter()
+            .map(|&column| &self.model.input.fields[column])
     }
 
     /// Predicts for [`Scoring::raw_fields`], which have the model's types.
-    fn predict(&self, raw: Vec<Column>, rows: usize, drift: &mut Drift) -> Result<Vec<f64>, Failure> {
+    fn predict(
+        &self,
+        raw: Vec<Column>,
+        rows: usize,
+        drift: &mut Drift,
+    ) -> Result<Vec<f64>, Failure> {
         if rows == 0 {
             return Ok(Vec::new());
         }
@@ -140,14 +184,22 @@ impl Scoring {
         let take = |slots: &mut [Option<Column>], wanted: &[usize]| -> Vec<Column> {
             wanted
                 .iter()
-                .map(|&slot| slots[slot].take().expect("a slot is filled once and taken once"))
+                .map(|&slot| {
+                    slots[slot]
+                        .take()
+                        .expect("a slot is filled once and taken once")
+                })
                 .collect()
         };
         for ((replay, inputs), stage) in self.stages.iter().zip(&self.model.recipe) {
             let mut unseen = vec![0; inputs.len()];
             let keys = if stage.fitted { keys } else { &[] };
             let outputs = replay.apply(take(&mut slots, inputs), rows, keys, &mut unseen)?;
-            assert_eq!(outputs.len(), stage.outputs.len(), "a stage gives each of its outputs");
+            assert_eq!(
+                outputs.len(),
+                stage.outputs.len(),
+                "a stage gives each of its outputs"
+            );
             drift.count_unseen(inputs.iter().map(|&slot| self.stems[slot]), &unseen);
             // As when the training table was stored.
             slots.extend(outputs.into_iter().map(|mut column| {

@@ -25,7 +25,10 @@ impl LoadedModels {
         model: Digest,
     ) -> Result<Arc<Scoring>, Failure> {
         let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let loaded = lock().iter().find(|(digest, _)| *digest == model).map(|(_, scoring)| scoring.clone());
+        let loaded = lock()
+            .iter()
+            .find(|(digest, _)| *digest == model)
+            .map(|(_, scoring)| scoring.clone());
         // Loading may compile plugins, so it must not hold up the models that are ready.
         let scoring = match loaded {
             Some(scoring) => scoring,
@@ -51,16 +54,23 @@ impl Scoring {
                 .raw_fields()
                 .map(|field| self.column(field, batch, predictions.len()))
                 .collect::<Result<_, _>>()?;
-            let columns = predictions::columns(&self.model, self.predict(raw, batch.len(), &mut drift)?);
+            let columns =
+                predictions::columns(&self.model, self.predict(raw, batch.len(), &mut drift)?);
             for (at, row) in batch.iter().enumerate() {
                 let mut scored = self.ids(row, predictions.len() + 1)?;
                 scored.extend(
-                    fields.iter().zip(&columns).map(|(field, column)| (field.name.clone(), column.json(at))),
+                    fields
+                        .iter()
+                        .zip(&columns)
+                        .map(|(field, column)| (field.name.clone(), column.json(at))),
                 );
                 predictions.push(scored);
             }
         }
-        Ok(Scores { predictions, warnings: drift.warnings(self) })
+        Ok(Scores {
+            predictions,
+            warnings: drift.warnings(self),
+        })
     }
 
     /// The ids that the row with this number has, as they came.
@@ -96,13 +106,22 @@ impl Scoring {
             };
             values.push(value);
         }
-        TrainedColumn::new(field, &self.model.spellings).read_json(&values).map_err(|misfit| {
-            let number = earlier + misfit.row + 1;
-            Failure::bad_input(format!("row {number}, column `{}`: {}", field.name, misfit.in_scoring()))
-        })
+        TrainedColumn::new(field, &self.model.spellings)
+            .read_json(&values)
+            .map_err(|misfit| {
+                let number = earlier + misfit.row + 1;
+                Failure::bad_input(format!(
+                    "row {number}, column `{}`: {}",
+                    field.name,
+                    misfit.in_scoring()
+                ))
+            })
     }
 }
 
 fn cell<'a>(row: &'a Row, name: &str) -> Option<&'a Value> {
-    row.get(name).or_else(|| row.values().nth(find_name(name, row.keys().map(String::as_str))?))
+    row.get(name).or_else(|| {
+        row.values()
+            .nth(find_name(name, row.keys().map(String::as_str))?)
+    })
 }

@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use millrace_step::{Blobs, Failure, nearest};
-use millrace_table::{BLOCK_ROWS, Column, Field, Roles, Schema, Spread, Table, TrainedColumn, find_name};
+use millrace_table::{
+    BLOCK_ROWS, Column, Field, Roles, Schema, Spread, Table, TrainedColumn, find_name,
+};
 
 use super::{Drift, Scoring, predictions};
 
@@ -39,22 +41,43 @@ impl Scoring {
             })?);
         }
         if !missing.is_empty() {
-            return Err(Failure::bad_input(format!("the table {}", self.lacks(&missing, schema.names()))));
+            return Err(Failure::bad_input(format!(
+                "the table {}",
+                self.lacks(&missing, schema.names())
+            )));
         }
-        Ok(TableScoring { scoring: self, table, columns, trained, drift: Mutex::new(Drift::new(self)) })
+        Ok(TableScoring {
+            scoring: self,
+            table,
+            columns,
+            trained,
+            drift: Mutex::new(Drift::new(self)),
+        })
     }
 
     /// Completes a sentence about rows that have only the `present` columns.
-    pub(super) fn lacks<'a>(&self, missing: &[&str], present: impl Iterator<Item = &'a str>) -> String {
+    pub(super) fn lacks<'a>(
+        &self,
+        missing: &[&str],
+        present: impl Iterator<Item = &'a str>,
+    ) -> String {
         const LISTED: usize = 10;
-        let mut names: Vec<_> = missing.iter().take(LISTED).map(|name| format!("`{name}`")).collect();
+        let mut names: Vec<_> = missing
+            .iter()
+            .take(LISTED)
+            .map(|name| format!("`{name}`"))
+            .collect();
         if missing.len() > LISTED {
             names.push(format!("and {} more", missing.len() - LISTED));
         }
         let spare = present.filter(|name| self.model.input.position(name).is_none());
-        let hint =
-            nearest(missing[0], spare).map(|name| format!("; is `{name}` misspelt?")).unwrap_or_default();
-        format!("has no column {}, which the model needs{hint}", names.join(", "))
+        let hint = nearest(missing[0], spare)
+            .map(|name| format!("; is `{name}` misspelt?"))
+            .unwrap_or_default();
+        format!(
+            "has no column {}, which the model needs{hint}",
+            names.join(", ")
+        )
     }
 }
 
@@ -71,35 +94,66 @@ impl TableScoring<'_> {
             return Ok(Vec::new());
         }
         let mut drift = Drift::new(self.scoring);
-        let numbers = self.scoring.predict(self.conformed(block, chosen)?, rows, &mut drift)?;
-        self.drift.lock().unwrap_or_else(PoisonError::into_inner).add(&drift);
+        let numbers = self
+            .scoring
+            .predict(self.conformed(block, chosen)?, rows, &mut drift)?;
+        self.drift
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .add(&drift);
         Ok(numbers)
     }
 
     /// The raw features of a block, or of its chosen rows, as the model takes them.
-    pub(crate) fn conformed(&self, block: usize, chosen: Option<&[u32]>) -> Result<Vec<Column>, Failure> {
+    pub(crate) fn conformed(
+        &self,
+        block: usize,
+        chosen: Option<&[u32]>,
+    ) -> Result<Vec<Column>, Failure> {
         let conform = |((column, trained), field): ((Column, &TrainedColumn<'_>), &Field)| {
             let column = chosen.map(|chosen| column.take(chosen)).unwrap_or(column);
             trained.conform(column).map_err(|misfit| {
-                let row =
-                    block * BLOCK_ROWS + chosen.map_or(misfit.row, |chosen| chosen[misfit.row] as usize) + 1;
-                Failure::bad_input(format!("row {row}, column `{}`: {}", field.name, misfit.in_scoring()))
+                let row = block * BLOCK_ROWS
+                    + chosen.map_or(misfit.row, |chosen| chosen[misfit.row] as usize)
+                    + 1;
+                Failure::bad_input(format!(
+                    "row {row}, column `{}`: {}",
+                    field.name,
+                    misfit.in_scoring()
+                ))
             })
         };
-        let columns = self.table.read(block, &self.columns)?.into_iter().zip(&self.trained);
-        columns.zip(self.scoring.raw_fields()).map(conform).collect()
+        let columns = self
+            .table
+            .read(block, &self.columns)?
+            .into_iter()
+            .zip(&self.trained);
+        columns
+            .zip(self.scoring.raw_fields())
+            .map(conform)
+            .collect()
     }
 
     /// About the rows scored so far.
     pub(crate) fn warnings(&self) -> Vec<String> {
-        self.drift.lock().unwrap_or_else(PoisonError::into_inner).warnings(self.scoring)
+        self.drift
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .warnings(self.scoring)
     }
 
     /// About the rows that all ranks have scored.
     pub(crate) fn warnings_among(&self, spread: &Spread) -> Result<Vec<String>, Failure> {
-        let own = self.drift.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let own = self
+            .drift
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
         let mut total = Drift::new(self.scoring);
-        spread.all_gather(own)?.iter().for_each(|drift| total.add(drift));
+        spread
+            .all_gather(own)?
+            .iter()
+            .for_each(|drift| total.add(drift));
         Ok(total.warnings(self.scoring))
     }
 
@@ -120,10 +174,20 @@ impl TableScoring<'_> {
         tick: &(dyn Fn() + Sync),
     ) -> Result<Table, Failure> {
         let (model, schema) = (&self.scoring.model, self.table.schema());
-        let names = if schema.roles.id.is_empty() { &model.input.roles.id } else { &schema.roles.id };
-        let ids: Vec<usize> = names.iter().filter_map(|name| find_name(name, schema.names())).collect();
+        let names = if schema.roles.id.is_empty() {
+            &model.input.roles.id
+        } else {
+            &schema.roles.id
+        };
+        let ids: Vec<usize> = names
+            .iter()
+            .filter_map(|name| find_name(name, schema.names()))
+            .collect();
         let fields: Vec<Field> = ids.iter().map(|&id| schema.fields[id].clone()).collect();
-        let roles = Roles { id: fields.iter().map(|field| field.name.clone()).collect(), ..Roles::default() };
+        let roles = Roles {
+            id: fields.iter().map(|field| field.name.clone()).collect(),
+            ..Roles::default()
+        };
         let output = Schema { fields, roles }.replaced(&[], &predictions::fields(model))?;
         Table::from_blocks(spread, blobs, output, self.table.rows(), |block| {
             let mut columns = self.table.read(block, &ids)?;

@@ -31,7 +31,13 @@ pub(crate) struct Split;
 impl Step for Split {
     fn kind(&self) -> StepKind {
         let summary = "Marks each row for training, validation or test.";
-        StepKind::new(summary, "1", options_schema::<Options>(), vec![table_port("data")], Flow::Table)
+        StepKind::new(
+            summary,
+            "1",
+            options_schema::<Options>(),
+            vec![table_port("data")],
+            Flow::Table,
+        )
     }
 
     fn preview(&self, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
@@ -42,18 +48,25 @@ impl Step for Split {
             (Err(message), _) => problems.push(problem(&[], message, None)),
             (Ok(_), None) => {}
             (Ok(method), Some(columns)) => {
-                let stratify =
-                    if let Some(Stratify::Column(name)) = &options.stratify { Some(&**name) } else { None };
+                let stratify = if let Some(Stratify::Column(name)) = &options.stratify {
+                    Some(&**name)
+                } else {
+                    None
+                };
                 let [valid, test] = method.indicators();
                 let named: [(&[&str], _); 5] = [
                     (&["valid"], valid),
                     (&["test"], test),
                     (&["stratify"], stratify),
                     (&["group"], options.group.as_deref()),
-                    (&["time", "column"], options.time.as_ref().map(|time| &*time.column)),
+                    (
+                        &["time", "column"],
+                        options.time.as_ref().map(|time| &*time.column),
+                    ),
                 ];
                 for (option, name) in named {
-                    name.into_iter().for_each(|name| columns.require(name, option, problems));
+                    name.into_iter()
+                        .for_each(|name| columns.require(name, option, problems));
                 }
                 for name in [valid, test].into_iter().flatten() {
                     if let Some(column) = find_name(name, columns.schema.names()) {
@@ -67,11 +80,19 @@ impl Step for Split {
 
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
         let (options, table): (Options, _) = (job.options()?, job.table("data")?);
-        let in_recipe = table.recipe().iter().find(|stage| stage.fitted).map(|stage| &stage.name);
-        if let Some(fitted) =
-            in_recipe.or(table.commands().iter().find_map(|command| command.after_fit.as_ref()))
+        let in_recipe = table
+            .recipe()
+            .iter()
+            .find(|stage| stage.fitted)
+            .map(|stage| &stage.name);
+        if let Some(fitted) = in_recipe.or(table
+            .commands()
+            .iter()
+            .find_map(|command| command.after_fit.as_ref()))
         {
-            return Err(Failure::bad_input(format!("{WOULD_LEAK} (`{fitted}`); {SPLIT_FIRST}")));
+            return Err(Failure::bad_input(format!(
+                "{WOULD_LEAK} (`{fitted}`); {SPLIT_FIRST}"
+            )));
         }
         let method = options.method().map_err(Failure::bad_input)?;
         let mut consumed = Vec::new();
@@ -104,40 +125,59 @@ impl Step for Split {
             ("validation", rows.valid, wants_valid),
             ("test", rows.test, wants_test || holds_back),
         ];
-        if let Some((part, ..)) = sizes.into_iter().find(|&(_, rows, wanted)| wanted && rows == 0) {
+        if let Some((part, ..)) = sizes
+            .into_iter()
+            .find(|&(_, rows, wanted)| wanted && rows == 0)
+        {
             return Err(Failure::bad_input(format!(
                 "the split leaves none of the {} rows for {part}, so it has no {part} rows; {}",
                 split.rows(),
                 method.advice()
             )));
         }
-        job.info(format!("{} training, {} validation and {} test rows", rows.train, rows.valid, rows.test));
+        job.info(format!(
+            "{} training, {} validation and {} test rows",
+            rows.train, rows.valid, rows.test
+        ));
         if holds_back {
             job.info(
                 "rows that choose a model cannot judge it, so half of the validation rows are test rows",
             );
         }
         // Whoever splits by time, by a column or by group knows that an id may be on both sides.
-        let by_id =
-            matches!(method, Method::Every { .. } | Method::Fraction { .. }) && options.group.is_none();
-        Ok(table_output(&split.with_identities(&identities, by_id)?, Vec::new()))
+        let by_id = matches!(method, Method::Every { .. } | Method::Fraction { .. })
+            && options.group.is_none();
+        Ok(table_output(
+            &split.with_identities(&identities, by_id)?,
+            Vec::new(),
+        ))
     }
 }
 
 /// What a model that learns from this split will know its rows by.
 fn key_columns(raw: &Table, recipe: &[Stage], consumed: &[String]) -> KeyColumns {
-    let stays =
-        |name: &String| !consumed.contains(name) || recipe.iter().any(|stage| stage.inputs.contains(name));
+    let stays = |name: &String| {
+        !consumed.contains(name) || recipe.iter().any(|stage| stage.inputs.contains(name))
+    };
     let mut columns = KeyColumns::of(raw.schema());
-    columns.features.retain(|&column| stays(&raw.schema().fields[column].name));
+    columns
+        .features
+        .retain(|&column| stays(&raw.schema().fields[column].name));
     columns
 }
 
 /// Makes half of the validation rows test rows, and keeps units together.
 fn hold_back_half(parts: &mut [Part], units: &[u64]) -> Result<(), Failure> {
-    let valid: Vec<usize> = (0..parts.len()).filter(|&row| parts[row] == Part::Valid).collect();
+    let valid: Vec<usize> = (0..parts.len())
+        .filter(|&row| parts[row] == Part::Valid)
+        .collect();
     let units: Vec<u64> = valid.iter().map(|&row| units[row]).collect();
-    let halves = Draw { seed: 0, valid: 0.0, test: 0.5 }.parts(&units, None)?;
+    let halves = Draw {
+        seed: 0,
+        valid: 0.0,
+        test: 0.5,
+    }
+    .parts(&units, None)?;
     valid
         .into_iter()
         .zip(halves)
@@ -177,17 +217,35 @@ impl Options {
                     Some(Stratify::ByLabel(true)) => Some(labels::column(table)?),
                     Some(Stratify::Column(name)) => Some(table.schema().require(name)?),
                 };
-                let group = self.group.as_ref().map(|name| table.schema().require(name)).transpose()?;
-                let prints =
-                    |column: Option<usize>| column.map(|column| prints_of(table, column)).transpose();
-                let (valid, test) = if holds_back { (valid / 2.0, valid / 2.0) } else { (valid, test) };
-                let draw = Draw { seed: self.seed.unwrap_or(0), valid, test };
-                return draw
-                    .parts(&identities.units(prints(group)?.as_deref()), prints(stratify)?.as_deref());
+                let group = self
+                    .group
+                    .as_ref()
+                    .map(|name| table.schema().require(name))
+                    .transpose()?;
+                let prints = |column: Option<usize>| {
+                    column.map(|column| prints_of(table, column)).transpose()
+                };
+                let (valid, test) = if holds_back {
+                    (valid / 2.0, valid / 2.0)
+                } else {
+                    (valid, test)
+                };
+                let draw = Draw {
+                    seed: self.seed.unwrap_or(0),
+                    valid,
+                    test,
+                };
+                return draw.parts(
+                    &identities.units(prints(group)?.as_deref()),
+                    prints(stratify)?.as_deref(),
+                );
             }
         };
         // Gathered first, so that of several bad rows the first is always named.
         let of_blocks: Vec<_> = (0..table.blocks()).into_par_iter().map(&*rule).collect();
-        Ok(of_blocks.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+        Ok(of_blocks
+            .into_iter()
+            .collect::<Result<Vec<_>, _>>()?
+            .concat())
     }
 }

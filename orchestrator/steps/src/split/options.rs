@@ -54,31 +54,54 @@ pub(super) enum Bound {
 
 /// Options that make sense together.
 pub(super) enum Method<'a> {
-    Columns { valid: Option<&'a str>, test: Option<&'a str> },
-    Every { valid: u64, test: Option<u64> },
-    Fraction { valid: f64, test: f64 },
-    Time { time: &'a Time, test: Option<&'a Bound> },
+    Columns {
+        valid: Option<&'a str>,
+        test: Option<&'a str>,
+    },
+    Every {
+        valid: u64,
+        test: Option<u64>,
+    },
+    Fraction {
+        valid: f64,
+        test: f64,
+    },
+    Time {
+        time: &'a Time,
+        test: Option<&'a Bound>,
+    },
 }
 
 impl Options {
     pub(super) fn method(&self) -> Result<Method<'_>, &'static str> {
-        if self.fraction.is_none() && (self.seed.is_some() || self.stratify.is_some() || self.group.is_some())
+        if self.fraction.is_none()
+            && (self.seed.is_some() || self.stratify.is_some() || self.group.is_some())
         {
             return Err("`seed`, `stratify` and `group` go with `fraction`");
         }
         if self.group.is_some() && !matches!(self.stratify, None | Some(Stratify::ByLabel(false))) {
             return Err("`stratify` and `group` cannot be used together");
         }
-        match (self.valid.as_deref(), self.every, self.fraction, &self.time, &self.test) {
+        match (
+            self.valid.as_deref(),
+            self.every,
+            self.fraction,
+            &self.time,
+            &self.test,
+        ) {
             (valid @ Some(_), None, None, None, None) => Ok(Method::Columns { valid, test: None }),
-            (valid, None, None, None, Some(Bound::Text(test))) => {
-                Ok(Method::Columns { valid, test: Some(test) })
-            }
+            (valid, None, None, None, Some(Bound::Text(test))) => Ok(Method::Columns {
+                valid,
+                test: Some(test),
+            }),
             (Some(_), None, None, None, _) => Err("with `valid`, `test` must name a column too"),
             (None, Some(valid @ 2..), None, None, test) => match test {
                 None => Ok(Method::Every { valid, test: None }),
                 Some(Bound::Number(test)) if test.fract() == 0.0 && *test >= 2.0 => {
-                    Ok(Method::Every { valid, test: Some(*test as u64) })
+                    Ok(Method::Every {
+                        valid,
+                        test: Some(*test as u64),
+                    })
                 }
                 Some(_) => Err("with `every`, `test` must be a whole number of at least 2"),
             },
@@ -89,7 +112,10 @@ impl Options {
                 }
                 _ => Err("`fraction` and `test` must be shares that add up to less than 1"),
             },
-            (None, None, None, Some(time), test) => Ok(Method::Time { time, test: test.as_ref() }),
+            (None, None, None, Some(time), test) => Ok(Method::Time {
+                time,
+                test: test.as_ref(),
+            }),
             _ => Err("`split` takes exactly one of `valid`, `every`, `fraction` and `time`"),
         }
     }
@@ -118,6 +144,10 @@ impl<'a> Method<'a> {
 
     /// The columns that mark the validation and the test rows.
     pub(super) fn indicators(&self) -> [Option<&'a str>; 2] {
-        if let Self::Columns { valid, test } = *self { [valid, test] } else { [None, None] }
+        if let Self::Columns { valid, test } = *self {
+            [valid, test]
+        } else {
+            [None, None]
+        }
     }
 }

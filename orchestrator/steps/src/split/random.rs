@@ -32,7 +32,9 @@ impl Draw {
         let seed = mix(self.seed);
         let ticket = |row: usize| mix(units[row] ^ seed);
         let stratum = |row: usize| strata.map_or(0, |strata| strata[row]);
-        let mut drawn: Vec<(u64, u64)> = (0..units.len()).map(|row| (ticket(row), stratum(row))).collect();
+        let mut drawn: Vec<(u64, u64)> = (0..units.len())
+            .map(|row| (ticket(row), stratum(row)))
+            .collect();
         drawn.par_sort_unstable();
         // A unit with rows in several strata counts in one of them.
         drawn.dedup_by_key(|(ticket, _)| *ticket);
@@ -46,13 +48,16 @@ impl Draw {
                 )));
             }
         }
-        let cuts =
-            by_stratum.into_iter().map(|(stratum, tickets)| (stratum, self.cuts(&tickets, strata.is_some())));
+        let cuts = by_stratum
+            .into_iter()
+            .map(|(stratum, tickets)| (stratum, self.cuts(&tickets, strata.is_some())));
         let cuts: BTreeMap<u64, [u64; 2]> = cuts.collect();
 
         let part = |row: usize| {
             let ticket = ticket(row);
-            let stratum = strata.map_or(0, |_| drawn[drawn.partition_point(|unit| unit.0 < ticket)].1);
+            let stratum = strata.map_or(0, |_| {
+                drawn[drawn.partition_point(|unit| unit.0 < ticket)].1
+            });
             match cuts[&stratum] {
                 [test, _] if ticket < test => Part::Test,
                 [_, valid] if ticket < valid => Part::Valid,
@@ -64,15 +69,22 @@ impl Draw {
 
     /// Among sorted tickets, the first that is not for test, and the first that is for training.
     fn cuts(self, tickets: &[u64], is_stratum: bool) -> [u64; 2] {
-        let below = |share: f64| tickets.partition_point(|&ticket| (ticket as f64) < share * u64::MAX as f64);
+        let below = |share: f64| {
+            tickets.partition_point(|&ticket| (ticket as f64) < share * u64::MAX as f64)
+        };
         let near_its_share = |count: usize, share: f64| {
             let expected = tickets.len() as f64 * share;
             let slack = expected * if is_stratum { SLACK_IN_STRATUM } else { SLACK };
-            let fewest = ((expected - slack).round() as usize).max(usize::from(share > 0.0 && !is_stratum));
+            let fewest =
+                ((expected - slack).round() as usize).max(usize::from(share > 0.0 && !is_stratum));
             count.clamp(fewest, (expected + slack).ceil() as usize)
         };
         let tests = near_its_share(below(self.test), self.test);
-        let held = tests + near_its_share(below(self.test + self.valid).saturating_sub(tests), self.valid);
+        let held = tests
+            + near_its_share(
+                below(self.test + self.valid).saturating_sub(tests),
+                self.valid,
+            );
         // Where there are two units, one is left to learn from.
         let most = tickets.len().saturating_sub(1).max(1);
         [tests, held].map(|count| tickets.get(count.min(most)).copied().unwrap_or(u64::MAX))

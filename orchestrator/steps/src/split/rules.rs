@@ -17,14 +17,21 @@ pub(super) fn by_columns<'a>(
 ) -> Result<Assign<'a>, Failure> {
     let mut marks = Vec::new();
     for (name, part) in [(valid, Part::Valid), (test, Part::Test)] {
-        marks.extend(name.map(|name| table.schema().require(name)).transpose()?.map(|column| (column, part)));
+        marks.extend(
+            name.map(|name| table.schema().require(name))
+                .transpose()?
+                .map(|column| (column, part)),
+        );
     }
     Ok(Box::new(move |block| {
         let mut parts = vec![Part::Train; table.block_rows(block)];
         for &(column, part) in &marks {
-            let flags = table.read_column(block, column)?.cast(&DataType::Bool, &Spellings::default());
-            let flags =
-                flags.map_err(|misfit| refuse_cell(table, block, misfit.row, column, &misfit.to_string()))?;
+            let flags = table
+                .read_column(block, column)?
+                .cast(&DataType::Bool, &Spellings::default());
+            let flags = flags.map_err(|misfit| {
+                refuse_cell(table, block, misfit.row, column, &misfit.to_string())
+            })?;
             for (row, assigned) in parts.iter_mut().enumerate() {
                 match (flags.number(row), *assigned) {
                     (None, _) => {
@@ -60,7 +67,12 @@ pub(super) fn by_index(table: &Table, valid: u64, test: Option<u64>) -> Assign<'
         index if test.is_some_and(|test| index % test == 1) => Part::Test,
         _ => Part::Train,
     };
-    Box::new(move |block| Ok((block * BLOCK_ROWS..).take(table.block_rows(block)).map(part).collect()))
+    Box::new(move |block| {
+        Ok((block * BLOCK_ROWS..)
+            .take(table.block_rows(block))
+            .map(part)
+            .collect())
+    })
 }
 
 pub(super) fn by_time<'a>(
@@ -71,9 +83,10 @@ pub(super) fn by_time<'a>(
     let column = table.schema().require(&time.column)?;
     // A date that is an id is kept as it was written.
     let data_type = match &table.schema().fields[column] {
-        Field { name, data_type: DataType::Text } if table.schema().roles.id.contains(name) => {
-            &DataType::Timestamp
-        }
+        Field {
+            name,
+            data_type: DataType::Text,
+        } if table.schema().roles.id.contains(name) => &DataType::Timestamp,
         field => &field.data_type,
     };
     let start = |bound: &Bound| match (bound, data_type) {
@@ -85,12 +98,14 @@ pub(super) fn by_time<'a>(
                 .map(Scalar::Int)
                 .ok_or_else(|| format!("`{text}` is not a time, such as 2027-03-04"))
         }
-        (_, DataType::Timestamp) => {
-            Err(format!("column `{}` holds times, so give one such as 2027-03-04", time.column))
-        }
-        _ if data_type.is_numeric() => {
-            Err(format!("column `{}` holds numbers, so the split must start at one", time.column))
-        }
+        (_, DataType::Timestamp) => Err(format!(
+            "column `{}` holds times, so give one such as 2027-03-04",
+            time.column
+        )),
+        _ if data_type.is_numeric() => Err(format!(
+            "column `{}` holds numbers, so the split must start at one",
+            time.column
+        )),
         _ => Err(format!(
             "column `{}` is {data_type}; make it a `timestamp` with the `types` option of `read`",
             time.column
@@ -102,27 +117,44 @@ pub(super) fn by_time<'a>(
         return Err(Failure::bad_input("`test` must be later than `time.from`"));
     }
     Ok(Box::new(move |block| {
-        let times = table.read_column(block, column)?.cast(data_type, table.spellings());
-        let times =
-            times.map_err(|misfit| refuse_cell(table, block, misfit.row, column, &misfit.to_string()))?;
+        let times = table
+            .read_column(block, column)?
+            .cast(data_type, table.spellings());
+        let times = times
+            .map_err(|misfit| refuse_cell(table, block, misfit.row, column, &misfit.to_string()))?;
         let times = match times {
-            Column { values: Values::Timestamp(micros), validity } => {
-                Column { values: Values::Int(micros), validity }
-            }
+            Column {
+                values: Values::Timestamp(micros),
+                validity,
+            } => Column {
+                values: Values::Int(micros),
+                validity,
+            },
             numbers => numbers,
         };
         let part = |row| match times.scalar(row) {
-            None => {
-                Err(refuse_cell(table, block, row, column, "it is null, so the row has no place in time"))
-            }
+            None => Err(refuse_cell(
+                table,
+                block,
+                row,
+                column,
+                "it is null, so the row has no place in time",
+            )),
             Some(time) if test.as_ref().is_some_and(|test| time >= *test) => Ok(Part::Test),
-            Some(time) => Ok(if time >= valid { Part::Valid } else { Part::Train }),
+            Some(time) => Ok(if time >= valid {
+                Part::Valid
+            } else {
+                Part::Train
+            }),
         };
         (0..times.len()).map(part).collect()
     }))
 }
 
 fn refuse_cell(table: &Table, block: usize, row: usize, column: usize, problem: &str) -> Failure {
-    let (row, name) = (block * BLOCK_ROWS + row + 1, &table.schema().fields[column].name);
+    let (row, name) = (
+        block * BLOCK_ROWS + row + 1,
+        &table.schema().fields[column].name,
+    );
     Failure::bad_input(format!("row {row}, column `{name}`: {problem}"))
 }

@@ -10,8 +10,8 @@ use std::{
 
 use millrace_artifacts::Folder;
 use millrace_step::{
-    BlobWriter, Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Gang, Invocation, Level, Output,
-    Progress, Rendezvous,
+    BlobWriter, Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Gang, Invocation, Level,
+    Output, Progress, Rendezvous,
 };
 
 use super::{TestContext, attempt};
@@ -36,13 +36,22 @@ pub(super) fn invoke(
         (
             attempt(
                 invocation,
-                Arc::new(Rank { shared, blobs: store.clone(), gang, is_command, checkpoint }),
+                Arc::new(Rank {
+                    shared,
+                    blobs: store.clone(),
+                    gang,
+                    is_command,
+                    checkpoint,
+                }),
             ),
             store,
         )
     });
     let (outcomes, stores): (Vec<_>, Vec<_>) = ranks.into_iter().unzip();
-    *shared.reads.lock().unwrap() = stores.iter().map(|store| store.read.lock().unwrap().clone()).collect();
+    *shared.reads.lock().unwrap() = stores
+        .iter()
+        .map(|store| store.read.lock().unwrap().clone())
+        .collect();
     let failures = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
     if let Some(cause) = failures.min_by_key(|failure| failure.kind == FailureKind::RankLost) {
         return Err(cause.clone());
@@ -129,9 +138,19 @@ impl Context for Rank {
 
     /// Two ranks to a machine.
     fn rendezvous(&self) -> Option<Rendezvous> {
-        let (master, rank, size) = ((Ipv4Addr::LOCALHOST, 29500).into(), self.gang.rank(), self.gang.size());
+        let (master, rank, size) = (
+            (Ipv4Addr::LOCALHOST, 29500).into(),
+            self.gang.rank(),
+            self.gang.size(),
+        );
         let local_size = (size - rank / 2 * 2).min(2);
-        self.is_command.then_some(Rendezvous { master, rank, size, local_rank: rank % 2, local_size })
+        self.is_command.then_some(Rendezvous {
+            master,
+            rank,
+            size,
+            local_rank: rank % 2,
+            local_size,
+        })
     }
 
     fn gpus(&self) -> Option<Vec<String>> {
@@ -152,7 +171,11 @@ struct Writer(Box<dyn BlobWriter>, Arc<Mutex<BTreeSet<Digest>>>);
 impl Store {
     fn holder(&self, digest: Digest) -> &dyn Blobs {
         self.read.lock().unwrap().insert(digest);
-        if self.written.lock().unwrap().contains(&digest) { &self.own } else { &*self.shared }
+        if self.written.lock().unwrap().contains(&digest) {
+            &self.own
+        } else {
+            &*self.shared
+        }
     }
 }
 

@@ -14,8 +14,8 @@ use std::{
 
 use millrace_artifacts::Folder;
 use millrace_step::{
-    Blobs, Checkpoint, Context, Digest, Failure, Grants, Implementation, Input, Invocation, Level, Output,
-    Progress, StepRunner,
+    Blobs, Checkpoint, Context, Digest, Failure, Grants, Implementation, Input, Invocation, Level,
+    Output, Progress, StepRunner,
 };
 use millrace_table::Table;
 use serde_json::Value;
@@ -24,8 +24,13 @@ use tempfile::TempDir;
 use crate::Builtins;
 
 /// Its compile cache lies beside the test binary, so that the tests compile each plugin once between them.
-pub(crate) static BUILTINS: LazyLock<Builtins> =
-    LazyLock::new(|| Builtins::new(std::env::current_exe().unwrap().with_file_name("compiled-plugins")));
+pub(crate) static BUILTINS: LazyLock<Builtins> = LazyLock::new(|| {
+    Builtins::new(
+        std::env::current_exe()
+            .unwrap()
+            .with_file_name("compiled-plugins"),
+    )
+});
 
 pub(crate) struct Bench {
     pub context: Arc<TestContext>,
@@ -61,7 +66,9 @@ impl Bench {
             workers: 1.into(),
             reads: Mutex::default(),
         };
-        Self { context: Arc::new(context) }
+        Self {
+            context: Arc::new(context),
+        }
     }
 
     /// Holds for every later step.
@@ -105,7 +112,11 @@ impl Bench {
         options: Value,
         inputs: &[(&str, &Output)],
     ) -> Result<Output, Failure> {
-        self.invoke(&invocation(Implementation::Builtin(step.to_owned()), options, inputs))
+        self.invoke(&invocation(
+            Implementation::Builtin(step.to_owned()),
+            options,
+            inputs,
+        ))
     }
 
     pub(crate) fn invoke(&self, invocation: &Invocation) -> Result<Output, Failure> {
@@ -124,12 +135,17 @@ impl Bench {
         let table = self.table(output);
         let column = table.schema().require(column).unwrap();
         let blocks = (0..table.blocks()).map(|block| table.read_column(block, column).unwrap());
-        blocks.flat_map(|column| (0..column.len()).map(move |row| column.json(row))).collect()
+        blocks
+            .flat_map(|column| (0..column.len()).map(move |row| column.json(row)))
+            .collect()
     }
 }
 
 fn attempt(invocation: &Invocation, context: Arc<dyn Context>) -> Result<Output, Failure> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(context.threads()).build().unwrap();
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(context.threads())
+        .build()
+        .unwrap();
     pool.install(|| BUILTINS.run(invocation, &context))
 }
 
@@ -138,7 +154,8 @@ pub(crate) fn invocation(
     options: Value,
     inputs: &[(&str, &Output)],
 ) -> Invocation {
-    let input = |&(port, output): &(&str, &Output)| (port.to_owned(), Input::One(Arc::new(output.clone())));
+    let input =
+        |&(port, output): &(&str, &Output)| (port.to_owned(), Input::One(Arc::new(output.clone())));
     Invocation {
         implementation,
         options: options.as_object().unwrap().clone(),
@@ -187,8 +204,18 @@ impl Context for TestContext {
     }
 
     fn input_files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure> {
-        let found = glob::glob(self.folder.path().join(path).to_str().unwrap()).unwrap().flatten();
-        let named = |path: PathBuf| (path.strip_prefix(&self.folder).unwrap().display().to_string(), path);
+        let found = glob::glob(self.folder.path().join(path).to_str().unwrap())
+            .unwrap()
+            .flatten();
+        let named = |path: PathBuf| {
+            (
+                path.strip_prefix(&self.folder)
+                    .unwrap()
+                    .display()
+                    .to_string(),
+                path,
+            )
+        };
         let files: Vec<_> = found.map(named).collect();
         if files.is_empty() {
             Err(Failure::bad_input(format!("no file matches `{path}`")))

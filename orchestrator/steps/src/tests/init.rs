@@ -3,10 +3,17 @@ use serde_json::json;
 
 use crate::{draft_pipeline, testing::Bench};
 
-fn draft(header: &str, rows: usize, row: fn(usize) -> String, label: &str) -> Result<String, String> {
+fn draft(
+    header: &str,
+    rows: usize,
+    row: fn(usize) -> String,
+    label: &str,
+) -> Result<String, String> {
     let bench = Bench::new();
-    let data =
-        bench.write("Shop Orders.csv", format!("{header}\n{}", (0..rows).map(row).collect::<String>()));
+    let data = bench.write(
+        "Shop Orders.csv",
+        format!("{header}\n{}", (0..rows).map(row).collect::<String>()),
+    );
     let with = json!({"path": "Shop Orders.csv", "label": label});
     draft_pipeline(&data, with.as_object().unwrap())
         .map(|draft| draft.yaml)
@@ -26,7 +33,13 @@ fn each_kind_of_column_gets_what_it_needs() {
             n.is_multiple_of(3)
         )
     };
-    let yaml = draft("order_id,placed,colour,cost in $,tags,note,age,no", 3000, row, "no").unwrap();
+    let yaml = draft(
+        "order_id,placed,colour,cost in $,tags,note,age,no",
+        3000,
+        row,
+        "no",
+    )
+    .unwrap();
     expect![[r##"
         # Drafted by `millrace init`. Before trusting its score, `drop` every column that
         # will not be known at the moment of prediction.
@@ -80,17 +93,42 @@ fn each_kind_of_column_gets_what_it_needs() {
 
 #[test]
 fn the_label_decides_the_objective() {
-    let draft = |label| draft("x,digit,price,one", 300, |n| format!("{},{},{n},a\n", n % 9, n % 10), label);
+    let draft = |label| {
+        draft(
+            "x,digit,price,one",
+            300,
+            |n| format!("{},{},{n},a\n", n % 9, n % 10),
+            label,
+        )
+    };
     assert!(draft("digit").unwrap().contains("objective: multiclass"));
     assert!(draft("price").unwrap().contains("objective: regression"));
     assert_eq!(draft("one").unwrap_err(), "label `one` has only one value");
-    assert!(draft("prize").unwrap_err().contains("did you mean `price`?"));
+    assert!(
+        draft("prize")
+            .unwrap_err()
+            .contains("did you mean `price`?")
+    );
 }
 
 #[test]
 fn numbered_classes_are_not_averaged_and_no_date_part_is_made_twice() {
-    let row = |n: usize| format!("2027-02-{:02},{},shop{},{}\n", n % 28 + 1, 2000 + n % 9, n % 400, n % 3);
+    let row = |n: usize| {
+        format!(
+            "2027-02-{:02},{},shop{},{}\n",
+            n % 28 + 1,
+            2000 + n % 9,
+            n % 400,
+            n % 3
+        )
+    };
     let yaml = draft("order,order_year,shop,kind", 3000, row, "kind").unwrap();
-    assert!(yaml.contains("{columns: [order], parts: [month, day, weekday, hour]}"), "{yaml}");
-    assert!(yaml.contains("{columns: [shop], target: classes}"), "{yaml}");
+    assert!(
+        yaml.contains("{columns: [order], parts: [month, day, weekday, hour]}"),
+        "{yaml}"
+    );
+    assert!(
+        yaml.contains("{columns: [shop], target: classes}"),
+        "{yaml}"
+    );
 }

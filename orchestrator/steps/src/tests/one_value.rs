@@ -28,18 +28,32 @@ impl Trained {
             format!("{row},\"{}\",{}.{}\n", cells[at], at * 10, row % 7)
         };
         let rows: String = (0..cells.len() * 5 + 60).map(row).collect();
-        let mut data = bench.csv(&format!("id,x,y\n{rows}"), json!({"label": "y", "id": "id"}));
+        let mut data = bench.csv(
+            &format!("id,x,y\n{rows}"),
+            json!({"label": "y", "id": "id"}),
+        );
         if let Some((step, mut options)) = transform {
             options["columns"] = json!(["x"]);
             data = bench.run(step, options, &[("data", &data)]).unwrap();
         }
-        let model = bench.run("linear", json!({"objective": "regression"}), &[("data", &data)]).unwrap();
+        let model = bench
+            .run(
+                "linear",
+                json!({"objective": "regression"}),
+                &[("data", &data)],
+            )
+            .unwrap();
         Self { bench, model }
     }
 
     fn score_file(&self, name: &str, to: &str) -> Result<String, Failure> {
         let source = ModelSource::Stored(self.bench.blobs(), self.model.digest().unwrap());
-        BUILTINS.score_file(source, &self.bench.path(name), Options::new(), &self.bench.path(to))?;
+        BUILTINS.score_file(
+            source,
+            &self.bench.path(name),
+            Options::new(),
+            &self.bench.path(to),
+        )?;
         Ok(fs::read_to_string(self.bench.path(to)).unwrap())
     }
 
@@ -51,23 +65,50 @@ impl Trained {
 
     /// What HTTP, CSV, JSON Lines and Parquet each make of the value.
     fn in_every_way(&self, value: &Value) -> [Result<f64, String>; 4] {
-        let cell = value.as_str().map_or_else(|| value.to_string().replace("null", ""), str::to_owned);
+        let cell = value
+            .as_str()
+            .map_or_else(|| value.to_string().replace("null", ""), str::to_owned);
         self.bench.write("new.csv", format!("id,x\n1,\"{cell}\"\n"));
-        self.bench.write("new.jsonl", json!({"id": 1, "x": value}).to_string());
-        let types = if value.is_string() { json!({"x": "string"}) } else { json!({}) };
-        let rows = self.bench.run("read", json!({"path": "new.jsonl", "types": types}), &[]).unwrap();
-        self.bench.run("write", json!({"path": "new.parquet"}), &[("data", &rows)]).unwrap();
-        let by_file =
-            |name| self.score_file(name, "out.jsonl").map(|line| serde_json::from_str(&line).unwrap());
-        let by_http = self.over_http(json!([{"x": value}])).map(|mut rows| rows.remove(0));
-        [by_http, by_file("new.csv"), by_file("new.jsonl"), by_file("new.parquet")]
-            .map(|row| row.map(|row| row["prediction"].as_f64().unwrap()).map_err(|failure| failure.message))
+        self.bench
+            .write("new.jsonl", json!({"id": 1, "x": value}).to_string());
+        let types = if value.is_string() {
+            json!({"x": "string"})
+        } else {
+            json!({})
+        };
+        let rows = self
+            .bench
+            .run("read", json!({"path": "new.jsonl", "types": types}), &[])
+            .unwrap();
+        self.bench
+            .run("write", json!({"path": "new.parquet"}), &[("data", &rows)])
+            .unwrap();
+        let by_file = |name| {
+            self.score_file(name, "out.jsonl")
+                .map(|line| serde_json::from_str(&line).unwrap())
+        };
+        let by_http = self
+            .over_http(json!([{"x": value}]))
+            .map(|mut rows| rows.remove(0));
+        [
+            by_http,
+            by_file("new.csv"),
+            by_file("new.jsonl"),
+            by_file("new.parquet"),
+        ]
+        .map(|row| {
+            row.map(|row| row["prediction"].as_f64().unwrap())
+                .map_err(|failure| failure.message)
+        })
     }
 
     #[track_caller]
     fn predict(&self, value: Value) -> f64 {
         let [first, others @ ..] = self.in_every_way(&value);
-        assert!(others.iter().all(|other| *other == first), "{value}: {first:?}, {others:?}");
+        assert!(
+            others.iter().all(|other| *other == first),
+            "{value}: {first:?}, {others:?}"
+        );
         first.unwrap()
     }
 
@@ -76,21 +117,34 @@ impl Trained {
         let expected = self.predict(trained.into());
         assert_ne!(expected, self.predict("never seen".into()), "{trained}");
         for other in others.as_array().unwrap() {
-            assert_eq!(self.predict(other.clone()), expected, "{other} for {trained}");
+            assert_eq!(
+                self.predict(other.clone()),
+                expected,
+                "{other} for {trained}"
+            );
         }
     }
 
     #[track_caller]
     fn check_refused(&self, value: Value, cause: &str) {
         for outcome in self.in_every_way(&value) {
-            assert!(outcome.as_ref().is_err_and(|message| message.contains(cause)), "{value}: {outcome:?}");
+            assert!(
+                outcome
+                    .as_ref()
+                    .is_err_and(|message| message.contains(cause)),
+                "{value}: {outcome:?}"
+            );
         }
     }
 }
 
 #[test]
 fn a_code_is_known_after_it_has_been_a_number() {
-    for transform in [None, Some(("one_hot", json!({}))), Some(("hash", json!({"n_features": 64})))] {
+    for transform in [
+        None,
+        Some(("one_hot", json!({}))),
+        Some(("hash", json!({"n_features": 64}))),
+    ] {
         let trained = Trained::through(&["101", "02134", "A7", "1.50"], transform);
         trained.check_same("101", json!([101, 101.0, "101.0", "0101"]));
         trained.check_same("02134", json!([2134, 2134.0, "2134"]));
@@ -101,7 +155,10 @@ fn a_code_is_known_after_it_has_been_a_number() {
 #[test]
 fn a_level_is_known_in_any_case_form_or_spacing() {
     let trained = Trained::on(&["Köln", "New York", "Straße", "+ve", "yes"]);
-    trained.check_same("Köln", json!(["Ko\u{308}ln", "KÖLN", " köln ", "Köln.", "Ｋöｌｎ"]));
+    trained.check_same(
+        "Köln",
+        json!(["Ko\u{308}ln", "KÖLN", " köln ", "Köln.", "Ｋöｌｎ"]),
+    );
     trained.check_same("New York", json!(["New\u{a0}York", "new  york"]));
     trained.check_same("Straße", json!(["STRASSE"]));
     trained.check_same("+ve", json!(["'+ve"]));
@@ -110,7 +167,9 @@ fn a_level_is_known_in_any_case_form_or_spacing() {
 
 #[test]
 fn levels_too_many_to_list_are_known_by_their_habits() {
-    let codes: Vec<String> = (0..150).flat_map(|n| [format!("{:05}", n * 97), format!("UA{n}")]).collect();
+    let codes: Vec<String> = (0..150)
+        .flat_map(|n| [format!("{:05}", n * 97), format!("UA{n}")])
+        .collect();
     let trained = Trained::on(&codes.iter().map(String::as_str).collect::<Vec<_>>());
     trained.check_same("00097", json!([97, "97.0"]));
     trained.check_same("UA7", json!(["ua7", " UA7"]));
@@ -125,12 +184,17 @@ fn a_spelling_that_two_levels_share_is_refused() {
 
 #[test]
 fn empty_text_and_words_for_null_are_null_unless_they_were_levels() {
-    let trained =
-        Trained::through(&["None", "Mild", "", "Mild"], Some(("impute", json!({"strategy": "mode"}))));
+    let trained = Trained::through(
+        &["None", "Mild", "", "Mild"],
+        Some(("impute", json!({"strategy": "mode"}))),
+    );
     for null in [json!(null), json!(""), json!("NA"), json!("#N/A")] {
         assert_eq!(trained.predict(null), trained.predict(json!("Mild")));
     }
-    assert_ne!(trained.predict(json!("None")), trained.predict(json!("Mild")));
+    assert_ne!(
+        trained.predict(json!("None")),
+        trained.predict(json!("Mild"))
+    );
 
     // pandas reads `None` as null, and training had no other.
     Trained::on(&["None", "Mild"]).check_same("None", json!([null]));
@@ -138,13 +202,26 @@ fn empty_text_and_words_for_null_are_null_unless_they_were_levels() {
 
 #[test]
 fn a_fraction_is_scored_where_training_had_whole_numbers() {
-    for transform in [None, Some(("scale", json!({}))), Some(("impute", json!({"strategy": "mode"})))] {
+    for transform in [
+        None,
+        Some(("scale", json!({}))),
+        Some(("impute", json!({"strategy": "mode"}))),
+    ] {
         let trained = Trained::through(&["1", "2", "3", "3", ""], transform);
-        let [two, between, three] = [json!(2), json!(2.5), json!(3.0)].map(|value| trained.predict(value));
-        assert!(two != three && (between - (two + three) / 2.0).abs() < 1e-4, "{two} {between} {three}");
+        let [two, between, three] =
+            [json!(2), json!(2.5), json!(3.0)].map(|value| trained.predict(value));
+        assert!(
+            two != three && (between - (two + three) / 2.0).abs() < 1e-4,
+            "{two} {between} {three}"
+        );
 
-        let rows = trained.over_http(json!([{"x": 2.5}, {"x": null}, {"x": 2}])).unwrap();
-        let together: Vec<f64> = rows.iter().map(|row| row["prediction"].as_f64().unwrap()).collect();
+        let rows = trained
+            .over_http(json!([{"x": 2.5}, {"x": null}, {"x": 2}]))
+            .unwrap();
+        let together: Vec<f64> = rows
+            .iter()
+            .map(|row| row["prediction"].as_f64().unwrap())
+            .collect();
         assert_eq!(together, [between, trained.predict(json!(null)), two]);
     }
 }
@@ -152,8 +229,14 @@ fn a_fraction_is_scored_where_training_had_whole_numbers() {
 #[test]
 fn numbers_and_dates_may_be_written_as_they_were_in_training() {
     let amounts = Trained::on(&["1.200,50 €", "7,25 €", "30 €"]);
-    assert_eq!(amounts.predict(json!("1.200,50 €")), amounts.predict(json!(1200.5)));
-    assert_eq!(amounts.predict(json!("7.25")), amounts.predict(json!("7,25")));
+    assert_eq!(
+        amounts.predict(json!("1.200,50 €")),
+        amounts.predict(json!(1200.5))
+    );
+    assert_eq!(
+        amounts.predict(json!("7.25")),
+        amounts.predict(json!("7,25"))
+    );
     assert_eq!(amounts.predict(json!("-")), amounts.predict(json!(null)));
     amounts.check_refused(json!("$5"), "is not in `€`");
 
@@ -172,10 +255,21 @@ fn a_file_that_millrace_wrote_scores_as_its_table_does() {
     let trained = Trained::on(&["+ve", "-ve", "=x", "'@y"]);
     let bench = &trained.bench;
     let rows = bench.run("read", json!({"path": "data.csv"}), &[]).unwrap();
-    bench.run("write", json!({"path": "again.csv"}), &[("data", &rows)]).unwrap();
-    assert!(fs::read_to_string(bench.path("again.csv")).unwrap().contains(",'+ve,"));
-    assert_eq!(trained.score_file("again.csv", "out.csv"), trained.score_file("data.csv", "out.csv"));
-    let again = bench.run("read", json!({"path": "again.csv"}), &[]).unwrap();
+    bench
+        .run("write", json!({"path": "again.csv"}), &[("data", &rows)])
+        .unwrap();
+    assert!(
+        fs::read_to_string(bench.path("again.csv"))
+            .unwrap()
+            .contains(",'+ve,")
+    );
+    assert_eq!(
+        trained.score_file("again.csv", "out.csv"),
+        trained.score_file("data.csv", "out.csv")
+    );
+    let again = bench
+        .run("read", json!({"path": "again.csv"}), &[])
+        .unwrap();
     assert_eq!(bench.values(&again, "x"), bench.values(&rows, "x"));
 }
 
@@ -188,19 +282,41 @@ fn ids_come_back_as_they_went_in() {
         &["3/4/2027"],
         &["7", "-8"],
     ] {
-        trained.bench.write("new.csv", ids.iter().fold("id,x\n".to_owned(), |text, id| text + id + ",1\n"));
+        trained.bench.write(
+            "new.csv",
+            ids.iter()
+                .fold("id,x\n".to_owned(), |text, id| text + id + ",1\n"),
+        );
         let scored = trained.score_file("new.csv", "out.csv").unwrap();
         assert_eq!(
-            scored.lines().skip(1).map(|line| line.split(',').next().unwrap()).collect::<Vec<_>>(),
+            scored
+                .lines()
+                .skip(1)
+                .map(|line| line.split(',').next().unwrap())
+                .collect::<Vec<_>>(),
             ids
         );
     }
     trained.bench.write("new.csv", "id,x\n=1+1,1\n");
-    assert!(trained.score_file("new.csv", "out.csv").unwrap().contains("\n'=1+1,"));
+    assert!(
+        trained
+            .score_file("new.csv", "out.csv")
+            .unwrap()
+            .contains("\n'=1+1,")
+    );
 
-    assert_eq!(trained.over_http(json!([{"id": "7.10", "x": 1}])).unwrap()[0]["id"], "7.10");
+    assert_eq!(
+        trained.over_http(json!([{"id": "7.10", "x": 1}])).unwrap()[0]["id"],
+        "7.10"
+    );
     let long = serde_json::from_str(r#"[{"id": 123456789012345678901, "x": 1}]"#).unwrap();
-    assert!(trained.over_http(long).unwrap_err().message.contains("send it as text"));
+    assert!(
+        trained
+            .over_http(long)
+            .unwrap_err()
+            .message
+            .contains("send it as text")
+    );
 }
 
 #[test]
@@ -208,10 +324,17 @@ fn a_table_that_has_lost_a_level_or_changed_its_unit_is_refused() {
     let refusal = |trained: &[&str], new: &str| {
         let Trained { bench, model } = Trained::on(trained);
         let rows = bench.csv(new, json!({}));
-        bench.run("predict", json!({}), &[("model", &model), ("data", &rows)]).unwrap_err().message
+        bench
+            .run("predict", json!({}), &[("model", &model), ("data", &rows)])
+            .unwrap_err()
+            .message
     };
-    assert!(refusal(&["NA", "DE", ""], "x,n\nNA,NA\nDE,1\n").contains("had `NA` as text in training"));
+    assert!(
+        refusal(&["NA", "DE", ""], "x,n\nNA,NA\nDE,1\n").contains("had `NA` as text in training")
+    );
     assert!(refusal(&["007", "-"], "x\n7\n-\n").contains("was text in training"));
-    assert!(refusal(&["5 kg", "6 kg"], "x\n5 lb\n").contains("was in `kg` in training, but is in `lb`"));
+    assert!(
+        refusal(&["5 kg", "6 kg"], "x\n5 lb\n").contains("was in `kg` in training, but is in `lb`")
+    );
     assert!(refusal(&["0.1", "0.2"], "x\n10%\n").contains("had no unit in training"));
 }

@@ -8,9 +8,17 @@ use crate::testing::{BUILTINS, Bench};
 fn check(steps: &[(&str, Value)], expected: Expect) {
     let bench = Bench::new();
     let path = bench.write("a.csv", "id,age,city,tags,held,y\n1,30,Oslo,a,0,1\n");
-    let parts = [("a.csv".to_owned(), path), ("b.csv".to_owned(), bench.write("b.csv", "id,extra\n2,x\n"))];
-    let files =
-        |glob: &str| parts.iter().filter(|(name, _)| glob == name || glob == "*.csv").cloned().collect();
+    let parts = [
+        ("a.csv".to_owned(), path),
+        ("b.csv".to_owned(), bench.write("b.csv", "id,extra\n2,x\n")),
+    ];
+    let files = |glob: &str| {
+        parts
+            .iter()
+            .filter(|(name, _)| glob == name || glob == "*.csv")
+            .cloned()
+            .collect()
+    };
     let (mut table, mut model): (Option<Shape>, Option<Shape>) = (None, None);
     let mut shown = String::new();
     for (name, options) in steps {
@@ -24,10 +32,21 @@ fn check(steps: &[(&str, Value)], expected: Expect) {
                 .collect(),
             files: &files,
         });
-        *if *name == "gbdt" { &mut model } else { &mut table } = shape;
+        *if *name == "gbdt" {
+            &mut model
+        } else {
+            &mut table
+        } = shape;
         for problem in problems {
-            let help = problem.help.map(|help| format!(" ({help})")).unwrap_or_default();
-            shown += &format!("{name} [{}]: {}{help}\n", problem.option.join("."), problem.message);
+            let help = problem
+                .help
+                .map(|help| format!(" ({help})"))
+                .unwrap_or_default();
+            shown += &format!(
+                "{name} [{}]: {}{help}\n",
+                problem.option.join("."),
+                problem.message
+            );
         }
     }
     expected.assert_eq(&shown);
@@ -78,14 +97,21 @@ fn a_trainer_needs_a_label_and_a_model_takes_an_encoded_table() {
 fn a_file_that_is_not_at_hand_is_taken_on_trust() {
     let read = ("read", json!({"path": "elsewhere.csv", "label": "y"}));
     check(
-        &[read, ("impute", json!({"columns": ["any"]})), ("gbdt", json!({"objective": "binary"}))],
+        &[
+            read,
+            ("impute", json!({"columns": ["any"]})),
+            ("gbdt", json!({"objective": "binary"})),
+        ],
         expect![""],
     );
 }
 
 #[test]
 fn drop_may_name_a_column_of_a_later_part() {
-    check(&[("read", json!({"path": "*.csv", "drop": "extra"}))], expect![""]);
+    check(
+        &[("read", json!({"path": "*.csv", "drop": "extra"}))],
+        expect![""],
+    );
 }
 
 #[test]

@@ -12,10 +12,25 @@ use crate::{
 const HEADER: &str = "id,age,code,city,tags,paid";
 
 fn row(id: usize) -> String {
-    let age = if id.is_multiple_of(10) { "?".to_owned() } else { (20 + id % 37).to_string() };
-    let (code, city) = (["10", "020", "A3"][id % 3], ["Oslo", "Rome", "Lima", "Pune", "Baku"][id % 5]);
-    let paid = if id % 37 + id % 3 * 9 + id % 5 * 4 + id % 4 * 3 > 38 { "yes" } else { "no" };
-    format!("{id},{age},{code},{city},\"t{},u{}\",{paid}\n", id % 4, id % 7)
+    let age = if id.is_multiple_of(10) {
+        "?".to_owned()
+    } else {
+        (20 + id % 37).to_string()
+    };
+    let (code, city) = (
+        ["10", "020", "A3"][id % 3],
+        ["Oslo", "Rome", "Lima", "Pune", "Baku"][id % 5],
+    );
+    let paid = if id % 37 + id % 3 * 9 + id % 5 * 4 + id % 4 * 3 > 38 {
+        "yes"
+    } else {
+        "no"
+    };
+    format!(
+        "{id},{age},{code},{city},\"t{},u{}\",{paid}\n",
+        id % 4,
+        id % 7
+    )
 }
 
 /// A model with a recipe of three stages, and `code` left to the trainer as a categorical.
@@ -31,17 +46,31 @@ impl Trained {
         let bench = Bench::new();
         let text = format!("{HEADER}\n{}", (0..600).map(row).collect::<String>());
         let raw = bench.csv(&text, json!({"label": "paid", "id": "id", "nulls": ["?"]}));
-        let run = |step, options, data: &Output| bench.run(step, options, &[("data", data)]).unwrap();
+        let run =
+            |step, options, data: &Output| bench.run(step, options, &[("data", data)]).unwrap();
         let split = run("split", json!({"every": 7}), &raw);
         let imputed = run("impute", json!({"columns": ["age"]}), &split);
         let encoded = run("target_encode", json!({"columns": ["city"]}), &imputed);
         let features = run("count_vectorize", json!({"columns": ["tags"]}), &encoded);
-        let model = run("gbdt", json!({"objective": "binary", "num_iterations": 20}), &features);
-        Self { bench, split, features, model }
+        let model = run(
+            "gbdt",
+            json!({"objective": "binary", "num_iterations": 20}),
+            &features,
+        );
+        Self {
+            bench,
+            split,
+            features,
+            model,
+        }
     }
 
     fn predict(&self, data: &Output) -> Result<Output, Failure> {
-        self.bench.run("predict", json!({}), &[("model", &self.model), ("data", data)])
+        self.bench.run(
+            "predict",
+            json!({}),
+            &[("model", &self.model), ("data", data)],
+        )
     }
 
     /// Reads the text, with the model's schema or by guessing, and predicts.
@@ -61,7 +90,11 @@ impl Trained {
     }
 
     fn export(&self, output: &Output, name: &str) -> Result<Vec<String>, Failure> {
-        export(self.bench.blobs(), output.artifact.as_ref().unwrap(), &self.bench.path(name))
+        export(
+            self.bench.blobs(),
+            output.artifact.as_ref().unwrap(),
+            &self.bench.path(name),
+        )
     }
 }
 
@@ -71,46 +104,95 @@ fn the_step_the_file_and_the_route_give_the_same_numbers() {
     let bench = &trained.bench;
     let predicted = trained.predict(&trained.split).unwrap();
     assert_eq!(predicted.warnings, [""; 0]);
-    let agreeing =
-        bench.values(&predicted, "prediction").into_iter().zip(bench.values(&trained.split, "paid"));
-    assert!(agreeing.filter(|(prediction, label)| prediction == label).count() > 520);
-    bench.run("write", json!({"path": "step.jsonl"}), &[("data", &predicted)]).unwrap();
+    let agreeing = bench
+        .values(&predicted, "prediction")
+        .into_iter()
+        .zip(bench.values(&trained.split, "paid"));
+    assert!(
+        agreeing
+            .filter(|(prediction, label)| prediction == label)
+            .count()
+            > 520
+    );
+    bench
+        .run(
+            "write",
+            json!({"path": "step.jsonl"}),
+            &[("data", &predicted)],
+        )
+        .unwrap();
     let by_step = fs::read_to_string(bench.path("step.jsonl")).unwrap();
 
     trained.export(&trained.model, "model.millrace").unwrap();
-    let (file, digest) = (bench.path("model.millrace"), trained.model.digest().unwrap());
-    for source in [ModelSource::File(&file), ModelSource::Stored(bench.blobs(), digest)] {
+    let (file, digest) = (
+        bench.path("model.millrace"),
+        trained.model.digest().unwrap(),
+    );
+    for source in [
+        ModelSource::File(&file),
+        ModelSource::Stored(bench.blobs(), digest),
+    ] {
         let scored = BUILTINS
-            .score_file(source, &bench.path("data.csv"), Options::new(), &bench.path("file.jsonl"))
+            .score_file(
+                source,
+                &bench.path("data.csv"),
+                Options::new(),
+                &bench.path("file.jsonl"),
+            )
             .unwrap();
         assert_eq!((scored.rows, scored.warnings), (600, vec![]));
-        assert_eq!(fs::read_to_string(bench.path("file.jsonl")).unwrap(), by_step);
+        assert_eq!(
+            fs::read_to_string(bench.path("file.jsonl")).unwrap(),
+            by_step
+        );
     }
 
     trained.export(&trained.split, "rows.jsonl").unwrap();
-    let parse =
-        |text: &str| text.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>();
-    let (rows, by_step) = (parse(&fs::read_to_string(bench.path("rows.jsonl")).unwrap()), parse(&by_step));
-    assert_eq!(json!(trained.score(json!(rows)).unwrap().predictions), json!(by_step));
-    assert_eq!(json!(trained.score(json!([rows[10]])).unwrap().predictions), json!([by_step[10]]));
+    let parse = |text: &str| {
+        text.lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect::<Vec<Value>>()
+    };
+    let (rows, by_step) = (
+        parse(&fs::read_to_string(bench.path("rows.jsonl")).unwrap()),
+        parse(&by_step),
+    );
+    assert_eq!(
+        json!(trained.score(json!(rows)).unwrap().predictions),
+        json!(by_step)
+    );
+    assert_eq!(
+        json!(trained.score(json!([rows[10]])).unwrap().predictions),
+        json!([by_step[10]])
+    );
 }
 
 #[test]
 fn digits_in_a_text_column_reordering_and_extra_columns_change_nothing() {
     let trained = Trained::new();
-    let expected = &trained.bench.values(&trained.predict(&trained.split).unwrap(), "probability")[30];
+    let expected = &trained
+        .bench
+        .values(&trained.predict(&trained.split).unwrap(), "probability")[30];
     for with_schema in [true, false] {
-        for text in
-            [format!("{HEADER}\n{}", row(30)), "Tags,extra,city,code,AGE\n\"t2,u2\",x,Oslo,10,?\n".to_owned()]
-        {
+        for text in [
+            format!("{HEADER}\n{}", row(30)),
+            "Tags,extra,city,code,AGE\n\"t2,u2\",x,Oslo,10,?\n".to_owned(),
+        ] {
             let predicted = trained.predict_text(&text, with_schema).unwrap();
-            assert_eq!(&trained.bench.values(&predicted, "probability")[0], expected, "{text}");
+            assert_eq!(
+                &trained.bench.values(&predicted, "probability")[0],
+                expected,
+                "{text}"
+            );
         }
     }
     let scores = trained
         .score(json!([{"tags": "t2,u2", "extra": [1], "City": "Oslo", "code": 10, "age": "?"}]))
         .unwrap();
-    assert_eq!((&scores.predictions[0]["probability"], scores.warnings), (expected, vec![]));
+    assert_eq!(
+        (&scores.predictions[0]["probability"], scores.warnings),
+        (expected, vec![])
+    );
 }
 
 #[test]
@@ -119,12 +201,26 @@ fn scoring_a_file_reads_only_what_the_model_needs() {
     let score = |text: &str| {
         bench.write("new.csv", text);
         let source = ModelSource::Stored(bench.blobs(), model.digest().unwrap());
-        BUILTINS.score_file(source, &bench.path("new.csv"), Options::new(), &bench.path("out.csv"))
+        BUILTINS.score_file(
+            source,
+            &bench.path("new.csv"),
+            Options::new(),
+            &bench.path("out.csv"),
+        )
     };
     let scored = score("id,age,code,city,tags,fee\n007,30,10,Oslo,t1,$5\n").unwrap();
     assert_eq!(scored.warnings, [""; 0]);
-    assert!(fs::read_to_string(bench.path("out.csv")).unwrap().contains("\n007,"));
-    assert!(score("age,code,citi,tags\n30,10,Oslo,t1\n").unwrap_err().message.contains("`citi` misspelt"));
+    assert!(
+        fs::read_to_string(bench.path("out.csv"))
+            .unwrap()
+            .contains("\n007,")
+    );
+    assert!(
+        score("age,code,citi,tags\n30,10,Oslo,t1\n")
+            .unwrap_err()
+            .message
+            .contains("`citi` misspelt")
+    );
 }
 
 #[test]
@@ -133,12 +229,20 @@ fn errors_name_the_row_and_the_column() {
     let old = "age,code,city,tags\n30,10,Oslo,t1\nold,10,Oslo,t1\n";
     let sound = json!({"age": 1, "code": "A3", "city": null, "tags": "t1"});
     let errors = [
-        trained.predict_text("age,code,citi\n30,10,Oslo\n", true).unwrap_err(),
+        trained
+            .predict_text("age,code,citi\n30,10,Oslo\n", true)
+            .unwrap_err(),
         trained.predict_text(old, true).unwrap_err(),
         trained.predict_text(old, false).unwrap_err(),
-        trained.predict_text("age,code,city,tags\n30,1.50,Oslo,t1\n", false).unwrap_err(),
-        trained.score(json!([sound, {"age": 1, "code": "A3", "tags": ""}])).unwrap_err(),
-        trained.score(json!([sound, {"age": "old", "code": "A3", "city": "Oslo", "tags": ""}])).unwrap_err(),
+        trained
+            .predict_text("age,code,city,tags\n30,1.50,Oslo,t1\n", false)
+            .unwrap_err(),
+        trained
+            .score(json!([sound, {"age": 1, "code": "A3", "tags": ""}]))
+            .unwrap_err(),
+        trained
+            .score(json!([sound, {"age": "old", "code": "A3", "city": "Oslo", "tags": ""}]))
+            .unwrap_err(),
     ];
     expect![[r#"
         the table has no column `city`, `tags`, which the model needs; is `citi` misspelt?
@@ -159,7 +263,9 @@ fn a_jump_in_nulls_or_unseen_values_warns() {
         column `code` has values not seen in training in 5 of 5 rows; check its spelling and separators
         column `tags` has values not seen in training in 5 of 5 rows; check its spelling and separators"#]]
     .assert_eq(&trained.predict_text(&text, true).unwrap().warnings.join("\n"));
-    let scores = trained.score(json!([{"age": null, "code": null, "city": "Paris", "tags": "t1"}])).unwrap();
+    let scores = trained
+        .score(json!([{"age": null, "code": null, "city": "Paris", "tags": "t1"}]))
+        .unwrap();
     expect![[r#"
         column `code` is null in 1 of 1 rows, against 0% in training
         column `city` has values not seen in training in 1 of 1 rows; check its spelling and separators"#]]
@@ -169,18 +275,37 @@ fn a_jump_in_nulls_or_unseen_values_warns() {
 #[test]
 fn a_multiclass_model_predicts_the_labels_own_values() {
     let bench = Bench::new();
-    let rows: String = (0..300).map(|row| format!("{},{}\n", row % 3, row % 3 + 3)).collect();
-    let raw = bench.csv(&format!("\"distance, km\",y\n{rows}"), json!({"label": "y"}));
+    let rows: String = (0..300)
+        .map(|row| format!("{},{}\n", row % 3, row % 3 + 3))
+        .collect();
+    let raw = bench.csv(
+        &format!("\"distance, km\",y\n{rows}"),
+        json!({"label": "y"}),
+    );
     let model = bench
-        .run("gbdt", json!({"objective": "multiclass", "num_iterations": 5}), &[("data", &raw)])
+        .run(
+            "gbdt",
+            json!({"objective": "multiclass", "num_iterations": 5}),
+            &[("data", &raw)],
+        )
         .unwrap();
-    let predicted = bench.run("predict", json!({}), &[("model", &model), ("data", &raw)]).unwrap();
+    let predicted = bench
+        .run("predict", json!({}), &[("model", &model), ("data", &raw)])
+        .unwrap();
     let table = bench.table(&predicted);
     assert_eq!(
         table.schema().names().collect::<Vec<_>>(),
-        ["prediction", "probability_3", "probability_4", "probability_5"]
+        [
+            "prediction",
+            "probability_3",
+            "probability_4",
+            "probability_5"
+        ]
     );
-    assert_eq!(bench.values(&predicted, "prediction"), bench.values(&raw, "y"));
+    assert_eq!(
+        bench.values(&predicted, "prediction"),
+        bench.values(&raw, "y")
+    );
 }
 
 #[test]
@@ -198,7 +323,12 @@ fn a_damaged_model_file_is_refused_and_the_old_output_kept() {
     for bytes in flips.chain([0, 18, 40, sound.len() - 1].map(|len| sound[..len].to_vec())) {
         let file = bench.write("bad.millrace", bytes);
         let failure = BUILTINS
-            .score_file(ModelSource::File(&file), &bench.path("data.csv"), Options::new(), &out)
+            .score_file(
+                ModelSource::File(&file),
+                &bench.path("data.csv"),
+                Options::new(),
+                &out,
+            )
             .unwrap_err();
         assert!(failure.message.contains("bad.millrace: it "), "{failure}");
     }
@@ -208,9 +338,17 @@ fn a_damaged_model_file_is_refused_and_the_old_output_kept() {
 #[test]
 fn exports_go_by_extension() {
     let trained = Trained::new();
-    assert!(trained.export(&trained.model, "model.csv").unwrap_err().message.contains(".millrace"));
+    assert!(
+        trained
+            .export(&trained.model, "model.csv")
+            .unwrap_err()
+            .message
+            .contains(".millrace")
+    );
 
-    trained.export(&trained.features, "new/features.CSV").unwrap();
+    trained
+        .export(&trained.features, "new/features.CSV")
+        .unwrap();
     let text = fs::read_to_string(trained.bench.path("new/features.CSV")).unwrap();
     expect![[r#"
         id,age,code,city,tags[t1],tags[t2],tags[t0],tags[t3],tags[u1],tags[u2],tags[u3],tags[u4],tags[u5],tags[u6],paid,split

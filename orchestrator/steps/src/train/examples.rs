@@ -31,8 +31,14 @@ impl Target {
         known: Option<&[Scalar]>,
     ) -> Result<Self, Failure> {
         let label = &share.table.schema().fields[labels::column(share.table)?];
-        let refuse = |problem: String| Err(Failure::bad_input(format!("label `{}` {problem}", label.name)));
-        let names_classes = known.is_some() || matches!(label.data_type, DataType::Text | DataType::Bool);
+        let refuse = |problem: String| {
+            Err(Failure::bad_input(format!(
+                "label `{}` {problem}",
+                label.name
+            )))
+        };
+        let names_classes =
+            known.is_some() || matches!(label.data_type, DataType::Text | DataType::Bool);
         let mut classes = match objective {
             Some(ObjectiveName::Binary | ObjectiveName::Multiclass) | None
                 if objective.is_some() || names_classes =>
@@ -43,7 +49,10 @@ impl Target {
                 return Err(Failure::bad_input("`positive` needs `objective: binary`"));
             }
             _ => {
-                return Ok(Self { objective: objective.unwrap_or(ObjectiveName::Regression), classes: None });
+                return Ok(Self {
+                    objective: objective.unwrap_or(ObjectiveName::Regression),
+                    classes: None,
+                });
             }
         };
         let objective = objective.unwrap_or(if classes.len() == 2 {
@@ -76,7 +85,9 @@ impl Target {
             if objective != ObjectiveName::Binary {
                 return Err(Failure::bad_input("`positive` needs `objective: binary`"));
             }
-            let name = positive.as_str().map_or_else(|| positive.to_string(), str::to_owned);
+            let name = positive
+                .as_str()
+                .map_or_else(|| positive.to_string(), str::to_owned);
             let place = find_class(&classes, &name, "positive")?;
             if place == 0 && known.is_some() {
                 return Err(Failure::bad_input(format!(
@@ -86,7 +97,10 @@ impl Target {
             }
             classes.swap(place, 1);
         }
-        Ok(Self { objective, classes: Some(classes) })
+        Ok(Self {
+            objective,
+            classes: Some(classes),
+        })
     }
 
     pub(super) fn class_count(&self) -> usize {
@@ -95,12 +109,14 @@ impl Target {
 }
 
 fn find_class(classes: &[Scalar], name: &str, option: &str) -> Result<usize, Failure> {
-    ClassIndex::new(classes).find(&Scalar::Text(name.to_owned())).ok_or_else(|| {
-        Failure::bad_input(format!(
-            "`{option}` names `{name}`, which is not one of the classes ({})",
-            list(classes)
-        ))
-    })
+    ClassIndex::new(classes)
+        .find(&Scalar::Text(name.to_owned()))
+        .ok_or_else(|| {
+            Failure::bad_input(format!(
+                "`{option}` names `{name}`, which is not one of the classes ({})",
+                list(classes)
+            ))
+        })
 }
 
 pub(super) struct Examples {
@@ -123,10 +139,12 @@ pub(super) struct Unfit {
 impl Unfit {
     pub(super) fn warnings(&self, label: &str) -> impl Iterator<Item = String> {
         let unlabelled = self.unlabelled.into_iter().zip(["training", "validation"]);
-        unlabelled.filter(|(count, _)| *count > 0).map(move |(count, part)| {
-            let rows = if count == 1 { "row was" } else { "rows were" };
-            format!("{count} {part} {rows} left out because label `{label}` is null")
-        })
+        unlabelled
+            .filter(|(count, _)| *count > 0)
+            .map(move |(count, part)| {
+                let rows = if count == 1 { "row was" } else { "rows were" };
+                format!("{count} {part} {rows} left out because label `{label}` is null")
+            })
     }
 }
 
@@ -155,14 +173,20 @@ impl Examples {
                     Part::Test => continue,
                 };
                 let is_of_other_class = target.classes.is_some() && label == labels::UNKNOWN_CLASS;
-                if weights.as_ref().is_some_and(|weights| weights.values[row] == 0.0) {
+                if weights
+                    .as_ref()
+                    .is_some_and(|weights| weights.values[row] == 0.0)
+                {
                     subsets[subset].push(row as u16, 0.0, Some(0.0));
                 } else if label.is_nan() {
                     unlabelled[subset] += 1;
                 } else if seen.contains(block, row) {
                     seen_rows += 1;
                 } else if is_of_other_class && part == Part::Train {
-                    let class = written.scalar(row).map(|class| class.to_string()).unwrap_or_default();
+                    let class = written
+                        .scalar(row)
+                        .map(|class| class.to_string())
+                        .unwrap_or_default();
                     return Err(Failure::bad_input(format!(
                         "cannot continue from this model: row {} has the class `{class}`, which is not one of its own \
                          ({}); train a new model",
@@ -172,7 +196,10 @@ impl Examples {
                 } else if is_of_other_class {
                     of_other_class += 1;
                 } else {
-                    let weight = weights.as_ref().map(|weights| weights.get(row)).transpose()?;
+                    let weight = weights
+                        .as_ref()
+                        .map(|weights| weights.get(row))
+                        .transpose()?;
                     subsets[subset].push(row as u16, label, weight);
                 }
             }
@@ -184,18 +211,30 @@ impl Examples {
         }
         let mut counts = [unlabelled[0], unlabelled[1], seen_rows, of_other_class];
         share.gang().sum_counts(&mut counts).map_err(to_failure)?;
-        let unfit = Unfit { unlabelled: [counts[0], counts[1]], seen: counts[2], of_other_class: counts[3] };
+        let unfit = Unfit {
+            unlabelled: [counts[0], counts[1]],
+            seen: counts[2],
+            of_other_class: counts[3],
+        };
 
         let [train, valid] = subsets;
         if train.total_rows() == 0 && unfit.unlabelled[0] > 0 {
-            return Err(Failure::bad_input(format!("label `{name}` is null in every training row")));
+            return Err(Failure::bad_input(format!(
+                "label `{name}` is null in every training row"
+            )));
         }
         let left = valid.total_rows() as u64 + unfit.of_other_class;
         if left == 0 && unfit.seen == 0 && unfit.unlabelled[1] > 0 {
-            return Err(Failure::bad_input(format!("label `{name}` is null in every validation row")));
+            return Err(Failure::bad_input(format!(
+                "label `{name}` is null in every validation row"
+            )));
         }
         seen::require_enough_left(left, unfit.seen, "validation rows", "the model")?;
-        Ok(Self { train, valid, unfit })
+        Ok(Self {
+            train,
+            valid,
+            unfit,
+        })
     }
 
     pub(super) fn weigh_classes(
@@ -206,12 +245,17 @@ impl Examples {
     ) -> Result<(), Failure> {
         let Some(weight) = weight else { return Ok(()) };
         let classes = target.classes.as_ref().ok_or_else(|| {
-            Failure::bad_input("`class_weight` needs `objective: binary` or `objective: multiclass`")
+            Failure::bad_input(
+                "`class_weight` needs `objective: binary` or `objective: multiclass`",
+            )
         })?;
         let mut factors = vec![1.0; classes.len()];
         match weight {
             ClassWeight::Balanced(_) => {
-                let totals = self.train.class_totals(share.gang(), classes.len()).map_err(to_failure)?;
+                let totals = self
+                    .train
+                    .class_totals(share.gang(), classes.len())
+                    .map_err(to_failure)?;
                 let even = totals.iter().sum::<f64>() / classes.len() as f64;
                 factors
                     .iter_mut()
@@ -235,7 +279,12 @@ impl Examples {
         target: &Target,
         objective: Objective,
     ) -> Dataset<'a> {
-        let classes = target.classes.iter().flatten().map(Scalar::to_string).collect();
+        let classes = target
+            .classes
+            .iter()
+            .flatten()
+            .map(Scalar::to_string)
+            .collect();
         Dataset {
             gang: features.share.gang(),
             inputs: features.inputs.clone(),
@@ -257,12 +306,18 @@ struct Weights<'a> {
 
 impl<'a> Weights<'a> {
     fn read(table: &'a Table, block: usize) -> Result<Option<Self>, Failure> {
-        let Some(column) = table.schema().weight() else { return Ok(None) };
+        let Some(column) = table.schema().weight() else {
+            return Ok(None);
+        };
         let name = &table.schema().fields[column].name;
         let values = table.read_column(block, column)?.to_f64();
-        let values =
-            values.ok_or_else(|| Failure::bad_input(format!("weight `{name}` must hold numbers")))?;
-        Ok(Some(Self { name, first_row: block * BLOCK_ROWS + 1, values }))
+        let values = values
+            .ok_or_else(|| Failure::bad_input(format!("weight `{name}` must hold numbers")))?;
+        Ok(Some(Self {
+            name,
+            first_row: block * BLOCK_ROWS + 1,
+            values,
+        }))
     }
 
     fn get(&self, row: usize) -> Result<f32, Failure> {
@@ -271,7 +326,11 @@ impl<'a> Weights<'a> {
             return Ok(weight as f32);
         }
         let (name, row) = (self.name, self.first_row + row);
-        let found = if weight.is_nan() { "null".to_owned() } else { format!("{weight:?}") };
+        let found = if weight.is_nan() {
+            "null".to_owned()
+        } else {
+            format!("{weight:?}")
+        };
         Err(Failure::bad_input(format!(
             "weight `{name}` is {found} in row {row}, but must be from 0 to {MAX_WEIGHT:e}"
         )))

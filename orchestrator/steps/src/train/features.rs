@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
-use millrace_learn::{self as learn, Block, Input, InputKind, NO_LEVEL, Source, SparseRows, Subset};
+use millrace_learn::{
+    self as learn, Block, Input, InputKind, NO_LEVEL, Source, SparseRows, Subset,
+};
 use millrace_step::Failure;
 use millrace_table::{Column, DataType, Values};
 use rayon::prelude::*;
@@ -35,13 +37,18 @@ impl<'a> Features<'a> {
         let input = |&column: &usize| {
             let field = &table.schema().fields[column];
             let kind = match &field.data_type {
-                DataType::Bool | DataType::Int | DataType::F32 | DataType::F64 | DataType::Timestamp => {
-                    InputKind::Number
-                }
-                DataType::Vector { width, names } => {
-                    InputKind::Sparse { width: *width, names: names.as_deref().unwrap_or_default().to_vec() }
-                }
-                DataType::Text => InputKind::Category { levels: levels(job, share, column, train)? },
+                DataType::Bool
+                | DataType::Int
+                | DataType::F32
+                | DataType::F64
+                | DataType::Timestamp => InputKind::Number,
+                DataType::Vector { width, names } => InputKind::Sparse {
+                    width: *width,
+                    names: names.as_deref().unwrap_or_default().to_vec(),
+                },
+                DataType::Text => InputKind::Category {
+                    levels: levels(job, share, column, train)?,
+                },
                 DataType::List => {
                     return Err(Failure::bad_input(format!(
                         "column `{}` holds lists, which a trainer cannot take; encode it with `count_vectorize`, or drop it",
@@ -49,20 +56,41 @@ impl<'a> Features<'a> {
                     )));
                 }
             };
-            Ok(Input { name: field.name.clone(), kind })
+            Ok(Input {
+                name: field.name.clone(),
+                kind,
+            })
         };
         // Gathered first, so that of several bad columns the same one is always named.
         let inputs: Vec<_> = columns.par_iter().map(input).collect();
         let mut inputs = inputs.into_iter().collect::<Result<Vec<_>, _>>()?;
         for Input { name, kind } in &mut inputs {
-            let InputKind::Category { levels } = kind else { continue };
-            let mut all = HashSet::from_iter(share.all_gather(std::mem::take(levels))?.into_iter().flatten());
+            let InputKind::Category { levels } = kind else {
+                continue;
+            };
+            let mut all = HashSet::from_iter(
+                share
+                    .all_gather(std::mem::take(levels))?
+                    .into_iter()
+                    .flatten(),
+            );
             check_level_count(name, all.len())?;
-            all.extend(earlier.iter().filter(|input| input.name == *name).flat_map(Input::levels).cloned());
+            all.extend(
+                earlier
+                    .iter()
+                    .filter(|input| input.name == *name)
+                    .flat_map(Input::levels)
+                    .cloned(),
+            );
             levels.extend(all);
             levels.par_sort_unstable();
         }
-        Ok(Self { share, columns, converters: inputs.iter().map(Converter::new).collect(), inputs })
+        Ok(Self {
+            share,
+            columns,
+            converters: inputs.iter().map(Converter::new).collect(),
+            inputs,
+        })
     }
 }
 
@@ -70,20 +98,33 @@ impl Source for Features<'_> {
     fn read(&self, block: usize) -> Result<Block<'_>, learn::Error> {
         let (table, block) = (self.share.table, self.share.blocks.start + block);
         let columns = table.read(block, &self.columns).map_err(from_failure)?;
-        let columns =
-            columns.into_iter().zip(&self.converters).map(|(column, converter)| converter.take(column));
-        Ok(Block { rows: table.block_rows(block), columns: columns.collect() })
+        let columns = columns
+            .into_iter()
+            .zip(&self.converters)
+            .map(|(column, converter)| converter.take(column));
+        Ok(Block {
+            rows: table.block_rows(block),
+            columns: columns.collect(),
+        })
     }
 }
 
 /// The levels of this rank's training rows, in no order.
-fn levels(job: &Job<'_>, share: &Share<'_>, column: usize, train: &Subset) -> Result<Vec<String>, Failure> {
+fn levels(
+    job: &Job<'_>,
+    share: &Share<'_>,
+    column: usize,
+    train: &Subset,
+) -> Result<Vec<String>, Failure> {
     let ticker = job.ticker("finding levels", share.blocks.len());
     let mut found = HashSet::default();
     for (index, block) in share.blocks.clone().enumerate() {
         let values = share.table.read_column(block, column)?;
-        let rows =
-            train.places(index).iter().map(|&place| usize::from(place)).filter(|&row| values.is_valid(row));
+        let rows = train
+            .places(index)
+            .iter()
+            .map(|&place| usize::from(place))
+            .filter(|&row| values.is_valid(row));
         let mut add = |level: &str| {
             if !found.contains(level) {
                 found.insert(level.to_owned());
@@ -92,7 +133,11 @@ fn levels(job: &Job<'_>, share: &Share<'_>, column: usize, train: &Subset) -> Re
         if let Values::Dictionary { codes, levels } = &values.values {
             let mut used = vec![false; levels.len()];
             rows.for_each(|row| used[codes[row] as usize] = true);
-            levels.iter().zip(used).filter(|(_, used)| *used).for_each(|(level, _)| add(level));
+            levels
+                .iter()
+                .zip(used)
+                .filter(|(_, used)| *used)
+                .for_each(|(level, _)| add(level));
         } else {
             rows.filter_map(|row| values.text(row)).for_each(add);
         }
@@ -118,7 +163,9 @@ pub(super) struct Converter {
 
 impl Converter {
     pub(super) fn new(input: &Input) -> Self {
-        Self { codes: input.levels().iter().cloned().zip(0..).collect() }
+        Self {
+            codes: input.levels().iter().cloned().zip(0..).collect(),
+        }
     }
 
     /// Copies only what has to change.
@@ -148,7 +195,9 @@ impl Converter {
             Values::Bool(values) => narrow(values.into_iter().map(f32::from).collect()),
             // Single precision holds these exactly, and is faster to bin.
             Values::Int(values)
-                if values.iter().all(|value| value.unsigned_abs() <= 1 << f32::MANTISSA_DIGITS) =>
+                if values
+                    .iter()
+                    .all(|value| value.unsigned_abs() <= 1 << f32::MANTISSA_DIGITS) =>
             {
                 narrow(values.iter().map(|&value| value as i32 as f32).collect())
             }
@@ -160,7 +209,9 @@ impl Converter {
                 indices: rows.indices.into(),
                 values: rows.values.into(),
             }),
-            Values::Text(_) | Values::Dictionary { .. } | Values::List { .. } => learn::Column::Unread,
+            Values::Text(_) | Values::Dictionary { .. } | Values::List { .. } => {
+                learn::Column::Unread
+            }
         }
     }
 
@@ -169,20 +220,35 @@ impl Converter {
         let codes = match &column.values {
             Values::Dictionary { codes, levels } => {
                 let known: Vec<u32> = levels.iter().map(code).collect();
-                codes.iter().map(|&own| known.get(own as usize).copied().unwrap_or(NO_LEVEL)).collect()
+                codes
+                    .iter()
+                    .map(|&own| known.get(own as usize).copied().unwrap_or(NO_LEVEL))
+                    .collect()
             }
-            _ => (0..column.len()).map(|row| column.text(row).map_or(NO_LEVEL, code)).collect(),
+            _ => (0..column.len())
+                .map(|row| column.text(row).map_or(NO_LEVEL, code))
+                .collect(),
         };
         learn::Column::Codes(with_nulls(codes, NO_LEVEL, &column.validity))
     }
 }
 
-fn with_nulls<T: Copy>(mut values: Vec<T>, null: T, validity: &Option<Vec<u8>>) -> Cow<'static, [T]> {
-    for (values, &present) in
-        values.chunks_mut(8).zip(validity.iter().flatten()).filter(|(_, present)| **present != u8::MAX)
+fn with_nulls<T: Copy>(
+    mut values: Vec<T>,
+    null: T,
+    validity: &Option<Vec<u8>>,
+) -> Cow<'static, [T]> {
+    for (values, &present) in values
+        .chunks_mut(8)
+        .zip(validity.iter().flatten())
+        .filter(|(_, present)| **present != u8::MAX)
     {
         for (bit, value) in values.iter_mut().enumerate() {
-            *value = if present >> bit & 1 == 1 { *value } else { null };
+            *value = if present >> bit & 1 == 1 {
+                *value
+            } else {
+                null
+            };
         }
     }
     values.into()

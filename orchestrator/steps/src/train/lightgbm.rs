@@ -7,29 +7,45 @@ use millrace_table::DataType;
 use super::predictor;
 use crate::model::Model;
 
-pub(crate) fn export_lightgbm(model: &Model, trainer: &str, state: &[u8]) -> Result<String, Failure> {
+pub(crate) fn export_lightgbm(
+    model: &Model,
+    trainer: &str,
+    state: &[u8],
+) -> Result<String, Failure> {
     let trees = predictor::load(model, trainer, state)?;
     model.require_commands(&[])?;
-    let singles = model.features.iter().filter(|field| field.data_type == DataType::F32);
+    let singles = model
+        .features
+        .iter()
+        .filter(|field| field.data_type == DataType::F32);
     let singles: Vec<&str> = singles.map(|field| &*field.name).collect();
     let text = learn::gbdt::to_lightgbm_text(&trees, &singles).map_err(|error| error.to_string());
-    text.and_then(|text| obstacle(model, &trees).map_or(Ok(text), Err)).map_err(|why| {
-        Failure::bad_input(format!(
-            "cannot export for LightGBM: {why}; a .millrace file holds the whole model"
-        ))
-    })
+    text.and_then(|text| obstacle(model, &trees).map_or(Ok(text), Err))
+        .map_err(|why| {
+            Failure::bad_input(format!(
+                "cannot export for LightGBM: {why}; a .millrace file holds the whole model"
+            ))
+        })
 }
 
 /// What millrace does to raw rows before the trees see them, and LightGBM would not.
 fn obstacle(model: &Model, trees: &learn::Model) -> Option<String> {
     if !model.recipe.is_empty() {
-        let stages: Vec<String> = model.recipe.iter().map(|stage| format!("`{}`", stage.name)).collect();
+        let stages: Vec<String> = model
+            .recipe
+            .iter()
+            .map(|stage| format!("`{}`", stage.name))
+            .collect();
         return Some(format!(
             "its file has no place for {}, so it would predict wrongly from raw rows; train without encoders",
             stages.join(", ")
         ));
     }
-    let null_number = model.spellings.nulls.iter().find(|null| null.parse().is_ok_and(f64::is_finite));
+    let null_number = model
+        .spellings
+        .nulls
+        .iter()
+        .find(|null| null.parse().is_ok_and(f64::is_finite));
     for (index, (field, input)) in model.features.iter().zip(trees.inputs()).enumerate() {
         let name = &field.name;
         if !trees.reads(index) || matches!(input.kind, InputKind::Category { .. }) {
@@ -62,14 +78,20 @@ mod tests {
         let rows = format!("{},1,0\n{},1,9\n", cells[0], cells[1]).repeat(50);
         let mut data = bench.csv(&format!("x,other,y\n{rows}"), read);
         if let Some(encoder) = encoder {
-            data = bench.run(encoder, json!({"columns": ["x"]}), &[("data", &data)]).unwrap();
+            data = bench
+                .run(encoder, json!({"columns": ["x"]}), &[("data", &data)])
+                .unwrap();
         }
-        let model = bench.run("gbdt", json!({"num_iterations": 1}), &[("data", &data)]).unwrap();
+        let model = bench
+            .run("gbdt", json!({"num_iterations": 1}), &[("data", &data)])
+            .unwrap();
         let path = bench.path("model.txt");
         let exported = crate::export(bench.blobs(), model.artifact.as_ref().unwrap(), &path);
         assert_eq!(path.exists(), exported.is_ok());
-        expected
-            .assert_eq(&exported.map_or_else(|failure| failure.message, |warnings| format!("{warnings:?}")));
+        expected.assert_eq(&exported.map_or_else(
+            |failure| failure.message,
+            |warnings| format!("{warnings:?}"),
+        ));
     }
 
     #[test]
@@ -114,25 +136,45 @@ mod tests {
         let table = |unit: usize| {
             format!(
                 "id,x,y\n{}",
-                (0..60).map(|row| format!("r{row},{},{row}\n", row * unit)).collect::<String>()
+                (0..60)
+                    .map(|row| format!("r{row},{},{row}\n", row * unit))
+                    .collect::<String>()
             )
         };
         let raw = bench.csv(&table(1), json!({"label": "y", "id": "id"}));
         bench
-            .run("write", json!({"path": "changed.parquet"}), &[("data", &bench.csv(&table(100), json!({})))])
+            .run(
+                "write",
+                json!({"path": "changed.parquet"}),
+                &[("data", &bench.csv(&table(100), json!({})))],
+            )
             .unwrap();
-        let command =
-            json!({"command": ["sh", "-c", r#"cp changed.parquet "$MILLRACE_OUTPUT/table.parquet""#]});
+        let command = json!({"command": ["sh", "-c", r#"cp changed.parquet "$MILLRACE_OUTPUT/table.parquet""#]});
         let changed = bench.run("exec", command, &[("data", &raw)]).unwrap();
-        let model = bench.run("gbdt", json!({"num_iterations": 1}), &[("data", &changed)]).unwrap();
-        let exported =
-            crate::export(bench.blobs(), model.artifact.as_ref().unwrap(), &bench.path("model.txt"));
-        assert!(exported.unwrap_err().message.contains("column `x` as the `exec` step"));
+        let model = bench
+            .run("gbdt", json!({"num_iterations": 1}), &[("data", &changed)])
+            .unwrap();
+        let exported = crate::export(
+            bench.blobs(),
+            model.artifact.as_ref().unwrap(),
+            &bench.path("model.txt"),
+        );
+        assert!(
+            exported
+                .unwrap_err()
+                .message
+                .contains("column `x` as the `exec` step")
+        );
     }
 
     #[test]
     fn a_null_marker_is_no_obstacle_where_it_is_no_number() {
         check(["?", "2"], json!({"nulls": ["?"]}), None, expect!["[]"]);
-        check(["-999", "a"], json!({"nulls": ["-999"]}), None, expect!["[]"]);
+        check(
+            ["-999", "a"],
+            json!({"nulls": ["-999"]}),
+            None,
+            expect!["[]"],
+        );
     }
 }

@@ -1,6 +1,8 @@
 //! The `linear` step.
 
-use millrace_learn::{self as learn, InputKind, Objective, ObjectiveName, Predictor, linear::Options};
+use millrace_learn::{
+    self as learn, InputKind, Objective, ObjectiveName, Predictor, linear::Options,
+};
 use millrace_step::{Failure, Flow, Output, Problem, StepKind, StepPreview};
 use serde_json::{Value, json};
 
@@ -21,16 +23,30 @@ pub(crate) struct Linear;
 
 impl Step for Linear {
     fn kind(&self) -> StepKind {
-        let (summary, ports) = ("Trains a logistic or least-squares regression.", vec![table_port("data")]);
+        let (summary, ports) = (
+            "Trains a logistic or least-squares regression.",
+            vec![table_port("data")],
+        );
         StepKind {
             fits: true,
             spreads: true,
-            ..StepKind::new(summary, "2", options_schema::<Options>(), ports, Flow::Model)
+            ..StepKind::new(
+                summary,
+                "2",
+                options_schema::<Options>(),
+                ports,
+                Flow::Model,
+            )
         }
     }
 
     fn preview(&self, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
-        problems.extend(previewed_options(step).iter().flat_map(Options::problems).map(to_problem));
+        problems.extend(
+            previewed_options(step)
+                .iter()
+                .flat_map(Options::problems)
+                .map(to_problem),
+        );
         shape::trained(step, problems)
     }
 
@@ -44,7 +60,9 @@ impl Step for Linear {
         let target = Target::new(&share, options.objective, options.positive.as_ref(), None)?;
         let objective = match target.objective {
             ObjectiveName::Binary => Objective::Binary,
-            ObjectiveName::Multiclass => Objective::Multiclass { classes: target.class_count() as u32 },
+            ObjectiveName::Multiclass => Objective::Multiclass {
+                classes: target.class_count() as u32,
+            },
             _ => Objective::Regression,
         };
         let seen = SeenRows::in_validation(&**job.blobs(), &table, None, share.blocks.clone())?;
@@ -72,24 +90,37 @@ impl Step for Linear {
 
 /// The intercepts, and the terms with the largest weights.
 fn largest_weights(model: &learn::Model) -> Value {
-    let Predictor::Linear(coefficients) = model.predictor() else { return json!({}) };
-    let size = |weights: &[f64]| weights.iter().fold(0.0, |largest, weight| weight.abs().max(largest));
-    let terms = model.inputs().iter().zip(&coefficients.terms).flat_map(|(input, terms)| {
-        terms
-            .weights
-            .chunks(coefficients.intercepts.len())
-            .enumerate()
-            .map(move |(slot, weights)| (input, slot, weights))
-    });
+    let Predictor::Linear(coefficients) = model.predictor() else {
+        return json!({});
+    };
+    let size = |weights: &[f64]| {
+        weights
+            .iter()
+            .fold(0.0, |largest, weight| weight.abs().max(largest))
+    };
+    let terms = model
+        .inputs()
+        .iter()
+        .zip(&coefficients.terms)
+        .flat_map(|(input, terms)| {
+            terms
+                .weights
+                .chunks(coefficients.intercepts.len())
+                .enumerate()
+                .map(move |(slot, weights)| (input, slot, weights))
+        });
     let mut ranked: Vec<_> = terms.filter(|term| size(term.2) > 0.0).collect();
     let nonzero = ranked.len();
     ranked.sort_by(|a, b| size(b.2).total_cmp(&size(a.2)));
-    let entries = ranked.into_iter().take(MAX_RANKED).map(|(input, slot, weights)| {
-        let feature = match &input.kind {
-            InputKind::Category { levels } => format!("{}[{}]", input.name, levels[slot]),
-            InputKind::Number | InputKind::Sparse { .. } => input.feature_name(slot),
-        };
-        json!({"feature": feature, "weights": weights})
-    });
+    let entries = ranked
+        .into_iter()
+        .take(MAX_RANKED)
+        .map(|(input, slot, weights)| {
+            let feature = match &input.kind {
+                InputKind::Category { levels } => format!("{}[{}]", input.name, levels[slot]),
+                InputKind::Number | InputKind::Sparse { .. } => input.feature_name(slot),
+            };
+            json!({"feature": feature, "weights": weights})
+        });
     json!({"intercepts": coefficients.intercepts, "nonzero_terms": nonzero, "coefficients": entries.collect::<Vec<_>>()})
 }

@@ -26,9 +26,10 @@ use crate::step::problem;
 
 fn to_failure(error: Error) -> Failure {
     match error {
-        Error::Caller(cause) => {
-            cause.downcast().map_or_else(|cause| Failure::error(cause.to_string()), |failure| *failure)
-        }
+        Error::Caller(cause) => cause.downcast().map_or_else(
+            |cause| Failure::error(cause.to_string()),
+            |failure| *failure,
+        ),
         Error::Malformed { rank } => Failure::rank_lost(
             rank,
             "sent a malformed message; do all executors run the same build of millrace?",

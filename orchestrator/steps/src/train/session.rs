@@ -44,13 +44,24 @@ impl Training<'_> {
         train: impl FnOnce(Session<'_>) -> Result<Trained, learn::Error>,
     ) -> Result<Trained, Failure> {
         let context = self.job.context;
-        let loaded = if self.leads() { context.load_checkpoint()? } else { None };
-        let mut bytes = loaded.map(|checkpoint| checkpoint.bytes).unwrap_or_default();
+        let loaded = if self.leads() {
+            context.load_checkpoint()?
+        } else {
+            None
+        };
+        let mut bytes = loaded
+            .map(|checkpoint| checkpoint.bytes)
+            .unwrap_or_default();
         if let Some(gang) = context.gang() {
             bytes = gang.broadcast(bytes)?;
         }
         let checkpoint = (!bytes.is_empty()).then_some(&bytes[..]);
-        train(Session { monitor: self, simd: Simd::detect(), checkpoint }).map_err(to_failure)
+        train(Session {
+            monitor: self,
+            simd: Simd::detect(),
+            checkpoint,
+        })
+        .map_err(to_failure)
     }
 
     /// Whether this is rank 0, or there is no gang.
@@ -72,7 +83,10 @@ impl Training<'_> {
         }
         let blobs = self.job.blobs();
         let state = serde_json::to_vec(&trained.model).expect("a model is plain data");
-        let trainer = Trainer::Native { name: self.trainer.to_owned(), state: blobs.put(&state)? };
+        let trainer = Trainer::Native {
+            name: self.trainer.to_owned(),
+            state: blobs.put(&state)?,
+        };
         let mut model = match self.start {
             Some(start) => start.continued(trainer),
             None => Model::seal(self.table, data.objective.name(), target.classes, trainer),
@@ -80,7 +94,11 @@ impl Training<'_> {
         model.has_learnt(self.table, self.stops_early)?;
 
         let validates = data.valid.total_rows() > 0;
-        let (part, rows) = if validates { (Part::Valid, &data.valid) } else { (Part::Train, &data.train) };
+        let (part, rows) = if validates {
+            (Part::Valid, &data.valid)
+        } else {
+            (Part::Train, &data.train)
+        };
         let measured = Measurement {
             rows: rows.total_rows() as u64,
             part: part.name().to_owned(),
@@ -89,7 +107,13 @@ impl Training<'_> {
             unchecked: validates && model.doubt(self.table, Some(part)).is_some(),
             ..Measurement::default()
         };
-        let label = self.table.schema().roles.label.as_deref().unwrap_or_default();
+        let label = self
+            .table
+            .schema()
+            .roles
+            .label
+            .as_deref()
+            .unwrap_or_default();
 
         report["version"] = 1.into();
         report["trainer"] = self.trainer.into();
@@ -97,7 +121,9 @@ impl Training<'_> {
         report["history"] = json!(trained.history);
         let mut output = Output {
             artifact: Some(model.save(&**blobs)?),
-            json: Some(json!({"rounds": trained.history.rounds, "rounds_kept": trained.rounds_kept})),
+            json: Some(
+                json!({"rounds": trained.history.rounds, "rounds_kept": trained.rounds_kept}),
+            ),
             report: Some(blobs.put(report.to_string().as_bytes())?),
             on_training_rows: !validates,
             measured: Some(model.measurement(measured).into()),
@@ -116,15 +142,25 @@ impl Training<'_> {
             }
         }
         // The metrics that were watched, as of the last round kept.
-        let watched = if validates { &trained.history.valid } else { &trained.history.train };
+        let watched = if validates {
+            &trained.history.valid
+        } else {
+            &trained.history.train
+        };
         for (name, values) in watched.iter().filter(|(name, _)| !is_by_class(name)) {
             if let Some(&value) = values.get(trained.rounds_kept.wrapping_sub(1)) {
                 output.metrics.entry(name.clone()).or_insert(value);
             }
         }
-        if let (Objective::Binary, [_, positive]) = (data.objective, &trained.summary.by_class[..]) {
+        if let (Objective::Binary, [_, positive]) = (data.objective, &trained.summary.by_class[..])
+        {
             let values = positive.map(|value| value.is_finite().then_some(value));
-            output.metrics.extend(["precision", "recall"].map(str::to_owned).into_iter().zip(values));
+            output.metrics.extend(
+                ["precision", "recall"]
+                    .map(str::to_owned)
+                    .into_iter()
+                    .zip(values),
+            );
         }
         if unfit.of_other_class > 0 {
             self.measure_every_class(&model, &state, &mut output)?;
@@ -133,11 +169,26 @@ impl Training<'_> {
     }
 
     /// A trainer's own metrics know only its classes. Those of `evaluate` count the rows of any other as wrong.
-    fn measure_every_class(&self, model: &Model, state: &[u8], output: &mut Output) -> Result<(), Failure> {
-        let seen =
-            SeenRows::in_validation(&**self.job.blobs(), self.table, self.start, 0..self.table.blocks())?;
+    fn measure_every_class(
+        &self,
+        model: &Model,
+        state: &[u8],
+        output: &mut Output,
+    ) -> Result<(), Failure> {
+        let seen = SeenRows::in_validation(
+            &**self.job.blobs(),
+            self.table,
+            self.start,
+            0..self.table.blocks(),
+        )?;
         let predictor = super::predictor(model, self.trainer, state)?;
-        let whole = plugin::validate(self.job, self.encoded, model.classes.as_deref(), &seen, &*predictor)?;
+        let whole = plugin::validate(
+            self.job,
+            self.encoded,
+            model.classes.as_deref(),
+            &seen,
+            &*predictor,
+        )?;
         for (name, value) in &mut output.metrics {
             *value = match &**name {
                 "error" => whole.metrics["accuracy"].map(|accuracy| 1.0 - accuracy),
@@ -159,7 +210,9 @@ fn is_by_class(metric: &str) -> bool {
 
 impl Monitor for Training<'_> {
     fn progress(&self, phase: &str, done: usize, total: usize) {
-        self.job.context.progress(Progress::new(phase, done as u64, total as u64));
+        self.job
+            .context
+            .progress(Progress::new(phase, done as u64, total as u64));
     }
 
     fn note(&self, message: &str) {
@@ -180,7 +233,12 @@ impl Monitor for Training<'_> {
                 ));
             }
         }
-        self.job.info(format!("{} {}: {}", self.round_name, history.rounds, values.join(", ")));
+        self.job.info(format!(
+            "{} {}: {}",
+            self.round_name,
+            history.rounds,
+            values.join(", ")
+        ));
     }
 
     fn checkpoint_due(&self) -> bool {
@@ -188,6 +246,12 @@ impl Monitor for Training<'_> {
     }
 
     fn save_checkpoint(&self, round: usize, bytes: Vec<u8>) -> Result<(), learn::Error> {
-        self.job.context.save_checkpoint(&Checkpoint { round: round as u64, bytes }).map_err(from_failure)
+        self.job
+            .context
+            .save_checkpoint(&Checkpoint {
+                round: round as u64,
+                bytes,
+            })
+            .map_err(from_failure)
     }
 }

@@ -23,7 +23,11 @@ pub(super) struct Share<'a> {
 impl<'a> Share<'a> {
     pub(super) fn new(job: &Job<'_>, table: &'a Table) -> Result<Self, Failure> {
         let Some(gang) = job.context.gang() else {
-            return Ok(Self { table, blocks: 0..table.blocks(), links: None });
+            return Ok(Self {
+                table,
+                blocks: 0..table.blocks(),
+                links: None,
+            });
         };
         // Equal numbers of blocks are not equal work where a split by time has put the validation rows last.
         let cost = |part: Part| match part {
@@ -39,7 +43,11 @@ impl<'a> Share<'a> {
         let gang: &dyn Collective = &links;
         gang.sum_counts(&mut costs).map_err(to_failure)?;
         let start = |rank| first_block(&costs, rank, gang.size());
-        Ok(Self { table, blocks: start(gang.rank())..start(gang.rank() + 1), links: Some(links) })
+        Ok(Self {
+            table,
+            blocks: start(gang.rank())..start(gang.rank() + 1),
+            links: Some(links),
+        })
     }
 
     pub(super) fn gang(&self) -> &dyn Collective {
@@ -50,7 +58,10 @@ impl<'a> Share<'a> {
     }
 
     /// Every rank's value, in rank order.
-    pub(super) fn all_gather<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<Vec<T>, Failure> {
+    pub(super) fn all_gather<T: Serialize + DeserializeOwned>(
+        &self,
+        own: T,
+    ) -> Result<Vec<T>, Failure> {
         self.gang().all_gather_json(own).map_err(to_failure)
     }
 
@@ -62,17 +73,24 @@ impl<'a> Share<'a> {
             Plain(Scalar),
             FloatBits(u64),
         }
-        let own =
-            labels::count(self.table, self.blocks.clone())?.into_iter().map(|(class, rows)| match class {
+        let own = labels::count(self.table, self.blocks.clone())?
+            .into_iter()
+            .map(|(class, rows)| match class {
                 Scalar::Float(value) => (Class::FloatBits(value.to_bits()), rows),
                 other => (Class::Plain(other), rows),
             });
-        let all =
-            self.all_gather(Vec::from_iter(own))?.into_iter().flatten().map(|(class, rows)| match class {
+        let all = self
+            .all_gather(Vec::from_iter(own))?
+            .into_iter()
+            .flatten()
+            .map(|(class, rows)| match class {
                 Class::FloatBits(bits) => (Scalar::Float(f64::from_bits(bits)), rows),
                 Class::Plain(other) => (other, rows),
             });
-        Ok(labels::merge_classes(self.table, all)?.into_iter().map(|(class, _)| class).collect())
+        Ok(labels::merge_classes(self.table, all)?
+            .into_iter()
+            .map(|(class, _)| class)
+            .collect())
     }
 }
 
@@ -88,7 +106,12 @@ fn first_block(costs: &[u64], rank: usize, size: usize) -> usize {
         before += cost;
         twice_middle * (size as u128) < 2 * total * rank as u128
     };
-    costs.iter().copied().map(u128::from).take_while(is_earlier).count()
+    costs
+        .iter()
+        .copied()
+        .map(u128::from)
+        .take_while(is_earlier)
+        .count()
 }
 
 struct Links(Arc<dyn Gang>);
@@ -103,11 +126,15 @@ impl Collective for Links {
     }
 
     fn send(&self, to: usize, channel: learn::Channel, message: Vec<u8>) -> Result<(), Error> {
-        self.0.send(to, Channel(channel.0), message).map_err(from_failure)
+        self.0
+            .send(to, Channel(channel.0), message)
+            .map_err(from_failure)
     }
 
     fn receive(&self, from: usize, channel: learn::Channel) -> Result<Vec<u8>, Error> {
-        self.0.receive(from, Channel(channel.0)).map_err(from_failure)
+        self.0
+            .receive(from, Channel(channel.0))
+            .map_err(from_failure)
     }
 
     fn receive_any(&self, channel: learn::Channel) -> Result<(usize, Vec<u8>), Error> {
@@ -128,7 +155,9 @@ mod tests {
     use super::*;
 
     fn starts(costs: &[u64], size: usize) -> Vec<usize> {
-        (0..=size).map(|rank| first_block(costs, rank, size)).collect()
+        (0..=size)
+            .map(|rank| first_block(costs, rank, size))
+            .collect()
     }
 
     #[test]

@@ -34,7 +34,11 @@ impl Identities {
         let prints = Prints::of(table, columns, 0..table.blocks())?;
         Ok(Self {
             twins: twins::by_chance(table, &columns.features, &prints)?,
-            id_names: columns.ids.iter().map(|&id| table.schema().fields[id].name.clone()).collect(),
+            id_names: columns
+                .ids
+                .iter()
+                .map(|&id| table.schema().fields[id].name.clone())
+                .collect(),
             ids_number_the_rows: numbers_the_rows(table, &columns.ids)?,
             prints,
         })
@@ -54,7 +58,12 @@ impl Identities {
         chosen: impl Fn(usize) -> bool,
     ) -> Result<StoredRecord, Failure> {
         let rows = (0..self.twins.len()).filter(|&row| chosen(row));
-        let record = Record::of(&self.prints, &self.twins, by_id && !self.ids_number_the_rows, rows);
+        let record = Record::of(
+            &self.prints,
+            &self.twins,
+            by_id && !self.ids_number_the_rows,
+            rows,
+        );
         record.store(blobs, self.id_names.clone())
     }
 
@@ -71,7 +80,9 @@ fn numbers_the_rows(table: &Table, ids: &[usize]) -> Result<bool, Failure> {
     for block in 0..table.blocks() {
         let column = table.read_column(block, id)?;
         for row in 0..column.len() {
-            let number = column.number(row).or_else(|| column.text(row)?.parse().ok());
+            let number = column
+                .number(row)
+                .or_else(|| column.text(row)?.parse().ok());
             let whole = number.filter(|number| *number >= 0.0 && number.fract() == 0.0);
             let Some(slot) = whole.and_then(|number| taken.get_mut(number as usize)) else {
                 return Ok(false);

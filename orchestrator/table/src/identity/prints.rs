@@ -33,8 +33,17 @@ pub struct KeyColumns {
 impl KeyColumns {
     /// By the schema's roles.
     pub fn of(schema: &Schema) -> Self {
-        let ids = schema.roles.id.iter().filter_map(|id| schema.position(id)).collect();
-        Self { features: schema.features(), label: schema.label(), ids }
+        let ids = schema
+            .roles
+            .id
+            .iter()
+            .filter_map(|id| schema.position(id))
+            .collect();
+        Self {
+            features: schema.features(),
+            label: schema.label(),
+            ids,
+        }
     }
 }
 
@@ -56,12 +65,21 @@ impl Prints {
         })?;
         // A label may go by another name in another file.
         let labels = by_block(table, blocks.clone(), |block, prints| {
-            let labels = columns.label.map(|label| table.read_column(block, label)).transpose()?;
+            let labels = columns
+                .label
+                .map(|label| table.read_column(block, label))
+                .transpose()?;
             labels.inspect(|labels| add_column(labels, salt(""), prints));
             Ok(())
         })?;
-        let ids = by_block(table, blocks, |block, prints| add_columns(table, block, &columns.ids, prints))?;
-        Ok(Self { features, labels, ids })
+        let ids = by_block(table, blocks, |block, prints| {
+            add_columns(table, block, &columns.ids, prints)
+        })?;
+        Ok(Self {
+            features,
+            labels,
+            ids,
+        })
     }
 
     /// A key for each row of the table, which is never 0 and does not depend on where the row stands. These are
@@ -72,13 +90,21 @@ impl Prints {
             Some(gang) => gang.all_gather(own)?,
             None => vec![own],
         };
-        let hashes = shares.iter().flat_map(|share| share.as_chunks().0).copied().map(u64::from_le_bytes);
-        Ok(twins::numbered(hashes).into_iter().map(|key| mix(key).max(1)).collect())
+        let hashes = shares
+            .iter()
+            .flat_map(|share| share.as_chunks().0)
+            .copied()
+            .map(u64::from_le_bytes);
+        Ok(twins::numbered(hashes)
+            .into_iter()
+            .map(|key| mix(key).max(1))
+            .collect())
     }
 
     /// For each row, one hash of its features, label and ids.
     pub(super) fn whole_rows(&self) -> impl Iterator<Item = u64> {
-        (0..self.rows()).map(|row| mix(mix(self.features[row] ^ mix(self.labels[row])) ^ self.ids[row]))
+        (0..self.rows())
+            .map(|row| mix(mix(self.features[row] ^ mix(self.labels[row])) ^ self.ids[row]))
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -88,7 +114,9 @@ impl Prints {
 
 /// A hash of the given columns for each of the table's rows. It is 0 where they are all null.
 pub fn print_rows(table: &Table, columns: &[usize]) -> Result<Vec<u64>, Failure> {
-    by_block(table, 0..table.blocks(), |block, prints| add_columns(table, block, columns, prints))
+    by_block(table, 0..table.blocks(), |block, prints| {
+        add_columns(table, block, columns, prints)
+    })
 }
 
 /// One step of SplitMix64.
@@ -105,11 +133,19 @@ fn by_block(
     fill: impl Fn(usize, &mut [u64]) -> Result<(), Failure> + Sync,
 ) -> Result<Vec<u64>, Failure> {
     let mut prints = vec![NOTHING; blocks.clone().map(|block| table.block_rows(block)).sum()];
-    prints.par_chunks_mut(BLOCK_ROWS).zip(blocks).try_for_each(|(prints, block)| fill(block, prints))?;
+    prints
+        .par_chunks_mut(BLOCK_ROWS)
+        .zip(blocks)
+        .try_for_each(|(prints, block)| fill(block, prints))?;
     Ok(prints)
 }
 
-fn add_columns(table: &Table, block: usize, columns: &[usize], prints: &mut [u64]) -> Result<(), Failure> {
+fn add_columns(
+    table: &Table,
+    block: usize,
+    columns: &[usize],
+    prints: &mut [u64],
+) -> Result<(), Failure> {
     for columns in columns.chunks(COLUMNS_AT_ONCE) {
         for (values, &column) in table.read(block, columns)?.iter().zip(columns) {
             add_column(values, salt(&table.schema().fields[column].name), prints);
@@ -120,14 +156,19 @@ fn add_columns(table: &Table, block: usize, columns: &[usize], prints: &mut [u64
 
 /// The same for all spellings of a name that [`find_name`](crate::find_name) takes as one.
 fn salt(name: &str) -> u64 {
-    let folded: String = name.chars().filter(|c| !c.is_whitespace() && *c != '_').collect();
+    let folded: String = name
+        .chars()
+        .filter(|c| !c.is_whitespace() && *c != '_')
+        .collect();
     XxHash64::oneshot(0, folded.to_lowercase().as_bytes())
 }
 
 /// A row's print is the sum of its cells' hashes, so the order of the columns does not matter.
 fn add_column(column: &Column, salt: u64, prints: &mut [u64]) {
     match &column.values {
-        Values::Bool(values) => add_cells(column, salt, prints, |row| Some(float(values[row].into()))),
+        Values::Bool(values) => {
+            add_cells(column, salt, prints, |row| Some(float(values[row].into())))
+        }
         Values::Int(values) | Values::Timestamp(values) => {
             add_cells(column, salt, prints, |row| Some(integer(values[row])));
         }
@@ -136,10 +177,13 @@ fn add_column(column: &Column, salt: u64, prints: &mut [u64]) {
         Values::Text(texts) => add_cells(column, salt, prints, |row| text(texts.get(row))),
         Values::Dictionary { codes, levels } => {
             let levels: Vec<Option<u64>> = levels.iter().map(text).collect();
-            add_cells(column, salt, prints, |row| *levels.get(codes[row] as usize)?);
+            add_cells(column, salt, prints, |row| {
+                *levels.get(codes[row] as usize)?
+            });
         }
         Values::List { offsets, items } => add_cells(column, salt, prints, |row| {
-            let items = (offsets[row]..offsets[row + 1]).filter_map(|item| text(items.get(item as usize)));
+            let items =
+                (offsets[row]..offsets[row + 1]).filter_map(|item| text(items.get(item as usize)));
             items.map(mix).reduce(u64::wrapping_add)
         }),
         Values::Vector(rows) => add_cells(column, salt, prints, |row| {
@@ -170,13 +214,21 @@ fn add_cells(column: &Column, salt: u64, prints: &mut [u64], cell: impl Fn(usize
 
 #[inline]
 fn integer(value: i64) -> u64 {
-    if value.unsigned_abs() > EXACT_IN_F32 { mix(value as u64) } else { (value as f32).to_bits().into() }
+    if value.unsigned_abs() > EXACT_IN_F32 {
+        mix(value as u64)
+    } else {
+        (value as f32).to_bits().into()
+    }
 }
 
 /// As [`float`], without a conversion for the usual values.
 #[inline]
 fn single(value: f32) -> u64 {
-    if value.abs() > EXACT_IN_F32 as f32 { float(value.into()) } else { (value + 0.0).to_bits().into() }
+    if value.abs() > EXACT_IN_F32 as f32 {
+        float(value.into())
+    } else {
+        (value + 0.0).to_bits().into()
+    }
 }
 
 /// In single precision, since a value that was stored so and then printed comes back a little different.

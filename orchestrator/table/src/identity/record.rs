@@ -66,17 +66,32 @@ impl Record {
         record
     }
 
-    pub(super) fn store(self, blobs: &dyn Blobs, ids: Vec<String>) -> Result<StoredRecord, Failure> {
+    pub(super) fn store(
+        self,
+        blobs: &dyn Blobs,
+        ids: Vec<String>,
+    ) -> Result<StoredRecord, Failure> {
         let bytes = postcard::to_allocvec(&self).expect("a record is plain numbers");
-        Ok(StoredRecord { object: blobs.put(&bytes)?, ids, has_twins: !self.twins.0.is_empty() })
+        Ok(StoredRecord {
+            object: blobs.put(&bytes)?,
+            ids,
+            has_twins: !self.twins.0.is_empty(),
+        })
     }
 }
 
 impl StoredRecord {
     /// For each row of `prints`, whether it is among the `wanted` ones and in this record.
-    pub fn find(&self, blobs: &dyn Blobs, prints: &Prints, wanted: &[bool]) -> Result<Vec<bool>, Failure> {
+    pub fn find(
+        &self,
+        blobs: &dyn Blobs,
+        prints: &Prints,
+        wanted: &[bool],
+    ) -> Result<Vec<bool>, Failure> {
         let record: Record = postcard::from_bytes(&blobs.get(self.object)?).map_err(|error| {
-            Failure::bad_input(format!("the record of a model's rows is not valid: {error}"))
+            Failure::bad_input(format!(
+                "the record of a model's rows is not valid: {error}"
+            ))
         })?;
         let keys = self.has_twins.then(|| twins::keys(prints));
         let keys = keys.filter(|keys| {
@@ -86,9 +101,14 @@ impl StoredRecord {
         let is_recorded = |row: usize| {
             record.features.has(shortened(prints.features[row]))
                 || record.ids.has(shortened(prints.ids[row]))
-                || keys.as_ref().is_some_and(|keys| record.twins.has(keys[row]))
+                || keys
+                    .as_ref()
+                    .is_some_and(|keys| record.twins.has(keys[row]))
         };
-        Ok((0..prints.rows()).into_par_iter().map(|row| wanted[row] && is_recorded(row)).collect())
+        Ok((0..prints.rows())
+            .into_par_iter()
+            .map(|row| wanted[row] && is_recorded(row))
+            .collect())
     }
 }
 
@@ -101,16 +121,21 @@ fn shortened(print: u64) -> u64 {
 /// chi-squared test of homogeneity, with Haldane's variance for small counts.
 fn are_too_alike(recorded: &[u64], others: impl Iterator<Item = u64>) -> bool {
     let mut counts = BTreeMap::<u64, [f64; 2]>::new();
-    let sides = recorded.iter().map(|key| (*key, 0)).chain(others.map(|key| (key, 1)));
+    let sides = recorded
+        .iter()
+        .map(|key| (*key, 0))
+        .chain(others.map(|key| (key, 1)));
     sides.for_each(|(key, side)| counts.entry(key >> NUMBER_BITS).or_default()[side] += 1.0);
-    let sum = |term: &dyn Fn(f64, f64) -> f64| counts.values().map(|[a, b]| term(*a, a + b)).sum::<f64>();
+    let sum =
+        |term: &dyn Fn(f64, f64) -> f64| counts.values().map(|[a, b]| term(*a, a + b)).sum::<f64>();
 
     let (kinds, rows) = (counts.len() as f64, sum(&|_, rows| rows));
     let share = sum(&|recorded, _| recorded) / rows;
     let spread = share * (1.0 - share);
     let statistic = sum(&|recorded, rows| (recorded - rows * share).powi(2) / (rows * spread));
     let inverses = sum(&|_, rows| 1.0 / rows);
-    let variance = 2.0 * (kinds - inverses) + (1.0 / spread - 4.0) * (inverses - kinds * kinds / rows);
+    let variance =
+        2.0 * (kinds - inverses) + (1.0 / spread - 4.0) * (inverses - kinds * kinds / rows);
     let mean = (kinds - 1.0) * rows / (rows - 1.0);
     // On a logarithmic scale, since the statistic cannot fall below zero.
     (statistic / mean).ln() < -TOO_ALIKE * variance.max(0.0).sqrt() / mean

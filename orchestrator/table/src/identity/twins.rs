@@ -43,7 +43,10 @@ struct Likeness<'a> {
 impl Likeness<'_> {
     /// How many labels the rows have besides the first.
     fn dissents(&self) -> usize {
-        self.rows.windows(2).filter(|pair| pair[0].1 != pair[1].1).count()
+        self.rows
+            .windows(2)
+            .filter(|pair| pair[0].1 != pair[1].1)
+            .count()
     }
 }
 
@@ -54,9 +57,15 @@ pub(super) fn by_chance(
     prints: &Prints,
 ) -> Result<Vec<Option<u64>>, Failure> {
     let total = prints.rows();
-    let mut sorted: Vec<_> = (0..total).map(|row| (prints.features[row], prints.labels[row], row)).collect();
+    let mut sorted: Vec<_> = (0..total)
+        .map(|row| (prints.features[row], prints.labels[row], row))
+        .collect();
     sorted.par_sort_unstable();
-    let likenesses = || sorted.chunk_by(|a, b| a.0 == b.0).map(|rows| Likeness { rows });
+    let likenesses = || {
+        sorted
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|rows| Likeness { rows })
+    };
     let distinct = likenesses().count();
     if distinct == total {
         return Ok(vec![None; total]);
@@ -64,7 +73,8 @@ pub(super) fn by_chance(
 
     let dissents: usize = likenesses().map(|likeness| likeness.dissents()).sum();
     let agreeing = total - distinct - dissents;
-    let labels_show_chance = dissents >= MIN_DISSENTS && dissents * AGREEING_FOR_EACH_DISSENT >= agreeing;
+    let labels_show_chance =
+        dissents >= MIN_DISSENTS && dissents * AGREEING_FOR_EACH_DISSENT >= agreeing;
     let is_narrow = !was_repeated(likenesses())
         && (labels_show_chance || columns_show_chance(table, features, distinct)?);
     if is_narrow {
@@ -74,14 +84,20 @@ pub(super) fn by_chance(
     // Even a wide table may have a common case, such as the customers who have done nothing yet.
     let is_common = |likeness: &Likeness<'_>| {
         let rows = likeness.rows.len();
-        let is_unlike_a_copy = likeness.dissents() > 0 || distinct <= FEW_VALUES || rows > total / 10;
+        let is_unlike_a_copy =
+            likeness.dissents() > 0 || distinct <= FEW_VALUES || rows > total / 10;
         rows > MIN_COMMON_ROWS.max(total / 100) && is_unlike_a_copy
     };
-    let common: Vec<_> = likenesses().filter(is_common).flat_map(|likeness| likeness.rows).collect();
+    let common: Vec<_> = likenesses()
+        .filter(is_common)
+        .flat_map(|likeness| likeness.rows)
+        .collect();
     let mut twins = vec![None; total];
     if !common.is_empty() {
         let keys = keys(prints);
-        common.into_iter().for_each(|&(.., row)| twins[row] = Some(keys[row]));
+        common
+            .into_iter()
+            .for_each(|&(.., row)| twins[row] = Some(keys[row]));
     }
     Ok(twins)
 }
@@ -115,21 +131,33 @@ fn was_repeated<'a>(likenesses: impl Iterator<Item = Likeness<'a>>) -> bool {
         occurring[likeness.rows.len()] += 1;
     }
     // In a random sample, the square is at most 1.5 times the product.
-    occurring[1..].array_windows().any(|&[less_often, so_often, more_often]| {
-        so_often >= MIN_REPEATED_ROWS && so_often * so_often > 6 * (less_often + 1) * (more_often + 1)
-    })
+    occurring[1..]
+        .array_windows()
+        .any(|&[less_often, so_often, more_often]| {
+            so_often >= MIN_REPEATED_ROWS
+                && so_often * so_often > 6 * (less_often + 1) * (more_often + 1)
+        })
 }
 
 /// Whether the columns have so few combinations of values that rows were bound to meet.
-fn columns_show_chance(table: &Table, features: &[usize], distinct_rows: usize) -> Result<bool, Failure> {
+fn columns_show_chance(
+    table: &Table,
+    features: &[usize],
+    distinct_rows: usize,
+) -> Result<bool, Failure> {
     let rows = table.rows() as f64;
     let mut combinations = 1.0;
     for &column in features {
-        let values = print_rows(table, &[column])?.into_iter().collect::<HashSet<_>>().len();
+        let values = print_rows(table, &[column])?
+            .into_iter()
+            .collect::<HashSet<_>>()
+            .len();
         let is_a_measurement = values > FEW_VALUES && values > distinct_rows / 2;
         combinations *= values as f64;
         let expected_distinct = -combinations * (-rows / combinations).exp_m1();
-        if is_a_measurement || rows - expected_distinct < EXPLAINED_SHARE * (rows - distinct_rows as f64) {
+        if is_a_measurement
+            || rows - expected_distinct < EXPLAINED_SHARE * (rows - distinct_rows as f64)
+        {
             return Ok(false);
         }
     }

@@ -17,17 +17,25 @@ const FEW_ROWS: usize = 20;
 
 pub(super) fn of(prints: &Prints, twins: &[Option<u64>], groups: Option<&[u64]>) -> Vec<u64> {
     let own_unit = |row: usize| {
-        let named = groups.map(|groups| groups[row]).into_iter().chain([prints.ids[row]]);
-        named.into_iter().find(|name| *name != NOTHING).unwrap_or_else(|| {
-            // The first of some twins has the unit that it would have alone.
-            let number = twins[row].map_or(0, twins::number);
-            mix(prints.features[row] ^ mix(prints.labels[row])).wrapping_add(number)
-        })
+        let named = groups
+            .map(|groups| groups[row])
+            .into_iter()
+            .chain([prints.ids[row]]);
+        named
+            .into_iter()
+            .find(|name| *name != NOTHING)
+            .unwrap_or_else(|| {
+                // The first of some twins has the unit that it would have alone.
+                let number = twins[row].map_or(0, twins::number);
+                mix(prints.features[row] ^ mix(prints.labels[row])).wrapping_add(number)
+            })
     };
     let units: Vec<u64> = (0..prints.rows()).into_par_iter().map(own_unit).collect();
 
     let not_twins = (0..units.len()).filter(|&row| twins[row].is_none());
-    let mut by_features: Vec<_> = not_twins.map(|row| (prints.features[row], units[row])).collect();
+    let mut by_features: Vec<_> = not_twins
+        .map(|row| (prints.features[row], units[row]))
+        .collect();
     by_features.par_sort_unstable();
     let mut unions = Unions::default();
     for pair in by_features.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
@@ -39,11 +47,19 @@ pub(super) fn of(prints: &Prints, twins: &[Option<u64>], groups: Option<&[u64]>)
 
     let joined: Vec<u64> = units.iter().map(|&unit| unions.root(unit)).collect();
     let mut gained_rows = HashMap::<u64, usize>::default();
-    for (&root, _) in joined.iter().zip(&units).filter(|(root, unit)| root != unit) {
+    for (&root, _) in joined
+        .iter()
+        .zip(&units)
+        .filter(|(root, unit)| root != unit)
+    {
         *gained_rows.entry(root).or_default() += 1;
     }
     let most = FEW_ROWS.max((units.len() as f64 * MAX_JOINED_SHARE) as usize);
-    if gained_rows.values().all(|&rows| rows <= most) { joined } else { units }
+    if gained_rows.values().all(|&rows| rows <= most) {
+        joined
+    } else {
+        units
+    }
 }
 
 /// Sets of units, each named by its lowest, so that the names do not depend on the order of joining.

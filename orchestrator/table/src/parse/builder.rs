@@ -2,7 +2,9 @@ use serde_json::Value;
 
 use super::{
     Cell, Spellings,
-    number::{has_leading_zero, is_canonical_int, overflowed, parse_float, parse_int, parse_whole, whole},
+    number::{
+        has_leading_zero, is_canonical_int, overflowed, parse_float, parse_int, parse_whole, whole,
+    },
     units::{PERCENT, Undecorated, is_currency, undecorate},
     words::{is_null_word, is_placeholder, parse_bit, parse_boolean, parse_boolean_word},
 };
@@ -60,7 +62,9 @@ impl Notation {
     }
 
     pub(super) fn takes_unit(&self, unit: &str) -> bool {
-        self.unit.as_deref().map_or(!self.guessed && is_currency(unit), |own| own == unit)
+        self.unit
+            .as_deref()
+            .map_or(!self.guessed && is_currency(unit), |own| own == unit)
     }
 }
 
@@ -83,9 +87,25 @@ impl<'a> ColumnBuilder<'a> {
             Values::Text(texts) => texts.offsets.reserve(rows),
             _ => {}
         }
-        let width = if let DataType::Vector { width, .. } = data_type { *width } else { 1 };
-        let null_numbers = spellings.nulls.iter().filter_map(|null| null.parse().ok()).collect();
-        Self { values, width, null_rows: Vec::new(), rows: 0, spellings, null_numbers, notation }
+        let width = if let DataType::Vector { width, .. } = data_type {
+            *width
+        } else {
+            1
+        };
+        let null_numbers = spellings
+            .nulls
+            .iter()
+            .filter_map(|null| null.parse().ok())
+            .collect();
+        Self {
+            values,
+            width,
+            null_rows: Vec::new(),
+            rows: 0,
+            spellings,
+            null_numbers,
+            notation,
+        }
     }
 
     /// For the cells that follow.
@@ -112,7 +132,10 @@ impl<'a> ColumnBuilder<'a> {
     /// [`ColumnBuilder::push_text`] for many cells, of which the empty ones are null.
     ///
     /// The error is the position among them of one that does not fit.
-    pub(crate) fn push_cells<'c>(&mut self, mut cells: impl Iterator<Item = Cell<'c>>) -> Result<(), usize> {
+    pub(crate) fn push_cells<'c>(
+        &mut self,
+        mut cells: impl Iterator<Item = Cell<'c>>,
+    ) -> Result<(), usize> {
         /// Pushes the cells that `push` takes, and returns the first that it does not.
         #[inline(always)]
         fn run<'c>(
@@ -128,29 +151,38 @@ impl<'a> ColumnBuilder<'a> {
             }
             None
         }
-        let mark = self.notation.decimal_comma.map(|comma| if comma { b',' } else { b'.' });
-        let lists_digits =
-            self.spellings.nulls.iter().any(|null| null.contains(|c: char| c.is_ascii_digit()));
-        let numbers_are_values = self.notation.verbatim || !lists_digits && self.notation.takes_any_bare();
+        let mark = self
+            .notation
+            .decimal_comma
+            .map(|comma| if comma { b',' } else { b'.' });
+        let lists_digits = self
+            .spellings
+            .nulls
+            .iter()
+            .any(|null| null.contains(|c: char| c.is_ascii_digit()));
+        let numbers_are_values =
+            self.notation.verbatim || !lists_digits && self.notation.takes_any_bare();
         let first = self.rows;
         loop {
             let (rows, cells) = (&mut self.rows, &mut cells);
             let other = match &mut self.values {
-                Values::F64(values) if numbers_are_values => {
-                    run(rows, cells, |cell| cell.decimal(mark).map(|number| values.push(number.float())))
-                }
-                Values::Int(values) if numbers_are_values => {
-                    run(rows, cells, |cell| cell.decimal(None).map(|number| values.push(number.int())))
-                }
-                Values::Text(texts) => {
-                    run(rows, cells, |cell| (cell.len > 0).then(|| texts.push(cell.text())))
-                }
+                Values::F64(values) if numbers_are_values => run(rows, cells, |cell| {
+                    cell.decimal(mark).map(|number| values.push(number.float()))
+                }),
+                Values::Int(values) if numbers_are_values => run(rows, cells, |cell| {
+                    cell.decimal(None).map(|number| values.push(number.int()))
+                }),
+                Values::Text(texts) => run(rows, cells, |cell| {
+                    (cell.len > 0).then(|| texts.push(cell.text()))
+                }),
                 _ => cells.next(),
             };
             match other {
                 None => return Ok(()),
                 Some(Cell { len: 0, .. }) => self.push_null(),
-                Some(cell) => self.push_text(cell.text()).ok_or((self.rows - first) as usize)?,
+                Some(cell) => self
+                    .push_text(cell.text())
+                    .ok_or((self.rows - first) as usize)?,
             }
         }
     }
@@ -199,18 +231,26 @@ impl<'a> ColumnBuilder<'a> {
     fn pop_listed_number(&mut self) -> bool {
         let mut nulls = self.null_numbers.iter();
         match &mut self.values {
-            Values::Int(values) => {
-                values.pop_if(|last| nulls.any(|&null| whole(null) == Some(*last))).is_some()
-            }
-            Values::F32(values) => values.pop_if(|last| nulls.any(|&null| null as f32 == *last)).is_some(),
-            Values::F64(values) => values.pop_if(|last| nulls.any(|&null| null == *last)).is_some(),
+            Values::Int(values) => values
+                .pop_if(|last| nulls.any(|&null| whole(null) == Some(*last)))
+                .is_some(),
+            Values::F32(values) => values
+                .pop_if(|last| nulls.any(|&null| null as f32 == *last))
+                .is_some(),
+            Values::F64(values) => values
+                .pop_if(|last| nulls.any(|&null| null == *last))
+                .is_some(),
             _ => false,
         }
     }
 
     #[inline]
     fn parse(&mut self, cell: &str) -> Option<()> {
-        let Notation { date_order, guessed, .. } = self.notation;
+        let Notation {
+            date_order,
+            guessed,
+            ..
+        } = self.notation;
         match &mut self.values {
             Values::Int(_) | Values::F32(_) | Values::F64(_) => self.parse_number(cell)?,
             Values::Bool(values) if guessed => {
@@ -218,19 +258,24 @@ impl<'a> ColumnBuilder<'a> {
             }
             Values::Bool(values) => values.push(parse_boolean(cell)?.into()),
             Values::Timestamp(values) => {
-                let written = date_order
-                    .map_or_else(|| time::parse_unordered(cell), |order| time::parse_in_order(cell, order));
+                let written = date_order.map_or_else(
+                    || time::parse_unordered(cell),
+                    |order| time::parse_in_order(cell, order),
+                );
                 values.push(
                     written
                         .or_else(|| time::parse_compact(cell))
                         .or_else(|| serial_date(cell, &self.notation))?,
                 );
             }
-            Values::List { .. } => self.add_list(serde_json::from_str::<Vec<Value>>(cell).ok()?.iter())?,
+            Values::List { .. } => {
+                self.add_list(serde_json::from_str::<Vec<Value>>(cell).ok()?.iter())?
+            }
             Values::Vector(_) if cell.is_empty() => return None,
             Values::Vector(_) => {
                 let pair = |pair: &str| {
-                    pair.split_once(':').and_then(|(index, value)| index.parse().ok().zip(value.parse().ok()))
+                    pair.split_once(':')
+                        .and_then(|(index, value)| index.parse().ok().zip(value.parse().ok()))
                 };
                 self.add_vector(cell.split_whitespace().map(pair).collect::<Option<_>>()?)?;
             }
@@ -244,25 +289,35 @@ impl<'a> ColumnBuilder<'a> {
         if self.notation.takes_any_bare() && self.add_number(cell).is_some() {
             return Some(());
         }
-        let Undecorated { number, unit } =
-            undecorate(cell).unwrap_or_else(|| Undecorated { number: cell.to_owned(), unit: None });
+        let Undecorated { number, unit } = undecorate(cell).unwrap_or_else(|| Undecorated {
+            number: cell.to_owned(),
+            unit: None,
+        });
         let fits = match unit {
             Some(unit) => self.notation.takes_unit(&unit),
-            None => self.notation.takes_bare(parse_float(&number, self.decimal_comma(&number)?)?),
+            None => self
+                .notation
+                .takes_bare(parse_float(&number, self.decimal_comma(&number)?)?),
         };
         if fits { self.add_number(&number) } else { None }
     }
 
     #[inline]
     fn add_number(&mut self, cell: &str) -> Option<()> {
-        let Notation { guessed, zero_fractions, .. } = self.notation;
+        let Notation {
+            guessed,
+            zero_fractions,
+            ..
+        } = self.notation;
         let comma = self.decimal_comma(cell)?;
         let float = || parse_float(cell, comma).filter(|&value| !overflowed(value, cell));
         match &mut self.values {
             _ if guessed && has_leading_zero(cell) => return None,
             Values::Int(values) if zero_fractions => values.push(parse_whole(cell, comma)?),
             Values::Int(values) if guessed => values.push(parse_int(cell, comma)?),
-            Values::Int(values) => values.push(parse_whole(cell, comma).or_else(|| whole(float()?))?),
+            Values::Int(values) => {
+                values.push(parse_whole(cell, comma).or_else(|| whole(float()?))?)
+            }
             Values::F64(values) => values.push(float()?),
             Values::F32(values) => values.push(parse_float(cell, comma)?),
             _ => return None,
@@ -273,7 +328,10 @@ impl<'a> ColumnBuilder<'a> {
     /// The decimal mark with which to read the cell. The outer `None` is for one that reads in two ways.
     #[inline]
     fn decimal_comma(&self, cell: &str) -> Option<Option<bool>> {
-        if self.notation.points_too && cell.contains('.') && parse_float::<f64>(cell, Some(false)).is_some() {
+        if self.notation.points_too
+            && cell.contains('.')
+            && parse_float::<f64>(cell, Some(false)).is_some()
+        {
             return match parse_float::<f64>(cell, Some(true)) {
                 None => Some(Some(false)),
                 Some(_) => self.notation.thousands.then_some(Some(true)),
@@ -294,14 +352,23 @@ impl<'a> ColumnBuilder<'a> {
             (Value::Number(number), Values::Text(_)) => {
                 // A code is the same whether it was held as an integer or as a float.
                 let code = number.as_f64().filter(|_| number.is_f64()).and_then(whole);
-                return self.push_text(&code.map_or_else(|| number.to_string(), |code| code.to_string()));
+                return self
+                    .push_text(&code.map_or_else(|| number.to_string(), |code| code.to_string()));
             }
             (_, Values::Text(_)) => return self.push_text(&value.to_string()),
-            (Value::Number(number), _) if number.as_f64().is_some_and(|number| self.lists_number(number)) => {
+            (Value::Number(number), _)
+                if number
+                    .as_f64()
+                    .is_some_and(|number| self.lists_number(number)) =>
+            {
                 return self.push_json(&Value::Null);
             }
-            (Value::Number(number), Values::Timestamp(_)) => return self.push_text(&number.to_string()),
-            (Value::Number(number), _) if !self.notation.takes_bare(number.as_f64()?) => return None,
+            (Value::Number(number), Values::Timestamp(_)) => {
+                return self.push_text(&number.to_string());
+            }
+            (Value::Number(number), _) if !self.notation.takes_bare(number.as_f64()?) => {
+                return None;
+            }
             _ => self.add_json(value)?,
         }
         self.rows += 1;
@@ -311,18 +378,23 @@ impl<'a> ColumnBuilder<'a> {
     fn add_json(&mut self, value: &Value) -> Option<()> {
         let number = || value.as_f64().or_else(|| value.as_bool().map(f64::from));
         match (&mut self.values, value) {
-            (Values::Bool(values), _) => values.push(number().filter(|&n| n == 0.0 || n == 1.0)? as u8),
+            (Values::Bool(values), _) => {
+                values.push(number().filter(|&n| n == 0.0 || n == 1.0)? as u8)
+            }
             (Values::Int(values), _) => values.push(value.as_i64().or_else(|| whole(number()?))?),
             (Values::F32(values), _) => values.push(number()? as f32),
             (Values::F64(values), _) => values.push(number()?),
             (Values::List { .. }, Value::Array(items)) => self.add_list(items.iter())?,
             (Values::Vector(_), Value::Array(items)) if items.len() == self.width as usize => {
-                let cells = (0..).zip(items).map(|(index, value)| Some((index, value.as_f64()? as f32)));
+                let cells = (0..)
+                    .zip(items)
+                    .map(|(index, value)| Some((index, value.as_f64()? as f32)));
                 self.add_vector(cells.collect::<Option<_>>()?)?;
             }
             (Values::Vector(_), Value::Object(cells)) => {
-                let cells =
-                    cells.iter().map(|(index, value)| Some((index.parse().ok()?, value.as_f64()? as f32)));
+                let cells = cells
+                    .iter()
+                    .map(|(index, value)| Some((index.parse().ok()?, value.as_f64()? as f32)));
                 self.add_vector(cells.collect::<Option<_>>()?)?;
             }
             _ => return None,
@@ -336,7 +408,9 @@ impl<'a> ColumnBuilder<'a> {
     }
 
     fn add_list<'v>(&mut self, values: impl Iterator<Item = &'v Value>) -> Option<()> {
-        let Values::List { offsets, items } = &mut self.values else { return None };
+        let Values::List { offsets, items } = &mut self.values else {
+            return None;
+        };
         for value in values {
             match value {
                 Value::Null => {}
@@ -349,13 +423,18 @@ impl<'a> ColumnBuilder<'a> {
     }
 
     fn add_vector(&mut self, mut cells: Vec<(u32, f32)>) -> Option<()> {
-        let Values::Vector(csr) = &mut self.values else { return None };
+        let Values::Vector(csr) = &mut self.values else {
+            return None;
+        };
         cells.sort_unstable_by_key(|(index, _)| *index);
         if !cells.is_sorted_by(|a, b| a.0 < b.0) {
             return None;
         }
         // A feature beyond the width never occurred in training, so no model gives it any weight.
-        for (index, value) in cells.into_iter().filter(|&(index, value)| index < self.width && value != 0.0) {
+        for (index, value) in cells
+            .into_iter()
+            .filter(|&(index, value)| index < self.width && value != 0.0)
+        {
             csr.indices.push(index);
             csr.values.push(value);
         }
@@ -366,10 +445,15 @@ impl<'a> ColumnBuilder<'a> {
     pub fn finish(self) -> Column {
         let validity = (!self.null_rows.is_empty()).then(|| {
             let mut bits = vec![0xff; (self.rows as usize).div_ceil(8)];
-            self.null_rows.iter().for_each(|&row| bitmap::clear(&mut bits, row as usize));
+            self.null_rows
+                .iter()
+                .for_each(|&row| bitmap::clear(&mut bits, row as usize));
             bits
         });
-        let mut column = Column { values: self.values, validity };
+        let mut column = Column {
+            values: self.values,
+            validity,
+        };
         column.settle_nulls();
         column
     }
@@ -377,6 +461,10 @@ impl<'a> ColumnBuilder<'a> {
 
 #[cold]
 fn serial_date(cell: &str, notation: &Notation) -> Option<i64> {
-    let days = cell.replace(',', ".").parse().ok().filter(|_| notation.serial_dates)?;
+    let days = cell
+        .replace(',', ".")
+        .parse()
+        .ok()
+        .filter(|_| notation.serial_dates)?;
     time::from_serial(days)
 }

@@ -27,7 +27,11 @@ impl<'a> Cell<'a> {
     /// between them. No branch depends on the length, which varies too much to predict.
     #[inline(always)]
     pub(super) fn decimal(self, mark: Option<u8>) -> Option<Decimal> {
-        let bytes = self.source.as_bytes().get(self.start..)?.first_chunk::<17>()?;
+        let bytes = self
+            .source
+            .as_bytes()
+            .get(self.start..)?
+            .first_chunk::<17>()?;
         let negative = bytes[0] == b'-';
         let len = self.len.wrapping_sub(usize::from(negative));
         let bytes = bytes[usize::from(negative)..].first_chunk::<16>()?;
@@ -36,7 +40,8 @@ impl<'a> Cell<'a> {
             return None;
         }
         // The cell moves to the top of the word, with the value of each digit in its byte and zeros below.
-        let mut word = (u128::from_le_bytes(*bytes) ^ (ONES * u128::from(b'0'))) << (8 * (16 - len));
+        let mut word =
+            (u128::from_le_bytes(*bytes) ^ (ONES * u128::from(b'0'))) << (8 * (16 - len));
         let mut decimals = 0;
         if let Some(mark) = mark {
             let others = word ^ (ONES * u128::from(mark ^ b'0'));
@@ -51,7 +56,11 @@ impl<'a> Cell<'a> {
             return None;
         }
         let digits = eight_digits(word as u64) * 100_000_000 + eight_digits((word >> 64) as u64);
-        Some(Decimal { negative, digits, decimals })
+        Some(Decimal {
+            negative,
+            digits,
+            decimals,
+        })
     }
 }
 
@@ -59,8 +68,9 @@ impl Decimal {
     /// Correctly rounded: with decimals there are at most 15 digits, so both operands are exact.
     #[inline]
     pub(super) fn float(&self) -> f64 {
-        const POWERS: [f64; 16] =
-            [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+        const POWERS: [f64; 16] = [
+            1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+        ];
         let size = self.digits as i64 as f64 / POWERS[self.decimals];
         f64::from_bits(size.to_bits() | u64::from(self.negative) << 63)
     }
@@ -87,13 +97,25 @@ mod tests {
     use super::Cell;
 
     fn cell<T>(text: &str, read: impl Fn(Cell<'_>) -> T) -> T {
-        read(Cell { source: &format!("{text}7.7,77777777777777777"), start: 0, len: text.len() })
+        read(Cell {
+            source: &format!("{text}7.7,77777777777777777"),
+            start: 0,
+            len: text.len(),
+        })
     }
 
     #[test]
     fn plain_numbers_take_the_fast_path() {
-        for text in ["0", "-0.0", "7", "-12.5", "0.00000000000001", "9999999999999999"] {
-            let read = cell(text, |cell| cell.decimal(Some(b'.'))).map(|decimal| decimal.float().to_bits());
+        for text in [
+            "0",
+            "-0.0",
+            "7",
+            "-12.5",
+            "0.00000000000001",
+            "9999999999999999",
+        ] {
+            let read = cell(text, |cell| cell.decimal(Some(b'.')))
+                .map(|decimal| decimal.float().to_bits());
             assert_eq!(read, text.parse().ok().map(f64::to_bits), "{text}");
         }
     }

@@ -88,9 +88,14 @@ impl Levels {
         let Some(all) = &self.all else {
             return self.habits.zero_fraction.then_some(CodeMerge { width: 0 });
         };
-        let has = |level: &str| all.binary_search_by(|other| other.as_str().cmp(level)).is_ok();
-        let padded: Vec<&String> =
-            all.iter().filter(|level| is_digits(level) && has_leading_zero(level)).collect();
+        let has = |level: &str| {
+            all.binary_search_by(|other| other.as_str().cmp(level))
+                .is_ok()
+        };
+        let padded: Vec<&String> = all
+            .iter()
+            .filter(|level| is_digits(level) && has_leading_zero(level))
+            .collect();
         // Within one file, `01` and `1` are taken to differ on purpose.
         let lost_zeros = has_parts
             && padded.iter().all(|level| level.len() == widest)
@@ -101,7 +106,10 @@ impl Levels {
         if lost_zeros {
             return Some(CodeMerge { width: widest });
         }
-        all.iter().filter_map(|level| without_zero_fraction(level)).any(has).then_some(CodeMerge { width: 0 })
+        all.iter()
+            .filter_map(|level| without_zero_fraction(level))
+            .any(has)
+            .then_some(CodeMerge { width: 0 })
     }
 }
 
@@ -124,7 +132,8 @@ impl Habits {
         let mut habits = Self::default();
         if data.is_ascii() {
             // Without a short cut, this vectorises.
-            let has = |letter: fn(&u8) -> bool| data.bytes().fold(false, |any, byte| any | letter(&byte));
+            let has =
+                |letter: fn(&u8) -> bool| data.bytes().fold(false, |any, byte| any | letter(&byte));
             habits.upper_case = has(u8::is_ascii_uppercase);
             habits.lower_case = has(u8::is_ascii_lowercase);
         } else {
@@ -133,7 +142,9 @@ impl Habits {
         }
         for level in levels {
             let bytes = level.as_bytes();
-            let (Some(first), Some(last)) = (bytes.first(), bytes.last()) else { continue };
+            let (Some(first), Some(last)) = (bytes.first(), bytes.last()) else {
+                continue;
+            };
             habits.outer_space |= first.is_ascii_whitespace() | last.is_ascii_whitespace();
             if first.is_ascii_digit() & last.is_ascii_digit() {
                 habits.note_code(level);
@@ -145,7 +156,11 @@ impl Habits {
     fn note_code(&mut self, level: &str) {
         if is_digits(level) {
             let digits = Some((level.len(), level.len()));
-            self.include(Self { leading_zero: has_leading_zero(level), digits, ..Self::default() });
+            self.include(Self {
+                leading_zero: has_leading_zero(level),
+                digits,
+                ..Self::default()
+            });
         } else {
             self.zero_fraction |= without_zero_fraction(level).is_some();
         }
@@ -157,7 +172,11 @@ impl Habits {
         self.outer_space |= other.outer_space;
         self.zero_fraction |= other.zero_fraction;
         self.leading_zero |= other.leading_zero;
-        self.digits = self.digits.into_iter().chain(other.digits).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        self.digits = self
+            .digits
+            .into_iter()
+            .chain(other.digits)
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     }
 
     fn has_both_cases(self) -> bool {
@@ -166,8 +185,14 @@ impl Habits {
 
     /// Takes from the text what no level has.
     fn impose(self, text: &str) -> Cow<'_, str> {
-        let text = if self.outer_space { text } else { text.trim_ascii() };
-        let text = without_zero_fraction(text).filter(|_| !self.zero_fraction).unwrap_or(text);
+        let text = if self.outer_space {
+            text
+        } else {
+            text.trim_ascii()
+        };
+        let text = without_zero_fraction(text)
+            .filter(|_| !self.zero_fraction)
+            .unwrap_or(text);
         if is_digits(text) {
             return match self.digits {
                 None if self.zero_fraction && !self.leading_zero => format!("{text}.0").into(),
@@ -203,13 +228,24 @@ impl Census {
     pub(crate) fn new(budget: usize) -> Self {
         Self {
             budget,
-            found: Mutex::new(Found { list: Some(Default::default()), levels: Levels::default() }),
+            found: Mutex::new(Found {
+                list: Some(Default::default()),
+                levels: Levels::default(),
+            }),
         }
     }
 
     pub(crate) fn note_word(&self, word: &str, is_kept: bool) {
-        let levels = &mut self.found.lock().unwrap_or_else(PoisonError::into_inner).levels;
-        let words = if is_kept { &mut levels.kept_words } else { &mut levels.nulled_words };
+        let levels = &mut self
+            .found
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .levels;
+        let words = if is_kept {
+            &mut levels.kept_words
+        } else {
+            &mut levels.nulled_words
+        };
         if !words.contains(word) {
             words.insert(word.to_owned());
         }
@@ -226,7 +262,9 @@ impl Census {
         if texts.len() > FEW_LEVELS * 2 && !is_list && !habits.has_both_cases() {
             found.list = None;
         }
-        let Some((list, bytes)) = &mut found.list else { return };
+        let Some((list, bytes)) = &mut found.list else {
+            return;
+        };
         for level in texts.iter().filter(|level| !level.is_empty()) {
             if !list.contains(level) {
                 *bytes += level.len() + BYTES_AROUND_A_LEVEL;
@@ -240,9 +278,18 @@ impl Census {
     }
 
     pub(crate) fn finish(self) -> Levels {
-        let Found { list, mut levels } = self.found.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let list = list.filter(|(list, _)| list.len() <= FEW_LEVELS || levels.habits.has_both_cases());
-        levels.all = list.map(|(list, _)| list.into_iter().collect::<BTreeSet<_>>().into_iter().collect());
+        let Found { list, mut levels } = self
+            .found
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner);
+        let list =
+            list.filter(|(list, _)| list.len() <= FEW_LEVELS || levels.habits.has_both_cases());
+        levels.all = list.map(|(list, _)| {
+            list.into_iter()
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect()
+        });
         levels
     }
 }
@@ -272,19 +319,33 @@ impl Index {
         for (at, level) in levels.iter().enumerate() {
             let key = key(level);
             // As a number, `1.50` becomes `1.5`. The reverse never happens, so `1.10` does not find `1.1`.
-            let as_number = level.parse::<f64>().ok().filter(|_| level.contains('.')).map(|n| n.to_string());
-            for key in as_number.filter(|number| *number != key).into_iter().chain([key]) {
+            let as_number = level
+                .parse::<f64>()
+                .ok()
+                .filter(|_| level.contains('.'))
+                .map(|n| n.to_string());
+            for key in as_number
+                .filter(|number| *number != key)
+                .into_iter()
+                .chain([key])
+            {
                 by_key.entry(key).or_default().push(at);
             }
         }
-        Self { exact: levels.iter().cloned().collect(), by_key }
+        Self {
+            exact: levels.iter().cloned().collect(),
+            by_key,
+        }
     }
 }
 
 /// The same for all spellings of one level.
 fn key(text: &str) -> String {
     let text = Escaping::Formulas.unescape(text.trim());
-    let folded = text.nfkc().filter(|c| !['\u{200b}', '\u{feff}'].contains(c)).collect::<String>();
+    let folded = text
+        .nfkc()
+        .filter(|c| !['\u{200b}', '\u{feff}'].contains(c))
+        .collect::<String>();
     let folded = folded.split_whitespace().collect::<Vec<_>>().join(" ");
     let code = folded.strip_prefix('+').unwrap_or(&folded);
     let code = without_zero_fraction(code).unwrap_or(code);
@@ -296,7 +357,11 @@ fn key(text: &str) -> String {
         time::format(micros)
     } else {
         // By way of capitals, `ß` meets `ss`.
-        folded.strip_suffix('.').unwrap_or(&folded).to_uppercase().to_lowercase()
+        folded
+            .strip_suffix('.')
+            .unwrap_or(&folded)
+            .to_uppercase()
+            .to_lowercase()
     }
 }
 
@@ -306,10 +371,16 @@ fn is_digits(text: &str) -> bool {
 
 /// The `101` of `101.0`.
 fn without_zero_fraction(text: &str) -> Option<&str> {
-    let whole = text.strip_suffix('0')?.trim_end_matches('0').strip_suffix('.')?;
+    let whole = text
+        .strip_suffix('0')?
+        .trim_end_matches('0')
+        .strip_suffix('.')?;
     is_digits(whole.strip_prefix('-').unwrap_or(whole)).then_some(whole)
 }
 
 fn without_leading_zeros(digits: &str) -> &str {
-    &digits[digits.bytes().position(|digit| digit != b'0').unwrap_or(digits.len() - 1)..]
+    &digits[digits
+        .bytes()
+        .position(|digit| digit != b'0')
+        .unwrap_or(digits.len() - 1)..]
 }

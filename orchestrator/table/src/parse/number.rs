@@ -7,7 +7,9 @@ use fast_float2::FastFloat;
 
 #[inline]
 pub(crate) fn parse_int(cell: &str, decimal_comma: Option<bool>) -> Option<i64> {
-    cell.parse().ok().or_else(|| plain(cell, decimal_comma)?.parse().ok())
+    cell.parse()
+        .ok()
+        .or_else(|| plain(cell, decimal_comma)?.parse().ok())
 }
 
 #[inline]
@@ -42,14 +44,22 @@ pub(crate) fn has_leading_zero(cell: &str) -> bool {
 
 /// Also reads `7.0`, as programs write the integers of a column that has nulls.
 pub(crate) fn parse_whole(cell: &str, decimal_comma: Option<bool>) -> Option<i64> {
-    let mark = if decimal_comma == Some(true) { ',' } else { '.' };
-    let digits = cell.trim_end_matches('0').strip_suffix(mark).filter(|_| decimal_comma.is_some());
+    let mark = if decimal_comma == Some(true) {
+        ','
+    } else {
+        '.'
+    };
+    let digits = cell
+        .trim_end_matches('0')
+        .strip_suffix(mark)
+        .filter(|_| decimal_comma.is_some());
     parse_int(digits.unwrap_or(cell), decimal_comma)
 }
 
 /// The integer that a float stands for, if it is sure to be exact.
 pub(crate) fn whole(value: f64) -> Option<i64> {
-    (value.fract() == 0.0 && value.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64).then_some(value as i64)
+    (value.fract() == 0.0 && value.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64)
+        .then_some(value as i64)
 }
 
 /// The cell without thousands separators and with a decimal point, if its groups are in the right places.
@@ -65,13 +75,21 @@ fn plain(cell: &str, decimal_comma: Option<bool>) -> Option<String> {
     if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == mark) {
         return None;
     }
-    let (whole, fraction) =
-        unsigned.split_once(mark).map_or((unsigned, None), |(whole, rest)| (whole, Some(rest)));
+    let (whole, fraction) = unsigned
+        .split_once(mark)
+        .map_or((unsigned, None), |(whole, rest)| (whole, Some(rest)));
     let mut plain = String::from(if negative.is_some() { "-" } else { "" });
-    match whole.chars().find(|&c| [separator, ' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'].contains(&c)) {
+    match whole
+        .chars()
+        .find(|&c| [separator, ' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'].contains(&c))
+    {
         Some(separator) => {
             let groups: Vec<&str> = whole.split(separator).collect();
-            let (first, middle, last) = (groups[0], &groups[1..groups.len() - 1], groups[groups.len() - 1]);
+            let (first, middle, last) = (
+                groups[0],
+                &groups[1..groups.len() - 1],
+                groups[groups.len() - 1],
+            );
             let all_of = |len| middle.iter().all(|group| group.len() == len);
             // India writes 12,34,567.
             let in_place =
@@ -108,7 +126,10 @@ mod tests {
         assert_eq!(both("0,123"), [None, Some(0.123)]);
         assert_eq!(both("1,5e3"), [None, Some(1500.0)]);
         assert_eq!(both("1,2,3"), [None, None]);
-        assert_eq!(parse_int("9,007,199,254,740,993", Some(false)), Some(9_007_199_254_740_993));
+        assert_eq!(
+            parse_int("9,007,199,254,740,993", Some(false)),
+            Some(9_007_199_254_740_993)
+        );
         assert_eq!(parse_int("1,234", None), None);
     }
 }

@@ -63,13 +63,20 @@ impl Spellings {
     }
 
     pub(crate) fn date_order(&self) -> Option<DateOrder> {
-        self.day_first.map(|day_first| if day_first { DateOrder::Day } else { DateOrder::Month })
+        self.day_first.map(|day_first| {
+            if day_first {
+                DateOrder::Day
+            } else {
+                DateOrder::Month
+            }
+        })
     }
 
     /// How to read the column's numbers and dates from text that no file's dialect surrounds, as in JSON.
     pub(crate) fn notation(&self, column: &str) -> Notation {
         let own = self.columns.get(column);
-        let decimal_comma = own.and_then(|own| own.decimal_comma).or(self.decimal_comma) == Some(true);
+        let decimal_comma =
+            own.and_then(|own| own.decimal_comma).or(self.decimal_comma) == Some(true);
         Notation {
             decimal_comma: Some(decimal_comma),
             points_too: decimal_comma,

@@ -38,7 +38,12 @@ impl TextRules {
             None => NullWords::Kept,
         };
         // A model that recorded no levels learnt its text as it was written.
-        Self { nulls: spellings.nulls.clone(), words, tidy: levels.is_some(), ..Self::default() }
+        Self {
+            nulls: spellings.nulls.clone(),
+            words,
+            tidy: levels.is_some(),
+            ..Self::default()
+        }
     }
 
     /// A quick test. If it fails, [`TextRules::read`] would change none of the texts, and none is a null word.
@@ -46,7 +51,9 @@ impl TextRules {
         self.merge.is_some()
             || self.tidy && !texts.data.is_ascii()
             || self.escaping.is_some() && memchr::memchr(b'\'', texts.data.as_bytes()).is_some()
-            || texts.iter().any(|text| text.is_empty() || is_null_word(text) || self.lists(text))
+            || texts
+                .iter()
+                .any(|text| text.is_empty() || is_null_word(text) || self.lists(text))
     }
 
     /// `None` for null.
@@ -60,11 +67,17 @@ impl TextRules {
         if is_null || self.lists(cell) {
             return None;
         }
-        let cell = self.escaping.map_or(cell, |escaping| escaping.unescape(cell));
+        let cell = self
+            .escaping
+            .map_or(cell, |escaping| escaping.unescape(cell));
         if let Some(code) = self.merge.and_then(|merge| merge.apply(cell)) {
             return Some(code.into());
         }
-        if self.tidy { Some(tidy(cell)).filter(|text| !text.is_empty()) } else { Some(cell.into()) }
+        if self.tidy {
+            Some(tidy(cell)).filter(|text| !text.is_empty())
+        } else {
+            Some(cell.into())
+        }
     }
 
     pub(crate) fn lists(&self, cell: &str) -> bool {
@@ -79,7 +92,10 @@ pub(crate) fn tidy(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let spaced = |c| if NO_BREAK_SPACES.contains(&c) { ' ' } else { c };
-    text.trim_matches(NO_BREAK_SPACES).nfc().map(spaced).collect()
+    text.trim_matches(NO_BREAK_SPACES)
+        .nfc()
+        .map(spaced)
+        .collect()
 }
 
 /// Which cells of a CSV file get an apostrophe in front, so that no spreadsheet runs them.
@@ -95,18 +111,28 @@ impl Escaping {
     pub(crate) fn applies_to(self, text: &str) -> bool {
         let text = text.trim_start_matches('\'');
         let bare = text.trim_start();
-        let is_number = || bare.ends_with(|c: char| c.is_ascii_digit()) && bare.parse::<f64>().is_ok();
+        let is_number =
+            || bare.ends_with(|c: char| c.is_ascii_digit()) && bare.parse::<f64>().is_ok();
         let is_spared = || {
-            let is_phone = bare.chars().all(|c| c.is_ascii_digit() || "+-()./ ".contains(c));
-            let is_key = bare.chars().all(|c| c.is_ascii_alphanumeric() || "+-_.".contains(c));
+            let is_phone = bare
+                .chars()
+                .all(|c| c.is_ascii_digit() || "+-()./ ".contains(c));
+            let is_key = bare
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "+-_.".contains(c));
             matches!(self, Self::Ids) && (is_phone || is_key)
         };
         text.starts_with(['\t', '\r'])
-            || bare.len() > 1 && bare.starts_with(['=', '+', '-', '@']) && !is_number() && !is_spared()
+            || bare.len() > 1
+                && bare.starts_with(['=', '+', '-', '@'])
+                && !is_number()
+                && !is_spared()
     }
 
     pub(crate) fn unescape(self, cell: &str) -> &str {
-        cell.strip_prefix('\'').filter(|rest| self.applies_to(rest)).unwrap_or(cell)
+        cell.strip_prefix('\'')
+            .filter(|rest| self.applies_to(rest))
+            .unwrap_or(cell)
     }
 }
 
@@ -156,8 +182,9 @@ impl Column {
                 Values::Dictionary { codes, .. } => codes[row] as usize,
                 _ => row,
             };
-            self.validity =
-                Some(bitmap::from_fn(self.len(), |row| self.is_valid(row) && !is_null[entry(row)]));
+            self.validity = Some(bitmap::from_fn(self.len(), |row| {
+                self.is_valid(row) && !is_null[entry(row)]
+            }));
         }
         if let Values::Text(texts)
         | Values::Dictionary { levels: texts, .. }

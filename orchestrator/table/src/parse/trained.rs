@@ -50,17 +50,24 @@ impl<'a> TrainedColumn<'a> {
             if *data_type != DataType::Text && (!is_digits || may_have_lost_a_level) {
                 return Err(format!("was text in training, but was read as {data_type}"));
             }
-            let mut nulled =
-                table.spellings().levels(name).into_iter().flat_map(|levels| &levels.nulled_words);
+            let mut nulled = table
+                .spellings()
+                .levels(name)
+                .into_iter()
+                .flat_map(|levels| &levels.nulled_words);
             if let Some(word) = nulled.find(|word| self.is_lost_as_null(word)) {
-                return Err(format!("had `{word}` as text in training, but here that was read as null"));
+                return Err(format!(
+                    "had `{word}` as text in training, but here that was read as null"
+                ));
             }
         }
         match (self.notation.unit.as_deref(), unit) {
             // The reader has dealt with the unit.
             (Some(trained), Some(unit)) if trained == unit => self.notation.unit = None,
             (Some(trained), Some(unit)) => {
-                return Err(format!("was in `{trained}` in training, but is in `{unit}`"));
+                return Err(format!(
+                    "was in `{trained}` in training, but is in `{unit}`"
+                ));
             }
             (None, Some(unit)) if !is_currency(unit) => {
                 return Err(format!("had no unit in training, but is in `{unit}`"));
@@ -89,7 +96,8 @@ impl<'a> TrainedColumn<'a> {
     }
 
     pub fn conform(&self, column: Column) -> Result<Column, Misfit> {
-        let cast = |column: Column, data_type| column.cast_with(data_type, self.spellings, &self.notation);
+        let cast =
+            |column: Column, data_type| column.cast_with(data_type, self.spellings, &self.notation);
         let is_whole = |column: &Column| match &column.values {
             Values::F64(values) => values.iter().all(|&value| whole(value).is_some()),
             _ => true,
@@ -105,13 +113,21 @@ impl<'a> TrainedColumn<'a> {
     }
 
     fn respell(&self, mut column: Column) -> Result<Column, Misfit> {
-        if column.texts().is_some_and(|texts| self.rules.may_concern(texts)) {
+        if column
+            .texts()
+            .is_some_and(|texts| self.rules.may_concern(texts))
+        {
             column = column.respelt(|_, text| self.rules.read(text));
         }
-        let Some(levels) = self.levels else { return Ok(column) };
+        let Some(levels) = self.levels else {
+            return Ok(column);
+        };
         let is_as_trained =
             |text: &str| matches!(levels.respell(text), Ok(Cow::Borrowed(same)) if same == text);
-        if column.texts().is_some_and(|texts| !texts.iter().all(is_as_trained)) {
+        if column
+            .texts()
+            .is_some_and(|texts| !texts.iter().all(is_as_trained))
+        {
             let mut doubts = Vec::new();
             column = column.respelt(|at, text| match levels.respell(text) {
                 Ok(level) => Some(level).filter(|level| !level.is_empty()),
@@ -119,7 +135,9 @@ impl<'a> TrainedColumn<'a> {
                     let (text, first, second) = (excerpt(text), excerpt(first), excerpt(second));
                     doubts.push((
                         at,
-                        format!("`{text}` could be `{first}` or `{second}`; spell it as one of them"),
+                        format!(
+                            "`{text}` could be `{first}` or `{second}`; spell it as one of them"
+                        ),
                     ));
                     Some("".into())
                 }
@@ -139,7 +157,8 @@ impl<'a> TrainedColumn<'a> {
     }
 
     fn has_placeholder_level(&self) -> bool {
-        self.levels.is_some_and(|levels| levels.listed().iter().any(|level| is_placeholder(level)))
+        self.levels
+            .is_some_and(|levels| levels.listed().iter().any(|level| is_placeholder(level)))
     }
 
     /// Whether the word is a level that a null would not bring back.

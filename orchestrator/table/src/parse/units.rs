@@ -22,13 +22,22 @@ pub(crate) fn undecorate(cell: &str) -> Option<Undecorated> {
     if cell.len() > MAX_BYTES {
         return None;
     }
-    let cell: Cow<'_, str> = if cell.is_ascii() { cell.into() } else { cell.chars().map(narrow).collect() };
+    let cell: Cow<'_, str> = if cell.is_ascii() {
+        cell.into()
+    } else {
+        cell.chars().map(narrow).collect()
+    };
     // Accountants put a loss in brackets.
-    let bracketed = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let bracketed = cell
+        .strip_prefix('(')
+        .and_then(|rest| rest.strip_suffix(')'));
     let (outer_minus, rest) = take_sign(bracketed.unwrap_or(&cell).trim());
-    let (prefix, rest) = rest.split_at(rest.find(|c: char| c.is_ascii_digit() || "-.,".contains(c))?);
+    let (prefix, rest) =
+        rest.split_at(rest.find(|c: char| c.is_ascii_digit() || "-.,".contains(c))?);
     let (inner_minus, rest) = take_sign(rest);
-    let span = rest.find(|c: char| !c.is_ascii_digit() && !".,' ’".contains(c)).unwrap_or(rest.len());
+    let span = rest
+        .find(|c: char| !c.is_ascii_digit() && !".,' ’".contains(c))
+        .unwrap_or(rest.len());
     let (digits, suffix) = rest.split_at(rest[..span].rfind(|c: char| c.is_ascii_digit())? + 1);
 
     // Ledgers put the minus last.
@@ -38,28 +47,38 @@ pub(crate) fn undecorate(cell: &str) -> Option<Undecorated> {
         ("", "") => None,
         // Without its space, `EUR100` may as well be a code.
         (prefix, "") if prefix.ends_with(|c: char| c.is_ascii_alphabetic()) => return None,
-        (prefix, "") => Some(Some(prefix.trim()).filter(|unit| is_currency(unit) || *unit == PERCENT)?),
+        (prefix, "") => {
+            Some(Some(prefix.trim()).filter(|unit| is_currency(unit) || *unit == PERCENT)?)
+        }
         ("", suffix) if is_known_unit(suffix.trim()) => Some(suffix.trim()),
         ("", suffix) => Some(suffix.strip_prefix(' ').filter(|word| is_word(word))?),
         _ => return None,
     };
-    let sign = match [bracketed.is_some(), outer_minus, inner_minus, trailing_minus]
-        .into_iter()
-        .filter(|&minus| minus)
-        .count()
+    let sign = match [
+        bracketed.is_some(),
+        outer_minus,
+        inner_minus,
+        trailing_minus,
+    ]
+    .into_iter()
+    .filter(|&minus| minus)
+    .count()
     {
         0 => "",
         1 => "-",
         _ => return None,
     };
-    Some(Undecorated { number: format!("{sign}{digits}"), unit: unit.map(str::to_owned) })
+    Some(Undecorated {
+        number: format!("{sign}{digits}"),
+        unit: unit.map(str::to_owned),
+    })
 }
 
 /// An amount means the same with or without its currency, which is not so for `%` or `kg`.
 pub(crate) fn is_currency(unit: &str) -> bool {
     const NAMES: [&str; 24] = [
-        "USD", "EUR", "GBP", "JPY", "CNY", "CHF", "CAD", "AUD", "NZD", "INR", "BRL", "MXN", "SEK", "NOK",
-        "DKK", "PLN", "CZK", "RUB", "KRW", "ZAR", "kr", "zł", "Kč", "円",
+        "USD", "EUR", "GBP", "JPY", "CNY", "CHF", "CAD", "AUD", "NZD", "INR", "BRL", "MXN", "SEK",
+        "NOK", "DKK", "PLN", "CZK", "RUB", "KRW", "ZAR", "kr", "zł", "Kč", "円",
     ];
     // As in `US$` and `R$`.
     let sign = unit.trim_start_matches(|c: char| c.is_ascii_uppercase());
@@ -71,9 +90,9 @@ pub(crate) fn is_currency(unit: &str) -> bool {
 /// Whether this is a unit even when no space parts it from the number.
 pub(crate) fn is_known_unit(unit: &str) -> bool {
     const MEASURES: [&str; 34] = [
-        "%", "‰", "°", "°C", "°F", "℃", "kg", "g", "mg", "lb", "lbs", "oz", "km", "m", "cm", "mm", "mi",
-        "ft", "m²", "m2", "ml", "h", "min", "ms", "km/h", "m/s", "mph", "kW", "kWh", "Hz", "KB", "MB", "GB",
-        "TB",
+        "%", "‰", "°", "°C", "°F", "℃", "kg", "g", "mg", "lb", "lbs", "oz", "km", "m", "cm", "mm",
+        "mi", "ft", "m²", "m2", "ml", "h", "min", "ms", "km/h", "m/s", "mph", "kW", "kWh", "Hz",
+        "KB", "MB", "GB", "TB",
     ];
     MEASURES.contains(&unit) || is_currency(unit)
 }
@@ -113,8 +132,9 @@ mod tests {
 
     #[test]
     fn a_number_is_parted_from_its_unit() {
-        let parts =
-            |cell| undecorate(cell).map(|it| format!("{}|{}", it.number, it.unit.unwrap_or_default()));
+        let parts = |cell| {
+            undecorate(cell).map(|it| format!("{}|{}", it.number, it.unit.unwrap_or_default()))
+        };
         for (cell, expected) in [
             ("$1,200.50", "1,200.50|$"),
             ("-$5", "-5|$"),
@@ -131,7 +151,18 @@ mod tests {
         ] {
             assert_eq!(parts(cell).as_deref(), Some(expected), "{cell}");
         }
-        for cell in ["about 353", "EUR100", "3A", "$5k", "(-5)", "12 Main Street", "10²", "<5", "-5-", "$"] {
+        for cell in [
+            "about 353",
+            "EUR100",
+            "3A",
+            "$5k",
+            "(-5)",
+            "12 Main Street",
+            "10²",
+            "<5",
+            "-5-",
+            "$",
+        ] {
             assert_eq!(parts(cell), None, "{cell}");
         }
     }

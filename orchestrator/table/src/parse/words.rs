@@ -4,8 +4,9 @@
 #[inline]
 pub(crate) fn is_null_word(cell: &str) -> bool {
     const WORDS: [&str; 23] = [
-        "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "Null", "null", "(null)", "None",
-        "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!",
+        "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "Null", "null", "(null)",
+        "None", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!",
+        "#SPILL!", "#ERROR!",
     ];
     // The first two bytes rule out nearly all text, more predictably than its length would.
     const STARTS: [[bool; 256]; 2] = {
@@ -58,19 +59,35 @@ pub(crate) fn is_placeholder(cell: &str) -> bool {
 
 /// The words that make a column boolean when they are all it holds.
 pub(crate) fn parse_boolean_word(cell: &str) -> Option<bool> {
-    among(cell, [("true", true), ("false", false), ("yes", true), ("no", false)])
+    among(
+        cell,
+        [
+            ("true", true),
+            ("false", false),
+            ("yes", true),
+            ("no", false),
+        ],
+    )
 }
 
 /// What is accepted in a column that is known to be boolean.
 pub(crate) fn parse_boolean(cell: &str) -> Option<bool> {
     let letters = [("t", true), ("f", false), ("y", true), ("n", false)];
-    parse_boolean_word(cell).or_else(|| parse_bit(cell)).or_else(|| among(cell, letters))
+    parse_boolean_word(cell)
+        .or_else(|| parse_bit(cell))
+        .or_else(|| among(cell, letters))
 }
 
 pub(crate) fn parse_bit(cell: &str) -> Option<bool> {
-    among(cell, [("1", true), ("0", false), ("1.0", true), ("0.0", false)])
+    among(
+        cell,
+        [("1", true), ("0", false), ("1.0", true), ("0.0", false)],
+    )
 }
 
 fn among<const N: usize>(cell: &str, words: [(&str, bool); N]) -> Option<bool> {
-    words.into_iter().find(|(word, _)| cell.eq_ignore_ascii_case(word)).map(|(_, value)| value)
+    words
+        .into_iter()
+        .find(|(word, _)| cell.eq_ignore_ascii_case(word))
+        .map(|(_, value)| value)
 }

@@ -19,12 +19,15 @@ impl Folders {
             is_spelt_out && files.iter().all(|file| has_it(&file.name))
         };
         let first_file = files.iter().take(1).flat_map(|file| file.name.split('/'));
-        let common: Vec<&str> =
-            first_file.filter(|folder| folder.contains('=') && is_where_the_table_lies(folder)).collect();
+        let common: Vec<&str> = first_file
+            .filter(|folder| folder.contains('=') && is_where_the_table_lies(folder))
+            .collect();
         let columns = |file: &InputFile| {
             let mut columns: Vec<(String, String)> = Vec::new();
             for folder in file.name.rsplit('/').skip(1) {
-                let Some((key, value)) = column(folder) else { continue };
+                let Some((key, value)) = column(folder) else {
+                    continue;
+                };
                 let is_wanted = !common.contains(&folder) || options.asks_for(&key);
                 if is_wanted && columns.iter().all(|(inner, _)| *inner != key) {
                     columns.insert(0, (key, value));
@@ -37,13 +40,21 @@ impl Folders {
 
     /// The names and values of the file's columns, except those that it has among its `own`.
     pub(super) fn columns(&self, file: usize, own: &[String]) -> Vec<(&str, &str)> {
-        let columns = self.0[file].iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        columns.filter(|(key, _)| find_name(key, own.iter().map(String::as_str)).is_none()).collect()
+        let columns = self.0[file]
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()));
+        columns
+            .filter(|(key, _)| find_name(key, own.iter().map(String::as_str)).is_none())
+            .collect()
     }
 
     /// The file's `own` names, and then those from its folders.
     pub(super) fn after(&self, file: usize, mut own: Vec<String>) -> Vec<String> {
-        let more: Vec<String> = self.columns(file, &own).into_iter().map(|(key, _)| key.to_owned()).collect();
+        let more: Vec<String> = self
+            .columns(file, &own)
+            .into_iter()
+            .map(|(key, _)| key.to_owned())
+            .collect();
         own.extend(more);
         own
     }
@@ -51,6 +62,17 @@ impl Folders {
 
 fn column(folder: &str) -> Option<(String, String)> {
     let (key, value) = folder.split_once('=').filter(|(key, _)| !key.is_empty())?;
-    let decode = |text| percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), String::from);
-    Some((decode(key), if value == NULL { String::new() } else { decode(value) }))
+    let decode = |text| {
+        percent_decode_str(text)
+            .decode_utf8()
+            .map_or_else(|_| text.to_owned(), String::from)
+    };
+    Some((
+        decode(key),
+        if value == NULL {
+            String::new()
+        } else {
+            decode(value)
+        },
+    ))
 }

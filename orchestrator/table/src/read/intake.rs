@@ -42,20 +42,39 @@ impl<'a> Intake<'a> {
         spellings: &Spellings,
         untyped: Option<&Untyped>,
     ) -> Self {
-        let has_text =
-            |column: usize| matches!(schema.fields[column].data_type, DataType::Text | DataType::List);
-        let text_columns = (0..schema.fields.len()).filter(|&column| has_text(column)).count();
+        let has_text = |column: usize| {
+            matches!(
+                schema.fields[column].data_type,
+                DataType::Text | DataType::List
+            )
+        };
+        let text_columns = (0..schema.fields.len())
+            .filter(|&column| has_text(column))
+            .count();
         let budget = COLUMN_LEVEL_BYTES.min(TABLE_LEVEL_BYTES / text_columns.max(1));
         let text_column = |column: usize| {
             let name = schema.fields[column].name.clone();
             if selection.is_id(column) {
-                let rules = TextRules { escaping: untyped.map(|_| Escaping::Ids), ..TextRules::default() };
-                return TextColumn { name, rules, census: None, guesses_words: false };
+                let rules = TextRules {
+                    escaping: untyped.map(|_| Escaping::Ids),
+                    ..TextRules::default()
+                };
+                return TextColumn {
+                    name,
+                    rules,
+                    census: None,
+                    guesses_words: false,
+                };
             }
-            let trained = request.trained().filter(|_| selection.columns[column].is_trained);
+            let trained = request
+                .trained()
+                .filter(|_| selection.columns[column].is_trained);
             let mut rules = match trained {
                 Some(trained) => TextRules::trained(trained, &name),
-                None => TextRules { tidy: true, ..TextRules::default() },
+                None => TextRules {
+                    tidy: true,
+                    ..TextRules::default()
+                },
             };
             let guessed_words =
                 untyped.filter(|_| trained.is_none() && request.options.usual_nulls.is_none());
@@ -88,10 +107,15 @@ impl<'a> Intake<'a> {
         // As a dictionary, a block has far fewer texts to look at.
         let mut values = values.canonical();
         if let Some(text) = &self.texts[column] {
-            if values.texts().is_some_and(|texts| text.rules.may_concern(texts)) {
+            if values
+                .texts()
+                .is_some_and(|texts| text.rules.may_concern(texts))
+            {
                 values = values.respelt(|_, cell| text.read(cell)).canonical();
             }
-            text.census.iter().for_each(|census| census.observe(&values));
+            text.census
+                .iter()
+                .for_each(|census| census.observe(&values));
         }
         Chunk::encode_canonical(&values)
     }
@@ -108,7 +132,15 @@ impl<'a> Intake<'a> {
     ) -> Result<WrittenLayer, Failure> {
         let written = self.writer.finish()?;
         for (text, &nulls) in self.texts.into_iter().zip(&written.nulls) {
-            let Some(TextColumn { name, census: Some(census), guesses_words, .. }) = text else { continue };
+            let Some(TextColumn {
+                name,
+                census: Some(census),
+                guesses_words,
+                ..
+            }) = text
+            else {
+                continue;
+            };
             let mut levels = census.finish();
             if guesses_words {
                 for word in &levels.nulled_words {
@@ -134,7 +166,11 @@ impl<'a> Intake<'a> {
 impl TextColumn {
     fn read<'t>(&self, cell: &'t str) -> Option<std::borrow::Cow<'t, str>> {
         let value = self.rules.read(cell);
-        if let Some(census) = self.census.as_ref().filter(|_| is_null_word(cell) && !self.rules.lists(cell)) {
+        if let Some(census) = self
+            .census
+            .as_ref()
+            .filter(|_| is_null_word(cell) && !self.rules.lists(cell))
+        {
             census.note_word(cell, value.is_some());
         }
         value

@@ -26,38 +26,77 @@ use crate::{
 };
 
 pub(super) fn read(request: &Request<'_>, remarks: &mut Remarks) -> Result<Contents, Failure> {
-    let lines = PlainLines { request, comment: None };
+    let lines = PlainLines {
+        request,
+        comment: None,
+    };
     let found = survey(request, &lines)?;
     let names: Vec<String> = found.iter().map(|found| found.keys[0].clone()).collect();
-    let mut selection =
-        Selection::new(&request.files[0], &names, std::iter::empty(), Vec::new(), request.options)?;
+    let mut selection = Selection::new(
+        &request.files[0],
+        &names,
+        std::iter::empty(),
+        Vec::new(),
+        request.options,
+    )?;
     selection.report(remarks);
     let positions = selection.positions(&request.files[0], &names)?;
     let found: Vec<&Found> = positions.into_iter().map(|at| &found[at]).collect();
     // Some programs put quotes around every value.
-    let quotes_say_nothing = found.iter().any(|found| found.is_all_quoted() && found.is_of_amounts());
+    let quotes_say_nothing = found
+        .iter()
+        .any(|found| found.is_all_quoted() && found.is_of_amounts());
     for (at, found) in found.iter().enumerate() {
         if selection.columns[at].data_type.is_none() {
-            selection.columns[at].data_type = found.data_type(request, &selection, at, quotes_say_nothing)?;
+            selection.columns[at].data_type =
+                found.data_type(request, &selection, at, quotes_say_nothing)?;
         }
     }
-    let group =
-        Group { delimiter: None, evidence: found.iter().map(|found| found.evidence.clone()).collect() };
-    let typing = Typing::settle(request, &selection, &[group], request.options.spellings(false))?;
+    let group = Group {
+        delimiter: None,
+        evidence: found.iter().map(|found| found.evidence.clone()).collect(),
+    };
+    let typing = Typing::settle(
+        request,
+        &selection,
+        &[group],
+        request.options.spellings(false),
+    )?;
 
-    let keys =
-        found.iter().zip(0..).flat_map(|(found, column)| found.keys.iter().map(move |key| (&**key, column)));
-    let reader = Reader { request, selection: &selection, typing: &typing, columns: keys.collect() };
+    let keys = found
+        .iter()
+        .zip(0..)
+        .flat_map(|(found, column)| found.keys.iter().map(move |key| (&**key, column)));
+    let reader = Reader {
+        request,
+        selection: &selection,
+        typing: &typing,
+        columns: keys.collect(),
+    };
     let intake = Intake::new(request, &selection, &typing.schema, &typing.spellings, None);
     let tally = for_each_block(request, &lines, |block, records| {
         let columns = reader.parse(&records)?.into_iter().enumerate();
-        intake.push(block, columns.map(|(column, values)| intake.encode(column, values)).collect())
+        intake.push(
+            block,
+            columns
+                .map(|(column, values)| intake.encode(column, values))
+                .collect(),
+        )
     })?;
     typing.report(request, remarks);
     tally.report(request.files, remarks);
-    let Typing { schema, mut spellings, .. } = typing;
+    let Typing {
+        schema,
+        mut spellings,
+        ..
+    } = typing;
     let written = intake.finish(&mut spellings, remarks)?;
-    Ok(Contents { schema, spellings, rows: tally.rows, written })
+    Ok(Contents {
+        schema,
+        spellings,
+        rows: tally.rows,
+        written,
+    })
 }
 
 struct Reader<'a> {
@@ -70,10 +109,20 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn parse(&self, records: &Records) -> Result<Vec<Column>, Failure> {
-        let Typing { schema, spellings, notations, .. } = self.typing;
+        let Typing {
+            schema,
+            spellings,
+            notations,
+            ..
+        } = self.typing;
         let builder = |column: usize| {
             let notation = notations[column][0].clone();
-            ColumnBuilder::with_notation(&schema.fields[column].data_type, spellings, notation, records.len())
+            ColumnBuilder::with_notation(
+                &schema.fields[column].data_type,
+                spellings,
+                notation,
+                records.len(),
+            )
         };
         let mut builders: Vec<_> = (0..schema.fields.len()).map(builder).collect();
         for (place, line) in records.iter() {
@@ -84,18 +133,26 @@ impl Reader<'_> {
                 }
             }
             for (column, (builder, value)) in builders.iter_mut().zip(row).enumerate() {
-                self.push(builder, column, &value).ok_or_else(|| self.misfit(place, column, &value))?;
+                self.push(builder, column, &value)
+                    .ok_or_else(|| self.misfit(place, column, &value))?;
             }
         }
         Ok(builders.into_iter().map(ColumnBuilder::finish).collect())
     }
 
-    fn push(&self, builder: &mut ColumnBuilder<'_>, column: usize, value: &Written<'_>) -> Option<()> {
+    fn push(
+        &self,
+        builder: &mut ColumnBuilder<'_>,
+        column: usize,
+        value: &Written<'_>,
+    ) -> Option<()> {
         let is_text = self.typing.schema.fields[column].data_type == DataType::Text;
         let notation = &self.typing.notations[column][0];
         match value {
             Written::Null => builder.push_json(&Value::Null),
-            Written::Text(text) if text.is_empty() && notation.verbatim => builder.push_json(&Value::Null),
+            Written::Text(text) if text.is_empty() && notation.verbatim => {
+                builder.push_json(&Value::Null)
+            }
             Written::Text(text) => builder.push_text(text),
             // The digits as they were written, which a float may not hold.
             Written::Scalar(text) if is_text || notation.verbatim || notation.zero_fractions => {
@@ -109,9 +166,17 @@ impl Reader<'_> {
 
     fn misfit(&self, (file, line): Place, column: usize, value: &Written<'_>) -> Failure {
         let field = &self.typing.schema.fields[column];
-        let misfit = Misfit::new(0, value.text(), &field.data_type, &self.typing.notations[column][0]);
-        let problem =
-            if self.selection.columns[column].is_trained { misfit.in_scoring() } else { misfit.to_string() };
+        let misfit = Misfit::new(
+            0,
+            value.text(),
+            &field.data_type,
+            &self.typing.notations[column][0],
+        );
+        let problem = if self.selection.columns[column].is_trained {
+            misfit.in_scoring()
+        } else {
+            misfit.to_string()
+        };
         self.request.files[file].refuse_line(line, format!("in column `{}`, {problem}", field.name))
     }
 }
@@ -162,7 +227,11 @@ impl Found {
     ) -> Result<Option<DataType>, Failure> {
         if self.has_arrays || self.has_objects {
             let is_list = !(self.has_objects || self.has_texts || self.has_scalars);
-            return Ok(Some(if is_list { DataType::List } else { DataType::Text }));
+            return Ok(Some(if is_list {
+                DataType::List
+            } else {
+                DataType::Text
+            }));
         } else if !self.is_all_quoted() {
             return Ok(None);
         }
@@ -176,8 +245,9 @@ impl Found {
             Ok(Kind::Number) if !self.evidence.may_be_codes(name) => {
                 let ((file, line), _) = self.seen;
                 let fix = "make it `int` or `string` with `types`";
-                let problem =
-                    format!("column `{name}` has digits in quotes, which could be numbers or codes; {fix}");
+                let problem = format!(
+                    "column `{name}` has digits in quotes, which could be numbers or codes; {fix}"
+                );
                 Err(request.files[file].refuse_line(line, problem))
             }
             Ok(Kind::Number | Kind::Boolean) => Ok(Some(DataType::Text)),
@@ -210,7 +280,9 @@ fn survey(request: &Request<'_>, lines: &PlainLines<'_>) -> Result<Vec<Found>, F
                 return Err(file.refuse_line(place.1, format!("the key `{key}` occurs twice")));
             }
             for (at, (key, value)) in members.into_iter().enumerate() {
-                let found = keys.entry(key).or_insert_with_key(|key| Found::new(key.clone(), (place, at)));
+                let found = keys
+                    .entry(key)
+                    .or_insert_with_key(|key| Found::new(key.clone(), (place, at)));
                 match &value {
                     Written::Null => {}
                     Written::Text(_) => found.has_texts = true,
@@ -233,8 +305,11 @@ fn survey(request: &Request<'_>, lines: &PlainLines<'_>) -> Result<Vec<Found>, F
         }
         check_column_count(&request.files[0], all.len())
     })?;
-    let mut found: Vec<Found> =
-        all.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect();
+    let mut found: Vec<Found> = all
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner)
+        .into_values()
+        .collect();
     found.sort_by_key(|found| found.seen);
     Ok(join_alike(found))
 }
@@ -245,8 +320,13 @@ fn join_alike(by_key: Vec<Found>) -> Vec<Found> {
     let mut columns: Vec<Found> = Vec::new();
     let mut positions = HashMap::<String, usize>::default();
     for mut found in by_key {
-        let at = *positions.entry(folded_name(&found.keys[0]).collect()).or_insert(columns.len());
-        match columns.get_mut(at).filter(|earlier| file(earlier) != file(&found)) {
+        let at = *positions
+            .entry(folded_name(&found.keys[0]).collect())
+            .or_insert(columns.len());
+        match columns
+            .get_mut(at)
+            .filter(|earlier| file(earlier) != file(&found))
+        {
             Some(earlier) => {
                 earlier.keys.append(&mut found.keys);
                 earlier.merge(found);
@@ -272,7 +352,9 @@ impl<'a> Written<'a> {
     fn new(json: &'a str) -> serde_json::Result<Self> {
         Ok(match json.as_bytes() {
             b"null" => Self::Null,
-            [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => Self::Text(json[1..json.len() - 1].into()),
+            [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => {
+                Self::Text(json[1..json.len() - 1].into())
+            }
             [b'"', ..] => Self::Text(serde_json::from_str::<String>(json)?.into()),
             [b'[', ..] => Self::Array(json),
             [b'{', ..] => Self::Object(json),
@@ -306,9 +388,13 @@ fn members<'a>(
 ) -> Result<Vec<(String, Written<'a>)>, Failure> {
     let Members(mut members) = serde_json::from_str(text).map_err(|error| {
         let message = error.to_string();
-        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        let problem =
-            format!("{cause} at character {}; JSON Lines has one whole object on each line", error.column());
+        let cause = message
+            .rsplit_once(" at line ")
+            .map_or(&*message, |(cause, _)| cause);
+        let problem = format!(
+            "{cause} at character {}; JSON Lines has one whole object on each line",
+            error.column()
+        );
         request.files[file].refuse_line(line, problem)
     })?;
     for (key, value) in request.folders.columns(file, &[]) {
@@ -337,7 +423,10 @@ impl<'de> Visitor<'de> for Members<'de> {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some((key, raw)) = map.next_entry::<String, &RawValue>()? {
-            self.0.push((key, Written::new(raw.get()).map_err(serde::de::Error::custom)?));
+            self.0.push((
+                key,
+                Written::new(raw.get()).map_err(serde::de::Error::custom)?,
+            ));
         }
         Ok(self)
     }

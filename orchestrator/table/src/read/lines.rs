@@ -52,9 +52,12 @@ impl Records {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (Place, &str)> {
         let mut start = 0;
-        self.ends
-            .iter()
-            .map(move |&(end, place)| (place, &self.text[std::mem::replace(&mut start, end + 1)..end]))
+        self.ends.iter().map(move |&(end, place)| {
+            (
+                place,
+                &self.text[std::mem::replace(&mut start, end + 1)..end],
+            )
+        })
     }
 }
 
@@ -84,7 +87,15 @@ pub(super) struct Tally {
 impl<'a> Blocks<'a> {
     pub(super) fn new(request: &'a Request<'a>, layout: &'a dyn Layout) -> Self {
         let tally = Tally::default();
-        Self { request, layout, file: 0, scanner: None, tail: Vec::new(), last_block_bytes: 0, tally }
+        Self {
+            request,
+            layout,
+            file: 0,
+            scanner: None,
+            tail: Vec::new(),
+            last_block_bytes: 0,
+            tally,
+        }
     }
 
     /// Stops early once it has `enough_bytes`.
@@ -96,9 +107,16 @@ impl<'a> Blocks<'a> {
             if self.scanner.is_none() {
                 self.scanner = self.layout.open(self.file)?;
             }
-            let Some(record) = self.scanner.as_mut().map(Scanner::next).transpose()?.flatten() else {
+            let Some(record) = self
+                .scanner
+                .as_mut()
+                .map(Scanner::next)
+                .transpose()?
+                .flatten()
+            else {
                 self.extend_tail(&bytes, &ends);
-                self.layout.ended(self.file, &std::mem::take(&mut self.tail));
+                self.layout
+                    .ended(self.file, &std::mem::take(&mut self.tail));
                 self.file += 1;
                 self.scanner = None;
                 continue;
@@ -116,8 +134,9 @@ impl<'a> Blocks<'a> {
                 }
                 Verdict::Row if bytes.len() + record.bytes.len() > limits::BLOCK_BYTES => {
                     let limit = limits::BLOCK_BYTES >> 20;
-                    let problem =
-                        format!("{BLOCK_ROWS} rows in a row take over {limit} MiB, which is the limit");
+                    let problem = format!(
+                        "{BLOCK_ROWS} rows in a row take over {limit} MiB, which is the limit"
+                    );
                     return Err(files[self.file].refuse_line(record.line, problem));
                 }
                 Verdict::Row => {
@@ -130,7 +149,11 @@ impl<'a> Blocks<'a> {
         self.extend_tail(&bytes, &ends);
         self.last_block_bytes = bytes.len();
         self.tally.rows += ends.len() as u64;
-        if ends.is_empty() { Ok(None) } else { self.records(bytes, ends).map(Some) }
+        if ends.is_empty() {
+            Ok(None)
+        } else {
+            self.records(bytes, ends).map(Some)
+        }
     }
 
     fn extend_tail(&mut self, bytes: &[u8], ends: &[(usize, Place)]) {
@@ -169,7 +192,11 @@ pub(super) fn for_each_block<E: From<Failure> + Send>(
     // A thread that was waiting its turn must not read on from a stream that has failed.
     let mut has_failed = false;
     let cut = || {
-        let records = if has_failed { None } else { blocks.cut(usize::MAX).transpose() };
+        let records = if has_failed {
+            None
+        } else {
+            blocks.cut(usize::MAX).transpose()
+        };
         records.inspect(|records| has_failed = records.is_err())
     };
     for_each_in_order(std::iter::from_fn(cut), |block, records| {
@@ -188,10 +215,16 @@ impl Tally {
             remarks.note(format!("passed over blank rows: {}", self.blank));
         }
         if let Some((file, line)) = self.first_ragged {
-            remarks.warn(files[file].at(line, format!("skipped a ragged row ({} in all)", self.ragged)));
+            remarks.warn(files[file].at(
+                line,
+                format!("skipped a ragged row ({} in all)", self.ragged),
+            ));
         }
         if let Some((file, line)) = self.first_not_data {
-            let remark = format!("passed over a row of totals, or a header again ({} in all)", self.not_data);
+            let remark = format!(
+                "passed over a row of totals, or a header again ({} in all)",
+                self.not_data
+            );
             remarks.note(files[file].at(line, remark));
         }
     }
@@ -206,7 +239,11 @@ pub(super) struct PlainLines<'a> {
 impl Layout for PlainLines<'_> {
     fn open(&self, file: usize) -> Result<Option<Scanner<'_>>, Failure> {
         let file = &self.request.files[file];
-        Ok(Some(Scanner::new(file, file.text(self.request.options)?, None)))
+        Ok(Some(Scanner::new(
+            file,
+            file.text(self.request.options)?,
+            None,
+        )))
     }
 
     fn verdict(&self, _: usize, record: &Record<'_>) -> Result<Verdict, Failure> {

@@ -77,19 +77,38 @@ pub fn read(
     if !request.merges.is_empty() {
         (contents, remarks) = request.read(format)?;
         for name in request.merges.keys() {
-            remarks.note(format!("in column `{name}`, a code that is written as a number too is one level"));
+            remarks.note(format!(
+                "in column `{name}`, a code that is written as a number too is one level"
+            ));
         }
     }
-    let Contents { schema, spellings, rows, written } = contents;
+    let Contents {
+        schema,
+        spellings,
+        rows,
+        written,
+    } = contents;
     if rows == 0 {
-        remarks.warnings.push(format!("{} has no rows", files[0].name));
+        remarks
+            .warnings
+            .push(format!("{} has no rows", files[0].name));
     }
-    let manifest = Manifest { spellings, ..Manifest::new(schema.fields, schema.roles, rows, written) };
-    Ok(Reading { table: Table::save(blobs, manifest)?, notes: remarks.notes, warnings: remarks.warnings })
+    let manifest = Manifest {
+        spellings,
+        ..Manifest::new(schema.fields, schema.roles, rows, written)
+    };
+    Ok(Reading {
+        table: Table::save(blobs, manifest)?,
+        notes: remarks.notes,
+        warnings: remarks.warnings,
+    })
 }
 
 /// The names of the columns in the files, if the start of the first is enough to tell.
-pub fn column_names(files: &[InputFile], options: &ReadOptions) -> Result<Option<Vec<String>>, Failure> {
+pub fn column_names(
+    files: &[InputFile],
+    options: &ReadOptions,
+) -> Result<Option<Vec<String>>, Failure> {
     let files = parts(files)?;
     let format = format::of_all(&files[..1], options)?;
     options.check(format)?;
@@ -108,8 +127,16 @@ fn parts(files: &[InputFile]) -> Result<Vec<InputFile>, Failure> {
         let name = file.name.rsplit('/').next().unwrap_or_default();
         ["_SUCCESS", "_metadata", "_common_metadata"].contains(&name) || name.ends_with(".crc")
     };
-    let parts: Vec<InputFile> = files.iter().filter(|file| !is_marker(file)).cloned().collect();
-    if parts.is_empty() { Err(Failure::bad_input("there is no file to read")) } else { Ok(parts) }
+    let parts: Vec<InputFile> = files
+        .iter()
+        .filter(|file| !is_marker(file))
+        .cloned()
+        .collect();
+    if parts.is_empty() {
+        Err(Failure::bad_input("there is no file to read"))
+    } else {
+        Ok(parts)
+    }
 }
 
 struct Request<'a> {
@@ -136,7 +163,10 @@ impl Request<'_> {
 
     /// What the model, if there is one, remembers of its training file.
     fn trained(&self) -> Option<&Spellings> {
-        self.options.training.as_ref().map(|(_, spellings)| spellings)
+        self.options
+            .training
+            .as_ref()
+            .map(|(_, spellings)| spellings)
     }
 }
 
@@ -151,7 +181,12 @@ struct Contents {
 impl Contents {
     /// For the text columns in which some code is written in two ways, such as `101` and `101.0`.
     fn code_merges(&self, has_parts: bool) -> BTreeMap<String, CodeMerge> {
-        let merge = |name: &str| Some((name.to_owned(), self.spellings.levels(name)?.code_merge(has_parts)?));
+        let merge = |name: &str| {
+            Some((
+                name.to_owned(),
+                self.spellings.levels(name)?.code_merge(has_parts)?,
+            ))
+        };
         self.schema.names().filter_map(merge).collect()
     }
 }

@@ -58,41 +58,61 @@ impl ReadOptions {
             ("decimal", self.decimal_comma.is_some()),
         ];
         match for_csv.into_iter().find(|(_, given)| *given) {
-            Some((option, _)) if !matches!(format, Format::Csv | Format::Tsv) => Err(Failure::bad_input(
-                format!("option `{option}` is for CSV and TSV, but the file is {format}"),
-            )),
+            Some((option, _)) if !matches!(format, Format::Csv | Format::Tsv) => {
+                Err(Failure::bad_input(format!(
+                    "option `{option}` is for CSV and TSV, but the file is {format}"
+                )))
+            }
             _ => Ok(()),
         }
     }
 
     /// Whether there is a model, and it predicts without this column.
     pub(super) fn model_ignores(&self, name: &str) -> bool {
-        let ignores = |schema: &Schema| schema.position(name).is_none() || schema.roles.of(name).is_some();
-        self.training.as_ref().is_some_and(|(schema, _)| ignores(schema))
+        let ignores =
+            |schema: &Schema| schema.position(name).is_none() || schema.roles.of(name).is_some();
+        self.training
+            .as_ref()
+            .is_some_and(|(schema, _)| ignores(schema))
     }
 
     /// Whether an option or the model asks for the column by its name.
     pub(super) fn asks_for(&self, name: &str) -> bool {
-        let roles = self.label.iter().chain(&self.weight).chain(&self.id).map(String::as_str);
+        let roles = self
+            .label
+            .iter()
+            .chain(&self.weight)
+            .chain(&self.id)
+            .map(String::as_str);
         let typed = self.types.iter().map(|(pattern, _)| pattern.as_str());
         let trained = self.training.iter().flat_map(|(schema, _)| schema.names());
-        roles.chain(typed).chain(trained).any(|wanted| find_name(wanted, [name].into_iter()).is_some())
+        roles
+            .chain(typed)
+            .chain(trained)
+            .any(|wanted| find_name(wanted, [name].into_iter()).is_some())
     }
 
     /// What holds for all columns. `usual_nulls` is the format's own default: only untyped text needs a word for null.
     pub(super) fn spellings(&self, usual_nulls: bool) -> Spellings {
         let mut spellings = match &self.training {
-            Some((_, trained)) => {
-                Spellings { columns: BTreeMap::new(), nulls: trained.nulls.clone(), ..*trained }
-            }
-            None => Spellings { usual_nulls, ..Spellings::default() },
+            Some((_, trained)) => Spellings {
+                columns: BTreeMap::new(),
+                nulls: trained.nulls.clone(),
+                ..*trained
+            },
+            None => Spellings {
+                usual_nulls,
+                ..Spellings::default()
+            },
         };
         spellings.nulls.extend(self.nulls.iter().cloned());
         spellings.nulls.sort();
         spellings.nulls.dedup();
         spellings.usual_nulls = self.usual_nulls.unwrap_or(spellings.usual_nulls);
         spellings.decimal_comma = self.decimal_comma.or(spellings.decimal_comma);
-        spellings.day_first = self.date_order.map_or(spellings.day_first, DateOrder::is_day_first);
+        spellings.day_first = self
+            .date_order
+            .map_or(spellings.day_first, DateOrder::is_day_first);
         spellings
     }
 }

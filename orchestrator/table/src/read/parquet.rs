@@ -37,12 +37,18 @@ pub(super) struct ParquetFile {
 
 impl ParquetFile {
     pub(super) fn open(file: File) -> Result<Self> {
-        let file = SharedFile { len: file.metadata()?.len(), file: Arc::new(file), at: 0 };
+        let file = SharedFile {
+            len: file.metadata()?.len(),
+            file: Arc::new(file),
+            at: 0,
+        };
         // Without the embedded Arrow schema, durations would be bare integers.
-        let options = ArrowReaderOptions::new().with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let options =
+            ArrowReaderOptions::new().with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
         let plain = ArrowReaderMetadata::load(&file, options)?;
         let tuned = ArrowReaderOptions::new().with_schema(tuned(plain.schema(), plain.metadata()));
-        let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), tuned).unwrap_or(plain);
+        let metadata =
+            ArrowReaderMetadata::try_new(plain.metadata().clone(), tuned).unwrap_or(plain);
         Ok(Self { file, metadata })
     }
 
@@ -59,16 +65,24 @@ impl ParquetFile {
     pub(super) fn unpacked_size(&self) -> u64 {
         let of_group = |group: &RowGroupMetaData| {
             let chunks = group.columns().iter();
-            let bytes =
-                chunks.clone().map(|chunk| chunk.uncompressed_size().max(0)).fold(0, i64::saturating_add);
+            let bytes = chunks
+                .clone()
+                .map(|chunk| chunk.uncompressed_size().max(0))
+                .fold(0, i64::saturating_add);
             chunks.map(|chunk| chunk.num_values()).fold(bytes, i64::max) as u64
         };
-        self.metadata.metadata().row_groups().iter().map(of_group).fold(0, u64::saturating_add)
+        self.metadata
+            .metadata()
+            .row_groups()
+            .iter()
+            .map(of_group)
+            .fold(0, u64::saturating_add)
     }
 
     /// Batches of the given columns, in the file's order of columns.
     pub(super) fn batches(&self, columns: &[usize]) -> Result<ParquetRecordBatchReader> {
-        let projection = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
+        let projection =
+            ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
         ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
             .with_projection(projection)
             .with_batch_size(BLOCK_ROWS)
@@ -79,9 +93,15 @@ impl ParquetFile {
 /// Asks for dictionaries as they are stored, and for Spark's timestamps in a unit that holds any year.
 fn tuned(schema: &Schema, metadata: &ParquetMetaData) -> SchemaRef {
     let leaves = metadata.file_metadata().schema_descr();
-    let mut fields: Vec<_> = schema.fields().iter().map(|field| (**field).clone()).collect();
+    let mut fields: Vec<_> = schema
+        .fields()
+        .iter()
+        .map(|field| (**field).clone())
+        .collect();
     for leaf in 0..leaves.num_columns() {
-        let Some(field) = fields.get_mut(leaves.get_column_root_idx(leaf)) else { continue };
+        let Some(field) = fields.get_mut(leaves.get_column_root_idx(leaf)) else {
+            continue;
+        };
         let mut chunks = metadata.row_groups().iter().map(|group| group.column(leaf));
         match field.data_type() {
             DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
@@ -137,7 +157,9 @@ impl ChunkReader for SharedFile {
 
     fn get_bytes(&self, at: u64, len: usize) -> Result<Bytes> {
         if at.saturating_add(len as u64) > self.len {
-            return Err(ParquetError::EOF("a page lies past the end of the file".to_owned()));
+            return Err(ParquetError::EOF(
+                "a page lies past the end of the file".to_owned(),
+            ));
         }
         let mut bytes = vec![0; len];
         self.file.read_exact_at(&mut bytes, at)?;

@@ -40,7 +40,15 @@ enum Scan {
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(file: &'a InputFile, stream: Stream, quoting: Option<u8>) -> Self {
-        Self { file, stream, quoting, buffer: Vec::new(), unread: 0..0, at_end: false, line: 1 }
+        Self {
+            file,
+            stream,
+            quoting,
+            buffer: Vec::new(),
+            unread: 0..0,
+            at_end: false,
+            line: 1,
+        }
     }
 
     /// Passes over whole lines, whatever quotes they hold.
@@ -55,7 +63,9 @@ impl<'a> Scanner<'a> {
         let (len, end, breaks) = loop {
             let unread = &self.buffer[self.unread.clone()];
             let (len, in_quotes) = match scan(unread, self.quoting, self.at_end) {
-                Scan::Record(len, end, breaks) if len <= limits::ROW_BYTES => break (len, end, breaks),
+                Scan::Record(len, end, breaks) if len <= limits::ROW_BYTES => {
+                    break (len, end, breaks);
+                }
                 Scan::Record(len, ..) => (len, false),
                 Scan::Unfinished { in_quotes } => (unread.len(), in_quotes),
             };
@@ -63,8 +73,10 @@ impl<'a> Scanner<'a> {
                 let problem = "a quote is never closed; the file may be cut short, or set `quotes: false` if they are plain text";
                 return Err(self.file.refuse_line(self.line, problem));
             } else if len > limits::ROW_BYTES {
-                let problem =
-                    format!("the row is longer than {} MiB, which is the limit", limits::ROW_BYTES >> 20);
+                let problem = format!(
+                    "the row is longer than {} MiB, which is the limit",
+                    limits::ROW_BYTES >> 20
+                );
                 return Err(self.file.refuse_line(self.line, problem));
             } else if self.at_end {
                 return Ok(None);
@@ -74,7 +86,11 @@ impl<'a> Scanner<'a> {
         let (start, line) = (self.unread.start, self.line);
         self.unread.start += len + end;
         self.line += 1 + breaks;
-        Ok(Some(Record { line, last_line: line + breaks, bytes: &self.buffer[start..start + len] }))
+        Ok(Some(Record {
+            line,
+            last_line: line + breaks,
+            bytes: &self.buffer[start..start + len],
+        }))
     }
 
     fn refill(&mut self) -> Result<(), Failure> {
@@ -82,7 +98,11 @@ impl<'a> Scanner<'a> {
         // Doubling keeps the rescans of one long record linear.
         let wanted = READ_BYTES.max(self.buffer.len());
         self.buffer.reserve(wanted);
-        let read = self.stream.by_ref().take(wanted as u64).read_to_end(&mut self.buffer);
+        let read = self
+            .stream
+            .by_ref()
+            .take(wanted as u64)
+            .read_to_end(&mut self.buffer);
         self.at_end = read.map_err(|error| self.file.unreadable(&error))? < wanted;
         self.unread = 0..self.buffer.len();
         Ok(())
@@ -112,17 +132,24 @@ fn scan(bytes: &[u8], quoting: Option<u8>, at_end: bool) -> Scan {
             (b'\r' | b'\n', _) => return Scan::Record(at, 1, breaks),
             _ => {}
         }
-        let before = bytes[..at].iter().rev().find(|&&byte| !is_padding(byte) || Some(byte) == quoting);
+        let before = bytes[..at]
+            .iter()
+            .rev()
+            .find(|&&byte| !is_padding(byte) || Some(byte) == quoting);
         at += 1;
         if before.is_none_or(|&byte| Some(byte) == quoting) {
-            let Some(len) = quoted_len(&bytes[at..]) else { return Scan::Unfinished { in_quotes: true } };
+            let Some(len) = quoted_len(&bytes[at..]) else {
+                return Scan::Unfinished { in_quotes: true };
+            };
             let inside = &bytes[at..at + len];
             if inside.iter().any(|&byte| byte <= b'\r') {
                 let lone_return =
                     |(at, &byte): (usize, &u8)| byte == b'\r' && inside.get(at + 1) != Some(&b'\n');
-                breaks +=
-                    inside.iter().enumerate().filter(|&cell| *cell.1 == b'\n' || lone_return(cell)).count()
-                        as u64;
+                breaks += inside
+                    .iter()
+                    .enumerate()
+                    .filter(|&cell| *cell.1 == b'\n' || lone_return(cell))
+                    .count() as u64;
             }
             at += len + 1;
         }

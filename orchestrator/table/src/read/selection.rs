@@ -45,8 +45,13 @@ impl Selection {
         options: &ReadOptions,
     ) -> Result<Self, Failure> {
         check_names(file, names)?;
-        indexes
-            .extend(names.iter().cloned().chain(later.clone().flatten()).filter(|name| names_an_index(name)));
+        indexes.extend(
+            names
+                .iter()
+                .cloned()
+                .chain(later.clone().flatten())
+                .filter(|name| names_an_index(name)),
+        );
         indexes.sort();
         indexes.dedup();
         indexes.retain(|name| !options.asks_for(name));
@@ -54,28 +59,41 @@ impl Selection {
         let matching = |pattern: &str| match find_name(pattern, all()) {
             Some(column) => Ok(vec![column]),
             None => {
-                let matched: Vec<usize> =
-                    (0..names.len()).filter(|&at| matches_pattern(pattern, &names[at])).collect();
+                let matched: Vec<usize> = (0..names.len())
+                    .filter(|&at| matches_pattern(pattern, &names[at]))
+                    .collect();
                 // Rows to be scored need not have what training dropped.
                 let needed = matched.is_empty() && options.training.is_none();
-                if needed { Err(file.refuse(no_such_column(pattern, all()))) } else { Ok(matched) }
+                if needed {
+                    Err(file.refuse(no_such_column(pattern, all())))
+                } else {
+                    Ok(matched)
+                }
             }
         };
 
         let mut columns: Vec<_> = all()
-            .map(|name| Selected { name: name.to_owned(), data_type: None, is_trained: false })
+            .map(|name| Selected {
+                name: name.to_owned(),
+                data_type: None,
+                is_trained: false,
+            })
             .collect();
         let mut roles = Roles::default();
         if let Some((training, _)) = &options.training {
             for field in &training.fields {
                 let found = find_name(&field.name, all());
-                if let Some(at) =
-                    found.filter(|&at| names[at] == field.name || training.position(&names[at]).is_none())
-                {
+                if let Some(at) = found.filter(|&at| {
+                    names[at] == field.name || training.position(&names[at]).is_none()
+                }) {
                     // Ids are only passed on, so new ones need not be of training's type.
                     let is_trained = !training.roles.id.contains(&field.name);
                     let data_type = is_trained.then(|| field.data_type.clone());
-                    columns[at] = Selected { name: field.name.clone(), data_type, is_trained };
+                    columns[at] = Selected {
+                        name: field.name.clone(),
+                        data_type,
+                        is_trained,
+                    };
                 }
             }
             let present = |name: &&String| columns.iter().any(|column| column.name == **name);
@@ -100,15 +118,32 @@ impl Selection {
             Some(at) => Ok(columns[at].name.clone()),
             None => Err(file.refuse(no_such_column(name, all()))),
         };
-        roles.label = options.label.as_ref().map(named).transpose()?.or(roles.label);
-        roles.weight = options.weight.as_ref().map(named).transpose()?.or(roles.weight);
+        roles.label = options
+            .label
+            .as_ref()
+            .map(named)
+            .transpose()?
+            .or(roles.label);
+        roles.weight = options
+            .weight
+            .as_ref()
+            .map(named)
+            .transpose()?
+            .or(roles.weight);
         if !options.id.is_empty() {
             roles.id = options.id.iter().map(named).collect::<Result<_, _>>()?;
         }
-        if let Some(name) =
-            repeated(roles.label.iter().chain(&roles.weight).chain(&roles.id).map(String::as_str))
-        {
-            return Err(Failure::bad_input(format!("column `{name}` is given two roles")));
+        if let Some(name) = repeated(
+            roles
+                .label
+                .iter()
+                .chain(&roles.weight)
+                .chain(&roles.id)
+                .map(String::as_str),
+        ) {
+            return Err(Failure::bad_input(format!(
+                "column `{name}` is given two roles"
+            )));
         }
 
         let mut dropped = HashSet::default();
@@ -131,10 +166,16 @@ impl Selection {
         }
         columns.retain(|column| !dropped.contains(&column.name) && !indexes.contains(&column.name));
         let mut drop_patterns = options.drop.clone();
-        if let Some((training, _)) = options.training.as_ref().filter(|_| options.only_for_scoring) {
+        if let Some((training, _)) = options
+            .training
+            .as_ref()
+            .filter(|_| options.only_for_scoring)
+        {
             let is_needed = |column: &Selected| !options.model_ignores(&column.name);
             // Where a feature is missing, the other names stay, as one of them may be it misspelt.
-            if columns.iter().filter(|column| is_needed(column)).count() == training.features().len() {
+            if columns.iter().filter(|column| is_needed(column)).count()
+                == training.features().len()
+            {
                 columns.retain(|column| is_needed(column) || roles.id.contains(&column.name));
                 (roles.label, roles.weight) = (None, None);
                 drop_patterns.push("*".to_owned());
@@ -143,12 +184,20 @@ impl Selection {
         if columns.is_empty() {
             return Err(file.refuse("no column is left to read"));
         }
-        Ok(Self { columns, roles, dropped, drop_patterns, indexes })
+        Ok(Self {
+            columns,
+            roles,
+            dropped,
+            drop_patterns,
+            indexes,
+        })
     }
 
     pub(super) fn report(&self, remarks: &mut Remarks) {
         for name in &self.indexes {
-            remarks.note(format!("left out `{name}`, the index of the rows; name it in `types` to keep it"));
+            remarks.note(format!(
+                "left out `{name}`, the index of the rows; name it in `types` to keep it"
+            ));
         }
     }
 
@@ -157,20 +206,31 @@ impl Selection {
     }
 
     /// For each selected column, its position among `names`, the columns of any one of the files.
-    pub(super) fn positions(&self, file: &InputFile, names: &[String]) -> Result<Vec<usize>, Failure> {
+    pub(super) fn positions(
+        &self,
+        file: &InputFile,
+        names: &[String],
+    ) -> Result<Vec<usize>, Failure> {
         check_names(file, names)?;
         let exact: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
         let mut used = vec![false; names.len()];
         let position = |Selected { name, .. }: &Selected| {
-            let at =
-                exact.get(&**name).copied().or_else(|| find_name(name, names.iter().map(String::as_str)));
-            at.filter(|&at| !std::mem::replace(&mut used[at], true)).ok_or_else(|| {
-                file.refuse(format!(
+            let at = exact
+                .get(&**name)
+                .copied()
+                .or_else(|| find_name(name, names.iter().map(String::as_str)));
+            at.filter(|&at| !std::mem::replace(&mut used[at], true))
+                .ok_or_else(|| {
+                    file.refuse(format!(
                     "it lacks the first file's column `{name}`; add that to `drop` to go without it"
                 ))
-            })
+                })
         };
-        let positions = self.columns.iter().map(position).collect::<Result<_, _>>()?;
+        let positions = self
+            .columns
+            .iter()
+            .map(position)
+            .collect::<Result<_, _>>()?;
         let is_dropped = |name: &String| {
             self.indexes.contains(name)
                 || find_name(name, self.dropped.iter().map(String::as_str)).is_some()
@@ -188,9 +248,15 @@ impl Selection {
     }
 
     pub(super) fn schema(&self, types: impl IntoIterator<Item = DataType>) -> Schema {
-        let fields =
-            self.columns.iter().zip(types).map(|(column, data_type)| Field::new(&column.name, data_type));
-        Schema { fields: fields.collect(), roles: self.roles.clone() }
+        let fields = self
+            .columns
+            .iter()
+            .zip(types)
+            .map(|(column, data_type)| Field::new(&column.name, data_type));
+        Schema {
+            fields: fields.collect(),
+            roles: self.roles.clone(),
+        }
     }
 }
 
@@ -202,9 +268,12 @@ pub fn matches_a_column(pattern: &str, names: &[String]) -> bool {
 
 /// What pandas and R call an index that had no name, when they save it or read it back.
 fn names_an_index(name: &str) -> bool {
-    let is_read_back =
-        name.strip_prefix("Unnamed: 0").is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-    is_read_back || name.starts_with("__index_level_") || ["__null_dask_index__", "...1"].contains(&name)
+    let is_read_back = name
+        .strip_prefix("Unnamed: 0")
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    is_read_back
+        || name.starts_with("__index_level_")
+        || ["__null_dask_index__", "...1"].contains(&name)
 }
 
 fn check_names(file: &InputFile, names: &[String]) -> Result<(), Failure> {
@@ -217,7 +286,10 @@ fn check_names(file: &InputFile, names: &[String]) -> Result<(), Failure> {
 
 pub(super) fn check_column_count(file: &InputFile, columns: usize) -> Result<(), Failure> {
     if columns > limits::COLUMNS {
-        return Err(file.refuse(format!("it has more than {} columns, which is the limit", limits::COLUMNS)));
+        return Err(file.refuse(format!(
+            "it has more than {} columns, which is the limit",
+            limits::COLUMNS
+        )));
     }
     Ok(())
 }

@@ -30,7 +30,11 @@ impl InputFile {
             } else {
                 return Ok(file);
             };
-            Ok(Box::new(Bounded { decoder, packed, unpacked: 0 }) as Stream)
+            Ok(Box::new(Bounded {
+                decoder,
+                packed,
+                unpacked: 0,
+            }) as Stream)
         };
         open().map_err(|error| self.unreadable(&error))
     }
@@ -38,13 +42,19 @@ impl InputFile {
     /// The content as a file, for formats that are not read from start to end.
     pub(super) fn seekable(&self) -> Result<File, Failure> {
         let failed = |error| self.unreadable(&error);
-        let (start, _) =
-            peek(Box::new(File::open(&self.path).map_err(failed)?), ZSTD.len()).map_err(failed)?;
+        let (start, _) = peek(
+            Box::new(File::open(&self.path).map_err(failed)?),
+            ZSTD.len(),
+        )
+        .map_err(failed)?;
         if !start.starts_with(GZIP) && !start.starts_with(ZSTD) {
             return File::open(&self.path).map_err(failed);
         }
-        let mut copy = tempfile::tempfile().map_err(|error| Failure::io("make a temporary file", &error))?;
-        io::copy(&mut self.unpacked()?, &mut copy).and_then(|_| copy.rewind()).map_err(failed)?;
+        let mut copy =
+            tempfile::tempfile().map_err(|error| Failure::io("make a temporary file", &error))?;
+        io::copy(&mut self.unpacked()?, &mut copy)
+            .and_then(|_| copy.rewind())
+            .map_err(failed)?;
         Ok(copy)
     }
 
@@ -54,7 +64,11 @@ impl InputFile {
     pub(super) fn text(&self, options: &ReadOptions) -> Result<Stream, Failure> {
         let encoding = options.foreign_encoding()?;
         let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(encoding).bom_override(true).strip_bom(true).utf8_passthru(encoding.is_none());
+        decoder
+            .encoding(encoding)
+            .bom_override(true)
+            .strip_bom(true)
+            .utf8_passthru(encoding.is_none());
         Ok(Box::new(decoder.build(self.unpacked()?)))
     }
 
@@ -69,7 +83,9 @@ impl InputFile {
         match error.kind() {
             UnexpectedEof => self.refuse("it is cut short; copy or download it again"),
             NotFound | PermissionDenied | IsADirectory => self.refuse(error),
-            _ if error.raw_os_error().is_some() => Failure::io(format_args!("read {}", self.name), error),
+            _ if error.raw_os_error().is_some() => {
+                Failure::io(format_args!("read {}", self.name), error)
+            }
             _ => self.refuse(error),
         }
     }
@@ -78,16 +94,23 @@ impl InputFile {
 impl ReadOptions {
     /// `encoding`, unless that is UTF-8.
     fn foreign_encoding(&self) -> Result<Option<&'static Encoding>, Failure> {
-        let Some(label) = &self.encoding else { return Ok(None) };
+        let Some(label) = &self.encoding else {
+            return Ok(None);
+        };
         let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-            Failure::bad_input(format!("`{label}` is not an encoding; try utf-8, windows-1252 or shift_jis"))
+            Failure::bad_input(format!(
+                "`{label}` is not an encoding; try utf-8, windows-1252 or shift_jis"
+            ))
         })?;
         Ok(Some(encoding).filter(|&encoding| encoding != UTF_8))
     }
 
     /// Where the decoder put its mark for bytes that `encoding` does not have.
     pub(super) fn first_undecodable(&self, text: &str) -> Option<usize> {
-        self.foreign_encoding().ok().flatten().and_then(|_| text.find(char::REPLACEMENT_CHARACTER))
+        self.foreign_encoding()
+            .ok()
+            .flatten()
+            .and_then(|_| text.find(char::REPLACEMENT_CHARACTER))
     }
 }
 

@@ -19,7 +19,11 @@ pub(crate) struct Chunk {
 
 impl Chunk {
     pub(crate) fn unchanged(nulls: u32) -> Self {
-        Self { bytes: Vec::new(), nulls, checksum: 0 }
+        Self {
+            bytes: Vec::new(),
+            nulls,
+            checksum: 0,
+        }
     }
 
     pub(crate) fn encode(column: Column) -> Self {
@@ -30,7 +34,8 @@ impl Chunk {
     pub(crate) fn encode_canonical(column: &Column) -> Self {
         let nulls = column.null_count() as u32;
         let is_dictionary = matches!(column.values, Values::Dictionary { .. });
-        let mut bytes = vec![(u8::from(nulls > 0) * HAS_NULLS) | (u8::from(is_dictionary) * DICTIONARY)];
+        let mut bytes =
+            vec![(u8::from(nulls > 0) * HAS_NULLS) | (u8::from(is_dictionary) * DICTIONARY)];
         let out = &mut bytes;
         out.extend_from_slice(column.validity.as_deref().unwrap_or_default());
         match &column.values {
@@ -54,7 +59,11 @@ impl Chunk {
                 numbers::encode(&csr.values, out);
             }
         }
-        Self { checksum: checksum(&bytes), bytes, nulls }
+        Self {
+            checksum: checksum(&bytes),
+            bytes,
+            nulls,
+        }
     }
 }
 
@@ -66,8 +75,11 @@ pub(super) fn checksum(bytes: &[u8]) -> u64 {
 pub(super) fn decode(mut bytes: &[u8], data_type: &DataType, rows: usize) -> Option<Column> {
     let bytes = &mut bytes;
     let flags = *bytes.split_off_first()?;
-    let validity =
-        if flags & HAS_NULLS == 0 { None } else { Some(bytes.split_off(..rows.div_ceil(8))?.to_vec()) };
+    let validity = if flags & HAS_NULLS == 0 {
+        None
+    } else {
+        Some(bytes.split_off(..rows.div_ceil(8))?.to_vec())
+    };
     let values = match data_type {
         DataType::Bool => Values::Bool(numbers::decode(bytes, rows)?),
         DataType::Int => Values::Int(numbers::decode(bytes, rows)?),
@@ -78,24 +90,41 @@ pub(super) fn decode(mut bytes: &[u8], data_type: &DataType, rows: usize) -> Opt
         DataType::Text => {
             let count = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
             let levels = decode_texts(bytes, count as usize)?;
-            Values::Dictionary { codes: numbers::decode(bytes, rows)?, levels }
+            Values::Dictionary {
+                codes: numbers::decode(bytes, rows)?,
+                levels,
+            }
         }
         DataType::List => {
             let offsets = decode_offsets(bytes, rows)?;
-            Values::List { items: decode_texts(bytes, offsets[rows] as usize)?, offsets }
+            Values::List {
+                items: decode_texts(bytes, offsets[rows] as usize)?,
+                offsets,
+            }
         }
         DataType::Vector { .. } => {
             let offsets = decode_offsets(bytes, rows)?;
             let cells = offsets[rows] as usize;
-            let (indices, values) = (numbers::decode(bytes, cells)?, numbers::decode(bytes, cells)?);
-            Values::Vector(Csr { offsets, indices, values })
+            let (indices, values) = (
+                numbers::decode(bytes, cells)?,
+                numbers::decode(bytes, cells)?,
+            );
+            Values::Vector(Csr {
+                offsets,
+                indices,
+                values,
+            })
         }
     };
     bytes.is_empty().then_some(Column { values, validity })
 }
 
 fn encode_offsets(offsets: &[u32], out: &mut Vec<u8>) {
-    let lengths: Vec<u32> = offsets[1..].iter().zip(offsets).map(|(end, start)| end - start).collect();
+    let lengths: Vec<u32> = offsets[1..]
+        .iter()
+        .zip(offsets)
+        .map(|(end, start)| end - start)
+        .collect();
     numbers::encode(&lengths, out);
 }
 
@@ -116,7 +145,9 @@ fn encode_texts(texts: &Texts, out: &mut Vec<u8>) {
 
 fn decode_texts(bytes: &mut &[u8], len: usize) -> Option<Texts> {
     let offsets = decode_offsets(bytes, len)?;
-    let data = str::from_utf8(bytes.split_off(..offsets[len] as usize)?).ok()?.to_owned();
+    let data = str::from_utf8(bytes.split_off(..offsets[len] as usize)?)
+        .ok()?
+        .to_owned();
     Some(Texts { offsets, data })
 }
 
@@ -128,8 +159,14 @@ fn dictionary(column: &Column) -> Option<Values> {
     };
     let mut interner = Interner::new(texts);
     let mut codes = vec![0; rows];
-    let present = codes.iter_mut().enumerate().filter(|(row, _)| column.is_valid(*row));
-    if let Values::Dictionary { codes: old_codes, .. } = &column.values {
+    let present = codes
+        .iter_mut()
+        .enumerate()
+        .filter(|(row, _)| column.is_valid(*row));
+    if let Values::Dictionary {
+        codes: old_codes, ..
+    } = &column.values
+    {
         let mut renumbered = vec![u32::MAX; texts.len()];
         for (row, code) in present {
             let old = old_codes[row] as usize;
@@ -148,7 +185,10 @@ fn dictionary(column: &Column) -> Option<Values> {
     }
     (1..=rows / 2)
         .contains(&interner.levels.len())
-        .then_some(Values::Dictionary { codes, levels: interner.levels })
+        .then_some(Values::Dictionary {
+            codes,
+            levels: interner.levels,
+        })
 }
 
 impl Column {
@@ -187,7 +227,11 @@ impl Column {
             _ => {}
         }
         let rows = self.len();
-        let Some(mut bits) = self.validity.take().filter(|bits| bitmap::count(bits, rows, false) > 0) else {
+        let Some(mut bits) = self
+            .validity
+            .take()
+            .filter(|bits| bitmap::count(bits, rows, false) > 0)
+        else {
             return;
         };
         bits.truncate(rows.div_ceil(8));
@@ -202,11 +246,19 @@ impl Column {
             | Values::List { offsets, .. }
             | Values::Vector(Csr { offsets, .. }) => {
                 let mut hidden = false;
-                bitmap::for_each(&bits, rows, false, |row| hidden |= offsets[row] != offsets[row + 1]);
+                bitmap::for_each(&bits, rows, false, |row| {
+                    hidden |= offsets[row] != offsets[row + 1]
+                });
                 if hidden {
                     // Take every null row from an empty one added at the end.
                     offsets.push(offsets[rows]);
-                    let source = |row| if bitmap::get(&bits, row) { row as u32 } else { rows as u32 };
+                    let source = |row| {
+                        if bitmap::get(&bits, row) {
+                            row as u32
+                        } else {
+                            rows as u32
+                        }
+                    };
                     *self = self.take(&(0..rows).map(source).collect::<Vec<_>>());
                 }
             }

@@ -42,9 +42,18 @@ impl WrittenLayer {
     /// Followed by the partitions that the next rank wrote.
     pub(crate) fn then(mut self, later: Self) -> Self {
         self.layer.partitions.extend(later.layer.partitions);
-        self.nulls.iter_mut().zip(later.nulls).for_each(|(nulls, more)| *nulls += more);
-        self.stored_blocks.iter_mut().zip(later.stored_blocks).for_each(|(stored, more)| *stored += more);
-        self.checksums.iter_mut().zip(later.checksums).for_each(|(sum, more)| *sum = sum.wrapping_add(more));
+        self.nulls
+            .iter_mut()
+            .zip(later.nulls)
+            .for_each(|(nulls, more)| *nulls += more);
+        self.stored_blocks
+            .iter_mut()
+            .zip(later.stored_blocks)
+            .for_each(|(stored, more)| *stored += more);
+        self.checksums
+            .iter_mut()
+            .zip(later.checksums)
+            .for_each(|(sum, more)| *sum = sum.wrapping_add(more));
         self
     }
 }
@@ -72,13 +81,20 @@ impl<'a> LayerWriter<'a> {
             checksums: vec![0; columns],
             ..State::default()
         };
-        Self { blobs, state: Mutex::new(state) }
+        Self {
+            blobs,
+            state: Mutex::new(state),
+        }
     }
 
     /// Never waits for another thread: a block that is early is left for whoever writes the one before.
     pub(crate) fn push(&self, mut block: usize, mut chunks: Vec<Chunk>) -> Result<(), Failure> {
         let mut state = self.lock();
-        assert_eq!(chunks.len(), state.nulls.len(), "a block has a chunk for each column");
+        assert_eq!(
+            chunks.len(),
+            state.nulls.len(),
+            "a block has a chunk for each column"
+        );
         for (slot, chunk) in chunks.iter().enumerate() {
             state.nulls[slot] += u64::from(chunk.nulls);
             state.stored_blocks[slot] += usize::from(!chunk.bytes.is_empty());
@@ -109,15 +125,26 @@ impl<'a> LayerWriter<'a> {
     }
 
     pub(crate) fn finish(self) -> Result<WrittenLayer, Failure> {
-        let mut state = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
-        assert!(state.early.is_empty() && state.idle.len() <= 1, "no block is left out");
+        let mut state = self
+            .state
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner);
+        assert!(
+            state.early.is_empty() && state.idle.len() <= 1,
+            "no block is left out"
+        );
         if let Some((block, object)) = state.idle.pop_first() {
-            state.finished.insert(block / PARTITION_BLOCKS, object.finish()?);
+            state
+                .finished
+                .insert(block / PARTITION_BLOCKS, object.finish()?);
         }
         for (partition, thread) in state.syncing {
             state.finished.insert(partition, join(thread)?);
         }
-        let layer = Layer { columns: state.nulls.len(), partitions: state.finished.into_values().collect() };
+        let layer = Layer {
+            columns: state.nulls.len(),
+            partitions: state.finished.into_values().collect(),
+        };
         Ok(WrittenLayer {
             layer,
             nulls: state.nulls,
@@ -128,7 +155,9 @@ impl<'a> LayerWriter<'a> {
 
     /// Finishing an object waits for the disk, so it gets a thread of its own.
     fn sync_behind(&self, partition: usize, object: Object) -> Result<(), Failure> {
-        let thread = thread::Builder::new().name("sync".to_owned()).spawn(|| object.finish());
+        let thread = thread::Builder::new()
+            .name("sync".to_owned())
+            .spawn(|| object.finish());
         let thread = thread.map_err(|error| Failure::io("start a thread", &error))?;
         let mut state = self.lock();
         state.syncing.push_back((partition, thread));
@@ -148,7 +177,9 @@ impl<'a> LayerWriter<'a> {
 }
 
 fn join<T>(thread: JoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    thread
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// A partition's object while it is being written.
@@ -161,7 +192,12 @@ struct Object {
 
 impl Object {
     fn create(blobs: &dyn Blobs) -> Result<Self, Failure> {
-        let mut object = Self { writer: blobs.create()?, buffer: Vec::new(), len: 0, index: Vec::new() };
+        let mut object = Self {
+            writer: blobs.create()?,
+            buffer: Vec::new(),
+            len: 0,
+            index: Vec::new(),
+        };
         object.write(index::MAGIC)?;
         Ok(object)
     }
@@ -195,6 +231,10 @@ impl Object {
         let (index_at, index) = (self.len, std::mem::take(&mut self.index));
         self.write(&index)?;
         self.flush()?;
-        Ok(Partition { object: self.writer.finish()?, index_at, index_hash: Digest::of(&index) })
+        Ok(Partition {
+            object: self.writer.finish()?,
+            index_at,
+            index_hash: Digest::of(&index),
+        })
     }
 }

@@ -66,7 +66,10 @@ pub(crate) struct StoredIdentities {
 
 impl StoredSplit {
     fn sources_mut(&mut self) -> impl Iterator<Item = &mut Source> {
-        let hidden = self.identities.iter_mut().flat_map(|stored| [&mut stored.prints, &mut stored.repeats]);
+        let hidden = self
+            .identities
+            .iter_mut()
+            .flat_map(|stored| [&mut stored.prints, &mut stored.repeats]);
         hidden.chain([&mut self.source])
     }
 }
@@ -98,7 +101,11 @@ impl Manifest {
         };
         Self {
             rows,
-            origin: fields.iter().map(|field| field.name.clone()).zip(written.checksums).collect(),
+            origin: fields
+                .iter()
+                .map(|field| field.name.clone())
+                .zip(written.checksums)
+                .collect(),
             columns: fields.into_iter().enumerate().map(column).collect(),
             roles,
             spellings: Spellings::default(),
@@ -120,35 +127,58 @@ impl Manifest {
         for source in sources {
             source.0 = used.partition_point(|&layer| layer < source.0);
         }
-        self.layers = used.iter().map(|&layer| self.layers[layer].clone()).collect();
+        self.layers = used
+            .iter()
+            .map(|&layer| self.layers[layer].clone())
+            .collect();
     }
 
     /// Checks what readers index by, since a manifest can be uploaded like any other object.
     pub(crate) fn check(&mut self) -> Result<(), Failure> {
-        let partitions = self.rows.div_ceil((crate::BLOCK_ROWS * crate::PARTITION_BLOCKS) as u64);
+        let partitions = self
+            .rows
+            .div_ceil((crate::BLOCK_ROWS * crate::PARTITION_BLOCKS) as u64);
         let sources: Vec<Source> = self.sources_mut().map(|source| *source).collect();
-        let exists =
-            |Source(layer, slot)| self.layers.get(layer).is_some_and(|layer: &Layer| slot < layer.columns);
+        let exists = |Source(layer, slot)| {
+            self.layers
+                .get(layer)
+                .is_some_and(|layer: &Layer| slot < layer.columns)
+        };
         let whole = |layer: &Layer| {
             layer.partitions.len() as u64 == partitions && layer.columns <= crate::limits::COLUMNS
         };
         let sound = self.layers.iter().all(whole)
             && self.columns.iter().all(|column| !column.sources.is_empty())
             && sources.into_iter().all(exists);
-        if sound { Ok(()) } else { Err(Failure::bad_input("the table's manifest does not match its layers")) }
+        if sound {
+            Ok(())
+        } else {
+            Err(Failure::bad_input(
+                "the table's manifest does not match its layers",
+            ))
+        }
     }
 
     fn sources_mut(&mut self) -> impl Iterator<Item = &mut Source> {
-        let of_columns = self.columns.iter_mut().flat_map(|column| &mut column.sources);
+        let of_columns = self
+            .columns
+            .iter_mut()
+            .flat_map(|column| &mut column.sources);
         let of_split = self.split.iter_mut().flat_map(StoredSplit::sources_mut);
-        of_columns.chain(self.raw_sources.iter_mut().flatten()).chain(of_split)
+        of_columns
+            .chain(self.raw_sources.iter_mut().flatten())
+            .chain(of_split)
     }
 }
 
 impl Layer {
     pub(crate) fn digest(&self) -> Digest {
         Digest::of(
-            &self.partitions.iter().flat_map(|partition| *partition.object.as_bytes()).collect::<Vec<_>>(),
+            &self
+                .partitions
+                .iter()
+                .flat_map(|partition| *partition.object.as_bytes())
+                .collect::<Vec<_>>(),
         )
     }
 }

@@ -6,7 +6,10 @@ use bytemuck::Pod;
 
 use crate::bitmap;
 
-const _: () = assert!(cfg!(target_endian = "little"), "stored tables are little-endian");
+const _: () = assert!(
+    cfg!(target_endian = "little"),
+    "stored tables are little-endian"
+);
 
 const PLAIN: u8 = 0;
 const ONE_BYTE: u8 = 1;
@@ -80,10 +83,15 @@ pub(super) fn encode<T: Number>(values: &[T], out: &mut Vec<u8>) {
 }
 
 fn filled_bitmap<T: Number>(values: &[T]) -> Vec<u8> {
-    let mut flags: Vec<u8> = values.iter().map(|value| u8::from(!value.is_zero())).collect();
+    let mut flags: Vec<u8> = values
+        .iter()
+        .map(|value| u8::from(!value.is_zero()))
+        .collect();
     flags.resize(values.len().next_multiple_of(8), 0);
     // The product gathers the low bit of each of eight bytes in the top byte.
-    let pack = |eight: &[u8; 8]| (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    let pack = |eight: &[u8; 8]| {
+        (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+    };
     flags.as_chunks().0.iter().map(pack).collect()
 }
 
@@ -109,7 +117,9 @@ fn encode_dense<T: Number>(values: &[T], out: &mut Vec<u8>) {
 
 /// Takes `len` numbers off the front of `bytes`.
 pub(super) fn decode<T: Number>(bytes: &mut &[u8], len: usize) -> Option<Vec<T>> {
-    let Some(mut rest) = bytes.strip_prefix(&[SPARSE]) else { return decode_dense(bytes, len) };
+    let Some(mut rest) = bytes.strip_prefix(&[SPARSE]) else {
+        return decode_dense(bytes, len);
+    };
     let bits = rest.split_off(..len.div_ceil(8))?;
     let kept: Vec<T> = decode_dense(&mut rest, bitmap::count(bits, len, true))?;
     *bytes = rest;
@@ -125,12 +135,22 @@ fn decode_dense<T: Number>(bytes: &mut &[u8], len: usize) -> Option<Vec<T>> {
     Some(match *bytes.split_off_first()? {
         PLAIN => {
             let plain = bytes.split_off(..len * size_of::<T>())?;
-            plain.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect()
+            plain
+                .chunks_exact(size_of::<T>())
+                .map(bytemuck::pod_read_unaligned)
+                .collect()
         }
-        ONE_BYTE => bytes.split_off(..len)?.iter().map(|&byte| T::widened(byte.into())).collect(),
+        ONE_BYTE => bytes
+            .split_off(..len)?
+            .iter()
+            .map(|&byte| T::widened(byte.into()))
+            .collect(),
         TWO_BYTES => {
             let pairs = bytes.split_off(..len * 2)?.as_chunks().0;
-            pairs.iter().map(|&pair| T::widened(u16::from_le_bytes(pair))).collect()
+            pairs
+                .iter()
+                .map(|&pair| T::widened(u16::from_le_bytes(pair)))
+                .collect()
         }
         _ => return None,
     })
@@ -146,14 +166,28 @@ mod tests {
         encode(values, &mut bytes);
         let mut rest = &bytes[..];
         let decoded: Vec<T> = decode(&mut rest, values.len()).unwrap();
-        assert_eq!(bytemuck::cast_slice::<T, u8>(&decoded), bytemuck::cast_slice::<T, u8>(values));
+        assert_eq!(
+            bytemuck::cast_slice::<T, u8>(&decoded),
+            bytemuck::cast_slice::<T, u8>(values)
+        );
         assert!(rest.is_empty());
         bytes.len()
     }
 
     #[test]
     fn values_at_the_edge_of_each_encoding_keep_their_bits() {
-        for edge in [-0.0, 0.5, -1.0, 255.0, 256.0, 65_535.0, 65_536.0, 8_388_608.0, 1e-40, f64::INFINITY] {
+        for edge in [
+            -0.0,
+            0.5,
+            -1.0,
+            255.0,
+            256.0,
+            65_535.0,
+            65_536.0,
+            8_388_608.0,
+            1e-40,
+            f64::INFINITY,
+        ] {
             round_trip(&[1.0, edge]);
             round_trip(&[1.0, edge as f32]);
             round_trip(&[1, edge as i64]);

@@ -33,9 +33,16 @@ pub(crate) struct ChunkReader {
 
 impl ChunkReader {
     pub(crate) fn new(blobs: Arc<dyn Blobs>, manifest: Manifest) -> Self {
-        let indexes =
-            manifest.layers.iter().map(|layer| vec![OnceLock::new(); layer.partitions.len()]).collect();
-        Self { blobs, manifest, indexes }
+        let indexes = manifest
+            .layers
+            .iter()
+            .map(|layer| vec![OnceLock::new(); layer.partitions.len()])
+            .collect();
+        Self {
+            blobs,
+            manifest,
+            indexes,
+        }
     }
 
     pub(crate) fn blocks(&self) -> usize {
@@ -56,9 +63,14 @@ impl ChunkReader {
         wanted: &[(&[Source], &DataType)],
     ) -> Result<Vec<Column>, Failure> {
         let locate = |(at, (sources, _)): (usize, &(&[Source], _))| {
-            self.locate(block, sources).map(|(object, entry)| (object, entry, at))
+            self.locate(block, sources)
+                .map(|(object, entry)| (object, entry, at))
         };
-        let mut places = wanted.iter().enumerate().map(locate).collect::<Result<Vec<_>, _>>()?;
+        let mut places = wanted
+            .iter()
+            .enumerate()
+            .map(locate)
+            .collect::<Result<Vec<_>, _>>()?;
         places.sort_unstable_by_key(|(object, entry, _)| (*object, entry.offset));
 
         let end_of = |entry: &Entry| entry.offset + u64::from(entry.len);
@@ -75,12 +87,14 @@ impl ChunkReader {
             let (run, rest) = places.split_at(1 + places.windows(2).take_while(joins).count());
             let len = (end_of(&run[run.len() - 1].1) - first.offset) as usize;
             buffer.resize(len.max(buffer.len()), 0);
-            self.blobs.read_at(object, first.offset, &mut buffer[..len])?;
+            self.blobs
+                .read_at(object, first.offset, &mut buffer[..len])?;
             for (_, entry, at) in run {
                 let bytes = &buffer[(entry.offset - first.offset) as usize..][..entry.len as usize];
                 let sound = chunk::checksum(bytes) == entry.checksum;
-                let column =
-                    sound.then(|| chunk::decode(bytes, wanted[*at].1, self.block_rows(block))).flatten();
+                let column = sound
+                    .then(|| chunk::decode(bytes, wanted[*at].1, self.block_rows(block)))
+                    .flatten();
                 columns[*at] = Some(column.ok_or_else(|| damaged(object))?);
             }
             places = rest;
@@ -98,7 +112,9 @@ impl ChunkReader {
                 return Ok((stored.partitions[partition].object, entry));
             }
         }
-        Err(Failure::bad_input("the table's manifest names no source for a block"))
+        Err(Failure::bad_input(
+            "the table's manifest names no source for a block",
+        ))
     }
 
     fn index(&self, layer: usize, partition: usize) -> Result<&[Entry], Failure> {
@@ -110,7 +126,8 @@ impl ChunkReader {
         let layer = &self.manifest.layers[layer];
         let stored = &layer.partitions[partition];
         let mut bytes = vec![0; blocks * layer.columns * index::ENTRY_BYTES];
-        self.blobs.read_at(stored.object, stored.index_at, &mut bytes)?;
+        self.blobs
+            .read_at(stored.object, stored.index_at, &mut bytes)?;
         if Digest::of(&bytes) != stored.index_hash {
             return Err(damaged(stored.object));
         }

@@ -32,32 +32,55 @@ impl Spread {
 
     /// This rank's run of a table's blocks. It may be empty.
     pub fn blocks(&self, blocks: usize) -> Range<usize> {
-        let Some(gang) = self.gang() else { return 0..blocks };
+        let Some(gang) = self.gang() else {
+            return 0..blocks;
+        };
         let partitions = gang.share(blocks.div_ceil(PARTITION_BLOCKS));
-        blocks.min(partitions.start * PARTITION_BLOCKS)..blocks.min(partitions.end * PARTITION_BLOCKS)
+        blocks.min(partitions.start * PARTITION_BLOCKS)
+            ..blocks.min(partitions.end * PARTITION_BLOCKS)
     }
 
     /// Names bytes that every rank has. Only rank 0 stores them.
     pub fn put(&self, blobs: &dyn Blobs, bytes: &[u8]) -> Result<Digest, Failure> {
-        if self.leads() { blobs.put(bytes) } else { Ok(Digest::of(bytes)) }
+        if self.leads() {
+            blobs.put(bytes)
+        } else {
+            Ok(Digest::of(bytes))
+        }
     }
 
     /// What every rank made of its blocks, in rank order.
     ///
     /// A rank that found bad rows first lets the lower ranks finish. So the gang reports the table's first bad
     /// row, as one worker would, whichever rank was quickest.
-    pub fn agree<T: Serialize + DeserializeOwned>(&self, own: Result<T, Failure>) -> Result<Vec<T>, Failure> {
-        if let (Some(gang), Err(Failure { kind: FailureKind::BadInput, .. })) = (self.gang(), &own) {
-            (0..gang.rank()).try_for_each(|from| gang.receive(from, Channel::COLLECTIVE).map(drop))?;
+    pub fn agree<T: Serialize + DeserializeOwned>(
+        &self,
+        own: Result<T, Failure>,
+    ) -> Result<Vec<T>, Failure> {
+        if let (
+            Some(gang),
+            Err(Failure {
+                kind: FailureKind::BadInput,
+                ..
+            }),
+        ) = (self.gang(), &own)
+        {
+            (0..gang.rank())
+                .try_for_each(|from| gang.receive(from, Channel::COLLECTIVE).map(drop))?;
         }
         self.all_gather(own?)
     }
 
     /// Every rank's value, in rank order.
     pub fn all_gather<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<Vec<T>, Failure> {
-        let Some(gang) = self.gang() else { return Ok(vec![own]) };
-        let malformed = |error| Failure::crash(format!("a message between ranks is malformed: {error}"));
+        let Some(gang) = self.gang() else {
+            return Ok(vec![own]);
+        };
+        let malformed =
+            |error| Failure::crash(format!("a message between ranks is malformed: {error}"));
         let all = gang.all_gather(serde_json::to_vec(&own).map_err(malformed)?)?;
-        all.iter().map(|bytes| serde_json::from_slice(bytes).map_err(malformed)).collect()
+        all.iter()
+            .map(|bytes| serde_json::from_slice(bytes).map_err(malformed))
+            .collect()
     }
 }

@@ -38,7 +38,11 @@ impl Table {
         let blocks = rows.div_ceil(BLOCK_ROWS as u64) as usize;
         let encode = |block| Ok(make(block)?.into_iter().map(Chunk::encode).collect());
         let written = write_layer(spread, &**blobs, schema.fields.len(), blocks, encode)?;
-        Self::save_once(spread, blobs, Manifest::new(schema.fields, schema.roles, rows, written))
+        Self::save_once(
+            spread,
+            blobs,
+            Manifest::new(schema.fields, schema.roles, rows, written),
+        )
     }
 
     /// Stores whole columns of any one length.
@@ -50,7 +54,10 @@ impl Table {
         let rows = columns.first().map_or(0, Column::len);
         Self::from_blocks(&Spread::ALONE, blobs, schema, rows as u64, |block| {
             let range = block * BLOCK_ROWS..rows.min((block + 1) * BLOCK_ROWS);
-            Ok(columns.iter().map(|column| column.slice(range.clone())).collect())
+            Ok(columns
+                .iter()
+                .map(|column| column.slice(range.clone()))
+                .collect())
         })
     }
 
@@ -92,7 +99,10 @@ impl Table {
         if !self.recipe().is_empty() {
             return self.manifest().raw.clone();
         }
-        let raw = |column: &StoredColumn| RawColumn { field: column.field.clone(), nulls: column.nulls };
+        let raw = |column: &StoredColumn| RawColumn {
+            field: column.field.clone(),
+            nulls: column.nulls,
+        };
         self.manifest().columns.iter().map(raw).collect()
     }
 
@@ -105,7 +115,11 @@ impl Table {
                 return None;
             }
             let raw = manifest.raw.drain(..).zip(manifest.raw_sources.drain(..));
-            let stored = |(RawColumn { field, nulls }, sources)| StoredColumn { field, nulls, sources };
+            let stored = |(RawColumn { field, nulls }, sources)| StoredColumn {
+                field,
+                nulls,
+                sources,
+            };
             manifest.columns = raw.map(stored).collect();
             manifest.recipe.clear();
         }
@@ -116,15 +130,27 @@ impl Table {
     /// from one another agree on it.
     pub fn origin<'a>(&self, columns: impl Iterator<Item = &'a str>) -> Digest {
         let origin = &self.manifest().origin;
-        let alike = |name| origin.values().nth(find_name(name, origin.keys().map(String::as_str))?);
+        let alike = |name| {
+            origin
+                .values()
+                .nth(find_name(name, origin.keys().map(String::as_str))?)
+        };
         let checksums = columns.filter_map(|name| origin.get(name).or_else(|| alike(name)));
-        Digest::of(&checksums.flat_map(|checksum| checksum.to_le_bytes()).collect::<Vec<_>>())
+        Digest::of(
+            &checksums
+                .flat_map(|checksum| checksum.to_le_bytes())
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// One block of the given columns.
     pub fn read(&self, block: usize, columns: &[usize]) -> Result<Vec<Column>, Failure> {
-        let stored = columns.iter().map(|&column| &self.manifest().columns[column]);
-        let wanted: Vec<_> = stored.map(|column| (&column.sources[..], &column.field.data_type)).collect();
+        let stored = columns
+            .iter()
+            .map(|&column| &self.manifest().columns[column]);
+        let wanted: Vec<_> = stored
+            .map(|column| (&column.sources[..], &column.field.data_type))
+            .collect();
         self.stored.read(block, &wanted)
     }
 
@@ -137,13 +163,29 @@ impl Table {
     }
 
     pub fn artifact(&self) -> Artifact {
-        let partitions = self.manifest().layers.iter().flat_map(|layer| &layer.partitions);
-        let stages = self.recipe().iter().flat_map(|stage| [stage.plugin, stage.state]);
-        let records =
-            self.identities().into_iter().flat_map(|stored| [stored.train.object, stored.valid.object]);
-        let parts: BTreeSet<Digest> =
-            partitions.map(|partition| partition.object).chain(stages).chain(records).collect();
-        Artifact { kind: ArtifactKind::Table, digest: self.digest, parts: parts.into_iter().collect() }
+        let partitions = self
+            .manifest()
+            .layers
+            .iter()
+            .flat_map(|layer| &layer.partitions);
+        let stages = self
+            .recipe()
+            .iter()
+            .flat_map(|stage| [stage.plugin, stage.state]);
+        let records = self
+            .identities()
+            .into_iter()
+            .flat_map(|stored| [stored.train.object, stored.valid.object]);
+        let parts: BTreeSet<Digest> = partitions
+            .map(|partition| partition.object)
+            .chain(stages)
+            .chain(records)
+            .collect();
+        Artifact {
+            kind: ArtifactKind::Table,
+            digest: self.digest,
+            parts: parts.into_iter().collect(),
+        }
     }
 
     /// The table after a transform. Only what changes is stored again.
@@ -172,16 +214,25 @@ impl Table {
             .iter()
             .map(|column| (column.field.name.clone(), column.clone()))
             .collect();
-        let written =
-            write_layer(spread, &*self.stored.blobs, stage.outputs.len(), self.blocks(), |block| {
+        let written = write_layer(
+            spread,
+            &*self.stored.blobs,
+            stage.outputs.len(),
+            self.blocks(),
+            |block| {
                 let outputs = apply(block)?;
-                assert_eq!(outputs.len(), stage.outputs.len(), "a transform gives each of its outputs");
+                assert_eq!(
+                    outputs.len(),
+                    stage.outputs.len(),
+                    "a transform gives each of its outputs"
+                );
                 let encode = |(column, field): (Option<Column>, &crate::Field)| match (
                     column,
                     columns.get(&field.name),
                 ) {
                     (Some(column), _)
-                        if column.has_type(&field.data_type) && column.len() == self.block_rows(block) =>
+                        if column.has_type(&field.data_type)
+                            && column.len() == self.block_rows(block) =>
                     {
                         Ok(Chunk::encode(column))
                     }
@@ -193,13 +244,21 @@ impl Table {
                         stage.name, field.name
                     ))),
                 };
-                outputs.into_iter().zip(&stage.outputs).map(encode).collect()
-            })?;
+                outputs
+                    .into_iter()
+                    .zip(&stage.outputs)
+                    .map(encode)
+                    .collect()
+            },
+        )?;
 
         let mut manifest = self.manifest().clone();
         for (slot, field) in stage.outputs.iter().enumerate() {
             let own = Source(manifest.layers.len(), slot);
-            let earlier = columns.remove(&field.name).map(|column| column.sources).unwrap_or_default();
+            let earlier = columns
+                .remove(&field.name)
+                .map(|column| column.sources)
+                .unwrap_or_default();
             let sources = match written.stored_blocks[slot] {
                 stored if stored == self.blocks() => vec![own],
                 0 => earlier,
@@ -207,15 +266,26 @@ impl Table {
             };
             columns.insert(
                 field.name.clone(),
-                StoredColumn { field: field.clone(), nulls: written.nulls[slot], sources },
+                StoredColumn {
+                    field: field.clone(),
+                    nulls: written.nulls[slot],
+                    sources,
+                },
             );
         }
-        manifest.columns = schema.names().filter_map(|name| columns.remove(name)).collect();
+        manifest.columns = schema
+            .names()
+            .filter_map(|name| columns.remove(name))
+            .collect();
         manifest.layers.push(written.layer);
         if self.recipe().is_empty() {
             manifest.raw = self.raw_columns();
-            manifest.raw_sources =
-                self.manifest().columns.iter().map(|column| column.sources.clone()).collect();
+            manifest.raw_sources = self
+                .manifest()
+                .columns
+                .iter()
+                .map(|column| column.sources.clone())
+                .collect();
         }
         manifest.recipe.push(stage);
         Self::save_once(spread, &self.stored.blobs, manifest)
@@ -223,22 +293,47 @@ impl Table {
 
     /// The same table, known to have gone through these commands.
     pub fn with_commands(&self, commands: Vec<Command>) -> Result<Self, Failure> {
-        Self::save(&self.stored.blobs, Manifest { commands, ..self.manifest().clone() })
+        Self::save(
+            &self.stored.blobs,
+            Manifest {
+                commands,
+                ..self.manifest().clone()
+            },
+        )
     }
 
     pub(crate) fn save(blobs: &Arc<dyn Blobs>, manifest: Manifest) -> Result<Self, Failure> {
         Self::save_once(&Spread::ALONE, blobs, manifest)
     }
 
-    fn save_once(spread: &Spread, blobs: &Arc<dyn Blobs>, mut manifest: Manifest) -> Result<Self, Failure> {
+    fn save_once(
+        spread: &Spread,
+        blobs: &Arc<dyn Blobs>,
+        mut manifest: Manifest,
+    ) -> Result<Self, Failure> {
         manifest.prune();
-        Ok(Self::new(blobs, spread.put(&**blobs, &manifest.to_bytes())?, manifest))
+        Ok(Self::new(
+            blobs,
+            spread.put(&**blobs, &manifest.to_bytes())?,
+            manifest,
+        ))
     }
 
     fn new(blobs: &Arc<dyn Blobs>, digest: Digest, manifest: Manifest) -> Self {
-        let fields = manifest.columns.iter().map(|column| column.field.clone()).collect();
-        let schema = Schema { fields, roles: manifest.roles.clone() };
-        Self { digest, schema, stored: ChunkReader::new(blobs.clone(), manifest) }
+        let fields = manifest
+            .columns
+            .iter()
+            .map(|column| column.field.clone())
+            .collect();
+        let schema = Schema {
+            fields,
+            roles: manifest.roles.clone(),
+        };
+        Self {
+            digest,
+            schema,
+            stored: ChunkReader::new(blobs.clone(), manifest),
+        }
     }
 
     fn manifest(&self) -> &Manifest {
@@ -254,7 +349,12 @@ fn write_layer(
     encode: impl Fn(usize) -> Result<Vec<Chunk>, Failure> + Sync,
 ) -> Result<WrittenLayer, Failure> {
     let writer = LayerWriter::new(blobs, columns);
-    let pushed = for_each_in_order(spread.blocks(blocks), |_, block| writer.push(block, encode(block)?));
+    let pushed = for_each_in_order(spread.blocks(blocks), |_, block| {
+        writer.push(block, encode(block)?)
+    });
     let shares = spread.agree(pushed.and_then(|()| writer.finish()))?;
-    Ok(shares.into_iter().reduce(WrittenLayer::then).expect("there is a rank"))
+    Ok(shares
+        .into_iter()
+        .reduce(WrittenLayer::then)
+        .expect("there is a rank"))
 }

@@ -6,7 +6,8 @@ use millrace_step::{Digest, Failure};
 
 use super::{Table, write_layer};
 use crate::{
-    BLOCK_ROWS, Column, DataType, Identities, KeyColumns, Part, Split, Spread, StoredRecord, Values,
+    BLOCK_ROWS, Column, DataType, Identities, KeyColumns, Part, Split, Spread, StoredRecord,
+    Values,
     store::{Chunk, Source, StoredIdentities, StoredSplit},
 };
 
@@ -17,7 +18,10 @@ impl Table {
 
     /// Names the assignment of rows to parts.
     pub fn split_digest(&self) -> Option<Digest> {
-        self.manifest().split.as_ref().map(|split| self.manifest().layers[split.source.0].digest())
+        self.manifest()
+            .split
+            .as_ref()
+            .map(|split| self.manifest().layers[split.source.0].digest())
     }
 
     /// What each row of the block is for. Without a split, all are training rows.
@@ -26,18 +30,30 @@ impl Table {
             return Ok(vec![Part::Train; self.block_rows(block)]);
         };
         let codes = self.hidden_bytes(block, split.source)?;
-        Ok(codes.into_iter().map(|code| Part::ALL[usize::from(code.min(2))]).collect())
+        Ok(codes
+            .into_iter()
+            .map(|code| Part::ALL[usize::from(code.min(2))])
+            .collect())
     }
 
     /// What every row is for.
     pub fn all_parts(&self) -> Result<Vec<Part>, Failure> {
-        Ok((0..self.blocks()).map(|block| self.parts(block)).collect::<Result<Vec<_>, _>>()?.concat())
+        Ok((0..self.blocks())
+            .map(|block| self.parts(block))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat())
     }
 
     /// For each row of the block, whether it is a validation row that the training rows have a copy or the id of.
     pub fn repeats(&self, block: usize) -> Result<Vec<bool>, Failure> {
-        let Some(stored) = self.identities() else { return Ok(vec![false; self.block_rows(block)]) };
-        Ok(self.hidden_bytes(block, stored.repeats)?.into_iter().map(|byte| byte != 0).collect())
+        let Some(stored) = self.identities() else {
+            return Ok(vec![false; self.block_rows(block)]);
+        };
+        Ok(self
+            .hidden_bytes(block, stored.repeats)?
+            .into_iter()
+            .map(|byte| byte != 0)
+            .collect())
     }
 
     /// Whether a model that learnt from a row of this table has seen all rows of that id. It has not where the
@@ -53,9 +69,18 @@ impl Table {
             (Some(stored), Part::Valid) => return Ok(Some(stored.valid.clone())),
             _ => {}
         }
-        let Some(raw) = self.raw() else { return Ok(None) };
-        let (identities, parts) = (Identities::of(&raw, &KeyColumns::of(raw.schema()))?, self.all_parts()?);
-        identities.record(&*self.stored.blobs, self.keeps_ids_together(), |row| parts[row] == part).map(Some)
+        let Some(raw) = self.raw() else {
+            return Ok(None);
+        };
+        let (identities, parts) = (
+            Identities::of(&raw, &KeyColumns::of(raw.schema()))?,
+            self.all_parts()?,
+        );
+        identities
+            .record(&*self.stored.blobs, self.keeps_ids_together(), |row| {
+                parts[row] == part
+            })
+            .map(Some)
     }
 
     /// The table with each row assigned to a part, and without the `consumed` columns.
@@ -65,23 +90,40 @@ impl Table {
         assign: impl Fn(usize) -> Result<Vec<Part>, Failure> + Sync,
     ) -> Result<Self, Failure> {
         let counts: [AtomicU64; 3] = Default::default();
-        let written = write_layer(&Spread::ALONE, &*self.stored.blobs, 1, self.blocks(), |block| {
-            let parts = assign(block)?;
-            assert_eq!(parts.len(), self.block_rows(block), "every row has a part");
-            for (part, count) in Part::ALL.iter().zip(&counts) {
-                count
-                    .fetch_add(parts.iter().filter(|other| *other == part).count() as u64, Ordering::Relaxed);
-            }
-            let codes = parts.into_iter().map(|part| part as u8).collect();
-            Ok(vec![Chunk::encode(Column::new(Values::Bool(codes)))])
-        })?;
+        let written = write_layer(
+            &Spread::ALONE,
+            &*self.stored.blobs,
+            1,
+            self.blocks(),
+            |block| {
+                let parts = assign(block)?;
+                assert_eq!(parts.len(), self.block_rows(block), "every row has a part");
+                for (part, count) in Part::ALL.iter().zip(&counts) {
+                    count.fetch_add(
+                        parts.iter().filter(|other| *other == part).count() as u64,
+                        Ordering::Relaxed,
+                    );
+                }
+                let codes = parts.into_iter().map(|part| part as u8).collect();
+                Ok(vec![Chunk::encode(Column::new(Values::Bool(codes)))])
+            },
+        )?;
         let [train, valid, test] = counts.map(AtomicU64::into_inner);
         let mut manifest = self.manifest().clone();
-        manifest.columns.retain(|column| !consumed.contains(&column.field.name));
-        for name in
-            consumed.iter().filter(|name| !self.recipe().iter().any(|stage| stage.inputs.contains(name)))
-        {
-            if let Some(raw) = manifest.raw.iter().position(|column| column.field.name == *name) {
+        manifest
+            .columns
+            .retain(|column| !consumed.contains(&column.field.name));
+        for name in consumed.iter().filter(|name| {
+            !self
+                .recipe()
+                .iter()
+                .any(|stage| stage.inputs.contains(name))
+        }) {
+            if let Some(raw) = manifest
+                .raw
+                .iter()
+                .position(|column| column.field.name == *name)
+            {
                 manifest.raw.remove(raw);
                 if raw < manifest.raw_sources.len() {
                     manifest.raw_sources.remove(raw);
@@ -107,15 +149,32 @@ impl Table {
 
         let written = write_layer(&Spread::ALONE, blobs, 2, self.blocks(), |block| {
             let rows = block * BLOCK_ROWS..block * BLOCK_ROWS + self.block_rows(block);
-            let prints = identities.prints().features[rows.clone()].iter().map(|print| print.cast_signed());
+            let prints = identities.prints().features[rows.clone()]
+                .iter()
+                .map(|print| print.cast_signed());
             let repeats = repeats[rows].iter().copied().map(u8::from);
-            let columns = [Values::Int(prints.collect()), Values::Bool(repeats.collect())];
+            let columns = [
+                Values::Int(prints.collect()),
+                Values::Bool(repeats.collect()),
+            ];
             Ok(columns.map(Column::new).map(Chunk::encode).into())
         })?;
         let mut manifest = self.manifest().clone();
-        let (prints, repeats) = (Source(manifest.layers.len(), 0), Source(manifest.layers.len(), 1));
-        let split = manifest.split.as_mut().expect("only a split keeps identities");
-        split.identities = Some(StoredIdentities { prints, repeats, train, valid, by_id });
+        let (prints, repeats) = (
+            Source(manifest.layers.len(), 0),
+            Source(manifest.layers.len(), 1),
+        );
+        let split = manifest
+            .split
+            .as_mut()
+            .expect("only a split keeps identities");
+        split.identities = Some(StoredIdentities {
+            prints,
+            repeats,
+            train,
+            valid,
+            by_id,
+        });
         manifest.layers.push(written.layer);
         Self::save(&self.stored.blobs, manifest)
     }
@@ -128,7 +187,10 @@ impl Table {
     ) -> Result<Option<Vec<u64>>, Failure> {
         let mut features = features.to_vec();
         features.sort_unstable();
-        let Some(stored) = self.identities().filter(|_| features == self.schema().features()) else {
+        let Some(stored) = self
+            .identities()
+            .filter(|_| features == self.schema().features())
+        else {
             return Ok(None);
         };
         let Values::Int(prints) = self.hidden(block, stored.prints, &DataType::Int)? else {
@@ -148,7 +210,16 @@ impl Table {
         Ok(bytes)
     }
 
-    fn hidden(&self, block: usize, source: Source, data_type: &DataType) -> Result<Values, Failure> {
-        Ok(self.stored.read(block, &[(&[source], data_type)])?.remove(0).values)
+    fn hidden(
+        &self,
+        block: usize,
+        source: Source,
+        data_type: &DataType,
+    ) -> Result<Values, Failure> {
+        Ok(self
+            .stored
+            .read(block, &[(&[source], data_type)])?
+            .remove(0)
+            .values)
     }
 }

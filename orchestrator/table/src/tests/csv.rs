@@ -45,17 +45,49 @@ fn a_clean_file_needs_no_remark() {
 fn however_it_was_saved_the_table_is_the_same() {
     let rows = [
         ["id", "city", "price", "count", "active", "joined", "zip"],
-        ["9007199254740993", "Köln", "1234.5", "12000", "true", "2027-03-04", "01234"],
-        ["2", "\"Paris, TX\"", "", "7", "false", "2027-11-23", "75001"],
-        ["3", "\"two\nlines\"", "-0.25", "1500", "", "2026-01-15", "00420"],
+        [
+            "9007199254740993",
+            "Köln",
+            "1234.5",
+            "12000",
+            "true",
+            "2027-03-04",
+            "01234",
+        ],
+        [
+            "2",
+            "\"Paris, TX\"",
+            "",
+            "7",
+            "false",
+            "2027-11-23",
+            "75001",
+        ],
+        [
+            "3",
+            "\"two\nlines\"",
+            "-0.25",
+            "1500",
+            "",
+            "2026-01-15",
+            "00420",
+        ],
     ];
     let joined = |delimiter: &str, end: &str| rows.map(|row| row.join(delimiter) + end).concat();
     let replaced = |text: &str, pairs: &[(&str, &str)]| {
-        pairs.iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
+        pairs
+            .iter()
+            .fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
     };
-    let utf16 =
-        |bytes: fn(u16) -> [u8; 2], text: &str| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
-    let dates = |a, b, c| replaced(CLEAN, &[("2027-03-04", a), ("2027-11-23", b), ("2026-01-15", c)]);
+    let utf16 = |bytes: fn(u16) -> [u8; 2], text: &str| {
+        text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
+    };
+    let dates = |a, b, c| {
+        replaced(
+            CLEAN,
+            &[("2027-03-04", a), ("2027-11-23", b), ("2026-01-15", c)],
+        )
+    };
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(CLEAN.as_bytes()).unwrap();
 
@@ -65,7 +97,12 @@ fn however_it_was_saved_the_table_is_the_same() {
         joined("|", "\n\n"),
         joined(" , ", " \n"),
         joined(",", ",,\n") + ",,,,,,,,\n   \n\x1a",
-        rows.map(|row| row.map(|cell| format!("\"{}\"", cell.trim_matches('"'))).join(",") + "\n").concat(),
+        rows.map(|row| {
+            row.map(|cell| format!("\"{}\"", cell.trim_matches('"')))
+                .join(",")
+                + "\n"
+        })
+        .concat(),
         CLEAN.trim_end().to_owned(),
         format!("```csv\n{CLEAN}```\n"),
         CLEAN.replace('ö', "o\u{308}").replace(", TX", ",\u{a0}TX"),
@@ -76,20 +113,40 @@ fn however_it_was_saved_the_table_is_the_same() {
         format!("# made by a script, v2, with no warranty, at all\n{CLEAN}"),
         replaced(
             &joined(";", "\n"),
-            &[("1234.5", "1.234,5"), ("12000", "12.000"), ("1500", "1.500"), ("-0.25", "-0,25")],
+            &[
+                ("1234.5", "1.234,5"),
+                ("12000", "12.000"),
+                ("1500", "1.500"),
+                ("-0.25", "-0,25"),
+            ],
         ),
         replaced(
             &joined(";", "\n"),
-            &[("1234.5", "1\u{a0}234,5"), ("12000", "12 000"), ("-0.25", "\u{2212}0,25")],
+            &[
+                ("1234.5", "1\u{a0}234,5"),
+                ("12000", "12 000"),
+                ("-0.25", "\u{2212}0,25"),
+            ],
         ),
         replaced(CLEAN, &[("1234.5", "\"1,234.5\""), ("12000", "\"12,000\"")]),
-        replaced(CLEAN, &[(",,7", ",N/A,7"), ("1500,,", "1500,NULL,"), ("true", "Yes"), ("false", "NO")]),
+        replaced(
+            CLEAN,
+            &[
+                (",,7", ",N/A,7"),
+                ("1500,,", "1500,NULL,"),
+                ("true", "Yes"),
+                ("false", "NO"),
+            ],
+        ),
         dates("04/03/2027", "23/11/2027", "15/01/2026"),
         dates("3/4/2027", "11/23/2027", "1/15/2026"),
         dates("4.3.2027", "23 Nov 2027", "2026-01-15 00:00:00"),
     ];
     let binaries = [
-        utf16(u16::to_le_bytes, &format!("\u{feff}{}", joined("\t", "\r\n"))),
+        utf16(
+            u16::to_le_bytes,
+            &format!("\u{feff}{}", joined("\t", "\r\n")),
+        ),
         utf16(u16::to_be_bytes, &format!("\u{feff}{CLEAN}")),
         gzip.finish().unwrap(),
         zstd::encode_all(CLEAN.as_bytes(), 1).unwrap(),
@@ -101,7 +158,12 @@ fn however_it_was_saved_the_table_is_the_same() {
             .map(|reading| show(&reading.table))
     };
     for variant in texts.map(String::into_bytes).iter().chain(&binaries) {
-        assert_eq!(table(variant), table(CLEAN.as_bytes()), "{}", String::from_utf8_lossy(variant));
+        assert_eq!(
+            table(variant),
+            table(CLEAN.as_bytes()),
+            "{}",
+            String::from_utf8_lossy(variant)
+        );
     }
 }
 
@@ -135,7 +197,10 @@ fn what_is_ambiguous_is_refused_with_the_option_that_settles_it() {
     );
     check_with(
         "a,when\n2,03/04/2027\n",
-        ReadOptions { date_order: Some(DateOrder::Day), ..Default::default() },
+        ReadOptions {
+            date_order: Some(DateOrder::Day),
+            ..Default::default()
+        },
         expect![[r#"
         a int: [2]
         when timestamp: ["2027-04-03T00:00:00Z"]
@@ -149,7 +214,10 @@ fn what_is_ambiguous_is_refused_with_the_option_that_settles_it() {
     );
     check_with(
         "a;b\ny;1.234\n",
-        ReadOptions { decimal_comma: Some(true), ..Default::default() },
+        ReadOptions {
+            decimal_comma: Some(true),
+            ..Default::default()
+        },
         expect![[r#"
         a string: ["y"]
         b int: [1234]
@@ -163,7 +231,11 @@ fn what_is_ambiguous_is_refused_with_the_option_that_settles_it() {
         error: a.csv, line 1: two columns are named `a`; rename one, or give `names` with `skip_lines` (without it if the file has no header)
     "#]],
     );
-    let renamed = ReadOptions { names: names("a b c"), skip_lines: Some(1), ..Default::default() };
+    let renamed = ReadOptions {
+        names: names("a b c"),
+        skip_lines: Some(1),
+        ..Default::default()
+    };
     check_with(
         "a,b,a\n1,2,3\n",
         renamed,
@@ -186,7 +258,10 @@ fn a_ragged_row_is_never_dropped_in_silence() {
     );
     check_with(
         text,
-        ReadOptions { ragged: Ragged::Pad, ..Default::default() },
+        ReadOptions {
+            ragged: Ragged::Pad,
+            ..Default::default()
+        },
         expect![[r#"
         a int: [1,4,5]
         b string: ["x\ny","z","w"]
@@ -195,7 +270,10 @@ fn a_ragged_row_is_never_dropped_in_silence() {
     );
     check_with(
         text,
-        ReadOptions { ragged: Ragged::Skip, ..Default::default() },
+        ReadOptions {
+            ragged: Ragged::Skip,
+            ..Default::default()
+        },
         expect![[r#"
         a int: [1,5]
         b string: ["x\ny","w"]
@@ -234,7 +312,10 @@ fn quotes() {
     );
     check_with(
         "a\tb\n1\t\"x\n2\ty\n",
-        ReadOptions { quotes: Some(false), ..Default::default() },
+        ReadOptions {
+            quotes: Some(false),
+            ..Default::default()
+        },
         expect![[r#"
         a int: [1,2]
         b string: ["\"x","y"]
@@ -245,8 +326,11 @@ fn quotes() {
 
 #[test]
 fn names_stand_for_a_header() {
-    let options =
-        ReadOptions { names: names("age job pay"), nulls: vec!["?".to_owned()], ..Default::default() };
+    let options = ReadOptions {
+        names: names("age job pay"),
+        nulls: vec!["?".to_owned()],
+        ..Default::default()
+    };
     check_with(
         "|1x3 Cross validator\n39, State-gov, <=50K\n50, ?, >50K\n\n",
         options.clone(),
@@ -279,7 +363,10 @@ fn names_stand_for_a_header() {
 
 #[test]
 fn options_name_columns_loosely_but_must_name_one() {
-    let types = vec![("*".to_owned(), DataType::Text), ("n".to_owned(), DataType::Int)];
+    let types = vec![
+        ("*".to_owned(), DataType::Text),
+        ("n".to_owned(), DataType::Int),
+    ];
     let options = ReadOptions {
         label: Some("is paid".to_owned()),
         drop: vec!["tmp*".to_owned()],
@@ -311,7 +398,10 @@ fn options_name_columns_loosely_but_must_name_one() {
     );
     check_with(
         "a,y\nyes,no\n",
-        ReadOptions { label: Some("y".to_owned()), ..Default::default() },
+        ReadOptions {
+            label: Some("y".to_owned()),
+            ..Default::default()
+        },
         expect![[r#"
         a bool: [true]
         y string: ["no"]
@@ -321,12 +411,19 @@ fn options_name_columns_loosely_but_must_name_one() {
 
 #[test]
 fn parts_may_differ_in_dialect_and_order_and_give_the_same_bytes_as_one_file() {
-    let rows = |range: std::ops::Range<usize>, row: fn(usize) -> String| range.map(row).collect::<String>();
+    let rows = |range: std::ops::Range<usize>, row: fn(usize) -> String| {
+        range.map(row).collect::<String>()
+    };
     let world = World::new();
-    let whole = world
-        .file("all.csv", "n,t\n".to_owned() + &rows(0..2 * BLOCK_ROWS + 3, |n| format!("{n},t{}\n", n % 7)));
+    let whole = world.file(
+        "all.csv",
+        "n,t\n".to_owned() + &rows(0..2 * BLOCK_ROWS + 3, |n| format!("{n},t{}\n", n % 7)),
+    );
     let parts = [
-        world.file("1.csv", "n,t\n".to_owned() + &rows(0..100, |n| format!("{n},t{}\n", n % 7))),
+        world.file(
+            "1.csv",
+            "n,t\n".to_owned() + &rows(0..100, |n| format!("{n},t{}\n", n % 7)),
+        ),
         world.file("2.csv", ""),
         world.file("_SUCCESS", "{}"),
         world.file(
@@ -335,7 +432,13 @@ fn parts_may_differ_in_dialect_and_order_and_give_the_same_bytes_as_one_file() {
         ),
     ];
     let digest = |threads, files: &[_]| {
-        with_threads(threads, || world.read(files, &ReadOptions::default()).unwrap().table.artifact())
+        with_threads(threads, || {
+            world
+                .read(files, &ReadOptions::default())
+                .unwrap()
+                .table
+                .artifact()
+        })
     };
     assert_eq!(digest(3, &parts), digest(1, &[whole]));
     expect![[r#"
@@ -385,13 +488,18 @@ fn what_is_not_a_table_is_called_by_its_name() {
 
 #[test]
 fn a_long_packed_file_that_is_cut_short_says_so_on_any_number_of_threads() {
-    let rows: String = (0..3 * BLOCK_ROWS).map(|row| format!("{row},{}\n", "x".repeat(200))).collect();
+    let rows: String = (0..3 * BLOCK_ROWS)
+        .map(|row| format!("{row},{}\n", "x".repeat(200)))
+        .collect();
     let packed = zstd::encode_all(format!("n,t\n{rows}").as_bytes(), 1).unwrap();
     let world = World::new();
     let files = [world.file("a.csv", &packed[..packed.len() * 3 / 4])];
     for threads in [1, 4] {
         let shown = with_threads(threads, || world.show(&files, &ReadOptions::default()));
-        assert_eq!(shown, "error: a.csv: it is cut short; copy or download it again\n");
+        assert_eq!(
+            shown,
+            "error: a.csv: it is cut short; copy or download it again\n"
+        );
     }
 }
 
@@ -415,8 +523,14 @@ fn input_past_a_limit_is_refused() {
 fn a_compression_bomb_is_refused() {
     let frame = zstd::encode_all(&vec![b' '; 8 << 20][..], 1).unwrap();
     let world = World::new();
-    let bomb = world
-        .file("a.parquet.zst", [zstd::encode_all(&b"PAR1\x15"[..], 1).unwrap(), frame.repeat(1000)].concat());
+    let bomb = world.file(
+        "a.parquet.zst",
+        [
+            zstd::encode_all(&b"PAR1\x15"[..], 1).unwrap(),
+            frame.repeat(1000),
+        ]
+        .concat(),
+    );
     expect![[r#"
         error: a.parquet.zst: it unpacks to over 500 times its size; if that is right, unpack it first
     "#]]
@@ -426,9 +540,19 @@ fn a_compression_bomb_is_refused() {
 #[test]
 fn drop_may_name_a_column_of_any_part() {
     let world = World::new();
-    let parts = [world.file("1.csv", "n\n1\n"), world.file("2.csv", "n,Extra\n2,x\n")];
-    let without =
-        |name: &str| world.show(&parts, &ReadOptions { drop: vec![name.to_owned()], ..Default::default() });
+    let parts = [
+        world.file("1.csv", "n\n1\n"),
+        world.file("2.csv", "n,Extra\n2,x\n"),
+    ];
+    let without = |name: &str| {
+        world.show(
+            &parts,
+            &ReadOptions {
+                drop: vec![name.to_owned()],
+                ..Default::default()
+            },
+        )
+    };
     assert_eq!(without("extra"), "n int: [1,2]\n");
     assert!(without("other").contains("there is no column `other`"));
 }
@@ -444,10 +568,16 @@ fn a_wide_row_is_not_the_header() {
     let world = World::new();
     let show = |text: &str| world.show(&[world.file("a.csv", text)], &ReadOptions::default());
     let noted = show("name,city,,,\nAnn,Paris,,,\nBob,Rome,call,back,soon\nCy,Oslo,,,\n");
-    assert!(noted.starts_with(r#"name string: ["Ann","Bob","Cy"]"#), "{noted}");
+    assert!(
+        noted.starts_with(r#"name string: ["Ann","Bob","Cy"]"#),
+        "{noted}"
+    );
     for titles in ["Staff,,,\n", "Staff,all\n", "Staff,all,,\n,,,\n"] {
         let sparse = show(&format!("{titles}name,city,job,note\nAnn,,,\nBob,Rome,,\n"));
-        assert!(sparse.starts_with(r#"name string: ["Ann","Bob"]"#), "{sparse}");
+        assert!(
+            sparse.starts_with(r#"name string: ["Ann","Bob"]"#),
+            "{sparse}"
+        );
     }
 }
 
@@ -457,19 +587,28 @@ fn text_is_as_its_mark_says_else_as_encoding_does_else_utf8() {
     let cyrillic = encoding_rs::WINDOWS_1251.encode(text).0;
     let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let read = |bytes: &[u8], encoding: Option<&str>| {
-        let options = ReadOptions { encoding: encoding.map(str::to_owned), ..Default::default() };
+        let options = ReadOptions {
+            encoding: encoding.map(str::to_owned),
+            ..Default::default()
+        };
         read_files(&[("a.csv", bytes)], &options)
     };
     assert_eq!(read(&cyrillic, Some("windows-1251")), read_text(text));
     assert_eq!(read(&utf16, Some("utf-16le")), read_text(text));
-    assert_eq!(read(format!("\u{feff}{text}").as_bytes(), Some("windows-1251")), read_text(text));
+    assert_eq!(
+        read(format!("\u{feff}{text}").as_bytes(), Some("windows-1251")),
+        read_text(text)
+    );
     let refusals = [
         read(&cyrillic, None),
         read(&cyrillic, Some("utf-8")),
         read(b"caf\xe9,n\na,1\n", None),
         read(b"n,t\n1,a\n2,\x81\n", Some("shift_jis")),
         read(&utf16, None),
-        read_files(&[("a.jsonl", b"{\"t\": \"a\"}\n{\"t\": \"\xe9\"}\n")], &ReadOptions::default()),
+        read_files(
+            &[("a.jsonl", b"{\"t\": \"a\"}\n{\"t\": \"\xe9\"}\n")],
+            &ReadOptions::default(),
+        ),
     ];
     expect![[r#"
         error: a.csv, line 3: this is not valid UTF-8; set `encoding` to the file's, such as windows-1252, windows-1251, shift_jis or utf-16le

@@ -39,9 +39,13 @@ fn a_type_may_change_long_after_the_first_rows() {
     let mut text = "n,code,late,when,flag\n".to_owned() + &"1,2,,2027-01-02,true\n".repeat(rows);
     text += "1.5,02,x,31/01/2027,maybe\n";
     let world = World::new();
-    let table = world.read(&[world.file("a.csv", text)], &ReadOptions::default()).unwrap().table;
-    let ends =
-        (0..5).map(|column| values(&table, column)).map(|values| format!("{} {}", values[0], values[rows]));
+    let table = world
+        .read(&[world.file("a.csv", text)], &ReadOptions::default())
+        .unwrap()
+        .table;
+    let ends = (0..5)
+        .map(|column| values(&table, column))
+        .map(|values| format!("{} {}", values[0], values[rows]));
     expect![[
         r#"1.0 1.5, "2" "02", null "x", "2027-01-02T00:00:00Z" "2027-01-31T00:00:00Z", "true" "maybe""#
     ]]

@@ -19,11 +19,18 @@ fn short_and_compact_dates_are_dates() {
         ("20240517", "20240504"),
         ("20240517", "2024-05-04"),
     ] {
-        assert_eq!(read_text(&format!("day\n{first}\n{second}\n")), MAY, "{first}");
+        assert_eq!(
+            read_text(&format!("day\n{first}\n{second}\n")),
+            MAY,
+            "{first}"
+        );
     }
     let unnamed: String = (11..19).map(|day| format!("202405{day}\n")).collect();
     assert!(read_text(&format!("x\n{unnamed}")).starts_with("x timestamp"));
-    assert_eq!(read_text("x\n20240517\n20240599\n"), "x int: [20240517,20240599]\n");
+    assert_eq!(
+        read_text("x\n20240517\n20240599\n"),
+        "x int: [20240517,20240599]\n"
+    );
 }
 
 #[test]
@@ -52,14 +59,29 @@ fn dates_that_read_in_two_ways_are_refused() {
 
 #[test]
 fn the_options_that_a_refusal_names_settle_it() {
-    assert_eq!(read_with("day\n45429\n45416\n", &typed("day", DataType::Timestamp)), MAY);
-    assert_eq!(read_with("day\n45429\n", &typed("day", DataType::F64)), "day float: [45429.0]\n");
-    let year_first = ReadOptions { date_order: Some(DateOrder::Year), ..Default::default() };
+    assert_eq!(
+        read_with("day\n45429\n45416\n", &typed("day", DataType::Timestamp)),
+        MAY
+    );
+    assert_eq!(
+        read_with("day\n45429\n", &typed("day", DataType::F64)),
+        "day float: [45429.0]\n"
+    );
+    let year_first = ReadOptions {
+        date_order: Some(DateOrder::Year),
+        ..Default::default()
+    };
     assert_eq!(read_with("day\n24-05-17\n24-05-04\n", &year_first), MAY);
 }
 
 #[test]
 fn amounts_in_the_range_of_dates_are_numbers() {
-    let shown = read_text(&format!("salary,x\n{}46000,52000\n", "45429,45429\n".repeat(5)));
-    assert!(shown.starts_with("salary int") && shown.contains("\nx int"), "{shown}");
+    let shown = read_text(&format!(
+        "salary,x\n{}46000,52000\n",
+        "45429,45429\n".repeat(5)
+    ));
+    assert!(
+        shown.starts_with("salary int") && shown.contains("\nx int"),
+        "{shown}"
+    );
 }

@@ -18,7 +18,8 @@ pub(super) fn parquet(batch: &RecordBatch, group_rows: usize, dictionary: bool) 
     let properties = WriterProperties::builder()
         .set_max_row_group_row_count(Some(group_rows))
         .set_dictionary_enabled(dictionary);
-    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+    let mut writer =
+        ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
     writer.write(batch).unwrap();
     writer.into_inner().unwrap()
 }
@@ -30,13 +31,18 @@ pub(super) fn arrow_stream(batch: &RecordBatch) -> Vec<u8> {
 }
 
 pub(super) fn batch<const N: usize>(columns: [(&str, ArrayRef); N]) -> RecordBatch {
-    RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true))).unwrap()
+    RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true)))
+        .unwrap()
 }
 
 #[test]
 fn arrow_types_map_to_the_nearest_that_loses_nothing() {
     let decimals = |scale| {
-        Arc::new(Decimal128Array::from(vec![Some(12_345), None]).with_precision_and_scale(20, scale).unwrap())
+        Arc::new(
+            Decimal128Array::from(vec![Some(12_345), None])
+                .with_precision_and_scale(20, scale)
+                .unwrap(),
+        )
     };
     let batch = batch([
         ("small", Arc::new(Int8Array::from(vec![Some(-1), None]))),
@@ -44,11 +50,26 @@ fn arrow_types_map_to_the_nearest_that_loses_nothing() {
         ("single", Arc::new(Float32Array::from(vec![0.5, f32::NAN]))),
         ("money", decimals(2)),
         ("whole", decimals(0)),
-        ("level", Arc::new([Some("NA"), None].into_iter().collect::<DictionaryArray<Int8Type>>())),
+        (
+            "level",
+            Arc::new(
+                [Some("NA"), None]
+                    .into_iter()
+                    .collect::<DictionaryArray<Int8Type>>(),
+            ),
+        ),
         ("view", Arc::new(StringViewArray::from(vec!["", "é"]))),
         ("day", Arc::new(Date32Array::from(vec![0, 20_000]))),
-        ("time", Arc::new(TimestampNanosecondArray::from(vec![-1, 1_500_000_000]).with_timezone("+01:00"))),
-        ("wait", Arc::new(DurationMillisecondArray::from(vec![1500, 0]))),
+        (
+            "time",
+            Arc::new(
+                TimestampNanosecondArray::from(vec![-1, 1_500_000_000]).with_timezone("+01:00"),
+            ),
+        ),
+        (
+            "wait",
+            Arc::new(DurationMillisecondArray::from(vec![1500, 0])),
+        ),
         (
             "tags",
             Arc::new(LargeListArray::from_iter_primitive::<Int32Type, _, _>([
@@ -89,29 +110,56 @@ fn the_bytes_do_not_depend_on_row_groups_encodings_parts_or_format() {
         (
             "x",
             Arc::new(
-                (0..rows).map(|row| (row % 11 > 0).then_some(row as f32 / 8.0)).collect::<Float32Array>(),
+                (0..rows)
+                    .map(|row| (row % 11 > 0).then_some(row as f32 / 8.0))
+                    .collect::<Float32Array>(),
             ),
         ),
         (
             "level",
             Arc::new(
-                (0..rows).map(|row| (row % 5 > 0).then(|| format!("v{}", row % 13))).collect::<StringArray>(),
+                (0..rows)
+                    .map(|row| (row % 5 > 0).then(|| format!("v{}", row % 13)))
+                    .collect::<StringArray>(),
             ),
         ),
-        ("note", Arc::new((0..rows).map(|row| Some(format!("n{row}"))).collect::<StringArray>())),
+        (
+            "note",
+            Arc::new(
+                (0..rows)
+                    .map(|row| Some(format!("n{row}")))
+                    .collect::<StringArray>(),
+            ),
+        ),
     ]);
     let world = World::new();
     let digest = |threads, parts: &[Vec<u8>]| {
-        let files: Vec<_> =
-            parts.iter().enumerate().map(|(at, bytes)| world.file(&format!("part-{at}"), bytes)).collect();
-        with_threads(threads, || world.read(&files, &ReadOptions::default()).unwrap().table.artifact())
+        let files: Vec<_> = parts
+            .iter()
+            .enumerate()
+            .map(|(at, bytes)| world.file(&format!("part-{at}"), bytes))
+            .collect();
+        with_threads(threads, || {
+            world
+                .read(&files, &ReadOptions::default())
+                .unwrap()
+                .table
+                .artifact()
+        })
     };
     let reference = digest(1, &[parquet(&whole, rows, false)]);
     assert_eq!(digest(3, &[parquet(&whole, 3000, true)]), reference);
     assert_eq!(digest(2, &[arrow_stream(&whole)]), reference);
-    assert_eq!(digest(2, &[zstd::encode_all(&parquet(&whole, rows, true)[..], 1).unwrap()]), reference);
+    assert_eq!(
+        digest(
+            2,
+            &[zstd::encode_all(&parquet(&whole, rows, true)[..], 1).unwrap()]
+        ),
+        reference
+    );
     let reordered = whole.slice(5000, rows - 5000).project(&[2, 0, 1]).unwrap();
-    let parts = [whole.slice(0, 5000), whole.slice(0, 0), reordered].map(|part| parquet(&part, 4096, true));
+    let parts =
+        [whole.slice(0, 5000), whole.slice(0, 0), reordered].map(|part| parquet(&part, 4096, true));
     assert_eq!(digest(2, &parts), reference);
 }
 
@@ -124,7 +172,10 @@ fn parts_that_disagree_on_a_type_widen_or_ask() {
         part("floats", Arc::new(Float64Array::from(vec![0.5]))),
         part("texts", Arc::new(StringArray::from(vec!["7", "x"]))),
     );
-    let nulls = ReadOptions { nulls: vec!["-999".to_owned()], ..Default::default() };
+    let nulls = ReadOptions {
+        nulls: vec!["-999".to_owned()],
+        ..Default::default()
+    };
     expect![[r#"
         x float: [1.0,null,0.5]
     "#]]
@@ -134,7 +185,10 @@ fn parts_that_disagree_on_a_type_widen_or_ask() {
         error: texts: column `x` is string here, but int in an earlier file; choose with `types`
     "#]]
     .assert_eq(&world.show(&mixed, &nulls));
-    let typed = |data_type| ReadOptions { types: vec![("x".to_owned(), data_type)], ..nulls.clone() };
+    let typed = |data_type| ReadOptions {
+        types: vec![("x".to_owned(), data_type)],
+        ..nulls.clone()
+    };
     expect![[r#"
         x string: ["1",null,"7","x"]
     "#]]
@@ -147,17 +201,34 @@ fn parts_that_disagree_on_a_type_widen_or_ask() {
 
 #[test]
 fn the_index_of_pandas_is_left_out_of_any_part() {
-    let (world, ones) = (World::new(), || -> ArrayRef { Arc::new(Int32Array::from(vec![1])) });
+    let (world, ones) = (World::new(), || -> ArrayRef {
+        Arc::new(Int32Array::from(vec![1]))
+    });
     let parts = [
         world.file("1", parquet(&batch([("x", ones())]), 10, true)),
-        world.file("2", parquet(&batch([("x", ones()), ("__index_level_0__", ones())]), 10, true)),
+        world.file(
+            "2",
+            parquet(
+                &batch([("x", ones()), ("__index_level_0__", ones())]),
+                10,
+                true,
+            ),
+        ),
     ];
-    assert!(world.show(&parts, &ReadOptions::default()).starts_with("x int: [1,1]\nnote: left out"));
+    assert!(
+        world
+            .show(&parts, &ReadOptions::default())
+            .starts_with("x int: [1,1]\nnote: left out")
+    );
 }
 
 #[test]
 fn a_parquet_file_that_is_cut_short_says_so() {
-    let bytes = parquet(&batch([("x", Arc::new(Int32Array::from(vec![1])))]), 10, true);
+    let bytes = parquet(
+        &batch([("x", Arc::new(Int32Array::from(vec![1])))]),
+        10,
+        true,
+    );
     check(
         "a.parquet",
         &bytes[..bytes.len() - 20],

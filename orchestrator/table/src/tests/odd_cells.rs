@@ -14,7 +14,9 @@ use crate::{DataType, ReadOptions};
 
 /// A file with these cells in column `x`, beside another.
 fn column(cells: &[&str]) -> String {
-    cells.iter().fold("x,t\n".to_owned(), |text, cell| text + &format!("\"{cell}\",a\n"))
+    cells.iter().fold("x,t\n".to_owned(), |text, cell| {
+        text + &format!("\"{cell}\",a\n")
+    })
 }
 
 fn first_line(shown: &str) -> &str {
@@ -27,18 +29,33 @@ fn read_column(cells: &[&str]) -> String {
 
 #[test]
 fn an_error_or_a_placeholder_among_numbers_is_null() {
-    for odd in ["#DIV/0!", "#WERT!", "#NAME?", "-", "—", "--", "?", ".", "n.a.", "missing", "####"] {
-        assert_eq!(read_column(&["1.5", odd, "3"]), "x float: [1.5,null,3.0]", "{odd}");
+    for odd in [
+        "#DIV/0!", "#WERT!", "#NAME?", "-", "—", "--", "?", ".", "n.a.", "missing", "####",
+    ] {
+        assert_eq!(
+            read_column(&["1.5", odd, "3"]),
+            "x float: [1.5,null,3.0]",
+            "{odd}"
+        );
         assert_eq!(read_column(&[odd, "2", "3"]), "x int: [null,2,3]", "{odd}");
     }
-    assert_eq!(read_column(&["2027-03-04", "-"]), r#"x timestamp: ["2027-03-04T00:00:00Z",null]"#);
+    assert_eq!(
+        read_column(&["2027-03-04", "-"]),
+        r#"x timestamp: ["2027-03-04T00:00:00Z",null]"#
+    );
     assert_eq!(read_column(&["+", "-", "?"]), r#"x string: ["+","-","?"]"#);
-    assert_eq!(read_column(&["yes", "no", "unknown"]), r#"x string: ["yes","no","unknown"]"#);
+    assert_eq!(
+        read_column(&["yes", "no", "unknown"]),
+        r#"x string: ["yes","no","unknown"]"#
+    );
 }
 
 #[test]
 fn a_minus_may_come_last_but_in_a_few_grades() {
-    assert_eq!(read_column(&["6-", "120", "3", "41-"]), "x int: [-6,120,3,-41]");
+    assert_eq!(
+        read_column(&["6-", "120", "3", "41-"]),
+        "x int: [-6,120,3,-41]"
+    );
     assert!(read_column(&["1", "2-", "2"].repeat(5)).starts_with(r#"x string: ["1","2-","2","#));
 }
 
@@ -53,9 +70,16 @@ fn a_number_is_read_without_its_unit() {
         ["1200.5 kg", "-3kg", "12 kg"],
         ["１２００．５", "-3", "١٢"],
     ] {
-        assert_eq!(read_column(&cells), "x float: [1200.5,-3.0,12.0]", "{cells:?}");
+        assert_eq!(
+            read_column(&cells),
+            "x float: [1200.5,-3.0,12.0]",
+            "{cells:?}"
+        );
     }
-    assert_eq!(read_with("x,y\n1,$5\n2,$6.50\n", &labelled("y")), "x int: [1,2]\ny float: [5.0,6.5]\n");
+    assert_eq!(
+        read_with("x,y\n1,$5\n2,$6.50\n", &labelled("y")),
+        "x int: [1,2]\ny float: [5.0,6.5]\n"
+    );
 }
 
 #[test]
@@ -87,8 +111,14 @@ fn a_cell_that_could_mean_anything_is_refused() {
 #[test]
 fn the_options_that_a_refusal_names_settle_it() {
     let text = column(&["12", "about 353", "14"]);
-    let as_null = ReadOptions { nulls: vec!["about 353".to_owned()], ..Default::default() };
-    assert_eq!(first_line(&read_with(&text, &as_null)), "x int: [12,null,14]");
+    let as_null = ReadOptions {
+        nulls: vec!["about 353".to_owned()],
+        ..Default::default()
+    };
+    assert_eq!(
+        first_line(&read_with(&text, &as_null)),
+        "x int: [12,null,14]"
+    );
     assert_eq!(
         first_line(&read_with(&text, &typed("x", DataType::Text))),
         r#"x string: ["12","about 353","14"]"#
@@ -97,8 +127,9 @@ fn the_options_that_a_refusal_names_settle_it() {
 
 #[test]
 fn levels_and_codes_that_are_partly_numbers_are_text() {
-    let tickets: Vec<String> =
-        (0..90).map(|n| format!("{}{}", ["PC ", "", "", ""][n % 4], 17_000 + n)).collect();
+    let tickets: Vec<String> = (0..90)
+        .map(|n| format!("{}{}", ["PC ", "", "", ""][n % 4], 17_000 + n))
+        .collect();
     for cells in [
         ["0", "1", "2", "3+"].repeat(10),
         ["1 year", "2 years", "10+ years", "3 years"].repeat(10),
@@ -114,10 +145,20 @@ fn levels_and_codes_that_are_partly_numbers_are_text() {
 
 #[test]
 fn many_numbers_among_one_word_are_refused_however_common_the_word() {
-    let cells: Vec<String> =
-        (0..200).map(|n| if n % 4 == 0 { format!("{n}.5") } else { "tbd".to_owned() }).collect();
+    let cells: Vec<String> = (0..200)
+        .map(|n| {
+            if n % 4 == 0 {
+                format!("{n}.5")
+            } else {
+                "tbd".to_owned()
+            }
+        })
+        .collect();
     let shown = read_column(&cells.iter().map(String::as_str).collect::<Vec<_>>());
-    assert!(shown.contains("line 3: in column `x`, `tbd` is not a number"), "{shown}");
+    assert!(
+        shown.contains("line 3: in column `x`, `tbd` is not a number"),
+        "{shown}"
+    );
 }
 
 #[test]
@@ -125,9 +166,19 @@ fn an_odd_cell_is_treated_alike_long_after_the_first_rows() {
     let rows = 20_000;
     let with_last = |cell: &str| format!("x,t\n{}{cell},a\n", "1.5,a\n".repeat(rows));
     let world = World::new();
-    for (cell, expected) in [("#DIV/0!", None), ("-", None), ("$2", Some(2.0)), ("２", Some(2.0))] {
-        let table =
-            world.read(&[world.file("a.csv", with_last(cell))], &ReadOptions::default()).unwrap().table;
+    for (cell, expected) in [
+        ("#DIV/0!", None),
+        ("-", None),
+        ("$2", Some(2.0)),
+        ("２", Some(2.0)),
+    ] {
+        let table = world
+            .read(
+                &[world.file("a.csv", with_last(cell))],
+                &ReadOptions::default(),
+            )
+            .unwrap()
+            .table;
         assert_eq!(values(&table, 0)[rows].as_f64(), expected, "{cell}");
     }
     assert!(read_text(&with_last("about 353")).contains("line 20002: in column `x`, `about 353`"));
@@ -136,15 +187,33 @@ fn an_odd_cell_is_treated_alike_long_after_the_first_rows() {
 #[test]
 fn json_lines_are_judged_as_csv_is() {
     let read = |values: &[&str]| {
-        let text: String = values.iter().map(|value| format!("{{\"x\": {value}}}\n")).collect();
+        let text: String = values
+            .iter()
+            .map(|value| format!("{{\"x\": {value}}}\n"))
+            .collect();
         read_files(&[("a.jsonl", text.as_bytes())], &ReadOptions::default())
     };
-    assert_eq!(read(&["1.5", r##""#DIV/0!""##, r#""2""#]), "x float: [1.5,null,2.0]\n");
-    assert_eq!(read(&[r#""$1,200.50""#, r#""$3""#]), "x float: [1200.5,3.0]\n");
-    assert_eq!(read(&[r#""101""#, r#""102""#]), "x string: [\"101\",\"102\"]\n");
+    assert_eq!(
+        read(&["1.5", r##""#DIV/0!""##, r#""2""#]),
+        "x float: [1.5,null,2.0]\n"
+    );
+    assert_eq!(
+        read(&[r#""$1,200.50""#, r#""$3""#]),
+        "x float: [1200.5,3.0]\n"
+    );
+    assert_eq!(
+        read(&[r#""101""#, r#""102""#]),
+        "x string: [\"101\",\"102\"]\n"
+    );
     let quoted = ["1", "2", "3", "4", "5"].map(|digit| format!("\"{digit}\""));
-    assert!(read(&quoted.each_ref().map(String::as_str)).contains("line 1: column `x` has digits in quotes"));
-    let all_quoted = read_files(&[("a.jsonl", br#"{"n": "7", "x": "1.5"}"#)], &ReadOptions::default());
+    assert!(
+        read(&quoted.each_ref().map(String::as_str))
+            .contains("line 1: column `x` has digits in quotes")
+    );
+    let all_quoted = read_files(
+        &[("a.jsonl", br#"{"n": "7", "x": "1.5"}"#)],
+        &ReadOptions::default(),
+    );
     assert_eq!(all_quoted, "n int: [7]\nx float: [1.5]\n");
     assert!(read(&["1", "2", r#""about 353""#]).contains("line 3: in column `x`, `about 353`"));
 }
@@ -152,12 +221,26 @@ fn json_lines_are_judged_as_csv_is() {
 #[test]
 fn numbers_that_parquet_stores_as_text_are_refused_until_their_type_is_given() {
     let file = |cell: fn(usize) -> String| {
-        let cells: StringArray =
-            (0..50).map(|n| Some(if n == 1 { "#DIV/0!".to_owned() } else { cell(n) })).collect();
+        let cells: StringArray = (0..50)
+            .map(|n| {
+                Some(if n == 1 {
+                    "#DIV/0!".to_owned()
+                } else {
+                    cell(n)
+                })
+            })
+            .collect();
         parquet(&batch([("x", Arc::new(cells))]), 100, true)
     };
-    let read =
-        |bytes: &[u8], options| read_files(&[("a", bytes)], &ReadOptions { doubts_text: true, ..options });
+    let read = |bytes: &[u8], options| {
+        read_files(
+            &[("a", bytes)],
+            &ReadOptions {
+                doubts_text: true,
+                ..options
+            },
+        )
+    };
     let amounts = file(|n| format!("{n}.5"));
     assert_eq!(
         read(&amounts, ReadOptions::default()),

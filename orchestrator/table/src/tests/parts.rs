@@ -12,7 +12,10 @@ use super::{
 use crate::{DataType, ReadOptions};
 
 fn read_parts(first: &str, second: &str) -> String {
-    read_files(&[("1", first.as_bytes()), ("2", second.as_bytes())], &ReadOptions::default())
+    read_files(
+        &[("1", first.as_bytes()), ("2", second.as_bytes())],
+        &ReadOptions::default(),
+    )
 }
 
 #[test]
@@ -30,7 +33,10 @@ fn folders_named_key_equals_value_are_columns() {
             "d/country=C%C3%B4te%2FIvoire/year=2027/part-0",
             "d/country=__HIVE_DEFAULT_PARTITION__/year=2027/part-0",
         ];
-        read_files(&names.map(|name| (name, &bytes[..])), &ReadOptions::default())
+        read_files(
+            &names.map(|name| (name, &bytes[..])),
+            &ReadOptions::default(),
+        )
     });
     assert!(shown.iter().all(|other| *other == shown[0]), "{shown:#?}");
     expect![[r#"
@@ -46,17 +52,43 @@ fn a_folder_that_the_path_spells_out_is_a_column_only_if_it_is_asked_for() {
     let file = [("exp=3/d/country=FR/a.csv", &b"x\n1\n"[..])];
     let paths = vec!["exp=3/d".to_owned()];
     let expected = "x int: [1]\ncountry string: [\"FR\"]\n";
-    assert_eq!(read_files(&file, &ReadOptions { paths: paths.clone(), ..Default::default() }), expected);
+    assert_eq!(
+        read_files(
+            &file,
+            &ReadOptions {
+                paths: paths.clone(),
+                ..Default::default()
+            }
+        ),
+        expected
+    );
     assert!(
-        read_files(&file, &ReadOptions { paths, ..typed("exp", DataType::Int) }).contains("exp int: [3]")
+        read_files(
+            &file,
+            &ReadOptions {
+                paths,
+                ..typed("exp", DataType::Int)
+            }
+        )
+        .contains("exp int: [3]")
     );
 
     let listed = [("k=a/1.csv", &b"x\n1\n"[..]), ("k=b/1.csv", b"x\n2\n")];
     let paths = listed.map(|(name, _)| name.to_owned()).to_vec();
     assert!(
-        read_files(&listed, &ReadOptions { paths, ..Default::default() }).contains(r#"k string: ["a","b"]"#)
+        read_files(
+            &listed,
+            &ReadOptions {
+                paths,
+                ..Default::default()
+            }
+        )
+        .contains(r#"k string: ["a","b"]"#)
     );
-    assert_eq!(read_files(&[("x=9/a.csv", b"x\n1\n")], &ReadOptions::default()), "x int: [1]\n");
+    assert_eq!(
+        read_files(&[("x=9/a.csv", b"x\n1\n")], &ReadOptions::default()),
+        "x int: [1]\n"
+    );
 }
 
 #[test]
@@ -64,25 +96,49 @@ fn a_code_is_one_level_however_a_part_spells_it() {
     let whole = read_text("code\n101\nA7\n101\nB2\n");
     assert_eq!(read_parts("code\n101\nA7\n", "code\n101.0\nB2\n"), whole);
     assert_eq!(
-        read_parts("{\"code\":\"101\"}\n{\"code\":\"A7\"}\n", "{\"code\":101.0}\n{\"code\":\"B2\"}\n"),
+        read_parts(
+            "{\"code\":\"101\"}\n{\"code\":\"A7\"}\n",
+            "{\"code\":101.0}\n{\"code\":\"B2\"}\n"
+        ),
         whole
     );
-    assert_eq!(read_parts("zip\n02134\n75001\n", "zip\n2134\n"), read_text("zip\n02134\n75001\n02134\n"));
-    assert_eq!(read_text("v\n1.0\n2\nbeta\nrc\n"), "v string: [\"1.0\",\"2\",\"beta\",\"rc\"]\n");
+    assert_eq!(
+        read_parts("zip\n02134\n75001\n", "zip\n2134\n"),
+        read_text("zip\n02134\n75001\n02134\n")
+    );
+    assert_eq!(
+        read_text("v\n1.0\n2\nbeta\nrc\n"),
+        "v string: [\"1.0\",\"2\",\"beta\",\"rc\"]\n"
+    );
 
     let part = |codes: ArrayRef| parquet(&batch([("code", codes)]), 10, true);
     let ints = part(Arc::new(Int64Array::from(vec![101])));
     let floats = part(Arc::new(Float64Array::from(vec![101.0])));
-    let shown = read_files(&[("1", &ints), ("2", &floats)], &typed("code", DataType::Text));
+    let shown = read_files(
+        &[("1", &ints), ("2", &floats)],
+        &typed("code", DataType::Text),
+    );
     assert_eq!(shown, "code string: [\"101\",\"101\"]\n");
 }
 
 #[test]
 fn parts_from_two_locales_are_each_read_in_their_own() {
-    let shown = read_parts("x,day\n1.234,12/31/2026\n", "x;day\n2,5;31/01/2027\n1.234;01/02/2027\n");
-    assert_eq!(shown, read_text("x,day\n1.234,2026-12-31\n2.5,2027-01-31\n1234,2027-02-01\n"));
-    assert_eq!(read_parts("ok\ntrue\n", "ok\n0\n"), "ok bool: [true,false]\n");
-    assert_eq!(read_parts("{\"Age\":1}\n", "{\"age\":2}\n"), "Age int: [1,2]\n");
+    let shown = read_parts(
+        "x,day\n1.234,12/31/2026\n",
+        "x;day\n2,5;31/01/2027\n1.234;01/02/2027\n",
+    );
+    assert_eq!(
+        shown,
+        read_text("x,day\n1.234,2026-12-31\n2.5,2027-01-31\n1234,2027-02-01\n")
+    );
+    assert_eq!(
+        read_parts("ok\ntrue\n", "ok\n0\n"),
+        "ok bool: [true,false]\n"
+    );
+    assert_eq!(
+        read_parts("{\"Age\":1}\n", "{\"age\":2}\n"),
+        "Age int: [1,2]\n"
+    );
 }
 
 #[test]

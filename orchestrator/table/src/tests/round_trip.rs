@@ -11,19 +11,33 @@ use serde_json::{Value, json};
 
 use super::{World, config, show};
 use crate::{
-    ColumnBuilder, DataType, Field, Format, ReadOptions, Schema, Spellings, Table, Values, WriteOptions,
-    time, write,
+    ColumnBuilder, DataType, Field, Format, ReadOptions, Schema, Spellings, Table, Values,
+    WriteOptions, time, write,
 };
 
-const FORMATS: [Format; 5] = [Format::Csv, Format::Tsv, Format::Jsonl, Format::Parquet, Format::Arrow];
+const FORMATS: [Format; 5] = [
+    Format::Csv,
+    Format::Tsv,
+    Format::Jsonl,
+    Format::Parquet,
+    Format::Arrow,
+];
 
-fn pieces(pieces: &'static [&'static str], count: std::ops::Range<usize>) -> impl Strategy<Value = String> {
+fn pieces(
+    pieces: &'static [&'static str],
+    count: std::ops::Range<usize>,
+) -> impl Strategy<Value = String> {
     vec(proptest::sample::select(pieces), count).prop_map(|pieces| pieces.concat())
 }
 
 /// CSV cannot tell empty text from null, so there is none.
 fn awkward_text() -> impl Strategy<Value = String> {
-    pieces(&["a", "é", " ", ",", ";", "\t", "|", "\"", "\n", "\r", "=", "1", "NA", "#", "\\", "😀"], 1..6)
+    pieces(
+        &[
+            "a", "é", " ", ",", ";", "\t", "|", "\"", "\n", "\r", "=", "1", "NA", "#", "\\", "😀",
+        ],
+        1..6,
+    )
 }
 
 fn column(rows: usize) -> impl Strategy<Value = (DataType, Vec<Option<Value>>)> {
@@ -32,15 +46,28 @@ fn column(rows: usize) -> impl Strategy<Value = (DataType, Vec<Option<Value>>)> 
     };
     prop_oneof![
         of(DataType::Bool, any::<bool>().prop_map(Value::from).boxed()),
-        of(DataType::Int, prop_oneof![any::<i64>(), 0..300i64].prop_map(Value::from).boxed()),
+        of(
+            DataType::Int,
+            prop_oneof![any::<i64>(), 0..300i64]
+                .prop_map(Value::from)
+                .boxed()
+        ),
         of(DataType::F32, any::<f32>().prop_map(Value::from).boxed()),
-        of(DataType::F64, prop_oneof![any::<f64>().prop_map(Value::from), Just(json!("-inf"))].boxed()),
+        of(
+            DataType::F64,
+            prop_oneof![any::<f64>().prop_map(Value::from), Just(json!("-inf"))].boxed()
+        ),
         of(
             DataType::Timestamp,
-            (-1i64 << 55..1 << 55).prop_map(|micros| time::format(micros).into()).boxed()
+            (-1i64 << 55..1 << 55)
+                .prop_map(|micros| time::format(micros).into())
+                .boxed()
         ),
         of(DataType::Text, awkward_text().prop_map(Value::from).boxed()),
-        of(DataType::List, vec(awkward_text(), 0..3).prop_map(Value::from).boxed()),
+        of(
+            DataType::List,
+            vec(awkward_text(), 0..3).prop_map(Value::from).boxed()
+        ),
     ]
 }
 
@@ -140,17 +167,34 @@ proptest! {
 fn formulas_are_escaped_in_csv_unless_that_is_turned_off() {
     let world = World::new();
     let table = world
-        .read(&[world.file("a.csv", "=name,n\n=1+1,-1\n\"@a,b\",2\n-5,3\n-,4\n")], &ReadOptions::default())
+        .read(
+            &[world.file("a.csv", "=name,n\n=1+1,-1\n\"@a,b\",2\n-5,3\n-,4\n")],
+            &ReadOptions::default(),
+        )
         .unwrap()
         .table;
     let written = |escape_formulas| {
         let path = world.file("out.csv", "").path;
-        let warnings =
-            write(&table, &path, WriteOptions { format: Format::Csv, escape_formulas }, &|| {}).unwrap();
+        let warnings = write(
+            &table,
+            &path,
+            WriteOptions {
+                format: Format::Csv,
+                escape_formulas,
+            },
+            &|| {},
+        )
+        .unwrap();
         (std::fs::read_to_string(path).unwrap(), warnings)
     };
     let (text, warnings) = written(true);
     assert_eq!(text, "'=name,n\n'=1+1,-1\n\"'@a,b\",2\n-5,3\n-,4\n");
     assert!(warnings[0].contains("cells: 3") && warnings[0].contains("escape_formulas: false"));
-    assert_eq!(written(false), ("=name,n\n=1+1,-1\n\"@a,b\",2\n-5,3\n-,4\n".to_owned(), vec![]));
+    assert_eq!(
+        written(false),
+        (
+            "=name,n\n=1+1,-1\n\"@a,b\",2\n-5,3\n-,4\n".to_owned(),
+            vec![]
+        )
+    );
 }

@@ -3,8 +3,8 @@
 use std::{fs::File, io, sync::Arc};
 
 use arrow_array::{
-    ArrayRef, BooleanArray, Float32Array, Float64Array, Int64Array, ListArray, RecordBatch, StringArray,
-    TimestampMicrosecondArray,
+    ArrayRef, BooleanArray, Float32Array, Float64Array, Int64Array, ListArray, RecordBatch,
+    StringArray, TimestampMicrosecondArray,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_ipc::writer::FileWriter;
@@ -19,11 +19,18 @@ use crate::{Column, Texts, Values};
 const ROW_GROUP_BYTES: usize = 128 << 20;
 
 pub(super) fn parquet(flat: &Flat<'_>, file: File) -> Result<(), Failure> {
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-    let mut writer = ArrowWriter::try_new(file, schema(flat), Some(properties)).map_err(unwritable)?;
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .build();
+    let mut writer =
+        ArrowWriter::try_new(file, schema(flat), Some(properties)).map_err(unwritable)?;
     for_each_batch(flat, |batch| {
         writer.write(&batch).map_err(unwritable)?;
-        if writer.in_progress_size() >= ROW_GROUP_BYTES { writer.flush().map_err(unwritable) } else { Ok(()) }
+        if writer.in_progress_size() >= ROW_GROUP_BYTES {
+            writer.flush().map_err(unwritable)
+        } else {
+            Ok(())
+        }
     })?;
     writer.close().map(drop).map_err(unwritable)
 }
@@ -43,16 +50,25 @@ fn for_each_batch(
     mut put: impl FnMut(RecordBatch) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let schema = schema(flat);
-    let convert =
-        |columns: Vec<Column>| RecordBatch::try_new(schema.clone(), columns.into_iter().map(array).collect());
+    let convert = |columns: Vec<Column>| {
+        RecordBatch::try_new(schema.clone(), columns.into_iter().map(array).collect())
+    };
     flat.for_each(convert, |batch| put(batch.map_err(failed)?))
 }
 
 fn schema(flat: &Flat<'_>) -> SchemaRef {
     let field = |field: &crate::Field| {
-        Field::new(&field.name, array(Column::nulls(&field.data_type, 0)).data_type().clone(), true)
+        Field::new(
+            &field.name,
+            array(Column::nulls(&field.data_type, 0))
+                .data_type()
+                .clone(),
+            true,
+        )
     };
-    Arc::new(Schema::new(flat.fields.iter().map(field).collect::<Vec<_>>()))
+    Arc::new(Schema::new(
+        flat.fields.iter().map(field).collect::<Vec<_>>(),
+    ))
 }
 
 fn array(column: Column) -> ArrayRef {
@@ -60,9 +76,10 @@ fn array(column: Column) -> ArrayRef {
     let Column { values, validity } = column.into_plain();
     let nulls = validity.map(|bits| NullBuffer::new(BooleanBuffer::new(bits.into(), 0, rows)));
     match values {
-        Values::Bool(values) => {
-            Arc::new(BooleanArray::new(values.into_iter().map(|value| value != 0).collect(), nulls))
-        }
+        Values::Bool(values) => Arc::new(BooleanArray::new(
+            values.into_iter().map(|value| value != 0).collect(),
+            nulls,
+        )),
         Values::Int(values) => Arc::new(Int64Array::new(values.into(), nulls)),
         Values::F32(values) => Arc::new(Float32Array::new(values.into(), nulls)),
         Values::F64(values) => Arc::new(Float64Array::new(values.into(), nulls)),
@@ -70,9 +87,17 @@ fn array(column: Column) -> ArrayRef {
             Arc::new(TimestampMicrosecondArray::new(values.into(), nulls).with_timezone("UTC"))
         }
         Values::Text(texts) => strings(texts, nulls),
-        Values::List { offsets: ends, items } => {
+        Values::List {
+            offsets: ends,
+            items,
+        } => {
             let item = Arc::new(Field::new_list_field(Arrow::Utf8, true));
-            Arc::new(ListArray::new(item, offsets(ends), strings(items, None), nulls))
+            Arc::new(ListArray::new(
+                item,
+                offsets(ends),
+                strings(items, None),
+                nulls,
+            ))
         }
         Values::Dictionary { .. } | Values::Vector(_) => {
             unreachable!("dictionaries and vectors were spelt out")
@@ -81,7 +106,11 @@ fn array(column: Column) -> ArrayRef {
 }
 
 fn strings(texts: Texts, nulls: Option<NullBuffer>) -> ArrayRef {
-    Arc::new(StringArray::new(offsets(texts.offsets), texts.data.into_bytes().into(), nulls))
+    Arc::new(StringArray::new(
+        offsets(texts.offsets),
+        texts.data.into_bytes().into(),
+        nulls,
+    ))
 }
 
 fn offsets(offsets: Vec<u32>) -> OffsetBuffer<i32> {

@@ -27,9 +27,14 @@ pub struct WriteOptions {
 impl WriteOptions {
     /// By the extension of `name`.
     pub fn for_name(name: &str) -> Result<Self, Failure> {
-        let is_packed = [".gz", ".zst"].iter().any(|packed| name.to_ascii_lowercase().ends_with(packed));
+        let is_packed = [".gz", ".zst"]
+            .iter()
+            .any(|packed| name.to_ascii_lowercase().ends_with(packed));
         match Format::from_name(name).filter(|format| *format != Format::Libsvm && !is_packed) {
-            Some(format) => Ok(Self { format, escape_formulas: true }),
+            Some(format) => Ok(Self {
+                format,
+                escape_formulas: true,
+            }),
             None => Err(Failure::bad_input(format!(
                 "`{name}` names no format for a table; end it with .csv, .tsv, .parquet, .jsonl or .arrow"
             ))),
@@ -46,8 +51,8 @@ pub fn write(
     options: WriteOptions,
     tick: &(dyn Fn() + Sync),
 ) -> Result<Vec<String>, Failure> {
-    let mut file =
-        File::create(path).map_err(|error| Failure::io(format_args!("write {}", path.display()), &error))?;
+    let mut file = File::create(path)
+        .map_err(|error| Failure::io(format_args!("write {}", path.display()), &error))?;
     let flat = Flat::new(table, tick);
     match options.format {
         Format::Csv => text::delimited(&flat, b',', options.escape_formulas, &mut file),
@@ -62,7 +67,9 @@ pub fn write(
 /// The name under which [`write`] gives the table's split, if it has one.
 pub fn split_column_name(table: &Table) -> Option<String> {
     let mut names = (0..).map(|underscores| format!("split{}", "_".repeat(underscores)));
-    table.split().and_then(|_| names.find(|name| table.schema().position(name).is_none()))
+    table
+        .split()
+        .and_then(|_| names.find(|name| table.schema().position(name).is_none()))
 }
 
 /// The table with only such columns as other programs have: no vectors, and no hidden split.
@@ -77,9 +84,13 @@ impl<'a> Flat<'a> {
         let mut fields = Vec::new();
         for field in &table.schema().fields {
             match field.data_type {
-                DataType::Vector { width: ..=MAX_SPREAD_WIDTH, .. } => {
+                DataType::Vector {
+                    width: ..=MAX_SPREAD_WIDTH,
+                    ..
+                } => {
                     fields.extend(
-                        (0..field.width()).map(|slot| Field::new(field.feature_name(slot), DataType::F32)),
+                        (0..field.width())
+                            .map(|slot| Field::new(field.feature_name(slot), DataType::F32)),
                     );
                 }
                 DataType::Vector { .. } => fields.push(Field::new(&field.name, DataType::Text)),
@@ -93,19 +104,31 @@ impl<'a> Flat<'a> {
                 field.name.push('_');
             }
         }
-        Self { table, fields, tick }
+        Self {
+            table,
+            fields,
+            tick,
+        }
     }
 
     fn block(&self, block: usize) -> Result<Vec<Column>, Failure> {
         let rows = self.table.block_rows(block);
         let mut flat = Vec::with_capacity(self.fields.len());
-        for (column, field) in self.table.read_all(block)?.into_iter().zip(&self.table.schema().fields) {
+        for (column, field) in self
+            .table
+            .read_all(block)?
+            .into_iter()
+            .zip(&self.table.schema().fields)
+        {
             let Values::Vector(csr) = &column.values else {
                 flat.push(column);
                 continue;
             };
             let cells = |row| std::iter::zip(csr.row(row).0, csr.row(row).1);
-            let with_nulls = |values| Column { values, validity: column.validity.clone() };
+            let with_nulls = |values| Column {
+                values,
+                validity: column.validity.clone(),
+            };
             if field.width() <= MAX_SPREAD_WIDTH as usize {
                 let mut features = vec![vec![0.0; rows]; field.width()];
                 (0..rows).for_each(|row| {
@@ -114,15 +137,24 @@ impl<'a> Flat<'a> {
                 flat.extend(features.into_iter().map(Values::F32).map(with_nulls));
             } else {
                 let pairs = |row| {
-                    cells(row).map(|(slot, value)| format!("{slot}:{value}")).collect::<Vec<_>>().join(" ")
+                    cells(row)
+                        .map(|(slot, value)| format!("{slot}:{value}"))
+                        .collect::<Vec<_>>()
+                        .join(" ")
                 };
                 let texts: Vec<String> = (0..rows).map(pairs).collect();
-                flat.push(with_nulls(Values::Text(texts.iter().map(String::as_str).collect())));
+                flat.push(with_nulls(Values::Text(
+                    texts.iter().map(String::as_str).collect(),
+                )));
             }
         }
         if self.table.split().is_some() {
             flat.push(Column::new(Values::Text(
-                self.table.parts(block)?.into_iter().map(|part| part.name()).collect(),
+                self.table
+                    .parts(block)?
+                    .into_iter()
+                    .map(|part| part.name())
+                    .collect(),
             )));
         }
         Ok(flat)
@@ -136,7 +168,10 @@ impl<'a> Flat<'a> {
     ) -> Result<(), Failure> {
         let blocks: Vec<usize> = (0..self.table.blocks()).collect();
         for some in blocks.chunks(2 * rayon::current_num_threads()) {
-            let converted: Vec<_> = some.par_iter().map(|&block| self.block(block).map(&convert)).collect();
+            let converted: Vec<_> = some
+                .par_iter()
+                .map(|&block| self.block(block).map(&convert))
+                .collect();
             for block in converted {
                 put(block?)?;
                 (self.tick)();

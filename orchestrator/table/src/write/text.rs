@@ -17,18 +17,34 @@ pub(super) fn delimited(
     escape_formulas: bool,
     file: &mut File,
 ) -> Result<Vec<String>, Failure> {
-    let writer = Delimited { delimiter, escape_formulas, escaped: AtomicU64::new(0) };
+    let writer = Delimited {
+        delimiter,
+        escape_formulas,
+        escaped: AtomicU64::new(0),
+    };
     let mut header = Vec::new();
-    writer.row(&mut header, &flat.fields, |out, field| writer.text(out, &field.name, Escaping::Formulas));
+    writer.row(&mut header, &flat.fields, |out, field| {
+        writer.text(out, &field.name, Escaping::Formulas)
+    });
     let ids = &flat.table.schema().roles.id;
-    let escaping = |name| if ids.contains(name) { Escaping::Ids } else { Escaping::Formulas };
+    let escaping = |name| {
+        if ids.contains(name) {
+            Escaping::Ids
+        } else {
+            Escaping::Formulas
+        }
+    };
     put(file, &header)?;
     let convert = |columns: Vec<Column>| {
         let mut out = Vec::new();
-        let cells: Vec<_> =
-            columns.iter().zip(flat.fields.iter().map(|field| escaping(&field.name))).collect();
+        let cells: Vec<_> = columns
+            .iter()
+            .zip(flat.fields.iter().map(|field| escaping(&field.name)))
+            .collect();
         for row in 0..columns[0].len() {
-            writer.row(&mut out, &cells, |out, &(column, escaping)| writer.cell(out, column, row, escaping));
+            writer.row(&mut out, &cells, |out, &(column, escaping)| {
+                writer.cell(out, column, row, escaping)
+            });
         }
         out
     };
@@ -85,8 +101,14 @@ impl Delimited {
             self.escaped.fetch_add(1, Ordering::Relaxed);
         }
         // Any delimiter is quoted, so that no reader, or spreadsheet in another locale, splits at it.
-        let quote = text.contains([',', ';', '\t', '|', '"', '\n', '\r']) || text.trim().len() < text.len();
-        out.extend(quote.then_some(b'"').into_iter().chain(escape.then_some(b'\'')));
+        let quote =
+            text.contains([',', ';', '\t', '|', '"', '\n', '\r']) || text.trim().len() < text.len();
+        out.extend(
+            quote
+                .then_some(b'"')
+                .into_iter()
+                .chain(escape.then_some(b'\'')),
+        );
         if quote {
             out.extend(text.replace('"', "\"\"").bytes().chain([b'"']));
         } else {
@@ -115,7 +137,9 @@ pub(super) fn json_lines(flat: &Flat<'_>, file: &mut File) -> Result<(), Failure
 /// Floats get the fewest digits that read back as the same float of their own width.
 fn json_cell(out: &mut Vec<u8>, column: &Column, row: usize) {
     match &column.values {
-        Values::F32(values) if column.is_valid(row) && values[row].is_finite() => json(out, &values[row]),
+        Values::F32(values) if column.is_valid(row) && values[row].is_finite() => {
+            json(out, &values[row])
+        }
         _ => json(out, &column.json(row)),
     }
 }

@@ -18,7 +18,9 @@ impl Bits {
     pub fn from_bytes(mut bytes: Vec<u8>, len: usize) -> Result<Self> {
         let (got, wanted) = (bytes.len(), len.div_ceil(8));
         if got != wanted {
-            return Err(Error::invalid(format!("a bitmap has {got} bytes, but {len} rows need {wanted}")));
+            return Err(Error::invalid(format!(
+                "a bitmap has {got} bytes, but {len} rows need {wanted}"
+            )));
         }
         if let Some(last) = bytes.last_mut() {
             *last &= u8::MAX >> (wanted * 8 - len);
@@ -49,13 +51,21 @@ impl Bits {
 
     /// How many bits are clear.
     pub fn count_zeros(&self) -> usize {
-        self.len - self.bytes.iter().map(|byte| byte.count_ones() as usize).sum::<usize>()
+        self.len
+            - self
+                .bytes
+                .iter()
+                .map(|byte| byte.count_ones() as usize)
+                .sum::<usize>()
     }
 
     /// The rows whose bit is clear, in order.
     pub fn zeros(&self) -> impl Iterator<Item = usize> {
         let words = self.bytes.chunks(8).enumerate().flat_map(|(index, bytes)| {
-            let mut word = !bytes.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte));
+            let mut word = !bytes
+                .iter()
+                .rev()
+                .fold(0, |word, byte| word << 8 | u64::from(*byte));
             std::iter::from_fn(move || {
                 let bit = (word != 0).then(|| word.trailing_zeros())?;
                 word &= word - 1;
@@ -77,9 +87,14 @@ impl Bits {
 
     pub(super) fn take(&self, rows: &[u32]) -> Self {
         let pack = |rows: &[u32]| {
-            rows.iter().rev().fold(0, |byte, row| byte << 1 | u8::from(self.get(*row as usize)))
+            rows.iter()
+                .rev()
+                .fold(0, |byte, row| byte << 1 | u8::from(self.get(*row as usize)))
         };
-        Self { bytes: rows.chunks(8).map(pack).collect(), len: rows.len() }
+        Self {
+            bytes: rows.chunks(8).map(pack).collect(),
+            len: rows.len(),
+        }
     }
 }
 

@@ -37,7 +37,10 @@ from_vector!(i64 => Integer, f32 => Float32, f64 => Float64);
 
 impl From<Vectors> for Column {
     fn from(vectors: Vectors) -> Self {
-        Self { values: Values::Vector(vectors), validity: None }
+        Self {
+            values: Values::Vector(vectors),
+            validity: None,
+        }
     }
 }
 
@@ -45,9 +48,15 @@ impl Column {
     /// A column of timestamps, from microseconds since 1970.
     pub fn timestamps(cells: impl IntoIterator<Item = Option<i64>>) -> Self {
         let mut validity = Bits::default();
-        let cells = cells.into_iter().inspect(|cell| validity.push(cell.is_some()));
+        let cells = cells
+            .into_iter()
+            .inspect(|cell| validity.push(cell.is_some()));
         let values = Values::Timestamp(cells.map(Option::unwrap_or_default).collect());
-        Self { values, validity: Some(validity) }.tidy()
+        Self {
+            values,
+            validity: Some(validity),
+        }
+        .tidy()
     }
 
     /// A copy of the given rows, which holds nothing of the others.
@@ -69,14 +78,22 @@ impl Column {
             Values::TextList { offsets, items } => {
                 let (mut ends, mut taken) = (vec![0], Strings::default());
                 for row in rows.iter().map(|row| *row as usize) {
-                    (offsets[row]..offsets[row + 1]).for_each(|item| taken.push(items.get(item as usize)));
+                    (offsets[row]..offsets[row + 1])
+                        .for_each(|item| taken.push(items.get(item as usize)));
                     ends.push(taken.len() as u32);
                 }
-                Values::TextList { offsets: ends, items: taken }
+                Values::TextList {
+                    offsets: ends,
+                    items: taken,
+                }
             }
             Values::Vector(vectors) => Values::Vector(vectors.take(rows)),
         };
-        Self { values, validity: self.validity.as_ref().map(|validity| validity.take(rows)) }.tidy()
+        Self {
+            values,
+            validity: self.validity.as_ref().map(|validity| validity.take(rows)),
+        }
+        .tidy()
     }
 
     fn take_codes(&self, codes: &[u32], levels: &Strings, rows: &[u32]) -> Values {
@@ -93,6 +110,9 @@ impl Column {
             renumbered[old]
         };
         let codes = rows.iter().map(|row| renumber(*row as usize)).collect();
-        Values::Dictionary { codes, levels: used }
+        Values::Dictionary {
+            codes,
+            levels: used,
+        }
     }
 }

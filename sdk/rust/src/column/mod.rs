@@ -110,12 +110,18 @@ impl Column {
         match &self.values {
             Values::Boolean(bits) => bits.len() / 8,
             Values::Float32(values) => size_of_val(&values[..]),
-            Values::Integer(_) | Values::Float64(_) | Values::Timestamp(_) => self.len() * size_of::<u64>(),
-            Values::Text(strings) => strings.size(),
-            Values::Dictionary { codes: indexes, levels: strings }
-            | Values::TextList { offsets: indexes, items: strings } => {
-                size_of_val(&indexes[..]) + strings.size()
+            Values::Integer(_) | Values::Float64(_) | Values::Timestamp(_) => {
+                self.len() * size_of::<u64>()
             }
+            Values::Text(strings) => strings.size(),
+            Values::Dictionary {
+                codes: indexes,
+                levels: strings,
+            }
+            | Values::TextList {
+                offsets: indexes,
+                items: strings,
+            } => size_of_val(&indexes[..]) + strings.size(),
             Values::Vector(vectors) => vectors.size(),
         }
     }
@@ -137,7 +143,9 @@ impl Column {
     /// Whether the cell in `row` is null.
     #[inline]
     pub fn is_null(&self, row: usize) -> bool {
-        self.validity.as_ref().is_some_and(|validity| !validity.get(row))
+        self.validity
+            .as_ref()
+            .is_some_and(|validity| !validity.get(row))
     }
 
     /// The number of nulls.
@@ -146,22 +154,38 @@ impl Column {
     }
 
     fn tidy(self) -> Self {
-        Self { validity: self.validity.filter(|validity| validity.count_zeros() > 0), ..self }
+        Self {
+            validity: self.validity.filter(|validity| validity.count_zeros() > 0),
+            ..self
+        }
     }
 
     fn check(&self) -> Result<()> {
         let len = self.len();
-        if let Some(validity) = self.validity.as_ref().filter(|validity| validity.len() != len) {
-            return Err(Error::invalid(format!("it has {len} values for {} rows", validity.len())));
+        if let Some(validity) = self
+            .validity
+            .as_ref()
+            .filter(|validity| validity.len() != len)
+        {
+            return Err(Error::invalid(format!(
+                "it has {len} values for {} rows",
+                validity.len()
+            )));
         }
         match &self.values {
             Values::Dictionary { codes, levels } => {
                 let outside = |code: &u32| *code as usize >= levels.len();
                 // The maximum is found with vector instructions, and nearly always settles it.
                 if outside(&codes.iter().fold(0, |highest, code| highest.max(*code)))
-                    && codes.iter().enumerate().any(|(row, code)| outside(code) && !self.is_null(row))
+                    && codes
+                        .iter()
+                        .enumerate()
+                        .any(|(row, code)| outside(code) && !self.is_null(row))
                 {
-                    return Err(Error::invalid(format!("a code is not among its {} levels", levels.len())));
+                    return Err(Error::invalid(format!(
+                        "a code is not among its {} levels",
+                        levels.len()
+                    )));
                 }
             }
             Values::TextList { offsets, items } => strings::check_offsets(offsets, items.len())?,

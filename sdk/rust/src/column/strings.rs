@@ -19,7 +19,10 @@ impl Strings {
     pub fn from_parts(offsets: Vec<u32>, bytes: Vec<u8>) -> Result<Self> {
         check_offsets(&offsets, bytes.len())?;
         let text = String::from_utf8(bytes).map_err(|_| Error::invalid("its text is not UTF-8"))?;
-        if !offsets.iter().all(|offset| text.is_char_boundary(*offset as usize)) {
+        if !offsets
+            .iter()
+            .all(|offset| text.is_char_boundary(*offset as usize))
+        {
             return Err(Error::invalid("an offset falls inside a character"));
         }
         Ok(Self { offsets, text })
@@ -66,7 +69,8 @@ impl Strings {
     #[inline]
     pub fn push(&mut self, string: &str) {
         self.text.push_str(string);
-        self.offsets.push(u32::try_from(self.text.len()).expect("a batch holds under 4 GiB of text"));
+        self.offsets
+            .push(u32::try_from(self.text.len()).expect("a batch holds under 4 GiB of text"));
     }
 }
 
@@ -77,19 +81,26 @@ pub(super) fn check_offsets(offsets: &[u32], end: usize) -> Result<()> {
     {
         return Ok(());
     }
-    Err(Error::invalid(format!("its offsets do not rise from 0 to {end}")))
+    Err(Error::invalid(format!(
+        "its offsets do not rise from 0 to {end}"
+    )))
 }
 
 impl Default for Strings {
     fn default() -> Self {
-        Self { offsets: vec![0], text: String::new() }
+        Self {
+            offsets: vec![0],
+            text: String::new(),
+        }
     }
 }
 
 impl<S: AsRef<str>> FromIterator<S> for Strings {
     fn from_iter<I: IntoIterator<Item = S>>(items: I) -> Self {
         let mut strings = Self::default();
-        items.into_iter().for_each(|string| strings.push(string.as_ref()));
+        items
+            .into_iter()
+            .for_each(|string| strings.push(string.as_ref()));
         strings
     }
 }

@@ -26,11 +26,16 @@ impl Vectors {
                 indices.len()
             )));
         }
-        let rises = |row: &[u32]| indices[row[0] as usize..row[1] as usize].is_sorted_by(|a, b| a < b);
+        let rises =
+            |row: &[u32]| indices[row[0] as usize..row[1] as usize].is_sorted_by(|a, b| a < b);
         if !offsets.windows(2).all(rises) {
             return Err(Error::invalid("the indices of a row do not rise"));
         }
-        Ok(Self { offsets, indices, values })
+        Ok(Self {
+            offsets,
+            indices,
+            values,
+        })
     }
 
     /// The reverse of [`Vectors::from_parts`].
@@ -50,13 +55,19 @@ impl Vectors {
 
     /// One more than the highest slot in use.
     pub fn least_width(&self) -> u32 {
-        self.indices.iter().max().map_or(0, |highest| highest.saturating_add(1))
+        self.indices
+            .iter()
+            .max()
+            .map_or(0, |highest| highest.saturating_add(1))
     }
 
     /// A row's slots, rising, with their values.
     pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (u32, f32)> {
         let cells = self.offsets[row] as usize..self.offsets[row + 1] as usize;
-        self.indices[cells.clone()].iter().copied().zip(self.values[cells].iter().copied())
+        self.indices[cells.clone()]
+            .iter()
+            .copied()
+            .zip(self.values[cells].iter().copied())
     }
 
     /// Adds a row from slots and values in any order, summing those of one slot. Leaves `cells` empty,
@@ -93,6 +104,10 @@ impl Vectors {
 
 impl Default for Vectors {
     fn default() -> Self {
-        Self { offsets: vec![0], indices: Vec::new(), values: Vec::new() }
+        Self {
+            offsets: vec![0],
+            indices: Vec::new(),
+            values: Vec::new(),
+        }
     }
 }

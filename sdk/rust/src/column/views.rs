@@ -36,7 +36,9 @@ impl Categories<'_> {
     /// The levels that have rows, each with their number. One may be listed twice.
     pub fn counts(&self) -> impl Iterator<Item = (Option<&str>, u64)> {
         let mut counts = vec![0; self.names.len() + 1];
-        self.codes.iter().for_each(|code| counts[*code as usize] += 1);
+        self.codes
+            .iter()
+            .for_each(|code| counts[*code as usize] += 1);
         self.levels().zip(counts).filter(|(_, count)| *count > 0)
     }
 }
@@ -56,7 +58,9 @@ impl Column {
             Values::Integer(values) | Values::Timestamp(values) => {
                 values.iter().map(|value| *value as f64).collect()
             }
-            Values::Boolean(bits) => (0..bits.len()).map(|row| f64::from(u8::from(bits.get(row)))).collect(),
+            Values::Boolean(bits) => (0..bits.len())
+                .map(|row| f64::from(u8::from(bits.get(row))))
+                .collect(),
             _ => return Err(self.is_not("numbers")),
         })
     }
@@ -71,7 +75,9 @@ impl Column {
 
     /// The cells of a column of booleans.
     pub fn booleans(&self) -> Result<impl ExactSizeIterator<Item = Option<bool>>> {
-        let Values::Boolean(bits) = &self.values else { return Err(self.is_not("booleans")) };
+        let Values::Boolean(bits) = &self.values else {
+            return Err(self.is_not("booleans"));
+        };
         Ok(self.cells(|row| bits.get(row)))
     }
 
@@ -86,16 +92,26 @@ impl Column {
     }
 
     /// The cells of a column of lists.
-    pub fn lists(&self) -> Result<impl ExactSizeIterator<Item = Option<impl Iterator<Item = &str>>>> {
-        let Values::TextList { offsets, items } = &self.values else { return Err(self.is_not("lists")) };
+    pub fn lists(
+        &self,
+    ) -> Result<impl ExactSizeIterator<Item = Option<impl Iterator<Item = &str>>>> {
+        let Values::TextList { offsets, items } = &self.values else {
+            return Err(self.is_not("lists"));
+        };
         Ok(self.cells(|row| (offsets[row]..offsets[row + 1]).map(|item| items.get(item as usize))))
     }
 
     /// Calls `visit` with each row's index and each of its tokens: the items of a list, or the parts of
     /// a text between separators, without the spaces around them. Empty parts are no tokens.
-    pub fn for_each_token(&self, separator: &str, mut visit: impl FnMut(usize, &str)) -> Result<()> {
+    pub fn for_each_token(
+        &self,
+        separator: &str,
+        mut visit: impl FnMut(usize, &str),
+    ) -> Result<()> {
         if let Ok(lists) = self.lists() {
-            let rows = lists.enumerate().filter_map(|(row, items)| Some((row, items?)));
+            let rows = lists
+                .enumerate()
+                .filter_map(|(row, items)| Some((row, items?)));
             rows.for_each(|(row, items)| items.for_each(|item| visit(row, item)));
             return Ok(());
         }
@@ -120,17 +136,23 @@ impl Column {
 
     /// The rows of a column of vectors. A null row is empty.
     pub fn vectors(&self) -> Result<&Vectors> {
-        let Values::Vector(vectors) = &self.values else { return Err(self.is_not("vectors")) };
+        let Values::Vector(vectors) = &self.values else {
+            return Err(self.is_not("vectors"));
+        };
         Ok(vectors)
     }
 
     /// Any column but one of lists or vectors, as levels. A number's level is its shortest text, such as `3`.
     pub fn categories(&self) -> Result<Categories<'_>> {
         let (mut codes, names) = match &self.values {
-            Values::Dictionary { codes, levels } => (Cow::Borrowed(&codes[..]), Cow::Borrowed(levels)),
+            Values::Dictionary { codes, levels } => {
+                (Cow::Borrowed(&codes[..]), Cow::Borrowed(levels))
+            }
             Values::Text(strings) => ((0..strings.len() as u32).collect(), Cow::Borrowed(strings)),
             Values::Boolean(bits) => {
-                let codes = (0..bits.len()).map(|row| u32::from(bits.get(row))).collect();
+                let codes = (0..bits.len())
+                    .map(|row| u32::from(bits.get(row)))
+                    .collect();
                 (codes, Cow::Owned(["false", "true"].into_iter().collect()))
             }
             Values::Integer(values) | Values::Timestamp(values) => {
@@ -142,15 +164,24 @@ impl Column {
             _ => {
                 let narrow = !matches!(self.values, Values::Float64(_));
                 // Adding 0 turns -0 into 0.
-                name_numbers(self.to_f64()?.iter().map(|value| (value + 0.0).to_bits()), &|bits, name| {
-                    let value = f64::from_bits(bits);
-                    if narrow { write!(name, "{}", value as f32) } else { write!(name, "{value}") }
-                })
+                name_numbers(
+                    self.to_f64()?.iter().map(|value| (value + 0.0).to_bits()),
+                    &|bits, name| {
+                        let value = f64::from_bits(bits);
+                        if narrow {
+                            write!(name, "{}", value as f32)
+                        } else {
+                            write!(name, "{value}")
+                        }
+                    },
+                )
             }
         };
         if let Some(validity) = &self.validity {
             let codes = codes.to_mut();
-            validity.zeros().for_each(|row| codes[row] = names.len() as u32);
+            validity
+                .zeros()
+                .for_each(|row| codes[row] = names.len() as u32);
         }
         Ok(Categories { codes, names })
     }
@@ -160,7 +191,10 @@ impl Column {
     }
 
     fn is_not(&self, wanted: &str) -> Error {
-        Error::invalid(format!("expected {wanted}, but the column's type is {}", self.data_type()))
+        Error::invalid(format!(
+            "expected {wanted}, but the column's type is {}",
+            self.data_type()
+        ))
     }
 }
 

@@ -14,14 +14,31 @@ impl<T: Metric + Exported> Guest for Component<T> {
         super::open(T::new(parse_options(&options)?, &target.into()).map(Some))
     }
 
-    fn observe(Scored { labels, predictions, weights }: Scored) -> Result<(), wit::Failure> {
+    fn observe(
+        Scored {
+            labels,
+            predictions,
+            weights,
+        }: Scored,
+    ) -> Result<(), wit::Failure> {
         with_session(|metric: &mut Option<T>| {
-            metric.as_mut().ok_or_else(not_open)?.observe(&crate::Scored { labels, predictions, weights })
+            metric
+                .as_mut()
+                .ok_or_else(not_open)?
+                .observe(&crate::Scored {
+                    labels,
+                    predictions,
+                    weights,
+                })
         })
     }
 
     fn finish() -> Result<Report, wit::Failure> {
-        let report = with_session(|metric: &mut Option<T>| metric.take().ok_or_else(not_open)?.finish())?;
-        Ok(Report { metrics: report.metrics, details: report.details.map(|details| details.to_string()) })
+        let report =
+            with_session(|metric: &mut Option<T>| metric.take().ok_or_else(not_open)?.finish())?;
+        Ok(Report {
+            metrics: report.metrics,
+            details: report.details.map(|details| details.to_string()),
+        })
     }
 }

@@ -67,7 +67,11 @@ fn batch(batch: wit::Batch) -> Result<Batch> {
     let rows = batch.rows as usize;
     Ok(Batch {
         rows,
-        columns: batch.columns.into_iter().map(|column| column.check(rows)).collect::<Result<_>>()?,
+        columns: batch
+            .columns
+            .into_iter()
+            .map(|column| column.check(rows))
+            .collect::<Result<_>>()?,
         positions: batch.positions,
         label: batch.label.map(|label| label.check(rows)).transpose()?,
         weights: batch.weights,

@@ -9,7 +9,10 @@ impl<T: Trainer + Exported> Guest for Component<T> {
     fn describe() -> Description {
         Description {
             about: T::description().about.into(),
-            accepts: T::ACCEPTS.iter().map(|accepted| (*accepted).into()).collect(),
+            accepts: T::ACCEPTS
+                .iter()
+                .map(|accepted| (*accepted).into())
+                .collect(),
             problem: match T::PROBLEM {
                 crate::Problem::Classification => Problem::Classification,
                 crate::Problem::Regression => Problem::Regression,
@@ -17,8 +20,16 @@ impl<T: Trainer + Exported> Guest for Component<T> {
         }
     }
 
-    fn open(options: String, features: Vec<wit::Field>, target: wit::Target) -> Result<(), wit::Failure> {
-        super::open(TrainerSession::<T>::open(&options, &super::fields(features), &target.into()))
+    fn open(
+        options: String,
+        features: Vec<wit::Field>,
+        target: wit::Target,
+    ) -> Result<(), wit::Failure> {
+        super::open(TrainerSession::<T>::open(
+            &options,
+            &super::fields(features),
+            &target.into(),
+        ))
     }
 
     fn learn(batch: wit::Batch) -> Result<(), wit::Failure> {

@@ -9,7 +9,10 @@ impl<T: Transform + Exported> Guest for Component<T> {
     fn describe() -> Description {
         Description {
             about: T::description().about.into(),
-            accepts: T::ACCEPTS.iter().map(|accepted| (*accepted).into()).collect(),
+            accepts: T::ACCEPTS
+                .iter()
+                .map(|accepted| (*accepted).into())
+                .collect(),
             layout: match T::LAYOUT {
                 crate::Layout::NewColumns => Layout::NewColumns,
                 crate::Layout::SameColumns => Layout::SameColumns,
@@ -20,7 +23,11 @@ impl<T: Transform + Exported> Guest for Component<T> {
         }
     }
 
-    fn open(options: String, fields: Vec<wit::Field>, label: Option<wit::Field>) -> Result<(), wit::Failure> {
+    fn open(
+        options: String,
+        fields: Vec<wit::Field>,
+        label: Option<wit::Field>,
+    ) -> Result<(), wit::Failure> {
         super::open(TransformSession::<T>::open(
             &options,
             &super::fields(fields),
@@ -46,7 +53,8 @@ impl<T: Transform + Exported> Guest for Component<T> {
     }
 
     fn apply(batch: wit::Batch) -> Result<Vec<wit::Column>, wit::Failure> {
-        let columns = with_session(|session: &mut TransformSession<T>| session.apply(super::batch(batch)?))?;
+        let columns =
+            with_session(|session: &mut TransformSession<T>| session.apply(super::batch(batch)?))?;
         Ok(columns.into_iter().map(Into::into).collect())
     }
 }

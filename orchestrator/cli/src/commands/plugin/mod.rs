@@ -66,10 +66,13 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 Ok(client.push_plugin(client.upload(&file).await?).await?)
             };
             check_file(&file)?;
-            format.print(&Session::with(push).await?, |plugin| text::line(&reference(plugin)))
+            format.print(&Session::with(push).await?, |plugin| {
+                text::line(&reference(plugin))
+            })
         }
         Command::List(format) => {
-            let plugins = Session::with(async |session| Ok(session.client.plugins().await?)).await?;
+            let plugins =
+                Session::with(async |session| Ok(session.client.plugins().await?)).await?;
             let row = |plugin: &Plugin| {
                 [
                     reference(plugin),
@@ -79,7 +82,11 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 ]
             };
             format.print(&plugins, |plugins| {
-                Table::new(["PLUGIN", "DIGEST", "PUSHED", "SUMMARY"], plugins.iter().map(row)).render()
+                Table::new(
+                    ["PLUGIN", "DIGEST", "PUSHED", "SUMMARY"],
+                    plugins.iter().map(row),
+                )
+                .render()
             })
         }
     }
@@ -94,11 +101,16 @@ fn check_file(file: &Path) -> Result<()> {
     let metadata = fs::metadata(file).map_err(|error| Invalid(format!("{shown}: {error}")))?;
     ensure!(
         metadata.is_file(),
-        Invalid(format!("{shown} is not a file; make one with `millrace plugin build {shown}`"))
+        Invalid(format!(
+            "{shown} is not a file; make one with `millrace plugin build {shown}`"
+        ))
     );
     ensure!(
         metadata.len() <= MAX_WASM_BYTES as u64,
-        Invalid(format!("{shown} is over the limit of {} MiB for a plugin", MAX_WASM_BYTES >> 20))
+        Invalid(format!(
+            "{shown} is over the limit of {} MiB for a plugin",
+            MAX_WASM_BYTES >> 20
+        ))
     );
     Ok(())
 }

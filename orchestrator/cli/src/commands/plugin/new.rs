@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub(super) static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/rust/wit");
-pub(super) static PYTHON_SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/python/millrace");
+pub(super) static PYTHON_SDK: Dir<'_> =
+    include_dir!("$CARGO_MANIFEST_DIR/../../sdk/python/millrace");
 static RUST_SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/rust/src");
 const RUST_SDK_MANIFEST: &str = include_str!("../../../../../sdk/rust/Cargo.toml");
 
@@ -41,11 +42,17 @@ enum Language {
 
 pub(super) fn run(Args { folder, lang }: &Args) -> Result<()> {
     let shown = text::line(&folder.display().to_string());
-    let is_free =
-        fs::read_dir(folder).map_or_else(|_| !folder.exists(), |mut entries| entries.next().is_none());
-    ensure!(is_free, Invalid(format!("{shown} exists and is not an empty folder")));
-    let name = name(folder)
-        .ok_or_else(|| Invalid(format!("the name of {shown} must start with a letter from a to z")))?;
+    let is_free = fs::read_dir(folder)
+        .map_or_else(|_| !folder.exists(), |mut entries| entries.next().is_none());
+    ensure!(
+        is_free,
+        Invalid(format!("{shown} exists and is not an empty folder"))
+    );
+    let name = name(folder).ok_or_else(|| {
+        Invalid(format!(
+            "the name of {shown} must start with a letter from a to z"
+        ))
+    })?;
 
     unpack(&COMMON, folder, &name)?;
     let source = match lang {
@@ -71,8 +78,15 @@ pub(super) fn run(Args { folder, lang }: &Args) -> Result<()> {
 
 /// The folder's name, in the characters that both Cargo and pip allow.
 fn name(folder: &Path) -> Option<String> {
-    let name = path::absolute(folder).ok()?.file_name()?.to_string_lossy().to_lowercase();
-    let name = name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '_', "-");
+    let name = path::absolute(folder)
+        .ok()?
+        .file_name()?
+        .to_string_lossy()
+        .to_lowercase();
+    let name = name.replace(
+        |character: char| !character.is_ascii_alphanumeric() && character != '_',
+        "-",
+    );
     name.starts_with(|first: char| first.is_ascii_alphabetic())
         .then(|| name.trim_end_matches(['-', '_']).to_owned())
 }
@@ -80,12 +94,21 @@ fn name(folder: &Path) -> Option<String> {
 /// Files that end in `.in` lose that ending and have `{{name}}` filled in.
 pub(super) fn unpack(source: &Dir<'_>, to: &Path, name: &str) -> Result<()> {
     for file in source.files() {
-        let relative = file.path().to_string_lossy().replace("gitignore", ".gitignore");
-        let (path, text) = match (relative.strip_suffix(".in"), file.contents_utf8().unwrap_or_default()) {
+        let relative = file
+            .path()
+            .to_string_lossy()
+            .replace("gitignore", ".gitignore");
+        let (path, text) = match (
+            relative.strip_suffix(".in"),
+            file.contents_utf8().unwrap_or_default(),
+        ) {
             (Some(stem), text) => (to.join(stem), text.replace("{{name}}", name)),
             (None, text) => (to.join(&relative), text.to_owned()),
         };
-        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
+        let written = path
+            .parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, text));
         written.with_context(|| format!("could not write {}", path.display()))?;
     }
     source

@@ -27,8 +27,13 @@ impl<'a> Training<'a> {
     /// Returns once a checkpoint is sure to have been saved.
     fn start(team: &'a Team) -> Self {
         team.world.write("customers.csv", customers(25_000));
-        let training = Self { team, run: team.api.submit(ENDLESS) };
-        training.ranks_when("training to be under way", |ranks| ranks.len() == 3 && clock(ranks) > 0);
+        let training = Self {
+            team,
+            run: team.api.submit(ENDLESS),
+        };
+        training.ranks_when("training to be under way", |ranks| {
+            ranks.len() == 3 && clock(ranks) > 0
+        });
         team.wait_for_a_checkpoint();
         training
     }
@@ -40,38 +45,73 @@ impl<'a> Training<'a> {
 
     fn rank_of(&self, machine: &Machine) -> usize {
         let ranks = self.ranks_when("the ranks", |ranks| !ranks.is_empty());
-        ranks.iter().position(|rank| rank["executor"] == *machine.name).unwrap()
+        ranks
+            .iter()
+            .position(|rank| rank["executor"] == *machine.name)
+            .unwrap()
     }
 
     /// Waits for attempt `number` to make progress. Returns why the one before failed, and who trains now.
     #[track_caller]
     fn resumes(&self, number: u64) -> (Value, Vec<String>) {
-        let run = self.team.api.run_when(&self.run, "the gang to resume", |run| {
-            let step = &run["steps"]["train"];
-            assert!(run["finished_at"].is_null(), "{run:#}");
-            step["attempts"] == number && step["ranks"].as_array().is_some_and(|ranks| clock(ranks) > 0)
-        });
+        let run = self
+            .team
+            .api
+            .run_when(&self.run, "the gang to resume", |run| {
+                let step = &run["steps"]["train"];
+                assert!(run["finished_at"].is_null(), "{run:#}");
+                step["attempts"] == number
+                    && step["ranks"]
+                        .as_array()
+                        .is_some_and(|ranks| clock(ranks) > 0)
+            });
         let step = &run["steps"]["train"];
-        let names =
-            step["ranks"].as_array().unwrap().iter().map(|rank| rank["executor"].as_str().unwrap().into());
+        let names = step["ranks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|rank| rank["executor"].as_str().unwrap().into());
         (step["failure"].clone(), sorted(names))
     }
 
     /// Also checks that each attempt but the first began from a checkpoint.
     fn cancel(self) {
         let api = &self.team.api;
-        api.post(&format!("runs/{}/cancel", self.run), Value::Null).is(200);
-        let attempts = api.check_ends(&self.run, "cancelled")["steps"]["train"]["attempts"].as_u64().unwrap();
-        let lines = api.get(&format!("runs/{}/logs?step=train&rank=0&search=checkpoint", self.run)).is(200);
-        let resumed: Vec<_> =
-            lines["lines"].as_array().unwrap().iter().map(|line| &line["attempt"]).collect();
-        assert_eq!(resumed, (2..=attempts).collect::<Vec<_>>().iter().collect::<Vec<_>>(), "{lines:#}");
+        api.post(&format!("runs/{}/cancel", self.run), Value::Null)
+            .is(200);
+        let attempts = api.check_ends(&self.run, "cancelled")["steps"]["train"]["attempts"]
+            .as_u64()
+            .unwrap();
+        let lines = api
+            .get(&format!(
+                "runs/{}/logs?step=train&rank=0&search=checkpoint",
+                self.run
+            ))
+            .is(200);
+        let resumed: Vec<_> = lines["lines"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|line| &line["attempt"])
+            .collect();
+        assert_eq!(
+            resumed,
+            (2..=attempts)
+                .collect::<Vec<_>>()
+                .iter()
+                .collect::<Vec<_>>(),
+            "{lines:#}"
+        );
     }
 }
 
 /// That of the slowest rank.
 fn clock(ranks: &[Value]) -> u64 {
-    ranks.iter().map(|rank| rank["clock"].as_u64().unwrap_or(0)).min().unwrap_or(0)
+    ranks
+        .iter()
+        .map(|rank| rank["clock"].as_u64().unwrap_or(0))
+        .min()
+        .unwrap_or(0)
 }
 
 fn sorted(names: impl Iterator<Item = String>) -> Vec<String> {
@@ -87,8 +127,14 @@ fn names(machines: &[&Machine]) -> Vec<String> {
 #[track_caller]
 fn check_names(failure: &Value, rank: usize, machine: &Machine, words: &str) {
     let message = failure["message"].as_str().unwrap();
-    assert!(message.starts_with(&format!("rank {rank}")) && message.contains(words), "{failure:#}");
-    assert_eq!((&failure["rank"], &failure["executor"]), (&rank.into(), &machine.name.as_str().into()));
+    assert!(
+        message.starts_with(&format!("rank {rank}")) && message.contains(words),
+        "{failure:#}"
+    );
+    assert_eq!(
+        (&failure["rank"], &failure["executor"]),
+        (&rank.into(), &machine.name.as_str().into())
+    );
 }
 
 #[test]
@@ -114,12 +160,20 @@ fn a_paused_rank_is_waited_for_by_name_and_then_replaced() {
 
     let rank = training.rank_of(&machines[2]);
     let paused = machines[2].signal_workers(Signal::STOP);
-    training.ranks_when("a rank to wait for it", |ranks| ranks.iter().any(|it| it["waiting_for"] == rank));
+    training.ranks_when("a rank to wait for it", |ranks| {
+        ranks.iter().any(|it| it["waiting_for"] == rank)
+    });
     let (failure, executors) = training.resumes(2);
     check_names(&failure, rank, &machines[2], "silent");
-    assert!(failure["detail"].as_str().unwrap().contains("stopped"), "{failure:#}");
+    assert!(
+        failure["detail"].as_str().unwrap().contains("stopped"),
+        "{failure:#}"
+    );
     assert_eq!(executors, names(&[&machines[0], &machines[1], &spare]));
-    paused.into_iter().filter(|pid| !machines[2].workers().contains(pid)).for_each(wait_for_death);
+    paused
+        .into_iter()
+        .filter(|pid| !machines[2].workers().contains(pid))
+        .for_each(wait_for_death);
     training.cancel();
 }
 
@@ -153,9 +207,16 @@ fn a_stall_names_the_rank_that_the_others_wait_for_with_its_stack() {
     let team = Team::start(&[]);
     let _machines = team.small_executors(2);
     let client = World::client_of(&team.server);
-    std::fs::copy(millrace_fixtures::guest("unruly_transform"), client.path("unruly.wasm")).unwrap();
+    std::fs::copy(
+        millrace_fixtures::guest("unruly_transform"),
+        client.path("unruly.wasm"),
+    )
+    .unwrap();
     // Only the second partition, and so the second rank, has the word on which the plugin spins.
-    client.write("words.csv", format!("word,label\n{}spin,1\n", "calm,0\n".repeat(140_000)));
+    client.write(
+        "words.csv",
+        format!("word,label\n{}spin,1\n", "calm,0\n".repeat(140_000)),
+    );
     client.write(
         "stuck.yaml",
         "
@@ -165,9 +226,25 @@ steps:
   coded: {uses: ./unruly.wasm, in: raw, with: {columns: [word], mode: spin}, workers: 2, stall_timeout: 8s}
 ",
     );
-    let run = client.millrace(&["submit", "stuck.yaml", "--wait", "--json"]).exits(1).json();
+    let run = client
+        .millrace(&["submit", "stuck.yaml", "--wait", "--json"])
+        .exits(1)
+        .json();
     let failure = &run["steps"]["coded"]["failure"];
-    assert_eq!((&failure["kind"], &failure["rank"]), (&"stall".into(), &1.into()), "{failure:#}");
-    assert!(failure["message"].as_str().unwrap().starts_with("rank 1: stalled"), "{failure:#}");
-    assert!(failure["detail"].as_str().unwrap().contains("unruly"), "{failure:#}");
+    assert_eq!(
+        (&failure["kind"], &failure["rank"]),
+        (&"stall".into(), &1.into()),
+        "{failure:#}"
+    );
+    assert!(
+        failure["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("rank 1: stalled"),
+        "{failure:#}"
+    );
+    assert!(
+        failure["detail"].as_str().unwrap().contains("unruly"),
+        "{failure:#}"
+    );
 }

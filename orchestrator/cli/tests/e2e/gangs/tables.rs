@@ -16,7 +16,11 @@ fn table() -> String {
         let noise = Digest::of(&id.to_le_bytes());
         let [x, city, chance] = [0, 1, 2].map(|byte| u32::from(noise.as_bytes()[byte]));
         let label = u8::from(x + city % 4 * 50 + chance > 330);
-        let x = if id.is_multiple_of(13) { String::new() } else { format!("{x}.1") };
+        let x = if id.is_multiple_of(13) {
+            String::new()
+        } else {
+            format!("{x}.1")
+        };
         format!("{x},c{},{label}\n", city % 4)
     };
     format!("x,city,label\n{}", (0..ROWS).map(row).collect::<String>())
@@ -48,11 +52,16 @@ fn three_executors_give_the_tables_and_metrics_of_one() {
     let (id, spread) = run(&team, "workers: 3");
     for step in SPREAD {
         let attempts = team.api.attempts(&id, step);
-        let executors: BTreeSet<_> = attempts.iter().map(|attempt| attempt["executor"].to_string()).collect();
+        let executors: BTreeSet<_> = attempts
+            .iter()
+            .map(|attempt| attempt["executor"].to_string())
+            .collect();
         assert_eq!((attempts.len(), executors.len()), (3, 3), "{attempts:#?}");
     }
     let client = World::client_of(&team.server);
-    client.millrace(&["export", &format!("{id}/scores"), "--to", "scores.csv"]).ok();
+    client
+        .millrace(&["export", &format!("{id}/scores"), "--to", "scores.csv"])
+        .ok();
     assert_eq!(client.read("scores.csv").lines().count() as u64, ROWS + 1);
 
     let (_, alone) = run(&team, "");

@@ -25,11 +25,24 @@ const CHOOSE_AMONG_REPORTS: &str = "
 fn a_split_without_test_rows_holds_back_half_from_choosing() {
     let (world, _postgres) = world_with(&coin_flips(1, 300));
     for method in ["fraction: 0.2", "every: 5"] {
-        let run = world.run(&format!("{}{JUDGE_THE_BEST}", TRIALS.replace("fraction: 0.2", method)), &[]);
+        let run = world.run(
+            &format!(
+                "{}{JUDGE_THE_BEST}",
+                TRIALS.replace("fraction: 0.2", method)
+            ),
+            &[],
+        );
         let [chose, judged] = ["best", "gate"].map(|step| &run.step(step)["measured"]);
-        assert!(chose["part"] == "valid" && chose["chose"] == true, "{chose}");
-        assert!(judged["part"] == "test" && judged["chose"] == false, "{judged}");
-        let held_out = count(&run, "best", "measured", "rows") + count(&run, "gate", "measured", "rows");
+        assert!(
+            chose["part"] == "valid" && chose["chose"] == true,
+            "{chose}"
+        );
+        assert!(
+            judged["part"] == "test" && judged["chose"] == false,
+            "{judged}"
+        );
+        let held_out =
+            count(&run, "best", "measured", "rows") + count(&run, "gate", "measured", "rows");
         assert!((40..=80).contains(&held_out), "{held_out}");
         assert_eq!(run.step("best")["digest"], run.step("gate")["digest"]);
     }
@@ -45,13 +58,17 @@ steps:
   train: {uses: gbdt, in: split, with: {objective: binary, early_stopping_rounds: 0}}
   report: {uses: evaluate, in: {model: train, data: split}}
   gates: {uses: gate, in: train, with: {min: {auc: 0.6}}}";
-    assert_eq!(count(&world.run(pipeline, &[]), "report", "measured", "rows"), 60);
+    assert_eq!(
+        count(&world.run(pipeline, &[]), "report", "measured", "rows"),
+        60
+    );
 }
 
 #[test]
 fn the_figures_that_chose_pass_no_gate() {
     let (world, _postgres) = world_with(&noisy(1, 300));
-    let gate = |input: &str| format!("\n  gate: {{uses: gate, in: {input}, with: {{min: {{auc: 0}}}}}}");
+    let gate =
+        |input: &str| format!("\n  gate: {{uses: gate, in: {input}, with: {{min: {{auc: 0}}}}}}");
     let best = "\n  best: {uses: pick_best, in: train, with: {maximize: auc}}";
     let without_stopping = TRIALS.replace("early_stopping_rounds: 10", "num_iterations: 3");
     for pipeline in [
@@ -59,7 +76,10 @@ fn the_figures_that_chose_pass_no_gate() {
         format!("{without_stopping}{best}{}", gate("best")),
         format!("{without_stopping}{CHOOSE_AMONG_REPORTS}{}", gate("best")),
     ] {
-        world.try_run(&pipeline, &[]).exits(3).says("the rows that chose the model");
+        world
+            .try_run(&pipeline, &[])
+            .exits(3)
+            .says("the rows that chose the model");
     }
 }
 
@@ -72,8 +92,9 @@ fn a_sweep_of_evaluate_chooses_on_validation_rows() {
     assert_eq!(run.step("best")["measured"]["part"], "valid");
     assert_eq!(run.step("report")["measured"]["part"], "test");
 
-    let only_test_rows =
-        trials.replace("fraction: 0.2,", "fraction: 0,").replace("early_stopping_rounds: 10,", "");
+    let only_test_rows = trials
+        .replace("fraction: 0.2,", "fraction: 0,")
+        .replace("early_stopping_rounds: 10,", "");
     world
         .try_run(&format!("{only_test_rows}{CHOOSE_AMONG_REPORTS}"), &[])
         .exits(1)
@@ -95,8 +116,14 @@ steps:
   best: {uses: pick_best, in: each, with: {maximize: f1}}
   judge: {uses: read, in: {schema: train}, with: {path: $judge}}
   report: {uses: evaluate, in: {model: best, data: judge}}";
-    assert_eq!(world.run(pipeline, &[]).step("report")["measured"]["threshold"], 0.3);
-    world.try_run(pipeline, &["-p", "judge=tuning.csv"]).exits(1).says("was chosen on, 200 of the 200 rows");
+    assert_eq!(
+        world.run(pipeline, &[]).step("report")["measured"]["threshold"],
+        0.3
+    );
+    world
+        .try_run(pipeline, &["-p", "judge=tuning.csv"])
+        .exits(1)
+        .says("was chosen on, 200 of the 200 rows");
 }
 
 #[test]
@@ -124,5 +151,8 @@ steps:
   raw: {uses: read, with: {path: rows.csv, label: y}}
   train: {uses: gbdt, in: raw, with: {objective: binary}, sweep: {num_iterations: [1, 5]}}
   best: {uses: pick_best, in: train, with: {maximize: auc}}";
-    world.try_run(pipeline, &[]).exits(1).says("the trial that overfits most would win");
+    world
+        .try_run(pipeline, &[])
+        .exits(1)
+        .says("the trial that overfits most would win");
 }

@@ -14,16 +14,29 @@ steps:
 fn classes(world: &World) -> (Vec<String>, f64) {
     let run = world.run(TRAIN, &[]);
     assert_eq!(count(&run, "report", "measured", "rows"), 100);
-    world.millrace(&["export", &format!("{}/report", run.id()), "--report", "--to", "report.json"]).ok();
+    world
+        .millrace(&[
+            "export",
+            &format!("{}/report", run.id()),
+            "--report",
+            "--to",
+            "report.json",
+        ])
+        .ok();
     let report: serde_json::Value = serde_json::from_str(&world.read("report.json")).unwrap();
-    let names =
-        report["classes"].as_array().unwrap().iter().map(|class| class["class"].as_str().unwrap().to_owned());
+    let names = report["classes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|class| class["class"].as_str().unwrap().to_owned());
     (names.collect(), run.metric("report", "accuracy"))
 }
 
 #[test]
 fn none_is_a_class() {
-    let rows = labelled(1, 500, |a, _| ["None", "Mild", "Severe"][(a * 3.0) as usize].to_owned());
+    let rows = labelled(1, 500, |a, _| {
+        ["None", "Mild", "Severe"][(a * 3.0) as usize].to_owned()
+    });
     let (world, _postgres) = world_with(&rows);
     assert_eq!(classes(&world).0, ["Mild", "None", "Severe"]);
 }
@@ -31,14 +44,20 @@ fn none_is_a_class() {
 #[test]
 fn spellings_of_a_class_are_one_class_under_the_commonest() {
     let (world, _postgres) = world_with(&[]);
-    for (negative, positive) in
-        [(["No", "No", "no"], ["Yes", "Yes", "yes"]), (["ham", "ham", "HAM"], ["Spam", "Spam", "spam"])]
-    {
-        let rows =
-            labelled(1, 500, |a, dice| dice.pick(if a > 0.5 { &positive } else { &negative }).to_owned());
+    for (negative, positive) in [
+        (["No", "No", "no"], ["Yes", "Yes", "yes"]),
+        (["ham", "ham", "HAM"], ["Spam", "Spam", "spam"]),
+    ] {
+        let rows = labelled(1, 500, |a, dice| {
+            dice.pick(if a > 0.5 { &positive } else { &negative })
+                .to_owned()
+        });
         world.write("rows.csv", super::table(&rows));
         let (names, accuracy) = classes(&world);
-        assert!(names == [negative[0], positive[0]] && accuracy > 0.95, "{names:?}, {accuracy}");
+        assert!(
+            names == [negative[0], positive[0]] && accuracy > 0.95,
+            "{names:?}, {accuracy}"
+        );
     }
 }
 
@@ -46,7 +65,9 @@ fn spellings_of_a_class_are_one_class_under_the_commonest() {
 fn rows_of_a_class_that_training_lacked_count_as_wrong() {
     let (world, _postgres) = world_with(&[]);
     for known in [&["low", "high"][..], &["low", "mid", "high"]] {
-        let mut rows = labelled(1, 500, |a, _| known[(a * known.len() as f64) as usize].to_owned());
+        let mut rows = labelled(1, 500, |a, _| {
+            known[(a * known.len() as f64) as usize].to_owned()
+        });
         for row in (0..500).step_by(5).filter(|row| row % 50 > 0) {
             rows[row] = format!("{},new", rows[row].rsplit_once(',').unwrap().0);
         }
@@ -57,7 +78,11 @@ fn rows_of_a_class_that_training_lacked_count_as_wrong() {
             .says("90 of 100 rows are of a class that no training row had")
             .run();
         for step in ["train", "report"] {
-            assert!((0.09..=0.1).contains(&run.metric(step, "accuracy")), "{:#}", run.step(step));
+            assert!(
+                (0.09..=0.1).contains(&run.metric(step, "accuracy")),
+                "{:#}",
+                run.step(step)
+            );
         }
     }
 }

@@ -73,7 +73,8 @@ fn world_with(rows: &[String]) -> (World, millrace_local::Cluster) {
 }
 
 /// Trees that learn their rows by heart.
-const MEMORISE: &str = "objective: binary, num_iterations: 40, learning_rate: 0.3, min_data_in_leaf: 2";
+const MEMORISE: &str =
+    "objective: binary, num_iterations: 40, learning_rate: 0.3, min_data_in_leaf: 2";
 
 #[track_caller]
 fn count(run: &Ran, step: &str, of: &str, name: &str) -> u64 {
@@ -87,5 +88,8 @@ fn count(run: &Ran, step: &str, of: &str, name: &str) -> u64 {
 #[track_caller]
 fn check_is_chance(auc: f64, rows: u64, context: &str) {
     let error = (1.0 / (3.0 * rows as f64)).sqrt();
-    assert!((auc - 0.5).abs() < 4.0 * error, "an AUC of {auc} on {rows} rows of coin flips: {context}");
+    assert!(
+        (auc - 0.5).abs() < 4.0 * error,
+        "an AUC of {auc} on {rows} rows of coin flips: {context}"
+    );
 }

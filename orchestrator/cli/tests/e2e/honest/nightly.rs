@@ -21,19 +21,33 @@ const NIGHTS: usize = 30;
 fn thirty_retrains_on_a_rolling_window_publish_and_a_crippled_one_does_not() {
     let world = World::new();
     let _postgres = world.postgres();
-    fs::copy(repository().join("examples/flights/flights.csv.gz"), world.path("flights.csv.gz")).unwrap();
-    Process::spawn(world.program("gunzip").arg("flights.csv.gz")).wait().ok();
+    fs::copy(
+        repository().join("examples/flights/flights.csv.gz"),
+        world.path("flights.csv.gz"),
+    )
+    .unwrap();
+    Process::spawn(world.program("gunzip").arg("flights.csv.gz"))
+        .wait()
+        .ok();
     let flights = world.read("flights.csv");
     let (header, rows) = flights.split_once('\n').unwrap();
     let rows: Vec<&str> = rows.lines().collect();
-    let days: Vec<&[&str]> = rows.chunk_by(|a, b| a.split(',').nth(1) == b.split(',').nth(1)).collect();
+    let days: Vec<&[&str]> = rows
+        .chunk_by(|a, b| a.split(',').nth(1) == b.split(',').nth(1))
+        .collect();
     assert_eq!(days.len(), 365);
 
     for window in days.windows(WINDOW_DAYS).take(NIGHTS) {
-        world.write("window.csv", format!("{header}\n{}", window.concat().join("\n")));
+        world.write(
+            "window.csv",
+            format!("{header}\n{}", window.concat().join("\n")),
+        );
         world.run(NIGHTLY, &[]);
     }
-    world.try_run(NIGHTLY, &["-p", "drop=[conditions, dep_delay]"]).exits(3).says("no column `dep_delay`");
+    world
+        .try_run(NIGHTLY, &["-p", "drop=[conditions, dep_delay]"])
+        .exits(3)
+        .says("no column `dep_delay`");
 
     // The same again, where the baseline can still score: the column is in the table, but the trainer ignores it.
     let blinded = NIGHTLY
@@ -41,7 +55,10 @@ fn thirty_retrains_on_a_rolling_window_publish_and_a_crippled_one_does_not() {
         .replace("  train:", "  blind: {uses: hash, in: split, with: {columns: [dep_delay], n_features: 1, alternate_sign: false}}\n  train:");
     world.try_run(&blinded, &[]).exits(3).says("worse than");
     assert_eq!(
-        world.millrace(&["model", "show", "flights@production", "--json"]).ok().json()["version"],
+        world
+            .millrace(&["model", "show", "flights@production", "--json"])
+            .ok()
+            .json()["version"],
         NIGHTS
     );
 }

@@ -28,15 +28,30 @@ fn a_local_run_reads_files_folders_and_globs_and_caches_by_their_versions() {
     let world = Minio::known_to(World::new(), minio.port);
     let copy = |from: &str| {
         let run = world.run(COPY, &["-p", &format!("from=s3://lake/{from}")]);
-        (minio.read("s3://lake/data/out/copy.csv").unwrap(), run.step("raw")["cached"] == true)
+        (
+            minio.read("s3://lake/data/out/copy.csv").unwrap(),
+            run.step("raw")["cached"] == true,
+        )
     };
-    assert_eq!(copy("data/parts/day 2/b 50%é.csv"), ("x\n2\n".to_owned(), false));
+    assert_eq!(
+        copy("data/parts/day 2/b 50%é.csv"),
+        ("x\n2\n".to_owned(), false)
+    );
     assert_eq!(copy("data*/[cd].csv"), ("x\n4\n".to_owned(), false));
     assert_eq!(copy("data/parts"), ("x\n1\n2\n".to_owned(), false));
     assert_eq!(copy("data/parts"), ("x\n1\n2\n".to_owned(), true));
 
     let plan = || {
-        world.millrace(&["plan", "pipeline.yaml", "-p", "from=s3://lake/data/parts", "--json"]).ok().json()
+        world
+            .millrace(&[
+                "plan",
+                "pipeline.yaml",
+                "-p",
+                "from=s3://lake/data/parts",
+                "--json",
+            ])
+            .ok()
+            .json()
     };
     assert_eq!(plan()["steps"][0]["action"], "cached");
     minio.put("s3://lake/data/parts/a.csv", "x\n9\n");
@@ -57,18 +72,31 @@ fn a_submitted_run_stays_under_the_allowed_prefixes_and_out_of_the_store() {
     let client = World::client_of(&team.server);
     client.write("copy.yaml", COPY);
     let submit = |from: &str, to: &str| {
-        let (from, to) = (format!("from=s3://lake/{from}"), format!("to=s3://lake/{to}"));
+        let (from, to) = (
+            format!("from=s3://lake/{from}"),
+            format!("to=s3://lake/{to}"),
+        );
         client.millrace(&["submit", "copy.yaml", "--wait", "-p", &from, "-p", &to])
     };
     submit("data/parts/*.csv", "data/copy.csv").ok();
     assert_eq!(minio.read("s3://lake/data/copy.csv").unwrap(), "x\n1\n");
 
     let outside = "is not under a prefix that --allow-s3 permits";
-    submit("data-secret/d.csv", "data/copy.csv").exits(2).says(outside);
-    submit("data*/d.csv", "data/copy.csv").exits(2).says(outside);
-    submit("data/parts", "data-secret/copy.csv").exits(2).says(outside);
-    submit("data/../data-secret/d.csv", "data/copy.csv").exits(2).says("has `.`, `..`");
-    submit("data/parts", "millrace/objects/copy.csv").exits(2).says("is inside the artifact store");
+    submit("data-secret/d.csv", "data/copy.csv")
+        .exits(2)
+        .says(outside);
+    submit("data*/d.csv", "data/copy.csv")
+        .exits(2)
+        .says(outside);
+    submit("data/parts", "data-secret/copy.csv")
+        .exits(2)
+        .says(outside);
+    submit("data/../data-secret/d.csv", "data/copy.csv")
+        .exits(2)
+        .says("has `.`, `..`");
+    submit("data/parts", "millrace/objects/copy.csv")
+        .exits(2)
+        .says("is inside the artifact store");
 
     // A swept path is known only to the executor.
     let swept = "steps:

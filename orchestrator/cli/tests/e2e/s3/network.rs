@@ -19,9 +19,15 @@ fn an_upload_that_keeps_moving_may_take_longer_than_the_read_timeout() {
     // Two megabytes then take a second and a half.
     slow.pause_between_pieces(Duration::from_millis(50));
     let world = Minio::known_to(World::new(), slow.port).with_env("AWS_READ_TIMEOUT", "1s");
-    world.write("rows.csv", format!("text\n{}", format!("{}\n", "x".repeat(999)).repeat(2100)));
+    world.write(
+        "rows.csv",
+        format!("text\n{}", format!("{}\n", "x".repeat(999)).repeat(2100)),
+    );
     world.run(COPY, &[]);
-    assert_eq!(minio.read("s3://lake/copy.csv").unwrap().lines().count(), 2101);
+    assert_eq!(
+        minio.read("s3://lake/copy.csv").unwrap().lines().count(),
+        2101
+    );
 }
 
 #[test]
@@ -35,7 +41,9 @@ fn a_step_reaches_s3_through_the_usual_proxy_variables_unless_no_proxy_names_it(
     assert!(minio.read("s3://lake/copy.csv").is_some());
 
     let through_proxy = proxy.reply_bytes();
-    Minio::known_to(world, minio.port).with_env("NO_PROXY", "127.0.0.1").run(COPY, &[]);
+    Minio::known_to(world, minio.port)
+        .with_env("NO_PROXY", "127.0.0.1")
+        .run(COPY, &[]);
     assert_eq!(proxy.reply_bytes(), through_proxy);
 }
 
@@ -46,7 +54,10 @@ fn a_step_asks_https_proxy_for_a_tunnel() {
     let port = free_port();
     let world = Minio::known_to(World::new(), port)
         .with_env("AWS_ENDPOINT_URL", format!("https://127.0.0.1:{port}"))
-        .with_env("HTTPS_PROXY", format!("http://{}", proxy.local_addr().unwrap()))
+        .with_env(
+            "HTTPS_PROXY",
+            format!("http://{}", proxy.local_addr().unwrap()),
+        )
         .with_env("NO_PROXY", "other.test");
     world.write("rows.csv", customers(10));
     world.write("pipeline.yaml", COPY);

@@ -31,13 +31,25 @@ impl Server {
 impl Api {
     pub(crate) fn new(url: &str, token: &str) -> Self {
         millrace_api::install_crypto();
-        let client = Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap();
-        Self { client, url: url.to_owned(), token: token.to_owned() }
+        let client = Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .timeout(PATIENCE)
+            .build()
+            .unwrap();
+        Self {
+            client,
+            url: url.to_owned(),
+            token: token.to_owned(),
+        }
     }
 
     /// An empty token is none.
     pub(crate) fn with_token(&self, token: &str) -> Self {
-        Self { token: token.to_owned(), ..self.clone() }
+        Self {
+            token: token.to_owned(),
+            ..self.clone()
+        }
     }
 
     /// A `path` without a leading slash lies under /api/v1.
@@ -47,8 +59,14 @@ impl Api {
         path: &str,
         fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Answer {
-        let prefix = if path.starts_with('/') { "" } else { "/api/v1/" };
-        let mut request = self.client.request(method, format!("{}{prefix}{path}", self.url));
+        let prefix = if path.starts_with('/') {
+            ""
+        } else {
+            "/api/v1/"
+        };
+        let mut request = self
+            .client
+            .request(method, format!("{}{prefix}{path}", self.url));
         if !self.token.is_empty() {
             request = request.bearer_auth(&self.token);
         }
@@ -62,7 +80,11 @@ impl Api {
                     .to_owned(),
                 text: response.text().unwrap_or_default(),
             },
-            Err(error) => Answer { status: 0, media_type: String::new(), text: format!("{error:?}") },
+            Err(error) => Answer {
+                status: 0,
+                media_type: String::new(),
+                text: format!("{error:?}"),
+            },
         }
     }
 
@@ -76,20 +98,31 @@ impl Api {
 
     pub(crate) fn post_yaml(&self, path: &str, pipeline: &str, key: Option<&str>) -> Answer {
         self.send(Method::POST, path, |request| {
-            let request = request.header("Content-Type", "application/yaml").body(pipeline.to_owned());
-            key.into_iter().fold(request, |request, key| request.header("Idempotency-Key", key))
+            let request = request
+                .header("Content-Type", "application/yaml")
+                .body(pipeline.to_owned());
+            key.into_iter().fold(request, |request, key| {
+                request.header("Idempotency-Key", key)
+            })
         })
     }
 
     /// Returns the run's id.
     #[track_caller]
     pub(crate) fn submit(&self, pipeline: &str) -> String {
-        self.post_yaml("runs", pipeline, None).is(201)["id"].as_str().unwrap().to_owned()
+        self.post_yaml("runs", pipeline, None).is(201)["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     #[track_caller]
     pub(crate) fn new_token(&self, name: &str, role: &str) -> String {
-        self.post("tokens", json!({"name": name, "role": role})).is(201)["token"].as_str().unwrap().to_owned()
+        self.post("tokens", json!({"name": name, "role": role}))
+            .is(201)["token"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// The run, once `holds` is true of it. Outages meanwhile are waited out.
@@ -112,8 +145,15 @@ impl Api {
         what: &str,
         holds: impl Fn(&[Value]) -> bool,
     ) -> Vec<Value> {
-        let ranks = |run: &Value| run["steps"][step]["ranks"].as_array().cloned().unwrap_or_default();
-        let run = self.run_when(id, what, |run| holds(&ranks(run)) || !run["finished_at"].is_null());
+        let ranks = |run: &Value| {
+            run["steps"][step]["ranks"]
+                .as_array()
+                .cloned()
+                .unwrap_or_default()
+        };
+        let run = self.run_when(id, what, |run| {
+            holds(&ranks(run)) || !run["finished_at"].is_null()
+        });
         assert!(holds(&ranks(&run)), "the run ended before {what}: {run:#}");
         ranks(&run)
     }
@@ -136,7 +176,11 @@ impl Api {
     /// Returns when the run has ended.
     pub(crate) fn events(&self, id: &str, after: Option<u64>) -> Vec<Value> {
         let resume = |request| {
-            after.into_iter().fold(request, |request: RequestBuilder, id| request.header("Last-Event-ID", id))
+            after
+                .into_iter()
+                .fold(request, |request: RequestBuilder, id| {
+                    request.header("Last-Event-ID", id)
+                })
         };
         let stream = self.send(Method::GET, &format!("runs/{id}/events"), resume);
         assert_eq!(stream.media_type, "text/event-stream", "{}", stream.text);
@@ -154,7 +198,10 @@ impl Api {
         let run = self.ended(id);
         assert_eq!(run["state"], state, "{run:#}");
         let events = self.events(id, None);
-        let numbers: Vec<u64> = events.iter().map(|event| event["id"].as_u64().unwrap()).collect();
+        let numbers: Vec<u64> = events
+            .iter()
+            .map(|event| event["id"].as_u64().unwrap())
+            .collect();
         assert_eq!(
             numbers,
             (1..=run["last_event"].as_u64().unwrap()).collect::<Vec<_>>(),
@@ -167,7 +214,9 @@ impl Api {
             match event["kind"].as_str().unwrap() {
                 "step_ended" => ended_steps.push(&event["step"]),
                 "attempt_started" => {
-                    let needs = run["steps"][event["step"].as_str().unwrap()]["needs"].as_array().unwrap();
+                    let needs = run["steps"][event["step"].as_str().unwrap()]["needs"]
+                        .as_array()
+                        .unwrap();
                     assert!(
                         needs.iter().all(|need| ended_steps.contains(&need)),
                         "{event} came before its inputs"
@@ -182,12 +231,23 @@ impl Api {
             }
         }
         let attempts = self.items(&format!("runs/{id}/attempts?limit=10000"));
-        assert!(attempts.iter().all(|attempt| attempt["state"] != "running"), "{attempts:#?}");
+        assert!(
+            attempts.iter().all(|attempt| attempt["state"] != "running"),
+            "{attempts:#?}"
+        );
         // A rank may have done its share of an attempt that failed.
-        let results =
-            attempts.iter().filter(|attempt| attempt["state"] == "succeeded" && attempt["rank"].is_null());
-        let is_gang = |step: &Value| attempts.iter().any(|it| it["step"] == *step && !it["rank"].is_null());
-        assert_eq!(results.count(), accepted.iter().filter(|(step, _)| !is_gang(step)).count());
+        let results = attempts
+            .iter()
+            .filter(|attempt| attempt["state"] == "succeeded" && attempt["rank"].is_null());
+        let is_gang = |step: &Value| {
+            attempts
+                .iter()
+                .any(|it| it["step"] == *step && !it["rank"].is_null())
+        };
+        assert_eq!(
+            results.count(),
+            accepted.iter().filter(|(step, _)| !is_gang(step)).count()
+        );
         run
     }
 }
@@ -204,8 +264,14 @@ impl Answer {
     #[track_caller]
     pub(crate) fn refuses(&self, status: u16, text: &str) -> Value {
         let problem = self.is(status);
-        assert_eq!((&*self.media_type, &problem["status"]), ("application/problem+json", &json!(status)));
-        assert!(problem["detail"].as_str().unwrap().contains(text), "expected `{text}` in {problem}");
+        assert_eq!(
+            (&*self.media_type, &problem["status"]),
+            ("application/problem+json", &json!(status))
+        );
+        assert!(
+            problem["detail"].as_str().unwrap().contains(text),
+            "expected `{text}` in {problem}"
+        );
         problem
     }
 }

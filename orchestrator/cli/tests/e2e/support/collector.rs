@@ -41,8 +41,10 @@ pub(crate) struct Span {
 impl Collector {
     pub(crate) fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, received) =
-            (format!("http://{}", listener.local_addr().unwrap()), Arc::<Mutex<Received>>::default());
+        let (url, received) = (
+            format!("http://{}", listener.local_addr().unwrap()),
+            Arc::<Mutex<Received>>::default(),
+        );
         let shared = received.clone();
         thread::spawn(move || {
             for connection in listener.incoming().flatten() {
@@ -63,21 +65,39 @@ impl Collector {
 }
 
 fn serve(connection: &mut BufReader<TcpStream>, received: &Mutex<Received>) -> Option<()> {
-    let head: Vec<String> =
-        connection.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length =
-        head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok())?;
+    let head: Vec<String> = connection
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let length = head.iter().find_map(|line| {
+        line.to_lowercase()
+            .strip_prefix("content-length: ")?
+            .parse()
+            .ok()
+    })?;
     let mut body = vec![0; length];
     connection.read_exact(&mut body).ok()?;
     let mut received = received.lock().unwrap();
     if head[0].starts_with("POST /v1/traces ") {
         received.spans.extend(spans(&body));
     } else {
-        let resources = ExportMetricsServiceRequest::decode(&body[..]).unwrap().resource_metrics;
-        let scopes = resources.into_iter().flat_map(|resource| resource.scope_metrics);
-        received.metrics.extend(scopes.flat_map(|scope| scope.metrics).map(|metric| metric.name));
+        let resources = ExportMetricsServiceRequest::decode(&body[..])
+            .unwrap()
+            .resource_metrics;
+        let scopes = resources
+            .into_iter()
+            .flat_map(|resource| resource.scope_metrics);
+        received.metrics.extend(
+            scopes
+                .flat_map(|scope| scope.metrics)
+                .map(|metric| metric.name),
+        );
     }
-    connection.get_mut().write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").ok()
+    connection
+        .get_mut()
+        .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n")
+        .ok()
 }
 
 fn spans(body: &[u8]) -> Vec<Span> {
@@ -91,18 +111,30 @@ fn spans(body: &[u8]) -> Vec<Span> {
         other => panic!("{key} is {other:?}"),
     };
     let mut spans = Vec::new();
-    for resource in ExportTraceServiceRequest::decode(body).unwrap().resource_spans {
+    for resource in ExportTraceServiceRequest::decode(body)
+        .unwrap()
+        .resource_spans
+    {
         let attributes = resource.resource.unwrap().attributes;
-        spans.extend(resource.scope_spans.into_iter().flat_map(|scope| scope.spans).map(|span| Span {
-            trace: hex(&span.trace_id),
-            id: hex(&span.span_id),
-            parent: hex(&span.parent_span_id),
-            name: span.name,
-            service: text(&attributes, "service.name"),
-            instance: text(&attributes, "service.instance.id"),
-            nanos: span.start_time_unix_nano..span.end_time_unix_nano,
-            error: span.status.map(|status| status.message).filter(|message| !message.is_empty()),
-        }));
+        spans.extend(
+            resource
+                .scope_spans
+                .into_iter()
+                .flat_map(|scope| scope.spans)
+                .map(|span| Span {
+                    trace: hex(&span.trace_id),
+                    id: hex(&span.span_id),
+                    parent: hex(&span.parent_span_id),
+                    name: span.name,
+                    service: text(&attributes, "service.name"),
+                    instance: text(&attributes, "service.instance.id"),
+                    nanos: span.start_time_unix_nano..span.end_time_unix_nano,
+                    error: span
+                        .status
+                        .map(|status| status.message)
+                        .filter(|message| !message.is_empty()),
+                }),
+        );
     }
     spans
 }

@@ -26,12 +26,22 @@ impl Minio {
             "there is no {}; run scripts/test, or set MILLRACE_TEST_MINIO",
             program.display()
         );
-        let (folder, port) =
-            (tempfile::Builder::new().prefix("millrace-minio-").tempdir().unwrap(), free_port());
+        let (folder, port) = (
+            tempfile::Builder::new()
+                .prefix("millrace-minio-")
+                .tempdir()
+                .unwrap(),
+            free_port(),
+        );
         fs::create_dir_all(folder.path().join("data/lake")).unwrap();
         let mut command = Command::new(program);
         command
-            .args(["server", "--quiet", "--address", &format!("127.0.0.1:{port}")])
+            .args([
+                "server",
+                "--quiet",
+                "--address",
+                &format!("127.0.0.1:{port}"),
+            ])
             .arg(folder.path().join("data"));
         command.env_clear().env("HOME", folder.path()).envs([
             ("MINIO_ROOT_USER", USER),
@@ -40,7 +50,11 @@ impl Minio {
             ("MINIO_UPDATE", "off"),
             ("MINIO_CALLHOME_ENABLE", "off"),
         ]);
-        let mut minio = Self { process: Process::spawn(&mut command), port, folder };
+        let mut minio = Self {
+            process: Process::spawn(&mut command),
+            port,
+            folder,
+        };
         wait_until("MinIO to start", || {
             assert!(
                 !minio.process.has_ended(),
@@ -65,13 +79,23 @@ impl Minio {
     }
 
     pub(crate) fn known_to(world: World, port: u16) -> World {
-        Self::variables(port).into_iter().fold(world, |world, (name, value)| world.with_env(name, value))
+        Self::variables(port)
+            .into_iter()
+            .fold(world, |world, (name, value)| world.with_env(name, value))
     }
 
     /// Each address has an empty cache of its own.
     pub(crate) fn address(&self, url: &str, port: u16, cache_bytes: u64) -> StoreAddress {
-        let cache = Cache { folder: self.scratch(), bytes: cache_bytes };
-        StoreAddress::Bucket { url: url.parse().unwrap(), settings: settings(port), cache, id: None }
+        let cache = Cache {
+            folder: self.scratch(),
+            bytes: cache_bytes,
+        };
+        StoreAddress::Bucket {
+            url: url.parse().unwrap(),
+            settings: settings(port),
+            cache,
+            id: None,
+        }
     }
 
     /// A view that keeps no copies.
@@ -82,19 +106,37 @@ impl Minio {
     pub(crate) fn put(&self, url: &str, content: impl AsRef<[u8]>) {
         let file = self.scratch().join("upload");
         fs::write(&file, content).unwrap();
-        S3Files { access: &self.access(), watcher: None }.replace(url, || Ok(file)).unwrap();
+        S3Files {
+            access: &self.access(),
+            watcher: None,
+        }
+        .replace(url, || Ok(file))
+        .unwrap();
     }
 
     /// The text of all that a path or glob names.
     pub(crate) fn read(&self, url: &str) -> Option<String> {
-        let s3 = S3Files { access: &self.access(), watcher: None };
+        let s3 = S3Files {
+            access: &self.access(),
+            watcher: None,
+        };
         let found = s3.list(url).ok()?;
-        let copies = s3.download(&Vec::from_iter(&found), &self.scratch(), &|| ()).unwrap();
-        Some(copies.iter().map(|copy| fs::read_to_string(copy).unwrap()).collect())
+        let copies = s3
+            .download(&Vec::from_iter(&found), &self.scratch(), &|| ())
+            .unwrap();
+        Some(
+            copies
+                .iter()
+                .map(|copy| fs::read_to_string(copy).unwrap())
+                .collect(),
+        )
     }
 
     fn access(&self) -> S3Access {
-        S3Access { settings: settings(self.port), ..S3Access::default() }
+        S3Access {
+            settings: settings(self.port),
+            ..S3Access::default()
+        }
     }
 
     fn scratch(&self) -> PathBuf {
@@ -105,6 +147,9 @@ impl Minio {
 fn settings(port: u16) -> S3Settings {
     let variables = Minio::variables(port);
     S3Settings::from_variables(|name| {
-        variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value.clone())
+        variables
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, value)| value.clone())
     })
 }

@@ -39,7 +39,9 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 /// Returns what `look` finds, as soon as it finds something. `what` follows "gave up waiting for".
 #[track_caller]
 pub(crate) fn wait_for<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
-    let Some(found) = poll(look) else { panic!("gave up waiting for {what}") };
+    let Some(found) = poll(look) else {
+        panic!("gave up waiting for {what}")
+    };
     found
 }
 
@@ -54,13 +56,18 @@ fn poll<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
         if let Some(found) = look() {
             return Some(found);
         }
-        thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(100)));
+        thread::sleep(
+            (began.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(100)),
+        );
     }
     None
 }
 
 pub(crate) fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .canonicalize()
+        .unwrap()
 }
 
 /// Where scripts/ puts the tools that it installs.
@@ -85,7 +92,12 @@ pub(crate) fn python() -> PathBuf {
 /// The `PATH`, with this millrace and that Python's tools first.
 pub(crate) fn path_with_tools() -> OsString {
     let folders = [MILLRACE.into(), python()].map(|program: PathBuf| program.with_file_name(""));
-    env::join_paths(folders.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap()
+    env::join_paths(
+        folders
+            .into_iter()
+            .chain(env::split_paths(&env::var_os("PATH").unwrap())),
+    )
+    .unwrap()
 }
 
 /// A CSV table with the columns `id`, `age` (some empty), `spend`, `city` and `churned`, which the others
@@ -96,8 +108,18 @@ pub(crate) fn customers(rows: u64) -> String {
         let draw = |byte: usize, range: u64| u64::from(noise.as_bytes()[byte]) % range;
         let (age, spend, city) = (18 + draw(0, 60), draw(1, 100), draw(2, 4));
         let churned = u8::from(age + spend + 15 * city + draw(3, 40) > 140);
-        let age = if id.is_multiple_of(13) { String::new() } else { age.to_string() };
-        format!("{id},{age},{spend},{},{churned}\n", ["Oslo", "Lima", "Pune", "Kyiv"][city as usize])
+        let age = if id.is_multiple_of(13) {
+            String::new()
+        } else {
+            age.to_string()
+        };
+        format!(
+            "{id},{age},{spend},{},{churned}\n",
+            ["Oslo", "Lima", "Pune", "Kyiv"][city as usize]
+        )
     };
-    format!("id,age,spend,city,churned\n{}", (0..rows).map(row).collect::<String>())
+    format!(
+        "id,age,spend,city,churned\n{}",
+        (0..rows).map(row).collect::<String>()
+    )
 }

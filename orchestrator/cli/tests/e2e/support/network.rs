@@ -37,8 +37,15 @@ impl Network {
         if !rustix::process::geteuid().is_root() {
             again.args(["--user", "--map-current-user", "--keep-caps"]);
         }
-        again.arg("--net").arg(env::current_exe().unwrap()).env(INSIDE, "1");
-        again.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
+        again
+            .arg("--net")
+            .arg(env::current_exe().unwrap())
+            .env(INSIDE, "1");
+        again.args([
+            "--exact",
+            std::thread::current().name().unwrap(),
+            "--nocapture",
+        ]);
         Process::spawn(&mut again).wait().ok().prints("1 passed");
     }
 
@@ -50,7 +57,9 @@ impl Network {
         wait_until("a namespace", || {
             fs::read_link(&path).unwrap() != fs::read_link("/proc/self/ns/net").unwrap()
         });
-        ip(&format!("link add {name} type veth peer name eth0 netns {pid}"));
+        ip(&format!(
+            "link add {name} type veth peer name eth0 netns {pid}"
+        ));
         ip(&format!("address add 10.77.{number}.1/24 dev {name}"));
         ip(&format!("link set {name} up"));
 
@@ -58,7 +67,9 @@ impl Network {
             let namespace = fs::File::open(&path).unwrap();
             let kind = Some(LinkNameSpaceType::Network);
             // SAFETY: between fork and exec this makes one system call, and allocates nothing.
-            unsafe { command.pre_exec(move || Ok(move_into_link_name_space(namespace.as_fd(), kind)?)) };
+            unsafe {
+                command.pre_exec(move || Ok(move_into_link_name_space(namespace.as_fd(), kind)?))
+            };
         };
         let (address, route) = (
             format!("address add 10.77.{number}.2/24 dev eth0"),
@@ -69,14 +80,24 @@ impl Network {
             enter(&mut command);
             Process::spawn(&mut command).wait().ok();
         }
-        (team.small_executor(enter), Wire { name, _namespace: holder })
+        (
+            team.small_executor(enter),
+            Wire {
+                name,
+                _namespace: holder,
+            },
+        )
     }
 }
 
 impl Wire {
     /// From now on the machine reaches the server, but no other machine.
     pub(crate) fn cut_from_peers(&self) {
-        fs::write(format!("/proc/sys/net/ipv4/conf/{}/forwarding", self.name), "0").unwrap();
+        fs::write(
+            format!("/proc/sys/net/ipv4/conf/{}/forwarding", self.name),
+            "0",
+        )
+        .unwrap();
     }
 
     pub(crate) fn cut(&self) {

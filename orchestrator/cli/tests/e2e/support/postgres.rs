@@ -49,8 +49,10 @@ impl Postgres {
         let mut primary = Self::copy_of(&empty_cluster().join("data"));
         let mut standby = Self::copy_of(&primary.data());
         primary.configure("synchronous_standby_names = '*'");
-        standby
-            .configure(&format!("primary_conninfo = 'host=127.0.0.1 port={} user=millrace'", primary.port));
+        standby.configure(&format!(
+            "primary_conninfo = 'host=127.0.0.1 port={} user=millrace'",
+            primary.port
+        ));
         fs::write(standby.data().join("standby.signal"), "").unwrap();
         standby.take(&standby.data().join("standby.signal"));
         primary.resume();
@@ -66,7 +68,11 @@ impl Postgres {
     pub(crate) fn resume(&mut self) {
         let owner = fs::metadata(self.data()).unwrap();
         let mut command = Command::new(self.programs.join("postgres"));
-        command.arg("-D").arg(self.data()).args(["-p", &self.port.to_string()]).current_dir("/");
+        command
+            .arg("-D")
+            .arg(self.data())
+            .args(["-p", &self.port.to_string()])
+            .current_dir("/");
         command.args([
             "-c",
             "listen_addresses=127.0.0.1",
@@ -80,7 +86,9 @@ impl Postgres {
         if rustix::process::geteuid().is_root() {
             command.uid(owner.uid()).gid(owner.gid());
         }
-        self.process.insert(Process::spawn(&mut command)).wait_for("ready to accept");
+        self.process
+            .insert(Process::spawn(&mut command))
+            .wait_for("ready to accept");
     }
 
     /// Stops it without a checkpoint or a farewell, as a crash would.
@@ -101,25 +109,39 @@ impl Postgres {
     #[track_caller]
     pub(crate) fn query(&self, sql: &str) -> String {
         let mut psql = Command::new(self.programs.join("psql"));
-        Process::spawn(psql.args([&self.url(), "-XAtq", "-c", sql])).wait().ok().stdout.trim().to_owned()
+        Process::spawn(psql.args([&self.url(), "-XAtq", "-c", sql]))
+            .wait()
+            .ok()
+            .stdout
+            .trim()
+            .to_owned()
     }
 
     /// Runs `sql` in a transaction that stays open until [`Postgres::let_go`].
     pub(crate) fn hold(&self, sql: &str) -> Process {
         let mut psql = Command::new(self.programs.join("psql"));
-        let session =
-            Process::spawn(psql.args([&self.url(), "-c", &format!("begin; {sql}; select pg_sleep(600)")]));
-        wait_until("the locks to be held", || self.query(&format!("select count(*) {SLEEPERS}")) == "1");
+        let session = Process::spawn(psql.args([
+            &self.url(),
+            "-c",
+            &format!("begin; {sql}; select pg_sleep(600)"),
+        ]));
+        wait_until("the locks to be held", || {
+            self.query(&format!("select count(*) {SLEEPERS}")) == "1"
+        });
         session
     }
 
     pub(crate) fn let_go(&self) {
-        self.query(&format!("select pg_terminate_backend(pid, 60000) {SLEEPERS}"));
+        self.query(&format!(
+            "select pg_terminate_backend(pid, 60000) {SLEEPERS}"
+        ));
     }
 
     /// Moves the clock that millrace goes by. `interval` is in SQL's words.
     pub(crate) fn advance_clock(&self, interval: &str) {
-        self.query(&format!("update millrace.clock set skew = skew + interval '{interval}'"));
+        self.query(&format!(
+            "update millrace.clock set skew = skew + interval '{interval}'"
+        ));
     }
 
     pub(crate) fn set_clock(&self, instant: &str) {
@@ -127,9 +149,20 @@ impl Postgres {
     }
 
     fn copy_of(data: &Path) -> Self {
-        let folder = tempfile::Builder::new().prefix("millrace-test-pg-").tempdir().unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("millrace-test-pg-")
+            .tempdir()
+            .unwrap();
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
-        assert!(Command::new("cp").arg("-a").arg(data).arg(folder.path()).status().unwrap().success());
+        assert!(
+            Command::new("cp")
+                .arg("-a")
+                .arg(data)
+                .arg(folder.path())
+                .status()
+                .unwrap()
+                .success()
+        );
         Self {
             process: None,
             programs: millrace_local::find_postgres(data)
@@ -149,7 +182,11 @@ impl Postgres {
 
     fn configure(&self, setting: &str) {
         let file = self.data().join("postgresql.auto.conf");
-        fs::write(&file, format!("{}{setting}\n", fs::read_to_string(&file).unwrap())).unwrap();
+        fs::write(
+            &file,
+            format!("{}{setting}\n", fs::read_to_string(&file).unwrap()),
+        )
+        .unwrap();
     }
 
     fn take(&self, file: &Path) {
@@ -165,12 +202,20 @@ impl Drop for Postgres {
 }
 
 pub(crate) fn url_of(ports: &[u16]) -> String {
-    let hosts: Vec<String> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
-    format!("postgres://millrace@{}/postgres?sslmode=disable", hosts.join(","))
+    let hosts: Vec<String> = ports
+        .iter()
+        .map(|port| format!("127.0.0.1:{port}"))
+        .collect();
+    format!(
+        "postgres://millrace@{}/postgres?sslmode=disable",
+        hosts.join(",")
+    )
 }
 
 /// A port below the range that the kernel hands out by itself, so that it stays free while its server restarts.
 pub(crate) fn free_port() -> u16 {
     let draw = || 10_000 + (uuid::Uuid::new_v4().as_u128() % 20_000) as u16;
-    std::iter::repeat_with(draw).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    std::iter::repeat_with(draw)
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }

@@ -29,11 +29,28 @@ pub(crate) struct Done {
 impl Process {
     pub(crate) fn spawn(command: &mut Command) -> Self {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-        command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        let line =
-            format!("{:?}", Vec::from_iter([command.get_program()].into_iter().chain(command.get_args())));
-        let child = command.process_group(0).spawn().unwrap_or_else(|error| panic!("{line}: {error}"));
-        Self { child, line, stdout, stderr }
+        command
+            .stdin(Stdio::null())
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap());
+        let line = format!(
+            "{:?}",
+            Vec::from_iter(
+                [command.get_program()]
+                    .into_iter()
+                    .chain(command.get_args())
+            )
+        );
+        let child = command
+            .process_group(0)
+            .spawn()
+            .unwrap_or_else(|error| panic!("{line}: {error}"));
+        Self {
+            child,
+            line,
+            stdout,
+            stderr,
+        }
     }
 
     pub(crate) fn id(&self) -> u32 {
@@ -53,11 +70,14 @@ impl Process {
     pub(crate) fn wait_for(&mut self, text: &str) -> String {
         let found = poll(|| {
             let has_ended = self.has_ended();
-            let after = |output: String| Some(output.split_once(text)?.1.split_once('\n')?.0.to_owned());
+            let after =
+                |output: String| Some(output.split_once(text)?.1.split_once('\n')?.0.to_owned());
             let rest = after(self.stderr()).or_else(|| after(self.stdout()));
             (rest.is_some() || has_ended).then_some(rest)
         });
-        let Some(rest) = found.flatten() else { panic!("`{text}` never came from {}", self.so_far(-1)) };
+        let Some(rest) = found.flatten() else {
+            panic!("`{text}` never came from {}", self.so_far(-1))
+        };
         rest
     }
 
@@ -85,11 +105,21 @@ impl Process {
         let Some(status) = poll(|| self.child.try_wait().unwrap()) else {
             panic!("no end to {}", self.so_far(-1))
         };
-        self.so_far(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap())
+        self.so_far(
+            status
+                .code()
+                .or(status.signal().map(|signal| 128 + signal))
+                .unwrap(),
+        )
     }
 
     fn so_far(&self, code: i32) -> Done {
-        Done { code, stdout: self.stdout(), stderr: self.stderr(), line: self.line.clone() }
+        Done {
+            code,
+            stdout: self.stdout(),
+            stderr: self.stderr(),
+            line: self.line.clone(),
+        }
     }
 }
 
@@ -117,27 +147,37 @@ impl Done {
     /// Standard error must hold `text`.
     #[track_caller]
     pub(crate) fn says(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "expected `{text}` on standard error from {self}");
+        assert!(
+            self.stderr.contains(text),
+            "expected `{text}` on standard error from {self}"
+        );
         self
     }
 
     /// Standard output must hold `text`.
     #[track_caller]
     pub(crate) fn prints(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "expected `{text}` on standard output from {self}");
+        assert!(
+            self.stdout.contains(text),
+            "expected `{text}` on standard output from {self}"
+        );
         self
     }
 
     #[track_caller]
     pub(crate) fn json(&self) -> Value {
-        let Ok(value) = serde_json::from_str(&self.stdout) else { panic!("expected JSON from {self}") };
+        let Ok(value) = serde_json::from_str(&self.stdout) else {
+            panic!("expected JSON from {self}")
+        };
         value
     }
 }
 
 impl fmt::Display for Done {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let end = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(6000))..].to_owned();
+        let end = |text: &str| {
+            text[text.ceil_char_boundary(text.len().saturating_sub(6000))..].to_owned()
+        };
         write!(
             f,
             "{}: exit {}\n--- stdout\n{}\n--- stderr\n{}",
@@ -152,5 +192,6 @@ impl fmt::Display for Done {
 /// A zombie is not alive.
 pub(crate) fn is_alive(pid: u32) -> bool {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with(['Z', 'X']))
+    stat.rsplit_once(") ")
+        .is_some_and(|(_, rest)| !rest.starts_with(['Z', 'X']))
 }

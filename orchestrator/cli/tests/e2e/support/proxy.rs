@@ -35,15 +35,27 @@ struct Rules {
 impl Proxy {
     pub(crate) fn to(port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let proxy = Self { port: listener.local_addr().unwrap().port(), rules: Arc::default() };
+        let proxy = Self {
+            port: listener.local_addr().unwrap().port(),
+            rules: Arc::default(),
+        };
         let rules = proxy.rules.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let Ok(server) = TcpStream::connect(("127.0.0.1", port)) else { continue };
-                let (born, doomed) = (rules.generation.load(SeqCst), Arc::new(AtomicBool::new(false)));
+                let Ok(server) = TcpStream::connect(("127.0.0.1", port)) else {
+                    continue;
+                };
+                let (born, doomed) = (
+                    rules.generation.load(SeqCst),
+                    Arc::new(AtomicBool::new(false)),
+                );
                 for (from, to, is_reply) in [(&client, &server, false), (&server, &client, true)] {
-                    let (from, to, rules, doomed) =
-                        (from.try_clone().unwrap(), to.try_clone().unwrap(), rules.clone(), doomed.clone());
+                    let (from, to, rules, doomed) = (
+                        from.try_clone().unwrap(),
+                        to.try_clone().unwrap(),
+                        rules.clone(),
+                        doomed.clone(),
+                    );
                     thread::spawn(move || rules.relay(from, to, born, &doomed, is_reply));
                 }
             }
@@ -109,7 +121,8 @@ impl Rules {
                 let pause = *self.pause.lock().unwrap();
                 thread::sleep(pause);
             }
-            self.reply_bytes.fetch_add(if is_reply { length } else { 0 }, SeqCst);
+            self.reply_bytes
+                .fetch_add(if is_reply { length } else { 0 }, SeqCst);
             let text = String::from_utf8_lossy(&buffer[..length]);
             let mut losses = self.losses.lock().unwrap();
             if let Some(position) = losses.iter().position(|loss| text.contains(loss)) {

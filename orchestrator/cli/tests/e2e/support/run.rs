@@ -21,7 +21,9 @@ impl Ran {
 
     #[track_caller]
     pub(crate) fn step(&self, name: &str) -> &Value {
-        let Some(step) = self.json["steps"].get(name) else { panic!("no step `{name}` in {:#}", self.json) };
+        let Some(step) = self.json["steps"].get(name) else {
+            panic!("no step `{name}` in {:#}", self.json)
+        };
         step
     }
 

@@ -4,7 +4,9 @@ use std::{fs, process::Command};
 
 use rustix::process::Signal;
 
-use super::{Api, Postgres, Process, Server, World, is_alive, postgres::free_port, wait_for, wait_until};
+use super::{
+    Api, Postgres, Process, Server, World, is_alive, postgres::free_port, wait_for, wait_until,
+};
 
 /// Long enough for heartbeats to get through on a busy machine.
 const LEASE: &str = "3s";
@@ -29,15 +31,26 @@ impl Team {
     /// One server, and unless `args` say so, no executor yet.
     pub(crate) fn start(args: &[&str]) -> Self {
         let postgres = Postgres::start();
-        Self::on(World::bare().with_env("MILLRACE_DATABASE_URL", postgres.url()), postgres, args)
+        Self::on(
+            World::bare().with_env("MILLRACE_DATABASE_URL", postgres.url()),
+            postgres,
+            args,
+        )
     }
 
     /// `world` names the database.
     pub(crate) fn on(world: World, postgres: Postgres, args: &[&str]) -> Self {
         let listen = format!("127.0.0.1:{}", free_port());
-        let defaults =
-            [["--listen", &listen], ["--executors", "0"], ["--lease", LEASE], ["--data-root", "."]];
-        let defaults = defaults.into_iter().filter(|[flag, _]| !args.contains(flag)).flatten();
+        let defaults = [
+            ["--listen", &listen],
+            ["--executors", "0"],
+            ["--lease", LEASE],
+            ["--data-root", "."],
+        ];
+        let defaults = defaults
+            .into_iter()
+            .filter(|[flag, _]| !args.contains(flag))
+            .flatten();
         let args: Vec<&str> = defaults.chain(args.iter().copied()).collect();
         let server = world.server(&args);
         Self {
@@ -58,7 +71,10 @@ impl Team {
 
     pub(crate) fn another_server(&self) -> Server {
         let args: Vec<&str> = self.server_args[2..].iter().map(String::as_str).collect();
-        Server { token: self.server.token.clone(), ..self.world.server(&args) }
+        Server {
+            token: self.server.token.clone(),
+            ..self.world.server(&args)
+        }
     }
 
     pub(crate) fn executor(&self) -> Machine {
@@ -76,9 +92,13 @@ impl Team {
     }
 
     pub(crate) fn small_executor(&self, adjust: impl FnOnce(&mut Command)) -> Machine {
-        self.start_executor(&self.server.url, &["--cpu", "1", "--threads", "1"], |command| {
-            adjust(command.env("MILLRACE_CHECKPOINT_INTERVAL", "200ms"));
-        })
+        self.start_executor(
+            &self.server.url,
+            &["--cpu", "1", "--threads", "1"],
+            |command| {
+                adjust(command.env("MILLRACE_CHECKPOINT_INTERVAL", "200ms"));
+            },
+        )
     }
 
     pub(crate) fn executor_with(
@@ -92,14 +112,29 @@ impl Team {
     }
 
     /// Returns once it has joined.
-    fn start_executor(&self, url: &str, args: &[&str], adjust: impl FnOnce(&mut Command)) -> Machine {
+    fn start_executor(
+        &self,
+        url: &str,
+        args: &[&str],
+        adjust: impl FnOnce(&mut Command),
+    ) -> Machine {
         let name = format!("executor-{}", &uuid::Uuid::new_v4().to_string()[..8]);
         let token = self.api.new_token(&name, "executor");
-        let world = World::bare().with_env("MILLRACE_SERVER", url).with_env("MILLRACE_TOKEN", token);
+        let world = World::bare()
+            .with_env("MILLRACE_SERVER", url)
+            .with_env("MILLRACE_TOKEN", token);
         let mut command = world.command(&["executor", "--name", &name, "--allow-exec"]);
-        command.args(args).args(if args.contains(&"--cpu") { &[][..] } else { &["--cpu", "4"] });
+        command.args(args).args(if args.contains(&"--cpu") {
+            &[][..]
+        } else {
+            &["--cpu", "4"]
+        });
         adjust(&mut command);
-        let machine = Machine { process: Process::spawn(&mut command), name, world };
+        let machine = Machine {
+            process: Process::spawn(&mut command),
+            name,
+            world,
+        };
         wait_until("the executor to join", || self.has_joined(&machine));
         machine
     }
@@ -120,19 +155,26 @@ impl Team {
     #[track_caller]
     pub(crate) fn wait_for_a_checkpoint(&self) {
         wait_until("a checkpoint", || {
-            self.postgres.query("select count(*) from millrace.checkpoints") != "0"
+            self.postgres
+                .query("select count(*) from millrace.checkpoints")
+                != "0"
         });
     }
 
     /// An `exec` step's keys, for a shell script that starts in the data root.
     pub(crate) fn shell(&self, script: &str) -> String {
         let script = format!("cd {}; {script}", self.world.path("").display());
-        format!("uses: exec, with: {{command: [sh, -c, {}]}}", serde_json::json!(script))
+        format!(
+            "uses: exec, with: {{command: [sh, -c, {}]}}",
+            serde_json::json!(script)
+        )
     }
 
     /// A step that notes its process id in the file `name`, and then waits until [`Team::release`].
     pub(crate) fn held(&self, name: &str) -> String {
-        self.shell(&format!("echo $$ >> {name}; until [ -e {name}.go ]; do sleep 0.05; done"))
+        self.shell(&format!(
+            "echo $$ >> {name}; until [ -e {name}.go ]; do sleep 0.05; done"
+        ))
     }
 
     pub(crate) fn release(&self, name: &str) {
@@ -142,13 +184,17 @@ impl Team {
     /// The process ids in the file `name` so far.
     pub(crate) fn starts(&self, name: &str) -> Vec<u32> {
         let text = fs::read_to_string(self.world.path(name)).unwrap_or_default();
-        text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')?.parse().ok()).collect()
+        text.split_inclusive('\n')
+            .filter_map(|line| line.strip_suffix('\n')?.parse().ok())
+            .collect()
     }
 
     /// Waits for the `nth` start, from 1, and returns its process id.
     #[track_caller]
     pub(crate) fn started(&self, name: &str, nth: usize) -> u32 {
-        wait_for(&format!("start {nth} of {name}"), || self.starts(name).get(nth - 1).copied())
+        wait_for(&format!("start {nth} of {name}"), || {
+            self.starts(name).get(nth - 1).copied()
+        })
     }
 }
 
@@ -156,7 +202,9 @@ impl Machine {
     /// Returns the workers that were sent it.
     pub(crate) fn signal_workers(&self, signal: Signal) -> Vec<u32> {
         let workers = self.workers();
-        workers.iter().for_each(|&pid| millrace_worker::processes::signal(pid, signal));
+        workers
+            .iter()
+            .for_each(|&pid| millrace_worker::processes::signal(pid, signal));
         workers
     }
 

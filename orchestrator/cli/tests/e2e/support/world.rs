@@ -33,14 +33,25 @@ impl World {
         let world = Self::bare();
         let postgres = world.home().join("postgres");
         millrace_local::create_private_folder(&postgres).unwrap();
-        assert!(Command::new("cp").arg("-a").arg(empty_cluster()).arg(postgres).status().unwrap().success());
+        assert!(
+            Command::new("cp")
+                .arg("-a")
+                .arg(empty_cluster())
+                .arg(postgres)
+                .status()
+                .unwrap()
+                .success()
+        );
         world
     }
 
     /// A home with only the compiled plugins that all tests share. Enough for a client or an executor.
     pub(crate) fn bare() -> Self {
         let world = Self {
-            root: tempfile::Builder::new().prefix("millrace-test-").tempdir().unwrap(),
+            root: tempfile::Builder::new()
+                .prefix("millrace-test-")
+                .tempdir()
+                .unwrap(),
             variables: Vec::new(),
         };
         fs::create_dir(world.path("")).unwrap();
@@ -51,7 +62,9 @@ impl World {
 
     /// Another machine, whose commands talk to `server` as its admin.
     pub(crate) fn client_of(server: &Server) -> Self {
-        Self::bare().with_env("MILLRACE_SERVER", &server.url).with_env("MILLRACE_TOKEN", &server.token)
+        Self::bare()
+            .with_env("MILLRACE_SERVER", &server.url)
+            .with_env("MILLRACE_TOKEN", &server.token)
     }
 
     /// Sets a variable for every later command.
@@ -78,7 +91,9 @@ impl World {
 
     #[track_caller]
     pub(crate) fn read(&self, name: &str) -> String {
-        let Ok(text) = fs::read_to_string(self.path(name)) else { panic!("there is no text file {name}") };
+        let Ok(text) = fs::read_to_string(self.path(name)) else {
+            panic!("there is no text file {name}")
+        };
         text
     }
 
@@ -93,13 +108,18 @@ impl World {
     pub(crate) fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         let is_ours = |name: &str| {
-            let is_setting = ["MILLRACE_", "OTEL_", "AWS_"].iter().any(|start| name.starts_with(start));
+            let is_setting = ["MILLRACE_", "OTEL_", "AWS_"]
+                .iter()
+                .any(|start| name.starts_with(start));
             (is_setting && name != "MILLRACE_POSTGRES_BIN") || name.contains("COLOR")
         };
         for (name, _) in env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
             command.env_remove(name);
         }
-        command.current_dir(self.path("")).env("MILLRACE_HOME", self.home()).env("OTEL_SDK_DISABLED", "true");
+        command
+            .current_dir(self.path(""))
+            .env("MILLRACE_HOME", self.home())
+            .env("OTEL_SDK_DISABLED", "true");
         command.envs(self.variables.iter().cloned());
         command
     }
@@ -134,19 +154,30 @@ impl World {
     /// The JSON output of `RUN/STEP`.
     #[track_caller]
     pub(crate) fn output(&self, step: &str) -> Value {
-        self.millrace(&["export", step, "--to", "exported.json"]).ok();
+        self.millrace(&["export", step, "--to", "exported.json"])
+            .ok();
         serde_json::from_str(&self.read("exported.json")).unwrap()
     }
 
     /// `args` may hold a `--listen` of their own.
     #[track_caller]
     pub(crate) fn server(&self, args: &[&str]) -> Server {
-        let listen: &[&str] = if args.contains(&"--listen") { &[] } else { &["--listen", "127.0.0.1:0"] };
+        let listen: &[&str] = if args.contains(&"--listen") {
+            &[]
+        } else {
+            &["--listen", "127.0.0.1:0"]
+        };
         let mut process = self.spawn(&[&["server"], listen, args].concat());
         let url = process.wait_for("listening on ");
-        let token =
-            process.stderr().lines().find_map(|line| line.strip_prefix("admin token: ").map(str::to_owned));
-        Server { process, url, token: token.unwrap_or_default() }
+        let token = process
+            .stderr()
+            .lines()
+            .find_map(|line| line.strip_prefix("admin token: ").map(str::to_owned));
+        Server {
+            process,
+            url,
+            token: token.unwrap_or_default(),
+        }
     }
 
     /// Keeps the private Postgres up for as long as the result lives. `url()` is its address.
@@ -158,13 +189,16 @@ impl World {
 
     /// The private Postgres's process id, while it runs.
     pub(crate) fn postgres_pid(&self) -> Option<u32> {
-        let text = fs::read_to_string(self.home().join("postgres/cluster/data/postmaster.pid")).ok()?;
+        let text =
+            fs::read_to_string(self.home().join("postgres/cluster/data/postmaster.pid")).ok()?;
         text.lines().next()?.parse().ok()
     }
 }
 
 fn shared_folder(name: &str) -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("e2e").join(name);
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .join("e2e")
+        .join(name);
     millrace_local::create_private_folder(&folder).unwrap();
     folder
 }
@@ -180,9 +214,21 @@ pub(super) fn empty_cluster() -> PathBuf {
         drop(world.postgres());
         wait_until("Postgres to stop", || world.postgres_pid().is_none());
         let made = world.home().join("postgres/cluster");
-        fs::write(made.join("data/postgresql.auto.conf"), "fsync = off\nshared_buffers = 32MB\n").unwrap();
+        fs::write(
+            made.join("data/postgresql.auto.conf"),
+            "fsync = off\nshared_buffers = 32MB\n",
+        )
+        .unwrap();
         let _ = fs::remove_dir_all(&cluster);
-        assert!(Command::new("cp").arg("-a").arg(made).arg(&folder).status().unwrap().success());
+        assert!(
+            Command::new("cp")
+                .arg("-a")
+                .arg(made)
+                .arg(&folder)
+                .status()
+                .unwrap()
+                .success()
+        );
         fs::write(finished, "").unwrap();
     }
     cluster

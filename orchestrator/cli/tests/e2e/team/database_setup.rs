@@ -8,9 +8,17 @@ const ONE_STEP: &str = "steps: {a: {uses: noop}}";
 
 /// The certificates name 127.0.0.1, so `localhost` is a wrong name for them.
 fn connect(world: &World, host: &str, postgres: &Postgres, settings: &str) -> Done {
-    let url = format!("postgres://millrace@{host}:{}/postgres?hostaddr=127.0.0.1&{settings}", postgres.port);
-    Process::spawn(world.command(&["runs"]).env("MILLRACE_DATABASE_URL", url).env("HOME", world.path("")))
-        .wait()
+    let url = format!(
+        "postgres://millrace@{host}:{}/postgres?hostaddr=127.0.0.1&{settings}",
+        postgres.port
+    );
+    Process::spawn(
+        world
+            .command(&["runs"])
+            .env("MILLRACE_DATABASE_URL", url)
+            .env("HOME", world.path("")),
+    )
+    .wait()
 }
 
 #[test]
@@ -27,15 +35,43 @@ fn postgress_certificate_is_checked_as_libpq_would() {
     for (host, settings, refusal) in [
         ("localhost", "sslmode=require", None),
         ("localhost", "sslmode=require&sslrootcert=ours.pem", None),
-        ("localhost", "sslmode=require&sslrootcert=theirs.pem", Some("UnknownIssuer")),
-        ("localhost", "sslmode=require&sslrootcert=gone.pem", Some("cannot use gone.pem")),
+        (
+            "localhost",
+            "sslmode=require&sslrootcert=theirs.pem",
+            Some("UnknownIssuer"),
+        ),
+        (
+            "localhost",
+            "sslmode=require&sslrootcert=gone.pem",
+            Some("cannot use gone.pem"),
+        ),
         ("localhost", "sslmode=verify-ca&sslrootcert=ours.pem", None),
-        ("127.0.0.1", "sslmode=verify-ca&sslrootcert=theirs.pem", Some("UnknownIssuer")),
-        ("127.0.0.1", "sslmode=verify-ca", Some("add sslrootcert=FILE")),
-        ("127.0.0.1", "sslmode=verify-full&sslrootcert=ours.pem", None),
-        ("localhost", "sslmode=verify-full&sslrootcert=ours.pem", Some("not valid for name")),
+        (
+            "127.0.0.1",
+            "sslmode=verify-ca&sslrootcert=theirs.pem",
+            Some("UnknownIssuer"),
+        ),
+        (
+            "127.0.0.1",
+            "sslmode=verify-ca",
+            Some("add sslrootcert=FILE"),
+        ),
+        (
+            "127.0.0.1",
+            "sslmode=verify-full&sslrootcert=ours.pem",
+            None,
+        ),
+        (
+            "localhost",
+            "sslmode=verify-full&sslrootcert=ours.pem",
+            Some("not valid for name"),
+        ),
         ("127.0.0.1", "sslrootcert=system", None),
-        ("localhost", "sslrootcert=system", Some("not valid for name")),
+        (
+            "localhost",
+            "sslrootcert=system",
+            Some("not valid for name"),
+        ),
     ] {
         let done = connect(&world, host, &postgres, settings);
         match refusal {
@@ -45,9 +81,17 @@ fn postgress_certificate_is_checked_as_libpq_would() {
     }
 
     world.write(".postgresql/root.crt", world.read("theirs.pem"));
-    connect(&world, "127.0.0.1", &postgres, "sslmode=require").exits(1).says("UnknownIssuer");
+    connect(&world, "127.0.0.1", &postgres, "sslmode=require")
+        .exits(1)
+        .says("UnknownIssuer");
     let roots = world.path("ours.pem");
-    connect(&world.with_env("PGSSLROOTCERT", roots), "127.0.0.1", &postgres, "sslmode=require").ok();
+    connect(
+        &world.with_env("PGSSLROOTCERT", roots),
+        "127.0.0.1",
+        &postgres,
+        "sslmode=require",
+    )
+    .ok();
 }
 
 #[test]
@@ -55,12 +99,20 @@ fn a_server_works_over_tls_with_a_self_signed_certificate_as_its_root() {
     let world = World::bare();
     world.certificate("db", None);
     let postgres = Postgres::with_tls(&world.path("db.pem"), &world.path("db.key"));
-    let url = postgres.url().replace("sslmode=disable", "sslmode=verify-full&sslrootcert=db.pem");
-    let team = Team::on(world.with_env("MILLRACE_DATABASE_URL", url), postgres, &["--executors", "1"]);
+    let url = postgres
+        .url()
+        .replace("sslmode=disable", "sslmode=verify-full&sslrootcert=db.pem");
+    let team = Team::on(
+        world.with_env("MILLRACE_DATABASE_URL", url),
+        postgres,
+        &["--executors", "1"],
+    );
     team.api.check_ends(&team.api.submit(ONE_STEP), "succeeded");
 
-    let ours = "from pg_stat_ssl join pg_stat_activity using (pid) where application_name = 'millrace'";
-    let encrypted_and_listening = format!("select bool_and(ssl), bool_or(query like 'LISTEN%') {ours}");
+    let ours =
+        "from pg_stat_ssl join pg_stat_activity using (pid) where application_name = 'millrace'";
+    let encrypted_and_listening =
+        format!("select bool_and(ssl), bool_or(query like 'LISTEN%') {ours}");
     assert_eq!(team.postgres.query(&encrypted_and_listening), "t|t");
 }
 
@@ -69,7 +121,10 @@ fn a_server_works_through_pgbouncer_as_it_comes() {
     let postgres = Postgres::start();
     let port = free_port();
     let folder = tempfile::tempdir().unwrap();
-    let (settings, users) = (folder.path().join("pgbouncer.ini"), folder.path().join("users"));
+    let (settings, users) = (
+        folder.path().join("pgbouncer.ini"),
+        folder.path().join("users"),
+    );
     std::fs::write(&users, "\"millrace\" \"\"\n").unwrap();
     let text = format!(
         "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
@@ -80,7 +135,8 @@ fn a_server_works_through_pgbouncer_as_it_comes() {
     std::fs::write(&settings, text).unwrap();
     // It refuses to run as root, and no other user can enter root's home.
     let program = folder.path().join("pgbouncer");
-    std::fs::copy(cache_folder().join("bin/pgbouncer"), &program).expect("scripts/test installs PgBouncer");
+    std::fs::copy(cache_folder().join("bin/pgbouncer"), &program)
+        .expect("scripts/test installs PgBouncer");
     let mut command = Command::new(program);
     if rustix::process::geteuid().is_root() {
         command.uid(65_534).gid(65_534);
@@ -100,7 +156,10 @@ fn a_role_that_cannot_create_a_schema_is_told_so_and_uses_one_that_was_made_for_
     postgres.query("create role limited login");
     let url = postgres.url().replace("millrace@", "limited@");
     let world = World::bare().with_env("MILLRACE_DATABASE_URL", url);
-    world.millrace(&["runs"]).exits(1).says("create schema millrace authorization");
+    world
+        .millrace(&["runs"])
+        .exits(1)
+        .says("create schema millrace authorization");
 
     postgres.query("create schema millrace authorization limited");
     world.run(ONE_STEP, &[]);

@@ -26,16 +26,27 @@ fn long_outputs_stay_out_of_the_database_so_a_restart_a_submit_and_a_cancel_neve
     team.started("last", 1);
     let rows = "select task as row from millrace.tasks union all select output from millrace.cache";
     assert_eq!(
-        team.postgres.query(&format!("select max(length(row::text)) < 2000 from ({rows}) as rows")),
+        team.postgres.query(&format!(
+            "select max(length(row::text)) < 2000 from ({rows}) as rows"
+        )),
         "t"
     );
 
     team.restart_server();
-    team.api.check_ends(&team.api.submit("steps: {a: {uses: noop}}"), "succeeded");
-    team.api.post(&format!("runs/{id}/cancel"), json!({})).is(200);
+    team.api
+        .check_ends(&team.api.submit("steps: {a: {uses: noop}}"), "succeeded");
+    team.api
+        .post(&format!("runs/{id}/cancel"), json!({}))
+        .is(200);
     team.api.check_ends(&id, "cancelled");
-    assert_eq!(output(&team, &id, "wide/output?item=1"), json!({"n": 1, "text": text}));
-    assert_eq!(output(&team, &id, "wide/output")[2], json!({"n": 2, "text": text}));
+    assert_eq!(
+        output(&team, &id, "wide/output?item=1"),
+        json!({"n": 1, "text": text})
+    );
+    assert_eq!(
+        output(&team, &id, "wide/output")[2],
+        json!({"n": 2, "text": text})
+    );
 }
 
 #[test]
@@ -60,7 +71,10 @@ fn conditions_sweeps_commands_pick_best_and_the_cache_see_long_json_whole() {
         let id = team.api.submit(&pipeline(last));
         let run = team.api.check_ends(&id, "succeeded");
         let source = json!({"text": text, "n": [1, last]});
-        assert_eq!(output(&team, &id, "each/output"), json!([{"n": 1}, {"n": last}]));
+        assert_eq!(
+            output(&team, &id, "each/output"),
+            json!([{"n": 1}, {"n": last}])
+        );
         assert_eq!(run["steps"]["never"]["state"], "skipped");
         assert_eq!(run["steps"]["copy"]["cached"], is_cached);
         assert_eq!(output(&team, &id, "best/output")["output"], source);
@@ -68,7 +82,10 @@ fn conditions_sweeps_commands_pick_best_and_the_cache_see_long_json_whole() {
 
         let forecast = team.api.post_yaml("plan", &pipeline(last), None).is(200);
         assert_eq!(
-            (&forecast["steps"][1]["action"], &forecast["steps"][1]["tasks"]),
+            (
+                &forecast["steps"][1]["action"],
+                &forecast["steps"][1]["tasks"]
+            ),
             (&json!("cached"), &json!(2))
         );
     }
@@ -92,7 +109,10 @@ fn long_json_that_an_earlier_release_kept_with_its_task_still_loads() {
     );
     team.restart_server();
     team.release("pause");
-    assert_eq!(team.api.check_ends(&id, "succeeded")["steps"]["last"]["state"], "succeeded");
+    assert_eq!(
+        team.api.check_ends(&id, "succeeded")["steps"]["last"]["state"],
+        "succeeded"
+    );
     assert_eq!(output(&team, &id, "source/output"), long_text());
 }
 
@@ -109,10 +129,24 @@ fn a_step_whose_long_json_is_gone_fails_and_says_so() {
         team.held("pause")
     ));
     team.started("pause", 1);
-    let object = team.postgres.query("select objects[1] from millrace.tasks where step = 0");
-    std::fs::remove_file(team.world.home().join("store/objects").join(&object[..2]).join(&object[2..]))
-        .unwrap();
+    let object = team
+        .postgres
+        .query("select objects[1] from millrace.tasks where step = 0");
+    std::fs::remove_file(
+        team.world
+            .home()
+            .join("store/objects")
+            .join(&object[..2])
+            .join(&object[2..]),
+    )
+    .unwrap();
     team.release("pause");
     let run = team.api.check_ends(&id, "failed");
-    assert!(run["error"].as_str().unwrap().contains("retry from the step that made it"), "{run:#}");
+    assert!(
+        run["error"]
+            .as_str()
+            .unwrap()
+            .contains("retry from the step that made it"),
+        "{run:#}"
+    );
 }

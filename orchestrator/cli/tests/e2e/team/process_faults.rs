@@ -6,9 +6,12 @@ use millrace_worker::processes::{self, signal};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Postgres, Proxy, Team, World, customers, wait_for, wait_for_death, wait_until};
+use crate::support::{
+    Postgres, Proxy, Team, World, customers, wait_for, wait_for_death, wait_until,
+};
 
-const DIAMOND: &str = "steps: {a: {uses: noop, cache: false}, b: {uses: noop, cache: false, after: [a]},
+const DIAMOND: &str =
+    "steps: {a: {uses: noop, cache: false}, b: {uses: noop, cache: false, after: [a]},
   c: {uses: noop, cache: false, after: [a]}, d: {uses: noop, cache: false, after: [b, c]}}";
 
 fn port_of(url: &str) -> u16 {
@@ -26,19 +29,33 @@ fn a_server_killed_around_submits_leaves_whole_runs_and_one_for_each_key() {
         answer.is(201)["id"].as_str().unwrap().to_owned()
     };
     let ids: Vec<String> = thread::scope(|scope| {
-        let submit_ten =
-            |client| (0..10).map(|n| submit_until_answered(format!("{client}-{n}"))).collect::<Vec<_>>();
-        let clients: Vec<_> = (0..4).map(|client| scope.spawn(move || submit_ten(client))).collect();
+        let submit_ten = |client| {
+            (0..10)
+                .map(|n| submit_until_answered(format!("{client}-{n}")))
+                .collect::<Vec<_>>()
+        };
+        let clients: Vec<_> = (0..4)
+            .map(|client| scope.spawn(move || submit_ten(client)))
+            .collect();
         for runs in [3, 12, 21] {
             wait_until("more runs", || api.items("runs").len() >= runs);
             team.restart_server();
         }
-        clients.into_iter().flat_map(|client| client.join().unwrap()).collect()
+        clients
+            .into_iter()
+            .flat_map(|client| client.join().unwrap())
+            .collect()
     });
 
     assert_eq!(api.items("runs?limit=100").len(), 40);
     for id in ids {
-        assert_eq!(api.check_ends(&id, "succeeded")["steps"].as_object().unwrap().len(), 4);
+        assert_eq!(
+            api.check_ends(&id, "succeeded")["steps"]
+                .as_object()
+                .unwrap()
+                .len(),
+            4
+        );
     }
 }
 
@@ -48,11 +65,20 @@ fn fifty_submits_with_one_key_make_one_run_and_another_body_is_refused() {
     let other = team.another_server();
     let apis = [team.api.clone(), other.api()];
     let ids: BTreeSet<String> = thread::scope(|scope| {
-        let submit =
-            |api: crate::support::Api| api.post_yaml("runs", DIAMOND, Some("once")).is(201)["id"].to_string();
-        let clients: Vec<_> =
-            apis.iter().cycle().take(50).cloned().map(|api| scope.spawn(move || submit(api))).collect();
-        clients.into_iter().map(|client| client.join().unwrap()).collect()
+        let submit = |api: crate::support::Api| {
+            api.post_yaml("runs", DIAMOND, Some("once")).is(201)["id"].to_string()
+        };
+        let clients: Vec<_> = apis
+            .iter()
+            .cycle()
+            .take(50)
+            .cloned()
+            .map(|api| scope.spawn(move || submit(api)))
+            .collect();
+        clients
+            .into_iter()
+            .map(|client| client.join().unwrap())
+            .collect()
     });
     assert_eq!((ids.len(), team.api.items("runs").len()), (1, 1));
     team.api
@@ -65,28 +91,52 @@ fn a_lost_reply_to_a_claim_or_a_result_runs_each_task_once() {
     let team = Team::start(&[]);
     let proxy = Proxy::to(port_of(&team.server.url));
     let _executor = team.executor_with(&proxy.url(), |command| command);
-    for text in [r#""step":"first""#, r#""outcome":{"succeeded""#, r#""step":"second""#] {
+    for text in [
+        r#""step":"first""#,
+        r#""outcome":{"succeeded""#,
+        r#""step":"second""#,
+    ] {
         proxy.lose_one_reply_to(text);
     }
-    let (first, second) = (team.shell("echo $$ >> first"), team.shell("echo $$ >> second"));
-    let id = team.api.submit(&format!("steps: {{first: {{{first}}}, second: {{{second}, after: [first]}}}}"));
+    let (first, second) = (
+        team.shell("echo $$ >> first"),
+        team.shell("echo $$ >> second"),
+    );
+    let id = team.api.submit(&format!(
+        "steps: {{first: {{{first}}}, second: {{{second}, after: [first]}}}}"
+    ));
 
     let run = team.api.check_ends(&id, "succeeded");
     assert!(proxy.has_lost_all_it_was_to());
-    assert_eq!([team.starts("first").len(), team.starts("second").len()], [1, 1]);
-    assert_eq!([&run["steps"]["first"]["attempts"], &run["steps"]["second"]["attempts"]], [1, 1]);
+    assert_eq!(
+        [team.starts("first").len(), team.starts("second").len()],
+        [1, 1]
+    );
+    assert_eq!(
+        [
+            &run["steps"]["first"]["attempts"],
+            &run["steps"]["second"]["attempts"]
+        ],
+        [1, 1]
+    );
 }
 
 #[test]
 fn a_killed_executor_takes_its_processes_along_and_costs_no_retry() {
     let team = Team::start(&[]);
     let mut doomed = team.executor();
-    let id = team.api.submit(&format!("steps: {{work: {{{}, retries: 0}}}}", team.held("work")));
+    let id = team.api.submit(&format!(
+        "steps: {{work: {{{}, retries: 0}}}}",
+        team.held("work")
+    ));
     let (command, workers) = (team.started("work", 1), doomed.workers());
     let survivor = team.executor();
 
     doomed.process.kill();
-    workers.into_iter().chain([command]).for_each(wait_for_death);
+    workers
+        .into_iter()
+        .chain([command])
+        .for_each(wait_for_death);
     team.started("work", 2);
     team.release("work");
     team.api.check_ends(&id, "succeeded");
@@ -101,9 +151,12 @@ fn a_killed_executor_takes_its_processes_along_and_costs_no_retry() {
 fn a_worker_that_aborts_is_retried_and_leaves_no_process_behind() {
     let team = Team::start(&[]);
     let executor = team.executor();
-    let script =
-        team.shell("[ -e done ] && exit; setsid sleep 600 & echo $! >> escaped; echo about to abort; wait");
-    let id = team.api.submit(&format!("steps: {{work: {{{script}, retries: {{count: 1, delay: 1ms}}}}}}"));
+    let script = team.shell(
+        "[ -e done ] && exit; setsid sleep 600 & echo $! >> escaped; echo about to abort; wait",
+    );
+    let id = team.api.submit(&format!(
+        "steps: {{work: {{{script}, retries: {{count: 1, delay: 1ms}}}}}}"
+    ));
     let escaped = team.started("escaped", 1);
     team.world.write("done", "");
 
@@ -111,14 +164,19 @@ fn a_worker_that_aborts_is_retried_and_leaves_no_process_behind() {
     team.api.check_ends(&id, "succeeded");
     assert!(!crate::support::is_alive(escaped));
     let failure = &team.api.attempts(&id, "work")[0]["failure"];
-    assert_eq!((&failure["kind"], &failure["signal"]), (&json!("crash"), &json!(6)));
+    assert_eq!(
+        (&failure["kind"], &failure["signal"]),
+        (&json!("crash"), &json!(6))
+    );
 }
 
 #[test]
 fn an_executor_killed_between_writing_an_artifact_and_reporting_it_is_made_good() {
     let mut team = Team::start(&[]);
     let store = team.world.home().join("store");
-    let mut doomed = team.executor_with(&team.server.url, |command| command.env("MILLRACE_STORE", &store));
+    let mut doomed = team.executor_with(&team.server.url, |command| {
+        command.env("MILLRACE_STORE", &store)
+    });
     let script = "echo $$ >> made; until [ -e made.go ]; do sleep 0.05; done; cp rows.parquet $MILLRACE_OUTPUT/table.parquet";
     team.world.write("rows.csv", customers(500));
     let local = World::new();
@@ -133,7 +191,12 @@ fn an_executor_killed_between_writing_an_artifact_and_reporting_it_is_made_good(
     signal(team.server.process.id(), Signal::STOP);
     team.release("made");
     wait_until("the table to be stored", || {
-        millrace_artifacts::Folder::open(&store).unwrap().list().unwrap().len() >= 2
+        millrace_artifacts::Folder::open(&store)
+            .unwrap()
+            .list()
+            .unwrap()
+            .len()
+            >= 2
             && doomed.workers().is_empty()
     });
     doomed.process.kill();
@@ -142,7 +205,10 @@ fn an_executor_killed_between_writing_an_artifact_and_reporting_it_is_made_good(
     fs::write(store.join("incoming/half-written"), "PAR1").unwrap();
 
     let _successor = team.executor();
-    assert_eq!(team.api.check_ends(&id, "succeeded")["steps"]["made"]["attempts"], 2);
+    assert_eq!(
+        team.api.check_ends(&id, "succeeded")["steps"]["made"]["attempts"],
+        2
+    );
     assert_eq!(team.world.read("out.csv"), customers(500));
 }
 
@@ -170,15 +236,30 @@ fn an_executor_paused_past_its_lease_has_its_result_refused_and_its_work_killed(
     team.release("slow");
     team.api.check_ends(&id, "succeeded");
     for step in ["quick", "slow"] {
-        let endings: Vec<_> =
-            team.api.attempts(&id, step).iter().map(|a| json!([a["executor"], a["state"]])).collect();
-        assert_eq!(endings, [json!([sleeper.name, "failed"]), json!([successor.name, "succeeded"])]);
+        let endings: Vec<_> = team
+            .api
+            .attempts(&id, step)
+            .iter()
+            .map(|a| json!([a["executor"], a["state"]]))
+            .collect();
+        assert_eq!(
+            endings,
+            [
+                json!([sleeper.name, "failed"]),
+                json!([successor.name, "succeeded"])
+            ]
+        );
     }
 }
 
 #[test]
 fn clocks_that_are_an_hour_off_have_no_effect() {
-    let folders = ["/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64", "/usr/lib"];
+    let folders = [
+        "/usr/lib/x86_64-linux-gnu",
+        "/usr/lib/aarch64-linux-gnu",
+        "/usr/lib64",
+        "/usr/lib",
+    ];
     let found = folders
         .iter()
         .map(|folder| PathBuf::from(folder).join("faketime/libfaketimeMT.so.1"))
@@ -189,7 +270,11 @@ fn clocks_that_are_an_hour_off_have_no_effect() {
         .with_env("LD_PRELOAD", &library)
         .with_env("FAKETIME", "+1h")
         .with_env("DONT_FAKE_MONOTONIC", "1");
-    let team = Team::on(fast.with_env("MILLRACE_DATABASE_URL", postgres.url()), postgres, &[]);
+    let team = Team::on(
+        fast.with_env("MILLRACE_DATABASE_URL", postgres.url()),
+        postgres,
+        &[],
+    );
     let slow = [
         ("LD_PRELOAD", library.as_os_str()),
         ("FAKETIME", "-1h".as_ref()),
@@ -197,7 +282,9 @@ fn clocks_that_are_an_hour_off_have_no_effect() {
     ];
     let executor = team.executor_with(&team.server.url, |command| command.envs(slow));
     assert!(
-        fs::read_to_string(format!("/proc/{}/maps", executor.process.id())).unwrap().contains("libfaketime")
+        fs::read_to_string(format!("/proc/{}/maps", executor.process.id()))
+            .unwrap()
+            .contains("libfaketime")
     );
 
     let flaky = team.shell("[ -e failed ] || { touch failed; exit 1; }");
@@ -205,12 +292,23 @@ fn clocks_that_are_an_hour_off_have_no_effect() {
         "steps: {{long: {{{}, timeout: 30m}}, flaky: {{{flaky}, retries: {{count: 1, delay: 30m}}}}}}",
         team.held("long")
     ));
-    team.api.run_when(&id, "a retry to be pending", |run| run["steps"]["flaky"]["state"] == "waiting");
+    team.api.run_when(&id, "a retry to be pending", |run| {
+        run["steps"]["flaky"]["state"] == "waiting"
+    });
     team.outlast_a_lease();
     let run = team.api.get(&format!("runs/{id}")).is(200);
-    assert_eq!([&run["steps"]["long"]["attempts"], &run["steps"]["flaky"]["attempts"]], [1, 1], "{run:#}");
+    assert_eq!(
+        [
+            &run["steps"]["long"]["attempts"],
+            &run["steps"]["flaky"]["attempts"]
+        ],
+        [1, 1],
+        "{run:#}"
+    );
     assert!(run["seconds"].as_f64().unwrap() < 600.0);
-    team.api.post(&format!("runs/{id}/cancel"), json!({})).is(200);
+    team.api
+        .post(&format!("runs/{id}/cancel"), json!({}))
+        .is(200);
     team.api.check_ends(&id, "cancelled");
 }
 
@@ -218,9 +316,13 @@ fn clocks_that_are_an_hour_off_have_no_effect() {
 fn work_goes_on_while_every_server_is_down_for_three_leases() {
     let mut team = Team::start(&[]);
     let _executor = team.executor();
-    let ending =
-        team.shell("echo $$ >> ending; until [ -e ending.go ]; do sleep 0.05; done; echo said in the dark");
-    let id = team.api.submit(&format!("steps: {{ending: {{{ending}}}, going: {{{}}}}}", team.held("going")));
+    let ending = team.shell(
+        "echo $$ >> ending; until [ -e ending.go ]; do sleep 0.05; done; echo said in the dark",
+    );
+    let id = team.api.submit(&format!(
+        "steps: {{ending: {{{ending}}}, going: {{{}}}}}",
+        team.held("going")
+    ));
     let (ending, going) = (team.started("ending", 1), team.started("going", 1));
 
     team.server.process.kill();
@@ -229,39 +331,69 @@ fn work_goes_on_while_every_server_is_down_for_three_leases() {
     team.postgres.advance_clock("9 seconds");
     team.restart_server();
 
-    team.api.run_when(&id, "the result", |run| run["steps"]["ending"]["state"] == "succeeded");
+    team.api.run_when(&id, "the result", |run| {
+        run["steps"]["ending"]["state"] == "succeeded"
+    });
     team.outlast_a_lease();
     assert!(crate::support::is_alive(going));
     team.release("going");
     let run = team.api.check_ends(&id, "succeeded");
-    assert_eq!([&run["steps"]["ending"]["attempts"], &run["steps"]["going"]["attempts"]], [1, 1]);
-    assert!(team.api.get(&format!("runs/{id}/logs")).text.contains("said in the dark"));
+    assert_eq!(
+        [
+            &run["steps"]["ending"]["attempts"],
+            &run["steps"]["going"]["attempts"]
+        ],
+        [1, 1]
+    );
+    assert!(
+        team.api
+            .get(&format!("runs/{id}/logs"))
+            .text
+            .contains("said in the dark")
+    );
 }
 
 #[test]
 fn an_executor_moves_to_another_server_when_its_own_dies() {
     let mut team = Team::start(&[]);
     let other = team.another_server();
-    let _executor = team.executor_with(&format!("{},{}", team.server.url, other.url), |command| command);
-    let id =
-        other.api().submit(&format!("steps: {{a: {{{}}}, b: {{uses: noop, after: [a]}}}}", team.held("a")));
+    let _executor = team.executor_with(&format!("{},{}", team.server.url, other.url), |command| {
+        command
+    });
+    let id = other.api().submit(&format!(
+        "steps: {{a: {{{}}}, b: {{uses: noop, after: [a]}}}}",
+        team.held("a")
+    ));
     team.started("a", 1);
 
     team.server.process.kill();
     team.release("a");
-    assert_eq!(other.api().check_ends(&id, "succeeded")["steps"]["a"]["attempts"], 1);
+    assert_eq!(
+        other.api().check_ends(&id, "succeeded")["steps"]["a"]["attempts"],
+        1
+    );
 }
 
 #[test]
 fn a_task_that_kills_every_executor_fails_after_five_and_other_runs_go_on() {
     let team = Team::start(&[]);
-    let killer = team.api.submit(&format!("steps: {{killer: {{{}, retries: 100}}}}", team.held("killer")));
-    let bystander = team.api.submit(&format!("steps: {{bystander: {{{}}}}}", team.held("bystander")));
+    let killer = team.api.submit(&format!(
+        "steps: {{killer: {{{}, retries: 100}}}}",
+        team.held("killer")
+    ));
+    let bystander = team.api.submit(&format!(
+        "steps: {{bystander: {{{}}}}}",
+        team.held("bystander")
+    ));
 
     for nth in 1..=5 {
         let mut executor = team.executor();
         let command = team.started("killer", nth);
-        assert!(processes::descendants(executor.process.id()).iter().any(|process| process.pid == command));
+        assert!(
+            processes::descendants(executor.process.id())
+                .iter()
+                .any(|process| process.pid == command)
+        );
         executor.process.kill();
         // Saves waiting for the lease to run out. No other executor is there to be taken for dead.
         team.postgres.advance_clock("1 minute");
@@ -269,7 +401,10 @@ fn a_task_that_kills_every_executor_fails_after_five_and_other_runs_go_on() {
     }
     let run = team.api.check_ends(&killer, "failed");
     assert!(
-        run["error"].as_str().unwrap().contains("lost its executor 5 times, so it may be what kills them"),
+        run["error"]
+            .as_str()
+            .unwrap()
+            .contains("lost its executor 5 times, so it may be what kills them"),
         "{run:#}"
     );
 

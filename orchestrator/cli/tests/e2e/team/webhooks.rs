@@ -24,49 +24,86 @@ fn receive(listener: &TcpListener, status: u16) -> (String, String) {
         .collect();
     let mut body = vec![0; header(&head, "content-length").parse().unwrap()];
     reader.read_exact(&mut body).unwrap();
-    write!(&stream, "HTTP/1.1 {status} X\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").unwrap();
+    write!(
+        &stream,
+        "HTTP/1.1 {status} X\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+    )
+    .unwrap();
     (head, String::from_utf8(body).unwrap())
 }
 
 fn header<'a>(head: &'a str, name: &str) -> &'a str {
-    head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap()
+    head.lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        .unwrap()
 }
 
 #[test]
 fn a_webhook_is_signed_retried_and_only_sent_where_the_operator_allows() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
-    let (address, postgres) = (listener.local_addr().unwrap().to_string(), Postgres::start());
+    let (address, postgres) = (
+        listener.local_addr().unwrap().to_string(),
+        Postgres::start(),
+    );
     let world = World::bare()
         .with_env("MILLRACE_DATABASE_URL", postgres.url())
         .with_env("MILLRACE_WEBHOOK_SECRET", "s3cret");
-    let team = Team::on(world, postgres, &["--executors", "1", "--lease", "1h", "--allow-webhook", &address]);
-    let calling =
-        |address: &str| format!("name: hooked\nwebhook: http://{address}/done\nsteps: {{a: {{uses: noop}}}}");
+    let team = Team::on(
+        world,
+        postgres,
+        &[
+            "--executors",
+            "1",
+            "--lease",
+            "1h",
+            "--allow-webhook",
+            &address,
+        ],
+    );
+    let calling = |address: &str| {
+        format!("name: hooked\nwebhook: http://{address}/done\nsteps: {{a: {{uses: noop}}}}")
+    };
     let unlisted = TcpListener::bind("127.0.0.1:0").unwrap();
     team.api
-        .post_yaml("runs", &calling(&unlisted.local_addr().unwrap().to_string()), None)
+        .post_yaml(
+            "runs",
+            &calling(&unlisted.local_addr().unwrap().to_string()),
+            None,
+        )
         .refuses(422, "--allow-webhook");
 
     let id = team.api.submit(&calling(&address));
     let (refused, _) = receive(&listener, 500);
     team.postgres.advance_clock("15 seconds");
     let (head, body) = receive(&listener, 204);
-    assert_eq!(header(&head, "millrace-delivery"), header(&refused, "millrace-delivery"));
+    assert_eq!(
+        header(&head, "millrace-delivery"),
+        header(&refused, "millrace-delivery")
+    );
     let sent: Value = serde_json::from_str(&body).unwrap();
     assert_eq!(
         (&sent["run"], &sent["state"], &sent["pipeline"]),
         (&json!(id), &json!("succeeded"), &json!("hooked"))
     );
 
-    let (time, signature) =
-        header(&head, "millrace-signature").strip_prefix("t=").unwrap().split_once(",v1=").unwrap();
+    let (time, signature) = header(&head, "millrace-signature")
+        .strip_prefix("t=")
+        .unwrap()
+        .split_once(",v1=")
+        .unwrap();
     let signed = team.world.write("signed", format!("{time}.{body}"));
-    Process::spawn(Command::new("openssl").args(["dgst", "-sha256", "-hmac", "s3cret"]).arg(signed))
-        .wait()
-        .ok()
-        .prints(signature);
+    Process::spawn(
+        Command::new("openssl")
+            .args(["dgst", "-sha256", "-hmac", "s3cret"])
+            .arg(signed),
+    )
+    .wait()
+    .ok()
+    .prints(signature);
     wait_until("the call to be settled", || {
-        team.postgres.query("select count(*) from millrace.webhooks") == "0"
+        team.postgres
+            .query("select count(*) from millrace.webhooks")
+            == "0"
     });
 }

@@ -11,8 +11,11 @@ use crate::{
 /// How many lost executors make a task a suspect. One is no evidence: all its neighbours have as many.
 const SUSPECT_LOSSES: u32 = 2;
 
-static ANYWHERE: Placement =
-    Placement { require: BTreeMap::new(), prefer: BTreeMap::new(), tolerate: BTreeSet::new() };
+static ANYWHERE: Placement = Placement {
+    require: BTreeMap::new(),
+    prefer: BTreeMap::new(),
+    tolerate: BTreeSet::new(),
+};
 
 /// All that a task asks of an executor, apart from room.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +34,9 @@ impl Terms<'_> {
     pub(super) fn reaches(&self, executor: &Executor) -> bool {
         match self.owner {
             Some(owner) => owner == executor.id,
-            None => !executor.spec.private && !executor.spec.dedicated && executor.store == self.store,
+            None => {
+                !executor.spec.private && !executor.spec.dedicated && executor.store == self.store
+            }
         }
     }
 
@@ -55,7 +60,10 @@ impl Terms<'_> {
 }
 
 fn missing(labels: &BTreeMap<String, String>, executor: &Executor) -> u32 {
-    labels.iter().filter(|(key, value)| executor.spec.labels.get(*key) != Some(value)).count() as u32
+    labels
+        .iter()
+        .filter(|(key, value)| executor.spec.labels.get(*key) != Some(value))
+        .count() as u32
 }
 
 impl Engine {
@@ -63,16 +71,22 @@ impl Engine {
     /// setback its fewest will do, since the cluster may have no room for the Jobs either.
     pub(in crate::engine) fn could_ever_place(&self, run: &Run, at: TaskAt) -> bool {
         let (task, Workers { wanted, fewest }) = (run.task(at), run.workers(at));
-        let enough = if task.losses + task.failures > 0 { fewest } else { wanted };
+        let enough = if task.losses + task.failures > 0 {
+            fewest
+        } else {
+            wanted
+        };
         self.idle_ranks(&run.terms(at), &run.needs(at), wanted) >= enough
     }
 
     /// The terms on which a task is to run and its number of ranks, unless even idle executors could not hold it.
     /// A gang never shrinks because executors are busy, but it does to avoid those that it shuns.
     pub(super) fn fit<'a>(&self, run: &'a Run, at: TaskAt) -> Option<(Terms<'a>, u32)> {
-        let (terms, needs, Workers { wanted, fewest }) = (run.terms(at), run.needs(at), run.workers(at));
-        let sized =
-            |terms| Some((terms, self.idle_ranks(&terms, &needs, wanted))).filter(|fit| fit.1 >= fewest);
+        let (terms, needs, Workers { wanted, fewest }) =
+            (run.terms(at), run.needs(at), run.workers(at));
+        let sized = |terms| {
+            Some((terms, self.idle_ranks(&terms, &needs, wanted))).filter(|fit| fit.1 >= fewest)
+        };
         let shunned = &run.task(at).shunned;
         let choosy = (!shunned.is_empty()).then_some(Terms { shunned, ..terms });
         choosy.and_then(sized).or_else(|| sized(terms))
@@ -81,7 +95,11 @@ impl Engine {
     /// How many ranks, up to `most`, the executors that meet `terms` could hold if they were idle.
     pub(super) fn idle_ranks(&self, terms: &Terms<'_>, needs: &Needs, most: u32) -> u32 {
         let (each, mut ranks) = (needs.amount(), 0);
-        for executor in self.executors.values().filter(|executor| terms.admits(executor)) {
+        for executor in self
+            .executors
+            .values()
+            .filter(|executor| terms.admits(executor))
+        {
             ranks += executor.capacity().holds(&each);
             if ranks >= most.into() {
                 return most;
@@ -118,14 +136,32 @@ impl Run {
     /// A local run ignores `placement`, so that a cluster's pipeline runs on a laptop.
     pub(super) fn terms(&self, at: TaskAt) -> Terms<'_> {
         let (step, owner) = (&self.spec.plan.steps[at.step], self.status.owner);
-        let Placement { require, prefer, tolerate } =
-            if owner.is_some() { &ANYWHERE } else { &step.placement };
+        let Placement {
+            require,
+            prefer,
+            tolerate,
+        } = if owner.is_some() {
+            &ANYWHERE
+        } else {
+            &step.placement
+        };
         let exec = step.work().is_some_and(|work| work.is_exec());
-        Terms { owner, store: self.spec.store, exec, require, prefer, tolerate, shunned: &[] }
+        Terms {
+            owner,
+            store: self.spec.store,
+            exec,
+            require,
+            prefer,
+            tolerate,
+            shunned: &[],
+        }
     }
 
     pub(in crate::engine) fn workers(&self, at: TaskAt) -> Workers {
-        self.spec.plan.steps[at.step].workers.unwrap_or(Workers { wanted: 1, fewest: 1 })
+        self.spec.plan.steps[at.step].workers.unwrap_or(Workers {
+            wanted: 1,
+            fewest: 1,
+        })
     }
 
     /// Whether only a pod of its own can run the task. A local run ignores `image` too.

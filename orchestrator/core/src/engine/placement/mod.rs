@@ -33,12 +33,16 @@ impl Engine {
             }
             for (task, shortfall) in decisions.failures {
                 let run = self.touch(task.run).expect("it has a ready task");
-                run.task_mut(task.at).note_failure(Failure::bad_input(shortfall), None, Vec::new());
+                run.task_mut(task.at)
+                    .note_failure(Failure::bad_input(shortfall), None, Vec::new());
                 run.set_state(task.at, TaskState::Failed, now);
                 failed_any = true;
             }
             if decisions.is_final {
-                decisions.victims.into_iter().for_each(|victim| self.preempt(victim, now));
+                decisions
+                    .victims
+                    .into_iter()
+                    .for_each(|victim| self.preempt(victim, now));
                 break;
             }
         }

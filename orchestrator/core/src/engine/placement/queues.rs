@@ -51,7 +51,12 @@ pub(super) enum Standing {
 impl Queues {
     pub(in crate::engine) fn of(plan: &Plan) -> Self {
         let (mut levels, mut pools) = (BTreeMap::<i32, Level>::new(), BTreeMap::<_, Vec<_>>::new());
-        for (index, step) in plan.steps.iter().enumerate().filter(|(_, step)| step.work().is_some()) {
+        for (index, step) in plan
+            .steps
+            .iter()
+            .enumerate()
+            .filter(|(_, step)| step.work().is_some())
+        {
             let level = levels.entry(step.priority).or_default();
             level.priority = step.priority;
             level.steps.push(index);
@@ -60,7 +65,10 @@ impl Queues {
                 pools.entry(pool.clone()).or_default().push(index);
             }
         }
-        Self { levels: levels.into_values().rev().collect(), pools }
+        Self {
+            levels: levels.into_values().rev().collect(),
+            pools,
+        }
     }
 
     pub(super) fn in_pool(&self, pool: &str) -> &[StepIndex] {
@@ -68,7 +76,11 @@ impl Queues {
     }
 }
 
-fn is_large(Step { resources, workers, .. }: &Step) -> bool {
+fn is_large(
+    Step {
+        resources, workers, ..
+    }: &Step,
+) -> bool {
     resources.cpu > Some(1)
         || resources.memory.is_some()
         || !resources.other.is_empty()
@@ -79,19 +91,36 @@ fn is_large(Step { resources, workers, .. }: &Step) -> bool {
 impl Run {
     /// The first turn at `level` or below.
     pub(super) fn first_turn(&self, level: usize, going: usize) -> Option<Turn> {
-        let has_ready = |level: &usize| self.next_ready(&self.queues.levels[*level].steps, START).is_some();
+        let has_ready = |level: &usize| {
+            self.next_ready(&self.queues.levels[*level].steps, START)
+                .is_some()
+        };
         let level = (level..self.queues.levels.len()).find(has_ready)?;
         self.unserved_turn(level, START, going)
     }
 
     /// The turn of the first unserved task from `from` on, or else the level's first shared turn.
-    pub(super) fn unserved_turn(&self, level: usize, mut from: TaskAt, going: usize) -> Option<Turn> {
+    pub(super) fn unserved_turn(
+        &self,
+        level: usize,
+        mut from: TaskAt,
+        going: usize,
+    ) -> Option<Turn> {
         let Level { steps, large, .. } = &self.queues.levels[level];
         while let Some(at) = self.next_ready(if going == 0 { steps } else { large }, from) {
             if self.steps[at.step].running_tasks == 0 {
-                return Some(self.turn(level, at, Standing::Unserved { since: self.waiting_since(at) }));
+                return Some(self.turn(
+                    level,
+                    at,
+                    Standing::Unserved {
+                        since: self.waiting_since(at),
+                    },
+                ));
             }
-            from = TaskAt { step: at.step + 1, item: 0 };
+            from = TaskAt {
+                step: at.step + 1,
+                item: 0,
+            };
         }
         self.shared_turn(level, START, going)
     }
@@ -108,12 +137,22 @@ impl Run {
     /// backlog never keeps a later run waiting.
     fn waiting_since(&self, at: TaskAt) -> Timestamp {
         let passed_over = |served_at: &Timestamp| self.task(at).queued_at <= Some(*served_at);
-        self.status.served_at.filter(passed_over).unwrap_or(self.spec.created_at)
+        self.status
+            .served_at
+            .filter(passed_over)
+            .unwrap_or(self.spec.created_at)
     }
 
     fn turn(&self, level: usize, at: TaskAt, standing: Standing) -> Turn {
         let priority = Reverse(self.queues.levels[level].priority);
-        Turn { priority, standing, created_at: self.spec.created_at, run: self.spec.id, at, level }
+        Turn {
+            priority,
+            standing,
+            created_at: self.spec.created_at,
+            run: self.spec.id,
+            at,
+            level,
+        }
     }
 
     /// The first ready task from `from` on, among those of `steps`.
@@ -122,7 +161,12 @@ impl Run {
             let &at = self.index.ready.range(from..).next()?;
             match steps.binary_search(&at.step) {
                 Ok(_) => return Some(at),
-                Err(later) => from = TaskAt { step: *steps.get(later)?, item: 0 },
+                Err(later) => {
+                    from = TaskAt {
+                        step: *steps.get(later)?,
+                        item: 0,
+                    }
+                }
             }
         }
     }

@@ -60,7 +60,11 @@ struct History {
 
 impl History {
     fn play(seed: u64) -> Ledger {
-        let budget = if seed % 4 == 1 { 2 * budget::ROW } else { usize::MAX };
+        let budget = if seed % 4 == 1 {
+            2 * budget::ROW
+        } else {
+            usize::MAX
+        };
         let mut history = Self {
             budget,
             dice: Dice(seed),
@@ -81,8 +85,10 @@ impl History {
     }
 
     fn something_happens(&mut self) {
-        let (run, executor) =
-            (self.dice.pick(self.ledger.run_ids()), self.dice.pick(self.engine.executors.keys().copied()));
+        let (run, executor) = (
+            self.dice.pick(self.ledger.run_ids()),
+            self.dice.pick(self.engine.executors.keys().copied()),
+        );
         match (self.dice.below(38), run, executor) {
             (0..=1, ..) if self.ledger.run_ids().count() < 4 => {
                 let spec = plans::random(&mut self.dice, self.now);
@@ -109,7 +115,8 @@ impl History {
             _ => {
                 if let Some((attempt, executor)) = self.dice.pick(self.ledger.live_attempts()) {
                     let outcome = self.random_outcome(attempt);
-                    self.engine.finish(executor, Report::new(attempt, outcome), self.now);
+                    self.engine
+                        .finish(executor, Report::new(attempt, outcome), self.now);
                 }
             }
         }
@@ -121,20 +128,38 @@ impl History {
             .dice
             .pick(self.ledger.live_attempts())
             .map(|(attempt, _)| (attempt, ExecutorId(Uuid::max())));
-        for (attempt, executor) in self.dice.pick(self.ledger.ended_attempts()).into_iter().chain(foreign) {
-            assert!(!self.engine.finish(executor, Report::new(attempt, self.success(attempt)), self.now));
+        for (attempt, executor) in self
+            .dice
+            .pick(self.ledger.ended_attempts())
+            .into_iter()
+            .chain(foreign)
+        {
+            assert!(!self.engine.finish(
+                executor,
+                Report::new(attempt, self.success(attempt)),
+                self.now
+            ));
         }
     }
 
     fn random_outcome(&mut self, attempt: AttemptId) -> Outcome {
         if let Some((run, at)) = self.engine.attempt(attempt) {
-            let ranks = run.task(at).gang.as_ref().map_or(0, |gang| gang.seats.len());
+            let ranks = run
+                .task(at)
+                .gang
+                .as_ref()
+                .map_or(0, |gang| gang.seats.len());
             match (run.wish(at, attempt), self.dice.below(8)) {
                 (_, 0) if ranks > 1 => {
-                    return Outcome::Failed(Failure::rank_lost(self.dice.below(ranks), "is silent"));
+                    return Outcome::Failed(Failure::rank_lost(
+                        self.dice.below(ranks),
+                        "is silent",
+                    ));
                 }
                 (Wish::Yield, 2..) => return Outcome::Returned,
-                (Wish::Stop, 4..) => return Outcome::Failed(Failure::new(FailureKind::Cancelled, "stopped")),
+                (Wish::Stop, 4..) => {
+                    return Outcome::Failed(Failure::new(FailureKind::Cancelled, "stopped"));
+                }
                 _ => {}
             }
         }
@@ -143,12 +168,17 @@ impl History {
             .attempt(attempt)
             .and_then(|(run, at)| run.assignment(at))
             .map(|assignment| assignment.objects());
-        let kind = match (self.dice.below(24), self.dice.pick(inputs.unwrap_or_default())) {
+        let kind = match (
+            self.dice.below(24),
+            self.dice.pick(inputs.unwrap_or_default()),
+        ) {
             (0, _) => FailureKind::BadInput,
             (1..=2, _) => FailureKind::Crash,
             (3, _) => FailureKind::OutOfMemory,
             (4, _) => return Outcome::Returned,
-            (5..=7, Some(object)) => return Outcome::Failed(Failure::corrupt(object, "is missing")),
+            (5..=7, Some(object)) => {
+                return Outcome::Failed(Failure::corrupt(object, "is missing"));
+            }
             _ => return self.success(attempt),
         };
         Outcome::Failed(Failure::new(kind, "simulated"))
@@ -159,26 +189,44 @@ impl History {
         let mut output = Output::default();
         if let Some((run, at)) = self.engine.attempt(attempt) {
             let digest: Digest = run.task(at).key.unwrap();
-            let parts = run.assignment(at).unwrap().objects().into_iter().take(4).collect();
-            output.artifact = Some(Artifact { kind: ArtifactKind::Model, digest, parts });
+            let parts = run
+                .assignment(at)
+                .unwrap()
+                .objects()
+                .into_iter()
+                .take(4)
+                .collect();
+            output.artifact = Some(Artifact {
+                kind: ArtifactKind::Model,
+                digest,
+                parts,
+            });
             output.json = Some((0..digest.as_bytes()[0] % 3).collect());
             output.set_metric("score", digest.as_bytes()[1].into());
         }
-        Outcome::Succeeded { output: Arc::new(output), fingerprint: None, cached: false }
+        Outcome::Succeeded {
+            output: Arc::new(output),
+            fingerprint: None,
+            cached: false,
+        }
     }
 
     fn end_turn(&mut self, may_fail: bool) {
         loop {
             let questions = self.engine.advance(self.now);
             if questions.is_empty() {
-                self.engine.launch(self.launches, self.now, || self.dice.id());
+                self.engine
+                    .launch(self.launches, self.now, || self.dice.id());
             }
             if questions.is_empty() && !self.engine.place(self.now, || AttemptId(self.dice.id())) {
                 break;
             }
             for (task, question) in questions {
-                let Question::Cached(key) = question else { unreachable!("no plan here uses the registry") };
-                self.engine.answer(task, Ok(self.ledger.cached(key)), self.now);
+                let Question::Cached(key) = question else {
+                    unreachable!("no plan here uses the registry")
+                };
+                self.engine
+                    .answer(task, Ok(self.ledger.cached(key)), self.now);
             }
         }
         let changes = self.engine.take_changes();
@@ -192,7 +240,12 @@ impl History {
     }
 
     fn calm_down(&mut self) {
-        for id in Vec::from_iter(self.engine.executors().filter(|it| it.draining).map(|it| it.id)) {
+        for id in Vec::from_iter(
+            self.engine
+                .executors()
+                .filter(|it| it.draining)
+                .map(|it| it.id),
+        ) {
             self.engine.revoke(id, "shut down", self.now);
         }
         self.end_turn(false);
@@ -200,11 +253,22 @@ impl History {
         self.launches = Some(fleet::LAUNCHES);
         self.engine.set_pool(POOL, Some(2));
         for _ in 0..1000 {
-            self.engine.launches().iter().for_each(|launch| self.start_pod(launch));
+            self.engine
+                .launches()
+                .iter()
+                .for_each(|launch| self.start_pod(launch));
             for (attempt, executor) in self.ledger.live_attempts().collect::<Vec<_>>() {
-                assert!(self.engine.finish(executor, Report::new(attempt, self.success(attempt)), self.now));
+                assert!(self.engine.finish(
+                    executor,
+                    Report::new(attempt, self.success(attempt)),
+                    self.now
+                ));
             }
-            self.now = self.engine.next_deadline().unwrap_or(self.now).max(self.now);
+            self.now = self
+                .engine
+                .next_deadline()
+                .unwrap_or(self.now)
+                .max(self.now);
             self.end_turn(false);
             if self.engine.runs().len() == 0 {
                 return;
@@ -212,10 +276,13 @@ impl History {
         }
         let reasons = |run: &Run| {
             let reason = |step| run.reason(step, &|at| self.engine.shortage(run, at), self.now);
-            Vec::from_iter(
-                (0..run.steps.len())
-                    .map(|step| (run.step_state(step), run.steps[step].open_tasks, reason(step))),
-            )
+            Vec::from_iter((0..run.steps.len()).map(|step| {
+                (
+                    run.step_state(step),
+                    run.steps[step].open_tasks,
+                    reason(step),
+                )
+            }))
         };
         panic!(
             "seed {}: a run never ended: {:?}",
@@ -255,6 +322,10 @@ fn no_history_breaks_an_invariant_and_every_run_ends() {
         "backlog",
         "reopening",
     ] {
-        assert!(seen.get(happening).is_some_and(|histories| *histories >= 10), "{happening}: {seen:?}");
+        assert!(
+            seen.get(happening)
+                .is_some_and(|histories| *histories >= 10),
+            "{happening}: {seen:?}"
+        );
     }
 }

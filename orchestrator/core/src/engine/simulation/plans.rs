@@ -14,12 +14,21 @@ use super::{Dice, POOL, STORE, TAINT};
 use crate::{engine::RunSpec, ids::RunId, plan::*, server_steps::ServerStep};
 
 pub(super) fn random(dice: &mut Dice, now: Timestamp) -> RunSpec {
-    let steps = (0..1 + dice.below(6)).map(|index| step(dice, index)).collect();
+    let steps = (0..1 + dice.below(6))
+        .map(|index| step(dice, index))
+        .collect();
     RunSpec {
         id: RunId(dice.id()),
-        plan: Plan { name: "simulated".to_owned(), params: Options::new(), steps, webhook: None },
+        plan: Plan {
+            name: "simulated".to_owned(),
+            params: Options::new(),
+            steps,
+            webhook: None,
+        },
         store: STORE,
-        files: Arc::new(Files::Local { base: String::new() }),
+        files: Arc::new(Files::Local {
+            base: String::new(),
+        }),
         no_cache: dice.one_in(4),
         fresh: BTreeSet::new(),
         queue: dice.one_in(3).then(|| "queue".to_owned()),
@@ -30,8 +39,13 @@ pub(super) fn random(dice: &mut Dice, now: Timestamp) -> RunSpec {
 }
 
 fn step(dice: &mut Dice, index: usize) -> Step {
-    let earlier = |dice: &mut Dice, odds| (index > 0 && dice.one_in(odds)).then(|| dice.below(index));
-    let edge = |port: &str, from, kind| Edge { port: port.to_owned(), from, kind };
+    let earlier =
+        |dice: &mut Dice, odds| (index > 0 && dice.one_in(odds)).then(|| dice.below(index));
+    let edge = |port: &str, from, kind| Edge {
+        port: port.to_owned(),
+        from,
+        kind,
+    };
     let (action, options, inputs) = match (dice.below(8), earlier(dice, 1)) {
         (0, Some(from)) => (
             Action::Server(ServerStep::PickBest),
@@ -44,12 +58,20 @@ fn step(dice: &mut Dice, index: usize) -> Step {
             vec![edge("model", from, EdgeKind::Each)],
         ),
         _ => {
-            let ports = [("a", 1, EdgeKind::Each), ("b", 4, EdgeKind::Each), ("list", 6, EdgeKind::Gather)];
+            let ports = [
+                ("a", 1, EdgeKind::Each),
+                ("b", 4, EdgeKind::Each),
+                ("list", 6, EdgeKind::Gather),
+            ];
             let inputs = ports
                 .into_iter()
                 .filter_map(|(port, odds, kind)| Some(edge(port, earlier(dice, odds)?, kind)))
                 .collect();
-            (Action::Worker(work(dice)), json!({"variant": dice.below(2)}), inputs)
+            (
+                Action::Worker(work(dice)),
+                json!({"variant": dice.below(2)}),
+                inputs,
+            )
         }
     };
     let values = match earlier(dice, 3) {
@@ -65,9 +87,17 @@ fn step(dice: &mut Dice, index: usize) -> Step {
         options: options.as_object().unwrap().clone(),
         inputs,
         after: earlier(dice, 4).into_iter().collect(),
-        condition: earlier(dice, 16)
-            .map(|on| Condition { expression: format!("steps.s{on}.state == 'failed'"), steps: vec![on] }),
-        sweep: is_swept.then(|| Axis { option: "n".to_owned(), values }).into_iter().collect(),
+        condition: earlier(dice, 16).map(|on| Condition {
+            expression: format!("steps.s{on}.state == 'failed'"),
+            steps: vec![on],
+        }),
+        sweep: is_swept
+            .then(|| Axis {
+                option: "n".to_owned(),
+                values,
+            })
+            .into_iter()
+            .collect(),
         max_parallel: dice.one_in(4).then_some(1),
         retries: RetryPolicy {
             count: dice.below(3) as u32,
@@ -86,7 +116,11 @@ fn step(dice: &mut Dice, index: usize) -> Step {
         placement: Placement {
             require: zone(dice).into_iter().filter(|_| dice.one_in(6)).collect(),
             prefer: zone(dice).into_iter().filter(|_| dice.one_in(3)).collect(),
-            tolerate: dice.one_in(2).then(|| TAINT.to_owned()).into_iter().collect(),
+            tolerate: dice
+                .one_in(2)
+                .then(|| TAINT.to_owned())
+                .into_iter()
+                .collect(),
         },
         priority: [0, 0, 1, -1][dice.below(4)],
         pool: dice.one_in(4).then(|| POOL.to_owned()),
@@ -100,14 +134,21 @@ pub(super) fn zone(dice: &mut Dice) -> BTreeMap<String, String> {
 
 fn workers(dice: &mut Dice) -> Workers {
     let wanted = 1 + dice.below(3);
-    Workers { wanted: wanted as u32, fewest: 1 + dice.below(wanted) as u32 }
+    Workers {
+        wanted: wanted as u32,
+        fewest: 1 + dice.below(wanted) as u32,
+    }
 }
 
 fn work(dice: &mut Dice) -> Work {
     Work {
         implementation: Implementation::Builtin("noop".to_owned()),
         version: "1".to_owned(),
-        cache: if dice.one_in(3) { CacheMode::Off } else { CacheMode::ByInputs },
+        cache: if dice.one_in(3) {
+            CacheMode::Off
+        } else {
+            CacheMode::ByInputs
+        },
         input_files: Vec::new(),
         output_files: Vec::new(),
         neutral_options: Vec::new(),

@@ -18,8 +18,18 @@ fn check_refused(source: &str, cause: &str) {
 
 #[test]
 fn an_alias_bomb_is_refused() {
-    let level = |n: usize| format!("l{}: &l{} [{}]\n", n + 1, n + 1, vec![format!("*l{n}"); 9].join(", "));
-    check_refused(&format!("l0: &l0 lol\n{}", (0..30).map(level).collect::<String>()), "aliases expanded");
+    let level = |n: usize| {
+        format!(
+            "l{}: &l{} [{}]\n",
+            n + 1,
+            n + 1,
+            vec![format!("*l{n}"); 9].join(", ")
+        )
+    };
+    check_refused(
+        &format!("l0: &l0 lol\n{}", (0..30).map(level).collect::<String>()),
+        "aliases expanded",
+    );
     check_refused("steps: &a {b: *a}", "contains it");
 }
 
@@ -35,39 +45,66 @@ fn a_parameter_bomb_is_refused() {
 
 #[test]
 fn deep_nesting_is_refused_however_it_is_written() {
-    check_refused(&format!("steps: {}{}", "[".repeat(2000), "]".repeat(2000)), "nested deeper");
+    check_refused(
+        &format!("steps: {}{}", "[".repeat(2000), "]".repeat(2000)),
+        "nested deeper",
+    );
     check_refused(&format!("{}x", "- ".repeat(2000)), "nested deeper");
     let level = |n: usize| format!("l{}: &l{} [*l{n}]\n", n + 1, n + 1);
-    check_refused(&format!("l0: &l0 x\n{}", (0..200).map(level).collect::<String>()), "nested deeper");
+    check_refused(
+        &format!("l0: &l0 x\n{}", (0..200).map(level).collect::<String>()),
+        "nested deeper",
+    );
 }
 
 #[test]
 fn a_nul_is_refused_wherever_it_comes_from() {
     check_refused("steps: {a: {uses: noop}}\n# \0", "2:3 the file holds a NUL");
-    check_refused(r#"steps: {a: {uses: noop, with: {x: "a\0b"}}}"#, "cannot hold a NUL");
-    check_refused(r#"steps: {a: {uses: noop, with: {"\u0000": 1}}}"#, "cannot hold a NUL");
-    let given = compile_with("params: {x: [a]}\nsteps: {a: {uses: noop}}", json!({"x": [{"k": "\0"}]}));
+    check_refused(
+        r#"steps: {a: {uses: noop, with: {x: "a\0b"}}}"#,
+        "cannot hold a NUL",
+    );
+    check_refused(
+        r#"steps: {a: {uses: noop, with: {"\u0000": 1}}}"#,
+        "cannot hold a NUL",
+    );
+    let given = compile_with(
+        "params: {x: [a]}\nsteps: {a: {uses: noop}}",
+        json!({"x": [{"k": "\0"}]}),
+    );
     assert!(listed(&given.unwrap_err()).contains("holds a NUL"));
 }
 
 #[test]
 fn sizes_past_the_limits_are_refused() {
-    check_refused(&" ".repeat(MAX_SOURCE_BYTES + 1), "larger than the limit of 8 MiB");
+    check_refused(
+        &" ".repeat(MAX_SOURCE_BYTES + 1),
+        "larger than the limit of 8 MiB",
+    );
     let values = format!("{:?}", Vec::from_iter(0..400));
     check_refused(
         &format!("steps: {{a: {{uses: noop, sweep: {{x: {values}, y: {values}}}}}}}"),
         "limit of 100000",
     );
-    let steps: String = (0..500).map(|n| format!("  s{n}: {{uses: noop, in: gone}}\n")).collect();
+    let steps: String = (0..500)
+        .map(|n| format!("  s{n}: {{uses: noop, in: gone}}\n"))
+        .collect();
     check_refused(&format!("steps:\n{steps}"), "400 more problems");
 }
 
 #[test]
 fn a_chain_of_ten_thousand_steps_written_backwards_compiles() {
-    let steps: String =
-        (1..10_000).rev().map(|n| format!("  s{n}: {{uses: noop, in: s{}}}\n", n - 1)).collect();
+    let steps: String = (1..10_000)
+        .rev()
+        .map(|n| format!("  s{n}: {{uses: noop, in: s{}}}\n", n - 1))
+        .collect();
     let plan = plan(&format!("steps:\n{steps}  s0: {{uses: noop}}"));
-    assert!(plan.steps.iter().enumerate().all(|(index, step)| step.name == format!("s{index}")));
+    assert!(
+        plan.steps
+            .iter()
+            .enumerate()
+            .all(|(index, step)| step.name == format!("s{index}"))
+    );
 }
 
 const SOUND: &str = r#"params: {n: 3}

@@ -26,13 +26,30 @@ steps:
 #[test]
 fn defaults_reach_only_the_steps_that_can_use_them() {
     let steps = plan(SPREAD).steps;
-    let [raw, wide, narrow, best] = &steps[..] else { panic!("four steps were expected") };
+    let [raw, wide, narrow, best] = &steps[..] else {
+        panic!("four steps were expected")
+    };
     let gang = |wanted, fewest| Some(Workers { wanted, fewest });
-    assert_eq!([raw, wide, narrow, best].map(|step| step.workers), [None, gang(4, 3), gang(2, 2), None]);
-    assert_eq!([raw, wide, narrow, best].map(|step| step.priority), [-5, -5, 7, 0]);
-    assert_eq!([raw, wide, best].map(|step| step.pool.as_deref()), [None, Some("warehouse"), None]);
-    assert_eq!([raw, wide, best].map(|step| step.image.is_some()), [false, true, false]);
-    assert_eq!([&raw.placement, &best.placement], [&Placement::default(); 2]);
+    assert_eq!(
+        [raw, wide, narrow, best].map(|step| step.workers),
+        [None, gang(4, 3), gang(2, 2), None]
+    );
+    assert_eq!(
+        [raw, wide, narrow, best].map(|step| step.priority),
+        [-5, -5, 7, 0]
+    );
+    assert_eq!(
+        [raw, wide, best].map(|step| step.pool.as_deref()),
+        [None, Some("warehouse"), None]
+    );
+    assert_eq!(
+        [raw, wide, best].map(|step| step.image.is_some()),
+        [false, true, false]
+    );
+    assert_eq!(
+        [&raw.placement, &best.placement],
+        [&Placement::default(); 2]
+    );
     let expected = json!({
         "require": {"topology.kubernetes.io/zone": "a"},
         "prefer": {"cuda": "12.10", "ssd": "true"},
@@ -44,10 +61,21 @@ fn defaults_reach_only_the_steps_that_can_use_them() {
 #[test]
 fn the_editors_schema_knows_these_keys() {
     let validator = jsonschema::validator_for(&json_schema(&Steps::new())).unwrap();
-    let parsed = |source: &str| yaml::parse(source, &mut Report::default()).unwrap().to_json();
+    let parsed = |source: &str| {
+        yaml::parse(source, &mut Report::default())
+            .unwrap()
+            .to_json()
+    };
     validator.validate(&parsed(SPREAD)).unwrap();
-    for (right, wrong) in [("prefer:", "prefers:"), ("workers: 4", "workers: 0"), ("-5", "low")] {
-        assert!(!validator.is_valid(&parsed(&SPREAD.replace(right, wrong))), "{wrong}");
+    for (right, wrong) in [
+        ("prefer:", "prefers:"),
+        ("workers: 4", "workers: 0"),
+        ("-5", "low"),
+    ] {
+        assert!(
+            !validator.is_valid(&parsed(&SPREAD.replace(right, wrong))),
+            "{wrong}"
+        );
     }
 }
 

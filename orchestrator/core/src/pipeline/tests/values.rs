@@ -20,10 +20,15 @@ fn awkward_values() -> [Value; 6] {
 #[test]
 fn awkward_values_keep_their_meaning_in_a_file_and_a_sweep() {
     let list = AWKWARD.join(", ");
-    let step = &plan(&format!("steps: {{a: {{uses: noop, with: {{x: [{list}]}}, sweep: {{y: [{list}]}}}}}}"))
-        .steps[0];
+    let step = &plan(&format!(
+        "steps: {{a: {{uses: noop, with: {{x: [{list}]}}, sweep: {{y: [{list}]}}}}}}"
+    ))
+    .steps[0];
     assert_eq!(step.options["x"], json!(awkward_values()));
-    assert_eq!(step.sweep[0].values, AxisValues::List(awkward_values().into()));
+    assert_eq!(
+        step.sweep[0].values,
+        AxisValues::List(awkward_values().into())
+    );
 }
 
 #[test]
@@ -31,13 +36,21 @@ fn awkward_values_keep_their_meaning_as_parameters() {
     let source = "params: {x: null}\nsteps: {a: {uses: noop, with: {x: $x}}}";
     for (text, expected) in AWKWARD.into_iter().zip(awkward_values()) {
         let given = Outline::of(source, &Steps::new()).parse_param("x", text);
-        assert_eq!(compile_with(source, json!({"x": given})).unwrap().plan.steps[0].options["x"], expected);
+        assert_eq!(
+            compile_with(source, json!({"x": given}))
+                .unwrap()
+                .plan
+                .steps[0]
+                .options["x"],
+            expected
+        );
     }
 }
 
 #[test]
 fn a_parameter_has_the_type_of_its_default() {
-    let source = "params: {tag: v1, rate: 0.5, rounds: 3, on: false, cols: [a]}\nsteps: {a: {uses: noop}}";
+    let source =
+        "params: {tag: v1, rate: 0.5, rounds: 3, on: false, cols: [a]}\nsteps: {a: {uses: noop}}";
     let given = |texts: [&str; 5]| {
         let parameters = Outline::of(source, &Steps::new());
         let names = ["tag", "rate", "rounds", "on", "cols"].into_iter();
@@ -48,7 +61,10 @@ fn a_parameter_has_the_type_of_its_default() {
                 .collect(),
         )
     };
-    let params = compile_with(source, given(["1.10", "100", "1e3", "true", "[b, c]"])).unwrap().plan.params;
+    let params = compile_with(source, given(["1.10", "100", "1e3", "true", "[b, c]"]))
+        .unwrap()
+        .plan
+        .params;
     assert_eq!(
         json!(params),
         json!({"tag": "1.10", "rate": 100.0, "rounds": 1000, "on": true, "cols": ["b", "c"]})
@@ -61,11 +77,18 @@ fn a_parameter_has_the_type_of_its_default() {
         parameter `on` takes `true` or `false`, but it was given the text `yes`
         parameter `cols` takes a list such as `[a, b]`, but it was given the text `b`
     "#]]
-    .assert_eq(&problems.iter().map(|problem| format!("{}\n", problem.message)).collect::<String>());
+    .assert_eq(
+        &problems
+            .iter()
+            .map(|problem| format!("{}\n", problem.message))
+            .collect::<String>(),
+    );
     expect![[r#"
         1:1 a value was given for `round`, but no parameter has that name [did you mean `rounds`?]
     "#]]
-    .assert_eq(&listed(&compile_with(source, json!({"round": 1})).unwrap_err()));
+    .assert_eq(&listed(
+        &compile_with(source, json!({"round": 1})).unwrap_err(),
+    ));
 }
 
 #[test]
@@ -77,7 +100,10 @@ fn a_parameter_goes_into_text_as_it_was_typed() {
         );
         let outline = Outline::of(&source, &Steps::new());
         let given = json!({"v": outline.parse_param("v", text)});
-        assert_eq!(Vec::from_iter(outline.mentions(given.as_object().unwrap()).inputs), [text]);
+        assert_eq!(
+            Vec::from_iter(outline.mentions(given.as_object().unwrap()).inputs),
+            [text]
+        );
         let steps = compile_with(&source, given).unwrap().plan.steps;
         assert_eq!(steps[0].options["text"], format!("data-{text}.csv"));
         assert_eq!(steps[1].options["path"], text);
@@ -97,12 +123,27 @@ fn a_parameter_goes_into_text_as_it_was_typed() {
 #[test]
 fn a_list_of_parameters_keeps_its_spellings_in_a_sweep() {
     let source = "params: {all: [1.10]}\nsteps: {a: {uses: read, sweep: {path: $all}}}";
-    let swept = |given| compile_with(source, given).unwrap().plan.steps.remove(0).sweep.remove(0).values;
+    let swept = |given| {
+        compile_with(source, given)
+            .unwrap()
+            .plan
+            .steps
+            .remove(0)
+            .sweep
+            .remove(0)
+            .values
+    };
     assert_eq!(swept(json!({})), AxisValues::List(vec![json!("1.10")]));
     let text = "[1.20, 1e3]";
-    for given in [Outline::of(source, &Steps::new()).parse_param("all", text), json!({"$typed": text})] {
+    for given in [
+        Outline::of(source, &Steps::new()).parse_param("all", text),
+        json!({"$typed": text}),
+    ] {
         assert_eq!(crate::pipeline::typed::plain_json(&given), "[1.20,1e3]");
-        assert_eq!(swept(json!({"all": given})), AxisValues::List(vec![json!("1.20"), json!("1e3")]));
+        assert_eq!(
+            swept(json!({"all": given})),
+            AxisValues::List(vec![json!("1.20"), json!("1e3")])
+        );
     }
 }
 
@@ -127,10 +168,18 @@ fn substitution_happens_once_and_keeps_a_whole_values_type() {
 #[test]
 fn a_command_keeps_the_shells_variables() {
     let command = r#"[sh, -c, 'echo $HOME ${HOME} $$ $n ${n} ${x:-${n}}', '${n}', 0.50]"#;
-    let plan = plan(&format!("params: {{n: 3}}\nsteps: {{a: {{uses: exec, with: {{command: {command}}}}}}}"));
+    let plan = plan(&format!(
+        "params: {{n: 3}}\nsteps: {{a: {{uses: exec, with: {{command: {command}}}}}}}"
+    ));
     assert_eq!(
         plan.steps[0].options["command"],
-        json!(["sh", "-c", "echo $HOME ${HOME} $$ $n 3 ${x:-3}", "3", "0.50"])
+        json!([
+            "sh",
+            "-c",
+            "echo $HOME ${HOME} $$ $n 3 ${x:-3}",
+            "3",
+            "0.50"
+        ])
     );
 }
 
@@ -174,10 +223,17 @@ fn only_parameters_that_begin_a_path_are_paths() {
           c: {uses: $plugin}";
     let outline = Outline::of(source, &Steps::new());
     let names = ["dir", "name", "plugin", "trial", "label"];
-    assert_eq!(names.map(|name| outline.is_path(name, "a.wasm")), [true, false, true, true, false]);
+    assert_eq!(
+        names.map(|name| outline.is_path(name, "a.wasm")),
+        [true, false, true, true, false]
+    );
     assert!(!outline.is_path("plugin", "gbdt"));
 
-    let mentions = outline.mentions(json!({"dir": "/data", "plugin": "mine@1"}).as_object().unwrap());
+    let mentions = outline.mentions(
+        json!({"dir": "/data", "plugin": "mine@1"})
+            .as_object()
+            .unwrap(),
+    );
     assert_eq!(Vec::from_iter(mentions.inputs), ["/data/n.csv", "t"]);
     assert_eq!(Vec::from_iter(mentions.plugins), ["mine@1"]);
 }
@@ -186,9 +242,12 @@ fn only_parameters_that_begin_a_path_are_paths() {
 fn a_byte_order_mark_crlf_json_and_merge_keys_give_the_same_pipeline() {
     let plain = "name: p\nsteps:\n  a:\n    uses: noop\n    with: {x: 1, y: é😀}\n";
     let json = "{\n\t\"name\": \"p\",\n\t\"steps\":{\"a\":{\"uses\":\"noop\",\"with\":{\"x\":1,\"y\":\"\\u00e9\\ud83d\\ude00\"}}}\n}";
-    let merged =
-        "---\nname: p\nsteps: {a: {<<: {uses: noop, with: {}}, with: {<<: [{x: 1}, {x: 2, y: é😀}]}}}\n---\n";
-    for variant in [&format!("\u{feff}{}", plain.replace('\n', "\r\n")), json, merged] {
+    let merged = "---\nname: p\nsteps: {a: {<<: {uses: noop, with: {}}, with: {<<: [{x: 1}, {x: 2, y: é😀}]}}}\n---\n";
+    for variant in [
+        &format!("\u{feff}{}", plain.replace('\n', "\r\n")),
+        json,
+        merged,
+    ] {
         assert_eq!(plan(variant), plan(plain), "{variant}");
     }
 }

@@ -20,8 +20,17 @@ struct Case {
 impl Case {
     /// Four blocks, the last of them short.
     fn new(objective: Objective, written: Value) -> Self {
-        let options = Options { num_iterations: 4, num_leaves: 12, ..options(&written) };
-        Self { table: Table::mixed(3 * BLOCK_ROWS + 700, objective), objective, options, start: None }
+        let options = Options {
+            num_iterations: 4,
+            num_leaves: 12,
+            ..options(&written)
+        };
+        Self {
+            table: Table::mixed(3 * BLOCK_ROWS + 700, objective),
+            objective,
+            options,
+            start: None,
+        }
     }
 
     fn train_at(
@@ -30,23 +39,55 @@ impl Case {
         starts: &[usize],
         session: Session<'_>,
     ) -> Result<Trained, Error> {
-        let share = self.table.blocks(starts[gang.rank()]..starts[gang.rank() + 1], gang);
-        train(&share.dataset(self.objective), &self.options, self.start.as_ref(), session)
+        let share = self
+            .table
+            .blocks(starts[gang.rank()]..starts[gang.rank() + 1], gang);
+        train(
+            &share.dataset(self.objective),
+            &self.options,
+            self.start.as_ref(),
+            session,
+        )
     }
 
     /// Rank `r` has the blocks from `starts[r]` to `starts[r + 1]`. Returns the result and the checkpoints.
     fn run(&self, starts: &[usize], checkpoint: Option<&[u8]>) -> (String, Vec<Vec<u8>>) {
         let checkpoints = Checkpoints::default();
         let results = on_threads(starts.len() - 1, |gang| {
-            let session = Session { checkpoint, ..session() };
-            let session =
-                if gang.rank() == 0 { Session { monitor: &checkpoints, ..session } } else { session };
-            let Trained { model, history, rounds_kept, summary, warnings } =
-                self.train_at(gang, starts, session).unwrap();
+            let session = Session {
+                checkpoint,
+                ..session()
+            };
+            let session = if gang.rank() == 0 {
+                Session {
+                    monitor: &checkpoints,
+                    ..session
+                }
+            } else {
+                session
+            };
+            let Trained {
+                model,
+                history,
+                rounds_kept,
+                summary,
+                warnings,
+            } = self.train_at(gang, starts, session).unwrap();
             assert!(!forest(&model).trees[0].splits.is_empty());
-            json!([model, history, rounds_kept, summary.overall, summary.by_class, warnings]).to_string()
+            json!([
+                model,
+                history,
+                rounds_kept,
+                summary.overall,
+                summary.by_class,
+                warnings
+            ])
+            .to_string()
         });
-        assert!(results.iter().all(|result| *result == results[0]), "the ranks of {starts:?} disagree");
+        assert!(
+            results.iter().all(|result| *result == results[0]),
+            "the ranks of {starts:?} disagree"
+        );
         (results[0].clone(), checkpoints.0.into_inner().unwrap())
     }
 
@@ -65,12 +106,22 @@ impl Case {
 
 #[test]
 fn every_objective_gives_one_model_for_any_gang_with_and_without_weights() {
-    let others = [Objective::Regression, Objective::Huber { delta: 0.9 }, Objective::Poisson];
-    for objective in [Objective::Binary, MULTICLASS, QUANTILE].into_iter().chain(others) {
+    let others = [
+        Objective::Regression,
+        Objective::Huber { delta: 0.9 },
+        Objective::Poisson,
+    ];
+    for objective in [Objective::Binary, MULTICLASS, QUANTILE]
+        .into_iter()
+        .chain(others)
+    {
         let mut case = Case::new(objective, json!({"is_provide_training_metric": true}));
         case.check(&[&[0, 2, 4], &[0, 1, 3, 4]]);
-        case.table.weights =
-            Some((0..case.table.labels.len()).map(|row| (noise(40, row) * 3.0) as f32).collect());
+        case.table.weights = Some(
+            (0..case.table.labels.len())
+                .map(|row| (noise(40, row) * 3.0) as f32)
+                .collect(),
+        );
         case.check(&[&[0, 0, 3, 4]]);
     }
 }
@@ -109,9 +160,11 @@ fn a_huge_gradient_at_one_rank_sets_the_same_units_at_all() {
 fn ranks_may_disagree_about_which_child_is_smaller() {
     let mut case = Case::new(Objective::Regression, json!({}));
     let place = |row: usize| row as f64 / BLOCK_ROWS as f64;
-    case.table = Table::new(4 * BLOCK_ROWS, |row| (2.0 * place(row)).sin() + noise(0, row))
-        .number(place)
-        .number(|row| noise(0, row));
+    case.table = Table::new(4 * BLOCK_ROWS, |row| {
+        (2.0 * place(row)).sin() + noise(0, row)
+    })
+    .number(place)
+    .number(|row| noise(0, row));
     case.check(&[&[0, 2, 4], &[0, 1, 3, 4]]);
 }
 
@@ -124,14 +177,25 @@ fn a_gang_may_have_more_ranks_than_features() {
 
 #[test]
 fn a_gang_resumes_with_fewer_ranks_and_stops_early_where_one_worker_does() {
-    let written = json!({"learning_rate": 1.0, "early_stopping_round": 3, "metric": ["auc", "logloss"]});
-    let case = Case { options: options(&written), ..Case::new(Objective::Binary, json!({})) };
+    let written =
+        json!({"learning_rate": 1.0, "early_stopping_round": 3, "metric": ["auc", "logloss"]});
+    let case = Case {
+        options: options(&written),
+        ..Case::new(Objective::Binary, json!({}))
+    };
     let (alone, _) = case.run(&[0, 4], None);
     let (whole, checkpoints) = case.run(&[0, 1, 2, 4], None);
     assert!(whole == alone && checkpoints.len() < case.options.num_iterations);
-    for (starts, done) in [(&[0, 2, 4][..], 2), (&[0, 2, 4], checkpoints.len() - 1), (&[0, 4], 1)] {
+    for (starts, done) in [
+        (&[0, 2, 4][..], 2),
+        (&[0, 2, 4], checkpoints.len() - 1),
+        (&[0, 4], 1),
+    ] {
         let (resumed, later) = case.run(starts, Some(&checkpoints[done - 1]));
-        assert!(resumed == alone, "resuming at {starts:?} after {done} rounds gives another model");
+        assert!(
+            resumed == alone,
+            "resuming at {starts:?} after {done} rounds gives another model"
+        );
         assert_eq!(later.len(), checkpoints.len() - done);
     }
 }
@@ -179,16 +243,26 @@ impl Collective for Truncating<'_> {
 #[test]
 fn whichever_message_is_cut_short_its_sender_is_named() {
     let written = json!({"num_iterations": 1, "num_leaves": 3, "metric": "auc"});
-    let case = Case { options: options(&written), ..Case::new(Objective::Binary, json!({})) };
+    let case = Case {
+        options: options(&written),
+        ..Case::new(Objective::Binary, json!({}))
+    };
     // The first two join the subsets, which the test's table does not let fail.
     for message in 2.. {
         let mut results = on_threads(2, |gang| {
             let gang = Truncating {
                 gang,
-                message: if gang.rank() == 0 { message } else { usize::MAX },
+                message: if gang.rank() == 0 {
+                    message
+                } else {
+                    usize::MAX
+                },
                 received: 0.into(),
             };
-            (case.train_at(&gang, &[0, 2, 4], session()), gang.received.into_inner())
+            (
+                case.train_at(&gang, &[0, 2, 4], session()),
+                gang.received.into_inner(),
+            )
         });
         match results.remove(0) {
             (Err(Error::Malformed { rank: 1 }), _) => {}

@@ -16,11 +16,19 @@ fn options(written: &Value) -> Options {
 }
 
 fn fit(table: &Table, objective: Objective, written: Value) -> Trained {
-    train(&table.dataset(objective), &options(&written), None, session()).unwrap()
+    train(
+        &table.dataset(objective),
+        &options(&written),
+        None,
+        session(),
+    )
+    .unwrap()
 }
 
 fn forest(model: &Model) -> &Forest {
-    let Predictor::Trees(forest) = model.predictor() else { panic!("not trees") };
+    let Predictor::Trees(forest) = model.predictor() else {
+        panic!("not trees")
+    };
     forest
 }
 
@@ -37,7 +45,10 @@ fn one_tree(table: &Table, leaves: usize) -> Trained {
 fn assert_near(found: &[f64], expected: &[f64], tolerance: f64) {
     assert_eq!(found.len(), expected.len());
     for (row, (found, expected)) in found.iter().zip(expected).enumerate() {
-        assert!((found - expected).abs() <= tolerance, "row {row}: {found}, not {expected}");
+        assert!(
+            (found - expected).abs() <= tolerance,
+            "row {row}: {found}, not {expected}"
+        );
     }
 }
 
@@ -45,12 +56,21 @@ fn assert_near(found: &[f64], expected: &[f64], tolerance: f64) {
 fn models_are_reproducible() {
     let sampled = json!({"num_iterations": 6, "bagging_fraction": 0.7, "bagging_freq": 2, "feature_fraction": 0.8,
         "feature_fraction_bynode": 0.9, "lambda_l1": 0.1, "max_bin": 2000});
-    let stopped = json!({"learning_rate": 1.0, "early_stopping_round": 2, "metric": ["auc", "logloss"]});
+    let stopped =
+        json!({"learning_rate": 1.0, "early_stopping_round": 2, "metric": ["auc", "logloss"]});
     let cases = [
-        (70_000, Objective::Binary, json!({"num_iterations": 4, "bin_construct_sample_cnt": 5000})),
+        (
+            70_000,
+            Objective::Binary,
+            json!({"num_iterations": 4, "bin_construct_sample_cnt": 5000}),
+        ),
         (25_000, MULTICLASS, sampled),
         (3_000, Objective::Binary, stopped),
-        (3_000, Objective::Quantile { alpha: 0.9 }, json!({"num_iterations": 4})),
+        (
+            3_000,
+            Objective::Quantile { alpha: 0.9 },
+            json!({"num_iterations": 4}),
+        ),
     ];
     for (rows, objective, written) in cases {
         let table = Table::mixed(rows, objective);
@@ -74,18 +94,32 @@ fn every_objective_learns_and_its_model_scores_raw_rows_as_training_did() {
         let table = Table::mixed(6000, objective);
         let written = json!({"num_iterations": 20, "bagging_fraction": 0.8, "bagging_freq": 1, "min_data_per_group": 5,
             "cat_smooth": 1, "is_provide_training_metric": true});
-        let (trained, data, metric) =
-            (fit(&table, objective, written), table.dataset(objective), Metric::of(objective));
-        let stored: Model = serde_json::from_str(&serde_json::to_string(&trained.model).unwrap()).unwrap();
+        let (trained, data, metric) = (
+            fit(&table, objective, written),
+            table.dataset(objective),
+            Metric::of(objective),
+        );
+        let stored: Model =
+            serde_json::from_str(&serde_json::to_string(&trained.model).unwrap()).unwrap();
         let scores = data.raw_scores(&stored, &()).unwrap();
         for (subset, scores, history) in [
             (&data.train, &scores[0], &trained.history.train),
             (&data.valid, &scores[1], &trained.history.valid),
         ] {
             let losses = &history[metric.name()];
-            assert!(losses[19].unwrap() < losses[0].unwrap() - 0.03, "{objective:?}: {losses:?}");
+            assert!(
+                losses[19].unwrap() < losses[0].unwrap() - 0.03,
+                "{objective:?}: {losses:?}"
+            );
             assert_eq!(
-                Scored { objective, subset, scores, simd: Simd::detect() }.metric(data.gang, metric).ok(),
+                Scored {
+                    objective,
+                    subset,
+                    scores,
+                    simd: Simd::detect()
+                }
+                .metric(data.gang, metric)
+                .ok(),
                 losses[19]
             );
         }
@@ -96,8 +130,9 @@ fn every_objective_learns_and_its_model_scores_raw_rows_as_training_did() {
 fn a_row_alone_scores_as_it_does_in_a_block() {
     let table = Table::mixed(2500, MULTICLASS);
     let model = fit(&table, MULTICLASS, json!({"num_iterations": 10})).model;
-    let singly: Vec<f64> =
-        (0..2500).flat_map(|row| model.predict(&table.rows(row..row + 1)).unwrap()).collect();
+    let singly: Vec<f64> = (0..2500)
+        .flat_map(|row| model.predict(&table.rows(row..row + 1)).unwrap())
+        .collect();
     assert_eq!(singly, table.predict(&model));
 }
 
@@ -108,30 +143,45 @@ fn the_first_split_is_the_one_that_exhaustive_search_finds() {
         // The third feature is mostly zero, and so is kept sparse.
         let value = move |feature: usize, row| {
             let value = (noise(10 * case + feature, row) * 30.0).floor();
-            if feature == 2 { (value - 24.0).max(0.0) } else { value }
+            if feature == 2 {
+                (value - 24.0).max(0.0)
+            } else {
+                value
+            }
         };
         let labels = |row| noise(case + 500, row) + 0.02 * value(case % 3, row);
-        let table =
-            (0..3).fold(Table::new(ROWS, labels), |table, feature| table.number(|row| value(feature, row)));
+        let table = (0..3).fold(Table::new(ROWS, labels), |table, feature| {
+            table.number(|row| value(feature, row))
+        });
         let gain = |feature: usize, cut: f64| {
             let (left, right): (Vec<usize>, Vec<usize>) =
                 (0..ROWS).partition(|&row| value(feature, row) <= cut);
-            let of =
-                |rows: &[usize]| rows.iter().map(|&row| labels(row)).sum::<f64>().powi(2) / rows.len() as f64;
+            let of = |rows: &[usize]| {
+                rows.iter().map(|&row| labels(row)).sum::<f64>().powi(2) / rows.len() as f64
+            };
             if left.len().min(right.len()) < 20 {
                 0.0
             } else {
                 of(&left) + of(&right) - of(&Vec::from_iter(0..ROWS))
             }
         };
-        let cuts = (0..3).flat_map(|feature| (0..30).map(move |cut| (feature, f64::from(cut) + 0.5)));
-        let (feature, cut) = cuts.max_by(|a, b| gain(a.0, a.1).total_cmp(&gain(b.0, b.1))).unwrap();
+        let cuts =
+            (0..3).flat_map(|feature| (0..30).map(move |cut| (feature, f64::from(cut) + 0.5)));
+        let (feature, cut) = cuts
+            .max_by(|a, b| gain(a.0, a.1).total_cmp(&gain(b.0, b.1)))
+            .unwrap();
 
         let trained = one_tree(&table, 2);
         let split = &forest(&trained.model).trees[0].splits[0];
         assert_eq!(
             (split.feature as usize, &split.rule),
-            (feature, &Rule::AtMost { threshold: cut, nulls_left: true })
+            (
+                feature,
+                &Rule::AtMost {
+                    threshold: cut,
+                    nulls_left: true
+                }
+            )
         );
         assert!((split.gain / gain(feature, cut) - 1.0).abs() < 1e-3);
     }
@@ -140,9 +190,17 @@ fn the_first_split_is_the_one_that_exhaustive_search_finds() {
 #[test]
 fn nulls_go_with_the_values_that_they_resemble_or_alone() {
     let value = |row: usize| [1.0, 2.0, f64::INFINITY, f64::NAN][row % 4];
-    for labels in [[0.0, 1.0, 1.0, 0.0], [0.0, 1.0, 1.0, 1.0], [0.0, 0.0, 0.0, 1.0]] {
+    for labels in [
+        [0.0, 1.0, 1.0, 0.0],
+        [0.0, 1.0, 1.0, 1.0],
+        [0.0, 0.0, 0.0, 1.0],
+    ] {
         let table = Table::new(400, |row| labels[row % 4]).number(value);
-        assert_near(&table.predict(&one_tree(&table, 2).model), &table.labels, 1e-3);
+        assert_near(
+            &table.predict(&one_tree(&table, 2).model),
+            &table.labels,
+            1e-3,
+        );
     }
 }
 
@@ -150,13 +208,22 @@ fn nulls_go_with_the_values_that_they_resemble_or_alone() {
 fn a_null_counts_as_zero_where_training_had_none() {
     let table = Table::new(300, |row| (row % 3) as f64).number(|row| (row % 3) as f64 - 1.0);
     let model = one_tree(&table, 3).model;
-    assert_near(&Table::new(1, |_| 0.0).number(|_| f64::NAN).predict(&model), &[1.0], 1e-3);
+    assert_near(
+        &Table::new(1, |_| 0.0).number(|_| f64::NAN).predict(&model),
+        &[1.0],
+        1e-3,
+    );
 }
 
 #[test]
 fn one_split_separates_a_scattered_set_of_levels() {
-    let table = Table::new(6000, |row| (row % 20 % 2) as f64).category(20, |row| Some(row as u32 % 20));
-    assert_near(&table.predict(&one_tree(&table, 2).model), &table.labels, 0.01);
+    let table =
+        Table::new(6000, |row| (row % 20 % 2) as f64).category(20, |row| Some(row as u32 % 20));
+    assert_near(
+        &table.predict(&one_tree(&table, 2).model),
+        &table.labels,
+        0.01,
+    );
 }
 
 #[test]
@@ -164,14 +231,22 @@ fn one_huge_label_does_not_hide_the_others() {
     let step = |row: usize| if row < 20 { 1e9 } else { (row % 2) as f64 };
     let table = Table::new(4000, step).number(|row| if row < 20 { 2.0 } else { (row % 2) as f64 });
     let written = json!({"num_iterations": 1, "learning_rate": 1.0, "boost_from_average": false});
-    assert_near(&table.predict(&fit(&table, Objective::Regression, written).model), &table.labels, 1e-3);
+    assert_near(
+        &table.predict(&fit(&table, Objective::Regression, written).model),
+        &table.labels,
+        1e-3,
+    );
 }
 
 #[test]
 fn weights_move_the_mean() {
     let mut table = Table::new(400, |row| (row % 4) as f64).number(|row| (row % 4 / 2) as f64);
     table.weights = Some((0..400).map(|row| [3.0, 1.0, 0.0, 2.0][row % 4]).collect());
-    assert_near(&table.predict(&one_tree(&table, 2).model)[..4], &[0.25, 0.25, 3.0, 3.0], 1e-3);
+    assert_near(
+        &table.predict(&one_tree(&table, 2).model)[..4],
+        &[0.25, 0.25, 3.0, 3.0],
+        1e-3,
+    );
 }
 
 #[test]
@@ -182,11 +257,19 @@ fn a_column_that_varies_only_by_rounding_is_not_split_on() {
 
 #[test]
 fn is_unbalance_balances_the_numbers_of_rows_whatever_they_weigh() {
-    let mut table = Table::new(400, |row| f64::from(u8::from(row % 4 == 0))).number(|row| noise(0, row));
-    table.weights = Some((0..400).map(|row| if row % 4 == 0 { 6.0 } else { 1.0 }).collect());
-    let [balanced, scaled, plain] =
-        [json!({"is_unbalance": true}), json!({"scale_pos_weight": 3}), json!({})]
-            .map(|written| fit(&table, Objective::Binary, written).model);
+    let mut table =
+        Table::new(400, |row| f64::from(u8::from(row % 4 == 0))).number(|row| noise(0, row));
+    table.weights = Some(
+        (0..400)
+            .map(|row| if row % 4 == 0 { 6.0 } else { 1.0 })
+            .collect(),
+    );
+    let [balanced, scaled, plain] = [
+        json!({"is_unbalance": true}),
+        json!({"scale_pos_weight": 3}),
+        json!({}),
+    ]
+    .map(|written| fit(&table, Objective::Binary, written).model);
     assert!(balanced == scaled && balanced != plain);
     assert_eq!(forest(&balanced).base, forest(&plain).base);
 }
@@ -213,24 +296,49 @@ fn penalties_shrink_a_leaf_as_their_formula_says() {
 #[test]
 fn trees_keep_within_their_limits() {
     let table = Table::mixed(4000, Objective::Regression);
-    let trained = fit(&table, Objective::Regression, json!({"num_iterations": 3, "max_depth": 2}));
-    assert!(forest(&trained.model).trees.iter().all(|tree| tree.leaves.len() == 4));
-    let trained = fit(&table, Objective::Regression, json!({"num_iterations": 3, "min_data_in_leaf": 300}));
-    assert!(forest(&trained.model).trees.iter().flat_map(|tree| &tree.leaves).all(|leaf| leaf.rows >= 300));
-    let trained = fit(&table, Objective::Regression, json!({"num_iterations": 9, "feature_fraction": 0.01}));
+    let trained = fit(
+        &table,
+        Objective::Regression,
+        json!({"num_iterations": 3, "max_depth": 2}),
+    );
     assert!(
         forest(&trained.model)
             .trees
             .iter()
-            .all(|tree| tree.splits.iter().all(|split| split.feature == tree.splits[0].feature))
+            .all(|tree| tree.leaves.len() == 4)
     );
+    let trained = fit(
+        &table,
+        Objective::Regression,
+        json!({"num_iterations": 3, "min_data_in_leaf": 300}),
+    );
+    assert!(
+        forest(&trained.model)
+            .trees
+            .iter()
+            .flat_map(|tree| &tree.leaves)
+            .all(|leaf| leaf.rows >= 300)
+    );
+    let trained = fit(
+        &table,
+        Objective::Regression,
+        json!({"num_iterations": 9, "feature_fraction": 0.01}),
+    );
+    assert!(forest(&trained.model).trees.iter().all(|tree| {
+        tree.splits
+            .iter()
+            .all(|split| split.feature == tree.splits[0].feature)
+    }));
     assert!(forest(&trained.model).importances().len() > 3);
 }
 
 #[test]
 fn a_monotone_feature_never_lowers_the_prediction() {
-    let wavy = |row| noise(0, row) + 0.3 * (20.0 * noise(0, row)).sin() + noise(0, row) * noise(1, row);
-    let table = Table::new(3000, wavy).number(|row| noise(0, row)).number(|row| noise(1, row));
+    let wavy =
+        |row| noise(0, row) + 0.3 * (20.0 * noise(0, row)).sin() + noise(0, row) * noise(1, row);
+    let table = Table::new(3000, wavy)
+        .number(|row| noise(0, row))
+        .number(|row| noise(1, row));
     let grid = Table::new(1000, |_| 0.0)
         .number(|row| (row % 100) as f64 / 100.0)
         .number(|row| (row / 100) as f64 / 10.0);
@@ -250,22 +358,42 @@ fn a_monotone_feature_never_lowers_the_prediction() {
 #[test]
 fn a_quantile_model_covers_its_share_of_new_rows() {
     let objective = Objective::Quantile { alpha: 0.8 };
-    let mut table =
-        Table::new(10_000, |row| noise(0, row) * (1.0 + 9.0 * noise(1, row))).number(|row| noise(0, row));
+    let mut table = Table::new(10_000, |row| noise(0, row) * (1.0 + 9.0 * noise(1, row)))
+        .number(|row| noise(0, row));
     table.valid_every = 2;
-    let predictions =
-        table.predict(&fit(&table, objective, json!({"num_leaves": 7, "num_iterations": 50})).model);
-    let covered = (0..10_000).step_by(2).filter(|&row| table.labels[row] <= predictions[row]).count();
+    let predictions = table.predict(
+        &fit(
+            &table,
+            objective,
+            json!({"num_leaves": 7, "num_iterations": 50}),
+        )
+        .model,
+    );
+    let covered = (0..10_000)
+        .step_by(2)
+        .filter(|&row| table.labels[row] <= predictions[row])
+        .count();
     assert!((3850..4150).contains(&covered), "{covered} of 5000");
 }
 
 #[test]
 fn early_stopping_keeps_the_best_round() {
     let table = Table::mixed(2000, Objective::Binary);
-    let trained = fit(&table, Objective::Binary, json!({"learning_rate": 0.5, "early_stopping_round": 3}));
-    let losses: Vec<f64> = trained.history.valid["logloss"].iter().flatten().copied().collect();
+    let trained = fit(
+        &table,
+        Objective::Binary,
+        json!({"learning_rate": 0.5, "early_stopping_round": 3}),
+    );
+    let losses: Vec<f64> = trained.history.valid["logloss"]
+        .iter()
+        .flatten()
+        .copied()
+        .collect();
     let best = losses.iter().copied().fold(f64::INFINITY, f64::min);
-    assert_eq!((losses.len(), losses[trained.rounds_kept - 1]), (trained.rounds_kept + 3, best));
+    assert_eq!(
+        (losses.len(), losses[trained.rounds_kept - 1]),
+        (trained.rounds_kept + 3, best)
+    );
     assert_eq!(forest(&trained.model).rounds(), trained.rounds_kept);
     assert_eq!(trained.summary.overall[0], ("logloss".to_owned(), best));
 }
@@ -273,10 +401,20 @@ fn early_stopping_keeps_the_best_round() {
 #[test]
 fn continuing_a_model_gives_what_unbroken_training_gives() {
     let table = Table::mixed(3000, Objective::Binary);
-    let [half, whole] =
-        [4, 8].map(|rounds| fit(&table, Objective::Binary, json!({"num_iterations": rounds})).model);
+    let [half, whole] = [4, 8]
+        .map(|rounds| fit(&table, Objective::Binary, json!({"num_iterations": rounds})).model);
     let more = options(&json!({"num_iterations": 4}));
-    assert!(train(&table.dataset(Objective::Binary), &more, Some(&half), session()).unwrap().model == whole);
+    assert!(
+        train(
+            &table.dataset(Objective::Binary),
+            &more,
+            Some(&half),
+            session()
+        )
+        .unwrap()
+        .model
+            == whole
+    );
 }
 
 #[test]
@@ -286,14 +424,20 @@ fn rows_that_cannot_be_split_give_a_constant_and_a_warning() {
         Table::new(2, |row| row as f64).number(|row| row as f64),
     ] {
         let trained = fit(&table, Objective::Regression, json!({}));
-        assert_eq!((table.predict(&trained.model)[0], trained.warnings.len()), (0.5, 1));
+        assert_eq!(
+            (table.predict(&trained.model)[0], trained.warnings.len()),
+            (0.5, 1)
+        );
     }
 }
 
 #[test]
 fn a_later_format_is_named_whatever_its_body() {
     let error = Model::from_json(br#"{"predictor": {"net": []}, "version": 99}"#).unwrap_err();
-    assert_eq!(error.to_string(), "the model has format 99, which needs a newer millrace");
+    assert_eq!(
+        error.to_string(),
+        "the model has format 99, which needs a newer millrace"
+    );
 }
 
 #[test]

@@ -20,7 +20,9 @@ fn plugin(bench: &Bench, wasm: &Path, options: Value, inputs: &[(&str, &Output)]
 /// Reads a table that has the columns `label` and `valid`, and splits it.
 fn split(bench: &Bench, csv: &str) -> Output {
     let raw = bench.csv(csv, json!({"label": "label"}));
-    bench.run("split", json!({"valid": "valid"}), &[("data", &raw)]).unwrap()
+    bench
+        .run("split", json!({"valid": "valid"}), &[("data", &raw)])
+        .unwrap()
 }
 
 fn on(bench: &Bench, step: &str, options: Value, data: &Output) -> Result<Output, Failure> {

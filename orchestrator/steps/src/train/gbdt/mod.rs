@@ -31,13 +31,23 @@ impl Step for Gbdt {
         for (name, aliases) in ALIASES {
             let mut property = schema["properties"][name].clone();
             property["description"] = format!("Another name for `{name}`.").into();
-            aliases.iter().for_each(|alias| schema["properties"][alias] = property.clone());
+            aliases
+                .iter()
+                .for_each(|alias| schema["properties"][alias] = property.clone());
         }
-        let ports = vec![table_port("data"), Port::new("model", Flow::Model, PortKind::Optional)];
+        let ports = vec![
+            table_port("data"),
+            Port::new("model", Flow::Model, PortKind::Optional),
+        ];
         let summary = "Trains gradient-boosted trees, with LightGBM's options.";
-        let names = schema["properties"].as_object().into_iter().flat_map(Map::keys);
-        let choosing_options =
-            names.filter(|name| main_name(name) == "early_stopping_round").cloned().collect();
+        let names = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(Map::keys);
+        let choosing_options = names
+            .filter(|name| main_name(name) == "early_stopping_round")
+            .cloned()
+            .collect();
         StepKind {
             fits: true,
             spreads: true,
@@ -56,7 +66,11 @@ impl Step for Gbdt {
                 {
                     found.push(Options::no_rows_to_stop_on());
                 }
-                problems.extend(found.into_iter().map(|error| to_problem(as_written(error, step.options))));
+                problems.extend(
+                    found
+                        .into_iter()
+                        .map(|error| to_problem(as_written(error, step.options))),
+                );
             }
             Err(problem) => problems.push(problem),
         }
@@ -64,19 +78,30 @@ impl Step for Gbdt {
     }
 
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
-        let options =
-            parse(&job.invocation.options).map_err(|problem| Failure::bad_input(problem.message))?;
+        let options = parse(&job.invocation.options)
+            .map_err(|problem| Failure::bad_input(problem.message))?;
         let table = job.training_table("data")?;
-        let start = job.invocation.input("model").map(|_| Start::load(job)).transpose()?;
-        let encoded = start.as_ref().map(|start| start.encode(job, &table)).transpose()?.flatten();
+        let start = job
+            .invocation
+            .input("model")
+            .map(|_| Start::load(job))
+            .transpose()?;
+        let encoded = start
+            .as_ref()
+            .map(|start| start.encode(job, &table))
+            .transpose()?
+            .flatten();
         let encoded = encoded.as_ref().unwrap_or(&table);
 
         let share = Share::new(job, encoded)?;
-        let known = start.as_ref().and_then(|start| start.sealed.classes.as_deref());
+        let known = start
+            .as_ref()
+            .and_then(|start| start.sealed.classes.as_deref());
         let target = Target::new(&share, options.objective, options.positive.as_ref(), known)?;
         let objective = options.objective_for(target.objective, target.class_count());
-        if let Some(given) =
-            options.num_class.filter(|&given| given != objective.outputs() && given != target.class_count())
+        if let Some(given) = options
+            .num_class
+            .filter(|&given| given != objective.outputs() && given != target.class_count())
         {
             let found = target.class_count();
             return Err(Failure::bad_input(format!(
@@ -89,7 +114,12 @@ impl Step for Gbdt {
         let unfit = examples.unfit;
         examples.weigh_classes(&share, &target, options.class_weight.as_ref())?;
         let trees = start.as_ref().map(|start| &start.trees);
-        let features = Features::new(job, &share, &examples.train, trees.map_or(&[], learn::Model::inputs))?;
+        let features = Features::new(
+            job,
+            &share,
+            &examples.train,
+            trees.map_or(&[], learn::Model::inputs),
+        )?;
         let data = examples.into_dataset(&features, &target, objective);
 
         let training = Training {
@@ -118,7 +148,10 @@ impl Step for Gbdt {
 }
 
 fn main_name(key: &str) -> &str {
-    ALIASES.iter().find(|(_, aliases)| aliases.contains(&key)).map_or(key, |(name, _)| name)
+    ALIASES
+        .iter()
+        .find(|(_, aliases)| aliases.contains(&key))
+        .map_or(key, |(name, _)| name)
 }
 
 fn parse(written: &Map<String, Value>) -> Result<Options, Problem> {
@@ -126,7 +159,10 @@ fn parse(written: &Map<String, Value>) -> Result<Options, Problem> {
     for (key, value) in written {
         let name = main_name(key);
         if options.insert(name.to_owned(), value.clone()).is_some() {
-            let other = written.keys().find(|other| main_name(other) == name).unwrap_or(key);
+            let other = written
+                .keys()
+                .find(|other| main_name(other) == name)
+                .unwrap_or(key);
             return Err(problem(
                 &[key],
                 format!("`{other}` and `{key}` are two names for one option"),
@@ -150,7 +186,9 @@ fn as_written(mut error: learn::Error, written: &Map<String, Value>) -> learn::E
 
 /// The features that are split on, by falling gain.
 fn importances(model: &learn::Model) -> Vec<Value> {
-    let Predictor::Trees(forest) = model.predictor() else { return Vec::new() };
+    let Predictor::Trees(forest) = model.predictor() else {
+        return Vec::new();
+    };
     let mut ranked = Vec::from_iter(forest.importances());
     ranked.sort_by(|a, b| b.1.gain.total_cmp(&a.1.gain));
     let entry = |(feature, importance): (usize, learn::gbdt::Importance)| json!({"feature": model.feature_name(feature), "gain": importance.gain, "splits": importance.splits});

@@ -31,9 +31,12 @@ impl Dates {
             self.compact += u64::from(is_compact);
             is_compact
         } else if starts_with_year(cell) {
-            parse_in_order(cell, DateOrder::Month).or_else(|| parse_compact(cell)).is_some()
+            parse_in_order(cell, DateOrder::Month)
+                .or_else(|| parse_compact(cell))
+                .is_some()
         } else {
-            cell.ends_with(|c: char| c.is_ascii_digit() || "MmZzCT".contains(c)) && self.observe_ordered(seen)
+            cell.ends_with(|c: char| c.is_ascii_digit() || "MmZzCT".contains(c))
+                && self.observe_ordered(seen)
         };
         self.count += u64::from(is_date);
         is_date
@@ -50,7 +53,12 @@ impl Dates {
         if year_last.or(year_first).is_none() {
             return false;
         }
-        for (against, _) in self.against.iter_mut().zip(readings).filter(|(_, reading)| reading.is_none()) {
+        for (against, _) in self
+            .against
+            .iter_mut()
+            .zip(readings)
+            .filter(|(_, reading)| reading.is_none())
+        {
             seen.note(against);
         }
         if month_first != day_first {
@@ -69,7 +77,10 @@ impl Dates {
     pub(super) fn merge(&mut self, other: Self) {
         self.count += other.count;
         self.compact += other.compact;
-        self.against.iter_mut().zip(other.against).for_each(|(first, other)| keep_earlier(first, other));
+        self.against
+            .iter_mut()
+            .zip(other.against)
+            .for_each(|(first, other)| keep_earlier(first, other));
         keep_earlier(&mut self.day_or_month, other.day_or_month);
         keep_earlier(&mut self.year_first_or_last, other.year_first_or_last);
         keep_earlier(&mut self.lacks_century, other.lacks_century);
@@ -123,7 +134,9 @@ impl Dates {
     /// Nearly every `17/05/24` can be read backwards. That is a rival only if it brings the dates closer together.
     fn may_start_with_year(&self) -> Option<&Example> {
         let is_closer = self.with_year_first.len() < self.with_year_last.len();
-        self.year_first_or_last.as_ref().filter(|_| self.allows(DateOrder::Year) && is_closer)
+        self.year_first_or_last
+            .as_ref()
+            .filter(|_| self.allows(DateOrder::Year) && is_closer)
     }
 }
 
@@ -133,7 +146,11 @@ struct Span(Option<(i64, i64)>);
 
 impl Span {
     fn cover(&mut self, other: Self) {
-        self.0 = self.0.into_iter().chain(other.0).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        self.0 = self
+            .0
+            .into_iter()
+            .chain(other.0)
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     }
 
     fn len(self) -> i64 {

@@ -96,7 +96,10 @@ struct Seen<'a> {
 
 impl Seen<'_> {
     fn example(self) -> Example {
-        Example { place: self.place, value: excerpt(self.cell) }
+        Example {
+            place: self.place,
+            value: excerpt(self.cell),
+        }
     }
 
     fn note(self, first: &mut Option<Example>) {
@@ -181,7 +184,11 @@ impl Evidence {
 
     pub(crate) fn kind(&self, used: Use<'_>) -> Result<Kind, Doubt<'_>> {
         if self.values == 0 {
-            return Ok(if self.placeholder.is_some() { Kind::Text } else { Kind::Number });
+            return Ok(if self.placeholder.is_some() {
+                Kind::Text
+            } else {
+                Kind::Number
+            });
         }
         if self.looks_like_dates(used) {
             return match (&self.not_a_date, &self.dates.lacks_century) {
@@ -192,7 +199,11 @@ impl Evidence {
             };
         }
         if self.booleans == self.values && self.not_a_number.is_some() {
-            return Ok(if self.placeholder.is_some() { Kind::Text } else { Kind::Boolean });
+            return Ok(if self.placeholder.is_some() {
+                Kind::Text
+            } else {
+                Kind::Boolean
+            });
         }
         if !self.is_mostly(self.numbers.count) || self.numbers_are_names()? {
             return Ok(Kind::Text);
@@ -210,7 +221,9 @@ impl Evidence {
         if written > 0 {
             return self.is_mostly(self.dates.count);
         }
-        let Use::Feature { name } = used else { return false };
+        let Use::Feature { name } = used else {
+            return false;
+        };
         self.dates.compact * 10 >= self.values * 9
             && (self.values >= ENOUGH_FOR_DATES || names::is_of_dates(name))
     }
@@ -218,7 +231,8 @@ impl Evidence {
     /// Whether `typed` of the values make the rest look like flaws: they outnumber them, or the rest are a few words.
     fn is_mostly(&self, typed: u64) -> bool {
         const FEW_WORDS: usize = 4;
-        let varies = self.distinct_typed.is_many() && typed * 2 > self.numbers.count.max(self.dates.count);
+        let varies =
+            self.distinct_typed.is_many() && typed * 2 > self.numbers.count.max(self.dates.count);
         typed * 2 > self.values || varies && self.distinct_untyped.0.len() <= FEW_WORDS
     }
 
@@ -242,7 +256,11 @@ impl Evidence {
     fn numbers_are_names(&self) -> Result<bool, Doubt<'_>> {
         if let Some(example) = &self.numbers.leading_zero {
             let is_code = !self.numbers.has_fractions() || self.is_category();
-            return if is_code { Ok(true) } else { Err(Doubt::LeadingZero(example)) };
+            return if is_code {
+                Ok(true)
+            } else {
+                Err(Doubt::LeadingZero(example))
+            };
         }
         if self.has_grade && self.is_category() {
             return Ok(true);
@@ -266,12 +284,16 @@ impl Evidence {
     }
 
     fn serial_date(&self, used: Use<'_>) -> Option<&Example> {
-        let Use::Feature { name } = used else { return None };
+        let Use::Feature { name } = used else {
+            return None;
+        };
         if names::is_of_dates(name) {
             return self.numbers.serial_date();
         }
         self.numbers.recent_serial_date().filter(|_| {
-            self.values >= ENOUGH_FOR_DATES && !names::is_of_amounts(name) && !names::is_of_codes(name)
+            self.values >= ENOUGH_FOR_DATES
+                && !names::is_of_amounts(name)
+                && !names::is_of_codes(name)
         })
     }
 

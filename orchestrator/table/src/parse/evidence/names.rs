@@ -3,11 +3,24 @@
 /// As `order_date`, `Birthday` and `created at` are, but not `updates` or `sales_per_day`.
 pub(super) fn is_of_dates(name: &str) -> bool {
     const ENDINGS: [&str; 4] = ["date", "datum", "birthday", "datetime"];
-    const LAST_WORDS: [&str; 11] =
-        ["at", "on", "dob", "dt", "fecha", "since", "timestamp", "day", "when", "joined", "created"];
+    const LAST_WORDS: [&str; 11] = [
+        "at",
+        "on",
+        "dob",
+        "dt",
+        "fecha",
+        "since",
+        "timestamp",
+        "day",
+        "when",
+        "joined",
+        "created",
+    ];
     let name = name.to_lowercase();
     let is_named = words(&name).any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)))
-        || words(&name).next_back().is_some_and(|word| LAST_WORDS.contains(&word));
+        || words(&name)
+            .next_back()
+            .is_some_and(|word| LAST_WORDS.contains(&word));
     is_named && !words(&name).any(|word| ["per", "to"].contains(&word))
 }
 
@@ -15,13 +28,20 @@ pub(super) fn is_of_dates(name: &str) -> bool {
 pub(super) fn is_of_amounts(name: &str) -> bool {
     has_word(
         name,
-        &["amount", "balance", "cost", "count", "income", "pay", "price", "revenue", "salary", "sales"],
+        &[
+            "amount", "balance", "cost", "count", "income", "pay", "price", "revenue", "salary",
+            "sales",
+        ],
     )
 }
 
 /// As `zip`, `shop_code` and `userId` are.
 pub(super) fn is_of_codes(name: &str) -> bool {
-    name.ends_with("Id") || has_word(name, &["code", "id", "key", "postcode", "sku", "zip", "zipcode"])
+    name.ends_with("Id")
+        || has_word(
+            name,
+            &["code", "id", "key", "postcode", "sku", "zip", "zipcode"],
+        )
 }
 
 fn has_word(name: &str, wanted: &[&str]) -> bool {

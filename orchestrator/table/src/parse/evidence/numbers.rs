@@ -68,8 +68,13 @@ impl Numbers {
     /// Whether the cell is a number.
     pub(super) fn observe(&mut self, seen: Seen<'_>) -> bool {
         self.add(seen, seen.cell, "")
-            || undecorate(seen.cell)
-                .is_some_and(|parts| self.add(seen, &parts.number, parts.unit.as_deref().unwrap_or_default()))
+            || undecorate(seen.cell).is_some_and(|parts| {
+                self.add(
+                    seen,
+                    &parts.number,
+                    parts.unit.as_deref().unwrap_or_default(),
+                )
+            })
     }
 
     fn add(&mut self, seen: Seen<'_>, number: &str, unit: &str) -> bool {
@@ -95,9 +100,15 @@ impl Numbers {
             (&mut self.with_comma, number.contains(',')),
             (&mut self.needs_point, ways & FLOAT_COMMA == 0),
             (&mut self.needs_comma, ways & FLOAT_POINT == 0),
-            (&mut self.inexact, ways & (WHOLE_POINT | WHOLE_COMMA) != 0 && is_inexact(number)),
+            (
+                &mut self.inexact,
+                ways & (WHOLE_POINT | WHOLE_COMMA) != 0 && is_inexact(number),
+            ),
         ];
-        kinds.into_iter().filter(|(_, holds)| *holds).for_each(|(first, _)| seen.note(first));
+        kinds
+            .into_iter()
+            .filter(|(_, holds)| *holds)
+            .for_each(|(first, _)| seen.note(first));
         true
     }
 
@@ -113,7 +124,10 @@ impl Numbers {
         self.count += other.count;
         self.bare_count += other.bare_count;
         self.ways &= other.ways;
-        other.units.into_iter().for_each(|(unit, example)| self.add_unit(unit, example));
+        other
+            .units
+            .into_iter()
+            .for_each(|(unit, example)| self.add_unit(unit, example));
         keep_earlier(&mut self.first, other.first);
         keep_earlier(&mut self.leading_zero, other.leading_zero);
         keep_earlier(&mut self.with_point, other.with_point);
@@ -135,22 +149,36 @@ impl Numbers {
     /// The first cell whose value depends on the decimal mark, and whether it has a point.
     pub(crate) fn marked(&self) -> Option<(&Example, bool)> {
         let point = self.with_point.iter().map(|example| (example, true));
-        point.chain(self.with_comma.iter().map(|example| (example, false))).min()
+        point
+            .chain(self.with_comma.iter().map(|example| (example, false)))
+            .min()
     }
 
     /// The first cell in which the other mark groups thousands.
     pub(crate) fn thousands(&self, decimal_comma: Option<bool>) -> Option<&Example> {
-        if decimal_comma? { self.with_point.as_ref() } else { self.with_comma.as_ref() }
+        if decimal_comma? {
+            self.with_point.as_ref()
+        } else {
+            self.with_comma.as_ref()
+        }
     }
 
     /// Whether all are written as integers.
     pub(crate) fn are_ints(&self, decimal_comma: Option<bool>) -> bool {
-        self.has(if decimal_comma == Some(true) { INT_COMMA } else { INT_POINT })
+        self.has(if decimal_comma == Some(true) {
+            INT_COMMA
+        } else {
+            INT_POINT
+        })
     }
 
     /// Whether all are integers, some perhaps written as `7.0`.
     pub(crate) fn are_whole(&self, decimal_comma: Option<bool>) -> bool {
-        self.has(if decimal_comma == Some(true) { WHOLE_COMMA } else { WHOLE_POINT })
+        self.has(if decimal_comma == Some(true) {
+            WHOLE_COMMA
+        } else {
+            WHOLE_POINT
+        })
     }
 
     /// Whether they have fractions when a point is the decimal mark, unless they prove that it is not.
@@ -166,13 +194,18 @@ impl Numbers {
     pub(crate) fn unit(&self) -> Result<Option<&str>, Doubt<'_>> {
         let mut named = self.units.iter().filter(|(unit, _)| !unit.is_empty());
         match (named.next(), named.next()) {
-            (Some((_, one)), Some((_, other))) => Err(Doubt::MixedUnits(one.min(other), one.max(other))),
+            (Some((_, one)), Some((_, other))) => {
+                Err(Doubt::MixedUnits(one.min(other), one.max(other)))
+            }
             (only, _) => Ok(only.map(|(unit, _)| unit.as_str())),
         }
     }
 
     pub(super) fn units(&self) -> impl Iterator<Item = &str> {
-        self.units.keys().map(String::as_str).filter(|unit| !unit.is_empty())
+        self.units
+            .keys()
+            .map(String::as_str)
+            .filter(|unit| !unit.is_empty())
     }
 
     pub(super) fn bare(&self) -> Option<&Example> {
@@ -183,9 +216,15 @@ impl Numbers {
     pub(super) fn unlike_units(&self) -> Option<(&Example, &Example)> {
         let mut examples: Vec<&Example> = self.units.values().collect();
         examples.sort();
-        let [first, second, ..] = examples[..] else { return None };
+        let [first, second, ..] = examples[..] else {
+            return None;
+        };
         let is_mostly_bare = self.bare_count * 2 > self.count;
-        Some(if is_mostly_bare && self.bare() == Some(second) { (second, first) } else { (first, second) })
+        Some(if is_mostly_bare && self.bare() == Some(second) {
+            (second, first)
+        } else {
+            (first, second)
+        })
     }
 
     /// The first cell, if all could be dates that a spreadsheet saved as numbers.
@@ -214,20 +253,29 @@ fn ways_of(cell: &str) -> Ways {
     };
     let unsigned = cell.strip_prefix('-').unwrap_or(cell);
     if !unsigned.is_empty() && unsigned.bytes().all(|byte| byte.is_ascii_digit()) {
-        let int = |value: i64| INT_POINT | INT_COMMA | WHOLE_POINT | WHOLE_COMMA | serial(value as f64);
+        let int =
+            |value: i64| INT_POINT | INT_COMMA | WHOLE_POINT | WHOLE_COMMA | serial(value as f64);
         return DIGITS | NUMBER | cell.parse().map_or(0, int);
     }
     let number = |comma, float, int, whole| match parse_float::<f64>(cell, Some(comma)) {
         Some(value) if overflowed(value, cell) => 0,
         Some(value) if value.fract() != 0.0 => float | serial(value),
         Some(_) if parse_int(cell, Some(comma)).is_some() => float | int | whole,
-        Some(value) => float | serial(value) | flag(parse_whole(cell, Some(comma)).is_some(), whole),
+        Some(value) => {
+            float | serial(value) | flag(parse_whole(cell, Some(comma)).is_some(), whole)
+        }
         None => 0,
     };
-    number(false, FLOAT_POINT, INT_POINT, WHOLE_POINT) | number(true, FLOAT_COMMA, INT_COMMA, WHOLE_COMMA)
+    number(false, FLOAT_POINT, INT_POINT, WHOLE_POINT)
+        | number(true, FLOAT_COMMA, INT_COMMA, WHOLE_COMMA)
 }
 
 fn is_inexact(cell: &str) -> bool {
-    let value = || [false, true].into_iter().find_map(|comma| parse_whole(cell, Some(comma)));
-    cell.len() > f64::DIGITS as usize && value().is_some_and(|value| value as f64 as i128 != value.into())
+    let value = || {
+        [false, true]
+            .into_iter()
+            .find_map(|comma| parse_whole(cell, Some(comma)))
+    };
+    cell.len() > f64::DIGITS as usize
+        && value().is_some_and(|value| value as f64 as i128 != value.into())
 }

@@ -22,14 +22,19 @@ impl Syntax {
     /// The cells without their quotes, and without the spaces outside them.
     #[inline]
     pub(super) fn cells(self, record: &str) -> Cells<'_> {
-        Cells { rest: Some(record), syntax: self }
+        Cells {
+            rest: Some(record),
+            syntax: self,
+        }
     }
 
     /// Whether the record has nothing but delimiters and spaces. Control-Z ends some files from Windows,
     /// and a fence those that were copied from Markdown.
     #[inline]
     pub(super) fn is_blank(self, record: &[u8]) -> bool {
-        record.iter().all(|&byte| byte == self.delimiter || is_padding(byte) || byte == 0x1a)
+        record
+            .iter()
+            .all(|&byte| byte == self.delimiter || is_padding(byte) || byte == 0x1a)
             || matches!(record, b"```" | b"```csv" | b"```tsv")
     }
 }
@@ -77,13 +82,23 @@ impl<'a> Cells<'a> {
     /// `None` when the quotes are part of the text, as in `"Weird Al" Yankovic`.
     fn quoted(&mut self, inside: &'a str) -> Option<Result<Cow<'a, str>, StrayQuote>> {
         let delimiter = self.syntax.delimiter;
-        let Some(len) = quoted_len(inside.as_bytes()) else { return Some(Err(StrayQuote)) };
+        let Some(len) = quoted_len(inside.as_bytes()) else {
+            return Some(Err(StrayQuote));
+        };
         let (cell, after) = (&inside[..len], &inside[len + 1..]);
-        let after = if delimiter == b' ' { after } else { self.unpadded(after) };
+        let after = if delimiter == b' ' {
+            after
+        } else {
+            self.unpadded(after)
+        };
         match after.as_bytes().first() {
             None => {}
             Some(&next) if next == delimiter => self.rest = Some(&after[1..]),
-            Some(_) => return cell.contains([char::from(delimiter), '\n', '\r']).then_some(Err(StrayQuote)),
+            Some(_) => {
+                return cell
+                    .contains([char::from(delimiter), '\n', '\r'])
+                    .then_some(Err(StrayQuote));
+            }
         }
         Some(Ok(if find(cell.as_bytes(), b'"').is_some() {
             cell.replace("\"\"", "\"").into()
@@ -105,5 +120,7 @@ fn find(bytes: &[u8], wanted: u8) -> Option<usize> {
             return Some(index * 8 + zeros.trailing_zeros() as usize / 8);
         }
     }
-    tail.iter().position(|&byte| byte == wanted).map(|at| words.len() * 8 + at)
+    tail.iter()
+        .position(|&byte| byte == wanted)
+        .map(|at| words.len() * 8 + at)
 }

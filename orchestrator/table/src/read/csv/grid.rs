@@ -21,7 +21,13 @@ pub(super) struct Grid<'a> {
 impl<'a> Grid<'a> {
     /// Every record given later must be a part of `text`.
     pub(super) fn new(text: &'a str, columns: usize) -> Self {
-        Self { text, unescaped: String::new(), columns, spans: Vec::new(), ends: Vec::new() }
+        Self {
+            text,
+            unescaped: String::new(),
+            columns,
+            spans: Vec::new(),
+            ends: Vec::new(),
+        }
     }
 
     pub(super) fn reset(&mut self, rows: usize) {
@@ -46,13 +52,19 @@ impl<'a> Grid<'a> {
         syntax: Syntax,
         columns: &[Option<usize>],
     ) -> Option<()> {
-        let start = self.offset_of(record).filter(|_| syntax.delimiter != b' ')?;
+        let start = self
+            .offset_of(record)
+            .filter(|_| syntax.delimiter != b' ')?;
         self.find_ends(start..start + record.len(), syntax.delimiter)
             .filter(|()| self.ends.len() == columns.len())?;
-        let (bytes, spans) = (self.text.as_bytes(), &mut self.spans[row * self.columns..][..self.columns]);
+        let (bytes, spans) = (
+            self.text.as_bytes(),
+            &mut self.spans[row * self.columns..][..self.columns],
+        );
         let mut next = start;
         for (&end, column) in self.ends.iter().zip(columns) {
-            let (mut start, mut end) = (std::mem::replace(&mut next, end as usize + 1), end as usize);
+            let (mut start, mut end) =
+                (std::mem::replace(&mut next, end as usize + 1), end as usize);
             while is_padding(bytes[start]) && start < end {
                 start += 1;
             }
@@ -87,17 +99,31 @@ impl<'a> Grid<'a> {
     }
 
     pub(super) fn column(&self, column: usize) -> impl Iterator<Item = Cell<'_>> {
-        self.spans[column..].iter().step_by(self.columns).map(|&(start, end)| {
-            let len = (end - start) as usize;
-            match (start as usize).checked_sub(self.text.len()) {
-                None => Cell { source: self.text, start: start as usize, len },
-                Some(start) => Cell { source: &self.unescaped, start, len },
-            }
-        })
+        self.spans[column..]
+            .iter()
+            .step_by(self.columns)
+            .map(|&(start, end)| {
+                let len = (end - start) as usize;
+                match (start as usize).checked_sub(self.text.len()) {
+                    None => Cell {
+                        source: self.text,
+                        start: start as usize,
+                        len,
+                    },
+                    Some(start) => Cell {
+                        source: &self.unescaped,
+                        start,
+                        len,
+                    },
+                }
+            })
     }
 
     #[inline]
     fn offset_of(&self, part: &str) -> Option<usize> {
-        part.as_ptr().addr().checked_sub(self.text.as_ptr().addr()).filter(|&offset| offset < self.text.len())
+        part.as_ptr()
+            .addr()
+            .checked_sub(self.text.as_ptr().addr())
+            .filter(|&offset| offset < self.text.len())
     }
 }

@@ -49,12 +49,16 @@ impl Header {
         below: &[Row],
         remarks: &mut Remarks,
     ) -> Result<Self, Failure> {
-        let is_text = |text: &str| !text.contains('\0') && options.first_undecodable(text).is_none();
+        let is_text =
+            |text: &str| !text.contains('\0') && options.first_undecodable(text).is_none();
         if !str::from_utf8(&row.bytes).is_ok_and(is_text) {
             return Err(file.undecodable(row.line, options));
         }
         let name = |at: usize| match row.cell(at) {
-            "" => below.iter().any(|row| !row.cell(at).is_empty()).then(|| format!("column_{}", at + 1)),
+            "" => below
+                .iter()
+                .any(|row| !row.cell(at).is_empty())
+                .then(|| format!("column_{}", at + 1)),
             name => Some(tidy(Escaping::Formulas.unescape(name)).into_owned()),
         };
         let cells: Vec<Option<String>> = (0..row.cells.len()).map(name).collect();
@@ -63,15 +67,17 @@ impl Header {
                 "give `names` if it is a row, or set `skip_lines: {}` if it is the header",
                 row.line - 1
             );
-            return Err(
-                file.refuse_line(row.line, format!("this holds numbers, so it may not be a header; {fix}"))
-            );
+            return Err(file.refuse_line(
+                row.line,
+                format!("this holds numbers, so it may not be a header; {fix}"),
+            ));
         }
         if let Some(name) = repeated(cells.iter().flatten().map(String::as_str)) {
             let fix = "rename one, or give `names` with `skip_lines` (without it if the file has no header)";
-            return Err(
-                file.refuse_line(row.line, format!("two columns are named `{}`; {fix}", excerpt(name)))
-            );
+            return Err(file.refuse_line(
+                row.line,
+                format!("two columns are named `{}`; {fix}", excerpt(name)),
+            ));
         }
 
         let leading = row.cells.iter().take_while(|cell| cell.is_empty()).count();
@@ -80,7 +86,11 @@ impl Header {
                 remarks.note(file.at(row.line, format!("a column has no name, so it is `{name}`")));
             }
         }
-        let index_cells = if leading == 0 && was_an_index(row, below) { 1 } else { leading };
+        let index_cells = if leading == 0 && was_an_index(row, below) {
+            1
+        } else {
+            leading
+        };
         Ok(Self {
             indexes: cells[..index_cells].iter().flatten().cloned().collect(),
             cells,
@@ -105,45 +115,76 @@ impl Header {
             Some(b'"') if bytes.first() != Some(&b'"') => record[1..].starts_with(first_name),
             Some(0xef) => record.starts_with(BYTE_ORDER_MARK.as_bytes()),
             _ if record.len() == bytes.len() => letter_sum(record) == letter_sum(bytes),
-            _ => bytes.first() == Some(&b'"') && !first_name.is_empty() && record.starts_with(first_name),
+            _ => {
+                bytes.first() == Some(&b'"')
+                    && !first_name.is_empty()
+                    && record.starts_with(first_name)
+            }
         };
-        if may_be { repeat(record, syntax, names) } else { None }
+        if may_be {
+            repeat(record, syntax, names)
+        } else {
+            None
+        }
     }
 }
 
 /// The same for any order and case of the same letters.
 fn letter_sum(bytes: &[u8]) -> u32 {
-    bytes.iter().fold(0, |sum, &byte| sum.wrapping_add(u32::from(byte | 0x20)))
+    bytes
+        .iter()
+        .fold(0, |sum, &byte| sum.wrapping_add(u32::from(byte | 0x20)))
 }
 
 #[cold]
 fn repeat(record: &[u8], syntax: Syntax, names: &[String]) -> Option<Repeat> {
-    let text = str::from_utf8(record).ok()?.trim_start_matches(BYTE_ORDER_MARK);
+    let text = str::from_utf8(record)
+        .ok()?
+        .trim_start_matches(BYTE_ORDER_MARK);
     let cells: Vec<_> = syntax.cells(text).flatten().collect();
     // In one column, or under numbers, a value may well equal the name.
-    if cells.len() != names.len() || names.len() == 1 && !record.starts_with(BYTE_ORDER_MARK.as_bytes()) {
+    if cells.len() != names.len()
+        || names.len() == 1 && !record.starts_with(BYTE_ORDER_MARK.as_bytes())
+    {
         return None;
     }
     if names.iter().all(|name| name.is_empty() || is_typed(name)) {
         return None;
     }
     let names = || names.iter().map(String::as_str);
-    if cells.iter().zip(names()).all(|(cell, name)| find_name(cell, [name].into_iter()).is_some()) {
+    if cells
+        .iter()
+        .zip(names())
+        .all(|(cell, name)| find_name(cell, [name].into_iter()).is_some())
+    {
         return Some(Repeat::Same);
     }
-    let mut positions = cells.iter().map(|cell| find_name(cell, names())).collect::<Option<Vec<_>>>()?;
+    let mut positions = cells
+        .iter()
+        .map(|cell| find_name(cell, names()))
+        .collect::<Option<Vec<_>>>()?;
     positions.sort_unstable();
-    positions.into_iter().eq(0..cells.len()).then_some(Repeat::InAnotherOrder)
+    positions
+        .into_iter()
+        .eq(0..cells.len())
+        .then_some(Repeat::InAnotherOrder)
 }
 
 /// Whether nothing sets the first row apart from the numbers beneath it.
 fn is_a_row_of_data(options: &ReadOptions, row: &Row, below: &[Row]) -> bool {
     // As pandas numbers the columns of an array, with or without its index before them.
     let numbered = row.cells.iter().filter(|cell| cell.parse::<f64>().is_ok());
-    let is_array = row.cells.iter().all(|cell| cell.is_empty() || cell.parse::<u32>().is_ok());
-    let counts_up =
-        is_array && row.filled() > 2 && numbered.zip(0..).all(|(cell, at): (_, u32)| cell.parse() == Ok(at));
-    let is_header = counts_up || row.heads(below) || row.cells.iter().any(|name| options.asks_for(name));
+    let is_array = row
+        .cells
+        .iter()
+        .all(|cell| cell.is_empty() || cell.parse::<u32>().is_ok());
+    let counts_up = is_array
+        && row.filled() > 2
+        && numbered
+            .zip(0..)
+            .all(|(cell, at): (_, u32)| cell.parse() == Ok(at));
+    let is_header =
+        counts_up || row.heads(below) || row.cells.iter().any(|name| options.asks_for(name));
     row.is_data() && !is_header
 }
 
@@ -161,14 +202,19 @@ pub(super) fn units_row(rows: &[Row]) -> Option<&Row> {
     let (row, below) = rows.split_first()?;
     let is_typed_at = |at: &usize| is_typed_column(below, *at);
     let filled = || (0..row.cells.len()).filter(|&at| !row.cell(at).is_empty());
-    let over_numbers: Vec<&str> = filled().filter(is_typed_at).map(|at| row.cell(at)).collect();
+    let over_numbers: Vec<&str> = filled()
+        .filter(is_typed_at)
+        .map(|at| row.cell(at))
+        .collect();
     let is_bracketed = |cell: &str| cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
     let is_unit = |cell: &&str| is_known_unit(cell) || is_bracketed(cell);
     let holds_a_number = |cell: &&str| is_typed(cell) || cell.split_whitespace().any(is_typed);
     if over_numbers.iter().any(holds_a_number) {
         return None;
     }
-    let mut over_text = filled().filter(|at| !is_typed_at(at) && !is_missing(row.cell(*at))).peekable();
+    let mut over_text = filled()
+        .filter(|at| !is_typed_at(at) && !is_missing(row.cell(*at)))
+        .peekable();
     let is_units = if over_text.peek().is_some() {
         let recurs = |at: usize| below.iter().any(|other| other.cell(at) == row.cell(at));
         over_numbers.iter().any(is_unit) && !over_text.any(recurs)

@@ -38,9 +38,15 @@ const GUESS_BYTES: usize = 1 << 20;
 /// How many cells are found before they are converted: few enough to stay in the cache.
 const GRID_CELLS: usize = 16 << 10;
 
-pub(super) fn column_names(file: &InputFile, options: &ReadOptions) -> Result<Vec<String>, Failure> {
+pub(super) fn column_names(
+    file: &InputFile,
+    options: &ReadOptions,
+) -> Result<Vec<String>, Failure> {
     let dialect = Dialect::detect(file, options, &mut Remarks::default())?;
-    Ok(dialect.ok_or_else(|| file.refuse("it is empty"))?.header.names())
+    Ok(dialect
+        .ok_or_else(|| file.refuse("it is empty"))?
+        .header
+        .names())
 }
 
 pub(super) fn read(request: &Request<'_>, remarks: &mut Remarks) -> Result<Contents, Failure> {
@@ -52,7 +58,9 @@ pub(super) fn read(request: &Request<'_>, remarks: &mut Remarks) -> Result<Conte
     }
     let (contents, more) = outcome?;
     more.notes.into_iter().for_each(|note| remarks.note(note));
-    more.warnings.into_iter().for_each(|warning| remarks.warn(warning));
+    more.warnings
+        .into_iter()
+        .for_each(|warning| remarks.warn(warning));
     Ok(contents)
 }
 
@@ -88,7 +96,12 @@ enum Basis {
 
 impl<'a> Reader<'a> {
     fn new(request: &'a Request<'a>, remarks: &mut Remarks) -> Result<Self, Failure> {
-        let Request { files, folders, options, .. } = request;
+        let Request {
+            files,
+            folders,
+            options,
+            ..
+        } = request;
         let detect = |file| {
             (request.progress)(0, None);
             Dialect::detect(file, options, remarks)
@@ -97,29 +110,59 @@ impl<'a> Reader<'a> {
         let mut headed = dialects.iter().enumerate().filter_map(|(file, dialect)| {
             Some((file, folders.after(file, dialect.as_ref()?.header.names())))
         });
-        let (first, names) = headed.next().ok_or_else(|| files[0].refuse("it is empty"))?;
-        let indexes = dialects.iter().flatten().flat_map(|dialect| dialect.header.indexes.clone()).collect();
-        let selection =
-            Selection::new(&files[first], &names, headed.map(|(_, names)| names), indexes, options)?;
+        let (first, names) = headed
+            .next()
+            .ok_or_else(|| files[0].refuse("it is empty"))?;
+        let indexes = dialects
+            .iter()
+            .flatten()
+            .flat_map(|dialect| dialect.header.indexes.clone())
+            .collect();
+        let selection = Selection::new(
+            &files[first],
+            &names,
+            headed.map(|(_, names)| names),
+            indexes,
+            options,
+        )?;
 
-        let mut delimiters: Vec<u8> =
-            dialects.iter().flatten().map(|dialect| dialect.syntax.delimiter).collect();
+        let mut delimiters: Vec<u8> = dialects
+            .iter()
+            .flatten()
+            .map(|dialect| dialect.syntax.delimiter)
+            .collect();
         delimiters.sort_unstable();
         delimiters.dedup();
         let mut parts = Vec::new();
         for (file, dialect) in dialects.into_iter().enumerate() {
             let part = dialect.map(|dialect| {
-                let group = delimiters.partition_point(|&delimiter| delimiter < dialect.syntax.delimiter);
+                let group =
+                    delimiters.partition_point(|&delimiter| delimiter < dialect.syntax.delimiter);
                 let in_folders = folders.columns(file, &dialect.header.names());
-                Part::new(&files[file], options, dialect, group, &selection, &in_folders)
+                Part::new(
+                    &files[file],
+                    options,
+                    dialect,
+                    group,
+                    &selection,
+                    &in_folders,
+                )
             });
             parts.push(part.transpose()?);
         }
-        Ok(Self { request, selection, parts, delimiters, mentions_totals: false.into() })
+        Ok(Self {
+            request,
+            selection,
+            parts,
+            delimiters,
+            mentions_totals: false.into(),
+        })
     }
 
     fn read(&self) -> Result<(Contents, Remarks), Failure> {
-        let first_rows = Blocks::new(self.request, self).cut(GUESS_BYTES)?.unwrap_or_default();
+        let first_rows = Blocks::new(self.request, self)
+            .cut(GUESS_BYTES)?
+            .unwrap_or_default();
         if let Ok(guess) = self.settle(&self.examine(&first_rows)?) {
             match self.store(guess, Basis::FirstRows) {
                 Ok(stored) => return Ok(stored),
@@ -128,7 +171,8 @@ impl<'a> Reader<'a> {
             }
         }
         let typing = self.settle(&self.examine_all()?)?;
-        self.store(typing, Basis::AllRows).map_err(|(Stop::Failed(failure) | Stop::Misfit(failure))| failure)
+        self.store(typing, Basis::AllRows)
+            .map_err(|(Stop::Failed(failure) | Stop::Misfit(failure))| failure)
     }
 
     /// Searches the parts that show a sign of totals. So does a refusal, of which they may be the cause.
@@ -146,14 +190,22 @@ impl<'a> Reader<'a> {
     }
 
     fn settle(&self, groups: &[Group]) -> Result<Typing, Failure> {
-        Typing::settle(self.request, &self.selection, groups, self.request.options.spellings(true))
+        Typing::settle(
+            self.request,
+            &self.selection,
+            groups,
+            self.request.options.spellings(true),
+        )
     }
 
     fn no_evidence(&self) -> Vec<Group> {
         let evidence = vec![Evidence::default(); self.selection.columns.len()];
         self.delimiters
             .iter()
-            .map(|&delimiter| Group { delimiter: Some(delimiter), evidence: evidence.clone() })
+            .map(|&delimiter| Group {
+                delimiter: Some(delimiter),
+                evidence: evidence.clone(),
+            })
             .collect()
     }
 
@@ -166,7 +218,9 @@ impl<'a> Reader<'a> {
                 groups[part.group].evidence[column].observe(cell, place, &spellings)
             };
             part.split(place.1, record, &mut observe)?;
-            part.constants.iter().for_each(|&(column, cell)| observe(column, cell));
+            part.constants
+                .iter()
+                .for_each(|&(column, cell)| observe(column, cell));
         }
         Ok(groups)
     }
@@ -175,7 +229,12 @@ impl<'a> Reader<'a> {
         let all = Mutex::new(self.no_evidence());
         for_each_block(self.request, self, |_, records| {
             let more = self.examine(&records)?;
-            for (group, more) in all.lock().unwrap_or_else(PoisonError::into_inner).iter_mut().zip(more) {
+            for (group, more) in all
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .iter_mut()
+                .zip(more)
+            {
                 group
                     .evidence
                     .iter_mut()
@@ -189,14 +248,26 @@ impl<'a> Reader<'a> {
 
     fn store(&self, typing: Typing, basis: Basis) -> Result<(Contents, Remarks), Stop> {
         let untyped = typing.untyped(self.request)?;
-        let intake =
-            Intake::new(self.request, &self.selection, &typing.schema, &typing.spellings, Some(&untyped));
-        let first_text = typing.schema.fields.iter().position(|field| field.data_type == DataType::Text);
+        let intake = Intake::new(
+            self.request,
+            &self.selection,
+            &typing.schema,
+            &typing.spellings,
+            Some(&untyped),
+        );
+        let first_text = typing
+            .schema
+            .fields
+            .iter()
+            .position(|field| field.data_type == DataType::Text);
         let tally = for_each_block(self.request, self, |block, records| {
             let mut chunks = Vec::new();
             for (column, builder) in self.parse(&records, &typing)?.into_iter().enumerate() {
                 let values = builder.finish();
-                if basis == Basis::FirstRows && typing.is_open(column) && values.null_count() < values.len() {
+                if basis == Basis::FirstRows
+                    && typing.is_open(column)
+                    && values.null_count() < values.len()
+                {
                     return Err(Stop::Misfit(Failure::error(
                         "a column that was empty in the first rows has values",
                     )));
@@ -211,27 +282,61 @@ impl<'a> Reader<'a> {
 
         let mut remarks = Remarks::default();
         typing.report(self.request, &mut remarks);
-        let Typing { schema, mut spellings, .. } = typing;
+        let Typing {
+            schema,
+            mut spellings,
+            ..
+        } = typing;
         let written = intake.finish(&mut spellings, &mut remarks)?;
         tally.report(self.request.files, &mut remarks);
-        Ok((Contents { schema, spellings, rows: tally.rows, written }, remarks))
+        Ok((
+            Contents {
+                schema,
+                spellings,
+                rows: tally.rows,
+                written,
+            },
+            remarks,
+        ))
     }
 
     fn look_for_totals(&self, values: &Column) {
-        if values.texts().is_some_and(|texts| totals::mentions_totals(&texts.data)) {
+        if values
+            .texts()
+            .is_some_and(|texts| totals::mentions_totals(&texts.data))
+        {
             self.mentions_totals.store(true, Ordering::Relaxed);
         }
     }
 
-    fn parse<'t>(&self, records: &Records, typing: &'t Typing) -> Result<Vec<ColumnBuilder<'t>>, Stop> {
+    fn parse<'t>(
+        &self,
+        records: &Records,
+        typing: &'t Typing,
+    ) -> Result<Vec<ColumnBuilder<'t>>, Stop> {
         let builder = |(column, field): (usize, &crate::Field)| {
             let notation = typing.notations[column][0].clone();
-            ColumnBuilder::with_notation(&field.data_type, &typing.spellings, notation, records.len())
+            ColumnBuilder::with_notation(
+                &field.data_type,
+                &typing.spellings,
+                notation,
+                records.len(),
+            )
         };
-        let mut builders: Vec<_> = typing.schema.fields.iter().enumerate().map(builder).collect();
+        let mut builders: Vec<_> = typing
+            .schema
+            .fields
+            .iter()
+            .enumerate()
+            .map(builder)
+            .collect();
         let mut grid = Grid::new(records.text(), builders.len());
         let grid_rows = (GRID_CELLS / builders.len()).max(16);
-        for of_file in records.iter().collect::<Vec<_>>().chunk_by(|((a, _), _), ((b, _), _)| a == b) {
+        for of_file in records
+            .iter()
+            .collect::<Vec<_>>()
+            .chunk_by(|((a, _), _), ((b, _), _)| a == b)
+        {
             let part = self.part(of_file[0].0.0);
             if self.delimiters.len() > 1 {
                 for (builder, notations) in builders.iter_mut().zip(&typing.notations) {
@@ -243,7 +348,8 @@ impl<'a> Reader<'a> {
                 let push = |(column, builder): (usize, &mut ColumnBuilder<'_>)| {
                     Some((builder.push_cells(grid.column(column)).err()?, column))
                 };
-                if let Some((row, column)) = builders.iter_mut().enumerate().filter_map(push).min() {
+                if let Some((row, column)) = builders.iter_mut().enumerate().filter_map(push).min()
+                {
                     let cell = grid.column(column).nth(row).map_or("", Cell::text);
                     return Err(self.misfit(rows[row].0, column, cell, typing));
                 }
@@ -257,15 +363,27 @@ impl<'a> Reader<'a> {
         let notation = &typing.notations[column][self.part(file).group];
         let misfit = Misfit::new(0, cell, &typing.schema.fields[column].data_type, notation);
         let column = &self.selection.columns[column];
-        let problem = if column.is_trained { misfit.in_scoring() } else { misfit.to_string() };
-        let fix = if misfit.is_of_another_type { "; add it to `nulls` if it means missing" } else { "" };
+        let problem = if column.is_trained {
+            misfit.in_scoring()
+        } else {
+            misfit.to_string()
+        };
+        let fix = if misfit.is_of_another_type {
+            "; add it to `nulls` if it means missing"
+        } else {
+            ""
+        };
         Stop::Misfit(
-            self.part(file).file.refuse_line(line, format!("in column `{}`, {problem}{fix}", column.name)),
+            self.part(file)
+                .file
+                .refuse_line(line, format!("in column `{}`, {problem}{fix}", column.name)),
         )
     }
 
     fn part(&self, file: usize) -> &Part<'a> {
-        self.parts[file].as_ref().expect("an empty file has no records")
+        self.parts[file]
+            .as_ref()
+            .expect("an empty file has no records")
     }
 }
 
@@ -273,12 +391,16 @@ impl<'a> Reader<'a> {
 fn fill(grid: &mut Grid<'_>, part: &Part<'_>, rows: &[(Place, &str)]) -> Result<(), Failure> {
     grid.reset(rows.len());
     for (row, &((_, line), record)) in rows.iter().enumerate() {
-        let plain =
-            part.plain.as_ref().and_then(|columns| grid.set_plain(row, record, part.dialect.syntax, columns));
+        let plain = part
+            .plain
+            .as_ref()
+            .and_then(|columns| grid.set_plain(row, record, part.dialect.syntax, columns));
         if plain.is_none() {
             part.split(line, record, |column, cell| grid.set(row, column, cell))?;
         }
-        part.constants.iter().for_each(|&(column, cell)| grid.set(row, column, cell));
+        part.constants
+            .iter()
+            .for_each(|&(column, cell)| grid.set(row, column, cell));
     }
     Ok(())
 }

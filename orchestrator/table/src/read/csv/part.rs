@@ -54,12 +54,16 @@ impl<'a> Part<'a> {
         in_folders: &[(&'a str, &'a str)],
     ) -> Result<Self, Failure> {
         let cells = &dialect.header.cells;
-        let named: Vec<usize> = (0..cells.len()).filter(|&cell| cells[cell].is_some()).collect();
+        let named: Vec<usize> = (0..cells.len())
+            .filter(|&cell| cells[cell].is_some())
+            .collect();
         let mut names = dialect.header.names();
         names.extend(in_folders.iter().map(|(name, _)| (*name).to_owned()));
 
         let mut targets = vec![Target::Nothing; cells.len()];
-        named.iter().for_each(|&cell| targets[cell] = Target::Dropped);
+        named
+            .iter()
+            .for_each(|&cell| targets[cell] = Target::Dropped);
         let mut constants = Vec::new();
         for (column, at) in selection.positions(file, &names)?.into_iter().enumerate() {
             match named.get(at) {
@@ -67,13 +71,20 @@ impl<'a> Part<'a> {
                 None => constants.push((column, in_folders[at - named.len()].1)),
             }
         }
-        let column = |target: &Target| if let Target::Column(column) = *target { Some(column) } else { None };
+        let column = |target: &Target| {
+            if let Target::Column(column) = *target {
+                Some(column)
+            } else {
+                None
+            }
+        };
         Ok(Self {
             file,
             options,
             group,
             needed: named.last().map_or(0, |last| last + 1),
-            plain: (!targets.contains(&Target::Nothing)).then(|| targets.iter().map(column).collect()),
+            plain: (!targets.contains(&Target::Nothing))
+                .then(|| targets.iter().map(column).collect()),
             targets,
             constants,
             dialect,
@@ -85,8 +96,11 @@ impl<'a> Part<'a> {
 
     /// Positioned at the first row.
     pub(super) fn open(&self) -> Result<Scanner<'a>, Failure> {
-        let mut scanner =
-            Scanner::new(self.file, self.file.text(self.options)?, self.dialect.syntax.quoting());
+        let mut scanner = Scanner::new(
+            self.file,
+            self.file.text(self.options)?,
+            self.dialect.syntax.quoting(),
+        );
         scanner.skip_lines(self.dialect.preamble)?;
         Ok(scanner)
     }
@@ -94,7 +108,8 @@ impl<'a> Part<'a> {
     /// Whether there are any. They are passed over from now on.
     pub(super) fn find_totals(&mut self, sign: Sign) -> Result<bool, Failure> {
         let Dialect { syntax, header, .. } = &self.dialect;
-        let is_row = |record: &[u8]| !syntax.is_blank(record) && header.repeat(record, *syntax).is_none();
+        let is_row =
+            |record: &[u8]| !syntax.is_blank(record) && header.repeat(record, *syntax).is_none();
         self.totals = super::totals::search(self.open()?, *syntax, sign, is_row)?;
         self.last_line = OnceLock::new();
         Ok(!self.totals.is_empty())
@@ -109,13 +124,14 @@ impl<'a> Part<'a> {
         match header.repeat(record.bytes, *syntax) {
             Some(Repeat::Same) => return Ok(Verdict::NotData),
             Some(Repeat::InAnotherOrder) => {
-                let problem =
-                    "this is the header again, in another order; read the parts as files of their own";
+                let problem = "this is the header again, in another order; read the parts as files of their own";
                 return Err(self.file.refuse_line(record.line, problem));
             }
             None => {}
         }
-        if record.last_line > record.line && self.options.quotes.is_none() && self.may_be_several_rows(record)
+        if record.last_line > record.line
+            && self.options.quotes.is_none()
+            && self.may_be_several_rows(record)
         {
             let problem = format!(
                 "a quote here is closed on line {}, but each line is a whole row; set `quotes: false` if they are \
@@ -172,7 +188,11 @@ impl<'a> Part<'a> {
     fn ragged(&self, line: u64, record: &str) -> Failure {
         let found = self.dialect.syntax.cells(record).count();
         let wanted = self.needed;
-        let source = if self.options.names.is_some() { "`names`" } else { "the header" };
+        let source = if self.options.names.is_some() {
+            "`names`"
+        } else {
+            "the header"
+        };
         let problem = if found < wanted {
             format!(
                 "the row has only {found} of the {wanted} cells of {source}; the file may be cut short, or set `ragged: pad` or `ragged: skip`"
@@ -191,9 +211,18 @@ impl<'a> Part<'a> {
 
     fn is_ragged(&self, record: &Record<'_>) -> bool {
         let text = String::from_utf8_lossy(record.bytes);
-        let cells: Vec<_> = self.dialect.syntax.cells(&text).map_while(Result::ok).collect();
+        let cells: Vec<_> = self
+            .dialect
+            .syntax
+            .cells(&text)
+            .map_while(Result::ok)
+            .collect();
         let is_stray = |at: usize| {
-            !cells[at].is_empty() && self.targets.get(at).is_none_or(|target| *target == Target::Nothing)
+            !cells[at].is_empty()
+                && self
+                    .targets
+                    .get(at)
+                    .is_none_or(|target| *target == Target::Nothing)
         };
         cells.len() < self.needed || (0..cells.len()).any(is_stray)
     }
@@ -202,23 +231,34 @@ impl<'a> Part<'a> {
     #[cold]
     fn may_be_several_rows(&self, record: &Record<'_>) -> bool {
         let delimiter = self.dialect.syntax.delimiter;
-        let lines = || record.bytes.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
-        let is_whole = |line: &[u8]| memchr::memchr_iter(delimiter, line).count() + 1 == self.targets.len();
+        let lines = || {
+            record
+                .bytes
+                .split(|byte| b"\r\n".contains(byte))
+                .filter(|line| !line.is_empty())
+        };
+        let is_whole =
+            |line: &[u8]| memchr::memchr_iter(delimiter, line).count() + 1 == self.targets.len();
         if self.targets.len() < 2 || !lines().all(is_whole) {
             return false;
         }
         // Prose has a space after its commas, and no number where the row has one.
         let shape = |line: &[u8]| -> Vec<Option<(bool, bool)>> {
             let text = String::from_utf8_lossy(line);
-            let cell =
-                |cell: &str| (!cell.is_empty()).then(|| (cell.starts_with(' '), is_typed(cell.trim())));
+            let cell = |cell: &str| {
+                (!cell.is_empty()).then(|| (cell.starts_with(' '), is_typed(cell.trim())))
+            };
             text.split(char::from(delimiter)).map(cell).collect()
         };
         let shapes: Vec<_> = lines().map(shape).collect();
         let is_alike = |other: &Vec<_>| {
-            shapes[0].iter().zip(other).all(|pair| !matches!(pair, (Some(a), Some(b)) if a != b))
+            shapes[0]
+                .iter()
+                .zip(other)
+                .all(|pair| !matches!(pair, (Some(a), Some(b)) if a != b))
         };
-        delimiter == b'\t' || shapes.iter().filter(|other| is_alike(other)).count() * 2 > shapes.len()
+        delimiter == b'\t'
+            || shapes.iter().filter(|other| is_alike(other)).count() * 2 > shapes.len()
     }
 
     /// Whether a blank record is a row to be scored, without which later predictions would be out of line.
@@ -231,7 +271,9 @@ impl<'a> Part<'a> {
             // A failure is left to the pass that reads the rows, which will meet it too.
             if let Ok(mut scanner) = self.open() {
                 while let Ok(Some(record)) = scanner.next() {
-                    if !syntax.is_blank(record.bytes) && self.totals.binary_search(&record.line).is_err() {
+                    if !syntax.is_blank(record.bytes)
+                        && self.totals.binary_search(&record.line).is_err()
+                    {
                         last = record.line;
                     }
                 }

@@ -52,9 +52,15 @@ impl<'a> Sample<'a> {
     /// From Excel's `sep=;` line.
     pub(super) fn declared_delimiter(&self) -> Option<u8> {
         match self.bytes.strip_prefix(b"\"").unwrap_or(&self.bytes) {
-            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter, b'\r' | b'\n' | b'"', ..] => {
-                Some(*delimiter).filter(|&byte| byte.is_ascii() && !b"\r\n\"".contains(&byte))
-            }
+            [
+                b's' | b'S',
+                b'e' | b'E',
+                b'p' | b'P',
+                b'=',
+                delimiter,
+                b'\r' | b'\n' | b'"',
+                ..,
+            ] => Some(*delimiter).filter(|&byte| byte.is_ascii() && !b"\r\n\"".contains(&byte)),
             _ => None,
         }
     }
@@ -62,8 +68,11 @@ impl<'a> Sample<'a> {
     /// The first rows that are not blank, and what stopped the scan, if anything did.
     pub(super) fn rows(&self, syntax: Syntax, skipped: u64) -> (Vec<Row>, Option<Failure>) {
         let mut rows = Vec::new();
-        let mut scanner =
-            Scanner::new(self.file, Box::new(Cursor::new(self.bytes.clone())), syntax.quoting());
+        let mut scanner = Scanner::new(
+            self.file,
+            Box::new(Cursor::new(self.bytes.clone())),
+            syntax.quoting(),
+        );
         let mut scan = || {
             scanner.skip_lines(skipped)?;
             while rows.len() < SAMPLE_ROWS
@@ -81,7 +90,11 @@ impl<'a> Sample<'a> {
                         line: record.line,
                         last_line: record.last_line,
                         bytes: record.bytes.to_vec(),
-                        cells: cells.into_iter().flatten().map(|cell| cell.trim().to_owned()).collect(),
+                        cells: cells
+                            .into_iter()
+                            .flatten()
+                            .map(|cell| cell.trim().to_owned())
+                            .collect(),
                         has_loose_quote,
                     });
                 }
@@ -110,10 +123,17 @@ impl Row {
     /// Whether the row has a number where a header would have a name. Years and the like do head columns.
     pub(super) fn is_data(&self) -> bool {
         let is_number = |cell: &&String| {
-            cell.starts_with(|c: char| !c.is_alphabetic()) && cell.replace(',', ".").parse::<f64>().is_ok()
+            cell.starts_with(|c: char| !c.is_alphabetic())
+                && cell.replace(',', ".").parse::<f64>().is_ok()
         };
-        let is_year = |cell: &&String| cell.parse().is_ok_and(|year: u32| (1900..2200).contains(&year));
-        self.cells.iter().filter(is_number).any(|cell| !is_year(&cell))
+        let is_year = |cell: &&String| {
+            cell.parse()
+                .is_ok_and(|year: u32| (1900..2200).contains(&year))
+        };
+        self.cells
+            .iter()
+            .filter(is_number)
+            .any(|cell| !is_year(&cell))
     }
 
     /// Whether the row has a word above a column of numbers or dates, as a header does.
@@ -125,7 +145,11 @@ impl Row {
 
 /// Whether most of the column's values are numbers or dates.
 pub(super) fn is_typed_column(rows: &[Row], at: usize) -> bool {
-    let values = || rows.iter().map(|row| row.cell(at)).filter(|cell| !is_missing(cell));
+    let values = || {
+        rows.iter()
+            .map(|row| row.cell(at))
+            .filter(|cell| !is_missing(cell))
+    };
     values().filter(|cell| is_typed(cell)).count() * 2 > values().count()
 }
 
@@ -136,13 +160,16 @@ pub(super) fn is_missing(cell: &str) -> bool {
 /// Whether the cell is a number or a date, in any notation.
 pub(super) fn is_typed(cell: &str) -> bool {
     readings(cell) != [None; 2]
-        || [false, true].into_iter().any(|order| parse_timestamp(cell, order).is_some())
+        || [false, true]
+            .into_iter()
+            .any(|order| parse_timestamp(cell, order).is_some())
 }
 
 /// The cell as a finite number with a decimal point, and with a decimal comma.
 pub(super) fn readings(cell: &str) -> [Option<f64>; 2] {
     let read = |number: &str| {
-        [false, true].map(|comma| parse_float::<f64>(number, Some(comma)).filter(|value| value.is_finite()))
+        [false, true]
+            .map(|comma| parse_float::<f64>(number, Some(comma)).filter(|value| value.is_finite()))
     };
     match read(cell) {
         [None, None] => undecorate(cell).map_or([None; 2], |parts| read(&parts.number)),

@@ -53,20 +53,25 @@ pub(super) fn sign_at_end(tail: &[Vec<u8>], syntax: Syntax) -> Option<Sign> {
     let rows: Vec<Row> = tail.iter().map(|record| Row::new(record, syntax)).collect();
     let (last, above) = rows.split_last()?;
     if rows.iter().any(|row| row.is_named(&TOTAL_WORDS)) {
-        return Some(if last.is_named(&TOTAL_WORDS) || last.is_named(&FOLLOWING_WORDS) {
-            Sign::Named
-        } else {
-            Sign::Faint
-        });
+        return Some(
+            if last.is_named(&TOTAL_WORDS) || last.is_named(&FOLLOWING_WORDS) {
+                Sign::Named
+            } else {
+                Sign::Faint
+            },
+        );
     }
     let mut sums = Sums::default();
     above.iter().for_each(|row| sums.add(row));
-    (sums.rows >= MIN_UNNAMED_ADDENDS && sums.most_of(last, Sum::is_dwarfed_by)).then_some(Sign::Faint)
+    (sums.rows >= MIN_UNNAMED_ADDENDS && sums.most_of(last, Sum::is_dwarfed_by))
+        .then_some(Sign::Faint)
 }
 
 /// Whether a column's text may name subtotals.
 pub(super) fn mentions_totals(text: &str) -> bool {
-    ["otal", "OTAL"].iter().any(|word| memmem::find(text.as_bytes(), word.as_bytes()).is_some())
+    ["otal", "OTAL"]
+        .iter()
+        .any(|word| memmem::find(text.as_bytes(), word.as_bytes()).is_some())
 }
 
 /// The lines of the file's rows of totals, in order. `is_row` tells the records that would be read.
@@ -113,12 +118,14 @@ impl Search {
                 self.add_data(&data);
                 self.names_of_data.extend(data.name);
             }
-            let adds_up = self.all.rows >= MIN_UNNAMED_ADDENDS && self.all.most_of(&row, Sum::is_surely);
+            let adds_up =
+                self.all.rows >= MIN_UNNAMED_ADDENDS && self.all.most_of(&row, Sum::is_surely);
             self.unnamed = adds_up.then_some(line);
             return self.add_data(&row);
         }
         self.unnamed = None;
-        let is_summary = |sums: &Sums| sums.most_of(&row, |sum, cell| sum.is(cell) || sum.has_mean(cell));
+        let is_summary =
+            |sums: &Sums| sums.most_of(&row, |sum, cell| sum.is(cell) || sum.has_mean(cell));
         // One row proves little, unless totals have been seen before.
         let group_counts = self.group.rows > 1 || !self.proven.is_empty();
         if group_counts && is_summary(&self.group) || self.all.rows > 1 && is_summary(&self.all) {
@@ -137,13 +144,24 @@ impl Search {
     fn finish(mut self) -> Vec<u64> {
         let is_data = |name: &String| self.names_of_data.contains(name);
         self.proven.retain(|(_, name)| !is_data(name));
-        self.unproven.retain(|(_, row)| !row.name.as_ref().is_some_and(is_data));
+        self.unproven
+            .retain(|(_, row)| !row.name.as_ref().is_some_and(is_data));
         // At the very end, a name is enough if the row is also unlike the data.
-        let ends_in_totals = self.is_after_totals && self.group.rows == 0 && !self.proven.is_empty()
-            || self.unproven.iter().any(|(_, row)| self.all.is_unlike(row));
-        let last = self.unproven.iter().map(|(line, _)| *line).filter(|_| ends_in_totals);
-        let mut lines: Vec<u64> =
-            self.proven.iter().map(|(line, _)| *line).chain(last).chain(self.unnamed).collect();
+        let ends_in_totals =
+            self.is_after_totals && self.group.rows == 0 && !self.proven.is_empty()
+                || self.unproven.iter().any(|(_, row)| self.all.is_unlike(row));
+        let last = self
+            .unproven
+            .iter()
+            .map(|(line, _)| *line)
+            .filter(|_| ends_in_totals);
+        let mut lines: Vec<u64> = self
+            .proven
+            .iter()
+            .map(|(line, _)| *line)
+            .chain(last)
+            .chain(self.unnamed)
+            .collect();
         lines.sort_unstable();
         lines
     }
@@ -175,7 +193,10 @@ impl Row {
         let mut cells: Vec<Cell> = texts.iter().map(|text| Cell::new(text.trim())).collect();
         let first = texts.iter().position(|text| !text.trim().is_empty());
         let named = first.filter(|&at| texts[at].contains(char::is_alphabetic));
-        let mut row = Self { name: named.map(|at| texts[at].to_lowercase()), cells: Vec::new() };
+        let mut row = Self {
+            name: named.map(|at| texts[at].to_lowercase()),
+            cells: Vec::new(),
+        };
         // `2026 Total` would pass for a number with its unit.
         if let Some(at) = named.filter(|_| row.is_named(&TOTAL_WORDS)) {
             cells[at] = Cell::Text;
@@ -187,23 +208,31 @@ impl Row {
     /// Whether the name starts or ends with one of the words, as `Total:` and `North total` do.
     fn is_named(&self, words: &[&str]) -> bool {
         let Some(name) = &self.name else { return false };
-        let mut own = name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
-        [own.next(), own.next_back()].into_iter().flatten().any(|word| words.contains(&word))
+        let mut own = name
+            .split(|c: char| !c.is_alphabetic())
+            .filter(|word| !word.is_empty());
+        [own.next(), own.next_back()]
+            .into_iter()
+            .flatten()
+            .any(|word| words.contains(&word))
     }
 }
 
 impl Cell {
     fn new(text: &str) -> Self {
         let rounding = |mark: char| {
-            let decimals = text
-                .rsplit_once(mark)
-                .map_or(0, |(_, rest)| rest.bytes().take_while(u8::is_ascii_digit).count());
+            let decimals = text.rsplit_once(mark).map_or(0, |(_, rest)| {
+                rest.bytes().take_while(u8::is_ascii_digit).count()
+            });
             0.5 / 10_f64.powi(decimals as i32)
         };
         match readings(text) {
             _ if text.is_empty() => Self::Empty,
             [None, None] => Self::Text,
-            readings => Self::Number(Number { readings, rounding: ['.', ','].map(rounding) }),
+            readings => Self::Number(Number {
+                readings,
+                rounding: ['.', ','].map(rounding),
+            }),
         }
     }
 }
@@ -229,7 +258,8 @@ struct Sum {
 impl Sums {
     fn add(&mut self, row: &Row) {
         self.rows += 1;
-        self.columns.resize(self.columns.len().max(row.cells.len()), Sum::default());
+        self.columns
+            .resize(self.columns.len().max(row.cells.len()), Sum::default());
         for (sum, cell) in self.columns.iter_mut().zip(&row.cells) {
             sum.filled += u64::from(!matches!(cell, Cell::Empty));
             if let Cell::Number(number) = cell {
@@ -243,7 +273,11 @@ impl Sums {
         let mut margin = 0;
         for (sum, cell) in self.columns.iter().zip(&row.cells) {
             if let Cell::Number(number) = cell {
-                margin += if sum.count > 0 && test(sum, number) { 1 } else { -1 };
+                margin += if sum.count > 0 && test(sum, number) {
+                    1
+                } else {
+                    -1
+                };
             }
         }
         margin > 0
@@ -283,7 +317,8 @@ impl Sum {
     fn is(&self, number: &Number) -> bool {
         self.in_any_way(number, |way, value| {
             // A spreadsheet adds what it holds, and saves what it shows.
-            let slack = number.rounding[way] + 2.0 * self.rounding[way] * (self.count as f64).sqrt();
+            let slack =
+                number.rounding[way] + 2.0 * self.rounding[way] * (self.count as f64).sqrt();
             (value - self.total[way]).abs() <= slack + value.abs() * 1e-9
         })
     }
@@ -301,6 +336,8 @@ impl Sum {
     }
 
     fn is_dwarfed_by(&self, number: &Number) -> bool {
-        self.in_any_way(number, |way, value| self.largest[way] > 0.0 && value.abs() > 1.5 * self.largest[way])
+        self.in_any_way(number, |way, value| {
+            self.largest[way] > 0.0 && value.abs() > 1.5 * self.largest[way]
+        })
     }
 }

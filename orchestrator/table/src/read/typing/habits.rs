@@ -42,9 +42,17 @@ impl Habits {
             let all = selection.columns.iter().zip(&group.evidence).zip(kinds);
             // A column that a model ignores must not change its predictions.
             all.filter(move |((column, _), kind)| {
-                matches!(kind, Ok(kind) if *kind == wanted) && !request.options.model_ignores(&column.name)
+                matches!(kind, Ok(kind) if *kind == wanted)
+                    && !request.options.model_ignores(&column.name)
             })
-            .map(|((column, seen), _)| (seen, request.trained().and_then(|it| it.columns.get(&column.name))))
+            .map(|((column, seen), _)| {
+                (
+                    seen,
+                    request
+                        .trained()
+                        .and_then(|it| it.columns.get(&column.name)),
+                )
+            })
         };
         Self {
             delimiter: group.delimiter,
@@ -53,7 +61,11 @@ impl Habits {
                 |seen| seen.numbers.proof().ok()?,
                 |it| it.decimal_comma,
             ),
-            date_order: proof(columns(Kind::Date), |seen| seen.dates.proof(), |it| it.date_order),
+            date_order: proof(
+                columns(Kind::Date),
+                |seen| seen.dates.proof(),
+                |it| it.date_order,
+            ),
         }
     }
 
@@ -68,12 +80,15 @@ impl Habits {
         if let Some(certain) = numbers.proof()?.or(request.options.decimal_comma) {
             return Ok(Some(certain));
         }
-        let Some((example, has_point)) = numbers.marked() else { return Ok(None) };
+        let Some((example, has_point)) = numbers.marked() else {
+            return Ok(None);
+        };
         let own = trained.and_then(|trained| trained.decimal_comma);
         let proof = self.decimal_comma.and_then(|proof| proof.for_column(own));
         let habit = own.or(request.trained().and_then(|trained| trained.decimal_comma));
 
-        let had_thousands_points = own == Some(true) && trained.is_some_and(|trained| trained.thousands);
+        let had_thousands_points =
+            own == Some(true) && trained.is_some_and(|trained| trained.thousands);
 
         let mark = if self.delimiter.is_none() && has_point && had_thousands_points {
             // JSON's own numbers are read without a notation, so this bears only on text, as training's was.
@@ -91,10 +106,17 @@ impl Habits {
             // The file may be from another locale than training's. So training decides only for a reading of
             // which this column had the like: with decimals, or with thousands.
             let was_whole = column.may_widen();
-            let remembers_columns = request.trained().is_some_and(|trained| !trained.columns.is_empty());
+            let remembers_columns = request
+                .trained()
+                .is_some_and(|trained| !trained.columns.is_empty());
             let had_thousands = trained.map_or(!remembers_columns, |trained| trained.thousands);
-            let as_trained =
-                habit.filter(|&comma| if comma == has_point { had_thousands } else { !was_whole });
+            let as_trained = habit.filter(|&comma| {
+                if comma == has_point {
+                    had_thousands
+                } else {
+                    !was_whole
+                }
+            });
             let is_plain_point =
                 has_point && self.delimiter != Some(b';') && habit != Some(true) && !was_whole;
             proof.or(as_trained).or(is_plain_point.then_some(false))
@@ -113,7 +135,9 @@ impl Habits {
         // A file from another locale than training's must show its order itself.
         let is_foreign = |trained: &ColumnSpelling| {
             trained.date_order.is_some()
-                && self.delimiter.is_some_and(|delimiter| (delimiter == b';') != trained.between_semicolons)
+                && self
+                    .delimiter
+                    .is_some_and(|delimiter| (delimiter == b';') != trained.between_semicolons)
         };
         let habit = request
             .trained()
@@ -121,7 +145,15 @@ impl Habits {
             .and_then(|trained| own.or(trained.date_order()));
         // Only the option, or the column's own past, outweighs what its cells suggest.
         let own_year_first = own.filter(|&order| order == DateOrder::Year);
-        dates.order(request.options.date_order.or(own_year_first).or(dates.proof()).or(proof).or(habit))
+        dates.order(
+            request
+                .options
+                .date_order
+                .or(own_year_first)
+                .or(dates.proof())
+                .or(proof)
+                .or(habit),
+        )
     }
 }
 
@@ -131,8 +163,12 @@ fn proof<'a, T: Copy + PartialEq>(
     proven: impl Fn(&Evidence) -> Option<T>,
     trained: impl Fn(&ColumnSpelling) -> Option<T>,
 ) -> Option<Proof<T>> {
-    let proofs: Vec<_> =
-        columns.filter_map(|(seen, past)| Some((proven(seen)?, past.and_then(&trained)))).collect();
+    let proofs: Vec<_> = columns
+        .filter_map(|(seen, past)| Some((proven(seen)?, past.and_then(&trained))))
+        .collect();
     let value = common(proofs.iter().map(|&(value, _)| value)).flatten()?;
-    Some(Proof { value, is_news: proofs.iter().any(|&(_, past)| past != Some(value)) })
+    Some(Proof {
+        value,
+        is_news: proofs.iter().any(|&(_, past)| past != Some(value)),
+    })
 }

@@ -47,23 +47,42 @@ impl Typing {
     ) -> Result<Self, Failure> {
         let mut evidence = groups[0].evidence.clone();
         for group in &groups[1..] {
-            evidence.iter_mut().zip(&group.evidence).for_each(|(all, more)| all.merge(more.clone()));
+            evidence
+                .iter_mut()
+                .zip(&group.evidence)
+                .for_each(|(all, more)| all.merge(more.clone()));
         }
-        let kinds: Vec<_> = evidence.iter().enumerate().map(|(at, seen)| kind(selection, at, seen)).collect();
-        let habits = groups.iter().map(|group| Habits::of(request, selection, group, &kinds)).collect();
-        let context = Context { request, selection, groups, habits };
+        let kinds: Vec<_> = evidence
+            .iter()
+            .enumerate()
+            .map(|(at, seen)| kind(selection, at, seen))
+            .collect();
+        let habits = groups
+            .iter()
+            .map(|group| Habits::of(request, selection, group, &kinds))
+            .collect();
+        let context = Context {
+            request,
+            selection,
+            groups,
+            habits,
+        };
 
         let mut types = Vec::new();
         let mut notations = Vec::new();
         for (at, (column, kind)) in selection.columns.iter().zip(kinds).enumerate() {
-            let (data_type, by_group) = match kind.and_then(|kind| context.settle(at, kind, &evidence[at])) {
-                Ok(settled) => settled,
-                // A doubt about a column that a model ignores is no reason to refuse the rows.
-                Err(_) if column.data_type.is_none() && request.options.model_ignores(&column.name) => {
-                    (DataType::Text, vec![Notation::default(); groups.len()])
-                }
-                Err(doubt) => return Err(doubts::refusal(request.files, &column.name, &doubt)),
-            };
+            let (data_type, by_group) =
+                match kind.and_then(|kind| context.settle(at, kind, &evidence[at])) {
+                    Ok(settled) => settled,
+                    // A doubt about a column that a model ignores is no reason to refuse the rows.
+                    Err(_)
+                        if column.data_type.is_none()
+                            && request.options.model_ignores(&column.name) =>
+                    {
+                        (DataType::Text, vec![Notation::default(); groups.len()])
+                    }
+                    Err(doubt) => return Err(doubts::refusal(request.files, &column.name, &doubt)),
+                };
             spellings.record(&column.name, context.spelling(at, &data_type, &by_group));
             types.push(data_type);
             notations.push(by_group);
@@ -72,9 +91,15 @@ impl Typing {
         let decimal_comma = common(columns().filter_map(|column| column.decimal_comma));
         let date_order = common(columns().filter_map(|column| column.date_order));
         spellings.decimal_comma = decimal_comma.unwrap_or(spellings.decimal_comma);
-        spellings.day_first =
-            date_order.map_or(spellings.day_first, |order| order.and_then(DateOrder::is_day_first));
-        Ok(Self { schema: selection.schema(types), notations, spellings, evidence })
+        spellings.day_first = date_order.map_or(spellings.day_first, |order| {
+            order.and_then(DateOrder::is_day_first)
+        });
+        Ok(Self {
+            schema: selection.schema(types),
+            notations,
+            spellings,
+            evidence,
+        })
     }
 
     /// Whether any value in the column would be news, because none has been seen.
@@ -86,8 +111,9 @@ impl Typing {
     /// Decides where `None` and `NA` are levels. They are not where the file also writes them among numbers or dates.
     pub(super) fn untyped(&self, request: &Request<'_>) -> Result<Untyped, Failure> {
         let columns = || self.schema.fields.iter().zip(&self.evidence);
-        let typed =
-            || columns().filter(|(field, seen)| field.data_type != DataType::Text && !seen.is_empty());
+        let typed = || {
+            columns().filter(|(field, seen)| field.data_type != DataType::Text && !seen.is_empty())
+        };
         let none_is_null = typed().any(|(_, seen)| seen.none.is_some());
         let na_is_null = typed().any(|(_, seen)| seen.na.is_some());
         let is_guess = request.options.usual_nulls.is_none() && request.trained().is_none();
@@ -121,11 +147,24 @@ impl Typing {
             remarks.note("numbers have a decimal comma".to_owned());
         }
         if let (Some(day_first), None) = (self.spellings.day_first, request.options.date_order) {
-            remarks.note(format!("dates start with the {}", if day_first { "day" } else { "month" }));
+            remarks.note(format!(
+                "dates start with the {}",
+                if day_first { "day" } else { "month" }
+            ));
         }
-        for ((field, notations), seen) in self.schema.fields.iter().zip(&self.notations).zip(&self.evidence) {
+        for ((field, notations), seen) in self
+            .schema
+            .fields
+            .iter()
+            .zip(&self.notations)
+            .zip(&self.evidence)
+        {
             let mut note = |example: Option<&Example>, remark: &str| {
-                if let Some(Example { place: (file, line), value }) = example {
+                if let Some(Example {
+                    place: (file, line),
+                    value,
+                }) = example
+                {
                     let remark = format!("in column `{}`, `{value}` {remark}", field.name);
                     remarks.note(request.files[*file].at(*line, remark));
                 }
@@ -140,8 +179,7 @@ impl Typing {
                 );
             }
             if field.data_type == DataType::F64 && notations[0].guessed {
-                let remark =
-                    "is rounded, as others have fractions; make it `string` with `types` to keep every digit";
+                let remark = "is rounded, as others have fractions; make it `string` with `types` to keep every digit";
                 note(seen.numbers.inexact.as_ref(), remark);
             }
             if let Some(unit) = self.spellings.unit(&field.name) {
@@ -186,21 +224,39 @@ impl<'a> Context<'a> {
     {
         let column = &self.selection.columns[at];
         let given = column.data_type.clone();
-        let usual = Notation { guessed: given.is_none(), ..Notation::default() };
+        let usual = Notation {
+            guessed: given.is_none(),
+            ..Notation::default()
+        };
         let for_all = |notation| vec![notation; self.groups.len()];
         let is_guessed_id = given.is_none() && self.selection.is_id(at);
         match kind {
             Kind::Number => self.settle_numbers(at, seen, usual),
             Kind::Date => {
                 let trained = self.trained(at).is_some_and(|trained| trained.serial_dates);
-                let serial_dates = if column.is_trained { trained } else { given.is_some() };
-                let notation = |(group, habits): (&'a Group, &Habits)| {
-                    let date_order =
-                        habits.date_order(self.request, self.trained(at), &group.evidence[at].dates)?;
-                    Ok(Notation { date_order, serial_dates, ..usual.clone() })
+                let serial_dates = if column.is_trained {
+                    trained
+                } else {
+                    given.is_some()
                 };
-                let notations =
-                    self.groups.iter().zip(&self.habits).map(notation).collect::<Result<_, _>>()?;
+                let notation = |(group, habits): (&'a Group, &Habits)| {
+                    let date_order = habits.date_order(
+                        self.request,
+                        self.trained(at),
+                        &group.evidence[at].dates,
+                    )?;
+                    Ok(Notation {
+                        date_order,
+                        serial_dates,
+                        ..usual.clone()
+                    })
+                };
+                let notations = self
+                    .groups
+                    .iter()
+                    .zip(&self.habits)
+                    .map(notation)
+                    .collect::<Result<_, _>>()?;
                 Ok((DataType::Timestamp, notations))
             }
             // Predictions are given in the label's own words.
@@ -208,9 +264,13 @@ impl<'a> Context<'a> {
                 Ok((DataType::Text, for_all(usual)))
             }
             Kind::Boolean => Ok((DataType::Bool, for_all(usual))),
-            Kind::Text if is_guessed_id && seen.is_only_digits() && !self.was_text(at) => {
-                Ok((DataType::Int, for_all(Notation { verbatim: true, ..Notation::default() })))
-            }
+            Kind::Text if is_guessed_id && seen.is_only_digits() && !self.was_text(at) => Ok((
+                DataType::Int,
+                for_all(Notation {
+                    verbatim: true,
+                    ..Notation::default()
+                }),
+            )),
             Kind::Text if is_guessed_id => Ok((DataType::Text, for_all(Notation::default()))),
             Kind::Text => Ok((given.unwrap_or(DataType::Text), for_all(usual))),
         }
@@ -235,14 +295,22 @@ impl<'a> Context<'a> {
         let mut are_whole = true;
         for (group, habits) in self.groups.iter().zip(&self.habits) {
             let numbers = &group.evidence[at].numbers;
-            let decimal_comma = habits.decimal_comma(self.request, column, self.trained(at), numbers)?;
+            let decimal_comma =
+                habits.decimal_comma(self.request, column, self.trained(at), numbers)?;
             are_ints &= numbers.are_ints(decimal_comma);
             are_whole &= numbers.are_whole(decimal_comma);
-            notations.push(Notation { decimal_comma, unit: unit.clone(), ..usual.clone() });
+            notations.push(Notation {
+                decimal_comma,
+                unit: unit.clone(),
+                ..usual.clone()
+            });
         }
         // Such as long ids, which a float would round.
-        let zero_fractions = usual.guessed && !are_ints && are_whole && seen.numbers.inexact.is_some();
-        notations.iter_mut().for_each(|notation| notation.zero_fractions = zero_fractions);
+        let zero_fractions =
+            usual.guessed && !are_ints && are_whole && seen.numbers.inexact.is_some();
+        notations
+            .iter_mut()
+            .for_each(|notation| notation.zero_fractions = zero_fractions);
         let data_type = match &column.data_type {
             Some(_) if column.may_widen() && !are_whole => DataType::F64,
             Some(given) => given.clone(),
@@ -254,7 +322,12 @@ impl<'a> Context<'a> {
 
     /// What a model is to remember of the column. Where groups differ, it remembers neither way.
     fn spelling(&self, at: usize, data_type: &DataType, notations: &[Notation]) -> ColumnSpelling {
-        let groups = || self.groups.iter().map(|group| &group.evidence[at]).zip(notations);
+        let groups = || {
+            self.groups
+                .iter()
+                .map(|group| &group.evidence[at])
+                .zip(notations)
+        };
         let marks = groups().filter(|(seen, _)| seen.numbers.marked().is_some());
         let order = |(seen, notation): (&Evidence, &Notation)| {
             notation.date_order.filter(|&it| seen.dates.depend_on(it))
@@ -262,28 +335,46 @@ impl<'a> Context<'a> {
         let has_serials = |seen: &Evidence| seen.dates.leave_out_any_of(seen.numbers.count());
         let date_order = common(groups().filter_map(order)).flatten();
         ColumnSpelling {
-            decimal_comma: common(marks.filter_map(|(_, notation)| notation.decimal_comma)).flatten(),
+            decimal_comma: common(marks.filter_map(|(_, notation)| notation.decimal_comma))
+                .flatten(),
             thousands: groups()
                 .any(|(seen, notation)| seen.numbers.thousands(notation.decimal_comma).is_some()),
             unit: notations[0].unit.clone(),
             date_order,
             between_semicolons: date_order.is_some()
-                && self.groups.iter().all(|group| group.delimiter == Some(b';')),
-            serial_dates: *data_type == DataType::Timestamp && groups().any(|(seen, _)| has_serials(seen)),
+                && self
+                    .groups
+                    .iter()
+                    .all(|group| group.delimiter == Some(b';')),
+            serial_dates: *data_type == DataType::Timestamp
+                && groups().any(|(seen, _)| has_serials(seen)),
             levels: None,
         }
     }
 
     fn trained(&self, at: usize) -> Option<&'a ColumnSpelling> {
-        self.request.trained()?.columns.get(&self.selection.columns[at].name)
+        self.request
+            .trained()?
+            .columns
+            .get(&self.selection.columns[at].name)
     }
 
     fn has_role(&self, at: usize) -> bool {
-        self.selection.roles.of(&self.selection.columns[at].name).is_some()
+        self.selection
+            .roles
+            .of(&self.selection.columns[at].name)
+            .is_some()
     }
 
     fn was_text(&self, at: usize) -> bool {
-        let mut fields = self.request.options.training.iter().flat_map(|(schema, _)| &schema.fields);
-        fields.any(|field| field.name == self.selection.columns[at].name && field.data_type == DataType::Text)
+        let mut fields = self
+            .request
+            .options
+            .training
+            .iter()
+            .flat_map(|(schema, _)| &schema.fields);
+        fields.any(|field| {
+            field.name == self.selection.columns[at].name && field.data_type == DataType::Text
+        })
     }
 }

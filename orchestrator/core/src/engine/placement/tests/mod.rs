@@ -17,7 +17,11 @@ fn gang(wanted: u32, fewest: u32) -> Value {
 }
 
 fn one_retry() -> RetryPolicy {
-    RetryPolicy { count: 1, delay: Default::default(), ..RetryPolicy::default() }
+    RetryPolicy {
+        count: 1,
+        delay: Default::default(),
+        ..RetryPolicy::default()
+    }
 }
 
 fn out_of_memory() -> Outcome {
@@ -36,7 +40,10 @@ fn zones() -> World {
 fn an_easy_task_makes_way_for_one_that_requires_or_prefers_its_executor() {
     for wish in ["require", "prefer"] {
         let mut world = zones();
-        world.submit(&[("easy", json!({})), ("choosy", json!({"placement": {wish: {"zone": "a"}}}))]);
+        world.submit(&[
+            ("easy", json!({})),
+            ("choosy", json!({"placement": {wish: {"zone": "a"}}})),
+        ]);
         assert_eq!(world.running(), "choosy@a easy@b");
     }
 }
@@ -44,7 +51,10 @@ fn an_easy_task_makes_way_for_one_that_requires_or_prefers_its_executor() {
 #[test]
 fn a_preference_never_makes_a_task_wait() {
     let mut world = zones();
-    world.submit(&[("s", json!({"placement": {"prefer": {"zone": "b"}}, "sweep": sweep(3)}))]);
+    world.submit(&[(
+        "s",
+        json!({"placement": {"prefer": {"zone": "b"}}, "sweep": sweep(3)}),
+    )]);
     assert_eq!(world.running(), "s@a s@b");
 }
 
@@ -54,8 +64,14 @@ fn tasks_follow_their_inputs_but_do_not_crowd_there() {
     for (count, expected) in [(1, "next@b"), (2, "next@a next@b")] {
         let mut world = World::default();
         world.join("a", json!({"capacity": {"cpu": 64}}));
-        world.join("b", json!({"capacity": {"cpu": 64}, "labels": {"zone": "b"}}));
-        world.submit(&[("first", json!({"placement": {"require": {"zone": "b"}}})), ("next", after(count))]);
+        world.join(
+            "b",
+            json!({"capacity": {"cpu": 64}, "labels": {"zone": "b"}}),
+        );
+        world.submit(&[
+            ("first", json!({"placement": {"require": {"zone": "b"}}})),
+            ("next", after(count)),
+        ]);
         world.succeed("first");
         assert_eq!(world.running(), expected);
     }
@@ -99,7 +115,10 @@ fn room_that_is_freed_by_preemption_goes_to_the_task_that_asked_for_it() {
 fn a_task_preempts_only_for_what_its_limits_let_it_start() {
     let mut world = World::with_cpu(&[3]);
     world.submit(&[("low", json!({"sweep": sweep(3)}))]);
-    world.submit(&[("high", json!({"priority": 1, "sweep": sweep(3), "max_parallel": 1}))]);
+    world.submit(&[(
+        "high",
+        json!({"priority": 1, "sweep": sweep(3), "max_parallel": 1}),
+    )]);
     world.submit(&[("huge", json!({"priority": 2, "resources": {"cpu": 4}}))]);
     assert_eq!(world.running(), "low@e0 low@e0 low@e0!");
 }
@@ -122,8 +141,14 @@ fn a_task_is_preempted_only_so_often() {
 fn memory_grows_only_as_far_as_an_executor_that_could_take_the_task() {
     let mut world = World::default();
     world.join("open", json!({"capacity": {"memory": 6 * GIB}}));
-    world.join("tainted", json!({"capacity": {"memory": 64 * GIB}, "taints": ["spot"]}));
-    world.submit(&[("s", json!({"resources": {"memory": 4 * GIB}, "retries": one_retry()}))]);
+    world.join(
+        "tainted",
+        json!({"capacity": {"memory": 64 * GIB}, "taints": ["spot"]}),
+    );
+    world.submit(&[(
+        "s",
+        json!({"resources": {"memory": 4 * GIB}, "retries": one_retry()}),
+    )]);
     world.end("s", out_of_memory());
     assert_eq!(world.running(), "s@open");
 }
@@ -131,7 +156,10 @@ fn memory_grows_only_as_far_as_an_executor_that_could_take_the_task() {
 #[test]
 fn a_pool_counts_tasks_across_runs_and_a_gang_as_one() {
     let mut world = World::with_cpu(&[8]);
-    world.submit(&[("g", json!({"pool": "db", "workers": {"wanted": 2, "fewest": 2}}))]);
+    world.submit(&[(
+        "g",
+        json!({"pool": "db", "workers": {"wanted": 2, "fewest": 2}}),
+    )]);
     world.submit(&[("s", json!({"pool": "db", "sweep": sweep(5)}))]);
     assert_eq!(world.running(), "g@e0 g@e0");
     world.engine.set_pool("db", Some(3));
@@ -145,11 +173,20 @@ fn a_local_run_ignores_labels_and_images_but_fails_on_what_cannot_fit() {
     world.owner = Some(world.join("laptop", json!({"private": true, "capacity": {"cpu": 2}})));
     world.submit(&[
         ("gpu", json!({"resources": {"other": {"gpu": 1}}})),
-        ("zoned", json!({"placement": {"require": {"zone": "a"}}, "image": "trainer"})),
+        (
+            "zoned",
+            json!({"placement": {"require": {"zone": "a"}}, "image": "trainer"}),
+        ),
     ]);
     assert_eq!(world.running(), "zoned@laptop");
-    assert_eq!(world.engine.runs().next().unwrap().step_state(0).name(), "failed");
-    assert_eq!(world.reason("gpu"), "needs 1 gpu, but executor laptop has 0");
+    assert_eq!(
+        world.engine.runs().next().unwrap().step_state(0).name(),
+        "failed"
+    );
+    assert_eq!(
+        world.reason("gpu"),
+        "needs 1 gpu, but executor laptop has 0"
+    );
 }
 
 #[test]
@@ -157,7 +194,10 @@ fn every_waiting_task_says_what_it_lacks() {
     let mut world = World::default();
     let small = json!({"cpu": 2, "memory": 4u64 << 30});
     world.join("small", json!({"capacity": small, "labels": {"zone": "a"}}));
-    world.join("spot", json!({"capacity": {"other": {"gpu": 1}}, "taints": ["spot"]}));
+    world.join(
+        "spot",
+        json!({"capacity": {"other": {"gpu": 1}}, "taints": ["spot"]}),
+    );
     world.join("closed", json!({"labels": {"ssd": "yes"}}));
     world.engine.cordon(world.executor("closed"), true);
     world.engine.set_pool("paused", Some(0));
@@ -169,7 +209,10 @@ fn every_waiting_task_says_what_it_lacks() {
         ("cpu", json!({"resources": {"cpu": 3}})),
         ("gpus", json!({"resources": {"other": {"gpu": 2}}})),
         ("taint", json!({"resources": {"other": {"gpu": 1}}})),
-        ("labels", json!({"placement": {"require": {"ssd": "yes", "zone": "a"}}})),
+        (
+            "labels",
+            json!({"placement": {"require": {"ssd": "yes", "zone": "a"}}}),
+        ),
         ("cordon", json!({"placement": {"require": {"ssd": "yes"}}})),
         ("gang", gang(2, 2)),
         ("wide", gang(3, 3)),
@@ -178,7 +221,10 @@ fn every_waiting_task_says_what_it_lacks() {
         ("image", json!({"image": "trainer"})),
     ];
     world.submit(&steps);
-    let reasons: String = steps.iter().map(|(step, _)| format!("{step}: {}\n", world.reason(step))).collect();
+    let reasons: String = steps
+        .iter()
+        .map(|(step, _)| format!("{step}: {}\n", world.reason(step)))
+        .collect();
     expect![[r#"
         busy: waiting for room on an executor: it needs 2 cpu, 4.0 GiB of memory
         behind: the room that it needs is kept for a task that is ahead of it

@@ -32,7 +32,9 @@ pub(super) fn sweep(count: usize) -> Value {
 }
 
 fn merged(mut base: Value, more: &Value) -> Value {
-    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     base
 }
 
@@ -47,7 +49,8 @@ impl World {
     }
 
     pub(super) fn join(&mut self, name: &str, spec: Value) -> ExecutorId {
-        let spec = serde_json::from_value(merged(json!({"name": name, "capacity": {}}), &spec)).unwrap();
+        let spec =
+            serde_json::from_value(merged(json!({"name": name, "capacity": {}}), &spec)).unwrap();
         let id = ExecutorId(self.id());
         self.engine.join(Executor::new(id, spec, STORE, false));
         id
@@ -55,34 +58,49 @@ impl World {
 
     /// Every executor that has been launched joins, and a turn is played.
     pub(super) fn join_launched(&mut self) {
-        for Launch { executor, resources, .. } in self.engine.launches() {
+        for Launch {
+            executor,
+            resources,
+            ..
+        } in self.engine.launches()
+        {
             let spec = ExecutorSpec {
                 name: "pod".into(),
                 capacity: resources,
                 dedicated: true,
                 ..Default::default()
             };
-            self.engine.join(Executor::new(executor, spec, STORE, false));
+            self.engine
+                .join(Executor::new(executor, spec, STORE, false));
         }
         self.turn();
     }
 
     pub(super) fn executor(&self, name: &str) -> ExecutorId {
-        self.engine.executors().find(|executor| executor.spec.name == name).unwrap().id
+        self.engine
+            .executors()
+            .find(|executor| executor.spec.name == name)
+            .unwrap()
+            .id
     }
 
     /// Submits a run, and plays a turn. Each step is its name, and its keys as a plan has them.
     pub(super) fn submit(&mut self, steps: &[(&str, Value)]) {
         let work = json!({"implementation": Implementation::Builtin("noop".to_owned()), "version": "1", "cache": "off"});
         let step = |(name, keys): &(&str, Value)| {
-            merged(json!({"name": name, "uses": "", "action": {"worker": work}}), keys)
+            merged(
+                json!({"name": name, "uses": "", "action": {"worker": work}}),
+                keys,
+            )
         };
         let plan = json!({"name": "test", "params": {}, "steps": steps.iter().map(step).collect::<Vec<_>>()});
         let spec = RunSpec {
             id: RunId(self.id()),
             plan: serde_json::from_value(plan).unwrap(),
             store: STORE,
-            files: Arc::new(Files::Local { base: String::new() }),
+            files: Arc::new(Files::Local {
+                base: String::new(),
+            }),
             no_cache: true,
             fresh: BTreeSet::new(),
             queue: None,
@@ -99,7 +117,10 @@ impl World {
         let mut placing = true;
         while placing {
             assert!(self.engine.advance(self.now).is_empty());
-            let policy = self.launch_limit.map(|limit| LaunchPolicy { store: STORE, limit });
+            let policy = self.launch_limit.map(|limit| LaunchPolicy {
+                store: STORE,
+                limit,
+            });
             self.engine.launch(policy, self.now, || {
                 self.ids += 1;
                 Uuid::from_u128(self.ids)
@@ -116,7 +137,9 @@ impl World {
     pub(super) fn attempts(&self) -> Vec<(AttemptId, ExecutorId, String)> {
         let of_run = |run: &Run| {
             let name = |at: TaskAt| run.spec.plan.steps[at.step].name.clone();
-            run.running().map(|(at, attempt, executor)| (attempt, executor, name(at))).collect::<Vec<_>>()
+            run.running()
+                .map(|(at, attempt, executor)| (attempt, executor, name(at)))
+                .collect::<Vec<_>>()
         };
         let mut attempts: Vec<_> = self.engine.runs().flat_map(of_run).collect();
         attempts.sort();
@@ -128,7 +151,10 @@ impl World {
         let show = |(attempt, executor, step): (AttemptId, ExecutorId, String)| {
             let (run, at) = self.engine.attempt(attempt).unwrap();
             let mark = if run.task(at).preempted { "!" } else { "" };
-            format!("{step}@{}{mark}", self.engine.executor(executor).unwrap().spec.name)
+            format!(
+                "{step}@{}{mark}",
+                self.engine.executor(executor).unwrap().spec.name
+            )
         };
         let mut shown: Vec<_> = self.attempts().into_iter().map(show).collect();
         shown.sort();
@@ -137,19 +163,39 @@ impl World {
 
     /// Ends the step's oldest live attempt, and plays a turn.
     pub(super) fn end(&mut self, step: &str, outcome: Outcome) {
-        let (attempt, executor, _) = self.attempts().into_iter().find(|(.., name)| name == step).unwrap();
-        assert!(self.engine.finish(executor, Report::new(attempt, outcome), self.now));
+        let (attempt, executor, _) = self
+            .attempts()
+            .into_iter()
+            .find(|(.., name)| name == step)
+            .unwrap();
+        assert!(
+            self.engine
+                .finish(executor, Report::new(attempt, outcome), self.now)
+        );
         self.turn();
     }
 
     pub(super) fn succeed(&mut self, step: &str) {
-        self.end(step, Outcome::Succeeded { output: Arc::default(), fingerprint: None, cached: false });
+        self.end(
+            step,
+            Outcome::Succeeded {
+                output: Arc::default(),
+                fingerprint: None,
+                cached: false,
+            },
+        );
     }
 
     /// Why the step waits, or why it failed.
     pub(super) fn reason(&self, step: &str) -> String {
-        let (run, step) = self.engine.runs().find_map(|run| Some((run, run.spec.plan.find(step)?))).unwrap();
-        run.reason(step, &|at| self.engine.shortage(run, at), self.now).or_else(|| run.cause(step)).unwrap()
+        let (run, step) = self
+            .engine
+            .runs()
+            .find_map(|run| Some((run, run.spec.plan.find(step)?)))
+            .unwrap();
+        run.reason(step, &|at| self.engine.shortage(run, at), self.now)
+            .or_else(|| run.cause(step))
+            .unwrap()
     }
 
     fn id(&mut self) -> Uuid {

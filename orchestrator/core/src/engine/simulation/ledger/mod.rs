@@ -54,7 +54,10 @@ mod seating;
 
 impl Ledger {
     pub(super) fn new(seed: u64) -> Self {
-        Self { seed, ..Self::default() }
+        Self {
+            seed,
+            ..Self::default()
+        }
     }
 
     pub(super) fn run_ids(&self) -> impl Iterator<Item = RunId> + '_ {
@@ -69,7 +72,10 @@ impl Ledger {
     }
 
     pub(super) fn ended_attempts(&self) -> impl Iterator<Item = (AttemptId, ExecutorId)> + '_ {
-        self.attempts.iter().filter(|(_, attempt)| attempt.ended).map(|(id, attempt)| (*id, attempt.executor))
+        self.attempts
+            .iter()
+            .filter(|(_, attempt)| attempt.ended)
+            .map(|(id, attempt)| (*id, attempt.executor))
     }
 
     pub(super) fn cached(&self, key: Digest) -> Option<Arc<Output>> {
@@ -88,26 +94,49 @@ impl Ledger {
     }
 
     pub(super) fn restore(&self) -> Engine {
-        let live = self.runs.iter().filter(|(_, run)| !run.status.state.has_ended());
-        Engine::restore(live.map(|(id, _)| self.restore_run(*id)), self.executors.values().cloned())
-            .with_pools(self.pools.clone())
+        let live = self
+            .runs
+            .iter()
+            .filter(|(_, run)| !run.status.state.has_ended());
+        Engine::restore(
+            live.map(|(id, _)| self.restore_run(*id)),
+            self.executors.values().cloned(),
+        )
+        .with_pools(self.pools.clone())
     }
 
     /// Stores a turn's changes. `engine` is the one that made them.
     pub(super) fn record(&mut self, changes: Changes, engine: &Engine) {
-        self.executors.extend(changes.executors.into_iter().map(|executor| (executor.id, executor)));
+        self.executors.extend(
+            changes
+                .executors
+                .into_iter()
+                .map(|executor| (executor.id, executor)),
+        );
         self.executors.retain(|id, _| !changes.revoked.contains(id));
-        self.pools.retain(|name, _| !changes.pools.contains_key(name));
-        self.pools.extend(changes.pools.into_iter().filter_map(|(name, limit)| Some((name, limit?))));
-        let started: Vec<_> =
-            changes.runs.iter().flat_map(|run| &run.started).map(|start| start.id).collect();
+        self.pools
+            .retain(|name, _| !changes.pools.contains_key(name));
+        self.pools.extend(
+            changes
+                .pools
+                .into_iter()
+                .filter_map(|(name, limit)| Some((name, limit?))),
+        );
+        let started: Vec<_> = changes
+            .runs
+            .iter()
+            .flat_map(|run| &run.started)
+            .map(|start| start.id)
+            .collect();
         for run in changes.runs {
             let id = run.spec.id;
             self.record_run(run);
             self.check_run(id, engine);
         }
         self.check_room();
-        started.into_iter().for_each(|attempt| self.check_start(attempt));
+        started
+            .into_iter()
+            .for_each(|attempt| self.check_start(attempt));
         self.check_waits(engine);
         let going = self
             .runs
@@ -135,58 +164,116 @@ impl Ledger {
             numbers.eq(run.status.last_event + 1..=changes.status.last_event),
             "events have a gap"
         );
-        if changes.events.iter().any(|event| event.kind == EventKind::RunRetried) {
+        if changes
+            .events
+            .iter()
+            .any(|event| event.kind == EventKind::RunRetried)
+        {
             run.crashes.clear();
             self.happenings.insert("retried".to_owned());
         } else {
-            invariant!(self, !run.status.state.has_ended(), "a run changed after its end");
+            invariant!(
+                self,
+                !run.status.state.has_ended(),
+                "a run changed after its end"
+            );
         }
         for event in &changes.events {
-            if event.kind == EventKind::AttemptEnded && event.state.as_deref() == Some("succeeded") {
+            if event.kind == EventKind::AttemptEnded && event.state.as_deref() == Some("succeeded")
+            {
                 let step = run.spec.plan.find(event.step.as_ref().unwrap()).unwrap();
-                *run.accepted.entry(TaskAt { step, item: event.item.unwrap() }).or_default() += 1;
+                *run.accepted
+                    .entry(TaskAt {
+                        step,
+                        item: event.item.unwrap(),
+                    })
+                    .or_default() += 1;
             }
         }
         run.status = changes.status;
         run.verdicts.extend(changes.verdicts);
-        run.expansions.extend(changes.expansions.into_iter().map(|(step, it)| (step, Expansion::clone(&it))));
+        run.expansions.extend(
+            changes
+                .expansions
+                .into_iter()
+                .map(|(step, it)| (step, Expansion::clone(&it))),
+        );
         run.tasks.extend(changes.tasks);
-        self.cache.extend(changes.cache.into_iter().map(|entry| (entry.key, entry.output)));
+        self.cache.extend(
+            changes
+                .cache
+                .into_iter()
+                .map(|entry| (entry.key, entry.output)),
+        );
 
         for end in changes.ended {
             let attempt = self.attempts.get_mut(&end.id).unwrap();
-            invariant!(self, !std::mem::replace(&mut attempt.ended, true), "an attempt ended twice");
-            if end.failure.is_some_and(|it| matches!(it.kind, FailureKind::Crash | FailureKind::OutOfMemory))
+            invariant!(
+                self,
+                !std::mem::replace(&mut attempt.ended, true),
+                "an attempt ended twice"
+            );
+            if end
+                .failure
+                .is_some_and(|it| matches!(it.kind, FailureKind::Crash | FailureKind::OutOfMemory))
             {
                 *run.crashes.entry(attempt.at).or_default() += 1;
             }
         }
-        for AttemptStart { id: attempt, at, number, executor, .. } in changes.started {
+        for AttemptStart {
+            id: attempt,
+            at,
+            number,
+            executor,
+            ..
+        } in changes.started
+        {
             invariant!(
                 self,
                 run.status.ending.is_none() && !run.status.held,
                 "a run that must wait or stop started work"
             );
-            let has_inputs = run.spec.plan.steps[at.step].inputs.iter().zip(&run.tasks[&at].sources).all(
-                |(edge, &item)| {
+            let has_inputs = run.spec.plan.steps[at.step]
+                .inputs
+                .iter()
+                .zip(&run.tasks[&at].sources)
+                .all(|(edge, &item)| {
                     edge.kind == crate::plan::EdgeKind::Gather
-                        || run.tasks[&TaskAt { step: edge.from, item }].output.is_some()
+                        || run.tasks[&TaskAt {
+                            step: edge.from,
+                            item,
+                        }]
+                            .output
+                            .is_some()
+                });
+            invariant!(self, has_inputs, "a task started before its inputs existed");
+            self.attempts.insert(
+                attempt,
+                StoredAttempt {
+                    run: id,
+                    at,
+                    number,
+                    executor,
+                    ended: false,
                 },
             );
-            invariant!(self, has_inputs, "a task started before its inputs existed");
-            self.attempts.insert(attempt, StoredAttempt { run: id, at, number, executor, ended: false });
         }
     }
 
     fn check_run(&mut self, id: RunId, engine: &Engine) {
         let (stored, run) = (&self.runs[&id], self.restore_run(id));
-        let states =
-            |run: &Run| (0..run.spec.plan.steps.len()).map(|step| run.step_state(step)).collect::<Vec<_>>();
+        let states = |run: &Run| {
+            (0..run.spec.plan.steps.len())
+                .map(|step| run.step_state(step))
+                .collect::<Vec<_>>()
+        };
         let has_same_tasks =
             |live: &Run| (0..run.steps.len()).all(|step| live.tasks(step) == run.tasks(step));
         invariant!(
             self,
-            engine.run(id).is_none_or(|live| states(live) == states(&run) && has_same_tasks(live)),
+            engine
+                .run(id)
+                .is_none_or(|live| states(live) == states(&run) && has_same_tasks(live)),
             "what is stored is not what is in memory"
         );
 
@@ -217,12 +304,19 @@ impl Ledger {
             // A task that replaces a damaged object is the one exception.
             invariant!(
                 self,
-                stored.accepted.get(at).is_none_or(|results| *results <= 1 + u32::from(task.remade)),
+                stored
+                    .accepted
+                    .get(at)
+                    .is_none_or(|results| *results <= 1 + u32::from(task.remade)),
                 "a task has two results"
             );
             let step = &stored.spec.plan.steps[at.step];
             // A rank's crash does not count if it may have been an echo.
-            let counted = if step.workers.is_some() { Some(&task.failures) } else { stored.crashes.get(at) };
+            let counted = if step.workers.is_some() {
+                Some(&task.failures)
+            } else {
+                stored.crashes.get(at)
+            };
             invariant!(
                 self,
                 counted.is_none_or(|crashes| *crashes <= step.retries.count + 1),
@@ -235,7 +329,11 @@ impl Ledger {
                     || task.remade,
                 "a loss cost a retry"
             );
-            invariant!(self, task.losses <= MAX_LOSSES, "a task lost too many executors");
+            invariant!(
+                self,
+                task.losses <= MAX_LOSSES,
+                "a task lost too many executors"
+            );
             happenings.extend([
                 ("cached", task.cached),
                 ("remade", task.remade),
@@ -248,16 +346,26 @@ impl Ledger {
         let states = states(&run);
         happenings.push(("skipped", states.contains(&StepState::Skipped)));
         let all_ended = states.iter().all(|state| state.has_ended());
-        let is_due = all_ended && !run.status.reopening && (!run.status.held || run.status.ending.is_some());
-        invariant!(self, run.status.state.has_ended() == is_due, "a run's end is not its steps' end");
-        let is_clean = states.iter().all(|state| matches!(state, StepState::Succeeded | StepState::Skipped));
+        let is_due =
+            all_ended && !run.status.reopening && (!run.status.held || run.status.ending.is_some());
+        invariant!(
+            self,
+            run.status.state.has_ended() == is_due,
+            "a run's end is not its steps' end"
+        );
+        let is_clean = states
+            .iter()
+            .all(|state| matches!(state, StepState::Succeeded | StepState::Skipped));
         invariant!(
             self,
             run.status.state != RunState::Succeeded || is_clean,
             "a run succeeded though a step did not"
         );
         self.happenings.extend(
-            happenings.into_iter().filter(|(_, happened)| *happened).map(|(what, _)| what.to_owned()),
+            happenings
+                .into_iter()
+                .filter(|(_, happened)| *happened)
+                .map(|(what, _)| what.to_owned()),
         );
     }
 }
