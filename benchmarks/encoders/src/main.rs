@@ -11,12 +11,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use millrace_contract::Digest;
 use millrace_plugin_count_vectorize::CountVectorize;
 use millrace_plugin_impute::Impute;
 use millrace_plugin_target_encode::TargetEncode;
 use millrace_sandbox::{Access, Sandbox, Session};
 use millrace_sdk::{Batch, Column, DataType, Field, Outcome, Transform, TransformSession};
-use millrace_step::Digest;
 use serde_json::{Value, json};
 
 const REPEATS: usize = 3;

@@ -6,12 +6,14 @@ use std::{
 };
 
 use jiff::Timestamp;
-use millrace_core::{
-    engine::{Engine, Executor, ExecutorSpec, Run, RunSpec, Stored, Task, TaskAt, TaskState},
+use millrace_contract::{Digest, Implementation};
+use millrace_engine::{
+    Engine, Executor, ExecutorSpec, Run, RunSpec, Stored, Task, TaskAt, TaskState,
+};
+use millrace_pipeline::{
     ids::{ExecutorId, RunId, StoreId},
     plan::Files,
 };
-use millrace_step::{Digest, Implementation};
 use serde_json::json;
 use uuid::Uuid;
 

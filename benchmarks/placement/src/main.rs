@@ -7,7 +7,7 @@ mod cluster;
 use std::{env, time::Instant};
 
 use jiff::Timestamp;
-use millrace_core::ids::AttemptId;
+use millrace_pipeline::ids::AttemptId;
 use serde_json::{Value, json};
 use uuid::Uuid;
 

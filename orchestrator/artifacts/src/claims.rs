@@ -9,7 +9,7 @@ use std::{
     time::SystemTime,
 };
 
-use millrace_step::{Digest, Failure};
+use millrace_contract::{Digest, Failure};
 use serde::{Deserialize, Serialize};
 
 use crate::{RemoteError, Store, StoredObject, replace_file, s3::wait};

@@ -5,7 +5,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use millrace_step::Failure;
+use millrace_contract::Failure;
 
 use crate::{
     levels::{Glob, Levels, Purpose, Reach},
@@ -192,7 +192,7 @@ impl DataRoot {
             .map(|entry| entry.file_name().display().to_string())
             .collect();
         let wanted = literal.file_name().unwrap_or_default().to_string_lossy();
-        let hint = match millrace_step::nearest(&wanted, siblings.iter().map(String::as_str)) {
+        let hint = match millrace_contract::nearest(&wanted, siblings.iter().map(String::as_str)) {
             _ if literal.is_dir() => "; the folder has no files".to_owned(),
             Some(nearest) => format!("; did you mean `{nearest}`?"),
             None => String::new(),

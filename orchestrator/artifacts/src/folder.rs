@@ -7,7 +7,7 @@ use std::{
     time::SystemTime,
 };
 
-use millrace_step::{BlobWriter, Blobs, Digest, Failure};
+use millrace_contract::{BlobWriter, Blobs, Digest, Failure};
 use tempfile::NamedTempFile;
 use uuid::Uuid;
 
@@ -309,7 +309,7 @@ fn read_id(root: &Path) -> io::Result<Uuid> {
 
 #[cfg(test)]
 mod tests {
-    use millrace_step::FailureKind;
+    use millrace_contract::FailureKind;
 
     use super::*;
 

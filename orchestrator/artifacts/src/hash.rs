@@ -1,7 +1,7 @@
 use std::{fs::File, io, os::unix::fs::FileExt, path::Path};
 
 use blake3::hazmat::{self, HasherExt};
-use millrace_step::Digest;
+use millrace_contract::Digest;
 use rayon::prelude::*;
 
 /// The digest that a file would have in a store. It uses every thread of the current rayon pool.

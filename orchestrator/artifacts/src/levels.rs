@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use glob::{Pattern, PatternError};
-use millrace_step::Failure;
+use millrace_contract::Failure;
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use millrace_step::{BlobWriter, Blobs, Digest, Failure, FailureKind};
+use millrace_contract::{BlobWriter, Blobs, Digest, Failure, FailureKind};
 
 use crate::Folder;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use glob::Pattern;
-use millrace_step::Failure;
+use millrace_contract::Failure;
 
 use crate::Purpose;
 

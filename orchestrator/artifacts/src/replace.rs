@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use millrace_step::Failure;
+use millrace_contract::Failure;
 
 use crate::data_root::refuse_url;
 

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use millrace_step::{BlobWriter, Blobs, Digest, Failure};
+use millrace_contract::{BlobWriter, Blobs, Digest, Failure};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 

@@ -4,8 +4,8 @@ use std::{fmt, io, process::ExitCode};
 
 use console::style;
 use millrace_api::RunState;
+use millrace_contract::{Failure, FailureKind};
 use millrace_server::StartError;
-use millrace_step::{Failure, FailureKind};
 
 use crate::output::{note, text::block};
 

@@ -10,8 +10,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use millrace_artifacts::{Cache, S3Access, S3Settings, Store, StoreAddress, is_s3};
+use millrace_builtins::Builtins;
 use millrace_executor::Storage;
-use millrace_steps::Builtins;
 use millrace_worker::WorkerCommand;
 
 use crate::exit::Invalid;
@@ -74,7 +74,7 @@ impl Home {
     /// Makes the folder if need be.
     pub(crate) fn create() -> Result<Self> {
         let home = Self::locate()?;
-        millrace_local::create_private_folder(&home.root)?;
+        millrace_postgres::create_private_folder(&home.root)?;
         Ok(home)
     }
 

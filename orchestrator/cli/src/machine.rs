@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use millrace_api::{Client, ExecutorId, ExecutorSpec};
 use millrace_artifacts::S3Url;
-use millrace_core::pipeline::parse_duration;
 use millrace_executor::{Allowed, Config, Storage};
+use millrace_pipeline::file::parse_duration;
 
 use crate::{exit::Invalid, home::Home};
 

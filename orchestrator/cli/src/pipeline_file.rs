@@ -8,8 +8,8 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use millrace_api::{ExecutorId, Local, Submission};
-use millrace_core::pipeline::{self, Diagnostic, MAX_SOURCE_BYTES, Mentions, Outline};
-use millrace_step::Options;
+use millrace_contract::Options;
+use millrace_pipeline::file::{self, Diagnostic, MAX_SOURCE_BYTES, Mentions, Outline};
 use serde_json::Value;
 
 use crate::{

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use millrace_api::{Client, Endpoint, ServerObjects, TraceParent};
 use millrace_artifacts::{Folder, Mirror};
-use millrace_local::{Cluster, Owners};
+use millrace_contract::Blobs;
+use millrace_postgres::{Cluster, Owners};
 use millrace_server::{Config, Server, Shared};
-use millrace_step::Blobs;
 use millrace_worker::Sidecar;
 use tokio::{runtime::Handle, task::spawn_blocking};
 
@@ -101,7 +101,7 @@ impl Session {
         &self,
         work: impl FnOnce(&Arc<dyn Blobs>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        millrace_local::create_private_folder(&self.home.work())?;
+        millrace_postgres::create_private_folder(&self.home.work())?;
         let copies = tempfile::tempdir_in(self.home.work())
             .context("could not make a folder for downloads")?;
         let blobs: Arc<dyn Blobs> = if self.inside.is_some() {

@@ -11,8 +11,8 @@ use bytesize::ByteSize;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use millrace_api::{Client, Run, Upload, inputs};
 use millrace_artifacts::{DataRoot, Footprints, Purpose, hash_file, is_s3, location, replace_file};
-use millrace_core::pipeline::{Mentions, is_plugin_path};
-use millrace_step::{Blobs, Digest, Failure};
+use millrace_contract::{Blobs, Digest, Failure};
+use millrace_pipeline::file::{Mentions, is_plugin_path};
 use serde_json::Value;
 
 use crate::{

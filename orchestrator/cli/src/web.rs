@@ -9,8 +9,8 @@ use std::{
 
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
+use millrace_contract::{Artifact, Blobs, Digest, Failure};
 use millrace_server::Ui;
-use millrace_step::{Artifact, Blobs, Digest, Failure};
 use serde_json::Value;
 
 use crate::home::{Home, variable};
@@ -64,7 +64,7 @@ impl Ui for Web {
     }
 
     fn preview(&self, table: Digest, rows: usize) -> Result<Value, Failure> {
-        millrace_steps::preview_table(&self.store, table, rows)
+        millrace_builtins::preview_table(&self.store, table, rows)
     }
 
     fn export(&self, artifact: &Artifact, extension: &str) -> Result<File, Failure> {
@@ -72,7 +72,7 @@ impl Ui for Web {
         fs::create_dir_all(&self.scratch).map_err(failed)?;
         let folder = tempfile::tempdir_in(&self.scratch).map_err(failed)?;
         let path = folder.path().join("export").with_extension(extension);
-        millrace_steps::export(&self.store, artifact, &path)?;
+        millrace_builtins::export(&self.store, artifact, &path)?;
         File::open(path).map_err(failed)
     }
 }

@@ -5,10 +5,8 @@ use std::{
     time::SystemTime,
 };
 
-use millrace_core::{
-    ids::RunId,
-    trace::{RunTrace, TraceParent},
-};
+use millrace_engine::trace::{RunTrace, TraceParent};
+use millrace_pipeline::ids::RunId;
 use opentelemetry::{
     Context, InstrumentationScope, KeyValue,
     trace::{SpanContext, SpanId, SpanKind, Status, TraceContextExt, TraceFlags, TraceState},

@@ -13,11 +13,11 @@ use std::{
 
 use millrace_api::{CheckpointPointer, Client, Outcome, ServerObjects};
 use millrace_artifacts::{Mirror, Store};
-use millrace_core::output_limits;
-use millrace_step::{
+use millrace_contract::{
     Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Gang, Level, Progress, Rendezvous,
     StepRunner,
 };
+use millrace_engine::output_limits;
 
 use crate::{
     gang::Company,

@@ -17,7 +17,7 @@ use millrace_api::{
     overwrites,
 };
 use millrace_artifacts::{DataRoot, Purpose, S3File, hash_file, is_s3, replace_file};
-use millrace_step::{Context, Digest, Failure, Progress};
+use millrace_contract::{Context, Digest, Failure, Progress};
 
 use crate::{attempt::Attempt, store::s3_files};
 

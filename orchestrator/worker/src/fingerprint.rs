@@ -12,7 +12,7 @@ use std::{
 
 use millrace_api::inputs::{self, Input, Source, Stamp, Surroundings};
 use millrace_artifacts::Purpose;
-use millrace_step::{Context, Digest, Failure, Level, Progress};
+use millrace_contract::{Context, Digest, Failure, Level, Progress};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use serde_json::json;
 

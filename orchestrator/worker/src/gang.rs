@@ -8,8 +8,8 @@ use std::{
 };
 
 use millrace_api::{Endpoint, Membership, Pace};
+use millrace_contract::{Failure, Rendezvous};
 use millrace_gang::{Deadlines, Listener, Mesh, Observer, Roster};
-use millrace_step::{Failure, Rendezvous};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpSocket;
 

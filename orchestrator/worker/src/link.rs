@@ -8,7 +8,7 @@ use std::{
 };
 
 use millrace_api::{AttemptId, Client, Endpoint};
-use millrace_step::{Failure, Level, Progress};
+use millrace_contract::{Failure, Level, Progress};
 use tokio::runtime::{Handle, Runtime};
 
 use crate::protocol::{Reply, encode};

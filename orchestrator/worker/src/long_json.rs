@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use millrace_step::{Blobs, Failure, Input, Invocation, Output};
+use millrace_contract::{Blobs, Failure, Input, Invocation, Output};
 
 /// The invocation with its inputs as the steps before it put them out.
 pub(crate) fn with_long_json(

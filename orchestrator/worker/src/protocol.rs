@@ -12,7 +12,7 @@ use std::{
 
 use millrace_api::{Assignment, Endpoint, Outcome, Pace};
 use millrace_artifacts::{S3Access, StoreAddress};
-use millrace_step::{Digest, Failure, Level, PluginInfo, Progress, Scores};
+use millrace_contract::{Digest, Failure, Level, PluginInfo, Progress, Scores};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 

@@ -14,8 +14,8 @@ use std::{
 
 use millrace_api::Outcome;
 use millrace_artifacts::{Store, StoreAddress};
+use millrace_contract::{Describer, Failure, Scorer, StepRunner};
 use millrace_profile::{Profile, Recording};
-use millrace_step::{Describer, Failure, Scorer, StepRunner};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustix::event::{PollFd, PollFlags, poll};
 

@@ -9,7 +9,9 @@ use std::{
 };
 
 use millrace_artifacts::StoreAddress;
-use millrace_step::{Blobs, Describer, Digest, Failure, FailureKind, PluginInfo, Scorer, Scores};
+use millrace_contract::{
+    Blobs, Describer, Digest, Failure, FailureKind, PluginInfo, Scorer, Scores,
+};
 use serde_json::{Map, Value};
 
 use crate::{

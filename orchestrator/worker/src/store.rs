@@ -6,7 +6,7 @@ use std::{
 };
 
 use millrace_artifacts::{Folder, S3Files, Store, Watcher};
-use millrace_step::{Failure, Level, Progress};
+use millrace_contract::{Failure, Level, Progress};
 
 use crate::{link::Link, protocol::Job};
 

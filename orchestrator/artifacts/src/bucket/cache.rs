@@ -11,7 +11,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use millrace_step::Digest;
+use millrace_contract::Digest;
 use serde::{Deserialize, Serialize};
 
 /// A scratch file that has not changed for this long was left by a process that died.

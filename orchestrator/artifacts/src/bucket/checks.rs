@@ -8,7 +8,7 @@ use std::{
 };
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use millrace_step::{Digest, Failure};
+use millrace_contract::{Digest, Failure};
 
 use super::{Bucket, REQUESTS_AT_ONCE, mismatched, missing};
 use crate::{Allowance, RemoteError};

@@ -1,6 +1,6 @@
 //! The files under `claims/`.
 
-use millrace_step::Failure;
+use millrace_contract::Failure;
 
 use super::Bucket;
 use crate::{RemoteError, S3Url, claims::FOLDER};

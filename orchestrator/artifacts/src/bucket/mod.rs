@@ -18,7 +18,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use millrace_step::{BlobWriter, Blobs, Digest, Failure};
+use millrace_contract::{BlobWriter, Blobs, Digest, Failure};
 use tempfile::NamedTempFile;
 use uuid::Uuid;
 

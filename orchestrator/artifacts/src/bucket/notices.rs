@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use millrace_step::Failure;
+use millrace_contract::Failure;
 use uuid::Uuid;
 
 use super::Bucket;

@@ -9,7 +9,7 @@ use std::{
     sync::{Condvar, Mutex, PoisonError},
 };
 
-use millrace_step::{Digest, Failure};
+use millrace_contract::{Digest, Failure};
 
 use super::{Bucket, Cache, missing};
 use crate::s3::wait;

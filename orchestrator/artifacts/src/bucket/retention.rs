@@ -11,7 +11,7 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use millrace_step::{Digest, Failure};
+use millrace_contract::{Digest, Failure};
 
 use super::{Bucket, REQUESTS_AT_ONCE};
 use crate::{RemoteError, S3Url, StoredObject, s3::Stat};

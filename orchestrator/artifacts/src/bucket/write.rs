@@ -3,7 +3,7 @@
 
 use std::io::{self, Write};
 
-use millrace_step::{BlobWriter, Digest, Failure};
+use millrace_contract::{BlobWriter, Digest, Failure};
 use tempfile::NamedTempFile;
 
 use super::Bucket;

@@ -12,7 +12,7 @@ use futures_util::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
-use millrace_step::Failure;
+use millrace_contract::Failure;
 use object_store::{
     GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt,
     aws::AmazonS3,

@@ -8,7 +8,7 @@ use std::{
 };
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use millrace_step::{Digest, Failure};
+use millrace_contract::{Digest, Failure};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 

@@ -11,7 +11,7 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use millrace_step::Failure;
+use millrace_contract::Failure;
 use object_store::{MultipartId, multipart::MultipartStore};
 use tokio::sync::Semaphore;
 

@@ -3,10 +3,10 @@ use std::{collections::BTreeMap, fs};
 use anyhow::Result;
 use millrace_api::{Files, RunId, overwrites};
 use millrace_artifacts::DataRoot;
-use millrace_core::pipeline::{
+use millrace_contract::{Describer, Digest, StepKind};
+use millrace_pipeline::file::{
     self, Compiled, Diagnostic, Environment, FindPlugin, is_plugin_path,
 };
-use millrace_step::{Describer, Digest, StepKind};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 

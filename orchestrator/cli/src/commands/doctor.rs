@@ -4,7 +4,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use millrace_api::RunState;
 use millrace_artifacts::StoreAddress;
-use millrace_steps::Simd;
+use millrace_builtins::Simd;
 use millrace_telemetry::{Signal, destination};
 use serde::Serialize;
 

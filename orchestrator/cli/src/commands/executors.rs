@@ -3,7 +3,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use bytesize::ByteSize;
 use millrace_api::{Client, ExecutorId, ExecutorStatus, Relabel};
-use millrace_core::pipeline::check_label;
+use millrace_pipeline::file::check_label;
 
 use crate::{
     exit::Invalid,
@@ -105,7 +105,8 @@ impl Target {
         bail!(Invalid(match found[..] {
             [id] => return Ok(id),
             [] =>
-                match millrace_step::nearest(wanted, all.iter().map(|it| it.spec.name.as_str())) {
+                match millrace_contract::nearest(wanted, all.iter().map(|it| it.spec.name.as_str()))
+                {
                     Some(nearest) =>
                         format!("there is no executor `{wanted}`; did you mean `{nearest}`?"),
                     None =>

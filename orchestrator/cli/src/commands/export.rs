@@ -7,8 +7,8 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use millrace_artifacts::DataRoot;
-use millrace_core::pipeline::Outline;
-use millrace_step::{Blobs, Failure, FailureKind, Output};
+use millrace_contract::{Blobs, Failure, FailureKind, Output};
+use millrace_pipeline::file::Outline;
 use serde_json::json;
 
 use crate::{
@@ -147,7 +147,7 @@ fn save(blobs: &Arc<dyn Blobs>, output: &Output, args: &Args) -> Result<Vec<Stri
         Output {
             artifact: Some(artifact),
             ..
-        } => return Ok(millrace_steps::export(blobs, artifact, to)?),
+        } => return Ok(millrace_builtins::export(blobs, artifact, to)?),
         _ if wants_json => bail!(Invalid(format!("step `{step}` has no output"))),
         _ => bail!(Invalid(format!(
             "step `{step}` has no table or model; export its JSON to a .json file, or pick a sweep's task with --item"

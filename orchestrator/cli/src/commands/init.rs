@@ -5,7 +5,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use millrace_step::Options;
+use millrace_contract::Options;
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
@@ -54,7 +54,7 @@ pub(super) async fn run(
         path_from(&to, &data)?.to_string_lossy().into(),
     );
     with.insert("label".to_owned(), label.into());
-    let draft = spawn_blocking(move || millrace_steps::draft_pipeline(&data, &with)).await??;
+    let draft = spawn_blocking(move || millrace_builtins::draft_pipeline(&data, &with)).await??;
     draft
         .warnings
         .iter()

@@ -32,7 +32,7 @@ mod ui;
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
-use millrace_steps::Builtins;
+use millrace_builtins::Builtins;
 use tracing_subscriber::EnvFilter;
 
 use crate::{exit, home::variable};
@@ -88,7 +88,7 @@ impl Command {
             Self::Worker { compiled } => {
                 return millrace_worker::serve(Arc::new(Builtins::new(compiled)));
             }
-            Self::KeepPostgres { home } => millrace_local::keep(&home).map_err(Into::into),
+            Self::KeepPostgres { home } => millrace_postgres::keep(&home).map_err(Into::into),
         };
         result.map_or_else(|error| exit::report(&error), |()| ExitCode::SUCCESS)
     }

@@ -2,8 +2,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use millrace_api::{LineageStep, Model, ModelVersion};
-use millrace_step::Options;
-use millrace_steps::ModelSource;
+use millrace_builtins::ModelSource;
+use millrace_contract::Options;
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 

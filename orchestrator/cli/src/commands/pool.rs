@@ -1,6 +1,6 @@
 use anyhow::Result;
 use millrace_api::Pool;
-use millrace_core::pipeline::check_pool;
+use millrace_pipeline::file::check_pool;
 
 use crate::{
     output::{self, Format, table::Table, text},

@@ -6,7 +6,7 @@ use jiff::{
     civil::{Date, DateTime, Time},
 };
 use millrace_api::{Pipeline, StartPipeline};
-use millrace_core::{cron::Schedule, pipeline::Outline};
+use millrace_pipeline::{cron::Schedule, file::Outline};
 
 use crate::{
     exit::Invalid,

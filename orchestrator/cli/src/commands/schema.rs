@@ -1,5 +1,5 @@
 use anyhow::Result;
-use millrace_core::pipeline::json_schema;
+use millrace_pipeline::file::json_schema;
 
 use crate::{home::Home, output};
 

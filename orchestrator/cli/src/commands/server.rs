@@ -6,9 +6,9 @@ use std::{
 };
 
 use anyhow::Result;
-use millrace_core::pipeline::parse_duration;
 use millrace_executor::Config;
 use millrace_kubernetes::Cluster;
+use millrace_pipeline::file::parse_duration;
 use millrace_server::{DEFAULT_LEASE, Launching, Shared, Tls};
 
 use super::{executor::work_until_interrupted, gc::Keep};

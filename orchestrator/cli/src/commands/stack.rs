@@ -1,6 +1,6 @@
 use anyhow::{Result, ensure};
 use millrace_api::{StackDump, StackQuery};
-use millrace_step::Progress;
+use millrace_contract::Progress;
 
 use crate::{
     output::{Format, text},

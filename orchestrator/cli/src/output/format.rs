@@ -3,7 +3,7 @@
 use console::Style;
 use jiff::{Timestamp, tz::TimeZone};
 use millrace_api::{LogLine, RunId, Step};
-use millrace_step::{Level, Measurement, Metrics, Options};
+use millrace_contract::{Level, Measurement, Metrics, Options};
 use serde_json::Value;
 
 use super::text;

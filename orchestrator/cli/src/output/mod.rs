@@ -18,7 +18,7 @@ use std::{
 use anyhow::{Context, Result};
 use console::style;
 use millrace_artifacts::replace_file;
-use millrace_step::Failure;
+use millrace_contract::Failure;
 use serde::Serialize;
 
 #[derive(clap::Args)]

@@ -9,7 +9,7 @@ use std::{
 use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressStyle};
 use millrace_api::{LogLine, Run, Step, StepState};
-use millrace_step::Level;
+use millrace_contract::Level;
 
 use super::{format, note, ranks, summary, text};
 

@@ -2,7 +2,7 @@
 
 use console::style;
 use millrace_api::{FailureReport, Run, RunState, Step, StepState, SweepCounts};
-use millrace_step::Comparison;
+use millrace_contract::Comparison;
 
 use super::{format, note, ranks, table::Table, text, warn};
 
@@ -186,7 +186,7 @@ pub(super) fn sweep_counts(counts: SweepCounts) -> String {
     )
 }
 
-pub(super) fn phase(progress: &millrace_step::Progress) -> String {
+pub(super) fn phase(progress: &millrace_contract::Progress) -> String {
     let total = progress
         .total
         .map(|total| format!("/{total}"))
@@ -266,7 +266,7 @@ fn failure(name: &str, step: &Step) -> String {
             )
         }));
         let mut body = Vec::from_iter((!facts.is_empty()).then(|| facts.join(", ")));
-        let differs = |first: &&millrace_step::Failure| first.message != failure.message;
+        let differs = |first: &&millrace_contract::Failure| first.message != failure.message;
         body.extend(
             first_cause
                 .as_ref()

@@ -1,16 +1,34 @@
-//! The borders between crates that keep builds short and the engine's rules pure.
+//! The borders between crates. A crate's folder says which side it is on, so a new crate is held to them at once.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    process::Command,
-};
+use std::{collections::BTreeSet, process::Command};
 
 use serde_json::Value;
 
 use crate::support::{Process, repository};
 
-/// Each workspace crate's direct dependencies, without those of its tests and build script.
-struct Workspace(BTreeMap<String, Vec<String>>);
+struct Crate {
+    name: String,
+    manifest: String,
+    /// Its direct dependencies, without those of its tests and build script.
+    needs: Vec<String>,
+}
+
+impl Crate {
+    fn from_metadata(package: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        let dependencies = package["dependencies"].as_array().unwrap().iter();
+        Self {
+            name: text(&package["name"]),
+            manifest: text(&package["manifest_path"]),
+            needs: dependencies
+                .filter(|dependency| dependency["kind"].is_null())
+                .map(|dependency| text(&dependency["name"]))
+                .collect(),
+        }
+    }
+}
+
+struct Workspace(Vec<Crate>);
 
 impl Workspace {
     fn load() -> Self {
@@ -19,139 +37,98 @@ impl Workspace {
             .args(["metadata", "--format-version=1", "--no-deps", "--offline"])
             .current_dir(repository());
         let metadata = Process::spawn(&mut cargo).wait().ok().json();
-        let name = |item: &Value| item["name"].as_str().unwrap().to_owned();
-        let entry = |package: &Value| {
-            let dependencies = package["dependencies"].as_array().unwrap().iter();
-            (
-                name(package),
-                dependencies
-                    .filter(|dependency| dependency["kind"].is_null())
-                    .map(name)
-                    .collect(),
-            )
-        };
-        Self(
-            metadata["packages"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(entry)
-                .collect(),
-        )
+        let packages = metadata["packages"].as_array().unwrap();
+        Self(packages.iter().map(Crate::from_metadata).collect())
+    }
+
+    fn under(&self, folder: &str) -> Vec<&str> {
+        let folder = format!("{}/{folder}/", repository().display());
+        let names: Vec<_> = (self.0.iter())
+            .filter(|member| member.manifest.starts_with(&folder))
+            .map(|member| &*member.name)
+            .collect();
+        assert!(!names.is_empty(), "there is no crate under {folder}");
+        names
     }
 
     /// What a crate names, itself or through other crates of the workspace.
     fn reach(&self, name: &str) -> BTreeSet<&str> {
-        let direct = self.0[name].iter().map(String::as_str);
-        let through = direct
-            .clone()
-            .filter(|name| self.0.contains_key(*name))
-            .flat_map(|name| self.reach(name));
-        direct.chain(through).collect()
+        let member = self.0.iter().find(|member| member.name == name);
+        let direct = member.into_iter().flat_map(|member| &member.needs);
+        direct
+            .flat_map(|need| self.reach(need).into_iter().chain([&**need]))
+            .collect()
     }
 
+    /// No crate under `folder` may reach one whose name starts with any of `prefixes`.
     #[track_caller]
-    fn forbid(&self, crates: &[&str], prefixes: &[&str]) {
-        for name in crates {
-            let is_forbidden =
-                |reached: &&str| prefixes.iter().any(|prefix| reached.starts_with(prefix));
-            let crossed: Vec<_> = self
-                .reach(&format!("millrace-{name}"))
-                .into_iter()
-                .filter(is_forbidden)
-                .collect();
-            assert!(
-                crossed.is_empty(),
-                "millrace-{name} must not depend on {crossed:?}"
-            );
+    fn forbid(&self, folder: &str, prefixes: &[&str]) {
+        for name in self.under(folder) {
+            let mut crossed = self.reach(name);
+            crossed.retain(|need| prefixes.iter().any(|prefix| need.starts_with(prefix)));
+            assert!(crossed.is_empty(), "{name} must not depend on {crossed:?}");
         }
     }
 }
 
 #[test]
-fn crates_keep_to_their_side_of_each_border() {
+fn control_knows_nothing_of_arrow_or_wasmtime() {
     let workspace = Workspace::load();
-    let engine = [
-        "core",
-        "db",
-        "artifacts",
-        "api",
-        "server",
-        "executor",
-        "worker",
-        "local",
-        "gang",
-        "kubernetes",
-    ];
-    let work = [
-        "millrace-table",
-        "millrace-learn",
-        "millrace-sandbox",
-        "millrace-steps",
-        "wasmtime",
-        "arrow",
-        "parquet",
-    ];
-    workspace.forbid(&engine, &work);
-    workspace.forbid(&["step"], &["millrace-", "tokio", "wasmtime", "arrow"]);
-
-    let engine = [
-        "core",
-        "db",
-        "api",
-        "server",
-        "executor",
-        "worker",
-        "local",
-        "gang",
-        "kubernetes",
-    ]
-    .map(|name| format!("millrace-{name}"));
-    workspace.forbid(
-        &["table", "learn", "sandbox", "steps"],
-        &engine.each_ref().map(String::as_str),
-    );
-    workspace.forbid(&["core"], &["tokio", "sqlx", "reqwest", "rand"]);
-    workspace.forbid(&["executor", "worker", "api"], &["sqlx", "millrace-db"]);
-    workspace.forbid(
-        &["gang"],
-        &[
-            "millrace-core",
-            "millrace-api",
-            "millrace-db",
-            "millrace-worker",
-        ],
-    );
-    workspace.forbid(&["kubernetes"], &["sqlx", "millrace-db", "millrace-server"]);
-    workspace.forbid(
-        &["core", "db", "api", "server", "executor", "worker"],
-        &["kube", "k8s"],
-    );
-    workspace.forbid(&["fuzzing"], &["wasmtime", "tokio", "sqlx"]);
-    workspace.forbid(&["learn"], &["millrace-table", "arrow", "tokio"]);
-    workspace.forbid(&["sdk"], &["millrace-"]);
+    let mut compute = workspace.under("orchestrator/compute");
+    // A worker opens a gang's links before its step starts. They carry only bytes.
+    compute.retain(|name| *name != "millrace-gang");
+    compute.extend(["arrow", "parquet", "wasmtime"]);
+    for folder in ["control", "artifacts", "worker", "profile", "telemetry"] {
+        workspace.forbid(&format!("orchestrator/{folder}"), &compute);
+    }
 }
 
 #[test]
-fn built_in_plugins_use_nothing_of_millrace_but_the_sdk() {
+fn compute_knows_nothing_of_the_engine() {
     let workspace = Workspace::load();
-    let folders = std::fs::read_dir(repository().join("plugins"))
-        .unwrap()
-        .flatten();
-    let names = folders.map(|folder| {
-        format!(
-            "millrace-plugin-{}",
-            folder.file_name().to_string_lossy().replace('_', "-")
-        )
-    });
-    let plugins: Vec<_> = names.filter_map(|name| workspace.0.get(&name)).collect();
-    assert!(plugins.len() >= 5, "found only {} plugins", plugins.len());
-    for needs in plugins {
-        assert!(
-            needs
-                .iter()
-                .all(|name| name == "millrace-sdk" || !workspace.0.contains_key(name)),
-            "{needs:?}"
-        );
+    let mut control = workspace.under("orchestrator/control");
+    control.extend(["millrace-worker", "sqlx", "axum", "kube"]);
+    workspace.forbid("orchestrator/compute", &control);
+}
+
+#[test]
+fn the_contract_and_the_sdk_stand_alone() {
+    let workspace = Workspace::load();
+    workspace.forbid(
+        "orchestrator/contract",
+        &["millrace-", "tokio", "wasmtime", "arrow"],
+    );
+    workspace.forbid("sdk/rust", &["millrace-"]);
+    workspace.forbid("plugins", &workspace.under("orchestrator"));
+}
+
+#[test]
+fn the_rules_of_pipelines_and_of_the_engine_do_no_io() {
+    let workspace = Workspace::load();
+    let io = ["tokio", "sqlx", "reqwest", "rand"];
+    workspace.forbid("orchestrator/control/pipeline", &io);
+    workspace.forbid("orchestrator/control/engine", &io);
+}
+
+#[test]
+fn only_the_server_reaches_the_database_and_only_its_launcher_a_cluster() {
+    let workspace = Workspace::load();
+    for folder in [
+        "control/executor",
+        "control/api",
+        "control/kubernetes",
+        "worker",
+    ] {
+        workspace.forbid(&format!("orchestrator/{folder}"), &["sqlx"]);
     }
+    for folder in ["control/server", "control/executor", "worker"] {
+        workspace.forbid(&format!("orchestrator/{folder}"), &["kube", "k8s"]);
+    }
+}
+
+#[test]
+fn trainers_and_fuzz_targets_stay_small() {
+    let workspace = Workspace::load();
+    workspace.forbid("orchestrator/compute/learn", &["millrace-table", "tokio"]);
+    workspace.forbid("orchestrator/compute/fuzzing", &["wasmtime", "tokio"]);
 }

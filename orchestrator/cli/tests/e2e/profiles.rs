@@ -36,7 +36,11 @@ fn a_profile_has_a_plugins_work_and_sleep_beneath_the_hosts_frames() {
     let under_host = |frames: &[&str]| {
         time_in(
             &folded,
-            &[&["mixed;", "millrace_steps::plugin", "[plugin];"], frames].concat(),
+            &[
+                &["mixed;", "millrace_builtins::plugin", "[plugin];"],
+                frames,
+            ]
+            .concat(),
         )
     };
     let (nap, long) = (

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use expect_test::expect_file;
-use millrace_core::server_steps::ServerStep;
-use millrace_step::{Catalog, Port, PortKind, StepKind};
-use millrace_steps::Builtins;
+use millrace_builtins::Builtins;
+use millrace_contract::{Catalog, Port, PortKind, StepKind};
+use millrace_pipeline::server_steps::ServerStep;
 use serde_json::Value;
 
 use crate::support::{Process, World, repository};

@@ -7,7 +7,7 @@ mod network;
 use std::{fs, path::Path};
 
 use millrace_artifacts::Store;
-use millrace_step::{Blobs, Digest};
+use millrace_contract::{Blobs, Digest};
 use serde_json::{Value, json};
 
 use crate::support::{Machine, Minio, Postgres, Proxy, Team, World, customers, wait_until};

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use millrace_step::{Digest, Flow, PluginInfo, StepKind};
+use millrace_contract::{Digest, Flow, PluginInfo, StepKind};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -33,7 +33,7 @@ struct Inspected {
 
 pub(super) async fn run(Args { plugin, format }: Args) -> Result<()> {
     let name = plugin.to_string_lossy().into_owned();
-    let builtin = millrace_step::Catalog::builtins(&*crate::home::Home::locate()?.builtins())
+    let builtin = millrace_contract::Catalog::builtins(&*crate::home::Home::locate()?.builtins())
         .get(&name)
         .cloned();
     let inspected = match builtin {

@@ -10,8 +10,8 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use millrace_api::Plugin;
+use millrace_contract::{Describer, PluginInfo};
 use millrace_sandbox::limits::MAX_WASM_BYTES;
-use millrace_step::{Describer, PluginInfo};
 
 use crate::{
     exit::Invalid,

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use console::style;
-use millrace_step::Options;
-use millrace_steps::{Check, Sample, Trial};
+use millrace_builtins::{Check, Sample, Trial};
+use millrace_contract::Options;
 
 use crate::{
     home::Home,

@@ -10,7 +10,7 @@ const ADAM: &str = "optimizer: adam, learning_rate: 0.01, batch_size: 256";
 /// holds them.
 fn table() -> String {
     let row = |id: u64| {
-        let noise = millrace_step::Digest::of(&id.to_le_bytes());
+        let noise = millrace_contract::Digest::of(&id.to_le_bytes());
         let draw = |byte: usize| u64::from(noise.as_bytes()[byte]) % 10;
         let label = u8::from(draw(0) + draw(1) + draw(2) + draw(3) > 18);
         let signal = (0..3).map(|column| 10 * column + draw(column as usize));

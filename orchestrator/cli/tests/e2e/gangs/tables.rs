@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use millrace_step::Digest;
+use millrace_contract::Digest;
 use serde_json::Value;
 
 use crate::support::{Team, World};

@@ -12,7 +12,7 @@ const SAMPLED: &str =
 /// Three blocks, one for each of three ranks. `fixed` may give all rows of a block one label.
 fn table(fixed: [Option<&str>; 3]) -> String {
     let row = |id: u64| {
-        let noise = millrace_step::Digest::of(&id.to_le_bytes());
+        let noise = millrace_contract::Digest::of(&id.to_le_bytes());
         let [a, b, kind, luck] = [0, 1, 2, 3].map(|byte| u32::from(noise.as_bytes()[byte]));
         let label = if a + b / 2 + kind % 3 * 40 + luck > 360 {
             "1"

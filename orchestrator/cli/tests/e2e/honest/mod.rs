@@ -9,7 +9,7 @@ mod nightly;
 mod property;
 mod seen;
 
-use millrace_step::Digest;
+use millrace_contract::Digest;
 
 use crate::support::{Ran, World};
 
@@ -65,7 +65,7 @@ fn table(rows: &[String]) -> String {
 }
 
 /// A world whose rows.csv has these rows. Its Postgres stays up between runs.
-fn world_with(rows: &[String]) -> (World, millrace_local::Cluster) {
+fn world_with(rows: &[String]) -> (World, millrace_postgres::Cluster) {
     let world = World::new();
     world.write("rows.csv", table(rows));
     let postgres = world.postgres();

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, thread, time::Duration};
 
 use millrace_artifacts::Store;
-use millrace_step::{Blobs, Digest, FailureKind};
+use millrace_contract::{Blobs, Digest, FailureKind};
 
 use super::{STORE, key};
 use crate::support::{Minio, Proxy, wait_until};

@@ -165,7 +165,7 @@ impl Postgres {
         );
         Self {
             process: None,
-            programs: millrace_local::find_postgres(data)
+            programs: millrace_postgres::find_postgres(data)
                 .unwrap()
                 .join("postgres")
                 .canonicalize()

@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use millrace_local::Cluster;
+use millrace_postgres::Cluster;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -32,7 +32,7 @@ impl World {
     pub(crate) fn new() -> Self {
         let world = Self::bare();
         let postgres = world.home().join("postgres");
-        millrace_local::create_private_folder(&postgres).unwrap();
+        millrace_postgres::create_private_folder(&postgres).unwrap();
         assert!(
             Command::new("cp")
                 .arg("-a")
@@ -55,7 +55,7 @@ impl World {
             variables: Vec::new(),
         };
         fs::create_dir(world.path("")).unwrap();
-        millrace_local::create_private_folder(&world.home()).unwrap();
+        millrace_postgres::create_private_folder(&world.home()).unwrap();
         symlink(shared_folder("compiled"), world.home().join("compiled")).unwrap();
         world
     }
@@ -199,7 +199,7 @@ fn shared_folder(name: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"))
         .join("e2e")
         .join(name);
-    millrace_local::create_private_folder(&folder).unwrap();
+    millrace_postgres::create_private_folder(&folder).unwrap();
     folder
 }
 

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use millrace_step::Digest;
+use millrace_contract::Digest;
 use reqwest::Method;
 use serde_json::{Value, json};
 

@@ -172,9 +172,10 @@ fn gc_removes_no_object_for_a_misplaced_dry_run_or_on_a_server_that_keeps_all() 
     team.api.get("runs?status=failed").refuses(400, "`state`");
 
     let store = Folder::open(&team.world.home().join("store")).unwrap();
-    let object =
-        std::fs::File::open(store.path(millrace_step::Blobs::put(&store, b"an upload").unwrap()))
-            .unwrap();
+    let object = std::fs::File::open(
+        store.path(millrace_contract::Blobs::put(&store, b"an upload").unwrap()),
+    )
+    .unwrap();
     object
         .set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_700_000_000))
         .unwrap();

@@ -1,0 +1,61 @@
+//! Lists of column names and `*` patterns.
+
+use std::collections::HashSet;
+
+use millrace_contract::Failure;
+use millrace_table::{Schema, find_name, matches_pattern, suggest_column};
+
+/// Why one entry of a column list selects nothing.
+pub(crate) struct Unmatched {
+    pub message: String,
+    pub help: String,
+}
+
+/// The features that `patterns` name, as they are listed, and each once. Each entry must match at least one.
+pub(crate) fn select(schema: &Schema, patterns: &[String]) -> Result<Vec<usize>, Failure> {
+    let mut selected = Vec::new();
+    for pattern in patterns {
+        selected.extend(matching(schema, pattern)?);
+    }
+    let mut seen = HashSet::new();
+    selected.retain(|&column| seen.insert(column));
+    Ok(selected)
+}
+
+/// The features that one entry names, in the table's order. An exact name wins over a pattern, and a pattern
+/// passes over the columns that have a role.
+pub(crate) fn matching(schema: &Schema, pattern: &str) -> Result<Vec<usize>, Unmatched> {
+    if let Some(column) = find_name(pattern, schema.names()) {
+        return match schema.roles.of(&schema.fields[column].name) {
+            None => Ok(vec![column]),
+            Some(role) => Err(Unmatched {
+                message: format!("column `{pattern}` is the table's {role}, not a feature"),
+                help: "leave it out of the list".to_owned(),
+            }),
+        };
+    }
+    let mut features = schema.features();
+    features.retain(|&column| matches_pattern(pattern, &schema.fields[column].name));
+    if features.is_empty() {
+        Err(unmatched(schema, pattern))
+    } else {
+        Ok(features)
+    }
+}
+
+pub(crate) fn unmatched(schema: &Schema, pattern: &str) -> Unmatched {
+    let message = match pattern.contains('*') {
+        true => format!("no column matches `{pattern}`"),
+        false => format!("there is no column `{pattern}`"),
+    };
+    Unmatched {
+        message,
+        help: suggest_column(pattern, schema.names()),
+    }
+}
+
+impl From<Unmatched> for Failure {
+    fn from(Unmatched { message, help }: Unmatched) -> Self {
+        Self::bad_input(format!("{message}; {help}"))
+    }
+}

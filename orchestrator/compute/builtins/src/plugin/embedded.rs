@@ -1,0 +1,41 @@
+//! The built-in plugins. They run as WebAssembly like any other, but their crates are linked natively
+//! too, so that a server can describe them without running a guest.
+
+use std::sync::OnceLock;
+
+use millrace_contract::Digest;
+use millrace_sdk::{Description, Exported};
+
+pub(crate) struct Embedded {
+    pub wasm: &'static [u8],
+    pub describe: fn() -> Description,
+    digest: OnceLock<Digest>,
+}
+
+impl Embedded {
+    pub(crate) fn digest(&self) -> Digest {
+        *self.digest.get_or_init(|| Digest::of(self.wasm))
+    }
+}
+
+macro_rules! embed {
+    ($($constant:ident = $name:literal, $plugin:ty;)*) => {$(
+        pub(crate) static $constant: Embedded = Embedded {
+            wasm: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".wasm")),
+            describe: <$plugin>::description,
+            digest: OnceLock::new(),
+        };
+    )*};
+}
+
+embed! {
+    COUNT_VECTORIZE = "count_vectorize", millrace_plugin_count_vectorize::CountVectorize;
+    DATE_PARTS = "date_parts", millrace_plugin_date_parts::DateParts;
+    HASH = "hash", millrace_plugin_hash::Hash;
+    IMPUTE = "impute", millrace_plugin_impute::Impute;
+    METRICS = "metrics", millrace_plugin_metrics::Metrics;
+    NOOP = "noop", millrace_plugin_noop::Noop;
+    ONE_HOT = "one_hot", millrace_plugin_one_hot::OneHot;
+    SCALE = "scale", millrace_plugin_scale::Scale;
+    TARGET_ENCODE = "target_encode", millrace_plugin_target_encode::TargetEncode;
+}

@@ -1,0 +1,40 @@
+//! An instance of each kind of plugin. All that a guest returns is checked before it is passed on.
+//!
+//! After a failed call, an instance is of no further use.
+
+mod command;
+mod metric;
+mod task;
+mod trainer;
+mod transform;
+
+pub use metric::Metric;
+use millrace_contract::{Failure, Output};
+use millrace_sdk::{Field, Outcome};
+pub use task::{Task, run_task};
+pub use trainer::Trainer;
+pub use transform::Transform;
+
+use crate::{bindings::wit, explain::malformed};
+
+pub(crate) fn output_too_long() -> Failure {
+    Failure::bad_input(format!(
+        "gave over {} MiB of JSON output",
+        Output::MAX_JSON_BYTES >> 20
+    ))
+}
+
+fn is_not(kind: &str) -> Failure {
+    malformed(format_args!("is not a {kind}"))
+}
+
+fn wire_fields(fields: &[Field]) -> Vec<wit::Field> {
+    fields.iter().cloned().map(Into::into).collect()
+}
+
+fn outcome(outcome: wit::Outcome) -> Outcome {
+    match outcome {
+        wit::Outcome::Done(state) => Outcome::Done(state),
+        wit::Outcome::Again(state) => Outcome::Again(state),
+    }
+}

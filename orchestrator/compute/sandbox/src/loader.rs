@@ -1,0 +1,133 @@
+use std::{
+    borrow::Cow,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use millrace_contract::{Digest, Failure};
+use wasmtime::{Engine, Module, Precompiled, component::Component};
+
+use crate::{Plugin, cache, limits::MAX_WASM_BYTES, lock, machine::Machine};
+
+const KEPT_PLUGINS: usize = 32;
+const MAGIC: &[u8] = b"\0asm";
+/// What follows the magic number in a core module. In a component it is something else.
+const CORE_VERSION: &[u8] = &[1, 0, 0, 0];
+
+/// Compiles plugins, and keeps the result in memory and in a folder.
+pub struct Sandbox {
+    folder: PathBuf,
+    /// The most recently used is last.
+    loaded: Mutex<Vec<(Digest, Arc<Plugin>)>>,
+}
+
+impl Sandbox {
+    /// Does no work until a plugin is loaded. The folder is used only if no other user can write to it.
+    pub fn new(cache_folder: PathBuf) -> Self {
+        Self {
+            folder: cache_folder,
+            loaded: Mutex::default(),
+        }
+    }
+
+    /// The plugin whose file has this digest. `wasm` is called only if it must be compiled.
+    pub fn load<'a>(
+        &self,
+        digest: Digest,
+        wasm: impl FnOnce() -> Result<Cow<'a, [u8]>, Failure>,
+    ) -> Result<Arc<Plugin>, Failure> {
+        let mut loaded = lock(&self.loaded);
+        if let Some(index) = loaded.iter().position(|(known, _)| *known == digest) {
+            let plugin = loaded[index].1.clone();
+            loaded[index..].rotate_left(1);
+            return Ok(plugin);
+        }
+        drop(loaded);
+
+        let machine = Machine::get()?;
+        let entry = cache::Entry::lock(&self.folder, &machine.engine, digest);
+        let plugin = Arc::new(match entry.as_ref().and_then(cache::Entry::read) {
+            Some(code) => link(machine, &code)?,
+            None => {
+                let code = compile(&machine.engine, &wasm()?)?;
+                // A full disk costs only the time to compile again.
+                let _ = entry.map(|entry| entry.write(&code));
+                link(machine, &code)?
+            }
+        });
+
+        let mut loaded = lock(&self.loaded);
+        if loaded.len() == KEPT_PLUGINS {
+            loaded.remove(0);
+        }
+        loaded.push((digest, plugin.clone()));
+        Ok(plugin)
+    }
+}
+
+/// Profiles know it by its name.
+#[inline(never)]
+fn compile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, Failure> {
+    if wasm.len() > MAX_WASM_BYTES {
+        return Err(Failure::bad_input(format!(
+            "the plugin is over the limit of {} MiB",
+            MAX_WASM_BYTES >> 20
+        )));
+    }
+    let Some(version) = wasm.strip_prefix(MAGIC) else {
+        return Err(Failure::bad_input(
+            "this is not a WebAssembly file: make one with `millrace plugin build`",
+        ));
+    };
+    let is_core = version.starts_with(CORE_VERSION);
+    let work = || {
+        if is_core {
+            engine.precompile_module(wasm)
+        } else {
+            engine.precompile_component(wasm)
+        }
+    };
+    // Apart from the step's pool, whose threads take up other work while they wait: that might ask for the
+    // lock on this very cache entry.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
+    let pool = pool
+        .thread_name(|index| format!("compiler-{index}"))
+        .build();
+    let pool =
+        pool.map_err(|error| Failure::error(format!("could not start the compiler: {error}")))?;
+    let compiled = thread::scope(|scope| {
+        let waiter = thread::Builder::new().name("compiler-start".to_owned());
+        waiter
+            .spawn_scoped(scope, || pool.install(work))
+            .ok()?
+            .join()
+            .ok()
+    });
+    let invalid = |error: wasmtime::Error| {
+        format!(
+            "the plugin is not valid WebAssembly: {}",
+            error.root_cause()
+        )
+    };
+    compiled
+        .ok_or_else(|| Failure::crash("the compiler crashed"))?
+        .map_err(|error| Failure::bad_input(invalid(error)))
+}
+
+fn link(machine: &Machine, code: &[u8]) -> Result<Plugin, Failure> {
+    let unusable = |error| Failure::error(format!("could not load the compiled plugin: {error:#}"));
+    if Engine::detect_precompiled(code) == Some(Precompiled::Module) {
+        // SAFETY: `code` was just compiled, or comes whole from a folder that only this user can write to.
+        Plugin::from_module(
+            machine,
+            &unsafe { Module::deserialize(&machine.engine, code) }.map_err(unusable)?,
+        )
+    } else {
+        // SAFETY: as above.
+        Plugin::from_component(
+            machine,
+            &unsafe { Component::deserialize(&machine.engine, code) }.map_err(unusable)?,
+        )
+    }
+}

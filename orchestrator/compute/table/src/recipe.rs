@@ -1,0 +1,44 @@
+//! What a table remembers of how it was made, so that a model can do the same to new rows.
+
+use millrace_contract::{Digest, Options};
+use serde::{Deserialize, Serialize};
+
+use crate::Field;
+
+/// One transform of a recipe.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stage {
+    /// The plugin's own name, for messages.
+    pub name: String,
+    /// The plugin's WebAssembly in the store, so that the stage replays alike under any later release.
+    pub plugin: Digest,
+    pub options: Options,
+    pub state: Digest,
+    /// Whether the state was learnt from rows.
+    pub fitted: bool,
+    pub inputs: Vec<String>,
+    pub outputs: Vec<Field>,
+}
+
+/// A column as it was before any transform.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RawColumn {
+    #[serde(flatten)]
+    pub field: Field,
+    pub nulls: u64,
+}
+
+/// An `exec` step that a table went through. A model cannot replay it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Command {
+    /// The step's name, for messages.
+    pub step: String,
+    /// Names the program and its arguments.
+    pub digest: Digest,
+    /// The features to which it gave other values under the same name.
+    pub changed: Vec<String>,
+    /// The name of a fitted transform that came before it.
+    pub after_fit: Option<String>,
+    /// Its input had a split, which its rows could not be matched with.
+    pub lost_split: bool,
+}

@@ -1,0 +1,216 @@
+//! Which files a step's paths name, and their part in its cache key. A worker and `plan` must agree on both.
+
+mod surroundings;
+mod words;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    path::{Path, PathBuf},
+};
+
+use millrace_artifacts::{
+    DataRoot, FileId, Purpose, S3File, S3Files, hash_file, is_s3, keep_uploaded_parts, location,
+};
+use millrace_contract::{Digest, Failure, Implementation};
+use millrace_engine::cache_key;
+use millrace_pipeline::plan::{Files, Upload};
+use serde_json::json;
+
+pub use self::surroundings::{Stamp, Surroundings};
+
+#[derive(Clone)]
+pub struct Input {
+    pub name: String,
+    pub source: Source,
+    identity: Identity,
+}
+
+#[derive(Clone)]
+pub enum Source {
+    Upload(Digest),
+    File(PathBuf),
+    S3(S3File),
+}
+
+/// The same for all the names of one file. Two files with equal bytes are still two.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Identity {
+    Here(FileId),
+    /// By its first name, and for an upload by its digest too.
+    Elsewhere(PathBuf, Option<Digest>),
+}
+
+/// Where a run's paths may lead.
+pub struct Places<'a> {
+    pub files: Option<&'a Files>,
+    /// `None` if this machine does not have the run's folder.
+    pub root: Option<DataRoot>,
+    pub s3: S3Files<'a>,
+    pub purpose: Purpose,
+}
+
+pub fn purpose(implementation: &Implementation) -> Purpose {
+    if implementation.is_exec() {
+        Purpose::Command
+    } else {
+        Purpose::Table
+    }
+}
+
+impl Places<'_> {
+    /// The files of each path, in order of name. A table has a file only where it is first reached. `elsewhere`
+    /// is asked for those in a folder that this machine does not have. Blocks.
+    pub fn list(
+        &self,
+        paths: &[String],
+        mut elsewhere: impl FnMut(&str) -> Result<Vec<Input>, Failure>,
+    ) -> Result<Vec<Vec<Input>>, Failure> {
+        let mut seen = HashSet::new();
+        let mut lists = Vec::new();
+        for path in paths {
+            let mut inputs = match self.list_one(path)? {
+                Some(inputs) => inputs,
+                None => elsewhere(path)?,
+            };
+            if self.purpose == Purpose::Table {
+                inputs.retain(|input| seen.insert(input.identity.clone()));
+            }
+            lists.push(inputs);
+        }
+        Ok(lists)
+    }
+
+    /// The folder where a command with these `inputs` starts, unless it starts among copies of them.
+    pub fn home(&self, inputs: &[String]) -> Option<&Path> {
+        let is_in_place = if inputs.is_empty() {
+            !matches!(self.files, Some(Files::Server { download: true, .. }))
+        } else {
+            inputs
+                .iter()
+                .all(|path| !is_s3(path) && self.uploads(path).is_none())
+        };
+        self.root
+            .as_ref()
+            .filter(|_| is_in_place)
+            .map(DataRoot::base)
+    }
+
+    fn list_one(&self, path: &str) -> Result<Option<Vec<Input>>, Failure> {
+        let found = if let Some(uploads) = self.uploads(path) {
+            let mut uploads = uploads.to_vec();
+            if self.purpose == Purpose::Table {
+                keep_uploaded_parts(path, &mut uploads, |upload| &upload.name)?;
+            }
+            uploads.into_iter().map(Input::upload).collect()
+        } else if is_s3(path) {
+            self.s3
+                .list_for(path, self.purpose)?
+                .into_iter()
+                .map(Input::object)
+                .collect()
+        } else if let Some(root) = &self.root {
+            root.files_for(path, self.purpose)?
+                .into_iter()
+                .map(Input::file)
+                .collect()
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(found))
+    }
+
+    fn uploads(&self, path: &str) -> Option<&[Upload]> {
+        self.files?.uploads(path)
+    }
+}
+
+impl Input {
+    pub fn file((name, path): (String, PathBuf)) -> Self {
+        Self {
+            name,
+            identity: Identity::Here(FileId::of(&path)),
+            source: Source::File(path),
+        }
+    }
+
+    /// A copy at `path` of a file on another machine, which has these [`aliases`].
+    pub fn copy(name: String, path: PathBuf, aliases: &BTreeMap<String, String>) -> Self {
+        let identity =
+            Identity::Elsewhere(location(None, aliases.get(&name).unwrap_or(&name)), None);
+        Self {
+            name,
+            source: Source::File(path),
+            identity,
+        }
+    }
+
+    fn upload(
+        Upload {
+            name,
+            digest,
+            same_as,
+        }: Upload,
+    ) -> Self {
+        let identity = Identity::Elsewhere(
+            location(None, same_as.as_ref().unwrap_or(&name)),
+            Some(digest),
+        );
+        Self {
+            name,
+            source: Source::Upload(digest),
+            identity,
+        }
+    }
+
+    fn object(object: S3File) -> Self {
+        let name = object.name();
+        Self {
+            identity: Identity::Elsewhere(PathBuf::from(&name), None),
+            name,
+            source: Source::S3(object),
+        }
+    }
+
+    fn digest(&self) -> Result<Digest, Failure> {
+        match &self.source {
+            Source::Upload(digest) => Ok(*digest),
+            Source::S3(object) => Ok(object.digest()),
+            Source::File(path) => hash_file(path).map_err(|error| {
+                Failure::bad_input(format!("could not read `{}`: {error}", self.name))
+            }),
+        }
+    }
+}
+
+/// For each name of a file that an earlier name leads to as well, that earlier name.
+pub fn aliases<'a>(
+    files: impl IntoIterator<Item = &'a (String, PathBuf)>,
+) -> BTreeMap<String, String> {
+    let mut first_names = HashMap::new();
+    let mut aliases = BTreeMap::new();
+    for (name, path) in files {
+        let first = *first_names.entry(FileId::of(path)).or_insert(name);
+        if first != name {
+            aliases.insert(name.clone(), first.clone());
+        }
+    }
+    aliases
+}
+
+/// Of all that a step's paths name, in their order. `turning_to` is given each one's index before it is hashed.
+pub fn fingerprint(
+    inputs: &[Input],
+    purpose: Purpose,
+    mut turning_to: impl FnMut(usize),
+) -> Result<Digest, Failure> {
+    let mut digests = Vec::new();
+    for (index, input) in inputs.iter().enumerate() {
+        turning_to(index);
+        digests.push((input.name.as_str(), input.digest()?));
+    }
+    Ok(match purpose {
+        Purpose::Table => cache_key::fingerprint(digests),
+        // A command sees the names.
+        Purpose::Command => Digest::of_json(&json!(digests)),
+    })
+}

@@ -1,0 +1,34 @@
+//! The limits on a step's JSON output.
+
+use millrace_contract::{Failure, Output};
+use serde_json::Value;
+
+/// An output is stored and sent inside other documents, and serde reads none that is over 128 levels deep. One
+/// that could be stored but not read back would stop every server.
+const MAX_DEPTH: usize = 100;
+
+pub fn check(output: &Output) -> Result<(), Failure> {
+    let Some(json) = &output.json else {
+        return Ok(());
+    };
+    if depth(json) > MAX_DEPTH {
+        return Err(Failure::bad_input(format!(
+            "the step's JSON output is nested more than {MAX_DEPTH} levels deep"
+        )));
+    }
+    if json.to_string().len() > Output::MAX_JSON_BYTES {
+        return Err(Failure::bad_input(format!(
+            "the step's JSON output is over {} MiB",
+            Output::MAX_JSON_BYTES >> 20
+        )));
+    }
+    Ok(())
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => 0,
+    }
+}

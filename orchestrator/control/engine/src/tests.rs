@@ -1,0 +1,207 @@
+//! What one turn may do, and how large a run may be.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use millrace_contract::{Digest, Output};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{budget::ROW, *};
+use millrace_pipeline::{ids::StoreId, plan::Files, run_limits::MAX_RUN_BYTES};
+
+const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+/// About ten small tasks.
+const BUDGET: usize = 20 * ROW;
+
+/// Each step is its keys as a plan has them, and is named `s0`, `s1` and so on.
+fn run(id: u128, steps: &[Value]) -> Run {
+    let work = json!({"implementation": {"builtin": "noop"}, "version": "1", "cache": "by_inputs"});
+    let step = |(index, keys): (usize, &Value)| {
+        let mut step = json!({"name": format!("s{index}"), "uses": "", "action": {"worker": work}});
+        step.as_object_mut()
+            .unwrap()
+            .extend(keys.as_object().unwrap().clone());
+        step
+    };
+    let plan = json!({"name": "test", "params": {}, "steps": Vec::from_iter(steps.iter().enumerate().map(step))});
+    let spec = RunSpec {
+        id: RunId(Uuid::from_u128(id)),
+        plan: serde_json::from_value(plan).unwrap(),
+        store: StoreId(Uuid::nil()),
+        files: Arc::new(Files::Local {
+            base: String::new(),
+        }),
+        no_cache: false,
+        fresh: BTreeSet::new(),
+        queue: None,
+        created_at: NOW,
+        scheduled_for: NOW,
+        trace: None,
+    };
+    Run::new(spec, None)
+}
+
+fn sweep(tasks: usize) -> Value {
+    json!({"sweep": [{"option": "n", "values": {"list": Vec::from_iter(0..tasks)}}]})
+}
+
+fn engine_with(run: Run) -> Engine {
+    let mut engine = Engine::default().with_budget(BUDGET);
+    engine.admit(run);
+    engine
+}
+
+/// Every task finds `cached` in the cache.
+fn turn(engine: &mut Engine, cached: Option<&Output>) -> Changes {
+    loop {
+        let questions = engine.advance(NOW);
+        if questions.is_empty() {
+            return engine.take_changes();
+        }
+        for (task, _) in questions {
+            match cached {
+                Some(output) => engine.answer_from_cache(task, Arc::new(output.clone()), NOW),
+                None => engine.answer(task, Ok(None), NOW),
+            }
+        }
+    }
+}
+
+/// Takes turns until nothing is left to do.
+fn turns(engine: &mut Engine, cached: Option<&Output>) -> Vec<RunChanges> {
+    let mut all = turn(engine, cached).runs;
+    while engine.has_backlog() {
+        all.extend(turn(engine, cached).runs);
+    }
+    all
+}
+
+fn with_json(json: Value) -> Output {
+    Output {
+        json: Some(json),
+        ..Output::default()
+    }
+}
+
+#[test]
+fn a_small_run_is_served_in_its_first_turn_while_a_large_one_goes_on() {
+    let mut engine = engine_with(run(1, &[sweep(1000)]));
+    turn(&mut engine, None);
+    engine.admit(run(2, &[json!({})]));
+    turn(&mut engine, None);
+    let ready: Vec<usize> = engine.runs().map(|run| run.ready().count()).collect();
+    assert!(matches!(ready[..], [1..=10, 1]), "{ready:?}");
+}
+
+#[test]
+fn no_turn_stores_more_than_its_budget_of_a_wide_sweep_many_steps_or_their_cancel() {
+    for steps in [vec![sweep(200)], vec![json!({}); 200]] {
+        let mut engine = engine_with(run(1, &steps));
+        let mut stored = turns(&mut engine, None);
+        assert_eq!(engine.runs().next().unwrap().ready().count(), 200);
+        engine.cancel(stored[0].spec.id, NOW);
+        stored.extend(turns(&mut engine, None));
+
+        assert_eq!(stored.last().unwrap().status.state, RunState::Cancelled);
+        assert!(
+            stored
+                .iter()
+                .all(|turn| turn.tasks.len() + turn.verdicts.len() <= 20)
+        );
+    }
+}
+
+#[test]
+fn large_options_and_large_cached_results_go_one_to_a_turn() {
+    let text = "x".repeat(BUDGET);
+    let mut heavy = sweep(5);
+    heavy["options"] = json!({"text": text});
+    for (step, cached) in [
+        (heavy, with_json(json!(1))),
+        (sweep(5), with_json(json!(text))),
+    ] {
+        let stored = turns(&mut engine_with(run(1, &[step])), Some(&cached));
+        assert_eq!(stored.last().unwrap().status.state, RunState::Succeeded);
+        let results = |turn: &RunChanges| turn.tasks.iter().filter(|(_, task)| task.cached).count();
+        assert_eq!(stored.iter().map(results).max(), Some(1));
+    }
+}
+
+#[test]
+fn a_result_that_would_take_a_run_past_its_limit_fails_its_task() {
+    let mut nearly_full = run(1, &[json!({})]);
+    nearly_full.status.bytes = MAX_RUN_BYTES - 2000;
+    let stored = turns(
+        &mut engine_with(nearly_full),
+        Some(&with_json(json!("x".repeat(2000)))),
+    );
+    assert!(
+        stored
+            .last()
+            .unwrap()
+            .status
+            .error
+            .as_ref()
+            .unwrap()
+            .contains("more than 1 GiB")
+    );
+}
+
+#[test]
+fn a_sweep_over_an_output_is_refused_before_it_is_multiplied_out() {
+    let axes = json!([
+        {"option": "text", "values": {"from": 0}},
+        {"option": "n", "values": {"list": Vec::from_iter(0..20_000)}},
+    ]);
+    let mut engine = engine_with(run(1, &[json!({}), json!({"sweep": axes})]));
+    let stored = turns(&mut engine, Some(&with_json(json!(["x".repeat(10_000)]))));
+    assert!(
+        stored
+            .last()
+            .unwrap()
+            .status
+            .error
+            .as_ref()
+            .unwrap()
+            .contains("more than 128 MiB")
+    );
+}
+
+#[test]
+fn long_json_is_asked_for_only_by_a_condition_that_reads_it_and_again_after_a_restart() {
+    let when = |expression: &str| json!({"condition": {"expression": expression, "steps": [0]}});
+    let steps = [
+        json!({}),
+        when("steps.s0.state == 'succeeded'"),
+        when("steps.s0.output == 7"),
+    ];
+    let object = Digest::of(b"7");
+    let cached = Output {
+        long_json: Some(object),
+        ..Output::default()
+    };
+    let mut engine = engine_with(run(1, &steps));
+    turns(&mut engine, Some(&cached));
+    let [request] = &engine.take_json_requests()[..] else {
+        panic!("expected one request")
+    };
+    assert_eq!(request.step, 2);
+
+    let mut runs = engine.into_runs();
+    runs.values_mut().for_each(Run::reindex);
+    let mut engine = Engine::restore(runs.into_values(), []);
+    assert!(
+        turn(&mut engine, Some(&cached)).is_empty(),
+        "asking changes nothing"
+    );
+    assert_eq!(engine.take_json_requests(), std::slice::from_ref(request));
+
+    engine.supply_json(request, Ok(Arc::new([(object, json!(7))].into())));
+    let ended = turn(&mut engine, Some(&cached)).runs.remove(0);
+    assert_eq!(
+        (ended.status.state, ended.verdicts.len()),
+        (RunState::Succeeded, 0)
+    );
+}

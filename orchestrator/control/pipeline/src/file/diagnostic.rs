@@ -1,0 +1,267 @@
+use std::collections::HashSet;
+
+use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{limits::MAX_DIAGNOSTICS, node::find, yaml};
+
+/// A longer line, as in minified JSON, is located but not quoted.
+const LONGEST_QUOTED_LINE: usize = 4096;
+const LONGEST_MESSAGE: usize = 1000;
+
+/// Something wrong with a pipeline file, and where.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    /// What to do about it.
+    pub help: Option<String>,
+    /// From 1.
+    pub line: u32,
+    /// In characters, from 1.
+    pub column: u32,
+    /// How many characters to underline.
+    pub length: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// Something wrong with a step, found only once its file has compiled.
+pub struct StepProblem<'a> {
+    pub step: &'a str,
+    pub message: String,
+    pub help: &'static str,
+}
+
+impl Diagnostic {
+    /// Errors, each at its step's name in `source`.
+    pub fn of_steps(source: &str, problems: Vec<StepProblem<'_>>) -> Vec<Self> {
+        if problems.is_empty() {
+            return Vec::new();
+        }
+        let root = yaml::parse(source, &mut Report::default());
+        let steps = root
+            .as_ref()
+            .and_then(|root| root.get("steps"))
+            .map_or(&[][..], |steps| steps.entries());
+        let mut report = Report::default();
+        for StepProblem {
+            step,
+            message,
+            help,
+        } in problems
+        {
+            let entry = (report.errors() < MAX_DIAGNOSTICS)
+                .then(|| find(steps, step))
+                .flatten();
+            report
+                .error(entry.map_or(Place::START, |entry| entry.place), message)
+                .help(help);
+        }
+        report.finish()
+    }
+}
+
+/// A stretch of one line of the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Place {
+    pub line: u32,
+    pub column: u32,
+    pub length: u32,
+}
+
+impl Place {
+    pub(super) const START: Self = Self {
+        line: 1,
+        column: 1,
+        length: 1,
+    };
+}
+
+/// Collects problems, so that a file's are all reported at once.
+#[derive(Default)]
+pub(super) struct Report {
+    diagnostics: Vec<Diagnostic>,
+    errors: usize,
+}
+
+/// The problem just reported, unless there were already too many to keep it.
+pub(super) struct Reported<'a>(Option<&'a mut Diagnostic>);
+
+impl Report {
+    pub(super) fn error(&mut self, place: Place, message: impl Into<String>) -> Reported<'_> {
+        self.errors += 1;
+        let keep = self.errors <= MAX_DIAGNOSTICS;
+        self.add(keep, Severity::Error, place, message.into())
+    }
+
+    pub(super) fn warning(&mut self, place: Place, message: impl Into<String>) -> Reported<'_> {
+        let keep = self.diagnostics.len() < MAX_DIAGNOSTICS;
+        self.add(keep, Severity::Warning, place, message.into())
+    }
+
+    pub(super) fn errors(&self) -> usize {
+        self.errors
+    }
+
+    /// In the file's order. A problem in an anchor that several steps share is given once.
+    pub(super) fn finish(mut self) -> Vec<Diagnostic> {
+        let mut seen = HashSet::new();
+        self.diagnostics
+            .retain(|diagnostic| seen.insert(diagnostic.clone()));
+        self.diagnostics
+            .sort_by_key(|diagnostic| (diagnostic.line, diagnostic.column));
+        if self.errors > MAX_DIAGNOSTICS {
+            let message = format!(
+                "{} more problems are not shown",
+                self.errors - MAX_DIAGNOSTICS
+            );
+            self.add(true, Severity::Error, Place::START, message);
+        }
+        self.diagnostics
+    }
+
+    fn add(
+        &mut self,
+        keep: bool,
+        severity: Severity,
+        place: Place,
+        message: String,
+    ) -> Reported<'_> {
+        if !keep {
+            return Reported(None);
+        }
+        let Place {
+            line,
+            column,
+            length,
+        } = place;
+        let message = printable(&message);
+        self.diagnostics.push(Diagnostic {
+            severity,
+            message,
+            help: None,
+            line,
+            column,
+            length,
+        });
+        Reported(self.diagnostics.last_mut())
+    }
+}
+
+impl Reported<'_> {
+    pub(super) fn help(self, help: impl AsRef<str>) {
+        self.maybe_help(Some(help));
+    }
+
+    pub(super) fn maybe_help(self, help: Option<impl AsRef<str>>) {
+        if let Some(diagnostic) = self.0 {
+            diagnostic.help = help.map(|help| printable(help.as_ref()));
+        }
+    }
+
+    /// Names the candidate that `wrong` may be a misspelling of, or else lists them if they are few.
+    pub(super) fn suggest<'a>(self, wrong: &str, candidates: impl IntoIterator<Item = &'a str>) {
+        if self.0.is_some() {
+            self.maybe_help(suggestion(wrong, candidates));
+        }
+    }
+}
+
+pub(crate) fn suggestion<'a>(
+    wrong: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
+    let candidates: Vec<&str> = candidates.into_iter().collect();
+    if let Some(nearest) = millrace_contract::nearest(wrong, candidates.iter().copied()) {
+        return Some(format!("did you mean `{nearest}`?"));
+    }
+    let quoted = || {
+        candidates
+            .iter()
+            .map(|name| format!("`{name}`"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    match candidates.len() {
+        1 => Some(format!("there is only {}", quoted())),
+        2..=40 => Some(format!("the choices are {}", quoted())),
+        _ => None,
+    }
+}
+
+/// Messages quote the file, which may hold anything.
+fn printable(text: &str) -> String {
+    let mut printable = String::new();
+    for character in text.chars() {
+        if printable.len() >= LONGEST_MESSAGE {
+            printable.push('…');
+            break;
+        } else if character.is_control() {
+            printable.extend(character.escape_default());
+        } else {
+            printable.push(character);
+        }
+    }
+    printable
+}
+
+/// Shows each problem under its line of `source`, the way a compiler does.
+pub fn render(diagnostics: &[Diagnostic], path: &str, source: &str, color: bool) -> String {
+    let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let lines: Vec<&str> = source.split(['\n', '\r']).collect();
+    let renderer = if color {
+        Renderer::styled()
+    } else {
+        Renderer::plain()
+    };
+    let path = printable(path);
+    let mut rendered = String::new();
+    for diagnostic in diagnostics {
+        let level = match diagnostic.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let title = level.primary_title(printable(&diagnostic.message));
+        let (number, column) = (
+            diagnostic.line.max(1) as usize,
+            diagnostic.column.max(1) as usize,
+        );
+        let mut group = match lines
+            .get(number - 1)
+            .filter(|line| line.len() <= LONGEST_QUOTED_LINE)
+        {
+            Some(line) => {
+                let visible = |c: char| {
+                    if c.is_control() && c != '\t' {
+                        '\u{fffd}'
+                    } else {
+                        c
+                    }
+                };
+                let line: String = line.chars().map(visible).collect();
+                let offset = |chars| {
+                    line.char_indices()
+                        .nth(chars)
+                        .map_or(line.len(), |(offset, _)| offset)
+                };
+                let span = offset(column - 1)..offset(column - 1 + diagnostic.length as usize);
+                let snippet = Snippet::source(line).line_start(number).path(&path);
+                title.element(snippet.annotation(AnnotationKind::Primary.span(span)))
+            }
+            None => title.element(Origin::path(&path).line(number).char_column(column)),
+        };
+        if let Some(help) = &diagnostic.help {
+            group = group.element(Level::HELP.message(printable(help)));
+        }
+        rendered.push_str(&renderer.render(&[group]));
+        rendered.push_str("\n\n");
+    }
+    rendered
+}

@@ -1,0 +1,125 @@
+//! Parameters: their declarations, and the values given for them.
+
+use std::collections::BTreeMap;
+
+use millrace_contract::Options;
+use serde_json::Value;
+
+use super::{
+    diagnostic::{Place, Report},
+    limits::{MAX_DEPTH, MAX_NAME_BYTES},
+    node::{Content, Entry, Node},
+    substitute::is_name,
+    typed,
+};
+
+pub(super) const BUILT_IN: [&str; 2] = ["run_id", "scheduled_for"];
+
+/// Every declared parameter, with its given value or else its default.
+pub(super) fn resolve(
+    declared: Option<&Entry>,
+    given: &Options,
+    report: &mut Report,
+) -> BTreeMap<String, Node> {
+    let mut values = BTreeMap::new();
+    for Entry { key, place, value } in
+        declared.map_or(&[][..], |entry| entry.value.expect_map("`params`", report))
+    {
+        if BUILT_IN.contains(&&**key) {
+            report.error(
+                *place,
+                format!("`${key}` always exists, so it cannot be declared"),
+            );
+        } else if !is_name(key) || key.len() > MAX_NAME_BYTES {
+            report.error(*place, format!("`{key}` cannot be a parameter's name")).help(format!(
+                "use up to {MAX_NAME_BYTES} letters, digits and `_`, and do not start with a digit"
+            ));
+        } else {
+            values.insert(key.to_string(), value.clone());
+        }
+    }
+    for (name, value) in given {
+        let Some(default) = values.get_mut(name) else {
+            let place = declared.map_or(Place::START, |entry| entry.place);
+            let error = report.error(
+                place,
+                format!("a value was given for `{name}`, but no parameter has that name"),
+            );
+            error.suggest(name, values.keys().map(String::as_str));
+            continue;
+        };
+        if let Some(value) = conform(name, value, default, report) {
+            *default = value;
+        }
+    }
+    values
+}
+
+/// `given` as the type of `default`, and still spelt as it was given.
+fn conform(name: &str, given: &Value, default: &Node, report: &mut Report) -> Option<Node> {
+    let node = typed::decode(given, Some(default), default.place);
+    let given = node.to_json();
+    if let Err(problem) = check_storable(&given, MAX_DEPTH / 2) {
+        report.error(
+            default.place,
+            format!("the value given for parameter `{name}` {problem}"),
+        );
+        return None;
+    }
+    let (conformed, expected) = match default.to_json() {
+        Value::Null => (
+            (!given.is_array() && !given.is_object()).then_some(given),
+            "a single value",
+        ),
+        Value::Bool(_) => (given.as_bool().map(Value::from), "`true` or `false`"),
+        Value::Number(number) if number.is_f64() => (given.as_f64().map(Value::from), "a number"),
+        Value::Number(_) => (whole_number(&given), "a whole number"),
+        Value::String(_) => (given.as_str().map(Value::from), "text"),
+        Value::Array(_) => (given.is_array().then_some(given), "a list such as `[a, b]`"),
+        Value::Object(_) => (given.is_object().then_some(given), "a map such as `{a: 1}`"),
+    };
+    let Some(conformed) = conformed else {
+        let found = node.describe();
+        report
+            .error(default.place, format!("parameter `{name}` takes {expected}, but it was given {found}"))
+            .help("a parameter has the type of its default, and a default of null takes any single value");
+        return None;
+    };
+    Some(match node.content {
+        Content::Literal(_, spelling) => {
+            Node::new(node.place, Content::Literal(conformed, spelling))
+        }
+        _ => node,
+    })
+}
+
+/// `1e6` counts, as long as a float holds it exactly.
+fn whole_number(value: &Value) -> Option<Value> {
+    if !value.is_f64() {
+        return value.is_number().then(|| value.clone());
+    }
+    let exact = |float: &f64| float.fract() == 0.0 && float.abs() < 2f64.powi(53);
+    value
+        .as_f64()
+        .filter(exact)
+        .map(|float| Value::from(float as i64))
+}
+
+fn check_storable(value: &Value, depth: usize) -> Result<(), &'static str> {
+    let text = |text: &str| {
+        if text.contains('\0') {
+            Err("holds a NUL character")
+        } else {
+            Ok(())
+        }
+    };
+    let inner = |value| check_storable(value, depth.checked_sub(1).ok_or("is nested too deeply")?);
+    match value {
+        Value::String(value) => text(value),
+        Value::Array(items) => items.iter().try_for_each(inner),
+        Value::Object(entries) => entries
+            .iter()
+            .try_for_each(|(key, value)| text(key).and_then(|()| inner(value))),
+        _ => Ok(()),
+    }
+}

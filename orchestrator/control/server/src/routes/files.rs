@@ -1,0 +1,278 @@
+//! Files for a client that can neither hash them nor read millrace's formats, such as a browser.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use axum::{
+    body::Body,
+    extract::Request,
+    http::header,
+    response::{IntoResponse, Response},
+};
+use millrace_api::Submission;
+use millrace_contract::{Artifact, ArtifactKind, Digest, Failure, Options};
+use millrace_pipeline::{
+    file::Outline,
+    plan::{Files, Upload},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio_util::io::ReaderStream;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    prelude::*,
+    runs::{NamedRun, RunPath},
+};
+use crate::{
+    auth::{Operator, Viewer},
+    transfer::{Binary, receive_any_object},
+    views::no_such_run,
+};
+
+const PREVIEW_ROWS: usize = 100;
+const MAX_PREVIEW_CELLS: usize = 200_000;
+const MAX_CELL_CHARS: usize = 1000;
+
+/// JavaScript rounds a whole number beyond this.
+const MAX_EXACT_INTEGER: u64 = (1 << 53) - 1;
+
+/// Reading tables takes memory and cores that the dispatcher needs too.
+static READERS: Semaphore = Semaphore::const_new(4);
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(outline))
+        .routes(routes!(get_uploads))
+        .routes(routes!(add_artifact))
+        .routes(routes!(preview_table))
+        .routes(routes!(export_artifact))
+}
+
+#[derive(Serialize, ToSchema)]
+struct PipelineOutline {
+    /// Each parameter's default.
+    #[schema(value_type = Object)]
+    defaults: Options,
+    /// The defaults that are numbers, as the file writes them and a path gets them: `1.10`.
+    spellings: BTreeMap<String, String>,
+    /// The paths and globs that it reads, which are the keys of `uploads`.
+    inputs: BTreeSet<String>,
+    outputs: BTreeSet<String>,
+    /// Paths, which are the keys of `plugins`, and pushed plugins as `name@version`.
+    plugins: BTreeSet<String>,
+}
+
+/// List a pipeline's parameters and files
+///
+/// Unlike `/validate`, this gives what it can of a pipeline that is not valid, such as one whose data is still to come.
+#[utoipa::path(post, path = "/outline", tag = "runs", security(("token" = ["operator"])), request_body = Submission,
+    responses((status = 200, body = PipelineOutline, description = "What the pipeline names.")))]
+async fn outline(
+    State(app): State<App>,
+    _: Operator,
+    Json(submission): Json<Submission>,
+) -> Reply<PipelineOutline> {
+    let _turn = app.compilers.acquire().await.map_err(ApiError::internal)?;
+    let read = move |app: &App| {
+        let outline = Outline::of(&submission.pipeline.0, &*app.catalog);
+        let named = outline.mentions(&submission.params);
+        PipelineOutline {
+            defaults: outline.defaults(),
+            spellings: outline.spellings(),
+            inputs: named.inputs,
+            outputs: named.outputs,
+            plugins: named.plugins,
+        }
+    };
+    app.blocking(read).await.map(Json)
+}
+
+#[derive(Serialize, ToSchema)]
+struct RunUploads {
+    /// By the path or glob that the pipeline names.
+    uploads: BTreeMap<String, Vec<Upload>>,
+    /// Every plugin that is not built in, by its `uses`.
+    plugins: BTreeMap<String, Digest>,
+}
+
+/// The uploads and plugins that a run was given
+///
+/// With the run's source, they are what it takes to submit it again.
+#[utoipa::path(get, path = "/runs/{id}/uploads", tag = "runs", security(("token" = ["operator"])), params(RunPath),
+    responses((status = 200, body = RunUploads, description = "As a submission has them.")))]
+async fn get_uploads(
+    State(app): State<App>,
+    _: Operator,
+    NamedRun(id): NamedRun,
+) -> Reply<RunUploads> {
+    let run = app.db.run(id).await?.ok_or_else(|| no_such_run(id))?;
+    let request = app.db.request(id).await?.ok_or_else(|| no_such_run(id))?;
+    let uploads = match &*run.spec.files {
+        Files::Server { uploads, .. } => uploads.clone(),
+        Files::Local { .. } => BTreeMap::new(),
+    };
+    Ok(Json(RunUploads {
+        uploads,
+        plugins: request.plugins,
+    }))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Stored {
+    digest: Digest,
+}
+
+/// Upload an object without knowing its digest
+#[utoipa::path(post, path = "/artifacts", tag = "artifacts", security(("token" = ["operator"])),
+    request_body(content = Binary, content_type = "application/octet-stream"),
+    responses((status = 201, body = Stored, description = "It is stored.")))]
+async fn add_artifact(
+    State(app): State<App>,
+    _: Operator,
+    request: Request,
+) -> Result<(StatusCode, Json<Stored>), ApiError> {
+    Ok((
+        StatusCode::CREATED,
+        Json(Stored {
+            digest: receive_any_object(&app, request).await?,
+        }),
+    ))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+struct TablePreview {
+    rows: u64,
+    split: Option<SplitRows>,
+    /// The fitted transforms that made it.
+    recipe: Vec<String>,
+    columns: Vec<PreviewColumn>,
+    /// The first rows, at most 100. A long cell is cut, and a whole number beyond 2^53 is given as text.
+    head: Vec<Vec<Value>>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+struct SplitRows {
+    train: u64,
+    valid: u64,
+    test: u64,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+struct PreviewColumn {
+    name: String,
+    #[serde(rename = "type")]
+    kind: String,
+    role: Option<String>,
+    nulls: u64,
+}
+
+/// Show a table's schema, null counts and first rows
+#[utoipa::path(get, path = "/artifacts/{digest}/preview", tag = "artifacts", security(("token" = ["viewer"])),
+    params(("digest" = Digest, Path)), responses((status = 200, body = TablePreview, description = "The preview.")))]
+async fn preview_table(
+    State(app): State<App>,
+    _: Viewer,
+    Path(digest): Path<Digest>,
+) -> Reply<TablePreview> {
+    let turn = READERS.acquire().await.map_err(ApiError::internal)?;
+    let read = move |app: &App| {
+        let _turn = turn;
+        let mut preview: TablePreview = serde_json::from_value(
+            app.ui
+                .preview(digest, PREVIEW_ROWS)
+                .inspect_err(|it| drop_damaged(app, it))?,
+        )
+        .map_err(ApiError::internal)?;
+        preview
+            .head
+            .truncate(MAX_PREVIEW_CELLS / preview.columns.len().max(1));
+        preview.head.iter_mut().flatten().for_each(fit_for_display);
+        Ok(Json(preview))
+    };
+    app.blocking(read).await?
+}
+
+/// So that the next run makes the object again, and no damaged copy of it outlasts that.
+fn drop_damaged(app: &App, failure: &Failure) {
+    if let Some(object) = failure.object {
+        app.store.verify_or_remove(object);
+    }
+}
+
+fn fit_for_display(cell: &mut Value) {
+    let text = match &*cell {
+        Value::Number(number)
+            if number
+                .as_i64()
+                .is_some_and(|n| n.unsigned_abs() > MAX_EXACT_INTEGER) =>
+        {
+            *cell = number.to_string().into();
+            return;
+        }
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    if let Some((end, _)) = text.char_indices().nth(MAX_CELL_CHARS) {
+        *cell = format!("{}…", &text[..end]).into();
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct ExportPath {
+    #[param(inline)]
+    digest: Digest,
+    /// The name to save it under. Its extension is csv, tsv, parquet, jsonl or arrow for a table, and millrace, or
+    /// txt for LightGBM, for a model.
+    name: String,
+}
+
+/// Download a table or model as a file
+#[utoipa::path(get, path = "/artifacts/{digest}/export/{name}", tag = "artifacts", security(("token" = ["viewer"])),
+    params(ExportPath),
+    responses((status = 200, body = Binary, content_type = "application/octet-stream", description = "The file.")))]
+async fn export_artifact(
+    State(app): State<App>,
+    _: Viewer,
+    Path(ExportPath { digest, name }): Path<ExportPath>,
+) -> Result<Response, ApiError> {
+    let extension = name
+        .rsplit('.')
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
+    let kind = match &*extension {
+        "csv" | "tsv" | "parquet" | "jsonl" | "arrow" => ArtifactKind::Table,
+        "millrace" | "txt" => ArtifactKind::Model,
+        _ => {
+            return Err(ApiError::bad_request(
+                "end the name with .csv, .tsv, .parquet, .jsonl or .arrow for a table, or .millrace or .txt for a model",
+            ));
+        }
+    };
+    let turn = READERS.acquire().await.map_err(ApiError::internal)?;
+    let write = move |app: &App| {
+        let _turn = turn;
+        app.ui
+            .export(
+                &Artifact {
+                    kind,
+                    digest,
+                    parts: Vec::new(),
+                },
+                &extension,
+            )
+            .inspect_err(|it| drop_damaged(app, it))
+    };
+    let file = app.blocking(write).await??;
+    let length = file.metadata().map_err(ApiError::internal)?.len();
+    // Without a `filename`, the browser takes the name from the address, and no user's text enters a header.
+    let headers = [
+        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (header::CONTENT_DISPOSITION, "attachment".to_owned()),
+        (header::CONTENT_LENGTH, length.to_string()),
+    ];
+    let chunks = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 1 << 20);
+    Ok((headers, Body::from_stream(chunks)).into_response())
+}

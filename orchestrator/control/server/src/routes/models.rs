@@ -1,0 +1,162 @@
+//! The model registry, and scoring with it.
+
+use millrace_api::{
+    Model, ModelVersion, PredictRequest, Predictions, Promotion, limits::MAX_PREDICT_ROWS,
+};
+use millrace_pipeline::server_steps::{ModelRef, Selector};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::prelude::*;
+use crate::auth::{Operator, Viewer};
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_models))
+        .routes(routes!(get_model))
+        .routes(routes!(list_versions))
+        .routes(routes!(promote))
+        .routes(routes!(roll_back))
+        .routes(routes!(predict))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct ModelPath {
+    /// `NAME@ALIAS`, `NAME@VERSION`, or `NAME` for the newest version. Routes about all versions use only the name.
+    #[serde(rename = "ref")]
+    reference: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct AliasPath {
+    alias: String,
+}
+
+impl ModelPath {
+    fn parse(&self) -> Result<ModelRef, ApiError> {
+        self.reference.parse().map_err(ApiError::bad_request)
+    }
+}
+
+/// List registered models
+#[utoipa::path(get, path = "/models", tag = "models", security(("token" = ["viewer"])),
+    responses((status = 200, body = Vec<Model>, description = "By name.")))]
+async fn list_models(State(app): State<App>, _: Viewer) -> Reply<Vec<Model>> {
+    Ok(Json(app.db.models().await?))
+}
+
+/// Show one version, with its lineage
+#[utoipa::path(get, path = "/models/{ref}", tag = "models", security(("token" = ["viewer"])), params(ModelPath),
+    responses((status = 200, body = ModelVersion, description = "The version.")))]
+async fn get_model(
+    State(app): State<App>,
+    _: Viewer,
+    Path(path): Path<ModelPath>,
+) -> Reply<ModelVersion> {
+    version(&app, &path.parse()?).await
+}
+
+/// List a model's versions
+#[utoipa::path(get, path = "/models/{ref}/versions", tag = "models", security(("token" = ["viewer"])), params(ModelPath),
+    responses((status = 200, body = Vec<ModelVersion>, description = "Newest first.")))]
+async fn list_versions(
+    State(app): State<App>,
+    _: Viewer,
+    Path(path): Path<ModelPath>,
+) -> Reply<Vec<ModelVersion>> {
+    let model = path.parse()?;
+    let versions = app.db.model_versions(&model.name).await?;
+    if versions.is_empty() {
+        Err(no_such_model(&model))
+    } else {
+        Ok(Json(versions))
+    }
+}
+
+/// Point an alias at a version
+#[utoipa::path(put, path = "/models/{ref}/aliases/{alias}", tag = "models", security(("token" = ["operator"])),
+    params(ModelPath, AliasPath), request_body = Promotion, responses((status = 200, body = ModelVersion, description = "That version.")))]
+async fn promote(
+    State(app): State<App>,
+    _: Operator,
+    Path(path): Path<ModelPath>,
+    Path(AliasPath { alias }): Path<AliasPath>,
+    Json(promotion): Json<Promotion>,
+) -> Reply<ModelVersion> {
+    let name = path.parse()?.name;
+    Selector::check_alias(&alias).map_err(ApiError::bad_request)?;
+    app.db.promote(&name, promotion.version, &alias).await?;
+    version(
+        &app,
+        &ModelRef {
+            name,
+            selector: Selector::Version(promotion.version),
+        },
+    )
+    .await
+}
+
+/// Point an alias back at the version that it had before
+#[utoipa::path(post, path = "/models/{ref}/aliases/{alias}/rollback", tag = "models", security(("token" = ["operator"])),
+    params(ModelPath, AliasPath), responses((status = 200, body = ModelVersion, description = "That version.")))]
+async fn roll_back(
+    State(app): State<App>,
+    _: Operator,
+    Path(path): Path<ModelPath>,
+    Path(AliasPath { alias }): Path<AliasPath>,
+) -> Reply<ModelVersion> {
+    let name = path.parse()?.name;
+    let earlier = app.db.roll_back(&name, &alias).await?;
+    let model = ModelRef {
+        name,
+        selector: earlier.map_or(Selector::Alias(alias), Selector::Version),
+    };
+    let found = version(&app, &model).await?;
+    earlier
+        .map(|_| found)
+        .ok_or_else(|| ApiError::conflict(format!("{model} has never pointed at another version")))
+}
+
+/// Score raw rows
+#[utoipa::path(post, path = "/models/{ref}/predict", tag = "models", security(("token" = ["viewer"])), params(ModelPath),
+    request_body = PredictRequest, responses((status = 200, body = Predictions, description = "One prediction for each row.")))]
+async fn predict(
+    State(app): State<App>,
+    _: Viewer,
+    Path(path): Path<ModelPath>,
+    Json(PredictRequest { rows }): Json<PredictRequest>,
+) -> Reply<Predictions> {
+    let model = path.parse()?;
+    if rows.len() > MAX_PREDICT_ROWS {
+        return Err(ApiError::unprocessable(format!(
+            "send at most {MAX_PREDICT_ROWS} rows at once"
+        )));
+    }
+    let (version, digest) = app
+        .db
+        .resolve_model(&model)
+        .await?
+        .ok_or_else(|| no_such_model(&model))?;
+    let scores = app
+        .blocking(move |app| app.scorer.score(&app.store, digest, &rows))
+        .await??;
+    Ok(Json(Predictions {
+        model: format!("{}@{version}", model.name),
+        predictions: scores.predictions,
+        warnings: scores.warnings,
+    }))
+}
+
+async fn version(app: &App, model: &ModelRef) -> Reply<ModelVersion> {
+    app.db
+        .model(model)
+        .await?
+        .map(Json)
+        .ok_or_else(|| no_such_model(model))
+}
+
+fn no_such_model(model: &ModelRef) -> ApiError {
+    ApiError::not_found(format!("the registry has no {model}"))
+}

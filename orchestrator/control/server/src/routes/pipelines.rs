@@ -1,0 +1,278 @@
+//! Saved pipelines and their schedules.
+
+use axum::http::HeaderMap;
+use jiff::SignedDuration;
+use millrace_api::{
+    Backfill, Backfilled, Pipeline, Run, StartPipeline, Submission, limits::MAX_BACKFILL_RUNS,
+};
+use millrace_contract::Digest;
+use millrace_db::SavedPipeline;
+use millrace_pipeline::{run_limits::size_of, server_steps::check_name};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::{prelude::*, submissions};
+use crate::{
+    auth::{Operator, Viewer},
+    compile::Draft,
+    dispatch::{Command, Start, Ticks},
+    extract::Submitted,
+};
+
+const BACKFILL_BYTES_AT_ONCE: usize = 1 << 20;
+
+const TICKS_SHOWN: usize = 5;
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_pipelines, apply))
+        .routes(routes!(get_pipeline, delete_pipeline))
+        .routes(routes!(pause))
+        .routes(routes!(resume))
+        .routes(routes!(start_pipeline))
+        .routes(routes!(backfill))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct Named {
+    /// The pipeline's `name`.
+    name: String,
+}
+
+/// List saved pipelines
+#[utoipa::path(get, path = "/pipelines", tag = "pipelines", security(("token" = ["viewer"])),
+    responses((status = 200, body = Vec<Pipeline>, description = "By name.")))]
+async fn list_pipelines(State(app): State<App>, _: Viewer) -> Reply<Vec<Pipeline>> {
+    Ok(Json(
+        app.db
+            .pipelines(None)
+            .await?
+            .into_iter()
+            .map(shown)
+            .collect(),
+    ))
+}
+
+/// Save a revision of a pipeline
+///
+/// Its plugins are pinned now. Its data paths resolve under the data root at each run. `no_cache` and `download`
+/// hold for all its runs.
+#[utoipa::path(post, path = "/pipelines", tag = "pipelines", security(("token" = ["operator"])),
+    request_body(content((Submission = "application/json"), (String = "application/yaml"))),
+    responses((status = 200, body = Pipeline, description = "The pipeline, with its next ticks.")))]
+async fn apply(
+    State(app): State<App>,
+    _: Operator,
+    Submitted { submission, .. }: Submitted,
+) -> Reply<Pipeline> {
+    if !submission.uploads.is_empty() {
+        return Err(ApiError::unprocessable(
+            "a saved pipeline takes no uploaded data: each run reads under the data root",
+        ));
+    }
+    let prepared = Draft::from_submission(&app, submission)?
+        .compile(&app, None)
+        .await?;
+    let name = &prepared.spec.plan.name;
+    if name == millrace_pipeline::file::UNNAMED {
+        return Err(ApiError::unprocessable(
+            "a pipeline needs a `name` to be saved under",
+        ));
+    }
+    check_name("a saved pipeline's name", name).map_err(ApiError::unprocessable)?;
+    app.db
+        .apply(name, prepared.schedule.as_ref(), &prepared.request)
+        .await?;
+    Ok(Json(shown(saved(&app, name).await?)))
+}
+
+/// Show a saved pipeline
+#[utoipa::path(get, path = "/pipelines/{name}", tag = "pipelines", security(("token" = ["viewer"])), params(Named),
+    responses((status = 200, body = Pipeline, description = "Its newest revision.")))]
+async fn get_pipeline(
+    State(app): State<App>,
+    _: Viewer,
+    Path(Named { name }): Path<Named>,
+) -> Reply<Pipeline> {
+    Ok(Json(shown(saved(&app, &name).await?)))
+}
+
+/// Remove a saved pipeline; its runs stay
+#[utoipa::path(delete, path = "/pipelines/{name}", tag = "pipelines", security(("token" = ["operator"])), params(Named),
+    responses((status = 204, description = "It is gone.")))]
+async fn delete_pipeline(
+    State(app): State<App>,
+    _: Operator,
+    Path(Named { name }): Path<Named>,
+) -> Result<StatusCode, ApiError> {
+    app.db
+        .delete_pipeline(&name)
+        .await?
+        .then_some(StatusCode::NO_CONTENT)
+        .ok_or_else(|| not_saved(&name))
+}
+
+/// Pause a schedule
+#[utoipa::path(post, path = "/pipelines/{name}/pause", tag = "pipelines", security(("token" = ["operator"])), params(Named),
+    responses((status = 200, body = Pipeline, description = "The pipeline.")))]
+async fn pause(
+    State(app): State<App>,
+    _: Operator,
+    Path(Named { name }): Path<Named>,
+) -> Reply<Pipeline> {
+    set_paused(&app, &name, true).await
+}
+
+/// Resume a schedule from now
+#[utoipa::path(post, path = "/pipelines/{name}/resume", tag = "pipelines", security(("token" = ["operator"])), params(Named),
+    responses((status = 200, body = Pipeline, description = "The pipeline.")))]
+async fn resume(
+    State(app): State<App>,
+    _: Operator,
+    Path(Named { name }): Path<Named>,
+) -> Reply<Pipeline> {
+    set_paused(&app, &name, false).await
+}
+
+/// Start a saved pipeline now
+#[utoipa::path(post, path = "/pipelines/{name}/runs", tag = "pipelines", security(("token" = ["operator"])),
+    params(Named, ("Idempotency-Key" = Option<String>, Header, max_length = 255)), request_body(content = Option<StartPipeline>),
+    responses((status = 201, body = Run, description = "The run.")))]
+async fn start_pipeline(
+    State(app): State<App>,
+    Operator(caller): Operator,
+    Path(Named { name }): Path<Named>,
+    headers: HeaderMap,
+    Json(start): Json<StartPipeline>,
+) -> Result<(StatusCode, Json<Run>), ApiError> {
+    let digest = Digest::of_json(&serde_json::json!([name, start]));
+    let prepare = async {
+        let mut request = saved(&app, &name).await?.request;
+        request.params.extend(start.params);
+        request.no_cache |= start.no_cache;
+        let draft = Draft {
+            inspect_files: true,
+            ..Draft::saved(request)
+        };
+        Ok((draft.compile(&app, None).await?, Start::Nothing))
+    };
+    submissions::start(&app, caller, &headers, digest, prepare).await
+}
+
+/// Start a run for each tick in a span that has none
+#[utoipa::path(post, path = "/pipelines/{name}/backfill", tag = "pipelines", security(("token" = ["operator"])), params(Named),
+    request_body = Backfill, responses((status = 200, body = Backfilled, description = "The runs that were started.")))]
+async fn backfill(
+    State(app): State<App>,
+    Operator(caller): Operator,
+    Path(Named { name }): Path<Named>,
+    Json(Backfill { from, to }): Json<Backfill>,
+) -> Reply<Backfilled> {
+    let pipeline = saved(&app, &name).await?;
+    let schedule = pipeline
+        .schedule
+        .as_ref()
+        .ok_or_else(|| ApiError::conflict(format!("`{name}` has no schedule")))?;
+    if from > to || to > pipeline.now {
+        return Err(ApiError::unprocessable(
+            "`from` must not be after `to`, nor `to` in the future",
+        ));
+    }
+    let just_before = from
+        .checked_sub(SignedDuration::from_nanos(1))
+        .unwrap_or(from);
+    let ticks = schedule
+        .ticks_after(just_before)
+        .map_err(ApiError::unprocessable)?;
+    let ticks: Vec<_> = ticks
+        .take_while(|tick| *tick <= to)
+        .take(MAX_BACKFILL_RUNS + 1)
+        .collect();
+    if ticks.len() > MAX_BACKFILL_RUNS {
+        return Err(ApiError::unprocessable(format!(
+            "the span has more than {MAX_BACKFILL_RUNS} ticks; backfill it in parts"
+        )));
+    }
+    // A turn stores a few megabytes of pipelines, so that others are served in between.
+    let ticks_at_once = (BACKFILL_BYTES_AT_ONCE / size_of(&pipeline.request)).max(1);
+    let mut runs = Vec::new();
+    for ticks in ticks.chunks(ticks_at_once) {
+        let mut prepared = Vec::new();
+        for &tick in ticks {
+            prepared.push(
+                Draft::saved(pipeline.request.clone())
+                    .compile(&app, Some(tick))
+                    .await?,
+            );
+        }
+        let submitted_by = caller.name.clone();
+        let ticks = Ticks {
+            pipeline: pipeline.clone(),
+            runs: prepared,
+            submitted_by,
+            fired: None,
+        };
+        runs.extend(
+            app.dispatcher
+                .execute(Command::Ticks(Box::new(ticks)))
+                .await?,
+        );
+    }
+    Ok(Json(Backfilled {
+        existing: ticks.len() - runs.len(),
+        runs,
+    }))
+}
+
+async fn set_paused(app: &App, name: &str, paused: bool) -> Reply<Pipeline> {
+    app.db.set_paused(name, paused).await?;
+    Ok(Json(shown(saved(app, name).await?)))
+}
+
+async fn saved(app: &App, name: &str) -> Result<SavedPipeline, ApiError> {
+    app.db
+        .pipelines(Some(name))
+        .await?
+        .pop()
+        .ok_or_else(|| not_saved(name))
+}
+
+fn not_saved(name: &str) -> ApiError {
+    ApiError::not_found(format!(
+        "no pipeline `{name}` has been saved; `millrace apply` does that"
+    ))
+}
+
+fn shown(pipeline: SavedPipeline) -> Pipeline {
+    let SavedPipeline {
+        name,
+        revision,
+        request,
+        schedule,
+        paused,
+        last_skip,
+        updated_at,
+        now,
+        ..
+    } = pipeline;
+    let ticks = schedule
+        .as_ref()
+        .filter(|_| !paused)
+        .and_then(|schedule| schedule.ticks_after(now).ok());
+    let next = ticks.into_iter().flatten().take(TICKS_SHOWN).collect();
+    Pipeline {
+        name,
+        revision,
+        source: request.source,
+        params: request.params,
+        plugins: request.plugins,
+        no_cache: request.no_cache,
+        download: request.download,
+        schedule,
+        paused,
+        next,
+        updated_at,
+        last_skip,
+    }
+}
