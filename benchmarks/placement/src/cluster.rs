@@ -21,7 +21,8 @@ use uuid::Uuid;
 const LABELS: [(&str, usize); 3] = [("zone", 4), ("model", 6), ("rack", 50)];
 const INPUTS: usize = 3;
 
-/// The costs that docs/placement.md gives. No executor here is crowded, since each is idle until it is full.
+/// The costs that docs/reference/placement.md gives. No executor here is crowded, since each is
+/// idle until it is full.
 const MISSED_LABEL: usize = 128;
 const REMOTE_INPUT: usize = 12 / INPUTS;
 

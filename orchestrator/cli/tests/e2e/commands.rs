@@ -199,7 +199,8 @@ fn schedule_next_prints_utc_times_one_a_line() {
 #[test]
 fn every_command_has_help_with_an_example_and_a_place_in_the_manual() {
     let world = World::bare();
-    let manual = fs::read_to_string(crate::support::repository().join("docs/cli.md")).unwrap();
+    let manual =
+        fs::read_to_string(crate::support::repository().join("docs/reference/cli.md")).unwrap();
     let completions = world.millrace(&["completions", "bash"]).ok().stdout;
     let help = world.millrace(&["--help"]).ok().stdout;
     let listed = help

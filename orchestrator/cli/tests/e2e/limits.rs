@@ -1,4 +1,5 @@
-//! Files past the limits in docs/limits.md are refused by name, in far less memory than they ask for.
+//! Files past the limits in docs/reference/limits.md are refused by name, in far less memory
+//! than they ask for.
 
 use std::{fs::File, os::unix::process::CommandExt, process::Command};
 

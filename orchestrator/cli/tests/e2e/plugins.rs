@@ -11,9 +11,9 @@ use crate::support::{World, customers, path_with_tools, python, repository};
 
 /// Runs the shell commands under one heading of the tutorial, as a reader would.
 fn follow_tutorial(heading: &str) -> (World, String) {
-    let page = fs::read_to_string(repository().join("docs/plugins.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/how-to/write-a-plugin.md")).unwrap();
     let section = page
-        .split("\n### ")
+        .split("\n## ")
         .find(|section| section.starts_with(heading))
         .unwrap();
     let script: String = section

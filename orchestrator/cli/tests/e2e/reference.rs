@@ -38,7 +38,7 @@ fn every_command_has_an_example_and_is_in_the_reference() {
     let mut helps = Vec::new();
     collect_help(&World::bare(), &[], &mut helps);
     let mut page =
-        "What `-h` prints for each command. [The command line](../cli.md) has what they share.\n\n"
+        "What `-h` prints for each command. [The command line](cli.md) has what they share.\n\n"
             .to_owned();
     let mut faults = Vec::new();
     for (command, help) in helps {
@@ -97,8 +97,8 @@ fn every_step_is_in_the_reference() {
         .iter()
         .map(|(name, kind)| step_section(name, kind))
         .collect();
-    let guides = "The options under each step's `with`. How the steps behave is in [Data steps](../steps.md),\n\
-        [Encoders](../encoders.md), [Training](../training.md) and [Pipeline files](../pipelines.md).";
+    let guides = "The options under each step's `with`. How the steps behave is in [Data steps](data-steps.md),\n\
+        [Encoders](encoders.md), [Training](training.md) and [Pipeline files](pipelines.md).";
     check_page(
         "steps.md",
         "Steps",
@@ -230,6 +230,6 @@ fn every_route_is_in_the_reference() {
         .map(|(tag, rows)| format!("## {tag}\n\n{heading}\n{rows}\n"))
         .collect();
     let guide =
-        "`GET /api/v1/openapi.json` has the bodies, and [The REST API](../api.md) the conventions.";
+        "`GET /api/v1/openapi.json` has the bodies, and [The REST API](api.md) the conventions.";
     check_page("routes.md", "Routes", &format!("{guide}\n\n{sections}"));
 }

@@ -1,4 +1,4 @@
-//! The limits on what is read. Each has a row in docs/limits.md.
+//! The limits on what is read. Each has a row in docs/reference/limits.md.
 
 /// Columns in a table. A sparse vector counts as one.
 pub const COLUMNS: usize = 20_000;

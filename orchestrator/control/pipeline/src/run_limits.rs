@@ -1,4 +1,5 @@
-//! How large a run may be. Every server holds every live run in memory. docs/limits.md lists these for users.
+//! How large a run may be. Every server holds every live run in memory.
+//! docs/reference/limits.md lists these for users.
 
 use std::{collections::BTreeMap, io};
 

@@ -1,4 +1,4 @@
-//! The most that a pipeline file may hold. docs/limits.md lists them for users.
+//! The most that a pipeline file may hold. docs/reference/limits.md lists them for users.
 
 use std::time::Duration;
 
