@@ -170,7 +170,7 @@ impl PipelineFile {
     pub(crate) fn show(&self, diagnostics: &[Diagnostic]) {
         if !diagnostics.is_empty() {
             let color = console::colors_enabled_stderr();
-            note(pipeline::render(diagnostics, &self.name, &self.source, color).trim_end());
+            note(file::render(diagnostics, &self.name, &self.source, color).trim_end());
         }
     }
 

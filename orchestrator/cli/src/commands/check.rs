@@ -91,7 +91,7 @@ fn compile(
         scheduled_for: jiff::Timestamp::now(),
     };
     Ok(
-        pipeline::compile(&file.source, &file.params, &environment).and_then(|compiled| {
+        file::compile(&file.source, &file.params, &environment).and_then(|compiled| {
             let files = Files::Local {
                 base: file.base.display().to_string(),
             };

@@ -247,13 +247,13 @@ impl Run {
             } else {
                 Some(u64::MAX)
             };
-            let grown = limit.and_then(|limit| step.retries.grown_memory(limit, largest?));
+            let grown = limit.and_then(|limit| grown_memory(&step.retries, limit, largest?));
             self.task_mut(at).memory = grown;
             if grown.is_none() {
                 return TaskState::Failed;
             }
         }
-        let delay = step.retries.delay_after(self.task(at).failures, chance);
+        let delay = delay_after(&step.retries, self.task(at).failures, chance);
         TaskState::Delayed {
             until: now.checked_add(delay).unwrap_or(Timestamp::MAX),
         }
@@ -310,19 +310,16 @@ impl Run {
     }
 }
 
-impl RetryPolicy {
-    /// `failures` includes the one that has just happened. Up to a fifth is added, drawn from
-    /// `chance`, so that tasks that failed together do not come back together.
-    fn delay_after(&self, failures: u32, chance: Uuid) -> Duration {
-        let jitter = 1.0 + f64::from(chance.as_bytes()[15]) / 255.0 / 5.0;
-        let seconds =
-            self.delay.as_secs_f64() * self.backoff.powf(f64::from(failures - 1)) * jitter;
-        let longest = self.max_delay.max(self.delay);
-        Duration::try_from_secs_f64(seconds).map_or(longest, |delay| delay.min(longest))
-    }
+/// `failures` includes the one that has just happened. Up to a fifth is added, drawn from
+/// `chance`, so that tasks that failed together do not come back together.
+fn delay_after(policy: &RetryPolicy, failures: u32, chance: Uuid) -> Duration {
+    let jitter = 1.0 + f64::from(chance.as_bytes()[15]) / 255.0 / 5.0;
+    let seconds =
+        policy.delay.as_secs_f64() * policy.backoff.powf(f64::from(failures - 1)) * jitter;
+    let longest = policy.max_delay.max(policy.delay);
+    Duration::try_from_secs_f64(seconds).map_or(longest, |delay| delay.min(longest))
+}
 
-    fn grown_memory(&self, limit: u64, largest: u64) -> Option<u64> {
-        Some(((limit as f64 * self.memory_growth) as u64).min(largest))
-            .filter(|grown| *grown > limit)
-    }
+fn grown_memory(policy: &RetryPolicy, limit: u64, largest: u64) -> Option<u64> {
+    Some(((limit as f64 * policy.memory_growth) as u64).min(largest)).filter(|grown| *grown > limit)
 }

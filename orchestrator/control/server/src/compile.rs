@@ -144,7 +144,7 @@ impl Draft {
             run_id: id,
             scheduled_for,
         };
-        let compiled = pipeline::compile(&self.request.source, &self.request.params, &environment);
+        let compiled = file::compile(&self.request.source, &self.request.params, &environment);
         if let Some(outage) = outage.take() {
             return Err(outage);
         }

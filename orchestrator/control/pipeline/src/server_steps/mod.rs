@@ -76,7 +76,7 @@ impl ServerStep {
     }
 }
 
-pub(crate) fn parse<T: DeserializeOwned>(options: &Options) -> Result<T, Failure> {
+pub fn parse<T: DeserializeOwned>(options: &Options) -> Result<T, Failure> {
     T::deserialize(Value::Object(options.clone()))
         .map_err(|error| Failure::bad_input(format!("invalid options: {error}")))
 }

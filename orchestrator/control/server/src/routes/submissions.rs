@@ -107,7 +107,7 @@ async fn plan(State(app): State<App>, _: Operator, submitted: Submitted) -> Repl
 #[utoipa::path(get, path = "/schema", tag = "runs", security(("token" = ["viewer"])),
     responses((status = 200, body = Object, description = "The schema.")))]
 async fn schema(State(app): State<App>, _: Viewer) -> Json<serde_json::Value> {
-    Json(pipeline::json_schema(&*app.catalog))
+    Json(file::json_schema(&*app.catalog))
 }
 
 /// Hands the run that `prepare` compiles to the engine, and answers with it. `digest` stands for the request.
