@@ -1,6 +1,6 @@
 //! A few blocks with the shape of the reference table's columns.
 
-use millrace_sdk::{Batch, Column, Values};
+use millrace_sdk::{Batch, Column, Strings, Values};
 
 pub(crate) const ROWS: usize = 8192;
 const BLOCKS: usize = 8;
@@ -13,56 +13,49 @@ struct Random(u64);
 /// 303 columns, of which every third has 10% nulls.
 pub(crate) fn numbers() -> Vec<Batch> {
     blocks(303, |random, column| {
-        (0..ROWS)
-            .map(|_| (column % 3 != 0 || random.unit() > 0.1).then(|| random.unit() as f32))
-            .collect()
+        let cells = (0..ROWS).map(|_| {
+            let is_present = column % 3 != 0 || random.unit() > 0.1;
+            is_present.then(|| random.unit() as f32)
+        });
+        cells.collect()
     })
 }
 
 /// 23 columns of text, as dictionaries, which is how tables store them.
 pub(crate) fn levels() -> Vec<Batch> {
-    let batches = blocks(CARDINALITIES.len(), |random, column| {
-        let levels = (0..CARDINALITIES[column])
-            .map(|level| format!("c{column:02}_v{level}"))
-            .collect();
-        let codes = (0..ROWS)
-            .map(|_| random.zipf(CARDINALITIES[column]))
-            .collect();
+    let mut batches = blocks(CARDINALITIES.len(), |random, column| {
+        let count = CARDINALITIES[column];
+        let levels = Strings::from_iter((0..count).map(|level| format!("c{column:02}_v{level}")));
+        let codes = (0..ROWS).map(|_| random.zipf(count)).collect();
         let validity = (column % 4 == 0).then(|| (0..ROWS).map(|_| random.unit() > 0.05).collect());
         Column::new(Values::Dictionary { codes, levels }, validity).unwrap()
     });
     let mut random = Random(0);
+    for batch in &mut batches {
+        batch.label = Some((0..ROWS).map(|_| i64::from(random.unit() < 0.14)).collect());
+    }
     batches
-        .into_iter()
-        .map(|batch| batch.with_label((0..ROWS).map(|_| i64::from(random.unit() < 0.14)).collect()))
-        .collect()
 }
 
 /// Two columns, with about three and six of 500 tokens in a row.
 pub(crate) fn tags() -> Vec<Batch> {
     blocks(2, |random, column| {
-        let mut cell = || {
+        let cells = (0..ROWS).map(|_| {
             let count = (random.unit() * (6 * column + 7) as f64) as usize;
-            let tokens: Vec<String> = (0..count)
-                .map(|_| format!("t{column}_{}", random.zipf(500)))
-                .collect();
-            (count > 0).then(|| tokens.join(","))
-        };
-        (0..ROWS).map(|_| cell()).collect()
+            let tokens = (0..count).map(|_| format!("t{column}_{}", random.zipf(500)));
+            (count > 0).then(|| Vec::from_iter(tokens).join(","))
+        });
+        cells.collect()
     })
 }
 
 fn blocks(columns: usize, make: impl Fn(&mut Random, usize) -> Column) -> Vec<Batch> {
     let mut random = Random(1 << 40);
-    let block = |block| {
-        Batch::new(
-            (0..columns)
-                .map(|column| make(&mut random, column))
-                .collect(),
-        )
-        .with_keys((block * ROWS) as u64)
-    };
-    (0..BLOCKS).map(block).collect()
+    let batches = (0..BLOCKS).map(|block| {
+        let columns = (0..columns).map(|column| make(&mut random, column));
+        Batch::new(columns.collect()).with_keys((block * ROWS) as u64)
+    });
+    batches.collect()
 }
 
 impl Random {

@@ -1,5 +1,6 @@
-//! Fits and applies each encoder on one thread, in the sandbox and then as native code, on the same batches.
-//! The sandbox's time includes copying every batch in and out, and checking what comes back.
+//! Fits and applies each encoder on one thread, in the sandbox and then as native code, on the same
+//! batches. The sandbox's time includes copying every batch in and out, and checking what comes
+//! back.
 //!
 //! Usage: bench-encoders FOLDER_WITH_WASM_FILES ROWS
 
@@ -34,63 +35,53 @@ fn main() {
     let [_, folder, rows] = &arguments[..] else {
         panic!("usage: bench-encoders FOLDER ROWS")
     };
-    let (folder, blocks) = (
-        Path::new(folder),
-        rows.parse::<usize>().unwrap().div_ceil(batches::ROWS),
-    );
-    let results = json!({
-        "impute": compare::<Impute>(&folder.join("impute.wasm"), &batches::numbers(), blocks),
-        "target_encode": compare::<TargetEncode>(&folder.join("target_encode.wasm"), &batches::levels(), blocks),
-        "count_vectorize": compare::<CountVectorize>(&folder.join("count_vectorize.wasm"), &batches::tags(), blocks),
-    });
+    let wasm = |name| fs::read(Path::new(folder).join(name)).unwrap();
+    let blocks = rows.parse::<usize>().unwrap().div_ceil(batches::ROWS);
+    let impute = compare::<Impute>(wasm("impute.wasm"), &batches::numbers(), blocks);
+    let encode = compare::<TargetEncode>(wasm("target_encode.wasm"), &batches::levels(), blocks);
+    let count = compare::<CountVectorize>(wasm("count_vectorize.wasm"), &batches::tags(), blocks);
+    let results = json!({"impute": impute, "target_encode": encode, "count_vectorize": count});
     println!("{results}");
 }
 
-fn compare<T: Transform>(wasm: &Path, batches: &[Batch], blocks: usize) -> Value {
-    let (wasm, cache) = (fs::read(wasm).unwrap(), tempfile::tempdir().unwrap());
+fn compare<T: Transform>(wasm: Vec<u8>, batches: &[Batch], blocks: usize) -> Value {
+    let cache = tempfile::tempdir().unwrap();
     let began = Instant::now();
-    let plugin = Sandbox::new(cache.path().join("compiled"))
-        .load(Digest::of(&wasm), || Ok(wasm.into()))
-        .unwrap();
-    let compile = began.elapsed();
+    let sandbox = Sandbox::new(cache.path().join("compiled"));
+    let plugin = sandbox.load(Digest::of(&wasm), || Ok(wasm.into())).unwrap();
+    let compile = began.elapsed().as_secs_f64();
 
-    let field =
-        |(index, column): (usize, &Column)| Field::new(format!("c{index}"), column.data_type());
-    let fields: Vec<Field> = batches[0].columns.iter().enumerate().map(field).collect();
-    let label = T::USES_LABEL.then(|| Field::new("label", DataType::Integer));
-    let (mut sandboxed, mut native) = (Duration::MAX, Duration::MAX);
+    let mut fields = Vec::new();
+    for (index, column) in batches[0].columns.iter().enumerate() {
+        fields.push(Field::new(format!("c{index}"), column.data_type()));
+    }
+    let label = Field::new("label", DataType::Integer);
+    let label = T::USES_LABEL.then_some(&label);
+    let mut sandboxed = f64::MAX;
+    let mut native = f64::MAX;
     for _ in 0..REPEATS {
-        let (session, access) = (
-            Session::detached(Duration::from_secs(60)),
-            Access::default(),
-        );
-        let guest = millrace_sandbox::Transform::open(
-            &plugin,
-            &session,
-            &access,
-            "{}",
-            &fields,
-            label.as_ref(),
-        );
+        let session = Session::detached(Duration::from_secs(60));
+        let access = Access::default();
+        let guest =
+            millrace_sandbox::Transform::open(&plugin, &session, &access, "{}", &fields, label);
         let (guest_time, from_guest) = time(guest.unwrap(), batches, blocks);
-        let (twin_time, from_twin) = time(
-            TransformSession::<T>::open("{}", &fields, label.as_ref()).unwrap(),
-            batches,
-            blocks,
-        );
+        let twin = TransformSession::<T>::open("{}", &fields, label);
+        let (twin_time, from_twin) = time(twin.unwrap(), batches, blocks);
         assert!(
             from_guest == from_twin,
             "the two builds give different columns"
         );
-        (sandboxed, native) = (sandboxed.min(guest_time), native.min(twin_time));
+        sandboxed = sandboxed.min(guest_time.as_secs_f64());
+        native = native.min(twin_time.as_secs_f64());
     }
-    json!({"sandboxed": sandboxed.as_secs_f64(), "native": native.as_secs_f64(), "compile": compile.as_secs_f64()})
+    json!({"sandboxed": sandboxed, "native": native, "compile": compile})
 }
 
-/// The time in the encoder's calls, and the last batch's result. Each batch is copied first, off the clock,
-/// as a step would have just read it.
+/// The time in the encoder's calls, and the last batch's result. Each batch is copied first, off
+/// the clock, as a step would have just read it.
 fn time(mut encoder: impl Encoder, batches: &[Batch], blocks: usize) -> (Duration, Vec<Column>) {
-    let (mut spent, mut summary, mut result) = (Duration::ZERO, None, Vec::new());
+    let mut spent = Duration::ZERO;
+    let mut summary = None;
     for batch in batches.iter().cycle().take(blocks).cloned() {
         let began = Instant::now();
         let later = encoder.fit(batch);
@@ -103,18 +94,14 @@ fn time(mut encoder: impl Encoder, batches: &[Batch], blocks: usize) -> (Duratio
     let began = Instant::now();
     encoder.finish_and_load(summary.unwrap());
     spent += began.elapsed();
+    let mut result = Vec::new();
     for mut batch in batches.iter().cycle().take(blocks).cloned() {
         batch.label = None;
-        if batch
-            .columns
-            .iter()
-            .any(|column| column.data_type() == DataType::Float32)
-        {
+        if batch.columns[0].data_type() == DataType::Float32 {
             // As in a step, `impute` is spared the columns without nulls.
             let columns = batch.positions.into_iter().zip(batch.columns);
-            (batch.positions, batch.columns) = columns
-                .filter(|(_, column)| column.null_count() > 0)
-                .unzip();
+            let with_nulls = columns.filter(|(_, column)| column.null_count() > 0);
+            (batch.positions, batch.columns) = with_nulls.unzip();
         }
         let began = Instant::now();
         let columns = encoder.apply(batch);
@@ -141,11 +128,8 @@ impl Encoder for millrace_sandbox::Transform {
     }
 
     fn apply(&mut self, batch: Batch) -> Vec<Column> {
-        self.apply(batch, &mut [])
-            .unwrap()
-            .into_iter()
-            .flatten()
-            .collect()
+        let columns = self.apply(batch, &mut []).unwrap();
+        columns.into_iter().flatten().collect()
     }
 }
 

@@ -1,3 +1,5 @@
+//! Counts the tokens of each text or list, in a slot for each of the most frequent.
+
 use millrace_sdk::{
     Batch, Column, DataType, Field, Layout, Result, Transform, Vectors, Vocabulary, host,
 };
@@ -38,86 +40,82 @@ impl Transform for CountVectorize {
     const LAYOUT: Layout = Layout::SameColumns;
 
     fn new(options: Options, fields: &[Field], _: Option<&Field>) -> Result<Self> {
-        Ok(Self {
-            options,
-            fields: fields.to_vec(),
-        })
+        let fields = fields.to_vec();
+        Ok(Self { options, fields })
     }
 
     fn fit(&self, batch: &Batch) -> Result<Self::Summary> {
-        let count = |column: &Column| {
-            let mut counts = Vocabulary::default();
-            column.for_each_token(&self.options.separator, |_, token| {
-                *counts.entry(token) += 1
-            })?;
-            Ok(counts)
-        };
-        batch.columns.iter().map(count).collect()
+        let separator = &self.options.separator;
+        let mut summary = vec![Vocabulary::default(); batch.columns.len()];
+        for (column, counts) in batch.columns.iter().zip(&mut summary) {
+            column.for_each_token(separator, |_, token| *counts.entry(token) += 1)?;
+        }
+        Ok(summary)
     }
 
     fn merge(&self, mut earlier: Self::Summary, later: Self::Summary) -> Result<Self::Summary> {
-        earlier
-            .iter_mut()
-            .zip(&later)
-            .for_each(|(counts, more)| counts.add_counts(more));
+        for (counts, more) in earlier.iter_mut().zip(&later) {
+            counts.add_counts(more);
+        }
         Ok(earlier)
     }
 
     fn finish(&self, summary: Self::Summary) -> Result<Self::Fitted> {
-        let most_frequent = |(counts, field): (&Vocabulary<u64>, &Field)| {
+        let top = self.options.top as usize;
+        let mut fitted = Vec::new();
+        for (counts, Field { name, .. }) in summary.iter().zip(&self.fields) {
             if counts.is_empty() {
-                host::warn(format!(
-                    "column `{}` has no token in any training row",
-                    field.name
-                ));
+                host::warn(format!("column `{name}` has no token in any training row"));
             }
-            counts
-                .by_frequency()
-                .into_iter()
-                .take(self.options.top as usize)
-                .map(|(token, _)| (token, ()))
-                .collect()
-        };
-        Ok(summary
-            .iter()
-            .zip(&self.fields)
-            .map(most_frequent)
-            .collect())
+            let most_frequent = counts.by_frequency().into_iter().take(top);
+            fitted.push(most_frequent.map(|(token, _)| (token, ())).collect());
+        }
+        Ok(fitted)
     }
 
     fn outputs(&self, fitted: &Self::Fitted) -> Vec<Field> {
-        let output = |(tokens, field): (&Vocabulary, &Field)| {
+        let outputs = fitted.iter().zip(&self.fields).map(|(tokens, field)| {
             Field::named_vector(&field.name, tokens.words().map(str::to_owned).collect())
-        };
-        fitted.iter().zip(&self.fields).map(output).collect()
+        });
+        outputs.collect()
     }
 
     fn apply(&self, fitted: &Self::Fitted, batch: Batch) -> Result<Vec<Column>> {
-        let count = |(position, (column, tokens)): (usize, (&Column, &Vocabulary))| {
-            let mut counts = Vectors::default();
-            let (mut cells, mut has_token, mut unseen) = (Vec::new(), false, 0);
-            let mut end_rows = |until: usize, cells: &mut Vec<(u32, f32)>, has_token: &mut bool| {
-                while counts.len() < until {
-                    unseen += usize::from(std::mem::take(has_token) && cells.is_empty());
-                    counts.push(cells);
-                }
-            };
+        let mut outputs = Vec::new();
+        for (position, (column, tokens)) in batch.columns.iter().zip(fitted).enumerate() {
+            let mut counter = Counter::default();
             column.for_each_token(&self.options.separator, |row, token| {
-                end_rows(row, &mut cells, &mut has_token);
-                has_token = true;
-                cells.extend(tokens.index(token).map(|slot| (slot as u32, 1.0)));
+                counter.end_rows_before(row);
+                counter.has_token = true;
+                let cell = tokens.index(token).map(|slot| (slot as u32, 1.0));
+                counter.cells.extend(cell);
             })?;
-            end_rows(batch.rows, &mut cells, &mut has_token);
-            host::count_unseen(position, unseen);
-            Ok(counts.into())
-        };
-        batch
-            .columns
-            .iter()
-            .zip(fitted)
-            .enumerate()
-            .map(count)
-            .collect()
+            counter.end_rows_before(batch.rows);
+            host::count_unseen(position, counter.unseen);
+            outputs.push(counter.rows.into());
+        }
+        Ok(outputs)
+    }
+}
+
+/// Gathers a column's vectors from its tokens, which come row by row.
+#[derive(Default)]
+struct Counter {
+    rows: Vectors,
+    /// The known tokens of the current row.
+    cells: Vec<(u32, f32)>,
+    has_token: bool,
+    /// The rows that had tokens, but none with a slot.
+    unseen: usize,
+}
+
+impl Counter {
+    fn end_rows_before(&mut self, row: usize) {
+        while self.rows.len() < row {
+            self.unseen += usize::from(self.has_token && self.cells.is_empty());
+            self.has_token = false;
+            self.rows.push(&mut self.cells);
+        }
     }
 }
 

@@ -1,3 +1,5 @@
+//! Splits each timestamp into calendar parts, such as its month and weekday.
+
 use millrace_sdk::{Batch, Column, DataType, Field, Mapping, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,14 +41,9 @@ enum Part {
 
 impl Default for Options {
     fn default() -> Self {
+        use Part::{Day, Hour, Month, Weekday, Year};
         Self {
-            parts: vec![
-                Part::Year,
-                Part::Month,
-                Part::Day,
-                Part::Weekday,
-                Part::Hour,
-            ],
+            parts: vec![Year, Month, Day, Weekday, Hour],
             utc_offset: 0.0,
         }
     }
@@ -58,29 +55,20 @@ impl Mapping for DateParts {
     const ACCEPTS: &[DataType] = &[DataType::Timestamp];
 
     fn new(options: Options, fields: &[Field]) -> Result<Self> {
-        Ok(Self {
-            options,
-            fields: fields.to_vec(),
-        })
+        let fields = fields.to_vec();
+        Ok(Self { options, fields })
     }
 
     fn outputs(&self) -> Vec<Field> {
-        let output = |field: &Field, part: &Part| {
-            let part = millrace_sdk::json!(part);
-            Field::new(
-                format!("{}_{}", field.name, part.as_str().unwrap_or_default()),
-                DataType::Integer,
-            )
-        };
-        self.fields
-            .iter()
-            .flat_map(|field| {
-                self.options
-                    .parts
-                    .iter()
-                    .map(move |part| output(field, part))
-            })
-            .collect()
+        let mut outputs = Vec::new();
+        for field in &self.fields {
+            for part in &self.options.parts {
+                let part = millrace_sdk::json!(part);
+                let name = format!("{}_{}", field.name, part.as_str().unwrap_or_default());
+                outputs.push(Field::new(name, DataType::Integer));
+            }
+        }
+        outputs
     }
 
     fn apply(&self, batch: Batch) -> Result<Vec<Column>> {
@@ -88,9 +76,9 @@ impl Mapping for DateParts {
         let mut outputs = Vec::new();
         for column in &batch.columns {
             for part in &self.options.parts {
-                let cells = column
-                    .integers()?
-                    .map(|micros| Some(part.of(micros?.div_euclid(1_000_000) + offset)));
+                let times = column.integers()?;
+                let cells =
+                    times.map(|micros| Some(part.of(micros?.div_euclid(1_000_000) + offset)));
                 outputs.push(cells.collect());
             }
         }
@@ -100,7 +88,8 @@ impl Mapping for DateParts {
 
 impl Part {
     fn of(self, seconds: i64) -> i64 {
-        let (days, time) = (seconds.div_euclid(DAY), seconds.rem_euclid(DAY));
+        let days = seconds.div_euclid(DAY);
+        let time = seconds.rem_euclid(DAY);
         // 1970-01-01 was a Thursday.
         let weekday = (days + 3).rem_euclid(7);
         match self {
@@ -130,23 +119,20 @@ struct Date {
 impl Date {
     /// The Gregorian date that many days after 1970-01-01.
     fn of(days: i64) -> Self {
-        let leap_years_before = |year: i64| {
-            (year - 1).div_euclid(4) - (year - 1).div_euclid(100) + (year - 1).div_euclid(400)
-        };
-        let start =
-            |year: i64| (year - 1970) * 365 + leap_years_before(year) - leap_years_before(1970);
         // 400 years have 146,097 days, so this is at most a year off.
         let guess = 1970 + (days * 400).div_euclid(146_097);
         let year = guess + i64::from(days >= start(guess + 1)) - i64::from(days < start(guess));
         let february = 28 + start(year + 1) - start(year) - 365;
 
         let day_of_year = days - start(year) + 1;
-        let (mut month, mut day) = (1, day_of_year);
+        let mut month = 1;
+        let mut day = day_of_year;
         for length in [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30] {
             if day <= length {
                 break;
             }
-            (month, day) = (month + 1, day - length);
+            month += 1;
+            day -= length;
         }
         Self {
             year,
@@ -155,6 +141,15 @@ impl Date {
             day_of_year,
         }
     }
+}
+
+/// The days from 1970-01-01 to the start of `year`.
+fn start(year: i64) -> i64 {
+    (year - 1970) * 365 + leap_years_until(year - 1) - leap_years_until(1969)
+}
+
+fn leap_years_until(year: i64) -> i64 {
+    year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400)
 }
 
 millrace_sdk::export!(transform: DateParts, name: "date_parts");

@@ -1,4 +1,5 @@
-//! The hashing trick. A value `v` of column `c` lands where scikit-learn's `FeatureHasher` puts `c=v`.
+//! The hashing trick. A value `v` of column `c` lands where scikit-learn's `FeatureHasher` puts
+//! `c=v`.
 
 use millrace_sdk::{Batch, Column, DataType, Field, Layout, Mapping, Result, Vectors};
 use schemars::JsonSchema;
@@ -46,65 +47,53 @@ impl Mapping for Hash {
     const LAYOUT: Layout = Layout::SameColumns;
 
     fn new(options: Options, fields: &[Field]) -> Result<Self> {
-        Ok(Self {
-            options,
-            fields: fields.to_vec(),
-        })
+        let fields = fields.to_vec();
+        Ok(Self { options, fields })
     }
 
     fn outputs(&self) -> Vec<Field> {
-        self.fields
-            .iter()
-            .map(|field| Field::vector(&field.name, self.options.n_features))
-            .collect()
+        let width = self.options.n_features;
+        let names = self.fields.iter().map(|field| &field.name);
+        names.map(|name| Field::vector(name, width)).collect()
     }
 
     fn apply(&self, batch: Batch) -> Result<Vec<Column>> {
-        batch
-            .columns
-            .iter()
-            .zip(&self.fields)
-            .map(|(column, field)| self.encode(column, field))
-            .collect()
+        let inputs = batch.columns.iter().zip(&self.fields);
+        let outputs = inputs.map(|(column, field)| self.encode(column, field));
+        outputs.collect()
     }
 }
 
 impl Hash {
     fn encode(&self, column: &Column, field: &Field) -> Result<Column> {
         let mut key = format!("{}=", field.name);
-        let mut cell = |value: &str| {
+        let mut cell_of = |value: &str| {
             key.truncate(field.name.len() + 1);
             key.push_str(value);
             let hash = murmur3(key.as_bytes()) as i32;
-            let sign = if self.options.alternate_sign && hash < 0 {
-                -1.0
-            } else {
-                1.0
-            };
+            let is_negative = self.options.alternate_sign && hash < 0;
+            let sign = if is_negative { -1.0 } else { 1.0 };
             (hash.unsigned_abs() % self.options.n_features, sign)
         };
-        let (mut vectors, mut cells) = (Vectors::default(), Vec::new());
-        match (field.data_type, &self.options.separator) {
-            (DataType::TextList, _) | (DataType::Text, Some(_)) => {
-                column.for_each_token(
-                    self.options.separator.as_deref().unwrap_or(""),
-                    |row, token| {
-                        (vectors.len()..row).for_each(|_| vectors.push(&mut cells));
-                        cells.push(cell(token));
-                    },
-                )?;
-                (vectors.len()..column.len()).for_each(|_| vectors.push(&mut cells));
-            }
-            _ => {
-                let categories = column.categories()?;
-                let by_level: Vec<_> = categories
-                    .levels()
-                    .map(|level| level.map(&mut cell))
-                    .collect();
-                for code in categories.codes() {
-                    cells.extend(by_level[*code as usize]);
+        let mut vectors = Vectors::default();
+        let mut cells = Vec::new();
+        let separator = self.options.separator.as_deref();
+        if let (DataType::TextList, _) | (DataType::Text, Some(_)) = (field.data_type, separator) {
+            column.for_each_token(separator.unwrap_or(""), |row, token| {
+                while vectors.len() < row {
                     vectors.push(&mut cells);
                 }
+                cells.push(cell_of(token));
+            })?;
+            while vectors.len() < column.len() {
+                vectors.push(&mut cells);
+            }
+        } else {
+            let categories = column.categories()?;
+            let by_level = Vec::from_iter(categories.levels().map(|level| level.map(&mut cell_of)));
+            for code in categories.codes() {
+                cells.extend(by_level[*code as usize]);
+                vectors.push(&mut cells);
             }
         }
         Ok(vectors.into())
@@ -113,26 +102,22 @@ impl Hash {
 
 /// MurmurHash3, the 32-bit form, with seed 0.
 fn murmur3(bytes: &[u8]) -> u32 {
-    let scramble = |word: u32| {
-        word.wrapping_mul(0xcc9e_2d51)
-            .rotate_left(15)
-            .wrapping_mul(0x1b87_3593)
-    };
     let (words, rest) = bytes.as_chunks::<4>();
-    let step = |hash: u32, word: &[u8; 4]| {
-        (hash ^ scramble(u32::from_le_bytes(*word)))
-            .rotate_left(13)
-            .wrapping_mul(5)
-            .wrapping_add(0xe654_6b64)
-    };
-    let tail = rest
-        .iter()
-        .rev()
-        .fold(0, |word, byte| word << 8 | u32::from(*byte));
-    let mut hash = words.iter().fold(0, step) ^ scramble(tail) ^ bytes.len() as u32;
+    let mut hash = 0;
+    for word in words {
+        hash = (hash ^ scramble(u32::from_le_bytes(*word))).rotate_left(13);
+        hash = hash.wrapping_mul(5).wrapping_add(0xe654_6b64);
+    }
+    let tail = rest.iter().rfold(0, |word, &x| word << 8 | u32::from(x));
+    hash ^= scramble(tail) ^ bytes.len() as u32;
     hash = (hash ^ hash >> 16).wrapping_mul(0x85eb_ca6b);
     hash = (hash ^ hash >> 13).wrapping_mul(0xc2b2_ae35);
     hash ^ hash >> 16
+}
+
+fn scramble(word: u32) -> u32 {
+    let word = word.wrapping_mul(0xcc9e_2d51).rotate_left(15);
+    word.wrapping_mul(0x1b87_3593)
 }
 
 millrace_sdk::export!(transform: Hash, name: "hash");

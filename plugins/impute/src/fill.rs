@@ -1,6 +1,6 @@
 use std::cmp::Ordering;
 
-use millrace_sdk::{Column, DataType, Error, Field, Result, Value, Values, Vocabulary};
+use millrace_sdk::{Bits, Column, DataType, Error, Field, Result, Value, Values, Vocabulary};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -43,30 +43,29 @@ impl Fill {
     }
 
     pub(crate) fn constant(value: Option<&Constant>, field: &Field) -> Result<Self> {
-        let text = match (value, field.data_type) {
+        let name = &field.name;
+        let data_type = field.data_type;
+        let text = match (value, data_type) {
             (None, DataType::Text) => "missing".to_owned(),
-            (None, data_type) => return Ok(Self::zero(data_type)),
+            (None, _) => return Ok(Self::zero(data_type)),
             (Some(_), DataType::Timestamp) => {
                 return Err(Error::invalid(format!(
-                    "column `{}` holds times, which `value` cannot fill: use `strategy: median`",
-                    field.name
+                    "column `{name}` holds times, which `value` cannot fill: use `strategy: median`"
                 )));
             }
             (Some(Constant(Value::String(text))), _) => text.clone(),
             (Some(Constant(other)), _) => other.to_string(),
         };
-        let widened = || {
-            Self::parse(&text, DataType::Float64)
-                .filter(|_| DataType::NUMBERS.contains(&field.data_type))
-        };
-        Self::parse(&text, field.data_type)
-            .or_else(widened)
-            .ok_or_else(|| {
-                Error::invalid(format!(
-                    "`{text}` cannot fill column `{}`, whose type is {}",
-                    field.name, field.data_type
-                ))
-            })
+        let mut fill = Self::parse(&text, data_type);
+        if fill.is_none() && DataType::NUMBERS.contains(&data_type) {
+            // Such as 0.5 for integers, which widens the column.
+            fill = Self::parse(&text, DataType::Float64);
+        }
+        fill.ok_or_else(|| {
+            Error::invalid(format!(
+                "`{text}` cannot fill column `{name}`, whose type is {data_type}"
+            ))
+        })
     }
 
     fn parse(text: &str, data_type: DataType) -> Option<Self> {
@@ -94,52 +93,42 @@ impl Fill {
 
     pub(crate) fn apply(&self, column: Column, field: &Field) -> Result<Column> {
         match self {
-            Self::Boolean(fill) => {
-                return Ok(column
-                    .booleans()?
-                    .map(|cell| cell.unwrap_or(*fill))
-                    .collect());
-            }
-            Self::Text(fill) => {
-                return Ok(column.texts()?.map(|cell| cell.unwrap_or(fill)).collect());
-            }
+            Self::Boolean(fill) => Ok(column.booleans()?.map(|x| x.unwrap_or(*fill)).collect()),
+            Self::Text(fill) => Ok(column.texts()?.map(|cell| cell.unwrap_or(fill)).collect()),
             Self::Float64(fill) if column.data_type() == DataType::Text => {
-                let all_null = column.null_count() == column.len();
-                return all_null
-                    .then(|| vec![*fill; column.len()].into())
-                    .ok_or_else(|| needs_numbers(field));
+                if column.null_count() < column.len() {
+                    return Err(needs_numbers(field));
+                }
+                Ok(vec![*fill; column.len()].into())
             }
             Self::Float64(fill) if column.data_type() != DataType::Float64 => {
-                return Ok(column
-                    .numbers()?
-                    .map(|cell| cell.unwrap_or(*fill))
-                    .collect());
+                Ok(column.numbers()?.map(|x| x.unwrap_or(*fill)).collect())
             }
-            _ => {}
+            _ => self.apply_in_place(column, &field.name),
         }
+    }
+
+    fn apply_in_place(&self, column: Column, name: &str) -> Result<Column> {
         let (mut values, validity) = column.into_parts();
-        if let Some(validity) = validity {
+        if let Some(validity) = &validity {
             match (&mut values, self) {
-                (Values::Float32(values), Self::Float32(fill)) => {
-                    validity.zeros().for_each(|row| values[row] = *fill)
-                }
-                (Values::Float64(values), Self::Float64(fill)) => {
-                    validity.zeros().for_each(|row| values[row] = *fill)
-                }
-                (Values::Integer(values), Self::Integer(fill))
-                | (Values::Timestamp(values), Self::Timestamp(fill)) => {
-                    validity.zeros().for_each(|row| values[row] = *fill);
-                }
+                (Values::Float32(values), Self::Float32(x)) => fill_nulls(values, validity, *x),
+                (Values::Float64(values), Self::Float64(x)) => fill_nulls(values, validity, *x),
+                (Values::Integer(values), Self::Integer(x)) => fill_nulls(values, validity, *x),
+                (Values::Timestamp(values), Self::Timestamp(x)) => fill_nulls(values, validity, *x),
                 _ => {
                     return Err(Error::invalid(format!(
-                        "column `{}` has changed its type",
-                        field.name
+                        "column `{name}` has changed its type"
                     )));
                 }
             }
         }
         Column::new(values, None)
     }
+}
+
+fn fill_nulls<T: Copy>(values: &mut [T], validity: &Bits, fill: T) {
+    validity.zeros().for_each(|row| values[row] = fill);
 }
 
 pub(crate) fn needs_numbers(field: &Field) -> Error {

@@ -1,3 +1,5 @@
+//! Fills nulls with each column's mean, median or mode among the training rows, or a constant.
+
 mod fill;
 mod median;
 #[cfg(test)]
@@ -11,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     fill::{Constant, Fill},
-    median::{Histogram, Search},
+    median::{Found, Histogram, Search, finite_values},
 };
 
 pub struct Impute {
@@ -43,7 +45,8 @@ enum Strategy {
 /// What is known of one column.
 #[derive(Serialize, Deserialize)]
 pub enum Summary {
-    Sum { sum: f64, count: u64 },
+    /// The finite values' sum and count.
+    Sum(f64, u64),
     Histogram(Histogram),
     Counts(Vocabulary<u64>),
     Settled(Fill),
@@ -63,68 +66,43 @@ impl Transform for Impute {
     const ACCEPTS: &[DataType] = DataType::SCALARS;
     const LAYOUT: Layout = Layout::FillsNulls;
 
-    fn new(
-        Options { strategy, value }: Options,
-        fields: &[Field],
-        _: Option<&Field>,
-    ) -> Result<Self> {
-        let constants = match strategy {
-            Strategy::Constant => fields
-                .iter()
-                .map(|field| Fill::constant(value.as_ref(), field))
-                .collect(),
-            _ if value.is_some() => Err(Error::invalid(
+    fn new(options: Options, fields: &[Field], _: Option<&Field>) -> Result<Self> {
+        let mut constants = Vec::new();
+        if options.strategy == Strategy::Constant {
+            for field in fields {
+                constants.push(Fill::constant(options.value.as_ref(), field)?);
+            }
+        } else if options.value.is_some() {
+            return Err(Error::invalid(
                 "`value` has no effect without `strategy: constant`",
-            )),
-            _ => Ok(Vec::new()),
-        };
+            ));
+        }
         Ok(Self {
-            strategy,
+            strategy: options.strategy,
             fields: fields.to_vec(),
-            constants: constants?,
+            constants,
         })
     }
 
     fn fit(&self, batch: &Batch) -> Result<Vec<Summary>> {
-        let summarise = |(position, column): (usize, &Column)| match self.strategy {
-            Strategy::Constant => Ok(Summary::Settled(self.constants[position].clone())),
-            Strategy::Mode => {
-                let mut counts = Vocabulary::default();
-                for (level, count) in column.categories()?.counts() {
-                    level
-                        .into_iter()
-                        .for_each(|level| *counts.entry(level) += count);
-                }
-                Ok(Summary::Counts(counts))
-            }
-            // A column of nothing but nulls has no type to speak of, and may have been read as text.
-            _ if column.data_type() == DataType::Text && column.null_count() < column.len() => {
-                Err(fill::needs_numbers(&self.fields[position]))
-            }
-            Strategy::Mean => Ok(sum(column)),
-            Strategy::Median => Ok(Summary::Histogram(Search::default().count(column))),
-        };
-        batch.columns.iter().enumerate().map(summarise).collect()
+        let columns = batch.columns.iter().enumerate();
+        let summaries = columns.map(|(position, column)| self.summarise(position, column));
+        summaries.collect()
     }
 
     fn refit(&self, earlier: &Vec<Fitted>, batch: &Batch) -> Result<Vec<Summary>> {
-        let summarise = |(fitted, column): (&Fitted, &Column)| match fitted {
+        let columns = earlier.iter().zip(&batch.columns);
+        let summaries = columns.map(|(fitted, column)| match fitted {
             Fitted::Fill(fill) => Summary::Settled(fill.clone()),
             Fitted::Searching(search) => Summary::Histogram(search.count(column)),
-        };
-        Ok(earlier.iter().zip(&batch.columns).map(summarise).collect())
+        });
+        Ok(summaries.collect())
     }
 
     fn merge(&self, mut earlier: Vec<Summary>, later: Vec<Summary>) -> Result<Vec<Summary>> {
         for pair in earlier.iter_mut().zip(later) {
             match pair {
-                (
-                    Summary::Sum { sum, count },
-                    Summary::Sum {
-                        sum: more,
-                        count: rows,
-                    },
-                ) => {
+                (Summary::Sum(sum, count), Summary::Sum(more, rows)) => {
                     *sum += more;
                     *count += rows;
                 }
@@ -137,57 +115,73 @@ impl Transform for Impute {
     }
 
     fn finish(&self, summaries: Vec<Summary>) -> Result<Vec<Fitted>> {
-        let finish = |(summary, field): (Summary, &Field)| {
-            let fitted = match summary {
-                Summary::Sum { count: 0, .. } => None,
-                Summary::Sum { sum, count } => {
-                    Some(Fitted::Fill(Fill::average(sum / count as f64, field)))
-                }
-                Summary::Histogram(histogram) => histogram.narrow().map(|found| match found {
-                    median::Found::Median(median) => Fitted::Fill(Fill::average(median, field)),
-                    median::Found::Within(search) => Fitted::Searching(search),
-                }),
-                Summary::Counts(counts) => Fill::mode(&counts, field).map(Fitted::Fill),
-                Summary::Settled(fill) => Some(Fitted::Fill(fill)),
-            };
-            fitted.unwrap_or_else(|| Fitted::Fill(self.fill_for_empty(field)))
-        };
-        Ok(summaries
-            .into_iter()
-            .zip(&self.fields)
-            .map(finish)
-            .collect())
+        let columns = summaries.into_iter().zip(&self.fields);
+        let fitted = columns.map(|(summary, field)| self.conclude(summary, field));
+        Ok(fitted.collect())
     }
 
     fn needs_another_pass(&self, fitted: &Vec<Fitted>) -> bool {
-        fitted
-            .iter()
-            .any(|fitted| matches!(fitted, Fitted::Searching(_)))
+        fitted.iter().any(|one| matches!(one, Fitted::Searching(_)))
     }
 
     fn outputs(&self, fitted: &Vec<Fitted>) -> Vec<Field> {
-        let output = |(fitted, field): (&Fitted, &Field)| match fitted {
+        let columns = fitted.iter().zip(&self.fields);
+        let outputs = columns.map(|(fitted, field)| match fitted {
             Fitted::Fill(fill) => field.with_type(fill.data_type()),
             Fitted::Searching(_) => field.clone(),
-        };
-        fitted.iter().zip(&self.fields).map(output).collect()
+        });
+        outputs.collect()
     }
 
     fn apply(&self, fitted: &Vec<Fitted>, batch: Batch) -> Result<Vec<Column>> {
-        let fill = |(column, position): (Column, u32)| match &fitted[position as usize] {
-            Fitted::Fill(fill) => fill.apply(column, &self.fields[position as usize]),
-            Fitted::Searching(_) => Err(Error::invalid("the median is not yet found")),
-        };
-        batch
-            .columns
-            .into_iter()
-            .zip(batch.positions)
-            .map(fill)
-            .collect()
+        let mut outputs = Vec::with_capacity(batch.columns.len());
+        for (column, position) in batch.columns.into_iter().zip(batch.positions) {
+            let Fitted::Fill(fill) = &fitted[position as usize] else {
+                return Err(Error::invalid("the median is not yet found"));
+            };
+            outputs.push(fill.apply(column, &self.fields[position as usize])?);
+        }
+        Ok(outputs)
     }
 }
 
 impl Impute {
+    fn summarise(&self, position: usize, column: &Column) -> Result<Summary> {
+        match self.strategy {
+            Strategy::Constant => Ok(Summary::Settled(self.constants[position].clone())),
+            Strategy::Mode => {
+                let mut counts = Vocabulary::default();
+                for (level, count) in column.categories()?.counts() {
+                    if let Some(level) = level {
+                        *counts.entry(level) += count;
+                    }
+                }
+                Ok(Summary::Counts(counts))
+            }
+            // A column of nothing but nulls may have been read as text.
+            _ if column.data_type() == DataType::Text && column.null_count() < column.len() => {
+                Err(fill::needs_numbers(&self.fields[position]))
+            }
+            Strategy::Mean => Ok(sum(column)),
+            Strategy::Median => Ok(Summary::Histogram(Search::default().count(column))),
+        }
+    }
+
+    fn conclude(&self, summary: Summary, field: &Field) -> Fitted {
+        let fill = match summary {
+            Summary::Sum(_, 0) => None,
+            Summary::Sum(sum, count) => Some(Fill::average(sum / count as f64, field)),
+            Summary::Histogram(histogram) => match histogram.narrow() {
+                Some(Found::Within(search)) => return Fitted::Searching(search),
+                Some(Found::Median(median)) => Some(Fill::average(median, field)),
+                None => None,
+            },
+            Summary::Counts(counts) => Fill::mode(&counts, field),
+            Summary::Settled(fill) => Some(fill),
+        };
+        Fitted::Fill(fill.unwrap_or_else(|| self.fill_for_empty(field)))
+    }
+
     fn fill_for_empty(&self, field: &Field) -> Fill {
         host::warn(format!(
             "column `{}` is null in every training row, so it is filled with 0",
@@ -207,19 +201,10 @@ fn sum(column: &Column) -> Summary {
         _ => column.to_f64().map_or(0.0, |values| sum_in_lanes(&values)),
     };
     if sum.is_finite() {
-        return Summary::Sum {
-            sum,
-            count: (column.len() - column.null_count()) as u64,
-        };
+        return Summary::Sum(sum, (column.len() - column.null_count()) as u64);
     }
-    let finite = column
-        .numbers()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|value| value.is_finite());
-    let (sum, count) = finite.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
-    Summary::Sum { sum, count }
+    let (sum, count) = finite_values(column).fold((0.0, 0), |(sum, n), x| (sum + x, n + 1));
+    Summary::Sum(sum, count)
 }
 
 /// Keeps several sums side by side, which lets the compiler use vector instructions.
@@ -232,10 +217,8 @@ fn sum_in_lanes<T: Copy + Into<f64>>(values: &[T]) -> f64 {
             *lane += (*value).into();
         }
     }
-    lanes
-        .into_iter()
-        .chain(rest.iter().map(|value| (*value).into()))
-        .sum()
+    let rest = rest.iter().map(|&value| value.into());
+    lanes.into_iter().chain(rest).sum()
 }
 
 millrace_sdk::export!(transform: Impute, name: "impute");

@@ -1,10 +1,11 @@
-//! The exact median in bounded memory: each pass counts a range of values in buckets, and the next looks
-//! only inside the bucket that holds the middle. Three or four passes settle most columns.
+//! The exact median in bounded memory: each pass counts a range of values in buckets, and the next
+//! looks only inside the bucket that holds the middle. Three or four passes settle most columns.
 
 use millrace_sdk::Column;
 use serde::{Deserialize, Serialize};
 
 const BUCKET_BITS: u32 = 12;
+const SIGN: u64 = 1 << 63;
 
 /// The range of keys that holds the middle values.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -45,26 +46,19 @@ impl Default for Search {
 
 impl Search {
     pub(crate) fn count(&self, column: &Column) -> Histogram {
-        let shift =
-            (u64::BITS - (self.high - self.low).leading_zeros()).saturating_sub(BUCKET_BITS);
-        let empty = |index| Bucket {
+        let span_bits = u64::BITS - (self.high - self.low).leading_zeros();
+        let shift = span_bits.saturating_sub(BUCKET_BITS);
+        let empty = (0..1 << BUCKET_BITS).map(|index| Bucket {
             index,
             count: 0,
             low: u64::MAX,
             high: 0,
-        };
+        });
         let mut histogram = Histogram {
-            buckets: (0..1 << BUCKET_BITS).map(empty).collect(),
+            buckets: empty.collect(),
             ..Histogram::default()
         };
-        for key in column
-            .numbers()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|value| value.is_finite())
-            .map(key)
-        {
+        for key in finite_values(column).map(key) {
             histogram.total += 1;
             histogram.below += u64::from(key < self.low);
             if (self.low..=self.high).contains(&key) {
@@ -94,19 +88,14 @@ impl Histogram {
 
     /// `None` if there are no values.
     pub(crate) fn narrow(&self) -> Option<Found> {
-        let (lower, upper) = (
-            self.holding(self.total.checked_sub(1)? / 2)?,
-            self.holding(self.total / 2)?,
-        );
-        Some(if lower.index == upper.index && lower.low < lower.high {
-            Found::Within(Search {
-                low: lower.low,
-                high: lower.high,
-            })
-        } else {
-            // The two middle values are neighbours: the last of one bucket and the first of the next.
-            Found::Median(value(lower.high).midpoint(value(upper.low)))
-        })
+        let lower = self.holding(self.total.checked_sub(1)? / 2)?;
+        let upper = self.holding(self.total / 2)?;
+        let Bucket { low, high, .. } = *lower;
+        if lower.index == upper.index && low < high {
+            return Some(Found::Within(Search { low, high }));
+        }
+        // The two middle values are neighbours: the last of one bucket and the first of the next.
+        Some(Found::Median(value(high).midpoint(value(upper.low))))
     }
 
     fn holding(&self, rank: u64) -> Option<&Bucket> {
@@ -126,19 +115,22 @@ impl Bucket {
     }
 }
 
+/// None at all in a column of text.
+pub(crate) fn finite_values(column: &Column) -> impl Iterator<Item = f64> {
+    let cells = column.numbers().into_iter().flatten();
+    cells.flatten().filter(|value| value.is_finite())
+}
+
 /// An integer that sorts as the float does.
 fn key(value: f64) -> u64 {
     if value.is_sign_negative() {
         !value.to_bits()
     } else {
-        value.to_bits() | 1 << 63
+        value.to_bits() | SIGN
     }
 }
 
+/// The inverse of [`key`].
 fn value(key: u64) -> f64 {
-    f64::from_bits(if key >> 63 == 0 {
-        !key
-    } else {
-        key & !(1 << 63)
-    })
+    f64::from_bits(if key & SIGN == 0 { !key } else { key & !SIGN })
 }

@@ -45,15 +45,14 @@ impl Metric for Metrics {
     type Options = Options;
 
     fn new(options: Options, target: &Target) -> Result<Self> {
-        let has_two_classes = matches!(target, Target::Classes(names) if names.len() == 2 + usize::from(options.has_other_class));
-        if options.threshold != Options::default().threshold && !has_two_classes {
-            return Err(Error::invalid("`threshold` needs a model of two classes"));
-        }
+        let two_classes = 2 + usize::from(options.has_other_class);
+        let threshold = match target {
+            Target::Classes(names) if names.len() == two_classes => Some(options.threshold),
+            _ if options.threshold == Options::default().threshold => None,
+            _ => return Err(Error::invalid("`threshold` needs a model of two classes")),
+        };
         Ok(Self(match target {
-            Target::Classes(names) => Tally::Classes(Classification::new(
-                names,
-                has_two_classes.then_some(options.threshold),
-            )),
+            Target::Classes(names) => Tally::Classes(Classification::new(names, threshold)),
             Target::Values => Tally::Values(Regression::default()),
         }))
     }

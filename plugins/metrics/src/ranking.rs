@@ -1,6 +1,6 @@
 //! What depends on the order of the scores: the areas under the ROC and precision-recall curves.
 
-use millrace_sdk::{Value, json};
+use millrace_sdk::{Value, json, stats::weights_by_sign};
 
 /// A curve gains a point whenever its two rates together have moved this far.
 const CURVE_STEP: f64 = 0.01;
@@ -39,8 +39,8 @@ impl Ranking {
     }
 
     pub(crate) fn push(&mut self, score: f64, positive: bool, weight: f64) {
-        self.0
-            .push((score, if positive { weight } else { -weight }));
+        let signed = if positive { weight } else { -weight };
+        self.0.push((score, signed));
     }
 
     /// `None` unless there are both positive and negative rows.
@@ -62,32 +62,33 @@ impl Ranking {
             points: vec![last],
             calibration: Default::default(),
         };
-        let (mut found, mut mistaken, mut drawn) = (0.0, 0.0, 0.0);
+        let mut true_positives = 0.0;
+        let mut false_positives = 0.0;
+        let mut last_drawn = 0.0;
         let mut ties = self.0.chunk_by(|a, b| a.0 == b.0).peekable();
         while let Some(tied) = ties.next() {
-            let (threshold, (positive, negative)) = (tied[0].0, weigh(tied));
-            found += positive;
-            mistaken += negative;
+            let threshold = tied[0].0;
+            let (positive, negative) = weigh(tied);
+            true_positives += positive;
+            false_positives += negative;
             let point = Point {
                 threshold,
-                false_positive_rate: mistaken / negatives,
-                recall: found / positives,
-                precision: found / (found + mistaken),
+                false_positive_rate: false_positives / negatives,
+                recall: true_positives / positives,
+                precision: true_positives / (true_positives + false_positives),
             };
-            ranked.auc += (point.false_positive_rate - last.false_positive_rate)
-                * (point.recall + last.recall)
-                / 2.0;
+            let width = point.false_positive_rate - last.false_positive_rate;
+            ranked.auc += width * (point.recall + last.recall) / 2.0;
             ranked.average_precision += (point.recall - last.recall) * point.precision;
-            if point.false_positive_rate + point.recall >= drawn + CURVE_STEP
-                || ties.peek().is_none()
-            {
-                drawn = point.false_positive_rate + point.recall;
+            let travelled = point.false_positive_rate + point.recall;
+            if travelled >= last_drawn + CURVE_STEP || ties.peek().is_none() {
+                last_drawn = travelled;
                 ranked.points.push(point);
             }
             last = point;
 
-            let bin = &mut ranked.calibration
-                [((threshold * CALIBRATION_BINS as f64) as usize).min(CALIBRATION_BINS - 1)];
+            let index = (threshold * CALIBRATION_BINS as f64) as usize;
+            let bin = &mut ranked.calibration[index.min(CALIBRATION_BINS - 1)];
             bin.weight += positive + negative;
             bin.scores += threshold * (positive + negative);
             bin.positive += positive;
@@ -99,13 +100,8 @@ impl Ranking {
 impl Ranked {
     pub(crate) fn curves(&self) -> Value {
         let along = |value: fn(&Point) -> f64| -> Value { self.points.iter().map(value).collect() };
-        let binned = |value: fn(&Bin) -> f64| -> Value {
-            self.calibration
-                .iter()
-                .filter(|bin| bin.weight > 0.0)
-                .map(value)
-                .collect()
-        };
+        let bins = self.calibration.iter().filter(|bin| bin.weight > 0.0);
+        let binned = |value: fn(&Bin) -> f64| -> Value { bins.clone().map(value).collect() };
         json!({
             "roc": {
                 "false_positive_rate": along(|point| point.false_positive_rate),
@@ -128,12 +124,5 @@ impl Ranked {
 
 /// The weight of the positive and of the negative rows.
 fn weigh(rows: &[(f64, f64)]) -> (f64, f64) {
-    rows.iter()
-        .fold((0.0, 0.0), |(positive, negative), (_, weight)| {
-            if *weight > 0.0 {
-                (positive + weight, negative)
-            } else {
-                (positive, negative - weight)
-            }
-        })
+    weights_by_sign(rows.iter().map(|&(_, weight)| weight))
 }

@@ -47,12 +47,11 @@ impl Regression {
         let (labels, predictions): (Vec<f64>, Vec<f64>) = self.sample.into_iter().unzip();
         let details =
             json!({"curves": {"predictions": {"label": labels, "prediction": predictions}}});
-        Report {
-            details: Some(details),
-            ..Report::default()
-        }
-        .with("rmse", (self.squared_error / self.weight).sqrt())
-        .with("mae", self.absolute_error / self.weight)
-        .with("r2", r2)
+        let mut report = Report::default()
+            .with("rmse", (self.squared_error / self.weight).sqrt())
+            .with("mae", self.absolute_error / self.weight)
+            .with("r2", r2);
+        report.details = Some(details);
+        report
     }
 }

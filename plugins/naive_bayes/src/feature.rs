@@ -1,7 +1,7 @@
 use millrace_sdk::{Column, DataType, Error, Field, Result, Vocabulary};
 use serde::{Deserialize, Serialize};
 
-use crate::Options;
+use crate::options::Options;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Row {
@@ -59,12 +59,9 @@ impl Feature {
     pub(crate) fn learn(&mut self, column: &Column, rows: &[Row]) -> Result<()> {
         match self {
             Self::Number { overall, by_class } => {
-                for (value, row) in column
-                    .numbers()?
-                    .zip(rows)
-                    .filter(|(_, row)| row.weight > 0.0)
-                {
-                    if let Some(value) = value.filter(|value| value.is_finite()) {
+                for (value, row) in column.numbers()?.zip(rows) {
+                    if let Some(value) = value.filter(|value| value.is_finite() && row.weight > 0.0)
+                    {
                         overall.add(value, row.weight);
                         by_class[row.class].add(value, row.weight);
                     }
@@ -74,9 +71,9 @@ impl Feature {
                 let categories = column.categories()?;
                 let names: Vec<Option<&str>> = categories.levels().collect();
                 for (code, row) in categories.codes().iter().zip(rows) {
-                    names[*code as usize]
-                        .into_iter()
-                        .for_each(|level| counts.add(levels.insert(level), *row, 1.0));
+                    if let Some(level) = names[*code as usize] {
+                        counts.add(levels.insert(level), *row, 1.0);
+                    }
                 }
             }
             Self::Vector(counts) => {
@@ -95,7 +92,8 @@ impl Feature {
         Ok(())
     }
 
-    /// Adds the column's log-likelihood to each row's scores, and says how many rows had a new level.
+    /// Adds the column's log-likelihood to each row's scores, and says how many rows had a new
+    /// level.
     pub(crate) fn add_evidence<'a>(
         &self,
         column: &Column,
@@ -121,10 +119,8 @@ impl Feature {
             }
             Self::Level { levels, counts } => {
                 let categories = column.categories()?;
-                let slots: Vec<_> = categories
-                    .levels()
-                    .map(|level| level.map(|level| levels.index(level)))
-                    .collect();
+                let slots =
+                    Vec::from_iter(categories.levels().map(|level| Some(levels.index(level?))));
                 for (code, scores) in categories.codes().iter().zip(scores) {
                     match slots[*code as usize] {
                         Some(Some(slot)) => counts.add_evidence(slot, 1.0, options.alpha, scores),
@@ -158,8 +154,8 @@ impl Gaussian {
 impl Counts {
     fn add(&mut self, slot: usize, row: Row, count: f64) {
         let classes = self.totals.len();
-        self.cells
-            .resize(self.cells.len().max((slot + 1) * classes), 0.0);
+        let cells = self.cells.len().max((slot + 1) * classes);
+        self.cells.resize(cells, 0.0);
         self.cells[slot * classes + row.class] += count * row.weight;
         self.totals[row.class] += count * row.weight;
     }
@@ -167,11 +163,8 @@ impl Counts {
     fn add_evidence(&self, slot: usize, count: f64, alpha: f64, scores: &mut [f64]) {
         let classes = self.totals.len();
         let slots = (self.cells.len() / classes) as f64;
-        for ((score, cell), total) in scores
-            .iter_mut()
-            .zip(&self.cells[slot * classes..])
-            .zip(&self.totals)
-        {
+        let by_class = self.cells[slot * classes..].iter().zip(&self.totals);
+        for (score, (cell, total)) in scores.iter_mut().zip(by_class) {
             *score += count * ((cell + alpha) / (total + alpha * slots)).ln();
         }
     }

@@ -1,13 +1,14 @@
-//! Naive Bayes: numbers are Gaussian, text and booleans categorical, and vectors multinomial. A null tells
-//! nothing. This plugin is not built in; it shows how to write a trainer.
+//! Naive Bayes: numbers are Gaussian, text and booleans categorical, and vectors multinomial. A
+//! null tells nothing. This plugin is not built in; it shows how to write a trainer.
 
 mod feature;
+mod options;
 
 use millrace_sdk::{Batch, DataType, Field, Pass, Problem, Result, Target, Trainer, host};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::feature::{Feature, Row};
+pub use crate::options::Options;
 
 pub struct NaiveBayes {
     options: Options,
@@ -15,31 +16,11 @@ pub struct NaiveBayes {
     classes: usize,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Options {
-    /// What is added to the count of every level and slot.
-    #[schemars(extend("exclusiveMinimum" = 0))]
-    alpha: f64,
-    /// The share of a column's overall variance that is added to each class's.
-    #[schemars(extend("exclusiveMinimum" = 0))]
-    var_smoothing: f64,
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct Model {
     /// The weight of each class's rows.
     priors: Vec<f64>,
     features: Vec<Feature>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            alpha: 1.0,
-            var_smoothing: 1e-9,
-        }
-    }
 }
 
 impl Trainer for NaiveBayes {
@@ -65,33 +46,26 @@ impl Trainer for NaiveBayes {
     }
 
     fn start(&self) -> Model {
-        let features = self
-            .features
-            .iter()
-            .map(|field| Feature::new(field, self.classes))
-            .collect();
+        let fields = self.features.iter();
+        let features = fields.map(|field| Feature::new(field, self.classes));
         Model {
             priors: vec![0.0; self.classes],
-            features,
+            features: features.collect(),
         }
     }
 
     fn learn(&self, model: &mut Model, batch: &Batch) -> Result<()> {
-        let weight = |row: usize| batch.weights.as_ref().map_or(1.0, |weights| weights[row]);
-        let labels = batch.label()?.integers()?.flatten().enumerate();
-        let rows: Vec<Row> = labels
-            .map(|(row, class)| Row {
-                class: class as usize,
-                weight: weight(row),
-            })
-            .collect();
-        rows.iter()
-            .for_each(|row| model.priors[row.class] += row.weight);
-        model
-            .features
-            .iter_mut()
-            .zip(&batch.columns)
-            .try_for_each(|(feature, column)| feature.learn(column, &rows))
+        let mut rows = Vec::with_capacity(batch.rows);
+        for (row, label) in batch.label()?.integers()?.flatten().enumerate() {
+            let class = label as usize;
+            let weight = batch.weights.as_ref().map_or(1.0, |weights| weights[row]);
+            model.priors[class] += weight;
+            rows.push(Row { class, weight });
+        }
+        for (feature, column) in model.features.iter_mut().zip(&batch.columns) {
+            feature.learn(column, &rows)?;
+        }
+        Ok(())
     }
 
     fn finish(&self, model: &mut Model) -> Result<Pass> {
@@ -100,30 +74,29 @@ impl Trainer for NaiveBayes {
     }
 
     fn predict(&self, model: &Model, batch: &Batch) -> Result<Vec<f64>> {
-        let mut scores = model
-            .priors
-            .iter()
-            .map(|weight| weight.ln())
-            .collect::<Vec<_>>()
-            .repeat(batch.rows);
+        let log_priors: Vec<f64> = model.priors.iter().map(|weight| weight.ln()).collect();
+        let mut scores = log_priors.repeat(batch.rows);
         for (position, (feature, column)) in model.features.iter().zip(&batch.columns).enumerate() {
             let unseen =
                 feature.add_evidence(column, &self.options, scores.chunks_mut(self.classes))?;
             host::count_unseen(position, unseen);
         }
-        for row in scores.chunks_mut(self.classes) {
-            let best = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-            row.iter_mut().for_each(|score| {
-                *score = if *score == best {
-                    1.0
-                } else {
-                    (*score - best).exp()
-                }
-            });
-            let total: f64 = row.iter().sum();
-            row.iter_mut().for_each(|score| *score /= total);
-        }
+        scores.chunks_mut(self.classes).for_each(softmax);
         Ok(scores)
+    }
+}
+
+/// Turns one row's log-likelihoods into probabilities.
+fn softmax(scores: &mut [f64]) {
+    let best = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    for score in scores.iter_mut() {
+        // The best may be infinite, and infinity less itself is NaN.
+        let gap = if *score == best { 0.0 } else { *score - best };
+        *score = gap.exp();
+    }
+    let total: f64 = scores.iter().sum();
+    for score in scores {
+        *score /= total;
     }
 }
 

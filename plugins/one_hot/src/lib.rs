@@ -1,3 +1,5 @@
+//! Gives each level of a column a slot in a vector, as scikit-learn's `OneHotEncoder` does.
+
 use millrace_sdk::{
     Batch, Column, DataType, Error, Field, Layout, Result, Transform, Vectors, Vocabulary, host,
 };
@@ -58,6 +60,9 @@ pub struct Slots {
     infrequent: Option<u32>,
 }
 
+/// A level, or `None` for null, with its number of training rows.
+type Level<'a> = (Option<&'a str>, u64);
+
 impl Transform for OneHot {
     type Options = Options;
     type Summary = Vec<Counts>;
@@ -67,21 +72,12 @@ impl Transform for OneHot {
     const LAYOUT: Layout = Layout::SameColumns;
 
     fn new(options: Options, fields: &[Field], _: Option<&Field>) -> Result<Self> {
-        Ok(Self {
-            options,
-            fields: fields.to_vec(),
-        })
+        let fields = fields.to_vec();
+        Ok(Self { options, fields })
     }
 
     fn fit(&self, batch: &Batch) -> Result<Vec<Counts>> {
-        let count = |column: &Column| {
-            let mut counts = Counts::default();
-            for (level, rows) in column.categories()?.counts() {
-                *level.map_or(&mut counts.nulls, |level| counts.levels.entry(level)) += rows;
-            }
-            Ok(counts)
-        };
-        batch.columns.iter().map(count).collect()
+        batch.columns.iter().map(Counts::of).collect()
     }
 
     fn merge(&self, mut earlier: Vec<Counts>, later: Vec<Counts>) -> Result<Vec<Counts>> {
@@ -93,81 +89,70 @@ impl Transform for OneHot {
     }
 
     fn finish(&self, summary: Vec<Counts>) -> Result<Vec<Slots>> {
-        summary
-            .iter()
-            .zip(&self.fields)
-            .map(|(counts, field)| self.assign(counts, field))
-            .collect()
+        let columns = summary.iter().zip(&self.fields);
+        let slots = columns.map(|(counts, field)| self.assign(counts, field));
+        slots.collect()
     }
 
     fn outputs(&self, fitted: &Vec<Slots>) -> Vec<Field> {
-        let output = |(slots, field): (&Slots, &Field)| {
-            Field::named_vector(&field.name, slots.names.clone())
-        };
-        fitted.iter().zip(&self.fields).map(output).collect()
+        let columns = fitted.iter().zip(&self.fields);
+        let outputs =
+            columns.map(|(slots, field)| Field::named_vector(&field.name, slots.names.clone()));
+        outputs.collect()
     }
 
     fn apply(&self, fitted: &Vec<Slots>, batch: Batch) -> Result<Vec<Column>> {
-        let encode = |(position, (column, slots)): (usize, (&Column, &Slots))| {
-            let categories = column.categories()?;
-            let find = |level: Option<&str>| {
-                level.map_or(slots.null, |level| slots.levels.get(level).copied())
-            };
-            let known: Vec<_> = categories
-                .levels()
-                .map(|level| (level, find(level)))
-                .collect();
-            let (mut vectors, mut cells, mut unseen) = (Vectors::default(), Vec::new(), 0);
-            for code in categories.codes() {
-                let (level, slot) = known[*code as usize];
-                unseen += usize::from(level.is_some() && slot.is_none());
-                let slot = slot.map_or_else(|| self.unknown(level, slots, position), Ok)?;
-                cells.extend(slot.map(|slot| (slot, 1.0)));
-                vectors.push(&mut cells);
+        let columns = batch.columns.iter().zip(fitted).enumerate();
+        let outputs =
+            columns.map(|(position, (column, slots))| self.encode(position, column, slots));
+        outputs.collect()
+    }
+}
+
+impl Counts {
+    fn of(column: &Column) -> Result<Self> {
+        let mut counts = Self::default();
+        for (level, rows) in column.categories()?.counts() {
+            match level {
+                Some(level) => *counts.levels.entry(level) += rows,
+                None => counts.nulls += rows,
             }
-            host::count_unseen(position, unseen);
-            Ok(vectors.into())
+        }
+        Ok(counts)
+    }
+
+    /// In the order of their slots: numbers by value, text by its bytes, and null last.
+    fn sorted(&self, data_type: DataType) -> Vec<Level<'_>> {
+        let number = |level: Option<&str>| match level {
+            Some(level) if data_type != DataType::Text => level.parse().unwrap_or(0.0),
+            _ => 0.0_f64,
         };
-        batch
-            .columns
-            .iter()
-            .zip(fitted)
-            .enumerate()
-            .map(encode)
-            .collect()
+        let mut levels = Vec::from_iter(self.levels.iter().map(|(name, rows)| (Some(name), *rows)));
+        levels.sort_by(|&(a, _), &(b, _)| number(a).total_cmp(&number(b)).then(a.cmp(&b)));
+        if self.nulls > 0 {
+            levels.push((None, self.nulls));
+        }
+        levels
     }
 }
 
 impl OneHot {
-    fn assign(&self, counts: &Counts, field: &Field) -> Result<Slots> {
-        let mut levels: Vec<(Option<&str>, u64)> = counts
-            .levels
-            .iter()
-            .map(|(level, rows)| (Some(level), *rows))
-            .collect();
-        levels.extend((counts.nulls > 0).then_some((None, counts.nulls)));
-        let number = |level: Option<&str>| {
-            level
-                .filter(|_| field.data_type != DataType::Text)?
-                .parse::<f64>()
-                .ok()
-        };
-        levels.sort_by(|(a, _), (b, _)| {
-            let by_number = number(*a)
-                .unwrap_or(0.0)
-                .total_cmp(&number(*b).unwrap_or(0.0));
-            a.is_none().cmp(&b.is_none()).then(by_number).then(a.cmp(b))
-        });
-
-        let mut frequent: Vec<usize> = (0..levels.len())
-            .filter(|at| levels[*at].1 >= self.options.min_frequency)
-            .collect();
+    /// The indexes of the levels that do not share the slot `infrequent`, in order.
+    fn frequent(&self, levels: &[Level<'_>]) -> Vec<usize> {
+        let mut frequent = Vec::from_iter(0..levels.len());
+        frequent.retain(|&at| levels[at].1 >= self.options.min_frequency);
         let needed = frequent.len() + usize::from(frequent.len() < levels.len());
         if let Some(most) = self.options.max_categories.filter(|most| needed > *most) {
-            frequent.sort_by_key(|at| std::cmp::Reverse(levels[*at].1));
+            frequent.sort_by_key(|&at| std::cmp::Reverse(levels[at].1));
             frequent.truncate(most.saturating_sub(1));
             frequent.sort_unstable();
         }
+        frequent
+    }
+
+    fn assign(&self, counts: &Counts, field: &Field) -> Result<Slots> {
+        let levels = counts.sorted(field.data_type);
+        let frequent = self.frequent(&levels);
         if frequent.len() > MAX_LEVELS {
             let name = &field.name;
             return Err(Error::invalid(format!(
@@ -177,33 +162,55 @@ impl OneHot {
 
         let has_infrequent = frequent.len() < levels.len();
         let is_binary = frequent.len() + usize::from(has_infrequent) == 2;
-        let drops = self
-            .options
-            .drop
-            .is_some_and(|drop| drop == Dropping::First || is_binary)
-            && !frequent.is_empty();
-        let kept = &frequent[usize::from(drops)..];
-        let mut names: Vec<String> = kept
-            .iter()
-            .map(|at| levels[*at].0.unwrap_or("null").to_owned())
-            .collect();
+        let (dropped, kept) = match (self.options.drop, frequent.split_first()) {
+            (Some(drop), Some((first, rest))) if drop == Dropping::First || is_binary => {
+                (Some(*first), rest)
+            }
+            _ => (None, &frequent[..]),
+        };
+        let names = kept.iter().map(|&at| levels[at].0.unwrap_or("null"));
+        let mut names: Vec<String> = names.map(str::to_owned).collect();
         let infrequent = has_infrequent.then_some(names.len() as u32);
-        names.extend(infrequent.map(|_| "infrequent".to_owned()));
+        if has_infrequent {
+            names.push("infrequent".to_owned());
+        }
 
         let slot = |at: usize| match kept.binary_search(&at) {
             Ok(slot) => Some(slot as u32),
-            Err(_) => infrequent.filter(|_| !(drops && at == frequent[0])),
+            Err(_) if dropped == Some(at) => None,
+            Err(_) => infrequent,
         };
+        let by_level = (0..levels.len()).filter_map(|at| Some((levels[at].0?, slot(at))));
         Ok(Slots {
             names,
-            levels: levels
-                .iter()
-                .enumerate()
-                .filter_map(|(at, (level, _))| Some(((*level)?, slot(at))))
-                .collect(),
+            levels: by_level.collect(),
             null: (counts.nulls > 0).then(|| slot(levels.len() - 1)),
             infrequent,
         })
+    }
+
+    fn encode(&self, position: usize, column: &Column, slots: &Slots) -> Result<Column> {
+        let categories = column.categories()?;
+        let known = Vec::from_iter(categories.levels().map(|level| match level {
+            Some(name) => (level, slots.levels.get(name).copied()),
+            None => (level, slots.null),
+        }));
+        let mut vectors = Vectors::default();
+        let mut cells = Vec::new();
+        let mut unseen = 0;
+        for code in categories.codes() {
+            let slot = match known[*code as usize] {
+                (_, Some(slot)) => slot,
+                (level, None) => {
+                    unseen += usize::from(level.is_some());
+                    self.unknown(level, slots, position)?
+                }
+            };
+            cells.extend(slot.map(|slot| (slot, 1.0)));
+            vectors.push(&mut cells);
+        }
+        host::count_unseen(position, unseen);
+        Ok(vectors.into())
     }
 
     fn unknown(&self, level: Option<&str>, slots: &Slots, position: usize) -> Result<Option<u32>> {

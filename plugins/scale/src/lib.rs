@@ -1,4 +1,8 @@
-use millrace_sdk::{Batch, Column, DataType, Error, Field, Layout, Result, Transform, Values};
+//! Shifts and scales each column of numbers by what the training rows had.
+
+use millrace_sdk::{
+    Batch, Column, DataType, Error, Field, Layout, Result, Transform, Values, stats::Precision,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +25,7 @@ pub struct Options {
     feature_range: [f64; 2],
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Method {
     Standard,
@@ -70,18 +74,10 @@ impl Default for Options {
 
 impl Constant {
     fn at(value: f64, data_type: DataType) -> Self {
-        // A long sum of doubles drifts by dozens of steps. Singles have too few digits to spare so many.
-        let (epsilon, steps) = match data_type {
-            DataType::Float32 => (f32::EPSILON.into(), 4.0),
-            DataType::Float64 => (f64::EPSILON, 256.0),
-            _ => (0.0, 0.0),
-        };
-        let step = value.abs() * epsilon;
-        // Whole numbers are exact for as long as they fit, so counts and codes always differ.
-        let slack = if step <= 2.0 {
-            (step * steps).min(0.5)
-        } else {
-            step * steps
+        let slack = match data_type {
+            DataType::Float32 => Precision::Single.slack(value.abs()),
+            DataType::Float64 => Precision::Double.slack(value.abs()),
+            _ => 0.0,
         };
         Self { value, slack }
     }
@@ -102,65 +98,77 @@ impl Line {
     }
 }
 
-impl Scale {
-    fn line(
-        &self,
-        Moments {
+impl Moments {
+    fn of(column: &Column) -> Result<Self> {
+        let numbers = column.numbers()?.flatten();
+        let values: Vec<f64> = numbers.filter(|value| value.is_finite()).collect();
+        let count = values.len() as f64;
+        let mean = values.iter().sum::<f64>() / count.max(1.0);
+        Ok(Self {
             count,
             mean,
-            spread,
-            least,
-            greatest,
-        }: Moments,
-        field: &Field,
-    ) -> Line {
-        if count == 0.0 {
-            return Line {
-                from: 0.0,
-                unit: 1.0,
-                to: 0.0,
-                constant: None,
-            };
-        }
-        let Options {
-            method,
-            with_mean,
-            with_std,
-            feature_range: [low, high],
-        } = self.options;
-        let constant =
-            Some(Constant::at(least, field.data_type)).filter(|constant| constant.covers(greatest));
-        // A constant column is shifted and not scaled.
-        let (greatest, spread) = if constant.is_some() {
-            (least, 0.0)
-        } else {
-            (greatest, spread)
-        };
-        let or_one = |unit: f64| if unit > 0.0 { unit } else { 1.0 };
-        let (from, unit, to) = match method {
-            Method::Standard => {
-                let from = if with_mean {
-                    mean.clamp(least, greatest)
-                } else {
-                    0.0
-                };
-                let unit = if with_std {
-                    or_one((spread / count).sqrt())
-                } else {
-                    1.0
-                };
-                (from, unit, 0.0)
-            }
-            Method::MinMax => (least, or_one(greatest - least) / (high - low), low),
-            Method::MaxAbs => (0.0, or_one(greatest.max(-least)), 0.0),
-        };
-        Line {
-            from,
-            unit,
-            to,
-            constant,
+            spread: values.iter().map(|x| (x - mean) * (x - mean)).sum(),
+            least: values.iter().copied().fold(f64::INFINITY, f64::min),
+            greatest: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
+        })
+    }
+
+    fn merge(self, other: Self) -> Self {
+        let count = self.count + other.count;
+        let distance = other.mean - self.mean;
+        let share = other.count / count.max(1.0);
+        Self {
+            count,
+            mean: self.mean + distance * share,
+            spread: self.spread + other.spread + distance * self.count * share * distance,
+            least: self.least.min(other.least),
+            greatest: self.greatest.max(other.greatest),
         }
     }
+}
+
+impl Scale {
+    fn line(&self, mut moments: Moments, field: &Field) -> Line {
+        let mut line = Line {
+            from: 0.0,
+            unit: 1.0,
+            to: 0.0,
+            constant: None,
+        };
+        if moments.count == 0.0 {
+            return line;
+        }
+        let least = moments.least;
+        let constant = Constant::at(least, field.data_type);
+        if constant.covers(moments.greatest) {
+            // A constant column is shifted and not scaled.
+            line.constant = Some(constant);
+            moments.greatest = least;
+            moments.spread = 0.0;
+        }
+        match self.options.method {
+            Method::Standard => {
+                if self.options.with_mean {
+                    line.from = moments.mean.clamp(least, moments.greatest);
+                }
+                if self.options.with_std {
+                    line.unit = positive_or_one((moments.spread / moments.count).sqrt());
+                }
+            }
+            Method::MinMax => {
+                let [low, high] = self.options.feature_range;
+                line.from = least;
+                line.unit = positive_or_one(moments.greatest - least) / (high - low);
+                line.to = low;
+            }
+            Method::MaxAbs => line.unit = positive_or_one(moments.greatest.max(-least)),
+        }
+        line
+    }
+}
+
+fn positive_or_one(unit: f64) -> f64 {
+    if unit > 0.0 { unit } else { 1.0 }
 }
 
 impl Transform for Scale {
@@ -172,92 +180,55 @@ impl Transform for Scale {
     const LAYOUT: Layout = Layout::SameColumns;
 
     fn new(options: Options, fields: &[Field], _: Option<&Field>) -> Result<Self> {
-        if options.feature_range[0] >= options.feature_range[1] {
-            return Err(Error::invalid(
-                "`feature_range` must go from a lower number to a higher one",
-            ));
-        }
-        if options.feature_range != Options::default().feature_range
-            && !matches!(options.method, Method::MinMax)
-        {
-            return Err(Error::invalid("`feature_range` needs `method: minmax`"));
-        }
-        if !(options.with_mean && options.with_std || matches!(options.method, Method::Standard)) {
-            return Err(Error::invalid(
-                "`with_mean` and `with_std` need `method: standard`",
-            ));
-        }
-        Ok(Self {
-            options,
-            fields: fields.to_vec(),
-        })
+        let range = options.feature_range;
+        let problem = if range[0] >= range[1] {
+            "`feature_range` must go from a lower number to a higher one"
+        } else if range != Options::default().feature_range && options.method != Method::MinMax {
+            "`feature_range` needs `method: minmax`"
+        } else if !(options.with_mean && options.with_std) && options.method != Method::Standard {
+            "`with_mean` and `with_std` need `method: standard`"
+        } else {
+            let fields = fields.to_vec();
+            return Ok(Self { options, fields });
+        };
+        Err(Error::invalid(problem))
     }
 
     fn fit(&self, batch: &Batch) -> Result<Vec<Moments>> {
-        let moments = |column: &Column| {
-            let values: Vec<f64> = column
-                .numbers()?
-                .flatten()
-                .filter(|value| value.is_finite())
-                .collect();
-            let count = values.len() as f64;
-            let mean = values.iter().sum::<f64>() / count.max(1.0);
-            Ok(Moments {
-                count,
-                mean,
-                spread: values
-                    .iter()
-                    .map(|value| (value - mean) * (value - mean))
-                    .sum(),
-                least: values.iter().copied().fold(f64::INFINITY, f64::min),
-                greatest: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
-            })
-        };
-        batch.columns.iter().map(moments).collect()
+        batch.columns.iter().map(Moments::of).collect()
     }
 
     fn merge(&self, earlier: Vec<Moments>, later: Vec<Moments>) -> Result<Vec<Moments>> {
-        let join = |(a, b): (Moments, Moments)| {
-            let (count, distance) = (a.count + b.count, b.mean - a.mean);
-            let share = b.count / count.max(1.0);
-            Moments {
-                count,
-                mean: a.mean + distance * share,
-                spread: a.spread + b.spread + distance * a.count * share * distance,
-                least: a.least.min(b.least),
-                greatest: a.greatest.max(b.greatest),
-            }
-        };
-        Ok(earlier.into_iter().zip(later).map(join).collect())
+        let pairs = earlier.into_iter().zip(later);
+        Ok(pairs.map(|(earlier, later)| earlier.merge(later)).collect())
     }
 
     fn finish(&self, summary: Vec<Moments>) -> Result<Vec<Line>> {
-        Ok(summary
-            .into_iter()
-            .zip(&self.fields)
-            .map(|(moments, field)| self.line(moments, field))
-            .collect())
+        let columns = summary.into_iter().zip(&self.fields);
+        let lines = columns.map(|(moments, field)| self.line(moments, field));
+        Ok(lines.collect())
     }
 
     fn outputs(&self, _: &Vec<Line>) -> Vec<Field> {
-        let output = |field: &Field| match field.data_type {
+        let outputs = self.fields.iter().map(|field| match field.data_type {
             DataType::Float32 => field.clone(),
             _ => field.with_type(DataType::Float64),
-        };
-        self.fields.iter().map(output).collect()
+        });
+        outputs.collect()
     }
 
     fn apply(&self, lines: &Vec<Line>, batch: Batch) -> Result<Vec<Column>> {
-        let scale = |(column, line): (&Column, &Line)| {
+        let mut outputs = Vec::new();
+        for (column, line) in batch.columns.iter().zip(lines) {
             let values = column.to_f64()?;
             let scaled = values.iter().map(|&value| line.at(value));
             let values = match column.data_type() {
                 DataType::Float32 => Values::Float32(scaled.map(|value| value as f32).collect()),
                 _ => Values::Float64(scaled.collect()),
             };
-            Column::new(values, column.validity().cloned())
-        };
-        batch.columns.iter().zip(lines).map(scale).collect()
+            outputs.push(Column::new(values, column.validity().cloned())?);
+        }
+        Ok(outputs)
     }
 }
 

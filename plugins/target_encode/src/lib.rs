@@ -1,5 +1,6 @@
-//! A level's code is `(sum of its labels + smoothing × prior) / (its rows + smoothing)`. For a training
-//! row, both the sums and the prior leave out the row's own fold, so its label cannot reach its code.
+//! A level's code is `(sum of its labels + smoothing × prior) / (its rows + smoothing)`. For a
+//! training row, both the sums and the prior leave out the row's own fold, so its label cannot
+//! reach its code.
 
 mod tally;
 #[cfg(test)]
@@ -11,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::tally::{Summary, Tally};
 
-const MAX_CLASSES: usize = 256;
+/// Where the codes of a level that training never saw start, in each of [`Codes::outputs`].
+const UNSEEN: usize = 0;
 
 pub struct TargetEncode {
     smoothing: f64,
@@ -51,7 +53,8 @@ pub struct Fitted {
 #[derive(Serialize, Deserialize)]
 struct Codes {
     levels: Vocabulary,
-    /// For each output: by level (unseen, null, then `levels`), and in it by fold and last for new rows.
+    /// For each output: by level (unseen, null, then `levels`), and in it by fold and last for new
+    /// rows.
     outputs: Vec<Vec<f32>>,
 }
 
@@ -73,38 +76,27 @@ impl Transform for TargetEncode {
     const ACCEPTS: &[DataType] = DataType::SCALARS;
     const USES_LABEL: bool = true;
 
-    fn new(
-        Options {
-            smoothing,
-            folds,
-            target,
-        }: Options,
-        fields: &[Field],
-        label: Option<&Field>,
-    ) -> Result<Self> {
+    fn new(options: Options, fields: &[Field], label: Option<&Field>) -> Result<Self> {
         let is_text = label.is_some_and(|label| label.data_type == DataType::Text);
-        let target = target.unwrap_or(if is_text {
-            Target::Classes
-        } else {
-            Target::Values
-        });
-        if is_text && target == Target::Values {
-            return Err(Error::invalid(
-                "`target: values` needs a label of numbers, but it holds text",
-            ));
-        }
+        let target = match options.target {
+            Some(Target::Values) if is_text => {
+                let problem = "`target: values` needs a label of numbers, but it holds text";
+                return Err(Error::invalid(problem));
+            }
+            Some(target) => target,
+            None if is_text => Target::Classes,
+            None => Target::Values,
+        };
         Ok(Self {
-            smoothing,
-            folds,
+            smoothing: options.smoothing,
+            folds: options.folds,
             target,
             fields: fields.to_vec(),
         })
     }
 
     fn fit(&self, batch: &Batch) -> Result<Summary> {
-        let folds: Vec<u32> = (0..batch.rows)
-            .map(|row| batch.fold(row, self.folds).unwrap_or(0))
-            .collect();
+        let folds = self.fold_of_each_row(batch, 0);
         match self.target {
             Target::Values => Summary::of_values(batch, &folds, self.folds as usize),
             Target::Classes => Summary::of_classes(batch, &folds, self.folds as usize),
@@ -118,8 +110,7 @@ impl Transform for TargetEncode {
 
     fn finish(&self, summary: Summary) -> Result<Fitted> {
         let mut classes: Vec<(usize, &str)> = summary.classes.words().enumerate().collect();
-        let number = |class: &str| class.parse::<i64>().ok();
-        classes.sort_unstable_by_key(|(_, class)| (number(class), *class));
+        classes.sort_unstable_by_key(|&(_, class)| (class.parse::<i64>().ok(), class));
         // Of two classes, the later one is the positive one, and its share tells all.
         let encoded: Vec<usize> = match classes[..] {
             [] => vec![0],
@@ -128,72 +119,69 @@ impl Transform for TargetEncode {
         };
         let columns = summary.columns.iter().map(|tally| Codes {
             levels: tally.levels.clone(),
-            outputs: encoded
-                .iter()
-                .map(|output| self.codes(tally, *output))
-                .collect(),
+            outputs: Vec::from_iter(encoded.iter().map(|&output| self.codes(tally, output))),
         });
-        let named = classes
-            .iter()
-            .filter(|_| encoded.len() > 1)
-            .map(|(_, class)| (*class).to_owned());
+        if encoded.len() == 1 {
+            classes.clear();
+        }
         Ok(Fitted {
-            classes: named.collect(),
+            classes: classes.iter().map(|&(_, name)| name.to_owned()).collect(),
             columns: columns.collect(),
         })
     }
 
     fn outputs(&self, fitted: &Fitted) -> Vec<Field> {
-        if fitted.classes.is_empty() {
-            return self
-                .fields
-                .iter()
-                .map(|field| field.with_type(DataType::Float32))
-                .collect();
+        let mut outputs = Vec::new();
+        for Field { name, .. } in &self.fields {
+            if fitted.classes.is_empty() {
+                outputs.push(Field::new(name, DataType::Float32));
+            }
+            for class in &fitted.classes {
+                outputs.push(Field::new(format!("{name}_{class}"), DataType::Float32));
+            }
         }
-        let name =
-            |field: &Field, class| Field::new(format!("{}_{class}", field.name), DataType::Float32);
-        self.fields
-            .iter()
-            .flat_map(|field| fitted.classes.iter().map(move |class| name(field, class)))
-            .collect()
+        outputs
     }
 
     fn apply(&self, fitted: &Fitted, batch: Batch) -> Result<Vec<Column>> {
-        const UNSEEN: usize = 0;
         let stride = self.folds as usize + 1;
-        let folds: Vec<u32> = (0..batch.rows)
-            .map(|row| batch.fold(row, self.folds).unwrap_or(self.folds))
-            .collect();
+        let folds = self.fold_of_each_row(&batch, self.folds);
         let mut outputs = Vec::new();
         for (position, (column, codes)) in batch.columns.iter().zip(&fitted.columns).enumerate() {
             let categories = column.categories()?;
-            let place = |level: Option<&str>| match level {
-                None => stride,
-                Some(level) => codes
-                    .levels
-                    .index(level)
-                    .map_or(UNSEEN, |index| (index + 2) * stride),
-            };
-            let places: Vec<usize> = categories.levels().map(place).collect();
-            if places.contains(&UNSEEN) {
-                let unseen = categories
-                    .codes()
-                    .iter()
-                    .filter(|code| places[**code as usize] == UNSEEN);
+            let starts =
+                Vec::from_iter(categories.levels().map(|level| codes.index(level) * stride));
+            let rows = categories.codes().iter().map(|&code| starts[code as usize]);
+            if starts.contains(&UNSEEN) {
+                let unseen = rows.clone().filter(|&start| start == UNSEEN);
                 host::count_unseen(position, unseen.count());
             }
-            outputs.extend(codes.outputs.iter().map(|table| {
-                let rows = categories.codes().iter().zip(&folds);
-                rows.map(|(code, fold)| table[places[*code as usize] + *fold as usize])
-                    .collect::<Column>()
-            }));
+            for table in &codes.outputs {
+                let cells = rows.clone().zip(&folds);
+                let values = cells.map(|(start, &fold)| table[start + fold as usize]);
+                outputs.push(values.collect());
+            }
         }
         Ok(outputs)
     }
 }
 
+impl Codes {
+    fn index(&self, level: Option<&str>) -> usize {
+        match level {
+            Some(level) => self.levels.index(level).map_or(UNSEEN, |index| index + 2),
+            None => 1,
+        }
+    }
+}
+
 impl TargetEncode {
+    /// A row that is not for training gets `otherwise`.
+    fn fold_of_each_row(&self, batch: &Batch, otherwise: u32) -> Vec<u32> {
+        let folds = (0..batch.rows).map(|row| batch.fold(row, self.folds));
+        folds.map(|fold| fold.unwrap_or(otherwise)).collect()
+    }
+
     fn codes(&self, tally: &Tally, output: usize) -> Vec<f32> {
         let folds = self.folds as usize;
         let mut totals = vec![(0.0, 0.0); folds];
@@ -202,21 +190,18 @@ impl TargetEncode {
                 *total = (total.0 + sum, total.1 + rows);
             }
         }
-        let prior = |(sum, rows): (f64, f64)| if rows > 0.0 { sum / rows } else { 0.0 };
-        let priors: Vec<f64> = (0..=folds)
-            .map(|fold| prior(without(fold, totals.iter().copied())))
-            .collect();
+        let priors = Vec::from_iter((0..=folds).map(|fold| {
+            let (sum, rows) = without(fold, totals.iter().copied());
+            if rows > 0.0 { sum / rows } else { 0.0 }
+        }));
 
         let mut codes: Vec<f32> = priors.iter().map(|prior| *prior as f32).collect();
         for level in tally.by_level(output, folds) {
-            codes.extend(priors.iter().enumerate().map(|(fold, prior)| {
+            for (fold, &prior) in priors.iter().enumerate() {
                 let (sum, rows) = without(fold, level.clone());
-                (if rows > 0.0 {
-                    (sum + self.smoothing * prior) / (rows + self.smoothing)
-                } else {
-                    *prior
-                }) as f32
-            }));
+                let smoothed = (sum + self.smoothing * prior) / (rows + self.smoothing);
+                codes.push(if rows > 0.0 { smoothed } else { prior } as f32);
+            }
         }
         codes
     }

@@ -1,7 +1,7 @@
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::Deserialize;
 
-use crate::{DataType, Metric, Task, Trainer, Transform};
+use crate::{DataType, Layout, Metric, Problem, Task, Trainer, Transform};
 
 /// A type named in [`export!`](crate::export).
 pub trait Exported {
@@ -58,29 +58,6 @@ pub enum Kind {
     Task,
 }
 
-/// How a transform's outputs relate to its inputs. The more it promises, the more `millrace check` can
-/// tell of later steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
-    /// The outputs replace the inputs, under any names.
-    NewColumns,
-    /// One output for each input, under its name.
-    SameColumns,
-    /// As `SameColumns`, and only nulls change. `apply` is spared the columns that keep their type and
-    /// hold no null, and returns one column for each that it is given; see
-    /// [`Batch::positions`](crate::Batch::positions).
-    FillsNulls,
-}
-
-/// What a trainer can learn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Problem {
-    /// [`Target::Classes`](crate::Target).
-    Classification,
-    /// [`Target::Values`](crate::Target).
-    Regression,
-}
-
 /// The options of a plugin that has none.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -89,17 +66,13 @@ pub struct NoOptions {}
 #[doc(hidden)]
 impl Description {
     pub fn transform<T: Transform>(name: &str, version: &str, summary: &str) -> Self {
-        let (accepts, layout, fits, uses_label) =
-            (T::ACCEPTS.to_vec(), T::LAYOUT, T::FITS, T::USES_LABEL);
-        Self::new::<T::Options>(
-            [name, version, summary],
-            Kind::Transform {
-                accepts,
-                layout,
-                fits,
-                uses_label,
-            },
-        )
+        let kind = Kind::Transform {
+            accepts: T::ACCEPTS.to_vec(),
+            layout: T::LAYOUT,
+            fits: T::FITS,
+            uses_label: T::USES_LABEL,
+        };
+        Self::new::<T::Options>(name, version, summary, kind)
     }
 
     pub fn trainer<T: Trainer>(name: &str, version: &str, summary: &str) -> Self {
@@ -107,18 +80,18 @@ impl Description {
             accepts: T::ACCEPTS.to_vec(),
             problem: T::PROBLEM,
         };
-        Self::new::<T::Options>([name, version, summary], kind)
+        Self::new::<T::Options>(name, version, summary, kind)
     }
 
     pub fn metric<T: Metric>(name: &str, version: &str, summary: &str) -> Self {
-        Self::new::<T::Options>([name, version, summary], Kind::Metric)
+        Self::new::<T::Options>(name, version, summary, Kind::Metric)
     }
 
     pub fn task<T: Task>(name: &str, version: &str, summary: &str) -> Self {
-        Self::new::<T::Options>([name, version, summary], Kind::Task)
+        Self::new::<T::Options>(name, version, summary, Kind::Task)
     }
 
-    fn new<Options: JsonSchema>(texts: [&str; 3], kind: Kind) -> Self {
+    fn new<Options: JsonSchema>(name: &str, version: &str, summary: &str, kind: Kind) -> Self {
         // Without a root schema's clean-up passes, which would add much code to every plugin.
         let mut settings = SchemaSettings::draft2020_12();
         settings.inline_subschemas = true;
@@ -127,15 +100,12 @@ impl Description {
         if !generator.definitions().is_empty() {
             schema.insert("$defs".to_owned(), generator.take_definitions(false).into());
         }
-        let [name, version, summary] = texts.map(str::to_owned);
-        Self {
-            about: About {
-                name,
-                version,
-                summary,
-                options: schema.as_value().to_string(),
-            },
-            kind,
-        }
+        let about = About {
+            name: name.to_owned(),
+            version: version.to_owned(),
+            summary: summary.to_owned(),
+            options: schema.as_value().to_string(),
+        };
+        Self { about, kind }
     }
 }

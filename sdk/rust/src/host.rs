@@ -1,7 +1,7 @@
 //! What a plugin may ask of millrace.
 //!
-//! `println!` and `eprintln!` reach the step's log too. In a native test, these calls are recorded for
-//! [`testing::take_record`](crate::testing::take_record).
+//! `println!` and `eprintln!` reach the step's log too. In a native test, these calls are recorded
+//! for [`testing::take_record`](crate::testing::take_record).
 //!
 //! ```
 //! use millrace_sdk::host;
@@ -22,22 +22,10 @@ use serde::{Serialize, de::DeserializeOwned};
 
 #[cfg(target_arch = "wasm32")]
 use crate::guest::host as backend;
+pub use crate::level::Level;
 #[cfg(not(target_arch = "wasm32"))]
 use crate::testing::recorder as backend;
 use crate::{Error, Result, state};
-
-/// How much a log line matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Level {
-    /// For the plugin's author.
-    Debug,
-    /// For whoever follows the run.
-    Info,
-    /// Something may be wrong.
-    Warn,
-    /// Something is wrong.
-    Error,
-}
 
 /// Writes a line to the step's log.
 pub fn log(level: Level, message: impl AsRef<str>) {
@@ -49,8 +37,8 @@ pub fn warn(message: impl AsRef<str>) {
     backend::warn(message.as_ref());
 }
 
-/// Says that in `rows` rows of the column at `position`, nothing was known from training: a new level,
-/// say. Many such rows at scoring give a warning that the data has changed.
+/// Says that in `rows` rows of the column at `position`, nothing was known from training: a new
+/// level, say. Many such rows at scoring give a warning that the data has changed.
 pub fn count_unseen(position: usize, rows: usize) {
     if rows > 0 {
         backend::count_unseen(position as u32, rows as u32);

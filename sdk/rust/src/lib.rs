@@ -35,20 +35,29 @@
 //! millrace_sdk::export!(transform: Log);
 //! ```
 //!
-//! `millrace plugin build` compiles the crate to WebAssembly. It also compiles natively, so `cargo test`
-//! and a debugger work as usual: see [`testing`].
+//! `millrace plugin build` compiles the crate to WebAssembly. It also compiles natively, so
+//! `cargo test` and a debugger work as usual: see [`testing`].
+//!
+//! Columns cross the boundary as typed records in Arrow's layout, a batch at a time, so a plugin
+//! needs no Arrow library and pays one copy each way. The host uses these same column types, and
+//! the same code checks whatever comes off the wire on either side.
 
 mod batch;
 mod column;
 mod description;
 mod error;
+mod export;
+mod field;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 pub mod guest;
 pub mod host;
 pub mod http;
+mod level;
 mod metric;
+mod random;
 mod state;
+pub mod stats;
 mod task;
 pub mod testing;
 mod trainer;
@@ -56,57 +65,16 @@ mod transform;
 mod vocabulary;
 mod wire;
 
-pub use batch::{Batch, DataType, Field, Target};
+pub use batch::Batch;
 pub use column::{Bits, Categories, Column, Strings, Values, Vectors};
-pub use description::{About, Description, Exported, Kind, Layout, NoOptions, Problem};
+pub use description::{About, Description, Exported, Kind, NoOptions};
 pub use error::{Error, Result};
+pub use field::{DataType, Field, Target};
 pub use metric::{Metric, Report, Scored};
+pub use random::splitmix64;
 pub use serde_json::{Value, json};
 pub use state::Outcome;
 pub use task::{Input, Inputs, Task};
-pub use trainer::{Pass, Trainer, TrainerSession};
-pub use transform::{Mapping, Transform, TransformSession};
+pub use trainer::{Pass, Problem, Trainer, TrainerSession};
+pub use transform::{Layout, Mapping, Transform, TransformSession};
 pub use vocabulary::Vocabulary;
-
-/// Makes a type the crate's plugin. The kind is `transform`, `trainer`, `metric` or `task`.
-///
-/// The plugin's name, version and summary are the package's `name`, `version` and `description`.
-/// `export!(task: Greet, name: "greet")` gives it another name.
-///
-/// ```
-/// # use millrace_sdk::{Inputs, NoOptions, Result, Task};
-/// struct Greet;
-///
-/// impl Task for Greet {
-///     type Options = NoOptions;
-///     type Output = &'static str;
-///
-///     fn run(_: NoOptions, _: Inputs) -> Result<&'static str> {
-///         Ok("hello")
-///     }
-/// }
-///
-/// millrace_sdk::export!(task: Greet);
-/// ```
-#[macro_export]
-macro_rules! export {
-    ($kind:ident: $plugin:ty) => {
-        $crate::export!($kind: $plugin, name: env!("CARGO_PKG_NAME"));
-    };
-    ($kind:ident: $plugin:ty, name: $name:expr) => {
-        impl $crate::Exported for $plugin {
-            fn description() -> $crate::Description {
-                $crate::Description::$kind::<Self>($name, env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
-            }
-        }
-
-        // Nothing else uses the type in a native build, which would call it dead code.
-        const _: fn() -> $crate::Description = <$plugin as $crate::Exported>::description;
-
-        #[cfg(target_arch = "wasm32")]
-        const _: () = {
-            type Component = $crate::guest::Component<$plugin>;
-            $crate::guest::$kind::export!(Component with_types_in $crate::guest::$kind);
-        };
-    };
-}

@@ -60,19 +60,13 @@ pub struct Scored {
 impl Scored {
     /// Each row's label, prediction and weight.
     pub fn rows(&self) -> impl Iterator<Item = (f64, &[f64], f64)> {
-        let width = self
-            .predictions
-            .len()
-            .checked_div(self.labels.len())
-            .unwrap_or(1)
-            .max(1);
-        let weight = |row: usize| self.weights.as_ref().map_or(1.0, |weights| weights[row]);
-        let rows = self
-            .labels
-            .iter()
-            .zip(self.predictions.chunks_exact(width))
-            .enumerate();
-        rows.map(move |(row, (label, prediction))| (*label, prediction, weight(row)))
+        let width = self.predictions.len() / self.labels.len().max(1);
+        let predictions = self.predictions.chunks_exact(width.max(1));
+        let rows = self.labels.iter().zip(predictions).enumerate();
+        rows.map(|(row, (label, prediction))| {
+            let weight = self.weights.as_ref().map_or(1.0, |weights| weights[row]);
+            (*label, prediction, weight)
+        })
     }
 }
 
@@ -95,9 +89,7 @@ impl Report {
 
     /// The metric called `name`.
     pub fn get(&self, name: &str) -> Option<f64> {
-        self.metrics
-            .iter()
-            .find(|(known, _)| known == name)
-            .map(|(_, value)| *value)
+        let (_, value) = self.metrics.iter().find(|(known, _)| known == name)?;
+        Some(*value)
     }
 }

@@ -24,8 +24,8 @@ pub(crate) fn save<T: Serialize>(state: &T) -> Result<Vec<u8>> {
 pub(crate) fn restore<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     postcard::from_bytes(bytes).map_err(|error| {
         Error::invalid(format!(
-            "could not restore the state: {error}. A state cannot hold JSON values, untagged enums, or \
-             flattened or conditionally skipped fields"
+            "could not restore the state: {error}. A state cannot hold JSON values, untagged \
+             enums, or flattened or conditionally skipped fields"
         ))
     })
 }

@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 
 use crate::{Error, Result};
 
-/// Turns JSON into JSON. A long task should report [`progress`](crate::host::progress), and may save
-/// [checkpoints](crate::host::save_checkpoint).
+/// Turns JSON into JSON. A long task should report [`progress`](crate::host::progress), and may
+/// save [checkpoints](crate::host::save_checkpoint).
 ///
 /// ```
 /// use millrace_sdk::{Inputs, NoOptions, Result, Task};

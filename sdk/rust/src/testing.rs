@@ -21,7 +21,7 @@
 //! # Ok::<(), Error>(())
 //! ```
 
-use std::{cell::RefCell, collections::BTreeMap};
+use std::{cell::RefCell, collections::BTreeMap, iter::zip};
 
 use serde_json::Value;
 
@@ -37,19 +37,19 @@ pub struct Fitted<T: Transform> {
     pub outputs: Vec<Field>,
 }
 
-/// Fits a transform on `training`, whose columns are called `names`, in two halves that are then merged.
+/// Fits a transform on `training`, whose columns are called `names`, in two halves that are then
+/// merged.
 pub fn fit<T: Transform>(options: Value, names: &[&str], training: &Batch) -> Result<Fitted<T>> {
-    let training = &Batch {
-        label: training.label.clone().filter(|_| T::USES_LABEL),
-        ..training.clone()
-    };
-    let label = training
-        .label
-        .as_ref()
-        .map(|label| Field::new("label", label.data_type()));
-    let (options, fields) = (options.to_string(), fields(names, training));
+    let mut training = training.clone();
+    if !T::USES_LABEL {
+        training.label = None;
+    }
+    let label_type = training.label.as_ref().map(Column::data_type);
+    let label = label_type.map(|data_type| Field::new("label", data_type));
+    let options = options.to_string();
+    let fields = fields(names, &training);
     let mut fitting = TransformSession::<T>::open(&options, &fields, label.as_ref())?;
-    let [first, second] = halves(training);
+    let [first, second] = halves(&training);
     let state = loop {
         let summary = fitting.merge(&fitting.fit(&first)?, &fitting.fit(&second)?)?;
         match fitting.finish(&summary)? {
@@ -58,20 +58,14 @@ pub fn fit<T: Transform>(options: Value, names: &[&str], training: &Batch) -> Re
         };
     };
     let mut session = TransformSession::open(&options, &fields, None)?;
-    Ok(Fitted {
-        outputs: session.load(&state)?,
-        session,
-    })
+    let outputs = session.load(&state)?;
+    Ok(Fitted { session, outputs })
 }
 
 impl<T: Transform> Fitted<T> {
     /// Encodes a batch, without showing its label or weights.
     pub fn apply(&self, batch: Batch) -> Result<Vec<Column>> {
-        self.session.apply(Batch {
-            label: None,
-            weights: None,
-            ..batch
-        })
+        self.session.apply(unlabelled(batch))
     }
 }
 
@@ -88,7 +82,9 @@ pub fn train<T: Trainer>(
     let mut session = TrainerSession::open(&options.to_string(), &fields(names, training), target)?;
     let halves = halves(training);
     loop {
-        halves.iter().try_for_each(|half| session.learn(half))?;
+        for half in &halves {
+            session.learn(half)?;
+        }
         match session.finish()? {
             Outcome::Again(state) => session.load(&state)?,
             Outcome::Done(state) => return session.load(&state).map(|()| Trained(session)),
@@ -99,11 +95,7 @@ pub fn train<T: Trainer>(
 impl<T: Trainer> Trained<T> {
     /// Predicts a batch, without showing its label or weights.
     pub fn predict(&self, batch: Batch) -> Result<Vec<f64>> {
-        self.0.predict(&Batch {
-            label: None,
-            weights: None,
-            ..batch
-        })
+        self.0.predict(&unlabelled(batch))
     }
 }
 
@@ -137,16 +129,19 @@ pub fn take_record() -> Record {
 }
 
 fn fields(names: &[&str], batch: &Batch) -> Vec<Field> {
-    assert_eq!(
-        names.len(),
-        batch.columns.len(),
-        "give one name for each column"
-    );
-    let field = |(name, column): (&&str, &Column)| match column.vectors() {
-        Ok(vectors) => Field::vector(*name, vectors.least_width()),
-        Err(_) => Field::new(*name, column.data_type()),
-    };
-    names.iter().zip(&batch.columns).map(field).collect()
+    let columns = &batch.columns;
+    assert_eq!(names.len(), columns.len(), "give one name for each column");
+    let fields = zip(names, columns).map(|(&name, column)| match column.vectors() {
+        Ok(vectors) => Field::vector(name, vectors.least_width()),
+        Err(_) => Field::new(name, column.data_type()),
+    });
+    fields.collect()
+}
+
+fn unlabelled(mut batch: Batch) -> Batch {
+    batch.label = None;
+    batch.weights = None;
+    batch
 }
 
 fn halves(batch: &Batch) -> [Batch; 2] {
@@ -159,7 +154,7 @@ fn halves(batch: &Batch) -> [Batch; 2] {
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) mod recorder {
     use super::RECORD;
-    use crate::host::Level;
+    use crate::level::Level;
 
     pub(crate) fn log(level: Level, message: &str) {
         eprintln!("{level:?}: {message}");

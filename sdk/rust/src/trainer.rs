@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Batch, DataType, Field, Problem, Result, Target,
+    Batch, DataType, Field, Result, Target,
     state::{Outcome, parse_options, restore, save},
 };
 
@@ -75,6 +75,15 @@ pub trait Trainer: Sized + 'static {
     fn predict(&self, model: &Self::Model, batch: &Batch) -> Result<Vec<f64>>;
 }
 
+/// What a trainer can learn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Problem {
+    /// [`Target::Classes`](crate::Target).
+    Classification,
+    /// [`Target::Values`](crate::Target).
+    Regression,
+}
+
 /// What a trainer wants after a pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {
@@ -94,10 +103,8 @@ pub struct TrainerSession<T: Trainer> {
 impl<T: Trainer> TrainerSession<T> {
     pub fn open(options: &str, features: &[Field], target: &Target) -> Result<Self> {
         let plugin = T::new(parse_options(options)?, features, target)?;
-        Ok(Self {
-            model: plugin.start(),
-            plugin,
-        })
+        let model = plugin.start();
+        Ok(Self { plugin, model })
     }
 
     pub fn learn(&mut self, batch: &Batch) -> Result<()> {

@@ -2,15 +2,16 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Batch, Column, DataType, Error, Field, Layout, Result,
+    Batch, Column, DataType, Error, Field, Result,
     state::{Outcome, parse_options, restore, save},
 };
 
 /// Turns columns into other columns, with what it learnt from the training rows.
 ///
-/// The step's `columns` option picks the columns; the plugin never sees the others. Batches are fitted
-/// on many threads, each with its own copy of the plugin, and their summaries are merged in a fixed
-/// order. The fitted state and the plugin itself then travel inside every model trained on the result.
+/// The step's `columns` option picks the columns; the plugin never sees the others. Batches are
+/// fitted on many threads, each with its own copy of the plugin, and their summaries are merged in
+/// a fixed order. The fitted state and the plugin itself then travel inside every model trained on
+/// the result.
 ///
 /// ```
 /// use millrace_sdk::{Batch, Column, DataType, Field, NoOptions, Result, Transform};
@@ -29,8 +30,8 @@ use crate::{
 ///     }
 ///
 ///     fn fit(&self, batch: &Batch) -> Result<Vec<f64>> {
-///         let largest = |column: &Column| Ok(column.numbers()?.flatten().map(f64::abs).fold(0.0, f64::max));
-///         batch.columns.iter().map(largest).collect()
+///         let columns = batch.columns.iter().map(Column::numbers);
+///         columns.map(|cells| Ok(cells?.flatten().map(f64::abs).fold(0.0, f64::max))).collect()
 ///     }
 ///
 ///     fn merge(&self, earlier: Vec<f64>, later: Vec<f64>) -> Result<Vec<f64>> {
@@ -46,8 +47,8 @@ use crate::{
 ///     }
 ///
 ///     fn apply(&self, scales: &Vec<f64>, batch: Batch) -> Result<Vec<Column>> {
-///         let scaled = batch.columns.iter().zip(scales);
-///         scaled.map(|(column, scale)| Ok(column.numbers()?.map(|x| Some(x? / scale)).collect())).collect()
+///         let columns = batch.columns.iter().map(Column::numbers).zip(scales);
+///         columns.map(|(cells, scale)| Ok(cells?.map(|x| Some(x? / scale)).collect())).collect()
 ///     }
 /// }
 ///
@@ -156,6 +157,20 @@ impl<M: Mapping> Transform for M {
     }
 }
 
+/// How a transform's outputs relate to its inputs. The more it promises, the more `millrace check`
+/// can tell of later steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// The outputs replace the inputs, under any names.
+    NewColumns,
+    /// One output for each input, under its name.
+    SameColumns,
+    /// As `SameColumns`, and only nulls change. `apply` is spared the columns that keep their type
+    /// and hold no null, and returns one column for each that it is given; see
+    /// [`Batch::positions`](crate::Batch::positions).
+    FillsNulls,
+}
+
 /// A transform as the host calls it: with JSON options and states as bytes.
 #[doc(hidden)]
 pub struct TransformSession<T: Transform> {
@@ -185,11 +200,10 @@ impl<T: Transform> TransformSession<T> {
     pub fn finish(&self, summary: &[u8]) -> Result<Outcome> {
         let fitted = self.plugin.finish(restore(summary)?)?;
         let state = save(&fitted)?;
-        Ok(if self.plugin.needs_another_pass(&fitted) {
-            Outcome::Again(state)
-        } else {
-            Outcome::Done(state)
-        })
+        if self.plugin.needs_another_pass(&fitted) {
+            return Ok(Outcome::Again(state));
+        }
+        Ok(Outcome::Done(state))
     }
 
     pub fn load(&mut self, fitted: &[u8]) -> Result<Vec<Field>> {
@@ -197,10 +211,9 @@ impl<T: Transform> TransformSession<T> {
     }
 
     pub fn apply(&self, batch: Batch) -> Result<Vec<Column>> {
-        let fitted = self
-            .fitted
-            .as_ref()
-            .ok_or_else(|| Error::invalid("the transform is not fitted"))?;
+        let Some(fitted) = &self.fitted else {
+            return Err(Error::invalid("the transform is not fitted"));
+        };
         self.plugin.apply(fitted, batch)
     }
 }

@@ -5,8 +5,8 @@ use crate::Strings;
 
 /// A map from strings, in the order of their first insertion.
 ///
-/// Use it for fitted state in place of `HashMap`, whose order, and so whose saved bytes, vary. It is also
-/// several times faster.
+/// Use it for fitted state in place of `HashMap`, whose order, and so whose saved bytes, vary. It
+/// is also several times faster.
 ///
 /// ```
 /// let mut counts = millrace_sdk::Vocabulary::<u64>::default();
@@ -53,8 +53,8 @@ impl<T> Vocabulary<T> {
         T: Default,
     {
         let hash = hash(word);
-        self.find(hash, word)
-            .unwrap_or_else(|| self.push(hash, word, T::default()))
+        let known = self.find(hash, word);
+        known.unwrap_or_else(|| self.push(hash, word, T::default()))
     }
 
     /// The value of `word`, which is added with the default value if it is new.
@@ -79,16 +79,14 @@ impl<T> Vocabulary<T> {
 
     #[inline]
     fn find(&self, hash: u64, word: &str) -> Option<usize> {
-        let is_word = |(other, index): &(u64, u32)| {
+        let (_, index) = self.table.find(hash, |&(other, index)| {
             // A word of up to eight bytes is told by its length and hash.
-            *other == hash && {
-                let known = self.words.bytes(*index as usize);
+            other == hash && {
+                let known = self.words.bytes(index as usize);
                 known.len() == word.len() && (word.len() <= 8 || known == word.as_bytes())
             }
-        };
-        self.table
-            .find(hash, is_word)
-            .map(|(_, index)| *index as usize)
+        })?;
+        Some(*index as usize)
     }
 
     #[cold]
@@ -105,9 +103,9 @@ impl<T> Vocabulary<T> {
 impl Vocabulary<u64> {
     /// Adds another vocabulary's counts to these.
     pub fn add_counts(&mut self, other: &Self) {
-        other
-            .iter()
-            .for_each(|(word, count)| *self.entry(word) += count);
+        for (word, count) in other.iter() {
+            *self.entry(word) += count;
+        }
     }
 
     /// The words and counts, the most frequent first, and in sort order where they tie.
@@ -118,32 +116,31 @@ impl Vocabulary<u64> {
     }
 }
 
-/// One-to-one for words of one length up to eight bytes. WebAssembly has neither a wide multiplication
-/// nor a fast `memcmp`, which makes general hash maps slow on short words.
+/// One-to-one for words of one length up to eight bytes. WebAssembly has neither a wide
+/// multiplication nor a fast `memcmp`, which makes general hash maps slow on short words.
 #[inline]
 fn hash(word: &str) -> u64 {
-    let mix = |bits: u64| {
-        let bits = (bits ^ (bits >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        bits ^ (bits >> 32)
-    };
     let bytes = word.as_bytes();
     let start = (bytes.len() as u64) << 56;
     if let Some(last) = bytes.last_chunk::<8>() {
         let (whole, _) = bytes[..bytes.len() - 1].as_chunks::<8>();
-        return whole
-            .iter()
-            .chain([last])
-            .fold(start, |hash, chunk| mix(hash ^ u64::from_le_bytes(*chunk)));
+        let chunks = whole.iter().chain([last]);
+        return chunks.fold(start, |hash, chunk| mix(hash ^ u64::from_le_bytes(*chunk)));
     }
     let bits = match (bytes.first_chunk::<4>(), bytes.last_chunk::<4>()) {
         (Some(first), Some(last)) => {
             u64::from(u32::from_le_bytes(*first)) << 32 | u64::from(u32::from_le_bytes(*last))
         }
-        _ => bytes
-            .iter()
-            .fold(0, |bits, byte| bits << 8 | u64::from(*byte)),
+        _ => bytes.iter().fold(0, |bits, &x| bits << 8 | u64::from(x)),
     };
     mix(mix(start ^ bits))
+}
+
+/// One-to-one, with half the multiplications of [`splitmix64`](crate::splitmix64).
+#[inline]
+fn mix(bits: u64) -> u64 {
+    let bits = (bits ^ (bits >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    bits ^ (bits >> 32)
 }
 
 impl<T> Default for Vocabulary<T> {
@@ -161,7 +158,8 @@ impl<S: AsRef<str>, T> FromIterator<(S, T)> for Vocabulary<T> {
     fn from_iter<I: IntoIterator<Item = (S, T)>>(entries: I) -> Self {
         let mut vocabulary = Self::default();
         for (word, value) in entries {
-            let (word, hash) = (word.as_ref(), hash(word.as_ref()));
+            let word = word.as_ref();
+            let hash = hash(word);
             if vocabulary.find(hash, word).is_none() {
                 vocabulary.push(hash, word, value);
             }

@@ -1,12 +1,15 @@
-/// Defines conversions between this crate's types and those generated from the WIT interface `types`,
-/// which must be in scope as `wit`. Guest and host have different generators, and share this instead.
+/// Defines conversions between this crate's types and those generated from the WIT interface
+/// `types`, which must be in scope as `wit`. Guest and host have different generators, and share
+/// this instead.
 ///
 /// Buffers are moved, not copied. Whatever comes off the wire is checked.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! wire_conversions {
     () => {
-        $crate::wire_conversions!(@mirror DataType { Boolean Integer Float32 Float64 Timestamp Text TextList Vector });
+        $crate::wire_conversions!(@mirror DataType {
+            Boolean Integer Float32 Float64 Timestamp Text TextList Vector
+        });
         $crate::wire_conversions!(@payload Error Failure { Invalid Retryable });
         $crate::wire_conversions!(@payload Outcome Outcome { Done Again });
         $crate::wire_conversions!(@record Field { name data_type width slots });
@@ -63,31 +66,37 @@ macro_rules! wire_conversions {
             }
         }
 
+        impl wit::Strings {
+            fn check(self) -> $crate::Result<$crate::Strings> {
+                $crate::Strings::from_parts(self.offsets, self.bytes)
+            }
+        }
+
         impl wit::Column {
             pub(crate) fn check(self, len: usize) -> $crate::Result<$crate::Column> {
                 use $crate::{Bits, Values};
-                let strings = |raw: wit::Strings| $crate::Strings::from_parts(raw.offsets, raw.bytes);
                 let values = match self.values {
                     wit::Values::Boolean(bytes) => Values::Boolean(Bits::from_bytes(bytes, len)?),
                     wit::Values::Integer(values) => Values::Integer(values),
                     wit::Values::Float32(values) => Values::Float32(values),
                     wit::Values::Float64(values) => Values::Float64(values),
                     wit::Values::Timestamp(values) => Values::Timestamp(values),
-                    wit::Values::Text(raw) => Values::Text(strings(raw)?),
+                    wit::Values::Text(raw) => Values::Text(raw.check()?),
                     wit::Values::Dictionary(wit::Dictionary { codes, levels }) => {
-                        Values::Dictionary { codes, levels: strings(levels)? }
+                        Values::Dictionary { codes, levels: levels.check()? }
                     }
                     wit::Values::TextList(wit::StringLists { offsets, items }) => {
-                        Values::TextList { offsets, items: strings(items)? }
+                        Values::TextList { offsets, items: items.check()? }
                     }
                     wit::Values::Vector(wit::Vectors { offsets, indices, values }) => {
                         Values::Vector($crate::Vectors::from_parts(offsets, indices, values)?)
                     }
                 };
-                let validity = self.validity.map(|bytes| Bits::from_bytes(bytes, len)).transpose()?;
-                let column = $crate::Column::new(values, validity)?;
+                let validity = self.validity.map(|bytes| Bits::from_bytes(bytes, len));
+                let column = $crate::Column::new(values, validity.transpose()?)?;
                 if column.len() != len {
-                    return Err($crate::Error::invalid(format!("it has {} values for {len} rows", column.len())));
+                    let problem = format!("it has {} values for {len} rows", column.len());
+                    return Err($crate::Error::invalid(problem));
                 }
                 Ok(column)
             }

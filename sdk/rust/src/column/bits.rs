@@ -16,7 +16,8 @@ pub struct Bits {
 impl Bits {
     /// `len` bits, the lowest of each byte first.
     pub fn from_bytes(mut bytes: Vec<u8>, len: usize) -> Result<Self> {
-        let (got, wanted) = (bytes.len(), len.div_ceil(8));
+        let got = bytes.len();
+        let wanted = len.div_ceil(8);
         if got != wanted {
             return Err(Error::invalid(format!(
                 "a bitmap has {got} bytes, but {len} rows need {wanted}"
@@ -51,21 +52,15 @@ impl Bits {
 
     /// How many bits are clear.
     pub fn count_zeros(&self) -> usize {
-        self.len
-            - self
-                .bytes
-                .iter()
-                .map(|byte| byte.count_ones() as usize)
-                .sum::<usize>()
+        let ones = self.bytes.iter().map(|byte| byte.count_ones() as usize);
+        self.len - ones.sum::<usize>()
     }
 
     /// The rows whose bit is clear, in order.
     pub fn zeros(&self) -> impl Iterator<Item = usize> {
         let words = self.bytes.chunks(8).enumerate().flat_map(|(index, bytes)| {
-            let mut word = !bytes
-                .iter()
-                .rev()
-                .fold(0, |word, byte| word << 8 | u64::from(*byte));
+            let from_last = bytes.iter().rev();
+            let mut word = !from_last.fold(0, |word, byte| word << 8 | u64::from(*byte));
             std::iter::from_fn(move || {
                 let bit = (word != 0).then(|| word.trailing_zeros())?;
                 word &= word - 1;
@@ -86,13 +81,12 @@ impl Bits {
     }
 
     pub(super) fn take(&self, rows: &[u32]) -> Self {
-        let pack = |rows: &[u32]| {
-            rows.iter()
-                .rev()
-                .fold(0, |byte, row| byte << 1 | u8::from(self.get(*row as usize)))
-        };
+        let bytes = rows.chunks(8).map(|rows| {
+            let bits = rows.iter().map(|&row| u8::from(self.get(row as usize)));
+            bits.rev().fold(0, |byte, bit| byte << 1 | bit)
+        });
         Self {
-            bytes: rows.chunks(8).map(pack).collect(),
+            bytes: bytes.collect(),
             len: rows.len(),
         }
     }
@@ -101,7 +95,9 @@ impl Bits {
 impl FromIterator<bool> for Bits {
     fn from_iter<I: IntoIterator<Item = bool>>(items: I) -> Self {
         let mut bits = Self::default();
-        items.into_iter().for_each(|bit| bits.push(bit));
+        for bit in items {
+            bits.push(bit);
+        }
         bits
     }
 }

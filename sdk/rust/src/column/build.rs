@@ -15,13 +15,14 @@ macro_rules! collect_from {
                 let mut validity = Bits::default();
                 let cells = cells.into_iter().inspect(|cell| validity.push(cell.is_some()));
                 let values = Values::$variant(cells.map(Option::unwrap_or_default).collect());
-                Self { values, validity: Some(validity) }.tidy()
+                Self::unchecked(values, Some(validity))
             }
         }
     )*};
 }
 
-collect_from!(bool => Boolean, i64 => Integer, f32 => Float32, f64 => Float64, &'a str => Text, String => Text);
+collect_from!(bool => Boolean, i64 => Integer, f32 => Float32, f64 => Float64);
+collect_from!(&'a str => Text, String => Text);
 
 macro_rules! from_vector {
     ($($cell:ty => $variant:ident),*) => {$(
@@ -37,26 +38,30 @@ from_vector!(i64 => Integer, f32 => Float32, f64 => Float64);
 
 impl From<Vectors> for Column {
     fn from(vectors: Vectors) -> Self {
-        Self {
-            values: Values::Vector(vectors),
-            validity: None,
-        }
+        Self::unchecked(Values::Vector(vectors), None)
     }
+}
+
+fn take_lists(all_offsets: &[u32], all_items: &Strings, rows: &[u32]) -> Values {
+    let mut offsets = vec![0];
+    let mut items = Strings::default();
+    for &row in rows {
+        for item in all_offsets[row as usize]..all_offsets[row as usize + 1] {
+            items.push(all_items.get(item as usize));
+        }
+        offsets.push(items.len() as u32);
+    }
+    Values::TextList { offsets, items }
 }
 
 impl Column {
     /// A column of timestamps, from microseconds since 1970.
     pub fn timestamps(cells: impl IntoIterator<Item = Option<i64>>) -> Self {
-        let mut validity = Bits::default();
-        let cells = cells
-            .into_iter()
-            .inspect(|cell| validity.push(cell.is_some()));
-        let values = Values::Timestamp(cells.map(Option::unwrap_or_default).collect());
-        Self {
-            values,
-            validity: Some(validity),
+        let mut column = Self::from_iter(cells);
+        if let Values::Integer(values) = column.values {
+            column.values = Values::Timestamp(values);
         }
-        .tidy()
+        column
     }
 
     /// A copy of the given rows, which holds nothing of the others.
@@ -75,44 +80,28 @@ impl Column {
                 Values::Text(rows.iter().map(|row| strings.get(*row as usize)).collect())
             }
             Values::Dictionary { codes, levels } => self.take_codes(codes, levels, rows),
-            Values::TextList { offsets, items } => {
-                let (mut ends, mut taken) = (vec![0], Strings::default());
-                for row in rows.iter().map(|row| *row as usize) {
-                    (offsets[row]..offsets[row + 1])
-                        .for_each(|item| taken.push(items.get(item as usize)));
-                    ends.push(taken.len() as u32);
-                }
-                Values::TextList {
-                    offsets: ends,
-                    items: taken,
-                }
-            }
+            Values::TextList { offsets, items } => take_lists(offsets, items, rows),
             Values::Vector(vectors) => Values::Vector(vectors.take(rows)),
         };
-        Self {
-            values,
-            validity: self.validity.as_ref().map(|validity| validity.take(rows)),
-        }
-        .tidy()
+        Self::unchecked(values, self.validity().map(|validity| validity.take(rows)))
     }
 
-    fn take_codes(&self, codes: &[u32], levels: &Strings, rows: &[u32]) -> Values {
-        let (mut renumbered, mut used) = (vec![u32::MAX; levels.len()], Strings::default());
-        let mut renumber = |row: usize| {
-            if self.is_null(row) {
+    /// Keeps only the levels that `rows` have.
+    fn take_codes(&self, codes: &[u32], all_levels: &Strings, rows: &[u32]) -> Values {
+        let mut renumbered = vec![u32::MAX; all_levels.len()];
+        let mut levels = Strings::default();
+        let codes = rows.iter().map(|&row| {
+            if self.is_null(row as usize) {
                 return 0;
             }
-            let old = codes[row] as usize;
+            let old = codes[row as usize] as usize;
             if renumbered[old] == u32::MAX {
-                renumbered[old] = used.len() as u32;
-                used.push(levels.get(old));
+                renumbered[old] = levels.len() as u32;
+                levels.push(all_levels.get(old));
             }
             renumbered[old]
-        };
-        let codes = rows.iter().map(|row| renumber(*row as usize)).collect();
-        Values::Dictionary {
-            codes,
-            levels: used,
-        }
+        });
+        let codes = codes.collect();
+        Values::Dictionary { codes, levels }
     }
 }

@@ -13,8 +13,8 @@ use crate::{DataType, Error, Result};
 
 /// One column of a batch.
 ///
-/// Read it through [`numbers`](Column::numbers), [`texts`](Column::texts) and their like, and make one
-/// with `collect`. Where speed matters, [`values`](Column::values) gives the slices themselves.
+/// Read it through [`numbers`](Column::numbers), [`texts`](Column::texts) and their like, and make
+/// one with `collect`. Where speed matters, [`values`](Column::values) gives the slices themselves.
 ///
 /// ```
 /// # use millrace_sdk::Column;
@@ -68,7 +68,7 @@ impl Column {
     pub fn new(values: Values, validity: Option<Bits>) -> Result<Self> {
         let column = Self { values, validity };
         column.check()?;
-        Ok(column.tidy())
+        Ok(Self::unchecked(column.values, column.validity))
     }
 
     /// The reverse of [`Column::new`]: change the values in place, and put them together again.
@@ -109,19 +109,12 @@ impl Column {
     pub fn size(&self) -> usize {
         match &self.values {
             Values::Boolean(bits) => bits.len() / 8,
+            Values::Integer(values) | Values::Timestamp(values) => size_of_val(&values[..]),
             Values::Float32(values) => size_of_val(&values[..]),
-            Values::Integer(_) | Values::Float64(_) | Values::Timestamp(_) => {
-                self.len() * size_of::<u64>()
-            }
+            Values::Float64(values) => size_of_val(&values[..]),
             Values::Text(strings) => strings.size(),
-            Values::Dictionary {
-                codes: indexes,
-                levels: strings,
-            }
-            | Values::TextList {
-                offsets: indexes,
-                items: strings,
-            } => size_of_val(&indexes[..]) + strings.size(),
+            Values::Dictionary { codes, levels } => size_of_val(&codes[..]) + levels.size(),
+            Values::TextList { offsets, items } => size_of_val(&offsets[..]) + items.size(),
             Values::Vector(vectors) => vectors.size(),
         }
     }
@@ -143,9 +136,7 @@ impl Column {
     /// Whether the cell in `row` is null.
     #[inline]
     pub fn is_null(&self, row: usize) -> bool {
-        self.validity
-            .as_ref()
-            .is_some_and(|validity| !validity.get(row))
+        self.validity().is_some_and(|validity| !validity.get(row))
     }
 
     /// The number of nulls.
@@ -153,44 +144,37 @@ impl Column {
         self.validity.as_ref().map_or(0, Bits::count_zeros)
     }
 
-    fn tidy(self) -> Self {
-        Self {
-            validity: self.validity.filter(|validity| validity.count_zeros() > 0),
-            ..self
-        }
+    /// From parts that are known to agree.
+    #[inline]
+    fn unchecked(values: Values, validity: Option<Bits>) -> Self {
+        let validity = validity.filter(|validity| validity.count_zeros() > 0);
+        Self { values, validity }
     }
 
     fn check(&self) -> Result<()> {
         let len = self.len();
-        if let Some(validity) = self
-            .validity
-            .as_ref()
-            .filter(|validity| validity.len() != len)
-        {
-            return Err(Error::invalid(format!(
-                "it has {len} values for {} rows",
-                validity.len()
-            )));
+        let rows = self.validity().map_or(len, Bits::len);
+        if rows != len {
+            let problem = format!("it has {len} values for {rows} rows");
+            return Err(Error::invalid(problem));
         }
         match &self.values {
-            Values::Dictionary { codes, levels } => {
-                let outside = |code: &u32| *code as usize >= levels.len();
-                // The maximum is found with vector instructions, and nearly always settles it.
-                if outside(&codes.iter().fold(0, |highest, code| highest.max(*code)))
-                    && codes
-                        .iter()
-                        .enumerate()
-                        .any(|(row, code)| outside(code) && !self.is_null(row))
-                {
-                    return Err(Error::invalid(format!(
-                        "a code is not among its {} levels",
-                        levels.len()
-                    )));
-                }
-            }
-            Values::TextList { offsets, items } => strings::check_offsets(offsets, items.len())?,
-            _ => {}
+            Values::Dictionary { codes, levels } => self.check_codes(codes, levels.len()),
+            Values::TextList { offsets, items } => strings::check_offsets(offsets, items.len()),
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    fn check_codes(&self, codes: &[u32], levels: usize) -> Result<()> {
+        // The maximum is found with vector instructions, and nearly always settles it.
+        let highest = codes.iter().fold(0, |highest, code| highest.max(*code));
+        let mut rows = codes.iter().enumerate();
+        if (highest as usize) < levels
+            || rows.all(|(row, &code)| (code as usize) < levels || self.is_null(row))
+        {
+            return Ok(());
+        }
+        let problem = format!("a code is not among its {levels} levels");
+        Err(Error::invalid(problem))
     }
 }

@@ -19,9 +19,9 @@ impl Strings {
     pub fn from_parts(offsets: Vec<u32>, bytes: Vec<u8>) -> Result<Self> {
         check_offsets(&offsets, bytes.len())?;
         let text = String::from_utf8(bytes).map_err(|_| Error::invalid("its text is not UTF-8"))?;
-        if !offsets
+        if offsets
             .iter()
-            .all(|offset| text.is_char_boundary(*offset as usize))
+            .any(|&at| !text.is_char_boundary(at as usize))
         {
             return Err(Error::invalid("an offset falls inside a character"));
         }
@@ -69,21 +69,18 @@ impl Strings {
     #[inline]
     pub fn push(&mut self, string: &str) {
         self.text.push_str(string);
-        self.offsets
-            .push(u32::try_from(self.text.len()).expect("a batch holds under 4 GiB of text"));
+        let end = u32::try_from(self.text.len()).expect("a batch holds under 4 GiB of text");
+        self.offsets.push(end);
     }
 }
 
 pub(super) fn check_offsets(offsets: &[u32], end: usize) -> Result<()> {
-    if offsets.first() == Some(&0)
-        && offsets.last().map(|last| *last as usize) == Some(end)
-        && offsets.is_sorted()
-    {
+    let last = offsets.last().map(|&last| last as usize);
+    if offsets.first() == Some(&0) && last == Some(end) && offsets.is_sorted() {
         return Ok(());
     }
-    Err(Error::invalid(format!(
-        "its offsets do not rise from 0 to {end}"
-    )))
+    let problem = format!("its offsets do not rise from 0 to {end}");
+    Err(Error::invalid(problem))
 }
 
 impl Default for Strings {
@@ -98,9 +95,9 @@ impl Default for Strings {
 impl<S: AsRef<str>> FromIterator<S> for Strings {
     fn from_iter<I: IntoIterator<Item = S>>(items: I) -> Self {
         let mut strings = Self::default();
-        items
-            .into_iter()
-            .for_each(|string| strings.push(string.as_ref()));
+        for string in items {
+            strings.push(string.as_ref());
+        }
         strings
     }
 }

@@ -16,20 +16,22 @@ pub struct Vectors {
 }
 
 impl Vectors {
-    /// Compressed sparse rows: `offsets` cuts the other two into rows, in each of which `indices` rise.
+    /// Compressed sparse rows: `offsets` cuts the other two into rows, in each of which `indices`
+    /// rise.
     pub fn from_parts(offsets: Vec<u32>, indices: Vec<u32>, values: Vec<f32>) -> Result<Self> {
         check_offsets(&offsets, indices.len())?;
         if indices.len() != values.len() {
-            return Err(Error::invalid(format!(
+            let problem = format!(
                 "it has {} values for {} indices",
                 values.len(),
                 indices.len()
-            )));
+            );
+            return Err(Error::invalid(problem));
         }
-        let rises =
-            |row: &[u32]| indices[row[0] as usize..row[1] as usize].is_sorted_by(|a, b| a < b);
-        if !offsets.windows(2).all(rises) {
-            return Err(Error::invalid("the indices of a row do not rise"));
+        for row in offsets.windows(2) {
+            if !indices[row[0] as usize..row[1] as usize].is_sorted_by(|a, b| a < b) {
+                return Err(Error::invalid("the indices of a row do not rise"));
+            }
         }
         Ok(Self {
             offsets,
@@ -55,23 +57,19 @@ impl Vectors {
 
     /// One more than the highest slot in use.
     pub fn least_width(&self) -> u32 {
-        self.indices
-            .iter()
-            .max()
-            .map_or(0, |highest| highest.saturating_add(1))
+        let highest = self.indices.iter().max();
+        highest.map_or(0, |highest| highest.saturating_add(1))
     }
 
     /// A row's slots, rising, with their values.
     pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (u32, f32)> {
         let cells = self.offsets[row] as usize..self.offsets[row + 1] as usize;
-        self.indices[cells.clone()]
-            .iter()
-            .copied()
-            .zip(self.values[cells].iter().copied())
+        let slots = self.indices[cells.clone()].iter().copied();
+        slots.zip(self.values[cells].iter().copied())
     }
 
-    /// Adds a row from slots and values in any order, summing those of one slot. Leaves `cells` empty,
-    /// to be used for the next row.
+    /// Adds a row from slots and values in any order, summing those of one slot. Leaves `cells`
+    /// empty, to be used for the next row.
     pub fn push(&mut self, cells: &mut Vec<(u32, f32)>) {
         cells.sort_unstable_by_key(|(slot, _)| *slot);
         for run in cells.chunk_by(|a, b| a.0 == b.0) {

@@ -36,15 +36,16 @@ impl Categories<'_> {
     /// The levels that have rows, each with their number. One may be listed twice.
     pub fn counts(&self) -> impl Iterator<Item = (Option<&str>, u64)> {
         let mut counts = vec![0; self.names.len() + 1];
-        self.codes
-            .iter()
-            .for_each(|code| counts[*code as usize] += 1);
+        for &code in self.codes() {
+            counts[code as usize] += 1;
+        }
         self.levels().zip(counts).filter(|(_, count)| *count > 0)
     }
 }
 
 impl Column {
-    /// The cells of a column of numbers, booleans or timestamps, as numbers. True is 1, and a timestamp is its microseconds.
+    /// The cells of a column of numbers, booleans or timestamps, as numbers. True is 1, and a
+    /// timestamp is its microseconds.
     pub fn numbers(&self) -> Result<impl ExactSizeIterator<Item = Option<f64>>> {
         let values = self.to_f64()?;
         Ok((0..values.len()).map(move |row| (!self.is_null(row)).then(|| values[row])))
@@ -58,9 +59,7 @@ impl Column {
             Values::Integer(values) | Values::Timestamp(values) => {
                 values.iter().map(|value| *value as f64).collect()
             }
-            Values::Boolean(bits) => (0..bits.len())
-                .map(|row| f64::from(u8::from(bits.get(row))))
-                .collect(),
+            Values::Boolean(bits) => (0..bits.len()).map(|row| bits.get(row).into()).collect(),
             _ => return Err(self.is_not("numbers")),
         })
     }
@@ -101,18 +100,20 @@ impl Column {
         Ok(self.cells(|row| (offsets[row]..offsets[row + 1]).map(|item| items.get(item as usize))))
     }
 
-    /// Calls `visit` with each row's index and each of its tokens: the items of a list, or the parts of
-    /// a text between separators, without the spaces around them. Empty parts are no tokens.
+    /// Calls `visit` with each row's index and each of its tokens: the items of a list, or the
+    /// parts of a text between separators, without the spaces around them. Empty parts are no
+    /// tokens.
     pub fn for_each_token(
         &self,
         separator: &str,
         mut visit: impl FnMut(usize, &str),
     ) -> Result<()> {
         if let Ok(lists) = self.lists() {
-            let rows = lists
-                .enumerate()
-                .filter_map(|(row, items)| Some((row, items?)));
-            rows.for_each(|(row, items)| items.for_each(|item| visit(row, item)));
+            for (row, items) in lists.enumerate() {
+                for item in items.into_iter().flatten() {
+                    visit(row, item);
+                }
+            }
             return Ok(());
         }
         for (row, text) in self.texts()?.enumerate() {
@@ -142,46 +143,38 @@ impl Column {
         Ok(vectors)
     }
 
-    /// Any column but one of lists or vectors, as levels. A number's level is its shortest text, such as `3`.
+    /// Any column but one of lists or vectors, as levels. A number's level is its shortest text,
+    /// such as `3`.
     pub fn categories(&self) -> Result<Categories<'_>> {
         let (mut codes, names) = match &self.values {
-            Values::Dictionary { codes, levels } => {
-                (Cow::Borrowed(&codes[..]), Cow::Borrowed(levels))
-            }
+            Values::Dictionary { codes, levels } => (codes.into(), Cow::Borrowed(levels)),
             Values::Text(strings) => ((0..strings.len() as u32).collect(), Cow::Borrowed(strings)),
             Values::Boolean(bits) => {
-                let codes = (0..bits.len())
-                    .map(|row| u32::from(bits.get(row)))
-                    .collect();
-                (codes, Cow::Owned(["false", "true"].into_iter().collect()))
+                let codes = (0..bits.len()).map(|row| u32::from(bits.get(row)));
+                let names = Strings::from_iter(["false", "true"]);
+                (codes.collect(), Cow::Owned(names))
             }
             Values::Integer(values) | Values::Timestamp(values) => {
-                name_numbers(values.iter().map(|value| *value as u64), &|bits, name| {
-                    write!(name, "{}", bits as i64)
+                let bits = values.iter().map(|&value| value as u64);
+                name_numbers(bits, |bits, name| write!(name, "{}", bits as i64))
+            }
+            // Adding 0 turns -0 into 0.
+            Values::Float32(values) => {
+                let bits = values.iter().map(|value| (value + 0.0).to_bits().into());
+                name_numbers(bits, |bits, name| {
+                    write!(name, "{}", f32::from_bits(bits as u32))
                 })
             }
-            Values::TextList { .. } | Values::Vector(_) => return Err(self.is_not("single values")),
-            _ => {
-                let narrow = !matches!(self.values, Values::Float64(_));
-                // Adding 0 turns -0 into 0.
-                name_numbers(
-                    self.to_f64()?.iter().map(|value| (value + 0.0).to_bits()),
-                    &|bits, name| {
-                        let value = f64::from_bits(bits);
-                        if narrow {
-                            write!(name, "{}", value as f32)
-                        } else {
-                            write!(name, "{value}")
-                        }
-                    },
-                )
+            Values::Float64(values) => {
+                let bits = values.iter().map(|value| (value + 0.0).to_bits());
+                name_numbers(bits, |bits, name| write!(name, "{}", f64::from_bits(bits)))
             }
+            Values::TextList { .. } | Values::Vector(_) => return Err(self.is_not("single values")),
         };
         if let Some(validity) = &self.validity {
             let codes = codes.to_mut();
-            validity
-                .zeros()
-                .for_each(|row| codes[row] = names.len() as u32);
+            let null = names.len() as u32;
+            validity.zeros().for_each(|row| codes[row] = null);
         }
         Ok(Categories { codes, names })
     }
@@ -191,9 +184,9 @@ impl Column {
     }
 
     fn is_not(&self, wanted: &str) -> Error {
+        let found = self.data_type();
         Error::invalid(format!(
-            "expected {wanted}, but the column's type is {}",
-            self.data_type()
+            "expected {wanted}, but the column's type is {found}"
         ))
     }
 }
@@ -201,10 +194,11 @@ impl Column {
 /// Gives each distinct number a code, and writes its name once.
 fn name_numbers(
     numbers: impl Iterator<Item = u64>,
-    write: &dyn Fn(u64, &mut String) -> std::fmt::Result,
+    write: fn(u64, &mut String) -> std::fmt::Result,
 ) -> (Cow<'static, [u32]>, Cow<'static, Strings>) {
     let mut known = hashbrown::HashMap::with_hasher(foldhash::fast::FixedState::default());
-    let (mut names, mut name) = (Strings::default(), String::new());
+    let mut names = Strings::default();
+    let mut name = String::new();
     let codes = numbers.map(|bits| {
         *known.entry(bits).or_insert_with(|| {
             name.clear();

@@ -2,7 +2,7 @@ use super::imports::millrace::plugin::host as wit;
 pub(crate) use super::imports::millrace::plugin::host::{
     checkpoint_due, count_unseen, progress, record_metric, warn,
 };
-use crate::host::Level;
+use crate::level::Level;
 
 pub(crate) fn log(level: Level, message: &str) {
     let level = match level {

@@ -14,22 +14,14 @@ impl<T: Metric + Exported> Guest for Component<T> {
         super::open(T::new(parse_options(&options)?, &target.into()).map(Some))
     }
 
-    fn observe(
-        Scored {
-            labels,
-            predictions,
-            weights,
-        }: Scored,
-    ) -> Result<(), wit::Failure> {
+    fn observe(scored: Scored) -> Result<(), wit::Failure> {
+        let scored = crate::Scored {
+            labels: scored.labels,
+            predictions: scored.predictions,
+            weights: scored.weights,
+        };
         with_session(|metric: &mut Option<T>| {
-            metric
-                .as_mut()
-                .ok_or_else(not_open)?
-                .observe(&crate::Scored {
-                    labels,
-                    predictions,
-                    weights,
-                })
+            metric.as_mut().ok_or_else(not_open)?.observe(&scored)
         })
     }
 

@@ -5,7 +5,7 @@
 use std::{any::Any, cell::RefCell, marker::PhantomData};
 
 use self::imports::millrace::plugin::types as wit;
-use crate::{Batch, Error, Field, Result};
+use crate::{Batch, DataType, Error, Field, Result};
 
 mod imports {
     wit_bindgen::generate!({ world: "imports", generate_unused_types: true });
@@ -27,7 +27,6 @@ macro_rules! world {
 }
 
 pub(crate) mod host;
-pub(crate) mod http;
 pub mod metric;
 pub mod task;
 pub mod trainer;
@@ -63,15 +62,16 @@ fn fields(fields: Vec<wit::Field>) -> Vec<Field> {
     fields.into_iter().map(Field::from).collect()
 }
 
+fn types(types: &[DataType]) -> Vec<wit::DataType> {
+    types.iter().copied().map(Into::into).collect()
+}
+
 fn batch(batch: wit::Batch) -> Result<Batch> {
     let rows = batch.rows as usize;
+    let columns = batch.columns.into_iter().map(|column| column.check(rows));
     Ok(Batch {
         rows,
-        columns: batch
-            .columns
-            .into_iter()
-            .map(|column| column.check(rows))
-            .collect::<Result<_>>()?,
+        columns: columns.collect::<Result<_>>()?,
         positions: batch.positions,
         label: batch.label.map(|label| label.check(rows)).transpose()?,
         weights: batch.weights,

@@ -9,10 +9,7 @@ impl<T: Trainer + Exported> Guest for Component<T> {
     fn describe() -> Description {
         Description {
             about: T::description().about.into(),
-            accepts: T::ACCEPTS
-                .iter()
-                .map(|accepted| (*accepted).into())
-                .collect(),
+            accepts: super::types(T::ACCEPTS),
             problem: match T::PROBLEM {
                 crate::Problem::Classification => Problem::Classification,
                 crate::Problem::Regression => Problem::Regression,
@@ -25,11 +22,9 @@ impl<T: Trainer + Exported> Guest for Component<T> {
         features: Vec<wit::Field>,
         target: wit::Target,
     ) -> Result<(), wit::Failure> {
-        super::open(TrainerSession::<T>::open(
-            &options,
-            &super::fields(features),
-            &target.into(),
-        ))
+        let features = super::fields(features);
+        let session = TrainerSession::<T>::open(&options, &features, &target.into());
+        super::open(session)
     }
 
     fn learn(batch: wit::Batch) -> Result<(), wit::Failure> {

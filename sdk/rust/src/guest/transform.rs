@@ -9,10 +9,7 @@ impl<T: Transform + Exported> Guest for Component<T> {
     fn describe() -> Description {
         Description {
             about: T::description().about.into(),
-            accepts: T::ACCEPTS
-                .iter()
-                .map(|accepted| (*accepted).into())
-                .collect(),
+            accepts: super::types(T::ACCEPTS),
             layout: match T::LAYOUT {
                 crate::Layout::NewColumns => Layout::NewColumns,
                 crate::Layout::SameColumns => Layout::SameColumns,
@@ -28,11 +25,10 @@ impl<T: Transform + Exported> Guest for Component<T> {
         fields: Vec<wit::Field>,
         label: Option<wit::Field>,
     ) -> Result<(), wit::Failure> {
-        super::open(TransformSession::<T>::open(
-            &options,
-            &super::fields(fields),
-            label.map(Into::into).as_ref(),
-        ))
+        let fields = super::fields(fields);
+        let label = label.map(Into::into);
+        let session = TransformSession::<T>::open(&options, &fields, label.as_ref());
+        super::open(session)
     }
 
     fn fit(batch: wit::Batch) -> Result<Vec<u8>, wit::Failure> {

@@ -1,3 +1,5 @@
+//! Sends a request through `wasi:http`.
+
 use std::io::{Read, Write};
 
 use wasip2::http::{
@@ -5,10 +7,8 @@ use wasip2::http::{
     types::{ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme},
 };
 
-use crate::{
-    Error, Result,
-    http::{Request, Response},
-};
+use super::{Request, Response};
+use crate::{Error, Result};
 
 pub(crate) fn send(request: &Request) -> Result<Response> {
     let outgoing = outgoing(request)
@@ -16,22 +16,17 @@ pub(crate) fn send(request: &Request) -> Result<Response> {
     let body = outgoing.body().map_err(|()| broken())?;
     let pending = outgoing_handler::handle(outgoing, None).map_err(failed)?;
     // If this fails, the response tells why.
-    if body.write().is_ok_and(|mut stream| {
-        stream
-            .write_all(&request.body)
-            .and_then(|()| Write::flush(&mut stream))
-            .is_ok()
-    }) {
+    let is_written = body.write().is_ok_and(|mut stream| {
+        stream.write_all(&request.body).is_ok() && Write::flush(&mut stream).is_ok()
+    });
+    if is_written {
         let _ = OutgoingBody::finish(body, None);
     }
     pending.subscribe().block();
-    read(
-        &pending
-            .get()
-            .and_then(|taken| taken.ok())
-            .ok_or_else(broken)?
-            .map_err(failed)?,
-    )
+    let Some(Ok(response)) = pending.get() else {
+        return Err(broken());
+    };
+    read(&response.map_err(failed)?)
 }
 
 fn outgoing(request: &Request) -> Option<OutgoingRequest> {
@@ -47,37 +42,28 @@ fn outgoing(request: &Request) -> Option<OutgoingRequest> {
         headers.append(name, value.as_bytes()).ok()?;
     }
     if !request.body.is_empty() || request.method != "GET" {
-        headers
-            .set(
-                "content-length",
-                &[request.body.len().to_string().into_bytes()],
-            )
-            .ok()?;
+        let length = request.body.len().to_string().into_bytes();
+        headers.set("content-length", &[length]).ok()?;
     }
+    let method = Method::Other(request.method.clone());
+    let path = format!("/{}", path.strip_prefix('/').unwrap_or(path));
     let outgoing = OutgoingRequest::new(headers);
-    outgoing
-        .set_method(&Method::Other(request.method.clone()))
-        .ok()?;
+    outgoing.set_method(&method).ok()?;
     outgoing.set_scheme(Some(&scheme)).ok()?;
     outgoing.set_authority(Some(authority)).ok()?;
-    outgoing
-        .set_path_with_query(Some(&format!(
-            "/{}",
-            path.strip_prefix('/').unwrap_or(path)
-        )))
-        .ok()?;
+    outgoing.set_path_with_query(Some(&path)).ok()?;
     Some(outgoing)
 }
 
 fn read(incoming: &IncomingResponse) -> Result<Response> {
-    let text =
-        |(name, value): (String, Vec<u8>)| (name, String::from_utf8_lossy(&value).into_owned());
-    let headers = incoming.headers().entries().into_iter().map(text).collect();
-    let (source, mut body) = (incoming.consume().map_err(|()| broken())?, Vec::new());
-    source
-        .stream()
-        .map_err(|()| broken())?
-        .read_to_end(&mut body)?;
+    let mut headers = Vec::new();
+    for (name, value) in incoming.headers().entries() {
+        headers.push((name, String::from_utf8_lossy(&value).into_owned()));
+    }
+    let source = incoming.consume().map_err(|()| broken())?;
+    let mut stream = source.stream().map_err(|()| broken())?;
+    let mut body = Vec::new();
+    stream.read_to_end(&mut body)?;
     Ok(Response {
         status: incoming.status(),
         headers,
@@ -86,13 +72,12 @@ fn read(incoming: &IncomingResponse) -> Result<Response> {
 }
 
 fn failed(code: ErrorCode) -> Error {
-    match code {
-        ErrorCode::HttpRequestDenied => Error::invalid("the request was denied"),
-        _ => Error::retryable(format!(
-            "the request failed: {}",
-            format!("{code:?}").trim_start_matches("ErrorCode::")
-        )),
+    if matches!(code, ErrorCode::HttpRequestDenied) {
+        return Error::invalid("the request was denied");
     }
+    let name = format!("{code:?}");
+    let name = name.trim_start_matches("ErrorCode::");
+    Error::retryable(format!("the request failed: {name}"))
 }
 
 fn broken() -> Error {

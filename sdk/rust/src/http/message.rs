@@ -1,16 +1,3 @@
-//! HTTP requests to the hosts that the step's `allow.http` grants.
-//!
-//! ```no_run
-//! use millrace_sdk::{host, http};
-//!
-//! let token = host::secret("API_TOKEN")?;
-//! let response = http::Request::get("https://api.example/rates")
-//!     .header("authorization", format!("Bearer {token}"))
-//!     .send()?;
-//! let rates: Vec<f64> = response.json()?;
-//! # Ok::<(), millrace_sdk::Error>(())
-//! ```
-
 use serde::de::DeserializeOwned;
 
 use crate::{Error, Result};
@@ -67,28 +54,19 @@ impl Request {
         self.headers.push((name.into(), value.into()));
         self
     }
-
-    /// Sends the request and waits for the response. A native build has no network, and gets an error.
-    pub fn send(&self) -> Result<Response> {
-        #[cfg(target_arch = "wasm32")]
-        return crate::guest::http::send(self);
-        #[cfg(not(target_arch = "wasm32"))]
-        Err(Error::invalid(
-            "a plugin can send requests only when it runs as WebAssembly",
-        ))
-    }
 }
 
 impl Response {
-    /// The body as JSON, if the status is one of success. A status of 429 or 5xx is a retryable error.
+    /// The body as JSON, if the status is one of success. A status of 429 or 5xx is a retryable
+    /// error.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        let refusal = || format!("the server answered with status {}", self.status);
+        let refusal = format!("the server answered with status {}", self.status);
         match self.status {
             200..300 => serde_json::from_slice(&self.body).map_err(|error| {
                 Error::invalid(format!("the response is not the expected JSON: {error}"))
             }),
-            429 | 500.. => Err(Error::retryable(refusal())),
-            _ => Err(Error::invalid(refusal())),
+            429 | 500.. => Err(Error::retryable(refusal)),
+            _ => Err(Error::invalid(refusal)),
         }
     }
 }
