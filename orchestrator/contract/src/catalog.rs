@@ -17,7 +17,7 @@ pub trait Catalog: Send + Sync {
     fn preview(&self, step: &StepPreview<'_>) -> (Option<Shape>, Vec<Problem>);
 }
 
-/// The interface of a built-in or a plugin.
+/// All that the engine knows of a built-in step or a plugin. It never goes by a step's name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepKind {
     /// One sentence for the reference.
@@ -45,6 +45,26 @@ pub struct StepKind {
     /// The step can share its work among `workers`.
     #[serde(default)]
     pub spreads: bool,
+    #[serde(skip)]
+    pub powers: Powers,
+}
+
+/// What only a built-in step can declare. It is never stored or sent, so no plugin can claim it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Powers {
+    /// The step starts a program outside the sandbox, and must refuse to unless
+    /// [`Invocation::runs_command`](crate::Invocation::runs_command) is set.
+    ///
+    /// Only an executor with `--allow-exec` gets it, and its worker is not used again. It has no
+    /// stall timeout by default, its cache key covers its surroundings and its image, and as a gang
+    /// it gets a [`Rendezvous`](crate::Rendezvous) in place of links.
+    pub runs_command: bool,
+    /// The step sets rows aside for validation, so no step that `fits` may come before it.
+    pub splits: bool,
+    /// Options that hold code with a `$` of its own, so only a parameter's `${name}` is replaced.
+    pub code_options: &'static [&'static str],
+    /// Options whose numbers and booleans arrive as they were spelt, so that `1.10` is not `1.1`.
+    pub text_options: &'static [&'static str],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -131,6 +151,7 @@ impl StepKind {
             neutral_options: Vec::new(),
             choosing_options: Vec::new(),
             spreads: false,
+            powers: Powers::default(),
         }
     }
 }

@@ -16,7 +16,9 @@ mod scorer;
 mod suggest;
 
 pub use blobs::{BlobWriter, Blobs};
-pub use catalog::{Caching, Catalog, Flow, Port, PortKind, Problem, Shape, StepKind, StepPreview};
+pub use catalog::{
+    Caching, Catalog, Flow, Port, PortKind, Powers, Problem, Shape, StepKind, StepPreview,
+};
 pub use describer::{Describer, PluginInfo};
 pub use digest::{Digest, ParseDigestError};
 pub use failure::{Failure, FailureKind};
@@ -25,7 +27,7 @@ pub use measurement::{Comparison, Measurement, implied};
 pub use output::{Artifact, ArtifactKind, Metrics, Output};
 pub use runner::{
     Checkpoint, Context, Grants, Implementation, Input, InputItem, Invocation, Level, Options,
-    Progress, Rendezvous, StepRunner,
+    Progress, Rendezvous, StepRunner, parse_options,
 };
 pub use scorer::{Scorer, Scores};
 pub use suggest::nearest;

@@ -32,6 +32,9 @@ pub struct Invocation {
     pub inputs: BTreeMap<String, Input>,
     #[serde(default)]
     pub grants: Grants,
+    /// The engine knew that the step runs a command, and chose an executor that allows it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub runs_command: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -185,13 +188,6 @@ pub struct Checkpoint {
     pub bytes: Vec<u8>,
 }
 
-impl Implementation {
-    /// Whether this is `exec`, which no sandbox holds.
-    pub fn is_exec(&self) -> bool {
-        matches!(self, Self::Builtin(name) if name == "exec")
-    }
-}
-
 impl Progress {
     pub fn new(phase: &str, done: u64, total: u64) -> Self {
         Self {
@@ -208,10 +204,14 @@ impl Grants {
     }
 }
 
+/// Reads a step's options as its own type.
+pub fn parse_options<T: DeserializeOwned>(options: &Options) -> Result<T, Failure> {
+    T::deserialize(options).map_err(|error| Failure::bad_input(format!("invalid options: {error}")))
+}
+
 impl Invocation {
     pub fn parse_options<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        T::deserialize(Value::Object(self.options.clone()))
-            .map_err(|error| Failure::bad_input(format!("invalid options: {error}")))
+        parse_options(&self.options)
     }
 
     /// The output at `port`, if one step's single output is connected to it.

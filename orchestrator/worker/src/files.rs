@@ -94,7 +94,7 @@ impl Attempt {
     }
 
     pub(crate) fn purpose(&self) -> Purpose {
-        inputs::purpose(&self.job.assignment.invocation.implementation)
+        inputs::purpose(self.job.assignment.invocation.runs_command)
     }
 
     pub(crate) fn place_output_file(

@@ -42,7 +42,7 @@ impl Attempt {
     /// Returns when every rank has been found. `None` if there is none to find.
     pub(crate) fn meet_gang(&self) -> Result<Option<Company>, Failure> {
         let assignment = &self.job.assignment;
-        let is_command = assignment.invocation.implementation.is_exec();
+        let is_command = assignment.invocation.runs_command;
         let Some(member) = assignment
             .gang
             .as_ref()

@@ -107,7 +107,7 @@ impl<S: StepRunner + Scorer + Describer> Worker<S> {
         let started = Instant::now();
         *SCRATCH.lock().unwrap_or_else(PoisonError::into_inner) = Some(job.scratch.clone());
         // A command's time passes in other processes.
-        let is_command = job.assignment.invocation.implementation.is_exec();
+        let is_command = job.assignment.invocation.runs_command;
         let recording = (*PROFILES && !is_command).then(Recording::start);
         let outcome = self.store(&job.site.store).and_then(|store| {
             let pool = pool(&mut self.pool, job.threads)?;

@@ -1595,6 +1595,8 @@ export interface components {
                 [key: string]: components["schemas"]["Input"];
             };
             options: Record<string, unknown>;
+            /** @description The engine knew that the step runs a command, and chose an executor that allows it. */
+            runs_command?: boolean;
         };
         /** @description Asks for a lease. The executor picks its id, so that the request is safe to repeat. */
         Join: {

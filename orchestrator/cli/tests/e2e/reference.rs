@@ -88,7 +88,7 @@ fn collect_help(world: &World, words: &[&str], helps: &mut Vec<(String, String)>
 #[test]
 fn every_step_is_in_the_reference() {
     let mut kinds = Builtins::new(World::bare().home()).builtins().clone();
-    kinds.extend(ServerStep::NAMED.map(|(name, step)| (name.to_owned(), step.kind())));
+    kinds.extend(ServerStep::NAMED.map(|step| (step.name.to_owned(), step.kind())));
     let links: Vec<_> = kinds
         .keys()
         .map(|name| format!("[{name}](#{name})"))

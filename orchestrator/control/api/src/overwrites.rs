@@ -64,7 +64,7 @@ fn replaced_inputs<'a>(
             .listed_reads()
             .filter(|path| files.uploads(path).is_none())
         {
-            footprints.add(path, purpose(&work.implementation), (index, path));
+            footprints.add(path, purpose(work.runs_command), (index, path));
         }
     }
     let mut problems = Vec::new();

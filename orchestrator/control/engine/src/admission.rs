@@ -1,18 +1,21 @@
 //! What happens to a task before any executor sees it: the cache, and the steps that the server does itself.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use millrace_contract::{
-    ArtifactKind, Digest, Failure, FailureKind, Input, InputItem, Invocation, Options, Output,
+    Digest, Failure, FailureKind, Input, InputItem, Invocation, Options, Output, parse_options,
+};
+use millrace_pipeline::{
+    plan::{Action, EdgeKind, Files, StepIndex, Work},
+    server_steps::{Decision, Given, LoadModel, ModelRef, Register, Role, ServerStep},
 };
 
 use super::{Run, TaskAt, TaskState, Verdict};
 use crate::{cache_key, output_limits};
-use millrace_pipeline::{
-    plan::{Action, AxisValues, EdgeKind, Files, Step, Work},
-    server_steps::{Baseline, Gate, LoadModel, ModelRef, PickBest, Register, ServerStep, parse},
-};
 
 /// What the engine needs from the database to go on with a task.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,80 +30,36 @@ pub enum Question {
 /// The cached or registered output, or `None` if there is no such thing.
 pub type Answer = Result<Option<Arc<Output>>, Failure>;
 
-enum Admitted {
-    Ready,
-    Asks(Question),
-    Done(Arc<Output>),
-}
-
 impl Run {
     pub(crate) fn admit(&mut self, at: TaskAt, now: Timestamp) -> Option<Question> {
-        let spec = self.spec.clone();
-        let admitted = match &spec.plan.steps[at.step].action {
+        match &self.spec.plan.steps[at.step].action {
+            Action::Server(step) => self.do_on_server(*step, at, now),
             Action::Worker(work) => {
-                let key = cache_key::of(work, &self.invocation(at, work));
-                // A local run pays no heed to `image`.
-                let is_heeded = work.is_exec() && matches!(*spec.files, Files::Server { .. });
-                let image = spec.plan.steps[at.step]
-                    .image
-                    .as_deref()
-                    .filter(|_| is_heeded);
-                self.task_mut(at).key =
-                    Some(image.map_or(key, |image| cache_key::with_image(key, image)));
-                Ok(self
-                    .lookup_key(at, None)
-                    .map_or(Admitted::Ready, |key| Admitted::Asks(Question::Cached(key))))
+                let key = self.key_of(at, work);
+                self.task_mut(at).key = Some(key);
+                let question = self.lookup_key(at, None).map(Question::Cached);
+                if question.is_none() {
+                    self.set_state(at, TaskState::Ready, now);
+                }
+                question
             }
-            Action::Server(step) => self.do_server_step(*step, at),
-        };
-        match admitted {
-            Ok(Admitted::Asks(question)) => return Some(question),
-            Ok(Admitted::Ready) => self.set_state(at, TaskState::Ready, now),
-            Ok(Admitted::Done(output)) => {
-                let result = self.complete_json(at, output).transpose()?;
-                self.end_on_server(at, result, now);
-            }
-            Err(failure) => self.end_on_server(at, Err(failure), now),
         }
-        None
     }
 
     pub(crate) fn answer(&mut self, at: TaskAt, answer: Answer, now: Timestamp) {
-        let spec = self.spec.clone();
-        let answer = match answer {
-            Ok(answer) => answer,
-            Err(failure) => return self.end_on_server(at, Err(failure), now),
-        };
-        match (&spec.plan.steps[at.step].action, answer) {
-            (Action::Worker(_), None) => self.set_state(at, TaskState::Ready, now),
-            (Action::Worker(_), Some(output)) => {
+        match (self.spec.plan.steps[at.step].role(), answer) {
+            (_, Err(failure)) => self.end_on_server(at, Err(failure), now),
+            (None, Ok(None)) => self.set_state(at, TaskState::Ready, now),
+            (None, Ok(Some(output))) => {
                 self.mark_started(now);
                 self.succeed(at, output, true, now);
             }
-            (Action::Server(ServerStep::LoadModel | ServerStep::LoadBaseline), Some(output)) => {
-                // The first answer stands, should another step of this run have moved the alias since.
-                let pinned = self
-                    .model_ref(at)
-                    .map(|name| self.status.models.entry(name.to_string()).or_insert(output));
-                let pinned = pinned.map(|output| output.clone());
+            (Some(Role::Loads | Role::LoadsBaseline), Ok(Some(model))) => {
+                let pinned = self.pin(at, model);
                 self.end_on_server(at, pinned, now);
             }
-            (Action::Server(_), Some(output)) => self.end_on_server(at, Ok(output), now),
-            (Action::Server(step), None) => {
-                let missing = self
-                    .model_ref(at)
-                    .map_or_else(|_| "the model".to_owned(), |name| name.to_string());
-                if *step == ServerStep::LoadBaseline {
-                    let reason = format!("there is no {missing} yet");
-                    self.set_verdict(at.step, Some(Verdict::Skipped { reason }), now);
-                    self.set_state(at, TaskState::Succeeded, now);
-                } else {
-                    let message = format!(
-                        "the registry has no {missing}; `millrace model list` shows what it has"
-                    );
-                    self.end_on_server(at, Err(Failure::bad_input(message)), now);
-                }
-            }
+            (Some(_), Ok(Some(output))) => self.end_on_server(at, Ok(output), now),
+            (Some(role), Ok(None)) => self.miss_model(at, role, now),
         }
     }
 
@@ -148,6 +107,7 @@ impl Run {
             options: self.options(at),
             inputs: self.inputs(at),
             grants: self.spec.plan.steps[at.step].grants.clone(),
+            runs_command: work.runs_command,
         }
     }
 
@@ -173,125 +133,106 @@ impl Run {
         inputs
     }
 
-    fn do_server_step(&self, step: ServerStep, at: TaskAt) -> Result<Admitted, Failure> {
-        let (options, mut inputs) = (self.options(at), self.inputs(at));
-        if let Some(problem) = step.check(&options).pop() {
-            return Err(Failure::bad_input(problem.message));
+    fn key_of(&self, at: TaskAt, work: &Work) -> Digest {
+        let key = cache_key::of(work, &self.invocation(at, work));
+        // A local run ignores `image`.
+        let is_submitted = matches!(*self.spec.files, Files::Server { .. });
+        match &self.spec.plan.steps[at.step].image {
+            Some(image) if work.runs_command && is_submitted => cache_key::with_image(key, image),
+            _ => key,
         }
+    }
+
+    fn do_on_server(&mut self, step: ServerStep, at: TaskAt, now: Timestamp) -> Option<Question> {
+        let output = match self.decide(step, at) {
+            Ok(Decision::Done(output)) => Ok(output),
+            Ok(Decision::Register(name, model)) => return Some(Question::Register(name, model)),
+            Ok(Decision::Load(name)) => match self.status.models.get(&name.to_string()) {
+                Some(pinned) => Ok(pinned.clone()),
+                None => return Some(Question::Load(name)),
+            },
+            Err(failure) => Err(failure),
+        };
+        let completed = output.and_then(|output| self.complete_json(at, output));
+        if let Some(result) = completed.transpose() {
+            self.end_on_server(at, result, now);
+        }
+        None
+    }
+
+    fn decide(&self, step: ServerStep, at: TaskAt) -> Result<Decision, Failure> {
+        let plan = &self.spec.plan;
+        let mut inputs = self.inputs(at);
         let baseline = match inputs.remove(ServerStep::BASELINE_PORT) {
             Some(Input::One(output)) => Some(output),
             _ => None,
         };
-        Ok(match (step, inputs.into_values().next()) {
-            (ServerStep::LoadModel | ServerStep::LoadBaseline, _) => {
-                let name = self.model_ref(at)?;
-                let pinned = self.status.models.get(&name.to_string()).cloned();
-                pinned.map_or(Admitted::Asks(Question::Load(name)), Admitted::Done)
-            }
-            (ServerStep::PickBest, Some(Input::Many(candidates))) => {
-                let edges = &self.spec.plan.steps[at.step].inputs;
-                let failed = edges.iter().map(|edge| self.lost_trials(edge.from)).sum();
-                Admitted::Done(
-                    parse::<PickBest>(&options)?
-                        .choose(&candidates, failed)?
-                        .into(),
-                )
-            }
-            (ServerStep::Gate, Some(Input::One(candidate))) => {
-                let gate = parse::<Gate>(&options)?;
-                let baseline = match &baseline {
-                    Some(report) => Baseline::Measured(report.comparison.as_deref()),
-                    None if gate
-                        .baseline_name()
-                        .is_some_and(|name| self.registers(&name)) =>
-                    {
-                        Baseline::FirstRelease
-                    }
-                    None => Baseline::Missing,
-                };
-                Admitted::Done(gate.judge(&candidate, baseline)?.into())
-            }
-            (ServerStep::Register, Some(Input::One(model)))
-                if model
-                    .artifact
-                    .as_ref()
-                    .is_some_and(|artifact| artifact.kind == ArtifactKind::Model) =>
-            {
-                Admitted::Asks(Question::Register(parse(&options)?, model))
-            }
-            (ServerStep::Register, _) => {
-                return Err(Failure::bad_input(
-                    "`register` needs a model, but its input gave none",
-                ));
-            }
-            (ServerStep::PickBest | ServerStep::Gate, _) => {
-                return Err(Failure::bad_input("the step has no input"));
-            }
-        })
+        let edges = plan.steps[at.step].inputs.iter();
+        let gathered = edges.filter(|edge| edge.kind == EdgeKind::Gather);
+        let given = Given {
+            input: inputs.into_values().next(),
+            baseline,
+            failed_trials: gathered.map(|edge| self.lost_trials(edge.from)).sum(),
+            is_published: &|name| plan.publishes(name),
+        };
+        step.decide(&self.options(at), given)
     }
 
-    /// Whether a step of this run publishes a model under `name`.
-    fn registers(&self, name: &str) -> bool {
-        let is_register = |step: &&Step| step.action == Action::Server(ServerStep::Register);
-        self.spec.plan.steps.iter().filter(is_register).any(|step| {
-            let swept = step
-                .sweep
-                .iter()
-                .filter(|axis| axis.option == "name")
-                .flat_map(|axis| match &axis.values {
-                    AxisValues::List(values) => &values[..],
-                    AxisValues::From(_) => &[],
-                });
-            step.options
-                .get("name")
-                .into_iter()
-                .chain(swept)
-                .any(|given| given == name)
-        })
+    /// The first answer stands, should another step of this run have moved the alias since.
+    fn pin(&mut self, at: TaskAt, model: Arc<Output>) -> Result<Arc<Output>, Failure> {
+        let name = self.model_name(at)?;
+        Ok(self.status.models.entry(name).or_insert(model).clone())
+    }
+
+    /// Ends a task whose model is not in the registry.
+    fn miss_model(&mut self, at: TaskAt, role: Role, now: Timestamp) {
+        let missing = self.model_name(at).unwrap_or("the model".to_owned());
+        if role == Role::LoadsBaseline {
+            let reason = format!("there is no {missing} yet");
+            self.set_verdict(at.step, Some(Verdict::Skipped { reason }), now);
+            self.set_state(at, TaskState::Succeeded, now);
+        } else {
+            let message =
+                format!("the registry has no {missing}; `millrace model list` shows what it has");
+            self.end_on_server(at, Err(Failure::bad_input(message)), now);
+        }
     }
 
     /// How many trials failed in `step`, or in the steps that it runs once for each task of.
-    fn lost_trials(&self, step: usize) -> usize {
-        let mut feeding = std::collections::BTreeSet::from([step]);
+    fn lost_trials(&self, step: StepIndex) -> usize {
+        let mut feeding = BTreeSet::from([step]);
         let mut lost = 0;
         while let Some(step) = feeding.pop_last() {
-            lost += self
-                .tasks(step)
-                .iter()
-                .filter(|task| task.result().is_none())
-                .count();
-            let edges = self.spec.plan.steps[step].inputs.iter();
-            feeding.extend(
-                edges
-                    .filter(|e| e.kind != EdgeKind::Gather && self.is_fanned(e.from))
-                    .map(|e| e.from),
-            );
+            let tasks = self.tasks(step).iter();
+            lost += tasks.filter(|task| task.result().is_none()).count();
+            for edge in &self.spec.plan.steps[step].inputs {
+                if edge.kind != EdgeKind::Gather && self.is_fanned(edge.from) {
+                    feeding.insert(edge.from);
+                }
+            }
         }
         lost
     }
 
-    fn model_ref(&self, at: TaskAt) -> Result<ModelRef, Failure> {
-        parse::<LoadModel>(&self.options(at))?
-            .reference
-            .parse()
-            .map_err(Failure::bad_input)
+    fn model_name(&self, at: TaskAt) -> Result<String, Failure> {
+        let options: LoadModel = parse_options(&self.options(at))?;
+        Ok(options.model()?.to_string())
     }
 
-    fn end_on_server(&mut self, at: TaskAt, result: Result<Arc<Output>, Failure>, now: Timestamp) {
+    fn end_on_server(
+        &mut self,
+        at: TaskAt,
+        mut result: Result<Arc<Output>, Failure>,
+        now: Timestamp,
+    ) {
         self.mark_started(now);
         let task = self.task_mut(at);
         task.attempts += 1;
         task.started_at.get_or_insert(now);
         // A baseline's own metrics are from another run's rows, and would be taken for this run's.
-        let is_baseline =
-            self.spec.plan.steps[at.step].action == Action::Server(ServerStep::LoadBaseline);
-        let result = result.map(|output| {
-            if is_baseline {
-                output.without_figures().into()
-            } else {
-                output
-            }
-        });
+        if self.spec.plan.steps[at.step].role() == Some(Role::LoadsBaseline) {
+            result = result.map(|output| output.without_figures().into());
+        }
         match result.and_then(|output| output_limits::check(&output).map(|()| output)) {
             Ok(output) => self.succeed(at, output, false, now),
             Err(failure) => {

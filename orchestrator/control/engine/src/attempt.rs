@@ -124,7 +124,7 @@ impl Run {
         let reads = paths_in(&invocation.options, &work.input_files)
             .map(str::to_owned)
             .collect();
-        let touches_files = work.is_exec()
+        let touches_files = work.runs_command
             || !(work.input_files.is_empty()
                 && work.output_files.is_empty()
                 && step.grants.read.is_empty());

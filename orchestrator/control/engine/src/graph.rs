@@ -1,7 +1,7 @@
 use super::writes::FileUsers;
 use millrace_pipeline::{
-    plan::{Action, Plan, StepIndex},
-    server_steps::ServerStep,
+    plan::{Plan, StepIndex},
+    server_steps::Role,
 };
 
 /// What follows from a plan's edges alone.
@@ -44,8 +44,7 @@ impl Graph {
                     .any(|edge| edge.from == index)
             };
             let mut readers = graph.dependents[index].iter().filter(reads).peekable();
-            let chooses =
-                |reader: usize| plan.steps[reader].action == Action::Server(ServerStep::PickBest);
+            let chooses = |reader: usize| plan.steps[reader].role() == Some(Role::Chooses);
             let trials = readers.peek().is_some()
                 && readers.all(|&reader| chooses(reader) || graph.trials[reader]);
             graph.trials[index] = trials;

@@ -41,7 +41,7 @@ pub struct Launch {
     pub resources: Resources,
     pub placement: Placement,
     pub image: Option<String>,
-    /// The step is `exec`.
+    /// The step runs a command, so the executor needs `--allow-exec`.
     pub exec: bool,
     /// The executor has taken its lease.
     pub joined: bool,
@@ -182,7 +182,7 @@ impl Engine {
                 resources: needs.resources.clone(),
                 placement: step.placement.clone(),
                 image: step.image.clone(),
-                exec: step.work().is_some_and(|work| work.is_exec()),
+                exec: step.work().is_some_and(|work| work.runs_command),
                 joined: self.executors.contains_key(&launched.executor),
                 pending: launched.pending.clone(),
             })

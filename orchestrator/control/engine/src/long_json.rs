@@ -14,9 +14,9 @@ use serde_json::Value;
 use super::{Engine, Run, TaskAt, TaskState};
 use millrace_pipeline::{
     ids::{RunId, StoreId},
-    plan::{Action, StepIndex},
+    plan::StepIndex,
     run_limits::{MAX_READ_BYTES, size_of},
-    server_steps::ServerStep,
+    server_steps::Role,
 };
 
 /// Long JSON that a step waits for.
@@ -146,7 +146,7 @@ impl Run {
         };
         let own = Arc::make_mut(&mut output);
         own.long_json = None;
-        if self.spec.plan.steps[at.step].action == Action::Server(ServerStep::PickBest) {
+        if self.spec.plan.steps[at.step].role() == Some(Role::Chooses) {
             let Some(long) = self.long_json_for(at.step, BTreeSet::from([inherited]))? else {
                 return Ok(None);
             };

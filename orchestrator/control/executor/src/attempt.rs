@@ -171,7 +171,7 @@ async fn work(shared: &Shared, mut job: Job, log: &Log, calls: &Calls) -> Ending
     job.gpus = gpus.as_ref().map(|loan| loan.names());
     let limits = Limits::of(&job.assignment);
     let invocation = &job.assignment.invocation;
-    worker.tree.has_forked = invocation.implementation.is_exec();
+    worker.tree.has_forked = invocation.runs_command;
     let is_clean = invocation.grants.is_empty() && !worker.tree.has_forked;
 
     let (last_progress, mut peak_memory) = (Mutex::new((Instant::now(), None)), 0);

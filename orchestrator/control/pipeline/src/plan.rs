@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::server_steps::ServerStep;
+use crate::server_steps::{Role, ServerStep};
 
 /// The most tasks that one step may fan out into.
 pub const MAX_TASKS_PER_STEP: usize = 100_000;
@@ -54,7 +54,7 @@ pub struct Step {
     pub retries: RetryPolicy,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Duration>,
-    /// With the default already applied: ten minutes, and none for `exec`.
+    /// With the default already applied: ten minutes, and none for a command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stall_timeout: Option<Duration>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -110,6 +110,9 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     pub implementation: Implementation,
+    /// See [`Powers::runs_command`](millrace_contract::Powers::runs_command).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub runs_command: bool,
     pub version: String,
     pub cache: CacheMode,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -301,6 +304,16 @@ impl Plan {
         optional
     }
 
+    /// Whether one of the steps puts a model in the registry under `name`.
+    pub fn publishes(&self, name: &str) -> bool {
+        let option = ["name".to_owned()];
+        let mut publishers = self
+            .steps
+            .iter()
+            .filter(|step| step.role() == Some(Role::Publishes));
+        publishers.any(|step| step.listed_texts(&option).any(|given| given == name))
+    }
+
     pub fn find(&self, name: &str) -> Option<StepIndex> {
         self.steps.iter().position(|step| step.name == name)
     }
@@ -339,15 +352,16 @@ impl Step {
 
     /// The paths and globs that it reads, but for those that a sweep takes from another step.
     pub fn listed_reads(&self) -> impl Iterator<Item = &str> {
-        self.listed_paths(self.work().map_or(&[], |work| &work.input_files))
+        self.listed_texts(self.work().map_or(&[], |work| &work.input_files))
     }
 
     /// The same for the files that it writes.
     pub fn listed_writes(&self) -> impl Iterator<Item = &str> {
-        self.listed_paths(self.work().map_or(&[], |work| &work.output_files))
+        self.listed_texts(self.work().map_or(&[], |work| &work.output_files))
     }
 
-    fn listed_paths<'a>(&'a self, options: &'a [String]) -> impl Iterator<Item = &'a str> {
+    /// The texts that the file gives these options, in `with` or in a sweep's list.
+    fn listed_texts<'a>(&'a self, options: &'a [String]) -> impl Iterator<Item = &'a str> {
         let axes = self
             .sweep
             .iter()
@@ -365,11 +379,13 @@ impl Step {
             Action::Server(_) => None,
         }
     }
-}
 
-impl Work {
-    pub fn is_exec(&self) -> bool {
-        self.implementation.is_exec()
+    /// `None` unless the server does the step itself.
+    pub fn role(&self) -> Option<Role> {
+        match &self.action {
+            Action::Worker(_) => None,
+            Action::Server(step) => Some(step.role),
+        }
     }
 }
 

@@ -169,7 +169,7 @@ fn fingerprint(app: &App, files: &Files, assignment: &Assignment) -> Option<Dige
         access: &app.s3_for(files),
         watcher: None,
     };
-    let purpose = inputs::purpose(&invocation.implementation);
+    let purpose = inputs::purpose(invocation.runs_command);
     let places = Places {
         files: Some(files),
         root: app.root_of(files),
@@ -181,7 +181,7 @@ fn fingerprint(app: &App, files: &Files, assignment: &Assignment) -> Option<Dige
         .ok()?
         .concat();
     let of_inputs = inputs::fingerprint(&listed, purpose, drop).ok()?;
-    if !invocation.implementation.is_exec() {
+    if !invocation.runs_command {
         return Some(of_inputs);
     }
     let secret = |name: &String| {

@@ -14,7 +14,9 @@ use std::{
     process::Command,
 };
 
-use millrace_contract::{ArtifactKind, Caching, Failure, Flow, Output, Port, PortKind, StepKind};
+use millrace_contract::{
+    ArtifactKind, Caching, Failure, Flow, Output, Port, PortKind, Powers, StepKind,
+};
 use millrace_table::{Format, Scalar, Table, WriteOptions};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -66,6 +68,12 @@ impl Step for Exec {
         StepKind {
             caching: Caching::OnRequest,
             spreads: true,
+            powers: Powers {
+                runs_command: true,
+                code_options: &["command"],
+                text_options: &["command", "env"],
+                ..Powers::default()
+            },
             input_files: vec!["inputs".to_owned()],
             ..StepKind::new(
                 "Runs a command, outside the sandbox.",
@@ -78,6 +86,11 @@ impl Step for Exec {
     }
 
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
+        if !job.invocation.runs_command {
+            return Err(Failure::bad_input(
+                "the server did not check that this executor may run commands; upgrade the server",
+            ));
+        }
         let options: Options = job.options()?;
         let words: Vec<String> = options.command.iter().map(Scalar::to_string).collect();
         let (program, arguments) = words

@@ -31,13 +31,16 @@ pub(crate) struct Split;
 impl Step for Split {
     fn kind(&self) -> StepKind {
         let summary = "Marks each row for training, validation or test.";
-        StepKind::new(
+        let ports = vec![table_port("data")];
+        let mut kind = StepKind::new(
             summary,
             "1",
             options_schema::<Options>(),
-            vec![table_port("data")],
+            ports,
             Flow::Table,
-        )
+        );
+        kind.powers.splits = true;
+        kind
     }
 
     fn preview(&self, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {

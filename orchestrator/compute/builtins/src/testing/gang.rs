@@ -23,7 +23,7 @@ pub(super) fn invoke(
     size: usize,
 ) -> Result<Output, Failure> {
     let checkpoint = shared.load_checkpoint()?;
-    let is_command = invocation.implementation.is_exec();
+    let is_command = invocation.runs_command;
     let ranks = millrace_gang::on_threads(size, |gang| {
         let own = Folder::open(&shared.scratch().unwrap().join("store")).unwrap();
         let store = Arc::new(Store {

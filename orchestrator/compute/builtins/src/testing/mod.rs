@@ -157,6 +157,7 @@ pub(crate) fn invocation(
     let input =
         |&(port, output): &(&str, &Output)| (port.to_owned(), Input::One(Arc::new(output.clone())));
     Invocation {
+        runs_command: implementation == Implementation::Builtin("exec".to_owned()),
         implementation,
         options: options.as_object().unwrap().clone(),
         inputs: inputs.iter().map(input).collect(),

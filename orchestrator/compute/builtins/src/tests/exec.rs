@@ -202,3 +202,12 @@ fn a_command_sees_only_its_own_gpus() {
     }
     assert_eq!(bench.context.logs(), ["<1,3>", "<>"]);
 }
+
+#[test]
+fn a_command_runs_only_if_the_engine_knew_it_for_one() {
+    let options = json!({"command": ["true"]});
+    let mut invocation = invocation(Implementation::Builtin("exec".to_owned()), options, &[]);
+    invocation.runs_command = false;
+    let failure = Bench::new().invoke(&invocation).unwrap_err();
+    assert!(failure.message.contains("may run commands"), "{failure}");
+}

@@ -11,7 +11,7 @@ use std::{
 use millrace_artifacts::{
     DataRoot, FileId, Purpose, S3File, S3Files, hash_file, is_s3, keep_uploaded_parts, location,
 };
-use millrace_contract::{Digest, Failure, Implementation};
+use millrace_contract::{Digest, Failure};
 use millrace_engine::cache_key;
 use millrace_pipeline::plan::{Files, Upload};
 use serde_json::json;
@@ -49,8 +49,8 @@ pub struct Places<'a> {
     pub purpose: Purpose,
 }
 
-pub fn purpose(implementation: &Implementation) -> Purpose {
-    if implementation.is_exec() {
+pub fn purpose(runs_command: bool) -> Purpose {
+    if runs_command {
         Purpose::Command
     } else {
         Purpose::Table

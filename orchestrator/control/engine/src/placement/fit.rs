@@ -145,7 +145,7 @@ impl Run {
         } else {
             &step.placement
         };
-        let exec = step.work().is_some_and(|work| work.is_exec());
+        let exec = step.work().is_some_and(|work| work.runs_command);
         Terms {
             owner,
             store: self.spec.store,

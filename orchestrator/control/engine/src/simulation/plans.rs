@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{Dice, POOL, STORE, TAINT};
 use crate::RunSpec;
-use millrace_pipeline::{ids::RunId, plan::*, server_steps::ServerStep};
+use millrace_pipeline::{ids::RunId, plan::*};
 
 pub(super) fn random(dice: &mut Dice, now: Timestamp) -> RunSpec {
     let steps = (0..1 + dice.below(6))
@@ -49,12 +49,12 @@ fn step(dice: &mut Dice, index: usize) -> Step {
     };
     let (action, options, inputs) = match (dice.below(8), earlier(dice, 1)) {
         (0, Some(from)) => (
-            Action::Server(ServerStep::PickBest),
+            on_server("pick_best"),
             json!({"maximize": "score"}),
             vec![edge("candidates", from, EdgeKind::Gather)],
         ),
         (1, Some(from)) => (
-            Action::Server(ServerStep::Gate),
+            on_server("gate"),
             json!({"min": {"score": 64}}),
             vec![edge("model", from, EdgeKind::Each)],
         ),
@@ -141,9 +141,14 @@ fn workers(dice: &mut Dice) -> Workers {
     }
 }
 
+fn on_server(name: &str) -> Action {
+    serde_json::from_value(json!({"server": name})).unwrap()
+}
+
 fn work(dice: &mut Dice) -> Work {
     Work {
         implementation: Implementation::Builtin("noop".to_owned()),
+        runs_command: false,
         version: "1".to_owned(),
         cache: if dice.one_in(3) {
             CacheMode::Off

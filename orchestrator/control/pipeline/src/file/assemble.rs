@@ -17,7 +17,7 @@ use crate::{
         Action, Axis, AxisValues, CacheMode, Condition, Edge, EdgeKind, Resources, RetryPolicy,
         Step, StepIndex, Work,
     },
-    server_steps::ServerStep,
+    server_steps::{Role, ServerStep},
 };
 
 const STALL_TIMEOUT: Duration = Duration::from_secs(600);
@@ -40,7 +40,7 @@ pub(super) fn assemble(drafts: &[Draft], order: &[usize], report: &mut Report) -
             .inputs
             .iter()
             .find_map(|edge| evaluations[edge.from.step]);
-        if kind.is_server(ServerStep::Gate) {
+        if kind.role() == Some(Role::Judges) {
             let inputs_are_known = !draft.inputs.is_empty() && report.errors() == 0;
             let swept = draft.sweep.iter().find(|axis| *axis.entry.key == *BASELINE);
             match (swept, find(&draft.with, BASELINE).filter(|entry| !entry.value.is_null()), upstream) {
@@ -73,7 +73,7 @@ pub(super) fn assemble(drafts: &[Draft], order: &[usize], report: &mut Report) -
         evaluations[position] = match kind.is_metric() {
             true => Some(steps.len()),
             false => upstream.filter(|_| {
-                kind.is_server(ServerStep::Gate) || kind.is_server(ServerStep::Register)
+                kind.role() == Some(Role::Judges) || kind.role() == Some(Role::Publishes)
             }),
         };
         steps.push(step);
@@ -116,7 +116,7 @@ fn step(draft: &Draft, kind: &Kind, indexes: &[StepIndex]) -> Step {
         timeout: settings.timeout,
         stall_timeout: settings
             .stall_timeout
-            .unwrap_or((!kind.is_builtin("exec")).then_some(STALL_TIMEOUT)),
+            .unwrap_or((!kind.interface.powers.runs_command).then_some(STALL_TIMEOUT)),
         resources: settings.resources.clone(),
         grants: draft.grants.clone(),
         workers: settings.placing.workers(),
@@ -145,6 +145,7 @@ fn action(draft: &Draft, kind: &Kind) -> Action {
     };
     Action::Worker(Work {
         implementation,
+        runs_command: interface.powers.runs_command,
         version: interface.version.clone(),
         cache,
         input_files: interface.input_files.clone(),
@@ -158,7 +159,7 @@ fn add_baseline(gate: &mut Step, evaluation: StepIndex, steps: &mut Vec<Step>) {
     let load = Step {
         name: format!("{}.baseline", gate.name),
         uses: "load_model".to_owned(),
-        action: Action::Server(ServerStep::LoadBaseline),
+        action: Action::Server(ServerStep::LOAD_BASELINE),
         options: Options::from_iter(
             gate.options
                 .get(BASELINE)

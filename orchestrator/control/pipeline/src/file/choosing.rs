@@ -6,7 +6,7 @@
 use millrace_contract::implied;
 
 use super::{draft::Draft, kinds::Runner};
-use crate::server_steps::ServerStep;
+use crate::server_steps::Role;
 
 /// What is known of the table or model that a step gives.
 #[derive(Clone, Copy, Default)]
@@ -41,14 +41,14 @@ pub(super) fn implied_options(drafts: &[Draft], order: &[usize]) -> Vec<Option<&
             at("model").unwrap_or_default(),
             at("data").unwrap_or_default(),
         );
-        descents[position] = if kind.is_builtin("split") {
+        descents[position] = if kind.interface.powers.splits {
             Descent {
                 split: Some(position),
                 is_chosen: false,
             }
         } else if matches!(kind.runner, Runner::Server(_)) {
             Descent {
-                is_chosen: first.is_chosen || kind.is_server(ServerStep::PickBest),
+                is_chosen: first.is_chosen || kind.role() == Some(Role::Chooses),
                 ..first
             }
         } else if kind.is_metric() {
@@ -84,8 +84,8 @@ fn ranked_steps(drafts: &[Draft], order: &[usize]) -> Vec<bool> {
         let Some(kind) = &drafts[position].kind else {
             continue;
         };
-        if kind.is_server(ServerStep::PickBest)
-            || is_ranked[position] && kind.is_server(ServerStep::Gate)
+        if kind.role() == Some(Role::Chooses)
+            || is_ranked[position] && kind.role() == Some(Role::Judges)
         {
             drafts[position]
                 .inputs

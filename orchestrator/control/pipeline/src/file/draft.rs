@@ -290,19 +290,19 @@ impl Reader<'_> {
                 .expect_map(&subject, report)
                 .to_vec();
         }
-        let is_exec = draft
+        let powers = draft
             .kind
             .as_ref()
-            .is_some_and(|kind| kind.is_builtin("exec"));
+            .map(|kind| kind.interface.powers.clone())
+            .unwrap_or_default();
         let fill = |entry: &Entry| {
-            let syntax = if is_exec && &*entry.key == "command" {
+            let syntax = if powers.code_options.contains(&&*entry.key) {
                 Syntax::Command
             } else {
                 Syntax::Full
             };
             let value = self.substitution.apply(&entry.value, syntax, report);
-            // A process takes only text, and `1.10` must not reach it as `1.1`.
-            let is_text = is_exec && matches!(&*entry.key, "command" | "env");
+            let is_text = powers.text_options.contains(&&*entry.key);
             Entry {
                 value: if is_text { value.spelt() } else { value },
                 ..entry.clone()

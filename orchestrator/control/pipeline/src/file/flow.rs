@@ -73,7 +73,7 @@ impl Visit<'_> {
                 .map(|edge| &self.known[edge.from.step])
         };
         let mut fitted_by = inputs().find_map(|input| input.fitted_by);
-        if self.kind.is_builtin("split")
+        if self.kind.interface.powers.splits
             && let Some(fitter) = fitted_by.take()
         {
             let (fitter, split) = (&self.drafts[fitter], &self.draft.name);
@@ -93,7 +93,8 @@ impl Visit<'_> {
             (Runner::Server(_), Some(passed_on)) => passed_on.clone(),
             _ => {
                 let fitted_by = fitted_by.or(interface.fits.then_some(self.index));
-                let keeps_rows = interface.produces == Flow::Table || self.kind.is_builtin("exec");
+                let keeps_rows =
+                    interface.produces == Flow::Table || interface.produces == Flow::Any;
                 Known {
                     flow: interface.produces,
                     shape,

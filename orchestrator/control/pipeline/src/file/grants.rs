@@ -39,11 +39,14 @@ pub(super) fn read(allow: &Entry, kind: Option<&Kind>, report: &mut Report) -> G
         }
     }
     match kind {
-        Some(kind) if kind.is_builtin("exec") => {
+        Some(kind) if kind.interface.powers.runs_command => {
             if !grants.read.is_empty() || !grants.http.is_empty() {
                 report.warning(
                     allow.place,
-                    "`exec` is not sandboxed, so `read` and `http` do not limit it",
+                    format!(
+                        "`{}` is not sandboxed, so `read` and `http` do not limit it",
+                        kind.uses
+                    ),
                 );
             }
         }

@@ -6,7 +6,7 @@ use jsonschema::Validator;
 use millrace_contract::{Flow, Implementation, StepKind};
 
 use super::{Environment, diagnostic::Report, limits::MAX_PLUGINS, node::Node, options};
-use crate::server_steps::ServerStep;
+use crate::server_steps::{Role, ServerStep};
 
 pub(super) struct Kind {
     pub uses: String,
@@ -28,10 +28,6 @@ pub(super) struct Kinds<'a> {
 }
 
 impl Kind {
-    pub(super) fn is_builtin(&self, name: &str) -> bool {
-        matches!(&self.runner, Runner::Worker(Implementation::Builtin(builtin)) if builtin == name)
-    }
-
     /// Whether it measures a model on a table and passes it on, as `evaluate` does.
     pub(super) fn is_metric(&self) -> bool {
         matches!(self.runner, Runner::Worker(_))
@@ -39,8 +35,12 @@ impl Kind {
             && !self.interface.fits
     }
 
-    pub(super) fn is_server(&self, step: ServerStep) -> bool {
-        matches!(self.runner, Runner::Server(own) if own == step)
+    /// `None` unless the server does the step itself.
+    pub(super) fn role(&self) -> Option<Role> {
+        match &self.runner {
+            Runner::Worker(_) => None,
+            Runner::Server(step) => Some(step.role),
+        }
     }
 }
 
@@ -70,7 +70,7 @@ impl<'a> Kinds<'a> {
                     .map(String::as_str);
                 error.suggest(
                     uses,
-                    builtins.chain(ServerStep::NAMED.map(|(name, _)| name)),
+                    builtins.chain(ServerStep::NAMED.map(|step| step.name)),
                 );
             }
         };
@@ -79,7 +79,7 @@ impl<'a> Kinds<'a> {
 
     fn load(&mut self, uses: &str) -> Result<Kind, String> {
         let (runner, interface) =
-            if let Some((_, step)) = ServerStep::NAMED.iter().find(|(name, _)| *name == uses) {
+            if let Some(step) = ServerStep::NAMED.iter().find(|step| step.name == uses) {
                 (Runner::Server(*step), step.kind())
             } else if let Some(interface) = self.environment.catalog.builtins().get(uses) {
                 (

@@ -29,7 +29,7 @@ pub struct Outline {
 pub struct Mentions {
     /// Paths and globs to read.
     pub inputs: BTreeSet<String>,
-    /// Those of them that `exec` takes.
+    /// Those of them that a command takes.
     pub command_inputs: BTreeSet<String>,
     pub outputs: BTreeSet<String>,
     /// Paths, and references such as `name@version`.
@@ -72,7 +72,7 @@ impl Outline {
             outline
                 .inputs
                 .extend(kind.input_files.iter().flat_map(values).flatten());
-            if uses.as_text() == Some("exec") {
+            if kind.powers.runs_command {
                 outline
                     .command_inputs
                     .extend(kind.input_files.iter().flat_map(values).flatten());

@@ -7,7 +7,7 @@ use super::{
     draft::{Draft, DraftEdge, Names},
     node::{Content, Node},
 };
-use crate::{plan::EdgeKind, server_steps::ServerStep};
+use crate::{plan::EdgeKind, server_steps::Role};
 
 pub(super) fn connect(
     draft: &Draft,
@@ -66,7 +66,7 @@ pub(super) fn connect(
 
     if report.errors() == errors_before {
         let is_needed =
-            |port: &&Port| port.kind == PortKind::Required || kind.is_server(ServerStep::PickBest);
+            |port: &&Port| port.kind == PortKind::Required || kind.role() == Some(Role::Chooses);
         let is_open = |port: &&Port| !connected.iter().any(|(taken, _)| taken.name == port.name);
         for port in ports.iter().filter(is_needed).filter(is_open) {
             let message = format!("step `{}` has no input at port `{}`", draft.name, port.name);

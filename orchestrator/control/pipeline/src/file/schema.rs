@@ -8,7 +8,7 @@ use crate::server_steps::ServerStep;
 
 pub fn json_schema(catalog: &dyn Catalog) -> Value {
     let mut kinds = catalog.builtins().clone();
-    kinds.extend(ServerStep::NAMED.map(|(name, step)| (name.to_owned(), step.kind())));
+    kinds.extend(ServerStep::NAMED.map(|step| (step.name.to_owned(), step.kind())));
     let mut definitions: Map<String, Value> = kinds
         .iter()
         .map(|(name, kind)| (format!("with.{name}"), options(name, kind)))

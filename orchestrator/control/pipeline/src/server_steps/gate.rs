@@ -1,11 +1,17 @@
 use std::collections::BTreeMap;
 
-use millrace_contract::{Comparison, Failure, FailureKind, Metrics, Output, Problem};
+use millrace_contract::{
+    Comparison, Failure, FailureKind, Flow, Input, Metrics, Output, Port, PortKind, Problem,
+    StepKind,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{ModelRef, no_such_metric, problem};
+use super::{
+    registry::ModelRef,
+    step::{Decide, Decision, Given, kind, no_such_metric, problem},
+};
 
 const HIGHER_IS_BETTER: [&str; 7] = [
     "auc",
@@ -22,19 +28,9 @@ const LOWER_IS_BETTER: [&str; 8] = [
 
 const BY_HAND: &str = "to replace it all the same, run once without `baseline`";
 
-/// What has become of a gate's baseline.
-#[derive(Clone, Copy)]
-pub enum Baseline<'a> {
-    /// `None` in a run that an earlier release planned.
-    Measured(Option<&'a Comparison>),
-    /// The registry has no model of that name, and this run would register the first.
-    FirstRelease,
-    Missing,
-}
-
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Gate {
+pub(super) struct Gate {
     /// The lowest value allowed, by metric.
     #[serde(default)]
     min: BTreeMap<String, f64>,
@@ -42,7 +38,7 @@ pub struct Gate {
     #[serde(default)]
     max: BTreeMap<String, f64>,
     /// A registered model to compare with, such as `churn@production`. Both are measured on the rows that neither saw.
-    pub baseline: Option<String>,
+    baseline: Option<String>,
     /// How much worse than the baseline a metric may be: by metric, or one number for all those in `min`
     /// and `max` (without any, for `auc`, else `accuracy`, else `rmse`). The default is 0.
     max_drop: Option<MaxDrop>,
@@ -55,101 +51,100 @@ enum MaxDrop {
     ByMetric(BTreeMap<String, f64>),
 }
 
-impl Gate {
-    pub(super) fn problems(&self) -> Vec<Problem> {
+impl Decide for Gate {
+    fn kind() -> StepKind {
+        let summary =
+            "Passes its input on if the metrics are good enough, and otherwise rejects the run.";
+        let ports = vec![Port::new("model", Flow::Any, PortKind::Required)];
+        kind::<Self>(summary, ports, Flow::Any)
+    }
+
+    fn problems(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
-        match &self.baseline {
-            Some(baseline) => {
-                problems.extend(
-                    baseline
-                        .parse::<ModelRef>()
-                        .err()
-                        .map(|why| problem(Some("baseline"), why)),
-                );
+        let max_drop = self.max_drop.is_some().then_some("max_drop");
+        if let Some(baseline) = &self.baseline {
+            if let Err(why) = baseline.parse::<ModelRef>() {
+                problems.push(problem(Some("baseline"), why));
             }
-            None if self.max_drop.is_some() => {
-                problems.push(problem(
-                    Some("max_drop"),
-                    "`max_drop` needs a `baseline` to compare with",
-                ));
-            }
-            None if self.min.is_empty() && self.max.is_empty() => {
-                problems.push(problem(None, "a gate needs `min`, `max` or `baseline`"));
-            }
-            None => {}
+        } else if max_drop.is_some() {
+            let message = "`max_drop` needs a `baseline` to compare with";
+            problems.push(problem(max_drop, message));
+        } else if self.min.is_empty() && self.max.is_empty() {
+            problems.push(problem(None, "a gate needs `min`, `max` or `baseline`"));
         }
-        let compared: Vec<&String> = match &self.max_drop {
-            Some(MaxDrop::ByMetric(drops)) => drops.keys().collect(),
-            _ => self
-                .min
-                .keys()
-                .filter(|_| self.baseline.is_some())
-                .collect(),
+        let compared = match &self.max_drop {
+            Some(MaxDrop::ByMetric(drops)) => drops,
+            _ if self.baseline.is_some() => &self.min,
+            _ => return problems,
         };
-        problems.extend(compared.into_iter().filter(|metric| self.lower_is_better(metric).is_none()).map(|metric| {
-            let message = format!("it is not known whether a higher `{metric}` is better; give it a `min` or a `max`, but not both");
-            problem(Some("max_drop").filter(|_| self.max_drop.is_some()), message)
-        }));
+        for metric in compared.keys() {
+            if self.lower_is_better(metric).is_none() {
+                let message = format!(
+                    "it is not known whether a higher `{metric}` is better; give it a `min` or a \
+                     `max`, but not both"
+                );
+                problems.push(problem(max_drop, message));
+            }
+        }
         problems
     }
 
-    /// Passes `candidate` on, or rejects it with every reason.
-    pub fn judge(&self, candidate: &Output, baseline: Baseline<'_>) -> Result<Output, Failure> {
-        let mut objections = Vec::from_iter(why_unsound(candidate).map(str::to_owned));
-        for (metric, &bound) in &self.min {
-            let verdict = format!("below the minimum of {bound}");
-            objections.extend(objection(
-                &candidate.metrics,
-                metric,
-                |value| value >= bound,
-                &verdict,
-            )?);
-        }
-        for (metric, &bound) in &self.max {
-            let verdict = format!("above the maximum of {bound}");
-            objections.extend(objection(
-                &candidate.metrics,
-                metric,
-                |value| value <= bound,
-                &verdict,
-            )?);
-        }
-
-        let mut passed = Output {
-            comparison: None,
-            warnings: Vec::new(),
-            ..candidate.clone()
+    /// Passes the candidate on, or rejects it with every reason.
+    fn decide(self, given: Given<'_>) -> Result<Decision, Failure> {
+        let Some(Input::One(candidate)) = &given.input else {
+            return Err(Failure::bad_input("the step has no input"));
         };
-        match (&self.baseline, baseline) {
-            (None, _) => {}
-            (Some(name), Baseline::FirstRelease) => {
-                passed.warnings.push(format!("there is no {name} yet, so nothing was compared"));
-            }
-            (Some(name), Baseline::Missing) => objections.push(format!(
-                "there is no {name} to compare with, and this pipeline does not register that name; check its \
-                 spelling with `millrace model list`"
-            )),
-            (Some(name), Baseline::Measured(None)) => {
-                objections.push(format!("{name} was not measured on rows that neither model saw; start a new run"));
-            }
-            (Some(name), Baseline::Measured(Some(comparison))) => {
-                objections.extend(self.objections_beside(name, candidate, comparison)?);
-                passed.json = Some(json!({"baseline": {"ref": name, "metrics": comparison.theirs}}));
-                passed.comparison = Some(comparison.clone().into());
+        let mut objections = Vec::from_iter(why_unsound(candidate).map(str::to_owned));
+        objections.extend(self.broken_bounds(&candidate.metrics)?);
+        let mut passed = Output::clone(candidate);
+        passed.comparison = None;
+        passed.warnings.clear();
+
+        if let Some(name) = &self.baseline {
+            let model: ModelRef = name.parse().map_err(Failure::bad_input)?;
+            match given.baseline.as_ref().map(|report| &report.comparison) {
+                Some(Some(comparison)) => {
+                    objections.extend(self.objections_beside(name, candidate, comparison)?);
+                    let baseline = json!({"ref": name, "metrics": comparison.theirs});
+                    passed.json = Some(json!({"baseline": baseline}));
+                    passed.comparison = Some(comparison.clone());
+                }
+                // An earlier release planned this run.
+                Some(None) => objections.push(format!(
+                    "{name} was not measured on rows that neither model saw; start a new run"
+                )),
+                None if (given.is_published)(&model.name) => {
+                    let warning = format!("there is no {name} yet, so nothing was compared");
+                    passed.warnings.push(warning);
+                }
+                None => objections.push(format!(
+                    "there is no {name} to compare with, and this pipeline does not register that \
+                     name; check its spelling with `millrace model list`"
+                )),
             }
         }
-        if objections.is_empty() {
-            Ok(passed)
-        } else {
-            Err(Failure::new(FailureKind::Rejected, objections.join("; ")))
+        if !objections.is_empty() {
+            return Err(Failure::new(FailureKind::Rejected, objections.join("; ")));
         }
+        Ok(Decision::Done(passed.into()))
+    }
+}
+
+impl Gate {
+    fn broken_bounds(&self, metrics: &Metrics) -> Result<Vec<String>, Failure> {
+        let mut broken = Vec::new();
+        for (metric, &min) in &self.min {
+            let verdict = format!("below the minimum of {min}");
+            broken.extend(objection(metrics, metric, |value| value >= min, &verdict)?);
+        }
+        for (metric, &max) in &self.max {
+            let verdict = format!("above the maximum of {max}");
+            broken.extend(objection(metrics, metric, |value| value <= max, &verdict)?);
+        }
+        Ok(broken)
     }
 
-    /// The registered name of the baseline.
-    pub fn baseline_name(&self) -> Option<String> {
-        Some(self.baseline.as_ref()?.parse::<ModelRef>().ok()?.name)
-    }
-
+    /// Where the candidate falls short of the baseline called `name`.
     fn objections_beside(
         &self,
         name: &str,
@@ -157,20 +152,15 @@ impl Gate {
         comparison: &Comparison,
     ) -> Result<Vec<String>, Failure> {
         if let Some(obstacle) = &comparison.obstacle {
-            return Ok(vec![format!(
-                "{name} cannot be compared with it: {obstacle}; {BY_HAND}"
-            )]);
+            let objection = format!("{name} cannot be compared with it: {obstacle}; {BY_HAND}");
+            return Ok(vec![objection]);
         }
         let mut objections = Vec::new();
         for (metric, allowed) in self.compared(candidate)? {
             let theirs = comparison.theirs.get(metric).copied().flatten();
-            let sign = if self.lower_is_better(metric) == Some(true) {
-                -1.0
-            } else {
-                1.0
-            };
-            let holds =
-                |value: f64| theirs.is_some_and(|theirs| (theirs - value) * sign <= allowed);
+            let lower_is_better = self.lower_is_better(metric) == Some(true);
+            let sign = if lower_is_better { -1.0 } else { 1.0 };
+            let holds = |own: f64| theirs.is_some_and(|theirs| (theirs - own) * sign <= allowed);
             let verdict = match theirs {
                 Some(theirs) => format!(
                     "worse than {theirs:.6} for {name} by more than {allowed}, on the same {} rows",
@@ -182,7 +172,8 @@ impl Gate {
         }
         if comparison.unchecked && !objections.is_empty() {
             objections.push(format!(
-                "{name} is from a release that kept no record of its rows, so it may have learnt from these; {BY_HAND}"
+                "{name} is from a release that kept no record of its rows, so it may have learnt \
+                 from these; {BY_HAND}"
             ));
         }
         Ok(objections)
@@ -192,31 +183,20 @@ impl Gate {
     fn compared(&self, candidate: &Output) -> Result<Vec<(&str, f64)>, Failure> {
         let allowed = match &self.max_drop {
             Some(MaxDrop::ByMetric(drops)) => {
-                return Ok(drops.iter().map(|(m, d)| (m.as_str(), *d)).collect());
+                return Ok(drops.iter().map(|(name, drop)| (&**name, *drop)).collect());
             }
             Some(MaxDrop::Any(drop)) => *drop,
             None => 0.0,
         };
-        let mut metrics: Vec<&str> = self
-            .min
-            .keys()
-            .chain(self.max.keys())
-            .map(String::as_str)
-            .collect();
-        if metrics.is_empty() {
-            let main = ["auc", "accuracy", "rmse"]
-                .into_iter()
-                .find(|name| candidate.metrics.contains_key(*name));
-            metrics.push(
-                main.ok_or_else(|| {
-                    Failure::bad_input("name the metrics to compare, in `max_drop`")
-                })?,
-            );
+        if !self.min.is_empty() || !self.max.is_empty() {
+            let bounded = self.min.keys().chain(self.max.keys());
+            return Ok(bounded.map(|metric| (metric.as_str(), allowed)).collect());
         }
-        Ok(metrics
+        let main = ["auc", "accuracy", "rmse"]
             .into_iter()
-            .map(|metric| (metric, allowed))
-            .collect())
+            .find(|name| candidate.metrics.contains_key(*name))
+            .ok_or_else(|| Failure::bad_input("name the metrics to compare, in `max_drop`"))?;
+        Ok(vec![(main, allowed)])
     }
 
     fn lower_is_better(&self, metric: &str) -> Option<bool> {
@@ -235,14 +215,16 @@ fn why_unsound(candidate: &Output) -> Option<&'static str> {
         Some("the metrics were taken on training rows; add a `split`")
     } else if candidate.chose() {
         Some(
-            "the metrics were taken on the rows that chose the model, by early stopping or `pick_best`; put an \
-             `evaluate` step just before the gate",
+            "the metrics were taken on the rows that chose the model, by early stopping or \
+             `pick_best`; put an `evaluate` step just before the gate",
+        )
+    } else if candidate.measured.as_ref()?.unchecked {
+        Some(
+            "the model is from a release that kept no record of its rows, so the metrics may be \
+             from training rows; train it again",
         )
     } else {
-        candidate.measured.as_ref().filter(|measured| measured.unchecked).map(|_| {
-            "the model is from a release that kept no record of its rows, so the metrics may be from training rows; \
-             train it again"
-        })
+        None
     }
 }
 
@@ -253,15 +235,12 @@ fn objection(
     holds: impl Fn(f64) -> bool,
     verdict: &str,
 ) -> Result<Option<String>, Failure> {
-    Ok(
-        match metrics
-            .get(metric)
-            .ok_or_else(|| no_such_metric(metric, metrics.keys()))?
-        {
-            None => Some(format!("{metric} is undefined")),
-            Some(value) => (!holds(*value)).then(|| format!("{metric} is {value:.6}, {verdict}")),
-        },
-    )
+    match metrics.get(metric) {
+        None => Err(no_such_metric(metric, metrics)),
+        Some(None) => Ok(Some(format!("{metric} is undefined"))),
+        Some(Some(value)) if holds(*value) => Ok(None),
+        Some(Some(value)) => Ok(Some(format!("{metric} is {value:.6}, {verdict}"))),
+    }
 }
 
 #[cfg(test)]

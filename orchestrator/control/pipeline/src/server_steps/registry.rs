@@ -1,10 +1,9 @@
+//! How models are named in the registry.
+
 use std::{fmt, str::FromStr};
 
-use millrace_contract::Problem;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use super::problem;
 
 const MAX_NAME_LENGTH: usize = 100;
 
@@ -20,14 +19,6 @@ pub struct Register {
     pub alias: Option<String>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct LoadModel {
-    /// `NAME@ALIAS`, `NAME@VERSION`, or `NAME` for the newest version.
-    #[serde(rename = "ref")]
-    pub reference: String,
-}
-
 /// A way to name a registered model's version.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ModelRef {
@@ -40,32 +31,6 @@ pub enum Selector {
     Latest,
     Version(i32),
     Alias(String),
-}
-
-impl Register {
-    pub(super) fn problems(&self) -> Vec<Problem> {
-        let name = check_name("a model's name", &self.name)
-            .err()
-            .map(|why| problem(Some("name"), why));
-        let alias = self
-            .alias
-            .as_deref()
-            .and_then(|alias| Selector::check_alias(alias).err());
-        name.into_iter()
-            .chain(alias.map(|why| problem(Some("alias"), why)))
-            .collect()
-    }
-}
-
-impl LoadModel {
-    pub(super) fn problems(&self) -> Vec<Problem> {
-        self.reference
-            .parse::<ModelRef>()
-            .err()
-            .map(|why| problem(Some("ref"), why))
-            .into_iter()
-            .collect()
-    }
 }
 
 impl Selector {

@@ -10,8 +10,7 @@ use millrace_db::Turn;
 use millrace_engine::{Answer, Engine, Question, Run, TaskAt, TaskRef};
 use millrace_pipeline::{
     ids::StoreId,
-    plan::Action,
-    server_steps::{ModelRef, Register, Selector, ServerStep},
+    server_steps::{ModelRef, Register, Role, Selector},
 };
 use serde_json::json;
 
@@ -182,9 +181,9 @@ fn lineage(run: &Run, register: TaskAt) -> Lineage {
             .as_ref()
             .and_then(|output| output.digest())
     };
-    let found = run.ancestors(register, |at, sources| match plan.steps[at.step].action {
+    let found = run.ancestors(register, |at, sources| match plan.steps[at.step].role() {
         // Of a sweep's trials, only the chosen one led here.
-        Action::Server(ServerStep::PickBest) => sources
+        Some(Role::Chooses) => sources
             .into_iter()
             .filter(|&source| digest(source) == digest(at))
             .take(1)

@@ -173,7 +173,7 @@ async fn list_data_files(
     Query(query): Query<DataPath>,
 ) -> Reply<Vec<String>> {
     let root = root_for(&app, &attempt.assignment.reads, &query.path)?;
-    let purpose = inputs::purpose(&attempt.assignment.invocation.implementation);
+    let purpose = inputs::purpose(attempt.assignment.invocation.runs_command);
     let files = app
         .blocking(move |_| root.files_for(&query.path, purpose))
         .await??;
@@ -208,7 +208,7 @@ async fn read_data_file(
 ) -> Result<Response, ApiError> {
     let root = root_for(&app, &attempt.assignment.reads, &path)?;
     let name = name.unwrap_or_else(|| path.clone());
-    let purpose = inputs::purpose(&attempt.assignment.invocation.implementation);
+    let purpose = inputs::purpose(attempt.assignment.invocation.runs_command);
     let files = app
         .blocking(move |_| root.files_for(&path, purpose))
         .await??;

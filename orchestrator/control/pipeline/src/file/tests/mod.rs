@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use expect_test::Expect;
 use millrace_contract::{
-    Caching, Catalog, Digest, Flow, Port, PortKind, Problem, Shape, StepKind, StepPreview,
+    Caching, Catalog, Digest, Flow, Port, PortKind, Powers, Problem, Shape, StepKind, StepPreview,
 };
 use serde_json::{Value, json};
 
@@ -55,12 +55,18 @@ impl Steps {
             ),
             (
                 "split",
-                kind(
-                    json!({"every": {"type": "integer"}}),
-                    &[],
-                    &table,
-                    Flow::Table,
-                ),
+                StepKind {
+                    powers: Powers {
+                        splits: true,
+                        ..Powers::default()
+                    },
+                    ..kind(
+                        json!({"every": {"type": "integer"}}),
+                        &[],
+                        &table,
+                        Flow::Table,
+                    )
+                },
             ),
             (
                 "impute",
@@ -90,6 +96,12 @@ impl Steps {
                 "exec",
                 StepKind {
                     caching: Caching::OnRequest,
+                    powers: Powers {
+                        runs_command: true,
+                        code_options: &["command"],
+                        text_options: &["command", "env"],
+                        ..Powers::default()
+                    },
                     ..exec
                 },
             ),

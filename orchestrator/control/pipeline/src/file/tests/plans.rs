@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use millrace_contract::{Powers, StepKind};
 use serde_json::{Value, json};
 
 use super::{Steps, compile_with, plan};
@@ -49,7 +50,7 @@ fn steps_follow_what_they_need_and_otherwise_the_file() {
 #[test]
 fn a_baseline_is_evaluated_on_the_candidates_rows() {
     let steps = plan(RELEASE).steps;
-    assert_eq!(steps[6].action, Action::Server(ServerStep::LoadBaseline));
+    assert_eq!(steps[6].action, Action::Server(ServerStep::LOAD_BASELINE));
     assert_eq!(json!(steps[6].options), json!({"ref": "churn@production"}));
     assert_eq!(
         edges(&steps[7]),
@@ -194,4 +195,30 @@ fn the_editors_schema_takes_a_good_file_and_refuses_slips() {
             "{wrong}"
         );
     }
+}
+
+#[test]
+fn a_stored_plan_names_the_servers_steps_and_marks_its_commands() {
+    let plan = plan(&format!(
+        "{RELEASE}  run: {{uses: exec, with: {{command: [ls]}}}}"
+    ));
+    let stored = json!(plan);
+    assert_eq!(
+        stored["steps"][6]["action"],
+        json!({"server": "load_baseline"})
+    );
+    assert_eq!(stored["steps"][8]["action"], json!({"server": "gate"}));
+    assert_eq!(
+        stored["steps"][10]["action"]["worker"]["runs_command"],
+        true
+    );
+    assert_eq!(plan, serde_json::from_value(stored).unwrap());
+}
+
+#[test]
+fn a_plugins_description_cannot_claim_powers() {
+    let mut described = json!(Steps::new().0["exec"]);
+    described["powers"] = json!({"runs_command": true, "splits": true});
+    let kind: StepKind = serde_json::from_value(described).unwrap();
+    assert_eq!(kind.powers, Powers::default());
 }
