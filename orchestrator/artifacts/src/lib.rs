@@ -2,6 +2,7 @@
 
 mod bucket;
 mod claims;
+mod crypto;
 mod data_root;
 mod folder;
 mod footprints;
@@ -14,13 +15,15 @@ mod replace;
 mod s3;
 mod store;
 
-pub use bucket::{Bucket, Cache};
+pub use bucket::Bucket;
 pub use claims::Claim;
+pub use crypto::install_crypto;
 pub use data_root::{DataRoot, FileId};
 pub use folder::{Folder, StoredObject};
 pub use footprints::{Footprints, location};
 pub use hash::hash_file;
 pub use levels::Purpose;
+pub use millrace_cache::Cache;
 pub use mirror::{Mirror, Remote, RemoteError};
 pub use parts::keep_uploaded_parts;
 pub use replace::replace_file;

@@ -54,8 +54,8 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
         block(&format!("{error:#}"))
     ));
     let status = error
-        .downcast_ref::<millrace_api::Error>()
-        .and_then(millrace_api::Error::status);
+        .downcast_ref::<millrace_client::Error>()
+        .and_then(millrace_client::Error::status);
     if status == Some(401) {
         note("help: set MILLRACE_TOKEN to a token from `millrace token create`");
     }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use millrace_api::{Client, Error, LogFilter, LogLine, Run};
+use millrace_api::{LogFilter, LogLine, Run};
+use millrace_client::{Client, Error};
 use tokio::time::sleep;
 
 use crate::{

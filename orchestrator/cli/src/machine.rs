@@ -4,8 +4,9 @@ use std::{net::IpAddr, num::NonZeroUsize, path::PathBuf, thread, time::Duration}
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use millrace_api::{Client, ExecutorId, ExecutorSpec};
+use millrace_api::{ExecutorId, ExecutorSpec};
 use millrace_artifacts::S3Url;
+use millrace_client::Client;
 use millrace_executor::{Allowed, Config, Storage};
 use millrace_pipeline::file::parse_duration;
 

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use millrace_api::{ExecutorId, Local, Submission};
 use millrace_contract::Options;
-use millrace_pipeline::file::{self, Diagnostic, MAX_SOURCE_BYTES, Mentions, Outline};
+use millrace_pipeline::file::{self, Diagnostic, Document, MAX_SOURCE_BYTES, Mentions, Outline};
 use serde_json::Value;
 
 use crate::{
@@ -52,6 +52,7 @@ pub(crate) struct PipelineFile {
     pub params: Options,
     /// Those that `-p` gave, with paths as they were typed.
     pub typed_params: Options,
+    pub document: Document,
     pub outline: Outline,
 }
 
@@ -86,7 +87,8 @@ impl PipelineFile {
         base: PathBuf,
         given: &ParamArgs,
     ) -> Result<Self> {
-        let outline = Outline::of(&source, &*Home::locate()?.builtins());
+        let document = Document::parse(&source);
+        let outline = Outline::of_document(&document, &*Home::locate()?.builtins());
         let typed = given
             .pairs
             .iter()
@@ -109,6 +111,7 @@ impl PipelineFile {
             base,
             params,
             typed_params,
+            document,
             outline,
         })
     }
@@ -175,9 +178,9 @@ impl PipelineFile {
     }
 
     /// Shows a server's refusal of this file against its lines.
-    pub(crate) fn explain(&self, error: millrace_api::Error) -> anyhow::Error {
+    pub(crate) fn explain(&self, error: millrace_client::Error) -> anyhow::Error {
         match &error {
-            millrace_api::Error::Refused(problem) if !problem.diagnostics.is_empty() => {
+            millrace_client::Error::Refused(problem) if !problem.diagnostics.is_empty() => {
                 self.show(&problem.diagnostics);
                 Exit::INVALID.into()
             }

@@ -4,8 +4,9 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use millrace_api::{Client, Endpoint, ServerObjects, TraceParent};
+use millrace_api::{Endpoint, TraceParent};
 use millrace_artifacts::{Folder, Mirror};
+use millrace_client::{Client, ServerObjects};
 use millrace_contract::Blobs;
 use millrace_postgres::{Cluster, Owners};
 use millrace_server::{Config, Server, Shared};
@@ -119,9 +120,8 @@ pub(crate) fn remote_client() -> Result<Option<Client>> {
     let Some(server) = variable("MILLRACE_SERVER") else {
         return Ok(None);
     };
-    let endpoint = Endpoint::parse(&server).context(crate::exit::Invalid(
-        "MILLRACE_SERVER is not valid".to_owned(),
-    ))?;
+    let endpoint = Endpoint::parse(&server)
+        .map_err(|why| crate::exit::Invalid(format!("MILLRACE_SERVER is not valid: {why}")))?;
     Ok(Some(
         Client::new(endpoint, variable("MILLRACE_TOKEN").as_deref())?.within(traceparent()),
     ))

@@ -9,9 +9,11 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use millrace_api::{Client, Run, Upload, inputs};
+use millrace_api::{Run, Upload};
 use millrace_artifacts::{DataRoot, Footprints, Purpose, hash_file, is_s3, location, replace_file};
+use millrace_client::Client;
 use millrace_contract::{Blobs, Digest, Failure};
+use millrace_files::inputs;
 use millrace_pipeline::file::{Mentions, is_plugin_path};
 use serde_json::Value;
 

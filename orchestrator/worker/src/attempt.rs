@@ -11,8 +11,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use millrace_api::{CheckpointPointer, Client, Outcome, ServerObjects};
+use millrace_api::{CheckpointPointer, Outcome};
 use millrace_artifacts::{Mirror, Store};
+use millrace_client::{Client, ServerObjects};
 use millrace_contract::{
     Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Gang, Level, Progress, Rendezvous,
     StepRunner,
@@ -149,7 +150,7 @@ impl Attempt {
     /// Calls the server, and waits out an outage.
     pub(crate) fn call<T>(
         &self,
-        call: impl AsyncFn(&Client) -> Result<T, millrace_api::Error>,
+        call: impl AsyncFn(&Client) -> Result<T, millrace_client::Error>,
     ) -> Result<T, Failure> {
         let (runtime, client) = self
             .link
@@ -170,7 +171,7 @@ impl Attempt {
     /// Calls the server once, for something that only saves time.
     fn optional_call<T>(
         &self,
-        call: impl AsyncFnOnce(&Client) -> Result<T, millrace_api::Error>,
+        call: impl AsyncFnOnce(&Client) -> Result<T, millrace_client::Error>,
     ) -> Option<T> {
         let (runtime, client) = self
             .link

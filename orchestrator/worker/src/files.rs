@@ -11,13 +11,13 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use millrace_api::{
-    Files,
+use millrace_api::Files;
+use millrace_artifacts::{DataRoot, Purpose, S3File, hash_file, is_s3, replace_file};
+use millrace_contract::{Context, Digest, Failure, Progress};
+use millrace_files::{
     inputs::{self, Input, Places, Source},
     overwrites,
 };
-use millrace_artifacts::{DataRoot, Purpose, S3File, hash_file, is_s3, replace_file};
-use millrace_contract::{Context, Digest, Failure, Progress};
 
 use crate::{attempt::Attempt, store::s3_files};
 

@@ -10,9 +10,9 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use millrace_api::inputs::{self, Input, Source, Stamp, Surroundings};
 use millrace_artifacts::Purpose;
 use millrace_contract::{Context, Digest, Failure, Level, Progress};
+use millrace_files::inputs::{self, Input, Source, Stamp, Surroundings};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use serde_json::json;
 

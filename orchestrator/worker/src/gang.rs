@@ -102,7 +102,7 @@ impl Attempt {
     fn call_roll(&self, own: SocketAddr) -> Result<Vec<SocketAddr>, Failure> {
         let (limit, mut waited) = (self.job.site.silence * ROLL_CALL_SILENCES, Duration::ZERO);
         loop {
-            let timed = async |client: &millrace_api::Client| {
+            let timed = async |client: &millrace_client::Client| {
                 let asked = Instant::now();
                 Ok((client.announce(own).await?.addresses, asked.elapsed()))
             };

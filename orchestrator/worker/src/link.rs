@@ -7,7 +7,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use millrace_api::{AttemptId, Client, Endpoint};
+use millrace_api::{AttemptId, Endpoint};
+use millrace_client::Client;
 use millrace_contract::{Failure, Level, Progress};
 use tokio::runtime::{Handle, Runtime};
 

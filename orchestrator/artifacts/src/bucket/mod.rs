@@ -1,6 +1,5 @@
 //! A store in S3. `store`, `claims/` and `objects/` are as in a folder, so a store can be copied between them.
 
-mod cache;
 mod checks;
 mod claims;
 mod notices;
@@ -22,10 +21,9 @@ use millrace_contract::{BlobWriter, Blobs, Digest, Failure};
 use tempfile::NamedTempFile;
 use uuid::Uuid;
 
-pub use self::cache::Cache;
 pub(crate) use self::write::Writer;
 use crate::{
-    RemoteError, S3Settings, S3Url, StoreAddress, Watcher, hash_file, identity,
+    Cache, RemoteError, S3Settings, S3Url, StoreAddress, Watcher, hash_file, identity,
     s3::{Chunks, Client, Stat, wait},
 };
 
@@ -149,7 +147,7 @@ impl Bucket {
 
     /// The cache's own copy, fetched only if that is cheap. It may be gone by the time it is opened.
     pub(crate) fn glance(&self, digest: Digest) -> Option<PathBuf> {
-        let copy = self.cache.whole(digest);
+        let copy = self.cache.path(digest);
         if Cache::open(&copy).is_none() && self.size(digest).ok()?? <= LARGEST_GLANCED {
             self.fetch(digest).ok()?;
         }
@@ -157,7 +155,7 @@ impl Bucket {
     }
 
     pub(crate) fn forget_copies(&self, digest: Digest) {
-        self.cache.forget(digest);
+        self.cache.forget(&digest.to_string());
     }
 
     /// Writes, lists and removes, and leaves nothing behind.
@@ -180,7 +178,7 @@ impl Bucket {
         if hash_file(file.path()).map_err(|error| self.local_failure(&error))? != digest {
             return Err(mismatched(digest));
         }
-        self.cache.keep(file.path(), &self.cache.whole(digest));
+        self.cache.keep(file.path(), &self.cache.path(digest));
         Ok(file)
     }
 
@@ -210,7 +208,7 @@ impl Blobs for Bucket {
     }
 
     fn get(&self, digest: Digest) -> Result<Vec<u8>, Failure> {
-        let (copy, mut bytes) = (self.cache.whole(digest), Vec::new());
+        let (copy, mut bytes) = (self.cache.path(digest), Vec::new());
         let is_read =
             Cache::open(&copy).is_some_and(|mut file| file.read_to_end(&mut bytes).is_ok());
         if is_read && Digest::of(&bytes) == digest {
@@ -241,7 +239,7 @@ impl Blobs for Bucket {
     fn local_path(&self, digest: Digest) -> Result<PathBuf, Failure> {
         let held = self.scratch.join(digest.to_string());
         let _ = fs::create_dir_all(&self.scratch)
-            .and_then(|()| fs::hard_link(self.cache.whole(digest), &held));
+            .and_then(|()| fs::hard_link(self.cache.path(digest), &held));
         if Cache::open(&held).is_none() || hash_file(&held).ok() != Some(digest) {
             self.fetch(digest)?
                 .persist(&held)

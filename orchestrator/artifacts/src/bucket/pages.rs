@@ -6,6 +6,7 @@ use std::{
     io::Write,
     ops::Range,
     os::unix::fs::FileExt,
+    path::PathBuf,
     sync::{Condvar, Mutex, PoisonError},
 };
 
@@ -49,7 +50,7 @@ impl Bucket {
         mut offset: u64,
         mut buffer: &mut [u8],
     ) -> Result<(), Failure> {
-        let whole = Cache::open(&self.cache.whole(digest));
+        let whole = Cache::open(&self.cache.path(digest));
         if whole.is_some_and(|file| file.read_exact_at(buffer, offset).is_ok()) {
             return Ok(());
         }
@@ -61,13 +62,17 @@ impl Bucket {
         Ok(())
     }
 
+    pub(super) fn page_path(&self, digest: Digest, page: u64) -> PathBuf {
+        self.cache.path(format_args!("{digest}.{page}"))
+    }
+
     /// Fills the start of `buffer`, and returns how much.
     fn read_some(&self, digest: Digest, offset: u64, buffer: &mut [u8]) -> Result<usize, Failure> {
         let (page, within) = (offset / PAGE_BYTES, offset % PAGE_BYTES);
         let in_page = buffer.len().min((PAGE_BYTES - within) as usize);
         let wanted = (within + buffer.len() as u64).div_ceil(PAGE_BYTES);
         let mut read_copy = || {
-            let copy = Cache::open(&self.cache.page(digest, page));
+            let copy = Cache::open(&self.page_path(digest, page));
             copy.is_some_and(|file| file.read_exact_at(&mut buffer[..in_page], within).is_ok())
         };
         if read_copy() {
@@ -91,7 +96,7 @@ impl Bucket {
             if let Ok(mut file) = self.temporary()
                 && file.write_all(bytes).is_ok()
             {
-                self.cache.keep(file.path(), &self.cache.page(digest, page));
+                self.cache.keep(file.path(), &self.page_path(digest, page));
             }
         }
         Ok(filled)
@@ -109,9 +114,8 @@ impl Bucket {
             .arrived
             .wait_while(pages, |pages| pages.contains(&(digest, first)));
         let mut pages = free.unwrap_or_else(PoisonError::into_inner);
-        let is_had = |page: &u64| {
-            pages.contains(&(digest, *page)) || self.cache.page(digest, *page).exists()
-        };
+        let is_had =
+            |page: &u64| pages.contains(&(digest, *page)) || self.page_path(digest, *page).exists();
         // Reading far ahead in a small cache would push out what is about to be read.
         let most = MOST_PAGES_AT_ONCE
             .min(self.cache.bytes / PAGE_BYTES / 8)

@@ -52,7 +52,7 @@ fn copies_of_an_object_that_a_reader_complained_of_are_not_read_again() {
     fs::write(&damaged, b"millrice").unwrap();
     bucket
         .cache
-        .keep(damaged.path(), &bucket.cache.page(digest, 0));
+        .keep(damaged.path(), &bucket.page_path(digest, 0));
     let store = Store::Bucket(Arc::new(bucket));
     assert_eq!(store.read_range(digest, 0..8).unwrap(), b"millrice");
 

@@ -42,7 +42,7 @@ impl Writer {
         if wait(send())?.is_none() && wait(send())?.is_none() {
             return Err(Failure::error(format!("{url} was written but cannot be found")).into());
         }
-        bucket.cache.keep(file.path(), &bucket.cache.whole(digest));
+        bucket.cache.keep(file.path(), &bucket.cache.path(digest));
         Ok(digest)
     }
 }

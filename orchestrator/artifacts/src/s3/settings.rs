@@ -112,11 +112,7 @@ impl S3Settings {
                 .with_access_key_id("")
                 .with_secret_access_key("");
         }
-        #[expect(
-            deprecated,
-            reason = "its successor, aws-lc, adds minutes of C to every build"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::install_crypto();
         builder.build().map_err(describe)
     }
 

@@ -1,12 +1,11 @@
 use std::{collections::BTreeMap, fs};
 
 use anyhow::Result;
-use millrace_api::{Files, RunId, overwrites};
+use millrace_api::{Files, RunId};
 use millrace_artifacts::DataRoot;
 use millrace_contract::{Describer, Digest, StepKind};
-use millrace_pipeline::file::{
-    self, Compiled, Diagnostic, Environment, FindPlugin, is_plugin_path,
-};
+use millrace_files::overwrites;
+use millrace_pipeline::file::{Compiled, Diagnostic, Environment, FindPlugin, is_plugin_path};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
@@ -90,19 +89,20 @@ fn compile(
         run_id: RunId(uuid::Uuid::nil()),
         scheduled_for: jiff::Timestamp::now(),
     };
-    Ok(
-        file::compile(&file.source, &file.params, &environment).and_then(|compiled| {
+    Ok(file
+        .document
+        .compile(&file.params, &environment)
+        .and_then(|compiled| {
             let files = Files::Local {
                 base: file.base.display().to_string(),
             };
-            let overwrites = overwrites::check(&compiled.plan, &file.source, &files, Some(root));
+            let overwrites = overwrites::check(&compiled.plan, &files, Some(root));
             if overwrites.is_empty() {
                 Ok(compiled)
             } else {
-                Err(overwrites)
+                Err(file.document.diagnose(overwrites))
             }
-        }),
-    )
+        }))
 }
 
 /// Only a pushed plugin makes the check need a database or a server.

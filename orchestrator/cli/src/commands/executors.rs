@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use bytesize::ByteSize;
-use millrace_api::{Client, ExecutorId, ExecutorStatus, Relabel};
+use millrace_api::{ExecutorId, ExecutorStatus, Relabel};
+use millrace_client::Client;
 use millrace_pipeline::file::check_label;
 
 use crate::{

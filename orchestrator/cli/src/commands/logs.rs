@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use millrace_api::{Client, LogFilter, LogLine, Run, limits::MAX_PAGE};
+use millrace_api::{LogFilter, LogLine, Run, limits::MAX_PAGE};
+use millrace_client::Client;
 
 use crate::{
     output::{self, format, text},

@@ -103,7 +103,7 @@ impl UserCommand {
             "error,millrace=warn"
         });
         if let Some(service) = self.service() {
-            millrace_api::install_crypto();
+            millrace_artifacts::install_crypto();
             millrace_telemetry::start(service);
         }
         let runtime = tokio::runtime::Runtime::new()?;

@@ -1,8 +1,7 @@
 use anyhow::Result;
 use bytesize::ByteSize;
-use millrace_api::{
-    Attempt, AttemptFilter, Client, Run, Task, TaskFilter, Usage, limits::MAX_PAGE,
-};
+use millrace_api::{Attempt, AttemptFilter, Run, Task, TaskFilter, Usage, limits::MAX_PAGE};
+use millrace_client::Client;
 
 use crate::{
     output::{self, Format, format, ranks, summary, table::Table, text},

@@ -1,7 +1,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use millrace_api::{Client, Error, Run, Submission};
+use millrace_api::{Run, Submission};
+use millrace_client::{Client, Error};
 use uuid::Uuid;
 
 use crate::{

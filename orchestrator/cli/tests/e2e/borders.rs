@@ -111,11 +111,32 @@ fn the_rules_of_pipelines_and_of_the_engine_do_no_io() {
 }
 
 #[test]
+fn the_api_is_wire_types_alone() {
+    let io = ["reqwest", "tokio", "millrace-artifacts"];
+    Workspace::load().forbid("orchestrator/control/api", &io);
+}
+
+#[test]
+fn the_client_holds_no_terminal_and_no_server() {
+    let unwanted = ["clap", "console", "indicatif", "anyhow", "axum"];
+    Workspace::load().forbid("orchestrator/control/client", &unwanted);
+}
+
+#[test]
+fn the_sandbox_shares_the_disk_cache_but_knows_nothing_of_s3() {
+    let workspace = Workspace::load();
+    workspace.forbid("orchestrator/cache", &["millrace-", "tokio"]);
+    workspace.forbid("orchestrator/compute/sandbox", &["object_store"]);
+}
+
+#[test]
 fn only_the_server_reaches_the_database_and_only_its_launcher_a_cluster() {
     let workspace = Workspace::load();
     for folder in [
         "control/executor",
         "control/api",
+        "control/client",
+        "control/files",
         "control/kubernetes",
         "worker",
     ] {

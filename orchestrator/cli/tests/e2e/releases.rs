@@ -160,7 +160,7 @@ fn the_predict_route_gives_the_numbers_that_model_score_does() {
             .collect::<Vec<_>>()
     };
 
-    let client = millrace_api::Client::new(
+    let client = millrace_client::Client::new(
         millrace_api::Endpoint::parse(&server.url).unwrap(),
         Some(&server.token),
     )

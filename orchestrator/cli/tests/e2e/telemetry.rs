@@ -47,7 +47,7 @@ fn tree(spans: &[Span], parent: &str, depth: usize) -> String {
 }
 
 fn scrape(server: &Server) -> String {
-    millrace_api::install_crypto();
+    millrace_artifacts::install_crypto();
     let client = reqwest::blocking::Client::builder()
         .no_proxy()
         .build()

@@ -1,15 +1,14 @@
-//! The REST API's wire types and its client, shared by the server, executors, workers and the command line.
+//! The REST API's wire types, shared by the server and its clients. Nothing here does I/O.
 //!
 //! Programs rely on these shapes: a field may be added, but never removed or given another meaning.
+//! Their doc comments are the text of the OpenAPI document. Start at [`Submission`] and [`Run`].
 
-mod client;
-pub mod inputs;
+mod endpoint;
 pub mod limits;
-pub mod overwrites;
 mod params;
 mod types;
 
-pub use client::{Client, Endpoint, Error, ServerObjects, install_crypto};
+pub use endpoint::Endpoint;
 pub use millrace_engine::{
     Assignment, Event, EventKind, ExecutorSpec, FailureReport, Membership, Outcome, Pool, Report,
     RunState, StepState, Usage, trace::TraceParent,

@@ -21,8 +21,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use millrace_api::{Client, ExecutorId, ExecutorSpec, Join, Lease, Resources};
+use millrace_api::{ExecutorId, ExecutorSpec, Join, Lease, Resources};
 use millrace_artifacts::StoreAddress;
+use millrace_client::Client;
 use millrace_worker::{WorkerCommand, protocol::Site};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -68,7 +69,7 @@ pub struct Config {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the server refused this executor: {0}")]
-    Refused(#[from] millrace_api::Error),
+    Refused(#[from] millrace_client::Error),
     #[error(
         "this command was taken for dead, having been silent for too long, and its run has failed"
     )]

@@ -7,12 +7,13 @@ use std::{
 };
 
 use millrace_api::{
-    AttemptId, Client, ExecutorId, LogBatch, NewLogLine, Pace,
+    AttemptId, ExecutorId, LogBatch, NewLogLine, Pace,
     limits::{
         LOG_LINE_OVERHEAD, MAX_LOG_BYTES_PER_ATTEMPT, MAX_LOG_LINE_BYTES, MAX_PROFILE_BYTES,
         MAX_STACKS_BYTES,
     },
 };
+use millrace_client::Client;
 use millrace_contract::{Level, Progress};
 use tokio::sync::Notify;
 

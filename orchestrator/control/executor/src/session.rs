@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use millrace_api::{AttemptId, Error, ExecutorId, Orders, Outcome, Report, Sync};
+use millrace_api::{AttemptId, ExecutorId, Orders, Outcome, Report, Sync};
+use millrace_client::Error;
 use millrace_contract::{Failure, FailureKind};
 use millrace_worker::protocol::Site;
 use tokio::sync::mpsc;

@@ -10,7 +10,7 @@ use axum::{
     extract::FromRequestParts,
     http::{StatusCode, header, request::Parts},
 };
-use millrace_api::{AttemptId, Client, Role};
+use millrace_api::{ATTEMPT_TOKEN_PREFIX, AttemptId, Role};
 use millrace_db::Db;
 use millrace_engine::Launched;
 use millrace_pipeline::ids::ExecutorId;
@@ -160,12 +160,8 @@ impl FromRequestParts<App> for AttemptToken {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, ApiError> {
-        let id = bearer(parts).and_then(|token| {
-            token
-                .strip_prefix(Client::ATTEMPT_TOKEN_PREFIX)?
-                .parse()
-                .ok()
-        });
+        let id =
+            bearer(parts).and_then(|token| token.strip_prefix(ATTEMPT_TOKEN_PREFIX)?.parse().ok());
         id.map(Self)
             .ok_or_else(|| unauthorized("this needs the token of a running attempt"))
     }

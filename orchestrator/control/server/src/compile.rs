@@ -8,14 +8,15 @@ use std::{
 };
 
 use jiff::Timestamp;
-use millrace_api::{Submission, limits::MAX_UPLOADS, overwrites};
+use millrace_api::{Submission, limits::MAX_UPLOADS};
 use millrace_artifacts::is_s3;
 use millrace_contract::{Blobs, Digest, PluginInfo, StepKind};
 use millrace_db::Request;
 use millrace_engine::RunSpec;
+use millrace_files::overwrites;
 use millrace_pipeline::{
     cron::Schedule,
-    file::{self, Diagnostic, Environment, Severity},
+    file::{Diagnostic, Document, Environment, Severity},
     ids::{ExecutorId, RunId},
     plan::{Files, Plan, paths_in},
 };
@@ -144,7 +145,8 @@ impl Draft {
             run_id: id,
             scheduled_for,
         };
-        let compiled = file::compile(&self.request.source, &self.request.params, &environment);
+        let document = Document::parse(&self.request.source);
+        let compiled = document.compile(&self.request.params, &environment);
         if let Some(outage) = outage.take() {
             return Err(outage);
         }
@@ -152,12 +154,8 @@ impl Draft {
         let mut refusals = self.refusals(app, &compiled.plan);
         if refusals.is_empty() {
             let root = app.root_of(&self.files);
-            refusals = overwrites::check(
-                &compiled.plan,
-                &self.request.source,
-                &self.files,
-                root.as_ref(),
-            );
+            let problems = overwrites::check(&compiled.plan, &self.files, root.as_ref());
+            refusals = document.diagnose(problems);
         }
         if !refusals.is_empty() {
             return Err(ApiError::invalid_pipeline(refusals));

@@ -2,16 +2,14 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use millrace_api::{
-    Assignment, Forecast, Foreseen, RunFilter, StepForecast,
-    inputs::{self, Places, Surroundings},
-};
+use millrace_api::{Assignment, Forecast, Foreseen, RunFilter, StepForecast};
 use millrace_artifacts::{Allowance, S3Files};
 use millrace_contract::{Digest, Failure, Output};
 use millrace_engine::{
     Engine, Executor, ExecutorSpec, Outcome, Question, Report, Run, RunSpec, StepState, TaskAt,
     TaskRef, TaskState,
 };
+use millrace_files::inputs::{self, Places, Surroundings};
 use millrace_pipeline::{
     ids::{AttemptId, ExecutorId},
     plan::{CacheMode, Files, Plan, Resources, Step, StepIndex},

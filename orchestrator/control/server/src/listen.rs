@@ -98,7 +98,7 @@ fn acceptor(tls: &Tls) -> Result<TlsAcceptor, StartError> {
     let chain = CertificateDer::pem_file_iter(&tls.certificate).and_then(Iterator::collect);
     let chain = chain.map_err(|error| unusable(&tls.certificate, &error))?;
     let key = PrivateKeyDer::from_pem_file(&tls.key).map_err(|error| unusable(&tls.key, &error))?;
-    let config = rustls::ServerConfig::builder_with_provider(millrace_api::install_crypto())
+    let config = rustls::ServerConfig::builder_with_provider(millrace_artifacts::install_crypto())
         .with_safe_default_protocol_versions()
         .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
     Ok(Arc::new(config.map_err(|error| unusable(&tls.certificate, &error))?).into())

@@ -30,7 +30,7 @@ impl Server {
 
 impl Api {
     pub(crate) fn new(url: &str, token: &str) -> Self {
-        millrace_api::install_crypto();
+        millrace_artifacts::install_crypto();
         let client = Client::builder()
             .no_proxy()
             .tls_certs_only([])

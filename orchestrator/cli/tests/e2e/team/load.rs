@@ -2,8 +2,9 @@
 
 use futures_util::future::join_all;
 use millrace_api::{
-    Client, Endpoint, ExecutorId, ExecutorSpec, Join, Outcome, Report, Resources, Submission, Sync,
+    Endpoint, ExecutorId, ExecutorSpec, Join, Outcome, Report, Resources, Submission, Sync,
 };
+use millrace_client::Client;
 use tokio_util::sync::CancellationToken;
 
 use crate::support::{PATIENCE, Team, wait_until};

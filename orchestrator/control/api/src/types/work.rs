@@ -8,6 +8,9 @@ use millrace_pipeline::ids::{AttemptId, ExecutorId, StoreId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+/// An attempt's token is this, followed by its id.
+pub const ATTEMPT_TOKEN_PREFIX: &str = "attempt_";
+
 /// Asks for a lease. The executor picks its id, so that the request is safe to repeat.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Join {

@@ -64,7 +64,7 @@ impl Tls {
 
         let revocations = setting(url, "sslcrl").or_else(|| default_file("root.crl"));
         let verifier = Verifier::new(&roots, revocations, checks_name)?;
-        let config = ClientConfig::builder_with_provider(millrace_api::install_crypto())
+        let config = ClientConfig::builder_with_provider(millrace_artifacts::install_crypto())
             .with_safe_default_protocol_versions()
             .map_err(|error| unusable("TLS", error))?
             .dangerous()
@@ -195,7 +195,7 @@ impl Verifier {
             .unwrap_or_default();
         let chains = WebPkiServerVerifier::builder_with_provider(
             store.into(),
-            millrace_api::install_crypto(),
+            millrace_artifacts::install_crypto(),
         )
         .with_crls(revocations)
         .build()

@@ -4,7 +4,7 @@ use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{limits::MAX_DIAGNOSTICS, node::find, yaml};
+use super::limits::MAX_DIAGNOSTICS;
 
 /// A longer line, as in minified JSON, is located but not quoted.
 const LONGEST_QUOTED_LINE: usize = 4096;
@@ -39,35 +39,6 @@ pub struct StepProblem<'a> {
     pub help: &'static str,
 }
 
-impl Diagnostic {
-    /// Errors, each at its step's name in `source`.
-    pub fn of_steps(source: &str, problems: Vec<StepProblem<'_>>) -> Vec<Self> {
-        if problems.is_empty() {
-            return Vec::new();
-        }
-        let root = yaml::parse(source, &mut Report::default());
-        let steps = root
-            .as_ref()
-            .and_then(|root| root.get("steps"))
-            .map_or(&[][..], |steps| steps.entries());
-        let mut report = Report::default();
-        for StepProblem {
-            step,
-            message,
-            help,
-        } in problems
-        {
-            let entry = (report.errors() < MAX_DIAGNOSTICS)
-                .then(|| find(steps, step))
-                .flatten();
-            report
-                .error(entry.map_or(Place::START, |entry| entry.place), message)
-                .help(help);
-        }
-        report.finish()
-    }
-}
-
 /// A stretch of one line of the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Place {
@@ -85,7 +56,7 @@ impl Place {
 }
 
 /// Collects problems, so that a file's are all reported at once.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Report {
     diagnostics: Vec<Diagnostic>,
     errors: usize,

@@ -7,6 +7,7 @@
 mod assemble;
 mod choosing;
 mod diagnostic;
+mod document;
 mod draft;
 mod flow;
 mod grants;
@@ -39,6 +40,7 @@ use serde_json::Value;
 pub(crate) use self::diagnostic::suggestion;
 pub use self::{
     diagnostic::{Diagnostic, Severity, StepProblem, render},
+    document::Document,
     header::UNNAMED,
     kinds::is_plugin_path,
     limits::MAX_SOURCE_BYTES,
@@ -76,25 +78,6 @@ pub struct Compiled {
     pub plan: Plan,
     pub schedule: Option<Schedule>,
     pub warnings: Vec<Diagnostic>,
-}
-
-/// Checks a pipeline and fills in its parameters. Time and memory grow in line with the file.
-pub fn compile(
-    source: &str,
-    params: &Options,
-    env: &Environment<'_>,
-) -> Result<Compiled, Vec<Diagnostic>> {
-    let mut report = Report::default();
-    let compiled = yaml::parse(source, &mut report)
-        .and_then(|root| compile_tree(&root, params, env, &mut report));
-    match compiled {
-        Some((plan, schedule)) if report.errors() == 0 => Ok(Compiled {
-            plan,
-            schedule,
-            warnings: report.finish(),
-        }),
-        _ => Err(report.finish()),
-    }
 }
 
 fn compile_tree(

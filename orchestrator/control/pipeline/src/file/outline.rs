@@ -7,14 +7,15 @@ use serde_json::Value;
 
 use super::{
     diagnostic::{Place, Report},
+    document::Document,
     kinds::{is_plugin, is_plugin_path},
     node::{Content, Entry, Node},
     substitute::{Substitution, Syntax, starts_with_param},
-    typed, yaml,
+    typed,
 };
 
 /// A file's parameters and the places that hold paths. Whatever is wrong with the file is passed over here,
-/// for [`compile`](super::compile) to report.
+/// for [`Document::compile`] to report.
 #[derive(Default)]
 pub struct Outline {
     defaults: BTreeMap<String, Node>,
@@ -38,13 +39,12 @@ pub struct Mentions {
 
 impl Outline {
     pub fn of(source: &str, catalog: &dyn Catalog) -> Self {
-        let root = yaml::parse(source, &mut Report::default());
-        let section = |key| {
-            root.as_ref()
-                .and_then(|root| root.get(key))
-                .map_or(&[][..], Node::entries)
-        };
-        let defaults = section("params")
+        Self::of_document(&Document::parse(source), catalog)
+    }
+
+    pub fn of_document(document: &Document, catalog: &dyn Catalog) -> Self {
+        let defaults = document
+            .section("params")
             .iter()
             .map(|entry| (entry.key.to_string(), entry.value.clone()))
             .collect();
@@ -53,7 +53,7 @@ impl Outline {
             ..Self::default()
         };
         let mut substitution = Substitution::new(outline.defaults.clone());
-        for Entry { value: step, .. } in section("steps") {
+        for Entry { value: step, .. } in document.section("steps") {
             let Some(uses) = step.get("uses") else {
                 continue;
             };

@@ -22,7 +22,7 @@ pub(super) async fn tick(app: App) -> Result<(), ApiError> {
     if deliveries.is_empty() {
         return Ok(());
     }
-    millrace_api::install_crypto();
+    millrace_artifacts::install_crypto();
     // A redirect could lead to a host that is not allowed.
     let client = reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())

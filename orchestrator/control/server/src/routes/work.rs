@@ -9,10 +9,10 @@ use axum::{
 };
 use millrace_api::{
     CacheLookup, CheckpointLookup, CheckpointPointer, DataPath, Fingerprint, RankAddress, RollCall,
-    inputs, overwrites,
 };
 use millrace_artifacts::{Allowance, DataRoot, replace_file};
 use millrace_contract::{Digest, Failure};
+use millrace_files::{inputs, overwrites};
 
 use super::prelude::*;
 use crate::{

@@ -163,7 +163,7 @@ fn compile_with(source: &str, params: Value) -> Result<Compiled, Vec<Diagnostic>
         run_id: RunId(uuid::Uuid::from_u128(7)),
         scheduled_for: "2027-01-02T03:04:05.678Z".parse().unwrap(),
     };
-    compile(source, params.as_object().unwrap(), &environment)
+    Document::parse(source).compile(params.as_object().unwrap(), &environment)
 }
 
 #[track_caller]

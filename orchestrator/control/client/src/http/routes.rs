@@ -3,27 +3,19 @@
 use std::time::Duration;
 
 use millrace_contract::{Digest, Output};
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 
-use super::{Client, Error};
-use crate::*;
+use super::{Client, Error, REQUEST_TIMEOUT};
+use millrace_api::*;
 
 impl Client {
     pub async fn identity(&self) -> Result<Identity, Error> {
         self.get(&["me"], &()).await
     }
 
-    /// Safe to repeat with the same `idempotency_key`. An invalid pipeline is a 422 with diagnostics.
-    pub async fn submit(
-        &self,
-        submission: &Submission,
-        idempotency_key: &str,
-    ) -> Result<Run, Error> {
-        let fill = |request: reqwest::RequestBuilder| {
-            request
-                .header("Idempotency-Key", idempotency_key)
-                .json(submission)
-        };
+    /// Safe to repeat with the same idempotency `key`. An invalid pipeline is a 422 with diagnostics.
+    pub async fn submit(&self, submission: &Submission, key: &str) -> Result<Run, Error> {
+        let fill = |post: RequestBuilder| post.header("Idempotency-Key", key).json(submission);
         self.call(Method::POST, &["runs"], fill).await
     }
 
@@ -47,13 +39,8 @@ impl Client {
 
     /// The run as soon as it has ended, or as it is after `longest`.
     pub async fn wait(&self, run: &str, longest: Duration) -> Result<Run, Error> {
-        self.get(
-            &["runs", run],
-            &Wait {
-                wait_ms: longest.as_millis().try_into().ok(),
-            },
-        )
-        .await
+        let wait_ms = longest.as_millis().try_into().ok();
+        self.get(&["runs", run], &Wait { wait_ms }).await
     }
 
     pub async fn source(&self, run: &str) -> Result<RunSource, Error> {
@@ -61,8 +48,7 @@ impl Client {
     }
 
     pub async fn cancel(&self, run: &str) -> Result<Run, Error> {
-        self.call(Method::POST, &["runs", run, "cancel"], |request| request)
-            .await
+        self.post_empty(&["runs", run, "cancel"]).await
     }
 
     /// Without `from`, `params` or `uploads`, reopens the same run. With any of them, starts a new one.
@@ -91,6 +77,24 @@ impl Client {
         self.get(&["runs", run, "logs"], filter).await
     }
 
+    pub async fn profile(&self, run: &str, query: &ProfileQuery) -> Result<String, Error> {
+        let fill = |get: RequestBuilder| get.query(query).timeout(REQUEST_TIMEOUT);
+        let path = ["runs", run, "profile"];
+        let text = self.send(Method::GET, &path, fill).await?.text().await;
+        text.map_err(|error| self.unreachable(&error))
+    }
+
+    /// Fails with 409 if the step is not running.
+    pub async fn stacks(
+        &self,
+        run: &str,
+        step: &str,
+        query: &StackQuery,
+    ) -> Result<Vec<StackDump>, Error> {
+        let path = ["runs", run, "steps", step, "stacks"];
+        self.get(&path, query).await
+    }
+
     pub async fn executors(&self) -> Result<Vec<ExecutorStatus>, Error> {
         self.get(&["executors"], &()).await
     }
@@ -102,22 +106,14 @@ impl Client {
 
     pub async fn cordon(&self, id: ExecutorId, cordoned: bool) -> Result<ExecutorStatus, Error> {
         let action = if cordoned { "cordon" } else { "uncordon" };
-        self.call(
-            Method::POST,
-            &["executors", &id.to_string(), action],
-            |request| request,
-        )
-        .await
+        let path = ["executors", &id.to_string(), action];
+        self.post_empty(&path).await
     }
 
     /// Cordons an executor and has its tasks move. It does not wait for them to.
     pub async fn drain(&self, id: ExecutorId) -> Result<ExecutorStatus, Error> {
-        self.call(
-            Method::POST,
-            &["executors", &id.to_string(), "drain"],
-            |request| request,
-        )
-        .await
+        let path = ["executors", &id.to_string(), "drain"];
+        self.post_empty(&path).await
     }
 
     pub async fn pools(&self) -> Result<Vec<Pool>, Error> {
@@ -125,15 +121,11 @@ impl Client {
     }
 
     pub async fn set_pool(&self, name: &str, limit: u32) -> Result<(), Error> {
-        self.call(Method::PUT, &["pools", name], |request| {
-            request.json(&PoolLimit { limit })
-        })
-        .await
+        self.put(&["pools", name], &PoolLimit { limit }).await
     }
 
     pub async fn remove_pool(&self, name: &str) -> Result<(), Error> {
-        self.call(Method::DELETE, &["pools", name], |request| request)
-            .await
+        self.delete(&["pools", name]).await
     }
 
     pub async fn models(&self) -> Result<Vec<Model>, Error> {
@@ -156,22 +148,14 @@ impl Client {
         version: i32,
         alias: &str,
     ) -> Result<ModelVersion, Error> {
-        self.call(
-            Method::PUT,
-            &["models", name, "aliases", alias],
-            |request| request.json(&Promotion { version }),
-        )
-        .await
+        let path = ["models", name, "aliases", alias];
+        self.put(&path, &Promotion { version }).await
     }
 
     /// Points the alias back at the version that it had before.
     pub async fn roll_back(&self, name: &str, alias: &str) -> Result<ModelVersion, Error> {
-        self.call(
-            Method::POST,
-            &["models", name, "aliases", alias, "rollback"],
-            |request| request,
-        )
-        .await
+        let path = ["models", name, "aliases", alias, "rollback"];
+        self.post_empty(&path).await
     }
 
     pub async fn predict(
@@ -207,12 +191,8 @@ impl Client {
     }
 
     pub async fn set_paused(&self, name: &str, paused: bool) -> Result<Pipeline, Error> {
-        self.call(
-            Method::POST,
-            &["pipelines", name, if paused { "pause" } else { "resume" }],
-            |request| request,
-        )
-        .await
+        let action = if paused { "pause" } else { "resume" };
+        self.post_empty(&["pipelines", name, action]).await
     }
 
     pub async fn start_pipeline(&self, name: &str, start: &StartPipeline) -> Result<Run, Error> {
@@ -232,8 +212,7 @@ impl Client {
     }
 
     pub async fn revoke_token(&self, name: &str) -> Result<(), Error> {
-        self.call(Method::DELETE, &["tokens", name], |request| request)
-            .await
+        self.delete(&["tokens", name]).await
     }
 
     pub async fn collect_garbage(&self, collect: &Collect) -> Result<Collected, Error> {
@@ -241,7 +220,6 @@ impl Client {
     }
 
     pub async fn forget_claim(&self, id: &str) -> Result<(), Error> {
-        self.call(Method::DELETE, &["gc", "claims", id], |request| request)
-            .await
+        self.delete(&["gc", "claims", id]).await
     }
 }

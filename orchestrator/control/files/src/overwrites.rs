@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use millrace_artifacts::{DataRoot, Footprints, Purpose, is_s3, location};
 use millrace_pipeline::{
-    file::{Diagnostic, StepProblem},
+    file::StepProblem,
     plan::{AxisValues, EdgeKind, Files, Plan, Step, StepIndex},
 };
 
@@ -15,7 +15,7 @@ use millrace_contract::Failure;
 use crate::inputs::purpose;
 
 /// `root` is where the run's paths lead. Blocks.
-pub fn check(plan: &Plan, source: &str, files: &Files, root: Option<&DataRoot>) -> Vec<Diagnostic> {
+pub fn check<'a>(plan: &'a Plan, files: &Files, root: Option<&DataRoot>) -> Vec<StepProblem<'a>> {
     let writes: Vec<(StepIndex, &str)> = (plan.steps.iter().enumerate())
         .flat_map(|(index, step)| step.listed_writes().map(move |path| (index, path)))
         .collect();
@@ -33,7 +33,7 @@ pub fn check(plan: &Plan, source: &str, files: &Files, root: Option<&DataRoot>) 
     let mut problems = replaced_inputs(plan, &in_place, files, root);
     problems.extend(repeated_steps(plan));
     problems.extend(shared_paths(plan, &writes, root.filter(|_| !downloads)));
-    Diagnostic::of_steps(source, problems)
+    problems
 }
 
 /// Refuses a write to `path` if one of an attempt's `spared` paths takes it. Blocks.

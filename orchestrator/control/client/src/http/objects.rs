@@ -15,7 +15,7 @@ use tokio::runtime::Handle;
 use tokio_util::io::ReaderStream;
 
 use super::{Client, Error};
-use crate::Fingerprint;
+use millrace_api::Fingerprint;
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -26,21 +26,15 @@ impl Client {
     /// Puts a file in the server's store, unless its content is there already.
     pub async fn upload(&self, path: &Path) -> Result<Digest, Error> {
         let owned = path.to_owned();
-        let hashed = tokio::task::spawn_blocking(move || hash_file(&owned))
-            .await
-            .map_err(io::Error::other)
-            .flatten();
+        let hashed = tokio::task::spawn_blocking(move || hash_file(&owned)).await;
+        let hashed = hashed.map_err(io::Error::other).flatten();
         let digest = hashed.map_err(|error| file_error(path, &error))?;
         let route = ["artifacts", &digest.to_string()];
-        match self
-            .send(Method::HEAD, &route, |request| {
-                request.timeout(STALL_TIMEOUT)
-            })
-            .await
-        {
-            Ok(_) => Ok(digest),
-            Err(_) => self.put_file(&route, &(), path).await.map(|()| digest),
+        let probe = self.send(Method::HEAD, &route, |head| head.timeout(STALL_TIMEOUT));
+        if probe.await.is_err() {
+            self.put_file(&route, &(), path).await?;
         }
+        Ok(digest)
     }
 
     pub(super) async fn put_file(
@@ -49,25 +43,17 @@ impl Client {
         query: &impl Serialize,
         path: &Path,
     ) -> Result<(), Error> {
-        let length = std::fs::metadata(path)
-            .map_err(|error| file_error(path, &error))?
-            .len();
-        let body = || {
-            let opened = stream::once(tokio::fs::File::open(path.to_owned()));
-            Body::wrap_stream(
-                opened
-                    .map_ok(|file| ReaderStream::with_capacity(file, CHUNK_BYTES))
-                    .try_flatten(),
-            )
-        };
-        let fill = |request: reqwest::RequestBuilder| {
-            request
-                .query(query)
+        let metadata = std::fs::metadata(path).map_err(|error| file_error(path, &error))?;
+        let sent = self.send(Method::PUT, route, |put| {
+            let chunks = stream::once(tokio::fs::File::open(path.to_owned()))
+                .map_ok(|file| ReaderStream::with_capacity(file, CHUNK_BYTES))
+                .try_flatten();
+            put.query(query)
                 .header("Content-Type", "application/octet-stream")
-                .header("Content-Length", length)
-                .body(body())
-        };
-        self.send(Method::PUT, route, fill).await.map(drop)
+                .header("Content-Length", metadata.len())
+                .body(Body::wrap_stream(chunks))
+        });
+        sent.await.map(drop)
     }
 
     pub(super) async fn copy_body(
@@ -75,21 +61,17 @@ impl Client {
         mut response: Response,
         to: &mut (dyn Write + Send),
     ) -> Result<(), Error> {
-        let server = response.url().origin().ascii_serialization();
-        loop {
-            let stalled = |_| Error::Unreachable {
-                server: server.clone(),
-                cause: "the download stalled".to_owned(),
-            };
-            let chunk = tokio::time::timeout(STALL_TIMEOUT, response.chunk())
-                .await
-                .map_err(stalled)?;
+        while let Ok(chunk) = tokio::time::timeout(STALL_TIMEOUT, response.chunk()).await {
             let Some(chunk) = chunk.map_err(|error| self.unreachable(&error))? else {
                 return Ok(());
             };
             to.write_all(&chunk)
                 .map_err(|error| Error::Other(format!("could not save a download: {error}")))?;
         }
+        Err(Error::Unreachable {
+            server: response.url().origin().ascii_serialization(),
+            cause: "the download stalled".to_owned(),
+        })
     }
 }
 
@@ -143,16 +125,12 @@ impl Remote for ServerObjects {
     fn fetch(&self, digest: Digest, to: &mut (dyn Write + Send)) -> Result<(), RemoteError> {
         let name = digest.to_string();
         let route = [self.route, &[name.as_str()]].concat();
-        let download = async {
-            let response = self
-                .client
-                .send(Method::GET, &route, |request| request.query(&self.query))
-                .await?;
-            self.client.copy_body(response, to).await
-        };
-        self.runtime
-            .block_on(download)
-            .map_err(|error| Self::failure(digest, error))
+        let download = self.runtime.block_on(async {
+            let client = &self.client;
+            let request = client.send(Method::GET, &route, |get| get.query(&self.query));
+            client.copy_body(request.await?, to).await
+        });
+        download.map_err(|error| Self::failure(digest, error))
     }
 
     fn push(&self, digest: Digest, from: &Path) -> Result<(), RemoteError> {

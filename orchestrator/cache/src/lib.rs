@@ -1,9 +1,11 @@
-//! Copies of a bucket's objects on this machine, whole or a page at a time, within a bound.
+//! A bounded folder of files that can be had again: copies of objects in S3, and compiled plugins.
 //!
-//! Any number of processes may share the folder. Each adds under one lock and makes room first, so the bound holds
-//! at every instant. A copy may go at any time, and nothing depends on its staying.
+//! Any number of processes may share the folder. Each adds under one lock and makes room first, so
+//! the bound holds at every instant. A copy may go at any time, so nothing may depend on its
+//! staying. Its bytes are not checked here: that is for whoever knows what they should be.
 
 use std::{
+    fmt::Display,
     fs::{self, File},
     io,
     os::unix::fs::FileExt,
@@ -11,7 +13,6 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use millrace_contract::Digest;
 use serde::{Deserialize, Serialize};
 
 /// A scratch file that has not changed for this long was left by a process that died.
@@ -20,41 +21,44 @@ const ABANDONED: Duration = Duration::from_secs(24 * 3600);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cache {
     pub folder: PathBuf,
+    /// The bound on all the copies together.
     pub bytes: u64,
 }
 
 impl Cache {
-    pub(super) fn whole(&self, digest: Digest) -> PathBuf {
-        self.copies().join(digest.to_string())
+    /// Where the copy with this name is, or would be.
+    pub fn path(&self, name: impl Display) -> PathBuf {
+        self.copies().join(name.to_string())
     }
 
-    pub(super) fn page(&self, digest: Digest, page: u64) -> PathBuf {
-        self.copies().join(format!("{digest}.{page}"))
-    }
-
-    /// For a process that has no scratch folder of its own.
-    pub(super) fn scratch(&self) -> PathBuf {
-        self.folder.join("scratch")
-    }
-
-    fn copies(&self) -> PathBuf {
+    pub fn copies(&self) -> PathBuf {
         self.folder.join("copies")
     }
 
+    /// For a process that has no scratch folder of its own. What is abandoned there is removed.
+    pub fn scratch(&self) -> PathBuf {
+        self.folder.join("scratch")
+    }
+
     /// Opens a copy, and marks it as used.
-    pub(super) fn open(copy: &Path) -> Option<File> {
+    pub fn open(copy: &Path) -> Option<File> {
         let file = File::open(copy).ok()?;
         let _ = file.set_modified(SystemTime::now());
         Some(file)
     }
 
-    /// Links `file` in as `copy`, unless it would push out most of the rest or the disk refuses.
-    pub(super) fn keep(&self, file: &Path, copy: &Path) {
-        let _ = self.try_keep(file, copy);
+    /// Links `file` in as `copy`, unless it is too large or the disk refuses.
+    pub fn keep(&self, file: &Path, copy: &Path) {
+        if let Ok(metadata) = fs::metadata(file) {
+            let _ = self.add(metadata.len(), || {
+                let _ = fs::remove_file(copy);
+                fs::hard_link(file, copy)
+            });
+        }
     }
 
-    fn try_keep(&self, file: &Path, copy: &Path) -> io::Result<()> {
-        let bytes = fs::metadata(file)?.len();
+    /// Makes room for a copy and has `place` put it there, unless it would push out most others.
+    pub fn add(&self, bytes: u64, place: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
         if bytes > self.bytes / 2 {
             return Ok(());
         }
@@ -68,17 +72,22 @@ impl Cache {
         tally.lock()?;
         // The tally may be too high, which only brings the next count forward, but never too low.
         let mut noted = [0; 8];
-        let noted = tally
-            .read_exact_at(&mut noted, 0)
-            .ok()
-            .map(|()| u64::from_le_bytes(noted));
-        let used = match noted {
-            Some(used) if used <= self.bytes - bytes => used,
-            _ => self.trim(self.bytes - bytes.max(self.bytes / 8))?,
-        };
+        let is_noted = tally.read_exact_at(&mut noted, 0).is_ok();
+        let mut used = u64::from_le_bytes(noted);
+        if !is_noted || used > self.bytes - bytes {
+            used = self.trim(self.bytes - bytes.max(self.bytes / 8))?;
+        }
         tally.write_all_at(&(used + bytes).to_le_bytes(), 0)?;
-        let _ = fs::remove_file(copy);
-        fs::hard_link(file, copy)
+        place()
+    }
+
+    /// Removes the copies whose names start with `prefix`.
+    pub fn forget(&self, prefix: &str) {
+        for entry in fs::read_dir(self.copies()).into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(prefix) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
     }
 
     /// Removes the least recently used beyond `kept` bytes, and returns how many are left.
@@ -102,29 +111,16 @@ impl Cache {
         }
         Ok(used)
     }
-
-    /// Removes all copies of an object.
-    pub(super) fn forget(&self, digest: Digest) {
-        let name = digest.to_string();
-        for entry in fs::read_dir(self.copies()).into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(&name) {
-                let _ = fs::remove_file(entry.path());
-            }
-        }
-    }
 }
 
+/// Each file's last use, size and path.
 fn entries(folder: &Path) -> Vec<(SystemTime, u64, PathBuf)> {
-    let describe = |entry: fs::DirEntry| {
+    let listing = fs::read_dir(folder).into_iter().flatten().flatten();
+    let files = listing.filter_map(|entry| {
         let metadata = entry.metadata().ok()?;
         Some((metadata.modified().ok()?, metadata.len(), entry.path()))
-    };
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(describe)
-        .collect()
+    });
+    files.collect()
 }
 
 #[cfg(test)]
@@ -134,7 +130,7 @@ mod tests {
     fn add(cache: &Cache, name: u64, bytes: usize) -> PathBuf {
         let file = tempfile::NamedTempFile::new_in(&cache.folder).unwrap();
         fs::write(&file, vec![0; bytes]).unwrap();
-        let copy = cache.page(Digest::of(b""), name);
+        let copy = cache.path(name);
         cache.keep(file.path(), &copy);
         copy
     }
