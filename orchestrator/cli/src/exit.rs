@@ -1,9 +1,10 @@
 //! Exit codes. Scripts rely on them.
 
-use std::{fmt, io, process::ExitCode};
+use std::{io, process::ExitCode};
 
 use console::style;
 use millrace_api::RunState;
+use millrace_client::SubmitError;
 use millrace_contract::{Failure, FailureKind};
 use millrace_server::StartError;
 
@@ -16,14 +17,17 @@ const CANCELLED: u8 = 130;
 const PIPE_CLOSED: u8 = 141;
 
 /// Ends the command with a code, when all that there is to say has been said.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("exit status {0}")]
 pub(crate) struct Exit(u8);
 
 /// The command was called wrongly, or on something that is not valid.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub(crate) struct Invalid(pub String);
 
 impl Exit {
+    pub(crate) const FAILED: Self = Self(FAILED);
     pub(crate) const INVALID: Self = Self(INVALID);
     pub(crate) const CANCELLED: Self = Self(CANCELLED);
 
@@ -42,45 +46,29 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     if let Some(Exit(code)) = error.downcast_ref() {
         return ExitCode::from(*code);
     }
-    if error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    {
+    if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
         return ExitCode::from(PIPE_CLOSED);
     }
-    note(format!(
-        "{}: {}",
-        style("error").for_stderr().red().bold(),
-        block(&format!("{error:#}"))
-    ));
-    let status = error
-        .downcast_ref::<millrace_client::Error>()
-        .and_then(millrace_client::Error::status);
-    if status == Some(401) {
+    let label = style("error").for_stderr().red().bold();
+    note(format!("{label}: {}", block(&format!("{error:#}"))));
+    if http_status(error) == Some(401) {
         note("help: set MILLRACE_TOKEN to a token from `millrace token create`");
     }
-    let bad_input = error
-        .downcast_ref::<Failure>()
-        .is_some_and(|failure| failure.kind == FailureKind::BadInput);
-    let bad_settings = matches!(error.downcast_ref(), Some(StartError::Settings(_)));
-    let invalid = error.is::<Invalid>()
-        || bad_input
-        || bad_settings
-        || matches!(status, Some(400 | 404 | 413 | 422));
-    ExitCode::from(if invalid { INVALID } else { FAILED })
+    ExitCode::from(if is_invalid(error) { INVALID } else { FAILED })
 }
 
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "exit status {}", self.0)
+fn http_status(error: &anyhow::Error) -> Option<u16> {
+    match error.downcast_ref() {
+        Some(SubmitError::Request(request)) => request.status(),
+        _ => error.downcast_ref::<millrace_client::Error>()?.status(),
     }
 }
 
-impl fmt::Display for Invalid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
+fn is_invalid(error: &anyhow::Error) -> bool {
+    let failure = error.downcast_ref::<Failure>();
+    error.is::<Invalid>()
+        || error.downcast_ref().is_some_and(SubmitError::is_bad_input)
+        || failure.is_some_and(|failure| failure.kind == FailureKind::BadInput)
+        || matches!(error.downcast_ref(), Some(StartError::Settings(_)))
+        || matches!(http_status(error), Some(400 | 404 | 413 | 422))
 }
-
-impl std::error::Error for Exit {}
-impl std::error::Error for Invalid {}

@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    os::unix::process::CommandExt,
     path::{self, Path, PathBuf},
     process::Command,
     sync::{Arc, OnceLock},
@@ -32,38 +33,8 @@ pub(crate) struct Home {
 impl Home {
     /// Creates nothing.
     pub(crate) fn locate() -> Result<Self> {
-        let folder = |name| {
-            env::var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
-        let data =
-            || folder("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")));
-        let root = folder("MILLRACE_HOME").or_else(|| Some(data()?.join("millrace")));
-        let root = path::absolute(root.context("there is no home folder; set MILLRACE_HOME")?)?;
-        let store = folder("MILLRACE_STORE").unwrap_or_else(|| root.join("store"));
-        let text = store.to_string_lossy();
-        let store = if is_s3(&text) {
-            let url = text
-                .parse()
-                .map_err(|why| Invalid(format!("MILLRACE_STORE: {why}")))?;
-            let cache = Cache {
-                folder: root.join("work/reader-cache"),
-                bytes: READER_CACHE.as_u64(),
-            };
-            StoreAddress::Bucket {
-                url,
-                settings: S3Settings::from_variables(variable),
-                cache,
-                id: None,
-            }
-        } else {
-            ensure!(
-                !text.contains("://"),
-                Invalid("MILLRACE_STORE must be a folder or s3://BUCKET/PREFIX".to_owned())
-            );
-            StoreAddress::Folder(path::absolute(store)?)
-        };
+        let root = path::absolute(root().context("there is no home folder; set MILLRACE_HOME")?)?;
+        let store = store_address(&root)?;
         Ok(Self {
             root,
             store,
@@ -108,10 +79,8 @@ impl Home {
     pub(crate) fn storage(&self, cache_bytes: u64) -> Storage {
         let mut store = self.store.clone();
         if let StoreAddress::Bucket { cache, .. } = &mut store {
-            *cache = Cache {
-                folder: self.work().join("cache"),
-                bytes: cache_bytes,
-            };
+            cache.folder = self.work().join("cache");
+            cache.bytes = cache_bytes;
         }
         Storage {
             store,
@@ -143,11 +112,46 @@ impl Home {
 
     pub(crate) fn keeper(&self) -> Command {
         let mut command = Command::new(THIS_PROGRAM);
-        std::os::unix::process::CommandExt::arg0(&mut command, "millrace")
+        command
+            .arg0("millrace")
             .arg("keep-postgres")
             .arg(&self.root);
         command
     }
+}
+
+fn root() -> Option<PathBuf> {
+    if let Some(root) = path_variable("MILLRACE_HOME") {
+        return Some(root);
+    }
+    let data = path_variable("XDG_DATA_HOME");
+    let data = data.or_else(|| Some(env::home_dir()?.join(".local/share")))?;
+    Some(data.join("millrace"))
+}
+
+fn store_address(root: &Path) -> Result<StoreAddress> {
+    let store = path_variable("MILLRACE_STORE").unwrap_or_else(|| root.join("store"));
+    let text = store.to_string_lossy();
+    if !is_s3(&text) {
+        let advice = "MILLRACE_STORE must be a folder or s3://BUCKET/PREFIX";
+        ensure!(!text.contains("://"), Invalid(advice.to_owned()));
+        return Ok(StoreAddress::Folder(path::absolute(store)?));
+    }
+    let url = text.parse();
+    Ok(StoreAddress::Bucket {
+        url: url.map_err(|why| Invalid(format!("MILLRACE_STORE: {why}")))?,
+        settings: S3Settings::from_variables(variable),
+        cache: Cache {
+            folder: root.join("work/reader-cache"),
+            bytes: READER_CACHE.as_u64(),
+        },
+        id: None,
+    })
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    let value = env::var_os(name).filter(|value| !value.is_empty());
+    value.map(PathBuf::from)
 }
 
 /// A variable that is empty counts as unset.

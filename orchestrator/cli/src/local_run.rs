@@ -1,12 +1,12 @@
 //! A run that this command owns: its own executor does the work, and the run ends with the command.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use millrace_api::{ExecutorId, Run};
 use millrace_executor::Executor;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    follow::{Display, follow},
+    follow::{Display, Left},
     machine::Capacity,
     session::Session,
     signals::Interrupts,
@@ -18,11 +18,9 @@ pub(crate) async fn own(
     capacity: &Capacity,
     display: &Display,
     start: impl AsyncFnOnce(ExecutorId) -> Result<Run>,
-) -> Result<Run> {
-    let inside = session
-        .inside
-        .as_ref()
-        .context("a local run needs the database; unset MILLRACE_SERVER")?;
+) -> Result<Left> {
+    let inside = session.inside.as_ref();
+    let inside = inside.context("a local run needs the database; unset MILLRACE_SERVER")?;
     let config = capacity.private_executor(&session.client, &session.home);
     let id = config.id;
     let owner = inside.owners.register(&id.to_string())?;
@@ -32,13 +30,14 @@ pub(crate) async fn own(
 
     let followed = async {
         let interrupts = Interrupts::catch()?;
-        follow(&session.client, start(id).await?, display, interrupts).await
+        let run = start(id).await?;
+        display.follow(&session.client, &run, interrupts).await
     };
     let run = tokio::select! {
         run = followed => run,
         stopped = &mut working => {
             stopped?.context("the executor stopped")?;
-            return Err(anyhow!("the executor stopped before the run had ended"));
+            bail!("the executor stopped before the run had ended");
         }
     };
     if run.is_err() {
@@ -49,5 +48,5 @@ pub(crate) async fn own(
     if matches!(working.await, Ok(Ok(()))) {
         owner.forget();
     }
-    run
+    Ok(Left::Ended(run?, Ok(())))
 }

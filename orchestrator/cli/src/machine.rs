@@ -1,13 +1,13 @@
 //! The options that say what an executor offers, shared by the commands that start one.
 
-use std::{net::IpAddr, num::NonZeroUsize, path::PathBuf, thread, time::Duration};
+use std::{net::IpAddr, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use millrace_api::{ExecutorId, ExecutorSpec};
 use millrace_artifacts::S3Url;
 use millrace_client::Client;
-use millrace_executor::{Allowed, Config, Storage};
+use millrace_executor::{Allowed, Config};
 use millrace_pipeline::file::parse_duration;
 
 use crate::{exit::Invalid, home::Home};
@@ -76,7 +76,6 @@ impl Capacity {
         capacity.cpu = self.cpu.or(capacity.cpu);
         capacity.memory = self.memory.map(|size| size.as_u64()).or(capacity.memory);
         capacity.other.extend(self.resources.iter().cloned());
-        let cores = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Config {
             id: ExecutorId(uuid::Uuid::new_v4()),
             client: client.clone(),
@@ -88,7 +87,7 @@ impl Capacity {
                 ..ExecutorSpec::default()
             },
             worker: home.worker(),
-            threads: self.threads.map_or_else(cores, usize::from),
+            threads: self.threads.map_or(millrace_worker::cores(), usize::from),
             storage: home.storage(self.cache_size),
             work_dir: home.work(),
             data_root: None,
@@ -107,41 +106,27 @@ impl Policy {
         client: &Client,
         home: &Home,
     ) -> Result<Config> {
-        let readable = self
-            .allow_read
-            .iter()
-            .map(|path| Ok(folder("--allow-read", path)?.display().to_string()));
-        let base = capacity.private_executor(client, home);
-        let (labels, taints) = (
-            self.labels.iter().cloned().collect(),
-            self.taints.iter().cloned().collect(),
-        );
-        Ok(Config {
-            spec: ExecutorSpec {
-                labels,
-                taints,
-                allow_exec: self.allow_exec,
-                private: false,
-                ..base.spec
-            },
-            data_root: self.data_root()?,
-            storage: Storage {
-                s3: base.storage.s3.only(self.allow_s3.clone()),
-                ..base.storage
-            },
-            allow_read: Allowed::Only(readable.collect::<Result<_>>()?),
-            allow_http: Allowed::Only(self.allow_http.clone()),
-            drain_timeout: self.drain_timeout,
-            gang_address: self.gang_address,
-            ..base
-        })
+        let mut config = capacity.private_executor(client, home);
+        config.spec.labels = self.labels.iter().cloned().collect();
+        config.spec.taints = self.taints.iter().cloned().collect();
+        config.spec.allow_exec = self.allow_exec;
+        config.spec.private = false;
+        config.data_root = self.data_root()?;
+        config.storage.s3.allowed = Some(self.allow_s3.clone());
+        let mut readable = Vec::new();
+        for path in &self.allow_read {
+            readable.push(folder("--allow-read", path)?.display().to_string());
+        }
+        config.allow_read = Allowed::Only(readable);
+        config.allow_http = Allowed::Only(self.allow_http.clone());
+        config.drain_timeout = self.drain_timeout;
+        config.gang_address = self.gang_address;
+        Ok(config)
     }
 
     pub(crate) fn data_root(&self) -> Result<Option<PathBuf>> {
-        self.data_root
-            .as_ref()
-            .map(|path| folder("--data-root", path))
-            .transpose()
+        let root = self.data_root.as_ref();
+        root.map(|path| folder("--data-root", path)).transpose()
     }
 }
 
@@ -153,20 +138,17 @@ fn folder(flag: &str, path: &PathBuf) -> Result<PathBuf> {
 }
 
 pub(crate) fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text
-        .split_once('=')
-        .filter(|(key, _)| !key.is_empty())
-        .ok_or("write it as KEY=VALUE")?;
-    Ok((key.to_owned(), value.to_owned()))
+    match text.split_once('=') {
+        None | Some(("", _)) => Err("write it as KEY=VALUE"),
+        Some((key, value)) => Ok((key.to_owned(), value.to_owned())),
+    }
 }
 
 fn cache_size(text: &str) -> Result<u64, &'static str> {
-    let size = text
-        .parse()
-        .ok()
-        .filter(|size: &ByteSize| *size >= SMALLEST_CACHE);
-    size.map(|size| size.as_u64())
-        .ok_or("write it as a size of at least 4MiB, such as 50GiB")
+    match text.parse::<ByteSize>() {
+        Ok(size) if size >= SMALLEST_CACHE => Ok(size.as_u64()),
+        _ => Err("write it as a size of at least 4MiB, such as 50GiB"),
+    }
 }
 
 fn counted(text: &str) -> Result<(String, u64), &'static str> {
@@ -174,10 +156,6 @@ fn counted(text: &str) -> Result<(String, u64), &'static str> {
     if matches!(&*name, "cpu" | "memory") {
         return Err("use --cpu or --memory for that");
     }
-    Ok((
-        name,
-        count
-            .parse()
-            .map_err(|_| "the count must be a whole number")?,
-    ))
+    let count = count.parse().or(Err("the count must be a whole number"))?;
+    Ok((name, count))
 }

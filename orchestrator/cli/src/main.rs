@@ -1,4 +1,7 @@
-//! The `millrace` command. This crate is the wiring: the only one that knows both the engine and the steps.
+//! The `millrace` command: the one crate that knows both the engine and the steps.
+//!
+//! It parses arguments, wires the two sides together and prints. What another client could use
+//! belongs in `millrace_client`. Start at `commands`, which has a file for each, and `session`.
 
 mod commands;
 mod exit;
@@ -7,10 +10,9 @@ mod home;
 mod local_run;
 mod machine;
 mod output;
-mod pipeline_file;
+mod pipeline_args;
 mod session;
 mod signals;
-mod transfer;
 mod web;
 
 use std::{env, process::ExitCode};

@@ -1,19 +1,22 @@
-//! A command's way to the engine. It is always a client of a server: the one in `MILLRACE_SERVER`, or else
-//! one that it starts inside its own process.
+//! A command's way to the engine. It is always a client of a server: the one in `MILLRACE_SERVER`,
+//! or else one that it starts in its own process. So local and remote use share one code path and
+//! one engine, and only `check` and scoring with a model file need no database.
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use millrace_api::{Endpoint, TraceParent};
-use millrace_artifacts::{Folder, Mirror};
-use millrace_client::{Client, ServerObjects};
-use millrace_contract::Blobs;
+use millrace_client::{Client, Objects};
 use millrace_postgres::{Cluster, Owners};
 use millrace_server::{Config, Server, Shared};
 use millrace_worker::Sidecar;
-use tokio::{runtime::Handle, task::spawn_blocking};
+use tokio::task::spawn_blocking;
 
-use crate::home::{Home, variable};
+use crate::{
+    exit::Invalid,
+    home::{Home, variable},
+    web::Web,
+};
 
 pub(crate) struct Session {
     pub client: Client,
@@ -48,43 +51,40 @@ impl Session {
         let store = home.store()?;
         let given_url = variable("MILLRACE_DATABASE_URL");
         let owners = Owners::open(home.root(), given_url.as_deref())?;
-        let (database_url, cluster) = match given_url {
-            Some(url) => (url, None),
+        let (database_url, database_home, _cluster) = match given_url {
+            Some(url) => (url, None, None),
             None => {
+                let root = home.root().canonicalize()?;
                 let home = home.clone();
-                let cluster =
-                    spawn_blocking(move || Cluster::join(home.root(), home.keeper())).await??;
-                (cluster.url().to_owned(), Some(cluster))
+                let joining = spawn_blocking(move || Cluster::join(home.root(), home.keeper()));
+                let cluster = joining.await??;
+                (cluster.url().to_owned(), Some(root), Some(cluster))
             }
         };
         let sidecar = Arc::new(Sidecar::new(home.worker(), store.address()));
-        let catalog = home.builtins();
-        let ui = Arc::new(crate::web::Web::new(&home)?);
         let config = Config {
             database_url,
-            database_home: cluster
-                .is_some()
-                .then(|| home.root().canonicalize())
-                .transpose()?,
+            database_home,
             store,
             s3: home.s3(),
-            catalog,
+            catalog: home.builtins(),
             scorer: sidecar.clone(),
             describer: sidecar,
-            ui,
+            ui: Arc::new(Web::new(&home)?),
             shared,
         };
         let server = Server::start(config).await?;
         let client = Client::new(server.endpoint(), None)?.within(traceparent());
         fail_abandoned_runs(&owners, &client).await?;
+        let inside = Some(Inside {
+            server,
+            owners,
+            _cluster,
+        });
         Ok(Self {
             client,
             home,
-            inside: Some(Inside {
-                server,
-                owners,
-                _cluster: cluster,
-            }),
+            inside,
         })
     }
 
@@ -97,22 +97,19 @@ impl Session {
         result
     }
 
-    /// Runs `work`, which may block, with the server's stored objects.
-    pub(crate) async fn with_objects<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Arc<dyn Blobs>) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        millrace_postgres::create_private_folder(&self.home.work())?;
-        let copies = tempfile::tempdir_in(self.home.work())
-            .context("could not make a folder for downloads")?;
-        let blobs: Arc<dyn Blobs> = if self.inside.is_some() {
-            Arc::new(self.home.store()?.for_task(copies.path(), None))
-        } else {
-            let remote = ServerObjects::new(self.client.clone(), Handle::current());
-            Arc::new(Mirror::new(Folder::open(copies.path())?, remote))
-        };
-        spawn_blocking(move || work(&blobs)).await?
+    pub(crate) fn objects(&self) -> Result<Objects> {
+        Ok(match self.inside {
+            Some(_) => Objects::Store(self.home.store()?, self.home.work()),
+            None => Objects::Server(self.client.clone(), self.home.work()),
+        })
     }
+}
+
+/// [`Session::with`], for a command that only makes requests.
+pub(crate) async fn ask<T>(
+    requests: impl AsyncFnOnce(&Client) -> Result<T, millrace_client::Error>,
+) -> Result<T> {
+    Session::with(async |session| Ok(requests(&session.client).await?)).await
 }
 
 /// A client of `MILLRACE_SERVER`, if that is set.
@@ -121,10 +118,9 @@ pub(crate) fn remote_client() -> Result<Option<Client>> {
         return Ok(None);
     };
     let endpoint = Endpoint::parse(&server)
-        .map_err(|why| crate::exit::Invalid(format!("MILLRACE_SERVER is not valid: {why}")))?;
-    Ok(Some(
-        Client::new(endpoint, variable("MILLRACE_TOKEN").as_deref())?.within(traceparent()),
-    ))
+        .map_err(|why| Invalid(format!("MILLRACE_SERVER is not valid: {why}")))?;
+    let client = Client::new(endpoint, variable("MILLRACE_TOKEN").as_deref())?;
+    Ok(Some(client.within(traceparent())))
 }
 
 /// The span of whatever started this command, such as a CI job.
@@ -132,6 +128,7 @@ fn traceparent() -> Option<TraceParent> {
     TraceParent::parse(&variable("TRACEPARENT")?)
 }
 
+/// A local run's command holds a lock, by which the next command knows at once that it has died.
 async fn fail_abandoned_runs(owners: &Owners, client: &Client) -> Result<()> {
     for owner in owners.dead()? {
         let left = match owner.id().parse() {

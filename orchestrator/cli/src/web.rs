@@ -55,12 +55,11 @@ impl Ui for Web {
         let Some(folder) = &self.folder else {
             return Some(BUILT.get_file(path)?.contents().into());
         };
-        let stays_inside = Path::new(path)
-            .components()
-            .all(|part| matches!(part, Component::Normal(_)));
-        stays_inside
-            .then(|| fs::read(folder.join(path)).ok())?
-            .map(Cow::Owned)
+        let mut parts = Path::new(path).components();
+        if !parts.all(|part| matches!(part, Component::Normal(_))) {
+            return None;
+        }
+        fs::read(folder.join(path)).ok().map(Cow::Owned)
     }
 
     fn preview(&self, table: Digest, rows: usize) -> Result<Value, Failure> {

@@ -20,3 +20,8 @@ mod store;
 pub use command::{Spawned, WorkerCommand};
 pub use serve::serve;
 pub use sidecar::Sidecar;
+
+/// How many threads this process can run at once.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

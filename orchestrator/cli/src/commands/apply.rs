@@ -1,10 +1,10 @@
 use anyhow::Result;
 use millrace_api::Pipeline;
+use millrace_pipeline::cron::Schedule;
 
-use super::submit::with_plugins;
 use crate::{
     output::{self, Format, text},
-    pipeline_file::{ParamArgs, PipelineArgs},
+    pipeline_args::{ParamArgs, PipelineArgs, explain},
     session::Session,
 };
 
@@ -25,12 +25,8 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args) -> Result<()> {
     let mut file = args.pipeline.load()?;
     let saved = Session::with(async |session| {
-        let submission = with_plugins(&session.client, &mut file, true).await?;
-        let saved = session
-            .client
-            .apply(&submission)
-            .await
-            .map_err(|error| file.explain(error))?;
+        let saved = session.client.save(&mut file).await;
+        let saved = explain(&file, saved)?;
         if session.inside.is_some() && saved.schedule.is_some() {
             output::note("the schedule fires only while `millrace server` runs on this database");
         }
@@ -40,29 +36,20 @@ pub(super) async fn run(args: Args) -> Result<()> {
 }
 
 fn describe(saved: &Pipeline) -> String {
-    let mut lines = vec![format!(
-        "saved {} as revision {}",
-        saved.name, saved.revision
-    )];
-    if let Some(schedule) = &saved.schedule {
+    let mut shown = format!("saved {} as revision {}\n", saved.name, saved.revision);
+    if let Some(Schedule { cron, timezone, .. }) = &saved.schedule {
         let paused = if saved.paused {
             ", once it is resumed"
         } else {
             ""
         };
-        lines.push(format!(
-            "`{}` in {} fires next{paused}:",
-            schedule.cron, schedule.timezone
-        ));
-        lines.extend(
-            saved
-                .next
-                .iter()
-                .map(|&tick| match tick.in_tz(&schedule.timezone) {
-                    Ok(local) => format!("  {tick}  {}", local.strftime("%a %H:%M %Z")),
-                    Err(_) => format!("  {tick}"),
-                }),
-        );
+        shown += &format!("`{cron}` in {timezone} fires next{paused}:\n");
+        for tick in &saved.next {
+            shown += &match tick.in_tz(timezone) {
+                Ok(local) => format!("  {tick}  {}\n", local.strftime("%a %H:%M %Z")),
+                Err(_) => format!("  {tick}\n"),
+            };
+        }
     }
-    text::block(&lines.join("\n"))
+    text::block(&shown)
 }

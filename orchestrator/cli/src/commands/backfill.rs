@@ -1,4 +1,4 @@
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use millrace_api::Backfill;
 
 use super::schedule::{Edge, TimeArg};
@@ -33,38 +33,29 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     let done = Session::with(async |session| {
-        let saved = session
-            .client
-            .pipelines()
-            .await?
-            .into_iter()
-            .find(|saved| saved.name == args.name);
-        let unknown = || {
-            Invalid(format!(
-                "no saved pipeline `{}` has a schedule; see `millrace schedule list`",
-                args.name
-            ))
+        let name = &args.name;
+        let pipelines = session.client.pipelines().await?;
+        let saved = pipelines.into_iter().find(|saved| saved.name == *name);
+        let Some(schedule) = saved.and_then(|saved| saved.schedule) else {
+            bail!(Invalid(format!(
+                "no saved pipeline `{name}` has a schedule; see `millrace schedule list`"
+            )));
         };
-        let zone = saved
-            .and_then(|saved| saved.schedule)
-            .with_context(unknown)?
-            .timezone;
         let range = Backfill {
-            from: args.from.resolve(&zone, Edge::Start)?,
-            to: args.to.resolve(&zone, Edge::End)?,
+            from: args.from.resolve(&schedule.timezone, Edge::Start)?,
+            to: args.to.resolve(&schedule.timezone, Edge::End)?,
         };
-        Ok(session.client.backfill(&args.name, &range).await?)
+        Ok(session.client.backfill(name, &range).await?)
     });
     let done = done.await?;
     if args.format.json {
         return output::print_json(&done);
     }
-    output::note(format!(
-        "started {}; {} already had one",
-        counted(done.runs.len(), "run"),
-        counted(done.existing, "tick")
-    ));
-    done.runs
-        .iter()
-        .try_for_each(|id| output::print(id.to_string()))
+    let runs = counted(done.runs.len(), "run");
+    let ticks = counted(done.existing, "tick");
+    output::note(format!("started {runs}; {ticks} already had one"));
+    for id in done.runs {
+        output::print(id.to_string())?;
+    }
+    Ok(())
 }

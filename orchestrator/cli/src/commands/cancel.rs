@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::{
     output::{Format, format},
-    session::Session,
+    session::ask,
 };
 
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
@@ -23,15 +23,12 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let run = Session::with(async |session| {
-        let run = session.client.cancel(&args.run).await?;
+    let run = ask(async |client| {
+        let run = client.cancel(&args.run).await?;
         if args.no_wait || run.summary.state.has_ended() {
             return Ok(run);
         }
-        Ok(session
-            .client
-            .wait(&run.summary.id.to_string(), LONGEST_WAIT)
-            .await?)
+        client.wait(&run.summary.id.to_string(), LONGEST_WAIT).await
     });
     args.format.print(&run.await?, |run| {
         let id = format::short(run.summary.id);

@@ -17,13 +17,10 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args) -> Result<()> {
     // The generator offers hidden commands too, so it is given a tree without them.
     let whole = Cli::command();
-    let visible = whole
-        .get_subcommands()
-        .filter(|command| !command.is_hide_set())
-        .cloned();
+    let visible = whole.get_subcommands().filter(|it| !it.is_hide_set());
     let mut command = clap::Command::new("millrace")
         .version(env!("CARGO_PKG_VERSION"))
-        .subcommands(visible);
+        .subcommands(visible.cloned());
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "millrace", &mut script);
     output::print(String::from_utf8(script)?.trim_end())

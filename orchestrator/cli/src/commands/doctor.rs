@@ -1,11 +1,12 @@
 use std::{path::Path, process::Command};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bytesize::ByteSize;
-use millrace_api::RunState;
+use millrace_api::Identity;
 use millrace_artifacts::StoreAddress;
 use millrace_builtins::Simd;
 use millrace_telemetry::{Signal, destination};
+use rustix::fs::statvfs;
 use serde::Serialize;
 
 use crate::{
@@ -15,8 +16,10 @@ use crate::{
     session::Session,
 };
 
-/// Below the first a run is likely to fail, and below the second a large one is.
-const FREE_SPACE: [ByteSize; 2] = [ByteSize::mib(200), ByteSize::gib(5)];
+/// With less free space than this, a run is likely to fail.
+const NEEDED_SPACE: ByteSize = ByteSize::mib(200);
+/// With less than this, a large one is.
+const AMPLE_SPACE: ByteSize = ByteSize::gib(5);
 
 /// Check that this machine has what millrace needs, and say how to mend what it lacks
 #[derive(clap::Args)]
@@ -56,43 +59,35 @@ pub(super) async fn run(args: Args) -> Result<()> {
     }
     findings.extend([disk(&home), cpu(), rust(), python(), telemetry()]);
     args.format.print(&findings, |findings| {
-        findings
-            .iter()
-            .map(Finding::render)
-            .collect::<Vec<_>>()
-            .join("\n")
+        Vec::from_iter(findings.iter().map(Finding::render)).join("\n")
     })?;
-    let has_failed = findings
-        .iter()
-        .any(|finding| finding.verdict == Verdict::Failed);
-    Ok(Exit::unless_succeeded(if has_failed {
-        RunState::Failed
-    } else {
-        RunState::Succeeded
-    })?)
+    let has_failed = findings.iter().any(|it| it.verdict == Verdict::Failed);
+    ensure!(!has_failed, Exit::FAILED);
+    Ok(())
 }
 
 impl Finding {
-    /// `result` says what was found, good or bad.
-    fn new(
-        check: &'static str,
-        result: Result<String, String>,
-        otherwise: Verdict,
-        remedy: &'static str,
-    ) -> Self {
-        match result {
-            Ok(detail) => Self {
-                check,
-                verdict: Verdict::Ok,
-                detail,
-                remedy: None,
-            },
-            Err(detail) => Self {
-                check,
-                verdict: otherwise,
-                detail,
-                remedy: Some(remedy),
-            },
+    fn ok(check: &'static str, detail: String) -> Self {
+        Self {
+            check,
+            verdict: Verdict::Ok,
+            detail,
+            remedy: None,
+        }
+    }
+
+    fn warning(check: &'static str, detail: impl Into<String>, remedy: &'static str) -> Self {
+        Self {
+            verdict: Verdict::Warning,
+            remedy: Some(remedy),
+            ..Self::ok(check, detail.into())
+        }
+    }
+
+    fn failed(check: &'static str, detail: String, remedy: &'static str) -> Self {
+        Self {
+            verdict: Verdict::Failed,
+            ..Self::warning(check, detail, remedy)
         }
     }
 
@@ -102,78 +97,47 @@ impl Finding {
             Verdict::Warning => console::style("warning").yellow(),
             Verdict::Failed => console::style("failed ").red(),
         };
-        let lines: Vec<_> = self
-            .detail
-            .lines()
-            .chain(self.remedy)
-            .map(|line| text::line(line).to_string())
-            .collect();
-        format!(
-            "{verdict}  {:<15} {}",
-            self.check,
-            lines.join(&format!("\n{:25}", ""))
-        )
+        let lines = self.detail.lines().chain(self.remedy).map(text::line);
+        let detail = Vec::from_iter(lines).join(&format!("\n{:25}", ""));
+        format!("{verdict}  {:<15} {detail}", self.check)
     }
 }
 
 /// Does what any command does to reach the engine.
 async fn engine(is_remote: bool) -> Finding {
-    let look = async |session: &Session| {
-        let identity = session.client.identity().await?;
-        Ok(match variable("MILLRACE_DATABASE_URL") {
-            _ if is_remote => {
-                let executors = session
-                    .client
-                    .executors()
-                    .await
-                    .map(|all| format!(" with {}", counted(all.len(), "executor")));
-                format!(
-                    "millrace {}{}; the token is `{}`",
-                    identity.version,
-                    executors.unwrap_or_default(),
-                    identity.name
-                )
-            }
-            Some(_) => {
-                "the database in MILLRACE_DATABASE_URL answers, and its schema is up to date"
-                    .to_owned()
-            }
-            None => format!(
-                "the private cluster in {} starts",
-                session.home.root().display()
-            ),
-        })
+    let remedy = if is_remote {
+        "check MILLRACE_SERVER and MILLRACE_TOKEN, or unset them to work locally"
+    } else if variable("MILLRACE_DATABASE_URL").is_some() {
+        "check MILLRACE_DATABASE_URL, or unset it to use a private cluster"
+    } else {
+        "or set MILLRACE_DATABASE_URL to a Postgres that is already running"
     };
-    let (check, remedy) = match variable("MILLRACE_DATABASE_URL") {
-        _ if is_remote => (
-            "server",
-            "check MILLRACE_SERVER and MILLRACE_TOKEN, or unset them to work locally",
-        ),
-        Some(_) => (
-            "postgres",
-            "check MILLRACE_DATABASE_URL, or unset it to use a private cluster",
-        ),
-        None => (
-            "postgres",
-            "or set MILLRACE_DATABASE_URL to a Postgres that is already running",
-        ),
-    };
-    Finding::new(
-        check,
-        Session::with(look)
-            .await
-            .map_err(|error| format!("{error:#}")),
-        Verdict::Failed,
-        remedy,
-    )
+    let check = if is_remote { "server" } else { "postgres" };
+    match Session::with(describe_engine).await {
+        Ok(detail) => Finding::ok(check, detail),
+        Err(error) => Finding::failed(check, format!("{error:#}"), remedy),
+    }
+}
+
+async fn describe_engine(session: &Session) -> Result<String> {
+    let Identity { name, version, .. } = session.client.identity().await?;
+    Ok(if session.inside.is_none() {
+        let executors = match session.client.executors().await {
+            Ok(all) => format!(" with {}", counted(all.len(), "executor")),
+            Err(_) => String::new(),
+        };
+        format!("millrace {version}{executors}; the token is `{name}`")
+    } else if variable("MILLRACE_DATABASE_URL").is_some() {
+        "the database in MILLRACE_DATABASE_URL answers, and its schema is up to date".to_owned()
+    } else {
+        let home = session.home.root().display();
+        format!("the private cluster in {home} starts")
+    })
 }
 
 fn store(home: &Home) -> Finding {
-    let probe = || -> Result<String> {
-        Home::create()?.store()?.probe()?;
-        Ok(format!("{} can be written", home.store_address()))
-    };
-    let remedy = match home.store_address() {
+    let address = home.store_address();
+    let remedy = match address {
         StoreAddress::Folder(_) => {
             "mend its permissions, or point MILLRACE_HOME or MILLRACE_STORE at a folder of yours"
         }
@@ -181,12 +145,10 @@ fn store(home: &Home) -> Finding {
             "check the AWS_* variables, and that they may list, read, write and delete there"
         }
     };
-    Finding::new(
-        "store",
-        probe().map_err(|error| format!("{error:#}")),
-        Verdict::Failed,
-        remedy,
-    )
+    match Home::create().and_then(|home| Ok(home.store()?.probe()?)) {
+        Ok(()) => Finding::ok("store", format!("{address} can be written")),
+        Err(error) => Finding::failed("store", format!("{error:#}"), remedy),
+    }
 }
 
 fn disk(home: &Home) -> Finding {
@@ -202,131 +164,74 @@ fn disk(home: &Home) -> Finding {
             "point MILLRACE_HOME at a larger disk",
         ),
     };
-    let volume = folder
-        .ancestors()
-        .find_map(|folder| rustix::fs::statvfs(folder).ok());
+    let volume = folder.ancestors().find_map(|folder| statvfs(folder).ok());
     let free = ByteSize(volume.map_or(0, |volume| volume.f_bavail.saturating_mul(volume.f_frsize)));
     let detail = format!("{free} free for {purpose}");
-    let otherwise = if free < FREE_SPACE[0] {
-        Verdict::Failed
+    if free < NEEDED_SPACE {
+        Finding::failed("disk", detail, remedy)
+    } else if free < AMPLE_SPACE {
+        Finding::warning("disk", detail, remedy)
     } else {
-        Verdict::Warning
-    };
-    Finding::new(
-        "disk",
-        if free < FREE_SPACE[1] {
-            Err(detail)
-        } else {
-            Ok(detail)
-        },
-        otherwise,
-        remedy,
-    )
+        Finding::ok("disk", detail)
+    }
 }
 
 fn cpu() -> Finding {
-    let (cores, kernels) = (
-        std::thread::available_parallelism().map_or(1, usize::from),
-        Simd::detect().name(),
-    );
-    let detail = format!(
-        "{}; the trainers use their {kernels} kernels",
-        counted(cores, "core")
-    );
-    let remedy = match variable("MILLRACE_SIMD") {
-        Some(_) => "unset MILLRACE_SIMD to allow faster ones",
-        None => {
-            "a processor with AVX2 trains the same models faster; a virtual machine may be hiding it"
-        }
+    let cores = counted(millrace_worker::cores(), "core");
+    let kernels = Simd::detect().name();
+    let detail = format!("{cores}; the trainers use their {kernels} kernels");
+    if kernels != "portable" {
+        return Finding::ok("cpu", detail);
+    }
+    let remedy = if variable("MILLRACE_SIMD").is_some() {
+        "unset MILLRACE_SIMD to allow faster ones"
+    } else {
+        "a processor with AVX2 trains the same models faster; a virtual machine may be hiding it"
     };
-    Finding::new(
-        "cpu",
-        if kernels == "portable" {
-            Err(detail)
-        } else {
-            Ok(detail)
-        },
-        Verdict::Warning,
-        remedy,
-    )
+    Finding::warning("cpu", detail, remedy)
 }
 
 fn rust() -> Finding {
-    let library = printed(
-        "rustc",
-        &["--print", "target-libdir", "--target", "wasm32-wasip2"],
-    );
-    let (result, remedy) = match (printed("cargo", &["--version"]), library) {
-        (Some(cargo), Some(library)) if Path::new(&library).exists() => {
-            (Ok(format!("{cargo}, with the wasm32-wasip2 target")), "")
-        }
-        (Some(_), _) => (
-            Err("Rust lacks the wasm32-wasip2 target"),
-            "to write plugins in Rust: rustup target add wasm32-wasip2",
-        ),
-        (None, _) => (
-            Err("there is no cargo"),
-            "to write plugins in Rust, install it from https://rustup.rs",
-        ),
+    let check = "rust plugins";
+    let Some(cargo) = printed("cargo", &["--version"]) else {
+        let remedy = "to write plugins in Rust, install it from https://rustup.rs";
+        return Finding::warning(check, "there is no cargo", remedy);
     };
-    Finding::new(
-        "rust plugins",
-        result.map_err(str::to_owned),
-        Verdict::Warning,
-        remedy,
-    )
+    let query = ["--print", "target-libdir", "--target", "wasm32-wasip2"];
+    if !printed("rustc", &query).is_some_and(|library| Path::new(&library).exists()) {
+        let remedy = "to write plugins in Rust: rustup target add wasm32-wasip2";
+        return Finding::warning(check, "Rust lacks the wasm32-wasip2 target", remedy);
+    }
+    Finding::ok(check, format!("{cargo}, with the wasm32-wasip2 target"))
 }
 
 fn python() -> Finding {
-    let version = printed(
-        "python3",
-        &[
-            "-c",
-            "import ensurepip, platform, venv; print(platform.python_version())",
-        ],
-    );
-    let result = version
-        .map(|version| format!("Python {version}, with venv"))
-        .ok_or("there is no python3 with venv".to_owned());
-    Finding::new(
-        "python plugins",
-        result,
-        Verdict::Warning,
-        "to write plugins in Python, install it (on Debian: apt-get install python3-venv)",
-    )
+    let check = "python plugins";
+    let script = "import ensurepip, platform, venv; print(platform.python_version())";
+    let remedy = "to write plugins in Python, install it (on Debian: apt-get install python3-venv)";
+    match printed("python3", &["-c", script]) {
+        Some(version) => Finding::ok(check, format!("Python {version}, with venv")),
+        None => Finding::warning(check, "there is no python3 with venv", remedy),
+    }
 }
 
 fn telemetry() -> Finding {
-    // An address may hold a password, so it is not shown.
-    let describe = |signal: Signal| {
-        Ok(format!(
-            "{} {}",
-            signal.name(),
-            if destination(signal)?.is_some() {
-                "go to OTLP"
-            } else {
-                "off"
-            }
-        ))
-    };
-    let result = [Signal::Traces, Signal::Metrics]
-        .into_iter()
-        .map(describe)
-        .collect::<Result<Vec<_>, String>>();
-    Finding::new(
-        "telemetry",
-        result.map(|signals| signals.join(", ")),
-        Verdict::Warning,
-        "mend the OTEL_* variables",
-    )
+    let mut signals = Vec::new();
+    for signal in [Signal::Traces, Signal::Metrics] {
+        // An address may hold a password, so it is not shown.
+        let state = match destination(signal) {
+            Ok(Some(_)) => "go to OTLP",
+            Ok(None) => "off",
+            Err(why) => return Finding::warning("telemetry", why, "mend the OTEL_* variables"),
+        };
+        signals.push(format!("{} {state}", signal.name()));
+    }
+    Finding::ok("telemetry", signals.join(", "))
 }
 
 /// What a program prints, if it runs and succeeds.
 fn printed(program: &str, args: &[&str]) -> Option<String> {
-    let output = Command::new(program)
-        .args(args)
-        .output()
-        .ok()
-        .filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    let output = Command::new(program).args(args).output().ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    output.status.success().then(|| text.trim().to_owned())
 }

@@ -39,14 +39,13 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args) -> Result<()> {
     let advice = "set MILLRACE_SERVER to the server's address, and MILLRACE_TOKEN to a token with the role `executor`";
     let client = remote_client()?.with_context(|| Invalid(advice.to_owned()))?;
+    let home = Home::create()?;
     let mut config = args
         .policy
-        .shared_executor(&args.capacity, &client, &Home::create()?)?;
+        .shared_executor(&args.capacity, &client, &home)?;
     config.spec.name = args.name.unwrap_or(config.spec.name);
-    (config.id, config.spec.dedicated) = (
-        args.dedicated.unwrap_or(config.id),
-        args.dedicated.is_some(),
-    );
+    config.spec.dedicated = args.dedicated.is_some();
+    config.id = args.dedicated.unwrap_or(config.id);
     work_until_interrupted(vec![config], Interrupts::catch()?).await
 }
 
@@ -63,11 +62,9 @@ pub(super) async fn work_until_interrupted(
         Ok(tokio::spawn(executor?.run(drain.clone())).await??)
     };
     let all_work = async {
+        let ended = try_join_all(configs.into_iter().map(work)).await?;
         // A server may have no executor of its own.
-        if try_join_all(configs.into_iter().map(work))
-            .await?
-            .is_empty()
-        {
+        if ended.is_empty() {
             drain.cancelled().await;
         }
         Ok(())

@@ -4,11 +4,12 @@ use anyhow::{Result, bail};
 use bytesize::ByteSize;
 use millrace_api::{ExecutorId, ExecutorStatus, Relabel};
 use millrace_client::Client;
+use millrace_contract::nearest;
 use millrace_pipeline::file::check_label;
 
 use crate::{
     exit::Invalid,
-    output::{self, Format, format, table::Table, text},
+    output::{self, Format, format, table::Table},
     session::Session,
 };
 
@@ -73,9 +74,8 @@ pub(super) async fn run(args: Args) -> Result<()> {
         let changed = match args.command.unwrap_or(Command::List) {
             Command::List => return format.print(&client.executors().await?, |all| table(all)),
             Command::Label { target, changes } => {
-                client
-                    .relabel(target.find(client).await?, &relabel(changes))
-                    .await?
+                let id = target.find(client).await?;
+                client.relabel(id, &relabel(changes)).await?
             }
             Command::Cordon(target) => client.cordon(target.find(client).await?, true).await?,
             Command::Uncordon(target) => client.cordon(target.find(client).await?, false).await?,
@@ -95,48 +95,37 @@ pub(super) async fn run(args: Args) -> Result<()> {
 
 impl Target {
     async fn find(&self, client: &Client) -> Result<ExecutorId> {
-        let (wanted, all) = (self.executor.as_str(), client.executors().await?);
-        let has_id =
-            |it: &ExecutorStatus| wanted.len() >= SHORT_ID && it.id.to_string().starts_with(wanted);
-        let found: Vec<_> = all
-            .iter()
-            .filter(|it| it.spec.name == wanted || has_id(it))
-            .map(|it| it.id)
-            .collect();
-        bail!(Invalid(match found[..] {
-            [id] => return Ok(id),
-            [] =>
-                match millrace_contract::nearest(wanted, all.iter().map(|it| it.spec.name.as_str()))
-                {
-                    Some(nearest) =>
-                        format!("there is no executor `{wanted}`; did you mean `{nearest}`?"),
-                    None =>
-                        format!("there is no executor `{wanted}`; `millrace executors` lists them"),
-                },
-            _ => format!(
+        let wanted = self.executor.as_str();
+        let all = client.executors().await?;
+        let matching = all.iter().filter(|it| {
+            let has_id = wanted.len() >= SHORT_ID && it.id.to_string().starts_with(wanted);
+            it.spec.name == wanted || has_id
+        });
+        let problem = match Vec::from_iter(matching)[..] {
+            [only] => return Ok(only.id),
+            [] => match nearest(wanted, all.iter().map(|it| it.spec.name.as_str())) {
+                Some(name) => format!("there is no executor `{wanted}`; did you mean `{name}`?"),
+                None => format!("there is no executor `{wanted}`; `millrace executors` lists them"),
+            },
+            ref several => format!(
                 "{} executors are called `{wanted}`; use an id from `millrace executors`",
-                found.len()
+                several.len()
             ),
-        }))
+        };
+        bail!(Invalid(problem))
     }
 }
 
 async fn emptied(client: &Client, mut executor: ExecutorStatus) -> Result<ExecutorStatus> {
     if !executor.work.is_empty() {
         let tasks = format::counted(executor.work.len(), "task");
-        output::note(text::line(&format!(
-            "waiting for {tasks} to leave {}",
-            executor.spec.name
-        )));
+        let name = &executor.spec.name;
+        output::note_line(format!("waiting for {tasks} to leave {name}"));
     }
     while !executor.work.is_empty() {
         tokio::time::sleep(DRAIN_POLL).await;
-        match client
-            .executors()
-            .await?
-            .into_iter()
-            .find(|listed| listed.id == executor.id)
-        {
+        let all = client.executors().await?;
+        match all.into_iter().find(|listed| listed.id == executor.id) {
             Some(listed) if !listed.cordoned => {
                 bail!("{} was uncordoned meanwhile", listed.spec.name)
             }
@@ -180,13 +169,13 @@ fn table(executors: &[ExecutorStatus]) -> String {
         "LABELS",
         "TAINTS",
     ];
-    Table::new(heading, executors.iter().map(row))
-        .optional("TAINTS")
-        .render()
+    let table = Table::new(heading, executors.iter().map(row));
+    table.optional("TAINTS").render()
 }
 
 fn row(executor: &ExecutorStatus) -> [String; 7] {
-    let (spec, capacity) = (&executor.spec, &executor.spec.capacity);
+    let spec = &executor.spec;
+    let capacity = &spec.capacity;
     let state = match executor {
         ExecutorStatus { draining: true, .. } => "stopping",
         ExecutorStatus { cordoned: true, .. } => "cordoned",
@@ -196,17 +185,11 @@ fn row(executor: &ExecutorStatus) -> [String; 7] {
     };
     let mut resources = vec![format!("{} cpu", capacity.cpu.unwrap_or(1))];
     resources.extend(capacity.memory.map(|bytes| ByteSize(bytes).to_string()));
-    resources.extend(
-        capacity
-            .other
-            .iter()
-            .map(|(name, count)| format!("{count} {name}")),
-    );
-    let labels: Vec<_> = spec
-        .labels
-        .iter()
-        .map(|(key, value)| format!("{key}={value}"))
-        .collect();
+    for (name, count) in &capacity.other {
+        resources.push(format!("{count} {name}"));
+    }
+    let labels = spec.labels.iter();
+    let labels = Vec::from_iter(labels.map(|(key, value)| format!("{key}={value}")));
     [
         spec.name.clone(),
         executor.id.to_string()[..SHORT_ID].to_owned(),

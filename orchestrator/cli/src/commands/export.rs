@@ -1,22 +1,17 @@
 use std::{
     env,
     ffi::OsString,
-    path::{self, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use millrace_artifacts::DataRoot;
-use millrace_contract::{Blobs, Failure, FailureKind, Output};
-use millrace_pipeline::file::Outline;
+use millrace_api::Run;
+use millrace_client::{PipelineFile, save_object};
+use millrace_contract::{Blobs, Digest, Failure, FailureKind, Output};
 use serde_json::json;
 
-use crate::{
-    exit::Invalid,
-    output::{self, text},
-    session::Session,
-    transfer::{read_here, save_object},
-};
+use crate::{exit::Invalid, output, session::Session};
 
 /// Save a step's table, model or JSON as a file
 ///
@@ -46,112 +41,94 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let shown = text::line(&args.to.display().to_string());
-    let warnings = Session::with(async |session| {
-        let (run, step) = &args.source;
-        if args.to.exists() {
-            refuse_to_replace_input(session, run, &args.to).await?;
-        }
-        let mut output = session.client.output(run, step, args.item).await?;
-        if let Some(file) = output.file.filter(|_| !args.report) {
-            let run = session.client.run(run).await?;
-            let files = run.steps.get(step).into_iter().flat_map(|step| &step.files);
-            let written = files
-                .max_by_key(|(_, digest)| **digest == file)
-                .map(|(path, _)| path);
-            if let Some(path) =
-                written.filter(|path| extension(Path::new(path)) != extension(&args.to))
-            {
-                let advice = "keep its extension, or export the step that it reads from";
-                ensure!(
-                    extension(&args.to) == "json",
-                    Invalid(format!("step `{step}` wrote {path}; {advice}"))
-                );
-                output.file = None;
-            }
-        }
-        let saved = session
-            .with_objects(move |blobs| save(blobs, &output, &args))
-            .await;
-        let failure = saved
-            .as_ref()
-            .err()
-            .and_then(|error| error.downcast_ref::<Failure>());
-        let Some(Failure {
-            kind: FailureKind::Corrupt,
-            object: Some(object),
-            ..
-        }) = failure
-        else {
-            return saved;
-        };
-        if session.inside.is_some() {
-            session.home.store()?.verify_or_remove(*object);
-        }
-        saved.context(
-            "the result is no longer whole in the store; run the pipeline again to make it anew",
-        )
-    });
-    warnings
-        .await?
-        .iter()
-        .for_each(|warning| output::warn(warning));
-    output::note(format!("wrote {shown}"));
+    let done = format!("wrote {}", args.to.display());
+    let warnings = Session::with(async |session| export(session, args).await).await?;
+    output::warn_all(&warnings);
+    output::note_line(done);
     Ok(())
 }
 
-/// A submitted run's files were uploaded from a folder that is not known, so they are looked for in this one.
+/// Returns the warnings.
+async fn export(session: &Session, args: Args) -> Result<Vec<String>> {
+    let (run, step) = &args.source;
+    if args.to.exists() {
+        refuse_to_replace_input(session, run, &args.to).await?;
+    }
+    let mut output = session.client.output(run, step, args.item).await?;
+    if let Some(file) = output.file
+        && !args.report
+        && let Some(path) = written_path(&session.client.run(run).await?, step, file)
+        && extension(Path::new(&path)) != extension(&args.to)
+    {
+        let advice = "keep its extension, or export the step that it reads from";
+        let mismatch = Invalid(format!("step `{step}` wrote {path}; {advice}"));
+        ensure!(extension(&args.to) == "json", mismatch);
+        output.file = None;
+    }
+    let objects = session.objects()?;
+    let saved = objects.with(move |blobs| save(blobs, &output, &args)).await;
+    if let Err(error) = &saved
+        && let Some(failure) = error.downcast_ref::<Failure>()
+        && let (FailureKind::Corrupt, Some(object)) = (failure.kind, failure.object)
+    {
+        if session.inside.is_some() {
+            session.home.store()?.verify_or_remove(object);
+        }
+        return saved.context(
+            "the result is no longer whole in the store; run the pipeline again to make it anew",
+        );
+    }
+    saved
+}
+
+/// The path that a `write` step gave to `file`, or failing that, to any of its files.
+fn written_path(run: &Run, step: &str, file: Digest) -> Option<String> {
+    let files = run.steps.get(step)?.files.iter();
+    let (path, _) = files.max_by_key(|(_, digest)| **digest == file)?;
+    Some(path.clone())
+}
+
+/// A submitted run's files came from a folder that is not known, so they are looked for in this one.
 async fn refuse_to_replace_input(session: &Session, run: &str, to: &Path) -> Result<()> {
     let stored = session.client.source(run).await?;
-    let root = match stored.base {
-        Some(base) => DataRoot::anywhere(base),
-        None if stored.download => DataRoot::anywhere(env::current_dir()?),
+    let base = match stored.base {
+        Some(base) => base.into(),
+        None if stored.download => env::current_dir()?,
         None => return Ok(()),
     };
-    let mut mentions =
-        Outline::of(&stored.source, &*session.home.builtins()).mentions(&stored.params);
-    // The run made such a file itself.
-    mentions
-        .inputs
-        .retain(|path| !mentions.outputs.contains(path));
-    if let Some(input) = read_here(&root, &mentions)
-        .taking(&path::absolute(to)?.to_string_lossy())
-        .first()
-    {
+    let catalog = session.home.builtins();
+    let mut file = PipelineFile::from_text(run.to_owned(), stored.source, base, &*catalog);
+    file.params = stored.params;
+    if let Some(input) = file.input_at(to)? {
+        let to = to.display();
         bail!(Invalid(format!(
-            "the run read {} as `{input}`; give --to another path",
-            to.display()
+            "the run read {to} as `{input}`; give --to another path"
         )));
     }
     Ok(())
 }
 
 fn save(blobs: &Arc<dyn Blobs>, output: &Output, args: &Args) -> Result<Vec<String>> {
-    let (step, to) = (&args.source.1, &args.to);
+    let (_, step) = &args.source;
+    let to = &args.to;
     let wants_json = extension(to) == "json";
-    match output {
-        Output {
-            report: Some(report),
-            ..
-        } if args.report => save_object(&**blobs, *report, to)?,
-        _ if args.report => bail!(Invalid(format!("step `{step}` has no report"))),
-        Output {
-            file: Some(file), ..
-        } => save_object(&**blobs, *file, to)?,
-        Output {
-            json: Some(json), ..
-        } if wants_json => save_json(json, to)?,
-        Output { metrics, .. } if wants_json && !metrics.is_empty() => {
-            save_json(&json!(metrics), to)?
-        }
-        Output {
-            artifact: Some(artifact),
-            ..
-        } => return Ok(millrace_builtins::export(blobs, artifact, to)?),
-        _ if wants_json => bail!(Invalid(format!("step `{step}` has no output"))),
-        _ => bail!(Invalid(format!(
+    if args.report {
+        let none = Invalid(format!("step `{step}` has no report"));
+        save_object(&**blobs, output.report.ok_or(none)?, to)?;
+    } else if let Some(file) = output.file {
+        save_object(&**blobs, file, to)?;
+    } else if wants_json && let Some(json) = &output.json {
+        output::save(to, format!("{json:#}\n"))?;
+    } else if wants_json && !output.metrics.is_empty() {
+        output::save(to, format!("{:#}\n", json!(output.metrics)))?;
+    } else if let Some(artifact) = &output.artifact {
+        return Ok(millrace_builtins::export(blobs, artifact, to)?);
+    } else if wants_json {
+        bail!(Invalid(format!("step `{step}` has no output")));
+    } else {
+        bail!(Invalid(format!(
             "step `{step}` has no table or model; export its JSON to a .json file, or pick a sweep's task with --item"
-        ))),
+        )));
     }
     Ok(Vec::new())
 }
@@ -160,15 +137,9 @@ fn extension(path: &Path) -> OsString {
     path.extension().unwrap_or_default().to_ascii_lowercase()
 }
 
-fn save_json(value: &serde_json::Value, to: &Path) -> Result<(), Failure> {
-    output::save(to, format!("{value:#}\n"))
-}
-
 fn run_and_step(text: &str) -> Result<(String, String), &'static str> {
-    let parts = text
-        .split_once('/')
-        .filter(|(run, step)| !run.is_empty() && !step.is_empty());
-    parts
-        .map(|(run, step)| (run.to_owned(), step.to_owned()))
-        .ok_or("name a run and a step, such as last/train")
+    match text.split_once('/') {
+        None | Some(("", _) | (_, "")) => Err("name a run and a step, such as last/train"),
+        Some((run, step)) => Ok((run.to_owned(), step.to_owned())),
+    }
 }

@@ -10,7 +10,7 @@ use crate::{
         format::{self, counted},
         text,
     },
-    session::Session,
+    session::ask,
 };
 
 /// Remove old runs, logs and stored results
@@ -70,15 +70,15 @@ pub(super) async fn run(args: Args) -> Result<()> {
         dry_run: args.dry_run,
         ..args.keep.asked()
     };
-    let collected = Session::with(async |session| {
+    let collected = ask(async |client| {
         for id in &args.forget {
-            session.client.forget_claim(id).await?;
+            client.forget_claim(id).await?;
         }
-        Ok(session.client.collect_garbage(&collect).await?)
+        client.collect_garbage(&collect).await
     });
-    args.format.print(&collected.await?, |collected| {
-        describe(collected, args.dry_run)
-    })
+    let collected = collected.await?;
+    args.format
+        .print(&collected, |it| describe(it, args.dry_run))
 }
 
 fn describe(collected: &Collected, dry_run: bool) -> String {
@@ -95,46 +95,34 @@ fn describe(collected: &Collected, dry_run: bool) -> String {
     text::block(&lines.join("\n"))
 }
 
-fn describe_claim(
-    Claimed {
-        id,
-        holder,
-        since,
-        objects,
-        bytes,
-    }: &Claimed,
-) -> String {
-    let kept = format!(
-        "kept {} ({}) that {holder} may need",
-        counted(*objects as usize, "object"),
-        ByteSize(*bytes)
-    );
-    let advice = match since {
+fn describe_claim(claim: &Claimed) -> String {
+    let Claimed { id, holder, .. } = claim;
+    let objects = counted(claim.objects as usize, "object");
+    let bytes = ByteSize(claim.bytes);
+    let advice = match claim.since {
         Some(since) => format!(
             "its claim dates from {}, and `millrace gc` on it renews that; if it is gone",
-            format::time(*since)
+            format::time(since)
         ),
         None => "once every database that used the store has run `millrace gc` with this release"
             .to_owned(),
     };
-    format!("{kept}\n  {advice}: millrace gc --forget {id}")
+    format!(
+        "kept {objects} ({bytes}) that {holder} may need\n  {advice}: millrace gc --forget {id}"
+    )
 }
 
 /// Longer than a step's time limits may be, since records are often kept for years.
 fn seconds(text: &str) -> Result<u32, &'static str> {
-    let span = if text == "0" {
-        Ok(jiff::Span::new())
-    } else {
-        text.parse::<jiff::Span>()
-    };
-    let duration = span
-        .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()))
-        .ok();
-    let seconds = duration
-        .and_then(|duration| Duration::try_from(duration).ok())
-        .map(|duration| duration.as_secs());
-    seconds
-        .filter(|&seconds| seconds <= Retention::FOR_EVER.into())
-        .map(|seconds| seconds as u32)
-        .ok_or("write it as 12h or 30d, up to 18250d")
+    const HINT: &str = "write it as 12h or 30d, up to 18250d";
+    if text == "0" {
+        return Ok(0);
+    }
+    let span: jiff::Span = text.parse().or(Err(HINT))?;
+    let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours());
+    let duration = duration.and_then(Duration::try_from).or(Err(HINT))?;
+    match duration.as_secs().try_into() {
+        Ok(seconds @ ..=Retention::FOR_EVER) => Ok(seconds),
+        _ => Err(HINT),
+    }
 }

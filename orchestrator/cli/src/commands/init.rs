@@ -4,7 +4,7 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use millrace_contract::Options;
 use serde_json::Value;
 use tokio::task::spawn_blocking;
@@ -31,61 +31,43 @@ pub(crate) struct Args {
     to: PathBuf,
 }
 
-pub(super) async fn run(
-    Args {
-        data,
-        label,
-        with,
-        to,
-    }: Args,
-) -> Result<()> {
-    let exists = || {
-        Invalid(format!(
-            "{} exists; remove it, or name another file with --to",
-            to.display()
-        ))
-    };
-    if to.exists() {
-        return Err(exists().into());
-    }
-    let mut with: Options = with.into_iter().collect();
-    with.insert(
-        "path".to_owned(),
-        path_from(&to, &data)?.to_string_lossy().into(),
-    );
-    with.insert("label".to_owned(), label.into());
+pub(super) async fn run(args: Args) -> Result<()> {
+    let Args { data, to, .. } = args;
+    let shown = to.display();
+    let exists = Invalid(format!(
+        "{shown} exists; remove it, or name another file with --to"
+    ));
+    ensure!(!to.exists(), exists);
+    let mut with = Options::from_iter(args.with);
+    let path = path_from(&to, &data)?;
+    with.insert("path".to_owned(), path.to_string_lossy().into());
+    with.insert("label".to_owned(), args.label.into());
     let draft = spawn_blocking(move || millrace_builtins::draft_pipeline(&data, &with)).await??;
-    draft
-        .warnings
-        .iter()
-        .for_each(|warning| output::warn(warning));
+    output::warn_all(&draft.warnings);
     match File::create_new(&to).and_then(|mut file| file.write_all(draft.yaml.as_bytes())) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(exists().into()),
-        written => written.with_context(|| format!("could not write {}", to.display()))?,
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => bail!(exists),
+        written => written.with_context(|| format!("could not write {shown}"))?,
     }
     output::note(format!(
-        "wrote {0}; read it, then: millrace run {0}",
-        to.display()
+        "wrote {shown}; read it, then: millrace run {shown}"
     ));
     Ok(())
 }
 
 /// `data` as `pipeline` names it: relative if it lies under the pipeline's folder.
 fn path_from(pipeline: &Path, data: &Path) -> Result<PathBuf> {
-    let (pipeline, data) = (path::absolute(pipeline)?, path::absolute(data)?);
-    let relative = pipeline
-        .parent()
-        .and_then(|folder| data.strip_prefix(folder).ok());
-    Ok(relative
-        .filter(|relative| !relative.as_os_str().is_empty())
-        .unwrap_or(&data)
-        .to_owned())
+    let data = path::absolute(data)?;
+    if let Some(folder) = path::absolute(pipeline)?.parent()
+        && let Ok(relative) = data.strip_prefix(folder)
+        && !relative.as_os_str().is_empty()
+    {
+        return Ok(relative.to_owned());
+    }
+    Ok(data)
 }
 
 pub(super) fn option(text: &str) -> Result<(String, Value), &'static str> {
     let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
-    Ok((
-        key.to_owned(),
-        serde_json::from_str(value).unwrap_or_else(|_| value.into()),
-    ))
+    let value = serde_json::from_str(value).unwrap_or_else(|_| value.into());
+    Ok((key.to_owned(), value))
 }

@@ -1,16 +1,13 @@
-use std::time::Duration;
-
 use anyhow::Result;
 use millrace_api::{LogFilter, LogLine, Run, limits::MAX_PAGE};
 use millrace_client::Client;
 
 use crate::{
-    output::{self, format, text},
+    output::{self, events, format, text},
     session::Session,
 };
 
 const FOLLOW_WAIT_MS: u64 = 10_000;
-const OUTAGE_PAUSE: Duration = Duration::from_millis(500);
 
 /// Print what a run's steps logged
 ///
@@ -65,52 +62,32 @@ async fn print_lines(client: &Client, args: &Args) -> Result<()> {
         wait_ms: args.follow.then_some(FOLLOW_WAIT_MS),
         ..LogFilter::default()
     };
-    let mut in_outage = false;
     loop {
-        let logs = match client.logs(&id, &filter).await {
-            Err(error) if args.follow && error.is_transient() => {
-                if !std::mem::replace(&mut in_outage, true) {
-                    output::warn(&format!("{error}; waiting for it to come back"));
-                }
-                tokio::time::sleep(OUTAGE_PAUSE).await;
-                continue;
-            }
-            logs => logs?,
+        let request = async || client.logs(&id, &filter).await;
+        let logs = if args.follow {
+            Client::through_outage(request, &|event| events::show(event, false)).await?
+        } else {
+            request().await?
         };
-        in_outage = false;
         if !logs.lines.is_empty() {
-            let lines: Result<Vec<_>> = logs
-                .lines
-                .iter()
-                .map(|line| show(line, &run, args))
-                .collect();
-            output::print(lines?.join("\n"))?;
+            let lines = logs.lines.iter().map(|line| show(line, &run, args));
+            output::print(lines.collect::<Result<Vec<_>>>()?.join("\n"))?;
         }
         if logs.done || (!args.follow && (logs.lines.is_empty() || args.tail.is_some())) {
             return Ok(());
         }
-        filter = LogFilter {
-            after: Some(logs.next),
-            tail: None,
-            limit: Some(MAX_PAGE),
-            ..filter
-        };
+        filter.after = Some(logs.next);
+        filter.tail = None;
+        filter.limit = Some(MAX_PAGE);
     }
 }
 
 fn show(line: &LogLine, run: &Run, args: &Args) -> Result<String> {
-    if args.json {
-        return Ok(text::json(&serde_json::to_string(line)?));
-    }
-    let text = format::log_line(
-        line,
-        run.steps
-            .get(&line.step)
-            .is_some_and(|step| step.sweep.is_some()),
-    );
-    Ok(if args.timestamps {
-        format!("{:.3} {text}", line.at)
+    Ok(if args.json {
+        text::json(&serde_json::to_string(line)?)
+    } else if args.timestamps {
+        format!("{:.3} {}", line.at, format::log_line(line, run))
     } else {
-        text
+        format::log_line(line, run)
     })
 }

@@ -90,17 +90,18 @@ impl Command {
             }
             Self::KeepPostgres { home } => millrace_postgres::keep(&home).map_err(Into::into),
         };
-        result.map_or_else(|error| exit::report(&error), |()| ExitCode::SUCCESS)
+        match result {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => exit::report(&error),
+        }
     }
 }
 
 impl UserCommand {
     fn run_to_end(self) -> Result<()> {
-        let is_service = matches!(self, Self::Server(_) | Self::Executor(_));
-        start_logging(if is_service {
-            "warn,millrace=info"
-        } else {
-            "error,millrace=warn"
+        start_logging(match self {
+            Self::Server(_) | Self::Executor(_) => "warn,millrace=info",
+            _ => "error,millrace=warn",
         });
         if let Some(service) = self.service() {
             millrace_artifacts::install_crypto();
@@ -162,11 +163,8 @@ impl UserCommand {
 
 /// millrace's own diagnostics, as opposed to steps' logs.
 fn start_logging(default_filter: &str) {
-    let filter = EnvFilter::new(
-        variable("MILLRACE_LOG")
-            .as_deref()
-            .unwrap_or(default_filter),
-    );
+    let filter = variable("MILLRACE_LOG");
+    let filter = EnvFilter::new(filter.as_deref().unwrap_or(default_filter));
     let logger = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use millrace_api::{LineageStep, Model, ModelVersion};
 use millrace_builtins::ModelSource;
+use millrace_client::Client;
 use millrace_contract::Options;
 use serde_json::Value;
 use tokio::task::spawn_blocking;
@@ -10,7 +11,7 @@ use tokio::task::spawn_blocking;
 use crate::{
     home::Home,
     output::{self, Format, format, table::Table, text},
-    session::Session,
+    session::{Session, ask},
 };
 
 /// List, inspect, promote and score with registered models
@@ -88,28 +89,9 @@ Examples:
 
 pub(super) async fn run(args: Args) -> Result<()> {
     match args.command {
-        Command::List { name: None, format } => {
-            let models = Session::with(async |session| Ok(session.client.models().await?)).await?;
-            let heading = ["MODEL", "NEWEST", "ALIASES", "UPDATED"];
-            format.print(&models, |models| {
-                Table::new(heading, models.iter().map(model_row)).render()
-            })
-        }
-        Command::List {
-            name: Some(name),
-            format,
-        } => {
-            let versions =
-                Session::with(async |session| Ok(session.client.model_versions(&name).await?))
-                    .await?;
-            let heading = ["VERSION", "ALIASES", "REGISTERED", "RUN", "METRICS"];
-            format.print(&versions, |versions| {
-                Table::new(heading, versions.iter().map(version_row)).render()
-            })
-        }
+        Command::List { name, format } => list(name, &format).await,
         Command::Show { reference, format } => {
-            let version =
-                Session::with(async |session| Ok(session.client.model(&reference).await?)).await?;
+            let version = ask(async |client| client.model(&reference).await).await?;
             format.print(&version, describe)
         }
         Command::Promote {
@@ -117,15 +99,12 @@ pub(super) async fn run(args: Args) -> Result<()> {
             version,
             alias,
         } => {
-            let promoted = Session::with(async |session| {
-                Ok(session.client.promote(&name, version, &alias).await?)
-            });
-            print_alias(&alias, &promoted.await?)
+            let promoted = ask(async |client| client.promote(&name, version, &alias).await).await?;
+            print_alias(&alias, &promoted)
         }
         Command::Rollback { name, alias } => {
-            let restored =
-                Session::with(async |session| Ok(session.client.roll_back(&name, &alias).await?));
-            print_alias(&alias, &restored.await?)
+            let restored = ask(async |client| client.roll_back(&name, &alias).await).await?;
+            print_alias(&alias, &restored)
         }
         Command::Score {
             reference,
@@ -134,6 +113,16 @@ pub(super) async fn run(args: Args) -> Result<()> {
             to,
         } => score(reference, file, with.into_iter().collect(), to).await,
     }
+}
+
+async fn list(name: Option<String>, format: &Format) -> Result<()> {
+    let Some(name) = name else {
+        let heading = ["MODEL", "NEWEST", "ALIASES", "UPDATED"];
+        return format.table(&ask(Client::models).await?, heading, model_row);
+    };
+    let versions = ask(async |client| client.model_versions(&name).await).await?;
+    let heading = ["VERSION", "ALIASES", "REGISTERED", "RUN", "METRICS"];
+    format.table(&versions, heading, version_row)
 }
 
 async fn score(reference: String, file: PathBuf, with: Options, to: PathBuf) -> Result<()> {
@@ -146,47 +135,32 @@ async fn score(reference: String, file: PathBuf, with: Options, to: PathBuf) -> 
         (reference, spawn_blocking(score).await??)
     } else {
         Session::with(async |session| {
-            let ModelVersion {
-                name,
-                version,
-                digest,
-                ..
-            } = session.client.model(&reference).await?;
-            let scored = session.with_objects(move |blobs| {
-                Ok(builtins.score_file(ModelSource::Stored(blobs, digest), &file, with, &to)?)
+            let model = session.client.model(&reference).await?;
+            let objects = session.objects()?;
+            let scored = objects.with(move |blobs| {
+                builtins.score_file(ModelSource::Stored(blobs, model.digest), &file, with, &to)
             });
-            Ok((format!("{name}@{version}"), scored.await?))
+            Ok((format!("{}@{}", model.name, model.version), scored.await?))
         })
         .await?
     };
-    scored
-        .warnings
-        .iter()
-        .for_each(|warning| output::warn(warning));
-    output::note(text::line(&format!(
-        "scored {} with {model} into {target}",
-        format::counted(scored.rows as usize, "row")
-    )));
+    output::warn_all(&scored.warnings);
+    let rows = format::counted(scored.rows as usize, "row");
+    output::note_line(format!("scored {rows} with {model} into {target}"));
     Ok(())
 }
 
-fn print_alias(alias: &str, version: &ModelVersion) -> Result<()> {
-    output::print(text::line(&format!(
-        "{}@{alias} is now version {}",
-        version.name, version.version
-    )))
+fn print_alias(alias: &str, ModelVersion { name, version, .. }: &ModelVersion) -> Result<()> {
+    output::print_line(format!("{name}@{alias} is now version {version}"))
 }
 
 fn model_row(model: &Model) -> [String; 4] {
-    let aliases: Vec<_> = model
-        .aliases
-        .iter()
-        .map(|(alias, version)| format!("{alias}={version}"))
-        .collect();
+    let aliases = model.aliases.iter();
+    let aliases = aliases.map(|(alias, version)| format!("{alias}={version}"));
     [
         model.name.clone(),
         model.latest.to_string(),
-        aliases.join(" "),
+        Vec::from_iter(aliases).join(" "),
         format::time(model.updated_at),
     ]
 }
@@ -203,43 +177,35 @@ fn version_row(version: &ModelVersion) -> [String; 5] {
 
 fn describe(version: &ModelVersion) -> String {
     let lineage = &version.lineage;
+    let measured = version.measured.as_deref().map(format::measurement);
     let facts = [
         ("model", format!("{}@{}", version.name, version.version)),
         ("aliases", version.aliases.join(" ")),
         ("digest", version.digest.to_string()),
         ("registered", format::time(version.created_at)),
         ("metrics", format::metrics(&version.metrics)),
-        (
-            "measured",
-            version
-                .measured
-                .as_deref()
-                .map(format::measurement)
-                .unwrap_or_default(),
-        ),
+        ("measured", measured.unwrap_or_default()),
         ("run", format!("{} of {}", lineage.run, lineage.pipeline)),
         ("params", format::options(&lineage.params)),
     ];
-    let facts = facts.iter().filter(|(_, value)| !value.is_empty());
-    let facts: String = facts
-        .map(|(name, value)| format!("{name:10}  {}\n", text::line(value)))
-        .collect();
-    let steps = Table::new(
-        ["STEP", "USES", "OUTPUT", "OPTIONS"],
-        lineage.steps.iter().map(lineage_row),
-    );
-    format!("{facts}\n{}", steps.render())
+    let mut shown = String::new();
+    for (name, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {
+        shown += &format!("{name:10}  {}\n", text::line(value));
+    }
+    let heading = ["STEP", "USES", "OUTPUT", "OPTIONS"];
+    let steps = Table::new(heading, lineage.steps.iter().map(lineage_row));
+    format!("{shown}\n{}", steps.render())
 }
 
 fn lineage_row(step: &LineageStep) -> [String; 4] {
-    let plugin = step
-        .plugin
-        .map(|digest| format!(" ({})", digest.short()))
-        .unwrap_or_default();
-    let output = step.digest.map(|digest| digest.short()).unwrap_or_default();
+    let uses = match step.plugin {
+        Some(digest) => format!("{} ({})", step.uses, digest.short()),
+        None => step.uses.clone(),
+    };
+    let output = format::or_blank(step.digest.map(|digest| digest.short()));
     [
         step.name.clone(),
-        format!("{}{plugin}", step.uses),
+        uses,
         output,
         format::options(&step.options),
     ]

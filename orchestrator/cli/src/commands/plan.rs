@@ -1,11 +1,10 @@
 use anyhow::Result;
-use millrace_api::{Forecast, Foreseen, StepForecast, Submission};
+use millrace_api::{Forecast, Foreseen, StepForecast};
 
 use crate::{
     output::{Format, format::counted, table::Table},
-    pipeline_file::PipelineArgs,
+    pipeline_args::{PipelineArgs, explain},
     session::Session,
-    transfer::{Inputs, upload_plugins},
 };
 
 /// Show which steps would run, and why they are not cached
@@ -21,42 +20,21 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args) -> Result<()> {
     let mut file = args.pipeline.load()?;
     let forecast = Session::with(async |session| {
-        let submission = if session.inside.is_some() {
-            file.local_submission(None)?
-        } else {
-            let uploads = Inputs::find(&mut file, |_| true)?.hash().await?;
-            let plugins = upload_plugins(&file, &session.client).await?;
-            Submission {
-                uploads,
-                plugins,
-                download: true,
-                ..file.submission()
-            }
-        };
-        session
-            .client
-            .plan(&submission)
-            .await
-            .map_err(|error| file.explain(error))
+        if session.inside.is_some() {
+            let submission = file.local_submission(None)?;
+            return explain(&file, session.client.plan(&submission).await);
+        }
+        let forecast = session.client.forecast(&mut file).await;
+        explain(&file, forecast)
     });
     args.format.print(&forecast.await?, describe)
 }
 
-fn describe(forecast: &Forecast) -> String {
-    let table = Table::new(
-        ["STEP", "USES", "ACTION", "WHY"],
-        forecast.steps.iter().map(row),
-    );
-    let to_run = forecast
-        .steps
-        .iter()
-        .filter(|step| step.action == Foreseen::Run)
-        .count();
-    format!(
-        "{}\n\n{to_run} of {} would run",
-        table.render(),
-        counted(forecast.steps.len(), "step")
-    )
+fn describe(Forecast { steps, .. }: &Forecast) -> String {
+    let table = Table::new(["STEP", "USES", "ACTION", "WHY"], steps.iter().map(row)).render();
+    let to_run = steps.iter().filter(|step| step.action == Foreseen::Run);
+    let all = counted(steps.len(), "step");
+    format!("{table}\n\n{} of {all} would run", to_run.count())
 }
 
 fn row(step: &StepForecast) -> [String; 4] {
@@ -65,11 +43,10 @@ fn row(step: &StepForecast) -> [String; 4] {
         Foreseen::Run => "run",
         Foreseen::Skip => "skip",
     };
-    let tasks = step
-        .tasks
-        .filter(|&tasks| tasks > 1)
-        .map(|tasks| format!("{} of {tasks} tasks cached", step.cached_tasks));
-    let why: Vec<String> = step.reason.clone().into_iter().chain(tasks).collect();
+    let mut why = Vec::from_iter(step.reason.clone());
+    if let Some(tasks @ 2..) = step.tasks {
+        why.push(format!("{} of {tasks} tasks cached", step.cached_tasks));
+    }
     [
         step.name.clone(),
         step.uses.clone(),

@@ -3,7 +3,7 @@ use millrace_api::Pool;
 use millrace_pipeline::file::check_pool;
 
 use crate::{
-    output::{self, Format, table::Table, text},
+    output::{self, Format},
     session::Session,
 };
 
@@ -42,20 +42,17 @@ enum Command {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     Session::with(async |Session { client, .. }| match args.command {
-        Command::List(format) => format.print(&client.pools().await?, |pools| {
-            Table::new(
-                ["NAME", "LIMIT", "RUNNING", "QUEUED"],
-                pools.iter().map(row),
-            )
-            .render()
-        }),
+        Command::List(format) => {
+            let heading = ["NAME", "LIMIT", "RUNNING", "QUEUED"];
+            format.table(&client.pools().await?, heading, row)
+        }
         Command::Set { name, limit } => {
             client.set_pool(&name, limit).await?;
-            output::print(text::line(&format!("pool {name} has a limit of {limit}")))
+            output::print_line(format!("pool {name} has a limit of {limit}"))
         }
         Command::Remove { name } => {
             client.remove_pool(&name).await?;
-            output::print(text::line(&format!("removed the limit of pool {name}")))
+            output::print_line(format!("removed the limit of pool {name}"))
         }
     })
     .await
@@ -66,12 +63,10 @@ fn pool_name(name: &str) -> Result<String, String> {
 }
 
 fn row(pool: &Pool) -> [String; 4] {
-    let limit = pool
-        .limit
-        .map_or("1 (not set)".to_owned(), |limit| limit.to_string());
+    let limit = pool.limit.map(|limit| limit.to_string());
     [
         pool.name.clone(),
-        limit,
+        limit.unwrap_or_else(|| "1 (not set)".to_owned()),
         pool.running.to_string(),
         pool.queued.to_string(),
     ]

@@ -3,11 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use millrace_api::{ProfileFormat, ProfileQuery};
 
-use crate::{
-    exit::Invalid,
-    output::{self, text},
-    session::Session,
-};
+use crate::{exit::Invalid, output, session::ask};
 
 /// Save where the time of a run or a step went, as a flame graph or folded stacks
 ///
@@ -30,21 +26,21 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(Args { source, rank, to }: Args) -> Result<()> {
-    let format = match to
-        .extension()
-        .map(|extension| extension.to_ascii_lowercase())
-    {
-        Some(extension) if extension == "svg" => ProfileFormat::Svg,
-        Some(extension) if extension == "folded" => ProfileFormat::Folded,
+    let extension = to.extension().unwrap_or_default().to_ascii_lowercase();
+    let format = match extension.to_str() {
+        Some("svg") => ProfileFormat::Svg,
+        Some("folded") => ProfileFormat::Folded,
         _ => bail!(Invalid("--to must name a .svg or .folded file".to_owned())),
     };
-    let (run, step) = source
-        .split_once('/')
-        .map_or((&*source, None), |(run, step)| (run, Some(step.to_owned())));
+    let (run, step) = match source.split_once('/') {
+        Some((run, step)) => (run, Some(step.to_owned())),
+        None => (&*source, None),
+    };
     let query = ProfileQuery { step, rank, format };
-    let profile =
-        Session::with(async |session| Ok(session.client.profile(run, &query).await?)).await?;
-    output::save(&to, profile)?;
-    output::note(format!("wrote {}", text::line(&to.display().to_string())));
+    output::save(
+        &to,
+        ask(async |client| client.profile(run, &query).await).await?,
+    )?;
+    output::note_line(format!("wrote {}", to.display()));
     Ok(())
 }

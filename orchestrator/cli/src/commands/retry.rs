@@ -1,18 +1,18 @@
-use std::{collections::BTreeMap, env};
+use std::env;
 
 use anyhow::{Result, ensure};
-use millrace_api::{Retry, Run};
+use millrace_api::Retry;
+use millrace_client::{Existing, PipelineFile};
 
 use crate::{
     exit::Invalid,
-    follow::{Display, follow},
+    follow::{Display, Left},
     local_run,
     machine::Capacity,
     output::format,
-    pipeline_file::{ParamArgs, PipelineFile},
+    pipeline_args::{ParamArgs, explain},
     session::Session,
     signals::Interrupts,
-    transfer::{Existing, Inputs, download},
 };
 
 /// Go on with a run that failed, or run part of one again
@@ -46,92 +46,57 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    match Session::with(async |session| retry(session, &args).await).await? {
-        (run, Some(downloaded)) => args.display.conclude_after(&run, downloaded),
-        (run, None) => args.display.hand_over(&run),
-    }
+    let left = Session::with(async |session| retry(session, &args).await).await?;
+    args.display.conclude(left)
 }
 
-/// With a run that was followed to its end comes how its download went.
-async fn retry(session: &Session, args: &Args) -> Result<(Run, Option<Result<()>>)> {
+async fn retry(session: &Session, args: &Args) -> Result<Left> {
     let client = &session.client;
+    let display = &args.display;
     let original = client.run(&args.run).await?.summary.id;
-    let (id, name) = (
-        original.to_string(),
-        format!("run {}", format::short(original)),
-    );
+    let id = original.to_string();
     let stored = client.source(&id).await?;
-    let mut file = PipelineFile::new(name, stored.source, env::current_dir()?, &args.params)?;
-    let retry = Retry {
-        from: args.from.clone(),
-        ..Retry::default()
-    };
-
+    let mut file = args.params.set_in(PipelineFile::from_text(
+        format!("run {}", format::short(original)),
+        stored.source.clone(),
+        env::current_dir()?,
+        &*session.home.builtins(),
+    ))?;
     if stored.base.is_some() {
-        let advice =
-            "it reads files on the machine that ran it, so retry it there, without MILLRACE_SERVER";
-        ensure!(
-            session.inside.is_some(),
-            Invalid(format!("{} is a local run: {advice}", file.name))
-        );
-        let adopt = async |executor| {
-            let retry = Retry {
-                params: file.params.clone(),
-                executor: Some(executor),
-                ..retry
-            };
-            client
-                .retry(&id, &retry)
-                .await
-                .map_err(|error| file.explain(error))
-        };
-        return Ok((
-            local_run::own(session, &args.capacity, &args.display, adopt).await?,
-            Some(Ok(())),
-        ));
+        return retry_local(session, &id, &file, args).await;
     }
 
-    let before = file.outline.mentions(&stored.params).inputs;
-    for (name, value) in stored.params {
-        file.params.entry(name).or_insert(value);
-    }
-    let uploads = if stored.download {
-        // The run keeps the files that it was given. Only those that the new values name are sent.
-        let given: Vec<String> = file
-            .given_paths()
-            .into_iter()
-            .map(|(path, _)| path.clone())
-            .collect();
-        let is_named =
-            |path: &str| !before.contains(path) || given.iter().any(|it| path.starts_with(it));
-        Inputs::find(&mut file, is_named)?
-            .upload(client, args.display.quiet)
-            .await?
-    } else {
-        file.use_server_paths();
-        BTreeMap::new()
-    };
-    let params = file
-        .params
-        .clone()
-        .into_iter()
-        .filter(|(name, _)| file.typed_params.contains_key(name))
-        .collect();
-    let run = client
-        .retry(
-            &id,
-            &Retry {
-                params,
-                uploads,
-                ..retry
-            },
-        )
-        .await
-        .map_err(|error| file.explain(error))?;
+    let show = display.events();
+    let mut retry = client.prepare_retry(&mut file, &stored, &show).await?;
+    retry.from = args.from.clone();
+    let run = explain(&file, client.retry(&id, &retry).await)?;
     if !args.wait {
-        return Ok((run, None));
+        return Ok(Left::Running(run));
     }
-    let run = follow(client, run, &args.display, Interrupts::catch()?).await?;
-    let downloaded = download(session, &file, &run, Existing::Keep).await;
-    Ok((run, Some(downloaded)))
+    let run = display.follow(client, &run, Interrupts::catch()?).await?;
+    let downloaded = display.download(session, &file, &run, Existing::Keep).await;
+    Ok(Left::Ended(run, downloaded))
+}
+
+/// Has this command's own executor adopt the run.
+async fn retry_local(
+    session: &Session,
+    id: &str,
+    file: &PipelineFile,
+    args: &Args,
+) -> Result<Left> {
+    let advice =
+        "it reads files on the machine that ran it, so retry it there, without MILLRACE_SERVER";
+    let elsewhere = Invalid(format!("{} is a local run: {advice}", file.name));
+    ensure!(session.inside.is_some(), elsewhere);
+    let adopt = async |executor| {
+        let retry = Retry {
+            from: args.from.clone(),
+            params: file.params.clone(),
+            executor: Some(executor),
+            ..Retry::default()
+        };
+        explain(file, session.client.retry(id, &retry).await)
+    };
+    local_run::own(session, &args.capacity, &args.display, adopt).await
 }

@@ -1,10 +1,13 @@
 use anyhow::Result;
-use millrace_api::Submission;
-use uuid::Uuid;
 
 use crate::{
-    follow::Display, home::variable, local_run, machine::Capacity, output::note,
-    pipeline_file::PipelineArgs, session::Session,
+    follow::Display,
+    home::variable,
+    local_run,
+    machine::Capacity,
+    output::note,
+    pipeline_args::{PipelineArgs, explain},
+    session::Session,
 };
 
 /// Run a pipeline on this machine
@@ -38,30 +41,14 @@ pub(super) async fn run(args: Args) -> Result<()> {
         );
     }
     let session = Session::start(None).await?;
-    let run = session.run(async |session| {
-        let submit = async |executor| {
-            let submission = Submission {
-                no_cache: args.no_cache,
-                ..file.local_submission(Some(executor))?
-            };
-            // Its errors come with the refusal below.
-            if let Some(checked) = session
-                .client
-                .validate(&submission)
-                .await
-                .ok()
-                .filter(|it| it.valid)
-            {
-                file.show(&checked.diagnostics);
-            }
-            let key = Uuid::new_v4().to_string();
-            session
-                .client
-                .submit(&submission, &key)
-                .await
-                .map_err(|error| file.explain(error))
+    let show = args.display.events();
+    let left = session.run(async |session| {
+        let start = async |executor| {
+            let client = &session.client;
+            let started = client.start_local(&file, executor, args.no_cache, &show);
+            explain(&file, started.await)
         };
-        local_run::own(session, &args.capacity, &args.display, submit).await
+        local_run::own(session, &args.capacity, &args.display, start).await
     });
-    args.display.conclude(&run.await?)
+    args.display.conclude(left.await?)
 }

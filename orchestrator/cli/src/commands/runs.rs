@@ -2,8 +2,8 @@ use anyhow::Result;
 use millrace_api::{RunFilter, RunState, RunSummary, limits::MAX_PAGE};
 
 use crate::{
-    output::{Format, format, table::Table},
-    session::Session,
+    output::{Format, format},
+    session::ask,
 };
 
 /// List runs, newest first
@@ -29,11 +29,11 @@ pub(super) async fn run(args: Args) -> Result<()> {
         state: args.state,
         ..RunFilter::default()
     };
-    let runs = Session::with(async |session| {
+    let runs = ask(async |client| {
         let mut runs = Vec::new();
         loop {
             filter.limit = Some((args.limit - runs.len() as u32).min(MAX_PAGE));
-            let page = session.client.runs(&filter).await?;
+            let page = client.runs(&filter).await?;
             runs.extend(page.items);
             filter.cursor = page.next;
             if filter.cursor.is_none() || runs.len() >= args.limit as usize {
@@ -42,9 +42,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         }
     });
     let heading = ["RUN", "PIPELINE", "STATE", "SUBMITTED", "TIME", "BY"];
-    args.format.print(&runs.await?, |runs| {
-        Table::new(heading, runs.iter().map(row)).render()
-    })
+    args.format.table(&runs.await?, heading, row)
 }
 
 fn row(run: &RunSummary) -> [String; 6] {

@@ -5,14 +5,15 @@ use jiff::{
     Timestamp,
     civil::{Date, DateTime, Time},
 };
-use millrace_api::{Pipeline, StartPipeline};
+use millrace_api::{Pipeline, Run, StartPipeline};
+use millrace_client::Client;
 use millrace_pipeline::{cron::Schedule, file::Outline};
 
 use crate::{
     exit::Invalid,
-    output::{self, Format, format, table::Table, text},
-    pipeline_file::ParamArgs,
-    session::Session,
+    output::{self, Format, format},
+    pipeline_args::ParamArgs,
+    session::{Session, ask},
 };
 
 /// Try a cron line; list, pause, resume and start saved pipelines
@@ -81,27 +82,14 @@ pub(super) async fn run(args: Args) -> Result<()> {
             after,
             count,
         } => {
-            let schedule = Schedule {
-                timezone,
-                ..Schedule::new(&cron)
-            };
-            let ticks_after = |after| schedule.ticks_after(after).map_err(Invalid);
-            // This comes first for its better account of a wrong time zone.
-            let mut ticks = ticks_after(Timestamp::now())?;
-            if let Some(after) = after {
-                ticks = ticks_after(after.resolve(&schedule.timezone, Edge::Start)?)?;
-            }
-            ticks
-                .take(count)
-                .try_for_each(|tick| output::print(tick.to_string()))
+            let mut schedule = Schedule::new(&cron);
+            schedule.timezone = timezone;
+            print_ticks(&schedule, after, count)
         }
         Command::List(format) => {
-            let saved =
-                Session::with(async |session| Ok(session.client.pipelines().await?)).await?;
+            let saved = ask(Client::pipelines).await?;
             let heading = ["PIPELINE", "REVISION", "SCHEDULE", "NEXT", "NOTE"];
-            format.print(&saved, |saved| {
-                Table::new(heading, saved.iter().map(row)).render()
-            })
+            format.table(&saved, heading, row)
         }
         Command::Pause { name } => set_paused(&name, true).await,
         Command::Resume { name } => set_paused(&name, false).await,
@@ -110,60 +98,59 @@ pub(super) async fn run(args: Args) -> Result<()> {
             params,
             format,
         } => {
-            let run = Session::with(async |session| {
-                let saved = session
-                    .client
-                    .pipelines()
-                    .await?
-                    .into_iter()
-                    .find(|saved| saved.name == name);
-                let outline = Outline::of(
-                    saved.as_ref().map_or("", |saved| &saved.source),
-                    &*session.home.builtins(),
-                );
-                let params = params
-                    .pairs
-                    .iter()
-                    .map(|(name, text)| (name.clone(), outline.parse_param(name, text)));
-                let start = StartPipeline {
-                    params: params.collect(),
-                    no_cache: false,
-                };
-                Ok(session.client.start_pipeline(&name, &start).await?)
-            });
-            format.print(&run.await?, |run| run.summary.id.to_string())
+            let run = Session::with(async |session| start(session, &name, params).await).await?;
+            format.print(&run, |run| run.summary.id.to_string())
         }
     }
 }
 
+fn print_ticks(schedule: &Schedule, after: Option<TimeArg>, count: usize) -> Result<()> {
+    // This comes first for its better account of a wrong time zone.
+    let mut ticks = schedule.ticks_after(Timestamp::now()).map_err(Invalid)?;
+    if let Some(after) = after {
+        let after = after.resolve(&schedule.timezone, Edge::Start)?;
+        ticks = schedule.ticks_after(after).map_err(Invalid)?;
+    }
+    for tick in ticks.take(count) {
+        output::print(tick.to_string())?;
+    }
+    Ok(())
+}
+
+async fn start(session: &Session, name: &str, params: ParamArgs) -> Result<Run> {
+    let pipelines = session.client.pipelines().await?;
+    let saved = pipelines.iter().find(|saved| saved.name == name);
+    let source = saved.map_or("", |saved| &saved.source);
+    let outline = Outline::of(source, &*session.home.builtins());
+    let mut start = StartPipeline::default();
+    for (param, text) in params.pairs {
+        let value = outline.parse_param(&param, &text);
+        start.params.insert(param, value);
+    }
+    Ok(session.client.start_pipeline(name, &start).await?)
+}
+
 async fn set_paused(name: &str, paused: bool) -> Result<()> {
-    let saved =
-        Session::with(async |session| Ok(session.client.set_paused(name, paused).await?)).await?;
-    output::print(text::line(&match saved.next.first() {
+    let saved = ask(async |client| client.set_paused(name, paused).await).await?;
+    output::print_line(match saved.next.first() {
         _ if paused => format!("{name} is paused"),
         Some(&tick) => format!("{name} fires next at {}", format::time(tick)),
         None => format!("{name} has no schedule"),
-    }))
+    })
 }
 
 fn row(saved: &Pipeline) -> [String; 5] {
-    let schedule = saved
-        .schedule
-        .as_ref()
-        .map(|schedule| format!("{} ({})", schedule.cron, schedule.timezone));
-    let next = if saved.paused {
-        Some("paused".to_owned())
-    } else {
-        saved.next.first().copied().map(format::time)
+    let schedule = saved.schedule.as_ref();
+    let next = match saved.next.first() {
+        _ if saved.paused => "paused".to_owned(),
+        next => format::or_blank(next.copied().map(format::time)),
     };
-    let [schedule, next, note] =
-        [schedule, next, saved.last_skip.clone()].map(Option::unwrap_or_default);
     [
         saved.name.clone(),
         saved.revision.to_string(),
-        schedule,
+        format::or_blank(schedule.map(|it| format!("{} ({})", it.cron, it.timezone))),
         next,
-        note,
+        format::or_blank(saved.last_skip.as_ref()),
     ]
 }
 
@@ -201,16 +188,11 @@ impl FromStr for TimeArg {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let local = || {
-            if text.contains(['T', 't', ' ']) {
-                text.parse().map(Self::WallClock)
-            } else {
-                text.parse().map(Self::Day)
-            }
+        let parsed = match text.parse() {
+            Ok(instant) => Ok(Self::Instant(instant)),
+            Err(_) if text.contains(['T', 't', ' ']) => text.parse().map(Self::WallClock),
+            Err(_) => text.parse().map(Self::Day),
         };
-        text.parse()
-            .map(Self::Instant)
-            .or_else(|_| local())
-            .map_err(|_| "write it as 2027-01-31 or 2027-01-31T03:00:00Z")
+        parsed.map_err(|_| "write it as 2027-01-31 or 2027-01-31T03:00:00Z")
     }
 }

@@ -6,7 +6,6 @@ use std::{
 };
 
 use anyhow::Result;
-use millrace_executor::Config;
 use millrace_kubernetes::Cluster;
 use millrace_pipeline::file::parse_duration;
 use millrace_server::{DEFAULT_LEASE, Launching, Shared, Tls};
@@ -76,27 +75,21 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let launching = match args.kubernetes.settings(args.policy.allow_exec) {
-        Some(settings) => {
-            let launcher = Arc::new(Cluster::connect(settings).await?);
-            Some(Launching {
-                launcher,
-                limit: args.kubernetes_max_jobs as usize,
-            })
-        }
-        None => None,
-    };
+    let mut launching = None;
+    if let Some(settings) = args.kubernetes.settings(args.policy.allow_exec) {
+        let launcher = Arc::new(Cluster::connect(settings).await?);
+        let limit = args.kubernetes_max_jobs as usize;
+        launching = Some(Launching { launcher, limit });
+    }
+    let tls = args.tls_cert.clone().zip(args.tls_key.clone());
     let shared = Shared {
         listen: args.listen,
-        tls: args
-            .tls_cert
-            .zip(args.tls_key)
-            .map(|(certificate, key)| Tls { certificate, key }),
+        tls: tls.map(|(certificate, key)| Tls { certificate, key }),
         lease: args.lease.unwrap_or(DEFAULT_LEASE),
         data_root: args.policy.data_root()?,
         allow_s3: args.policy.allow_s3.clone(),
         require_tokens: !args.no_auth,
-        webhook_hosts: args.allow_webhook,
+        webhook_hosts: args.allow_webhook.clone(),
         webhook_secret: variable("MILLRACE_WEBHOOK_SECRET"),
         retention: (!args.no_retention).then(|| args.keep.retention()),
         launching,
@@ -104,32 +97,29 @@ pub(super) async fn run(args: Args) -> Result<()> {
     };
     let session = Session::start(Some(shared)).await?;
     session
-        .run(
-            async |Session {
-                       client,
-                       home,
-                       inside,
-                   }| {
-                let interrupts = Interrupts::catch()?;
-                let server = inside.as_ref().map(|inside| &inside.server);
-                // The token comes first, so that whoever waits for the address has seen it.
-                if let Some(token) = server.and_then(|server| server.admin_token()) {
-                    note(format!("admin token: {token}"));
-                }
-                if let Some(url) = server.and_then(|server| server.url()) {
-                    note(format!("listening on {url}"));
-                }
-                let configs = (0..args.executors).map(|_| {
-                    let config = args.policy.shared_executor(&args.capacity, client, home)?;
-                    Ok(Config {
-                        gang_address: config.gang_address.or_else(|| own_address(args.listen)),
-                        ..config
-                    })
-                });
-                work_until_interrupted(configs.collect::<Result<_>>()?, interrupts).await
-            },
-        )
+        .run(async |session| serve(session, &args).await)
         .await
+}
+
+async fn serve(session: &Session, args: &Args) -> Result<()> {
+    let interrupts = Interrupts::catch()?;
+    if let Some(inside) = &session.inside {
+        // The token comes first, so that whoever waits for the address has seen it.
+        if let Some(token) = inside.server.admin_token() {
+            note(format!("admin token: {token}"));
+        }
+        if let Some(url) = inside.server.url() {
+            note(format!("listening on {url}"));
+        }
+    }
+    let Session { client, home, .. } = session;
+    let mut configs = Vec::new();
+    for _ in 0..args.executors {
+        let mut config = args.policy.shared_executor(&args.capacity, client, home)?;
+        config.gang_address = config.gang_address.or_else(|| own_address(args.listen));
+        configs.push(config);
+    }
+    work_until_interrupted(configs, interrupts).await
 }
 
 /// Other machines reach this server, so its executors' ranks can listen where it does.
@@ -137,20 +127,13 @@ fn own_address(listen: SocketAddr) -> Option<IpAddr> {
     if !listen.ip().is_unspecified() {
         return Some(listen.ip());
     }
-    let host = rustix::system::uname()
-        .nodename()
-        .to_string_lossy()
-        .into_owned();
-    (host, 0)
-        .to_socket_addrs()
-        .ok()?
-        .map(|address| address.ip())
-        .find(|ip| !ip.is_loopback())
+    let system = rustix::system::uname();
+    let host = system.nodename().to_string_lossy();
+    let addresses = (&*host, 0).to_socket_addrs().ok()?;
+    addresses.map(|it| it.ip()).find(|ip| !ip.is_loopback())
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    text.to_socket_addrs()
-        .ok()
-        .and_then(|mut found| found.next())
-        .ok_or("write it as HOST:PORT, such as 127.0.0.1:7878")
+    let first = text.to_socket_addrs().into_iter().flatten().next();
+    first.ok_or("write it as HOST:PORT, such as 127.0.0.1:7878")
 }

@@ -1,10 +1,9 @@
 use anyhow::{Result, ensure};
 use millrace_api::{StackDump, StackQuery};
-use millrace_contract::Progress;
 
 use crate::{
     output::{Format, text},
-    session::Session,
+    session::ask,
 };
 
 /// Show where a running step is now
@@ -28,56 +27,30 @@ pub(crate) struct Args {
     format: Format,
 }
 
-pub(super) async fn run(
-    Args {
-        run,
-        step,
-        item,
-        rank,
-        format,
-    }: Args,
-) -> Result<()> {
+pub(super) async fn run(args: Args) -> Result<()> {
+    let Args { item, rank, .. } = args;
     let query = StackQuery { item, rank };
-    let dumps =
-        Session::with(async |session| Ok(session.client.stacks(&run, &step, &query).await?))
-            .await?;
-    format.print(&dumps, |dumps| {
-        text::block(&dumps.iter().map(render).collect::<Vec<_>>().join("\n\n"))
+    let dumps = ask(async |client| client.stacks(&args.run, &args.step, &query).await).await?;
+    args.format.print(&dumps, |dumps| {
+        text::block(&Vec::from_iter(dumps.iter().map(render)).join("\n\n"))
     })?;
-    ensure!(
-        dumps.iter().any(|dump| dump.stacks.is_some()),
-        "no executor answered"
-    );
+    let has_answer = dumps.iter().any(|dump| dump.stacks.is_some());
+    ensure!(has_answer, "no executor answered");
     Ok(())
 }
 
-fn render(
-    StackDump {
-        item,
-        attempt,
-        rank,
-        executor,
-        progress,
-        stacks,
-    }: &StackDump,
-) -> String {
-    let progress = progress.as_ref().map_or_else(
-        || "no progress yet".to_owned(),
-        |Progress { phase, done, total }| {
-            format!(
-                "last progress: {phase} {done}{}",
-                total
-                    .map(|total| format!(" of {total}"))
-                    .unwrap_or_default()
-            )
-        },
-    );
-    let stacks = stacks.as_deref().unwrap_or("its executor did not answer");
-    let rank = rank
-        .map(|rank| format!(", rank {rank}"))
-        .unwrap_or_default();
-    format!(
-        "task {item}, attempt {attempt}{rank}, on {executor}; {progress}\n{}",
-        stacks.trim_end()
-    )
+fn render(dump: &StackDump) -> String {
+    let mut shown = format!("task {}, attempt {}", dump.item, dump.attempt);
+    shown.extend(dump.rank.map(|rank| format!(", rank {rank}")));
+    shown += &format!(", on {}; ", dump.executor);
+    match &dump.progress {
+        Some(progress) => {
+            shown += &format!("last progress: {} {}", progress.phase, progress.done);
+            shown.extend(progress.total.map(|total| format!(" of {total}")));
+        }
+        None => shown += "no progress yet",
+    }
+    let stacks = dump.stacks.as_deref();
+    let stacks = stacks.unwrap_or("its executor did not answer");
+    format!("{shown}\n{}", stacks.trim_end())
 }

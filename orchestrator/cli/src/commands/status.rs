@@ -1,11 +1,11 @@
 use anyhow::Result;
 use bytesize::ByteSize;
-use millrace_api::{Attempt, AttemptFilter, Run, Task, TaskFilter, Usage, limits::MAX_PAGE};
-use millrace_client::Client;
+use millrace_api::{Attempt, AttemptFilter, Page, Run, Task, TaskFilter, limits::MAX_PAGE};
+use millrace_client::{Client, Error};
 
 use crate::{
-    output::{self, Format, format, ranks, summary, table::Table, text},
-    session::Session,
+    output::{self, Format, format, ranks, summary, table::Table},
+    session::ask,
 };
 
 /// Show a run's steps and metrics, or one step's tasks
@@ -31,55 +31,18 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     if args.attempts {
-        let list =
-            async |session: &Session| attempts(&session.client, &args.run, args.step.clone()).await;
-        let heading = [
-            "STEP",
-            "ITEM",
-            "ATTEMPT",
-            "RANK",
-            "STATE",
-            "CPU",
-            "PEAK MEMORY",
-            "READ",
-            "WRITTEN",
-        ];
-        let render = |attempts: &Vec<Attempt>| {
-            Table::new(heading, attempts.iter().map(attempt_row))
-                .optional("RANK")
-                .render()
-        };
-        return args.format.print(&Session::with(list).await?, render);
+        let attempts = ask(async |client| attempts(client, &args).await).await?;
+        return args.format.print(&attempts, |all| attempt_table(all));
     }
     if let Some(step) = &args.step {
-        let tasks =
-            Session::with(async |session| tasks(&session.client, &args.run, step).await).await?;
-        let heading = ["ITEM", "STATE", "TIME", "OPTIONS", "RESULT"];
-        return args.format.print(&tasks, |tasks| {
-            let name = |task: &Task| {
-                if tasks.len() > 1 {
-                    format!("{step}[{}]", task.item)
-                } else {
-                    step.clone()
-                }
-            };
-            let gangs = ranks::table(
-                tasks
-                    .iter()
-                    .map(|task| (name(task), &task.status.ranks[..])),
-            );
-            let tasks = Table::new(heading, tasks.iter().map(row)).render();
-            Vec::from_iter([tasks].into_iter().chain(gangs)).join("\n\n")
-        });
+        let tasks = ask(async |client| tasks(client, &args).await).await?;
+        return args.format.print(&tasks, |tasks| task_tables(step, tasks));
     }
-    let run = Session::with(async |session| Ok(session.client.run(&args.run).await?)).await?;
+    let run = ask(async |client| client.run(&args.run).await).await?;
     args.format.print(&run, summary::of)?;
     if !args.format.json {
         if run.critical_path.len() > 1 {
-            output::print(text::line(&format!(
-                "critical path: {}",
-                critical_path(&run)
-            )))?;
+            output::print_line(format!("critical path: {}", critical_path(&run)))?;
         }
         summary::explain(&run);
     }
@@ -89,124 +52,119 @@ pub(super) async fn run(args: Args) -> Result<()> {
 /// The chain of steps that decided how long the run took. Of a long one, its ends.
 fn critical_path(run: &Run) -> String {
     const AT_EACH_END: usize = 6;
-    let timed =
-        |name: &String| format!("{name} {}", format::seconds(run.steps[name].status.seconds));
-    let mut steps: Vec<String> = run.critical_path.iter().map(timed).collect();
+    let mut steps = Vec::new();
+    for name in &run.critical_path {
+        let time = format::seconds(run.steps[name].status.seconds);
+        steps.push(format!("{name} {time}"));
+    }
     if let Some(hidden @ 2..) = steps.len().checked_sub(2 * AT_EACH_END) {
-        steps.splice(
-            AT_EACH_END..AT_EACH_END + hidden,
-            [format!("{hidden} more")],
-        );
+        let middle = AT_EACH_END..AT_EACH_END + hidden;
+        steps.splice(middle, [format!("{hidden} more")]);
     }
     steps.join(" > ")
 }
 
-async fn attempts(client: &Client, run: &str, step: Option<String>) -> Result<Vec<Attempt>> {
-    let run = client.run(run).await?.summary.id.to_string();
-    let mut filter = AttemptFilter {
-        step,
-        item: None,
-        limit: Some(MAX_PAGE),
-        cursor: None,
-    };
-    let mut page = client.attempts(&run, &filter).await?;
-    let mut attempts = page.items;
-    while page.next.is_some() {
-        filter.cursor = page.next;
-        page = client.attempts(&run, &filter).await?;
-        attempts.append(&mut page.items);
-    }
-    Ok(attempts)
+async fn attempts(client: &Client, args: &Args) -> Result<Vec<Attempt>, Error> {
+    all_pages(client, &args.run, async |run, cursor| {
+        let filter = AttemptFilter {
+            step: args.step.clone(),
+            item: None,
+            limit: Some(MAX_PAGE),
+            cursor,
+        };
+        client.attempts(run, &filter).await
+    })
+    .await
 }
 
-fn attempt_row(
-    Attempt {
-        step,
-        item,
-        number,
-        rank,
-        state,
-        usage,
-        ..
-    }: &Attempt,
-) -> [String; 9] {
-    let size = |bytes: u64| {
-        if bytes > 0 {
-            ByteSize(bytes).to_string()
-        } else {
-            String::new()
-        }
-    };
-    let Usage {
-        cpu_seconds,
-        peak_memory,
-        bytes_read,
-        bytes_written,
-    } = usage.unwrap_or_default();
-    let cpu = usage
-        .map(|_| format::seconds(cpu_seconds))
-        .unwrap_or_default();
-    let [item, number, state] = [
-        item.to_string(),
-        number.to_string(),
-        state.name().to_owned(),
+async fn tasks(client: &Client, args: &Args) -> Result<Vec<Task>, Error> {
+    all_pages(client, &args.run, async |run, cursor| {
+        let filter = TaskFilter {
+            step: args.step.clone(),
+            state: None,
+            limit: Some(MAX_PAGE),
+            cursor,
+        };
+        client.tasks(run, &filter).await
+    })
+    .await
+}
+
+/// `fetch` is given the run's id, since `last` could come to mean another run between two pages.
+async fn all_pages<T>(
+    client: &Client,
+    run: &str,
+    fetch: impl AsyncFn(&str, Option<String>) -> Result<Page<T>, Error>,
+) -> Result<Vec<T>, Error> {
+    let id = client.run(run).await?.summary.id.to_string();
+    let mut all = fetch(&id, None).await?;
+    while all.next.is_some() {
+        let page = fetch(&id, all.next).await?;
+        all.items.extend(page.items);
+        all.next = page.next;
+    }
+    Ok(all.items)
+}
+
+fn attempt_table(attempts: &[Attempt]) -> String {
+    let heading = [
+        "STEP",
+        "ITEM",
+        "ATTEMPT",
+        "RANK",
+        "STATE",
+        "CPU",
+        "PEAK MEMORY",
+        "READ",
+        "WRITTEN",
     ];
-    let rank = rank.map(|rank| rank.to_string()).unwrap_or_default();
+    let table = Table::new(heading, attempts.iter().map(attempt_row));
+    table.optional("RANK").render()
+}
+
+fn attempt_row(attempt: &Attempt) -> [String; 9] {
+    let usage = attempt.usage.unwrap_or_default();
     [
-        step.clone(),
-        item,
-        number,
-        rank,
-        state,
-        cpu,
-        size(peak_memory),
-        size(bytes_read),
-        size(bytes_written),
+        attempt.step.clone(),
+        attempt.item.to_string(),
+        attempt.number.to_string(),
+        format::or_blank(attempt.rank),
+        attempt.state.name().to_owned(),
+        format::or_blank(attempt.usage.map(|it| format::seconds(it.cpu_seconds))),
+        size(usage.peak_memory),
+        size(usage.bytes_read),
+        size(usage.bytes_written),
     ]
 }
 
-async fn tasks(client: &Client, run: &str, step: &str) -> Result<Vec<Task>> {
-    // `last` could come to mean another run between two pages.
-    let run = client.run(run).await?.summary.id.to_string();
-    let mut filter = TaskFilter {
-        step: Some(step.to_owned()),
-        limit: Some(MAX_PAGE),
-        ..TaskFilter::default()
-    };
-    let mut tasks = Vec::new();
-    loop {
-        let page = client.tasks(&run, &filter).await?;
-        tasks.extend(page.items);
-        filter.cursor = page.next;
-        if filter.cursor.is_none() {
-            return Ok(tasks);
-        }
-    }
+fn size(bytes: u64) -> String {
+    format::or_blank((bytes > 0).then_some(ByteSize(bytes)))
 }
 
-fn row(
-    Task {
-        item,
-        options,
-        status,
-        ..
-    }: &Task,
-) -> [String; 5] {
-    let state = if status.cached {
-        "cached"
-    } else {
-        status.state.name()
+/// The tasks, and then the ranks of those that have any.
+fn task_tables(step: &str, tasks: &[Task]) -> String {
+    let heading = ["ITEM", "STATE", "TIME", "OPTIONS", "RESULT"];
+    let mut shown = Table::new(heading, tasks.iter().map(task_row)).render();
+    let gangs = tasks.iter().map(|task| match tasks.len() {
+        1 => (step.to_owned(), &task.status.ranks[..]),
+        _ => (format!("{step}[{}]", task.item), &task.status.ranks[..]),
+    });
+    shown.extend(ranks::table(gangs).map(|table| format!("\n\n{table}")));
+    shown
+}
+
+fn task_row(task: &Task) -> [String; 5] {
+    let status = &task.status;
+    let state = match status.cached {
+        true => "cached",
+        false => status.state.name(),
     };
-    let result = status
-        .error
-        .clone()
-        .or_else(|| status.reason.clone())
-        .unwrap_or_else(|| format::metrics(&status.metrics));
+    let why = status.error.clone().or_else(|| status.reason.clone());
     [
-        item.to_string(),
+        task.item.to_string(),
         state.to_owned(),
         format::seconds(status.seconds),
-        format::options(options),
-        result,
+        format::options(&task.options),
+        why.unwrap_or_else(|| format::metrics(&status.metrics)),
     ]
 }

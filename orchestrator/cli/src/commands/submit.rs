@@ -1,23 +1,13 @@
-use std::time::{Duration, Instant};
-
 use anyhow::Result;
-use millrace_api::{Run, Submission};
-use millrace_client::{Client, Error};
-use uuid::Uuid;
+use millrace_client::{Existing, Paths, PipelineFile};
 
 use crate::{
-    exit::Exit,
-    follow::{Display, follow},
+    follow::{Display, Left},
     output,
-    pipeline_file::{PipelineArgs, PipelineFile},
+    pipeline_args::{PipelineArgs, explain},
     session::Session,
     signals::Interrupts,
-    transfer::{Existing, Inputs, download, upload_plugins},
 };
-
-/// How long a server that was there a moment ago may be away.
-const PATIENCE: Duration = Duration::from_secs(30);
-const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// Send a pipeline to a server, with the files and plugins that it names
 ///
@@ -50,90 +40,36 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let mut file = args.pipeline.load()?;
-    let outcome = Session::with(async |session| {
-        let submission = prepare(&session.client, &mut file, &args).await?;
-        let interrupts = args.wait.then(Interrupts::catch).transpose()?;
-        let key = args
-            .idempotency_key
-            .clone()
-            .unwrap_or_else(|| Uuid::new_v4().to_string());
-        let run = submit(&session.client, &submission, &key)
-            .await
-            .map_err(|error| file.explain(error))?;
-        if session.inside.is_some()
-            && session
-                .client
-                .executors()
-                .await?
-                .iter()
-                .all(|other| other.spec.private)
-        {
-            output::warn(
-                "MILLRACE_SERVER is not set, so the run waits in the local database for `millrace server`",
-            );
-        }
-        let Some(interrupts) = interrupts else {
-            return Ok((run, Ok(())));
-        };
-        let run = follow(&session.client, run, &args.display, interrupts).await?;
-        let downloaded = download(session, &file, &run, Existing::Replace).await;
-        Ok((run, downloaded))
-    });
-    let (run, downloaded) = outcome.await?;
-    if args.wait {
-        args.display.conclude_after(&run, downloaded)
-    } else {
-        args.display.hand_over(&run)
-    }
+    let file = args.pipeline.load()?;
+    let left = Session::with(async |session| submit(session, file, &args).await).await?;
+    args.display.conclude(left)
 }
 
-/// The server sees the pipeline before its data, so that a slip costs no upload.
-async fn prepare(client: &Client, file: &mut PipelineFile, args: &Args) -> Result<Submission> {
-    let inputs = (!args.server_paths)
-        .then(|| Inputs::find(file, |_| true))
-        .transpose()?;
-    let mut submission = with_plugins(client, file, args.server_paths).await?;
-    submission.no_cache = args.no_cache;
-    submission.download = !args.server_paths;
-    if let Some(inputs) = &inputs {
-        submission.uploads = inputs.hash().await?;
+async fn submit(session: &Session, mut file: PipelineFile, args: &Args) -> Result<Left> {
+    let client = &session.client;
+    let display = &args.display;
+    let paths = match args.server_paths {
+        true => Paths::OnServer,
+        false => Paths::Here,
+    };
+    let show = display.events();
+    let prepared = client.prepare(&mut file, paths, args.no_cache, &show).await;
+    let submission = explain(&file, prepared)?;
+    // From here on Ctrl-C must cancel the run, not leave it behind.
+    let interrupts = args.wait.then(Interrupts::catch).transpose()?;
+    let key = args.idempotency_key.clone();
+    let run = explain(&file, client.start(&submission, key).await)?;
+    if session.inside.is_some() && client.executors().await?.iter().all(|it| it.spec.private) {
+        output::warn(
+            "MILLRACE_SERVER is not set, so the run waits in the local database for `millrace server`",
+        );
     }
-    let validation = client.validate(&submission).await?;
-    file.show(&validation.diagnostics);
-    if !validation.valid {
-        return Err(Exit::INVALID.into());
-    }
-    if let Some(inputs) = inputs {
-        submission.uploads = inputs.upload(client, args.display.quiet).await?;
-    }
-    Ok(submission)
-}
-
-/// With `server_paths`, parameters go as they were typed, and only plugins are looked for here.
-pub(super) async fn with_plugins(
-    client: &Client,
-    file: &mut PipelineFile,
-    server_paths: bool,
-) -> Result<Submission> {
-    if server_paths {
-        file.use_server_paths();
-    }
-    Ok(Submission {
-        plugins: upload_plugins(file, client).await?,
-        ..file.submission()
-    })
-}
-
-/// The key makes it safe to ask again when a reply is lost.
-async fn submit(client: &Client, submission: &Submission, key: &str) -> Result<Run, Error> {
-    let began = Instant::now();
-    loop {
-        match client.submit(submission, key).await {
-            Err(error) if error.is_transient() && began.elapsed() < PATIENCE => {
-                tokio::time::sleep(RETRY_PAUSE).await
-            }
-            outcome => return outcome,
-        }
-    }
+    let Some(interrupts) = interrupts else {
+        return Ok(Left::Running(run));
+    };
+    let run = display.follow(client, &run, interrupts).await?;
+    let downloaded = display
+        .download(session, &file, &run, Existing::Replace)
+        .await;
+    Ok(Left::Ended(run, downloaded))
 }

@@ -2,7 +2,7 @@ use anyhow::Result;
 use millrace_api::{NewToken, Role, Token};
 
 use crate::{
-    output::{self, Format, format, table::Table, text},
+    output::{self, Format, format},
     session::Session,
 };
 
@@ -42,30 +42,26 @@ enum Command {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     Session::with(async |Session { client, .. }| match args.command {
-        Command::Create { name, role } => output::print(text::line(
-            &client.create_token(&NewToken { name, role }).await?.token,
-        )),
-        Command::List(format) => format.print(&client.tokens().await?, |tokens| {
-            Table::new(
-                ["NAME", "ROLE", "CREATED", "REVOKED"],
-                tokens.iter().map(row),
-            )
-            .render()
-        }),
+        Command::Create { name, role } => {
+            output::print_line(client.create_token(&NewToken { name, role }).await?.token)
+        }
+        Command::List(format) => {
+            let heading = ["NAME", "ROLE", "CREATED", "REVOKED"];
+            format.table(&client.tokens().await?, heading, row)
+        }
         Command::Revoke { name } => {
             client.revoke_token(&name).await?;
-            output::print(text::line(&format!("revoked {name}")))
+            output::print_line(format!("revoked {name}"))
         }
     })
     .await
 }
 
 fn row(token: &Token) -> [String; 4] {
-    let revoked = token.revoked_at.map(format::time).unwrap_or_default();
     [
         token.name.clone(),
         token.role.to_string(),
         format::time(token.created_at),
-        revoked,
+        format::or_blank(token.revoked_at.map(format::time)),
     ]
 }

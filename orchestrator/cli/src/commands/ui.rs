@@ -1,5 +1,7 @@
 use std::{
-    net::{Ipv4Addr, SocketAddr, TcpListener},
+    net::{Ipv4Addr, TcpListener},
+    os::unix::process::CommandExt,
+    path::PathBuf,
     process::{Command, Stdio},
 };
 
@@ -49,19 +51,20 @@ pub(super) async fn run(args: Args) -> Result<()> {
         args.open(url);
         return print(url);
     }
-    let address = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
-    let free_port = || TcpListener::bind(address(USUAL_PORT)).map_or(0, |_| USUAL_PORT);
-    let data_root = Some(
-        args.policy
-            .data_root()?
-            .map_or_else(std::env::current_dir, Ok)?,
-    );
+    let port = args.port.unwrap_or_else(|| {
+        let is_free = TcpListener::bind((Ipv4Addr::LOCALHOST, USUAL_PORT)).is_ok();
+        if is_free { USUAL_PORT } else { 0 }
+    });
+    let data_root = match args.policy.data_root()? {
+        Some(root) => root,
+        None => std::env::current_dir()?,
+    };
     let owner = Owner::new(ExecutorId(uuid::Uuid::new_v4()));
     let shared = Shared {
-        listen: address(args.port.unwrap_or_else(free_port)),
+        listen: (Ipv4Addr::LOCALHOST, port).into(),
         tls: None,
         lease: DEFAULT_LEASE,
-        data_root: data_root.clone(),
+        data_root: Some(data_root.clone()),
         allow_s3: args.policy.allow_s3.clone(),
         require_tokens: true,
         webhook_hosts: Vec::new(),
@@ -70,31 +73,33 @@ pub(super) async fn run(args: Args) -> Result<()> {
         launching: None,
         owner: Some(owner.clone()),
     };
-    let serve = async |Session {
-                           client,
-                           home,
-                           inside,
-                       }: &Session| {
-        let interrupts = Interrupts::catch()?;
-        let inside = inside.as_ref().context("the server did not start")?;
-        let url = inside.server.url().context("the server has no address")?;
+    let session = Session::start(Some(shared)).await?;
+    session
+        .run(async |session| serve(session, &args, &owner, data_root).await)
+        .await
+}
 
-        // One executor for what is submitted, and one that may do what `millrace run` may, for its runs.
-        let mut for_submitted = args.policy.shared_executor(&args.capacity, client, home)?;
-        for_submitted.data_root = data_root;
-        let mut for_adopted = args.capacity.private_executor(client, home);
-        for_adopted.id = owner.executor;
-        let lock = inside.owners.register(&owner.executor.to_string())?;
+async fn serve(session: &Session, args: &Args, owner: &Owner, data_root: PathBuf) -> Result<()> {
+    let Session { client, home, .. } = session;
+    let interrupts = Interrupts::catch()?;
+    let inside = session.inside.as_ref();
+    let inside = inside.context("the server did not start")?;
+    let url = inside.server.url().context("the server has no address")?;
 
-        // A browser never sends the part after `#`, so no log holds it.
-        print(format!("{url}/#token={}", owner.token))?;
-        note("the address above signs you in; press Ctrl-C to stop");
-        args.open(&format!("{url}/#token={}", owner.launch_code));
-        work_until_interrupted(vec![for_submitted, for_adopted], interrupts).await?;
-        lock.forget();
-        Ok(())
-    };
-    Session::start(Some(shared)).await?.run(serve).await
+    // One executor for what is submitted, and one that may do what `millrace run` may, for its runs.
+    let mut for_submitted = args.policy.shared_executor(&args.capacity, client, home)?;
+    for_submitted.data_root = Some(data_root);
+    let mut for_adopted = args.capacity.private_executor(client, home);
+    for_adopted.id = owner.executor;
+    let lock = inside.owners.register(&owner.executor.to_string())?;
+
+    // A browser never sends the part after `#`, so no log holds it.
+    print(format!("{url}/#token={}", owner.token))?;
+    note("the address above signs you in; press Ctrl-C to stop");
+    args.open(&format!("{url}/#token={}", owner.launch_code));
+    work_until_interrupted(vec![for_submitted, for_adopted], interrupts).await?;
+    lock.forget();
+    Ok(())
 }
 
 impl Args {
@@ -103,14 +108,15 @@ impl Args {
             return;
         }
         let program = variable("BROWSER").unwrap_or_else(|| "xdg-open".to_owned());
-        let mut command = Command::new(&program);
-        command
+        let browser = Command::new(&program)
             .arg(url)
             .stdin(Stdio::null())
             .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        // In a group of its own, Ctrl-C does not close the browser.
-        match std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn() {
+            .stderr(Stdio::null())
+            // In a group of its own, Ctrl-C does not close the browser.
+            .process_group(0)
+            .spawn();
+        match browser {
             Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
             Err(error) => note(format!(
                 "could not start {program} ({error}); open the address yourself"

@@ -2,8 +2,8 @@
 
 use console::Style;
 use jiff::{Timestamp, tz::TimeZone};
-use millrace_api::{LogLine, RunId, Step};
-use millrace_contract::{Level, Measurement, Metrics, Options};
+use millrace_api::{LogLine, Run, RunId, Step, StepState};
+use millrace_contract::{Level, Measurement, Metrics, Options, Progress};
 use serde_json::Value;
 
 use super::text;
@@ -34,11 +34,31 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// For a cell of a table.
+pub(crate) fn or_blank(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// JSON, but for text, which has no quotes.
+pub(crate) fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        value => value.to_string(),
+    }
+}
+
+pub(crate) fn phase(progress: &Progress) -> String {
+    let total = or_blank(progress.total.map(|total| format!("/{total}")));
+    format!("{} {}{total}", progress.phase, progress.done)
+}
+
+pub(crate) fn metric(value: Option<f64>) -> String {
+    value.map_or("undefined".to_owned(), number)
+}
+
 pub(crate) fn metrics(metrics: &Metrics) -> String {
-    let show = |(name, value): (&String, &Option<f64>)| {
-        format!("{name} {}", value.map_or("undefined".to_owned(), number))
-    };
-    metrics.iter().map(show).collect::<Vec<_>>().join("  ")
+    let each = metrics.iter();
+    Vec::from_iter(each.map(|(name, &value)| format!("{name} {}", metric(value)))).join("  ")
 }
 
 /// The rows behind some metrics, and what the model predicts by.
@@ -49,28 +69,23 @@ pub(crate) fn measurement(measured: &Measurement) -> String {
         "test" => "test row",
         _ => "row",
     };
-    let mut facts = vec![format!("on {}", counted(measured.rows as usize, row))];
-    facts.extend(
-        (measured.left_out > 0).then(|| format!("{} left out as already seen", measured.left_out)),
-    );
-    facts.extend(measured.chose.then(|| "which chose the model".to_owned()));
-    facts.extend(
-        measured
-            .unchecked
-            .then(|| "which the model may have learnt from".to_owned()),
-    );
-    facts.extend(
-        measured
-            .positive
-            .as_ref()
-            .map(|class| format!("positive class `{class}`")),
-    );
-    facts.extend(
-        measured
-            .threshold
-            .map(|threshold| format!("threshold {threshold}")),
-    );
-    facts.join(", ")
+    let mut shown = format!("on {}", counted(measured.rows as usize, row));
+    if measured.left_out > 0 {
+        shown += &format!(", {} left out as already seen", measured.left_out);
+    }
+    if measured.chose {
+        shown += ", which chose the model";
+    }
+    if measured.unchecked {
+        shown += ", which the model may have learnt from";
+    }
+    if let Some(class) = &measured.positive {
+        shown += &format!(", positive class `{class}`");
+    }
+    if let Some(threshold) = measured.threshold {
+        shown += &format!(", threshold {threshold}");
+    }
+    shown
 }
 
 /// Metrics, with [`measurement`] after them.
@@ -80,7 +95,7 @@ pub(crate) fn measured_metrics(values: &Metrics, measured: Option<&Measurement>)
 }
 
 /// At least four significant digits.
-pub(crate) fn number(value: f64) -> String {
+fn number(value: f64) -> String {
     match value.abs() {
         size if size.fract() == 0.0 && size < 1e15 => format!("{value}"),
         ..1e-3 | 1e15.. => format!("{value:.3e}"),
@@ -91,17 +106,14 @@ pub(crate) fn number(value: f64) -> String {
 }
 
 pub(crate) fn options(options: &Options) -> String {
-    let show = |(name, value): (&String, &Value)| match value {
-        Value::String(text) => format!("{name}={text}"),
-        value => format!("{name}={value}"),
-    };
-    options.iter().map(show).collect::<Vec<_>>().join(" ")
+    let each = options.iter();
+    Vec::from_iter(each.map(|(name, value)| format!("{name}={}", plain(value)))).join(" ")
 }
 
 /// A step's state, with `cached` in place of `succeeded` where nothing had to run.
 pub(crate) fn state(step: &Step) -> &'static str {
     match step.status.state {
-        millrace_api::StepState::Succeeded if step.status.cached => "cached",
+        StepState::Succeeded if step.status.cached => "cached",
         state => state.name(),
     }
 }
@@ -117,27 +129,22 @@ pub(crate) fn state_style(state: &str) -> Style {
 }
 
 /// `train[3]#2 | text` is from the second attempt at item 3 of a sweep, and `train:1 | text` from rank 1.
-pub(crate) fn log_line(line: &LogLine, is_swept: bool) -> String {
-    let item = if is_swept || line.item > 0 {
-        format!("[{}]", line.item)
-    } else {
-        String::new()
-    };
-    let rank = line.rank.map(|rank| format!(":{rank}")).unwrap_or_default();
-    let attempt = if line.attempt > 1 {
-        format!("#{}", line.attempt)
-    } else {
-        String::new()
-    };
+pub(crate) fn log_line(line: &LogLine, run: &Run) -> String {
+    let mut source = line.step.clone();
+    let step = run.steps.get(&line.step);
+    if line.item > 0 || step.is_some_and(|step| step.sweep.is_some()) {
+        source += &format!("[{}]", line.item);
+    }
+    source.extend(line.rank.map(|rank| format!(":{rank}")));
+    if line.attempt > 1 {
+        source += &format!("#{}", line.attempt);
+    }
     let level = match line.level {
         Level::Debug | Level::Info => "",
         Level::Warn => "warning: ",
         Level::Error => "error: ",
     };
-    text::line(&format!(
-        "{}{item}{rank}{attempt} | {level}{}",
-        line.step, line.text
-    ))
+    text::line(&format!("{source} | {level}{}", line.text))
 }
 
 #[cfg(test)]

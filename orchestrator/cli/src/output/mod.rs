@@ -2,6 +2,7 @@
 //!
 //! Whatever came from a user or a server passes through [`text`] on its way to either.
 
+pub(crate) mod events;
 pub(crate) mod format;
 pub(crate) mod progress;
 pub(crate) mod ranks;
@@ -20,6 +21,8 @@ use console::style;
 use millrace_artifacts::replace_file;
 use millrace_contract::Failure;
 use serde::Serialize;
+
+use self::table::Table;
 
 #[derive(clap::Args)]
 pub(crate) struct Format {
@@ -41,6 +44,18 @@ impl Format {
             print(for_people(value))
         }
     }
+
+    /// Prints `items` as JSON, or else as a table with a row for each.
+    pub(crate) fn table<T: Serialize, const N: usize>(
+        &self,
+        items: &[T],
+        heading: [&'static str; N],
+        row: impl Fn(&T) -> [String; N],
+    ) -> Result<()> {
+        self.print(&items, |_| {
+            Table::new(heading, items.iter().map(row)).render()
+        })
+    }
 }
 
 /// Unlike `println!`, it does not panic on a closed pipe.
@@ -49,6 +64,11 @@ pub(crate) fn print(text: impl AsRef<str>) -> Result<()> {
     writeln!(out, "{}", text.as_ref())
         .and_then(|()| out.flush())
         .context("could not write to standard output")
+}
+
+/// As [`print`], for a line with other people's text in it.
+pub(crate) fn print_line(line: impl AsRef<str>) -> Result<()> {
+    print(text::line(line.as_ref()))
 }
 
 pub(crate) fn print_json(value: &impl Serialize) -> Result<()> {
@@ -60,12 +80,20 @@ pub(crate) fn note(text: impl AsRef<str>) {
     let _ = io::stderr().write_all(format!("{}\n", text.as_ref()).as_bytes());
 }
 
+/// As [`note`], for a line with other people's text in it.
+pub(crate) fn note_line(line: impl AsRef<str>) {
+    note(text::line(line.as_ref()));
+}
+
 pub(crate) fn warn(warning: &str) {
-    note(format!(
-        "{}: {}",
-        style("warning").for_stderr().yellow().bold(),
-        text::line(warning)
-    ));
+    let label = style("warning").for_stderr().yellow().bold();
+    note(format!("{label}: {}", text::line(warning)));
+}
+
+pub(crate) fn warn_all(warnings: &[String]) {
+    for warning in warnings {
+        warn(warning);
+    }
 }
 
 /// Replaces the file in one step.

@@ -8,10 +8,11 @@ use std::{
 
 use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressStyle};
-use millrace_api::{LogLine, Run, Step, StepState};
+use millrace_api::{LogLine, Run, Step, StepState, TaskStatus};
+use millrace_client::Event;
 use millrace_contract::Level;
 
-use super::{format, note, ranks, summary, text};
+use super::{format, note, note_line, ranks, summary, text};
 
 const PANEL_STEPS: usize = 10;
 const BAR_WIDTH: usize = 20;
@@ -37,199 +38,140 @@ struct Seen {
     explained: bool,
 }
 
-impl Progress {
-    pub(crate) fn new(run: &Run, quiet: bool) -> Self {
-        let panel = if quiet {
-            ProgressBar::hidden()
-        } else {
-            ProgressBar::no_length()
-        };
-        panel.set_style(ProgressStyle::with_template("{msg}").expect("a valid template"));
-        let name_width = run
-            .steps
-            .keys()
-            .map(|name| name.chars().count())
-            .max()
-            .unwrap_or(0)
-            .min(LONGEST_NAME);
-        let progress = Self {
-            quiet,
-            panel,
-            name_width,
-            seen: RefCell::default(),
-        };
-        if !quiet {
-            let steps = format::counted(run.steps.len(), "step");
-            progress.say(&format!(
-                "run {} of {}: {steps}",
-                run.summary.id, run.summary.pipeline
-            ));
-        }
-        progress
-    }
-
-    pub(crate) fn say(&self, message: &str) {
-        self.panel.suspend(|| note(text::line(message)));
-    }
-
-    /// While `more_lines` are to come, the ends of steps are held back, so that they follow their logs.
-    pub(crate) fn update(&self, run: &Run, lines: &[LogLine], more_lines: bool) {
-        if self.quiet {
-            return;
-        }
-        let mut logs: HashMap<&str, Vec<String>> = HashMap::new();
-        for line in lines.iter().filter(|line| line.level > Level::Debug) {
-            let is_swept = run
-                .steps
-                .get(&line.step)
-                .is_some_and(|step| step.sweep.is_some());
-            let shown = style(format::log_line(line, is_swept)).for_stderr().dim();
-            logs.entry(&line.step)
-                .or_default()
-                .push(format!("{:11}{shown}", ""));
-        }
-        let mut events = Vec::new();
-        for (name, step) in &run.steps {
-            let event = if more_lines {
-                None
-            } else {
-                self.event(name, step)
-            };
-            let (before, after) = if step.status.state == StepState::Running {
-                (event, None)
-            } else {
-                (None, event)
-            };
-            events.extend(
-                before
-                    .into_iter()
-                    .chain(logs.remove(name.as_str()).unwrap_or_default())
-                    .chain(after),
-            );
-        }
-        if !self.panel.is_hidden() {
-            self.panel.set_message(self.draw(run));
-        }
-        if !events.is_empty() {
-            self.panel.suspend(|| note(events.join("\n")));
-        }
-    }
-
-    /// The line for whatever has happened to the step since the last look.
-    fn event(&self, name: &str, step: &Step) -> Option<String> {
-        let status = &step.status;
-        let now = || Seen {
+impl Seen {
+    fn now(status: &TaskStatus) -> Self {
+        Self {
             state: status.state,
             attempts: status.attempts,
             since: Instant::now(),
             explained: false,
-        };
+        }
+    }
+}
+
+impl Progress {
+    pub(crate) fn new(run: &Run, quiet: bool) -> Self {
+        let mut panel = ProgressBar::hidden();
+        if !quiet {
+            let steps = format::counted(run.steps.len(), "step");
+            let id = run.summary.id;
+            note_line(format!("run {id} of {}: {steps}", run.summary.pipeline));
+            panel = ProgressBar::no_length();
+        }
+        panel.set_style(ProgressStyle::with_template("{msg}").expect("a valid template"));
+        let longest = run.steps.keys().map(|name| name.chars().count()).max();
+        Self {
+            quiet,
+            panel,
+            name_width: longest.unwrap_or(0).min(LONGEST_NAME),
+            seen: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn say(&self, message: &str) {
+        self.panel.suspend(|| note_line(message));
+    }
+
+    pub(crate) fn show(&self, event: Event<'_>) {
+        match event {
+            Event::Update {
+                run,
+                lines,
+                is_behind,
+            } if !self.quiet => self.update(run, lines, is_behind),
+            Event::Outage(error) => self.say(&format!("{error}; waiting for it to come back")),
+            _ => {}
+        }
+    }
+
+    /// While the log `is_behind`, the ends of steps are held back, so that they follow their lines.
+    fn update(&self, run: &Run, lines: &[LogLine], is_behind: bool) {
+        let mut logs: HashMap<&str, Vec<String>> = HashMap::new();
+        for line in lines.iter().filter(|line| line.level > Level::Debug) {
+            let shown = style(format::log_line(line, run)).for_stderr().dim();
+            let of_step = logs.entry(&line.step).or_default();
+            of_step.push(format!("{:11}{shown}", ""));
+        }
+        let mut shown = Vec::new();
+        for (name, step) in &run.steps {
+            let mut news = None;
+            if !is_behind && self.has_news(name, step) {
+                news = Some(self.line(name, step, false));
+            }
+            // A start comes before the step's lines, and an end after them.
+            shown.extend(news.take_if(|_| step.status.state == StepState::Running));
+            shown.extend(logs.remove(name.as_str()).unwrap_or_default());
+            shown.extend(news);
+        }
+        if !self.panel.is_hidden() {
+            self.panel.set_message(self.draw(run));
+        }
+        if !shown.is_empty() {
+            self.panel.suspend(|| note(shown.join("\n")));
+        }
+    }
+
+    /// Whether the step has earned a line since the last look. Notes it as seen.
+    fn has_news(&self, name: &str, step: &Step) -> bool {
+        let status = &step.status;
         let mut seen = self.seen.borrow_mut();
         let seen = seen.entry(name.to_owned()).or_insert(Seen {
             state: StepState::Waiting,
             attempts: 0,
-            ..now()
+            ..Seen::now(status)
         });
-        let has_changed = seen.state != status.state
-            || (seen.attempts != status.attempts && step.sweep.is_none());
+        let is_retry = seen.attempts != status.attempts && step.sweep.is_none();
+        let has_changed = seen.state != status.state || is_retry;
         if has_changed {
-            *seen = now();
+            *seen = Seen::now(status);
         }
         let is_plain = self.panel.is_hidden();
+        let age = seen.since.elapsed();
         let is_news = match status.state {
-            StepState::Running => is_plain && (has_changed || seen.since.elapsed() >= PULSE),
+            StepState::Running => is_plain && (has_changed || age >= PULSE),
             StepState::Waiting => has_changed && status.failure.is_some(),
             StepState::Queued => {
-                is_plain
-                    && !seen.explained
-                    && status.reason.is_some()
-                    && seen.since.elapsed() >= NOTABLE_WAIT
+                is_plain && !seen.explained && status.reason.is_some() && age >= NOTABLE_WAIT
             }
             _ => has_changed,
         };
-        is_news.then(|| {
-            *seen = Seen {
-                explained: true,
-                ..now()
-            };
-            self.line(name, step, false)
-        })
+        if is_news {
+            *seen = Seen::now(status);
+            seen.explained = true;
+        }
+        is_news
     }
 
     fn line(&self, name: &str, step: &Step, with_bar: bool) -> String {
-        let status = &step.status;
-        let is_running = status.state == StepState::Running;
-        let mut facts = Vec::new();
-        if status.started_at.is_some() && !status.cached && (is_running || status.state.has_ended())
-        {
-            facts.push(format::seconds(status.seconds));
-        }
-        let progress = status
-            .progress
-            .as_ref()
-            .filter(|_| is_running && step.sweep.is_none());
-        let share = match step.sweep {
-            Some(counts) => Some((
-                (counts.total - counts.pending - counts.running) as u64,
-                counts.total as u64,
-            )),
-            None => progress.and_then(|progress| Some((progress.done, progress.total?))),
-        };
-        facts.extend(
-            share
-                .filter(|_| with_bar)
-                .map(|(done, total)| bar(done, total)),
-        );
-        facts.extend(step.sweep.map(summary::sweep_counts));
-        facts.extend(progress.map(summary::phase));
-        facts.extend(ranks::brief(&status.ranks).filter(|_| is_running));
-        if is_running && status.attempts > 1 && step.sweep.is_none() {
-            facts.push(format!("attempt {}", status.attempts));
-        }
-        facts.extend(status.reason.clone().filter(|_| !is_running));
+        let facts = facts(step, with_bar).join("  ");
+        let rest = text::line(format!("{name:0$}  {facts}", self.name_width).trim_end());
         let state = format::state(step);
-        let rest =
-            text::line(format!("{name:0$}  {1}", self.name_width, facts.join("  ")).trim_end());
-        format!(
-            "{:>9}  {rest}",
-            format::state_style(state).for_stderr().apply_to(state)
-        )
+        let state = format::state_style(state).for_stderr().apply_to(state);
+        format!("{state:>9}  {rest}")
     }
 
     fn draw(&self, run: &Run) -> String {
         let (height, width) = Term::stderr().size();
-        let in_state = |state| {
-            run.steps
-                .iter()
-                .filter(move |(_, step)| step.status.state == state)
-        };
-        let retrying =
-            in_state(StepState::Waiting).filter(|(_, step)| step.status.failure.is_some());
-        let active = in_state(StepState::Running)
-            .chain(retrying)
-            .chain(in_state(StepState::Queued));
-        let room = PANEL_STEPS.min(usize::from(height).saturating_sub(2));
-        let mut lines: Vec<String> = active
-            .take(room)
-            .map(|(name, step)| self.line(name, step, true))
-            .collect();
-        let ended = run
-            .steps
-            .values()
-            .filter(|step| step.status.state.has_ended())
-            .count();
-        let total = format!(
-            "{:>9}  {ended} of {} steps",
-            format::seconds(run.summary.seconds),
-            run.steps.len()
-        );
+        let mut active = Vec::new();
+        for (name, step) in &run.steps {
+            match step.status.state {
+                StepState::Running => active.push((0, name, step)),
+                StepState::Waiting if step.status.failure.is_some() => active.push((1, name, step)),
+                StepState::Queued => active.push((2, name, step)),
+                _ => {}
+            }
+        }
+        active.sort_by_key(|(order, ..)| *order);
+        active.truncate(PANEL_STEPS.min(usize::from(height).saturating_sub(2)));
+        let mut lines =
+            Vec::from_iter(active.iter().map(|(_, name, it)| self.line(name, it, true)));
+
+        let ended = run.steps.values().filter(|it| it.status.state.has_ended());
+        let time = format::seconds(run.summary.seconds);
+        let total = format!("{time:>9}  {} of {} steps", ended.count(), run.steps.len());
         lines.push(style(total).for_stderr().bold().to_string());
         let width = usize::from(width).saturating_sub(1).max(1);
-        lines
-            .iter()
-            .map(|line| truncate_str(line, width, "…"))
-            .collect::<Vec<_>>()
-            .join("\n")
+        Vec::from_iter(lines.iter().map(|line| truncate_str(line, width, "…"))).join("\n")
     }
 }
 
@@ -240,6 +182,35 @@ impl Drop for Progress {
             note("");
         }
     }
+}
+
+/// What follows a step's state and name.
+fn facts(step: &Step, with_bar: bool) -> Vec<String> {
+    let status = &step.status;
+    let is_running = status.state == StepState::Running;
+    let mut facts = Vec::new();
+    if status.started_at.is_some() && !status.cached && (is_running || status.state.has_ended()) {
+        facts.push(format::seconds(status.seconds));
+    }
+    if let Some(counts) = step.sweep {
+        let ended = counts.total - counts.pending - counts.running;
+        facts.extend(with_bar.then(|| bar(ended as u64, counts.total as u64)));
+        facts.push(summary::sweep_counts(counts));
+    } else if is_running && let Some(progress) = &status.progress {
+        if with_bar && let Some(total) = progress.total {
+            facts.push(bar(progress.done, total));
+        }
+        facts.push(format::phase(progress));
+    }
+    if is_running {
+        facts.extend(ranks::brief(&status.ranks));
+        if status.attempts > 1 && step.sweep.is_none() {
+            facts.push(format!("attempt {}", status.attempts));
+        }
+    } else {
+        facts.extend(status.reason.clone());
+    }
+    facts
 }
 
 fn bar(done: u64, total: u64) -> String {

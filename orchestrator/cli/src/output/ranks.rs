@@ -2,35 +2,16 @@
 
 use millrace_api::RankStatus;
 
-use super::{format, summary, table::Table};
+use super::{format, table::Table};
 
 /// A line for each rank. Each gang comes with the name of its task.
 pub(crate) fn table<'a>(
     gangs: impl IntoIterator<Item = (String, &'a [RankStatus])>,
 ) -> Option<String> {
-    let row = |task: &str, rank: &RankStatus| {
-        let progress = rank.progress.as_ref().map(summary::phase);
-        [
-            task.to_owned(),
-            rank.rank.to_string(),
-            rank.executor.clone(),
-            rank.clock
-                .map(|clock| clock.to_string())
-                .unwrap_or_default(),
-            if rank.ended {
-                "ended".to_owned()
-            } else {
-                progress.unwrap_or_default()
-            },
-            awaited(rank)
-                .map(|other| format!("rank {other}"))
-                .unwrap_or_default(),
-        ]
-    };
-    let rows: Vec<_> = gangs
-        .into_iter()
-        .flat_map(|(task, ranks)| ranks.iter().map(move |rank| row(&task, rank)))
-        .collect();
+    let mut rows = Vec::new();
+    for (task, ranks) in gangs {
+        rows.extend(ranks.iter().map(|rank| row(&task, rank)));
+    }
     let heading = [
         "GANG",
         "RANK",
@@ -42,28 +23,40 @@ pub(crate) fn table<'a>(
     (!rows.is_empty()).then(|| Table::new(heading, rows).render())
 }
 
+fn row(task: &str, rank: &RankStatus) -> [String; 6] {
+    let progress = match rank.ended {
+        true => "ended".to_owned(),
+        false => format::or_blank(rank.progress.as_ref().map(format::phase)),
+    };
+    [
+        task.to_owned(),
+        rank.rank.to_string(),
+        rank.executor.clone(),
+        format::or_blank(rank.clock),
+        progress,
+        format::or_blank(awaited(rank).map(|other| format!("rank {other}"))),
+    ]
+}
+
 /// A gang in a few words: `3 ranks at clocks 40-42, waiting for rank 1`.
 pub(super) fn brief(ranks: &[RankStatus]) -> Option<String> {
-    let clocks = || ranks.iter().filter_map(|rank| rank.clock);
-    let clocks = match clocks().min().zip(clocks().max()) {
-        Some((least, most)) if least == most => format!(" at clock {least}"),
-        Some((least, most)) => format!(" at clocks {least}-{most}"),
-        None => String::new(),
-    };
-    let waits = |rank: u16| {
-        ranks
-            .iter()
-            .any(|other| other.rank == rank && awaited(other).is_some())
-    };
+    if ranks.is_empty() {
+        return None;
+    }
+    let mut shown = format::counted(ranks.len(), "rank");
+    let clocks = ranks.iter().filter_map(|rank| rank.clock);
+    match clocks.clone().min().zip(clocks.max()) {
+        Some((least, most)) if least == most => shown += &format!(" at clock {least}"),
+        Some((least, most)) => shown += &format!(" at clocks {least}-{most}"),
+        None => {}
+    }
     // Of those that are waited for, one that itself waits is only passing a delay on.
-    let holdup = ranks
-        .iter()
-        .filter_map(awaited)
-        .min_by_key(|&rank| (waits(rank), rank));
-    let holdup = holdup
-        .map(|rank| format!(", waiting for rank {rank}"))
-        .unwrap_or_default();
-    (!ranks.is_empty()).then(|| format!("{}{clocks}{holdup}", format::counted(ranks.len(), "rank")))
+    let holdup = ranks.iter().filter_map(awaited).min_by_key(|&rank| {
+        let mut waiting = ranks.iter().filter(|other| awaited(other).is_some());
+        (waiting.any(|other| other.rank == rank), rank)
+    });
+    shown.extend(holdup.map(|rank| format!(", waiting for rank {rank}")));
+    Some(shown)
 }
 
 fn awaited(rank: &RankStatus) -> Option<u16> {

@@ -15,65 +15,47 @@ impl<const N: usize> Table<N> {
         heading: [&'static str; N],
         rows: impl IntoIterator<Item = [String; N]>,
     ) -> Self {
-        let rows = rows
-            .into_iter()
-            .map(|row| row.map(|cell| text::line(&cell)))
-            .collect();
+        let rows = rows.into_iter();
         Self {
             heading,
-            rows,
+            rows: rows.map(|row| row.map(|cell| text::line(&cell))).collect(),
             hidden: None,
         }
     }
 
     /// Leaves out the column with this heading if no row has anything in it.
-    pub(crate) fn optional(self, heading: &str) -> Self {
+    pub(crate) fn optional(mut self, heading: &str) -> Self {
         let column = self.heading.iter().position(|known| *known == heading);
-        Self {
-            hidden: column.filter(|&column| self.rows.iter().all(|row| row[column].is_empty())),
-            ..self
-        }
+        self.hidden = column.filter(|&column| self.rows.iter().all(|row| row[column].is_empty()));
+        self
     }
 
     pub(crate) fn render(&self) -> String {
-        let widths: [usize; N] = std::array::from_fn(|column| {
-            self.rows
-                .iter()
-                .map(|row| measure_text_width(&row[column]))
-                .fold(self.heading[column].len(), usize::max)
+        let widths = std::array::from_fn(|column| {
+            let cells = self.rows.iter().map(|row| measure_text_width(&row[column]));
+            cells.fold(self.heading[column].len(), usize::max)
         });
-        let line = |cells: [&str; N], style: &dyn Fn(usize) -> Style| {
-            let used = cells.iter().rposition(|cell| !cell.is_empty()).unwrap_or(0);
-            let cell = |column: usize| {
-                let gap = if column < used {
-                    widths[column] - measure_text_width(cells[column]) + 2
-                } else {
-                    0
-                };
-                format!(
-                    "{}{}",
-                    style(column).apply_to(cells[column]),
-                    " ".repeat(gap)
-                )
-            };
-            (0..=used)
-                .filter(|&column| Some(column) != self.hidden)
-                .map(cell)
-                .collect::<String>()
-        };
-        let rows = self.rows.iter().map(|row| {
-            line(
-                row.each_ref().map(String::as_str),
-                &|column| match self.heading[column] {
-                    "STATE" | "ACTION" => state_style(&row[column]),
-                    _ => Style::new(),
-                },
-            )
-        });
-        [line(self.heading, &|_| Style::new().bold())]
-            .into_iter()
-            .chain(rows)
-            .collect::<Vec<_>>()
-            .join("\n")
+        let mut lines = vec![self.line(self.heading, widths, |_| Style::new().bold())];
+        for row in &self.rows {
+            let cells = row.each_ref().map(String::as_str);
+            lines.push(self.line(cells, widths, |at| match self.heading[at] {
+                "STATE" | "ACTION" => state_style(cells[at]),
+                _ => Style::new(),
+            }));
+        }
+        lines.join("\n")
+    }
+
+    /// Has no spaces at its end. `style` is given each column's index.
+    fn line(&self, cells: [&str; N], widths: [usize; N], style: impl Fn(usize) -> Style) -> String {
+        let last = cells.iter().rposition(|cell| !cell.is_empty()).unwrap_or(0);
+        let mut line = String::new();
+        for column in (0..=last).filter(|&column| Some(column) != self.hidden) {
+            line += &style(column).apply_to(cells[column]).to_string();
+            if column < last {
+                line += &" ".repeat(widths[column] - measure_text_width(cells[column]) + 2);
+            }
+        }
+        line
     }
 }

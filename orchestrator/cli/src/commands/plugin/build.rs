@@ -8,10 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::new::{PYTHON_SDK, WIT, unpack};
-use crate::{
-    exit::Invalid,
-    output::{self, text},
-};
+use crate::{exit::Invalid, output};
 
 const TARGET: &str = "wasm32-wasip2";
 const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
@@ -45,32 +42,22 @@ pub(super) fn run(Args { folder, to }: Args) -> Result<()> {
     }
     let wasm = compile(&folder)?;
     let name = super::describe(&wasm)?.name.replace('/', "_");
-    let to = to.unwrap_or_else(|| {
-        folder.join(format!(
-            "{}.wasm",
-            if name.is_empty() { "plugin" } else { &name }
-        ))
-    });
+    let name = if name.is_empty() { "plugin" } else { &name };
+    let to = to.unwrap_or_else(|| folder.join(format!("{name}.wasm")));
     output::save(&to, wasm)?;
-    output::print(text::line(&to.display().to_string()))
+    output::print_line(to.display().to_string())
 }
 
 /// Whatever is there and is not an earlier build may be what this one is made from.
 fn refuse_to_replace_source(to: &Path) -> Result<()> {
-    let old = if to.is_file() {
-        std::fs::read(to)?
-    } else {
-        Vec::new()
-    };
-    ensure!(
-        old.is_empty()
-            || old.starts_with(b"\0asm")
-            || to.extension().is_some_and(|it| it == "wasm"),
-        Invalid(format!(
-            "{} exists and is not WebAssembly; give --to another path",
-            to.display()
-        ))
-    );
+    if !to.is_file() {
+        return Ok(());
+    }
+    let old = std::fs::read(to)?;
+    let is_wasm = old.starts_with(b"\0asm") || to.extension() == Some("wasm".as_ref());
+    let shown = to.display();
+    let refusal = format!("{shown} exists and is not WebAssembly; give --to another path");
+    ensure!(old.is_empty() || is_wasm, Invalid(refusal));
     Ok(())
 }
 
@@ -91,135 +78,98 @@ fn rust(folder: &Path) -> Result<Vec<u8>> {
     let rustc = Command::new("rustc")
         .args(["--print", "target-libdir", "--target", TARGET])
         .current_dir(folder)
-        .output();
-    let library = rustc
-        .context("could not run rustc; install Rust from https://rustup.rs")?
-        .stdout;
-    let is_installed = Path::new(String::from_utf8_lossy(&library).trim()).exists();
+        .output()
+        .context("could not run rustc; install Rust from https://rustup.rs")?;
     ensure!(
-        is_installed,
+        Path::new(String::from_utf8_lossy(&rustc.stdout).trim()).exists(),
         "Rust lacks the target for plugins: run `rustup target add {TARGET}`"
     );
 
     // The file travels inside models, so it should not tell where it was built.
-    let home = env::var_os("CARGO_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cargo")));
-    let hidden = format!(
+    let home = env::var_os("CARGO_HOME").map(PathBuf::from);
+    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let remap = format!(
         "--remap-path-prefix={}=cargo",
         home.unwrap_or_default().display()
     );
-    let mut cargo = Command::new("cargo");
-    cargo.args([
-        "build",
-        "--profile=plugin",
-        "--message-format=json-render-diagnostics",
-        "--target",
-        TARGET,
-    ]);
-    cargo.args(PROFILE.map(|setting| format!("--config=profile.plugin.{setting}")));
-    cargo.arg(format!(
-        "--config=target.{TARGET}.rustflags={}",
-        json!(["-Ctarget-feature=+simd128", hidden])
-    ));
-    // Either would replace the flags above with ones meant for this machine.
-    cargo
+    let flags = json!(["-Ctarget-feature=+simd128", remap]);
+    let built = Command::new("cargo")
+        .args(["build", "--profile=plugin", "--target", TARGET])
+        .arg("--message-format=json-render-diagnostics")
+        .args(PROFILE.map(|setting| format!("--config=profile.plugin.{setting}")))
+        .arg(format!("--config=target.{TARGET}.rustflags={flags}"))
+        // Either would replace the flags above with ones meant for this machine.
         .env_remove("RUSTFLAGS")
-        .env_remove("CARGO_ENCODED_RUSTFLAGS");
-    let built = cargo
+        .env_remove("CARGO_ENCODED_RUSTFLAGS")
         .current_dir(folder)
         .stderr(Stdio::inherit())
         .output()
         .context("could not run cargo")?;
     ensure!(built.status.success(), "the plugin did not compile");
-
-    let messages = serde_json::Deserializer::from_slice(&built.stdout)
-        .into_iter::<Value>()
-        .flatten();
-    let files = messages
-        .filter_map(|message| message["filenames"].as_array().cloned())
-        .flatten();
-    let wasm = files
-        .filter_map(|file| file.as_str().map(PathBuf::from))
-        .filter(|file| file.extension() == Some("wasm".as_ref()));
     let hint =
         "cargo made no WebAssembly file: put `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml";
-    super::read(&wasm.last().ok_or_else(|| Invalid(hint.to_owned()))?)
+    super::read(&last_wasm(&built.stdout).ok_or_else(|| Invalid(hint.to_owned()))?)
+}
+
+/// The last WebAssembly file that cargo's JSON messages name.
+fn last_wasm(messages: &[u8]) -> Option<PathBuf> {
+    let messages = serde_json::Deserializer::from_slice(messages).into_iter::<Value>();
+    messages
+        .flatten()
+        .flat_map(|message| message["filenames"].as_array().cloned().unwrap_or_default())
+        .filter_map(|file| file.as_str().map(PathBuf::from))
+        .filter(|file| file.extension() == Some("wasm".as_ref()))
+        .last()
 }
 
 fn python(folder: &Path) -> Result<Vec<u8>> {
-    let environment = folder.join(".venv");
-    let componentize = find_componentize(&environment)?;
+    let venv = folder.join(".venv");
+    let componentize = find_componentize(&venv)?;
     let scratch = tempfile::tempdir()?;
-    let (wit, wasm) = (
-        scratch.path().join("wit"),
-        scratch.path().join("plugin.wasm"),
-    );
+    let wit = scratch.path().join("wit");
+    let wasm = scratch.path().join("plugin.wasm");
     unpack(&WIT, &wit, "")?;
     unpack(&PYTHON_SDK, &scratch.path().join("millrace"), "")?;
 
-    let mut python = Command::new(if environment.exists() {
-        environment.join("bin/python")
-    } else {
-        "python3".into()
-    });
-    if environment.exists() {
-        python.env("VIRTUAL_ENV", &environment);
+    let mut python = Command::new("python3");
+    if venv.exists() {
+        python = Command::new(venv.join("bin/python"));
+        python.env("VIRTUAL_ENV", &venv);
     }
     // The project's own copy of the SDK comes first, if it has one.
     python
         .current_dir(folder)
         .env("PYTHONPATH", scratch.path())
-        .args(["-B", "-m", "millrace.build"]);
-    succeed(
-        python.args([&componentize, &wit, folder, &wasm]),
-        "the plugin did not build",
-    )?;
+        .args(["-B", "-m", "millrace.build"])
+        .args([&componentize, &wit, folder, &wasm]);
+    succeed(&mut python, "the plugin did not build")?;
     super::read(&wasm)
 }
 
-fn find_componentize(environment: &Path) -> Result<PathBuf> {
+/// Installs it into `venv` if it is neither there nor on `PATH`.
+fn find_componentize(venv: &Path) -> Result<PathBuf> {
     let search = env::var_os("PATH").unwrap_or_default();
-    let folders = [environment.join("bin")]
-        .into_iter()
-        .chain(env::split_paths(&search));
-    if let Some(found) = folders
-        .map(|folder| folder.join("componentize-py"))
-        .find(|program| program.is_file())
-    {
-        return Ok(path::absolute(found)?);
+    for folder in std::iter::once(venv.join("bin")).chain(env::split_paths(&search)) {
+        let program = folder.join("componentize-py");
+        if program.is_file() {
+            return Ok(path::absolute(program)?);
+        }
     }
-    output::note(format!(
-        "installing {COMPONENTIZE_PY} into {}",
-        text::line(&environment.display().to_string())
-    ));
+    let shown = venv.display();
+    output::note_line(format!("installing {COMPONENTIZE_PY} into {shown}"));
     let failure = format!("could not install {COMPONENTIZE_PY}; put it on PATH, and build again");
-    succeed(
-        Command::new("python3")
-            .args(["-m", "venv"])
-            .arg(environment),
-        &failure,
-    )?;
-    let mut pip = Command::new(environment.join("bin/python"));
-    succeed(
-        pip.args([
-            "-m",
-            "pip",
-            "install",
-            "--quiet",
-            "--disable-pip-version-check",
-            COMPONENTIZE_PY,
-        ]),
-        &failure,
-    )?;
-    Ok(environment.join("bin/componentize-py"))
+    let mut python = Command::new("python3");
+    succeed(python.args(["-m", "venv"]).arg(venv), &failure)?;
+    let mut pip = Command::new(venv.join("bin/python"));
+    pip.args(["-m", "pip", "install", "--quiet"])
+        .args(["--disable-pip-version-check", COMPONENTIZE_PY]);
+    succeed(&mut pip, &failure)?;
+    Ok(venv.join("bin/componentize-py"))
 }
 
 fn succeed(python: &mut Command, failure: &str) -> Result<()> {
-    let status = python
-        .stdout(io::stderr())
-        .status()
-        .context("could not run Python; it must be 3.11 or later")?;
+    let status = python.stdout(io::stderr()).status();
+    let status = status.context("could not run Python; it must be 3.11 or later")?;
     ensure!(status.success(), "{failure}");
     Ok(())
 }

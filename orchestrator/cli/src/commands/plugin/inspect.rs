@@ -1,13 +1,14 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use millrace_contract::{Digest, Flow, PluginInfo, StepKind};
+use millrace_contract::{Catalog, Digest, Flow, PluginInfo, StepKind};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    output::{Format, table::Table, text},
-    session::Session,
+    home::Home,
+    output::{Format, format::plain, table::Table, text},
+    session::ask,
 };
 
 /// Show a plugin's kind, ports and options
@@ -32,100 +33,73 @@ struct Inspected {
 }
 
 pub(super) async fn run(Args { plugin, format }: Args) -> Result<()> {
-    let name = plugin.to_string_lossy().into_owned();
-    let builtin = millrace_contract::Catalog::builtins(&*crate::home::Home::locate()?.builtins())
-        .get(&name)
-        .cloned();
-    let inspected = match builtin {
-        Some(kind) if !plugin.is_file() => Inspected {
-            info: PluginInfo {
-                name,
-                version: env!("CARGO_PKG_VERSION").to_owned(),
-                kind,
-            },
-            digest: None,
-        },
-        _ if name.contains('@') && !name.ends_with(".wasm") => {
-            let pushed =
-                Session::with(async |session| Ok(session.client.plugin(&name).await?)).await?;
-            let info = PluginInfo {
-                name: pushed.name,
-                version: pushed.version,
-                kind: pushed.kind,
-            };
-            Inspected {
-                info,
-                digest: Some(pushed.digest),
-            }
-        }
-        _ => {
-            let wasm = super::read(&plugin)?;
-            let digest = Some(Digest::of(&wasm));
-            Inspected {
-                info: tokio::task::spawn_blocking(move || super::describe(&wasm)).await??,
-                digest,
-            }
-        }
-    };
-    format.print(&inspected, render)
+    let (info, digest) = find(&plugin).await?;
+    format.print(&Inspected { info, digest }, render)
 }
 
-fn render(
-    Inspected {
-        info: PluginInfo {
-            name,
-            version,
-            kind,
-        },
-        digest,
-    }: &Inspected,
-) -> String {
-    let title = if name.is_empty() {
-        "a plain command".to_owned()
-    } else {
-        format!("{name}@{version}")
+async fn find(plugin: &Path) -> Result<(PluginInfo, Option<Digest>)> {
+    let name = plugin.to_string_lossy().into_owned();
+    let builtin = Home::locate()?.builtins().builtins().get(&name).cloned();
+    if let Some(kind) = builtin
+        && !plugin.is_file()
+    {
+        let version = env!("CARGO_PKG_VERSION").to_owned();
+        return Ok((
+            PluginInfo {
+                name,
+                version,
+                kind,
+            },
+            None,
+        ));
+    }
+    if name.contains('@') && !name.ends_with(".wasm") {
+        let pushed = ask(async |client| client.plugin(&name).await).await?;
+        let info = PluginInfo {
+            name: pushed.name,
+            version: pushed.version,
+            kind: pushed.kind,
+        };
+        return Ok((info, Some(pushed.digest)));
+    }
+    let wasm = super::read(plugin)?;
+    let digest = Digest::of(&wasm);
+    let info = tokio::task::spawn_blocking(move || super::describe(&wasm)).await??;
+    Ok((info, Some(digest)))
+}
+
+fn render(Inspected { info, digest }: &Inspected) -> String {
+    let kind = &info.kind;
+    let title = match &*info.name {
+        "" => "a plain command".to_owned(),
+        name => format!("{name}@{}", info.version),
     };
     let ports: Vec<&str> = kind.ports.iter().map(|port| port.name.as_str()).collect();
-    let mut lines = vec![
-        format!("{title}: {}", kind.summary),
-        format!("ports: {}", ports.join(", ")),
-    ];
-    lines.extend(digest.map(|digest| format!("kind: {}\ndigest: {digest}", role(kind))));
+    let mut facts = format!("{title}: {}\nports: {}", kind.summary, ports.join(", "));
+    if let Some(digest) = digest {
+        facts += &format!("\nkind: {}\ndigest: {digest}", role(kind));
+    }
+    let facts = text::block(&facts);
+    match kind.options["properties"].as_object() {
+        Some(options) if !options.is_empty() => {
+            let rows = options.iter().map(|(name, it)| option_row(name, it, kind));
+            let table = Table::new(["OPTION", "TYPE", "DEFAULT", "MEANING"], rows);
+            format!("{facts}\n\n{}", table.render())
+        }
+        _ => facts,
+    }
+}
 
-    let required = kind.options["required"]
-        .as_array()
-        .map_or(&[][..], Vec::as_slice);
-    let row = |(name, schema): (&String, &Value)| {
-        let default = match schema.get("default") {
-            _ if required.iter().any(|required| required == name) => "required".to_owned(),
-            None | Some(Value::Null) => String::new(),
-            Some(default) => default.to_string(),
-        };
-        [
-            name.clone(),
-            type_of(schema),
-            default,
-            schema["description"]
-                .as_str()
-                .unwrap_or_default()
-                .replace('\n', " "),
-        ]
+fn option_row(name: &str, schema: &Value, kind: &StepKind) -> [String; 4] {
+    let mut required = kind.options["required"].as_array().into_iter().flatten();
+    let default = match &schema["default"] {
+        _ if required.any(|required| required == name) => "required".to_owned(),
+        Value::Null => String::new(),
+        default => default.to_string(),
     };
-    let options = kind.options["properties"]
-        .as_object()
-        .filter(|options| !options.is_empty());
-    let table = options.map(|options| {
-        Table::new(
-            ["OPTION", "TYPE", "DEFAULT", "MEANING"],
-            options.iter().map(row),
-        )
-        .render()
-    });
-    [text::block(&lines.join("\n"))]
-        .into_iter()
-        .chain(table)
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    let meaning = schema["description"].as_str().unwrap_or_default();
+    let meaning = meaning.replace('\n', " ");
+    [name.to_owned(), type_of(schema), default, meaning]
 }
 
 fn role(kind: &StepKind) -> &'static str {
@@ -138,25 +112,16 @@ fn role(kind: &StepKind) -> &'static str {
 }
 
 fn type_of(schema: &Value) -> String {
-    let word = |value: &Value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned)
-    };
-    let words = |key: &str, show: &dyn Fn(&Value) -> String| {
-        Some(schema[key].as_array()?.iter().map(show).collect())
-    };
-    let choices: Option<Vec<String>> = words("enum", &word)
-        .or_else(|| words("anyOf", &type_of))
-        .or_else(|| words("oneOf", &type_of))
-        .or_else(|| words("type", &word));
-    match (choices, schema.get("const").or(schema.get("type"))) {
-        (Some(choices), _) => choices
-            .into_iter()
-            .filter(|choice| choice != "null")
-            .collect::<Vec<_>>()
-            .join(" | "),
-        (None, Some(single)) if single == "array" => "list".to_owned(),
-        (None, single) => single.map_or_else(|| "any".to_owned(), word),
+    for key in ["enum", "anyOf", "oneOf", "type"] {
+        if let Some(choices) = schema[key].as_array() {
+            let show = if key.ends_with("Of") { type_of } else { plain };
+            let choices = choices.iter().map(show).filter(|choice| choice != "null");
+            return Vec::from_iter(choices).join(" | ");
+        }
+    }
+    match schema.get("const").or(schema.get("type")) {
+        Some(single) if single == "array" => "list".to_owned(),
+        Some(single) => plain(single),
+        None => "any".to_owned(),
     }
 }

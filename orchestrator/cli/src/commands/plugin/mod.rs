@@ -8,16 +8,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use millrace_api::Plugin;
+use millrace_client::Client;
 use millrace_contract::{Describer, PluginInfo};
 use millrace_sandbox::limits::MAX_WASM_BYTES;
 
 use crate::{
     exit::Invalid,
     home::Home,
-    output::{self, Format, format, table::Table, text},
-    session::Session,
+    output::{self, Format, format, text},
+    session::ask,
 };
 
 /// Write, build, test and publish plugins
@@ -62,34 +63,24 @@ pub(super) async fn run(args: Args) -> Result<()> {
         Command::Test(args) => tokio::task::spawn_blocking(|| test::run(args)).await?,
         Command::Inspect(args) => inspect::run(args).await,
         Command::Push { file, format } => {
-            let push = async |Session { client, .. }: &Session| {
-                Ok(client.push_plugin(client.upload(&file).await?).await?)
-            };
             check_file(&file)?;
-            format.print(&Session::with(push).await?, |plugin| {
-                text::line(&reference(plugin))
-            })
+            let push = ask(async |client| client.push_plugin(client.upload(&file).await?).await);
+            format.print(&push.await?, |plugin| text::line(&reference(plugin)))
         }
         Command::List(format) => {
-            let plugins =
-                Session::with(async |session| Ok(session.client.plugins().await?)).await?;
-            let row = |plugin: &Plugin| {
-                [
-                    reference(plugin),
-                    plugin.digest.short(),
-                    format::time(plugin.created_at),
-                    plugin.kind.summary.clone(),
-                ]
-            };
-            format.print(&plugins, |plugins| {
-                Table::new(
-                    ["PLUGIN", "DIGEST", "PUSHED", "SUMMARY"],
-                    plugins.iter().map(row),
-                )
-                .render()
-            })
+            let heading = ["PLUGIN", "DIGEST", "PUSHED", "SUMMARY"];
+            format.table(&ask(Client::plugins).await?, heading, row)
         }
     }
+}
+
+fn row(plugin: &Plugin) -> [String; 4] {
+    [
+        reference(plugin),
+        plugin.digest.short(),
+        format::time(plugin.created_at),
+        plugin.kind.summary.clone(),
+    ]
 }
 
 fn reference(plugin: &Plugin) -> String {
@@ -98,21 +89,18 @@ fn reference(plugin: &Plugin) -> String {
 
 fn check_file(file: &Path) -> Result<()> {
     let shown = file.display();
-    let metadata = fs::metadata(file).map_err(|error| Invalid(format!("{shown}: {error}")))?;
-    ensure!(
-        metadata.is_file(),
-        Invalid(format!(
-            "{shown} is not a file; make one with `millrace plugin build {shown}`"
-        ))
-    );
-    ensure!(
-        metadata.len() <= MAX_WASM_BYTES as u64,
-        Invalid(format!(
-            "{shown} is over the limit of {} MiB for a plugin",
-            MAX_WASM_BYTES >> 20
-        ))
-    );
-    Ok(())
+    let problem = match fs::metadata(file) {
+        Err(error) => format!("{shown}: {error}"),
+        Ok(metadata) if !metadata.is_file() => {
+            format!("{shown} is not a file; make one with `millrace plugin build {shown}`")
+        }
+        Ok(metadata) if metadata.len() > MAX_WASM_BYTES as u64 => {
+            let limit = MAX_WASM_BYTES >> 20;
+            format!("{shown} is over the limit of {limit} MiB for a plugin")
+        }
+        Ok(_) => return Ok(()),
+    };
+    bail!(Invalid(problem))
 }
 
 fn read(file: &Path) -> Result<Vec<u8>> {

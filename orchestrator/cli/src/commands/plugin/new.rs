@@ -42,17 +42,14 @@ enum Language {
 
 pub(super) fn run(Args { folder, lang }: &Args) -> Result<()> {
     let shown = text::line(&folder.display().to_string());
-    let is_free = fs::read_dir(folder)
-        .map_or_else(|_| !folder.exists(), |mut entries| entries.next().is_none());
-    ensure!(
-        is_free,
-        Invalid(format!("{shown} exists and is not an empty folder"))
-    );
-    let name = name(folder).ok_or_else(|| {
-        Invalid(format!(
-            "the name of {shown} must start with a letter from a to z"
-        ))
-    })?;
+    let is_free = match fs::read_dir(folder) {
+        Ok(mut entries) => entries.next().is_none(),
+        Err(_) => !folder.exists(),
+    };
+    let taken = format!("{shown} exists and is not an empty folder");
+    ensure!(is_free, Invalid(taken));
+    let misnamed = format!("the name of {shown} must start with a letter from a to z");
+    let name = name(folder).ok_or(Invalid(misnamed))?;
 
     unpack(&COMMON, folder, &name)?;
     let source = match lang {
@@ -78,15 +75,9 @@ pub(super) fn run(Args { folder, lang }: &Args) -> Result<()> {
 
 /// The folder's name, in the characters that both Cargo and pip allow.
 fn name(folder: &Path) -> Option<String> {
-    let name = path::absolute(folder)
-        .ok()?
-        .file_name()?
-        .to_string_lossy()
-        .to_lowercase();
-    let name = name.replace(
-        |character: char| !character.is_ascii_alphanumeric() && character != '_',
-        "-",
-    );
+    let folder = path::absolute(folder).ok()?;
+    let name = folder.file_name()?.to_string_lossy().to_lowercase();
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
     name.starts_with(|first: char| first.is_ascii_alphabetic())
         .then(|| name.trim_end_matches(['-', '_']).to_owned())
 }
@@ -94,25 +85,21 @@ fn name(folder: &Path) -> Option<String> {
 /// Files that end in `.in` lose that ending and have `{{name}}` filled in.
 pub(super) fn unpack(source: &Dir<'_>, to: &Path, name: &str) -> Result<()> {
     for file in source.files() {
-        let relative = file
-            .path()
-            .to_string_lossy()
-            .replace("gitignore", ".gitignore");
-        let (path, text) = match (
-            relative.strip_suffix(".in"),
-            file.contents_utf8().unwrap_or_default(),
-        ) {
-            (Some(stem), text) => (to.join(stem), text.replace("{{name}}", name)),
-            (None, text) => (to.join(&relative), text.to_owned()),
+        let relative = file.path().to_string_lossy();
+        let relative = relative.replace("gitignore", ".gitignore");
+        let text = file.contents_utf8().unwrap_or_default();
+        let (path, text) = match relative.strip_suffix(".in") {
+            Some(stem) => (to.join(stem), text.replace("{{name}}", name)),
+            None => (to.join(&relative), text.to_owned()),
         };
-        let written = path
-            .parent()
-            .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| fs::write(&path, text));
-        written.with_context(|| format!("could not write {}", path.display()))?;
+        fs::create_dir_all(path.parent().unwrap_or(to))
+            .and_then(|()| fs::write(&path, text))
+            .with_context(|| format!("could not write {}", path.display()))?;
     }
-    source
-        .dirs()
-        .filter(|folder| !folder.path().ends_with("__pycache__"))
-        .try_for_each(|folder| unpack(folder, to, name))
+    for folder in source.dirs() {
+        if !folder.path().ends_with("__pycache__") {
+            unpack(folder, to, name)?;
+        }
+    }
+    Ok(())
 }

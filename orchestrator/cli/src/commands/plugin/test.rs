@@ -35,61 +35,42 @@ pub(super) struct Args {
     format: Format,
 }
 
-pub(super) fn run(
-    Args {
-        plugin,
-        data,
-        label,
-        with,
-        format,
-    }: Args,
-) -> Result<()> {
+pub(super) fn run(args: Args) -> Result<()> {
+    let plugin = &args.plugin;
     let (wasm, beside) = match plugin.is_dir() {
-        true => (super::build::compile(&plugin)?, plugin.join("sample.csv")),
-        false => (super::read(&plugin)?, plugin.with_file_name("sample.csv")),
+        true => (super::build::compile(plugin)?, plugin.join("sample.csv")),
+        false => (super::read(plugin)?, plugin.with_file_name("sample.csv")),
     };
-    let data = data.or(beside.is_file().then_some(beside));
-    let trial = Home::create()?.builtins().try_plugin(
-        &wasm,
-        Sample {
-            data: data.as_deref(),
-            label,
-            options: with,
-        },
-    )?;
-    trial
-        .warnings
-        .iter()
-        .for_each(|warning| output::warn(warning));
-    format.print(&trial, render)?;
+    let data = args.data.or(beside.is_file().then_some(beside));
+    let sample = Sample {
+        data: data.as_deref(),
+        label: args.label,
+        options: args.with,
+    };
+    let trial = Home::create()?.builtins().try_plugin(&wasm, sample)?;
+    output::warn_all(&trial.warnings);
+    args.format.print(&trial, render)?;
     ensure!(trial.passed(), "the plugin does not keep the contract");
     Ok(())
 }
 
 fn render(trial: &Trial) -> String {
-    let check = |Check { name, failure }: &Check| match failure {
-        None => format!("{}    {name}", style("ok").green()),
-        Some(failure) => {
-            let detail = failure
-                .detail
-                .as_ref()
-                .map(|detail| format!("\n{detail}"))
-                .unwrap_or_default();
-            format!(
-                "{}  {name}: {}",
-                style("FAIL").red().bold(),
-                text::block(&format!("{failure}{detail}"))
-            )
-        }
-    };
-    let results = trial
-        .results
-        .iter()
-        .map(|shown| text::line(&format!("{}: {}", shown.name, shown.value)));
-    results
-        .chain(trial.checks.iter().map(check))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut lines = Vec::new();
+    for shown in &trial.results {
+        lines.push(text::line(&format!("{}: {}", shown.name, shown.value)));
+    }
+    for Check { name, failure } in &trial.checks {
+        let Some(failure) = failure else {
+            lines.push(format!("{}    {name}", style("ok").green()));
+            continue;
+        };
+        let why = text::block(&match &failure.detail {
+            Some(detail) => format!("{failure}\n{detail}"),
+            None => failure.to_string(),
+        });
+        lines.push(format!("{}  {name}: {why}", style("FAIL").red().bold()));
+    }
+    lines.join("\n")
 }
 
 fn options(json: &str) -> Result<Options, String> {

@@ -12,7 +12,7 @@ use millrace_contract::{
 };
 use serde_json::{Value, json};
 
-use super::{Compiled, Diagnostic, Environment, compile};
+use super::{Compiled, Diagnostic, Document, Environment};
 use crate::{ids::RunId, plan::Plan};
 
 /// Steps with the interfaces of the real ones. Every file that `read` names has the columns `age` and `city`.
