@@ -1,18 +1,20 @@
 //! What each database that uses a store needs of it, so that another's retention spares that.
 //!
-//! A claim lists the objects that its database named at some time. Whatever comes to name an object later writes or
-//! touches it first, so the claim also covers all that is newer. However old a claim is, it never covers too little.
+//! A claim lists the objects that its database named at some time. Whatever comes to name an object
+//! later writes or touches it first, so the claim also covers all that is newer. However old a
+//! claim is, it never covers too little, so no write has to update one.
 
 use std::{
     collections::{BTreeMap, HashSet},
     fs, io,
+    path::PathBuf,
     time::SystemTime,
 };
 
 use millrace_contract::{Digest, Failure};
 use serde::{Deserialize, Serialize};
 
-use crate::{RemoteError, Store, StoredObject, replace_file, s3::wait};
+use crate::{Folder, RemoteError, Store, StoredObject, replace_file, s3::wait};
 
 pub(crate) const FOLDER: &str = "claims";
 const FORMAT: &[u8] = b"millrace claim 1\n";
@@ -40,20 +42,15 @@ impl Store {
         let mut claims = BTreeMap::new();
         for id in self.claim_ids()? {
             let bytes = match self {
-                Self::Folder(folder) => {
-                    fs::read(folder.root().join(FOLDER).join(&id)).map_err(unreadable)?
-                }
+                Self::Folder(folder) => fs::read(claim_path(folder, &id)).map_err(unreadable)?,
                 Self::Bucket(bucket) => wait(bucket.read_claim(&id))?,
             };
-            let claim = bytes
-                .strip_prefix(FORMAT)
-                .and_then(|json| serde_json::from_slice(json).ok());
-            let Some(claim) = claim else {
-                let message = format!(
+            let json = bytes.strip_prefix(FORMAT).unwrap_or_default();
+            let claim = serde_json::from_slice(json).map_err(|_| {
+                Failure::error(format!(
                     "{FOLDER}/{id} in the artifact store is damaged, or from a newer millrace"
-                );
-                return Err(Failure::error(message).into());
-            };
+                ))
+            })?;
             claims.insert(id, claim);
         }
         Ok(claims)
@@ -62,16 +59,7 @@ impl Store {
     pub fn claim_ids(&self) -> Result<Vec<String>, RemoteError> {
         let mut ids = match self {
             Self::Bucket(bucket) => wait(bucket.claim_ids())?,
-            Self::Folder(folder) => match fs::read_dir(folder.root().join(FOLDER)) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-                entries => entries
-                    .and_then(|entries| {
-                        entries
-                            .map(|entry| Ok(entry?.file_name().display().to_string()))
-                            .collect()
-                    })
-                    .map_err(unreadable)?,
-            },
+            Self::Folder(folder) => ids_in(folder).map_err(unreadable)?,
         };
         // A claim that is being written has such a name, as has what file managers leave about.
         ids.retain(|id| !id.is_empty() && !id.starts_with('.'));
@@ -84,25 +72,32 @@ impl Store {
         serde_json::to_writer(&mut bytes, claim).expect("a claim's time is not before 1970");
         match self {
             Self::Bucket(bucket) => wait(bucket.write_claim(id, bytes)),
-            Self::Folder(folder) => Ok(replace_file(
-                &folder.root().join(FOLDER).join(id),
-                |temporary| {
-                    fs::write(temporary, bytes)
-                        .map_err(|error| Failure::io("write to the artifact store", &error))
-                },
-            )?),
+            Self::Folder(folder) => Ok(replace_file(&claim_path(folder, id), |temporary| {
+                fs::write(temporary, bytes)
+                    .map_err(|error| Failure::io("write to the artifact store", &error))
+            })?),
         }
     }
 
     pub fn remove_claim(&self, id: &str) -> Result<(), RemoteError> {
         match self {
             Self::Bucket(bucket) => wait(bucket.remove_claim(id)),
-            Self::Folder(folder) => {
-                fs::remove_file(folder.root().join(FOLDER).join(id)).map_err(|error| {
-                    Failure::io("remove a claim from the artifact store", &error).into()
-                })
-            }
+            Self::Folder(folder) => Ok(fs::remove_file(claim_path(folder, id))
+                .map_err(|error| Failure::io("remove a claim from the artifact store", &error))?),
         }
+    }
+}
+
+fn claim_path(folder: &Folder, id: &str) -> PathBuf {
+    folder.root().join(FOLDER).join(id)
+}
+
+fn ids_in(folder: &Folder) -> io::Result<Vec<String>> {
+    match fs::read_dir(folder.root().join(FOLDER)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries?
+            .map(|entry| Ok(entry?.file_name().display().to_string()))
+            .collect(),
     }
 }
 

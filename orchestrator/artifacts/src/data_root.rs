@@ -67,8 +67,8 @@ impl DataRoot {
         self.files_for(path, Purpose::Table)
     }
 
-    /// The files that `path` names: a file, a folder, or a glob. They come sorted, each with its name spelt as
-    /// `path` spells it. A table has each file once, however many links lead to it.
+    /// The files that `path` names: a file, a folder, or a glob. They come sorted, each with its
+    /// name spelt as `path` spells it. A table has each file once, however many links lead to it.
     pub fn files_for(
         &self,
         path: &str,
@@ -88,17 +88,15 @@ impl DataRoot {
     ) -> Result<Option<Vec<(String, PathBuf)>>, Failure> {
         let mut found = self.walk(path, purpose)?;
         if purpose == Purpose::Table && !self.resolve(path)?.is_file() {
-            // A file goes by its own name rather than a link's, since its folders may give it columns.
+            // A file goes by its own name rather than a link's, since its folders may give it
+            // columns.
             found.sort_by(|a, b| (a.is_linked, &a.name).cmp(&(b.is_linked, &b.name)));
             let mut seen = HashSet::new();
             found.retain(|file| seen.insert(FileId::of(&file.real)));
             self.refuse_versioned_tables(path, &found)?;
             parts::refuse_packed_twins(path, found.iter().map(|file| file.name.as_str()))?;
         }
-        let mut found: Vec<_> = found
-            .into_iter()
-            .map(|file| (file.name, file.real))
-            .collect();
+        let mut found = Vec::from_iter(found.into_iter().map(|file| (file.name, file.real)));
         found.sort();
         Ok((!found.is_empty()).then_some(found))
     }
@@ -125,13 +123,12 @@ impl DataRoot {
         if self.resolve(path)?.symlink_metadata().is_ok() {
             walk.visit(Path::new(path), &Levels::whole(purpose).start(), false)?;
         } else if let Some(Glob { folder, levels, .. }) = self.glob(path, purpose)? {
+            if levels.climbs() && self.confined {
+                return Err(outside(path));
+            }
             if levels.climbs() {
-                let misplaced = Failure::bad_input(format!("`{path}` has `..` after a wildcard"));
-                return Err(if self.confined {
-                    outside(path)
-                } else {
-                    misplaced
-                });
+                let message = format!("`{path}` has `..` after a wildcard");
+                return Err(Failure::bad_input(message));
             }
             walk.visit(Path::new(folder), &levels.start(), false)?;
         }
@@ -151,29 +148,22 @@ impl DataRoot {
         let mut ancestors = joined.ancestors();
         let real = ancestors.find_map(|ancestor| Some((ancestor, ancestor.canonicalize().ok()?)));
         let (existing, mut resolved) = real?;
-        let rest = joined
-            .strip_prefix(existing)
-            .expect("an ancestor is a prefix");
+        let rest = joined.strip_prefix(existing).ok()?;
         let climbs = rest.components().any(|part| part == Component::ParentDir);
         resolved.extend(rest);
         (!self.confined || (!climbs && resolved.starts_with(&self.base))).then_some(resolved)
     }
 
     fn refuse_versioned_tables(&self, path: &str, found: &[Found]) -> Result<(), Failure> {
-        let parts = found
+        let folders: BTreeSet<&Path> = found
             .iter()
-            .filter(|file| parts::may_be_versioned(&file.name));
-        let folders: BTreeSet<&Path> = parts
+            .filter(|file| parts::may_be_versioned(&file.name))
             .flat_map(|file| file.real.ancestors().skip(1))
             .collect();
         for folder in folders {
             for log in parts::LOG_FOLDERS {
-                let entries = fs::read_dir(folder.join(log))
-                    .into_iter()
-                    .flatten()
-                    .flatten();
-                for entry in entries {
-                    parts::refuse_log(path, &format!("{log}/{}", entry.file_name().display()))?;
+                for name in names_in(&folder.join(log)) {
+                    parts::refuse_log(path, &format!("{log}/{name}"))?;
                 }
             }
         }
@@ -181,16 +171,8 @@ impl DataRoot {
     }
 
     fn nothing_at(&self, path: &str, literal: &Path) -> Failure {
-        let siblings = literal
-            .parent()
-            .and_then(|folder| fs::read_dir(folder).ok())
-            .into_iter()
-            .flatten()
-            .flatten();
-        let siblings: Vec<String> = siblings
-            .take(10_000)
-            .map(|entry| entry.file_name().display().to_string())
-            .collect();
+        let siblings = literal.parent().into_iter().flat_map(names_in);
+        let siblings: Vec<String> = siblings.take(10_000).collect();
         let wanted = literal.file_name().unwrap_or_default().to_string_lossy();
         let hint = match millrace_contract::nearest(&wanted, siblings.iter().map(String::as_str)) {
             _ if literal.is_dir() => "; the folder has no files".to_owned(),
@@ -226,16 +208,13 @@ impl Walk<'_> {
             return Ok(());
         }
         let shown = name.to_string_lossy().into_owned();
-        let real = self
-            .root
-            .resolve_path(name)
-            .ok_or_else(|| outside(&shown))?;
+        let real = self.root.resolve_path(name);
+        let real = real.ok_or_else(|| outside(&shown))?;
         let metadata = fs::metadata(&real).map_err(|error| unreadable(&shown, &error))?;
         if self.found.len() >= MAX_FILES || self.open_folders.len() > MAX_DEPTH {
-            let message = format!(
+            return Err(Failure::bad_input(format!(
                 "`{shown}` is past the limit of {MAX_FILES} files, {MAX_DEPTH} folders deep"
-            );
-            return Err(Failure::bad_input(message));
+            )));
         }
         if metadata.is_file() {
             self.found.push(Found {
@@ -270,18 +249,20 @@ impl Walk<'_> {
 
 /// A file system would take `gs://lake/a.csv` for a path under a folder named `gs:`.
 pub(crate) fn refuse_url(path: &str) -> Result<(), Failure> {
-    match path
-        .split_once("://")
-        .filter(|(scheme, _)| !scheme.contains('/'))
-    {
-        None => Ok(()),
-        Some(("s3", _)) => Err(Failure::bad_input(format!(
-            "`{path}` is in S3, not on this machine"
-        ))),
-        Some(_) => Err(Failure::bad_input(format!(
-            "`{path}` is a URL; use a file's path, or s3:// in a pipeline"
-        ))),
-    }
+    let problem = match path.split_once("://") {
+        Some(("s3", _)) => "is in S3, not on this machine",
+        Some((scheme, _)) if !scheme.contains('/') => {
+            "is a URL; use a file's path, or s3:// in a pipeline"
+        }
+        _ => return Ok(()),
+    };
+    Err(Failure::bad_input(format!("`{path}` {problem}")))
+}
+
+/// Empty if the folder cannot be listed.
+fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().display().to_string())
 }
 
 fn outside(path: &str) -> Failure {

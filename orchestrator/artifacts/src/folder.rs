@@ -3,11 +3,12 @@ use std::{
     io::{self, Write},
     os::unix::fs::{FileExt, PermissionsExt},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::SystemTime,
 };
 
 use millrace_contract::{BlobWriter, Blobs, Digest, Failure};
+use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 use uuid::Uuid;
 
@@ -15,8 +16,8 @@ use crate::identity;
 
 /// A store in a folder, which any number of processes may share.
 ///
-/// An object is written under `incoming/`, synced, and only then renamed to `objects/ab/cdef…`, so a name
-/// never points at partial content, even after a power cut.
+/// An object is written under `incoming/`, synced, and only then renamed to `objects/ab/cdef…`, so
+/// a name never points at partial content, even after a power cut.
 #[derive(Clone)]
 pub struct Folder {
     root: Arc<Path>,
@@ -36,12 +37,8 @@ pub struct StoredObject {
 impl Folder {
     /// Opens the store at `root`, making it if there is none.
     pub fn open(root: &Path) -> Result<Self, Failure> {
-        let failed = |error| {
-            Failure::io(
-                format_args!("open the artifact store {}", root.display()),
-                &error,
-            )
-        };
+        let shown = root.display();
+        let failed = |error| Failure::io(format_args!("open the artifact store {shown}"), &error);
         for folder in ["objects", "incoming"] {
             fs::create_dir_all(root.join(folder)).map_err(failed)?;
         }
@@ -85,7 +82,8 @@ impl Folder {
         self.path(digest).exists()
     }
 
-    /// Reads the whole object and removes it if it does not match its digest. Returns whether it is sound.
+    /// Reads the whole object and removes it if it does not match its digest. Returns whether it is
+    /// sound.
     pub fn verify_or_remove(&self, digest: Digest) -> bool {
         let mut hasher = blake3::Hasher::new();
         match File::open(self.path(digest)).and_then(|file| hasher.update_reader(file).map(drop)) {
@@ -106,23 +104,16 @@ impl Folder {
         }
     }
 
-    /// Removes the object unless it was written or touched since `cutoff`, even as this runs. Returns whether
-    /// it did.
+    /// Removes the object unless it was written or touched since `cutoff`, even as this runs.
+    /// Returns whether it did.
     pub fn remove_if_older(&self, digest: Digest, cutoff: SystemTime) -> io::Result<bool> {
-        let is_old = |path: &Path| {
-            fs::metadata(path)
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time < cutoff)
-        };
-        let (path, aside) = (
-            self.path(digest),
-            self.root.join("incoming").join(Uuid::new_v4().to_string()),
-        );
+        let path = self.path(digest);
+        let aside = self.root.join("incoming").join(Uuid::new_v4().to_string());
         // Once it is aside, a later touch finds nothing and an earlier one shows in its time.
-        if !is_old(&path) || fs::rename(&path, &aside).is_err() {
+        if !is_older(&path, cutoff) || fs::rename(&path, &aside).is_err() {
             return Ok(false);
         }
-        if is_old(&aside) {
+        if is_older(&aside, cutoff) {
             fs::remove_file(aside).map(|()| true)
         } else {
             fs::rename(aside, path).map(|()| false)
@@ -139,11 +130,8 @@ impl Folder {
             }
             for entry in fs::read_dir(shard.path())? {
                 let entry = entry?;
-                let name = format!(
-                    "{}{}",
-                    shard.file_name().display(),
-                    entry.file_name().display()
-                );
+                let mut name = shard.file_name().display().to_string();
+                name += &entry.file_name().to_string_lossy();
                 if let (Ok(digest), Ok(metadata)) = (name.parse(), entry.metadata()) {
                     objects.push(StoredObject {
                         digest,
@@ -159,13 +147,9 @@ impl Folder {
     /// Removes what killed writers left behind, if last written before `cutoff`.
     pub fn remove_abandoned(&self, cutoff: SystemTime) -> io::Result<()> {
         for entry in fs::read_dir(self.root.join("incoming"))? {
-            let entry = entry?;
-            if entry
-                .metadata()
-                .and_then(|metadata| metadata.modified())
-                .is_ok_and(|time| time < cutoff)
-            {
-                let _ = fs::remove_file(entry.path());
+            let path = entry?.path();
+            if is_older(&path, cutoff) {
+                let _ = fs::remove_file(path);
             }
         }
         Ok(())
@@ -223,8 +207,9 @@ impl Blobs for Folder {
     }
 
     fn flush(&self) -> Result<(), Failure> {
-        // The lock is held throughout, so that a concurrent flush cannot return before this one is done.
-        let mut folders = self.unsynced.lock().unwrap_or_else(PoisonError::into_inner);
+        // The lock is held throughout, so that a concurrent flush cannot return before this one is
+        // done.
+        let mut folders = self.unsynced.lock();
         folders.sort();
         folders.dedup();
         for folder in folders.drain(..) {
@@ -256,33 +241,30 @@ impl Write for Writer {
 
 impl BlobWriter for Writer {
     fn finish(self: Box<Self>) -> Result<Digest, Failure> {
-        let Self {
-            store,
-            file,
-            hasher,
-        } = *self;
-        let digest = Digest::from(hasher.finalize());
+        let digest = Digest::from(self.hasher.finalize());
+        let Self { store, file, .. } = *self;
         let path = store.path(digest);
         let shard = path.parent().expect("an object lies in a shard");
         let failed = |error| write_failure(&store.root, &error);
         file.as_file().sync_data().map_err(failed)?;
         fs::create_dir_all(shard).map_err(failed)?;
-        // An existing object is replaced, which mends a damaged one and renews its age for retention.
+        // An existing object is replaced, which mends a damaged one and renews its age for
+        // retention.
         file.persist(&path).map_err(|error| failed(error.error))?;
-        let mut unsynced = store
-            .unsynced
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut unsynced = store.unsynced.lock();
         unsynced.extend([shard.to_owned(), store.root.join("objects")]);
         Ok(digest)
     }
 }
 
+fn is_older(file: &Path, cutoff: SystemTime) -> bool {
+    let modified = fs::metadata(file).and_then(|file| file.modified());
+    modified.is_ok_and(|time| time < cutoff)
+}
+
 fn write_failure(root: &Path, error: &io::Error) -> Failure {
-    Failure::io(
-        format_args!("write to the artifact store {}", root.display()),
-        error,
-    )
+    let root = root.display();
+    Failure::io(format_args!("write to the artifact store {root}"), error)
 }
 
 fn read_or_assign_id(root: &Path) -> io::Result<Uuid> {
@@ -293,11 +275,10 @@ fn read_or_assign_id(root: &Path) -> io::Result<Uuid> {
         file.as_file()
             .set_permissions(fs::Permissions::from_mode(0o644))?;
         file.as_file().sync_all()?;
-        match file.persist_noclobber(&path) {
-            Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => {
-                return Err(lost.error);
-            }
-            _ => {}
+        if let Err(lost) = file.persist_noclobber(&path)
+            && lost.error.kind() != io::ErrorKind::AlreadyExists
+        {
+            return Err(lost.error);
         }
     }
     read_id(root)

@@ -10,22 +10,20 @@ use crate::{
     levels::{Glob, Levels},
 };
 
-/// Where `path` leads, or will once its folders are made. Without a `root`, and in S3, only its spelling is
-/// tidied.
+/// Where `path` leads, or will once its folders are made. Without a `root`, and in S3, only its
+/// spelling is tidied.
 pub fn location(root: Option<&DataRoot>, path: &str) -> PathBuf {
-    let root = root.filter(|_| !is_s3(path));
+    let root = if is_s3(path) { None } else { root };
+    let base = root.map_or(Path::new(""), DataRoot::base);
     let mut location = PathBuf::new();
-    for part in root
-        .map_or_else(|| PathBuf::from(path), |root| root.base().join(path))
-        .components()
-    {
+    for part in base.join(path).components() {
         match part {
             Component::CurDir if root.is_none() => continue,
             Component::ParentDir if location.file_name().is_some() => drop(location.pop()),
             part => location.push(part),
         }
-        if let Some(real) = root.and_then(|_| location.canonicalize().ok()) {
-            location = real;
+        if root.is_some() {
+            location = location.canonicalize().unwrap_or(location);
         }
     }
     location
@@ -48,27 +46,24 @@ impl<'a, T: Clone> Footprints<'a, T> {
 
     /// Whatever is wrong with `path` is left to its reader.
     pub fn add(&mut self, path: &str, purpose: Purpose, tag: T) {
-        let root = self.root.filter(|_| !is_s3(path));
-        let mut note = |place, levels| {
-            self.places
-                .entry(place)
-                .or_default()
-                .push((levels, tag.clone()))
-        };
-        note(location(root, path), Levels::whole(purpose));
+        let root = if is_s3(path) { None } else { self.root };
+        let mut places = vec![(location(root, path), Levels::whole(purpose))];
         let glob = match root {
             Some(root) => root.glob(path, purpose),
             None => Glob::parse(path, purpose, |_| Ok(false)),
         };
         if let Ok(Some(Glob { folder, levels, .. })) = glob {
-            note(location(root, folder), levels);
+            places.push((location(root, folder), levels));
         }
         // A link may lead out of the folder.
-        for file in root
-            .and_then(|root| root.walk(path, purpose).ok())
-            .unwrap_or_default()
-        {
-            note(file.real, Levels::whole(purpose));
+        if let Some(Ok(files)) = root.map(|root| root.walk(path, purpose)) {
+            for file in files {
+                places.push((file.real, Levels::whole(purpose)));
+            }
+        }
+        for (place, levels) in places {
+            let readers = self.places.entry(place).or_default();
+            readers.push((levels, tag.clone()));
         }
     }
 

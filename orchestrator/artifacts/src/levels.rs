@@ -16,7 +16,8 @@ pub enum Purpose {
     Command,
 }
 
-/// A glob's patterns, one for each level. What they match may be a folder, whose parts then match as well.
+/// A glob's patterns, one for each level. What they match may be a folder, whose parts then match
+/// as well.
 pub(crate) struct Levels {
     patterns: Vec<Pattern>,
     purpose: Purpose,
@@ -45,7 +46,8 @@ impl Purpose {
         }
     }
 
-    /// Whether a glob's level takes `name`. What is passed over is taken only by a level that is written like it.
+    /// Whether a glob's level takes `name`. What is passed over is taken only by a level that is
+    /// written like it.
     pub(crate) fn takes(self, level: &Pattern, name: &str) -> bool {
         let text = level.as_str();
         let is_asked_for = !self.passes_over(name)
@@ -60,8 +62,8 @@ impl Purpose {
 }
 
 impl<'a> Glob<'a> {
-    /// `None` if `path` has no wildcard. The name of a folder that exists is never one, so that `runs[1]/*.csv`
-    /// means that folder.
+    /// `None` if `path` has no wildcard. The name of a folder that exists is never one, so that
+    /// `runs[1]/*.csv` means that folder.
     pub(crate) fn parse(
         path: &'a str,
         purpose: Purpose,
@@ -121,9 +123,8 @@ impl Levels {
     }
 
     pub(crate) fn matches(&self, name: &str) -> bool {
-        let reach = name
-            .split('/')
-            .try_fold(self.start(), |reach, part| reach.enter(part));
+        let mut parts = name.split('/');
+        let reach = parts.try_fold(self.start(), |reach, part| reach.enter(part));
         !name.is_empty() && reach.is_some_and(|reach| reach.is_match())
     }
 }
@@ -131,16 +132,14 @@ impl Levels {
 impl<'a> Reach<'a> {
     fn new(levels: &'a Levels, places: impl IntoIterator<Item = usize>) -> Self {
         // `**` may stand for no folder at all.
-        let onwards = |at: usize| {
-            at..=at
-                + levels.patterns[at..]
-                    .iter()
-                    .take_while(|it| it.as_str() == "**")
-                    .count()
-        };
+        let mut reached = BTreeSet::new();
+        for at in places {
+            let ahead = levels.patterns[at..].iter();
+            reached.extend(at..=at + ahead.take_while(|it| it.as_str() == "**").count());
+        }
         Self {
             levels,
-            places: places.into_iter().flat_map(onwards).collect(),
+            places: reached,
         }
     }
 

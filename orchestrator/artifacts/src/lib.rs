@@ -1,5 +1,10 @@
-//! Bytes by digest, in a folder, in S3 or through a server, and the users' files that a run may reach.
+//! Bytes by digest, in a folder, in S3 or through a server, and the users' files that a run may
+//! reach. It does not know what the bytes mean. Start at [`Store`], or [`DataRoot`] for files.
+//!
+//! An object is immutable, named by its BLAKE3 hash, and durable before the commit that names it.
+//! Readers verify what they read, and a damaged object is removed, so that it can be made again.
 
+mod allowance;
 mod bucket;
 mod claims;
 mod crypto;
@@ -15,6 +20,7 @@ mod replace;
 mod s3;
 mod store;
 
+pub use allowance::Allowance;
 pub use bucket::Bucket;
 pub use claims::Claim;
 pub use crypto::install_crypto;
@@ -28,4 +34,4 @@ pub use mirror::{Mirror, Remote, RemoteError};
 pub use parts::keep_uploaded_parts;
 pub use replace::replace_file;
 pub use s3::{S3Access, S3File, S3Files, S3Settings, S3Url, Watcher, is_s3};
-pub use store::{Allowance, Store, StoreAddress};
+pub use store::{Store, StoreAddress};

@@ -1,11 +1,12 @@
 use std::{
     io::Write,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 use millrace_contract::{BlobWriter, Blobs, Digest, Failure, FailureKind};
+use parking_lot::Mutex;
 
 use crate::Folder;
 
@@ -42,8 +43,8 @@ impl From<RemoteError> for Failure {
 
 type Notice = Box<dyn Fn(&Failure) + Send + Sync>;
 
-/// A remote store seen through a local folder: objects are fetched whole on first use, checked against their
-/// digest, and pushed on [`Blobs::flush`].
+/// A remote store seen through a local folder: objects are fetched whole on first use, checked
+/// against their digest, and pushed on [`Blobs::flush`].
 pub struct Mirror {
     local: Folder,
     remote: Box<dyn Remote>,
@@ -64,7 +65,8 @@ impl Mirror {
         }
     }
 
-    /// Waits out an outage of the remote instead of failing, and calls `notice` before each new try.
+    /// Waits out an outage of the remote instead of failing, and calls `notice` before each new
+    /// try.
     #[must_use]
     pub fn patient(self, notice: impl Fn(&Failure) + Send + Sync + 'static) -> Self {
         Self {
@@ -73,34 +75,25 @@ impl Mirror {
         }
     }
 
-    fn persist<T>(
-        &self,
-        mut transfer: impl FnMut() -> Result<T, RemoteError>,
-    ) -> Result<T, Failure> {
+    fn retry<T>(&self, mut transfer: impl FnMut() -> Result<T, RemoteError>) -> Result<T, Failure> {
         loop {
             match (transfer(), &self.on_outage) {
-                (
-                    Err(RemoteError {
-                        failure,
-                        transient: true,
-                    }),
-                    Some(notice),
-                ) => notice(&failure),
-                (result, _) => return result.map_err(|error| error.failure),
+                (Err(error), Some(notice)) if error.transient => notice(&error.failure),
+                (result, _) => return Ok(result?),
             }
             std::thread::sleep(RETRY_DELAY);
         }
     }
 
-    fn ensure(&self, digest: Digest) -> Result<(), Failure> {
+    fn fetch_if_absent(&self, digest: Digest) -> Result<(), Failure> {
         if self.local.touch(digest) {
             return Ok(());
         }
-        let _alone = self.fetching.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = self.fetching.lock();
         if self.local.touch(digest) {
             return Ok(());
         }
-        let writer = self.persist(|| {
+        let writer = self.retry(|| {
             let mut writer = self.local.create()?;
             self.remote.fetch(digest, &mut writer).map(|()| writer)
         })?;
@@ -120,31 +113,31 @@ impl Blobs for Mirror {
     }
 
     fn get(&self, digest: Digest) -> Result<Vec<u8>, Failure> {
-        self.ensure(digest)?;
+        self.fetch_if_absent(digest)?;
         self.local.get(digest)
     }
 
     fn read_at(&self, digest: Digest, offset: u64, buffer: &mut [u8]) -> Result<(), Failure> {
-        self.ensure(digest)?;
+        self.fetch_if_absent(digest)?;
         self.local.read_at(digest, offset, buffer)
     }
 
     fn size(&self, digest: Digest) -> Result<Option<u64>, Failure> {
-        match self.ensure(digest) {
+        match self.fetch_if_absent(digest) {
             Err(failure) if failure.kind == FailureKind::Corrupt => Ok(None),
-            ensured => ensured.and_then(|()| self.local.size(digest)),
+            fetched => fetched.and_then(|()| self.local.size(digest)),
         }
     }
 
     fn local_path(&self, digest: Digest) -> Result<PathBuf, Failure> {
-        self.ensure(digest)?;
+        self.fetch_if_absent(digest)?;
         self.local.local_path(digest)
     }
 
     fn flush(&self) -> Result<(), Failure> {
-        let mut unpushed = self.unpushed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unpushed = self.unpushed.lock();
         while let Some(&digest) = unpushed.last() {
-            self.persist(|| self.remote.push(digest, &self.local.path(digest)))?;
+            self.retry(|| self.remote.push(digest, &self.local.path(digest)))?;
             unpushed.pop();
         }
         Ok(())
@@ -169,10 +162,7 @@ impl Write for Writer {
 impl BlobWriter for Writer {
     fn finish(self: Box<Self>) -> Result<Digest, Failure> {
         let digest = self.local.finish()?;
-        self.unpushed
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(digest);
+        self.unpushed.lock().push(digest);
         Ok(digest)
     }
 }

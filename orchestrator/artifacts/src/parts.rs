@@ -37,12 +37,14 @@ pub(crate) fn refuse_log(path: &str, name: &str) -> Result<(), Failure> {
         return Ok(());
     };
     Err(Failure::bad_input(format!(
-        "`{path}` takes the files of a table in {format} format, which keeps rows that were deleted or replaced \
-         until it is cleaned; save its live rows as plain Parquet, or have an `exec` step read them"
+        "`{path}` takes the files of a table in {format} format, which keeps rows that were \
+         deleted or replaced until it is cleaned; save its live rows as plain Parquet, or have an \
+         `exec` step read them"
     )))
 }
 
-/// `gzip -k` leaves both, but so may a log that has been rotated, so it is not known which rows are meant.
+/// `gzip -k` leaves both, but so may a log that has been rotated, so it is not known which rows are
+/// meant.
 pub(crate) fn refuse_packed_twins<'a>(
     path: &str,
     names: impl Iterator<Item = &'a str>,
@@ -53,16 +55,16 @@ pub(crate) fn refuse_packed_twins<'a>(
             && names.contains(plain)
         {
             return Err(Failure::bad_input(format!(
-                "`{path}` takes both `{plain}` and `{packed}`, which may hold the same rows; use a glob that \
-                 takes one, or list both"
+                "`{path}` takes both `{plain}` and `{packed}`, which may hold the same rows; \
+                 use a glob that takes one, or list both"
             )));
         }
     }
     Ok(())
 }
 
-/// Leaves of what was uploaded for `path` the parts of a table, as a folder on disk would give them. A browser
-/// sends whatever it is handed, and a command may need more of the same folder.
+/// Leaves of what was uploaded for `path` the parts of a table, as a folder on disk would give
+/// them. A browser sends whatever it is handed, and a command may need more of the same folder.
 pub fn keep_uploaded_parts<T>(
     path: &str,
     uploads: &mut Vec<T>,
@@ -72,21 +74,16 @@ pub fn keep_uploaded_parts<T>(
         return Ok(());
     }
     if uploads.iter().any(|upload| may_be_versioned(name(upload))) {
-        uploads
-            .iter()
-            .try_for_each(|upload| refuse_log(path, name(upload)))?;
+        for upload in uploads.iter() {
+            refuse_log(path, name(upload))?;
+        }
     }
-    let patterns: Vec<Pattern> = path
-        .split('/')
-        .filter_map(|level| Pattern::new(level).ok())
-        .collect();
+    let patterns: Vec<Pattern> = path.split('/').flat_map(Pattern::new).collect();
     let is_taken = |part: &str| {
         !Purpose::Table.passes_over(part)
             || matches!(part, "." | "..")
             || path.split('/').any(|level| level == part)
-            || patterns
-                .iter()
-                .any(|level| Purpose::Table.takes(level, part))
+            || patterns.iter().any(|it| Purpose::Table.takes(it, part))
     };
     uploads.retain(|upload| name(upload).split('/').all(is_taken));
     refuse_packed_twins(path, uploads.iter().map(name))

@@ -11,8 +11,9 @@ use millrace_contract::Failure;
 
 use crate::data_root::refuse_url;
 
-/// Has `write` fill a temporary file beside `target`, then renames it, so readers see all of it or none.
-/// The temporary file has the same extension. A link is followed, and a file keeps its permissions.
+/// Has `write` fill a temporary file beside `target`, then renames it, so readers see all of it or
+/// none. The temporary file has the same extension. A link is followed, and a file keeps its
+/// permissions.
 pub fn replace_file(
     target: &Path,
     write: impl FnOnce(&Path) -> Result<(), Failure>,
@@ -20,12 +21,12 @@ pub fn replace_file(
     /// The target's name may itself be as long as a name can be.
     const KEPT_OF_NAME: usize = 100;
     refuse_url(&target.to_string_lossy())?;
-    let failed = |error| Failure::io(format_args!("write {}", target.display()), &error);
+    let shown = target.display();
+    let failed = |error| Failure::io(format_args!("write {shown}"), &error);
     let (real, old) = follow(target)?;
     let (Some(folder), Some(name)) = (real.parent(), target.file_name()) else {
         return Err(Failure::bad_input(format!(
-            "`{}` does not name a file",
-            target.display()
+            "`{shown}` does not name a file"
         )));
     };
     let folder = if folder.as_os_str().is_empty() {
@@ -34,18 +35,13 @@ pub fn replace_file(
         folder
     };
     let name = name.to_string_lossy();
+    let kept = name.ceil_char_boundary(name.len().saturating_sub(KEPT_OF_NAME));
+    let mode = if old.is_some() { 0o600 } else { 0o666 };
     fs::create_dir_all(folder).map_err(failed)?;
     let temporary = tempfile::Builder::new()
         .prefix(".")
-        .suffix(&format!(
-            "-{}",
-            &name[name.ceil_char_boundary(name.len().saturating_sub(KEPT_OF_NAME))..]
-        ))
-        .permissions(Permissions::from_mode(if old.is_some() {
-            0o600
-        } else {
-            0o666
-        }))
+        .suffix(&format!("-{}", &name[kept..]))
+        .permissions(Permissions::from_mode(mode))
         .tempfile_in(folder)
         .map_err(failed)?
         .into_temp_path();
@@ -58,12 +54,9 @@ pub fn replace_file(
         let _ = file.set_permissions(Permissions::from_mode(old.mode() & 0o777));
     }
     file.sync_all().map_err(failed)?;
-    temporary
-        .persist(&real)
-        .map_err(|error| failed(error.error))?;
-    File::open(folder)
-        .and_then(|folder| folder.sync_all())
-        .map_err(failed)
+    temporary.persist(&real).map_err(|it| failed(it.error))?;
+    let folder = File::open(folder).map_err(failed)?;
+    folder.sync_all().map_err(failed)
 }
 
 /// Where `target` leads, and the file that is there now.
@@ -73,7 +66,8 @@ fn follow(target: &Path) -> Result<(PathBuf, Option<Metadata>), Failure> {
     match fs::metadata(target) {
         Ok(old) if old.is_file() => Ok((target.canonicalize().map_err(failed)?, Some(old))),
         Ok(_) => refuse("is not a regular file"),
-        // `DataRoot::resolve` cannot see where such a link leads, so following it could leave the data root.
+        // `DataRoot::resolve` cannot see where such a link leads, so following it could leave the
+        // data root.
         Err(_) if target.is_symlink() => refuse("is a broken link"),
         Err(_) => Ok((target.to_owned(), None)),
     }

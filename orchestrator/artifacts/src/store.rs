@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Bucket, Cache, Folder, RemoteError, S3Settings, S3Url, StoredObject, Watcher, bucket, s3::wait,
+    Allowance, Bucket, Cache, Folder, RemoteError, S3Settings, S3Url, StoredObject, Watcher,
+    bucket, s3::wait,
 };
 
 /// The largest object in a folder that [`Store::faults`] hashes.
@@ -75,40 +76,6 @@ pub enum Store {
     Bucket(Arc<Bucket>),
 }
 
-/// What is left to spend on [`Store::faults`].
-#[derive(Clone, Copy)]
-pub struct Allowance {
-    /// To hash.
-    pub(crate) bytes: u64,
-    /// To wait for a bucket.
-    pub(crate) time: Duration,
-}
-
-impl Allowance {
-    /// While the engine's lock is held.
-    pub const IN_TURN: Self = Self {
-        bytes: 32 << 20,
-        time: Duration::from_secs(2),
-    };
-    /// While only one request waits.
-    pub const IN_REQUEST: Self = Self {
-        bytes: 64 << 20,
-        time: Duration::from_secs(5),
-    };
-    /// To learn only which objects exist.
-    pub const UNHASHED: Self = Self {
-        bytes: 0,
-        ..Self::IN_REQUEST
-    };
-
-    pub(crate) fn spend(&mut self, bytes: u64) -> bool {
-        self.bytes
-            .checked_sub(bytes)
-            .map(|left| self.bytes = left)
-            .is_some()
-    }
-}
-
 impl Store {
     /// Makes the store if there is none.
     pub fn open(address: &StoreAddress) -> Result<Self, Failure> {
@@ -120,12 +87,11 @@ impl Store {
                 cache,
                 id,
             } => {
-                let bucket = Bucket::connect(url, settings, cache, *id)?;
-                Ok(Self::Bucket(Arc::new(if id.is_some() {
-                    bucket
-                } else {
-                    wait(bucket.identified())?
-                })))
+                let mut bucket = Bucket::connect(url, settings, cache, *id)?;
+                if id.is_none() {
+                    bucket.id = wait(bucket.read_or_assign_id())?;
+                }
+                Ok(Self::Bucket(Arc::new(bucket)))
             }
         }
     }
@@ -134,19 +100,24 @@ impl Store {
     pub fn id(&self) -> Uuid {
         match self {
             Self::Folder(folder) => folder.id(),
-            Self::Bucket(bucket) => bucket.id(),
+            Self::Bucket(bucket) => bucket.id,
         }
     }
 
     pub fn address(&self) -> StoreAddress {
         match self {
             Self::Folder(folder) => StoreAddress::Folder(folder.root().to_owned()),
-            Self::Bucket(bucket) => bucket.address(),
+            Self::Bucket(bucket) => StoreAddress::Bucket {
+                url: bucket.url.clone(),
+                settings: bucket.settings.clone(),
+                cache: bucket.cache.clone(),
+                id: Some(bucket.id),
+            },
         }
     }
 
-    /// The same store, with its temporary files in `scratch`, which the caller removes. Without a watcher, an
-    /// outage is an error.
+    /// The same store, with its temporary files in `scratch`, which the caller removes. Without a
+    /// watcher, an outage is an error.
     #[must_use]
     pub fn for_task(&self, scratch: &Path, watcher: Option<Arc<dyn Watcher>>) -> Self {
         match self {
@@ -164,10 +135,9 @@ impl Store {
             Self::Folder(folder) => {
                 let mut writer = folder.create().map_err(RemoteError::from)?;
                 fill(&mut writer)?;
-                Ok(writer
-                    .finish()
-                    .and_then(|digest| folder.flush().map(|()| digest))
-                    .map_err(RemoteError::from)?)
+                let digest = writer.finish().map_err(RemoteError::from)?;
+                folder.flush().map_err(RemoteError::from)?;
+                Ok(digest)
             }
             Self::Bucket(bucket) => {
                 let mut writer = bucket::Writer::new(bucket).map_err(RemoteError::from)?;
@@ -179,28 +149,24 @@ impl Store {
 
     /// Copies a file into the store, and returns once it is durable.
     pub fn import(&self, source: &Path) -> Result<Digest, RemoteError> {
+        let failed = |error| Failure::io(format_args!("store {}", source.display()), &error);
         self.receive(|writer| {
-            let copied = File::open(source).and_then(|file| {
-                io::copy(&mut io::BufReader::with_capacity(1 << 20, file), writer)
-            });
-            Ok(copied
-                .map(drop)
-                .map_err(|error| Failure::io(format_args!("store {}", source.display()), &error))?)
+            let file = File::open(source).map_err(failed)?;
+            io::copy(&mut io::BufReader::with_capacity(1 << 20, file), writer).map_err(failed)?;
+            Ok(())
         })
     }
 
     /// Marks objects as in use, which holds off retention. Returns one that is missing, if any is.
     pub fn touch(&self, digests: &[Digest]) -> Result<Option<Digest>, RemoteError> {
         match self {
-            Self::Folder(folder) => Ok(digests
-                .iter()
-                .copied()
-                .find(|digest| !folder.touch(*digest))),
+            Self::Folder(folder) => Ok(digests.iter().copied().find(|it| !folder.touch(*it))),
             Self::Bucket(bucket) => wait(bucket.touch(digests)),
         }
     }
 
-    /// Reads the whole object and removes it if it does not match its digest. Returns whether it is sound.
+    /// Reads the whole object and removes it if it does not match its digest. Returns whether it is
+    /// sound.
     pub fn is_sound(&self, digest: Digest) -> Result<bool, RemoteError> {
         match self {
             Self::Folder(folder) => Ok(folder.touch(digest) && folder.verify_or_remove(digest)),
@@ -208,7 +174,8 @@ impl Store {
         }
     }
 
-    /// For an object that a reader has complained of. If the store is away, the next reader will complain too.
+    /// For an object that a reader has complained of. If the store is away, the next reader will
+    /// complain too.
     pub fn verify_or_remove(&self, digest: Digest) {
         let _ = self.is_sound(digest);
         if let Self::Bucket(bucket) = self {
@@ -225,8 +192,8 @@ impl Store {
         }
     }
 
-    /// Which of the objects are missing or, among the small ones that the allowance has room to hash, damaged.
-    /// Those that are damaged are removed.
+    /// Which of the objects are missing or, among the small ones that the allowance has room to
+    /// hash, damaged. Those that are damaged are removed.
     pub fn faults(
         &self,
         digests: impl Iterator<Item = Digest>,
@@ -237,22 +204,17 @@ impl Store {
             Self::Folder(folder) => folder,
             Self::Bucket(bucket) => return wait(bucket.faults(&digests, allowance)),
         };
-        let mut check = |digest| {
-            let size = folder.size(digest)?.filter(|_| folder.touch(digest));
-            let size = size.ok_or_else(|| Failure::corrupt(digest, "is missing"))?;
-            if size <= LARGEST_VERIFIED && allowance.spend(size) && !folder.verify_or_remove(digest)
-            {
-                return Err(Failure::corrupt(digest, "does not match its digest"));
+        let mut faults = HashMap::new();
+        for digest in digests {
+            if let Err(fault) = check_in_folder(folder, digest, allowance) {
+                faults.insert(digest, fault);
             }
-            Ok(())
-        };
-        digests
-            .into_iter()
-            .filter_map(|digest| Some((digest, check(digest).err()?)))
-            .collect()
+        }
+        faults
     }
 
-    /// A file that holds the object, if one is cheap to have. It may be gone by the time it is opened.
+    /// A file that holds the object, if one is cheap to have. It may be gone by the time it is
+    /// opened.
     pub fn glance(&self, digest: Digest) -> Option<PathBuf> {
         match self {
             Self::Folder(folder) => folder.local_path(digest).ok(),
@@ -275,7 +237,8 @@ impl Store {
         }
     }
 
-    /// Removes the objects that were not written or touched since `cutoff`, even as this runs, and returns them.
+    /// Removes the objects that were not written or touched since `cutoff`, even as this runs, and
+    /// returns them.
     pub fn remove_older(
         &self,
         digests: &[Digest],
@@ -283,23 +246,20 @@ impl Store {
     ) -> Result<Vec<Digest>, RemoteError> {
         match self {
             Self::Folder(folder) => {
-                let remove = |&digest| {
-                    folder
-                        .remove_if_older(digest, cutoff)
-                        .map(|went| went.then_some(digest))
-                        .transpose()
-                };
-                digests
-                    .iter()
-                    .filter_map(remove)
-                    .collect::<io::Result<_>>()
-                    .map_err(unswept)
+                let mut removed = Vec::new();
+                for &digest in digests {
+                    if folder.remove_if_older(digest, cutoff).map_err(unswept)? {
+                        removed.push(digest);
+                    }
+                }
+                Ok(removed)
             }
             Self::Bucket(bucket) => wait(bucket.remove_older(digests, cutoff)),
         }
     }
 
-    /// Removes what killed writers left in a folder before `cutoff`. A bucket has a lifecycle rule for that.
+    /// Removes what killed writers left in a folder before `cutoff`. A bucket has a lifecycle rule
+    /// for that.
     pub fn remove_abandoned(&self, cutoff: SystemTime) -> Result<(), RemoteError> {
         match self {
             Self::Folder(folder) => folder.remove_abandoned(cutoff).map_err(unswept),
@@ -324,6 +284,17 @@ impl Store {
             Self::Bucket(bucket) => &**bucket,
         }
     }
+}
+
+fn check_in_folder(folder: &Folder, digest: Digest, left: &mut Allowance) -> Result<(), Failure> {
+    let size = match folder.size(digest)? {
+        Some(size) if folder.touch(digest) => size,
+        _ => return Err(Failure::corrupt(digest, "is missing")),
+    };
+    if size <= LARGEST_VERIFIED && left.spend(size) && !folder.verify_or_remove(digest) {
+        return Err(Failure::corrupt(digest, "does not match its digest"));
+    }
+    Ok(())
 }
 
 fn unswept(error: io::Error) -> RemoteError {

@@ -28,7 +28,8 @@ pub(crate) struct Capacity {
     /// Memory for steps to reserve, such as 16GiB [default: all of it]
     #[arg(long, value_name = "SIZE")]
     memory: Option<ByteSize>,
-    /// Disk space for copies of stored tables and models, when the store is in S3 or on another machine
+    /// Disk space for copies of stored tables and models, when the store is in S3 or on another
+    /// machine
     #[arg(long, value_name = "SIZE", default_value = "20GiB", value_parser = cache_size)]
     cache_size: u64,
     /// A countable resource to offer, such as gpu=2
@@ -61,7 +62,8 @@ pub(crate) struct Policy {
     /// Take only steps that tolerate this
     #[arg(long = "taint", value_name = "NAME")]
     taints: Vec<String>,
-    /// Where the ranks of a gang on other machines can reach this one [default: its address towards the server]
+    /// Where the ranks of a gang on other machines can reach this one [default: its address towards
+    /// the server]
     #[arg(long, value_name = "IP", env = "MILLRACE_GANG_ADDRESS")]
     gang_address: Option<IpAddr>,
     /// How long running steps get to finish after SIGTERM

@@ -28,7 +28,8 @@ Examples:
 Environment:
   MILLRACE_HOME          Local state [default: ~/.local/share/millrace]
   MILLRACE_DATABASE_URL  Postgres [default: a private one that millrace manages]
-  MILLRACE_STORE         Stored tables and models: a folder, or s3://BUCKET/PREFIX [default: under MILLRACE_HOME]
+  MILLRACE_STORE         Stored tables and models: a folder, or s3://BUCKET/PREFIX \
+    [default: under MILLRACE_HOME]
   MILLRACE_SERVER        The server to talk to [default: none, use local state]
   MILLRACE_TOKEN         The token for that server
 
@@ -49,7 +50,8 @@ fn main() -> ExitCode {
     Cli::parse().command.run()
 }
 
-/// They are meant for the user's other databases, and sqlx has no way to connect without heeding them.
+/// They are meant for the user's other databases, and sqlx has no way to connect without heeding
+/// them.
 fn forget_libpq_variables() {
     for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PG")) {
         // SAFETY: no other thread has been started yet.

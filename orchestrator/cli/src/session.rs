@@ -45,7 +45,8 @@ impl Session {
         session.run(work).await
     }
 
-    /// Starts a server on the database. Without `shared`, nothing outside this command can reach it.
+    /// Starts a server on the database. Without `shared`, nothing outside this command can reach
+    /// it.
     pub(crate) async fn start(shared: Option<Shared>) -> Result<Self> {
         let home = Home::create()?;
         let store = home.store()?;

@@ -10,7 +10,8 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
-/// All that a worker, and so a step's command, inherits. Database URLs, tokens and secrets are not among it.
+/// All that a worker, and so a step's command, inherits. Database URLs, tokens and secrets are not
+/// among it.
 const INHERITED: [&str; 17] = [
     "CUDA_VISIBLE_DEVICES",
     "HOME",
@@ -44,29 +45,23 @@ pub struct Spawned {
     pub socket: UnixStream,
     /// The worker's standard output and error, which only a crash should write to.
     pub output: PipeReader,
-    /// An entry in the environment of the worker and all that it starts, by which strays can be found.
+    /// An entry in the environment of the worker and all that it starts, by which strays can be
+    /// found.
     pub marker: String,
 }
 
 impl WorkerCommand {
     pub fn spawn(&self, threads: usize) -> io::Result<Spawned> {
         static SPAWNED: AtomicU64 = AtomicU64::new(0);
-        let name = format!(
-            "{}-{}",
-            std::process::id(),
-            SPAWNED.fetch_add(1, Ordering::Relaxed)
-        );
+        let number = SPAWNED.fetch_add(1, Ordering::Relaxed);
+        let name = format!("{}-{number}", std::process::id());
         let (socket, theirs) = UnixStream::pair()?;
         let (output, writer) = io::pipe()?;
         let child = Command::new(&self.program)
             .arg0("millrace")
             .args(&self.args)
             .env_clear()
-            .envs(
-                INHERITED
-                    .iter()
-                    .filter_map(|name| Some((name, std::env::var_os(name)?))),
-            )
+            .envs(std::env::vars_os().filter(|(name, _)| INHERITED.iter().any(|it| name == it)))
             .env("MILLRACE_WORKER", &name)
             .env("RAYON_NUM_THREADS", threads.to_string())
             .stdin(OwnedFd::from(theirs))

@@ -1,14 +1,13 @@
-//! The users' files that an attempt reads and writes: in place where this machine has them, and otherwise
-//! through the store, the server or S3.
+//! The users' files that an attempt reads and writes: in place where this machine has them, and
+//! otherwise through the store, the server or S3.
 
 use std::{
     cell::Cell,
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashSet},
     fs::{self, File, Permissions},
-    io,
+    io::{self, BufReader},
     os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
-    sync::{Mutex, PoisonError},
 };
 
 use millrace_api::Files;
@@ -24,25 +23,26 @@ use crate::{attempt::Attempt, store::s3_files};
 /// How far above its own folder a command's uploaded inputs may lie.
 const WORKING_FOLDER_DEPTH: usize = 4;
 
-pub(crate) type Listed = Mutex<HashMap<String, Vec<Input>>>;
+type Fill<'a> = &'a mut dyn FnMut(&Path) -> Result<(), Failure>;
 
 impl Attempt {
     /// All that the step's paths name, in their order.
     pub(crate) fn all_inputs(&self) -> Result<Vec<Input>, Failure> {
         let mut seen = HashSet::new();
-        let is_taken =
-            |path: &&String| self.purpose() == Purpose::Command || seen.insert(path.to_string());
-        let paths = self.job.assignment.reads.iter().filter(is_taken);
-        Ok(paths
-            .map(|path| self.list(path))
-            .collect::<Result<Vec<_>, _>>()?
-            .concat())
+        let mut inputs = Vec::new();
+        for path in &self.job.assignment.reads {
+            if self.purpose() == Purpose::Command || seen.insert(path) {
+                inputs.extend(self.list(path)?);
+            }
+        }
+        Ok(inputs)
     }
 
     pub(crate) fn find_input_files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure> {
         let inputs = self.list(path)?;
         // One path's files all have the same kind of source.
-        let (mut files, mut objects) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut objects = Vec::new();
         for input in &inputs {
             match &input.source {
                 Source::File(file) => files.push(file.clone()),
@@ -53,28 +53,21 @@ impl Attempt {
         if !objects.is_empty() {
             files.extend(self.download_from_s3(&objects)?);
         }
-        let found: Vec<_> = inputs
-            .into_iter()
-            .map(|input| input.name)
-            .zip(files)
-            .collect();
+        let names = inputs.into_iter().map(|input| input.name);
+        let found: Vec<_> = names.zip(files).collect();
         let here = found.iter().cloned().map(Input::file).collect();
-        self.listed
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(path.to_owned(), here);
+        self.listed.lock().insert(path.to_owned(), here);
         Ok(found)
     }
 
     /// The step's paths are listed together, since a file may be reached by several.
     fn list(&self, path: &str) -> Result<Vec<Input>, Failure> {
-        let mut listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut listed = self.listed.lock();
         if listed.is_empty() {
             let paths = &self.job.assignment.reads;
             let mut aliases = None;
-            let lists = self
-                .places()?
-                .list(paths, |path| self.download_data_files(path, &mut aliases))?;
+            let places = self.places()?;
+            let lists = places.list(paths, |path| self.download_data_files(path, &mut aliases))?;
             for (path, inputs) in paths.iter().zip(lists) {
                 listed.entry(path.clone()).or_insert(inputs);
             }
@@ -84,11 +77,10 @@ impl Attempt {
     }
 
     pub(crate) fn places(&self) -> Result<Places<'_>, Failure> {
-        let s3 = s3_files(&self.job, &self.link);
         Ok(Places {
             files: self.files(),
             root: self.root()?,
-            s3,
+            s3: s3_files(&self.job, &self.link),
             purpose: self.purpose(),
         })
     }
@@ -100,89 +92,68 @@ impl Attempt {
     pub(crate) fn place_output_file(
         &self,
         path: &str,
-        write: &mut dyn FnMut(&Path) -> Result<(), Failure>,
+        write: Fill<'_>,
     ) -> Result<Option<Digest>, Failure> {
-        let download = self.downloads();
-        if !download || is_s3(path) {
-            overwrites::check_spared(path, &self.job.assignment.spared, self.root()?.as_ref())?;
+        let root = self.root()?;
+        if self.downloads() && !is_s3(path) {
+            let file = self.write_scratch(path, write)?;
+            let mut object = self.blobs.create()?;
+            File::open(file)
+                .and_then(|file| {
+                    io::copy(&mut BufReader::with_capacity(1 << 20, file), &mut object)
+                })
+                .map_err(|error| unwritable(path, &error))?;
+            return object.finish().map(Some);
         }
-        if let Some(root) = self.root()?.filter(|_| !download && !is_s3(path)) {
-            return replace_file(&root.resolve(path)?, write).map(|()| None);
-        }
-        let failed = |error| Failure::io(format_args!("write `{path}`"), &error);
-        let mut make = || {
-            let temporary = self
-                .scratch()?
-                .join(Path::new(path).file_name().unwrap_or("output".as_ref()));
-            File::create(&temporary).map_err(failed)?;
-            write(&temporary).map(|()| temporary)
-        };
+        overwrites::check_spared(path, &self.job.assignment.spared, root.as_ref())?;
         if is_s3(path) {
-            return s3_files(&self.job, &self.link)
-                .replace(path, make)
-                .map(|()| None);
+            s3_files(&self.job, &self.link).replace(path, || self.write_scratch(path, write))?;
+        } else if let Some(root) = root {
+            replace_file(&root.resolve(path)?, write)?;
+        } else {
+            let file = self.write_scratch(path, write)?;
+            self.call(async |client| client.upload_data_file(path, &file).await)?;
         }
-        let temporary = make()?;
-        if !download {
-            return self
-                .call(async |client| client.upload_data_file(path, &temporary).await)
-                .map(|()| None);
-        }
-        let mut object = self.blobs.create()?;
-        File::open(&temporary)
-            .and_then(|file| {
-                io::copy(
-                    &mut io::BufReader::with_capacity(1 << 20, file),
-                    &mut object,
-                )
-            })
-            .map_err(failed)?;
-        object.finish().map(Some)
+        Ok(None)
+    }
+
+    /// Has `write` fill a scratch file with the same name as `path`.
+    fn write_scratch(&self, path: &str, write: Fill<'_>) -> Result<PathBuf, Failure> {
+        let name = Path::new(path).file_name().unwrap_or("output".as_ref());
+        let file = self.scratch()?.join(name);
+        File::create(&file).map_err(|error| unwritable(path, &error))?;
+        write(&file)?;
+        Ok(file)
     }
 
     pub(crate) fn resolve_folder(&self, folder: &str) -> Result<PathBuf, Failure> {
-        let is_grant = self
-            .job
-            .assignment
-            .invocation
-            .grants
-            .read
-            .iter()
-            .any(|granted| granted == folder);
-        if !is_grant && folder == "." {
+        let granted = &self.job.assignment.invocation.grants.read;
+        if folder == "." && !granted.iter().any(|granted| granted == folder) {
             return self.working_folder();
         }
         let base = match self.root()? {
             Some(root) => root.base().to_owned(),
             None if Path::new(folder).is_absolute() => PathBuf::from("/"),
             None => {
-                return Err(Failure::bad_input(format!(
-                    "`{folder}` is relative, and this executor has no --data-root"
-                )));
+                let why = format!("`{folder}` is relative, and this executor has no --data-root");
+                return Err(Failure::bad_input(why));
             }
         };
         let resolved = DataRoot::anywhere(base).resolve(folder)?;
-        let within = |allowed: &PathBuf| {
-            allowed
-                .canonicalize()
-                .is_ok_and(|allowed| resolved.starts_with(allowed))
-        };
-        if self
-            .job
-            .site
-            .readable
-            .as_ref()
-            .is_some_and(|readable| !(resolved.exists() && readable.iter().any(within)))
-        {
-            let message = format!(
-                "the step asks to read `{folder}`, which this executor's --allow-read does not permit"
-            );
-            return Err(Failure::bad_input(message));
+        if let Some(readable) = &self.job.site.readable {
+            let mut readable = readable.iter().flat_map(fs::canonicalize);
+            if !(resolved.exists() && readable.any(|allowed| resolved.starts_with(allowed))) {
+                return Err(Failure::bad_input(format!(
+                    "the step asks to read `{folder}`, which this executor's --allow-read does \
+                     not permit"
+                )));
+            }
         }
         Ok(resolved)
     }
 
-    /// Where a command starts: among the run's files if it uses them in place, else among copies of its inputs.
+    /// Where a command starts: among the run's files if it uses them in place, else among copies of
+    /// its inputs.
     fn working_folder(&self) -> Result<PathBuf, Failure> {
         let reads = &self.job.assignment.reads;
         if let Some(home) = self.places()?.home(reads) {
@@ -190,9 +161,8 @@ impl Attempt {
             self.all_inputs()?;
             return Ok(home.to_owned());
         }
-        let folder = self
-            .scratch()?
-            .join(["work"; WORKING_FOLDER_DEPTH].join("/"));
+        let nested = ["work"; WORKING_FOLDER_DEPTH].join("/");
+        let folder = self.scratch()?.join(nested);
         fs::create_dir_all(&folder)
             .map_err(|error| Failure::io("make the command's folder", &error))?;
         for path in reads {
@@ -217,10 +187,9 @@ impl Attempt {
         if let Some(Files::Local { base }) = self.files() {
             return Ok(Some(DataRoot::anywhere(base)));
         }
-        let open = |root: &PathBuf| {
-            DataRoot::confined(root).map_err(|error| Failure::io("open the data root", &error))
-        };
-        self.job.site.data_root.as_ref().map(open).transpose()
+        let root = self.job.site.data_root.as_deref();
+        let opened = root.map(DataRoot::confined).transpose();
+        opened.map_err(|error| Failure::io("open the data root", &error))
     }
 
     /// Readers open an upload as a plain file and check no hash, so that is done here.
@@ -234,14 +203,11 @@ impl Attempt {
     }
 
     fn download_from_s3(&self, objects: &[&S3File]) -> Result<Vec<PathBuf>, Failure> {
+        let total = objects.len() as u64;
         let done = Cell::new(0);
         let copied = || {
             done.set(done.get() + 1);
-            self.progress(Progress::new(
-                "downloading",
-                done.get(),
-                objects.len() as u64,
-            ));
+            self.progress(Progress::new("downloading", done.get(), total));
         };
         s3_files(&self.job, &self.link).download(objects, &self.scratch()?, &copied)
     }
@@ -252,31 +218,33 @@ impl Attempt {
         path: &str,
         aliases: &mut Option<BTreeMap<String, String>>,
     ) -> Result<Vec<Input>, Failure> {
-        if aliases.is_none()
-            && self.purpose() == Purpose::Table
-            && self.job.assignment.reads.len() > 1
-        {
+        let has_several_paths = self.job.assignment.reads.len() > 1;
+        if aliases.is_none() && self.purpose() == Purpose::Table && has_several_paths {
             *aliases = Some(self.call(async |client| client.data_file_aliases().await)?);
         }
         let aliases = aliases.get_or_insert_default();
         let names = self.call(async |client| client.data_files(path).await)?;
-        let (folder, total) = (self.scratch()?, names.len() as u64);
-        let download = |(index, name): (u64, String)| {
+        let folder = self.scratch()?;
+        let total = names.len() as u64;
+        let mut inputs = Vec::new();
+        for (index, name) in (0..).zip(names) {
             self.progress(Progress::new("downloading", index, total));
             let file = folder.join(index.to_string());
             self.call(async |client| client.download_data_file(path, &name, &file).await)?;
-            Ok(Input::copy(name, file, aliases))
-        };
-        (0..).zip(names).map(download).collect()
+            inputs.push(Input::copy(name, file, aliases));
+        }
+        Ok(inputs)
     }
+}
+
+fn unwritable(path: &str, error: &io::Error) -> Failure {
+    Failure::io(format_args!("write `{path}`"), error)
 }
 
 /// Sees to it that a command that starts in `folder` finds `file` under `name`.
 fn lay_out(name: &str, file: &Path, folder: &Path) -> Result<(), Failure> {
-    let climbs = Path::new(name)
-        .components()
-        .filter(|part| *part == Component::ParentDir)
-        .count();
+    let parts = Path::new(name).components();
+    let climbs = parts.filter(|part| *part == Component::ParentDir).count();
     if Path::new(name).is_absolute() || climbs > WORKING_FOLDER_DEPTH {
         // No copy can be put there, but this machine may have the very same file.
         let there = hash_file(&folder.join(name)).ok();
@@ -284,8 +252,8 @@ fn lay_out(name: &str, file: &Path, folder: &Path) -> Result<(), Failure> {
             return Ok(());
         }
         return Err(Failure::bad_input(format!(
-            "the command cannot be given `{name}` under that name on this executor; move it into the pipeline's \
-             folder, and name it from there"
+            "the command cannot be given `{name}` under that name on this executor; move it into \
+             the pipeline's folder, and name it from there"
         )));
     }
     let copy = folder.join(name);

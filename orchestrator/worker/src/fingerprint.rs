@@ -1,4 +1,6 @@
-//! The part of a cache key that only a worker can work out, and whether it still holds when the step has run.
+//! The part of a cache key that only a worker can work out, and whether it still holds when the
+//! step has run. It is looked at again then, and nothing is cached if a command's surroundings have
+//! changed.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -30,18 +32,13 @@ pub(crate) struct Hashed {
 }
 
 impl Attempt {
-    pub(crate) fn hash_what_it_is_given(&self) -> Result<Hashed, Failure> {
+    pub(crate) fn hash_inputs(&self) -> Result<Hashed, Failure> {
         let inputs = self.all_inputs()?;
         let mut stamps = Vec::new();
         let of_inputs = inputs::fingerprint(&inputs, self.purpose(), |index| {
-            if let Input {
-                name,
-                source: Source::File(file),
-                ..
-            } = &inputs[index]
-            {
+            if let Source::File(file) = &inputs[index].source {
                 self.report_hashing(index, inputs.len());
-                stamps.push((name.clone(), file.clone(), Stamp::of(file)));
+                stamps.push((inputs[index].name.clone(), file.clone(), Stamp::of(file)));
             }
         })?;
         let mut hashed = Hashed {
@@ -55,19 +52,16 @@ impl Attempt {
             hashed.fingerprint = Some(of_inputs);
         } else if let Some(surroundings) = self.surroundings(&hashed)? {
             hashed.fingerprint = Some(self.fingerprint_of(&surroundings, &hashed));
-            outlast_fresh_modules(
-                surroundings
-                    .files()
-                    .chain(hashed.stamps.iter().map(|(_, path, _)| &**path)),
-            );
+            let inputs = hashed.stamps.iter().map(|(_, path, _)| &**path);
+            outlast_fresh_modules(surroundings.files().chain(inputs));
             let watch = ReadWatch::start(&surroundings).ok();
             hashed.command = Some((surroundings, watch));
         }
         Ok(hashed)
     }
 
-    /// What checkpoints go under. The ranks of a gang must find the same one, though their machines differ, so
-    /// a command's gang keeps its checkpoints to its run.
+    /// What checkpoints go under. The ranks of a gang must find the same one, though their machines
+    /// differ, so a command's gang keeps its checkpoints to its run.
     pub(crate) fn checkpoint_fingerprint(&self, hashed: &Hashed) -> Option<Digest> {
         let assignment = &self.job.assignment;
         if self.purpose() == Purpose::Command && assignment.gang.is_some() {
@@ -78,22 +72,17 @@ impl Attempt {
 
     /// What the step's result may be cached under, now that it has run.
     pub(crate) fn final_fingerprint(&self, hashed: &Hashed) -> Result<Option<Digest>, Failure> {
-        if let Some((name, ..)) = hashed
-            .stamps
-            .iter()
-            .find(|(_, path, before)| Stamp::of(path) != *before)
-        {
-            return Err(Failure::error(format!(
-                "`{name}` changed while it was being read"
-            )));
+        for (name, path, before) in &hashed.stamps {
+            if Stamp::of(path) != *before {
+                let message = format!("`{name}` changed while it was being read");
+                return Err(Failure::error(message));
+            }
         }
         let Some((before, watch)) = &hashed.command else {
             return Ok(hashed.fingerprint);
         };
-        let unread = watch
-            .as_ref()
-            .and_then(|watch| watch.unread().ok())
-            .unwrap_or_default();
+        let unread = watch.as_ref().and_then(|watch| watch.unread().ok());
+        let unread = unread.unwrap_or_default();
         let Some(after) = self.surroundings(hashed)? else {
             return Ok(None);
         };
@@ -101,10 +90,7 @@ impl Attempt {
             return Ok(hashed.fingerprint);
         }
         if let Some(changed) = before.change(&after, |path| unread.contains(path)) {
-            self.log(
-                Level::Info,
-                &format!("the result is not cached: {changed} changed while the command ran"),
-            );
+            self.explain_no_cache(&format!("{changed} changed while the command ran"));
             return Ok(None);
         }
         // Only what the command writes has changed. The next run will find that as it is now.
@@ -113,19 +99,22 @@ impl Attempt {
     }
 
     fn surroundings(&self, hashed: &Hashed) -> Result<Option<Surroundings>, Failure> {
-        let (assignment, places) = (&self.job.assignment, self.places()?);
+        let assignment = &self.job.assignment;
+        let secrets = &self.job.secrets;
+        let places = self.places()?;
         let home = places.home(&assignment.reads);
-        let found = Surroundings::of(
-            &assignment.invocation,
-            &hashed.inputs,
-            home,
-            &self.job.secrets,
-        );
+        let found = Surroundings::of(&assignment.invocation, &hashed.inputs, home, secrets);
         if found.is_none() {
-            let why = "the command's folder, with those that it names, has too many files to look through";
-            self.log(Level::Info, &format!("the result is not cached: {why}"));
+            self.explain_no_cache(
+                "the command's folder, with those that it names, has too many \
+                files to look through",
+            );
         }
         Ok(found)
+    }
+
+    fn explain_no_cache(&self, why: &str) {
+        self.log(Level::Info, &format!("the result is not cached: {why}"));
     }
 
     fn fingerprint_of(&self, surroundings: &Surroundings, hashed: &Hashed) -> Digest {
@@ -139,8 +128,9 @@ impl Attempt {
     }
 }
 
-/// Python trusts its compiled copy of a module while the size and the second of the last change are the same. So a
-/// command starts only once that second is over, and a later edit cannot pass for this one.
+/// Python trusts its compiled copy of a module while the size and the second of the last change are
+/// the same. So a command starts only once that second is over, and a later edit cannot pass for
+/// this one.
 fn outlast_fresh_modules<'a>(files: impl Iterator<Item = &'a Path>) {
     /// The kernel stamps files from a coarse clock.
     const SECOND: Duration = Duration::from_millis(1020);
@@ -152,7 +142,8 @@ fn outlast_fresh_modules<'a>(files: impl Iterator<Item = &'a Path>) {
     thread::sleep(waits.max().unwrap_or_default());
 }
 
-/// Tells the `--out` of a command from its `--config`: nobody reads the first while the command runs.
+/// Tells the `--out` of a command from its `--config`: nobody reads the first while the command
+/// runs.
 struct ReadWatch {
     events: OwnedFd,
     /// Each file or folder that the command names, with the watches on it.
@@ -167,14 +158,14 @@ impl ReadWatch {
         let mut watches = Vec::new();
         for (named, files) in surroundings.named() {
             // A folder's watch hears of the files in it, but not of those that its links lead to.
-            let holders = files.filter_map(|file| {
-                if file == named || file.is_symlink() {
-                    Some(file)
+            let mut places = BTreeSet::from([named]);
+            for file in files.filter(|file| *file != named) {
+                if file.is_symlink() {
+                    places.insert(file);
                 } else {
-                    file.parent()
+                    places.extend(file.parent());
                 }
-            });
-            let places: BTreeSet<&Path> = holders.chain([named]).collect();
+            }
             let added = places
                 .into_iter()
                 .map(|place| inotify::add_watch(&events, place, first_read));
@@ -199,10 +190,8 @@ impl ReadWatch {
                 Err(error) => return Err(error.into()),
             }
         }
-        let unread = self
-            .watches
-            .iter()
-            .filter(|(_, watches)| !watches.iter().any(|watch| read.contains(watch)));
+        let all = self.watches.iter();
+        let unread = all.filter(|(_, watches)| !watches.iter().any(|watch| read.contains(watch)));
         Ok(unread.map(|(named, _)| named.as_path()).collect())
     }
 }

@@ -1,10 +1,15 @@
 //! The process that runs one attempt at a time, and how to start and stop one.
 //!
-//! Work runs in a process of its own because that is the only thing that can always be stopped: a thread stuck
-//! in native code cannot.
+//! Work runs in a process of its own because that is the only thing that can always be stopped: a
+//! thread stuck in native code cannot. A worker starts with a scrubbed environment, adopts its
+//! orphans, and kills them all if its executor dies.
+//!
+//! [`serve`] is a worker's life and `run` one attempt. Its parent uses [`WorkerCommand`] and
+//! [`protocol`].
 
 mod attempt;
 mod command;
+mod context;
 mod files;
 mod fingerprint;
 mod gang;
@@ -13,6 +18,7 @@ mod long_json;
 mod notice;
 pub mod processes;
 pub mod protocol;
+mod run;
 mod serve;
 mod sidecar;
 mod store;

@@ -3,16 +3,16 @@
 use std::{
     io::Write,
     os::unix::net::UnixStream,
-    sync::{Mutex, OnceLock, PoisonError},
+    sync::OnceLock,
     time::{Duration, Instant},
 };
 
-use millrace_api::{AttemptId, Endpoint};
 use millrace_client::Client;
 use millrace_contract::{Failure, Level, Progress};
-use tokio::runtime::{Handle, Runtime};
+use parking_lot::Mutex;
+use tokio::runtime::{Builder, Handle, Runtime};
 
-use crate::protocol::{Reply, encode};
+use crate::protocol::{Job, Reply, encode};
 
 /// Progress within one phase is sent no more often than this.
 const PROGRESS_GAP: Duration = Duration::from_millis(25);
@@ -42,65 +42,50 @@ impl Link {
 
     /// If the parent is gone, so is this process in a moment.
     pub(crate) fn send_frame(&self, frame: &[u8]) {
-        let _ = self
-            .parent
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .write_all(frame);
+        let _ = self.parent.lock().write_all(frame);
     }
 
     pub(crate) fn log(&self, level: Level, message: &str) {
-        self.send(&Reply::Log(
-            level,
-            message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned(),
-        ));
+        let end = message.floor_char_boundary(MAX_MESSAGE_BYTES);
+        self.send(&Reply::Log(level, message[..end].to_owned()));
     }
 
     pub(crate) fn progress(&self, progress: Progress) {
-        let mut last = self
-            .last_progress
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        if last
-            .as_ref()
-            .is_none_or(|(time, phase)| time.elapsed() >= PROGRESS_GAP || *phase != progress.phase)
+        let mut last = self.last_progress.lock();
+        if let Some((time, phase)) = &*last
+            && time.elapsed() < PROGRESS_GAP
+            && *phase == progress.phase
         {
-            *last = Some((Instant::now(), progress.phase.clone()));
-            self.send(&Reply::Progress(progress));
+            return;
         }
+        *last = Some((Instant::now(), progress.phase.clone()));
+        self.send(&Reply::Progress(progress));
     }
 
     /// Says that the attempt is waiting out an outage, which must not count as a stall.
-    pub(crate) fn waiting_for_server(&self) {
+    pub(crate) fn waiting_for(&self, what: &str) {
         self.progress(Progress {
-            phase: "waiting for the server".to_owned(),
+            phase: format!("waiting for {what}"),
             done: 0,
             total: None,
         });
     }
 
-    pub(crate) fn server(
-        &self,
-        endpoint: &Endpoint,
-        attempt: AttemptId,
-    ) -> Result<(Handle, Client), Failure> {
-        let connect = || {
-            let runtime = tokio::runtime::Builder::new_multi_thread()
-                .worker_threads(1)
-                .enable_all()
-                .build();
-            let runtime = runtime.map_err(|error| Failure::io("start a thread", &error))?;
-            Ok((
-                runtime,
-                Client::new(endpoint.clone(), None)
-                    .map_err(|error| Failure::error(error.to_string()))?,
-            ))
-        };
-        let (runtime, client) = self
-            .server
-            .get_or_init(connect)
-            .as_ref()
-            .map_err(Failure::clone)?;
-        Ok((runtime.handle().clone(), client.for_attempt(attempt)))
+    /// A client with the attempt's token, and a runtime for its requests.
+    pub(crate) fn server(&self, job: &Job) -> Result<(Handle, Client), Failure> {
+        let connected = self.server.get_or_init(|| connect(job));
+        let (runtime, client) = connected.as_ref().map_err(Failure::clone)?;
+        let client = client.for_attempt(job.assignment.attempt);
+        Ok((runtime.handle().clone(), client))
+    }
+}
+
+fn connect(job: &Job) -> Result<(Runtime, Client), Failure> {
+    let mut builder = Builder::new_multi_thread();
+    let runtime = builder.worker_threads(1).enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::io("start a thread", &error))?;
+    match Client::new(job.site.server.clone(), None) {
+        Ok(client) => Ok((runtime, client)),
+        Err(error) => Err(Failure::error(error.to_string())),
     }
 }

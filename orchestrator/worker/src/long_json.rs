@@ -13,9 +13,11 @@ pub(crate) fn with_long_json(
     for input in invocation.inputs.values_mut() {
         match input {
             Input::One(output) => read_back(output, blobs)?,
-            Input::Many(items) => items
-                .iter_mut()
-                .try_for_each(|item| read_back(&mut item.output, blobs))?,
+            Input::Many(items) => {
+                for item in items {
+                    read_back(&mut item.output, blobs)?;
+                }
+            }
         }
     }
     Ok(invocation)

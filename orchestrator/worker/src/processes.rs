@@ -23,19 +23,15 @@ impl Process {
         let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
         // The name comes in parentheses and may hold anything.
         let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let ticks: u64 = fields
-            .get(11..15)?
-            .iter()
-            .filter_map(|ticks| ticks.parse::<u64>().ok())
-            .sum();
-        let cpu =
-            Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64);
+        let times = fields.get(11..15)?.iter();
+        let ticks: u64 = times.flat_map(|ticks| ticks.parse::<u64>()).sum();
+        let seconds = ticks as f64 / rustix::param::clock_ticks_per_second() as f64;
         Some(Self {
             pid,
             parent: fields[1].parse().ok()?,
             session: fields[3].parse().ok()?,
             state: fields[0].chars().next()?,
-            cpu,
+            cpu: Duration::from_secs_f64(seconds),
         })
     }
 
@@ -55,7 +51,8 @@ pub fn transferred(pid: u32) -> [u64; 2] {
     numbers(pid, "io", ["rchar:", "wchar:"])
 }
 
-/// All that descend from `root`, parents first. A worker adopts orphans, so none drops out of its tree.
+/// All that descend from `root`, parents first. A worker adopts orphans, so none drops out of its
+/// tree.
 pub fn descendants(root: u32) -> Vec<Process> {
     let (mut found, mut others): (Vec<Process>, Vec<Process>) =
         all().partition(|process| process.parent == root);
@@ -74,17 +71,14 @@ pub fn kill_descendants(root: u32) {
 
 /// Kills what a dead worker left behind: the rest of its session, and whatever carries its marker.
 pub fn kill_strays(worker: u32, marker: &str) {
-    let is_marked = |pid: u32| {
-        fs::read(format!("/proc/{pid}/environ")).is_ok_and(|all| {
-            all.split(|byte| *byte == 0)
-                .any(|entry| entry == marker.as_bytes())
-        })
-    };
-    kill_until_gone(|| {
-        all()
-            .filter(|process| process.session == worker || is_marked(process.pid))
-            .collect()
-    });
+    let is_stray = |process: &Process| process.session == worker || is_marked(process.pid, marker);
+    kill_until_gone(|| all().filter(is_stray).collect());
+}
+
+fn is_marked(pid: u32, marker: &str) -> bool {
+    let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    let mut entries = environment.split(|byte| *byte == 0);
+    entries.any(|entry| entry == marker.as_bytes())
 }
 
 /// Does nothing if the process is gone.
@@ -94,16 +88,17 @@ pub fn signal(pid: u32, signal: Signal) {
     }
 }
 
-/// Looks again after each round, since a process may have forked between being listed and being killed.
+/// Looks again after each round, since a process may have forked between being listed and being
+/// killed.
 fn kill_until_gone(list: impl Fn() -> Vec<Process>) {
     for _ in 0..KILL_ROUNDS {
         let alive: Vec<Process> = list().into_iter().filter(Process::is_alive).collect();
         if alive.is_empty() {
             return;
         }
-        alive
-            .iter()
-            .for_each(|process| signal(process.pid, Signal::KILL));
+        for process in alive {
+            signal(process.pid, Signal::KILL);
+        }
         std::thread::sleep(Duration::from_millis(2));
     }
 }
@@ -115,14 +110,9 @@ fn all() -> impl Iterator<Item = Process> {
 
 fn numbers<const N: usize>(pid: u32, file: &str, labels: [&str; N]) -> [u64; N] {
     let text = fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    let number = |label| {
-        text.lines().find_map(|line| {
-            line.strip_prefix(label)?
-                .split_whitespace()
-                .next()?
-                .parse()
-                .ok()
-        })
-    };
-    labels.map(|label| number(label).unwrap_or(0))
+    labels.map(|label| {
+        let value = text.lines().find_map(|line| line.strip_prefix(label));
+        let number = value.and_then(|value| value.split_whitespace().next()?.parse().ok());
+        number.unwrap_or(0)
+    })
 }

@@ -1,4 +1,5 @@
-//! What a worker and its parent say to each other: JSON, each message after its length as four bytes.
+//! What a worker and its parent say to each other: JSON, each message after its length as four
+//! bytes.
 //!
 //! Both ends are the same binary, so this needs no version.
 
@@ -36,11 +37,13 @@ pub enum Reply {
     Log(Level, String),
     Progress(Progress),
     Pace(Pace),
-    /// The step has looked for a checkpoint, so it can be expected to save one when given notice by SIGUSR2.
+    /// The step has looked for a checkpoint, so it can be expected to save one when given notice by
+    /// SIGUSR2.
     KeepsCheckpoints,
     /// It has done so.
     SavedLastCheckpoint,
-    /// The attempt's folded stacks so far: before [`Reply::Ran`] if it took long enough, and before `Stacks`.
+    /// The attempt's folded stacks so far: before [`Reply::Ran`] if it took long enough, and before
+    /// `Stacks`.
     Profile(String),
     /// The answer to SIGUSR1, which can be given even if the attempt is stuck.
     Stacks(String),
@@ -68,7 +71,8 @@ pub struct Job {
 pub struct Site {
     pub server: Endpoint,
     pub store: StoreAddress,
-    /// For `s3://` paths. Credentials come this way so that no command finds them in its environment.
+    /// For `s3://` paths. Credentials come this way so that no command finds them in its
+    /// environment.
     pub s3: S3Access,
     /// `store` is only a local copy of objects that live with the server.
     pub mirrored: bool,

@@ -8,7 +8,7 @@ use std::{
     panic::{self, AssertUnwindSafe},
     path::PathBuf,
     process::ExitCode,
-    sync::{Arc, LazyLock, Mutex, PoisonError},
+    sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
 
@@ -16,14 +16,16 @@ use millrace_api::Outcome;
 use millrace_artifacts::{Store, StoreAddress};
 use millrace_contract::{Describer, Failure, Scorer, StepRunner};
 use millrace_profile::{Profile, Recording};
+use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::{
-    attempt,
+    attempt::Attempt,
     link::Link,
     notice, processes,
     protocol::{self, Job, Reply, Request},
+    run::run,
 };
 
 /// Well under the limit on a request, so that any result can be reported.
@@ -43,37 +45,37 @@ static SCRATCH: Mutex<Option<PathBuf>> = Mutex::new(None);
 
 /// Serves the parent on the other end of standard input. Call it first thing in the process.
 pub fn serve<S: StepRunner + Scorer + Describer + 'static>(steps: Arc<S>) -> ExitCode {
-    match detach() {
-        Ok((requests, replies)) => {
-            let mut worker = Worker {
-                steps,
-                link: Arc::new(Link::new(replies)),
-                store: None,
-                pool: None,
-            };
-            let link = worker.link.clone();
-            let listening = millrace_profile::on_request(move |stacks| {
-                millrace_profile::so_far()
-                    .inspect(|profile| link.send(&Reply::Profile(profile.folded())));
-                link.send(&Reply::Stacks(stacks));
-            });
-            if let Err(error) = listening {
-                eprintln!("could not start a thread: {error}");
-                die();
-            }
-            notice::listen();
-            worker.link.send(&Reply::Ready);
-            let mut requests = BufReader::with_capacity(64 << 10, requests);
-            while let Ok(request) = protocol::read(&mut requests) {
-                worker.answer(request);
-            }
-            die()
-        }
+    let (requests, replies) = match detach() {
+        Ok(sockets) => sockets,
         Err(error) => {
             eprintln!("this command is only for millrace to start: {error}");
-            ExitCode::from(2)
+            return ExitCode::from(2);
         }
+    };
+    let link = Arc::new(Link::new(replies));
+    let mut worker = Worker {
+        steps,
+        link: link.clone(),
+        store: None,
+        pool: None,
+    };
+    let listening = millrace_profile::on_request(move |stacks| {
+        if let Some(profile) = millrace_profile::so_far() {
+            link.send(&Reply::Profile(profile.folded()));
+        }
+        link.send(&Reply::Stacks(stacks));
+    });
+    if let Err(error) = listening {
+        eprintln!("could not start a thread: {error}");
+        die();
     }
+    notice::listen();
+    worker.link.send(&Reply::Ready);
+    let mut requests = BufReader::with_capacity(64 << 10, requests);
+    while let Ok(request) = protocol::read(&mut requests) {
+        worker.answer(request);
+    }
+    die()
 }
 
 struct Worker<S> {
@@ -88,48 +90,54 @@ impl<S: StepRunner + Scorer + Describer> Worker<S> {
         match request {
             Request::Run(job) => self.run(*job),
             Request::Score { store, model, rows } => {
-                let scores = self
-                    .store(&store)
-                    .and_then(|store| catching(|| self.steps.score(&store, model, &rows)));
+                let store = self.store(&store);
+                let scores = catching(|| self.steps.score(&store?, model, &rows));
                 self.link.send(&Reply::Scored(scores));
             }
             Request::Describe { wasm } => {
                 let wasm = fs::read(wasm).map_err(|error| Failure::io("read the plugin", &error));
-                self.link.send(&Reply::Described(
-                    wasm.and_then(|wasm| catching(|| self.steps.describe(&wasm)))
-                        .map(Box::new),
-                ));
+                let info = catching(|| self.steps.describe(&wasm?));
+                self.link.send(&Reply::Described(info.map(Box::new)));
             }
         }
     }
 
     fn run(&mut self, job: Job) {
         let started = Instant::now();
-        *SCRATCH.lock().unwrap_or_else(PoisonError::into_inner) = Some(job.scratch.clone());
+        *SCRATCH.lock() = Some(job.scratch.clone());
         // A command's time passes in other processes.
         let is_command = job.assignment.invocation.runs_command;
         let recording = (*PROFILES && !is_command).then(Recording::start);
-        let outcome = self.store(&job.site.store).and_then(|store| {
-            let pool = pool(&mut self.pool, job.threads)?;
-            catching(|| pool.install(|| attempt::run(&*self.steps, job, store, self.link.clone())))
-        });
-        let of_command = || Profile::of_wait("[command]", started.elapsed()).filter(|_| is_command);
-        let profile = recording.map_or_else(of_command, Recording::finish);
+        let outcome = self.attempt(job).unwrap_or_else(Outcome::Failed);
+        let profile = match recording {
+            Some(recording) => recording.finish(),
+            None if is_command => Profile::of_wait("[command]", started.elapsed()),
+            None => None,
+        };
         if let Some(profile) = profile {
             self.link.send(&Reply::Profile(profile.folded()));
         }
         if started.elapsed() > Duration::from_millis(50) {
             release_free_memory();
         }
-        let mut frame = protocol::encode(&Reply::Ran(outcome.unwrap_or_else(Outcome::Failed)));
+        let mut frame = protocol::encode(&Reply::Ran(outcome));
         if frame.len() > MAX_RESULT_BYTES {
-            let message = format!(
-                "the step's JSON, metrics and warnings are over {} MiB",
-                MAX_RESULT_BYTES >> 20
-            );
+            let limit = MAX_RESULT_BYTES >> 20;
+            let message = format!("the step's JSON, metrics and warnings are over {limit} MiB");
             frame = protocol::encode(&Reply::Ran(Outcome::Failed(Failure::bad_input(message))));
         }
         self.link.send_frame(&frame);
+    }
+
+    fn attempt(&mut self, job: Job) -> Result<Outcome, Failure> {
+        let store = self.store(&job.site.store)?;
+        let pool = match &self.pool {
+            Some(pool) => pool,
+            None => self.pool.insert(start_pool(job.threads)?),
+        };
+        let link = self.link.clone();
+        let steps = &*self.steps;
+        catching(|| pool.install(|| run(steps, Attempt::new(job, store, link)?)))
     }
 
     /// A worker only ever meets one store.
@@ -142,22 +150,18 @@ impl<S: StepRunner + Scorer + Describer> Worker<S> {
 }
 
 /// This thread joins the pool, so that a short step runs without waking another.
-fn pool(pool: &mut Option<ThreadPool>, threads: usize) -> Result<&ThreadPool, Failure> {
-    if pool.is_none() {
-        let builder = ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .use_current_thread()
-            .stack_size(STACK_BYTES);
-        let built = builder.thread_name(|index| format!("step-{index}")).build();
-        *pool = Some(built.map_err(|error| {
-            Failure::error(format!("could not start {threads} threads: {error}"))
-        })?);
-    }
-    Ok(pool.as_ref().expect("it was just made"))
+fn start_pool(threads: usize) -> Result<ThreadPool, Failure> {
+    ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .use_current_thread()
+        .stack_size(STACK_BYTES)
+        .thread_name(|index| format!("step-{index}"))
+        .build()
+        .map_err(|error| Failure::error(format!("could not start {threads} threads: {error}")))
 }
 
-/// Leaves the parent's session, so that its Ctrl-C does not reach here; adopts orphans; takes the socket off
-/// standard input, where a command would inherit it; and watches for the parent's death.
+/// Leaves the parent's session, so that its Ctrl-C does not reach here; adopts orphans; takes the
+/// socket off standard input, where a command would inherit it; and watches for the parent's death.
 fn detach() -> io::Result<(UnixStream, UnixStream)> {
     let socket = UnixStream::from(rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?);
     socket.local_addr()?;
@@ -170,15 +174,10 @@ fn detach() -> io::Result<(UnixStream, UnixStream)> {
     let _ = fs::write("/proc/self/oom_score_adj", "500");
 
     panic::set_hook(Box::new(|info| {
-        let failure = Failure::crash(format!(
-            "millrace panicked: {}",
-            info.payload_as_str().unwrap_or("no message")
-        ));
+        let message = info.payload_as_str().unwrap_or("no message");
+        let failure = Failure::crash(format!("millrace panicked: {message}"));
         let detail = format!("{info}\n{}", Backtrace::force_capture());
-        PANIC
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get_or_insert(failure.with_detail(detail));
+        PANIC.lock().get_or_insert(failure.with_detail(detail));
     }));
     let watched = socket.try_clone()?;
     std::thread::Builder::new()
@@ -192,20 +191,17 @@ fn detach() -> io::Result<(UnixStream, UnixStream)> {
 
 fn die() -> ! {
     processes::kill_descendants(std::process::id());
-    if let Some(scratch) = SCRATCH
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .take()
-    {
+    if let Some(scratch) = SCRATCH.lock().take() {
         let _ = fs::remove_dir_all(scratch);
     }
-    // SAFETY: `_exit` may be called at any time. Unlike `exit` it runs no handler that a stuck thread could block.
+    // SAFETY: `_exit` may be called at any time. Unlike `exit` it runs no handler that a stuck
+    // thread could block.
     unsafe { libc::_exit(0) }
 }
 
 fn catching<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
     let result = panic::catch_unwind(AssertUnwindSafe(work));
-    let panic = PANIC.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let panic = PANIC.lock().take();
     result.unwrap_or_else(|_| Err(panic.unwrap_or_else(|| Failure::crash("millrace panicked"))))
 }
 

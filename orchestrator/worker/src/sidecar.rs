@@ -4,7 +4,6 @@ use std::{
     io::{self, BufReader, Write},
     os::unix::net::UnixStream,
     process::Child,
-    sync::{Condvar, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -12,10 +11,11 @@ use millrace_artifacts::StoreAddress;
 use millrace_contract::{
     Blobs, Describer, Digest, Failure, FailureKind, PluginInfo, Scorer, Scores,
 };
+use parking_lot::{Condvar, Mutex};
 use serde_json::{Map, Value};
 
 use crate::{
-    Spawned, WorkerCommand,
+    WorkerCommand,
     protocol::{self, Reply, Request},
 };
 
@@ -27,86 +27,86 @@ pub struct Sidecar {
     command: WorkerCommand,
     store: StoreAddress,
     cores: usize,
-    /// The idle workers, and how many are busy.
-    workers: Mutex<(Vec<Helper>, usize)>,
+    pool: Mutex<Pool>,
     freed: Condvar,
 }
 
-struct Helper {
+#[derive(Default)]
+struct Pool {
+    idle: Vec<Worker>,
+    busy: usize,
+}
+
+struct Worker {
     child: Child,
     socket: BufReader<UnixStream>,
 }
 
 impl Sidecar {
     pub fn new(command: WorkerCommand, store: StoreAddress) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             command,
             store,
-            cores,
-            workers: Mutex::default(),
+            cores: crate::cores(),
+            pool: Mutex::default(),
             freed: Condvar::new(),
         }
     }
 
     fn ask(&self, request: &Request) -> Result<Reply, Failure> {
-        let workers = self.workers.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut workers = self
-            .freed
-            .wait_while(workers, |(_, busy)| *busy >= self.cores)
-            .unwrap_or_else(PoisonError::into_inner);
-        workers.1 += 1;
-        workers
-            .0
-            .retain_mut(|helper| matches!(helper.child.try_wait(), Ok(None)));
-        let idle = workers.0.pop();
-        drop(workers);
-
-        let answered = idle
-            .map_or_else(|| self.spawn(), Ok)
-            .and_then(|mut helper| Ok((helper.ask(request)?, helper)));
-        let mut workers = self.workers.lock().unwrap_or_else(PoisonError::into_inner);
-        workers.1 -= 1;
+        let answered = self.exchange(self.take_place(), request);
+        let mut pool = self.pool.lock();
+        pool.busy -= 1;
         self.freed.notify_one();
-        let (reply, helper) = answered.map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock => Failure::new(
-                FailureKind::Timeout,
-                format!("no answer within {TIMEOUT:?}"),
-            ),
-            _ => Failure::crash(format!("the worker died: {error}")),
-        })?;
-        workers.0.push(helper);
-        Ok(reply)
+        match answered {
+            Ok((reply, worker)) => {
+                pool.idle.push(worker);
+                Ok(reply)
+            }
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                let message = format!("no answer within {TIMEOUT:?}");
+                Err(Failure::new(FailureKind::Timeout, message))
+            }
+            Err(error) => Err(Failure::crash(format!("the worker died: {error}"))),
+        }
     }
 
-    fn spawn(&self) -> io::Result<Helper> {
-        let Spawned {
-            child,
-            socket,
-            mut output,
-            ..
-        } = self.command.spawn(self.cores)?;
-        let mut helper = Helper {
-            child,
-            socket: BufReader::new(socket),
+    /// Waits until a core is free and counts it as busy. Returns an idle worker, if there is one.
+    fn take_place(&self) -> Option<Worker> {
+        let mut pool = self.pool.lock();
+        self.freed
+            .wait_while(&mut pool, |pool| pool.busy >= self.cores);
+        pool.busy += 1;
+        pool.idle
+            .retain_mut(|worker| matches!(worker.child.try_wait(), Ok(None)));
+        pool.idle.pop()
+    }
+
+    fn exchange(&self, idle: Option<Worker>, request: &Request) -> io::Result<(Reply, Worker)> {
+        let mut worker = match idle {
+            Some(worker) => worker,
+            None => self.spawn()?,
         };
-        std::thread::Builder::new().spawn(move || io::copy(&mut output, &mut io::stderr()))?;
-        helper.socket.get_ref().set_read_timeout(Some(TIMEOUT))?;
-        protocol::read::<Reply>(&mut helper.socket)?;
-        Ok(helper)
+        let frame = protocol::encode(request);
+        worker.socket.get_mut().write_all(&frame)?;
+        Ok((protocol::read(&mut worker.socket)?, worker))
+    }
+
+    fn spawn(&self) -> io::Result<Worker> {
+        let mut spawned = self.command.spawn(self.cores)?;
+        let mut worker = Worker {
+            child: spawned.child,
+            socket: BufReader::new(spawned.socket),
+        };
+        let relay = move || io::copy(&mut spawned.output, &mut io::stderr());
+        std::thread::Builder::new().spawn(relay)?;
+        worker.socket.get_ref().set_read_timeout(Some(TIMEOUT))?;
+        protocol::read::<Reply>(&mut worker.socket)?;
+        Ok(worker)
     }
 }
 
-impl Helper {
-    fn ask(&mut self, request: &Request) -> io::Result<Reply> {
-        self.socket
-            .get_mut()
-            .write_all(&protocol::encode(request))?;
-        protocol::read(&mut self.socket)
-    }
-}
-
-impl Drop for Helper {
+impl Drop for Worker {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
@@ -121,13 +121,11 @@ impl Scorer for Sidecar {
         model: Digest,
         rows: &[Map<String, Value>],
     ) -> Result<Scores, Failure> {
-        match self.ask(&Request::Score {
-            store: self.store.clone(),
-            model,
-            rows: rows.to_vec(),
-        })? {
+        let store = self.store.clone();
+        let rows = rows.to_vec();
+        match self.ask(&Request::Score { store, model, rows })? {
             Reply::Scored(scores) => scores,
-            _ => Err(out_of_turn()),
+            _ => Err(wrong_reply()),
         }
     }
 }
@@ -137,15 +135,14 @@ impl Describer for Sidecar {
         let file =
             tempfile::NamedTempFile::new().and_then(|mut file| file.write_all(wasm).map(|()| file));
         let file = file.map_err(|error| Failure::io("hand the plugin to a worker", &error))?;
-        match self.ask(&Request::Describe {
-            wasm: file.path().to_owned(),
-        })? {
+        let wasm = file.path().to_owned();
+        match self.ask(&Request::Describe { wasm })? {
             Reply::Described(info) => info.map(|info| *info),
-            _ => Err(out_of_turn()),
+            _ => Err(wrong_reply()),
         }
     }
 }
 
-fn out_of_turn() -> Failure {
+fn wrong_reply() -> Failure {
     Failure::crash("the worker answered another question")
 }

@@ -1,12 +1,13 @@
 //! How an attempt behaves while S3 is slow or away.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use millrace_artifacts::{Folder, S3Files, Store, Watcher};
+use millrace_artifacts::{S3Files, Store, Watcher};
 use millrace_contract::{Failure, Level, Progress};
+use parking_lot::Mutex;
 
 use crate::{link::Link, protocol::Job};
 
@@ -15,10 +16,8 @@ const WARNING_GAP: Duration = Duration::from_secs(60);
 
 /// The store as the step sees it, which waits out an outage.
 pub(crate) fn patient(store: &Store, job: &Job, link: &Arc<Link>) -> Store {
-    store.for_task(
-        &job.scratch.join("objects"),
-        Some(Reporter::watcher(link, true)),
-    )
+    let watcher = Reporter::watcher(link, true);
+    store.for_task(&job.scratch.join("objects"), Some(watcher))
 }
 
 /// For checkpoints, which the step can do without.
@@ -26,18 +25,8 @@ pub(crate) fn impatient(store: &Store, job: &Job) -> Store {
     store.for_task(&job.scratch.join("objects"), None)
 }
 
-/// The folder of a mirrored site.
-pub(crate) fn copies(store: &Store) -> Result<Folder, Failure> {
-    match store {
-        Store::Folder(copies) => Ok(copies.clone()),
-        Store::Bucket(_) => Err(Failure::crash(
-            "copies of the server's objects belong in a folder",
-        )),
-    }
-}
-
-/// An outage is waited out only if the store is in S3 too. Otherwise nothing has shown that the settings ever
-/// worked, and a misspelt endpoint would be waited for without end.
+/// An outage is waited out only if the store is in S3 too. Otherwise nothing has shown that the
+/// settings ever worked, and a misspelt endpoint would be waited for without end.
 pub(crate) fn s3_files<'a>(job: &'a Job, link: &Arc<Link>) -> S3Files<'a> {
     let waits = job.site.store.url().is_some();
     S3Files {
@@ -73,20 +62,13 @@ impl Watcher for Reporter {
         if !self.waits {
             return false;
         }
-        let mut last = self
-            .last_warning
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.last_warning.lock();
         if last.is_none_or(|time| time.elapsed() > WARNING_GAP) {
             *last = Some(Instant::now());
             self.link
                 .log(Level::Warn, &format!("waiting for S3: {outage}"));
         }
-        self.link.progress(Progress {
-            phase: "waiting for S3".to_owned(),
-            done: 0,
-            total: None,
-        });
+        self.link.waiting_for("S3");
         true
     }
 }

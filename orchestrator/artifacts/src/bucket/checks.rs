@@ -3,7 +3,6 @@
 use std::{
     cell::RefCell,
     collections::HashMap,
-    sync::PoisonError,
     time::{Duration, Instant},
 };
 
@@ -20,56 +19,47 @@ const LARGEST_VERIFIED: u64 = 1 << 20;
 const REST: Duration = Duration::from_secs(10);
 
 impl Bucket {
-    /// What S3 has not answered for within the allowance counts as sound: readers verify what they read, and an
-    /// outage is no reason to compute anything again.
+    /// What S3 has not answered for within the allowance counts as sound: readers verify what they
+    /// read, and an outage is no reason to compute anything again.
     pub(crate) async fn faults(
         &self,
         digests: &[Digest],
         allowance: &mut Allowance,
     ) -> HashMap<Digest, Failure> {
-        let resting = || {
-            self.checks_resume
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-        };
         let began = Instant::now();
-        if resting().is_some_and(|until| began < until) {
+        if self.checks_resume.lock().is_some_and(|until| began < until) {
             return HashMap::new();
         }
-        let (faults, small) = (RefCell::new(HashMap::new()), RefCell::new(Vec::new()));
-        let look = async |digest| {
+        let faults = RefCell::new(HashMap::new());
+        let small = RefCell::new(Vec::new());
+        let time = allowance.time;
+        let look = async |digest| -> Result<(), RemoteError> {
             match self.client.stat(&self.object(digest)).await? {
                 None => drop(faults.borrow_mut().insert(digest, missing(digest))),
-                Some(stat) if stat.bytes <= LARGEST_VERIFIED => {
-                    small.borrow_mut().push((digest, stat.bytes))
-                }
-                Some(_) => {}
+                Some(stat) if stat.bytes > LARGEST_VERIFIED => {}
+                Some(stat) => small.borrow_mut().push((digest, stat.bytes)),
             }
-            Ok::<(), RemoteError>(())
+            Ok(())
         };
-        let verify = async |digest| {
+        let verify = async |digest| -> Result<(), RemoteError> {
             if !self.verify_or_remove(digest).await? {
                 faults.borrow_mut().insert(digest, mismatched(digest));
             }
-            Ok::<(), RemoteError>(())
+            Ok(())
         };
-        let time = allowance.time;
         let check = async {
-            stream::iter(digests)
-                .map(Ok)
-                .try_for_each_concurrent(REQUESTS_AT_ONCE, |&digest| look(digest))
+            let all = stream::iter(digests).map(Ok);
+            all.try_for_each_concurrent(REQUESTS_AT_ONCE, |&digest| look(digest))
                 .await?;
-            let affordable = small
-                .take()
-                .into_iter()
-                .filter(|(_, bytes)| allowance.spend(*bytes));
+            let small = small.take().into_iter();
+            let affordable = small.filter(|(_, bytes)| allowance.spend(*bytes));
             stream::iter(affordable)
                 .map(Ok)
                 .try_for_each_concurrent(REQUESTS_AT_ONCE, |(digest, _)| verify(digest))
                 .await
         };
         if !matches!(tokio::time::timeout(time, check).await, Ok(Ok(()))) {
-            *resting() = Some(Instant::now() + REST);
+            *self.checks_resume.lock() = Some(Instant::now() + REST);
         }
         allowance.time = time.saturating_sub(began.elapsed());
         faults.into_inner()
@@ -83,11 +73,11 @@ impl Bucket {
         };
         let mut hasher = blake3::Hasher::new();
         while let Some(chunk) = chunks.next().await {
-            let broke_off = |error| RemoteError {
+            let chunk = chunk.map_err(|error| RemoteError {
                 failure: Failure::io(format_args!("read {url}"), &error),
                 transient: true,
-            };
-            hasher.update(&chunk.map_err(broke_off)?);
+            })?;
+            hasher.update(&chunk);
         }
         let is_sound = Digest::from(hasher.finalize()) == digest;
         if !is_sound {

@@ -11,9 +11,7 @@ impl Bucket {
         let listed = self.client.list(&folder).await?;
         // Tools make empty objects to stand for folders.
         let claims = listed.iter().filter(|claim| claim.bytes > 0);
-        Ok(claims
-            .map(|claim| claim.url.within(&folder).to_owned())
-            .collect())
+        Ok(claims.map(|it| it.url.within(&folder).to_owned()).collect())
     }
 
     pub(crate) async fn read_claim(&self, id: &str) -> Result<Vec<u8>, RemoteError> {

@@ -1,4 +1,7 @@
-//! A store in S3. `store`, `claims/` and `objects/` are as in a folder, so a store can be copied between them.
+//! A store in S3. `store`, `claims/` and `objects/` are as in a folder, so a store can be copied
+//! between them.
+//!
+//! Nothing relies on a conditional request, since some servers ignore conditions.
 
 mod checks;
 mod claims;
@@ -13,18 +16,19 @@ use std::{
     fs,
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use millrace_contract::{BlobWriter, Blobs, Digest, Failure};
+use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 use uuid::Uuid;
 
 pub(crate) use self::write::Writer;
 use crate::{
-    Cache, RemoteError, S3Settings, S3Url, StoreAddress, Watcher, hash_file, identity,
-    s3::{Chunks, Client, Stat, wait},
+    Cache, RemoteError, S3Settings, S3Url, Watcher, hash_file, identity,
+    s3::{Chunks, Client, wait},
 };
 
 const REQUESTS_AT_ONCE: usize = 32;
@@ -36,10 +40,10 @@ const LARGEST_GLANCED: u64 = 64 << 20;
 #[derive(Clone)]
 pub struct Bucket {
     client: Client,
-    url: S3Url,
-    settings: S3Settings,
-    id: Uuid,
-    cache: Cache,
+    pub(crate) url: S3Url,
+    pub(crate) settings: S3Settings,
+    pub(crate) id: Uuid,
+    pub(crate) cache: Cache,
     /// For objects on their way up, and those that [`Blobs::local_path`] has promised.
     scratch: PathBuf,
     fetching: Arc<pages::Fetching>,
@@ -66,76 +70,46 @@ impl Bucket {
         })
     }
 
-    /// Reads the store's id, or gives it one. Of several that try at once, only one that finds itself alone writes.
-    pub(crate) async fn identified(self) -> Result<Self, RemoteError> {
+    /// Reads the store's id, or gives it one. Of several that try at once, only one that finds
+    /// itself alone writes.
+    pub(crate) async fn read_or_assign_id(&self) -> Result<Uuid, RemoteError> {
         loop {
             if let Some(id) = self.read_id().await? {
-                return Ok(Self { id, ..self });
+                return Ok(id);
             }
             self.await_notices().await?;
-            let draw = Uuid::new_v4();
-            let assign = async |own: &S3Url| {
-                let is_alone = self
-                    .standing_notices()
-                    .await?
-                    .iter()
-                    .all(|notice| notice == own);
-                if is_alone && self.read_id().await?.is_none() {
-                    self.client
-                        .put(
-                            &self.url.join(identity::FILE),
-                            identity::render(draw).into(),
-                        )
-                        .await?;
-                }
-                Ok(is_alone)
-            };
-            if !self.under_notice(assign).await? {
-                tokio::time::sleep(Duration::from_millis(2 * u64::from(draw.as_bytes()[0]))).await;
+            let id = Uuid::new_v4();
+            let assigning = self.under_notice(async |own| self.assign_id(id, own).await);
+            if !assigning.await? {
+                // A random pause, so that those that met do not meet again.
+                tokio::time::sleep(Duration::from_millis(2 * u64::from(id.as_bytes()[0]))).await;
             }
         }
+    }
+
+    /// Returns false, and writes nothing, if a notice stands besides its `own`.
+    async fn assign_id(&self, id: Uuid, own: &S3Url) -> Result<bool, RemoteError> {
+        let is_alone = self.standing_notices().await?.iter().all(|it| it == own);
+        if is_alone && self.read_id().await?.is_none() {
+            let file = self.url.join(identity::FILE);
+            self.client.put(&file, identity::render(id).into()).await?;
+        }
+        Ok(is_alone)
     }
 
     pub(crate) async fn read_id(&self) -> Result<Option<Uuid>, RemoteError> {
-        let Some((_, text)) = self
-            .client
-            .get(&self.url.join(identity::FILE), None)
-            .await?
-        else {
+        let url = &self.url;
+        let Some((_, text)) = self.client.get(&url.join(identity::FILE), None).await? else {
             return Ok(None);
         };
-        let damaged =
-            |error| Failure::io(format_args!("open the artifact store {}", self.url), &error);
-        Ok(Some(
-            identity::parse(&String::from_utf8_lossy(&text)).map_err(damaged)?,
-        ))
-    }
-
-    pub(crate) fn id(&self) -> Uuid {
-        self.id
-    }
-
-    pub(crate) fn address(&self) -> StoreAddress {
-        let Self {
-            url,
-            settings,
-            cache,
-            id,
-            ..
-        } = self.clone();
-        StoreAddress::Bucket {
-            url,
-            settings,
-            cache,
-            id: Some(id),
-        }
+        let id = identity::parse(&String::from_utf8_lossy(&text))
+            .map_err(|error| Failure::io(format_args!("open the artifact store {url}"), &error))?;
+        Ok(Some(id))
     }
 
     pub(crate) fn for_task(&self, scratch: &Path, watcher: Option<Arc<dyn Watcher>>) -> Self {
-        let mut bucket = Self {
-            scratch: scratch.to_owned(),
-            ..self.clone()
-        };
+        let mut bucket = self.clone();
+        bucket.scratch = scratch.to_owned();
         bucket.client.watcher = watcher;
         bucket
     }
@@ -145,7 +119,8 @@ impl Bucket {
         wait(self.client.stream(&self.object(digest)))
     }
 
-    /// The cache's own copy, fetched only if that is cheap. It may be gone by the time it is opened.
+    /// The cache's own copy, fetched only if that is cheap. It may be gone by the time it is
+    /// opened.
     pub(crate) fn glance(&self, digest: Digest) -> Option<PathBuf> {
         let copy = self.cache.path(digest);
         if Cache::open(&copy).is_none() && self.size(digest).ok()?? <= LARGEST_GLANCED {
@@ -166,20 +141,25 @@ impl Bucket {
 
     fn fetch(&self, digest: Digest) -> Result<NamedTempFile, Failure> {
         let file = self.temporary()?;
-        let stat = wait(self.client.stat(&self.object(digest)))?.ok_or_else(|| missing(digest))?;
+        let stat = wait(self.client.stat(&self.object(digest)))?;
+        let mut stat = stat.ok_or_else(|| missing(digest))?;
         // The digest says whether it is whole, and the same bytes may be written again meanwhile.
-        wait(self.client.download(
-            &Stat {
-                version: None,
-                ..stat
-            },
-            file.as_file(),
-        ))?;
+        stat.version = None;
+        wait(self.client.download(&stat, file.as_file()))?;
         if hash_file(file.path()).map_err(|error| self.local_failure(&error))? != digest {
             return Err(mismatched(digest));
         }
         self.cache.keep(file.path(), &self.cache.path(digest));
         Ok(file)
+    }
+
+    /// Adds a copy to the cache, unless the disk refuses.
+    fn keep_bytes(&self, bytes: &[u8], copy: &Path) {
+        if let Ok(mut file) = self.temporary()
+            && file.write_all(bytes).is_ok()
+        {
+            self.cache.keep(file.path(), copy);
+        }
     }
 
     fn object(&self, digest: Digest) -> S3Url {
@@ -195,10 +175,8 @@ impl Bucket {
     }
 
     fn local_failure(&self, error: &io::Error) -> Failure {
-        Failure::io(
-            format_args!("keep a copy of an artifact in {}", self.scratch.display()),
-            error,
-        )
+        let folder = self.scratch.display();
+        Failure::io(format!("keep a copy of an artifact in {folder}"), error)
     }
 }
 
@@ -208,7 +186,8 @@ impl Blobs for Bucket {
     }
 
     fn get(&self, digest: Digest) -> Result<Vec<u8>, Failure> {
-        let (copy, mut bytes) = (self.cache.path(digest), Vec::new());
+        let copy = self.cache.path(digest);
+        let mut bytes = Vec::new();
         let is_read =
             Cache::open(&copy).is_some_and(|mut file| file.read_to_end(&mut bytes).is_ok());
         if is_read && Digest::of(&bytes) == digest {
@@ -219,11 +198,7 @@ impl Blobs for Bucket {
         if Digest::of(&bytes) != digest {
             return Err(mismatched(digest));
         }
-        if let Ok(mut file) = self.temporary()
-            && file.write_all(&bytes).is_ok()
-        {
-            self.cache.keep(file.path(), &copy);
-        }
+        self.keep_bytes(&bytes, &copy);
         Ok(bytes.into())
     }
 
@@ -235,7 +210,8 @@ impl Blobs for Bucket {
         Ok(wait(self.client.stat(&self.object(digest)))?.map(|stat| stat.bytes))
     }
 
-    /// The file is linked into the scratch folder, where making room in the cache cannot take it away.
+    /// The file is linked into the scratch folder, where making room in the cache cannot take it
+    /// away.
     fn local_path(&self, digest: Digest) -> Result<PathBuf, Failure> {
         let held = self.scratch.join(digest.to_string());
         let _ = fs::create_dir_all(&self.scratch)

@@ -1,7 +1,8 @@
-//! Taking turns without conditional requests.
+//! Keeping out of each other's way without conditional requests.
 //!
-//! Whoever is about to remove objects, or to name a new store, first writes an object under `notices/`, and removes
-//! it afterwards. Others list that folder and wait. This needs only that a listing shows what has been written.
+//! Whoever is about to remove objects, or to name a new store, first writes an object under
+//! `notices/`, and removes it afterwards. Others list that folder and wait. This needs only that a
+//! listing shows what has been written.
 
 use std::time::{Duration, Instant};
 
@@ -34,21 +35,15 @@ impl Bucket {
             self.client.put(&notice, Bytes::new()).await?;
             work(&notice).await
         };
-        let too_slow = |_| {
-            let failure =
-                Failure::error(format!("{} did not answer within {WORK_LIMIT:?}", self.url));
-            RemoteError {
-                failure,
-                transient: true,
-            }
-        };
-        match tokio::time::timeout(WORK_LIMIT, announced)
-            .await
-            .map_err(too_slow)?
-        {
+        let url = &self.url;
+        match tokio::time::timeout(WORK_LIMIT, announced).await {
             // A request may still be on its way, so the notice is left to lapse.
-            Err(outage) if outage.transient => Err(outage),
-            done => {
+            Ok(Err(outage)) if outage.transient => Err(outage),
+            Err(_) => Err(RemoteError {
+                failure: Failure::error(format!("{url} did not answer within {WORK_LIMIT:?}")),
+                transient: true,
+            }),
+            Ok(done) => {
                 let withdrawn = self.client.remove(&[notice]).await;
                 done.and_then(|done| withdrawn.map(|()| done))
             }
@@ -63,17 +58,13 @@ impl Bucket {
             if began.elapsed() > ABANDONED {
                 return self.client.remove(&standing).await;
             }
-            // A step that waited in silence could be stopped as stalled before it removes an abandoned notice.
-            if let Some(watcher) = self
-                .client
-                .watcher
-                .as_ref()
-                .filter(|_| began.elapsed() > UNREPORTED)
+            // A step that waited in silence could be stopped as stalled before it removes an
+            // abandoned notice.
+            if let Some(watcher) = &self.client.watcher
+                && began.elapsed() > UNREPORTED
             {
-                watcher.waits_out(&Failure::error(format!(
-                    "retention is at work in {}",
-                    self.url
-                )));
+                let reason = format!("retention is at work in {}", self.url);
+                watcher.waits_out(&Failure::error(reason));
             }
             tokio::time::sleep(POLL).await;
             let now = self.standing_notices().await?;
@@ -83,13 +74,8 @@ impl Bucket {
     }
 
     pub(super) async fn standing_notices(&self) -> Result<Vec<S3Url>, RemoteError> {
-        Ok(self
-            .client
-            .list(&self.notices())
-            .await?
-            .into_iter()
-            .map(|notice| notice.url)
-            .collect())
+        let notices = self.client.list(&self.notices()).await?;
+        Ok(notices.into_iter().map(|notice| notice.url).collect())
     }
 
     fn notices(&self) -> S3Url {

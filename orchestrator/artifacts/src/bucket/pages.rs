@@ -1,16 +1,11 @@
-//! Ranged reads. A table's chunks are a few kilobytes each, and a request costs as much as a megabyte does, so
-//! whole pages are fetched and kept. A reader that goes straight on gets ever more of them at once.
+//! Ranged reads. A table's chunks are a few kilobytes each, and a request costs as much as a
+//! megabyte does, so whole pages are fetched and kept. A reader that goes straight on gets ever
+//! more of them at once.
 
-use std::{
-    collections::HashSet,
-    io::Write,
-    ops::Range,
-    os::unix::fs::FileExt,
-    path::PathBuf,
-    sync::{Condvar, Mutex, PoisonError},
-};
+use std::{collections::HashSet, ops::Range, os::unix::fs::FileExt, path::PathBuf};
 
 use millrace_contract::{Digest, Failure};
+use parking_lot::{Condvar, Mutex};
 
 use super::{Bucket, Cache, missing};
 use crate::s3::wait;
@@ -25,19 +20,16 @@ pub(super) struct Fetching {
     arrived: Condvar,
 }
 
-struct Claim<'a> {
+/// Pages that this thread has taken on, until it is dropped.
+struct Fetch<'a> {
     fetching: &'a Fetching,
     digest: Digest,
     pages: Range<u64>,
 }
 
-impl Drop for Claim<'_> {
+impl Drop for Fetch<'_> {
     fn drop(&mut self) {
-        let mut pages = self
-            .fetching
-            .pages
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut pages = self.fetching.pages.lock();
         pages.retain(|(digest, page)| *digest != self.digest || !self.pages.contains(page));
         self.fetching.arrived.notify_all();
     }
@@ -68,7 +60,8 @@ impl Bucket {
 
     /// Fills the start of `buffer`, and returns how much.
     fn read_some(&self, digest: Digest, offset: u64, buffer: &mut [u8]) -> Result<usize, Failure> {
-        let (page, within) = (offset / PAGE_BYTES, offset % PAGE_BYTES);
+        let page = offset / PAGE_BYTES;
+        let within = offset % PAGE_BYTES;
         let in_page = buffer.len().min((PAGE_BYTES - within) as usize);
         let wanted = (within + buffer.len() as u64).div_ceil(PAGE_BYTES);
         let mut read_copy = || {
@@ -78,57 +71,43 @@ impl Bucket {
         if read_copy() {
             return Ok(in_page);
         }
-        let claim = self.claim(digest, page, wanted);
+        let fetch = self.begin_fetch(digest, page, wanted);
         if read_copy() {
             return Ok(in_page);
         }
 
-        let range = claim.pages.start * PAGE_BYTES..claim.pages.end * PAGE_BYTES;
+        let range = fetch.pages.start * PAGE_BYTES..fetch.pages.end * PAGE_BYTES;
         let (_, bytes) = wait(self.client.get(&self.object(digest), Some(range)))?
             .ok_or_else(|| missing(digest))?;
-        let found = bytes
-            .get(within as usize..)
-            .filter(|found| !found.is_empty());
-        let found = found.ok_or_else(|| Failure::corrupt(digest, "is cut short"))?;
+        let Some(found @ [_, ..]) = bytes.get(within as usize..) else {
+            return Err(Failure::corrupt(digest, "is cut short"));
+        };
         let filled = found.len().min(buffer.len());
         buffer[..filled].copy_from_slice(&found[..filled]);
-        for (page, bytes) in claim.pages.clone().zip(bytes.chunks(PAGE_BYTES as usize)) {
-            if let Ok(mut file) = self.temporary()
-                && file.write_all(bytes).is_ok()
-            {
-                self.cache.keep(file.path(), &self.page_path(digest, page));
-            }
+        for (page, bytes) in fetch.pages.clone().zip(bytes.chunks(PAGE_BYTES as usize)) {
+            self.keep_bytes(bytes, &self.page_path(digest, page));
         }
         Ok(filled)
     }
 
-    /// Takes on `first`, once no other thread has it, and the pages after it that are worth the same request.
-    fn claim(&self, digest: Digest, first: u64, wanted: u64) -> Claim<'_> {
-        let pages = self
-            .fetching
-            .pages
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        let free = self
-            .fetching
-            .arrived
-            .wait_while(pages, |pages| pages.contains(&(digest, first)));
-        let mut pages = free.unwrap_or_else(PoisonError::into_inner);
+    /// Takes on `first`, once no other thread has it, and the pages after it that are worth the
+    /// same request.
+    fn begin_fetch(&self, digest: Digest, first: u64, wanted: u64) -> Fetch<'_> {
+        let mut pages = self.fetching.pages.lock();
+        while pages.contains(&(digest, first)) {
+            self.fetching.arrived.wait(&mut pages);
+        }
         let is_had =
             |page: &u64| pages.contains(&(digest, *page)) || self.page_path(digest, *page).exists();
         // Reading far ahead in a small cache would push out what is about to be read.
-        let most = MOST_PAGES_AT_ONCE
-            .min(self.cache.bytes / PAGE_BYTES / 8)
-            .max(1);
-        let behind = (first.saturating_sub(most)..first)
-            .rev()
-            .take_while(is_had)
-            .count() as u64;
+        let most = (self.cache.bytes / PAGE_BYTES / 8).clamp(1, MOST_PAGES_AT_ONCE);
+        let earlier = (first.saturating_sub(most)..first).rev();
+        let behind = earlier.take_while(is_had).count() as u64;
         let further =
             (first + 1..first + wanted.max(behind).min(most)).take_while(|page| !is_had(page));
         let claimed = first..first + 1 + further.count() as u64;
         pages.extend(claimed.clone().map(|page| (digest, page)));
-        Claim {
+        Fetch {
             fetching: &self.fetching,
             digest,
             pages: claimed,

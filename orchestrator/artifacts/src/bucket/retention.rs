@@ -1,8 +1,9 @@
 //! Removing old objects while others write and use them.
 //!
-//! A sweep posts a notice, looks at each object's age again, removes it, and withdraws the notice. A writer writes
-//! the object, or its mark under `used/`; waits out the notices that then stand; and checks that the object is there.
-//! So a sweep either sees the new time, or has ended before that check.
+//! A sweep posts a notice, looks at each object's age again, removes it, and withdraws the notice.
+//! A writer writes the object, or its mark under `used/`; waits out the notices that then stand;
+//! and checks that the object is there. So a sweep either sees the new time, or has ended before
+//! that check.
 
 use std::{
     collections::HashMap,
@@ -29,27 +30,21 @@ impl Bucket {
         if let Some(missing) = self.first_missing(digests).await? {
             return Ok(Some(missing));
         }
-        each(digests, async |digest| {
-            self.client.put(&self.mark(digest), Bytes::new()).await
-        })
-        .await?;
+        let mark = async |digest| self.client.put(&self.mark(digest), Bytes::new()).await;
+        each(digests, mark).await?;
         self.await_notices().await?;
         self.first_missing(digests).await
     }
 
     async fn first_missing(&self, digests: &[Digest]) -> Result<Option<Digest>, RemoteError> {
-        let found = each(digests, async |digest| {
-            self.client.stat(&self.object(digest)).await
-        })
-        .await?;
-        Ok(digests
-            .iter()
-            .zip(found)
-            .find(|(_, stat)| stat.is_none())
-            .map(|(digest, _)| *digest))
+        let stat = async |digest| self.client.stat(&self.object(digest)).await;
+        let found = each(digests, stat).await?;
+        let missing = found.iter().position(Option::is_none);
+        Ok(missing.map(|index| digests[index]))
     }
 
-    /// By the clock that stamps the objects, and early by as much as their stamps may be.
+    /// By the bucket's clock, since a server's own may be off, and early by as much as their stamps
+    /// may be.
     pub(crate) async fn now(&self) -> Result<SystemTime, RemoteError> {
         let clock = self.url.join("clock");
         self.client.put(&clock, Bytes::new()).await?;
@@ -58,35 +53,28 @@ impl Bucket {
     }
 
     pub(crate) async fn list(&self) -> Result<Vec<StoredObject>, RemoteError> {
-        let by_digest = async |name| {
-            let folder = self.url.join(name);
-            let parse = |stat: Stat| {
-                Some((
-                    stat.url.within(&folder).replace('/', "").parse().ok()?,
-                    stat,
-                ))
-            };
-            Ok::<HashMap<Digest, Stat>, RemoteError>(
-                self.client
-                    .list(&folder)
-                    .await?
-                    .into_iter()
-                    .filter_map(parse)
-                    .collect(),
-            )
-        };
-        let (objects, marks) = (by_digest("objects").await?, by_digest("used").await?);
-        let describe = |(digest, object): (Digest, Stat)| {
-            let modified = marks
-                .get(&digest)
-                .map_or(object.modified, |mark| mark.modified.max(object.modified));
+        let objects = self.by_digest("objects").await?;
+        let marks = self.by_digest("used").await?;
+        let described = objects.into_iter().map(|(digest, object)| {
+            let used = marks.get(&digest).unwrap_or(&object).modified;
             StoredObject {
                 digest,
                 bytes: object.bytes,
-                modified,
+                modified: used.max(object.modified),
             }
-        };
-        Ok(objects.into_iter().map(describe).collect())
+        });
+        Ok(described.collect())
+    }
+
+    async fn by_digest(&self, folder: &str) -> Result<HashMap<Digest, Stat>, RemoteError> {
+        let folder = self.url.join(folder);
+        let mut found = HashMap::new();
+        for stat in self.client.list(&folder).await? {
+            if let Ok(digest) = stat.url.within(&folder).replace('/', "").parse() {
+                found.insert(digest, stat);
+            }
+        }
+        Ok(found)
     }
 
     /// Returns those that it removed.
@@ -95,29 +83,30 @@ impl Bucket {
         digests: &[Digest],
         cutoff: SystemTime,
     ) -> Result<Vec<Digest>, RemoteError> {
-        let if_old = async |digest| {
-            let object = self.client.stat(&self.object(digest)).await?;
-            let mark = self.client.stat(&self.mark(digest)).await?;
-            let is_old = object.is_some()
-                && object
-                    .iter()
-                    .chain(&mark)
-                    .all(|stat| stat.modified < cutoff);
-            Ok(is_old.then_some(digest))
-        };
         let mut removed = Vec::new();
         for batch in digests.chunks(SWEPT_AT_ONCE) {
-            let sweep = async |_: &S3Url| {
-                let old: Vec<Digest> = each(batch, &if_old).await?.into_iter().flatten().collect();
-                let urls: Vec<S3Url> = old
-                    .iter()
-                    .flat_map(|&digest| [self.object(digest), self.mark(digest)])
-                    .collect();
-                self.client.remove(&urls).await.map(|()| old)
-            };
-            removed.extend(self.under_notice(sweep).await?);
+            let sweep = self.under_notice(async |_| self.sweep(batch, cutoff).await);
+            removed.extend(sweep.await?);
         }
         Ok(removed)
+    }
+
+    async fn sweep(
+        &self,
+        batch: &[Digest],
+        cutoff: SystemTime,
+    ) -> Result<Vec<Digest>, RemoteError> {
+        let checked = each(batch, async |digest| {
+            let object = self.client.stat(&self.object(digest)).await?;
+            let mark = self.client.stat(&self.mark(digest)).await?;
+            let is_old = object.is_some_and(|object| object.modified < cutoff)
+                && mark.is_none_or(|mark| mark.modified < cutoff);
+            Ok(is_old.then_some(digest))
+        });
+        let old: Vec<Digest> = checked.await?.into_iter().flatten().collect();
+        let urls = old.iter().flat_map(|&it| [self.object(it), self.mark(it)]);
+        self.client.remove(&Vec::from_iter(urls)).await?;
+        Ok(old)
     }
 
     fn mark(&self, digest: Digest) -> S3Url {

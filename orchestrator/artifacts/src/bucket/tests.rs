@@ -1,4 +1,5 @@
-//! What is hard to bring about in a real server. The end-to-end tests cover the rest, against MinIO.
+//! What is hard to bring about in a real server. The end-to-end tests cover the rest, against
+//! MinIO.
 
 use std::{
     io::{BufRead, BufReader},
@@ -9,7 +10,8 @@ use std::{
 use super::*;
 use crate::Store;
 
-/// A bucket whose server answers each request, none of which may have a body, with a status and some XML.
+/// A bucket whose server answers each request, none of which may have a body, with a status and
+/// some XML.
 fn bucket(folder: &Path, answer: impl Fn() -> (u16, String) + Send + 'static) -> Bucket {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
@@ -67,7 +69,7 @@ impl Watcher for Reasons {
     fn moved(&self, _: u64, _: u64) {}
 
     fn waits_out(&self, reason: &Failure) -> bool {
-        self.0.lock().unwrap().push(reason.message.clone());
+        self.0.lock().push(reason.message.clone());
         false
     }
 }
@@ -79,7 +81,7 @@ fn a_writer_says_that_it_waits_for_retention() {
     let (folder, reasons) = (tempfile::tempdir().unwrap(), Arc::new(Reasons::default()));
     let heard = reasons.clone();
     let bucket = bucket(folder.path(), move || {
-        let standing = if heard.0.lock().unwrap().is_empty() {
+        let standing = if heard.0.lock().is_empty() {
             NOTICE
         } else {
             ""
@@ -96,7 +98,7 @@ fn a_writer_says_that_it_waits_for_retention() {
     )
     .unwrap();
     assert_eq!(
-        *reasons.0.lock().unwrap(),
+        *reasons.0.lock(),
         ["retention is at work in s3://lake/store"]
     );
 }

@@ -1,5 +1,6 @@
-//! An object's name is known only at its end, so it is written to this machine's disk and sent from there. That
-//! also lets an upload go on after an outage.
+//! An object's name is known only at its end, so it is written to this machine's disk and sent from
+//! there. That also lets an upload go on after an outage. Tables finish objects on other threads,
+//! so sending overlaps work.
 
 use std::io::{self, Write};
 
@@ -26,12 +27,8 @@ impl Writer {
 
     /// An existing object is replaced, which mends a damaged one and renews its age for retention.
     pub(crate) fn send(self) -> Result<Digest, RemoteError> {
-        let Self {
-            bucket,
-            file,
-            hasher,
-        } = self;
-        let digest = Digest::from(hasher.finalize());
+        let Self { bucket, file, .. } = &self;
+        let digest = Digest::from(self.hasher.finalize());
         let url = bucket.object(digest);
         let send = async || {
             bucket.client.upload(file.as_file(), &url).await?;

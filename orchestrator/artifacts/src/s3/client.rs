@@ -89,10 +89,8 @@ impl Client {
     }
 
     pub(crate) async fn stat(&self, url: &S3Url) -> Result<Option<Stat>, RemoteError> {
-        Ok(self
-            .ask("look for", url, || self.s3.head(&url.key))
-            .await?
-            .map(|meta| Stat::new(url, meta)))
+        let found = self.ask("look for", url, || self.s3.head(&url.key)).await?;
+        Ok(found.map(|meta| Stat::new(url, meta)))
     }
 
     /// A range is cut at the object's end. `None` if nothing of it is there.
@@ -116,10 +114,9 @@ impl Client {
     pub(crate) async fn stream(&self, url: &S3Url) -> Result<Option<(u64, Chunks)>, RemoteError> {
         let found = self.ask("read", url, || self.s3.get(&url.key)).await?;
         Ok(found.map(|found| {
-            (
-                found.meta.size,
-                found.into_stream().map_err(io::Error::other).boxed(),
-            )
+            let length = found.meta.size;
+            let chunks = found.into_stream().map_err(io::Error::other);
+            (length, chunks.boxed())
         }))
     }
 
@@ -174,10 +171,9 @@ impl Client {
                     .list_paginated(Some(prefix.trim_start_matches('/')), options.clone())
             };
             let page = self.insist("list", folder, next).await?;
-            page.result
-                .objects
-                .into_iter()
-                .try_for_each(|meta| visit(Stat::new(folder, meta)))?;
+            for meta in page.result.objects {
+                visit(Stat::new(folder, meta))?;
+            }
             page_token = page.page_token;
             if page_token.is_none() {
                 return Ok(());
@@ -185,7 +181,8 @@ impl Client {
         }
     }
 
-    /// Repeats `request` for as long as the watcher waits out an outage. `None` if what it names is not there.
+    /// Repeats `request` for as long as the watcher waits out an outage. `None` if what it names is
+    /// not there.
     pub(super) async fn ask<T, F: Future<Output = object_store::Result<T>>>(
         &self,
         verb: &str,
@@ -200,12 +197,8 @@ impl Client {
                 Err(Fault::Refused(why)) => (why, false),
             };
             let failure = Failure::error(format!("could not {verb} {url}: {why}"));
-            if !(transient
-                && self
-                    .watcher
-                    .as_ref()
-                    .is_some_and(|watcher| watcher.waits_out(&failure)))
-            {
+            let watcher = self.watcher.as_ref();
+            if !(transient && watcher.is_some_and(|watcher| watcher.waits_out(&failure))) {
                 return Err(RemoteError { failure, transient });
             }
             tokio::time::sleep(RETRY_DELAY).await;

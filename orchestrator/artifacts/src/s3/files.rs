@@ -50,15 +50,13 @@ impl S3File {
         self.0.url.to_string()
     }
 
-    /// Stands for the content in a cache key, so that a hit downloads nothing. An ETag says nothing about other
-    /// objects, so the name is part of it; and without one, nothing is ever the same.
+    /// Stands for the content in a cache key, so that a hit downloads nothing. An ETag says nothing
+    /// about other objects, so the name is part of it; and without one, nothing is ever the same.
     pub fn digest(&self) -> Digest {
-        let version = self
-            .0
-            .version
-            .clone()
-            .unwrap_or_else(|| Uuid::new_v4().to_string());
-        Digest::of(format!("{}\n{}\n{version}", self.0.url, self.0.bytes).as_bytes())
+        let Stat { url, bytes, .. } = &self.0;
+        let version = self.0.version.clone();
+        let version = version.unwrap_or_else(|| Uuid::new_v4().to_string());
+        Digest::of(format!("{url}\n{bytes}\n{version}").as_bytes())
     }
 }
 
@@ -81,17 +79,13 @@ impl S3Access {
     }
 
     fn refusal(&self, url: &S3Url) -> Option<&'static str> {
-        if self
-            .allowed
-            .as_ref()
-            .is_some_and(|allowed| !allowed.iter().any(|prefix| prefix.contains(url)))
+        if let Some(allowed) = &self.allowed
+            && !allowed.iter().any(|prefix| prefix.contains(url))
         {
             return Some("is not under a prefix that --allow-s3 permits");
         }
-        self.store
-            .as_ref()
-            .is_some_and(|store| store.contains(url))
-            .then_some("is inside the artifact store")
+        let is_in_store = self.store.as_ref()?.contains(url);
+        is_in_store.then_some("is inside the artifact store")
     }
 }
 
@@ -101,8 +95,9 @@ impl S3Files<'_> {
         self.list_for(path, Purpose::Table)
     }
 
-    /// The objects that `path` names, by the rules of [`DataRoot::files_for`](crate::DataRoot::files_for). In a
-    /// folder or a glob, empty objects are passed over too, since tools make them to stand for folders.
+    /// The objects that `path` names, by the rules of
+    /// [`DataRoot::files_for`](crate::DataRoot::files_for). In a folder or a glob, empty objects
+    /// are passed over too, since tools make them to stand for folders.
     pub fn list_for(&self, path: &str, purpose: Purpose) -> Result<Vec<S3File>, Failure> {
         let url = self.access.permit(path)?;
         let search = Search {
@@ -112,7 +107,8 @@ impl S3Files<'_> {
             purpose,
         };
         let may_be_object = !path.ends_with('/') && !url.key.as_ref().is_empty();
-        // Under a policy that limits listing to a prefix, S3 says 403 of an object that is not there.
+        // Under a policy that limits listing to a prefix, S3 says 403 of an object that is not
+        // there.
         let literal = if may_be_object {
             wait(search.client.stat(&url))
         } else {
@@ -125,13 +121,9 @@ impl S3Files<'_> {
         }
         let mut found = search.matching(&url, "", &Levels::whole(purpose))?;
         if found.is_empty()
-            && let Some(Glob {
-                folder,
-                start,
-                levels,
-            }) = Glob::parse(path, purpose, |it| search.is_folder(it))?
+            && let Some(glob) = Glob::parse(path, purpose, |it| search.is_folder(it))?
         {
-            found = search.matching(&parse(folder)?, start, &levels)?;
+            found = search.matching(&parse(glob.folder)?, glob.start, &glob.levels)?;
         }
         if found.is_empty() {
             literal?;
@@ -141,7 +133,8 @@ impl S3Files<'_> {
         Ok(found.into_iter().map(S3File).collect())
     }
 
-    /// Copies what one call of [`S3Files::list`] gave into `folder`. `copied` is called after each file.
+    /// Copies what one call of [`S3Files::list`] gave into `folder`. `copied` is called after each
+    /// file.
     pub fn download(
         &self,
         files: &[&S3File],
@@ -152,21 +145,19 @@ impl S3Files<'_> {
             return Ok(Vec::new());
         };
         let client = &self.client(&first.0.url)?;
-        let copies = stream::iter(files)
-            .enumerate()
-            .map(|(index, S3File(object))| async move {
-                let path = folder.join(index.to_string());
-                let file = File::create(&path)
-                    .map_err(|error| Failure::io(format_args!("save {}", object.url), &error))?;
-                if !client.download(object, &file).await? {
-                    return Err(Failure::error(format!(
-                        "`{}` changed while it was being read",
-                        object.url
-                    )));
-                }
-                copied();
-                Ok(path)
-            });
+        let copies = stream::iter(files).enumerate();
+        let copies = copies.map(|(index, S3File(object))| async move {
+            let url = &object.url;
+            let path = folder.join(index.to_string());
+            let file = File::create(&path)
+                .map_err(|error| Failure::io(format_args!("save {url}"), &error))?;
+            if !client.download(object, &file).await? {
+                let message = format!("`{url}` changed while it was being read");
+                return Err(Failure::error(message));
+            }
+            copied();
+            Ok(path)
+        });
         wait(copies.buffered(DOWNLOADS_AT_ONCE).try_collect())
     }
 
@@ -222,7 +213,8 @@ impl Search<'_> {
             }
             if found.len() > MAX_FILES || scanned > MAX_SCANNED {
                 return Err(Failure::bad_input(format!(
-                    "`{folder}` is past the limit of {MAX_FILES} files, among {MAX_SCANNED} that start alike"
+                    "`{folder}` is past the limit of {MAX_FILES} files, among {MAX_SCANNED} that \
+                     start alike"
                 )));
             }
             Ok(())
@@ -231,11 +223,10 @@ impl Search<'_> {
         if self.purpose == Purpose::Table {
             let keys = || found.iter().map(|object| object.url.key.as_ref());
             let versioned = || keys().filter(|key| parts::may_be_versioned(key));
-            for (_, log) in logs
-                .iter()
-                .filter(|(table, _)| versioned().any(|key| key.starts_with(*table)))
-            {
-                parts::refuse_log(self.path, log)?;
+            for (table, log) in &logs {
+                if versioned().any(|key| key.starts_with(table)) {
+                    parts::refuse_log(self.path, log)?;
+                }
             }
             if versioned().next().is_some() {
                 self.refuse_logs_around(folder)?;
@@ -267,7 +258,8 @@ impl Search<'_> {
         Ok(!folder.contains('*') && self.find(&parse(folder)?, |_| true)?.is_some())
     }
 
-    /// The first such object among the first few under `folder`. A folder that may not be listed has none.
+    /// The first such object among the first few under `folder`. A folder that may not be listed
+    /// has none.
     fn find(
         &self,
         folder: &S3Url,

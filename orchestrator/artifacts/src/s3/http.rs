@@ -15,7 +15,8 @@ use object_store::{
     path,
 };
 
-/// An upload gets another stall timeout for each this many bytes. By default that is 4 KiB a second.
+/// An upload gets another stall timeout for each this many bytes. By default that is 4 KiB a
+/// second.
 const UPLOAD_BYTES_PER_TIMEOUT: usize = 256 << 10;
 
 pub(super) enum Fault {
@@ -38,19 +39,16 @@ impl Fault {
                  rename that object, or use a prefix that leaves it out"
             ));
         }
-        let causes = || {
-            iter::successors(Some(error as &(dyn Error + 'static)), |&error| {
-                error.source()
-            })
-        };
+        let first: &(dyn Error + 'static) = error;
+        let causes = || iter::successors(Some(first), |&error| error.source());
         match causes().find_map(|cause| cause.downcast_ref::<Refusal>()) {
             Some(refusal) if refusal.is_absence() => Self::Absent,
             Some(refusal) if refusal.may_pass() => Self::Away(refusal.to_string()),
             Some(refusal) => Self::Refused(refusal.to_string()),
-            None if causes().any(|cause| cause.is::<HttpError>()) => Self::Away(format!(
-                "S3 does not answer: {}",
-                causes().last().unwrap_or(error)
-            )),
+            None if causes().any(|cause| cause.is::<HttpError>()) => {
+                let cause = causes().last().unwrap_or(error);
+                Self::Away(format!("S3 does not answer: {cause}"))
+            }
             None => Self::Refused(error.to_string()),
         }
     }
@@ -81,10 +79,9 @@ impl fmt::Display for Refusal {
             write!(f, " ({}: {})", self.code, self.message)?;
         }
         if self.status.is_redirection() {
-            f.write_str("; set AWS_REGION to the bucket's")
-        } else {
-            Ok(())
+            f.write_str("; set AWS_REGION to the bucket's")?;
         }
+        Ok(())
     }
 }
 
@@ -106,10 +103,8 @@ pub(super) struct Proxies {
 
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        let options = self
-            .proxies
-            .add_to(options.clone())
-            .with_read_timeout(self.stall_timeout);
+        let options = self.proxies.add_to(options.clone());
+        let options = options.with_read_timeout(self.stall_timeout);
         let client = ReqwestConnector::default().connect(&options)?;
         Ok(HttpClient::new(Service {
             client,
@@ -122,16 +117,11 @@ impl HttpConnector for Connector {
 
 impl Proxies {
     fn add_to(&self, options: ClientOptions) -> ClientOptions {
-        let is_on = |key| {
-            options
-                .get_config_value(&key)
-                .is_some_and(|value| value == "true")
-        };
+        let allow_http = options.get_config_value(&ClientConfigKey::AllowHttp);
         // Only the clients of plain endpoints and of metadata addresses allow HTTP.
-        let proxy = if is_on(ClientConfigKey::AllowHttp) {
-            &self.http
-        } else {
-            &self.https
+        let proxy = match allow_http.as_deref() {
+            Some("true") => &self.http,
+            _ => &self.https,
         };
         match (proxy, options.get_config_value(&ClientConfigKey::ProxyUrl)) {
             (Some(proxy), None) => options
@@ -145,7 +135,8 @@ impl Proxies {
 #[derive(Debug)]
 struct Service {
     client: HttpClient,
-    /// Without a read timeout, which runs from a request's start and so would cut off a slow upload at every try.
+    /// Without a read timeout, which runs from a request's start and so would cut off a slow upload
+    /// at every try.
     uploader: OnceLock<HttpClient>,
     options: ClientOptions,
     stall_timeout: Duration,
@@ -161,11 +152,10 @@ impl HttpService for Service {
             if further_timeouts == 0 {
                 return execute(&self.client, request).await;
             }
-            // Only the kernel knows how far an upload has got, and it closes a connection on which nothing moves.
-            // This is for a server that takes it all and never answers.
-            let limit = self
-                .stall_timeout
-                .saturating_mul(u32::try_from(1 + further_timeouts).unwrap_or(u32::MAX));
+            // Only the kernel knows how far an upload has got, and it closes a connection on which
+            // nothing moves. This is for a server that takes it all and never answers.
+            let timeouts = u32::try_from(1 + further_timeouts).unwrap_or(u32::MAX);
+            let limit = self.stall_timeout.saturating_mul(timeouts);
             let answered = tokio::time::timeout(limit, execute(self.uploader()?, request)).await;
             answered.map_err(|elapsed| HttpError::new(HttpErrorKind::Timeout, elapsed))?
         })
@@ -208,8 +198,6 @@ async fn execute(client: &HttpClient, request: HttpRequest) -> Result<HttpRespon
 }
 
 fn element(xml: &str, name: &str) -> String {
-    let text = xml
-        .split_once(&format!("<{name}>"))
-        .and_then(|(_, rest)| rest.split('<').next());
-    text.unwrap_or_default().chars().take(300).collect()
+    let rest = xml.split_once(&format!("<{name}>")).unwrap_or_default().1;
+    rest.chars().take_while(|&c| c != '<').take(300).collect()
 }

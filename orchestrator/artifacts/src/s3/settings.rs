@@ -60,31 +60,35 @@ const CREDENTIALS: [&[&str]; 4] = [
     ],
 ];
 
+const IN_HEADERS: [&str; 4] = [
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SESSION_TOKEN",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+];
+
 /// A transfer may take any time, but not stand still for this long.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// How to reach S3. It holds secrets, so it has no `Debug`, and reaches a worker over its socket alone.
+/// How to reach S3. It holds secrets, so it has no `Debug`, and reaches a worker over its socket
+/// alone.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct S3Settings(BTreeMap<String, String>);
 
 impl S3Settings {
     /// `variable` looks one up in the environment.
     pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Self {
-        let names = PASSED_ON
-            .into_iter()
-            .chain([CA_BUNDLE, READ_TIMEOUT, ANONYMOUS, INSTANCE_ROLE])
-            .chain(PROXIES);
-        Self(
-            names
-                .filter_map(|name| Some((name.to_owned(), variable(name)?.trim().to_owned())))
-                .collect(),
-        )
+        let own = [CA_BUNDLE, READ_TIMEOUT, ANONYMOUS, INSTANCE_ROLE];
+        let names = PASSED_ON.into_iter().chain(own).chain(PROXIES);
+        let set = names.filter_map(|name| Some((name.into(), variable(name)?.trim().into())));
+        Self(set.collect())
     }
 
     /// Makes no request.
     pub(super) fn connect(&self, bucket: &str) -> Result<AmazonS3, String> {
         self.check()?;
-        // Enough for a dropped connection or a "slow down". Waiting out an outage is the caller's choice.
+        // Enough for a dropped connection or a "slow down". Waiting out an outage is the caller's
+        // choice.
         let backoff = BackoffConfig {
             max_backoff: Duration::from_secs(1),
             ..BackoffConfig::default()
@@ -99,12 +103,11 @@ impl S3Settings {
             .with_client_options(self.client_options()?)
             .with_http_connector(self.connector()?)
             .with_retry(retry);
-        for (name, value) in PASSED_ON
-            .into_iter()
-            .filter_map(|name| Some((name, self.get(name)?)))
-        {
-            builder =
-                builder.with_config(name.to_ascii_lowercase().parse().map_err(describe)?, value);
+        for name in PASSED_ON {
+            if let Some(value) = self.get(name) {
+                let key = name.to_ascii_lowercase().parse().map_err(describe)?;
+                builder = builder.with_config(key, value);
+            }
         }
         if self.is_on(ANONYMOUS) {
             builder = builder
@@ -121,51 +124,34 @@ impl S3Settings {
         if !(CREDENTIALS.iter().any(is_given) || self.is_on(INSTANCE_ROLE) || self.is_on(ANONYMOUS))
         {
             return Err(format!(
-                "there are no credentials for S3; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or \
-                 {INSTANCE_ROLE}=true to use this machine's role"
+                "there are no credentials for S3; set AWS_ACCESS_KEY_ID and \
+                 AWS_SECRET_ACCESS_KEY, or {INSTANCE_ROLE}=true to use this machine's role"
             ));
         }
         // object_store panics at a request whose address or headers it cannot build.
-        let is_address = |text: &str| {
-            let is_web = |url: url::Url| matches!(url.scheme(), "http" | "https") && url.has_host();
-            text.parse().is_ok_and(is_web) && text.parse::<http::Uri>().is_ok()
-        };
-        if self
-            .endpoint()
-            .is_some_and(|endpoint| !is_address(endpoint))
-        {
-            return Err(
-                "AWS_ENDPOINT_URL must be an address such as https://s3.example.org:9000"
-                    .to_owned(),
-            );
+        if self.endpoint().is_some_and(|it| !is_web_address(it)) {
+            let advice = "AWS_ENDPOINT_URL must be an address such as https://s3.example.org:9000";
+            return Err(advice.to_owned());
         }
-        let signed = [
-            "AWS_ACCESS_KEY_ID",
-            "AWS_SESSION_TOKEN",
-            "AWS_REGION",
-            "AWS_DEFAULT_REGION",
-        ];
-        let is_odd = |name: &&str| {
-            self.get(name)
-                .is_some_and(|text| !text.chars().all(|c| c.is_ascii_graphic()))
-        };
-        match signed.into_iter().find(is_odd) {
-            Some(name) => Err(format!(
-                "{name} has a space, or a character that is not ASCII, in it"
-            )),
-            None => Ok(()),
+        for name in IN_HEADERS {
+            let text = self.get(name).unwrap_or_default();
+            if !text.chars().all(|c| c.is_ascii_graphic()) {
+                return Err(format!(
+                    "{name} has a space, or a character that is not ASCII, in it"
+                ));
+            }
         }
+        Ok(())
     }
 
     fn connector(&self) -> Result<Connector, String> {
-        let stall_timeout = self
-            .get(READ_TIMEOUT)
-            .map_or(Ok(STALL_TIMEOUT), humantime::parse_duration);
-        let stall_timeout = stall_timeout.map_err(|error| format!("{READ_TIMEOUT}: {error}"))?;
+        let stall_timeout = match self.get(READ_TIMEOUT).map(humantime::parse_duration) {
+            Some(parsed) => parsed.map_err(|error| format!("{READ_TIMEOUT}: {error}"))?,
+            None => STALL_TIMEOUT,
+        };
         let in_either_case = |name: &str| {
-            self.get(name)
-                .or(self.get(&name.to_lowercase()))
-                .map(str::to_owned)
+            let value = self.get(name).or(self.get(&name.to_lowercase()));
+            value.map(str::to_owned)
         };
         let proxies = Proxies {
             http: in_either_case("HTTP_PROXY").or(in_either_case("ALL_PROXY")),
@@ -179,9 +165,7 @@ impl S3Settings {
     }
 
     fn client_options(&self) -> Result<ClientOptions, String> {
-        let is_plain = self
-            .endpoint()
-            .is_some_and(|endpoint| endpoint.starts_with("http://"));
+        let is_plain = self.endpoint().is_some_and(|it| it.starts_with("http://"));
         let options = ClientOptions::new()
             .with_timeout_disabled()
             .with_allow_http(is_plain);
@@ -214,6 +198,11 @@ impl S3Settings {
         self.get(name)
             .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
     }
+}
+
+fn is_web_address(text: &str) -> bool {
+    let is_web = |url: url::Url| matches!(url.scheme(), "http" | "https") && url.has_host();
+    text.parse().is_ok_and(is_web) && text.parse::<http::Uri>().is_ok()
 }
 
 fn describe(error: object_store::Error) -> String {

@@ -1,5 +1,5 @@
-//! Whole files to and from S3, several parts at once, in bounded memory. After an outage only the parts that were
-//! under way are sent again.
+//! Whole files to and from S3, several parts at once, in bounded memory. After an outage only the
+//! parts that were under way are sent again.
 
 use std::{
     cell::Cell,
@@ -36,10 +36,7 @@ const ABORT_TIMEOUT: Duration = Duration::from_secs(5);
 impl Client {
     /// Readers see the old object until all of the new one is there.
     pub(crate) async fn upload(&self, from: &File, to: &S3Url) -> Result<(), RemoteError> {
-        let length = from
-            .metadata()
-            .map_err(|error| Failure::io(format_args!("send {to}"), &error))?
-            .len();
+        let length = from.metadata().map_err(|error| unsent(to, &error))?.len();
         if length <= PART_BYTES {
             let _room = PARTS_IN_MEMORY.acquire().await;
             return self.put(to, read_part(from, 0..length, to)?).await;
@@ -53,9 +50,8 @@ impl Client {
                 Ok(Some(())) => return Ok(()),
                 Ok(None) => {}
                 Err(error) => {
-                    let _ =
-                        tokio::time::timeout(ABORT_TIMEOUT, self.s3.abort_multipart(&to.key, &id))
-                            .await;
+                    let abort = self.s3.abort_multipart(&to.key, &id);
+                    let _ = tokio::time::timeout(ABORT_TIMEOUT, abort).await;
                     return Err(error);
                 }
             }
@@ -72,23 +68,18 @@ impl Client {
     ) -> Result<Option<()>, RemoteError> {
         let send = async |index: usize, range: Range<u64>| {
             let bytes = read_part(from, range, to)?;
-            self.ask("write", to, || {
-                self.s3.put_part(&to.key, id, index, bytes.clone().into())
-            })
-            .await
+            let put = || self.s3.put_part(&to.key, id, index, bytes.clone().into());
+            self.ask("write", to, put).await
         };
         let Some(parts) = self.in_parts(length, send).await? else {
             return Ok(None);
         };
-        let ended = self
-            .ask("write", to, || {
-                self.s3.complete_multipart(&to.key, id, parts.clone())
-            })
-            .await?;
-        Ok(ended.map(drop))
+        let complete = || self.s3.complete_multipart(&to.key, id, parts.clone());
+        Ok(self.ask("write", to, complete).await?.map(drop))
     }
 
-    /// Returns false if the object is no longer the one that `from` describes. Without a version, any will do.
+    /// Returns false if the object is no longer the one that `from` describes. Without a version,
+    /// any will do.
     pub(crate) async fn download(&self, from: &Stat, to: &File) -> Result<bool, RemoteError> {
         let fetch = async |_, range: Range<u64>| {
             let found = self.get(&from.url, Some(range.clone())).await?;
@@ -98,10 +89,9 @@ impl Client {
             let Some((_, bytes)) = found.filter(|(now, _)| is_same(now)) else {
                 return Ok(None);
             };
-            let saved = to.write_all_at(&bytes, range.start);
-            Ok(Some(saved.map_err(|error| {
-                Failure::io(format_args!("save {}", from.url), &error)
-            })?))
+            to.write_all_at(&bytes, range.start)
+                .map_err(|error| Failure::io(format_args!("save {}", from.url), &error))?;
+            Ok(Some(()))
         };
         Ok(self.in_parts(from.bytes, fetch).await?.is_some())
     }
@@ -112,23 +102,20 @@ impl Client {
         length: u64,
         transfer: impl AsyncFn(usize, Range<u64>) -> Result<Option<T>, RemoteError>,
     ) -> Result<Option<Vec<T>>, RemoteError> {
-        let (size, began, done) = (
-            PART_BYTES.max(length.div_ceil(MAX_PARTS)),
-            Instant::now(),
-            Cell::new(0),
-        );
+        let size = PART_BYTES.max(length.div_ceil(MAX_PARTS));
+        let began = Instant::now();
+        let done = Cell::new(0);
         let part = async |index: u64| {
             let _room = PARTS_IN_MEMORY.acquire().await;
             let range = index * size..length.min((index + 1) * size);
             let result = transfer(index as usize, range.clone()).await;
             done.set(done.get() + range.end - range.start);
-            if let Some(watcher) = self
-                .watcher
-                .as_ref()
-                .filter(|_| began.elapsed() > UNREPORTED)
+            if let Some(watcher) = &self.watcher
+                && began.elapsed() > UNREPORTED
             {
                 watcher.moved(done.get(), length);
             }
+            // Either an error or a `None` must end the stream.
             result.map_err(Some)?.ok_or(None)
         };
         let parts = stream::iter(0..length.div_ceil(size)).map(&part);
@@ -143,6 +130,10 @@ impl Client {
 fn read_part(from: &File, range: Range<u64>, to: &S3Url) -> Result<Bytes, Failure> {
     let mut bytes = vec![0; (range.end - range.start) as usize];
     from.read_exact_at(&mut bytes, range.start)
-        .map_err(|error| Failure::io(format_args!("send {to}"), &error))?;
+        .map_err(|error| unsent(to, &error))?;
     Ok(bytes.into())
+}
+
+fn unsent(to: &S3Url, error: &std::io::Error) -> Failure {
+    Failure::io(format_args!("send {to}"), error)
 }

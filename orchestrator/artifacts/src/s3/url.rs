@@ -8,8 +8,8 @@ const SCHEME: &str = "s3://";
 /// S3's own limit.
 const MAX_KEY_BYTES: usize = 1024;
 
-/// `s3://bucket/key`, naming an object or a folder. The key has no `.`, `..` or empty part, which a proxy on the
-/// way might resolve.
+/// `s3://bucket/key`, naming an object or a folder. The key has no `.`, `..` or empty part, which a
+/// proxy on the way might resolve.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct S3Url {
@@ -69,24 +69,24 @@ impl FromStr for S3Url {
                 "a path in S3 can be at most {MAX_KEY_BYTES} bytes long"
             ));
         }
-        let key = Path::parse(key).ok().filter(|_| !key.starts_with('/'));
-        let key = key
-            .ok_or_else(|| format!("`{text}` has `.`, `..`, `//` or a control character in it"))?;
-        Ok(Self {
-            bucket: bucket.to_owned(),
-            key,
-        })
+        match Path::parse(key) {
+            Ok(parsed) if !key.starts_with('/') => Ok(Self {
+                bucket: bucket.to_owned(),
+                key: parsed,
+            }),
+            _ => Err(format!(
+                "`{text}` has `.`, `..`, `//` or a control character in it"
+            )),
+        }
     }
 }
 
 impl fmt::Display for S3Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let slash = if self.key.as_ref().is_empty() {
-            ""
-        } else {
-            "/"
-        };
-        write!(f, "{SCHEME}{}{slash}{}", self.bucket, self.key)
+        match self.key.as_ref() {
+            "" => write!(f, "{SCHEME}{}", self.bucket),
+            key => write!(f, "{SCHEME}{}/{key}", self.bucket),
+        }
     }
 }
 

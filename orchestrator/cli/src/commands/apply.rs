@@ -10,8 +10,8 @@ use crate::{
 
 /// Save a pipeline under its name, and start its schedule
 ///
-/// Only its plugins are uploaded. Its data paths are looked up under the server's data root at each run, so a
-/// nightly run sees new data.
+/// Only its plugins are uploaded. Its data paths are looked up under the server's data root at each
+/// run, so a nightly run sees new data.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  millrace apply nightly.yaml -p data=incoming/today.parquet")]
 #[command(mut_arg("pairs", ParamArgs::on_server))]

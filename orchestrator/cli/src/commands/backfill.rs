@@ -10,7 +10,8 @@ use crate::{
 
 /// Start a saved pipeline once for each past tick of its schedule
 ///
-/// Both ends count, and a tick that already has a run gets no other. It prints the ids of the new runs.
+/// Both ends count, and a tick that already has a run gets no other. It prints the ids of the new
+/// runs.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

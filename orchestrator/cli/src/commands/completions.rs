@@ -6,9 +6,8 @@ use crate::{Cli, output};
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  millrace completions bash > ~/.local/share/bash-completion/completions/millrace"
-)]
+#[command(after_help = "Example:\n  millrace completions bash > \
+        ~/.local/share/bash-completion/completions/millrace")]
 pub(crate) struct Args {
     /// The shell to complete in
     shell: Shell,

@@ -15,7 +15,8 @@ use crate::{
 
 /// Take work from a server and run it on this machine
 ///
-/// It needs no database and no shared disk. On SIGTERM it takes no more work and lets its steps finish.
+/// It needs no database and no shared disk. On SIGTERM it takes no more work and lets its steps
+/// finish.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
@@ -27,7 +28,8 @@ pub(crate) struct Args {
     /// The name to show for it [default: the host's name and the process id]
     #[arg(long)]
     name: Option<String>,
-    /// Join as this executor, run the one task that it was launched for, and exit. For Kubernetes Jobs
+    /// Join as this executor, run the one task that it was launched for, and exit. For Kubernetes
+    /// Jobs
     #[arg(long, value_name = "ID")]
     dedicated: Option<ExecutorId>,
     #[command(flatten)]
@@ -37,7 +39,8 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let advice = "set MILLRACE_SERVER to the server's address, and MILLRACE_TOKEN to a token with the role `executor`";
+    let advice = "set MILLRACE_SERVER to the server's address, and MILLRACE_TOKEN to a token \
+        with the role `executor`";
     let client = remote_client()?.with_context(|| Invalid(advice.to_owned()))?;
     let home = Home::create()?;
     let mut config = args

@@ -15,9 +15,9 @@ use crate::{exit::Invalid, output, session::Session};
 
 /// Save a step's table, model or JSON as a file
 ///
-/// The extension chooses the format: .csv, .tsv, .parquet, .jsonl or .arrow for a table; .millrace for a whole
-/// model, or .txt for its trees in LightGBM's format; .json for a step's JSON output, or else its metrics.
-/// The file that a submitted `write` step made keeps its format.
+/// The extension chooses the format: .csv, .tsv, .parquet, .jsonl or .arrow for a table; .millrace
+/// for a whole model, or .txt for its trees in LightGBM's format; .json for a step's JSON output,
+/// or else its metrics. The file that a submitted `write` step made keeps its format.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -88,7 +88,8 @@ fn written_path(run: &Run, step: &str, file: Digest) -> Option<String> {
     Some(path.clone())
 }
 
-/// A submitted run's files came from a folder that is not known, so they are looked for in this one.
+/// A submitted run's files came from a folder that is not known, so they are looked for in this
+/// one.
 async fn refuse_to_replace_input(session: &Session, run: &str, to: &Path) -> Result<()> {
     let stored = session.client.source(run).await?;
     let base = match stored.base {
@@ -127,7 +128,8 @@ fn save(blobs: &Arc<dyn Blobs>, output: &Output, args: &Args) -> Result<Vec<Stri
         bail!(Invalid(format!("step `{step}` has no output")));
     } else {
         bail!(Invalid(format!(
-            "step `{step}` has no table or model; export its JSON to a .json file, or pick a sweep's task with --item"
+            "step `{step}` has no table or model; export its JSON to a .json file, or pick a \
+             sweep's task with --item"
         )));
     }
     Ok(Vec::new())

@@ -15,8 +15,9 @@ use crate::{
 
 /// Remove old runs, logs and stored results
 ///
-/// What a registered model, a pushed plugin or a live run needs is always kept, and so is what another database
-/// claims in the same store. With MILLRACE_SERVER, the defaults are that server's own settings.
+/// What a registered model, a pushed plugin or a live run needs is always kept, and so is what
+/// another database claims in the same store. With MILLRACE_SERVER, the defaults are that server's
+/// own settings.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  millrace gc --dry-run\n  millrace gc --keep-artifacts 7d")]
 pub(crate) struct Args {

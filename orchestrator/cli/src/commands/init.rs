@@ -16,7 +16,8 @@ use crate::{exit::Invalid, output};
 #[command(after_help = "\
 Examples:
   millrace init customers.csv --label churned
-  millrace init sales.csv --label units --with dates=day_first --with 'nulls=[\"?\"]' --to sales.yaml")]
+  millrace init sales.csv --label units --with dates=day_first --with 'nulls=[\"?\"]' --to \
+      sales.yaml")]
 pub(crate) struct Args {
     /// A file in any format that `read` takes, or a folder of them
     data: PathBuf,

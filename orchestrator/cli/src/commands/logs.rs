@@ -11,11 +11,12 @@ const FOLLOW_WAIT_MS: u64 = 10_000;
 
 /// Print what a run's steps logged
 ///
-/// Each line starts with its step: `train[3]#2` is the second attempt at item 3 of a sweep, and `train:1` is
-/// rank 1 of a gang.
+/// Each line starts with its step: `train[3]#2` is the second attempt at item 3 of a sweep, and
+/// `train:1` is rank 1 of a gang.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  millrace logs last train -f\n  millrace logs 3f2a --search warning --tail 20"
+    after_help = "Examples:\n  millrace logs last train -f\n  millrace logs 3f2a --search \
+        warning --tail 20"
 )]
 pub(crate) struct Args {
     /// An id, a unique prefix of one, or `last`
@@ -35,7 +36,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
     /// Start with the last N lines
-    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_PAGE)))]
+    #[arg(short = 'n', long, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_PAGE)))]
     tail: Option<u32>,
     /// Start each line with its time
     #[arg(short, long)]

@@ -7,7 +7,8 @@ use crate::{exit::Invalid, output, session::ask};
 
 /// Save where the time of a run or a step went, as a flame graph or folded stacks
 ///
-/// Every attempt of 50 ms or more has a wall-clock profile, with plugins' functions and waiting in it.
+/// Every attempt of 50 ms or more has a wall-clock profile, with plugins' functions and waiting in
+/// it.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -17,16 +17,18 @@ use crate::{
 
 /// Go on with a run that failed, or run part of one again
 ///
-/// Alone, it reopens the same run and keeps the steps that succeeded. With --from or -p it starts a new run,
-/// which takes over the results that are not affected; that works on a run that succeeded too.
+/// Alone, it reopens the same run and keeps the steps that succeeded. With --from or -p it starts a
+/// new run, which takes over the results that are not affected; that works on a run that succeeded
+/// too.
 ///
-/// A relative path given with -p starts at the working directory, or at the server's data root if the run was
-/// scheduled or submitted with --server-paths. With --wait, the pipeline's own relative paths are downloaded
-/// into the working directory, where they replace no file.
+/// A relative path given with -p starts at the working directory, or at the server's data root if
+/// the run was scheduled or submitted with --server-paths. With --wait, the pipeline's own relative
+/// paths are downloaded into the working directory, where they replace no file.
 #[derive(clap::Args)]
 #[command(
     mut_arg("pairs", |arg| arg.help("Set a parameter")),
-    after_help = "Examples:\n  millrace retry last\n  millrace retry 3f2a --from train -p num_leaves=63"
+    after_help = "Examples:\n  millrace retry last\n  millrace retry 3f2a --from train -p \
+        num_leaves=63"
 )]
 pub(crate) struct Args {
     /// An id, a unique prefix of one, or `last`

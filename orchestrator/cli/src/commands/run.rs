@@ -37,7 +37,8 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let file = args.pipeline.load()?;
     if variable("MILLRACE_SERVER").is_some() && !args.display.quiet {
         note(
-            "this run is local, and MILLRACE_SERVER will not see it; `millrace submit` runs it there",
+            "this run is local, and MILLRACE_SERVER will not see it; `millrace submit` runs \
+             it there",
         );
     }
     let session = Session::start(None).await?;

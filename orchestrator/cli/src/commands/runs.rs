@@ -17,7 +17,8 @@ pub(crate) struct Args {
     #[arg(long, value_parser = state)]
     state: Option<RunState>,
     /// The most runs to list
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
     #[command(flatten)]
     format: Format,

@@ -31,7 +31,8 @@ pub(crate) struct Args {
 enum Command {
     /// Print the next times that a cron line fires, in UTC
     #[command(
-        after_help = "Example:\n  millrace schedule next '0 3 * * MON-FRI' --timezone Europe/Paris -n 3"
+        after_help = "Example:\n  millrace schedule next '0 3 * * MON-FRI' --timezone \
+            Europe/Paris -n 3"
     )]
     Next {
         /// Five fields, as in a crontab; quote them

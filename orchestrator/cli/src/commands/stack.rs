@@ -8,8 +8,8 @@ use crate::{
 
 /// Show where a running step is now
 ///
-/// Prints the stack of each busy thread, plugins' functions included, or for `exec` the tree of its processes.
-/// The step goes on.
+/// Prints the stack of each busy thread, plugins' functions included, or for `exec` the tree of its
+/// processes. The step goes on.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  millrace stack last train")]
 pub(crate) struct Args {

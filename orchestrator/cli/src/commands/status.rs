@@ -10,7 +10,8 @@ use crate::{
 
 /// Show a run's steps and metrics, or one step's tasks
 ///
-/// While a step with `workers` runs, each rank is listed with its clock and the rank that it waits for.
+/// While a step with `workers` runs, each rank is listed with its clock and the rank that it waits
+/// for.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

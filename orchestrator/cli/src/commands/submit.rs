@@ -11,7 +11,8 @@ use crate::{
 
 /// Send a pipeline to a server, with the files and plugins that it names
 ///
-/// It prints the run's id. A file that is not on this machine is looked for under the server's data root.
+/// It prints the run's id. A file that is not on this machine is looked for under the server's data
+/// root.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -61,7 +62,8 @@ async fn submit(session: &Session, mut file: PipelineFile, args: &Args) -> Resul
     let run = explain(&file, client.start(&submission, key).await)?;
     if session.inside.is_some() && client.executors().await?.iter().all(|it| it.spec.private) {
         output::warn(
-            "MILLRACE_SERVER is not set, so the run waits in the local database for `millrace server`",
+            "MILLRACE_SERVER is not set, so the run waits in the local database for \
+             `millrace server`",
         );
     }
     let Some(interrupts) = interrupts else {

@@ -25,7 +25,8 @@ enum Command {
     Create {
         /// What to call it in the list, and when revoking it
         name: String,
-        /// viewer (reads and scores), operator (also runs and publishes), executor (takes work) or admin
+        /// viewer (reads and scores), operator (also runs and publishes), executor (takes work) or
+        /// admin
         #[arg(long)]
         role: Role,
     },

@@ -23,9 +23,9 @@ const USUAL_PORT: u16 = 7879;
 
 /// Open the web UI on local state, signed in
 ///
-/// It listens on the loopback address until interrupted, and runs what is submitted or retried in the browser.
-/// Unless --data-root is given, paths in a submitted pipeline lie under the working directory. It fires no schedule.
-/// With MILLRACE_SERVER set, it only opens that server's address.
+/// It listens on the loopback address until interrupted, and runs what is submitted or retried in
+/// the browser. Unless --data-root is given, paths in a submitted pipeline lie under the working
+/// directory. It fires no schedule. With MILLRACE_SERVER set, it only opens that server's address.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -86,7 +86,8 @@ async fn serve(session: &Session, args: &Args, owner: &Owner, data_root: PathBuf
     let inside = inside.context("the server did not start")?;
     let url = inside.server.url().context("the server has no address")?;
 
-    // One executor for what is submitted, and one that may do what `millrace run` may, for its runs.
+    // One executor for what is submitted, and one that may do what `millrace run` may, for its
+    // runs.
     let mut for_submitted = args.policy.shared_executor(&args.capacity, client, home)?;
     for_submitted.data_root = Some(data_root);
     let mut for_adopted = args.capacity.private_executor(client, home);

@@ -128,7 +128,8 @@ pub(crate) fn state_style(state: &str) -> Style {
     }
 }
 
-/// `train[3]#2 | text` is from the second attempt at item 3 of a sweep, and `train:1 | text` from rank 1.
+/// `train[3]#2 | text` is from the second attempt at item 3 of a sweep, and `train:1 | text` from
+/// rank 1.
 pub(crate) fn log_line(line: &LogLine, run: &Run) -> String {
     let mut source = line.step.clone();
     let step = run.steps.get(&line.step);

@@ -156,7 +156,8 @@ pub(crate) fn explain(run: &Run) {
     if run.summary.state == RunState::Failed {
         let id = format::short(run.summary.id);
         note(format!(
-            "\n`millrace logs {id}` shows the whole log; `millrace retry {id}` goes on from what succeeded."
+            "\n`millrace logs {id}` shows the whole log; `millrace retry {id}` goes on from what \
+             succeeded."
         ));
     }
 }

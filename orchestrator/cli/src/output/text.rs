@@ -24,7 +24,8 @@ pub(crate) fn block(text: &str) -> String {
     text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// JSON text with the same meaning, and with escapes for the control characters that JSON lets through.
+/// JSON text with the same meaning, and with escapes for the control characters that JSON lets
+/// through.
 pub(crate) fn json(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {

@@ -19,11 +19,12 @@ pub(crate) fn serialize_plain<S: Serializer>(
     params: &Options,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    let plain = params
-        .iter()
-        .map(|(name, value)| Ok((name, RawValue::from_string(typed::plain_json(value))?)));
-    let plain: serde_json::Result<BTreeMap<_, _>> = plain.collect();
-    serializer.collect_map(plain.map_err(ser::Error::custom)?)
+    let mut plain = BTreeMap::new();
+    for (name, value) in params {
+        let raw = RawValue::from_string(typed::plain_json(value));
+        plain.insert(name, raw.map_err(ser::Error::custom)?);
+    }
+    serializer.collect_map(plain)
 }
 
 fn object(json: &str) -> serde_json::Result<Options> {

@@ -89,7 +89,7 @@ impl Objects {
                 let saved = self.with(move |blobs| save_object(&**blobs, digest, &to));
                 saved.await.map_err(|cause| SubmitError::Download {
                     path: path.clone(),
-                    cause,
+                    cause: Box::new(cause),
                 })?;
                 on(Event::Downloaded(&target));
             }

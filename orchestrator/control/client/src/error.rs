@@ -30,7 +30,7 @@ pub enum SubmitError {
     #[error("the run wrote {path}, which {name} does not name; fetch it with `millrace export`")]
     UnnamedOutput { path: String, name: String },
     #[error("could not download {path}: {cause}")]
-    Download { path: String, cause: Failure },
+    Download { path: String, cause: Box<Failure> },
     /// One of the files that the pipeline names cannot be listed or read.
     #[error(transparent)]
     Files(#[from] Failure),
@@ -41,12 +41,12 @@ pub enum SubmitError {
 }
 
 impl SubmitError {
-    /// Whether the pipeline or its parameters were found wrong here. A refused request has a status.
+    /// Whether the pipeline or its parameters were found wrong here. A refused request has a
+    /// status.
     pub fn is_bad_input(&self) -> bool {
         match self {
-            Self::Download { cause, .. } | Self::Files(cause) => {
-                cause.kind == FailureKind::BadInput
-            }
+            Self::Download { cause, .. } => cause.kind == FailureKind::BadInput,
+            Self::Files(cause) => cause.kind == FailureKind::BadInput,
             Self::UnnamedOutput { .. } | Self::Io(_) | Self::Request(_) => false,
             Self::Unreadable { .. }
             | Self::Invalid(_)

@@ -5,8 +5,8 @@
 //! prints, reads the environment or ends the process. Progress goes to a callback, as [`Event`]s.
 //!
 //! ```no_run
-//! # use millrace_client::{Client, Existing, Objects, Paths, PipelineFile, SubmitError};
-//! # async fn demo(client: Client, steps: &dyn millrace_contract::Catalog) -> Result<(), SubmitError> {
+//! # use {millrace_client::*, millrace_contract::Catalog};
+//! # async fn demo(client: Client, steps: &dyn Catalog) -> Result<(), SubmitError> {
 //! let mut file = PipelineFile::read("churn.yaml".as_ref(), steps)?;
 //! file.parse_param("data", "june.parquet")?;
 //! let submission = client.prepare(&mut file, Paths::Here, false, &|_| {}).await?;

@@ -34,7 +34,8 @@ pub struct PipelineFile {
 
 impl PipelineFile {
     /// Reads YAML or JSON, from standard input if `path` is `-`. `catalog` says which options of
-    /// which steps are paths. A pipeline that is not valid is refused only when it is checked or sent.
+    /// which steps are paths. A pipeline that is not valid is refused only when it is checked or
+    /// sent.
     pub fn read(path: &Path, catalog: &dyn Catalog) -> Result<Self, SubmitError> {
         let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
         let (name, text) = if path == Path::new("-") {
@@ -180,7 +181,8 @@ impl PipelineFile {
         paths
     }
 
-    /// For a run whose data is under the server's data root. Only plugins are still looked for here.
+    /// For a run whose data is under the server's data root. Only plugins are still looked for
+    /// here.
     pub(crate) fn use_server_paths(&mut self) {
         let plugins = self.mentions().plugins;
         for (path, given) in self.given_paths() {

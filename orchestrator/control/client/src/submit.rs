@@ -24,8 +24,8 @@ pub enum Paths {
 }
 
 impl Client {
-    /// Has the pipeline checked and uploads what it needs, for [`Client::start`]. The server sees the
-    /// pipeline before its data, so that a slip costs no upload.
+    /// Has the pipeline checked and uploads what it needs, for [`Client::start`]. The server sees
+    /// the pipeline before its data, so that a slip costs no upload.
     pub async fn prepare(
         &self,
         file: &mut PipelineFile,

@@ -68,8 +68,8 @@ impl Inputs {
 
     /// Rewrites the absolute path in `param`, and returns the inputs' paths that this changes.
     ///
-    /// One that is not here goes back to how it was `given`, to be found under the data root. One in
-    /// the pipeline's folder becomes relative, since `exec` lays its inputs out by name.
+    /// One that is not here goes back to how it was `given`, to be found under the data root. One
+    /// in the pipeline's folder becomes relative, since `exec` lays its inputs out by name.
     fn rewrite(&self, param: &mut String, given: &str, base: &Path, all: &Mentions) -> Vec<String> {
         let is_under = |path: &String| path.starts_with(param.as_str());
         if !self.0.keys().any(is_under) {

@@ -1,11 +1,9 @@
 //! Which of the machine's GPUs each attempt may see.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, PoisonError},
-};
+use std::collections::BTreeMap;
 
 use millrace_api::Resources;
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 const RESOURCE: &str = "gpu";
@@ -38,13 +36,10 @@ impl Gpus {
         }
         let count = count as usize;
         let names: Vec<String> = match visible {
-            Some(list) => list
-                .split(',')
-                .map(str::trim)
-                .filter(|it| !it.is_empty())
-                .take(count)
-                .map(Into::into)
-                .collect(),
+            Some(list) => {
+                let names = list.split(',').map(str::trim).filter(|it| !it.is_empty());
+                names.take(count).map(Into::into).collect()
+            }
             None => (0..count).map(|index| index.to_string()).collect(),
         };
         if names.len() < count {
@@ -59,22 +54,17 @@ impl Gpus {
         }))
     }
 
-    /// The server never gives out more than there are, so this waits only for an attempt that is being killed.
+    /// The server never gives out more than there are, so this waits only for an attempt that is
+    /// being killed.
     pub(crate) async fn lend(&self, needs: &Resources) -> Loan<'_> {
-        let wanted = needs
-            .other
-            .get(RESOURCE)
-            .map_or(0, |count| *count.min(&MAX_GPUS)) as u32;
-        let _count = self
-            .count
-            .acquire_many(wanted)
-            .await
-            .expect("it is never closed");
-        let mut free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
+        let wanted = needs.other.get(RESOURCE).copied().unwrap_or(0);
+        let wanted = wanted.min(MAX_GPUS) as u32;
+        let permits = self.count.acquire_many(wanted).await;
+        let mut free = self.free.lock();
         Loan {
             devices: (0..wanted).filter_map(|_| free.pop_first()).collect(),
             from: self,
-            _count,
+            _count: permits.expect("it is never closed"),
         }
     }
 }
@@ -87,11 +77,7 @@ impl Loan<'_> {
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.from
-            .free
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .append(&mut self.devices);
+        self.from.free.lock().append(&mut self.devices);
     }
 }
 

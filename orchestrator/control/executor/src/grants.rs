@@ -24,31 +24,30 @@ impl Allowed {
     }
 }
 
-/// The secrets that a step is given, unless it asks for more than it may have. Folders are checked by the worker,
-/// which knows where they lead.
+/// The secrets that a step is given, unless it asks for more than it may have. Folders are checked
+/// by the worker, which knows where they lead.
 pub(crate) fn admit(grants: &Grants, http: &Allowed) -> Result<BTreeMap<String, String>, Failure> {
-    let permitted = |host: &&String| {
-        http.only().is_none_or(|hosts| {
-            hosts
-                .iter()
-                .any(|allowed| allowed.eq_ignore_ascii_case(host))
-        })
-    };
-    if let Some(host) = grants.http.iter().find(|host| !permitted(host)) {
-        return Err(Failure::bad_input(format!(
-            "the step asks to reach `{host}`, which this executor's --allow-http does not permit"
-        )));
+    for host in &grants.http {
+        if let Allowed::Only(hosts) = http
+            && !hosts.iter().any(|it| it.eq_ignore_ascii_case(host))
+        {
+            return Err(Failure::bad_input(format!(
+                "the step asks to reach `{host}`, which this executor's --allow-http does \
+                 not permit"
+            )));
+        }
     }
-    let secret = |name: &String| {
+    let mut secrets = BTreeMap::new();
+    for name in &grants.secrets {
         let variable = format!("MILLRACE_SECRET_{name}");
-        let missing = |_| {
-            Failure::bad_input(format!(
+        let Ok(secret) = std::env::var(&variable) else {
+            return Err(Failure::bad_input(format!(
                 "the step needs the secret `{name}`, but its executor has no {variable}"
-            ))
+            )));
         };
-        Ok((name.clone(), std::env::var(&variable).map_err(missing)?))
-    };
-    grants.secrets.iter().map(secret).collect()
+        secrets.insert(name.clone(), secret);
+    }
+    Ok(secrets)
 }
 
 /// Hides secrets as they are written. It cannot know one that a step has encoded.
@@ -57,16 +56,13 @@ pub(crate) struct Mask(Vec<String>);
 
 impl Mask {
     pub(crate) fn new(secrets: &BTreeMap<String, String>) -> Self {
-        // A log sees a secret of several lines one line at a time. A line such as `{` gives nothing away.
+        // A log sees a secret of several lines one line at a time. A line such as `{` gives nothing
+        // away.
         let lines = secrets.values().flat_map(|secret| secret.lines());
         let lines = lines.filter(|line| line.chars().any(char::is_alphanumeric));
-        let pieces = secrets
-            .values()
-            .map(String::as_str)
-            .chain(lines)
-            .map(str::trim)
-            .filter(|piece| !piece.is_empty());
-        let mut pieces: Vec<String> = pieces.map(str::to_owned).collect();
+        let pieces = secrets.values().map(String::as_str).chain(lines);
+        let mut pieces = Vec::from_iter(pieces.map(|piece| piece.trim().to_owned()));
+        pieces.retain(|piece| !piece.is_empty());
         pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
         Self(pieces)
     }
@@ -81,17 +77,20 @@ impl Mask {
 
     pub(crate) fn outcome(&self, outcome: &mut Outcome) {
         match outcome {
-            Outcome::Failed(failure) => [&mut failure.message]
-                .into_iter()
-                .chain(&mut failure.detail)
-                .for_each(|text| self.text(text)),
+            Outcome::Failed(failure) => {
+                self.text(&mut failure.message);
+                if let Some(detail) = &mut failure.detail {
+                    self.text(detail);
+                }
+            }
             Outcome::Succeeded { output, .. } if !self.0.is_empty() => {
                 let output = std::sync::Arc::make_mut(output);
-                output
-                    .warnings
-                    .iter_mut()
-                    .for_each(|warning| self.text(warning));
-                output.json.iter_mut().for_each(|json| self.json(json));
+                for warning in &mut output.warnings {
+                    self.text(warning);
+                }
+                if let Some(json) = &mut output.json {
+                    self.json(json);
+                }
             }
             Outcome::Succeeded { .. } | Outcome::Returned => {}
         }
@@ -100,16 +99,17 @@ impl Mask {
     fn json(&self, value: &mut Value) {
         match value {
             Value::String(text) => self.text(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.json(item);
+                }
+            }
             Value::Object(fields) => {
-                let masked = std::mem::take(fields)
-                    .into_iter()
-                    .map(|(mut name, mut value)| {
-                        self.text(&mut name);
-                        self.json(&mut value);
-                        (name, value)
-                    });
-                *fields = masked.collect();
+                for (mut name, mut value) in std::mem::take(fields) {
+                    self.text(&mut name);
+                    self.json(&mut value);
+                    fields.insert(name, value);
+                }
             }
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }

@@ -1,4 +1,7 @@
 //! Giving up an attempt's place with as little of its work lost as can be.
+//!
+//! Preemption is a request: the worker is signalled and has a while to save a checkpoint. Its room
+//! is given out only after the report, so nothing is ever oversubscribed.
 
 use std::time::Duration;
 
@@ -16,12 +19,12 @@ pub(crate) struct Checkpoints {
     /// The step looked for one, so it can be expected to save one.
     pub(crate) kept: watch::Sender<bool>,
     /// It has saved one since it was given notice.
-    pub(crate) parting: CancellationToken,
+    pub(crate) saved_last: CancellationToken,
 }
 
 impl Checkpoints {
-    /// Returns when the attempt should be killed and handed back. After `last_call`, which comes towards the end of a
-    /// drain, a step that keeps no checkpoints may go on: it might yet finish.
+    /// Returns when the attempt should be killed and handed back. After `last_call`, which comes
+    /// towards the end of a drain, a step that keeps no checkpoints may go on: it might yet finish.
     pub(crate) async fn hand_back(
         &self,
         worker: u32,
@@ -47,6 +50,6 @@ impl Checkpoints {
 
     async fn take_last(&self, worker: u32) {
         processes::signal(worker, Signal::USR2);
-        self.parting.cancelled().await;
+        self.saved_last.cancelled().await;
     }
 }

@@ -1,4 +1,6 @@
 //! Bounds the local copies of an executor whose objects come through the server.
+//!
+//! They cannot lie in a `Cache`, whose copies may go at any time: some are the only ones so far.
 
 use std::{
     io,
@@ -9,21 +11,25 @@ use std::{
 use millrace_artifacts::Folder;
 use tokio_util::task::AbortOnDropHandle;
 
-/// Under the executor's own folder.
-pub(crate) const COPIES: &str = "copies";
+use crate::config::Config;
 
 const PERIOD: Duration = Duration::from_secs(600);
 
 /// A copy that is younger than this may be a running step's output that has yet to be pushed.
 const YOUNGEST_REMOVED: Duration = Duration::from_secs(6 * 3600);
 
-pub(crate) fn spawn(copies: PathBuf, kept_bytes: u64) -> AbortOnDropHandle<()> {
+pub(crate) fn copies(config: &Config) -> PathBuf {
+    config.work_dir.join("copies")
+}
+
+pub(crate) fn spawn(config: &Config) -> AbortOnDropHandle<()> {
+    let copies = copies(config);
+    let kept_bytes = config.storage.cache_bytes;
     AbortOnDropHandle::new(tokio::spawn(async move {
         loop {
             let copies = copies.clone();
-            if let Ok(Err(error)) =
-                tokio::task::spawn_blocking(move || sweep(&copies, kept_bytes)).await
-            {
+            let swept = tokio::task::spawn_blocking(move || sweep(&copies, kept_bytes)).await;
+            if let Ok(Err(error)) = swept {
                 tracing::warn!(%error, "could not trim the copies of artifacts");
             }
             tokio::time::sleep(PERIOD).await;
@@ -33,10 +39,8 @@ pub(crate) fn spawn(copies: PathBuf, kept_bytes: u64) -> AbortOnDropHandle<()> {
 
 /// Removes the least recently used beyond `kept_bytes`.
 fn sweep(copies: &Path, kept_bytes: u64) -> io::Result<()> {
-    let (folder, cutoff) = (
-        Folder::open(copies).map_err(io::Error::other)?,
-        SystemTime::now() - YOUNGEST_REMOVED,
-    );
+    let folder = Folder::open(copies).map_err(io::Error::other)?;
+    let cutoff = SystemTime::now() - YOUNGEST_REMOVED;
     let mut objects = folder.list()?;
     objects.sort_by_key(|object| std::cmp::Reverse(object.modified));
     let mut bytes = 0;

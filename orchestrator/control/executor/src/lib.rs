@@ -1,39 +1,50 @@
-//! Keeps a lease and runs attempts in worker processes. It has no access to the database.
+//! Keeps a lease and runs attempts in worker processes. Start at [`Executor::run`], then `session`
+//! for one lease and `attempt` for one attempt.
+//!
+//! An executor speaks only HTTP, and has no access to the database. It holds one lease, which ends
+//! only when a server revokes it, and then for good; until it is told so, it works on. Every sync
+//! lists all that it holds and is answered with the difference from what it should hold, so a lost
+//! request or reply costs only time.
 
 mod attempt;
+mod config;
 mod gpus;
 mod grants;
 mod handback;
 mod janitor;
 mod limits;
 mod log;
+mod outage;
 mod pool;
 mod process;
 mod session;
+mod shared;
 mod stacks;
 mod storage;
 mod trace;
 
 use std::{
-    net::IpAddr,
-    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use millrace_api::{ExecutorId, ExecutorSpec, Join, Lease, Resources};
+use millrace_api::{ExecutorId, Join, Lease};
 use millrace_artifacts::StoreAddress;
-use millrace_client::Client;
-use millrace_worker::{WorkerCommand, protocol::Site};
+use millrace_worker::protocol::Site;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+pub use crate::{
+    config::{Config, machine},
+    grants::Allowed,
+    storage::Storage,
+};
 use crate::{
     gpus::Gpus,
-    pool::Pool,
+    outage::Joining,
     session::{Ended, Session},
+    shared::Shared,
 };
-pub use crate::{grants::Allowed, storage::Storage};
 
 const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -42,29 +53,6 @@ const LEAST_SILENCE: Duration = Duration::from_secs(5);
 
 /// A dedicated executor that cannot join says so by exiting, since nobody reads its log.
 const DEDICATED_PATIENCE: Duration = Duration::from_secs(60);
-
-/// Between tries at a server that is away.
-const RETRY_DELAY: Duration = Duration::from_millis(250);
-
-pub struct Config {
-    pub id: ExecutorId,
-    pub client: Client,
-    pub spec: ExecutorSpec,
-    pub worker: WorkerCommand,
-    /// For a step that names no `cpu`.
-    pub threads: usize,
-    pub storage: Storage,
-    /// For scratch folders, and copies of objects.
-    pub work_dir: PathBuf,
-    /// The server's data root, if it is mounted here.
-    pub data_root: Option<PathBuf>,
-    pub allow_read: Allowed,
-    pub allow_http: Allowed,
-    /// How long running attempts get to finish once a drain begins.
-    pub drain_timeout: Duration,
-    /// Where other machines' ranks can reach this one's. By default, the address by which it reaches the server.
-    pub gang_address: Option<IpAddr>,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -88,67 +76,41 @@ pub struct Executor {
 impl Executor {
     /// Takes a lease, waiting for as long as the server is away.
     pub async fn join(mut config: Config) -> Result<Self, Error> {
-        let checkpoint_interval = match std::env::var("MILLRACE_CHECKPOINT_INTERVAL") {
-            Ok(text) => text
-                .parse::<jiff::SignedDuration>()
-                .ok()
-                .and_then(|interval| interval.try_into().ok())
-                .ok_or_else(|| {
-                    Error::Settings(format!(
-                        "MILLRACE_CHECKPOINT_INTERVAL is `{text}`, not a duration such as 30s"
-                    ))
-                })?,
-            Err(_) => DEFAULT_CHECKPOINT_INTERVAL,
-        };
+        let checkpoint_interval = checkpoint_interval()?;
         let visible = std::env::var("CUDA_VISIBLE_DEVICES").ok();
-        let gpus = Gpus::offered(&config.spec.capacity, visible.as_deref())
-            .map_err(Error::Settings)?
-            .map(Arc::new);
-        config.storage.reach(!config.spec.private).await?;
-        let lease = take_lease(&config, config.id).await?;
+        let gpus = Gpus::offered(&config.spec.capacity, visible.as_deref());
+        let gpus = gpus.map_err(Error::Settings)?.map(Arc::new);
+        let reached = config.storage.reach(!config.spec.private).await;
+        reached.map_err(Error::Settings)?;
         Ok(Self {
+            lease: take_lease(&config, config.id).await?,
             config: Arc::new(config),
-            lease,
             gpus,
             checkpoint_interval,
         })
     }
 
-    /// Works until `drain` is cancelled and its attempts have ended or been handed back. If its lease is revoked,
-    /// it kills its work and joins again as a new executor; but that is how a dedicated one learns that it is done.
+    /// Works until `drain` is cancelled and its attempts have ended or been handed back. If its
+    /// lease is revoked, it kills its work and joins again as a new executor; but that is how a
+    /// dedicated one learns that it is done.
     pub async fn run(mut self, drain: CancellationToken) -> Result<(), Error> {
-        let mut id = self.config.id;
+        let config = self.config.clone();
+        let mut id = config.id;
         loop {
             let site = self.site();
-            let _janitor = site.mirrored.then(|| {
-                janitor::spawn(
-                    self.config.work_dir.join(janitor::COPIES),
-                    self.config.storage.cache_bytes,
-                )
-            });
-            let (pool, term) = (
-                Pool::new(self.config.worker.clone()),
-                Duration::from_millis(self.lease.term_ms),
-            );
-            match Session::new(id, self.config.clone(), site, pool, self.gpus.clone(), term)
-                .run(&drain)
-                .await
-            {
+            let _janitor = site.mirrored.then(|| janitor::spawn(&config));
+            let shared = Shared::new(id, config.clone(), site, self.gpus.clone());
+            let term = Duration::from_millis(self.lease.term_ms);
+            match Session::new(shared).run(term, &drain).await {
                 Ended::Drained => return Ok(()),
-                Ended::Revoked | Ended::Refused(_) if self.config.spec.dedicated => return Ok(()),
+                Ended::Revoked | Ended::Refused(_) if config.spec.dedicated => return Ok(()),
                 Ended::Refused(error) => return Err(error.into()),
-                Ended::Revoked if self.config.spec.private => return Err(Error::Revoked),
-                Ended::Revoked => {
-                    tracing::warn!(
-                        "the lease was revoked, so its work has been killed; joining again"
-                    )
-                }
+                Ended::Revoked if config.spec.private => return Err(Error::Revoked),
+                Ended::Revoked => {}
             }
+            tracing::warn!("the lease was revoked, so its work has been killed; joining again");
             id = ExecutorId(Uuid::new_v4());
-            match drain
-                .run_until_cancelled(take_lease(&self.config, id))
-                .await
-            {
+            match drain.run_until_cancelled(take_lease(&config, id)).await {
                 Some(lease) => self.lease = lease?,
                 None => return Ok(()),
             }
@@ -161,17 +123,14 @@ impl Executor {
         if shared.is_none() {
             tracing::info!("the server's store is not here, so artifacts go through the server");
         }
+        let readable = config.allow_read.only();
         Site {
             server: config.client.endpoint().clone(),
             mirrored: shared.is_none(),
-            store: shared
-                .unwrap_or_else(|| StoreAddress::Folder(config.work_dir.join(janitor::COPIES))),
+            store: shared.unwrap_or_else(|| StoreAddress::Folder(janitor::copies(config))),
             s3: config.storage.s3.clone(),
             data_root: config.data_root.clone(),
-            readable: config
-                .allow_read
-                .only()
-                .map(|folders| folders.iter().map(PathBuf::from).collect()),
+            readable: readable.map(|folders| folders.iter().map(Into::into).collect()),
             checkpoint_interval: self.checkpoint_interval,
             gang_address: config.gang_address,
             silence: Duration::from_millis(self.lease.term_ms).max(LEAST_SILENCE),
@@ -179,61 +138,31 @@ impl Executor {
     }
 }
 
-/// A name for this process, and the machine's cores and memory.
-pub fn machine() -> (String, Resources) {
-    let name = format!(
-        "{}-{}",
-        rustix::system::uname().nodename().to_string_lossy(),
-        std::process::id()
-    );
-    let system = rustix::system::sysinfo();
-    let in_cgroup = [
-        "/sys/fs/cgroup/memory.max",
-        "/sys/fs/cgroup/memory/memory.limit_in_bytes",
-    ]
-    .iter()
-    .filter_map(|path| {
-        std::fs::read_to_string(path)
-            .ok()?
-            .trim()
-            .parse::<u64>()
-            .ok()
-    });
-    let memory = in_cgroup
-        .chain([system.totalram * u64::from(system.mem_unit)])
-        .min();
-    let cpu = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-    (
-        name,
-        Resources {
-            cpu: Some(cpu),
-            memory,
-            ..Resources::default()
-        },
-    )
+fn checkpoint_interval() -> Result<Duration, Error> {
+    let Ok(text) = std::env::var("MILLRACE_CHECKPOINT_INTERVAL") else {
+        return Ok(DEFAULT_CHECKPOINT_INTERVAL);
+    };
+    let interval = text.parse::<jiff::SignedDuration>();
+    interval.and_then(Duration::try_from).map_err(|_| {
+        Error::Settings(format!(
+            "MILLRACE_CHECKPOINT_INTERVAL is `{text}`, not a duration such as 30s"
+        ))
+    })
 }
 
 async fn take_lease(config: &Config, id: ExecutorId) -> Result<Lease, Error> {
-    let (join, mut last_said) = (
-        Join {
-            id,
-            spec: config.spec.clone(),
-        },
-        None::<Instant>,
-    );
+    let spec = config.spec.clone();
+    let join = Join { id, spec };
     let began = Instant::now();
+    let mut joining = Joining::default();
     loop {
         match config.client.join(&join).await {
             Err(error) if config.spec.dedicated && began.elapsed() > DEDICATED_PATIENCE => {
                 return Err(Error::Settings(format!("gave up joining: {error}")));
             }
-            // A local command's server is its own, so if that cannot answer, nothing else is going to.
+            // A local command's server is its own, so if that cannot answer, nothing else will.
             Err(error) if error.is_transient() && !config.spec.private => {
-                if last_said.is_none_or(|time| time.elapsed() > Duration::from_secs(30)) {
-                    tracing::warn!("waiting to join: {error}");
-                    last_said = Some(Instant::now());
-                }
-                tokio::time::sleep(RETRY_DELAY).await;
+                joining.pause(error).await
             }
             joined => return Ok(joined?),
         }

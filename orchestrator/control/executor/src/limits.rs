@@ -1,13 +1,14 @@
 //! Watching an attempt's time, progress and memory.
+//!
+//! Memory is sampled, so a limit can be overshot for one period. Progress is a block, a round or a
+//! plugin's own call. Log lines are not progress, except those of `exec` and plain WASI commands.
 
-use std::{
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use millrace_api::Assignment;
 use millrace_contract::{Failure, FailureKind, Progress};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::process::Tree;
@@ -15,7 +16,34 @@ use crate::process::Tree;
 const WATCH_PERIOD: Duration = Duration::from_millis(50);
 
 /// When the step last made progress, and what it said.
-pub(crate) type LastProgress = Mutex<(Instant, Option<Progress>)>;
+pub(crate) struct LastProgress(Mutex<(Instant, Option<Progress>)>);
+
+impl LastProgress {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::new((Instant::now(), None)))
+    }
+
+    pub(crate) fn set(&self, progress: Progress) {
+        *self.0.lock() = (Instant::now(), Some(progress));
+    }
+
+    pub(crate) fn touch(&self) {
+        self.0.lock().0 = Instant::now();
+    }
+
+    pub(crate) fn age(&self) -> Duration {
+        self.0.lock().0.elapsed()
+    }
+
+    fn describe(&self) -> String {
+        let (time, Some(Progress { phase, done, total })) = &*self.0.lock() else {
+            return "it never reported any progress".to_owned();
+        };
+        let total = total.map_or(String::new(), |total| format!(" of {total}"));
+        let ago = time.elapsed().as_secs_f64();
+        format!("its last progress was {phase} {done}{total}, {ago:.1}s before")
+    }
+}
 
 pub(crate) struct Limits {
     timeout: Option<Duration>,
@@ -32,11 +60,12 @@ impl Limits {
         }
     }
 
-    /// Returns when one is broken. Heartbeats play no part: they say only that this executor is alive.
+    /// Returns when one is broken. Heartbeats play no part: they say only that this executor is
+    /// alive.
     pub(crate) async fn watch(
         &self,
         tree: &Tree,
-        last_progress: &LastProgress,
+        progress: &LastProgress,
         peak_memory: &mut u64,
     ) -> Failure {
         let started = Instant::now();
@@ -49,46 +78,24 @@ impl Limits {
             let memory = tree.memory();
             *peak_memory = memory.max(*peak_memory);
             if let Some(limit) = self.memory.filter(|limit| memory > *limit) {
-                let message = format!(
-                    "ran out of memory: used {}, and its limit is {}",
-                    ByteSize(memory),
-                    ByteSize(limit)
-                );
+                let [used, limit] = [memory, limit].map(ByteSize);
+                let message = format!("ran out of memory: used {used}, and its limit is {limit}");
                 return Failure::new(FailureKind::OutOfMemory, message);
             }
 
-            // If this executor was itself paused, progress is waiting in the socket: let that be read first.
+            // If this executor was itself paused, progress is waiting in the socket: let that be
+            // read first.
             tokio::task::yield_now().await;
-            let (time, progress) = last_progress
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone();
-            let last = || describe(progress.as_ref(), time.elapsed());
             if let Some(limit) = self.timeout.filter(|limit| started.elapsed() > *limit) {
-                return Failure::new(
-                    FailureKind::Timeout,
-                    format!("timed out: did not finish within {limit:?}; {}", last()),
-                );
+                let last = progress.describe();
+                let message = format!("timed out: did not finish within {limit:?}; {last}");
+                return Failure::new(FailureKind::Timeout, message);
             }
-            if let Some(limit) = self.stall_timeout.filter(|limit| time.elapsed() > *limit) {
-                return Failure::new(
-                    FailureKind::Stall,
-                    format!("stalled: no progress for {limit:?}; {}", last()),
-                );
+            if let Some(limit) = self.stall_timeout.filter(|limit| progress.age() > *limit) {
+                let last = progress.describe();
+                let message = format!("stalled: no progress for {limit:?}; {last}");
+                return Failure::new(FailureKind::Stall, message);
             }
         }
     }
-}
-
-fn describe(progress: Option<&Progress>, ago: Duration) -> String {
-    let Some(Progress { phase, done, total }) = progress else {
-        return "it never reported any progress".to_owned();
-    };
-    let total = total
-        .map(|total| format!(" of {total}"))
-        .unwrap_or_default();
-    format!(
-        "its last progress was {phase} {done}{total}, {:.1}s before",
-        ago.as_secs_f64()
-    )
 }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, SystemTime},
 };
 
@@ -15,17 +14,20 @@ use millrace_api::{
 };
 use millrace_client::Client;
 use millrace_contract::{Level, Progress};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{RETRY_DELAY, grants::Mask};
+use crate::{grants::Mask, outage::RETRY_DELAY};
 
 /// Lines gather for this long before they are sent.
 const GATHER: Duration = Duration::from_millis(100);
-/// After a batch, progress alone waits this much longer, since each batch costs the server a commit.
+/// After a batch, progress alone waits this much longer, since each batch costs the server a
+/// commit.
 const PROGRESS_REST: Duration = Duration::from_millis(400);
 const BATCH_BYTES: usize = 128 << 10;
 
-/// Past this much unsent, the step is made to wait; or, if the server is away, lines are dropped so that it need not.
+/// Past this much unsent, the step is made to wait; or, if the server is away, lines are dropped so
+/// that it need not.
 const BUFFER_BYTES: usize = 4 << 20;
 
 /// The lines that a failure report shows, and that are kept even when others are dropped.
@@ -78,7 +80,7 @@ impl Log {
         for text in message.strip_suffix('\n').unwrap_or(&message).split('\n') {
             loop {
                 let sent = self.sent.notified();
-                if self.state().try_add(level, text) {
+                if self.state.lock().try_add(level, text) {
                     break;
                 }
                 sent.await;
@@ -90,38 +92,33 @@ impl Log {
     pub(crate) fn set_progress(&self, mut progress: Progress) {
         self.mask.text(&mut progress.phase);
         progress.phase = cut(&progress.phase, 200);
-        let mut state = self.state();
-        if state.phases.len() < MAX_PHASES
-            && state
-                .phases
-                .last()
-                .is_none_or(|(phase, _)| *phase != progress.phase)
-        {
-            state
-                .phases
-                .push((progress.phase.clone(), SystemTime::now()));
+        let mut state = self.state.lock();
+        let phases = &mut state.phases;
+        let is_new = phases.last().is_none_or(|(it, _)| *it != progress.phase);
+        if is_new && phases.len() < MAX_PHASES {
+            phases.push((progress.phase.clone(), SystemTime::now()));
         }
         state.progress = Some(progress);
         self.added.notify_one();
     }
 
     pub(crate) fn set_pace(&self, pace: Pace) {
-        self.state().pace = Some(pace);
+        self.state.lock().pace = Some(pace);
         self.added.notify_one();
     }
 
     /// The phases that progress has named, each with its start.
     pub(crate) fn take_phases(&self) -> Vec<(String, SystemTime)> {
-        std::mem::take(&mut self.state().phases)
+        std::mem::take(&mut self.state.lock().phases)
     }
 
     pub(crate) fn set_profile(&self, folded: String) {
-        self.state().profile = Some(folded).filter(|folded| folded.len() <= MAX_PROFILE_BYTES);
+        self.state.lock().profile = Some(folded).filter(|folded| folded.len() <= MAX_PROFILE_BYTES);
         self.added.notify_one();
     }
 
     pub(crate) fn set_stacks(&self, stacks: String) {
-        self.state().stacks = Some(self.fit_stacks(stacks));
+        self.state.lock().stacks = Some(self.fit_stacks(stacks));
         self.added.notify_one();
     }
 
@@ -131,31 +128,24 @@ impl Log {
         cut(stacks.trim_end(), MAX_STACKS_BYTES)
     }
 
-    /// Lets [`Log::ship`] end once all is sent, and returns the last lines. The last progress matters only to
-    /// someone looking into a failure.
+    /// Lets [`Log::ship`] end once all is sent, and returns the last lines. The last progress
+    /// matters only to someone looking into a failure.
     pub(crate) fn close(&self, failed: bool) -> Vec<String> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let rescued = state.dropped.min(state.tail.len());
         state.dropped -= rescued;
         state.note_dropped();
-        for line in state
-            .tail
-            .iter()
-            .skip(state.tail.len() - rescued)
-            .cloned()
-            .collect::<Vec<_>>()
-        {
-            state.enqueue(line);
+        let tail = state.tail.clone();
+        for line in tail.range(tail.len() - rescued..) {
+            state.enqueue(line.clone());
         }
-        state.progress.take_if(|_| !failed);
         state.closed = true;
         self.added.notify_one();
-        state
-            .tail
-            .iter()
-            .filter(|_| failed)
-            .map(|line| line.text.clone())
-            .collect()
+        if !failed {
+            state.progress = None;
+            return Vec::new();
+        }
+        tail.into_iter().map(|line| line.text).collect()
     }
 
     /// Sends what is written until the log is closed and empty, through any outage.
@@ -164,20 +154,18 @@ impl Log {
             if !self.gather().await {
                 return;
             }
-            let batch = self.state().take_batch(attempt, number);
-            while client
-                .ship_logs(executor, &batch, SEND_TIMEOUT)
-                .await
-                .is_err_and(|error| error.is_transient())
+            let batch = self.state.lock().take_batch(attempt, number);
+            while let Err(error) = client.ship_logs(executor, &batch, SEND_TIMEOUT).await
+                && error.is_transient()
             {
-                self.state().server_away = true;
+                self.state.lock().server_away = true;
                 self.sent.notify_waiters();
                 tokio::time::sleep(RETRY_DELAY).await;
             }
-            self.state().server_away = false;
+            self.state.lock().server_away = false;
             self.sent.notify_waiters();
             let more_than_progress = async {
-                while !self.state().has_text_or_ended() {
+                while !self.state.lock().has_text_or_ended() {
                     self.added.notified().await;
                 }
             };
@@ -187,23 +175,19 @@ impl Log {
 
     /// Waits until there is a batch worth sending. Returns false if there never will be.
     async fn gather(&self) -> bool {
-        while self.state().is_empty() {
-            if self.state().closed {
+        while self.state.lock().is_empty() {
+            if self.state.lock().closed {
                 return false;
             }
             self.added.notified().await;
         }
         let enough = async {
-            while !self.state().is_urgent() {
+            while !self.state.lock().is_urgent() {
                 self.added.notified().await;
             }
         };
         let _ = tokio::time::timeout(GATHER, enough).await;
-        !self.state().is_empty()
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        !self.state.lock().is_empty()
     }
 }
 
@@ -214,47 +198,33 @@ impl State {
         if is_full && !self.server_away {
             return false;
         }
-        let text = text
-            .strip_suffix('\r')
-            .unwrap_or(text)
-            .replace('\0', "\u{fffd}");
+        let text = text.strip_suffix('\r').unwrap_or(text);
+        let text = text.replace('\0', "\u{fffd}");
         if self.tail.len() == TAIL_LINES {
             self.tail.pop_front();
         }
-        self.tail.push_back(NewLogLine {
-            level,
-            text: cut(&text, TAIL_LINE_BYTES),
-        });
+        self.tail.push_back(line(level, &text, TAIL_LINE_BYTES));
         if is_full || self.accepted_bytes >= MAX_LOG_BYTES_PER_ATTEMPT {
             self.dropped += 1;
         } else {
             self.note_dropped();
-            self.enqueue(NewLogLine {
-                level,
-                text: cut(&text, MAX_LOG_LINE_BYTES),
-            });
+            self.enqueue(line(level, &text, MAX_LOG_LINE_BYTES));
         }
         true
     }
 
     fn note_dropped(&mut self) {
-        if self.dropped > 0 {
-            let why = match self.accepted_bytes >= MAX_LOG_BYTES_PER_ATTEMPT {
-                true => format!(
-                    "an attempt keeps {} MiB of log",
-                    MAX_LOG_BYTES_PER_ATTEMPT >> 20
-                ),
-                false => "the server was away".to_owned(),
-            };
-            let text = format!(
-                "[{} lines dropped: {why}]",
-                std::mem::take(&mut self.dropped)
-            );
-            self.enqueue(NewLogLine {
-                level: Level::Warn,
-                text,
-            });
+        let count = std::mem::take(&mut self.dropped);
+        if count == 0 {
+            return;
         }
+        let text = if self.accepted_bytes >= MAX_LOG_BYTES_PER_ATTEMPT {
+            let limit = MAX_LOG_BYTES_PER_ATTEMPT >> 20;
+            format!("[{count} lines dropped: an attempt keeps {limit} MiB of log]")
+        } else {
+            format!("[{count} lines dropped: the server was away]")
+        };
+        self.enqueue(line(Level::Warn, &text, MAX_LOG_LINE_BYTES));
     }
 
     fn enqueue(&mut self, line: NewLogLine) {
@@ -264,7 +234,8 @@ impl State {
     }
 
     fn take_batch(&mut self, attempt: AttemptId, number: u32) -> LogBatch {
-        let (mut lines, mut bytes) = (Vec::new(), 0);
+        let mut lines = Vec::new();
+        let mut bytes = 0;
         while bytes < BATCH_BYTES
             && let Some(line) = self.unsent.pop_front()
         {
@@ -272,19 +243,14 @@ impl State {
             lines.push(line);
         }
         self.unsent_bytes -= bytes;
-        let (progress, profile, stacks) = (
-            self.progress.take(),
-            self.profile.take(),
-            self.stacks.take(),
-        );
         LogBatch {
             attempt,
             number,
             lines,
-            progress,
+            progress: self.progress.take(),
             pace: self.pace.take(),
-            profile,
-            stacks,
+            profile: self.profile.take(),
+            stacks: self.stacks.take(),
         }
     }
 
@@ -302,6 +268,11 @@ impl State {
     }
 }
 
+fn line(level: Level, text: &str, limit: usize) -> NewLogLine {
+    let text = cut(text, limit);
+    NewLogLine { level, text }
+}
+
 fn size(line: &NewLogLine) -> usize {
     line.text.len() + LOG_LINE_OVERHEAD
 }
@@ -310,10 +281,8 @@ fn cut(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }
-    format!(
-        "{}{CUT_MARK}",
-        &text[..text.floor_char_boundary(limit - CUT_MARK.len())]
-    )
+    let end = text.floor_char_boundary(limit - CUT_MARK.len());
+    format!("{}{CUT_MARK}", &text[..end])
 }
 
 #[cfg(test)]
@@ -323,13 +292,13 @@ mod tests {
     #[tokio::test]
     async fn while_the_server_is_away_the_middle_is_dropped_and_the_end_kept() {
         let log = Log::default();
-        log.state().server_away = true;
+        log.state.lock().server_away = true;
         for number in 0..10_000 {
             log.write(Level::Info, format!("{number:<992}")).await;
         }
         assert_eq!(log.close(true).last().unwrap().trim(), "9999");
 
-        let state = log.state();
+        let state = log.state.lock();
         let texts: Vec<&str> = state.unsent.iter().map(|line| line.text.trim()).collect();
         assert_eq!(
             texts[4095..4098],

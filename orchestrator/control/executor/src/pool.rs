@@ -3,19 +3,20 @@
 use std::{
     io,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicUsize, Ordering},
     },
     time::{Duration, Instant},
 };
 
 use millrace_worker::WorkerCommand;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::process::Worker;
 
-/// With every core busy, an attempt waits this long for a worker to come free before another is started. Many
-/// short attempts then share a few workers, and long ones soon have one each.
+/// With every core busy, an attempt waits this long for a worker to come free before another is
+/// started. Many short attempts then share a few workers, and long ones soon have one each.
 const PATIENCE: Duration = Duration::from_millis(10);
 const IDLE_LIFE: Duration = Duration::from_secs(120);
 
@@ -34,20 +35,18 @@ pub(crate) struct Slot(Arc<Pool>);
 
 impl Pool {
     pub(crate) fn new(command: WorkerCommand) -> Arc<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let (queue, idle, busy, freed) = Default::default();
         Arc::new(Self {
             command,
-            cores,
-            queue,
-            idle,
-            busy,
-            freed,
+            cores: millrace_worker::cores(),
+            queue: tokio::sync::Mutex::default(),
+            idle: Mutex::default(),
+            busy: AtomicUsize::new(0),
+            freed: Notify::new(),
         })
     }
 
     pub(crate) async fn take(self: &Arc<Self>, threads: usize) -> io::Result<(Worker, Slot)> {
-        let _turn = self.queue.lock().await;
+        let _first_in_line = self.queue.lock().await;
         let worker = loop {
             let freed = self.freed.notified();
             if let Some(worker) = self.take_idle(threads) {
@@ -65,12 +64,14 @@ impl Pool {
 
     /// Ends the workers that have been idle for long.
     pub(crate) fn trim(&self) {
-        self.idle().retain(|(_, since)| since.elapsed() < IDLE_LIFE);
+        self.idle
+            .lock()
+            .retain(|(_, since)| since.elapsed() < IDLE_LIFE);
     }
 
     /// Ends the idle workers, and returns when they are gone.
     pub(crate) async fn clear(&self) {
-        let idle = std::mem::take(&mut *self.idle());
+        let idle = std::mem::take(&mut *self.idle.lock());
         for (mut worker, _) in idle {
             worker.tree.kill().await;
         }
@@ -78,26 +79,20 @@ impl Pool {
 
     /// The most recently used, so that the others can time out.
     fn take_idle(&self, threads: usize) -> Option<Worker> {
-        let mut idle = self.idle();
+        let mut idle = self.idle.lock();
         loop {
-            let position = idle
-                .iter()
-                .rposition(|(worker, _)| worker.threads == threads)?;
+            let position = idle.iter().rposition(|(it, _)| it.threads == threads)?;
             let (mut worker, _) = idle.remove(position);
             if worker.tree.is_alive() {
                 return Some(worker);
             }
         }
     }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<(Worker, Instant)>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Slot {
     pub(crate) fn keep_warm(self, worker: Worker) {
-        self.0.idle().push((worker, Instant::now()));
+        self.0.idle.lock().push((worker, Instant::now()));
     }
 }
 

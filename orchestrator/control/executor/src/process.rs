@@ -76,13 +76,12 @@ pub(crate) async fn read_reply(socket: &mut BufReader<UnixStream>) -> io::Result
 
 impl Tree {
     pub(crate) fn is_alive(&mut self) -> bool {
-        self.child
-            .as_mut()
-            .is_some_and(|(child, _)| matches!(child.try_wait(), Ok(None)))
+        let child = self.child.as_mut();
+        child.is_some_and(|(child, _)| matches!(child.try_wait(), Ok(None)))
     }
 
     pub(crate) fn memory(&self) -> u64 {
-        self.pids().map(processes::memory).sum()
+        self.pids().into_iter().map(processes::memory).sum()
     }
 
     /// What it has used since the last call.
@@ -96,9 +95,9 @@ impl Tree {
             total.bytes_written += written;
         }
         let before = std::mem::replace(&mut self.used, total);
+        let cpu_seconds = (total.cpu_seconds - before.cpu_seconds).max(0.0);
         Usage {
-            cpu_seconds: ((total.cpu_seconds - before.cpu_seconds).max(0.0) * 1000.0).round()
-                / 1000.0,
+            cpu_seconds: (cpu_seconds * 1000.0).round() / 1000.0,
             peak_memory,
             bytes_read: total.bytes_read.saturating_sub(before.bytes_read),
             bytes_written: total.bytes_written.saturating_sub(before.bytes_written),
@@ -107,21 +106,18 @@ impl Tree {
 
     /// Returns when all of it is dead, with how the worker itself ended.
     pub(crate) async fn kill(&mut self) -> Option<ExitStatus> {
-        let ((child, marker), has_forked) = (self.child.take()?, self.has_forked);
-        tokio::task::spawn_blocking(move || kill(child, &marker, has_forked))
-            .await
-            .ok()?
+        let (child, marker) = self.child.take()?;
+        let has_forked = self.has_forked;
+        let killing = tokio::task::spawn_blocking(move || kill(child, &marker, has_forked));
+        killing.await.ok()?
     }
 
-    fn pids(&self) -> impl Iterator<Item = u32> {
-        let descendants = if self.has_forked {
-            processes::descendants(self.pid)
-        } else {
-            Vec::new()
-        };
-        [self.pid]
-            .into_iter()
-            .chain(descendants.into_iter().map(|process| process.pid))
+    fn pids(&self) -> Vec<u32> {
+        let mut pids = vec![self.pid];
+        if self.has_forked {
+            pids.extend(processes::descendants(self.pid).iter().map(|it| it.pid));
+        }
+        pids
     }
 }
 
@@ -135,8 +131,9 @@ impl Drop for Tree {
 }
 
 fn kill(mut child: Child, marker: &str, has_forked: bool) -> Option<ExitStatus> {
-    // The worker goes last: while it lives, orphans stay in its tree. Until it is waited for, its id is not reused.
-    // It is not frozen meanwhile, since it would stay so for ever if this executor died before the kill.
+    // The worker goes last: while it lives, orphans stay in its tree. Until it is waited for, its
+    // id is not reused. It is not frozen meanwhile, since it would stay so for ever if this
+    // executor died before the kill.
     if has_forked {
         processes::kill_descendants(child.id());
         processes::kill_strays(child.id(), marker);
@@ -147,10 +144,7 @@ fn kill(mut child: Child, marker: &str, has_forked: bool) -> Option<ExitStatus> 
 
 /// Why a worker that was not asked to stop is gone.
 pub(crate) fn death(status: Option<ExitStatus>) -> Failure {
-    let (exit_status, signal) = (
-        status.and_then(|status| status.code()),
-        status.and_then(|status| status.signal()),
-    );
+    let signal = status.and_then(|status| status.signal());
     let message = match status {
         Some(status) if signal == Some(Signal::KILL.as_raw()) => {
             format!("the worker was killed ({status}), perhaps by the kernel for want of memory")
@@ -159,7 +153,7 @@ pub(crate) fn death(status: Option<ExitStatus>) -> Failure {
         None => "the worker died".to_owned(),
     };
     Failure {
-        exit_status,
+        exit_status: status.and_then(|status| status.code()),
         signal,
         ..Failure::new(FailureKind::Crash, message)
     }

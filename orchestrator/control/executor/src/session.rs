@@ -2,19 +2,18 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use millrace_api::{AttemptId, ExecutorId, Orders, Outcome, Report, Sync};
+use millrace_api::{Assignment, AttemptId, Orders, Outcome, Sync};
 use millrace_client::Error;
 use millrace_contract::{Failure, FailureKind};
-use millrace_worker::protocol::Site;
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, time::sleep};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Config, RETRY_DELAY,
-    attempt::{self, Calls, Finished, Shared},
-    gpus::Gpus,
+    attempt::{Finished, Signals, supervise},
     handback::CHECKPOINT_GRACE,
-    pool::Pool,
+    outage::RETRY_DELAY,
+    shared::Shared,
+    stacks,
 };
 
 /// Longer than the server keeps a sync waiting.
@@ -38,78 +37,46 @@ pub(crate) enum Ended {
 
 pub(crate) struct Session {
     shared: Arc<Shared>,
-    term: Duration,
-    running: HashMap<AttemptId, Calls>,
+    running: HashMap<AttemptId, Signals>,
     /// Kept until the server has answered a sync that carried them.
     finished: Vec<Finished>,
-    endings: (
-        mpsc::UnboundedSender<Finished>,
-        mpsc::UnboundedReceiver<Finished>,
-    ),
+    sender: mpsc::UnboundedSender<Finished>,
+    receiver: mpsc::UnboundedReceiver<Finished>,
     attempts: TaskTracker,
     version: u64,
 }
 
 impl Session {
-    pub(crate) fn new(
-        executor: ExecutorId,
-        config: Arc<Config>,
-        site: Site,
-        pool: Arc<Pool>,
-        gpus: Option<Arc<Gpus>>,
-        term: Duration,
-    ) -> Self {
-        let (draining, last_call, evicting, stacks_wanted, running, finished, attempts) =
-            Default::default();
-        let shared = Arc::new(Shared {
-            executor,
-            config,
-            site,
-            pool,
-            gpus,
-            draining,
-            last_call,
-            evicting,
-            stacks_wanted,
-        });
+    pub(crate) fn new(shared: Shared) -> Self {
+        let (sender, receiver) = mpsc::unbounded_channel();
         Self {
-            shared,
-            term,
-            running,
-            finished,
-            endings: mpsc::unbounded_channel(),
-            attempts,
+            shared: Arc::new(shared),
+            running: HashMap::new(),
+            finished: Vec::new(),
+            sender,
+            receiver,
+            attempts: TaskTracker::new(),
             version: 0,
         }
     }
 
     /// When this returns, none of the lease's processes is left.
-    pub(crate) async fn run(mut self, drain: &CancellationToken) -> Ended {
-        let (shared, term) = (self.shared.clone(), self.term);
-        let draining = async {
-            drain.cancelled().await;
-            shared.draining.cancel();
-            let for_checkpoints = CHECKPOINT_GRACE.min(shared.config.drain_timeout / 2);
-            tokio::time::sleep(shared.config.drain_timeout - for_checkpoints).await;
-            shared.last_call.cancel();
-            tokio::time::sleep(for_checkpoints).await;
-            shared.evicting.cancel();
-            tokio::time::sleep(FAREWELL).await;
-        };
+    pub(crate) async fn run(mut self, term: Duration, drain: &CancellationToken) -> Ended {
+        let shared = self.shared.clone();
         let ended = tokio::select! {
             ended = self.keep_in_sync() => ended,
             ended = keep_lease(&shared, term) => ended,
-            never = crate::stacks::poll_requests(&shared) => match never {},
-            () = draining => Ended::Drained,
+            never = stacks::poll_requests(&shared) => match never {},
+            () = time_drain(&shared, drain) => Ended::Drained,
         };
-        shared.draining.cancel();
-        shared.evicting.cancel();
+        shared.drain.begun.cancel();
+        shared.drain.evicting.cancel();
         self.attempts.close();
         self.attempts.wait().await;
         let leaving = async {
             if matches!(ended, Ended::Drained) {
-                let _ = tokio::time::timeout(FAREWELL, shared.config.client.leave(shared.executor))
-                    .await;
+                let request = shared.config.client.leave(shared.executor);
+                let _ = tokio::time::timeout(FAREWELL, request).await;
             }
         };
         tokio::join!(shared.pool.clear(), leaving);
@@ -119,13 +86,11 @@ impl Session {
     async fn keep_in_sync(&mut self) -> Ended {
         let mut was_away = false;
         loop {
-            while let Ok(finished) = self.endings.1.try_recv() {
+            while let Ok(finished) = self.receiver.try_recv() {
                 self.note_finished(finished);
             }
-            if self.shared.draining.is_cancelled()
-                && self.running.is_empty()
-                && self.finished.is_empty()
-            {
+            let is_idle = self.running.is_empty() && self.finished.is_empty();
+            if is_idle && self.shared.drain.begun.is_cancelled() {
                 return Ended::Drained;
             }
             let answer = if self.finished.is_empty() {
@@ -140,15 +105,13 @@ impl Session {
                     }
                     self.obey(orders);
                 }
-                Some(Err(error)) => match fatal(error) {
-                    Ok(ended) => return ended,
-                    Err(error) => {
-                        if !std::mem::replace(&mut was_away, true) {
-                            tracing::warn!("work goes on, but {error}");
-                        }
-                        tokio::time::sleep(RETRY_DELAY).await;
+                Some(Err(error)) if is_fatal(&error) => return ending(error),
+                Some(Err(error)) => {
+                    if !std::mem::replace(&mut was_away, true) {
+                        tracing::warn!("work goes on, but {error}");
                     }
-                },
+                    sleep(RETRY_DELAY).await;
+                }
                 None => {}
             }
         }
@@ -156,48 +119,40 @@ impl Session {
 
     async fn report(&mut self) -> Result<Orders, Error> {
         let mut bytes = 0;
-        let fits = |(_, size): &&Finished| {
-            let has_room = bytes < REPORT_BYTES;
-            bytes += size + 512;
-            has_room
-        };
-        let count = self.finished.iter().take_while(fits).count();
+        let mut count = 0;
+        while count < self.finished.len() && bytes < REPORT_BYTES {
+            bytes += self.finished[count].bytes + 512;
+            count += 1;
+        }
         let timeout = REPORT_TIMEOUT + Duration::from_millis(bytes as u64 / 100);
-        let orders = self
-            .shared
-            .config
-            .client
-            .sync(self.shared.executor, &self.request(count), timeout)
-            .await?;
+        let request = self.request(count);
+        let client = &self.shared.config.client;
+        let orders = client.sync(self.shared.executor, &request, timeout).await?;
         self.finished.drain(..count);
         Ok(orders)
     }
 
-    /// Waits for orders. Gives up, with `None`, as soon as there is something to tell. Every sync is answered in
-    /// full, so the reply that is then ignored loses nothing.
+    /// Waits for orders. Gives up, with `None`, as soon as there is something to tell. Every sync
+    /// is answered in full, so the reply that is then ignored loses nothing.
     async fn poll(&mut self) -> Option<Result<Orders, Error>> {
-        let (shared, request) = (self.shared.clone(), self.request(0));
-        let (is_busy, was_draining) = (!self.running.is_empty(), request.draining);
+        let shared = self.shared.clone();
+        let request = self.request(0);
+        let is_busy = !self.running.is_empty();
+        let was_draining = request.draining;
         let waiting = async {
             if is_busy {
-                tokio::time::sleep(LINGER).await;
+                sleep(LINGER).await;
             }
-            let shared = shared.clone();
+            let client = shared.config.client.clone();
+            let id = shared.executor;
             // In a task of its own: dropping a request midway would close its connection.
-            tokio::spawn(async move {
-                shared
-                    .config
-                    .client
-                    .sync(shared.executor, &request, POLL_TIMEOUT)
-                    .await
-            })
-            .await
-            .ok()
+            let sync = async move { client.sync(id, &request, POLL_TIMEOUT).await };
+            tokio::spawn(sync).await.ok()
         };
         tokio::select! {
             biased;
-            Some(finished) = self.endings.1.recv() => self.note_finished(finished),
-            () = shared.draining.cancelled(), if !was_draining => {}
+            Some(finished) = self.receiver.recv() => self.note_finished(finished),
+            () = shared.drain.begun.cancelled(), if !was_draining => {}
             answer = waiting => return answer,
         }
         None
@@ -206,119 +161,110 @@ impl Session {
     /// With the first `reports` of those that are waiting.
     fn request(&self, reports: usize) -> Sync {
         let (now, later) = self.finished.split_at(reports);
-        let later = later.iter().map(|(report, _)| report.attempt);
-        let called = |call: fn(&Calls) -> &CancellationToken| {
-            let running = self
-                .running
-                .iter()
-                .filter(move |(_, calls)| call(calls).is_cancelled());
-            running
-                .map(|(attempt, _)| *attempt)
-                .chain(later.clone())
-                .collect()
-        };
-        Sync {
+        let mut sync = Sync {
             version: self.version,
-            holding: self.running.keys().copied().chain(later.clone()).collect(),
-            stopping: called(|calls| &calls.stop),
-            yielding: called(|calls| &calls.preempt),
-            reports: now.iter().map(|(report, _)| report.clone()).collect(),
-            draining: self.shared.draining.is_cancelled(),
+            reports: now.iter().map(|it| it.report.clone()).collect(),
+            draining: self.shared.drain.begun.is_cancelled(),
+            ..Sync::default()
+        };
+        for (&attempt, signals) in &self.running {
+            sync.holding.push(attempt);
+            if signals.stop.is_cancelled() {
+                sync.stopping.push(attempt);
+            }
+            if signals.preempt.is_cancelled() {
+                sync.yielding.push(attempt);
+            }
+        }
+        // These have ended, so the server need order nothing about them.
+        for list in [&mut sync.holding, &mut sync.stopping, &mut sync.yielding] {
+            list.extend(later.iter().map(|it| it.report.attempt));
+        }
+        sync
+    }
+
+    fn obey(&mut self, orders: Orders) {
+        self.version = orders.version;
+        for assignment in orders.start {
+            self.start(assignment);
+        }
+        for id in orders.stop {
+            if let Some(signals) = self.running.get(&id) {
+                signals.stop.cancel();
+            } else {
+                let failure = Failure::new(FailureKind::Cancelled, "cancelled before it started");
+                let outcome = Outcome::Failed(failure);
+                self.finished.push(Finished::bare(id, outcome));
+            }
+        }
+        for id in orders.preempt {
+            match self.running.get(&id) {
+                Some(signals) => signals.preempt.cancel(),
+                None => self.finished.push(Finished::bare(id, Outcome::Returned)),
+            }
         }
     }
 
-    fn obey(
-        &mut self,
-        Orders {
-            version,
-            start,
-            stop,
-            preempt,
-        }: Orders,
-    ) {
-        self.version = version;
-        for assignment in start {
-            let (shared, endings, calls) = (
-                self.shared.clone(),
-                self.endings.0.clone(),
-                Calls::default(),
-            );
-            self.running.insert(assignment.attempt, calls.clone());
-            self.attempts.spawn(async move {
-                let attempt = assignment.attempt;
-                // A bug in supervising must fail the attempt, not leave it running for ever behind good heartbeats.
-                let supervised =
-                    tokio::spawn(
-                        async move { attempt::supervise(&shared, assignment, &calls).await },
-                    )
-                    .await;
-                let crashed = |error| {
-                    (
-                        Report::new(
-                            attempt,
-                            Outcome::Failed(Failure::crash(format!(
-                                "the executor failed: {error}"
-                            ))),
-                        ),
-                        0,
-                    )
-                };
-                let _ = endings.send(supervised.unwrap_or_else(crashed));
+    fn start(&mut self, assignment: Assignment) {
+        let attempt = assignment.attempt;
+        let shared = self.shared.clone();
+        let sender = self.sender.clone();
+        let signals = Signals::default();
+        self.running.insert(attempt, signals.clone());
+        let supervising = async move { supervise(&shared, assignment, &signals).await };
+        self.attempts.spawn(async move {
+            // A panic must fail the attempt, not leave it running for ever behind good heartbeats.
+            let finished = tokio::spawn(supervising).await.unwrap_or_else(|error| {
+                let failure = Failure::crash(format!("the executor failed: {error}"));
+                Finished::bare(attempt, Outcome::Failed(failure))
             });
-        }
-        for attempt in stop {
-            match self.running.get(&attempt) {
-                Some(calls) => calls.stop.cancel(),
-                None => {
-                    let failure =
-                        Failure::new(FailureKind::Cancelled, "cancelled before it started");
-                    self.finished
-                        .push((Report::new(attempt, Outcome::Failed(failure)), 0));
-                }
-            }
-        }
-        for attempt in preempt {
-            match self.running.get(&attempt) {
-                Some(calls) => calls.preempt.cancel(),
-                None => self
-                    .finished
-                    .push((Report::new(attempt, Outcome::Returned), 0)),
-            }
-        }
+            let _ = sender.send(finished);
+        });
     }
 
     fn note_finished(&mut self, finished: Finished) {
-        self.running.remove(&finished.0.attempt);
+        self.running.remove(&finished.report.attempt);
         self.finished.push(finished);
     }
 }
 
-/// Sends heartbeats until told that the lease is over. Silence is not that: work goes on through an outage.
+/// Goes through the stages of a drain once one is asked for, and returns when its time is up.
+async fn time_drain(shared: &Shared, asked: &CancellationToken) {
+    let timeout = shared.config.drain_timeout;
+    let for_checkpoints = CHECKPOINT_GRACE.min(timeout / 2);
+    asked.cancelled().await;
+    shared.drain.begun.cancel();
+    sleep(timeout - for_checkpoints).await;
+    shared.drain.last_call.cancel();
+    sleep(for_checkpoints).await;
+    shared.drain.evicting.cancel();
+    sleep(FAREWELL).await;
+}
+
+/// Sends heartbeats until told that the lease is over. Silence is not that: work goes on through an
+/// outage. They are requests of their own, so that a slow sync cannot cost the lease.
 async fn keep_lease(shared: &Shared, term: Duration) -> Ended {
+    let client = &shared.config.client;
     let period = term / 4;
     let mut pause = period;
     loop {
-        tokio::time::sleep(pause).await;
+        sleep(pause).await;
         shared.pool.trim();
-        pause = match shared
-            .config
-            .client
-            .heartbeat(shared.executor, term / 3)
-            .await
-            .map_err(fatal)
-        {
+        pause = match client.heartbeat(shared.executor, term / 3).await {
             Ok(()) => period,
-            Err(Ok(ended)) => return ended,
-            Err(Err(_)) => RETRY_DELAY.min(period / 2),
+            Err(error) if is_fatal(&error) => return ending(error),
+            Err(_) => RETRY_DELAY.min(period / 2),
         };
     }
 }
 
-/// How an error ends the session, or the error back if it does not.
-fn fatal(error: Error) -> Result<Ended, Error> {
-    match error.status() {
-        Some(410) => Ok(Ended::Revoked),
-        Some(401 | 403) => Ok(Ended::Refused(error)),
-        _ => Err(error),
+fn is_fatal(error: &Error) -> bool {
+    matches!(error.status(), Some(401 | 403 | 410))
+}
+
+fn ending(fatal: Error) -> Ended {
+    match fatal.status() {
+        Some(410) => Ended::Revoked,
+        _ => Ended::Refused(fatal),
     }
 }

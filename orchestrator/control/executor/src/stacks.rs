@@ -1,13 +1,14 @@
-//! Finding out where a running attempt is: for someone who asks, and before it is killed for taking too long.
+//! Finding out where a running attempt is: for someone who asks, and before it is killed for taking
+//! too long.
 
-use std::{convert::Infallible, fmt::Write, fs, time::Duration};
+use std::{convert::Infallible, fs, time::Duration};
 
 use millrace_api::AttemptId;
 use millrace_worker::processes::{self, Process};
 use rustix::process::Signal;
 use tokio::sync::watch;
 
-use crate::{attempt::Shared, log::Log, process::Tree};
+use crate::{log::Log, process::Tree, shared::Shared};
 
 const POLL_PERIOD: Duration = Duration::from_secs(1);
 /// Nobody asks about a younger attempt, and most are over by then.
@@ -18,7 +19,8 @@ const MAX_PROCESSES: usize = 200;
 /// Where the worker's answers arrive.
 pub(crate) type Answers = watch::Sender<String>;
 
-/// Asks the server which attempts' stacks are wanted, but only while some attempt has run for a while.
+/// Asks the server which attempts' stacks are wanted, but only while some attempt has run for a
+/// while.
 pub(crate) async fn poll_requests(shared: &Shared) -> Infallible {
     loop {
         tokio::time::sleep(POLL_PERIOD).await;
@@ -53,57 +55,48 @@ pub(crate) async fn serve(
 pub(crate) async fn take(tree: &Tree, answers: &Answers) -> String {
     let worker = tree.pid;
     if tree.has_forked {
-        return tokio::task::spawn_blocking(move || process_tree(worker))
-            .await
-            .unwrap_or_default();
+        let listing = tokio::task::spawn_blocking(move || process_tree(worker));
+        return listing.await.unwrap_or_default();
     }
     if Process::read(worker).is_some_and(|process| process.state != 'T') {
         let mut answer = answers.subscribe();
         processes::signal(worker, Signal::USR1);
-        if tokio::time::timeout(ANSWER_TIMEOUT, answer.changed())
-            .await
-            .is_ok()
-        {
+        let answered = tokio::time::timeout(ANSWER_TIMEOUT, answer.changed()).await;
+        if answered.is_ok() {
             return answer.borrow().clone();
         }
     }
-    let state = Process::read(worker).map_or_else(|| "gone".to_owned(), |process| state(&process));
+    let state = Process::read(worker).as_ref().map(state);
+    let state = state.as_deref().unwrap_or("gone");
     format!("the worker did not give its stacks; it is {state}")
 }
 
 fn process_tree(worker: u32) -> String {
     let all = processes::descendants(worker);
-    let children = |parent: u32| {
-        all.iter()
-            .rev()
-            .filter(move |process| process.parent == parent)
-    };
-    let mut pending: Vec<(usize, &Process)> =
-        children(worker).map(|process| (1, process)).collect();
-    let mut text = if all.is_empty() {
-        "the command has no process"
-    } else {
-        "processes:\n"
+    if all.is_empty() {
+        return "the command has no process".to_owned();
     }
-    .to_owned();
+    let children = |parent: u32| all.iter().rev().filter(move |it| it.parent == parent);
+    let mut pending = Vec::from_iter(children(worker).map(|process| (1, process)));
+    let mut text = "processes:\n".to_owned();
     for _ in 0..MAX_PROCESSES {
         let Some((depth, process)) = pending.pop() else {
             return text;
         };
-        let command = fs::read(format!("/proc/{}/cmdline", process.pid)).unwrap_or_default();
-        let command = String::from_utf8_lossy(&command).replace(char::is_control, " ");
-        // In full, since a secret that was cut short would not be masked.
-        let (indent, cpu) = ("  ".repeat(depth), process.cpu.as_secs_f64());
-        let _ = writeln!(
-            text,
-            "{indent}{} ({}, {cpu:.1}s of CPU): {}",
-            process.pid,
-            state(process),
-            command.trim()
-        );
+        text += &format!("{}{}\n", "  ".repeat(depth), describe(process));
         pending.extend(children(process.pid).map(|child| (depth + 1, child)));
     }
     text + &format!("and {} more", all.len() - MAX_PROCESSES)
+}
+
+/// With its command in full, since a secret that was cut short would not be masked.
+fn describe(process: &Process) -> String {
+    let pid = process.pid;
+    let command = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let command = String::from_utf8_lossy(&command).replace(char::is_control, " ");
+    let cpu = process.cpu.as_secs_f64();
+    let state = state(process);
+    format!("{pid} ({state}, {cpu:.1}s of CPU): {}", command.trim())
 }
 
 fn state(process: &Process) -> String {

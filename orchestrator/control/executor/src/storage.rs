@@ -1,13 +1,9 @@
 //! Whether an executor reaches the server's store by itself.
 
-use std::time::{Duration, Instant};
-
 use millrace_api::StoreId;
 use millrace_artifacts::{S3Access, StoreAddress};
 
-use crate::{Error, RETRY_DELAY};
-
-const WARNING_GAP: Duration = Duration::from_secs(30);
+use crate::outage::Joining;
 
 pub struct Storage {
     /// Used if it is the server's own store. Otherwise objects go through the server.
@@ -19,24 +15,18 @@ pub struct Storage {
 }
 
 impl Storage {
-    /// Learns a bucket's id before there is a lease to keep, and so finds settings that cannot work.
-    pub(crate) async fn reach(&mut self, waits: bool) -> Result<(), Error> {
-        let mut last_said = None::<Instant>;
+    /// Learns a bucket's id before there is a lease to keep, and so finds settings that cannot
+    /// work.
+    pub(crate) async fn reach(&mut self, waits: bool) -> Result<(), String> {
+        let mut joining = Joining::default();
         let found = loop {
             let store = self.store.clone();
             let read = tokio::task::spawn_blocking(move || store.read_id()).await;
-            match read.map_err(|error| Error::Settings(error.to_string()))? {
+            match read.map_err(|error| error.to_string())? {
                 Ok(id) => break id,
-                Err(error) if !(error.transient && waits) => {
-                    return Err(Error::Settings(error.failure.message));
-                }
-                Err(error) if last_said.is_none_or(|time| time.elapsed() > WARNING_GAP) => {
-                    tracing::warn!("waiting to join: {}", error.failure);
-                    last_said = Some(Instant::now());
-                }
-                Err(_) => {}
+                Err(error) if error.transient && waits => joining.pause(error.failure).await,
+                Err(error) => return Err(error.failure.message),
             }
-            tokio::time::sleep(RETRY_DELAY).await;
         };
         if let StoreAddress::Bucket { id, .. } = &mut self.store {
             *id = found;
@@ -51,9 +41,9 @@ impl Storage {
             StoreAddress::Folder(_) => self.store.read_id().ok()?,
             StoreAddress::Bucket { id, url, .. } => {
                 // The server may have made the store since this executor first looked.
-                *id = id
-                    .filter(|id| *id == wanted)
-                    .or_else(|| self.store.read_id().ok()?);
+                if *id != Some(wanted) {
+                    *id = self.store.read_id().ok().flatten();
+                }
                 if *id != Some(wanted) {
                     tracing::warn!(
                         "MILLRACE_STORE is {url}, but the server's store was not found there"

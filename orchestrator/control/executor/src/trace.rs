@@ -9,11 +9,13 @@ use millrace_telemetry::{KeyValue, Span};
 pub(crate) struct AttemptSpan(Span);
 
 impl AttemptSpan {
-    /// `None` unless the run is sampled and this process exports spans. The worker is then told this span.
+    /// `None` unless the run is sampled and this process exports spans. The worker is then told
+    /// this span.
     pub(crate) fn begin(assignment: &mut Assignment, executor: &str) -> Option<Self> {
-        let parent = assignment
-            .traceparent
-            .filter(|parent| parent.sampled && millrace_telemetry::is_tracing())?;
+        let parent = assignment.traceparent?;
+        if !parent.sampled || !millrace_telemetry::is_tracing() {
+            return None;
+        }
         // A hash of the attempt's id, which is a credential.
         let id: TraceParent = parent.child(assignment.attempt);
         assignment.traceparent = Some(id);
@@ -27,17 +29,14 @@ impl AttemptSpan {
                 }
             },
         ];
-        attributes.extend(
-            assignment
-                .gang
-                .as_ref()
-                .map(|it| KeyValue::new("millrace.rank", i64::from(it.rank))),
-        );
-        let (name, now) = (format!("{} attempt", assignment.step), SystemTime::now());
+        if let Some(member) = &assignment.gang {
+            attributes.push(KeyValue::new("millrace.rank", i64::from(member.rank)));
+        }
+        let now = SystemTime::now();
         Some(Self(Span {
             id,
             parent: Some(parent),
-            name,
+            name: format!("{} attempt", assignment.step),
             start: now,
             end: now,
             attributes,
@@ -71,20 +70,16 @@ impl AttemptSpan {
         if let Outcome::Failed(failure) = outcome
             && failure.kind != FailureKind::Cancelled
         {
-            let kind = serde_json::json!(failure.kind)
-                .as_str()
-                .unwrap_or_default()
-                .to_owned();
+            let kind = serde_json::json!(failure.kind);
+            let kind = kind.as_str().unwrap_or_default().to_owned();
             span.attributes.push(KeyValue::new("error.type", kind));
             span.error = Some(failure.message.clone());
         }
         if let Some(usage) = usage {
-            span.attributes
-                .push(KeyValue::new("millrace.cpu_seconds", usage.cpu_seconds));
-            span.attributes.push(KeyValue::new(
-                "millrace.peak_memory",
-                usage.peak_memory as i64,
-            ));
+            span.attributes.extend([
+                KeyValue::new("millrace.cpu_seconds", usage.cpu_seconds),
+                KeyValue::new("millrace.peak_memory", usage.peak_memory as i64),
+            ]);
         }
         span.send();
     }

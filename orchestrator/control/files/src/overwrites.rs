@@ -1,47 +1,47 @@
-//! Finds, before a run, the steps that would replace a file which it reads or which another task writes.
+//! Finds, before a run, the steps that would replace a file which it reads or which another task
+//! writes.
 //!
 //! Paths that only the run will know are left to the engine and the worker.
 
 use std::collections::HashMap;
 
 use millrace_artifacts::{DataRoot, Footprints, Purpose, is_s3, location};
+use millrace_contract::Failure;
 use millrace_pipeline::{
     file::StepProblem,
     plan::{AxisValues, EdgeKind, Files, Plan, Step, StepIndex},
 };
 
-use millrace_contract::Failure;
-
 use crate::inputs::purpose;
 
 /// `root` is where the run's paths lead. Blocks.
 pub fn check<'a>(plan: &'a Plan, files: &Files, root: Option<&DataRoot>) -> Vec<StepProblem<'a>> {
-    let writes: Vec<(StepIndex, &str)> = (plan.steps.iter().enumerate())
-        .flat_map(|(index, step)| step.listed_writes().map(move |path| (index, path)))
-        .collect();
+    let mut writes = Vec::new();
+    for (index, step) in plan.steps.iter().enumerate() {
+        writes.extend(step.listed_writes().map(|path| (index, path)));
+    }
     if writes.is_empty() {
         return Vec::new();
     }
-    // What is kept for the submitter replaces nothing here. The submitter's command checks its own disk.
+    // What is kept for the submitter replaces nothing here. The submitter's command checks its own
+    // disk.
     let downloads = matches!(files, Files::Server { download: true, .. });
-    let in_place: Vec<_> = writes
-        .iter()
-        .copied()
-        .filter(|(_, path)| !downloads || is_s3(path))
-        .collect();
+    let mut in_place = writes.clone();
+    in_place.retain(|(_, path)| !downloads || is_s3(path));
 
     let mut problems = replaced_inputs(plan, &in_place, files, root);
     problems.extend(repeated_steps(plan));
-    problems.extend(shared_paths(plan, &writes, root.filter(|_| !downloads)));
+    let written_root = if downloads { None } else { root };
+    problems.extend(shared_paths(plan, &writes, written_root));
     problems
 }
 
 /// Refuses a write to `path` if one of an attempt's `spared` paths takes it. Blocks.
 pub fn check_spared(path: &str, spared: &[String], root: Option<&DataRoot>) -> Result<(), Failure> {
     let mut footprints = Footprints::new(root);
-    spared
-        .iter()
-        .for_each(|read| footprints.add(read, Purpose::Table, read));
+    for read in spared {
+        footprints.add(read, Purpose::Table, read);
+    }
     match footprints.taking(path).first() {
         None => Ok(()),
         Some(read) => Err(Failure::bad_input(format!(
@@ -60,25 +60,23 @@ fn replaced_inputs<'a>(
     let mut footprints = Footprints::new(root);
     for (index, step) in plan.steps.iter().enumerate() {
         let Some(work) = step.work() else { continue };
-        for path in step
-            .listed_reads()
-            .filter(|path| files.uploads(path).is_none())
-        {
-            footprints.add(path, purpose(work.runs_command), (index, path));
+        for path in step.listed_reads() {
+            if files.uploads(path).is_none() {
+                footprints.add(path, purpose(work.runs_command), (index, path));
+            }
         }
     }
     let mut problems = Vec::new();
     for &(writer, written) in writes {
-        let readers = footprints.taking(written);
-        if let Some((reader, read)) = readers
-            .iter()
-            .find(|(reader, _)| !plan.follows(*reader, writer))
-        {
-            let (writer, reader) = (&plan.steps[writer].name, &plan.steps[*reader].name);
+        let mut readers = footprints.taking(written).into_iter();
+        if let Some((reader, read)) = readers.find(|(reader, _)| !plan.follows(*reader, writer)) {
+            let writer = &plan.steps[writer].name;
+            let reader = &plan.steps[*reader].name;
             problems.push(StepProblem {
                 step: writer,
                 message: format!(
-                    "step `{writer}` would write `{written}`, which step `{reader}` reads as `{read}`"
+                    "step `{writer}` would write `{written}`, which step `{reader}` reads as \
+                     `{read}`"
                 ),
                 help: "write to a path that the pipeline does not read",
             });
@@ -92,19 +90,22 @@ fn repeated_steps(plan: &Plan) -> Vec<StepProblem<'_>> {
     let mut has_many_tasks = Vec::new();
     let mut problems = Vec::new();
     for step in &plan.steps {
-        let is_fanned = step
-            .inputs
-            .iter()
-            .any(|edge| edge.kind != EdgeKind::Gather && has_many_tasks[edge.from]);
+        let name = &step.name;
+        let mut edges = step.inputs.iter();
+        let is_fanned = edges.any(|it| it.kind != EdgeKind::Gather && has_many_tasks[it.from]);
         has_many_tasks.push(is_fanned || varied_options(step).next().is_some());
         let (Some(work), Some(path)) = (step.work(), step.listed_writes().next()) else {
             continue;
         };
         if is_fanned || varied_options(step).any(|option| !work.output_files.contains(option)) {
             problems.push(StepProblem {
-                step: &step.name,
-                message: format!("step `{}` runs once for each task of a sweep, and each would write `{path}`", step.name),
-                help: "choose one task with `pick_best`, give each its own steps, or save them with `millrace export --item`",
+                step: name,
+                message: format!(
+                    "step `{name}` runs once for each task of a sweep, and each \
+                    would write `{path}`"
+                ),
+                help: "choose one task with `pick_best`, give each its own steps, or save them \
+                    with `millrace export --item`",
             });
         }
     }
@@ -112,11 +113,9 @@ fn repeated_steps(plan: &Plan) -> Vec<StepProblem<'_>> {
 }
 
 fn varied_options(step: &Step) -> impl Iterator<Item = &String> {
-    let varies =
-        |values: &AxisValues| matches!(values, AxisValues::List(values) if values.len() > 1);
     step.sweep
         .iter()
-        .filter(move |axis| varies(&axis.values))
+        .filter(|axis| matches!(&axis.values, AxisValues::List(values) if values.len() > 1))
         .map(|axis| &axis.option)
 }
 
@@ -134,7 +133,8 @@ fn shared_paths<'a>(
         else {
             continue;
         };
-        // Conditions may let only one of them run. The engine will see, but it knows paths only by their spelling.
+        // Conditions may let only one of them run. The engine will see, but it knows paths only by
+        // their spelling.
         let is_for_the_engine = step != rival
             && (optional.contains(&step) || optional.contains(&rival))
             && location(None, path) == location(None, rivals_path);
@@ -146,10 +146,9 @@ fn shared_paths<'a>(
             true => format!("two tasks of step `{name}`"),
             false => format!("steps `{}` and `{name}`", plan.steps[rival].name),
         };
-        let message = format!("{writers} would both write `{path}`");
         problems.push(StepProblem {
             step: name,
-            message,
+            message: format!("{writers} would both write `{path}`"),
             help: "give each a path of its own",
         });
     }

@@ -23,8 +23,8 @@ const PROFILE: [&str; 4] = [
 
 /// Compile a Rust or Python plugin to WebAssembly, and print the file's path
 ///
-/// Rust needs the wasm32-wasip2 target. Python needs componentize-py, which is installed into DIR/.venv unless
-/// it is there or on PATH; pure-Python packages in DIR/.venv can be imported.
+/// Rust needs the wasm32-wasip2 target. Python needs componentize-py, which is installed into
+/// DIR/.venv unless it is there or on PATH; pure-Python packages in DIR/.venv can be imported.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  millrace plugin build demo --to demo.wasm")]
 pub(super) struct Args {

@@ -23,8 +23,8 @@ use crate::{
 
 /// Write, build, test and publish plugins
 ///
-/// A plugin is a transform, trainer, metric or task in a WebAssembly file. A step runs it in a sandbox, as
-/// `uses: ./FILE.wasm` or, once it is pushed, as `uses: NAME@VERSION`.
+/// A plugin is a transform, trainer, metric or task in a WebAssembly file. A step runs it in a
+/// sandbox, as `uses: ./FILE.wasm` or, once it is pushed, as `uses: NAME@VERSION`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -12,8 +12,9 @@ use crate::{
 
 /// Run a plugin on a sample file, and check that it keeps the contract
 ///
-/// On the first 1,000 rows, results must agree within 1e-9 for any batch size, empty batches and nulls must be
-/// taken, and the state must survive saving. No database is needed, and the plugin is granted nothing.
+/// On the first 1,000 rows, results must agree within 1e-9 for any batch size, empty batches and
+/// nulls must be taken, and the state must survive saving. No database is needed, and the plugin is
+/// granted nothing.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  millrace plugin test demo.wasm --data customers.csv --label churned"
@@ -28,7 +29,8 @@ pub(super) struct Args {
     /// The sample's label
     #[arg(long, value_name = "COLUMN")]
     label: Option<String>,
-    /// The step's options. Without `columns`, a transform gets every column of a type that it accepts
+    /// The step's options. Without `columns`, a transform gets every column of a type that it
+    /// accepts
     #[arg(long, value_name = "JSON", default_value = "{}", value_parser = options)]
     with: Options,
     #[command(flatten)]

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use millrace_contract::{Digest, Options};
 use millrace_pipeline::{file::Diagnostic, ids::ExecutorId, plan::Upload};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::Error};
 use serde_json::value::RawValue;
 use utoipa::{
     PartialSchema, ToSchema,
@@ -113,13 +113,12 @@ pub enum Foreseen {
 
 impl Submission {
     pub fn new(source: impl Into<String>) -> Self {
-        let (params, uploads, plugins) = Default::default();
         Self {
             pipeline: PipelineSource(source.into()),
-            params,
+            params: Options::new(),
             no_cache: false,
-            uploads,
-            plugins,
+            uploads: BTreeMap::new(),
+            plugins: BTreeMap::new(),
             download: false,
             local: None,
         }
@@ -134,20 +133,17 @@ impl<'de> Deserialize<'de> for PipelineSource {
             Some(b'{') => Ok(Self(raw.get().to_owned())),
             Some(b'"') => serde_json::from_str(raw.get())
                 .map(Self)
-                .map_err(serde::de::Error::custom),
-            _ => Err(serde::de::Error::custom(
-                "`pipeline` must be a string or an object",
-            )),
+                .map_err(Error::custom),
+            _ => Err(Error::custom("`pipeline` must be a string or an object")),
         }
     }
 }
 
 impl PartialSchema for PipelineSource {
     fn schema() -> RefOr<Schema> {
-        let either = OneOf::builder()
+        OneOf::builder()
             .item(Object::with_type(Type::String))
-            .item(Object::with_type(Type::Object));
-        either
+            .item(Object::with_type(Type::Object))
             .description(Some(
                 "A pipeline file's text, or the pipeline as a JSON object.",
             ))

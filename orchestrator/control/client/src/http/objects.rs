@@ -79,8 +79,8 @@ pub(super) fn file_error(path: &Path, error: &io::Error) -> Error {
     Error::Other(format!("{}: {error}", path.display()))
 }
 
-/// A server's store as the far side of a [`Mirror`](millrace_artifacts::Mirror). Its calls block, so make
-/// them outside the runtime's own threads.
+/// A server's store as the far side of a [`Mirror`](millrace_artifacts::Mirror). Its calls block,
+/// so make them outside the runtime's own threads.
 pub struct ServerObjects {
     client: Client,
     runtime: Handle,
@@ -99,7 +99,8 @@ impl ServerObjects {
         }
     }
 
-    /// One attempt's objects, through [`Client::for_attempt`]. The fingerprint says which checkpoint is its own.
+    /// One attempt's objects, through [`Client::for_attempt`]. The fingerprint says which
+    /// checkpoint is its own.
     pub fn for_attempt(client: Client, runtime: Handle, fingerprint: Option<Digest>) -> Self {
         Self {
             client,

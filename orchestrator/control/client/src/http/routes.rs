@@ -1,4 +1,5 @@
-//! The routes for people and their programs. Wherever a run is named, a unique prefix or `last` will do.
+//! The routes for people and their programs. Wherever a run is named, a unique prefix or `last`
+//! will do.
 
 use std::time::Duration;
 
@@ -13,7 +14,8 @@ impl Client {
         self.get(&["me"], &()).await
     }
 
-    /// Safe to repeat with the same idempotency `key`. An invalid pipeline is a 422 with diagnostics.
+    /// Safe to repeat with the same idempotency `key`. An invalid pipeline is a 422 with
+    /// diagnostics.
     pub async fn submit(&self, submission: &Submission, key: &str) -> Result<Run, Error> {
         let fill = |post: RequestBuilder| post.header("Idempotency-Key", key).json(submission);
         self.call(Method::POST, &["runs"], fill).await
@@ -51,7 +53,8 @@ impl Client {
         self.post_empty(&["runs", run, "cancel"]).await
     }
 
-    /// Without `from`, `params` or `uploads`, reopens the same run. With any of them, starts a new one.
+    /// Without `from`, `params` or `uploads`, reopens the same run. With any of them, starts a new
+    /// one.
     pub async fn retry(&self, run: &str, retry: &Retry) -> Result<Run, Error> {
         self.post(&["runs", run, "retry"], retry).await
     }
@@ -166,8 +169,8 @@ impl Client {
         self.post(&["models", reference, "predict"], request).await
     }
 
-    /// Publishes a file from [`Client::upload`]. The same bytes again change nothing; other bytes under the
-    /// same name and version are refused.
+    /// Publishes a file from [`Client::upload`]. The same bytes again change nothing; other bytes
+    /// under the same name and version are refused.
     pub async fn push_plugin(&self, digest: Digest) -> Result<Plugin, Error> {
         self.post(&["plugins"], &PushPlugin { digest }).await
     }

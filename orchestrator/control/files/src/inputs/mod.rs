@@ -1,4 +1,5 @@
-//! Which files a step's paths name, and their part in its cache key. A worker and `plan` must agree on both.
+//! Which files a step's paths name, and their part in its cache key. A worker and `plan` must agree
+//! on both.
 
 mod surroundings;
 mod words;
@@ -58,8 +59,8 @@ pub fn purpose(runs_command: bool) -> Purpose {
 }
 
 impl Places<'_> {
-    /// The files of each path, in order of name. A table has a file only where it is first reached. `elsewhere`
-    /// is asked for those in a folder that this machine does not have. Blocks.
+    /// The files of each path, in order of name. A table has a file only where it is first reached.
+    /// `elsewhere` is asked for those in a folder that this machine does not have. Blocks.
     pub fn list(
         &self,
         paths: &[String],
@@ -80,19 +81,16 @@ impl Places<'_> {
         Ok(lists)
     }
 
-    /// The folder where a command with these `inputs` starts, unless it starts among copies of them.
+    /// The folder where a command with these `inputs` starts, unless it starts among copies of
+    /// them.
     pub fn home(&self, inputs: &[String]) -> Option<&Path> {
         let is_in_place = if inputs.is_empty() {
             !matches!(self.files, Some(Files::Server { download: true, .. }))
         } else {
-            inputs
-                .iter()
-                .all(|path| !is_s3(path) && self.uploads(path).is_none())
+            let mut paths = inputs.iter();
+            paths.all(|path| !is_s3(path) && self.uploads(path).is_none())
         };
-        self.root
-            .as_ref()
-            .filter(|_| is_in_place)
-            .map(DataRoot::base)
+        is_in_place.then_some(self.root.as_ref()?.base())
     }
 
     fn list_one(&self, path: &str) -> Result<Option<Vec<Input>>, Failure> {
@@ -103,16 +101,11 @@ impl Places<'_> {
             }
             uploads.into_iter().map(Input::upload).collect()
         } else if is_s3(path) {
-            self.s3
-                .list_for(path, self.purpose)?
-                .into_iter()
-                .map(Input::object)
-                .collect()
+            let objects = self.s3.list_for(path, self.purpose)?;
+            objects.into_iter().map(Input::object).collect()
         } else if let Some(root) = &self.root {
-            root.files_for(path, self.purpose)?
-                .into_iter()
-                .map(Input::file)
-                .collect()
+            let files = root.files_for(path, self.purpose)?;
+            files.into_iter().map(Input::file).collect()
         } else {
             return Ok(None);
         };
@@ -135,30 +128,20 @@ impl Input {
 
     /// A copy at `path` of a file on another machine, which has these [`aliases`].
     pub fn copy(name: String, path: PathBuf, aliases: &BTreeMap<String, String>) -> Self {
-        let identity =
-            Identity::Elsewhere(location(None, aliases.get(&name).unwrap_or(&name)), None);
+        let first_name = aliases.get(&name).unwrap_or(&name);
         Self {
+            identity: Identity::Elsewhere(location(None, first_name), None),
             name,
             source: Source::File(path),
-            identity,
         }
     }
 
-    fn upload(
-        Upload {
-            name,
-            digest,
-            same_as,
-        }: Upload,
-    ) -> Self {
-        let identity = Identity::Elsewhere(
-            location(None, same_as.as_ref().unwrap_or(&name)),
-            Some(digest),
-        );
+    fn upload(upload: Upload) -> Self {
+        let first_name = upload.same_as.as_ref().unwrap_or(&upload.name);
         Self {
-            name,
-            source: Source::Upload(digest),
-            identity,
+            identity: Identity::Elsewhere(location(None, first_name), Some(upload.digest)),
+            name: upload.name,
+            source: Source::Upload(upload.digest),
         }
     }
 
@@ -197,15 +180,16 @@ pub fn aliases<'a>(
     aliases
 }
 
-/// Of all that a step's paths name, in their order. `turning_to` is given each one's index before it is hashed.
+/// Of all that a step's paths name, in their order. `before_each` is given each one's index before
+/// it is hashed.
 pub fn fingerprint(
     inputs: &[Input],
     purpose: Purpose,
-    mut turning_to: impl FnMut(usize),
+    mut before_each: impl FnMut(usize),
 ) -> Result<Digest, Failure> {
     let mut digests = Vec::new();
     for (index, input) in inputs.iter().enumerate() {
-        turning_to(index);
+        before_each(index);
         digests.push((input.name.as_str(), input.digest()?));
     }
     Ok(match purpose {

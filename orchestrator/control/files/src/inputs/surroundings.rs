@@ -1,7 +1,8 @@
-//! What a command is given besides its `inputs`: its folder, the code there, the files that it names, and its
-//! environment.
+//! What a command is given besides its `inputs`: its folder, the code there, the files that it
+//! names, and its environment.
 //!
-//! Which of these it uses is not known, so all of them count. A result too seldom reused costs only time.
+//! Which of these it uses is not known, so all of them count. A result too seldom reused costs only
+//! time.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -23,7 +24,8 @@ use super::{Input, Source, words};
 /// The most files and folders to look at.
 const MAX_ENTRIES: usize = 200_000;
 
-/// A larger file counts by its [`Stamp`], so that naming a folder does not mean reading all of it each time.
+/// A larger file counts by its [`Stamp`], so that naming a folder does not mean reading all of it
+/// each time.
 const LARGEST_HASHED: u64 = 64 << 20;
 
 /// Of the variables that a command inherits, those that can change what it makes.
@@ -37,12 +39,12 @@ const VARIABLES: [&str; 7] = [
     "VIRTUAL_ENV",
 ];
 
-const CODE_EXTENSIONS: &str = "awk bash c cc cjs clj cpp cs cu do go h hpp hs ipynb jar java jl jq js ksh kt lua m \
-    mjs mk php pl pm ps1 py pyx qmd r rb rmd rs sas scala sed sh so sql tcl ts zsh";
+const CODE_EXTENSIONS: &str = "awk bash c cc cjs clj cpp cs cu do go h hpp hs ipynb jar java jl jq \
+    js ksh kt lua m mjs mk php pl pm ps1 py pyx qmd r rb rmd rs sas scala sed sh so sql tcl ts zsh";
 
 /// What tools keep for themselves, and change without anyone's asking.
-const TOOLS_OWN: &str = ".DS_Store .cache .git .hg .ipynb_checkpoints .mypy_cache .pytest_cache .ruff_cache .svn .tox \
-    __pycache__ node_modules";
+const TOOLS_OWN: &str = ".DS_Store .cache .git .hg .ipynb_checkpoints .mypy_cache .pytest_cache \
+    .ruff_cache .svn .tox __pycache__ node_modules";
 
 /// Changes with any write: unlike the modification time, the change time cannot be set back.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -79,8 +81,8 @@ impl Stamp {
 }
 
 impl Surroundings {
-    /// `home` is where the command starts, unless that is among copies of its `inputs`. `None` if there is too much
-    /// to look through.
+    /// `home` is where the command starts, unless that is among copies of its `inputs`. `None` if
+    /// there is too much to look through.
     pub fn of(
         invocation: &Invocation,
         inputs: &[Input],
@@ -91,26 +93,21 @@ impl Surroundings {
         let mut survey = Survey::new(home, inputs);
         if let Some(home) = home {
             survey.add_code(home, Take::Code)?;
-            for path in texts(invocation.options.get("inputs")) {
+            for path in option(invocation, "inputs") {
                 survey.add_code(&home.join(path), Take::All)?;
                 survey.add_glob(path)?;
             }
         }
-        let arguments = ["command", "env"]
-            .into_iter()
-            .flat_map(|name| texts(invocation.options.get(name)));
+        let arguments = option(invocation, "command").chain(option(invocation, "env"));
         for word in arguments.flat_map(words::of).collect::<BTreeSet<_>>() {
             survey.add_word(word)?;
             survey.add_program(word, &folders);
         }
-        let programs = texts(invocation.options.get("command"))
-            .take(1)
-            .filter_map(|word| survey.path_of(word));
-        let program_folders = programs.filter_map(|program| program.parent().map(Path::to_owned));
-        let packages: Vec<_> = program_folders
-            .chain(folders)
-            .map(|it| python_packages(&it))
-            .collect();
+        let program = option(invocation, "command").next();
+        let program = program.and_then(|word| survey.path_of(word));
+        let own_folder = program.as_deref().and_then(Path::parent);
+        let mut packages = Vec::from_iter(own_folder.map(python_packages));
+        packages.extend(folders.iter().map(|folder| python_packages(folder)));
         let setting = json!({
             "home": home.map(Path::to_string_lossy),
             "variables": VARIABLES.map(|name| env::var(name).ok()),
@@ -124,28 +121,28 @@ impl Surroundings {
         })
     }
 
-    /// The command's whole fingerprint, given that of its `inputs`. `progress` is told how many files are done.
+    /// The command's whole fingerprint, given that of its `inputs`. `progress` is told how many
+    /// files are done.
     pub fn fingerprint(&self, inputs: Digest, mut progress: impl FnMut(usize, usize)) -> Digest {
         let files: BTreeMap<_, _> = self.named.values().chain([&self.code]).flatten().collect();
         let mut contents = Vec::new();
         for (path, stamp) in &files {
             progress(contents.len(), files.len());
-            let digest = (stamp.bytes <= LARGEST_HASHED)
-                .then(|| hash_file(path).ok())
-                .flatten();
-            contents.push(json!([
-                path.to_string_lossy(),
-                digest.map_or(json!(stamp), |it| json!(it))
-            ]));
+            let content = if stamp.bytes <= LARGEST_HASHED
+                && let Ok(digest) = hash_file(path)
+            {
+                json!(digest)
+            } else {
+                json!(stamp)
+            };
+            contents.push(json!([path.to_string_lossy(), content]));
         }
         Digest::of_json(&json!([inputs, self.setting, contents]))
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.named
-            .values()
-            .chain([&self.code])
-            .flat_map(|files| files.keys().map(PathBuf::as_path))
+        let listings = self.named.values().chain([&self.code]);
+        listings.flat_map(|files| files.keys().map(PathBuf::as_path))
     }
 
     /// The files and folders that the command names, each with the files in it.
@@ -155,7 +152,8 @@ impl Surroundings {
             .map(|(path, files)| (path.as_path(), files.keys().map(PathBuf::as_path)))
     }
 
-    /// What differs in `later`, in words. A named file or folder may, if it is new or `is_output` says so.
+    /// What differs in `later`, in words. A named file or folder may, if it is new or `is_output`
+    /// says so.
     pub fn change(&self, later: &Self, is_output: impl Fn(&Path) -> bool) -> Option<String> {
         if self.setting != later.setting {
             return Some("the installed packages".to_owned());
@@ -190,29 +188,23 @@ impl<'a> Survey<'a> {
             Source::File(path) => Some(path.as_path()),
             Source::Upload(_) | Source::S3(_) => None,
         });
-        let (code, named) = Default::default();
         Self {
             home,
             inputs: inputs.collect(),
             entries_left: MAX_ENTRIES,
-            code,
-            named,
+            code: Listing::new(),
+            named: BTreeMap::new(),
         }
     }
 
     /// Among copies of the inputs, a relative path can name nothing else.
     fn path_of(&self, word: &str) -> Option<PathBuf> {
-        if let Some(rest) = ["~/", "$HOME/", "${HOME}/"]
-            .iter()
-            .find_map(|start| word.strip_prefix(start))
-        {
-            return Some(env::home_dir()?.join(rest));
+        for start in ["~/", "$HOME/", "${HOME}/"] {
+            if let Some(rest) = word.strip_prefix(start) {
+                return Some(env::home_dir()?.join(rest));
+            }
         }
-        if Path::new(word).is_absolute() {
-            Some(word.into())
-        } else {
-            Some(self.home?.join(word))
-        }
+        absolute(word.into(), self.home)
     }
 
     fn add_word(&mut self, word: &str) -> Option<()> {
@@ -226,14 +218,14 @@ impl<'a> Survey<'a> {
             return self.add_code(&real, Take::Code);
         }
         if real.is_file() && is_code(&path) {
-            // A script's modules lie beside it, or beside a link's target.
-            let beside = real
-                .parent()
-                .filter(|folder| !self.home.is_some_and(|home| folder.starts_with(home)));
             self.add_code(&path, Take::All)?;
-            return beside.map_or(Some(()), |folder| self.add_code(folder, Take::Code));
-        }
-        if real.is_file() || real.is_dir() {
+            // A script's modules lie beside it, or beside a link's target.
+            if let Some(folder) = real.parent()
+                && !self.home.is_some_and(|home| folder.starts_with(home))
+            {
+                self.add_code(folder, Take::Code)?;
+            }
+        } else if real.is_file() || real.is_dir() {
             let files = self.walk(&path, Take::All)?;
             self.named.insert(path, files);
         }
@@ -253,11 +245,12 @@ impl<'a> Survey<'a> {
     }
 
     fn add_program(&mut self, word: &str, folders: &[PathBuf]) {
-        if !word.contains('/') {
-            let mut candidates = folders.iter().map(|folder| folder.join(word));
-            let program = candidates.find(|candidate| candidate.is_file());
-            self.code
-                .extend(program.and_then(|program| Some((program.clone(), Stamp::of(&program)?))));
+        let mut candidates = folders.iter().map(|folder| folder.join(word));
+        if !word.contains('/')
+            && let Some(program) = candidates.find(|candidate| candidate.is_file())
+            && let Some(stamp) = Stamp::of(&program)
+        {
+            self.code.insert(program, stamp);
         }
     }
 
@@ -283,19 +276,11 @@ impl<'a> Survey<'a> {
                 && (path == start || !is_installed_or_built(&path))
                 && entered.insert(path.canonicalize().ok())
             {
-                let entries = fs::read_dir(&path)
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .take(self.entries_left + 1);
+                let entries = entries(&path).take(self.entries_left + 1);
                 let names: BTreeSet<_> = entries.map(|entry| entry.file_name()).collect();
                 self.entries_left = self.entries_left.checked_sub(names.len())?;
-                pending.extend(
-                    names
-                        .iter()
-                        .filter(|name| !is_tools_own(name))
-                        .map(|name| path.join(name)),
-                );
+                let wanted = names.iter().filter(|name| !is_tools_own(name));
+                pending.extend(wanted.map(|name| path.join(name)));
             }
         }
         Some(listing)
@@ -309,60 +294,61 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// Those of a list, or the values of a map.
-fn texts(option: Option<&Value>) -> impl Iterator<Item = &str> {
-    let items = option.and_then(Value::as_array).into_iter().flatten();
-    let values = option
-        .and_then(Value::as_object)
-        .into_iter()
-        .flat_map(|map| map.values());
-    items.chain(values).filter_map(Value::as_str)
+/// The texts in an option that is a list, or the values of one that is a map.
+fn option<'a>(invocation: &'a Invocation, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let values = match invocation.options.get(name) {
+        Some(Value::Array(items)) => items.iter().collect(),
+        Some(Value::Object(map)) => map.values().collect(),
+        _ => Vec::new(),
+    };
+    values.into_iter().filter_map(Value::as_str)
 }
 
 /// The folders of the command's `PATH`.
 fn search_path(invocation: &Invocation, home: Option<&Path>) -> Vec<PathBuf> {
-    let own = invocation
-        .options
-        .get("env")
-        .and_then(|variables| variables.get("PATH")?.as_str());
-    let path = own.map_or_else(|| env::var_os("PATH").unwrap_or_default(), Into::into);
-    let placed = |folder: PathBuf| {
-        if folder.is_absolute() {
-            Some(folder)
-        } else {
-            Some(home?.join(folder))
-        }
+    let variables = invocation.options.get("env");
+    let path = match variables.and_then(|variables| variables["PATH"].as_str()) {
+        Some(own) => own.into(),
+        None => env::var_os("PATH").unwrap_or_default(),
     };
-    env::split_paths(&path).filter_map(placed).collect()
+    let folders = env::split_paths(&path);
+    folders.filter_map(|it| absolute(it, home)).collect()
+}
+
+fn absolute(path: PathBuf, home: Option<&Path>) -> Option<PathBuf> {
+    if path.is_absolute() {
+        return Some(path);
+    }
+    Some(home?.join(path))
 }
 
 /// What is installed for a Python in the folder `bin`. The names hold the versions.
 fn python_packages(bin: &Path) -> BTreeSet<String> {
-    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
-    let pythons = entries(bin.join("../lib"))
-        .filter(|it| it.file_name().as_encoded_bytes().starts_with(b"python"));
-    let sites = pythons
-        .flat_map(|python| ["site-packages", "dist-packages"].map(|it| python.path().join(it)));
-    let names = sites
-        .flat_map(entries)
-        .map(|entry| entry.file_name().display().to_string());
-    names.filter(|name| name.ends_with("-info")).collect()
+    entries(&bin.join("../lib"))
+        .filter(|it| it.file_name().as_encoded_bytes().starts_with(b"python"))
+        .flat_map(|python| ["site-packages", "dist-packages"].map(|it| python.path().join(it)))
+        .flat_map(|site| entries(&site))
+        .map(|entry| entry.file_name().display().to_string())
+        .filter(|name| name.ends_with("-info"))
+        .collect()
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 fn is_code(file: &Path) -> bool {
-    match file.extension() {
-        Some(extension) => CODE_EXTENSIONS
-            .split_whitespace()
-            .any(|known| extension.eq_ignore_ascii_case(known)),
-        None if file.ends_with("Makefile") => true,
-        None => {
-            let mut start = [0; 2];
-            File::open(file)
-                .and_then(|mut file| file.read_exact(&mut start))
-                .is_ok()
-                && start == *b"#!"
-        }
+    if let Some(extension) = file.extension() {
+        let mut known = CODE_EXTENSIONS.split_whitespace();
+        return known.any(|known| extension.eq_ignore_ascii_case(known));
     }
+    file.ends_with("Makefile") || has_shebang(file)
+}
+
+fn has_shebang(file: &Path) -> bool {
+    let mut start = [0; 2];
+    let read = File::open(file).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == *b"#!"
 }
 
 fn is_tools_own(name: &OsStr) -> bool {
@@ -372,13 +358,12 @@ fn is_tools_own(name: &OsStr) -> bool {
 
 /// A virtual environment, a conda environment, a build's cache, or millrace's own store or home.
 fn is_installed_or_built(folder: &Path) -> bool {
-    [
+    let signs = [
         "pyvenv.cfg",
         "conda-meta",
         "CACHEDIR.TAG",
         "claims/earlier",
         "store/claims/earlier",
-    ]
-    .iter()
-    .any(|sign| folder.join(sign).exists())
+    ];
+    signs.iter().any(|sign| folder.join(sign).exists())
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-/// What parts the words of a shell script, an option from its value, and the folders of a search path.
+/// What parts the words of a shell script, an option from its value, and the folders of a search
+/// path.
 const SEPARATORS: &str = "\"'`;|&()<>=,:";
 const QUOTES: [char; 2] = ['"', '\''];
 
-/// `argument` may be a path, an option such as `--config=a.toml`, or a whole script. A piece too many does no harm,
-/// since it seldom names a file.
+/// `argument` may be a path, an option such as `--config=a.toml`, or a whole script. A piece too
+/// many does no harm, since it seldom names a file.
 pub(super) fn of(argument: &str) -> BTreeSet<&str> {
     let mut words = BTreeSet::from([argument]);
     for (index, mut piece) in argument.split('>').enumerate() {
@@ -19,11 +20,8 @@ pub(super) fn of(argument: &str) -> BTreeSet<&str> {
         }
         words.extend(piece.split(|c: char| c.is_whitespace() || SEPARATORS.contains(c)));
         // A name with a space in it.
-        words.extend(
-            piece
-                .split(QUOTES)
-                .chain(piece.split_once('=').map(|(_, value)| value)),
-        );
+        words.extend(piece.split(QUOTES));
+        words.extend(piece.split_once('=').map(|(_, value)| value));
     }
     // A lone `/` or `*` is arithmetic.
     words.retain(|word| word.contains(char::is_alphanumeric) || word.starts_with(".."));
