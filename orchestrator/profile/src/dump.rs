@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     native, symbols,
-    threads::{self, Round},
+    threads::{self, Survey},
 };
 
 /// How long a thread has to answer. One in the kernel, on a dead network disk say, cannot.
@@ -17,30 +17,27 @@ const PATIENCE: Duration = Duration::from_millis(300);
 /// Threads of millrace's own that are never where a step is stuck.
 const HELPERS: &[&str] = &["parent-watch", "plugin-ticker", "sampler", "stack-dumps"];
 
-/// The stacks of all other threads that have something to do, the innermost frame first. A plugin's frames
-/// are there while a [`Recording`](crate::Recording) is on.
+/// The stacks of all other threads that have something to do, the innermost frame first. A plugin's
+/// frames are there while a [`Recording`](crate::Recording) is on.
 pub fn dump() -> String {
     let mut threads = threads::others();
     threads.retain(|thread| !HELPERS.contains(&&*thread.name));
-    let (mut round, began) = (Round::ask(&threads), Instant::now());
-    while !round.is_answered() && began.elapsed() < PATIENCE {
+    let mut survey = Survey::ask(&threads);
+    let began = Instant::now();
+    while !survey.is_answered() && began.elapsed() < PATIENCE {
         thread::sleep(Duration::from_millis(2));
     }
-    let stacks = round.finish();
-    let names = symbols::names(
-        stacks
-            .iter()
-            .flatten()
-            .flat_map(|stack| &stack.native)
-            .copied(),
-    );
+    let stacks = survey.finish();
+    let addresses = stacks.iter().flatten().flat_map(|stack| &stack.native);
+    let names = symbols::names(addresses.copied());
 
+    // Threads with the same frames are shown together.
     let mut groups: Vec<(Vec<String>, Vec<&str>)> = Vec::new();
     for (thread, stack) in threads.iter().zip(stacks) {
-        let frames = stack.map_or_else(
-            || vec!["[no answer]".to_owned()],
-            |stack| stack.frames(&names),
-        );
+        let frames = match stack {
+            Some(stack) => stack.frames(&names),
+            None => vec!["[no answer]".to_owned()],
+        };
         match groups.iter_mut().find(|(known, _)| *known == frames) {
             Some((_, threads)) => threads.push(&thread.name),
             None => groups.push((frames, vec![&thread.name])),
@@ -54,25 +51,28 @@ pub fn dump() -> String {
     text
 }
 
-/// From now on, SIGUSR1 makes a thread of its own take a [`dump`] and hand it to `deliver`. Call it once.
+/// From now on, SIGUSR1 makes a thread of its own take a [`dump`] and hand it to `deliver`. Call it
+/// once.
 pub fn on_request(deliver: impl Fn(String) + Send + 'static) -> io::Result<()> {
-    static BELL: AtomicI32 = AtomicI32::new(-1);
-    extern "C" fn ring(_: libc::c_int) {
+    // A handler may do next to nothing, so it only wakes the thread through a pipe.
+    static PIPE: AtomicI32 = AtomicI32::new(-1);
+    extern "C" fn wake(_: libc::c_int) {
         native::keeping_errno(|| {
-            // SAFETY: the descriptor is never closed, the byte outlives the call, and handlers may write.
-            unsafe { libc::write(BELL.load(Ordering::SeqCst), [0_u8].as_ptr().cast(), 1) };
+            // SAFETY: the descriptor is never closed, the byte outlives the call, and handlers may
+            // write.
+            unsafe { libc::write(PIPE.load(Ordering::SeqCst), [0_u8].as_ptr().cast(), 1) };
         });
     }
 
-    let (mut rings, bell) = io::pipe()?;
+    let (mut reader, writer) = io::pipe()?;
     thread::Builder::new()
         .name("stack-dumps".to_owned())
         .spawn(move || {
-            while rings.read_exact(&mut [0]).is_ok() {
+            while reader.read_exact(&mut [0]).is_ok() {
                 deliver(dump());
             }
         })?;
-    BELL.store(bell.into_raw_fd(), Ordering::SeqCst);
-    native::handle(libc::SIGUSR1, ring);
+    PIPE.store(writer.into_raw_fd(), Ordering::SeqCst);
+    native::handle(libc::SIGUSR1, wake);
     Ok(())
 }

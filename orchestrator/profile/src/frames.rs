@@ -24,8 +24,8 @@ const PLUMBING: &[&str] = &[
     "backtrace",
 ];
 
-/// What a thread is doing, by the end of a name at or within its innermost frame of millrace's. The first
-/// match counts.
+/// What a thread is doing, by the end of a name at or within its innermost frame of millrace's. The
+/// first match counts.
 const STATES: &[(&str, &[&str])] = &[
     ("[compiling]", &["::compile"]),
     (
@@ -81,17 +81,11 @@ const SYSTEM_CALLS: &[(&str, &[&str])] = &[
 impl Stack {
     /// The outermost first. Empty for a thread that has nothing to do.
     pub(crate) fn frames(&self, names: &HashMap<usize, String>) -> Vec<String> {
-        let native: Vec<&str> = self
-            .native
-            .iter()
-            .rev()
-            .filter_map(|address| Some(&**names.get(address)?))
+        let outermost_first = self.native.iter().rev();
+        let native: Vec<&str> = outermost_first
+            .filter_map(|address| names.get(address).map(String::as_str))
+            .take_while(|name| !is_sampler(name))
             .collect();
-        // What follows took the sample.
-        let native = &native[..native
-            .iter()
-            .position(|name| is_sampler(name))
-            .unwrap_or(native.len())];
         let is_ours = |name: &&str| name.starts_with("millrace");
         let last_own = native.iter().rposition(is_ours);
         if last_own.is_none() && self.guest.is_none() {
@@ -99,22 +93,16 @@ impl Stack {
         }
 
         let first_own = native.iter().position(is_ours).unwrap_or(0);
-        let mut frames: Vec<&str> = native[first_own..]
-            .iter()
-            .copied()
-            .filter(|name| is_telling(name))
-            .collect();
+        let mut frames = native[first_own..].to_vec();
+        frames.retain(|name| is_worth_showing(name));
         match &self.guest {
             Some(functions) => {
                 frames.push("[plugin]");
-                frames.extend(
-                    functions
-                        .iter()
-                        .rev()
-                        .map(String::as_str)
-                        .filter(|name| !is_plumbing(name)),
-                );
-                frames.extend(self.is_waiting.then_some("[sleeping]"));
+                let functions = functions.iter().rev().map(String::as_str);
+                frames.extend(functions.filter(|name| !is_plumbing(name)));
+                if self.is_waiting {
+                    frames.push("[sleeping]");
+                }
             }
             None => frames.extend(state(&native[last_own.unwrap_or(0)..])),
         }
@@ -123,10 +111,9 @@ impl Stack {
     }
 }
 
+/// Whether this frame, and so all within it, only took the sample.
 fn is_sampler(name: &str) -> bool {
-    ["millrace_profile::native::", "millrace_profile::guest::"]
-        .iter()
-        .any(|module| name.starts_with(module))
+    name.starts_with("millrace_profile::native::") || name.starts_with("millrace_profile::guest::")
 }
 
 fn is_plumbing(name: &str) -> bool {
@@ -135,23 +122,23 @@ fn is_plumbing(name: &str) -> bool {
 }
 
 /// Leaves out the C library, and impls for a bare type parameter such as `F::call`.
-fn is_telling(name: &str) -> bool {
+fn is_worth_showing(name: &str) -> bool {
     !is_plumbing(name)
         && name.contains("::")
         && name.starts_with(|first: char| first.is_ascii_lowercase())
 }
 
 fn state(inner: &[&str]) -> Option<&'static str> {
-    let has = |endings: &[&str]| {
-        inner
-            .iter()
-            .any(|name| endings.iter().any(|ending| name.ends_with(ending)))
-    };
-    let by_frame = STATES.iter().find(|(_, endings)| has(endings));
-    let by_call = || {
-        SYSTEM_CALLS
-            .iter()
-            .find(|(_, calls)| inner.last().is_some_and(|name| calls.contains(name)))
-    };
-    by_frame.or_else(by_call).map(|(state, _)| *state)
+    for (state, endings) in STATES {
+        for name in inner {
+            if endings.iter().any(|ending| name.ends_with(ending)) {
+                return Some(state);
+            }
+        }
+    }
+    let call = inner.last()?;
+    let (state, _) = SYSTEM_CALLS
+        .iter()
+        .find(|(_, calls)| calls.contains(call))?;
+    Some(state)
 }

@@ -35,7 +35,8 @@ thread_local! {
 }
 
 impl GuestCall {
-    /// `interrupt` makes running plugins look at [`GuestCall::is_asked`] soon. A waiting thread is unparked.
+    /// `interrupt` makes running plugins look at [`GuestCall::is_asked`] soon. A waiting thread is
+    /// unparked.
     pub fn begin(interrupt: fn()) -> Self {
         INTERRUPT.get_or_init(|| interrupt);
         let guest = OWN.with(Arc::clone);
@@ -72,12 +73,11 @@ impl Drop for GuestCall {
 
 impl Guest {
     fn register() -> Arc<Self> {
-        let (is_inside, is_asked, answer) = Default::default();
         let guest = Arc::new(Self {
             thread: thread::current(),
-            is_inside,
-            is_asked,
-            answer,
+            is_inside: AtomicBool::new(false),
+            is_asked: AtomicBool::new(false),
+            answer: Mutex::new(None),
         });
         let mut guests = lock(&GUESTS);
         guests.retain(|_, guest| guest.strong_count() > 0);
@@ -87,10 +87,11 @@ impl Guest {
 
     /// Asks the thread for its stack, if it is inside a plugin.
     pub(crate) fn ask(thread: i32) -> Option<Arc<Self>> {
-        let guest = lock(&GUESTS)
-            .get(&thread)?
-            .upgrade()
-            .filter(|guest| guest.is_inside.load(SeqCst))?;
+        let guest = lock(&GUESTS).get(&thread)?.upgrade()?;
+        if !guest.is_inside.load(SeqCst) {
+            return None;
+        }
+        // Any answer that is there is to an earlier question.
         guest.take();
         guest.is_asked.store(true, SeqCst);
         INTERRUPT.get()?();

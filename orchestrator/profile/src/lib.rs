@@ -1,9 +1,12 @@
 //! Where this process's time goes, and where its threads are now.
 //!
-//! Both come from asking threads for their stacks. A thread in native code is sent a signal, and unwinds
-//! itself in the handler. One inside a plugin answers of its own accord, through [`GuestCall`], with the
-//! plugin's frames on top of its own. Either way a waiting thread answers too, so profiles are of wall-clock
-//! time.
+//! Both come from asking threads for their stacks. A thread in native code is sent a signal, and
+//! unwinds itself in the handler. That is unsafe across compiled plugins and their separate stack,
+//! so a thread inside one answers of its own accord, through [`GuestCall`], with the plugin's
+//! frames on top of its own. Either way a waiting thread answers too, so profiles are of wall-clock
+//! time, and the same code can dump a stuck worker.
+//!
+//! Start at `recording.rs` for profiles, and at `dump.rs` for stack dumps.
 
 mod dump;
 mod flame;

@@ -48,19 +48,18 @@ impl Mailbox {
         });
         self.is_full.store(false, Ordering::SeqCst);
         self.asked.store(thread, Ordering::SeqCst);
-        // SAFETY: the call takes no pointers, reaches only this process, and fails if the thread has ended.
+        // SAFETY: the call takes no pointers, reaches only this process, and fails if the thread
+        // has ended.
         unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), thread, libc::SIGPROF) };
     }
 
     /// Return addresses, the innermost first.
     pub(crate) fn take(&self) -> Option<Vec<usize>> {
-        self.is_full.swap(false, Ordering::Acquire).then(|| {
-            let frames = &self.frames[..self.len.load(Ordering::Relaxed)];
-            frames
-                .iter()
-                .map(|frame| frame.load(Ordering::Relaxed))
-                .collect()
-        })
+        if !self.is_full.swap(false, Ordering::Acquire) {
+            return None;
+        }
+        let frames = self.frames[..self.len.load(Ordering::Relaxed)].iter();
+        Some(frames.map(|frame| frame.load(Ordering::Relaxed)).collect())
     }
 
     pub(crate) fn withdraw(&self) {
@@ -119,7 +118,8 @@ extern "C" fn answer(_: libc::c_int) {
             return;
         };
         let mut len = 0;
-        // SAFETY: on Linux this is `_Unwind_Backtrace`, which needs no lock of the `backtrace` crate's.
+        // SAFETY: on Linux this is `_Unwind_Backtrace`, which needs no lock of the `backtrace`
+        // crate's.
         unsafe {
             backtrace::trace_unsynchronized(|frame| {
                 mailbox.frames[len].store(frame.ip() as usize, Ordering::Relaxed);

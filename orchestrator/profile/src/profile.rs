@@ -1,13 +1,14 @@
 use std::{collections::BTreeMap, time::Duration};
 
-use crate::recording::SHORTEST;
+/// What takes less time than this gets no profile.
+pub(crate) const SHORTEST: Duration = Duration::from_millis(50);
 
 /// Once a profile's text is this long, the time of further stacks goes to their outermost frame.
 const MAX_BYTES: usize = 4 << 20;
 const MAX_FRAME_BYTES: usize = 200;
 
-/// Time by stack. It is stored and sent as folded text: on each line, frames from the outermost in with `;`
-/// between them, a space, and microseconds.
+/// Time by stack. It is stored and sent as folded text: on each line, frames from the outermost in
+/// with `;` between them, a space, and microseconds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Profile {
     pub(crate) stacks: BTreeMap<String, u64>,
@@ -20,10 +21,8 @@ impl Profile {
         let mut profile = Self::default();
         for (stack, time) in folded.lines().filter_map(|line| line.rsplit_once(' ')) {
             if let Ok(time) = time.parse() {
-                profile.add_time(
-                    &stack.split(';').collect::<Vec<_>>(),
-                    Duration::from_micros(time),
-                );
+                let frames: Vec<&str> = stack.split(';').collect();
+                profile.add_time(&frames, Duration::from_micros(time));
             }
         }
         profile
@@ -48,18 +47,15 @@ impl Profile {
     /// Adds to one stack, whose outermost frame comes first.
     pub fn add_time(&mut self, frames: &[impl AsRef<str>], time: Duration) {
         let time = u64::try_from(time.as_micros()).unwrap_or(u64::MAX);
-        let Some(outermost) = frames.first().filter(|_| time > 0) else {
+        if frames.is_empty() || time == 0 {
             return;
-        };
-        let mut stack = frames
-            .iter()
-            .map(|frame| clean(frame.as_ref()))
-            .collect::<Vec<_>>()
-            .join(";");
+        }
+        let frames: Vec<String> = frames.iter().map(|frame| clean(frame.as_ref())).collect();
+        let mut stack = frames.join(";");
         if !self.stacks.contains_key(&stack) {
             self.bytes += stack.len();
             if self.bytes > MAX_BYTES {
-                stack = format!("{};[other]", clean(outermost.as_ref()));
+                stack = format!("{};[other]", frames[0]);
             }
         }
         let total = self.stacks.entry(stack).or_default();
@@ -84,8 +80,6 @@ impl Profile {
 
 /// A plugin chooses its functions' names, so they may hold anything.
 fn clean(frame: &str) -> String {
-    let is_unfit = |character: char| {
-        character == ';' || character.is_control() || "\u{fffe}\u{ffff}".contains(character)
-    };
+    let is_unfit = |c: char| c.is_control() || matches!(c, ';' | '\u{fffe}' | '\u{ffff}');
     frame[..frame.floor_char_boundary(MAX_FRAME_BYTES)].replace(is_unfit, "_")
 }

@@ -9,14 +9,14 @@ use std::{
 };
 
 use crate::{
-    Profile,
     frames::Stack,
-    lock, symbols,
-    threads::{self, Round},
+    lock,
+    profile::{Profile, SHORTEST},
+    symbols,
+    threads::{self, Survey},
 };
 
 const PERIOD: Duration = Duration::from_millis(10);
-pub(crate) const SHORTEST: Duration = Duration::from_millis(50);
 /// Threads seldom come or go, and listing them costs more than sampling them.
 const LIST_EVERY: Duration = Duration::from_millis(200);
 /// Raw stacks differ in every address, so they are folded into names before they grow too many.
@@ -71,24 +71,20 @@ impl Recording {
             profile: Profile::default(),
         });
         IS_RECORDING.store(true, SeqCst);
-        let spawn = || {
-            Some(
-                thread::Builder::new()
-                    .name("sampler".to_owned())
-                    .spawn(sample)
-                    .ok()?
-                    .thread()
-                    .clone(),
-            )
-        };
-        let sampler = SAMPLER.get_or_init(spawn);
-        if IS_ASLEEP.swap(false, SeqCst) {
-            sampler.iter().for_each(Thread::unpark);
+        let sampler = SAMPLER.get_or_init(|| {
+            let builder = thread::Builder::new().name("sampler".to_owned());
+            Some(builder.spawn(sample).ok()?.thread().clone())
+        });
+        if IS_ASLEEP.swap(false, SeqCst)
+            && let Some(sampler) = sampler
+        {
+            sampler.unpark();
         }
         Self(())
     }
 
-    /// Each thread's time counts, so the total may exceed the time that passed. `None` if too little did.
+    /// Each thread's time counts, so the total may exceed the time that passed. `None` if too
+    /// little did.
     pub fn finish(self) -> Option<Profile> {
         so_far()
     }
@@ -111,28 +107,29 @@ impl Samples {
 }
 
 fn sample() {
-    let (mut threads, mut listed) = (Vec::new(), None::<Instant>);
+    let mut threads = Vec::new();
+    let mut listed_at: Option<Instant> = None;
     // The recording that was on a period ago. A shorter one is never disturbed.
     let mut seen = None;
     loop {
         let began = Instant::now();
-        let current = lock(&CURRENT).as_ref().map(|samples| samples.started);
+        let current = current_start();
         if current.is_some() && current == seen {
-            if listed.is_none_or(|listed| listed.elapsed() > LIST_EVERY) {
+            if listed_at.is_none_or(|at| at.elapsed() > LIST_EVERY) {
                 threads = threads::others();
-                threads
-                    .retain(|thread| !HELPERS.iter().any(|helper| thread.name.starts_with(helper)));
-                listed = Some(began);
+                threads.retain(|thread| !HELPERS.iter().any(|name| thread.name.starts_with(name)));
+                listed_at = Some(began);
             }
-            let round = Round::ask(&threads);
+            let survey = Survey::ask(&threads);
             thread::sleep(PERIOD);
-            record(round.finish(), began.elapsed(), current);
+            record(survey.finish(), began.elapsed(), current);
         } else {
-            (seen, listed) = (current, None);
+            seen = current;
+            listed_at = None;
             IS_ASLEEP.store(true, SeqCst);
             if !is_recording() {
                 thread::park();
-                seen = lock(&CURRENT).as_ref().map(|samples| samples.started);
+                seen = current_start();
             }
             IS_ASLEEP.store(false, SeqCst);
             thread::sleep(PERIOD);
@@ -140,18 +137,20 @@ fn sample() {
     }
 }
 
+/// When the current recording started, which tells it from any other.
+fn current_start() -> Option<Instant> {
+    lock(&CURRENT).as_ref().map(|samples| samples.started)
+}
+
 fn record(stacks: Vec<Option<Stack>>, time: Duration, started: Option<Instant>) {
-    let mut current = lock(&CURRENT);
-    let Some(samples) = current
-        .as_mut()
-        .filter(|samples| Some(samples.started) == started)
-    else {
-        return;
-    };
-    for stack in stacks.into_iter().flatten() {
-        *samples.raw.entry(stack).or_default() += time;
-    }
-    if samples.raw.len() > MAX_RAW_STACKS {
-        samples.fold();
+    if let Some(samples) = &mut *lock(&CURRENT)
+        && Some(samples.started) == started
+    {
+        for stack in stacks.into_iter().flatten() {
+            *samples.raw.entry(stack).or_default() += time;
+        }
+        if samples.raw.len() > MAX_RAW_STACKS {
+            samples.fold();
+        }
     }
 }

@@ -1,5 +1,6 @@
-//! Names for addresses. One scan of the program's symbol table names them all in a millisecond or two,
-//! where a general symboliser would first spend a tenth of a second sorting it or reading debug information.
+//! Names for addresses. One scan of the program's symbol table names them all in a millisecond or
+//! two, where a general symboliser would first spend a tenth of a second sorting it or reading
+//! debug information.
 
 use std::{collections::HashMap, ffi::CStr, fs::File};
 
@@ -29,11 +30,8 @@ fn in_program(addresses: &[usize]) -> Option<HashMap<usize, String>> {
     let program = unsafe { Mmap::map(&File::open("/proc/self/exe").ok()?) }.ok()?;
     let header = FileHeader64::<NativeEndian>::parse(&program[..]).ok()?;
     let endian = header.endian().ok()?;
-    let table = header
-        .sections(endian, &program[..])
-        .ok()?
-        .symbols(endian, &program[..], SHT_SYMTAB)
-        .ok()?;
+    let sections = header.sections(endian, &program[..]).ok()?;
+    let table = sections.symbols(endian, &program[..], SHT_SYMTAB).ok()?;
     // SAFETY: `getauxval` has no preconditions.
     let shift = unsafe { libc::getauxval(libc::AT_ENTRY) }.wrapping_sub(header.e_entry(endian));
 
@@ -42,10 +40,8 @@ fn in_program(addresses: &[usize]) -> Option<HashMap<usize, String>> {
         let start = symbol.st_value(endian).wrapping_add(shift) as usize;
         // A return address follows its call, so it may lie just past the end.
         let after = &addresses[addresses.partition_point(|address| *address <= start)..];
-        for address in after
-            .iter()
-            .take_while(|address| (**address - start) as u64 <= symbol.st_size(endian))
-        {
+        let size = symbol.st_size(endian) as usize;
+        for address in after.iter().take_while(|address| *address - start <= size) {
             let name = symbol.name(endian, table.strings()).unwrap_or_default();
             names.insert(*address, plain_name(&String::from_utf8_lossy(name)));
         }
@@ -54,27 +50,26 @@ fn in_program(addresses: &[usize]) -> Option<HashMap<usize, String>> {
 }
 
 fn in_library(address: usize) -> Option<String> {
-    // SAFETY: `dladdr` only looks the address up, and gives a null name or one that lives as long as its
-    // library, of which none is ever unloaded.
+    // SAFETY: `dladdr` only looks the address up, and gives a null name or one that lives as long
+    // as its library, of which none is ever unloaded.
     unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
-        let is_named =
-            libc::dladdr((address - 1) as *const _, &mut found) != 0 && !found.dli_sname.is_null();
-        is_named.then(|| {
-            CStr::from_ptr(found.dli_sname)
-                .to_string_lossy()
-                .into_owned()
-        })
+        if libc::dladdr((address - 1) as *const _, &mut found) == 0 || found.dli_sname.is_null() {
+            return None;
+        }
+        Some(CStr::from_ptr(found.dli_sname).to_string_lossy().into())
     }
 }
 
-/// A function's path without hashes, generics, traits and closures: `a::B::run` for `<a::B<T> as C>::run::{{closure}}`.
+/// A function's path without hashes, generics, traits and closures: `a::B::run` for `<a::B<T> as
+/// C>::run::{{closure}}`.
 pub fn plain_name(symbol: &str) -> String {
     let Ok(demangled) = rustc_demangle::try_demangle(symbol) else {
         return symbol.to_owned();
     };
     let full = format!("{demangled:#}").replace("->", "");
-    let (mut plain, mut depth) = (String::new(), 0_usize);
+    let mut plain = String::new();
+    let mut depth = 0_usize;
     // Of a leading `<Type as Trait>`, the type stays.
     let mut kept_depth = usize::from(full.starts_with('<'));
     for (at, character) in full.char_indices() {
@@ -89,11 +84,8 @@ pub fn plain_name(symbol: &str) -> String {
             _ => {}
         }
     }
-    let path = plain
-        .trim_start_matches('&')
-        .trim_start_matches("mut ")
-        .split("::");
-    path.filter(|part| !part.is_empty() && !part.starts_with('{'))
-        .collect::<Vec<_>>()
-        .join("::")
+    let path = plain.trim_start_matches('&').trim_start_matches("mut ");
+    let mut parts: Vec<&str> = path.split("::").collect();
+    parts.retain(|part| !part.is_empty() && !part.starts_with('{'));
+    parts.join("::")
 }

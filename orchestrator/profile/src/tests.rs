@@ -120,17 +120,23 @@ fn profiles_merge_and_survive_as_text() {
 
 #[test]
 fn a_flame_graph_nests_its_frames_and_keeps_names_as_text() {
-    let svg = Profile::parse("a;b 250000\na b 500000\na;</text><script> 250000\n").svg("x < y");
-    assert!(
-        svg.contains(r#"<title>a: 0.500 s, 50.0%</title><rect x="0.00" y="74" width="600.00""#),
-        "{svg}"
-    );
-    assert!(
-        svg.contains(r#"<title>b: 0.250 s, 25.0%</title><rect x="300.00" y="92" width="300.00""#)
-    );
-    assert_eq!(
-        (svg.matches("<script>").count(), svg.contains("x &lt; y")),
-        (1, true)
-    );
-    assert!(Profile::default().svg("empty").ends_with("</svg>\n"));
+    let svg = Profile::parse("a;b 250000\na 7 500000\na;</text><script> 250000\n").svg("x < y");
+    for frame in [
+        r#"<title>a 7 (500,000 µs, 50.00%)</title><rect x="0.0000%" y="92" width="50.0000%""#,
+        r#"<title>a (500,000 µs, 50.00%)</title><rect x="50.0000%" y="92" width="50.0000%""#,
+        r#"<title>b (250,000 µs, 25.00%)</title><rect x="75.0000%" y="108" width="25.0000%""#,
+        "<title>&lt;/text&gt;&lt;script&gt; (250,000 µs",
+        ">x &lt; y<",
+    ] {
+        assert!(svg.contains(frame), "{frame} is not in {svg}");
+    }
+    assert_eq!(svg.matches("<script").count(), 1);
+}
+
+#[test]
+fn a_flame_graph_can_be_drawn_of_no_time_and_of_too_much() {
+    for folded in [String::new(), format!("a {0}\nb {0}\n", u64::MAX)] {
+        let svg = Profile::parse(&folded).svg("title");
+        assert!(svg.contains("<title>all (") && svg.ends_with("</svg>"));
+    }
 }

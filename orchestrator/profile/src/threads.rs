@@ -13,15 +13,15 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub(crate) struct Named {
+pub(crate) struct ThreadName {
     pub id: i32,
     pub name: String,
 }
 
-/// One round of questions. There is one at a time, since they share the mailboxes.
-pub(crate) struct Round {
+/// A question to each of many threads. There is one at a time, since they share the mailboxes.
+pub(crate) struct Survey {
     questions: Vec<(Question, Option<Stack>)>,
-    _turn: MutexGuard<'static, ()>,
+    _mailboxes: MutexGuard<'static, ()>,
 }
 
 enum Question {
@@ -30,63 +30,47 @@ enum Question {
 }
 
 /// Every thread of this process but the caller's, oldest first.
-pub(crate) fn others() -> Vec<Named> {
-    let entries = fs::read_dir("/proc/self/task")
-        .into_iter()
-        .flatten()
-        .flatten();
-    let named = entries.filter_map(|entry| {
-        let name = fs::read_to_string(entry.path().join("comm"))
-            .ok()?
-            .trim_end()
-            .to_owned();
-        Some(Named {
-            id: entry.file_name().to_str()?.parse().ok()?,
-            name,
-        })
-    });
+pub(crate) fn others() -> Vec<ThreadName> {
     let own = native::this_thread();
-    named
-        .filter(|thread| thread.id != own)
-        .take(MAX_THREADS)
-        .collect()
+    let entries = fs::read_dir("/proc/self/task").into_iter().flatten();
+    let threads = entries.filter_map(|entry| {
+        let entry = entry.ok()?;
+        let id = entry.file_name().to_str()?.parse().ok()?;
+        let name = fs::read_to_string(entry.path().join("comm")).ok()?;
+        let name = name.trim_end().to_owned();
+        (id != own).then_some(ThreadName { id, name })
+    });
+    threads.take(MAX_THREADS).collect()
 }
 
-impl Round {
-    pub(crate) fn ask(threads: &[Named]) -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
-        // The sampler comes straight back for another turn. This makes it wait behind a dump.
+impl Survey {
+    pub(crate) fn ask(threads: &[ThreadName]) -> Self {
+        static IN_USE: Mutex<()> = Mutex::new(());
+        // The sampler comes straight back for another survey. This makes it wait behind a dump.
         static NEXT: Mutex<()> = Mutex::new(());
         let next = lock(&NEXT);
-        let turn = lock(&TURN);
-        drop(next);
-        let ask = |(thread, mailbox): (&Named, &'static Mailbox)| match Guest::ask(thread.id) {
-            Some(guest) => (Question::Guest(guest), None),
-            None => {
-                mailbox.ask(thread.id);
-                (Question::Native(mailbox), None)
-            }
+        let mut survey = Self {
+            questions: Vec::new(),
+            _mailboxes: lock(&IN_USE),
         };
-        Self {
-            questions: threads.iter().zip(&MAILBOXES).map(ask).collect(),
-            _turn: turn,
+        drop(next);
+        for (thread, mailbox) in threads.iter().zip(&MAILBOXES) {
+            if let Some(guest) = Guest::ask(thread.id) {
+                survey.questions.push((Question::Guest(guest), None));
+            } else {
+                mailbox.ask(thread.id);
+                survey.questions.push((Question::Native(mailbox), None));
+            }
         }
+        survey
     }
 
     /// Takes in the answers so far, and says whether that is all of them.
     pub(crate) fn is_answered(&mut self) -> bool {
-        for (question, answer) in self
-            .questions
-            .iter_mut()
-            .filter(|(_, answer)| answer.is_none())
-        {
-            *answer = match question {
-                Question::Native(mailbox) => mailbox.take().map(|native| Stack {
-                    native,
-                    ..Stack::default()
-                }),
-                Question::Guest(guest) => guest.take(),
-            };
+        for (question, answer) in &mut self.questions {
+            if answer.is_none() {
+                *answer = question.take_answer();
+            }
         }
         self.questions.iter().all(|(_, answer)| answer.is_some())
     }
@@ -94,18 +78,28 @@ impl Round {
     /// For each thread, its stack. One that is in a plugin and has not answered has no frames.
     pub(crate) fn finish(mut self) -> Vec<Option<Stack>> {
         self.is_answered();
-        let settle = |(question, answer): (Question, Option<Stack>)| match question {
-            Question::Native(mailbox) => {
-                mailbox.withdraw();
-                answer
+        let mut stacks = Vec::new();
+        for (question, mut answer) in self.questions.drain(..) {
+            match question {
+                Question::Native(mailbox) => mailbox.withdraw(),
+                Question::Guest(_) => {
+                    answer.get_or_insert_default().guest.get_or_insert_default();
+                }
             }
-            Question::Guest(_) => answer.or_else(|| {
-                Some(Stack {
-                    guest: Some(Vec::new()),
-                    ..Stack::default()
-                })
+            stacks.push(answer);
+        }
+        stacks
+    }
+}
+
+impl Question {
+    fn take_answer(&self) -> Option<Stack> {
+        match self {
+            Self::Native(mailbox) => Some(Stack {
+                native: mailbox.take()?,
+                ..Stack::default()
             }),
-        };
-        self.questions.drain(..).map(settle).collect()
+            Self::Guest(guest) => guest.take(),
+        }
     }
 }

@@ -59,7 +59,7 @@ fn a_profile_has_a_plugins_work_and_sleep_beneath_the_hosts_frames() {
     assert!(
         world
             .read("run.svg")
-            .contains(r#"data-name="unruly_task::long_work""#)
+            .contains("<title>unruly_task::long_work (")
     );
     world
         .millrace(&["profile", "last/mixd", "--to", "run.svg"])
