@@ -1,6 +1,6 @@
 //! The variables that the OpenTelemetry crates leave to their caller.
 
-use opentelemetry::{Key, KeyValue};
+use opentelemetry::KeyValue;
 use opentelemetry_sdk::Resource;
 
 #[derive(Clone, Copy)]
@@ -29,9 +29,8 @@ fn destination_in(
 ) -> Result<Option<String>, String> {
     let signal = signal.name().to_uppercase();
     let variable = |name: &str| {
-        environment(name)
-            .map(|value| value.trim().to_owned())
-            .filter(|value| !value.is_empty())
+        let value = environment(name)?.trim().to_owned();
+        (!value.is_empty()).then_some(value)
     };
     let setting = |name| {
         variable(&format!("OTEL_EXPORTER_OTLP_{signal}_{name}"))
@@ -40,10 +39,8 @@ fn destination_in(
     if variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
         return Ok(None);
     }
-    let endpoint = match variable(&format!("OTEL_{signal}_EXPORTER"))
-        .map(|names| names.to_lowercase())
-        .as_deref()
-    {
+    let exporters = variable(&format!("OTEL_{signal}_EXPORTER")).map(|names| names.to_lowercase());
+    let endpoint = match exporters.as_deref() {
         None => setting("ENDPOINT"),
         Some("none") => None,
         Some(names) if names.split(',').any(|name| name.trim() == "otlp") => {
@@ -55,11 +52,11 @@ fn destination_in(
             ));
         }
     };
-    match setting("PROTOCOL").filter(|protocol| endpoint.is_some() && protocol != "http/protobuf") {
-        Some(protocol) => Err(format!(
+    match setting("PROTOCOL") {
+        Some(protocol) if endpoint.is_some() && protocol != "http/protobuf" => Err(format!(
             "the protocol `{protocol}` is not supported; use http/protobuf, usually on port 4318"
         )),
-        None => Ok(endpoint),
+        _ => Ok(endpoint),
     }
 }
 
@@ -67,25 +64,18 @@ fn destination_in(
 pub(crate) fn resource(default_service: &str) -> Resource {
     let given = Resource::builder().build();
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-    let defaults = [
-        ("service.name", default_service.to_owned()),
-        ("service.version", env!("CARGO_PKG_VERSION").to_owned()),
-        // Each server counts for itself, so their series must differ.
-        (
-            "service.instance.id",
-            format!("{}-{}", host.trim(), std::process::id()),
-        ),
+    // Each server counts for itself, so their series must differ.
+    let instance = format!("{}-{}", host.trim(), std::process::id());
+    let mut defaults = vec![
+        KeyValue::new("service.name", default_service.to_owned()),
+        KeyValue::new("service.version", env!("CARGO_PKG_VERSION")),
+        KeyValue::new("service.instance.id", instance),
     ];
-    let is_unset = |key| {
-        given
-            .get(&Key::new(key))
-            .is_none_or(|value| value.as_str().starts_with("unknown_service"))
-    };
-    let missing = defaults
-        .into_iter()
-        .filter(|(key, _)| is_unset(*key))
-        .map(|(key, value)| KeyValue::new(key, value));
-    Resource::builder().with_attributes(missing).build()
+    defaults.retain(|default| {
+        let value = given.get(&default.key);
+        value.is_none_or(|value| value.as_str().starts_with("unknown_service"))
+    });
+    Resource::builder().with_attributes(defaults).build()
 }
 
 #[cfg(test)]

@@ -1,7 +1,11 @@
-//! Spans are made whole once they have ended, since no one process need see both ends of a run.
+//! No one process need see both ends of a run, so spans are not opened and closed. Each is built
+//! whole when it ends, with an id derived from the run's stored state.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::SystemTime,
 };
 
@@ -21,7 +25,7 @@ use opentelemetry_sdk::{
     },
 };
 
-use crate::TRACER;
+pub(crate) static TRACER: OnceLock<Tracer> = OnceLock::new();
 
 /// The standard's default of 2,048 is less than one sweep can end in a second.
 const QUEUE_SPANS: usize = 65_536;
@@ -55,26 +59,15 @@ pub fn trace_run(run: RunId, submitter: Option<TraceParent>) -> Option<RunTrace>
         submitter.map(|parent| Context::new().with_remote_span_context(span_context(parent)));
     // Samplers go by the low half of the id, whose top bits are not random in a UUID.
     let trace = submitter.map_or(run.0.as_u128().swap_bytes(), |parent| parent.trace);
-    match tracer
-        .sampler
-        .should_sample(
-            context.as_ref(),
-            trace.into(),
-            "run",
-            &SpanKind::Internal,
-            &[],
-            &[],
-        )
-        .decision
-    {
-        SamplingDecision::RecordAndSample => Some(RunTrace::Recorded { parent: submitter }),
-        _ => submitter.map(|parent| {
-            RunTrace::Relayed(TraceParent {
-                sampled: false,
-                ..parent
-            })
-        }),
+    let kind = SpanKind::Internal;
+    let sampler = &tracer.sampler;
+    let sampled = sampler.should_sample(context.as_ref(), trace.into(), "run", &kind, &[], &[]);
+    if sampled.decision == SamplingDecision::RecordAndSample {
+        return Some(RunTrace::Recorded { parent: submitter });
     }
+    let mut parent = submitter?;
+    parent.sampled = false;
+    Some(RunTrace::Relayed(parent))
 }
 
 impl Span {
@@ -110,7 +103,7 @@ impl Tracer {
         if std::env::var_os("OTEL_BSP_MAX_QUEUE_SIZE").is_none() {
             batches = batches.with_max_queue_size(QUEUE_SPANS);
         }
-        let exporter = Warning {
+        let exporter = WarnOnce {
             inner,
             is_failing: AtomicBool::new(false),
         };
@@ -142,18 +135,16 @@ fn span_context(span: TraceParent) -> SpanContext {
 
 /// Says once for each outage that spans are being lost.
 #[derive(Debug)]
-struct Warning<E> {
+struct WarnOnce<E> {
     inner: E,
     is_failing: AtomicBool,
 }
 
-impl<E: SpanExporter> SpanExporter for Warning<E> {
+impl<E: SpanExporter> SpanExporter for WarnOnce<E> {
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
         let result = self.inner.export(batch).await;
-        if let (false, Err(error)) = (
-            self.is_failing.swap(result.is_err(), Ordering::Relaxed),
-            &result,
-        ) {
+        let was_failing = self.is_failing.swap(result.is_err(), Ordering::Relaxed);
+        if !was_failing && let Err(error) = &result {
             tracing::warn!(
                 "spans are dropped until the OpenTelemetry collector takes them again: {error}"
             );

@@ -132,6 +132,40 @@ fn a_database_from_a_newer_release_is_refused() {
     }
 }
 
+#[test]
+fn the_migrated_schema_takes_every_state_role_and_level_and_nothing_else() {
+    let (postgres, world) = restore(&releases()[0]);
+    world.millrace(&["runs"]).ok();
+    postgres.query(
+        "create function accepts(statement text) returns boolean language plpgsql as $$
+         begin execute statement; return true;
+         exception when check_violation then return false; end $$",
+    );
+
+    // The OpenAPI document lists the variants of each Rust type.
+    let document: Value = serde_json::from_str(millrace_server::openapi()).unwrap();
+    for (rust_type, statement) in [
+        ("RunState", "update millrace.runs set state = %L"),
+        ("Role", "update millrace.tokens set role = %L"),
+        (
+            "Level",
+            "insert into millrace.log_chunks
+             values (gen_random_uuid(), 1, 1, 'a', 0, 1, -1, now(), left(%L, 1), 'a line')",
+        ),
+    ] {
+        let accepts = |value: &str| {
+            postgres.query(&format!(
+                "select accepts(format($${statement}$$, '{value}'))"
+            )) == "t"
+        };
+        let variants = &document["components"]["schemas"][rust_type]["enum"];
+        for variant in variants.as_array().unwrap() {
+            assert!(accepts(variant.as_str().unwrap()), "{rust_type}: {variant}");
+        }
+        assert!(!accepts("nonsense"), "{rust_type}");
+    }
+}
+
 pub(crate) fn releases() -> Vec<PathBuf> {
     let entries = fs::read_dir(repository().join("orchestrator/cli/tests/released")).unwrap();
     let folders: Vec<_> = entries

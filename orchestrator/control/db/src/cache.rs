@@ -6,53 +6,35 @@ use millrace_api::CheckpointPointer;
 use millrace_contract::{Digest, Output};
 use millrace_pipeline::ids::{AttemptId, StoreId};
 
-use crate::{Db, Error, Turn, hex};
+use crate::{Db, Error, Execute, Turn};
 
 const BYTES_AT_ONCE: i64 = 16 << 20;
 
-type Entry = (Digest, Arc<Output>);
+/// An entry's output, if there is one under the key.
+type Lookup = Result<Option<Arc<Output>>, Error>;
 
 impl Turn {
-    /// The entries under these keys, which count as used now. Those past a few megabytes come as `None`, to be asked
-    /// for again.
+    /// The entries under these keys, which count as used now. Those past a few megabytes come as
+    /// `None`, to be asked for again.
     pub async fn use_cached(
         &mut self,
         store: StoreId,
         keys: &[Digest],
     ) -> Result<HashMap<Digest, Option<Arc<Output>>>, Error> {
-        let statement = statement!(
-            "cache/use_some",
-            store.0,
-            hex(keys.iter().copied()),
-            BYTES_AT_ONCE
-        );
-        Ok(self.all(statement).await?.into_iter().collect())
+        let statement = statement!("cache/use_some", store, keys, max_bytes = BYTES_AT_ONCE);
+        self.all(statement).await
     }
 }
 
 impl Db {
-    pub async fn use_cached(
-        &self,
-        store: StoreId,
-        key: Digest,
-    ) -> Result<Option<Arc<Output>>, Error> {
-        Ok(self
-            .first::<Entry>(statement!("cache/look_up", store.0, hex([key])))
-            .await?
-            .map(|(_, output)| output))
+    /// The entry counts as used now.
+    pub async fn use_cached(&self, store: StoreId, key: Digest) -> Lookup {
+        self.first(statement!("cache/look_up", store, key)).await
     }
 
-    /// The entries under these keys, without using them.
-    pub async fn cached(
-        &self,
-        store: StoreId,
-        keys: &[Digest],
-    ) -> Result<HashMap<Digest, Arc<Output>>, Error> {
-        Ok(self
-            .all::<Entry>(statement!("cache/peek", store.0, hex(keys.iter().copied())))
-            .await?
-            .into_iter()
-            .collect())
+    /// The entry does not count as used.
+    pub async fn peek_cached(&self, store: StoreId, key: Digest) -> Lookup {
+        self.first(statement!("cache/peek", store, key)).await
     }
 
     pub async fn checkpoint(
@@ -60,8 +42,7 @@ impl Db {
         store: StoreId,
         key: Digest,
     ) -> Result<Option<CheckpointPointer>, Error> {
-        self.first(statement!("cache/checkpoint", store.0, key.to_string()))
-            .await
+        self.first(statement!("cache/checkpoint", store, key)).await
     }
 
     /// Does nothing if the attempt has ended, or a later round is there.
@@ -69,22 +50,11 @@ impl Db {
         &self,
         store: StoreId,
         key: Digest,
-        pointer: CheckpointPointer,
+        CheckpointPointer { round, object }: CheckpointPointer,
         attempt: AttemptId,
     ) -> Result<(), Error> {
-        let (round, object) = (
-            i64::try_from(pointer.round).unwrap_or(i64::MAX),
-            pointer.object.to_string(),
-        );
-        self.execute(statement!(
-            "cache/save_checkpoint",
-            store.0,
-            key.to_string(),
-            round,
-            object,
-            attempt.0
-        ))
-        .await
+        let statement = statement!("cache/save_checkpoint", store, key, round, object, attempt);
+        self.execute(statement).await
     }
 
     /// For a checkpoint whose object is gone, and whose round would otherwise keep new ones out.
@@ -94,12 +64,7 @@ impl Db {
         key: Digest,
         object: Digest,
     ) -> Result<(), Error> {
-        self.execute(statement!(
-            "cache/drop_checkpoint",
-            store.0,
-            key.to_string(),
-            object.to_string()
-        ))
-        .await
+        let statement = statement!("cache/drop_checkpoint", store, key, object);
+        self.execute(statement).await
     }
 }

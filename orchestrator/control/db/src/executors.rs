@@ -1,14 +1,17 @@
-//! Executors and their leases.
+//! Executors, their leases, and the addresses of a gang's ranks.
+//!
+//! An executor holds one lease, timed by the database's clock. The lease ends only when a server
+//! revokes it, and then for good.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
 use jiff::Timestamp;
 use millrace_api::HeldTask;
 use millrace_engine::{Executor, ExecutorSpec};
-use millrace_pipeline::ids::{ExecutorId, StoreId};
+use millrace_pipeline::ids::{AttemptId, ExecutorId, StoreId};
 use serde::Deserialize;
 
-use crate::{Db, Error, Turn, connection::decode, json, turn::only};
+use crate::{Db, Error, Execute, Turn, json};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct StoredExecutor {
@@ -45,38 +48,26 @@ impl Turn {
     }
 
     pub async fn pools(&mut self) -> Result<BTreeMap<String, u32>, Error> {
-        Ok(self
-            .all::<(String, u32)>(statement!("engine/pools"))
-            .await?
-            .into_iter()
-            .collect())
+        self.all(statement!("engine/pools")).await
     }
 
     /// Starts a lease. Returns false if one under this id has been revoked.
     pub async fn add_executor(
         &mut self,
-        executor: &Executor,
+        joining: &Executor,
         token: &str,
         term: Duration,
     ) -> Result<bool, Error> {
-        let (id, spec, store) = (executor.id.0, json(&executor.spec), executor.store.0);
-        Ok(self
-            .first::<ExecutorId>(statement!(
-                "executors/insert",
-                id,
-                spec,
-                store,
-                token,
-                milliseconds(term)
-            ))
-            .await?
-            .is_some())
+        let executor = joining.id;
+        let spec = json(&joining.spec);
+        let store = joining.store;
+        let statement = statement!("executors/insert", executor, spec, store, token, term);
+        self.any(statement).await
     }
 
     /// The leases that have run out, of those whose term is at most `watched`.
     pub async fn lapsed_leases(&mut self, watched: Duration) -> Result<Vec<ExecutorId>, Error> {
-        self.all(statement!("executors/lapsed", milliseconds(watched)))
-            .await
+        self.all(statement!("executors/lapsed", watched)).await
     }
 }
 
@@ -94,30 +85,30 @@ impl Db {
         self.all(statement!("executors/work")).await
     }
 
-    /// Extends a lease by its term, if it has not been revoked and was taken with `token` (any, if `None`).
+    /// Extends a lease by its term, if it has not been revoked and was taken with `token` (any, if
+    /// `None`).
     ///
-    /// A lease limits who may record a result. It cannot stop a paused executor from computing, so a step's
-    /// outside effects can happen more than once.
+    /// A lease limits who may record a result. It cannot stop a paused executor from computing, so
+    /// a step's outside effects can happen more than once.
     pub async fn heartbeat(&self, id: ExecutorId, token: Option<&str>) -> Result<bool, Error> {
-        Ok(!self
-            .heartbeats
-            .start(statement!("executors/heartbeat", id.0, token))
-            .await?
-            .finish()
-            .is_empty())
+        let statement = statement!("executors/heartbeat", executor = id, token);
+        self.heartbeats.any(statement).await
     }
 
     /// Goes the way that heartbeats do, so an answer shows that they could have been stored.
     pub async fn watch_leases(&self, watched: Duration) -> Result<LeaseWatch, Error> {
-        only(decode(
-            self.heartbeats
-                .start(statement!("executors/watch", milliseconds(watched)))
-                .await?
-                .finish(),
-        )?)
+        let statement = statement!("executors/watch", watched);
+        self.heartbeats.one(statement).await
     }
-}
 
-fn milliseconds(duration: Duration) -> i64 {
-    duration.as_millis().try_into().unwrap_or(i64::MAX)
+    /// A gang's ranks may each talk to another server, so they find each other through here.
+    pub async fn announce_rank(&self, attempt: AttemptId, at: SocketAddr) -> Result<(), Error> {
+        let statement = statement!("gangs/announce", attempt, address = at.to_string());
+        self.execute(statement).await
+    }
+
+    /// By rank, for the gang that the attempt is one of.
+    pub async fn gang_addresses(&self, id: AttemptId) -> Result<Vec<Option<SocketAddr>>, Error> {
+        self.all(statement!("gangs/addresses", attempt = id)).await
+    }
 }

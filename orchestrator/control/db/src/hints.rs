@@ -1,16 +1,13 @@
-//! NOTIFY between servers. It only saves waiting for the next poll, so nothing relies on its arriving.
+//! NOTIFY between servers. It only saves waiting for the next poll, so nothing relies on it.
 
 use sqlx::postgres::{PgListener, PgPoolOptions};
 
-use crate::{
-    Db, Error,
-    connection::{DEADLINE, within},
-};
+use crate::{Db, Error, Execute, connection::within, statement::DEADLINE};
 
 pub struct Hints(PgListener);
 
 impl Db {
-    /// Sent outside the transaction that it tells of: inside, NOTIFY makes commits take turns.
+    /// Sent outside the transaction that it tells of: inside, NOTIFY makes commits queue.
     pub async fn send_hint(&self, payload: &str) -> Result<(), Error> {
         self.execute(statement!("connection/notify", payload)).await
     }
@@ -24,7 +21,8 @@ impl Db {
                 .connect_lazy_with(options);
             let mut listener = PgListener::connect_with(&pool).await?;
             listener.eager_reconnect(false);
-            listener.listen("millrace").await.map(|()| Hints(listener))
+            listener.listen("millrace").await?;
+            Ok(Hints(listener))
         };
         within(DEADLINE, listening).await
     }
@@ -33,6 +31,7 @@ impl Db {
 impl Hints {
     /// The next hint's payload, or `None` once the connection is lost.
     pub async fn next(&mut self) -> Option<String> {
-        Some(self.0.try_recv().await.ok()??.payload().to_owned())
+        let notification = self.0.try_recv().await.ok()??;
+        Some(notification.payload().to_owned())
     }
 }

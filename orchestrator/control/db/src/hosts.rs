@@ -5,7 +5,6 @@ mod tls;
 use std::{
     fmt::Display,
     sync::atomic::{AtomicUsize, Ordering},
-    time::Duration,
 };
 
 use sqlx::{
@@ -15,9 +14,10 @@ use sqlx::{
 use url::Url;
 
 use self::tls::Tls;
-use crate::connection::{Connection, Error, decode, within};
-
-const CONNECT_DEADLINE: Duration = Duration::from_secs(3);
+use crate::{
+    Error, Execute,
+    connection::{CONNECT_DEADLINE, Connection, within},
+};
 
 pub(crate) struct Host {
     options: PgConnectOptions,
@@ -26,44 +26,39 @@ pub(crate) struct Host {
 
 pub(crate) struct Hosts {
     candidates: Vec<Host>,
-    /// The one that was the primary last time.
-    favourite: AtomicUsize,
+    /// The index of the one that was the primary last time.
+    primary: AtomicUsize,
 }
 
 impl Hosts {
     /// Takes libpq's form: `postgres://user@one:5432,two:5432/database`.
     pub(crate) fn parse(url: &str) -> Result<Self, Error> {
-        let candidates = one_url_per_host(url)
-            .iter()
-            .map(|url| Host::parse(url))
-            .collect::<Result<_, _>>()?;
+        let urls = one_url_per_host(url);
+        let hosts = urls.iter().map(|url| Host::parse(url));
         Ok(Self {
-            candidates,
-            favourite: AtomicUsize::new(0),
+            candidates: hosts.collect::<Result<_, _>>()?,
+            primary: AtomicUsize::new(0),
         })
     }
 
     pub(crate) fn primary(&self) -> &Host {
-        &self.candidates[self.favourite.load(Ordering::Relaxed)]
+        &self.candidates[self.primary.load(Ordering::Relaxed)]
     }
 
     pub(crate) async fn connect(&self) -> Result<Connection, Error> {
-        let first = self.favourite.load(Ordering::Relaxed);
+        let first = self.primary.load(Ordering::Relaxed);
         let mut errors = Vec::new();
-        for index in
-            (0..self.candidates.len()).map(|offset| (first + offset) % self.candidates.len())
-        {
+        for index in (first..self.candidates.len()).chain(0..first) {
             let host = &self.candidates[index];
             match host.connect_if_primary().await {
                 Ok(connection) => {
-                    self.favourite.store(index, Ordering::Relaxed);
+                    self.primary.store(index, Ordering::Relaxed);
                     return Ok(connection);
                 }
-                Err(Error::Unavailable(why)) => errors.push(format!(
-                    "{}:{}: {why}",
-                    host.options.get_host(),
-                    host.options.get_port()
-                )),
+                Err(Error::Unavailable(why)) => {
+                    let name = host.options.get_host();
+                    errors.push(format!("{name}:{}: {why}", host.options.get_port()));
+                }
                 Err(other) => return Err(other),
             }
         }
@@ -75,22 +70,18 @@ impl Host {
     fn parse(url: &str) -> Result<Self, Error> {
         let url = Url::parse(url).map_err(invalid_url)?;
         let options = PgConnectOptions::from_url(&url).map_err(invalid_url)?;
-        // PgBouncer refuses a client that sets `extra_float_digits`, and Postgres's default is exact already.
+        // PgBouncer refuses a client that sets `extra_float_digits`, and the default is exact.
         let options = options
             .application_name("millrace")
             .extra_float_digits(None)
             .disable_statement_logging();
         // Like libpq, whatever `sslmode` says: Postgres offers no TLS on a Unix socket.
         if options.get_socket().is_some() || options.get_host().starts_with('/') {
-            return Ok(Self {
-                options: options.ssl_mode(PgSslMode::Disable),
-                tls: None,
-            });
+            let options = options.ssl_mode(PgSslMode::Disable);
+            return Ok(Self { options, tls: None });
         }
-        Ok(Self {
-            tls: Tls::of(&url, &options)?,
-            options,
-        })
+        let tls = Tls::of(&url, &options)?;
+        Ok(Self { options, tls })
     }
 
     /// They are good for one connection, to be made at once.
@@ -104,7 +95,8 @@ impl Host {
     async fn connect_if_primary(&self) -> Result<Connection, Error> {
         let connecting = async { self.options().await?.connect().await };
         let mut connection = Connection::new(within(CONNECT_DEADLINE, connecting).await?);
-        if decode::<bool>(connection.rows(statement!("connection/is_primary")).await?)? != [true] {
+        let is_primary: bool = connection.one(statement!("connection/is_primary")).await?;
+        if !is_primary {
             return Err(Error::Unavailable("it is a standby".to_owned()));
         }
         connection.script(sql!("connection/settings")).await?;
@@ -118,16 +110,12 @@ fn invalid_url(why: impl Display) -> Error {
 }
 
 fn one_url_per_host(url: &str) -> Vec<String> {
-    let start = url.find("://").map_or(0, |scheme| scheme + 3);
-    let end = url[start..]
-        .find(['/', '?'])
-        .map_or(url.len(), |length| start + length);
-    let start = url[start..end]
-        .rfind('@')
-        .map_or(start, |user| start + user + 1);
-    url[start..end]
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
+    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let (user, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+    hosts
         .split(',')
-        .map(|host| format!("{}{host}{}", &url[..start], &url[end..]))
+        .map(|host| format!("{scheme}{user}{host}{path}"))
         .collect()
 }
 

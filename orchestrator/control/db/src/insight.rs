@@ -1,11 +1,12 @@
-//! Attempts' profiles, and questions for the stacks of running ones. Executors send both with their logs.
+//! Attempts' profiles, and requests for the stacks of running ones. Executors send both with their
+//! logs.
 
 use jiff::Timestamp;
 use millrace_api::StackDump;
 use millrace_pipeline::ids::{AttemptId, ExecutorId, RunId};
 use serde::Deserialize;
 
-use crate::{AttemptCursor, Db, Error};
+use crate::{AttemptCursor, Db, Error, Execute};
 
 #[derive(Deserialize)]
 pub struct ProfiledAttempt {
@@ -22,7 +23,7 @@ pub struct ProfiledAttempt {
 }
 
 impl Db {
-    /// By step, item, number and rank.
+    /// The attempts after the cursor, by step, item, number and rank.
     pub async fn profiles(
         &self,
         run: RunId,
@@ -30,42 +31,35 @@ impl Db {
         [step, item, number, rank]: AttemptCursor,
         limit: u32,
     ) -> Result<Vec<ProfiledAttempt>, Error> {
-        self.all(statement!(
+        let statement = statement!(
             "insight/profiles",
-            run.0,
+            run,
             only_step,
             step,
             item,
             number,
             rank,
-            i64::from(limit)
-        ))
-        .await
+            limit
+        );
+        self.all(statement).await
     }
 
-    /// Leaves a question for the attempts' executors, whichever server they talk to.
+    /// Leaves a request for the attempts' executors, whichever server they talk to.
     pub async fn ask_for_stacks(&self, attempts: &[AttemptId]) -> Result<(), Error> {
-        self.execute(statement!(
-            "insight/ask",
-            attempts.iter().map(|id| id.0).collect::<Vec<_>>()
-        ))
-        .await
+        self.execute(statement!("insight/ask", attempts)).await
     }
 
     pub async fn stacks_wanted(
         &self,
-        of: ExecutorId,
+        executor: ExecutorId,
         token: Option<&str>,
     ) -> Result<Vec<AttemptId>, Error> {
-        self.all(statement!("insight/wanted", of.0, token)).await
+        let statement = statement!("insight/wanted", executor, token);
+        self.all(statement).await
     }
 
     /// Leaves out the attempts that ended without answering.
     pub async fn stacks(&self, attempts: &[AttemptId]) -> Result<Vec<StackDump>, Error> {
-        self.all(statement!(
-            "insight/answers",
-            attempts.iter().map(|id| id.0).collect::<Vec<_>>()
-        ))
-        .await
+        self.all(statement!("insight/answers", attempts)).await
     }
 }

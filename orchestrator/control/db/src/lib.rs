@@ -1,26 +1,23 @@
 //! Postgres: the connections, the migrations and every statement.
 //!
-//! Each statement is a file under `sql/`. One that returns rows gives a single JSON column, which serde reads.
+//! There is no storage trait and no in-memory twin: local commands and tests use Postgres too.
+//!
+//! - Each statement is a file under `sql/`, with named parameters. One that returns rows gives a
+//!   single JSON column, which serde reads.
+//! - Live runs and executors change only in a [`Turn`], which holds the engine's lock. Everything
+//!   else is a method of [`Db`].
+//! - Every call has a deadline, and only the database's clock decides anything.
+//!
+//! Start at `turn.rs` and `save.rs`. `tokens.rs` is the smallest example of adding a query.
 
-/// The statement in `sql/NAME.sql`.
-macro_rules! sql {
-    ($name:literal) => {
-        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/sql/", $name, ".sql"))
-    };
-}
-
-/// A [`sql!`] statement with its parameters.
-macro_rules! statement {
-    ($name:literal $(, $parameter:expr)* $(,)?) => {
-        $crate::connection::Statement::new(sql!($name))$(.bind($parameter))*
-    };
-}
+#[macro_use]
+mod statement;
 
 mod cache;
-mod claims;
 mod connection;
+mod db;
+mod error;
 mod executors;
-mod gangs;
 mod hints;
 mod hosts;
 mod insight;
@@ -28,10 +25,10 @@ mod load;
 mod logs;
 mod migrate;
 mod models;
+mod parameter;
 mod pipelines;
 mod plugins;
 mod pool;
-mod removals;
 mod retention;
 mod runs;
 mod save;
@@ -39,27 +36,18 @@ mod tokens;
 mod turn;
 mod webhooks;
 
-pub use claims::DatabaseIdentity;
-pub use connection::Error;
+pub use db::Db;
+pub use error::Error;
 pub use executors::{LeaseWatch, StoredExecutor};
 pub use hints::Hints;
 pub use insight::ProfiledAttempt;
 pub use load::Runs;
+pub use models::Registered;
+use parameter::json;
 pub use pipelines::{SavedPipeline, Scheduled};
-pub use pool::Db;
+pub use retention::DatabaseIdentity;
 pub use runs::{AttemptCursor, Request, RunHeader};
-pub use turn::{Head, NewRun, Turn};
+pub use save::NewRun;
+use statement::{Execute, Statement};
+pub use turn::{Head, Turn};
 pub use webhooks::Delivery;
-
-/// JSON text for a `::json` parameter.
-fn json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).expect("our types have only string keys")
-}
-
-/// Digests for a `text[]` parameter.
-fn hex(digests: impl IntoIterator<Item = millrace_contract::Digest>) -> Vec<String> {
-    digests
-        .into_iter()
-        .map(|digest| digest.to_string())
-        .collect()
-}

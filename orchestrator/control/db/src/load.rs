@@ -1,4 +1,7 @@
 //! Putting runs together from their rows.
+//!
+//! Each task has a row, so a run is never rewritten as one document, and no value nears Postgres's
+//! limit of 1 GB. Rows carry the version that wrote them, so a server reads only what is new.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -7,10 +10,7 @@ use millrace_pipeline::{ids::RunId, plan::StepIndex};
 use serde::Deserialize;
 use sqlx::postgres::PgRow;
 
-use crate::{
-    Db, Error, Head, RunHeader, Turn,
-    connection::{Statement, decode, decode_row},
-};
+use crate::{Db, Error, Execute, Head, RunHeader, Statement, Turn, statement::decode};
 
 /// Older than any row.
 const EVER: i64 = -1;
@@ -44,43 +44,28 @@ impl Db {
         } else {
             None
         };
-        let rows = self
-            .general
-            .start(load([(header.id, EVER)]))
-            .await?
-            .finish();
+        let rows = self.rows(load([(header.id, EVER)])).await?;
         Ok(restore(rows).await?.remove(&header.id))
     }
 
-    /// The live runs, at least as new as the head. It takes no lock, so it may take as long as it needs, and
-    /// [`Turn::catch_up`] then has little to do.
+    /// The live runs, at least as new as the head. It takes no lock, so it may take as long as it
+    /// needs, and [`Turn::catch_up`] then has little to do.
     pub async fn live_runs(&self) -> Result<(Head, Runs), Error> {
         let head = self.head().await?;
-        let live: Vec<(RunId, u64)> = decode(
-            self.engine
-                .start(statement!("engine/live_runs"))
-                .await?
-                .finish(),
-        )?;
+        let live: Vec<(RunId, u64)> = self.engine.all(statement!("engine/live_runs")).await?;
         if live.is_empty() {
             return Ok((head, Runs::new()));
         }
         let statement = load(live.into_iter().map(|(id, _)| (id, EVER)));
-        Ok((
-            head,
-            restore(self.engine.start(statement).await?.finish()).await?,
-        ))
+        let rows = self.engine.rows(statement).await?;
+        Ok((head, restore(rows).await?))
     }
 }
 
 impl Turn {
     /// Brings `runs`, which were all the live runs at version `since`, up to date.
     pub async fn catch_up(&mut self, runs: &mut Runs, since: u64) -> Result<(), Error> {
-        let live: BTreeMap<RunId, u64> = self
-            .all::<(RunId, u64)>(statement!("engine/live_runs"))
-            .await?
-            .into_iter()
-            .collect();
+        let live: BTreeMap<RunId, u64> = self.all(statement!("engine/live_runs")).await?;
         runs.retain(|id, _| live.contains_key(id));
         let mut wanted = Vec::new();
         for (id, version) in live {
@@ -99,26 +84,25 @@ impl Turn {
 
 /// Each run's rows that are newer than its version.
 fn load(wanted: impl IntoIterator<Item = (RunId, i64)>) -> Statement {
-    let (ids, versions): (Vec<_>, Vec<_>) =
-        wanted.into_iter().map(|(id, since)| (id.0, since)).unzip();
-    statement!("engine/load_runs", ids, versions).slow()
+    let (runs, versions): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
+    statement!("engine/load_runs", runs, versions).slow()
 }
 
 /// A large run would hold up a thread that serves requests.
 async fn restore(rows: Vec<PgRow>) -> Result<Runs, Error> {
     let restoring = tokio::task::spawn_blocking(move || {
         let mut runs = Runs::new();
-        apply(rows, &mut runs).map(|()| runs)
+        apply(rows, &mut runs)?;
+        Ok(runs)
     });
-    restoring
-        .await
-        .map_err(|error| Error::Internal(error.to_string()))?
+    let restored = restoring.await;
+    restored.map_err(|error| Error::Internal(error.to_string()))?
 }
 
 fn apply(rows: Vec<PgRow>, runs: &mut Runs) -> Result<(), Error> {
     let mut loaded = BTreeMap::<RunId, (Option<Arc<RunSpec>>, Stored)>::new();
     for row in rows {
-        let (id, part) = decode_row(row)?;
+        let (id, part) = decode(row)?;
         let (spec, stored) = loaded.entry(id).or_default();
         match part {
             Part::Status(status) => stored.status = *status,

@@ -8,16 +8,18 @@ use millrace_contract::{Digest, Output};
 use millrace_pipeline::server_steps::{ModelRef, Selector};
 use serde::Deserialize;
 
-use crate::{Db, Error, Turn, connection::Statement, hex, json, turn::only};
+use crate::{Db, Error, Execute, Statement, Turn, json};
 
 /// The most versions of one model that are listed.
-const MAX_VERSIONS: i64 = 10_000;
+const MAX_VERSIONS: u32 = 10_000;
 
+/// One version of a model.
 #[derive(Deserialize)]
-struct StoredVersion {
-    name: String,
-    version: i32,
-    output: Arc<Output>,
+pub struct Registered {
+    pub name: String,
+    pub version: i32,
+    /// The output of the step that made the model.
+    pub output: Arc<Output>,
     lineage: Lineage,
     aliases: Vec<String>,
     created_at: Timestamp,
@@ -35,15 +37,16 @@ impl Turn {
         let statement = statement!(
             "models/register",
             name,
-            digest.to_string(),
-            json(output),
-            hex(output.objects()),
-            json(lineage)
+            digest,
+            output = json(output),
+            objects = Vec::from_iter(output.objects()),
+            lineage = json(lineage),
         );
-        only(self.all(statement).await?)
+        self.one(statement).await
     }
 
-    /// Moves the alias for a run of the given date, unless it stands for a later one. Returns its version.
+    /// Moves the alias for a run of the given date, unless it stands for a later one. Returns the
+    /// version that it then points at.
     pub async fn promote(
         &mut self,
         name: &str,
@@ -51,32 +54,17 @@ impl Turn {
         alias: &str,
         date: Timestamp,
     ) -> Result<i32, Error> {
-        only(
-            self.all(statement!(
-                "models/promote",
-                name,
-                version,
-                alias,
-                date.to_string()
-            ))
-            .await?,
-        )
+        let statement = statement!("models/promote", name, version, alias, date);
+        self.one(statement).await
     }
 
     /// A model's newest version and its aliases, if it has any version.
-    pub async fn model_selectors(
-        &mut self,
-        name: &str,
-    ) -> Result<Option<(i32, Vec<String>)>, Error> {
+    pub async fn selectors(&mut self, name: &str) -> Result<Option<(i32, Vec<String>)>, Error> {
         self.first(statement!("models/selectors", name)).await
     }
 
-    /// A version's number, and the output that was registered.
-    pub async fn model(&mut self, model: &ModelRef) -> Result<Option<(i32, Arc<Output>)>, Error> {
-        Ok(self
-            .first(versions(model, 1))
-            .await?
-            .map(StoredVersion::registered))
+    pub async fn model(&mut self, model: &ModelRef) -> Result<Option<Registered>, Error> {
+        self.first(versions(&model.name, &model.selector, 1)).await
     }
 }
 
@@ -85,103 +73,65 @@ impl Db {
         self.all(statement!("models/list")).await
     }
 
-    pub async fn model(&self, model: &ModelRef) -> Result<Option<ModelVersion>, Error> {
-        let found = self.first::<StoredVersion>(versions(model, 1)).await?;
-        Ok(found.and_then(StoredVersion::shown))
-    }
-
-    /// As [`Turn::model`].
-    pub async fn model_output(
-        &self,
-        model: &ModelRef,
-    ) -> Result<Option<(i32, Arc<Output>)>, Error> {
-        Ok(self
-            .first(versions(model, 1))
-            .await?
-            .map(StoredVersion::registered))
+    pub async fn model(&self, model: &ModelRef) -> Result<Option<Registered>, Error> {
+        self.first(versions(&model.name, &model.selector, 1)).await
     }
 
     /// A version's number and digest.
     pub async fn resolve_model(&self, model: &ModelRef) -> Result<Option<(i32, Digest)>, Error> {
-        self.first(selecting(statement!("models/resolve"), model))
-            .await
+        let (version, alias) = version_or_alias(&model.selector);
+        let statement = statement!("models/resolve", name = &model.name, version, alias);
+        self.first(statement).await
     }
 
     /// Newest first.
     pub async fn model_versions(&self, name: &str) -> Result<Vec<ModelVersion>, Error> {
-        let all = ModelRef {
-            name: name.to_owned(),
-            selector: Selector::Latest,
-        };
-        let found = self
-            .all::<StoredVersion>(versions(&all, MAX_VERSIONS))
-            .await?;
-        Ok(found.into_iter().filter_map(StoredVersion::shown).collect())
+        let statement = versions(name, &Selector::Latest, MAX_VERSIONS);
+        let found: Vec<Registered> = self.all(statement).await?;
+        Ok(found.into_iter().filter_map(Registered::into_api).collect())
     }
 
     /// Does nothing if there is no such version.
     pub async fn promote(&self, name: &str, version: i32, alias: &str) -> Result<(), Error> {
-        self.execute(statement!(
-            "models/promote",
-            name,
-            version,
-            alias,
-            None::<String>
-        ))
-        .await
+        let date = None::<Timestamp>;
+        let statement = statement!("models/promote", name, version, alias, date);
+        self.execute(statement).await
     }
 
     /// Returns the version that the alias now points at, or `None` if it had no earlier one.
     pub async fn roll_back(&self, name: &str, alias: &str) -> Result<Option<i32>, Error> {
-        self.first_once(statement!("models/roll_back", name, alias))
-            .await
+        let statement = statement!("models/roll_back", name, alias);
+        self.general.once().await?.first(statement).await
     }
 }
 
-fn versions(model: &ModelRef, limit: i64) -> Statement {
-    selecting(statement!("models/versions"), model).bind(limit)
+fn versions(name: &str, selector: &Selector, limit: u32) -> Statement {
+    let (version, alias) = version_or_alias(selector);
+    statement!("models/versions", name, version, alias, limit)
 }
 
-fn selecting(statement: Statement, model: &ModelRef) -> Statement {
-    let (version, alias) = match &model.selector {
+fn version_or_alias(selector: &Selector) -> (Option<i32>, Option<&str>) {
+    match selector {
         Selector::Latest => (None, None),
         Selector::Version(version) => (Some(*version), None),
         Selector::Alias(alias) => (None, Some(alias)),
-    };
-    statement.bind(&model.name).bind(version).bind(alias)
+    }
 }
 
-impl StoredVersion {
-    fn registered(self) -> (i32, Arc<Output>) {
-        (self.version, self.output)
-    }
-
-    fn shown(self) -> Option<ModelVersion> {
-        let Self {
-            name,
-            version,
-            output,
-            lineage,
-            aliases,
-            created_at,
-        } = self;
-        let Output {
-            artifact,
-            metrics,
-            measured,
-            ..
-        } = Arc::unwrap_or_clone(output);
-        let (digest, parts) = artifact.map(|artifact| (artifact.digest, artifact.parts))?;
+impl Registered {
+    pub fn into_api(self) -> Option<ModelVersion> {
+        let output = Arc::unwrap_or_clone(self.output);
+        let artifact = output.artifact?;
         Some(ModelVersion {
-            name,
-            version,
-            digest,
-            parts,
-            aliases,
-            metrics,
-            measured,
-            created_at,
-            lineage,
+            name: self.name,
+            version: self.version,
+            digest: artifact.digest,
+            parts: artifact.parts,
+            aliases: self.aliases,
+            metrics: output.metrics,
+            measured: output.measured,
+            created_at: self.created_at,
+            lineage: self.lineage,
         })
     }
 }

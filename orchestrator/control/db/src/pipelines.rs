@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use millrace_pipeline::{cron::Schedule, ids::RunId};
 use serde::Deserialize;
 
-use crate::{Db, Error, Request, Turn, hex, json};
+use crate::{Db, Error, Execute, Request, Turn, json};
 
 /// The newest revision of a saved pipeline.
 #[derive(Clone, Debug, Deserialize)]
@@ -38,15 +38,11 @@ impl Db {
         schedule: Option<&Schedule>,
         request: &Request,
     ) -> Result<(), Error> {
-        let objects = hex(request.plugins.values().copied());
-        self.execute(statement!(
-            "pipelines/apply",
-            name,
-            schedule.map(json),
-            json(request),
-            objects
-        ))
-        .await
+        let objects: Vec<_> = request.plugins.values().copied().collect();
+        let schedule = schedule.map(json);
+        let request = json(request);
+        let statement = statement!("pipelines/apply", name, schedule, request, objects);
+        self.execute(statement).await
     }
 
     /// All of them, or the one with this name.
@@ -60,54 +56,46 @@ impl Db {
     }
 
     pub async fn set_paused(&self, name: &str, paused: bool) -> Result<(), Error> {
-        self.execute(statement!("pipelines/set_paused", name, paused))
-            .await
+        let statement = statement!("pipelines/set_paused", name, paused);
+        self.execute(statement).await
     }
 
     /// Returns whether there was such a pipeline.
     pub async fn delete_pipeline(&self, name: &str) -> Result<bool, Error> {
-        Ok(self
-            .first_once::<String>(statement!("pipelines/delete", name))
-            .await?
-            .is_some())
+        let statement = statement!("pipelines/delete", name);
+        self.general.once().await?.any(statement).await
     }
 }
 
 impl Turn {
-    /// Marks the ticks up to `until` as dealt with. Returns false if the pipeline is no longer as it was read.
+    /// Marks the ticks up to `until` as dealt with. Returns false if the pipeline is no longer as
+    /// it was read.
     pub async fn advance_schedule(
         &mut self,
         read: &SavedPipeline,
         until: Timestamp,
         skip: Option<&str>,
     ) -> Result<bool, Error> {
-        let (from, until) = (read.fired_until.to_string(), until.to_string());
         let statement = statement!(
             "pipelines/advance",
-            &read.name,
-            read.revision,
-            from,
+            name = &read.name,
+            revision = read.revision,
+            fired_until = read.fired_until,
             until,
-            skip
+            skip,
         );
-        Ok(self.first::<String>(statement).await?.is_some())
+        self.any(statement).await
     }
 
-    /// Returns false if the tick already has a run.
+    /// Returns false if the tick already has a run. A tick is a unique row, written with its run,
+    /// so schedules need no leader.
     pub async fn claim_tick(
         &mut self,
         pipeline: &str,
         instant: Timestamp,
         run: RunId,
     ) -> Result<bool, Error> {
-        Ok(self
-            .first::<RunId>(statement!(
-                "pipelines/claim_tick",
-                pipeline,
-                instant.to_string(),
-                run.0
-            ))
-            .await?
-            .is_some())
+        let statement = statement!("pipelines/claim_tick", pipeline, instant, run);
+        self.any(statement).await
     }
 }

@@ -5,7 +5,7 @@ use millrace_api::Plugin;
 use millrace_contract::{Digest, PluginInfo};
 use serde::Deserialize;
 
-use crate::{Db, Error, json};
+use crate::{Db, Error, Execute, json};
 
 #[derive(Deserialize)]
 struct StoredPlugin {
@@ -16,54 +16,44 @@ struct StoredPlugin {
 
 impl Db {
     pub async fn description(&self, digest: Digest) -> Result<Option<PluginInfo>, Error> {
-        self.first(statement!("plugins/description", digest.to_string()))
-            .await
+        self.first(statement!("plugins/description", digest)).await
     }
 
     pub async fn save_description(&self, digest: Digest, info: &PluginInfo) -> Result<(), Error> {
-        self.execute(statement!(
-            "plugins/describe",
-            digest.to_string(),
-            json(info)
-        ))
-        .await
+        let statement = statement!("plugins/describe", digest, info = json(info));
+        self.execute(statement).await
     }
 
     /// Does nothing if that version exists. The file's description must have been saved.
-    pub async fn push_plugin(
-        &self,
-        name: &str,
-        version: &str,
-        digest: Digest,
-    ) -> Result<(), Error> {
-        self.execute(statement!(
-            "plugins/push",
-            name,
-            version,
-            digest.to_string()
-        ))
-        .await
+    pub async fn push_plugin(&self, info: &PluginInfo, digest: Digest) -> Result<(), Error> {
+        let PluginInfo { name, version, .. } = info;
+        let statement = statement!("plugins/push", name, version, digest);
+        self.execute(statement).await
     }
 
-    /// All of them, or the one with this name and version.
-    pub async fn plugins(&self, only: Option<(&str, &str)>) -> Result<Vec<Plugin>, Error> {
-        let (name, version) = only.unzip();
-        let shown = |StoredPlugin {
-                         digest,
-                         info,
-                         created_at,
-                     }| Plugin {
-            name: info.name,
-            version: info.version,
-            digest,
-            kind: info.kind,
-            created_at,
-        };
-        Ok(self
-            .all(statement!("plugins/list", name, version))
-            .await?
-            .into_iter()
-            .map(shown)
-            .collect())
+    pub async fn plugin(&self, name: &str, version: &str) -> Result<Option<Plugin>, Error> {
+        let found = self
+            .first(statement!("plugins/list", name, version))
+            .await?;
+        Ok(found.map(StoredPlugin::into_api))
+    }
+
+    pub async fn plugins(&self) -> Result<Vec<Plugin>, Error> {
+        let any = None::<&str>;
+        let statement = statement!("plugins/list", name = any, version = any);
+        let stored: Vec<StoredPlugin> = self.all(statement).await?;
+        Ok(stored.into_iter().map(StoredPlugin::into_api).collect())
+    }
+}
+
+impl StoredPlugin {
+    fn into_api(self) -> Plugin {
+        Plugin {
+            name: self.info.name,
+            version: self.info.version,
+            digest: self.digest,
+            kind: self.info.kind,
+            created_at: self.created_at,
+        }
     }
 }

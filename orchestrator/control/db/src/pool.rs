@@ -1,43 +1,23 @@
-//! A small pool. sqlx's own pings a connection as it comes back, without a deadline, and cannot follow a
-//! failover; here a connection that may be unsound is simply dropped.
+//! A small pool. sqlx's own takes one host, so it cannot follow a failover, and it pings a
+//! connection as it comes back, without a deadline. Here one that may be unsound is dropped.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use parking_lot::Mutex;
 use sqlx::postgres::PgRow;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
-use crate::{
-    connection::{Connection, DEADLINE, Error, Statement, decode},
-    hosts::Hosts,
-    migrate,
-};
-
-/// With one each for the engine, heartbeats and hints, a server holds at most nine connections.
-const GENERAL_CONNECTIONS: usize = 6;
-
-/// How many of those may be loading a large run.
-const LARGE_RUNS_AT_ONCE: usize = 2;
-
-/// Cheap to clone.
-#[derive(Clone)]
-pub struct Db {
-    pub(crate) general: Pool,
-    pub(crate) large_runs: Arc<Semaphore>,
-    /// Neither of these may queue behind a burst of requests.
-    pub(crate) engine: Pool,
-    pub(crate) heartbeats: Pool,
-}
+use crate::{Error, Execute, Statement, connection::Connection, hosts::Hosts, statement::DEADLINE};
 
 #[derive(Clone)]
 pub(crate) struct Pool {
     pub(crate) hosts: Arc<Hosts>,
     idle: Arc<Mutex<Vec<Connection>>>,
     permits: Arc<Semaphore>,
-    /// Tells those who wait for a connection that the database is stuck, so that they need not each find out.
+    /// Tells those who wait for a connection that the database is stuck, so that they need not each
+    /// find out.
     stuck: Arc<Notify>,
-    /// Plan each statement once. The engine's take longer to plan than to run, and have only one good plan.
-    plans_once: bool,
+    generic_plans: bool,
 }
 
 /// A connection on loan. Unless it is [given back](Loan::give_back) it is closed, which rolls back.
@@ -47,136 +27,82 @@ pub(crate) struct Loan {
     _permit: Arc<OwnedSemaphorePermit>,
 }
 
-impl Db {
-    /// Connects, and brings the schema up to date.
-    pub async fn open(url: &str) -> Result<Self, Error> {
-        let hosts = Arc::new(Hosts::parse(url)?);
-        let pool = |size| Pool {
+impl Pool {
+    pub(crate) fn new(hosts: &Arc<Hosts>, size: usize) -> Self {
+        Self {
             hosts: hosts.clone(),
             idle: Arc::default(),
             permits: Arc::new(Semaphore::new(size)),
             stuck: Arc::default(),
-            plans_once: false,
-        };
-        let db = Self {
-            general: pool(GENERAL_CONNECTIONS),
-            large_runs: Arc::new(Semaphore::new(LARGE_RUNS_AT_ONCE)),
-            engine: Pool {
-                plans_once: true,
-                ..pool(1)
-            },
-            heartbeats: pool(1),
-        };
-        if !migrate::is_current(&db).await? {
-            migrate::run(hosts.connect().await?).await?;
+            generic_plans: false,
         }
-        Ok(db)
     }
 
-    /// Whether the primary answers, and nobody has locked a table against writes.
-    pub async fn check(&self) -> Result<(), Error> {
-        self.execute(statement!("connection/check")).await
+    /// Plans each statement once. The engine's take longer to plan than to run, and have only one
+    /// good plan.
+    pub(crate) fn with_generic_plans(mut self) -> Self {
+        self.generic_plans = true;
+        self
     }
 
-    pub(crate) async fn all<T: DeserializeOwned>(
-        &self,
-        statement: Statement,
-    ) -> Result<Vec<T>, Error> {
-        decode(self.general.start(statement).await?.finish())
+    /// A connection that has just answered, for a statement that is not safe to repeat.
+    pub(crate) async fn once(&self) -> Result<Loan, Error> {
+        let (loan, _) = self.start(Statement::new("select")).await?;
+        Ok(loan)
     }
 
-    pub(crate) async fn first<T: DeserializeOwned>(
-        &self,
-        statement: Statement,
-    ) -> Result<Option<T>, Error> {
-        Ok(self.all(statement).await?.into_iter().next())
-    }
-
-    pub(crate) async fn execute(&self, statement: Statement) -> Result<(), Error> {
-        self.general
-            .start(statement)
-            .await
-            .map(|started| drop(started.finish()))
-    }
-
-    /// For a statement that is not safe to repeat.
-    pub(crate) async fn first_once<T: DeserializeOwned>(
-        &self,
-        statement: Statement,
-    ) -> Result<Option<T>, Error> {
-        let loan = self.general.start(Statement::new("select")).await?.loan;
-        Ok(decode(loan.start(statement).await?.finish())?
-            .into_iter()
-            .next())
-    }
-}
-
-/// A statement's rows, and the connection that it ran on.
-pub(crate) struct Started {
-    pub(crate) loan: Loan,
-    pub(crate) rows: Vec<PgRow>,
-}
-
-impl Started {
-    pub(crate) fn finish(self) -> Vec<PgRow> {
-        self.loan.give_back();
-        self.rows
-    }
-}
-
-impl Pool {
-    /// Runs a statement that is safe to repeat. An idle connection may have died unnoticed, so a failure on one
-    /// is tried once more on a new one.
-    pub(crate) async fn start(&self, statement: Statement) -> Result<Started, Error> {
+    /// Runs a statement that is safe to repeat, and keeps its connection. An idle connection may
+    /// have died unnoticed, so a failure on one is tried once more on a new one.
+    pub(crate) async fn start(&self, statement: Statement) -> Result<(Loan, Vec<PgRow>), Error> {
         let permit = Arc::new(self.permit().await?);
-        let loan = |connection| Loan {
+        let lend = |connection| Loan {
             connection,
             pool: self.clone(),
             _permit: permit.clone(),
         };
-        let idle = self
-            .idle
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .pop();
+        let idle = self.idle.lock().pop();
         if let Some(connection) = idle {
-            match loan(connection).start(statement.clone()).await {
-                Err(Error::Unavailable(_)) => self
-                    .idle
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .clear(),
+            match lend(connection).start(statement.clone()).await {
+                Err(Error::Unavailable(_)) => self.idle.lock().clear(),
                 result => return result,
             }
         }
-        let mut connection = self
-            .hosts
-            .connect()
-            .await
-            .inspect_err(|_| self.stuck.notify_waiters())?;
-        if self.plans_once {
-            connection
-                .script("set plan_cache_mode = force_generic_plan")
-                .await?;
+        let connected = self.hosts.connect().await;
+        let mut connection = connected.inspect_err(|_| self.stuck.notify_waiters())?;
+        if self.generic_plans {
+            let setting = "set plan_cache_mode = force_generic_plan";
+            connection.script(setting).await?;
         }
-        loan(connection).start(statement).await
+        lend(connection).start(statement).await
     }
 
     async fn permit(&self) -> Result<OwnedSemaphorePermit, Error> {
         tokio::select! {
             biased;
-            () = self.stuck.notified() => Err(Error::Stuck("the requests ahead of this one got no answer".to_owned())),
-            permit = self.permits.clone().acquire_owned() => Ok(permit.expect("it is never closed")),
-            () = tokio::time::sleep(DEADLINE * 3) => Err(Error::Unavailable("it is too busy".to_owned())),
+            () = self.stuck.notified() => {
+                Err(Error::Stuck("the requests ahead of this one got no answer".to_owned()))
+            }
+            permit = self.permits.clone().acquire_owned() => Ok(permit.expect("it never closes")),
+            () = tokio::time::sleep(DEADLINE * 3) => {
+                Err(Error::Unavailable("it is too busy".to_owned()))
+            }
         }
+    }
+}
+
+impl Execute for &Pool {
+    async fn rows(self, statement: Statement) -> Result<Vec<PgRow>, Error> {
+        let (loan, rows) = self.start(statement).await?;
+        loan.give_back();
+        Ok(rows)
     }
 }
 
 impl Loan {
     /// For a statement outside any transaction.
-    async fn start(mut self, statement: Statement) -> Result<Started, Error> {
+    async fn start(mut self, statement: Statement) -> Result<(Self, Vec<PgRow>), Error> {
         match self.connection.rows(statement).await {
-            Ok(rows) => Ok(Started { loan: self, rows }),
+            Ok(rows) => Ok((self, rows)),
             Err(stuck @ Error::Stuck(_)) => {
                 self.pool.stuck.notify_waiters();
                 self.give_back();
@@ -187,10 +113,14 @@ impl Loan {
     }
 
     pub(crate) fn give_back(self) {
-        self.pool
-            .idle
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(self.connection);
+        self.pool.idle.lock().push(self.connection);
+    }
+}
+
+impl Execute for Loan {
+    async fn rows(self, statement: Statement) -> Result<Vec<PgRow>, Error> {
+        let (loan, rows) = self.start(statement).await?;
+        loan.give_back();
+        Ok(rows)
     }
 }

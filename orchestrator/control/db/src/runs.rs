@@ -8,11 +8,11 @@ use millrace_contract::{Digest, Failure, Options, Progress};
 use millrace_engine::{Event, RunStatus, StepState, Usage};
 use millrace_pipeline::ids::{AttemptId, RunId};
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
-use crate::{Db, Error};
+use crate::{Db, Error, Execute, Turn};
 
-/// What was asked for, kept so that it can be compiled again: for a retry, or at each tick of a schedule.
+/// What was asked for, kept so that it can be compiled again: for a retry, or at each tick of a
+/// schedule.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Request {
@@ -60,10 +60,25 @@ struct StoredAttempt {
     usage: Option<Usage>,
 }
 
+impl Turn {
+    pub async fn run_header(&mut self, run: RunId) -> Result<Option<RunHeader>, Error> {
+        self.first(statement!("runs/header", run)).await
+    }
+
+    /// As [`Db::run_by_key`].
+    pub async fn run_by_key(&mut self, by: &str, key: &str) -> Result<Option<Keyed>, Error> {
+        let statement = statement!("engine/find_by_key", submitted_by = by, key);
+        self.first(statement).await
+    }
+}
+
+/// A run that has an idempotency key, and the digest of the request that started it.
+type Keyed = (RunId, Digest);
+
 impl Db {
     /// Up to two runs whose ids lie in the range.
     pub async fn runs_between(&self, lowest: RunId, highest: RunId) -> Result<Vec<RunId>, Error> {
-        self.all(statement!("runs/find", lowest.0, highest.0)).await
+        self.all(statement!("runs/find", lowest, highest)).await
     }
 
     /// Newest first, from those numbered below `before`.
@@ -73,34 +88,25 @@ impl Db {
         before: i64,
         limit: u32,
     ) -> Result<Vec<RunHeader>, Error> {
+        let pipeline = filter.pipeline.as_ref();
         let state = filter.state.map(|state| state.name());
-        self.all(statement!(
-            "runs/list",
-            &filter.pipeline,
-            state,
-            &filter.search,
-            before,
-            i64::from(limit)
-        ))
-        .await
+        let search = filter.search.as_ref();
+        let statement = statement!("runs/list", pipeline, state, search, before, limit);
+        self.all(statement).await
     }
 
-    /// The run that this caller started with this idempotency key, and the digest of that request.
-    pub async fn run_by_key(
-        &self,
-        submitted_by: &str,
-        key: &str,
-    ) -> Result<Option<(RunId, Digest)>, Error> {
-        self.first(statement!("engine/find_by_key", submitted_by, key))
-            .await
+    /// The run that the caller `by` started with this idempotency key.
+    pub async fn run_by_key(&self, by: &str, key: &str) -> Result<Option<Keyed>, Error> {
+        let statement = statement!("engine/find_by_key", submitted_by = by, key);
+        self.first(statement).await
     }
 
-    pub async fn run_header(&self, id: RunId) -> Result<Option<RunHeader>, Error> {
-        self.first(statement!("runs/header", id.0)).await
+    pub async fn run_header(&self, run: RunId) -> Result<Option<RunHeader>, Error> {
+        self.first(statement!("runs/header", run)).await
     }
 
-    pub async fn request(&self, id: RunId) -> Result<Option<Request>, Error> {
-        self.first(statement!("runs/request", id.0)).await
+    pub async fn request(&self, run: RunId) -> Result<Option<Request>, Error> {
+        self.first(statement!("runs/request", run)).await
     }
 
     pub async fn progress(
@@ -110,14 +116,10 @@ impl Db {
         if attempts.is_empty() {
             return Ok(HashMap::new());
         }
-        let ids: Vec<Uuid> = attempts.iter().map(|attempt| attempt.0).collect();
-        Ok(self
-            .all::<(AttemptId, _)>(statement!("runs/progress", ids))
-            .await?
-            .into_iter()
-            .collect())
+        self.all(statement!("runs/progress", attempts)).await
     }
 
+    /// Those after the cursor, each with its own.
     pub async fn attempts(
         &self,
         run: RunId,
@@ -125,51 +127,38 @@ impl Db {
         [step, item, number, rank]: AttemptCursor,
         limit: u32,
     ) -> Result<Vec<(AttemptCursor, Attempt)>, Error> {
-        let only_item = filter.item.map(i64::from);
         let statement = statement!(
             "runs/attempts",
-            run.0,
-            &filter.step,
-            only_item,
+            run,
+            only_step = filter.step.as_ref(),
+            only_item = filter.item,
             step,
             item,
             number,
             rank,
-            i64::from(limit)
+            limit,
         );
-        Ok(self
-            .all::<StoredAttempt>(statement)
-            .await?
-            .into_iter()
-            .map(StoredAttempt::shown)
-            .collect())
+        let stored: Vec<StoredAttempt> = self.all(statement).await?;
+        Ok(stored.into_iter().map(StoredAttempt::into_api).collect())
     }
 
+    /// Events are numbered within their run, under the engine's lock. A reader that followed a
+    /// global counter would miss rows that commit late.
     pub async fn events(&self, run: RunId, after: u64, limit: u32) -> Result<Vec<Event>, Error> {
-        self.all(statement!(
-            "runs/events",
-            run.0,
-            i64::try_from(after).unwrap_or(i64::MAX),
-            i64::from(limit)
-        ))
-        .await
+        self.all(statement!("runs/events", run, after, limit)).await
     }
 }
 
 impl RunHeader {
     pub fn summary(&self) -> RunSummary {
-        let finished_at = self.status.finished_at;
+        let end = self.status.finished_at.unwrap_or(self.now);
         RunSummary {
             id: self.id,
             pipeline: self.pipeline.clone(),
             state: self.status.state,
-            seconds: finished_at
-                .unwrap_or(self.now)
-                .duration_since(self.created_at)
-                .as_secs_f64()
-                .max(0.0),
+            seconds: end.duration_since(self.created_at).as_secs_f64().max(0.0),
             created_at: self.created_at,
-            finished_at,
+            finished_at: self.status.finished_at,
             scheduled_for: self.scheduled_for,
             submitted_by: self.submitted_by.clone(),
             retry_of: self.retry_of,
@@ -179,42 +168,24 @@ impl RunHeader {
 }
 
 impl StoredAttempt {
-    fn shown(self) -> (AttemptCursor, Attempt) {
-        let Self {
-            step_index,
-            step,
-            item,
-            number,
-            rank,
-            executor,
-            started_at,
-            finished_at,
-            failure,
-            progress,
-            usage,
-        } = self;
-        let state = if finished_at.is_some() {
-            StepState::of_attempt(failure.as_ref())
-        } else {
-            StepState::Running
-        };
-        let cursor = [step_index, item, number, rank];
-        let (item, number) = (item as usize, number.cast_unsigned());
-        (
-            cursor,
-            Attempt {
-                step,
-                item,
-                number,
-                rank: rank.try_into().ok(),
-                state,
-                executor,
-                started_at,
-                finished_at,
-                failure,
-                progress,
-                usage,
+    fn into_api(self) -> (AttemptCursor, Attempt) {
+        let cursor = [self.step_index, self.item, self.number, self.rank];
+        let attempt = Attempt {
+            step: self.step,
+            item: self.item as usize,
+            number: self.number.cast_unsigned(),
+            rank: self.rank.try_into().ok(),
+            state: match self.finished_at {
+                Some(_) => StepState::of_attempt(self.failure.as_ref()),
+                None => StepState::Running,
             },
-        )
+            executor: self.executor,
+            started_at: self.started_at,
+            finished_at: self.finished_at,
+            failure: self.failure,
+            progress: self.progress,
+            usage: self.usage,
+        };
+        (cursor, attempt)
     }
 }

@@ -1,32 +1,27 @@
 //! Storing what the engine did in a turn.
 
-use millrace_engine::{Changes, EventKind, RunChanges, Task, TaskAt};
-use millrace_pipeline::ids::RunId;
-use serde::Serialize;
-use serde_json::json;
-use uuid::Uuid;
+use std::sync::Arc;
 
-use crate::{Error, NewRun, Turn, hex, json};
+use jiff::Timestamp;
+use millrace_contract::Digest;
+use millrace_engine::{Changes, EventKind, RunChanges, RunSpec, Task, TaskAt};
+use millrace_pipeline::ids::{AttemptId, RunId};
+use serde_json::{Value, json};
+
+use crate::{Db, Error, Execute, Request, Turn, json, parameter::Parameter};
 
 /// A statement with more than this to store may take long.
 const LARGE_BYTES: usize = 1 << 20;
 
-/// A JSON array, written as it grows.
-pub(crate) struct Rows(Vec<u8>);
-
-/// The parameters of `engine/save`.
-#[derive(Default)]
-struct Batch {
-    runs: Rows,
-    run_ids: Vec<Uuid>,
-    verdicts: Rows,
-    tasks: Rows,
-    started: Rows,
-    ended: Rows,
-    ended_ids: Vec<Uuid>,
-    events: Rows,
-    cache: Rows,
-    webhooks: Rows,
+/// What is stored of a run beside the engine's own state.
+pub struct NewRun {
+    pub spec: Arc<RunSpec>,
+    pub request: Request,
+    pub submitted_by: String,
+    pub scheduled_for: Option<Timestamp>,
+    pub retry_of: Option<RunId>,
+    /// An idempotency key, and the digest of the request that it came with.
+    pub idempotency: Option<(String, Digest)>,
 }
 
 impl Turn {
@@ -35,61 +30,77 @@ impl Turn {
         if changes.is_empty() {
             return Ok(());
         }
-        let now = self.head.now.to_string();
+        self.head.version += 1;
         if !new_runs.is_empty() {
-            let rows = new_run_rows(new_runs);
-            let is_large = rows.len() > LARGE_BYTES;
-            let statement = statement!("engine/insert_runs", rows, &now);
-            self.execute(if is_large {
-                statement.slow()
-            } else {
-                statement
-            })
-            .await?;
+            self.insert_runs(new_runs).await?;
         }
         self.save_fleet(changes).await?;
 
         let mut batch = Batch::default();
-        changes.runs.iter().for_each(|run| batch.add(run));
+        for run in &changes.runs {
+            self.insert_expansions(run).await?;
+            batch.add_run(run);
+            batch.add_attempts(run);
+        }
         let is_large = batch.tasks.bytes() > LARGE_BYTES;
-        self.head.version += 1;
-        self.save_expansions(changes).await?;
-        let statement = statement!(
+        let mut statement = statement!(
             "engine/save",
-            self.head.version.cast_signed(),
-            now,
-            batch.runs.finish(),
-            batch.run_ids,
-            batch.verdicts.finish(),
-            batch.tasks.finish(),
-            batch.started.finish(),
-            batch.ended.finish(),
-            batch.ended_ids,
-            batch.events.finish(),
-            batch.cache.finish(),
-            batch.webhooks.finish(),
+            version = self.head.version,
+            now = self.head.now,
+            runs = batch.runs,
+            run_ids = batch.run_ids,
+            verdicts = batch.verdicts,
+            tasks = batch.tasks,
+            started = batch.started,
+            ended = batch.ended,
+            ended_ids = batch.ended_ids,
+            events = batch.events,
+            cache = batch.cache,
+            webhooks = batch.webhooks,
         );
-        self.execute(if is_large {
-            statement.slow()
-        } else {
-            statement
-        })
-        .await
+        if is_large {
+            statement = statement.slow();
+        }
+        self.execute(statement).await
     }
 
-    async fn save_expansions(&mut self, changes: &Changes) -> Result<(), Error> {
-        let version = self.head.version.cast_signed();
-        for run in &changes.runs {
-            for (step, expansion) in &run.expansions {
-                self.execute(statement!(
-                    "engine/insert_expansion",
-                    run.spec.id.0,
-                    *step as i32,
-                    version,
-                    json(expansion)
-                ))
-                .await?;
-            }
+    async fn insert_runs(&mut self, new_runs: &[NewRun]) -> Result<(), Error> {
+        let mut runs = Rows::default();
+        for run in new_runs {
+            let (key, digest) = run.idempotency.clone().unzip();
+            runs.push(json!({
+                "id": run.spec.id,
+                "pipeline": run.spec.plan.name,
+                "scheduled_for": run.scheduled_for,
+                "submitted_by": run.submitted_by,
+                "retry_of": run.retry_of,
+                "idempotency_key": key,
+                "request_digest": digest,
+                "spec": json(&run.spec),
+                "request": json(&run.request),
+                "objects": run.spec.objects(),
+            }));
+        }
+        let is_large = runs.bytes() > LARGE_BYTES;
+        let mut statement = statement!("engine/insert_runs", runs, now = self.head.now);
+        if is_large {
+            statement = statement.slow();
+        }
+        self.execute(statement).await
+    }
+
+    /// A sweep is one row of its axes and pairings, and a task gets its own row once it changes. So
+    /// a step gets all its tasks in one commit, without a quarter of a million inserts.
+    async fn insert_expansions(&mut self, run: &RunChanges) -> Result<(), Error> {
+        for (step, expansion) in &run.expansions {
+            let statement = statement!(
+                "engine/insert_expansion",
+                run = run.spec.id,
+                step = *step as i32,
+                version = self.head.version,
+                expansion = json(expansion),
+            );
+            self.execute(statement).await?;
         }
         Ok(())
     }
@@ -97,119 +108,159 @@ impl Turn {
     /// Executors and pools change in few turns, so these are not part of the one statement.
     async fn save_fleet(&mut self, changes: &Changes) -> Result<(), Error> {
         if !changes.executors.is_empty() {
-            let mut rows = Rows::default();
-            for it in &changes.executors {
-                rows.push(&json!({"id": it.id, "spec": json(&it.spec), "draining": it.draining, "cordoned": it.cordoned}));
+            let mut executors = Rows::default();
+            for executor in &changes.executors {
+                executors.push(json!({
+                    "id": executor.id,
+                    "spec": json(&executor.spec),
+                    "draining": executor.draining,
+                    "cordoned": executor.cordoned,
+                }));
             }
-            self.execute(statement!("executors/update", rows.finish()))
-                .await?;
+            let update = statement!("executors/update", executors);
+            self.execute(update).await?;
         }
-        let launched = changes.runs.iter().flat_map(|run| &run.launched);
-        let (ids, tokens): (Vec<Uuid>, Vec<String>) =
-            launched.map(|it| (it.executor.0, it.token())).unzip();
-        if !ids.is_empty() {
-            self.execute(statement!("executors/launch", ids, tokens))
-                .await?;
+        let launches = changes.runs.iter().flat_map(|run| &run.launched);
+        let (executors, tokens): (Vec<_>, Vec<_>) = launches
+            .map(|launch| (launch.executor, launch.token()))
+            .unzip();
+        if !executors.is_empty() {
+            let launch = statement!("executors/launch", executors, tokens);
+            self.execute(launch).await?;
         }
         if !changes.revoked.is_empty() {
-            let ids: Vec<Uuid> = changes.revoked.iter().map(|id| id.0).collect();
-            self.execute(statement!("executors/revoke", ids)).await?;
+            let revoke = statement!("executors/revoke", executors = &changes.revoked[..]);
+            self.execute(revoke).await?;
         }
         if !changes.pools.is_empty() {
-            let (names, limits): (Vec<String>, Vec<Option<i64>>) = changes
-                .pools
-                .iter()
-                .map(|(name, limit)| (name.clone(), limit.map(i64::from)))
-                .unzip();
-            self.execute(statement!("engine/save_pools", names, limits))
-                .await?;
+            let (names, limits): (Vec<_>, Vec<_>) = changes.pools.clone().into_iter().unzip();
+            let save = statement!("engine/save_pools", names, limits);
+            self.execute(save).await?;
         }
         Ok(())
     }
 }
 
+impl Db {
+    /// Stores a large fork's tasks ahead of their run, outside the engine's lock. Nothing sees them
+    /// until the run is stored, and if it never is, [`Db::purge_runs`] removes them.
+    pub async fn stage_tasks(&self, run: RunId, mut left: &[(TaskAt, Task)]) -> Result<(), Error> {
+        while !left.is_empty() {
+            let mut tasks = Rows::default();
+            while tasks.bytes() < LARGE_BYTES
+                && let Some((at, task)) = left.split_off_first()
+            {
+                tasks.push(task_row(run, *at, task));
+            }
+            let statement = statement!("retention/stage_tasks", run, tasks);
+            self.execute(statement).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The parameters of `engine/save`.
+#[derive(Default)]
+struct Batch {
+    runs: Rows,
+    run_ids: Vec<RunId>,
+    verdicts: Rows,
+    tasks: Rows,
+    started: Rows,
+    ended: Rows,
+    ended_ids: Vec<AttemptId>,
+    events: Rows,
+    cache: Rows,
+    webhooks: Rows,
+}
+
 impl Batch {
-    fn add(&mut self, run: &RunChanges) {
-        let (id, status) = (run.spec.id, &run.status);
-        self.run_ids.push(id.0);
-        self.runs.push(&json!({"id": id, "state": status.state, "status": json(status), "finished_at": status.finished_at}));
+    fn add_run(&mut self, run: &RunChanges) {
+        let id = run.spec.id;
+        self.run_ids.push(id);
+        self.runs.push(json!({
+            "id": id,
+            "state": run.status.state,
+            "status": json(&run.status),
+            "finished_at": run.status.finished_at,
+        }));
         for (step, verdict) in &run.verdicts {
-            self.verdicts
-                .push(&json!({"run_id": id, "step": step, "verdict": verdict.as_ref().map(json)}));
+            let row = json!({"run_id": id, "step": step, "verdict": verdict.as_ref().map(json)});
+            self.verdicts.push(row);
         }
         for (at, task) in &run.tasks {
-            self.tasks.push_task(id, *at, task);
-        }
-        for start in &run.started {
-            self.started.push(&json!({
-                "id": start.id, "run_id": id, "step": start.at.step, "step_name": run.spec.plan.steps[start.at.step].name,
-                "item": start.at.item, "number": start.number, "rank": start.rank,
-                "executor_id": start.executor, "executor_name": start.executor_name,
-            }));
-        }
-        for end in &run.ended {
-            self.ended_ids.push(end.id.0);
-            let (failure, usage) = (end.failure.as_ref().map(json), end.usage.as_ref().map(json));
-            self.ended
-                .push(&json!({"id": end.id, "failure": failure, "usage": usage}));
+            self.tasks.push(task_row(id, *at, task));
         }
         for event in &run.events {
-            self.events
-                .push(&json!({"run_id": id, "id": event.id, "event": json(event)}));
+            let row = json!({"run_id": id, "id": event.id, "event": json(event)});
+            self.events.push(row);
             if let (EventKind::RunEnded, Some(webhook)) = (event.kind, &run.spec.plan.webhook) {
-                self.webhooks
-                    .push(&json!({"run_id": id, "event": event.id, "url": webhook.url}));
+                let row = json!({"run_id": id, "event": event.id, "url": webhook.url});
+                self.webhooks.push(row);
             }
         }
         for entry in &run.cache {
-            let (output, objects) = (json(&entry.output), hex(entry.output.objects()));
-            self.cache.push(
-                &json!({"store": run.spec.store, "key": entry.key, "output": output, "objects": objects}),
-            );
+            self.cache.push(json!({
+                "store": run.spec.store,
+                "key": entry.key,
+                "output": json(&entry.output),
+                "objects": Vec::from_iter(entry.output.objects()),
+            }));
+        }
+    }
+
+    fn add_attempts(&mut self, run: &RunChanges) {
+        for start in &run.started {
+            self.started.push(json!({
+                "id": start.id,
+                "run_id": run.spec.id,
+                "step": start.at.step,
+                "step_name": run.spec.plan.steps[start.at.step].name,
+                "item": start.at.item,
+                "number": start.number,
+                "rank": start.rank,
+                "executor_id": start.executor,
+                "executor_name": start.executor_name,
+            }));
+        }
+        for end in &run.ended {
+            self.ended_ids.push(end.id);
+            self.ended.push(json!({
+                "id": end.id,
+                "failure": end.failure.as_ref().map(json),
+                "usage": end.usage.as_ref().map(json),
+            }));
         }
     }
 }
 
-fn new_run_rows(runs: &[NewRun]) -> String {
-    let mut rows = Rows::default();
-    for run in runs {
-        let (key, digest) = run.idempotency.clone().unzip();
-        rows.push(&json!({
-            "id": run.spec.id, "pipeline": run.spec.plan.name, "scheduled_for": run.scheduled_for,
-            "submitted_by": run.submitted_by, "retry_of": run.retry_of, "idempotency_key": key, "request_digest": digest,
-            "spec": json(&run.spec), "request": json(&run.request), "objects": run.spec.objects(),
-        }));
-    }
-    rows.finish()
+fn task_row(run: RunId, TaskAt { step, item }: TaskAt, task: &Task) -> Value {
+    let objects = Vec::from_iter(task.output.iter().flat_map(|output| output.objects()));
+    json!({"run_id": run, "step": step, "item": item, "task": json(task), "objects": objects})
 }
 
-impl Default for Rows {
-    fn default() -> Self {
-        Self(b"[".to_vec())
-    }
-}
+/// A JSON array, written as it grows. Each table's is a parameter of its own, since Postgres limits
+/// the size of one value.
+#[derive(Default)]
+struct Rows(Vec<u8>);
 
 impl Rows {
-    fn push(&mut self, row: &impl Serialize) {
-        if self.0.len() > 1 {
-            self.0.push(b',');
-        }
-        serde_json::to_writer(&mut self.0, row).expect("writing to memory does not fail");
+    fn push(&mut self, row: Value) {
+        self.0.push(if self.0.is_empty() { b'[' } else { b',' });
+        serde_json::to_writer(&mut self.0, &row).expect("writing to memory does not fail");
     }
 
-    pub(crate) fn push_task(&mut self, run: RunId, at: TaskAt, task: &Task) {
-        let objects = hex(task.output.iter().flat_map(|output| output.objects()));
-        self.push(
-            &json!({"run_id": run, "step": at.step, "item": at.item, "task": json(task), "objects": objects}),
-        );
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
+    fn bytes(&self) -> usize {
         self.0.len()
     }
+}
 
-    pub(crate) fn finish(mut self) -> String {
-        self.0.push(b']');
-        String::from_utf8(self.0).expect("JSON is UTF-8")
+impl Parameter for Rows {
+    type Sql = String;
+
+    fn into_sql(self) -> String {
+        let rows = String::from_utf8(self.0).expect("JSON is UTF-8");
+        let end = if rows.is_empty() { "[]" } else { "]" };
+        rows + end
     }
 }

@@ -2,23 +2,19 @@
 
 use millrace_api::{Role, Token};
 
-use crate::{Db, Error};
+use crate::{Db, Error, Execute};
 
 impl Db {
     /// Returns false if the name is taken.
     pub async fn add_token(&self, name: &str, role: Role, hash: &str) -> Result<bool, Error> {
-        Ok(self
-            .first::<String>(statement!("tokens/insert", name, role.name(), hash))
-            .await?
-            .is_some())
+        let statement = statement!("tokens/insert", name, role = role.name(), hash);
+        self.any(statement).await
     }
 
     /// Adds the token `admin` if there has never been any token. Returns whether it did.
     pub async fn add_first_token(&self, hash: &str) -> Result<bool, Error> {
-        Ok(self
-            .first_once::<String>(statement!("tokens/insert_first", hash))
-            .await?
-            .is_some())
+        let statement = statement!("tokens/insert_first", hash);
+        self.general.once().await?.any(statement).await
     }
 
     /// The name and role of the token with this hash, unless it is revoked.
@@ -32,9 +28,6 @@ impl Db {
 
     /// Returns whether there is such a token.
     pub async fn revoke_token(&self, name: &str) -> Result<bool, Error> {
-        Ok(self
-            .first::<String>(statement!("tokens/revoke", name))
-            .await?
-            .is_some())
+        self.any(statement!("tokens/revoke", name)).await
     }
 }

@@ -5,7 +5,7 @@ use millrace_engine::Event;
 use millrace_pipeline::ids::RunId;
 use serde::Deserialize;
 
-use crate::{Db, Error};
+use crate::{Db, Error, Execute};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Delivery {
@@ -19,18 +19,15 @@ pub struct Delivery {
 }
 
 impl Db {
-    /// Takes calls that are due. Each comes due again, ever later, until it is [settled](Db::settle_delivery).
+    /// Takes calls that are due. Each comes due again, ever later, until it is
+    /// [settled](Db::settle_delivery).
     pub async fn claim_deliveries(&self, limit: u32) -> Result<Vec<Delivery>, Error> {
-        self.all(statement!("webhooks/claim", i64::from(limit)))
-            .await
+        self.all(statement!("webhooks/claim", limit)).await
     }
 
     pub async fn settle_delivery(&self, delivery: &Delivery) -> Result<(), Error> {
-        self.execute(statement!(
-            "webhooks/delete",
-            delivery.run.0,
-            delivery.event.id.cast_signed()
-        ))
-        .await
+        let event = delivery.event.id;
+        let statement = statement!("webhooks/delete", run = delivery.run, event);
+        self.execute(statement).await
     }
 }

@@ -1,24 +1,25 @@
 //! Every call that millrace makes to Kubernetes. The chart's Role grants these and no others.
 
-use std::{collections::HashMap, error::Error as _, iter, time::Duration};
+use std::{collections::HashMap, error::Error as _, iter, path::Path, time::Duration};
 
 use k8s_openapi::api::{batch::v1 as batch, core::v1 as core};
 use kube::{
     Client, Config, Resource,
     api::{ApiResource, DeleteParams, ListParams, NotUsed, Object},
     config::{KubeConfigOptions, Kubeconfig},
-    core::Request,
+    core::{Request, request::Error as RequestError},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Error, Settings, outcome::shorten};
+use crate::{Error, Settings};
 
 /// Specs are never read, so they are not parsed.
 pub(crate) type Job = Object<NotUsed, batch::JobStatus>;
 pub(crate) type Pod = Object<NotUsed, core::PodStatus>;
 
 const DEADLINE: Duration = Duration::from_secs(15);
+const MAX_MESSAGE_CHARS: usize = 1000;
 
 pub(crate) struct Api {
     client: Client,
@@ -67,47 +68,27 @@ impl Api {
         #[expect(deprecated, reason = "the rest of millrace uses ring too")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = match &settings.kubeconfig {
-            Some(path) => {
-                let refuse = |problem| Error::Kubeconfig {
+            Some(path) => from_kubeconfig(path)
+                .await
+                .map_err(|problem| Error::Kubeconfig {
                     path: path.clone(),
-                    problem,
-                };
-                let merged = std::env::split_paths(path)
-                    .filter(|file| !file.as_os_str().is_empty())
-                    .try_fold(Kubeconfig::default(), |all, file| {
-                        all.merge(Kubeconfig::read_from(file)?)
-                    })
-                    .map_err(|error| refuse(error.to_string()))?;
-                let config =
-                    Config::from_custom_kubeconfig(merged, &KubeConfigOptions::default()).await;
-                client(config.map_err(|error| refuse(error.to_string()))?).map_err(refuse)?
-            }
-            None => Config::incluster()
-                .map_err(|error| error.to_string())
-                .and_then(client)
-                .map_err(Error::NotInCluster)?,
+                    problem: problem.to_string(),
+                })?,
+            None => in_cluster().map_err(|problem| Error::NotInCluster(problem.to_string()))?,
         };
-        let namespace = settings
-            .namespace
-            .clone()
-            .unwrap_or_else(|| client.default_namespace().to_owned());
+        let namespace = settings.namespace.as_deref();
+        let namespace = namespace.unwrap_or(client.default_namespace()).to_owned();
         Ok(Self { client, namespace })
     }
 
     pub(crate) async fn jobs(&self, labels: &str) -> Result<Vec<Job>, CallError> {
-        self.list(
-            self.requests::<batch::Job>(),
-            &ListParams::default().labels(labels),
-        )
-        .await
+        let wanted = ListParams::default().labels(labels);
+        self.list(self.requests::<batch::Job>(), &wanted).await
     }
 
     pub(crate) async fn pods(&self, labels: &str) -> Result<Vec<Pod>, CallError> {
-        self.list(
-            self.requests::<core::Pod>(),
-            &ListParams::default().labels(labels),
-        )
-        .await
+        let wanted = ListParams::default().labels(labels);
+        self.list(self.requests::<core::Pod>(), &wanted).await
     }
 
     /// Why Jobs could not create their pods, by the Job's uid.
@@ -125,10 +106,8 @@ impl Api {
     }
 
     pub(crate) async fn create_secret(&self, secret: &Value, mode: Mode) -> Result<(), CallError> {
-        match self
-            .create(self.requests::<core::Secret>(), secret, mode)
-            .await
-        {
+        let secrets = self.requests::<core::Secret>();
+        match self.create(secrets, secret, mode).await {
             Ok(NotUsed {}) | Err(CallError::Exists) => Ok(()),
             Err(error) => Err(error),
         }
@@ -136,23 +115,17 @@ impl Api {
 
     /// With its pods and its Secret, which the API would otherwise leave behind.
     pub(crate) async fn delete_job(&self, name: &str) -> Result<(), CallError> {
-        match self
-            .call(
-                self.requests::<batch::Job>()
-                    .delete(name, &DeleteParams::background()),
-            )
-            .await
-        {
+        let jobs = self.requests::<batch::Job>();
+        let request = jobs.delete(name, &DeleteParams::background());
+        match self.call(request).await {
             Ok(NotUsed {}) | Err(CallError::Missing(_)) => Ok(()),
             Err(error) => Err(error),
         }
     }
 
     fn requests<K: Resource<DynamicType = ()>>(&self) -> Request {
-        Request::new(Job::url_path(
-            &ApiResource::erase::<K>(&()),
-            Some(&self.namespace),
-        ))
+        let resource = ApiResource::erase::<K>(&());
+        Request::new(Job::url_path(&resource, Some(&self.namespace)))
     }
 
     async fn list<T: DeserializeOwned>(
@@ -160,70 +133,89 @@ impl Api {
         of: Request,
         wanted: &ListParams,
     ) -> Result<Vec<T>, CallError> {
-        Ok(self
-            .call::<List<T>>(of.list(wanted))
-            .await?
-            .items
-            .unwrap_or_default())
+        let list: List<T> = self.call(of.list(wanted)).await?;
+        Ok(list.items.unwrap_or_default())
     }
 
     /// Strictly, so that a misspelt field of the template is refused rather than dropped.
     async fn create<T: DeserializeOwned>(
         &self,
-        of: Request,
+        Request { url_path }: Request,
         body: &Value,
         mode: Mode,
     ) -> Result<T, CallError> {
-        let dry_run = if mode == Mode::DryRun {
-            "&dryRun=All"
-        } else {
-            ""
-        };
-        let request = http::Request::post(format!(
-            "{}?fieldManager=millrace&fieldValidation=Strict{dry_run}",
-            of.url_path
-        ))
-        .header(http::header::CONTENT_TYPE, "application/json")
-        .body(body.to_string().into_bytes());
-        self.call(request.map_err(kube::core::request::Error::BuildRequest))
-            .await
+        let mut url = format!("{url_path}?fieldManager=millrace&fieldValidation=Strict");
+        if mode == Mode::DryRun {
+            url += "&dryRun=All";
+        }
+        let request = http::Request::post(url)
+            .header(http::header::CONTENT_TYPE, "application/json")
+            .body(body.to_string().into_bytes());
+        self.call(request.map_err(RequestError::BuildRequest)).await
     }
 
     async fn call<T: DeserializeOwned>(
         &self,
-        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+        request: Result<http::Request<Vec<u8>>, RequestError>,
     ) -> Result<T, CallError> {
         let request = request.map_err(kube::Error::BuildRequest)?;
-        let answer = tokio::time::timeout(DEADLINE, self.client.request(request)).await;
-        Ok(answer
-            .map_err(|_| CallError::Unavailable(format!("no answer within {DEADLINE:?}")))??)
+        let Ok(answer) = tokio::time::timeout(DEADLINE, self.client.request(request)).await else {
+            let why = format!("no answer within {DEADLINE:?}");
+            return Err(CallError::Unavailable(why));
+        };
+        Ok(answer?)
     }
 }
 
-fn client(mut config: Config) -> Result<Client, String> {
-    // The next round is the retry. An HTTPS_PROXY is meant for other hosts, and this client cannot use one.
-    (config.default_retry, config.proxy_url) = (false, None);
-    Client::try_from(config).map_err(|error| error.to_string())
+type Connected = Result<Client, Box<dyn std::error::Error + Send + Sync>>;
+
+/// `paths` is a list, as in `KUBECONFIG`.
+async fn from_kubeconfig(paths: &Path) -> Connected {
+    let mut merged = Kubeconfig::default();
+    for file in std::env::split_paths(paths).filter(|file| !file.as_os_str().is_empty()) {
+        merged = merged.merge(Kubeconfig::read_from(file)?)?;
+    }
+    client(Config::from_custom_kubeconfig(merged, &KubeConfigOptions::default()).await?)
+}
+
+fn in_cluster() -> Connected {
+    client(Config::incluster()?)
+}
+
+fn client(mut config: Config) -> Connected {
+    // The next round is the retry.
+    config.default_retry = false;
+    // An HTTPS_PROXY is meant for other hosts, and this client cannot use one.
+    config.proxy_url = None;
+    Ok(Client::try_from(config)?)
 }
 
 impl From<kube::Error> for CallError {
     fn from(error: kube::Error) -> Self {
         let kube::Error::Api(status) = error else {
             let root = iter::successors(error.source(), |&cause| cause.source()).last();
-            return Self::Unavailable(root.map_or_else(|| error.to_string(), ToString::to_string));
+            return Self::Unavailable(root.unwrap_or(&error).to_string());
         };
         let message = shorten(&status.message);
+        // A full quota has the code and reason of any other refusal.
+        let is_quota =
+            message.contains("exceeded quota") || message.contains("status unknown for quota");
         match status.code {
             409 if status.is_already_exists() => Self::Exists,
             404 => Self::Missing(message),
-            // A full quota has the code and reason of any other refusal.
-            403 if message.contains("exceeded quota")
-                || message.contains("status unknown for quota") =>
-            {
-                Self::Quota(message)
-            }
+            403 if is_quota => Self::Quota(message),
             400 | 403 | 413 | 422 => Self::Refused(message),
             _ => Self::Unavailable(message),
         }
     }
+}
+
+/// One line of bounded length, since it may be a container's own output.
+pub(crate) fn shorten(text: &str) -> String {
+    let text = text.replace(char::is_control, " ");
+    let mut line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    if let Some((end, _)) = line.char_indices().nth(MAX_MESSAGE_CHARS) {
+        line.replace_range(end.., "…");
+    }
+    line
 }

@@ -1,15 +1,14 @@
 //! One round: look at the cluster, ask what is wanted, and close the gap.
+//!
+//! It lists and never watches, so a missed change or a restart loses nothing.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures_util::{StreamExt, stream};
 use kube::ResourceExt;
-use millrace_contract::Failure;
 use millrace_engine::{BoxFuture, Launch, LaunchState, Launcher};
 use millrace_pipeline::ids::{ExecutorId, RunId};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
@@ -22,16 +21,19 @@ use crate::{
 
 const CALLS_AT_ONCE: usize = 8;
 
+type States = BTreeMap<ExecutorId, LaunchState>;
+
 pub struct Cluster {
     api: Api,
     settings: Settings,
     template: Template,
-    notes: Mutex<HashMap<ExecutorId, Notes>>,
+    seen: Mutex<HashMap<ExecutorId, Seen>>,
 }
 
-/// What this server has seen of a launch. Losing it costs a repeated call and a later timeout, no more.
+/// What this server has seen of a launch. Losing it costs a repeated call and a later timeout, no
+/// more.
 #[derive(Clone, Copy)]
-struct Notes {
+struct Seen {
     /// On this process's own clock, so that the cluster's may be wrong.
     since: Instant,
     had_job: bool,
@@ -40,46 +42,36 @@ struct Notes {
 
 /// Jobs and their pods, by executor.
 #[derive(Default)]
-struct Sight {
+struct Snapshot {
     jobs: BTreeMap<ExecutorId, Job>,
     pods: BTreeMap<ExecutorId, Vec<Pod>>,
+    /// Why a Job could not create its pod, by the Job's uid.
     refusals: HashMap<String, String>,
 }
 
 impl Cluster {
-    /// Tries its calls without effect, so that a wrong template or a missing right shows now and not in a run.
+    /// Tries its calls without effect, so that a wrong template or a missing right shows now and
+    /// not in a run.
     pub async fn connect(settings: Settings) -> Result<Self, Error> {
-        let template = settings
-            .template
-            .as_deref()
-            .map(Template::read)
-            .transpose()?
-            .unwrap_or_default();
+        let template = match &settings.template {
+            Some(path) => Template::read(path)?,
+            None => Template::default(),
+        };
         let cluster = Self {
             api: Api::new(&settings).await?,
             settings,
             template,
-            notes: Mutex::default(),
+            seen: Mutex::default(),
         };
-        cluster
-            .check()
-            .await
-            .map_err(|(action, error)| Error::Check {
-                action,
-                namespace: cluster.api.namespace.clone(),
-                problem: error.to_string(),
-            })?;
+        cluster.try_each_call().await?;
         Ok(cluster)
     }
 
-    async fn check(&self) -> Result<(), (&'static str, CallError)> {
-        let judge = |action, result| match result {
-            Ok(()) | Err(CallError::Quota(_)) => Ok(()),
-            Err(error) => Err((action, error)),
-        };
-        judge("list Jobs", self.api.jobs(&self.ours()).await.map(drop))?;
-        judge("list pods", self.api.pods(&self.ours()).await.map(drop))?;
-        judge("list events", self.api.refusals().await.map(drop))?;
+    async fn try_each_call(&self) -> Result<(), Error> {
+        let api = &self.api;
+        self.check("list Jobs", api.jobs(&self.selector()).await)?;
+        self.check("list pods", api.pods(&self.selector()).await)?;
+        self.check("list events", api.refusals().await)?;
         let launch = Launch {
             executor: ExecutorId(Default::default()),
             token: "check".to_owned(),
@@ -92,165 +84,149 @@ impl Cluster {
             joined: false,
             pending: None,
         };
-        let job = manifest::job(&launch, &self.settings, &self.template)
-            .map_err(|failure| ("create a Job", CallError::Refused(failure.message)))?;
-        judge(
-            "create a Job",
-            self.api.create_job(&job, Mode::DryRun).await.map(drop),
-        )?;
+        let created = match manifest::job(&launch, &self.settings, &self.template) {
+            Ok(job) => api.create_job(&job, Mode::DryRun).await,
+            Err(failure) => Err(CallError::Refused(failure.message)),
+        };
+        self.check("create a Job", created)?;
         let secret = manifest::secret(&launch, &self.settings, "check");
-        judge(
-            "create a Secret",
-            self.api.create_secret(&secret, Mode::DryRun).await,
-        )?;
-        judge(
-            "delete a Job",
-            self.api.delete_job(&manifest::name(&launch)).await,
-        )
+        let created = api.create_secret(&secret, Mode::DryRun).await;
+        self.check("create a Secret", created)?;
+        let deleted = api.delete_job(&manifest::name(&launch)).await;
+        self.check("delete a Job", deleted)
     }
 
-    async fn round(&self, sight: &Sight, wanted: &[Launch]) -> BTreeMap<ExecutorId, LaunchState> {
+    fn check<T>(&self, action: &'static str, result: Result<T, CallError>) -> Result<(), Error> {
+        match result {
+            Ok(_) | Err(CallError::Quota(_)) => Ok(()),
+            Err(error) => Err(Error::Check {
+                action,
+                namespace: self.api.namespace.clone(),
+                problem: error.to_string(),
+            }),
+        }
+    }
+
+    async fn round(&self, found: &Snapshot, wanted: &[Launch]) -> States {
         let ids: BTreeSet<_> = wanted.iter().map(|launch| launch.executor).collect();
-        self.notes().retain(|id, _| ids.contains(id));
+        self.seen.lock().retain(|id, _| ids.contains(id));
 
         // These go first, since they may hold the quota that the others need.
-        let unwanted = sight
-            .jobs
-            .iter()
-            .filter(|(id, job)| !ids.contains(id) && job.metadata.deletion_timestamp.is_none());
-        let deletions: Vec<_> = unwanted.map(|(_, job)| self.delete(job)).collect();
+        let mut deletions = Vec::new();
+        for (id, job) in &found.jobs {
+            if !ids.contains(id) && job.metadata.deletion_timestamp.is_none() {
+                deletions.push(self.delete(job));
+            }
+        }
         stream::iter(deletions)
             .buffer_unordered(CALLS_AT_ONCE)
             .count()
             .await;
 
-        let states: Vec<_> = wanted
-            .iter()
-            .map(|launch| self.follow(launch, sight))
-            .collect();
+        let states = Vec::from_iter(wanted.iter().map(|launch| self.follow(launch, found)));
         stream::iter(states)
             .buffer_unordered(CALLS_AT_ONCE)
             .collect()
             .await
     }
 
-    async fn look(&self, labels: &str) -> Result<Sight, CallError> {
-        let mut sight = Sight::default();
+    async fn look(&self, labels: &str) -> Result<Snapshot, CallError> {
+        let mut snapshot = Snapshot::default();
         for job in self.api.jobs(labels).await? {
-            sight
-                .jobs
-                .extend(executor(job.labels()).map(|id| (id, job)));
+            if let Some(id) = executor(job.labels()) {
+                snapshot.jobs.insert(id, job);
+            }
         }
-        if sight.jobs.is_empty() {
-            return Ok(sight);
+        if snapshot.jobs.is_empty() {
+            return Ok(snapshot);
         }
         for pod in self.api.pods(labels).await? {
             if let Some(id) = executor(pod.labels()) {
-                sight.pods.entry(id).or_default().push(pod);
+                snapshot.pods.entry(id).or_default().push(pod);
             }
         }
-        if sight.jobs.keys().any(|id| !sight.pods.contains_key(id)) {
-            sight.refusals = self.api.refusals().await?;
+        if snapshot
+            .jobs
+            .keys()
+            .any(|id| !snapshot.pods.contains_key(id))
+        {
+            snapshot.refusals = self.api.refusals().await?;
         }
-        Ok(sight)
+        Ok(snapshot)
     }
 
     async fn delete(&self, job: &Job) {
-        if let Err(error) = self.api.delete_job(&job.name_any()).await {
-            tracing::warn!(
-                "could not delete Job {}, and will try again: {error}",
-                job.name_any()
-            );
+        let name = job.name_any();
+        if let Err(error) = self.api.delete_job(&name).await {
+            tracing::warn!("could not delete Job {name}, and will try again: {error}");
         }
     }
 
-    async fn follow(&self, launch: &Launch, sight: &Sight) -> (ExecutorId, LaunchState) {
-        let fresh = Notes {
+    async fn follow(&self, launch: &Launch, snapshot: &Snapshot) -> (ExecutorId, LaunchState) {
+        let fresh = Seen {
             since: Instant::now(),
             had_job: false,
             has_secret: false,
         };
-        let mut notes = self.notes().get(&launch.executor).copied().unwrap_or(fresh);
-        let state = self
-            .advance(launch, sight, &mut notes)
-            .await
-            .unwrap_or_else(|error| match error {
-                CallError::Exists => outcome::awaiting_pod(),
-                CallError::Quota(cause) => outcome::pending(format!("waits for quota: {cause}")),
-                CallError::Refused(cause) | CallError::Missing(cause) if !launch.joined => {
-                    LaunchState::Ended(Failure::bad_input(format!(
-                        "Kubernetes refused the step's Job: {cause}"
-                    )))
-                }
-                error => outcome::pending(format!(
-                    "waits for Kubernetes, which is unavailable: {error}"
-                )),
-            });
-        self.notes().insert(launch.executor, notes);
-        let Settings {
-            start_timeout,
-            server_url,
-            ..
-        } = &self.settings;
-        (
-            launch.executor,
-            outcome::of_start(
-                state,
-                launch.joined,
-                notes.since.elapsed(),
-                *start_timeout,
-                server_url,
-            ),
-        )
+        let mut seen = self
+            .seen
+            .lock()
+            .get(&launch.executor)
+            .copied()
+            .unwrap_or(fresh);
+        let state = match self.advance(launch, snapshot, &mut seen).await {
+            Ok(state) => state,
+            Err(error) => outcome::of_error(error, launch.joined),
+        };
+        self.seen.lock().insert(launch.executor, seen);
+        let waited = seen.since.elapsed();
+        let timeout = self.settings.start_timeout;
+        let url = &self.settings.server_url;
+        let state = outcome::of_start(state, launch.joined, waited, timeout, url);
+        (launch.executor, state)
     }
 
+    /// Creates whatever the launch lacks, and reads its state.
     async fn advance(
         &self,
         launch: &Launch,
-        sight: &Sight,
-        notes: &mut Notes,
+        snapshot: &Snapshot,
+        seen: &mut Seen,
     ) -> Result<LaunchState, CallError> {
         let id = launch.executor;
-        if !sight.jobs.contains_key(&id) && !notes.had_job && !launch.joined {
-            return self.create(launch, notes).await;
+        if !snapshot.jobs.contains_key(&id) && !seen.had_job && !launch.joined {
+            return self.create(launch, seen).await;
         }
-        // A Job that is not in sight may be newer than the list, or have been made under another server URL.
+        // A Job that is not listed may be newer, or have been made under another server URL.
         let second_look;
-        let sight = if sight.jobs.contains_key(&id) {
-            sight
+        let snapshot = if snapshot.jobs.contains_key(&id) {
+            snapshot
         } else {
             second_look = self.look(&format!("{EXECUTOR_LABEL}={id}")).await?;
             &second_look
         };
-        let Some(job) = sight.jobs.get(&id) else {
+        let Some(job) = snapshot.jobs.get(&id) else {
             return Ok(outcome::job_deleted(&manifest::name(launch)));
         };
-        notes.had_job = true;
-        let refusal = job
-            .metadata
-            .uid
-            .as_ref()
-            .and_then(|uid| sight.refusals.get(uid));
-        let state = outcome::of_job(
-            job,
-            sight.pods.get(&id).map_or(&[], Vec::as_slice),
-            refusal.map(String::as_str),
-        );
+        seen.had_job = true;
+        let pods = snapshot.pods.get(&id).map_or(&[][..], Vec::as_slice);
+        let refusal = job.uid().and_then(|uid| snapshot.refusals.get(&uid));
+        let state = outcome::of_job(job, pods, refusal.map(String::as_str));
         // Whoever created the Job may have died before its Secret.
-        if matches!(state, LaunchState::Pending { .. }) && !notes.has_secret && !launch.joined {
-            self.give_token(launch, job, notes).await?;
+        if matches!(state, LaunchState::Pending { .. }) && !seen.has_secret && !launch.joined {
+            self.give_token(launch, job, seen).await?;
         }
         Ok(state)
     }
 
-    async fn create(&self, launch: &Launch, notes: &mut Notes) -> Result<LaunchState, CallError> {
+    async fn create(&self, launch: &Launch, seen: &mut Seen) -> Result<LaunchState, CallError> {
         let job = match manifest::job(launch, &self.settings, &self.template) {
             Ok(job) => job,
             Err(failure) => return Ok(LaunchState::Ended(failure)),
         };
         let created = self.api.create_job(&job, Mode::Real).await;
-        notes.had_job = matches!(created, Ok(_) | Err(CallError::Exists));
-        self.give_token(launch, &created?, notes).await?;
+        seen.had_job = matches!(created, Ok(_) | Err(CallError::Exists));
+        self.give_token(launch, &created?, seen).await?;
         Ok(outcome::awaiting_pod())
     }
 
@@ -258,20 +234,17 @@ impl Cluster {
         &self,
         launch: &Launch,
         job: &Job,
-        notes: &mut Notes,
+        seen: &mut Seen,
     ) -> Result<(), CallError> {
         let secret = manifest::secret(launch, &self.settings, &job.uid().unwrap_or_default());
         self.api.create_secret(&secret, Mode::Real).await?;
-        notes.has_secret = true;
+        seen.has_secret = true;
         Ok(())
     }
 
-    fn ours(&self) -> String {
+    /// Matches this installation's Jobs and pods.
+    fn selector(&self) -> String {
         format!("{INSTALLATION_LABEL}={}", self.settings.installation())
-    }
-
-    fn notes(&self) -> MutexGuard<'_, HashMap<ExecutorId, Notes>> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -279,15 +252,14 @@ impl Launcher for Cluster {
     fn reconcile<'a>(
         &'a self,
         wanted: &'a (dyn Fn() -> BoxFuture<'a, Option<Vec<Launch>>> + Send + Sync),
-    ) -> BoxFuture<'a, Result<BTreeMap<ExecutorId, LaunchState>, String>> {
+    ) -> BoxFuture<'a, Result<States, String>> {
         Box::pin(async move {
-            // In this order, a Job that another server has just made is either out of sight or known to be wanted.
-            let sight = self
-                .look(&self.ours())
-                .await
-                .map_err(|error| format!("Kubernetes is unavailable: {error}"))?;
+            // The list comes before the question. A Job that another server has just made is then
+            // either not listed or known to be wanted, and is never taken for an orphan.
+            let listed = self.look(&self.selector()).await;
+            let snapshot = listed.map_err(|error| format!("Kubernetes is unavailable: {error}"))?;
             Ok(match wanted().await {
-                Some(wanted) => self.round(&sight, &wanted).await,
+                Some(wanted) => self.round(&snapshot, &wanted).await,
                 None => BTreeMap::new(),
             })
         })

@@ -1,7 +1,11 @@
 //! Kubernetes Jobs for tasks that no standing executor can take.
 //!
-//! The engine decides which Jobs should exist and stores that. [`Cluster`] makes the cluster agree, and
-//! says what became of each. Any number of servers may do so at once, and any round may be repeated.
+//! The engine decides which Jobs should exist and stores that with the task: an executor id and a
+//! token for each. [`Cluster`] makes the cluster agree, and says what became of each. Any number of
+//! servers may do so at once, and any round may be repeated. A pod is an ordinary executor whose
+//! token lets it join under that id alone, and whose lease ends with the attempt.
+//!
+//! Start at `cluster.rs`. `manifest.rs` and `outcome.rs` are pure functions on either side of it.
 
 mod api;
 mod cluster;

@@ -15,8 +15,9 @@ use crate::{
 pub(crate) const INSTALLATION_LABEL: &str = "millrace/installation";
 pub(crate) const EXECUTOR_LABEL: &str = "millrace/executor";
 
-/// The executor's own memory, and what a step can take between two of its samples. With this the executor,
-/// which can name the cause and keep the log, usually stops a step before the kernel stops them both.
+/// The executor's own memory, and what a step can take between two of its samples. With this the
+/// executor, which can name the cause and keep the log, usually stops a step before the kernel
+/// stops them both.
 const LEAST_HEADROOM: u64 = 256 << 20;
 /// Servers delete Jobs. This is for those that end after the last server has been uninstalled.
 const KEEP_FINISHED_SECONDS: u32 = 3600;
@@ -27,19 +28,9 @@ const WORK_FOLDER: &str = "/var/lib/millrace";
 
 /// The same launch always has the same name, which is what makes creating its Job safe to repeat.
 pub(crate) fn name(launch: &Launch) -> String {
-    let plain = |c: char| {
-        if c.is_ascii_alphanumeric() {
-            c.to_ascii_lowercase()
-        } else {
-            '-'
-        }
-    };
-    let step: String = launch
-        .step
-        .chars()
-        .take(STEP_BYTES_IN_NAME)
-        .map(plain)
-        .collect();
+    let step: String = launch.step.chars().take(STEP_BYTES_IN_NAME).collect();
+    let step = step.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let step = step.to_ascii_lowercase();
     format!("millrace-{step}-{}", launch.executor.0.simple())
 }
 
@@ -51,7 +42,8 @@ pub(crate) fn job(
     let image = launch.image.as_ref().unwrap_or(&settings.image);
     if !settings.allows_image(image) {
         return Err(Failure::bad_input(format!(
-            "the server does not allow the image `{image}`; it needs --kubernetes-allow-image for it"
+            "the server does not allow the image `{image}`; it needs --kubernetes-allow-image \
+             for it"
         )));
     }
     if launch.exec && !settings.allow_exec {
@@ -59,44 +51,35 @@ pub(crate) fn job(
             "the server starts no Job for an `exec` step; it needs --allow-exec for that",
         ));
     }
-    let (labels, annotations) = (
-        labels(launch, settings),
-        [("millrace/step".to_owned(), launch.step.clone())],
-    );
+    let labels = labels(launch, settings);
+    let annotations = BTreeMap::from([("millrace/step".to_owned(), launch.step.clone())]);
     let mut pod = template.clone();
     pod.metadata.labels.extend(labels.clone());
     pod.metadata.annotations.extend(annotations.clone());
 
     let mut executor = pod.spec.take_executor();
-    executor.rest.insert("image".into(), json!(image));
-    executor
-        .rest
-        .entry("command")
-        .or_insert(json!(["millrace"]));
-    executor
-        .rest
-        .entry("terminationMessagePolicy")
-        .or_insert(json!("FallbackToLogsOnError"));
+    let fields = &mut executor.rest;
+    fields.insert("image".into(), json!(image));
+    fields.entry("command").or_insert(json!(["millrace"]));
+    let last_words = fields.entry("terminationMessagePolicy");
+    last_words.or_insert(json!("FallbackToLogsOnError"));
     executor.args.splice(..0, arguments(launch));
     set_environment(&mut executor, &mut pod.spec, launch, settings);
     reserve(&mut executor.resources, &launch.resources, settings);
     add_shared_memory(&mut executor, &mut pod.spec);
     pod.spec.containers.insert(0, executor);
     place(&mut pod.spec, &launch.placement)?;
-    pod.spec.rest.insert("restartPolicy".into(), json!("Never"));
-    pod.spec
-        .rest
-        .insert("automountServiceAccountToken".into(), json!(false));
+
+    let fields = &mut pod.spec.rest;
+    fields.insert("restartPolicy".into(), json!("Never"));
+    fields.insert("automountServiceAccountToken".into(), json!(false));
     // A Service named millrace would otherwise set variables that begin with MILLRACE_.
-    pod.spec
-        .rest
-        .entry("enableServiceLinks")
-        .or_insert(json!(false));
+    fields.entry("enableServiceLinks").or_insert(json!(false));
 
     Ok(json!({
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": {"name": name(launch), "labels": labels, "annotations": BTreeMap::from(annotations)},
+        "metadata": {"name": name(launch), "labels": labels, "annotations": annotations},
         "spec": {
             // An executor's id is good for one process, so trying again is the engine's job.
             "backoffLimit": 0,
@@ -110,14 +93,11 @@ pub(crate) fn job(
 /// The Job owns it, so Kubernetes removes it and millrace needs no right to read or delete Secrets.
 pub(crate) fn secret(launch: &Launch, settings: &Settings, job_uid: &str) -> Value {
     let name = name(launch);
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": job_uid});
     json!({
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": {
-            "name": name,
-            "labels": labels(launch, settings),
-            "ownerReferences": [{"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": job_uid}],
-        },
+        "metadata": {"name": name, "labels": labels(launch, settings), "ownerReferences": [job]},
         "immutable": true,
         "stringData": {"token": launch.token},
     })
@@ -147,47 +127,37 @@ fn arguments(launch: &Launch) -> Vec<String> {
         format!("--threads={cpu}"),
     ];
     arguments.extend(memory.map(|bytes| format!("--memory={bytes}")));
-    // The kubelet expands $(NAME) in arguments.
-    arguments.extend(
-        other
-            .iter()
-            .map(|(name, count)| format!("--resource={}={count}", name.replace('$', "$$"))),
-    );
-    arguments.extend(launch.exec.then(|| "--allow-exec".to_owned()));
+    for (name, count) in other {
+        // The kubelet expands $(NAME) in arguments.
+        arguments.push(format!("--resource={}={count}", name.replace('$', "$$")));
+    }
+    if launch.exec {
+        arguments.push("--allow-exec".to_owned());
+    }
     arguments
 }
 
 fn set_environment(executor: &mut Container, pod: &mut Spec, launch: &Launch, settings: &Settings) {
-    let fixed = [
-        json!({"name": "MILLRACE_SERVER", "value": settings.server_url}),
-        json!({"name": "MILLRACE_TOKEN", "valueFrom": {"secretKeyRef": {"name": name(launch), "key": "token"}}}),
-    ];
-    executor.env.retain(|given| {
-        fixed
-            .iter()
-            .all(|variable| variable["name"] != given["name"])
-    });
-    executor.env.extend(fixed);
-
-    let mut set_by_default = |variable: Value| {
-        let is_unset = executor
-            .env
-            .iter()
-            .all(|given| given["name"] != variable["name"]);
-        executor.env.extend(is_unset.then_some(variable));
-        is_unset
-    };
-    set_by_default(
-        json!({"name": "MILLRACE_GANG_ADDRESS", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}),
-    );
-    // The image's user may have no home, and its file system may be read-only.
-    if set_by_default(json!({"name": "MILLRACE_HOME", "value": format!("{WORK_FOLDER}/home")})) {
-        pod.volumes
-            .push(json!({"name": "millrace-home", "emptyDir": {}}));
-        executor
-            .volume_mounts
-            .push(json!({"name": "millrace-home", "mountPath": WORK_FOLDER}));
+    let token = json!({"secretKeyRef": {"name": name(launch), "key": "token"}});
+    executor.set_variable(json!({"name": "MILLRACE_SERVER", "value": settings.server_url}));
+    executor.set_variable(json!({"name": "MILLRACE_TOKEN", "valueFrom": token}));
+    if !executor.has_variable("MILLRACE_GANG_ADDRESS") {
+        let pod_ip = json!({"fieldRef": {"fieldPath": "status.podIP"}});
+        executor.set_variable(json!({"name": "MILLRACE_GANG_ADDRESS", "valueFrom": pod_ip}));
     }
+    // The image's user may have no home, and its file system may be read-only.
+    if !executor.has_variable("MILLRACE_HOME") {
+        let home = format!("{WORK_FOLDER}/home");
+        executor.set_variable(json!({"name": "MILLRACE_HOME", "value": home}));
+        mount(executor, pod, "millrace-home", WORK_FOLDER, json!({}));
+    }
+}
+
+/// Gives the executor an `emptyDir` volume with these `options`.
+fn mount(executor: &mut Container, pod: &mut Spec, name: &str, path: &str, options: Value) {
+    pod.volumes.push(json!({"name": name, "emptyDir": options}));
+    let mount = json!({"name": name, "mountPath": path});
+    executor.volume_mounts.push(mount);
 }
 
 fn reserve(container: &mut Requirements, step: &Resources, settings: &Settings) {
@@ -198,51 +168,44 @@ fn reserve(container: &mut Requirements, step: &Resources, settings: &Settings) 
     }
     container.requests.insert("cpu".into(), cpu);
 
-    let with_headroom = |bytes: u64| bytes.saturating_add(LEAST_HEADROOM.max(bytes / 10));
-    let memory = step.memory.map(|bytes| {
-        (
-            "memory".to_owned(),
-            format!("{}Mi", with_headroom(bytes).div_ceil(1 << 20)),
-        )
-    });
-    let counted = step
-        .other
-        .iter()
-        .map(|(name, count)| (settings.resource_name(name), count.to_string()));
-    for (name, amount) in memory.into_iter().chain(counted) {
+    let mut amounts = Vec::new();
+    if let Some(bytes) = step.memory {
+        let with_headroom = bytes.saturating_add(LEAST_HEADROOM.max(bytes / 10));
+        let mebibytes = with_headroom.div_ceil(1 << 20);
+        amounts.push(("memory".to_owned(), format!("{mebibytes}Mi")));
+    }
+    for (name, count) in &step.other {
+        amounts.push((settings.resource_name(name), count.to_string()));
+    }
+    for (name, amount) in amounts {
         container.requests.insert(name.clone(), json!(amount));
         container.limits.insert(name, json!(amount));
     }
 }
 
-/// A container's own is 64 MiB, too little for PyTorch's loaders. What a step puts there counts towards its memory.
+/// A container's own is 64 MiB, too little for PyTorch's loaders. What a step puts there counts
+/// towards its memory.
 fn add_shared_memory(executor: &mut Container, pod: &mut Spec) {
-    let is_mounted = executor
-        .volume_mounts
-        .iter()
-        .any(|mount| mount["mountPath"] == SHARED_MEMORY);
+    let mut mounts = executor.volume_mounts.iter();
+    let is_mounted = mounts.any(|mount| mount["mountPath"] == SHARED_MEMORY);
     if is_mounted || pod.rest.get("hostIPC") == Some(&json!(true)) {
         return;
     }
-    let mut volume = json!({"name": "millrace-shm", "emptyDir": {"medium": "Memory"}});
+    let mut options = json!({"medium": "Memory"});
     if let Some(limit) = executor.resources.limits.get("memory") {
-        volume["emptyDir"]["sizeLimit"] = limit.clone();
+        options["sizeLimit"] = limit.clone();
     }
-    pod.volumes.push(volume);
-    executor
-        .volume_mounts
-        .push(json!({"name": "millrace-shm", "mountPath": SHARED_MEMORY}));
+    mount(executor, pod, "millrace-shm", SHARED_MEMORY, options);
 }
 
 fn place(pod: &mut Spec, placement: &Placement) -> Result<(), Failure> {
     for (key, value) in &placement.require {
-        let selected = pod
-            .node_selector
-            .entry(key.clone())
-            .or_insert_with(|| value.clone());
+        let selector = pod.node_selector.entry(key.clone());
+        let selected = selector.or_insert_with(|| value.clone());
         if selected != value {
             return Err(Failure::bad_input(format!(
-                "the step requires {key}={value}, but the server's pod template keeps Jobs to {key}={selected}"
+                "the step requires {key}={value}, but the server's pod template keeps Jobs to \
+                 {key}={selected}"
             )));
         }
     }

@@ -8,7 +8,8 @@ use url::Url;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// Without it, the service account of the pod that this process runs in. Nothing else is ever tried.
+    /// Without it, the service account of the pod that this process runs in. Nothing else is ever
+    /// tried.
     pub kubeconfig: Option<PathBuf>,
     /// By default that of the kubeconfig's context, or of this pod.
     pub namespace: Option<String>,
@@ -58,18 +59,17 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// `None` without `--kubernetes`. An image runs outside any sandbox, so it is trusted as `exec` is.
+    /// `None` without `--kubernetes`. An image runs outside any sandbox, so it is trusted as `exec`
+    /// is.
     pub fn settings(&self, allow_exec: bool) -> Option<Settings> {
         let mut allowed_images = self.kubernetes_allow_image.clone();
         if allow_exec && allowed_images.is_empty() {
             allowed_images.push("*".to_owned());
         }
+        let kubeconfig = self.kubernetes_config.as_ref();
+        let kubeconfig = kubeconfig.filter(|path| !path.is_empty());
         self.kubernetes.then_some(Settings {
-            kubeconfig: self
-                .kubernetes_config
-                .as_ref()
-                .filter(|path| !path.is_empty())
-                .map(PathBuf::from),
+            kubeconfig: kubeconfig.map(PathBuf::from),
             namespace: self.kubernetes_namespace.clone(),
             image: self.kubernetes_image.clone()?,
             allowed_images,
@@ -83,7 +83,8 @@ impl Flags {
 }
 
 impl Settings {
-    /// The label that tells this installation's Jobs from others in the namespace. No two share an address.
+    /// The label that tells this installation's Jobs from others in the namespace. No two share an
+    /// address.
     pub(crate) fn installation(&self) -> String {
         Digest::of(self.server_url.trim_end_matches('/').as_bytes()).short()
     }
@@ -96,7 +97,8 @@ impl Settings {
         image == self.image || self.allowed_images.iter().any(matches)
     }
 
-    /// Always an extended resource, so that Kubernetes does the counting and nothing is oversubscribed.
+    /// Always an extended resource, so that Kubernetes does the counting and nothing is
+    /// oversubscribed.
     pub(crate) fn resource_name(&self, name: &str) -> String {
         match self.resource_names.get(name) {
             Some(theirs) => theirs.clone(),
@@ -107,33 +109,34 @@ impl Settings {
 }
 
 fn not_blank(text: &str) -> Result<String, &'static str> {
-    let is_word = !text.is_empty() && !text.contains(char::is_whitespace);
-    is_word
-        .then(|| text.to_owned())
-        .ok_or("it cannot be empty or hold spaces")
+    if text.is_empty() || text.contains(char::is_whitespace) {
+        return Err("it cannot be empty or hold spaces");
+    }
+    Ok(text.to_owned())
 }
 
 fn server_url(text: &str) -> Result<String, &'static str> {
-    let is_url =
-        |part: &str| Url::parse(part).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-    text.split(',')
-        .all(is_url)
-        .then(|| text.to_owned())
-        .ok_or("write it as http://HOST:PORT or https://HOST:PORT")
+    for part in text.split(',') {
+        if !Url::parse(part).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+            return Err("write it as http://HOST:PORT or https://HOST:PORT");
+        }
+    }
+    Ok(text.to_owned())
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let is_name = (1..=63).contains(&text.len()) && text.chars().all(is_allowed);
-    is_name
-        .then(|| text.to_owned())
-        .ok_or("a namespace is up to 63 lower-case letters, digits and hyphens")
+    let is_plain = text
+        .chars()
+        .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
+    if !is_plain || !(1..=63).contains(&text.len()) {
+        return Err("a namespace is up to 63 lower-case letters, digits and hyphens");
+    }
+    Ok(text.to_owned())
 }
 
 fn resource_name(text: &str) -> Result<(String, String), &'static str> {
-    let names = text
-        .split_once('=')
-        .filter(|(ours, theirs)| !ours.is_empty() && !theirs.is_empty());
-    let (ours, theirs) = names.ok_or("write it as NAME=THEIRS, such as gpu=amd.com/gpu")?;
-    Ok((ours.to_owned(), theirs.to_owned()))
+    match text.split_once('=') {
+        None | Some(("", _) | (_, "")) => Err("write it as NAME=THEIRS, such as gpu=amd.com/gpu"),
+        Some((ours, theirs)) => Ok((ours.to_owned(), theirs.to_owned())),
+    }
 }

@@ -1,5 +1,6 @@
-//! The operator's pod template. Only the fields that millrace adds to are typed. The rest pass through, so
-//! that those of a newer Kubernetes work, and the API server's strict validation finds the misspelt ones.
+//! The operator's pod template. Only the fields that millrace adds to are typed. The rest pass
+//! through, so that those of a newer Kubernetes work, and the API server's strict validation finds
+//! the misspelt ones.
 
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
 
@@ -102,11 +103,7 @@ impl Template {
         let template: Self = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| format!("is not a pod's `metadata` and `spec`: {error}"))?;
         let containers = &template.spec.containers;
-        if !containers.is_empty()
-            && containers
-                .iter()
-                .all(|container| container.name != EXECUTOR)
-        {
+        if !containers.is_empty() && !containers.iter().any(Container::is_executor) {
             return Err(format!(
                 "has containers, but none named `{EXECUTOR}`, which is where millrace runs"
             ));
@@ -115,13 +112,25 @@ impl Template {
     }
 }
 
+impl Container {
+    fn is_executor(&self) -> bool {
+        self.name == EXECUTOR
+    }
+
+    pub(crate) fn has_variable(&self, name: &str) -> bool {
+        self.env.iter().any(|given| given["name"] == name)
+    }
+
+    /// Replaces any of the same name.
+    pub(crate) fn set_variable(&mut self, variable: Value) {
+        self.env.retain(|given| given["name"] != variable["name"]);
+        self.env.push(variable);
+    }
+}
+
 impl Spec {
     pub(crate) fn take_executor(&mut self) -> Container {
-        match self
-            .containers
-            .iter()
-            .position(|container| container.name == EXECUTOR)
-        {
+        match self.containers.iter().position(Container::is_executor) {
             Some(position) => self.containers.remove(position),
             None => Container {
                 name: EXECUTOR.to_owned(),

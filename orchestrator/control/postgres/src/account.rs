@@ -23,17 +23,14 @@ impl Account {
         if !rustix::process::geteuid().is_root() {
             return Self::Own;
         }
-        let owner = fs::metadata(folder)
-            .ok()
-            .map(|folder| (folder.uid(), folder.gid()));
-        let mut candidates = owner.into_iter().chain(look_up("postgres"));
-        let (user, group) = candidates
-            .find(|(user, _)| *user != 0)
-            .unwrap_or((NOBODY, NOBODY));
+        let (user, group) = match fs::metadata(folder) {
+            Ok(folder) if folder.uid() != 0 => (folder.uid(), folder.gid()),
+            _ => postgres_account().unwrap_or((NOBODY, NOBODY)),
+        };
         Self::Unprivileged { user, group }
     }
 
-    pub(crate) fn take(self, path: &Path) -> Result<(), Error> {
+    pub(crate) fn make_owner_of(self, path: &Path) -> Result<(), Error> {
         match self {
             Self::Own => Ok(()),
             Self::Unprivileged { user, group } => unix::fs::lchown(path, Some(user), Some(group))
@@ -41,18 +38,18 @@ impl Account {
         }
     }
 
-    /// Also takes all that is in `folder`, if a copy or a restore has left it with root.
-    pub(crate) fn take_tree(self, folder: &Path) -> Result<(), Error> {
+    /// Also of all that is in `folder`, if a copy or a restore has left it with root.
+    pub(crate) fn make_owner_of_tree(self, folder: &Path) -> Result<(), Error> {
         let status = fs::symlink_metadata(folder).during("read", folder)?;
         if matches!(self, Self::Own) || status.uid() != 0 {
             return Ok(());
         }
         if status.is_dir() {
             for entry in fs::read_dir(folder).during("read", folder)? {
-                self.take_tree(&entry.during("read", folder)?.path())?;
+                self.make_owner_of_tree(&entry.during("read", folder)?.path())?;
             }
         }
-        self.take(folder)
+        self.make_owner_of(folder)
     }
 
     pub(crate) fn apply_to(self, command: &mut Command) {
@@ -62,14 +59,14 @@ impl Account {
     }
 }
 
-fn look_up(name: &str) -> Option<(u32, u32)> {
-    fs::read_to_string("/etc/passwd")
-        .ok()?
+/// The user and group of `postgres`, unless that is root by another name.
+fn postgres_account() -> Option<(u32, u32)> {
+    let accounts = fs::read_to_string("/etc/passwd").ok()?;
+    let line = accounts
         .lines()
-        .find_map(|line| match line.split(':').collect::<Vec<_>>()[..] {
-            [found, _, user, group, ..] if found == name => {
-                Some((user.parse().ok()?, group.parse().ok()?))
-            }
-            _ => None,
-        })
+        .find(|line| line.starts_with("postgres:"))?;
+    let mut ids = line.split(':').skip(2);
+    let user = ids.next()?.parse().ok()?;
+    let group = ids.next()?.parse().ok()?;
+    (user != 0).then_some((user, group))
 }

@@ -19,20 +19,20 @@ const INSTALLATIONS: [(&str, &str); 4] = [
     ("/usr/local", "pgsql"),
 ];
 
-/// The folder of a Postgres that can open `data`, or of any supported one if there is no such cluster yet.
+/// The folder of a Postgres that can open `data`, or of any supported one if there is no such
+/// cluster yet.
 pub fn find(data: &Path) -> Result<PathBuf, Error> {
-    let needed = fs::read_to_string(data.join("PG_VERSION"))
-        .ok()
-        .and_then(|text| first_number(&text));
-    let suits = |major: u32| needed.map_or(major >= OLDEST, |needed| major == needed);
-    let found = candidates()
-        .into_iter()
-        .find(|folder| major_version(folder).is_some_and(suits));
-    found.ok_or_else(|| match needed {
-        Some(major) => Error::VersionMissing {
-            data: data.to_owned(),
-            major,
-        },
+    let needed = first_number(&fs::read_to_string(data.join("PG_VERSION")).unwrap_or_default());
+    for folder in candidates() {
+        match (major_version(&folder), needed) {
+            (Some(major), Some(needed)) if major == needed => return Ok(folder),
+            (Some(OLDEST..), None) => return Ok(folder),
+            _ => {}
+        }
+    }
+    let data = data.to_owned();
+    Err(match needed {
+        Some(major) => Error::VersionMissing { data, major },
         None => Error::NotInstalled { oldest: OLDEST },
     })
 }
@@ -43,15 +43,15 @@ fn candidates() -> Vec<PathBuf> {
     }
     let mut installed: Vec<PathBuf> = Vec::new();
     for (parent, prefix) in INSTALLATIONS {
-        let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-        let matching =
-            entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
-        installed.extend(matching.map(|entry| entry.path().join("bin")));
+        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(prefix) {
+                installed.push(entry.path().join("bin"));
+            }
+        }
     }
     installed.sort_by_key(|folder| Reverse(first_number(&folder.to_string_lossy())));
-    env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .chain(installed)
-        .collect()
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).chain(installed).collect()
 }
 
 fn major_version(folder: &Path) -> Option<u32> {
@@ -67,8 +67,6 @@ fn major_version(folder: &Path) -> Option<u32> {
 }
 
 fn first_number(text: &str) -> Option<u32> {
-    text.split(|c: char| !c.is_ascii_digit())
-        .find(|digits| !digits.is_empty())?
-        .parse()
-        .ok()
+    let mut runs = text.split(|c: char| !c.is_ascii_digit());
+    runs.find(|digits| !digits.is_empty())?.parse().ok()
 }

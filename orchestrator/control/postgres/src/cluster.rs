@@ -5,6 +5,8 @@ use std::{
     process::{Command, Stdio},
 };
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::{
     error::{During, Error},
     keeper::READY,
@@ -19,8 +21,8 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Joins the running cluster, or else starts it by running `keeper`, which must call [`keep`](crate::keep)
-    /// with the same home. Blocks until Postgres takes connections.
+    /// Joins the running cluster, or else starts it by running `keeper`, which must call
+    /// [`keep`](crate::keep) with the same home. Blocks until Postgres takes connections.
     pub fn join(home: &Path, keeper: Command) -> Result<Self, Error> {
         let layout = Layout::create(home)?;
         let change = layout.change_lock()?;
@@ -34,13 +36,9 @@ impl Cluster {
         }
         let sockets = fs::read_to_string(&kept.path).during("read", &kept.path)?;
         change.release()?;
-        Ok(Self {
-            url: format!(
-                "postgres://{ROLE}@localhost/postgres?host={}",
-                escape(&sockets)
-            ),
-            _share: share,
-        })
+        let host = utf8_percent_encode(&sockets, NON_ALPHANUMERIC);
+        let url = format!("postgres://{ROLE}@localhost/postgres?host={host}");
+        Ok(Self { url, _share: share })
     }
 
     pub fn url(&self) -> &str {
@@ -50,7 +48,8 @@ impl Cluster {
 
 fn start(mut keeper: Command, change: &Lock) -> Result<(), Error> {
     let program = Path::new(keeper.get_program()).to_owned();
-    // The keeper shares the lock as its standard input, so others still wait if this command dies meanwhile.
+    // The keeper shares the lock as its standard input, so others still wait if this command dies
+    // meanwhile.
     let lock = change.file.try_clone().during("share", &change.path)?;
     keeper
         .current_dir("/")
@@ -67,22 +66,8 @@ fn start(mut keeper: Command, change: &Lock) -> Result<(), Error> {
         return Ok(());
     }
     let status = child.wait().during("wait for", &program)?;
-    Err(Error::Keeper(if answer.is_empty() {
-        format!("the private Postgres did not start ({status})")
-    } else {
-        answer
-    }))
-}
-
-fn escape(path: &str) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-_.".contains(&byte);
-    path.bytes()
-        .map(|byte| {
-            if is_plain(byte) {
-                char::from(byte).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        })
-        .collect()
+    if answer.is_empty() {
+        answer = format!("the private Postgres did not start ({status})");
+    }
+    Err(Error::Keeper(answer))
 }

@@ -6,7 +6,8 @@ use std::{
 const INSTALL: &str = "install it with one of
     sudo apt-get install postgresql      (Debian, Ubuntu)
     sudo dnf install postgresql-server   (Fedora, RHEL)
-or set MILLRACE_POSTGRES_BIN to the folder that holds `initdb`, or MILLRACE_DATABASE_URL to a running database";
+or set MILLRACE_POSTGRES_BIN to the folder that holds `initdb`, or MILLRACE_DATABASE_URL to a \
+running database";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -14,12 +15,14 @@ pub enum Error {
     NotInstalled { oldest: u32 },
     // A distribution's plain `postgresql` is its newest, which cannot open an older one's files.
     #[error(
-        "the database in {data} was made by Postgres {major}, which no other major version can open, and that one \
-         was not found; install it beside any other, with one of
-    sudo apt-get install postgresql-{major}        (Debian, Ubuntu; older ones are at apt.postgresql.org)
-    sudo dnf install postgresql{major}-server      (Fedora, RHEL; older ones are at yum.postgresql.org)
-or set MILLRACE_POSTGRES_BIN to the folder that holds its `initdb`. To start afresh instead, without the runs and \
-registered models so far, move {data} away",
+        "the database in {data} was made by Postgres {major}, which no other major version can \
+         open, and that one was not found; install it beside any other, with one of
+    sudo apt-get install postgresql-{major}        (Debian, Ubuntu; older ones are at \
+         apt.postgresql.org)
+    sudo dnf install postgresql{major}-server      (Fedora, RHEL; older ones are at \
+         yum.postgresql.org)
+or set MILLRACE_POSTGRES_BIN to the folder that holds its `initdb`. To start afresh instead, \
+         without the runs and registered models so far, move {data} away",
         data = data.display()
     )]
     VersionMissing { data: PathBuf, major: u32 },

@@ -1,5 +1,5 @@
-//! The process that Postgres belongs to. No command can own it, since any of them may be killed while
-//! others go on.
+//! The process that Postgres belongs to. No command can own it, since any of them may be killed
+//! while others go on.
 
 use std::{
     env,
@@ -34,11 +34,10 @@ pub fn keep(home: &Path) -> Result<(), Error> {
     let _ = rustix::process::setsid();
     let keeper = Keeper::start(home);
     // The command may be gone by now. The cluster then stops by the usual rule.
-    let _ = answer(
-        &keeper
-            .as_ref()
-            .map_or_else(Error::to_string, |_| READY.to_owned()),
-    );
+    let _ = match &keeper {
+        Ok(_) => answer(READY),
+        Err(error) => answer(&error.to_string()),
+    };
     keeper?.watch()
 }
 
@@ -46,7 +45,8 @@ struct Keeper {
     postgres: Postgres,
     server: Child,
     sockets: TempDir,
-    /// Released before `change`, so that a waiting command never takes a stopped cluster for a running one.
+    /// Released before `change`, so that a waiting command never takes a stopped cluster for a
+    /// running one.
     _kept: Lock,
     users: Lock,
     change: Lock,
@@ -55,11 +55,9 @@ struct Keeper {
 impl Keeper {
     fn start(home: &Path) -> Result<Self, Error> {
         let layout = Layout::create(home)?;
-        let (users, change, kept) = (
-            layout.users_lock()?,
-            layout.change_lock()?,
-            layout.keeper_lock()?,
-        );
+        let users = layout.users_lock()?;
+        let change = layout.change_lock()?;
+        let kept = layout.keeper_lock()?;
         kept.acquire()?;
         let postgres = Postgres::open(&layout)?;
 
@@ -68,7 +66,7 @@ impl Keeper {
             let _ = fs::remove_dir(stale);
         }
         let sockets = socket_folder()?;
-        postgres.account().take(sockets.path())?;
+        postgres.account().make_owner_of(sockets.path())?;
         fs::write(&kept.path, sockets.path().as_os_str().as_encoded_bytes())
             .during("write", &kept.path)?;
         let server = postgres.start(sockets.path())?;
@@ -86,7 +84,7 @@ impl Keeper {
         let mut last_used = Instant::now();
         loop {
             thread::sleep(POLL);
-            let has_died = !matches!(self.server.try_wait(), Ok(None));
+            let has_died = !postgres::is_running(&mut self.server);
             if self.users.is_held()? {
                 last_used = Instant::now();
             }
@@ -108,9 +106,8 @@ impl Keeper {
 
 /// Also lets go of the starting command's pipe and lock.
 fn answer(text: &str) -> io::Result<()> {
-    let written = io::stdout()
-        .write_all(text.as_bytes())
-        .and_then(|()| io::stdout().flush());
+    let mut stdout = io::stdout();
+    let written = write!(stdout, "{text}").and_then(|()| stdout.flush());
     let null = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;
@@ -119,15 +116,14 @@ fn answer(text: &str) -> io::Result<()> {
 
 /// `/tmp` comes first: `TMPDIR` may be long, or out of reach of Postgres's account.
 fn socket_folder() -> Result<TempDir, Error> {
-    let create = |parent: &Path| {
-        tempfile::Builder::new()
-            .prefix("millrace-pg-")
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(parent)
-    };
-    let (usual, fallback) = (Path::new("/tmp"), env::temp_dir());
-    let fits = fallback.as_os_str().len() <= LONGEST_SOCKET_PARENT;
-    create(usual)
-        .or_else(|error| if fits { create(&fallback) } else { Err(error) })
-        .during("create a folder in", usual)
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("millrace-pg-");
+    builder.permissions(Permissions::from_mode(0o700));
+    let usual = Path::new("/tmp");
+    let fallback = env::temp_dir();
+    let mut created = builder.tempdir_in(usual);
+    if created.is_err() && fallback.as_os_str().len() <= LONGEST_SOCKET_PARENT {
+        created = builder.tempdir_in(fallback);
+    }
+    created.during("create a folder in", usual)
 }

@@ -55,11 +55,9 @@ impl Lock {
             .write(true)
             .create(true)
             .truncate(false)
-            .open(&path);
-        Ok(Self {
-            file: file.during("open", &path)?,
-            path,
-        })
+            .open(&path)
+            .during("open", &path)?;
+        Ok(Self { file, path })
     }
 
     pub(crate) fn acquire(&self) -> Result<(), Error> {

@@ -1,5 +1,5 @@
-//! A local run belongs to the command that started it. These locks tell other commands at once when that
-//! command has died, where its lease would take many seconds to run out.
+//! A local run belongs to the command that started it. These locks tell other commands at once when
+//! that command has died, where its lease would take many seconds to run out.
 
 use std::{
     fs,
@@ -25,10 +25,10 @@ pub struct Owner {
 impl Owners {
     /// `database` is its URL, or `None` for the private one.
     pub fn open(home: &Path, database: Option<&str>) -> Result<Self, Error> {
-        let name = database.map_or_else(
-            || "private".to_owned(),
-            |url| blake3::hash(url.as_bytes()).to_hex()[..16].into(),
-        );
+        let name = match database {
+            Some(url) => blake3::hash(url.as_bytes()).to_hex()[..16].to_owned(),
+            None => "private".to_owned(),
+        };
         let folder = home.join("owners").join(name);
         create_private_folder(&folder)?;
         Ok(Self { folder })
@@ -41,23 +41,17 @@ impl Owners {
         let path = self.folder.join(id);
         fs::rename(&lock.path, &path).during("create", &path)?;
         lock.path = path;
-        Ok(Owner {
-            id: id.to_owned(),
-            lock,
-        })
+        let id = id.to_owned();
+        Ok(Owner { id, lock })
     }
 
     /// The owners that have died. Each is handed to one caller at a time.
     pub fn dead(&self) -> Result<Vec<Owner>, Error> {
         let mut dead = Vec::new();
-        for entry in fs::read_dir(&self.folder)
-            .during("read", &self.folder)?
-            .flatten()
-        {
-            let (id, path) = (
-                entry.file_name().to_string_lossy().into_owned(),
-                entry.path(),
-            );
+        let entries = fs::read_dir(&self.folder).during("read", &self.folder)?;
+        for entry in entries.flatten() {
+            let id = entry.file_name().to_string_lossy().into_owned();
+            let path = entry.path();
             // Another command may have just forgotten it.
             let Ok(file) = fs::File::open(&path) else {
                 continue;

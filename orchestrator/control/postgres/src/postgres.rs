@@ -12,7 +12,7 @@ use std::{
 
 use rustix::{
     io::FdFlags,
-    process::{Pid, Signal},
+    process::{Pid, Signal, set_parent_process_death_signal},
 };
 
 use crate::{
@@ -46,7 +46,8 @@ pub(crate) struct Postgres {
     binaries: PathBuf,
     account: Account,
     cluster: PathBuf,
-    /// Inherited by Postgres, whose account may not be able to enter the folders above the cluster's.
+    /// Inherited by Postgres, which reaches its data through `/proc/self/fd/N`: for root it runs as
+    /// an unprivileged user, who cannot enter root's home.
     handle: File,
     log: PathBuf,
 }
@@ -58,7 +59,7 @@ impl Postgres {
         let binaries = binaries::find(&cluster.join(DATA))?;
         create_private_folder(&cluster)?;
         let account = Account::for_cluster(&cluster);
-        account.take_tree(&cluster)?;
+        account.make_owner_of_tree(&cluster)?;
         let handle = File::open(&cluster).during("open", &cluster)?;
         rustix::io::fcntl_setfd(&handle, FdFlags::empty())
             .map_err(Into::into)
@@ -85,16 +86,13 @@ impl Postgres {
     pub(crate) fn start(&self, sockets: &Path) -> Result<Child, Error> {
         let began = Instant::now();
         let pid_file = self.cluster.join(DATA).join("postmaster.pid");
+        let program = self.binaries.join("postgres");
         loop {
-            let mut command = self.command("postgres", DATA)?;
-            command
-                .arg("-k")
-                .arg(sockets)
-                .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
-            let mut server = command
-                .spawn()
-                .during("run", &self.binaries.join("postgres"))?;
-            while matches!(server.try_wait(), Ok(None)) && began.elapsed() < START_LIMIT {
+            let mut command = self.command(&program, DATA)?;
+            command.arg("-k").arg(sockets);
+            command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+            let mut server = command.spawn().during("run", &program)?;
+            while is_running(&mut server) && began.elapsed() < START_LIMIT {
                 if is_ready(&pid_file, server.id()) {
                     return Ok(server);
                 }
@@ -110,11 +108,13 @@ impl Postgres {
 
     /// Works in a folder of its own, so that a cluster is either whole or absent.
     fn initialise(&self) -> Result<(), Error> {
-        let (new, data) = (self.cluster.join(NEW_DATA), self.cluster.join(DATA));
+        let new = self.cluster.join(NEW_DATA);
+        let data = self.cluster.join(DATA);
         if new.exists() {
             fs::remove_dir_all(&new).during("remove", &new)?;
         }
-        let mut command = self.command("initdb", NEW_DATA)?;
+        let program = self.binaries.join("initdb");
+        let mut command = self.command(&program, NEW_DATA)?;
         // Trust is safe here: there is no TCP port, and only this user can reach the socket.
         command.args([
             "--username",
@@ -124,18 +124,14 @@ impl Postgres {
             "--locale=C",
             "--wal-segsize=4",
         ]);
-        if !command
-            .status()
-            .during("run", &self.binaries.join("initdb"))?
-            .success()
-        {
+        if !command.status().during("run", &program)?.success() {
             return Err(self.failure("create"));
         }
         fs::rename(&new, &data).during("create", &data)?;
         self.handle.sync_all().during("sync", &self.cluster)
     }
 
-    fn command(&self, program: &str, data: &str) -> Result<Command, Error> {
+    fn command(&self, program: &Path, data: &str) -> Result<Command, Error> {
         let cluster = match self.account {
             Account::Own => self.cluster.clone(),
             Account::Unprivileged { .. } => {
@@ -143,27 +139,19 @@ impl Postgres {
             }
         };
         let log = File::create(&self.log).during("create", &self.log)?;
-        let mut command = Command::new(self.binaries.join(program));
+        let mut command = Command::new(program);
         command
             .arg("-D")
             .arg(cluster.join(data))
             .env_clear()
-            .env("TZ", "UTC");
-        command
-            .envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "LD_LIBRARY_PATH"));
-        command
+            .env("TZ", "UTC")
+            .envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "LD_LIBRARY_PATH"))
             .stdin(Stdio::null())
             .stdout(log.try_clone().during("share", &self.log)?)
             .stderr(log);
         self.account.apply_to(&mut command);
         // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
-        unsafe {
-            command.pre_exec(|| {
-                Ok(rustix::process::set_parent_process_death_signal(Some(
-                    Signal::INT,
-                ))?)
-            });
-        }
+        unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::INT))?)) };
         Ok(command)
     }
 
@@ -182,13 +170,17 @@ impl Postgres {
 pub(crate) fn stop(server: &mut Child) {
     for signal in [Signal::INT, Signal::QUIT] {
         let began = Instant::now();
-        if matches!(server.try_wait(), Ok(None)) {
+        if is_running(server) {
             let _ = rustix::process::kill_process(Pid::from_child(server), signal);
         }
-        while matches!(server.try_wait(), Ok(None)) && began.elapsed() < STOP_LIMIT {
+        while is_running(server) && began.elapsed() < STOP_LIMIT {
             thread::sleep(POLL);
         }
     }
+}
+
+pub(crate) fn is_running(server: &mut Child) -> bool {
+    matches!(server.try_wait(), Ok(None))
 }
 
 /// The first line of the file is the server's process id, and the eighth its state.

@@ -1,17 +1,31 @@
-use std::{ops::Deref, sync::Arc, time::Duration};
+//! What routes and jobs work with.
+
+use std::{ops::Deref, path::PathBuf, sync::Arc, time::Duration};
 
 use millrace_artifacts::{DataRoot, S3Access, Store};
 use millrace_contract::{Catalog, Describer, Scorer};
-use millrace_db::Db;
-use millrace_pipeline::{ids::StoreId, plan::Files};
-use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
+use millrace_db::{Db, RunHeader};
+use millrace_engine::LaunchPolicy;
+use millrace_pipeline::{
+    ids::{RunId, StoreId},
+    plan::Files,
+};
+use tokio::sync::{OnceCell, Semaphore};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Shared, auth::RecentTokens, claims::Claimant, dispatch::Dispatcher, error::ApiError, news::News,
+    Config, Owner, Shared, StartError, Ui,
+    caller::RecentTokens,
+    dispatch::Dispatcher,
+    error::{ApiError, Result},
+    news::News,
 };
 
-/// What routes and jobs work with. Cheap to clone.
+/// A local command that dies is noticed at once by its lock file, so its lease can afford to
+/// outlast a pause.
+const LOCAL_LEASE: Duration = Duration::from_secs(120);
+
+/// Cheap to clone.
 #[derive(Clone)]
 pub(crate) struct App {
     services: Arc<Services>,
@@ -21,38 +35,73 @@ pub(crate) struct App {
 
 pub(crate) struct Services {
     pub(crate) db: Db,
+    pub(crate) database_home: Option<PathBuf>,
     pub(crate) store: Store,
-    pub(crate) claimant: Claimant,
+    /// Set once this database is known to have a claim on the store.
+    pub(crate) enrolled: OnceCell<()>,
     /// With no limit on prefixes; see [`App::s3_for`].
-    pub(crate) s3: S3Access,
+    s3: S3Access,
     pub(crate) catalog: Arc<dyn Catalog>,
     pub(crate) scorer: Arc<dyn Scorer>,
     pub(crate) describer: Arc<dyn Describer>,
-    pub(crate) ui: Arc<dyn crate::Ui>,
+    pub(crate) ui: Arc<dyn Ui>,
     pub(crate) dispatcher: Dispatcher,
     pub(crate) news: News,
     pub(crate) shared: Option<Shared>,
     pub(crate) data_root: Option<DataRoot>,
     pub(crate) lease: Duration,
-    /// Bounds the pipelines being compiled at once, so that a burst queues instead of exhausting memory.
+    /// Bounds the pipelines being compiled at once, so that a burst cannot exhaust memory.
     pub(crate) compilers: Semaphore,
     pub(crate) recent_tokens: RecentTokens,
+    pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,
 }
 
 impl App {
-    pub(crate) fn new(services: Services) -> Self {
-        Self {
-            services: Arc::new(services),
-            trusted: false,
+    /// Opens the database and starts the dispatcher.
+    pub(crate) async fn start(config: Config) -> Result<Self, StartError> {
+        let mut data_root = None;
+        let mut lease = LOCAL_LEASE;
+        let mut launches = None;
+        if let Some(shared) = &config.shared {
+            shared.check()?;
+            data_root = shared.open_data_root()?;
+            lease = shared.lease;
+            launches = shared.launching.as_ref().map(|launching| LaunchPolicy {
+                store: StoreId(config.store.id()),
+                limit: launching.limit,
+            });
         }
+        let db = Db::open(&config.database_url).await?;
+        let stopping = CancellationToken::new();
+        let tasks = TaskTracker::new();
+        let news = News::new(stopping.clone());
+        let services = Arc::new(Services {
+            dispatcher: Dispatcher::spawn(&db, &config.store, &news, launches, &tasks, &stopping),
+            db,
+            database_home: config.database_home,
+            store: config.store,
+            enrolled: OnceCell::new(),
+            s3: config.s3,
+            catalog: config.catalog,
+            scorer: config.scorer,
+            describer: config.describer,
+            ui: config.ui,
+            news,
+            shared: config.shared,
+            data_root,
+            lease,
+            compilers: Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from)),
+            recent_tokens: RecentTokens::default(),
+            tasks,
+            stopping,
+        });
+        let trusted = false;
+        Ok(Self { services, trusted })
     }
 
-    pub(crate) fn trusting(&self) -> Self {
-        Self {
-            trusted: true,
-            ..self.clone()
-        }
+    pub(crate) fn owner(&self) -> Option<&Owner> {
+        self.shared.as_ref()?.owner.as_ref()
     }
 
     pub(crate) fn store_id(&self) -> StoreId {
@@ -75,15 +124,27 @@ impl App {
         }
     }
 
+    pub(crate) async fn run_header(&self, id: RunId) -> Result<RunHeader> {
+        let header = self.db.run_header(id).await?;
+        header.ok_or_else(|| ApiError::no_such_run(id))
+    }
+
     /// Runs work that blocks, away from the threads that serve requests.
     pub(crate) async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Self) -> T + Send + 'static,
-    ) -> Result<T, ApiError> {
+    ) -> Result<T> {
         let app = self.clone();
-        tokio::task::spawn_blocking(move || work(&app))
-            .await
-            .map_err(ApiError::internal)
+        Ok(tokio::task::spawn_blocking(move || work(&app)).await?)
+    }
+
+    /// As [`App::blocking`], for a call to the store.
+    pub(crate) async fn with_store<T: Send + 'static, E: Into<ApiError> + Send + 'static>(
+        &self,
+        call: impl FnOnce(&Store) -> Result<T, E> + Send + 'static,
+    ) -> Result<T> {
+        let result = self.blocking(|app| call(&app.store)).await?;
+        result.map_err(Into::into)
     }
 }
 

@@ -1,4 +1,5 @@
-//! Serving HTTP on accepted connections. axum's own loop would wait for a request's headers for ever.
+//! Serving HTTP on accepted connections. axum's own loop would wait for a request's headers for
+//! ever.
 
 use std::{pin::pin, time::Duration};
 
@@ -10,8 +11,8 @@ use hyper_util::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-/// A connection is closed if it goes for `patience` without a request's whole head. Once `stopping` is cancelled, each
-/// closes after the request that it is on.
+/// A connection is closed if it goes for `patience` without a request's whole head. Once `stopping`
+/// is cancelled, each closes after the request that it is on.
 pub(crate) fn serve(
     mut listener: impl Listener,
     router: Router,
@@ -19,22 +20,18 @@ pub(crate) fn serve(
     stopping: CancellationToken,
     tasks: &TaskTracker,
 ) {
-    let (mut http, connections) = (http1::Builder::new(), tasks.clone());
+    let connections = tasks.clone();
+    let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(patience);
     tasks.spawn(async move {
         while let Some((stream, _)) = stopping.run_until_cancelled(listener.accept()).await {
-            let connection = http.serve_connection(
-                TokioIo::new(stream),
-                TowerToHyperService::new(router.clone()),
-            );
+            let service = TowerToHyperService::new(router.clone());
+            let connection = http.serve_connection(TokioIo::new(stream), service);
             let stopping = stopping.clone();
             connections.spawn(async move {
                 let mut connection = pin!(connection);
-                if stopping
-                    .run_until_cancelled(connection.as_mut())
-                    .await
-                    .is_none()
-                {
+                let closed = stopping.run_until_cancelled(connection.as_mut()).await;
+                if closed.is_none() {
                     connection.as_mut().graceful_shutdown();
                     let _ = connection.await;
                 }

@@ -1,12 +1,28 @@
 use std::fmt::Display;
 
 use axum::{
-    http::{HeaderValue, StatusCode, header},
+    http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
 use millrace_api::Problem;
+use millrace_artifacts::RemoteError;
 use millrace_contract::{Failure, FailureKind};
 use millrace_pipeline::file::Diagnostic;
+use tokio::task::JoinError;
+
+pub(crate) type Result<T, E = ApiError> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Database(#[from] millrace_db::Error),
+    #[error("{0}")]
+    Settings(String),
+    #[error("{0}")]
+    Listen(String),
+    #[error("could not claim the artifact store for this database: {0}")]
+    Claim(String),
+}
 
 /// A refusal, sent as an RFC 9457 problem.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -30,6 +46,10 @@ impl ApiError {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
 
+    pub(crate) fn unauthorized(detail: &str) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, detail)
+    }
+
     pub(crate) fn forbidden(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::FORBIDDEN, detail)
     }
@@ -45,6 +65,10 @@ impl ApiError {
     /// The request is well formed, but what it asks for cannot be done.
     pub(crate) fn unprocessable(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail)
+    }
+
+    pub(crate) fn no_such_run(name: impl Display) -> Self {
+        Self::not_found(format!("there is no run `{name}`"))
     }
 
     pub(crate) fn key_reused() -> Self {
@@ -65,16 +89,13 @@ impl ApiError {
     }
 
     pub(crate) fn invalid_pipeline(diagnostics: Vec<Diagnostic>) -> Self {
-        let detail = match &diagnostics[..] {
-            [] => "the pipeline is not valid".to_owned(),
-            [only] => format!("line {}: {}", only.line, only.message),
-            [first, rest @ ..] => format!(
-                "line {}: {} (and {} more)",
-                first.line,
-                first.message,
-                rest.len()
-            ),
+        let mut detail = match diagnostics.first() {
+            Some(first) => format!("line {}: {}", first.line, first.message),
+            None => "the pipeline is not valid".to_owned(),
         };
+        if diagnostics.len() > 1 {
+            detail += &format!(" (and {} more)", diagnostics.len() - 1);
+        }
         Self {
             diagnostics,
             ..Self::unprocessable(detail)
@@ -112,36 +133,38 @@ impl From<Failure> for ApiError {
     }
 }
 
+/// Executors wait out a 503, and so an outage of the store.
+impl From<RemoteError> for ApiError {
+    fn from(error: RemoteError) -> Self {
+        if error.transient {
+            return Self::unavailable(error.failure.message);
+        }
+        error.failure.into()
+    }
+}
+
+impl From<JoinError> for ApiError {
+    fn from(error: JoinError) -> Self {
+        Self::internal(error)
+    }
+}
+
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let Self {
-            status,
-            detail,
-            diagnostics,
-        } = self;
-        let title = status.canonical_reason().unwrap_or_default().to_owned();
+        let status = self.status;
         let problem = Problem {
             kind: "about:blank".to_owned(),
-            title,
+            title: status.canonical_reason().unwrap_or_default().to_owned(),
             status: status.as_u16(),
-            detail,
-            diagnostics,
+            detail: self.detail,
+            diagnostics: self.diagnostics,
         };
-        let mut response = (status, axum::Json(problem)).into_response();
-        let headers = response.headers_mut();
-        headers.insert(
-            header::CONTENT_TYPE,
-            HeaderValue::from_static("application/problem+json"),
-        );
-        match status {
-            StatusCode::UNAUTHORIZED => {
-                headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
-            }
-            StatusCode::SERVICE_UNAVAILABLE => {
-                headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1"))
-            }
+        let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
+        let advice = match status {
+            StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, "Bearer")]),
+            StatusCode::SERVICE_UNAVAILABLE => Some([(header::RETRY_AFTER, "1")]),
             _ => None,
         };
-        response
+        (status, content_type, advice, axum::Json(problem)).into_response()
     }
 }

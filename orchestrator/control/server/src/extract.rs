@@ -1,11 +1,11 @@
 //! axum's extractors, but refusing with a problem document.
 
-use std::time::Duration;
+use std::{str::FromStr, time::Duration};
 
 use axum::{
     body::Bytes,
     extract::{FromRequest, FromRequestParts, Request},
-    http::{HeaderMap, StatusCode, header, request::Parts},
+    http::{HeaderMap, HeaderName, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
 use millrace_api::{
@@ -15,7 +15,7 @@ use millrace_api::{
 use millrace_contract::Digest;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::error::ApiError;
+use crate::error::{ApiError, Result};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -35,28 +35,29 @@ pub(crate) struct Submitted {
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
-        let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0))
-            .map_err(|refusal| ApiError::bad_request(refusal.body_text()))
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        match axum::extract::Path::from_request_parts(parts, state).await {
+            Ok(path) => Ok(Self(path.0)),
+            Err(refusal) => Err(ApiError::bad_request(refusal.body_text())),
+        }
     }
 }
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        let query = axum::extract::Query::try_from_uri(&parts.uri);
-        query
-            .map(|query| Self(query.0))
-            .map_err(|refusal| ApiError::bad_request(refusal.body_text()))
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        match axum::extract::Query::try_from_uri(&parts.uri) {
+            Ok(query) => Ok(Self(query.0)),
+            Err(refusal) => Err(ApiError::bad_request(refusal.body_text())),
+        }
     }
 }
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
         let is_json = media_type(request.headers()) == "application/json";
         match &read_body(request).await?[..] {
             [] => parse_json(b"{}").map(Self),
@@ -75,7 +76,7 @@ impl<T: Serialize> IntoResponse for Json<T> {
 impl<S: Send + Sync> FromRequest<S> for Submitted {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
         let media_type = media_type(request.headers());
         let body = read_body(request).await?;
         let submission = match media_type.as_str() {
@@ -87,83 +88,73 @@ impl<S: Send + Sync> FromRequest<S> for Submitted {
             }
             _ => return Err(unsupported("application/yaml or application/json")),
         };
-        Ok(Self {
-            submission,
-            digest: Digest::of(&body),
-        })
+        let digest = Digest::of(&body);
+        Ok(Self { submission, digest })
     }
 }
 
-/// The length that the request declares, if it does.
-pub(crate) fn declared_length(headers: &HeaderMap) -> Option<u64> {
-    headers
-        .get(header::CONTENT_LENGTH)?
-        .to_str()
-        .ok()?
-        .parse()
-        .ok()
+/// Refuses a request that declares a body of more than `limit` bytes.
+pub(crate) fn check_declared_length(headers: &HeaderMap, limit: u64) -> Result<()> {
+    match header_text(headers, header::CONTENT_LENGTH).parse::<u64>() {
+        Ok(length) if length > limit => Err(too_large(limit)),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn too_large(limit: u64) -> ApiError {
-    ApiError::new(
-        StatusCode::PAYLOAD_TOO_LARGE,
-        format!("the body is over the limit of {limit} bytes"),
-    )
+    let detail = format!("the body is over the limit of {limit} bytes");
+    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
 }
 
-pub(crate) fn page_size(limit: Option<u32>) -> Result<u32, ApiError> {
-    Some(limit.unwrap_or(DEFAULT_PAGE))
-        .filter(|limit| (1..=MAX_PAGE).contains(limit))
-        .ok_or_else(|| ApiError::bad_request(format!("`limit` must be from 1 to {MAX_PAGE}")))
+pub(crate) fn page_size(limit: Option<u32>) -> Result<u32> {
+    let limit = limit.unwrap_or(DEFAULT_PAGE);
+    if !(1..=MAX_PAGE).contains(&limit) {
+        let detail = format!("`limit` must be from 1 to {MAX_PAGE}");
+        return Err(ApiError::bad_request(detail));
+    }
+    Ok(limit)
 }
 
-pub(crate) fn wait_time(wait_ms: Option<u64>) -> Result<Duration, ApiError> {
-    Some(wait_ms.unwrap_or(0))
-        .filter(|wait| *wait <= MAX_WAIT_MS)
-        .map(Duration::from_millis)
-        .ok_or_else(|| ApiError::bad_request(format!("`wait_ms` must be at most {MAX_WAIT_MS}")))
+pub(crate) fn wait_time(wait_ms: Option<u64>) -> Result<Duration> {
+    if wait_ms > Some(MAX_WAIT_MS) {
+        let detail = format!("`wait_ms` must be at most {MAX_WAIT_MS}");
+        return Err(ApiError::bad_request(detail));
+    }
+    Ok(Duration::from_millis(wait_ms.unwrap_or(0)))
 }
 
 /// Reads the numbers that [`page`] wrote.
-pub(crate) fn cursor<const N: usize, T: std::str::FromStr>(
-    text: Option<&str>,
-) -> Result<Option<[T; N]>, ApiError> {
-    let parse = |text: &str| {
-        text.split('.')
-            .map(|part| part.parse().ok())
-            .collect::<Option<Vec<T>>>()?
-            .try_into()
-            .ok()
-    };
-    let invalid = || ApiError::bad_request("`cursor` is not one that this route gave");
-    text.map(|text| parse(text).ok_or_else(invalid)).transpose()
+pub(crate) fn cursor<const N: usize, T: FromStr>(text: Option<&str>) -> Result<Option<[T; N]>> {
+    let Some(text) = text else { return Ok(None) };
+    let numbers: Option<Vec<T>> = text.split('.').map(|part| part.parse().ok()).collect();
+    numbers
+        .and_then(|numbers| numbers.try_into().ok())
+        .map(Some)
+        .ok_or_else(|| ApiError::bad_request("`cursor` is not one that this route gave"))
 }
 
-/// A page of `size` from rows with their cursors. One row more than that shows that there is a next page.
+/// A page of `size` from rows with their cursors. One more row than that shows that there is a next
+/// page.
 pub(crate) fn page<const N: usize, C: ToString, T>(
     mut rows: Vec<([C; N], T)>,
     size: u32,
 ) -> Page<T> {
-    let has_more = rows.len() > size as usize;
-    rows.truncate(size as usize);
-    let last = rows.last().filter(|_| has_more);
-    let next = last.map(|(cursor, _)| cursor.each_ref().map(C::to_string).join("."));
+    let mut next = None;
+    if rows.len() > size as usize {
+        rows.truncate(size as usize);
+        let last = rows.last();
+        next = last.map(|(cursor, _)| cursor.each_ref().map(C::to_string).join("."));
+    }
     Page {
         items: rows.into_iter().map(|(_, item)| item).collect(),
         next,
     }
 }
 
-async fn read_body(request: Request) -> Result<Bytes, ApiError> {
-    if declared_length(request.headers()).is_some_and(|length| length > MAX_BODY_BYTES as u64) {
-        return Err(too_large(MAX_BODY_BYTES as u64));
-    }
-    match tokio::time::timeout(
-        BODY_TIMEOUT,
-        axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES),
-    )
-    .await
-    {
+async fn read_body(request: Request) -> Result<Bytes> {
+    check_declared_length(request.headers(), MAX_BODY_BYTES as u64)?;
+    let reading = axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES);
+    match tokio::time::timeout(BODY_TIMEOUT, reading).await {
         Ok(Ok(body)) => Ok(body),
         // If instead the connection broke, nobody is there to read this.
         Ok(Err(_)) => Err(too_large(MAX_BODY_BYTES as u64)),
@@ -174,7 +165,7 @@ async fn read_body(request: Request) -> Result<Bytes, ApiError> {
     }
 }
 
-fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_slice(body).map_err(|error| match error.classify() {
         serde_json::error::Category::Data => {
             ApiError::unprocessable(format!("the body is not as expected: {error}"))
@@ -183,22 +174,19 @@ fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
     })
 }
 
+/// Empty if there is no such header, or it is not text.
+pub(crate) fn header_text(headers: &HeaderMap, name: HeaderName) -> &str {
+    let text = headers.get(name).and_then(|value| value.to_str().ok());
+    text.unwrap_or_default()
+}
+
 fn media_type(headers: &HeaderMap) -> String {
-    let value = headers
-        .get(header::CONTENT_TYPE)
-        .and_then(|value| value.to_str().ok())
-        .unwrap_or_default();
-    value
-        .split(';')
-        .next()
-        .unwrap_or_default()
-        .trim()
-        .to_ascii_lowercase()
+    let value = header_text(headers, header::CONTENT_TYPE);
+    let (media_type, _parameters) = value.split_once(';').unwrap_or((value, ""));
+    media_type.trim().to_ascii_lowercase()
 }
 
 fn unsupported(wanted: &str) -> ApiError {
-    ApiError::new(
-        StatusCode::UNSUPPORTED_MEDIA_TYPE,
-        format!("send the body as {wanted}"),
-    )
+    let detail = format!("send the body as {wanted}");
+    ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail)
 }

@@ -8,11 +8,13 @@ use axum::{
 };
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use millrace_api::Endpoint;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, geteuid, getrlimit, setrlimit};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use tokio::net::{TcpSocket, TcpStream, UnixListener, UnixStream};
+use tokio::{
+    net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixStream},
+    time::timeout,
+};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
-use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 use crate::{Shared, StartError, Tls, app::App, claims, connections, routes};
@@ -23,72 +25,59 @@ const BACKLOG: u32 = 4096;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(120);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// An abstract socket leaves no file behind after a kill, but has no permissions, so peers are checked.
-pub(crate) fn private(app: &App, tasks: &TaskTracker) -> Result<Endpoint, StartError> {
+/// An abstract socket leaves no file behind after a kill, but has no permissions, so peers are
+/// checked.
+pub(crate) fn private(app: &App) -> Result<Endpoint, StartError> {
     let name = format!("millrace-{}", Uuid::new_v4().simple());
     let listener = UnixListener::bind(format!("\0{name}"))
         .map_err(|error| StartError::Listen(format!("could not open a local socket: {error}")))?;
     let enrolling = middleware::from_fn_with_state(app.clone(), claims::enrol_before_changes);
-    serve(
-        SameUser(listener),
-        routes::router(app.trusting()).layer(enrolling),
-        app,
-        tasks,
-    );
+    let mut trusting = app.clone();
+    trusting.trusted = true;
+    let router = routes::router(trusting).layer(enrolling);
+    serve(SameUser(listener), router, app);
     Ok(Endpoint::Socket(name))
 }
 
 /// Returns the URL.
-pub(crate) async fn public(
-    app: &App,
-    shared: &Shared,
-    tasks: &TaskTracker,
-) -> Result<String, StartError> {
-    // The usual soft limit of 1,024 files is less than a burst of clients or a fleet of executors needs.
-    let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: files.maximum,
-            ..files
-        },
-    );
+pub(crate) fn public(app: &App, shared: &Shared) -> Result<String, StartError> {
+    // A burst of clients or a fleet of executors needs more than the usual 1,024 open files.
+    let mut files = getrlimit(Resource::Nofile);
+    files.current = files.maximum;
+    let _ = setrlimit(Resource::Nofile, files);
 
-    let bind = |address: SocketAddr| {
-        let socket = if address.is_ipv4() {
-            TcpSocket::new_v4()
-        } else {
-            TcpSocket::new_v6()
-        }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        let listener = socket.listen(BACKLOG)?;
-        io::Result::Ok((listener.local_addr()?, listener))
-    };
     let (address, listener) = bind(shared.listen).map_err(|error| {
         StartError::Listen(format!("could not listen on {}: {error}", shared.listen))
     })?;
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let router = routes::router(app.clone());
     let Some(tls) = &shared.tls else {
-        serve(listener, router, app, tasks);
+        serve(listener, router, app);
         return Ok(format!("http://{address}"));
     };
-    serve(
-        WithTls {
-            listener,
-            acceptor: acceptor(tls)?,
-            handshakes: FuturesUnordered::new(),
-        },
-        router,
-        app,
-        tasks,
-    );
+    let with_tls = WithTls {
+        listener,
+        acceptor: acceptor(tls)?,
+        handshakes: FuturesUnordered::new(),
+    };
+    serve(with_tls, router, app);
     Ok(format!("https://{address}"))
 }
 
-fn serve(listener: impl Listener, router: Router, app: &App, tasks: &TaskTracker) {
-    connections::serve(listener, router, HEAD_TIMEOUT, app.stopping.clone(), tasks);
+fn bind(address: SocketAddr) -> io::Result<(SocketAddr, TcpListener)> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    let listener = socket.listen(BACKLOG)?;
+    Ok((listener.local_addr()?, listener))
+}
+
+fn serve(listener: impl Listener, router: Router, app: &App) {
+    let stopping = app.stopping.clone();
+    connections::serve(listener, router, HEAD_TIMEOUT, stopping, &app.tasks);
 }
 
 fn acceptor(tls: &Tls) -> Result<TlsAcceptor, StartError> {
@@ -113,10 +102,8 @@ impl Listener for SameUser {
     async fn accept(&mut self) -> (UnixStream, Self::Addr) {
         loop {
             let (stream, address) = Listener::accept(&mut self.0).await;
-            if stream
-                .peer_cred()
-                .is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
-            {
+            let peer = stream.peer_cred();
+            if peer.is_ok_and(|peer| peer.uid() == geteuid().as_raw()) {
                 return (stream, address);
             }
         }
@@ -144,8 +131,9 @@ impl<L: Listener<Io = TcpStream, Addr = SocketAddr>> Listener for WithTls<L> {
         loop {
             tokio::select! {
                 (stream, address) = self.listener.accept() => {
-                    let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, self.acceptor.accept(stream));
-                    self.handshakes.push(async move { Some((handshake.await.ok()?.ok()?, address)) }.boxed());
+                    let handshake = timeout(HANDSHAKE_TIMEOUT, self.acceptor.accept(stream));
+                    let connection = async move { Some((handshake.await.ok()?.ok()?, address)) };
+                    self.handshakes.push(connection.boxed());
                 }
                 Some(shaken) = self.handshakes.next() => {
                     if let Some(connection) = shaken {

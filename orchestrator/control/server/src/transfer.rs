@@ -10,15 +10,15 @@ use axum::{
 };
 use futures_util::StreamExt;
 use millrace_api::limits::MAX_OBJECT_BYTES;
-use millrace_artifacts::{RemoteError, Store};
+use millrace_artifacts::Store;
 use millrace_contract::{Digest, Failure};
-use tokio::runtime::Handle;
+use tokio::{fs::File, runtime::Handle, time::timeout};
 use tokio_util::io::ReaderStream;
 
 use crate::{
     app::App,
-    error::ApiError,
-    extract::{declared_length, too_large},
+    error::{ApiError, Result},
+    extract::{check_declared_length, too_large},
 };
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -29,19 +29,8 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 #[schema(value_type = String, format = Binary)]
 pub(crate) struct Binary(#[expect(dead_code, reason = "only described")] Vec<u8>);
 
-/// Executors wait out a 503, and so an outage of the store.
-impl From<RemoteError> for ApiError {
-    fn from(RemoteError { failure, transient }: RemoteError) -> Self {
-        if transient {
-            Self::unavailable(failure.message)
-        } else {
-            failure.into()
-        }
-    }
-}
-
 /// The bytes are not checked on the way out: the reader has the digest.
-pub(crate) async fn send_object(app: &App, digest: Digest) -> Result<Response, ApiError> {
+pub(crate) async fn send_object(app: &App, digest: Digest) -> Result<Response> {
     let response = match app.store.clone() {
         Store::Folder(folder) => send_file(&folder.path(digest)).await.ok(),
         Store::Bucket(bucket) => {
@@ -52,12 +41,13 @@ pub(crate) async fn send_object(app: &App, digest: Digest) -> Result<Response, A
     response.ok_or_else(|| no_such_object(digest))
 }
 
-/// A client that finds an object here will not upload it, so it must stay until its run is submitted.
-pub(crate) async fn hold_object(app: &App, digest: Digest) -> Result<(), ApiError> {
-    let missing = app
-        .blocking(move |app| app.store.touch(&[digest]))
-        .await??;
-    missing.map(no_such_object).map_or(Ok(()), Err)
+/// A client that finds an object here will not upload it, so it must stay until its run is
+/// submitted.
+pub(crate) async fn hold_object(app: &App, digest: Digest) -> Result<()> {
+    match app.with_store(move |store| store.touch(&[digest])).await? {
+        Some(missing) => Err(no_such_object(missing)),
+        None => Ok(()),
+    }
 }
 
 fn no_such_object(digest: Digest) -> ApiError {
@@ -65,61 +55,51 @@ fn no_such_object(digest: Digest) -> ApiError {
 }
 
 pub(crate) async fn send_file(path: &Path) -> std::io::Result<Response> {
-    let file = tokio::fs::File::open(path).await?;
+    send_open_file(File::open(path).await?).await
+}
+
+pub(crate) async fn send_open_file(file: File) -> std::io::Result<Response> {
     let length = file.metadata().await?.len();
-    Ok(octets(
-        length,
-        Body::from_stream(ReaderStream::with_capacity(file, CHUNK_BYTES)),
-    ))
+    let chunks = ReaderStream::with_capacity(file, CHUNK_BYTES);
+    Ok(octets(length, Body::from_stream(chunks)))
 }
 
 fn octets(length: u64, body: Body) -> Response {
-    let kind = "application/octet-stream".to_owned();
-    (
-        [
-            (header::CONTENT_TYPE, kind),
-            (header::CONTENT_LENGTH, length.to_string()),
-        ],
-        body,
-    )
-        .into_response()
+    let kind = [(header::CONTENT_TYPE, "application/octet-stream")];
+    (kind, [(header::CONTENT_LENGTH, length)], body).into_response()
 }
 
 /// Returns once the object is durable.
-pub(crate) async fn receive_any_object(app: &App, request: Request) -> Result<Digest, ApiError> {
-    app.blocking(move |app| app.store.receive(|writer| copy_body(request, writer)))
-        .await?
+pub(crate) async fn receive_any_object(app: &App, request: Request) -> Result<Digest> {
+    app.with_store(|store| store.receive(|writer| copy_body(request, writer)))
+        .await
 }
 
-pub(crate) async fn receive_object(
-    app: &App,
-    digest: Digest,
-    request: Request,
-) -> Result<(), ApiError> {
-    match receive_any_object(app, request).await? {
-        received if received == digest => Ok(()),
-        received => Err(ApiError::unprocessable(format!(
-            "the body's digest is {received}, not {digest}"
-        ))),
+pub(crate) async fn receive_object(app: &App, digest: Digest, request: Request) -> Result<()> {
+    let received = receive_any_object(app, request).await?;
+    if received != digest {
+        let detail = format!("the body's digest is {received}, not {digest}");
+        return Err(ApiError::unprocessable(detail));
     }
+    Ok(())
 }
 
 /// Blocks.
-pub(crate) fn copy_body(request: Request, to: &mut dyn Write) -> Result<(), ApiError> {
-    let mut allowed = Some(MAX_OBJECT_BYTES)
-        .filter(|limit| declared_length(request.headers()).unwrap_or(0) <= *limit);
+pub(crate) fn copy_body(request: Request, to: &mut dyn Write) -> Result<()> {
+    check_declared_length(request.headers(), MAX_OBJECT_BYTES)?;
     let mut chunks = request.into_body().into_data_stream();
-    while let Some(left) = allowed {
-        let next = Handle::current()
-            .block_on(async { tokio::time::timeout(STALL_TIMEOUT, chunks.next()).await });
-        let Some(chunk) = next.map_err(|_| ApiError::bad_request("the upload stalled"))? else {
-            return Ok(());
+    let mut copied = 0;
+    while copied <= MAX_OBJECT_BYTES {
+        let next = async { timeout(STALL_TIMEOUT, chunks.next()).await };
+        let chunk = match Handle::current().block_on(next) {
+            Ok(Some(chunk)) => chunk
+                .map_err(|error| ApiError::bad_request(format!("the upload broke off: {error}")))?,
+            Ok(None) => return Ok(()),
+            Err(_) => return Err(ApiError::bad_request("the upload stalled")),
         };
-        let chunk = chunk
-            .map_err(|error| ApiError::bad_request(format!("the upload broke off: {error}")))?;
         to.write_all(&chunk)
             .map_err(|error| Failure::io("save the upload", &error))?;
-        allowed = left.checked_sub(chunk.len() as u64);
+        copied += chunk.len() as u64;
     }
     Err(too_large(MAX_OBJECT_BYTES))
 }

@@ -13,7 +13,7 @@ use millrace_contract::{Artifact, Digest, Failure};
 use millrace_pipeline::ids::ExecutorId;
 use serde_json::Value;
 
-use crate::auth::new_secret;
+use crate::caller::{hash, new_secret};
 
 /// Calls may block. None runs a guest.
 pub trait Ui: Send + Sync {
@@ -31,7 +31,8 @@ pub trait Ui: Send + Sync {
 #[derive(Clone)]
 pub struct Owner {
     pub token: String,
-    /// Signs in once. It stands in for the token on a browser's command line, which other users can read.
+    /// Signs in once. It stands in for the token on a browser's command line, which other users can
+    /// read.
     pub launch_code: String,
     /// Adopts the local runs that the owner retries.
     pub executor: ExecutorId,
@@ -41,15 +42,16 @@ pub struct Owner {
 impl Owner {
     pub fn new(executor: ExecutorId) -> Self {
         Self {
-            token: new_secret().0,
-            launch_code: new_secret().0,
+            token: new_secret(),
+            launch_code: new_secret(),
             executor,
             launched: Arc::default(),
         }
     }
 
-    /// True the first time only.
-    pub(crate) fn launch(&self) -> bool {
-        !self.launched.swap(true, Ordering::Relaxed)
+    /// The token in return for the launch code, the first time only.
+    pub(crate) fn redeem(&self, code: &str) -> Option<&str> {
+        let is_right = hash(code) == hash(&self.launch_code);
+        (is_right && !self.launched.swap(true, Ordering::Relaxed)).then_some(&self.token)
     }
 }

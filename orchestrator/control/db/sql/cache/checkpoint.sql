@@ -1,1 +1,2 @@
-select json_build_object('round', round, 'object', object) from millrace.checkpoints where store = $1 and key = $2
+select json_build_object('round', round, 'object', object) from millrace.checkpoints
+where store = $store and key = $key

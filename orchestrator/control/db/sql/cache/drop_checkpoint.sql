@@ -1,1 +1,1 @@
-delete from millrace.checkpoints where store = $1 and key = $2 and object = $3
+delete from millrace.checkpoints where store = $store and key = $key and object = $object

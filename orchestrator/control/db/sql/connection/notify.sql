@@ -1,1 +1,1 @@
-select pg_notify('millrace', $1)
+select pg_notify('millrace', $payload)

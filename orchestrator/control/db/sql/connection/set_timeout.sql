@@ -1,1 +1,1 @@
-select set_config('statement_timeout', $1, false)
+select set_config('statement_timeout', $timeout, false)

@@ -5,7 +5,9 @@ set enable_seqscan = off;
 -- No statement runs long enough to gain from being compiled.
 set jit = off;
 set timezone = 'UTC';
--- Nothing of ours holds a lock for long. Waiting on would only pile up requests behind whoever does.
+-- Nothing of ours holds a lock for long. Waiting on would only pile up requests behind whoever
+-- does.
 set lock_timeout = '2s';
--- Just short of `DEADLINE`, so that Postgres does not go on with a statement that has been given up.
+-- Just short of `DEADLINE`, so that Postgres does not go on with a statement that has been given
+-- up.
 set statement_timeout = '9s';

@@ -1,6 +1,6 @@
 -- A null limit unsets the pool.
 with new as (
-    select * from unnest($1::text[], $2::bigint[]) as new (name, most_tasks)
+    select * from unnest($names::text[], $limits::bigint[]) as new (name, most_tasks)
 ), unset as (
     delete from millrace.pools where name in (select name from new where most_tasks is null)
 )

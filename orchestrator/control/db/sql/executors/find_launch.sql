@@ -1,1 +1,1 @@
-select to_json(executor_id) from millrace.launches where hash = $1
+select to_json(executor_id) from millrace.launches where hash = $hash

@@ -1,3 +1,5 @@
--- Only leases no longer than $1 milliseconds: the caller has not been watching for longer than that.
+-- Only leases no longer than $watched milliseconds: the caller has not been watching for longer
+-- than that.
 select to_json(executor_id) from millrace.leases
-where heartbeat_at + term < (select millrace.now()) and term <= $1::bigint * interval '1 millisecond'
+where heartbeat_at + term < (select millrace.now())
+    and term <= $watched::bigint * interval '1 millisecond'

@@ -1,1 +1,2 @@
-update millrace.attempts set address = $2 where id = $1 and address is distinct from $2
+update millrace.attempts set address = $address
+where id = $attempt and address is distinct from $address

@@ -1,6 +1,7 @@
 select to_json(answer) from (
-    select item, number as attempt, nullif(rank, -1) as rank, executor_name as executor, progress, stacks
+    select item, number as attempt, nullif(rank, -1) as rank, executor_name as executor, progress,
+        stacks
     from millrace.attempts
-    where id = any($1) and (finished_at is null or stacks is not null)
+    where id = any($attempts) and (finished_at is null or stacks is not null)
     order by item, attempts.rank
 ) as answer

@@ -1,2 +1,2 @@
 update millrace.attempts set stacks_wanted = true, stacks = null
-where id = any($1) and finished_at is null
+where id = any($attempts) and finished_at is null

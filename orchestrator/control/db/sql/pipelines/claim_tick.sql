@@ -1,3 +1,4 @@
-insert into millrace.ticks (pipeline, instant, run_id) values ($1, $2::text::timestamptz, $3)
+insert into millrace.ticks (pipeline, instant, run_id)
+values ($pipeline, $instant::text::timestamptz, $run)
 on conflict do nothing
 returning to_json(run_id)

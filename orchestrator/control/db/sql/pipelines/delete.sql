@@ -1,1 +1,1 @@
-delete from millrace.pipelines where name = $1 returning to_json(name)
+delete from millrace.pipelines where name = $name returning to_json(name)

@@ -1,1 +1,2 @@
-insert into millrace.plugin_descriptions (digest, info) values ($1, $2::json) on conflict do nothing
+insert into millrace.plugin_descriptions (digest, info) values ($digest, $info::json)
+on conflict do nothing

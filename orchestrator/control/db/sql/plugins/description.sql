@@ -1,1 +1,1 @@
-select info from millrace.plugin_descriptions where digest = $1
+select info from millrace.plugin_descriptions where digest = $digest

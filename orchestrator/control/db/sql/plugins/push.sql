@@ -1,1 +1,2 @@
-insert into millrace.plugins (name, version, digest, created_at) values ($1, $2, $3, millrace.now()) on conflict do nothing
+insert into millrace.plugins (name, version, digest, created_at)
+values ($name, $version, $digest, millrace.now()) on conflict do nothing

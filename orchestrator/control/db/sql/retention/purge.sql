@@ -1,8 +1,9 @@
--- Carries out up to $1 of the removals that are due, and counts them.
+-- Carries out up to $limit of the removals that are due, and counts them.
 with taken as (
     delete from millrace.removals
     where run_id in (
-        select run_id from millrace.removals where due_at <= (select millrace.now()) limit $1 for update skip locked
+        select run_id from millrace.removals
+        where due_at <= (select millrace.now()) limit $limit for update skip locked
     )
     returning run_id, last_line
 ), gone as (
@@ -15,6 +16,7 @@ events as (delete from millrace.events where run_id in (select run_id from gone)
 heads as (delete from millrace.log_heads where run_id in (select run_id from gone)),
 chunks as (
     delete from millrace.log_chunks as chunk using taken
-    where chunk.run_id = taken.run_id and (taken.last_line is null or chunk.last_line <= taken.last_line)
+    where chunk.run_id = taken.run_id
+        and (taken.last_line is null or chunk.last_line <= taken.last_line)
 )
 select to_json(count(*)) from taken

@@ -1,1 +1,1 @@
-select event from millrace.events where run_id = $1 and id > $2 order by id limit $3
+select event from millrace.events where run_id = $run and id > $after order by id limit $limit

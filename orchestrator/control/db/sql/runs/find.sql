@@ -1,2 +1,2 @@
--- Ids between $1 and $2: those with a given prefix.
-select to_json(id) from millrace.runs where id between $1 and $2 limit 2
+-- The ids with a given prefix, which lie between $lowest and $highest.
+select to_json(id) from millrace.runs where id between $lowest and $highest limit 2

@@ -1,1 +1,2 @@
-select json_build_array(id, json_build_array(progress, pace)) from millrace.attempts where id = any($1::uuid[])
+select json_build_array(id, json_build_array(progress, pace)) from millrace.attempts
+where id = any($attempts::uuid[])

@@ -1,1 +1,1 @@
-select request from millrace.run_specs where run_id = $1
+select request from millrace.run_specs where run_id = $run

@@ -1,1 +1,1 @@
-select json_build_array(name, role) from millrace.tokens where hash = $1 and revoked_at is null
+select json_build_array(name, role) from millrace.tokens where hash = $hash and revoked_at is null

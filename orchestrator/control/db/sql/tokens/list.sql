@@ -1,1 +1,2 @@
-select to_json(token) from (select name, role, created_at, revoked_at from millrace.tokens order by created_at) as token
+select to_json(token)
+from (select name, role, created_at, revoked_at from millrace.tokens order by created_at) as token

@@ -1,1 +1,2 @@
-update millrace.tokens set revoked_at = coalesce(revoked_at, millrace.now()) where name = $1 returning to_json(name)
+update millrace.tokens set revoked_at = coalesce(revoked_at, millrace.now()) where name = $name
+returning to_json(name)

@@ -1,1 +1,1 @@
-delete from millrace.webhooks where run_id = $1 and event = $2
+delete from millrace.webhooks where run_id = $run and event = $event

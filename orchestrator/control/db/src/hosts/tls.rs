@@ -1,8 +1,9 @@
 //! Checking Postgres's certificate as libpq would.
 //!
-//! sqlx checks nothing under `sslmode=require`, and under the stricter modes it trusts every public authority beside
-//! the one that it is given. It takes no TLS settings and no socket of ours. So where there are roots to check
-//! against, the connection is made here, and sqlx reaches it through a socket inside this process.
+//! sqlx checks nothing under `sslmode=require`, and under the stricter modes it trusts every public
+//! authority beside the one that it is given. It takes no TLS settings and no socket of ours. So
+//! where there are roots to check against, the connection is made here, and sqlx reaches it through
+//! a socket inside this process.
 
 use std::{env, fmt::Display, sync::Arc};
 
@@ -24,8 +25,7 @@ use tokio_rustls::{TlsConnector, client::TlsStream};
 use url::Url;
 use uuid::Uuid;
 
-use super::CONNECT_DEADLINE;
-use crate::Error;
+use crate::{Error, connection::CONNECT_DEADLINE};
 
 /// The protocol's `SSLRequest`: its length and its code.
 const SSL_REQUEST: [u8; 8] = ((8_u64 << 32) | 80_877_103).to_be_bytes();
@@ -45,50 +45,26 @@ impl Tls {
         let roots = setting(url, "sslrootcert").or_else(|| default_file("root.crt"));
         let (roots, checks_name) = match (options.get_ssl_mode(), roots) {
             (PgSslMode::Disable, _) => return Ok(None),
-            // Anyone can get a certificate from a public authority, so only its name proves anything.
+            // Anyone can get a certificate from a public authority, so only its name proves
+            // anything.
             (_, Some(roots)) if roots == SYSTEM => (roots, true),
             (PgSslMode::VerifyFull, Some(roots)) => (roots, true),
             (PgSslMode::Require | PgSslMode::VerifyCa, Some(roots)) => (roots, false),
             (PgSslMode::VerifyCa, None) => {
-                return Err(Error::Setup(
-                    "sslmode=verify-ca needs the authority to check against; add sslrootcert=FILE to the database \
-                     URL, or use sslmode=verify-full for a public authority"
-                        .to_owned(),
-                ));
+                let advice = "sslmode=verify-ca needs the authority to check against; add \
+                              sslrootcert=FILE to the database URL, or use sslmode=verify-full \
+                              for a public authority";
+                return Err(Error::Setup(advice.to_owned()));
             }
             (PgSslMode::Allow | PgSslMode::Prefer, _)
-            | (PgSslMode::Require | PgSslMode::VerifyFull, None) => {
-                return Ok(None);
-            }
+            | (PgSslMode::Require | PgSslMode::VerifyFull, None) => return Ok(None),
         };
-
         let revocations = setting(url, "sslcrl").or_else(|| default_file("root.crl"));
-        let verifier = Verifier::new(&roots, revocations, checks_name)?;
-        let config = ClientConfig::builder_with_provider(millrace_artifacts::install_crypto())
-            .with_safe_default_protocol_versions()
-            .map_err(|error| unusable("TLS", error))?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier));
-        let config = match (setting(url, "sslcert"), setting(url, "sslkey")) {
-            (Some(chain), Some(key)) => {
-                let key =
-                    PrivateKeyDer::from_pem_file(&key).map_err(|error| unusable(&key, error))?;
-                config
-                    .with_client_auth_cert(read_all(&chain)?, key)
-                    .map_err(|error| unusable(&chain, error))?
-            }
-            (None, None) => config.with_no_client_auth(),
-            _ => {
-                return Err(Error::Setup(
-                    "the database URL needs both sslcert and sslkey, or neither".to_owned(),
-                ));
-            }
-        };
+        let config = client_config(url, Verifier::new(&roots, revocations, checks_name)?)?;
 
         let host = options.get_host().trim_matches(['[', ']']).to_owned();
         let address = setting(url, "hostaddr").unwrap_or_else(|| host.clone());
-        let name =
-            ServerName::try_from(host).map_err(|error| unusable(options.get_host(), error))?;
+        let name = ServerName::try_from(host).map_err(unusable(options.get_host()))?;
         Ok(Some(Self {
             connector: Arc::new(config).into(),
             name,
@@ -113,22 +89,38 @@ impl Tls {
         if stream.read_u8().await? != b'S' {
             return Err(sqlx::Error::Tls("the server does not offer TLS".into()));
         }
-        self.connector
-            .connect(self.name.clone(), stream)
-            .await
-            .map_err(|error| match error.downcast::<rustls::Error>() {
-                Ok(refusal) => sqlx::Error::Tls(refusal.into()),
-                Err(error) => error.into(),
-            })
+        let secured = self.connector.connect(self.name.clone(), stream).await;
+        secured.map_err(|error| match error.downcast::<rustls::Error>() {
+            Ok(refusal) => sqlx::Error::Tls(refusal.into()),
+            Err(error) => error.into(),
+        })
+    }
+}
+
+/// Presents the client's certificate, if the URL names one.
+fn client_config(url: &Url, verifier: Verifier) -> Result<ClientConfig, Error> {
+    let config = ClientConfig::builder_with_provider(millrace_artifacts::install_crypto())
+        .with_safe_default_protocol_versions()
+        .map_err(unusable("TLS"))?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    match (setting(url, "sslcert"), setting(url, "sslkey")) {
+        (Some(chain), Some(key)) => {
+            let key = PrivateKeyDer::from_pem_file(&key).map_err(unusable(&key))?;
+            let config = config.with_client_auth_cert(read_all(&chain)?, key);
+            config.map_err(unusable(&chain))
+        }
+        (None, None) => Ok(config.with_no_client_auth()),
+        _ => Err(Error::Setup(
+            "the database URL needs both sslcert and sslkey, or neither".to_owned(),
+        )),
     }
 }
 
 /// Serves the first caller, if it is this process. Any other could reach the socket too.
 async fn relay(listener: UnixListener, postgres: TlsStream<TcpStream>) -> Option<u64> {
-    let (mut caller, _) = tokio::time::timeout(CONNECT_DEADLINE, listener.accept())
-        .await
-        .ok()?
-        .ok()?;
+    let accepted = tokio::time::timeout(CONNECT_DEADLINE, listener.accept()).await;
+    let (mut caller, _) = accepted.ok()?.ok()?;
     drop(listener);
     if caller.peer_cred().ok()?.pid()?.cast_unsigned() != std::process::id() {
         return None;
@@ -144,14 +136,12 @@ async fn relay(listener: UnixListener, postgres: TlsStream<TcpStream>) -> Option
 
 /// From the URL, else from libpq's variable for it.
 fn setting(url: &Url, name: &str) -> Option<String> {
-    let given = url
-        .query_pairs()
-        .filter(|(key, _)| key.replace('-', "") == name)
-        .last();
-    let given = given.map(|(_, value)| value.into_owned());
-    given
-        .or_else(|| env::var(format!("PG{}", name.to_uppercase())).ok())
-        .filter(|value| !value.is_empty())
+    let pairs = url.query_pairs();
+    let value = match pairs.filter(|(key, _)| key.replace('-', "") == name).last() {
+        Some((_, value)) => value.into_owned(),
+        None => env::var(format!("PG{}", name.to_uppercase())).ok()?,
+    };
+    (!value.is_empty()).then_some(value)
 }
 
 fn default_file(name: &str) -> Option<String> {
@@ -160,13 +150,12 @@ fn default_file(name: &str) -> Option<String> {
 }
 
 fn read_all<T: PemObject>(path: &str) -> Result<Vec<T>, Error> {
-    T::pem_file_iter(path)
-        .and_then(Iterator::collect)
-        .map_err(|error| unusable(path, error))
+    let items = T::pem_file_iter(path).and_then(Iterator::collect);
+    items.map_err(unusable(path))
 }
 
-fn unusable(what: &str, why: impl Display) -> Error {
-    Error::Setup(format!("cannot use {what} to reach the database: {why}"))
+fn unusable<E: Display>(what: &str) -> impl Fn(E) -> Error {
+    move |why| Error::Setup(format!("cannot use {what} to reach the database: {why}"))
 }
 
 #[derive(Debug)]
@@ -189,17 +178,12 @@ impl Verifier {
         };
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(roots.iter().cloned());
-        let revocations = revocations_file
-            .map(|file| read_all(&file))
-            .transpose()?
-            .unwrap_or_default();
-        let chains = WebPkiServerVerifier::builder_with_provider(
-            store.into(),
-            millrace_artifacts::install_crypto(),
-        )
-        .with_crls(revocations)
-        .build()
-        .map_err(|error| unusable(roots_file, error))?;
+        let provider = millrace_artifacts::install_crypto();
+        let mut builder = WebPkiServerVerifier::builder_with_provider(store.into(), provider);
+        if let Some(file) = revocations_file {
+            builder = builder.with_crls(read_all(&file)?);
+        }
+        let chains = builder.build().map_err(unusable(roots_file))?;
         Ok(Self {
             roots,
             chains,
@@ -219,20 +203,15 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         use rustls::Error::InvalidCertificate;
         let is_root = self.roots.iter().any(|root| root == certificate);
-        let verdict =
-            match self
-                .chains
-                .verify_server_cert(certificate, intermediates, name, ocsp, now)
-            {
-                // A self-signed certificate is its own root. webpki checks its dates, and then refuses it for being one.
-                Err(InvalidCertificate(CertificateError::Other(_))) if is_root => {
-                    rustls::client::verify_server_name(
-                        &ParsedCertificate::try_from(certificate)?,
-                        name,
-                    )
-                }
-                verdict => verdict.map(drop),
-            };
+        let chains = &self.chains;
+        let verdict = match chains.verify_server_cert(certificate, intermediates, name, ocsp, now) {
+            // A self-signed certificate is its own root. webpki checks its dates, and then refuses
+            // it for being one.
+            Err(InvalidCertificate(CertificateError::Other(_))) if is_root => {
+                rustls::client::verify_server_name(&ParsedCertificate::try_from(certificate)?, name)
+            }
+            verdict => verdict.map(drop),
+        };
         match verdict {
             // The name is checked last.
             Err(InvalidCertificate(

@@ -1,5 +1,5 @@
-//! An API server on loopback that keeps objects and has no controllers, for faults that a real cluster
-//! does not produce on request. `scripts/test-cluster` covers the real one.
+//! An API server on loopback that keeps objects and has no controllers, for faults that a real
+//! cluster does not produce on request. `scripts/test-cluster` covers the real one.
 
 use std::{
     collections::{BTreeMap, HashMap},

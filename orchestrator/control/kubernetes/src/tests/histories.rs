@@ -322,5 +322,8 @@ fn only_a_launch_whose_executor_has_not_joined_times_out() {
 
 #[test]
 fn a_long_message_is_cut_between_characters() {
-    assert_eq!(outcome::shorten(&"é".repeat(5000)), "é".repeat(1000) + "…");
+    assert_eq!(
+        crate::api::shorten(&"é".repeat(5000)),
+        "é".repeat(1000) + "…"
+    );
 }

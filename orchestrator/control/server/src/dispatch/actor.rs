@@ -1,218 +1,177 @@
 //! The dispatcher's loop: gather what has arrived, take a turn if any of it needs one, and answer.
 
-use std::time::Duration;
+use std::{slice, time::Duration};
 
 use millrace_contract::{Digest, Failure};
 use millrace_engine::Outcome;
-use millrace_pipeline::{ids::AttemptId, plan::paths_in};
+use millrace_pipeline::ids::{AttemptId, RunId};
 use tokio::{sync::mpsc, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Command, Inspection, LiveAttempt, Message, Reply,
-    syncs::{Call, Syncs},
+    Command,
+    message::{Inspection, LiveAttempt, Message, Reply, SyncCall},
+    mirror::Mirror,
+    syncs::Syncs,
     turn::{Done, Driver},
 };
-use crate::error::ApiError;
+use crate::error::{ApiError, Result};
 
 const MAX_BATCH: usize = 512;
 
 /// How often to look for other servers' commits. Hints usually bring them sooner.
 const POLL: Duration = Duration::from_millis(200);
 
-pub(super) struct Actor {
-    driver: Driver,
-    syncs: Syncs,
+pub(super) async fn run(
+    mut driver: Driver,
+    mut inbox: mpsc::Receiver<Message>,
+    stopping: CancellationToken,
+) {
+    let mut syncs = Syncs::default();
+    let mut next_poll = Instant::now() + POLL;
+    loop {
+        let mut messages = Vec::new();
+        let wake = driver.next_deadline().unwrap_or(next_poll).min(next_poll);
+        tokio::select! {
+            () = stopping.cancelled() => return,
+            _ = inbox.recv_many(&mut messages, MAX_BATCH) => {}
+            () = tokio::time::sleep_until(wake) => {}
+        }
+        let mut batch = Batch::default();
+        for message in messages {
+            batch.add(message, &driver.mirror);
+        }
+        if Instant::now() >= next_poll {
+            next_poll = Instant::now() + POLL;
+            batch.look_for_news = true;
+            syncs.release_expired(&driver.mirror);
+            driver.update_gauges();
+        }
+        batch.serve(&mut driver, &mut syncs).await;
+    }
 }
 
 #[derive(Default)]
 struct Batch {
     commands: Vec<Command>,
-    /// One for each command, but for those that came inside a sync.
-    replies: Vec<Option<Reply<Vec<millrace_pipeline::ids::RunId>>>>,
-    syncs: Vec<Call>,
+    /// One for each command: `None` for those that came inside a sync.
+    replies: Vec<Option<Reply<Vec<RunId>>>>,
+    syncs: Vec<SyncCall>,
     attempts: Vec<(AttemptId, Option<Digest>, Reply<Option<LiveAttempt>>)>,
     inspections: Vec<Inspection>,
     /// Something was named that this server has not heard of yet.
-    behind: bool,
-    hinted: bool,
+    is_behind: bool,
+    /// Whether to ask the database if another server has committed.
+    look_for_news: bool,
 }
 
-impl Actor {
-    pub(super) fn new(driver: Driver) -> Self {
-        Self {
-            driver,
-            syncs: Syncs::default(),
+impl Batch {
+    fn add(&mut self, message: Message, mirror: &Mirror) {
+        match message {
+            Message::Command(command, reply) => {
+                self.commands.push(command);
+                self.replies.push(Some(reply));
+            }
+            Message::Sync(call) => {
+                let known = mirror.engine.executor(call.executor);
+                self.is_behind |= known.is_none() || call.sync.version > mirror.version();
+                let draining = call.sync.draining && known.is_none_or(|known| !known.draining);
+                if draining || !call.sync.reports.is_empty() {
+                    self.commands.push(Command::Report {
+                        executor: call.executor,
+                        token: call.token.clone(),
+                        reports: call.sync.reports.clone(),
+                        draining,
+                    });
+                    self.replies.push(None);
+                }
+                self.syncs.push(call);
+            }
+            Message::Attempt(id, fingerprint, reply) => {
+                self.is_behind |= mirror.engine.attempt(id).is_none();
+                self.attempts.push((id, fingerprint, reply));
+            }
+            Message::Inspect(inspection) => {
+                self.look_for_news = true;
+                self.inspections.push(inspection);
+            }
+            Message::Hint => self.look_for_news = true,
         }
     }
 
-    pub(super) async fn run(
-        mut self,
-        mut inbox: mpsc::Receiver<Message>,
-        stopping: CancellationToken,
-    ) {
-        let mut next_poll = Instant::now() + POLL;
-        loop {
-            let mut messages = Vec::new();
-            let wake = self
-                .driver
-                .next_deadline()
-                .map_or(next_poll, |deadline| deadline.min(next_poll));
-            tokio::select! {
-                () = stopping.cancelled() => return,
-                _ = inbox.recv_many(&mut messages, MAX_BATCH) => {}
-                () = tokio::time::sleep_until(wake) => {}
-            }
-            let mut batch = self.sort(messages);
-            if Instant::now() >= next_poll {
-                next_poll = Instant::now() + POLL;
-                batch.hinted = true;
-                self.syncs.release_expired(&self.driver);
-                self.driver.survey();
-            }
-            self.serve(batch).await;
-        }
-    }
-
-    fn sort(&self, messages: Vec<Message>) -> Batch {
-        let mut batch = Batch::default();
-        let engine = self.driver.engine();
-        for message in messages {
-            match message {
-                Message::Command(command, reply) => {
-                    batch.commands.push(command);
-                    batch.replies.push(Some(reply));
-                }
-                Message::Sync(mut call) => {
-                    let known = engine.executor(call.executor);
-                    batch.behind |= known.is_none() || call.sync.version > self.driver.version();
-                    let draining =
-                        call.sync.draining && known.is_none_or(|executor| !executor.draining);
-                    if draining || !call.sync.reports.is_empty() {
-                        let (executor, token, reports) =
-                            (call.executor, call.token.clone(), call.sync.reports.clone());
-                        batch.commands.push(Command::Report {
-                            executor,
-                            token,
-                            reports,
-                            draining,
-                        });
-                        batch.replies.push(None);
-                    }
-                    call.sync.holding.sort_unstable();
-                    call.sync.stopping.sort_unstable();
-                    call.sync.yielding.sort_unstable();
-                    batch.syncs.push(call);
-                }
-                Message::Attempt {
-                    id,
-                    fingerprint,
-                    reply,
-                } => {
-                    batch.behind |= engine.attempt(id).is_none();
-                    batch.attempts.push((id, fingerprint, reply));
-                }
-                Message::Inspect(inspection) => {
-                    batch.hinted = true;
-                    batch.inspections.push(inspection);
-                }
-                Message::Hint => batch.hinted = true,
-            }
-        }
-        batch
-    }
-
-    async fn serve(&mut self, mut batch: Batch) {
-        let due = self
-            .driver
+    async fn serve(mut self, driver: &mut Driver, waiting: &mut Syncs) {
+        let is_due = driver
             .next_deadline()
-            .is_some_and(|deadline| deadline <= Instant::now());
-        let must = due || self.driver.is_failing() || batch.behind || !batch.commands.is_empty();
-        if must || (batch.hinted && self.driver.has_news().await) {
-            match self.commit(&mut batch.commands).await {
-                Ok(results) => {
-                    for (reply, result) in batch.replies.into_iter().zip(results) {
-                        let _ = reply.map(|reply| reply.send(result));
-                    }
-                    self.syncs.wake(&self.driver);
-                }
-                Err(error) => {
-                    batch
-                        .replies
-                        .into_iter()
-                        .flatten()
-                        .for_each(|reply| drop(reply.send(Err(error.clone()))));
-                    batch
-                        .syncs
-                        .into_iter()
-                        .for_each(|call| drop(call.reply.send(Err(error.clone()))));
-                    batch
-                        .attempts
-                        .into_iter()
-                        .for_each(|(.., reply)| drop(reply.send(Err(error.clone()))));
-                    batch
-                        .inspections
-                        .into_iter()
-                        .for_each(|inspect| inspect(Err(error.clone())));
-                    return self.syncs.fail_all(&error);
+            .is_some_and(|at| at <= Instant::now());
+        let has_work = is_due || self.is_behind || !self.commands.is_empty();
+        if has_work || driver.status.is_failing() || (self.look_for_news && driver.has_news().await)
+        {
+            let results = match commit(driver, &mut self.commands).await {
+                Ok(results) => results,
+                Err(error) => return self.fail(&error, waiting),
+            };
+            for (reply, result) in self.replies.into_iter().zip(results) {
+                if let Some(reply) = reply {
+                    let _ = reply.send(result);
                 }
             }
+            waiting.wake(&driver.mirror);
         }
-        for call in batch.syncs {
-            self.syncs.accept(call, &self.driver);
+        let engine = &driver.mirror.engine;
+        for call in self.syncs {
+            waiting.accept(call, &driver.mirror);
         }
-        for (id, fingerprint, reply) in batch.attempts {
-            let _ = reply.send(Ok(self.live_attempt(id, fingerprint)));
+        for (id, fingerprint, reply) in self.attempts {
+            let _ = reply.send(Ok(LiveAttempt::find(engine, id, fingerprint)));
         }
-        for inspect in batch.inspections {
-            inspect(Ok(self.driver.engine()));
+        for inspect in self.inspections {
+            inspect(Ok(engine));
         }
     }
 
-    /// One turn for all the commands. If that fails though the database is up, one of them is the cause, so each
-    /// gets a turn of its own and only that one fails.
-    async fn commit(&mut self, commands: &mut [Command]) -> Result<Vec<Done>, ApiError> {
-        match self.driver.turn(commands).await {
-            Err(error) if !error.is_outage() && !commands.is_empty() => {}
-            together => return together,
+    fn fail(self, error: &ApiError, waiting: &mut Syncs) {
+        for reply in self.replies.into_iter().flatten() {
+            let _ = reply.send(Err(error.clone()));
         }
-        let mut results = Vec::new();
-        for command in commands {
-            let mut result = self.driver.turn(std::slice::from_ref(command)).await;
-            if let (Err(error), Command::Report { reports, .. }) = (&result, &mut *command)
-                && !error.is_outage()
-            {
-                // Its executor would otherwise send it for ever.
-                let failure =
-                    Failure::error(format!("the server could not record the result: {error}"));
-                reports
-                    .iter_mut()
-                    .for_each(|report| report.outcome = Outcome::Failed(failure.clone()));
-                result = self.driver.turn(std::slice::from_ref(command)).await;
-            }
-            results.push(match result {
-                Err(outage) if outage.is_outage() => return Err(outage),
-                result => result.and_then(|mut done| done.remove(0)),
-            });
+        for call in self.syncs.into_iter().chain(waiting.take_all()) {
+            let _ = call.reply.send(Err(error.clone()));
         }
-        // A failed turn has emptied the engine, and syncs are about to be answered from it.
-        self.driver.turn(&[]).await.map(|_| results)
+        for (.., reply) in self.attempts {
+            let _ = reply.send(Err(error.clone()));
+        }
+        for inspect in self.inspections {
+            inspect(Err(error.clone()));
+        }
     }
+}
 
-    fn live_attempt(&self, id: AttemptId, fingerprint: Option<Digest>) -> Option<LiveAttempt> {
-        let (run, at) = self.driver.engine().attempt(id)?;
-        let (assignment, work) = (
-            run.assignment_for(at, id)?,
-            run.spec.plan.steps[at.step].work()?,
-        );
-        Some(LiveAttempt {
-            store: run.spec.store,
-            lookup_key: run.lookup_key(at, fingerprint),
-            checkpoint_key: run.checkpoint_key(at, fingerprint),
-            writes: paths_in(&assignment.invocation.options, &work.output_files)
-                .map(str::to_owned)
-                .collect(),
-            assignment,
-        })
+/// One turn for all the commands. If that fails though the database is up, one of them is the
+/// cause, so each gets a turn of its own: one bad request cannot hold up the rest.
+async fn commit(driver: &mut Driver, commands: &mut [Command]) -> Result<Vec<Done>> {
+    match driver.turn(commands).await {
+        Err(error) if !error.is_outage() && !commands.is_empty() => {}
+        together => return together,
     }
+    let mut results = Vec::new();
+    for command in commands {
+        let mut result = driver.turn(slice::from_ref(command)).await;
+        if let (Err(error), Command::Report { reports, .. }) = (&result, &mut *command)
+            && !error.is_outage()
+        {
+            // Its executor would otherwise send it for ever.
+            let message = format!("the server could not record the result: {error}");
+            for report in reports {
+                report.outcome = Outcome::Failed(Failure::error(&message));
+            }
+            result = driver.turn(slice::from_ref(command)).await;
+        }
+        match result {
+            Ok(done) => results.extend(done),
+            Err(error) if error.is_outage() => return Err(error),
+            Err(error) => results.push(Err(error)),
+        }
+    }
+    // A failed turn has emptied the engine, and syncs are about to be answered from it.
+    driver.turn(&[]).await?;
+    Ok(results)
 }

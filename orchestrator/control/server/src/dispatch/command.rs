@@ -2,23 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::Timestamp;
-use millrace_contract::Digest;
-use millrace_db::{Error, NewRun, SavedPipeline};
-use millrace_engine::{Executor, JsonRequest, LaunchState, LongJson, Redo, Report, Run, RunSpec};
-use millrace_pipeline::{
-    cron::Overlap,
-    ids::{ExecutorId, RunId},
-};
+use millrace_engine::{Executor, JsonRequest, LaunchState, LongJson, Report, Run};
+use millrace_pipeline::ids::{ExecutorId, RunId};
 
 use super::{
-    Steer,
-    turn::{Done, Scope},
+    Steer, Submit, Ticks,
+    mirror::{CommandError, Scope},
 };
-use crate::{compile::Prepared, error::ApiError, views::no_such_run};
+use crate::error::ApiError;
 
-/// Every server keeps the live runs in memory.
-const MAX_LIVE_RUNS: usize = 50_000;
+type Result<T> = std::result::Result<T, CommandError>;
 
 pub(crate) enum Command {
     Submit(Box<Submit>),
@@ -29,11 +22,7 @@ pub(crate) enum Command {
         owner: Option<ExecutorId>,
     },
     Ticks(Box<Ticks>),
-    Join {
-        executor: Box<Executor>,
-        token: String,
-        term: Duration,
-    },
+    Join(Box<Join>),
     Report {
         executor: ExecutorId,
         token: Option<String>,
@@ -49,331 +38,110 @@ pub(crate) enum Command {
         watched: Duration,
         only_private: bool,
     },
-    Steer {
-        executor: ExecutorId,
-        change: Steer,
-    },
-    SetPool {
-        name: String,
-        limit: Option<u32>,
-    },
+    Steer(ExecutorId, Steer),
+    /// Sets the limit of the pool with this name, or unsets it.
+    SetPool(String, Option<u32>),
     /// What a launcher has seen of dedicated executors.
     LaunchesChanged(Vec<(ExecutorId, LaunchState)>),
     SupplyJson(JsonRequest, LongJson),
 }
 
-pub(crate) struct Submit {
-    pub(crate) prepared: Prepared,
-    pub(crate) submitted_by: String,
-    /// A key, and the digest of the request that it came with.
-    pub(crate) idempotency: Option<(String, Digest)>,
-    pub(crate) start: Start,
-}
-
-/// What a new run starts with.
-pub(crate) enum Start {
-    Nothing,
-    /// The results of an ended run, except those to redo.
-    Fork(Arc<Run>, Redo),
-    /// A fork of a large run, made ahead and with its tasks stored already.
-    Staged {
-        original: RunId,
-        fork: Box<Run>,
-    },
-}
-
-/// Runs for some of a schedule's ticks. A tick that has a run gets no other.
-pub(crate) struct Ticks {
-    pub(crate) pipeline: SavedPipeline,
-    /// Oldest first.
-    pub(crate) runs: Vec<Prepared>,
-    pub(crate) submitted_by: String,
-    /// From the schedule itself, not a backfill: the instant up to which its ticks are now dealt with, and why
-    /// one of them has no run, if so.
-    pub(crate) fired: Option<(Timestamp, Option<String>)>,
+/// An executor that asks for a lease.
+pub(crate) struct Join {
+    pub(crate) executor: Executor,
+    pub(crate) token: String,
+    pub(crate) term: Duration,
 }
 
 impl Command {
-    /// The outer error fails the turn; the inner one only refuses this command.
-    pub(super) async fn apply(&self, scope: &mut Scope<'_>) -> Result<Done, Error> {
+    /// Returns the runs that it started or found.
+    pub(super) async fn apply(&self, scope: &mut Scope<'_>) -> Result<Vec<RunId>> {
         let now = scope.turn.head.now;
-        let nothing = Ok(Vec::new());
-        Ok(match self {
-            Self::Submit(submit) => submit.apply(scope).await?.map(|run| vec![run]),
-            Self::Cancel(run) => {
-                scope.mirror.engine.cancel(*run, now);
-                nothing
-            }
-            Self::Retry { run, owner } => check_unchanged(scope, run).await?.and_then(|()| {
-                check_owner(scope, *owner)?;
-                let mut run = Run::clone(run);
-                run.retry(*owner, now).map_err(ApiError::conflict)?;
-                scope.mirror.engine.admit(run);
-                nothing
-            }),
-            Self::Ticks(ticks) => Ok(ticks.apply(scope).await?),
-            Self::Join {
-                executor, token, ..
-            } if scope.mirror.engine.executor(executor.id).is_some() => scope
-                .mirror
-                .check_token(executor.id, Some(token))
-                .and(nothing),
-            Self::Join {
-                executor,
-                token,
-                term,
-            } => {
-                let just_revoked = scope.mirror.tokens.contains_key(&executor.id);
-                if just_revoked || !scope.turn.add_executor(executor, token, *term).await? {
-                    return Ok(Err(ApiError::lease_ended()));
-                }
-                scope.mirror.tokens.insert(executor.id, token.clone());
-                scope.mirror.engine.join(Executor::clone(executor));
-                nothing
-            }
+        let mirror = &mut *scope.mirror;
+        match self {
+            Self::Submit(submit) => return Ok(vec![submit.apply(scope).await?]),
+            Self::Ticks(ticks) => return Ok(ticks.apply(scope).await?),
+            Self::Cancel(run) => mirror.engine.cancel(*run, now),
+            Self::Retry { run, owner } => retry(scope, run, *owner).await?,
+            Self::Join(joining) => join(scope, joining).await?,
             Self::Report {
                 executor,
                 token,
                 reports,
                 draining,
-            } => scope
-                .mirror
-                .check_token(*executor, token.as_deref())
-                .and_then(|()| {
-                    if *draining {
-                        scope.mirror.engine.drain(*executor);
-                    }
-                    for report in reports {
-                        scope.mirror.engine.finish(*executor, report.clone(), now);
-                    }
-                    nothing
-                }),
-            Self::Leave { executor, token } => scope
-                .mirror
-                .check_token(*executor, token.as_deref())
-                .and_then(|()| {
-                    scope.mirror.engine.revoke(*executor, "exited", now);
-                    nothing
-                }),
+            } => {
+                mirror.check_token(*executor, token.as_deref())?;
+                if *draining {
+                    mirror.engine.drain(*executor);
+                }
+                for report in reports {
+                    mirror.engine.finish(*executor, report.clone(), now);
+                }
+            }
+            Self::Leave { executor, token } => {
+                mirror.check_token(*executor, token.as_deref())?;
+                mirror.engine.revoke(*executor, "exited", now);
+            }
             Self::Reap {
                 watched,
                 only_private,
-            } => {
-                for id in scope.turn.lapsed_leases(*watched).await? {
-                    let engine = &mut scope.mirror.engine;
-                    if let Some(executor) = engine
-                        .executor(id)
-                        .filter(|executor| executor.spec.private || !only_private)
-                    {
-                        tracing::warn!(
-                            executor = executor.spec.name,
-                            "revoking a lease that has lapsed"
-                        );
-                        engine.revoke(id, "stopped sending heartbeats", now);
-                        scope.tally.leases_lost += 1;
-                    }
-                }
-                nothing
-            }
-            Self::Steer { executor, change } => change
-                .apply(&mut scope.mirror.engine, *executor, now)
-                .and(nothing),
-            Self::SetPool { name, limit } => {
-                scope.mirror.engine.set_pool(name, *limit);
-                nothing
-            }
+            } => reap(scope, *watched, *only_private).await?,
+            Self::Steer(executor, change) => change.apply(&mut mirror.engine, *executor, now)?,
+            Self::SetPool(name, limit) => mirror.engine.set_pool(name, *limit),
             Self::LaunchesChanged(news) => {
                 for (executor, state) in news {
-                    scope
-                        .mirror
-                        .engine
-                        .launch_changed(*executor, state.clone(), now);
+                    mirror.engine.launch_changed(*executor, state.clone(), now);
                 }
-                nothing
             }
-            Self::SupplyJson(request, json) => {
-                scope.mirror.engine.supply_json(request, json.clone());
-                nothing
-            }
-        })
+            Self::SupplyJson(request, json) => mirror.engine.supply_json(request, json.clone()),
+        }
+        Ok(Vec::new())
     }
 }
 
-impl Submit {
-    async fn apply(&self, scope: &mut Scope<'_>) -> Result<Result<RunId, ApiError>, Error> {
-        if let Some((key, digest)) = &self.idempotency
-            && let Some((run, first_digest)) = self.earlier_with_key(scope, key).await?
-        {
-            return Ok(if first_digest == *digest {
-                Ok(run)
-            } else {
-                Err(ApiError::key_reused())
-            });
-        }
-        let owner = self.prepared.owner;
-        if let Err(refusal) = check_owner(scope, owner).and_then(|()| check_room(scope)) {
-            return Ok(Err(refusal));
-        }
-        let spec = || RunSpec {
-            created_at: scope.turn.head.now,
-            ..self.prepared.spec.clone()
-        };
-        let (run, retry_of) = match &self.start {
-            Start::Nothing => (Run::new(spec(), owner), None),
-            Start::Fork(original, redo) => {
-                (original.fork(spec(), redo, owner), Some(original.spec.id))
-            }
-            Start::Staged { original, fork } => (Run::clone(fork), Some(*original)),
-        };
-        let new = NewRun {
-            retry_of,
-            idempotency: self.idempotency.clone(),
-            ..new_run(&run, &self.prepared, &self.submitted_by)
-        };
-        Ok(Ok(admit(scope, run, new)))
-    }
-
-    async fn earlier_with_key(
-        &self,
-        scope: &mut Scope<'_>,
-        key: &str,
-    ) -> Result<Option<(RunId, Digest)>, Error> {
-        let unsaved = scope
-            .new_runs
-            .iter()
-            .filter(|run| run.submitted_by == self.submitted_by)
-            .find_map(|run| {
-                run.idempotency
-                    .as_ref()
-                    .filter(|(theirs, _)| theirs == key)
-                    .map(|(_, digest)| (run.spec.id, *digest))
-            });
-        match unsaved {
-            Some(found) => Ok(Some(found)),
-            None => scope.turn.run_by_key(&self.submitted_by, key).await,
-        }
-    }
-}
-
-impl Ticks {
-    async fn apply(&self, scope: &mut Scope<'_>) -> Result<Vec<RunId>, Error> {
-        let name = &self.pipeline.name;
-        let overlap = self
-            .pipeline
-            .schedule
-            .as_ref()
-            .map_or(Overlap::Queue, |schedule| schedule.overlap);
-        let mut runs = &self.runs[..];
-        if let Some((until, skip)) = &self.fired {
-            if overlap == Overlap::Skip {
-                let busy = scope
-                    .mirror
-                    .engine
-                    .runs()
-                    .any(|run| run.spec.queue.as_ref() == Some(name));
-                runs = &runs[..runs.len().min(usize::from(!busy))];
-            }
-            let overlapped = self.runs[runs.len()..].last();
-            let overlapped = overlapped
-                .map(|run| format!("{}: the run before was still going", run.spec.scheduled_for));
-            if !scope
-                .turn
-                .advance_schedule(
-                    &self.pipeline,
-                    *until,
-                    skip.as_deref().or(overlapped.as_deref()),
-                )
-                .await?
-            {
-                return Ok(Vec::new());
-            }
-        }
-
-        let mut started = Vec::new();
-        for prepared in runs {
-            let instant = prepared.spec.scheduled_for;
-            if scope
-                .turn
-                .claim_tick(name, instant, prepared.spec.id)
-                .await?
-            {
-                let queue = (overlap != Overlap::Allow).then(|| name.clone());
-                let run = Run::new(
-                    RunSpec {
-                        created_at: scope.turn.head.now,
-                        queue,
-                        ..prepared.spec.clone()
-                    },
-                    None,
-                );
-                let new = NewRun {
-                    scheduled_for: Some(instant),
-                    ..new_run(&run, prepared, &self.submitted_by)
-                };
-                started.push(admit(scope, run, new));
-                scope
-                    .tally
-                    .ticks
-                    .extend(self.fired.is_some().then_some(instant));
-            }
-        }
-        Ok(started)
-    }
-}
-
-fn new_run(run: &Run, prepared: &Prepared, submitted_by: &str) -> NewRun {
-    let (spec, request, submitted_by) = (
-        run.spec.clone(),
-        prepared.request.clone(),
-        submitted_by.to_owned(),
-    );
-    NewRun {
-        spec,
-        request,
-        submitted_by,
-        scheduled_for: None,
-        retry_of: None,
-        idempotency: None,
-    }
-}
-
-fn admit(scope: &mut Scope<'_>, run: Run, new: NewRun) -> RunId {
-    let id = run.spec.id;
-    scope.new_runs.push(new);
-    scope.mirror.engine.admit(run);
-    id
-}
-
-/// Whether a run that was loaded before the turn is not live, and is still as it was then.
-async fn check_unchanged(scope: &mut Scope<'_>, run: &Run) -> Result<Result<(), ApiError>, Error> {
+async fn retry(scope: &mut Scope<'_>, run: &Run, owner: Option<ExecutorId>) -> Result<()> {
+    // The run was loaded before the turn, so it may have been retried or removed since.
     let id = run.spec.id;
     let Some(header) = scope.turn.run_header(id).await? else {
-        return Ok(Err(no_such_run(id)));
+        return Err(ApiError::no_such_run(id).into());
     };
     if scope.mirror.engine.run(id).is_some() || header.status.last_event != run.status.last_event {
-        return Ok(Err(ApiError::conflict("the run has not ended")));
+        return Err(ApiError::conflict("the run has not ended").into());
     }
-    Ok(Ok(()))
+    scope.mirror.check_owner(owner)?;
+    let mut run = run.clone();
+    let now = scope.turn.head.now;
+    run.retry(owner, now).map_err(ApiError::conflict)?;
+    scope.mirror.engine.admit(run);
+    Ok(())
 }
 
-/// A run whose owner has gone would wait for ever.
-fn check_owner(scope: &Scope<'_>, owner: Option<ExecutorId>) -> Result<(), ApiError> {
-    match owner {
-        Some(owner) if scope.mirror.engine.executor(owner).is_none() => {
-            Err(ApiError::lease_ended())
+async fn join(scope: &mut Scope<'_>, joining: &Join) -> Result<()> {
+    let Scope { turn, mirror, .. } = scope;
+    let executor = &joining.executor;
+    let token = &joining.token;
+    if mirror.engine.executor(executor.id).is_some() {
+        return Ok(mirror.check_token(executor.id, Some(token))?);
+    }
+    let was_revoked_in_this_turn = mirror.tokens.contains_key(&executor.id);
+    if was_revoked_in_this_turn || !turn.add_executor(executor, token, joining.term).await? {
+        return Err(ApiError::lease_ended().into());
+    }
+    mirror.tokens.insert(executor.id, token.clone());
+    mirror.engine.join(executor.clone());
+    Ok(())
+}
+
+async fn reap(scope: &mut Scope<'_>, watched: Duration, only_private: bool) -> Result<()> {
+    let engine = &mut scope.mirror.engine;
+    for id in scope.turn.lapsed_leases(watched).await? {
+        if let Some(Executor { spec, .. }) = engine.executor(id)
+            && (spec.private || !only_private)
+        {
+            tracing::warn!(executor = spec.name, "revoking a lease that has lapsed");
+            engine.revoke(id, "stopped sending heartbeats", scope.turn.head.now);
+            scope.tally.leases_lost += 1;
         }
-        _ => Ok(()),
-    }
-}
-
-fn check_room(scope: &Scope<'_>) -> Result<(), ApiError> {
-    if scope.mirror.engine.runs().len() >= MAX_LIVE_RUNS {
-        let detail =
-            format!("{MAX_LIVE_RUNS} runs are queued or running; try again when some have ended");
-        return Err(ApiError::new(
-            axum::http::StatusCode::TOO_MANY_REQUESTS,
-            detail,
-        ));
     }
     Ok(())
 }

@@ -1,4 +1,7 @@
 //! Long JSON outputs lie in the store, where they weigh on no turn, page or restart.
+//!
+//! A worker reads its inputs' itself. A step whose `if` or `sweep` needs one waits while it is read
+//! outside the engine's lock.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -11,17 +14,17 @@ use millrace_contract::{Blobs, Digest, Failure, FailureKind, Output};
 use millrace_engine::{JsonRequest, LongJson, Outcome, Report, output_limits, too_much_json};
 use millrace_pipeline::run_limits::{MAX_READ_BYTES, size_of};
 use serde_json::Value;
-use tokio::sync::mpsc;
-
-use super::{Command, Dispatcher};
 
 /// JSON up to this size stays with its task.
 const MAX_SHORT_BYTES: usize = 16 << 10;
 
-const RETRY_DELAY: Duration = Duration::from_secs(1);
+pub(super) const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 pub(crate) fn has_long_json(report: &Report) -> bool {
-    matches!(&report.outcome, Outcome::Succeeded { output, .. } if size_of(&output.json) > MAX_SHORT_BYTES)
+    match &report.outcome {
+        Outcome::Succeeded { output, .. } => size_of(&output.json) > MAX_SHORT_BYTES,
+        _ => false,
+    }
 }
 
 /// Moves a report's long JSON to the store. Blocks.
@@ -38,11 +41,7 @@ pub(crate) fn store_long_json(store: &Store, report: &mut Report) {
         report.outcome = Outcome::Failed(failure);
         return;
     }
-    let text = output
-        .json
-        .as_ref()
-        .map(Value::to_string)
-        .unwrap_or_default();
+    let text = output.json.as_ref().unwrap_or(&Value::Null).to_string();
     let stored = store.receive(|object| {
         let written = object.write_all(text.as_bytes());
         written.map_err(|error| RemoteError::from(Failure::io("store a JSON output", &error)))
@@ -54,10 +53,9 @@ pub(crate) fn store_long_json(store: &Store, report: &mut Report) {
             output.long_json = Some(object);
         }
         // The database can hold it just as well, within the run's limit.
-        Err(error) => tracing::warn!(
-            "a long JSON output stays in the database: {}",
-            error.failure
-        ),
+        Err(RemoteError { failure, .. }) => {
+            tracing::warn!("a long JSON output stays in the database: {failure}");
+        }
     }
 }
 
@@ -67,10 +65,7 @@ pub(crate) fn read_long_json(store: &Store, objects: &BTreeSet<Digest>) -> LongJ
     let mut bytes = 0;
     for &object in objects {
         // Anyone with an executor's token can name any object.
-        if store
-            .size(object)?
-            .is_some_and(|size| size > Output::MAX_JSON_BYTES as u64)
-        {
+        if store.size(object)? > Some(Output::MAX_JSON_BYTES as u64) {
             return Err(Failure::corrupt(object, "is too long for a JSON output"));
         }
         let json: Value = serde_json::from_slice(&store.get(object)?)
@@ -84,29 +79,13 @@ pub(crate) fn read_long_json(store: &Store, objects: &BTreeSet<Digest>) -> LongJ
     Ok(Arc::new(documents))
 }
 
-/// Brings the engine what it asks for, one request at a time so that memory is bounded.
-pub(super) async fn serve(
-    mut requests: mpsc::UnboundedReceiver<JsonRequest>,
-    store: Store,
-    dispatcher: Dispatcher,
-) {
-    let mut waiting = Vec::new();
-    while requests.recv_many(&mut waiting, usize::MAX).await > 0 {
-        for request in BTreeSet::from_iter(waiting.drain(..)) {
-            let json = read_for(&request, &store).await;
-            let supply = || dispatcher.execute(Command::SupplyJson(request.clone(), json.clone()));
-            while supply().await.is_err_and(|error| error.is_outage()) {
-                tokio::time::sleep(RETRY_DELAY).await;
-            }
-        }
-    }
-}
-
-async fn read_for(request: &JsonRequest, store: &Store) -> LongJson {
-    let (store, objects) = (store.clone(), request.objects.clone());
+pub(super) async fn read_for(request: &JsonRequest, store: &Store) -> LongJson {
+    let store = store.clone();
+    let objects = request.objects.clone();
     let read = tokio::task::spawn_blocking(move || read_long_json(&store, &objects)).await;
     match read.unwrap_or_else(|error| Err(Failure::crash(error.to_string()))) {
-        // The store may come back. Given nothing, the engine asks again for as long as the run wants it.
+        // The store may come back. Given nothing, the engine asks again for as long as the run
+        // wants it.
         Err(outage) if outage.kind == FailureKind::Error => {
             tracing::warn!(run = %request.run, "waiting to read a JSON output: {outage}");
             tokio::time::sleep(RETRY_DELAY).await;

@@ -1,122 +1,106 @@
 //! The dispatcher: the one task in a server that changes the engine.
 //!
-//! Whatever arrives during one commit goes into the next, so a lone result costs one commit and a thousand
-//! cost a few. It keeps the engine in memory between turns, and reads back only what other servers changed.
+//! It works in turns. A turn is one transaction: take the engine's lock, read what other servers
+//! changed, apply commands, release dependents, place tasks, and write it all in one statement.
+//! Whatever arrives during one turn goes into the next, so a lone result costs one commit and a
+//! thousand cost a few. Every request waits for the turn before it, so no turn's work may grow with
+//! a run.
+//!
+//! `actor.rs` is the loop, `turn.rs` one turn, and `command.rs` what can be asked for.
 
 mod actor;
 mod command;
 mod long_json;
+mod message;
+mod mirror;
 mod questions;
 mod steer;
+mod submit;
 mod syncs;
 mod turn;
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
-};
+use std::{collections::BTreeSet, sync::Arc};
 
-use millrace_api::{Assignment, Orders, Sync};
+use millrace_api::{Orders, Sync};
 use millrace_artifacts::Store;
 use millrace_contract::Digest;
 use millrace_db::Db;
-use millrace_engine::{Engine, LaunchPolicy};
-use millrace_pipeline::ids::{AttemptId, ExecutorId, RunId, StoreId};
-use tokio::sync::{Notify, mpsc, oneshot};
+use millrace_engine::{Engine, JsonRequest, LaunchPolicy};
+use millrace_pipeline::ids::{AttemptId, ExecutorId, RunId};
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use self::{
-    command::{Command, Start, Submit, Ticks},
+    command::{Command, Join},
     long_json::{has_long_json, read_long_json, store_long_json},
-    questions::{is_intact, registered},
+    message::LiveAttempt,
+    questions::{check_objects, registered},
     steer::{Steer, check_spec},
+    submit::{Prepared, Start, Submit, Ticks},
 };
-use crate::{error::ApiError, news::News, telemetry::Metrics};
+use self::{
+    message::{Message, Reply, SyncCall},
+    turn::{Driver, Status},
+};
+use crate::{
+    error::{ApiError, Result},
+    news::News,
+};
 
-/// Callers wait their turn beyond this many.
+/// Callers wait to send once this many messages are queued.
 const INBOX: usize = 4096;
 
-type Reply<T> = oneshot::Sender<Result<T, ApiError>>;
-
-type Inspection = Box<dyn FnOnce(Result<&Engine, ApiError>) + Send>;
-
+/// The way to reach the dispatcher's task. Cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Dispatcher {
     inbox: mpsc::Sender<Message>,
-    /// Woken after each commit, for the job that tells other servers.
-    pub(crate) committed: Arc<Notify>,
-    pub(crate) metrics: Arc<Metrics>,
-    is_failing: Arc<AtomicBool>,
-}
-
-/// What a worker's token stands for.
-pub(crate) struct LiveAttempt {
-    pub(crate) assignment: Assignment,
-    pub(crate) store: StoreId,
-    pub(crate) lookup_key: Option<Digest>,
-    pub(crate) checkpoint_key: Digest,
-    /// The paths that its options name as output.
-    pub(crate) writes: Vec<String>,
-}
-
-enum Message {
-    Command(Command, Reply<Vec<RunId>>),
-    Sync(syncs::Call),
-    Attempt {
-        id: AttemptId,
-        fingerprint: Option<Digest>,
-        reply: Reply<Option<LiveAttempt>>,
-    },
-    Inspect(Inspection),
-    /// Another server has committed.
-    Hint,
+    pub(crate) status: Arc<Status>,
 }
 
 impl Dispatcher {
     pub(crate) fn spawn(
-        db: Db,
-        store: Store,
-        news: News,
+        db: &Db,
+        store: &Store,
+        news: &News,
         launches: Option<LaunchPolicy>,
         tasks: &TaskTracker,
-        stopping: CancellationToken,
+        stopping: &CancellationToken,
     ) -> Self {
         let (inbox, messages) = mpsc::channel(INBOX);
         let (json_wanted, json_requests) = mpsc::unbounded_channel();
-        let dispatcher = Self {
-            inbox,
-            committed: Arc::default(),
-            metrics: Arc::new(Metrics::new()),
-            is_failing: Arc::default(),
+        let status = Arc::<Status>::default();
+        let driver = Driver {
+            db: db.clone(),
+            store: store.clone(),
+            news: news.clone(),
+            launches,
+            status: status.clone(),
+            json_wanted,
+            mirror: Default::default(),
         };
-        let reader = long_json::serve(json_requests, store.clone(), dispatcher.clone());
-        tasks.spawn(stopping.clone().run_until_cancelled_owned(reader));
-        let driver = turn::Driver::new(db, store, news, launches, json_wanted, &dispatcher);
-        tasks.spawn(actor::Actor::new(driver).run(messages, stopping));
+        tasks.spawn(actor::run(driver, messages, stopping.clone()));
+        let dispatcher = Self { inbox, status };
+        let supplying = dispatcher.clone().supply_json(json_requests, store.clone());
+        tasks.spawn(stopping.clone().run_until_cancelled_owned(supplying));
         dispatcher
     }
 
-    /// Whether its last turn failed, through no fault of any command. It keeps trying.
-    pub(crate) fn is_failing(&self) -> bool {
-        self.is_failing.load(Ordering::Relaxed)
-    }
-
     /// Returns once the command is committed, with the runs that it started or found.
-    pub(crate) async fn execute(&self, command: Command) -> Result<Vec<RunId>, ApiError> {
+    pub(crate) async fn execute(&self, command: Command) -> Result<Vec<RunId>> {
         self.ask(|reply| Message::Command(command, reply)).await
     }
 
     /// `token` is the one that the executor must have joined with, if it matters.
     pub(crate) async fn sync(
         &self,
-        executor: ExecutorId,
-        token: Option<String>,
+        id: ExecutorId,
+        token: Option<&str>,
         sync: Sync,
-    ) -> Result<Orders, ApiError> {
+    ) -> Result<Orders> {
         self.ask(|reply| {
-            Message::Sync(syncs::Call {
-                executor,
-                token,
+            Message::Sync(SyncCall {
+                executor: id,
+                token: token.map(str::to_owned),
                 sync,
                 reply,
             })
@@ -128,20 +112,16 @@ impl Dispatcher {
         &self,
         id: AttemptId,
         fingerprint: Option<Digest>,
-    ) -> Result<Option<LiveAttempt>, ApiError> {
-        self.ask(|reply| Message::Attempt {
-            id,
-            fingerprint,
-            reply,
-        })
-        .await
+    ) -> Result<Option<LiveAttempt>> {
+        self.ask(|reply| Message::Attempt(id, fingerprint, reply))
+            .await
     }
 
     /// Reads the engine as the database has it now. All dispatching waits meanwhile, so be quick.
     pub(crate) async fn inspect<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Engine) -> T + Send + 'static,
-    ) -> Result<T, ApiError> {
+    ) -> Result<T> {
         self.ask(|reply| Message::Inspect(Box::new(|engine| drop(reply.send(engine.map(read))))))
             .await
     }
@@ -150,13 +130,25 @@ impl Dispatcher {
         let _ = self.inbox.try_send(Message::Hint);
     }
 
-    async fn ask<T>(&self, message: impl FnOnce(Reply<T>) -> Message) -> Result<T, ApiError> {
-        let stopping = || ApiError::unavailable("the server is stopping");
+    async fn ask<T>(&self, message: impl FnOnce(Reply<T>) -> Message) -> Result<T> {
         let (reply, answer) = oneshot::channel();
-        self.inbox
-            .send(message(reply))
-            .await
-            .map_err(|_| stopping())?;
-        answer.await.map_err(|_| stopping())?
+        // A message that cannot be sent is dropped with its `reply`, which ends the wait below.
+        let _ = self.inbox.send(message(reply)).await;
+        let answer = answer.await;
+        answer.map_err(|_| ApiError::unavailable("the server is stopping"))?
+    }
+
+    /// Brings the engine the long JSON that it asks for, one request at a time to bound memory.
+    async fn supply_json(self, mut requests: mpsc::UnboundedReceiver<JsonRequest>, store: Store) {
+        let mut waiting = Vec::new();
+        while requests.recv_many(&mut waiting, usize::MAX).await > 0 {
+            for request in BTreeSet::from_iter(waiting.drain(..)) {
+                let json = long_json::read_for(&request, &store).await;
+                let supply = || self.execute(Command::SupplyJson(request.clone(), json.clone()));
+                while supply().await.is_err_and(|error| error.is_outage()) {
+                    tokio::time::sleep(long_json::RETRY_DELAY).await;
+                }
+            }
+        }
     }
 }

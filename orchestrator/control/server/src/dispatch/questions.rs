@@ -1,8 +1,8 @@
-//! Answering the engine's questions, inside its transaction: the cache and the model registry.
+//! Answering the engine's questions about the cache and the model registry. That happens inside the
+//! turn, so a model is registered or loaded exactly once.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
-use jiff::Timestamp;
 use millrace_api::{Lineage, LineageStep};
 use millrace_artifacts::{Allowance, Store};
 use millrace_contract::{Digest, Failure, Implementation, Output};
@@ -13,8 +13,9 @@ use millrace_pipeline::{
     server_steps::{ModelRef, Register, Role, Selector},
 };
 use serde_json::json;
+use tokio::task::spawn_blocking;
 
-use crate::error::ApiError;
+use crate::error::Result;
 
 /// Few enough that checking their objects never leaves the transaction idle for long.
 const KEYS_AT_ONCE: usize = 1000;
@@ -25,7 +26,7 @@ pub(super) async fn answer(
     turn: &mut Turn,
     store: &Store,
     to_verify: &mut Allowance,
-) -> Result<(), ApiError> {
+) -> Result<()> {
     let now = turn.head.now;
     let mut lookups = Vec::new();
     for (task, question) in questions {
@@ -33,24 +34,20 @@ pub(super) async fn answer(
             continue;
         };
         // A local command with a store of its own may find itself advancing someone else's run.
-        let store = Some(store).filter(|store| StoreId(store.id()) == run.spec.store);
+        let is_our_store = StoreId(store.id()) == run.spec.store;
         let answer = match question {
-            Question::Cached(key) if store.is_some() => {
+            Question::Cached(key) if is_our_store => {
                 lookups.push((task, key));
                 continue;
             }
             Question::Cached(_) => Ok(None),
             Question::Load(model) => load(&model, turn).await?,
             Question::Register(options, model) => {
-                register(
-                    &options,
-                    &model,
-                    lineage(run, task.at),
-                    run.spec.scheduled_for,
-                    turn,
-                    store,
-                )
-                .await?
+                if is_our_store && let Err(damaged) = verify(store, &model).await? {
+                    Err(damaged)
+                } else {
+                    Ok(register(&options, &model, run, task.at, turn).await?)
+                }
             }
         };
         engine.answer(task, answer, now);
@@ -60,23 +57,10 @@ pub(super) async fn answer(
         let keys: Vec<Digest> = lookups.iter().map(|(_, key)| *key).collect();
         let mut entries = turn.use_cached(StoreId(store.id()), &keys).await?;
         if !entries.is_empty() {
-            let (store, mut budget) = (store.clone(), *to_verify);
-            let keep_intact = move || {
-                let faults = store.faults(
-                    entries
-                        .values()
-                        .flatten()
-                        .flat_map(|output| output.objects()),
-                    &mut budget,
-                );
-                let is_damaged =
-                    |output: &Output| output.objects().any(|object| faults.contains_key(&object));
-                entries.retain(|_, output| !output.as_deref().is_some_and(is_damaged));
-                (entries, budget)
-            };
-            (entries, *to_verify) = tokio::task::spawn_blocking(keep_intact)
-                .await
-                .map_err(ApiError::internal)?;
+            let store = store.clone();
+            let allowance = *to_verify;
+            let checking = spawn_blocking(move || keep_intact(&store, entries, allowance));
+            (entries, *to_verify) = checking.await?;
         }
         for (task, key) in lookups {
             match entries.get(key) {
@@ -89,18 +73,37 @@ pub(super) async fn answer(
     Ok(())
 }
 
-/// Checks that an output's objects exist. Readers verify hashes, but what is only exported has no reader to do so
-/// in time, so small objects are hashed here too, as far as `to_verify` goes. Blocks.
-pub(crate) fn is_intact(
+/// Cache entries by key. `None` is one that is there, but was too much to fetch in this turn.
+type Entries = HashMap<Digest, Option<Arc<Output>>>;
+
+/// The entries whose objects are all sound, and what is left of the allowance. Blocks.
+fn keep_intact(store: &Store, mut entries: Entries, mut left: Allowance) -> (Entries, Allowance) {
+    let outputs = entries.values().flatten();
+    let faults = store.faults(outputs.flat_map(|output| output.objects()), &mut left);
+    entries.retain(|_, output| {
+        let mut objects = output.iter().flat_map(|output| output.objects());
+        !objects.any(|object| faults.contains_key(&object))
+    });
+    (entries, left)
+}
+
+async fn verify(store: &Store, model: &Arc<Output>) -> Result<Result<(), Failure>> {
+    let store = store.clone();
+    let model = model.clone();
+    Ok(spawn_blocking(move || check_objects(&store, &model, Allowance::IN_TURN)).await?)
+}
+
+/// Checks that an output's objects exist. Readers verify hashes, but what is only exported has no
+/// reader to do so in time, so small objects are hashed here too, as far as `to_verify` goes.
+/// Blocks.
+pub(crate) fn check_objects(
     store: &Store,
     output: &Output,
     mut to_verify: Allowance,
 ) -> Result<(), Failure> {
     let mut faults = store.faults(output.objects(), &mut to_verify);
-    output
-        .objects()
-        .find_map(|object| faults.remove(&object))
-        .map_or(Ok(()), Err)
+    let first = output.objects().find_map(|object| faults.remove(&object));
+    first.map_or(Ok(()), Err)
 }
 
 /// The output of `register` and `load_model`.
@@ -114,13 +117,14 @@ pub(crate) fn registered(name: &str, version: i32, model: &Output) -> Arc<Output
     })
 }
 
-/// Gives nothing only for a name without versions, so that a misspelt alias never looks like a first release.
-async fn load(model: &ModelRef, turn: &mut Turn) -> Result<Answer, ApiError> {
+/// Gives nothing only for a name without versions, so that a misspelt alias never looks like a
+/// first release.
+async fn load(model: &ModelRef, turn: &mut Turn) -> Result<Answer> {
     let ModelRef { name, selector } = model;
-    if let Some((version, output)) = turn.model(model).await? {
-        return Ok(Ok(Some(registered(name, version, &output))));
+    if let Some(found) = turn.model(model).await? {
+        return Ok(Ok(Some(registered(name, found.version, &found.output))));
     }
-    let Some((newest, aliases)) = turn.model_selectors(name).await? else {
+    let Some((newest, aliases)) = turn.selectors(name).await? else {
         return Ok(Ok(None));
     };
     let problem = match selector {
@@ -131,89 +135,75 @@ async fn load(model: &ModelRef, turn: &mut Turn) -> Result<Answer, ApiError> {
         Selector::Version(version) => format!("no version {version}; its newest is {newest}"),
         Selector::Latest => return Ok(Ok(None)),
     };
-    Ok(Err(Failure::bad_input(format!(
-        "the registry has no {model}: `{name}` has {problem}"
-    ))))
+    let message = format!("the registry has no {model}: `{name}` has {problem}");
+    Ok(Err(Failure::bad_input(message)))
 }
 
-/// `date` is the one that the run stands for.
 async fn register(
-    options: &Register,
-    model: &Arc<Output>,
-    lineage: Lineage,
-    date: Timestamp,
+    Register { name, alias, .. }: &Register,
+    model: &Output,
+    run: &Run,
+    at: TaskAt,
     turn: &mut Turn,
-    store: Option<&Store>,
-) -> Result<Answer, ApiError> {
-    if let Some(store) = store.cloned() {
-        let model = model.clone();
-        let checked =
-            tokio::task::spawn_blocking(move || is_intact(&store, &model, Allowance::IN_TURN));
-        if let Err(damaged) = checked.await.map_err(ApiError::internal)? {
-            return Ok(Err(damaged));
+) -> Result<Option<Arc<Output>>> {
+    let Some(artifact) = &model.artifact else {
+        return Ok(None);
+    };
+    let lineage = lineage(run, at);
+    let version = turn
+        .register(name, artifact.digest, model, &lineage)
+        .await?;
+    let mut output = registered(name, version, model);
+    if let Some(alias) = alias {
+        let date = run.spec.scheduled_for;
+        let current = turn.promote(name, version, alias, date).await?;
+        if current != version {
+            Arc::make_mut(&mut output).warnings.push(format!(
+                "{name}@{alias} stays at version {current}, which was set for a later date than \
+                 this run's"
+            ));
         }
     }
-    let Some(artifact) = &model.artifact else {
-        return Ok(Ok(None));
-    };
-    let version = turn
-        .register(&options.name, artifact.digest, model, &lineage)
-        .await?;
-    let mut output = registered(&options.name, version, model);
-    if let Some(alias) = &options.alias {
-        let current = turn.promote(&options.name, version, alias, date).await?;
-        let name = &options.name;
-        let stays = format!(
-            "{name}@{alias} stays at version {current}, which was set for a later date than this run's"
-        );
-        Arc::make_mut(&mut output)
-            .warnings
-            .extend((current != version).then_some(stays));
-    }
-    Ok(Ok(Some(output)))
+    Ok(Some(output))
 }
 
 fn lineage(run: &Run, register: TaskAt) -> Lineage {
     let plan = &run.spec.plan;
-    let digest = |at: TaskAt| {
-        run.task(at)
-            .output
-            .as_ref()
-            .and_then(|output| output.digest())
-    };
-    let found = run.ancestors(register, |at, sources| match plan.steps[at.step].role() {
+    let ancestors = run.ancestors(register, |at, mut sources| {
         // Of a sweep's trials, only the chosen one led here.
-        Some(Role::Chooses) => sources
-            .into_iter()
-            .filter(|&source| digest(source) == digest(at))
-            .take(1)
-            .collect(),
-        _ => sources,
-    });
-    let describe = |at: TaskAt| {
-        let step = &plan.steps[at.step];
-        let (version, plugin) = match step
-            .work()
-            .map(|work| (&work.implementation, &work.version))
-        {
-            Some((Implementation::Builtin(_), version)) => (Some(version.clone()), None),
-            Some((Implementation::Plugin(plugin), _)) => (None, Some(*plugin)),
-            None => (None, None),
-        };
-        LineageStep {
-            name: step.name.clone(),
-            uses: step.uses.clone(),
-            version,
-            plugin,
-            options: run.options(at),
-            digest: digest(at),
+        if matches!(plan.steps[at.step].role(), Some(Role::Chooses)) {
+            sources.retain(|&source| digest_of(run, source) == digest_of(run, at));
+            sources.truncate(1);
         }
-    };
-    let steps = found.into_iter().map(describe).collect();
+        sources
+    });
     Lineage {
         run: run.spec.id,
         pipeline: plan.name.clone(),
         params: plan.params.clone(),
-        steps,
+        steps: ancestors.into_iter().map(|at| describe(run, at)).collect(),
     }
+}
+
+fn describe(run: &Run, at: TaskAt) -> LineageStep {
+    let step = &run.spec.plan.steps[at.step];
+    let (version, plugin) = match step.work() {
+        Some(work) => match work.implementation {
+            Implementation::Builtin(_) => (Some(work.version.clone()), None),
+            Implementation::Plugin(plugin) => (None, Some(plugin)),
+        },
+        None => (None, None),
+    };
+    LineageStep {
+        name: step.name.clone(),
+        uses: step.uses.clone(),
+        version,
+        plugin,
+        options: run.options(at),
+        digest: digest_of(run, at),
+    }
+}
+
+fn digest_of(run: &Run, at: TaskAt) -> Option<Digest> {
+    run.task(at).output.as_ref()?.digest()
 }

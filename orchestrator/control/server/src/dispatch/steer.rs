@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 use millrace_api::{ExecutorId, ExecutorSpec, Relabel};
-use millrace_engine::Engine;
+use millrace_engine::{Engine, Executor};
 use millrace_pipeline::file::{check_label, check_taint};
 
-use crate::error::ApiError;
+use crate::error::{ApiError, Result};
 
 const MAX_SPEC_BYTES: usize = 16 << 10;
 const MAX_CPU: u32 = 65_536;
@@ -18,20 +18,15 @@ pub(crate) enum Steer {
 }
 
 impl Steer {
-    pub(super) fn apply(
-        &self,
-        engine: &mut Engine,
-        id: ExecutorId,
-        now: Timestamp,
-    ) -> Result<(), ApiError> {
-        let unknown = || ApiError::not_found(format!("there is no executor `{id}`"));
-        let spec = &engine.executor(id).ok_or_else(unknown)?.spec;
+    pub(super) fn apply(&self, engine: &mut Engine, id: ExecutorId, now: Timestamp) -> Result<()> {
+        let Some(Executor { spec, .. }) = engine.executor(id) else {
+            return Err(ApiError::not_found(format!("there is no executor `{id}`")));
+        };
         if spec.private || spec.dedicated {
-            let message = format!(
-                "executor {} exists for one run alone; cancel that run instead",
-                spec.name
-            );
-            return Err(ApiError::conflict(message));
+            let name = &spec.name;
+            return Err(ApiError::conflict(format!(
+                "executor {name} exists for one run alone; cancel that run instead"
+            )));
         }
         match self {
             Self::Relabel(Relabel { set, remove }) => {
@@ -51,21 +46,20 @@ impl Steer {
     }
 }
 
-pub(crate) fn check_spec(spec: &ExecutorSpec) -> Result<(), ApiError> {
+pub(crate) fn check_spec(spec: &ExecutorSpec) -> Result<()> {
     let size = serde_json::to_string(spec).map_or(0, |json| json.len());
-    if size > MAX_SPEC_BYTES
-        || spec.name.contains(char::is_control)
-        || spec.capacity.cpu > Some(MAX_CPU)
-    {
+    let is_too_large = size > MAX_SPEC_BYTES || spec.capacity.cpu > Some(MAX_CPU);
+    if is_too_large || spec.name.contains(char::is_control) {
         return Err(ApiError::unprocessable(format!(
-            "an executor has a plain name, at most {MAX_CPU} cpu, and at most {MAX_SPEC_BYTES} bytes of labels, taints and resources"
+            "an executor has a plain name, at most {MAX_CPU} cpu, and at most {MAX_SPEC_BYTES} \
+             bytes of labels, taints and resources"
         )));
     }
-    let labels = spec
-        .labels
-        .iter()
-        .try_for_each(|(key, value)| check_label(key, value));
-    labels
-        .and_then(|()| spec.taints.iter().try_for_each(|taint| check_taint(taint)))
-        .map_err(ApiError::unprocessable)
+    for (key, value) in &spec.labels {
+        check_label(key, value).map_err(ApiError::unprocessable)?;
+    }
+    for taint in &spec.taints {
+        check_taint(taint).map_err(ApiError::unprocessable)?;
+    }
+    Ok(())
 }

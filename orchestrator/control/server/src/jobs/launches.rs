@@ -1,27 +1,26 @@
 //! Keeping the dedicated executors that exist in step with those that the engine wants.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
-use millrace_engine::{Launch, LaunchState, Launcher};
+use millrace_engine::{Engine, Launch, LaunchState, Launcher};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{app::App, dispatch::Command};
 
 /// How often the engine is asked whether it wants anything new.
-const GLANCE: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(250);
 /// How often the launcher looks, while anything is wanted and while nothing is.
 const BUSY_PERIOD: Duration = Duration::from_secs(1);
 const IDLE_PERIOD: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(app: App, launcher: Arc<dyn Launcher>) {
-    let (mut known, mut next_look, mut last_error) = (Vec::new(), Instant::now(), None);
+    let mut known = Vec::new();
+    let mut next_look = Instant::now();
+    let mut last_error = None;
     loop {
-        tokio::time::sleep(GLANCE).await;
+        tokio::time::sleep(POLL).await;
         let Some(launches) = wanted(&app).await else {
             continue;
         };
@@ -30,61 +29,52 @@ pub(super) async fn run(app: App, launcher: Arc<dyn Launcher>) {
             continue;
         }
         let error = reconcile(&app, &*launcher).await.err();
-        if let Some(error) = error.as_ref().filter(|_| error != last_error) {
+        if error != last_error
+            && let Some(error) = &error
+        {
             tracing::error!(%error, "could not reach Kubernetes");
         }
         // One more look follows the last executor, to see it gone.
         let is_idle = executors.is_empty() && known.is_empty();
         next_look = Instant::now() + if is_idle { IDLE_PERIOD } else { BUSY_PERIOD };
-        (known, last_error) = (executors, error);
+        known = executors;
+        last_error = error;
     }
 }
 
 async fn reconcile(app: &App, launcher: &dyn Launcher) -> Result<(), String> {
-    let asked = Mutex::new(Vec::new());
+    // The launcher chooses when to ask what is wanted. Its report is about the answer that it got.
+    let answer = Mutex::new(Vec::new());
     let ask = || {
-        async {
+        let asking = async {
             let launches = wanted(app).await?;
-            asked
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone_from(&launches);
+            *answer.lock() = launches.clone();
             Some(launches)
-        }
-        .boxed()
+        };
+        asking.boxed()
     };
     let seen = launcher.reconcile(&ask).await;
-    let (mut states, mut asked) = (
-        BTreeMap::new(),
-        asked.into_inner().unwrap_or_else(PoisonError::into_inner),
-    );
-    match &seen {
-        Ok(seen) => states.clone_from(seen),
-        Err(error) => {
-            asked = wanted(app).await.unwrap_or_default();
-            let reason = format!("cannot be started or seen: {error}");
-            states.extend(asked.iter().map(|it| {
-                (
-                    it.executor,
-                    LaunchState::Pending {
-                        reason: reason.clone(),
-                    },
-                )
-            }));
+    let launches = match seen {
+        Ok(_) => answer.into_inner(),
+        Err(_) => wanted(app).await.unwrap_or_default(),
+    };
+
+    let mut news = Vec::new();
+    for launch in launches {
+        let state = match &seen {
+            Ok(states) => states.get(&launch.executor).cloned(),
+            Err(error) => Some(LaunchState::Pending {
+                reason: format!("cannot be started or seen: {error}"),
+            }),
+        };
+        // Storing what is already known would cost a commit every second.
+        match state {
+            None => {}
+            Some(LaunchState::Running) if launch.pending.is_none() => {}
+            Some(LaunchState::Pending { reason }) if launch.pending.as_ref() == Some(&reason) => {}
+            Some(state) => news.push((launch.executor, state)),
         }
     }
-
-    // Storing what is already known would cost a commit every second.
-    let news = asked.into_iter().filter_map(
-        |Launch {
-             executor, pending, ..
-         }| match states.remove(&executor)? {
-            LaunchState::Running if pending.is_none() => None,
-            LaunchState::Pending { reason } if Some(&reason) == pending.as_ref() => None,
-            state => Some((executor, state)),
-        },
-    );
-    let news: Vec<_> = news.collect();
     if !news.is_empty() {
         // After an outage, the next look finds the same news.
         let _ = app.dispatcher.execute(Command::LaunchesChanged(news)).await;
@@ -93,8 +83,5 @@ async fn reconcile(app: &App, launcher: &dyn Launcher) -> Result<(), String> {
 }
 
 async fn wanted(app: &App) -> Option<Vec<Launch>> {
-    app.dispatcher
-        .inspect(|engine| engine.launches())
-        .await
-        .ok()
+    app.dispatcher.inspect(Engine::launches).await.ok()
 }

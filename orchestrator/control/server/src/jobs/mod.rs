@@ -5,99 +5,68 @@ mod hints;
 mod launches;
 mod reaper;
 pub(crate) mod retention;
-pub(crate) mod schedules;
-pub(crate) mod webhooks;
+mod schedules;
+mod webhooks;
 
 use std::time::Duration;
 
-use tokio_util::task::TaskTracker;
+use crate::{app::App, claims, error::Result};
 
-use crate::{Launching, app::App, claims, error::ApiError};
-
+const HALF_A_SECOND: Duration = Duration::from_millis(500);
 const HOUR: Duration = Duration::from_secs(3600);
 
-pub(crate) fn spawn(app: &App, tasks: &TaskTracker) {
-    let stopping = &app.stopping;
-    tasks.spawn(
-        stopping
-            .clone()
-            .run_until_cancelled_owned(reaper::run(app.clone())),
-    );
-    tasks.spawn(
-        stopping
-            .clone()
-            .run_until_cancelled_owned(health::run(app.clone())),
-    );
+pub(crate) fn spawn(app: &App) {
+    until_stopped(app, reaper::run(app.clone()));
+    until_stopped(app, health::run(app.clone()));
     let Some(shared) = &app.shared else { return };
 
-    tasks.spawn(
-        stopping
-            .clone()
-            .run_until_cancelled_owned(hints::run(app.clone())),
-    );
-    if let Some(Launching { launcher, .. }) = shared.launching.clone() {
-        tasks.spawn(
-            stopping
-                .clone()
-                .run_until_cancelled_owned(launches::run(app.clone(), launcher)),
-        );
+    until_stopped(app, hints::run(app.clone()));
+    if let Some(launching) = &shared.launching {
+        until_stopped(app, launches::run(app.clone(), launching.launcher.clone()));
     }
     if shared.owner.is_none() {
-        every(
-            Duration::from_millis(500),
-            "fire schedules",
-            app,
-            tasks,
-            schedules::tick,
-        );
+        every(app, HALF_A_SECOND, "fire schedules", schedules::tick);
     }
     if !shared.webhook_hosts.is_empty() {
-        every(
-            Duration::from_millis(500),
-            "call webhooks",
-            app,
-            tasks,
-            webhooks::tick,
-        );
+        every(app, HALF_A_SECOND, "call webhooks", webhooks::tick);
     }
-    if let Some(keep) = shared.retention {
-        every(HOUR, "remove old data", app, tasks, move |app| async move {
-            retention::collect(&app, keep)
-                .await
-                .map(|collected| tracing::info!(?collected, "removed old data"))
-        });
-    } else {
-        every(
+    match shared.retention {
+        Some(keep) => every(app, HOUR, "remove old data", move |app| async move {
+            let collected = retention::collect(&app, keep).await?;
+            tracing::info!(?collected, "removed old data");
+            Ok(())
+        }),
+        None => every(
+            app,
             HOUR,
             "renew the claim on the store",
-            app,
-            tasks,
             |app| async move { claims::renew(&app).await },
-        );
+        ),
     }
 }
 
+fn until_stopped(app: &App, job: impl Future<Output = ()> + Send + 'static) {
+    let stopping = app.stopping.clone();
+    app.tasks.spawn(stopping.run_until_cancelled_owned(job));
+}
+
 /// An outage is logged once, by `health`, rather than by every job at every tick.
-fn every<F>(
-    period: Duration,
-    job: &'static str,
-    app: &App,
-    tasks: &TaskTracker,
-    tick: impl Fn(App) -> F + Send + 'static,
-) where
-    F: Future<Output = Result<(), ApiError>> + Send,
+fn every<T, F>(app: &App, period: Duration, job: &'static str, tick: T)
+where
+    T: Fn(App) -> F + Send + 'static,
+    F: Future<Output = Result<()>> + Send,
 {
-    let app = app.clone();
-    tasks.spawn(app.stopping.clone().run_until_cancelled_owned(async move {
+    let own_app = app.clone();
+    until_stopped(app, async move {
         // A server that is restarted more often than the period must still get round to it.
         tokio::time::sleep(period.min(Duration::from_secs(60))).await;
         loop {
-            if let Err(error) = tick(app.clone()).await
+            if let Err(error) = tick(own_app.clone()).await
                 && !error.is_outage()
             {
                 tracing::error!(%error, "could not {job}");
             }
             tokio::time::sleep(period).await;
         }
-    }));
+    });
 }

@@ -6,11 +6,12 @@ use tokio::time::Instant;
 
 use crate::{app::App, dispatch::Command};
 
-/// While this server or the database was away, no heartbeat could be stored. So silence counts against an
-/// executor only once both have been up, without a break, for a whole term of its lease.
+/// While this server or the database was away, no heartbeat could be stored. So silence counts
+/// against an executor only once both have been up, without a break, for a whole term of its lease.
 pub(super) async fn run(app: App) {
     let period = (app.lease / 4).min(Duration::from_secs(1));
-    let (mut watching_since, mut last_look) = (Instant::now(), Instant::now());
+    let mut watching_since = Instant::now();
+    let mut last_look = Instant::now();
     let mut booted_at = None;
     loop {
         tokio::time::sleep(period).await;
@@ -26,7 +27,8 @@ pub(super) async fn run(app: App) {
         if booted_at.replace(look.booted_at) != Some(look.booted_at) || was_paused {
             watching_since = last_look;
         } else if look.lapsed {
-            // A local command has no way to tell whether the servers that other executors use are up.
+            // A local command has no way to tell whether the servers that other executors use are
+            // up.
             let reap = Command::Reap {
                 watched,
                 only_private: app.shared.is_none(),

@@ -8,7 +8,7 @@ use crate::{
     app::App,
     compile::Draft,
     dispatch::{Command, Ticks},
-    error::ApiError,
+    error::Result,
 };
 
 /// With `catchup: all`, a long backlog is started this many at a time.
@@ -17,13 +17,10 @@ const TICKS_AT_ONCE: usize = 100;
 /// With `catchup: none`, a tick that is older than this was missed.
 const LATENESS_ALLOWED: SignedDuration = SignedDuration::from_secs(60);
 
-pub(super) async fn tick(app: App) -> Result<(), ApiError> {
+pub(super) async fn tick(app: App) -> Result<()> {
     for scheduled in app.db.scheduled().await? {
-        let next = scheduled
-            .schedule
-            .ticks_after(scheduled.fired_until)
-            .ok()
-            .and_then(|mut ticks| ticks.next());
+        let ticks = scheduled.schedule.ticks_after(scheduled.fired_until);
+        let next = ticks.ok().and_then(|mut ticks| ticks.next());
         if next.is_some_and(|next| next <= scheduled.now)
             && let Some(pipeline) = app.db.pipelines(Some(&scheduled.name)).await?.pop()
         {
@@ -38,43 +35,43 @@ pub(super) async fn tick(app: App) -> Result<(), ApiError> {
     Ok(())
 }
 
-async fn fire(app: &App, pipeline: SavedPipeline) -> Result<(), ApiError> {
+async fn fire(app: &App, pipeline: SavedPipeline) -> Result<()> {
     let Some(schedule) = pipeline.schedule.clone() else {
         return Ok(());
     };
-    let (after, now) = (pipeline.fired_until, pipeline.now);
-    let Some(Due { ticks, until }) = app.blocking(move |_| due(&schedule, after, now)).await?
-    else {
+    let SavedPipeline {
+        fired_until, now, ..
+    } = pipeline;
+    let found = app.blocking(move |_| due(&schedule, fired_until, now));
+    let Some(Due { ticks, until }) = found.await? else {
         return Ok(());
     };
 
-    let mut skip = ticks
-        .is_empty()
-        .then(|| format!("{until}: no server was up, and `catchup` is none"));
+    let mut skip = None;
+    if ticks.is_empty() {
+        skip = Some(format!("{until}: no server was up, and `catchup` is none"));
+    }
     let mut runs = Vec::new();
     for instant in ticks {
-        match Draft::saved(pipeline.request.clone())
-            .compile(app, Some(instant))
-            .await
-        {
+        let draft = Draft::saved(pipeline.request.clone());
+        match draft.compile(app, Some(instant)).await {
             Ok(prepared) => runs.push(prepared),
             Err(error) if error.is_outage() => return Err(error),
             Err(error) => {
-                tracing::error!(pipeline = pipeline.name, %instant, %error, "a tick could not start its run");
+                let pipeline = &pipeline.name;
+                tracing::error!(pipeline, %instant, %error, "a tick could not start its run");
                 skip = Some(format!("{instant}: {error}"));
             }
         }
     }
-    let ticks = Ticks {
+    let ticks = Box::new(Ticks {
         pipeline,
         runs,
         submitted_by: "schedule".to_owned(),
         fired: Some((until, skip)),
-    };
-    app.dispatcher
-        .execute(Command::Ticks(Box::new(ticks)))
-        .await
-        .map(drop)
+    });
+    app.dispatcher.execute(Command::Ticks(ticks)).await?;
+    Ok(())
 }
 
 #[derive(Debug, PartialEq)]
@@ -86,10 +83,8 @@ struct Due {
 }
 
 fn due(schedule: &Schedule, after: Timestamp, now: Timestamp) -> Option<Due> {
-    let passed = schedule
-        .ticks_after(after)
-        .ok()?
-        .take_while(|tick| *tick <= now);
+    let upcoming = schedule.ticks_after(after).ok()?;
+    let passed = upcoming.take_while(|tick| *tick <= now);
     let mut ticks: Vec<Timestamp> = match schedule.catchup {
         Catchup::All => passed.take(TICKS_AT_ONCE).collect(),
         Catchup::Latest | Catchup::None => passed.last().into_iter().collect(),

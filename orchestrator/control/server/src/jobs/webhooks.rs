@@ -1,4 +1,5 @@
-//! Calling a pipeline's webhook when its run ends: at least once, signed, and only where the operator allows.
+//! Calling a pipeline's webhook when its run ends: at least once, signed, and only where the
+//! operator allows.
 
 use std::time::Duration;
 
@@ -7,9 +8,11 @@ use hmac::{Hmac, KeyInit, Mac};
 use millrace_db::Delivery;
 use serde_json::json;
 use sha2::Sha256;
-use url::Url;
 
-use crate::{app::App, auth::hex, error::ApiError};
+use crate::{
+    app::App,
+    error::{ApiError, Result},
+};
 
 const AT_ONCE: u32 = 32;
 /// Shorter than the first wait between tries, so that two are never in flight.
@@ -17,7 +20,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// With waits that double from 15 seconds up to an hour, this keeps trying for a day.
 const MAX_TRIES: u32 = 32;
 
-pub(super) async fn tick(app: App) -> Result<(), ApiError> {
+pub(super) async fn tick(app: App) -> Result<()> {
     let deliveries = app.db.claim_deliveries(AT_ONCE).await?;
     if deliveries.is_empty() {
         return Ok(());
@@ -29,71 +32,38 @@ pub(super) async fn tick(app: App) -> Result<(), ApiError> {
         .no_proxy()
         .timeout(TIMEOUT);
     let client = client.build().map_err(ApiError::internal)?;
-    join_all(
-        deliveries
-            .iter()
-            .map(|delivery| deliver(&app, &client, delivery)),
-    )
-    .await
-    .into_iter()
-    .collect()
+    let calls = deliveries.iter().map(|call| deliver(&app, &client, call));
+    join_all(calls).await.into_iter().collect()
 }
 
-/// The URL, if it is one that this server may call.
-pub(crate) fn allowed(app: &App, url: &str) -> Result<Url, String> {
-    let url =
-        Url::parse(url).map_err(|error| format!("the webhook's URL is not valid: {error}"))?;
-    let host = url.host_str().unwrap_or_default();
-    let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
-    // A bare host stands for its scheme's usual port only.
-    let matches = |allowed: &String| {
-        allowed.eq_ignore_ascii_case(&with_port)
-            || (url.port().is_none() && allowed.eq_ignore_ascii_case(host))
+async fn deliver(app: &App, client: &reqwest::Client, delivery: &Delivery) -> Result<()> {
+    let Some(shared) = &app.shared else {
+        return Ok(());
     };
-    if app
-        .shared
-        .iter()
-        .flat_map(|shared| &shared.webhook_hosts)
-        .any(matches)
-    {
-        return Ok(url);
-    }
-    Err(format!(
-        "the server may not call this webhook; its operator can allow that with --allow-webhook {with_port}"
-    ))
-}
-
-async fn deliver(app: &App, client: &reqwest::Client, delivery: &Delivery) -> Result<(), ApiError> {
-    let (Some(run), Ok(url)) = (
-        app.db.run_header(delivery.run).await?,
-        allowed(app, &delivery.url),
-    ) else {
+    let run = app.db.run_header(delivery.run).await?;
+    let (Some(run), Ok(url)) = (run, shared.allowed_webhook(&delivery.url)) else {
         tracing::warn!(run = %delivery.run, "dropping a webhook call that is no longer allowed");
         return Ok(app.db.settle_delivery(delivery).await?);
     };
     // The event's own state and time, since the run may have been retried meanwhile.
     let event = &delivery.event;
     let body = json!({
-        "event": "run_ended", "run": run.id, "pipeline": run.pipeline, "state": event.state, "error": event.message,
-        "finished_at": event.at, "scheduled_for": run.scheduled_for,
+        "event": "run_ended",
+        "run": run.id,
+        "pipeline": run.pipeline,
+        "state": event.state,
+        "error": event.message,
+        "finished_at": event.at,
+        "scheduled_for": run.scheduled_for,
     })
     .to_string();
-    let secret = app
-        .shared
-        .as_ref()
-        .and_then(|shared| shared.webhook_secret.as_deref())
-        .unwrap_or_default();
+    let secret = shared.webhook_secret.as_deref().unwrap_or_default();
+    let signature = signature(secret, delivery.now.as_second(), &body);
     let request = client
         .post(url)
         .header("Content-Type", "application/json")
-        .header(
-            "Millrace-Delivery",
-            format!("{}-{}", delivery.run, event.id),
-        )
-        .header(
-            "Millrace-Signature",
-            signature(secret, delivery.now.as_second(), &body),
-        );
+        .header("Millrace-Delivery", format!("{}-{}", run.id, event.id))
+        .header("Millrace-Signature", signature);
 
     let problem = match request.body(body).send().await {
         Ok(response) if response.status().is_success() => {
@@ -114,5 +84,5 @@ fn signature(secret: &str, time: i64, body: &str) -> String {
     let mut mac =
         Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
     mac.update(format!("{time}.{body}").as_bytes());
-    format!("t={time},v1={}", hex(&mac.finalize().into_bytes()))
+    format!("t={time},v1={}", hex::encode(mac.finalize().into_bytes()))
 }

@@ -5,7 +5,6 @@ use millrace_contract::Digest;
 
 use super::prelude::*;
 use crate::{
-    auth::{Admin, Operator, Viewer},
     claims,
     transfer::{Binary, hold_object, receive_object, send_object},
 };
@@ -19,15 +18,16 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 /// Download an object
 ///
 /// `HEAD` says whether it is there.
-#[utoipa::path(get, path = "/artifacts/{digest}", tag = "artifacts", security(("token" = ["viewer"])),
-    params(("digest" = Digest, Path)),
-    responses((status = 200, body = Binary, content_type = "application/octet-stream", description = "Its bytes.")))]
+#[utoipa::path(get, path = "/artifacts/{digest}", tag = "artifacts",
+    security(("token" = ["viewer"])), params(("digest" = Digest, Path)),
+    responses((status = 200, body = Binary, content_type = "application/octet-stream",
+        description = "Its bytes.")))]
 async fn download_artifact(
     State(app): State<App>,
     _: Viewer,
     Path(digest): Path<Digest>,
     method: Method,
-) -> Result<Response, ApiError> {
+) -> Result<Response> {
     if method == Method::HEAD {
         hold_object(&app, digest).await?;
     }
@@ -35,18 +35,18 @@ async fn download_artifact(
 }
 
 /// Upload an object under its BLAKE3 digest
-#[utoipa::path(put, path = "/artifacts/{digest}", tag = "artifacts", security(("token" = ["operator"])),
-    params(("digest" = Digest, Path)), request_body(content = Binary, content_type = "application/octet-stream"),
+#[utoipa::path(put, path = "/artifacts/{digest}", tag = "artifacts",
+    security(("token" = ["operator"])), params(("digest" = Digest, Path)),
+    request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 204, description = "It is stored.")))]
 async fn upload_artifact(
     State(app): State<App>,
     _: Operator,
     Path(digest): Path<Digest>,
     request: Request,
-) -> Result<StatusCode, ApiError> {
-    receive_object(&app, digest, request)
-        .await
-        .map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent> {
+    receive_object(&app, digest, request).await?;
+    Ok(NoContent)
 }
 
 /// Stop keeping objects for a database that no longer uses the store
@@ -57,8 +57,7 @@ async fn forget_claim(
     State(app): State<App>,
     _: Admin,
     Path(id): Path<String>,
-) -> Result<StatusCode, ApiError> {
-    claims::forget(&app, id)
-        .await
-        .map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent> {
+    claims::forget(&app, id).await?;
+    Ok(NoContent)
 }

@@ -13,16 +13,10 @@ use serde::Deserialize;
 use tokio::time::Instant;
 use utoipa::IntoParams;
 
-use super::{
-    prelude::*,
-    runs::{NamedRun, RunPath},
-    tasks::check_exists,
-};
+use super::{prelude::*, tasks::check_exists};
 use crate::{
-    auth::Viewer,
     extract::{page_size, wait_time},
     news::{Subscription, Topic},
-    views::no_such_run,
 };
 
 const EVENTS_AT_ONCE: u32 = 1000;
@@ -60,29 +54,27 @@ struct Frame {
 ///
 /// Server-sent events, each with its number as the id and an `Event` as JSON data. The stream ends after the run has.
 #[utoipa::path(get, path = "/runs/{id}/events", tag = "runs", security(("token" = ["viewer"])),
-    params(RunPath, After, ("Last-Event-ID" = Option<u64>, Header, description = "Resume after this event.")),
-    responses((status = 200, body = Frame, content_type = "text/event-stream", description = "The events.")))]
+    params(RunPath, After,
+        ("Last-Event-ID" = Option<u64>, Header, description = "Resume after this event.")),
+    responses((status = 200, body = Frame, content_type = "text/event-stream",
+        description = "The events.")))]
 async fn stream_events(
     State(app): State<App>,
     _: Viewer,
     NamedRun(id): NamedRun,
     Query(After { after }): Query<After>,
     headers: HeaderMap,
-) -> Result<Sse<impl Stream<Item = Result<sse::Event, Infallible>>>, ApiError> {
-    let last_seen = headers
-        .get("Last-Event-ID")
-        .map(|id| id.to_str().ok().and_then(|id| id.parse().ok()));
-    let last_seen = last_seen.map(|id| {
-        id.ok_or_else(|| ApiError::bad_request("Last-Event-ID must be an event's number"))
-    });
-    let after = last_seen.transpose()?.or(after).unwrap_or(0);
-    app.db
-        .run_header(id)
-        .await?
-        .ok_or_else(|| no_such_run(id))?;
+) -> Result<Sse<impl Stream<Item = Result<sse::Event, Infallible>>>> {
+    let mut after = after.unwrap_or(0);
+    if let Some(last_seen) = headers.get("Last-Event-ID") {
+        let number = last_seen.to_str().unwrap_or_default().parse();
+        after =
+            number.map_err(|_| ApiError::bad_request("Last-Event-ID must be an event's number"))?;
+    }
+    app.run_header(id).await?;
 
     let follower = Follower {
-        news: Subscription::new(&app, id, Topic::Events),
+        news: app.news.subscribe(id, Topic::Events),
         app,
         id,
         after,
@@ -91,13 +83,11 @@ async fn stream_events(
     let batches = stream::unfold(follower, async |mut follower| {
         Some((follower.next().await?, follower))
     });
-    let frame = |event: Event| {
-        Ok(sse::Event::default()
-            .id(event.id.to_string())
-            .json_data(&event)
-            .unwrap_or_default())
-    };
-    Ok(Sse::new(batches.flat_map(stream::iter).map(frame)).keep_alive(KeepAlive::default()))
+    let frames = batches.flat_map(stream::iter).map(|event: Event| {
+        let frame = sse::Event::default().id(event.id.to_string());
+        Ok(frame.json_data(&event).unwrap_or_default())
+    });
+    Ok(Sse::new(frames).keep_alive(KeepAlive::default()))
 }
 
 struct Follower {
@@ -111,15 +101,11 @@ struct Follower {
 impl Follower {
     /// `None` at the run's end, and on an error, after which the client resumes.
     async fn next(&mut self) -> Option<Vec<Event>> {
+        let db = &self.app.db;
         loop {
-            let status = self.app.db.run_header(self.id).await.ok()??.status;
+            let status = db.run_header(self.id).await.ok()??.status;
             if status.last_event > self.after {
-                let events = self
-                    .app
-                    .db
-                    .events(self.id, self.after, EVENTS_AT_ONCE)
-                    .await
-                    .ok()?;
+                let events = db.events(self.id, self.after, EVENTS_AT_ONCE).await.ok()?;
                 self.after = events.last()?.id;
                 return Some(events);
             }
@@ -131,7 +117,8 @@ impl Follower {
 }
 
 /// Read a run's log
-#[utoipa::path(get, path = "/runs/{id}/logs", tag = "runs", security(("token" = ["viewer"])), params(RunPath, LogFilter),
+#[utoipa::path(get, path = "/runs/{id}/logs", tag = "runs", security(("token" = ["viewer"])),
+    params(RunPath, LogFilter),
     responses((status = 200, body = Logs, description = "The lines that match.")))]
 async fn get_logs(
     State(app): State<App>,
@@ -141,25 +128,17 @@ async fn get_logs(
 ) -> Reply<Logs> {
     let limit = page_size(filter.limit.or(Some(DEFAULT_LINES)))? as usize;
     let deadline = Instant::now() + wait_time(filter.wait_ms)?;
-    if filter.step.is_some() && filter.after.unwrap_or(0) == 0 && filter.before.is_none() {
+    let after = filter.after.unwrap_or(0);
+    if filter.step.is_some() && after == 0 && filter.before.is_none() {
         check_exists(&app, id, filter.step.as_deref()).await?;
     }
-    let mut news = Subscription::new(&app, id, Topic::Logs);
+    let mut news = app.news.subscribe(id, Topic::Logs);
     loop {
         // Read first: an attempt's lines are all stored before its result is.
-        let ended = app
-            .db
-            .run_header(id)
-            .await?
-            .ok_or_else(|| no_such_run(id))?
-            .status
-            .state
-            .has_ended();
+        let ended = app.run_header(id).await?.status.state.has_ended();
         let (lines, complete) = app.db.log_lines(id, &filter, limit).await?;
         if !lines.is_empty() || ended || !news.wait(deadline).await {
-            let next = lines
-                .last()
-                .map_or(filter.after.unwrap_or(0), |line| line.id);
+            let next = lines.last().map_or(after, |line| line.id);
             let done = ended && filter.before.is_none() && (complete || filter.tail == Some(true));
             return Ok(Json(Logs { lines, next, done }));
         }

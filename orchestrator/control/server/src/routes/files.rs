@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use axum::{
-    body::Body,
     extract::Request,
     http::header,
     response::{IntoResponse, Response},
@@ -17,17 +16,12 @@ use millrace_pipeline::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use tokio_util::io::ReaderStream;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{
-    prelude::*,
-    runs::{NamedRun, RunPath},
-};
+use super::{prelude::*, runs::run_and_request};
 use crate::{
-    auth::{Operator, Viewer},
-    transfer::{Binary, receive_any_object},
-    views::no_such_run,
+    Ui,
+    transfer::{Binary, receive_any_object, send_open_file},
 };
 
 const PREVIEW_ROWS: usize = 100;
@@ -66,14 +60,15 @@ struct PipelineOutline {
 /// List a pipeline's parameters and files
 ///
 /// Unlike `/validate`, this gives what it can of a pipeline that is not valid, such as one whose data is still to come.
-#[utoipa::path(post, path = "/outline", tag = "runs", security(("token" = ["operator"])), request_body = Submission,
+#[utoipa::path(post, path = "/outline", tag = "runs", security(("token" = ["operator"])),
+    request_body = Submission,
     responses((status = 200, body = PipelineOutline, description = "What the pipeline names.")))]
 async fn outline(
     State(app): State<App>,
     _: Operator,
     Json(submission): Json<Submission>,
 ) -> Reply<PipelineOutline> {
-    let _turn = app.compilers.acquire().await.map_err(ApiError::internal)?;
+    let _permit = app.compilers.acquire().await.map_err(ApiError::internal)?;
     let read = move |app: &App| {
         let outline = Outline::of(&submission.pipeline.0, &*app.catalog);
         let named = outline.mentions(&submission.params);
@@ -99,23 +94,21 @@ struct RunUploads {
 /// The uploads and plugins that a run was given
 ///
 /// With the run's source, they are what it takes to submit it again.
-#[utoipa::path(get, path = "/runs/{id}/uploads", tag = "runs", security(("token" = ["operator"])), params(RunPath),
+#[utoipa::path(get, path = "/runs/{id}/uploads", tag = "runs", security(("token" = ["operator"])),
+    params(RunPath),
     responses((status = 200, body = RunUploads, description = "As a submission has them.")))]
 async fn get_uploads(
     State(app): State<App>,
     _: Operator,
     NamedRun(id): NamedRun,
 ) -> Reply<RunUploads> {
-    let run = app.db.run(id).await?.ok_or_else(|| no_such_run(id))?;
-    let request = app.db.request(id).await?.ok_or_else(|| no_such_run(id))?;
+    let (run, request) = run_and_request(&app, id).await?;
     let uploads = match &*run.spec.files {
         Files::Server { uploads, .. } => uploads.clone(),
         Files::Local { .. } => BTreeMap::new(),
     };
-    Ok(Json(RunUploads {
-        uploads,
-        plugins: request.plugins,
-    }))
+    let plugins = request.plugins;
+    Ok(Json(RunUploads { uploads, plugins }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -131,13 +124,9 @@ async fn add_artifact(
     State(app): State<App>,
     _: Operator,
     request: Request,
-) -> Result<(StatusCode, Json<Stored>), ApiError> {
-    Ok((
-        StatusCode::CREATED,
-        Json(Stored {
-            digest: receive_any_object(&app, request).await?,
-        }),
-    ))
+) -> Result<(StatusCode, Json<Stored>)> {
+    let digest = receive_any_object(&app, request).await?;
+    Ok((StatusCode::CREATED, Json(Stored { digest })))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -168,52 +157,55 @@ struct PreviewColumn {
 }
 
 /// Show a table's schema, null counts and first rows
-#[utoipa::path(get, path = "/artifacts/{digest}/preview", tag = "artifacts", security(("token" = ["viewer"])),
-    params(("digest" = Digest, Path)), responses((status = 200, body = TablePreview, description = "The preview.")))]
+#[utoipa::path(get, path = "/artifacts/{digest}/preview", tag = "artifacts",
+    security(("token" = ["viewer"])), params(("digest" = Digest, Path)),
+    responses((status = 200, body = TablePreview, description = "The preview.")))]
 async fn preview_table(
     State(app): State<App>,
     _: Viewer,
     Path(digest): Path<Digest>,
 ) -> Reply<TablePreview> {
-    let turn = READERS.acquire().await.map_err(ApiError::internal)?;
-    let read = move |app: &App| {
-        let _turn = turn;
-        let mut preview: TablePreview = serde_json::from_value(
-            app.ui
-                .preview(digest, PREVIEW_ROWS)
-                .inspect_err(|it| drop_damaged(app, it))?,
-        )
-        .map_err(ApiError::internal)?;
-        preview
-            .head
-            .truncate(MAX_PREVIEW_CELLS / preview.columns.len().max(1));
-        preview.head.iter_mut().flatten().for_each(fit_for_display);
-        Ok(Json(preview))
-    };
-    app.blocking(read).await?
+    let preview = read_with_ui(&app, move |ui| ui.preview(digest, PREVIEW_ROWS)).await?;
+    app.blocking(|_| {
+        let mut table: TablePreview =
+            serde_json::from_value(preview).map_err(ApiError::internal)?;
+        let most_rows = MAX_PREVIEW_CELLS / table.columns.len().max(1);
+        table.head.truncate(most_rows);
+        for cell in table.head.iter_mut().flatten() {
+            fit_for_display(cell);
+        }
+        Ok(Json(table))
+    })
+    .await?
 }
 
-/// So that the next run makes the object again, and no damaged copy of it outlasts that.
-fn drop_damaged(app: &App, failure: &Failure) {
-    if let Some(object) = failure.object {
-        app.store.verify_or_remove(object);
-    }
+async fn read_with_ui<T: Send + 'static>(
+    app: &App,
+    read: impl FnOnce(&dyn Ui) -> Result<T, Failure> + Send + 'static,
+) -> Result<T> {
+    let permit = READERS.acquire().await.map_err(ApiError::internal)?;
+    app.blocking(move |app| {
+        // Held here, since the reading goes on even if the client leaves.
+        let _permit = permit;
+        read(&*app.ui).map_err(|failure| {
+            // So that the next run makes the object again, and no damaged copy of it outlasts that.
+            if let Some(object) = failure.object {
+                app.store.verify_or_remove(object);
+            }
+            failure.into()
+        })
+    })
+    .await?
 }
 
 fn fit_for_display(cell: &mut Value) {
     let text = match &*cell {
-        Value::Number(number)
-            if number
-                .as_i64()
-                .is_some_and(|n| n.unsigned_abs() > MAX_EXACT_INTEGER) =>
-        {
-            *cell = number.to_string().into();
-            return;
-        }
         Value::String(text) => text.clone(),
         other => other.to_string(),
     };
-    if let Some((end, _)) = text.char_indices().nth(MAX_CELL_CHARS) {
+    if cell.as_i64().map(i64::unsigned_abs) > Some(MAX_EXACT_INTEGER) {
+        *cell = text.into();
+    } else if let Some((end, _)) = text.char_indices().nth(MAX_CELL_CHARS) {
         *cell = format!("{}…", &text[..end]).into();
     }
 }
@@ -229,50 +221,36 @@ struct ExportPath {
 }
 
 /// Download a table or model as a file
-#[utoipa::path(get, path = "/artifacts/{digest}/export/{name}", tag = "artifacts", security(("token" = ["viewer"])),
-    params(ExportPath),
-    responses((status = 200, body = Binary, content_type = "application/octet-stream", description = "The file.")))]
+#[utoipa::path(get, path = "/artifacts/{digest}/export/{name}", tag = "artifacts",
+    security(("token" = ["viewer"])), params(ExportPath),
+    responses((status = 200, body = Binary, content_type = "application/octet-stream",
+        description = "The file.")))]
 async fn export_artifact(
     State(app): State<App>,
     _: Viewer,
     Path(ExportPath { digest, name }): Path<ExportPath>,
-) -> Result<Response, ApiError> {
-    let extension = name
-        .rsplit('.')
-        .next()
-        .unwrap_or_default()
-        .to_ascii_lowercase();
+) -> Result<Response> {
+    let extension = name.rsplit('.').next().unwrap_or_default();
+    let extension = extension.to_ascii_lowercase();
     let kind = match &*extension {
         "csv" | "tsv" | "parquet" | "jsonl" | "arrow" => ArtifactKind::Table,
         "millrace" | "txt" => ArtifactKind::Model,
         _ => {
             return Err(ApiError::bad_request(
-                "end the name with .csv, .tsv, .parquet, .jsonl or .arrow for a table, or .millrace or .txt for a model",
+                "end the name with .csv, .tsv, .parquet, .jsonl or .arrow for a table, or \
+                 .millrace or .txt for a model",
             ));
         }
     };
-    let turn = READERS.acquire().await.map_err(ApiError::internal)?;
-    let write = move |app: &App| {
-        let _turn = turn;
-        app.ui
-            .export(
-                &Artifact {
-                    kind,
-                    digest,
-                    parts: Vec::new(),
-                },
-                &extension,
-            )
-            .inspect_err(|it| drop_damaged(app, it))
+    let artifact = Artifact {
+        kind,
+        digest,
+        parts: Vec::new(),
     };
-    let file = app.blocking(write).await??;
-    let length = file.metadata().map_err(ApiError::internal)?.len();
-    // Without a `filename`, the browser takes the name from the address, and no user's text enters a header.
-    let headers = [
-        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
-        (header::CONTENT_DISPOSITION, "attachment".to_owned()),
-        (header::CONTENT_LENGTH, length.to_string()),
-    ];
-    let chunks = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 1 << 20);
-    Ok((headers, Body::from_stream(chunks)).into_response())
+    let file = read_with_ui(&app, move |ui| ui.export(&artifact, &extension)).await?;
+    let response = send_open_file(file.into()).await;
+    // Without a `filename`, the browser takes the name from the address, and no user's text enters
+    // a header.
+    let attachment = [(header::CONTENT_DISPOSITION, "attachment")];
+    Ok((attachment, response.map_err(ApiError::internal)?).into_response())
 }

@@ -3,14 +3,10 @@
 use std::collections::HashMap;
 
 use millrace_api::{ExecutorId, ExecutorStatus, HeldTask, Pool, PoolLimit, Relabel};
-use millrace_db::StoredExecutor;
 use millrace_pipeline::file::check_pool;
 
 use super::prelude::*;
-use crate::{
-    auth::{Operator, Viewer},
-    dispatch::{Command, Steer},
-};
+use crate::dispatch::{Command, Steer};
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -33,8 +29,8 @@ async fn list_executors(State(app): State<App>, _: Viewer) -> Reply<Vec<Executor
 /// Change an executor's labels
 ///
 /// Its running tasks are left alone.
-#[utoipa::path(post, path = "/executors/{id}/labels", tag = "executors", security(("token" = ["operator"])),
-    params(("id" = ExecutorId, Path)), request_body = Relabel,
+#[utoipa::path(post, path = "/executors/{id}/labels", tag = "executors",
+    security(("token" = ["operator"])), params(("id" = ExecutorId, Path)), request_body = Relabel,
     responses((status = 200, body = ExecutorStatus, description = "The executor.")))]
 async fn relabel(
     State(app): State<App>,
@@ -46,8 +42,9 @@ async fn relabel(
 }
 
 /// Give an executor no more work
-#[utoipa::path(post, path = "/executors/{id}/cordon", tag = "executors", security(("token" = ["operator"])),
-    params(("id" = ExecutorId, Path)), responses((status = 200, body = ExecutorStatus, description = "The executor.")))]
+#[utoipa::path(post, path = "/executors/{id}/cordon", tag = "executors",
+    security(("token" = ["operator"])), params(("id" = ExecutorId, Path)),
+    responses((status = 200, body = ExecutorStatus, description = "The executor.")))]
 async fn cordon(
     State(app): State<App>,
     _: Operator,
@@ -57,8 +54,9 @@ async fn cordon(
 }
 
 /// Give an executor work again
-#[utoipa::path(post, path = "/executors/{id}/uncordon", tag = "executors", security(("token" = ["operator"])),
-    params(("id" = ExecutorId, Path)), responses((status = 200, body = ExecutorStatus, description = "The executor.")))]
+#[utoipa::path(post, path = "/executors/{id}/uncordon", tag = "executors",
+    security(("token" = ["operator"])), params(("id" = ExecutorId, Path)),
+    responses((status = 200, body = ExecutorStatus, description = "The executor.")))]
 async fn uncordon(
     State(app): State<App>,
     _: Operator,
@@ -70,9 +68,10 @@ async fn uncordon(
 /// Cordon an executor and move its work
 ///
 /// Its tasks save a checkpoint and go on elsewhere, at no cost in retries.
-#[utoipa::path(post, path = "/executors/{id}/drain", tag = "executors", security(("token" = ["operator"])),
-    params(("id" = ExecutorId, Path)),
-    responses((status = 200, body = ExecutorStatus, description = "The executor, with the work that has yet to leave.")))]
+#[utoipa::path(post, path = "/executors/{id}/drain", tag = "executors",
+    security(("token" = ["operator"])), params(("id" = ExecutorId, Path)),
+    responses((status = 200, body = ExecutorStatus,
+        description = "The executor, with the work that has yet to leave.")))]
 async fn drain(
     State(app): State<App>,
     _: Operator,
@@ -85,64 +84,57 @@ async fn drain(
 #[utoipa::path(get, path = "/pools", tag = "executors", security(("token" = ["viewer"])),
     responses((status = 200, body = Vec<Pool>, description = "By name.")))]
 async fn list_pools(State(app): State<App>, _: Viewer) -> Reply<Vec<Pool>> {
-    app.dispatcher
-        .inspect(|engine| engine.pools())
-        .await
-        .map(Json)
+    Ok(Json(app.dispatcher.inspect(|engine| engine.pools()).await?))
 }
 
 /// Set how many of a pool's tasks may run at once
 #[utoipa::path(put, path = "/pools/{name}", tag = "executors", security(("token" = ["operator"])),
-    params(("name" = String, Path)), request_body = PoolLimit, responses((status = 204, description = "It is set.")))]
+    params(("name" = String, Path)), request_body = PoolLimit,
+    responses((status = 204, description = "It is set.")))]
 async fn set_pool(
     State(app): State<App>,
     _: Operator,
     Path(name): Path<String>,
     Json(PoolLimit { limit }): Json<PoolLimit>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<NoContent> {
     limit_pool(&app, name, Some(limit)).await
 }
 
 /// Unset a pool's limit
 ///
 /// Its tasks then run one at a time.
-#[utoipa::path(delete, path = "/pools/{name}", tag = "executors", security(("token" = ["operator"])),
-    params(("name" = String, Path)), responses((status = 204, description = "It is unset.")))]
+#[utoipa::path(delete, path = "/pools/{name}", tag = "executors",
+    security(("token" = ["operator"])), params(("name" = String, Path)),
+    responses((status = 204, description = "It is unset.")))]
 async fn remove_pool(
     State(app): State<App>,
     _: Operator,
     Path(name): Path<String>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<NoContent> {
     limit_pool(&app, name, None).await
 }
 
-async fn limit_pool(app: &App, name: String, limit: Option<u32>) -> Result<StatusCode, ApiError> {
+async fn limit_pool(app: &App, name: String, limit: Option<u32>) -> Result<NoContent> {
     check_pool(&name).map_err(ApiError::unprocessable)?;
-    app.dispatcher
-        .execute(Command::SetPool { name, limit })
-        .await
-        .map(|_| StatusCode::NO_CONTENT)
+    let command = Command::SetPool(name, limit);
+    app.dispatcher.execute(command).await?;
+    Ok(NoContent)
 }
 
-async fn steer(app: &App, executor: ExecutorId, change: Steer) -> Reply<ExecutorStatus> {
-    app.dispatcher
-        .execute(Command::Steer { executor, change })
-        .await?;
-    let found = executors(app)
-        .await?
-        .into_iter()
-        .find(|status| status.id == executor);
-    found
-        .map(Json)
-        .ok_or_else(|| ApiError::not_found("the executor has just left"))
+async fn steer(app: &App, id: ExecutorId, change: Steer) -> Reply<ExecutorStatus> {
+    app.dispatcher.execute(Command::Steer(id, change)).await?;
+    let mut all = executors(app).await?.into_iter();
+    let found = all.find(|status| status.id == id).map(Json);
+    found.ok_or_else(|| ApiError::not_found("the executor has just left"))
 }
 
-async fn executors(app: &App) -> Result<Vec<ExecutorStatus>, ApiError> {
+async fn executors(app: &App) -> Result<Vec<ExecutorStatus>> {
     let mut work: HashMap<ExecutorId, Vec<HeldTask>> = HashMap::new();
     for (executor, task) in app.db.held_tasks().await? {
         work.entry(executor).or_default().push(task);
     }
-    let show = |executor: StoredExecutor| ExecutorStatus {
+    let stored = app.db.executors().await?;
+    let statuses = stored.into_iter().map(|executor| ExecutorStatus {
         work: work.remove(&executor.id).unwrap_or_default(),
         id: executor.id,
         spec: executor.spec,
@@ -150,6 +142,6 @@ async fn executors(app: &App) -> Result<Vec<ExecutorStatus>, ApiError> {
         cordoned: executor.cordoned,
         joined_at: executor.joined_at,
         heartbeat_at: executor.heartbeat_at,
-    };
-    Ok(app.db.executors().await?.into_iter().map(show).collect())
+    });
+    Ok(statuses.collect())
 }

@@ -1,4 +1,12 @@
 //! The routes, from which the OpenAPI document is made.
+//!
+//! To add one, write a handler in the file for its topic, and add `.routes(routes!(handler))` to
+//! that file's `routes()`. `tokens.rs` is the smallest example.
+//!
+//! - `#[utoipa::path]` gives the method and the path under `/api/v1`. With the doc comment, it is
+//!   also the route's documentation.
+//! - An argument such as `_: Viewer` enforces the role that `security` documents.
+//! - Wire types belong in `millrace-api`, and a change to live runs is a `dispatch::Command`.
 
 mod artifacts;
 mod events;
@@ -8,8 +16,10 @@ mod fleet;
 mod insight;
 mod models;
 mod pages;
+mod paths;
 mod pipelines;
 mod plugins;
+mod prelude;
 mod runs;
 mod session;
 mod submissions;
@@ -37,7 +47,8 @@ use crate::{app::App, error::ApiError};
 #[openapi(
     info(
         title = "millrace",
-        description = "Each operation's security requirement names the role that it needs. An admin has every role, and an operator is also a viewer.",
+        description = "Each operation's security requirement names the role that it needs. An \
+                       admin has every role, and an operator is also a viewer.",
         license(name = "MIT OR Apache-2.0", identifier = "MIT OR Apache-2.0"),
     ),
     components(schemas(Event, Problem))
@@ -60,10 +71,8 @@ pub(crate) fn router(app: App) -> Router {
     Router::from(documented())
         .fallback(pages::serve)
         .method_not_allowed_fallback(async || {
-            ApiError::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "the route does not take this method",
-            )
+            let detail = "the route does not take this method";
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, detail)
         })
         .with_state(app)
 }
@@ -92,50 +101,26 @@ fn documented() -> OpenApiRouter<App> {
 }
 
 fn add_what_all_share(document: &mut openapi::OpenApi) {
-    let bearer = || SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     let components = document.components.get_or_insert_default();
-    components.add_security_scheme("token", bearer());
-    components.add_security_scheme("attempt", bearer());
+    components.add_security_scheme("token", bearer.clone());
+    components.add_security_scheme("attempt", bearer);
 
     let problems = [
         ("4XX", "The request was refused; `detail` says why."),
         ("503", "The database is unavailable. Try again."),
         ("507", "The artifact store could not be read or written."),
     ];
-    for path in document.paths.paths.values_mut() {
-        for operation in [
-            &mut path.get,
-            &mut path.post,
-            &mut path.put,
-            &mut path.delete,
-        ]
-        .into_iter()
-        .flatten()
-        {
-            for (status, description) in problems {
-                let content = Content::new(Some(Ref::from_schema_name("Problem")));
-                let response = ResponseBuilder::new()
-                    .description(description)
-                    .content("application/problem+json", content);
-                operation
-                    .responses
-                    .responses
-                    .insert(status.to_owned(), response.into());
-            }
+    let paths = document.paths.paths.values_mut();
+    let methods = paths.flat_map(|at| [&mut at.get, &mut at.post, &mut at.put, &mut at.delete]);
+    for operation in methods.flatten() {
+        let responses = &mut operation.responses.responses;
+        for (status, description) in problems {
+            let content = Content::new(Some(Ref::from_schema_name("Problem")));
+            let response = ResponseBuilder::new()
+                .description(description)
+                .content("application/problem+json", content);
+            responses.insert(status.to_owned(), response.into());
         }
     }
-}
-
-/// What every file of routes needs.
-mod prelude {
-    pub(super) use axum::{extract::State, http::StatusCode};
-    pub(super) use utoipa_axum::{router::OpenApiRouter, routes};
-
-    pub(super) use crate::{
-        app::App,
-        error::ApiError,
-        extract::{Json, Path, Query},
-    };
-
-    pub(super) type Reply<T> = Result<Json<T>, ApiError>;
 }

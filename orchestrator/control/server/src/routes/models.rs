@@ -3,12 +3,12 @@
 use millrace_api::{
     Model, ModelVersion, PredictRequest, Predictions, Promotion, limits::MAX_PREDICT_ROWS,
 };
+use millrace_db::Registered;
 use millrace_pipeline::server_steps::{ModelRef, Selector};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::prelude::*;
-use crate::auth::{Operator, Viewer};
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -35,7 +35,7 @@ struct AliasPath {
 }
 
 impl ModelPath {
-    fn parse(&self) -> Result<ModelRef, ApiError> {
+    fn parse(&self) -> Result<ModelRef> {
         self.reference.parse().map_err(ApiError::bad_request)
     }
 }
@@ -48,7 +48,8 @@ async fn list_models(State(app): State<App>, _: Viewer) -> Reply<Vec<Model>> {
 }
 
 /// Show one version, with its lineage
-#[utoipa::path(get, path = "/models/{ref}", tag = "models", security(("token" = ["viewer"])), params(ModelPath),
+#[utoipa::path(get, path = "/models/{ref}", tag = "models", security(("token" = ["viewer"])),
+    params(ModelPath),
     responses((status = 200, body = ModelVersion, description = "The version.")))]
 async fn get_model(
     State(app): State<App>,
@@ -59,7 +60,8 @@ async fn get_model(
 }
 
 /// List a model's versions
-#[utoipa::path(get, path = "/models/{ref}/versions", tag = "models", security(("token" = ["viewer"])), params(ModelPath),
+#[utoipa::path(get, path = "/models/{ref}/versions", tag = "models",
+    security(("token" = ["viewer"])), params(ModelPath),
     responses((status = 200, body = Vec<ModelVersion>, description = "Newest first.")))]
 async fn list_versions(
     State(app): State<App>,
@@ -69,15 +71,15 @@ async fn list_versions(
     let model = path.parse()?;
     let versions = app.db.model_versions(&model.name).await?;
     if versions.is_empty() {
-        Err(no_such_model(&model))
-    } else {
-        Ok(Json(versions))
+        return Err(no_such_model(&model));
     }
+    Ok(Json(versions))
 }
 
 /// Point an alias at a version
-#[utoipa::path(put, path = "/models/{ref}/aliases/{alias}", tag = "models", security(("token" = ["operator"])),
-    params(ModelPath, AliasPath), request_body = Promotion, responses((status = 200, body = ModelVersion, description = "That version.")))]
+#[utoipa::path(put, path = "/models/{ref}/aliases/{alias}", tag = "models",
+    security(("token" = ["operator"])), params(ModelPath, AliasPath), request_body = Promotion,
+    responses((status = 200, body = ModelVersion, description = "That version.")))]
 async fn promote(
     State(app): State<App>,
     _: Operator,
@@ -88,19 +90,14 @@ async fn promote(
     let name = path.parse()?.name;
     Selector::check_alias(&alias).map_err(ApiError::bad_request)?;
     app.db.promote(&name, promotion.version, &alias).await?;
-    version(
-        &app,
-        &ModelRef {
-            name,
-            selector: Selector::Version(promotion.version),
-        },
-    )
-    .await
+    let selector = Selector::Version(promotion.version);
+    version(&app, &ModelRef { name, selector }).await
 }
 
 /// Point an alias back at the version that it had before
-#[utoipa::path(post, path = "/models/{ref}/aliases/{alias}/rollback", tag = "models", security(("token" = ["operator"])),
-    params(ModelPath, AliasPath), responses((status = 200, body = ModelVersion, description = "That version.")))]
+#[utoipa::path(post, path = "/models/{ref}/aliases/{alias}/rollback", tag = "models",
+    security(("token" = ["operator"])), params(ModelPath, AliasPath),
+    responses((status = 200, body = ModelVersion, description = "That version.")))]
 async fn roll_back(
     State(app): State<App>,
     _: Operator,
@@ -109,19 +106,20 @@ async fn roll_back(
 ) -> Reply<ModelVersion> {
     let name = path.parse()?.name;
     let earlier = app.db.roll_back(&name, &alias).await?;
-    let model = ModelRef {
-        name,
-        selector: earlier.map_or(Selector::Alias(alias), Selector::Version),
-    };
+    let selector = earlier.map_or(Selector::Alias(alias), Selector::Version);
+    let model = ModelRef { name, selector };
     let found = version(&app, &model).await?;
-    earlier
-        .map(|_| found)
-        .ok_or_else(|| ApiError::conflict(format!("{model} has never pointed at another version")))
+    if earlier.is_none() {
+        let detail = format!("{model} has never pointed at another version");
+        return Err(ApiError::conflict(detail));
+    }
+    Ok(found)
 }
 
 /// Score raw rows
-#[utoipa::path(post, path = "/models/{ref}/predict", tag = "models", security(("token" = ["viewer"])), params(ModelPath),
-    request_body = PredictRequest, responses((status = 200, body = Predictions, description = "One prediction for each row.")))]
+#[utoipa::path(post, path = "/models/{ref}/predict", tag = "models",
+    security(("token" = ["viewer"])), params(ModelPath), request_body = PredictRequest,
+    responses((status = 200, body = Predictions, description = "One prediction for each row.")))]
 async fn predict(
     State(app): State<App>,
     _: Viewer,
@@ -130,18 +128,13 @@ async fn predict(
 ) -> Reply<Predictions> {
     let model = path.parse()?;
     if rows.len() > MAX_PREDICT_ROWS {
-        return Err(ApiError::unprocessable(format!(
-            "send at most {MAX_PREDICT_ROWS} rows at once"
-        )));
+        let detail = format!("send at most {MAX_PREDICT_ROWS} rows at once");
+        return Err(ApiError::unprocessable(detail));
     }
-    let (version, digest) = app
-        .db
-        .resolve_model(&model)
-        .await?
-        .ok_or_else(|| no_such_model(&model))?;
-    let scores = app
-        .blocking(move |app| app.scorer.score(&app.store, digest, &rows))
-        .await??;
+    let found = app.db.resolve_model(&model).await?;
+    let (version, digest) = found.ok_or_else(|| no_such_model(&model))?;
+    let scoring = app.blocking(move |app| app.scorer.score(&app.store, digest, &rows));
+    let scores = scoring.await??;
     Ok(Json(Predictions {
         model: format!("{}@{version}", model.name),
         predictions: scores.predictions,
@@ -150,11 +143,8 @@ async fn predict(
 }
 
 async fn version(app: &App, model: &ModelRef) -> Reply<ModelVersion> {
-    app.db
-        .model(model)
-        .await?
-        .map(Json)
-        .ok_or_else(|| no_such_model(model))
+    let found = app.db.model(model).await?.and_then(Registered::into_api);
+    found.map(Json).ok_or_else(|| no_such_model(model))
 }
 
 fn no_such_model(model: &ModelRef) -> ApiError {

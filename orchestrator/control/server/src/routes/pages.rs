@@ -7,30 +7,29 @@ use axum::{
 };
 
 use super::prelude::*;
+use crate::extract::header_text;
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; \
-                      connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; \
+                      img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+                      frame-ancestors 'none'";
 
-/// Answers whatever no route does. A browser that follows a link to a view gets the page, which shows that view.
-pub(super) async fn serve(State(app): State<App>, request: Request) -> Result<Response, ApiError> {
-    let missing = || ApiError::not_found("there is no such route; see /api/v1/openapi.json");
+const PAGE: &str = "index.html";
+
+/// Answers whatever no route does. A browser that follows a link to a view gets the page, which
+/// shows that view.
+pub(super) async fn serve(State(app): State<App>, request: Request) -> Result<Response> {
+    let missing = ApiError::not_found("there is no such route; see /api/v1/openapi.json");
     let path = request.uri().path().trim_start_matches('/').to_owned();
     if !matches!(*request.method(), Method::GET | Method::HEAD) || path.starts_with("api/") {
-        return Err(missing());
+        return Err(missing);
     }
-    let accept = request
-        .headers()
-        .get(header::ACCEPT)
-        .and_then(|accept| accept.to_str().ok());
-    let is_view = path.is_empty() || accept.is_some_and(|accept| accept.contains("text/html"));
-    let find = move |app: &App| match app.ui.file(&path) {
-        None if is_view => app
-            .ui
-            .file("index.html")
-            .map(|bytes| ("index.html".to_owned(), bytes)),
-        found => found.map(|bytes| (path, bytes)),
-    };
-    let (path, bytes) = app.blocking(find).await?.ok_or_else(missing)?;
+    let accept = header_text(request.headers(), header::ACCEPT);
+    let is_view = path.is_empty() || accept.contains("text/html");
+    let finding = app.blocking(move |app| match app.ui.file(&path) {
+        None if is_view => Some((PAGE.to_owned(), app.ui.file(PAGE)?)),
+        found => Some((path, found?)),
+    });
+    let (path, bytes) = finding.await?.ok_or(missing)?;
 
     // The name of an asset holds a hash of its content.
     let caching = if path.starts_with("assets/") {

@@ -1,7 +1,7 @@
 //! Saved pipelines and their schedules.
 
 use axum::http::HeaderMap;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use millrace_api::{
     Backfill, Backfilled, Pipeline, Run, StartPipeline, Submission, limits::MAX_BACKFILL_RUNS,
 };
@@ -13,8 +13,7 @@ use utoipa::IntoParams;
 
 use super::{prelude::*, submissions};
 use crate::{
-    auth::{Operator, Viewer},
-    compile::Draft,
+    compile::{Draft, compile_submission},
     dispatch::{Command, Start, Ticks},
     extract::Submitted,
 };
@@ -44,14 +43,8 @@ struct Named {
 #[utoipa::path(get, path = "/pipelines", tag = "pipelines", security(("token" = ["viewer"])),
     responses((status = 200, body = Vec<Pipeline>, description = "By name.")))]
 async fn list_pipelines(State(app): State<App>, _: Viewer) -> Reply<Vec<Pipeline>> {
-    Ok(Json(
-        app.db
-            .pipelines(None)
-            .await?
-            .into_iter()
-            .map(shown)
-            .collect(),
-    ))
+    let saved = app.db.pipelines(None).await?;
+    Ok(Json(saved.into_iter().map(into_api).collect()))
 }
 
 /// Save a revision of a pipeline
@@ -71,73 +64,76 @@ async fn apply(
             "a saved pipeline takes no uploaded data: each run reads under the data root",
         ));
     }
-    let prepared = Draft::from_submission(&app, submission)?
-        .compile(&app, None)
-        .await?;
+    let prepared = compile_submission(&app, submission).await?;
     let name = &prepared.spec.plan.name;
     if name == millrace_pipeline::file::UNNAMED {
-        return Err(ApiError::unprocessable(
-            "a pipeline needs a `name` to be saved under",
-        ));
+        let detail = "a pipeline needs a `name` to be saved under";
+        return Err(ApiError::unprocessable(detail));
     }
     check_name("a saved pipeline's name", name).map_err(ApiError::unprocessable)?;
-    app.db
-        .apply(name, prepared.schedule.as_ref(), &prepared.request)
-        .await?;
-    Ok(Json(shown(saved(&app, name).await?)))
+    let schedule = prepared.schedule.as_ref();
+    app.db.apply(name, schedule, &prepared.request).await?;
+    show(&app, name).await
 }
 
 /// Show a saved pipeline
-#[utoipa::path(get, path = "/pipelines/{name}", tag = "pipelines", security(("token" = ["viewer"])), params(Named),
+#[utoipa::path(get, path = "/pipelines/{name}", tag = "pipelines", security(("token" = ["viewer"])),
+    params(Named),
     responses((status = 200, body = Pipeline, description = "Its newest revision.")))]
 async fn get_pipeline(
     State(app): State<App>,
     _: Viewer,
     Path(Named { name }): Path<Named>,
 ) -> Reply<Pipeline> {
-    Ok(Json(shown(saved(&app, &name).await?)))
+    show(&app, &name).await
 }
 
 /// Remove a saved pipeline; its runs stay
-#[utoipa::path(delete, path = "/pipelines/{name}", tag = "pipelines", security(("token" = ["operator"])), params(Named),
+#[utoipa::path(delete, path = "/pipelines/{name}", tag = "pipelines",
+    security(("token" = ["operator"])), params(Named),
     responses((status = 204, description = "It is gone.")))]
 async fn delete_pipeline(
     State(app): State<App>,
     _: Operator,
     Path(Named { name }): Path<Named>,
-) -> Result<StatusCode, ApiError> {
-    app.db
-        .delete_pipeline(&name)
-        .await?
-        .then_some(StatusCode::NO_CONTENT)
-        .ok_or_else(|| not_saved(&name))
+) -> Result<NoContent> {
+    if !app.db.delete_pipeline(&name).await? {
+        return Err(not_saved(&name));
+    }
+    Ok(NoContent)
 }
 
 /// Pause a schedule
-#[utoipa::path(post, path = "/pipelines/{name}/pause", tag = "pipelines", security(("token" = ["operator"])), params(Named),
+#[utoipa::path(post, path = "/pipelines/{name}/pause", tag = "pipelines",
+    security(("token" = ["operator"])), params(Named),
     responses((status = 200, body = Pipeline, description = "The pipeline.")))]
 async fn pause(
     State(app): State<App>,
     _: Operator,
     Path(Named { name }): Path<Named>,
 ) -> Reply<Pipeline> {
-    set_paused(&app, &name, true).await
+    app.db.set_paused(&name, true).await?;
+    show(&app, &name).await
 }
 
 /// Resume a schedule from now
-#[utoipa::path(post, path = "/pipelines/{name}/resume", tag = "pipelines", security(("token" = ["operator"])), params(Named),
+#[utoipa::path(post, path = "/pipelines/{name}/resume", tag = "pipelines",
+    security(("token" = ["operator"])), params(Named),
     responses((status = 200, body = Pipeline, description = "The pipeline.")))]
 async fn resume(
     State(app): State<App>,
     _: Operator,
     Path(Named { name }): Path<Named>,
 ) -> Reply<Pipeline> {
-    set_paused(&app, &name, false).await
+    app.db.set_paused(&name, false).await?;
+    show(&app, &name).await
 }
 
 /// Start a saved pipeline now
-#[utoipa::path(post, path = "/pipelines/{name}/runs", tag = "pipelines", security(("token" = ["operator"])),
-    params(Named, ("Idempotency-Key" = Option<String>, Header, max_length = 255)), request_body(content = Option<StartPipeline>),
+#[utoipa::path(post, path = "/pipelines/{name}/runs", tag = "pipelines",
+    security(("token" = ["operator"])),
+    params(Named, ("Idempotency-Key" = Option<String>, Header, max_length = 255)),
+    request_body(content = Option<StartPipeline>),
     responses((status = 201, body = Run, description = "The run.")))]
 async fn start_pipeline(
     State(app): State<App>,
@@ -145,24 +141,23 @@ async fn start_pipeline(
     Path(Named { name }): Path<Named>,
     headers: HeaderMap,
     Json(start): Json<StartPipeline>,
-) -> Result<(StatusCode, Json<Run>), ApiError> {
+) -> Result<(StatusCode, Json<Run>)> {
     let digest = Digest::of_json(&serde_json::json!([name, start]));
     let prepare = async {
         let mut request = saved(&app, &name).await?.request;
         request.params.extend(start.params);
         request.no_cache |= start.no_cache;
-        let draft = Draft {
-            inspect_files: true,
-            ..Draft::saved(request)
-        };
+        let mut draft = Draft::saved(request);
+        draft.inspect_files = true;
         Ok((draft.compile(&app, None).await?, Start::Nothing))
     };
     submissions::start(&app, caller, &headers, digest, prepare).await
 }
 
 /// Start a run for each tick in a span that has none
-#[utoipa::path(post, path = "/pipelines/{name}/backfill", tag = "pipelines", security(("token" = ["operator"])), params(Named),
-    request_body = Backfill, responses((status = 200, body = Backfilled, description = "The runs that were started.")))]
+#[utoipa::path(post, path = "/pipelines/{name}/backfill", tag = "pipelines",
+    security(("token" = ["operator"])), params(Named), request_body = Backfill,
+    responses((status = 200, body = Backfilled, description = "The runs that were started.")))]
 async fn backfill(
     State(app): State<App>,
     Operator(caller): Operator,
@@ -170,22 +165,42 @@ async fn backfill(
     Json(Backfill { from, to }): Json<Backfill>,
 ) -> Reply<Backfilled> {
     let pipeline = saved(&app, &name).await?;
-    let schedule = pipeline
-        .schedule
-        .as_ref()
-        .ok_or_else(|| ApiError::conflict(format!("`{name}` has no schedule")))?;
-    if from > to || to > pipeline.now {
-        return Err(ApiError::unprocessable(
-            "`from` must not be after `to`, nor `to` in the future",
-        ));
+    let ticks = ticks_between(&pipeline, from, to)?;
+    // A turn stores a few megabytes of pipelines, so that others are served in between.
+    let ticks_at_once = (BACKFILL_BYTES_AT_ONCE / size_of(&pipeline.request)).max(1);
+    let mut runs = Vec::new();
+    for ticks in ticks.chunks(ticks_at_once) {
+        let mut prepared = Vec::new();
+        for &tick in ticks {
+            let draft = Draft::saved(pipeline.request.clone());
+            prepared.push(draft.compile(&app, Some(tick)).await?);
+        }
+        let ticks = Box::new(Ticks {
+            pipeline: pipeline.clone(),
+            runs: prepared,
+            submitted_by: caller.name.clone(),
+            fired: None,
+        });
+        runs.extend(app.dispatcher.execute(Command::Ticks(ticks)).await?);
     }
-    let just_before = from
-        .checked_sub(SignedDuration::from_nanos(1))
-        .unwrap_or(from);
-    let ticks = schedule
-        .ticks_after(just_before)
-        .map_err(ApiError::unprocessable)?;
-    let ticks: Vec<_> = ticks
+    let existing = ticks.len() - runs.len();
+    Ok(Json(Backfilled { existing, runs }))
+}
+
+/// Both ends are included.
+fn ticks_between(saved: &SavedPipeline, from: Timestamp, to: Timestamp) -> Result<Vec<Timestamp>> {
+    let Some(schedule) = &saved.schedule else {
+        let detail = format!("`{}` has no schedule", saved.name);
+        return Err(ApiError::conflict(detail));
+    };
+    if from > to || to > saved.now {
+        let detail = "`from` must not be after `to`, nor `to` in the future";
+        return Err(ApiError::unprocessable(detail));
+    }
+    let just_before = from.checked_sub(SignedDuration::from_nanos(1));
+    let ticks: Vec<_> = schedule
+        .ticks_after(just_before.unwrap_or(from))
+        .map_err(ApiError::unprocessable)?
         .take_while(|tick| *tick <= to)
         .take(MAX_BACKFILL_RUNS + 1)
         .collect();
@@ -194,85 +209,43 @@ async fn backfill(
             "the span has more than {MAX_BACKFILL_RUNS} ticks; backfill it in parts"
         )));
     }
-    // A turn stores a few megabytes of pipelines, so that others are served in between.
-    let ticks_at_once = (BACKFILL_BYTES_AT_ONCE / size_of(&pipeline.request)).max(1);
-    let mut runs = Vec::new();
-    for ticks in ticks.chunks(ticks_at_once) {
-        let mut prepared = Vec::new();
-        for &tick in ticks {
-            prepared.push(
-                Draft::saved(pipeline.request.clone())
-                    .compile(&app, Some(tick))
-                    .await?,
-            );
-        }
-        let submitted_by = caller.name.clone();
-        let ticks = Ticks {
-            pipeline: pipeline.clone(),
-            runs: prepared,
-            submitted_by,
-            fired: None,
-        };
-        runs.extend(
-            app.dispatcher
-                .execute(Command::Ticks(Box::new(ticks)))
-                .await?,
-        );
-    }
-    Ok(Json(Backfilled {
-        existing: ticks.len() - runs.len(),
-        runs,
-    }))
+    Ok(ticks)
 }
 
-async fn set_paused(app: &App, name: &str, paused: bool) -> Reply<Pipeline> {
-    app.db.set_paused(name, paused).await?;
-    Ok(Json(shown(saved(app, name).await?)))
+async fn show(app: &App, name: &str) -> Reply<Pipeline> {
+    Ok(Json(into_api(saved(app, name).await?)))
 }
 
-async fn saved(app: &App, name: &str) -> Result<SavedPipeline, ApiError> {
-    app.db
-        .pipelines(Some(name))
-        .await?
-        .pop()
-        .ok_or_else(|| not_saved(name))
+async fn saved(app: &App, name: &str) -> Result<SavedPipeline> {
+    let found = app.db.pipelines(Some(name)).await?.pop();
+    found.ok_or_else(|| not_saved(name))
 }
 
 fn not_saved(name: &str) -> ApiError {
-    ApiError::not_found(format!(
-        "no pipeline `{name}` has been saved; `millrace apply` does that"
-    ))
+    let detail = format!("no pipeline `{name}` has been saved; `millrace apply` does that");
+    ApiError::not_found(detail)
 }
 
-fn shown(pipeline: SavedPipeline) -> Pipeline {
-    let SavedPipeline {
-        name,
-        revision,
-        request,
-        schedule,
-        paused,
-        last_skip,
-        updated_at,
-        now,
-        ..
-    } = pipeline;
-    let ticks = schedule
-        .as_ref()
-        .filter(|_| !paused)
-        .and_then(|schedule| schedule.ticks_after(now).ok());
-    let next = ticks.into_iter().flatten().take(TICKS_SHOWN).collect();
+fn into_api(saved: SavedPipeline) -> Pipeline {
+    let mut next = Vec::new();
+    if !saved.paused
+        && let Some(schedule) = &saved.schedule
+        && let Ok(ticks) = schedule.ticks_after(saved.now)
+    {
+        next.extend(ticks.take(TICKS_SHOWN));
+    }
     Pipeline {
-        name,
-        revision,
-        source: request.source,
-        params: request.params,
-        plugins: request.plugins,
-        no_cache: request.no_cache,
-        download: request.download,
-        schedule,
-        paused,
+        name: saved.name,
+        revision: saved.revision,
+        source: saved.request.source,
+        params: saved.request.params,
+        plugins: saved.request.plugins,
+        no_cache: saved.request.no_cache,
+        download: saved.request.download,
+        schedule: saved.schedule,
+        paused: saved.paused,
         next,
-        updated_at,
-        last_skip,
+        updated_at: saved.updated_at,
+        last_skip: saved.last_skip,
     }
 }

@@ -1,13 +1,11 @@
 //! Pushed plugins.
 
 use millrace_api::{Plugin, PushPlugin};
+use millrace_contract::PluginInfo;
 use millrace_pipeline::server_steps::check_name;
 
 use super::prelude::*;
-use crate::{
-    auth::{Operator, Viewer},
-    compile::describe,
-};
+use crate::compile::describe;
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -19,13 +17,14 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(get, path = "/plugins", tag = "plugins", security(("token" = ["viewer"])),
     responses((status = 200, body = Vec<Plugin>, description = "By name, newest first.")))]
 async fn list_plugins(State(app): State<App>, _: Viewer) -> Reply<Vec<Plugin>> {
-    Ok(Json(app.db.plugins(None).await?))
+    Ok(Json(app.db.plugins().await?))
 }
 
 /// Publish an uploaded plugin under the name and version that it gives itself
 ///
 /// A version never changes: the same bytes again do nothing, and others are refused.
-#[utoipa::path(post, path = "/plugins", tag = "plugins", security(("token" = ["operator"])), request_body = PushPlugin,
+#[utoipa::path(post, path = "/plugins", tag = "plugins", security(("token" = ["operator"])),
+    request_body = PushPlugin,
     responses((status = 200, body = Plugin, description = "The plugin.")))]
 async fn push_plugin(
     State(app): State<App>,
@@ -33,7 +32,7 @@ async fn push_plugin(
     Json(PushPlugin { digest }): Json<PushPlugin>,
 ) -> Reply<Plugin> {
     let info = app.blocking(move |app| describe(app, digest)).await??;
-    let (name, version) = (&info.name, &info.version);
+    let PluginInfo { name, version, .. } = &info;
     if name.is_empty() {
         return Err(ApiError::unprocessable(
             "a plain WASI command has no name or version to push it under; use it by its path",
@@ -42,35 +41,25 @@ async fn push_plugin(
     check_name("a plugin's name", name).map_err(ApiError::unprocessable)?;
     check_name("a plugin's version", &version.replace('+', "-"))
         .map_err(ApiError::unprocessable)?;
-    app.db.push_plugin(name, version, digest).await?;
-    let pushed = app
-        .db
-        .plugins(Some((name, version)))
-        .await?
-        .pop()
-        .filter(|plugin| plugin.digest == digest);
-    let taken = || {
-        ApiError::conflict(format!(
+    app.db.push_plugin(&info, digest).await?;
+    match app.db.plugin(name, version).await? {
+        Some(pushed) if pushed.digest == digest => Ok(Json(pushed)),
+        _ => Err(ApiError::conflict(format!(
             "{name}@{version} was pushed before with other bytes; give this one a new version"
-        ))
-    };
-    pushed.map(Json).ok_or_else(taken)
+        ))),
+    }
 }
 
 /// Show a pushed plugin
 #[utoipa::path(get, path = "/plugins/{ref}", tag = "plugins", security(("token" = ["viewer"])),
-    params(("ref" = String, Path, description = "`NAME@VERSION`")), responses((status = 200, body = Plugin, description = "The plugin.")))]
+    params(("ref" = String, Path, description = "`NAME@VERSION`")),
+    responses((status = 200, body = Plugin, description = "The plugin.")))]
 async fn get_plugin(
     State(app): State<App>,
     _: Viewer,
     Path(reference): Path<String>,
 ) -> Reply<Plugin> {
-    let wanted = reference.split_once('@').unwrap_or((&reference, ""));
-    let unknown = || ApiError::not_found(format!("no plugin `{reference}` has been pushed"));
-    app.db
-        .plugins(Some(wanted))
-        .await?
-        .pop()
-        .map(Json)
-        .ok_or_else(unknown)
+    let (name, version) = reference.split_once('@').unwrap_or((&reference, ""));
+    let found = app.db.plugin(name, version).await?.map(Json);
+    found.ok_or_else(|| ApiError::not_found(format!("no plugin `{reference}` has been pushed")))
 }

@@ -9,10 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::prelude::*;
-use crate::{
-    auth::{self, Caller},
-    browser,
-};
+use crate::{auth, browser, caller::Caller};
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(get_session, sign_in, sign_out))
@@ -37,7 +34,7 @@ struct SignIn {
 /// Whether this browser is signed in, and as whom
 #[utoipa::path(get, path = "/session", tag = "session",
     responses((status = 200, body = Session, description = "The session.")))]
-async fn get_session(State(app): State<App>, caller: Result<Caller, ApiError>) -> Reply<Session> {
+async fn get_session(State(app): State<App>, caller: Result<Caller>) -> Reply<Session> {
     match caller {
         Err(refusal) if refusal.status != StatusCode::UNAUTHORIZED => Err(refusal),
         caller => Ok(Json(session(&app, caller.ok()))),
@@ -53,51 +50,32 @@ async fn sign_in(
     State(app): State<App>,
     headers: HeaderMap,
     Json(SignIn { token }): Json<SignIn>,
-) -> Result<impl IntoResponse, ApiError> {
+) -> Result<impl IntoResponse> {
     browser::check_origin(&Method::POST, &headers)?;
-    let token = auth::redeem(&app, token.trim());
-    let caller = Caller::with_token(&app, token)
-        .await?
-        .require(Role::Viewer)?;
+    let given = token.trim();
+    let redeemed = app.owner().and_then(|owner| owner.redeem(given));
+    let token = redeemed.unwrap_or(given);
+    let caller = auth::identify(&app, token).await?.require(Role::Viewer)?;
     let cookie = browser::set_cookie(&app, &headers, Some(token));
-    Ok((
-        [(header::SET_COOKIE, cookie)],
-        Json(session(&app, Some(caller))),
-    ))
+    let session = session(&app, Some(caller));
+    Ok(([(header::SET_COOKIE, cookie)], Json(session)))
 }
 
 /// Sign out
 ///
 /// Removes the cookie. The token stays valid until it is revoked.
-#[utoipa::path(delete, path = "/session", tag = "session", responses((status = 204, description = "Signed out.")))]
-async fn sign_out(
-    State(app): State<App>,
-    headers: HeaderMap,
-) -> Result<impl IntoResponse, ApiError> {
+#[utoipa::path(delete, path = "/session", tag = "session",
+    responses((status = 204, description = "Signed out.")))]
+async fn sign_out(State(app): State<App>, headers: HeaderMap) -> Result<impl IntoResponse> {
     browser::check_origin(&Method::DELETE, &headers)?;
-    Ok((
-        StatusCode::NO_CONTENT,
-        [(
-            header::SET_COOKIE,
-            browser::set_cookie(&app, &headers, None),
-        )],
-    ))
+    let cookie = browser::set_cookie(&app, &headers, None);
+    Ok(([(header::SET_COOKIE, cookie)], NoContent))
 }
 
 fn session(app: &App, caller: Option<Caller>) -> Session {
-    let version = env!("CARGO_PKG_VERSION").to_owned();
     Session {
-        needs_token: app
-            .shared
-            .as_ref()
-            .is_some_and(|shared| shared.require_tokens),
-        adopts_local_runs: caller
-            .as_ref()
-            .is_some_and(|caller| caller.executor.is_some()),
-        identity: caller.map(|Caller { name, role, .. }| Identity {
-            name,
-            role,
-            version,
-        }),
+        needs_token: app.shared.iter().any(|shared| shared.require_tokens),
+        adopts_local_runs: caller.iter().any(|caller| caller.executor.is_some()),
+        identity: caller.map(Caller::into_identity),
     }
 }

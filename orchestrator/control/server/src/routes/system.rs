@@ -2,12 +2,10 @@
 
 use axum::{http::header, response::IntoResponse};
 use millrace_api::{Collect, Collected, Identity, Retention};
+use prometheus_client::encoding::prometheus_text;
 
 use super::prelude::*;
-use crate::{
-    auth::{Admin, Caller},
-    jobs::retention,
-};
+use crate::{caller::Caller, jobs::retention};
 
 /// Refuses `?dry_run=true`, which would otherwise be passed over while things are removed.
 #[derive(serde::Deserialize)]
@@ -32,26 +30,22 @@ pub(super) fn probes() -> OpenApiRouter<App> {
 #[utoipa::path(get, path = "/me", tag = "system", security(("token" = [])),
     responses((status = 200, body = Identity, description = "The token's name and role.")))]
 async fn get_identity(caller: Caller) -> Json<Identity> {
-    Json(Identity {
-        name: caller.name,
-        role: caller.role,
-        version: env!("CARGO_PKG_VERSION").to_owned(),
-    })
+    Json(caller.into_identity())
 }
 
 /// This document
-#[utoipa::path(get, path = "/openapi.json", tag = "system", responses((status = 200, body = Object, description = "OpenAPI 3.1.")))]
+#[utoipa::path(get, path = "/openapi.json", tag = "system",
+    responses((status = 200, body = Object, description = "OpenAPI 3.1.")))]
 async fn get_openapi() -> impl IntoResponse {
-    (
-        [(header::CONTENT_TYPE, "application/json")],
-        super::openapi(),
-    )
+    let content_type = [(header::CONTENT_TYPE, "application/json")];
+    (content_type, super::openapi())
 }
 
 /// Remove old runs, logs and artifacts
 ///
 /// What the request leaves out is kept for as long as the server itself keeps it.
-#[utoipa::path(post, path = "/gc", tag = "system", security(("token" = ["admin"])), request_body(content = Option<Collect>),
+#[utoipa::path(post, path = "/gc", tag = "system", security(("token" = ["admin"])),
+    request_body(content = Option<Collect>),
     responses((status = 200, body = Collected, description = "What was removed, or would be.")))]
 async fn collect_garbage(
     State(app): State<App>,
@@ -59,49 +53,51 @@ async fn collect_garbage(
     _: Query<NoQuery>,
     Json(asked): Json<Collect>,
 ) -> Reply<Collected> {
-    let (usual, ever) = (Retention::default(), Retention::FOR_EVER);
-    // Removing runs or artifacts frees space only once their objects, which nothing names any more, may go.
-    let grace_seconds = asked
-        .runs_seconds
-        .or(asked.artifacts_seconds)
-        .map_or(ever, |_| usual.grace_seconds);
-    let nothing_old = Retention {
-        runs_seconds: ever,
-        logs_seconds: ever,
-        artifacts_seconds: ever,
-        grace_seconds,
-        ..usual
+    let keep = match &app.shared {
+        Some(shared) if shared.owner.is_none() => shared.retention.unwrap_or(keep_all(&asked)),
+        // A local command or `millrace ui` has no settings of its own.
+        _ => Retention::default(),
     };
-    // A local command or `millrace ui` has no settings of its own.
-    let server = app.shared.as_ref().filter(|shared| shared.owner.is_none());
-    let own = server.map_or(usual, |shared| shared.retention.unwrap_or(nothing_old));
-    retention::collect(&app, own.except(asked)).await.map(Json)
+    retention::collect(&app, keep.except(asked)).await.map(Json)
+}
+
+/// The settings of a server that removes nothing unasked.
+fn keep_all(asked: &Collect) -> Retention {
+    let mut keep = Retention {
+        runs_seconds: Retention::FOR_EVER,
+        logs_seconds: Retention::FOR_EVER,
+        artifacts_seconds: Retention::FOR_EVER,
+        ..Retention::default()
+    };
+    // Removing runs or artifacts frees space only if their objects may then go.
+    if asked.runs_seconds.is_none() && asked.artifacts_seconds.is_none() {
+        keep.grace_seconds = Retention::FOR_EVER;
+    }
+    keep
 }
 
 /// Whether the process is alive
-#[utoipa::path(get, path = "/healthz", tag = "system", responses((status = 200, body = String, description = "It is.")))]
+#[utoipa::path(get, path = "/healthz", tag = "system",
+    responses((status = 200, body = String, description = "It is.")))]
 async fn healthz() -> &'static str {
     "ok\n"
 }
 
 /// Whether the server can write to the primary database, and dispatch work
-#[utoipa::path(get, path = "/readyz", tag = "system", responses((status = 200, body = String, description = "It can.")))]
-async fn readyz(State(app): State<App>) -> Result<&'static str, ApiError> {
+#[utoipa::path(get, path = "/readyz", tag = "system",
+    responses((status = 200, body = String, description = "It can.")))]
+async fn readyz(State(app): State<App>) -> Result<&'static str> {
     // Anyone may ask, so the cause, which names hosts, is left to the log.
-    if app.dispatcher.is_failing() || app.db.check().await.is_err() {
+    if app.dispatcher.status.is_failing() || app.db.check().await.is_err() {
         return Err(ApiError::unavailable("the database is unavailable"));
     }
     Ok("ok\n")
 }
 
 /// Counts and queue sizes, for Prometheus
-#[utoipa::path(get, path = "/metrics", tag = "system", responses((status = 200, body = String, description = "Prometheus's text format.")))]
+#[utoipa::path(get, path = "/metrics", tag = "system",
+    responses((status = 200, body = String, description = "Prometheus's text format.")))]
 async fn metrics(State(app): State<App>) -> impl IntoResponse {
-    (
-        [(
-            header::CONTENT_TYPE,
-            "text/plain; version=0.0.4; charset=utf-8",
-        )],
-        app.dispatcher.metrics.expose(),
-    )
+    let content_type = [(header::CONTENT_TYPE, prometheus_text::CONTENT_TYPE)];
+    (content_type, app.dispatcher.status.metrics.expose())
 }

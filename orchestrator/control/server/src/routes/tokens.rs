@@ -1,8 +1,10 @@
+//! API tokens.
+
 use millrace_api::{CreatedToken, NewToken, Token};
 use millrace_pipeline::server_steps::check_name;
 
 use super::prelude::*;
-use crate::auth::{Admin, new_secret};
+use crate::caller::{hash, new_secret};
 
 /// What runs and executors without a token are attributed to.
 const RESERVED: [&str; 2] = ["local", "schedule"];
@@ -21,35 +23,34 @@ async fn list_tokens(State(app): State<App>, _: Admin) -> Reply<Vec<Token>> {
 }
 
 /// Make a token
-#[utoipa::path(post, path = "/tokens", tag = "tokens", security(("token" = ["admin"])), request_body = NewToken,
+#[utoipa::path(post, path = "/tokens", tag = "tokens", security(("token" = ["admin"])),
+    request_body = NewToken,
     responses((status = 201, body = CreatedToken, description = "Its secret, this once.")))]
 async fn create_token(
     State(app): State<App>,
     _: Admin,
     Json(NewToken { name, role }): Json<NewToken>,
-) -> Result<(StatusCode, Json<CreatedToken>), ApiError> {
+) -> Result<(StatusCode, Json<CreatedToken>)> {
     check_name("a token's name", &name).map_err(ApiError::unprocessable)?;
-    let (token, hash) = new_secret();
-    if RESERVED.contains(&name.as_str()) || !app.db.add_token(&name, role, &hash).await? {
-        return Err(ApiError::conflict(format!(
-            "the name `{name}` is taken; a revoked token keeps its name"
-        )));
+    let token = new_secret();
+    if RESERVED.contains(&name.as_str()) || !app.db.add_token(&name, role, &hash(&token)).await? {
+        let detail = format!("the name `{name}` is taken; a revoked token keeps its name");
+        return Err(ApiError::conflict(detail));
     }
     Ok((StatusCode::CREATED, Json(CreatedToken { token })))
 }
 
 /// Revoke a token
 #[utoipa::path(delete, path = "/tokens/{name}", tag = "tokens", security(("token" = ["admin"])),
-    params(("name" = String, Path)), responses((status = 204, description = "It no longer works.")))]
+    params(("name" = String, Path)),
+    responses((status = 204, description = "It no longer works.")))]
 async fn revoke_token(
     State(app): State<App>,
     _: Admin,
     Path(name): Path<String>,
-) -> Result<StatusCode, ApiError> {
-    let unknown = || ApiError::not_found(format!("there is no token `{name}`"));
-    app.db
-        .revoke_token(&name)
-        .await?
-        .then_some(StatusCode::NO_CONTENT)
-        .ok_or_else(unknown)
+) -> Result<NoContent> {
+    if !app.db.revoke_token(&name).await? {
+        return Err(ApiError::not_found(format!("there is no token `{name}`")));
+    }
+    Ok(NoContent)
 }

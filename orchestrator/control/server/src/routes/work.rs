@@ -1,6 +1,7 @@
-//! What a worker may ask while its attempt is live: its own objects, cache entry, checkpoint, gang and data files.
+//! What a worker may ask while its attempt is live: its own objects, cache entry, checkpoint, gang
+//! and data files.
 
-use std::{collections::BTreeMap, fs::File, time::Duration};
+use std::{collections::BTreeMap, fs::File, path::PathBuf, time::Duration};
 
 use axum::{
     extract::{FromRequestParts, Request},
@@ -16,8 +17,9 @@ use millrace_files::{inputs, overwrites};
 
 use super::prelude::*;
 use crate::{
-    auth::{AttemptToken, unauthorized},
-    dispatch::{LiveAttempt, is_intact},
+    auth,
+    compile::no_data_root,
+    dispatch::{LiveAttempt, check_objects},
     transfer::{Binary, copy_body, receive_object, send_file, send_object},
 };
 
@@ -38,116 +40,108 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 impl FromRequestParts<App> for LiveAttempt {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
-        let AttemptToken(id) = AttemptToken::from_request_parts(parts, app).await?;
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let id = auth::attempt_id(parts)?;
         let Query(Fingerprint { fingerprint }) = Query::from_request_parts(parts, app).await?;
-        app.dispatcher
-            .attempt(id, fingerprint)
-            .await?
-            .ok_or_else(|| unauthorized("that attempt is not running"))
+        let live = app.dispatcher.attempt(id, fingerprint).await?;
+        live.ok_or_else(|| ApiError::unauthorized("that attempt is not running"))
     }
 }
 
 /// Download one of the attempt's inputs, or its checkpoint
 #[utoipa::path(get, path = "/work/objects/{digest}", tag = "work", security(("attempt" = [])),
     params(("digest" = Digest, Path), Fingerprint),
-    responses((status = 200, body = Binary, content_type = "application/octet-stream", description = "Its bytes.")))]
+    responses((status = 200, body = Binary, content_type = "application/octet-stream",
+        description = "Its bytes.")))]
 async fn fetch_object(
     State(app): State<App>,
     attempt: LiveAttempt,
     Path(digest): Path<Digest>,
-) -> Result<Response, ApiError> {
-    let is_input = attempt.assignment.objects().contains(&digest);
-    if !is_input
-        && checkpoint(&app, &attempt)
-            .await?
-            .is_none_or(|pointer| pointer.object != digest)
-    {
-        return Err(ApiError::not_found(
-            "that object is not among the attempt's inputs",
-        ));
+) -> Result<Response> {
+    if !attempt.assignment.objects().contains(&digest) {
+        let saved = app.db.checkpoint(attempt.store, attempt.checkpoint_key);
+        if saved.await?.is_none_or(|pointer| pointer.object != digest) {
+            let detail = "that object is not among the attempt's inputs";
+            return Err(ApiError::not_found(detail));
+        }
     }
     send_object(&app, digest).await
 }
 
 /// Upload an object that the attempt made
 #[utoipa::path(put, path = "/work/objects/{digest}", tag = "work", security(("attempt" = [])),
-    params(("digest" = Digest, Path)), request_body(content = Binary, content_type = "application/octet-stream"),
+    params(("digest" = Digest, Path)),
+    request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 204, description = "It is stored.")))]
 async fn push_object(
     State(app): State<App>,
     _: LiveAttempt,
     Path(digest): Path<Digest>,
     request: Request,
-) -> Result<StatusCode, ApiError> {
-    receive_object(&app, digest, request)
-        .await
-        .map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent> {
+    receive_object(&app, digest, request).await?;
+    Ok(NoContent)
 }
 
 /// Look for an earlier result, now that the step's files are hashed
-#[utoipa::path(get, path = "/work/cache", tag = "work", security(("attempt" = [])), params(Fingerprint),
+#[utoipa::path(get, path = "/work/cache", tag = "work", security(("attempt" = [])),
+    params(Fingerprint),
     responses((status = 200, body = CacheLookup, description = "The result, if there is one.")))]
 async fn look_up_cache(State(app): State<App>, attempt: LiveAttempt) -> Reply<CacheLookup> {
     let mut output = None;
     if let Some(key) = attempt.lookup_key
         && let Some(entry) = app.db.use_cached(attempt.store, key).await?
     {
-        output = app
-            .blocking(|app| {
-                is_intact(&app.store, &entry, Allowance::IN_REQUEST)
-                    .is_ok()
-                    .then_some(entry)
-            })
-            .await?;
+        let checking = app.blocking(|app| {
+            check_objects(&app.store, &entry, Allowance::IN_REQUEST).ok()?;
+            Some(entry)
+        });
+        output = checking.await?;
     }
     Ok(Json(CacheLookup { output }))
 }
 
 /// Find the newest checkpoint of the same work
-#[utoipa::path(get, path = "/work/checkpoint", tag = "work", security(("attempt" = [])), params(Fingerprint),
-    responses((status = 200, body = CheckpointLookup, description = "The checkpoint, if there is one.")))]
+#[utoipa::path(get, path = "/work/checkpoint", tag = "work", security(("attempt" = [])),
+    params(Fingerprint),
+    responses((status = 200, body = CheckpointLookup,
+        description = "The checkpoint, if there is one.")))]
 async fn get_checkpoint(State(app): State<App>, attempt: LiveAttempt) -> Reply<CheckpointLookup> {
-    let Some(pointer) = checkpoint(&app, &attempt).await? else {
-        return Ok(Json(CheckpointLookup { checkpoint: None }));
-    };
-    let is_sound = app
-        .blocking(move |app| app.store.is_sound(pointer.object))
-        .await??;
-    if !is_sound {
-        app.db
-            .drop_checkpoint(attempt.store, attempt.checkpoint_key, pointer.object)
-            .await?;
+    let store = attempt.store;
+    let key = attempt.checkpoint_key;
+    let mut checkpoint = app.db.checkpoint(store, key).await?;
+    if let Some(CheckpointPointer { object, .. }) = checkpoint
+        && !app.with_store(move |store| store.is_sound(object)).await?
+    {
+        app.db.drop_checkpoint(store, key, object).await?;
+        checkpoint = None;
     }
-    Ok(Json(CheckpointLookup {
-        checkpoint: is_sound.then_some(pointer),
-    }))
+    Ok(Json(CheckpointLookup { checkpoint }))
 }
 
 /// Point at a stored checkpoint
-#[utoipa::path(put, path = "/work/checkpoint", tag = "work", security(("attempt" = [])), params(Fingerprint),
-    request_body = CheckpointPointer, responses((status = 204, description = "It stands, unless a later round does.")))]
+#[utoipa::path(put, path = "/work/checkpoint", tag = "work", security(("attempt" = [])),
+    params(Fingerprint), request_body = CheckpointPointer,
+    responses((status = 204, description = "It stands, unless a later round does.")))]
 async fn save_checkpoint(
     State(app): State<App>,
     attempt: LiveAttempt,
     Json(pointer): Json<CheckpointPointer>,
-) -> Result<StatusCode, ApiError> {
-    app.db
-        .save_checkpoint(
-            attempt.store,
-            attempt.checkpoint_key,
-            pointer,
-            attempt.assignment.attempt,
-        )
-        .await?;
-    Ok(StatusCode::NO_CONTENT)
+) -> Result<NoContent> {
+    let store = attempt.store;
+    let key = attempt.checkpoint_key;
+    let id = attempt.assignment.attempt;
+    app.db.save_checkpoint(store, key, pointer, id).await?;
+    Ok(NoContent)
 }
 
 /// Say where this rank listens, and learn where the others do
 ///
 /// Waits up to a second for them all.
-#[utoipa::path(put, path = "/work/gang", tag = "work", security(("attempt" = [])), request_body = RankAddress,
-    responses((status = 200, body = RollCall, description = "The ranks that have announced themselves.")))]
+#[utoipa::path(put, path = "/work/gang", tag = "work", security(("attempt" = [])),
+    request_body = RankAddress,
+    responses((status = 200, body = RollCall,
+        description = "The ranks that have announced themselves.")))]
 async fn announce(
     State(app): State<App>,
     LiveAttempt { assignment, .. }: LiveAttempt,
@@ -157,113 +151,104 @@ async fn announce(
     let mut pauses = ROLL_CALL_PAUSES_MS.into_iter();
     loop {
         let addresses = app.db.gang_addresses(assignment.attempt).await?;
-        match pauses.next().filter(|_| addresses.contains(&None)) {
-            Some(pause) => tokio::time::sleep(Duration::from_millis(pause)).await,
-            None => return Ok(Json(RollCall { addresses })),
+        match pauses.next() {
+            Some(pause) if addresses.contains(&None) => {
+                tokio::time::sleep(Duration::from_millis(pause)).await;
+            }
+            _ => return Ok(Json(RollCall { addresses })),
         }
     }
 }
 
 /// List the files under the data root that one of the step's paths matches
-#[utoipa::path(get, path = "/work/files", tag = "work", security(("attempt" = [])), params(DataPath),
+#[utoipa::path(get, path = "/work/files", tag = "work", security(("attempt" = [])),
+    params(DataPath),
     responses((status = 200, body = Vec<String>, description = "Their names, sorted.")))]
 async fn list_data_files(
     State(app): State<App>,
     attempt: LiveAttempt,
     Query(query): Query<DataPath>,
 ) -> Reply<Vec<String>> {
-    let root = root_for(&app, &attempt.assignment.reads, &query.path)?;
-    let purpose = inputs::purpose(attempt.assignment.invocation.runs_command);
-    let files = app
-        .blocking(move |_| root.files_for(&query.path, purpose))
-        .await??;
+    let files = files_at(&app, &attempt, query.path).await?;
     Ok(Json(files.into_iter().map(|(name, _)| name).collect()))
 }
 
 /// Find the files under the data root that the step's paths reach by more than one name
 #[utoipa::path(get, path = "/work/aliases", tag = "work", security(("attempt" = [])),
-    responses((status = 200, body = BTreeMap<String, String>, description = "For each further name, the first.")))]
+    responses((status = 200, body = BTreeMap<String, String>,
+        description = "For each further name, the first.")))]
 async fn list_aliases(
     State(app): State<App>,
     attempt: LiveAttempt,
 ) -> Reply<BTreeMap<String, String>> {
-    let list = move |app: &App| {
-        let found = attempt
-            .assignment
-            .reads
-            .iter()
-            .filter_map(|path| app.data_root.as_ref()?.files(path).ok());
+    let listing = app.blocking(move |app| {
+        let paths = attempt.assignment.reads.iter();
+        let found = paths.filter_map(|path| app.data_root.as_ref()?.files(path).ok());
         inputs::aliases(&found.flatten().collect::<Vec<_>>())
-    };
-    app.blocking(list).await.map(Json)
+    });
+    Ok(Json(listing.await?))
 }
 
 /// Download one of the files that a path matches
 #[utoipa::path(get, path = "/work/file", tag = "work", security(("attempt" = [])), params(DataPath),
-    responses((status = 200, body = Binary, content_type = "application/octet-stream", description = "Its bytes.")))]
+    responses((status = 200, body = Binary, content_type = "application/octet-stream",
+        description = "Its bytes.")))]
 async fn read_data_file(
     State(app): State<App>,
     attempt: LiveAttempt,
     Query(DataPath { path, name }): Query<DataPath>,
-) -> Result<Response, ApiError> {
-    let root = root_for(&app, &attempt.assignment.reads, &path)?;
+) -> Result<Response> {
     let name = name.unwrap_or_else(|| path.clone());
-    let purpose = inputs::purpose(attempt.assignment.invocation.runs_command);
-    let files = app
-        .blocking(move |_| root.files_for(&path, purpose))
-        .await??;
-    let gone = || ApiError::not_found(format!("`{name}` is no longer there"));
-    let (_, file) = files
-        .into_iter()
-        .find(|(found, _)| *found == name)
-        .ok_or_else(gone)?;
-    send_file(&file).await.map_err(|_| gone())
+    let files = files_at(&app, &attempt, path).await?;
+    if let Some((_, file)) = files.iter().find(|(found, _)| *found == name)
+        && let Ok(response) = send_file(file).await
+    {
+        return Ok(response);
+    }
+    Err(ApiError::not_found(format!("`{name}` is no longer there")))
 }
 
 /// Replace the file under the data root that the step writes
 #[utoipa::path(put, path = "/work/file", tag = "work", security(("attempt" = [])), params(DataPath),
-    request_body(content = Binary, content_type = "application/octet-stream"), responses((status = 204, description = "It is written.")))]
+    request_body(content = Binary, content_type = "application/octet-stream"),
+    responses((status = 204, description = "It is written.")))]
 async fn write_data_file(
     State(app): State<App>,
     attempt: LiveAttempt,
     Query(query): Query<DataPath>,
     request: Request,
-) -> Result<StatusCode, ApiError> {
+) -> Result<NoContent> {
     let root = root_for(&app, &attempt.writes, &query.path)?;
-    let write = move |_: &App| {
+    let writing = app.blocking(move |_| {
         overwrites::check_spared(&query.path, &attempt.assignment.spared, Some(&root))?;
         replace_file(&root.resolve(&query.path)?, |temporary| {
             let mut file =
                 File::create(temporary).map_err(|error| Failure::io("create a file", &error))?;
             copy_body(request, &mut file).map_err(|error| Failure::error(error.detail))
         })
-    };
-    Ok(app
-        .blocking(write)
-        .await?
-        .map(|()| StatusCode::NO_CONTENT)?)
+    });
+    writing.await??;
+    Ok(NoContent)
 }
 
-async fn checkpoint(
+/// The names and places of the files that one of the attempt's paths matches.
+async fn files_at(
     app: &App,
     attempt: &LiveAttempt,
-) -> Result<Option<CheckpointPointer>, ApiError> {
-    Ok(app
-        .db
-        .checkpoint(attempt.store, attempt.checkpoint_key)
-        .await?)
+    path: String,
+) -> Result<Vec<(String, PathBuf)>> {
+    let root = root_for(app, &attempt.assignment.reads, &path)?;
+    let purpose = inputs::purpose(attempt.assignment.invocation.runs_command);
+    let listing = app.blocking(move |_| root.files_for(&path, purpose));
+    Ok(listing.await??)
 }
 
-fn root_for(app: &App, named: &[String], path: &str) -> Result<DataRoot, ApiError> {
+/// The data root, if `path` is among those `named` by the step's options.
+fn root_for(app: &App, named: &[String], path: &str) -> Result<DataRoot> {
     if !named.iter().any(|named| named == path) {
-        return Err(ApiError::forbidden(format!(
-            "the step's options do not name `{path}`"
-        )));
+        let detail = format!("the step's options do not name `{path}`");
+        return Err(ApiError::forbidden(detail));
     }
-    let none = || {
-        ApiError::unprocessable(format!(
-            "`{path}` would be on the server, which has no --data-root"
-        ))
-    };
-    app.data_root.clone().ok_or_else(none)
+    let root = app.data_root.clone();
+    root.ok_or_else(|| ApiError::unprocessable(no_data_root(path)))
 }

@@ -1,13 +1,14 @@
-//! Counters, gauges and histograms that can be read as Prometheus text, and that also go to OTLP if it is on.
+//! Counters, gauges and histograms for Prometheus, which also go to OTLP if that is on.
+//!
+//! Names are OpenTelemetry's. Prometheus's follow from them as a collector would make them.
 
-use std::{
-    fmt::Write,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::sync::atomic::AtomicU64;
 
-use millrace_telemetry::{
-    KeyValue,
-    metrics::{self, AsyncInstrument},
+use millrace_telemetry::{KeyValue, meter, metrics as otlp};
+use prometheus_client::{
+    encoding::prometheus_text,
+    metrics::{counter::Counter, family::Family, gauge, histogram::Histogram},
+    registry::{Metric, Registry},
 };
 
 /// In seconds: from a hop between steps to a night's training.
@@ -15,161 +16,150 @@ const BUCKETS: [f64; 12] = [
     0.005, 0.025, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0, 7200.0, 43_200.0,
 ];
 
-/// A counter or a gauge, with a value for each of a fixed set of labels.
-///
-/// Its name is OpenTelemetry's. Prometheus's follows from it as a collector would make it.
-#[derive(Clone)]
-pub(super) struct Number {
-    exposed: String,
-    kind: &'static str,
-    help: &'static str,
-    values: Arc<Mutex<Vec<Series>>>,
+pub(super) const SECONDS: &str = "s";
+pub(super) const NO_UNIT: &str = "";
+
+type Text = &'static str;
+
+pub(super) type Gauge = gauge::Gauge<f64, AtomicU64>;
+
+/// A counter for each of a fixed set of values of the label `state`.
+pub(super) struct ByState(Family<[(Text, Text); 1], Counter>);
+
+/// A histogram of durations.
+pub(super) struct Durations {
+    prometheus: Histogram,
+    otlp: Option<otlp::Histogram<f64>>,
 }
 
-/// What the label `state` is, if there is one, and the value.
-type Series = (Option<&'static str>, f64);
+#[derive(Default)]
+pub(super) struct Instruments(Registry);
 
-impl Number {
-    pub(super) fn counter(name: &'static str, help: &'static str, states: &[&'static str]) -> Self {
-        let mut values: Vec<_> = states.iter().map(|&state| (Some(state), 0.0)).collect();
-        values.extend(states.is_empty().then_some((None, 0.0)));
-        let number = Self {
-            exposed: exposed(name, "_total"),
-            kind: "counter",
-            help,
-            values: Arc::new(Mutex::new(values)),
-        };
-        if let Some(meter) = millrace_telemetry::meter() {
-            meter
-                .f64_observable_counter(name)
-                .with_description(help)
-                .with_callback(number.observer())
-                .build();
-        }
-        number
-    }
-
-    pub(super) fn gauge(name: &'static str, in_seconds: bool, help: &'static str) -> Self {
-        let (suffix, unit) = if in_seconds {
-            ("_seconds", "s")
-        } else {
-            ("", "")
-        };
-        let number = Self {
-            exposed: exposed(name, suffix),
-            kind: "gauge",
-            help,
-            values: Arc::new(Mutex::new(vec![(None, 0.0)])),
-        };
-        if let Some(meter) = millrace_telemetry::meter() {
+impl Instruments {
+    pub(super) fn gauge(&mut self, name: Text, unit: Text, help: Text) -> Gauge {
+        let gauge = self.register(name, unit, help, Gauge::default());
+        if let Some(meter) = meter() {
+            let gauge = gauge.clone();
             meter
                 .f64_observable_gauge(name)
                 .with_description(help)
                 .with_unit(unit)
-                .with_callback(number.observer())
+                .with_callback(move |observer| observer.observe(gauge.get(), &[]))
                 .build();
         }
-        number
+        gauge
     }
 
-    pub(super) fn add(&self, state: Option<&str>, amount: usize) {
-        lock(&self.values)
-            .iter_mut()
-            .filter(|(label, _)| *label == state)
-            .for_each(|(_, value)| *value += amount as f64);
+    pub(super) fn counter(&mut self, name: Text, help: Text) -> Counter {
+        let counter: Counter = self.register(name, NO_UNIT, help, Counter::default());
+        export_counters(name, help, vec![(None, counter.clone())]);
+        counter
     }
 
-    pub(super) fn set(&self, value: f64) {
-        lock(&self.values)[0].1 = value;
+    pub(super) fn by_state(&mut self, name: Text, states: &[Text], help: Text) -> ByState {
+        let family = ByState(self.register(name, NO_UNIT, help, Family::default()));
+        let series = states.iter().map(|&state| {
+            let counter = family.0.get_or_create_owned(&[("state", state)]);
+            (Some(KeyValue::new("state", state)), counter)
+        });
+        export_counters(name, help, series.collect());
+        family
     }
 
-    pub(super) fn expose(&self, text: &mut String) {
-        let Self {
-            exposed,
-            kind,
-            help,
-            ..
-        } = self;
-        let _ = writeln!(text, "# HELP {exposed} {help}\n# TYPE {exposed} {kind}");
-        for (state, value) in lock(&self.values).iter() {
-            let labels = state
-                .map(|state| format!("{{state=\"{state}\"}}"))
-                .unwrap_or_default();
-            let _ = writeln!(text, "{exposed}{labels} {value}");
-        }
-    }
-
-    fn observer(&self) -> impl Fn(&dyn AsyncInstrument<f64>) + use<> {
-        let values = self.values.clone();
-        move |instrument| {
-            for (state, value) in lock(&values).iter() {
-                instrument.observe(
-                    *value,
-                    state.map(|state| KeyValue::new("state", state)).as_slice(),
-                );
-            }
-        }
-    }
-}
-
-/// A histogram of durations.
-pub(super) struct Seconds {
-    exposed: String,
-    help: &'static str,
-    /// The count in each bucket and beyond the last, and the sum.
-    values: Mutex<([u64; BUCKETS.len() + 1], f64)>,
-    otlp: Option<metrics::Histogram<f64>>,
-}
-
-impl Seconds {
-    pub(super) fn new(name: &'static str, help: &'static str) -> Self {
-        let build = |meter: metrics::Meter| {
+    pub(super) fn durations(&mut self, name: Text, help: Text) -> Durations {
+        let prometheus = self.register(name, SECONDS, help, Histogram::new(BUCKETS));
+        let otlp = meter().map(|meter| {
             meter
                 .f64_histogram(name)
                 .with_description(help)
-                .with_unit("s")
+                .with_unit(SECONDS)
                 .with_boundaries(BUCKETS.into())
                 .build()
-        };
-        Self {
-            exposed: exposed(name, "_seconds"),
-            help,
-            values: Mutex::default(),
-            otlp: millrace_telemetry::meter().map(build),
-        }
+        });
+        Durations { prometheus, otlp }
     }
 
+    /// In Prometheus's classic text format, which every scraper reads, rather than OpenMetrics.
+    pub(super) fn expose(&self) -> String {
+        let mut text = String::new();
+        prometheus_text::encode(&mut text, &self.0).expect("writing to memory does not fail");
+        text
+    }
+
+    fn register<M: Metric + Clone>(&mut self, name: Text, unit: Text, help: Text, metric: M) -> M {
+        let suffix = if unit == SECONDS { "_seconds" } else { "" };
+        let name = name.replace('.', "_") + suffix;
+        // The registry adds a full stop, and `_total` to a counter's name.
+        let help = help.trim_end_matches('.');
+        self.0.register(name, help, metric.clone());
+        metric
+    }
+}
+
+fn export_counters(name: Text, help: Text, series: Vec<(Option<KeyValue>, Counter)>) {
+    let Some(meter) = meter() else { return };
+    meter
+        .f64_observable_counter(name)
+        .with_description(help)
+        .with_callback(move |observer| {
+            for (label, counter) in &series {
+                observer.observe(counter.get() as f64, label.as_slice());
+            }
+        })
+        .build();
+}
+
+impl ByState {
+    /// Does nothing for a state that is not among its own.
+    pub(super) fn inc(&self, state: Text) {
+        if let Some(counter) = self.0.get(&[("state", state)]) {
+            counter.inc();
+        }
+    }
+}
+
+impl Durations {
     pub(super) fn record(&self, duration: jiff::SignedDuration) {
         let seconds = duration.as_secs_f64().max(0.0);
-        self.otlp
-            .iter()
-            .for_each(|histogram| histogram.record(seconds, &[]));
-        let (counts, sum) = &mut *lock(&self.values);
-        counts[BUCKETS.partition_point(|&bound| bound < seconds)] += 1;
-        *sum += seconds;
-    }
-
-    pub(super) fn expose(&self, text: &mut String) {
-        let (Self { exposed, help, .. }, (counts, sum)) = (self, *lock(&self.values));
-        let _ = writeln!(text, "# HELP {exposed} {help}\n# TYPE {exposed} histogram");
-        let mut total = 0;
-        for (bound, count) in BUCKETS
-            .iter()
-            .map(f64::to_string)
-            .chain(["+Inf".to_owned()])
-            .zip(counts)
-        {
-            total += count;
-            let _ = writeln!(text, "{exposed}_bucket{{le=\"{bound}\"}} {total}");
+        self.prometheus.observe(seconds);
+        if let Some(histogram) = &self.otlp {
+            histogram.record(seconds, &[]);
         }
-        let _ = writeln!(text, "{exposed}_sum {sum}\n{exposed}_count {total}");
     }
 }
 
-fn exposed(name: &str, suffix: &str) -> String {
-    name.replace('.', "_") + suffix
-}
+#[cfg(test)]
+mod tests {
+    use super::{Instruments, SECONDS};
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    #[test]
+    fn prometheus_gets_its_own_names_and_every_series_from_the_start() {
+        let mut all = Instruments::default();
+        all.gauge("a.age", SECONDS, "Age.").set(1.5);
+        all.counter("a.hits", "Hits.");
+        let ended = all.by_state("a.ended", &["failed", "succeeded"], "Ended.");
+        ended.inc("failed");
+        ended.inc("skipped");
+        let one_second = jiff::SignedDuration::from_secs(1);
+        all.durations("a.wait", "Wait.").record(one_second);
+
+        let text = all.expose();
+        for line in [
+            "# HELP a_age_seconds Age.",
+            "a_age_seconds 1.5",
+            "# TYPE a_hits_total counter",
+            "a_hits_total 0",
+            r#"a_ended_total{state="failed"} 1"#,
+            r#"a_ended_total{state="succeeded"} 0"#,
+            r#"a_wait_seconds_bucket{le="0.005"} 0"#,
+            r#"a_wait_seconds_bucket{le="1"} 1"#,
+            r#"a_wait_seconds_bucket{le="43200"} 1"#,
+            r#"a_wait_seconds_bucket{le="+Inf"} 1"#,
+            "a_wait_seconds_count 1",
+        ] {
+            assert!(text.lines().any(|found| found == line), "{line}\n{text}");
+        }
+        assert_eq!(text.matches("_bucket").count(), 13, "{text}");
+        assert!(!text.contains("skipped") && !text.contains("EOF"), "{text}");
+    }
 }

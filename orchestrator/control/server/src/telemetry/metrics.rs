@@ -1,190 +1,157 @@
 //! The server's metrics. They hold no names, so anyone may read them.
 
 use jiff::Timestamp;
-use millrace_engine::{Changes, Engine, StepState};
+use millrace_engine::{Changes, Engine, RunChanges, StepState};
+use prometheus_client::metrics::counter::Counter;
 
-use super::instruments::{Number, Seconds};
+use super::instruments::{ByState, Durations, Gauge, Instruments, NO_UNIT, SECONDS};
 
 /// Counters and histograms cover this server's own commits. Gauges cover every server's.
 pub(crate) struct Metrics {
-    runs_live: Number,
-    executors: Number,
-    tasks_running: Number,
-    queue_depth: Number,
-    queue_age: Number,
-    runs_ended: Number,
-    tasks_ended: Number,
-    attempts_ended: Number,
-    retries: Number,
-    cache_hits: Number,
-    leases_lost: Number,
-    queue_wait: Seconds,
-    run_duration: Seconds,
-    schedule_lag: Seconds,
+    runs_live: Gauge,
+    executors: Gauge,
+    tasks_running: Gauge,
+    queue_depth: Gauge,
+    queue_age: Gauge,
+    runs_ended: ByState,
+    tasks_ended: ByState,
+    attempts_ended: ByState,
+    retries: Counter,
+    cache_hits: Counter,
+    leases_lost: Counter,
+    queue_wait: Durations,
+    run_duration: Durations,
+    schedule_lag: Durations,
+    all: Instruments,
 }
 
 /// What a turn did that its changes do not show.
 #[derive(Default)]
 pub(crate) struct Tally {
-    pub(crate) leases_lost: usize,
+    pub(crate) leases_lost: u64,
     /// The instants of the ticks that fired. A backfill's are not late, so they are not here.
     pub(crate) ticks: Vec<Timestamp>,
 }
 
-impl Metrics {
-    pub(crate) fn new() -> Self {
-        let endings = ["succeeded", "failed", "cancelled", "rejected"];
+impl Default for Metrics {
+    fn default() -> Self {
+        let ends = ["succeeded", "failed", "cancelled", "rejected"];
+        let mut all = Instruments::default();
         Self {
-            runs_live: Number::gauge(
+            runs_live: all.gauge(
                 "millrace.runs.live",
-                false,
+                NO_UNIT,
                 "Runs that are queued or running.",
             ),
-            executors: Number::gauge("millrace.executors", false, "Executors with a lease."),
-            tasks_running: Number::gauge(
+            executors: all.gauge("millrace.executors", NO_UNIT, "Executors with a lease."),
+            tasks_running: all.gauge(
                 "millrace.tasks.running",
-                false,
+                NO_UNIT,
                 "Tasks that an executor holds.",
             ),
-            queue_depth: Number::gauge(
+            queue_depth: all.gauge(
                 "millrace.queue.depth",
-                false,
+                NO_UNIT,
                 "Tasks that are ready and wait for an executor.",
             ),
-            queue_age: Number::gauge(
+            queue_age: all.gauge(
                 "millrace.queue.age",
-                true,
+                SECONDS,
                 "How long the oldest of the queued tasks has waited.",
             ),
-            runs_ended: Number::counter("millrace.runs.ended", "Runs that have ended.", &endings),
-            tasks_ended: Number::counter(
-                "millrace.tasks.ended",
-                "Tasks that have ended.",
-                &endings,
-            ),
-            attempts_ended: Number::counter(
+            runs_ended: all.by_state("millrace.runs.ended", &ends, "Runs that have ended."),
+            tasks_ended: all.by_state("millrace.tasks.ended", &ends, "Tasks that have ended."),
+            attempts_ended: all.by_state(
                 "millrace.attempts.ended",
+                &ends[..3],
                 "Attempts that have ended.",
-                &endings[..3],
             ),
-            retries: Number::counter(
+            retries: all.counter(
                 "millrace.retries",
                 "Attempts that were not their task's first.",
-                &[],
             ),
-            cache_hits: Number::counter(
-                "millrace.cache.hits",
-                "Tasks that took an earlier result.",
-                &[],
-            ),
-            leases_lost: Number::counter(
+            cache_hits: all.counter("millrace.cache.hits", "Tasks that took an earlier result."),
+            leases_lost: all.counter(
                 "millrace.leases.lost",
                 "Leases revoked for want of heartbeats.",
-                &[],
             ),
-            queue_wait: Seconds::new(
+            queue_wait: all.durations(
                 "millrace.queue.wait",
                 "From a task being ready to its going to an executor.",
             ),
-            run_duration: Seconds::new(
+            run_duration: all.durations(
                 "millrace.run.duration",
                 "From a run's submission or retry to its end.",
             ),
-            schedule_lag: Seconds::new(
+            schedule_lag: all.durations(
                 "millrace.schedule.lag",
                 "From a schedule's tick to its run being made.",
             ),
+            all,
         }
     }
+}
 
+impl Metrics {
     /// Counts what was committed at `now`.
     pub(crate) fn count(&self, changes: &Changes, tally: &Tally, now: Timestamp) {
-        self.leases_lost.add(None, tally.leases_lost);
-        tally
-            .ticks
-            .iter()
-            .for_each(|&tick| self.schedule_lag.record(now.duration_since(tick)));
+        self.leases_lost.inc_by(tally.leases_lost);
+        for &tick in &tally.ticks {
+            self.schedule_lag.record(now.duration_since(tick));
+        }
         for run in &changes.runs {
-            for (_, task) in run
-                .tasks
-                .iter()
-                .filter(|(_, task)| task.finished_at == Some(now))
+            self.count_starts(run, now);
+            self.count_ends(run, now);
+        }
+    }
+
+    fn count_starts(&self, run: &RunChanges, now: Timestamp) {
+        // A gang counts once, by its rank 0.
+        for attempt in run.started.iter().filter(|start| start.rank <= Some(0)) {
+            self.retries.inc_by((attempt.number > 1).into());
+            if let Ok(index) = run.tasks.binary_search_by_key(&attempt.at, |(at, _)| *at)
+                && let Some(queued_at) = run.tasks[index].1.queued_at
             {
-                self.tasks_ended
-                    .add(Some(StepState::from(task.state).name()), 1);
-                self.cache_hits.add(None, task.cached.into());
-            }
-            // A gang counts once.
-            for attempt in run
-                .started
-                .iter()
-                .filter(|attempt| attempt.rank.is_none_or(|rank| rank == 0))
-            {
-                self.retries.add(None, (attempt.number > 1).into());
-                let task = run
-                    .tasks
-                    .binary_search_by_key(&attempt.at, |(at, _)| *at)
-                    .ok();
-                if let Some(queued_at) = task.and_then(|task| run.tasks[task].1.queued_at) {
-                    self.queue_wait.record(now.duration_since(queued_at));
-                }
-            }
-            for attempt in &run.ended {
-                self.attempts_ended.add(
-                    Some(StepState::of_attempt(attempt.failure.as_ref()).name()),
-                    1,
-                );
-            }
-            if run.status.state.has_ended() {
-                self.runs_ended.add(Some(run.status.state.name()), 1);
-                self.run_duration.record(
-                    now.duration_since(run.status.retried_at.unwrap_or(run.spec.created_at)),
-                );
+                self.queue_wait.record(now.duration_since(queued_at));
             }
         }
     }
 
-    pub(crate) fn survey(&self, engine: &Engine, now: Timestamp) {
-        let queued = engine
-            .runs()
-            .flat_map(|run| run.ready())
-            .map(|task| task.queued_at.unwrap_or(now));
-        let (depth, oldest) = queued.fold((0_u32, now), |(depth, oldest), since| {
-            (depth + 1, since.min(oldest))
-        });
+    fn count_ends(&self, run: &RunChanges, now: Timestamp) {
+        for attempt in &run.ended {
+            let state = StepState::of_attempt(attempt.failure.as_ref());
+            self.attempts_ended.inc(state.name());
+        }
+        for (_, task) in &run.tasks {
+            if task.finished_at == Some(now) {
+                self.tasks_ended.inc(StepState::from(task.state).name());
+                self.cache_hits.inc_by(task.cached.into());
+            }
+        }
+        if run.status.state.has_ended() {
+            self.runs_ended.inc(run.status.state.name());
+            let began = run.status.retried_at.unwrap_or(run.spec.created_at);
+            self.run_duration.record(now.duration_since(began));
+        }
+    }
+
+    pub(crate) fn update_gauges(&self, engine: &Engine, now: Timestamp) {
+        let mut depth = 0_u32;
+        let mut oldest = now;
+        for task in engine.runs().flat_map(|run| run.ready()) {
+            depth += 1;
+            oldest = oldest.min(task.queued_at.unwrap_or(now));
+        }
+        let running: usize = engine.runs().map(|run| run.running_tasks()).sum();
         self.queue_depth.set(depth.into());
         self.queue_age.set(now.duration_since(oldest).as_secs_f64());
         self.runs_live.set(engine.runs().len() as f64);
         self.executors.set(engine.executor_count() as f64);
-        self.tasks_running
-            .set(engine.runs().map(|run| run.running_tasks()).sum::<usize>() as f64);
+        self.tasks_running.set(running as f64);
     }
 
     /// In Prometheus's text format.
     pub(crate) fn expose(&self) -> String {
-        let mut text = String::new();
-        let gauges = [
-            &self.runs_live,
-            &self.executors,
-            &self.tasks_running,
-            &self.queue_depth,
-            &self.queue_age,
-        ];
-        let counters = [
-            &self.runs_ended,
-            &self.tasks_ended,
-            &self.attempts_ended,
-            &self.retries,
-            &self.cache_hits,
-            &self.leases_lost,
-        ];
-        gauges
-            .into_iter()
-            .chain(counters)
-            .for_each(|number| number.expose(&mut text));
-        [&self.queue_wait, &self.run_duration, &self.schedule_lag]
-            .into_iter()
-            .for_each(|seconds| seconds.expose(&mut text));
-        text
+        self.all.expose()
     }
 }

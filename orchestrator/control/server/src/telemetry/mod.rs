@@ -1,4 +1,5 @@
-//! What the server tells monitoring. All of it follows from what has been committed.
+//! What the server tells monitoring. Spans are sent and metrics counted only after a commit, so
+//! neither tells of anything that was rolled back.
 
 mod instruments;
 mod metrics;

@@ -9,72 +9,58 @@ use millrace_telemetry::{KeyValue, Span};
 /// Sends the spans that ended in the commit made at `now`.
 pub(crate) fn send_spans(changes: &Changes, now: Timestamp) {
     if millrace_telemetry::is_tracing() {
-        changes.runs.iter().for_each(|run| send_spans_of(run, now));
+        for run in &changes.runs {
+            send_spans_of(run, now);
+        }
     }
 }
 
-fn send_spans_of(
-    RunChanges {
-        spec,
-        status,
-        tasks,
-        ..
-    }: &RunChanges,
-    now: Timestamp,
-) {
+fn send_spans_of(run: &RunChanges, now: Timestamp) {
+    let RunChanges { spec, status, .. } = run;
     let Some(trace @ RunTrace::Recorded { parent }) = spec.trace else {
         return;
     };
     let Some(run_span) = trace.run_span(spec.id, status) else {
         return;
     };
-    let run_id = || KeyValue::new("millrace.run.id", spec.id.to_string());
-    for (at, task) in tasks
-        .iter()
-        .filter(|(_, task)| task.finished_at == Some(now))
-    {
+    let run_id = KeyValue::new("millrace.run.id", spec.id.to_string());
+    for (at, task) in &run.tasks {
+        if task.finished_at != Some(now) {
+            continue;
+        }
         let step = &spec.plan.steps[at.step];
-        let failure = task
-            .failure
-            .as_ref()
-            .filter(|_| task.state == TaskState::Failed);
+        let task_span = trace.task_span(spec.id, status, *at, task);
+        let start = task.queued_at.into_iter().chain(task.started_at).min();
         Span {
-            id: trace
-                .task_span(spec.id, status, *at, task)
-                .unwrap_or(run_span),
+            id: task_span.unwrap_or(run_span),
             parent: Some(run_span),
             name: step.name.clone(),
-            start: system_time(
-                task.queued_at
-                    .into_iter()
-                    .chain(task.started_at)
-                    .min()
-                    .unwrap_or(now),
-            ),
+            start: system_time(start.unwrap_or(now)),
             end: system_time(now),
             attributes: vec![
-                run_id(),
+                run_id.clone(),
                 KeyValue::new("millrace.step.uses", step.uses.clone()),
                 KeyValue::new("millrace.task.item", at.item as i64),
                 KeyValue::new("millrace.task.state", StepState::from(task.state).name()),
                 KeyValue::new("millrace.task.cached", task.cached),
                 KeyValue::new("millrace.task.attempts", i64::from(task.attempts)),
             ],
-            error: failure.map(|report| report.failure.message.clone()),
+            error: match (task.state, &task.failure) {
+                (TaskState::Failed, Some(report)) => Some(report.failure.message.clone()),
+                _ => None,
+            },
         }
         .send();
     }
     if status.state.has_ended() {
+        let state = KeyValue::new("millrace.run.state", status.state.name());
         Span {
             id: run_span,
             parent,
             name: spec.plan.name.clone(),
             start: system_time(status.retried_at.unwrap_or(spec.created_at)),
             end: system_time(now),
-            attributes: vec![
-                run_id(),
-                KeyValue::new("millrace.run.state", status.state.name()),
-            ],
+            attributes: vec![run_id, state],
             error: (status.state == RunState::Failed)
                 .then(|| status.error.clone().unwrap_or_default()),
         }
