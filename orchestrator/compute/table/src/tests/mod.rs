@@ -7,6 +7,7 @@ mod indexes;
 mod levels;
 mod odd_cells;
 mod parts;
+mod pinned;
 mod round_trip;
 mod scoring;
 mod store;
