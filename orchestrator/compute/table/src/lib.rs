@@ -1,45 +1,42 @@
-//! Tables: their stored format, and the readers and writers of users' files.
+//! Stored tables, read and written as Arrow record batches of [`BLOCK_ROWS`] rows.
 //!
-//! A table is read and written a block of [`BLOCK_ROWS`] rows at a time. Its bytes depend on its values
-//! alone: not on the file they came from, its row groups, or the number of threads.
+//! A table's bytes depend on its values alone. Blocks have one size whatever a file's own
+//! divisions, nulls hold zero, and dictionaries are in order of first appearance. So the same rows
+//! in any format, in any number of parts and on any number of threads are one cache key for the
+//! steps that follow.
+//!
+//! Start at [`Table`]. [`arrays`] has the Arrow type of each column, and `store` the stored format.
+//! Users' files are the business of `millrace-formats`.
 
-mod bitmap;
-mod column;
+pub mod arrays;
 mod identity;
 pub mod limits;
+mod names;
 mod parallel;
-mod parse;
-mod read;
 mod recipe;
 mod scalar;
 mod schema;
+mod spellings;
 mod split;
 mod store;
 mod table;
 #[cfg(test)]
 mod tests;
-mod texts;
-mod time;
 mod versioned;
-mod write;
 
-pub use column::{Column, Csr, Values};
-pub use identity::{Identities, KeyColumns, Prints, StoredRecord, mix, print_rows};
-pub use parallel::for_each_in_order;
-pub use parse::{ColumnBuilder, Misfit, Spellings, TrainedColumn};
-pub use read::{
-    Format, InputFile, Ragged, ReadOptions, Reading, column_names, matches_a_column, read,
+pub use identity::{Identities, KeyColumns, Prints, mix, print_rows};
+pub use names::{
+    find_name, folded_name, matches_pattern, no_such_column, repeated, suggest_column,
 };
-pub use recipe::{Command, RawColumn, Stage};
-pub use scalar::Scalar;
-pub use schema::{DataType, Field, Roles, Schema, find_name, matches_pattern, suggest_column};
+pub use parallel::for_each_in_order;
+pub use recipe::{Command, FittedPlugin, Operation, RawColumn, Stage};
+pub use scalar::{Scalar, format_timestamp};
+pub use schema::{DataType, Field, Roles, Schema};
+pub use spellings::{ColumnSpelling, DateOrder, LevelHabits, LevelIndex, Levels, Spellings};
 pub use split::{Part, Split};
-pub use store::Spread;
-pub use table::Table;
-pub use texts::Texts;
-pub use time::{DateOrder, parse_timestamp};
+pub use store::{Chunk, Spread, StoredRecord};
+pub use table::{Table, TableWriter};
 pub use versioned::Versioned;
-pub use write::{WriteOptions, split_column_name, write};
 
 /// Consecutive rows that are stored, transformed and given to a rank together.
 pub const BLOCK_ROWS: usize = 8192;

@@ -5,9 +5,11 @@ use std::sync::{
 
 use rayon::prelude::*;
 
-/// Hands items to the threads of the current pool one at a time and in order, so that few are in flight.
+/// Hands items to the threads of the current pool one at a time and in order, so that few are in
+/// flight.
 ///
-/// After an error no new item starts, and the error of the earliest item is returned, whatever the timing.
+/// After an error no new item starts, and the error of the earliest item is returned, whatever the
+/// timing.
 pub fn for_each_in_order<T, E: Send>(
     items: impl Iterator<Item = T> + Send,
     work: impl Fn(usize, T) -> Result<(), E> + Sync,
@@ -17,10 +19,8 @@ pub fn for_each_in_order<T, E: Send>(
     let failed = AtomicBool::new(false);
     let worker = |_| {
         while !failed.load(Ordering::Relaxed) {
-            let (at, item) = items
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .next()?;
+            let next = items.lock().unwrap_or_else(PoisonError::into_inner).next();
+            let (at, item) = next?;
             if let Err(error) = work(at, item) {
                 failed.store(true, Ordering::Relaxed);
                 return Some((at, error));
@@ -32,7 +32,8 @@ pub fn for_each_in_order<T, E: Send>(
         .into_par_iter()
         .with_max_len(1)
         .filter_map(worker);
-    errors
-        .min_by_key(|(at, _)| *at)
-        .map_or(Ok(()), |(_, error)| Err(error))
+    match errors.min_by_key(|(at, _)| *at) {
+        Some((_, error)) => Err(error),
+        None => Ok(()),
+    }
 }

@@ -10,14 +10,36 @@ use crate::Field;
 pub struct Stage {
     /// The plugin's own name, for messages.
     pub name: String,
-    /// The plugin's WebAssembly in the store, so that the stage replays alike under any later release.
-    pub plugin: Digest,
-    pub options: Options,
-    pub state: Digest,
+    #[serde(flatten)]
+    pub operation: Operation,
     /// Whether the state was learnt from rows.
     pub fitted: bool,
     pub inputs: Vec<String>,
     pub outputs: Vec<Field>,
+}
+
+/// What a stage does. Each kind is told from the others by its fields.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Operation {
+    Plugin(FittedPlugin),
+}
+
+impl Operation {
+    /// What it needs from the store.
+    pub fn objects(&self) -> Vec<Digest> {
+        match self {
+            Self::Plugin(fitted) => vec![fitted.plugin, fitted.state],
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FittedPlugin {
+    /// The plugin's WebAssembly in the store, so that it replays alike under any later release.
+    pub plugin: Digest,
+    pub options: Options,
+    pub state: Digest,
 }
 
 /// A column as it was before any transform.

@@ -1,5 +1,6 @@
 use std::{cmp::Ordering, fmt};
 
+use jiff::{SignedDuration, civil::Date};
 use serde::{Deserialize, Serialize};
 
 /// One value of a label or an id. Numbers compare by value, whatever their type.
@@ -59,5 +60,15 @@ impl fmt::Display for Scalar {
             Self::Float(value) => value.fmt(f),
             Self::Text(value) => value.fmt(f),
         }
+    }
+}
+
+/// RFC 3339 in UTC, or the bare number for a time outside the years -9999 to 9999.
+pub fn format_timestamp(micros: i64) -> String {
+    // A civil time, unlike jiff's timestamp, reaches 9999-12-31, which many tables use for "never".
+    let epoch = Date::constant(1970, 1, 1).at(0, 0, 0, 0);
+    match epoch.checked_add(SignedDuration::from_micros(micros)) {
+        Ok(time) => format!("{time}Z"),
+        Err(_) => micros.to_string(),
     }
 }

@@ -1,9 +1,11 @@
 use std::{fmt, sync::Arc};
 
+use arrow_schema::{DataType as Arrow, Field as ArrowField, Fields, SchemaRef, TimeUnit};
 use foldhash::{HashMap, HashSet};
-use millrace_contract::{Failure, nearest};
+use millrace_contract::Failure;
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
+
+use crate::{find_name, no_such_column, repeated};
 
 /// A table's columns, and what they are for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,8 +92,16 @@ impl Schema {
             .collect()
     }
 
-    /// The schema after a transform. An output named as an input takes its place, and the other outputs go
-    /// where the first input that disappears was.
+    /// With text as `Utf8`, and without the roles.
+    pub fn to_arrow(&self) -> SchemaRef {
+        let fields: Fields = (self.fields.iter())
+            .map(|field| ArrowField::new(&field.name, field.data_type.to_arrow(), true))
+            .collect();
+        Arc::new(arrow_schema::Schema::new(fields))
+    }
+
+    /// The schema after a transform. An output named as an input takes its place, and the other
+    /// outputs go where the first input that disappears was.
     pub fn replaced(&self, inputs: &[String], outputs: &[Field]) -> Result<Self, Failure> {
         let inputs: HashSet<&str> = inputs.iter().map(String::as_str).collect();
         let by_name: HashMap<&str, &Field> =
@@ -109,10 +119,9 @@ impl Schema {
             }
         }
         fields.extend(added);
-        let names = fields.iter().map(|field| &*field.name);
-        if let Some(name) =
-            repeated(names).or_else(|| repeated(outputs.iter().map(|field| &*field.name)))
-        {
+        let twice = repeated(fields.iter().map(|field| &*field.name))
+            .or_else(|| repeated(outputs.iter().map(|field| &*field.name)));
+        if let Some(name) = twice {
             return Err(Failure::bad_input(format!(
                 "the step would make a second column named `{name}`"
             )));
@@ -142,19 +151,31 @@ impl Field {
 
     /// The name of one of the column's features: its own, or `tags[red]` in a vector.
     pub fn feature_name(&self, slot: usize) -> String {
-        match &self.data_type {
-            DataType::Vector {
-                names: Some(names), ..
-            } if slot < names.len() => {
-                format!("{}[{}]", self.name, names[slot])
-            }
-            DataType::Vector { .. } => format!("{}[{slot}]", self.name),
-            _ => self.name.clone(),
+        let DataType::Vector { names, .. } = &self.data_type else {
+            return self.name.clone();
+        };
+        match names.as_ref().and_then(|names| names.get(slot)) {
+            Some(name) => format!("{}[{name}]", self.name),
+            None => format!("{}[{slot}]", self.name),
         }
     }
 }
 
 impl DataType {
+    /// The type of the column's arrays. Text may also come as a dictionary: see [`crate::arrays`].
+    pub fn to_arrow(&self) -> Arrow {
+        match self {
+            Self::Bool => Arrow::Boolean,
+            Self::Int => Arrow::Int64,
+            Self::F32 => Arrow::Float32,
+            Self::F64 => Arrow::Float64,
+            Self::Timestamp => Arrow::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+            Self::Text => Arrow::Utf8,
+            Self::List => Arrow::new_list(Arrow::Utf8, true),
+            Self::Vector { .. } => Arrow::new_list(Arrow::Struct(vector_entry()), true),
+        }
+    }
+
     pub fn is_numeric(&self) -> bool {
         matches!(self, Self::Bool | Self::Int | Self::F32 | Self::F64)
     }
@@ -187,103 +208,17 @@ impl Roles {
     }
 }
 
-/// The position of `wanted`, or else of the only name that differs from it just in case, spaces or underscores.
-pub fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
-    names.clone().position(|name| name == wanted).or_else(|| {
-        let mut alike = names
-            .enumerate()
-            .filter(|(_, name)| folded_name(name).eq(folded_name(wanted)));
-        alike
-            .next()
-            .filter(|_| alike.next().is_none())
-            .map(|(at, _)| at)
-    })
-}
-
-/// What is left of a name without its case, spaces and underscores.
-pub(crate) fn folded_name(name: &str) -> impl Iterator<Item = char> {
-    name.nfc()
-        .filter(|c| !c.is_whitespace() && *c != '_')
-        .flat_map(char::to_lowercase)
-}
-
-/// What to try in place of a name that matches no column.
-pub fn suggest_column<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> String {
-    const LISTED: usize = 12;
-    if let Some(name) = nearest(wanted, names.clone()) {
-        return format!("did you mean `{name}`?");
-    }
-    let mut listed: Vec<_> = names
-        .clone()
-        .take(LISTED)
-        .map(|name| format!("`{name}`"))
-        .collect();
-    if let more @ 1.. = names.count().saturating_sub(LISTED) {
-        listed.push(format!("and {more} more"));
-    }
-    format!("the columns are {}", listed.join(", "))
-}
-
-pub(crate) fn no_such_column<'a>(
-    wanted: &str,
-    names: impl Iterator<Item = &'a str> + Clone,
-) -> Failure {
-    Failure::bad_input(format!(
-        "there is no column `{wanted}`; {}",
-        suggest_column(wanted, names)
-    ))
-}
-
-/// The first name that occurs twice.
-pub(crate) fn repeated<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let mut seen = HashSet::default();
-    names.find(|name| !seen.insert(*name))
-}
-
-/// Whether `name` fits a pattern in which `*` stands for any text. No other character is special.
-pub fn matches_pattern(pattern: &str, name: &str) -> bool {
-    let Some((prefix, rest)) = pattern.split_once('*') else {
-        return pattern == name;
-    };
-    let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name
-        .strip_prefix(prefix)
-        .and_then(|name| name.strip_suffix(suffix));
-    let after = |text, piece| str::split_once(text, piece).map(|(_, after)| after);
-    inner.is_some_and(|inner| middle.split('*').try_fold(inner, after).is_some())
+/// The fields of one entry in a sparse vector.
+pub(crate) fn vector_entry() -> Fields {
+    Fields::from(vec![
+        ArrowField::new("index", Arrow::UInt32, false),
+        ArrowField::new("value", Arrow::Float32, false),
+    ])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_a_star_is_special_in_a_pattern() {
-        for (pattern, name) in [
-            ("num_*", "num_1"),
-            ("*", ""),
-            ("a*b*c", "a-b-b-c"),
-            ("[a].*", "[a].[b]"),
-        ] {
-            assert!(matches_pattern(pattern, name), "{pattern} {name}");
-        }
-        for (pattern, name) in [
-            ("num_*", "xnum_1"),
-            ("ab*ba", "aba"),
-            ("a*b*c", "ac"),
-            ("a?", "ab"),
-        ] {
-            assert!(!matches_pattern(pattern, name), "{pattern} {name}");
-        }
-    }
-
-    #[test]
-    fn a_name_may_differ_in_case_or_spaces_when_that_is_unambiguous() {
-        let names = ["Unit Price", "x", "X ", "id"];
-        assert_eq!(find_name("unit_price", names.into_iter()), Some(0));
-        assert_eq!(find_name("x", names.into_iter()), Some(1));
-        assert_eq!(find_name("X", names.into_iter()), None);
-    }
 
     #[test]
     fn outputs_take_the_place_of_inputs() {

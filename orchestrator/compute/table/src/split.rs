@@ -28,7 +28,7 @@ impl Part {
         }
     }
 
-    /// The positions in `parts` that hold this part, for [`Column::take`](crate::Column::take).
+    /// The positions in `parts` that hold this part, for [`take`](crate::arrays::take).
     pub fn rows(self, parts: &[Self]) -> Vec<u32> {
         (0..)
             .zip(parts)

@@ -30,19 +30,17 @@ pub trait Versioned: Serialize + DeserializeOwned {
             version: u32,
         }
         let format = Self::FORMAT;
-        let header = serde_json::from_slice::<Header>(bytes)
-            .ok()
-            .filter(|header| header.format == format);
-        match header {
-            None => Err(Failure::bad_input(format!("this is not a {format}"))),
-            Some(Header { version, .. }) if version > Self::VERSION => {
-                Err(Failure::bad_input(format!(
-                    "this {format} has format version {version}, from a newer millrace; upgrade to read it"
-                )))
-            }
-            Some(_) => serde_json::from_slice(bytes).map_err(|error| {
-                Failure::bad_input(format!("this {format} is not valid: {error}"))
-            }),
+        let version = match serde_json::from_slice::<Header>(bytes) {
+            Ok(header) if header.format == format => header.version,
+            _ => return Err(Failure::bad_input(format!("this is not a {format}"))),
+        };
+        if version > Self::VERSION {
+            return Err(Failure::bad_input(format!(
+                "this {format} has format version {version}, from a newer millrace; \
+                 upgrade to read it"
+            )));
         }
+        serde_json::from_slice(bytes)
+            .map_err(|error| Failure::bad_input(format!("this {format} is not valid: {error}")))
     }
 }

@@ -1,7 +1,8 @@
 //! Telling rows apart by what they hold, wherever they stand in a table.
 //!
-//! A row is known by its ids and by its features. Two rows with equal features are *copies*, and count as one
-//! row, unless the table is so narrow that they may be *twins* by chance. Twins are told apart by numbering them.
+//! A row is known by its ids and by its features. Two rows with equal features are *copies*, and
+//! count as one row, unless the table is so narrow that they may be *twins* by chance. Twins are
+//! told apart by numbering them.
 //!
 //! Splits and stored records depend on these hashes, so they must never change.
 
@@ -12,16 +13,13 @@ mod units;
 
 use millrace_contract::{Blobs, Failure};
 
+pub use self::prints::{KeyColumns, Prints, mix, print_rows};
 use self::record::Record;
-pub use self::{
-    prints::{KeyColumns, Prints, mix, print_rows},
-    record::StoredRecord,
-};
-use crate::Table;
+use crate::{StoredRecord, Table, arrays};
 
 /// The identity of every row of a table of raw rows.
 pub struct Identities {
-    prints: Prints,
+    pub(crate) prints: Prints,
     /// For each row that may have twins by chance, its key among them.
     twins: Vec<Option<u64>>,
     id_names: Vec<String>,
@@ -32,25 +30,24 @@ pub struct Identities {
 impl Identities {
     pub fn of(table: &Table, columns: &KeyColumns) -> Result<Self, Failure> {
         let prints = Prints::of(table, columns, 0..table.blocks())?;
+        let ids = columns.ids.iter().map(|&id| &table.schema().fields[id]);
         Ok(Self {
             twins: twins::by_chance(table, &columns.features, &prints)?,
-            id_names: columns
-                .ids
-                .iter()
-                .map(|&id| table.schema().fields[id].name.clone())
-                .collect(),
+            id_names: ids.map(|id| id.name.clone()).collect(),
             ids_number_the_rows: numbers_the_rows(table, &columns.ids)?,
             prints,
         })
     }
 
-    /// For each row, a hash that it shares with all the rows that must be on its side of a split: its copies,
-    /// and those of its group, or else of its id. `groups` are the [`print_rows`] of a column.
+    /// For each row, a hash that it shares with all the rows that must be on its side of a split:
+    /// its copies, and those of its group, or else of its id. `groups` are the [`print_rows`] of a
+    /// column.
     pub fn units(&self, groups: Option<&[u64]>) -> Vec<u64> {
         units::of(&self.prints, &self.twins, groups)
     }
 
-    /// Stores a record of the `chosen` rows. With `by_id`, it also stands for any other row of their ids.
+    /// Stores a record of the `chosen` rows. With `by_id`, it also stands for any other row of
+    /// their ids.
     pub fn record(
         &self,
         blobs: &dyn Blobs,
@@ -58,17 +55,9 @@ impl Identities {
         chosen: impl Fn(usize) -> bool,
     ) -> Result<StoredRecord, Failure> {
         let rows = (0..self.twins.len()).filter(|&row| chosen(row));
-        let record = Record::of(
-            &self.prints,
-            &self.twins,
-            by_id && !self.ids_number_the_rows,
-            rows,
-        );
+        let by_id = by_id && !self.ids_number_the_rows;
+        let record = Record::of(&self.prints, &self.twins, by_id, rows);
         record.store(blobs, self.id_names.clone())
-    }
-
-    pub(crate) fn prints(&self) -> &Prints {
-        &self.prints
     }
 }
 
@@ -80,9 +69,8 @@ fn numbers_the_rows(table: &Table, ids: &[usize]) -> Result<bool, Failure> {
     for block in 0..table.blocks() {
         let column = table.read_column(block, id)?;
         for row in 0..column.len() {
-            let number = column
-                .number(row)
-                .or_else(|| column.text(row)?.parse().ok());
+            let number =
+                arrays::number(&column, row).or_else(|| arrays::text(&column, row)?.parse().ok());
             let whole = number.filter(|number| *number >= 0.0 && number.fract() == 0.0);
             let Some(slot) = whole.and_then(|number| taken.get_mut(number as usize)) else {
                 return Ok(false);

@@ -1,14 +1,22 @@
-//! Hashes of rows. They follow the values alone, so a row keeps its print in another file or format, with its
-//! columns in another order, and with its numbers read as other types.
+//! Hashes of rows. They follow the values alone, so a row keeps its print in another file or
+//! format, with its columns in another order, and with its numbers read as other types.
 
 use std::ops::Range;
 
+use arrow_array::{
+    Array, ArrowPrimitiveType,
+    cast::AsArray,
+    types::{Float32Type, Float64Type, Int64Type, TimestampMicrosecondType},
+};
+use arrow_schema::DataType as Arrow;
 use millrace_contract::Failure;
 use rayon::prelude::*;
 use twox_hash::XxHash64;
 
-use super::twins;
-use crate::{BLOCK_ROWS, Column, Schema, Spread, Table, Values};
+use crate::{
+    BLOCK_ROWS, Schema, Spread, Table,
+    arrays::{self, Vectors},
+};
 
 /// So many columns of a block are read together, which keeps them in the processor's cache.
 const COLUMNS_AT_ONCE: usize = 8;
@@ -22,6 +30,10 @@ const MAX_FLOAT_DIGITS: usize = 17;
 /// The print of a null, and so of a row of nulls.
 pub(super) const NOTHING: u64 = 0;
 
+/// A twin's key is a hash of what it holds, then in these bits its number among the rows that hold
+/// the same.
+pub(super) const NUMBER_BITS: u32 = 24;
+
 /// The columns by which a table's rows are known.
 #[derive(Clone, Debug)]
 pub struct KeyColumns {
@@ -33,16 +45,11 @@ pub struct KeyColumns {
 impl KeyColumns {
     /// By the schema's roles.
     pub fn of(schema: &Schema) -> Self {
-        let ids = schema
-            .roles
-            .id
-            .iter()
-            .filter_map(|id| schema.position(id))
-            .collect();
+        let ids = schema.roles.id.iter().filter_map(|id| schema.position(id));
         Self {
             features: schema.features(),
             label: schema.label(),
-            ids,
+            ids: ids.collect(),
         }
     }
 }
@@ -65,11 +72,9 @@ impl Prints {
         })?;
         // A label may go by another name in another file.
         let labels = by_block(table, blocks.clone(), |block, prints| {
-            let labels = columns
-                .label
-                .map(|label| table.read_column(block, label))
-                .transpose()?;
-            labels.inspect(|labels| add_column(labels, salt(""), prints));
+            if let Some(label) = columns.label {
+                add_column(&table.read_column(block, label)?, salt(""), prints);
+            }
             Ok(())
         })?;
         let ids = by_block(table, blocks, |block, prints| {
@@ -82,27 +87,27 @@ impl Prints {
         })
     }
 
-    /// A key for each row of the table, which is never 0 and does not depend on where the row stands. These are
-    /// the prints of one rank's blocks.
+    /// A key for each row of the table, which is never 0 and does not depend on where the row
+    /// stands. These are the prints of one rank's blocks.
     pub fn row_keys(&self, spread: &Spread) -> Result<Vec<u64>, Failure> {
         let own: Vec<u8> = self.whole_rows().flat_map(u64::to_le_bytes).collect();
         let shares = match spread.gang() {
             Some(gang) => gang.all_gather(own)?,
             None => vec![own],
         };
-        let hashes = shares
-            .iter()
-            .flat_map(|share| share.as_chunks().0)
-            .copied()
-            .map(u64::from_le_bytes);
-        Ok(twins::numbered(hashes)
-            .into_iter()
-            .map(|key| mix(key).max(1))
-            .collect())
+        let hashes = shares.iter().flat_map(|share| share.as_chunks().0);
+        let keys = numbered(hashes.copied().map(u64::from_le_bytes));
+        Ok(keys.into_iter().map(|key| mix(key).max(1)).collect())
+    }
+
+    /// The key that each row has if it is a twin. Rows that are alike in everything are numbered in
+    /// the table's order.
+    pub(super) fn twin_keys(&self) -> Vec<u64> {
+        numbered(self.whole_rows())
     }
 
     /// For each row, one hash of its features, label and ids.
-    pub(super) fn whole_rows(&self) -> impl Iterator<Item = u64> {
+    fn whole_rows(&self) -> impl Iterator<Item = u64> {
         (0..self.rows())
             .map(|row| mix(mix(self.features[row] ^ mix(self.labels[row])) ^ self.ids[row]))
     }
@@ -127,6 +132,19 @@ pub fn mix(value: u64) -> u64 {
     value ^ (value >> 31)
 }
 
+/// Twins' keys, from a hash of all that each row holds.
+fn numbered(hashes: impl Iterator<Item = u64>) -> Vec<u64> {
+    let mut sorted: Vec<(u64, usize)> = hashes.map(|hash| hash >> NUMBER_BITS).zip(0..).collect();
+    sorted.par_sort_unstable();
+    let mut keys = vec![0; sorted.len()];
+    for alike in sorted.chunk_by(|a, b| a.0 == b.0) {
+        for (number, &(hash, row)) in (0..).zip(alike) {
+            keys[row] = hash << NUMBER_BITS | u64::min(number, (1 << NUMBER_BITS) - 1);
+        }
+    }
+    keys
+}
+
 fn by_block(
     table: &Table,
     blocks: Range<usize>,
@@ -147,7 +165,8 @@ fn add_columns(
     prints: &mut [u64],
 ) -> Result<(), Failure> {
     for columns in columns.chunks(COLUMNS_AT_ONCE) {
-        for (values, &column) in table.read(block, columns)?.iter().zip(columns) {
+        let batch = table.read(block, columns)?;
+        for (values, &column) in batch.columns().iter().zip(columns) {
             add_column(values, salt(&table.schema().fields[column].name), prints);
         }
     }
@@ -164,40 +183,68 @@ fn salt(name: &str) -> u64 {
 }
 
 /// A row's print is the sum of its cells' hashes, so the order of the columns does not matter.
-fn add_column(column: &Column, salt: u64, prints: &mut [u64]) {
-    match &column.values {
-        Values::Bool(values) => {
-            add_cells(column, salt, prints, |row| Some(float(values[row].into())))
-        }
-        Values::Int(values) | Values::Timestamp(values) => {
-            add_cells(column, salt, prints, |row| Some(integer(values[row])));
-        }
-        Values::F32(values) => add_cells(column, salt, prints, |row| Some(single(values[row]))),
-        Values::F64(values) => add_cells(column, salt, prints, |row| Some(float(values[row]))),
-        Values::Text(texts) => add_cells(column, salt, prints, |row| text(texts.get(row))),
-        Values::Dictionary { codes, levels } => {
-            let levels: Vec<Option<u64>> = levels.iter().map(text).collect();
-            add_cells(column, salt, prints, |row| {
-                *levels.get(codes[row] as usize)?
+fn add_column(array: &dyn Array, salt: u64, prints: &mut [u64]) {
+    if let Some((codes, levels)) = arrays::as_dictionary(array) {
+        let levels: Vec<Option<u64>> = levels.iter().flatten().map(text).collect();
+        return add_cells(array, salt, prints, |row| {
+            *levels.get(codes[row] as usize)?
+        });
+    }
+    if let Some(vectors) = Vectors::of(array) {
+        return add_cells(array, salt, prints, |row| {
+            let entries = vectors.entries(row).filter(|(_, value)| *value != 0.0);
+            let hashes = entries.map(|(index, value)| mix(mix(index.into()) ^ float(value.into())));
+            Some(hashes.fold(0, u64::wrapping_add))
+        });
+    }
+    match array.data_type() {
+        Arrow::Boolean => {
+            let values = array.as_boolean().values();
+            add_cells(array, salt, prints, |row| {
+                Some(integer(values.value(row).into()))
             });
         }
-        Values::List { offsets, items } => add_cells(column, salt, prints, |row| {
-            let items =
-                (offsets[row]..offsets[row + 1]).filter_map(|item| text(items.get(item as usize)));
-            items.map(mix).reduce(u64::wrapping_add)
-        }),
-        Values::Vector(rows) => add_cells(column, salt, prints, |row| {
-            let (slots, values) = rows.row(row);
-            let cells = slots.iter().zip(values).filter(|(_, value)| **value != 0.0);
-            let hashes = cells.map(|(&slot, &value)| mix(mix(slot.into()) ^ float(value.into())));
-            Some(hashes.fold(0, u64::wrapping_add))
-        }),
+        Arrow::Int64 => add_numbers::<Int64Type>(array, salt, prints, integer),
+        Arrow::Float32 => add_numbers::<Float32Type>(array, salt, prints, single),
+        Arrow::Float64 => add_numbers::<Float64Type>(array, salt, prints, float),
+        Arrow::Timestamp(..) => {
+            add_numbers::<TimestampMicrosecondType>(array, salt, prints, integer)
+        }
+        Arrow::List(_) => {
+            let lists = array.as_list::<i32>();
+            let items = lists.values().as_string::<i32>();
+            add_cells(array, salt, prints, |row| {
+                let row = arrays::span(lists.offsets(), row);
+                let hashes = row.filter_map(|item| text(items.value(item)));
+                hashes.map(mix).reduce(u64::wrapping_add)
+            });
+        }
+        _ => {
+            let texts = array.as_string::<i32>();
+            add_cells(array, salt, prints, |row| text(texts.value(row)));
+        }
     }
 }
 
+fn add_numbers<T: ArrowPrimitiveType>(
+    array: &dyn Array,
+    salt: u64,
+    prints: &mut [u64],
+    hash: impl Fn(T::Native) -> u64,
+) {
+    let values = arrays::values::<T>(array);
+    add_cells(array, salt, prints, |row| Some(hash(values[row])));
+}
+
 #[inline]
-fn add_cells(column: &Column, salt: u64, prints: &mut [u64], cell: impl Fn(usize) -> Option<u64>) {
-    // One multiplication for each cell. The factor is the column's own, so that cells cannot cancel each other.
+fn add_cells(
+    array: &dyn Array,
+    salt: u64,
+    prints: &mut [u64],
+    cell: impl Fn(usize) -> Option<u64>,
+) {
+    // One multiplication for each cell. The factor is the column's own, so that cells cannot cancel
+    // each other.
     let factor = u128::from(mix(salt) | 1);
     let hash = |row| {
         cell(row).map_or(NOTHING, |cell| {
@@ -209,7 +256,9 @@ fn add_cells(column: &Column, salt: u64, prints: &mut [u64], cell: impl Fn(usize
         *print = print.wrapping_add(hash(row));
     }
     // Taking the few nulls back out is faster than testing every row.
-    column.for_each_null(|row| prints[row] = prints[row].wrapping_sub(hash(row)));
+    arrays::for_each_null(array, |row| {
+        prints[row] = prints[row].wrapping_sub(hash(row))
+    });
 }
 
 #[inline]
@@ -231,7 +280,8 @@ fn single(value: f32) -> u64 {
     }
 }
 
-/// In single precision, since a value that was stored so and then printed comes back a little different.
+/// In single precision, since a value that was stored so and then printed comes back a little
+/// different.
 #[inline]
 fn float(value: f64) -> u64 {
     if value.abs() > EXACT_IN_F32 as f64 && (value as i64) as f64 == value {
@@ -249,7 +299,9 @@ fn text(text: &str) -> Option<u64> {
         if let Ok(whole) = text.parse() {
             return Some(integer(whole));
         }
-        if let Some(number) = text.parse().ok().filter(|_| text.len() <= MAX_FLOAT_DIGITS) {
+        if text.len() <= MAX_FLOAT_DIGITS
+            && let Ok(number) = text.parse()
+        {
             return Some(float(number));
         }
     }

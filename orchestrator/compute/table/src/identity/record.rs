@@ -1,33 +1,21 @@
-//! A record of some rows: enough to know them again, and too little to rebuild them.
+//! What a [`StoredRecord`] holds, and how rows are looked up in it.
 
 use std::collections::BTreeMap;
 
-use millrace_contract::{Blobs, Digest, Failure};
+use millrace_contract::{Blobs, Failure};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    prints::{NOTHING, Prints, mix},
-    twins::{self, NUMBER_BITS},
-};
+use super::prints::{NOTHING, NUMBER_BITS, Prints, mix};
+use crate::StoredRecord;
 
-/// With so many bits of a hash, a record of ten million rows mistakes one new row in 100,000 for its own.
+/// With so many bits of a hash, a record of ten million rows mistakes one new row in 100,000 for
+/// its own.
 const KEPT_BITS: u32 = 40;
 
-/// How many standard deviations too alike two sets of twins must be, to be the same rows and not two samples.
+/// How many standard deviations too alike two sets of twins must be, to be the same rows and not
+/// two samples.
 const TOO_ALIKE: f64 = 3.5;
-
-/// A record in the store.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StoredRecord {
-    pub object: Digest,
-    /// The id columns that it knows rows by.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub ids: Vec<String>,
-    /// It has rows that can be known only by their number among their twins, so [`StoredRecord::find`] needs
-    /// the prints of a whole table.
-    pub has_twins: bool,
-}
 
 /// Stored with postcard.
 #[derive(Default, Serialize, Deserialize)]
@@ -37,7 +25,8 @@ pub(super) struct Record {
     twins: Keys,
 }
 
-/// Sorted keys, stored as the gaps between them, which take about three bytes each in a large table.
+/// Sorted keys, stored as the gaps between them, which take about three bytes each in a large
+/// table.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<u64>", into = "Vec<u64>")]
 struct Keys(Vec<u64>);
@@ -93,22 +82,17 @@ impl StoredRecord {
                 "the record of a model's rows is not valid: {error}"
             ))
         })?;
-        let keys = self.has_twins.then(|| twins::keys(prints));
-        let keys = keys.filter(|keys| {
+        let twin_keys = self.has_twins.then(|| prints.twin_keys()).filter(|keys| {
             let wanted = keys.iter().zip(wanted).filter(|(_, wanted)| **wanted);
             are_too_alike(&record.twins.0, wanted.map(|(key, _)| *key))
         });
         let is_recorded = |row: usize| {
             record.features.has(shortened(prints.features[row]))
                 || record.ids.has(shortened(prints.ids[row]))
-                || keys
-                    .as_ref()
-                    .is_some_and(|keys| record.twins.has(keys[row]))
+                || twin_keys.iter().any(|keys| record.twins.has(keys[row]))
         };
-        Ok((0..prints.rows())
-            .into_par_iter()
-            .map(|row| wanted[row] && is_recorded(row))
-            .collect())
+        let rows = (0..prints.rows()).into_par_iter();
+        Ok(rows.map(|row| wanted[row] && is_recorded(row)).collect())
     }
 }
 
@@ -116,20 +100,23 @@ fn shortened(print: u64) -> u64 {
     mix(print) >> (u64::BITS - KEPT_BITS)
 }
 
-/// Whether two sets of twins' keys share rows. New rows of a narrow table look just like old ones, so only the
-/// counts can tell: those of shared rows agree better than two samples' would. This is the lower tail of the
-/// chi-squared test of homogeneity, with Haldane's variance for small counts.
+/// Whether two sets of twins' keys share rows. New rows of a narrow table look just like old ones,
+/// so only the counts can tell: those of shared rows agree better than two samples' would. This is
+/// the lower tail of the chi-squared test of homogeneity, with Haldane's variance for small counts.
 fn are_too_alike(recorded: &[u64], others: impl Iterator<Item = u64>) -> bool {
     let mut counts = BTreeMap::<u64, [f64; 2]>::new();
-    let sides = recorded
-        .iter()
-        .map(|key| (*key, 0))
-        .chain(others.map(|key| (key, 1)));
-    sides.for_each(|(key, side)| counts.entry(key >> NUMBER_BITS).or_default()[side] += 1.0);
+    for key in recorded {
+        counts.entry(key >> NUMBER_BITS).or_default()[0] += 1.0;
+    }
+    for key in others {
+        counts.entry(key >> NUMBER_BITS).or_default()[1] += 1.0;
+    }
+    // Sums a term of each kind's recorded rows and all its rows.
     let sum =
         |term: &dyn Fn(f64, f64) -> f64| counts.values().map(|[a, b]| term(*a, a + b)).sum::<f64>();
 
-    let (kinds, rows) = (counts.len() as f64, sum(&|_, rows| rows));
+    let kinds = counts.len() as f64;
+    let rows = sum(&|_, rows| rows);
     let share = sum(&|recorded, _| recorded) / rows;
     let spread = share * (1.0 - share);
     let statistic = sum(&|recorded, rows| (recorded - rows * share).powi(2) / (rows * spread));

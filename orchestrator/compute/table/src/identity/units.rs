@@ -3,32 +3,25 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::{
-    prints::{NOTHING, Prints, mix},
-    twins,
-};
+use super::prints::{NOTHING, NUMBER_BITS, Prints, mix};
 
-/// Copies may join groups or ids into one unit of at most this share of the rows. Past that the table could not
-/// be split, so none are joined, and a model's record of its rows keeps the copies out of its figures.
+/// Copies may join groups or ids into one unit of at most this share of the rows. Past that the
+/// table could not be split, so none are joined, and a model's record of its rows keeps the copies
+/// out of its figures.
 const MAX_JOINED_SHARE: f64 = 0.1;
 
 /// In a table of any size, a unit may have this many rows.
 const FEW_ROWS: usize = 20;
 
 pub(super) fn of(prints: &Prints, twins: &[Option<u64>], groups: Option<&[u64]>) -> Vec<u64> {
-    let own_unit = |row: usize| {
-        let named = groups
-            .map(|groups| groups[row])
-            .into_iter()
-            .chain([prints.ids[row]]);
-        named
-            .into_iter()
-            .find(|name| *name != NOTHING)
-            .unwrap_or_else(|| {
-                // The first of some twins has the unit that it would have alone.
-                let number = twins[row].map_or(0, twins::number);
-                mix(prints.features[row] ^ mix(prints.labels[row])).wrapping_add(number)
-            })
+    let own_unit = |row: usize| match groups {
+        Some(groups) if groups[row] != NOTHING => groups[row],
+        _ if prints.ids[row] != NOTHING => prints.ids[row],
+        _ => {
+            // The first of some twins has the unit that it would have alone.
+            let number = twins[row].map_or(0, |key| key % (1 << NUMBER_BITS));
+            mix(prints.features[row] ^ mix(prints.labels[row])).wrapping_add(number)
+        }
     };
     let units: Vec<u64> = (0..prints.rows()).into_par_iter().map(own_unit).collect();
 
@@ -38,8 +31,10 @@ pub(super) fn of(prints: &Prints, twins: &[Option<u64>], groups: Option<&[u64]>)
         .collect();
     by_features.par_sort_unstable();
     let mut unions = Unions::default();
-    for pair in by_features.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-        unions.join(pair[0].1, pair[1].1);
+    for [(features, unit), (next_features, next_unit)] in by_features.array_windows() {
+        if features == next_features {
+            unions.join(*unit, *next_unit);
+        }
     }
     if unions.parents.is_empty() {
         return units;
@@ -47,12 +42,10 @@ pub(super) fn of(prints: &Prints, twins: &[Option<u64>], groups: Option<&[u64]>)
 
     let joined: Vec<u64> = units.iter().map(|&unit| unions.root(unit)).collect();
     let mut gained_rows = HashMap::<u64, usize>::default();
-    for (&root, _) in joined
-        .iter()
-        .zip(&units)
-        .filter(|(root, unit)| root != unit)
-    {
-        *gained_rows.entry(root).or_default() += 1;
+    for (root, unit) in joined.iter().zip(&units) {
+        if root != unit {
+            *gained_rows.entry(*root).or_default() += 1;
+        }
     }
     let most = FEW_ROWS.max((units.len() as f64 * MAX_JOINED_SHARE) as usize);
     if gained_rows.values().all(|&rows| rows <= most) {
@@ -62,7 +55,8 @@ pub(super) fn of(prints: &Prints, twins: &[Option<u64>], groups: Option<&[u64]>)
     }
 }
 
-/// Sets of units, each named by its lowest, so that the names do not depend on the order of joining.
+/// Sets of units, each named by its lowest, so that the names do not depend on the order of
+/// joining.
 #[derive(Default)]
 struct Unions {
     parents: HashMap<u64, u64>,
@@ -80,7 +74,8 @@ impl Unions {
     }
 
     fn join(&mut self, one: u64, other: u64) {
-        let (one, other) = (self.root(one), self.root(other));
+        let one = self.root(one);
+        let other = self.root(other);
         if one != other {
             self.parents.insert(one.max(other), one.min(other));
         }

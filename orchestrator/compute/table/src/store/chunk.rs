@@ -1,23 +1,64 @@
-//! One block of one column as bytes.
-//!
-//! Equal values give equal bytes, whatever lay under the nulls and whether text came as a dictionary.
+//! One block of one column as bytes: its flags, a bitmap if it has nulls, and then its values.
 
+use std::sync::Arc;
+
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, Float32Array, Float64Array, Int64Array, StringArray,
+    cast::AsArray,
+    types::{Float32Type, Float64Type, Int64Type, TimestampMicrosecondType},
+};
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
+use arrow_schema::DataType as Arrow;
 use twox_hash::XxHash64;
 
 use super::numbers::{self, Number};
-use crate::{Column, Csr, DataType, Texts, Values, bitmap, texts::Interner};
+use crate::{
+    DataType,
+    arrays::{self, Vectors, values},
+};
 
 const HAS_NULLS: u8 = 1;
 const DICTIONARY: u8 = 2;
 
-pub(crate) struct Chunk {
+/// One block of one column, ready to be stored.
+pub struct Chunk {
     /// Empty when the block is to be read from the column's earlier source.
-    pub bytes: Vec<u8>,
-    pub nulls: u32,
-    pub checksum: u64,
+    pub(super) bytes: Vec<u8>,
+    pub(super) nulls: u32,
+    pub(super) checksum: u64,
 }
 
 impl Chunk {
+    /// Equal values give equal bytes.
+    pub fn encode(array: &ArrayRef) -> Self {
+        Self::encode_canonical(&arrays::canonical(array))
+    }
+
+    /// For an array that came from [`arrays::canonical`].
+    pub fn encode_canonical(array: &dyn Array) -> Self {
+        let mut out = vec![0];
+        if let Some(nulls) = array.nulls() {
+            out[0] |= HAS_NULLS;
+            out.extend_from_slice(&nulls.validity()[..array.len().div_ceil(8)]);
+        }
+        if let Some((codes, levels)) = arrays::as_dictionary(array) {
+            out[0] |= DICTIONARY;
+            out.extend((levels.len() as u32).to_le_bytes());
+            encode_texts(levels, &mut out);
+            numbers::encode(codes, &mut out);
+        } else {
+            encode_plain(array, &mut out);
+        }
+        Self::new(out, array.null_count() as u32)
+    }
+
+    /// A block of a hidden column, which has no nulls.
+    pub(crate) fn of_numbers<T: Number>(values: &[T]) -> Self {
+        let mut out = vec![0];
+        numbers::encode(values, &mut out);
+        Self::new(out, 0)
+    }
+
     pub(crate) fn unchanged(nulls: u32) -> Self {
         Self {
             bytes: Vec::new(),
@@ -26,39 +67,7 @@ impl Chunk {
         }
     }
 
-    pub(crate) fn encode(column: Column) -> Self {
-        Self::encode_canonical(&column.canonical())
-    }
-
-    /// For a column that came from [`Column::canonical`].
-    pub(crate) fn encode_canonical(column: &Column) -> Self {
-        let nulls = column.null_count() as u32;
-        let is_dictionary = matches!(column.values, Values::Dictionary { .. });
-        let mut bytes =
-            vec![(u8::from(nulls > 0) * HAS_NULLS) | (u8::from(is_dictionary) * DICTIONARY)];
-        let out = &mut bytes;
-        out.extend_from_slice(column.validity.as_deref().unwrap_or_default());
-        match &column.values {
-            Values::Bool(values) => numbers::encode(values, out),
-            Values::Int(values) | Values::Timestamp(values) => numbers::encode(values, out),
-            Values::F32(values) => numbers::encode(values, out),
-            Values::F64(values) => numbers::encode(values, out),
-            Values::Text(texts) => encode_texts(texts, out),
-            Values::Dictionary { codes, levels } => {
-                out.extend((levels.len() as u32).to_le_bytes());
-                encode_texts(levels, out);
-                numbers::encode(codes, out);
-            }
-            Values::List { offsets, items } => {
-                encode_offsets(offsets, out);
-                encode_texts(items, out);
-            }
-            Values::Vector(csr) => {
-                encode_offsets(&csr.offsets, out);
-                numbers::encode(&csr.indices, out);
-                numbers::encode(&csr.values, out);
-            }
-        }
+    fn new(bytes: Vec<u8>, nulls: u32) -> Self {
         Self {
             checksum: checksum(&bytes),
             bytes,
@@ -67,202 +76,110 @@ impl Chunk {
     }
 }
 
-/// Guards against damage, several times faster than the hash that names objects.
+/// Chunks are read many times, and need a guard against damage and not against an author. For that
+/// this is several times faster than the hash that names objects.
 pub(super) fn checksum(bytes: &[u8]) -> u64 {
     XxHash64::oneshot(0, bytes)
 }
 
-pub(super) fn decode(mut bytes: &[u8], data_type: &DataType, rows: usize) -> Option<Column> {
-    let bytes = &mut bytes;
-    let flags = *bytes.split_off_first()?;
-    let validity = if flags & HAS_NULLS == 0 {
-        None
-    } else {
-        Some(bytes.split_off(..rows.div_ceil(8))?.to_vec())
-    };
-    let values = match data_type {
-        DataType::Bool => Values::Bool(numbers::decode(bytes, rows)?),
-        DataType::Int => Values::Int(numbers::decode(bytes, rows)?),
-        DataType::F32 => Values::F32(numbers::decode(bytes, rows)?),
-        DataType::F64 => Values::F64(numbers::decode(bytes, rows)?),
-        DataType::Timestamp => Values::Timestamp(numbers::decode(bytes, rows)?),
-        DataType::Text if flags & DICTIONARY == 0 => Values::Text(decode_texts(bytes, rows)?),
-        DataType::Text => {
-            let count = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
-            let levels = decode_texts(bytes, count as usize)?;
-            Values::Dictionary {
-                codes: numbers::decode(bytes, rows)?,
-                levels,
+fn encode_plain(array: &dyn Array, out: &mut Vec<u8>) {
+    match array.data_type() {
+        Arrow::Boolean => {
+            let bytes: Vec<u8> = array.as_boolean().values().iter().map(u8::from).collect();
+            numbers::encode(&bytes, out);
+        }
+        Arrow::Int64 => numbers::encode(values::<Int64Type>(array), out),
+        Arrow::Float32 => numbers::encode(values::<Float32Type>(array), out),
+        Arrow::Float64 => numbers::encode(values::<Float64Type>(array), out),
+        Arrow::Timestamp(..) => numbers::encode(values::<TimestampMicrosecondType>(array), out),
+        Arrow::List(_) => {
+            let lists = array.as_list::<i32>();
+            encode_offsets(lists.offsets(), out);
+            if let Some(vectors) = Vectors::of(array) {
+                numbers::encode(vectors.indices, out);
+                numbers::encode(vectors.values, out);
+            } else {
+                encode_texts(lists.values().as_string(), out);
             }
         }
-        DataType::List => {
-            let offsets = decode_offsets(bytes, rows)?;
-            Values::List {
-                items: decode_texts(bytes, offsets[rows] as usize)?,
-                offsets,
-            }
-        }
-        DataType::Vector { .. } => {
-            let offsets = decode_offsets(bytes, rows)?;
-            let cells = offsets[rows] as usize;
-            let (indices, values) = (
-                numbers::decode(bytes, cells)?,
-                numbers::decode(bytes, cells)?,
-            );
-            Values::Vector(Csr {
-                offsets,
-                indices,
-                values,
-            })
-        }
-    };
-    bytes.is_empty().then_some(Column { values, validity })
+        _ => encode_texts(array.as_string(), out),
+    }
 }
 
-fn encode_offsets(offsets: &[u32], out: &mut Vec<u8>) {
-    let lengths: Vec<u32> = offsets[1..]
-        .iter()
-        .zip(offsets)
-        .map(|(end, start)| end - start)
-        .collect();
+fn encode_offsets(offsets: &OffsetBuffer<i32>, out: &mut Vec<u8>) {
+    let lengths: Vec<u32> = offsets.lengths().map(|len| len as u32).collect();
     numbers::encode(&lengths, out);
 }
 
-fn decode_offsets(bytes: &mut &[u8], len: usize) -> Option<Vec<u32>> {
-    let mut offsets: Vec<u32> = numbers::decode(bytes, len)?;
-    let mut end = 0u32;
-    for slot in &mut offsets {
-        end = end.checked_add(std::mem::replace(slot, end))?;
+fn encode_texts(texts: &StringArray, out: &mut Vec<u8>) {
+    encode_offsets(texts.offsets(), out);
+    out.extend_from_slice(arrays::joined(texts).as_bytes());
+}
+
+/// `None` unless the bytes are a sound array, since anyone can upload them.
+pub(crate) fn decode(mut bytes: &[u8], data_type: &DataType, rows: usize) -> Option<ArrayRef> {
+    let bytes = &mut bytes;
+    let flags = *bytes.split_off_first()?;
+    let mut nulls = None;
+    if flags & HAS_NULLS != 0 {
+        nulls = NullBuffer::from_unsliced_buffer(bytes.split_off(..rows.div_ceil(8))?, rows);
     }
-    offsets.push(end);
-    Some(offsets)
-}
-
-fn encode_texts(texts: &Texts, out: &mut Vec<u8>) {
-    encode_offsets(&texts.offsets, out);
-    out.extend_from_slice(texts.data.as_bytes());
-}
-
-fn decode_texts(bytes: &mut &[u8], len: usize) -> Option<Texts> {
-    let offsets = decode_offsets(bytes, len)?;
-    let data = str::from_utf8(bytes.split_off(..offsets[len] as usize)?)
-        .ok()?
-        .to_owned();
-    Some(Texts { offsets, data })
-}
-
-/// The column with its levels in order of first appearance, unless they are too many to be worth it.
-fn dictionary(column: &Column) -> Option<Values> {
-    let rows = column.len();
-    let (Values::Text(texts) | Values::Dictionary { levels: texts, .. }) = &column.values else {
-        return None;
+    let array: ArrayRef = match data_type {
+        DataType::Bool => {
+            let bits = numbers::nonzero_bitmap::<u8>(&numbers::decode(bytes, rows)?);
+            let values = BooleanBuffer::new(bits.into(), 0, rows);
+            Arc::new(BooleanArray::new(values, nulls))
+        }
+        DataType::Int => Arc::new(Int64Array::new(numbers::decode(bytes, rows)?.into(), nulls)),
+        DataType::F32 => {
+            let values = numbers::decode(bytes, rows)?;
+            Arc::new(Float32Array::new(values.into(), nulls))
+        }
+        DataType::F64 => {
+            let values = numbers::decode(bytes, rows)?;
+            Arc::new(Float64Array::new(values.into(), nulls))
+        }
+        DataType::Timestamp => arrays::timestamps(numbers::decode::<i64>(bytes, rows)?, nulls),
+        DataType::Text if flags & DICTIONARY == 0 => Arc::new(decode_texts(bytes, rows, nulls)?),
+        DataType::Text => {
+            let count = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
+            let levels = decode_texts(bytes, count as usize, None)?;
+            arrays::dictionary(numbers::decode(bytes, rows)?, levels, nulls)?
+        }
+        DataType::List => {
+            let offsets = decode_offsets(bytes, rows)?;
+            let items = decode_texts(bytes, offsets.last() as usize, None)?;
+            arrays::lists(offsets, items, nulls)
+        }
+        DataType::Vector { .. } => {
+            let offsets = decode_offsets(bytes, rows)?;
+            let indices = numbers::decode(bytes, offsets.last() as usize)?;
+            let values = numbers::decode(bytes, indices.len())?;
+            arrays::vectors(offsets, indices, values, nulls)
+        }
     };
-    let mut interner = Interner::new(texts);
-    let mut codes = vec![0; rows];
-    let present = codes
-        .iter_mut()
-        .enumerate()
-        .filter(|(row, _)| column.is_valid(*row));
-    if let Values::Dictionary {
-        codes: old_codes, ..
-    } = &column.values
-    {
-        let mut renumbered = vec![u32::MAX; texts.len()];
-        for (row, code) in present {
-            let old = old_codes[row] as usize;
-            if renumbered[old] == u32::MAX {
-                renumbered[old] = interner.code(old);
-            }
-            *code = renumbered[old];
-        }
-    } else {
-        for (row, code) in present {
-            *code = interner.code(row);
-            if *code as usize > rows / 2 {
-                return None;
-            }
-        }
-    }
-    (1..=rows / 2)
-        .contains(&interner.levels.len())
-        .then_some(Values::Dictionary {
-            codes,
-            levels: interner.levels,
-        })
+    bytes.is_empty().then_some(array)
 }
 
-impl Column {
-    /// The one form in which these values are stored.
-    pub(crate) fn canonical(mut self) -> Self {
-        self.settle_nulls();
-        match &self.values {
-            Values::Text(_) | Values::Dictionary { .. } => match dictionary(&self) {
-                Some(values) => Self { values, ..self },
-                None => self.into_plain(),
-            },
-            _ => self,
-        }
-    }
+/// The inverse of [`Chunk::of_numbers`].
+pub(crate) fn decode_numbers<T: Number>(bytes: &[u8], rows: usize) -> Option<Vec<T>> {
+    let mut bytes = bytes.strip_prefix(&[0])?;
+    let values = numbers::decode(&mut bytes, rows)?;
+    bytes.is_empty().then_some(values)
+}
 
-    /// Gives nulls the form they have in a stored table: NaN is null, a null's slot holds zero or nothing,
-    /// and there is no bitmap without a null.
-    pub fn settle_nulls(&mut self) {
-        fn null_where_nan<T: Copy + PartialOrd>(values: &[T], validity: &mut Option<Vec<u8>>) {
-            let is_nan = |value: &T| value.partial_cmp(value).is_none();
-            // Without a short cut, the common case of no NaN vectorises.
-            if values.iter().fold(false, |any, value| any | is_nan(value)) {
-                let bits = validity.get_or_insert_with(|| vec![0xff; values.len().div_ceil(8)]);
-                (0..values.len())
-                    .filter(|&row| is_nan(&values[row]))
-                    .for_each(|row| bitmap::clear(bits, row));
-            }
-        }
-        fn zero_nulls<T: Number>(values: &mut [T], bits: &[u8]) {
-            bitmap::for_each(bits, values.len(), false, |row| values[row] = T::zeroed());
-        }
+fn decode_offsets(bytes: &mut &[u8], len: usize) -> Option<OffsetBuffer<i32>> {
+    let lengths: Vec<u32> = numbers::decode(bytes, len)?;
+    OffsetBuffer::try_from_lengths(lengths.into_iter().map(|len| len as usize)).ok()
+}
 
-        match &self.values {
-            Values::F32(values) => null_where_nan(values, &mut self.validity),
-            Values::F64(values) => null_where_nan(values, &mut self.validity),
-            _ => {}
-        }
-        let rows = self.len();
-        let Some(mut bits) = self
-            .validity
-            .take()
-            .filter(|bits| bitmap::count(bits, rows, false) > 0)
-        else {
-            return;
-        };
-        bits.truncate(rows.div_ceil(8));
-        (rows..bits.len() * 8).for_each(|padding| bitmap::clear(&mut bits, padding));
-        match &mut self.values {
-            Values::Bool(values) => zero_nulls(values, &bits),
-            Values::Int(values) | Values::Timestamp(values) => zero_nulls(values, &bits),
-            Values::F32(values) => zero_nulls(values, &bits),
-            Values::F64(values) => zero_nulls(values, &bits),
-            Values::Dictionary { codes, .. } => zero_nulls(codes, &bits),
-            Values::Text(Texts { offsets, .. })
-            | Values::List { offsets, .. }
-            | Values::Vector(Csr { offsets, .. }) => {
-                let mut hidden = false;
-                bitmap::for_each(&bits, rows, false, |row| {
-                    hidden |= offsets[row] != offsets[row + 1]
-                });
-                if hidden {
-                    // Take every null row from an empty one added at the end.
-                    offsets.push(offsets[rows]);
-                    let source = |row| {
-                        if bitmap::get(&bits, row) {
-                            row as u32
-                        } else {
-                            rows as u32
-                        }
-                    };
-                    *self = self.take(&(0..rows).map(source).collect::<Vec<_>>());
-                }
-            }
-        }
-        self.validity = Some(bits);
+fn decode_texts(bytes: &mut &[u8], len: usize, nulls: Option<NullBuffer>) -> Option<StringArray> {
+    let offsets = decode_offsets(bytes, len)?;
+    let data = Buffer::from_vec(bytes.split_off(..offsets.last() as usize)?.to_vec());
+    if !data.is_ascii() || nulls.as_ref().is_some_and(|nulls| nulls.len() != len) {
+        return StringArray::try_new(offsets, data, nulls).ok();
     }
+    // SAFETY: the offsets ascend to the end of the data, in which every byte is a whole character,
+    // and the nulls are as many as the strings.
+    Some(unsafe { StringArray::new_unchecked(offsets, data, nulls) })
 }

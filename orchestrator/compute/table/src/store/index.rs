@@ -15,6 +15,12 @@ pub(super) struct Entry {
     pub checksum: u64,
 }
 
+impl Entry {
+    pub(super) fn end(&self) -> u64 {
+        self.offset + u64::from(self.len)
+    }
+}
+
 pub(super) fn push(index: &mut Vec<u8>, chunk: &Chunk) {
     index.extend((chunk.bytes.len() as u32).to_le_bytes());
     index.extend(chunk.nulls.to_le_bytes());
@@ -22,17 +28,15 @@ pub(super) fn push(index: &mut Vec<u8>, chunk: &Chunk) {
 }
 
 pub(super) fn parse(index: &[u8]) -> Vec<Entry> {
-    let mut offset = MAGIC.len() as u64;
-    let entry = |bytes: &[u8; ENTRY_BYTES]| {
-        let fields = u128::from_le_bytes(*bytes);
-        let entry = Entry {
-            offset,
+    let mut entries: Vec<Entry> = Vec::with_capacity(index.len() / ENTRY_BYTES);
+    for &bytes in index.as_chunks::<ENTRY_BYTES>().0 {
+        let fields = u128::from_le_bytes(bytes);
+        entries.push(Entry {
+            offset: entries.last().map_or(MAGIC.len() as u64, Entry::end),
             len: fields as u32,
             nulls: (fields >> 32) as u32,
             checksum: (fields >> 64) as u64,
-        };
-        offset += u64::from(entry.len);
-        entry
-    };
-    index.as_chunks().0.iter().map(entry).collect()
+        });
+    }
+    entries
 }

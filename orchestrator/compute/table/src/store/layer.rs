@@ -11,16 +11,33 @@ use millrace_contract::{BlobWriter, Blobs, Digest, Failure};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Chunk, index,
-    manifest::{Layer, Partition},
+    Chunk, Spread, index,
+    manifest::{Layer, Manifest, Partition, Source, StoredColumn},
 };
-use crate::PARTITION_BLOCKS;
+use crate::{PARTITION_BLOCKS, Schema, for_each_in_order};
 
 /// A power of two, at which the store's hash is fastest, and small enough to stay in the cache.
 const WRITE_BYTES: usize = 256 << 10;
 
 /// How many finished objects may wait for the disk while work goes on.
 const MAX_SYNCING: usize = 8;
+
+/// Writes this rank's share of the `blocks`, and learns what the other ranks wrote.
+pub(crate) fn write_layer(
+    spread: &Spread,
+    blobs: &dyn Blobs,
+    columns: usize,
+    blocks: usize,
+    encode: impl Fn(usize) -> Result<Vec<Chunk>, Failure> + Sync,
+) -> Result<WrittenLayer, Failure> {
+    let writer = LayerWriter::new(blobs, columns);
+    let pushed = for_each_in_order(spread.blocks(blocks), |_, block| {
+        writer.push(block, encode(block)?)
+    });
+    let shares = spread.agree(pushed.and_then(|()| writer.finish()))?;
+    let whole = shares.into_iter().reduce(WrittenLayer::followed_by);
+    Ok(whole.expect("there is a rank"))
+}
 
 pub(crate) struct LayerWriter<'a> {
     blobs: &'a dyn Blobs,
@@ -30,30 +47,54 @@ pub(crate) struct LayerWriter<'a> {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct WrittenLayer {
     pub layer: Layer,
-    /// By column.
-    pub nulls: Vec<u64>,
-    /// By column: in how many blocks it has a chunk of its own.
-    pub stored_blocks: Vec<usize>,
-    /// By column: the sum of its chunks' checksums, since blocks come in any order.
-    pub checksums: Vec<u64>,
+    pub columns: Vec<Totals>,
+}
+
+/// Of one column's chunks.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    pub nulls: u64,
+    /// In how many blocks it has a chunk of its own.
+    pub stored_blocks: usize,
+    /// A sum, since blocks come in any order.
+    checksum: u64,
+}
+
+impl Totals {
+    fn add(&mut self, other: Self) {
+        self.nulls += other.nulls;
+        self.stored_blocks += other.stored_blocks;
+        self.checksum = self.checksum.wrapping_add(other.checksum);
+    }
 }
 
 impl WrittenLayer {
-    /// Followed by the partitions that the next rank wrote.
-    pub(crate) fn then(mut self, later: Self) -> Self {
+    /// The manifest of a table of raw rows, all in this layer.
+    pub(crate) fn into_manifest(self, schema: Schema, rows: u64) -> Manifest {
+        let mut manifest = Manifest {
+            rows,
+            roles: schema.roles,
+            layers: vec![self.layer],
+            ..Manifest::default()
+        };
+        for (slot, field) in schema.fields.into_iter().enumerate() {
+            let totals = self.columns[slot];
+            manifest.origin.insert(field.name.clone(), totals.checksum);
+            manifest.columns.push(StoredColumn {
+                field,
+                nulls: totals.nulls,
+                sources: vec![Source(0, slot)],
+            });
+        }
+        manifest
+    }
+
+    /// With the partitions that the next rank wrote.
+    fn followed_by(mut self, later: Self) -> Self {
         self.layer.partitions.extend(later.layer.partitions);
-        self.nulls
-            .iter_mut()
-            .zip(later.nulls)
-            .for_each(|(nulls, more)| *nulls += more);
-        self.stored_blocks
-            .iter_mut()
-            .zip(later.stored_blocks)
-            .for_each(|(stored, more)| *stored += more);
-        self.checksums
-            .iter_mut()
-            .zip(later.checksums)
-            .for_each(|(sum, more)| *sum = sum.wrapping_add(more));
+        for (totals, more) in self.columns.iter_mut().zip(later.columns) {
+            totals.add(more);
+        }
         self
     }
 }
@@ -68,17 +109,13 @@ struct State {
     idle: BTreeMap<usize, Object>,
     syncing: VecDeque<Syncing>,
     finished: BTreeMap<usize, Partition>,
-    nulls: Vec<u64>,
-    stored_blocks: Vec<usize>,
-    checksums: Vec<u64>,
+    columns: Vec<Totals>,
 }
 
 impl<'a> LayerWriter<'a> {
     pub(crate) fn new(blobs: &'a dyn Blobs, columns: usize) -> Self {
         let state = State {
-            nulls: vec![0; columns],
-            stored_blocks: vec![0; columns],
-            checksums: vec![0; columns],
+            columns: vec![Totals::default(); columns],
             ..State::default()
         };
         Self {
@@ -87,18 +124,17 @@ impl<'a> LayerWriter<'a> {
         }
     }
 
-    /// Never waits for another thread: a block that is early is left for whoever writes the one before.
+    /// Never waits for another thread: a block that is early is left for whoever writes the one
+    /// before.
     pub(crate) fn push(&self, mut block: usize, mut chunks: Vec<Chunk>) -> Result<(), Failure> {
         let mut state = self.lock();
-        assert_eq!(
-            chunks.len(),
-            state.nulls.len(),
-            "a block has a chunk for each column"
-        );
-        for (slot, chunk) in chunks.iter().enumerate() {
-            state.nulls[slot] += u64::from(chunk.nulls);
-            state.stored_blocks[slot] += usize::from(!chunk.bytes.is_empty());
-            state.checksums[slot] = state.checksums[slot].wrapping_add(chunk.checksum);
+        assert_eq!(chunks.len(), state.columns.len(), "a chunk for each column");
+        for (totals, chunk) in state.columns.iter_mut().zip(&chunks) {
+            totals.add(Totals {
+                nulls: chunk.nulls.into(),
+                stored_blocks: usize::from(!chunk.bytes.is_empty()),
+                checksum: chunk.checksum,
+            });
         }
         let object = state.idle.remove(&block);
         if object.is_none() && !block.is_multiple_of(PARTITION_BLOCKS) {
@@ -106,7 +142,10 @@ impl<'a> LayerWriter<'a> {
             return Ok(());
         }
         drop(state);
-        let mut object = object.map_or_else(|| Object::create(self.blobs), Ok)?;
+        let mut object = match object {
+            Some(object) => object,
+            None => Object::create(self.blobs)?,
+        };
         loop {
             object.add(chunks)?;
             block += 1;
@@ -125,31 +164,23 @@ impl<'a> LayerWriter<'a> {
     }
 
     pub(crate) fn finish(self) -> Result<WrittenLayer, Failure> {
-        let mut state = self
-            .state
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner);
-        assert!(
-            state.early.is_empty() && state.idle.len() <= 1,
-            "no block is left out"
-        );
+        let mut state = std::mem::take(&mut *self.lock());
+        let is_complete = state.early.is_empty() && state.idle.len() <= 1;
+        assert!(is_complete, "no block is left out");
         if let Some((block, object)) = state.idle.pop_first() {
-            state
-                .finished
-                .insert(block / PARTITION_BLOCKS, object.finish()?);
+            let partition = block / PARTITION_BLOCKS;
+            state.finished.insert(partition, object.finish()?);
         }
         for (partition, thread) in state.syncing {
             state.finished.insert(partition, join(thread)?);
         }
         let layer = Layer {
-            columns: state.nulls.len(),
+            columns: state.columns.len(),
             partitions: state.finished.into_values().collect(),
         };
         Ok(WrittenLayer {
             layer,
-            nulls: state.nulls,
-            stored_blocks: state.stored_blocks,
-            checksums: state.checksums,
+            columns: state.columns,
         })
     }
 
@@ -157,8 +188,8 @@ impl<'a> LayerWriter<'a> {
     fn sync_behind(&self, partition: usize, object: Object) -> Result<(), Failure> {
         let thread = thread::Builder::new()
             .name("sync".to_owned())
-            .spawn(|| object.finish());
-        let thread = thread.map_err(|error| Failure::io("start a thread", &error))?;
+            .spawn(|| object.finish())
+            .map_err(|error| Failure::io("start a thread", &error))?;
         let mut state = self.lock();
         state.syncing.push_back((partition, thread));
         if state.syncing.len() > MAX_SYNCING
@@ -203,10 +234,11 @@ impl Object {
     }
 
     fn add(&mut self, chunks: Vec<Chunk>) -> Result<(), Failure> {
-        chunks.into_iter().try_for_each(|chunk| {
+        for chunk in chunks {
             index::push(&mut self.index, &chunk);
-            self.write(&chunk.bytes)
-        })
+            self.write(&chunk.bytes)?;
+        }
+        Ok(())
     }
 
     fn write(&mut self, mut bytes: &[u8]) -> Result<(), Failure> {
@@ -228,7 +260,8 @@ impl Object {
     }
 
     fn finish(mut self) -> Result<Partition, Failure> {
-        let (index_at, index) = (self.len, std::mem::take(&mut self.index));
+        let index_at = self.len;
+        let index = std::mem::take(&mut self.index);
         self.write(&index)?;
         self.flush()?;
         Ok(Partition {

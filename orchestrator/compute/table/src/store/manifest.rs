@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use millrace_contract::{Digest, Failure};
 use serde::{Deserialize, Serialize};
 
-use super::WrittenLayer;
-use crate::{Command, Field, RawColumn, Roles, Spellings, Split, Stage, StoredRecord, Versioned};
+use crate::{
+    BLOCK_ROWS, Command, Field, PARTITION_BLOCKS, RawColumn, Roles, Spellings, Split, Stage,
+    Versioned, limits,
+};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub rows: u64,
     /// A checksum of each column as it was read. Every table derived from this one keeps them.
@@ -19,7 +21,8 @@ pub(crate) struct Manifest {
     pub split: Option<StoredSplit>,
     /// The columns as they were before the recipe. Empty while there is none.
     pub raw: Vec<RawColumn>,
-    /// Where each of `raw` lies. Version 1 did not keep them.
+    /// Where each of `raw` lies. Keeping them costs nothing, since the label lies in the same
+    /// layer. Version 1 did not.
     #[serde(default)]
     pub raw_sources: Vec<Vec<Source>>,
     pub recipe: Vec<Stage>,
@@ -51,7 +54,8 @@ pub(crate) struct StoredSplit {
     pub identities: Option<StoredIdentities>,
 }
 
-/// What a split has worked out about its rows, so that no trial of a sweep has to.
+/// What a split has worked out about its rows. They are hashed once, and the trials of a sweep
+/// share one record and only name it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StoredIdentities {
     /// A hidden column with the print of each row's raw features.
@@ -64,14 +68,16 @@ pub(crate) struct StoredIdentities {
     pub by_id: bool,
 }
 
-impl StoredSplit {
-    fn sources_mut(&mut self) -> impl Iterator<Item = &mut Source> {
-        let hidden = self
-            .identities
-            .iter_mut()
-            .flat_map(|stored| [&mut stored.prints, &mut stored.repeats]);
-        hidden.chain([&mut self.source])
-    }
+/// A record of some rows in the store: enough to know them again, and too little to rebuild them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredRecord {
+    pub object: Digest,
+    /// The id columns that it knows rows by.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ids: Vec<String>,
+    /// It has rows that can be known only by their number among their twins, so
+    /// [`StoredRecord::find`] needs the prints of a whole table.
+    pub has_twins: bool,
 }
 
 /// A layer, and a column within it.
@@ -92,93 +98,54 @@ pub(crate) struct Partition {
 }
 
 impl Manifest {
-    /// A table of raw rows, all in one layer.
-    pub(crate) fn new(fields: Vec<Field>, roles: Roles, rows: u64, written: WrittenLayer) -> Self {
-        let column = |(slot, field)| StoredColumn {
-            field,
-            nulls: written.nulls[slot],
-            sources: vec![Source(0, slot)],
-        };
-        Self {
-            rows,
-            origin: fields
-                .iter()
-                .map(|field| field.name.clone())
-                .zip(written.checksums)
-                .collect(),
-            columns: fields.into_iter().enumerate().map(column).collect(),
-            roles,
-            spellings: Spellings::default(),
-            split: None,
-            raw: Vec::new(),
-            raw_sources: Vec::new(),
-            recipe: Vec::new(),
-            commands: Vec::new(),
-            layers: vec![written.layer],
-        }
-    }
-
     /// Forgets the layers that no column lives in any more, so that retention can remove them.
     pub(crate) fn prune(&mut self) {
-        let sources: Vec<&mut Source> = self.sources_mut().collect();
-        let mut used: Vec<usize> = sources.iter().map(|source| source.0).collect();
+        let sources = self.sources_mut();
+        let mut used: Vec<usize> = sources.iter().map(|Source(layer, _)| *layer).collect();
         used.sort_unstable();
         used.dedup();
-        for source in sources {
-            source.0 = used.partition_point(|&layer| layer < source.0);
+        for Source(layer, _) in sources {
+            *layer = used.partition_point(|earlier| earlier < layer);
         }
-        self.layers = used
-            .iter()
-            .map(|&layer| self.layers[layer].clone())
-            .collect();
+        self.layers = used.iter().map(|&at| self.layers[at].clone()).collect();
     }
 
     /// Checks what readers index by, since a manifest can be uploaded like any other object.
     pub(crate) fn check(&mut self) -> Result<(), Failure> {
-        let partitions = self
-            .rows
-            .div_ceil((crate::BLOCK_ROWS * crate::PARTITION_BLOCKS) as u64);
-        let sources: Vec<Source> = self.sources_mut().map(|source| *source).collect();
-        let exists = |Source(layer, slot)| {
-            self.layers
-                .get(layer)
-                .is_some_and(|layer: &Layer| slot < layer.columns)
-        };
-        let whole = |layer: &Layer| {
-            layer.partitions.len() as u64 == partitions && layer.columns <= crate::limits::COLUMNS
-        };
-        let sound = self.layers.iter().all(whole)
-            && self.columns.iter().all(|column| !column.sources.is_empty())
-            && sources.into_iter().all(exists);
-        if sound {
-            Ok(())
-        } else {
-            Err(Failure::bad_input(
-                "the table's manifest does not match its layers",
-            ))
+        let partitions = self.rows.div_ceil((BLOCK_ROWS * PARTITION_BLOCKS) as u64);
+        let layers_are_whole = self.layers.iter().all(|layer| {
+            layer.partitions.len() as u64 == partitions && layer.columns <= limits::COLUMNS
+        });
+        let columns_have_sources = self.columns.iter().all(|column| !column.sources.is_empty());
+        let widths: Vec<usize> = self.layers.iter().map(|layer| layer.columns).collect();
+        let sources_exist = (self.sources_mut().iter())
+            .all(|Source(layer, slot)| widths.get(*layer).is_some_and(|width| slot < width));
+        if layers_are_whole && columns_have_sources && sources_exist {
+            return Ok(());
         }
+        let problem = "the table's manifest does not match its layers";
+        Err(Failure::bad_input(problem))
     }
 
-    fn sources_mut(&mut self) -> impl Iterator<Item = &mut Source> {
-        let of_columns = self
-            .columns
-            .iter_mut()
-            .flat_map(|column| &mut column.sources);
-        let of_split = self.split.iter_mut().flat_map(StoredSplit::sources_mut);
-        of_columns
-            .chain(self.raw_sources.iter_mut().flatten())
-            .chain(of_split)
+    fn sources_mut(&mut self) -> Vec<&mut Source> {
+        let mut sources: Vec<_> = self.raw_sources.iter_mut().flatten().collect();
+        for column in &mut self.columns {
+            sources.extend(&mut column.sources);
+        }
+        if let Some(split) = &mut self.split {
+            sources.push(&mut split.source);
+            if let Some(identities) = &mut split.identities {
+                sources.extend([&mut identities.prints, &mut identities.repeats]);
+            }
+        }
+        sources
     }
 }
 
 impl Layer {
     pub(crate) fn digest(&self) -> Digest {
-        Digest::of(
-            &self
-                .partitions
-                .iter()
-                .flat_map(|partition| *partition.object.as_bytes())
-                .collect::<Vec<_>>(),
-        )
+        let objects = self.partitions.iter().map(|partition| partition.object);
+        let bytes: Vec<u8> = objects.flat_map(|object| *object.as_bytes()).collect();
+        Digest::of(&bytes)
     }
 }

@@ -1,9 +1,10 @@
 //! How a table lies in the store.
 //!
-//! A step that adds or changes columns writes a *layer*: one object per partition. The object holds a
-//! *chunk* for each of the layer's columns in each block, block after block, and then an index of their
-//! lengths and checksums. The manifest names each object and the hash of its index, and says which layers
-//! hold each column.
+//! A step that adds or changes columns writes a *layer*: one object for each partition, with only
+//! the *chunks* (one block of one column) that it changed. The object holds them block after block,
+//! and then an index of their lengths and checksums. The manifest names each object and the hash of
+//! its index, and says which layers hold each column. That keeps the manifest small, the number of
+//! files low, and any chunk readable and checkable alone.
 
 mod chunk;
 mod index;
@@ -13,8 +14,11 @@ mod numbers;
 mod reader;
 mod spread;
 
-pub(crate) use chunk::Chunk;
-pub(crate) use layer::{LayerWriter, WrittenLayer};
-pub(crate) use manifest::{Manifest, Source, StoredColumn, StoredIdentities, StoredSplit};
-pub(crate) use reader::ChunkReader;
-pub use spread::Spread;
+pub use self::{chunk::Chunk, manifest::StoredRecord, spread::Spread};
+pub(crate) use self::{
+    chunk::{decode, decode_numbers},
+    layer::{LayerWriter, WrittenLayer, write_layer},
+    manifest::{Manifest, Source, StoredColumn, StoredIdentities, StoredSplit},
+    numbers::Number,
+    reader::ChunkReader,
+};

@@ -1,10 +1,10 @@
 //! Arrays of numbers as bytes: plain, narrowed to small unsigned integers, or sparse.
 //!
-//! The choice depends on the values alone and costs a few vectorised passes.
+//! The choice depends on the values alone, and is made by a few vectorised passes and not by trial.
+//! There is no general compression, which would be paid for on every pass over a table.
 
+use arrow_buffer::{bit_chunk_iterator::UnalignedBitChunk, bit_iterator::BitIndexIterator};
 use bytemuck::Pod;
-
-use crate::bitmap;
 
 const _: () = assert!(
     cfg!(target_endian = "little"),
@@ -17,7 +17,7 @@ const TWO_BYTES: u8 = 2;
 /// A bitmap of the values that are not zero, then those values in another encoding.
 const SPARSE: u8 = 3;
 
-pub(super) trait Number: Pod {
+pub(crate) trait Number: Pod {
     /// The value if it is a whole number in `0..=u16::MAX`, and otherwise anything larger.
     fn narrowed(self) -> u32;
     fn widened(narrow: u16) -> Self;
@@ -30,7 +30,8 @@ macro_rules! integer {
         impl Number for $type {
             #[inline]
             fn narrowed(self) -> u32 {
-                u32::try_from(u64::try_from(i128::from(self)).unwrap_or(u64::MAX)).unwrap_or(u32::MAX)
+                let unsigned = u64::try_from(i128::from(self)).unwrap_or(u64::MAX);
+                u32::try_from(unsigned).unwrap_or(u32::MAX)
             }
             #[inline]
             fn widened(narrow: u16) -> Self {
@@ -50,7 +51,8 @@ macro_rules! float {
         impl Number for $type {
             #[inline]
             fn narrowed(self) -> u32 {
-                // Adding this leaves the rounded value in the low bits. Unlike a cast, it vectorises.
+                // Adding this leaves the rounded value in the low bits. Unlike a cast, it
+                // vectorises.
                 const SHIFT: $type = (1u64 << (<$type>::MANTISSA_DIGITS - 1)) as $type;
                 let low = (self + SHIFT).to_bits() as u32 & 0xffff;
                 let exact = (low as i32 as $type).to_bits() == self.to_bits();
@@ -74,32 +76,31 @@ pub(super) fn encode<T: Number>(values: &[T], out: &mut Vec<u8>) {
     if values.len() < 64 || filled as usize > values.len() / 4 {
         return encode_dense(values, out);
     }
-    let bits = filled_bitmap(values);
+    let bits = nonzero_bitmap(values);
     let mut kept = Vec::with_capacity(filled as usize);
-    bitmap::for_each(&bits, values.len(), true, |at| kept.push(values[at]));
+    kept.extend(BitIndexIterator::new(&bits, 0, values.len()).map(|at| values[at]));
     out.push(SPARSE);
     out.extend_from_slice(&bits);
     encode_dense(&kept, out);
 }
 
-fn filled_bitmap<T: Number>(values: &[T]) -> Vec<u8> {
-    let mut flags: Vec<u8> = values
-        .iter()
-        .map(|value| u8::from(!value.is_zero()))
-        .collect();
+/// A bit for each value that is not zero.
+pub(super) fn nonzero_bitmap<T: Number>(values: &[T]) -> Vec<u8> {
+    let mut flags: Vec<u8> = values.iter().map(|it| u8::from(!it.is_zero())).collect();
     flags.resize(values.len().next_multiple_of(8), 0);
-    // The product gathers the low bit of each of eight bytes in the top byte.
-    let pack = |eight: &[u8; 8]| {
-        (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
-    };
-    flags.as_chunks().0.iter().map(pack).collect()
+    flags.as_chunks().0.iter().map(pack_bits).collect()
+}
+
+/// The product gathers the low bit of each of eight bytes in the top byte.
+#[inline]
+fn pack_bits(flags: &[u8; 8]) -> u8 {
+    (u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
 }
 
 fn encode_dense<T: Number>(values: &[T], out: &mut Vec<u8>) {
-    let union = |values: &[T]| values.iter().fold(0, |bits, value| bits | value.narrowed());
     let mut bits = 0;
     for some in values.chunks(256) {
-        bits |= union(some);
+        bits |= some.iter().fold(0, |bits, value| bits | value.narrowed());
         if bits > 0xffff {
             out.push(PLAIN);
             return out.extend_from_slice(bytemuck::cast_slice(values));
@@ -121,13 +122,13 @@ pub(super) fn decode<T: Number>(bytes: &mut &[u8], len: usize) -> Option<Vec<T>>
         return decode_dense(bytes, len);
     };
     let bits = rest.split_off(..len.div_ceil(8))?;
-    let kept: Vec<T> = decode_dense(&mut rest, bitmap::count(bits, len, true))?;
+    let filled = UnalignedBitChunk::new(bits, 0, len).count_ones();
+    let kept: Vec<T> = decode_dense(&mut rest, filled)?;
     *bytes = rest;
-    let (mut values, mut next) = (vec![T::zeroed(); len], 0);
-    bitmap::for_each(bits, len, true, |at| {
-        values[at] = kept[next];
-        next += 1;
-    });
+    let mut values = vec![T::zeroed(); len];
+    for (at, value) in BitIndexIterator::new(bits, 0, len).zip(kept) {
+        values[at] = value;
+    }
     Some(values)
 }
 

@@ -11,9 +11,10 @@ use super::{
     Manifest, Source, chunk,
     index::{self, Entry},
 };
-use crate::{BLOCK_ROWS, Column, DataType, PARTITION_BLOCKS};
+use crate::{BLOCK_ROWS, PARTITION_BLOCKS};
 
-/// Chunks are fetched together while they span less than this, so that they are decoded from the cache.
+/// Chunks are fetched together while they span less than this, so that they are decoded from the
+/// cache.
 const FETCH_BYTES: u64 = 256 << 10;
 
 /// Reading through a gap this small costs less than another call.
@@ -57,50 +58,39 @@ impl ChunkReader {
         Ok(self.locate(block, sources)?.1.nulls)
     }
 
-    pub(crate) fn read(
+    /// One block of each of the `columns`. `decode` is given a position among them, and its chunk.
+    pub(crate) fn read<'a, T>(
         &self,
         block: usize,
-        wanted: &[(&[Source], &DataType)],
-    ) -> Result<Vec<Column>, Failure> {
-        let locate = |(at, (sources, _)): (usize, &(&[Source], _))| {
-            self.locate(block, sources)
-                .map(|(object, entry)| (object, entry, at))
-        };
-        let mut places = wanted
-            .iter()
-            .enumerate()
-            .map(locate)
-            .collect::<Result<Vec<_>, _>>()?;
-        places.sort_unstable_by_key(|(object, entry, _)| (*object, entry.offset));
+        columns: impl Iterator<Item = &'a [Source]>,
+        decode: impl Fn(usize, &[u8]) -> Option<T>,
+    ) -> Result<Vec<T>, Failure> {
+        let mut places = Vec::new();
+        for (at, sources) in columns.enumerate() {
+            let (object, entry) = self.locate(block, sources)?;
+            places.push(Place { object, entry, at });
+        }
+        places.sort_unstable_by_key(|place| (place.object, place.entry.offset));
 
-        let end_of = |entry: &Entry| entry.offset + u64::from(entry.len);
-        let mut columns = vec![None; wanted.len()];
+        let mut decoded: Vec<Option<T>> = places.iter().map(|_| None).collect();
         let mut buffer = BUFFER.take();
-        let mut places = &places[..];
-        while let [(object, first, _), ..] = *places {
-            let joins = |pair: &&[(Digest, Entry, usize)]| {
-                let ((_, last, _), (next_object, next, _)) = (pair[0], pair[1]);
-                next_object == object
-                    && next.offset <= end_of(&last) + GAP_BYTES
-                    && end_of(&next) - first.offset <= FETCH_BYTES
-            };
-            let (run, rest) = places.split_at(1 + places.windows(2).take_while(joins).count());
-            let len = (end_of(&run[run.len() - 1].1) - first.offset) as usize;
+        let mut rest = &places[..];
+        while let Some(fetched) = take_neighbours(&mut rest) {
+            let object = fetched[0].object;
+            let start = fetched[0].entry.offset;
+            let len = (fetched[fetched.len() - 1].entry.end() - start) as usize;
             buffer.resize(len.max(buffer.len()), 0);
-            self.blobs
-                .read_at(object, first.offset, &mut buffer[..len])?;
-            for (_, entry, at) in run {
-                let bytes = &buffer[(entry.offset - first.offset) as usize..][..entry.len as usize];
-                let sound = chunk::checksum(bytes) == entry.checksum;
-                let column = sound
-                    .then(|| chunk::decode(bytes, wanted[*at].1, self.block_rows(block)))
-                    .flatten();
-                columns[*at] = Some(column.ok_or_else(|| damaged(object))?);
+            self.blobs.read_at(object, start, &mut buffer[..len])?;
+            for &Place { entry, at, .. } in fetched {
+                let bytes = &buffer[(entry.offset - start) as usize..][..entry.len as usize];
+                if chunk::checksum(bytes) != entry.checksum {
+                    return Err(damaged(object));
+                }
+                decoded[at] = Some(decode(at, bytes).ok_or_else(|| damaged(object))?);
             }
-            places = rest;
         }
         BUFFER.set(buffer);
-        Ok(columns.into_iter().flatten().collect())
+        Ok(decoded.into_iter().flatten().collect())
     }
 
     fn locate(&self, block: usize, sources: &[Source]) -> Result<(Digest, Entry), Failure> {
@@ -133,6 +123,25 @@ impl ChunkReader {
         }
         Ok(cached.get_or_init(|| index::parse(&bytes)))
     }
+}
+
+/// Where a wanted chunk lies.
+struct Place {
+    object: Digest,
+    entry: Entry,
+    /// Its position among those wanted.
+    at: usize,
+}
+
+/// Takes from sorted places the first, and those that are worth fetching with it.
+fn take_neighbours<'a>(places: &mut &'a [Place]) -> Option<&'a [Place]> {
+    let first = places.first()?;
+    let neighbours = places.array_windows().take_while(|[last, next]| {
+        next.object == first.object
+            && next.entry.offset <= last.entry.end() + GAP_BYTES
+            && next.entry.end() - first.entry.offset <= FETCH_BYTES
+    });
+    places.split_off(..1 + neighbours.count())
 }
 
 fn damaged(object: Digest) -> Failure {

@@ -9,8 +9,9 @@ use crate::PARTITION_BLOCKS;
 
 /// One rank's part in a pass over a table. Without a gang, that is all of it.
 ///
-/// A rank takes a run of whole partitions, so it reads only their objects, and writes the very objects that one
-/// worker would. Every rank must make the same calls of [`Spread::agree`] and [`Spread::all_gather`].
+/// A rank takes a run of whole partitions, so it reads only their objects, and writes the very
+/// objects that one worker would. Every rank must make the same calls of [`Spread::agree`] and
+/// [`Spread::all_gather`].
 #[derive(Clone)]
 pub struct Spread(Option<Arc<dyn Gang>>);
 
@@ -36,8 +37,8 @@ impl Spread {
             return 0..blocks;
         };
         let partitions = gang.share(blocks.div_ceil(PARTITION_BLOCKS));
-        blocks.min(partitions.start * PARTITION_BLOCKS)
-            ..blocks.min(partitions.end * PARTITION_BLOCKS)
+        let start = blocks.min(partitions.start * PARTITION_BLOCKS);
+        start..blocks.min(partitions.end * PARTITION_BLOCKS)
     }
 
     /// Names bytes that every rank has. Only rank 0 stores them.
@@ -51,22 +52,19 @@ impl Spread {
 
     /// What every rank made of its blocks, in rank order.
     ///
-    /// A rank that found bad rows first lets the lower ranks finish. So the gang reports the table's first bad
-    /// row, as one worker would, whichever rank was quickest.
+    /// A rank that found bad rows first lets the lower ranks finish. So the gang reports the
+    /// table's first bad row, as one worker would, whichever rank was quickest.
     pub fn agree<T: Serialize + DeserializeOwned>(
         &self,
         own: Result<T, Failure>,
     ) -> Result<Vec<T>, Failure> {
-        if let (
-            Some(gang),
-            Err(Failure {
-                kind: FailureKind::BadInput,
-                ..
-            }),
-        ) = (self.gang(), &own)
+        if let Some(gang) = self.gang()
+            && let Err(failure) = &own
+            && failure.kind == FailureKind::BadInput
         {
-            (0..gang.rank())
-                .try_for_each(|from| gang.receive(from, Channel::COLLECTIVE).map(drop))?;
+            for lower_rank in 0..gang.rank() {
+                gang.receive(lower_rank, Channel::COLLECTIVE)?;
+            }
         }
         self.all_gather(own?)
     }
@@ -76,11 +74,14 @@ impl Spread {
         let Some(gang) = self.gang() else {
             return Ok(vec![own]);
         };
-        let malformed =
-            |error| Failure::crash(format!("a message between ranks is malformed: {error}"));
+
         let all = gang.all_gather(serde_json::to_vec(&own).map_err(malformed)?)?;
         all.iter()
             .map(|bytes| serde_json::from_slice(bytes).map_err(malformed))
             .collect()
     }
+}
+
+fn malformed(error: serde_json::Error) -> Failure {
+    Failure::crash(format!("a message between ranks is malformed: {error}"))
 }

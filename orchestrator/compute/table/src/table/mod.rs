@@ -1,14 +1,14 @@
+mod derive;
 mod parts;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use foldhash::HashMap;
+use arrow_array::{ArrayRef, RecordBatch};
 use millrace_contract::{Artifact, ArtifactKind, Blobs, Digest, Failure};
 
 use crate::{
-    BLOCK_ROWS, Column, Command, RawColumn, Schema, Spellings, Spread, Stage, Versioned, find_name,
-    for_each_in_order, limits,
-    store::{Chunk, ChunkReader, LayerWriter, Manifest, Source, StoredColumn, WrittenLayer},
+    BLOCK_ROWS, Command, RawColumn, Schema, Spellings, Spread, Stage, Versioned, arrays, find_name,
+    store::{Chunk, ChunkReader, LayerWriter, Manifest, StoredColumn, decode, write_layer},
 };
 
 /// A table in the store. It is immutable, and any number of threads may read it.
@@ -27,37 +27,33 @@ impl Table {
         Ok(Self::new(blobs, digest, manifest))
     }
 
-    /// Stores a table of raw rows, calling `make` for each of this rank's blocks on the threads of the current pool.
+    /// Stores a table of raw rows, calling `make` for each of this rank's blocks on the threads of
+    /// the current pool.
     pub fn from_blocks(
         spread: &Spread,
         blobs: &Arc<dyn Blobs>,
         schema: Schema,
         rows: u64,
-        make: impl Fn(usize) -> Result<Vec<Column>, Failure> + Sync,
+        make: impl Fn(usize) -> Result<Vec<ArrayRef>, Failure> + Sync,
     ) -> Result<Self, Failure> {
         let blocks = rows.div_ceil(BLOCK_ROWS as u64) as usize;
-        let encode = |block| Ok(make(block)?.into_iter().map(Chunk::encode).collect());
-        let written = write_layer(spread, &**blobs, schema.fields.len(), blocks, encode)?;
-        Self::save_once(
-            spread,
-            blobs,
-            Manifest::new(schema.fields, schema.roles, rows, written),
-        )
+        let written = write_layer(spread, &**blobs, schema.fields.len(), blocks, |block| {
+            Ok(make(block)?.iter().map(Chunk::encode).collect())
+        })?;
+        Self::save(spread, blobs, written.into_manifest(schema, rows))
     }
 
     /// Stores whole columns of any one length.
     pub fn from_columns(
         blobs: &Arc<dyn Blobs>,
         schema: Schema,
-        columns: Vec<Column>,
+        columns: Vec<ArrayRef>,
     ) -> Result<Self, Failure> {
-        let rows = columns.first().map_or(0, Column::len);
+        let rows = columns.first().map_or(0, |column| column.len());
         Self::from_blocks(&Spread::ALONE, blobs, schema, rows as u64, |block| {
-            let range = block * BLOCK_ROWS..rows.min((block + 1) * BLOCK_ROWS);
-            Ok(columns
-                .iter()
-                .map(|column| column.slice(range.clone()))
-                .collect())
+            let start = block * BLOCK_ROWS;
+            let len = BLOCK_ROWS.min(rows - start);
+            Ok(columns.iter().map(|all| all.slice(start, len)).collect())
         })
     }
 
@@ -99,15 +95,15 @@ impl Table {
         if !self.recipe().is_empty() {
             return self.manifest().raw.clone();
         }
-        let raw = |column: &StoredColumn| RawColumn {
+        let raw = self.manifest().columns.iter().map(|column| RawColumn {
             field: column.field.clone(),
             nulls: column.nulls,
-        };
-        self.manifest().columns.iter().map(raw).collect()
+        });
+        raw.collect()
     }
 
-    /// The same rows and split as they were before the recipe, for reading only. `None` for an encoded table of
-    /// version 1, which did not keep them.
+    /// The same rows and split as they were before the recipe, for reading only. `None` for an
+    /// encoded table of version 1, which did not keep them.
     pub fn raw(&self) -> Option<Self> {
         let mut manifest = self.manifest().clone();
         if !manifest.recipe.is_empty() {
@@ -115,72 +111,59 @@ impl Table {
                 return None;
             }
             let raw = manifest.raw.drain(..).zip(manifest.raw_sources.drain(..));
-            let stored = |(RawColumn { field, nulls }, sources)| StoredColumn {
+            let columns = raw.map(|(RawColumn { field, nulls }, sources)| StoredColumn {
                 field,
                 nulls,
                 sources,
-            };
-            manifest.columns = raw.map(stored).collect();
+            });
+            manifest.columns = columns.collect();
             manifest.recipe.clear();
         }
         Some(Self::new(&self.stored.blobs, self.digest, manifest))
     }
 
-    /// Names the values that these columns had when they were read, whatever was read with them. Tables derived
-    /// from one another agree on it.
+    /// Names the values that these columns had when they were read, whatever was read with them.
+    /// Tables derived from one another agree on it.
     pub fn origin<'a>(&self, columns: impl Iterator<Item = &'a str>) -> Digest {
         let origin = &self.manifest().origin;
-        let alike = |name| {
-            origin
-                .values()
-                .nth(find_name(name, origin.keys().map(String::as_str))?)
-        };
-        let checksums = columns.filter_map(|name| origin.get(name).or_else(|| alike(name)));
-        Digest::of(
-            &checksums
-                .flat_map(|checksum| checksum.to_le_bytes())
-                .collect::<Vec<_>>(),
-        )
+        let mut checksums = Vec::new();
+        for name in columns {
+            let checksum = origin.get(name).or_else(|| {
+                let alike = find_name(name, origin.keys().map(String::as_str))?;
+                origin.values().nth(alike)
+            });
+            checksums.extend(checksum.into_iter().flat_map(|sum| sum.to_le_bytes()));
+        }
+        Digest::of(&checksums)
     }
 
-    /// One block of the given columns.
-    pub fn read(&self, block: usize, columns: &[usize]) -> Result<Vec<Column>, Failure> {
-        let stored = columns
-            .iter()
-            .map(|&column| &self.manifest().columns[column]);
-        let wanted: Vec<_> = stored
-            .map(|column| (&column.sources[..], &column.field.data_type))
-            .collect();
-        self.stored.read(block, &wanted)
+    /// One block of the given columns. Text may be a dictionary in one block and not in the next.
+    pub fn read(&self, block: usize, columns: &[usize]) -> Result<RecordBatch, Failure> {
+        let names = columns.iter().map(|&at| &*self.schema.fields[at].name);
+        let columns = self.read_arrays(block, columns)?;
+        Ok(arrays::batch(names, columns, self.block_rows(block)))
     }
 
-    pub fn read_column(&self, block: usize, column: usize) -> Result<Column, Failure> {
-        Ok(self.read(block, &[column])?.remove(0))
+    pub fn read_column(&self, block: usize, column: usize) -> Result<ArrayRef, Failure> {
+        Ok(self.read_arrays(block, &[column])?.remove(0))
     }
 
-    pub fn read_all(&self, block: usize) -> Result<Vec<Column>, Failure> {
-        self.read(block, &(0..self.schema.fields.len()).collect::<Vec<_>>())
+    pub fn read_all(&self, block: usize) -> Result<RecordBatch, Failure> {
+        self.read(block, &Vec::from_iter(0..self.schema.fields.len()))
     }
 
+    /// The table with every object that it needs.
     pub fn artifact(&self) -> Artifact {
-        let partitions = self
-            .manifest()
-            .layers
-            .iter()
-            .flat_map(|layer| &layer.partitions);
-        let stages = self
-            .recipe()
-            .iter()
-            .flat_map(|stage| [stage.plugin, stage.state]);
-        let records = self
-            .identities()
-            .into_iter()
-            .flat_map(|stored| [stored.train.object, stored.valid.object]);
-        let parts: BTreeSet<Digest> = partitions
-            .map(|partition| partition.object)
-            .chain(stages)
-            .chain(records)
-            .collect();
+        let mut parts = BTreeSet::new();
+        for layer in &self.manifest().layers {
+            parts.extend(layer.partitions.iter().map(|partition| partition.object));
+        }
+        for stage in self.recipe() {
+            parts.extend(stage.operation.objects());
+        }
+        if let Some(identities) = self.identities() {
+            parts.extend([identities.train.object, identities.valid.object]);
+        }
         Artifact {
             kind: ArtifactKind::Table,
             digest: self.digest,
@@ -188,145 +171,36 @@ impl Table {
         }
     }
 
-    /// The table after a transform. Only what changes is stored again.
-    ///
-    /// `apply` is called for each of this rank's blocks on the threads of the current pool, and gives a column for
-    /// each of `stage.outputs`, or `None` where the input of that name is unchanged in this block.
-    ///
-    /// In a gang, the new table can be named but not read until all ranks have ended.
-    pub fn derive(
-        &self,
-        spread: &Spread,
-        stage: Stage,
-        apply: impl Fn(usize) -> Result<Vec<Option<Column>>, Failure> + Sync,
-    ) -> Result<Self, Failure> {
-        let schema = self.schema.replaced(&stage.inputs, &stage.outputs)?;
-        if schema.fields.len() > limits::COLUMNS {
-            let (count, limit) = (schema.fields.len(), limits::COLUMNS);
-            return Err(Failure::bad_input(format!(
-                "`{}` would make {count} columns; the limit is {limit}",
-                stage.name
-            )));
-        }
-        let mut columns: HashMap<String, StoredColumn> = self
-            .manifest()
-            .columns
-            .iter()
-            .map(|column| (column.field.name.clone(), column.clone()))
-            .collect();
-        let written = write_layer(
-            spread,
-            &*self.stored.blobs,
-            stage.outputs.len(),
-            self.blocks(),
-            |block| {
-                let outputs = apply(block)?;
-                assert_eq!(
-                    outputs.len(),
-                    stage.outputs.len(),
-                    "a transform gives each of its outputs"
-                );
-                let encode = |(column, field): (Option<Column>, &crate::Field)| match (
-                    column,
-                    columns.get(&field.name),
-                ) {
-                    (Some(column), _)
-                        if column.has_type(&field.data_type)
-                            && column.len() == self.block_rows(block) =>
-                    {
-                        Ok(Chunk::encode(column))
-                    }
-                    (None, Some(input)) if input.field == *field => {
-                        Ok(Chunk::unchanged(self.stored.nulls(block, &input.sources)?))
-                    }
-                    _ => Err(Failure::crash(format!(
-                        "`{}` did not give column `{}` as declared",
-                        stage.name, field.name
-                    ))),
-                };
-                outputs
-                    .into_iter()
-                    .zip(&stage.outputs)
-                    .map(encode)
-                    .collect()
-            },
-        )?;
-
-        let mut manifest = self.manifest().clone();
-        for (slot, field) in stage.outputs.iter().enumerate() {
-            let own = Source(manifest.layers.len(), slot);
-            let earlier = columns
-                .remove(&field.name)
-                .map(|column| column.sources)
-                .unwrap_or_default();
-            let sources = match written.stored_blocks[slot] {
-                stored if stored == self.blocks() => vec![own],
-                0 => earlier,
-                _ => [own].into_iter().chain(earlier).collect(),
-            };
-            columns.insert(
-                field.name.clone(),
-                StoredColumn {
-                    field: field.clone(),
-                    nulls: written.nulls[slot],
-                    sources,
-                },
-            );
-        }
-        manifest.columns = schema
-            .names()
-            .filter_map(|name| columns.remove(name))
-            .collect();
-        manifest.layers.push(written.layer);
-        if self.recipe().is_empty() {
-            manifest.raw = self.raw_columns();
-            manifest.raw_sources = self
-                .manifest()
-                .columns
-                .iter()
-                .map(|column| column.sources.clone())
-                .collect();
-        }
-        manifest.recipe.push(stage);
-        Self::save_once(spread, &self.stored.blobs, manifest)
-    }
-
     /// The same table, known to have gone through these commands.
     pub fn with_commands(&self, commands: Vec<Command>) -> Result<Self, Failure> {
-        Self::save(
-            &self.stored.blobs,
-            Manifest {
-                commands,
-                ..self.manifest().clone()
-            },
-        )
+        let mut manifest = self.manifest().clone();
+        manifest.commands = commands;
+        Self::save(&Spread::ALONE, &self.stored.blobs, manifest)
     }
 
-    pub(crate) fn save(blobs: &Arc<dyn Blobs>, manifest: Manifest) -> Result<Self, Failure> {
-        Self::save_once(&Spread::ALONE, blobs, manifest)
+    fn read_arrays(&self, block: usize, columns: &[usize]) -> Result<Vec<ArrayRef>, Failure> {
+        let stored = &self.manifest().columns;
+        let sources = columns.iter().map(|&column| &stored[column].sources[..]);
+        self.stored.read(block, sources, |at, bytes| {
+            let data_type = &stored[columns[at]].field.data_type;
+            decode(bytes, data_type, self.block_rows(block))
+        })
     }
 
-    fn save_once(
+    fn save(
         spread: &Spread,
         blobs: &Arc<dyn Blobs>,
         mut manifest: Manifest,
     ) -> Result<Self, Failure> {
         manifest.prune();
-        Ok(Self::new(
-            blobs,
-            spread.put(&**blobs, &manifest.to_bytes())?,
-            manifest,
-        ))
+        let digest = spread.put(&**blobs, &manifest.to_bytes())?;
+        Ok(Self::new(blobs, digest, manifest))
     }
 
     fn new(blobs: &Arc<dyn Blobs>, digest: Digest, manifest: Manifest) -> Self {
-        let fields = manifest
-            .columns
-            .iter()
-            .map(|column| column.field.clone())
-            .collect();
+        let fields = manifest.columns.iter().map(|column| column.field.clone());
         let schema = Schema {
-            fields,
+            fields: fields.collect(),
             roles: manifest.roles.clone(),
         };
         Self {
@@ -341,20 +215,26 @@ impl Table {
     }
 }
 
-fn write_layer(
-    spread: &Spread,
-    blobs: &dyn Blobs,
-    columns: usize,
-    blocks: usize,
-    encode: impl Fn(usize) -> Result<Vec<Chunk>, Failure> + Sync,
-) -> Result<WrittenLayer, Failure> {
-    let writer = LayerWriter::new(blobs, columns);
-    let pushed = for_each_in_order(spread.blocks(blocks), |_, block| {
-        writer.push(block, encode(block)?)
-    });
-    let shares = spread.agree(pushed.and_then(|()| writer.finish()))?;
-    Ok(shares
-        .into_iter()
-        .reduce(WrittenLayer::then)
-        .expect("there is a rank"))
+/// Stores a table of raw rows whose length is not known beforehand.
+pub struct TableWriter<'a> {
+    blobs: &'a Arc<dyn Blobs>,
+    layer: LayerWriter<'a>,
+}
+
+impl<'a> TableWriter<'a> {
+    pub fn new(blobs: &'a Arc<dyn Blobs>, columns: usize) -> Self {
+        let layer = LayerWriter::new(&**blobs, columns);
+        Self { blobs, layer }
+    }
+
+    /// Takes blocks on any thread, in any order. All but the last have [`BLOCK_ROWS`] rows.
+    pub fn push(&self, block: usize, chunks: Vec<Chunk>) -> Result<(), Failure> {
+        self.layer.push(block, chunks)
+    }
+
+    pub fn finish(self, schema: Schema, spellings: Spellings, rows: u64) -> Result<Table, Failure> {
+        let mut manifest = self.layer.finish()?.into_manifest(schema, rows);
+        manifest.spellings = spellings;
+        Table::save(&Spread::ALONE, self.blobs, manifest)
+    }
 }

@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use millrace_contract::{Digest, Failure};
 
-use super::{Table, write_layer};
+use super::Table;
 use crate::{
-    BLOCK_ROWS, Column, DataType, Identities, KeyColumns, Part, Split, Spread, StoredRecord,
-    Values,
-    store::{Chunk, Source, StoredIdentities, StoredSplit},
+    BLOCK_ROWS, Identities, KeyColumns, Part, Split, Spread, StoredRecord,
+    store::{
+        Chunk, Manifest, Number, Source, StoredIdentities, StoredSplit, decode_numbers, write_layer,
+    },
 };
 
 impl Table {
@@ -18,10 +19,8 @@ impl Table {
 
     /// Names the assignment of rows to parts.
     pub fn split_digest(&self) -> Option<Digest> {
-        self.manifest()
-            .split
-            .as_ref()
-            .map(|split| self.manifest().layers[split.source.0].digest())
+        let Source(layer, _) = self.manifest().split.as_ref()?.source;
+        Some(self.manifest().layers[layer].digest())
     }
 
     /// What each row of the block is for. Without a split, all are training rows.
@@ -29,35 +28,31 @@ impl Table {
         let Some(split) = &self.manifest().split else {
             return Ok(vec![Part::Train; self.block_rows(block)]);
         };
-        let codes = self.hidden_bytes(block, split.source)?;
-        Ok(codes
-            .into_iter()
-            .map(|code| Part::ALL[usize::from(code.min(2))])
-            .collect())
+        let codes = self.read_hidden::<u8>(block, split.source)?.into_iter();
+        Ok(codes.map(|code| Part::ALL[code.min(2) as usize]).collect())
     }
 
     /// What every row is for.
     pub fn all_parts(&self) -> Result<Vec<Part>, Failure> {
-        Ok((0..self.blocks())
-            .map(|block| self.parts(block))
-            .collect::<Result<Vec<_>, _>>()?
-            .concat())
+        let mut parts = Vec::new();
+        for block in 0..self.blocks() {
+            parts.extend(self.parts(block)?);
+        }
+        Ok(parts)
     }
 
-    /// For each row of the block, whether it is a validation row that the training rows have a copy or the id of.
+    /// For each row of the block, whether it is a validation row that the training rows have a copy
+    /// or the id of.
     pub fn repeats(&self, block: usize) -> Result<Vec<bool>, Failure> {
         let Some(stored) = self.identities() else {
             return Ok(vec![false; self.block_rows(block)]);
         };
-        Ok(self
-            .hidden_bytes(block, stored.repeats)?
-            .into_iter()
-            .map(|byte| byte != 0)
-            .collect())
+        let marks = self.read_hidden::<u8>(block, stored.repeats)?;
+        Ok(marks.into_iter().map(|mark| mark != 0).collect())
     }
 
-    /// Whether a model that learnt from a row of this table has seen all rows of that id. It has not where the
-    /// user parted them on purpose, as by time.
+    /// Whether a model that learnt from a row of this table has seen all rows of that id. It has
+    /// not where the user parted them on purpose, as by time.
     pub fn keeps_ids_together(&self) -> bool {
         self.identities().is_none_or(|stored| stored.by_id)
     }
@@ -72,15 +67,11 @@ impl Table {
         let Some(raw) = self.raw() else {
             return Ok(None);
         };
-        let (identities, parts) = (
-            Identities::of(&raw, &KeyColumns::of(raw.schema()))?,
-            self.all_parts()?,
-        );
-        identities
-            .record(&*self.stored.blobs, self.keeps_ids_together(), |row| {
-                parts[row] == part
-            })
-            .map(Some)
+        let identities = Identities::of(&raw, &KeyColumns::of(raw.schema()))?;
+        let parts = self.all_parts()?;
+        let by_id = self.keeps_ids_together();
+        let record = identities.record(&*self.stored.blobs, by_id, |row| parts[row] == part)?;
+        Ok(Some(record))
     }
 
     /// The table with each row assigned to a part, and without the `consumed` columns.
@@ -89,46 +80,22 @@ impl Table {
         consumed: &[String],
         assign: impl Fn(usize) -> Result<Vec<Part>, Failure> + Sync,
     ) -> Result<Self, Failure> {
+        let blobs = &self.stored.blobs;
         let counts: [AtomicU64; 3] = Default::default();
-        let written = write_layer(
-            &Spread::ALONE,
-            &*self.stored.blobs,
-            1,
-            self.blocks(),
-            |block| {
-                let parts = assign(block)?;
-                assert_eq!(parts.len(), self.block_rows(block), "every row has a part");
-                for (part, count) in Part::ALL.iter().zip(&counts) {
-                    count.fetch_add(
-                        parts.iter().filter(|other| *other == part).count() as u64,
-                        Ordering::Relaxed,
-                    );
-                }
-                let codes = parts.into_iter().map(|part| part as u8).collect();
-                Ok(vec![Chunk::encode(Column::new(Values::Bool(codes)))])
-            },
-        )?;
+        let written = write_layer(&Spread::ALONE, &**blobs, 1, self.blocks(), |block| {
+            let parts = assign(block)?;
+            assert_eq!(parts.len(), self.block_rows(block), "every row has a part");
+            for (part, count) in Part::ALL.iter().zip(&counts) {
+                let rows = parts.iter().filter(|other| *other == part).count();
+                count.fetch_add(rows as u64, Ordering::Relaxed);
+            }
+            let codes: Vec<u8> = parts.into_iter().map(|part| part as u8).collect();
+            Ok(vec![Chunk::of_numbers(&codes)])
+        })?;
         let [train, valid, test] = counts.map(AtomicU64::into_inner);
         let mut manifest = self.manifest().clone();
-        manifest
-            .columns
-            .retain(|column| !consumed.contains(&column.field.name));
-        for name in consumed.iter().filter(|name| {
-            !self
-                .recipe()
-                .iter()
-                .any(|stage| stage.inputs.contains(name))
-        }) {
-            if let Some(raw) = manifest
-                .raw
-                .iter()
-                .position(|column| column.field.name == *name)
-            {
-                manifest.raw.remove(raw);
-                if raw < manifest.raw_sources.len() {
-                    manifest.raw_sources.remove(raw);
-                }
-            }
+        for name in consumed {
+            remove_column(&mut manifest, name);
         }
         manifest.split = Some(StoredSplit {
             rows: Split { train, valid, test },
@@ -136,47 +103,36 @@ impl Table {
             identities: None,
         });
         manifest.layers.push(written.layer);
-        Self::save(&self.stored.blobs, manifest)
+        Self::save(&Spread::ALONE, blobs, manifest)
     }
 
-    /// A table with a split, which now also keeps the `identities` of its raw rows and a record of its parts.
+    /// A table with a split, which now also keeps the `identities` of its raw rows and a record of
+    /// its parts.
     pub fn with_identities(&self, identities: &Identities, by_id: bool) -> Result<Self, Failure> {
-        let (blobs, parts) = (&*self.stored.blobs, self.all_parts()?);
+        let blobs = &*self.stored.blobs;
+        let parts = self.all_parts()?;
         let train = identities.record(blobs, by_id, |row| parts[row] == Part::Train)?;
         let valid = identities.record(blobs, by_id, |row| parts[row] == Part::Valid)?;
         let is_valid: Vec<bool> = parts.iter().map(|part| *part == Part::Valid).collect();
-        let repeats = train.find(blobs, identities.prints(), &is_valid)?;
+        let repeats = train.find(blobs, &identities.prints, &is_valid)?;
 
         let written = write_layer(&Spread::ALONE, blobs, 2, self.blocks(), |block| {
             let rows = block * BLOCK_ROWS..block * BLOCK_ROWS + self.block_rows(block);
-            let prints = identities.prints().features[rows.clone()]
-                .iter()
-                .map(|print| print.cast_signed());
-            let repeats = repeats[rows].iter().copied().map(u8::from);
-            let columns = [
-                Values::Int(prints.collect()),
-                Values::Bool(repeats.collect()),
-            ];
-            Ok(columns.map(Column::new).map(Chunk::encode).into())
+            let prints: &[i64] = bytemuck::cast_slice(&identities.prints.features[rows.clone()]);
+            let repeats: &[u8] = bytemuck::cast_slice(&repeats[rows]);
+            Ok(vec![Chunk::of_numbers(prints), Chunk::of_numbers(repeats)])
         })?;
         let mut manifest = self.manifest().clone();
-        let (prints, repeats) = (
-            Source(manifest.layers.len(), 0),
-            Source(manifest.layers.len(), 1),
-        );
-        let split = manifest
-            .split
-            .as_mut()
-            .expect("only a split keeps identities");
+        let split = manifest.split.as_mut().expect("the table has a split");
         split.identities = Some(StoredIdentities {
-            prints,
-            repeats,
+            prints: Source(manifest.layers.len(), 0),
+            repeats: Source(manifest.layers.len(), 1),
             train,
             valid,
             by_id,
         });
         manifest.layers.push(written.layer);
-        Self::save(&self.stored.blobs, manifest)
+        Self::save(&Spread::ALONE, &self.stored.blobs, manifest)
     }
 
     /// The prints of `features` in a block of raw rows, if the split has kept them.
@@ -187,39 +143,37 @@ impl Table {
     ) -> Result<Option<Vec<u64>>, Failure> {
         let mut features = features.to_vec();
         features.sort_unstable();
-        let Some(stored) = self
-            .identities()
-            .filter(|_| features == self.schema().features())
-        else {
-            return Ok(None);
-        };
-        let Values::Int(prints) = self.hidden(block, stored.prints, &DataType::Int)? else {
-            unreachable!("a chunk has the type it was asked for")
-        };
-        Ok(Some(prints.into_iter().map(i64::cast_unsigned).collect()))
+        match self.identities() {
+            Some(stored) if features == self.schema().features() => {
+                let prints = self.read_hidden::<i64>(block, stored.prints)?;
+                Ok(Some(prints.into_iter().map(i64::cast_unsigned).collect()))
+            }
+            _ => Ok(None),
+        }
     }
 
     pub(super) fn identities(&self) -> Option<&StoredIdentities> {
         self.manifest().split.as_ref()?.identities.as_ref()
     }
 
-    fn hidden_bytes(&self, block: usize, source: Source) -> Result<Vec<u8>, Failure> {
-        let Values::Bool(bytes) = self.hidden(block, source, &DataType::Bool)? else {
-            unreachable!("a chunk has the type it was asked for")
-        };
-        Ok(bytes)
-    }
-
-    fn hidden(
-        &self,
-        block: usize,
-        source: Source,
-        data_type: &DataType,
-    ) -> Result<Values, Failure> {
-        Ok(self
+    fn read_hidden<T: Number>(&self, block: usize, source: Source) -> Result<Vec<T>, Failure> {
+        let mut columns = self
             .stored
-            .read(block, &[(&[source], data_type)])?
-            .remove(0)
-            .values)
+            .read(block, [&[source][..]].into_iter(), |_, bytes| {
+                decode_numbers(bytes, self.block_rows(block))
+            })?;
+        Ok(columns.remove(0))
+    }
+}
+
+/// The column stays among the raw ones only if the recipe needs it.
+fn remove_column(manifest: &mut Manifest, name: &String) {
+    manifest.columns.retain(|column| column.field.name != *name);
+    let is_needed = manifest.recipe.iter().any(|it| it.inputs.contains(name));
+    if !is_needed && let Some(at) = manifest.raw.iter().position(|raw| raw.field.name == *name) {
+        manifest.raw.remove(at);
+        if at < manifest.raw_sources.len() {
+            manifest.raw_sources.remove(at);
+        }
     }
 }

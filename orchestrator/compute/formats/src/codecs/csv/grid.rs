@@ -1,0 +1,155 @@
+//! The cells of a few rows, found row by row and then converted column by column.
+//!
+//! Taking one column at a time keeps each loop to one type, which the processor predicts far
+//! better.
+
+use std::ops::Range;
+
+use super::cells::Syntax;
+use crate::{parse::Cell, read::scanner::is_padding};
+
+pub(super) struct Grid<'a> {
+    text: &'a str,
+    /// Cells that are not in the text as they are. Their spans count on from the text's end.
+    unescaped: String,
+    columns: usize,
+    /// Row by row.
+    spans: Vec<(u32, u32)>,
+    /// Where each cell of the current record ends.
+    ends: Vec<u32>,
+}
+
+impl<'a> Grid<'a> {
+    /// Every record given later must be a part of `text`.
+    pub(super) fn new(text: &'a str, columns: usize) -> Self {
+        Self {
+            text,
+            unescaped: String::new(),
+            columns,
+            spans: Vec::new(),
+            ends: Vec::new(),
+        }
+    }
+
+    pub(super) fn reset(&mut self, rows: usize) {
+        self.unescaped.clear();
+        self.spans.resize(rows * self.columns, (0, 0));
+    }
+
+    pub(super) fn set(&mut self, row: usize, column: usize, cell: &str) {
+        let start = self.offset_of(cell).unwrap_or_else(|| {
+            self.unescaped.push_str(cell);
+            self.text.len() + self.unescaped.len() - cell.len()
+        });
+        self.spans[row * self.columns + column] = (start as u32, (start + cell.len()) as u32);
+    }
+
+    /// Sets a whole row, if the record has no quotes and one cell for each of `columns`, which says
+    /// where it goes.
+    #[inline]
+    pub(super) fn set_plain(
+        &mut self,
+        row: usize,
+        record: &str,
+        syntax: Syntax,
+        columns: &[Option<usize>],
+    ) -> Option<()> {
+        let mut next = self.offset_of(record)?;
+        self.find_ends(next..next + record.len(), syntax.delimiter)?;
+        if syntax.delimiter == b' ' || self.ends.len() != columns.len() {
+            return None;
+        }
+        let bytes = self.text.as_bytes();
+        let spans = &mut self.spans[row * self.columns..][..self.columns];
+        for (&end, column) in self.ends.iter().zip(columns) {
+            let mut start = next;
+            let mut end = end as usize;
+            next = end + 1;
+            while is_padding(bytes[start]) && start < end {
+                start += 1;
+            }
+            while is_padding(bytes[end.saturating_sub(1)]) && start < end {
+                end -= 1;
+            }
+            if let Some(column) = *column {
+                spans[column] = (start as u32, end as u32);
+            }
+        }
+        Some(())
+    }
+
+    /// Looks at 64 bytes at once. `None` if there is a quote.
+    #[inline]
+    fn find_ends(&mut self, record: Range<usize>, delimiter: u8) -> Option<()> {
+        self.ends.clear();
+        for start in record.clone().step_by(64) {
+            let window = self.text.as_bytes()[start..].first_chunk::<64>()?;
+            let in_record = u64::MAX >> (64 - (record.end - start).min(64));
+            if bits_of_equal(window, b'"') & in_record != 0 {
+                return None;
+            }
+            let mut delimiters = bits_of_equal(window, delimiter) & in_record;
+            while delimiters != 0 {
+                self.ends.push(start as u32 + delimiters.trailing_zeros());
+                delimiters &= delimiters - 1;
+            }
+        }
+        self.ends.push(record.end as u32);
+        Some(())
+    }
+
+    pub(super) fn column(&self, column: usize) -> impl Iterator<Item = Cell<'_>> {
+        let spans = self.spans[column..].iter().step_by(self.columns);
+        spans.map(|&(start, end)| {
+            let len = (end - start) as usize;
+            let (source, start) = match (start as usize).checked_sub(self.text.len()) {
+                None => (self.text, start as usize),
+                Some(start) => (&*self.unescaped, start),
+            };
+            Cell { source, start, len }
+        })
+    }
+
+    #[inline]
+    fn offset_of(&self, part: &str) -> Option<usize> {
+        let text = self.text.as_ptr().addr();
+        let offset = part.as_ptr().addr().checked_sub(text)?;
+        (offset < self.text.len()).then_some(offset)
+    }
+}
+
+/// A bit for each of the bytes that equals `wanted`.
+#[inline]
+fn bits_of_equal(bytes: &[u8; 64], wanted: u8) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{__m128i, _mm_cmpeq_epi8, _mm_movemask_epi8};
+        let lanes: [__m128i; 4] = bytemuck::cast(*bytes);
+        let wanted: __m128i = bytemuck::cast([wanted; 16]);
+        // SAFETY: every x86-64 processor has SSE2.
+        let bits = lanes.map(|lane| unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(lane, wanted)) });
+        bytemuck::cast(bits.map(|bits| bits as u16))
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    bits_of_equal_portable(bytes, wanted)
+}
+
+#[cfg(any(test, not(target_arch = "x86_64")))]
+fn bits_of_equal_portable(bytes: &[u8; 64], wanted: u8) -> u64 {
+    let equal = bytes.iter().map(|&byte| u64::from(byte == wanted));
+    equal.rfold(0, |bits, bit| bits << 1 | bit)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_vector_comparison_agrees_with_the_portable_one() {
+        let bytes = std::array::from_fn(|at| (at * at % 7 * 40) as u8);
+        for wanted in 0..=u8::MAX {
+            assert_eq!(
+                super::bits_of_equal(&bytes, wanted),
+                super::bits_of_equal_portable(&bytes, wanted)
+            );
+        }
+    }
+}

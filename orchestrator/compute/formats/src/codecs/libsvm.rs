@@ -1,0 +1,207 @@
+//! LIBSVM: on each line a label, then `index:value` pairs.
+//!
+//! A feature keeps the index that it has in the file, so files that count from 0 and from 1 need no
+//! guess.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, Ordering},
+};
+
+use arrow_array::{ArrayRef, Float64Array};
+use millrace_contract::Failure;
+use millrace_table::{DataType, Spellings, arrays::VectorsBuilder, limits::VECTOR_WIDTH};
+
+use super::codec::Codec;
+use crate::{
+    Format, ReadOptions, Summary, cast,
+    parse::{excerpt, whole},
+    read::{
+        Intake, Remarks, Request, Sink,
+        lines::{PlainLines, Records, for_each_block},
+        selection::Selection,
+    },
+};
+
+impl Format {
+    pub const LIBSVM: Self = Self("LIBSVM");
+}
+
+pub(super) const CODEC: Codec = Codec {
+    format: Format::LIBSVM,
+    extensions: &["libsvm", "svm"],
+    is_start: None,
+    column_names: |request| Ok(Some(column_names(request.options))),
+    read,
+    write: None,
+};
+
+pub(super) fn looks_like(text: &str) -> bool {
+    let line = text.lines().find(|line| !line.starts_with('#'));
+    let mut words = line.unwrap_or_default().split_whitespace();
+    let label = words.next().unwrap_or_default();
+    let Some((key, value)) = words.next().and_then(|word| word.split_once(':')) else {
+        return false;
+    };
+    let is_key = key == "qid" || key.parse::<u32>().is_ok();
+    label.parse::<f64>().is_ok() && is_key && value.parse::<f64>().is_ok()
+}
+
+fn column_names(options: &ReadOptions) -> Vec<String> {
+    let training = options.training.as_ref();
+    let trained = training.and_then(|(schema, _)| schema.roles.label.as_deref());
+    let label = options.label.as_deref().or(trained).unwrap_or("label");
+    vec![label.to_owned(), "features".to_owned()]
+}
+
+fn read(
+    request: &Request<'_>,
+    sink: &mut dyn Sink,
+    remarks: &mut Remarks,
+) -> Result<Summary, Failure> {
+    let selection = select(request)?;
+    let given_label = selection.columns[0].data_type.as_ref();
+    let lines = PlainLines::new(request, Some(b'#'));
+    let reader = Reader {
+        request,
+        spellings: request.options.spellings(false),
+        given_features: selection.columns[1].data_type.clone(),
+        width: AtomicU32::new(1),
+    };
+    if reader.given_features.is_none() && !sink.is_store() {
+        // The sink must know the width before the first row.
+        for_each_block(request, &lines, |_, rows| reader.parse(&rows).map(drop))?;
+    }
+    let mut label_type = given_label.cloned().unwrap_or(DataType::Int);
+    loop {
+        let schema = selection.schema([label_type.clone(), reader.features_type()]);
+        let intake = Intake::new(sink, &schema, &reader.spellings);
+        let guesses_whole = given_label.is_none() && label_type == DataType::Int;
+        // No failure stands for a label that is not whole, when that was only a guess.
+        let pass = for_each_block(request, &lines, |block, records| {
+            let (labels, features) = reader.parse(&records)?;
+            if guesses_whole && labels.iter().any(|&label| whole(label).is_none()) {
+                return Err(None);
+            }
+            let labels: ArrayRef = Arc::new(Float64Array::from(labels));
+            let labels = reader.cast(&records, &labels, &label_type)?;
+            let features = reader.cast(&records, &features, &reader.features_type())?;
+            Ok(intake.push(block, vec![labels, features])?)
+        });
+        match pass {
+            Err(Some(failure)) => return Err(failure),
+            Err(None) => label_type = DataType::F64,
+            Ok(tally) => {
+                tally.report(request, remarks);
+                let mut summary = intake.finish(tally.rows, remarks);
+                summary.schema.fields[1].data_type = reader.features_type();
+                return Ok(summary);
+            }
+        }
+    }
+}
+
+fn select(request: &Request<'_>) -> Result<Selection, Failure> {
+    let file = &request.files[0];
+    let names = column_names(request.options);
+    let options = ReadOptions {
+        label: Some(names[0].clone()),
+        only_for_scoring: false,
+        ..request.options.clone()
+    };
+    let selection = Selection::new(file, &names, std::iter::empty(), Vec::new(), &options)?;
+    let [_, features] = &selection.columns[..] else {
+        return Err(file.refuse("LIBSVM has no column to drop"));
+    };
+    if !matches!(features.data_type, None | Some(DataType::Vector { .. })) {
+        return Err(file.refuse("its features are a vector, and cannot be given another type"));
+    }
+    Ok(selection)
+}
+
+struct Reader<'a> {
+    request: &'a Request<'a>,
+    spellings: Spellings,
+    given_features: Option<DataType>,
+    /// Of the rows parsed so far.
+    width: AtomicU32,
+}
+
+impl Reader<'_> {
+    fn features_type(&self) -> DataType {
+        let width = self.width.load(Ordering::Relaxed);
+        let found = DataType::Vector { width, names: None };
+        self.given_features.clone().unwrap_or(found)
+    }
+
+    /// The labels and the features.
+    fn parse(&self, records: &Records) -> Result<(Vec<f64>, ArrayRef), Failure> {
+        let mut labels = Vec::new();
+        let mut features = VectorsBuilder::default();
+        let mut pairs = Vec::new();
+        let mut width = 0;
+        for (place, line) in records.iter() {
+            let label = parse_line(line, &mut pairs);
+            labels.push(label.map_err(|problem| self.request.refuse(place, problem))?);
+            for (index, value) in pairs.drain(..).filter(|(_, value)| *value != 0.0) {
+                features.push(index, value);
+                width = width.max(index + 1);
+            }
+            features.end_row();
+        }
+        self.width.fetch_max(width, Ordering::Relaxed);
+        Ok((labels, features.finish(None)))
+    }
+
+    fn cast(
+        &self,
+        records: &Records,
+        array: &ArrayRef,
+        to: &DataType,
+    ) -> Result<ArrayRef, Failure> {
+        cast(array, to, &self.spellings).map_err(|misfit| {
+            let (place, _) = records.iter().nth(misfit.row).unwrap_or_default();
+            self.request.refuse(place, format!("the label {misfit}"))
+        })
+    }
+}
+
+/// Gives the label, and puts the line's pairs in `pairs`, by index.
+fn parse_line(line: &str, pairs: &mut Vec<(u32, f32)>) -> Result<f64, String> {
+    let before_comment = line.split('#').next().unwrap_or_default();
+    let mut words = before_comment.split_ascii_whitespace().peekable();
+    // Rows to be scored may come without a label.
+    let label = match words.next_if(|word| !word.contains(':')) {
+        Some(word) => fast_float2::parse(word)
+            .map_err(|_| format!("the label `{}` is not a number", excerpt(word)))?,
+        None => f64::NAN,
+    };
+    words.next_if(|word| word.starts_with("qid:"));
+    for word in words {
+        let (index, value) =
+            pair(word).ok_or_else(|| format!("`{}` is not INDEX:VALUE", excerpt(word)))?;
+        if index >= VECTOR_WIDTH {
+            return Err(format!(
+                "index {index} is past the limit of {VECTOR_WIDTH} features"
+            ));
+        }
+        pairs.push((index, value));
+    }
+    if !pairs.is_sorted_by(|a, b| a.0 < b.0) {
+        pairs.sort_by_key(|(index, _)| *index);
+        if let Some([(index, _), _]) = pairs.array_windows().find(|[a, b]| a.0 == b.0) {
+            return Err(format!("index {index} occurs twice"));
+        }
+    }
+    Ok(label)
+}
+
+#[inline]
+fn pair(word: &str) -> Option<(u32, f32)> {
+    let colon = word.bytes().position(|byte| byte == b':')?;
+    let value = match &word[colon + 1..] {
+        "1" => 1.0,
+        value => fast_float2::parse(value).ok()?,
+    };
+    Some((word[..colon].parse().ok()?, value))
+}
