@@ -125,11 +125,9 @@ pub fn print_rows(table: &Table, columns: &[usize]) -> Result<Vec<u64>, Failure>
 }
 
 /// One step of SplitMix64.
+#[inline]
 pub fn mix(value: u64) -> u64 {
-    let value = value.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    value ^ (value >> 31)
+    millrace_sdk::splitmix64(value, 0)
 }
 
 /// Twins' keys, from a hash of all that each row holds.
