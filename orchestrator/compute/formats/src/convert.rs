@@ -4,7 +4,7 @@ use std::{path::Path, sync::Mutex};
 
 use arrow_array::RecordBatch;
 use millrace_contract::Failure;
-use millrace_table::{Schema, Spellings};
+use millrace_table::{Schema, Spellings, arrays};
 
 use crate::{
     InputFile, ReadOptions, Summary, WriteOptions,
@@ -90,7 +90,8 @@ where
         if matches!(*lock(&pass.failure), Some((earlier, _)) if earlier < index) {
             return Ok(());
         }
-        let output = (pass.transform)(index, block.into_batch(&pass.input));
+        let rows = block.arrays[0].len();
+        let output = (pass.transform)(index, arrays::batch(pass.input.names(), block.arrays, rows));
         if let Err(failure) = output.and_then(|batch| pass.writer.push(index, batch.columns())) {
             let mut first = lock(&pass.failure);
             if first.as_ref().is_none_or(|(other, _)| index < *other) {

@@ -3,9 +3,8 @@
 //! [`read()`] stores files as a table, [`read_batches`] gives them as Arrow record batches, and
 //! [`convert()`] streams them through a function into another file. [`write()`] writes a table out.
 //!
-//! The same rows give the same table in any format, in any number of parts and on any number of
-//! threads. What could be read in two ways is refused, and the message names the option that
-//! settles it.
+//! The same rows give the same table in any format, in any parts and on any number of threads. What
+//! could be read in two ways is refused, with a message that names the option that settles it.
 //!
 //! Start at `codecs`, which lists the formats: a new one is a file there and a line in that list.
 //! `read` and `write` hold what they share, and `parse` turns cells into values.

@@ -4,8 +4,7 @@ use foldhash::HashSet;
 use millrace_contract::{Failure, nearest};
 use unicode_normalization::UnicodeNormalization;
 
-/// The position of `wanted`, or else of the only name that differs from it just in case, spaces or
-/// underscores.
+/// The position of `wanted`, or else of the only name that equals it by [`folded_name`].
 pub fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
     if let Some(exact) = names.clone().position(|name| name == wanted) {
         return Some(exact);

@@ -5,11 +5,9 @@ use std::sync::{
 
 use rayon::prelude::*;
 
-/// Hands items to the threads of the current pool one at a time and in order, so that few are in
-/// flight.
+/// Hands items to the current pool's threads singly and in order, so that few are in flight.
 ///
-/// After an error no new item starts, and the error of the earliest item is returned, whatever the
-/// timing.
+/// After an error no new item starts. The earliest item's error is returned, whatever the timing.
 pub fn for_each_in_order<T, E: Send>(
     items: impl Iterator<Item = T> + Send,
     work: impl Fn(usize, T) -> Result<(), E> + Sync,

@@ -1,6 +1,8 @@
 use std::{fmt, sync::Arc};
 
-use arrow_schema::{DataType as Arrow, Field as ArrowField, Fields, SchemaRef, TimeUnit};
+use arrow_schema::{
+    DataType as Arrow, Field as ArrowField, Fields, SchemaBuilder, SchemaRef, TimeUnit,
+};
 use foldhash::{HashMap, HashSet};
 use millrace_contract::Failure;
 use serde::{Deserialize, Serialize};
@@ -94,10 +96,11 @@ impl Schema {
 
     /// With text as `Utf8`, and without the roles.
     pub fn to_arrow(&self) -> SchemaRef {
-        let fields: Fields = (self.fields.iter())
-            .map(|field| ArrowField::new(&field.name, field.data_type.to_arrow(), true))
-            .collect();
-        Arc::new(arrow_schema::Schema::new(fields))
+        let mut schema = SchemaBuilder::new();
+        for Field { name, data_type } in &self.fields {
+            schema.push(ArrowField::new(name, data_type.to_arrow(), true));
+        }
+        Arc::new(schema.finish())
     }
 
     /// The schema after a transform. An output named as an input takes its place, and the other
@@ -106,15 +109,12 @@ impl Schema {
         let inputs: HashSet<&str> = inputs.iter().map(String::as_str).collect();
         let by_name: HashMap<&str, &Field> =
             outputs.iter().map(|field| (&*field.name, field)).collect();
-        let mut added = outputs
-            .iter()
-            .filter(|field| !inputs.contains(&*field.name))
-            .cloned();
+        let mut added = outputs.iter().filter(|new| !inputs.contains(&*new.name));
         let mut fields = Vec::new();
         for field in &self.fields {
             match (inputs.contains(&*field.name), by_name.get(&*field.name)) {
-                (false, _) => fields.push(field.clone()),
-                (true, Some(&output)) => fields.push(output.clone()),
+                (false, _) => fields.push(field),
+                (true, Some(&output)) => fields.push(output),
                 (true, None) => fields.extend(&mut added),
             }
         }
@@ -127,7 +127,7 @@ impl Schema {
             )));
         }
         Ok(Self {
-            fields,
+            fields: fields.into_iter().cloned().collect(),
             roles: self.roles.clone(),
         })
     }

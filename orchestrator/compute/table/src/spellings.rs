@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Not,
     sync::OnceLock,
 };
 
@@ -35,17 +36,17 @@ pub struct ColumnSpelling {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decimal_comma: Option<bool>,
     /// Whether points or commas grouped thousands.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub thousands: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub date_order: Option<DateOrder>,
     /// Whether that order was found between semicolons, which tell of a locale.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub between_semicolons: bool,
     /// Whether dates were a spreadsheet's numbers, such as 45429.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub serial_dates: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub levels: Option<Levels>,
@@ -76,8 +77,7 @@ pub struct Levels {
     /// Those that were read as null.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub nulled_words: BTreeSet<String>,
-    /// The kept word that null stands for, if the column had no null: other programs read that word
-    /// as one.
+    /// The kept word that null stands for, if the column had none: other programs read it as null.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub null_level: Option<String>,
     #[serde(skip)]
@@ -88,16 +88,16 @@ pub struct Levels {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LevelHabits {
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub upper_case: bool,
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub lower_case: bool,
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub outer_space: bool,
     /// As in `101.0`.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub zero_fraction: bool,
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub leading_zero: bool,
     /// The shortest and the longest of the levels that are all digits.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -159,8 +159,4 @@ impl Spellings {
             self.columns.insert(column.to_owned(), spelling);
         }
     }
-}
-
-fn is_false(flag: &bool) -> bool {
-    !flag
 }

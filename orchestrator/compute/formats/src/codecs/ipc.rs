@@ -95,8 +95,7 @@ fn failed(error: ArrowError) -> Failure {
     unwritable(io::Error::other(error))
 }
 
-/// The bytes in the buffers of an Arrow file or stream. A value counts as at least one, since nulls
-/// need no buffer.
+/// The bytes in all buffers. A value counts as at least one, since nulls need no buffer.
 fn unpacked_size(file: &File) -> Result<u64, Box<dyn Error>> {
     let len = file.metadata()?.len();
     let arrow = Arrow { file, len };

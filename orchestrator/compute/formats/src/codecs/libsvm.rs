@@ -1,7 +1,6 @@
 //! LIBSVM: on each line a label, then `index:value` pairs.
 //!
-//! A feature keeps the index that it has in the file, so files that count from 0 and from 1 need no
-//! guess.
+//! A feature keeps its index, so files that count from 0 and from 1 need no guess.
 
 use std::sync::{
     Arc,
@@ -10,17 +9,13 @@ use std::sync::{
 
 use arrow_array::{ArrayRef, Float64Array};
 use millrace_contract::Failure;
-use millrace_table::{DataType, Spellings, arrays::VectorsBuilder, limits::VECTOR_WIDTH};
+use millrace_table::{DataType, arrays::VectorsBuilder, limits::VECTOR_WIDTH};
 
 use super::codec::Codec;
 use crate::{
     Format, ReadOptions, Summary, cast,
     parse::{excerpt, whole},
-    read::{
-        Intake, Remarks, Request, Sink,
-        lines::{PlainLines, Records, for_each_block},
-        selection::Selection,
-    },
+    read::{Intake, PlainLines, Records, Remarks, Request, Selection, Sink, for_each_block},
 };
 
 impl Format {
@@ -62,9 +57,9 @@ fn read(
     let selection = select(request)?;
     let given_label = selection.columns[0].data_type.as_ref();
     let lines = PlainLines::new(request, Some(b'#'));
+    let spellings = request.options.spellings(false);
     let reader = Reader {
         request,
-        spellings: request.options.spellings(false),
         given_features: selection.columns[1].data_type.clone(),
         width: AtomicU32::new(1),
     };
@@ -75,7 +70,7 @@ fn read(
     let mut label_type = given_label.cloned().unwrap_or(DataType::Int);
     loop {
         let schema = selection.schema([label_type.clone(), reader.features_type()]);
-        let intake = Intake::new(sink, &schema, &reader.spellings);
+        let intake = Intake::new(sink, &schema, &spellings);
         let guesses_whole = given_label.is_none() && label_type == DataType::Int;
         // No failure stands for a label that is not whole, when that was only a guess.
         let pass = for_each_block(request, &lines, |block, records| {
@@ -84,9 +79,15 @@ fn read(
                 return Err(None);
             }
             let labels: ArrayRef = Arc::new(Float64Array::from(labels));
-            let labels = reader.cast(&records, &labels, &label_type)?;
-            let features = reader.cast(&records, &features, &reader.features_type())?;
-            Ok(intake.push(block, vec![labels, features])?)
+            let mut columns = Vec::new();
+            for (array, to) in [(labels, &label_type), (features, &reader.features_type())] {
+                // Only a label can fail: features beyond the width are left out.
+                columns.push(cast(&array, to, &spellings).map_err(|misfit| {
+                    let (place, _) = records.iter().nth(misfit.row).unwrap_or_default();
+                    request.refuse(place, format!("the label {misfit}"))
+                })?);
+            }
+            Ok(intake.push(block, columns)?)
         });
         match pass {
             Err(Some(failure)) => return Err(failure),
@@ -121,7 +122,7 @@ fn select(request: &Request<'_>) -> Result<Selection, Failure> {
 
 struct Reader<'a> {
     request: &'a Request<'a>,
-    spellings: Spellings,
+
     given_features: Option<DataType>,
     /// Of the rows parsed so far.
     width: AtomicU32,
@@ -151,18 +152,6 @@ impl Reader<'_> {
         }
         self.width.fetch_max(width, Ordering::Relaxed);
         Ok((labels, features.finish(None)))
-    }
-
-    fn cast(
-        &self,
-        records: &Records,
-        array: &ArrayRef,
-        to: &DataType,
-    ) -> Result<ArrayRef, Failure> {
-        cast(array, to, &self.spellings).map_err(|misfit| {
-            let (place, _) = records.iter().nth(misfit.row).unwrap_or_default();
-            self.request.refuse(place, format!("the label {misfit}"))
-        })
     }
 }
 

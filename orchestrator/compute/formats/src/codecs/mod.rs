@@ -32,9 +32,8 @@ pub(crate) fn of(format: Format) -> &'static Codec {
 
 pub(crate) fn by_extension(name: &str) -> Option<&'static Codec> {
     let extension = name.rsplit_once('.')?.1.to_ascii_lowercase();
-    CODECS
-        .iter()
-        .find(|it| it.extensions.contains(&&*extension))
+    let mut codecs = CODECS.iter();
+    codecs.find(|codec| codec.extensions.contains(&&*extension))
 }
 
 impl Format {
@@ -105,9 +104,9 @@ fn unsupported(start: &[u8]) -> Option<&'static str> {
 }
 
 fn text_format(start: &[u8], name: &str, options: &ReadOptions) -> Result<Format, &'static str> {
-    let controls =
-        (start.iter()).filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
-    let is_binary = options.delimiter.is_none() && controls.count() > 8 + start.len() / 20;
+    let is_control = |byte: &&u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+    let controls = start.iter().filter(is_control).count();
+    let is_binary = options.delimiter.is_none() && controls > 8 + start.len() / 20;
     let is_given = options.format.is_some();
     let text = String::from_utf8_lossy(start);
     let text = text.trim_start();

@@ -142,8 +142,7 @@ impl ParquetFile {
     }
 }
 
-/// Asks for dictionaries as they are stored, and for Spark's timestamps in a unit that holds any
-/// year.
+/// Asks for dictionaries as stored, and for Spark's timestamps in a unit that holds any year.
 fn tuned(schema: &Schema, metadata: &ParquetMetaData) -> SchemaRef {
     let leaves = metadata.file_metadata().schema_descr();
     let mut fields = Vec::from_iter(schema.fields().iter().map(|field| (**field).clone()));

@@ -14,25 +14,21 @@ use millrace_table::{
 use serde_json::Value;
 
 use super::{
-    Cell, Misfit, Notation,
-    number::{
-        has_leading_zero, is_canonical_int, overflowed, parse_float, parse_int, parse_whole, whole,
-    },
-    units::undecorate,
-    words::{is_null_word, is_placeholder, parse_bit, parse_boolean, parse_boolean_word},
+    Cell, Misfit, Notation, has_leading_zero, is_canonical_int, is_null_word, is_placeholder,
+    overflowed, parse_bit, parse_boolean, parse_boolean_word, parse_float, parse_int, parse_whole,
+    undecorate, whole,
 };
 
 /// Builds a column of a given type, one cell at a time. Text is kept as it is given.
 ///
-/// A push returns `None` when the value does not fit the type, and the builder is then of no
-/// further use.
+/// A push returns `None` if the value does not fit the type. The builder is then of no use.
 pub struct ColumnBuilder<'a> {
     values: Values,
     null_rows: Vec<u32>,
     rows: u32,
     spellings: &'a Spellings,
     null_numbers: Vec<f64>,
-    notation: Notation,
+    pub(crate) notation: Notation,
 }
 
 /// Numbers lie in plain vectors, which the fast loops fill and Arrow takes without a copy.
@@ -90,16 +86,14 @@ impl<'a> ColumnBuilder<'a> {
     ) -> Result<ArrayRef, Misfit> {
         let mut builder = Self::with_notation(data_type, spellings, notation.clone(), cells.len());
         for (row, cell) in cells.enumerate() {
-            if builder.push_json(cell.borrow()).is_none() {
-                return Err(Misfit::of_json(row, cell.borrow(), data_type, notation));
+            let cell = cell.borrow();
+            if builder.push_json(cell).is_none() {
+                let json = cell.to_string();
+                let shown = cell.as_str().unwrap_or(&json);
+                return Err(Misfit::new(row, shown, data_type, notation));
             }
         }
         Ok(builder.finish())
-    }
-
-    /// For the cells that follow.
-    pub(crate) fn set_notation(&mut self, notation: Notation) {
-        self.notation = notation;
     }
 
     pub fn push_null(&mut self) {
@@ -212,8 +206,7 @@ impl<'a> ColumnBuilder<'a> {
         cell.is_empty() || is_null_word(cell) || !may_be_a_level && is_placeholder(cell)
     }
 
-    /// Takes back the last value if it is a listed null spelt in another way, as `-999.0` is for
-    /// `-999`.
+    /// Takes back the last value if it equals a listed null, as `-999.0` does `-999`.
     fn pop_listed_number(&mut self) -> bool {
         let mut nulls = self.null_numbers.iter();
         match &mut self.values {
@@ -224,7 +217,7 @@ impl<'a> ColumnBuilder<'a> {
                 .pop_if(|last| nulls.any(|&null| null as f32 == *last))
                 .is_some(),
             Values::F64(values) => values
-                .pop_if(|last| nulls.any(|&null| null == *last))
+                .pop_if(|last| nulls.any(|null| null == last))
                 .is_some(),
             _ => false,
         }
@@ -296,7 +289,9 @@ impl<'a> ColumnBuilder<'a> {
                 Some(code) => self.push_text(&code.to_string())?,
                 None => self.push_text(&value.to_string())?,
             },
-            _ if number.is_some_and(|it| self.null_numbers.contains(&it)) => self.push_null(),
+            _ if number.is_some_and(|number| self.null_numbers.contains(&number)) => {
+                self.push_null()
+            }
             (Value::Number(_), Values::Timestamp(_)) => self.push_text(&value.to_string())?,
             (Value::Number(_), _) if !self.notation.takes_bare(number?) => return None,
             _ => {
@@ -323,7 +318,9 @@ impl<'a> ColumnBuilder<'a> {
                 add_vector(rows, *width, entries.collect::<Option<_>>()?)?;
             }
             (Values::Vector { rows, width }, Value::Object(some)) => {
-                let entries = some.iter().map(|(key, it)| entry(key.parse().ok()?, it));
+                let entries = some
+                    .iter()
+                    .map(|(key, value)| entry(key.parse().ok()?, value));
                 add_vector(rows, *width, entries.collect::<Option<_>>()?)?;
             }
             _ => return None,

@@ -36,8 +36,7 @@ impl<'a> Cell<'a> {
         if !(1..=16).contains(&len) | leading_zero | !bytes[0].is_ascii_digit() {
             return None;
         }
-        // The cell moves to the top of the word, with the value of each digit in its byte and zeros
-        // below.
+        // The cell moves to the top of the word: each digit's value in its byte, and zeros below.
         let mut word =
             (u128::from_le_bytes(*bytes) ^ (ONES * u128::from(b'0'))) << (8 * (16 - len));
         let mut decimals = 0;

@@ -7,14 +7,13 @@ use foldhash::HashSet;
 use millrace_table::{LevelHabits, Levels, arrays};
 
 use super::{
+    has_leading_zero,
     levels::{is_digits, without_zero_fraction},
-    number::has_leading_zero,
     text::each_text,
 };
 use crate::locks::{into_inner, lock};
 
-/// More levels than this are not listed if they are all in one case, since their habits then say
-/// enough.
+/// More levels are not listed if they are all in one case, since their habits then say enough.
 const FEW_LEVELS: usize = 256;
 
 /// Its quotes and comma in JSON.

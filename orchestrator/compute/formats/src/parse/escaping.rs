@@ -2,8 +2,7 @@
 #[derive(Clone, Copy)]
 pub(crate) enum Escaping {
     Formulas,
-    /// Ids must come back as they are, so those that can call nothing are spared: `+49 (30) 1234`,
-    /// `-x7_Q`.
+    /// Ids must come back unchanged, so the harmless are spared: `+49 (30) 1234`, `-x7_Q`.
     Ids,
 }
 

@@ -12,7 +12,7 @@ use arrow_schema::{DataType as Arrow, TimeUnit::*};
 use arrow_select::take::take;
 use millrace_table::{DataType, arrays, limits::BLOCK_BYTES};
 
-use super::time::MICROS_PER_DAY;
+use super::{text::without_nulls, time::MICROS_PER_DAY};
 
 /// `None` for a type that a table cannot hold.
 pub(crate) fn data_type(arrow: &Arrow) -> Option<DataType> {
@@ -53,14 +53,12 @@ pub(crate) fn array(array: &ArrayRef) -> Result<ArrayRef, String> {
         Arrow::UInt8 => ints::<UInt8Type>(array),
         Arrow::UInt16 => ints::<UInt16Type>(array),
         Arrow::UInt32 => ints::<UInt32Type>(array),
-        Arrow::UInt64 => wide::<UInt64Type>(array, 0, |it| it.try_into().ok()),
-        &Arrow::Decimal32(_, scale) => wide::<Decimal32Type>(array, scale, |it| Some(it.into())),
+        Arrow::UInt64 => wide::<UInt64Type>(array, 0, |n| n.try_into().ok()),
+        &Arrow::Decimal32(_, scale) => wide::<Decimal32Type>(array, scale, |n| Some(n.into())),
         &Arrow::Decimal64(_, scale) => wide::<Decimal64Type>(array, scale, Some),
-        &Arrow::Decimal128(_, scale) => {
-            wide::<Decimal128Type>(array, scale, |it| it.try_into().ok())
-        }
+        &Arrow::Decimal128(_, scale) => wide::<Decimal128Type>(array, scale, |n| n.try_into().ok()),
         &Arrow::Decimal256(_, scale) => {
-            wide::<Decimal256Type>(array, scale, |it| it.to_i128()?.try_into().ok())
+            wide::<Decimal256Type>(array, scale, |n| n.to_i128()?.try_into().ok())
         }
         Arrow::Float16 => {
             let halves = array.as_primitive::<Float16Type>();
@@ -190,13 +188,13 @@ fn hex(bytes: &[u8]) -> String {
 fn dictionary(coded: &dyn Array) -> Result<ArrayRef, String> {
     let dictionary = coded.as_any_dictionary();
     let levels = dictionary.values();
-    let spell_out = |levels| take(levels, dictionary.keys(), None).map_err(|it| it.to_string());
+    let spell_out =
+        |levels| take(levels, dictionary.keys(), None).map_err(|error| error.to_string());
     if levels.is_empty() {
         let data_type = data_type(levels.data_type()).unwrap_or(DataType::Text);
         return Ok(arrays::nulls(&data_type, coded.len()));
     }
-    // A dictionary may serve a whole file, and then going through it for each block costs more than
-    // it saves.
+    // A dictionary may serve a whole file, and is then too long to go through for each block.
     if levels.len() > coded.len() {
         return array(&spell_out(levels)?);
     }
@@ -204,14 +202,14 @@ fn dictionary(coded: &dyn Array) -> Result<ArrayRef, String> {
     let Some(texts) = levels.as_string_opt::<i32>() else {
         return spell_out(&levels);
     };
-    let codes = dictionary.normalized_keys().into_iter().map(|it| it as u32);
-    let texts = super::text::without_nulls(texts.clone());
+    let keys = dictionary.normalized_keys();
+    let codes = keys.into_iter().map(|key| key as u32);
+    let texts = without_nulls(texts.clone());
     let coded = arrays::dictionary(codes.collect(), texts, coded.logical_nulls());
     Ok(coded.expect("normalised keys are in range"))
 }
 
-/// Items of any type become text, and null items are left out. `start` gives the position of a
-/// row's first item.
+/// Items become text, and null items are left out. `start` gives where a row's items begin.
 fn lists(
     rows: &dyn Array,
     items: &dyn Array,

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use millrace_table::{LevelHabits, Levels, format_timestamp};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Escaping, number::has_leading_zero, time, words::parse_boolean_word};
+use super::{Escaping, has_leading_zero, parse_boolean_word, time};
 
 /// Two levels that a text could equally stand for.
 pub(super) struct Rivals<'a>(pub &'a str, pub &'a str);
@@ -57,8 +57,7 @@ fn impose(habits: LevelHabits, mut text: &str) -> Cow<'_, str> {
     }
 }
 
-/// Undoes what happens to a code when a program takes it for a number: `02134` becomes `2134` or
-/// `2134.0`.
+/// Undoes what a program does to a code that it takes for a number: `02134` to `2134` or `2134.0`.
 #[derive(Clone, Copy)]
 pub(crate) struct CodeMerge {
     width: usize,
@@ -71,10 +70,10 @@ impl CodeMerge {
         let Some(all) = &levels.all else {
             return levels.habits.zero_fraction.then_some(Self { width: 0 });
         };
-        let has = |level: &str| all.binary_search_by(|it| it.as_str().cmp(level)).is_ok();
+        let has = |level: &str| all.binary_search(&level.to_owned()).is_ok();
         let mut padded = all
             .iter()
-            .filter(|it| is_digits(it) && has_leading_zero(it));
+            .filter(|level| is_digits(level) && has_leading_zero(level));
         // Within one file, `01` and `1` are taken to differ on purpose.
         let lost_zeros = has_parts
             && padded.clone().all(|level| level.len() == widest)
@@ -100,8 +99,7 @@ fn positions_by_key(levels: &[String]) -> HashMap<String, Vec<usize>> {
     let mut by_key: HashMap<String, Vec<usize>> = HashMap::default();
     for (at, level) in levels.iter().enumerate() {
         let key = key(level);
-        // As a number, `1.50` becomes `1.5`. The reverse never happens, so `1.10` does not find
-        // `1.1`.
+        // As a number, `1.50` becomes `1.5`, but never the reverse: `1.10` does not find `1.1`.
         if level.contains('.')
             && let Ok(number) = level.parse::<f64>()
             && number.to_string() != key
@@ -116,10 +114,8 @@ fn positions_by_key(levels: &[String]) -> HashMap<String, Vec<usize>> {
 /// The same for all spellings of one level.
 fn key(text: &str) -> String {
     let text = Escaping::Formulas.unescape(text.trim());
-    let visible = text
-        .nfkc()
-        .filter(|c| !['\u{200b}', '\u{feff}'].contains(c));
-    let folded: String = visible.collect();
+    const INVISIBLE: [char; 2] = ['\u{200b}', '\u{feff}'];
+    let folded: String = text.nfkc().filter(|c| !INVISIBLE.contains(c)).collect();
     let folded = folded.split_whitespace().collect::<Vec<_>>().join(" ");
     let code = folded.strip_prefix('+').unwrap_or(&folded);
     let code = without_zero_fraction(code).unwrap_or(code);

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use millrace_table::{DataType, DateOrder};
-use serde_json::Value;
 
 use super::{Notation, parse_float, time, undecorate};
 
@@ -40,13 +39,6 @@ impl Misfit {
             row,
             problem: format!("`{}` is not {wanted}", excerpt(value)),
             is_of_another_type: true,
-        }
-    }
-
-    pub(super) fn of_json(row: usize, json: &Value, wanted: &DataType, way: &Notation) -> Self {
-        match json {
-            Value::String(text) => Self::new(row, text, wanted, way),
-            _ => Self::new(row, &json.to_string(), wanted, way),
         }
     }
 

@@ -30,8 +30,10 @@ pub(crate) use self::{
     levels::CodeMerge,
     misfit::excerpt,
     notation::Notation,
-    number::{is_canonical_int, parse_float, whole},
-    text::{NullWords, TextRules, rewrite, tidy},
-    units::{is_known_unit, undecorate},
-    words::{is_null_word, is_placeholder},
+    number::{
+        has_leading_zero, is_canonical_int, overflowed, parse_float, parse_int, parse_whole, whole,
+    },
+    text::{TextRules, rewrite, tidy},
+    units::{PERCENT, is_currency, is_known_unit, undecorate},
+    words::{is_null_word, is_placeholder, parse_bit, parse_boolean, parse_boolean_word},
 };

@@ -1,9 +1,6 @@
 use millrace_table::{ColumnSpelling, DateOrder, Spellings};
 
-use super::{
-    parse_float, time,
-    units::{PERCENT, is_currency},
-};
+use super::{PERCENT, is_currency, parse_float, time};
 
 /// How one column's cells are read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -65,8 +62,7 @@ impl Notation {
         }
     }
 
-    /// The decimal mark with which to read the cell. The outer `None` is for one that reads in two
-    /// ways.
+    /// The decimal mark to read the cell with. The outer `None` is for one that reads in two ways.
     #[inline]
     pub(super) fn decimal_comma_in(&self, cell: &str) -> Option<Option<bool>> {
         let reads_with = |comma| parse_float::<f64>(cell, Some(comma)).is_some();

@@ -7,9 +7,8 @@ use fast_float2::FastFloat;
 
 #[inline]
 pub(crate) fn parse_int(cell: &str, decimal_comma: Option<bool>) -> Option<i64> {
-    cell.parse()
-        .ok()
-        .or_else(|| plain(cell, decimal_comma)?.parse().ok())
+    let as_written = cell.parse().ok();
+    as_written.or_else(|| plain(cell, decimal_comma)?.parse().ok())
 }
 
 #[inline]
@@ -22,8 +21,7 @@ pub(crate) fn parse_float<T: FastFloat>(cell: &str, decimal_comma: Option<bool>)
     fast_float2::parse(plain(cell, decimal_comma)?).ok()
 }
 
-/// Whether `value`, read from `cell`, is infinite only because no float is that large, as for the
-/// code `71E999`.
+/// Whether `value` is infinite only because no float is as large as `cell`, such as `71E999`.
 #[inline]
 pub(crate) fn overflowed(value: f64, cell: &str) -> bool {
     value.is_infinite() && cell.ends_with(|c: char| c.is_ascii_digit())
@@ -59,8 +57,7 @@ pub(crate) fn whole(value: f64) -> Option<i64> {
         .then_some(value as i64)
 }
 
-/// The cell without thousands separators and with a decimal point, if its groups are in the right
-/// places.
+/// The cell with a decimal point and no thousands separators, if those were in the right places.
 #[cold]
 fn plain(cell: &str, decimal_comma: Option<bool>) -> Option<String> {
     let (mark, separator) = match decimal_comma {

@@ -7,14 +7,15 @@ use arrow_buffer::BooleanBuffer;
 use millrace_table::{Spellings, arrays};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use super::{CodeMerge, Escaping, words::is_null_word};
+use super::{CodeMerge, Escaping, is_null_word};
 
 /// How one text column's cells become values.
 #[derive(Clone, Default)]
 pub(crate) struct TextRules {
     /// From the `nulls` option.
     pub nulls: Vec<String>,
-    pub words: NullWords,
+    /// `NA`, `None` and the like are null, except for these. `None` keeps them all.
+    pub kept_words: Option<Vec<String>>,
     /// Whether empty text is null, and the rest goes through [`tidy`].
     pub tidy: bool,
     /// The apostrophes to take off again.
@@ -22,34 +23,24 @@ pub(crate) struct TextRules {
     pub merge: Option<CodeMerge>,
 }
 
-/// What becomes of `NA`, `None` and the like.
-#[derive(Clone, Default)]
-pub(crate) enum NullWords {
-    #[default]
-    Kept,
-    NullExcept(Vec<String>),
-}
-
 impl TextRules {
     /// The rules that give a cell the value that it had in training.
     pub(crate) fn trained(spellings: &Spellings, column: &str) -> Self {
         let levels = spellings.levels(column);
-        let words = match levels {
-            Some(levels) => NullWords::NullExcept(levels.kept_words.iter().cloned().collect()),
-            None if spellings.usual_nulls => NullWords::NullExcept(Vec::new()),
-            None => NullWords::Kept,
+        let kept_words = match levels {
+            Some(levels) => Some(levels.kept_words.iter().cloned().collect()),
+            None => spellings.usual_nulls.then(Vec::new),
         };
         // A model that recorded no levels learnt its text as it was written.
         Self {
             nulls: spellings.nulls.clone(),
-            words,
+            kept_words,
             tidy: levels.is_some(),
             ..Self::default()
         }
     }
 
-    /// A quick test. If it fails, [`TextRules::read`] would change none of the texts, and none is a
-    /// null word.
+    /// A quick test of whether any text is a null word, or [`TextRules::read`] may change it.
     pub(crate) fn may_concern(&self, array: &dyn Array) -> bool {
         let Some(texts) = arrays::texts(array) else {
             return false;
@@ -58,21 +49,22 @@ impl TextRules {
         self.merge.is_some()
             || self.tidy && !all.is_ascii()
             || self.escaping.is_some() && memchr::memchr(b'\'', all.as_bytes()).is_some()
-            || each_text(texts).any(|it| it.is_empty() || is_null_word(it) || self.lists(it))
+            || each_text(texts)
+                .any(|cell| cell.is_empty() || is_null_word(cell) || self.lists(cell))
     }
 
     /// `None` for null.
     pub(crate) fn read<'t>(&self, cell: &'t str) -> Option<Cow<'t, str>> {
-        let is_null = match &self.words {
-            NullWords::Kept => self.tidy && cell.is_empty(),
-            NullWords::NullExcept(kept) => {
+        let is_null = match &self.kept_words {
+            None => self.tidy && cell.is_empty(),
+            Some(kept) => {
                 cell.is_empty() || is_null_word(cell) && !kept.iter().any(|word| word == cell)
             }
         };
         if is_null || self.lists(cell) {
             return None;
         }
-        let cell = self.escaping.map_or(cell, |it| it.unescape(cell));
+        let cell = self.escaping.map_or(cell, |way| way.unescape(cell));
         if let Some(code) = self.merge.and_then(|merge| merge.apply(cell)) {
             return Some(code.into());
         }
@@ -88,8 +80,7 @@ impl TextRules {
     }
 }
 
-/// One spelling for text that looks the same: accents are composed, and a no-break space is a
-/// space.
+/// One spelling for text that looks the same: composed accents, and plain spaces for no-break ones.
 pub(crate) fn tidy(text: &str) -> Cow<'_, str> {
     const NO_BREAK_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
     if text.is_ascii() || is_nfc(text) && !text.contains(NO_BREAK_SPACES) {

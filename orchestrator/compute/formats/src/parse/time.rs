@@ -58,9 +58,8 @@ pub(crate) fn parse_unordered(text: &str) -> Option<i64> {
 /// Whether the text starts as `2027-03-04` does, which no order changes.
 #[inline]
 pub(crate) fn starts_with_year(text: &str) -> bool {
-    text.as_bytes()
-        .first_chunk::<4>()
-        .is_some_and(|year| year.iter().all(u8::is_ascii_digit))
+    let start = text.as_bytes().first_chunk::<4>();
+    start.is_some_and(|year| year.iter().all(u8::is_ascii_digit))
 }
 
 /// Whether the text is a date but for a year such as `55`, which may be a birth or a due date.
@@ -76,9 +75,9 @@ pub(crate) fn lacks_century(text: &str) -> bool {
 pub(crate) fn parse_compact(text: &str) -> Option<i64> {
     let text = text.strip_suffix(".0").unwrap_or(text);
     let (date, time) = text.split_at_checked(8)?;
-    let date = Cursor::new(date)
-        .number(8, 8)
-        .filter(|date| (19_000_000..22_000_000).contains(date))?;
+    let date @ 19_000_000..22_000_000 = Cursor::new(date).number(8, 8)? else {
+        return None;
+    };
     let midnight = midnight(civil(date / 10_000, date / 100 % 100, date % 100)?);
     let mut clock = Cursor::new(time.strip_prefix('T').unwrap_or(time));
     let Some(digits) = clock.number(6, 6) else {
@@ -192,25 +191,21 @@ impl<'a> Cursor<'a> {
         let separator = separator.filter(|&separator| separator != b' ')?;
         let second = self.number(1, 2)?;
         self.eat(&[separator])?;
-        let (year, is_short) = match self.number(4, 4) {
-            Some(year) => (year, false),
+        let both_are_padded = start - self.rest.len() >= "01.02.".len();
+        let year = match self.number(4, 4) {
+            Some(_) if order == DateOrder::Year => return None,
+            Some(year) => year,
             // `1.2.10` is a version.
-            None if separator == b'.' && start - self.rest.len() < "01.02.".len() => return None,
-            None => (self.number(2, 2)?, true),
-        };
-        let full_year = if is_short {
-            self.century(year)
-        } else {
-            Some(year)
+            None if separator == b'.' && !both_are_padded => return None,
+            None if order == DateOrder::Year => self.century(first)?,
+            None => self.year()?,
         };
         match order {
-            DateOrder::Year if is_short && first_is_padded => {
-                civil(self.century(first)?, second, year)
-            }
+            DateOrder::Year if first_is_padded => civil(year, second, self.number(2, 2)?),
             DateOrder::Year => None,
             // Nobody puts the month first between dots.
-            DateOrder::Month if separator != b'.' => civil(full_year?, first, second),
-            DateOrder::Month | DateOrder::Day => civil(full_year?, second, first),
+            DateOrder::Month if separator != b'.' => civil(year, first, second),
+            DateOrder::Month | DateOrder::Day => civil(year, second, first),
         }
     }
 

@@ -13,11 +13,11 @@ use millrace_table::{
 use serde_json::Value;
 
 use super::{
-    ColumnBuilder, Misfit, Notation, TextRules, cast_with, excerpt, import, is_placeholder,
+    ColumnBuilder, Misfit, Notation, TextRules, cast_with, excerpt, import, is_currency,
+    is_placeholder,
     levels::{Rivals, respell},
     rewrite,
     text::{each_text, row_of_text},
-    units::is_currency,
     whole,
 };
 
@@ -52,8 +52,7 @@ impl<'a> TrainedColumn<'a> {
         Ok(self.read_as(&field.name, table.spellings()))
     }
 
-    /// For the values of a column that was read with these spellings, and so has lost its unit
-    /// already.
+    /// For a column that was read with these spellings, and so has lost its unit already.
     #[must_use]
     pub fn read_as(mut self, column: &str, spellings: &Spellings) -> Self {
         if self.notation.unit.as_deref() == spellings.unit(column) {
@@ -62,8 +61,7 @@ impl<'a> TrainedColumn<'a> {
         self
     }
 
-    /// Refuses a column if reading it has lost what the model needs. `nulls` and `rows` count the
-    /// whole column.
+    /// Refuses a column of so many `nulls` and `rows` if reading it has lost what the model needs.
     ///
     /// The error completes a sentence that starts with the column's name.
     pub fn check_reading(
@@ -114,7 +112,8 @@ impl<'a> TrainedColumn<'a> {
 
     /// Takes an array of any type that the Parquet reader would, or a table's vectors.
     pub fn conform(&self, array: &ArrayRef) -> Result<ArrayRef, Misfit> {
-        let array = in_a_table_type(array).map_err(|it| Misfit::because(0, format!("it {it}")))?;
+        let array =
+            in_a_table_type(array).map_err(|why| Misfit::because(0, format!("it {why}")))?;
         let array = arrays::settle_nulls(&array);
         let cast = |data_type| cast_with(&array, data_type, self.spellings, &self.notation);
         self.respell(match &self.field.data_type {
@@ -178,7 +177,8 @@ fn has_fraction(array: &ArrayRef) -> bool {
 
 /// The array with each text as the level that it is a spelling of.
 fn spelt_as(levels: &Levels, array: ArrayRef) -> Result<ArrayRef, Misfit> {
-    let is_a_level = |text| matches!(respell(levels, text), Ok(Cow::Borrowed(it)) if it == text);
+    let is_a_level =
+        |text| matches!(respell(levels, text), Ok(Cow::Borrowed(same)) if same == text);
     if arrays::texts(&array).is_none_or(|texts| each_text(texts).all(is_a_level)) {
         return Ok(array);
     }

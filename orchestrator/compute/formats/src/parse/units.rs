@@ -28,15 +28,15 @@ pub(crate) fn undecorate(cell: &str) -> Option<Undecorated> {
         cell.chars().map(narrow).collect()
     };
     // Accountants put a loss in brackets.
-    let bracketed = cell.strip_prefix('(').and_then(|it| it.strip_suffix(')'));
-    let (outer_minus, rest) = take_sign(bracketed.unwrap_or(&cell).trim());
-    let (prefix, rest) =
-        rest.split_at(rest.find(|c: char| c.is_ascii_digit() || "-.,".contains(c))?);
+    let is_bracketed = cell.starts_with('(') && cell.ends_with(')');
+    let brackets = usize::from(is_bracketed);
+    let (outer_minus, rest) = take_sign(cell[brackets..cell.len() - brackets].trim());
+    let start = rest.find(|c: char| c.is_ascii_digit() || "-.,".contains(c))?;
+    let (prefix, rest) = rest.split_at(start);
     let (inner_minus, rest) = take_sign(rest);
-    let span = rest
-        .find(|c: char| !c.is_ascii_digit() && !".,' ’".contains(c))
-        .unwrap_or(rest.len());
-    let (digits, suffix) = rest.split_at(rest[..span].rfind(|c: char| c.is_ascii_digit())? + 1);
+    let mut runs = rest.split(|c: char| !c.is_ascii_digit() && !".,' ’".contains(c));
+    let last_digit = runs.next()?.rfind(|c: char| c.is_ascii_digit())?;
+    let (digits, suffix) = rest.split_at(last_digit + 1);
 
     // Ledgers put the minus last.
     let trailing_minus = suffix == "-";
@@ -52,7 +52,7 @@ pub(crate) fn undecorate(cell: &str) -> Option<Undecorated> {
         ("", suffix) if suffix.strip_prefix(' ').is_some_and(is_word) => Some(&suffix[1..]),
         _ => return None,
     };
-    let is_bracketed = bracketed.is_some();
+
     let minuses = [is_bracketed, outer_minus, inner_minus, trailing_minus];
     let sign = match minuses.into_iter().filter(|&minus| minus).count() {
         0 => "",

@@ -1,7 +1,6 @@
 //! Words that stand for null, true and false.
 
-/// Whether programs or spreadsheets write this for a value that is missing. In text, some may also
-/// be levels.
+/// Whether programs write this for a value that is missing. In text, some may also be levels.
 #[inline]
 pub(crate) fn is_null_word(cell: &str) -> bool {
     const WORDS: [&str; 23] = [
@@ -28,8 +27,7 @@ pub(crate) fn is_null_word(cell: &str) -> bool {
     }
 }
 
-/// Whether people type this where a number or a date is missing. Among text it is a level like any
-/// other.
+/// Whether people type this where a number or a date is missing. Among text it is a level.
 pub(crate) fn is_placeholder(cell: &str) -> bool {
     const WORDS: [&str; 16] = [
         "na",

@@ -76,8 +76,7 @@ impl InputFile {
         peek(stream, len).map_err(|error| self.unreadable(&error))
     }
 
-    /// For formats that declare their unpacked size, and so can be refused before anything is
-    /// decoded.
+    /// Refuses a file by the unpacked size that it declares, before anything is decoded.
     pub(crate) fn check_expansion(&self, unpacked: u64) -> Result<(), Failure> {
         let metadata = fs::metadata(&self.path).map_err(|error| self.unreadable(&error))?;
         if is_bomb(metadata.len(), unpacked) {

@@ -1,5 +1,4 @@
-//! The last stage of reading any format: text gets its meaning, its levels are noted, and blocks go
-//! to the sink.
+//! The last stage of all reading: gives text its meaning, notes its levels, and feeds the sink.
 
 use std::{
     borrow::Cow,
@@ -10,11 +9,8 @@ use arrow_array::ArrayRef;
 use millrace_contract::Failure;
 use millrace_table::{Chunk, DataType, Field, Levels, Schema, Spellings, arrays};
 
-use super::{
-    Block, Remarks, Request, Sink, Summary,
-    selection::{Selected, Selection},
-};
-use crate::parse::{Census, Escaping, NullWords, TextRules, is_null_word, rewrite};
+use super::{Block, Remarks, Request, Selected, Selection, Sink, Summary};
+use crate::parse::{Census, Escaping, TextRules, is_null_word, rewrite};
 
 /// The most bytes of levels that are listed for one column, and for all.
 const COLUMN_LEVEL_BYTES: usize = 256 << 10;
@@ -53,8 +49,7 @@ impl<'a> Intake<'a> {
         }
     }
 
-    /// Only a CSV file has `kept_words`: for each column, the words for null that seem to be
-    /// levels.
+    /// Only CSV has `kept_words`: for each column, the words for null that seem to be levels.
     pub(crate) fn with_text_rules(
         mut self,
         request: &Request<'_>,
@@ -78,8 +73,7 @@ impl<'a> Intake<'a> {
         self
     }
 
-    /// Adds the column at this position to its block. For a store it is encoded at once, while it
-    /// is in the cache.
+    /// Adds a column to its block. For a store it is encoded at once, while it is in the cache.
     pub(crate) fn add(&self, block: &mut Block, column: usize, array: &ArrayRef) {
         // As a dictionary, a block has far fewer texts to look at.
         let mut array = arrays::canonical(array);
@@ -148,12 +142,11 @@ impl TextColumn {
                 guesses_words = kept_words.is_some() && request.options.usual_nulls.is_none();
             }
         }
-        rules.words = match (request.options.usual_nulls, kept_words) {
-            (Some(true), _) => NullWords::NullExcept(Vec::new()),
-            (Some(false), _) => NullWords::Kept,
-            (None, Some(kept)) if guesses_words => NullWords::NullExcept(kept.to_vec()),
-            (None, _) => rules.words,
-        };
+        if let Some(are_null) = request.options.usual_nulls {
+            rules.kept_words = are_null.then(Vec::new);
+        } else if guesses_words {
+            rules.kept_words = kept_words.map(<[String]>::to_vec);
+        }
         rules.escaping = (kept_words.is_some() && rules.tidy).then_some(Escaping::Formulas);
         rules.merge = request.merges.get(&column.name).copied();
         Self {

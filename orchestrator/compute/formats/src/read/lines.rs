@@ -5,10 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use millrace_contract::Failure;
 use millrace_table::{BLOCK_ROWS, for_each_in_order, limits};
 
-use super::{
-    Remarks, Request,
-    scanner::{Record, Scanner},
-};
+use super::{Record, Remarks, Request, Scanner};
 use crate::parse::Place;
 
 /// How many of a file's last rows its layout is shown.
@@ -36,7 +33,8 @@ pub(crate) enum Verdict {
 /// Up to [`BLOCK_ROWS`] records.
 #[derive(Default)]
 pub(crate) struct Records {
-    text: String,
+    /// All the records, each followed by a line feed.
+    pub text: String,
     /// Where each ends in the text, and where it was in the files.
     ends: Vec<(usize, Place)>,
 }
@@ -44,11 +42,6 @@ pub(crate) struct Records {
 impl Records {
     pub(crate) fn len(&self) -> usize {
         self.ends.len()
-    }
-
-    /// All the records, each followed by a line feed.
-    pub(crate) fn text(&self) -> &str {
-        &self.text
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Place, &str)> {
@@ -147,10 +140,9 @@ impl<'a> Blocks<'a> {
         self.last_block_bytes = bytes.len();
         self.tally.rows += ends.len() as u64;
         if ends.is_empty() {
-            Ok(None)
-        } else {
-            self.records(bytes, ends).map(Some)
+            return Ok(None);
         }
+        self.records(bytes, ends).map(Some)
     }
 
     fn extend_tail(&mut self, bytes: &[u8], ends: &[(usize, Place)]) {

@@ -2,15 +2,15 @@
 
 pub(crate) mod columnar;
 mod folders;
-pub(crate) mod input;
+mod input;
 mod intake;
-pub(crate) mod lines;
+mod lines;
 mod options;
 mod request;
-pub(crate) mod scanner;
-pub(crate) mod selection;
+mod scanner;
+mod selection;
 mod sink;
-pub(crate) mod typing;
+mod typing;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -27,10 +27,14 @@ pub use self::{
 };
 pub(crate) use self::{
     intake::Intake,
+    lines::{Blocks, Layout, PlainLines, Records, Verdict, for_each_block},
     request::{Progress, Remarks, Request},
+    scanner::{Record, Scanner, is_padding, quoted_len},
+    selection::{Selected, Selection, check_column_count},
     sink::{Block, Sink},
+    typing::{Group, Typing, merge_evidence},
 };
-use crate::{codecs, parse::CodeMerge, write::plain_batch};
+use crate::{codecs, locks::into_inner, parse::CodeMerge, write::plain_batch};
 
 pub struct Reading {
     pub table: Table,
@@ -69,7 +73,8 @@ pub fn read_batches(
     let mut memory = Memory::default();
     let summary = read_into(&mut memory, files, options, &|_, _| {})?;
     let schema = summary.schema.to_arrow();
-    let batches = memory.into_blocks().map(|it| plain_batch(&schema, &it));
+    let blocks = into_inner(memory).into_values();
+    let batches = blocks.map(|columns| plain_batch(&schema, &columns));
     Ok((summary, batches.collect()))
 }
 

@@ -12,8 +12,7 @@ pub struct ReadOptions {
     /// As the user gave them. A folder that they spell out is where the table lies, not a part of
     /// it. Without any, that goes for every folder that all the files are in.
     pub paths: Vec<String>,
-    /// Whether to refuse a column that Parquet or Arrow declares as text, but that is full of
-    /// amounts.
+    /// Whether to refuse a column that Parquet or Arrow declares as text, if it is full of amounts.
     pub doubts_text: bool,
     pub label: Option<String>,
     pub id: Vec<String>,

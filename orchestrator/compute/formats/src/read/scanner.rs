@@ -108,7 +108,8 @@ impl<'a> Scanner<'a> {
 
 #[inline]
 fn scan(bytes: &[u8], quoting: Option<u8>, at_end: bool) -> Scan {
-    let (mut at, mut breaks) = (0, 0);
+    let mut at = 0;
+    let mut breaks = 0;
     loop {
         let found = match quoting {
             Some(_) => memchr3(b'\n', b'\r', b'"', &bytes[at..]),

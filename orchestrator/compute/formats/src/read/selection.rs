@@ -210,15 +210,15 @@ impl Selection {
     }
 
     fn keep_only_what_is_scored(&mut self, options: &ReadOptions) {
-        let is_needed = |column: &Selected| !options.model_ignores(&column.name);
+        let is_needed = |column: &&Selected| !options.model_ignores(&column.name);
         // Where a feature is missing, the other names stay, as one of them may be it misspelt.
         if options.only_for_scoring
             && let Some((training, _)) = &options.training
-            && self.columns.iter().filter(|it| is_needed(it)).count() == training.features().len()
+            && self.columns.iter().filter(is_needed).count() == training.features().len()
         {
             let ids = &self.roles.id;
             self.columns
-                .retain(|column| is_needed(column) || ids.contains(&column.name));
+                .retain(|column| is_needed(&column) || ids.contains(&column.name));
             self.roles.label = None;
             self.roles.weight = None;
             self.drop_patterns.push("*".to_owned());

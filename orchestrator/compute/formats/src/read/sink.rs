@@ -5,11 +5,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::ArrayRef;
 use millrace_contract::{Blobs, Failure};
-use millrace_table::{Chunk, Schema, Spellings, TableWriter, arrays};
+use millrace_table::{Chunk, Schema, Spellings, TableWriter};
 
-use crate::locks::{into_inner, lock};
+use crate::locks::lock;
 
 pub(crate) trait Sink: Sync {
     /// Comes before the first block, and again whenever the reader starts over.
@@ -28,18 +28,13 @@ pub(crate) trait Sink: Sync {
 #[derive(Default)]
 pub(crate) struct Block {
     pub(super) chunks: Vec<Chunk>,
-    pub(super) arrays: Vec<ArrayRef>,
+    pub arrays: Vec<ArrayRef>,
 }
 
 impl Block {
     pub(super) fn append(&mut self, later_columns: Self) {
         self.chunks.extend(later_columns.chunks);
         self.arrays.extend(later_columns.arrays);
-    }
-
-    pub(crate) fn into_batch(self, schema: &Schema) -> RecordBatch {
-        let rows = self.arrays[0].len();
-        arrays::batch(schema.names(), self.arrays, rows)
     }
 }
 
@@ -62,22 +57,16 @@ impl Sink for Store<'_> {
     }
 }
 
-#[derive(Default)]
-pub(super) struct Memory(Mutex<BTreeMap<usize, Vec<ArrayRef>>>);
-
-impl Memory {
-    pub(super) fn into_blocks(self) -> impl Iterator<Item = Vec<ArrayRef>> {
-        into_inner(self.0).into_values()
-    }
-}
+/// Keeps every block.
+pub(super) type Memory = Mutex<BTreeMap<usize, Vec<ArrayRef>>>;
 
 impl Sink for Memory {
     fn restart(&mut self, _: &Schema, _: &Spellings) {
-        lock(&self.0).clear();
+        lock(self).clear();
     }
 
     fn push(&self, index: usize, block: Block) -> Result<(), Failure> {
-        lock(&self.0).insert(index, block.arrays);
+        lock(self).insert(index, block.arrays);
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 mod writer;
 
-use std::{fs::File, path::Path, sync::Arc};
+use std::{fs::File, iter::zip, path::Path, sync::Arc};
 
 use arrow_array::{ArrayRef, Float32Array, StringArray};
 use millrace_contract::Failure;
@@ -98,7 +98,7 @@ impl FileWriter {
     /// Takes blocks on any thread, in any order.
     pub(crate) fn push(&self, block: usize, columns: &[ArrayRef]) -> Result<(), Failure> {
         let is_as_declared = columns.len() == self.fields.len().max(1)
-            && (columns.iter().zip(&self.fields))
+            && zip(columns, &self.fields)
                 .all(|(array, field)| arrays::has_type(array, &field.data_type));
         if !is_as_declared {
             return Err(Failure::crash("the rows to write are not as declared"));

@@ -120,8 +120,8 @@ fn to_dictionary(array: &dyn Array) -> Option<ArrayRef> {
     let nulls = array.nulls();
     let mut interner = Interner::new(texts);
     let mut codes = vec![0; array.len()];
-    let present = (codes.iter_mut().enumerate())
-        .filter(|(row, _)| nulls.is_none_or(|nulls| nulls.is_valid(*row)));
+    let slots = codes.iter_mut().enumerate();
+    let present = slots.filter(|(row, _)| nulls.is_none_or(|nulls| nulls.is_valid(*row)));
     if let Some((old_codes, _)) = old {
         let mut renumbered = vec![u32::MAX; texts.len()];
         for (row, code) in present {

@@ -14,6 +14,7 @@ mod units;
 use millrace_contract::{Blobs, Failure};
 
 pub use self::prints::{KeyColumns, Prints, mix, print_rows};
+
 use self::record::Record;
 use crate::{StoredRecord, Table, arrays};
 
@@ -46,17 +47,18 @@ impl Identities {
         units::of(&self.prints, &self.twins, groups)
     }
 
-    /// Stores a record of the `chosen` rows. With `by_id`, it also stands for any other row of
-    /// their ids.
+    /// Stores a record of the `chosen` rows. With `by_id`, it stands for all rows of their ids.
     pub fn record(
         &self,
         blobs: &dyn Blobs,
         by_id: bool,
         chosen: impl Fn(usize) -> bool,
     ) -> Result<StoredRecord, Failure> {
-        let rows = (0..self.twins.len()).filter(|&row| chosen(row));
-        let by_id = by_id && !self.ids_number_the_rows;
-        let record = Record::of(&self.prints, &self.twins, by_id, rows);
+        let mut record = Record::default();
+        for row in (0..self.twins.len()).filter(|&row| chosen(row)) {
+            let is_by_id = by_id && !self.ids_number_the_rows;
+            record.add(&self.prints, row, self.twins[row], is_by_id);
+        }
         record.store(blobs, self.id_names.clone())
     }
 }

@@ -30,8 +30,7 @@ const MAX_FLOAT_DIGITS: usize = 17;
 /// The print of a null, and so of a row of nulls.
 pub(super) const NOTHING: u64 = 0;
 
-/// A twin's key is a hash of what it holds, then in these bits its number among the rows that hold
-/// the same.
+/// A twin's key is a hash of what it holds, then in these bits its number among its equals.
 pub(super) const NUMBER_BITS: u32 = 24;
 
 /// The columns by which a table's rows are known.
@@ -100,8 +99,7 @@ impl Prints {
         Ok(keys.into_iter().map(|key| mix(key).max(1)).collect())
     }
 
-    /// The key that each row has if it is a twin. Rows that are alike in everything are numbered in
-    /// the table's order.
+    /// Each row's key if it is a twin. Rows alike in everything are numbered in the table's order.
     pub(super) fn twin_keys(&self) -> Vec<u64> {
         numbered(self.whole_rows())
     }
@@ -149,10 +147,8 @@ fn by_block(
     fill: impl Fn(usize, &mut [u64]) -> Result<(), Failure> + Sync,
 ) -> Result<Vec<u64>, Failure> {
     let mut prints = vec![NOTHING; blocks.clone().map(|block| table.block_rows(block)).sum()];
-    prints
-        .par_chunks_mut(BLOCK_ROWS)
-        .zip(blocks)
-        .try_for_each(|(prints, block)| fill(block, prints))?;
+    let by_block = prints.par_chunks_mut(BLOCK_ROWS).zip(blocks);
+    by_block.try_for_each(|(prints, block)| fill(block, prints))?;
     Ok(prints)
 }
 
@@ -173,90 +169,78 @@ fn add_columns(
 
 /// The same for all spellings of a name that [`find_name`](crate::find_name) takes as one.
 fn salt(name: &str) -> u64 {
-    let folded: String = name
-        .chars()
-        .filter(|c| !c.is_whitespace() && *c != '_')
-        .collect();
+    let folded = name.replace(|c: char| c.is_whitespace() || c == '_', "");
     XxHash64::oneshot(0, folded.to_lowercase().as_bytes())
 }
 
 /// A row's print is the sum of its cells' hashes, so the order of the columns does not matter.
 fn add_column(array: &dyn Array, salt: u64, prints: &mut [u64]) {
+    let sums = Sums {
+        array,
+        salt,
+        prints,
+    };
     if let Some((codes, levels)) = arrays::as_dictionary(array) {
         let levels: Vec<Option<u64>> = levels.iter().flatten().map(text).collect();
-        return add_cells(array, salt, prints, |row| {
-            *levels.get(codes[row] as usize)?
-        });
+        return sums.add(|row| *levels.get(codes[row] as usize)?);
     }
     if let Some(vectors) = Vectors::of(array) {
-        return add_cells(array, salt, prints, |row| {
+        return sums.add(|row| {
             let entries = vectors.entries(row).filter(|(_, value)| *value != 0.0);
             let hashes = entries.map(|(index, value)| mix(mix(index.into()) ^ float(value.into())));
             Some(hashes.fold(0, u64::wrapping_add))
         });
     }
-    match array.data_type() {
-        Arrow::Boolean => {
-            let values = array.as_boolean().values();
-            add_cells(array, salt, prints, |row| {
-                Some(integer(values.value(row).into()))
-            });
-        }
-        Arrow::Int64 => add_numbers::<Int64Type>(array, salt, prints, integer),
-        Arrow::Float32 => add_numbers::<Float32Type>(array, salt, prints, single),
-        Arrow::Float64 => add_numbers::<Float64Type>(array, salt, prints, float),
-        Arrow::Timestamp(..) => {
-            add_numbers::<TimestampMicrosecondType>(array, salt, prints, integer)
-        }
-        Arrow::List(_) => {
-            let lists = array.as_list::<i32>();
-            let items = lists.values().as_string::<i32>();
-            add_cells(array, salt, prints, |row| {
-                let row = arrays::span(lists.offsets(), row);
-                let hashes = row.filter_map(|item| text(items.value(item)));
-                hashes.map(mix).reduce(u64::wrapping_add)
-            });
-        }
+    match (array.data_type(), arrays::texts(array)) {
+        (Arrow::List(_), Some(items)) => sums.add(|row| {
+            let row = arrays::span(array.as_list().offsets(), row);
+            let hashes = row.filter_map(|item| text(items.value(item)));
+            hashes.map(mix).reduce(u64::wrapping_add)
+        }),
+        (_, Some(texts)) => sums.add(|row| text(texts.value(row))),
+        (Arrow::Int64, _) => sums.add_numbers::<Int64Type>(integer),
+        (Arrow::Float32, _) => sums.add_numbers::<Float32Type>(single),
+        (Arrow::Float64, _) => sums.add_numbers::<Float64Type>(float),
+        (Arrow::Timestamp(..), _) => sums.add_numbers::<TimestampMicrosecondType>(integer),
         _ => {
-            let texts = array.as_string::<i32>();
-            add_cells(array, salt, prints, |row| text(texts.value(row)));
+            let values = array.as_boolean().values();
+            sums.add(|row| Some(integer(values.value(row).into())));
         }
     }
 }
 
-fn add_numbers<T: ArrowPrimitiveType>(
-    array: &dyn Array,
+/// The prints of a block's rows, and a column to add to them.
+struct Sums<'a> {
+    array: &'a dyn Array,
     salt: u64,
-    prints: &mut [u64],
-    hash: impl Fn(T::Native) -> u64,
-) {
-    let values = arrays::values::<T>(array);
-    add_cells(array, salt, prints, |row| Some(hash(values[row])));
+    prints: &'a mut [u64],
 }
 
-#[inline]
-fn add_cells(
-    array: &dyn Array,
-    salt: u64,
-    prints: &mut [u64],
-    cell: impl Fn(usize) -> Option<u64>,
-) {
-    // One multiplication for each cell. The factor is the column's own, so that cells cannot cancel
-    // each other.
-    let factor = u128::from(mix(salt) | 1);
-    let hash = |row| {
-        cell(row).map_or(NOTHING, |cell| {
-            let product = u128::from(cell ^ salt) * factor;
-            product as u64 ^ (product >> u64::BITS) as u64
-        })
-    };
-    for (row, print) in prints.iter_mut().enumerate() {
-        *print = print.wrapping_add(hash(row));
+impl Sums<'_> {
+    fn add_numbers<T: ArrowPrimitiveType>(self, hash: impl Fn(T::Native) -> u64) {
+        let values = arrays::values::<T>(self.array);
+        self.add(|row| Some(hash(values[row])));
     }
-    // Taking the few nulls back out is faster than testing every row.
-    arrays::for_each_null(array, |row| {
-        prints[row] = prints[row].wrapping_sub(hash(row))
-    });
+
+    #[inline]
+    fn add(self, cell: impl Fn(usize) -> Option<u64>) {
+        // One multiplication a cell. Each column has its own factor, so that cells cannot cancel.
+        let salt = self.salt;
+        let factor = u128::from(mix(salt) | 1);
+        let hash = |row| {
+            cell(row).map_or(NOTHING, |cell| {
+                let product = u128::from(cell ^ salt) * factor;
+                product as u64 ^ (product >> u64::BITS) as u64
+            })
+        };
+        for (row, print) in self.prints.iter_mut().enumerate() {
+            *print = print.wrapping_add(hash(row));
+        }
+        // Taking the few nulls back out is faster than testing every row.
+        arrays::for_each_null(self.array, |row| {
+            self.prints[row] = self.prints[row].wrapping_sub(hash(row));
+        });
+    }
 }
 
 #[inline]
@@ -278,8 +262,7 @@ fn single(value: f32) -> u64 {
     }
 }
 
-/// In single precision, since a value that was stored so and then printed comes back a little
-/// different.
+/// In single precision, since a value stored so and then printed comes back a little different.
 #[inline]
 fn float(value: f64) -> u64 {
     if value.abs() > EXACT_IN_F32 as f64 && (value as i64) as f64 == value {
@@ -304,8 +287,8 @@ fn text(text: &str) -> Option<u64> {
         }
     }
     let is_folded = text.is_ascii() && !text.bytes().any(|byte| byte.is_ascii_uppercase());
-    Some(match is_folded {
-        true => XxHash64::oneshot(0, text.as_bytes()),
-        false => XxHash64::oneshot(0, text.to_lowercase().as_bytes()),
-    })
+    if is_folded {
+        return Some(XxHash64::oneshot(0, text.as_bytes()));
+    }
+    Some(XxHash64::oneshot(0, text.to_lowercase().as_bytes()))
 }

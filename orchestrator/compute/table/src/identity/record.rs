@@ -9,12 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::prints::{NOTHING, NUMBER_BITS, Prints, mix};
 use crate::StoredRecord;
 
-/// With so many bits of a hash, a record of ten million rows mistakes one new row in 100,000 for
-/// its own.
+/// With so many bits, a record of ten million rows mistakes one new row in 100,000 for its own.
 const KEPT_BITS: u32 = 40;
 
-/// How many standard deviations too alike two sets of twins must be, to be the same rows and not
-/// two samples.
+/// Two sets of twins that are so many standard deviations too alike are the same rows.
 const TOO_ALIKE: f64 = 3.5;
 
 /// Stored with postcard.
@@ -25,41 +23,32 @@ pub(super) struct Record {
     twins: Keys,
 }
 
-/// Sorted keys, stored as the gaps between them, which take about three bytes each in a large
-/// table.
+/// Sorted keys, stored as their gaps, which take about three bytes each in a large table.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<u64>", into = "Vec<u64>")]
 struct Keys(Vec<u64>);
 
 impl Record {
-    pub(super) fn of(
-        prints: &Prints,
-        twins: &[Option<u64>],
-        by_id: bool,
-        rows: impl Iterator<Item = usize>,
-    ) -> Self {
-        let mut record = Self::default();
-        for row in rows {
-            match twins[row] {
-                Some(key) => record.twins.0.push(key),
-                None => record.features.0.push(shortened(prints.features[row])),
-            }
-            if by_id && prints.ids[row] != NOTHING {
-                record.ids.0.push(shortened(prints.ids[row]));
-            }
+    /// `twin` is the row's key if it may have twins by chance.
+    pub(super) fn add(&mut self, prints: &Prints, row: usize, twin: Option<u64>, by_id: bool) {
+        match twin {
+            Some(key) => self.twins.0.push(key),
+            None => self.features.0.push(shortened(prints.features[row])),
         }
-        for Keys(keys) in [&mut record.features, &mut record.ids, &mut record.twins] {
-            keys.par_sort_unstable();
-            keys.dedup();
+        if by_id && prints.ids[row] != NOTHING {
+            self.ids.0.push(shortened(prints.ids[row]));
         }
-        record
     }
 
     pub(super) fn store(
-        self,
+        mut self,
         blobs: &dyn Blobs,
         ids: Vec<String>,
     ) -> Result<StoredRecord, Failure> {
+        for Keys(keys) in [&mut self.features, &mut self.ids, &mut self.twins] {
+            keys.par_sort_unstable();
+            keys.dedup();
+        }
         let bytes = postcard::to_allocvec(&self).expect("a record is plain numbers");
         Ok(StoredRecord {
             object: blobs.put(&bytes)?,
@@ -78,9 +67,8 @@ impl StoredRecord {
         wanted: &[bool],
     ) -> Result<Vec<bool>, Failure> {
         let record: Record = postcard::from_bytes(&blobs.get(self.object)?).map_err(|error| {
-            Failure::bad_input(format!(
-                "the record of a model's rows is not valid: {error}"
-            ))
+            let problem = format!("the record of a model's rows is not valid: {error}");
+            Failure::bad_input(problem)
         })?;
         let twin_keys = self.has_twins.then(|| prints.twin_keys()).filter(|keys| {
             let wanted = keys.iter().zip(wanted).filter(|(_, wanted)| **wanted);

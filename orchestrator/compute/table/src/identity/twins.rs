@@ -10,8 +10,7 @@ use rayon::prelude::*;
 use super::prints::{Prints, print_rows};
 use crate::Table;
 
-/// Copies never differ in their label. One twin that does is taken to account for this many that do
-/// not.
+/// Copies never differ in their label. One twin that does accounts for this many that do not.
 const AGREEING_FOR_EACH_DISSENT: usize = 20;
 
 /// Fewer differing labels than this may be corrections.
@@ -29,8 +28,7 @@ const MAX_REPEATS: usize = 10;
 /// So many rows must be repeated equally often before that looks like no accident.
 const MIN_REPEATED_ROWS: usize = 30;
 
-/// More equal rows than this, and than a hundredth of the table, may be a common case and not a
-/// copy.
+/// More equal rows than this, and than 1% of the table, may be a common case and not copies.
 const MIN_COMMON_ROWS: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,12 +95,10 @@ fn was_repeated(group_sizes: impl Iterator<Item = usize>) -> bool {
         occurring[size] += 1;
     }
     // In a random sample, the square is at most 1.5 times the product.
-    occurring[1..]
-        .array_windows()
-        .any(|&[less_often, so_often, more_often]| {
-            so_often >= MIN_REPEATED_ROWS
-                && so_often * so_often > 6 * (less_often + 1) * (more_often + 1)
-        })
+    let mut runs = occurring[1..].array_windows();
+    runs.any(|&[fewer, rows, more]| {
+        rows >= MIN_REPEATED_ROWS && rows * rows > 6 * (fewer + 1) * (more + 1)
+    })
 }
 
 /// Whether the columns have so few combinations of values that rows were bound to meet.

@@ -26,9 +26,7 @@ pub(super) fn of(prints: &Prints, twins: &[Option<u64>], groups: Option<&[u64]>)
     let units: Vec<u64> = (0..prints.rows()).into_par_iter().map(own_unit).collect();
 
     let not_twins = (0..units.len()).filter(|&row| twins[row].is_none());
-    let mut by_features: Vec<_> = not_twins
-        .map(|row| (prints.features[row], units[row]))
-        .collect();
+    let mut by_features = Vec::from_iter(not_twins.map(|row| (prints.features[row], units[row])));
     by_features.par_sort_unstable();
     let mut unions = Unions::default();
     for [(features, unit), (next_features, next_unit)] in by_features.array_windows() {
@@ -48,15 +46,11 @@ pub(super) fn of(prints: &Prints, twins: &[Option<u64>], groups: Option<&[u64]>)
         }
     }
     let most = FEW_ROWS.max((units.len() as f64 * MAX_JOINED_SHARE) as usize);
-    if gained_rows.values().all(|&rows| rows <= most) {
-        joined
-    } else {
-        units
-    }
+    let can_be_split = gained_rows.values().all(|&rows| rows <= most);
+    if can_be_split { joined } else { units }
 }
 
-/// Sets of units, each named by its lowest, so that the names do not depend on the order of
-/// joining.
+/// Sets of units, each named by its lowest, so that the order of joining makes no difference.
 #[derive(Default)]
 struct Unions {
     parents: HashMap<u64, u64>,

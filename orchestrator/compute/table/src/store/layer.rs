@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     io::Write,
+    panic::resume_unwind,
     sync::{Mutex, MutexGuard, PoisonError},
     thread::{self, JoinHandle},
 };
@@ -47,24 +48,25 @@ pub(crate) struct LayerWriter<'a> {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct WrittenLayer {
     pub layer: Layer,
-    pub columns: Vec<Totals>,
+    #[serde(flatten)]
+    pub totals: Totals,
 }
 
-/// Of one column's chunks.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+/// Of each column's chunks.
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Totals {
-    pub nulls: u64,
+    pub nulls: Vec<u64>,
     /// In how many blocks it has a chunk of its own.
-    pub stored_blocks: usize,
-    /// A sum, since blocks come in any order.
-    checksum: u64,
+    pub stored_blocks: Vec<usize>,
+    /// Sums, since blocks come in any order.
+    checksums: Vec<u64>,
 }
 
 impl Totals {
-    fn add(&mut self, other: Self) {
-        self.nulls += other.nulls;
-        self.stored_blocks += other.stored_blocks;
-        self.checksum = self.checksum.wrapping_add(other.checksum);
+    fn add(&mut self, slot: usize, nulls: u64, stored_blocks: usize, checksum: u64) {
+        self.nulls[slot] += nulls;
+        self.stored_blocks[slot] += stored_blocks;
+        self.checksums[slot] = self.checksums[slot].wrapping_add(checksum);
     }
 }
 
@@ -78,11 +80,11 @@ impl WrittenLayer {
             ..Manifest::default()
         };
         for (slot, field) in schema.fields.into_iter().enumerate() {
-            let totals = self.columns[slot];
-            manifest.origin.insert(field.name.clone(), totals.checksum);
+            let checksum = self.totals.checksums[slot];
+            manifest.origin.insert(field.name.clone(), checksum);
             manifest.columns.push(StoredColumn {
                 field,
-                nulls: totals.nulls,
+                nulls: self.totals.nulls[slot],
                 sources: vec![Source(0, slot)],
             });
         }
@@ -90,10 +92,11 @@ impl WrittenLayer {
     }
 
     /// With the partitions that the next rank wrote.
-    fn followed_by(mut self, later: Self) -> Self {
-        self.layer.partitions.extend(later.layer.partitions);
-        for (totals, more) in self.columns.iter_mut().zip(later.columns) {
-            totals.add(more);
+    fn followed_by(mut self, Self { layer, totals }: Self) -> Self {
+        self.layer.partitions.extend(layer.partitions);
+        for (slot, &stored) in totals.stored_blocks.iter().enumerate() {
+            let checksum = totals.checksums[slot];
+            self.totals.add(slot, totals.nulls[slot], stored, checksum);
         }
         self
     }
@@ -109,32 +112,27 @@ struct State {
     idle: BTreeMap<usize, Object>,
     syncing: VecDeque<Syncing>,
     finished: BTreeMap<usize, Partition>,
-    columns: Vec<Totals>,
+    totals: Totals,
 }
 
 impl<'a> LayerWriter<'a> {
     pub(crate) fn new(blobs: &'a dyn Blobs, columns: usize) -> Self {
-        let state = State {
-            columns: vec![Totals::default(); columns],
-            ..State::default()
-        };
-        Self {
-            blobs,
-            state: Mutex::new(state),
-        }
+        let mut state = State::default();
+        state.totals.nulls.resize(columns, 0);
+        state.totals.stored_blocks.resize(columns, 0);
+        state.totals.checksums.resize(columns, 0);
+        let state = Mutex::new(state);
+        Self { blobs, state }
     }
 
-    /// Never waits for another thread: a block that is early is left for whoever writes the one
-    /// before.
+    /// Never waits for another thread: an early block is left for whoever writes the one before.
     pub(crate) fn push(&self, mut block: usize, mut chunks: Vec<Chunk>) -> Result<(), Failure> {
         let mut state = self.lock();
-        assert_eq!(chunks.len(), state.columns.len(), "a chunk for each column");
-        for (totals, chunk) in state.columns.iter_mut().zip(&chunks) {
-            totals.add(Totals {
-                nulls: chunk.nulls.into(),
-                stored_blocks: usize::from(!chunk.bytes.is_empty()),
-                checksum: chunk.checksum,
-            });
+        let totals = &mut state.totals;
+        assert_eq!(chunks.len(), totals.nulls.len(), "a chunk for each column");
+        for (slot, chunk) in chunks.iter().enumerate() {
+            let stored = usize::from(!chunk.bytes.is_empty());
+            totals.add(slot, chunk.nulls.into(), stored, chunk.checksum);
         }
         let object = state.idle.remove(&block);
         if object.is_none() && !block.is_multiple_of(PARTITION_BLOCKS) {
@@ -174,14 +172,12 @@ impl<'a> LayerWriter<'a> {
         for (partition, thread) in state.syncing {
             state.finished.insert(partition, join(thread)?);
         }
+        let totals = state.totals;
         let layer = Layer {
-            columns: state.columns.len(),
+            columns: totals.nulls.len(),
             partitions: state.finished.into_values().collect(),
         };
-        Ok(WrittenLayer {
-            layer,
-            columns: state.columns,
-        })
+        Ok(WrittenLayer { layer, totals })
     }
 
     /// Finishing an object waits for the disk, so it gets a thread of its own.
@@ -208,9 +204,7 @@ impl<'a> LayerWriter<'a> {
 }
 
 fn join<T>(thread: JoinHandle<T>) -> T {
-    thread
-        .join()
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 /// A partition's object while it is being written.

@@ -118,7 +118,9 @@ impl Manifest {
         });
         let columns_have_sources = self.columns.iter().all(|column| !column.sources.is_empty());
         let widths: Vec<usize> = self.layers.iter().map(|layer| layer.columns).collect();
-        let sources_exist = (self.sources_mut().iter())
+        let sources_exist = self
+            .sources_mut()
+            .iter()
             .all(|Source(layer, slot)| widths.get(*layer).is_some_and(|width| slot < width));
         if layers_are_whole && columns_have_sources && sources_exist {
             return Ok(());

@@ -51,8 +51,7 @@ macro_rules! float {
         impl Number for $type {
             #[inline]
             fn narrowed(self) -> u32 {
-                // Adding this leaves the rounded value in the low bits. Unlike a cast, it
-                // vectorises.
+                // Adding this leaves the rounded value in the low bits. A cast would not vectorise.
                 const SHIFT: $type = (1u64 << (<$type>::MANTISSA_DIGITS - 1)) as $type;
                 let low = (self + SHIFT).to_bits() as u32 & 0xffff;
                 let exact = (low as i32 as $type).to_bits() == self.to_bits();
@@ -86,7 +85,7 @@ pub(super) fn encode<T: Number>(values: &[T], out: &mut Vec<u8>) {
 
 /// A bit for each value that is not zero.
 pub(super) fn nonzero_bitmap<T: Number>(values: &[T]) -> Vec<u8> {
-    let mut flags: Vec<u8> = values.iter().map(|it| u8::from(!it.is_zero())).collect();
+    let mut flags = Vec::from_iter(values.iter().map(|value| u8::from(!value.is_zero())));
     flags.resize(values.len().next_multiple_of(8), 0);
     flags.as_chunks().0.iter().map(pack_bits).collect()
 }
@@ -136,22 +135,17 @@ fn decode_dense<T: Number>(bytes: &mut &[u8], len: usize) -> Option<Vec<T>> {
     Some(match *bytes.split_off_first()? {
         PLAIN => {
             let plain = bytes.split_off(..len * size_of::<T>())?;
-            plain
-                .chunks_exact(size_of::<T>())
-                .map(bytemuck::pod_read_unaligned)
-                .collect()
+            let values = plain.chunks_exact(size_of::<T>());
+            values.map(bytemuck::pod_read_unaligned).collect()
         }
-        ONE_BYTE => bytes
-            .split_off(..len)?
-            .iter()
-            .map(|&byte| T::widened(byte.into()))
-            .collect(),
+        ONE_BYTE => {
+            let narrow = bytes.split_off(..len)?.iter();
+            narrow.map(|&byte| T::widened(byte.into())).collect()
+        }
         TWO_BYTES => {
-            let pairs = bytes.split_off(..len * 2)?.as_chunks().0;
-            pairs
-                .iter()
-                .map(|&pair| T::widened(u16::from_le_bytes(pair)))
-                .collect()
+            let pairs = bytes.split_off(..len * 2)?.as_chunks().0.iter();
+            let narrow = pairs.map(|&pair| u16::from_le_bytes(pair));
+            narrow.map(T::widened).collect()
         }
         _ => return None,
     })

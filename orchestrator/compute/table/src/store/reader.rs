@@ -13,8 +13,7 @@ use super::{
 };
 use crate::{BLOCK_ROWS, PARTITION_BLOCKS};
 
-/// Chunks are fetched together while they span less than this, so that they are decoded from the
-/// cache.
+/// Chunks are fetched together up to this span, so that they are decoded from the cache.
 const FETCH_BYTES: u64 = 256 << 10;
 
 /// Reading through a gap this small costs less than another call.
@@ -34,24 +33,17 @@ pub(crate) struct ChunkReader {
 
 impl ChunkReader {
     pub(crate) fn new(blobs: Arc<dyn Blobs>, manifest: Manifest) -> Self {
-        let indexes = manifest
-            .layers
-            .iter()
-            .map(|layer| vec![OnceLock::new(); layer.partitions.len()])
-            .collect();
+        let layers = manifest.layers.iter();
+        let indexes = layers.map(|layer| vec![OnceLock::new(); layer.partitions.len()]);
         Self {
+            indexes: indexes.collect(),
             blobs,
             manifest,
-            indexes,
         }
     }
 
     pub(crate) fn blocks(&self) -> usize {
         self.manifest.rows.div_ceil(BLOCK_ROWS as u64) as usize
-    }
-
-    pub(crate) fn block_rows(&self, block: usize) -> usize {
-        (self.manifest.rows - (block * BLOCK_ROWS) as u64).min(BLOCK_ROWS as u64) as usize
     }
 
     pub(crate) fn nulls(&self, block: usize, sources: &[Source]) -> Result<u32, Failure> {
@@ -94,7 +86,8 @@ impl ChunkReader {
     }
 
     fn locate(&self, block: usize, sources: &[Source]) -> Result<(Digest, Entry), Failure> {
-        let (partition, block) = (block / PARTITION_BLOCKS, block % PARTITION_BLOCKS);
+        let partition = block / PARTITION_BLOCKS;
+        let block = block % PARTITION_BLOCKS;
         for &Source(layer, slot) in sources {
             let stored = &self.manifest.layers[layer];
             let entry = self.index(layer, partition)?[block * stored.columns + slot];
@@ -102,9 +95,8 @@ impl ChunkReader {
                 return Ok((stored.partitions[partition].object, entry));
             }
         }
-        Err(Failure::bad_input(
-            "the table's manifest names no source for a block",
-        ))
+        let problem = "the table's manifest names no source for a block";
+        Err(Failure::bad_input(problem))
     }
 
     fn index(&self, layer: usize, partition: usize) -> Result<&[Entry], Failure> {

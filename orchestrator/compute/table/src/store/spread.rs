@@ -74,7 +74,6 @@ impl Spread {
         let Some(gang) = self.gang() else {
             return Ok(vec![own]);
         };
-
         let all = gang.all_gather(serde_json::to_vec(&own).map_err(malformed)?)?;
         all.iter()
             .map(|bytes| serde_json::from_slice(bytes).map_err(malformed))

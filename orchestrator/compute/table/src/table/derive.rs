@@ -91,10 +91,10 @@ impl Table {
             manifest.raw_sources = raw.map(|column| column.sources).collect();
         }
         for (slot, field) in stage.outputs.iter().enumerate() {
-            let totals = written.columns[slot];
-            let is_all_new = totals.stored_blocks == self.blocks();
+            let stored_blocks = written.totals.stored_blocks[slot];
+            let is_all_new = stored_blocks == self.blocks();
             let mut sources = Vec::new();
-            if is_all_new || totals.stored_blocks > 0 {
+            if is_all_new || stored_blocks > 0 {
                 sources.push(Source(manifest.layers.len(), slot));
             }
             if !is_all_new && let Some(input) = columns.get(&field.name) {
@@ -102,12 +102,13 @@ impl Table {
             }
             let column = StoredColumn {
                 field: field.clone(),
-                nulls: totals.nulls,
+                nulls: written.totals.nulls[slot],
                 sources,
             };
             columns.insert(field.name.clone(), column);
         }
-        manifest.columns = schema.names().filter_map(|it| columns.remove(it)).collect();
+        let in_order = schema.names().filter_map(|name| columns.remove(name));
+        manifest.columns = in_order.collect();
         manifest.layers.push(written.layer);
         manifest.recipe.push(stage);
         manifest

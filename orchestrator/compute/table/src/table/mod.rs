@@ -27,8 +27,7 @@ impl Table {
         Ok(Self::new(blobs, digest, manifest))
     }
 
-    /// Stores a table of raw rows, calling `make` for each of this rank's blocks on the threads of
-    /// the current pool.
+    /// Stores raw rows, calling `make` for each of this rank's blocks on the current pool.
     pub fn from_blocks(
         spread: &Spread,
         blobs: &Arc<dyn Blobs>,
@@ -71,7 +70,7 @@ impl Table {
 
     /// [`BLOCK_ROWS`], except in the last block.
     pub fn block_rows(&self, block: usize) -> usize {
-        self.stored.block_rows(block)
+        (self.rows() - (block * BLOCK_ROWS) as u64).min(BLOCK_ROWS as u64) as usize
     }
 
     pub fn null_count(&self, column: usize) -> u64 {

@@ -41,8 +41,7 @@ impl Table {
         Ok(parts)
     }
 
-    /// For each row of the block, whether it is a validation row that the training rows have a copy
-    /// or the id of.
+    /// For each row of the block, whether it is a validation row with a copy or its id in training.
     pub fn repeats(&self, block: usize) -> Result<Vec<bool>, Failure> {
         let Some(stored) = self.identities() else {
             return Ok(vec![false; self.block_rows(block)]);
@@ -106,8 +105,7 @@ impl Table {
         Self::save(&Spread::ALONE, blobs, manifest)
     }
 
-    /// A table with a split, which now also keeps the `identities` of its raw rows and a record of
-    /// its parts.
+    /// Adds to a table with a split the `identities` of its raw rows, and a record of its parts.
     pub fn with_identities(&self, identities: &Identities, by_id: bool) -> Result<Self, Failure> {
         let blobs = &*self.stored.blobs;
         let parts = self.all_parts()?;
@@ -169,7 +167,8 @@ impl Table {
 /// The column stays among the raw ones only if the recipe needs it.
 fn remove_column(manifest: &mut Manifest, name: &String) {
     manifest.columns.retain(|column| column.field.name != *name);
-    let is_needed = manifest.recipe.iter().any(|it| it.inputs.contains(name));
+    let mut stages = manifest.recipe.iter();
+    let is_needed = stages.any(|stage| stage.inputs.contains(name));
     if !is_needed && let Some(at) = manifest.raw.iter().position(|raw| raw.field.name == *name) {
         manifest.raw.remove(at);
         if at < manifest.raw_sources.len() {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::read::scanner::{is_padding, quoted_len};
+use crate::read::{is_padding, quoted_len};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Syntax {
@@ -106,8 +106,7 @@ impl<'a> Cells<'a> {
     }
 }
 
-/// `memchr` for a byte that is usually a few places away, where that function's set-up would
-/// dominate.
+/// `memchr` for a byte that is usually so near that the function's set-up would dominate.
 #[inline(always)]
 fn find(bytes: &[u8], wanted: u8) -> Option<usize> {
     const ONES: u64 = u64::from_ne_bytes([1; 8]);

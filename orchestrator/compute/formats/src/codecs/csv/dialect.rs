@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Format, InputFile, ReadOptions,
-    read::{Remarks, selection::check_column_count},
+    read::{Remarks, check_column_count},
 };
 
 const MAX_TITLE_ROWS: usize = 40;
@@ -33,92 +33,70 @@ impl Dialect {
         options: &ReadOptions,
         remarks: &mut Remarks,
     ) -> Result<Option<Self>, Failure> {
-        let sample = Sample::read(file, options)?;
-        let mut skipped = options.skip_lines.unwrap_or(0);
-        let declared = sample.declared_delimiter().filter(|_| skipped == 0);
-        if declared.is_some() {
-            remarks.note(file.at(1, "took the delimiter from this line"));
-            skipped = 1;
-        }
-        let syntax = |delimiter| Syntax {
-            delimiter,
-            quotes: options.quotes != Some(false),
-        };
-        let given = options
-            .delimiter
-            .or(declared)
-            .or((options.format == Some(Format::TSV)).then_some(b'\t'));
-        let found = match given {
-            Some(given) => Some(given),
-            None => detect_delimiter(file, options, |delimiter| {
-                sample.rows(syntax(delimiter), skipped).0
-            })?,
-        };
-        if let (None, Some(delimiter @ (b';' | b'\t' | b'|'))) = (given, found) {
-            let shown = delimiter.escape_ascii();
-            remarks.note(format!("{}: the delimiter is `{shown}`", file.name));
-        }
-
-        let syntax = syntax(found.unwrap_or(b','));
-        let (rows, failure) = sample.rows(syntax, skipped);
-        if rows.is_empty() {
-            return failure.map_or(Ok(None), Err);
+        let mut sample = Sample::read(file, options)?;
+        let found = find_delimiter(&mut sample, remarks)?;
+        let delimiter = found.unwrap_or(b',');
+        let (rows, failure) = sample.rows(delimiter);
+        match failure {
+            Some(failure) if rows.is_empty() => return Err(failure),
+            None if rows.is_empty() => return Ok(None),
+            _ => {}
         }
         let titles = match (options.skip_lines, found) {
             (Some(_), _) => 0,
             (None, None) => lines_above_one_column(&rows),
             (None, Some(_)) => count_titles(file, options, &rows)?,
         };
-        let first = &rows[titles];
+        let (first, below) = rows[titles..]
+            .split_first()
+            .expect("a row follows the titles");
         check_column_count(file, first.cells.len())?;
+        let mut preamble = sample.skipped;
         if titles > 0 {
+            preamble = first.line - 1;
             let note = "the table starts here, and what is above was passed over; \
                         set `skip_lines` if that is wrong";
             remarks.note(file.at(first.line, note));
         }
 
-        let above = if titles > 0 { first.line - 1 } else { skipped };
-        let (header, preamble) = find_header(file, options, &rows[titles..], remarks)?;
+        let mut header = match &options.names {
+            None => Header::read(&sample, first, below, remarks)?,
+            Some(names) if zip(names, &first.cells).all(|(a, b)| is_same_name(a, b)) => {
+                remarks.note(file.at(first.line, "passed over a header that repeats `names`"));
+                Header::given(names, Some(first))
+            }
+            Some(names) => Header::given(names, None),
+        };
+        if header.written.is_some() {
+            preamble = first.last_line;
+            if let Some(units) = units_row(below) {
+                remarks.note(file.at(units.line, "passed over a row of units"));
+                header.units = Some(units.bytes.clone());
+                preamble = units.last_line;
+            }
+        }
         Ok(Some(Self {
-            syntax,
-            preamble: preamble.unwrap_or(above),
+            syntax: sample.syntax(delimiter),
+            preamble,
             header,
         }))
     }
 }
 
-/// The header of a table that starts with these rows, and its last line if it is in the file.
-fn find_header(
-    file: &InputFile,
-    options: &ReadOptions,
-    rows: &[Row],
-    remarks: &mut Remarks,
-) -> Result<(Header, Option<u64>), Failure> {
-    let (first, below) = rows.split_first().expect("the table has a row");
-    let mut header = match &options.names {
-        None => Header::read(file, options, first, below, remarks)?,
-        Some(names) if zip(names, &first.cells).all(|(name, cell)| is_same_name(name, cell)) => {
-            remarks.note(file.at(first.line, "passed over a header that repeats `names`"));
-            Header::given(names, Some(first))
-        }
-        Some(names) => return Ok((Header::given(names, None), None)),
-    };
-    let Some(units) = units_row(below) else {
-        return Ok((header, Some(first.last_line)));
-    };
-    remarks.note(file.at(units.line, "passed over a row of units"));
-    header.units = Some(units.bytes.clone());
-    Ok((header, Some(units.last_line)))
-}
-
-/// `None` for a file of one column. `rows` gives the first rows as a delimiter cuts them.
-fn detect_delimiter(
-    file: &InputFile,
-    options: &ReadOptions,
-    rows: impl Fn(u8) -> Vec<Row>,
-) -> Result<Option<u8>, Failure> {
+/// `None` for a file of one column.
+fn find_delimiter(sample: &mut Sample<'_>, remarks: &mut Remarks) -> Result<Option<u8>, Failure> {
+    let Sample { file, options, .. } = *sample;
+    let declared = sample.declared_delimiter();
+    if declared.is_some() {
+        remarks.note(file.at(1, "took the delimiter from this line"));
+        sample.skipped = 1;
+    }
+    let by_format = (options.format == Some(Format::TSV)).then_some(b'\t');
+    if let Some(given) = options.delimiter.or(declared).or(by_format) {
+        return Ok(Some(given));
+    }
     let fitting = DELIMITERS.into_iter().filter_map(|delimiter| {
-        let rows = rows(delimiter);
+        let (rows, _) = sample.rows(delimiter);
         Some((fit(&rows, options.names.as_deref())?, delimiter, rows))
     });
     let Some((_, delimiter, rows)) = fitting.max_by_key(|(fit, ..)| *fit) else {
@@ -126,8 +104,12 @@ fn detect_delimiter(
     };
     let is_table = match &options.names {
         Some(names) => names.len() > 1,
-        None => rows[0].cells.len() > 1 || is_table_under_a_title(file, options, &rows)?,
+        None => rows[0].cells.len() > 1 || is_table_under_a_title(sample, &rows)?,
     };
+    if is_table && delimiter != b',' {
+        let shown = delimiter.escape_ascii();
+        remarks.note(format!("{}: the delimiter is `{shown}`", file.name));
+    }
     Ok(is_table.then_some(delimiter))
 }
 
@@ -148,13 +130,9 @@ fn fit(rows: &[Row], names: Option<&[String]>) -> Option<impl Ord + Copy + use<>
     is_table.then_some((fits_names, is_clean, agreeing))
 }
 
-/// The first row has one cell. It is a title, or else the header of one column whose values hold
-/// the delimiter.
-fn is_table_under_a_title(
-    file: &InputFile,
-    options: &ReadOptions,
-    rows: &[Row],
-) -> Result<bool, Failure> {
+/// A first row of one cell is a title, or else heads one column whose values hold the delimiter.
+fn is_table_under_a_title(sample: &Sample<'_>, rows: &[Row]) -> Result<bool, Failure> {
+    let Sample { file, options, .. } = *sample;
     let is_wide = |row: &Row| row.cells.len() > 1 && !row.is_comment();
     let Some(start) = rows.iter().position(is_wide) else {
         return Ok(true);
@@ -238,11 +216,8 @@ fn header_or(file: &InputFile, row: &Row, rival: &str) -> Failure {
 
 /// How many of the rows are too short to be the table's.
 fn title_rows(rows: &[Row], headerless: bool) -> usize {
-    let widest = (0..rows.len())
-        .filter(|&at| !sticks_out(rows, at))
-        .map(|at| rows[at].filled())
-        .max()
-        .unwrap_or(0);
+    let regular = (0..rows.len()).filter(|&at| !sticks_out(rows, at));
+    let widest = regular.map(|at| rows[at].filled()).max().unwrap_or(0);
     let is_title = |row: &&Row| {
         let unnamed = row.cells.iter().take_while(|cell| cell.is_empty()).count();
         // As pandas heads a table with its index.
@@ -264,11 +239,9 @@ fn title_rows(rows: &[Row], headerless: bool) -> usize {
     }
 }
 
-/// Whether a row is wider than the two like rows around it, and so a flaw in a table and not the
-/// start of one.
+/// Whether a row is wider than two like rows around it: a flaw in a table, not the start of one.
 fn sticks_out(rows: &[Row], at: usize) -> bool {
-    let Some([above, row, below]) = at.checked_sub(1).and_then(|above| rows.get(above..at + 2))
-    else {
+    let Some([above, row, below]) = rows.get(at.saturating_sub(1)..at + 2) else {
         return false;
     };
     above.last_line + 1 == row.line

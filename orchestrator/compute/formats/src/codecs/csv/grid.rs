@@ -1,13 +1,13 @@
 //! The cells of a few rows, found row by row and then converted column by column.
 //!
-//! Taking one column at a time keeps each loop to one type, which the processor predicts far
-//! better.
+//! That keeps each loop to one type, which the processor predicts far better.
 
 use std::ops::Range;
 
 use super::cells::Syntax;
-use crate::{parse::Cell, read::scanner::is_padding};
+use crate::{parse::Cell, read::is_padding};
 
+#[derive(Default)]
 pub(super) struct Grid<'a> {
     text: &'a str,
     /// Cells that are not in the text as they are. Their spans count on from the text's end.
@@ -24,10 +24,8 @@ impl<'a> Grid<'a> {
     pub(super) fn new(text: &'a str, columns: usize) -> Self {
         Self {
             text,
-            unescaped: String::new(),
             columns,
-            spans: Vec::new(),
-            ends: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -44,8 +42,7 @@ impl<'a> Grid<'a> {
         self.spans[row * self.columns + column] = (start as u32, (start + cell.len()) as u32);
     }
 
-    /// Sets a whole row, if the record has no quotes and one cell for each of `columns`, which says
-    /// where it goes.
+    /// Sets a whole row, if it has no quotes and one cell for each of `columns`, its destinations.
     #[inline]
     pub(super) fn set_plain(
         &mut self,

@@ -5,10 +5,10 @@ use millrace_table::{find_name, repeated};
 
 use super::{
     cells::Syntax,
-    sample::{Row, is_missing, is_typed, is_typed_column},
+    sample::{Row, Sample, is_missing, is_typed, is_typed_column},
 };
 use crate::{
-    InputFile, ReadOptions,
+    ReadOptions,
     parse::{Escaping, excerpt, is_known_unit, tidy},
     read::Remarks,
 };
@@ -16,13 +16,12 @@ use crate::{
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 pub(super) struct Header {
-    /// For each cell of a row, its column's name; `None` where the column has neither name nor
-    /// values.
+    /// For each cell of a row, its column's name; `None` if that has neither name nor values.
     pub cells: Vec<Option<String>>,
     /// The columns without a name at the start of the row, where pandas and R put their index.
     pub indexes: Vec<String>,
     /// The row as it is in the file, and its cells.
-    written: Option<(Vec<u8>, Vec<String>)>,
+    pub written: Option<(Vec<u8>, Vec<String>)>,
     /// The row of units beneath it.
     pub units: Option<Vec<u8>>,
 }
@@ -44,8 +43,7 @@ impl Header {
     }
 
     pub(super) fn read(
-        file: &InputFile,
-        options: &ReadOptions,
+        &Sample { file, options, .. }: &Sample<'_>,
         row: &Row,
         below: &[Row],
         remarks: &mut Remarks,
@@ -179,8 +177,7 @@ fn was_an_index(header: &Row, below: &[Row]) -> bool {
         && repeated(numbers).is_none()
 }
 
-/// The first of the rows beneath a header, if it has units such as `kg` and `-` where the others
-/// have numbers.
+/// The first row beneath a header, if it has units such as `kg` and `-` over the others' numbers.
 pub(super) fn units_row(rows: &[Row]) -> Option<&Row> {
     let (row, below) = rows.split_first()?;
     let mut typed_columns = 0;

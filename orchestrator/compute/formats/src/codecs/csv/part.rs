@@ -15,12 +15,7 @@ use super::{
 use crate::{
     InputFile, Ragged, ReadOptions,
     parse::Place,
-    read::{
-        Request,
-        lines::Verdict,
-        scanner::{Record, Scanner},
-        selection::Selection,
-    },
+    read::{Record, Request, Scanner, Selection, Verdict},
 };
 
 pub(super) struct Part<'a> {
@@ -33,8 +28,7 @@ pub(super) struct Part<'a> {
     targets: Vec<Target>,
     /// A row must have this many cells: those after them belong to no column.
     needed: usize,
-    /// The targets as [`Grid::set_plain`] takes them, unless some cells must be checked
-    /// for being empty.
+    /// The targets for [`Grid::set_plain`], unless some cells must be checked for being empty.
     plain: Option<Vec<Option<usize>>>,
     /// The columns that come from the file's folders, with their values.
     pub constants: Vec<(usize, &'a str)>,
@@ -42,8 +36,7 @@ pub(super) struct Part<'a> {
     pub sign_of_totals: OnceLock<Sign>,
     /// The lines that hold totals, in order.
     totals: Vec<u64>,
-    /// The line of the last row that is not blank. Finding it takes a pass, so that waits until it
-    /// matters.
+    /// Of the last row that is not blank. Finding it takes a pass, so that waits until it matters.
     last_line: OnceLock<u64>,
 }
 
@@ -144,12 +137,10 @@ impl<'a> Part<'a> {
             );
             return Err(self.file.refuse_line(record.line, problem));
         }
-        Ok(if self.totals.binary_search(&record.line).is_ok() {
-            Verdict::NotData
-        } else if self.options.ragged == Ragged::Skip && self.is_ragged(record) {
-            Verdict::Ragged
-        } else {
-            Verdict::Row
+        Ok(match self.options.ragged {
+            _ if self.totals.binary_search(&record.line).is_ok() => Verdict::NotData,
+            Ragged::Skip if self.is_ragged(record) => Verdict::Ragged,
+            _ => Verdict::Row,
         })
     }
 
@@ -158,9 +149,8 @@ impl<'a> Part<'a> {
         let syntax = self.dialect.syntax;
         grid.reset(rows.len());
         for (row, &(place, record)) in rows.iter().enumerate() {
-            let is_plain = (self.plain.as_ref())
-                .is_some_and(|columns| grid.set_plain(row, record, syntax, columns).is_some());
-            if !is_plain {
+            let plain = self.plain.as_ref();
+            if plain.is_none_or(|columns| grid.set_plain(row, record, syntax, columns).is_none()) {
                 self.split(place.line, record, |at, cell| grid.set(row, at, cell))?;
             }
             for &(column, cell) in &self.constants {
@@ -210,10 +200,9 @@ impl<'a> Part<'a> {
     fn ragged(&self, line: u64, record: &str) -> Failure {
         let found = self.dialect.syntax.cells(record).count();
         let wanted = self.needed;
-        let source = if self.options.names.is_some() {
-            "`names`"
-        } else {
-            "the header"
+        let source = match self.options.names {
+            Some(_) => "`names`",
+            None => "the header",
         };
         let problem = if found < wanted {
             format!(

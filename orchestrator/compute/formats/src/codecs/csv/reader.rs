@@ -20,11 +20,8 @@ use crate::{
     locks::{into_inner, lock},
     parse::{Cell, Evidence, Place},
     read::{
-        Intake, Remarks, Request, Sink,
-        lines::{Blocks, Layout, Records, Verdict, for_each_block},
-        scanner::{Record, Scanner},
-        selection::Selection,
-        typing::{Group, Typing, merge_evidence},
+        Blocks, Group, Intake, Layout, Record, Records, Remarks, Request, Scanner, Selection, Sink,
+        Typing, Verdict, for_each_block, merge_evidence,
     },
 };
 
@@ -113,8 +110,7 @@ impl<'a> Reader<'a> {
             .map_err(|(Stop::Failed(failure) | Stop::Misfit(failure))| failure)
     }
 
-    /// Searches the parts that show a sign of totals. So does a refusal, of which they may be the
-    /// cause.
+    /// Searches the parts with a sign of totals, or all after a refusal, which totals may cause.
     pub(super) fn find_totals(&mut self, was_refused: bool) -> bool {
         let anywhere = (was_refused || *self.mentions_totals.get_mut()).then_some(Sign::Faint);
         let mut found = false;
@@ -210,14 +206,14 @@ impl<'a> Reader<'a> {
 
     fn parse(&self, records: &Records, typing: &Typing) -> Result<Vec<ArrayRef>, Stop> {
         let mut builders = typing.builders(records.len());
-        let mut grid = Grid::new(records.text(), builders.len());
+        let mut grid = Grid::new(&records.text, builders.len());
         let grid_rows = (GRID_CELLS / builders.len()).max(16);
         let records: Vec<(Place, &str)> = records.iter().collect();
         for of_file in records.chunk_by(|(a, _), (b, _)| a.file == b.file) {
             let part = self.part(of_file[0].0.file);
             if self.delimiters.len() > 1 {
                 for (builder, notations) in builders.iter_mut().zip(&typing.notations) {
-                    builder.set_notation(notations[part.group].clone());
+                    builder.notation.clone_from(&notations[part.group]);
                 }
             }
             for rows in of_file.chunks(grid_rows) {

@@ -9,7 +9,7 @@ use super::cells::{StrayQuote, Syntax};
 use crate::{
     InputFile, ReadOptions,
     parse::{is_null_word, is_placeholder, parse_float, parse_timestamp, undecorate},
-    read::scanner::{Record, Scanner},
+    read::{Record, Scanner},
 };
 
 const SAMPLE_BYTES: usize = 256 << 10;
@@ -17,7 +17,10 @@ const SAMPLE_ROWS: usize = 100;
 
 /// The start of a file, in whole lines.
 pub(super) struct Sample<'a> {
-    file: &'a InputFile,
+    pub file: &'a InputFile,
+    pub options: &'a ReadOptions,
+    /// The lines that an option or a `sep=` line says to pass over.
+    pub skipped: u64,
     bytes: Vec<u8>,
 }
 
@@ -31,22 +34,28 @@ pub(super) struct Row {
 }
 
 impl<'a> Sample<'a> {
-    pub(super) fn read(file: &'a InputFile, options: &ReadOptions) -> Result<Self, Failure> {
+    pub(super) fn read(file: &'a InputFile, options: &'a ReadOptions) -> Result<Self, Failure> {
         let mut stream = file.text(options)?;
-        let lines_wanted = options.skip_lines.unwrap_or(0).saturating_add(8);
+        let skipped = options.skip_lines.unwrap_or(0);
         let mut len = SAMPLE_BYTES;
+        let mut bytes;
         loop {
-            let mut bytes;
             (bytes, stream) = file.peek(stream, len)?;
             let lines = memchr::memchr2_iter(b'\n', b'\r', &bytes).count() as u64;
             if bytes.len() < len {
-                return Ok(Self { file, bytes });
-            } else if lines / 2 >= lines_wanted || len > limits::ROW_BYTES {
+                break;
+            } else if lines / 2 >= skipped.saturating_add(8) || len > limits::ROW_BYTES {
                 bytes.truncate(memchr::memrchr2(b'\n', b'\r', &bytes).unwrap_or(len));
-                return Ok(Self { file, bytes });
+                break;
             }
             len *= 2;
         }
+        Ok(Self {
+            file,
+            options,
+            skipped,
+            bytes,
+        })
     }
 
     /// From Excel's `sep=;` line.
@@ -55,20 +64,25 @@ impl<'a> Sample<'a> {
         let [key @ .., delimiter, end] = line.first_chunk::<6>()?;
         let is_declared = key.eq_ignore_ascii_case(b"sep=") && b"\r\n\"".contains(end);
         let is_allowed = delimiter.is_ascii() && !b"\r\n\"".contains(delimiter);
-        (is_declared && is_allowed).then_some(*delimiter)
+        (is_declared && is_allowed && self.skipped == 0).then_some(*delimiter)
+    }
+
+    pub(super) fn syntax(&self, delimiter: u8) -> Syntax {
+        let quotes = self.options.quotes != Some(false);
+        Syntax { delimiter, quotes }
     }
 
     /// The first rows that are not blank, and what stopped the scan, if anything did.
-    pub(super) fn rows(&self, syntax: Syntax, skipped: u64) -> (Vec<Row>, Option<Failure>) {
+    pub(super) fn rows(&self, delimiter: u8) -> (Vec<Row>, Option<Failure>) {
         let mut rows = Vec::new();
-        let failure = self.scan(syntax, skipped, &mut rows).err();
+        let failure = self.scan(self.syntax(delimiter), &mut rows).err();
         (rows, failure)
     }
 
-    fn scan(&self, syntax: Syntax, skipped: u64, rows: &mut Vec<Row>) -> Result<(), Failure> {
+    fn scan(&self, syntax: Syntax, rows: &mut Vec<Row>) -> Result<(), Failure> {
         let stream = Box::new(Cursor::new(self.bytes.clone()));
         let mut scanner = Scanner::new(self.file, stream, syntax.quoting());
-        scanner.skip_lines(skipped)?;
+        scanner.skip_lines(self.skipped)?;
         while rows.len() < SAMPLE_ROWS
             && let Some(record) = scanner.next()?
         {
@@ -117,8 +131,7 @@ impl Row {
         self.cell(0).starts_with('#')
     }
 
-    /// Whether the row has a number where a header would have a name. Years and the like do head
-    /// columns.
+    /// Whether the row has a number where a header would have a name. Years do head columns.
     pub(super) fn is_data(&self) -> bool {
         self.cells.iter().any(|cell| {
             let is_number = cell.starts_with(|c: char| !c.is_alphabetic())
@@ -161,5 +174,6 @@ pub(super) fn readings(cell: &str) -> [Option<f64>; 2] {
 }
 
 fn plain_readings(number: &str) -> [Option<f64>; 2] {
-    [false, true].map(|comma| parse_float::<f64>(number, Some(comma)).filter(|it| it.is_finite()))
+    let readings = [false, true].map(|comma| parse_float::<f64>(number, Some(comma)));
+    readings.map(|reading| reading.filter(|value| value.is_finite()))
 }

@@ -2,34 +2,11 @@
 
 use super::{cells::Syntax, sample::readings};
 
-pub(super) const TOTAL_WORDS: [&str; 22] = [
-    "total",
-    "totals",
-    "subtotal",
-    "sum",
-    "average",
-    "avg",
-    "mean",
-    "gesamt",
-    "gesamtergebnis",
-    "summe",
-    "totale",
-    "totaal",
-    "totalt",
-    "suma",
-    "razem",
-    "итого",
-    "всего",
-    "合計",
-    "合计",
-    "总计",
-    "합계",
-    "총계",
-];
+pub(super) const TOTAL_WORDS: &str = "total totals subtotal sum average avg mean gesamt \
+    gesamtergebnis summe totale totaal totalt suma razem итого всего 合計 合计 总计 합계 총계";
 
 /// These are also names of people and things, so they count only beneath a row of totals.
-pub(super) const FOLLOWING_WORDS: [&str; 7] =
-    ["min", "minimum", "max", "maximum", "median", "count", "std"];
+pub(super) const FOLLOWING_WORDS: &str = "min minimum max maximum median count std";
 
 pub(super) struct Row {
     /// The first cell that is not empty, in lower case, if it has letters.
@@ -62,7 +39,7 @@ impl Row {
         };
         // `2026 Total` would pass for a number with its unit.
         if let Some(at) = named
-            && row.is_named(&TOTAL_WORDS)
+            && row.is_named(TOTAL_WORDS)
         {
             row.cells[at] = Cell::Text;
         }
@@ -70,13 +47,12 @@ impl Row {
     }
 
     /// Whether the name starts or ends with one of the words, as `Total:` and `North total` do.
-    pub(super) fn is_named(&self, words: &[&str]) -> bool {
+    pub(super) fn is_named(&self, words: &str) -> bool {
         let Some(name) = &self.name else { return false };
-        let mut own = name
-            .split(|c: char| !c.is_alphabetic())
-            .filter(|word| !word.is_empty());
+        let pieces = name.split(|c: char| !c.is_alphabetic());
+        let mut own = pieces.filter(|word| !word.is_empty());
         let ends = [own.next(), own.next_back()];
-        ends.iter().flatten().any(|word| words.contains(word))
+        words.split(' ').any(|word| ends.contains(&Some(word)))
     }
 }
 

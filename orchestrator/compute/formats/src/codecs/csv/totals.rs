@@ -1,5 +1,4 @@
-//! Finds the rows that sum up others. Reading only looks for signs of them, and the search takes a
-//! pass of its own.
+//! Finds the rows that sum up others. That takes a pass, so reading only looks for signs of them.
 
 use foldhash::HashSet;
 use memchr::memmem;
@@ -9,10 +8,9 @@ use super::{
     cells::Syntax,
     sums::{FOLLOWING_WORDS, Row, Sum, Sums, TOTAL_WORDS},
 };
-use crate::read::scanner::Scanner;
+use crate::read::Scanner;
 
-/// No spreadsheet has more rows, so in a longer file only a last row that is named as totals starts
-/// a search.
+/// No spreadsheet has more, so a longer file is searched only if its last row is named as totals.
 const SPREADSHEET_ROWS: u64 = 1 << 20;
 
 /// A row without a name is totals only if it sums up at least this many.
@@ -29,8 +27,8 @@ pub(super) enum Sign {
 pub(super) fn sign_at_end(tail: &[Vec<u8>], syntax: Syntax) -> Option<Sign> {
     let rows: Vec<Row> = tail.iter().map(|record| Row::new(record, syntax)).collect();
     let (last, above) = rows.split_last()?;
-    if rows.iter().any(|row| row.is_named(&TOTAL_WORDS)) {
-        let is_last = last.is_named(&TOTAL_WORDS) || last.is_named(&FOLLOWING_WORDS);
+    if rows.iter().any(|row| row.is_named(TOTAL_WORDS)) {
+        let is_last = last.is_named(TOTAL_WORDS) || last.is_named(FOLLOWING_WORDS);
         return Some(if is_last { Sign::Named } else { Sign::Faint });
     }
     let mut sums = Sums::default();
@@ -43,9 +41,8 @@ pub(super) fn sign_at_end(tail: &[Vec<u8>], syntax: Syntax) -> Option<Sign> {
 
 /// Whether a column's text may name subtotals.
 pub(super) fn mentions_totals(text: &str) -> bool {
-    ["otal", "OTAL"]
-        .iter()
-        .any(|word| memmem::find(text.as_bytes(), word.as_bytes()).is_some())
+    let text = text.as_bytes();
+    memmem::find(text, b"otal").is_some() || memmem::find(text, b"OTAL").is_some()
 }
 
 /// The lines of the file's rows of totals, in order. `is_row` tells the records that would be read.
@@ -86,7 +83,7 @@ struct Search {
 impl Search {
     fn take(&mut self, line: u64, row: Row) {
         self.is_after_totals =
-            row.is_named(&TOTAL_WORDS) || self.is_after_totals && row.is_named(&FOLLOWING_WORDS);
+            row.is_named(TOTAL_WORDS) || self.is_after_totals && row.is_named(FOLLOWING_WORDS);
         if !self.is_after_totals {
             for (_, data) in std::mem::take(&mut self.unproven) {
                 self.add_data(&data);

@@ -40,18 +40,13 @@ pub(super) fn start<const DELIMITER: u8>(
         cells.text(out, &schema.fields[column].name, Escaping::Formulas);
     });
     file.write_all(&header).map_err(unwritable)?;
-    let mut escapings = Vec::new();
-    for field in &schema.fields {
-        let is_id = schema.roles.id.contains(&field.name);
-        escapings.push(if is_id {
-            Escaping::Ids
-        } else {
-            Escaping::Formulas
-        });
-    }
+    let escapings = schema.names().map(|name| match schema.roles.of(name) {
+        Some("id") => Escaping::Ids,
+        _ => Escaping::Formulas,
+    });
     Ok(Box::new(CsvWriter {
         cells,
-        escapings,
+        escapings: escapings.collect(),
         file: InOrder::new(file),
     }))
 }
@@ -72,7 +67,8 @@ impl Writer for CsvWriter {
             0 => Vec::new(),
             escaped => vec![format!(
                 "put an apostrophe before text that a spreadsheet would run as a formula \
-                 (cells: {escaped}); a `write` step with `escape_formulas: false` leaves it as it is"
+                 (cells: {escaped}); a `write` step with `escape_formulas: false` \
+                 leaves it as it is"
             )],
         })
     }
@@ -117,8 +113,7 @@ impl CellWriter {
     }
 
     fn text(&self, out: &mut Vec<u8>, text: &str, escaping: Escaping) {
-        // Any delimiter is quoted, so that no reader, or spreadsheet in another locale, splits at
-        // it.
+        // Any delimiter is quoted, so that no reader in another locale splits at it.
         let is_quoted =
             text.contains([',', ';', '\t', '|', '"', '\n', '\r']) || text.trim().len() < text.len();
         if is_quoted {

@@ -1,5 +1,4 @@
-//! JSON Lines: an object on each line. One pass finds the columns and their types, and another
-//! reads them.
+//! JSON Lines. One pass finds the columns and their types, and another reads them.
 
 mod members;
 mod survey;
@@ -21,10 +20,8 @@ use crate::{
     ColumnBuilder, Format, Misfit, Summary,
     parse::Place,
     read::{
-        Intake, Remarks, Request, Sink,
-        lines::{PlainLines, Records, for_each_block},
-        selection::Selection,
-        typing::{Group, Typing},
+        Group, Intake, PlainLines, Records, Remarks, Request, Selection, Sink, Typing,
+        for_each_block,
     },
 };
 

@@ -13,11 +13,7 @@ use super::members::{Written, members};
 use crate::{
     locks::{into_inner, lock},
     parse::{Evidence, Kind, Place, Use},
-    read::{
-        Request,
-        lines::{PlainLines, Records, for_each_block},
-        selection::{Selection, check_column_count},
-    },
+    read::{PlainLines, Records, Request, Selection, check_column_count, for_each_block},
 };
 
 /// Every column in order of first appearance.

@@ -2,14 +2,14 @@
 
 use millrace_table::DateOrder;
 
-use super::examples::{Doubt, Example, Seen, keep_earlier};
+use super::{Doubt, Example, Seen, keep_earlier};
 use crate::parse::time::{lacks_century, parse_compact, parse_in_order, starts_with_year};
 
 #[derive(Clone, Default)]
 pub(crate) struct Dates {
     pub(super) count: u64,
     /// Those such as `20240517`, which are numbers too.
-    pub(super) compact: u64,
+    pub compact: u64,
     /// For each of [`DateOrder::ALL`], the first date that rules it out.
     against: [Option<Example>; 3],
     /// The first date of each of these kinds.
@@ -92,23 +92,28 @@ impl Dates {
         }
     }
 
-    /// The order in which to read them, or `None` if it makes no difference. `usual` holds unless
-    /// they rule it out.
+    /// The order to read them in, or `None` if any will do. `usual` holds unless they rule it out.
     pub(crate) fn order(&self, usual: Option<DateOrder>) -> Result<Option<DateOrder>, Doubt<'_>> {
         if let Some(example) = &self.lacks_century {
-            return Err(Doubt::Century(example));
+            return Err(Doubt::century(example));
         }
         if let Some(order) = usual.filter(|&order| self.allows(order)).or(self.proof()) {
             return Ok(Some(order));
         }
         if let [Some(month), Some(day), Some(_)] = &self.against {
-            return Err(Doubt::MixedNotations(month.max(day)));
+            return Err(Doubt::mixed_notations(month.max(day)));
         }
-        match (self.may_start_with_year(), &self.day_or_month) {
-            (Some(example), _) => Err(Doubt::YearFirst(example)),
-            (None, Some(example)) => Err(Doubt::DayOrMonth(example)),
-            (None, None) => Ok(None),
+        if let Some(cell) = self.may_start_with_year() {
+            let problem = "could start with the year or end with it";
+            let fix = "set `dates` to `year_first`, `day_first` or `month_first`";
+            return Err(Doubt::new(cell, problem, fix));
         }
+        if let Some(cell) = &self.day_or_month {
+            let problem = "could start with the day or the month";
+            let fix = "set `dates: day_first` or `dates: month_first`";
+            return Err(Doubt::new(cell, problem, fix));
+        }
+        Ok(None)
     }
 
     /// Whether any cell's value depends on `order` being the one.
@@ -116,23 +121,15 @@ impl Dates {
         self.day_or_month.is_some() || order == DateOrder::Year
     }
 
-    /// Whether any of the column's `numbers` is not a date such as `20240517`.
-    pub(crate) fn leave_out_any_of(&self, numbers: u64) -> bool {
-        self.compact < numbers
-    }
-
     fn allows(&self, order: DateOrder) -> bool {
         self.against[order as usize].is_none()
     }
 
-    /// Nearly every `17/05/24` can be read backwards. That is a rival only if it brings the dates
-    /// closer together.
+    /// Nearly every `17/05/24` reads backwards too. That counts only if it brings the dates closer.
     fn may_start_with_year(&self) -> Option<&Example> {
         let is_closer = self.with_year_first.len() < self.with_year_last.len();
-        if !is_closer || !self.allows(DateOrder::Year) {
-            return None;
-        }
-        self.year_first_or_last.as_ref()
+        let is_rival = is_closer && self.allows(DateOrder::Year);
+        is_rival.then_some(self.year_first_or_last.as_ref()?)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The cells that are shown to the user, and the doubts that they stand for.
+//! The cells that are shown to the user.
 
 use crate::parse::excerpt;
 
@@ -13,23 +13,6 @@ pub(crate) struct Place {
 pub(crate) struct Example {
     pub place: Place,
     pub value: String,
-}
-
-/// Why a column could be read in two ways.
-pub(crate) enum Doubt<'a> {
-    OddAmongNumbers(&'a Example),
-    OddAmongDates(&'a Example),
-    /// No one notation fits this cell and those before it.
-    MixedNotations(&'a Example),
-    MixedUnits(&'a Example, &'a Example),
-    LeadingZero(&'a Example),
-    Decimal(&'a Example),
-    DayOrMonth(&'a Example),
-    YearFirst(&'a Example),
-    Century(&'a Example),
-    SerialDate(&'a Example),
-    /// A word for null in a label.
-    ClassOrNull(&'a Example),
 }
 
 /// A cell being observed.

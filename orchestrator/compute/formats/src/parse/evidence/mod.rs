@@ -1,6 +1,7 @@
 //! Works out from a column's cells what they are meant to be.
 
 mod dates;
+mod doubt;
 mod examples;
 mod names;
 mod numbers;
@@ -10,20 +11,22 @@ use std::hash::BuildHasher;
 use foldhash::fast::FixedState;
 use millrace_table::Spellings;
 
-use self::examples::{Seen, keep_earlier};
 pub(crate) use self::{
     dates::Dates,
-    examples::{Doubt, Example, Place},
+    doubt::Doubt,
+    examples::{Example, Place},
     numbers::Numbers,
 };
+use self::{
+    examples::{Seen, keep_earlier},
+    numbers::{RECENT_SERIAL_DATE, SERIAL_DATE},
+};
 use super::{
-    is_canonical_int,
-    units::{is_currency, is_known_unit},
-    words::{is_null_word, is_placeholder, parse_bit, parse_boolean_word},
+    is_canonical_int, is_currency, is_known_unit, is_null_word, is_placeholder, parse_bit,
+    parse_boolean_word,
 };
 
-/// Fewer cells may look like `20240517` or `45429` by chance, unless the column's name speaks of
-/// dates.
+/// Fewer cells may look like `20240517` or `45429` by chance, unless the name speaks of dates.
 const ENOUGH_FOR_DATES: u64 = 5;
 
 /// What some of a column's cells allow. Merging is commutative, so the threads do not matter.
@@ -44,7 +47,7 @@ pub(crate) struct Evidence {
     /// A cell such as `2-`, which is a grade or a negative number.
     has_grade: bool,
     /// Whether any cell would not be written again as it is, if it were an integer.
-    has_other_than_digits: bool,
+    pub has_other_than_digits: bool,
     /// Among the numbers and dates, and among the rest.
     distinct_typed: Distinct,
     distinct_untyped: Distinct,
@@ -143,36 +146,38 @@ impl Evidence {
     }
 
     pub(crate) fn kind(&self, used: Use<'_>) -> Result<Kind, Doubt<'_>> {
-        match (self.values, &self.placeholder) {
-            (0, None) => return Ok(Kind::Number),
-            (0, Some(_)) => return Ok(Kind::Text),
-            _ => {}
+        if self.values == 0 {
+            return Ok(self.text_or(Kind::Number));
         }
         if self.looks_like_dates(used) {
             return match (&self.not_a_date, &self.dates.lacks_century) {
                 (Some(_), _) if self.is_text_despite(self.dates.count) => Ok(Kind::Text),
-                (Some(odd), _) => Err(Doubt::OddAmongDates(odd)),
-                (None, Some(example)) => Err(Doubt::Century(example)),
+                (Some(odd), _) => Err(Doubt::odd_among(odd, "a date")),
+                (None, Some(example)) => Err(Doubt::century(example)),
                 (None, None) => Ok(Kind::Date),
             };
         }
         if self.booleans == self.values && self.not_a_number.is_some() {
-            let has_third_answer = self.placeholder.is_some();
-            return Ok(if has_third_answer {
-                Kind::Text
-            } else {
-                Kind::Boolean
-            });
+            return Ok(self.text_or(Kind::Boolean));
         }
         if !self.is_mostly(self.numbers.count) || self.numbers_are_names()? {
             return Ok(Kind::Text);
         }
         match (&self.not_a_number, self.serial_date(used)) {
             (Some(_), _) if self.is_text_despite(self.numbers.count) => Ok(Kind::Text),
-            (Some(odd), _) => Err(Doubt::OddAmongNumbers(odd)),
-            (None, Some(example)) => Err(Doubt::SerialDate(example)),
+            (Some(odd), _) => Err(Doubt::odd_among(odd, "a number")),
+            (None, Some(example)) => {
+                let problem = "could be a number or a spreadsheet's date";
+                let fix = "make the column `timestamp` or `float` with `types`";
+                Err(Doubt::new(example, problem, fix))
+            }
             (None, None) => Ok(Kind::Number),
         }
+    }
+
+    /// Beside nothing, or beside `yes` and `no`, a placeholder is a level.
+    fn text_or(&self, kind: Kind) -> Kind {
+        self.placeholder.as_ref().map_or(kind, |_| Kind::Text)
     }
 
     fn looks_like_dates(&self, used: Use<'_>) -> bool {
@@ -187,8 +192,7 @@ impl Evidence {
             && (self.values >= ENOUGH_FOR_DATES || names::is_of_dates(name))
     }
 
-    /// Whether `typed` of the values make the rest look like flaws: they outnumber them, or the
-    /// rest are a few words.
+    /// Whether the values besides the `typed` ones look like flaws: a minority, or a few words.
     fn is_mostly(&self, typed: u64) -> bool {
         const FEW_WORDS: usize = 4;
         let varies =
@@ -196,8 +200,7 @@ impl Evidence {
         typed * 2 > self.values || varies && self.distinct_untyped.0.len() <= FEW_WORDS
     }
 
-    /// Whether the values other than the `typed` ones belong: as `3+` does among few levels, or
-    /// `C5363` among codes.
+    /// Whether the values not `typed` belong, as `3+` does among few levels or `C5363` among codes.
     fn is_text_despite(&self, typed: u64) -> bool {
         let odd = self.values - typed;
         let recurs = odd >= 3 && odd * 50 >= self.values;
@@ -217,7 +220,8 @@ impl Evidence {
     fn numbers_are_names(&self) -> Result<bool, Doubt<'_>> {
         if let Some(example) = &self.numbers.leading_zero {
             if self.numbers.has_fractions() && !self.is_category() {
-                return Err(Doubt::LeadingZero(example));
+                let fix = "make the column `string` or `float` with `types`";
+                return Err(Doubt::new(example, "could be a code or a number", fix));
             }
             return Ok(true);
         }
@@ -239,7 +243,7 @@ impl Evidence {
             Some(_) if is_mixed && are_words && self.is_text_despite(self.numbers.bare_count) => {
                 Ok(true)
             }
-            Some((first, second)) if is_mixed => Err(Doubt::MixedUnits(first, second)),
+            Some((first, second)) if is_mixed => Err(Doubt::mixed_units(first, second)),
             _ => Ok(self.numbers.are_too_long()),
         }
     }
@@ -248,16 +252,12 @@ impl Evidence {
         let Use::Feature { name } = used else {
             return None;
         };
-        if names::is_of_dates(name) {
-            self.numbers.serial_date()
-        } else if names::is_of_amounts(name)
-            || names::is_of_codes(name)
-            || self.values < ENOUGH_FOR_DATES
-        {
-            None
-        } else {
-            self.numbers.recent_serial_date()
-        }
+        let is_of_dates = names::is_of_dates(name);
+        let is_of_others = names::is_of_amounts(name) || names::is_of_codes(name);
+        let may_be_recent = !is_of_others && self.values >= ENOUGH_FOR_DATES;
+        let fits = is_of_dates && self.numbers.has(SERIAL_DATE)
+            || may_be_recent && self.numbers.has(RECENT_SERIAL_DATE);
+        fits.then_some(self.numbers.first.as_ref()?)
     }
 
     /// Whether whole numbers are likelier to name things than to count them, or too few to tell.
@@ -266,8 +266,7 @@ impl Evidence {
         self.is_category() || self.distinct_typed.0.len() < ENOUGH || names::is_of_codes(name)
     }
 
-    /// Whether most values are numbers that no code or level would be: many different ones, with
-    /// fractions or a unit.
+    /// Whether most values are numbers unlike codes: many different ones, with fractions or a unit.
     pub(crate) fn is_of_amounts(&self) -> bool {
         let has_unit = self.numbers.units().any(is_known_unit);
         self.numbers.count * 2 > self.values
@@ -278,11 +277,6 @@ impl Evidence {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.values == 0
-    }
-
-    /// Whether the cells can be integers and still be written again as they are.
-    pub(crate) fn is_only_digits(&self) -> bool {
-        !self.has_other_than_digits
     }
 
     /// In a boolean column.

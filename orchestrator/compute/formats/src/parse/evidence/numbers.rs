@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::examples::{Doubt, Example, Seen, keep_earlier};
-use crate::parse::{
-    number::{has_leading_zero, overflowed, parse_float, parse_int, parse_whole},
-    units::undecorate,
-};
+use super::{Doubt, Example, Seen, keep_earlier};
+use crate::parse::{has_leading_zero, overflowed, parse_float, parse_int, parse_whole, undecorate};
 
 /// The ways in which a cell can be read. A column has those that all its cells have.
 type Ways = u16;
@@ -20,8 +17,8 @@ const WHOLE_COMMA: Ways = 1 << 5;
 /// Nothing but digits. Too many for an integer make an id, not a float.
 const DIGITS: Ways = 1 << 6;
 /// A spreadsheet's number for a day from 1927 to 2099; and for one from 2000 to 2034.
-const SERIAL_DATE: Ways = 1 << 7;
-const RECENT_SERIAL_DATE: Ways = 1 << 8;
+pub(super) const SERIAL_DATE: Ways = 1 << 7;
+pub(super) const RECENT_SERIAL_DATE: Ways = 1 << 8;
 const NUMBER: Ways = FLOAT_POINT | FLOAT_COMMA;
 
 /// Enough to tell one unit from several.
@@ -37,7 +34,7 @@ pub(crate) struct Numbers {
     /// The first cell with each unit. The empty one stands for none, on a number other than zero.
     units: BTreeMap<String, Example>,
     /// The first cell of each of these kinds.
-    first: Option<Example>,
+    pub(super) first: Option<Example>,
     pub(super) leading_zero: Option<Example>,
     with_point: Option<Example>,
     with_comma: Option<Example>,
@@ -116,7 +113,7 @@ impl Numbers {
     /// Whether the decimal mark is a comma, if these cells prove either.
     pub(crate) fn proof(&self) -> Result<Option<bool>, Doubt<'_>> {
         match (&self.needs_point, &self.needs_comma) {
-            (Some(point), Some(comma)) => Err(Doubt::MixedNotations(point.max(comma))),
+            (Some(point), Some(comma)) => Err(Doubt::mixed_notations(point.max(comma))),
             (None, None) => Ok(None),
             (_, comma) => Ok(Some(comma.is_some())),
         }
@@ -125,9 +122,8 @@ impl Numbers {
     /// The first cell whose value depends on the decimal mark, and whether it has a point.
     pub(crate) fn marked(&self) -> Option<(&Example, bool)> {
         let point = self.with_point.iter().map(|example| (example, true));
-        point
-            .chain(self.with_comma.iter().map(|example| (example, false)))
-            .min()
+        let comma = self.with_comma.iter().map(|example| (example, false));
+        point.chain(comma).min()
     }
 
     /// The first cell in which the other mark groups thousands.
@@ -151,8 +147,7 @@ impl Numbers {
         self.has(if comma { WHOLE_COMMA } else { WHOLE_POINT })
     }
 
-    /// Whether they have fractions when a point is the decimal mark, unless they prove that it is
-    /// not.
+    /// Whether they have fractions, with a point as the decimal mark unless they rule that out.
     pub(crate) fn has_fractions(&self) -> bool {
         !self.has(DIGITS) && !self.are_whole(Some(self.needs_comma.is_some()))
     }
@@ -166,7 +161,7 @@ impl Numbers {
         let mut named = self.units.iter().filter(|(unit, _)| !unit.is_empty());
         match (named.next(), named.next()) {
             (Some((_, one)), Some((_, other))) => {
-                Err(Doubt::MixedUnits(one.min(other), one.max(other)))
+                Err(Doubt::mixed_units(one.min(other), one.max(other)))
             }
             (only, _) => Ok(only.map(|(unit, _)| unit.as_str())),
         }
@@ -181,8 +176,7 @@ impl Numbers {
         self.units.get("")
     }
 
-    /// The first two cells that differ in their unit, or in having one. The second is the rarer, if
-    /// that is known.
+    /// The first two cells that differ in their unit, or in having one. The rarer comes second.
     pub(super) fn unlike_units(&self) -> Option<(&Example, &Example)> {
         let mut examples: Vec<&Example> = self.units.values().collect();
         examples.sort();
@@ -190,23 +184,13 @@ impl Numbers {
             return None;
         };
         let is_mostly_bare = self.bare_count * 2 > self.count;
-        Some(if is_mostly_bare && self.bare() == Some(second) {
-            (second, first)
-        } else {
-            (first, second)
-        })
+        if is_mostly_bare && self.bare() == Some(second) {
+            return Some((second, first));
+        }
+        Some((first, second))
     }
 
-    /// The first cell, if all could be dates that a spreadsheet saved as numbers.
-    pub(crate) fn serial_date(&self) -> Option<&Example> {
-        self.has(SERIAL_DATE).then_some(self.first.as_ref()?)
-    }
-
-    pub(super) fn recent_serial_date(&self) -> Option<&Example> {
-        self.has(RECENT_SERIAL_DATE).then_some(self.first.as_ref()?)
-    }
-
-    fn has(&self, way: Ways) -> bool {
+    pub(super) fn has(&self, way: Ways) -> bool {
         self.ruled_out & way == 0
     }
 }

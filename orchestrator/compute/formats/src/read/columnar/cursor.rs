@@ -13,12 +13,10 @@ use crate::{
     read::{Block, InputFile, Intake, Request},
 };
 
-/// Setting up a reader takes time in proportion to all the file's columns, so there are not more
-/// than this.
+/// Few enough, though setting up each takes time in proportion to all the file's columns.
 const MAX_CURSORS: usize = 512;
 
-/// The threads meet after about this many cells: enough to make that cheap, and little to hold in
-/// memory.
+/// The threads meet after about so many cells: enough to make that cheap, yet little to hold.
 const STRIPE_CELLS: usize = 8 << 20;
 
 pub(super) struct Source<'a> {
@@ -242,8 +240,7 @@ fn unfit(file: &InputFile, name: &str, problem: &str) -> Failure {
     file.refuse(format!("column `{name}` {problem}; {fix}"))
 }
 
-/// One flawed cell is enough for pandas to save a column of numbers as text, of which nothing could
-/// be learnt.
+/// One flawed cell makes pandas save a column of numbers as text, of which nothing can be learnt.
 fn check_is_text(first_rows: &dyn Array, name: &str, file: &InputFile) -> Result<(), Failure> {
     const SAMPLE: usize = 256;
     let texts = (0..first_rows.len()).filter_map(|row| arrays::text(first_rows, row));

@@ -18,7 +18,7 @@ use self::{
     cursor::{Source, Stop},
     part::Part,
 };
-use super::{InputFile, Intake, Remarks, Request, Sink, Summary, selection::Selection};
+use super::{InputFile, Intake, Remarks, Request, Selection, Sink, Summary};
 use crate::parse::Notation;
 
 /// Finds out what a file holds, and refuses one that unpacks to too much.

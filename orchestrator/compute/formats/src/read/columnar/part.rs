@@ -9,7 +9,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, DataType as Arrow, SchemaRef};
 use millrace_contract::Failure;
 
-use crate::read::{InputFile, Request, selection::Selection};
+use crate::read::{InputFile, Request, Selection};
 
 pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch, ArrowError>> + Send>;
 
@@ -19,8 +19,7 @@ pub(crate) struct ColumnarFile<'a> {
     pub rows: Option<u64>,
     /// Whether a few columns can be read for less than all would cost.
     pub has_separate_columns: bool,
-    /// Reads the columns at these positions, which ascend. Without any, a batch still has its
-    /// number of rows.
+    /// Reads the columns at these ascending positions. Without any, a batch still counts its rows.
     pub open: Box<dyn Fn(Vec<usize>) -> Result<Batches, Failure> + Sync + 'a>,
 }
 
@@ -82,8 +81,7 @@ impl<'a> Part<'a> {
     }
 }
 
-/// The decoders panic at some kinds of damage, which is still the file's fault and not worth a
-/// retry.
+/// The decoders panic at some damage, which is still the file's fault and not worth a retry.
 pub(crate) fn decoding<T, E: Display>(
     file: &InputFile,
     decode: impl FnOnce() -> Result<T, E>,

@@ -7,7 +7,7 @@ use millrace_table::DataType;
 use super::part::{Origin, Part};
 use crate::{
     parse::{import, is_canonical_int, time},
-    read::selection::{Selected, Selection},
+    read::{Selected, Selection},
 };
 
 /// The type that holds the column's values in all the files.
@@ -68,14 +68,18 @@ fn folder_type(parts: &[Part<'_>], column: usize) -> Option<DataType> {
     let all = |fits: fn(&str) -> bool| values.clone().all(fits);
     let data_type = if all(is_canonical_int) {
         DataType::Int
-    } else if all(|it| it.contains('.') && it.parse::<f64>().is_ok() || is_canonical_int(it)) {
+    } else if all(|text| is_canonical_int(text) || is_decimal(text)) {
         DataType::F64
-    } else if all(|it| ["true", "false"].contains(&&*it.to_ascii_lowercase())) {
+    } else if all(|text| ["true", "false"].contains(&&*text.to_ascii_lowercase())) {
         DataType::Bool
-    } else if all(|it| time::starts_with_year(it) && time::parse_unordered(it).is_some()) {
+    } else if all(|text| time::starts_with_year(text) && time::parse_unordered(text).is_some()) {
         DataType::Timestamp
     } else {
         DataType::Text
     };
     values.next().and(Some(data_type))
+}
+
+fn is_decimal(text: &str) -> bool {
+    text.contains('.') && text.parse::<f64>().is_ok()
 }

@@ -5,7 +5,7 @@ use millrace_table::{ColumnSpelling, DataType};
 use super::habits::{Group, Habits, common};
 use crate::{
     parse::{Doubt, Evidence, Kind, Notation, Use},
-    read::{Request, selection::Selection},
+    read::{Request, Selection},
 };
 
 /// A column's type, and its notation in each group.
@@ -60,7 +60,7 @@ impl<'a> Context<'a> {
             Kind::Boolean => DataType::Bool,
             Kind::Text if guessed && self.selection.is_id(at) => {
                 notation.guessed = false;
-                notation.verbatim = seen.is_only_digits() && !self.was_text(&column.name);
+                notation.verbatim = !seen.has_other_than_digits && !self.was_text(&column.name);
                 if notation.verbatim {
                     DataType::Int
                 } else {
@@ -144,14 +144,18 @@ impl<'a> Context<'a> {
             }
             orders.extend(notation.date_order.filter(|&order| dates.depend_on(order)));
             spelling.thousands |= numbers.thousands(notation.decimal_comma).is_some();
-            spelling.serial_dates |=
-                *data_type == DataType::Timestamp && dates.leave_out_any_of(numbers.count);
+            let has_serials = numbers.count > dates.compact;
+            spelling.serial_dates |= has_serials && *data_type == DataType::Timestamp;
         }
         spelling.unit.clone_from(&notations[0].unit);
         spelling.decimal_comma = common(commas.into_iter()).flatten();
         spelling.date_order = common(orders.into_iter()).flatten();
-        let has_semicolons = self.groups.iter().all(|it| it.delimiter == Some(b';'));
-        spelling.between_semicolons = spelling.date_order.is_some() && has_semicolons;
+
+        spelling.between_semicolons = spelling.date_order.is_some()
+            && self
+                .groups
+                .iter()
+                .all(|group| group.delimiter == Some(b';'));
         spelling
     }
 

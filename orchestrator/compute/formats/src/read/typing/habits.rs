@@ -1,14 +1,10 @@
-//! Settles what a column's own cells leave open, from the options, the other columns and the
-//! training file.
+//! Settles what a column's cells leave open, from the options, the other columns and training.
 
 use millrace_table::{ColumnSpelling, DateOrder};
 
 use crate::{
     parse::{Dates, Doubt, Evidence, Kind, Numbers},
-    read::{
-        Request,
-        selection::{Selected, Selection},
-    },
+    read::{Request, Selected, Selection},
 };
 
 /// The parts that have one delimiter. They are taken to come from one program, in one locale.
@@ -76,8 +72,7 @@ impl Habits {
         }
     }
 
-    /// Whether the column's decimal mark is a comma. `None` if none of its cells has a point or a
-    /// comma.
+    /// Whether the column's decimal mark is a comma. `None` if no cell has a point or a comma.
     pub(super) fn decimal_comma<'e>(
         &self,
         request: &Request<'_>,
@@ -94,13 +89,11 @@ impl Habits {
         let own = trained.and_then(|trained| trained.decimal_comma);
         let proof = self.decimal_comma.and_then(|proof| proof.for_column(own));
         let habit = own.or(request.trained().and_then(|trained| trained.decimal_comma));
-
         let had_thousands_points =
             own == Some(true) && trained.is_some_and(|trained| trained.thousands);
 
         let mark = if self.delimiter.is_none() && has_point && had_thousands_points {
-            // JSON's own numbers are read without a notation, so this bears only on text, as
-            // training's was.
+            // JSON's own numbers have no notation, so this bears only on text, as training's was.
             Some(true)
         } else if matches!(self.delimiter, None | Some(b',')) {
             // Programs that write decimal commas avoid the comma as a delimiter. Another column
@@ -115,7 +108,7 @@ impl Habits {
             // The file may be from another locale than training's. So training decides only for a
             // reading of which this column had the like: with decimals, or with thousands.
             let was_whole = column.may_widen();
-            let remembers_columns = request.trained().is_some_and(|it| !it.columns.is_empty());
+            let remembers_columns = request.trained().is_some_and(|all| !all.columns.is_empty());
             let had_thousands = trained.map_or(!remembers_columns, |trained| trained.thousands);
             let as_trained = habit.filter(|&comma| {
                 let means_thousands = comma == has_point;
@@ -125,7 +118,9 @@ impl Habits {
                 has_point && self.delimiter != Some(b';') && habit != Some(true) && !was_whole;
             proof.or(as_trained).or(is_plain_point.then_some(false))
         };
-        mark.map(Some).ok_or(Doubt::Decimal(example))
+        let fix = r#"set `decimal: "."` or `decimal: ","`"#;
+        mark.map(Some)
+            .ok_or_else(|| Doubt::new(example, "could have decimals or thousands", fix))
     }
 
     pub(super) fn date_order<'e>(
@@ -142,10 +137,10 @@ impl Habits {
         let is_foreign = |trained: &ColumnSpelling| {
             trained.date_order.is_some() && has_semicolons == Some(!trained.between_semicolons)
         };
-        let habit = request
+        let local = request
             .trained()
-            .filter(|trained| !trained.columns.values().any(is_foreign))
-            .and_then(|trained| own.or(trained.date_order()));
+            .filter(|all| !all.columns.values().any(is_foreign));
+        let habit = local.and_then(|trained| own.or(trained.date_order()));
         // Only the option, or the column's own past, outweighs what its cells suggest.
         let own_year_first = own.filter(|&order| order == DateOrder::Year);
         let certain = request.options.date_order.or(own_year_first);

@@ -1,7 +1,7 @@
 //! From the evidence of each column to its type and notation.
 
 mod columns;
-mod doubts;
+
 mod habits;
 
 use millrace_contract::Failure;
@@ -12,7 +12,7 @@ use self::{
     columns::Context,
     habits::{Habits, common},
 };
-use super::{Remarks, Request, selection::Selection};
+use super::{Remarks, Request, Selection};
 use crate::parse::{ColumnBuilder, Doubt, Evidence, Example, Notation};
 
 pub(crate) struct Typing {
@@ -65,7 +65,7 @@ impl Typing {
                 Err(_) if column.data_type.is_none() && request.options.model_ignores(name) => {
                     (DataType::Text, vec![Notation::default(); groups.len()])
                 }
-                Err(doubt) => return Err(doubts::refusal(request, name, &doubt)),
+                Err(doubt) => return Err(refusal(request, name, &doubt)),
             };
             spellings.record(name, context.spelling(at, &data_type, &by_group));
             types.push(data_type);
@@ -105,10 +105,13 @@ impl Typing {
     /// writes them among numbers or dates.
     pub(crate) fn kept_words(&self, request: &Request<'_>) -> Result<Vec<Vec<String>>, Failure> {
         let columns = self.schema.fields.iter().zip(&self.evidence);
-        let typed = (columns.clone())
-            .filter(|(field, seen)| field.data_type != DataType::Text && !seen.is_empty());
-        let none_is_null = typed.clone().any(|(_, seen)| seen.none.is_some());
-        let na_is_null = typed.clone().any(|(_, seen)| seen.na.is_some());
+        let mut none_is_null = false;
+        let mut na_is_null = false;
+        for (field, seen) in columns.clone() {
+            let is_typed = field.data_type != DataType::Text && !seen.is_empty();
+            none_is_null |= is_typed && seen.none.is_some();
+            na_is_null |= is_typed && seen.na.is_some();
+        }
         let is_guess = request.options.usual_nulls.is_none() && request.trained().is_none();
 
         let mut kept_words = Vec::new();
@@ -124,8 +127,10 @@ impl Typing {
                     _ if !fits_the_levels || field.data_type != DataType::Text => {}
                     // To guess wrong would invent a class, or lose one.
                     Some(example) if is_label && is_null_elsewhere && is_guess => {
-                        let doubt = Doubt::ClassOrNull(example);
-                        return Err(doubts::refusal(request, &field.name, &doubt));
+                        let problem = "could be a class, or null as it is in other columns";
+                        let fix = "set `usual_nulls: false` or add it to `nulls`";
+                        let doubt = Doubt::new(example, problem, fix);
+                        return Err(refusal(request, &field.name, &doubt));
                     }
                     _ if is_null_elsewhere => {}
                     _ => kept.push(word.to_owned()),
@@ -149,7 +154,7 @@ impl Typing {
             let seen = &self.evidence[at];
             let mut note = |example: Option<&Example>, remark: &str| {
                 if let Some(example) = example {
-                    remarks.note(doubts::about(request, name, example, remark));
+                    remarks.note(about(request, name, example, remark));
                 }
             };
             if field.data_type != DataType::Text {
@@ -171,4 +176,13 @@ impl Typing {
             }
         }
     }
+}
+
+fn about(request: &Request<'_>, column: &str, cell: &Example, remark: &str) -> String {
+    let Example { place, value } = cell;
+    request.at(*place, format!("in column `{column}`, `{value}` {remark}"))
+}
+
+fn refusal(request: &Request<'_>, column: &str, doubt: &Doubt<'_>) -> Failure {
+    Failure::bad_input(about(request, column, doubt.cell, &doubt.problem))
 }
