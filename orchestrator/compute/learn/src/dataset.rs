@@ -3,21 +3,26 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
+use arrow_array::RecordBatch;
 use rayon::prelude::*;
 
-use crate::{Block, Collective, Error, Input, Model, Monitor, Objective};
+use crate::{Collective, Error, Input, Inputs, Model, Monitor, Objective, block::Block};
 
 /// Gives a trainer its features a block at a time, so that they never have to be in memory together.
 pub trait Source: Sync {
-    /// Called from many threads, and more than once for a block. Each rank numbers its own blocks from 0.
-    fn read(&self, block: usize) -> Result<Block<'_>, Error>;
+    /// A column for each of the dataset's inputs, in order, of at most 65,536 rows. An array that
+    /// nothing else holds is converted in place.
+    ///
+    /// Called from many threads, and more than once for a block. Each rank numbers its own blocks
+    /// from 0.
+    fn read(&self, block: usize) -> Result<RecordBatch, Error>;
 }
 
 /// All that a trainer learns from. In a gang each rank has one run of whole blocks, which may be empty, and the
 /// runs are in rank order.
 pub struct Dataset<'a> {
     pub gang: &'a dyn Collective,
-    pub inputs: Vec<Input>,
+    pub inputs: Inputs,
     pub source: &'a dyn Source,
     pub objective: Objective,
     /// The name of each class, for metrics; none when the label is a quantity.
@@ -214,9 +219,8 @@ impl Dataset<'_> {
     }
 
     /// Reads a block, and checks it against the inputs and the subsets.
-    pub(crate) fn read(&self, index: usize) -> Result<Block<'_>, Error> {
-        let block = self.source.read(index)?;
-        block.check(&self.inputs, |_| true)?;
+    pub(crate) fn read(&self, index: usize) -> Result<Block, Error> {
+        let block = self.inputs.view(self.source.read(index)?, |_| true)?;
         let last = [&self.train, &self.valid].map(|subset| subset.places(index).last().copied());
         if last
             .into_iter()
@@ -235,7 +239,7 @@ impl Dataset<'_> {
         &self,
         monitor: &dyn Monitor,
         phase: &str,
-        visit: impl Fn(usize, &Block<'_>) -> Result<T, Error> + Sync,
+        visit: impl Fn(usize, &Block) -> Result<T, Error> + Sync,
     ) -> Result<Vec<T>, Error> {
         let done = AtomicUsize::new(0);
         let visit = |index| {
@@ -257,7 +261,7 @@ impl Dataset<'_> {
         monitor: &dyn Monitor,
     ) -> Result<[Vec<f64>; 2], Error> {
         let outputs = model.objective().outputs();
-        let blocks = self.map_blocks(monitor, "scoring", |_, block| model.raw_scores(block))?;
+        let blocks = self.map_blocks(monitor, "scoring", |_, block| Ok(model.score(block)))?;
         Ok([&self.train, &self.valid].map(|subset| {
             let mut scores = Vec::with_capacity(subset.len() * outputs);
             for output in 0..outputs {

@@ -1,6 +1,13 @@
+use std::{ops::Deref, sync::OnceLock};
+
+use arrow_array::RecordBatch;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::NO_LEVEL;
+use crate::{
+    Error,
+    block::{Block, Column},
+};
 
 /// One column that a model reads. Inputs give the model its features, numbered in order: one for a
 /// number or a category, and `width` for a sparse column.
@@ -13,11 +20,12 @@ pub struct Input {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InputKind {
+    /// Read from `Boolean`, `Int64`, `Float32`, `Float64` or `Timestamp(Microsecond, _)`.
     Number,
-    /// `levels` are sorted by their bytes, and a level's code is its place among them.
-    Category {
-        levels: Vec<String>,
-    },
+    /// Read from `Utf8` or `Dictionary(UInt32, Utf8)`. `levels` are sorted by their bytes, and a
+    /// level's code is its place among them.
+    Category { levels: Vec<String> },
+    /// Read from `List<Struct<index: UInt32, value: Float32>>`, in which a null row is empty.
     /// `names` has one name for each slot, or is empty when the slots are only numbered.
     Sparse {
         width: u32,
@@ -43,11 +51,11 @@ impl Input {
         }
     }
 
-    /// The code of a level, or [`NO_LEVEL`] for one that training never saw.
-    pub fn code(&self, level: &str) -> u32 {
-        self.levels()
-            .binary_search_by(|known| known.as_str().cmp(level))
-            .map_or(NO_LEVEL, |code| code as u32)
+    /// The code of a level, unless training never saw it.
+    pub(crate) fn code(&self, level: &str) -> Option<u32> {
+        let levels = self.levels();
+        let code = levels.binary_search_by(|known| known.as_str().cmp(level));
+        code.ok().map(|code| code as u32)
     }
 
     /// The name of this input's feature number `slot`: its own name, or `tags[red]` if it is sparse.
@@ -59,6 +67,82 @@ impl Input {
                 None => format!("{}[{slot}]", self.name),
             },
         }
+    }
+}
+
+/// The inputs of a model or a dataset. A record batch has a column for each, in the same order.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Inputs {
+    inputs: Vec<Input>,
+    /// For each input, the code of each level. Made on first use: there may be a million levels.
+    #[serde(skip)]
+    codes: OnceLock<Vec<HashMap<String, u32>>>,
+}
+
+impl Inputs {
+    /// Converts the columns that are `wanted`, which must suit their inputs.
+    pub(crate) fn view(
+        &self,
+        batch: RecordBatch,
+        wanted: impl Fn(usize) -> bool,
+    ) -> Result<Block, Error> {
+        let (_, arrays, rows) = batch.into_parts();
+        if arrays.len() != self.len() {
+            return Err(Error::Data(format!(
+                "the model has {} input columns, but was given {}",
+                self.len(),
+                arrays.len()
+            )));
+        }
+        let mut columns = Vec::with_capacity(arrays.len());
+        for (index, (array, input)) in arrays.into_iter().zip(&self.inputs).enumerate() {
+            if !wanted(index) {
+                columns.push(Column::Unread);
+                continue;
+            }
+            let column = match input.kind {
+                InputKind::Number => Column::numbers(array).ok_or("numbers"),
+                InputKind::Category { .. } => {
+                    Column::codes(&array, self.codes(index)).ok_or("categories")
+                }
+                InputKind::Sparse { .. } => Column::sparse(&array).ok_or("sparse vectors"),
+            };
+            columns.push(column.map_err(|kind| {
+                Error::Data(format!("column `{}` must hold {rows} {kind}", input.name))
+            })?);
+        }
+        Ok(Block { rows, columns })
+    }
+
+    fn codes(&self, input: usize) -> &HashMap<String, u32> {
+        let codes = self.codes.get_or_init(|| {
+            self.iter()
+                .map(|input| input.levels().iter().cloned().zip(0..).collect())
+                .collect()
+        });
+        &codes[input]
+    }
+}
+
+impl From<Vec<Input>> for Inputs {
+    fn from(inputs: Vec<Input>) -> Self {
+        let codes = OnceLock::new();
+        Self { inputs, codes }
+    }
+}
+
+impl Deref for Inputs {
+    type Target = [Input];
+
+    fn deref(&self) -> &[Input] {
+        &self.inputs
+    }
+}
+
+impl PartialEq for Inputs {
+    fn eq(&self, other: &Self) -> bool {
+        self.inputs == other.inputs
     }
 }
 

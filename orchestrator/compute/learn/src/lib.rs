@@ -1,4 +1,4 @@
-//! Gradient-boosted trees and linear models: plain slices in, models out, no I/O.
+//! Gradient-boosted trees and linear models: Arrow record batches in, models out, no I/O.
 //!
 //! The same rows and options give the same model, byte for byte, at any number of threads or ranks and with or
 //! without vector instructions. Every sum over rows is an integer or adds fixed runs of rows in order, and all
@@ -25,11 +25,10 @@ mod simd;
 #[cfg(test)]
 mod testing;
 
-pub use block::{Block, Column, NO_LEVEL, SparseRows};
 pub use collective::{Channel, Collective, Solo};
 pub use dataset::{Dataset, Source, Subset};
 pub use error::Error;
-pub use input::{Input, InputKind};
+pub use input::{Input, InputKind, Inputs};
 pub use metrics::{Metric, Summary};
 pub use model::{Model, Predictor};
 pub use objective::Objective;

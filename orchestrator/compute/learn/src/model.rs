@@ -1,7 +1,9 @@
+use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Block, Error, Input, Objective,
+    Error, Input, Inputs, Objective,
+    block::{Block, Column, NO_LEVEL},
     gbdt::{Forest, ForestScorer},
     input::FeatureMap,
     linear::Coefficients,
@@ -21,7 +23,7 @@ pub struct Model {
 struct Stored {
     version: u32,
     objective: Objective,
-    inputs: Vec<Input>,
+    inputs: Inputs,
     predictor: Predictor,
 }
 
@@ -47,7 +49,7 @@ impl Model {
         Self::try_from(Stored {
             version: Self::VERSION,
             objective,
-            inputs,
+            inputs: inputs.into(),
             predictor,
         })
     }
@@ -71,7 +73,7 @@ impl Model {
         self.stored.objective
     }
 
-    /// The columns that a [`Block`] must have, in order.
+    /// The columns that a record batch must have, in order.
     pub fn inputs(&self) -> &[Input] {
         &self.stored.inputs
     }
@@ -80,7 +82,7 @@ impl Model {
         &self.stored.predictor
     }
 
-    /// Whether predictions depend on this input. If not, [`Column::Unread`](crate::Column) may stand for it.
+    /// Whether predictions depend on this input. If not, its column is not looked at.
     pub fn reads(&self, input: usize) -> bool {
         self.reads[input]
     }
@@ -90,21 +92,51 @@ impl Model {
         self.inputs()[input].feature_name(slot)
     }
 
-    /// Predicts each row, giving [`Objective::outputs`] numbers a row, row after row: the probability of
-    /// class 1, each class's probability, or the quantity. Runs on the calling thread.
-    pub fn predict(&self, block: &Block<'_>) -> Result<Vec<f64>, Error> {
-        let mut scores = self.raw_scores(block)?;
+    /// Predicts each row, giving [`Objective::outputs`] numbers a row, row after row: the
+    /// probability of class 1, each class's probability, or the quantity.
+    ///
+    /// Columns are matched with [`Model::inputs`] by position. Runs on the calling thread.
+    pub fn predict(&self, batch: &RecordBatch) -> Result<Vec<f64>, Error> {
+        let mut scores = self.raw_scores(batch)?;
+        self.objective().apply_link(&mut scores);
+        Ok(scores)
+    }
+
+    /// As [`Model::predict`]. `unseen` has a counter for each input, to which this adds the rows
+    /// whose level training never saw, whether or not the model reads that input.
+    pub fn predict_counting_unseen(
+        &self,
+        batch: &RecordBatch,
+        unseen: &mut [u64],
+    ) -> Result<Vec<f64>, Error> {
+        let inputs = &self.stored.inputs;
+        let block = inputs.view(batch.clone(), |input| {
+            self.reads[input] || !inputs[input].levels().is_empty()
+        })?;
+        for ((column, array), unseen) in block.columns.iter().zip(batch.columns()).zip(unseen) {
+            if let Column::Codes(codes) = column {
+                let unknown = codes.iter().filter(|&&code| code == NO_LEVEL).count();
+                *unseen += (unknown - array.logical_null_count()) as u64;
+            }
+        }
+        let mut scores = self.score(&block);
         self.objective().apply_link(&mut scores);
         Ok(scores)
     }
 
     /// As [`Model::predict`], but before the sigmoid, softmax or exponential.
-    pub fn raw_scores(&self, block: &Block<'_>) -> Result<Vec<f64>, Error> {
-        block.check(self.inputs(), |input| self.reads[input])?;
-        Ok(match self.predictor() {
+    pub fn raw_scores(&self, batch: &RecordBatch) -> Result<Vec<f64>, Error> {
+        let inputs = &self.stored.inputs;
+        let block = inputs.view(batch.clone(), |input| self.reads[input])?;
+        Ok(self.score(&block))
+    }
+
+    /// The raw scores of a block that was made for this model's inputs.
+    pub(crate) fn score(&self, block: &Block) -> Vec<f64> {
+        match self.predictor() {
             Predictor::Trees(forest) => self.forest_scorer.score(forest, block),
             Predictor::Linear(coefficients) => coefficients.score(block),
-        })
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! sets its limits and gathers what it reports, and reaches only what its [`Access`] grants. Data crosses
 //! in the SDK's own types, so this crate knows nothing of tables.
 
+pub mod arrow;
 mod bindings;
 mod cache;
 mod console;

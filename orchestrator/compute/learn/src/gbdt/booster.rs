@@ -124,7 +124,7 @@ pub fn train(
     }
     let model = Model::new(
         data.objective,
-        data.inputs.clone(),
+        data.inputs.to_vec(),
         Predictor::Trees(forest),
     )?;
     if rounds_kept == best_scores.0 {
@@ -221,7 +221,7 @@ impl<'a> Booster<'a> {
         } else {
             let model = Model::new(
                 data.objective,
-                data.inputs.clone(),
+                data.inputs.to_vec(),
                 Predictor::Trees(forest.clone()),
             )?;
             data.raw_scores(&model, session.monitor)?

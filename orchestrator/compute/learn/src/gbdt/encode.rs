@@ -13,7 +13,10 @@ use super::{
     layout::{Feature, Layout, Storage},
     matrix::{Matrix, SparseCells},
 };
-use crate::{Block, Column, Dataset, Error, InputKind, Session, Simd, SparseRows};
+use crate::{
+    Dataset, Error, InputKind, Session, Simd,
+    block::{Block, Column, SparseRows},
+};
 
 /// Blocks whose sparse cells are held apart before they join the matrix.
 const WAVE_BLOCKS: usize = 256;
@@ -125,7 +128,7 @@ impl<'a> Encoder<'a> {
     /// Fills each subset's rows of the dense planes, and returns its sparse cells.
     fn encode(
         &self,
-        block: &Block<'_>,
+        block: &Block,
         places: [&[u16]; 2],
         mut planes: [Vec<&mut [u8]>; 2],
     ) -> [SparseCells; 2] {
@@ -176,7 +179,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// A sparse input's features get the bin of 0 here, and their other bins later.
-    fn bin_column(&self, index: usize, block: &Block<'_>, bins: &mut [u16]) {
+    fn bin_column(&self, index: usize, block: &Block, bins: &mut [u16]) {
         let feature = &self.layout.features[index];
         match (&block.columns[feature.input], &self.searches[index]) {
             (Column::F32(values), Search::Ladder(ladder)) => ladder.search(self.simd, values, bins),
@@ -197,13 +200,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// The places of a few more rows than are outside the `usual` bin. Their bins are put first in `bins`.
-    fn bin_unusual(
-        &self,
-        index: usize,
-        usual: usize,
-        block: &Block<'_>,
-        bins: &mut [u16],
-    ) -> Vec<u16> {
+    fn bin_unusual(&self, index: usize, usual: usize, block: &Block, bins: &mut [u16]) -> Vec<u16> {
         let column = &block.columns[self.layout.features[index].input];
         if let (Column::F32(values), Search::Ladder(ladder)) = (column, &self.searches[index]) {
             let places = places_where(values, ladder.may_leave(usual));
@@ -225,7 +222,7 @@ impl<'a> Encoder<'a> {
 
     fn encode_sparse_input(
         &self,
-        rows: &SparseRows<'_>,
+        rows: &SparseRows,
         slots: &[u32],
         places: &[u16],
         planes: &mut [&mut [u8]],

@@ -6,7 +6,11 @@
 use std::{collections::BTreeSet, ops::Range};
 
 use super::{Child, Forest, Rule, Tree};
-use crate::{Block, Column, input::FeatureMap, math::floor_to_f32};
+use crate::{
+    block::{Block, Column},
+    input::FeatureMap,
+    math::floor_to_f32,
+};
 
 /// Rows sifted at once: enough to pay for visiting a node, few enough to keep the columns in cache.
 const TILE_ROWS: usize = 1024;
@@ -69,7 +73,7 @@ impl ForestScorer {
     }
 
     /// Raw scores, row after row. Trees are added in order, as training adds them.
-    pub(crate) fn score(&self, forest: &Forest, block: &Block<'_>) -> Vec<f64> {
+    pub(crate) fn score(&self, forest: &Forest, block: &Block) -> Vec<f64> {
         let outputs = forest.base.len();
         let mut scores = forest.base.repeat(block.rows);
         if block.rows < FEW_ROWS {
@@ -97,7 +101,7 @@ impl ForestScorer {
         scores
     }
 
-    fn walk(&self, forest: &Forest, block: &Block<'_>, row: usize, scores: &mut [f64]) {
+    fn walk(&self, forest: &Forest, block: &Block, row: usize, scores: &mut [f64]) {
         for (number, (tree, tests)) in forest.trees.iter().zip(&self.tests).enumerate() {
             let mut at = tree.root();
             while at.as_leaf().is_none() {
@@ -119,7 +123,7 @@ impl ForestScorer {
     /// The tested features of some rows. Sparse ones are written out in full, into `expanded`.
     fn tile<'a>(
         &self,
-        block: &'a Block<'_>,
+        block: &'a Block,
         rows: Range<usize>,
         expanded: &'a mut Vec<f32>,
     ) -> Vec<Values<'a>> {

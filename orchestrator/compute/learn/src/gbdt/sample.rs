@@ -10,7 +10,8 @@ use super::{
     bins::{self, Binned},
 };
 use crate::{
-    Channel, Column, Dataset, Error, Input, InputKind, Monitor,
+    Channel, Dataset, Error, Input, InputKind, Monitor,
+    block::Column,
     collective::{Reader, put, put_list},
     input::FeatureMap,
     math::{from_sort_key_f32, sort_key_f32},
@@ -110,7 +111,7 @@ fn collect(
         let chosen = rows.filter(|(row, _)| stream.uniform(data.train.first_row() + row) < share);
         let places: Vec<usize> = chosen.map(|(_, &at)| at.into()).collect();
         let sample_for = |rank: usize| {
-            let cells = |(input, column): (usize, &Column<'_>)| {
+            let cells = |(input, column): (usize, &Column)| {
                 let is_theirs =
                     |slot: usize| gang.size() == 1 || owner(input, slot, gang.size()) == rank;
                 (matches!(column, Column::Sparse(_)) || is_theirs(0))
@@ -183,7 +184,7 @@ impl Sample {
     }
 }
 
-fn take(column: &Column<'_>, places: &[usize], has_slot: impl Fn(usize) -> bool) -> Cells {
+fn take(column: &Column, places: &[usize], has_slot: impl Fn(usize) -> bool) -> Cells {
     match column {
         Column::F32(values) => Cells::F32(places.iter().map(|&at| values[at]).collect()),
         Column::F64(values) => Cells::F64(places.iter().map(|&at| values[at]).collect()),

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Input, InputKind, NO_LEVEL, input::FeatureMap};
+use crate::{Input, InputKind, input::FeatureMap};
 
 /// A sum of trees. Tree `i` adds to output `i % base.len()`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -116,7 +116,7 @@ impl Forest {
         for (old, new) in from.iter().zip(to) {
             let same_kind = match (&old.kind, &new.kind) {
                 (InputKind::Category { levels }, InputKind::Category { .. }) => {
-                    levels.iter().all(|level| new.code(level) != NO_LEVEL)
+                    levels.iter().all(|level| new.code(level).is_some())
                 }
                 (old, new) => old == new,
             };
@@ -136,9 +136,11 @@ impl Forest {
         for split in forest.trees.iter_mut().flat_map(|tree| &mut tree.splits) {
             if let Rule::Levels(codes) = &mut split.rule {
                 let input = features.locate(split.feature as usize).0;
-                codes
-                    .iter_mut()
-                    .for_each(|code| *code = to[input].code(&from[input].levels()[*code as usize]));
+                codes.iter_mut().for_each(|code| {
+                    *code = to[input]
+                        .code(&from[input].levels()[*code as usize])
+                        .expect("every level was found above")
+                });
             }
         }
         Ok(forest)

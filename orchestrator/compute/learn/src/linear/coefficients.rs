@@ -1,6 +1,9 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, Column, Input, InputKind};
+use crate::{
+    Input, InputKind,
+    block::{Block, Column},
+};
 
 /// A linear model's weights, in the units of its inputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,7 +49,7 @@ impl Coefficients {
     }
 
     /// Raw scores, row after row. A null or unseen level adds nothing.
-    pub(crate) fn score(&self, block: &Block<'_>) -> Vec<f64> {
+    pub(crate) fn score(&self, block: &Block) -> Vec<f64> {
         let outputs = self.intercepts.len();
         let mut scores = self.intercepts.repeat(block.rows);
         for (terms, column) in self.terms.iter().zip(&block.columns) {

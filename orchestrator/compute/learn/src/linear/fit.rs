@@ -138,7 +138,7 @@ pub fn train(
     };
     let model = Model::new(
         data.objective,
-        data.inputs.clone(),
+        data.inputs.to_vec(),
         Predictor::Linear(map.coefficients(&state.weights)),
     )?;
     Ok(Trained {

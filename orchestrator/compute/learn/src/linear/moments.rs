@@ -1,6 +1,6 @@
 //! What standardising needs to know of a column's training rows.
 
-use crate::{Collective, Column, Error, Subset, rounding::Precision};
+use crate::{Collective, Error, Subset, block::Column, rounding::Precision};
 
 /// How many floats a [`Moments`] is between ranks.
 const FLOATS: usize = 6;
@@ -20,7 +20,7 @@ pub(super) struct Moments {
 
 impl Moments {
     /// Of the rows that `train` has in one block.
-    pub(super) fn of(column: &Column<'_>, train: &Subset, block: usize) -> Self {
+    pub(super) fn of(column: &Column, train: &Subset, block: usize) -> Self {
         let rows = train.places(block).iter().zip(train.rows_of(block));
         let cells = rows.map(|(&place, row)| (column.number(place.into(), 0), train.weight(row)));
         let cells: Vec<(f64, f64)> = cells

@@ -12,7 +12,9 @@ use super::{
     moments::Moments,
 };
 use crate::{
-    Block, Column, Dataset, Error, Input, InputKind, Monitor, Subset, collective::Collective,
+    Dataset, Error, Input, InputKind, Monitor, Subset,
+    block::{Block, Column},
+    collective::Collective,
 };
 
 pub(super) struct TermMap {
@@ -69,7 +71,7 @@ impl TermMap {
     fn with_numbers(data: &Dataset<'_>, monitor: &dyn Monitor) -> Result<Self, Error> {
         let is_number = |input: &Input| input.kind == InputKind::Number;
         let mut starts = vec![0];
-        for input in &data.inputs {
+        for input in data.inputs.iter() {
             starts.push(
                 starts[starts.len() - 1]
                     + if is_number(input) {
@@ -118,7 +120,7 @@ impl TermMap {
     }
 
     /// A subset's rows of one block, with sparse places where their terms will be.
-    fn runs(&self, subset: &Subset, index: usize, block: &Block<'_>) -> Vec<Run> {
+    fn runs(&self, subset: &Subset, index: usize, block: &Block) -> Vec<Run> {
         let dense_width = 1 + self.numbers.len();
         let sparse: Vec<_> = block
             .columns

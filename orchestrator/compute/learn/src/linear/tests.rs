@@ -2,7 +2,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    Column, Model, Objective, Predictor, Trained,
+    Inputs, Model, Objective, Predictor, Trained,
+    block::Column,
     testing::{Table, check_reproducible, noise, session},
 };
 
@@ -29,11 +30,12 @@ fn coefficients(model: &Model) -> &Coefficients {
 
 /// How far a model is from the conditions of optimality, worked out naively from the raw rows.
 fn largest_violation(table: &Table, model: &Model, l1: f64, l2: f64) -> f64 {
-    let (outputs, predictions, block) = (
-        model.objective().outputs(),
-        table.predict(model),
-        table.rows(0..table.labels.len()),
-    );
+    let outputs = model.objective().outputs();
+    let predictions = table.predict(model);
+    let batch = table.rows(0..table.labels.len());
+    let block = Inputs::from(table.inputs.clone())
+        .view(batch, |_| true)
+        .unwrap();
     let gradient = |output: usize, value: &dyn Fn(usize) -> f64| {
         let of_row = |row: usize| {
             let miss = predictions[row * outputs + output]

@@ -2,13 +2,22 @@
 
 mod gang;
 
-use std::{ops::Range, sync::Mutex};
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex},
+};
 
+use arrow_array::{
+    Array, ArrayRef, DictionaryArray, Float32Array, Float64Array, ListArray, RecordBatch,
+    RecordBatchOptions, StringArray, StructArray, UInt32Array,
+};
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::{Field, Schema};
 pub(crate) use gang::on_threads;
 
 use crate::{
-    Block, Collective, Column, Dataset, Error, Input, InputKind, Model, Monitor, NO_LEVEL,
-    Objective, Session, Simd, Solo, Source, SparseRows, Subset,
+    Collective, Dataset, Error, Input, InputKind, Model, Monitor, Objective, Session, Simd, Solo,
+    Source, Subset,
     random::{Purpose, Stream},
 };
 
@@ -16,7 +25,7 @@ pub(crate) const BLOCK_ROWS: usize = 1500;
 
 pub(crate) struct Table {
     pub inputs: Vec<Input>,
-    columns: Vec<Column<'static>>,
+    columns: Vec<ArrayRef>,
     pub labels: Vec<f64>,
     pub weights: Option<Vec<f32>>,
     /// Every so many rows are for validation; 0 for none.
@@ -92,78 +101,64 @@ impl Table {
             .sparse(20, tags);
         table.add(
             InputKind::Number,
-            Column::F32((0..rows).map(|row| gappy(row) as f32).collect()),
+            Float32Array::from_iter_values((0..rows).map(|row| gappy(row) as f32)),
         );
         table.valid_every = 5;
         table
     }
 
-    fn add(&mut self, kind: InputKind, column: Column<'static>) {
+    fn add(&mut self, kind: InputKind, column: impl Array + 'static) {
         self.inputs.push(Input {
             name: format!("x{}", self.inputs.len()),
             kind,
         });
-        self.columns.push(column);
+        self.columns.push(Arc::new(column));
     }
 
     pub(crate) fn number(mut self, value: impl Fn(usize) -> f64) -> Self {
         self.add(
             InputKind::Number,
-            Column::F64((0..self.labels.len()).map(value).collect()),
+            Float64Array::from_iter_values((0..self.labels.len()).map(value)),
         );
         self
     }
 
     pub(crate) fn category(mut self, levels: usize, code: impl Fn(usize) -> Option<u32>) -> Self {
-        let codes = (0..self.labels.len())
-            .map(|row| code(row).unwrap_or(NO_LEVEL))
-            .collect();
-        self.add(
-            InputKind::Category {
-                levels: (0..levels).map(|level| format!("{level:05}")).collect(),
-            },
-            Column::Codes(codes),
-        );
+        let codes: UInt32Array = (0..self.labels.len()).map(code).collect();
+        // A code past the levels stands for one that training never saw.
+        let count = codes
+            .iter()
+            .flatten()
+            .fold(levels, |count, code| count.max(code as usize + 1));
+        let mut names: Vec<_> = (0..count).map(|level| format!("{level:05}")).collect();
+        let column = DictionaryArray::new(codes, Arc::new(StringArray::from(names.clone())));
+        names.truncate(levels);
+        self.add(InputKind::Category { levels: names }, column);
         self
     }
 
     pub(crate) fn sparse(mut self, width: u32, cells: impl Fn(usize) -> Vec<(u32, f32)>) -> Self {
-        let (mut offsets, mut all) = (vec![0], (Vec::new(), Vec::new()));
-        for row in 0..self.labels.len() {
-            all.extend(cells(row));
-            offsets.push(all.0.len() as u32);
-        }
-        let rows = SparseRows {
-            offsets: offsets.into(),
-            indices: all.0.into(),
-            values: all.1.into(),
-        };
-        self.add(
-            InputKind::Sparse {
-                width,
-                names: Vec::new(),
-            },
-            Column::Sparse(rows),
-        );
+        let rows: Vec<_> = (0..self.labels.len()).map(cells).collect();
+        let offsets = OffsetBuffer::from_lengths(rows.iter().map(Vec::len));
+        let (indices, values): (Vec<u32>, Vec<f32>) = rows.into_iter().flatten().unzip();
+        let indices: ArrayRef = Arc::new(UInt32Array::from(indices));
+        let values: ArrayRef = Arc::new(Float32Array::from(values));
+        let cells = StructArray::try_from(vec![("index", indices), ("value", values)]).unwrap();
+        let item = Field::new_list_field(cells.data_type().clone(), true);
+        let column = ListArray::new(item.into(), offsets, Arc::new(cells), None);
+        let names = Vec::new();
+        self.add(InputKind::Sparse { width, names }, column);
         self
     }
 
-    pub(crate) fn rows(&self, rows: Range<usize>) -> Block<'_> {
-        let columns = self.columns.iter().map(|column| match column {
-            Column::F32(values) => Column::F32(values[rows.clone()].into()),
-            Column::F64(values) => Column::F64(values[rows.clone()].into()),
-            Column::Codes(codes) => Column::Codes(codes[rows.clone()].into()),
-            Column::Sparse(sparse) => Column::Sparse(SparseRows {
-                offsets: sparse.offsets[rows.start..=rows.end].into(),
-                indices: sparse.indices[..].into(),
-                values: sparse.values[..].into(),
-            }),
-            Column::Unread => Column::Unread,
-        });
-        Block {
-            rows: rows.len(),
-            columns: columns.collect(),
-        }
+    pub(crate) fn rows(&self, rows: Range<usize>) -> RecordBatch {
+        let columns = self.inputs.iter().zip(&self.columns);
+        let fields = columns
+            .map(|(input, column)| Field::new(&input.name, column.data_type().clone(), true));
+        let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
+        let options = RecordBatchOptions::new().with_row_count(Some(self.labels.len()));
+        let all = RecordBatch::try_new_with_options(schema, self.columns.clone(), &options);
+        all.unwrap().slice(rows.start, rows.len())
     }
 
     pub(crate) fn is_valid(&self, row: usize) -> bool {
@@ -225,7 +220,7 @@ impl Table {
             .collect();
         Dataset {
             gang,
-            inputs: self.inputs.clone(),
+            inputs: self.inputs.clone().into(),
             source,
             objective,
             classes,
@@ -244,7 +239,7 @@ impl Table {
 }
 
 impl Source for Table {
-    fn read(&self, block: usize) -> Result<Block<'_>, Error> {
+    fn read(&self, block: usize) -> Result<RecordBatch, Error> {
         Ok(self.rows(self.rows_of(block)))
     }
 }
@@ -264,7 +259,7 @@ impl Share<'_> {
 }
 
 impl Source for Share<'_> {
-    fn read(&self, block: usize) -> Result<Block<'_>, Error> {
+    fn read(&self, block: usize) -> Result<RecordBatch, Error> {
         assert!(
             block < self.blocks.len(),
             "a rank reads only its own blocks"

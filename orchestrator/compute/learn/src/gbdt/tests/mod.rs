@@ -137,6 +137,22 @@ fn a_row_alone_scores_as_it_does_in_a_block() {
 }
 
 #[test]
+fn unseen_levels_are_counted_even_where_no_tree_reads_them() {
+    let table = Table::new(200, |row| (row % 2) as f64)
+        .number(|row| (row % 2) as f64)
+        .category(2, |_| Some(0));
+    let model = one_tree(&table, 2).model;
+    assert!(!model.reads(1));
+    let later = Table::new(4, |_| 0.0)
+        .number(|_| 0.0)
+        .category(2, |row| [Some(1), None, Some(2), Some(3)][row]);
+    let mut unseen = [0, 10];
+    let predictions = model.predict_counting_unseen(&later.rows(0..4), &mut unseen);
+    assert_eq!(predictions.unwrap(), later.predict(&model));
+    assert_eq!(unseen, [0, 12]);
+}
+
+#[test]
 fn the_first_split_is_the_one_that_exhaustive_search_finds() {
     const ROWS: usize = 600;
     for case in 0..12 {
