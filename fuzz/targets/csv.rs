@@ -2,4 +2,4 @@
 
 use millrace_fuzzing::CSV;
 
-libfuzzer_sys::fuzz_target!(init: CSV.sow(), |input: &[u8]| CSV.run(input));
+libfuzzer_sys::fuzz_target!(init: CSV.write_seeds(), |input: &[u8]| CSV.run(input));

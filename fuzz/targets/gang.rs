@@ -2,4 +2,4 @@
 
 use millrace_fuzzing::GANG;
 
-libfuzzer_sys::fuzz_target!(init: GANG.sow(), |input: &[u8]| GANG.run(input));
+libfuzzer_sys::fuzz_target!(init: GANG.write_seeds(), |input: &[u8]| GANG.run(input));

@@ -2,4 +2,4 @@
 
 use millrace_fuzzing::LIBSVM;
 
-libfuzzer_sys::fuzz_target!(init: LIBSVM.sow(), |input: &[u8]| LIBSVM.run(input));
+libfuzzer_sys::fuzz_target!(init: LIBSVM.write_seeds(), |input: &[u8]| LIBSVM.run(input));

@@ -2,4 +2,4 @@
 
 use millrace_fuzzing::MODEL;
 
-libfuzzer_sys::fuzz_target!(init: MODEL.sow(), |input: &[u8]| MODEL.run(input));
+libfuzzer_sys::fuzz_target!(init: MODEL.write_seeds(), |input: &[u8]| MODEL.run(input));

@@ -1,65 +1,127 @@
+//! This crate's side of the contract, and what the command line asks of it outside a run.
+
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
-    path::PathBuf,
-    sync::{Arc, OnceLock},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
+use millrace_artifacts::replace_file;
 use millrace_contract::{
-    Blobs, Catalog, Context, Digest, Failure, Implementation, Invocation, Output, Problem, Scorer,
-    Scores, Shape, StepKind, StepPreview, StepRunner,
+    self as contract, Blobs, Catalog, Context, Describer, Digest, Failure, Implementation,
+    Invocation, Options, Output, PluginInfo, Problem, Scores, Shape, StepKind, StepPreview,
+    StepRunner,
 };
+use millrace_formats::WriteOptions;
+use millrace_model::{Model, ScoredFile, Scorer};
+use millrace_sandbox::{Plugin, Sandbox};
 use serde_json::{Map, Value};
 
 use crate::{
-    plugin, registry,
-    score::LoadedModels,
-    step::{Job, Step},
+    files::{local_files, refuse_to_replace},
+    job::Job,
+    plugin,
+    step::Step,
+    steps::{self, read::reader_options},
+    trial::{Sample, Trial},
 };
+
+const MAX_LOADED_MODELS: usize = 8;
 
 /// Describes and runs every built-in step and plugin, and scores rows.
 pub struct Builtins {
     steps: BTreeMap<&'static str, Box<dyn Step>>,
     kinds: OnceLock<BTreeMap<String, StepKind>>,
-    pub(crate) plugins: plugin::Runtime,
-    models: LoadedModels,
+    sandbox: Sandbox,
+    /// The models used most recently, the latest last.
+    scorers: Mutex<Vec<(Digest, Arc<Scorer>)>>,
+}
+
+pub enum ModelSource<'a> {
+    Stored(&'a Arc<dyn Blobs>, Digest),
+    /// A `.millrace` file.
+    File(&'a Path),
 }
 
 impl Builtins {
-    /// Does no work: the sandbox starts when a plugin first runs, and keeps compiled code in the given folder.
+    /// Does no work: the sandbox starts when a plugin first runs, and keeps compiled code in the
+    /// given folder.
     pub fn new(compile_cache_dir: PathBuf) -> Self {
         Self {
-            steps: registry::builtins().into_iter().collect(),
+            steps: steps::all().into_iter().collect(),
             kinds: OnceLock::new(),
-            plugins: plugin::Runtime::new(compile_cache_dir),
-            models: LoadedModels::default(),
+            sandbox: Sandbox::new(compile_cache_dir),
+            scorers: Mutex::default(),
         }
     }
 
-    fn with_step<T>(
+    /// Scores a file, or a folder of parts, as `read` with the model's schema, `predict` and
+    /// `write` would. `with` holds options for `read`. After a failure, `to` is as it was.
+    pub fn score_file(
         &self,
-        implementation: &Implementation,
-        call: impl FnOnce(&dyn Step) -> T,
-    ) -> Result<T, Failure> {
-        match implementation {
-            Implementation::Plugin(digest) => Ok(call(&plugin::Stored(*digest))),
-            Implementation::Builtin(name) => self
-                .steps
-                .get(&**name)
-                .map(|step| call(&**step))
-                .ok_or_else(|| {
-                    Failure::error(format!(
-                        "this executor's release of millrace has no built-in step `{name}`"
-                    ))
-                }),
+        model: ModelSource<'_>,
+        data: &Path,
+        with: Options,
+        to: &Path,
+    ) -> Result<ScoredFile, Failure> {
+        let writing = WriteOptions::for_name(&to.to_string_lossy())?;
+        refuse_to_replace(data, to)?;
+        let scorer = match model {
+            ModelSource::Stored(blobs, digest) => self.load_scorer(&**blobs, digest)?,
+            ModelSource::File(path) => {
+                refuse_to_replace(path, to)?;
+                Scorer::open(path, &self.sandbox)?
+            }
+        };
+        let reading = reader_options(data, with)?;
+        let files = local_files(data)?;
+        let mut scored = None;
+        replace_file(to, |temporary| {
+            scored = Some(scorer.score_files(&files, reading, temporary, writing)?);
+            Ok(())
+        })?;
+        Ok(scored.expect("the file was written"))
+    }
+
+    /// What the plugin prints goes to standard error. It is granted nothing.
+    pub fn try_plugin(&self, wasm: &[u8], sample: Sample<'_>) -> Result<Trial, Failure> {
+        Trial::run(self.compile(Digest::of(wasm), wasm)?, sample)
+    }
+
+    fn compile(&self, digest: Digest, wasm: &[u8]) -> Result<Arc<Plugin>, Failure> {
+        self.sandbox.load(digest, || Ok(Cow::Borrowed(wasm)))
+    }
+
+    fn load_scorer(&self, blobs: &dyn Blobs, model: Digest) -> Result<Scorer, Failure> {
+        Scorer::new(Model::load(blobs, model)?, &[], blobs, &self.sandbox)
+    }
+
+    fn warm_scorer(&self, blobs: &dyn Blobs, model: Digest) -> Result<Arc<Scorer>, Failure> {
+        let warm = self.scorers().iter().find(|(it, _)| *it == model).cloned();
+        // Loading may compile plugins, so it must not hold up the models that are ready.
+        let scorer = match warm {
+            Some((_, scorer)) => scorer,
+            None => Arc::new(self.load_scorer(blobs, model)?),
+        };
+        let mut scorers = self.scorers();
+        scorers.retain(|(digest, _)| *digest != model);
+        if scorers.len() == MAX_LOADED_MODELS {
+            scorers.remove(0);
         }
+        scorers.push((model, scorer.clone()));
+        Ok(scorer)
+    }
+
+    fn scorers(&self) -> MutexGuard<'_, Vec<(Digest, Arc<Scorer>)>> {
+        self.scorers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Catalog for Builtins {
     fn builtins(&self) -> &BTreeMap<String, StepKind> {
         self.kinds.get_or_init(|| {
-            self.steps
-                .iter()
+            (self.steps.iter())
                 .map(|(&name, step)| (name.to_owned(), step.kind()))
                 .collect()
         })
@@ -67,13 +129,14 @@ impl Catalog for Builtins {
 
     fn preview(&self, preview: &StepPreview<'_>) -> (Option<Shape>, Vec<Problem>) {
         let mut problems = Vec::new();
-        let known = self.with_step(preview.implementation, |step| {
-            step.preview(preview, &mut problems)
-        });
-        (
-            known.ok().flatten().map(|known| Arc::new(known) as Shape),
-            problems,
-        )
+        let known = match preview.implementation {
+            Implementation::Plugin(_) => plugin::preview(preview, None, &mut problems),
+            Implementation::Builtin(name) => {
+                let step = self.steps.get(&**name);
+                step.and_then(|step| step.preview(preview, &mut problems))
+            }
+        };
+        (known.map(|known| Arc::new(known) as Shape), problems)
     }
 }
 
@@ -82,26 +145,46 @@ impl StepRunner for Builtins {
         let job = Job {
             invocation,
             context,
-            plugins: &self.plugins,
+            sandbox: &self.sandbox,
         };
-        let output = self.with_step(&invocation.implementation, |step| step.run(&job))??;
-        Ok(if context.gang().is_none_or(|gang| gang.rank() == 0) {
-            output
-        } else {
-            Output::default()
+        let output = match &invocation.implementation {
+            Implementation::Plugin(digest) => plugin::run_stored(&job, *digest)?,
+            Implementation::Builtin(name) => {
+                let Some(step) = self.steps.get(&**name) else {
+                    return Err(Failure::error(format!(
+                        "this executor's release of millrace has no built-in step `{name}`"
+                    )));
+                };
+                step.run(&job)?
+            }
+        };
+        if !job.leads() {
+            return Ok(Output::default());
+        }
+        Ok(output)
+    }
+}
+
+impl Describer for Builtins {
+    fn describe(&self, wasm: &[u8]) -> Result<PluginInfo, Failure> {
+        let digest = Digest::of(wasm);
+        let plugin = self.compile(digest, wasm)?;
+        let description = plugin.describe()?;
+        Ok(PluginInfo {
+            name: description.about.name.clone(),
+            version: description.about.version.clone(),
+            kind: plugin::step_kind(description, digest),
         })
     }
 }
 
-impl Scorer for Builtins {
+impl contract::Scorer for Builtins {
     fn score(
         &self,
         blobs: &dyn Blobs,
         model: Digest,
         rows: &[Map<String, Value>],
     ) -> Result<Scores, Failure> {
-        self.models
-            .get(&self.plugins, blobs, model)?
-            .score_rows(rows)
+        self.warm_scorer(blobs, model)?.score_json(rows)
     }
 }

@@ -11,7 +11,7 @@ pub(crate) struct Unmatched {
     pub help: String,
 }
 
-/// The features that `patterns` name, as they are listed, and each once. Each entry must match at least one.
+/// The features that `patterns` name, as listed, and each once. Each entry must match some.
 pub(crate) fn select(schema: &Schema, patterns: &[String]) -> Result<Vec<usize>, Failure> {
     let mut selected = Vec::new();
     for pattern in patterns {
@@ -22,8 +22,8 @@ pub(crate) fn select(schema: &Schema, patterns: &[String]) -> Result<Vec<usize>,
     Ok(selected)
 }
 
-/// The features that one entry names, in the table's order. An exact name wins over a pattern, and a pattern
-/// passes over the columns that have a role.
+/// The features that one entry names, in the table's order. An exact name wins over a pattern, and
+/// a pattern passes over the columns that have a role.
 pub(crate) fn matching(schema: &Schema, pattern: &str) -> Result<Vec<usize>, Unmatched> {
     if let Some(column) = find_name(pattern, schema.names()) {
         return match schema.roles.of(&schema.fields[column].name) {
@@ -37,21 +37,30 @@ pub(crate) fn matching(schema: &Schema, pattern: &str) -> Result<Vec<usize>, Unm
     let mut features = schema.features();
     features.retain(|&column| matches_pattern(pattern, &schema.fields[column].name));
     if features.is_empty() {
-        Err(unmatched(schema, pattern))
+        Err(unmatched(schema.names(), pattern))
     } else {
         Ok(features)
     }
 }
 
-pub(crate) fn unmatched(schema: &Schema, pattern: &str) -> Unmatched {
-    let message = match pattern.contains('*') {
-        true => format!("no column matches `{pattern}`"),
-        false => format!("there is no column `{pattern}`"),
+pub(crate) fn unmatched<'a>(
+    names: impl Iterator<Item = &'a str> + Clone,
+    pattern: &str,
+) -> Unmatched {
+    let message = if pattern.contains('*') {
+        format!("no column matches `{pattern}`")
+    } else {
+        format!("there is no column `{pattern}`")
     };
     Unmatched {
         message,
-        help: suggest_column(pattern, schema.names()),
+        help: suggest_column(pattern, names),
     }
+}
+
+pub(crate) fn names(schema: &Schema, columns: &[usize]) -> Vec<String> {
+    let fields = columns.iter().map(|&column| &schema.fields[column]);
+    fields.map(|field| field.name.clone()).collect()
 }
 
 impl From<Unmatched> for Failure {

@@ -2,8 +2,9 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
+use arrow_array::Array;
 use millrace_contract::Failure;
-use millrace_table::{Column, DataType, Part, Scalar, Table, Values};
+use millrace_table::{DataType, Part, Scalar, Table, arrays};
 use rayon::prelude::*;
 
 /// The target of a row whose label is not among the classes.
@@ -14,16 +15,26 @@ const MAX_CLASSES: usize = 10_000;
 /// More one-letter classes than this are an alphabet, and not answers or grades.
 const FEW_LETTERS: usize = 6;
 
-/// Rows by label.
-pub(crate) type Counts = BTreeMap<Scalar, u64>;
+/// A label, and how many rows have it.
+pub(crate) type Counted = (Scalar, u64);
+
+type Counts = BTreeMap<Scalar, u64>;
 
 /// The table's label column.
 pub(crate) fn column(table: &Table) -> Result<usize, Failure> {
     table.schema().label().ok_or_else(|| {
         Failure::bad_input(
-            "this step needs a label, but its table has none; name it with the `label` option of `read`",
+            "this step needs a label, but its table has none; name it with the `label` option of \
+             `read`",
         )
     })
+}
+
+/// `problem` completes a sentence about the table's label.
+pub(crate) fn refuse<T>(table: &Table, problem: impl AsRef<str>) -> Result<T, Failure> {
+    let name = &table.schema().fields[column(table)?].name;
+    let problem = problem.as_ref();
+    Err(Failure::bad_input(format!("label `{name}` {problem}")))
 }
 
 /// The rows of a block that are learnt from. One of weight 0 is as if absent.
@@ -31,108 +42,99 @@ pub(crate) fn training_rows(table: &Table, block: usize) -> Result<Vec<u32>, Fai
     let mut rows = Part::Train.rows(&table.parts(block)?);
     if let Some(column) = table.schema().weight() {
         let weights = table.read_column(block, column)?;
-        rows.retain(|&row| weights.number(row as usize) != Some(0.0));
+        rows.retain(|&row| arrays::number(&weights, row as usize) != Some(0.0));
     }
     Ok(rows)
 }
 
 /// The classes of the training rows, sorted.
 pub(crate) fn classes(table: &Table) -> Result<Vec<Scalar>, Failure> {
-    Ok(counted_classes(table)?
-        .into_iter()
-        .map(|(class, _)| class)
-        .collect())
+    let counted = counted_classes(table)?;
+    Ok(counted.into_iter().map(|(class, _)| class).collect())
 }
 
 /// The same, each with its number of rows.
-pub(crate) fn counted_classes(table: &Table) -> Result<Vec<(Scalar, u64)>, Failure> {
+pub(crate) fn counted_classes(table: &Table) -> Result<Vec<Counted>, Failure> {
     merge_classes(table, count(table, 0..table.blocks())?)
 }
 
 /// How many training rows in some blocks have each label, for [`merge_classes`].
 pub(crate) fn count(table: &Table, blocks: Range<usize>) -> Result<Counts, Failure> {
     let label = column(table)?;
-    let field = &table.schema().fields[label];
-    if matches!(field.data_type, DataType::List | DataType::Vector { .. }) {
-        return refuse(
-            table,
-            &format!("is a {}, but a label is one value", field.data_type),
-        );
+    let data_type = &table.schema().fields[label].data_type;
+    if matches!(data_type, DataType::List | DataType::Vector { .. }) {
+        return refuse(table, format!("is a {data_type}, but a label is one value"));
     }
-    let of_block = |block| {
+    let by_block = blocks.into_par_iter().map(|block| {
         let labels = table.read_column(block, label)?;
-        let found = training_rows(table, block)?
-            .into_iter()
-            .filter_map(|row| labels.scalar(row as usize));
+        let rows = training_rows(table, block)?.into_iter();
+        let found = rows.filter_map(|row| arrays::scalar(&labels, row as usize));
         add_counts(table, Counts::new(), found.map(|label| (label, 1)))
-    };
-    blocks
-        .into_par_iter()
-        .map(of_block)
-        .try_reduce(Counts::new, |all, more| add_counts(table, all, more))
+    });
+    by_block.try_reduce(Counts::new, |all, more| add_counts(table, all, more))
 }
 
-/// The sorted classes of a table, from the labels that were `found` in its blocks. Labels that differ only in
-/// letter case or outer spaces are one class, under its commonest spelling.
+/// The sorted classes of a table, from the labels that were `found` in its blocks. Labels that
+/// differ only in letter case or outer spaces are one class, under its commonest spelling.
 pub(crate) fn merge_classes(
     table: &Table,
-    found: impl IntoIterator<Item = (Scalar, u64)>,
-) -> Result<Vec<(Scalar, u64)>, Failure> {
+    found: impl IntoIterator<Item = Counted>,
+) -> Result<Vec<Counted>, Failure> {
     let labels = add_counts(table, Counts::new(), found)?;
     if labels.is_empty() {
         return refuse(table, "is null in every training row");
     }
-    let mut spellings = BTreeMap::<String, Vec<(&Scalar, u64)>>::new();
-    labels.iter().for_each(|(label, rows)| {
-        spellings
-            .entry(folded(label))
-            .or_default()
-            .push((label, *rows))
-    });
+    let mut spellings = BTreeMap::<String, Vec<Counted>>::new();
+    for (label, rows) in labels.clone() {
+        let alike = spellings.entry(folded(&label)).or_default();
+        alike.push((label, rows));
+    }
     // Case is meant where nothing else differs, as in genotypes, and in a whole alphabet.
     let is_alphabet =
         spellings.len() > FEW_LETTERS && spellings.keys().all(|name| name.chars().count() == 1);
     if spellings.len() == labels.len() || spellings.len() == 1 || is_alphabet {
         return Ok(labels.into_iter().collect());
     }
-    let merge = |alike: Vec<(&Scalar, u64)>| {
-        let (commonest, _) = alike.iter().min_by_key(|(_, rows)| Reverse(*rows))?;
-        Some((
-            Scalar::clone(commonest),
-            alike.iter().map(|(_, rows)| rows).sum(),
-        ))
-    };
-    Ok(spellings.into_values().filter_map(merge).collect())
+    let mut classes = Vec::new();
+    for alike in spellings.into_values() {
+        let total = alike.iter().map(|(_, rows)| rows).sum();
+        let commonest = alike.into_iter().min_by_key(|(_, rows)| Reverse(*rows));
+        classes.extend(commonest.map(|(label, _)| (label, total)));
+    }
+    Ok(classes)
 }
 
 /// The first few classes, for a message.
 pub(crate) fn list(classes: &[Scalar]) -> String {
-    let shown = classes.iter().take(6).map(|class| format!("`{class}`"));
-    shown
-        .chain((classes.len() > 6).then(|| "…".to_owned()))
-        .collect::<Vec<_>>()
-        .join(", ")
+    const LISTED: usize = 6;
+    let first = classes.iter().take(LISTED).map(Scalar::to_string);
+    let more = if classes.len() > LISTED { ", …" } else { "" };
+    format!("`{}`{more}", Vec::from_iter(first).join("`, `"))
 }
 
-fn add_counts(
-    table: &Table,
-    mut all: Counts,
-    more: impl IntoIterator<Item = (Scalar, u64)>,
-) -> Result<Counts, Failure> {
-    more.into_iter()
-        .for_each(|(label, rows)| *all.entry(label).or_default() += rows);
-    if all.len() > MAX_CLASSES {
-        return refuse(
-            table,
-            &format!("has over {MAX_CLASSES} classes; is it a value, for `objective: regression`?"),
-        );
+/// Each row's value, or with `classes` the index of its class. A null is NaN.
+pub(crate) fn targets(labels: &dyn Array, classes: Option<&[Scalar]>) -> Result<Vec<f64>, Failure> {
+    let Some(classes) = classes else {
+        return arrays::to_f64(labels).ok_or_else(|| not_numbers(labels));
+    };
+    let classes = ClassIndex::new(classes);
+    let mut targets = vec![f64::NAN; labels.len()];
+    let labelled = (0..labels.len()).filter(|&row| labels.is_valid(row));
+    if let Some((codes, levels)) = arrays::as_dictionary(labels) {
+        let by_code: Vec<f64> = (0..levels.len())
+            .map(|code| classes.target(&Scalar::Text(levels.value(code).to_owned())))
+            .collect();
+        for row in labelled {
+            targets[row] = by_code[codes[row] as usize];
+        }
+    } else {
+        for row in labelled {
+            if let Some(label) = arrays::scalar(labels, row) {
+                targets[row] = classes.target(&label);
+            }
+        }
     }
-    Ok(all)
-}
-
-/// What the spellings of one class have in common, also where it is text in one file and a number in another.
-fn folded(label: &Scalar) -> String {
-    label.to_string().trim().to_lowercase()
+    Ok(targets)
 }
 
 /// Finds the class that a label means.
@@ -151,71 +153,53 @@ impl<'a> ClassIndex<'a> {
                 .and_modify(|found| *found = None)
                 .or_insert(Some(index));
         }
-        Self {
-            exact: classes.iter().zip(0..).collect(),
-            by_spelling,
-        }
+        let exact = classes.iter().zip(0..).collect();
+        Self { exact, by_spelling }
     }
 
     pub(crate) fn find(&self, label: &Scalar) -> Option<usize> {
-        let as_number = || {
-            self.exact
-                .get(&Scalar::Float(folded(label).parse().ok()?))
-                .copied()
-        };
-        self.exact
-            .get(label)
-            .copied()
-            .or_else(|| *self.by_spelling.get(&folded(label))?)
-            .or_else(as_number)
+        if let Some(&index) = self.exact.get(label) {
+            return Some(index);
+        }
+        let spelling = folded(label);
+        if let Some(&Some(index)) = self.by_spelling.get(&spelling) {
+            return Some(index);
+        }
+        let number = Scalar::Float(spelling.parse().ok()?);
+        self.exact.get(&number).copied()
+    }
+
+    fn target(&self, label: &Scalar) -> f64 {
+        self.find(label).map_or(UNKNOWN_CLASS, |index| index as f64)
     }
 }
 
-fn refuse<T>(table: &Table, problem: &str) -> Result<T, Failure> {
-    Err(Failure::bad_input(format!(
-        "label `{}` {problem}",
-        table.schema().fields[column(table)?].name
-    )))
+fn add_counts(
+    table: &Table,
+    mut all: Counts,
+    more: impl IntoIterator<Item = Counted>,
+) -> Result<Counts, Failure> {
+    for (label, rows) in more {
+        *all.entry(label).or_default() += rows;
+    }
+    if all.len() > MAX_CLASSES {
+        let advice = "is it a value, for `objective: regression`?";
+        return refuse(table, format!("has over {MAX_CLASSES} classes; {advice}"));
+    }
+    Ok(all)
 }
 
-/// Each row's value, or with `classes` the index of its class. A null is NaN.
-pub(crate) fn targets(labels: &Column, classes: Option<&[Scalar]>) -> Result<Vec<f64>, Failure> {
-    let Some(classes) = classes else {
-        return labels.to_f64().ok_or_else(|| {
-            let example = (0..labels.len())
-                .find_map(|row| labels.text(row).filter(|text| text.parse::<f64>().is_err()));
-            let example = example
-                .map(|text| format!(" (such as `{text}`)"))
-                .unwrap_or_default();
-            Failure::bad_input(format!(
-                "the label must be a number here, but it holds text{example}"
-            ))
-        });
-    };
-    let classes = ClassIndex::new(classes);
-    let index = |label: Scalar| {
-        classes
-            .find(&label)
-            .map_or(UNKNOWN_CLASS, |index| index as f64)
-    };
-    let rows = 0..labels.len();
-    Ok(match &labels.values {
-        Values::Dictionary { codes, levels } => {
-            let indexes: Vec<f64> = levels
-                .iter()
-                .map(|level| index(Scalar::Text(level.to_owned())))
-                .collect();
-            rows.map(|row| {
-                if labels.is_valid(row) {
-                    indexes[codes[row] as usize]
-                } else {
-                    f64::NAN
-                }
-            })
-            .collect()
-        }
-        _ => rows
-            .map(|row| labels.scalar(row).map_or(f64::NAN, index))
-            .collect(),
-    })
+/// What the spellings of one class have in common, also where it is text in one file and a number
+/// in another.
+fn folded(label: &Scalar) -> String {
+    label.to_string().trim().to_lowercase()
+}
+
+fn not_numbers(labels: &dyn Array) -> Failure {
+    let mut message = "the label must be a number here, but it holds text".to_owned();
+    let mut texts = (0..labels.len()).filter_map(|row| arrays::text(labels, row));
+    if let Some(text) = texts.find(|text| text.parse::<f64>().is_err()) {
+        message += &format!(" (such as `{text}`)");
+    }
+    Failure::bad_input(message)
 }

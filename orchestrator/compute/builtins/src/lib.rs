@@ -1,33 +1,30 @@
-//! The built-in steps, and scoring with the models they make.
+//! The built-in steps. They join tables, trainers, models and the sandbox.
 //!
-//! This crate joins tables, trainers and the sandbox. The engine sees it only as [`Builtins`].
+//! The engine sees this crate only as [`Builtins`], and this crate knows the engine only through
+//! the contract. Start reading at `steps/mod.rs`, which lists the steps, and `steps/write.rs`,
+//! which is the shortest.
 
 mod builtins;
-mod bundle;
 mod columns;
-mod exec;
 mod files;
 mod init;
+mod job;
 mod labels;
-mod model;
+mod lightgbm;
 mod plugin;
-mod predict;
-mod read;
-mod registry;
-mod score;
 mod seen;
 mod shape;
-mod split;
 mod step;
+mod steps;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
 mod train;
-mod write;
+mod trial;
 
-pub use builtins::Builtins;
-pub use files::{ModelSource, Scored, export, preview_table};
+pub use builtins::{Builtins, ModelSource};
+pub use files::{export, preview_table};
 pub use init::{Draft, draft_pipeline};
 pub use millrace_learn::Simd;
-pub use plugin::{Check, Sample, Trial};
+pub use trial::{Check, Sample, Trial};

@@ -1,13 +1,11 @@
 //! What is known of a table or model before the run that makes it.
 
-use millrace_contract::{Problem, StepPreview};
+use millrace_contract::{Problem, StepPreview, parse_options};
 use millrace_table::{Schema, find_name, suggest_column};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{
-    columns::{self, Unmatched},
-    step::problem,
-};
+use crate::columns::{self, Unmatched};
 
 #[derive(Clone)]
 pub(crate) enum Known {
@@ -37,21 +35,43 @@ pub(crate) struct ModelShape {
 }
 
 impl Columns {
-    /// Whether a transform may have made a column that `pattern` names.
-    fn may_hold(&self, pattern: &str) -> bool {
-        let fixed = pattern.split('*').next().unwrap_or_default();
-        let related =
-            |stem: &String| fixed.starts_with(stem) || fixed != pattern && stem.starts_with(fixed);
-        self.expanded.iter().any(related)
-    }
-
     /// Reports `name`, at `option`, if it is sure to be missing.
     pub(crate) fn require(&self, name: &str, option: &[&str], problems: &mut Vec<Problem>) {
         if find_name(name, self.schema.names()).is_none() && !self.may_hold(name) {
-            let Unmatched { message, help } = columns::unmatched(&self.schema, name);
-            problems.push(problem(option, message, Some(help)));
+            problems.push(columns::unmatched(self.schema.names(), name).at(option));
         }
     }
+
+    /// Whether a transform may have made a column that `pattern` names.
+    fn may_hold(&self, pattern: &str) -> bool {
+        let mut stems = self.expanded.iter();
+        match pattern.split_once('*') {
+            None => stems.any(|stem| pattern.starts_with(stem)),
+            Some((start, _)) => {
+                stems.any(|stem| start.starts_with(stem) || stem.starts_with(start))
+            }
+        }
+    }
+}
+
+impl Unmatched {
+    pub(crate) fn at(self, option: &[&str]) -> Problem {
+        problem(option, self.message, Some(&self.help))
+    }
+}
+
+/// `option` is the place under `with`, and empty for the whole step.
+pub(crate) fn problem(option: &[&str], message: impl Into<String>, help: Option<&str>) -> Problem {
+    Problem {
+        option: option.iter().map(|&key| key.to_owned()).collect(),
+        message: message.into(),
+        help: help.map(str::to_owned),
+    }
+}
+
+/// The step's options, unless they do not parse, which the run will then report.
+pub(crate) fn options<T: DeserializeOwned>(step: &StepPreview<'_>) -> Option<T> {
+    parse_options(step.options).ok()
 }
 
 pub(crate) fn table<'a>(step: &'a StepPreview<'_>, port: &str) -> Option<&'a TableShape> {
@@ -68,85 +88,59 @@ pub(crate) fn model<'a>(step: &'a StepPreview<'_>, port: &str) -> Option<&'a Mod
     }
 }
 
-/// Checks that the table at `port` holds raw rows for the model at `model`.
-pub(crate) fn require_raw(step: &StepPreview<'_>, port: &str, problems: &mut Vec<Problem>) {
-    let Some(table) = table(step, port) else {
-        return;
-    };
-    if let (Some(columns), Some(input)) = (
-        &table.columns,
-        model(step, "model").and_then(|model| model.input.as_ref()),
-    ) {
-        let mut needed = input
-            .features()
-            .into_iter()
-            .map(|column| &input.fields[column].name);
-        if let Some(name) = needed.find(|name| find_name(name, columns.schema.names()).is_none()) {
-            let help = suggest_column(name, columns.schema.names());
-            problems.push(problem(
-                &[],
-                format!("the table has no column `{name}`, which the model needs"),
-                Some(help),
-            ));
-        }
-    }
+/// What the table at `data` lacks to be raw rows for the model at `model`, if anything.
+pub(crate) fn missing_feature(step: &StepPreview<'_>) -> Option<Problem> {
+    let names = data_schema(step)?.names();
+    let input = model(step, "model")?.input.as_ref()?;
+    let needed = input.features().into_iter();
+    let name = needed
+        .map(|column| &input.fields[column].name)
+        .find(|name| find_name(name, names.clone()).is_none())?;
+    let message = format!("the table has no column `{name}`, which the model needs");
+    Some(problem(&[], message, Some(&suggest_column(name, names))))
 }
 
-/// Checks a transform's `columns`. Unless it `keeps_names`, its outputs start with its inputs' names.
+/// Checks a transform's `columns`. Unless it `keeps_names`, its outputs start with its inputs'.
 pub(crate) fn transformed(
     step: &StepPreview<'_>,
     keeps_names: bool,
     problems: &mut Vec<Problem>,
-) -> Option<Known> {
+) -> Option<TableShape> {
     let mut shape = table(step, "data").cloned().unwrap_or_default();
-    if let Some(known) = &mut shape.columns {
-        let mut taken = Vec::new();
-        let patterns = step.options.get("columns").and_then(Value::as_array);
-        for (index, pattern) in patterns.into_iter().flatten().enumerate() {
-            let pattern = pattern.as_str()?;
-            match columns::matching(&known.schema, pattern) {
-                Ok(columns) => taken.extend(columns),
-                Err(_) if known.may_hold(pattern) => {}
-                Err(Unmatched { message, help }) => {
-                    problems.push(problem(
-                        &["columns", &index.to_string()],
-                        message,
-                        Some(help),
-                    ));
-                }
-            }
-        }
-        if !keeps_names {
-            let taken = if patterns.is_some() {
-                taken
-            } else {
-                known.schema.features()
-            };
-            known.expanded.extend(
-                taken
-                    .into_iter()
-                    .map(|column| known.schema.fields[column].name.clone()),
-            );
+    let Some(known) = &mut shape.columns else {
+        return Some(shape);
+    };
+    let patterns = step.options.get("columns").and_then(Value::as_array);
+    let mut taken = match patterns {
+        Some(_) => Vec::new(),
+        None => known.schema.features(),
+    };
+    for (index, pattern) in patterns.into_iter().flatten().enumerate() {
+        let pattern = pattern.as_str()?;
+        match columns::matching(&known.schema, pattern) {
+            Ok(columns) => taken.extend(columns),
+            Err(_) if known.may_hold(pattern) => {}
+            Err(unmatched) => problems.push(unmatched.at(&["columns", &index.to_string()])),
         }
     }
-    Some(Known::Table(shape))
+    if !keeps_names {
+        known.expanded.extend(columns::names(&known.schema, &taken));
+    }
+    Some(shape)
 }
 
 /// Checks a trainer's input.
 pub(crate) fn trained(step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
-    let input = table(step, "data")
-        .and_then(|table| table.columns.as_ref())
-        .map(|known| known.schema.clone());
-    if input
-        .as_ref()
-        .is_some_and(|schema| schema.roles.label.is_none())
-    {
-        let help = "name it with the `label` option of `read`".to_owned();
-        problems.push(problem(
-            &[],
-            "this step needs a label, but its table has none",
-            Some(help),
-        ));
+    let input = data_schema(step);
+    if input.is_some_and(|schema| schema.roles.label.is_none()) {
+        let message = "this step needs a label, but its table has none";
+        let help = "name it with the `label` option of `read`";
+        problems.push(problem(&[], message, Some(help)));
     }
+    let input = input.cloned();
     Some(Known::Model(ModelShape { input }))
+}
+
+fn data_schema<'a>(step: &'a StepPreview<'_>) -> Option<&'a Schema> {
+    Some(&table(step, "data")?.columns.as_ref()?.schema)
 }

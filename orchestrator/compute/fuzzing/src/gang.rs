@@ -3,7 +3,7 @@
 use millrace_contract::Failure;
 use millrace_gang::{Word, decode};
 
-use crate::Target;
+use crate::target::Target;
 
 pub const GANG: Target = Target {
     parse: receive,

@@ -1,40 +1,41 @@
 //! Model files, from the bundle to predicting with the trainer's state.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use arrow_array::{ArrayRef, Float32Array, Float64Array, RecordBatch, StringArray};
 use millrace_contract::{Blobs, Digest, Failure};
-use millrace_learn::{self as learn, Block, Column, InputKind, NO_LEVEL, SparseRows};
+use millrace_learn::{self as learn, InputKind};
+use millrace_model::{MemoryStore, Model, Predictor, file};
+use millrace_table::arrays::{self, VectorsBuilder};
 use serde_json::{Value, json};
 
-use crate::{
-    Target, bundle,
-    memory::Memory,
-    model::{Model, Trainer},
-};
+use crate::target::Target;
 
-/// A `.millrace` file; or, since a fuzzer cannot forge digests, a model's root and its trainer's state on a line
-/// each; or, since it seldom keeps JSON whole, `#` and some edits to a sound model.
+/// Takes any of:
+/// - a `.millrace` file;
+/// - a model's root and its predictor's state on a line each, since a fuzzer cannot forge digests;
+/// - `#` and some edits to a sound model, since it seldom keeps JSON whole.
 pub const MODEL: Target = Target { parse: open, seeds };
 
 /// Stands for the state's digest in the root.
 const STATE: &str = "STATE";
 
 fn open(input: &[u8]) -> Result<(), Failure> {
-    let file = match input {
+    let bytes = match input {
         [b'{', ..] => pack(input)?,
         [b'#', model, edits @ ..] => pack(&edited(*model, edits))?,
         _ => input.to_vec(),
     };
-    let blobs = Memory::default();
-    let model = Model::load(&blobs, bundle::unpack(&file[..], &blobs)?)?;
-    let Trainer::Native { state, .. } = model.trainer else {
+    let blobs = MemoryStore::default();
+    let model = Model::load(&blobs, file::read(&bytes[..], &blobs)?)?;
+    let (Predictor::Trees { state } | Predictor::Linear { state }) = model.predictor else {
         return Ok(());
     };
     let trained = learn::Model::from_json(&blobs.get(state)?)
         .map_err(|error| Failure::bad_input(error.to_string()))?;
 
     // Trees score a few rows and many by different code.
-    let [one, many] = [1, 16].map(|rows| trained.predict(&block(&trained, rows)).unwrap());
+    let [one, many] = [1, 16].map(|rows| trained.predict(&batch(&trained, rows)).unwrap());
     assert_eq!(many.len(), 16 * trained.objective().outputs());
     assert!(
         one.iter()
@@ -43,13 +44,8 @@ fn open(input: &[u8]) -> Result<(), Failure> {
         "{one:?}, {many:?}"
     );
     // The export names every feature, which for millions would only slow the search.
-    if trained
-        .inputs()
-        .iter()
-        .map(learn::Input::width)
-        .sum::<usize>()
-        < 1000
-    {
+    let features: usize = trained.inputs().iter().map(learn::Input::width).sum();
+    if features < 1000 {
         drop(learn::gbdt::to_lightgbm_text(&trained, &[]));
     }
     Ok(())
@@ -58,47 +54,43 @@ fn open(input: &[u8]) -> Result<(), Failure> {
 fn pack(lines: &[u8]) -> Result<Vec<u8>, Failure> {
     let lines = String::from_utf8_lossy(lines);
     let (root, state) = lines.split_once('\n').unwrap_or((&lines, ""));
-    let blobs = Memory::default();
+    let blobs = MemoryStore::default();
     let root = root.replace(STATE, &blobs.put(state.as_bytes())?.to_string());
-    let mut file = Vec::new();
+    let mut bytes = Vec::new();
     // The root may name objects that are not there.
-    bundle::write(&blobs, blobs.put(root.as_bytes())?, &mut file)
+    file::write(&blobs, blobs.put(root.as_bytes())?, &mut bytes)
         .map_err(|failure| Failure::bad_input(failure.message))?;
-    Ok(file)
+    Ok(bytes)
 }
 
 /// Rows that suit the model's inputs, with nulls, infinities, unseen levels and the last slot.
-fn block(model: &learn::Model, rows: usize) -> Block<'static> {
-    let numbers = || {
-        [0.5, f64::NAN, -3.0, f64::INFINITY, 0.0]
-            .into_iter()
-            .cycle()
-            .take(rows)
-    };
-    let column = |(at, input): (usize, &learn::Input)| match &input.kind {
-        InputKind::Number if at % 2 == 0 => Column::F64(numbers().collect()),
-        InputKind::Number => Column::F32(numbers().map(|number| number as f32).collect()),
-        InputKind::Category { levels } => Column::Codes(
-            (0..levels.len() as u32)
-                .chain([NO_LEVEL])
-                .cycle()
-                .take(rows)
-                .collect(),
-        ),
-        InputKind::Sparse { width, .. } => Column::Sparse(SparseRows {
-            offsets: (0..=rows as u32).collect(),
-            indices: [0, width.saturating_sub(1), *width]
-                .into_iter()
-                .cycle()
-                .take(rows)
-                .collect(),
-            values: numbers().map(|number| number as f32).collect(),
-        }),
-    };
-    Block {
-        rows,
-        columns: model.inputs().iter().enumerate().map(column).collect(),
+fn batch(model: &learn::Model, rows: usize) -> RecordBatch {
+    let numbers = [0.5, f64::NAN, -3.0, f64::INFINITY, 0.0];
+    let numbers = numbers.into_iter().cycle().take(rows);
+    let mut columns: Vec<ArrayRef> = Vec::new();
+    for (at, input) in model.inputs().iter().enumerate() {
+        let singles = numbers.clone().map(|number| number as f32);
+        columns.push(match &input.kind {
+            InputKind::Number if at % 2 == 0 => Arc::new(Float64Array::from_iter(numbers.clone())),
+            InputKind::Number => Arc::new(Float32Array::from_iter(singles)),
+            InputKind::Category { levels } => {
+                let known = levels.iter().map(|level| Some(&**level));
+                let cells = known.chain([Some("new"), None]).cycle().take(rows);
+                Arc::new(StringArray::from(Vec::from_iter(cells)))
+            }
+            InputKind::Sparse { width, .. } => {
+                let slots = [0, width.saturating_sub(1), *width].into_iter().cycle();
+                let mut vectors = VectorsBuilder::default();
+                for (slot, value) in slots.zip(singles) {
+                    vectors.push(slot, value);
+                    vectors.end_row();
+                }
+                vectors.finish(None)
+            }
+        });
     }
+    let names = model.inputs().iter().map(|input| &*input.name);
+    arrays::batch(names, columns, rows)
 }
 
 /// Each pair of bytes picks a number or a list in the trainer's state, and a change to it.

@@ -6,12 +6,15 @@ use std::{
 };
 
 use millrace_contract::{Blobs, Failure};
-use millrace_table::{DateOrder, Format, InputFile, Ragged, ReadOptions, column_names, read};
+use millrace_formats::{Format, InputFile, Ragged, ReadOptions, column_names, read};
+use millrace_model::MemoryStore;
+use millrace_table::{DateOrder, arrays};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Target, memory::Memory};
+use crate::target::Target;
 
-/// The first byte chooses options, and 0 is none. The file has no extension, so any text format may be detected.
+/// The first byte chooses options, and 0 is none. The file has no extension, so any text format may
+/// be detected.
 pub const CSV: Target = Target {
     parse: detected,
     seeds: csv_seeds,
@@ -45,7 +48,7 @@ fn libsvm(input: &[u8]) -> Result<(), Failure> {
     read_back(
         input,
         &ReadOptions {
-            format: Some(Format::Libsvm),
+            format: Some(Format::LIBSVM),
             ..ReadOptions::default()
         },
     )
@@ -60,7 +63,8 @@ fn read_back(bytes: &[u8], options: &ReadOptions) -> Result<(), Failure> {
             .unwrap()
     });
 
-    // The decoders of these formats panic at some damage. The reader catches that, but libFuzzer aborts first.
+    // The decoders of these formats panic at some damage. The reader catches that, but libFuzzer
+    // aborts first.
     if [&b"PAR1"[..], b"ARROW1", &[0xff; 4]]
         .iter()
         .any(|magic| bytes.starts_with(magic))
@@ -73,31 +77,21 @@ fn read_back(bytes: &[u8], options: &ReadOptions) -> Result<(), Failure> {
         name: "input".into(),
         path: format!("/proc/self/fd/{}", file.as_raw_fd()).into(),
     }];
-    let blobs: Arc<dyn Blobs> = Arc::new(Memory::default());
+    let blobs: Arc<dyn Blobs> = Arc::new(MemoryStore::default());
     let table = ONE_THREAD
         .install(|| read(&blobs, &files, options, &|_, _| {}))?
         .table;
 
     for block in 0..table.blocks() {
-        for (column, field) in table
-            .read_all(block)
-            .unwrap()
-            .iter()
-            .zip(&table.schema().fields)
-        {
-            column
-                .check(&field.data_type, table.block_rows(block))
-                .unwrap();
+        let batch = table.read_all(block).unwrap();
+        for (column, field) in batch.columns().iter().zip(&table.schema().fields) {
+            arrays::check(column, &field.data_type, table.block_rows(block)).unwrap();
         }
     }
     if let Some(promised) = column_names(&files, options).unwrap() {
-        assert!(
-            table
-                .schema()
-                .names()
-                .all(|name| promised.iter().any(|other| other == name)),
-            "{promised:?}"
-        );
+        for field in &table.schema().fields {
+            assert!(promised.contains(&field.name), "{promised:?}");
+        }
     }
     Ok(())
 }

@@ -6,13 +6,13 @@ mod treatment;
 use std::path::Path;
 
 use millrace_contract::{Failure, Options};
-use millrace_table::{DataType, Scalar, Table};
+use millrace_table::{DataType, Table};
 
 use self::treatment::{Sample, Treatment};
 use crate::{
-    files::{local_files, scratch_store},
-    labels,
-    read::reader_options,
+    files::read_alone,
+    labels::{self, Counted},
+    steps::read::reader_options,
 };
 
 /// A whole-number label with more values than this is a quantity.
@@ -31,11 +31,9 @@ pub struct Draft {
     pub warnings: Vec<String>,
 }
 
-/// `with` holds the options for `read`, with `path` as the pipeline is to name `data`, and `label`.
+/// `with` holds the options for `read`: `label`, and `path` as the pipeline is to name `data`.
 pub fn draft_pipeline(data: &Path, with: &Options) -> Result<Draft, Failure> {
-    let (_folder, scratch) = scratch_store()?;
-    let reader = reader_options(data, with.clone())?;
-    let reading = millrace_table::read(&scratch, &local_files(data)?, &reader, &|_, _| {})?;
+    let (_folder, reading) = read_alone(data, &reader_options(data, with.clone())?)?;
     let table = &reading.table;
     let classes = classes(table)?;
     let mut treatments = Vec::new();
@@ -46,12 +44,7 @@ pub fn draft_pipeline(data: &Path, with: &Options) -> Result<Draft, Failure> {
         };
         treatments.push((&*table.schema().fields[column].name, treatment));
     }
-    if treatments.iter().all(|(_, treatment)| {
-        matches!(
-            treatment,
-            Treatment::Id | Treatment::SharedId | Treatment::Prose
-        )
-    }) {
+    if !treatments.iter().any(|(_, it)| it.keeps_a_feature()) {
         return Err(Failure::bad_input("the table has no column to learn from"));
     }
 
@@ -62,33 +55,25 @@ pub fn draft_pipeline(data: &Path, with: &Options) -> Result<Draft, Failure> {
 }
 
 /// Each class with its number of rows; none when the label is a quantity.
-fn classes(table: &Table) -> Result<Vec<(Scalar, u64)>, Failure> {
+fn classes(table: &Table) -> Result<Vec<Counted>, Failure> {
     let label = labels::column(table)?;
-    let (field, sample) = (&table.schema().fields[label], Sample::of(table, label)?);
-    let is_quantity = match field.data_type {
-        DataType::Int => {
-            sample.distinct() > MAX_NUMBERED_CLASSES
-                || sample.distinct() > 2.max(sample.values() / 5)
-        }
-        DataType::F32 | DataType::F64 => sample.distinct() > 2,
-        _ => false,
+    let data_type = &table.schema().fields[label].data_type;
+    let sample = Sample::of(table, label)?;
+    let most_classes = match data_type {
+        DataType::Int => (sample.values() / 5).clamp(2, MAX_NUMBERED_CLASSES),
+        DataType::F32 | DataType::F64 => 2,
+        _ => usize::MAX,
     };
-    let refuse = |problem: String| {
-        Err(Failure::bad_input(format!(
-            "label `{}` {problem}",
-            field.name
-        )))
-    };
-    if is_quantity {
+    if sample.distinct() > most_classes {
         return Ok(Vec::new());
     }
     let classes = labels::counted_classes(table)?;
     match classes.len() {
-        1 => refuse("has only one value".to_owned()),
-        count if count > MAX_NAMED_CLASSES => refuse(format!(
-            "is {} with {count} different values, which is too many for classes",
-            field.data_type
-        )),
+        1 => labels::refuse(table, "has only one value"),
+        count if count > MAX_NAMED_CLASSES => labels::refuse(
+            table,
+            format!("is {data_type} with {count} different values, which is too many for classes"),
+        ),
         _ => Ok(classes),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 use millrace_contract::Failure;
-use millrace_table::{DataType, Field, Scalar, Table, print_rows};
+use millrace_table::{DataType, Field, Scalar, Table, arrays, print_rows};
 
 const SAMPLE_BLOCKS: usize = 6;
 
@@ -14,7 +14,7 @@ const FEW_LEVELS: usize = 200;
 /// Fewer values may all differ by chance.
 const ENOUGH_VALUES: usize = 20;
 
-/// With more rows for each value, a column such as `shop_id` names a category and not whose rows they are.
+/// With more rows for each value, a column such as `shop_id` is a category and not an id.
 const MAX_ROWS_FOR_EACH_ID: usize = 30;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +29,12 @@ pub(super) enum Treatment {
     ManyLevels,
 }
 
+impl Treatment {
+    pub(super) fn keeps_a_feature(self) -> bool {
+        !matches!(self, Self::Id | Self::SharedId | Self::Prose)
+    }
+}
+
 pub(super) struct Sample<'a> {
     field: &'a Field,
     /// In the table's order, without nulls.
@@ -41,7 +47,7 @@ impl<'a> Sample<'a> {
         let mut values = Vec::new();
         for block in (0..table.blocks()).step_by(table.blocks().div_ceil(SAMPLE_BLOCKS).max(1)) {
             let column = table.read_column(block, column)?;
-            values.extend((0..column.len()).filter_map(|row| column.scalar(row)));
+            values.extend((0..column.len()).filter_map(|row| arrays::scalar(&column, row)));
         }
         Ok(Self {
             field: &table.schema().fields[column],
@@ -66,42 +72,42 @@ impl<'a> Sample<'a> {
             return Ok(treatment);
         }
         // A sample of a long table would not show that its ids repeat.
-        let ids = print_rows(table, &[column])?
-            .into_iter()
-            .collect::<HashSet<_>>()
-            .len();
+        let ids = HashSet::from_iter(print_rows(table, &[column])?).len();
         let rows = (table.rows() - table.null_count(column)) as usize;
-        let is_shared = ids >= ENOUGH_VALUES && ids < rows && rows <= ids * MAX_ROWS_FOR_EACH_ID;
-        Ok(if is_shared {
-            Treatment::SharedId
-        } else {
-            treatment
-        })
+        if ids >= ENOUGH_VALUES && ids < rows && rows <= ids * MAX_ROWS_FOR_EACH_ID {
+            return Ok(Treatment::SharedId);
+        }
+        Ok(treatment)
     }
 
     fn by_values(&self) -> Treatment {
-        let is_unique = || self.values() >= ENOUGH_VALUES && self.distinct() == self.values();
         match self.field.data_type {
             DataType::Timestamp => Treatment::Time,
             DataType::List => Treatment::Tags(','),
-            DataType::Int if (self.is_named_as_id() || self.numbers_the_rows()) && is_unique() => {
-                Treatment::Id
-            }
-            DataType::Text => match self.separator() {
-                Some(separator) => Treatment::Tags(separator),
-                None if is_unique() && self.texts().all(|text| !text.contains(' ')) => {
-                    Treatment::Id
-                }
-                None if self.values() >= ENOUGH_VALUES
-                    && self.distinct() * 10 > self.values() * 8 =>
-                {
-                    Treatment::Prose
-                }
-                None if self.distinct() > FEW_LEVELS => Treatment::ManyLevels,
-                None => Treatment::AsItIs,
-            },
+            DataType::Text => self.for_text(),
+            DataType::Int if self.is_named_as_id() && self.is_unique() => Treatment::Id,
+            DataType::Int if self.numbers_the_rows() && self.is_unique() => Treatment::Id,
             _ => Treatment::AsItIs,
         }
+    }
+
+    fn for_text(&self) -> Treatment {
+        let distinct = self.distinct();
+        if let Some(separator) = [',', ';', '|'].into_iter().find(|&it| self.lists_by(it)) {
+            Treatment::Tags(separator)
+        } else if self.is_unique() && self.texts().all(|text| !text.contains(' ')) {
+            Treatment::Id
+        } else if self.values() >= ENOUGH_VALUES && distinct * 10 > self.values() * 8 {
+            Treatment::Prose
+        } else if distinct > FEW_LEVELS {
+            Treatment::ManyLevels
+        } else {
+            Treatment::AsItIs
+        }
+    }
+
+    fn is_unique(&self) -> bool {
+        self.values() >= ENOUGH_VALUES && self.distinct() == self.values()
     }
 
     fn is_named_as_id(&self) -> bool {
@@ -117,28 +123,18 @@ impl<'a> Sample<'a> {
         start.is_sorted_by(|a, b| a.as_number().map(|a| a + 1.0) == b.as_number())
     }
 
-    /// A separator that cuts the values into far fewer different items than there are different values.
-    fn separator(&self) -> Option<char> {
-        [',', ';', '|'].into_iter().find(|&separator| {
-            let items = || {
-                self.texts()
-                    .flat_map(|text| text.split(separator))
-                    .map(str::trim)
-                    .collect::<BTreeSet<_>>()
-                    .len()
-            };
-            self.texts().filter(|text| text.contains(separator)).count() * 10 > self.values()
-                && items() * 2 <= self.distinct()
-        })
+    /// Whether `separator` cuts the values into far fewer different items than there are values.
+    fn lists_by(&self, separator: char) -> bool {
+        let with_separator = self.texts().filter(|text| text.contains(separator)).count();
+        let items = self.texts().flat_map(|text| text.split(separator));
+        with_separator * 10 > self.values()
+            && BTreeSet::from_iter(items.map(str::trim)).len() * 2 <= self.distinct()
     }
 
     fn texts(&self) -> impl Iterator<Item = &str> {
-        self.values.iter().filter_map(|value| {
-            if let Scalar::Text(text) = value {
-                Some(&**text)
-            } else {
-                None
-            }
+        self.values.iter().filter_map(|value| match value {
+            Scalar::Text(text) => Some(&**text),
+            _ => None,
         })
     }
 }

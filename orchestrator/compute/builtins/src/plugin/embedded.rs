@@ -1,9 +1,15 @@
-//! The built-in plugins. They run as WebAssembly like any other, but their crates are linked natively
-//! too, so that a server can describe them without running a guest.
+//! The built-in plugins, which are linked twice.
+//!
+//! Their WebAssembly is what runs and what models hold. Their crates are linked natively too, so
+//! that a server can describe them without running a guest.
 
-use std::sync::OnceLock;
+use std::{
+    borrow::Cow,
+    sync::{Arc, OnceLock},
+};
 
-use millrace_contract::Digest;
+use millrace_contract::{Digest, Failure};
+use millrace_sandbox::{Plugin, Sandbox};
 use millrace_sdk::{Description, Exported};
 
 pub(crate) struct Embedded {
@@ -15,6 +21,10 @@ pub(crate) struct Embedded {
 impl Embedded {
     pub(crate) fn digest(&self) -> Digest {
         *self.digest.get_or_init(|| Digest::of(self.wasm))
+    }
+
+    pub(super) fn load(&self, sandbox: &Sandbox) -> Result<Arc<Plugin>, Failure> {
+        sandbox.load(self.digest(), || Ok(Cow::Borrowed(self.wasm)))
     }
 }
 

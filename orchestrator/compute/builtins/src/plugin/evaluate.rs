@@ -1,20 +1,22 @@
 //! A metric as a step. `evaluate` is this, with the built-in metrics.
 
-use millrace_contract::{Comparison, Failure, FailureKind, Options, Output, implied};
-use millrace_table::{Part, Spread, Table};
+use millrace_contract::{Artifact, Comparison, Failure, FailureKind, Options, Output, implied};
+use millrace_model::{Doubt, Model, Scorer, TableScorer, Use};
+use millrace_table::{Part, Scalar, Spread, Table};
 use serde_json::Value;
 
-use super::{Guest, measure::Sample};
+use super::{guest::Guest, measure::Sample};
 use crate::{
+    job::Job,
     labels,
-    model::{Doubt, Model, Use},
-    score::{Scoring, TableScoring},
     seen::{self, SeenRows},
 };
 
 const THRESHOLD: &str = "threshold";
+const EITHER_MODEL: &str = "one of the two";
 
 struct Evaluation<'a> {
+    job: &'a Job<'a>,
     guest: &'a Guest<'a>,
     /// Raw rows.
     table: Table,
@@ -32,79 +34,80 @@ pub(super) fn run(guest: &Guest<'_>) -> Result<Output, Failure> {
     let table = seen::raw_rows(&job.table("data")?)?;
     let mut options = job.invocation.options.clone();
     let chooses = options.remove(implied::CHOOSES).is_some();
-    let part = match table.split() {
-        Some(split) if split.test > 0 && !chooses => Some(Part::Test),
-        Some(split) if split.valid > 0 => Some(Part::Valid),
-        Some(split) if split.test > 0 => {
-            return Err(Failure::bad_input(
-                "`pick_best` would choose on the test rows, since the split has no validation rows; give it some",
-            ));
-        }
-        _ => None,
-    };
     let evaluation = Evaluation {
+        job,
         guest,
+        part: part_to_measure(&table, chooses)?,
         spread: job.spread(&table),
         table,
-        part,
         chooses,
         options,
     };
-    match job.invocation.input(implied::CANDIDATE) {
+    match job.input(implied::CANDIDATE) {
         None => evaluation.judge(),
         Some(_) => evaluation.compare(),
+    }
+}
+
+fn part_to_measure(table: &Table, chooses: bool) -> Result<Option<Part>, Failure> {
+    match table.split() {
+        Some(split) if split.test > 0 && !chooses => Ok(Some(Part::Test)),
+        Some(split) if split.valid > 0 => Ok(Some(Part::Valid)),
+        Some(split) if split.test > 0 => Err(Failure::bad_input(
+            "`pick_best` would choose on the test rows, since the split has no validation rows; \
+             give it some",
+        )),
+        _ => Ok(None),
     }
 }
 
 impl Evaluation<'_> {
     /// Measures the model, and passes it on as it was measured.
     fn judge(&self) -> Result<Output, Failure> {
-        let job = self.guest.job;
-        let scoring = self.load("model")?;
-        let (model, run) = (scoring.model(), scoring.over(&self.table)?);
+        let loaded = self.load("model")?;
+        let model = loaded.model();
+        let scorer = loaded.over(&self.table)?;
         let doubt = model.doubt(&self.table, self.part);
         if doubt == Some(Doubt::Learnt) {
             return Err(seen::learnt_without_record());
         }
         let seen = self.seen_by(&[model])?;
-        let mut output = self.measure(
-            self.guest,
-            &self.sample(model, &seen, "the model")?,
-            model,
-            &run,
-        )?;
-        output.warnings.extend(run.warnings_among(&self.spread)?);
-        let Some(measured) = &mut output.measured else {
-            return Ok(output);
-        };
-        measured.unchecked = doubt.is_some();
-
-        let mut passed_on = model.clone();
-        if self.chooses {
-            // A gate may come before `pick_best`, and early stopping may have used these rows already.
-            measured.chose = self.part == Some(Part::Valid) && self.came_chosen();
-            seen::record_choice(&**job.blobs(), &mut passed_on, &self.table, self.part)?;
+        let sample = self.sample(model, &seen, "the model")?;
+        let mut output = self.measure(self.guest, &sample, model, &scorer)?;
+        output.warnings.extend(scorer.warnings(&self.spread)?);
+        // Only rank 0 has figures.
+        if let Some(measured) = &mut output.measured {
+            measured.unchecked = doubt.is_some();
+            // A gate may come before `pick_best`, and early stopping may have used these rows.
+            let came_chosen = self.job.input("model").is_some_and(Output::chose);
+            measured.chose = self.chooses && self.part == Some(Part::Valid) && came_chosen;
+            output.artifact = self.pass_on(model.clone())?;
         }
-        let given = job.model("model")?;
-        output.artifact = match passed_on.seen == given.seen && passed_on.cut() == given.cut() {
-            true => job
-                .invocation
-                .input("model")
-                .and_then(|input| input.artifact.clone()),
-            false => Some(passed_on.save(&**job.blobs())?),
-        };
         Ok(output)
+    }
+
+    /// The model, which from now on knows its threshold and any rows that are about to choose it.
+    fn pass_on(&self, mut model: Model) -> Result<Option<Artifact>, Failure> {
+        if self.chooses {
+            seen::record_choice(self.job.blobs(), &mut model, &self.table, self.part)?;
+        }
+        let given = self.job.model("model")?;
+        if model.history == given.history && model.positive() == given.positive() {
+            return Ok(self.given_artifact());
+        }
+        model.save(self.job.blobs()).map(Some)
     }
 
     /// Measures a gate's baseline, which is at the port `model`, beside the gate's candidate.
     fn compare(&self) -> Result<Output, Failure> {
-        let (candidate, baseline) = (self.load(implied::CANDIDATE)?, self.load("model")?);
+        let candidate = self.load(implied::CANDIDATE)?;
+        let baseline = self.load("model")?;
         let mut comparison = Comparison {
-            baseline: self.baseline_name(),
+            baseline: self.baseline_name().unwrap_or("the baseline".to_owned()),
             unchecked: baseline.model().doubt(&self.table, self.part).is_some(),
             ..Comparison::default()
         };
-        let (seen, their_run) = match self.common_ground(candidate.model(), &baseline) {
+        let (seen, baseline_scorer) = match self.common_ground(candidate.model(), &baseline) {
             Ok(ground) => ground,
             Err(failure) if failure.kind == FailureKind::BadInput => {
                 comparison.obstacle = Some(failure.message);
@@ -115,72 +118,53 @@ impl Evaluation<'_> {
             }
             Err(failure) => return Err(failure),
         };
-        let sample = self.sample(candidate.model(), &seen, "one of the two")?;
+        let sample = self.sample(candidate.model(), &seen, EITHER_MODEL)?;
 
-        let for_candidate = self.guest.another()?;
-        let mut own = self.measure(
-            &for_candidate,
-            &sample,
-            candidate.model(),
-            &candidate.over(&self.table)?,
-        )?;
-        for_candidate.session.report(&mut own);
-        let mut output = self.measure(self.guest, &sample, baseline.model(), &their_run)?;
+        let second_guest = self.guest.another()?;
+        let scorer = candidate.over(&self.table)?;
+        let mut own = self.measure(&second_guest, &sample, candidate.model(), &scorer)?;
+        second_guest.session.report(&mut own);
+
+        let mut output = self.measure(self.guest, &sample, baseline.model(), &baseline_scorer)?;
         self.guest.session.report(&mut output);
-        output
-            .warnings
-            .extend(their_run.warnings_among(&self.spread)?);
-        let Some(measured) = &mut output.measured else {
-            return Ok(output);
-        };
-
-        measured.unchecked = comparison.unchecked;
-        (comparison.rows, comparison.left_out) = (measured.rows, measured.left_out);
-        (comparison.own, comparison.theirs) = (own.metrics, output.metrics.clone());
-        output.comparison = Some(comparison.into());
-        output.artifact = self
-            .guest
-            .job
-            .invocation
-            .input("model")
-            .and_then(|input| input.artifact.clone());
+        let drift = baseline_scorer.warnings(&self.spread)?;
+        output.warnings.extend(drift);
+        // Only rank 0 has figures.
+        if let Some(measured) = &mut output.measured {
+            measured.unchecked = comparison.unchecked;
+            comparison.rows = measured.rows;
+            comparison.left_out = measured.left_out;
+            comparison.own = own.metrics;
+            comparison.theirs = output.metrics.clone();
+            output.comparison = Some(comparison.into());
+            output.artifact = self.given_artifact();
+        }
         Ok(output)
     }
 
-    /// The rows that either model has seen, and the baseline's way to score the others. Every rank fails alike.
+    /// The rows that either model has seen, and the baseline's way to score the others. Every rank
+    /// fails alike.
     fn common_ground<'s>(
         &'s self,
         candidate: &Model,
-        baseline: &'s Scoring,
-    ) -> Result<(SeenRows, TableScoring<'s>), Failure> {
+        baseline: &'s Scorer,
+    ) -> Result<(SeenRows, TableScorer<'s>), Failure> {
         require_same_classes(candidate, baseline.model())?;
-        let run = baseline.over(&self.table)?;
+        let scorer = baseline.over(&self.table)?;
         let seen = self.seen_by(&[candidate, baseline.model()])?;
-        self.sample(candidate, &seen, "one of the two")?
-            .survey(&self.spread)?;
-        Ok((seen, run))
+        let sample = self.sample(candidate, &seen, EITHER_MODEL)?;
+        sample.count(&self.spread)?;
+        Ok((seen, scorer))
     }
 
     /// The model at `port`, with the step's threshold.
-    fn load(&self, port: &str) -> Result<Scoring, Failure> {
-        let job = self.guest.job;
-        let mut model = job.model_as_chosen(port)?;
-        if self.guest.embedded.is_some() && model.cut().is_some() {
-            model.threshold = self
-                .options
-                .get(THRESHOLD)
-                .and_then(Value::as_f64)
-                .or(model.threshold);
+    fn load(&self, port: &str) -> Result<Scorer, Failure> {
+        let mut model = self.job.model_as_chosen(port)?;
+        if self.guest.is_builtin() && model.positive().is_some() {
+            let given = self.options.get(THRESHOLD).and_then(Value::as_f64);
+            model.threshold = given.or(model.threshold);
         }
-        Scoring::after(self.table.commands(), job.plugins, &**job.blobs(), model)
-    }
-
-    fn came_chosen(&self) -> bool {
-        self.guest
-            .job
-            .invocation
-            .input("model")
-            .is_some_and(|input| input.chose())
+        self.job.scorer(model, &self.table)
     }
 
     fn seen_by(&self, models: &[&Model]) -> Result<SeenRows, Failure> {
@@ -192,13 +176,7 @@ impl Evaluation<'_> {
         };
         let mut seen = SeenRows::none(&self.table, self.spread.blocks(self.table.blocks()));
         for model in models {
-            seen.add(
-                &**self.guest.job.blobs(),
-                model,
-                uses,
-                &self.table,
-                self.part,
-            )?;
+            seen.add(self.job.blobs(), model, uses, &self.table, self.part)?;
         }
         Ok(seen)
     }
@@ -207,21 +185,21 @@ impl Evaluation<'_> {
         &'s self,
         model: &'s Model,
         seen: &'s SeenRows,
-        seer: &'s str,
+        seen_by: &'s str,
     ) -> Result<Sample<'s>, Failure> {
-        let label = seen::label_for(model, &self.table).ok_or_else(|| {
+        let Some(label) = model.label_in(self.table.schema()) else {
             let predicted = model.input.roles.label.as_deref().unwrap_or_default();
-            Failure::bad_input(format!(
+            return Err(Failure::bad_input(format!(
                 "the table has no label to compare with: the model predicts `{predicted}`"
-            ))
-        })?;
+            )));
+        };
         Ok(Sample {
             table: &self.table,
             part: self.part,
             label,
             classes: model.classes.as_deref(),
             seen,
-            seer,
+            seen_by,
         })
     }
 
@@ -230,62 +208,54 @@ impl Evaluation<'_> {
         guest: &Guest<'_>,
         sample: &Sample<'_>,
         model: &Model,
-        run: &TableScoring<'_>,
+        scorer: &TableScorer<'_>,
     ) -> Result<Output, Failure> {
         let mut options = self.options.clone();
-        if let Some(threshold) = model.threshold.filter(|_| guest.embedded.is_some()) {
+        if let Some(threshold) = model.threshold
+            && guest.is_builtin()
+        {
             options.insert(THRESHOLD.to_owned(), threshold.into());
         }
-        let mut output = sample.measure(guest, &self.spread, options, |block, rows| {
-            run.rows(
-                block,
-                (rows.len() < self.table.block_rows(block)).then_some(rows),
-            )
-        })?;
-        output.measured = output
-            .measured
-            .map(|measured| model.measurement(*measured).into());
-        Ok(output)
+        sample.measure(guest, &self.spread, options, model, &|block, rows| {
+            let is_whole = rows.len() == self.table.block_rows(block);
+            scorer.predict(block, if is_whole { None } else { Some(rows) })
+        })
     }
 
-    fn baseline_name(&self) -> String {
-        let loaded = self
-            .guest
-            .job
-            .invocation
-            .input("model")
-            .and_then(|input| input.json.as_ref());
-        let name = |json: &Value| {
-            Some(format!(
-                "{}@{}",
-                json.get("name")?.as_str()?,
-                json.get("version")?
-            ))
-        };
-        loaded
-            .and_then(name)
-            .unwrap_or_else(|| "the baseline".to_owned())
+    fn given_artifact(&self) -> Option<Artifact> {
+        self.job.input("model")?.artifact.clone()
+    }
+
+    /// As `load_model` gives it.
+    fn baseline_name(&self) -> Option<String> {
+        let loaded = self.job.input("model")?.json.as_ref()?;
+        let name = loaded.get("name")?.as_str()?;
+        Some(format!("{name}@{}", loaded.get("version")?))
     }
 }
 
-/// Otherwise the figures would not be alike, and programs that read the predictions would get other answers.
+/// Otherwise the figures would not be alike, and programs that read the predictions would get other
+/// answers.
 fn require_same_classes(candidate: &Model, baseline: &Model) -> Result<(), Failure> {
-    let predicts = |model: &Model| match (&model.classes, model.cut()) {
-        (None, _) => "a quantity".to_owned(),
-        (Some(classes), Some(_)) => format!(
-            "`{}` as positive and `{}` as negative",
-            classes[1], classes[0]
-        ),
-        (Some(classes), None) => format!("{} classes ({})", classes.len(), labels::list(classes)),
-    };
-    let spelt =
-        |model: &Model| Vec::from_iter(model.classes.iter().flatten().map(ToString::to_string));
-    if candidate.classes == baseline.classes || spelt(candidate) == spelt(baseline) {
+    if candidate.classes == baseline.classes || class_names(candidate) == class_names(baseline) {
         return Ok(());
     }
     Err(Failure::bad_input(format!(
         "it predicts {}, but this model {}",
-        predicts(baseline),
-        predicts(candidate)
+        what_is_predicted(baseline),
+        what_is_predicted(candidate)
     )))
+}
+
+fn class_names(model: &Model) -> Vec<String> {
+    let classes = model.classes.iter().flatten();
+    classes.map(Scalar::to_string).collect()
+}
+
+fn what_is_predicted(model: &Model) -> String {
+    match model.classes.as_deref() {
+        None => "a quantity".to_owned(),
+        Some([no, yes]) => format!("`{yes}` as positive and `{no}` as negative"),
+        Some(classes) => format!("{} classes ({})", classes.len(), labels::list(classes)),
+    }
 }

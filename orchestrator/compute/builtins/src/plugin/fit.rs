@@ -1,35 +1,39 @@
 //! Fitting a transform on all threads and ranks, to bytes that do not depend on how many there are.
+//!
+//! Each block is summarised alone. The summaries merge in a binary tree over block numbers, which
+//! fixes the order of every sum, whichever thread or rank does a merge.
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, PoisonError},
+    mem,
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use millrace_contract::{Failure, Gang};
-use millrace_sandbox::Transform;
-use millrace_sdk::{Field, Outcome};
+use millrace_model::plugins::{Pool, TransformSetup, guest_field};
+use millrace_sandbox::{Transform, arrow};
+use millrace_sdk::Outcome;
 use millrace_table::{Spread, for_each_in_order};
 
 use super::{
-    Guest, convert,
-    pool::Pool,
+    guest::Guest,
+    messages::{TO_LEADER, broadcast_outcome},
     rows::TrainingRows,
-    spread::{TO_LEADER, broadcast_outcome},
 };
 
-pub(super) const MAX_PASSES: usize = 1000;
+pub(crate) const MAX_PASSES: usize = 1000;
 
 pub(super) struct Fitting<'a> {
     pub guest: &'a Guest<'a>,
     pub spread: &'a Spread,
-    pub options: &'a str,
-    pub fields: &'a [Field],
+    pub setup: &'a TransformSetup,
     pub rows: TrainingRows<'a>,
 }
 
 /// One pass over the training rows.
 struct Pass<'a> {
     fitting: &'a Fitting<'a>,
+    /// The state that the pass before ended with.
     earlier: Option<&'a [u8]>,
     pool: Pool<Transform>,
     /// Summaries that wait for their sibling.
@@ -62,67 +66,62 @@ impl Fitting<'_> {
 
 impl Pass<'_> {
     fn run(self) -> Result<Outcome, Failure> {
-        let blocks = self.fitting.spread.blocks(self.fitting.rows.table.blocks());
+        let Fitting { spread, rows, .. } = self.fitting;
+        let blocks = spread.blocks(rows.table.blocks());
         let ticker = self.fitting.guest.job.ticker("fitting", blocks.len());
-        let climbed = for_each_in_order(blocks, |_, block| {
-            self.climb((0, block), self.summarise(block)?)?;
+        let summarised = for_each_in_order(blocks, |_, block| {
+            self.merge_upwards((0, block), self.summarise(block)?)?;
             ticker.tick();
             Ok(())
         });
-        let Some(gang) = self.fitting.spread.gang() else {
-            return climbed.and_then(|()| self.finish());
+        let Some(gang) = spread.gang() else {
+            summarised?;
+            return self.finish();
         };
-
-        let nodes = self
-            .fitting
-            .spread
-            .agree(climbed.and_then(|()| self.hand_over(gang)))?;
-        let outcome =
-            (gang.rank() == 0).then(|| self.take_over(gang, nodes).and_then(|()| self.finish()));
-        broadcast_outcome(gang, outcome.transpose()?)
+        let nodes_by_rank = spread.agree(summarised.and_then(|()| self.hand_over(gang)))?;
+        if gang.rank() > 0 {
+            return broadcast_outcome(gang, None);
+        }
+        self.take_over(gang, nodes_by_rank)?;
+        broadcast_outcome(gang, Some(self.finish()?))
     }
 
-    /// Sends rank 0 the summaries whose siblings are at other ranks, and names them. There are at most two for
-    /// each level of the tree.
+    /// Sends rank 0 the summaries whose siblings are at other ranks, and names them. There are at
+    /// most two for each level of the tree.
     fn hand_over(&self, gang: &dyn Gang) -> Result<Vec<Node>, Failure> {
-        if gang.rank() == 0 {
-            return Ok(Vec::new());
+        let mut nodes = Vec::new();
+        if gang.rank() > 0 {
+            for (node, summary) in mem::take(&mut *self.waiting()) {
+                gang.send(0, TO_LEADER, summary)?;
+                nodes.push(node);
+            }
         }
-        let waiting =
-            std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
-        waiting
-            .into_iter()
-            .map(|(node, summary)| gang.send(0, TO_LEADER, summary).map(|()| node))
-            .collect()
+        Ok(nodes)
     }
 
     /// Merges the summaries that each rank has handed over.
-    fn take_over(&self, gang: &dyn Gang, nodes: Vec<Vec<Node>>) -> Result<(), Failure> {
-        let count = nodes.iter().map(Vec::len).sum();
-        let ticker = self.fitting.guest.job.ticker("merging", count);
-        let sent = nodes
-            .into_iter()
-            .enumerate()
-            .flat_map(|(from, nodes)| nodes.into_iter().map(move |node| (from, node)));
-        for_each_in_order(
-            sent.map(|(from, node)| (node, gang.receive(from, TO_LEADER))),
-            |_, (node, summary)| self.climb(node, summary?).inspect(|()| ticker.tick()),
-        )
+    fn take_over(&self, gang: &dyn Gang, nodes_by_rank: Vec<Vec<Node>>) -> Result<(), Failure> {
+        let mut sent = Vec::new();
+        for (rank, nodes) in nodes_by_rank.into_iter().enumerate() {
+            sent.extend(nodes.into_iter().map(|node| (rank, node)));
+        }
+        let ticker = self.fitting.guest.job.ticker("merging", sent.len());
+        let received = (sent.into_iter()).map(|(rank, node)| (node, gang.receive(rank, TO_LEADER)));
+        for_each_in_order(received, |_, (node, summary)| {
+            self.merge_upwards(node, summary?)?;
+            ticker.tick();
+            Ok(())
+        })
     }
 
     fn finish(&self) -> Result<Outcome, Failure> {
-        let root = self
-            .waiting
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .drain()
-            .next();
+        let root = self.waiting().drain().next();
         let (_, summary) = root.expect("a table with training rows has a block");
         self.call(u64::MAX, |instance| instance.finish(summary))
     }
 
     fn summarise(&self, block: usize) -> Result<Vec<u8>, Failure> {
-        let pieces = convert::pieces(self.fitting.rows.block(block, Ok)?);
+        let pieces = arrow::pieces(self.fitting.rows.block(block, Ok)?);
         self.call(block as u64, |instance| {
             let mut summary = None;
             for piece in pieces {
@@ -136,33 +135,34 @@ impl Pass<'_> {
         })
     }
 
-    /// Merges a node's summary up a binary tree over the blocks, as far as its siblings are ready. The
-    /// tree fixes the order of every sum; which thread or rank does a merge does not matter.
-    fn climb(&self, (mut level, mut index): Node, mut summary: Vec<u8>) -> Result<(), Failure> {
+    /// Takes a node's summary up the tree, as far as its siblings are ready.
+    fn merge_upwards(&self, node: Node, mut summary: Vec<u8>) -> Result<(), Failure> {
         let blocks = self.fitting.rows.table.blocks();
+        let (mut level, mut index) = node;
         loop {
             let is_root = blocks <= 1 << level;
-            if is_root || (index ^ 1) << level < blocks {
-                let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
-                let Some(sibling) = waiting.remove(&(level, index ^ 1)) else {
+            let has_sibling = (index ^ 1) << level < blocks;
+            if is_root || has_sibling {
+                let mut waiting = self.waiting();
+                let Some(mut other) = waiting.remove(&(level, index ^ 1)) else {
                     waiting.insert((level, index), summary);
                     return Ok(());
                 };
                 drop(waiting);
-                let (earlier, later) = if index % 2 == 0 {
-                    (summary, sibling)
-                } else {
-                    (sibling, summary)
-                };
+                // The summary of the earlier rows goes first.
+                if index % 2 == 1 {
+                    mem::swap(&mut summary, &mut other);
+                }
                 let seed = u64::from(level + 1) << 48 | (index / 2) as u64;
-                summary = self.call(seed, |instance| instance.merge(earlier, later))?;
+                summary = self.call(seed, |instance| instance.merge(summary, other))?;
             }
-            (level, index) = (level + 1, index / 2);
+            level += 1;
+            index /= 2;
         }
     }
 
-    /// Built-in plugins are known to keep nothing between calls. Any other gets a new instance each time,
-    /// since even the order of a hash map would depend on what the instance had done before.
+    /// Built-in plugins are known to keep nothing between calls. Any other gets a new instance each
+    /// time, since even the order of a hash map would depend on what the instance had done before.
     fn call<R>(
         &self,
         seed: u64,
@@ -172,34 +172,26 @@ impl Pass<'_> {
             instance.reseed(seed);
             work(instance)
         };
-        match self.fitting.guest.embedded {
-            Some(_) => self.pool.with(|| self.open(), work),
-            None => work(&mut self.open()?),
+        if self.fitting.guest.is_builtin() {
+            self.pool.with(|| self.open(), work)
+        } else {
+            work(&mut self.open()?)
         }
     }
 
     fn open(&self) -> Result<Transform, Failure> {
-        let Fitting {
-            guest,
-            options,
-            fields,
-            rows,
-            ..
-        } = self.fitting;
-        let label = rows
-            .label
-            .map(|label| convert::guest_field(&rows.table.schema().fields[label]));
-        let mut instance = Transform::open(
-            &guest.plugin,
-            &guest.session,
-            &guest.access,
-            options,
-            fields,
-            label.as_ref(),
-        )?;
+        let Fitting { guest, rows, .. } = self.fitting;
+        let fields = &rows.table.schema().fields;
+        let label = rows.label.map(|column| guest_field(&fields[column]));
+        let setup = self.fitting.setup;
+        let mut instance = setup.open(&guest.session, &guest.access, label.as_ref())?;
         if let Some(earlier) = self.earlier {
             instance.load(earlier)?;
         }
         Ok(instance)
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, HashMap<Node, Vec<u8>>> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,168 +1,76 @@
 //! Steps that run as WebAssembly: the built-in plugins and the user's own.
+//!
+//! Each kind of plugin has a file that drives it: `transform`, `trainer`, `evaluate` and `task`.
 
-mod convert;
 pub(crate) mod embedded;
 mod evaluate;
 mod fit;
+mod guest;
 mod kind;
 mod measure;
-mod pool;
-mod replay;
+mod messages;
 mod rows;
-mod spread;
 mod task;
 #[cfg(test)]
 mod tests;
 mod trainer;
 mod transform;
-mod trial;
 
-use std::{borrow::Cow, path::PathBuf, sync::Arc};
-
-use millrace_contract::{
-    Blobs, Describer, Digest, Failure, Output, PluginInfo, Problem, StepKind, StepPreview,
-};
-use millrace_sandbox::{Access, Plugin, Sandbox, Session};
+use millrace_contract::{Digest, Failure, Output, Problem, StepKind, StepPreview};
 use millrace_sdk::Kind;
 
-pub(crate) use self::measure::validate;
-pub use self::trial::{Check, Sample, Trial};
-use self::{embedded::Embedded, pool::Pool};
-use crate::{
-    Builtins,
-    shape::Known,
-    step::{Job, Step},
+use self::{embedded::Embedded, guest::Guest};
+pub(crate) use self::{
+    fit::MAX_PASSES,
+    kind::{accepted_fields, preview, step_kind},
+    measure::validate,
+    rows::{Keys, TrainingRows},
+    task::Noop,
+    trainer::encode_labels,
+    transform::select_columns,
 };
-
-/// What a process keeps of plugins between steps.
-pub(crate) struct Runtime {
-    sandbox: Sandbox,
-    /// Instances of `noop`, which keeps nothing between runs. Making one would cost more than all the rest
-    /// of an attempt.
-    noops: Pool<millrace_sandbox::Task>,
-}
+use crate::{job::Job, shape::Known, step::Step};
 
 /// A built-in plugin, as a step.
-pub(crate) struct Builtin(pub &'static Embedded);
+pub(crate) struct Builtin(&'static Embedded);
 
-/// A plugin in the store, as a step.
-pub(crate) struct Stored(pub Digest);
-
-/// A plugin that is ready to run in one attempt.
-struct Guest<'a> {
-    job: &'a Job<'a>,
-    plugin: Arc<Plugin>,
-    digest: Digest,
-    embedded: Option<&'static Embedded>,
-    session: Arc<Session>,
-    access: Access,
-}
-
-impl Runtime {
-    pub(crate) fn new(cache_folder: PathBuf) -> Self {
-        Self {
-            sandbox: Sandbox::new(cache_folder),
-            noops: Pool::default(),
-        }
-    }
-
-    fn load_bytes(&self, digest: Digest, wasm: &[u8]) -> Result<Arc<Plugin>, Failure> {
-        self.sandbox.load(digest, || Ok(Cow::Borrowed(wasm)))
-    }
-
-    fn load_stored(&self, blobs: &dyn Blobs, digest: Digest) -> Result<Arc<Plugin>, Failure> {
-        self.sandbox
-            .load(digest, || blobs.get(digest).map(Cow::Owned))
-    }
-}
-
-impl<'a> Guest<'a> {
-    fn embedded(job: &'a Job<'a>, embedded: &'static Embedded) -> Result<Self, Failure> {
-        Ok(Self {
-            job,
-            plugin: job.plugins.load_bytes(embedded.digest(), embedded.wasm)?,
-            digest: embedded.digest(),
-            embedded: Some(embedded),
-            session: Session::for_step(job.context),
-            access: Access::default(),
-        })
-    }
-
-    fn stored(job: &'a Job<'a>, digest: Digest) -> Result<Self, Failure> {
-        Ok(Self {
-            job,
-            plugin: job.plugins.load_stored(&**job.blobs(), digest)?,
-            digest,
-            embedded: None,
-            session: Session::for_step(job.context),
-            access: Access::granted(&job.invocation.grants, &**job.context)?,
-        })
-    }
-
-    /// The same plugin, with metrics and warnings of its own.
-    fn another(&self) -> Result<Self, Failure> {
-        self.embedded.map_or_else(
-            || Self::stored(self.job, self.digest),
-            |it| Self::embedded(self.job, it),
-        )
-    }
-
-    fn run(&self) -> Result<Output, Failure> {
-        let description = self.plugin.describe()?;
-        let mut output = match &description.kind {
-            Kind::Transform {
-                accepts,
-                fits,
-                uses_label,
-                ..
-            } => transform::run(self, &description.about.name, accepts, *fits, *uses_label)?,
-            Kind::Trainer { accepts, problem } => trainer::run(self, accepts, *problem)?,
-            Kind::Metric => evaluate::run(self)?,
-            Kind::Task => task::run(self)?,
-        };
-        self.session.report(&mut output);
-        Ok(output)
+impl Builtin {
+    pub(crate) fn of(embedded: &'static Embedded) -> Box<dyn Step> {
+        Box::new(Self(embedded))
     }
 }
 
 impl Step for Builtin {
     fn kind(&self) -> StepKind {
-        kind::of(&(self.0.describe)(), self.0.digest())
+        step_kind(&(self.0.describe)(), self.0.digest())
     }
 
     fn preview(&self, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
-        kind::preview(step, Some((self.0.describe)().kind), problems)
+        preview(step, Some((self.0.describe)().kind), problems)
     }
 
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
-        Guest::embedded(job, self.0)?.run()
+        run(&Guest::embedded(job, self.0)?)
     }
 }
 
-impl Step for Stored {
-    fn kind(&self) -> StepKind {
-        unreachable!("only the guest knows: see `Describer`")
-    }
-
-    fn preview(&self, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
-        kind::preview(step, None, problems)
-    }
-
-    fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
-        Guest::stored(job, self.0)?.run()
-    }
+/// Runs a user's plugin from the store.
+pub(crate) fn run_stored(job: &Job<'_>, plugin: Digest) -> Result<Output, Failure> {
+    run(&Guest::stored(job, plugin)?)
 }
 
-impl Describer for Builtins {
-    fn describe(&self, wasm: &[u8]) -> Result<PluginInfo, Failure> {
-        let digest = Digest::of(wasm);
-        let plugin = self.plugins.load_bytes(digest, wasm)?;
-        let description = plugin.describe()?;
-        let about = description.about.clone();
-        Ok(PluginInfo {
-            name: about.name,
-            version: about.version,
-            kind: kind::of(description, digest),
-        })
-    }
+fn run(guest: &Guest<'_>) -> Result<Output, Failure> {
+    let mut output = match &guest.plugin.describe()?.kind {
+        Kind::Transform {
+            accepts,
+            fits,
+            uses_label,
+            ..
+        } => transform::run(guest, accepts, *fits, *uses_label)?,
+        Kind::Trainer { accepts, problem } => trainer::run(guest, accepts, *problem)?,
+        Kind::Metric => evaluate::run(guest)?,
+        Kind::Task => task::run(guest)?,
+    };
+    guest.session.report(&mut output);
+    Ok(output)
 }

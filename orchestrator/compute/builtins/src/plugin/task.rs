@@ -2,61 +2,72 @@
 
 use std::time::Duration;
 
-use millrace_contract::{Failure, Input, InputItem, Invocation, Output};
+use millrace_contract::{Failure, Input, Invocation, Output, StepKind};
+use millrace_model::plugins::Pool;
 use millrace_sandbox::{Access, Session, Task, run_task};
 use serde_json::{Map, Value, json};
 
-use super::Guest;
+use super::{embedded::NOOP, guest::Guest, kind::step_kind};
+use crate::{job::Job, step::Step};
+
+const START_LIMIT: Duration = Duration::from_secs(60);
 
 pub(super) fn run(guest: &Guest<'_>) -> Result<Output, Failure> {
-    let invocation = guest.job.invocation;
-    let options = serde_json::to_string(&invocation.options)
-        .map_err(|error| Failure::bad_input(error.to_string()))?;
-    let json = match guest.embedded {
-        None => run_task(
-            &guest.plugin,
-            &guest.session,
-            &guest.access,
-            options,
-            inputs(invocation).to_string(),
-        )?,
-        // The only built-in task is `noop`, which looks at no input.
-        Some(_) => guest.job.plugins.noops.with(
-            || {
-                Task::start(
-                    &guest.plugin,
-                    &Session::detached(Duration::from_secs(60)),
-                    &Access::default(),
-                )
-            },
-            |noop| noop.run(&guest.session, options, "{}".to_owned()),
-        )?,
-    };
+    let options = json!(guest.job.invocation.options).to_string();
+    let inputs = inputs(guest.job.invocation).to_string();
+    let Guest { plugin, access, .. } = guest;
     Ok(Output {
-        json: Some(json),
+        json: Some(run_task(plugin, &guest.session, access, options, inputs)?),
         ..Output::default()
     })
 }
 
-fn inputs(invocation: &Invocation) -> Value {
-    let one = |output: &Output| json!({"output": output.json, "metrics": output.metrics});
-    let item = |InputItem { options, output }: &InputItem| {
-        let mut item = one(output);
-        item["options"] = options.clone().into();
-        item
-    };
-    let port = |(name, input): (&String, &Input)| {
-        let value = match input {
-            Input::One(output) if name == "items" => json!([one(output)]),
-            Input::One(output) => one(output),
-            Input::Many(items) => items.iter().map(item).collect(),
+/// The only built-in task. It keeps nothing between runs, so its instances are used again: making
+/// one would cost more than all the rest of an attempt.
+#[derive(Default)]
+pub(crate) struct Noop(Pool<Task>);
+
+impl Step for Noop {
+    fn kind(&self) -> StepKind {
+        step_kind(&(NOOP.describe)(), NOOP.digest())
+    }
+
+    fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
+        let guest = Guest::embedded(job, &NOOP)?;
+        let options = json!(job.invocation.options).to_string();
+        let start = || {
+            let session = Session::detached(START_LIMIT);
+            Task::start(&guest.plugin, &session, &Access::default())
         };
-        (name.clone(), value)
-    };
-    invocation
-        .inputs
-        .iter()
-        .map(port)
-        .collect::<Map<_, _>>()
-        .into()
+        // It looks at no input.
+        let run = |task: &mut Task| task.run(&guest.session, options, "{}".to_owned());
+        let mut output = Output {
+            json: Some(self.0.with(start, run)?),
+            ..Output::default()
+        };
+        guest.session.report(&mut output);
+        Ok(output)
+    }
+}
+
+/// By port, as a task is shown them.
+fn inputs(invocation: &Invocation) -> Value {
+    let mut ports = Map::new();
+    for (name, input) in &invocation.inputs {
+        let value = match input {
+            Input::One(output) if name == "items" => json!([shown(output)]),
+            Input::One(output) => shown(output),
+            Input::Many(items) => Value::from_iter(items.iter().map(|item| {
+                let mut value = shown(&item.output);
+                value["options"] = item.options.clone().into();
+                value
+            })),
+        };
+        ports.insert(name.clone(), value);
+    }
+    ports.into()
+}
+
+fn shown(output: &Output) -> Value {
+    json!({"output": output.json, "metrics": output.metrics})
 }

@@ -1,114 +1,85 @@
 //! A transform as a step: fit on the training rows, then apply to all.
 
+use arrow_array::ArrayRef;
 use millrace_contract::{Failure, Output};
+use millrace_model::plugins::{Applier, TransformSetup};
 use millrace_sdk::DataType;
-use millrace_table::Stage;
-use serde_json::Value;
+use millrace_table::{FittedPlugin, Operation, Schema, Stage, Table};
+use serde_json::{Value, json};
 
 use super::{
-    Guest, convert,
     fit::Fitting,
-    replay::Applier,
+    guest::Guest,
+    kind::accepted_fields,
+    messages::share_findings,
     rows::{Keys, TrainingRows},
-    spread::share_findings,
 };
 use crate::{columns, labels, step::table_output};
 
 pub(super) fn run(
     guest: &Guest<'_>,
-    name: &str,
     accepts: &[DataType],
     fits: bool,
     uses_label: bool,
 ) -> Result<Output, Failure> {
-    let (job, mut options) = (guest.job, guest.job.invocation.options.clone());
+    let job = guest.job;
     let table = job.table("data")?;
-    let columns = columns::select(
-        table.schema(),
-        &patterns(options.remove("columns").unwrap_or_default())?,
-    )?;
-    let fields = convert::accepted_fields(&table, &columns, accepts)?;
-    let options_json = Value::Object(options.clone()).to_string();
+    let mut options = job.invocation.options.clone();
+    let patterns = options.remove("columns").unwrap_or_default();
+    let columns = select_columns(table.schema(), patterns)?;
+    let setup = TransformSetup {
+        plugin: guest.plugin.clone(),
+        options: json!(options).to_string(),
+        inputs: accepted_fields(table.schema(), &columns, accepts)?,
+    };
     let spread = job.spread(&table);
-
     let keys = if uses_label {
         Keys::by_content(&table, &spread)?
     } else {
         Keys::ByPlace
     };
 
-    let (state, warnings) = if fits {
-        let label = uses_label.then(|| labels::column(&table)).transpose()?;
+    let mut state = Vec::new();
+    let mut warnings = Vec::new();
+    if fits {
         let rows = TrainingRows {
             table: &table,
             columns: &columns,
-            label,
+            label: uses_label.then(|| labels::column(&table)).transpose()?,
             keys: &keys,
         };
-        let warnings = rows.check(&spread)?;
-        (
-            Fitting {
-                guest,
-                spread: &spread,
-                options: &options_json,
-                fields: &fields,
-                rows,
-            }
-            .run()?,
-            warnings,
-        )
-    } else {
-        Default::default()
-    };
+        warnings = rows.check(&spread)?;
+        let fitting = Fitting {
+            guest,
+            spread: &spread,
+            setup: &setup,
+            rows,
+        };
+        state = fitting.run()?;
+    }
 
-    let stored_state = spread.put(&**job.blobs(), &state)?;
-    let applier = Applier::new(
-        guest.plugin.clone(),
-        guest.session.clone(),
-        options_json,
-        fields,
-        state,
-    )?;
-    let stage = Stage {
-        name: name.to_owned(),
-        plugin: guest.embedded.map_or(Ok(guest.digest), |embedded| {
-            spread.put(&**job.blobs(), embedded.wasm)
-        })?,
+    if let Some(embedded) = guest.embedded {
+        spread.put(job.blobs(), embedded.wasm)?;
+    }
+    let fitted = FittedPlugin {
+        plugin: guest.digest,
         options,
-        state: stored_state,
+        state: spread.put(job.blobs(), &state)?,
+    };
+    let applier = Applier::new(setup, guest.session.clone(), state)?;
+    let stage = Stage {
+        name: guest.plugin.describe()?.about.name.clone(),
+        operation: Operation::Plugin(fitted),
         fitted: fits,
-        inputs: columns
-            .iter()
-            .map(|column| table.schema().fields[*column].name.clone())
-            .collect(),
-        outputs: applier.outputs.clone(),
+        inputs: columns::names(table.schema(), &columns),
+        outputs: applier.outputs().to_vec(),
     };
 
-    let needed = |position: &u32| {
-        !applier.spares(*position) || table.null_count(columns[*position as usize]) > 0
-    };
-    let positions: Vec<u32> = (0..columns.len() as u32).filter(needed).collect();
-    let wanted: Vec<usize> = positions
-        .iter()
-        .map(|position| columns[*position as usize])
-        .collect();
     let ticker = job.ticker("encoding", spread.blocks(table.blocks()).len());
     let encoded = table.derive(&spread, stage, |block| {
-        let inputs = positions.iter().copied().zip(table.read(block, &wanted)?);
-        let inputs = inputs
-            .filter(|(position, column)| !applier.spares(*position) || column.validity.is_some());
-        let keys = if fits {
-            keys.of_block(&table, block)?
-        } else {
-            Vec::new()
-        };
-        let outputs = applier.apply(
-            inputs.collect(),
-            table.block_rows(block),
-            keys,
-            block as u64,
-            &mut [],
-        )?;
+        let inputs = needed_inputs(&table, block, &columns, &applier)?;
+        let keys = fits.then(|| keys.of_block(&table, block)).transpose()?;
+        let outputs = applier.apply(inputs, keys.unwrap_or_default(), block as u64, &mut [])?;
         ticker.tick();
         Ok(outputs)
     })?;
@@ -116,7 +87,26 @@ pub(super) fn run(
     Ok(table_output(&encoded, warnings))
 }
 
-pub(super) fn patterns(columns: Value) -> Result<Vec<String>, Failure> {
-    serde_json::from_value(columns)
-        .map_err(|_| Failure::bad_input("`columns` must be a list of names"))
+/// The features that a transform's option `columns` names.
+pub(crate) fn select_columns(schema: &Schema, patterns: Value) -> Result<Vec<usize>, Failure> {
+    let patterns: Vec<String> = serde_json::from_value(patterns)
+        .map_err(|_| Failure::bad_input("`columns` must be a list of names"))?;
+    columns::select(schema, &patterns)
+}
+
+/// The inputs that the guest must see in one block, each with its position among `columns`. One
+/// that it needs in no block is not even read.
+fn needed_inputs(
+    table: &Table,
+    block: usize,
+    columns: &[usize],
+    applier: &Applier,
+) -> Result<Vec<(usize, ArrayRef)>, Failure> {
+    let (positions, wanted): (Vec<usize>, Vec<usize>) = (columns.iter().copied().enumerate())
+        .filter(|&(input, column)| applier.needs(input, table.null_count(column)))
+        .unzip();
+    let (_, arrays, _) = table.read(block, &wanted)?.into_parts();
+    Ok((positions.into_iter().zip(arrays))
+        .filter(|(input, array)| applier.needs(*input, array.null_count() as u64))
+        .collect())
 }

@@ -17,7 +17,7 @@ use millrace_contract::{
     Blobs, Checkpoint, Context, Digest, Failure, Grants, Implementation, Input, Invocation, Level,
     Output, Progress, StepRunner,
 };
-use millrace_table::Table;
+use millrace_table::{Table, arrays};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -136,7 +136,7 @@ impl Bench {
         let column = table.schema().require(column).unwrap();
         let blocks = (0..table.blocks()).map(|block| table.read_column(block, column).unwrap());
         blocks
-            .flat_map(|column| (0..column.len()).map(move |row| column.json(row)))
+            .flat_map(|column| (0..column.len()).map(move |row| arrays::json(&column, row)))
             .collect()
     }
 }

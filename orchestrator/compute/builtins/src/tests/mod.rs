@@ -8,3 +8,6 @@ mod one_value;
 mod preview;
 mod scoring;
 mod split;
+mod train;
+mod train_gangs;
+mod weights;

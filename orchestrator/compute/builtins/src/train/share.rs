@@ -7,13 +7,10 @@ use millrace_learn::{self as learn, Collective, Error, Solo};
 use millrace_table::{Part, Scalar, Table};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{from_failure, to_failure};
-use crate::{labels, step::Job};
+use super::errors::{from_failure, to_failure};
+use crate::{job::Job, labels};
 
-/// A training row costs about this many times as much as a validation row.
-const TRAINING_COST: u64 = 8;
-
-pub(super) struct Share<'a> {
+pub(crate) struct Share<'a> {
     pub table: &'a Table,
     /// All of them, without a gang.
     pub blocks: Range<usize>,
@@ -21,19 +18,13 @@ pub(super) struct Share<'a> {
 }
 
 impl<'a> Share<'a> {
-    pub(super) fn new(job: &Job<'_>, table: &'a Table) -> Result<Self, Failure> {
+    pub(crate) fn new(job: &Job<'_>, table: &'a Table) -> Result<Self, Failure> {
         let Some(gang) = job.context.gang() else {
             return Ok(Self {
                 table,
                 blocks: 0..table.blocks(),
                 links: None,
             });
-        };
-        // Equal numbers of blocks are not equal work where a split by time has put the validation rows last.
-        let cost = |part: Part| match part {
-            Part::Train => TRAINING_COST,
-            Part::Valid => 1,
-            Part::Test => 0,
         };
         let mut costs = vec![0; table.blocks()];
         for block in gang.share(table.blocks()) {
@@ -50,7 +41,7 @@ impl<'a> Share<'a> {
         })
     }
 
-    pub(super) fn gang(&self) -> &dyn Collective {
+    pub(crate) fn gang(&self) -> &dyn Collective {
         match &self.links {
             Some(links) => links,
             None => &Solo,
@@ -58,7 +49,7 @@ impl<'a> Share<'a> {
     }
 
     /// Every rank's value, in rank order.
-    pub(super) fn all_gather<T: Serialize + DeserializeOwned>(
+    pub(crate) fn all_gather<T: Serialize + DeserializeOwned>(
         &self,
         own: T,
     ) -> Result<Vec<T>, Failure> {
@@ -66,52 +57,62 @@ impl<'a> Share<'a> {
     }
 
     /// The distinct labels of the whole table's training rows, sorted.
-    pub(super) fn classes(&self) -> Result<Vec<Scalar>, Failure> {
-        /// JSON has no infinity.
-        #[derive(Serialize, Deserialize)]
-        enum Class {
-            Plain(Scalar),
-            FloatBits(u64),
-        }
-        let own = labels::count(self.table, self.blocks.clone())?
-            .into_iter()
-            .map(|(class, rows)| match class {
-                Scalar::Float(value) => (Class::FloatBits(value.to_bits()), rows),
-                other => (Class::Plain(other), rows),
-            });
-        let all = self
-            .all_gather(Vec::from_iter(own))?
-            .into_iter()
-            .flatten()
-            .map(|(class, rows)| match class {
-                Class::FloatBits(bits) => (Scalar::Float(f64::from_bits(bits)), rows),
-                Class::Plain(other) => (other, rows),
-            });
-        Ok(labels::merge_classes(self.table, all)?
-            .into_iter()
-            .map(|(class, _)| class)
-            .collect())
+    pub(crate) fn classes(&self) -> Result<Vec<Scalar>, Failure> {
+        let own = labels::count(self.table, self.blocks.clone())?.into_iter();
+        let own = Vec::from_iter(own.map(|(label, rows)| (SentLabel::from(label), rows)));
+        let all = self.all_gather(own)?.into_iter().flatten();
+        let all = all.map(|(sent, rows)| (sent.into_label(), rows));
+        let classes = labels::merge_classes(self.table, all)?;
+        Ok(classes.into_iter().map(|(class, _)| class).collect())
     }
 }
 
-/// Where a rank's run begins, if each block goes to the rank in whose part of the total cost its middle lies.
-fn first_block(costs: &[u64], rank: usize, size: usize) -> usize {
-    if rank == size {
-        return costs.len();
+/// About how much work a row is. Equal numbers of blocks are not equal work where a split by time
+/// has put the validation rows last.
+fn cost(part: Part) -> u64 {
+    match part {
+        Part::Train => 8,
+        Part::Valid => 1,
+        Part::Test => 0,
     }
+}
+
+/// Where a rank's blocks begin, if each block goes to the rank in whose part of the total cost its
+/// middle lies.
+fn first_block(costs: &[u64], rank: usize, size: usize) -> usize {
     let total: u128 = costs.iter().copied().map(u128::from).sum();
     let mut before = 0;
-    let is_earlier = |cost: &u128| {
-        let twice_middle = 2 * before + cost;
-        before += cost;
-        twice_middle * (size as u128) < 2 * total * rank as u128
-    };
-    costs
-        .iter()
-        .copied()
-        .map(u128::from)
-        .take_while(is_earlier)
-        .count()
+    for (block, &cost) in costs.iter().enumerate() {
+        let twice_middle = 2 * before + u128::from(cost);
+        if rank < size && twice_middle * size as u128 >= 2 * total * rank as u128 {
+            return block;
+        }
+        before += u128::from(cost);
+    }
+    costs.len()
+}
+
+/// A label on its way to other ranks as JSON, which has no infinity.
+#[derive(Serialize, Deserialize)]
+enum SentLabel {
+    Plain(Scalar),
+    FloatBits(u64),
+}
+
+impl SentLabel {
+    fn from(label: Scalar) -> Self {
+        match label {
+            Scalar::Float(value) => Self::FloatBits(value.to_bits()),
+            other => Self::Plain(other),
+        }
+    }
+
+    fn into_label(self) -> Scalar {
+        match self {
+            Self::FloatBits(bits) => Scalar::Float(f64::from_bits(bits)),
+            Self::Plain(label) => label,
+        }
+    }
 }
 
 struct Links(Arc<dyn Gang>);

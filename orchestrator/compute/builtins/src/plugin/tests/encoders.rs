@@ -190,18 +190,6 @@ fn flipping_a_label_does_not_move_its_own_target_code() {
 }
 
 #[test]
-fn a_block_too_large_for_one_call_goes_in_pieces() {
-    let texts = |rows: usize| vec!["x".repeat(1 << 20); rows].into_iter().collect();
-    let pieces =
-        crate::plugin::convert::pieces(millrace_sdk::Batch::new(vec![texts(65)]).with_keys(0));
-    assert_eq!(
-        pieces.iter().map(|piece| piece.rows).collect::<Vec<_>>(),
-        [33, 32]
-    );
-    assert_eq!(pieces[1].keys[0], millrace_sdk::Batch::key(33));
-}
-
-#[test]
 fn a_guest_describes_itself_as_its_native_twin_does() {
     let described = BUILTINS.describe(embedded::TARGET_ENCODE.wasm).unwrap();
     assert_eq!(described.kind, BUILTINS.builtins()["target_encode"]);

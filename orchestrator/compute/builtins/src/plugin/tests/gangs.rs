@@ -1,9 +1,10 @@
 use std::collections::BTreeSet;
 
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float64Array, StringArray};
 use millrace_contract::{Failure, Output};
-use millrace_table::{
-    BLOCK_ROWS, Column, DataType, Field, PARTITION_BLOCKS, Roles, Schema, Table, Values,
-};
+use millrace_table::{BLOCK_ROWS, DataType, Field, PARTITION_BLOCKS, Roles, Schema, Table};
 use serde_json::json;
 
 use super::{on, plugin, score, split};
@@ -14,8 +15,8 @@ const PARTITION: usize = PARTITION_BLOCKS * BLOCK_ROWS;
 const ROWS: usize = 2 * PARTITION + 2 * BLOCK_ROWS + 5;
 
 /// NaN is stored as null.
-fn numbers(rows: usize, value: impl Fn(usize) -> f64) -> Column {
-    Column::new(Values::F64((0..rows).map(value).collect()))
+fn numbers(rows: usize, value: impl Fn(usize) -> f64) -> ArrayRef {
+    Arc::new(Float64Array::from_iter_values((0..rows).map(value)))
 }
 
 /// The columns `x`, `city`, `weight` and `label`. The last block alone has null labels and the city `late`.
@@ -42,7 +43,7 @@ fn table(
     };
     let columns = vec![
         numbers(rows, x),
-        Column::new(Values::Text(cities.collect())),
+        Arc::new(StringArray::from_iter_values(cities)),
         numbers(rows, weight),
         numbers(rows, label),
     ];

@@ -1,0 +1,148 @@
+//! What a step is given to work with.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use millrace_contract::{
+    ArtifactKind, Blobs, Context, Failure, Invocation, Level, Output, Progress,
+};
+use millrace_formats::{InputFile, ReadOptions, Reading};
+use millrace_model::{Model, Scorer};
+use millrace_sandbox::Sandbox;
+use millrace_table::{BLOCK_ROWS, PARTITION_BLOCKS, Spread, Table};
+use serde::de::DeserializeOwned;
+
+/// One attempt at a step.
+pub(crate) struct Job<'a> {
+    pub invocation: &'a Invocation,
+    pub context: &'a Arc<dyn Context>,
+    pub sandbox: &'a Sandbox,
+}
+
+impl Job<'_> {
+    pub(crate) fn blobs(&self) -> &dyn Blobs {
+        &**self.context.blobs()
+    }
+
+    pub(crate) fn options<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        self.invocation.parse_options()
+    }
+
+    pub(crate) fn input(&self, port: &str) -> Option<&Output> {
+        self.invocation.input(port)
+    }
+
+    pub(crate) fn table(&self, port: &str) -> Result<Table, Failure> {
+        let table = self.invocation.artifact(port, ArtifactKind::Table)?;
+        Table::open(self.context.blobs(), table.digest)
+    }
+
+    /// The table at `port`, unless an `exec` has made it one that no sound model could come from.
+    pub(crate) fn training_table(&self, port: &str) -> Result<Table, Failure> {
+        let table = self.table(port)?;
+        for command in table.commands() {
+            let step = &command.step;
+            if let Some(fitted) = &command.after_fit {
+                return Err(Failure::bad_input(format!(
+                    "step `{step}` runs a command after `{fitted}`, so a model could not keep that \
+                     encoder, and would score raw rows wrongly; put the `exec` before the encoders"
+                )));
+            }
+            if command.lost_split && table.split().is_none() {
+                return Err(Failure::bad_input(format!(
+                    "step `{step}` dropped the column `split`, so held-out rows would be trained \
+                     on; have its command keep that column, or put the `exec` before `split`"
+                )));
+            }
+        }
+        Ok(table)
+    }
+
+    pub(crate) fn model(&self, port: &str) -> Result<Model, Failure> {
+        let model = self.invocation.artifact(port, ArtifactKind::Model)?;
+        Model::load(self.blobs(), model.digest)
+    }
+
+    /// The model at `port`, which knows whether `pick_best` has chosen it.
+    pub(crate) fn model_as_chosen(&self, port: &str) -> Result<Model, Failure> {
+        let mut model = self.model(port)?;
+        if self.input(port).is_some_and(Output::chose) {
+            model.history.mark_picked();
+        }
+        Ok(model)
+    }
+
+    /// Loads `model` for the rows of a `raw` table.
+    pub(crate) fn scorer(&self, model: Model, raw: &Table) -> Result<Scorer, Failure> {
+        Scorer::new(model, raw.commands(), self.blobs(), self.sandbox)
+    }
+
+    /// Reads files into the store, and logs what was guessed about them.
+    pub(crate) fn read(
+        &self,
+        phase: &str,
+        files: &[InputFile],
+        options: &ReadOptions,
+    ) -> Result<Reading, Failure> {
+        let progress = |done, total| {
+            let phase = phase.to_owned();
+            self.context.progress(Progress { phase, done, total });
+        };
+        let reading = millrace_formats::read(self.context.blobs(), files, options, &progress)?;
+        for note in &reading.notes {
+            self.info(note);
+        }
+        Ok(reading)
+    }
+
+    /// Whether this is rank 0, or there is no gang.
+    pub(crate) fn leads(&self) -> bool {
+        self.context.gang().is_none_or(|gang| gang.rank() == 0)
+    }
+
+    /// This rank's part in the passes over `table`.
+    pub(crate) fn spread(&self, table: &Table) -> Spread {
+        let gang = self.context.gang();
+        let workers = gang.as_ref().map_or(0, |gang| gang.size());
+        let partitions = table.blocks().div_ceil(PARTITION_BLOCKS);
+        if workers > partitions && self.leads() {
+            let rows = PARTITION_BLOCKS * BLOCK_ROWS;
+            self.info(format!(
+                "there is work for only {partitions} of {workers} workers, as each takes {rows} \
+                 rows at a time"
+            ));
+        }
+        Spread::new(gang)
+    }
+
+    pub(crate) fn info(&self, message: impl AsRef<str>) {
+        self.context.log(Level::Info, message.as_ref());
+    }
+
+    pub(crate) fn ticker<'t>(&'t self, phase: &'t str, total: usize) -> Ticker<'t> {
+        Ticker {
+            context: &**self.context,
+            phase,
+            done: AtomicU64::new(0),
+            total: total as u64,
+        }
+    }
+}
+
+/// Reports the progress of one phase, from any thread.
+pub(crate) struct Ticker<'a> {
+    context: &'a dyn Context,
+    phase: &'a str,
+    done: AtomicU64,
+    total: u64,
+}
+
+impl Ticker<'_> {
+    pub(crate) fn tick(&self) {
+        let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
+        let progress = Progress::new(self.phase, done, self.total);
+        self.context.progress(progress);
+    }
+}

@@ -1,0 +1,39 @@
+//! Every built-in step, by its name in `uses`.
+//!
+//! To add one, implement [`Step`] in a file here and give it a line in [`all`]. Checking, caching,
+//! the reference page and the editor's schema all follow from its [`Step::kind`].
+
+mod exec;
+mod gbdt;
+mod linear;
+mod predict;
+pub(crate) mod read;
+mod split;
+mod write;
+
+use crate::{
+    plugin::{self, Builtin, embedded},
+    step::Step,
+};
+
+pub(crate) fn all() -> Vec<(&'static str, Box<dyn Step>)> {
+    vec![
+        ("read", Box::new(read::Read)),
+        ("split", Box::new(split::Split)),
+        ("gbdt", Box::new(gbdt::Gbdt)),
+        ("linear", Box::new(linear::Linear)),
+        ("predict", Box::new(predict::Predict)),
+        ("write", Box::new(write::Write)),
+        ("exec", Box::new(exec::Exec)),
+        // These run as WebAssembly, and their source is in `plugins/`.
+        ("count_vectorize", Builtin::of(&embedded::COUNT_VECTORIZE)),
+        ("date_parts", Builtin::of(&embedded::DATE_PARTS)),
+        ("evaluate", Builtin::of(&embedded::METRICS)),
+        ("hash", Builtin::of(&embedded::HASH)),
+        ("impute", Builtin::of(&embedded::IMPUTE)),
+        ("one_hot", Builtin::of(&embedded::ONE_HOT)),
+        ("scale", Builtin::of(&embedded::SCALE)),
+        ("target_encode", Builtin::of(&embedded::TARGET_ENCODE)),
+        ("noop", Box::new(plugin::Noop::default())),
+    ]
+}

@@ -1,0 +1,84 @@
+//! `read`: files in, a table out.
+
+mod options;
+mod preview;
+
+use std::collections::BTreeMap;
+
+use millrace_contract::{
+    Caching, Failure, Flow, Output, Port, PortKind, Problem, StepKind, StepPreview,
+};
+use millrace_formats::InputFile;
+use millrace_table::Table;
+
+use self::options::Options;
+pub(crate) use self::options::reader_options;
+use crate::{
+    job::Job,
+    shape::{self, Known, TableShape},
+    step::{Step, options_schema, table_output},
+};
+
+pub(super) struct Read;
+
+impl Step for Read {
+    fn kind(&self) -> StepKind {
+        let summary = "Reads files into a table.";
+        let options = options_schema::<Options>();
+        let ports = vec![Port::new("schema", Flow::Model, PortKind::Optional)];
+        StepKind {
+            caching: Caching::AfterFingerprint,
+            input_files: vec!["path".to_owned()],
+            ..StepKind::new(summary, "1", options, ports, Flow::Table)
+        }
+    }
+
+    fn preview(&self, step: &StepPreview<'_>, problems: &mut Vec<Problem>) -> Option<Known> {
+        Some(Known::Table(TableShape {
+            columns: preview::columns(step, &shape::options(step)?, problems),
+            split: false,
+        }))
+    }
+
+    fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
+        let options: Options = job.options()?;
+        let mut reader = options.for_reader()?;
+        if job.invocation.inputs.contains_key("schema") {
+            let model = job.model("schema")?;
+            reader.training = Some((model.input, model.spellings));
+        }
+        let mut files = Vec::new();
+        let paths = options.path.list();
+        for (at, path) in paths.iter().enumerate() {
+            if !paths[..at].contains(path) {
+                let found = job.context.input_files(path)?.into_iter();
+                files.extend(found.map(|(name, path)| InputFile { name, path }));
+            }
+        }
+        let reading = job.read("reading", &files, &reader)?;
+        job.info(summary(&reading.table));
+        Ok(table_output(&reading.table, reading.warnings))
+    }
+}
+
+/// The size of the table, and the types that were found.
+fn summary(table: &Table) -> String {
+    const LISTED: usize = 8;
+    let fields = &table.schema().fields;
+    let mut by_type: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for field in fields {
+        let names = by_type.entry(field.data_type.to_string()).or_default();
+        names.push(&field.name);
+    }
+    let mut types = Vec::new();
+    for (data_type, mut names) in by_type {
+        let mut more = String::new();
+        if names.len() > LISTED {
+            more = format!(" and {} more", names.drain(LISTED - 1..).len());
+        }
+        types.push(format!("{data_type}: {}{more}", names.join(", ")));
+    }
+    let rows = table.rows();
+    let types = types.join("; ");
+    format!("read {rows} rows of {} columns ({types})", fields.len())
+}

@@ -1,0 +1,163 @@
+//! The options of `split`, and which of them go together.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Options {
+    /// A column that is true in validation rows. The column is removed.
+    pub valid: Option<String>,
+    /// Rows whose index, from 0, is divisible by this are validation rows.
+    #[schemars(range(min = 2))]
+    pub every: Option<u64>,
+    /// The share of rows, drawn at random, to validate on.
+    #[schemars(range(min = 0, max = 1))]
+    pub fraction: Option<f64>,
+    /// With `fraction`: which random draw.
+    pub seed: Option<u64>,
+    /// With `fraction`: draw that share of each value of this column, or with `true` of the label.
+    pub stratify: Option<Stratify>,
+    /// With `fraction`: rows with the same value in this column stay together.
+    pub group: Option<String>,
+    /// Rows from this time on are validation rows.
+    pub time: Option<Time>,
+    /// The test rows, given in the same way as the validation rows: a column, every how many, a
+    /// share or a time.
+    pub test: Option<Bound>,
+    /// [`implied::HOLDS_BACK`](millrace_contract::implied::HOLDS_BACK).
+    #[serde(default, rename = "$holds_back")]
+    #[schemars(skip)]
+    pub holds_back: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub(super) enum Stratify {
+    ByLabel(bool),
+    Column(String),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Time {
+    /// A column of times or numbers.
+    pub column: String,
+    pub from: Bound,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub(super) enum Bound {
+    Number(f64),
+    Text(String),
+}
+
+/// Options that make sense together.
+pub(super) enum Method<'a> {
+    Columns {
+        valid: Option<&'a str>,
+        test: Option<&'a str>,
+    },
+    Every {
+        valid: u64,
+        test: Option<u64>,
+    },
+    Fraction {
+        valid: f64,
+        test: f64,
+    },
+    Time {
+        time: &'a Time,
+        test: Option<&'a Bound>,
+    },
+}
+
+impl Options {
+    pub(super) fn method(&self) -> Result<Method<'_>, &'static str> {
+        let tunes_a_draw = self.seed.is_some() || self.stratify.is_some() || self.group.is_some();
+        if tunes_a_draw && self.fraction.is_none() {
+            return Err("`seed`, `stratify` and `group` go with `fraction`");
+        }
+        if self.group.is_some() && !matches!(self.stratify, None | Some(Stratify::ByLabel(false))) {
+            return Err("`stratify` and `group` cannot be used together");
+        }
+        let test = self.test.as_ref();
+        match (self.valid.as_deref(), self.every, self.fraction, &self.time) {
+            (Some(valid), None, None, None) => Method::columns(Some(valid), test),
+            (None, None, None, None) if matches!(test, Some(Bound::Text(_))) => {
+                Method::columns(None, test)
+            }
+            (None, Some(valid @ 2..), None, None) => Method::every(valid, test),
+            (None, None, Some(valid), None) => Method::fraction(valid, test),
+            (None, None, None, Some(time)) => Ok(Method::Time { time, test }),
+            _ => Err("`split` takes exactly one of `valid`, `every`, `fraction` and `time`"),
+        }
+    }
+}
+
+impl<'a> Method<'a> {
+    fn columns(valid: Option<&'a str>, test: Option<&'a Bound>) -> Result<Self, &'static str> {
+        let test = match test {
+            None => None,
+            Some(Bound::Text(column)) => Some(&**column),
+            Some(_) => return Err("with `valid`, `test` must name a column too"),
+        };
+        Ok(Self::Columns { valid, test })
+    }
+
+    fn every(valid: u64, test: Option<&Bound>) -> Result<Self, &'static str> {
+        let test = match test {
+            None => None,
+            Some(&Bound::Number(test)) if test.fract() == 0.0 && test >= 2.0 => Some(test as u64),
+            Some(_) => return Err("with `every`, `test` must be a whole number of at least 2"),
+        };
+        Ok(Self::Every { valid, test })
+    }
+
+    fn fraction(valid: f64, test: Option<&Bound>) -> Result<Self, &'static str> {
+        match *test.unwrap_or(&Bound::Number(0.0)) {
+            Bound::Number(test) if test >= 0.0 && valid + test < 1.0 => {
+                Ok(Self::Fraction { valid, test })
+            }
+            _ => Err("`fraction` and `test` must be shares that add up to less than 1"),
+        }
+    }
+
+    pub(super) fn has_validation(&self) -> bool {
+        match *self {
+            Self::Columns { valid, .. } => valid.is_some(),
+            Self::Fraction { valid, .. } => valid > 0.0,
+            Self::Every { .. } | Self::Time { .. } => true,
+        }
+    }
+
+    pub(super) fn has_test(&self) -> bool {
+        match *self {
+            Self::Columns { test, .. } => test.is_some(),
+            Self::Every { test, .. } => test.is_some(),
+            Self::Fraction { test, .. } => test > 0.0,
+            Self::Time { test, .. } => test.is_some(),
+        }
+    }
+
+    /// What to look at when a part is empty.
+    pub(super) fn advice(&self) -> &'static str {
+        match self {
+            Self::Columns { .. } => "check the column that marks them",
+            Self::Every { .. } => "the table is too short for that `every`",
+            Self::Fraction { .. } => "it has too few different rows, ids or groups",
+            Self::Time { .. } => "choose times within those of the table",
+        }
+    }
+
+    /// The columns that mark the validation and the test rows, each after its option.
+    pub(super) fn markers(&self) -> Vec<(&'static str, &'a str)> {
+        let mut markers = Vec::new();
+        if let Self::Columns { valid, test } = *self {
+            markers.extend(valid.map(|column| ("valid", column)));
+            markers.extend(test.map(|column| ("test", column)));
+        }
+        markers
+    }
+}

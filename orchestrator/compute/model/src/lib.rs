@@ -1,0 +1,48 @@
+//! Trained models: their stored form, their files, and scoring rows with them.
+//!
+//! A [`Model`] is everything between raw rows and predictions: the columns that it takes, the
+//! [`Stage`]s that encode them, and the [`Predictor`] at the end. A [`Scorer`] is a model that is
+//! loaded and ready. This program scores a file's rows as Arrow record batches:
+//!
+//! ```no_run
+#![doc = include_str!("../examples/score.rs")]
+//! ```
+//!
+//! | Rows come as | Call |
+//! |---|---|
+//! | An Arrow record batch | [`Scorer::score`] |
+//! | JSON objects | [`Scorer::score_json`] |
+//! | Files of any size | [`Scorer::score_files`] |
+//! | A stored table | [`Scorer::over`] |
+//!
+//! They differ only in where the columns come from, so they all give the same numbers. A model
+//! holds its plugins' WebAssembly, and so replays its own encoders under any later release.
+//!
+//! To add a kind of predictor, start at [`Predictor`]. To add a kind of stage, start at
+//! [`Operation`]. The compiler then points to each `match` that needs a new arm.
+
+#![warn(missing_docs)]
+
+pub mod file;
+mod history;
+mod memory;
+mod model;
+#[cfg(feature = "scoring")]
+pub mod plugins;
+mod predictor;
+#[cfg(feature = "scoring")]
+mod scoring;
+#[cfg(test)]
+mod tests;
+
+pub use history::{Doubt, History, Seen, Use};
+pub use memory::MemoryStore;
+pub use millrace_contract::Failure;
+pub use millrace_learn::ObjectiveName as Objective;
+#[cfg(feature = "scoring")]
+pub use millrace_sandbox::Sandbox;
+pub use millrace_table::{FittedPlugin, Operation, Stage};
+pub use model::Model;
+pub use predictor::Predictor;
+#[cfg(feature = "scoring")]
+pub use scoring::{LoadedPredictor, ScoredBatch, ScoredFile, Scorer, TableScorer};

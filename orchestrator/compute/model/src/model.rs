@@ -1,0 +1,223 @@
+//! A model's root object.
+
+use std::collections::BTreeSet;
+
+use millrace_contract::{Artifact, ArtifactKind, Blobs, Digest, Failure, Measurement};
+use millrace_learn::{self as learn, ObjectiveName as Objective};
+use millrace_table::{Command, Field, Part, Scalar, Schema, Spellings, Stage, Table, Versioned};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    history::{self, Doubt, History},
+    predictor::Predictor,
+};
+
+const DEFAULT_THRESHOLD: f64 = 0.5;
+
+/// Everything between raw rows and predictions.
+///
+/// This is the small root of a model, which names its large parts by their digests. It holds no
+/// times or thread counts, so equal inputs give equal bytes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Model {
+    /// The raw columns that the recipe and the predictor use, and those with a role.
+    pub input: Schema,
+    /// For each raw column, the share of nulls in the table that the model was trained from.
+    pub null_shares: Vec<f64>,
+    /// How the training file wrote its numbers, dates and levels.
+    pub spellings: Spellings,
+    /// What turns raw columns into features, in order.
+    pub recipe: Vec<Stage>,
+    /// What the predictor takes, in order.
+    pub features: Vec<Field>,
+    /// What it was trained to predict.
+    pub objective: Objective,
+    /// `None` for a regression. A binary model has the negative class, then the positive.
+    pub classes: Option<Vec<Scalar>>,
+    /// What turns features into numbers.
+    #[serde(rename = "trainer")]
+    pub predictor: Predictor,
+    /// The threshold that `evaluate` measured a binary model at, if it was given one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<f64>,
+    /// The `exec` steps that changed raw columns. New rows must go through them too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<Command>,
+    /// The rows that it has met.
+    #[serde(flatten)]
+    pub history: History,
+}
+
+impl Versioned for Model {
+    const FORMAT: &str = "millrace model";
+    const VERSION: u32 = 2;
+}
+
+impl Model {
+    /// Joins a trainer's result to the schema and recipe of the table that it was trained on.
+    /// Follow it with [`Model::record_training`].
+    pub fn new(
+        table: &Table,
+        objective: Objective,
+        classes: Option<Vec<Scalar>>,
+        predictor: Predictor,
+    ) -> Self {
+        let schema = table.schema();
+        let rows = table.rows().max(1) as f64;
+        let raw = table.raw_columns();
+        let features = schema.features().into_iter();
+        Self {
+            null_shares: raw.iter().map(|raw| raw.nulls as f64 / rows).collect(),
+            input: Schema {
+                fields: raw.into_iter().map(|raw| raw.field).collect(),
+                roles: schema.roles.clone(),
+            },
+            spellings: table.spellings().clone(),
+            recipe: table.recipe().to_vec(),
+            features: features.map(|at| schema.fields[at].clone()).collect(),
+            objective,
+            classes,
+            predictor,
+            threshold: None,
+            commands: Vec::new(),
+            history: History::default(),
+        }
+    }
+
+    /// This model's columns, encoders, classes and history, with a predictor that has learnt more.
+    pub fn continued(&self, predictor: Predictor) -> Self {
+        Self {
+            predictor,
+            threshold: None,
+            ..self.clone()
+        }
+    }
+
+    /// Records that it learnt from `table`, and whether it `stopped_early` on the validation rows.
+    pub fn record_training(&mut self, table: &Table, stopped_early: bool) -> Result<(), Failure> {
+        for command in table.commands() {
+            if !command.changed.is_empty() && !self.commands.contains(command) {
+                self.commands.push(command.clone());
+            }
+        }
+        self.history.add_training(&self.input, table, stopped_early)
+    }
+
+    /// Reads the root from a store. It may be from any release up to this one.
+    pub fn load(blobs: &dyn Blobs, digest: Digest) -> Result<Self, Failure> {
+        let model = Self::from_bytes(&blobs.get(digest)?)?;
+        let classes = model.classes.as_deref();
+        let is_sound = model.null_shares.len() == model.input.fields.len()
+            && classes.is_none_or(|classes| classes.len() >= 2)
+            && model.threshold.is_none_or(|at| (0.0..=1.0).contains(&at));
+        if !is_sound {
+            return Err(Failure::bad_input(
+                "this millrace model is not valid: its parts do not fit together",
+            ));
+        }
+        Ok(model)
+    }
+
+    /// Stores the root. Its parts must be in the store already.
+    pub fn save(&self, blobs: &dyn Blobs) -> Result<Artifact, Failure> {
+        Ok(Artifact {
+            kind: ArtifactKind::Model,
+            digest: blobs.put(&self.to_bytes())?,
+            parts: self.parts(),
+        })
+    }
+
+    /// Every object that the model needs besides its root.
+    pub fn parts(&self) -> Vec<Digest> {
+        let mut parts = BTreeSet::from_iter(self.predictor.objects());
+        for stage in &self.recipe {
+            parts.extend(stage.operation.objects());
+        }
+        parts.extend(self.history.seen.iter().map(|seen| seen.record.object));
+        parts.into_iter().collect()
+    }
+
+    /// Its trees or coefficients; `None` if a plugin trained it.
+    pub fn native(&self, blobs: &dyn Blobs) -> Result<Option<learn::Model>, Failure> {
+        let (trainer, state) = match self.predictor {
+            Predictor::Trees { state } => ("gbdt", state),
+            Predictor::Linear { state } => ("linear", state),
+            Predictor::Plugin(_) => return Ok(None),
+        };
+        let why = match learn::Model::from_json(&blobs.get(state)?) {
+            Ok(native)
+                if native.inputs().len() == self.features.len()
+                    && native.objective().outputs() == self.outputs() =>
+            {
+                return Ok(Some(native));
+            }
+            Ok(_) => "its parts do not fit together".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        Err(Failure::bad_input(format!(
+            "cannot read this `{trainer}` model: {why}"
+        )))
+    }
+
+    /// The columns that rows must have to be scored.
+    pub fn raw_features(&self) -> impl Iterator<Item = &Field> {
+        let columns = self.input.features().into_iter();
+        columns.map(|column| &self.input.fields[column])
+    }
+
+    /// Where a table with this schema has the label that the model predicts.
+    pub fn label_in(&self, schema: &Schema) -> Option<usize> {
+        history::label_in(schema, &self.input)
+    }
+
+    /// How many numbers the predictor gives for a row: a value, the positive class's probability,
+    /// or each class's.
+    pub fn outputs(&self) -> usize {
+        match &self.classes {
+            Some(classes) if self.objective != Objective::Binary => classes.len(),
+            _ => 1,
+        }
+    }
+
+    /// For a model of two classes: the positive one, and the probability above which it is chosen.
+    pub fn positive(&self) -> Option<(&Scalar, f64)> {
+        match self.classes.as_deref()? {
+            [_, positive] => Some((positive, self.threshold.unwrap_or(DEFAULT_THRESHOLD))),
+            _ => None,
+        }
+    }
+
+    /// Adds the positive class and the threshold to a measurement of this model.
+    pub fn annotate(&self, measurement: &mut Measurement) {
+        measurement.positive = self.positive().map(|(class, _)| class.to_string());
+        measurement.threshold = self.positive().map(|(_, threshold)| threshold);
+    }
+
+    /// Refuses rows that lack a change which an `exec` made to the training rows. `applied` are the
+    /// commands that they went through.
+    pub fn require_commands(&self, applied: &[Command]) -> Result<(), Failure> {
+        for needed in &self.commands {
+            if !applied.iter().any(|command| stands_for(command, needed)) {
+                let step = &needed.step;
+                let columns = needed.changed.join("`, `");
+                return Err(Failure::bad_input(format!(
+                    "the model learnt from column `{columns}` as the `exec` step `{step}` had \
+                     changed it, so raw rows would be scored wrongly; send them through that \
+                     command before `predict`, or have it give the column a new name"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the history tells all about one part of `table`, or about the whole of it.
+    pub fn doubt(&self, table: &Table, part: Option<Part>) -> Option<Doubt> {
+        self.history.doubt(&self.input, table, part)
+    }
+}
+
+/// Whether `command` is the `needed` one, or at least changes all the same columns.
+fn stands_for(command: &Command, needed: &Command) -> bool {
+    let mut columns = needed.changed.iter();
+    command.digest == needed.digest || columns.all(|name| command.changed.contains(name))
+}
