@@ -103,7 +103,14 @@ fn stored_bytes_row_prints_and_written_files_are_stable() {
         let digest = Digest::of(&std::fs::read(path).unwrap());
         digests += &format!("{name} {}\n", digest.short());
     }
-    expect![[r#""#]].assert_eq(&digests);
+    expect![[r#"
+        table cfa67a9b2158
+        prints 067f8ca1428e
+        a.csv 3e5e8921e4ef
+        a.tsv 7ebca5aa5d32
+        a.jsonl afb1b30bf18c
+        a.arrow 2cdecc295c6d
+    "#]].assert_eq(&digests);
 }
 
 /// What a release stored must open in every later one, and cache keys rest on these bytes.
