@@ -99,7 +99,10 @@ fn the_contract_and_the_sdk_stand_alone() {
         &["millrace-", "tokio", "wasmtime", "arrow"],
     );
     workspace.forbid("sdk/rust", &["millrace-"]);
-    workspace.forbid("plugins", &workspace.under("orchestrator"));
+    let mut orchestrator = workspace.under("orchestrator");
+    // As a prefix, the binary's name would take in the SDK too.
+    orchestrator.retain(|name| *name != "millrace");
+    workspace.forbid("plugins", &orchestrator);
 }
 
 #[test]

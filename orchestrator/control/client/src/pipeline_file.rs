@@ -260,7 +260,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let cases = BTreeMap::from([
             (&b"a: 1"[..], Ok("a: 1")),
-            (b"\xff\xfea\0:\0", Ok("a:")),
+            (b"\xff\xfea\0:\0", Ok("\u{feff}a:")),
             (
                 b"a\n\xe9",
                 Err("line 2 is not UTF-8; save the file as UTF-8"),
