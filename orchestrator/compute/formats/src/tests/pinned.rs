@@ -110,7 +110,8 @@ fn stored_bytes_row_prints_and_written_files_are_stable() {
         a.tsv 7ebca5aa5d32
         a.jsonl afb1b30bf18c
         a.arrow 2cdecc295c6d
-    "#]].assert_eq(&digests);
+    "#]]
+    .assert_eq(&digests);
 }
 
 /// What a release stored must open in every later one, and cache keys rest on these bytes.
