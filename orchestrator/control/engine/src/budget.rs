@@ -1,7 +1,7 @@
-//! How much one turn may do. Every request waits for the turn before it, so large jobs are spread over many.
-
-use super::{Run, TaskAt};
-use millrace_pipeline::run_limits::size_of;
+//! How much one turn may do.
+//!
+//! Admitting, cancelling and reopening a large run's tasks take many short turns. What is left
+//! follows from stored state, so any server can go on with it.
 
 /// What it costs to store one row, as the bytes that would take as long to hash or to store.
 pub(crate) const ROW: usize = 512;
@@ -50,27 +50,5 @@ impl Budget {
             self.spent_on_hits = self.spent_on_hits.saturating_add(bytes);
         }
         has_room
-    }
-}
-
-impl Run {
-    /// Of a task's options and inputs, all of which are hashed for its cache key and sent to its executor.
-    pub fn invocation_size(&self, at: TaskAt) -> usize {
-        let options =
-            size_of(&self.spec.plan.steps[at.step].options) + size_of(&self.task(at).swept);
-        let inputs = self
-            .sources(at)
-            .map(|(_, source)| ROW + self.task(source).result_size());
-        options + inputs.sum::<usize>()
-    }
-
-    pub(crate) fn admission_cost(&self, at: TaskAt) -> usize {
-        // The server's own steps may take several statements each.
-        let rows = if self.spec.plan.steps[at.step].work().is_some() {
-            2
-        } else {
-            32
-        };
-        rows * ROW + self.invocation_size(at)
     }
 }

@@ -2,28 +2,24 @@
 //! Never names, resources, threads or workers.
 
 use millrace_contract::{Digest, Input, Invocation, Output};
-use serde_json::{Map, Value, json};
-
 use millrace_pipeline::plan::Work;
+use serde_json::{Map, Value, json};
 
 /// Changing how keys are made must change this, so that old entries miss instead of misleading.
 const FORMAT: u32 = 2;
 
 /// The key of `invocation`, apart from any files that it reads.
 pub fn of(work: &Work, invocation: &Invocation) -> Digest {
-    let counts =
-        |name: &String| !work.input_files.contains(name) && !work.neutral_options.contains(name);
-    let options: Map<String, Value> = invocation
-        .options
-        .iter()
-        .filter(|(name, _)| counts(name))
-        .map(|(n, v)| (n.clone(), v.clone()))
-        .collect();
-    let inputs: Map<String, Value> = invocation
-        .inputs
-        .iter()
-        .map(|(port, input)| (port.clone(), input_identity(input)))
-        .collect();
+    let mut options = Map::new();
+    for (name, value) in &invocation.options {
+        if !work.input_files.contains(name) && !work.neutral_options.contains(name) {
+            options.insert(name.clone(), value.clone());
+        }
+    }
+    let mut inputs = Map::new();
+    for (port, input) in &invocation.inputs {
+        inputs.insert(port.clone(), input_identity(input));
+    }
     Digest::of_json(&json!([
         FORMAT,
         work.implementation,
@@ -52,10 +48,8 @@ pub fn fingerprint<'a>(files: impl IntoIterator<Item = (&'a str, Digest)>) -> Di
 }
 
 fn partitions(path: &str) -> Vec<&str> {
-    path.rsplit('/')
-        .skip(1)
-        .filter(|folder| folder.contains('='))
-        .collect()
+    let folders = path.rsplit('/').skip(1);
+    folders.filter(|folder| folder.contains('=')).collect()
 }
 
 fn extension(path: &str) -> String {
@@ -79,7 +73,10 @@ fn input_identity(input: &Input) -> Value {
 
 fn output_identity(output: &Output) -> Value {
     let artifact = output.artifact.as_ref().map(|artifact| artifact.digest);
-    json!({"artifact": artifact, "json": output.json, "long_json": output.long_json, "metrics": output.metrics, "chose": output.chose()})
+    json!({
+        "artifact": artifact, "json": output.json, "long_json": output.long_json,
+        "metrics": output.metrics, "chose": output.chose(),
+    })
 }
 
 #[cfg(test)]

@@ -1,16 +1,49 @@
-//! What the engine asks to have stored.
+//! What is stored of a run, and what the engine asks to have stored.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
+use jiff::Timestamp;
 use millrace_contract::{Digest, Failure, Output};
-
-use super::{
-    Event, Executor, Expansion, Launched, RunSpec, RunStatus, Task, TaskAt, Usage, Verdict,
-};
 use millrace_pipeline::{
-    ids::{AttemptId, ExecutorId},
-    plan::StepIndex,
+    ids::{AttemptId, ExecutorId, RunId, StoreId},
+    plan::{Files, Plan, StepIndex},
 };
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Event, Executor, Expansion, Launched, RunStatus, Task, TaskAt, Usage, Verdict, trace::RunTrace,
+};
+
+/// What never changes after submission. It is stored as JSON, so a field may be added only with a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunSpec {
+    pub id: RunId,
+    pub plan: Plan,
+    pub store: StoreId,
+    pub files: Arc<Files>,
+    pub no_cache: bool,
+    /// Steps that run whatever the cache holds, as `retry --from` asks.
+    pub fresh: BTreeSet<StepIndex>,
+    /// Runs of one queue go one at a time, oldest first.
+    pub queue: Option<String>,
+    pub created_at: Timestamp,
+    pub scheduled_for: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<RunTrace>,
+}
+
+/// A run's rows: all of them, or those written since some time.
+#[derive(Default)]
+pub struct Stored {
+    pub status: RunStatus,
+    pub verdicts: Vec<(StepIndex, Option<Verdict>)>,
+    pub expansions: Vec<(StepIndex, Expansion)>,
+    /// Each step's in order. A task of an expansion is stored only once it has changed.
+    pub tasks: Vec<(TaskAt, Task)>,
+}
 
 #[derive(Debug, Default)]
 pub struct Changes {
@@ -30,7 +63,7 @@ pub struct RunChanges {
     pub expansions: Vec<(StepIndex, Arc<Expansion>)>,
     pub tasks: Vec<(TaskAt, Task)>,
     pub started: Vec<AttemptStart>,
-    /// Never one that is in `started`, since [`Engine::place`](super::Engine::place) comes last in a turn.
+    /// Never one that is in `started`, since [`crate::Engine::place`] comes last in a turn.
     pub ended: Vec<AttemptEnd>,
     pub events: Vec<Event>,
     pub cache: Vec<CacheEntry>,
@@ -60,6 +93,13 @@ pub struct AttemptEnd {
 pub struct CacheEntry {
     pub key: Digest,
     pub output: Arc<Output>,
+}
+
+impl RunSpec {
+    /// The uploads and plugins that the run needs from the store.
+    pub fn objects(&self) -> BTreeSet<Digest> {
+        self.plan.plugins().chain(self.files.uploaded()).collect()
+    }
 }
 
 impl Changes {

@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// Something that happened in a run. A run's events are numbered from 1, without gaps.
+// They are numbered under the lock: a reader that follows a global counter misses late commits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Event {
     pub id: u64,

@@ -1,13 +1,15 @@
+//! An executor, and what it has left to give.
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
-use crate::packing::Amount;
 use millrace_pipeline::{
     ids::{AttemptId, ExecutorId, StoreId},
     plan::Resources,
 };
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::amount::Amount;
 
 /// A suspect takes all of an executor's quarantine. A suspect gang takes a share for each rank, so that its ranks
 /// can still be together.
@@ -64,16 +66,15 @@ pub(crate) struct Needs {
 
 impl Executor {
     pub fn new(id: ExecutorId, spec: ExecutorSpec, store: StoreId, draining: bool) -> Self {
-        let (holding, used, priorities) = Default::default();
         Self {
             id,
             spec,
             store,
             draining,
             cordoned: false,
-            holding,
-            used,
-            priorities,
+            holding: BTreeMap::new(),
+            used: Amount::default(),
+            priorities: BTreeMap::new(),
         }
     }
 
@@ -85,6 +86,7 @@ impl Executor {
         self.holding.contains_key(&attempt)
     }
 
+    /// A copy that holds no attempts.
     pub(crate) fn emptied(&self) -> Self {
         Self {
             cordoned: self.cordoned,

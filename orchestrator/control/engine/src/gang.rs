@@ -1,16 +1,19 @@
-//! A task that runs as several ranks. Each rank is an attempt of its own; the task goes on only when all have ended,
-//! so no rank of an old gang is ever alive beside a new one.
+//! A task that runs as several ranks.
+//!
+//! Each rank is an attempt of its own, so leases, limits, logs and profiles need nothing new. The
+//! task goes on only when all have ended, so an old gang never overlaps a new one, and the first
+//! failure is chosen from all of theirs. The price: a dead executor holds its gang up for a lease.
 
 use millrace_contract::{Digest, Failure, FailureKind};
-use serde::{Deserialize, Serialize};
-use serde_json::json;
-use utoipa::ToSchema;
-
-use super::{Outcome, outcome::Ending};
 use millrace_pipeline::{
     ids::{AttemptId, ExecutorId},
     plan::is_default,
 };
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::report::{Ending, Outcome};
 
 /// SIGKILL, which no peer's failure can cause.
 const KILLED: i32 = 9;
@@ -100,24 +103,16 @@ impl Gang {
     }
 
     pub(crate) fn membership(&self, rank: usize) -> Membership {
-        let beside = |seats: &[Seat]| {
-            seats
-                .iter()
-                .filter(|seat| seat.executor == self.seats[rank].executor)
-                .count() as u16
-        };
+        let own = self.seats[rank].executor;
+        let local = |seats: &[Seat]| seats.iter().filter(|seat| seat.executor == own).count();
+        let attempts: Vec<_> = self.seats.iter().map(|seat| seat.attempt).collect();
         Membership {
             rank: rank as u16,
             size: self.seats.len() as u16,
-            local_rank: beside(&self.seats[..rank]),
-            local_size: beside(&self.seats),
+            local_rank: local(&self.seats[..rank]) as u16,
+            local_size: local(&self.seats) as u16,
             // Attempts' ids are random and secret, and the hash gives none of them away.
-            secret: Digest::of_json(&json!(
-                self.seats
-                    .iter()
-                    .map(|seat| seat.attempt)
-                    .collect::<Vec<_>>()
-            )),
+            secret: Digest::of_json(&json!(attempts)),
         }
     }
 
@@ -139,16 +134,14 @@ impl Gang {
             }
             Outcome::Failed(stopped) if stopped.kind == FailureKind::Cancelled => {
                 if let Some(blame) = &mut self.seats[rank].blame {
-                    (blame.failure.detail, blame.log_tail) = (stopped.detail, log_tail);
+                    blame.failure.detail = stopped.detail;
+                    blame.log_tail = log_tail;
                 }
             }
             outcome => {
                 // News of a dead executor takes a whole lease, and its peers' errors are long in by then.
-                if self
-                    .cause
-                    .as_ref()
-                    .is_none_or(|first| is_no_echo(&outcome) && !is_no_echo(&first.outcome))
-                {
+                let first = self.cause.as_ref();
+                if first.is_none_or(|first| is_no_echo(&outcome) && !is_no_echo(&first.outcome)) {
                     self.cause = Some(Cause {
                         rank,
                         outcome,
@@ -157,70 +150,49 @@ impl Gang {
                 }
             }
         }
-        self.seats
-            .iter()
-            .all(|seat| seat.ended)
-            .then(|| self.ending())
+        let all_ended = self.seats.iter().all(|seat| seat.ended);
+        all_ended.then(|| self.ending())
     }
 
     fn blame(&mut self, accuser: usize, failure: Failure) {
-        let accused = failure
-            .rank
-            .map(usize::from)
-            .filter(|rank| *rank < self.seats.len())
-            .unwrap_or(accuser);
-        let first = || Blame {
+        let accused = match failure.rank.map(usize::from) {
+            Some(rank) if rank < self.seats.len() => rank,
+            _ => accuser,
+        };
+        let blame = self.seats[accused].blame.get_or_insert(Blame {
             votes: 0,
             failure,
             log_tail: Vec::new(),
-        };
-        self.seats[accused].blame.get_or_insert_with(first).votes += 1;
+        });
+        blame.votes += 1;
     }
 
     fn ending(&mut self) -> Ending {
-        let from = |rank: usize, outcome, log_tail| Ending {
-            outcome,
-            executor: self.seats[rank].executor_name.clone(),
-            log_tail,
-            shun: None,
-        };
-        let stands = |result: &Outcome| {
-            !self.broken || matches!(result, Outcome::Succeeded { cached: true, .. })
-        };
-        if let Some(result) = self.result.take().filter(stands) {
-            return from(0, result, Vec::new());
-        }
-        if let Some(Cause {
-            rank,
-            mut outcome,
-            log_tail,
-        }) = self.cause.take()
+        let leader = &self.seats[0].executor_name;
+        if let Some(result) = self.result.take()
+            && (!self.broken || matches!(result, Outcome::Succeeded { cached: true, .. }))
         {
-            if let Outcome::Failed(failure) = &mut outcome {
-                attribute(failure, rank);
+            return Ending::new(result, leader, Vec::new());
+        }
+        if let Some(mut cause) = self.cause.take() {
+            if let Outcome::Failed(failure) = &mut cause.outcome {
+                attribute(failure, cause.rank);
             }
-            return from(rank, outcome, log_tail);
+            let executor = &self.seats[cause.rank].executor_name;
+            return Ending::new(cause.outcome, executor, cause.log_tail);
         }
         // Across a partition each side blames the other, and the larger side is believed.
-        let blamed = self
-            .seats
-            .iter()
-            .enumerate()
-            .filter_map(|(rank, seat)| Some((rank, seat.blame.as_ref()?)));
-        match blamed.max_by_key(|(_, blame)| blame.votes) {
-            Some((rank, blame)) => Ending {
-                shun: Some(self.seats[rank].executor),
-                ..from(
-                    rank,
-                    Outcome::Failed(blame.failure.clone()),
-                    blame.log_tail.clone(),
-                )
-            },
-            None => from(
-                0,
-                Outcome::Failed(Failure::new(FailureKind::Cancelled, "cancelled")),
-                Vec::new(),
-            ),
+        let seats = self.seats.iter();
+        let blamed = seats.filter_map(|seat| Some((seat, seat.blame.as_ref()?)));
+        let Some((seat, blame)) = blamed.max_by_key(|(_, blame)| blame.votes) else {
+            let cancelled = Failure::new(FailureKind::Cancelled, "cancelled");
+            return Ending::new(Outcome::Failed(cancelled), leader, Vec::new());
+        };
+        Ending {
+            outcome: Outcome::Failed(blame.failure.clone()),
+            executor: seat.executor_name.clone(),
+            log_tail: blame.log_tail.clone(),
+            shun: Some(seat.executor),
         }
     }
 }
@@ -228,12 +200,10 @@ impl Gang {
 /// Whether a rank would have ended so even if all its peers were well. A command's error may be either.
 fn is_no_echo(outcome: &Outcome) -> bool {
     match outcome {
-        Outcome::Failed(failure) => {
-            matches!(
-                failure.kind,
-                FailureKind::ExecutorLost | FailureKind::OutOfMemory
-            ) || failure.signal == Some(KILLED)
-        }
+        Outcome::Failed(failure) => match failure.kind {
+            FailureKind::ExecutorLost | FailureKind::OutOfMemory => true,
+            _ => failure.signal == Some(KILLED),
+        },
         Outcome::Returned => true,
         Outcome::Succeeded { .. } => false,
     }

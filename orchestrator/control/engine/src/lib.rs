@@ -1,328 +1,52 @@
-//! Every live run and executor as one state machine.
+//! Every live run and executor as one state machine. It decides what is ready, what a failure leads
+//! to and where a task goes.
 //!
-//! The server takes a lock in Postgres, tells the [`Engine`] what happened and when, answers its
-//! [`Question`]s, and stores its [`Changes`] in the same transaction. If that fails, it drops the engine and
-//! restores another from the database.
+//! A server drives it in **turns**. A turn is one transaction: the server takes a lock in Postgres,
+//! tells the [`Engine`] what happened and when, answers its [`Question`]s, and stores its
+//! [`Changes`]. If that fails, it drops the engine and restores another from the database.
+//!
+//! - Each task runs at least once, and exactly one result is accepted for it.
+//! - Nothing here does I/O, reads a clock or draws a random number.
+//! - Every request waits for the turn before it, so no turn's work may grow with a run.
+//!
+//! Start at [`Engine::advance`] in `engine`. `run` has the rules for one run, and `placement` gives
+//! tasks to executors. The other files are the data that these three work on.
 
-mod admission;
-mod attempt;
+mod amount;
 mod budget;
 pub mod cache_key;
 mod changes;
+mod engine;
 mod event;
 mod executor;
-mod fleet;
+mod expansion;
 mod gang;
 mod graph;
-mod launch;
-mod long_json;
-mod outcome;
+mod launcher;
 pub mod output_limits;
-mod packing;
 mod placement;
-mod pool_limits;
-mod reason;
-mod release;
-mod rerun;
+mod question;
+mod report;
 mod run;
 #[cfg(test)]
 mod simulation;
-mod start;
 mod state;
-mod sweep;
 mod task;
 #[cfg(test)]
 mod tests;
 pub mod trace;
-mod writes;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
-};
-
-use jiff::Timestamp;
-use millrace_contract::Output;
-
-use self::budget::Budget;
 pub use self::{
-    admission::{Answer, Question},
-    attempt::{Assignment, Outcome, Report, Usage},
-    changes::{AttemptEnd, AttemptStart, CacheEntry, Changes, RunChanges},
+    changes::{AttemptEnd, AttemptStart, CacheEntry, Changes, RunChanges, RunSpec, Stored},
+    engine::{Engine, Pool},
     event::{Event, EventKind},
     executor::{Executor, ExecutorSpec},
+    expansion::Expansion,
     gang::{Gang, Membership, Seat},
-    launch::{BoxFuture, Launch, LaunchPolicy, LaunchState, Launched, Launcher},
-    long_json::{JsonRequest, LongJson, too_much_json},
-    outcome::MAX_LOSSES,
-    pool_limits::Pool,
-    rerun::Redo,
-    run::{Run, RunSpec, RunStatus, Stored, Verdict},
-    start::Wish,
-    state::{RunState, StepState},
-    sweep::Expansion,
+    launcher::{BoxFuture, Launch, LaunchPolicy, LaunchState, Launched, Launcher},
+    question::{Answer, JsonRequest, LongJson, Question, too_much_json},
+    report::{Outcome, Report, Usage},
+    run::{Assignment, MAX_LOSSES, Redo, Run, Wish},
+    state::{RunState, RunStatus, StepState, Verdict},
     task::{FailureReport, Task, TaskAt, TaskRef, TaskState},
 };
-use millrace_pipeline::{
-    ids::{AttemptId, ExecutorId, RunId},
-    run_limits::size_of,
-};
-
-#[derive(Default)]
-pub struct Engine {
-    runs: BTreeMap<RunId, Run>,
-    executors: BTreeMap<ExecutorId, Executor>,
-    attempts: HashMap<AttemptId, TaskRef>,
-    /// The limits that have been set, by name.
-    pools: BTreeMap<String, u32>,
-    /// As of the last [`Engine::launch`], for saying why a task waits.
-    launch_policy: Option<LaunchPolicy>,
-    /// Runs with something to store or still to be advanced.
-    touched: BTreeSet<RunId>,
-    /// Executors that joined, changed or left.
-    touched_executors: BTreeSet<ExecutorId>,
-    touched_pools: BTreeMap<String, Option<u32>>,
-    budget: Budget,
-    json_requests: Vec<JsonRequest>,
-}
-
-impl Engine {
-    /// An engine in the state that was stored. Tasks that run on no listed executor must not be among them.
-    pub fn restore(
-        runs: impl IntoIterator<Item = Run>,
-        executors: impl IntoIterator<Item = Executor>,
-    ) -> Self {
-        let executors = executors
-            .into_iter()
-            .map(|executor| (executor.id, executor.emptied()))
-            .collect();
-        let mut engine = Self {
-            executors,
-            ..Self::default()
-        };
-        for run in runs {
-            for (at, attempt, executor) in run.running() {
-                let task = TaskRef {
-                    run: run.spec.id,
-                    at,
-                };
-                engine.attempts.insert(attempt, task);
-                if let Some(executor) = engine.executors.get_mut(&executor) {
-                    executor.take(attempt, run.needs(at));
-                }
-            }
-            engine.runs.insert(run.spec.id, run);
-        }
-        engine
-    }
-
-    /// Sets how much [`Engine::advance`] may do in a turn, in bytes to hash and to store.
-    pub fn with_budget(self, bytes: usize) -> Self {
-        Self {
-            budget: Budget::new(bytes),
-            ..self
-        }
-    }
-
-    /// Gives up the runs, to be brought up to date and [restored](Engine::restore).
-    pub fn into_runs(self) -> BTreeMap<RunId, Run> {
-        self.runs
-    }
-
-    pub fn run(&self, id: RunId) -> Option<&Run> {
-        self.runs.get(&id)
-    }
-
-    pub fn runs(&self) -> impl ExactSizeIterator<Item = &Run> {
-        self.runs.values()
-    }
-
-    pub fn executor_count(&self) -> usize {
-        self.executors.len()
-    }
-
-    pub fn executors(&self) -> impl Iterator<Item = &Executor> {
-        self.executors.values()
-    }
-
-    pub fn executor(&self, id: ExecutorId) -> Option<&Executor> {
-        self.executors.get(&id)
-    }
-
-    /// The run and task of an attempt that is still live.
-    pub fn attempt(&self, id: AttemptId) -> Option<(&Run, TaskAt)> {
-        let task = self.attempts.get(&id)?;
-        Some((self.runs.get(&task.run)?, task.at))
-    }
-
-    /// Takes on a run from [`Run::new`], [`Run::fork`] or [`Run::retry`].
-    pub fn admit(&mut self, run: Run) {
-        self.make_room_for_gangs(&run);
-        self.touched.insert(run.spec.id);
-        self.runs.insert(run.spec.id, run);
-    }
-
-    /// Stops a run. It ends as `cancelled` once its executors have confirmed that its work is dead.
-    pub fn cancel(&mut self, id: RunId, now: Timestamp) {
-        if let Some(run) = self.touch(id) {
-            run.wind_down(RunState::Cancelled, now);
-        }
-    }
-
-    /// Accepts an attempt's result, unless `from` does not hold that attempt: because the result was accepted
-    /// before, or because its lease has ended.
-    pub fn finish(&mut self, from: ExecutorId, report: Report, now: Timestamp) -> bool {
-        let Some(executor) = self.executors.get_mut(&from) else {
-            return false;
-        };
-        if !executor.release(report.attempt) {
-            return false;
-        }
-        let name = executor.spec.name.clone();
-        let task = self
-            .attempts
-            .remove(&report.attempt)
-            .expect("a held attempt is indexed");
-        let run = self
-            .runs
-            .get_mut(&task.run)
-            .expect("a run is live while it has attempts");
-        self.touched.insert(task.run);
-        let largest_memory = |run: &Run| run.largest_memory(task.at, self.executors.values());
-        run.finish(task.at, report, name, largest_memory, now);
-        true
-    }
-
-    /// Does what follows from what has happened and from the time, as far as the turn's budget goes. Answer each
-    /// question and call again, until there are none. Then [`Engine::has_backlog`] says whether anything is left.
-    pub fn advance(&mut self, now: Timestamp) -> Vec<(TaskRef, Question)> {
-        let mut questions = Vec::new();
-        loop {
-            for id in self.runs_to_advance(now) {
-                let run = self.runs.get_mut(&id).expect("it was just found");
-                let was_reopening = run.status.reopening;
-                let asked = run.advance(now, &mut self.budget).into_iter();
-                questions.extend(asked.map(|(at, question)| (TaskRef { run: id, at }, question)));
-                self.json_requests.append(&mut run.json_requests);
-                // Storing a run that has not changed would have other servers do the same, for ever.
-                if was_reopening || !run.unsaved.is_empty() {
-                    self.touched.insert(id);
-                }
-            }
-            if !self.release_queued_runs() {
-                return questions;
-            }
-        }
-    }
-
-    /// Whether another turn would find work that the last had no budget for.
-    pub fn has_backlog(&self) -> bool {
-        self.runs.values().any(|run| run.backlog() > 0)
-    }
-
-    /// Answers [`Question::Cached`] with a result. A turn takes only so much, and asks for the rest again.
-    pub fn answer_from_cache(&mut self, task: TaskRef, output: Arc<Output>, now: Timestamp) {
-        if self.budget.try_spend_on_hit(size_of(&output)) {
-            self.answer(task, Ok(Some(output)), now);
-        } else {
-            self.postpone(task);
-        }
-    }
-
-    /// Has a task ask its question again in a later turn.
-    pub fn postpone(&mut self, task: TaskRef) {
-        if let Some(run) = self.runs.get_mut(&task.run) {
-            run.index.admitting.insert(task.at);
-            self.budget.spend(usize::MAX);
-        }
-    }
-
-    pub fn answer(&mut self, task: TaskRef, answer: Answer, now: Timestamp) {
-        if let Some(run) = self.touch(task.run) {
-            run.answer(task.at, answer, now);
-        }
-    }
-
-    /// When [`Engine::advance`] next has something to do though nothing has happened.
-    pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.runs.values().filter_map(Run::next_retry).min()
-    }
-
-    /// What to store, which ends the turn. Runs that have ended leave the engine with it.
-    pub fn take_changes(&mut self) -> Changes {
-        self.budget.renew();
-        let mut changes = Changes {
-            pools: std::mem::take(&mut self.touched_pools),
-            ..Changes::default()
-        };
-        for id in std::mem::take(&mut self.touched) {
-            let Some(run) = self.runs.get_mut(&id) else {
-                continue;
-            };
-            for executor in std::mem::take(&mut run.unsaved.dismissed) {
-                self.executors.remove(&executor);
-                self.touched_executors.insert(executor);
-            }
-            changes.runs.push(run.take_changes());
-            if run.status.state.has_ended() {
-                self.runs.remove(&id);
-            }
-        }
-        for id in std::mem::take(&mut self.touched_executors) {
-            match self.executors.get(&id) {
-                Some(executor) => changes.executors.push(executor.emptied()),
-                None => changes.revoked.push(id),
-            }
-        }
-        changes
-    }
-
-    /// Those with the least to do come first, so that a large run never keeps a small one waiting.
-    fn runs_to_advance(&self, now: Timestamp) -> Vec<RunId> {
-        let is_due =
-            |run: &&Run| run.backlog() > 0 || run.next_retry().is_some_and(|time| time <= now);
-        let touched = self.touched.iter().filter_map(|id| self.runs.get(id));
-        let runs = self.runs.values().filter(is_due).chain(touched);
-        let ordered: BTreeSet<(usize, RunId)> =
-            runs.map(|run| (run.backlog(), run.spec.id)).collect();
-        ordered.into_iter().map(|(_, id)| id).collect()
-    }
-
-    fn touch(&mut self, id: RunId) -> Option<&mut Run> {
-        let run = self
-            .runs
-            .get_mut(&id)
-            .filter(|run| !run.status.state.has_ended())?;
-        self.touched.insert(id);
-        Some(run)
-    }
-
-    /// Starts the oldest held run of each queue that has none going. Returns whether it started any.
-    fn release_queued_runs(&mut self) -> bool {
-        let mut firsts: BTreeMap<&str, &Run> = BTreeMap::new();
-        let order = |run: &Run| (run.status.held, run.spec.created_at, run.spec.scheduled_for);
-        for run in self
-            .runs
-            .values()
-            .filter(|run| !run.status.state.has_ended())
-        {
-            if let Some(queue) = &run.spec.queue {
-                let first = firsts.entry(queue).or_insert(run);
-                if order(run) < order(first) {
-                    *first = run;
-                }
-            }
-        }
-        let released: Vec<RunId> = firsts
-            .values()
-            .filter(|run| run.status.held)
-            .map(|run| run.spec.id)
-            .collect();
-        for &id in &released {
-            if let Some(run) = self.touch(id) {
-                run.status.held = false;
-            }
-        }
-        !released.is_empty()
-    }
-}

@@ -12,15 +12,13 @@ pub fn check(output: &Output) -> Result<(), Failure> {
         return Ok(());
     };
     if depth(json) > MAX_DEPTH {
-        return Err(Failure::bad_input(format!(
-            "the step's JSON output is nested more than {MAX_DEPTH} levels deep"
-        )));
+        let message = format!("the step's JSON output is nested more than {MAX_DEPTH} levels deep");
+        return Err(Failure::bad_input(message));
     }
     if json.to_string().len() > Output::MAX_JSON_BYTES {
-        return Err(Failure::bad_input(format!(
-            "the step's JSON output is over {} MiB",
-            Output::MAX_JSON_BYTES >> 20
-        )));
+        let limit = Output::MAX_JSON_BYTES >> 20;
+        let message = format!("the step's JSON output is over {limit} MiB");
+        return Err(Failure::bad_input(message));
     }
     Ok(())
 }

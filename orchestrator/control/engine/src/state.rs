@@ -1,10 +1,43 @@
-//! States as users see them.
+//! The states of runs and steps.
 
-use millrace_contract::{Failure, FailureKind};
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+use millrace_contract::{Failure, FailureKind, Output};
+use millrace_pipeline::ids::ExecutorId;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::TaskState;
+use crate::TaskState;
+
+/// A run of more than this takes long enough to load or to copy that others must not wait for it.
+const LARGE_RUN_BYTES: usize = 2 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunStatus {
+    pub state: RunState,
+    /// The state that the run will end in, whatever its steps do. Once it is set nothing more starts.
+    pub ending: Option<RunState>,
+    /// It waits for an earlier run of its queue.
+    pub held: bool,
+    /// The private executor of the local command that runs it.
+    pub owner: Option<ExecutorId>,
+    pub error: Option<String>,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+    /// When it was last reopened.
+    pub retried_at: Option<Timestamp>,
+    /// When one of its tasks last started.
+    pub served_at: Option<Timestamp>,
+    pub last_event: u64,
+    /// What each model reference meant when the run first used it.
+    pub models: BTreeMap<String, Arc<Output>>,
+    /// It is being retried, and not all that failed has been reopened yet. Nothing starts meanwhile.
+    pub reopening: bool,
+    /// Of its tasks with their results, as `run_limits::size_of` counts.
+    pub bytes: usize,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -32,6 +65,28 @@ pub enum StepState {
     Rejected,
     Cancelled,
     Skipped,
+}
+
+/// How a step ended without having any task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// By a condition, its own or an earlier step's.
+    Skipped { reason: String },
+    /// Shown as skipped, but because something before it went wrong.
+    Blocked { reason: String },
+    /// Its condition or its sweep could not be worked out.
+    Failed(Failure),
+    /// It swept an empty list.
+    Empty,
+    /// Its run was stopped first.
+    Cancelled,
+}
+
+impl RunStatus {
+    pub fn is_large(&self) -> bool {
+        self.bytes > LARGE_RUN_BYTES
+    }
 }
 
 impl RunState {

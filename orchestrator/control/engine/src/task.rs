@@ -1,16 +1,18 @@
-use std::sync::Arc;
+//! One task. Each has a row of its own, so that a run is never rewritten as one document.
+
+use std::{ops::Range, sync::Arc};
 
 use jiff::Timestamp;
 use millrace_contract::{Digest, Failure, Options, Output};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
-use super::{Gang, Launched};
 use millrace_pipeline::{
     ids::{AttemptId, ExecutorId, RunId},
     plan::{StepIndex, is_default},
     run_limits::size_of,
 };
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Gang, Launched};
 
 /// A task's place in its run. A step without a sweep has the one item 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -130,29 +132,67 @@ pub struct FailureReport {
     pub first_cause: Option<Failure>,
 }
 
+impl TaskAt {
+    pub(crate) const fn new(step: StepIndex, item: usize) -> Self {
+        Self { step, item }
+    }
+
+    /// Spans all the tasks of one step.
+    pub(crate) fn all_of(step: StepIndex) -> Range<Self> {
+        Self::new(step, 0)..Self::new(step + 1, 0)
+    }
+
+    /// The first task of the next step.
+    pub(crate) fn next_step(self) -> Self {
+        Self::new(self.step + 1, 0)
+    }
+}
+
 impl TaskState {
     pub fn has_ended(self) -> bool {
         match self {
             Self::Succeeded | Self::Failed | Self::Rejected | Self::Cancelled => true,
-            Self::Admitting
-            | Self::Ready
-            | Self::Delayed { .. }
-            | Self::Mending { .. }
-            | Self::Running { .. } => false,
+            Self::Admitting | Self::Ready | Self::Running { .. } => false,
+            Self::Delayed { .. } | Self::Mending { .. } => false,
         }
+    }
+
+    pub(crate) fn is_running(self) -> bool {
+        matches!(self, Self::Running { .. })
     }
 }
 
 impl Task {
+    /// Why a ready task waits, if executors are being started for it.
+    pub fn launch_reason(&self) -> Option<String> {
+        let pod = match self.launches.len() {
+            0 => return None,
+            1 => "its pod",
+            _ => "one of its pods",
+        };
+        let pending = self.launches.iter().find_map(|it| it.pending.as_deref());
+        Some(format!("{pod} {}", pending.unwrap_or("is starting")))
+    }
+
     /// The output, if the task has succeeded.
     pub fn result(&self) -> Option<&Arc<Output>> {
-        self.output
-            .as_ref()
-            .filter(|_| self.state == TaskState::Succeeded)
+        let has_succeeded = self.state == TaskState::Succeeded;
+        self.output.as_ref().filter(|_| has_succeeded)
     }
 
     pub(crate) fn result_size(&self) -> usize {
         self.output.as_ref().map_or(0, size_of) + self.failure.as_ref().map_or(0, size_of)
+    }
+
+    /// Gives a task of a run that is retried a fresh start.
+    pub(crate) fn forget_failures(&mut self) {
+        self.failures = 0;
+        self.losses = 0;
+        self.bad_reads = 0;
+        self.failure = None;
+        self.started_at = None;
+        self.queued_at = None;
+        self.shunned.clear();
     }
 
     pub(crate) fn note_failure(
@@ -161,17 +201,11 @@ impl Task {
         executor: Option<&str>,
         log_tail: Vec<String>,
     ) {
-        let earlier = self.failure.take();
-        let first_cause = earlier.map(|report| {
-            report
-                .first_cause
-                .clone()
-                .unwrap_or_else(|| report.failure.clone())
-        });
-        let executor = executor.map(str::to_owned);
+        let earlier = self.failure.as_deref();
+        let first_cause = earlier.map(|it| it.first_cause.as_ref().unwrap_or(&it.failure).clone());
         self.failure = Some(Arc::new(FailureReport {
             failure,
-            executor,
+            executor: executor.map(str::to_owned),
             log_tail,
             first_cause,
         }));

@@ -1,14 +1,18 @@
 //! What one turn may do, and how large a run may be.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 use millrace_contract::{Digest, Output};
+use millrace_pipeline::{
+    ids::{RunId, StoreId},
+    plan::Files,
+    run_limits::MAX_RUN_BYTES,
+};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{budget::ROW, *};
-use millrace_pipeline::{ids::StoreId, plan::Files, run_limits::MAX_RUN_BYTES};
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 

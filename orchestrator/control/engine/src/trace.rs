@@ -5,10 +5,10 @@
 use std::fmt;
 
 use millrace_contract::Digest;
+use millrace_pipeline::ids::RunId;
 use serde::{Deserialize, Serialize};
 
 use crate::{RunStatus, Task, TaskAt};
-use millrace_pipeline::ids::RunId;
 
 /// A span, as the W3C `traceparent` header names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,16 +32,10 @@ impl TraceParent {
     /// `None` for an invalid header, which the standard says to ignore.
     pub fn parse(header: &str) -> Option<Self> {
         let mut fields = header.trim().split('-');
-        let mut hex = |digits: usize| {
-            let is_hex = |field: &&str| {
-                field.len() == digits
-                    && field
-                        .bytes()
-                        .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-            };
-            u128::from_str_radix(fields.next().filter(is_hex)?, 16).ok()
-        };
-        let (version, trace, span, flags) = (hex(2)?, hex(32)?, hex(16)? as u64, hex(2)?);
+        let version = parse_hex(fields.next()?, 2)?;
+        let trace = parse_hex(fields.next()?, 32)?;
+        let span = parse_hex(fields.next()?, 16)? as u64;
+        let flags = parse_hex(fields.next()?, 2)?;
         // A later version may add fields.
         let is_valid =
             trace != 0 && span != 0 && version != 0xff && (version > 0 || fields.next().is_none());
@@ -64,6 +58,13 @@ impl TraceParent {
     }
 }
 
+fn parse_hex(field: &str, digits: usize) -> Option<u128> {
+    if field.len() != digits || field.contains(|c| !matches!(c, '0'..='9' | 'a'..='f')) {
+        return None;
+    }
+    u128::from_str_radix(field, 16).ok()
+}
+
 impl RunTrace {
     /// The run's own span, if it is recorded. A run that is retried in place gets a new one.
     pub fn run_span(self, run: RunId, status: &RunStatus) -> Option<TraceParent> {
@@ -72,14 +73,12 @@ impl RunTrace {
         };
         let trace = parent.map_or(run.0.as_u128(), |parent| parent.trace);
         let retried = status.retried_at.map_or(0, |time| time.as_microsecond());
-        Some(
-            TraceParent {
-                trace,
-                span: 0,
-                sampled: true,
-            }
-            .child(format_args!("{run}/{retried}")),
-        )
+        let root = TraceParent {
+            trace,
+            span: 0,
+            sampled: true,
+        };
+        Some(root.child(format_args!("{run}/{retried}")))
     }
 
     /// The span that a task's attempts go under.
@@ -90,25 +89,18 @@ impl RunTrace {
         at: TaskAt,
         task: &Task,
     ) -> Option<TraceParent> {
-        match self {
-            Self::Relayed(submitter) => Some(submitter),
-            Self::Recorded { .. } => Some(
-                self.run_span(run, status)?
-                    .child(format_args!("{}/{}/{}", at.step, at.item, task.remade)),
-            ),
+        if let Self::Relayed(submitter) = self {
+            return Some(submitter);
         }
+        let parent = self.run_span(run, status)?;
+        Some(parent.child(format_args!("{}/{}/{}", at.step, at.item, task.remade)))
     }
 }
 
 impl fmt::Display for TraceParent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "00-{:032x}-{:016x}-{:02x}",
-            self.trace,
-            self.span,
-            u8::from(self.sampled)
-        )
+        let flags = u8::from(self.sampled);
+        write!(f, "00-{:032x}-{:016x}-{flags:02x}", self.trace, self.span)
     }
 }
 

@@ -292,11 +292,7 @@ impl Plan {
     pub fn optional_steps(&self) -> BTreeSet<StepIndex> {
         let mut optional = BTreeSet::new();
         for (index, step) in self.steps.iter().enumerate() {
-            let mut sources = step
-                .inputs
-                .iter()
-                .map(|edge| edge.from)
-                .chain(step.sweep_sources());
+            let mut sources = step.sources();
             if step.condition.is_some() || sources.any(|source| optional.contains(&source)) {
                 optional.insert(index);
             }
@@ -322,15 +318,15 @@ impl Plan {
 impl Step {
     /// Every step that must end before this one can start. May repeat.
     pub fn dependencies(&self) -> impl Iterator<Item = StepIndex> + '_ {
-        let conditions = self
-            .condition
-            .iter()
-            .flat_map(|condition| condition.steps.iter().copied());
+        let tested = self.condition.iter().flat_map(|condition| &condition.steps);
+        let awaited = self.after.iter().chain(tested);
+        self.sources().chain(awaited.copied())
+    }
+
+    /// The steps whose output it takes, as an input or for its sweep.
+    pub fn sources(&self) -> impl Iterator<Item = StepIndex> + '_ {
         let inputs = self.inputs.iter().map(|edge| edge.from);
-        inputs
-            .chain(self.sweep_sources())
-            .chain(self.after.iter().copied())
-            .chain(conditions)
+        inputs.chain(self.sweep_sources())
     }
 
     /// The steps whose JSON output gives this one's sweep its values.
@@ -338,6 +334,14 @@ impl Step {
         self.sweep.iter().filter_map(|axis| match axis.values {
             AxisValues::From(step) => Some(step),
             AxisValues::List(_) => None,
+        })
+    }
+
+    /// Whether its sweep takes the values of one of `options` from another step's output.
+    pub fn sweeps_from_a_step(&self, options: &[String]) -> bool {
+        let mut axes = self.sweep.iter();
+        axes.any(|axis| {
+            matches!(axis.values, AxisValues::From(_)) && options.contains(&axis.option)
         })
     }
 
@@ -350,14 +354,28 @@ impl Step {
                 .any(|edge| edge.kind != EdgeKind::Gather && earlier[edge.from])
     }
 
+    pub fn runs_command(&self) -> bool {
+        self.work().is_some_and(|work| work.runs_command)
+    }
+
+    /// The options that name files to read.
+    pub fn input_files(&self) -> &[String] {
+        self.work().map_or(&[], |work| &work.input_files)
+    }
+
+    /// The options that name a file to write.
+    pub fn output_files(&self) -> &[String] {
+        self.work().map_or(&[], |work| &work.output_files)
+    }
+
     /// The paths and globs that it reads, but for those that a sweep takes from another step.
     pub fn listed_reads(&self) -> impl Iterator<Item = &str> {
-        self.listed_texts(self.work().map_or(&[], |work| &work.input_files))
+        self.listed_texts(self.input_files())
     }
 
     /// The same for the files that it writes.
     pub fn listed_writes(&self) -> impl Iterator<Item = &str> {
-        self.listed_texts(self.work().map_or(&[], |work| &work.output_files))
+        self.listed_texts(self.output_files())
     }
 
     /// The texts that the file gives these options, in `with` or in a sweep's list.

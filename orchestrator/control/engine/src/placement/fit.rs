@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Engine, Executor, Run, TaskAt, executor::Needs};
 use millrace_pipeline::{
     ids::{ExecutorId, StoreId},
     plan::{Placement, Workers},
 };
+
+use crate::{Engine, Executor, Run, TaskAt, executor::Needs};
 
 /// How many lost executors make a task a suspect. One is no evidence: all its neighbours have as many.
 const SUSPECT_LOSSES: u32 = 2;
@@ -32,11 +33,10 @@ pub(super) struct Terms<'a> {
 impl Terms<'_> {
     /// Whether the executor works for such runs at all.
     pub(super) fn reaches(&self, executor: &Executor) -> bool {
+        let spec = &executor.spec;
         match self.owner {
             Some(owner) => owner == executor.id,
-            None => {
-                !executor.spec.private && !executor.spec.dedicated && executor.store == self.store
-            }
+            None => !spec.private && !spec.dedicated && executor.store == self.store,
         }
     }
 
@@ -60,46 +60,41 @@ impl Terms<'_> {
 }
 
 fn missing(labels: &BTreeMap<String, String>, executor: &Executor) -> u32 {
-    labels
-        .iter()
-        .filter(|(key, value)| executor.spec.labels.get(*key) != Some(value))
-        .count() as u32
+    let labels = labels.iter();
+    let missed = labels.filter(|(key, value)| executor.spec.labels.get(*key) != Some(value));
+    missed.count() as u32
 }
 
 impl Engine {
     /// Whether the standing executors could hold all the ranks that a task wants, if they were idle. After a
     /// setback its fewest will do, since the cluster may have no room for the Jobs either.
     pub(crate) fn could_ever_place(&self, run: &Run, at: TaskAt) -> bool {
-        let (task, Workers { wanted, fewest }) = (run.task(at), run.workers(at));
-        let enough = if task.losses + task.failures > 0 {
-            fewest
-        } else {
-            wanted
-        };
+        let Workers { wanted, fewest } = run.workers(at);
+        let had_setback = run.task(at).losses + run.task(at).failures > 0;
+        let enough = if had_setback { fewest } else { wanted };
         self.idle_ranks(&run.terms(at), &run.needs(at), wanted) >= enough
     }
 
     /// The terms on which a task is to run and its number of ranks, unless even idle executors could not hold it.
     /// A gang never shrinks because executors are busy, but it does to avoid those that it shuns.
     pub(super) fn fit<'a>(&self, run: &'a Run, at: TaskAt) -> Option<(Terms<'a>, u32)> {
-        let (terms, needs, Workers { wanted, fewest }) =
-            (run.terms(at), run.needs(at), run.workers(at));
-        let sized = |terms| {
-            Some((terms, self.idle_ranks(&terms, &needs, wanted))).filter(|fit| fit.1 >= fewest)
-        };
-        let shunned = &run.task(at).shunned;
-        let choosy = (!shunned.is_empty()).then_some(Terms { shunned, ..terms });
-        choosy.and_then(sized).or_else(|| sized(terms))
+        let Workers { wanted, fewest } = run.workers(at);
+        let needs = run.needs(at);
+        let mut terms = run.terms(at);
+        terms.shunned = &run.task(at).shunned;
+        let mut ranks = self.idle_ranks(&terms, &needs, wanted);
+        if ranks < fewest && !terms.shunned.is_empty() {
+            terms.shunned = &[];
+            ranks = self.idle_ranks(&terms, &needs, wanted);
+        }
+        (ranks >= fewest).then_some((terms, ranks))
     }
 
     /// How many ranks, up to `most`, the executors that meet `terms` could hold if they were idle.
     pub(super) fn idle_ranks(&self, terms: &Terms<'_>, needs: &Needs, most: u32) -> u32 {
-        let (each, mut ranks) = (needs.amount(), 0);
-        for executor in self
-            .executors
-            .values()
-            .filter(|executor| terms.admits(executor))
-        {
+        let each = needs.amount();
+        let mut ranks = 0;
+        for executor in self.executors().filter(|executor| terms.admits(executor)) {
             ranks += executor.capacity().holds(&each);
             if ranks >= most.into() {
                 return most;
@@ -111,7 +106,8 @@ impl Engine {
 
 impl Run {
     pub(crate) fn needs(&self, at: TaskAt) -> Needs {
-        let (step, task) = (&self.spec.plan.steps[at.step], self.task(at));
+        let step = self.step(at.step);
+        let task = self.task(at);
         let mut resources = step.resources.clone();
         resources.memory = task.memory.or(resources.memory);
         Needs {
@@ -128,37 +124,32 @@ impl Run {
         at: TaskAt,
         executors: impl Iterator<Item = &'a Executor>,
     ) -> Option<u64> {
-        let (terms, each) = (self.terms(at), self.needs(at).amount());
+        let terms = self.terms(at);
+        let each = self.needs(at).amount();
         let suitable = executors.filter(|it| terms.suits(it) && it.capacity().holds(&each) > 0);
         suitable.filter_map(|it| it.spec.capacity.memory).max()
     }
 
     /// A local run ignores `placement`, so that a cluster's pipeline runs on a laptop.
     pub(super) fn terms(&self, at: TaskAt) -> Terms<'_> {
-        let (step, owner) = (&self.spec.plan.steps[at.step], self.status.owner);
-        let Placement {
-            require,
-            prefer,
-            tolerate,
-        } = if owner.is_some() {
-            &ANYWHERE
-        } else {
-            &step.placement
+        let step = self.step(at.step);
+        let placement = match self.status.owner {
+            Some(_) => &ANYWHERE,
+            None => &step.placement,
         };
-        let exec = step.work().is_some_and(|work| work.runs_command);
         Terms {
-            owner,
+            owner: self.status.owner,
             store: self.spec.store,
-            exec,
-            require,
-            prefer,
-            tolerate,
+            exec: step.runs_command(),
+            require: &placement.require,
+            prefer: &placement.prefer,
+            tolerate: &placement.tolerate,
             shunned: &[],
         }
     }
 
     pub(crate) fn workers(&self, at: TaskAt) -> Workers {
-        self.spec.plan.steps[at.step].workers.unwrap_or(Workers {
+        self.step(at.step).workers.unwrap_or(Workers {
             wanted: 1,
             fewest: 1,
         })
@@ -166,6 +157,6 @@ impl Run {
 
     /// Whether only a pod of its own can run the task. A local run ignores `image` too.
     pub(super) fn needs_image(&self, at: TaskAt) -> bool {
-        self.status.owner.is_none() && self.spec.plan.steps[at.step].image.is_some()
+        self.status.owner.is_none() && self.step(at.step).image.is_some()
     }
 }

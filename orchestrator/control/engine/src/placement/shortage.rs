@@ -3,64 +3,61 @@
 use bytesize::ByteSize;
 
 use super::{fit::Terms, throttle::UNSET_POOL_LIMIT};
-use crate::{Engine, Executor, Run, TaskAt, packing::Amount};
+use crate::{Engine, Executor, ExecutorSpec, Run, TaskAt, amount::Amount};
 
 impl Engine {
     /// Why a ready task has not started.
     pub fn shortage(&self, run: &Run, at: TaskAt) -> String {
-        let step = &run.spec.plan.steps[at.step];
         if run.parallel_places(at.step) == Some(0) {
             return "waiting for one of the step's `max_parallel` places".to_owned();
         }
-        if let Some(pool) = step
-            .pool
-            .as_deref()
-            .filter(|pool| self.pool_places(pool) == 0)
+        if let Some(pool) = &run.step(at.step).pool
+            && self.pool_places(pool) == 0
         {
-            return match self.pools.get(pool) {
-                Some(limit) => {
-                    format!("waiting for a place in pool `{pool}`, whose limit is {limit}")
-                }
+            let limit = match self.pools.get(pool) {
+                Some(limit) => limit.to_string(),
                 None => format!(
-                    "waiting for a place in pool `{pool}`, whose limit is {UNSET_POOL_LIMIT} until \
-                     `millrace pool set {pool} N` gives it another"
+                    "{UNSET_POOL_LIMIT} until `millrace pool set {pool} N` gives it another"
                 ),
             };
+            return format!("waiting for a place in pool `{pool}`, whose limit is {limit}");
         }
         if run.task(at).launches.is_empty() && self.waits_to_launch(run, at) {
             return "waiting for another gang's pods to start".to_owned();
         }
-        let fit = self.fit(run, at).filter(|_| !run.needs_image(at));
-        if let Some(limited) = self.launch_shortage(run, at).filter(|_| fit.is_none()) {
+        let fit = self.fit(run, at);
+        if (fit.is_none() || run.needs_image(at))
+            && let Some(limited) = self.launch_shortage(run, at)
+        {
             return limited;
         }
         if run.needs_image(at) {
-            return "its `image` needs a Kubernetes Job: waiting for a server with --kubernetes to start one"
-                .to_owned();
+            let reason = "its `image` needs a Kubernetes Job: waiting for a server with \
+                          --kubernetes to start one";
+            return reason.to_owned();
         }
-        let Some((terms, ranks)) = fit else {
-            return self.shortfall(run, at);
-        };
-        let each = run.needs(at).amount();
-        let admitted = || self.executors().filter(|executor| terms.admits(executor));
-        let free: u64 = admitted()
-            .map(|executor| executor.free().holds(&each))
-            .sum();
+        match fit {
+            Some((terms, ranks)) => self.lack_of_room(&terms, ranks, &run.needs(at).amount()),
+            None => self.shortfall(run, at),
+        }
+    }
+
+    /// Why a task waits that the executors could take if they were idle.
+    fn lack_of_room(&self, terms: &Terms<'_>, ranks: u32, each: &Amount) -> String {
+        let usable = self.executors().filter(|executor| terms.admits(executor));
+        let free: u64 = usable.map(|executor| executor.free().holds(each)).sum();
+        if free >= ranks.into() {
+            return "the room that it needs is kept for a task that is ahead of it".to_owned();
+        }
+        let needs = describe(each);
         match ranks {
-            _ if free >= ranks.into() => {
-                "the room that it needs is kept for a task that is ahead of it".to_owned()
-            }
             1 if each.quarantine > 0 => format!(
-                "waiting for room on an executor: it needs {}, away from other tasks that have lost executors",
-                describe(&each)
+                "waiting for room on an executor: it needs {needs}, away from other tasks that \
+                 have lost executors"
             ),
-            1 => format!(
-                "waiting for room on an executor: it needs {}",
-                describe(&each)
-            ),
+            1 => format!("waiting for room on an executor: it needs {needs}"),
             _ => format!(
-                "waiting for room for {ranks} workers of {} each; there is room for {free}",
-                describe(&each)
+                "waiting for room for {ranks} workers of {needs} each; there is room for {free}"
             ),
         }
     }
@@ -68,119 +65,102 @@ impl Engine {
     /// Why the executors could not take a task even if they were idle. It asks one thing after another of them,
     /// and names the first that leaves too few.
     pub(super) fn shortfall(&self, run: &Run, at: TaskAt) -> String {
-        let (terms, needs, fewest) = (run.terms(at), run.needs(at), run.workers(at).fewest);
-        let each = needs.amount();
-        let executors = match self.suitable(&terms, &each) {
+        let terms = run.terms(at);
+        let needs = run.needs(at);
+        let executors = match self.suitable(&terms, &needs.amount()) {
             Ok(executors) => executors,
             Err(shortfall) => return shortfall,
         };
-        let closed = executors
-            .iter()
-            .find(|executor| !executor.is_open())
-            .map(|executor| {
-                let state = if executor.draining {
-                    "shutting down"
-                } else {
-                    "cordoned"
-                };
-                format!("executor {} is {state}", executor.spec.name)
-            });
+        let closed = executors.iter().find(|it| !it.is_open());
+        let hint = match closed {
+            Some(it) if it.draining => format!("executor {} is shutting down", it.spec.name),
+            Some(it) => format!("executor {} is cordoned", it.spec.name),
+            None => "`min_workers` lets it run with fewer".to_owned(),
+        };
+        let fewest = run.workers(at).fewest;
         let room = self.idle_ranks(&terms, &needs, fewest);
-        match closed {
-            Some(closed) if room == 0 => {
-                format!("no executor that could take it is open to new work: {closed}")
-            }
-            _ => format!(
-                "needs {fewest} workers of {} each, but even idle executors would have room for {room}; {}",
-                describe(&each),
-                closed
-                    .as_deref()
-                    .unwrap_or("`min_workers` lets it run with fewer"),
-            ),
+        if closed.is_some() && room == 0 {
+            return format!("no executor that could take it is open to new work: {hint}");
         }
+        format!(
+            "needs {fewest} workers of {} each, but even idle executors would have room for \
+             {room}; {hint}",
+            describe(&needs.amount()),
+        )
     }
 
     /// The executors that could hold one rank, whether or not they are open to work.
     fn suitable(&self, terms: &Terms<'_>, each: &Amount) -> Result<Vec<&Executor>, String> {
-        let mut executors: Vec<_> = self
-            .executors()
-            .filter(|executor| terms.reaches(executor))
-            .collect();
+        let mut executors: Vec<_> = self.executors().filter(|it| terms.reaches(it)).collect();
         if executors.is_empty() {
             return Err("no executor is connected".to_owned());
         }
-        narrow(&mut executors, |it| it.spec.allow_exec || !terms.exec)
-            .map_err(|_| "needs an executor started with --allow-exec".to_owned())?;
+        if !narrow(&mut executors, |it| it.spec.allow_exec || !terms.exec) {
+            return Err("needs an executor started with --allow-exec".to_owned());
+        }
         let mut labels = Vec::new();
         for (key, value) in terms.require {
             labels.push(format!("`{key}={value}`"));
-            narrow(&mut executors, |it| it.spec.labels.get(key) == Some(value))
-                .map_err(|_| format!("needs an executor labelled {}", labels.join(" and ")))?;
+            if !narrow(&mut executors, |it| it.spec.labels.get(key) == Some(value)) {
+                let labels = labels.join(" and ");
+                return Err(format!("needs an executor labelled {labels}"));
+            }
         }
-        narrow(&mut executors, |it| it.capacity().holds(each) > 0)
-            .map_err(|all| too_small(&all, each))?;
-        narrow(&mut executors, |it| {
-            it.spec.taints.is_subset(terms.tolerate)
-        })
-        .map_err(|all| {
-            let spec = &all[0].spec;
-            let taints: Vec<_> = spec
-                .taints
-                .difference(terms.tolerate)
-                .map(String::as_str)
-                .collect();
-            format!(
-                "executor {} could take it with `placement: {{tolerate: [{}]}}`",
-                spec.name,
-                taints.join(", ")
-            )
-        })?;
+        if !narrow(&mut executors, |it| it.capacity().holds(each) > 0) {
+            return Err(too_small(&executors, each));
+        }
+        let tolerated = terms.tolerate;
+        if !narrow(&mut executors, |it| it.spec.taints.is_subset(tolerated)) {
+            let ExecutorSpec { name, taints, .. } = &executors[0].spec;
+            let taints = Vec::from_iter(taints - tolerated).join(", ");
+            return Err(format!(
+                "executor {name} could take it with `placement: {{tolerate: [{taints}]}}`"
+            ));
+        }
         Ok(executors)
     }
 }
 
-/// Keeps the executors that pass. If none does, the error has them all.
-fn narrow<'a>(
-    executors: &mut Vec<&'a Executor>,
-    passes: impl Fn(&Executor) -> bool,
-) -> Result<(), Vec<&'a Executor>> {
-    if !executors.iter().any(|executor| passes(executor)) {
-        return Err(std::mem::take(executors));
+/// Keeps the executors that pass. If none does, it keeps them all and returns false.
+fn narrow(executors: &mut Vec<&Executor>, passes: impl Fn(&Executor) -> bool) -> bool {
+    let any_passes = executors.iter().any(|executor| passes(executor));
+    if any_passes {
+        executors.retain(|executor| passes(executor));
     }
-    executors.retain(|executor| passes(executor));
-    Ok(())
+    any_passes
 }
 
 /// Compares `each` with the executor that comes nearest to holding it.
 fn too_small(executors: &[&Executor], each: &Amount) -> String {
     let nearest = executors
         .iter()
-        .min_by_key(|executor| executor.capacity().lack(each, 1));
+        .min_by_key(|it| it.capacity().lack(each, 1));
     let nearest = nearest.expect("at least one was too small");
-    let (name, capacity) = (&nearest.spec.name, nearest.capacity());
-    let has = |resource| capacity.other.get(resource).unwrap_or(&0);
-    let (wanted, has) = match each
-        .other
-        .iter()
-        .find(|(resource, wanted)| *wanted > has(*resource))
-    {
-        Some((resource, wanted)) => (format!("{wanted} {resource}"), has(resource).to_string()),
-        None if each.cpu > capacity.cpu => (format!("{} cpu", each.cpu), capacity.cpu.to_string()),
-        None => (
-            format!("{} of memory", ByteSize(each.memory)),
-            ByteSize(capacity.memory).to_string(),
-        ),
-    };
-    format!("needs {wanted}, but executor {name} has {has}")
+    let name = &nearest.spec.name;
+    let has = nearest.capacity();
+    for (resource, wanted) in &each.other {
+        let has = has.other.get(resource).unwrap_or(&0);
+        if wanted > has {
+            return format!("needs {wanted} {resource}, but executor {name} has {has}");
+        }
+    }
+    if each.cpu > has.cpu {
+        return format!(
+            "needs {} cpu, but executor {name} has {}",
+            each.cpu, has.cpu
+        );
+    }
+    let [wanted, has] = [each.memory, has.memory].map(ByteSize);
+    format!("needs {wanted} of memory, but executor {name} has {has}")
 }
 
 fn describe(each: &Amount) -> String {
     let mut parts = vec![format!("{} cpu", each.cpu)];
-    parts.extend((each.memory > 0).then(|| format!("{} of memory", ByteSize(each.memory))));
-    parts.extend(
-        each.other
-            .iter()
-            .map(|(resource, count)| format!("{count} {resource}")),
-    );
+    if each.memory > 0 {
+        parts.push(format!("{} of memory", ByteSize(each.memory)));
+    }
+    for (resource, count) in &each.other {
+        parts.push(format!("{count} {resource}"));
+    }
     parts.join(", ")
 }

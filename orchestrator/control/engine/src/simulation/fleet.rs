@@ -1,8 +1,9 @@
 //! What happens to executors, and to the pods that are started for single tasks.
 
+use millrace_pipeline::{ids::ExecutorId, plan::Resources};
+
 use super::{History, POOL, STORE, TAINT, plans};
 use crate::{Executor, ExecutorSpec, Launch, LaunchPolicy, LaunchState};
-use millrace_pipeline::{ids::ExecutorId, plan::Resources};
 
 use millrace_contract::{Failure, FailureKind};
 

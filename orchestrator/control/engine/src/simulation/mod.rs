@@ -11,11 +11,15 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use millrace_contract::{Artifact, ArtifactKind, Digest, Failure, FailureKind, Output};
+use millrace_pipeline::ids::{AttemptId, ExecutorId, StoreId};
+use proptest::{
+    prelude::*,
+    test_runner::{RngAlgorithm, TestRng},
+};
 use uuid::Uuid;
 
 use self::ledger::Ledger;
 use super::*;
-use millrace_pipeline::ids::StoreId;
 
 const HISTORIES: u64 = 2000;
 const TURNS: usize = 40;
@@ -23,15 +27,16 @@ const STORE: StoreId = StoreId(Uuid::nil());
 const POOL: &str = "pool";
 const TAINT: &str = "spot";
 
-/// SplitMix64.
-struct Dice(u64);
+struct Dice(TestRng);
 
 impl Dice {
+    fn new(seed: u64) -> Self {
+        let seed = Digest::of(&seed.to_le_bytes());
+        Self(TestRng::from_seed(RngAlgorithm::ChaCha, seed.as_bytes()))
+    }
+
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (mixed ^ (mixed >> 31)) as usize % bound
+        self.0.random_range(0..bound)
     }
 
     fn one_in(&mut self, odds: usize) -> bool {
@@ -44,7 +49,7 @@ impl Dice {
     }
 
     fn id(&mut self) -> Uuid {
-        Uuid::from_u64_pair(self.below(usize::MAX) as u64, self.below(usize::MAX) as u64)
+        Uuid::from_u128(self.0.random())
     }
 }
 
@@ -67,7 +72,7 @@ impl History {
         };
         let mut history = Self {
             budget,
-            dice: Dice(seed),
+            dice: Dice::new(seed),
             now: Timestamp::UNIX_EPOCH,
             engine: Engine::default().with_budget(budget),
             ledger: Ledger::new(seed),
@@ -253,10 +258,9 @@ impl History {
         self.launches = Some(fleet::LAUNCHES);
         self.engine.set_pool(POOL, Some(2));
         for _ in 0..1000 {
-            self.engine
-                .launches()
-                .iter()
-                .for_each(|launch| self.start_pod(launch));
+            for launch in self.engine.launches() {
+                self.start_pod(&launch);
+            }
             for (attempt, executor) in self.ledger.live_attempts().collect::<Vec<_>>() {
                 assert!(self.engine.finish(
                     executor,

@@ -8,11 +8,11 @@ use std::{
 
 use jiff::Timestamp;
 use millrace_contract::{Grants, Implementation, Options};
+use millrace_pipeline::{ids::RunId, plan::*};
 use serde_json::{Value, json};
 
 use super::{Dice, POOL, STORE, TAINT};
 use crate::RunSpec;
-use millrace_pipeline::{ids::RunId, plan::*};
 
 pub(super) fn random(dice: &mut Dice, now: Timestamp) -> RunSpec {
     let steps = (0..1 + dice.below(6))

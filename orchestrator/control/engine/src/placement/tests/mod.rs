@@ -4,12 +4,12 @@ mod world;
 
 use expect_test::expect;
 use millrace_contract::{Failure, FailureKind};
+use millrace_pipeline::plan::RetryPolicy;
 use serde_json::{Value, json};
 
 use self::world::{World, sweep};
 use super::round::MAX_PREEMPTIONS;
 use crate::Outcome;
-use millrace_pipeline::plan::RetryPolicy;
 
 const GIB: u64 = 1 << 30;
 

@@ -4,14 +4,14 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use millrace_contract::Implementation;
-use serde_json::{Value, json};
-use uuid::Uuid;
-
-use crate::*;
 use millrace_pipeline::{
     ids::{AttemptId, ExecutorId, RunId, StoreId},
     plan::Files,
 };
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use crate::*;
 
 const STORE: StoreId = StoreId(Uuid::nil());
 

@@ -6,9 +6,9 @@ use std::{
 };
 
 use millrace_contract::{Digest, FailureKind, Output};
+use millrace_pipeline::ids::{AttemptId, ExecutorId, RunId};
 
 use crate::*;
-use millrace_pipeline::ids::{AttemptId, ExecutorId, RunId};
 
 #[derive(Default)]
 pub(super) struct Ledger {

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Ledger, StoredAttempt};
-use crate::{Engine, TaskAt};
 use millrace_pipeline::{
     ids::{AttemptId, ExecutorId, RunId},
     plan::{Step, Workers},
 };
+
+use super::{Ledger, StoredAttempt};
+use crate::{Engine, TaskAt};
 
 impl Ledger {
     pub(super) fn check_room(&self) {

@@ -4,14 +4,17 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use millrace_contract::{Digest, Failure, FailureKind, Output};
-use uuid::Uuid;
-
-use super::{AttemptEnd, CacheEntry, EventKind, Outcome, Report, Run, RunState, TaskAt, TaskState};
-use crate::output_limits;
 use millrace_pipeline::{
     ids::ExecutorId,
     plan::RetryPolicy,
     run_limits::{MAX_RUN_BYTES, size_of},
+};
+use uuid::Uuid;
+
+use super::Run;
+use crate::{
+    AttemptEnd, CacheEntry, EventKind, Outcome, Report, RunState, StepState, TaskAt, TaskState,
+    output_limits, report::Ending,
 };
 
 /// How many executors or ranks a task may lose before it is taken for the cause.
@@ -20,60 +23,41 @@ pub const MAX_LOSSES: u32 = 5;
 /// How many damaged inputs one task may have mended for it.
 const MAX_BAD_READS: u32 = 16;
 
-/// How a task's attempt ended; for a gang, all its ranks taken together.
-pub(crate) struct Ending {
-    pub(crate) outcome: Outcome,
-    /// The name of the executor that the outcome came from.
-    pub(crate) executor: String,
-    pub(crate) log_tail: Vec<String>,
-    /// An executor to avoid from now on.
-    pub(crate) shun: Option<ExecutorId>,
-}
-
 impl Run {
     /// `largest_memory` is [`Run::largest_memory`], which only a retry after running out needs.
     pub(crate) fn finish(
         &mut self,
         at: TaskAt,
-        report: Report,
-        executor: String,
+        mut report: Report,
+        executor: &str,
         largest_memory: impl FnOnce(&Self) -> Option<u64>,
         now: Timestamp,
     ) {
-        let Report {
-            attempt,
-            mut outcome,
-            mut log_tail,
-            usage,
-        } = report;
         if self.status.bytes > MAX_RUN_BYTES {
             // The lines are in the attempt's log too.
-            log_tail.clear();
+            report.log_tail.clear();
         }
         // Workers check this too, but anyone with an executor's token can send a report.
-        if let Outcome::Succeeded { output, .. } = &outcome
+        if let Outcome::Succeeded { output, .. } = &report.outcome
             && let Err(failure) = output_limits::check(output)
         {
-            outcome = Outcome::Failed(failure);
+            report.outcome = Outcome::Failed(failure);
         }
         self.unsaved.ended.push(AttemptEnd {
-            id: attempt,
-            failure: self.failure_in(at, &outcome, &executor),
-            usage,
+            id: report.attempt,
+            failure: self.failure_in(at, &report.outcome, executor),
+            usage: report.usage,
         });
 
-        let gang = self.task_mut(at).gang.as_mut();
-        let ending = match gang.and_then(|gang| Some((gang.rank_of(attempt)?, gang))) {
-            Some((rank, gang)) => gang.rank_ended(rank, outcome, log_tail),
-            None => Some(Ending {
-                outcome,
-                executor,
-                log_tail,
-                shun: None,
-            }),
+        let ending = if let Some(gang) = &mut self.task_mut(at).gang
+            && let Some(rank) = gang.rank_of(report.attempt)
+        {
+            gang.rank_ended(rank, report.outcome, report.log_tail)
+        } else {
+            Some(Ending::new(report.outcome, executor, report.log_tail))
         };
         if let Some(ending) = ending {
-            self.conclude(at, ending, attempt.0, largest_memory, now);
+            self.conclude(at, ending, report.attempt.0, largest_memory, now);
         }
     }
 
@@ -87,73 +71,69 @@ impl Run {
     ) {
         self.mark_started(now);
         let next = self.after_failure(at, executor.0, &mut failure, |_| None, now);
+        self.fail_without_attempt(at, failure, next, now);
+    }
+
+    /// Notes a failure that no executor reported, and moves the task on to `next`.
+    pub(crate) fn fail_without_attempt(
+        &mut self,
+        at: TaskAt,
+        failure: Failure,
+        next: TaskState,
+        now: Timestamp,
+    ) {
         self.task_mut(at).note_failure(failure, None, Vec::new());
         self.set_state(at, next, now);
     }
 
     fn failure_in(&self, at: TaskAt, outcome: &Outcome, executor: &str) -> Option<Failure> {
-        let handed_back = |why: String| Some(Failure::new(FailureKind::Cancelled, why));
-        match outcome {
-            Outcome::Succeeded { .. } => None,
-            Outcome::Failed(failure) => Some(failure.clone()),
-            Outcome::Returned if self.task(at).preempted => handed_back("preempted".to_owned()),
-            Outcome::Returned => handed_back(format!("executor {executor} shut down")),
-        }
+        let why = match outcome {
+            Outcome::Succeeded { .. } => return None,
+            Outcome::Failed(failure) => return Some(failure.clone()),
+            Outcome::Returned if self.task(at).preempted => "preempted".to_owned(),
+            Outcome::Returned => format!("executor {executor} shut down"),
+        };
+        Some(Failure::new(FailureKind::Cancelled, why))
     }
 
     /// `chance` is any random id, for the delay before a retry.
     fn conclude(
         &mut self,
         at: TaskAt,
-        Ending {
-            outcome,
-            executor,
-            log_tail,
-            shun,
-        }: Ending,
+        ending: Ending,
         chance: Uuid,
         largest_memory: impl FnOnce(&Self) -> Option<u64>,
         now: Timestamp,
     ) {
-        let failure = self.failure_in(at, &outcome, &executor);
+        let failure = self.failure_in(at, &ending.outcome, &ending.executor);
         let event = self.emit_for_attempt(EventKind::AttemptEnded, at, now);
-        event.state = Some(
-            super::StepState::of_attempt(failure.as_ref())
-                .name()
-                .to_owned(),
-        );
+        event.state = Some(StepState::of_attempt(failure.as_ref()).name().to_owned());
         event.message = failure.map(|failure| failure.message);
-        self.task_mut(at).shunned.extend(shun);
+        self.task_mut(at).shunned.extend(ending.shun);
 
-        let next = match (outcome, self.status.ending) {
-            (
-                Outcome::Succeeded {
-                    output,
-                    fingerprint,
-                    cached,
-                },
-                _,
-            ) => {
+        let next = match ending.outcome {
+            Outcome::Succeeded {
+                output,
+                fingerprint,
+                cached,
+            } => {
                 if let Some(key) = self.cache_key(at, fingerprint) {
                     self.task_mut(at).key = Some(key);
-                    self.unsaved.cache.push(CacheEntry {
-                        key,
-                        output: output.clone(),
-                    });
+                    let output = output.clone();
+                    self.unsaved.cache.push(CacheEntry { key, output });
                 }
                 return self.succeed(at, output, cached, now);
             }
-            (Outcome::Failed(failure), Some(RunState::Failed)) => {
-                self.task_mut(at)
-                    .note_failure(failure, Some(&executor), log_tail);
-                TaskState::Failed
-            }
-            (_, Some(_)) => TaskState::Cancelled,
-            (Outcome::Returned, None) => TaskState::Ready,
-            (Outcome::Failed(mut failure), None) => {
-                let next = self.after_failure(at, chance, &mut failure, largest_memory, now);
-                self.task_mut(at)
-                    .note_failure(failure, Some(&executor), log_tail);
+            Outcome::Returned if self.status.ending.is_some() => TaskState::Cancelled,
+            Outcome::Returned => TaskState::Ready,
+            Outcome::Failed(mut failure) => {
+                let next = match self.status.ending {
+                    None => self.after_failure(at, chance, &mut failure, largest_memory, now),
+                    Some(RunState::Failed) => TaskState::Failed,
+                    Some(_) => return self.set_state(at, TaskState::Cancelled, now),
+                };
+                let task = self.task_mut(at);
+                task.note_failure(failure, Some(&ending.executor), ending.log_tail);
                 next
             }
         };
@@ -168,17 +148,17 @@ impl Run {
         now: Timestamp,
     ) {
         if self.status.bytes + size_of(&output) > MAX_RUN_BYTES {
-            let message = format!(
+            let failure = Failure::bad_input(format!(
                 "the run's tasks have more than {} GiB of swept values, metrics and short outputs; \
                  divide the sweep among several runs",
                 MAX_RUN_BYTES >> 30
-            );
-            self.task_mut(at)
-                .note_failure(Failure::bad_input(message), None, Vec::new());
-            return self.set_state(at, TaskState::Failed, now);
+            ));
+            return self.fail_without_attempt(at, failure, TaskState::Failed, now);
         }
         let task = self.task_mut(at);
-        (task.output, task.cached, task.failure) = (Some(output), cached, None);
+        task.output = Some(output);
+        task.cached = cached;
+        task.failure = None;
         task.started_at.get_or_insert(now);
         self.set_state(at, TaskState::Succeeded, now);
     }
@@ -218,10 +198,9 @@ impl Run {
                 if task.losses < MAX_LOSSES {
                     return TaskState::Ready;
                 }
-                let what = if step.workers.is_some() {
-                    "a rank"
-                } else {
-                    "its executor"
+                let what = match step.workers {
+                    Some(_) => "a rank",
+                    None => "its executor",
                 };
                 failure.message = format!(
                     "lost {what} {MAX_LOSSES} times, so it may be what kills them; last, {failure}"
@@ -266,21 +245,20 @@ impl Run {
     pub(crate) fn mend(&mut self, at: TaskAt, object: Option<Digest>, now: Timestamp) -> TaskState {
         let task = self.task_mut(at);
         task.bad_reads += 1;
-        let exhausted = task.bad_reads > MAX_BAD_READS;
-        let has_object = |at: &TaskAt| {
-            self.task(*at)
-                .output
-                .iter()
-                .any(|o| o.objects().any(|o| Some(o) == object))
+        if task.bad_reads > MAX_BAD_READS {
+            return TaskState::Failed;
+        }
+        let has_object = |&source: &TaskAt| {
+            let outputs = self.task(source).output.iter();
+            outputs
+                .flat_map(|it| it.objects())
+                .any(|it| Some(it) == object)
         };
-        let producer = self
-            .ancestors(at, |_, all| all)
-            .into_iter()
-            .find(has_object);
-        let Some(producer) = producer.filter(|_| !exhausted) else {
+        let ancestors = self.ancestors(at, |_, all| all);
+        let Some(producer) = ancestors.into_iter().find(has_object) else {
             return TaskState::Failed;
         };
-        let remakeable = self.spec.plan.steps[producer.step].work().is_some();
+        let remakeable = self.step(producer.step).work().is_some();
         let task = self.task(producer);
         match task.state {
             TaskState::Succeeded if remakeable && !task.remade => {
@@ -301,7 +279,8 @@ impl Run {
         at: TaskAt,
         follow: impl Fn(TaskAt, Vec<TaskAt>) -> Vec<TaskAt>,
     ) -> BTreeSet<TaskAt> {
-        let (mut found, mut unvisited) = (BTreeSet::new(), vec![at]);
+        let mut found = BTreeSet::new();
+        let mut unvisited = vec![at];
         while let Some(at) = unvisited.pop() {
             let sources = follow(at, self.sources(at).map(|(_, source)| source).collect());
             unvisited.extend(sources.into_iter().filter(|source| found.insert(*source)));
@@ -321,5 +300,6 @@ fn delay_after(policy: &RetryPolicy, failures: u32, chance: Uuid) -> Duration {
 }
 
 fn grown_memory(policy: &RetryPolicy, limit: u64, largest: u64) -> Option<u64> {
-    Some(((limit as f64 * policy.memory_growth) as u64).min(largest)).filter(|grown| *grown > limit)
+    let grown = ((limit as f64 * policy.memory_growth) as u64).min(largest);
+    (grown > limit).then_some(grown)
 }

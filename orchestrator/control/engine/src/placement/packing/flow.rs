@@ -37,13 +37,7 @@ pub(super) fn cheapest_flow(
             supply -= network.augment(&path, supply);
         }
     }
-    Some(
-        network
-            .columns
-            .into_iter()
-            .map(|column| column.taken)
-            .collect(),
-    )
+    Some(network.columns.into_iter().map(|it| it.taken).collect())
 }
 
 struct Network<'a> {
@@ -75,21 +69,25 @@ impl Network<'_> {
         let prices: Vec<i64> = self.columns.iter().map(|column| column.price).collect();
         let mut distances = vec![UNREACHED; count];
         let mut reached_by = vec![(source, None); count];
-        let (mut open, mut settled) = ((0..count).collect::<Vec<_>>(), Vec::new());
+        let mut open: Vec<usize> = (0..count).collect();
+        let mut settled = Vec::new();
         let mut is_scanned = vec![false; self.rows.len()];
         is_scanned[source] = true;
         let mut to_scan = vec![(source, None, 0)];
-        let (mut shortest, mut end) = (UNREACHED, None);
+        let mut shortest = UNREACHED;
+        let mut end = None;
         loop {
             for (row, from, base) in to_scan.drain(..) {
                 let costs = &self.rows[row].costs;
                 for &to in &open {
                     let distance = base + i64::from(costs[to]) + prices[to];
                     if distance < distances[to] && costs[to] != FORBIDDEN {
-                        (distances[to], reached_by[to]) = (distance, (row, from));
+                        distances[to] = distance;
+                        reached_by[to] = (row, from);
                         let whole = distance + self.columns[to].next_cost() - prices[to];
                         if whole < shortest && !self.columns[to].tiers.is_empty() {
-                            (shortest, end) = (whole, Some(to));
+                            shortest = whole;
+                            end = Some(to);
                         }
                     }
                 }
@@ -103,17 +101,14 @@ impl Network<'_> {
             settled.push(column);
             for &(row, _) in &self.columns[column].taken {
                 if !std::mem::replace(&mut is_scanned[row], true) {
-                    let base = distances[column]
-                        - i64::from(self.rows[row].costs[column])
-                        - prices[column];
-                    to_scan.push((row, Some(column), base));
+                    let cost = i64::from(self.rows[row].costs[column]) + prices[column];
+                    to_scan.push((row, Some(column), distances[column] - cost));
                 }
             }
         }
-        let step_to = |to: usize| Move {
-            row: reached_by[to].0,
-            from: reached_by[to].1,
-            to,
+        let step_to = |to: usize| {
+            let (row, from) = reached_by[to];
+            Move { row, from, to }
         };
         let path =
             std::iter::successors(Some(step_to(end?)), |step| step.from.map(step_to)).collect();
@@ -149,13 +144,11 @@ impl Column {
     fn new(mut tiers: Vec<Tier>) -> Self {
         tiers.retain(|tier| tier.places > 0);
         tiers.sort_by_key(|tier| std::cmp::Reverse(tier.cost));
-        let mut column = Self {
+        Self {
+            price: tiers.last().map_or(0, |tier| tier.cost.into()),
             tiers,
             taken: Vec::new(),
-            price: 0,
-        };
-        column.price = column.next_cost();
-        column
+        }
     }
 
     fn next_cost(&self) -> i64 {

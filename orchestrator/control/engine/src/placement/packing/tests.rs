@@ -12,6 +12,7 @@ use super::{
     arrange::{MISSED_LABEL, REMOTE_INPUTS},
     *,
 };
+use crate::amount::Amount;
 
 const EXECUTORS: usize = 4;
 
@@ -152,12 +153,12 @@ proptest! {
     }
 }
 
-/// Full executors of four cpu. A tenant is its cpu, seats and priority; later ones are younger.
-fn occupied(executors: usize, tenants: &[(u64, &[usize], i32)]) -> Board {
+/// Full executors of four cpu. A task is its cpu, seats and priority; later ones are younger.
+fn occupied(executors: usize, tasks: &[(u64, &[usize], i32)]) -> Board {
     let mut board = Board::new((0..executors).map(|_| (cpu(4), cpu(0))));
-    for (second, &(each, seats, priority)) in (0..).zip(tenants) {
+    for (second, &(each, seats, priority)) in (0..).zip(tasks) {
         let since = Timestamp::from_second(second).unwrap();
-        board.add_tenant(Tenant {
+        board.add_running(Running {
             each: cpu(each),
             seats: seats.to_vec(),
             priority,

@@ -1,38 +1,20 @@
-//! What happens to a task before any executor sees it: the cache, and the steps that the server does itself.
+//! What happens to a task before any executor sees it: the cache, and the server's own steps.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
-use millrace_contract::{
-    Digest, Failure, FailureKind, Input, InputItem, Invocation, Options, Output, parse_options,
-};
+use millrace_contract::{Digest, Failure, FailureKind, Input, Output, parse_options};
 use millrace_pipeline::{
     plan::{Action, EdgeKind, Files, StepIndex, Work},
-    server_steps::{Decision, Given, LoadModel, ModelRef, Register, Role, ServerStep},
+    server_steps::{Decision, Given, LoadModel, Role, ServerStep},
 };
 
-use super::{Run, TaskAt, TaskState, Verdict};
-use crate::{cache_key, output_limits};
-
-/// What the engine needs from the database to go on with a task.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Question {
-    /// The output cached under this key, if its objects are still there.
-    Cached(Digest),
-    /// Publish this model, and answer with the step's output.
-    Register(Register, Arc<Output>),
-    Load(ModelRef),
-}
-
-/// The cached or registered output, or `None` if there is no such thing.
-pub type Answer = Result<Option<Arc<Output>>, Failure>;
+use super::Run;
+use crate::{Answer, Question, TaskAt, TaskState, Verdict, budget::ROW, cache_key, output_limits};
 
 impl Run {
     pub(crate) fn admit(&mut self, at: TaskAt, now: Timestamp) -> Option<Question> {
-        match &self.spec.plan.steps[at.step].action {
+        match &self.step(at.step).action {
             Action::Server(step) => self.do_on_server(*step, at, now),
             Action::Worker(work) => {
                 let key = self.key_of(at, work);
@@ -46,8 +28,17 @@ impl Run {
         }
     }
 
+    pub(super) fn admission_cost(&self, at: TaskAt) -> usize {
+        let rows = match self.step(at.step).action {
+            Action::Worker(_) => 2,
+            // These may take several statements each.
+            Action::Server(_) => 32,
+        };
+        rows * ROW + self.invocation_size(at)
+    }
+
     pub(crate) fn answer(&mut self, at: TaskAt, answer: Answer, now: Timestamp) {
-        match (self.spec.plan.steps[at.step].role(), answer) {
+        match (self.step(at.step).role(), answer) {
             (_, Err(failure)) => self.end_on_server(at, Err(failure), now),
             (None, Ok(None)) => self.set_state(at, TaskState::Ready, now),
             (None, Ok(Some(output))) => {
@@ -63,81 +54,11 @@ impl Run {
         }
     }
 
-    /// The step's options with this task's swept values.
-    pub fn options(&self, at: TaskAt) -> Options {
-        let mut options = self.spec.plan.steps[at.step].options.clone();
-        options.extend(self.task(at).swept.clone());
-        options
-    }
-
-    /// The tasks whose output feeds this one, each with its edge's position among the step's inputs.
-    pub fn sources(&self, at: TaskAt) -> impl Iterator<Item = (usize, TaskAt)> + '_ {
-        let edges = self.spec.plan.steps[at.step]
-            .inputs
-            .iter()
-            .zip(&self.task(at).sources)
-            .enumerate();
-        edges
-            .flat_map(|(position, (edge, &item))| {
-                let items = if edge.kind == EdgeKind::Gather {
-                    0..self.tasks(edge.from).len()
-                } else {
-                    item..item + 1
-                };
-                items.map(move |item| {
-                    (
-                        position,
-                        TaskAt {
-                            step: edge.from,
-                            item,
-                        },
-                    )
-                })
-            })
-            .filter(|(_, source)| {
-                self.tasks(source.step)
-                    .get(source.item)
-                    .is_some_and(|task| task.output.is_some())
-            })
-    }
-
-    pub(crate) fn invocation(&self, at: TaskAt, work: &Work) -> Invocation {
-        Invocation {
-            implementation: work.implementation.clone(),
-            options: self.options(at),
-            inputs: self.inputs(at),
-            grants: self.spec.plan.steps[at.step].grants.clone(),
-            runs_command: work.runs_command,
-        }
-    }
-
-    fn inputs(&self, at: TaskAt) -> BTreeMap<String, Input> {
-        let edges = &self.spec.plan.steps[at.step].inputs;
-        let lists = edges.iter().filter(|edge| edge.kind == EdgeKind::Gather);
-        let mut inputs: BTreeMap<String, Input> = lists
-            .map(|edge| (edge.port.clone(), Input::Many(Vec::new())))
-            .collect();
-        for (position, source) in self.sources(at) {
-            let Some(output) = self.task(source).output.clone() else {
-                continue;
-            };
-            let port = &edges[position].port;
-            match inputs.get_mut(port) {
-                Some(Input::Many(items)) => items.push(InputItem {
-                    options: self.labels(source),
-                    output,
-                }),
-                _ => drop(inputs.insert(port.clone(), Input::One(output))),
-            }
-        }
-        inputs
-    }
-
     fn key_of(&self, at: TaskAt, work: &Work) -> Digest {
         let key = cache_key::of(work, &self.invocation(at, work));
         // A local run ignores `image`.
         let is_submitted = matches!(*self.spec.files, Files::Server { .. });
-        match &self.spec.plan.steps[at.step].image {
+        match &self.step(at.step).image {
             Some(image) if work.runs_command && is_submitted => cache_key::with_image(key, image),
             _ => key,
         }
@@ -205,7 +126,7 @@ impl Run {
         while let Some(step) = feeding.pop_last() {
             let tasks = self.tasks(step).iter();
             lost += tasks.filter(|task| task.result().is_none()).count();
-            for edge in &self.spec.plan.steps[step].inputs {
+            for edge in &self.step(step).inputs {
                 if edge.kind != EdgeKind::Gather && self.is_fanned(edge.from) {
                     feeding.insert(edge.from);
                 }
@@ -230,10 +151,11 @@ impl Run {
         task.attempts += 1;
         task.started_at.get_or_insert(now);
         // A baseline's own metrics are from another run's rows, and would be taken for this run's.
-        if self.spec.plan.steps[at.step].role() == Some(Role::LoadsBaseline) {
+        if self.step(at.step).role() == Some(Role::LoadsBaseline) {
             result = result.map(|output| output.without_figures().into());
         }
-        match result.and_then(|output| output_limits::check(&output).map(|()| output)) {
+        let checked = result.and_then(|output| output_limits::check(&output).map(|()| output));
+        match checked {
             Ok(output) => self.succeed(at, output, false, now),
             Err(failure) => {
                 let state = match failure.kind {
@@ -241,8 +163,7 @@ impl Run {
                     FailureKind::Corrupt => self.mend(at, failure.object, now),
                     _ => TaskState::Failed,
                 };
-                self.task_mut(at).note_failure(failure, None, Vec::new());
-                self.set_state(at, state, now);
+                self.fail_without_attempt(at, failure, state, now);
             }
         }
     }

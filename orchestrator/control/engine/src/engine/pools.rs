@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Engine, TaskAt};
+use super::Engine;
+use crate::TaskAt;
 
 /// A named limit on the tasks that run at once, across all runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -43,27 +44,13 @@ impl Engine {
         let mut pools: BTreeMap<&String, Pool> =
             self.pools.keys().map(|name| (name, new(name))).collect();
         for run in self.runs.values() {
-            for (step, name) in run
-                .spec
-                .plan
-                .steps
-                .iter()
-                .map(|step| &step.pool)
-                .enumerate()
-            {
-                let Some(name) = name else { continue };
+            for step in 0..run.steps.len() {
+                let Some(name) = &run.step(step).pool else {
+                    continue;
+                };
                 let pool = pools.entry(name).or_insert_with(|| new(name));
                 pool.running += run.steps[step].running_tasks;
-                pool.queued += run
-                    .index
-                    .ready
-                    .range(
-                        TaskAt { step, item: 0 }..TaskAt {
-                            step: step + 1,
-                            item: 0,
-                        },
-                    )
-                    .count();
+                pool.queued += run.index.ready.range(TaskAt::all_of(step)).count();
             }
         }
         pools.into_values().collect()

@@ -1,13 +1,14 @@
 //! Saying why a step waits, or why it ended as it did.
 
 use jiff::Timestamp;
-
-use super::{Run, StepState, Task, TaskAt, TaskState, Verdict};
 use millrace_pipeline::plan::StepIndex;
+
+use super::Run;
+use crate::{StepState, Task, TaskAt, TaskState, Verdict};
 
 impl Run {
     /// Why a step is waiting, queued or skipped, or what it is doing while it is being stopped.
-    /// `lacks` gives the [shortage](super::Engine::shortage) of a ready task.
+    /// `lacks` gives the [shortage](crate::Engine::shortage) of a ready task.
     pub fn reason(
         &self,
         step: StepIndex,
@@ -25,11 +26,9 @@ impl Run {
             StepState::Waiting if self.is_pending(step) => return Some(self.waits_for(step)),
             StepState::Queued => first(|state| state == TaskState::Ready),
             StepState::Waiting => first(|state| !state.has_ended()),
-            StepState::Running => first(|state| matches!(state, TaskState::Running { .. })),
-            StepState::Succeeded
-            | StepState::Failed
-            | StepState::Rejected
-            | StepState::Cancelled => None,
+            StepState::Running => first(TaskState::is_running),
+            StepState::Succeeded | StepState::Cancelled => None,
+            StepState::Failed | StepState::Rejected => None,
         };
         self.task_reason(TaskAt { step, item: item? }, lacks, now)
     }
@@ -45,17 +44,13 @@ impl Run {
             TaskState::Ready => task.launch_reason().unwrap_or_else(|| lacks(at)),
             TaskState::Delayed { until } => {
                 let seconds = until.duration_since(now).as_secs_f64().max(0.0).ceil();
-                let cause = task
-                    .failure
-                    .as_ref()
-                    .map_or("", |report| &report.failure.message);
+                let report = task.failure.as_ref();
+                let cause = report.map_or("", |report| &report.failure.message);
                 format!("retrying in {seconds}s after: {cause}")
             }
             TaskState::Mending { producer } => {
-                format!(
-                    "waiting for `{}` to replace a damaged object",
-                    self.spec.plan.steps[producer.step].name
-                )
+                let producer = &self.step(producer.step).name;
+                format!("waiting for `{producer}` to replace a damaged object")
             }
             TaskState::Running { .. } if self.status.ending.is_some() => "being stopped".to_owned(),
             TaskState::Running { .. } if task.preempted => {
@@ -68,13 +63,12 @@ impl Run {
     /// The task whose failure explains a failed or rejected step: the first to have ended so.
     pub fn first_failed_task(&self, step: StepIndex) -> Option<&Task> {
         let state = self.step_state(step);
-        let failed = self
-            .tasks(step)
-            .iter()
-            .filter(|task| StepState::from(task.state) == state);
-        failed
-            .filter(|_| matches!(state, StepState::Failed | StepState::Rejected))
-            .min_by_key(|task| task.finished_at)
+        if !matches!(state, StepState::Failed | StepState::Rejected) {
+            return None;
+        }
+        let tasks = self.tasks(step).iter();
+        let failed = tasks.filter(|task| StepState::from(task.state) == state);
+        failed.min_by_key(|task| task.finished_at)
     }
 
     /// Why a step was skipped, failed or rejected.
@@ -83,33 +77,23 @@ impl Run {
             Some(Verdict::Skipped { reason } | Verdict::Blocked { reason }) => Some(reason.clone()),
             Some(Verdict::Failed(failure)) => Some(failure.message.clone()),
             Some(Verdict::Empty | Verdict::Cancelled) => None,
-            None => Some(
-                self.first_failed_task(step)?
-                    .failure
-                    .as_ref()?
-                    .failure
-                    .message
-                    .clone(),
-            ),
+            None => {
+                let report = self.first_failed_task(step)?.failure.as_ref()?;
+                Some(report.failure.message.clone())
+            }
         }
     }
 
     fn waits_for(&self, step: StepIndex) -> String {
         const NAMED: usize = 3;
-        let open: Vec<_> = self
-            .dependencies(step)
-            .iter()
-            .filter(|&&step| self.steps[step].ended.is_none())
-            .collect();
-        if open.is_empty() {
-            return "about to start".to_owned();
+        let dependencies = self.dependencies(step).iter();
+        let mut open = dependencies.filter(|&&step| self.steps[step].ended.is_none());
+        let mut names = Vec::new();
+        for &step in open.by_ref().take(NAMED) {
+            names.push(format!("`{}`", self.step(step).name));
         }
-        let names: Vec<_> = open
-            .iter()
-            .take(NAMED)
-            .map(|&&step| format!("`{}`", self.spec.plan.steps[step].name))
-            .collect();
-        match open.len().saturating_sub(NAMED) {
+        match open.count() {
+            _ if names.is_empty() => "about to start".to_owned(),
             0 => format!("waiting for {}", names.join(", ")),
             more => format!("waiting for {} and {more} more", names.join(", ")),
         }

@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-
-use super::{
-    EventKind, Run, RunSpec, RunState, StepState, Task, TaskAt, TaskState, Verdict,
-    budget::{Budget, ROW},
-};
 use millrace_pipeline::{
     ids::ExecutorId,
-    plan::{EdgeKind, Plan, Step, StepIndex, paths_in},
+    plan::{EdgeKind, Plan, StepIndex, paths_in},
+};
+
+use super::Run;
+use crate::{
+    EventKind, RunSpec, RunState, StepState, Task, TaskAt, TaskState, Verdict,
+    budget::{Budget, ROW},
 };
 
 /// What a new run must not take over from an old one, although its plan is the same.
@@ -31,14 +32,18 @@ impl Run {
             state @ (RunState::Succeeded | RunState::Rejected) => {
                 let state = state.name();
                 return Err(format!(
-                    "the run ended as {state} and would again; give a step to start from, or new parameters"
+                    "the run ended as {state} and would again; give a step to start from, or new \
+                     parameters"
                 ));
             }
         }
         let status = &mut self.status;
-        (status.state, status.owner, status.held) =
-            (RunState::Queued, owner, self.spec.queue.is_some());
-        (status.ending, status.error, status.finished_at) = (None, None, None);
+        status.state = RunState::Queued;
+        status.owner = owner;
+        status.held = self.spec.queue.is_some();
+        status.ending = None;
+        status.error = None;
+        status.finished_at = None;
         status.retried_at = Some(now);
         status.reopening = true;
         self.emit(EventKind::RunRetried, now);
@@ -66,23 +71,13 @@ impl Run {
             if self.step_state(step) == StepState::Succeeded {
                 continue;
             }
-            for at in (0..self.tasks(step).len()).map(|item| TaskAt { step, item }) {
-                if matches!(
-                    self.task(at).state,
-                    TaskState::Failed | TaskState::Cancelled
-                ) {
+            for item in 0..self.tasks(step).len() {
+                let at = TaskAt { step, item };
+                if let TaskState::Failed | TaskState::Cancelled = self.task(at).state {
                     if budget.is_spent() {
                         return;
                     }
-                    let task = self.task_mut(at);
-                    (
-                        task.failures,
-                        task.losses,
-                        task.bad_reads,
-                        task.failure,
-                        task.started_at,
-                    ) = (0, 0, 0, None, None);
-                    (task.queued_at, task.shunned) = (None, Vec::new());
+                    self.task_mut(at).forget_failures();
                     self.move_on(at, TaskState::Admitting, now, budget);
                 }
             }
@@ -93,57 +88,27 @@ impl Run {
     /// A new run that takes over this one's result for each step that succeeded, is unchanged, and follows
     /// only such steps.
     pub fn fork(&self, mut spec: RunSpec, redo: &Redo, owner: Option<ExecutorId>) -> Self {
-        let mut kept: Vec<bool> = Vec::new();
         for (index, step) in spec.plan.steps.iter().enumerate() {
-            if Some(index) == redo.from
-                || step
-                    .dependencies()
-                    .any(|dependency| spec.fresh.contains(&dependency))
-            {
+            let follows_fresh = step.dependencies().any(|other| spec.fresh.contains(&other));
+            if Some(index) == redo.from || follows_fresh {
                 spec.fresh.insert(index);
             }
-            let old = self.spec.plan.steps.get(index);
-            let keep = old.is_some_and(|old| same_work(old, step, &self.spec.plan, &spec.plan))
-                && self.spec.store == spec.store
-                && self.step_state(index) == StepState::Succeeded
-                && !spec.fresh.contains(&index)
-                && !self.reads_any(index, &redo.paths)
-                && step.dependencies().all(|dependency| kept[dependency]);
-            kept.push(keep);
-            // A gate that judges again does so against what its baseline means now.
-            for report in step
-                .inputs
-                .iter()
-                .filter(|edge| !keep && edge.kind == EdgeKind::IfAny)
-            {
-                let models = spec.plan.steps[report.from]
-                    .inputs
-                    .iter()
-                    .filter(|edge| edge.port == "model");
-                models
-                    .chain([report])
-                    .for_each(|edge| kept[edge.from] = false);
-            }
         }
-
+        let kept = self.steps_to_keep(&spec, &redo.paths);
         let now = spec.created_at;
         let mut run = Self::new(spec, owner);
         for step in (0..kept.len()).filter(|&step| kept[step]) {
             for task in self.tasks(step) {
-                let times = Some(now);
-                let cached = task.result().is_some();
-                run.add_task(
-                    step,
-                    Task {
-                        cached,
-                        attempts: 0,
-                        remade: false,
-                        queued_at: None,
-                        started_at: times,
-                        finished_at: times,
-                        ..task.clone()
-                    },
-                );
+                let copy = Task {
+                    cached: task.result().is_some(),
+                    attempts: 0,
+                    remade: false,
+                    queued_at: None,
+                    started_at: Some(now),
+                    finished_at: Some(now),
+                    ..task.clone()
+                };
+                run.add_task(step, copy);
             }
             match self.verdict(step) {
                 Some(verdict) => run.set_verdict(step, Some(verdict.clone()), now),
@@ -153,31 +118,49 @@ impl Run {
         run
     }
 
+    fn steps_to_keep(&self, new: &RunSpec, changed_paths: &[String]) -> Vec<bool> {
+        let mut kept: Vec<bool> = Vec::new();
+        for (index, step) in new.plan.steps.iter().enumerate() {
+            let keep = same_work(index, &self.spec.plan, &new.plan)
+                && self.spec.store == new.store
+                && self.step_state(index) == StepState::Succeeded
+                && !new.fresh.contains(&index)
+                && !self.reads_any(index, changed_paths)
+                && step.dependencies().all(|dependency| kept[dependency]);
+            kept.push(keep);
+            // A gate that judges again does so against what its baseline means now.
+            let baseline = step.inputs.iter().find(|edge| edge.kind == EdgeKind::IfAny);
+            if !keep && let Some(report) = baseline {
+                kept[report.from] = false;
+                let edges = new.plan.steps[report.from].inputs.iter();
+                for model in edges.filter(|edge| edge.port == "model") {
+                    kept[model.from] = false;
+                }
+            }
+        }
+        kept
+    }
+
     fn reads_any(&self, step: StepIndex, paths: &[String]) -> bool {
-        let Some(work) = self.spec.plan.steps[step].work() else {
-            return false;
-        };
+        let names = self.step(step).input_files();
         let is_given = |read: &str| paths.iter().any(|path| Path::new(read).starts_with(path));
-        (0..self.tasks(step).len()).any(|item| {
-            paths_in(&self.options(TaskAt { step, item }), &work.input_files).any(is_given)
-        })
+        let mut items = 0..self.tasks(step).len();
+        items.any(|item| paths_in(&self.options(TaskAt { step, item }), names).any(is_given))
     }
 }
 
 /// Whether a step would do the same in both plans, given the same inputs.
-fn same_work(old: &Step, new: &Step, old_plan: &Plan, new_plan: &Plan) -> bool {
-    (
-        &old.name,
-        &old.action,
-        &old.options,
-        &old.inputs,
-        &old.grants,
-    ) == (
-        &new.name,
-        &new.action,
-        &new.options,
-        &new.inputs,
-        &new.grants,
-    ) && (&old.sweep, &old.image) == (&new.sweep, &new.image)
+fn same_work(step: StepIndex, old_plan: &Plan, new_plan: &Plan) -> bool {
+    let Some(old) = old_plan.steps.get(step) else {
+        return false;
+    };
+    let new = &new_plan.steps[step];
+    old.name == new.name
+        && old.action == new.action
+        && old.options == new.options
+        && old.inputs == new.inputs
+        && old.grants == new.grants
+        && old.sweep == new.sweep
+        && old.image == new.image
         && (new.condition.is_none() || old_plan.params == new_plan.params)
 }

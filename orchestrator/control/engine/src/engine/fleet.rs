@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use millrace_contract::{Failure, FailureKind};
+use millrace_pipeline::ids::{AttemptId, ExecutorId, RunId};
 
-use super::{Engine, Executor, Outcome, Report, Run, TaskRef, TaskState};
-use millrace_pipeline::ids::{ExecutorId, RunId};
+use super::Engine;
+use crate::{Executor, Outcome, Report, Run, TaskRef, TaskState};
 
 impl Engine {
     /// Safe to repeat.
@@ -17,11 +18,7 @@ impl Engine {
 
     /// The executor is shutting down, so it gets no more work.
     pub fn drain(&mut self, id: ExecutorId) {
-        if self
-            .executors
-            .get(&id)
-            .is_some_and(|executor| !executor.draining)
-        {
+        if self.executor(id).is_some_and(|it| !it.draining) {
             self.change_executor(id, |executor| executor.draining = true);
         }
     }
@@ -34,16 +31,8 @@ impl Engine {
     /// Cordons an executor and preempts its tasks, which then go on elsewhere.
     pub fn evacuate(&mut self, id: ExecutorId, now: Timestamp) {
         self.cordon(id, true);
-        let held = self
-            .executors
-            .get(&id)
-            .into_iter()
-            .flat_map(Executor::attempts);
-        for task in held
-            .map(|attempt| self.attempts[&attempt])
-            .collect::<Vec<TaskRef>>()
-        {
-            self.preempt(task, now);
+        for attempt in self.attempts_on(id) {
+            self.preempt(self.attempts[&attempt], now);
         }
     }
 
@@ -54,13 +43,8 @@ impl Engine {
 
     /// Ends an executor's lease for good. `why` follows its name: "stopped sending heartbeats".
     pub fn revoke(&mut self, id: ExecutorId, why: &str, now: Timestamp) {
-        let owned: Vec<RunId> = self
-            .runs
-            .values()
-            .filter(|run| run.status.owner == Some(id))
-            .map(|run| run.spec.id)
-            .collect();
-        for run in owned {
+        let owned = self.runs().filter(|run| run.status.owner == Some(id));
+        for run in owned.map(|run| run.spec.id).collect::<Vec<RunId>>() {
             if let Some(run) = self.touch(run) {
                 run.abandon(now);
             }
@@ -73,42 +57,38 @@ impl Engine {
 
     /// A local run has one executor, so ranks that ask for no `cpu` share its cores rather than not fit.
     pub(crate) fn make_room_for_gangs(&mut self, run: &Run) {
-        let steps = run
-            .spec
-            .plan
-            .steps
-            .iter()
-            .filter(|step| step.resources.cpu.is_none());
-        let widest = steps.filter_map(|step| Some(step.workers?.wanted)).max();
-        if let Some(owner) = run.status.owner.filter(|_| widest.is_some()) {
+        let steps = run.spec.plan.steps.iter();
+        let sharing = steps.filter(|step| step.resources.cpu.is_none());
+        let widest = sharing.filter_map(|step| Some(step.workers?.wanted)).max();
+        if let Some(owner) = run.status.owner
+            && widest.is_some()
+        {
             self.change_executor(owner, |it| {
-                it.spec.capacity.cpu = it.spec.capacity.cpu.max(widest)
+                it.spec.capacity.cpu = it.spec.capacity.cpu.max(widest);
             });
         }
     }
 
     /// Fails all that an executor holds or was launched for, whether or not it ever joined.
     pub(crate) fn lose(&mut self, id: ExecutorId, failure: Failure, now: Timestamp) {
-        let awaited = self.launched_for(id);
-        if let Some(TaskRef { run, at }) = awaited
-            && let Some(run) = self
-                .touch(run)
-                .filter(|run| run.task(at).state == TaskState::Ready)
+        if let Some(TaskRef { run, at }) = self.launched_for(id)
+            && let Some(run) = self.touch(run)
+            && run.task(at).state == TaskState::Ready
         {
             run.fail_to_start(at, failure.clone(), id, now);
         }
-        let Some(executor) = self.executors.get(&id) else {
-            return;
-        };
-        for attempt in executor.attempts().collect::<Vec<_>>() {
-            self.finish(
-                id,
-                Report::new(attempt, Outcome::Failed(failure.clone())),
-                now,
-            );
+        for attempt in self.attempts_on(id) {
+            let report = Report::new(attempt, Outcome::Failed(failure.clone()));
+            self.finish(id, report, now);
         }
-        self.executors.remove(&id);
-        self.touched_executors.insert(id);
+        if self.executors.remove(&id).is_some() {
+            self.touched_executors.insert(id);
+        }
+    }
+
+    fn attempts_on(&self, id: ExecutorId) -> Vec<AttemptId> {
+        let executor = self.executor(id).into_iter();
+        executor.flat_map(Executor::attempts).collect()
     }
 
     fn change_executor(&mut self, id: ExecutorId, change: impl FnOnce(&mut Executor)) {

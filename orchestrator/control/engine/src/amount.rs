@@ -13,23 +13,22 @@ pub(crate) struct Amount {
 impl Amount {
     /// How many of `each` fit in this.
     pub(crate) fn holds(&self, each: &Self) -> u64 {
-        self.beside(each)
-            .map(|(has, needed)| has / needed)
-            .min()
-            .unwrap_or(u64::MAX)
+        let counts = self.beside(each).map(|(has, needed)| has / needed);
+        counts.min().unwrap_or(u64::MAX)
     }
 
-    pub(super) fn covers(&self, each: &Self) -> bool {
+    pub(crate) fn covers(&self, each: &Self) -> bool {
         self.beside(each).all(|(has, needed)| has >= needed)
     }
 
     /// How far this is from holding `count` of `each`, summed over the resources in thousandths of `each`.
     pub(crate) fn lack(&self, each: &Self, count: u64) -> u64 {
-        let missing = |(has, needed): (u64, u64)| {
-            let (has, needed) = (u128::from(has), u128::from(needed));
-            ((needed * u128::from(count)).saturating_sub(has) * 1000).div_ceil(needed) as u64
-        };
-        self.beside(each).map(missing).sum()
+        let mut lack = 0;
+        for (has, needed) in self.beside(each) {
+            let missing = (u128::from(needed) * u128::from(count)).saturating_sub(has.into());
+            lack += (missing * 1000).div_ceil(needed.into()) as u64;
+        }
+        lack
     }
 
     pub(crate) fn add(&mut self, more: &Self) {
@@ -42,7 +41,7 @@ impl Amount {
     }
 
     /// `most` must name every resource that this has.
-    pub(super) fn limit_to(&mut self, most: &Self) {
+    pub(crate) fn limit_to(&mut self, most: &Self) {
         self.combine(most, u64::min);
     }
 
@@ -53,14 +52,10 @@ impl Amount {
             (self.memory, each.memory),
             (self.quarantine, each.quarantine),
         ];
-        let other = each
-            .other
-            .iter()
-            .map(|(name, needed)| (*self.other.get(name).unwrap_or(&0), *needed));
-        fixed
-            .into_iter()
-            .chain(other)
-            .filter(|(_, needed)| *needed > 0)
+        let other = each.other.iter();
+        let other = other.map(|(name, needed)| (*self.other.get(name).unwrap_or(&0), *needed));
+        let all = fixed.into_iter().chain(other);
+        all.filter(|(_, needed)| *needed > 0)
     }
 
     fn combine(&mut self, with: &Self, operation: fn(u64, u64) -> u64) {

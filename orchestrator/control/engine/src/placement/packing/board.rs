@@ -6,13 +6,15 @@ use std::{
     rc::Rc,
 };
 
-use super::{Amount, Tenant};
+use jiff::Timestamp;
+
+use crate::amount::Amount;
 
 /// Executors are named by their position in what it was made from, and bookings by their order.
 pub(crate) struct Board {
     pub(super) rooms: Vec<Room>,
     pub(super) bookings: Vec<Booking>,
-    pub(super) tenants: Vec<Tenant>,
+    pub(super) running: Vec<Running>,
     free_cpu: u64,
 }
 
@@ -20,12 +22,24 @@ pub(super) struct Room {
     pub(super) capacity: Amount,
     /// What may be booked.
     pub(super) now: Amount,
-    /// What will be left once the tenants that are leaving have gone, and those who wait for that have come.
+    /// What will be left once the tasks that are leaving have gone, and those who wait for that have come. A task that
+    /// preempts draws on this, so it neither preempts twice nor idles what is free already.
     pub(super) soon: Amount,
-    /// Positions in [`Board::tenants`].
-    pub(super) tenants: Vec<usize>,
+    /// Positions in [`Board::running`].
+    pub(super) running: Vec<usize>,
     /// A task waits for more than it has, so whatever is freed here may be that task's.
     pub(super) reserved: bool,
+}
+
+/// A running task.
+pub(crate) struct Running {
+    pub(crate) each: Amount,
+    /// An executor for each rank that still runs.
+    pub(crate) seats: Vec<usize>,
+    pub(crate) priority: i32,
+    pub(crate) since: Timestamp,
+    /// It is being stopped already.
+    pub(crate) leaving: bool,
 }
 
 /// What a task asks for.
@@ -59,7 +73,7 @@ impl Board {
             capacity,
             soon: now.clone(),
             now,
-            tenants: Vec::new(),
+            running: Vec::new(),
             reserved: false,
         };
         let rooms: Vec<Room> = executors.map(room).collect();
@@ -67,7 +81,7 @@ impl Board {
         Self {
             rooms,
             bookings: Vec::new(),
-            tenants: Vec::new(),
+            running: Vec::new(),
             free_cpu,
         }
     }
@@ -84,10 +98,8 @@ impl Board {
         for &executor in &seats {
             self.occupy(executor, &request.each);
         }
-        self.bookings.push(Booking {
-            request: request.clone(),
-            seats,
-        });
+        let request = request.clone();
+        self.bookings.push(Booking { request, seats });
         true
     }
 
@@ -98,13 +110,11 @@ impl Board {
         let each = &request.each;
         let seats = pick_seats(request, |choice, taken| {
             let room = &self.rooms[choice.executor];
-            (!room.reserved && room.capacity.holds(each) > taken).then(|| {
-                (
-                    room.soon.lack(each, taken + 1) - room.soon.lack(each, taken),
-                    choice.missed,
-                    taken,
-                )
-            })
+            if room.reserved || room.capacity.holds(each) <= taken {
+                return None;
+            }
+            let lack = room.soon.lack(each, taken + 1) - room.soon.lack(each, taken);
+            Some((lack, choice.missed, taken))
         });
         for &executor in seats.iter().flatten() {
             self.promise(executor, each);
@@ -149,19 +159,16 @@ impl Board {
                 (now.holds(each) > taken).then_some((choice.missed, taken, Reverse(now.cpu)))
             });
         }
-        let open = request
-            .choices
-            .iter()
-            .filter(|choice| self.rooms[choice.executor].now.covers(each));
-        let best =
-            open.min_by_key(|choice| (choice.missed, Reverse(self.rooms[choice.executor].now.cpu)));
-        best.map(|choice| choice.executor)
-            .or_else(|| self.make_way(request))
-            .map(|executor| vec![executor])
+        let free = |choice: &Choice| &self.rooms[choice.executor].now;
+        let open = request.choices.iter().filter(|it| free(it).covers(each));
+        match open.min_by_key(|it| (it.missed, Reverse(free(it).cpu))) {
+            Some(best) => Some(vec![best.executor]),
+            None => Some(vec![self.make_way(request)?]),
+        }
     }
 
     /// Frees a seat by moving earlier bookings of the same size along to other executors that they may use:
-    /// an augmenting path, found breadth first.
+    /// an augmenting path, found breadth first. So a choosy task is not refused a seat that an easy one took.
     fn make_way(&mut self, request: &Request) -> Option<usize> {
         let each = &request.each;
         if self.bookings.is_empty() || !self.rooms.iter().any(|room| room.now.covers(each)) {
@@ -179,9 +186,10 @@ impl Board {
         let mut movers = VecDeque::from([None]);
         let mut free = 'search: loop {
             let mover: Option<usize> = movers.pop_front()?;
-            let choices = &mover
-                .map_or(request, |index| &self.bookings[index].request)
-                .choices;
+            let choices = match mover {
+                Some(index) => &self.bookings[index].request.choices,
+                None => &request.choices,
+            };
             if !followed.insert(choices.as_ptr()) {
                 continue;
             }
@@ -204,22 +212,18 @@ impl Board {
     }
 }
 
-/// Gives each rank in turn the executor with the least `rating`, which is told how many ranks that executor has
+/// Gives one rank after another the executor with the least `rating`, which is told how many ranks that executor has
 /// been given, and is `None` once it can take no more. An executor's ranks are consecutive.
 fn pick_seats<R: Ord>(
     request: &Request,
     rating: impl Fn(Choice, u64) -> Option<R>,
 ) -> Option<Vec<usize>> {
     let offer = |index: usize, taken| {
-        Some(Reverse((
-            rating(request.choices[index], taken)?,
-            index,
-            taken,
-        )))
+        let rating = rating(request.choices[index], taken)?;
+        Some(Reverse((rating, index, taken)))
     };
-    let mut offers: BinaryHeap<_> = (0..request.choices.len())
-        .filter_map(|index| offer(index, 0))
-        .collect();
+    let choices = 0..request.choices.len();
+    let mut offers: BinaryHeap<_> = choices.filter_map(|index| offer(index, 0)).collect();
     let mut seats = Vec::new();
     while seats.len() < request.ranks {
         let Reverse((_, index, taken)) = offers.pop()?;
