@@ -1,12 +1,14 @@
-//! Executors with three labels, and tasks that each prefer some of them and have three inputs here and there.
+//! Executors with three labels, and tasks that each prefer some of them and have three inputs here
+//! and there.
 
 use std::{
+    array,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
 use jiff::Timestamp;
-use millrace_contract::{Digest, Implementation};
+use millrace_contract::Digest;
 use millrace_engine::{
     Engine, Executor, ExecutorSpec, Run, RunSpec, Stored, Task, TaskAt, TaskState,
 };
@@ -14,7 +16,7 @@ use millrace_pipeline::{
     ids::{ExecutorId, RunId, StoreId},
     plan::Files,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 /// Each with the number of its values.
@@ -30,6 +32,7 @@ const STORE: StoreId = StoreId(Uuid::nil());
 
 type Labels = BTreeMap<String, String>;
 
+#[derive(Default)]
 pub(crate) struct Cluster {
     executors: Vec<Labels>,
     preferences: Vec<Labels>,
@@ -38,28 +41,16 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub(crate) fn new(size: usize) -> Self {
-        let labels = |whose: &str, index: usize| {
-            LABELS.map(|(key, values)| {
-                (
-                    key.to_owned(),
-                    draw(&format!("{whose} {index} {key}"), values).to_string(),
-                )
-            })
-        };
-        let preferences = |task| {
-            labels("task", task)
-                .into_iter()
-                .filter(|(key, _)| draw(&format!("{task} cares {key}"), 3) > 0)
-                .collect()
-        };
-        let inputs = |task| std::array::from_fn(|part| draw(&format!("{task} input {part}"), size));
-        Self {
-            executors: (0..size)
-                .map(|executor| labels("executor", executor).into())
-                .collect(),
-            preferences: (0..size).map(preferences).collect(),
-            inputs: (0..size).map(inputs).collect(),
+        let mut cluster = Self::default();
+        for index in 0..size {
+            let mut preferred = draw_labels("task", index);
+            preferred.retain(|key, _| draw(&format!("{index} cares {key}"), 3) > 0);
+            let inputs = array::from_fn(|part| draw(&format!("{index} input {part}"), size));
+            cluster.executors.push(draw_labels("executor", index));
+            cluster.preferences.push(preferred);
+            cluster.inputs.push(inputs);
         }
+        cluster
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -67,17 +58,14 @@ impl Cluster {
     }
 
     pub(crate) fn missed_labels(&self, task: usize, executor: usize) -> usize {
-        self.preferences[task]
-            .iter()
-            .filter(|(key, value)| self.executors[executor][*key] != **value)
-            .count()
+        let has = &self.executors[executor];
+        let preferred = self.preferences[task].iter();
+        preferred.filter(|&(key, value)| has[key] != *value).count()
     }
 
     pub(crate) fn remote_inputs(&self, task: usize, executor: usize) -> usize {
-        self.inputs[task]
-            .iter()
-            .filter(|&&holder| holder != executor)
-            .count()
+        let holders = self.inputs[task].iter();
+        holders.filter(|&&holder| holder != executor).count()
     }
 
     pub(crate) fn cost(&self, task: usize, executor: usize) -> usize {
@@ -85,39 +73,37 @@ impl Cluster {
             + REMOTE_INPUT * self.remote_inputs(task, executor)
     }
 
-    /// With one run, in which every task is a step of its own that is ready, after a step that made its inputs.
+    /// With one run, in which every task is a step of its own that is ready, after a step that made
+    /// its inputs.
     pub(crate) fn engine(&self) -> Engine {
-        let id = |executor: usize| ExecutorId(Uuid::from_u128(executor as u128));
-        let work = json!({"implementation": Implementation::Builtin("noop".to_owned()), "version": "1", "cache": "off"});
-        let (mut steps, mut tasks) = (Vec::new(), Vec::new());
+        let mut steps = Vec::new();
+        let mut stored = Stored::default();
         for (prefer, inputs) in self.preferences.iter().zip(&self.inputs) {
-            let source = steps.len();
-            let step = |index: usize| json!({"name": index.to_string(), "uses": "noop", "action": {"worker": work}});
-            let mut consumer = step(source + 1);
-            consumer["inputs"] = json!([{"port": "input", "from": source}]);
-            consumer["placement"] = json!({"prefer": prefer});
-            steps.extend([step(source), consumer]);
-            let (output, ran_on) = (Some(Arc::default()), inputs.map(id).to_vec());
-            tasks.push(Task {
+            let made = Task {
                 state: TaskState::Succeeded,
-                output,
-                ran_on,
+                output: Some(Arc::default()),
+                ran_on: inputs.map(executor_id).to_vec(),
                 ..Task::default()
-            });
-            tasks.push(Task {
+            };
+            let ready = Task {
                 state: TaskState::Ready,
                 sources: vec![0],
                 ..Task::default()
-            });
+            };
+            let source = steps.len();
+            for (step, task) in (source..).zip([made, ready]) {
+                steps.push(noop(step));
+                stored.tasks.push((TaskAt { step, item: 0 }, task));
+            }
+            steps[source + 1]["inputs"] = json!([{"port": "input", "from": source}]);
+            steps[source + 1]["placement"] = json!({"prefer": prefer});
         }
+        let plan = json!({"name": "batch", "params": {}, "steps": steps});
         let spec = RunSpec {
             id: RunId(Uuid::nil()),
-            plan: serde_json::from_value(json!({"name": "batch", "params": {}, "steps": steps}))
-                .unwrap(),
+            plan: serde_json::from_value(plan).unwrap(),
             store: STORE,
-            files: Arc::new(Files::Local {
-                base: String::new(),
-            }),
+            files: Arc::new(Files::Local { base: "".into() }),
             no_cache: true,
             fresh: BTreeSet::new(),
             queue: None,
@@ -125,30 +111,32 @@ impl Cluster {
             scheduled_for: Timestamp::UNIX_EPOCH,
             trace: None,
         };
-        let tasks = tasks
-            .into_iter()
-            .enumerate()
-            .map(|(step, task)| (TaskAt { step, item: 0 }, task));
-        let executor = |(index, labels): (usize, &Labels)| {
-            Executor::new(
-                id(index),
-                ExecutorSpec {
-                    labels: labels.clone(),
-                    ..ExecutorSpec::default()
-                },
-                STORE,
-                false,
-            )
-        };
-        let run = Run::restore(
-            Arc::new(spec),
-            Stored {
-                tasks: tasks.collect(),
-                ..Stored::default()
-            },
-        );
-        Engine::restore([run], self.executors.iter().enumerate().map(executor))
+        let executors = self.executors.iter().enumerate().map(|(index, labels)| {
+            let spec = ExecutorSpec {
+                labels: labels.clone(),
+                ..ExecutorSpec::default()
+            };
+            Executor::new(executor_id(index), spec, STORE, false)
+        });
+        Engine::restore([Run::restore(Arc::new(spec), stored)], executors)
     }
+}
+
+fn executor_id(executor: usize) -> ExecutorId {
+    ExecutorId(Uuid::from_u128(executor as u128))
+}
+
+fn noop(step: usize) -> Value {
+    let work = json!({"implementation": {"builtin": "noop"}, "version": "1", "cache": "off"});
+    json!({"name": step.to_string(), "uses": "noop", "action": {"worker": work}})
+}
+
+fn draw_labels(whose: &str, index: usize) -> Labels {
+    let labels = LABELS.map(|(key, values)| {
+        let value = draw(&format!("{whose} {index} {key}"), values);
+        (key.to_owned(), value.to_string())
+    });
+    labels.into()
 }
 
 /// The same number below `bound` for the same `what`.

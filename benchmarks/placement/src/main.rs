@@ -1,4 +1,5 @@
-//! Places one batch of tasks on as many executors of one cpu, so that every choice takes a seat from another task.
+//! Places one batch of tasks on as many executors of one cpu, so that every choice takes a seat
+//! from another task.
 //!
 //! Usage: bench-placement TASKS
 
@@ -16,16 +17,13 @@ use crate::cluster::Cluster;
 const REPEATS: usize = 5;
 
 fn main() {
-    let size = env::args()
-        .nth(1)
-        .and_then(|size| size.parse().ok())
-        .expect("usage: bench-placement TASKS");
+    let size = env::args().nth(1).and_then(|size| size.parse().ok());
+    let size = size.expect("usage: bench-placement TASKS");
     let cluster = Cluster::new(size);
     let first_fit = |_, _: &[usize]| 0;
     let best_fit = |task, free: &[usize]| {
-        (0..free.len())
-            .min_by_key(|&it| cluster.cost(task, free[it]))
-            .unwrap()
+        let cheapest = (0..free.len()).min_by_key(|&it| cluster.cost(task, free[it]));
+        cheapest.unwrap()
     };
     let results = json!({
         "millrace": measure(&cluster, || through_the_engine(&cluster)),
@@ -47,11 +45,8 @@ fn measure(cluster: &Cluster, place: impl Fn() -> (f64, Vec<usize>)) -> Value {
         "each executor must get one task"
     );
     let total = |of: fn(&Cluster, usize, usize) -> usize| -> usize {
-        seats
-            .iter()
-            .enumerate()
-            .map(|(task, &executor)| of(cluster, task, executor))
-            .sum()
+        let tasks = 0..seats.len();
+        tasks.map(|task| of(cluster, task, seats[task])).sum()
     };
     json!({
         "seconds": seconds,
@@ -68,12 +63,8 @@ fn through_the_engine(cluster: &Cluster) -> (f64, Vec<usize>) {
     engine.place(Timestamp::UNIX_EPOCH, || attempts.next().unwrap());
     let seconds = began.elapsed().as_secs_f64();
     let running = engine.runs().flat_map(|run| run.running());
-    (
-        seconds,
-        running
-            .map(|(_, _, executor)| executor.0.as_u128() as usize)
-            .collect(),
-    )
+    let seats = running.map(|(_, _, executor)| executor.0.as_u128() as usize);
+    (seconds, seats.collect())
 }
 
 /// `choose` gives a task's position among the free executors.

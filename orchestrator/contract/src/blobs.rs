@@ -4,8 +4,8 @@ use crate::{Digest, Failure};
 
 /// Immutable objects named by their content. Calls block, and may come from many threads.
 ///
-/// An object that is missing or damaged is reported as [`Failure::corrupt`]. Pass that on unchanged:
-/// the engine then drops the object and runs its producer again.
+/// An object that is missing or damaged is reported as [`Failure::corrupt`]. Pass that on
+/// unchanged: the engine then drops the object and runs its producer again.
 pub trait Blobs: Send + Sync {
     /// Starts an object. Nothing is visible until it is finished, and dropping it leaves no trace.
     fn create(&self) -> Result<Box<dyn BlobWriter>, Failure>;
@@ -13,7 +13,8 @@ pub trait Blobs: Send + Sync {
     /// Reads a whole object and checks it against its digest.
     fn get(&self, digest: Digest) -> Result<Vec<u8>, Failure>;
 
-    /// Fills `buffer` from `offset` on. The bytes are not checked: compare them with a hash of that range.
+    /// Fills `buffer` from `offset` on. The bytes are not checked: compare them with a hash of that
+    /// range.
     fn read_at(&self, digest: Digest, offset: u64, buffer: &mut [u8]) -> Result<(), Failure>;
 
     /// The object's length, or `None` if there is no such object.

@@ -7,7 +7,8 @@ use crate::{Implementation, Options};
 
 /// What can be known of steps before they run. No call runs a guest, so a server may make them.
 ///
-/// The steps that the server itself runs (`pick_best`, `gate`, `register`, `load_model`) are not here.
+/// The steps that the server itself runs (`pick_best`, `gate`, `register`, `load_model`) are not
+/// here.
 pub trait Catalog: Send + Sync {
     /// Every built-in step, by name.
     fn builtins(&self) -> &BTreeMap<String, StepKind>;
@@ -32,14 +33,16 @@ pub struct StepKind {
     pub caching: Caching,
     /// The step learns from its rows, so it must come after `split`.
     pub fits: bool,
-    /// Options whose value, a string or a list of strings, names files or globs to read. `submit` uploads
-    /// them, and they stay out of the cache key, which covers the files' bytes instead.
+    /// Options whose value, a string or a list of strings, names files or globs to read. `submit`
+    /// uploads them, and they stay out of the cache key, which covers the files' bytes instead.
     pub input_files: Vec<String>,
     /// Options that name a file to write.
     pub output_files: Vec<String>,
-    /// Options, such as a thread count, that never change the result and so stay out of the cache key.
+    /// Options, such as a thread count, that never change the result and so stay out of the cache
+    /// key.
     pub neutral_options: Vec<String>,
-    /// Options, such as early stopping, that have the validation rows choose the model unless they are 0.
+    /// Options, such as early stopping, that have the validation rows choose the model unless they
+    /// are 0.
     #[serde(default)]
     pub choosing_options: Vec<String>,
     /// The step can share its work among `workers`.
@@ -116,14 +119,16 @@ pub struct StepPreview<'a> {
     pub options: &'a Options,
     /// By port; a port whose input has no known shape is absent.
     pub inputs: BTreeMap<&'a str, Shape>,
-    /// As [`Context::input_files`](crate::Context::input_files), but empty where the files are not at hand.
+    /// As [`Context::input_files`](crate::Context::input_files), but empty where the files are not
+    /// at hand.
     pub files: &'a dyn Fn(&str) -> Vec<(String, PathBuf)>,
 }
 
 /// Something wrong with a step, found before it runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
-    /// The place under `with`, as keys and list indexes: `["columns", "2"]`. Empty for the whole step.
+    /// The place under `with`, as keys and list indexes: `["columns", "2"]`. Empty for the whole
+    /// step.
     pub option: Vec<String>,
     pub message: String,
     pub help: Option<String>,

@@ -5,7 +5,8 @@ use utoipa::ToSchema;
 
 use crate::Digest;
 
-/// Why an attempt ended without a result. The kind decides what happens next; the message is for people.
+/// Why an attempt ended without a result. The kind decides what happens next; the message is for
+/// people.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
@@ -52,15 +53,14 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        let (detail, object, exit_status, signal, rank) = Default::default();
         Self {
             kind,
             message: message.into(),
-            detail,
-            object,
-            exit_status,
-            signal,
-            rank,
+            detail: None,
+            object: None,
+            exit_status: None,
+            signal: None,
+            rank: None,
         }
     }
 

@@ -4,9 +4,9 @@ use crate::Failure;
 
 /// One rank's links to the others of its gang. Any thread may call it.
 ///
-/// Messages from one rank on one [`Channel`] arrive in the order in which they were sent. Every wait has a
-/// deadline: a rank that has died, gone silent or kept the others waiting too long is reported as
-/// [`Failure::rank_lost`]. Pass that on unchanged, and the engine restarts the gang.
+/// Messages from one rank on one [`Channel`] arrive in the order in which they were sent. Every
+/// wait has a deadline: a rank that has died, gone silent or kept the others waiting too long is
+/// reported as [`Failure::rank_lost`]. Pass that on unchanged, and the engine restarts the gang.
 pub trait Gang: Send + Sync {
     /// From 0. Rank 0's output is the step's, and only rank 0 saves checkpoints.
     fn rank(&self) -> usize;
@@ -14,7 +14,8 @@ pub trait Gang: Send + Sync {
     /// At least 2. It may be lower in a later attempt.
     fn size(&self) -> usize;
 
-    /// Never waits for `to` to call [`Gang::receive`], so all ranks may send first. A rank may send to itself.
+    /// Never waits for `to` to call [`Gang::receive`], so all ranks may send first. A rank may send
+    /// to itself.
     fn send(&self, to: usize, channel: Channel, message: Vec<u8>) -> Result<(), Failure>;
 
     fn receive(&self, from: usize, channel: Channel) -> Result<Vec<u8>, Failure>;
@@ -30,7 +31,9 @@ pub trait Gang: Send + Sync {
 
     /// Every rank's message, in rank order.
     fn all_gather(&self, message: Vec<u8>) -> Result<Vec<Vec<u8>>, Failure> {
-        (0..self.size()).try_for_each(|to| self.send(to, Channel::COLLECTIVE, message.clone()))?;
+        for to in 0..self.size() {
+            self.send(to, Channel::COLLECTIVE, message.clone())?;
+        }
         (0..self.size())
             .map(|from| self.receive(from, Channel::COLLECTIVE))
             .collect()
@@ -41,11 +44,14 @@ pub trait Gang: Send + Sync {
         if self.rank() != 0 {
             return self.receive(0, Channel::COLLECTIVE);
         }
-        (1..self.size()).try_for_each(|to| self.send(to, Channel::COLLECTIVE, message.clone()))?;
+        for to in 1..self.size() {
+            self.send(to, Channel::COLLECTIVE, message.clone())?;
+        }
         Ok(message)
     }
 
-    /// This rank's run of `count` things. The runs are in rank order, and differ in length by at most one.
+    /// This rank's run of `count` things. The runs are in rank order, and differ in length by at
+    /// most one.
     fn share(&self, count: usize) -> Range<usize> {
         count * self.rank() / self.size()..count * (self.rank() + 1) / self.size()
     }

@@ -1,7 +1,10 @@
 //! The contract between the engine and the work it runs.
 //!
-//! The engine sees steps only through [`Catalog`] (before a run) and [`StepRunner`] (during one), and
-//! steps see the engine only through [`Context`]. Neither side depends on the other's crates.
+//! The engine sees steps only through [`Catalog`] (before a run) and [`StepRunner`] (during one),
+//! and steps see the engine only through [`Context`]. Neither side depends on the other's crates,
+//! and this one depends on neither. So an edit to the engine never recompiles Arrow or wasmtime.
+//!
+//! Start at [`StepKind`], in which a step declares all that the engine must know of it.
 
 mod blobs;
 mod catalog;
@@ -23,8 +26,8 @@ pub use describer::{Describer, PluginInfo};
 pub use digest::{Digest, ParseDigestError};
 pub use failure::{Failure, FailureKind};
 pub use gang::{Channel, Gang};
-pub use measurement::{Comparison, Measurement, implied};
-pub use output::{Artifact, ArtifactKind, Metrics, Output};
+pub use measurement::{Comparison, Measurement, Metrics, implied};
+pub use output::{Artifact, ArtifactKind, Output};
 pub use runner::{
     Checkpoint, Context, Grants, Implementation, Input, InputItem, Invocation, Level, Options,
     Progress, Rendezvous, StepRunner, parse_options,

@@ -1,9 +1,12 @@
 //! What stands behind a model's metrics.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Metrics;
+/// Named numbers. An undefined one (NaN, infinite, or an AUC of one class) is `None`.
+pub type Metrics = BTreeMap<String, Option<f64>>;
 
 /// The rows that a model's metrics were taken on, and how it scored them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -15,7 +18,8 @@ pub struct Measurement {
     pub left_out: u64,
     /// The rows chose the model, by early stopping or `pick_best`, so the metrics pass no gate.
     pub chose: bool,
-    /// The model has no record of its rows and may have learnt from these, so the metrics pass no gate.
+    /// The model has no record of its rows and may have learnt from these, so the metrics pass no
+    /// gate.
     pub unchecked: bool,
     /// The class whose probability a binary model gives.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -44,9 +48,11 @@ pub struct Comparison {
     pub obstacle: Option<String>,
 }
 
-/// What the engine adds to a step because of its place in the pipeline. A pipeline cannot name these.
+/// What the engine adds to a step because of its place in the pipeline. A pipeline cannot name
+/// these.
 pub mod implied {
-    /// An option of a metric whose figures go to `pick_best`. It must not spend the test rows on choosing.
+    /// An option of a metric whose figures go to `pick_best`. It must not spend the test rows on
+    /// choosing.
     pub const CHOOSES: &str = "$chooses";
 
     /// An option of a split without test rows, whose model is both chosen and judged on it.

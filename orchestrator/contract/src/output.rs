@@ -1,13 +1,8 @@
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Comparison, Digest, Measurement};
-
-/// Named numbers. An undefined one (NaN, infinite, or an AUC of one class) is `None`.
-pub type Metrics = BTreeMap<String, Option<f64>>;
+use crate::{Comparison, Digest, Measurement, Metrics};
 
 /// What a step produces: at most one table or model, plus JSON and metrics.
 ///
@@ -19,10 +14,12 @@ pub struct Output {
     /// Small JSON that conditions and sweeps can use: at most [`Output::MAX_JSON_BYTES`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub json: Option<Value>,
-    /// In place of `json`, the stored object that holds it, if it is long. Steps and the API's users never see this.
+    /// In place of `json`, the stored object that holds it, if it is long. Steps and the API's
+    /// users never see this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub long_json: Option<Digest>,
-    /// A stored JSON document with what is too long for `json`: curves, metrics per round, importances.
+    /// A stored JSON document with what is too long for `json`: curves, metrics per round,
+    /// importances.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<Digest>,
     #[serde(default, skip_serializing_if = "Metrics::is_empty")]
@@ -40,7 +37,8 @@ pub struct Output {
     /// Shown with the result, also when it comes from the cache.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// A file that `write` stored for the submitter to download, in place of writing it on the executor.
+    /// A file that `write` stored for the submitter to download, in place of writing it on the
+    /// executor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<Digest>,
 }
@@ -51,7 +49,8 @@ pub struct Artifact {
     pub kind: ArtifactKind,
     /// The root object: a table's manifest, or a model.
     pub digest: Digest,
-    /// Every other object that the root refers to, at any depth. The cache and retention rely on it.
+    /// Every other object that the root refers to, at any depth. The cache and retention rely on
+    /// it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Digest>,
 }
@@ -76,48 +75,40 @@ impl Output {
 
     /// Whether the rows behind the metrics have chosen the model.
     pub fn chose(&self) -> bool {
-        self.measured
-            .as_ref()
-            .is_some_and(|measured| measured.chose)
+        self.measured.as_ref().is_some_and(|it| it.chose)
     }
 
-    /// A model's output without its metrics and report. It still tells whether the model was chosen.
+    /// A model's output without its metrics and report. It still tells whether the model was
+    /// chosen.
     pub fn without_figures(&self) -> Self {
-        let measured = self.chose().then(|| {
-            Measurement {
-                chose: true,
-                ..Measurement::default()
-            }
-            .into()
-        });
+        let chosen = Measurement {
+            chose: true,
+            ..Measurement::default()
+        };
         Self {
             artifact: self.artifact.clone(),
             json: self.json.clone(),
-            measured,
+            measured: self.chose().then(|| chosen.into()),
             ..Self::default()
         }
     }
 
     /// Every stored object that this output needs.
     pub fn objects(&self) -> impl Iterator<Item = Digest> + '_ {
-        let artifact = self
-            .artifact
-            .iter()
-            .flat_map(|a| [a.digest].into_iter().chain(a.parts.iter().copied()));
-        artifact
-            .chain(self.long_json)
-            .chain(self.report)
-            .chain(self.file)
+        let root = self.artifact.iter().map(|artifact| artifact.digest);
+        let parts = self.artifact.iter().flat_map(|artifact| &artifact.parts);
+        let others = [self.long_json, self.report, self.file].into_iter();
+        root.chain(parts.copied()).chain(others.flatten())
     }
 
     /// Records a metric. One that is not finite is recorded as undefined, with a warning.
     pub fn set_metric(&mut self, name: impl Into<String>, value: f64) {
         let name = name.into();
-        if !value.is_finite() {
-            self.warnings
-                .push(format!("metric `{name}` is undefined ({value})"));
+        let defined = value.is_finite().then_some(value);
+        if defined.is_none() {
+            let warning = format!("metric `{name}` is undefined ({value})");
+            self.warnings.push(warning);
         }
-        self.metrics
-            .insert(name, value.is_finite().then_some(value));
+        self.metrics.insert(name, defined);
     }
 }

@@ -14,8 +14,8 @@ use crate::{Artifact, ArtifactKind, Blobs, Digest, Failure, Gang, Output};
 /// A step's `with`, after substitution.
 pub type Options = serde_json::Map<String, Value>;
 
-/// Runs steps inside a worker process, one at a time. It lives as long as the worker, so it may keep
-/// compiled plugins and the like between attempts.
+/// Runs steps inside a worker process, one at a time. It lives as long as the worker, so it may
+/// keep compiled plugins and the like between attempts.
 pub trait StepRunner: Send + Sync {
     /// Called inside a rayon pool of [`Context::threads`] threads.
     fn run(&self, invocation: &Invocation, context: &Arc<dyn Context>) -> Result<Output, Failure>;
@@ -96,20 +96,22 @@ pub trait Context: Send + Sync {
     /// The newest checkpoint that an earlier attempt at the same work saved.
     fn load_checkpoint(&self) -> Result<Option<Checkpoint>, Failure>;
 
-    /// Whether enough time has passed since the last checkpoint to be worth saving another, or the attempt is
-    /// about to be preempted. Never, at a rank other than 0.
+    /// Whether enough time has passed since the last checkpoint to be worth saving another, or the
+    /// attempt is about to be preempted. Never, at a rank other than 0.
     fn checkpoint_due(&self) -> bool;
 
     fn save_checkpoint(&self, checkpoint: &Checkpoint) -> Result<(), Failure>;
 
-    /// The files that a path or glob in the options names, sorted by name, wherever they live: beside the
-    /// pipeline file, uploaded with it, or under the server's data root. None at all is a failure.
+    /// The files that a path or glob in the options names, sorted by name, wherever they live:
+    /// beside the pipeline file, uploaded with it, or under the server's data root. None at all is
+    /// a failure.
     ///
     /// Each comes as the name to show and to guess the format from, and the path to open.
     fn input_files(&self, path: &str) -> Result<Vec<(String, PathBuf)>, Failure>;
 
-    /// Has `write` fill a temporary file, then puts it at `path` atomically. If the file goes to the store
-    /// for the submitter to download instead, its digest is returned for [`Output::file`].
+    /// Has `write` fill a temporary file, then puts it at `path` atomically. If the file goes to
+    /// the store for the submitter to download instead, its digest is returned for
+    /// [`Output::file`].
     fn output_file(
         &self,
         path: &str,
@@ -125,8 +127,8 @@ pub trait Context: Send + Sync {
     /// The value of a granted secret. The engine masks it in logs.
     fn secret(&self, name: &str) -> Option<String>;
 
-    /// The links to the other ranks, if the step runs as a gang of two or more. Every rank runs the step with the
-    /// same invocation. Rank 0 returns its output, and the others an empty one.
+    /// The links to the other ranks, if the step runs as a gang of two or more. Every rank runs the
+    /// step with the same invocation. Rank 0 returns its output, and the others an empty one.
     fn gang(&self) -> Option<Arc<dyn Gang>> {
         None
     }
@@ -136,7 +138,8 @@ pub trait Context: Send + Sync {
         None
     }
 
-    /// The GPUs that the executor has set aside for this attempt, as CUDA names them; `None` if it has none at all.
+    /// The GPUs that the executor has set aside for this attempt, as CUDA names them; `None` if it
+    /// has none at all.
     fn gpus(&self) -> Option<Vec<String>> {
         None
     }
@@ -229,25 +232,23 @@ impl Invocation {
                 Input::One(output) => (Some(output), &[][..]),
                 Input::Many(items) => (None, &items[..]),
             };
-            one.into_iter()
-                .chain(many.iter().map(|item| &item.output))
-                .map(Arc::as_ref)
+            let listed = many.iter().map(|item| &item.output);
+            one.into_iter().chain(listed).map(Arc::as_ref)
         })
     }
 
     /// The table or model at `port`.
     pub fn artifact(&self, port: &str, kind: ArtifactKind) -> Result<&Artifact, Failure> {
-        let artifact = self.input(port).and_then(|output| output.artifact.as_ref());
-        artifact
-            .filter(|artifact| artifact.kind == kind)
-            .ok_or_else(|| {
-                let wanted = match kind {
-                    ArtifactKind::Table => "a table",
-                    ArtifactKind::Model => "a model",
-                };
-                Failure::bad_input(format!(
-                    "port `{port}` needs {wanted}, but its input did not produce one"
-                ))
-            })
+        if let Some(artifact) = self.input(port).and_then(|output| output.artifact.as_ref())
+            && artifact.kind == kind
+        {
+            return Ok(artifact);
+        }
+        let wanted = match kind {
+            ArtifactKind::Table => "a table",
+            ArtifactKind::Model => "a model",
+        };
+        let message = format!("port `{port}` needs {wanted}, but its input did not produce one");
+        Err(Failure::bad_input(message))
     }
 }

@@ -4,7 +4,8 @@ use utoipa::ToSchema;
 
 use crate::{Blobs, Digest, Failure};
 
-/// Scores raw rows with a stored model. A model's recipe runs guests, so this too lives in a worker.
+/// Scores raw rows with a stored model. A model's recipe runs guests, so this too lives in a
+/// worker.
 pub trait Scorer: Send + Sync {
     /// Keeps recently used models loaded, so that one row takes well under a millisecond.
     fn score(

@@ -21,7 +21,8 @@ impl Amount {
         self.beside(each).all(|(has, needed)| has >= needed)
     }
 
-    /// How far this is from holding `count` of `each`, summed over the resources in thousandths of `each`.
+    /// How far this is from holding `count` of `each`, summed over the resources in thousandths of
+    /// `each`.
     pub(crate) fn lack(&self, each: &Self, count: u64) -> u64 {
         let mut lack = 0;
         for (has, needed) in self.beside(each) {

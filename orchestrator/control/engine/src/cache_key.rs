@@ -1,5 +1,5 @@
-//! What decides whether two tasks are the same work: the implementation, the options and the inputs' bytes.
-//! Never names, resources, threads or workers.
+//! What decides whether two tasks are the same work: the implementation, the options and the
+//! inputs' bytes. Never names, resources, threads or workers.
 
 use millrace_contract::{Digest, Input, Invocation, Output};
 use millrace_pipeline::plan::Work;
@@ -40,8 +40,8 @@ pub fn with_image(key: Digest, image: &str) -> Digest {
     Digest::of_json(&json!([key, {"image": image}]))
 }
 
-/// Names a table's files by their bytes, their extensions, from which formats are guessed, and their folders such
-/// as `year=2027`, which give columns.
+/// Names a table's files by their bytes, their extensions, from which formats are guessed, and
+/// their folders such as `year=2027`, which give columns.
 pub fn fingerprint<'a>(files: impl IntoIterator<Item = (&'a str, Digest)>) -> Digest {
     let describe = |(name, digest)| json!([extension(name), partitions(name), digest]);
     Digest::of_json(&files.into_iter().map(describe).collect())

@@ -17,7 +17,8 @@ use crate::{
     Event, Executor, Expansion, Launched, RunStatus, Task, TaskAt, Usage, Verdict, trace::RunTrace,
 };
 
-/// What never changes after submission. It is stored as JSON, so a field may be added only with a default.
+/// What never changes after submission. It is stored as JSON, so a field may be added only with a
+/// default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
     pub id: RunId,

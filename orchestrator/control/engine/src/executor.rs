@@ -11,8 +11,8 @@ use utoipa::ToSchema;
 
 use crate::amount::Amount;
 
-/// A suspect takes all of an executor's quarantine. A suspect gang takes a share for each rank, so that its ranks
-/// can still be together.
+/// A suspect takes all of an executor's quarantine. A suspect gang takes a share for each rank, so
+/// that its ranks can still be together.
 const QUARANTINE: u64 = 1 << 16;
 
 /// What an executor says of itself.
@@ -58,8 +58,8 @@ pub struct Executor {
 pub(crate) struct Needs {
     pub(crate) resources: Resources,
     pub(crate) priority: i32,
-    /// Executors have died under it more than once. Suspects are kept apart, so a task that kills executors
-    /// cannot use up its neighbours' budget too.
+    /// Executors have died under it more than once. Suspects are kept apart, so a task that kills
+    /// executors cannot use up its neighbours' budget too.
     pub(crate) suspect: bool,
     pub(crate) in_gang: bool,
 }

@@ -139,7 +139,8 @@ impl Gang {
                 }
             }
             outcome => {
-                // News of a dead executor takes a whole lease, and its peers' errors are long in by then.
+                // News of a dead executor takes a whole lease, and its peers' errors are long in by
+                // then.
                 let first = self.cause.as_ref();
                 if first.is_none_or(|first| is_no_echo(&outcome) && !is_no_echo(&first.outcome)) {
                     self.cause = Some(Cause {
@@ -197,7 +198,8 @@ impl Gang {
     }
 }
 
-/// Whether a rank would have ended so even if all its peers were well. A command's error may be either.
+/// Whether a rank would have ended so even if all its peers were well. A command's error may be
+/// either.
 fn is_no_echo(outcome: &Outcome) -> bool {
     match outcome {
         Outcome::Failed(failure) => match failure.kind {
@@ -229,7 +231,8 @@ mod tests {
 
     use super::*;
 
-    /// Ends three ranks in the order given, and returns the gang's outcome and the rank that is shunned.
+    /// Ends three ranks in the order given, and returns the gang's outcome and the rank that is
+    /// shunned.
     fn check(endings: [(usize, Outcome); 3]) -> (String, Option<u128>) {
         let id = |rank| Uuid::from_u128(rank);
         let seat = |rank| {
@@ -306,10 +309,8 @@ mod tests {
             check([(0, lost(2)), (1, lost(0)), (2, aborted)]),
             ("RankLost on e2: rank 2: the worker died".to_owned(), None)
         );
-        let (reset, gone) = (
-            failed(FailureKind::Error, "exit 1"),
-            failed(FailureKind::ExecutorLost, "gone"),
-        );
+        let reset = failed(FailureKind::Error, "exit 1");
+        let gone = failed(FailureKind::ExecutorLost, "gone");
         assert_eq!(
             check([(0, reset.clone()), (2, stopped()), (1, gone)]).0,
             "ExecutorLost on e1: rank 1: gone"

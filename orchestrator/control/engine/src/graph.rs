@@ -37,7 +37,8 @@ pub(crate) struct FileUsers {
 pub(crate) struct Level {
     pub(crate) priority: i32,
     pub(crate) steps: Vec<StepIndex>,
-    /// Those that need more than one cpu's place, so that smaller tasks could overtake them for ever.
+    /// Those that need more than one cpu's place, so that smaller tasks could overtake them for
+    /// ever.
     pub(crate) large: Vec<StepIndex>,
 }
 

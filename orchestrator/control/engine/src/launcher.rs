@@ -20,8 +20,8 @@ pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 pub trait Launcher: Send + Sync {
     /// Makes what exists match what is wanted, and says how each wanted executor is doing.
     ///
-    /// Look at what exists first and call `wanted` after: then nothing that another server has just started is taken
-    /// for an orphan. If that gives `None`, change nothing.
+    /// Look at what exists first and call `wanted` after: then nothing that another server has just
+    /// started is taken for an orphan. If that gives `None`, change nothing.
     fn reconcile<'a>(
         &'a self,
         wanted: &'a (dyn Fn() -> BoxFuture<'a, Option<Vec<Launch>>> + Send + Sync),
@@ -66,7 +66,8 @@ pub struct LaunchPolicy {
     pub limit: usize,
 }
 
-/// A task's claim on one dedicated executor. It is stored as JSON, so a field may be added only with a default.
+/// A task's claim on one dedicated executor. It is stored as JSON, so a field may be added only
+/// with a default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Launched {
     pub executor: ExecutorId,

@@ -3,8 +3,8 @@
 use millrace_contract::{Failure, Output};
 use serde_json::Value;
 
-/// An output is stored and sent inside other documents, and serde reads none that is over 128 levels deep. One
-/// that could be stored but not read back would stop every server.
+/// An output is stored and sent inside other documents, and serde reads none that is over 128
+/// levels deep. One that could be stored but not read back would stop every server.
 const MAX_DEPTH: usize = 100;
 
 pub fn check(output: &Output) -> Result<(), Failure> {

@@ -29,7 +29,8 @@ pub enum Outcome {
         cached: bool,
     },
     Failed(Failure),
-    /// The executor hands the task back, because it is shutting down or the task was preempted. It costs the task nothing.
+    /// The executor hands the task back, because it is shutting down or the task was preempted. It
+    /// costs the task nothing.
     Returned,
 }
 

@@ -17,7 +17,8 @@ const LARGE_RUN_BYTES: usize = 2 << 20;
 #[serde(default)]
 pub struct RunStatus {
     pub state: RunState,
-    /// The state that the run will end in, whatever its steps do. Once it is set nothing more starts.
+    /// The state that the run will end in, whatever its steps do. Once it is set nothing more
+    /// starts.
     pub ending: Option<RunState>,
     /// It waits for an earlier run of its queue.
     pub held: bool,
@@ -33,7 +34,8 @@ pub struct RunStatus {
     pub last_event: u64,
     /// What each model reference meant when the run first used it.
     pub models: BTreeMap<String, Arc<Output>>,
-    /// It is being retried, and not all that failed has been reopened yet. Nothing starts meanwhile.
+    /// It is being retried, and not all that failed has been reopened yet. Nothing starts
+    /// meanwhile.
     pub reopening: bool,
     /// Of its tasks with their results, as `run_limits::size_of` counts.
     pub bytes: usize,

@@ -96,7 +96,8 @@ pub struct Task {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskState {
-    /// To be looked up in the cache, or done by the server. A large step's tasks take several turns.
+    /// To be looked up in the cache, or done by the server. A large step's tasks take several
+    /// turns.
     #[default]
     Admitting,
     /// Needs an executor.

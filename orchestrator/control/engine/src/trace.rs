@@ -1,6 +1,7 @@
 //! A run's place in a distributed trace.
 //!
-//! Span ids are derived, not drawn, so that any server can end a span that another began, also after a restart.
+//! Span ids are derived, not drawn, so that any server can end a span that another began, also
+//! after a restart.
 
 use std::fmt;
 

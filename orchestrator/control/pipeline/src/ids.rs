@@ -1,4 +1,5 @@
-//! Ids are random UUIDs, not counters: after an asynchronous failover Postgres can reissue a counter.
+//! Ids are random UUIDs, not counters: after an asynchronous failover Postgres can reissue a
+//! counter.
 
 use std::{fmt, str::FromStr};
 
@@ -8,7 +9,8 @@ use uuid::Uuid;
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Serialize, Deserialize, utoipa::ToSchema)]
         pub struct $name(pub Uuid);
 
         impl fmt::Display for $name {
@@ -33,7 +35,8 @@ id!(
     ExecutorId
 );
 id!(
-    /// One attempt at a task. It is also the worker's credential, so only its executor is ever told it.
+    /// One attempt at a task. It is also the worker's credential, so only its executor is ever told
+    /// it.
     AttemptId
 );
 id!(

@@ -149,7 +149,8 @@ pub enum EdgeKind {
     Each,
     /// The port takes a list: all of a swept source's tasks at once.
     Gather,
-    /// As `Each`, but if the source was skipped by choice, the port is left empty and the step runs.
+    /// As `Each`, but if the source was skipped by choice, the port is left empty and the step
+    /// runs.
     IfAny,
 }
 
@@ -171,7 +172,8 @@ pub struct Axis {
 #[serde(rename_all = "snake_case")]
 pub enum AxisValues {
     List(Vec<Value>),
-    /// That step's JSON output: a list, or an object with a list under the option's name, or as its only value.
+    /// That step's JSON output: a list, or an object with a list under the option's name, or as its
+    /// only value.
     From(StepIndex),
 }
 
@@ -226,7 +228,8 @@ pub struct Upload {
     /// The file's path, spelt as the pipeline would name it.
     pub name: String,
     pub digest: Digest,
-    /// Another upload's name, if both lead to one file, as through a link. `read` takes that file once.
+    /// Another upload's name, if both lead to one file, as through a link. `read` takes that file
+    /// once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub same_as: Option<String>,
 }
@@ -257,23 +260,19 @@ impl Files {
             Self::Server { uploads, .. } => Some(uploads),
             Self::Local { .. } => None,
         };
-        uploads
-            .into_iter()
-            .flat_map(BTreeMap::values)
-            .flatten()
-            .map(|upload| upload.digest)
+        let lists = uploads.into_iter().flat_map(BTreeMap::values);
+        lists.flatten().map(|upload| upload.digest)
     }
 }
 
 impl Plan {
     /// The plugins that are not built in. May repeat.
     pub fn plugins(&self) -> impl Iterator<Item = Digest> + '_ {
-        self.steps
-            .iter()
-            .filter_map(|step| match step.work()?.implementation {
-                Implementation::Plugin(digest) => Some(digest),
-                Implementation::Builtin(_) => None,
-            })
+        let works = self.steps.iter().filter_map(Step::work);
+        works.filter_map(|work| match work.implementation {
+            Implementation::Plugin(digest) => Some(digest),
+            Implementation::Builtin(_) => None,
+        })
     }
 
     /// Whether `later` starts only once `earlier` has ended.
@@ -345,13 +344,11 @@ impl Step {
         })
     }
 
-    /// Whether it has a sweep or runs once for each task of one, given the same for each step before it.
+    /// Whether it has a sweep or runs once for each task of one, given the same for each step
+    /// before it.
     pub fn is_fanned(&self, earlier: &[bool]) -> bool {
-        !self.sweep.is_empty()
-            || self
-                .inputs
-                .iter()
-                .any(|edge| edge.kind != EdgeKind::Gather && earlier[edge.from])
+        let mut edges = self.inputs.iter();
+        !self.sweep.is_empty() || edges.any(|it| it.kind != EdgeKind::Gather && earlier[it.from])
     }
 
     pub fn runs_command(&self) -> bool {
@@ -380,10 +377,8 @@ impl Step {
 
     /// The texts that the file gives these options, in `with` or in a sweep's list.
     fn listed_texts<'a>(&'a self, options: &'a [String]) -> impl Iterator<Item = &'a str> {
-        let axes = self
-            .sweep
-            .iter()
-            .filter(|axis| options.contains(&axis.option));
+        let axes = self.sweep.iter();
+        let axes = axes.filter(|axis| options.contains(&axis.option));
         let swept = axes.flat_map(|axis| match &axis.values {
             AxisValues::List(values) => &values[..],
             AxisValues::From(_) => &[],
@@ -409,18 +404,16 @@ impl Step {
 
 /// The paths in the options called `names`, each a string or a list of strings.
 pub fn paths_in<'a>(options: &'a Options, names: &'a [String]) -> impl Iterator<Item = &'a str> {
-    names
-        .iter()
-        .filter_map(|name| options.get(name))
-        .flat_map(paths_of)
+    let values = names.iter().filter_map(|name| options.get(name));
+    values.flat_map(paths_of)
 }
 
 fn paths_of(value: &Value) -> impl Iterator<Item = &str> {
-    value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice)
-        .iter()
-        .filter_map(Value::as_str)
+    let items = match value {
+        Value::Array(items) => items,
+        one => std::slice::from_ref(one),
+    };
+    items.iter().filter_map(Value::as_str)
 }
 
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, io};
 
 use serde::Serialize;
-use serde_json::{Value, ser::Formatter};
+use serde_json::{Serializer, Value, ser::Formatter};
 
 use crate::plan::{AxisValues, EdgeKind, MAX_TASKS_PER_STEP, Step, StepIndex};
 
@@ -22,29 +22,28 @@ pub const MAX_RUN_BYTES: usize = 1 << 30;
 /// What a value takes in memory beside its text.
 const VALUE_BYTES: usize = 32;
 
-/// The measure of every limit here: the length of the JSON, and [`VALUE_BYTES`] for each value inside it.
+/// The measure of every limit here: the length of the JSON, and [`VALUE_BYTES`] for each value
+/// inside it.
 pub fn size_of(document: &impl Serialize) -> usize {
     let mut text = Count(0);
     let mut values = 0;
-    let mut serializer =
-        serde_json::Serializer::with_formatter(&mut text, CountValues(&mut values));
-    document
-        .serialize(&mut serializer)
-        .expect("our types have only string keys");
+    let formatter = CountValues(&mut values);
+    let mut serializer = Serializer::with_formatter(&mut text, formatter);
+    let written = document.serialize(&mut serializer);
+    written.expect("our types have only string keys");
     text.0 + values * VALUE_BYTES
 }
 
-/// Checks a step of `tasks` tasks whose swept values take `bytes`, in a run that has `earlier_tasks` already.
+/// Checks a step of `tasks` tasks whose swept values take `bytes`, in a run that has
+/// `earlier_tasks` already.
 pub fn check_step(tasks: usize, bytes: usize, earlier_tasks: usize) -> Result<(), String> {
     if tasks > MAX_TASKS_PER_STEP {
-        return Err(format!(
-            "the sweep has more than {MAX_TASKS_PER_STEP} tasks"
-        ));
+        let message = format!("the sweep has more than {MAX_TASKS_PER_STEP} tasks");
+        return Err(message);
     }
     if earlier_tasks + tasks > MAX_TASKS_PER_RUN {
-        return Err(format!(
-            "the run would have more than {MAX_TASKS_PER_RUN} tasks"
-        ));
+        let message = format!("the run would have more than {MAX_TASKS_PER_RUN} tasks");
+        return Err(message);
     }
     if bytes > MAX_SWEPT_BYTES {
         return Err(format!(
@@ -61,18 +60,16 @@ pub fn size_per_task(option: &str, values: &[Value]) -> usize {
     option.len() + size_of(&values) / values.len().max(1)
 }
 
-/// The first step that passes a limit, as far as the file alone tells. What hangs on a condition or on another
-/// step's output is checked when its turn comes.
+/// The first step that passes a limit, as far as the file alone tells. What hangs on a condition or
+/// on another step's output is checked when the step starts.
 pub(crate) fn check_plan(steps: &[Step]) -> Result<(), (StepIndex, String)> {
     let mut known: Vec<Option<Sweeps>> = Vec::with_capacity(steps.len());
     let mut earlier_tasks = 0;
     for (index, step) in steps.iter().enumerate() {
         let sweeps = sweeps_behind(index, step, &known);
         if let Some(sweeps) = &sweeps {
-            let tasks = sweeps
-                .values()
-                .map(|sweep| sweep.tasks)
-                .fold(1, usize::saturating_mul);
+            let factors = sweeps.values().map(|sweep| sweep.tasks);
+            let tasks = factors.fold(1, usize::saturating_mul);
             let bytes_each: usize = sweeps.values().map(|sweep| sweep.bytes_each).sum();
             check_step(tasks, tasks.saturating_mul(bytes_each), earlier_tasks)
                 .map_err(|why| (index, why))?;
@@ -115,13 +112,12 @@ fn sweeps_behind(index: StepIndex, step: &Step, earlier: &[Option<Sweeps>]) -> O
         own.tasks = own.tasks.saturating_mul(values.len());
         own.bytes_each += size_per_task(&axis.option, values);
     }
-    // Leaving out those that multiply nothing keeps these maps small, however long a chain of steps is.
-    match own.tasks {
-        0 => return None,
-        1 => {}
-        _ => drop(sweeps.insert(index, own)),
+    // Leaving out those that multiply nothing keeps these maps small, however long a chain of steps
+    // is.
+    if own.tasks > 1 {
+        sweeps.insert(index, own);
     }
-    Some(sweeps)
+    (own.tasks > 0).then_some(sweeps)
 }
 
 struct Count(usize);

@@ -55,7 +55,8 @@ impl Engine {
         }
     }
 
-    /// A local run has one executor, so ranks that ask for no `cpu` share its cores rather than not fit.
+    /// A local run has one executor, so ranks that ask for no `cpu` share its cores rather than not
+    /// fit.
     pub(crate) fn make_room_for_gangs(&mut self, run: &Run) {
         let steps = run.spec.plan.steps.iter();
         let sharing = steps.filter(|step| step.resources.cpu.is_none());

@@ -10,8 +10,8 @@ use super::Engine;
 use crate::{Launch, LaunchPolicy, LaunchState, Launched, Run, Task, TaskAt, TaskRef, TaskState};
 
 impl Engine {
-    /// Starts the tasks whose executors have all joined, and with a `policy`, asks for executors for the tasks that
-    /// need them. Call it before [`Engine::place`].
+    /// Starts the tasks whose executors have all joined, and with a `policy`, asks for executors
+    /// for the tasks that need them. Call it before [`Engine::place`].
     pub fn launch(
         &mut self,
         policy: Option<LaunchPolicy>,
@@ -104,7 +104,8 @@ impl Engine {
         }
     }
 
-    /// Kubernetes schedules pods one by one, so two gangs that gathered at once could each hold half of what it needs.
+    /// Kubernetes schedules pods one by one, so two gangs that gathered at once could each hold
+    /// half of what it needs.
     pub(crate) fn waits_to_launch(&self, run: &Run, at: TaskAt) -> bool {
         let is_gathering = |other: TaskRef| {
             let task = self.task(other);
@@ -115,7 +116,8 @@ impl Engine {
             && self.needs_launch(run, at)
     }
 
-    /// Why this server has launched nothing for a task that needs it, when nothing else holds the task back.
+    /// Why this server has launched nothing for a task that needs it, when nothing else holds the
+    /// task back.
     pub(crate) fn launch_shortage(&self, run: &Run, at: TaskAt) -> Option<String> {
         let LaunchPolicy { limit, .. } = self.launch_policy.filter(|&it| serves(it, run))?;
         let fewest = run.workers(at).fewest as usize;
@@ -150,7 +152,8 @@ impl Engine {
         run.step(at.step).image.is_some() || !self.could_ever_place(run, at)
     }
 
-    /// Returns false once the limit is reached: what comes later must wait too, or a gang would never get room.
+    /// Returns false once the limit is reached: what comes later must wait too, or a gang would
+    /// never get room.
     fn launch_step(
         &mut self,
         id: RunId,
@@ -171,7 +174,8 @@ impl Engine {
             let Some(&at) = ready.find(|at| !run.index.launched.contains(at)) else {
                 break;
             };
-            // A task whose memory has grown may need an executor of its own when the rest of its step does not.
+            // A task whose memory has grown may need an executor of its own when the rest of its
+            // step does not.
             if !self.needs_launch(run, at)
                 || self.is_throttled(run, at)
                 || self.waits_to_launch(run, at)

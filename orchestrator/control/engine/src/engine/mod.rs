@@ -45,7 +45,8 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// An engine in the state that was stored. Tasks that run on no listed executor must not be among them.
+    /// An engine in the state that was stored. Tasks that run on no listed executor must not be
+    /// among them.
     pub fn restore(
         runs: impl IntoIterator<Item = Run>,
         executors: impl IntoIterator<Item = Executor>,
@@ -118,8 +119,8 @@ impl Engine {
         }
     }
 
-    /// Accepts an attempt's result, unless `from` does not hold that attempt: because the result was accepted
-    /// before, or because its lease has ended.
+    /// Accepts an attempt's result, unless `from` does not hold that attempt: because the result
+    /// was accepted before, or because its lease has ended.
     pub fn finish(&mut self, from: ExecutorId, report: Report, now: Timestamp) -> bool {
         let Some(executor) = self.executors.get_mut(&from) else {
             return false;
@@ -137,8 +138,9 @@ impl Engine {
         true
     }
 
-    /// Does what follows from what has happened and from the time, as far as the turn's budget goes. Answer each
-    /// question and call again, until there are none. Then [`Engine::has_backlog`] says whether anything is left.
+    /// Does what follows from what has happened and from the time, as far as the turn's budget
+    /// goes. Answer each question and call again, until there are none. Then
+    /// [`Engine::has_backlog`] says whether anything is left.
     pub fn advance(&mut self, now: Timestamp) -> Vec<(TaskRef, Question)> {
         let mut questions = Vec::new();
         loop {
@@ -148,7 +150,8 @@ impl Engine {
                 let asked = run.advance(now, &mut self.budget).into_iter();
                 questions.extend(asked.map(|(at, question)| (TaskRef { run: id, at }, question)));
                 self.json_requests.append(&mut run.json_requests);
-                // Storing a run that has not changed would have other servers do the same, for ever.
+                // Storing a run that has not changed would have other servers do the same, for
+                // ever.
                 if was_reopening || !run.unsaved.is_empty() {
                     self.touched.insert(id);
                 }
@@ -164,7 +167,8 @@ impl Engine {
         self.runs.values().any(|run| run.backlog() > 0)
     }
 
-    /// Answers [`Question::Cached`] with a result. A turn takes only so much, and asks for the rest again.
+    /// Answers [`Question::Cached`] with a result. A turn takes only so much, and asks for the rest
+    /// again.
     pub fn answer_from_cache(&mut self, task: TaskRef, output: Arc<Output>, now: Timestamp) {
         if self.budget.try_spend_on_hit(size_of(&output)) {
             self.answer(task, Ok(Some(output)), now);
@@ -252,7 +256,8 @@ impl Engine {
         Some(run)
     }
 
-    /// Starts the oldest held run of each queue that has none going. Returns whether it started any.
+    /// Starts the oldest held run of each queue that has none going. Returns whether it started
+    /// any.
     fn release_queued_runs(&mut self) -> bool {
         let mut firsts: BTreeMap<&str, &Run> = BTreeMap::new();
         let order = |run: &Run| (run.status.held, run.spec.created_at, run.spec.scheduled_for);

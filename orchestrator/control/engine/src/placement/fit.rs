@@ -9,7 +9,8 @@ use millrace_pipeline::{
 
 use crate::{Engine, Executor, Run, TaskAt, executor::Needs};
 
-/// How many lost executors make a task a suspect. One is no evidence: all its neighbours have as many.
+/// How many lost executors make a task a suspect. One is no evidence: all its neighbours have as
+/// many.
 const SUSPECT_LOSSES: u32 = 2;
 
 static ANYWHERE: Placement = Placement {
@@ -66,8 +67,9 @@ fn missing(labels: &BTreeMap<String, String>, executor: &Executor) -> u32 {
 }
 
 impl Engine {
-    /// Whether the standing executors could hold all the ranks that a task wants, if they were idle. After a
-    /// setback its fewest will do, since the cluster may have no room for the Jobs either.
+    /// Whether the standing executors could hold all the ranks that a task wants, if they were
+    /// idle. After a setback its fewest will do, since the cluster may have no room for the Jobs
+    /// either.
     pub(crate) fn could_ever_place(&self, run: &Run, at: TaskAt) -> bool {
         let Workers { wanted, fewest } = run.workers(at);
         let had_setback = run.task(at).losses + run.task(at).failures > 0;
@@ -75,8 +77,9 @@ impl Engine {
         self.idle_ranks(&run.terms(at), &run.needs(at), wanted) >= enough
     }
 
-    /// The terms on which a task is to run and its number of ranks, unless even idle executors could not hold it.
-    /// A gang never shrinks because executors are busy, but it does to avoid those that it shuns.
+    /// The terms on which a task is to run and its number of ranks, unless even idle executors
+    /// could not hold it. A gang never shrinks because executors are busy, but it does to avoid
+    /// those that it shuns.
     pub(super) fn fit<'a>(&self, run: &'a Run, at: TaskAt) -> Option<(Terms<'a>, u32)> {
         let Workers { wanted, fewest } = run.workers(at);
         let needs = run.needs(at);
@@ -118,7 +121,8 @@ impl Run {
         }
     }
 
-    /// The most memory of any executor that could take the task, and so the most that is worth retrying with.
+    /// The most memory of any executor that could take the task, and so the most that is worth
+    /// retrying with.
     pub(crate) fn largest_memory<'a>(
         &self,
         at: TaskAt,

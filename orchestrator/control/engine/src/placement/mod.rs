@@ -22,8 +22,8 @@ use crate::{Engine, TaskState};
 impl Engine {
     /// Starts what fits, and preempts for what has the right to.
     ///
-    /// A local run's task that its one executor can never take fails, so call [`Engine::advance`] again if
-    /// this returns true.
+    /// A local run's task that its one executor can never take fails, so call [`Engine::advance`]
+    /// again if this returns true.
     pub fn place(&mut self, now: Timestamp, mut new_id: impl FnMut() -> AttemptId) -> bool {
         let mut failed_any = false;
         while self.runs.values().any(|run| !run.index.ready.is_empty()) {

@@ -29,8 +29,8 @@ pub(super) struct Decisions {
     pub(super) starts: Vec<(TaskRef, Vec<ExecutorId>)>,
     pub(super) failures: BTreeMap<TaskRef, String>,
     pub(super) victims: Vec<TaskRef>,
-    /// If not, arranging the starts may have made room for a task that had none. Then the victims are to be
-    /// spared and another round scheduled.
+    /// If not, arranging the starts may have made room for a task that had none. Then the victims
+    /// are to be spared and another round scheduled.
     pub(super) is_final: bool,
 }
 

@@ -62,8 +62,8 @@ impl Engine {
         }
     }
 
-    /// Why the executors could not take a task even if they were idle. It asks one thing after another of them,
-    /// and names the first that leaves too few.
+    /// Why the executors could not take a task even if they were idle. It asks one thing after
+    /// another of them, and names the first that leaves too few.
     pub(super) fn shortfall(&self, run: &Run, at: TaskAt) -> String {
         let terms = run.terms(at);
         let needs = run.needs(at);

@@ -148,7 +148,8 @@ impl Run {
         options
     }
 
-    /// The tasks whose output feeds this one, each with its edge's position among the step's inputs.
+    /// The tasks whose output feeds this one, each with its edge's position among the step's
+    /// inputs.
     pub fn sources(&self, at: TaskAt) -> impl Iterator<Item = (usize, TaskAt)> + '_ {
         let edges = iter::zip(&self.step(at.step).inputs, &self.task(at).sources);
         edges.enumerate().flat_map(|(position, (edge, &item))| {
@@ -211,7 +212,8 @@ impl Run {
         self.cache_key(at, fingerprint)
     }
 
-    /// Work that may come from the cache shares checkpoints with other runs. Other work keeps its own.
+    /// Work that may come from the cache shares checkpoints with other runs. Other work keeps its
+    /// own.
     pub fn checkpoint_key(&self, at: TaskAt, fingerprint: Option<Digest>) -> Digest {
         self.lookup_key(at, fingerprint).unwrap_or_else(|| {
             Digest::of_json(&json!([self.spec.id, at, self.task(at).key, fingerprint]))

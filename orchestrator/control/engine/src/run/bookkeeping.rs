@@ -28,7 +28,8 @@ impl Run {
         self.unsaved.tasks.insert(at, 0);
     }
 
-    /// Gives a step all its tasks at the cost of one row, so that a turn can take a sweep of any size.
+    /// Gives a step all its tasks at the cost of one row, so that a turn can take a sweep of any
+    /// size.
     pub(crate) fn add_expansion(&mut self, step: StepIndex, expansion: Expansion) {
         self.status.bytes += expansion.size();
         let tasks = expansion.tasks(step);

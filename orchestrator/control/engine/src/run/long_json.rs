@@ -36,7 +36,8 @@ impl Run {
         }
     }
 
-    /// The outputs that a step's condition and sweep read, or `None` while some have yet to be brought.
+    /// The outputs that a step's condition and sweep read, or `None` while some have yet to be
+    /// brought.
     pub(crate) fn json_read_by(
         &mut self,
         reader: StepIndex,
@@ -69,7 +70,8 @@ impl Run {
         self.results(step).filter_map(|output| output.long_json)
     }
 
-    /// A step's JSON output; for a sweep, the list of its tasks'. Its size is taken from `room`, if there is enough.
+    /// A step's JSON output; for a sweep, the list of its tasks'. Its size is taken from `room`, if
+    /// there is enough.
     pub fn json_output(
         &self,
         step: StepIndex,
@@ -91,8 +93,9 @@ impl Run {
         Some(values.pop().into())
     }
 
-    /// Finishes the output of a step that the server does, or gives `None` until its JSON has been brought. Such a
-    /// step copies its input's output, and may put JSON of its own in place of the input's.
+    /// Finishes the output of a step that the server does, or gives `None` until its JSON has been
+    /// brought. Such a step copies its input's output, and may put JSON of its own in place of the
+    /// input's.
     pub(crate) fn complete_json(
         &mut self,
         at: TaskAt,

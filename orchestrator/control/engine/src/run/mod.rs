@@ -37,6 +37,7 @@ use crate::{
     graph::Graph,
 };
 
+/// A run in memory: what is stored of it, what follows from that, and what has yet to be stored.
 #[derive(Clone)]
 pub struct Run {
     pub spec: Arc<RunSpec>,
@@ -56,9 +57,10 @@ pub(crate) struct StepSlot {
     pub(crate) ended: Option<StepState>,
     pub(crate) open_tasks: usize,
     pub(crate) running_tasks: usize,
-    /// How many of its first dependencies are known to have ended, so that a wide join is not rescanned.
+    /// How many of its first dependencies are known to have ended, so that a wide join is not
+    /// rescanned.
     pub(crate) ended_dependencies: usize,
-    /// What was last brought for it.
+    /// The long JSON that the server last supplied for it.
     pub(crate) long_json: Option<LongJson>,
 }
 
@@ -80,6 +82,7 @@ pub(crate) struct Index {
     pub(crate) tasks: usize,
 }
 
+/// What has changed in this turn.
 #[derive(Clone, Default)]
 pub(crate) struct Unsaved {
     pub(crate) verdicts: BTreeSet<StepIndex>,
@@ -189,7 +192,8 @@ impl Run {
         self.tasks(step).iter().any(|task| task.state == state)
     }
 
-    /// The attempts that have not ended, each with its task and executor. A gang has one for each rank.
+    /// The attempts that have not ended, each with its task and executor. A gang has one for each
+    /// rank.
     pub fn running(&self) -> impl Iterator<Item = (TaskAt, AttemptId, ExecutorId)> + '_ {
         self.index.running.iter().flat_map(|&at| {
             let seats = self.seats(at);

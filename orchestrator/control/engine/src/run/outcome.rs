@@ -238,10 +238,11 @@ impl Run {
         }
     }
 
-    /// Has the producer of a damaged object run again, and says what the task that met it does meanwhile.
+    /// Has the producer of a damaged object run again, and says what the task that met it does
+    /// meanwhile.
     ///
-    /// Later steps refer to an earlier one's objects, so the producer is the earliest task that has it.
-    /// Making it again gives the same bytes, which mends the others.
+    /// Later steps refer to an earlier one's objects, so the producer is the earliest task that has
+    /// it. Making it again gives the same bytes, which mends the others.
     pub(crate) fn mend(&mut self, at: TaskAt, object: Option<Digest>, now: Timestamp) -> TaskState {
         let task = self.task_mut(at);
         task.bad_reads += 1;
@@ -265,7 +266,8 @@ impl Run {
                 self.task_mut(producer).remade = true;
                 self.set_state(producer, TaskState::Admitting, now);
             }
-            // It may have been remade while this attempt ran. If not, the count above ends the loop.
+            // It may have been remade while this attempt ran. If not, the count above ends the
+            // loop.
             TaskState::Succeeded if remakeable => {}
             state if state.has_ended() => return TaskState::Failed,
             _ => {}
@@ -273,7 +275,8 @@ impl Run {
         TaskState::Mending { producer }
     }
 
-    /// Every task whose output led to this one, earliest first. Of each task's sources, `follow` picks those that count.
+    /// Every task whose output led to this one, earliest first. Of each task's sources, `follow`
+    /// picks those that count.
     pub fn ancestors(
         &self,
         at: TaskAt,

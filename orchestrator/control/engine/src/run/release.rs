@@ -65,8 +65,8 @@ impl Run {
         self.index.unwanted.len() + self.index.admitting.len() + self.index.due.len()
     }
 
-    /// Starts nothing more. [`Run::advance`] cancels what has not started, and running tasks stay until their
-    /// executors report.
+    /// Starts nothing more. [`Run::advance`] cancels what has not started, and running tasks stay
+    /// until their executors report.
     pub(crate) fn wind_down(&mut self, ending: RunState, now: Timestamp) {
         if self.status.ending.is_some() {
             return;
@@ -177,7 +177,8 @@ impl Run {
         Ok(())
     }
 
-    /// The error is the verdict for what follows `step`, if that went wrong. It names the first cause.
+    /// The error is the verdict for what follows `step`, if that went wrong. It names the first
+    /// cause.
     fn check_not_blocking(&self, step: StepIndex) -> Result<(), Verdict> {
         let what = match (self.verdict(step), self.step_state(step)) {
             (Some(blocked @ Verdict::Blocked { .. }), _) => return Err(blocked.clone()),

@@ -19,7 +19,8 @@ use crate::{
 pub struct Redo {
     /// This step and all that follows it run again, whatever the cache holds.
     pub from: Option<StepIndex>,
-    /// Files and folders that were given again, and may have changed. The cache tells whether they have.
+    /// Files and folders that were given again, and may have changed. The cache tells whether they
+    /// have.
     pub paths: Vec<String>,
 }
 
@@ -50,7 +51,8 @@ impl Run {
         Ok(())
     }
 
-    /// Does as much of a retry as the budget allows. What an earlier call has reopened is left as it is.
+    /// Does as much of a retry as the budget allows. What an earlier call has reopened is left as
+    /// it is.
     pub(crate) fn reopen(&mut self, now: Timestamp, budget: &mut Budget) {
         for step in 0..self.steps.len() {
             if budget.is_spent() {
@@ -85,8 +87,8 @@ impl Run {
         self.status.reopening = false;
     }
 
-    /// A new run that takes over this one's result for each step that succeeded, is unchanged, and follows
-    /// only such steps.
+    /// A new run that takes over this one's result for each step that succeeded, is unchanged, and
+    /// follows only such steps.
     pub fn fork(&self, mut spec: RunSpec, redo: &Redo, owner: Option<ExecutorId>) -> Self {
         for (index, step) in spec.plan.steps.iter().enumerate() {
             let follows_fresh = step.dependencies().any(|other| spec.fresh.contains(&other));

@@ -1,5 +1,6 @@
-//! Keeps a task from replacing another's file, or the run's own input, where the plan alone could not tell: a
-//! sweep may take its paths from another step, and a condition may leave one writer of two.
+//! Keeps a task from replacing another's file, or the run's own input, where the plan alone could
+//! not tell: a sweep may take its paths from another step, and a condition may leave one writer of
+//! two.
 
 use std::{
     collections::{BTreeSet, HashSet},

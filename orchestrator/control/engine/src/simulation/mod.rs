@@ -1,5 +1,5 @@
-//! Seeded random histories: submissions, results, failures, duplicates, lost executors and ranks, preemptions,
-//! cancels, retries, commits that fail and servers that restart.
+//! Seeded random histories: submissions, results, failures, duplicates, lost executors and ranks,
+//! preemptions, cancels, retries, commits that fail and servers that restart.
 //!
 //! After every turn the invariants must hold, and once the faults stop every run must end.
 
@@ -90,10 +90,8 @@ impl History {
     }
 
     fn something_happens(&mut self) {
-        let (run, executor) = (
-            self.dice.pick(self.ledger.run_ids()),
-            self.dice.pick(self.engine.executors.keys().copied()),
-        );
+        let run = self.dice.pick(self.ledger.run_ids());
+        let executor = self.dice.pick(self.engine.executors.keys().copied());
         match (self.dice.below(38), run, executor) {
             (0..=1, ..) if self.ledger.run_ids().count() < 4 => {
                 let spec = plans::random(&mut self.dice, self.now);
@@ -127,7 +125,8 @@ impl History {
         }
     }
 
-    /// A duplicate, a result from a revoked lease, or one from an executor that never held the attempt.
+    /// A duplicate, a result from a revoked lease, or one from an executor that never held the
+    /// attempt.
     fn repeat_an_old_report(&mut self) {
         let foreign = self
             .dice
@@ -189,7 +188,8 @@ impl History {
         Outcome::Failed(Failure::new(kind, "simulated"))
     }
 
-    /// The same work gives the same output, which refers to its inputs' objects as a derived table does.
+    /// The same work gives the same output, which refers to its inputs' objects as a derived table
+    /// does.
     fn success(&self, attempt: AttemptId) -> Outcome {
         let mut output = Output::default();
         if let Some((run, at)) = self.engine.attempt(attempt) {

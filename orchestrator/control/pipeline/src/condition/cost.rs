@@ -1,4 +1,5 @@
-//! An upper bound on the work of evaluating a condition, since the interpreter cannot be interrupted.
+//! An upper bound on the work of evaluating a condition, since the interpreter cannot be
+//! interrupted.
 
 use cel::{
     IdedExpr,
@@ -6,7 +7,7 @@ use cel::{
 };
 use serde_json::{Map, Value};
 
-use super::{children, path};
+use super::tree::{children, path};
 
 /// Copying or comparing this much text costs about as much as one step of the interpreter.
 const BYTES_PER_UNIT: f64 = 64.0;
@@ -16,13 +17,12 @@ pub(super) fn estimate(
     params: &Map<String, Value>,
     steps: &Map<String, Value>,
 ) -> f64 {
-    Estimator {
+    let mut estimator = Estimator {
         params,
         steps,
         locals: Vec::new(),
-    }
-    .bound(tree)
-    .work
+    };
+    estimator.bound(tree).work
 }
 
 /// At most this much is true of an expression and its value.
@@ -44,25 +44,19 @@ impl Bound {
     }
 
     fn of_items(sizes: impl Iterator<Item = f64>) -> Self {
-        sizes.fold(
-            Self {
-                work: 1.0,
-                items: 0.0,
-                largest_item: 1.0,
-            },
-            |bound, size| Self {
-                work: bound.work + size,
-                items: bound.items + 1.0,
-                largest_item: bound.largest_item.max(size),
-            },
-        )
+        let mut bound = Self::opaque(1.0);
+        bound.items = 0.0;
+        for size in sizes {
+            bound.work += size;
+            bound.items += 1.0;
+            bound.largest_item = bound.largest_item.max(size);
+        }
+        bound
     }
 
     fn of_map(map: &Map<String, Value>) -> Self {
-        Self::of_items(
-            map.iter()
-                .map(|(key, value)| text_size(key) + Self::of(value).work),
-        )
+        let entries = map.iter();
+        Self::of_items(entries.map(|(key, value)| text_size(key) + Self::of(value).work))
     }
 
     fn of(value: &Value) -> Self {
@@ -98,20 +92,18 @@ impl<'a> Estimator<'a> {
                 let variables = each.iter_var2.iter().chain([&each.iter_var]);
                 self.locals
                     .extend(variables.map(|name| (name.as_str(), range.largest_item)));
-                let turn = self.bound(&each.loop_cond).work + self.bound(&each.loop_step).work;
+                let pass = self.bound(&each.loop_cond).work + self.bound(&each.loop_step).work;
                 self.locals.truncate(depth);
                 Bound {
-                    work: range.work + range.items * turn,
+                    work: range.work + range.items * pass,
                     items: range.items,
-                    largest_item: turn,
+                    largest_item: pass,
                 }
             }
-            _ => Bound::opaque(
-                1.0 + children(tree)
-                    .into_iter()
-                    .map(|child| self.bound(child).work)
-                    .sum::<f64>(),
-            ),
+            _ => {
+                let works = children(tree).into_iter().map(|it| self.bound(it).work);
+                Bound::opaque(1.0 + works.sum::<f64>())
+            }
         }
     }
 
@@ -128,9 +120,10 @@ impl<'a> Estimator<'a> {
         let Some((first, rest)) = fields.split_first() else {
             return Bound::of_map(map);
         };
-        let value = map
-            .get(*first)
-            .and_then(|value| rest.iter().try_fold(value, |value, field| value.get(field)));
+        let mut value = map.get(*first);
+        for field in rest {
+            value = value.and_then(|value| value.get(field));
+        }
         value.map_or(Bound::opaque(1.0), Bound::of)
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use cel::{
     IdedExpr,
-    common::ast::{Expr, LiteralValue, operators},
+    common::ast::{Expr, operators},
 };
-use millrace_contract::Options;
+use millrace_contract::{Options, nearest};
 
-use super::{Mistake, children, path};
+use super::tree::{children, path, text};
 use crate::file::suggestion;
 
 const STEP_FIELDS: [&str; 3] = ["state", "metrics", "output"];
@@ -37,6 +37,22 @@ const FUNCTIONS: [&str; 11] = [
     "dyn",
 ];
 
+/// Why a condition is refused before anything runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Mistake {
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl From<String> for Mistake {
+    fn from(message: String) -> Self {
+        Self {
+            message,
+            help: None,
+        }
+    }
+}
+
 pub(super) fn steps(tree: &IdedExpr, params: &Options) -> Result<Vec<String>, Mistake> {
     let mut walk = Walk {
         params,
@@ -60,48 +76,42 @@ impl<'a> Walk<'a> {
             return self.visit_path(&path);
         }
         let depth = self.locals.len();
+        let mut children = children(tree);
         match &tree.expr {
             Expr::Struct(_) => return Err("a condition cannot build a message".to_owned().into()),
-            // Operators have names such as `_+_` and `@in`.
-            Expr::Call(call) if call.func_name.starts_with(char::is_alphabetic) => {
-                require("there is no function", &call.func_name, FUNCTIONS)?;
-            }
-            Expr::Call(call)
-                if [operators::EQUALS, operators::NOT_EQUALS, operators::IN]
-                    .contains(&&*call.func_name) =>
-            {
-                check_states(&call.args)?;
-            }
+            Expr::Call(call) => match &*call.func_name {
+                operators::EQUALS | operators::NOT_EQUALS | operators::IN => {
+                    check_states(&call.args)?
+                }
+                name if name.starts_with(char::is_alphabetic) => {
+                    require("there is no function", name, FUNCTIONS)?
+                }
+                // The other operators, whose names are such as `_+_`.
+                _ => {}
+            },
             Expr::Comprehension(each) => {
-                self.visit(&each.iter_range)?;
-                self.locals.extend(
-                    [&*each.iter_var, &each.accu_var]
-                        .into_iter()
-                        .chain(each.iter_var2.as_deref()),
-                );
-                children(tree)
-                    .into_iter()
-                    .skip(1)
-                    .try_for_each(|child| self.visit(child))?;
-                self.locals.truncate(depth);
-                return Ok(());
+                // A loop's variables mean nothing in its range.
+                self.visit(children.remove(0))?;
+                self.locals.extend([&*each.iter_var, &each.accu_var]);
+                self.locals.extend(each.iter_var2.as_deref());
             }
             _ => {}
         }
-        children(tree)
-            .into_iter()
-            .try_for_each(|child| self.visit(child))
+        for child in children {
+            self.visit(child)?;
+        }
+        self.locals.truncate(depth);
+        Ok(())
     }
 
     fn visit_path(&mut self, path: &[&'a str]) -> Result<(), Mistake> {
         match *path {
             [root, ..] if self.locals.contains(&root) || TYPES.contains(&root) => Ok(()),
             [] | ["params"] => Ok(()),
-            ["params", name, ..] => require(
-                "there is no parameter",
-                name,
-                self.params.keys().map(String::as_str),
-            ),
+            ["params", name, ..] => {
+                let known = self.params.keys().map(String::as_str);
+                require("there is no parameter", name, known)
+            }
             ["steps", name, field, ..] => {
                 self.steps.insert(name);
                 require("a step has no field", field, STEP_FIELDS)
@@ -116,11 +126,10 @@ impl<'a> Walk<'a> {
             }),
             [root, ..] => Err(Mistake {
                 message: format!("a condition sees only `params` and `steps`, not `{root}`"),
-                help: match self.params.contains_key(root) {
-                    true => Some(format!("did you mean `params.{root}`?")),
-                    false => {
-                        suggestion(root, ["params", "steps"]).filter(|help| help.ends_with('?'))
-                    }
+                help: if self.params.contains_key(root) {
+                    Some(format!("did you mean `params.{root}`?"))
+                } else {
+                    nearest(root, ["params", "steps"]).map(|it| format!("did you mean `{it}`?"))
                 },
             }),
         }
@@ -129,20 +138,16 @@ impl<'a> Walk<'a> {
 
 /// A comparison with a misspelt state would never hold.
 fn check_states(operands: &[IdedExpr]) -> Result<(), Mistake> {
-    if !operands
-        .iter()
-        .any(|operand| matches!(path(operand).as_deref(), Some(["steps", _, "state"])))
-    {
+    let mut paths = operands.iter().filter_map(path);
+    if !paths.any(|path| matches!(path[..], ["steps", _, "state"])) {
         return Ok(());
     }
     let values = operands.iter().flat_map(|operand| match &operand.expr {
         Expr::List(list) => &list.elements[..],
         _ => std::slice::from_ref(operand),
     });
-    for value in values {
-        if let Expr::Literal(LiteralValue::String(state)) = &value.expr {
-            require("a step cannot end as", state.inner(), END_STATES)?;
-        }
+    for state in values.filter_map(text) {
+        require("a step cannot end as", state, END_STATES)?;
     }
     Ok(())
 }

@@ -1,43 +1,27 @@
 //! A step's `if`: CEL over `params` and `steps.NAME.{state, metrics, output}`.
 //!
-//! Conditions run in the server, so their length, depth and cost are bounded.
+//! Conditions run in the server, and CEL's interpreter cannot be interrupted. So their length,
+//! depth and cost are bounded beforehand.
 
 mod cost;
 mod mentions;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use std::{collections::HashMap, thread};
 
-use cel::{
-    Context, ExecutionError, IdedExpr,
-    common::ast::{EntryExpr, Expr, LiteralValue, operators},
-    parser::Parser,
-};
+use cel::{Context, ExecutionError, IdedExpr, parser::Parser};
 use millrace_contract::Options;
 use serde_json::{Map, Value};
+
+pub(crate) use self::mentions::Mistake;
 
 const MAX_BYTES: usize = 2000;
 const MAX_DEPTH: u16 = 32;
 /// Roughly, in values touched.
 const MAX_COST: f64 = 1e7;
 const STACK_BYTES: usize = 64 << 20;
-
-/// Why a condition is refused before anything runs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Mistake {
-    pub message: String,
-    pub help: Option<String>,
-}
-
-impl From<String> for Mistake {
-    fn from(message: String) -> Self {
-        Self {
-            message,
-            help: None,
-        }
-    }
-}
 
 /// `steps` holds `{state, metrics, output}` for each step that the expression mentions.
 pub fn evaluate(
@@ -46,11 +30,8 @@ pub fn evaluate(
     steps: &Map<String, Value>,
 ) -> Result<bool, String> {
     isolated(|| {
-        run(
-            &parse(expression).map_err(|mistake| mistake.message)?,
-            params,
-            steps,
-        )
+        let tree = parse(expression).map_err(|mistake| mistake.message)?;
+        run(&tree, params, steps)
     })
 }
 
@@ -71,14 +52,12 @@ fn isolated<T: Send, E: From<String> + Send>(
     work: impl FnOnce() -> Result<T, E> + Send,
 ) -> Result<T, E> {
     thread::scope(|scope| {
-        let thread = thread::Builder::new()
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, work);
-        let thread =
-            thread.map_err(|error| format!("could not evaluate the condition: {error}"))?;
-        thread
-            .join()
-            .unwrap_or_else(|_| Err("the condition could not be evaluated".to_owned().into()))
+        let builder = thread::Builder::new().stack_size(STACK_BYTES);
+        match builder.spawn_scoped(scope, work).map(|it| it.join()) {
+            Ok(Ok(result)) => result,
+            Ok(Err(_panic)) => Err("the condition could not be evaluated".to_owned().into()),
+            Err(error) => Err(format!("could not evaluate the condition: {error}").into()),
+        }
     })
 }
 
@@ -90,10 +69,10 @@ fn parse(expression: &str) -> Result<IdedExpr, Mistake> {
         .max_recursion_depth(MAX_DEPTH)
         .error_recovery_limit(1);
     parser.parse(expression).map_err(|failure| {
-        let has_word = |wanted| expression.split_whitespace().any(|word| word == wanted);
+        let mut words = expression.split_whitespace();
         let help = if expression.contains('$') {
             Some("in a condition, a parameter is `params.NAME`")
-        } else if has_word("and") || has_word("or") || has_word("not") || has_word("=") {
+        } else if words.any(|word| matches!(word, "and" | "or" | "not" | "=")) {
             Some("the operators are `&&`, `||`, `!` and `==`")
         } else {
             None
@@ -110,18 +89,15 @@ fn parse(expression: &str) -> Result<IdedExpr, Mistake> {
                 format!("the condition is not valid CEL, or nests deeper than {MAX_DEPTH} levels")
             }
         };
-        Mistake {
-            message,
-            help: help.map(str::to_owned),
-        }
+        let help = help.map(str::to_owned);
+        Mistake { message, help }
     })
 }
 
 fn run(tree: &IdedExpr, params: &Options, steps: &Map<String, Value>) -> Result<bool, String> {
     if cost::estimate(tree, params, steps) > MAX_COST {
-        return Err(
-            "the condition loops over too much data; work the answer out in a step".to_owned(),
-        );
+        let message = "the condition loops over too much data; work the answer out in a step";
+        return Err(message.to_owned());
     }
     let mut context = Context::default();
     context.add_variable_from_value("params", map_to_cel(params));
@@ -142,10 +118,8 @@ fn run(tree: &IdedExpr, params: &Options, steps: &Map<String, Value>) -> Result<
 }
 
 fn map_to_cel(map: &Map<String, Value>) -> cel::Value {
-    map.iter()
-        .map(|(key, value)| (key.clone(), to_cel(value)))
-        .collect::<HashMap<_, _>>()
-        .into()
+    let entries = map.iter().map(|(key, value)| (key.clone(), to_cel(value)));
+    entries.collect::<HashMap<_, _>>().into()
 }
 
 /// Whole numbers become `int`, like CEL's own literals; serde would make the positive ones `uint`.
@@ -153,59 +127,13 @@ fn to_cel(value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(value) => cel::Value::Bool(*value),
-        Value::Number(number) => (number.as_i64().map(cel::Value::Int))
-            .or_else(|| number.as_u64().map(cel::Value::UInt))
-            .unwrap_or_else(|| cel::Value::Float(number.as_f64().unwrap_or(f64::NAN))),
+        Value::Number(number) => match (number.as_i64(), number.as_u64()) {
+            (Some(int), _) => cel::Value::Int(int),
+            (None, Some(uint)) => cel::Value::UInt(uint),
+            (None, None) => cel::Value::Float(number.as_f64().unwrap_or(f64::NAN)),
+        },
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
         Value::Object(map) => map_to_cel(map),
-    }
-}
-
-/// `a.b["c"]` as `[a, b, c]`.
-fn path(tree: &IdedExpr) -> Option<Vec<&str>> {
-    let (operand, field) = match &tree.expr {
-        Expr::Ident(name) => return Some(vec![name]),
-        Expr::Select(select) => (&*select.operand, select.field.as_str()),
-        Expr::Call(call) if call.func_name == operators::INDEX => match &call.args[..] {
-            [
-                operand,
-                IdedExpr {
-                    expr: Expr::Literal(LiteralValue::String(key)),
-                    ..
-                },
-            ] => (operand, key.inner()),
-            _ => return None,
-        },
-        _ => return None,
-    };
-    let mut path = path(operand)?;
-    path.push(field);
-    Some(path)
-}
-
-fn children(tree: &IdedExpr) -> Vec<&IdedExpr> {
-    match &tree.expr {
-        Expr::Unspecified | Expr::Ident(_) | Expr::Literal(_) | Expr::Struct(_) => Vec::new(),
-        Expr::Select(select) => vec![&select.operand],
-        Expr::Call(call) => call
-            .target
-            .as_deref()
-            .into_iter()
-            .chain(&call.args)
-            .collect(),
-        Expr::List(list) => list.elements.iter().collect(),
-        Expr::Comprehension(each) => vec![
-            &each.iter_range,
-            &each.loop_cond,
-            &each.loop_step,
-            &each.result,
-        ],
-        Expr::Map(map) => (map.entries.iter())
-            .flat_map(|entry| match &entry.expr {
-                EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
-                EntryExpr::StructField(field) => vec![&field.value],
-            })
-            .collect(),
     }
 }

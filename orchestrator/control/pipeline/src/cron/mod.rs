@@ -1,4 +1,6 @@
 //! Schedules, with the meaning that their lines have in a Unix crontab.
+//!
+//! `crontab` gives the wall-clock times that match, and jiff turns them into instants.
 
 mod crontab;
 #[cfg(test)]
@@ -65,8 +67,9 @@ impl Schedule {
 
     /// The ticks later than `after`, in order, up to the end of the year 2100.
     ///
-    /// When clocks change, a line with a fixed time fires once: at the end of a skipped hour, or on the first
-    /// pass of a repeated one. A line with `*` or `/` in its minute or hour follows the clock as it reads.
+    /// When clocks change, a line with a fixed time fires once: at the end of a skipped hour, or on
+    /// the first pass of a repeated one. A line with `*` or `/` in its minute or hour follows the
+    /// clock as it reads.
     pub fn ticks_after(
         &self,
         after: Timestamp,
@@ -74,17 +77,13 @@ impl Schedule {
         let crontab: Crontab = self.cron.parse()?;
         let zone = time_zone(&self.timezone)?;
         // If clocks are about to go back, times that have already passed once will come again.
-        let soon = after
-            .checked_add(SignedDuration::from_hours(24))
-            .unwrap_or(after);
-        let start = zone
+        let soon = after.checked_add(SignedDuration::from_hours(24));
+        let offset = zone
             .to_offset(after)
-            .min(zone.to_offset(soon))
-            .to_datetime(after);
+            .min(zone.to_offset(soon.unwrap_or(after)));
         let fixed_time = crontab.has_fixed_time();
-        let passes = crontab
-            .times_after(start)
-            .filter_map(move |time| passes(&zone, time, fixed_time));
+        let times = crontab.times_after(offset.to_datetime(after));
+        let passes = times.filter_map(move |time| passes(&zone, time, fixed_time));
         let mut last = after;
         Ok(in_order(passes.peekable()).filter(move |&tick| {
             let is_new = tick > last;
@@ -95,23 +94,17 @@ impl Schedule {
 }
 
 pub(crate) fn time_zone(name: &str) -> Result<TimeZone, String> {
-    TimeZone::get(name)
-        .ok()
-        .filter(|zone| !zone.is_unknown())
-        .ok_or_else(|| {
-            let names: Vec<String> = jiff::tz::db()
-                .available()
-                .map(|name| name.to_string())
-                .collect();
-            match millrace_contract::nearest(name, names.iter().map(String::as_str)) {
-                Some(nearest) => {
-                    format!("there is no time zone `{name}`; did you mean `{nearest}`?")
-                }
-                None => format!(
-                    "there is no time zone `{name}`; use a name such as `Europe/Paris` or `UTC`"
-                ),
-            }
-        })
+    if let Ok(zone) = TimeZone::get(name)
+        && !zone.is_unknown()
+    {
+        return Ok(zone);
+    }
+    let names = Vec::from_iter(jiff::tz::db().available().map(|name| name.to_string()));
+    let hint = match millrace_contract::nearest(name, names.iter().map(String::as_str)) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => "use a name such as `Europe/Paris` or `UTC`".to_owned(),
+    };
+    Err(format!("there is no time zone `{name}`; {hint}"))
 }
 
 /// When a wall-clock time fires, and when it fires again if the clock repeats it.
@@ -122,16 +115,18 @@ fn passes(
 ) -> Option<(Timestamp, Option<Timestamp>)> {
     match zone.to_ambiguous_timestamp(time).offset() {
         AmbiguousOffset::Unambiguous { offset } => Some((offset.to_timestamp(time).ok()?, None)),
-        AmbiguousOffset::Fold { before, after } => Some((
-            before.to_timestamp(time).ok()?,
-            after.to_timestamp(time).ok().filter(|_| !fixed_time),
-        )),
-        AmbiguousOffset::Gap { after, .. } if fixed_time => Some((
-            zone.following(after.to_timestamp(time).ok()?)
-                .next()?
-                .timestamp(),
-            None,
-        )),
+        AmbiguousOffset::Fold { before, after } => {
+            let again = if fixed_time {
+                None
+            } else {
+                after.to_timestamp(time).ok()
+            };
+            Some((before.to_timestamp(time).ok()?, again))
+        }
+        AmbiguousOffset::Gap { after, .. } if fixed_time => {
+            let change = zone.following(after.to_timestamp(time).ok()?).next()?;
+            Some((change.timestamp(), None))
+        }
         AmbiguousOffset::Gap { .. } => None,
     }
 }

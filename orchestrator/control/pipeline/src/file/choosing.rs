@@ -1,11 +1,12 @@
 //! Keeps the rows that choose a model apart from the rows that judge it.
 //!
-//! A step cannot see what follows it, so it is told: a metric whose figures go to `pick_best` keeps to the
-//! validation rows, and a split without test rows holds some back for the metric that judges the chosen model.
+//! A step cannot see what follows it, so it is told: a metric whose figures go to `pick_best` keeps
+//! to the validation rows, and a split without test rows holds some back for the metric that judges
+//! the chosen model. It is told by an option that a file cannot name, which so joins its cache key.
 
 use millrace_contract::implied;
 
-use super::{draft::Draft, kinds::Runner};
+use super::draft::Draft;
 use crate::server_steps::Role;
 
 /// What is known of the table or model that a step gives.
@@ -26,53 +27,36 @@ pub(super) fn implied_options(drafts: &[Draft], order: &[usize]) -> Vec<Option<&
         let draft = &drafts[position];
         let Some(kind) = &draft.kind else { continue };
         let at = |port: &str| {
-            draft
-                .inputs
-                .iter()
-                .find(|edge| edge.port == port)
-                .map(|edge| descents[edge.from.step])
+            let edge = draft.inputs.iter().find(|edge| edge.port == port);
+            edge.map_or(Descent::default(), |edge| descents[edge.from.step])
         };
-        let first = draft
-            .inputs
-            .first()
-            .map(|edge| descents[edge.from.step])
-            .unwrap_or_default();
-        let (model, data) = (
-            at("model").unwrap_or_default(),
-            at("data").unwrap_or_default(),
-        );
-        descents[position] = if kind.interface.powers.splits {
-            Descent {
-                split: Some(position),
-                is_chosen: false,
+        let model = at("model");
+        let data = at("data");
+        let was_chosen_on_data = model.is_chosen && model.split == data.split;
+        let mut descent = Descent::default();
+        if kind.interface.powers.splits {
+            descent.split = Some(position);
+        } else if let Some(role) = kind.role() {
+            if let Some(edge) = draft.inputs.first() {
+                descent = descents[edge.from.step];
             }
-        } else if matches!(kind.runner, Runner::Server(_)) {
-            Descent {
-                is_chosen: first.is_chosen || kind.role() == Some(Role::Chooses),
-                ..first
-            }
+            descent.is_chosen |= role == Role::Chooses;
         } else if kind.is_metric() {
             if is_ranked[position] {
                 implied[position] = Some(implied::CHOOSES);
-            } else if let Some(split) = data
-                .split
-                .filter(|_| model.is_chosen && model.split == data.split)
+            } else if was_chosen_on_data
+                && let Some(split) = data.split
                 && !sets(&drafts[split], "test")
             {
                 implied[split] = Some(implied::HOLDS_BACK);
             }
-            model
+            descent = model;
         } else {
-            let chooses = kind
-                .interface
-                .choosing_options
-                .iter()
-                .any(|option| sets(draft, option));
-            Descent {
-                split: data.split,
-                is_chosen: chooses || model.is_chosen && model.split == data.split,
-            }
-        };
+            let mut choosing = kind.interface.choosing_options.iter();
+            descent.split = data.split;
+            descent.is_chosen = was_chosen_on_data || choosing.any(|option| sets(draft, option));
+        }
+        descents[position] = descent;
     }
     implied
 }
@@ -81,16 +65,12 @@ pub(super) fn implied_options(drafts: &[Draft], order: &[usize]) -> Vec<Option<&
 fn ranked_steps(drafts: &[Draft], order: &[usize]) -> Vec<bool> {
     let mut is_ranked = vec![false; drafts.len()];
     for &position in order.iter().rev() {
-        let Some(kind) = &drafts[position].kind else {
-            continue;
-        };
-        if kind.role() == Some(Role::Chooses)
-            || is_ranked[position] && kind.role() == Some(Role::Judges)
-        {
-            drafts[position]
-                .inputs
-                .iter()
-                .for_each(|edge| is_ranked[edge.from.step] = true);
+        let draft = &drafts[position];
+        let role = draft.kind.as_ref().and_then(|kind| kind.role());
+        if role == Some(Role::Chooses) || (role == Some(Role::Judges) && is_ranked[position]) {
+            for edge in &draft.inputs {
+                is_ranked[edge.from.step] = true;
+            }
         }
     }
     is_ranked
@@ -98,9 +78,7 @@ fn ranked_steps(drafts: &[Draft], order: &[usize]) -> Vec<bool> {
 
 /// Whether a step sweeps `option`, or gives it a value other than 0.
 fn sets(draft: &Draft, option: &str) -> bool {
-    let is_given = draft
-        .options
-        .get(option)
-        .is_some_and(|value| !value.is_null() && value.as_f64() != Some(0.0));
+    let value = draft.options.get(option);
+    let is_given = value.is_some_and(|value| !value.is_null() && value.as_f64() != Some(0.0));
     is_given || draft.sweep.iter().any(|axis| *axis.entry.key == *option)
 }

@@ -9,6 +9,7 @@ use super::limits::MAX_DIAGNOSTICS;
 /// A longer line, as in minified JSON, is located but not quoted.
 const LONGEST_QUOTED_LINE: usize = 4096;
 const LONGEST_MESSAGE: usize = 1000;
+const MOST_CHOICES_LISTED: usize = 40;
 
 /// Something wrong with a pipeline file, and where.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -84,15 +85,11 @@ impl Report {
     /// In the file's order. A problem in an anchor that several steps share is given once.
     pub(super) fn finish(mut self) -> Vec<Diagnostic> {
         let mut seen = HashSet::new();
-        self.diagnostics
-            .retain(|diagnostic| seen.insert(diagnostic.clone()));
-        self.diagnostics
-            .sort_by_key(|diagnostic| (diagnostic.line, diagnostic.column));
+        self.diagnostics.retain(|it| seen.insert(it.clone()));
+        self.diagnostics.sort_by_key(|it| (it.line, it.column));
         if self.errors > MAX_DIAGNOSTICS {
-            let message = format!(
-                "{} more problems are not shown",
-                self.errors - MAX_DIAGNOSTICS
-            );
+            let hidden = self.errors - MAX_DIAGNOSTICS;
+            let message = format!("{hidden} more problems are not shown");
             self.add(true, Severity::Error, Place::START, message);
         }
         self.diagnostics
@@ -108,21 +105,14 @@ impl Report {
         if !keep {
             return Reported(None);
         }
-        let Place {
-            line,
-            column,
-            length,
-        } = place;
-        let message = printable(&message);
-        self.diagnostics.push(Diagnostic {
+        Reported(Some(self.diagnostics.push_mut(Diagnostic {
             severity,
-            message,
+            message: printable(&message),
             help: None,
-            line,
-            column,
-            length,
-        });
-        Reported(self.diagnostics.last_mut())
+            line: place.line,
+            column: place.column,
+            length: place.length,
+        })))
     }
 }
 
@@ -137,7 +127,8 @@ impl Reported<'_> {
         }
     }
 
-    /// Names the candidate that `wrong` may be a misspelling of, or else lists them if they are few.
+    /// Names the candidate that `wrong` may be a misspelling of, or else lists them if they are
+    /// few.
     pub(super) fn suggest<'a>(self, wrong: &str, candidates: impl IntoIterator<Item = &'a str>) {
         if self.0.is_some() {
             self.maybe_help(suggestion(wrong, candidates));
@@ -153,17 +144,11 @@ pub(crate) fn suggestion<'a>(
     if let Some(nearest) = millrace_contract::nearest(wrong, candidates.iter().copied()) {
         return Some(format!("did you mean `{nearest}`?"));
     }
-    let quoted = || {
-        candidates
-            .iter()
-            .map(|name| format!("`{name}`"))
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    match candidates.len() {
-        1 => Some(format!("there is only {}", quoted())),
-        2..=40 => Some(format!("the choices are {}", quoted())),
-        _ => None,
+    match candidates[..] {
+        [] => None,
+        [only] => Some(format!("there is only `{only}`")),
+        _ if candidates.len() > MOST_CHOICES_LISTED => None,
+        _ => Some(format!("the choices are `{}`", candidates.join("`, `"))),
     }
 }
 
@@ -200,33 +185,17 @@ pub fn render(diagnostics: &[Diagnostic], path: &str, source: &str, color: bool)
             Severity::Warning => Level::WARNING,
         };
         let title = level.primary_title(printable(&diagnostic.message));
-        let (number, column) = (
-            diagnostic.line.max(1) as usize,
-            diagnostic.column.max(1) as usize,
-        );
-        let mut group = match lines
-            .get(number - 1)
-            .filter(|line| line.len() <= LONGEST_QUOTED_LINE)
-        {
-            Some(line) => {
-                let visible = |c: char| {
-                    if c.is_control() && c != '\t' {
-                        '\u{fffd}'
-                    } else {
-                        c
-                    }
-                };
-                let line: String = line.chars().map(visible).collect();
-                let offset = |chars| {
-                    line.char_indices()
-                        .nth(chars)
-                        .map_or(line.len(), |(offset, _)| offset)
-                };
-                let span = offset(column - 1)..offset(column - 1 + diagnostic.length as usize);
+        let number = diagnostic.line.max(1) as usize;
+        let column = diagnostic.column.max(1) as usize;
+        let mut group = match lines.get(number - 1) {
+            Some(line) if line.len() <= LONGEST_QUOTED_LINE => {
+                let line = line.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}");
+                let start = byte_offset(&line, column - 1);
+                let end = byte_offset(&line, column - 1 + diagnostic.length as usize);
                 let snippet = Snippet::source(line).line_start(number).path(&path);
-                title.element(snippet.annotation(AnnotationKind::Primary.span(span)))
+                title.element(snippet.annotation(AnnotationKind::Primary.span(start..end)))
             }
-            None => title.element(Origin::path(&path).line(number).char_column(column)),
+            _ => title.element(Origin::path(&path).line(number).char_column(column)),
         };
         if let Some(help) = &diagnostic.help {
             group = group.element(Level::HELP.message(printable(help)));
@@ -235,4 +204,8 @@ pub fn render(diagnostics: &[Diagnostic], path: &str, source: &str, color: bool)
         rendered.push_str("\n\n");
     }
     rendered
+}
+
+fn byte_offset(line: &str, characters: usize) -> usize {
+    line.chars().take(characters).map(char::len_utf8).sum()
 }

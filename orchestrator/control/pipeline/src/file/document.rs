@@ -1,18 +1,36 @@
+//! A parsed file, and the stages that compile it.
+
+use std::collections::HashMap;
+
 use millrace_contract::Options;
 
 use super::{
-    Compiled, Environment, compile_tree,
+    assemble::assemble,
     diagnostic::{Diagnostic, Place, Report, StepProblem},
-    limits::MAX_DIAGNOSTICS,
-    node::{Entry, Node, find},
+    draft::Names,
+    flow, header,
+    kinds::{Environment, Kinds},
+    limits::{MAX_DIAGNOSTICS, MAX_STEPS},
+    node::{Content, Entry, Node, find},
+    order, params,
+    reader::Reader,
+    substitute::Substitution,
     yaml,
 };
+use crate::{cron::Schedule, plan::Plan, run_limits};
 
 /// A file's text, parsed once for all that is then asked of it.
 pub struct Document {
     root: Option<Node>,
     /// What is wrong with its YAML.
     report: Report,
+}
+
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    pub plan: Plan,
+    pub schedule: Option<Schedule>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Document {
@@ -59,5 +77,71 @@ impl Document {
     pub(super) fn section(&self, key: &str) -> &[Entry] {
         let section = self.root.as_ref().and_then(|root| root.get(key));
         section.map_or(&[], Node::entries)
+    }
+}
+
+fn compile_tree(
+    root: &Node,
+    given: &Options,
+    env: &Environment<'_>,
+    report: &mut Report,
+) -> Option<(Plan, Option<Schedule>)> {
+    if !matches!(root.content, Content::Map(_)) {
+        return root.refuse("a pipeline file", "a map with `name` and `steps`", report);
+    }
+    let mut values = params::resolve(find(root.entries(), "params"), given, report);
+    let params = params::to_options(&values);
+    let run_id = env.run_id.to_string();
+    let scheduled_for = env.scheduled_for.strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+    for (name, value) in params::BUILT_IN.into_iter().zip([run_id, scheduled_for]) {
+        let value = Node::new(Place::START, Content::Text(value.into()));
+        values.insert(name.to_owned(), value);
+    }
+    let mut substitution = Substitution::new(values);
+    let header = header::read(root, &mut substitution, report);
+
+    let entries = step_entries(root, report)?;
+    let mut reader = Reader {
+        names: Names::new(entries),
+        params: &params,
+        defaults: &header.defaults,
+        substitution,
+        kinds: Kinds::new(env),
+        conditions: HashMap::new(),
+    };
+    let drafts: Vec<_> = entries.iter().map(|it| reader.read(it, report)).collect();
+    let order = order::sort(&drafts, report);
+    flow::check(&drafts, &order, env, report);
+    let steps = assemble(&drafts, &order, report);
+    if report.errors() == 0
+        && let Err((step, message)) = run_limits::check_plan(&steps)
+    {
+        let draft = drafts.iter().find(|draft| *draft.name == steps[step].name);
+        report.error(draft.map_or(Place::START, |draft| draft.place), message);
+    }
+    let plan = Plan {
+        name: header.name,
+        params,
+        steps,
+        webhook: header.webhook,
+    };
+    Some((plan, header.schedule))
+}
+
+fn step_entries<'a>(root: &'a Node, report: &mut Report) -> Option<&'a [Entry]> {
+    let Some(steps) = root.get("steps").filter(|steps| !steps.is_null()) else {
+        report.error(Place::START, "the pipeline has no `steps`");
+        return None;
+    };
+    match &steps.content {
+        Content::Map(entries) if (1..=MAX_STEPS).contains(&entries.len()) => Some(entries),
+        Content::Map(entries) => {
+            let count = entries.len();
+            let message =
+                format!("a pipeline has from 1 to {MAX_STEPS} steps, but this has {count}");
+            report.error(steps.place, message);
+            None
+        }
+        _ => steps.refuse("`steps`", "a map from each step's name to the step", report),
     }
 }

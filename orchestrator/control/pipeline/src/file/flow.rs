@@ -1,15 +1,13 @@
-//! Follows tables and models through the graph, to find what no single step shows: a model where a table
-//! is needed, a misspelt column, a leak.
+//! Follows tables and models through the graph, to find what no single step shows: a model where a
+//! table is needed, a misspelt column, a leak.
 
-use millrace_contract::{Flow, Options, Problem, Shape, StepPreview};
+use millrace_contract::{Flow, Options, Shape, StepPreview};
 
 use super::{
-    Environment,
     diagnostic::{Place, Report},
-    draft::Draft,
-    kinds::{Kind, Runner},
-    node::{Node, find},
-    sweep::DraftValues,
+    draft::{Draft, DraftValues},
+    kinds::{Environment, Kind, Runner},
+    node::find,
 };
 
 /// A preview may open files, so only the start of a long sweep gets one.
@@ -40,15 +38,15 @@ pub(super) fn check(
     for &index in order {
         let draft = &drafts[index];
         if let Some(kind) = &draft.kind {
-            known[index] = Visit {
+            let visit = Visit {
                 index,
                 draft,
                 kind,
                 drafts,
                 known: &known,
                 environment,
-            }
-            .output(report);
+            };
+            known[index] = visit.output(report);
         }
     }
 }
@@ -66,56 +64,47 @@ impl Visit<'_> {
     fn output(&self, report: &mut Report) -> Known {
         let errors_before = report.errors();
         self.check_ports(report);
-        let inputs = || {
-            self.draft
-                .inputs
-                .iter()
-                .map(|edge| &self.known[edge.from.step])
-        };
-        let mut fitted_by = inputs().find_map(|input| input.fitted_by);
-        if self.kind.interface.powers.splits
+        let interface = &self.kind.interface;
+        let edges = &self.draft.inputs;
+        let mut fitted_by = edges
+            .iter()
+            .find_map(|it| self.known[it.from.step].fitted_by);
+        if interface.powers.splits
             && let Some(fitter) = fitted_by.take()
         {
-            let (fitter, split) = (&self.drafts[fitter], &self.draft.name);
+            let Draft { name, place, .. } = &self.drafts[fitter];
+            let split = &self.draft.name;
             let message = format!(
-                "step `{}` learns from its rows before `{split}` sets any aside, which would leak them into training",
-                fitter.name
+                "step `{name}` learns from its rows before `{split}` sets any aside, which would \
+                 leak them into training"
             );
-            report
-                .error(fitter.place, message)
-                .help(format!("put `{}` after `{split}`", fitter.name));
+            let help = format!("put `{name}` after `{split}`");
+            report.error(*place, message).help(help);
         }
         let sound = self.draft.options_are_valid && report.errors() == errors_before;
         let shape = if sound { self.preview(report) } else { None };
 
-        let interface = &self.kind.interface;
-        match (&self.kind.runner, inputs().next()) {
-            (Runner::Server(_), Some(passed_on)) => passed_on.clone(),
-            _ => {
-                let fitted_by = fitted_by.or(interface.fits.then_some(self.index));
-                let keeps_rows =
-                    interface.produces == Flow::Table || interface.produces == Flow::Any;
-                Known {
-                    flow: interface.produces,
-                    shape,
-                    fitted_by: fitted_by.filter(|_| keeps_rows),
-                }
-            }
+        if let (Runner::Server(_), Some(passed_on)) = (&self.kind.runner, edges.first()) {
+            return self.known[passed_on.from.step].clone();
+        }
+        let flow = interface.produces;
+        let fitted_by = match flow {
+            Flow::Table | Flow::Any => fitted_by.or(interface.fits.then_some(self.index)),
+            Flow::Model | Flow::Json => None,
+        };
+        Known {
+            flow,
+            shape,
+            fitted_by,
         }
     }
 
     fn check_ports(&self, report: &mut Report) {
+        let ports = &self.kind.interface.ports;
         for edge in &self.draft.inputs {
-            let port = self
-                .kind
-                .interface
-                .ports
-                .iter()
-                .find(|port| port.name == edge.port);
-            let (takes, given) = (
-                port.map_or(Flow::Any, |port| port.takes),
-                self.known[edge.from.step].flow,
-            );
+            let port = ports.iter().find(|port| port.name == edge.port);
+            let takes = port.map_or(Flow::Any, |port| port.takes);
+            let given = self.known[edge.from.step].flow;
             if matches!(takes, Flow::Table | Flow::Model) && given != Flow::Any && given != takes {
                 let message = format!(
                     "port `{}` of step `{}` takes {}, but `{}` gives {}",
@@ -130,7 +119,8 @@ impl Visit<'_> {
         }
     }
 
-    /// Previews the first trial, then those that differ from it in one option. The shape is the first's.
+    /// Previews the first trial, then those that differ from it in one option. The shape is the
+    /// first's.
     fn preview(&self, report: &mut Report) -> Option<Shape> {
         if self.draft.sweep.is_empty() {
             return self.preview_trial(&self.draft.options, None, report);
@@ -145,12 +135,8 @@ impl Visit<'_> {
             lists.push((&*axis.entry.key, values));
         }
         let shape = self.preview_trial(&first, None, report);
-        let others = lists.iter().flat_map(|(option, values)| {
-            values
-                .iter()
-                .enumerate()
-                .skip(1)
-                .map(move |(position, value)| (*option, position, value))
+        let others = lists.iter().flat_map(|&(option, values)| {
+            (1..values.len()).map(move |position| (option, position, &values[position]))
         });
         for (option, position, value) in others.take(PREVIEWED_TRIALS) {
             let mut options = first.clone();
@@ -182,18 +168,10 @@ impl Visit<'_> {
                 })
             }
         };
-        for Problem {
-            option,
-            message,
-            help,
-        } in problems
-        {
-            report
-                .error(
-                    self.locate(&option, varied).unwrap_or(self.draft.place),
-                    message,
-                )
-                .maybe_help(help);
+        for problem in problems {
+            let place = self.locate(&problem.option, varied);
+            let error = report.error(place.unwrap_or(self.draft.place), problem.message);
+            error.maybe_help(problem.help);
         }
         shape
     }
@@ -201,20 +179,17 @@ impl Visit<'_> {
     /// As near to the option at `path` as the file goes.
     fn locate(&self, path: &[String], varied: Option<(&str, usize)>) -> Option<Place> {
         let (option, rest) = path.split_first()?;
-        let swept = || {
-            let axis = self
-                .draft
-                .sweep
-                .iter()
-                .find(|axis| *axis.entry.key == **option)?;
-            let position = varied
-                .filter(|(varied, _)| varied == option)
-                .map_or(0, |(_, position)| position);
-            axis.entry.value.items().get(position)
+        let mut node = if let Some(entry) = find(&self.draft.with, option) {
+            &entry.value
+        } else {
+            let mut axes = self.draft.sweep.iter();
+            let axis = axes.find(|axis| *axis.entry.key == **option)?;
+            let position = match varied {
+                Some((varied, position)) if varied == option => position,
+                _ => 0,
+            };
+            axis.entry.value.items().get(position)?
         };
-        let mut node: &Node = find(&self.draft.with, option)
-            .map(|entry| &entry.value)
-            .or_else(swept)?;
         for segment in rest {
             let Some(child) = node.child(segment) else {
                 break;

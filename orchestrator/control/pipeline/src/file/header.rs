@@ -7,7 +7,7 @@ use super::{
     limits::MAX_URL_BYTES,
     node::{Content, Node},
     settings::{self, Settings},
-    substitute::{Substitution, Syntax},
+    substitute::Substitution,
 };
 use crate::{
     cron::{self, Catchup, Crontab, Overlap, Schedule},
@@ -15,7 +15,8 @@ use crate::{
     server_steps::check_name,
 };
 
-/// The version of the file format. A file without `version` has this one, in every later release too.
+/// The version of the file format. A file without `version` has this one, in every later release
+/// too.
 pub(super) const FORMAT_VERSION: u64 = 1;
 
 /// The name of a pipeline whose file gives none.
@@ -40,8 +41,7 @@ pub(super) fn read(root: &Node, substitution: &mut Substitution, report: &mut Re
         webhook: None,
     };
     for entry in root.entries() {
-        let mut filled =
-            |report: &mut Report| substitution.apply(&entry.value, Syntax::Full, report);
+        let mut filled = |report: &mut Report| substitution.apply(&entry.value, report);
         match &*entry.key {
             // `$schema` is how a JSON file tells an editor what it is.
             "params" | "steps" | "$schema" => {}
@@ -78,41 +78,31 @@ fn name(node: &Node, report: &mut Report) -> Option<String> {
 }
 
 fn schedule(node: &Node, report: &mut Report) -> Option<Schedule> {
-    let line = main_value(
-        node,
-        "schedule",
-        &["cron", "timezone", "overlap", "catchup"],
-        report,
-    )?;
+    let keys = ["cron", "timezone", "overlap", "catchup"];
+    let line = main_value(node, "schedule", &keys, report)?;
     let mut schedule = Schedule::new(line.expect_text("`cron`", report)?);
     if let Err(problem) = schedule.cron.parse::<Crontab>() {
         report.error(line.place, problem);
     }
     if let Some(zone) = node.get("timezone") {
-        schedule.timezone = zone
-            .expect_text("`timezone`", report)
-            .unwrap_or("UTC")
-            .to_owned();
+        let name = zone.expect_text("`timezone`", report);
+        schedule.timezone = name.unwrap_or("UTC").to_owned();
         if let Err(problem) = cron::time_zone(&schedule.timezone) {
             report.error(zone.place, problem);
         }
     }
-    schedule.catchup =
-        choice(node, "catchup", "`none`, `latest` or `all`", report).unwrap_or_default();
-    let fires_all = schedule.catchup == Catchup::All;
-    schedule.overlap =
-        choice(node, "overlap", "`skip`, `queue` or `allow`", report).unwrap_or(if fires_all {
-            Overlap::Queue
-        } else {
-            Overlap::Skip
-        });
-    if fires_all && schedule.overlap == Overlap::Skip {
-        report
-            .error(
-                node.place,
-                "`overlap: skip` would drop all but one of the ticks that `catchup: all` fires",
-            )
-            .help("use `overlap: queue`, or `catchup: latest`");
+    let catchup = choice(node, "catchup", "`none`, `latest` or `all`", report);
+    let overlap = choice(node, "overlap", "`skip`, `queue` or `allow`", report);
+    schedule.catchup = catchup.unwrap_or_default();
+    schedule.overlap = overlap.unwrap_or(match schedule.catchup {
+        Catchup::All => Overlap::Queue,
+        Catchup::None | Catchup::Latest => Overlap::Skip,
+    });
+    if schedule.catchup == Catchup::All && schedule.overlap == Overlap::Skip {
+        let message =
+            "`overlap: skip` would drop all but one of the ticks that `catchup: all` fires";
+        let help = "use `overlap: queue`, or `catchup: latest`";
+        report.error(node.place, message).help(help);
     }
     Some(schedule)
 }
@@ -120,24 +110,17 @@ fn schedule(node: &Node, report: &mut Report) -> Option<Schedule> {
 fn webhook(node: &Node, report: &mut Report) -> Option<Webhook> {
     let node = main_value(node, "webhook", &["url"], report)?;
     let url = node.expect_text("`webhook`", report)?;
-    let address = url
-        .strip_prefix("https://")
-        .or_else(|| url.strip_prefix("http://"));
-    let has_host = address
-        .is_some_and(|address| address.starts_with(|c: char| c.is_alphanumeric() || c == '['));
-    if !has_host
-        || url.len() > MAX_URL_BYTES
-        || url.contains(|c: char| c.is_whitespace() || c.is_control())
-    {
-        return node.refuse(
-            "`webhook`",
-            &format!("an http or https URL of at most {MAX_URL_BYTES} bytes"),
-            report,
-        );
+    let (scheme, address) = url.split_once("://").unwrap_or_default();
+    let is_valid = matches!(scheme, "http" | "https")
+        && address.starts_with(|c: char| c.is_alphanumeric() || c == '[')
+        && url.len() <= MAX_URL_BYTES
+        && !url.contains(|c: char| c.is_whitespace() || c.is_control());
+    if !is_valid {
+        let expected = format!("an http or https URL of at most {MAX_URL_BYTES} bytes");
+        return node.refuse("`webhook`", &expected, report);
     }
-    Some(Webhook {
-        url: url.to_owned(),
-    })
+    let url = url.to_owned();
+    Some(Webhook { url })
 }
 
 /// `section` is a map of `keys`, or just the value of the first of them. Null is no section at all.
@@ -167,7 +150,6 @@ fn choice<T: DeserializeOwned>(
     report: &mut Report,
 ) -> Option<T> {
     let node = map.get(key)?;
-    T::deserialize(node.to_json())
-        .ok()
-        .or_else(|| node.refuse(&format!("`{key}`"), expected, report))
+    let chosen = T::deserialize(node.to_json()).ok();
+    chosen.or_else(|| node.refuse(&format!("`{key}`"), expected, report))
 }

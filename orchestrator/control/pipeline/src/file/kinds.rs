@@ -1,12 +1,38 @@
 //! Finds what a step's `uses` names.
 
-use std::{collections::HashMap, rc::Rc, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    rc::Rc,
+    sync::{Arc, LazyLock, Mutex, PoisonError},
+};
 
+use jiff::Timestamp;
 use jsonschema::Validator;
-use millrace_contract::{Flow, Implementation, StepKind};
+use millrace_contract::{Catalog, Digest, Flow, Implementation, StepKind};
+use serde_json::Value;
 
-use super::{Environment, diagnostic::Report, limits::MAX_PLUGINS, node::Node, options};
-use crate::server_steps::{Role, ServerStep};
+use super::{diagnostic::Report, limits::MAX_PLUGINS, node::Node};
+use crate::{
+    ids::RunId,
+    server_steps::{Role, ServerStep},
+};
+
+const CACHED_VALIDATORS: usize = 256;
+
+/// Finds a plugin, given `./path.wasm` or `name@version`. The error is shown at the step's `uses`.
+pub type FindPlugin<'a> = dyn Fn(&str) -> Result<(Digest, StepKind), String> + 'a;
+
+/// All that compiling needs from outside the file.
+pub struct Environment<'a> {
+    pub catalog: &'a dyn Catalog,
+    /// Called once for each plugin.
+    pub plugin: &'a FindPlugin<'a>,
+    /// The files that a path or glob names, or none where they are not at hand.
+    pub files: &'a dyn Fn(&str) -> Vec<(String, PathBuf)>,
+    pub run_id: RunId,
+    pub scheduled_for: Timestamp,
+}
 
 pub(super) struct Kind {
     pub uses: String,
@@ -59,46 +85,21 @@ impl<'a> Kinds<'a> {
             let kind = self.load(uses).map(Rc::new);
             self.found.insert(uses.to_owned(), kind);
         }
-        let refuse = |problem: &String| {
-            let error = report.error(node.place, problem);
-            if !is_plugin(uses) {
-                let builtins = self
-                    .environment
-                    .catalog
-                    .builtins()
-                    .keys()
-                    .map(String::as_str);
-                error.suggest(
-                    uses,
-                    builtins.chain(ServerStep::NAMED.map(|step| step.name)),
-                );
-            }
+        let error = match &self.found[uses] {
+            Ok(kind) => return Some(kind.clone()),
+            Err(problem) => report.error(node.place, problem),
         };
-        self.found[uses].as_ref().map_err(refuse).ok().cloned()
+        if !is_plugin(uses) {
+            let builtins = self.environment.catalog.builtins().keys();
+            let on_server = ServerStep::NAMED.map(|step| step.name);
+            error.suggest(uses, builtins.map(String::as_str).chain(on_server));
+        }
+        None
     }
 
     fn load(&mut self, uses: &str) -> Result<Kind, String> {
-        let (runner, interface) =
-            if let Some(step) = ServerStep::NAMED.iter().find(|step| step.name == uses) {
-                (Runner::Server(*step), step.kind())
-            } else if let Some(interface) = self.environment.catalog.builtins().get(uses) {
-                (
-                    Runner::Worker(Implementation::Builtin(uses.to_owned())),
-                    interface.clone(),
-                )
-            } else if is_plugin(uses) {
-                self.plugins += 1;
-                if self.plugins > MAX_PLUGINS {
-                    return Err(format!(
-                        "a pipeline can use at most {MAX_PLUGINS} different plugins"
-                    ));
-                }
-                let (digest, interface) = (self.environment.plugin)(uses)?;
-                (Runner::Worker(Implementation::Plugin(digest)), interface)
-            } else {
-                return Err(format!("there is no built-in step `{uses}`"));
-            };
-        let validator = options::validator(&interface.options).map_err(|problem| {
+        let (runner, interface) = self.resolve(uses)?;
+        let validator = validator(&interface.options).map_err(|problem| {
             format!("the schema of the options of `{uses}` is not valid: {problem}")
         })?;
         Ok(Kind {
@@ -108,6 +109,44 @@ impl<'a> Kinds<'a> {
             validator,
         })
     }
+
+    fn resolve(&mut self, uses: &str) -> Result<(Runner, StepKind), String> {
+        if let Some(step) = ServerStep::NAMED.iter().find(|step| step.name == uses) {
+            return Ok((Runner::Server(*step), step.kind()));
+        }
+        if let Some(interface) = self.environment.catalog.builtins().get(uses) {
+            let builtin = Implementation::Builtin(uses.to_owned());
+            return Ok((Runner::Worker(builtin), interface.clone()));
+        }
+        if !is_plugin(uses) {
+            return Err(format!("there is no built-in step `{uses}`"));
+        }
+        self.plugins += 1;
+        if self.plugins > MAX_PLUGINS {
+            let message = format!("a pipeline can use at most {MAX_PLUGINS} different plugins");
+            return Err(message);
+        }
+        let (digest, interface) = (self.environment.plugin)(uses)?;
+        Ok((Runner::Worker(Implementation::Plugin(digest)), interface))
+    }
+}
+
+/// Compiling a schema costs far more than using it, and a server checks every submission.
+fn validator(schema: &Value) -> Result<Arc<Validator>, String> {
+    static CACHE: LazyLock<Mutex<HashMap<Digest, Arc<Validator>>>> = LazyLock::new(Mutex::default);
+    let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = Digest::of_json(schema);
+    if let Some(validator) = cache().get(&key) {
+        return Ok(validator.clone());
+    }
+    let built = jsonschema::options().offline().build(schema);
+    let validator = Arc::new(built.map_err(|error| error.to_string())?);
+    let mut cache = cache();
+    if cache.len() >= CACHED_VALIDATORS {
+        cache.clear();
+    }
+    cache.insert(key, validator.clone());
+    Ok(validator)
 }
 
 /// Whether a step's `uses` is the path of a plugin, rather than a built-in or `name@version`.

@@ -1,6 +1,6 @@
 //! A parsed file whose every value remembers its place.
 
-use std::rc::Rc;
+use std::{ops::RangeInclusive, rc::Rc};
 
 use serde_json::{Map, Value};
 
@@ -21,7 +21,8 @@ pub(super) struct Node {
 #[derive(Clone, Debug)]
 pub(super) enum Content {
     Text(Rc<str>),
-    /// Null, a boolean or a number, with its spelling, since `1.10` may turn out to be meant as text.
+    /// Null, a boolean or a number, with its spelling, since `1.10` may turn out to be meant as
+    /// text.
     Literal(Value, Rc<str>),
     List(Rc<[Node]>),
     Map(Rc<[Entry]>),
@@ -46,23 +47,43 @@ impl Node {
     }
 
     pub(super) fn from_json(value: &Value, place: Place) -> Self {
-        let entry = |(key, value): (&String, &Value)| Entry {
-            key: key.as_str().into(),
-            place,
-            value: Self::from_json(value, place),
-        };
+        Self::from_json_with(value, place, Self::from_json)
+    }
+
+    /// `child` converts what is inside a list or a map.
+    pub(super) fn from_json_with(
+        value: &Value,
+        place: Place,
+        child: fn(&Value, Place) -> Self,
+    ) -> Self {
         let content = match value {
             Value::String(text) => Content::Text(text.as_str().into()),
-            Value::Array(items) => Content::List(
-                items
-                    .iter()
-                    .map(|item| Self::from_json(item, place))
-                    .collect(),
-            ),
-            Value::Object(entries) => Content::Map(entries.iter().map(entry).collect()),
+            Value::Array(items) => Content::List(items.iter().map(|it| child(it, place)).collect()),
+            Value::Object(fields) => {
+                let entries = fields.iter().map(|(key, value)| Entry {
+                    key: key.as_str().into(),
+                    place,
+                    value: child(value, place),
+                });
+                Content::Map(entries.collect())
+            }
             literal => Content::Literal(literal.clone(), literal.to_string().into()),
         };
         Self::new(place, content)
+    }
+
+    /// Its content, with each value directly inside a list or a map changed.
+    pub(super) fn map_children(&self, mut change: impl FnMut(&Self) -> Self) -> Content {
+        match &self.content {
+            Content::List(items) => Content::List(items.iter().map(change).collect()),
+            Content::Map(entries) => Content::Map(
+                entries
+                    .iter()
+                    .map(|it| it.with(change(&it.value)))
+                    .collect(),
+            ),
+            scalar => scalar.clone(),
+        }
     }
 
     pub(super) fn to_json(&self) -> Value {
@@ -79,17 +100,7 @@ impl Node {
     pub(super) fn spelt(&self) -> Self {
         let content = match &self.content {
             Content::Literal(_, text) if !self.is_null() => Content::Text(text.clone()),
-            Content::List(items) => Content::List(items.iter().map(Self::spelt).collect()),
-            Content::Map(entries) => Content::Map(
-                entries
-                    .iter()
-                    .map(|entry| Entry {
-                        value: entry.value.spelt(),
-                        ..entry.clone()
-                    })
-                    .collect(),
-            ),
-            other => other.clone(),
+            _ => self.map_children(Self::spelt),
         };
         Self {
             content,
@@ -99,16 +110,13 @@ impl Node {
 
     /// The memory that the value would take with nothing shared, roughly.
     pub(super) fn weight(&self) -> usize {
-        NODE_BYTES
-            + match &self.content {
-                Content::Text(text) | Content::Literal(_, text) => text.len(),
-                Content::List(items) => items.iter().map(Self::weight).sum(),
-                Content::Map(entries) => entries
-                    .iter()
-                    .map(|entry| entry.key.len() + entry.value.weight())
-                    .sum(),
-                Content::Invalid => 0,
-            }
+        let inside = match &self.content {
+            Content::Text(text) | Content::Literal(_, text) => text.len(),
+            Content::List(items) => items.iter().map(Self::weight).sum(),
+            Content::Map(map) => map.iter().map(|it| it.key.len() + it.value.weight()).sum(),
+            Content::Invalid => 0,
+        };
+        NODE_BYTES + inside
     }
 
     pub(super) fn holds_invalid(&self) -> bool {
@@ -197,10 +205,8 @@ impl Node {
         report: &mut Report,
     ) -> Option<T> {
         if !matches!(self.content, Content::Invalid) {
-            let message = format!(
-                "{subject} must be {expected}, but it is {}",
-                self.describe()
-            );
+            let found = self.describe();
+            let message = format!("{subject} must be {expected}, but it is {found}");
             report.error(self.place, message).maybe_help(self.origin());
         }
         None
@@ -209,6 +215,21 @@ impl Node {
     pub(super) fn expect_text(&self, subject: &str, report: &mut Report) -> Option<&str> {
         self.as_text()
             .or_else(|| self.refuse(subject, "text", report))
+    }
+
+    pub(super) fn expect_count(
+        &self,
+        key: &str,
+        range: RangeInclusive<u64>,
+        report: &mut Report,
+    ) -> Option<u32> {
+        match self.literal().and_then(Value::as_u64) {
+            Some(count) if range.contains(&count) => u32::try_from(count).ok(),
+            _ => {
+                let expected = format!("a whole number from {} to {}", range.start(), range.end());
+                self.refuse(&format!("`{key}`"), &expected, report)
+            }
+        }
     }
 
     /// Null stands for an empty map.
@@ -221,6 +242,15 @@ impl Node {
 }
 
 impl Entry {
+    /// The same key at the same place, with another value.
+    pub(super) fn with(&self, value: Node) -> Self {
+        Self {
+            key: self.key.clone(),
+            place: self.place,
+            value,
+        }
+    }
+
     /// Reports that `owner` has no such key.
     pub(super) fn refuse(&self, owner: &str, known: &[&str], report: &mut Report) {
         let message = format!("{owner} has no key `{}`", self.key);
@@ -240,8 +270,9 @@ pub(super) fn find<'a>(entries: &'a [Entry], key: &str) -> Option<&'a Entry> {
 }
 
 pub(super) fn to_object(entries: &[Entry]) -> Map<String, Value> {
-    entries
-        .iter()
-        .map(|entry| (entry.key.to_string(), entry.value.to_json()))
-        .collect()
+    Map::from_iter(
+        entries
+            .iter()
+            .map(|it| (it.key.to_string(), it.value.to_json())),
+    )
 }

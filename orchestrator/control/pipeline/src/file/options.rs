@@ -1,15 +1,12 @@
 //! Holds a step's options against its JSON Schema, and says what is wrong in the file's own terms.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock, Mutex, PoisonError},
-};
+use std::collections::HashSet;
 
 use jsonschema::{
-    JsonType, ValidationError, Validator,
+    JsonType, ValidationError,
     error::{TypeKind, ValidationErrorKind as Broken},
 };
-use millrace_contract::{Digest, Options};
+use millrace_contract::Options;
 use serde_json::Value;
 
 use super::{
@@ -17,30 +14,6 @@ use super::{
     kinds::Kind,
     node::{Entry, Node, find, to_object},
 };
-
-const CACHED_VALIDATORS: usize = 256;
-
-/// Compiling a schema costs far more than using it, and a server checks every submission.
-pub(super) fn validator(schema: &Value) -> Result<Arc<Validator>, String> {
-    static CACHE: LazyLock<Mutex<HashMap<Digest, Arc<Validator>>>> = LazyLock::new(Mutex::default);
-    let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-    let key = Digest::of_json(schema);
-    if let Some(validator) = cache().get(&key) {
-        return Ok(validator.clone());
-    }
-    let validator = Arc::new(
-        jsonschema::options()
-            .offline()
-            .build(schema)
-            .map_err(|error| error.to_string())?,
-    );
-    let mut cache = cache();
-    if cache.len() >= CACHED_VALIDATORS {
-        cache.clear();
-    }
-    cache.insert(key, validator.clone());
-    Ok(validator)
-}
 
 /// Some of a step's options, and what is known of the rest.
 pub(super) struct Check<'a> {
@@ -56,22 +29,21 @@ impl Check<'_> {
     /// The options as JSON. A number or boolean where only text will do is taken as it was spelt.
     pub(super) fn run(&self, report: &mut Report) -> Options {
         let mut options = Value::Object(to_object(self.entries));
-        if !self.kind.validator.is_valid(&options) {
+        let validator = &self.kind.validator;
+        if !validator.is_valid(&options) {
             let mut wants_text = Vec::new();
-            self.kind
-                .validator
-                .iter_errors(&options)
-                .for_each(|error| collect_wanting_text(&error, &mut wants_text));
-            for (pointer, path) in wants_text {
-                let text = self.node_at(&path).and_then(Node::as_text);
+            for error in validator.iter_errors(&options) {
+                collect_wanting_text(&error, &mut wants_text);
+            }
+            for pointer in wants_text {
+                let text = self.node_at(&path_of(&pointer)).and_then(Node::as_text);
                 if let Some((slot, text)) = options.pointer_mut(&pointer).zip(text) {
                     *slot = Value::from(text);
                 }
             }
-            self.kind
-                .validator
-                .iter_errors(&options)
-                .for_each(|error| self.explain(&error, report));
+            for error in validator.iter_errors(&options) {
+                self.explain(&error, report);
+            }
         }
         match options {
             Value::Object(options) => options,
@@ -81,110 +53,85 @@ impl Check<'_> {
 
     fn node_at(&self, path: &[String]) -> Option<&Node> {
         let (option, rest) = path.split_first()?;
-        rest.iter()
-            .try_fold(&find(self.entries, option)?.value, |node, segment| {
-                node.child(segment)
-            })
+        let mut node = &find(self.entries, option)?.value;
+        for segment in rest {
+            node = node.child(segment)?;
+        }
+        Some(node)
     }
 
     fn explain(&self, error: &ValidationError<'_>, report: &mut Report) {
-        let path = path_of(error);
+        let path = path_of(error.instance_path().as_str());
         let node = self.node_at(&path);
-        let owner = format!(
-            "`{}`",
-            if path.is_empty() {
-                self.kind.uses.clone()
-            } else {
-                path.join(".")
-            }
-        );
-        match (error.kind(), node) {
-            (
-                Broken::AdditionalProperties { unexpected }
-                | Broken::UnevaluatedProperties { unexpected },
-                _,
-            ) => {
-                let unexpected: std::collections::HashSet<&str> =
-                    unexpected.iter().map(String::as_str).collect();
-                let entries = node.map_or(self.entries, Node::entries).iter();
-                for entry in entries.filter(|entry| unexpected.contains(&*entry.key)) {
-                    let unknown = report.error(
-                        entry.place,
-                        format!("{owner} has no option `{}`", entry.key),
-                    );
+        let entries = node.map_or(self.entries, Node::entries);
+        let owner = match path[..] {
+            [] => format!("`{}`", self.kind.uses),
+            _ => format!("`{}`", path.join(".")),
+        };
+        match error.kind() {
+            Broken::AdditionalProperties { unexpected }
+            | Broken::UnevaluatedProperties { unexpected } => {
+                let unexpected: HashSet<&str> = unexpected.iter().map(String::as_str).collect();
+                for entry in entries.iter().filter(|it| unexpected.contains(&*it.key)) {
+                    let message = format!("{owner} has no option `{}`", entry.key);
+                    let unknown = report.error(entry.place, message);
                     unknown.suggest(&entry.key, self.known_beside(error));
                 }
             }
-            (Broken::Required { property }, _) => {
+            Broken::Required { property } => {
                 let name = property.as_str().unwrap_or_default();
-                let given = node
-                    .map_or(self.entries, Node::entries)
-                    .iter()
-                    .map(|entry| &*entry.key);
-                let misspelt = millrace_contract::nearest(name, given)
+                let misspelt = millrace_contract::nearest(name, entries.iter().map(|it| &*it.key))
                     .is_some_and(|given| !self.known_beside(error).any(|known| known == given));
                 if !misspelt && (node.is_some() || !(self.supplied)(name)) {
                     let place = node.map_or(self.place, |node| node.place);
                     report.error(place, format!("{owner} needs the option `{name}`"));
                 }
             }
-            (_, Some(node)) if node.holds_invalid() => {}
-            (Broken::AnyOf { context } | Broken::OneOfNotValid { context }, Some(node)) => {
-                // A branch that takes this type of value knows best what is wrong with it.
-                let objects_outright = |inner: &ValidationError<'_>| {
-                    inner.instance_path() == error.instance_path()
-                        && !alternatives(inner).is_empty()
-                };
-                match context
-                    .iter()
-                    .find(|branch| !branch.iter().any(objects_outright))
-                {
-                    Some(branch) => branch.iter().for_each(|inner| self.explain(inner, report)),
+            _ => match node {
+                Some(node) if node.holds_invalid() => {}
+                Some(node) => match branch_for_type(error) {
+                    Some(branch) => {
+                        for inner in branch {
+                            self.explain(inner, report);
+                        }
+                    }
                     None => refuse_value(node, &owner, error, report),
+                },
+                // A rule about all the options cannot be judged while some of them are elsewhere.
+                None if self.properties("").any(self.supplied) => {}
+                None => {
+                    let why = error.masked_with("`with`");
+                    let message = format!("the options do not suit {owner}: {why}");
+                    report.error(self.place, message);
                 }
-            }
-            (_, Some(node)) => refuse_value(node, &owner, error, report),
-            // A rule about the options as a whole cannot be judged while some of them are elsewhere.
-            (_, None) if self.has_options_elsewhere() => {}
-            (_, None) => {
-                report.error(
-                    self.place,
-                    format!(
-                        "the options do not suit {owner}: {}",
-                        error.masked_with("`with`")
-                    ),
-                );
-            }
+            },
         }
-    }
-
-    fn has_options_elsewhere(&self) -> bool {
-        let properties = self
-            .kind
-            .interface
-            .options
-            .get("properties")
-            .and_then(Value::as_object);
-        properties.is_some_and(|properties| properties.keys().any(|name| (self.supplied)(name)))
     }
 
     /// The property names of the schema whose keyword failed.
     fn known_beside(&self, error: &ValidationError<'_>) -> impl Iterator<Item = &str> {
-        let parent = error
-            .schema_path()
-            .as_str()
-            .rsplit_once('/')
-            .map_or("", |(parent, _)| parent);
-        let properties = self
-            .kind
-            .interface
-            .options
-            .pointer(parent)
-            .and_then(|schema| schema["properties"].as_object());
-        properties
-            .into_iter()
-            .flat_map(|properties| properties.keys().map(String::as_str))
+        let keyword = error.schema_path().as_str();
+        self.properties(keyword.rsplit_once('/').unwrap_or_default().0)
     }
+
+    /// The property names of the part of the step's schema at `pointer`.
+    fn properties<'s>(&'s self, pointer: &str) -> impl Iterator<Item = &'s str> + use<'s> {
+        let schema = self.kind.interface.options.pointer(pointer);
+        let properties = schema.and_then(|schema| schema["properties"].as_object());
+        properties.into_iter().flatten().map(|(name, _)| &**name)
+    }
+}
+
+/// Of a choice between schemas, the complaints of the first that takes this type of value. That one
+/// knows best what is wrong with it.
+fn branch_for_type<'a>(error: &'a ValidationError<'_>) -> Option<&'a Vec<ValidationError<'a>>> {
+    let (Broken::AnyOf { context } | Broken::OneOfNotValid { context }) = error.kind() else {
+        return None;
+    };
+    let objects_outright = |inner: &ValidationError<'_>| {
+        inner.instance_path() == error.instance_path() && !alternatives(inner).is_empty()
+    };
+    context.iter().find(|it| !it.iter().any(objects_outright))
 }
 
 fn refuse_value(node: &Node, owner: &str, error: &ValidationError<'_>, report: &mut Report) {
@@ -196,9 +143,8 @@ fn refuse_value(node: &Node, owner: &str, error: &ValidationError<'_>, report: &
         _ => either(alternatives(error)),
     };
     if expected.is_empty() {
-        report
-            .error(node.place, error.masked_with(owner).to_string())
-            .maybe_help(node.origin());
+        let message = error.masked_with(owner).to_string();
+        report.error(node.place, message).maybe_help(node.origin());
     } else {
         node.refuse::<()>(owner, &expected, report);
     }
@@ -212,30 +158,23 @@ fn alternatives(error: &ValidationError<'_>) -> Vec<String> {
         other => format!("`{other}`"),
     };
     match error.kind() {
-        Broken::Type { kind } => types(kind)
-            .into_iter()
-            .map(|json_type| type_name(json_type).to_owned())
-            .collect(),
-        Broken::Enum { options } => options
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(constant)
-            .collect(),
+        Broken::Type { kind } => {
+            let names = types(kind).into_iter().map(type_name);
+            names.map(str::to_owned).collect()
+        }
+        Broken::Enum { options } => {
+            let values = options.as_array().into_iter().flatten();
+            values.map(constant).collect()
+        }
         Broken::Constant { expected_value } => vec![constant(expected_value)],
         Broken::AnyOf { context } | Broken::OneOfNotValid { context } => {
-            let here = context
-                .iter()
-                .flatten()
-                .filter(|inner| inner.instance_path() == error.instance_path());
-            let of_branches: Vec<_> = here.map(alternatives).collect();
-            let outright =
-                of_branches.iter().filter(|names| !names.is_empty()).count() >= context.len();
-            if outright {
-                of_branches.concat()
-            } else {
-                Vec::new()
+            let inner = context.iter().flatten();
+            let here = inner.filter(|inner| inner.instance_path() == error.instance_path());
+            let outright: Vec<_> = here.map(alternatives).filter(|it| !it.is_empty()).collect();
+            if outright.len() < context.len() {
+                return Vec::new();
             }
+            outright.concat()
         }
         _ => Vec::new(),
     }
@@ -260,26 +199,24 @@ fn either(alternatives: Vec<String>) -> String {
     }
 }
 
-fn collect_wanting_text(error: &ValidationError<'_>, found: &mut Vec<(String, Vec<String>)>) {
+/// Finds the JSON pointers to the values that would pass as text.
+fn collect_wanting_text(error: &ValidationError<'_>, found: &mut Vec<String>) {
     match error.kind() {
         Broken::Type { kind } if types(kind).contains(&JsonType::String) => {
-            found.push((error.instance_path().as_str().to_owned(), path_of(error)));
+            found.push(error.instance_path().as_str().to_owned());
         }
         Broken::AnyOf { context } | Broken::OneOfNotValid { context } => {
-            context
-                .iter()
-                .flatten()
-                .for_each(|inner| collect_wanting_text(inner, found));
+            for inner in context.iter().flatten() {
+                collect_wanting_text(inner, found);
+            }
         }
         _ => {}
     }
 }
 
-fn path_of(error: &ValidationError<'_>) -> Vec<String> {
-    let segments = error.instance_path().as_str().split('/').skip(1);
-    segments
-        .map(|segment| segment.replace("~1", "/").replace("~0", "~"))
-        .collect()
+fn path_of(pointer: &str) -> Vec<String> {
+    let segments = pointer.split('/').skip(1);
+    Vec::from_iter(segments.map(|it| it.replace("~1", "/").replace("~0", "~")))
 }
 
 fn types(kind: &TypeKind) -> Vec<JsonType> {

@@ -18,10 +18,8 @@ pub(super) fn sort(drafts: &[Draft], report: &mut Report) -> Vec<usize> {
             dependents[link.step].push(step);
         }
     }
-    let mut ready: BinaryHeap<_> = (0..drafts.len())
-        .filter(|&step| unmet[step] == 0)
-        .map(Reverse)
-        .collect();
+    let independent = (0..drafts.len()).filter(|&step| unmet[step] == 0);
+    let mut ready: BinaryHeap<_> = independent.map(Reverse).collect();
     let mut order = Vec::with_capacity(drafts.len());
     while let Some(Reverse(step)) = ready.pop() {
         order.push(step);
@@ -60,13 +58,10 @@ fn report_cycles(drafts: &[Draft], unmet: &[usize], report: &mut Report) {
             format!("step `{name}` depends on itself")
         } else {
             let names: Vec<&str> = cycle.iter().map(|(step, _)| &*drafts[*step].name).collect();
-            format!(
-                "steps depend on each other in a cycle: {} -> {name}",
-                names.join(" -> ")
-            )
+            let cycle = names.join(" -> ");
+            format!("steps depend on each other in a cycle: {cycle} -> {name}")
         };
-        report
-            .error(cycle[0].1.place, message)
-            .help("remove one of these dependencies");
+        let error = report.error(cycle[0].1.place, message);
+        error.help("remove one of these dependencies");
     }
 }

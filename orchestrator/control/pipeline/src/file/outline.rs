@@ -10,12 +10,13 @@ use super::{
     document::Document,
     kinds::{is_plugin, is_plugin_path},
     node::{Content, Entry, Node},
-    substitute::{Substitution, Syntax, starts_with_param},
+    params,
+    substitute::{Substitution, starts_with_param},
     typed,
 };
 
-/// A file's parameters and the places that hold paths. Whatever is wrong with the file is passed over here,
-/// for [`Document::compile`] to report.
+/// A file's parameters and the places that hold paths. Whatever is wrong with the file is passed
+/// over here, for [`Document::compile`] to report.
 #[derive(Default)]
 pub struct Outline {
     defaults: BTreeMap<String, Node>,
@@ -43,61 +44,44 @@ impl Outline {
     }
 
     pub fn of_document(document: &Document, catalog: &dyn Catalog) -> Self {
-        let defaults = document
-            .section("params")
-            .iter()
-            .map(|entry| (entry.key.to_string(), entry.value.clone()))
-            .collect();
-        let mut outline = Self {
-            defaults,
-            ..Self::default()
-        };
+        let mut outline = Self::default();
+        for Entry { key, value, .. } in document.section("params") {
+            outline.defaults.insert(key.to_string(), value.clone());
+        }
         let mut substitution = Substitution::new(outline.defaults.clone());
         for Entry { value: step, .. } in document.section("steps") {
             let Some(uses) = step.get("uses") else {
                 continue;
             };
             outline.uses.push(uses.clone());
-            outline.folders.extend(
-                step.get("allow")
-                    .and_then(|allow| allow.get("read"))
-                    .cloned(),
-            );
-            let uses = substitution.apply(uses, Syntax::Full, &mut Report::default());
-            let Some(kind) = uses.as_text().and_then(|uses| catalog.builtins().get(uses)) else {
-                continue;
-            };
-            let values =
-                |option: &String| ["with", "sweep"].map(|key| step.get(key)?.get(option).cloned());
-            outline
-                .inputs
-                .extend(kind.input_files.iter().flat_map(values).flatten());
-            if kind.powers.runs_command {
-                outline
-                    .command_inputs
-                    .extend(kind.input_files.iter().flat_map(values).flatten());
+            let folders = step.get("allow").and_then(|allow| allow.get("read"));
+            outline.folders.extend(folders.cloned());
+            let uses = substitution.apply(uses, &mut Report::default());
+            if let Some(kind) = uses.as_text().and_then(|uses| catalog.builtins().get(uses)) {
+                let inputs = values_of(step, &kind.input_files);
+                if kind.powers.runs_command {
+                    outline.command_inputs.extend(inputs.clone());
+                }
+                outline.inputs.extend(inputs);
+                outline.outputs.extend(values_of(step, &kind.output_files));
             }
-            outline
-                .outputs
-                .extend(kind.output_files.iter().flat_map(values).flatten());
         }
         outline
     }
 
     pub fn defaults(&self) -> Options {
-        self.defaults
-            .iter()
-            .map(|(name, value)| (name.clone(), value.to_json()))
-            .collect()
+        params::to_options(&self.defaults)
     }
 
     /// The defaults that are numbers, as the file writes them.
     pub fn spellings(&self) -> BTreeMap<String, String> {
-        let spelling = |(name, default): (&String, &Node)| match &default.content {
-            Content::Literal(Value::Number(_), text) => Some((name.clone(), text.to_string())),
-            _ => None,
-        };
-        self.defaults.iter().filter_map(spelling).collect()
+        let mut spellings = BTreeMap::new();
+        for (name, default) in &self.defaults {
+            if let Content::Literal(Value::Number(_), text) = &default.content {
+                spellings.insert(name.clone(), text.to_string());
+            }
+        }
+        spellings
     }
 
     /// Reads `-p NAME=TEXT` as the type of the parameter's default. A number keeps its spelling.
@@ -105,13 +89,12 @@ impl Outline {
         typed::encode(&typed::read(text, self.defaults.get(name), Place::START))
     }
 
-    /// Whether `value`, given for the parameter `name`, would begin the path of a file, folder or plugin.
+    /// Whether `value`, given for the parameter `name`, would begin the path of a file, folder or
+    /// plugin.
     pub fn is_path(&self, name: &str, value: &str) -> bool {
         let begins = |text: &&str| starts_with_param(text, name);
-        let mut paths = [&self.inputs, &self.outputs, &self.folders]
-            .into_iter()
-            .flatten()
-            .flat_map(texts);
+        let nodes = self.inputs.iter().chain(&self.outputs).chain(&self.folders);
+        let mut paths = nodes.flat_map(texts);
         let mut uses = self.uses.iter().flat_map(texts).filter(begins);
         paths.any(|text| begins(&text))
             || uses.any(|uses| is_plugin_path(uses) || is_plugin_path(value))
@@ -121,24 +104,20 @@ impl Outline {
     pub fn mentions(&self, params: &Options) -> Mentions {
         let mut values = self.defaults.clone();
         for (name, value) in params {
-            values.insert(
-                name.clone(),
-                typed::decode(value, self.defaults.get(name), Place::START),
-            );
+            let value = typed::decode(value, self.defaults.get(name), Place::START);
+            values.insert(name.clone(), value);
         }
         let mut substitution = Substitution::new(values);
-        let mut fill = |nodes: &[Node]| -> BTreeSet<String> {
-            let filled = nodes
-                .iter()
-                .map(|node| substitution.apply(node, Syntax::Full, &mut Report::default()));
+        let mut fill = |nodes: &[Node]| {
+            let mut filled = BTreeSet::new();
+            for node in nodes {
+                let node = substitution.apply(node, &mut Report::default());
+                filled.extend(texts(&node).map(str::to_owned));
+            }
             filled
-                .flat_map(|node| texts(&node).map(str::to_owned).collect::<Vec<_>>())
-                .collect()
         };
-        let plugins = fill(&self.uses)
-            .into_iter()
-            .filter(|uses| is_plugin(uses))
-            .collect();
+        let mut plugins = fill(&self.uses);
+        plugins.retain(|uses| is_plugin(uses));
         Mentions {
             inputs: fill(&self.inputs),
             command_inputs: fill(&self.command_inputs),
@@ -148,10 +127,17 @@ impl Outline {
     }
 }
 
+/// What a step's `with` and `sweep` give these options.
+fn values_of(step: &Node, options: &[String]) -> Vec<Node> {
+    let mut values = Vec::new();
+    for section in ["with", "sweep"].iter().filter_map(|key| step.get(key)) {
+        values.extend(options.iter().filter_map(|it| section.get(it)).cloned());
+    }
+    values
+}
+
 /// One path, a list of them, or a sweep over lists.
 fn texts(node: &Node) -> impl Iterator<Item = &str> {
-    node.items()
-        .iter()
-        .flat_map(Node::items)
-        .filter_map(Node::as_text)
+    let items = node.items().iter().flat_map(Node::items);
+    items.filter_map(Node::as_text)
 }

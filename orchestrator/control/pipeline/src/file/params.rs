@@ -22,16 +22,14 @@ pub(super) fn resolve(
     report: &mut Report,
 ) -> BTreeMap<String, Node> {
     let mut values = BTreeMap::new();
-    for Entry { key, place, value } in
-        declared.map_or(&[][..], |entry| entry.value.expect_map("`params`", report))
-    {
+    let entries = declared.map(|entry| entry.value.expect_map("`params`", report));
+    for Entry { key, place, value } in entries.unwrap_or_default() {
         if BUILT_IN.contains(&&**key) {
-            report.error(
-                *place,
-                format!("`${key}` always exists, so it cannot be declared"),
-            );
+            let message = format!("`${key}` always exists, so it cannot be declared");
+            report.error(*place, message);
         } else if !is_name(key) || key.len() > MAX_NAME_BYTES {
-            report.error(*place, format!("`{key}` cannot be a parameter's name")).help(format!(
+            let error = report.error(*place, format!("`{key}` cannot be a parameter's name"));
+            error.help(format!(
                 "use up to {MAX_NAME_BYTES} letters, digits and `_`, and do not start with a digit"
             ));
         } else {
@@ -41,11 +39,9 @@ pub(super) fn resolve(
     for (name, value) in given {
         let Some(default) = values.get_mut(name) else {
             let place = declared.map_or(Place::START, |entry| entry.place);
-            let error = report.error(
-                place,
-                format!("a value was given for `{name}`, but no parameter has that name"),
-            );
-            error.suggest(name, values.keys().map(String::as_str));
+            let message = format!("a value was given for `{name}`, but no parameter has that name");
+            let names = values.keys().map(String::as_str);
+            report.error(place, message).suggest(name, names);
             continue;
         };
         if let Some(value) = conform(name, value, default, report) {
@@ -55,22 +51,23 @@ pub(super) fn resolve(
     values
 }
 
+pub(super) fn to_options(values: &BTreeMap<String, Node>) -> Options {
+    let pairs = values.iter().map(|(name, it)| (name.clone(), it.to_json()));
+    pairs.collect()
+}
+
 /// `given` as the type of `default`, and still spelt as it was given.
 fn conform(name: &str, given: &Value, default: &Node, report: &mut Report) -> Option<Node> {
     let node = typed::decode(given, Some(default), default.place);
     let given = node.to_json();
     if let Err(problem) = check_storable(&given, MAX_DEPTH / 2) {
-        report.error(
-            default.place,
-            format!("the value given for parameter `{name}` {problem}"),
-        );
+        let message = format!("the value given for parameter `{name}` {problem}");
+        report.error(default.place, message);
         return None;
     }
     let (conformed, expected) = match default.to_json() {
-        Value::Null => (
-            (!given.is_array() && !given.is_object()).then_some(given),
-            "a single value",
-        ),
+        Value::Null if given.is_array() || given.is_object() => (None, "a single value"),
+        Value::Null => (Some(given), "a single value"),
         Value::Bool(_) => (given.as_bool().map(Value::from), "`true` or `false`"),
         Value::Number(number) if number.is_f64() => (given.as_f64().map(Value::from), "a number"),
         Value::Number(_) => (whole_number(&given), "a whole number"),
@@ -80,9 +77,10 @@ fn conform(name: &str, given: &Value, default: &Node, report: &mut Report) -> Op
     };
     let Some(conformed) = conformed else {
         let found = node.describe();
-        report
-            .error(default.place, format!("parameter `{name}` takes {expected}, but it was given {found}"))
-            .help("a parameter has the type of its default, and a default of null takes any single value");
+        let message = format!("parameter `{name}` takes {expected}, but it was given {found}");
+        report.error(default.place, message).help(
+            "a parameter has the type of its default, and a default of null takes any single value",
+        );
         return None;
     };
     Some(match node.content {
@@ -98,28 +96,30 @@ fn whole_number(value: &Value) -> Option<Value> {
     if !value.is_f64() {
         return value.is_number().then(|| value.clone());
     }
-    let exact = |float: &f64| float.fract() == 0.0 && float.abs() < 2f64.powi(53);
-    value
-        .as_f64()
-        .filter(exact)
-        .map(|float| Value::from(float as i64))
+    let float = value.as_f64()?;
+    let is_exact = float.fract() == 0.0 && float.abs() < 2f64.powi(53);
+    is_exact.then(|| Value::from(float as i64))
 }
 
 fn check_storable(value: &Value, depth: usize) -> Result<(), &'static str> {
-    let text = |text: &str| {
-        if text.contains('\0') {
-            Err("holds a NUL character")
-        } else {
-            Ok(())
-        }
-    };
+    const NUL: &str = "holds a NUL character";
     let inner = |value| check_storable(value, depth.checked_sub(1).ok_or("is nested too deeply")?);
     match value {
-        Value::String(value) => text(value),
-        Value::Array(items) => items.iter().try_for_each(inner),
-        Value::Object(entries) => entries
-            .iter()
-            .try_for_each(|(key, value)| text(key).and_then(|()| inner(value))),
-        _ => Ok(()),
+        Value::String(text) if text.contains('\0') => return Err(NUL),
+        Value::Array(items) => {
+            for item in items {
+                inner(item)?;
+            }
+        }
+        Value::Object(entries) => {
+            for (key, value) in entries {
+                if key.contains('\0') {
+                    return Err(NUL);
+                }
+                inner(value)?;
+            }
+        }
+        _ => {}
     }
+    Ok(())
 }

@@ -6,10 +6,9 @@ use serde_json::Value;
 
 use super::{
     diagnostic::Report,
-    kinds::{Kind, Runner},
+    kinds::Kind,
     limits::{MAX_IMAGE_BYTES, MAX_LABEL_BYTES, MAX_LABELS, MAX_PRIORITY, MAX_WORKERS},
     node::{Entry, Node, find},
-    settings::count,
 };
 use crate::{
     plan::{Placement, Workers},
@@ -39,40 +38,33 @@ impl Placing {
     /// Takes in `entry`, and says whether its key was one of these. Null undoes a default.
     pub(super) fn read(&mut self, entry: &Entry, report: &mut Report) -> bool {
         let given = Some(&entry.value).filter(|value| !value.is_null());
-        let mut ranks =
-            |value| count(value, &entry.key, 1..=MAX_WORKERS, report).map(|ranks| ranks as u32);
+        let mut ranks = |value: &Node| value.expect_count(&entry.key, 1..=MAX_WORKERS, report);
         match &*entry.key {
             // A refused count stands as the largest, so that `min_workers` is not blamed for it.
             "workers" => self.workers = given.map(|value| ranks(value).unwrap_or(u32::MAX)),
             "min_workers" => self.min_workers = given.and_then(ranks),
             "placement" if given.is_none() => self.placement = Placement::default(),
             "placement" => self.read_placement(&entry.value, report),
-            "priority" => {
-                self.priority = given.and_then(|value| priority(value, report)).unwrap_or(0)
-            }
-            "pool" => {
-                self.pool = given.and_then(|value| checked(value, "`pool`", check_pool, report))
-            }
+            "priority" => self.priority = given.and_then(|it| priority(it, report)).unwrap_or(0),
+            "pool" => self.pool = given.and_then(|it| checked(it, "`pool`", check_pool, report)),
             "image" => {
-                self.image = given.and_then(|value| checked(value, "`image`", check_image, report))
+                self.image = given.and_then(|it| checked(it, "`image`", check_image, report))
             }
             _ => return false,
         }
         true
     }
 
-    /// Refuses what a step's own `entries` ask in vain, and drops the defaults that do not apply to it.
+    /// Refuses what a step's own `entries` ask in vain, and drops the defaults that do not apply to
+    /// it.
     pub(super) fn fit_to(&mut self, kind: &Kind, entries: &[Entry], report: &mut Report) {
-        if matches!(kind.runner, Runner::Server(_)) {
-            for entry in entries
-                .iter()
-                .filter(|entry| KEYS.contains(&&*entry.key) && !entry.value.is_null())
-            {
-                let message = format!(
-                    "`{}` is done by the server, so it takes no `{}`",
-                    kind.uses, entry.key
-                );
-                report.error(entry.place, message);
+        let uses = &kind.uses;
+        if kind.role().is_some() {
+            for Entry { key, place, value } in entries {
+                if KEYS.contains(&&**key) && !value.is_null() {
+                    let message = format!("`{uses}` is done by the server, so it takes no `{key}`");
+                    report.error(*place, message);
+                }
             }
             *self = Self::default();
             return;
@@ -81,16 +73,18 @@ impl Placing {
         if let Some(entry) = find(entries, "min_workers")
             && let Some(fewest) = self.min_workers.filter(|fewest| *fewest > workers)
         {
-            report.error(
-                entry.value.place,
-                format!("`min_workers` is {fewest}, but `workers` is only {workers}"),
-            );
+            let message = format!("`min_workers` is {fewest}, but `workers` is only {workers}");
+            report.error(entry.value.place, message);
         }
         if !kind.interface.spreads {
-            if let Some(entry) = find(entries, "workers").filter(|_| workers > 1) {
-                report
-                    .error(entry.place, format!("`{}` cannot be spread over several workers", kind.uses))
-                    .help("give it more threads with `resources: {cpu: N}`, or make more tasks with `sweep`");
+            if workers > 1
+                && let Some(entry) = find(entries, "workers")
+            {
+                let message = format!("`{uses}` cannot be spread over several workers");
+                report.error(entry.place, message).help(
+                    "give it more threads with `resources: {cpu: N}`, or make more tasks with \
+                     `sweep`",
+                );
             }
             self.workers = None;
         }
@@ -99,10 +93,8 @@ impl Placing {
     /// A `min_workers` from `defaults` may be above a step's own `workers`.
     pub(super) fn workers(&self) -> Option<Workers> {
         let wanted = self.workers?;
-        Some(Workers {
-            wanted,
-            fewest: self.min_workers.map_or(wanted, |fewest| fewest.min(wanted)),
-        })
+        let fewest = self.min_workers.unwrap_or(wanted).min(wanted);
+        Some(Workers { wanted, fewest })
     }
 
     fn read_placement(&mut self, node: &Node, report: &mut Report) {
@@ -121,9 +113,8 @@ impl Placing {
 pub fn check_label(key: &str, value: &str) -> Result<(), String> {
     check_word("a label's name", key, "-_./")?;
     if value.len() > MAX_LABEL_BYTES || value.contains(char::is_control) {
-        return Err(format!(
-            "a label's value is one line of at most {MAX_LABEL_BYTES} bytes"
-        ));
+        let message = format!("a label's value is one line of at most {MAX_LABEL_BYTES} bytes");
+        return Err(message);
     }
     Ok(())
 }
@@ -146,7 +137,8 @@ fn check_word(what: &str, word: &str, marks: &str) -> Result<(), String> {
         return Ok(());
     }
     Err(format!(
-        "{what} is 1 to {MAX_LABEL_BYTES} letters, digits and `{marks}`, starting with a letter or digit"
+        "{what} is 1 to {MAX_LABEL_BYTES} letters, digits and `{marks}`, starting with a letter or \
+         digit"
     ))
 }
 
@@ -156,7 +148,8 @@ fn check_image(image: &str) -> Result<(), String> {
         return Ok(());
     }
     Err(format!(
-        "`image` is a reference of at most {MAX_IMAGE_BYTES} bytes, such as `example.org/team/trainer:1.2`"
+        "`image` is a reference of at most {MAX_IMAGE_BYTES} bytes, such as \
+         `example.org/team/trainer:1.2`"
     ))
 }
 
@@ -174,43 +167,32 @@ fn checked(
 }
 
 fn priority(node: &Node, report: &mut Report) -> Option<i32> {
-    let range = -MAX_PRIORITY..=MAX_PRIORITY;
-    let priority = node
-        .literal()
-        .and_then(Value::as_i64)
-        .filter(|priority| range.contains(priority));
-    priority.map(|priority| priority as i32).or_else(|| {
-        node.refuse(
-            "`priority`",
-            &format!("a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}"),
-            report,
-        )
-    })
+    if let Some(priority) = node.literal().and_then(Value::as_i64)
+        && (-MAX_PRIORITY..=MAX_PRIORITY).contains(&priority)
+    {
+        return Some(priority as i32);
+    }
+    let expected = format!("a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}");
+    node.refuse("`priority`", &expected, report)
 }
 
 fn labels(section: &Entry, report: &mut Report) -> BTreeMap<String, String> {
-    let entries = section
-        .value
-        .expect_map(&format!("`{}`", section.key), report);
-    let entries = within_limit(entries, section, report);
-    let label = |Entry { key, value, .. }: &Entry| {
-        let value = checked(
-            value,
-            &format!("label `{key}`"),
-            |value| check_label(key, value),
-            report,
-        )?;
-        Some((key.to_string(), value))
-    };
-    entries.iter().filter_map(label).collect()
+    let subject = format!("`{}`", section.key);
+    let entries = section.value.expect_map(&subject, report);
+    let mut labels = BTreeMap::new();
+    for Entry { key, value, .. } in within_limit(entries, section, report) {
+        let subject = format!("label `{key}`");
+        if let Some(value) = checked(value, &subject, |value| check_label(key, value), report) {
+            labels.insert(key.to_string(), value);
+        }
+    }
+    labels
 }
 
 fn taints(section: &Entry, report: &mut Report) -> BTreeSet<String> {
-    let items = within_limit(section.value.items(), section, report);
-    items
-        .iter()
-        .filter_map(|item| checked(item, "each item of `tolerate`", check_taint, report))
-        .collect()
+    let items = within_limit(section.value.items(), section, report).iter();
+    let taints = items.filter_map(|it| checked(it, "each item of `tolerate`", check_taint, report));
+    taints.collect()
 }
 
 fn within_limit<'a, T>(items: &'a [T], section: &Entry, report: &mut Report) -> &'a [T] {

@@ -17,10 +17,7 @@ pub(super) fn literal(text: &str) -> Result<Option<Value>, String> {
         _ => {}
     }
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    if matches!(
-        unsigned,
-        ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN"
-    ) {
+    if let ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN" = unsigned {
         return Err(format!("`{text}` is not a finite number"));
     }
     let leading_zero = matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..]);
@@ -34,9 +31,8 @@ pub(super) fn literal(text: &str) -> Result<Option<Value>, String> {
     } else {
         return Ok(None);
     };
-    number
-        .map(|number| Some(Value::Number(number)))
-        .ok_or_else(|| format!("`{text}` is too large a number"))
+    let number = number.ok_or_else(|| format!("`{text}` is too large a number"))?;
+    Ok(Some(Value::Number(number)))
 }
 
 /// Reads `500ms`, `90s`, `10m`, `1h30m` or `7d`.
@@ -44,13 +40,9 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     if text == "0" {
         return Ok(Duration::ZERO);
     }
-    let duration = text
-        .parse::<Span>()
-        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    match duration
-        .ok()
-        .and_then(|duration| Duration::try_from(duration).ok())
-    {
+    let span = text.parse::<Span>();
+    let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    match signed.ok().and_then(|it| Duration::try_from(it).ok()) {
         Some(duration) if duration <= MAX_DURATION => Ok(duration),
         Some(_) => Err(format!("`{text}` is longer than the limit of 365 days")),
         None => Err(format!(

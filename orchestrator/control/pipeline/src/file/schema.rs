@@ -1,7 +1,9 @@
 //! The JSON Schema of a pipeline file, for completion in editors. `compile` has the last word.
 
+use std::collections::BTreeMap;
+
 use millrace_contract::{Catalog, StepKind};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{header::FORMAT_VERSION, limits::MAX_WORKERS};
 use crate::server_steps::ServerStep;
@@ -9,49 +11,17 @@ use crate::server_steps::ServerStep;
 pub fn json_schema(catalog: &dyn Catalog) -> Value {
     let mut kinds = catalog.builtins().clone();
     kinds.extend(ServerStep::NAMED.map(|step| (step.name.to_owned(), step.kind())));
-    let mut definitions: Map<String, Value> = kinds
-        .iter()
-        .map(|(name, kind)| (format!("with.{name}"), options(name, kind)))
-        .collect();
-    definitions.insert(
-        "param".to_owned(),
-        json!({"type": "string", "pattern": "\\$"}),
-    );
-
-    let names = kinds
-        .iter()
-        .map(|(name, kind)| json!({"const": name, "description": kind.summary}));
-    let uses: Vec<Value> = names
-        .chain([json!({"type": "string", "pattern": "[/@$]|\\.wasm$"})])
-        .collect();
-    let texts = json!({"type": ["array", "string"], "items": {"type": "string"}});
-    let mut step = settings();
-    step.extend(object(json!({
-        "uses": {"description": "A built-in step, ./path/plugin.wasm, or name@version.", "anyOf": uses},
-        "in": {"description": "The step that feeds this one, or a map from port to step.", "type": ["string", "object"]},
-        "after": described(&texts, "Steps that must have succeeded or been skipped."),
-        "with": {"description": "The step's options.", "type": ["object", "string", "null"]},
-        "if": {"description": "A CEL condition over params and steps.", "type": ["string", "boolean"]},
-        "sweep": {
-            "description": "A list of values for each option, or {from: STEP}. One task for each combination.",
-            "type": "object",
-            "additionalProperties": or_param(json!({"type": ["array", "object"], "required": ["from"]})),
-        },
-        "allow": described(&closed(json!({"read": texts, "http": texts, "secrets": texts})), "What a plugin is granted."),
-    })));
-    let mut step = closed(Value::Object(step));
-    step["required"] = json!(["uses"]);
-    step["allOf"] = kinds
-        .iter()
-        .map(|(name, kind)| rules_of(name, kind))
-        .collect();
-
+    let mut definitions = json!({"param": {"type": "string", "pattern": "\\$"}});
+    for (name, kind) in &kinds {
+        definitions[format!("with.{name}")] = options(name, kind);
+    }
     let schedule = closed(json!({
         "cron": {"description": "Five fields, as in a crontab.", "type": "string"},
         "timezone": {"type": "string", "default": "UTC"},
         "overlap": or_param(json!({"enum": ["skip", "queue", "allow"]})),
         "catchup": or_param(json!({"enum": ["none", "latest", "all"], "default": "latest"})),
     }));
+    let params = "Parameters, each with the default that gives its type.";
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "millrace pipeline",
@@ -62,60 +32,106 @@ pub fn json_schema(catalog: &dyn Catalog) -> Value {
             "$schema": {"type": "string"},
             "name": {"type": "string"},
             "version": {"description": "The version of the file format.", "const": FORMAT_VERSION},
-            "params": {"description": "Parameters, each with the default that gives its type.", "type": "object"},
+            "params": {"description": params, "type": "object"},
             "schedule": {"anyOf": [schedule, {"type": "string"}]},
-            "defaults": described(&closed(Value::Object(settings())), "Settings for every step."),
+            "defaults": described(&closed(settings()), "Settings for every step."),
             "webhook": {"anyOf": [{"type": "string"}, closed(json!({"url": {"type": "string"}}))]},
-            "steps": {"type": "object", "minProperties": 1, "additionalProperties": step},
+            "steps": {"type": "object", "minProperties": 1, "additionalProperties": step(&kinds)},
         },
         "$defs": definitions,
     })
 }
 
-fn settings() -> Map<String, Value> {
+fn step(kinds: &BTreeMap<String, StepKind>) -> Value {
+    let mut uses = Vec::new();
+    let mut rules = Vec::new();
+    for (name, kind) in kinds {
+        uses.push(json!({"const": name, "description": kind.summary}));
+        rules.push(rules_of(name, kind));
+    }
+    uses.push(json!({"type": "string", "pattern": "[/@$]|\\.wasm$"}));
+    let texts = json!({"type": ["array", "string"], "items": {"type": "string"}});
+    let axis = or_param(json!({"type": ["array", "object"], "required": ["from"]}));
+
+    let mut keys = settings();
+    keys["uses"] = described(
+        &json!({"anyOf": uses}),
+        "A built-in step, ./path/plugin.wasm, or name@version.",
+    );
+    keys["in"] = described(
+        &json!({"type": ["string", "object"]}),
+        "The step that feeds this one, or a map from port to step.",
+    );
+    keys["after"] = described(&texts, "Steps that must have succeeded or been skipped.");
+    keys["with"] = described(
+        &json!({"type": ["object", "string", "null"]}),
+        "The step's options.",
+    );
+    keys["if"] = described(
+        &json!({"type": ["string", "boolean"]}),
+        "A CEL condition over params and steps.",
+    );
+    keys["sweep"] = described(
+        &json!({"type": "object", "additionalProperties": axis}),
+        "A list of values for each option, or {from: STEP}. One task for each combination.",
+    );
+    let grants = closed(json!({"read": texts, "http": texts, "secrets": texts}));
+    keys["allow"] = described(&grants, "What a plugin is granted.");
+    let mut step = closed(keys);
+    step["required"] = json!(["uses"]);
+    step["allOf"] = rules.into();
+    step
+}
+
+fn settings() -> Value {
     let count = or_param(json!({"type": "integer", "minimum": 0}));
     let factor = or_param(json!({"type": "number", "minimum": 1}));
     let duration = json!({"type": ["string", "null"], "examples": ["90s", "10m", "2h"]});
+    let size = json!({"type": ["string", "integer"], "examples": ["4GiB"]});
+    let text = json!({"type": ["string", "null"]});
+    let flag = or_param(json!({"type": "boolean"}));
+    let priority = or_param(json!({"type": ["integer", "null"]}));
     let policy = closed(json!({
-        "count": count, "delay": duration, "backoff": factor, "max_delay": duration, "memory_growth": factor,
+        "count": count, "delay": duration, "backoff": factor, "max_delay": duration,
+        "memory_growth": factor,
     }));
     let ranks =
         or_param(json!({"type": ["integer", "null"], "minimum": 1, "maximum": MAX_WORKERS}));
-    let labels = or_param(json!({
-        "type": ["object", "null"], "additionalProperties": {"type": ["string", "number", "boolean"]},
-    }));
+    let label = json!({"type": ["string", "number", "boolean"]});
+    let labels = or_param(json!({"type": ["object", "null"], "additionalProperties": label}));
+    let taints = json!({"type": ["array", "string", "null"]});
     let mut placement = closed(json!({
         "require": described(&labels, "Labels that an executor must have."),
         "prefer": described(&labels, "Labels that it had better have."),
-        "tolerate": {"description": "Taints that it may have.", "type": ["array", "string", "null"]},
+        "tolerate": described(&taints, "Taints that it may have."),
     }));
     placement["type"] = json!(["object", "null"]);
-    object(json!({
+    json!({
         "retries": {"description": "Attempts beyond the first.", "anyOf": [count, policy]},
         "timeout": described(&duration, "The longest that an attempt may take."),
-        "stall_timeout": described(&duration, "The longest that an attempt may go without progress."),
+        "stall_timeout":
+            described(&duration, "The longest that an attempt may go without progress."),
         "resources": {
             "type": "object",
-            "properties": {"cpu": count, "gpu": count, "memory": {"type": ["string", "integer"], "examples": ["4GiB"]}},
+            "properties": {"cpu": count, "gpu": count, "memory": size},
             "additionalProperties": count,
         },
-        "cache": described(&or_param(json!({"type": "boolean"})), "False to run the step every time."),
+        "cache": described(&flag, "False to run the step every time."),
         "max_parallel": described(&count, "The most tasks of a sweep at once."),
         "workers": described(&ranks, "Run as a gang of this many ranks."),
         "min_workers": described(&ranks, "The fewest ranks to go on with."),
         "placement": described(&or_param(placement), "Which executors may run the step."),
-        "priority": described(&or_param(json!({"type": ["integer", "null"]})), "A higher priority may preempt a lower."),
-        "pool": {"description": "A named limit on running tasks, shared between runs.", "type": ["string", "null"]},
-        "image": {"description": "The container image, on Kubernetes.", "type": ["string", "null"]},
-    }))
+        "priority": described(&priority, "A higher priority may preempt a lower."),
+        "pool": described(&text, "A named limit on running tasks, shared between runs."),
+        "image": described(&text, "The container image, on Kubernetes."),
+    })
 }
 
 fn rules_of(name: &str, kind: &StepKind) -> Value {
-    let ports: Map<String, Value> = kind
-        .ports
-        .iter()
-        .map(|port| (port.name.clone(), json!({"type": "string"})))
-        .collect();
+    let mut ports = json!({});
+    for port in &kind.ports {
+        ports[&port.name] = json!({"type": "string"});
+    }
     json!({
         "if": {"required": ["uses"], "properties": {"uses": {"const": name}}},
         "then": {"properties": {
@@ -125,11 +141,13 @@ fn rules_of(name: &str, kind: &StepKind) -> Value {
     })
 }
 
-/// A step's own schema, loosened: any value may be a parameter, and a required option may be in `sweep`.
+/// A step's own schema, loosened: any value may be a parameter, and a required option may be in
+/// `sweep`.
 fn options(name: &str, kind: &StepKind) -> Value {
-    let mut schema = object(kind.options.clone());
-    schema
-        .retain(|keyword, _| !matches!(keyword.as_str(), "$schema" | "$id" | "title" | "required"));
+    let mut schema = kind.options.as_object().cloned().unwrap_or_default();
+    for keyword in ["$schema", "$id", "title", "required"] {
+        schema.remove(keyword);
+    }
     let mut schema = Value::Object(schema);
     loosen(&mut schema, &format!("#/$defs/with.{name}"));
     schema
@@ -144,14 +162,20 @@ fn loosen(schema: &mut Value, root: &str) {
         match (keyword.as_str(), value) {
             ("$ref", Value::String(target)) => *target = target.replacen('#', root, 1),
             ("properties", Value::Object(properties)) => {
-                properties.values_mut().for_each(loosen_value)
+                for value in properties.values_mut() {
+                    loosen_value(value);
+                }
             }
             ("items" | "additionalProperties", value @ Value::Object(_)) => loosen_value(value),
             ("$defs" | "definitions", Value::Object(schemas)) => {
-                schemas.values_mut().for_each(|s| loosen(s, root))
+                for schema in schemas.values_mut() {
+                    loosen(schema, root);
+                }
             }
             ("anyOf" | "oneOf" | "allOf", Value::Array(schemas)) => {
-                schemas.iter_mut().for_each(|s| loosen(s, root))
+                for schema in schemas {
+                    loosen(schema, root);
+                }
             }
             _ => {}
         }
@@ -159,15 +183,11 @@ fn loosen(schema: &mut Value, root: &str) {
 }
 
 fn or_param(schema: Value) -> Value {
-    let description = schema
-        .get("description")
-        .and_then(Value::as_str)
-        .map(str::to_owned);
     let either = json!({"anyOf": [schema, {"$ref": "#/$defs/param"}]});
-    description.map_or_else(
-        || either.clone(),
-        |description| described(&either, &description),
-    )
+    match schema["description"].as_str() {
+        Some(description) => described(&either, description),
+        None => either,
+    }
 }
 
 fn described(schema: &Value, description: &str) -> Value {
@@ -178,11 +198,4 @@ fn described(schema: &Value, description: &str) -> Value {
 
 fn closed(properties: Value) -> Value {
     json!({"type": "object", "properties": properties, "additionalProperties": false})
-}
-
-fn object(value: Value) -> Map<String, Value> {
-    match value {
-        Value::Object(map) => map,
-        _ => Map::new(),
-    }
 }

@@ -1,6 +1,6 @@
 //! The keys that say how a step runs, which `defaults` can also set.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde_json::Value;
@@ -60,8 +60,8 @@ impl Settings {
                 self.cache = cache.or_else(|| value.refuse("`cache`", "`true` or `false`", report));
             }
             "max_parallel" => {
-                let most = count(value, "max_parallel", 1..=MAX_TASKS_PER_STEP as u64, report);
-                self.max_parallel = most.map(|most| most as u32);
+                let range = 1..=MAX_TASKS_PER_STEP as u64;
+                self.max_parallel = value.expect_count("max_parallel", range, report);
             }
             _ => return self.placing.read(entry, report),
         }
@@ -71,15 +71,12 @@ impl Settings {
     fn read_retries(&mut self, node: &Node, report: &mut Report) {
         let policy = &mut self.retries;
         let Content::Map(entries) = &node.content else {
-            policy.count = count(node, "retries", 0..=MAX_RETRIES, report).unwrap_or(0) as u32;
+            policy.count = retry_count(node, "retries", report);
             return;
         };
         for entry in entries.iter() {
             match &*entry.key {
-                "count" => {
-                    policy.count =
-                        count(&entry.value, "count", 0..=MAX_RETRIES, report).unwrap_or(0) as u32
-                }
+                "count" => policy.count = retry_count(&entry.value, "count", report),
                 "delay" => policy.delay = duration(entry, report).unwrap_or_default(),
                 "max_delay" => policy.max_delay = duration(entry, report).unwrap_or_default(),
                 "backoff" => policy.backoff = factor(entry, report).unwrap_or(1.0),
@@ -95,25 +92,21 @@ impl Settings {
     fn read_resources(&mut self, node: &Node, report: &mut Report) {
         let entries = node.expect_map("`resources`", report);
         if entries.len() > MAX_RESOURCE_KINDS {
-            report.error(
-                node.place,
-                format!("a step can ask for at most {MAX_RESOURCE_KINDS} kinds of resource"),
-            );
+            let message =
+                format!("a step can ask for at most {MAX_RESOURCE_KINDS} kinds of resource");
+            report.error(node.place, message);
             return;
         }
         let resources = &mut self.resources;
         for Entry { key, place, value } in entries {
             match &**key {
-                "cpu" => {
-                    resources.cpu =
-                        count(value, key, 1..=MAX_RESOURCE_COUNT, report).map(|cpu| cpu as u32)
-                }
+                "cpu" => resources.cpu = value.expect_count(key, 1..=MAX_RESOURCE_COUNT, report),
                 "memory" => resources.memory = memory(value, report),
                 name => {
                     check_resource_name(name, *place, report);
-                    match count(value, name, 0..=MAX_RESOURCE_COUNT, report) {
+                    match value.expect_count(name, 0..=MAX_RESOURCE_COUNT, report) {
                         Some(0) | None => resources.other.remove(name),
-                        Some(count) => resources.other.insert(name.to_owned(), count),
+                        Some(count) => resources.other.insert(name.to_owned(), count.into()),
                     };
                 }
             }
@@ -121,7 +114,8 @@ impl Settings {
     }
 }
 
-/// Any name may be a resource, so a misspelt one would otherwise wait for ever for an executor that has it.
+/// Any name may be a resource, so a misspelt one would otherwise wait for ever for an executor that
+/// has it.
 fn check_resource_name(name: &str, place: Place, report: &mut Report) {
     let meant = match name.to_lowercase().as_str() {
         "cpu" | "cpus" | "cores" => Some("cpu"),
@@ -131,48 +125,35 @@ fn check_resource_name(name: &str, place: Place, report: &mut Report) {
     if let Err(problem) = check_name("a resource's name", name) {
         report.error(place, problem);
     } else if let Some(meant) = meant {
-        let warning = report.warning(
-            place,
-            format!("only an executor that offers `{name}` can run this step"),
-        );
+        let message = format!("only an executor that offers `{name}` can run this step");
+        let warning = report.warning(place, message);
         warning.help(format!("did you mean `{meant}`?"));
     }
 }
 
-pub(super) fn count(
-    node: &Node,
-    key: &str,
-    range: RangeInclusive<u64>,
-    report: &mut Report,
-) -> Option<u64> {
-    node.literal()
-        .and_then(Value::as_u64)
-        .filter(|count| range.contains(count))
-        .or_else(|| {
-            let expected = format!("a whole number from {} to {}", range.start(), range.end());
-            node.refuse(&format!("`{key}`"), &expected, report)
-        })
+fn retry_count(node: &Node, key: &str, report: &mut Report) -> u32 {
+    node.expect_count(key, 0..=MAX_RETRIES, report).unwrap_or(0)
 }
 
 fn factor(Entry { key, value, .. }: &Entry, report: &mut Report) -> Option<f64> {
-    let factor = value
-        .literal()
-        .and_then(Value::as_f64)
-        .filter(|factor| (1.0..=100.0).contains(factor));
-    factor.or_else(|| value.refuse(&format!("`{key}`"), "a number from 1 to 100", report))
+    match value.literal().and_then(Value::as_f64) {
+        Some(factor @ 1.0..=100.0) => Some(factor),
+        _ => value.refuse(&format!("`{key}`"), "a number from 1 to 100", report),
+    }
 }
 
 fn duration(Entry { key, value, .. }: &Entry, report: &mut Report) -> Option<Duration> {
     let Some(text) = value.as_text() else {
         return value.refuse(&format!("`{key}`"), "a duration such as `90s`", report);
     };
-    let unitless = value.literal().is_some_and(Value::is_number);
-    let refuse = |problem| {
-        report
-            .error(value.place, problem)
-            .maybe_help(unitless.then(|| format!("did you mean `{text}s`?")));
+    let error = match parse_duration(text) {
+        Ok(duration) => return Some(duration),
+        Err(problem) => report.error(value.place, problem),
     };
-    parse_duration(text).map_err(refuse).ok()
+    if value.literal().is_some_and(Value::is_number) {
+        error.help(format!("did you mean `{text}s`?"));
+    }
+    None
 }
 
 fn time_limit(entry: &Entry, report: &mut Report) -> Option<Duration> {
@@ -181,24 +162,18 @@ fn time_limit(entry: &Entry, report: &mut Report) -> Option<Duration> {
     }
     let limit = duration(entry, report)?;
     if limit.is_zero() {
-        report
-            .error(entry.value.place, format!("`{}` cannot be zero", entry.key))
-            .help("write `none` for no limit");
+        let error = report.error(entry.value.place, format!("`{}` cannot be zero", entry.key));
+        error.help("write `none` for no limit");
     }
     Some(limit)
 }
 
 fn memory(node: &Node, report: &mut Report) -> Option<u64> {
-    let bytes = node
-        .as_text()
-        .and_then(|text| text.parse::<ByteSize>().ok())
-        .map(|size| size.as_u64());
-    let bytes = bytes.filter(|bytes| (1 << 20..=MAX_MEMORY_BYTES).contains(bytes));
-    bytes.or_else(|| {
-        node.refuse(
-            "`memory`",
-            "a size from 1MiB to 1PiB, such as `4GiB`",
-            report,
-        )
-    })
+    if let Some(Ok(ByteSize(bytes))) = node.as_text().map(str::parse)
+        && (1 << 20..=MAX_MEMORY_BYTES).contains(&bytes)
+    {
+        return Some(bytes);
+    }
+    let expected = "a size from 1MiB to 1PiB, such as `4GiB`";
+    node.refuse("`memory`", expected, report)
 }

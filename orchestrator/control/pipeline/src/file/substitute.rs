@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use super::{
     diagnostic::{Place, Report},
     limits::MAX_EXPANDED_BYTES,
-    node::{Content, Entry, Node},
+    node::{Content, Node},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
     Full,
     /// Only `${name}` of a known parameter, so that a shell's variables are left alone.
-    Command,
+    Code,
 }
 
 pub(super) struct Substitution {
@@ -35,109 +35,90 @@ impl Substitution {
         }
     }
 
-    pub(super) fn apply(&mut self, node: &Node, syntax: Syntax, report: &mut Report) -> Node {
-        let content = match &node.content {
-            Content::Text(text) if text.contains('$') => {
-                let filled = self.fill(text, node.place, syntax, report);
-                return filled.unwrap_or_else(|| Node::new(node.place, Content::Invalid));
-            }
-            Content::List(items) => Content::List(
-                items
-                    .iter()
-                    .map(|item| self.apply(item, syntax, report))
-                    .collect(),
-            ),
-            Content::Map(entries) => {
-                let apply = |entry: &Entry| Entry {
-                    value: self.apply(&entry.value, syntax, report),
-                    ..entry.clone()
-                };
-                Content::Map(entries.iter().map(apply).collect())
-            }
-            other => other.clone(),
-        };
-        Node::new(node.place, content)
+    pub(super) fn apply(&mut self, node: &Node, report: &mut Report) -> Node {
+        self.apply_as(Syntax::Full, node, report)
     }
 
-    fn fill(
-        &mut self,
-        text: &str,
-        place: Place,
-        syntax: Syntax,
-        report: &mut Report,
-    ) -> Option<Node> {
-        let pieces = match syntax {
-            Syntax::Full => pieces(text),
-            Syntax::Command => self.command_pieces(text),
+    pub(super) fn apply_as(&mut self, syntax: Syntax, node: &Node, report: &mut Report) -> Node {
+        let place = node.place;
+        let pieces = match (&node.content, syntax) {
+            (Content::Text(text), Syntax::Full) if text.contains('$') => pieces(text),
+            (Content::Text(text), Syntax::Code) if text.contains('$') => self.code_pieces(text),
+            _ => {
+                let content = node.map_children(|child| self.apply_as(syntax, child, report));
+                return Node::new(place, content);
+            }
         };
-        if let ([Piece::Param(name)], Syntax::Full) = (&pieces[..], syntax) {
-            return Some(Node {
-                place,
-                param: Some((*name).into()),
-                ..self.value(name, place, report)?
-            });
-        }
-        let mut filled = Some(String::new());
+        let filled = match pieces[..] {
+            // A parameter that stands alone keeps its type.
+            [Piece::Param(name)] if syntax == Syntax::Full => self.value(name, place, report),
+            _ => self.join(&pieces, place, report),
+        };
+        filled.unwrap_or_else(|| Node::new(place, Content::Invalid))
+    }
+
+    /// Goes on past a piece that is wrong, so that all are reported.
+    fn join(&mut self, pieces: &[Piece<'_>], place: Place, report: &mut Report) -> Option<Node> {
+        let mut texts = Vec::new();
         for piece in pieces {
-            let value = match piece {
-                Piece::Text(text) => Some(text.to_owned()),
-                Piece::Param(name) => self.value(name, place, report).and_then(|value| {
-                    let value = Node {
-                        place,
-                        param: Some(name.into()),
-                        ..value
-                    };
-                    let subject = format!("inside text, `${name}`");
-                    let text = value
-                        .as_text()
-                        .or_else(|| value.refuse(&subject, "a single value", report));
-                    text.map(str::to_owned)
-                }),
-                Piece::Unclosed => {
-                    let error =
-                        report.error(place, "`${` must be followed by a parameter's name and `}`");
-                    error.help("write `$$` for a dollar sign");
-                    None
-                }
-            };
-            filled = filled.zip(value).map(|(filled, value)| filled + &value);
+            texts.push(self.text_of(piece, place, report));
         }
-        Some(Node::new(place, Content::Text(filled?.into())))
+        let text: String = texts.into_iter().collect::<Option<_>>()?;
+        Some(Node::new(place, Content::Text(text.into())))
     }
 
+    fn text_of(&mut self, piece: &Piece<'_>, place: Place, report: &mut Report) -> Option<String> {
+        match *piece {
+            Piece::Text(text) => Some(text.to_owned()),
+            Piece::Param(name) => {
+                let value = self.value(name, place, report)?;
+                let subject = format!("inside text, `${name}`");
+                let text = value.as_text().map(str::to_owned);
+                text.or_else(|| value.refuse(&subject, "a single value", report))
+            }
+            Piece::Unclosed => {
+                let message = "`${` must be followed by a parameter's name and `}`";
+                let error = report.error(place, message);
+                error.help("write `$$` for a dollar sign");
+                None
+            }
+        }
+    }
+
+    /// A parameter's value, as if it stood at `place`.
     fn value(&mut self, name: &str, place: Place, report: &mut Report) -> Option<Node> {
         let Some(value) = self.values.get(name) else {
-            let error = report.error(
-                place,
-                format!("`${name}` names no parameter; write `$$` for a dollar sign"),
-            );
-            error.suggest(name, self.values.keys().map(String::as_str));
+            let message = format!("`${name}` names no parameter; write `$$` for a dollar sign");
+            let names = self.values.keys().map(String::as_str);
+            report.error(place, message).suggest(name, names);
             return None;
         };
         self.budget = self.budget?.checked_sub(value.weight());
         if self.budget.is_none() {
             let limit = MAX_EXPANDED_BYTES >> 20;
-            report.error(
-                place,
-                format!("with its parameters filled in, the file passes the limit of {limit} MiB"),
-            );
+            let message =
+                format!("with its parameters filled in, the file passes the limit of {limit} MiB");
+            report.error(place, message);
+            return None;
         }
-        self.budget.map(|_| value.clone())
+        Some(Node {
+            place,
+            content: value.content.clone(),
+            param: Some(name.into()),
+        })
     }
 
-    fn command_pieces<'a>(&self, text: &'a str) -> Vec<Piece<'a>> {
+    fn code_pieces<'a>(&self, text: &'a str) -> Vec<Piece<'a>> {
         let mut parts = text.split("${");
         let mut pieces = Vec::from_iter(parts.next().map(Piece::Text));
         for part in parts {
-            pieces.extend(
-                match part
-                    .split_once('}')
-                    .filter(|(name, _)| self.values.contains_key(*name))
-                {
-                    Some((name, rest)) => [Piece::Param(name), Piece::Text(rest)],
-                    None => [Piece::Text("${"), Piece::Text(part)],
-                },
-            );
+            if let Some((name, rest)) = part.split_once('}')
+                && self.values.contains_key(name)
+            {
+                pieces.extend([Piece::Param(name), Piece::Text(rest)]);
+            } else {
+                pieces.extend([Piece::Text("${"), Piece::Text(part)]);
+            }
         }
         pieces
     }
@@ -164,7 +145,9 @@ fn name_length(text: &str) -> usize {
 fn pieces(mut text: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     while let Some((before, after)) = text.split_once('$') {
-        pieces.extend((!before.is_empty()).then_some(Piece::Text(before)));
+        if !before.is_empty() {
+            pieces.push(Piece::Text(before));
+        }
         let (piece, rest) = if let Some(rest) = after.strip_prefix('$') {
             (Piece::Text("$"), rest)
         } else if let Some(braced) = after.strip_prefix('{') {
@@ -182,6 +165,8 @@ fn pieces(mut text: &str) -> Vec<Piece<'_>> {
         pieces.push(piece);
         text = rest;
     }
-    pieces.extend((!text.is_empty()).then_some(Piece::Text(text)));
+    if !text.is_empty() {
+        pieces.push(Piece::Text(text));
+    }
     pieces
 }

@@ -6,30 +6,11 @@ use serde_json::Value;
 
 use super::{
     diagnostic::Report,
-    draft::{Draft, Link, Names},
+    draft::{Draft, DraftAxis, DraftValues, Names},
     node::{Content, Entry, Node},
     options::Check,
 };
 use crate::plan::MAX_TASKS_PER_STEP;
-
-pub(super) struct DraftAxis {
-    pub entry: Entry,
-    pub values: DraftValues,
-}
-
-pub(super) enum DraftValues {
-    List(Vec<Value>),
-    From(Link),
-}
-
-impl DraftAxis {
-    pub(super) fn source(&self) -> Option<Link> {
-        match self.values {
-            DraftValues::From(link) => Some(link),
-            DraftValues::List(_) => None,
-        }
-    }
-}
 
 pub(super) fn read(
     entries: &[Entry],
@@ -44,50 +25,47 @@ pub(super) fn read(
         report.error(entries[0].place, message);
         return Vec::new();
     }
-    let fixed: HashSet<&str> = draft
-        .with
-        .iter()
-        .filter(|_| !entries.is_empty())
-        .map(|entry| &*entry.key)
-        .collect();
-    let axis = |entry: &Entry| {
+    if entries.is_empty() {
+        return Vec::new();
+    }
+    let fixed: HashSet<&str> = draft.with.iter().map(|entry| &*entry.key).collect();
+    let mut axes = Vec::new();
+    for entry in entries.iter().cloned() {
         if fixed.contains(&*entry.key) {
-            report.error(
-                entry.place,
-                format!("`{}` is in both `with` and `sweep`", entry.key),
-            );
+            let message = format!("`{}` is in both `with` and `sweep`", entry.key);
+            report.error(entry.place, message);
         }
-        let values = match (&entry.value.content, entry.value.get("from")) {
-            (Content::List(items), _) => DraftValues::List(
-                items
-                    .iter()
-                    .map(|item| checked(entry, item, draft, report))
-                    .collect(),
-            ),
-            (Content::Map(keys), Some(source)) if keys.len() == 1 => {
-                checked(
-                    entry,
-                    &Node::new(entry.place, Content::Invalid),
-                    draft,
-                    report,
-                );
-                let relation = || format!("step `{}` sweeps over the output of", draft.name);
-                DraftValues::From(names.link(source, relation, report)?)
-            }
-            _ => {
-                return entry.value.refuse(
-                    &format!("the sweep of `{}`", entry.key),
-                    "a list or `{from: STEP}`",
-                    report,
-                );
-            }
-        };
-        Some(DraftAxis {
-            entry: entry.clone(),
-            values,
-        })
-    };
-    entries.iter().filter_map(axis).collect()
+        if let Some(values) = values(&entry, draft, names, report) {
+            axes.push(DraftAxis { entry, values });
+        }
+    }
+    axes
+}
+
+fn values(
+    axis: &Entry,
+    draft: &Draft,
+    names: &Names<'_>,
+    report: &mut Report,
+) -> Option<DraftValues> {
+    match (&axis.value.content, axis.value.get("from")) {
+        (Content::List(items), _) => {
+            let values = items.iter().map(|item| checked(axis, item, draft, report));
+            Some(DraftValues::List(values.collect()))
+        }
+        (Content::Map(keys), Some(source)) if keys.len() == 1 => {
+            // Only the option's name can be checked yet.
+            let unknown = Node::new(axis.place, Content::Invalid);
+            checked(axis, &unknown, draft, report);
+            let relation = || format!("step `{}` sweeps over the output of", draft.name);
+            names.link(source, relation, report).map(DraftValues::From)
+        }
+        _ => {
+            let subject = format!("the sweep of `{}`", axis.key);
+            let expected = "a list or `{from: STEP}`";
+            axis.value.refuse(&subject, expected, report)
+        }
+    }
 }
 
 /// Checks one value alone, so that the work grows with the lists and not with their product.
@@ -95,16 +73,11 @@ fn checked(axis: &Entry, value: &Node, draft: &Draft, report: &mut Report) -> Va
     let Some(kind) = &draft.kind else {
         return Value::Null;
     };
-    let entries = &[Entry {
-        value: value.clone(),
-        ..axis.clone()
-    }];
-    let mut options = Check {
+    let check = Check {
         kind,
-        entries,
+        entries: &[axis.with(value.clone())],
         place: axis.place,
         supplied: &|_| true,
-    }
-    .run(report);
-    options.remove(&*axis.key).unwrap_or_default()
+    };
+    check.run(report).remove(&*axis.key).unwrap_or_default()
 }

@@ -1,13 +1,14 @@
 //! Parameters' values as they were typed.
 //!
-//! They travel and are stored as JSON, which has no `1.10` or `+5`. So a value may be `{"$typed": TEXT}`, which is
-//! read as `-p` reads TEXT, and keeps that spelling wherever it goes into text.
+//! They travel and are stored as JSON, which has no `1.10` or `+5`. So a value may be
+//! `{"$typed": TEXT}`, which is read as `-p` reads TEXT, and keeps that spelling wherever it goes
+//! into text.
 
 use serde_json::{Number, Value, json};
 
 use super::{
     diagnostic::{Place, Report},
-    node::{Content, Entry, Node},
+    node::{Content, Node},
     scalar::literal,
     yaml,
 };
@@ -27,29 +28,28 @@ pub fn spelt(literal: Value, text: &str) -> Value {
 /// JSON text with no `$typed` in it. A number keeps its spelling if JSON has that.
 pub fn plain_json(value: &Value) -> String {
     let is_collection = text_of(value).is_some_and(|text| text.starts_with(['[', '{']));
-    let like = Node::from_json(
-        &if is_collection {
-            json!([])
-        } else {
-            Value::Null
-        },
-        Place::START,
-    );
+    let like = if is_collection {
+        json!([])
+    } else {
+        Value::Null
+    };
+    let like = Node::from_json(&like, Place::START);
     render(&decode(value, Some(&like), Place::START))
 }
 
 fn render(node: &Node) -> String {
-    let entry = |entry: &Entry| format!("{}:{}", Value::from(&*entry.key), render(&entry.value));
     match &node.content {
         Content::Literal(_, text) if text.parse::<Number>().is_ok() => text.to_string(),
-        Content::List(items) => format!(
-            "[{}]",
-            items.iter().map(render).collect::<Vec<_>>().join(",")
-        ),
-        Content::Map(entries) => format!(
-            "{{{}}}",
-            entries.iter().map(entry).collect::<Vec<_>>().join(",")
-        ),
+        Content::List(items) => {
+            let items: Vec<String> = items.iter().map(render).collect();
+            format!("[{}]", items.join(","))
+        }
+        Content::Map(entries) => {
+            let fields = entries
+                .iter()
+                .map(|it| format!("{}:{}", json!(&*it.key), render(&it.value)));
+            format!("{{{}}}", Vec::from_iter(fields).join(","))
+        }
         _ => node.to_json().to_string(),
     }
 }
@@ -60,11 +60,13 @@ pub(super) fn read(text: &str, default: Option<&Node>, place: Place) -> Node {
         Some(Content::Text(_)) => None,
         Some(Content::List(_) | Content::Map(_)) => {
             let mut report = Report::default();
-            match yaml::parse(text, &mut report).filter(|_| report.errors() == 0) {
+            if let Some(node) = yaml::parse(text, &mut report)
+                && report.errors() == 0
+            {
                 // Its places are not in the file.
-                Some(node) => return nested(&encode(&node), place),
-                None => None,
+                return nested(&encode(&node), place);
             }
+            None
         }
         _ if text.is_empty() => None,
         // Where a number is wanted, `007` can be no id.
@@ -73,19 +75,17 @@ pub(super) fn read(text: &str, default: Option<&Node>, place: Place) -> Node {
         }
         _ => literal(text).ok().flatten(),
     };
-    Node::new(
-        place,
-        literal.map_or(Content::Text(text.into()), |value| {
-            Content::Literal(value, text.into())
-        }),
-    )
+    match literal {
+        Some(value) => Node::new(place, Content::Literal(value, text.into())),
+        None => Node::new(place, Content::Text(text.into())),
+    }
 }
 
 fn number(text: &str) -> Option<Value> {
-    let whole = text.parse::<i64>().ok().map(Number::from);
-    whole
-        .or_else(|| Number::from_f64(text.parse().ok()?))
-        .map(Value::Number)
+    match text.parse::<i64>() {
+        Ok(whole) => Some(whole.into()),
+        Err(_) => Number::from_f64(text.parse().ok()?).map(Value::Number),
+    }
 }
 
 pub(super) fn encode(node: &Node) -> Value {
@@ -102,32 +102,17 @@ pub(super) fn encode(node: &Node) -> Value {
 
 /// The value that was given for a parameter with this `default`.
 pub(super) fn decode(value: &Value, default: Option<&Node>, place: Place) -> Node {
-    text_of(value).map_or_else(|| nested(value, place), |text| read(text, default, place))
-}
-
-fn nested(value: &Value, place: Place) -> Node {
-    let entry = |(key, value): (&String, &Value)| Entry {
-        key: key.as_str().into(),
-        place,
-        value: nested(value, place),
-    };
-    match (text_of(value), value) {
-        (Some(text), _) => read(text, None, place),
-        (None, Value::Array(items)) => Node::new(
-            place,
-            Content::List(items.iter().map(|item| nested(item, place)).collect()),
-        ),
-        (None, Value::Object(entries)) => {
-            Node::new(place, Content::Map(entries.iter().map(entry).collect()))
-        }
-        (None, scalar) => Node::from_json(scalar, place),
+    match text_of(value) {
+        Some(text) => read(text, default, place),
+        None => Node::from_json_with(value, place, nested),
     }
 }
 
+fn nested(value: &Value, place: Place) -> Node {
+    decode(value, None, place)
+}
+
 fn text_of(value: &Value) -> Option<&str> {
-    value
-        .as_object()
-        .filter(|object| object.len() == 1)?
-        .get(KEY)?
-        .as_str()
+    let object = value.as_object().filter(|object| object.len() == 1)?;
+    object.get(KEY)?.as_str()
 }

@@ -1,4 +1,8 @@
 //! Builds [`Node`]s from the YAML parser's events. JSON is YAML too.
+//!
+//! Unlike serde, this keeps every value's line, column and spelling. So one pass can report all
+//! problems in place, a repeated key is seen, and `1.10` can still become text. Aliases share their
+//! anchor's value and are counted as they are read, so a bomb is refused before it expands.
 
 use std::{collections::HashMap, rc::Rc};
 
@@ -16,30 +20,21 @@ const MERGE_KEY: &str = "<<";
 /// `None` if the text cannot be read to its end. Lesser problems are reported beside a result.
 pub(super) fn parse(source: &str, report: &mut Report) -> Option<Node> {
     if source.len() > MAX_SOURCE_BYTES {
-        report.error(
-            Place::START,
-            format!(
-                "the file is larger than the limit of {} MiB",
-                MAX_SOURCE_BYTES >> 20
-            ),
-        );
+        let limit = MAX_SOURCE_BYTES >> 20;
+        let message = format!("the file is larger than the limit of {limit} MiB");
+        report.error(Place::START, message);
         return None;
     }
     let source = source.trim_start_matches('\u{feff}');
     // The parser would take a NUL for the end of the file.
     if let Some((before, _)) = source.split_once('\0') {
-        let line = before.split('\n').count() as u32;
-        let column = before.chars().rev().take_while(|&c| c != '\n').count() as u32 + 1;
-        report
-            .error(
-                Place {
-                    line,
-                    column,
-                    length: 1,
-                },
-                "the file holds a NUL character",
-            )
-            .help("save it as UTF-8");
+        let place = Place {
+            line: before.split('\n').count() as u32,
+            column: before.chars().rev().take_while(|&c| c != '\n').count() as u32 + 1,
+            length: 1,
+        };
+        let error = report.error(place, "the file holds a NUL character");
+        error.help("save it as UTF-8");
         return None;
     }
 
@@ -59,9 +54,8 @@ pub(super) fn parse(source: &str, report: &mut Report) -> Option<Node> {
             }
         }
     }
-    builder
-        .root
-        .or_else(|| Some(Node::from_json(&serde_json::Value::Null, Place::START)))
+    let empty = Node::from_json(&serde_json::Value::Null, Place::START);
+    Some(builder.root.unwrap_or(empty))
 }
 
 struct Builder<'a> {
@@ -73,7 +67,7 @@ struct Builder<'a> {
     root: Option<Node>,
 }
 
-/// A list or map that has not ended yet. A map's children are keys and values in turn.
+/// A list or map that has not ended yet. A map's children are keys and values, alternating.
 struct Collection {
     place: Place,
     anchor: usize,
@@ -99,24 +93,17 @@ impl Builder<'_> {
                 tag,
                 ..
             } => {
-                let node = Node::new(place, self.scalar(&value, style, tag.as_deref(), place));
-                let weight = NODE_BYTES + value.len();
-                self.weight += weight;
-                self.add(
-                    Built {
-                        node,
-                        weight,
-                        depth: 0,
-                    },
-                    anchor_id,
-                )
+                let built = Built {
+                    node: Node::new(place, self.scalar(&value, style, tag.as_deref(), place)),
+                    weight: NODE_BYTES + value.len(),
+                    depth: 0,
+                };
+                self.weight += built.weight;
+                self.add(built, anchor_id)
             }
             Event::Alias { anchor_id, .. } => {
                 let Some(built) = self.anchors.get(&anchor_id).cloned() else {
-                    return self.refuse(
-                        place,
-                        "this alias refers to a value that contains it".to_owned(),
-                    );
+                    return self.refuse(place, "this alias refers to a value that contains it");
                 };
                 self.weight += built.weight;
                 self.add(built, 0)
@@ -127,38 +114,28 @@ impl Builder<'_> {
                 if self.open.len() >= MAX_DEPTH {
                     return self.refuse(place, too_deep());
                 }
-                let weight_before = self.weight;
                 self.open.push(Collection {
-                    place,
+                    place: Place { length: 1, ..place },
                     anchor: anchor_id,
                     children: Vec::new(),
-                    weight_before,
+                    weight_before: self.weight,
                     depth: 1,
                 });
                 self.weight += NODE_BYTES;
                 Some(())
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Collection {
-                    place,
-                    anchor,
-                    children,
-                    weight_before,
-                    depth,
-                } = self.open.pop()?;
+                let ended = self.open.pop()?;
                 let content = match event {
-                    Event::SequenceEnd { .. } => Content::List(children.into()),
-                    _ => Content::Map(self.entries(&children).into()),
+                    Event::SequenceEnd { .. } => Content::List(ended.children.into()),
+                    _ => Content::Map(self.entries(&ended.children).into()),
                 };
-                let node = Node::new(Place { length: 1, ..place }, content);
-                self.add(
-                    Built {
-                        node,
-                        weight: self.weight - weight_before,
-                        depth,
-                    },
-                    anchor,
-                )
+                let built = Built {
+                    node: Node::new(ended.place, content),
+                    weight: self.weight - ended.weight_before,
+                    depth: ended.depth,
+                };
+                self.add(built, ended.anchor)
             }
             _ => Some(()),
         }
@@ -168,10 +145,9 @@ impl Builder<'_> {
         let place = built.node.place;
         if self.weight > MAX_EXPANDED_BYTES {
             let limit = MAX_EXPANDED_BYTES >> 20;
-            return self.refuse(
-                place,
-                format!("with its aliases expanded, the file passes the limit of {limit} MiB"),
-            );
+            let message =
+                format!("with its aliases expanded, the file passes the limit of {limit} MiB");
+            return self.refuse(place, message);
         }
         if self.open.len() + built.depth > MAX_DEPTH {
             return self.refuse(place, too_deep());
@@ -186,10 +162,8 @@ impl Builder<'_> {
             }
             None if built.node.is_null() => {}
             None if self.root.is_some() => {
-                return self.refuse(
-                    place,
-                    "a second document starts here, but a file holds one pipeline".to_owned(),
-                );
+                let message = "a second document starts here, but a file holds one pipeline";
+                return self.refuse(place, message);
             }
             None => self.root = Some(built.node),
         }
@@ -210,20 +184,19 @@ impl Builder<'_> {
             self.report.error(place, "text cannot hold a NUL character");
             return Content::Invalid;
         }
-        let is_text = tag.map_or(!matches!(style, ScalarStyle::Plain { .. }), |tag| {
-            tag.is_yaml_core_schema_tag("str")
-        });
-        match if is_text {
-            Ok(None)
-        } else {
-            scalar::literal(text)
-        } {
+        let is_text = match tag {
+            Some(tag) => tag.is_yaml_core_schema_tag("str"),
+            None => !matches!(style, ScalarStyle::Plain { .. }),
+        };
+        if is_text {
+            return Content::Text(text.into());
+        }
+        match scalar::literal(text) {
             Ok(Some(value)) => Content::Literal(value, text.into()),
             Ok(None) => Content::Text(text.into()),
             Err(problem) => {
-                self.report
-                    .error(place, problem)
-                    .help("if it is meant as text, put it in quotes");
+                let error = self.report.error(place, problem);
+                error.help("if it is meant as text, put it in quotes");
                 Content::Invalid
             }
         }
@@ -233,13 +206,10 @@ impl Builder<'_> {
         let Some(tag) = tag.filter(|tag| tag.is_custom()) else {
             return true;
         };
-        let message = format!(
-            "`{}` reads as a YAML tag, and pipelines have none",
-            tag.original()
-        );
-        self.report
-            .error(place, message)
-            .help("put text that starts with `!` in quotes");
+        let tag = tag.original();
+        let message = format!("`{tag}` reads as a YAML tag, and pipelines have none");
+        let error = self.report.error(place, message);
+        error.help("put text that starts with `!` in quotes");
         false
     }
 
@@ -255,41 +225,34 @@ impl Builder<'_> {
             if &**name == MERGE_KEY {
                 merged.extend(value.items());
             } else if let Some(first) = lines.get(name) {
-                self.report
-                    .error(key.place, format!("`{name}` appears twice"))
-                    .help(format!(
-                        "the first is on line {first}; rename or remove one of them"
-                    ));
+                let message = format!("`{name}` appears twice");
+                let help = format!("the first is on line {first}; rename or remove one of them");
+                self.report.error(key.place, message).help(help);
             } else {
                 lines.insert(name.clone(), key.place.line);
+                let mut value = value.clone();
                 // An absent value has no place of its own.
-                let place = if value.place.length == 0 || value.is_null() {
-                    key.place
-                } else {
-                    value.place
-                };
+                if value.place.length == 0 || value.is_null() {
+                    value.place = key.place;
+                }
                 entries.push(Entry {
                     key: name.clone(),
                     place: key.place,
-                    value: Node {
-                        place,
-                        ..value.clone()
-                    },
+                    value,
                 });
             }
         }
         for map in merged {
-            let inherited = map.expect_map("what `<<` merges", self.report).iter();
-            entries.extend(
-                inherited
-                    .filter(|entry| lines.insert(entry.key.clone(), 0).is_none())
-                    .cloned(),
-            );
+            for entry in map.expect_map("what `<<` merges", self.report) {
+                if lines.insert(entry.key.clone(), 0).is_none() {
+                    entries.push(entry.clone());
+                }
+            }
         }
         entries
     }
 
-    fn refuse(&mut self, place: Place, message: String) -> Option<()> {
+    fn refuse(&mut self, place: Place, message: impl Into<String>) -> Option<()> {
         self.report.error(place, message);
         None
     }
@@ -321,42 +284,41 @@ fn explain(error: &ScanError, source: &str, report: &mut Report) {
         report.error(place, too_deep());
         return;
     }
-    let line = source
-        .lines()
-        .nth(error.marker().line().saturating_sub(1))
-        .unwrap_or_default();
-    let starred = line
-        .split([':', '[', ','])
-        .skip(1)
-        .any(|value| value.trim_start().starts_with('*'));
-    // Some slips make the parser stumble only on a later line.
-    let so_far = || source.lines().take(error.marker().line());
+    let message = format!("not valid YAML: {}", error.info());
+    let help = likely_slip(source, error.marker().line());
+    report.error(place, message).maybe_help(help);
+}
+
+/// Help for the common slips that would make the parser stumble on the line with that `number`.
+fn likely_slip(source: &str, number: usize) -> Option<&'static str> {
+    let line = source.lines().nth(number.saturating_sub(1)).unwrap_or("");
+    let mut values = line.split([':', '[', ',']).skip(1);
+    let starred = values.any(|value| value.trim_start().starts_with('*'));
+    // Some slips make it stumble only on a later line.
+    let so_far = || source.lines().take(number);
+    let has_no_break_space = so_far()
+        .any(|line| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}'));
     let help = if starred && line.contains("cron") {
-        Some("YAML reads a leading `*` as an alias, so quote the line: `cron: \"*/5 * * * *\"`")
+        "YAML reads a leading `*` as an alias, so quote the line: `cron: \"*/5 * * * *\"`"
     } else if starred {
-        Some("YAML reads a leading `*` as an alias, so put the value in quotes")
-    } else if so_far()
-        .any(|line| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}'))
-    {
-        Some(
-            "this line or an earlier one has a no-break space, as pasted text often does; type a plain space",
-        )
+        "YAML reads a leading `*` as an alias, so put the value in quotes"
+    } else if has_no_break_space {
+        "this line or an earlier one has a no-break space, as pasted text often does; type a plain \
+         space"
     } else if so_far().any(|line| line.trim_start().starts_with("//")) {
-        Some("a comment starts with `#`, not `//`")
+        "a comment starts with `#`, not `//`"
     } else if line.starts_with("```") {
-        Some("remove the Markdown fence")
+        "remove the Markdown fence"
     } else if line.contains("${") {
-        Some("inside `{...}` or `[...]`, put a value that holds `${name}` in quotes")
+        "inside `{...}` or `[...]`, put a value that holds `${name}` in quotes"
     } else if line.trim_start_matches(' ').starts_with('\t') {
-        Some("indent with spaces")
+        "indent with spaces"
     } else if line.contains('\\') && line.contains('"') {
-        Some("a backslash is an escape between double quotes; use single quotes")
+        "a backslash is an escape between double quotes; use single quotes"
     } else if line.contains("if:") {
-        Some("put the condition in quotes")
+        "put the condition in quotes"
     } else {
-        None
+        return None;
     };
-    report
-        .error(place, format!("not valid YAML: {}", error.info()))
-        .maybe_help(help);
+    Some(help)
 }

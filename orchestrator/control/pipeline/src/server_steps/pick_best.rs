@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::step::{Decide, Decision, Given, kind, no_such_metric, problem};
 
-/// The leaderboard travels in the step's JSON, so it lists only the top. Every trial is in the run's tasks.
+/// The leaderboard travels in the step's JSON, so it lists only the top. Every trial is in the
+/// run's tasks.
 const LEADERBOARD_ROWS: usize = 100;
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -43,7 +44,8 @@ impl Decide for PickBest {
 }
 
 impl PickBest {
-    /// Chooses among `candidates`; `failed` more trials gave no result. The earlier trial wins a tie.
+    /// Chooses among `candidates`; `failed` more trials gave no result. The earlier trial wins a
+    /// tie.
     fn choose(&self, candidates: &[InputItem], failed: usize) -> Result<Output, Failure> {
         let (metric, sign) = self.goal()?;
         if candidates.is_empty() {

@@ -37,9 +37,8 @@ impl Selector {
     pub fn check_alias(alias: &str) -> Result<(), String> {
         check_name("an alias", alias)?;
         if alias == LATEST || alias.starts_with(|c: char| c.is_ascii_digit()) {
-            return Err(format!(
-                "`{alias}` cannot be an alias, since it would read as a version"
-            ));
+            let message = format!("`{alias}` cannot be an alias, since it would read as a version");
+            return Err(message);
         }
         Ok(())
     }
@@ -55,13 +54,12 @@ impl FromStr for ModelRef {
             Ok(version) => Selector::Version(version),
             Err(_) if selector == LATEST => Selector::Latest,
             Err(_) => {
-                Selector::check_alias(selector).map(|()| Selector::Alias(selector.to_owned()))?
+                Selector::check_alias(selector)?;
+                Selector::Alias(selector.to_owned())
             }
         };
-        Ok(Self {
-            name: name.to_owned(),
-            selector,
-        })
+        let name = name.to_owned();
+        Ok(Self { name, selector })
     }
 }
 
@@ -85,6 +83,7 @@ pub fn check_name(what: &str, name: &str) -> Result<(), String> {
         return Ok(());
     }
     Err(format!(
-        "{what} is 1 to {MAX_NAME_LENGTH} letters, digits, `-`, `_` and `.`, starting with a letter or digit"
+        "{what} is 1 to {MAX_NAME_LENGTH} letters, digits, `-`, `_` and `.`, starting with a \
+         letter or digit"
     ))
 }

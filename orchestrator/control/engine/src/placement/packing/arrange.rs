@@ -1,8 +1,8 @@
 //! Moving a round's bookings to where they cost least.
 //!
-//! A flow cannot pack tasks of different sizes, so each size is solved alone, the largest first, with the
-//! others left in their seats. Gangs keep the seats that they were given. Equal tasks
-//! and equal executors form classes, so a sweep is one row of the flow however long it is.
+//! A flow cannot pack tasks of different sizes, so each size is solved alone, the largest first,
+//! with the others left in their seats. Gangs keep the seats that they were given. Equal tasks and
+//! equal executors form classes, so a sweep is one row of the flow however long it is.
 
 use std::{
     cmp::Reverse,
@@ -25,8 +25,8 @@ pub(super) const REMOTE_INPUTS: u32 = 12;
 const MAX_BATCH: usize = 2_000;
 
 impl Board {
-    /// `inputs` gives the executors on which a booking's inputs lie, one for each part of them. Returns whether
-    /// any booking moved.
+    /// `inputs` gives the executors on which a booking's inputs lie, one for each part of them.
+    /// Returns whether any booking moved.
     pub(crate) fn arrange(&mut self, inputs: impl Fn(usize) -> Vec<usize>) -> bool {
         if self.rooms.len() < 2 {
             return false;
@@ -128,7 +128,8 @@ impl Board {
         open.iter().map(|&executor| costs[executor]).collect()
     }
 
-    /// The places that these executors have for `each`, up to `most` on any one, by the cost of their crowding.
+    /// The places that these executors have for `each`, up to `most` on any one, by the cost of
+    /// their crowding.
     fn tiers(&self, executors: &[usize], each: &Amount, most: usize) -> Vec<Tier> {
         let mut places = BTreeMap::<u32, u64>::new();
         for room in executors.iter().map(|&executor| &self.rooms[executor]) {
@@ -142,8 +143,9 @@ impl Board {
 }
 
 impl Room {
-    /// The cost of joining this executor once it has `more` cpu in use. It rises by a step whenever the share in
-    /// use doubles, so tasks follow their inputs only among executors that are about as busy.
+    /// The cost of joining this executor once it has `more` cpu in use. It rises by a step whenever
+    /// the share in use doubles, so tasks follow their inputs only among executors that are about
+    /// as busy.
     pub(super) fn crowding(&self, more: u64) -> u32 {
         let sixty_fourths =
             ((self.capacity.cpu - self.now.cpu + more) * 64).div_ceil(self.capacity.cpu);

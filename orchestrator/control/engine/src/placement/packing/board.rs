@@ -22,8 +22,9 @@ pub(super) struct Room {
     pub(super) capacity: Amount,
     /// What may be booked.
     pub(super) now: Amount,
-    /// What will be left once the tasks that are leaving have gone, and those who wait for that have come. A task that
-    /// preempts draws on this, so it neither preempts twice nor idles what is free already.
+    /// What will be left once the tasks that are leaving have gone, and those who wait for that
+    /// have come. A task that preempts draws on this, so it neither preempts twice nor idles what
+    /// is free already.
     pub(super) soon: Amount,
     /// Positions in [`Board::running`].
     pub(super) running: Vec<usize>,
@@ -103,7 +104,8 @@ impl Board {
         true
     }
 
-    /// Keeps later requests out of the room that this one is nearest to having, so that it can only come nearer.
+    /// Keeps later requests out of the room that this one is nearest to having, so that it can only
+    /// come nearer.
     ///
     /// An executor is reserved for one task at most, which bounds what stands idle on it.
     pub(crate) fn reserve(&mut self, request: &Request) -> bool {
@@ -167,8 +169,9 @@ impl Board {
         }
     }
 
-    /// Frees a seat by moving earlier bookings of the same size along to other executors that they may use:
-    /// an augmenting path, found breadth first. So a choosy task is not refused a seat that an easy one took.
+    /// Frees a seat by moving earlier bookings of the same size along to other executors that they
+    /// may use: an augmenting path, found breadth first. So a choosy task is not refused a seat
+    /// that an easy one took.
     fn make_way(&mut self, request: &Request) -> Option<usize> {
         let each = &request.each;
         if self.bookings.is_empty() || !self.rooms.iter().any(|room| room.now.covers(each)) {
@@ -212,8 +215,9 @@ impl Board {
     }
 }
 
-/// Gives one rank after another the executor with the least `rating`, which is told how many ranks that executor has
-/// been given, and is `None` once it can take no more. An executor's ranks are consecutive.
+/// Gives one rank after another the executor with the least `rating`, which is told how many ranks
+/// that executor has been given, and is `None` once it can take no more. An executor's ranks are
+/// consecutive.
 fn pick_seats<R: Ord>(
     request: &Request,
     rating: impl Fn(Choice, u64) -> Option<R>,

@@ -17,7 +17,8 @@ struct Draft {
 }
 
 impl Board {
-    /// Running tasks are named by the order in which they are added, which must be before any booking.
+    /// Running tasks are named by the order in which they are added, which must be before any
+    /// booking.
     pub(crate) fn add_running(&mut self, task: Running) {
         for &executor in &task.seats {
             let room = &mut self.rooms[executor];
@@ -31,8 +32,9 @@ impl Board {
         self.running.push(task);
     }
 
-    /// Returns the tasks to stop so that every rank will fit, and keeps that room for the request. They are
-    /// none if enough is being freed already. If no evictions would make room, nothing changes.
+    /// Returns the tasks to stop so that every rank will fit, and keeps that room for the request.
+    /// They are none if enough is being freed already. If no evictions would make room, nothing
+    /// changes.
     pub(crate) fn evict_for(&mut self, request: &Request) -> Option<BTreeSet<usize>> {
         let mut draft = Draft::default();
         let mut seats = Vec::new();
@@ -69,8 +71,8 @@ impl Board {
         Some(draft.victims)
     }
 
-    /// Whom one more rank would cost on this executor: of the lowest priorities that will do, as few as a greedy
-    /// search finds, and the youngest among equals.
+    /// Whom one more rank would cost on this executor: of the lowest priorities that will do, as
+    /// few as a greedy search finds, and the youngest among equals.
     fn victims_on(&self, executor: usize, request: &Request, draft: &Draft) -> Option<Vec<usize>> {
         let room = &self.rooms[executor];
         let soon = draft.soon.get(&executor).unwrap_or(&room.soon);

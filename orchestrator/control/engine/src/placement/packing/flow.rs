@@ -1,7 +1,8 @@
 //! Min-cost flow from rows, which supply tasks, to columns, which have places at rising prices.
 //!
-//! The method is successive shortest paths with potentials, from one row at a time as in Jonker and Volgenant's
-//! assignment algorithm. A search stops at the nearest free place, so most look at only a few rows.
+//! The method is successive shortest paths with potentials, from one row at a time as in Jonker and
+//! Volgenant's assignment algorithm. A search stops at the nearest free place, so most look at only
+//! a few rows.
 
 /// The cost of a pair that may not be made.
 pub(super) const FORBIDDEN: u32 = u32::MAX;
@@ -21,7 +22,8 @@ pub(super) struct Tier {
     pub(super) places: u64,
 }
 
-/// For each column, its rows and how many tasks it takes of each. `None` if not all the supply can be placed.
+/// For each column, its rows and how many tasks it takes of each. `None` if not all the supply can
+/// be placed.
 pub(super) fn cheapest_flow(
     rows: &[Row],
     columns: Vec<Vec<Tier>>,
@@ -62,8 +64,8 @@ struct Move {
 }
 
 impl Network<'_> {
-    /// Dijkstra's search over reduced costs, which then raises the prices so that none of those is negative.
-    /// The path's first move is the one that takes a free place.
+    /// Dijkstra's search over reduced costs, which then raises the prices so that none of those is
+    /// negative. The path's first move is the one that takes a free place.
     fn shortest_path(&mut self, source: usize) -> Option<Vec<Move>> {
         let count = self.columns.len();
         let prices: Vec<i64> = self.columns.iter().map(|column| column.price).collect();

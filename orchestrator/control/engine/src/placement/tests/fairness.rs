@@ -15,7 +15,8 @@ use super::{
 proptest! {
     #![proptest_config(Config { cases: 60, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Config::default() })]
 
-    /// Attempts end oldest first, so after as many as there are cpu, all that was running has ended.
+    /// Attempts end oldest first, so after as many as there are cpu, all that was running has
+    /// ended.
     #[test]
     fn whatever_fits_starts_within_two_generations_of_tasks(
         cpus in vec(1..5u32, 1..4),

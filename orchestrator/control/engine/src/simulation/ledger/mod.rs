@@ -132,9 +132,9 @@ impl Ledger {
             self.check_run(id, engine);
         }
         self.check_room();
-        started
-            .into_iter()
-            .for_each(|attempt| self.check_start(attempt));
+        for attempt in started {
+            self.check_start(attempt);
+        }
         self.check_waits(engine);
         let going = self
             .runs
@@ -144,7 +144,8 @@ impl Ledger {
     }
 
     fn record_run(&mut self, changes: RunChanges) {
-        let (id, spec) = (changes.spec.id, changes.spec);
+        let spec = changes.spec;
+        let id = spec.id;
         let (status, verdicts, expansions, tasks, accepted, crashes) = Default::default();
         let run = self.runs.entry(id).or_insert_with(|| StoredRun {
             spec,
@@ -259,7 +260,8 @@ impl Ledger {
     }
 
     fn check_run(&mut self, id: RunId, engine: &Engine) {
-        let (stored, run) = (&self.runs[&id], self.restore_run(id));
+        let stored = &self.runs[&id];
+        let run = self.restore_run(id);
         let states = |run: &Run| {
             (0..run.spec.plan.steps.len())
                 .map(|step| run.step_state(step))

@@ -38,11 +38,10 @@ impl Ledger {
     /// For an attempt that has just started. Labels and limits may change under it afterwards.
     pub(super) fn check_start(&mut self, id: AttemptId) {
         let attempt = &self.attempts[&id];
-        let (step, executor) = (self.step_of(attempt), &self.executors[&attempt.executor]);
-        let (spec, launches) = (
-            &executor.spec,
-            &self.runs[&attempt.run].tasks[&attempt.at].launches,
-        );
+        let step = self.step_of(attempt);
+        let executor = &self.executors[&attempt.executor];
+        let spec = &executor.spec;
+        let launches = &self.runs[&attempt.run].tasks[&attempt.at].launches;
         invariant!(
             self,
             !executor.draining,

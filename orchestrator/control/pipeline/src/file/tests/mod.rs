@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 use super::{Compiled, Diagnostic, Document, Environment};
 use crate::{ids::RunId, plan::Plan};
 
-/// Steps with the interfaces of the real ones. Every file that `read` names has the columns `age` and `city`.
+/// Steps with the interfaces of the real ones. Every file that `read` names has the columns `age`
+/// and `city`.
 struct Steps(BTreeMap<String, StepKind>);
 
 impl Steps {
