@@ -13,7 +13,10 @@ import { isLive, type Attempt, type Output, type Run, type RunSource, type Task,
 
 const LARGEST_PAGE = 10_000;
 
-/** Twice a second for what is small, and less often as it grows. */
+/**
+ * Twice a second for what is small, and less often as it grows. Pages poll because progress is not in the event
+ * stream, and a few tabs with open streams would use up the six connections that a browser allows a host.
+ */
 function pace(items: number): number {
   return 500 + items / 2;
 }
