@@ -44,41 +44,33 @@ impl Column {
     /// `None` unless `array` holds numbers, booleans or timestamps.
     pub(crate) fn numbers(array: ArrayRef) -> Option<Self> {
         let nulls = array.nulls().cloned();
-        let numbers = match array.data_type() {
-            DataType::Float32 => Self::F32(fill_nulls(
-                into_values::<Float32Type>(array),
-                nulls,
-                f32::NAN,
-            )),
-            DataType::Float64 => Self::F64(fill_nulls(
-                into_values::<Float64Type>(array),
-                nulls,
-                f64::NAN,
-            )),
-            DataType::Boolean => {
-                let values = array.as_boolean().values().iter().map(f32::from);
-                Self::F32(fill_nulls(values.collect(), nulls, f32::NAN))
-            }
-            // Single precision is faster to bin.
-            DataType::Int64 if fits_f32(array.as_primitive()) => {
-                let integers = into_values::<Int64Type>(array);
-                let values = integers.iter().map(|&value| value as i32 as f32);
-                Self::F32(fill_nulls(values.collect(), nulls, f32::NAN))
-            }
-            DataType::Int64 => Self::doubles(into_values::<Int64Type>(array), nulls),
-            DataType::Timestamp(TimeUnit::Microsecond, _) => {
-                Self::doubles(into_values::<TimestampMicrosecondType>(array), nulls)
-            }
-            _ => return None,
-        };
-        Some(numbers)
+Some(match array.data_type() {
+    DataType::Float32 => Self::singles(into_values::<Float32Type>(array), nulls),
+    DataType::Float64 => Self::doubles(into_values::<Float64Type>(array), nulls),
+    DataType::Boolean => {
+        let values = array.as_boolean().values().iter().map(f32::from);
+        Self::singles(values.collect(), nulls)
+    }
+    // Single precision is faster to bin.
+    DataType::Int64 if fits_f32(array.as_primitive()) => {
+        let integers = into_values::<Int64Type>(array);
+        Self::singles(integers.iter().map(|&x| x as i32 as f32).collect(), nulls)
+    }
+    DataType::Int64 => Self::doubles(into_f64::<Int64Type>(array), nulls),
+    DataType::Timestamp(TimeUnit::Microsecond, _) => {
+        Self::doubles(into_f64::<TimestampMicrosecondType>(array), nulls)
+    }
+    _ => return None,
+})
     }
 
-    fn doubles(integers: ScalarBuffer<i64>, nulls: Option<NullBuffer>) -> Self {
-        // Collecting a vector into one of the same size reuses its memory.
-        let values = Vec::from(integers).into_iter().map(|value| value as f64);
-        Self::F64(fill_nulls(Vec::from_iter(values).into(), nulls, f64::NAN))
-    }
+fn singles(values: ScalarBuffer<f32>, nulls: Option<NullBuffer>) -> Self {
+    Self::F32(fill_nulls(values, nulls, f32::NAN))
+}
+
+fn doubles(values: ScalarBuffer<f64>, nulls: Option<NullBuffer>) -> Self {
+    Self::F64(fill_nulls(values, nulls, f64::NAN))
+}
 
     /// `None` unless `array` holds text.
     pub(crate) fn codes(array: &dyn Array, levels: &HashMap<String, u32>) -> Option<Self> {
@@ -125,16 +117,20 @@ impl SparseRows {
     #[inline]
     pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f32)> {
         let cells = self.offsets[row] as usize..self.offsets[row + 1] as usize;
-        self.indices[cells.clone()]
-            .iter()
-            .zip(&self.values[cells])
-            .map(|(&slot, &value)| (slot as usize, value))
+let slots = self.indices[cells.clone()].iter().zip(&self.values[cells]);
+slots.map(|(&slot, &value)| (slot as usize, value))
     }
 }
 
 /// Drops `array`, so that the caller may be left as the buffer's only owner.
 fn into_values<T: ArrowPrimitiveType>(array: ArrayRef) -> ScalarBuffer<T::Native> {
     array.as_primitive::<T>().values().clone()
+}
+
+fn into_f64<T: ArrowPrimitiveType<Native = i64>>(array: ArrayRef) -> ScalarBuffer<f64> {
+    // Collecting a vector into one of the same size reuses its memory.
+    let integers = Vec::from(into_values::<T>(array));
+    Vec::from_iter(integers.into_iter().map(|x| x as f64)).into()
 }
 
 /// Whether single precision holds each of these exactly.

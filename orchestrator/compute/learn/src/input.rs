@@ -59,15 +59,15 @@ impl Input {
     }
 
     /// The name of this input's feature number `slot`: its own name, or `tags[red]` if it is sparse.
-    pub fn feature_name(&self, slot: usize) -> String {
-        match &self.kind {
-            InputKind::Number | InputKind::Category { .. } => self.name.clone(),
-            InputKind::Sparse { names, .. } => match names.get(slot) {
-                Some(name) => format!("{}[{name}]", self.name),
-                None => format!("{}[{slot}]", self.name),
-            },
-        }
+pub fn feature_name(&self, slot: usize) -> String {
+    let InputKind::Sparse { names, .. } = &self.kind else {
+        return self.name.clone();
+    };
+    match names.get(slot) {
+        Some(name) => format!("{}[{name}]", self.name),
+        None => format!("{}[{slot}]", self.name),
     }
+}
 }
 
 /// The inputs of a model or a dataset. A record batch has a column for each, in the same order.
@@ -116,11 +116,9 @@ impl Inputs {
     }
 
     fn codes(&self, input: usize) -> &HashMap<String, u32> {
-        let codes = self.codes.get_or_init(|| {
-            self.iter()
-                .map(|input| input.levels().iter().cloned().zip(0..).collect())
-                .collect()
-        });
+let levels = self.iter().map(Input::levels);
+let maps = levels.map(|levels| levels.iter().cloned().zip(0..).collect());
+let codes = self.codes.get_or_init(|| maps.collect());
         &codes[input]
     }
 }

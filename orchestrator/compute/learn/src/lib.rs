@@ -1,8 +1,15 @@
 //! Gradient-boosted trees and linear models: Arrow record batches in, models out, no I/O.
 //!
-//! The same rows and options give the same model, byte for byte, at any number of threads or ranks and with or
-//! without vector instructions. Every sum over rows is an integer or adds fixed runs of rows in order, and all
-//! randomness is a hash of the seed and a row's index.
+//! The same rows and options give the same model, byte for byte, at any number of threads or ranks
+//! and with or without vector instructions:
+//!
+//! - Every sum over rows is an integer, or adds fixed runs of rows in order. In a gang it goes
+//!   block by block, or passes from rank to rank through the [`Collective`].
+//! - All randomness is a hash of the seed, the round and a row's index in the whole table. Ties go
+//!   to the lowest feature and bin.
+//! - Most kernels are one source compiled twice. Those with intrinsics have portable twins.
+//!
+//! Start at [`Dataset`], and then [`gbdt::train`] or [`linear::train`]. [`Model`] is the result.
 
 mod block;
 mod collective;
@@ -19,14 +26,15 @@ mod options;
 mod pages;
 mod random;
 mod ranking;
-mod rounding;
 mod session;
 mod simd;
+mod subset;
 #[cfg(test)]
 mod testing;
 
 pub use collective::{Channel, Collective, Solo};
-pub use dataset::{Dataset, Source, Subset};
+pub use dataset::{Dataset, Source};
+pub use subset::Subset;
 pub use error::Error;
 pub use input::{Input, InputKind, Inputs};
 pub use metrics::{Metric, Summary};

@@ -3,6 +3,8 @@
 //! The C library's versions vary with the machine and do not vectorise. These have no branches, and give
 //! the same bits whatever instructions they are compiled to, since Rust never fuses or reorders arithmetic.
 
+use std::iter::zip;
+
 /// ln 2 in two parts. The first has trailing zeros, so that small multiples of it are exact.
 const LN_2_HIGH: f64 = f64::from_bits(std::f64::consts::LN_2.to_bits() & !0xffff_ffff);
 const LN_2_LOW: f64 = (std::f64::consts::LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
@@ -26,10 +28,8 @@ pub(crate) fn exp(x: f64) -> f64 {
     let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
     let twos = shifted - ROUNDER;
     let rest = (x - twos * LN_2_HIGH) - twos * LN_2_LOW;
-    let series = INVERSE_FACTORIALS
-        .iter()
-        .rev()
-        .fold(0.0, |sum, term| sum * rest + term);
+let terms = INVERSE_FACTORIALS.iter().rev();
+let series = terms.fold(0.0, |sum, term| sum * rest + term);
     series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
@@ -43,10 +43,8 @@ pub(crate) fn exp_f32(x: f32) -> f32 {
     let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
     let twos = shifted - ROUNDER;
     let rest = (x - twos * HIGH) - twos * LOW;
-    let terms = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
-    let series = terms
-        .iter()
-        .fold(1.0 / 720.0, |sum, term| sum * rest + term);
+let terms = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0].iter();
+let series = terms.fold(1.0 / 720.0, |sum, term| sum * rest + term);
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
@@ -54,10 +52,8 @@ pub(crate) fn exp_f32(x: f32) -> f32 {
 #[inline(always)]
 pub(crate) fn ln(x: f64) -> f64 {
     // Splits x into 2ᵏ·m with m between √½ and √2, where the series for 2·atanh converges fastest.
-    let biased = x
-        .to_bits()
-        .wrapping_add(1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits())
-        >> 52;
+let offset = 1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits();
+let biased = x.to_bits().wrapping_add(offset) >> 52;
     let twos = f64::from_bits(ROUNDER.to_bits() | biased) - (ROUNDER + 1023.0);
     let mantissa = f64::from_bits(x.to_bits().wrapping_sub(biased.wrapping_sub(1023) << 52));
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);
@@ -82,11 +78,13 @@ pub(crate) fn softplus(x: f64) -> f64 {
 #[inline(always)]
 pub(crate) fn softmax(scores: &mut [f64]) -> f64 {
     let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    scores
-        .iter_mut()
-        .for_each(|score| *score = exp(*score - top));
+    for score in scores.iter_mut() {
+        *score = exp(*score - top);
+    }
     let total: f64 = scores.iter().sum();
-    scores.iter_mut().for_each(|score| *score /= total);
+    for score in scores {
+        *score /= total;
+    }
     top + ln(total)
 }
 
@@ -129,11 +127,9 @@ pub(crate) fn sum(values: &[f64]) -> f64 {
 /// The sum of products, added in the order of [`sum`].
 #[inline(always)]
 pub(crate) fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b[..a.len()].as_chunks::<LANES>());
-    let rest = a_rest
-        .iter()
-        .zip(b_rest)
-        .fold(0.0, |sum, (&a, b)| sum + a.into() * b);
+let (b, b_rest) = b[..a.len()].as_chunks::<LANES>();
+let (a, a_rest) = a.as_chunks::<LANES>();
+let rest = zip(a_rest, b_rest).fold(0.0, |sum, (&a, b)| sum + a.into() * b);
     if a.is_empty() {
         return rest;
     }

@@ -61,11 +61,8 @@ impl Model {
             version: u32,
         }
         let invalid = |error: serde_json::Error| Error::Data(error.to_string());
-        check_version(
-            serde_json::from_slice::<Header>(bytes)
-                .map_err(invalid)?
-                .version,
-        )?;
+let header: Header = serde_json::from_slice(bytes).map_err(invalid)?;
+check_version(header.version)?;
         serde_json::from_slice(bytes).map_err(invalid)
     }
 
@@ -143,61 +140,44 @@ impl Model {
 impl TryFrom<Stored> for Model {
     type Error = Error;
 
-    fn try_from(stored: Stored) -> Result<Self, Error> {
-        let Stored {
-            version,
-            objective,
-            inputs,
-            predictor,
-        } = &stored;
-        check_version(*version)?;
-        let features = FeatureMap::new(inputs);
-        if features.len() > Self::MAX_FEATURES
-            || !(1..=Self::MAX_CLASSES).contains(&objective.outputs())
-        {
-            return Err(Error::Model(
-                "it has too many features or classes".to_owned(),
-            ));
+fn try_from(stored: Stored) -> Result<Self, Error> {
+    let features = FeatureMap::new(&stored.inputs);
+    check_version(stored.version)?;
+    stored.check(&features).map_err(Error::Model)?;
+    let forest_scorer = match &stored.predictor {
+        Predictor::Trees(forest) => ForestScorer::new(forest, &features),
+        Predictor::Linear(_) => ForestScorer::default(),
+    };
+    let reads = match &stored.predictor {
+        Predictor::Trees(_) => forest_scorer.reads(stored.inputs.len()),
+        Predictor::Linear(_) => vec![true; stored.inputs.len()],
+    };
+    Ok(Self { stored, features, reads, forest_scorer })
+}
+}
+
+impl Stored {
+    fn check(&self, features: &FeatureMap) -> Result<(), String> {
+        let outputs = self.objective.outputs();
+        if features.len() > Model::MAX_FEATURES || !(1..=Model::MAX_CLASSES).contains(&outputs) {
+            return Err("it has too many features or classes".to_owned());
         }
-        if let Some(input) = inputs
-            .iter()
-            .find(|input| !input.levels().is_sorted_by(|a, b| a < b))
-        {
-            return Err(Error::Model(format!(
-                "the levels of `{}` are out of order",
-                input.name
-            )));
+        for input in self.inputs.iter() {
+            if !input.levels().is_sorted_by(|a, b| a < b) {
+                return Err(format!("the levels of `{}` are out of order", input.name));
+            }
         }
-        let (forest_scorer, reads) = match predictor {
-            Predictor::Trees(forest) => {
-                forest
-                    .check(objective.outputs(), inputs, &features)
-                    .map_err(Error::Model)?;
-                let scorer = ForestScorer::new(forest, &features);
-                let reads = scorer.reads(inputs.len());
-                (scorer, reads)
-            }
-            Predictor::Linear(coefficients) => {
-                coefficients
-                    .check(objective.outputs(), inputs)
-                    .map_err(Error::Model)?;
-                (ForestScorer::default(), vec![true; inputs.len()])
-            }
-        };
-        Ok(Self {
-            stored,
-            features,
-            reads,
-            forest_scorer,
-        })
+        match &self.predictor {
+            Predictor::Trees(forest) => forest.check(outputs, &self.inputs, features),
+            Predictor::Linear(coefficients) => coefficients.check(outputs, &self.inputs),
+        }
     }
 }
 
 fn check_version(version: u32) -> Result<(), Error> {
     if version > Model::VERSION {
-        return Err(Error::Data(format!(
-            "the model has format {version}, which needs a newer millrace"
-        )));
+        let problem = format!("the model has format {version}, which needs a newer millrace");
+        return Err(Error::Data(problem));
     }
     Ok(())
 }

@@ -64,8 +64,8 @@ named_enum! {
     ObjectiveName {
         Binary = "binary",
         Multiclass = "multiclass" | "softmax",
-        Regression = "regression" | "regression_l2" | "l2" | "mean_squared_error" | "mse" | "l2_root"
-            | "root_mean_squared_error" | "rmse",
+        Regression = "regression" | "regression_l2" | "l2" | "mean_squared_error" | "mse"
+            | "l2_root" | "root_mean_squared_error" | "rmse",
         Quantile = "quantile",
         Huber = "huber",
         Poisson = "poisson",
@@ -90,22 +90,28 @@ named_enum! { Balanced { Balanced = "balanced" } }
 pub(crate) struct Problems(pub(crate) Vec<Error>);
 
 impl Problems {
+    pub(crate) fn add(&mut self, option: &str, problem: &str) {
+        self.0.push(Error::option(option, problem));
+    }
+
     pub(crate) fn require(&mut self, option: &str, holds: bool, problem: &str) {
         if !holds {
-            self.0.push(Error::option(option, problem));
+            self.add(option, problem);
         }
     }
 
     pub(crate) fn within(&mut self, option: &str, value: usize, least: usize, most: usize) {
-        self.require(
-            option,
-            (least..=most).contains(&value),
-            &format!("must be from {least} to {most}"),
-        );
+        if !(least..=most).contains(&value) {
+            self.add(option, &format!("must be from {least} to {most}"));
+        }
     }
 
     pub(crate) fn positive(&mut self, option: &str, value: f64) {
         self.require(option, value > 0.0, "must be above 0");
+    }
+
+    pub(crate) fn not_zero(&mut self, option: &str, value: usize) {
+        self.positive(option, value as f64);
     }
 
     pub(crate) fn not_negative(&mut self, option: &str, value: f64) {
@@ -113,21 +119,16 @@ impl Problems {
     }
 
     pub(crate) fn fraction(&mut self, option: &str, value: f64) {
-        self.require(
-            option,
-            value > 0.0 && value <= 1.0,
-            "must be above 0 and at most 1",
-        );
+        let is_fraction = value > 0.0 && value <= 1.0;
+        self.require(option, is_fraction, "must be above 0 and at most 1");
     }
 
     pub(crate) fn class_weight(&mut self, weight: Option<&ClassWeight>) {
-        if let Some(ClassWeight::ByClass(factors)) = weight {
-            let sound = factors.values().all(|factor| (0.0..=1e12).contains(factor));
-            self.require(
-                "class_weight",
-                sound,
-                "must give each class a factor from 0 to 1e12",
-            );
+        if let Some(ClassWeight::ByClass(factors)) = weight
+            && !factors.values().all(|factor| (0.0..=1e12).contains(factor))
+        {
+            let problem = "must give each class a factor from 0 to 1e12";
+            self.add("class_weight", problem);
         }
     }
 }

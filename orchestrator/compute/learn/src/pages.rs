@@ -13,16 +13,13 @@ pub(crate) struct Pages {
 }
 
 impl Pages {
-    pub(crate) fn zeroed(len: usize) -> Self {
-        // A large zeroed allocation is mapped but untouched, so the advice comes before any page exists.
-        let mut bytes = vec![0; len + CACHE_LINE];
-        advise_huge_pages(&mut bytes);
-        Self {
-            start: bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE,
-            bytes,
-            len,
-        }
-    }
+pub(crate) fn zeroed(len: usize) -> Self {
+    // A large zeroed allocation is mapped but untouched, so the advice comes before any page exists.
+    let mut bytes = vec![0; len + CACHE_LINE];
+    advise_huge_pages(&mut bytes);
+    let start = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+    Self { bytes, start, len }
+}
 }
 
 /// Makes room for `capacity` items in all.
@@ -56,11 +53,8 @@ fn advise_huge_pages<T>(items: &mut [T]) {
         // SAFETY: the range lies within `items` and starts on a page, and this advice never changes its
         // contents. If the kernel declines, the pages stay small.
         unsafe {
-            libc::madvise(
-                items.as_mut_ptr().byte_add(skipped).cast(),
-                bytes,
-                libc::MADV_HUGEPAGE,
-            );
+let start = items.as_mut_ptr().byte_add(skipped);
+libc::madvise(start.cast(), bytes, libc::MADV_HUGEPAGE);
         }
     }
 }

@@ -26,14 +26,9 @@ impl Stream {
 
     /// SplitMix64's output at `index`.
     #[inline(always)]
-    pub(crate) fn bits(self, index: usize) -> u64 {
-        let x = self
-            .0
-            .wrapping_add((index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        let x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        x ^ (x >> 31)
-    }
+pub(crate) fn bits(self, index: usize) -> u64 {
+    millrace_sdk::splitmix64(self.0, index as u64)
+}
 
     /// Weaker bits from 32-bit arithmetic, which vectorises.
     #[inline(always)]

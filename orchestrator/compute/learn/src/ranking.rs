@@ -1,5 +1,6 @@
 //! AUC and average precision, which need all rows in the order of their scores.
 
+use millrace_sdk::stats::weights_by_sign;
 use rayon::prelude::*;
 
 use crate::{Collective, Error, collective, math};
@@ -21,52 +22,47 @@ pub(crate) fn measure(gang: &dyn Collective, mut keys: Vec<u64>) -> Result<[f64;
     if gang.size() > 1 {
         keys = own_range(gang, keys)?;
     }
-    let sums = gang.fold_in_order(vec![0.0; 4], |sums| {
-        let (mut positives, mut negatives, mut area, mut precision) =
-            (sums[0], sums[1], sums[2], sums[3]);
-        for tied in keys.chunk_by(|a, b| a >> 32 == b >> 32).rev() {
-            let weights = tied
-                .iter()
-                .map(|&key| f64::from(f32::from_bits(key as u32)));
-            let (up, down) = weights.fold((0.0, 0.0), |(up, down), w| {
-                (up + w.max(0.0), down - w.min(0.0))
-            });
-            area += down * (positives + 0.5 * up);
-            positives += up;
-            negatives += down;
-            precision += up * positives / f64::max(positives + negatives, f64::MIN_POSITIVE);
-        }
-        sums.copy_from_slice(&[positives, negatives, area, precision]);
-    })?;
-    let (positives, negatives, area, precision) = (sums[0], sums[1], sums[2], sums[3]);
-    let defined = positives > 0.0 && negatives > 0.0;
-    Ok(if defined {
-        [area / (positives * negatives), precision / positives]
-    } else {
-        [f64::NAN; 2]
-    })
+let sums = gang.fold_in_order(vec![0.0; 4], |sums| add_ranked(&keys, sums))?;
+match sums[..] {
+    [positives, negatives, area, precision] if positives > 0.0 && negatives > 0.0 => {
+        Ok([area / (positives * negatives), precision / positives])
+    }
+    _ => Ok([f64::NAN; 2]),
+}
 }
 
-/// Trades sorted keys, so that each rank has all those of one range of scores, and rank 0 the highest.
+/// Goes on from higher scores through the sorted `keys`. The areas are scaled only at the end, so
+/// a rank needs no totals before it starts.
+fn add_ranked(keys: &[u64], sums: &mut [f64]) {
+    let [positives, negatives, area, precision] = sums else {
+        unreachable!("there are four sums");
+    };
+    for tied in keys.chunk_by(|a, b| a >> 32 == b >> 32).rev() {
+        let weights = tied.iter().map(|&key| f32::from_bits(key as u32).into());
+        let (positive, negative) = weights_by_sign(weights);
+        *area += negative * (*positives + 0.5 * positive);
+        *positives += positive;
+        *negatives += negative;
+        *precision += positive * *positives / f64::max(*positives + *negatives, f64::MIN_POSITIVE);
+    }
+}
+
+/// Trades sorted keys, so that each rank has all those of one range of scores, and rank 0 the
+/// highest. No rank then holds all rows, and the additions keep one worker's order.
 fn own_range(gang: &dyn Collective, keys: Vec<u64>) -> Result<Vec<u64>, Error> {
-    let offered: Vec<u64> = keys
-        .iter()
-        .step_by(keys.len() / SAMPLES + 1)
-        .map(|key| key >> 32)
-        .collect();
+    let sample = keys.iter().step_by(keys.len() / SAMPLES + 1);
+    let offered: Vec<u64> = sample.map(|key| key >> 32).collect();
     let mut scores = gang.all_gather_values(&offered)?.concat();
     scores.sort_unstable_by(|a, b| b.cmp(a));
     let mut rest = &keys[..];
-    let message = |rank: usize| {
-        let least = scores
-            .get(scores.len() * (rank + 1) / gang.size())
-            .copied()
-            .unwrap_or(0);
+    let mut messages = Vec::new();
+    for rank in 0..gang.size() {
+        let least = scores.get(scores.len() * (rank + 1) / gang.size());
+        let least = least.copied().unwrap_or(0);
         let (lower, range) = rest.split_at(rest.partition_point(|key| key >> 32 < least));
+        messages.push(bytemuck::cast_slice(range).to_vec());
         rest = lower;
-        bytemuck::cast_slice(range).to_vec()
-    };
-    let messages = (0..gang.size()).map(message).collect();
+    }
     drop(keys);
     let mut own = Vec::new();
     for (rank, message) in gang.exchange(messages)?.into_iter().enumerate() {

@@ -56,18 +56,18 @@ pub struct History {
 }
 
 impl History {
-    pub(crate) fn record(&mut self, train: Vec<(String, f64)>, valid: Vec<(String, f64)>) {
-        self.rounds += 1;
-        for (series, values) in [(&mut self.train, train), (&mut self.valid, valid)] {
-            for (name, value) in values {
-                series
-                    .entry(name)
-                    .or_default()
-                    .push(value.is_finite().then_some(value));
-            }
+pub(crate) fn record(&mut self, train: Vec<(String, f64)>, valid: Vec<(String, f64)>) {
+    self.rounds += 1;
+    for (series, values) in [(&mut self.train, train), (&mut self.valid, valid)] {
+        for (name, value) in values {
+            let value = value.is_finite().then_some(value);
+            series.entry(name).or_default().push(value);
         }
     }
 }
+let value = value.is_finite().then_some(value);
+series.entry(name).or_default().push(value);
+    }
 
 #[derive(Serialize, Deserialize)]
 struct Checkpoint<T> {
@@ -80,23 +80,21 @@ const CHECKPOINT_VERSION: u32 = 1;
 impl Session<'_> {
     /// The state to go on from. Starting afresh gives the same model, so an unreadable one is passed over.
     pub(crate) fn resume<T: DeserializeOwned>(&self) -> Option<T> {
-        let checkpoint = serde_json::from_slice::<Checkpoint<T>>(self.checkpoint?).ok();
-        let state = checkpoint.filter(|checkpoint| checkpoint.version == CHECKPOINT_VERSION);
-        if state.is_none() {
-            self.monitor
-                .note("the checkpoint is in another format, so training starts from the beginning");
-        }
-        state.map(|checkpoint| checkpoint.state)
+match serde_json::from_slice::<Checkpoint<T>>(self.checkpoint?) {
+    Ok(checkpoint) if checkpoint.version == CHECKPOINT_VERSION => Some(checkpoint.state),
+    _ => {
+        let note = "the checkpoint is in another format, so training starts from the beginning";
+        self.monitor.note(note);
+        None
+    }
+}
     }
 
-    /// For a `state` that rank 0 holds whole.
-    pub(crate) fn save_if_due(&self, round: usize, state: &impl Serialize) -> Result<(), Error> {
-        if self.monitor.checkpoint_due() {
-            self.save(round, state)
-        } else {
-            Ok(())
-        }
-    }
+/// Tells the monitor that one more of at most `rounds` rounds has ended.
+pub(crate) fn round_ended(&self, history: &History, rounds: usize) {
+    self.monitor.round_ended(history);
+    self.monitor.progress("training", history.rounds, rounds);
+}
 
     /// Rank 0's answer, at every rank, for a state that has to be gathered before it is saved.
     pub(crate) fn checkpoint_due(&self, gang: &dyn Collective) -> Result<bool, Error> {
@@ -104,11 +102,9 @@ impl Session<'_> {
     }
 
     pub(crate) fn save(&self, round: usize, state: &impl Serialize) -> Result<(), Error> {
-        let bytes = serde_json::to_vec(&Checkpoint {
-            version: CHECKPOINT_VERSION,
-            state,
-        });
-        self.monitor
-            .save_checkpoint(round, bytes.expect("a checkpoint is plain data"))
+let version = CHECKPOINT_VERSION;
+let bytes = serde_json::to_vec(&Checkpoint { version, state });
+let bytes = bytes.expect("a checkpoint is plain data");
+self.monitor.save_checkpoint(round, bytes)
     }
 }

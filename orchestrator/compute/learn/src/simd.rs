@@ -14,12 +14,11 @@ impl Simd {
 
     /// The best that this processor has, unless `MILLRACE_SIMD` is `portable`.
     pub fn detect() -> Self {
-        static CHOICE: LazyLock<Simd> = LazyLock::new(|| {
-            let forced = std::env::var_os("MILLRACE_SIMD").is_some_and(|value| value == "portable");
-            Simd {
-                avx2: !forced && has_avx2(),
-            }
-        });
+static CHOICE: LazyLock<Simd> = LazyLock::new(|| {
+    let forced = std::env::var_os("MILLRACE_SIMD").is_some_and(|value| value == "portable");
+    let avx2 = !forced && has_avx2();
+    Simd { avx2 }
+});
         *CHOICE
     }
 

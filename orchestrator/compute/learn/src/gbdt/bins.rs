@@ -1,12 +1,11 @@
 //! Chooses a feature's bins from a sample of its values.
 
+use millrace_sdk::stats::Precision;
 use serde::{Deserialize, Serialize};
 
-use super::Options;
-use crate::{InputKind, rounding::Precision};
+use super::{Options, options::MAX_BINS};
+use crate::InputKind;
 
-/// A bin's number fits 16 bits, with one bin to spare for nulls.
-pub(super) const MAX_BINS: usize = u16::MAX as usize;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Bins {
@@ -59,12 +58,11 @@ pub(super) fn for_numbers(
         }
         nulls = 0;
     }
-    let is_constant = matches!(distinct[..], [least, .., greatest] if Precision::Double.are_alike(least.0, greatest.0));
-    let budget = if is_constant {
-        1
-    } else {
-        options.max_bin - usize::from(nulls > 0)
-    };
+let budget = match distinct[..] {
+    // A column that varies only by rounding has nothing to split on.
+    [(least, _), .., (greatest, _)] if Precision::Double.are_alike(least, greatest) => 1,
+    _ => options.max_bin - usize::from(nulls > 0),
+};
     let mut bounds = Vec::new();
     let mut counts = vec![0];
     let mut cutter = Cutter::new(&distinct, budget, options.min_data_in_bin);
@@ -79,13 +77,8 @@ pub(super) fn for_numbers(
         }
     }
     counts.push(nulls);
-    Binned::new(
-        Bins::Numbers {
-            bounds,
-            nulls: nulls > 0,
-        },
-        &counts,
-    )
+let nulls = nulls > 0;
+Binned::new(Bins::Numbers { bounds, nulls }, &counts)
 }
 
 /// Decides where bins end. Zero and any value that would fill a bin stand alone, and the other values share
@@ -129,10 +122,8 @@ impl Cutter {
     }
 
     fn retarget(&mut self) {
-        self.target = self
-            .shared_rows
-            .div_ceil(self.shared_bins.max(1))
-            .max(self.least);
+let even_share = self.shared_rows.div_ceil(self.shared_bins.max(1));
+self.target = even_share.max(self.least);
     }
 
     fn cuts_between(&mut self, this: (f64, usize), next: (f64, usize), filled: usize) -> bool {
@@ -163,25 +154,21 @@ fn bound_between(low: f64, high: f64) -> f64 {
 
 /// Bins for the levels with these `counts`: the commonest `max_bin`, or as many as cover 99% of the rows.
 pub(super) fn for_levels(counts: &[usize], nulls: usize, options: &Options) -> Binned {
-    let mut codes: Vec<u32> = (0..counts.len() as u32)
-        .filter(|&code| counts[code as usize] > 0)
-        .collect();
-    codes.sort_by_key(|&code| std::cmp::Reverse(counts[code as usize]));
+let mut codes = Vec::from_iter(0..counts.len() as u32);
+codes.retain(|&code| counts[code as usize] > 0);
+codes.sort_by_key(|&code| std::cmp::Reverse(counts[code as usize]));
     let rows: usize = counts.iter().sum();
     let mut kept = Vec::new();
     let mut covered = 0;
-    for count in codes
-        .iter()
-        .take(MAX_BINS)
-        .map(|&code| counts[code as usize])
-    {
-        let enough = kept.len() + 1 >= options.max_bin && covered * 100 >= rows * 99;
-        if enough || (count < options.min_data_in_bin && kept.len() >= 2) {
-            break;
-        }
-        kept.push(count);
-        covered += count;
+for &code in codes.iter().take(MAX_BINS) {
+    let count = counts[code as usize];
+    let enough = kept.len() + 1 >= options.max_bin && covered * 100 >= rows * 99;
+    if enough || (count < options.min_data_in_bin && kept.len() >= 2) {
+        break;
     }
+    kept.push(count);
+    covered += count;
+}
     codes.truncate(kept.len());
     kept.push(rows - covered + nulls);
     Binned::new(Bins::Levels { codes }, &kept)

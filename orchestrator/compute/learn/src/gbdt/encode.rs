@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    iter::zip,
     sync::atomic::{AtomicUsize, Ordering},
 };
 
@@ -14,7 +15,7 @@ use super::{
     matrix::{Matrix, SparseCells},
 };
 use crate::{
-    Dataset, Error, InputKind, Session, Simd,
+    Dataset, Error, Input, InputKind, Session, Simd,
     block::{Block, Column, SparseRows},
 };
 
@@ -35,30 +36,22 @@ pub(super) fn encode(
     let done = AtomicUsize::new(0);
     for first in (0..data.blocks()).step_by(WAVE_BLOCKS) {
         let wave = first..data.blocks().min(first + WAVE_BLOCKS);
-        let [train, valid] = &mut matrices;
-        let train = train.planes_by_rows(wave.clone().map(|index| data.train.rows_of(index)));
-        let valid = valid.planes_by_rows(wave.clone().map(|index| data.valid.rows_of(index)));
-        let encode_block = |(index, train, valid)| {
-            let block = data.read(index)?;
-            let cells = encoder.encode(
-                &block,
-                subsets.map(|subset| subset.places(index)),
-                [train, valid],
-            );
-            session.monitor.progress(
-                "binning",
-                done.fetch_add(1, Ordering::Relaxed) + 1,
-                data.blocks(),
-            );
-            Ok(cells)
-        };
-        let blocks: Vec<_> = (wave, train, valid)
-            .into_par_iter()
-            .map(encode_block)
-            .collect::<Result<_, Error>>()?;
-        for (subset, matrix) in matrices.iter_mut().enumerate() {
-            matrix.append_sparse(blocks.iter().map(|block| &block[subset]));
-        }
+let rows = subsets.map(|all| Vec::from_iter(wave.clone().map(|index| all.rows_of(index))));
+let [train, valid] = &mut matrices;
+let train = train.planes_by_rows(&rows[0]);
+let valid = valid.planes_by_rows(&rows[1]);
+let tasks = (wave, train, valid).into_par_iter();
+let blocks = tasks.map(|(index, train, valid)| {
+    let places = subsets.map(|subset| subset.places(index));
+    let cells = encoder.encode(&data.read(index)?, places, [train, valid]);
+    let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+    session.monitor.progress("binning", done, data.blocks());
+    Ok(cells)
+});
+let blocks: Vec<_> = blocks.collect::<Result<_, Error>>()?;
+for (subset, matrix) in matrices.iter_mut().enumerate() {
+    matrix.append_sparse(&Vec::from_iter(blocks.iter().map(|block| &block[subset])));
+}
     }
     Ok(matrices)
 }
@@ -83,40 +76,39 @@ enum Search {
 
 const NO_FEATURE: u32 = u32::MAX;
 
+impl Search {
+    fn new(feature: &Feature, input: &Input) -> Self {
+        match (&input.kind, &feature.bins) {
+            (InputKind::Sparse { .. }, _) => Self::Plain,
+            (_, Bins::Levels { codes }) => {
+                let mut bins = vec![codes.len() as u16; input.levels().len() + 1];
+                for (&code, bin) in zip(codes, 0..=u16::MAX) {
+                    bins[code as usize] = bin;
+                }
+                Self::Codes(bins)
+            }
+            (_, Bins::Numbers { bounds, .. }) if bounds.len() < 256 => {
+                let null_bin = feature.bins.of_number(f64::NAN) as u16;
+                Self::Ladder(Box::new(Ladder::new(bounds, null_bin)))
+            }
+            _ => Self::Plain,
+        }
+    }
+}
+
 impl<'a> Encoder<'a> {
     fn new(data: &Dataset<'_>, layout: &'a Layout, simd: Simd) -> Self {
         let mut slots = HashMap::new();
-        let mut search = |(index, feature): (usize, &Feature)| match (
-            &data.inputs[feature.input].kind,
-            &feature.bins,
-        ) {
-            (InputKind::Sparse { width, .. }, _) => {
-                slots
-                    .entry(feature.input)
-                    .or_insert_with(|| vec![NO_FEATURE; *width as usize])[feature.slot] =
-                    index as u32;
-                Search::Plain
-            }
-            (_, Bins::Levels { codes }) => {
-                let mut bins =
-                    vec![codes.len() as u16; data.inputs[feature.input].levels().len() + 1];
-                codes
-                    .iter()
-                    .zip(0..=u16::MAX)
-                    .for_each(|(&code, bin)| bins[code as usize] = bin);
-                Search::Codes(bins)
-            }
-            (_, Bins::Numbers { bounds, .. }) if bounds.len() < 256 => Search::Ladder(Box::new(
-                Ladder::new(bounds, feature.bins.of_number(f64::NAN) as u16),
-            )),
-            _ => Search::Plain,
-        };
-        let searches = layout
-            .features
-            .iter()
-            .enumerate()
-            .map(&mut search)
-            .collect();
+let mut searches = Vec::new();
+for (index, feature) in layout.features.iter().enumerate() {
+    let input = &data.inputs[feature.input];
+    searches.push(Search::new(feature, input));
+    if let InputKind::Sparse { width, .. } = input.kind {
+        let entry = slots.entry(feature.input);
+        let features = entry.or_insert_with(|| vec![NO_FEATURE; width as usize]);
+        features[feature.slot] = index as u32;
+    }
+}
         Self {
             layout,
             searches,
@@ -140,15 +132,10 @@ impl<'a> Encoder<'a> {
                 self.bin_column(index, block, &mut bins);
                 columns.extend(bins.iter().map(|&bin| bin as u8));
             }
-            for (planes, places) in planes.iter_mut().zip(places) {
-                transpose(
-                    &columns,
-                    block.rows,
-                    places,
-                    planes[plane],
-                    self.layout.stride(plane),
-                );
-            }
+let stride = self.layout.stride(plane);
+for (planes, places) in zip(&mut planes, places) {
+    transpose(&columns, block.rows, places, planes[plane], stride);
+}
         }
 
         // Each is a row's place and one of its cells.
@@ -158,14 +145,13 @@ impl<'a> Encoder<'a> {
             if let Storage::Sparse { usual } = feature.storage
                 && !self.slots.contains_key(&feature.input)
             {
-                let unusual = self.bin_unusual(index, usual, block, &mut bins);
-                let cells = unusual
-                    .into_iter()
-                    .zip(&bins)
-                    .filter(|(_, bin)| usize::from(**bin) != usual);
-                found.extend(cells.map(|(place, &bin)| {
-                    (place, (feature.cells.start - base) as u32 + u32::from(bin))
-                }));
+let unusual = self.bin_unusual(index, usual, block, &mut bins);
+let first = (feature.cells.start - base) as u32;
+for (place, &bin) in zip(unusual, &bins) {
+    if usize::from(bin) != usual {
+        found.push((place, first + u32::from(bin)));
+    }
+}
             }
         }
         for (input, column) in block.columns.iter().enumerate() {
@@ -184,17 +170,15 @@ impl<'a> Encoder<'a> {
         match (&block.columns[feature.input], &self.searches[index]) {
             (Column::F32(values), Search::Ladder(ladder)) => ladder.search(self.simd, values, bins),
             (Column::Codes(codes), Search::Codes(table)) => {
-                let bin_of = |code: u32| table[(code as usize).min(table.len() - 1)];
-                bins.iter_mut()
-                    .zip(&**codes)
-                    .for_each(|(bin, &code)| *bin = bin_of(code));
+for (bin, &code) in zip(bins, &codes[..]) {
+    *bin = table[(code as usize).min(table.len() - 1)];
+}
             }
             (Column::Sparse(_), _) => bins.fill(feature.bins.of_number(0.0) as u16),
             (column, _) => {
-                let bin_of = |row| feature.bins.of_number(column.number(row, 0)) as u16;
-                bins.iter_mut()
-                    .enumerate()
-                    .for_each(|(row, bin)| *bin = bin_of(row));
+for (row, bin) in bins.iter_mut().enumerate() {
+    *bin = feature.bins.of_number(column.number(row, 0)) as u16;
+}
             }
         }
     }
@@ -204,19 +188,15 @@ impl<'a> Encoder<'a> {
         let column = &block.columns[self.layout.features[index].input];
         if let (Column::F32(values), Search::Ladder(ladder)) = (column, &self.searches[index]) {
             let places = places_where(values, ladder.may_leave(usual));
-            let values: Vec<f32> = places
-                .iter()
-                .map(|&place| values[usize::from(place)])
-                .collect();
+let values = Vec::from_iter(places.iter().map(|&place| values[usize::from(place)]));
             ladder.search(self.simd, &values, &mut bins[..values.len()]);
             return places;
         }
         self.bin_column(index, block, bins);
-        let places = places_where(bins, |bin| usize::from(bin) != usual);
-        places
-            .iter()
-            .enumerate()
-            .for_each(|(to, &from)| bins[to] = bins[usize::from(from)]);
+let places = places_where(bins, |bin| usize::from(bin) != usual);
+for (to, &from) in places.iter().enumerate() {
+    bins[to] = bins[usize::from(from)];
+}
         places
     }
 
@@ -231,12 +211,10 @@ impl<'a> Encoder<'a> {
         let base = self.layout.sparse_cells().start;
         for (row, &place) in places.iter().enumerate() {
             for (slot, value) in rows.row(place.into()) {
-                let Some(feature) = slots
-                    .get(slot)
-                    .and_then(|&index| self.layout.features.get(index as usize))
-                else {
-                    continue;
-                };
+let index = slots.get(slot).copied().unwrap_or(NO_FEATURE);
+let Some(feature) = self.layout.features.get(index as usize) else {
+    continue;
+};
                 let bin = feature.bins.of_number(value.into());
                 match feature.storage {
                     Storage::Dense { plane, column } => {
@@ -253,7 +231,8 @@ impl<'a> Encoder<'a> {
 }
 
 fn places_where<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> Vec<u16> {
-    let (mut places, mut count) = (vec![0; values.len()], 0);
+let mut places = vec![0; values.len()];
+let mut count = 0;
     for (place, &value) in values.iter().enumerate() {
         places[count] = place as u16;
         count += usize::from(holds(value));
@@ -264,14 +243,12 @@ fn places_where<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> Vec<u16> {
 
 /// Copies the rows at `places` from columns of `height` bytes to rows of `stride` bytes.
 fn transpose(columns: &[u8], height: usize, places: &[u16], rows: &mut [u8], stride: usize) {
-    for (places, rows) in places
-        .chunks(TRANSPOSE_ROWS)
-        .zip(rows.chunks_mut(TRANSPOSE_ROWS * stride))
-    {
-        for (column, bins) in columns.chunks_exact(height).enumerate() {
-            for (row, &place) in rows.chunks_exact_mut(stride).zip(places) {
-                row[column] = bins[usize::from(place)];
-            }
+let tiles = rows.chunks_mut(TRANSPOSE_ROWS * stride);
+for (places, rows) in places.chunks(TRANSPOSE_ROWS).zip(tiles) {
+    for (column, bins) in columns.chunks_exact(height).enumerate() {
+        for (row, &place) in rows.chunks_exact_mut(stride).zip(places) {
+            row[column] = bins[usize::from(place)];
         }
     }
+}
 }

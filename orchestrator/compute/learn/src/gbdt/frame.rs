@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Rule;
-use crate::{Error, Input, InputKind};
+use crate::{Error, Input, InputKind, math::floor_to_f32};
 
 /// How one input's values in a frame differ from those that the trees were grown on.
 pub(super) enum FrameColumn {
@@ -35,10 +35,8 @@ impl FrameColumn {
             }
         }
 
-        let mut values: Vec<String> = levels
-            .iter()
-            .map(|level| serde_json::json!(level).to_string())
-            .collect();
+let quoted = levels.iter().map(|level| serde_json::json!(level));
+let mut values: Vec<String> = quoted.map(|level| level.to_string()).collect();
         let mut twins = BTreeMap::new();
         for (number, codes) in codes_by_number {
             match codes[..] {
@@ -49,7 +47,8 @@ impl FrameColumn {
                 // One word among the levels is enough for pandas to keep them all as text.
                 [first, second, ..] if is_split_on && !has_words => {
                     return Err(Error::Data(format!(
-                        "column `{}` has the levels `{}` and `{}`, which pandas reads as one value; give them other names",
+                        "column `{}` has the levels `{}` and `{}`, which pandas reads as one \
+                         value; give them other names",
                         input.name, levels[first as usize], levels[second as usize]
                     )));
                 }
@@ -68,27 +67,21 @@ impl FrameColumn {
     }
 
     /// The rule that sends the frame's values where `rule` sends them once they are read.
-    pub(super) fn rule(&self, rule: &Rule) -> Rule {
-        match (self, rule) {
-            (
-                Self::Singles,
-                &Rule::AtMost {
-                    threshold,
-                    nulls_left,
-                },
-            ) => Rule::AtMost {
-                threshold: last_to_round_below(threshold),
-                nulls_left,
-            },
-            (Self::Category { twins, .. }, Rule::Levels(codes)) => {
-                let mut both = codes.clone();
-                both.extend(codes.iter().filter_map(|code| twins.get(code)));
-                both.sort_unstable();
-                Rule::Levels(both)
-            }
-            _ => rule.clone(),
+pub(super) fn rule(&self, rule: &Rule) -> Rule {
+    let mut rule = rule.clone();
+    match (self, &mut rule) {
+        (Self::Singles, Rule::AtMost { threshold, .. }) => {
+            *threshold = last_to_round_below(*threshold);
         }
+        (Self::Category { twins, .. }, Rule::Levels(codes)) => {
+            let numbers = Vec::from_iter(codes.iter().filter_map(|code| twins.get(code)));
+            codes.extend(numbers);
+            codes.sort_unstable();
+        }
+        _ => {}
     }
+    rule
+}
 }
 
 /// The one way to write the number that pandas makes of `level`. Levels that Python takes as equal share it.
@@ -99,10 +92,7 @@ fn as_number(level: &str) -> Option<String> {
     if let Ok(whole) = level.parse::<i128>() {
         return Some(whole.to_string());
     }
-    let number = level
-        .parse::<f64>()
-        .ok()
-        .filter(|number| number.is_finite())?;
+let number = level.parse().ok().filter(|x: &f64| x.is_finite())?;
     // Adding zero drops the sign of -0.
     Some(if number.fract() == 0.0 {
         format!("{:.0}", number + 0.0)
@@ -113,12 +103,7 @@ fn as_number(level: &str) -> Option<String> {
 
 /// The greatest double that is at most `threshold` once it is rounded to single precision.
 fn last_to_round_below(threshold: f64) -> f64 {
-    let nearest = threshold as f32;
-    let below = if f64::from(nearest) > threshold {
-        nearest.next_down()
-    } else {
-        nearest
-    };
+let below = floor_to_f32(threshold);
     let middle = f64::from(below).midpoint(below.next_up().into());
     if !middle.is_finite() {
         threshold

@@ -1,12 +1,11 @@
 //! Each objective's starting score, gradients and hessians, as LightGBM defines them.
 
+use std::iter::zip;
+
 use rayon::prelude::*;
 
 use super::{Options, quantile::quantiles};
-use crate::{
-    Collective, Error, Objective, Simd, Subset,
-    math::{self, exp_f32},
-};
+use crate::{Collective, Error, Objective, Simd, Subset, math::exp_f32};
 
 /// Rows worked on at once. Their scores for a few classes fit the first-level cache.
 const RUN_ROWS: usize = 1024;
@@ -18,6 +17,9 @@ pub(super) struct Derivatives {
     pub gradients: Vec<f32>,
     pub hessians: Vec<f32>,
 }
+
+/// One output's gradients and hessians for a run of rows.
+type Piece<'a> = (&'a mut [f32], &'a mut [f32]);
 
 pub(super) struct Loss<'a> {
     pub objective: Objective,
@@ -31,54 +33,35 @@ pub(super) struct Loss<'a> {
 impl Loss<'_> {
     /// The best constant score for each output.
     pub(super) fn base(&self, gang: &dyn Collective) -> Result<Vec<f64>, Error> {
-        const LEAST: f64 = 1e-15;
-        let (train, log) = (self.train, |x: f64| math::ln(x.max(LEAST)));
-        Ok(match self.objective {
-            _ if !self.options.boost_from_average => vec![0.0; self.objective.outputs()],
-            Objective::Binary => {
-                let mean = train.mean_label(gang)?;
-                vec![log(mean) - log(1.0 - mean)]
-            }
-            Objective::Multiclass { classes } => {
-                let total = train.total_weight(gang)?;
-                train
-                    .class_totals(gang, classes as usize)?
-                    .iter()
-                    .map(|weight| log(weight / total))
-                    .collect()
-            }
-            Objective::Regression | Objective::Huber { .. } => vec![train.mean_label(gang)?],
-            Objective::Poisson => vec![log(train.mean_label(gang)?)],
-            Objective::Quantile { alpha } => {
-                let rows = Vec::from_iter(0..train.len() as u32);
-                quantiles(gang, train, &[&rows], |row| train.labels[row], alpha)?
-            }
-        })
+let train = self.train;
+match self.objective {
+    _ if !self.options.boost_from_average => Ok(vec![0.0; self.objective.outputs()]),
+    Objective::Quantile { alpha } => {
+        let rows = Vec::from_iter(0..train.len() as u32);
+        quantiles(gang, train, &[&rows], |row| train.labels[row], alpha)
+    }
+    objective => train.mean_scores(gang, objective, 1e-15),
+}
     }
 
     /// Fills `outputs` from `scores`, which are laid out output after output.
     pub(super) fn differentiate(&self, scores: &[f64], outputs: &mut [Derivatives]) {
-        let mut runs: Vec<Vec<_>> = (0..self.train.len().div_ceil(RUN_ROWS))
-            .map(|_| Vec::new())
-            .collect();
-        for output in outputs {
-            let pieces = output
-                .gradients
-                .chunks_mut(RUN_ROWS)
-                .zip(output.hessians.chunks_mut(RUN_ROWS));
-            runs.iter_mut()
-                .zip(pieces)
-                .for_each(|(run, piece)| run.push(piece));
-        }
-        runs.into_par_iter()
-            .enumerate()
-            .with_min_len(TASK_RUNS)
-            .for_each(|(run, mut outputs)| {
-                self.simd.run(
-                    #[inline(always)]
-                    || self.differentiate_run(scores, run * RUN_ROWS, &mut outputs),
-                );
-            });
+let mut runs: Vec<Vec<Piece<'_>>> = Vec::new();
+runs.resize_with(self.train.len().div_ceil(RUN_ROWS), Vec::new);
+for output in outputs {
+    let gradients = output.gradients.chunks_mut(RUN_ROWS);
+    let pieces = gradients.zip(output.hessians.chunks_mut(RUN_ROWS));
+    for (run, piece) in zip(&mut runs, pieces) {
+        run.push(piece);
+    }
+}
+let tasks = runs.into_par_iter().enumerate().with_min_len(TASK_RUNS);
+tasks.for_each(|(run, mut outputs)| {
+    self.simd.run(
+        #[inline(always)]
+        || self.differentiate_run(scores, run * RUN_ROWS, &mut outputs),
+    );
+});
     }
 
     #[inline(always)]
@@ -86,10 +69,11 @@ impl Loss<'_> {
         &self,
         scores: &[f64],
         first: usize,
-        outputs: &mut [(&mut [f32], &mut [f32])],
+        outputs: &mut [Piece<'_>],
     ) {
         let rows = first..first + outputs[0].0.len();
-        let (labels, own) = (&self.train.labels[rows.clone()], &scores[rows.clone()]);
+let labels = &self.train.labels[rows.clone()];
+let own = &scores[rows.clone()];
         let output = &mut outputs[0];
         let [negative, positive] = self.class_factors;
         match self.objective {
@@ -103,21 +87,13 @@ impl Loss<'_> {
             Objective::Regression => fill(output, own, labels, |score, label| {
                 ((score - label) as f32, 1.0)
             }),
-            Objective::Huber { delta } => {
-                fill(output, own, labels, |score, label| {
-                    ((score - label).max(-delta).min(delta) as f32, 1.0)
-                });
-            }
-            Objective::Quantile { alpha } => fill(output, own, labels, |score, label| {
-                (
-                    if score >= label {
-                        1.0 - alpha as f32
-                    } else {
-                        -alpha as f32
-                    },
-                    1.0,
-                )
-            }),
+Objective::Huber { delta } => fill(output, own, labels, |score, label| {
+    ((score - label).max(-delta).min(delta) as f32, 1.0)
+}),
+Objective::Quantile { alpha } => fill(output, own, labels, |score, label| {
+    let alpha = alpha as f32;
+    (if score >= label { 1.0 - alpha } else { -alpha }, 1.0)
+}),
             Objective::Poisson => {
                 let damping = exp_f32(self.options.poisson_max_delta_step as f32);
                 fill(output, own, labels, |score, label| {
@@ -130,31 +106,21 @@ impl Loss<'_> {
             }
         }
         if let Some(weights) = &self.train.weights {
-            for values in outputs
-                .iter_mut()
-                .flat_map(|(gradients, hessians)| [&mut **gradients, &mut **hessians])
-            {
-                for (value, weight) in values.iter_mut().zip(&weights[rows.clone()]) {
-                    *value *= weight;
-                }
-            }
+for (gradients, hessians) in outputs {
+    for values in [gradients, hessians] {
+        for (value, weight) in values.iter_mut().zip(&weights[rows.clone()]) {
+            *value *= weight;
+        }
+    }
+}
         }
     }
 }
 
 #[inline(always)]
-fn fill(
-    output: &mut (&mut [f32], &mut [f32]),
-    scores: &[f64],
-    labels: &[f64],
-    of: impl Fn(f64, f64) -> (f32, f32),
-) {
-    for ((gradient, hessian), (&score, &label)) in output
-        .0
-        .iter_mut()
-        .zip(&mut *output.1)
-        .zip(scores.iter().zip(labels))
-    {
+fn fill(piece: &mut Piece<'_>, scores: &[f64], labels: &[f64], of: impl Fn(f64, f64) -> (f32, f32)) {
+    let derivatives = zip(&mut *piece.0, &mut *piece.1);
+    for ((gradient, hessian), (&score, &label)) in derivatives.zip(zip(scores, labels)) {
         (*gradient, *hessian) = of(score, label);
     }
 }
@@ -162,7 +128,7 @@ fn fill(
 /// Each class's scores start `stride` after the last's.
 #[inline(always)]
 fn softmax(
-    outputs: &mut [(&mut [f32], &mut [f32])],
+    outputs: &mut [Piece<'_>],
     scores: &[f64],
     stride: usize,
     labels: &[f64],
@@ -175,25 +141,18 @@ fn softmax(
         }
     }
     for ((powers, _), scores) in outputs.iter_mut().zip(scores.chunks(stride)) {
-        for ((power, total), (score, top)) in powers
-            .iter_mut()
-            .zip(&mut totals)
-            .zip(scores.iter().zip(&tops))
-        {
-            *power = exp_f32((score - top) as f32);
-            *total += *power;
-        }
+for ((power, total), (score, top)) in zip(&mut **powers, &mut totals).zip(zip(scores, &tops)) {
+    *power = exp_f32((score - top) as f32);
+    *total += *power;
+}
     }
     let factor = outputs.len() as f32 / (outputs.len() - 1) as f32;
     for (class, (gradients, hessians)) in outputs.iter_mut().enumerate() {
-        for ((gradient, hessian), (total, &label)) in gradients
-            .iter_mut()
-            .zip(&mut **hessians)
-            .zip(totals.iter().zip(labels))
-        {
-            let probability = *gradient / total;
-            *gradient = probability - if label == class as f64 { 1.0 } else { 0.0 };
-            *hessian = factor * probability * (1.0 - probability);
-        }
+let derivatives = zip(&mut **gradients, &mut **hessians);
+for ((gradient, hessian), (total, &label)) in derivatives.zip(zip(&totals, labels)) {
+    let probability = *gradient / total;
+    *gradient = probability - if label == class as f64 { 1.0 } else { 0.0 };
+    *hessian = factor * probability * (1.0 - probability);
+}
     }
 }

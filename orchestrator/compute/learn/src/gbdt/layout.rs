@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::bins::{Binned, Bins};
 use crate::{Input, InputKind, input::FeatureMap};
 
-/// A row of a dense plane is at most one cache line.
+/// A row of a dense plane is at most one cache line: a node's rows are scattered, and each then costs only one.
 pub(super) const PLANE_COLUMNS: usize = 64;
 
 /// A feature is kept sparse when at most this share of its rows is outside its usual bin. Past that, a
-/// byte for every row is both faster and about as small.
+/// byte for every row is both faster and about as small. Rows in the usual bin cost nothing, since its cell is the node's total less the others.
 const SPARSE_SHARE: f64 = 0.25;
 
 pub(super) struct Layout {
@@ -54,9 +54,8 @@ impl Layout {
             binned.bins.len() <= 256 && !mostly_usual
         });
         let dense_count = dense.len();
-        let planes = (0..dense_count)
-            .step_by(PLANE_COLUMNS)
-            .map(|start| start..dense_count.min(start + PLANE_COLUMNS));
+let starts = (0..dense_count).step_by(PLANE_COLUMNS);
+let planes = starts.map(|start| start..dense_count.min(start + PLANE_COLUMNS));
 
         let mut layout = Self {
             features: Vec::new(),
@@ -64,16 +63,14 @@ impl Layout {
             cells: 0,
         };
         for (index, (number, binned)) in dense.into_iter().chain(sparse).enumerate() {
-            let storage = if index < dense_count {
-                Storage::Dense {
-                    plane: index / PLANE_COLUMNS,
-                    column: index % PLANE_COLUMNS,
-                }
-            } else {
-                Storage::Sparse {
-                    usual: usual_bin(number, &binned),
-                }
-            };
+let storage = if index < dense_count {
+    let plane = index / PLANE_COLUMNS;
+    let column = index % PLANE_COLUMNS;
+    Storage::Dense { plane, column }
+} else {
+    let usual = usual_bin(number, &binned);
+    Storage::Sparse { usual }
+};
             let (input, slot) = map.locate(number);
             let cells = layout.cells..layout.cells + binned.bins.len();
             layout.cells = cells.end;
@@ -100,9 +97,8 @@ impl Layout {
         &self.features[self.planes.last().map_or(0, |plane| plane.end)..]
     }
 
-    pub(super) fn sparse_cells(&self) -> Range<usize> {
-        self.sparse_features()
-            .first()
-            .map_or(self.cells, |feature| feature.cells.start)..self.cells
-    }
+pub(super) fn sparse_cells(&self) -> Range<usize> {
+    let first = self.sparse_features().first();
+    first.map_or(self.cells, |feature| feature.cells.start)..self.cells
+}
 }

@@ -1,10 +1,8 @@
 //! Gradient-boosted decision trees: histogram-based, grown leaf by leaf.
 //!
-//! Two passes over the source choose each feature's `bins` and fill a `matrix` of bin numbers. Each round
-//! of the `booster` then takes `gradients`, rounds them to integers (`quantize`), and has a `grower` make a
-//! tree from `histogram`s, the best `split` of each and a `partition` of the rows. In a gang each rank does
-//! this for its own rows, and `ranks` joins their histograms and splits.
+//! Two passes over the source choose each feature's `bins` and fill a `matrix` of bin numbers, so the raw table is never in memory. Each round of `train` then has the `booster` take `gradients`, round them to integers (`quantize`), and have a `grower` make a tree from `histogram`s, a `search` of each for its best split and a `partition` of the rows. In a gang each rank does this for its own rows, and `ranks` joins their histograms and splits.
 
+mod aliases;
 mod bins;
 mod booster;
 mod categorical;
@@ -18,6 +16,7 @@ mod histogram;
 mod ladder;
 mod layout;
 mod matrix;
+mod numeric;
 mod options;
 mod partition;
 mod predict;
@@ -25,15 +24,18 @@ mod quantile;
 mod quantize;
 mod ranks;
 mod sample;
+mod search;
 mod split;
 mod stopping;
 #[cfg(test)]
 mod tests;
+mod train;
 mod tree;
 mod wire;
 
-pub use booster::train;
+pub use aliases::ALIASES;
+pub use train::train;
 pub use export::to_lightgbm_text;
-pub use options::{ALIASES, Options};
+pub use options::Options;
 pub(crate) use predict::ForestScorer;
 pub use tree::{Child, Forest, Importance, Node, Rule, Split, Tree};

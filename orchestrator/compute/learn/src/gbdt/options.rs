@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, iter::repeat_n};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,6 +8,9 @@ use crate::{
     input::FeatureMap,
     options::{Problems, named_enum},
 };
+
+/// A bin's number fits 16 bits, with one bin to spare for nulls.
+pub(super) const MAX_BINS: usize = u16::MAX as usize;
 
 /// LightGBM's parameters, with its defaults.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -105,95 +108,6 @@ pub struct Options {
     pub first_metric_only: bool,
 }
 
-/// LightGBM's other names for each option.
-pub const ALIASES: &[(&str, &[&str])] = &[
-    (
-        "objective",
-        &["objective_type", "app", "application", "loss"],
-    ),
-    ("num_class", &["num_classes"]),
-    ("boosting", &["boosting_type", "boost"]),
-    (
-        "num_iterations",
-        &[
-            "num_iteration",
-            "n_iter",
-            "num_tree",
-            "num_trees",
-            "num_round",
-            "num_rounds",
-            "nrounds",
-            "num_boost_round",
-            "n_estimators",
-            "max_iter",
-        ],
-    ),
-    ("learning_rate", &["shrinkage_rate", "eta"]),
-    (
-        "num_leaves",
-        &["num_leaf", "max_leaves", "max_leaf", "max_leaf_nodes"],
-    ),
-    (
-        "min_data_in_leaf",
-        &[
-            "min_data_per_leaf",
-            "min_data",
-            "min_child_samples",
-            "min_samples_leaf",
-        ],
-    ),
-    (
-        "min_sum_hessian_in_leaf",
-        &[
-            "min_sum_hessian_per_leaf",
-            "min_sum_hessian",
-            "min_hessian",
-            "min_child_weight",
-        ],
-    ),
-    ("min_gain_to_split", &["min_split_gain"]),
-    ("lambda_l1", &["reg_alpha", "l1_regularization"]),
-    ("lambda_l2", &["reg_lambda", "lambda", "l2_regularization"]),
-    ("max_delta_step", &["max_tree_output", "max_leaf_output"]),
-    ("bagging_fraction", &["sub_row", "subsample", "bagging"]),
-    (
-        "pos_bagging_fraction",
-        &["pos_sub_row", "pos_subsample", "pos_bagging"],
-    ),
-    (
-        "neg_bagging_fraction",
-        &["neg_sub_row", "neg_subsample", "neg_bagging"],
-    ),
-    ("bagging_freq", &["subsample_freq"]),
-    ("bagging_seed", &["bagging_fraction_seed"]),
-    ("feature_fraction", &["sub_feature", "colsample_bytree"]),
-    (
-        "feature_fraction_bynode",
-        &["sub_feature_bynode", "colsample_bynode"],
-    ),
-    ("seed", &["random_seed", "random_state"]),
-    ("data_random_seed", &["data_seed"]),
-    (
-        "monotone_constraints",
-        &["mc", "monotone_constraint", "monotonic_cst"],
-    ),
-    ("max_bin", &["max_bins"]),
-    ("bin_construct_sample_cnt", &["subsample_for_bin"]),
-    ("is_unbalance", &["unbalance", "unbalanced_sets"]),
-    ("metric", &["metrics", "metric_types"]),
-    (
-        "is_provide_training_metric",
-        &["training_metric", "is_training_metric", "train_metric"],
-    ),
-    (
-        "early_stopping_round",
-        &[
-            "early_stopping_rounds",
-            "early_stopping",
-            "n_iter_no_change",
-        ],
-    ),
-];
 
 named_enum! { Boosting { Gbdt = "gbdt" | "gbrt" } }
 
@@ -271,13 +185,10 @@ impl Options {
         let mut problems = Problems::default();
         problems.within("num_iterations", self.num_iterations, 1, 1_000_000);
         problems.within("num_leaves", self.num_leaves, 2, 131_072);
-        problems.within("max_bin", self.max_bin, 2, super::bins::MAX_BINS);
-        problems.positive("min_data_in_bin", self.min_data_in_bin as f64);
-        problems.positive(
-            "bin_construct_sample_cnt",
-            self.bin_construct_sample_cnt as f64,
-        );
-        problems.positive("max_cat_threshold", self.max_cat_threshold as f64);
+        problems.within("max_bin", self.max_bin, 2, MAX_BINS);
+problems.not_zero("min_data_in_bin", self.min_data_in_bin);
+problems.not_zero("bin_construct_sample_cnt", self.bin_construct_sample_cnt);
+problems.not_zero("max_cat_threshold", self.max_cat_threshold);
         problems.positive("learning_rate", self.learning_rate);
         problems.positive("scale_pos_weight", self.scale_pos_weight);
         problems.positive("alpha", self.alpha);
@@ -292,45 +203,37 @@ impl Options {
         problems.fraction("feature_fraction", self.feature_fraction);
         problems.fraction("feature_fraction_bynode", self.feature_fraction_bynode);
         problems.class_weight(self.class_weight.as_ref());
-        for (option, fraction) in self.row_fractions() {
-            problems.fraction(option, fraction);
-            let used = fraction >= 1.0 || self.bagging_freq > 0;
-            problems.require(
-                option,
-                used,
-                "has no effect without `bagging_freq`; add `bagging_freq: 1`",
-            );
-        }
-        let by_class = self.pos_bagging_fraction.min(self.neg_bagging_fraction) < 1.0;
-        let alone = !by_class || self.bagging_fraction == 1.0;
-        problems.require(
-            "bagging_fraction",
-            alone,
-            "cannot be combined with a fraction for one class",
-        );
-        let alone = !self.is_unbalance || self.scale_pos_weight == 1.0;
-        problems.require(
-            "is_unbalance",
-            alone,
-            "cannot be combined with `scale_pos_weight`",
-        );
-        let signs = match &self.monotone_constraints {
-            Some(Monotone::ByFeature(signs)) => signs.clone(),
-            Some(Monotone::ByColumn(signs)) => signs.values().copied().collect(),
-            None => Vec::new(),
-        };
-        problems.require(
-            "monotone_constraints",
-            signs.iter().all(|sign| (-1..=1).contains(sign)),
-            "takes only -1, 0 and 1",
-        );
-        if let Some(name) = self.objective {
-            problems
-                .0
-                .extend(self.problems_with(self.objective_for(name, 3)));
-        }
+self.check_bagging(&mut problems);
+if self.is_unbalance && self.scale_pos_weight != 1.0 {
+    problems.add("is_unbalance", "cannot be combined with `scale_pos_weight`");
+}
+let signs = match &self.monotone_constraints {
+    Some(Monotone::ByFeature(signs)) => signs.clone(),
+    Some(Monotone::ByColumn(signs)) => signs.values().copied().collect(),
+    None => Vec::new(),
+};
+if !signs.iter().all(|sign| (-1..=1).contains(sign)) {
+    problems.add("monotone_constraints", "takes only -1, 0 and 1");
+}
+if let Some(name) = self.objective {
+    let objective = self.objective_for(name, 3);
+    problems.0.extend(self.problems_with(objective));
+}
         problems.0
     }
+
+fn check_bagging(&self, problems: &mut Problems) {
+    for (option, fraction) in self.row_fractions() {
+        problems.fraction(option, fraction);
+        let problem = "has no effect without `bagging_freq`; add `bagging_freq: 1`";
+        problems.require(option, fraction >= 1.0 || self.bagging_freq > 0, problem);
+    }
+    let by_class = self.pos_bagging_fraction.min(self.neg_bagging_fraction) < 1.0;
+    if by_class && self.bagging_fraction != 1.0 {
+        let problem = "cannot be combined with a fraction for one class";
+        problems.add("bagging_fraction", problem);
+    }
+}
 
     /// `classes` counts only for `multiclass`.
     pub fn objective_for(&self, name: ObjectiveName, classes: usize) -> Objective {
@@ -355,48 +258,37 @@ impl Options {
             ("pos_bagging_fraction", self.pos_bagging_fraction < 1.0),
             ("neg_bagging_fraction", self.neg_bagging_fraction < 1.0),
         ];
-        for (option, given) in binary_only {
-            problems.require(
-                option,
-                !given || objective == Objective::Binary,
-                "needs `objective: binary`",
-            );
+for (option, given) in binary_only {
+    if given && objective != Objective::Binary {
+        problems.add(option, "needs `objective: binary`");
+    }
+}
+match objective {
+    Objective::Quantile { alpha } => {
+        problems.require("alpha", alpha < 1.0, "must be below 1 for `quantile`");
+        // A quantile's leaves are set after the tree is grown, which would undo the constraint.
+        if self.monotone_constraints.is_some() {
+            problems.add("monotone_constraints", "cannot be kept by `quantile`");
         }
-        let uses_alpha = matches!(
-            objective,
-            Objective::Quantile { .. } | Objective::Huber { .. }
-        );
-        problems.require(
-            "alpha",
-            uses_alpha || self.alpha == Self::default().alpha,
-            "applies only to `quantile` and `huber`; the L1 penalty is `lambda_l1`",
-        );
-        if let Objective::Quantile { alpha } = objective {
-            problems.require("alpha", alpha < 1.0, "must be below 1 for `quantile`");
-            // A quantile's leaves are set after the tree is grown, which would undo the constraint.
-            problems.require(
-                "monotone_constraints",
-                self.monotone_constraints.is_none(),
-                "cannot be kept by `quantile`",
-            );
-        }
-        for metric in self.metrics(objective) {
-            let problem = format!(
-                "`{}` does not apply to `objective: {}`",
-                metric.name(),
-                objective.name()
-            );
-            problems.require("metric", metric.suits(objective), &problem);
-        }
+    }
+    Objective::Huber { .. } => {}
+    _ => {
+        let problem = "applies only to `quantile` and `huber`; the L1 penalty is `lambda_l1`";
+        problems.require("alpha", self.alpha == Self::default().alpha, problem);
+    }
+}
+for metric in self.metrics(objective) {
+    let name = metric.name();
+    let problem = format!("`{name}` does not apply to `objective: {}`", objective.name());
+    problems.require("metric", metric.suits(objective), &problem);
+}
         problems.0
     }
 
-    pub fn no_rows_to_stop_on() -> Error {
-        Error::option(
-            "early_stopping_round",
-            "needs validation rows: put a `split` before this step",
-        )
-    }
+pub fn no_rows_to_stop_on() -> Error {
+    let problem = "needs validation rows: put a `split` before this step";
+    Error::option("early_stopping_round", problem)
+}
 
     /// What `is_unbalance` or `scale_pos_weight` makes the negative and the positive rows count for. As in
     /// LightGBM, the classes are balanced by their numbers of rows, whatever those weigh.
@@ -408,11 +300,10 @@ impl Options {
         if !self.is_unbalance {
             return Ok([1.0, self.scale_pos_weight as f32]);
         }
-        let mut rows = [0; 2];
-        train
-            .labels
-            .iter()
-            .for_each(|&label| rows[usize::from(label > 0.0)] += 1);
+let mut rows = [0; 2];
+for &label in &train.labels {
+    rows[usize::from(label > 0.0)] += 1;
+}
         gang.sum_counts(&mut rows)?;
         if rows.contains(&0) {
             return Ok([1.0; 2]);
@@ -439,54 +330,43 @@ impl Options {
         ]
     }
 
-    pub(super) fn samples_rows(&self) -> bool {
-        self.row_fractions()
-            .iter()
-            .any(|(_, fraction)| *fraction < 1.0)
-    }
+pub(super) fn samples_rows(&self) -> bool {
+    self.row_fractions().iter().any(|&(_, share)| share < 1.0)
+}
 
     pub(super) fn samples_features(&self) -> bool {
         self.feature_fraction.min(self.feature_fraction_bynode) < 1.0
     }
 
     /// The direction in which each feature is constrained.
-    pub(super) fn monotone_signs(&self, inputs: &[Input]) -> Result<Vec<i8>, Error> {
-        let refuse = |problem: String| Err(Error::option("monotone_constraints", problem));
-        let features = FeatureMap::new(inputs);
-        let signs = match &self.monotone_constraints {
-            None => return Ok(vec![0; features.len()]),
-            Some(Monotone::ByFeature(signs)) if signs.len() == features.len() => signs.clone(),
-            Some(Monotone::ByFeature(signs)) => {
-                return refuse(format!(
-                    "has {} entries, but there are {} features",
-                    signs.len(),
-                    features.len()
-                ));
-            }
-            Some(Monotone::ByColumn(signs)) => {
-                if let Some(name) = signs
-                    .keys()
-                    .find(|name| inputs.iter().all(|input| input.name != **name))
-                {
+pub(super) fn monotone_signs(&self, inputs: &[Input]) -> Result<Vec<i8>, Error> {
+    let refuse = |problem: String| Err(Error::option("monotone_constraints", problem));
+    let map = FeatureMap::new(inputs);
+    let features = map.len();
+    let signs = match &self.monotone_constraints {
+        None => return Ok(vec![0; features]),
+        Some(Monotone::ByFeature(signs)) if signs.len() == features => signs.clone(),
+        Some(Monotone::ByFeature(signs)) => {
+            let given = signs.len();
+            return refuse(format!("has {given} entries, but there are {features} features"));
+        }
+        Some(Monotone::ByColumn(by_name)) => {
+            for name in by_name.keys() {
+                if inputs.iter().all(|input| input.name != *name) {
                     return refuse(format!("names `{name}`, which is not a feature column"));
                 }
-                let sign = |input: &Input| signs.get(&input.name).copied().unwrap_or(0);
-                inputs
-                    .iter()
-                    .flat_map(|input| std::iter::repeat_n(sign(input), input.width()))
-                    .collect()
             }
-        };
-        for (index, input) in inputs.iter().enumerate() {
-            if matches!(input.kind, InputKind::Category { .. })
-                && signs[features.first_of(index)] != 0
-            {
-                return refuse(format!(
-                    "cannot order `{}`, which is a category",
-                    input.name
-                ));
-            }
+            let by_input = inputs.iter().map(|input| {
+                repeat_n(*by_name.get(&input.name).unwrap_or(&0), input.width())
+            });
+            by_input.flatten().collect()
         }
-        Ok(signs)
+    };
+    for (index, Input { name, kind }) in inputs.iter().enumerate() {
+        if matches!(kind, InputKind::Category { .. }) && signs[map.first_of(index)] != 0 {
+            return refuse(format!("cannot order `{name}`, which is a category"));
+        }
     }
+    Ok(signs)
+}
 }

@@ -48,27 +48,23 @@ impl ForestScorer {
     pub(crate) fn new(forest: &Forest, features: &FeatureMap) -> Self {
         let splits = forest.trees.iter().flat_map(|tree| &tree.splits);
         let used = Vec::from_iter(splits.map(|split| split.feature).collect::<BTreeSet<_>>());
-        let tests_of = |tree: &Tree| {
-            let source = |feature| used.partition_point(|&other| other < feature);
-            tree.splits
-                .iter()
-                .map(|split| Test::new(source(split.feature), &split.rule))
-                .collect()
-        };
-        Self {
-            tested: used
-                .iter()
-                .map(|&feature| features.locate(feature as usize))
-                .collect(),
-            tests: forest.trees.iter().map(tests_of).collect(),
-        }
+let tests = forest.trees.iter().map(|tree| {
+    let tests = tree.splits.iter().map(|split| {
+        let source = used.partition_point(|&other| other < split.feature);
+        Test::new(source, &split.rule)
+    });
+    tests.collect()
+});
+let tests = tests.collect();
+let tested = Vec::from_iter(used.iter().map(|&used| features.locate(used as usize)));
+Self { tested, tests }
     }
 
     pub(crate) fn reads(&self, inputs: usize) -> Vec<bool> {
-        let mut reads = vec![false; inputs];
-        self.tested
-            .iter()
-            .for_each(|&(input, _)| reads[input] = true);
+let mut reads = vec![false; inputs];
+for &(input, _) in &self.tested {
+    reads[input] = true;
+}
         reads
     }
 
@@ -88,14 +84,8 @@ impl ForestScorer {
             let rows = tile * TILE_ROWS..tile * TILE_ROWS + scores.len() / outputs;
             let values = self.tile(block, rows.clone(), &mut expanded);
             for (number, (tree, tests)) in forest.trees.iter().zip(&self.tests).enumerate() {
-                sieve.sift(
-                    tree,
-                    tests,
-                    &values,
-                    rows.len(),
-                    &mut scores[number % outputs..],
-                    outputs,
-                );
+let scores = &mut scores[number % outputs..];
+sieve.sift(tree, tests, &values, rows.len(), scores, outputs);
             }
         }
         scores
@@ -105,7 +95,8 @@ impl ForestScorer {
         for (number, (tree, tests)) in forest.trees.iter().zip(&self.tests).enumerate() {
             let mut at = tree.root();
             while at.as_leaf().is_none() {
-                let (split, test) = (&tree.splits[at.0 as usize], &tests[at.0 as usize]);
+let split = &tree.splits[at.0 as usize];
+let test = &tests[at.0 as usize];
                 let (input, slot) = self.tested[test.source];
                 let left = match &block.columns[input] {
                     Column::Codes(codes) => test.has_level(codes[row]),
@@ -143,32 +134,26 @@ impl ForestScorer {
             }
         }
         let mut expanded = expanded.chunks(rows.len());
-        let values = self
-            .tested
-            .iter()
-            .map(|&(input, _)| match &block.columns[input] {
-                Column::F32(values) => Values::F32(&values[rows.clone()]),
-                Column::F64(values) => Values::F64(&values[rows.clone()]),
-                Column::Codes(codes) => Values::Codes(&codes[rows.clone()]),
-                Column::Sparse(_) | Column::Unread => {
-                    Values::F32(expanded.next().expect("the block was checked"))
-                }
-            });
-        values.collect()
+let columns = self.tested.iter().map(|&(input, _)| &block.columns[input]);
+let values = columns.map(|column| match column {
+    Column::F32(values) => Values::F32(&values[rows.clone()]),
+    Column::F64(values) => Values::F64(&values[rows.clone()]),
+    Column::Codes(codes) => Values::Codes(&codes[rows.clone()]),
+    Column::Sparse(_) | Column::Unread => {
+        Values::F32(expanded.next().expect("the block was checked"))
+    }
+});
+values.collect()
     }
 }
 
 impl Test {
     fn new(source: usize, rule: &Rule) -> Self {
-        let (threshold, nulls_left, codes) = match rule {
-            Rule::AtMost {
-                threshold,
-                nulls_left,
-            } => (*threshold, *nulls_left, None),
-            Rule::Present => (f64::INFINITY, false, None),
-            Rule::Levels(codes) => (0.0, false, Some(codes)),
-        };
-        let levels = codes.map_or_else(Vec::new, |codes| [bitset(codes), vec![0]].concat());
+let (threshold, nulls_left, levels) = match *rule {
+    Rule::AtMost { threshold, nulls_left } => (threshold, nulls_left, Vec::new()),
+    Rule::Present => (f64::INFINITY, false, Vec::new()),
+    Rule::Levels(ref codes) => (0.0, false, [bitset(codes), vec![0]].concat()),
+};
         Self {
             source,
             threshold,
@@ -186,10 +171,10 @@ impl Test {
 
 /// Sorted codes as words of bits, lowest first.
 pub(super) fn bitset(codes: &[u32]) -> Vec<u32> {
-    let mut words = vec![0; codes.last().map_or(1, |last| *last as usize / 32 + 1)];
-    codes
-        .iter()
-        .for_each(|code| words[*code as usize / 32] |= 1 << (code % 32));
+let mut words = vec![0; codes.last().map_or(1, |last| *last as usize / 32 + 1)];
+for &code in codes {
+    words[code as usize / 32] |= 1 << (code % 32);
+}
     words
 }
 
@@ -220,23 +205,25 @@ impl Sieve {
         scores: &mut [f64],
         stride: usize,
     ) {
-        self.lists[0]
-            .iter_mut()
-            .zip(0..)
-            .for_each(|(row, index)| *row = index);
+for (row, index) in self.lists[0].iter_mut().zip(0..) {
+    *row = index;
+}
         self.pending.push((tree.root(), 0, 0..rows));
         while let Some((at, list, places)) = self.pending.pop() {
-            let [even, odd] = &mut self.lists;
-            let (from, to) = if list == 0 { (even, odd) } else { (odd, even) };
-            let (from, to) = (&from[places.clone()], &mut to[places.clone()]);
+let (from, to) = match (list, &mut self.lists) {
+    (0, [from, to]) | (_, [to, from]) => (&from[places.clone()], &mut to[places.clone()]),
+};
             if let Some(leaf) = at.as_leaf() {
                 let value = tree.leaves[leaf].value;
-                from.iter()
-                    .for_each(|&row| scores[usize::from(row) * stride] += value);
+for &row in from {
+    scores[usize::from(row) * stride] += value;
+}
                 continue;
             }
-            let (split, test) = (&tree.splits[at.0 as usize], &tests[at.0 as usize]);
-            let (wide, narrow) = (test.threshold, test.narrow_threshold);
+let split = &tree.splits[at.0 as usize];
+let test = &tests[at.0 as usize];
+let wide = test.threshold;
+let narrow = test.narrow_threshold;
             // Every comparison with NaN is false, so nulls join the side that is not asked about.
             let passed = match (&values[test.source], test.nulls_left) {
                 (Values::F32(x), false) => divide(from, to, |row| x[row] <= narrow),
@@ -245,18 +232,17 @@ impl Sieve {
                 (Values::F64(x), true) => divide(from, to, |row| x[row] > wide),
                 (Values::Codes(x), _) => divide(from, to, |row| test.has_level(x[row])),
             };
-            let (first, second) = if test.nulls_left {
-                (split.right, split.left)
-            } else {
-                (split.left, split.right)
-            };
-            let middle = places.start + passed;
-            let sides = [
-                (first, 1 - list, places.start..middle),
-                (second, 1 - list, middle..places.end),
-            ];
-            self.pending
-                .extend(sides.into_iter().filter(|side| !side.2.is_empty()));
+let mut children = [split.left, split.right];
+if test.nulls_left {
+    children.reverse();
+}
+let middle = places.start + passed;
+if places.start < middle {
+    self.pending.push((children[0], 1 - list, places.start..middle));
+}
+if middle < places.end {
+    self.pending.push((children[1], 1 - list, middle..places.end));
+}
         }
     }
 }

@@ -20,78 +20,74 @@ pub(super) fn quantiles(
     value: impl Fn(usize) -> f64 + Sync,
     alpha: f64,
 ) -> Result<Vec<f64>, Error> {
-    if gang.size() == 1 && train.weights.is_none() {
-        let of_group =
-            |rows: &&[u32]| in_place(rows.iter().map(|&row| value(row as usize)).collect(), alpha);
-        return Ok(groups.par_iter().map(of_group).collect());
-    }
-    let mut found = Vec::new();
-    for groups in groups.chunks(BATCH_GROUPS) {
-        let largest_of = |rows: &&[u32]| {
-            rows.iter()
-                .map(|&row| train.weight(row as usize))
-                .fold(0.0, f64::max)
-        };
-        let mut largest: Vec<f64> = groups.par_iter().map(largest_of).collect();
-        gang.combine(&mut largest, f64::max)?;
-        let items_of = |(rows, largest): (&&[u32], f64)| {
-            let scale = if train.weights.is_some() {
-                scale_for(largest)
-            } else {
-                1.0
-            };
-            let item = |row: usize| {
-                (
-                    sort_key(value(row)),
-                    (train.weight(row) * scale).ceil() as u64,
-                )
-            };
-            rows.iter().map(|&row| item(row as usize)).collect()
-        };
-        let items: Vec<Vec<Item>> = groups.par_iter().zip(largest).map(items_of).collect();
-        let mut totals: Vec<u64> = items
-            .iter()
-            .map(|items| items.iter().map(|item| item.1).sum())
-            .collect();
-        gang.sum_counts(&mut totals)?;
+if gang.size() == 1 && train.weights.is_none() {
+    let found = groups.par_iter().map(|rows| {
+        in_place(rows.iter().map(|&row| value(row as usize)).collect(), alpha)
+    });
+    return Ok(found.collect());
+}
+let mut found = Vec::new();
+for groups in groups.chunks(BATCH_GROUPS) {
+    let items = items(gang, train, groups, &value)?;
+    let totals = items.iter().map(|items| items.iter().map(|item| item.1));
+    let mut totals: Vec<u64> = totals.map(Iterator::sum).collect();
+    gang.sum_counts(&mut totals)?;
+    found.extend(match train.weights {
+        Some(_) => weighted(gang, items, &totals, alpha)?,
+        None => interpolated(gang, items, &totals, alpha)?,
+    });
+}
+Ok(found)
+}
 
-        if train.weights.is_some() {
-            // The first value by which `alpha` of the weight is reached.
-            let place = |&total: &u64| {
-                ((alpha * total as f64).ceil() as u64)
-                    .min(total)
-                    .saturating_sub(1)
-            };
-            found.extend(select(gang, items, totals.iter().map(place).collect())?);
-        } else {
-            let last = |group: usize| totals[group].saturating_sub(1);
-            let place = |group: usize| alpha * last(group) as f64;
-            let places = |step: u64| {
-                (0..groups.len())
-                    .map(|it| (place(it) as u64 + step).min(last(it)))
-                    .collect()
-            };
-            let (low, high) = (
-                select(gang, items.clone(), places(0))?,
-                select(gang, items, places(1))?,
-            );
-            found.extend(
-                (0..groups.len()).map(|group| between(low[group], high[group], place(group))),
-            );
-        }
-    }
-    Ok(found)
+fn items(gang: &dyn Collective, train: &Subset, groups: &[&[u32]], value: impl Fn(usize) -> f64 + Sync) -> Result<Vec<Vec<Item>>, Error> {
+    let largest = groups.par_iter().map(|rows| {
+        let weights = rows.iter().map(|&row| train.weight(row as usize));
+        weights.fold(0.0, f64::max)
+    });
+    let mut largest: Vec<f64> = largest.collect();
+    gang.combine(&mut largest, f64::max)?;
+    let is_weighted = train.weights.is_some();
+    let items = groups.par_iter().zip(largest).map(|(rows, largest)| {
+        let scale = if is_weighted { scale_for(largest) } else { 1.0 };
+        let items = rows.iter().map(|&row| {
+            let weight = (train.weight(row as usize) * scale).ceil() as u64;
+            (sort_key(value(row as usize)), weight)
+        });
+        items.collect()
+    });
+    Ok(items.collect())
+}
+
+/// For each group, the first value by which `alpha` of its total weight is reached.
+fn weighted(gang: &dyn Collective, items: Vec<Vec<Item>>, totals: &[u64], alpha: f64) -> Result<Vec<f64>, Error> {
+    let places = totals.iter().map(|&total| {
+        let reached = (alpha * total as f64).ceil() as u64;
+        reached.min(total).saturating_sub(1)
+    });
+    select(gang, items, places.collect())
+}
+
+/// For each group of unweighted values, a point between the two on either side of `alpha`.
+fn interpolated(gang: &dyn Collective, items: Vec<Vec<Item>>, totals: &[u64], alpha: f64) -> Result<Vec<f64>, Error> {
+    let lasts = totals.iter().map(|total| total.saturating_sub(1));
+    let [below, above] = [0, 1].map(|step| {
+        let places = lasts.clone().map(|last| ((alpha * last as f64) as u64 + step).min(last));
+        places.collect()
+    });
+    let low = select(gang, items.clone(), below)?;
+    let high = select(gang, items, above)?;
+    let groups = low.into_iter().zip(high).zip(lasts);
+    let found = groups.map(|((low, high), last)| between(low, high, alpha * last as f64));
+    Ok(found.collect())
 }
 
 /// For a lone worker's unweighted values, of which there is at least one.
 fn in_place(mut values: Vec<f64>, alpha: f64) -> f64 {
     let place = alpha * (values.len() - 1) as f64;
     let (_, &mut low, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
-    between(
-        low,
-        above.iter().copied().min_by(f64::total_cmp).unwrap_or(low),
-        place,
-    )
+let high = above.iter().copied().min_by(f64::total_cmp);
+between(low, high.unwrap_or(low), place)
 }
 
 fn between(low: f64, high: f64, place: f64) -> f64 {
@@ -110,27 +106,24 @@ fn select(
     let mut keys = vec![0; groups.len()];
     for shift in (0..u64::BITS).step_by(8).rev() {
         let byte_of = |item: &Item| usize::from((item.0 >> shift) as u8);
-        let mut weights = vec![0; 256 * groups.len()];
-        weights
-            .par_chunks_mut(256)
-            .zip(&groups)
-            .for_each(|(weights, items)| {
-                items
-                    .iter()
-                    .for_each(|item| weights[byte_of(item)] += item.1);
-            });
-        gang.sum_counts(&mut weights)?;
-        (&mut groups, &mut places, &mut keys, weights.par_chunks(256))
-            .into_par_iter()
-            .for_each(|(items, place, key, weights)| {
-                let mut byte = 0;
-                while byte < 255 && *place >= weights[byte] {
-                    *place -= weights[byte];
-                    byte += 1;
-                }
-                *key |= (byte as u64) << shift;
-                items.retain(|item| byte_of(item) == byte);
-            });
+let mut weights = vec![0; 256 * groups.len()];
+let tasks = weights.par_chunks_mut(256).zip(&groups);
+tasks.for_each(|(weights, items)| {
+    for item in items {
+        weights[byte_of(item)] += item.1;
+    }
+});
+gang.sum_counts(&mut weights)?;
+let tasks = (&mut groups, &mut places, &mut keys, weights.par_chunks(256)).into_par_iter();
+tasks.for_each(|(items, place, key, weights)| {
+    let mut byte = 0;
+    while byte < 255 && *place >= weights[byte] {
+        *place -= weights[byte];
+        byte += 1;
+    }
+    *key |= (byte as u64) << shift;
+    items.retain(|item| byte_of(item) == byte);
+});
     }
     Ok(keys.into_iter().map(from_sort_key).collect())
 }

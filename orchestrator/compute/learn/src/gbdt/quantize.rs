@@ -4,7 +4,7 @@
 //! chosen for the bulk of the rows, so that one huge gradient cannot round the rest away; the few *heavy*
 //! rows that then do not fit are added on their own, at full width.
 
-use std::ops::{Add, AddAssign, Sub};
+use std::{iter::zip, ops::{Add, AddAssign, Sub}};
 
 use rayon::prelude::*;
 
@@ -61,37 +61,28 @@ impl<'a> Quantized<'a> {
         let mut magnitudes =
             [&exact.gradients, &exact.hessians].map(|values| magnitudes(train, values, simd));
         gang.combine(magnitudes.as_flattened_mut(), u16::saturating_add)?;
-        let (gradient_power, heavy_gradients) =
-            unit_power(&magnitudes[0], train.total_rows(), GRADIENT_BITS)?;
-        let (hessian_power, heavy_hessians) =
-            unit_power(&magnitudes[1], train.total_rows(), HESSIAN_BITS)?;
+let rows = train.total_rows();
+let (gradient_power, heavy_gradients) = unit_power(&magnitudes[0], rows, GRADIENT_BITS)?;
+let (hessian_power, heavy_hessians) = unit_power(&magnitudes[1], rows, HESSIAN_BITS)?;
         let scales =
             [gradient_power, hessian_power].map(|power| two_to(FRACTION_BITS - power) as f32);
         pages::resize(narrow, exact.gradients.len());
         let first_row = train.first_row();
-        let tasks = (
-            narrow.par_chunks_mut(TASK_ROWS),
-            exact.gradients.par_chunks(TASK_ROWS),
-            exact.hessians.par_chunks(TASK_ROWS),
-        );
-        tasks
-            .into_par_iter()
-            .enumerate()
-            .for_each(|(task, (narrow, gradients, hessians))| {
-                simd.run(
-                    #[inline(always)]
-                    || {
-                        for (index, (narrow, (gradient, hessian))) in narrow
-                            .iter_mut()
-                            .zip(gradients.iter().zip(hessians))
-                            .enumerate()
-                        {
-                            let noise = stream.noise((first_row + task * TASK_ROWS + index) as u32);
-                            *narrow = round(gradient * scales[0], hessian * scales[1], noise);
-                        }
-                    },
-                );
-            });
+let gradients = exact.gradients.par_chunks(TASK_ROWS);
+let hessians = exact.hessians.par_chunks(TASK_ROWS);
+let tasks = (narrow.par_chunks_mut(TASK_ROWS), gradients, hessians).into_par_iter();
+tasks.enumerate().for_each(|(task, (narrow, gradients, hessians))| {
+    simd.run(
+        #[inline(always)]
+        || {
+            let rows = zip(narrow, zip(gradients, hessians));
+            for (index, (narrow, (gradient, hessian))) in rows.enumerate() {
+                let noise = stream.noise((first_row + task * TASK_ROWS + index) as u32);
+                *narrow = round(gradient * scales[0], hessian * scales[1], noise);
+            }
+        },
+    );
+});
         let units = Units {
             gradient: two_to(gradient_power),
             hessian: two_to(hessian_power),
@@ -107,38 +98,29 @@ impl<'a> Quantized<'a> {
     /// One row's values, heavy or not.
     #[inline]
     pub(super) fn row(&self, row: usize) -> Sums {
-        match self.narrow[row] {
-            HEAVY => Sums {
-                gradient: (f64::from(self.exact.gradients[row]) / self.units.gradient).round()
-                    as i64,
-                hessian: (f64::from(self.exact.hessians[row]) / self.units.hessian).round() as i64,
-            },
-            narrow => unpack(pack(narrow)),
-        }
+if self.narrow[row] != HEAVY {
+    return unpack(pack(self.narrow[row]));
+}
+Sums {
+    gradient: (f64::from(self.exact.gradients[row]) / self.units.gradient).round() as i64,
+    hessian: (f64::from(self.exact.hessians[row]) / self.units.hessian).round() as i64,
+}
     }
 
-    pub(super) fn total(&self, rows: &[u32]) -> Sums {
-        if rows.len() == self.narrow.len() && !self.has_heavy_rows {
-            let sum = |run: &[u32]| {
-                unpack(
-                    run.iter()
-                        .fold(0, |sum: u64, &narrow| sum.wrapping_add(pack(narrow))),
-                )
-            };
-            return self
-                .narrow
-                .par_chunks(PACKED_ROWS)
-                .map(sum)
-                .reduce(Sums::default, Sums::add);
-        }
-        let sum = |rows: &[u32]| {
-            rows.iter()
-                .fold(Sums::default(), |sums, &row| sums + self.row(row as usize))
-        };
-        rows.par_chunks(TASK_ROWS)
-            .map(sum)
-            .reduce(Sums::default, Sums::add)
+pub(super) fn total(&self, rows: &[u32]) -> Sums {
+    if rows.len() == self.narrow.len() && !self.has_heavy_rows {
+        let sums = self.narrow.par_chunks(PACKED_ROWS).map(|run| {
+            let packed = run.iter().map(|&narrow| pack(narrow));
+            unpack(packed.fold(0, u64::wrapping_add))
+        });
+        return sums.reduce(Sums::default, Sums::add);
     }
+    let sums = rows.par_chunks(TASK_ROWS).map(|rows| {
+        let each = rows.iter().map(|&row| self.row(row as usize));
+        each.fold(Sums::default(), Sums::add)
+    });
+    sums.reduce(Sums::default, Sums::add)
+}
 }
 
 /// Both values are in units of 2 to the power of `-FRACTION_BITS`.
@@ -165,34 +147,22 @@ fn round(gradient: f32, hessian: f32, noise: u32) -> u32 {
 type Magnitudes = [u16; 2 * EXPONENTS];
 
 fn magnitudes(train: &Subset, values: &[f32], simd: Simd) -> Magnitudes {
-    let largest_of = |values: &[f32]| {
-        simd.run(
-            #[inline(always)]
-            || {
-                values
-                    .iter()
-                    .fold(0, |largest: u32, value| largest.max(value.abs().to_bits()))
-            },
-        )
-    };
-    let largest = values
-        .par_chunks(TASK_ROWS)
-        .map(largest_of)
-        .max()
-        .unwrap_or(0);
-    let mut magnitudes = [0; 2 * EXPONENTS];
-    magnitudes[largest as usize >> 23] = 1;
+let largest = values.par_chunks(TASK_ROWS).map(|values| {
+    let bits = values.iter().map(|value| value.abs().to_bits());
+    simd.run(
+        #[inline(always)]
+        || bits.fold(0, u32::max),
+    )
+});
+let mut magnitudes = [0; 2 * EXPONENTS];
+magnitudes[largest.max().unwrap_or(0) as usize >> 23] = 1;
     // Fewer than 8,192 rows, the same ones however the ranks divide them.
     let step = (train.total_rows() / 4096) | 1;
     let skipped = train.first_row().next_multiple_of(step) - train.first_row();
-    for value in values
-        .iter()
-        .skip(skipped)
-        .step_by(step)
-        .filter(|value| **value != 0.0)
-    {
-        magnitudes[EXPONENTS + (value.abs().to_bits() as usize >> 23)] += 1;
-    }
+let sample = values.iter().skip(skipped).step_by(step);
+for value in sample.filter(|value| **value != 0.0) {
+    magnitudes[EXPONENTS + (value.abs().to_bits() as usize >> 23)] += 1;
+}
     magnitudes
 }
 
@@ -201,17 +171,15 @@ fn unit_power(magnitudes: &Magnitudes, rows: usize, bits: i32) -> Result<(i32, b
     let (largest, counts) = magnitudes.split_at(EXPONENTS);
     let largest = largest.iter().rposition(|&ranks| ranks > 0).unwrap_or(0);
     if largest == EXPONENTS - 1 {
-        return Err(Error::Data(
-            "the gradients overflowed: scale the label or weights down, or lower `learning_rate`"
-                .into(),
-        ));
+let problem = "the gradients overflowed: scale the label or weights down, or lower `learning_rate`";
+return Err(Error::Data(problem.into()));
     }
     // The power of two just above a magnitude, from its exponent field.
     let above = |exponent: usize| exponent as i32 - 126;
     let top = above(largest);
 
-    let mut spare =
-        (counts.iter().copied().map(usize::from).sum::<usize>() / HEAVY_ONE_IN).max(1) as isize;
+let sampled: usize = counts.iter().copied().map(usize::from).sum();
+let mut spare = (sampled / HEAVY_ONE_IN).max(1) as isize;
     let bulk = (0..counts.len()).rev().find(|&exponent| {
         spare -= counts[exponent] as isize;
         spare < 0
@@ -244,12 +212,10 @@ pub(super) fn unpack(packed: u64) -> Sums {
 impl Units {
     /// The gradient and the hessian that `sums` stand for.
     #[inline(always)]
-    pub(super) fn of(self, sums: Sums) -> (f64, f64) {
-        (
-            sums.gradient as f64 * self.gradient,
-            sums.hessian as f64 * self.hessian,
-        )
-    }
+pub(super) fn of(self, sums: Sums) -> (f64, f64) {
+    let gradient = sums.gradient as f64 * self.gradient;
+    (gradient, sums.hessian as f64 * self.hessian)
+}
 }
 
 impl Add for Sums {

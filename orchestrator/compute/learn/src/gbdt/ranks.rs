@@ -1,7 +1,6 @@
 //! What ranks exchange while a tree grows.
 //!
-//! Each rank sums its own rows over all features, but keeps and searches the histograms of only one run of
-//! the features. So it sends every other cell once, to its owner, and then the ranks compare their best splits.
+//! Each rank sums its own rows over all features, but keeps and searches the histograms of only one run of the features. So it sends every other cell once, to its owner, and then the ranks compare their best splits. That is half the bytes of an all-reduce, and shares the search too.
 
 use std::ops::Range;
 
@@ -38,27 +37,16 @@ pub(super) struct Part {
 impl<'a> Ranks<'a> {
     pub(super) fn new(gang: &'a dyn Collective, layout: &Layout) -> Self {
         let count = layout.features.len();
-        let first_cell = |feature: usize| {
-            layout
-                .features
-                .get(feature)
-                .map_or(layout.cells, |it| it.cells.start)
-        };
-        let costs =
-            Vec::from_iter((0..=count).map(|feature| first_cell(feature) + FEATURE_COST * feature));
-        let start =
-            |rank: usize| costs.partition_point(|&cost| cost < costs[count] * rank / gang.size());
-        let part = |rank: usize| {
-            let features = start(rank)..start(rank + 1);
-            Part {
-                cells: first_cell(features.start)..first_cell(features.end),
-                features,
-            }
-        };
-        Self {
-            gang,
-            parts: (0..gang.size()).map(part).collect(),
-        }
+let starts = layout.features.iter().map(|feature| feature.cells.start);
+let first_cells = Vec::from_iter(starts.chain([layout.cells]));
+let costs = Vec::from_iter((0..=count).map(|at| first_cells[at] + FEATURE_COST * at));
+let start = |rank| costs.partition_point(|&cost| cost < costs[count] * rank / gang.size());
+let parts = Vec::from_iter((0..gang.size()).map(|rank| {
+    let features = start(rank)..start(rank + 1);
+    let cells = first_cells[features.start]..first_cells[features.end];
+    Part { features, cells }
+}));
+Self { gang, parts }
     }
 
     pub(super) fn own(&self) -> &Part {
@@ -66,25 +54,17 @@ impl<'a> Ranks<'a> {
     }
 
     /// The most cells that any rank owns.
-    pub(super) fn most_cells(&self) -> usize {
-        self.parts
-            .iter()
-            .map(|part| part.cells.len())
-            .max()
-            .unwrap_or(0)
-    }
+pub(super) fn most_cells(&self) -> usize {
+    let cells = self.parts.iter().map(|part| part.cells.len());
+    cells.max().unwrap_or(0)
+}
 
     /// The gang's count of rows and their sum, given this rank's.
     pub(super) fn total(&self, rows: usize, sums: Sums) -> Result<(usize, Sums), Error> {
         let mut all = [rows as i64, sums.gradient, sums.hessian];
         self.gang.combine(&mut all, i64::wrapping_add)?;
-        Ok((
-            all[0] as usize,
-            Sums {
-                gradient: all[1],
-                hessian: all[2],
-            },
-        ))
+let [rows, gradient, hessian] = all;
+Ok((rows as usize, Sums { gradient, hessian }))
     }
 
     /// How many of the gang's `rows` in a leaf went left and right, given how many of this rank's went left.
@@ -95,12 +75,13 @@ impl<'a> Ranks<'a> {
         own_left: usize,
         meanwhile: impl FnOnce(),
     ) -> Result<[usize; 2], Error> {
-        let mut left = [own_left as u64];
-        self.gang
-            .combine_after(&mut left, u64::saturating_add, meanwhile)?;
-        let right = rows.checked_sub(left[0] as usize);
-        let right = right
-            .ok_or_else(|| Error::Caller("the ranks disagree about the rows of a leaf".into()))?;
+let gang = self.gang;
+let mut left = [own_left as u64];
+gang.combine_after(&mut left, u64::saturating_add, meanwhile)?;
+let Some(right) = rows.checked_sub(left[0] as usize) else {
+    let problem = "the ranks disagree about the rows of a leaf";
+    return Err(Error::Caller(problem.into()));
+};
         Ok([rows - right, right])
     }
 
@@ -111,18 +92,17 @@ impl<'a> Ranks<'a> {
         all: &[Sums],
         own: &mut Vec<Sums>,
     ) -> Result<(), Error> {
-        let send = |peer: usize| {
-            let message = simd.run(
-                #[inline(always)]
-                || wire::encode(&all[self.parts[peer].cells.clone()]),
-            );
-            self.gang.send(peer, Channel::COLLECTIVE, message)
-        };
-        // Each starts with its neighbour, so that they do not all queue for rank 0.
-        let (rank, size) = (self.gang.rank(), self.gang.size());
-        (1..size)
-            .into_par_iter()
-            .try_for_each(|step| send((rank + step) % size))?;
+let rank = self.gang.rank();
+let size = self.gang.size();
+// Each starts with its neighbour, so that they do not all queue for rank 0.
+(1..size).into_par_iter().try_for_each(|step| {
+    let peer = (rank + step) % size;
+    let message = simd.run(
+        #[inline(always)]
+        || wire::encode(&all[self.parts[peer].cells.clone()]),
+    );
+    self.gang.send(peer, Channel::COLLECTIVE, message)
+})?;
         all[self.own().cells.clone()].clone_into(own);
         for peer in (1..size).map(|step| (rank + size - step) % size) {
             let message = self.gang.receive(peer, Channel::COLLECTIVE)?;
@@ -144,41 +124,37 @@ impl<'a> Ranks<'a> {
         if self.gang.size() == 1 {
             return Ok(found);
         }
-        let mut message = Vec::new();
-        found
-            .iter()
-            .for_each(|candidate| put_candidate(&mut message, candidate.as_ref()));
+let mut message = Vec::new();
+for candidate in &found {
+    put_candidate(&mut message, candidate.as_ref());
+}
         let messages = self.gang.all_gather(message)?;
         for peer in self.gang.peers() {
             let mut reader = Reader::new(peer, &messages[peer]);
             for best in &mut found {
-                let theirs = read_candidate(&mut reader)?;
-                reader.require(
-                    theirs
-                        .as_ref()
-                        .is_none_or(|theirs| self.may_send(peer, layout, theirs)),
-                )?;
-                *best = best
-                    .take()
-                    .into_iter()
-                    .chain(theirs)
-                    .reduce(|a, b| split::better(layout, a, b));
+if let Some(theirs) = read_candidate(&mut reader)? {
+    reader.require(self.may_send(peer, layout, &theirs))?;
+    *best = Some(match best.take() {
+        Some(best) => split::better(layout, best, theirs),
+        None => theirs,
+    });
+}
             }
             reader.finish()?;
         }
         Ok(found)
     }
 
-    fn may_send(&self, rank: usize, layout: &Layout, candidate: &Candidate) -> bool {
-        self.parts[rank].features.contains(&candidate.feature)
-            && match (&candidate.cut, &layout.features[candidate.feature].bins) {
-                (Cut::UpTo { bin, .. }, Bins::Numbers { bounds, .. }) => *bin <= bounds.len(),
-                (Cut::Among(bins), Bins::Levels { codes }) => {
-                    bins.iter().all(|&bin| bin < codes.len())
-                }
-                _ => false,
-            }
+fn may_send(&self, rank: usize, layout: &Layout, candidate: &Candidate) -> bool {
+    if !self.parts[rank].features.contains(&candidate.feature) {
+        return false;
     }
+    match (&candidate.cut, &layout.features[candidate.feature].bins) {
+        (Cut::UpTo { bin, .. }, Bins::Numbers { bounds, .. }) => *bin <= bounds.len(),
+        (Cut::Among(bins), Bins::Levels { codes }) => bins.iter().all(|&bin| bin < codes.len()),
+        _ => false,
+    }
+}
 }
 
 const NO_CUT: u8 = 0;
@@ -186,17 +162,10 @@ const UP_TO: u8 = 1;
 const AMONG: u8 = 2;
 
 fn put_candidate(message: &mut Vec<u8>, candidate: Option<&Candidate>) {
-    let Some(Candidate {
-        feature,
-        cut,
-        left,
-        gain,
-        values,
-    }) = candidate
-    else {
+    let Some(candidate) = candidate else {
         return put(message, NO_CUT);
     };
-    match cut {
+    match &candidate.cut {
         Cut::UpTo { bin, nulls_left } => {
             put(message, UP_TO);
             put(message, [*bin as u32, u32::from(*nulls_left)]);
@@ -206,9 +175,10 @@ fn put_candidate(message: &mut Vec<u8>, candidate: Option<&Candidate>) {
             put_list(message, &Vec::from_iter(bins.iter().map(|&bin| bin as u16)));
         }
     }
-    put(message, *feature as u32);
-    put(message, [left.gradient, left.hessian]);
-    put(message, [*gain, values[0], values[1]]);
+    put(message, candidate.feature as u32);
+    put(message, [candidate.left.gradient, candidate.left.hessian]);
+    put(message, candidate.gain);
+    put(message, candidate.values);
 }
 
 fn read_candidate(reader: &mut Reader<'_>) -> Result<Option<Candidate>, Error> {

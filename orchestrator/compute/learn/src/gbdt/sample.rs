@@ -1,7 +1,7 @@
 //! The first pass over the source: a sample of the training rows, from which bins are chosen.
 //!
 //! In a gang, inputs are dealt to the ranks in turn, and so are the slots of a sparse one. Each rank collects the
-//! sample for its own, and tells the others the bins.
+//! sample for its own, and tells the others the bins. So no rank holds the whole sample.
 
 use rayon::prelude::*;
 
@@ -10,9 +10,9 @@ use super::{
     bins::{self, Binned},
 };
 use crate::{
-    Channel, Dataset, Error, Input, InputKind, Monitor,
-    block::Column,
-    collective::{Reader, put, put_list},
+    Channel, Dataset, Error, InputKind, Monitor,
+    block::{Block, Column},
+    collective::{Reader, put, put_list, require},
     input::FeatureMap,
     math::{from_sort_key_f32, sort_key_f32},
     random::{Purpose, Stream},
@@ -44,49 +44,39 @@ pub(super) fn choose_bins(
 
     let features = FeatureMap::new(&data.inputs);
     let least_share = options.min_data_in_leaf.max(1) as f64 / data.train.total_rows() as f64;
-    let bin_input = |(index, input): (usize, &Input)| {
-        let cells: Vec<_> = blocks
-            .iter()
-            .filter_map(|block| block.inputs[index].as_ref())
-            .collect();
-        let slots = match &input.kind {
-            _ if cells.is_empty() => Vec::new(),
-            InputKind::Number => vec![(0, bin_numbers(&cells, rows, options))],
-            InputKind::Category { levels } => vec![(0, bin_levels(&cells, levels.len(), options))],
-            InputKind::Sparse { width, .. } => bin_slots(&cells, *width, rows, options),
-        };
-        monitor.progress("sampling", data.blocks(), data.blocks());
-        // Half the least leaf, because rows are counted by their hessians and this is only a sample.
-        let splittable = slots.into_iter().filter(move |(_, binned)| {
-            binned.bins.len() > 1 && 1.0 - binned.fullest_share >= 0.5 * least_share
-        });
-        let first = features.first_of(index);
-        splittable.map(move |(slot, binned)| (first + slot, binned))
+let inputs = data.inputs.par_iter().enumerate();
+let own = inputs.flat_map_iter(|(index, input)| {
+    let cells = Vec::from_iter(blocks.iter().flat_map(|block| &block.inputs[index]));
+    let mut slots = match &input.kind {
+        _ if cells.is_empty() => Vec::new(),
+        InputKind::Number => vec![(0, bin_numbers(&cells, rows, options))],
+        InputKind::Category { levels } => vec![(0, bin_levels(&cells, levels.len(), options))],
+        InputKind::Sparse { width, .. } => bin_slots(&cells, *width, rows, options),
     };
-    let own: Vec<_> = data
-        .inputs
-        .par_iter()
-        .enumerate()
-        .flat_map_iter(bin_input)
-        .collect();
-    drop(blocks);
-
-    let mut all = Vec::new();
-    for (rank, binned) in data.gang.all_gather_json(own)?.into_iter().enumerate() {
-        let is_due = |(feature, binned): &(usize, Binned)| {
-            *feature < features.len() && {
-                let (input, slot) = features.locate(*feature);
-                owner(input, slot, data.gang.size()) == rank
-                    && binned.suits(&data.inputs[input].kind)
-            }
-        };
-        if !(binned.iter().all(is_due) && binned.is_sorted_by(|a, b| a.0 < b.0)) {
-            return Err(Error::malformed(rank));
-        }
-        all.extend(binned);
+    monitor.progress("sampling", data.blocks(), data.blocks());
+    // Half the least leaf, because rows are counted by their hessians and this is only a sample.
+    slots.retain(|(_, binned)| binned.bins.len() > 1 && 1.0 - binned.fullest_share >= 0.5 * least_share);
+    for (slot, _) in &mut slots {
+        *slot += features.first_of(index);
     }
-    all.sort_by_key(|entry| entry.0);
-    Ok(all)
+    slots
+});
+let own: Vec<_> = own.collect();
+drop(blocks);
+
+let mut all = Vec::new();
+for (rank, theirs) in data.gang.all_gather_json(own)?.into_iter().enumerate() {
+    require(rank, theirs.is_sorted_by(|a, b| a.0 < b.0))?;
+    for (feature, binned) in &theirs {
+        require(rank, *feature < features.len())?;
+        let (input, slot) = features.locate(*feature);
+        require(rank, owner(input, slot, data.gang.size()) == rank)?;
+        require(rank, binned.suits(&data.inputs[input].kind))?;
+    }
+    all.extend(theirs);
+}
+all.sort_by_key(|&(feature, _)| feature);
+Ok(all)
 }
 
 fn owner(input: usize, slot: usize, ranks: usize) -> usize {
@@ -101,45 +91,39 @@ fn collect(
 ) -> Result<Vec<Sample>, Error> {
     let gang = data.gang;
     let block_counts = gang.all_gather_json(data.blocks())?;
-    let stream = Stream::new(
-        options.data_random_seed.unwrap_or(options.seed),
-        Purpose::BinSample,
-    );
+let seed = options.data_random_seed.unwrap_or(options.seed);
+let stream = Stream::new(seed, Purpose::BinSample);
     let share = options.bin_construct_sample_cnt as f64 / data.train.total_rows() as f64;
     let mut samples = data.map_blocks(monitor, "sampling", |index, block| {
         let rows = data.train.rows_of(index).zip(data.train.places(index));
         let chosen = rows.filter(|(row, _)| stream.uniform(data.train.first_row() + row) < share);
         let places: Vec<usize> = chosen.map(|(_, &at)| at.into()).collect();
-        let sample_for = |rank: usize| {
-            let cells = |(input, column): (usize, &Column)| {
-                let is_theirs =
-                    |slot: usize| gang.size() == 1 || owner(input, slot, gang.size()) == rank;
-                (matches!(column, Column::Sparse(_)) || is_theirs(0))
-                    .then(|| take(column, &places, is_theirs))
-            };
-            Sample {
-                rows: places.len(),
-                inputs: block.columns.iter().enumerate().map(cells).collect(),
-            }
-        };
-        gang.peers().try_for_each(|peer| {
-            gang.send(peer, Channel::COLLECTIVE, sample_for(peer).to_bytes())
-        })?;
-        Ok(sample_for(gang.rank()))
+for peer in gang.peers() {
+    let theirs = Sample::of(block, &places, peer, gang.size());
+    gang.send(peer, Channel::COLLECTIVE, theirs.to_bytes())?;
+}
+Ok(Sample::of(block, &places, gang.rank(), gang.size()))
     })?;
     for peer in gang.peers() {
         for _ in 0..block_counts[peer] {
             let message = gang.receive(peer, Channel::COLLECTIVE)?;
-            samples.push(Sample::read(
-                Reader::new(peer, &message),
-                data.inputs.len(),
-            )?);
+let reader = Reader::new(peer, &message);
+samples.push(Sample::read(reader, data.inputs.len())?);
         }
     }
     Ok(samples)
 }
 
 impl Sample {
+/// The rows at `places`, with the inputs and slots that `rank` owns.
+fn of(block: &Block, places: &[usize], rank: usize, ranks: usize) -> Self {
+    let inputs = block.columns.iter().enumerate().map(|(input, column)| {
+        let owns = |slot: usize| ranks == 1 || owner(input, slot, ranks) == rank;
+        (matches!(column, Column::Sparse(_)) || owns(0)).then(|| take(column, places, owns))
+    });
+    Self { rows: places.len(), inputs: inputs.collect() }
+}
+
     fn to_bytes(&self) -> Vec<u8> {
         fn tagged<T: bytemuck::Pod>(message: &mut Vec<u8>, tag: u8, values: &[T]) {
             put(message, tag);
@@ -190,36 +174,27 @@ fn take(column: &Column, places: &[usize], has_slot: impl Fn(usize) -> bool) -> 
         Column::F64(values) => Cells::F64(places.iter().map(|&at| values[at]).collect()),
         Column::Codes(codes) => Cells::Codes(places.iter().map(|&at| codes[at]).collect()),
         Column::Sparse(sparse) => {
-            let cells = places
-                .iter()
-                .flat_map(|&at| sparse.row(at))
-                .filter(|cell| cell.1 != 0.0 && has_slot(cell.0));
-            Cells::Sparse(
-                cells
-                    .map(|(slot, value)| (slot as u64) << 32 | u64::from(sort_key_f32(value)))
-                    .collect(),
-            )
+let cells = places.iter().flat_map(|&at| sparse.row(at));
+let own = cells.filter(|&(slot, value)| value != 0.0 && has_slot(slot));
+let keys = own.map(|(slot, x)| (slot as u64) << 32 | u64::from(sort_key_f32(x)));
+Cells::Sparse(keys.collect())
         }
         Column::Unread => unreachable!("the block was checked"),
     }
 }
 
 fn bin_numbers(blocks: &[&Cells], rows: usize, options: &Options) -> Binned {
-    let (mut narrow, mut wide) = (Vec::new(), Vec::new());
-    for cells in blocks {
-        match cells {
-            Cells::F32(values) => narrow.extend(
-                values
-                    .iter()
-                    .filter(|x| !x.is_nan())
-                    .map(|&x| sort_key_f32(x)),
-            ),
-            Cells::F64(values) => {
-                wide.extend(values.iter().filter(|x| !x.is_nan()).map(|x| x + 0.0))
-            }
-            Cells::Codes(_) | Cells::Sparse(_) => {}
+let mut narrow = Vec::new();
+let mut wide = Vec::new();
+for cells in blocks {
+    match cells {
+        Cells::F32(all) => {
+            narrow.extend(all.iter().filter(|x| !x.is_nan()).map(|&x| sort_key_f32(x)));
         }
+        Cells::F64(all) => wide.extend(all.iter().filter(|x| !x.is_nan()).map(|x| x + 0.0)),
+        Cells::Codes(_) | Cells::Sparse(_) => {}
     }
+}
     let nulls = rows - narrow.len() - wide.len();
     let widen = |key: u32| f64::from(from_sort_key_f32(key));
     let distinct = if wide.is_empty() {
@@ -233,21 +208,20 @@ fn bin_numbers(blocks: &[&Cells], rows: usize, options: &Options) -> Binned {
     bins::for_numbers(distinct, nulls, options)
 }
 
+/// Each distinct value with its count.
 fn runs<T: Copy + PartialEq>(sorted: &[T], value: impl Fn(T) -> f64) -> Vec<(f64, usize)> {
-    sorted
-        .chunk_by(|a, b| a == b)
-        .map(|run| (value(run[0]), run.len()))
-        .collect()
+    let runs = sorted.chunk_by(|a, b| a == b);
+    runs.map(|run| (value(run[0]), run.len())).collect()
 }
 
 fn bin_levels(blocks: &[&Cells], levels: usize, options: &Options) -> Binned {
     let mut counts = vec![0; levels + 1];
     for cells in blocks {
-        if let Cells::Codes(codes) = cells {
-            codes
-                .iter()
-                .for_each(|&code| counts[levels.min(code as usize)] += 1);
-        }
+if let Cells::Codes(codes) = cells {
+    for &code in codes {
+        counts[levels.min(code as usize)] += 1;
+    }
+}
     }
     bins::for_levels(&counts[..levels], counts[levels], options)
 }
@@ -265,24 +239,17 @@ fn bin_slots(
         }
     }
     keys.par_sort_unstable();
-    let bin_slot = |keys: &[u64]| {
-        let mut distinct = runs(keys, |key| from_sort_key_f32(key as u32).into());
-        let nulls = distinct
-            .extract_if(.., |entry| entry.0.is_nan())
-            .map(|entry| entry.1)
-            .sum();
-        if keys.len() < rows {
-            distinct.insert(
-                distinct.partition_point(|entry| entry.0 < 0.0),
-                (0.0, rows - keys.len()),
-            );
-        }
-        (
-            (keys[0] >> 32) as usize,
-            bins::for_numbers(distinct, nulls, options),
-        )
-    };
-    keys.chunk_by(|a, b| a >> 32 == b >> 32)
-        .map(bin_slot)
-        .collect()
+let mut slots = Vec::new();
+for keys in keys.chunk_by(|a, b| a >> 32 == b >> 32) {
+    let mut distinct = runs(keys, |key| from_sort_key_f32(key as u32).into());
+    let nulls = distinct.extract_if(.., |(value, _)| value.is_nan());
+    let nulls = nulls.map(|(_, count)| count).sum();
+    if keys.len() < rows {
+        let negatives = distinct.partition_point(|&(value, _)| value < 0.0);
+        distinct.insert(negatives, (0.0, rows - keys.len()));
+    }
+    let slot = (keys[0] >> 32) as usize;
+    slots.push((slot, bins::for_numbers(distinct, nulls, options)));
+}
+slots
 }

@@ -85,6 +85,33 @@ impl Tree {
             Child::split(0)
         }
     }
+
+/// Whether every way down the tree ends at one of its leaves.
+fn is_well_linked(&self) -> bool {
+    let leads_on = |parent: usize, child: Child| match child.as_leaf() {
+        Some(leaf) => leaf < self.leaves.len(),
+        None => (parent + 1..self.splits.len()).contains(&(child.0 as usize)),
+    };
+    let mut splits = self.splits.iter().enumerate();
+    self.leaves.len() == self.splits.len() + 1
+        && splits.all(|(at, split)| leads_on(at, split.left) && leads_on(at, split.right))
+}
+}
+
+impl Split {
+    fn suits(&self, inputs: &[Input], features: &FeatureMap) -> bool {
+        if self.feature as usize >= features.len() {
+            return false;
+        }
+        let (input, _) = features.locate(self.feature as usize);
+        match (&inputs[input].kind, &self.rule) {
+            (InputKind::Category { levels }, Rule::Levels(codes)) => {
+                codes.is_sorted() && codes.iter().all(|&code| (code as usize) < levels.len())
+            }
+            (InputKind::Category { .. }, _) | (_, Rule::Levels(_)) => false,
+            _ => true,
+        }
+    }
 }
 
 impl Forest {
@@ -105,86 +132,52 @@ impl Forest {
     }
 
     /// The same trees for inputs `to`, which must be `from` with nothing changed but more levels.
-    pub(super) fn recoded(&self, from: &[Input], to: &[Input]) -> Result<Self, String> {
-        if from.len() != to.len() {
-            return Err(format!(
-                "it has {} feature columns, and these rows have {}",
-                from.len(),
-                to.len()
-            ));
-        }
-        for (old, new) in from.iter().zip(to) {
-            let same_kind = match (&old.kind, &new.kind) {
-                (InputKind::Category { levels }, InputKind::Category { .. }) => {
-                    levels.iter().all(|level| new.code(level).is_some())
-                }
-                (old, new) => old == new,
-            };
-            if old.name != new.name {
-                return Err(format!(
-                    "it has column `{}` where these rows have `{}`",
-                    old.name, new.name
-                ));
-            } else if !same_kind {
-                return Err(format!(
-                    "its column `{}` has another type or other slots",
-                    old.name
-                ));
-            }
-        }
-        let (mut forest, features) = (self.clone(), FeatureMap::new(from));
-        for split in forest.trees.iter_mut().flat_map(|tree| &mut tree.splits) {
-            if let Rule::Levels(codes) = &mut split.rule {
-                let input = features.locate(split.feature as usize).0;
-                codes.iter_mut().for_each(|code| {
-                    *code = to[input]
-                        .code(&from[input].levels()[*code as usize])
-                        .expect("every level was found above")
-                });
-            }
-        }
-        Ok(forest)
+pub(super) fn recoded(&self, from: &[Input], to: &[Input]) -> Result<Self, String> {
+    if from.len() != to.len() {
+        return Err(format!("it has {} feature columns, and these rows have {}", from.len(), to.len()));
     }
+    let new_codes = from.iter().zip(to).map(|(old, new)| new_codes(old, new));
+    let new_codes = new_codes.collect::<Result<Vec<_>, _>>()?;
+    let features = FeatureMap::new(from);
+    let mut forest = self.clone();
+    for split in forest.trees.iter_mut().flat_map(|tree| &mut tree.splits) {
+        if let Rule::Levels(codes) = &mut split.rule {
+            let (input, _) = features.locate(split.feature as usize);
+            for code in codes {
+                *code = new_codes[input][*code as usize];
+            }
+        }
+    }
+    Ok(forest)
+}
 
-    /// Checks all that prediction relies on to end, and to stay within bounds.
-    pub(crate) fn check(
-        &self,
-        outputs: usize,
-        inputs: &[Input],
-        features: &FeatureMap,
-    ) -> Result<(), String> {
-        if self.base.len() != outputs || !self.trees.len().is_multiple_of(outputs) {
-            return Err("its trees do not match its classes".to_owned());
-        }
-        let suits_feature = |split: &Split| {
-            (split.feature as usize) < features.len()
-                && match (
-                    &inputs[features.locate(split.feature as usize).0].kind,
-                    &split.rule,
-                ) {
-                    (InputKind::Category { levels }, Rule::Levels(codes)) => {
-                        codes.is_sorted()
-                            && codes.iter().all(|&code| (code as usize) < levels.len())
-                    }
-                    (InputKind::Category { .. }, _) | (_, Rule::Levels(_)) => false,
-                    _ => true,
-                }
-        };
-        for (number, tree) in self.trees.iter().enumerate() {
-            let leads_on = |parent: usize, child: Child| match child.as_leaf() {
-                Some(leaf) => leaf < tree.leaves.len(),
-                None => (parent + 1..tree.splits.len()).contains(&(child.0 as usize)),
-            };
-            let sound = tree.leaves.len() == tree.splits.len() + 1
-                && tree.splits.iter().enumerate().all(|(index, split)| {
-                    leads_on(index, split.left)
-                        && leads_on(index, split.right)
-                        && suits_feature(split)
-                });
-            if !sound {
-                return Err(format!("tree {number} is malformed"));
-            }
-        }
-        Ok(())
+/// For each level of `old`, its code in `new`.
+fn new_codes(old: &Input, new: &Input) -> Result<Vec<u32>, String> {
+    let name = &old.name;
+    if *name != new.name {
+        let other = &new.name;
+        return Err(format!("it has column `{name}` where these rows have `{other}`"));
     }
+    let codes = match (&old.kind, &new.kind) {
+        (InputKind::Category { levels }, InputKind::Category { .. }) => {
+            levels.iter().map(|level| new.code(level)).collect()
+        }
+        (old, new) => (old == new).then(Vec::new),
+    };
+    codes.ok_or_else(|| format!("its column `{name}` has another type or other slots"))
+}
+
+/// Checks all that prediction relies on to end, and to stay within bounds.
+pub(crate) fn check(&self, outputs: usize, inputs: &[Input], features: &FeatureMap) -> Result<(), String> {
+    if self.base.len() != outputs || !self.trees.len().is_multiple_of(outputs) {
+        return Err("its trees do not match its classes".to_owned());
+    }
+    for (number, tree) in self.trees.iter().enumerate() {
+        let mut splits = tree.splits.iter();
+        if !(tree.is_well_linked() && splits.all(|split| split.suits(inputs, features))) {
+            return Err(format!("tree {number} is malformed"));
+        }
+    }
+    Ok(())
+}
 }

@@ -27,15 +27,16 @@ impl Batches {
     ) -> Self {
         let shuffle = Shuffle::new(total, stream);
         let count = runs.last().map_or(0, |run| run.rows.end);
-        let batch_of: Vec<u32> = (first..first + count)
-            .map(|row| (shuffle.place(row) / span) as u32)
-            .collect();
-        let mut starts = vec![0; total.div_ceil(span) + 1];
-        batch_of
-            .iter()
-            .for_each(|&batch| starts[batch as usize] += 1);
-        // Each batch is filled from its end, which leaves its start behind.
-        (1..starts.len()).for_each(|batch| starts[batch] += starts[batch - 1]);
+let places = (first..first + count).map(|row| shuffle.place(row));
+let batch_of: Vec<u32> = places.map(|place| (place / span) as u32).collect();
+let mut starts = vec![0; total.div_ceil(span) + 1];
+for &batch in &batch_of {
+    starts[batch as usize] += 1;
+}
+// Each batch is filled from its end, which leaves its start behind.
+for batch in 1..starts.len() {
+    starts[batch] += starts[batch - 1];
+}
         let mut rows = vec![(0, 0); count];
         for (run, index) in runs.iter().zip(0..) {
             for (&batch, row) in batch_of[run.rows.clone()].iter().zip(0..) {
@@ -76,7 +77,8 @@ impl Shuffle {
 
     fn place(&self, index: usize) -> usize {
         let [high_mask, low_mask] = self.half_bits.map(|bits| (1usize << bits) - 1);
-        let (mut high, mut low) = (index >> self.half_bits[1], index & low_mask);
+let mut high = index >> self.half_bits[1];
+let mut low = index & low_mask;
         loop {
             for [for_high, for_low] in self.keys {
                 high ^= for_high.bits(low) as usize & high_mask;

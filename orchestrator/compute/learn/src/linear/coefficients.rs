@@ -1,3 +1,5 @@
+use std::iter::zip;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -34,18 +36,12 @@ pub(super) fn term_count(input: &Input) -> usize {
 
 impl Coefficients {
     pub(crate) fn check(&self, outputs: usize, inputs: &[Input]) -> Result<(), String> {
-        let sound = self.intercepts.len() == outputs
-            && self.terms.len() == inputs.len()
-            && self
-                .terms
-                .iter()
-                .zip(inputs)
-                .all(|(terms, input)| terms.weights.len() == term_count(input) * outputs);
-        if sound {
-            Ok(())
-        } else {
-            Err("its weights do not match its columns".to_owned())
-        }
+let sizes = self.terms.iter().map(|terms| terms.weights.len());
+let expected = inputs.iter().map(|input| term_count(input) * outputs);
+if self.intercepts.len() != outputs || !sizes.eq(expected) {
+    return Err("its weights do not match its columns".to_owned());
+}
+Ok(())
     }
 
     /// Raw scores, row after row. A null or unseen level adds nothing.
@@ -55,27 +51,24 @@ impl Coefficients {
         for (terms, column) in self.terms.iter().zip(&block.columns) {
             let add = |scores: &mut [f64], term: usize, value: f64| {
                 let value = if value.is_finite() { value } else { terms.fill };
-                if let Some(weights) = terms.weights.get(term * outputs..(term + 1) * outputs) {
-                    scores
-                        .iter_mut()
-                        .zip(weights)
-                        .for_each(|(score, weight)| *score += weight * value);
-                }
+if let Some(weights) = terms.weights.get(term * outputs..(term + 1) * outputs) {
+    for (score, weight) in zip(scores, weights) {
+        *score += weight * value;
+    }
+}
             };
             let rows = scores.chunks_exact_mut(outputs);
             match column {
-                Column::F32(values) => rows
-                    .zip(&**values)
-                    .for_each(|(row, &x)| add(row, 0, x.into())),
-                Column::F64(values) => rows.zip(&**values).for_each(|(row, &x)| add(row, 0, x)),
-                Column::Codes(codes) => rows
-                    .zip(&**codes)
-                    .for_each(|(row, &code)| add(row, code as usize, 1.0)),
-                Column::Sparse(sparse) => rows.enumerate().for_each(|(index, row)| {
-                    sparse
-                        .row(index)
-                        .for_each(|(slot, value)| add(row, slot, value.into()));
-                }),
+Column::F32(all) => zip(rows, all).for_each(|(row, &x)| add(row, 0, x.into())),
+Column::F64(all) => zip(rows, all).for_each(|(row, &x)| add(row, 0, x)),
+Column::Codes(all) => zip(rows, all).for_each(|(row, &x)| add(row, x as usize, 1.0)),
+Column::Sparse(sparse) => {
+    for (index, row) in rows.enumerate() {
+        for (slot, value) in sparse.row(index) {
+            add(row, slot, value.into());
+        }
+    }
+}
                 Column::Unread => {}
             }
         }

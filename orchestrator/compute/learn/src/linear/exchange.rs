@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Error,
-    collective::{self, Channel, Collective},
+    collective::{self, Channel, Collective, require},
 };
 
 pub(super) const REQUESTS: Channel = Channel(1);
@@ -40,71 +40,63 @@ impl Client<'_> {
         gradient: &mut Gradient,
         touch_next: impl FnOnce(&mut Gradient),
     ) -> Result<(), Error> {
-        let (ranks, terms) = (self.gang.size(), gradient.counts.len());
+let ranks = self.gang.size();
+let terms = gradient.counts.len();
         let mut requests = vec![vec![take(&mut gradient.rows), 0]; ranks];
         for term in gradient.touched.drain(..) {
             let (owner, slot) = home(term, ranks);
             let request = &mut requests[owner];
             request[1] += 1;
             request.extend([slot, take(&mut gradient.counts[term as usize])]);
-            for sum in gradient.sums[term as usize..]
-                .iter_mut()
-                .step_by(terms)
-                .map(take)
-            {
-                request.extend([sum as u32, (sum >> 32) as u32]);
-            }
+let sums = gradient.sums[term as usize..].iter_mut().step_by(terms);
+for sum in sums.map(take) {
+    request.extend([sum as u32, (sum >> 32) as u32]);
+}
         }
         touch_next(gradient);
         for (owner, slot) in gradient.touched.iter().map(|&term| home(term, ranks)) {
             requests[owner].push(slot);
         }
-        let send = |(owner, words): (usize, &Vec<u32>)| {
-            self.gang
-                .send(owner, REQUESTS, bytemuck::cast_slice(words).to_vec())
-        };
-        requests.iter().enumerate().try_for_each(send)
+for (owner, words) in requests.iter().enumerate() {
+    self.gang.send_values(owner, REQUESTS, words)?;
+}
+Ok(())
     }
 
     /// Waits for the replies, which also say that the push has been applied, and writes them into `weights`.
-    pub(super) fn await_weights(&self, pulled: &[u32], weights: &mut [f64]) -> Result<(), Error> {
-        let (ranks, terms) = (self.gang.size(), weights.len() / self.outputs);
-        let receive = |owner| {
-            Ok(collective::values::<f64>(owner, &self.gang.receive(owner, REPLIES)?)?.into_iter())
-        };
-        let mut replies = (0..ranks).map(receive).collect::<Result<Vec<_>, Error>>()?;
-        for &term in pulled {
-            let (owner, _) = home(term, ranks);
-            for weight in weights[term as usize..].iter_mut().step_by(terms) {
-                *weight = replies[owner]
-                    .next()
-                    .ok_or_else(|| Error::malformed(owner))?;
-            }
+pub(super) fn await_weights(&self, pulled: &[u32], weights: &mut [f64]) -> Result<(), Error> {
+    let ranks = self.gang.size();
+    let terms = weights.len() / self.outputs;
+    let mut replies = Vec::new();
+    for owner in 0..ranks {
+        let reply = self.gang.receive(owner, REPLIES)?;
+        replies.push(collective::values::<f64>(owner, &reply)?.into_iter());
+    }
+    for &term in pulled {
+        let (owner, _) = home(term, ranks);
+        let reply = &mut replies[owner];
+        for weight in weights[term as usize..].iter_mut().step_by(terms) {
+            *weight = reply.next().ok_or_else(|| Error::malformed(owner))?;
         }
-        replies
-            .iter()
-            .position(|reply| reply.len() > 0)
-            .map_or(Ok(()), |owner| Err(Error::malformed(owner)))
     }
+    (0..ranks).try_for_each(|owner| require(owner, replies[owner].len() == 0))
+}
 
-    /// Tells the others that every owner has applied this rank's first `clock` batches of the epoch.
-    pub(super) fn announce(&self, clock: usize) -> Result<(), Error> {
-        self.gang.peers().try_for_each(|to| {
-            self.gang
-                .send(to, CLOCKS, (clock as u64).to_le_bytes().to_vec())
-        })
-    }
+/// Tells the others that every owner has applied this rank's first `clock` batches of the epoch. A rank within the bound has then seen all updates older than the bound.
+pub(super) fn announce(&self, clock: usize) -> Result<(), Error> {
+    let message = (clock as u64).to_le_bytes();
+    self.gang.send_to_peers(CLOCKS, &message)
+}
 
     /// Waits until all others have announced `clock`, which must be the next that each will. Any rank that it
     /// blocks on is therefore at `clock - 1`, and none is slower.
-    pub(super) fn await_clock(&self, clock: usize) -> Result<(), Error> {
-        self.gang
-            .peers()
-            .try_for_each(|from| match self.gang.receive(from, CLOCKS)? {
-                heard if heard == (clock as u64).to_le_bytes() => Ok(()),
-                _ => Err(Error::malformed(from)),
-            })
+pub(super) fn await_clock(&self, clock: usize) -> Result<(), Error> {
+    for from in self.gang.peers() {
+        let heard = self.gang.receive(from, CLOCKS)?;
+        require(from, heard == (clock as u64).to_le_bytes())?;
     }
+    Ok(())
+}
 
     /// Ends [`Owner::serve`] at this rank.
     pub(super) fn dismiss_owner(&self) {
@@ -145,80 +137,73 @@ impl<'a, 'b> Owner<'a, 'b> {
         for from in 0..self.gang.size() {
             pulls.push(self.read(from, &self.gang.receive(from, REQUESTS)?)?);
         }
-        self.shard.step(&mut self.pushed, self.pace);
-        pulls
-            .iter()
-            .enumerate()
-            .try_for_each(|(to, slots)| self.reply(to, slots))
+self.shard.step(&mut self.pushed, self.pace);
+for (to, slots) in pulls.iter().enumerate() {
+    self.reply(to, slots)?;
+}
+Ok(())
     }
 
     /// Takes a step against each push as it comes, and answers it at once, until it is dismissed. Returns the
     /// most pushes by which it saw one rank lead another.
     pub(super) fn serve(&mut self) -> Result<usize, Error> {
-        let (gang, own_rank) = (self.gang, self.gang.rank());
+let gang = self.gang;
+let own_rank = gang.rank();
         // Those who wait for a reply hear at once that none will come. Of a lost rank the others learn by
         // themselves, and a refusal would only make them blame this one.
         let refuse = |to: usize| drop(gang.send(to, REPLIES, REFUSAL.to_vec()));
-        let (mut requests, mut lead) = (vec![0usize; gang.size()], 0);
-        loop {
-            let (from, request) = gang
-                .receive_any(REQUESTS)
-                .inspect_err(|_| refuse(own_rank))?;
-            if from == own_rank && request.is_empty() {
-                return Ok(lead);
-            }
-            requests[from] += 1;
-            // A rank's first request pushes nothing.
-            let slowest = requests
-                .iter()
-                .fold(requests[from], |least, &count| least.min(count))
-                .max(1);
-            lead = lead.max(requests[from] - slowest);
-            let slots = self
-                .read(from, &request)
-                .inspect_err(|_| (0..gang.size()).for_each(refuse))?;
-            self.shard.step(&mut self.pushed, self.pace);
-            self.reply(from, &slots).inspect_err(|_| refuse(own_rank))?;
-        }
+let mut requests = vec![0usize; gang.size()];
+let mut lead = 0;
+loop {
+    let received = gang.receive_any(REQUESTS);
+    let (from, request) = received.inspect_err(|_| refuse(own_rank))?;
+    if from == own_rank && request.is_empty() {
+        return Ok(lead);
+    }
+    requests[from] += 1;
+    // A rank's first request pushes nothing.
+    let slowest = requests.iter().min().map_or(1, |&count| count.max(1));
+    lead = lead.max(requests[from] - slowest);
+    let pulled = self.read(from, &request);
+    let slots = pulled.inspect_err(|_| (0..gang.size()).for_each(refuse))?;
+    self.shard.step(&mut self.pushed, self.pace);
+    self.reply(from, &slots).inspect_err(|_| refuse(own_rank))?;
+}
     }
 
     /// Adds a request's push to those so far, and returns the slots that it pulls.
     fn read(&mut self, from: usize, request: &[u8]) -> Result<Vec<u32>, Error> {
         let words = collective::values::<u32>(from, request)?;
-        let (slots, width) = (self.shard.slots, 2 + 2 * self.outputs);
-        let parts = words
-            .split_first_chunk()
-            .and_then(|(&[rows, terms], rest)| {
-                let (push, pull) = rest.split_at_checked(terms as usize * width)?;
-                let is_sound = push
-                    .chunks(width)
-                    .all(|term| (term[0] as usize) < slots && term[1] > 0 && rows > 0)
-                    && pull.len() <= slots
-                    && pull.iter().all(|&slot| (slot as usize) < slots);
-                is_sound.then_some((rows, push, pull))
-            });
-        let (rows, push, pull) = parts.ok_or_else(|| Error::malformed(from))?;
+let slots = self.shard.slots;
+let width = 2 + 2 * self.outputs;
+let [rows, terms, ref rest @ ..] = words[..] else {
+    return Err(Error::malformed(from));
+};
+require(from, terms as usize * width <= rest.len())?;
+let (push, pull) = rest.split_at(terms as usize * width);
+for term in push.chunks(width) {
+    require(from, (term[0] as usize) < slots && term[1] > 0 && rows > 0)?;
+}
+require(from, pull.len() <= slots)?;
+require(from, pull.iter().all(|&slot| (slot as usize) < slots))?;
+
         self.pushed.rows = self.pushed.rows.saturating_add(rows);
         for term in push.chunks(width) {
             self.pushed.count(term[0], term[1]);
-            let sums = self.pushed.sums[term[0] as usize..]
-                .iter_mut()
-                .step_by(slots);
-            for (sum, &[low, high]) in sums.zip(term[2..].as_chunks().0) {
-                *sum = sum.wrapping_add(i64::from(high) << 32 | i64::from(low));
-            }
+let sums = self.pushed.sums[term[0] as usize..].iter_mut();
+for (sum, &[low, high]) in sums.step_by(slots).zip(term[2..].as_chunks().0) {
+    *sum = sum.wrapping_add(i64::from(high) << 32 | i64::from(low));
+}
         }
         Ok(pull.to_vec())
     }
 
-    fn reply(&self, to: usize, slots: &[u32]) -> Result<(), Error> {
-        let of_slot = |&slot: &u32| {
-            self.shard.weights[slot as usize..]
-                .iter()
-                .step_by(self.shard.slots)
-        };
-        let weights: Vec<f64> = slots.iter().flat_map(of_slot).copied().collect();
-        self.gang
-            .send(to, REPLIES, bytemuck::cast_slice(&weights).to_vec())
+fn reply(&self, to: usize, pulled: &[u32]) -> Result<(), Error> {
+    let Shard { weights, slots, .. } = &*self.shard;
+    let mut reply: Vec<f64> = Vec::with_capacity(pulled.len() * self.outputs);
+    for &slot in pulled {
+        reply.extend(weights[slot as usize..].iter().step_by(*slots));
     }
+    self.gang.send_values(to, REPLIES, &reply)
+}
 }

@@ -5,20 +5,14 @@ use std::mem::take;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Optimizer, Options, design::Run, newton, problem::Problem, shard::Momentum,
-    stochastic::Descent, terms::TermMap,
-};
-use crate::{
-    Dataset, Error, History, Model, Objective, Predictor, Session, Subset, Summary, Trained,
-    metrics::Scored,
-};
+use super::{Optimizer, Options, coefficients::term_count, design::Run, newton, problem::Problem, shard::Momentum, stochastic::Descent, terms::TermMap};
+use crate::{Dataset, Error, History, Objective, Predictor, Session, Subset, Summary, Trained, metrics::Scored};
 
 /// The most weights, over all outputs. A solver holds a dozen vectors of them.
 const MAX_WEIGHTS: usize = 1 << 26;
 
 /// All that a checkpoint holds.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct State {
     weights: Vec<f64>,
     /// While training, it is with the ranks that own the weights.
@@ -28,87 +22,48 @@ struct State {
 }
 
 /// The objective is the dataset's, and class weights must already be in its rows' weights.
-pub fn train(
-    data: &Dataset<'_>,
-    options: &Options,
-    session: Session<'_>,
-) -> Result<Trained, Error> {
+pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Result<Trained, Error> {
     check(data, options)?;
-    let (map, runs) = TermMap::load(data, session.monitor)?;
-    let problem = Problem::new(data, &runs[0], &map, options, session.simd)?;
+    let (map, [train_runs, valid_runs]) = TermMap::load(data, session.monitor)?;
+    let problem = Problem::new(data, &train_runs, &map, options, session.simd)?;
     let mut state = match session.resume::<State>() {
         Some(state) => {
-            session.monitor.note(&format!(
-                "resuming from the checkpoint at epoch {}",
-                state.history.rounds
-            ));
+            let epoch = state.history.rounds;
+            let note = format!("resuming from the checkpoint at epoch {epoch}");
+            session.monitor.note(&note);
             state
         }
-        None => State {
-            weights: problem.start()?,
-            momentum: Momentum::default(),
-            converged: false,
-            history: History::default(),
-        },
+        None => State { weights: problem.start()?, ..State::default() },
     };
-    let summarize = |weights: &[f64], subset: &Subset, runs: &[Run]| match subset.total_rows() {
-        0 => Ok(Summary::default()),
-        _ => Scored {
-            objective: data.objective,
-            subset,
-            scores: &scores(&problem, runs, weights),
-            simd: session.simd,
-        }
-        .summary(data.gang),
-    };
+    let mut descent = None;
+    if options.optimizer != Optimizer::Newton {
+        let momentum = take(&mut state.momentum);
+        let started = Descent::new(&problem, options, &map.counts, &state.weights, momentum)?;
+        descent = Some(started);
+    }
 
-    let mut descent = (options.optimizer != Optimizer::Newton)
-        .then(|| {
-            Descent::new(
-                &problem,
-                options,
-                &map.counts,
-                &state.weights,
-                take(&mut state.momentum),
-            )
-        })
-        .transpose()?;
+    // Where Newton's last step ended, which spares evaluating it again.
     let mut point = None;
     while state.history.rounds < options.epochs() && !state.converged {
         let mut is_stable = true;
         if let Some(descent) = &mut descent {
             is_stable = descent.epoch(state.history.rounds, &mut state.weights, session.monitor)?;
         } else {
-            let from = point
-                .take()
-                .map_or_else(|| problem.evaluate(state.weights.clone()), Ok)?;
-            let (next, converged) =
-                newton::step(&problem, from, options.tolerance(), session.monitor)?;
-            (state.weights, state.converged) = (next.weights.clone(), converged);
-            point = Some(next);
+            let from = match point.take() {
+                Some(point) => point,
+                None => problem.evaluate(state.weights.clone())?,
+            };
+            let (next, converged) = newton::step(&problem, from, options.tolerance(), session.monitor)?;
+            state.weights = point.insert(next).weights.clone();
+            state.converged = converged;
             data.gang.set_clock(state.history.rounds as u64 + 1);
         }
         if !(is_stable && state.weights.iter().all(|weight| weight.abs() < 1e100)) {
-            return Err(Error::Data(
-                "training diverged: lower `learning_rate`, or use `optimizer: newton`".into(),
-            ));
+            let problem = "training diverged: lower `learning_rate`, or use `optimizer: newton`";
+            return Err(Error::Data(problem.into()));
         }
-        let train = || summarize(&state.weights, &data.train, &runs[0]);
-        let valid = || summarize(&state.weights, &data.valid, &runs[1]);
-        // The ranks of a gang must ask for the two in one order.
-        let (train, valid) = if data.gang.size() == 1 {
-            rayon::join(train, valid)
-        } else {
-            (Ok(train()?), valid())
-        };
-        state.history.record(
-            name_by_class(train?, &data.classes),
-            name_by_class(valid?, &data.classes),
-        );
-        session.monitor.round_ended(&state.history);
-        session
-            .monitor
-            .progress("training", state.history.rounds, options.epochs());
+        state.record(data, &problem, &valid_runs)?;
+        session.round_ended(&state.history, options.epochs());
         if session.checkpoint_due(data.gang)? {
             if let Some(descent) = &descent {
                 state.momentum = descent.shard.all_momentum()?;
@@ -122,27 +77,14 @@ pub fn train(
 
     let mut warnings = Vec::new();
     if descent.is_none() && !state.converged {
-        let epochs = options.epochs();
-        if options.epochs.is_none() {
-            return Err(Error::Data(format!(
-                "the optimum was not reached in {epochs} epochs: raise `l2`, or set `epochs` to take the model as it then is"
-            )));
-        }
-        warnings.push(format!(
-            "`epochs: {epochs}` ended training before the optimum was reached"
-        ));
+        warnings.push(cut_short(options)?);
     }
     let summary = match data.valid.total_rows() {
-        0 => summarize(&state.weights, &data.train, &runs[0])?,
-        _ => summarize(&state.weights, &data.valid, &runs[1])?,
+        0 => summarize(&problem, &state.weights, &data.train, &train_runs)?,
+        _ => summarize(&problem, &state.weights, &data.valid, &valid_runs)?,
     };
-    let model = Model::new(
-        data.objective,
-        data.inputs.to_vec(),
-        Predictor::Linear(map.coefficients(&state.weights)),
-    )?;
     Ok(Trained {
-        model,
+        model: data.model(Predictor::Linear(map.coefficients(&state.weights)))?,
         rounds_kept: state.history.rounds,
         history: state.history,
         summary,
@@ -153,51 +95,72 @@ pub fn train(
 fn check(data: &Dataset<'_>, options: &Options) -> Result<(), Error> {
     if let Some(problem) = options.problems().into_iter().next() {
         return Err(problem);
-    } else if data.objective.classes().is_none() && data.objective != Objective::Regression {
-        return Err(Error::option(
-            "objective",
-            format!("cannot be `{}` for a linear model", data.objective.name()),
-        ));
     }
-    let weights = data
-        .inputs
-        .iter()
-        .map(super::coefficients::term_count)
-        .sum::<usize>()
-        * data.objective.outputs();
+    if data.objective.classes().is_none() && data.objective != Objective::Regression {
+        let problem = format!("cannot be `{}` for a linear model", data.objective.name());
+        return Err(Error::option("objective", problem));
+    }
+    let terms: usize = data.inputs.iter().map(term_count).sum();
+    let weights = terms * data.objective.outputs();
     if weights > MAX_WEIGHTS {
-        return Err(Error::Data(format!(
-            "the model would have {weights} weights, and the limit is {MAX_WEIGHTS}"
-        )));
+        return Err(Error::Data(format!("the model would have {weights} weights, and the limit is {MAX_WEIGHTS}")));
     }
     data.check()
 }
 
-/// Raw scores, output after output.
-fn scores(problem: &Problem<'_>, runs: &[Run], weights: &[f64]) -> Vec<f64> {
-    let score_run = |run: &Run, weights: &[f64]| {
-        let mut scores = vec![0.0; run.rows.len()];
-        problem.simd.run(
-            #[inline(always)]
-            || run.multiply(weights, problem.terms, &mut scores),
-        );
-        scores
-    };
-    let by_run = weights
-        .par_chunks(problem.terms)
-        .flat_map(|weights| runs.par_iter().map(move |run| score_run(run, weights)));
-    by_run.collect::<Vec<_>>().concat()
+/// Newton's method has run out of epochs: a warning if the user set their number, else an error.
+fn cut_short(options: &Options) -> Result<String, Error> {
+    let epochs = options.epochs();
+    if options.epochs.is_none() {
+        return Err(Error::Data(format!(
+            "the optimum was not reached in {epochs} epochs: raise `l2`, or set `epochs` to take \
+             the model as it then is"
+        )));
+    }
+    Ok(format!("`epochs: {epochs}` ended training before the optimum was reached"))
+}
+
+impl State {
+    /// Adds an epoch's metrics to the history.
+    fn record(&mut self, data: &Dataset<'_>, problem: &Problem<'_>, valid_runs: &[Run]) -> Result<(), Error> {
+        let train = || summarize(problem, &self.weights, &data.train, problem.runs);
+        let valid = || summarize(problem, &self.weights, &data.valid, valid_runs);
+        // The ranks of a gang must ask for the two in one order.
+        let (train, valid) = match data.gang.size() {
+            1 => rayon::join(train, valid),
+            _ => (Ok(train()?), valid()),
+        };
+        let train = name_by_class(train?, &data.classes);
+        let valid = name_by_class(valid?, &data.classes);
+        self.history.record(train, valid);
+        Ok(())
+    }
+}
+
+fn summarize(problem: &Problem<'_>, weights: &[f64], subset: &Subset, runs: &[Run]) -> Result<Summary, Error> {
+    if subset.total_rows() == 0 {
+        return Ok(Summary::default());
+    }
+    let by_run = weights.par_chunks(problem.terms).flat_map(|weights| {
+        runs.par_iter().map(move |run| {
+            let mut scores = vec![0.0; run.rows.len()];
+            problem.simd.run(
+                #[inline(always)]
+                || run.multiply(weights, problem.terms, &mut scores),
+            );
+            scores
+        })
+    });
+    let scores = by_run.collect::<Vec<_>>().concat();
+    let scored = Scored { objective: problem.objective, subset, scores: &scores, simd: problem.simd };
+    scored.summary(problem.gang)
 }
 
 fn name_by_class(summary: Summary, classes: &[String]) -> Vec<(String, f64)> {
-    let by_class = classes
-        .iter()
-        .zip(summary.by_class)
-        .flat_map(|(class, [precision, recall])| {
-            [
-                (format!("precision_{class}"), precision),
-                (format!("recall_{class}"), recall),
-            ]
-        });
-    summary.overall.into_iter().chain(by_class).collect()
+    let mut metrics = summary.overall;
+    for (class, [precision, recall]) in classes.iter().zip(summary.by_class) {
+        metrics.push((format!("precision_{class}"), precision));
+        metrics.push((format!("recall_{class}"), recall));
+    }
+    metrics
 }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{Error, Objective};
 
-/// A residual is clipped at this many times the furthest that a label lies from the mean.
+/// A residual is clipped at this many times the furthest that a label lies from the mean, since the unit needs a bound.
 const RESIDUAL_ROOM: f64 = 1024.0;
 
 /// Zero outside the terms that it has `touched`.
@@ -33,12 +33,9 @@ impl Scale {
     pub(super) fn new(problem: &Problem<'_>, batch_rows: usize) -> Result<Self, Error> {
         let Problem { train, gang, .. } = *problem;
         let mean = train.mean_label(gang)?;
-        let mut largest = (0..train.len()).fold([0.0f64; 2], |[weight, gap], row| {
-            [
-                weight.max(train.weight(row)),
-                gap.max((train.labels[row] - mean).abs()),
-            ]
-        });
+let weights = (0..train.len()).map(|row| train.weight(row));
+let gaps = train.labels.iter().map(|label| (label - mean).abs());
+let mut largest = [weights.fold(0.0, f64::max), gaps.fold(0.0, f64::max)];
         gang.combine(&mut largest, f64::max)?;
         let [weight, gap] = largest;
         let max_residual = match problem.objective {
@@ -82,14 +79,14 @@ impl Gradient {
             return;
         };
         self.rows = rows.len() as u32;
-        (0..problem.runs[run as usize].dense_width as u32)
-            .for_each(|term| self.count(term, rows.len() as u32));
-        for &(run, row) in rows {
-            problem.runs[run as usize]
-                .sparse_terms(row as usize)
-                .iter()
-                .for_each(|&term| self.count(term, 1));
-        }
+for term in 0..problem.runs[run as usize].dense_width as u32 {
+    self.count(term, rows.len() as u32);
+}
+for &(run, row) in rows {
+    for &term in problem.runs[run as usize].sparse_terms(row as usize) {
+        self.count(term, 1);
+    }
+}
     }
 
     /// Adds the slopes of the rows that were touched. Returns how many residuals had to be clipped.
@@ -100,19 +97,16 @@ impl Gradient {
         weights: &[f64],
         scale: Scale,
     ) -> u64 {
-        let Problem {
-            objective,
-            train,
-            runs,
-            terms,
-            ..
-        } = *problem;
-        let (mut predictions, mut clipped) = (vec![0.0; objective.outputs()], 0);
+let Problem { train, terms, .. } = *problem;
+let objective = problem.objective;
+let mut predictions = vec![0.0; objective.outputs()];
+let mut clipped = 0;
         problem.simd.run(
             #[inline(always)]
             || {
                 for &(run, row) in rows {
-                    let (run, row) = (&runs[run as usize], row as usize);
+let run = &problem.runs[run as usize];
+let row = row as usize;
                     for (prediction, weights) in predictions.iter_mut().zip(weights.chunks(terms)) {
                         *prediction = run.dot(row, weights);
                     }

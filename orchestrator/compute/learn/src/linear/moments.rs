@@ -1,6 +1,8 @@
 //! What standardising needs to know of a column's training rows.
 
-use crate::{Collective, Error, Subset, block::Column, rounding::Precision};
+use millrace_sdk::stats::Precision;
+
+use crate::{Collective, Error, Subset, block::Column};
 
 /// How many floats a [`Moments`] is between ranks.
 const FLOATS: usize = 6;
@@ -23,32 +25,23 @@ impl Moments {
     pub(super) fn of(column: &Column, train: &Subset, block: usize) -> Self {
         let rows = train.places(block).iter().zip(train.rows_of(block));
         let cells = rows.map(|(&place, row)| (column.number(place.into(), 0), train.weight(row)));
-        let cells: Vec<(f64, f64)> = cells
-            .filter(|(value, weight)| value.is_finite() && *weight > 0.0)
-            .collect();
+let cells = Vec::from_iter(cells.filter(|&(x, weight)| x.is_finite() && weight > 0.0));
         if cells.is_empty() {
             return Self::default();
         }
-        let sum = |term: &dyn Fn(f64) -> f64| {
-            cells
-                .iter()
-                .map(|&(value, weight)| weight * term(value))
-                .sum::<f64>()
-        };
-        let (least, greatest) = cells.iter().fold(
-            (f64::INFINITY, f64::NEG_INFINITY),
-            |(least, greatest), cell| (least.min(cell.0), greatest.max(cell.0)),
-        );
+let sum = |term: &dyn Fn(f64) -> f64| -> f64 {
+    cells.iter().map(|&(x, weight)| weight * term(x)).sum()
+};
+let values = cells.iter().map(|&(value, _)| value);
+let least = values.clone().fold(f64::INFINITY, f64::min);
+let greatest = values.fold(f64::NEG_INFINITY, f64::max);
         let weight = sum(&|_| 1.0);
         // The second pass takes back what a large offset has cost the first.
         let rough = sum(&|value| value) / weight;
         let mean = (rough + sum(&|value| value - rough) / weight).clamp(least, greatest);
         let squares = sum(&|value| (value - mean) * (value - mean));
-        let doubles = if matches!(column, Column::F32(_)) {
-            0.0
-        } else {
-            weight
-        };
+let is_single = matches!(column, Column::F32(_));
+let doubles = if is_single { 0.0 } else { weight };
         Self {
             weight,
             mean,
@@ -72,13 +65,8 @@ impl Moments {
                 }
             }
         })?;
-        Ok(merged
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(Self::from_floats)
-            .collect())
+let (merged, _) = merged.as_chunks();
+Ok(merged.iter().copied().map(Self::from_floats).collect())
     }
 
     fn from_floats([weight, mean, squares, least, greatest, doubles]: [f64; FLOATS]) -> Self {

@@ -11,7 +11,7 @@ use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
 use super::{gradient::Gradient, problem::Problem};
-use crate::Error;
+use crate::{Error, collective::require};
 
 const MEAN_DECAY: f64 = 0.9;
 const SQUARE_DECAY: f64 = 0.999;
@@ -80,34 +80,28 @@ impl<'a> Shard<'a> {
         if take(&mut gradient.rows) == 0 {
             return;
         }
-        let blend = |means: [f64; 2], values: [f64; 2]| {
-            [
-                MEAN_DECAY * means[0] + (1.0 - MEAN_DECAY) * values[0],
-                SQUARE_DECAY * means[1] + (1.0 - SQUARE_DECAY) * values[1],
-            ]
-        };
-        if let Some(momentum) = &mut self.momentum {
-            momentum.warmth = blend(momentum.warmth, [1.0; 2]);
-        }
-        let (rank, ranks) = (self.problem.gang.rank(), self.problem.gang.size());
+if let Some(momentum) = &mut self.momentum {
+    momentum.warmth = blend(momentum.warmth, [1.0; 2]);
+}
+let rank = self.problem.gang.rank();
+let ranks = self.problem.gang.size();
         for slot in gradient.touched.drain(..).map(|slot| slot as usize) {
             let term = slot * ranks + rank;
-            let share = pace.per_row * f64::from(take(&mut gradient.counts[slot]))
-                / f64::from(self.counts[term]);
-            let (l1, l2) = (share * self.problem.l1[term], share * self.problem.l2[term]);
+let rows = f64::from(take(&mut gradient.counts[slot]));
+let share = pace.per_row * rows / f64::from(self.counts[term]);
+let l1 = share * self.problem.l1[term];
+let l2 = share * self.problem.l2[term];
             for index in (slot..self.weights.len()).step_by(self.slots) {
-                let (mut slope, mut rate) = (
-                    pace.per_unit * take(&mut gradient.sums[index]) as f64,
-                    pace.rate,
-                );
+let mut slope = pace.per_unit * take(&mut gradient.sums[index]) as f64;
+let mut rate = pace.rate;
                 if let Some(Momentum { moments, warmth }) = &mut self.momentum {
                     moments[index] = blend(moments[index], [slope, slope * slope]);
                     slope = moments[index][0] / warmth[0];
                     rate /= (moments[index][1] / warmth[1]).sqrt() + 1e-8;
                 }
                 let moved = self.weights[index] - rate * slope;
-                self.weights[index] =
-                    (moved - moved.min(rate * l1).max(-rate * l1)) / (1.0 + rate * l2);
+let shrunk = moved - moved.min(rate * l1).max(-rate * l1);
+self.weights[index] = shrunk / (1.0 + rate * l2);
             }
         }
     }
@@ -129,34 +123,40 @@ impl<'a> Shard<'a> {
     }
 }
 
+/// Moves Adam's two running means towards `values`.
+#[inline(always)]
+fn blend(means: [f64; 2], values: [f64; 2]) -> [f64; 2] {
+    let mean = MEAN_DECAY * means[0] + (1.0 - MEAN_DECAY) * values[0];
+    let square = SQUARE_DECAY * means[1] + (1.0 - SQUARE_DECAY) * values[1];
+    [mean, square]
+}
+
+/// How many terms `rank` owns.
 fn slots(problem: &Problem<'_>, rank: usize) -> usize {
-    problem
-        .terms
-        .saturating_sub(rank)
-        .div_ceil(problem.gang.size())
+    let ranks = problem.gang.size();
+    problem.terms.saturating_sub(rank).div_ceil(ranks)
 }
 
 /// This rank's share of a value for each weight.
 fn own<T: Copy>(problem: &Problem<'_>, all: &[T]) -> Vec<T> {
-    let (rank, ranks) = (problem.gang.rank(), problem.gang.size());
-    all.chunks(problem.terms)
-        .flat_map(|output| output.iter().skip(rank).step_by(ranks))
-        .copied()
-        .collect()
+    let gang = problem.gang;
+    let outputs = all.chunks(problem.terms);
+    let own = outputs.flat_map(|output| output.iter().skip(gang.rank()).step_by(gang.size()));
+    own.copied().collect()
 }
 
 /// The inverse of [`own`].
 fn gather<T: Pod>(problem: &Problem<'_>, own: &[T]) -> Result<Vec<T>, Error> {
-    let (outputs, ranks) = (problem.objective.outputs(), problem.gang.size());
+let outputs = problem.objective.outputs();
+let ranks = problem.gang.size();
     let mut all = vec![T::zeroed(); problem.terms * outputs];
     for (rank, share) in problem.gang.all_gather_values(own)?.into_iter().enumerate() {
-        if share.len() != slots(problem, rank) * outputs {
-            return Err(Error::malformed(rank));
-        }
-        let places = all
-            .chunks_mut(problem.terms)
-            .flat_map(|output| output.iter_mut().skip(rank).step_by(ranks));
-        places.zip(share).for_each(|(place, value)| *place = value);
+require(rank, share.len() == slots(problem, rank) * outputs)?;
+let by_output = all.chunks_mut(problem.terms);
+let places = by_output.flat_map(|output| output.iter_mut().skip(rank).step_by(ranks));
+for (place, value) in places.zip(share) {
+    *place = value;
+}
     }
     Ok(all)
 }

@@ -5,7 +5,6 @@ use std::{panic::resume_unwind, thread};
 use super::{
     Optimizer, Options,
     batches::Batches,
-    design::Run,
     exchange::{Client, Owner},
     gradient::{Gradient, Scale},
     problem::Problem,
@@ -42,28 +41,22 @@ impl<'a> Descent<'a> {
         momentum: Momentum,
     ) -> Result<Self, Error> {
         let Problem { train, gang, .. } = *problem;
-        let (rows, max_lead) = (
-            train.total_rows(),
-            if gang.size() > 1 {
-                options.max_lead()
-            } else {
-                0
-            },
-        );
+let rows = train.total_rows();
+let max_lead = if gang.size() > 1 { options.max_lead() } else { 0 };
         let batch_size = options.batch_size().min(rows);
-        let (mut span, mut steppers) = (batch_size, 1);
+let mut span = batch_size;
         if max_lead > 0 {
             // Each rank's rows now make a step of their own. All take as many steps as the rank with the most
             // rows needs, so that their clocks compare and every row counts alike.
             let mut most = [train.len() as u64];
             gang.combine(&mut most, u64::max)?;
             span = rows.div_ceil((most[0] as usize).div_ceil(batch_size).max(1));
-            steppers = span.div_ceil(batch_size);
         }
         let scale = Scale::new(problem, span)?;
-        let rate = options
-            .learning_rate
-            .map_or_else(|| default_rate(problem, options, steppers), Ok)?;
+let rate = match options.learning_rate {
+    Some(rate) => rate,
+    None => default_rate(problem, options, span.div_ceil(batch_size))?,
+};
         let per_row = rows as f64 / (train.total_weight(gang)? * batch_size as f64);
         let pace = Pace {
             rate,
@@ -90,24 +83,13 @@ impl<'a> Descent<'a> {
         weights: &mut Vec<f64>,
         monitor: &dyn Monitor,
     ) -> Result<bool, Error> {
-        let (
-            problem,
-            Problem {
-                train, runs, gang, ..
-            },
-        ) = (self.problem, self.problem);
+let problem = self.problem;
+let Problem { train, gang, .. } = *problem;
+let rows = train.total_rows();
         let stream = Stream::new(self.options.seed, Purpose::Shuffle).branch(number);
-        let batches = Batches::new(
-            runs,
-            train.first_row(),
-            train.total_rows(),
-            self.span,
-            stream,
-        );
-        let pace = Pace {
-            rate: self.pace.rate / (1.0 + self.options.decay() * number as f64),
-            ..self.pace
-        };
+let batches = Batches::new(problem.runs, train.first_row(), rows, self.span, stream);
+let rate = self.pace.rate / (1.0 + self.options.decay() * number as f64);
+let pace = Pace { rate, ..self.pace };
         let epoch = Epoch {
             problem,
             number,
@@ -119,15 +101,15 @@ impl<'a> Descent<'a> {
         let clipped = if gang.size() == 1 {
             epoch.alone(&mut self.shard, pace)
         } else {
-            let mut owner = Owner::new(*gang, problem.objective.outputs(), &mut self.shard, pace);
+            let mut owner = Owner::new(gang, problem.objective.outputs(), &mut self.shard, pace);
             match self.max_lead {
                 0 => epoch.in_gang(weights, || owner.answer_all())?,
-                _ => epoch.beside(&mut owner, weights)?,
+                _ => epoch.in_gang_stale(&mut owner, weights)?,
             }
         };
         *weights = self.shard.all_weights()?;
         // An outlier may be clipped now and then, but not a tenth of the rows.
-        Ok(clipped <= train.total_rows() as u64 / 10)
+        Ok(clipped <= rows as u64 / 10)
     }
 }
 
@@ -146,13 +128,9 @@ impl Epoch<'_> {
         let mut gradient = Gradient::new(self.problem.terms, self.problem.objective.outputs());
         let mut clipped = 0;
         for batch in 0..self.batches.count() {
-            gradient.touch(self.problem, self.batches.rows(batch));
-            clipped += gradient.add(
-                self.problem,
-                self.batches.rows(batch),
-                &shard.weights,
-                self.scale,
-            );
+let rows = self.batches.rows(batch);
+gradient.touch(self.problem, rows);
+clipped += gradient.add(self.problem, rows, &shard.weights, self.scale);
             shard.step(&mut gradient, pace);
             self.report(batch + 1);
         }
@@ -165,7 +143,8 @@ impl Epoch<'_> {
         weights: &mut [f64],
         mut answer: impl FnMut() -> Result<(), Error>,
     ) -> Result<u64, Error> {
-        let (client, count) = (self.client(), self.batches.count());
+let client = self.client();
+let count = self.batches.count();
         let mut gradient = Gradient::new(self.problem.terms, client.outputs);
         let mut clipped = 0;
         // In step, the requests themselves keep the ranks together, and no clock need be sent.
@@ -195,7 +174,7 @@ impl Epoch<'_> {
     }
 
     /// Serves this rank's parameters from another thread, so that no rank waits for this one's batches.
-    fn beside(&self, owner: &mut Owner<'_, '_>, weights: &mut [f64]) -> Result<u64, Error> {
+    fn in_gang_stale(&self, owner: &mut Owner<'_, '_>, weights: &mut [f64]) -> Result<u64, Error> {
         /// Lets the scope end even after a panic.
         struct Dismissal<'a>(Client<'a>);
         impl Drop for Dismissal<'_> {
@@ -204,9 +183,8 @@ impl Epoch<'_> {
             }
         }
         thread::scope(|scope| {
-            let server = thread::Builder::new()
-                .name("parameters".into())
-                .spawn_scoped(scope, || owner.serve());
+let thread = thread::Builder::new().name("parameters".into());
+let server = thread.spawn_scoped(scope, || owner.serve());
             let server = server.map_err(|error| Error::Caller(error.into()))?;
             let dismissal = Dismissal(self.client());
             let clipped = self.in_gang(weights, || Ok(()));
@@ -214,10 +192,10 @@ impl Epoch<'_> {
             // An owner that fails makes its client fail, so its error is the cause.
             let lead = server.join().unwrap_or_else(|panic| resume_unwind(panic))?;
             if self.problem.gang.rank() == 0 && clipped.is_ok() {
-                let (epoch, count) = (self.number + 1, self.batches.count());
-                self.monitor.note(&format!(
-                    "epoch {epoch}: the greatest lead was {lead} of {count} batches"
-                ));
+let epoch = self.number + 1;
+let count = self.batches.count();
+let note = format!("epoch {epoch}: the greatest lead was {lead} of {count} batches");
+self.monitor.note(&note);
             }
             clipped
         })
@@ -230,58 +208,39 @@ impl Epoch<'_> {
         }
     }
 
-    fn report(&self, done: usize) {
-        self.problem
-            .gang
-            .set_clock((self.number * self.batches.count() + done) as u64);
-        if done > 0 && done.is_multiple_of(REPORT_EVERY) {
-            self.monitor
-                .progress("descending", done, self.batches.count());
-        }
+fn report(&self, done: usize) {
+    let count = self.batches.count();
+    let clock = self.number * count + done;
+    self.problem.gang.set_clock(clock as u64);
+    if done > 0 && done.is_multiple_of(REPORT_EVERY) {
+        self.monitor.progress("descending", done, count);
     }
 }
+}
 
-/// `steppers` is how many steps may be taken from the same weights.
-fn default_rate(problem: &Problem<'_>, options: &Options, steppers: usize) -> Result<f64, Error> {
-    let Problem {
-        train, runs, gang, ..
-    } = *problem;
-    let mean_of = |terms: &mut dyn Iterator<Item = f64>| {
-        let sum = gang.fold_in_order(vec![0.0], |sum| terms.for_each(|term| sum[0] += term))?;
-        Ok::<_, Error>(sum[0] / train.total_rows() as f64)
-    };
-    Ok(match (options.optimizer, problem.objective) {
+/// `at_once` is how many steps may be taken from the same weights.
+fn default_rate(problem: &Problem<'_>, options: &Options, at_once: usize) -> Result<f64, Error> {
+    let Problem { train, gang, .. } = *problem;
+    let rows = train.total_rows() as f64;
+    let is_regression = problem.objective == Objective::Regression;
+    if options.optimizer == Optimizer::Adam {
+        if !is_regression {
+            return Ok(0.01);
+        }
         // Adam's steps are in the weights' own units, which for a regression are the label's.
-        (Optimizer::Adam, Objective::Regression) => {
-            let mean = train.mean_label(gang)?;
-            0.01 * mean_of(
-                &mut train
-                    .labels
-                    .iter()
-                    .map(|label| (label - mean) * (label - mean)),
-            )?
-            .sqrt()
-        }
-        (Optimizer::Adam, _) => 0.01,
-        // The mean squared length of a row bounds the curvature of least squares; a logistic loss has less.
-        (_, objective) => {
-            let squares = |values: &[f32]| {
-                values
-                    .iter()
-                    .map(|&value| f64::from(value * value))
-                    .sum::<f64>()
-            };
-            let of_run = |run: &Run| {
-                squares(&run.dense)
-                    + squares(&run.values)
-                    + (run.terms.len() - run.values.len()) as f64
-            };
-            let bound = mean_of(&mut runs.iter().map(of_run))? * steppers as f64;
-            (if objective == Objective::Regression {
-                0.5
-            } else {
-                2.0
-            }) / bound
-        }
-    })
+        let mean = train.mean_label(gang)?;
+        let squares = train.labels.iter().map(|label| (label - mean) * (label - mean));
+        return Ok(0.01 * (gang.sum_in_order(squares)? / rows).sqrt());
+    }
+    // The mean squared length of a row bounds the curvature of least squares; a logistic loss has less.
+    let squared_lengths = problem.runs.iter().map(|run| {
+        let ones = run.terms.len() - run.values.len();
+        sum_of_squares(&run.dense) + sum_of_squares(&run.values) + ones as f64
+    });
+    let bound = gang.sum_in_order(squared_lengths)? / rows * at_once as f64;
+    Ok(if is_regression { 0.5 } else { 2.0 } / bound)
+}
+
+fn sum_of_squares(values: &[f32]) -> f64 {
+    values.iter().map(|&value| f64::from(value * value)).sum()
 }

@@ -2,16 +2,12 @@
 //!
 //! The runs of all ranks are cut into stretches that depend on the rows alone. A stretch is summed run after
 //! run, and the stretches are added in order. Where one straddles two ranks, the first hands its sums to the
-//! second, which goes on from them.
+//! second, which goes on from them. A sum for each block would instead cost a pass over all the terms for each.
 
-use bytemuck::Pod;
 use rayon::prelude::*;
 
 use super::design::Run;
-use crate::{
-    Error,
-    collective::{self, Channel, Collective},
-};
+use crate::{Channel, Collective, Error};
 
 /// The most stretches, and so the most threads that can work on one sum.
 const MAX_STRETCHES: u64 = 64;
@@ -34,25 +30,26 @@ impl<'a> Stretches<'a> {
         runs: &'a [Run],
         terms: usize,
     ) -> Result<Self, Error> {
-        let cells: usize = runs
-            .iter()
-            .map(|run| run.dense.len() + run.terms.len())
-            .sum();
-        let sizes = one_from_each(gang, [runs.len() as u64, cells as u64])?;
-        let total = |ranks: &[[u64; 2]], which: usize| {
-            ranks
-                .iter()
-                .fold(0u64, |sum, size| sum.saturating_add(size[which]))
-        };
-        let (first, all) = (
-            total(&sizes[..gang.rank()], 0) as usize,
-            total(&sizes, 0) as usize,
-        );
-        // Each stretch costs a pass over all the terms, so it should hold many cells for each.
-        let affordable = total(&sizes, 1) / (16 * terms as u64).max(1 << 15);
-        let length = all
-            .div_ceil(1 << affordable.clamp(2, MAX_STRETCHES).ilog2())
-            .max(1);
+let cells = runs.iter().map(|run| run.dense.len() + run.terms.len());
+let own = [runs.len() as u64, cells.sum::<usize>() as u64];
+// The runs before this rank's, and the runs and the cells of all.
+let mut first = 0;
+let mut all = 0usize;
+let mut cells = 0u64;
+for (rank, sizes) in gang.all_gather_values(&own)?.into_iter().enumerate() {
+    let [their_runs, their_cells] = sizes[..] else {
+        return Err(Error::malformed(rank));
+    };
+    if rank == gang.rank() {
+        first = all;
+    }
+    all = all.saturating_add(their_runs as usize);
+    cells = cells.saturating_add(their_cells);
+}
+// Each stretch costs a pass over all the terms, so it should hold many cells for each.
+let affordable = cells / (16 * terms as u64).max(1 << 15);
+let stretches = 1 << affordable.clamp(2, MAX_STRETCHES).ilog2();
+let length = all.div_ceil(stretches).max(1);
         let is_within = |run: usize| !run.is_multiple_of(length) && run < all;
         Ok(Self {
             gang,
@@ -72,30 +69,26 @@ impl<'a> Stretches<'a> {
     ) -> Result<Vec<f64>, Error> {
         let (head, own) = self.runs.split_at(self.inherited.unwrap_or(0));
         let (head_by_run, own_by_run) = by_run.split_at_mut(head.len());
-        let stretches = own
-            .par_chunks(self.length)
-            .zip(own_by_run.par_chunks_mut(self.length));
-        let sum_stretch = |(runs, by_run)| {
-            let mut sums = vec![0.0; size];
-            add(runs, by_run, &mut sums);
-            sums
-        };
-        let mut stretches: Vec<Vec<f64>> = stretches.with_max_len(1).map(sum_stretch).collect();
+let by_stretch = own_by_run.par_chunks_mut(self.length);
+let tasks = own.par_chunks(self.length).zip(by_stretch).with_max_len(1);
+let stretches = tasks.map(|(runs, by_run)| {
+    let mut sums = vec![0.0; size];
+    add(runs, by_run, &mut sums);
+    sums
+});
+let mut stretches: Vec<Vec<f64>> = stretches.collect();
 
         // The next rank is waiting, so the last stretch leaves as soon as it can.
         let hand_over = |sums: Option<Vec<f64>>| {
-            let message = bytemuck::cast_slice(&sums.unwrap_or_default()).to_vec();
-            self.gang.send(self.gang.rank() + 1, HANDOVER, message)
+let next = self.gang.rank() + 1;
+self.gang.send_values(next, HANDOVER, &sums.unwrap_or_default())
         };
         if self.hands_over && !own.is_empty() {
             hand_over(stretches.pop())?;
         }
         if self.inherited.is_some() {
             let from = self.gang.rank() - 1;
-            let mut sums = collective::values::<f64>(from, &self.gang.receive(from, HANDOVER)?)?;
-            if sums.len() != size {
-                return Err(Error::malformed(from));
-            }
+let mut sums = self.gang.receive_exactly(from, HANDOVER, size)?;
             add(head, head_by_run, &mut sums);
             stretches.insert(0, sums);
         }
@@ -104,23 +97,10 @@ impl<'a> Stretches<'a> {
         }
         self.gang.fold_in_order(vec![0.0; size], |sums| {
             for stretch in &stretches {
-                sums.iter_mut()
-                    .zip(stretch)
-                    .for_each(|(sum, term)| *sum += term);
+for (sum, term) in sums.iter_mut().zip(stretch) {
+    *sum += term;
+}
             }
         })
     }
-}
-
-/// Every rank's value, in rank order.
-pub(super) fn one_from_each<T: Pod>(gang: &dyn Collective, own: T) -> Result<Vec<T>, Error> {
-    let all = gang.all_gather_values(&[own])?.into_iter().enumerate();
-    all.map(|(rank, values)| {
-        if let [value] = values[..] {
-            Ok(value)
-        } else {
-            Err(Error::malformed(rank))
-        }
-    })
-    .collect()
 }

@@ -3,6 +3,8 @@
 //! Numbers are standardised. Levels and slots that occur in training become sparse terms, scaled to at most
 //! about 1 and numbered from the commonest, so that the weights in most demand share cache lines.
 
+use std::{iter::{repeat, zip}, ops::Range};
+
 use rayon::prelude::*;
 
 use super::{
@@ -12,7 +14,7 @@ use super::{
     moments::Moments,
 };
 use crate::{
-    Dataset, Error, Input, InputKind, Monitor, Subset,
+    Dataset, Error, InputKind, Monitor, Subset,
     block::{Block, Column},
     collective::Collective,
 };
@@ -51,16 +53,14 @@ impl TermMap {
         let blocks = data.map_blocks(monitor, "loading", |index, block| {
             Ok([&data.train, &data.valid].map(|subset| map.runs(subset, index, block)))
         })?;
-        let (train, valid): (Vec<_>, Vec<_>) = blocks
-            .into_iter()
-            .map(|[train, valid]| (train, valid))
-            .unzip();
-        let mut runs =
-            [train, valid].map(|blocks| blocks.into_iter().flatten().collect::<Vec<_>>());
-        map.number_sparse_terms(data.gang, &runs[0])?;
-        runs.par_iter_mut()
-            .flatten()
-            .for_each(|run| map.renumber(run));
+let mut runs = [Vec::new(), Vec::new()];
+for [train, valid] in blocks {
+    runs[0].extend(train);
+    runs[1].extend(valid);
+}
+map.number_sparse_terms(data.gang, &runs[0])?;
+let all = runs.par_iter_mut().flatten();
+all.for_each(|run| map.renumber(run));
         Ok((map, runs))
     }
 
@@ -69,26 +69,21 @@ impl TermMap {
     }
 
     fn with_numbers(data: &Dataset<'_>, monitor: &dyn Monitor) -> Result<Self, Error> {
-        let is_number = |input: &Input| input.kind == InputKind::Number;
-        let mut starts = vec![0];
-        for input in data.inputs.iter() {
-            starts.push(
-                starts[starts.len() - 1]
-                    + if is_number(input) {
-                        0
-                    } else {
-                        term_count(input)
-                    },
-            );
-        }
-        let inputs: Vec<usize> = (0..data.inputs.len())
-            .filter(|&input| is_number(&data.inputs[input]))
-            .collect();
+let mut starts = vec![0];
+let mut places = 0;
+let mut inputs = Vec::new();
+for (index, input) in data.inputs.iter().enumerate() {
+    match input.kind {
+        InputKind::Number => inputs.push(index),
+        _ => places += term_count(input),
+    }
+    starts.push(places);
+}
         let mut moments = Vec::new();
         if !inputs.is_empty() {
             let blocks = data.map_blocks(monitor, "measuring", |index, block| {
-                let of = |&input: &usize| Moments::of(&block.columns[input], &data.train, index);
-                Ok(inputs.iter().map(of).collect::<Vec<_>>())
+let columns = inputs.iter().map(|&input| &block.columns[input]);
+Ok(Vec::from_iter(columns.map(|column| Moments::of(column, &data.train, index))))
             })?;
             moments = Moments::of_all(data.gang, inputs.len(), &blocks)?;
         }
@@ -96,10 +91,9 @@ impl TermMap {
         let mut numbers = Vec::new();
         for (input, moments) in inputs.into_iter().zip(moments) {
             if !moments.squares.is_finite() {
-                return Err(Error::Data(format!(
-                    "column `{}` has numbers too large to square",
-                    data.inputs[input].name
-                )));
+let name = &data.inputs[input].name;
+let problem = format!("column `{name}` has numbers too large to square");
+return Err(Error::Data(problem));
             }
             let deviation = moments.deviation();
             scales.push(deviation.unwrap_or(1.0));
@@ -120,117 +114,107 @@ impl TermMap {
     }
 
     /// A subset's rows of one block, with sparse places where their terms will be.
-    fn runs(&self, subset: &Subset, index: usize, block: &Block) -> Vec<Run> {
-        let dense_width = 1 + self.numbers.len();
-        let sparse: Vec<_> = block
-            .columns
-            .iter()
-            .zip(self.starts.windows(2))
-            .filter(|(_, span)| span[0] < span[1])
-            .collect();
-        let run = |(places, first): (&[u16], usize)| {
-            let mut dense = vec![1.0; places.len() * dense_width];
-            for (
-                term,
-                &Number {
-                    input,
-                    mean,
-                    factor,
-                },
-            ) in (1..).zip(&self.numbers)
-            {
-                for (row, &place) in dense.chunks_exact_mut(dense_width).zip(places) {
-                    let value = block.columns[input].number(place.into(), 0);
-                    row[term] = if value.is_finite() {
-                        ((value - mean) * factor).clamp(-1e30, 1e30) as f32
-                    } else {
-                        0.0
-                    };
-                }
-            }
-            let (mut offsets, mut terms, mut values) = (vec![0], Vec::new(), Vec::new());
-            for &place in places {
-                for &(column, span) in &sparse {
-                    let mut push = |(slot, value): (usize, f32)| {
-                        if slot < span[1] - span[0] && value.is_finite() && value != 0.0 {
-                            terms.push((span[0] + slot) as u32);
-                            values.push(value);
-                        }
-                    };
-                    match column {
-                        Column::Codes(codes) => push((codes[usize::from(place)] as usize, 1.0)),
-                        Column::Sparse(rows) => rows.row(place.into()).for_each(push),
-                        Column::F32(_) | Column::F64(_) | Column::Unread => {}
-                    }
-                }
-                offsets.push(terms.len());
-            }
-            let mut run = Run {
-                rows: first..first + places.len(),
-                dense,
-                dense_width,
-                offsets,
-                terms,
-                values,
-            };
-            run.compact();
-            run
+fn runs(&self, subset: &Subset, index: usize, block: &Block) -> Vec<Run> {
+    let firsts = subset.rows_of(index).step_by(RUN_ROWS);
+    let runs = zip(subset.places(index).chunks(RUN_ROWS), firsts).map(|(places, first)| {
+        let mut run = Run {
+            rows: first..first + places.len(),
+            dense: self.dense_rows(block, places),
+            dense_width: 1 + self.numbers.len(),
+            offsets: vec![0],
+            terms: Vec::new(),
+            values: Vec::new(),
         };
-        subset
-            .places(index)
-            .chunks(RUN_ROWS)
-            .zip(subset.rows_of(index).step_by(RUN_ROWS))
-            .map(run)
-            .collect()
-    }
+        self.add_sparse_rows(block, places, &mut run);
+        run.compact();
+        run
+    });
+    runs.collect()
+}
 
-    fn number_sparse_terms(&mut self, gang: &dyn Collective, train: &[Run]) -> Result<(), Error> {
-        // For each place, how many rows have it and the bits of its largest magnitude.
-        let mut seen = vec![[0u32; 2]; self.starts[self.starts.len() - 1]];
-        for run in train {
-            for (&place, value) in run
-                .terms
-                .iter()
-                .zip(run.values.iter().chain(std::iter::repeat(&1.0)))
-            {
-                let [count, largest] = &mut seen[place as usize];
-                (*count, *largest) = (*count + 1, value.abs().to_bits().max(*largest));
+/// For each row, 1 for the intercept and then its standardised numbers.
+fn dense_rows(&self, block: &Block, places: &[u16]) -> Vec<f32> {
+    let width = 1 + self.numbers.len();
+    let mut dense = vec![1.0; places.len() * width];
+    for (term, number) in (1..).zip(&self.numbers) {
+        for (row, &place) in dense.chunks_exact_mut(width).zip(places) {
+            let value = block.columns[number.input].number(place.into(), 0);
+            let standard = ((value - number.mean) * number.factor).clamp(-1e30, 1e30) as f32;
+            row[term] = if value.is_finite() { standard } else { 0.0 };
+        }
+    }
+    dense
+}
+
+fn add_sparse_rows(&self, block: &Block, places: &[u16], run: &mut Run) {
+    let mut columns = Vec::from_iter(zip(&block.columns, self.spans()));
+    columns.retain(|(_, span)| !span.is_empty());
+    for &place in places {
+        for (column, span) in &columns {
+            let mut push = |(slot, value): (usize, f32)| {
+                if slot < span.len() && value.is_finite() && value != 0.0 {
+                    run.terms.push((span.start + slot) as u32);
+                    run.values.push(value);
+                }
+            };
+            match column {
+                Column::Codes(codes) => push((codes[usize::from(place)] as usize, 1.0)),
+                Column::Sparse(rows) => rows.row(place.into()).for_each(push),
+                Column::F32(_) | Column::F64(_) | Column::Unread => {}
             }
         }
-        // The bits of numbers that are not negative order as they do.
-        gang.combine(&mut seen, |own, theirs| {
-            [own[0].saturating_add(theirs[0]), own[1].max(theirs[1])]
-        })?;
-        let mut places: Vec<usize> = (0..seen.len())
-            .filter(|&place| seen[place][0] > 0)
-            .collect();
-        places.sort_by_key(|&place| std::cmp::Reverse(seen[place][0]));
-        self.term_at = vec![NO_TERM; seen.len()];
-        for place in places {
-            self.term_at[place] = self.scales.len() as u32;
-            // A power of two, so that dividing by it loses nothing.
-            self.scales.push(
-                f32::from_bits(seen[place][1].max(f32::MIN_POSITIVE.to_bits()) & 0xff80_0000)
-                    .into(),
-            );
-            self.counts.push(seen[place][0]);
-        }
-        Ok(())
+        run.offsets.push(run.terms.len());
     }
+}
+
+/// Each input's sparse places.
+fn spans(&self) -> impl Iterator<Item = Range<usize>> {
+    self.starts.windows(2).map(|pair| pair[0]..pair[1])
+}
+
+fn number_sparse_terms(&mut self, gang: &dyn Collective, train: &[Run]) -> Result<(), Error> {
+    // For each place, how many rows have it and the bits of its largest magnitude.
+    let mut seen = vec![[0u32; 2]; self.starts[self.starts.len() - 1]];
+    for run in train {
+        for (&place, value) in zip(&run.terms, run.values.iter().chain(repeat(&1.0))) {
+            let [count, largest] = &mut seen[place as usize];
+            *count += 1;
+            *largest = value.abs().to_bits().max(*largest);
+        }
+    }
+    // The bits of numbers that are not negative order as they do.
+    gang.combine(&mut seen, |own, theirs| {
+        [own[0].saturating_add(theirs[0]), own[1].max(theirs[1])]
+    })?;
+    let mut places = Vec::from_iter((0..seen.len()).filter(|&place| seen[place][0] > 0));
+    places.sort_by_key(|&place| std::cmp::Reverse(seen[place][0]));
+    self.term_at = vec![NO_TERM; seen.len()];
+    for place in places {
+        let [count, largest] = seen[place];
+        self.term_at[place] = self.scales.len() as u32;
+        // A power of two, so that dividing by it loses nothing.
+        let scale = f32::from_bits(largest.max(f32::MIN_POSITIVE.to_bits()) & 0xff80_0000);
+        self.scales.push(scale.into());
+        self.counts.push(count);
+    }
+    Ok(())
+}
 
     /// Replaces sparse places by their terms, and drops those that training never saw.
     fn renumber(&self, run: &mut Run) {
         run.values.resize(run.terms.len(), 1.0);
-        let (mut start, mut kept) = (0, 0);
+let mut start = 0;
+let mut kept = 0;
         for end in &mut run.offsets[1..] {
             for cell in start..*end {
                 let term = self.term_at[run.terms[cell] as usize];
                 if let Some(&scale) = self.scales.get(term as usize) {
-                    (run.terms[kept], run.values[kept]) = (term, run.values[cell] / scale as f32);
+run.terms[kept] = term;
+run.values[kept] = run.values[cell] / scale as f32;
                     kept += 1;
                 }
             }
-            (start, *end) = (*end, kept);
+start = std::mem::replace(end, kept);
         }
         run.terms.truncate(kept);
         run.values.truncate(kept);
@@ -238,42 +222,28 @@ impl TermMap {
     }
 
     /// `weights` are the solver's, output after output.
-    pub(super) fn coefficients(&self, weights: &[f64]) -> Coefficients {
-        let outputs = || weights.chunks(self.len());
-        let unscaled = |term: usize| {
-            outputs().map(move |weights| {
-                weights
-                    .get(term)
-                    .map_or(0.0, |weight| weight / self.scales[term])
-            })
-        };
-        let sparse = |span: &[usize]| {
-            self.term_at[span[0]..span[1]]
-                .iter()
-                .flat_map(|&term| unscaled(term as usize))
-                .collect()
-        };
-        let mut terms: Vec<Terms> = self
-            .starts
-            .windows(2)
-            .map(|span| Terms {
-                weights: sparse(span),
-                fill: 0.0,
-            })
-            .collect();
-        let mut intercepts: Vec<f64> = unscaled(0).collect();
-        for (term, &Number { input, mean, .. }) in (1..).zip(&self.numbers) {
-            terms[input] = Terms {
-                weights: unscaled(term).collect(),
-                fill: mean,
-            };
-            intercepts
-                .iter_mut()
-                .zip(&terms[input].weights)
-                .for_each(|(intercept, weight)| *intercept -= weight * mean);
+pub(super) fn coefficients(&self, weights: &[f64]) -> Coefficients {
+    let mut terms = Vec::from_iter(self.spans().map(|span| {
+        let own = self.term_at[span].iter();
+        let weights = own.flat_map(|&term| self.unscaled(weights, term as usize));
+        Terms { weights: weights.collect(), fill: 0.0 }
+    }));
+    let mut intercepts: Vec<f64> = self.unscaled(weights, 0).collect();
+    for (term, &Number { input, mean, .. }) in (1..).zip(&self.numbers) {
+        terms[input].weights = self.unscaled(weights, term).collect();
+        terms[input].fill = mean;
+        for (intercept, weight) in zip(&mut intercepts, &terms[input].weights) {
+            *intercept -= weight * mean;
         }
-        Coefficients { intercepts, terms }
     }
+    Coefficients { intercepts, terms }
+}
+
+/// A term's weight for each output, in its input's units. They are 0 for [`NO_TERM`].
+fn unscaled(&self, weights: &[f64], term: usize) -> impl Iterator<Item = f64> {
+    let by_output = weights.chunks(self.len()).map(move |own| own.get(term));
+    by_output.map(move |weight| weight.map_or(0.0, |weight| weight / self.scales[term]))
+}
 }
 
 impl Run {
