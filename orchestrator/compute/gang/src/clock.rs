@@ -10,7 +10,8 @@ pub(crate) const TICK: Duration = Duration::from_millis(25);
 const LONGEST_STEP: Duration = Duration::from_millis(250);
 const NOTICE_EVERY: Duration = Duration::from_millis(200);
 
-/// Stands still while this process is paused, so that a rank does not blame others for time that it slept through.
+/// Stands still while this process is paused, so that a rank does not blame others for time that it
+/// slept through.
 pub(crate) struct AwakeClock {
     read_at: Instant,
     awake: Duration,
@@ -44,11 +45,8 @@ impl AwakeClock {
     /// The length of a pause that ended no more than `within` ago.
     pub(crate) fn recent_pause(&self, within: Duration) -> Duration {
         let (ended, length) = self.pause;
-        if self.awake - ended <= within {
-            length
-        } else {
-            Duration::ZERO
-        }
+        let is_recent = self.awake - ended <= within;
+        if is_recent { length } else { Duration::ZERO }
     }
 }
 

@@ -1,9 +1,11 @@
 //! How two ranks prove to each other that they hold the gang's secret, without sending it.
 //!
-//! 1. The caller sends a hello: the protocol's name and version, the gang's size, both ranks and a nonce.
+//! 1. The caller sends a hello: the protocol's name and version, the gang's size, both ranks and a
+//!    nonce.
 //! 2. The listener answers with a nonce of its own.
 //! 3. The caller sends a keyed hash of all that.
-//! 4. If it is right, the listener sends another. So a stranger learns nothing that depends on the secret.
+//! 4. If it is right, the listener sends another. So a stranger learns nothing that depends on the
+//!    secret.
 
 use std::{
     fs::File,
@@ -54,10 +56,9 @@ enum Awaits {
 
 impl Handshake {
     pub(crate) fn call(peer: usize, address: SocketAddr) -> io::Result<Self> {
-        let family = if address.is_ipv4() {
-            AddressFamily::INET
-        } else {
-            AddressFamily::INET6
+        let family = match address {
+            SocketAddr::V4(_) => AddressFamily::INET,
+            SocketAddr::V6(_) => AddressFamily::INET6,
         };
         let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
         let socket = rustix::net::socket_with(family, SocketType::STREAM, flags, None)?;
@@ -86,12 +87,10 @@ impl Handshake {
     }
 
     pub(crate) fn interest(&self) -> PollFd<'_> {
-        let flags = if self.awaits == Awaits::Connection {
-            PollFlags::OUT
-        } else {
-            PollFlags::IN
-        };
-        PollFd::new(&self.stream, flags)
+        match self.awaits {
+            Awaits::Connection => PollFd::new(&self.stream, PollFlags::OUT),
+            _ => PollFd::new(&self.stream, PollFlags::IN),
+        }
     }
 
     /// Call it when the socket is ready. Gives the peer's rank once that has been proved.
@@ -113,12 +112,8 @@ impl Handshake {
         // Each reply is far smaller than a socket's buffer, so it is written whole.
         match self.awaits {
             Awaits::Connection => {
-                let numbers = [
-                    VERSION as usize,
-                    roster.size(),
-                    roster.rank,
-                    self.peer.unwrap_or_default(),
-                ];
+                let peer = self.peer.unwrap_or_default();
+                let numbers = [VERSION as usize, roster.size(), roster.rank, peer];
                 let numbers = numbers.map(|number| (number as u32).to_le_bytes());
                 self.transcript = [&NAME[..], numbers.as_flattened(), &nonce()?].concat();
                 self.stream.write_all(&self.transcript)?;
@@ -149,19 +144,16 @@ impl Handshake {
     }
 
     fn proof(&self, roster: &Roster, side: &str) -> blake3::Hash {
-        blake3::keyed_hash(
-            &roster.secret,
-            &[&self.transcript, side.as_bytes()].concat(),
-        )
+        let message = [&self.transcript, side.as_bytes()].concat();
+        blake3::keyed_hash(&roster.secret, &message)
     }
 
     fn verify(&self, roster: &Roster, side: &str, proof: &[u8]) -> io::Result<()> {
         // A `Hash` compares in constant time.
-        if self.proof(roster, side) == *proof {
-            Ok(())
-        } else {
-            Err(invalid("it does not hold the gang's secret"))
+        if self.proof(roster, side) != *proof {
+            return Err(invalid("it does not hold the gang's secret"));
         }
+        Ok(())
     }
 }
 

@@ -1,8 +1,11 @@
 //! Links between the ranks of a gang.
 //!
-//! Each rank binds a [`Listener`], learns the others' addresses by some other way, and connects to them all to get
-//! a [`Mesh`]. A link is a TCP connection whose ends have proved that they hold the gang's secret. What follows the
-//! handshake is neither encrypted nor signed.
+//! Each rank binds a [`Listener`], learns the others' addresses by some other way, and connects to
+//! them all to get a [`Mesh`]. A link is a TCP connection whose ends have proved that they hold the
+//! gang's secret. What follows the handshake is neither encrypted nor signed.
+//!
+//! Sending never waits, and every wait ends in a message or in a failure that names a rank. Start
+//! at `mesh`; `links` moves the bytes, and `state` decides whom to blame.
 
 mod clock;
 mod handshake;
@@ -42,7 +45,8 @@ pub struct Roster {
 pub struct Deadlines {
     /// For all ranks to meet.
     pub connect: Duration,
-    /// For any sign of life from a rank. A running process gives one several times a second, however busy.
+    /// For any sign of life from a rank. A running process gives one several times a second,
+    /// however busy.
     pub silence: Duration,
     /// For one message from a rank that is alive.
     pub wait: Option<Duration>,
@@ -52,8 +56,8 @@ pub struct Deadlines {
 pub trait Observer: Send + Sync {
     fn clock(&self, clock: u64);
 
-    /// Called about every 200 ms during a wait that has lasted that long, and with `None` after it. If the awaited
-    /// rank itself waits for another, that one is named.
+    /// Called about every 200 ms during a wait that has lasted that long, and with `None` after it.
+    /// If the awaited rank itself waits for another, that one is named.
     fn waiting_for(&self, rank: Option<usize>);
 }
 

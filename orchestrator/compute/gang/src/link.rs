@@ -1,4 +1,5 @@
-//! The socket to one other rank. Nothing here blocks.
+//! The socket to one other rank. Nothing here blocks: all ranks may send first, so no order of
+//! calls can deadlock on full buffers.
 
 use std::{
     collections::VecDeque,
@@ -36,14 +37,11 @@ struct Outbox {
 
 impl Link {
     pub(crate) fn new(stream: TcpStream, size: usize) -> io::Result<Self> {
-        let incoming = (
-            BufReader::new(stream.try_clone()?),
-            Decoder::new(size, MAX_MESSAGE),
-        );
+        let reader = BufReader::new(stream.try_clone()?);
         Ok(Self {
             stream,
             outbox: Mutex::default(),
-            incoming: Mutex::new(incoming),
+            incoming: Mutex::new((reader, Decoder::new(size, MAX_MESSAGE))),
         })
     }
 
@@ -81,7 +79,8 @@ impl Link {
         outbox.frames.truncate(begun);
     }
 
-    /// Tells the other rank that its last word has been read, so that it can close without losing any.
+    /// Tells the other rank that its last word has been read, so that it can close without losing
+    /// any.
     pub(crate) fn hang_up(&self) {
         lock(&self.outbox).close();
         let _ = self.stream.shutdown(Shutdown::Write);
@@ -108,12 +107,8 @@ impl Outbox {
             let header = &frame.header[self.written.min(HEADER)..];
             let body = &frame.body()[self.written.saturating_sub(HEADER)..];
             let slices = [IoSlice::new(header), IoSlice::new(body)];
-            match rustix::net::sendmsg(
-                stream,
-                &slices,
-                &mut SendAncillaryBuffer::default(),
-                SendFlags::NOSIGNAL,
-            ) {
+            let no_extras = &mut SendAncillaryBuffer::default();
+            match rustix::net::sendmsg(stream, &slices, no_extras, SendFlags::NOSIGNAL) {
                 Ok(written) if written < header.len() + body.len() => self.written += written,
                 Ok(_) => {
                     self.frames.pop_front();
@@ -129,9 +124,7 @@ impl Outbox {
     }
 
     fn close(&mut self) {
-        *self = Self {
-            is_sealed: true,
-            ..Self::default()
-        };
+        *self = Self::default();
+        self.is_sealed = true;
     }
 }

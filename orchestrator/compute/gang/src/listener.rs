@@ -18,7 +18,8 @@ use crate::{
     wire::Frame,
 };
 
-/// Unfinished handshakes beyond the gang's own. Past this the oldest is dropped, so strangers cannot crowd it out.
+/// Unfinished handshakes beyond the gang's own. Past this the oldest is dropped, so strangers
+/// cannot crowd it out.
 pub(crate) const MAX_STRANGERS: usize = 64;
 const CALL_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
@@ -31,16 +32,12 @@ pub struct Listener {
 impl Listener {
     /// On a port that the system picks.
     pub fn bind(ip: IpAddr) -> Result<Self, Failure> {
-        let bound = TcpListener::bind((ip, 0)).and_then(|socket| {
-            socket.set_nonblocking(true)?;
-            Ok(Self {
-                address: socket.local_addr()?,
-                socket,
-            })
-        });
-        bound.map_err(|error| {
-            Failure::io(format_args!("listen for the other ranks on {ip}"), &error)
-        })
+        let failed =
+            |error| Failure::io(format_args!("listen for the other ranks on {ip}"), &error);
+        let socket = TcpListener::bind((ip, 0)).map_err(failed)?;
+        socket.set_nonblocking(true).map_err(failed)?;
+        let address = socket.local_addr().map_err(failed)?;
+        Ok(Self { socket, address })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -55,41 +52,36 @@ impl Listener {
         observer: Arc<dyn Observer>,
     ) -> Result<Mesh, Failure> {
         let size = roster.size();
-        if roster.rank >= size {
-            return Err(Failure::crash(format!(
-                "a gang of {size} has no rank {}",
-                roster.rank
-            )));
+        let rank = roster.rank;
+        if rank >= size {
+            let problem = format!("a gang of {size} has no rank {rank}");
+            return Err(Failure::crash(problem));
         }
-        let mut meeting = Meeting {
+        let first_call = Call {
+            due: Some(Duration::ZERO),
+            trouble: None,
+        };
+        let mut rendezvous = Rendezvous {
             socket: self.socket,
             roster: &roster,
             links: (0..size).map(|_| None).collect(),
             handshakes: Vec::new(),
-            calls: (0..roster.rank)
-                .map(|_| Call {
-                    due: Some(Duration::ZERO),
-                    trouble: None,
-                })
-                .collect(),
+            calls: vec![first_call; rank],
         };
-        if let Err(failure) = meeting.wait_for_peers(deadlines.connect, &*observer) {
-            let abort = Frame::abort(
-                failure.rank.map_or(roster.rank, usize::from),
-                &failure.message,
-            );
-            for mut link in meeting.links.iter().flatten() {
+        if let Err(failure) = rendezvous.wait_for_peers(deadlines.connect, &*observer) {
+            let abort = Frame::abort(failure.rank.map_or(rank, usize::from), &failure.message);
+            for mut link in rendezvous.links.iter().flatten() {
                 // They have deadlines of their own, should this not arrive.
                 let _ = link.write_all(&abort.to_bytes());
             }
             return Err(failure);
         }
-        Mesh::start(roster.rank, meeting.links, deadlines, observer)
+        Mesh::start(roster.rank, rendezvous.links, deadlines, observer)
             .map_err(|error| Failure::io("set up the links to the other ranks", &error))
     }
 }
 
-struct Meeting<'a> {
+struct Rendezvous<'a> {
     socket: TcpListener,
     roster: &'a Roster,
     links: Vec<Option<TcpStream>>,
@@ -99,21 +91,22 @@ struct Meeting<'a> {
     calls: Vec<Call>,
 }
 
+#[derive(Clone)]
 struct Call {
     /// `None` while one is under way, and after one that worked.
     due: Option<Duration>,
     trouble: Option<String>,
 }
 
-impl Meeting<'_> {
+impl Rendezvous<'_> {
     #[inline(never)]
     fn wait_for_peers(&mut self, limit: Duration, observer: &dyn Observer) -> Result<(), Failure> {
         let mut clock = AwakeClock::start();
         let mut notices = Notices::new(observer);
         loop {
             let now = clock.now();
-            let is_missing = |&rank: &usize| rank != self.roster.rank && self.links[rank].is_none();
-            let missing: Vec<usize> = (0..self.links.len()).filter(is_missing).collect();
+            let others = (0..self.links.len()).filter(|&rank| rank != self.roster.rank);
+            let missing = Vec::from_iter(others.filter(|&rank| self.links[rank].is_none()));
             let Some(&first) = missing.first() else {
                 return Ok(());
             };
@@ -123,6 +116,7 @@ impl Meeting<'_> {
             notices.waiting_for(first, now);
             self.call(now);
             self.advance(now);
+            self.accept();
         }
     }
 
@@ -137,17 +131,18 @@ impl Meeting<'_> {
         }
     }
 
+    /// Waits for a tick at most, and takes each handshake that is ready a step further.
     fn advance(&mut self, now: Duration) {
-        let mut interests: Vec<_> = self.handshakes.iter().map(Handshake::interest).collect();
+        let handshakes = std::mem::take(&mut self.handshakes);
+        let mut interests: Vec<_> = handshakes.iter().map(Handshake::interest).collect();
         interests.push(PollFd::new(&self.socket, PollFlags::IN));
         let ready = poll(interests, TICK);
-        for (mut handshake, is_ready) in std::mem::take(&mut self.handshakes).into_iter().zip(ready)
-        {
-            match if is_ready {
-                handshake.advance(self.roster)
-            } else {
-                Ok(None)
-            } {
+        for (mut handshake, is_ready) in handshakes.into_iter().zip(ready) {
+            if !is_ready {
+                self.handshakes.push(handshake);
+                continue;
+            }
+            match handshake.advance(self.roster) {
                 Ok(None) => self.handshakes.push(handshake),
                 Ok(Some(peer)) => self.links[peer] = Some(handshake.stream),
                 Err(error) => {
@@ -157,21 +152,19 @@ impl Meeting<'_> {
                 }
             }
         }
-        // A few at a time, so that each gets its turn to speak before newer ones push it out.
-        let accepted = self
-            .socket
-            .incoming()
-            .take(MAX_STRANGERS / 8)
-            .map_while(Result::ok);
-        self.handshakes
-            .extend(accepted.filter_map(|stream| Handshake::answer(stream).ok()));
-        let mut excess = self
-            .handshakes
-            .len()
-            .saturating_sub(self.links.len() + MAX_STRANGERS);
+    }
+
+    /// A few at a time, so that each gets its turn to speak before newer ones push it out.
+    fn accept(&mut self) {
+        let accepted = self.socket.incoming().map_while(Result::ok);
+        for stream in accepted.take(MAX_STRANGERS / 8) {
+            self.handshakes.extend(Handshake::answer(stream));
+        }
+        let most = self.links.len() + MAX_STRANGERS;
+        let mut excess = self.handshakes.len().saturating_sub(most);
         self.handshakes.retain(|handshake| {
-            let is_dropped =
-                excess > 0 && handshake.peer.is_none_or(|peer| peer > self.roster.rank);
+            let is_incoming = handshake.peer.is_none_or(|peer| peer > self.roster.rank);
+            let is_dropped = excess > 0 && is_incoming;
             excess -= usize::from(is_dropped);
             !is_dropped
         });
@@ -179,22 +172,16 @@ impl Meeting<'_> {
 
     fn blame(&self, missing: &[usize], limit: Duration) -> Failure {
         let first = missing[0];
-        let trouble = self.calls.get(first).and_then(|call| call.trouble.as_ref());
-        let address = self.roster.addresses[first];
-        let trouble = trouble
-            .map(|trouble| format!(" (calling {address}: {trouble})"))
-            .unwrap_or_default();
-        if missing.len() > 1 && missing.len() == self.links.len() - 1 {
-            Failure::rank_lost(
-                self.roster.rank,
-                format_args!("reached no other rank within {limit:?}{trouble}"),
-            )
+        let trouble = match self.calls.get(first).and_then(|call| call.trouble.as_ref()) {
+            Some(trouble) => format!(" (calling {}: {trouble})", self.roster.addresses[first]),
+            None => String::new(),
+        };
+        let (lost, problem) = if missing.len() > 1 && missing.len() == self.links.len() - 1 {
+            (self.roster.rank, "reached no other rank")
         } else {
-            Failure::rank_lost(
-                first,
-                format_args!("did not join the gang within {limit:?}{trouble}"),
-            )
-        }
+            (first, "did not join the gang")
+        };
+        Failure::rank_lost(lost, format_args!("{problem} within {limit:?}{trouble}"))
     }
 }
 

@@ -23,8 +23,8 @@ use crate::{
 /// How long an abort waits for the others to read it.
 const ABORT_GRACE: Duration = Duration::from_secs(1);
 
-/// One rank's links to all the others. End it with [`Mesh::finish`] or [`Mesh::abort`]: if it is only dropped, the
-/// others take this rank for lost.
+/// One rank's links to all the others. End it with [`Mesh::finish`] or [`Mesh::abort`]: if it is
+/// only dropped, the others take this rank for lost.
 pub struct Mesh {
     links: Arc<Links>,
     wait: Option<Duration>,
@@ -42,9 +42,8 @@ impl Mesh {
     ) -> io::Result<Self> {
         let links = Arc::new(Links::new(rank, streams, deadlines.silence)?);
         let kept = links.clone();
-        let keeper = thread::Builder::new()
-            .name("gang-keeper".to_owned())
-            .spawn(move || kept.keep())?;
+        let builder = thread::Builder::new().name("gang-keeper".to_owned());
+        let keeper = builder.spawn(move || kept.keep())?;
         Ok(Self {
             links,
             wait: deadlines.wait,
@@ -54,34 +53,28 @@ impl Mesh {
         })
     }
 
-    /// Says goodbye, and waits until the others' processes have all that was sent to them. It does not wait for
-    /// their steps to ask for it, or to end. Every later call fails.
+    /// Says goodbye, and waits until the others' processes have all that was sent to them. It does
+    /// not wait for their steps to ask for it, or to end. Every later call fails.
     pub fn finish(&self) -> Result<(), Failure> {
-        self.links
-            .change(|state| state.check().map(|()| state.is_leaving = true))?;
+        let links = &self.links;
+        links.change(|state| state.check().map(|()| state.is_leaving = true))?;
         for to in 0..self.size() {
-            self.links
-                .write_to(to, |link| link.send_last(Frame::goodbye()));
+            links.write_to(to, |link| link.send_last(Frame::goodbye()));
         }
         self.wait_for_peers_to_hang_up()?;
-        self.links
-            .change(|state| state.fail(Failure::crash("the gang was used after its end")));
+        links.change(|state| state.fail(Failure::crash("the gang was used after its end")));
         Ok(())
     }
 
-    /// Tells the others which rank was lost: the one that `failure` names if it is a loss, else this one. Every
-    /// wait here ends too. It takes a second at most.
+    /// Tells the others which rank was lost: the one that `failure` names if it is a loss, else
+    /// this one. Every wait here ends too. It takes a second at most.
     pub fn abort(&self, failure: &Failure) {
-        let lost = failure
-            .rank
-            .map(usize::from)
-            .filter(|&rank| rank < self.size());
-        let (lost, reason) = match lost.filter(|_| failure.kind == FailureKind::RankLost) {
-            Some(lost) => (lost, failure.message.clone()),
-            None => (
-                self.rank(),
-                format!("rank {} failed: {failure}", self.rank()),
-            ),
+        let rank = self.rank();
+        let (lost, reason) = match (failure.kind, failure.rank.map(usize::from)) {
+            (FailureKind::RankLost, Some(lost)) if lost < self.size() => {
+                (lost, failure.message.clone())
+            }
+            _ => (rank, format!("rank {rank} failed: {failure}")),
         };
         self.links.change(|state| {
             state.is_leaving = true;
@@ -122,15 +115,18 @@ impl Mesh {
         }
         self.links.state().check()?;
         self.bytes_sent.fetch_add(len, Ordering::Relaxed);
-        self.links
-            .write_to(to, |link| link.send(Frame::pieces(channel, message)));
+        let pieces = Frame::pieces(channel, message);
+        self.links.write_to(to, |link| link.send(pieces));
         Ok(())
     }
 
     /// Starts at the next rank, so that the ranks do not all write to the same one at once.
     fn send_to_others(&self, message: &Arc<Vec<u8>>) -> Result<(), Failure> {
-        let mut others = (1..self.size()).map(|step| (self.rank() + step) % self.size());
-        others.try_for_each(|to| self.send_shared(to, Channel::COLLECTIVE, message))
+        for step in 1..self.size() {
+            let to = (self.rank() + step) % self.size();
+            self.send_shared(to, Channel::COLLECTIVE, message)?;
+        }
+        Ok(())
     }
 
     // The three waits are never inlined, so that profiles and stack dumps show them by name.
@@ -149,29 +145,26 @@ impl Mesh {
                 break Err(failure);
             }
             if from != rank && !state.peers[from].is_linked {
-                break Err(Failure::rank_lost(
-                    from,
-                    format_args!("ended while rank {rank} was waiting for it"),
-                ));
+                let problem = format!("ended while rank {rank} was waiting for it");
+                break Err(Failure::rank_lost(from, problem));
             }
             let waited = state.clock.now() - began;
             if let Some(limit) = self.wait.filter(|&limit| waited > limit) {
                 let problem = format!("has kept the others waiting for {limit:?}");
-                break Err(Failure::rank_lost(state.holdup(from), problem));
+                break Err(Failure::rank_lost(state.blocker(from), problem));
             }
             if notices.is_due(waited) {
-                state.peers[rank].waits_for = Some(from).filter(|&from| from != rank);
-                let holdup = state.holdup(from);
+                state.peers[rank].waits_for = (from != rank).then_some(from);
+                let blocker = state.blocker(from);
                 drop(state);
-                notices.waiting_for(holdup, waited);
+                notices.waiting_for(blocker, waited);
                 state = self.links.state();
             } else {
                 state = self.links.wait(state);
             }
         };
-        state.peers[rank]
-            .waits_for
-            .take_if(|awaited| *awaited == from);
+        let own = &mut state.peers[rank];
+        own.waits_for.take_if(|awaited| *awaited == from);
         drop(state);
         outcome.map_err(|failure| self.links.change(|state| state.fail(failure)))
     }
@@ -209,12 +202,11 @@ impl Gang for Mesh {
     }
 
     fn send(&self, to: usize, channel: Channel, message: Vec<u8>) -> Result<(), Failure> {
-        if to == self.rank() {
-            self.links
-                .change(|state| state.check().map(|()| state.deliver(to, channel, message)))
-        } else {
-            self.send_shared(to, channel, &Arc::new(message))
+        if to != self.rank() {
+            return self.send_shared(to, channel, &Arc::new(message));
         }
+        self.links
+            .change(|state| state.check().map(|()| state.deliver(to, channel, message)))
     }
 
     fn receive(&self, from: usize, channel: Channel) -> Result<Vec<u8>, Failure> {
@@ -238,10 +230,10 @@ impl Gang for Mesh {
     fn all_gather(&self, message: Vec<u8>) -> Result<Vec<Vec<u8>>, Failure> {
         let message = Arc::new(message);
         self.send_to_others(&message)?;
-        let others = (0..self.size()).filter(|&from| from != self.rank());
-        let mut all = others
-            .map(|from| self.receive(from, Channel::COLLECTIVE))
-            .collect::<Result<Vec<_>, _>>()?;
+        let mut all = Vec::with_capacity(self.size());
+        for from in (0..self.size()).filter(|&from| from != self.rank()) {
+            all.push(self.receive(from, Channel::COLLECTIVE)?);
+        }
         all.insert(self.rank(), Arc::unwrap_or_clone(message));
         Ok(all)
     }

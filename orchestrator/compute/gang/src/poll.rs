@@ -4,33 +4,30 @@ use std::{io, os::fd::OwnedFd, time::Duration};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec};
 
-/// Which of `interests` are ready. It may return early with none, as it does at each of the profiler's signals.
+/// Which of `interests` are ready. It may return early with none, as it does at each of the
+/// profiler's signals.
 pub(crate) fn poll(mut interests: Vec<PollFd<'_>>, timeout: Duration) -> Vec<bool> {
     let timeout = Timespec::try_from(timeout).unwrap_or_default();
     let has_worked = rustix::event::poll(&mut interests, Some(&timeout)).is_ok();
-    interests
-        .iter()
-        .map(|interest| has_worked && !interest.revents().is_empty())
-        .collect()
+    let events = interests.iter().map(PollFd::revents);
+    events.map(|seen| has_worked && !seen.is_empty()).collect()
 }
 
 /// Ends another thread's [`poll`].
-pub(crate) struct Bell(OwnedFd);
+pub(crate) struct Waker(OwnedFd);
 
-impl Bell {
+impl Waker {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self(rustix::event::eventfd(
-            0,
-            EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK,
-        )?))
+        let flags = EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK;
+        Ok(Self(rustix::event::eventfd(0, flags)?))
     }
 
-    pub(crate) fn ring(&self) {
-        // It fails only if it is ringing already.
+    pub(crate) fn wake(&self) {
+        // It fails only if a wake-up is pending already.
         let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
     }
 
-    /// [`poll`], until the bell rings at the latest.
+    /// [`poll`], or less long if it is woken.
     pub(crate) fn poll<'a>(
         &'a self,
         mut interests: Vec<PollFd<'a>>,

@@ -1,4 +1,7 @@
 //! What one rank knows of its gang, and whom it blames when something goes wrong.
+//!
+//! Keepalives say whom their sender waits for, and a rank that gives up says who was lost. So all
+//! ranks name the one at the end of the line, not their neighbour.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -64,10 +67,8 @@ impl State {
     }
 
     pub(crate) fn deliver(&mut self, from: usize, channel: Channel, message: Vec<u8>) {
-        self.messages
-            .entry(channel)
-            .or_default()
-            .push_back((from, message));
+        let queue = self.messages.entry(channel).or_default();
+        queue.push_back((from, message));
     }
 
     /// The oldest message on `channel`, from one rank or from any.
@@ -77,11 +78,9 @@ impl State {
         channel: Channel,
     ) -> Option<(usize, Vec<u8>)> {
         let queue = self.messages.get_mut(&channel)?;
-        queue.remove(
-            queue
-                .iter()
-                .position(|(sender, _)| from.is_none_or(|from| from == *sender))?,
-        )
+        let mut senders = queue.iter().map(|&(sender, _)| sender);
+        let oldest = senders.position(|sender| from.is_none_or(|from| from == sender))?;
+        queue.remove(oldest)
     }
 
     /// Bytes have come from `from`, which completed `words` and may have ended in an error.
@@ -93,10 +92,9 @@ impl State {
                 Word::Keepalive { waits_for } => self.peers[from].waits_for = waits_for,
                 Word::Goodbye => return self.unlink(from),
                 Word::Abort { rank, reason } => {
-                    self.fail(Failure {
-                        rank: u16::try_from(rank).ok(),
-                        ..Failure::new(FailureKind::RankLost, reason)
-                    });
+                    let mut failure = Failure::new(FailureKind::RankLost, reason);
+                    failure.rank = u16::try_from(rank).ok();
+                    self.fail(failure);
                     return self.unlink(from);
                 }
             }
@@ -109,36 +107,36 @@ impl State {
         }
     }
 
-    /// Fails if a rank had been silent for too long at `read_at`, up to when all sockets have been read.
+    /// Fails if a rank had been silent for too long at `read_at`, up to when all sockets have been
+    /// read.
     pub(crate) fn check_silence(&mut self, read_at: Duration) {
         let silence = self.silence;
         let quiet_for = |peer: usize| read_at.saturating_sub(self.peers[peer].heard_at);
         let Some(silent) = self.linked().find(|&peer| quiet_for(peer) > silence) else {
             return;
         };
-        // When all the others fall silent together, the fault is more likely here than with each of them.
+        // When all the others fall silent together, the fault is more likely here than with each of
+        // them.
         let is_cut_off =
             self.linked().count() > 1 && self.linked().all(|peer| quiet_for(peer) > silence / 2);
-        self.fail(if is_cut_off {
-            Failure::rank_lost(
-                self.rank,
-                format_args!("has been cut off from all the others for {silence:?}"),
-            )
+        let (lost, problem) = if is_cut_off {
+            (self.rank, "has been cut off from all the others")
         } else {
-            Failure::rank_lost(silent, format_args!("has been silent for {silence:?}"))
-        });
+            (silent, "has been silent")
+        };
+        self.fail(Failure::rank_lost(
+            lost,
+            format!("{problem} for {silence:?}"),
+        ));
     }
 
     /// The rank at the end of the line of those who wait for each other, starting at `from`.
-    pub(crate) fn holdup(&self, from: usize) -> usize {
+    pub(crate) fn blocker(&self, from: usize) -> usize {
         let line = std::iter::successors(Some(from), |&rank| self.peers[rank].waits_for);
         let last = line.take(self.peers.len()).last().unwrap_or(from);
         // In a circle, none is more to blame than another.
-        if self.peers[last].waits_for.is_some() {
-            from
-        } else {
-            last
-        }
+        let is_circle = self.peers[last].waits_for.is_some();
+        if is_circle { from } else { last }
     }
 
     fn unlink(&mut self, peer: usize) {

@@ -20,7 +20,8 @@ impl Observer for Unobserved {
     fn waiting_for(&self, _: Option<usize>) {}
 }
 
-/// Runs `work` as each of `size` ranks, on threads linked over loopback, and gives the results in rank order.
+/// Runs `work` as each of `size` ranks, on threads linked over loopback, and gives the results in
+/// rank order.
 ///
 /// When a rank returns or panics, whoever still waits for it gets a failure.
 ///
@@ -28,17 +29,14 @@ impl Observer for Unobserved {
 /// If a rank does, or the links cannot be made.
 pub fn on_threads<T: Send>(size: usize, work: impl Fn(Arc<dyn Gang>) -> T + Sync) -> Vec<T> {
     on_listeners(size, |listener, roster| {
-        let mesh = Arc::new(
-            listener
-                .connect(roster, PATIENT, Arc::new(Unobserved))
-                .expect("the ranks meet"),
-        );
+        let mesh = listener.connect(roster, PATIENT, Arc::new(Unobserved));
+        let mesh = Arc::new(mesh.expect("the ranks meet"));
         let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| work(mesh.clone())));
-        if let Err(failure) = if outcome.is_ok() {
-            mesh.finish()
-        } else {
-            Err(Failure::crash("it panicked"))
-        } {
+        let ended = match outcome {
+            Ok(_) => mesh.finish(),
+            Err(_) => Err(Failure::crash("it panicked")),
+        };
+        if let Err(failure) = ended {
             mesh.abort(&failure);
         }
         outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))
@@ -52,25 +50,19 @@ pub(crate) fn on_listeners<T: Send>(
     let bind = |_| Listener::bind(Ipv4Addr::LOCALHOST.into()).expect("loopback has a free port");
     let listeners: Vec<_> = (0..size).map(bind).collect();
     let addresses: Vec<_> = listeners.iter().map(Listener::address).collect();
+    let work = &work;
     thread::scope(|scope| {
-        let start = |(rank, listener)| {
-            let (work, roster) = (
-                &work,
-                Roster {
-                    rank,
-                    addresses: addresses.clone(),
-                    secret: [7; 32],
-                },
-            );
-            scope.spawn(move || work(listener, roster))
-        };
-        let ranks: Vec<_> = listeners.into_iter().enumerate().map(start).collect();
-        ranks
-            .into_iter()
-            .map(|rank| {
-                rank.join()
-                    .unwrap_or_else(|panic| panic::resume_unwind(panic))
-            })
-            .collect()
+        let mut threads = Vec::new();
+        for (rank, listener) in listeners.into_iter().enumerate() {
+            let roster = Roster {
+                rank,
+                addresses: addresses.clone(),
+                secret: [7; 32],
+            };
+            threads.push(scope.spawn(move || work(listener, roster)));
+        }
+        let outcomes = threads.into_iter().map(|thread| thread.join());
+        let results = outcomes.collect::<Result<_, _>>();
+        results.unwrap_or_else(|panic| panic::resume_unwind(panic))
     })
 }

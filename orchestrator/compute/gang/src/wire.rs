@@ -1,6 +1,7 @@
 //! What crosses a link after the handshake.
 //!
-//! A frame is a header of six bytes (its kind, a channel, and its body's length, little-endian) and the body.
+//! A frame is a header of six bytes (its kind, a channel, and its body's length, little-endian) and
+//! the body.
 
 use std::{
     io::{self, ErrorKind, Read},
@@ -13,7 +14,8 @@ use millrace_contract::Channel;
 
 /// The longest message, in bytes.
 pub(crate) const MAX_MESSAGE: u64 = 4 << 30;
-/// A message travels in pieces, so a header can claim no more memory than this, and an abort need not wait long.
+/// A message travels in pieces, so a header can claim no more memory than this, and an abort need
+/// not wait long.
 pub(crate) const MAX_PIECE: usize = 4 << 20;
 const MAX_REASON: usize = 1000;
 pub(crate) const HEADER: usize = 6;
@@ -42,16 +44,19 @@ pub enum Word {
     },
 }
 
-/// Everything in the bytes of a link, for a gang of `size`. It fails if they break the protocol or end mid-frame.
+/// Everything in the bytes of a link, for a gang of `size`. It fails if they break the protocol or
+/// end mid-frame.
 pub fn decode(mut bytes: &[u8], size: usize) -> io::Result<Vec<Word>> {
-    let (mut decoder, mut words) = (Decoder::new(size, MAX_MESSAGE), Vec::new());
+    let mut decoder = Decoder::new(size, MAX_MESSAGE);
+    let mut words = Vec::new();
     while !bytes.is_empty() {
         words.extend(decoder.read_frame(&mut bytes)?);
     }
     Ok(words)
 }
 
-/// A frame on its way out. The body is shared, since one message may make many frames for many ranks.
+/// A frame on its way out. The body is shared, since one message may make many frames for many
+/// ranks.
 pub(crate) struct Frame {
     pub header: [u8; HEADER],
     bytes: Arc<Vec<u8>>,
@@ -60,27 +65,17 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub(crate) fn pieces(channel: Channel, message: &Arc<Vec<u8>>) -> impl Iterator<Item = Self> {
-        (0..message.len().max(1))
-            .step_by(MAX_PIECE)
-            .map(move |start| {
-                let end = message.len().min(start + MAX_PIECE);
-                let kind = if end == message.len() {
-                    LAST_PIECE
-                } else {
-                    PIECE
-                };
-                Self::new(kind, channel.0, message.clone(), start..end)
-            })
+        let len = message.len();
+        (0..len.max(1)).step_by(MAX_PIECE).map(move |start| {
+            let end = len.min(start + MAX_PIECE);
+            let kind = if end == len { LAST_PIECE } else { PIECE };
+            Self::new(kind, channel.0, message.clone(), start..end)
+        })
     }
 
     pub(crate) fn keepalive(waits_for: Option<usize>) -> Self {
-        Self::control(
-            KEEPALIVE,
-            waits_for
-                .map_or(NOBODY, |rank| rank as u32)
-                .to_le_bytes()
-                .to_vec(),
-        )
+        let rank = waits_for.map_or(NOBODY, |rank| rank as u32);
+        Self::control(KEEPALIVE, rank.to_le_bytes().to_vec())
     }
 
     pub(crate) fn goodbye() -> Self {
@@ -89,10 +84,8 @@ impl Frame {
 
     pub(crate) fn abort(rank: usize, reason: &str) -> Self {
         let reason = &reason[..reason.floor_char_boundary(MAX_REASON)];
-        Self::control(
-            ABORT,
-            [&(rank as u32).to_le_bytes(), reason.as_bytes()].concat(),
-        )
+        let body = [&(rank as u32).to_le_bytes(), reason.as_bytes()].concat();
+        Self::control(ABORT, body)
     }
 
     pub(crate) fn body(&self) -> &[u8] {
@@ -119,11 +112,13 @@ impl Frame {
 }
 
 /// Reads frames from a source that may run dry at any byte.
+#[derive(Default)]
 pub(crate) struct Decoder {
     size: usize,
     max_message: u64,
     header: Vec<u8>,
-    /// How long the body's buffer will be with all of this frame in it. Set once the header has been checked.
+    /// How long the body's buffer will be with all of this frame in it. Set once the header has
+    /// been checked.
     goal: Option<usize>,
     message: Vec<u8>,
     control: Vec<u8>,
@@ -131,29 +126,27 @@ pub(crate) struct Decoder {
 
 impl Decoder {
     pub(crate) fn new(size: usize, max_message: u64) -> Self {
-        let (header, message, control) = Default::default();
         Self {
             size,
             max_message,
-            header,
-            goal: None,
-            message,
-            control,
+            ..Self::default()
         }
     }
 
-    /// `None` for a piece that is not its message's last. After [`ErrorKind::WouldBlock`], call it again.
+    /// `None` for a piece that is not its message's last. After [`ErrorKind::WouldBlock`], call it
+    /// again.
     pub(crate) fn read_frame(&mut self, source: &mut impl Read) -> io::Result<Option<Word>> {
         fill(&mut self.header, HEADER, source)?;
-        let (kind, channel) = (self.header[0], Channel(self.header[1]));
-        let goal = self
-            .goal
-            .map_or_else(|| self.check(kind, number(&self.header[2..]) as usize), Ok)?;
+        let kind = self.header[0];
+        let channel = Channel(self.header[1]);
+        let goal = match self.goal {
+            Some(goal) => goal,
+            None => self.check(kind, number(&self.header[2..]) as usize)?,
+        };
         self.goal = Some(goal);
-        let body = if matches!(kind, PIECE | LAST_PIECE) {
-            &mut self.message
-        } else {
-            &mut self.control
+        let body = match kind {
+            PIECE | LAST_PIECE => &mut self.message,
+            _ => &mut self.control,
         };
         fill(body, goal, source)?;
 
@@ -168,13 +161,10 @@ impl Decoder {
                 waits_for: Some(self.rank(&control)?),
             },
             GOODBYE => Word::Goodbye,
-            _ => {
-                let reason = String::from_utf8_lossy(&control[4..]).into_owned();
-                Word::Abort {
-                    rank: self.rank(&control)?,
-                    reason,
-                }
-            }
+            _ => Word::Abort {
+                rank: self.rank(&control)?,
+                reason: String::from_utf8_lossy(&control[4..]).into_owned(),
+            },
         }))
     }
 
@@ -189,22 +179,19 @@ impl Decoder {
         if !allowed.contains(&len) {
             return Err(invalid(format!("a frame of {len} bytes")));
         }
-        if (so_far + len) as u64 > self.max_message {
-            return Err(invalid(format!(
-                "a message of over {} bytes",
-                self.max_message
-            )));
+        let limit = self.max_message;
+        if (so_far + len) as u64 > limit {
+            return Err(invalid(format!("a message of over {limit} bytes")));
         }
         Ok(so_far + len)
     }
 
     fn rank(&self, body: &[u8]) -> io::Result<usize> {
         let rank = number(body) as usize;
-        if rank < self.size {
-            Ok(rank)
-        } else {
-            Err(invalid(format!("rank {rank} in a gang of {}", self.size)))
+        if rank >= self.size {
+            return Err(invalid(format!("rank {rank} in a gang of {}", self.size)));
         }
+        Ok(rank)
     }
 }
 
@@ -213,11 +200,10 @@ pub(crate) fn fill(buffer: &mut Vec<u8>, len: usize, source: &mut impl Read) -> 
     let missing = len - buffer.len();
     buffer.reserve(missing);
     source.take(missing as u64).read_to_end(buffer)?;
-    if buffer.len() == len {
-        Ok(())
-    } else {
-        Err(ErrorKind::UnexpectedEof.into())
+    if buffer.len() < len {
+        return Err(ErrorKind::UnexpectedEof.into());
     }
+    Ok(())
 }
 
 pub(crate) fn number(bytes: &[u8]) -> u32 {

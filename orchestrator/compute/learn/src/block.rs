@@ -44,33 +44,33 @@ impl Column {
     /// `None` unless `array` holds numbers, booleans or timestamps.
     pub(crate) fn numbers(array: ArrayRef) -> Option<Self> {
         let nulls = array.nulls().cloned();
-Some(match array.data_type() {
-    DataType::Float32 => Self::singles(into_values::<Float32Type>(array), nulls),
-    DataType::Float64 => Self::doubles(into_values::<Float64Type>(array), nulls),
-    DataType::Boolean => {
-        let values = array.as_boolean().values().iter().map(f32::from);
-        Self::singles(values.collect(), nulls)
-    }
-    // Single precision is faster to bin.
-    DataType::Int64 if fits_f32(array.as_primitive()) => {
-        let integers = into_values::<Int64Type>(array);
-        Self::singles(integers.iter().map(|&x| x as i32 as f32).collect(), nulls)
-    }
-    DataType::Int64 => Self::doubles(into_f64::<Int64Type>(array), nulls),
-    DataType::Timestamp(TimeUnit::Microsecond, _) => {
-        Self::doubles(into_f64::<TimestampMicrosecondType>(array), nulls)
-    }
-    _ => return None,
-})
+        Some(match array.data_type() {
+            DataType::Float32 => Self::singles(into_values::<Float32Type>(array), nulls),
+            DataType::Float64 => Self::doubles(into_values::<Float64Type>(array), nulls),
+            DataType::Boolean => {
+                let values = array.as_boolean().values().iter().map(f32::from);
+                Self::singles(values.collect(), nulls)
+            }
+            // Single precision is faster to bin.
+            DataType::Int64 if fits_f32(array.as_primitive()) => {
+                let integers = into_values::<Int64Type>(array);
+                Self::singles(integers.iter().map(|&x| x as i32 as f32).collect(), nulls)
+            }
+            DataType::Int64 => Self::doubles(into_f64::<Int64Type>(array), nulls),
+            DataType::Timestamp(TimeUnit::Microsecond, _) => {
+                Self::doubles(into_f64::<TimestampMicrosecondType>(array), nulls)
+            }
+            _ => return None,
+        })
     }
 
-fn singles(values: ScalarBuffer<f32>, nulls: Option<NullBuffer>) -> Self {
-    Self::F32(fill_nulls(values, nulls, f32::NAN))
-}
+    fn singles(values: ScalarBuffer<f32>, nulls: Option<NullBuffer>) -> Self {
+        Self::F32(fill_nulls(values, nulls, f32::NAN))
+    }
 
-fn doubles(values: ScalarBuffer<f64>, nulls: Option<NullBuffer>) -> Self {
-    Self::F64(fill_nulls(values, nulls, f64::NAN))
-}
+    fn doubles(values: ScalarBuffer<f64>, nulls: Option<NullBuffer>) -> Self {
+        Self::F64(fill_nulls(values, nulls, f64::NAN))
+    }
 
     /// `None` unless `array` holds text.
     pub(crate) fn codes(array: &dyn Array, levels: &HashMap<String, u32>) -> Option<Self> {
@@ -117,8 +117,8 @@ impl SparseRows {
     #[inline]
     pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f32)> {
         let cells = self.offsets[row] as usize..self.offsets[row + 1] as usize;
-let slots = self.indices[cells.clone()].iter().zip(&self.values[cells]);
-slots.map(|(&slot, &value)| (slot as usize, value))
+        let slots = self.indices[cells.clone()].iter().zip(&self.values[cells]);
+        slots.map(|(&slot, &value)| (slot as usize, value))
     }
 }
 

@@ -7,8 +7,8 @@ use crate::Error;
 
 /// One rank's links to the others that train the same model. Any thread may call it.
 ///
-/// Messages from one rank on one [`Channel`] arrive in the order in which they were sent. A lost rank is an
-/// [`Error::Caller`], which trainers pass back unchanged.
+/// Messages from one rank on one [`Channel`] arrive in the order in which they were sent. A lost
+/// rank is an [`Error::Caller`], which trainers pass back unchanged.
 pub trait Collective: Sync {
     fn rank(&self) -> usize;
 
@@ -79,10 +79,10 @@ impl dyn Collective + '_ {
 
     /// Sends each rank its own one of `messages`, and returns each rank's message to this one.
     pub fn exchange(&self, mut messages: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, Error> {
-for peer in self.peers() {
-    let message = std::mem::take(&mut messages[peer]);
-    self.send(peer, Channel::COLLECTIVE, message)?;
-}
+        for peer in self.peers() {
+            let message = std::mem::take(&mut messages[peer]);
+            self.send(peer, Channel::COLLECTIVE, message)?;
+        }
         for peer in self.peers() {
             messages[peer] = self.receive(peer, Channel::COLLECTIVE)?;
         }
@@ -96,9 +96,9 @@ for peer in self.peers() {
 
     /// Every rank's numbers, in rank order. Ranks may have different amounts.
     pub fn all_gather_values<T: Pod>(&self, own: &[T]) -> Result<Vec<Vec<T>>, Error> {
-let messages = self.all_gather(bytemuck::cast_slice(own).to_vec())?;
-let ranks = messages.iter().enumerate();
-ranks.map(|(rank, message)| values(rank, message)).collect()
+        let messages = self.all_gather(bytemuck::cast_slice(own).to_vec())?;
+        let ranks = messages.iter().enumerate();
+        ranks.map(|(rank, message)| values(rank, message)).collect()
     }
 
     /// Every rank's value, in rank order. For what is sent once: it may hold no infinity or NaN.
@@ -109,90 +109,111 @@ ranks.map(|(rank, message)| values(rank, message)).collect()
         if self.size() == 1 {
             return Ok(vec![own]);
         }
-let message = serde_json::to_vec(&own).expect("a message is plain data");
-let mut all = Vec::new();
-for (rank, message) in self.all_gather(message)?.iter().enumerate() {
-    all.push(serde_json::from_slice(message).map_err(|_| Error::malformed(rank))?);
-}
-Ok(all)
+        let message = serde_json::to_vec(&own).expect("a message is plain data");
+        let mut all = Vec::new();
+        for (rank, message) in self.all_gather(message)?.iter().enumerate() {
+            all.push(serde_json::from_slice(message).map_err(|_| Error::malformed(rank))?);
+        }
+        Ok(all)
     }
 
     /// Rank 0's message, at every rank. What the others pass is ignored.
-pub fn broadcast(&self, message: Vec<u8>) -> Result<Vec<u8>, Error> {
-    if self.rank() != 0 {
-        return self.receive(0, Channel::COLLECTIVE);
+    pub fn broadcast(&self, message: Vec<u8>) -> Result<Vec<u8>, Error> {
+        if self.rank() != 0 {
+            return self.receive(0, Channel::COLLECTIVE);
+        }
+        self.send_to_peers(Channel::COLLECTIVE, &message)?;
+        Ok(message)
     }
-    self.send_to_peers(Channel::COLLECTIVE, &message)?;
-    Ok(message)
-}
 
     /// Replaces each count by its sum over the ranks.
     pub fn sum_counts(&self, counts: &mut [u64]) -> Result<(), Error> {
         self.combine(counts, u64::saturating_add)
     }
 
-    /// Merges the other ranks' numbers into `own`, place by place. The order must not matter to `merge`.
+    /// Merges the other ranks' numbers into `own`, place by place. The order must not matter to
+    /// `merge`.
     pub fn combine<T: Pod>(&self, own: &mut [T], merge: impl Fn(T, T) -> T) -> Result<(), Error> {
         self.combine_after(own, merge, || {})
     }
 
     /// As `combine`, and does some `work` while the messages travel, so as not to wait for them.
-pub fn combine_after<T: Pod>(&self, own: &mut [T], merge: impl Fn(T, T) -> T, work: impl FnOnce()) -> Result<(), Error> {
-    self.send_to_peers(Channel::COLLECTIVE, own)?;
-    work();
-    for peer in self.peers() {
-        let theirs = self.receive_exactly(peer, Channel::COLLECTIVE, own.len())?;
-        for (own, theirs) in own.iter_mut().zip(theirs) {
-            *own = merge(*own, theirs);
+    pub fn combine_after<T: Pod>(
+        &self,
+        own: &mut [T],
+        merge: impl Fn(T, T) -> T,
+        work: impl FnOnce(),
+    ) -> Result<(), Error> {
+        self.send_to_peers(Channel::COLLECTIVE, own)?;
+        work();
+        for peer in self.peers() {
+            let theirs = self.receive_exactly(peer, Channel::COLLECTIVE, own.len())?;
+            for (own, theirs) in own.iter_mut().zip(theirs) {
+                *own = merge(*own, theirs);
+            }
         }
+        Ok(())
     }
-    Ok(())
-}
 
-    /// Passes `sums` from rank to rank, each adding its own rows, and gives all the result. It has the bits
-    /// that one worker would get, at the price of taking turns, so `add` should do little but add.
-pub fn fold_in_order(&self, mut sums: Vec<f64>, add: impl FnOnce(&mut [f64])) -> Result<Vec<f64>, Error> {
-    let rank = self.rank();
-    if rank > 0 {
-        sums = self.receive_exactly(rank - 1, Channel::COLLECTIVE, sums.len())?;
+    /// Passes `sums` from rank to rank, each adding its own rows, and gives all the result. It has
+    /// the bits that one worker would get, at the price of taking turns, so `add` should do little
+    /// but add.
+    pub fn fold_in_order(
+        &self,
+        mut sums: Vec<f64>,
+        add: impl FnOnce(&mut [f64]),
+    ) -> Result<Vec<f64>, Error> {
+        let rank = self.rank();
+        if rank > 0 {
+            sums = self.receive_exactly(rank - 1, Channel::COLLECTIVE, sums.len())?;
+        }
+        add(&mut sums);
+        let last = self.size() - 1;
+        if rank < last {
+            self.send_values(rank + 1, Channel::COLLECTIVE, &sums)?;
+            return self.receive_exactly(last, Channel::COLLECTIVE, sums.len());
+        }
+        self.send_to_peers(Channel::COLLECTIVE, &sums)?;
+        Ok(sums)
     }
-    add(&mut sums);
-    let last = self.size() - 1;
-    if rank < last {
-        self.send_values(rank + 1, Channel::COLLECTIVE, &sums)?;
-        return self.receive_exactly(last, Channel::COLLECTIVE, sums.len());
+
+    /// The sum of all ranks' `terms`, by [`Self::fold_in_order`].
+    pub(crate) fn sum_in_order(&self, terms: impl Iterator<Item = f64>) -> Result<f64, Error> {
+        let add = |sum: &mut [f64]| sum[0] = terms.fold(sum[0], |sum, term| sum + term);
+        Ok(self.fold_in_order(vec![0.0], add)?[0])
     }
-    self.send_to_peers(Channel::COLLECTIVE, &sums)?;
-    Ok(sums)
-}
 
-/// The sum of all ranks' `terms`, by [`Self::fold_in_order`].
-pub(crate) fn sum_in_order(&self, terms: impl Iterator<Item = f64>) -> Result<f64, Error> {
-    let add = |sum: &mut [f64]| sum[0] = terms.fold(sum[0], |sum, term| sum + term);
-    Ok(self.fold_in_order(vec![0.0], add)?[0])
-}
-
-pub(crate) fn send_values<T: Pod>(&self, to: usize, channel: Channel, values: &[T]) -> Result<(), Error> {
-    self.send(to, channel, bytemuck::cast_slice(values).to_vec())
-}
-
-pub(crate) fn send_to_peers<T: Pod>(&self, channel: Channel, all: &[T]) -> Result<(), Error> {
-    for peer in self.peers() {
-        self.send_values(peer, channel, all)?;
+    pub(crate) fn send_values<T: Pod>(
+        &self,
+        to: usize,
+        channel: Channel,
+        values: &[T],
+    ) -> Result<(), Error> {
+        self.send(to, channel, bytemuck::cast_slice(values).to_vec())
     }
-    Ok(())
-}
 
-pub(crate) fn receive_exactly<T: Pod>(&self, from: usize, channel: Channel, count: usize) -> Result<Vec<T>, Error> {
-    let values = values(from, &self.receive(from, channel)?)?;
-    require(from, values.len() == count)?;
-    Ok(values)
-}
+    pub(crate) fn send_to_peers<T: Pod>(&self, channel: Channel, all: &[T]) -> Result<(), Error> {
+        for peer in self.peers() {
+            self.send_values(peer, channel, all)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn receive_exactly<T: Pod>(
+        &self,
+        from: usize,
+        channel: Channel,
+        count: usize,
+    ) -> Result<Vec<T>, Error> {
+        let values = values(from, &self.receive(from, channel)?)?;
+        require(from, values.len() == count)?;
+        Ok(values)
+    }
 }
 
 /// The numbers in a message from rank `from`.
 pub(crate) fn values<T: Pod>(from: usize, message: &[u8]) -> Result<Vec<T>, Error> {
-require(from, message.len().is_multiple_of(size_of::<T>()))?;
+    require(from, message.len().is_multiple_of(size_of::<T>()))?;
     let mut values = vec![T::zeroed(); message.len() / size_of::<T>()];
     bytemuck::cast_slice_mut(&mut values).copy_from_slice(message);
     Ok(values)
@@ -210,9 +231,9 @@ pub(crate) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-pub(crate) fn new(from: usize, rest: &'a [u8]) -> Self {
-    Self { from, rest }
-}
+    pub(crate) fn new(from: usize, rest: &'a [u8]) -> Self {
+        Self { from, rest }
+    }
 
     pub(crate) fn value<T: Pod>(&mut self) -> Result<T, Error> {
         Ok(bytemuck::pod_read_unaligned(self.bytes(size_of::<T>())?))
@@ -224,18 +245,18 @@ pub(crate) fn new(from: usize, rest: &'a [u8]) -> Self {
         values(self.from, self.bytes(count.saturating_mul(size_of::<T>()))?)
     }
 
-pub(crate) fn require(&self, holds: bool) -> Result<(), Error> {
-    require(self.from, holds)
-}
+    pub(crate) fn require(&self, holds: bool) -> Result<(), Error> {
+        require(self.from, holds)
+    }
 
     pub(crate) fn finish(self) -> Result<(), Error> {
         self.require(self.rest.is_empty())
     }
 
-fn bytes(&mut self, count: usize) -> Result<&'a [u8], Error> {
-    let bytes = self.rest.split_off(..count);
-    bytes.ok_or_else(|| Error::malformed(self.from))
-}
+    fn bytes(&mut self, count: usize) -> Result<&'a [u8], Error> {
+        let bytes = self.rest.split_off(..count);
+        bytes.ok_or_else(|| Error::malformed(self.from))
+    }
 }
 
 pub(crate) fn put<T: Pod>(message: &mut Vec<u8>, value: T) {

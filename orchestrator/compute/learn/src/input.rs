@@ -58,16 +58,17 @@ impl Input {
         code.ok().map(|code| code as u32)
     }
 
-    /// The name of this input's feature number `slot`: its own name, or `tags[red]` if it is sparse.
-pub fn feature_name(&self, slot: usize) -> String {
-    let InputKind::Sparse { names, .. } = &self.kind else {
-        return self.name.clone();
-    };
-    match names.get(slot) {
-        Some(name) => format!("{}[{name}]", self.name),
-        None => format!("{}[{slot}]", self.name),
+    /// The name of this input's feature number `slot`: its own name, or `tags[red]` if it is
+    /// sparse.
+    pub fn feature_name(&self, slot: usize) -> String {
+        let InputKind::Sparse { names, .. } = &self.kind else {
+            return self.name.clone();
+        };
+        match names.get(slot) {
+            Some(name) => format!("{}[{name}]", self.name),
+            None => format!("{}[{slot}]", self.name),
+        }
     }
-}
 }
 
 /// The inputs of a model or a dataset. A record batch has a column for each, in the same order.
@@ -116,9 +117,9 @@ impl Inputs {
     }
 
     fn codes(&self, input: usize) -> &HashMap<String, u32> {
-let levels = self.iter().map(Input::levels);
-let maps = levels.map(|levels| levels.iter().cloned().zip(0..).collect());
-let codes = self.codes.get_or_init(|| maps.collect());
+        let levels = self.iter().map(Input::levels);
+        let maps = levels.map(|levels| levels.iter().cloned().zip(0..).collect());
+        let codes = self.codes.get_or_init(|| maps.collect());
         &codes[input]
     }
 }

@@ -34,7 +34,6 @@ mod testing;
 
 pub use collective::{Channel, Collective, Solo};
 pub use dataset::{Dataset, Source};
-pub use subset::Subset;
 pub use error::Error;
 pub use input::{Input, InputKind, Inputs};
 pub use metrics::{Metric, Summary};
@@ -43,3 +42,4 @@ pub use objective::Objective;
 pub use options::{ClassWeight, ObjectiveName};
 pub use session::{History, Monitor, Session, Trained};
 pub use simd::Simd;
+pub use subset::Subset;

@@ -1,7 +1,8 @@
 //! `exp` and `ln` from additions and multiplications in one fixed order.
 //!
-//! The C library's versions vary with the machine and do not vectorise. These have no branches, and give
-//! the same bits whatever instructions they are compiled to, since Rust never fuses or reorders arithmetic.
+//! The C library's versions vary with the machine and do not vectorise. These have no branches, and
+//! give the same bits whatever instructions they are compiled to, since Rust never fuses or
+//! reorders arithmetic.
 
 use std::iter::zip;
 
@@ -28,8 +29,8 @@ pub(crate) fn exp(x: f64) -> f64 {
     let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
     let twos = shifted - ROUNDER;
     let rest = (x - twos * LN_2_HIGH) - twos * LN_2_LOW;
-let terms = INVERSE_FACTORIALS.iter().rev();
-let series = terms.fold(0.0, |sum, term| sum * rest + term);
+    let terms = INVERSE_FACTORIALS.iter().rev();
+    let series = terms.fold(0.0, |sum, term| sum * rest + term);
     series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
@@ -43,8 +44,8 @@ pub(crate) fn exp_f32(x: f32) -> f32 {
     let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
     let twos = shifted - ROUNDER;
     let rest = (x - twos * HIGH) - twos * LOW;
-let terms = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0].iter();
-let series = terms.fold(1.0 / 720.0, |sum, term| sum * rest + term);
+    let terms = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0].iter();
+    let series = terms.fold(1.0 / 720.0, |sum, term| sum * rest + term);
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
@@ -52,8 +53,8 @@ let series = terms.fold(1.0 / 720.0, |sum, term| sum * rest + term);
 #[inline(always)]
 pub(crate) fn ln(x: f64) -> f64 {
     // Splits x into 2ᵏ·m with m between √½ and √2, where the series for 2·atanh converges fastest.
-let offset = 1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits();
-let biased = x.to_bits().wrapping_add(offset) >> 52;
+    let offset = 1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits();
+    let biased = x.to_bits().wrapping_add(offset) >> 52;
     let twos = f64::from_bits(ROUNDER.to_bits() | biased) - (ROUNDER + 1023.0);
     let mantissa = f64::from_bits(x.to_bits().wrapping_sub(biased.wrapping_sub(1023) << 52));
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);
@@ -110,8 +111,8 @@ pub(crate) fn from_sort_key_f32(key: u32) -> f32 {
     f32::from_bits(key ^ (((!key as i32) >> 31) as u32 | 1 << 31))
 }
 
-/// How many running sums [`sum`] and its like keep. The order of additions, and so the result, is the same
-/// whether they are the lanes of vector registers or not.
+/// How many running sums [`sum`] and its like keep. The order of additions, and so the result, is
+/// the same whether they are the lanes of vector registers or not.
 pub(crate) const LANES: usize = 8;
 
 #[inline(always)]
@@ -127,9 +128,9 @@ pub(crate) fn sum(values: &[f64]) -> f64 {
 /// The sum of products, added in the order of [`sum`].
 #[inline(always)]
 pub(crate) fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
-let (b, b_rest) = b[..a.len()].as_chunks::<LANES>();
-let (a, a_rest) = a.as_chunks::<LANES>();
-let rest = zip(a_rest, b_rest).fold(0.0, |sum, (&a, b)| sum + a.into() * b);
+    let (b, b_rest) = b[..a.len()].as_chunks::<LANES>();
+    let (a, a_rest) = a.as_chunks::<LANES>();
+    let rest = zip(a_rest, b_rest).fold(0.0, |sum, (&a, b)| sum + a.into() * b);
     if a.is_empty() {
         return rest;
     }

@@ -1,4 +1,5 @@
-//! The metrics that trainers watch and report. Scores here are raw, and laid out output after output.
+//! The metrics that trainers watch and report. Scores here are raw, and laid out output after
+//! output.
 //!
 //! The `metrics` plugin shares the definitions in [`millrace_sdk::stats`], and a test holds the two
 //! together. Only the summing is apart: here it is vectorised, and the same for any gang.
@@ -59,7 +60,8 @@ pub struct Summary {
     pub by_class: Vec<[f64; 2]>,
 }
 
-/// This rank's rows with their scores. Metrics cover the rows of all ranks, and are the same at each.
+/// This rank's rows with their scores. Metrics cover the rows of all ranks, and are the same at
+/// each.
 #[derive(Clone, Copy)]
 pub(crate) struct Scored<'a> {
     pub objective: Objective,
@@ -72,101 +74,110 @@ pub(crate) struct Scored<'a> {
 const RUN_ROWS: usize = 8192;
 
 impl Scored<'_> {
-pub(crate) fn summary(&self, gang: &dyn Collective) -> Result<Summary, Error> {
-    match self.objective.classes() {
-        Some(classes) => self.summary_of_classes(gang, classes),
-        None => self.summary_of_values(gang),
-    }
-}
-
-fn summary_of_values(&self, gang: &dyn Collective) -> Result<Summary, Error> {
-    let mean = self.subset.mean_label(gang)?;
-    let variance = self.mean_of(gang, |_, label| (label - mean) * (label - mean))?;
-    // Rounding in the mean leaves constant labels a trace of variance.
-    let trace = (mean * f64::EPSILON * self.subset.total_rows() as f64).powi(2);
-    let variance = if variance > trace { variance } else { f64::NAN };
-    let mut overall = self.named(gang, &[Metric::Rmse, Metric::Mae])?;
-    let r2 = 1.0 - self.metric(gang, Metric::Mse)? / variance;
-    overall.push(("r2".to_owned(), r2));
-    if self.objective != Objective::Regression {
-        overall.extend(self.named(gang, &[Metric::of(self.objective)])?);
-    }
-    let by_class = Vec::new();
-    Ok(Summary { overall, by_class })
-}
-
-fn summary_of_classes(&self, gang: &dyn Collective, classes: usize) -> Result<Summary, Error> {
-    let rows = 0..self.subset.len();
-    let guesses: Vec<u16> = rows.map(|row| self.predicted_class(row) as u16).collect();
-    let sums = gang.fold_in_order(vec![0.0; 2 * classes], |sums| {
-        let (right, predicted) = sums.split_at_mut(classes);
-        for (row, (&label, &guess)) in zip(&self.subset.labels, &guesses).enumerate() {
-            let class = usize::from(guess);
-            let weight = self.subset.weight(row);
-            predicted[class] += weight;
-            right[class] += weight * f64::from(class == label as usize);
+    pub(crate) fn summary(&self, gang: &dyn Collective) -> Result<Summary, Error> {
+        match self.objective.classes() {
+            Some(classes) => self.summary_of_classes(gang, classes),
+            None => self.summary_of_values(gang),
         }
-    })?;
-    let (right, predicted) = sums.split_at(classes);
-    let actual = self.subset.class_totals(gang, classes)?;
-    let accuracy = right.iter().sum::<f64>() / actual.iter().sum::<f64>();
-    let mut overall = self.named(gang, &[Metric::Logloss, Metric::Auc])?;
-    overall.push(("accuracy".to_owned(), accuracy));
-    let totals = (0..classes).map(|class| ClassTotals { actual: actual[class], predicted: predicted[class], right: right[class] });
-    let by_class = Vec::from_iter(totals.map(|class| [class.precision(), class.recall()]));
-    Ok(Summary { overall, by_class })
-}
-
-/// Each of `metrics`, with its name.
-pub(crate) fn named(&self, gang: &dyn Collective, metrics: &[Metric]) -> Result<Vec<(String, f64)>, Error> {
-    let mut values = Vec::new();
-    for &metric in metrics {
-        values.push((metric.name().to_owned(), self.metric(gang, metric)?));
     }
-    Ok(values)
-}
 
-/// The metric must suit the objective.
-pub(crate) fn metric(&self, gang: &dyn Collective, metric: Metric) -> Result<f64, Error> {
-    let is_log = self.objective == Objective::Poisson;
-    let miss = move |score, label: f64| if is_log { math::exp(score) } else { score } - label;
-    match (metric, self.objective) {
-        (Metric::Logloss, Objective::Binary) => self.mean_of(
-            gang,
-            #[inline(always)]
-            |score, label| math::softplus(score * (1.0 - 2.0 * label)),
-        ),
-        (Metric::Logloss, _) => self.mean(
-            gang,
-            #[inline(always)]
-            |rows, losses| self.cross_entropy(rows, losses),
-        ),
-        (Metric::Error, _) => self.mean(gang, |rows, losses| {
-            for (row, loss) in rows.zip(losses) {
-                *loss = f64::from(self.predicted_class(row) != self.subset.labels[row] as usize);
+    fn summary_of_values(&self, gang: &dyn Collective) -> Result<Summary, Error> {
+        let mean = self.subset.mean_label(gang)?;
+        let variance = self.mean_of(gang, |_, label| (label - mean) * (label - mean))?;
+        // Rounding in the mean leaves constant labels a trace of variance.
+        let trace = (mean * f64::EPSILON * self.subset.total_rows() as f64).powi(2);
+        let variance = if variance > trace { variance } else { f64::NAN };
+        let mut overall = self.named(gang, &[Metric::Rmse, Metric::Mae])?;
+        let r2 = 1.0 - self.metric(gang, Metric::Mse)? / variance;
+        overall.push(("r2".to_owned(), r2));
+        if self.objective != Objective::Regression {
+            overall.extend(self.named(gang, &[Metric::of(self.objective)])?);
+        }
+        let by_class = Vec::new();
+        Ok(Summary { overall, by_class })
+    }
+
+    fn summary_of_classes(&self, gang: &dyn Collective, classes: usize) -> Result<Summary, Error> {
+        let rows = 0..self.subset.len();
+        let guesses: Vec<u16> = rows.map(|row| self.predicted_class(row) as u16).collect();
+        let sums = gang.fold_in_order(vec![0.0; 2 * classes], |sums| {
+            let (right, predicted) = sums.split_at_mut(classes);
+            for (row, (&label, &guess)) in zip(&self.subset.labels, &guesses).enumerate() {
+                let class = usize::from(guess);
+                let weight = self.subset.weight(row);
+                predicted[class] += weight;
+                right[class] += weight * f64::from(class == label as usize);
             }
-        }),
-        (Metric::Auc, _) => Ok(self.ranking(gang)?[0]),
-        (Metric::PrAuc, _) => Ok(self.ranking(gang)?[1]),
-        (Metric::Mse, _) => {
-            self.mean_of(gang, |score, label| miss(score, label) * miss(score, label))
-        }
-        (Metric::Rmse, _) => self.metric(gang, Metric::Mse).map(f64::sqrt),
-        (Metric::Mae, _) => self.mean_of(gang, |score, label| miss(score, label).abs()),
-        (Metric::Quantile, Objective::Quantile { alpha }) => self
-            .mean_of(gang, |score, label| {
-                (alpha * (label - score)).max((alpha - 1.0) * (label - score))
-            }),
-        (Metric::Huber, Objective::Huber { delta }) => self.mean_of(gang, |score, label| {
-            let inside = (score - label).abs().min(delta);
-            inside * ((score - label).abs() - 0.5 * inside)
-        }),
-        (Metric::Poisson, _) => {
-            self.mean_of(gang, |score, label| math::exp(score) - label * score)
-        }
-        (Metric::Quantile | Metric::Huber, _) => Ok(f64::NAN),
+        })?;
+        let (right, predicted) = sums.split_at(classes);
+        let actual = self.subset.class_totals(gang, classes)?;
+        let accuracy = right.iter().sum::<f64>() / actual.iter().sum::<f64>();
+        let mut overall = self.named(gang, &[Metric::Logloss, Metric::Auc])?;
+        overall.push(("accuracy".to_owned(), accuracy));
+        let totals = (0..classes).map(|class| ClassTotals {
+            actual: actual[class],
+            predicted: predicted[class],
+            right: right[class],
+        });
+        let by_class = Vec::from_iter(totals.map(|class| [class.precision(), class.recall()]));
+        Ok(Summary { overall, by_class })
     }
-}
+
+    /// Each of `metrics`, with its name.
+    pub(crate) fn named(
+        &self,
+        gang: &dyn Collective,
+        metrics: &[Metric],
+    ) -> Result<Vec<(String, f64)>, Error> {
+        let mut values = Vec::new();
+        for &metric in metrics {
+            values.push((metric.name().to_owned(), self.metric(gang, metric)?));
+        }
+        Ok(values)
+    }
+
+    /// The metric must suit the objective.
+    pub(crate) fn metric(&self, gang: &dyn Collective, metric: Metric) -> Result<f64, Error> {
+        let is_log = self.objective == Objective::Poisson;
+        let miss = move |score, label: f64| if is_log { math::exp(score) } else { score } - label;
+        match (metric, self.objective) {
+            (Metric::Logloss, Objective::Binary) => self.mean_of(
+                gang,
+                #[inline(always)]
+                |score, label| math::softplus(score * (1.0 - 2.0 * label)),
+            ),
+            (Metric::Logloss, _) => self.mean(
+                gang,
+                #[inline(always)]
+                |rows, losses| self.cross_entropy(rows, losses),
+            ),
+            (Metric::Error, _) => self.mean(gang, |rows, losses| {
+                for (row, loss) in rows.zip(losses) {
+                    *loss =
+                        f64::from(self.predicted_class(row) != self.subset.labels[row] as usize);
+                }
+            }),
+            (Metric::Auc, _) => Ok(self.ranking(gang)?[0]),
+            (Metric::PrAuc, _) => Ok(self.ranking(gang)?[1]),
+            (Metric::Mse, _) => {
+                self.mean_of(gang, |score, label| miss(score, label) * miss(score, label))
+            }
+            (Metric::Rmse, _) => self.metric(gang, Metric::Mse).map(f64::sqrt),
+            (Metric::Mae, _) => self.mean_of(gang, |score, label| miss(score, label).abs()),
+            (Metric::Quantile, Objective::Quantile { alpha }) => self
+                .mean_of(gang, |score, label| {
+                    (alpha * (label - score)).max((alpha - 1.0) * (label - score))
+                }),
+            (Metric::Huber, Objective::Huber { delta }) => self.mean_of(gang, |score, label| {
+                let inside = (score - label).abs().min(delta);
+                inside * ((score - label).abs() - 0.5 * inside)
+            }),
+            (Metric::Poisson, _) => {
+                self.mean_of(gang, |score, label| math::exp(score) - label * score)
+            }
+            (Metric::Quantile | Metric::Huber, _) => Ok(f64::NAN),
+        }
+    }
 
     #[inline(always)]
     fn output(&self, output: usize) -> &[f64] {
@@ -177,7 +188,7 @@ pub(crate) fn metric(&self, gang: &dyn Collective, metric: Metric) -> Result<f64
         if self.objective == Objective::Binary {
             return usize::from(self.scores[row] > 0.0);
         }
-top_class(self.objective.outputs(), |class| self.output(class)[row])
+        top_class(self.objective.outputs(), |class| self.output(class)[row])
     }
 
     /// The log of the sum of each row's exponentiated scores.
@@ -191,10 +202,10 @@ top_class(self.objective.outputs(), |class| self.output(class)[row])
         }
         results.fill(0.0);
         for class in 0..self.objective.outputs() {
-let scores = &self.output(class)[rows.clone()];
-for ((total, top), score) in results.iter_mut().zip(&tops).zip(scores) {
-    *total += math::exp(score - top);
-}
+            let scores = &self.output(class)[rows.clone()];
+            for ((total, top), score) in results.iter_mut().zip(&tops).zip(scores) {
+                *total += math::exp(score - top);
+            }
         }
         for (total, top) in results.iter_mut().zip(&tops) {
             *total = top + math::ln(*total);
@@ -219,7 +230,7 @@ for ((total, top), score) in results.iter_mut().zip(&tops).zip(scores) {
             gang,
             #[inline(always)]
             |rows, losses| {
-let pairs = zip(&self.scores[rows.clone()], &self.subset.labels[rows]);
+                let pairs = zip(&self.scores[rows.clone()], &self.subset.labels[rows]);
                 for (loss, (&score, &label)) in losses.iter_mut().zip(pairs) {
                     *loss = loss_of(score, label);
                 }
@@ -227,50 +238,52 @@ let pairs = zip(&self.scores[rows.clone()], &self.subset.labels[rows]);
         )
     }
 
-    /// Each block is summed alone and the blocks in order, so it does not matter which rank has which.
+    /// Each block is summed alone and the blocks in order, so it does not matter which rank has
+    /// which.
     fn mean(
         &self,
         gang: &dyn Collective,
         fill: impl Fn(Range<usize>, &mut [f64]) + Sync,
     ) -> Result<f64, Error> {
-let own = (0..self.subset.blocks()).into_par_iter().map(|block| {
-    let rows = self.subset.rows_of(block);
-    let mut losses = vec![0.0; rows.len()];
-    self.simd.run(
-        #[inline(always)]
-        || fill(rows.clone(), &mut losses),
-    );
-    let Some(weights) = &self.subset.weights else {
-        return [math::sum(&losses), rows.len() as f64];
-    };
-    let weights = weights[rows].iter().map(|&weight| f64::from(weight));
-    zip(losses, weights).fold([0.0; 2], |[sum, all], (loss, w)| [sum + loss * w, all + w])
-});
-let blocks = gang.all_gather_values(&own.collect::<Vec<_>>())?.concat();
-let loss: f64 = blocks.iter().map(|[loss, _]| loss).sum();
-let weight: f64 = blocks.iter().map(|[_, weight]| weight).sum();
-Ok(loss / weight)
+        let own = (0..self.subset.blocks()).into_par_iter().map(|block| {
+            let rows = self.subset.rows_of(block);
+            let mut losses = vec![0.0; rows.len()];
+            self.simd.run(
+                #[inline(always)]
+                || fill(rows.clone(), &mut losses),
+            );
+            let Some(weights) = &self.subset.weights else {
+                return [math::sum(&losses), rows.len() as f64];
+            };
+            let weights = weights[rows].iter().map(|&weight| f64::from(weight));
+            zip(losses, weights).fold([0.0; 2], |[sum, all], (loss, w)| [sum + loss * w, all + w])
+        });
+        let blocks = gang.all_gather_values(&own.collect::<Vec<_>>())?.concat();
+        let loss: f64 = blocks.iter().map(|[loss, _]| loss).sum();
+        let weight: f64 = blocks.iter().map(|[_, weight]| weight).sum();
+        Ok(loss / weight)
     }
 
-    /// AUC and average precision. With several classes, the mean over each that occurs against the rest.
+    /// AUC and average precision. With several classes, the mean over each that occurs against the
+    /// rest.
     fn ranking(&self, gang: &dyn Collective) -> Result<[f64; 2], Error> {
         if self.objective == Objective::Binary {
             return self.rank_class(gang, 1, |row| self.scores[row]);
         }
-let mut partition = vec![0.0; self.subset.len()];
-let runs = partition.par_chunks_mut(RUN_ROWS).enumerate();
-runs.for_each(|(run, results)| {
-    self.simd.run(
-        #[inline(always)]
-        || self.log_partition(run * RUN_ROWS..run * RUN_ROWS + results.len(), results),
-    );
-});
-let by_class = (0..self.objective.outputs())
-    .map(|k| self.rank_class(gang, k, |row| self.output(k)[row] - partition[row]));
-let mut defined = by_class.collect::<Result<Vec<_>, _>>()?;
-defined.retain(|[auc, _]| auc.is_finite());
-let sums = [0, 1].map(|which| defined.iter().map(|pair| pair[which]).sum::<f64>());
-Ok(sums.map(|sum| sum / defined.len() as f64))
+        let mut partition = vec![0.0; self.subset.len()];
+        let runs = partition.par_chunks_mut(RUN_ROWS).enumerate();
+        runs.for_each(|(run, results)| {
+            self.simd.run(
+                #[inline(always)]
+                || self.log_partition(run * RUN_ROWS..run * RUN_ROWS + results.len(), results),
+            );
+        });
+        let by_class = (0..self.objective.outputs())
+            .map(|k| self.rank_class(gang, k, |row| self.output(k)[row] - partition[row]));
+        let mut defined = by_class.collect::<Result<Vec<_>, _>>()?;
+        defined.retain(|[auc, _]| auc.is_finite());
+        let sums = [0, 1].map(|which| defined.iter().map(|pair| pair[which]).sum::<f64>());
+        Ok(sums.map(|sum| sum / defined.len() as f64))
     }
 
     fn rank_class(
@@ -279,12 +292,12 @@ Ok(sums.map(|sum| sum / defined.len() as f64))
         class: usize,
         score: impl Fn(usize) -> f64 + Sync,
     ) -> Result<[f64; 2], Error> {
-let rows = (0..self.subset.len()).into_par_iter();
-let keys = rows.with_min_len(RUN_ROWS).map(|row| {
-    let is_positive = self.subset.labels[row] as usize == class;
-    ranking::key(score(row), is_positive, self.subset.weight(row))
-});
-ranking::measure(gang, keys.collect())
+        let rows = (0..self.subset.len()).into_par_iter();
+        let keys = rows.with_min_len(RUN_ROWS).map(|row| {
+            let is_positive = self.subset.labels[row] as usize == class;
+            ranking::key(score(row), is_positive, self.subset.weight(row))
+        });
+        ranking::measure(gang, keys.collect())
     }
 }
 
@@ -308,41 +321,50 @@ mod tests {
         .unwrap()
     }
 
-#[test]
-fn the_metrics_plugin_gives_the_same_figures() {
-    use millrace_sdk::{Target, json, testing};
+    #[test]
+    fn the_metrics_plugin_gives_the_same_figures() {
+        use millrace_sdk::{Target, json, testing};
 
-    use crate::testing::{Table, session};
+        use crate::testing::{Table, session};
 
-    for objective in [Objective::Binary, Objective::Multiclass { classes: 3 }, Objective::Regression] {
-        let mut table = Table::mixed(2000, objective);
-        table.valid_every = 0;
-        table.weights = Some((0..2000).map(|row| 0.5 + (row % 4) as f32).collect());
-        let data = table.dataset(objective);
-        let options = serde_json::from_value(json!({"num_iterations": 3})).unwrap();
-        let trained = crate::gbdt::train(&data, &options, None, session()).unwrap();
-        let mut predictions = table.predict(&trained.model);
-        if objective == Objective::Binary {
-            predictions = predictions.iter().flat_map(|&p| [1.0 - p, p]).collect();
-        }
-        let target = match objective.classes() {
-            Some(_) => Target::Classes(data.classes.clone()),
-            None => Target::Values,
-        };
-        let scored = millrace_sdk::Scored {
-            labels: table.labels.clone(),
-            predictions,
-            weights: Some((0..2000).map(|row| data.train.weight(row)).collect()),
-        };
-        let report = testing::measure::<millrace_plugin_metrics::Metrics>(json!({}), &target, &scored).unwrap();
-        for (name, own) in &trained.summary.overall {
-            // A trainer ranks scores in single precision.
-            let tolerance = if name == "auc" { 1e-5 } else { 1e-12 };
-            let theirs = report.get(name).unwrap();
-            assert!((own - theirs).abs() < tolerance, "{objective:?}: {name} is {own} and {theirs}");
+        for objective in [
+            Objective::Binary,
+            Objective::Multiclass { classes: 3 },
+            Objective::Regression,
+        ] {
+            let mut table = Table::mixed(2000, objective);
+            table.valid_every = 0;
+            table.weights = Some((0..2000).map(|row| 0.5 + (row % 4) as f32).collect());
+            let data = table.dataset(objective);
+            let options = serde_json::from_value(json!({"num_iterations": 3})).unwrap();
+            let trained = crate::gbdt::train(&data, &options, None, session()).unwrap();
+            let mut predictions = table.predict(&trained.model);
+            if objective == Objective::Binary {
+                predictions = predictions.iter().flat_map(|&p| [1.0 - p, p]).collect();
+            }
+            let target = match objective.classes() {
+                Some(_) => Target::Classes(data.classes.clone()),
+                None => Target::Values,
+            };
+            let scored = millrace_sdk::Scored {
+                labels: table.labels.clone(),
+                predictions,
+                weights: Some((0..2000).map(|row| data.train.weight(row)).collect()),
+            };
+            let report =
+                testing::measure::<millrace_plugin_metrics::Metrics>(json!({}), &target, &scored)
+                    .unwrap();
+            for (name, own) in &trained.summary.overall {
+                // A trainer ranks scores in single precision.
+                let tolerance = if name == "auc" { 1e-5 } else { 1e-12 };
+                let theirs = report.get(name).unwrap();
+                assert!(
+                    (own - theirs).abs() < tolerance,
+                    "{objective:?}: {name} is {own} and {theirs}"
+                );
+            }
         }
     }
-}
 
     #[test]
     fn auc_counts_weighted_pairs_and_halves_ties() {

@@ -61,8 +61,8 @@ impl Model {
             version: u32,
         }
         let invalid = |error: serde_json::Error| Error::Data(error.to_string());
-let header: Header = serde_json::from_slice(bytes).map_err(invalid)?;
-check_version(header.version)?;
+        let header: Header = serde_json::from_slice(bytes).map_err(invalid)?;
+        check_version(header.version)?;
         serde_json::from_slice(bytes).map_err(invalid)
     }
 
@@ -140,20 +140,25 @@ check_version(header.version)?;
 impl TryFrom<Stored> for Model {
     type Error = Error;
 
-fn try_from(stored: Stored) -> Result<Self, Error> {
-    let features = FeatureMap::new(&stored.inputs);
-    check_version(stored.version)?;
-    stored.check(&features).map_err(Error::Model)?;
-    let forest_scorer = match &stored.predictor {
-        Predictor::Trees(forest) => ForestScorer::new(forest, &features),
-        Predictor::Linear(_) => ForestScorer::default(),
-    };
-    let reads = match &stored.predictor {
-        Predictor::Trees(_) => forest_scorer.reads(stored.inputs.len()),
-        Predictor::Linear(_) => vec![true; stored.inputs.len()],
-    };
-    Ok(Self { stored, features, reads, forest_scorer })
-}
+    fn try_from(stored: Stored) -> Result<Self, Error> {
+        let features = FeatureMap::new(&stored.inputs);
+        check_version(stored.version)?;
+        stored.check(&features).map_err(Error::Model)?;
+        let forest_scorer = match &stored.predictor {
+            Predictor::Trees(forest) => ForestScorer::new(forest, &features),
+            Predictor::Linear(_) => ForestScorer::default(),
+        };
+        let reads = match &stored.predictor {
+            Predictor::Trees(_) => forest_scorer.reads(stored.inputs.len()),
+            Predictor::Linear(_) => vec![true; stored.inputs.len()],
+        };
+        Ok(Self {
+            stored,
+            features,
+            reads,
+            forest_scorer,
+        })
+    }
 }
 
 impl Stored {

@@ -56,13 +56,13 @@ impl Objective {
     /// Turns raw scores, row by row, into predictions.
     pub(crate) fn apply_link(self, scores: &mut [f64]) {
         match self {
-Self::Binary => scores.iter_mut().for_each(|x| *x = math::sigmoid(*x)),
-Self::Poisson => scores.iter_mut().for_each(|x| *x = math::exp(*x)),
-Self::Multiclass { classes } => {
-    for row in scores.chunks_mut(classes as usize) {
-        math::softmax(row);
-    }
-}
+            Self::Binary => scores.iter_mut().for_each(|x| *x = math::sigmoid(*x)),
+            Self::Poisson => scores.iter_mut().for_each(|x| *x = math::exp(*x)),
+            Self::Multiclass { classes } => {
+                for row in scores.chunks_mut(classes as usize) {
+                    math::softmax(row);
+                }
+            }
             Self::Regression | Self::Quantile { .. } | Self::Huber { .. } => {}
         }
     }

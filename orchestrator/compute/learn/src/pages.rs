@@ -1,6 +1,7 @@
 //! Memory on huge pages, where Linux allows it.
 //!
-//! Trees read rows scattered over gigabytes, and with ordinary pages nearly each one misses the TLB.
+//! Trees read rows scattered over gigabytes, and with ordinary pages nearly each one misses the
+//! TLB.
 
 const HUGE_PAGE: usize = 2 << 20;
 const CACHE_LINE: usize = 64;
@@ -13,13 +14,14 @@ pub(crate) struct Pages {
 }
 
 impl Pages {
-pub(crate) fn zeroed(len: usize) -> Self {
-    // A large zeroed allocation is mapped but untouched, so the advice comes before any page exists.
-    let mut bytes = vec![0; len + CACHE_LINE];
-    advise_huge_pages(&mut bytes);
-    let start = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-    Self { bytes, start, len }
-}
+    pub(crate) fn zeroed(len: usize) -> Self {
+        // A large zeroed allocation is mapped but untouched, so the advice comes before any page
+        // exists.
+        let mut bytes = vec![0; len + CACHE_LINE];
+        advise_huge_pages(&mut bytes);
+        let start = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        Self { bytes, start, len }
+    }
 }
 
 /// Makes room for `capacity` items in all.
@@ -50,11 +52,11 @@ fn advise_huge_pages<T>(items: &mut [T]) {
     let bytes = size_of_val(items).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
     if cfg!(target_os = "linux") && bytes > 0 {
         #[cfg(target_os = "linux")]
-        // SAFETY: the range lies within `items` and starts on a page, and this advice never changes its
-        // contents. If the kernel declines, the pages stay small.
+        // SAFETY: the range lies within `items` and starts on a page, and this advice never changes
+        // its contents. If the kernel declines, the pages stay small.
         unsafe {
-let start = items.as_mut_ptr().byte_add(skipped);
-libc::madvise(start.cast(), bytes, libc::MADV_HUGEPAGE);
+            let start = items.as_mut_ptr().byte_add(skipped);
+            libc::madvise(start.cast(), bytes, libc::MADV_HUGEPAGE);
         }
     }
 }

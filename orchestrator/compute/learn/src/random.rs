@@ -1,4 +1,5 @@
-//! Randomness as a pure function of a seed and an index, so that no result depends on who draws it, or when.
+//! Randomness as a pure function of a seed and an index, so that no result depends on who draws it,
+//! or when.
 
 /// One stream of random numbers, which can be read in any order.
 #[derive(Clone, Copy, Debug)]
@@ -26,9 +27,9 @@ impl Stream {
 
     /// SplitMix64's output at `index`.
     #[inline(always)]
-pub(crate) fn bits(self, index: usize) -> u64 {
-    millrace_sdk::splitmix64(self.0, index as u64)
-}
+    pub(crate) fn bits(self, index: usize) -> u64 {
+        millrace_sdk::splitmix64(self.0, index as u64)
+    }
 
     /// Weaker bits from 32-bit arithmetic, which vectorises.
     #[inline(always)]

@@ -5,11 +5,12 @@ use rayon::prelude::*;
 
 use crate::{Collective, Error, collective, math};
 
-/// How many of its scores each rank offers, for choosing where one rank's range ends and the next begins.
+/// How many of its scores each rank offers, for choosing where one rank's range ends and the next
+/// begins.
 const SAMPLES: usize = 64;
 
-/// A row's score, then its weight with the class in its sign. Sorting whole keys fixes the order of additions
-/// even among ties.
+/// A row's score, then its weight with the class in its sign. Sorting whole keys fixes the order of
+/// additions even among ties.
 pub(crate) fn key(score: f64, positive: bool, weight: f64) -> u64 {
     let weight = (weight as f32).abs().to_bits();
     u64::from(math::sort_key_f32(score as f32)) << 32
@@ -22,13 +23,13 @@ pub(crate) fn measure(gang: &dyn Collective, mut keys: Vec<u64>) -> Result<[f64;
     if gang.size() > 1 {
         keys = own_range(gang, keys)?;
     }
-let sums = gang.fold_in_order(vec![0.0; 4], |sums| add_ranked(&keys, sums))?;
-match sums[..] {
-    [positives, negatives, area, precision] if positives > 0.0 && negatives > 0.0 => {
-        Ok([area / (positives * negatives), precision / positives])
+    let sums = gang.fold_in_order(vec![0.0; 4], |sums| add_ranked(&keys, sums))?;
+    match sums[..] {
+        [positives, negatives, area, precision] if positives > 0.0 && negatives > 0.0 => {
+            Ok([area / (positives * negatives), precision / positives])
+        }
+        _ => Ok([f64::NAN; 2]),
     }
-    _ => Ok([f64::NAN; 2]),
-}
 }
 
 /// Goes on from higher scores through the sorted `keys`. The areas are scaled only at the end, so

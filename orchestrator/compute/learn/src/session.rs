@@ -4,13 +4,14 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Collective, Error, Model, Simd, Summary};
 
-/// How one call to a trainer runs. Nothing here changes the model. Threads come from the caller's rayon pool.
+/// How one call to a trainer runs. Nothing here changes the model. Threads come from the caller's
+/// rayon pool.
 #[derive(Clone, Copy)]
 pub struct Session<'a> {
     pub monitor: &'a dyn Monitor,
     pub simd: Simd,
-    /// Bytes that an earlier session on the same rows and options gave [`Monitor::save_checkpoint`], in a
-    /// gang of any size. The same at every rank.
+    /// Bytes that an earlier session on the same rows and options gave
+    /// [`Monitor::save_checkpoint`], in a gang of any size. The same at every rank.
     pub checkpoint: Option<&'a [u8]>,
 }
 
@@ -56,18 +57,16 @@ pub struct History {
 }
 
 impl History {
-pub(crate) fn record(&mut self, train: Vec<(String, f64)>, valid: Vec<(String, f64)>) {
-    self.rounds += 1;
-    for (series, values) in [(&mut self.train, train), (&mut self.valid, valid)] {
-        for (name, value) in values {
-            let value = value.is_finite().then_some(value);
-            series.entry(name).or_default().push(value);
+    pub(crate) fn record(&mut self, train: Vec<(String, f64)>, valid: Vec<(String, f64)>) {
+        self.rounds += 1;
+        for (series, values) in [(&mut self.train, train), (&mut self.valid, valid)] {
+            for (name, value) in values {
+                let value = value.is_finite().then_some(value);
+                series.entry(name).or_default().push(value);
+            }
         }
     }
 }
-let value = value.is_finite().then_some(value);
-series.entry(name).or_default().push(value);
-    }
 
 #[derive(Serialize, Deserialize)]
 struct Checkpoint<T> {
@@ -78,23 +77,25 @@ struct Checkpoint<T> {
 const CHECKPOINT_VERSION: u32 = 1;
 
 impl Session<'_> {
-    /// The state to go on from. Starting afresh gives the same model, so an unreadable one is passed over.
+    /// The state to go on from. Starting afresh gives the same model, so an unreadable one is
+    /// passed over.
     pub(crate) fn resume<T: DeserializeOwned>(&self) -> Option<T> {
-match serde_json::from_slice::<Checkpoint<T>>(self.checkpoint?) {
-    Ok(checkpoint) if checkpoint.version == CHECKPOINT_VERSION => Some(checkpoint.state),
-    _ => {
-        let note = "the checkpoint is in another format, so training starts from the beginning";
-        self.monitor.note(note);
-        None
-    }
-}
+        match serde_json::from_slice::<Checkpoint<T>>(self.checkpoint?) {
+            Ok(checkpoint) if checkpoint.version == CHECKPOINT_VERSION => Some(checkpoint.state),
+            _ => {
+                let note =
+                    "the checkpoint is in another format, so training starts from the beginning";
+                self.monitor.note(note);
+                None
+            }
+        }
     }
 
-/// Tells the monitor that one more of at most `rounds` rounds has ended.
-pub(crate) fn round_ended(&self, history: &History, rounds: usize) {
-    self.monitor.round_ended(history);
-    self.monitor.progress("training", history.rounds, rounds);
-}
+    /// Tells the monitor that one more of at most `rounds` rounds has ended.
+    pub(crate) fn round_ended(&self, history: &History, rounds: usize) {
+        self.monitor.round_ended(history);
+        self.monitor.progress("training", history.rounds, rounds);
+    }
 
     /// Rank 0's answer, at every rank, for a state that has to be gathered before it is saved.
     pub(crate) fn checkpoint_due(&self, gang: &dyn Collective) -> Result<bool, Error> {
@@ -102,9 +103,9 @@ pub(crate) fn round_ended(&self, history: &History, rounds: usize) {
     }
 
     pub(crate) fn save(&self, round: usize, state: &impl Serialize) -> Result<(), Error> {
-let version = CHECKPOINT_VERSION;
-let bytes = serde_json::to_vec(&Checkpoint { version, state });
-let bytes = bytes.expect("a checkpoint is plain data");
-self.monitor.save_checkpoint(round, bytes)
+        let version = CHECKPOINT_VERSION;
+        let bytes = serde_json::to_vec(&Checkpoint { version, state });
+        let bytes = bytes.expect("a checkpoint is plain data");
+        self.monitor.save_checkpoint(round, bytes)
     }
 }

@@ -14,11 +14,11 @@ impl Simd {
 
     /// The best that this processor has, unless `MILLRACE_SIMD` is `portable`.
     pub fn detect() -> Self {
-static CHOICE: LazyLock<Simd> = LazyLock::new(|| {
-    let forced = std::env::var_os("MILLRACE_SIMD").is_some_and(|value| value == "portable");
-    let avx2 = !forced && has_avx2();
-    Simd { avx2 }
-});
+        static CHOICE: LazyLock<Simd> = LazyLock::new(|| {
+            let forced = std::env::var_os("MILLRACE_SIMD").is_some_and(|value| value == "portable");
+            let avx2 = !forced && has_avx2();
+            Simd { avx2 }
+        });
         *CHOICE
     }
 
@@ -32,8 +32,8 @@ static CHOICE: LazyLock<Simd> = LazyLock::new(|| {
         self.avx2
     }
 
-    /// Runs `kernel`, compiled for the chosen instructions. Only code that is inlined into it gains from
-    /// them, so mark the closure and what it calls `#[inline(always)]`.
+    /// Runs `kernel`, compiled for the chosen instructions. Only code that is inlined into it gains
+    /// from them, so mark the closure and what it calls `#[inline(always)]`.
     #[inline(always)]
     pub(crate) fn run<T>(self, kernel: impl FnOnce() -> T) -> T {
         #[cfg(target_arch = "x86_64")]

@@ -22,11 +22,12 @@ pub struct Subset {
     after: usize,
 }
 
-
 impl Subset {
-    /// Adds a row of the current block. Places ascend, and either every row has a weight or none has.
+    /// Adds a row of the current block. Places ascend, and either every row has a weight or none
+    /// has.
     ///
-    /// A row of weight 0 is left out, or it would still count towards bins, levels, leaf sizes and batches.
+    /// A row of weight 0 is left out, or it would still count towards bins, levels, leaf sizes and
+    /// batches.
     pub fn push(&mut self, place: u16, label: f64, weight: Option<f32>) {
         if let Some(weight) = weight {
             let weights = self.weights.get_or_insert_default();
@@ -46,12 +47,12 @@ impl Subset {
     /// Learns where these rows lie among the gang's, once the last block has ended.
     pub fn join(&mut self, gang: &dyn Collective) -> Result<(), Error> {
         let ranks = gang.all_gather_json((self.len(), self.weights.is_some()))?;
-let rows = ranks.iter().map(|&(rows, _)| rows.min(MAX_ROWS + 1));
-self.before = rows.clone().take(gang.rank()).sum();
-self.after = rows.skip(gang.rank() + 1).sum();
-if ranks.iter().any(|&(_, has_weights)| has_weights) {
-    self.weights.get_or_insert_default();
-}
+        let rows = ranks.iter().map(|&(rows, _)| rows.min(MAX_ROWS + 1));
+        self.before = rows.clone().take(gang.rank()).sum();
+        self.after = rows.skip(gang.rank() + 1).sum();
+        if ranks.iter().any(|&(_, has_weights)| has_weights) {
+            self.weights.get_or_insert_default();
+        }
         Ok(())
     }
 
@@ -85,53 +86,58 @@ if ranks.iter().any(|&(_, has_weights)| has_weights) {
     }
 
     #[inline(always)]
-pub(crate) fn weight(&self, row: usize) -> f64 {
-    self.weights.as_ref().map_or(1.0, |all| all[row].into())
-}
+    pub(crate) fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |all| all[row].into())
+    }
 
     pub(crate) fn blocks(&self) -> usize {
         self.ends.len()
     }
 
-pub(crate) fn total_weight(&self, gang: &dyn Collective) -> Result<f64, Error> {
-    gang.sum_in_order((0..self.len()).map(|row| self.weight(row)))
-}
-
-pub(crate) fn mean_label(&self, gang: &dyn Collective) -> Result<f64, Error> {
-    let weighted = (0..self.len()).map(|row| self.labels[row] * self.weight(row));
-    Ok(gang.sum_in_order(weighted)? / self.total_weight(gang)?)
-}
-
-/// For each output, the raw score that predicts the mean label. A probability or an expected count
-/// is taken to be at least `least`.
-pub(crate) fn mean_scores(&self, gang: &dyn Collective, objective: Objective, least: f64) -> Result<Vec<f64>, Error> {
-    let log = |x: f64| math::ln(x.max(least));
-    if let Objective::Multiclass { classes } = objective {
-        let total = self.total_weight(gang)?;
-        let by_class = self.class_totals(gang, classes as usize)?;
-        return Ok(by_class.iter().map(|weight| log(weight / total)).collect());
+    pub(crate) fn total_weight(&self, gang: &dyn Collective) -> Result<f64, Error> {
+        gang.sum_in_order((0..self.len()).map(|row| self.weight(row)))
     }
-    let mean = self.mean_label(gang)?;
-    Ok(match objective {
-        Objective::Binary => vec![log(mean) - log(1.0 - mean)],
-        Objective::Poisson => vec![log(mean)],
-        _ => vec![mean],
-    })
-}
 
-/// The weight of each class's rows.
-pub fn class_totals(&self, gang: &dyn Collective, classes: usize) -> Result<Vec<f64>, Error> {
-    gang.fold_in_order(vec![0.0; classes], |totals| {
-        for (row, &label) in self.labels.iter().enumerate() {
-            totals[label as usize] += self.weight(row);
+    pub(crate) fn mean_label(&self, gang: &dyn Collective) -> Result<f64, Error> {
+        let weighted = (0..self.len()).map(|row| self.labels[row] * self.weight(row));
+        Ok(gang.sum_in_order(weighted)? / self.total_weight(gang)?)
+    }
+
+    /// For each output, the raw score that predicts the mean label. A probability or an expected
+    /// count is taken to be at least `least`.
+    pub(crate) fn mean_scores(
+        &self,
+        gang: &dyn Collective,
+        objective: Objective,
+        least: f64,
+    ) -> Result<Vec<f64>, Error> {
+        let log = |x: f64| math::ln(x.max(least));
+        if let Objective::Multiclass { classes } = objective {
+            let total = self.total_weight(gang)?;
+            let by_class = self.class_totals(gang, classes as usize)?;
+            return Ok(by_class.iter().map(|weight| log(weight / total)).collect());
         }
-    })
-}
+        let mean = self.mean_label(gang)?;
+        Ok(match objective {
+            Objective::Binary => vec![log(mean) - log(1.0 - mean)],
+            Objective::Poisson => vec![log(mean)],
+            _ => vec![mean],
+        })
+    }
 
-/// Multiplies each row's weight by its class's factor.
-pub fn weigh_classes(&mut self, factors: &[f64]) {
-    let rows = self.labels.iter().enumerate();
-    let weights = rows.map(|(row, &label)| (self.weight(row) * factors[label as usize]) as f32);
-    self.weights = Some(weights.collect());
-}
+    /// The weight of each class's rows.
+    pub fn class_totals(&self, gang: &dyn Collective, classes: usize) -> Result<Vec<f64>, Error> {
+        gang.fold_in_order(vec![0.0; classes], |totals| {
+            for (row, &label) in self.labels.iter().enumerate() {
+                totals[label as usize] += self.weight(row);
+            }
+        })
+    }
+
+    /// Multiplies each row's weight by its class's factor.
+    pub fn weigh_classes(&mut self, factors: &[f64]) {
+        let rows = self.labels.iter().enumerate();
+        let weights = rows.map(|(row, &label)| (self.weight(row) * factors[label as usize]) as f32);
+        self.weights = Some(weights.collect());
+    }
 }

@@ -139,7 +139,8 @@ fn lists(array: ListArray) -> sdk::Result<Values> {
 
 /// A guest's offsets start at 0, but those of a slice do not. Also gives the items that they span.
 fn offsets_from_zero(offsets: OffsetBuffer<i32>) -> (Vec<u32>, Range<usize>) {
-    let (first, last) = (offsets.first(), offsets.last());
+    let first = offsets.first();
+    let last = offsets.last();
     let offsets = Vec::from(offsets.into_inner()).into_iter();
     let offsets = offsets.map(|offset| (offset - first) as u32).collect();
     (offsets, first as usize..last as usize)

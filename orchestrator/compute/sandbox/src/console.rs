@@ -9,7 +9,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use millrace_contract::{Failure, Level, Output, Progress};
+use millrace_contract::{Failure, Level, Output};
 use tokio::io::AsyncWrite;
 use wasmtime_wasi::{
     cli::{IsTerminal, StdoutStream},
@@ -18,7 +18,7 @@ use wasmtime_wasi::{
 
 use crate::{
     Session,
-    limits::{MAX_LINE_BYTES, shorten},
+    limits::{MAX_LINE_BYTES, output_too_long, shorten},
     lock,
 };
 
@@ -69,19 +69,21 @@ impl Console {
     fn write(&mut self, channel: Channel, bytes: &[u8]) -> Result<(), Failure> {
         if let (Channel::Output, Some(captured)) = (channel, &mut self.captured) {
             if captured.len() + bytes.len() > Output::MAX_JSON_BYTES {
-                return Err(crate::kinds::output_too_long());
+                return Err(output_too_long());
             }
             captured.extend_from_slice(bytes);
             return Ok(());
         }
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            let text = piece.strip_suffix(b"\n");
-            self.session
-                .spend_log(piece.len(), u64::from(text.is_some()))?;
-            let (pending, kept) = (&mut self.pending[channel as usize], text.unwrap_or(piece));
+            let line = piece.strip_suffix(b"\n");
+            let lines = u64::from(line.is_some());
+            self.session.spend_log(piece.len(), lines)?;
+            let pending = &mut self.pending[channel as usize];
             // A few bytes over, so that `shorten` cuts the line between characters and marks it.
-            pending.extend_from_slice(&kept[..kept.len().min(MAX_LINE_BYTES + 4 - pending.len())]);
-            if text.is_some() {
+            let room = MAX_LINE_BYTES + 4 - pending.len();
+            let text = line.unwrap_or(piece);
+            pending.extend_from_slice(&text[..text.len().min(room)]);
+            if line.is_some() {
                 self.end_line(channel);
             }
         }
@@ -90,18 +92,13 @@ impl Console {
 
     fn end_line(&mut self, channel: Channel) {
         let bytes = std::mem::take(&mut self.pending[channel as usize]);
-        let line = shorten(
-            String::from_utf8_lossy(bytes.strip_suffix(b"\r").unwrap_or(&bytes)).into_owned(),
-        );
+        let bytes = bytes.strip_suffix(b"\r").unwrap_or(&bytes);
+        let line = shorten(String::from_utf8_lossy(bytes).into_owned());
         self.session.log(Level::Info, &line);
         self.lines += 1;
         // A plain command has no other way to show that it is getting somewhere.
-        if let (Some(_), Some(context)) = (&self.captured, &self.session.context) {
-            context.progress(Progress {
-                phase: "running".to_owned(),
-                done: self.lines,
-                total: None,
-            });
+        if self.captured.is_some() {
+            self.session.progress(self.lines, None);
         }
         if channel == Channel::Error {
             if self.errors.len() == KEPT_ERROR_LINES {
@@ -130,9 +127,8 @@ impl StdoutStream for Pipe {
 
 impl OutputStream for Pipe {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        lock(&self.0)
-            .write(self.1, &bytes)
-            .map_err(|failure| StreamError::Trap(failure.into()))
+        let written = lock(&self.0).write(self.1, &bytes);
+        written.map_err(|failure| StreamError::Trap(failure.into()))
     }
 
     fn flush(&mut self) -> StreamResult<()> {
@@ -155,12 +151,8 @@ impl AsyncWrite for Pipe {
         _: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        Poll::Ready(
-            lock(&self.0)
-                .write(self.1, bytes)
-                .map(|()| bytes.len())
-                .map_err(io::Error::other),
-        )
+        let written = lock(&self.0).write(self.1, bytes);
+        Poll::Ready(written.map(|()| bytes.len()).map_err(io::Error::other))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -1,5 +1,5 @@
-//! A guest's HTTPS requests. wasmtime's own client trusts a fixed list of roots; this one trusts the system's, or
-//! those in `SSL_CERT_FILE`, like the rest of millrace.
+//! A guest's HTTPS requests. wasmtime's own client trusts a fixed list of roots; this one trusts
+//! the system's, or those in `SSL_CERT_FILE`, like the rest of millrace.
 
 use std::{error::Error as _, io, iter, sync::LazyLock, time::Duration};
 
@@ -20,11 +20,8 @@ static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| {
         reason = "its successor, aws-lc, adds minutes of C to every build"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder()
-        .redirect(Policy::none())
-        .no_proxy()
-        .pool_max_idle_per_host(0)
-        .build()
+    let direct = Client::builder().redirect(Policy::none()).no_proxy();
+    direct.pool_max_idle_per_host(0).build()
 });
 
 pub(crate) async fn send(
@@ -32,47 +29,43 @@ pub(crate) async fn send(
     options: Option<RequestOptions>,
 ) -> Result<Response<WasiBody>, Error> {
     let options = options.unwrap_or_default();
-    let [to_connect, to_answer, between_bytes] = [
-        options.connect_timeout,
-        options.first_byte_timeout,
-        options.between_bytes_timeout,
-    ]
-    .map(|limit| limit.unwrap_or(DEFAULT_TIMEOUT));
+    let to_connect = options.connect_timeout.unwrap_or(DEFAULT_TIMEOUT);
+    let to_answer = options.first_byte_timeout.unwrap_or(DEFAULT_TIMEOUT);
+    let between_bytes = options.between_bytes_timeout.unwrap_or(DEFAULT_TIMEOUT);
 
     let client = CLIENT.as_ref().map_err(explain)?;
     let request = request.map(|body| Body::wrap_stream(body.into_data_stream()));
-    let request = request
-        .try_into()
-        .map_err(|_| Error::HttpRequestUriInvalid)?;
-    let answered = timeout(
-        to_connect.saturating_add(to_answer),
-        client.execute(request),
-    )
-    .await;
-    let response = answered
-        .map_err(|_| Error::ConnectionReadTimeout)?
-        .map_err(|error| explain(&error))?;
+    let Ok(request) = request.try_into() else {
+        return Err(Error::HttpRequestUriInvalid);
+    };
+    let limit = to_connect.saturating_add(to_answer);
+    let response = within(limit, client.execute(request)).await?;
     Ok(Response::<Body>::from(response).map(|body| without_long_pauses(body, between_bytes)))
 }
 
 fn without_long_pauses(body: Body, longest: Duration) -> WasiBody {
     let frames = stream::try_unfold(body, move |mut body| async move {
-        let frame = timeout(longest, body.frame())
-            .await
-            .map_err(|_| Error::ConnectionReadTimeout)?;
-        Ok(frame
-            .transpose()
-            .map_err(|error| explain(&error))?
-            .map(|frame| (frame, body)))
+        let frame = within(longest, async { body.frame().await.transpose() }).await?;
+        Ok(frame.map(|frame| (frame, body)))
     });
     StreamBody::new(frames).boxed_unsync()
 }
 
-/// Where a code would not say what is wrong, as with a certificate, the guest is given the first cause in words.
+async fn within<T>(
+    limit: Duration,
+    wait: impl Future<Output = reqwest::Result<T>>,
+) -> Result<T, Error> {
+    match timeout(limit, wait).await {
+        Ok(result) => result.map_err(|error| explain(&error)),
+        Err(_) => Err(Error::ConnectionReadTimeout),
+    }
+}
+
+/// Where a code would not say what is wrong, as with a certificate, the guest is given the first
+/// cause in words.
 fn explain(error: &reqwest::Error) -> Error {
-    let cause = iter::successors(error.source(), |&cause| cause.source())
-        .last()
-        .unwrap_or(error);
+    let causes = iter::successors(error.source(), |&cause| cause.source());
+    let cause = causes.last().unwrap_or(error);
     // An `io::Error` gives what it wraps only by `get_ref`.
     let mut wrapped = iter::successors(Some(cause), |&cause| {
         Some(cause.downcast_ref::<io::Error>()?.get_ref()? as _)

@@ -1,7 +1,10 @@
 use std::{sync::Arc, time::Instant};
 
 use millrace_contract::Failure;
-use wasmtime::Store;
+use wasmtime::{
+    Store,
+    component::{self, InstancePre},
+};
 
 use crate::{
     Access, Session, bindings::wit, explain, limits::MAX_RESULT_BYTES, lock, machine::Machine,
@@ -37,6 +40,21 @@ impl Instance {
         Ok(Self { machine, store })
     }
 
+    /// Makes an instance of a component, and finds its exports with `load`.
+    pub(crate) fn start<G>(
+        pre: &InstancePre<State>,
+        session: &Arc<Session>,
+        access: &Access,
+        load: impl FnOnce(&mut Store<State>, &component::Instance) -> wasmtime::Result<G>,
+    ) -> Result<(Self, G), Failure> {
+        let mut instance = Self::new(session, access, None)?;
+        let guest = instance.enter(async |store| {
+            let component = pre.instantiate_async(&mut *store).await?;
+            load(store, &component)
+        })?;
+        Ok((instance, guest))
+    }
+
     pub(crate) fn state(&mut self) -> &mut State {
         self.store.data_mut()
     }
@@ -52,11 +70,8 @@ impl Instance {
         &mut self,
         call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<R>,
     ) -> Result<R, Failure> {
-        let deadline = self
-            .state()
-            .session
-            .call_limit
-            .map(|limit| Instant::now() + limit);
+        let limit = self.state().session.call_limit;
+        let deadline = limit.map(|limit| Instant::now() + limit);
         let _ticking = deadline.map(|_| self.machine.ticker.keep_ticking());
         self.state().deadline = deadline;
         lock(&self.state().console).errors.clear();
@@ -74,7 +89,22 @@ impl Instance {
         &mut self,
         call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<Result<R, wit::Failure>>,
     ) -> Result<R, Failure> {
-        self.enter(call)?
-            .map_err(|failure| explain::reported(failure, self.state()))
+        let returned = self.enter(call)?;
+        returned.map_err(|failure| explain::reported(failure, self.state()))
+    }
+
+    /// As [`Instance::call`], and adds to `unseen` what the guest counts among a batch's `rows`.
+    pub(crate) fn call_counting_unseen<R>(
+        &mut self,
+        rows: usize,
+        unseen: &mut [u64],
+        call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<Result<R, wit::Failure>>,
+    ) -> Result<R, Failure> {
+        self.state().unseen = vec![0; unseen.len()];
+        let result = self.call(call)?;
+        for (total, &more) in unseen.iter_mut().zip(&self.state().unseen) {
+            *total += more.min(rows as u64);
+        }
+        Ok(result)
     }
 }

@@ -1,8 +1,11 @@
-//! Runs WebAssembly plugins with wasmtime.
+//! Runs WebAssembly plugins with wasmtime, in a release that has long-term support.
 //!
-//! A [`Sandbox`] compiles a file into a [`Plugin`]. Each instance of it belongs to a [`Session`], which
-//! sets its limits and gathers what it reports, and reaches only what its [`Access`] grants. Data crosses
-//! in the SDK's own types, so this crate knows nothing of tables.
+//! A [`Sandbox`] compiles a file into a [`Plugin`]. Each instance of it belongs to a [`Session`],
+//! which sets its limits and gathers what it reports, and reaches only what its [`Access`] grants.
+//! All that a guest returns is checked. Data crosses in the SDK's own types, which [`arrow`]
+//! converts, so this crate knows nothing of tables.
+//!
+//! Start at `kinds`, which has the calls of each kind of plugin. Each goes through `instance`.
 
 pub mod arrow;
 mod bindings;

@@ -1,6 +1,6 @@
 //! What a guest may take and give.
 
-use millrace_contract::{Failure, FailureKind};
+use millrace_contract::{Failure, FailureKind, Output};
 
 /// The largest WebAssembly file.
 pub const MAX_WASM_BYTES: usize = 256 << 20;
@@ -44,16 +44,17 @@ impl wasmtime::ResourceLimiter for MemoryLimiter {
         desired: usize,
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        let wanted = self
-            .used
-            .saturating_add(desired.saturating_sub(current) as u64);
-        let limit = self.limit.min(maximum.map_or(u64::MAX, |maximum| {
-            self.used - current as u64 + maximum as u64
-        }));
+        let others = self.used - current as u64;
+        let wanted = others.saturating_add(desired.max(current) as u64);
+        let limit = match maximum {
+            Some(maximum) => self.limit.min(others + maximum as u64),
+            None => self.limit,
+        };
         if wanted > limit {
-            let (wanted, limit) = (wanted.div_ceil(1 << 20), limit >> 20);
             let message = format!(
-                "ran out of memory: it asked for {wanted} MiB, but its limit is {limit} MiB"
+                "ran out of memory: it asked for {} MiB, but its limit is {} MiB",
+                wanted.div_ceil(1 << 20),
+                limit >> 20
             );
             return Err(Failure::new(FailureKind::OutOfMemory, message).into());
         }
@@ -63,7 +64,7 @@ impl wasmtime::ResourceLimiter for MemoryLimiter {
 
     fn table_growing(
         &mut self,
-        _current: usize,
+        _: usize,
         desired: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
@@ -81,6 +82,11 @@ impl wasmtime::ResourceLimiter for MemoryLimiter {
     fn memories(&self) -> usize {
         32
     }
+}
+
+pub(crate) fn output_too_long() -> Failure {
+    let limit = Output::MAX_JSON_BYTES >> 20;
+    Failure::bad_input(format!("gave over {limit} MiB of JSON output"))
 }
 
 /// `text`, cut to [`MAX_LINE_BYTES`] and marked if it was longer.

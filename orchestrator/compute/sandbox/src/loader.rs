@@ -23,7 +23,8 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Does no work until a plugin is loaded. The folder is used only if no other user can write to it.
+    /// Does no work until a plugin is loaded. The folder is used only if no other user can write to
+    /// it.
     pub fn new(cache_folder: PathBuf) -> Self {
         Self {
             folder: cache_folder,
@@ -70,64 +71,47 @@ impl Sandbox {
 #[inline(never)]
 fn compile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, Failure> {
     if wasm.len() > MAX_WASM_BYTES {
-        return Err(Failure::bad_input(format!(
-            "the plugin is over the limit of {} MiB",
-            MAX_WASM_BYTES >> 20
-        )));
+        let limit = MAX_WASM_BYTES >> 20;
+        let problem = format!("the plugin is over the limit of {limit} MiB");
+        return Err(Failure::bad_input(problem));
     }
     let Some(version) = wasm.strip_prefix(MAGIC) else {
-        return Err(Failure::bad_input(
-            "this is not a WebAssembly file: make one with `millrace plugin build`",
-        ));
+        let problem = "this is not a WebAssembly file: make one with `millrace plugin build`";
+        return Err(Failure::bad_input(problem));
     };
-    let is_core = version.starts_with(CORE_VERSION);
-    let work = || {
-        if is_core {
-            engine.precompile_module(wasm)
-        } else {
-            engine.precompile_component(wasm)
-        }
+    let work = || match version.starts_with(CORE_VERSION) {
+        true => engine.precompile_module(wasm),
+        false => engine.precompile_component(wasm),
     };
-    // Apart from the step's pool, whose threads take up other work while they wait: that might ask for the
-    // lock on this very cache entry.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
-    let pool = pool
+    // Apart from the step's pool, whose threads take up other work while they wait: that might ask
+    // for the lock on this very cache entry.
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(rayon::current_num_threads())
         .thread_name(|index| format!("compiler-{index}"))
-        .build();
-    let pool =
-        pool.map_err(|error| Failure::error(format!("could not start the compiler: {error}")))?;
+        .build()
+        .map_err(|error| Failure::error(format!("could not start the compiler: {error}")))?;
     let compiled = thread::scope(|scope| {
-        let waiter = thread::Builder::new().name("compiler-start".to_owned());
-        waiter
-            .spawn_scoped(scope, || pool.install(work))
-            .ok()?
-            .join()
-            .ok()
+        let builder = thread::Builder::new().name("compiler-start".to_owned());
+        let waiter = builder.spawn_scoped(scope, || pool.install(work)).ok()?;
+        waiter.join().ok()
     });
-    let invalid = |error: wasmtime::Error| {
-        format!(
-            "the plugin is not valid WebAssembly: {}",
-            error.root_cause()
-        )
-    };
-    compiled
-        .ok_or_else(|| Failure::crash("the compiler crashed"))?
-        .map_err(|error| Failure::bad_input(invalid(error)))
+    let compiled = compiled.ok_or_else(|| Failure::crash("the compiler crashed"))?;
+    compiled.map_err(|error| {
+        let cause = error.root_cause();
+        Failure::bad_input(format!("the plugin is not valid WebAssembly: {cause}"))
+    })
 }
 
 fn link(machine: &Machine, code: &[u8]) -> Result<Plugin, Failure> {
     let unusable = |error| Failure::error(format!("could not load the compiled plugin: {error:#}"));
     if Engine::detect_precompiled(code) == Some(Precompiled::Module) {
-        // SAFETY: `code` was just compiled, or comes whole from a folder that only this user can write to.
-        Plugin::from_module(
-            machine,
-            &unsafe { Module::deserialize(&machine.engine, code) }.map_err(unusable)?,
-        )
+        // SAFETY: `code` was just compiled, or comes whole from a folder that only this user can
+        // write to.
+        let module = unsafe { Module::deserialize(&machine.engine, code) };
+        Plugin::from_module(machine, &module.map_err(unusable)?)
     } else {
         // SAFETY: as above.
-        Plugin::from_component(
-            machine,
-            &unsafe { Component::deserialize(&machine.engine, code) }.map_err(unusable)?,
-        )
+        let component = unsafe { Component::deserialize(&machine.engine, code) };
+        Plugin::from_component(machine, &component.map_err(unusable)?)
     }
 }

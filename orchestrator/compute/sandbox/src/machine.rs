@@ -55,12 +55,9 @@ impl Machine {
                 .cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
         }
         let engine = Engine::new(&config)?;
-        let mut reactor = tokio::runtime::Builder::new_multi_thread();
-        let reactor = reactor
-            .worker_threads(1)
-            .thread_name("plugin-io")
-            .enable_all()
-            .build()?;
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        builder.worker_threads(1).thread_name("plugin-io");
+        let reactor = builder.enable_all().build()?;
         Ok(Self {
             linker: state::component_linker(&engine)?,
             ticker: Ticker::new(engine.clone()),
@@ -69,7 +66,8 @@ impl Machine {
         })
     }
 
-    /// Runs a call into a guest on this thread. `None` if it is still waiting for something at `deadline`.
+    /// Runs a call into a guest on this thread. `None` if it is still waiting for something at
+    /// `deadline`.
     ///
     /// Calls are futures for this alone: epochs never fire while a guest sleeps in a host call.
     pub(crate) fn block_on<F: Future>(
@@ -81,13 +79,13 @@ impl Machine {
             static WAKER: Waker = Arc::new(Unpark(thread::current())).into();
         }
         let _reactor = self.reactor.enter();
-        // First, so that it outlasts the call: dropping one that is under way switches to the guest's stack.
+        // First, so that it outlasts the call: dropping one that is under way switches to the
+        // guest's stack.
         let sampled = GuestCall::begin(interrupt);
         let mut call = pin!(tokio::task::coop::unconstrained(call));
         loop {
-            if let Poll::Ready(result) =
-                WAKER.with(|waker| call.as_mut().poll(&mut Context::from_waker(waker)))
-            {
+            let polled = WAKER.with(|waker| call.as_mut().poll(&mut Context::from_waker(waker)));
+            if let Poll::Ready(result) = polled {
                 return Some(result);
             }
             if sampling::paused(&sampled) {
@@ -104,9 +102,9 @@ impl Machine {
 }
 
 fn interrupt() {
-    Machine::get()
-        .iter()
-        .for_each(|machine| machine.engine.increment_epoch());
+    if let Ok(machine) = Machine::get() {
+        machine.engine.increment_epoch();
+    }
 }
 
 struct Unpark(Thread);

@@ -22,21 +22,13 @@ impl WasiHttpHooks for HttpGuard {
         options: Option<RequestOptions>,
         done: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
-        if !self
-            .hosts
-            .iter()
-            .any(|granted| covers(granted, request.uri()))
-        {
-            self.refused = Some(
-                request
-                    .uri()
-                    .authority()
-                    .map_or("", |authority| authority.as_str())
-                    .to_owned(),
-            );
+        let uri = request.uri();
+        if !self.hosts.iter().any(|granted| covers(granted, uri)) {
+            let authority = uri.authority().map_or("", |authority| authority.as_str());
+            self.refused = Some(authority.to_owned());
             return Box::new(async { Err(Error::HttpRequestDenied) });
         }
-        if request.uri().scheme() != Some(&Scheme::HTTPS) {
+        if uri.scheme() != Some(&Scheme::HTTPS) {
             return default_hooks().send_request(request, options, done);
         }
         // That client drives its own connection.
@@ -50,19 +42,13 @@ fn covers(granted: &str, uri: &Uri) -> bool {
         return false;
     };
     let host = authority.host();
-    let port = authority
-        .port_u16()
-        .unwrap_or(if uri.scheme_str() == Some("http") {
-            80
-        } else {
-            443
-        });
-    let with_port = format!("{host}:{port}");
+    let is_http = uri.scheme_str() == Some("http");
+    let default_port = if is_http { 80 } else { 443 };
+    let with_port = format!("{host}:{}", authority.port_u16().unwrap_or(default_port));
+    let names = [host, &with_port];
     // Anything else in the authority, such as a user name, could be read otherwise when connecting.
-    [host, &with_port].contains(&authority.as_str())
-        && [host, &with_port]
-            .iter()
-            .any(|asked| asked.eq_ignore_ascii_case(granted))
+    let is_plain = names.contains(&authority.as_str());
+    is_plain && names.iter().any(|name| name.eq_ignore_ascii_case(granted))
 }
 
 #[cfg(test)]

@@ -1,32 +1,29 @@
-use std::{sync::Arc, time::Duration};
+//! Finds what kind of plugin some compiled code is, and whether it fits this host.
+
+use std::sync::OnceLock;
 
 use millrace_contract::Failure;
-use millrace_sdk::{About, Description, Kind};
+use millrace_sdk::Description;
 use wasmtime::{
-    Module, Store,
-    component::{self, Component, InstancePre},
+    Module,
+    component::{Component, InstancePre},
 };
-use wasmtime_wasi::p2::bindings::CommandPre;
+use wasmtime_wasi::{p1, p2::bindings::CommandPre};
 
 use crate::{
-    Access, Session,
     bindings::{metric, task, trainer, transform},
     explain::malformed,
-    instance::Instance,
-    kinds,
-    limits::{MAX_NAME_BYTES, MAX_SCHEMA_BYTES},
     machine::Machine,
     state::State,
 };
 
 /// The newest version of `millrace:plugin` that this host implements.
 const INTERFACE_VERSION: &str = "1.0.0";
-const DESCRIBE_LIMIT: Duration = Duration::from_secs(10);
 
 /// A compiled plugin, of which any number of instances can be made.
 pub struct Plugin {
     pub(crate) code: Code,
-    description: std::sync::OnceLock<Description>,
+    pub(crate) description: OnceLock<Description>,
 }
 
 pub(crate) enum Code {
@@ -45,156 +42,74 @@ impl Plugin {
         machine: &Machine,
         component: &Component,
     ) -> Result<Self, Failure> {
+        let Machine { engine, linker, .. } = machine;
         let types = component.component_type();
-        let ours = |name: &str| {
-            let (interface, version) = name.strip_prefix("millrace:plugin/")?.split_once('@')?;
-            Some((interface.to_owned(), version.to_owned()))
-        };
-        let exports: Vec<_> = types
-            .exports(&machine.engine)
-            .filter_map(|(name, _)| ours(name))
-            .collect();
-        let imports: Vec<_> = types
-            .imports(&machine.engine)
-            .filter_map(|(name, _)| ours(name))
-            .collect();
-        let other = exports
-            .iter()
-            .chain(&imports)
-            .map(|(_, version)| version)
-            .find(|used| *used != INTERFACE_VERSION);
-        let unfit = |error: wasmtime::Error| match other {
-            Some(version) => malformed(format_args!(
-                "was built for version {version} of the plugin interface, but this millrace has version \
-                 {INTERFACE_VERSION}: upgrade millrace, or build the plugin with this one's SDK"
+        let exports = Vec::from_iter(types.exports(engine).filter_map(|(name, _)| ours(name)));
+        let imports = types.imports(engine).filter_map(|(name, _)| ours(name));
+        let mut used = exports.iter().copied().chain(imports);
+        let other_version = used.find(|&(_, version)| version != INTERFACE_VERSION);
+        let refuse = |error| match other_version {
+            Some((_, version)) => malformed(format_args!(
+                "was built for version {version} of the plugin interface, but this millrace has \
+                 version {INTERFACE_VERSION}: upgrade millrace, or build the plugin with this \
+                 one's SDK"
             )),
-            None => malformed(format_args!("does not fit this host: {error:#}")),
+            None => does_not_fit(error),
         };
 
-        let pre = machine.linker.instantiate_pre(component).map_err(unfit)?;
-        let code = match exports
-            .iter()
-            .map(|(interface, _)| interface.as_str())
-            .collect::<Vec<_>>()[..]
-        {
-            ["transform"] => {
-                transform::GuestIndices::new(&pre).map(|indices| Code::Transform(pre, indices))
-            }
-            ["trainer"] => {
-                trainer::GuestIndices::new(&pre).map(|indices| Code::Trainer(pre, indices))
-            }
-            ["metric"] => metric::GuestIndices::new(&pre).map(|indices| Code::Metric(pre, indices)),
-            ["task"] => task::GuestIndices::new(&pre).map(|indices| Code::Task(pre, indices)),
+        let pre = linker.instantiate_pre(component).map_err(refuse)?;
+        let code = match exports[..] {
             [] => Ok(Code::Command(
                 CommandPre::new(pre).map_err(|_| exports_nothing())?,
             )),
-            _ => Err(wasmtime::format_err!(
-                "it must export one of transform, trainer, metric and task"
-            )),
+            [(interface, _)] => Code::of_interface(interface, pre),
+            _ => Err(not_one_kind()),
         };
-        Ok(Self {
-            code: code.map_err(unfit)?,
-            description: Default::default(),
-        })
+        Ok(Self::new(code.map_err(refuse)?))
     }
 
     pub(crate) fn from_module(machine: &Machine, module: &Module) -> Result<Self, Failure> {
         module.get_export("_start").ok_or_else(exports_nothing)?;
-        let mut linker = wasmtime::Linker::new(&machine.engine);
-        let pre = wasmtime_wasi::p1::add_to_linker_async(&mut linker, |state: &mut State| {
-            &mut state.wasi
-        })
-        .and_then(|()| linker.instantiate_pre(module))
-        .map_err(|error| malformed(format_args!("does not fit this host: {error:#}")))?;
-        Ok(Self {
-            code: Code::CoreCommand(pre),
-            description: Default::default(),
-        })
+        let mut linker = wasmtime::Linker::<State>::new(&machine.engine);
+        p1::add_to_linker_async(&mut linker, |state| &mut state.wasi).map_err(does_not_fit)?;
+        let pre = linker.instantiate_pre(module).map_err(does_not_fit)?;
+        Ok(Self::new(Code::CoreCommand(pre)))
     }
 
-    /// Asks the plugin what it is, with no grants and a time limit. A plain command is a task with an
-    /// empty name and version, and is not run.
-    pub fn describe(&self) -> Result<&Description, Failure> {
-        if let Some(description) = self.description.get() {
-            return Ok(description);
-        }
-        let (session, access) = (&Session::detached(DESCRIBE_LIMIT), &Access::default());
-        let description = match self.code {
-            Code::Transform(..) => kinds::Transform::start(self, session, access)?.describe()?,
-            Code::Trainer(..) => kinds::Trainer::start(self, session, access)?.describe()?,
-            Code::Metric(..) => kinds::Metric::start(self, session, access)?.describe()?,
-            Code::Task(..) => kinds::Task::start(self, session, access)?.describe()?,
-            Code::Command(_) | Code::CoreCommand(_) => {
-                let summary =
-                    "A WASI command: JSON on standard input, JSON on standard output.".to_owned();
-                let options = r#"{"type": "object"}"#.to_owned();
-                let about = About {
-                    name: String::new(),
-                    version: String::new(),
-                    summary,
-                    options,
-                };
-                Description {
-                    about,
-                    kind: Kind::Task,
-                }
-            }
-        };
-        check_about(&description.about)?;
-        Ok(self.description.get_or_init(|| description))
+    fn new(code: Code) -> Self {
+        let description = OnceLock::new();
+        Self { code, description }
     }
 }
 
-/// Makes an instance of a component, and finds its exports with `load`.
-pub(crate) fn instantiate<G>(
-    pre: &InstancePre<State>,
-    session: &Arc<Session>,
-    access: &Access,
-    load: impl FnOnce(&mut Store<State>, &component::Instance) -> wasmtime::Result<G>,
-) -> Result<(Instance, G), Failure> {
-    let mut instance = Instance::new(session, access, None)?;
-    let guest = instance.enter(async |store| {
-        let component = pre.instantiate_async(&mut *store).await?;
-        load(store, &component)
-    })?;
-    Ok((instance, guest))
+impl Code {
+    fn of_interface(name: &str, pre: InstancePre<State>) -> wasmtime::Result<Self> {
+        match name {
+            "transform" => transform::GuestIndices::new(&pre).map(|at| Self::Transform(pre, at)),
+            "trainer" => trainer::GuestIndices::new(&pre).map(|at| Self::Trainer(pre, at)),
+            "metric" => metric::GuestIndices::new(&pre).map(|at| Self::Metric(pre, at)),
+            "task" => task::GuestIndices::new(&pre).map(|at| Self::Task(pre, at)),
+            _ => Err(not_one_kind()),
+        }
+    }
+}
+
+/// The interface and its version, if `name` is that of one of millrace's.
+fn ours(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix("millrace:plugin/")?.split_once('@')
+}
+
+fn does_not_fit(error: wasmtime::Error) -> Failure {
+    malformed(format_args!("does not fit this host: {error:#}"))
+}
+
+fn not_one_kind() -> wasmtime::Error {
+    wasmtime::format_err!("it must export one of transform, trainer, metric and task")
 }
 
 fn exports_nothing() -> Failure {
     malformed(
-        "exports neither a millrace interface nor a WASI command. In Rust, call `millrace_sdk::export!` and \
-         build for wasm32-wasip2",
+        "exports neither a millrace interface nor a WASI command. In Rust, call \
+         `millrace_sdk::export!` and build for wasm32-wasip2",
     )
-}
-
-fn check_about(about: &About) -> Result<(), Failure> {
-    let texts = [
-        ("name", &about.name, MAX_NAME_BYTES),
-        ("version", &about.version, MAX_NAME_BYTES),
-    ];
-    for (what, text, limit) in
-        texts
-            .into_iter()
-            .chain([("summary", &about.summary, 4 * MAX_NAME_BYTES)])
-    {
-        if text.len() > limit
-            || text.contains(|character: char| character.is_control() && character != '\n')
-        {
-            return Err(malformed(format_args!(
-                "must give its {what} in at most {limit} bytes of plain text"
-            )));
-        }
-    }
-    if about.options.len() > MAX_SCHEMA_BYTES {
-        return Err(malformed(format_args!(
-            "has a schema of options over {} KiB",
-            MAX_SCHEMA_BYTES >> 10
-        )));
-    }
-    match serde_json::from_str(&about.options) {
-        Ok(serde_json::Value::Object(_)) => Ok(()),
-        _ => Err(malformed(
-            "has a schema of options that is not a JSON object",
-        )),
-    }
 }

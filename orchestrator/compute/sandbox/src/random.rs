@@ -8,8 +8,8 @@ use std::{
 
 use millrace_sdk::Batch;
 
-/// A guest's randomness. It depends only on the seed, so that the same input gives the same result, and
-/// is therefore of no use for keys.
+/// A guest's randomness. It depends only on the seed, so that the same input gives the same result,
+/// and is therefore of no use for keys.
 #[derive(Clone, Default)]
 pub(crate) struct SeededRandom(Arc<AtomicU64>);
 

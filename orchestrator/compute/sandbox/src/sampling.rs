@@ -1,8 +1,8 @@
 //! A guest's frames, for profiles and stack dumps.
 //!
-//! They can be read only on the guest's own stack, and the host's frames only on the thread's. So they are
-//! noted whenever the guest calls out, which it also does when it is interrupted, and handed over once the
-//! call has paused.
+//! They can be read only on the guest's own stack, and the host's frames only on the thread's. So
+//! they are noted whenever the guest calls out, which it also does when it is interrupted, and
+//! handed over once the call has paused.
 
 use std::cell::{Cell, RefCell};
 
@@ -41,13 +41,11 @@ pub(crate) fn interrupted() -> UpdateDeadline {
 pub(crate) fn paused(call: &GuestCall) -> bool {
     let has_yielded = HAS_YIELDED.take();
     if GuestCall::is_asked() {
-        let names = |trace: &WasmBacktrace| trace.frames().iter().map(function_name).collect();
-        call.answer(
-            NOTED
-                .with_borrow(|noted| noted.as_ref().map(names))
-                .unwrap_or_default(),
-            !has_yielded,
-        );
+        let names = NOTED.with_borrow(|noted| {
+            let frames = noted.iter().flat_map(WasmBacktrace::frames);
+            frames.map(function_name).collect()
+        });
+        call.answer(names, !has_yielded);
     }
     has_yielded
 }

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use millrace_contract::{Context, Failure, Grants, Level, Output};
+use millrace_contract::{Context, Failure, Grants, Level, Output, Progress};
 
 use crate::{
     limits::{
@@ -19,10 +19,11 @@ use crate::{
     lock,
 };
 
-/// What the instances of one attempt share: their limits, where their logs go, and what they report.
+/// What the instances of one attempt share: their limits, where their logs go, and what they
+/// report.
+#[derive(Default)]
 pub struct Session {
     pub(crate) context: Option<Arc<dyn Context>>,
-    pub(crate) memory: u64,
     pub(crate) call_limit: Option<Duration>,
     /// Without a context, whether to log to standard error.
     echoes: bool,
@@ -43,55 +44,47 @@ pub struct Access {
 }
 
 impl Session {
-    /// For a step. Calls have no time limit of their own: the executor ends an attempt that overruns.
+    /// For a step. Calls have no time limit of their own: the executor ends an attempt that
+    /// overruns.
     pub fn for_step(context: &Arc<dyn Context>) -> Arc<Self> {
-        let memory = context.memory_limit().unwrap_or(DEFAULT_MEMORY_BYTES);
         Arc::new(Self {
             context: Some(context.clone()),
-            memory,
-            ..Self::new(None)
+            ..Self::default()
         })
     }
 
     /// For work outside a step, such as describing or scoring. Logs are dropped.
     pub fn detached(call_limit: Duration) -> Arc<Self> {
-        Arc::new(Self::new(Some(call_limit)))
+        Arc::new(Self {
+            call_limit: Some(call_limit),
+            ..Self::default()
+        })
     }
 
     /// As [`Session::detached`], but logs go to this process's standard error.
     pub fn on_terminal(call_limit: Duration) -> Arc<Self> {
         Arc::new(Self {
+            call_limit: Some(call_limit),
             echoes: true,
-            ..Self::new(Some(call_limit))
+            ..Self::default()
         })
     }
 
-    fn new(call_limit: Option<Duration>) -> Self {
-        let (context, echoes, logged_bytes, logged_lines, warnings, metrics) = Default::default();
-        Self {
-            context,
-            memory: DEFAULT_MEMORY_BYTES,
-            call_limit,
-            echoes,
-            logged_bytes,
-            logged_lines,
-            warnings,
-            metrics,
-        }
+    /// For each instance.
+    pub(crate) fn memory_limit(&self) -> u64 {
+        let limit = self.context.as_ref().and_then(|step| step.memory_limit());
+        limit.unwrap_or(DEFAULT_MEMORY_BYTES)
     }
 
     /// Moves the guests' warnings and metrics into a step's output.
     pub fn report(&self, output: &mut Output) {
         let warnings = std::mem::take(&mut *lock(&self.warnings));
         for (name, value) in std::mem::take(&mut *lock(&self.metrics)) {
-            if warnings
-                .iter()
-                .any(|warning| warning.contains(&format!("`{name}`")))
-            {
+            let quoted = format!("`{name}`");
+            if warnings.iter().any(|warning| warning.contains(&quoted)) {
                 // The guest has said why, if it is undefined.
-                output
-                    .metrics
-                    .insert(name, value.is_finite().then_some(value));
+                let value = value.is_finite().then_some(value);
+                output.metrics.insert(name, value);
             } else {
                 output.set_metric(name, value);
             }
@@ -107,16 +100,11 @@ impl Session {
     /// Adds what another rank's guests reported. A metric that is already here keeps its value.
     pub fn absorb(&self, more_warnings: BTreeSet<String>, more_metrics: BTreeMap<String, f64>) {
         let mut warnings = lock(&self.warnings);
-        *warnings = warnings
-            .union(&more_warnings)
-            .take(MAX_WARNINGS)
-            .cloned()
-            .collect();
+        let kept = warnings.union(&more_warnings).take(MAX_WARNINGS);
+        *warnings = kept.cloned().collect();
         let mut metrics = lock(&self.metrics);
-        for (name, value) in more_metrics
-            .into_iter()
-            .take(MAX_METRICS - metrics.len().min(MAX_METRICS))
-        {
+        let room = MAX_METRICS.saturating_sub(metrics.len());
+        for (name, value) in more_metrics.into_iter().take(room) {
             metrics.entry(name).or_insert(value);
         }
     }
@@ -138,9 +126,8 @@ impl Session {
         let mut metrics = lock(&self.metrics);
         metrics.insert(name, value);
         if metrics.len() > MAX_METRICS {
-            return Err(Failure::bad_input(format!(
-                "recorded more than {MAX_METRICS} metrics"
-            )));
+            let problem = format!("recorded more than {MAX_METRICS} metrics");
+            return Err(Failure::bad_input(problem));
         }
         Ok(())
     }
@@ -149,25 +136,29 @@ impl Session {
     pub(crate) fn spend_log(&self, bytes: usize, lines: u64) -> Result<(), Failure> {
         let bytes = self.logged_bytes.fetch_add(bytes as u64, Relaxed) + bytes as u64;
         let lines = self.logged_lines.fetch_add(lines, Relaxed) + lines;
-        if (self.context.is_some() || self.echoes)
-            && (bytes > MAX_LOG_BYTES || lines > MAX_LOG_LINES)
-        {
-            let mebibytes = MAX_LOG_BYTES >> 20;
-            let message =
-                format!("flooded its log: the limit is {MAX_LOG_LINES} lines or {mebibytes} MiB");
-            return Err(Failure::bad_input(message));
+        let keeps_log = self.context.is_some() || self.echoes;
+        if keeps_log && (bytes > MAX_LOG_BYTES || lines > MAX_LOG_LINES) {
+            let size = MAX_LOG_BYTES >> 20;
+            let problem =
+                format!("flooded its log: the limit is {MAX_LOG_LINES} lines or {size} MiB");
+            return Err(Failure::bad_input(problem));
         }
         Ok(())
+    }
+
+    pub(crate) fn progress(&self, done: u64, total: Option<u64>) {
+        if let Some(context) = &self.context {
+            let phase = "running".to_owned();
+            context.progress(Progress { phase, done, total });
+        }
     }
 
     pub(crate) fn log(&self, level: Level, line: &str) {
         if let Some(context) = &self.context {
             context.log(level, line);
         } else if self.echoes {
-            let plain = line.replace(
-                |character: char| character.is_control() && !"\t\n".contains(character),
-                "\u{fffd}",
-            );
+            let is_unprintable = |c: char| c.is_control() && !"\t\n".contains(c);
+            let plain = line.replace(is_unprintable, "\u{fffd}");
             let _ = writeln!(std::io::stderr(), "{plain}");
         }
     }
@@ -176,27 +167,19 @@ impl Session {
 impl Access {
     /// Finds what a step's `allow` names.
     pub fn granted(grants: &Grants, context: &dyn Context) -> Result<Self, Failure> {
-        let folder = |name: &String| Ok((name.clone(), context.resolve(name)?));
-        let secret = |name: &String| {
-            let missing = || {
-                Failure::error(format!(
-                    "secret `{name}` needs MILLRACE_SECRET_{name} on the executor"
-                ))
+        let mut access = Self::default();
+        access.hosts.clone_from(&grants.http);
+        for name in &grants.read {
+            access.folders.push((name.clone(), context.resolve(name)?));
+        }
+        for name in &grants.secrets {
+            let Some(secret) = context.secret(name) else {
+                let problem =
+                    format!("secret `{name}` needs MILLRACE_SECRET_{name} on the executor");
+                return Err(Failure::error(problem));
             };
-            Ok((name.clone(), context.secret(name).ok_or_else(missing)?))
-        };
-        Ok(Self {
-            folders: grants
-                .read
-                .iter()
-                .map(folder)
-                .collect::<Result<_, Failure>>()?,
-            hosts: grants.http.clone(),
-            secrets: grants
-                .secrets
-                .iter()
-                .map(secret)
-                .collect::<Result<_, Failure>>()?,
-        })
+            access.secrets.push((name.clone(), secret));
+        }
+        Ok(access)
     }
 }

@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use millrace_contract::{Checkpoint, Failure, Level, Progress};
+use millrace_contract::{Checkpoint, Context, Failure, Level};
 use wasmtime::{
     Engine,
     component::{HasSelf, Linker},
@@ -71,19 +71,19 @@ impl State {
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
+        let mut folders = Vec::new();
         for (name, path) in &access.folders {
-            wasi.preopened_dir(path, name, FsPerms::ReadOnly)
-                .map_err(|error| {
-                    Failure::error(format!(
-                        "could not open the granted folder `{name}`: {error}"
-                    ))
-                })?;
+            if let Err(error) = wasi.preopened_dir(path, name, FsPerms::ReadOnly) {
+                let problem = format!("could not open the granted folder `{name}`: {error}");
+                return Err(Failure::error(problem));
+            }
+            folders.push(format!("`{name}`"));
         }
         Ok(Self {
             wasi: wasi.build_p1(),
             session: session.clone(),
             console,
-            limiter: MemoryLimiter::new(session.memory),
+            limiter: MemoryLimiter::new(session.memory_limit()),
             random,
             deadline: None,
             unseen: Vec::new(),
@@ -93,41 +93,34 @@ impl State {
                 hosts: access.hosts.clone(),
                 refused: None,
             },
-            folders: access
-                .folders
-                .iter()
-                .map(|(name, _)| format!("`{name}`"))
-                .collect(),
+            folders,
             sought_files: false,
             sought_sockets: false,
         })
     }
 
-    /// What the guest reached for and did not get. Its own error for that seldom points at the sandbox.
+    /// What the guest reached for and did not get. Its own error for that seldom points at the
+    /// sandbox.
     pub(crate) fn refusal(&self) -> Option<String> {
-        if let Some(host) = &self.guard.refused {
-            Some(format!(
-                "it was refused a request to `{}`, which `allow.http` does not grant",
-                shorten(host.clone())
-            ))
+        Some(if let Some(host) = &self.guard.refused {
+            let host = shorten(host.clone());
+            format!("it was refused a request to `{host}`, which `allow.http` does not grant")
         } else if self.sought_sockets {
-            Some(
-                "it was refused a socket: plugins reach the network through wasi:http and `allow.http`"
-                    .to_owned(),
-            )
-        } else if self.sought_files && self.folders.is_empty() {
-            Some("it looked for a file, but `allow.read` grants it no folder".to_owned())
+            "it was refused a socket: plugins reach the network through wasi:http and `allow.http`"
+                .to_owned()
+        } else if !self.sought_files {
+            return None;
+        } else if self.folders.is_empty() {
+            "it looked for a file, but `allow.read` grants it no folder".to_owned()
         } else {
-            self.sought_files
-                .then(|| format!("`allow.read` lets it read only {}", self.folders.join(", ")))
-        }
+            format!("`allow.read` lets it read only {}", self.folders.join(", "))
+        })
     }
 
-    fn checkpoints(&self) -> Option<&dyn millrace_contract::Context> {
-        self.session
-            .context
-            .as_deref()
-            .filter(|_| self.has_checkpoints)
+    /// Where this guest's checkpoints go, if it may have any.
+    fn checkpoints(&self) -> Option<&dyn Context> {
+        let context = self.session.context.as_deref()?;
+        self.has_checkpoints.then_some(context)
     }
 }
 
@@ -179,8 +172,8 @@ impl host::Host for State {
             host::Level::Warn => Level::Warn,
             host::Level::Error => Level::Error,
         };
-        self.session
-            .spend_log(message.len(), message.lines().count().max(1) as u64)?;
+        let lines = message.lines().count().max(1);
+        self.session.spend_log(message.len(), lines as u64)?;
         self.session.log(level, &shorten(message));
         Ok(())
     }
@@ -202,32 +195,22 @@ impl host::Host for State {
     }
 
     fn progress(&mut self, done: u64, total: Option<u64>) -> wasmtime::Result<()> {
-        if let Some(context) = &self.session.context {
-            context.progress(Progress {
-                phase: "running".to_owned(),
-                done,
-                total,
-            });
-        }
+        self.session.progress(done, total);
         Ok(())
     }
 
     fn load_checkpoint(&mut self) -> wasmtime::Result<Option<host::Checkpoint>> {
-        let saved = self
-            .checkpoints()
-            .map(|context| context.load_checkpoint())
-            .transpose()?
-            .flatten();
-        Ok(saved.map(|Checkpoint { round, bytes }| host::Checkpoint {
-            round,
-            state: bytes,
+        let Some(context) = self.checkpoints() else {
+            return Ok(None);
+        };
+        Ok(context.load_checkpoint()?.map(|saved| host::Checkpoint {
+            round: saved.round,
+            state: saved.bytes,
         }))
     }
 
     fn checkpoint_due(&mut self) -> wasmtime::Result<bool> {
-        Ok(self
-            .checkpoints()
-            .is_some_and(|context| context.checkpoint_due()))
+        Ok(self.checkpoints().is_some_and(Context::checkpoint_due))
     }
 
     fn save_checkpoint(&mut self, checkpoint: host::Checkpoint) -> wasmtime::Result<()> {

@@ -11,8 +11,9 @@ use wasmtime::Engine;
 
 const TICK: Duration = Duration::from_millis(50);
 
-/// Interrupts running guests now and then, so that they notice a deadline. Its thread starts with the
-/// first call that has one, and does not wake while there is none.
+/// Interrupts running guests now and then, so that they notice a deadline. Its thread starts with
+/// the first call that has one, and does not wake while there is none. A step's calls have none:
+/// the executor kills the worker instead.
 pub(crate) struct Ticker {
     engine: Engine,
     calls: AtomicUsize,
@@ -36,13 +37,13 @@ impl Ticker {
     pub(crate) fn keep_ticking(&'static self) -> Ticking {
         self.calls.fetch_add(1, SeqCst);
         let thread = self.thread.get_or_init(|| {
-            let spawned = thread::Builder::new()
-                .name("plugin-ticker".to_owned())
-                .spawn(|| self.tick());
-            spawned.ok().map(|handle| handle.thread().clone())
+            let builder = thread::Builder::new().name("plugin-ticker".to_owned());
+            Some(builder.spawn(|| self.tick()).ok()?.thread().clone())
         });
-        if self.asleep.swap(false, SeqCst) {
-            thread.iter().for_each(Thread::unpark);
+        if self.asleep.swap(false, SeqCst)
+            && let Some(thread) = thread
+        {
+            thread.unpark();
         }
         Ticking(self)
     }

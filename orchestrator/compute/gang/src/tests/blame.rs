@@ -144,5 +144,5 @@ fn in_a_circle_of_waits_each_names_the_next() {
             Ok(()),
         );
     }
-    assert_eq!(state.holdup(1), 1);
+    assert_eq!(state.blocker(1), 1);
 }

@@ -6,11 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::{Options, options::MAX_BINS};
 use crate::InputKind;
 
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Bins {
-    /// A value's bin is the number of `bounds` below it. With `nulls` there is one more bin, for them;
-    /// without, a null counts as 0.
+    /// A value's bin is the number of `bounds` below it. With `nulls` there is one more bin, for
+    /// them; without, a null counts as 0.
     Numbers { bounds: Vec<f64>, nulls: bool },
     /// The code in each bin. One more bin takes nulls and all other levels.
     Levels { codes: Vec<u32> },
@@ -45,7 +44,8 @@ impl Bins {
     }
 }
 
-/// Bins for `distinct` values, which ascend and come with their counts. Each gets its own bin if they fit.
+/// Bins for `distinct` values, which ascend and come with their counts. Each gets its own bin if
+/// they fit.
 pub(super) fn for_numbers(
     mut distinct: Vec<(f64, usize)>,
     mut nulls: usize,
@@ -58,11 +58,11 @@ pub(super) fn for_numbers(
         }
         nulls = 0;
     }
-let budget = match distinct[..] {
-    // A column that varies only by rounding has nothing to split on.
-    [(least, _), .., (greatest, _)] if Precision::Double.are_alike(least, greatest) => 1,
-    _ => options.max_bin - usize::from(nulls > 0),
-};
+    let budget = match distinct[..] {
+        // A column that varies only by rounding has nothing to split on.
+        [(least, _), .., (greatest, _)] if Precision::Double.are_alike(least, greatest) => 1,
+        _ => options.max_bin - usize::from(nulls > 0),
+    };
     let mut bounds = Vec::new();
     let mut counts = vec![0];
     let mut cutter = Cutter::new(&distinct, budget, options.min_data_in_bin);
@@ -77,12 +77,12 @@ let budget = match distinct[..] {
         }
     }
     counts.push(nulls);
-let nulls = nulls > 0;
-Binned::new(Bins::Numbers { bounds, nulls }, &counts)
+    let nulls = nulls > 0;
+    Binned::new(Bins::Numbers { bounds, nulls }, &counts)
 }
 
-/// Decides where bins end. Zero and any value that would fill a bin stand alone, and the other values share
-/// the remaining bins evenly.
+/// Decides where bins end. Zero and any value that would fill a bin stand alone, and the other
+/// values share the remaining bins evenly.
 struct Cutter {
     least: usize,
     /// The count at which a value stands alone.
@@ -122,8 +122,8 @@ impl Cutter {
     }
 
     fn retarget(&mut self) {
-let even_share = self.shared_rows.div_ceil(self.shared_bins.max(1));
-self.target = even_share.max(self.least);
+        let even_share = self.shared_rows.div_ceil(self.shared_bins.max(1));
+        self.target = even_share.max(self.least);
     }
 
     fn cuts_between(&mut self, this: (f64, usize), next: (f64, usize), filled: usize) -> bool {
@@ -152,23 +152,24 @@ fn bound_between(low: f64, high: f64) -> f64 {
     }
 }
 
-/// Bins for the levels with these `counts`: the commonest `max_bin`, or as many as cover 99% of the rows.
+/// Bins for the levels with these `counts`: the commonest `max_bin`, or as many as cover 99% of the
+/// rows.
 pub(super) fn for_levels(counts: &[usize], nulls: usize, options: &Options) -> Binned {
-let mut codes = Vec::from_iter(0..counts.len() as u32);
-codes.retain(|&code| counts[code as usize] > 0);
-codes.sort_by_key(|&code| std::cmp::Reverse(counts[code as usize]));
+    let mut codes = Vec::from_iter(0..counts.len() as u32);
+    codes.retain(|&code| counts[code as usize] > 0);
+    codes.sort_by_key(|&code| std::cmp::Reverse(counts[code as usize]));
     let rows: usize = counts.iter().sum();
     let mut kept = Vec::new();
     let mut covered = 0;
-for &code in codes.iter().take(MAX_BINS) {
-    let count = counts[code as usize];
-    let enough = kept.len() + 1 >= options.max_bin && covered * 100 >= rows * 99;
-    if enough || (count < options.min_data_in_bin && kept.len() >= 2) {
-        break;
+    for &code in codes.iter().take(MAX_BINS) {
+        let count = counts[code as usize];
+        let enough = kept.len() + 1 >= options.max_bin && covered * 100 >= rows * 99;
+        if enough || (count < options.min_data_in_bin && kept.len() >= 2) {
+            break;
+        }
+        kept.push(count);
+        covered += count;
     }
-    kept.push(count);
-    covered += count;
-}
     codes.truncate(kept.len());
     kept.push(rows - covered + nulls);
     Binned::new(Bins::Levels { codes }, &kept)
@@ -253,8 +254,9 @@ mod tests {
         ];
         let bins = bins(values.map(|value| (value, 10)), 255);
         assert_eq!(values.map(|value| bins.of_number(value)), [0, 1, 2, 3, 4]);
-        assert!(
-            matches!(bins, Bins::Numbers { bounds, .. } if bounds.iter().all(|bound| bound.is_finite()))
-        );
+        let Bins::Numbers { bounds, .. } = bins else {
+            panic!("not numbers")
+        };
+        assert!(bounds.iter().all(|bound| bound.is_finite()));
     }
 }

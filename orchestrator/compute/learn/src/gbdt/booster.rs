@@ -22,7 +22,6 @@ use crate::{
     random::{Purpose, Stream},
 };
 
-
 pub(super) const TRAIN: usize = 0;
 pub(super) const VALID: usize = 1;
 
@@ -51,7 +50,13 @@ struct Bag {
 }
 
 impl<'a> Booster<'a> {
-    pub(super) fn new(data: &'a Dataset<'a>, options: &'a Options, loss: Loss<'a>, forest: &Forest, session: Session<'_>) -> Result<Self, Error> {
+    pub(super) fn new(
+        data: &'a Dataset<'a>,
+        options: &'a Options,
+        loss: Loss<'a>,
+        forest: &Forest,
+        session: Session<'_>,
+    ) -> Result<Self, Error> {
         let monotone = options.monotone_signs(&data.inputs)?;
         let scores = if forest.trees.is_empty() {
             [data.train.len(), data.valid.len()].map(|rows| {
@@ -78,7 +83,10 @@ impl<'a> Booster<'a> {
             session.simd.name(),
         ));
         let outputs = data.objective.outputs();
-        let derivatives = (0..outputs).map(|_| Derivatives { gradients: vec![0.0; rows], hessians: vec![0.0; rows] });
+        let derivatives = (0..outputs).map(|_| Derivatives {
+            gradients: vec![0.0; rows],
+            hessians: vec![0.0; rows],
+        });
         // Ranks exchange in one order, so a gang grows one tree at a time.
         let at_once = match data.gang.size() {
             1 => outputs.min(rayon::current_num_threads()),
@@ -133,14 +141,25 @@ impl<'a> Booster<'a> {
         Ok(grown.into_iter().map(|(tree, _)| tree).collect())
     }
 
-    fn grow(&self, round: usize, output: usize, (workspace, narrow): &mut (Workspace, Vec<u32>), scores: &mut [&mut [f64]; 2]) -> Result<(Tree, Vec<Fork>), Error> {
+    fn grow(
+        &self,
+        round: usize,
+        output: usize,
+        (workspace, narrow): &mut (Workspace, Vec<u32>),
+        scores: &mut [&mut [f64]; 2],
+    ) -> Result<(Tree, Vec<Fork>), Error> {
         let Self { options, ranks, .. } = self;
         let Loss { train, simd, .. } = self.loss;
         let stream = |seed, purpose| Stream::new(seed, purpose).branch(round).branch(output);
         let rounding = stream(options.seed, Purpose::Rounding);
         let exact = &self.derivatives[output];
         let quantized = Quantized::new(ranks.gang, train, exact, narrow, rounding, simd)?;
-        let builder = Builder { layout: &self.layout, matrix: &self.matrices[TRAIN], quantized: &quantized, simd };
+        let builder = Builder {
+            layout: &self.layout,
+            matrix: &self.matrices[TRAIN],
+            quantized: &quantized,
+            simd,
+        };
         let feature_seed = options.feature_fraction_seed.unwrap_or(options.seed);
         let features = stream(feature_seed, Purpose::Features);
         let rows = &self.bag.inside;
@@ -165,7 +184,12 @@ impl<'a> Booster<'a> {
     }
 
     pub(super) fn scored(&self, subset: usize) -> Scored<'_> {
-        Scored { objective: self.data.objective, subset: [&self.data.train, &self.data.valid][subset], scores: &self.scores[subset], simd: self.loss.simd }
+        Scored {
+            objective: self.data.objective,
+            subset: [&self.data.train, &self.data.valid][subset],
+            scores: &self.scores[subset],
+            simd: self.loss.simd,
+        }
     }
 
     pub(super) fn record(&self, metrics: &[Metric], history: &mut History) -> Result<(), Error> {
@@ -183,7 +207,11 @@ impl<'a> Booster<'a> {
 
 impl Bag {
     fn draw(&mut self, options: &Options, train: &Subset, round: usize) {
-        let draw = if options.samples_rows() { round / options.bagging_freq } else { 0 };
+        let draw = if options.samples_rows() {
+            round / options.bagging_freq
+        } else {
+            0
+        };
         if self.draw.replace(draw) == Some(draw) {
             return;
         }

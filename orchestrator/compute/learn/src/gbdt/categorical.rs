@@ -25,7 +25,8 @@ fn gain_of(search: &Search<'_>, penalty: &Penalty, left: Sums) -> Option<f64> {
 
 fn one_against_the_rest(search: &Search<'_>, feature: usize, levels: &[Sums]) -> Option<Candidate> {
     let penalty = &search.penalty;
-    let gains = (0..levels.len()).filter_map(|bin| Some((bin, gain_of(search, penalty, levels[bin])?)));
+    let gains =
+        (0..levels.len()).filter_map(|bin| Some((bin, gain_of(search, penalty, levels[bin])?)));
     let (bin, gain) = gains.reduce(|best, next| if next.1 > best.1 { next } else { best })?;
     search.candidate(feature, Cut::Among(vec![bin]), levels[bin], gain, penalty)
 }
@@ -34,27 +35,27 @@ fn one_against_the_rest(search: &Search<'_>, feature: usize, levels: &[Sums]) ->
 fn best_set(search: &Search<'_>, feature: usize, levels: &[Sums]) -> Option<Candidate> {
     let options = search.options;
     let enough = |sums: Sums, rows: f64| sums.hessian as f64 * search.rows_per_unit + 0.5 >= rows;
-let mut order = Vec::new();
-for (bin, &sums) in levels.iter().enumerate() {
-    if sums.hessian > 0 && enough(sums, options.cat_smooth) {
-        let (gradient, hessian) = search.units.of(sums);
-        order.push((gradient / (hessian + options.cat_smooth), bin));
+    let mut order = Vec::new();
+    for (bin, &sums) in levels.iter().enumerate() {
+        if sums.hessian > 0 && enough(sums, options.cat_smooth) {
+            let (gradient, hessian) = search.units.of(sums);
+            order.push((gradient / (hessian + options.cat_smooth), bin));
+        }
     }
-}
     let most = options.max_cat_threshold.min(order.len().div_ceil(2));
     sort_ends(&mut order, most);
 
-let mut penalty = search.penalty;
-penalty.l2 += options.cat_l2;
+    let mut penalty = search.penalty;
+    penalty.l2 += options.cat_l2;
     let group_rows = options.min_data_per_group as f64;
-let bin_at = |from_top: bool, place: usize| match from_top {
-    true => order[order.len() - 1 - place].1,
-    false => order[place].1,
-};
+    let bin_at = |from_top: bool, place: usize| match from_top {
+        true => order[order.len() - 1 - place].1,
+        false => order[place].1,
+    };
     let mut best: Option<(f64, bool, usize, Sums)> = None;
     for from_top in [false, true] {
-let mut left = Sums::default();
-let mut group = Sums::default();
+        let mut left = Sums::default();
+        let mut group = Sums::default();
         for place in 0..most {
             left += levels[bin_at(from_top, place)];
             group += levels[bin_at(from_top, place)];
@@ -82,6 +83,6 @@ fn sort_ends(order: &mut [(f64, usize)], count: usize) {
     }
     let (lowest, _, rest) = order.select_nth_unstable_by(count, compare);
     lowest.sort_unstable_by(compare);
-let (_, _, highest) = rest.select_nth_unstable_by(rest.len() - count - 1, compare);
-highest.sort_unstable_by(compare);
+    let (_, _, highest) = rest.select_nth_unstable_by(rest.len() - count - 1, compare);
+    highest.sort_unstable_by(compare);
 }

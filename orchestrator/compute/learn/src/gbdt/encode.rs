@@ -36,22 +36,22 @@ pub(super) fn encode(
     let done = AtomicUsize::new(0);
     for first in (0..data.blocks()).step_by(WAVE_BLOCKS) {
         let wave = first..data.blocks().min(first + WAVE_BLOCKS);
-let rows = subsets.map(|all| Vec::from_iter(wave.clone().map(|index| all.rows_of(index))));
-let [train, valid] = &mut matrices;
-let train = train.planes_by_rows(&rows[0]);
-let valid = valid.planes_by_rows(&rows[1]);
-let tasks = (wave, train, valid).into_par_iter();
-let blocks = tasks.map(|(index, train, valid)| {
-    let places = subsets.map(|subset| subset.places(index));
-    let cells = encoder.encode(&data.read(index)?, places, [train, valid]);
-    let done = done.fetch_add(1, Ordering::Relaxed) + 1;
-    session.monitor.progress("binning", done, data.blocks());
-    Ok(cells)
-});
-let blocks: Vec<_> = blocks.collect::<Result<_, Error>>()?;
-for (subset, matrix) in matrices.iter_mut().enumerate() {
-    matrix.append_sparse(&Vec::from_iter(blocks.iter().map(|block| &block[subset])));
-}
+        let rows = subsets.map(|all| Vec::from_iter(wave.clone().map(|index| all.rows_of(index))));
+        let [train, valid] = &mut matrices;
+        let train = train.planes_by_rows(&rows[0]);
+        let valid = valid.planes_by_rows(&rows[1]);
+        let tasks = (wave, train, valid).into_par_iter();
+        let blocks = tasks.map(|(index, train, valid)| {
+            let places = subsets.map(|subset| subset.places(index));
+            let cells = encoder.encode(&data.read(index)?, places, [train, valid]);
+            let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+            session.monitor.progress("binning", done, data.blocks());
+            Ok(cells)
+        });
+        let blocks: Vec<_> = blocks.collect::<Result<_, Error>>()?;
+        for (subset, matrix) in matrices.iter_mut().enumerate() {
+            matrix.append_sparse(&Vec::from_iter(blocks.iter().map(|block| &block[subset])));
+        }
     }
     Ok(matrices)
 }
@@ -99,16 +99,16 @@ impl Search {
 impl<'a> Encoder<'a> {
     fn new(data: &Dataset<'_>, layout: &'a Layout, simd: Simd) -> Self {
         let mut slots = HashMap::new();
-let mut searches = Vec::new();
-for (index, feature) in layout.features.iter().enumerate() {
-    let input = &data.inputs[feature.input];
-    searches.push(Search::new(feature, input));
-    if let InputKind::Sparse { width, .. } = input.kind {
-        let entry = slots.entry(feature.input);
-        let features = entry.or_insert_with(|| vec![NO_FEATURE; width as usize]);
-        features[feature.slot] = index as u32;
-    }
-}
+        let mut searches = Vec::new();
+        for (index, feature) in layout.features.iter().enumerate() {
+            let input = &data.inputs[feature.input];
+            searches.push(Search::new(feature, input));
+            if let InputKind::Sparse { width, .. } = input.kind {
+                let entry = slots.entry(feature.input);
+                let features = entry.or_insert_with(|| vec![NO_FEATURE; width as usize]);
+                features[feature.slot] = index as u32;
+            }
+        }
         Self {
             layout,
             searches,
@@ -132,10 +132,10 @@ for (index, feature) in layout.features.iter().enumerate() {
                 self.bin_column(index, block, &mut bins);
                 columns.extend(bins.iter().map(|&bin| bin as u8));
             }
-let stride = self.layout.stride(plane);
-for (planes, places) in zip(&mut planes, places) {
-    transpose(&columns, block.rows, places, planes[plane], stride);
-}
+            let stride = self.layout.stride(plane);
+            for (planes, places) in zip(&mut planes, places) {
+                transpose(&columns, block.rows, places, planes[plane], stride);
+            }
         }
 
         // Each is a row's place and one of its cells.
@@ -145,13 +145,13 @@ for (planes, places) in zip(&mut planes, places) {
             if let Storage::Sparse { usual } = feature.storage
                 && !self.slots.contains_key(&feature.input)
             {
-let unusual = self.bin_unusual(index, usual, block, &mut bins);
-let first = (feature.cells.start - base) as u32;
-for (place, &bin) in zip(unusual, &bins) {
-    if usize::from(bin) != usual {
-        found.push((place, first + u32::from(bin)));
-    }
-}
+                let unusual = self.bin_unusual(index, usual, block, &mut bins);
+                let first = (feature.cells.start - base) as u32;
+                for (place, &bin) in zip(unusual, &bins) {
+                    if usize::from(bin) != usual {
+                        found.push((place, first + u32::from(bin)));
+                    }
+                }
             }
         }
         for (input, column) in block.columns.iter().enumerate() {
@@ -170,33 +170,34 @@ for (place, &bin) in zip(unusual, &bins) {
         match (&block.columns[feature.input], &self.searches[index]) {
             (Column::F32(values), Search::Ladder(ladder)) => ladder.search(self.simd, values, bins),
             (Column::Codes(codes), Search::Codes(table)) => {
-for (bin, &code) in zip(bins, &codes[..]) {
-    *bin = table[(code as usize).min(table.len() - 1)];
-}
+                for (bin, &code) in zip(bins, &codes[..]) {
+                    *bin = table[(code as usize).min(table.len() - 1)];
+                }
             }
             (Column::Sparse(_), _) => bins.fill(feature.bins.of_number(0.0) as u16),
             (column, _) => {
-for (row, bin) in bins.iter_mut().enumerate() {
-    *bin = feature.bins.of_number(column.number(row, 0)) as u16;
-}
+                for (row, bin) in bins.iter_mut().enumerate() {
+                    *bin = feature.bins.of_number(column.number(row, 0)) as u16;
+                }
             }
         }
     }
 
-    /// The places of a few more rows than are outside the `usual` bin. Their bins are put first in `bins`.
+    /// The places of a few more rows than are outside the `usual` bin. Their bins are put first in
+    /// `bins`.
     fn bin_unusual(&self, index: usize, usual: usize, block: &Block, bins: &mut [u16]) -> Vec<u16> {
         let column = &block.columns[self.layout.features[index].input];
         if let (Column::F32(values), Search::Ladder(ladder)) = (column, &self.searches[index]) {
             let places = places_where(values, ladder.may_leave(usual));
-let values = Vec::from_iter(places.iter().map(|&place| values[usize::from(place)]));
+            let values = Vec::from_iter(places.iter().map(|&place| values[usize::from(place)]));
             ladder.search(self.simd, &values, &mut bins[..values.len()]);
             return places;
         }
         self.bin_column(index, block, bins);
-let places = places_where(bins, |bin| usize::from(bin) != usual);
-for (to, &from) in places.iter().enumerate() {
-    bins[to] = bins[usize::from(from)];
-}
+        let places = places_where(bins, |bin| usize::from(bin) != usual);
+        for (to, &from) in places.iter().enumerate() {
+            bins[to] = bins[usize::from(from)];
+        }
         places
     }
 
@@ -211,10 +212,10 @@ for (to, &from) in places.iter().enumerate() {
         let base = self.layout.sparse_cells().start;
         for (row, &place) in places.iter().enumerate() {
             for (slot, value) in rows.row(place.into()) {
-let index = slots.get(slot).copied().unwrap_or(NO_FEATURE);
-let Some(feature) = self.layout.features.get(index as usize) else {
-    continue;
-};
+                let index = slots.get(slot).copied().unwrap_or(NO_FEATURE);
+                let Some(feature) = self.layout.features.get(index as usize) else {
+                    continue;
+                };
                 let bin = feature.bins.of_number(value.into());
                 match feature.storage {
                     Storage::Dense { plane, column } => {
@@ -231,8 +232,8 @@ let Some(feature) = self.layout.features.get(index as usize) else {
 }
 
 fn places_where<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> Vec<u16> {
-let mut places = vec![0; values.len()];
-let mut count = 0;
+    let mut places = vec![0; values.len()];
+    let mut count = 0;
     for (place, &value) in values.iter().enumerate() {
         places[count] = place as u16;
         count += usize::from(holds(value));
@@ -243,12 +244,12 @@ let mut count = 0;
 
 /// Copies the rows at `places` from columns of `height` bytes to rows of `stride` bytes.
 fn transpose(columns: &[u8], height: usize, places: &[u16], rows: &mut [u8], stride: usize) {
-let tiles = rows.chunks_mut(TRANSPOSE_ROWS * stride);
-for (places, rows) in places.chunks(TRANSPOSE_ROWS).zip(tiles) {
-    for (column, bins) in columns.chunks_exact(height).enumerate() {
-        for (row, &place) in rows.chunks_exact_mut(stride).zip(places) {
-            row[column] = bins[usize::from(place)];
+    let tiles = rows.chunks_mut(TRANSPOSE_ROWS * stride);
+    for (places, rows) in places.chunks(TRANSPOSE_ROWS).zip(tiles) {
+        for (column, bins) in columns.chunks_exact(height).enumerate() {
+            for (row, &place) in rows.chunks_exact_mut(stride).zip(places) {
+                row[column] = bins[usize::from(place)];
+            }
         }
     }
-}
 }

@@ -1,6 +1,10 @@
 //! Writes trees in LightGBM's text format.
 
-use std::{collections::HashSet, fmt::{Display, Write}, iter::repeat_n};
+use std::{
+    collections::HashSet,
+    fmt::{Display, Write},
+    iter::repeat_n,
+};
 
 use super::{Rule, Tree, frame::FrameColumn, predict::bitset};
 use crate::{Error, Input, Model, Objective, Predictor, input::FeatureMap};
@@ -10,10 +14,11 @@ const CATEGORICAL: u8 = 1;
 const DEFAULT_LEFT: u8 = 2;
 const NAN_IS_MISSING: u8 = 8;
 
-/// The model's trees as a file that `lightgbm.Booster(model_file=…)` loads. It takes a frame with the columns of
-/// [`Model::inputs`] in their order, and with categories as pandas categoricals.
+/// The model's trees as a file that `lightgbm.Booster(model_file=…)` loads. It takes a frame with
+/// the columns of [`Model::inputs`] in their order, and with categories as pandas categoricals.
 ///
-/// `singles` names the numeric inputs whose values are rounded to single precision before the model sees them.
+/// `singles` names the numeric inputs whose values are rounded to single precision before the model
+/// sees them.
 pub fn to_lightgbm_text(model: &Model, singles: &[&str]) -> Result<String, Error> {
     let Predictor::Trees(forest) = model.predictor() else {
         let problem = "only trees can be written in LightGBM's format, and this model is linear";
@@ -37,7 +42,8 @@ pub fn to_lightgbm_text(model: &Model, singles: &[&str]) -> Result<String, Error
         text.tree(tree, forest.base.get(number).copied().unwrap_or(0.0), rules);
     }
     let categories = columns.iter().filter_map(FrameColumn::categories);
-    let lists = Vec::from_iter(categories.map(|values| format!("[{}]", values.join(",")))).join(",");
+    let lists =
+        Vec::from_iter(categories.map(|values| format!("[{}]", values.join(",")))).join(",");
     Ok(text.0 + &format!("\nend of trees\n\npandas_categorical:[{lists}]\n"))
 }
 
@@ -53,7 +59,8 @@ impl Text {
         };
         let names = feature_names(model.inputs());
         let inputs = model.inputs().iter().zip(columns);
-        let infos = inputs.flat_map(|(input, column)| repeat_n(feature_info(column), input.width()));
+        let infos =
+            inputs.flat_map(|(input, column)| repeat_n(feature_info(column), input.width()));
         self.line("num_class", [model.objective().outputs()]);
         self.line("num_tree_per_iteration", [model.objective().outputs()]);
         self.line("label_index", [0]);
@@ -69,7 +76,10 @@ impl Text {
         let mut words = Vec::new();
         let mut boundaries = vec![0];
         let decisions = rules.map(|rule| match rule {
-            Rule::AtMost { threshold, nulls_left } => {
+            Rule::AtMost {
+                threshold,
+                nulls_left,
+            } => {
                 let side = if nulls_left { DEFAULT_LEFT } else { 0 };
                 (format!("{threshold:e}"), NAN_IS_MISSING | side)
             }
@@ -126,7 +136,10 @@ fn feature_names(inputs: &[Input]) -> Vec<String> {
     let mut names = Vec::new();
     for input in inputs {
         for slot in 0..input.width() {
-            let mut name = input.feature_name(slot).trim_end_matches(']').replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+            let mut name = input
+                .feature_name(slot)
+                .trim_end_matches(']')
+                .replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
             while name.is_empty() || !taken.insert(name.clone()) {
                 name = format!("{name}_{}", names.len());
             }

@@ -10,7 +10,8 @@ pub(super) enum FrameColumn {
     Doubles,
     /// The frame may have more digits than the trees saw.
     Singles,
-    /// pandas reads codes such as `02134` as numbers, so a level may come as its text or as its number.
+    /// pandas reads codes such as `02134` as numbers, so a level may come as its text or as its
+    /// number.
     Category {
         /// As JSON, in the order of LightGBM's codes: the levels, and then their numbers.
         values: Vec<String>,
@@ -35,8 +36,8 @@ impl FrameColumn {
             }
         }
 
-let quoted = levels.iter().map(|level| serde_json::json!(level));
-let mut values: Vec<String> = quoted.map(|level| level.to_string()).collect();
+        let quoted = levels.iter().map(|level| serde_json::json!(level));
+        let mut values: Vec<String> = quoted.map(|level| level.to_string()).collect();
         let mut twins = BTreeMap::new();
         for (number, codes) in codes_by_number {
             match codes[..] {
@@ -67,24 +68,25 @@ let mut values: Vec<String> = quoted.map(|level| level.to_string()).collect();
     }
 
     /// The rule that sends the frame's values where `rule` sends them once they are read.
-pub(super) fn rule(&self, rule: &Rule) -> Rule {
-    let mut rule = rule.clone();
-    match (self, &mut rule) {
-        (Self::Singles, Rule::AtMost { threshold, .. }) => {
-            *threshold = last_to_round_below(*threshold);
+    pub(super) fn rule(&self, rule: &Rule) -> Rule {
+        let mut rule = rule.clone();
+        match (self, &mut rule) {
+            (Self::Singles, Rule::AtMost { threshold, .. }) => {
+                *threshold = last_to_round_below(*threshold);
+            }
+            (Self::Category { twins, .. }, Rule::Levels(codes)) => {
+                let numbers = Vec::from_iter(codes.iter().filter_map(|code| twins.get(code)));
+                codes.extend(numbers);
+                codes.sort_unstable();
+            }
+            _ => {}
         }
-        (Self::Category { twins, .. }, Rule::Levels(codes)) => {
-            let numbers = Vec::from_iter(codes.iter().filter_map(|code| twins.get(code)));
-            codes.extend(numbers);
-            codes.sort_unstable();
-        }
-        _ => {}
+        rule
     }
-    rule
-}
 }
 
-/// The one way to write the number that pandas makes of `level`. Levels that Python takes as equal share it.
+/// The one way to write the number that pandas makes of `level`. Levels that Python takes as equal
+/// share it.
 fn as_number(level: &str) -> Option<String> {
     if let Ok(boolean) = level.to_ascii_lowercase().parse::<bool>() {
         return Some(u8::from(boolean).to_string());
@@ -92,7 +94,7 @@ fn as_number(level: &str) -> Option<String> {
     if let Ok(whole) = level.parse::<i128>() {
         return Some(whole.to_string());
     }
-let number = level.parse().ok().filter(|x: &f64| x.is_finite())?;
+    let number = level.parse().ok().filter(|x: &f64| x.is_finite())?;
     // Adding zero drops the sign of -0.
     Some(if number.fract() == 0.0 {
         format!("{:.0}", number + 0.0)
@@ -103,7 +105,7 @@ let number = level.parse().ok().filter(|x: &f64| x.is_finite())?;
 
 /// The greatest double that is at most `threshold` once it is rounded to single precision.
 fn last_to_round_below(threshold: f64) -> f64 {
-let below = floor_to_f32(threshold);
+    let below = floor_to_f32(threshold);
     let middle = f64::from(below).midpoint(below.next_up().into());
     if !middle.is_finite() {
         threshold

@@ -21,13 +21,14 @@ impl Limits {
         most: f64::INFINITY,
     };
 
-    /// The limits of a split's children. On a constrained feature, they may not cross the middle of `values`.
+    /// The limits of a split's children. On a constrained feature, they may not cross the middle of
+    /// `values`.
     pub(super) fn divide(self, monotone: i8, values: [f64; 2]) -> [Self; 2] {
         let middle = values[0].midpoint(values[1]);
-let mut lower = self;
-let mut upper = self;
-lower.most = self.most.min(middle);
-upper.least = self.least.max(middle);
+        let mut lower = self;
+        let mut upper = self;
+        lower.most = self.most.min(middle);
+        upper.least = self.least.max(middle);
         match monotone {
             0 => [self, self],
             1.. => [lower, upper],
@@ -45,14 +46,18 @@ pub(super) struct Penalty {
 }
 
 impl Penalty {
-pub(super) fn new(options: &Options, mut limits: Limits) -> Self {
-    if options.max_delta_step > 0.0 {
-        limits.least = limits.least.max(-options.max_delta_step);
-        limits.most = limits.most.min(options.max_delta_step);
+    pub(super) fn new(options: &Options, mut limits: Limits) -> Self {
+        if options.max_delta_step > 0.0 {
+            limits.least = limits.least.max(-options.max_delta_step);
+            limits.most = limits.most.min(options.max_delta_step);
+        }
+        // The trace of L2 keeps an empty side from dividing by zero.
+        Self {
+            l1: options.lambda_l1,
+            l2: options.lambda_l2 + 1e-15,
+            limits,
+        }
     }
-    // The trace of L2 keeps an empty side from dividing by zero.
-    Self { l1: options.lambda_l1, l2: options.lambda_l2 + 1e-15, limits }
-}
 
     /// Whether [`Penalty::plain_gain`] applies to features without a constraint.
     pub(super) fn is_plain(&self) -> bool {
@@ -66,8 +71,8 @@ pub(super) fn new(options: &Options, mut limits: Limits) -> Self {
 
     #[inline(always)]
     pub(super) fn value(&self, (gradient, hessian): (f64, f64)) -> f64 {
-let unlimited = -self.shrink(gradient) / (hessian + self.l2);
-unlimited.max(self.limits.least).min(self.limits.most)
+        let unlimited = -self.shrink(gradient) / (hessian + self.l2);
+        unlimited.max(self.limits.least).min(self.limits.most)
     }
 
     /// Twice the loss that a leaf removes.
@@ -81,15 +86,15 @@ unlimited.max(self.limits.least).min(self.limits.most)
     #[inline(always)]
     pub(super) fn gain(&self, left: (f64, f64), right: (f64, f64), monotone: i8) -> f64 {
         let gain = self.leaf_gain(left) + self.leaf_gain(right);
-let is_forbidden = (self.value(right) - self.value(left)) * f64::from(monotone) < 0.0;
-if is_forbidden { 0.0 } else { gain }
+        let is_forbidden = (self.value(right) - self.value(left)) * f64::from(monotone) < 0.0;
+        if is_forbidden { 0.0 } else { gain }
     }
 
     /// [`Penalty::gain`] with one division.
     #[inline(always)]
     pub(super) fn plain_gain(&self, left: (f64, f64), right: (f64, f64)) -> f64 {
-let left_weight = left.1 + self.l2;
-let right_weight = right.1 + self.l2;
+        let left_weight = left.1 + self.l2;
+        let right_weight = right.1 + self.l2;
         (left.0 * left.0 * right_weight + right.0 * right.0 * left_weight)
             / (left_weight * right_weight)
     }

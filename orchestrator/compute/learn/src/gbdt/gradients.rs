@@ -25,7 +25,8 @@ pub(super) struct Loss<'a> {
     pub objective: Objective,
     pub train: &'a Subset,
     pub options: &'a Options,
-    /// For a binary label's negative and positive rows. They tilt the derivatives, but not the starting score.
+    /// For a binary label's negative and positive rows. They tilt the derivatives, but not the
+    /// starting score.
     pub class_factors: [f32; 2],
     pub simd: Simd,
 }
@@ -33,47 +34,42 @@ pub(super) struct Loss<'a> {
 impl Loss<'_> {
     /// The best constant score for each output.
     pub(super) fn base(&self, gang: &dyn Collective) -> Result<Vec<f64>, Error> {
-let train = self.train;
-match self.objective {
-    _ if !self.options.boost_from_average => Ok(vec![0.0; self.objective.outputs()]),
-    Objective::Quantile { alpha } => {
-        let rows = Vec::from_iter(0..train.len() as u32);
-        quantiles(gang, train, &[&rows], |row| train.labels[row], alpha)
-    }
-    objective => train.mean_scores(gang, objective, 1e-15),
-}
+        let train = self.train;
+        match self.objective {
+            _ if !self.options.boost_from_average => Ok(vec![0.0; self.objective.outputs()]),
+            Objective::Quantile { alpha } => {
+                let rows = Vec::from_iter(0..train.len() as u32);
+                quantiles(gang, train, &[&rows], |row| train.labels[row], alpha)
+            }
+            objective => train.mean_scores(gang, objective, 1e-15),
+        }
     }
 
     /// Fills `outputs` from `scores`, which are laid out output after output.
     pub(super) fn differentiate(&self, scores: &[f64], outputs: &mut [Derivatives]) {
-let mut runs: Vec<Vec<Piece<'_>>> = Vec::new();
-runs.resize_with(self.train.len().div_ceil(RUN_ROWS), Vec::new);
-for output in outputs {
-    let gradients = output.gradients.chunks_mut(RUN_ROWS);
-    let pieces = gradients.zip(output.hessians.chunks_mut(RUN_ROWS));
-    for (run, piece) in zip(&mut runs, pieces) {
-        run.push(piece);
-    }
-}
-let tasks = runs.into_par_iter().enumerate().with_min_len(TASK_RUNS);
-tasks.for_each(|(run, mut outputs)| {
-    self.simd.run(
-        #[inline(always)]
-        || self.differentiate_run(scores, run * RUN_ROWS, &mut outputs),
-    );
-});
+        let mut runs: Vec<Vec<Piece<'_>>> = Vec::new();
+        runs.resize_with(self.train.len().div_ceil(RUN_ROWS), Vec::new);
+        for output in outputs {
+            let gradients = output.gradients.chunks_mut(RUN_ROWS);
+            let pieces = gradients.zip(output.hessians.chunks_mut(RUN_ROWS));
+            for (run, piece) in zip(&mut runs, pieces) {
+                run.push(piece);
+            }
+        }
+        let tasks = runs.into_par_iter().enumerate().with_min_len(TASK_RUNS);
+        tasks.for_each(|(run, mut outputs)| {
+            self.simd.run(
+                #[inline(always)]
+                || self.differentiate_run(scores, run * RUN_ROWS, &mut outputs),
+            );
+        });
     }
 
     #[inline(always)]
-    fn differentiate_run(
-        &self,
-        scores: &[f64],
-        first: usize,
-        outputs: &mut [Piece<'_>],
-    ) {
+    fn differentiate_run(&self, scores: &[f64], first: usize, outputs: &mut [Piece<'_>]) {
         let rows = first..first + outputs[0].0.len();
-let labels = &self.train.labels[rows.clone()];
-let own = &scores[rows.clone()];
+        let labels = &self.train.labels[rows.clone()];
+        let own = &scores[rows.clone()];
         let output = &mut outputs[0];
         let [negative, positive] = self.class_factors;
         match self.objective {
@@ -87,13 +83,13 @@ let own = &scores[rows.clone()];
             Objective::Regression => fill(output, own, labels, |score, label| {
                 ((score - label) as f32, 1.0)
             }),
-Objective::Huber { delta } => fill(output, own, labels, |score, label| {
-    ((score - label).max(-delta).min(delta) as f32, 1.0)
-}),
-Objective::Quantile { alpha } => fill(output, own, labels, |score, label| {
-    let alpha = alpha as f32;
-    (if score >= label { 1.0 - alpha } else { -alpha }, 1.0)
-}),
+            Objective::Huber { delta } => fill(output, own, labels, |score, label| {
+                ((score - label).max(-delta).min(delta) as f32, 1.0)
+            }),
+            Objective::Quantile { alpha } => fill(output, own, labels, |score, label| {
+                let alpha = alpha as f32;
+                (if score >= label { 1.0 - alpha } else { -alpha }, 1.0)
+            }),
             Objective::Poisson => {
                 let damping = exp_f32(self.options.poisson_max_delta_step as f32);
                 fill(output, own, labels, |score, label| {
@@ -106,19 +102,24 @@ Objective::Quantile { alpha } => fill(output, own, labels, |score, label| {
             }
         }
         if let Some(weights) = &self.train.weights {
-for (gradients, hessians) in outputs {
-    for values in [gradients, hessians] {
-        for (value, weight) in values.iter_mut().zip(&weights[rows.clone()]) {
-            *value *= weight;
-        }
-    }
-}
+            for (gradients, hessians) in outputs {
+                for values in [gradients, hessians] {
+                    for (value, weight) in values.iter_mut().zip(&weights[rows.clone()]) {
+                        *value *= weight;
+                    }
+                }
+            }
         }
     }
 }
 
 #[inline(always)]
-fn fill(piece: &mut Piece<'_>, scores: &[f64], labels: &[f64], of: impl Fn(f64, f64) -> (f32, f32)) {
+fn fill(
+    piece: &mut Piece<'_>,
+    scores: &[f64],
+    labels: &[f64],
+    of: impl Fn(f64, f64) -> (f32, f32),
+) {
     let derivatives = zip(&mut *piece.0, &mut *piece.1);
     for ((gradient, hessian), (&score, &label)) in derivatives.zip(zip(scores, labels)) {
         (*gradient, *hessian) = of(score, label);
@@ -127,12 +128,7 @@ fn fill(piece: &mut Piece<'_>, scores: &[f64], labels: &[f64], of: impl Fn(f64, 
 
 /// Each class's scores start `stride` after the last's.
 #[inline(always)]
-fn softmax(
-    outputs: &mut [Piece<'_>],
-    scores: &[f64],
-    stride: usize,
-    labels: &[f64],
-) {
+fn softmax(outputs: &mut [Piece<'_>], scores: &[f64], stride: usize, labels: &[f64]) {
     let mut tops = [f64::NEG_INFINITY; RUN_ROWS];
     let mut totals = [0f32; RUN_ROWS];
     for scores in scores.chunks(stride) {
@@ -141,18 +137,20 @@ fn softmax(
         }
     }
     for ((powers, _), scores) in outputs.iter_mut().zip(scores.chunks(stride)) {
-for ((power, total), (score, top)) in zip(&mut **powers, &mut totals).zip(zip(scores, &tops)) {
-    *power = exp_f32((score - top) as f32);
-    *total += *power;
-}
+        for ((power, total), (score, top)) in
+            zip(&mut **powers, &mut totals).zip(zip(scores, &tops))
+        {
+            *power = exp_f32((score - top) as f32);
+            *total += *power;
+        }
     }
     let factor = outputs.len() as f32 / (outputs.len() - 1) as f32;
     for (class, (gradients, hessians)) in outputs.iter_mut().enumerate() {
-let derivatives = zip(&mut **gradients, &mut **hessians);
-for ((gradient, hessian), (total, &label)) in derivatives.zip(zip(&totals, labels)) {
-    let probability = *gradient / total;
-    *gradient = probability - if label == class as f64 { 1.0 } else { 0.0 };
-    *hessian = factor * probability * (1.0 - probability);
-}
+        let derivatives = zip(&mut **gradients, &mut **hessians);
+        for ((gradient, hessian), (total, &label)) in derivatives.zip(zip(&totals, labels)) {
+            let probability = *gradient / total;
+            *gradient = probability - if label == class as f64 { 1.0 } else { 0.0 };
+            *hessian = factor * probability * (1.0 - probability);
+        }
     }
 }

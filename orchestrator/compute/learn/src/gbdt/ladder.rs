@@ -13,17 +13,17 @@ pub(super) struct Ladder {
 
 impl Ladder {
     pub(super) fn new(wide: &[f64], null_bin: u16) -> Self {
-let mut bounds = [f32::INFINITY; 256];
-for (narrow, &wide) in zip(&mut bounds, wide) {
-    *narrow = floor_to_f32(wide);
-}
+        let mut bounds = [f32::INFINITY; 256];
+        for (narrow, &wide) in zip(&mut bounds, wide) {
+            *narrow = floor_to_f32(wide);
+        }
         Self { bounds, null_bin }
     }
 
     /// A test that is true of every value outside `bin`, and of nulls.
     pub(super) fn may_leave(&self, bin: usize) -> impl Fn(f32) -> bool {
-let lower_bound = bin.checked_sub(1).and_then(|below| self.bounds.get(below));
-let above = lower_bound.copied().unwrap_or(f32::NEG_INFINITY);
+        let lower_bound = bin.checked_sub(1).and_then(|below| self.bounds.get(below));
+        let above = lower_bound.copied().unwrap_or(f32::NEG_INFINITY);
         let up_to = self.bounds.get(bin).copied().unwrap_or(f32::NEG_INFINITY);
         move |value| !((value > above) & (value <= up_to))
     }
@@ -44,15 +44,16 @@ let above = lower_bound.copied().unwrap_or(f32::NEG_INFINITY);
         simd.run(
             #[inline(always)]
             || {
-for (bin, value) in zip(bins, values) {
-    *bin = if value.is_nan() { self.null_bin } else { *bin };
-}
+                for (bin, value) in zip(bins, values) {
+                    *bin = if value.is_nan() { self.null_bin } else { *bin };
+                }
             },
         );
     }
 
-    /// Eight values at a time find their rungs by a binary search among bounds held in registers. Then each is
-    /// compared with its whole rung at once. Returns how many values it has dealt with.
+    /// Eight values at a time find their rungs by a binary search among bounds held in registers.
+    /// Then each is compared with its whole rung at once. Returns how many values it has dealt
+    /// with.
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,popcnt")]
     fn search_avx2(&self, values: &[f32], bins: &mut [u16]) -> usize {
@@ -64,33 +65,33 @@ for (bin, value) in zip(bins, values) {
                 self.bounds[((first + node) * span + span / 2 - 1) % 256]
             }))
         };
-let levels = [256, 128, 64, 32].map(|span| pivots(span, 0));
-let last = [0, 8].map(|first| pivots(16, first));
-let (groups, _) = values.as_chunks::<8>();
-let (bin_groups, _) = bins.as_chunks_mut::<8>();
+        let levels = [256, 128, 64, 32].map(|span| pivots(span, 0));
+        let last = [0, 8].map(|first| pivots(16, first));
+        let (groups, _) = values.as_chunks::<8>();
+        let (bin_groups, _) = bins.as_chunks_mut::<8>();
         for (group, bins) in groups.iter().zip(bin_groups.iter_mut()) {
             let values: __m256 = bytemuck::cast(*group);
             let descend = |node: __m256i, pivot: __m256| {
-let is_above = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_LT_OQ>(pivot, values));
-_mm256_sub_epi32(_mm256_add_epi32(node, node), is_above)
+                let is_above = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_LT_OQ>(pivot, values));
+                _mm256_sub_epi32(_mm256_add_epi32(node, node), is_above)
             };
             let mut node = _mm256_setzero_si256();
             for level in levels {
                 node = descend(node, _mm256_permutevar8x32_ps(level, node));
             }
             let upper = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(node));
-let if_lower = _mm256_permutevar8x32_ps(last[0], node);
-let if_upper = _mm256_permutevar8x32_ps(last[1], node);
-let rungs = descend(node, _mm256_blendv_ps(if_lower, if_upper, upper));
-let high_half = _mm256_extracti128_si256::<1>(rungs);
-*bins = bytemuck::cast(_mm_packus_epi32(_mm256_castsi256_si128(rungs), high_half));
+            let if_lower = _mm256_permutevar8x32_ps(last[0], node);
+            let if_upper = _mm256_permutevar8x32_ps(last[1], node);
+            let rungs = descend(node, _mm256_blendv_ps(if_lower, if_upper, upper));
+            let high_half = _mm256_extracti128_si256::<1>(rungs);
+            *bins = bytemuck::cast(_mm_packus_epi32(_mm256_castsi256_si128(rungs), high_half));
         }
         let rungs = self.bounds.as_chunks::<8>().0;
-for (bin, &value) in zip(bin_groups.as_flattened_mut(), groups.as_flattened()) {
-    let rung = bytemuck::cast(rungs[usize::from(*bin) % 32]);
-    let below = _mm256_cmp_ps::<_CMP_LT_OQ>(rung, _mm256_set1_ps(value));
-    *bin = 8 * *bin + _mm256_movemask_ps(below).count_ones() as u16;
-}
+        for (bin, &value) in zip(bin_groups.as_flattened_mut(), groups.as_flattened()) {
+            let rung = bytemuck::cast(rungs[usize::from(*bin) % 32]);
+            let below = _mm256_cmp_ps::<_CMP_LT_OQ>(rung, _mm256_set1_ps(value));
+            *bin = 8 * *bin + _mm256_movemask_ps(below).count_ones() as u16;
+        }
         8 * groups.len()
     }
 }

@@ -1,6 +1,10 @@
 //! Gradient-boosted decision trees: histogram-based, grown leaf by leaf.
 //!
-//! Two passes over the source choose each feature's `bins` and fill a `matrix` of bin numbers, so the raw table is never in memory. Each round of `train` then has the `booster` take `gradients`, round them to integers (`quantize`), and have a `grower` make a tree from `histogram`s, a `search` of each for its best split and a `partition` of the rows. In a gang each rank does this for its own rows, and `ranks` joins their histograms and splits.
+//! Two passes over the source choose each feature's `bins` and fill a `matrix` of bin numbers, so
+//! the raw table is never in memory. Each round of `train` then has the `booster` take `gradients`,
+//! round them to integers (`quantize`), and have a `grower` make a tree from `histogram`s, a
+//! `search` of each for its best split and a `partition` of the rows. In a gang each rank does this
+//! for its own rows, and `ranks` joins their histograms and splits.
 
 mod aliases;
 mod bins;
@@ -34,8 +38,8 @@ mod tree;
 mod wire;
 
 pub use aliases::ALIASES;
-pub use train::train;
 pub use export::to_lightgbm_text;
 pub use options::Options;
 pub(crate) use predict::ForestScorer;
+pub use train::train;
 pub use tree::{Child, Forest, Importance, Node, Rule, Split, Tree};

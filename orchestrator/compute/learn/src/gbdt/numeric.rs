@@ -2,7 +2,10 @@
 
 use std::iter::zip;
 
-use super::{quantize::Sums, split::{Candidate, Cut, Search}};
+use super::{
+    quantize::Sums,
+    split::{Candidate, Cut, Search},
+};
 
 /// Running sums over a feature's bins that are not empty, and the gain of cutting after each.
 #[derive(Default)]
@@ -18,7 +21,15 @@ pub(super) struct Scan {
 impl Scan {
     /// With `has_nulls`, the last of `cells` is theirs.
     #[inline(always)]
-    pub(super) fn best(&mut self, search: &Search<'_>, feature: usize, monotone: i8, cells: &[Sums], has_nulls: bool, to_beat: f64) -> Option<Candidate> {
+    pub(super) fn best(
+        &mut self,
+        search: &Search<'_>,
+        feature: usize,
+        monotone: i8,
+        cells: &[Sums],
+        has_nulls: bool,
+        to_beat: f64,
+    ) -> Option<Candidate> {
         let none = Sums::default();
         let (cells, nulls) = match cells {
             [cells @ .., nulls] if has_nulls => (cells, *nulls),
@@ -66,14 +77,23 @@ impl Scan {
         self.count = count;
     }
 
-    /// The highest gain of a cut with `extra` on its left, and its bin if that is at least `to_beat`.
+    /// The highest gain of a cut with `extra` on its left, and its bin if that is at least
+    /// `to_beat`.
     #[inline(always)]
-    fn best_cut(&mut self, search: &Search<'_>, extra: Sums, monotone: i8, to_beat: f64) -> (f64, Option<usize>) {
+    fn best_cut(
+        &mut self,
+        search: &Search<'_>,
+        extra: Sums,
+        monotone: i8,
+        to_beat: f64,
+    ) -> (f64, Option<usize>) {
         let penalty = search.penalty;
         let top = if penalty.is_plain() && monotone == 0 {
             self.fill_gains(search, extra, |left, right| penalty.plain_gain(left, right))
         } else {
-            self.fill_gains(search, extra, |left, right| penalty.gain(left, right, monotone))
+            self.fill_gains(search, extra, |left, right| {
+                penalty.gain(left, right, monotone)
+            })
         };
         if top > 0.0 && top - search.leaf_gain >= to_beat {
             let place = self.gains[..self.count].iter().position(|&x| x == top);
@@ -84,7 +104,12 @@ impl Scan {
 
     /// Returns the highest.
     #[inline(always)]
-    fn fill_gains(&mut self, search: &Search<'_>, extra: Sums, gain_of: impl Fn((f64, f64), (f64, f64)) -> f64) -> f64 {
+    fn fill_gains(
+        &mut self,
+        search: &Search<'_>,
+        extra: Sums,
+        gain_of: impl Fn((f64, f64), (f64, f64)) -> f64,
+    ) -> f64 {
         let units = search.units;
         let extra = units.of(extra);
         let total = units.of(search.total);

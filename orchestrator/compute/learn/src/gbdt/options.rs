@@ -108,7 +108,6 @@ pub struct Options {
     pub first_metric_only: bool,
 }
 
-
 named_enum! { Boosting { Gbdt = "gbdt" | "gbrt" } }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -186,9 +185,9 @@ impl Options {
         problems.within("num_iterations", self.num_iterations, 1, 1_000_000);
         problems.within("num_leaves", self.num_leaves, 2, 131_072);
         problems.within("max_bin", self.max_bin, 2, MAX_BINS);
-problems.not_zero("min_data_in_bin", self.min_data_in_bin);
-problems.not_zero("bin_construct_sample_cnt", self.bin_construct_sample_cnt);
-problems.not_zero("max_cat_threshold", self.max_cat_threshold);
+        problems.not_zero("min_data_in_bin", self.min_data_in_bin);
+        problems.not_zero("bin_construct_sample_cnt", self.bin_construct_sample_cnt);
+        problems.not_zero("max_cat_threshold", self.max_cat_threshold);
         problems.positive("learning_rate", self.learning_rate);
         problems.positive("scale_pos_weight", self.scale_pos_weight);
         problems.positive("alpha", self.alpha);
@@ -203,37 +202,37 @@ problems.not_zero("max_cat_threshold", self.max_cat_threshold);
         problems.fraction("feature_fraction", self.feature_fraction);
         problems.fraction("feature_fraction_bynode", self.feature_fraction_bynode);
         problems.class_weight(self.class_weight.as_ref());
-self.check_bagging(&mut problems);
-if self.is_unbalance && self.scale_pos_weight != 1.0 {
-    problems.add("is_unbalance", "cannot be combined with `scale_pos_weight`");
-}
-let signs = match &self.monotone_constraints {
-    Some(Monotone::ByFeature(signs)) => signs.clone(),
-    Some(Monotone::ByColumn(signs)) => signs.values().copied().collect(),
-    None => Vec::new(),
-};
-if !signs.iter().all(|sign| (-1..=1).contains(sign)) {
-    problems.add("monotone_constraints", "takes only -1, 0 and 1");
-}
-if let Some(name) = self.objective {
-    let objective = self.objective_for(name, 3);
-    problems.0.extend(self.problems_with(objective));
-}
+        self.check_bagging(&mut problems);
+        if self.is_unbalance && self.scale_pos_weight != 1.0 {
+            problems.add("is_unbalance", "cannot be combined with `scale_pos_weight`");
+        }
+        let signs = match &self.monotone_constraints {
+            Some(Monotone::ByFeature(signs)) => signs.clone(),
+            Some(Monotone::ByColumn(signs)) => signs.values().copied().collect(),
+            None => Vec::new(),
+        };
+        if !signs.iter().all(|sign| (-1..=1).contains(sign)) {
+            problems.add("monotone_constraints", "takes only -1, 0 and 1");
+        }
+        if let Some(name) = self.objective {
+            let objective = self.objective_for(name, 3);
+            problems.0.extend(self.problems_with(objective));
+        }
         problems.0
     }
 
-fn check_bagging(&self, problems: &mut Problems) {
-    for (option, fraction) in self.row_fractions() {
-        problems.fraction(option, fraction);
-        let problem = "has no effect without `bagging_freq`; add `bagging_freq: 1`";
-        problems.require(option, fraction >= 1.0 || self.bagging_freq > 0, problem);
+    fn check_bagging(&self, problems: &mut Problems) {
+        for (option, fraction) in self.row_fractions() {
+            problems.fraction(option, fraction);
+            let problem = "has no effect without `bagging_freq`; add `bagging_freq: 1`";
+            problems.require(option, fraction >= 1.0 || self.bagging_freq > 0, problem);
+        }
+        let by_class = self.pos_bagging_fraction.min(self.neg_bagging_fraction) < 1.0;
+        if by_class && self.bagging_fraction != 1.0 {
+            let problem = "cannot be combined with a fraction for one class";
+            problems.add("bagging_fraction", problem);
+        }
     }
-    let by_class = self.pos_bagging_fraction.min(self.neg_bagging_fraction) < 1.0;
-    if by_class && self.bagging_fraction != 1.0 {
-        let problem = "cannot be combined with a fraction for one class";
-        problems.add("bagging_fraction", problem);
-    }
-}
 
     /// `classes` counts only for `multiclass`.
     pub fn objective_for(&self, name: ObjectiveName, classes: usize) -> Objective {
@@ -258,40 +257,46 @@ fn check_bagging(&self, problems: &mut Problems) {
             ("pos_bagging_fraction", self.pos_bagging_fraction < 1.0),
             ("neg_bagging_fraction", self.neg_bagging_fraction < 1.0),
         ];
-for (option, given) in binary_only {
-    if given && objective != Objective::Binary {
-        problems.add(option, "needs `objective: binary`");
-    }
-}
-match objective {
-    Objective::Quantile { alpha } => {
-        problems.require("alpha", alpha < 1.0, "must be below 1 for `quantile`");
-        // A quantile's leaves are set after the tree is grown, which would undo the constraint.
-        if self.monotone_constraints.is_some() {
-            problems.add("monotone_constraints", "cannot be kept by `quantile`");
+        for (option, given) in binary_only {
+            if given && objective != Objective::Binary {
+                problems.add(option, "needs `objective: binary`");
+            }
         }
-    }
-    Objective::Huber { .. } => {}
-    _ => {
-        let problem = "applies only to `quantile` and `huber`; the L1 penalty is `lambda_l1`";
-        problems.require("alpha", self.alpha == Self::default().alpha, problem);
-    }
-}
-for metric in self.metrics(objective) {
-    let name = metric.name();
-    let problem = format!("`{name}` does not apply to `objective: {}`", objective.name());
-    problems.require("metric", metric.suits(objective), &problem);
-}
+        match objective {
+            Objective::Quantile { alpha } => {
+                problems.require("alpha", alpha < 1.0, "must be below 1 for `quantile`");
+                // A quantile's leaves are set after the tree is grown, which would undo the
+                // constraint.
+                if self.monotone_constraints.is_some() {
+                    problems.add("monotone_constraints", "cannot be kept by `quantile`");
+                }
+            }
+            Objective::Huber { .. } => {}
+            _ => {
+                let problem =
+                    "applies only to `quantile` and `huber`; the L1 penalty is `lambda_l1`";
+                problems.require("alpha", self.alpha == Self::default().alpha, problem);
+            }
+        }
+        for metric in self.metrics(objective) {
+            let name = metric.name();
+            let problem = format!(
+                "`{name}` does not apply to `objective: {}`",
+                objective.name()
+            );
+            problems.require("metric", metric.suits(objective), &problem);
+        }
         problems.0
     }
 
-pub fn no_rows_to_stop_on() -> Error {
-    let problem = "needs validation rows: put a `split` before this step";
-    Error::option("early_stopping_round", problem)
-}
+    pub fn no_rows_to_stop_on() -> Error {
+        let problem = "needs validation rows: put a `split` before this step";
+        Error::option("early_stopping_round", problem)
+    }
 
-    /// What `is_unbalance` or `scale_pos_weight` makes the negative and the positive rows count for. As in
-    /// LightGBM, the classes are balanced by their numbers of rows, whatever those weigh.
+    /// What `is_unbalance` or `scale_pos_weight` makes the negative and the positive rows count
+    /// for. As in LightGBM, the classes are balanced by their numbers of rows, whatever those
+    /// weigh.
     pub(super) fn class_factors(
         &self,
         gang: &dyn Collective,
@@ -300,10 +305,10 @@ pub fn no_rows_to_stop_on() -> Error {
         if !self.is_unbalance {
             return Ok([1.0, self.scale_pos_weight as f32]);
         }
-let mut rows = [0; 2];
-for &label in &train.labels {
-    rows[usize::from(label > 0.0)] += 1;
-}
+        let mut rows = [0; 2];
+        for &label in &train.labels {
+            rows[usize::from(label > 0.0)] += 1;
+        }
         gang.sum_counts(&mut rows)?;
         if rows.contains(&0) {
             return Ok([1.0; 2]);
@@ -330,43 +335,45 @@ for &label in &train.labels {
         ]
     }
 
-pub(super) fn samples_rows(&self) -> bool {
-    self.row_fractions().iter().any(|&(_, share)| share < 1.0)
-}
+    pub(super) fn samples_rows(&self) -> bool {
+        self.row_fractions().iter().any(|&(_, share)| share < 1.0)
+    }
 
     pub(super) fn samples_features(&self) -> bool {
         self.feature_fraction.min(self.feature_fraction_bynode) < 1.0
     }
 
     /// The direction in which each feature is constrained.
-pub(super) fn monotone_signs(&self, inputs: &[Input]) -> Result<Vec<i8>, Error> {
-    let refuse = |problem: String| Err(Error::option("monotone_constraints", problem));
-    let map = FeatureMap::new(inputs);
-    let features = map.len();
-    let signs = match &self.monotone_constraints {
-        None => return Ok(vec![0; features]),
-        Some(Monotone::ByFeature(signs)) if signs.len() == features => signs.clone(),
-        Some(Monotone::ByFeature(signs)) => {
-            let given = signs.len();
-            return refuse(format!("has {given} entries, but there are {features} features"));
-        }
-        Some(Monotone::ByColumn(by_name)) => {
-            for name in by_name.keys() {
-                if inputs.iter().all(|input| input.name != *name) {
-                    return refuse(format!("names `{name}`, which is not a feature column"));
-                }
+    pub(super) fn monotone_signs(&self, inputs: &[Input]) -> Result<Vec<i8>, Error> {
+        let refuse = |problem: String| Err(Error::option("monotone_constraints", problem));
+        let map = FeatureMap::new(inputs);
+        let features = map.len();
+        let signs = match &self.monotone_constraints {
+            None => return Ok(vec![0; features]),
+            Some(Monotone::ByFeature(signs)) if signs.len() == features => signs.clone(),
+            Some(Monotone::ByFeature(signs)) => {
+                let given = signs.len();
+                return refuse(format!(
+                    "has {given} entries, but there are {features} features"
+                ));
             }
-            let by_input = inputs.iter().map(|input| {
-                repeat_n(*by_name.get(&input.name).unwrap_or(&0), input.width())
-            });
-            by_input.flatten().collect()
+            Some(Monotone::ByColumn(by_name)) => {
+                for name in by_name.keys() {
+                    if inputs.iter().all(|input| input.name != *name) {
+                        return refuse(format!("names `{name}`, which is not a feature column"));
+                    }
+                }
+                let by_input = inputs
+                    .iter()
+                    .map(|input| repeat_n(*by_name.get(&input.name).unwrap_or(&0), input.width()));
+                by_input.flatten().collect()
+            }
+        };
+        for (index, Input { name, kind }) in inputs.iter().enumerate() {
+            if matches!(kind, InputKind::Category { .. }) && signs[map.first_of(index)] != 0 {
+                return refuse(format!("cannot order `{name}`, which is a category"));
+            }
         }
-    };
-    for (index, Input { name, kind }) in inputs.iter().enumerate() {
-        if matches!(kind, InputKind::Category { .. }) && signs[map.first_of(index)] != 0 {
-            return refuse(format!("cannot order `{name}`, which is a category"));
-        }
+        Ok(signs)
     }
-    Ok(signs)
-}
 }

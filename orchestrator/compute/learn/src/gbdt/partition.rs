@@ -31,93 +31,101 @@ pub(super) struct Router<'a> {
 
 impl Router<'_> {
     /// Copies the rows that go left and then the others into `out`, and returns how many go left.
-pub(super) fn divide(&self, fork: &Fork, rows: &[u32], out: &mut [u32]) -> usize {
-    if rows.is_empty() {
-        return 0;
-    }
-    let mut marks = vec![0; rows.len().div_ceil(8)];
-    if rows.len() <= TASK_ROWS {
-        let left = self.mark(fork, rows, &mut marks);
-        let (left_out, right_out) = out.split_at_mut(left);
-        scatter(self.simd, rows, &marks, left_out, right_out);
-        return left;
-    }
-    let runs = rows.par_chunks(TASK_ROWS);
-    let tasks = runs.clone().zip(marks.par_chunks_mut(TASK_ROWS / 8));
-    let counts = tasks.map(|(rows, marks)| self.mark(fork, rows, marks));
-    let counts: Vec<usize> = counts.collect();
-    let left = counts.iter().sum();
-    let (mut left_out, mut right_out) = out.split_at_mut(left);
-    let mut outs = Vec::new();
-    for (rows, count) in rows.chunks(TASK_ROWS).zip(counts) {
-        let left = left_out.split_off_mut(..count);
-        let right = right_out.split_off_mut(..rows.len() - count);
-        outs.push(left.zip(right).expect("the counts add up"));
-    }
-    let tasks = (runs, marks.par_chunks(TASK_ROWS / 8), outs).into_par_iter();
-    tasks.for_each(|(rows, marks, (left, right))| scatter(self.simd, rows, marks, left, right));
-    left
-}
-
-/// Adds a tree's values to the scores of `rows`, which ascend; or of every row, if there is no list.
-pub(super) fn add_tree(&self, tree: &Tree, forks: &[Fork], rows: Option<&[u32]>, scores: &mut [f64]) {
-    let tasks = scores.par_chunks_mut(TASK_ROWS).enumerate();
-    tasks.for_each(|(task, scores)| {
-        let range = task * TASK_ROWS..task * TASK_ROWS + scores.len();
-        let own: Vec<u32> = match rows {
-            Some(rows) => within(rows, &range).to_vec(),
-            None => range.clone().map(|row| row as u32).collect(),
-        };
-        let mut pending = vec![(tree.root(), 0, 0..own.len())];
-        let mut buffers = Buffers([own.clone(), own]);
-        while let Some((at, side, places)) = pending.pop() {
-            if let Some(leaf) = at.as_leaf() {
-                let value = tree.leaves[leaf].value;
-                for &row in &buffers.0[side][places] {
-                    scores[row as usize - range.start] += value;
-                }
-            } else if !places.is_empty() {
-                let split = &tree.splits[at.0 as usize];
-                let [left, right] = buffers.divide(self, &forks[at.0 as usize], side, places);
-                pending.extend([(split.left, 1 - side, left), (split.right, 1 - side, right)]);
-            }
+    pub(super) fn divide(&self, fork: &Fork, rows: &[u32], out: &mut [u32]) -> usize {
+        if rows.is_empty() {
+            return 0;
         }
-    });
+        let mut marks = vec![0; rows.len().div_ceil(8)];
+        if rows.len() <= TASK_ROWS {
+            let left = self.mark(fork, rows, &mut marks);
+            let (left_out, right_out) = out.split_at_mut(left);
+            scatter(self.simd, rows, &marks, left_out, right_out);
+            return left;
+        }
+        let runs = rows.par_chunks(TASK_ROWS);
+        let tasks = runs.clone().zip(marks.par_chunks_mut(TASK_ROWS / 8));
+        let counts = tasks.map(|(rows, marks)| self.mark(fork, rows, marks));
+        let counts: Vec<usize> = counts.collect();
+        let left = counts.iter().sum();
+        let (mut left_out, mut right_out) = out.split_at_mut(left);
+        let mut outs = Vec::new();
+        for (rows, count) in rows.chunks(TASK_ROWS).zip(counts) {
+            let left = left_out.split_off_mut(..count);
+            let right = right_out.split_off_mut(..rows.len() - count);
+            outs.push(left.zip(right).expect("the counts add up"));
+        }
+        let tasks = (runs, marks.par_chunks(TASK_ROWS / 8), outs).into_par_iter();
+        tasks.for_each(|(rows, marks, (left, right))| scatter(self.simd, rows, marks, left, right));
+        left
+    }
+
+    /// Adds a tree's values to the scores of `rows`, which ascend; or of every row, if there is no
+    /// list.
+    pub(super) fn add_tree(
+        &self,
+        tree: &Tree,
+        forks: &[Fork],
+        rows: Option<&[u32]>,
+        scores: &mut [f64],
+    ) {
+        let tasks = scores.par_chunks_mut(TASK_ROWS).enumerate();
+        tasks.for_each(|(task, scores)| {
+            let range = task * TASK_ROWS..task * TASK_ROWS + scores.len();
+            let own: Vec<u32> = match rows {
+                Some(rows) => within(rows, &range).to_vec(),
+                None => range.clone().map(|row| row as u32).collect(),
+            };
+            let mut pending = vec![(tree.root(), 0, 0..own.len())];
+            let mut buffers = Buffers([own.clone(), own]);
+            while let Some((at, side, places)) = pending.pop() {
+                if let Some(leaf) = at.as_leaf() {
+                    let value = tree.leaves[leaf].value;
+                    for &row in &buffers.0[side][places] {
+                        scores[row as usize - range.start] += value;
+                    }
+                } else if !places.is_empty() {
+                    let split = &tree.splits[at.0 as usize];
+                    let [left, right] = buffers.divide(self, &forks[at.0 as usize], side, places);
+                    pending.extend([(split.left, 1 - side, left), (split.right, 1 - side, right)]);
+                }
+            }
+        });
+    }
+
+    /// Sets a bit for each row that goes left, and counts them.
+    fn mark(&self, fork: &Fork, rows: &[u32], marks: &mut [u8]) -> usize {
+        let feature = &self.layout.features[fork.feature];
+        let sides = &fork.sides[..];
+        let byte_sides: &[u8; 256] = sides.first_chunk().expect("sides are padded");
+        self.simd.run(
+            #[inline(always)]
+            || match (self.matrix.column(fork.feature), feature.storage) {
+                (Some(Copied::Narrow(bins)), _) => {
+                    mark_with(rows, marks, |_| {}, |row| byte_sides[bins[row] as usize])
+                }
+                (Some(Copied::Wide(bins)), _) => {
+                    mark_with(rows, marks, |_| {}, |row| sides[usize::from(bins[row])])
+                }
+                (None, Storage::Dense { plane, column }) => {
+                    let bins = &self.matrix.planes[plane].bins[column..];
+                    let stride = self.matrix.planes[plane].stride;
+                    let side = |row: usize| byte_sides[usize::from(bins[row * stride])];
+                    mark_with(rows, marks, |row| prefetch(bins, row * stride), side)
+                }
+                (None, Storage::Sparse { .. }) => {
+                    let sparse = &self.matrix.sparse;
+                    let base = self.layout.sparse_cells().start;
+                    let fetch = |row: usize| prefetch(&sparse.cells, sparse.offsets[row]);
+                    let side = |row: usize| sides[self.matrix.bin(feature, base, row)];
+                    mark_with(rows, marks, fetch, side)
+                }
+            },
+        )
+    }
 }
 
-/// Sets a bit for each row that goes left, and counts them.
-fn mark(&self, fork: &Fork, rows: &[u32], marks: &mut [u8]) -> usize {
-    let feature = &self.layout.features[fork.feature];
-    let sides = &fork.sides[..];
-    let byte_sides: &[u8; 256] = sides.first_chunk().expect("sides are padded");
-    self.simd.run(
-        #[inline(always)]
-        || match (self.matrix.column(fork.feature), feature.storage) {
-            (Some(Copied::Narrow(bins)), _) => {
-                mark_with(rows, marks, |_| {}, |row| byte_sides[bins[row] as usize])
-            }
-            (Some(Copied::Wide(bins)), _) => {
-                mark_with(rows, marks, |_| {}, |row| sides[usize::from(bins[row])])
-            }
-            (None, Storage::Dense { plane, column }) => {
-                let bins = &self.matrix.planes[plane].bins[column..];
-                let stride = self.matrix.planes[plane].stride;
-                let side = |row: usize| byte_sides[usize::from(bins[row * stride])];
-                mark_with(rows, marks, |row| prefetch(bins, row * stride), side)
-            }
-            (None, Storage::Sparse { .. }) => {
-                let sparse = &self.matrix.sparse;
-                let base = self.layout.sparse_cells().start;
-                let fetch = |row: usize| prefetch(&sparse.cells, sparse.offsets[row]);
-                let side = |row: usize| sides[self.matrix.bin(feature, base, row)];
-                mark_with(rows, marks, fetch, side)
-            }
-        },
-    )
-}
-}
-
-/// Two lists of rows. Dividing a node reads its places in one and writes the same places in the other.
+/// Two lists of rows. Dividing a node reads its places in one and writes the same places in the
+/// other.
 #[derive(Default)]
 pub(super) struct Buffers(pub [Vec<u32>; 2]);
 
@@ -130,10 +138,10 @@ impl Buffers {
         side: usize,
         places: Range<usize>,
     ) -> [Range<usize>; 2] {
-let (from, to) = match (side, &mut self.0) {
-    (0, [from, to]) | (_, [to, from]) => (&from[places.clone()], &mut to[places.clone()]),
-};
-let middle = places.start + router.divide(fork, from, to);
+        let (from, to) = match (side, &mut self.0) {
+            (0, [from, to]) | (_, [to, from]) => (&from[places.clone()], &mut to[places.clone()]),
+        };
+        let middle = places.start + router.divide(fork, from, to);
         [places.start..middle, middle..places.end]
     }
 }
@@ -211,8 +219,8 @@ fn select_avx2(rows: &[u32], marks: &[u8], flip: u8, out: &mut [u32]) {
         }
         lanes
     };
-let mut done = 0;
-let mut filled = 0;
+    let mut done = 0;
+    let mut filled = 0;
     for (group, mark) in rows.as_chunks::<8>().0.iter().zip(marks) {
         let Some(places) = out[filled..].first_chunk_mut::<8>() else {
             break;

@@ -1,7 +1,8 @@
 //! Applies trees to raw values.
 //!
-//! Walking one row down a tree mispredicts a branch at about every other node. A block is instead sifted
-//! down each tree as lists of rows, which reads one column at a time and needs no branch on the data.
+//! Walking one row down a tree mispredicts a branch at about every other node. A block is instead
+//! sifted down each tree as lists of rows, which reads one column at a time and needs no branch on
+//! the data.
 
 use std::{collections::BTreeSet, ops::Range};
 
@@ -48,23 +49,23 @@ impl ForestScorer {
     pub(crate) fn new(forest: &Forest, features: &FeatureMap) -> Self {
         let splits = forest.trees.iter().flat_map(|tree| &tree.splits);
         let used = Vec::from_iter(splits.map(|split| split.feature).collect::<BTreeSet<_>>());
-let tests = forest.trees.iter().map(|tree| {
-    let tests = tree.splits.iter().map(|split| {
-        let source = used.partition_point(|&other| other < split.feature);
-        Test::new(source, &split.rule)
-    });
-    tests.collect()
-});
-let tests = tests.collect();
-let tested = Vec::from_iter(used.iter().map(|&used| features.locate(used as usize)));
-Self { tested, tests }
+        let tests = forest.trees.iter().map(|tree| {
+            let tests = tree.splits.iter().map(|split| {
+                let source = used.partition_point(|&other| other < split.feature);
+                Test::new(source, &split.rule)
+            });
+            tests.collect()
+        });
+        let tests = tests.collect();
+        let tested = Vec::from_iter(used.iter().map(|&used| features.locate(used as usize)));
+        Self { tested, tests }
     }
 
     pub(crate) fn reads(&self, inputs: usize) -> Vec<bool> {
-let mut reads = vec![false; inputs];
-for &(input, _) in &self.tested {
-    reads[input] = true;
-}
+        let mut reads = vec![false; inputs];
+        for &(input, _) in &self.tested {
+            reads[input] = true;
+        }
         reads
     }
 
@@ -84,8 +85,8 @@ for &(input, _) in &self.tested {
             let rows = tile * TILE_ROWS..tile * TILE_ROWS + scores.len() / outputs;
             let values = self.tile(block, rows.clone(), &mut expanded);
             for (number, (tree, tests)) in forest.trees.iter().zip(&self.tests).enumerate() {
-let scores = &mut scores[number % outputs..];
-sieve.sift(tree, tests, &values, rows.len(), scores, outputs);
+                let scores = &mut scores[number % outputs..];
+                sieve.sift(tree, tests, &values, rows.len(), scores, outputs);
             }
         }
         scores
@@ -95,8 +96,8 @@ sieve.sift(tree, tests, &values, rows.len(), scores, outputs);
         for (number, (tree, tests)) in forest.trees.iter().zip(&self.tests).enumerate() {
             let mut at = tree.root();
             while at.as_leaf().is_none() {
-let split = &tree.splits[at.0 as usize];
-let test = &tests[at.0 as usize];
+                let split = &tree.splits[at.0 as usize];
+                let test = &tests[at.0 as usize];
                 let (input, slot) = self.tested[test.source];
                 let left = match &block.columns[input] {
                     Column::Codes(codes) => test.has_level(codes[row]),
@@ -134,26 +135,29 @@ let test = &tests[at.0 as usize];
             }
         }
         let mut expanded = expanded.chunks(rows.len());
-let columns = self.tested.iter().map(|&(input, _)| &block.columns[input]);
-let values = columns.map(|column| match column {
-    Column::F32(values) => Values::F32(&values[rows.clone()]),
-    Column::F64(values) => Values::F64(&values[rows.clone()]),
-    Column::Codes(codes) => Values::Codes(&codes[rows.clone()]),
-    Column::Sparse(_) | Column::Unread => {
-        Values::F32(expanded.next().expect("the block was checked"))
-    }
-});
-values.collect()
+        let columns = self.tested.iter().map(|&(input, _)| &block.columns[input]);
+        let values = columns.map(|column| match column {
+            Column::F32(values) => Values::F32(&values[rows.clone()]),
+            Column::F64(values) => Values::F64(&values[rows.clone()]),
+            Column::Codes(codes) => Values::Codes(&codes[rows.clone()]),
+            Column::Sparse(_) | Column::Unread => {
+                Values::F32(expanded.next().expect("the block was checked"))
+            }
+        });
+        values.collect()
     }
 }
 
 impl Test {
     fn new(source: usize, rule: &Rule) -> Self {
-let (threshold, nulls_left, levels) = match *rule {
-    Rule::AtMost { threshold, nulls_left } => (threshold, nulls_left, Vec::new()),
-    Rule::Present => (f64::INFINITY, false, Vec::new()),
-    Rule::Levels(ref codes) => (0.0, false, [bitset(codes), vec![0]].concat()),
-};
+        let (threshold, nulls_left, levels) = match *rule {
+            Rule::AtMost {
+                threshold,
+                nulls_left,
+            } => (threshold, nulls_left, Vec::new()),
+            Rule::Present => (f64::INFINITY, false, Vec::new()),
+            Rule::Levels(ref codes) => (0.0, false, [bitset(codes), vec![0]].concat()),
+        };
         Self {
             source,
             threshold,
@@ -171,15 +175,15 @@ let (threshold, nulls_left, levels) = match *rule {
 
 /// Sorted codes as words of bits, lowest first.
 pub(super) fn bitset(codes: &[u32]) -> Vec<u32> {
-let mut words = vec![0; codes.last().map_or(1, |last| *last as usize / 32 + 1)];
-for &code in codes {
-    words[code as usize / 32] |= 1 << (code % 32);
-}
+    let mut words = vec![0; codes.last().map_or(1, |last| *last as usize / 32 + 1)];
+    for &code in codes {
+        words[code as usize / 32] |= 1 << (code % 32);
+    }
     words
 }
 
-/// The rows of a tile, arranged so that those at one node are adjacent. Dividing a node reads its places in
-/// one list and writes the same places in the other.
+/// The rows of a tile, arranged so that those at one node are adjacent. Dividing a node reads its
+/// places in one list and writes the same places in the other.
 struct Sieve {
     lists: [[u16; TILE_ROWS]; 2],
     /// A node, its list and its places.
@@ -205,25 +209,27 @@ impl Sieve {
         scores: &mut [f64],
         stride: usize,
     ) {
-for (row, index) in self.lists[0].iter_mut().zip(0..) {
-    *row = index;
-}
+        for (row, index) in self.lists[0].iter_mut().zip(0..) {
+            *row = index;
+        }
         self.pending.push((tree.root(), 0, 0..rows));
         while let Some((at, list, places)) = self.pending.pop() {
-let (from, to) = match (list, &mut self.lists) {
-    (0, [from, to]) | (_, [to, from]) => (&from[places.clone()], &mut to[places.clone()]),
-};
+            let (from, to) = match (list, &mut self.lists) {
+                (0, [from, to]) | (_, [to, from]) => {
+                    (&from[places.clone()], &mut to[places.clone()])
+                }
+            };
             if let Some(leaf) = at.as_leaf() {
                 let value = tree.leaves[leaf].value;
-for &row in from {
-    scores[usize::from(row) * stride] += value;
-}
+                for &row in from {
+                    scores[usize::from(row) * stride] += value;
+                }
                 continue;
             }
-let split = &tree.splits[at.0 as usize];
-let test = &tests[at.0 as usize];
-let wide = test.threshold;
-let narrow = test.narrow_threshold;
+            let split = &tree.splits[at.0 as usize];
+            let test = &tests[at.0 as usize];
+            let wide = test.threshold;
+            let narrow = test.narrow_threshold;
             // Every comparison with NaN is false, so nulls join the side that is not asked about.
             let passed = match (&values[test.source], test.nulls_left) {
                 (Values::F32(x), false) => divide(from, to, |row| x[row] <= narrow),
@@ -232,17 +238,19 @@ let narrow = test.narrow_threshold;
                 (Values::F64(x), true) => divide(from, to, |row| x[row] > wide),
                 (Values::Codes(x), _) => divide(from, to, |row| test.has_level(x[row])),
             };
-let mut children = [split.left, split.right];
-if test.nulls_left {
-    children.reverse();
-}
-let middle = places.start + passed;
-if places.start < middle {
-    self.pending.push((children[0], 1 - list, places.start..middle));
-}
-if middle < places.end {
-    self.pending.push((children[1], 1 - list, middle..places.end));
-}
+            let mut children = [split.left, split.right];
+            if test.nulls_left {
+                children.reverse();
+            }
+            let middle = places.start + passed;
+            if places.start < middle {
+                self.pending
+                    .push((children[0], 1 - list, places.start..middle));
+            }
+            if middle < places.end {
+                self.pending
+                    .push((children[1], 1 - list, middle..places.end));
+            }
         }
     }
 }

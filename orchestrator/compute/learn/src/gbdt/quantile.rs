@@ -1,6 +1,7 @@
 //! Exact quantiles of values that stay with their ranks.
 //!
-//! The value at a given place is found a byte at a time, from the gang's weight of rows with each next byte.
+//! The value at a given place is found a byte at a time, from the gang's weight of rows with each
+//! next byte.
 
 use rayon::prelude::*;
 
@@ -8,11 +9,12 @@ use crate::{Collective, Error, Subset};
 
 /// Groups that are searched at once, which bounds a message.
 const BATCH_GROUPS: usize = 256;
-/// Weights become integers, whose sums do not depend on their order. A group's largest has this many bits.
+/// Weights become integers, whose sums do not depend on their order. A group's largest has this
+/// many bits.
 const WEIGHT_BITS: u64 = 31;
 
-/// The weighted `alpha` quantile of `value` in each of some groups of training rows. A group may have no rows at
-/// this rank.
+/// The weighted `alpha` quantile of `value` in each of some groups of training rows. A group may
+/// have no rows at this rank.
 pub(super) fn quantiles(
     gang: &dyn Collective,
     train: &Subset,
@@ -20,27 +22,32 @@ pub(super) fn quantiles(
     value: impl Fn(usize) -> f64 + Sync,
     alpha: f64,
 ) -> Result<Vec<f64>, Error> {
-if gang.size() == 1 && train.weights.is_none() {
-    let found = groups.par_iter().map(|rows| {
-        in_place(rows.iter().map(|&row| value(row as usize)).collect(), alpha)
-    });
-    return Ok(found.collect());
-}
-let mut found = Vec::new();
-for groups in groups.chunks(BATCH_GROUPS) {
-    let items = items(gang, train, groups, &value)?;
-    let totals = items.iter().map(|items| items.iter().map(|item| item.1));
-    let mut totals: Vec<u64> = totals.map(Iterator::sum).collect();
-    gang.sum_counts(&mut totals)?;
-    found.extend(match train.weights {
-        Some(_) => weighted(gang, items, &totals, alpha)?,
-        None => interpolated(gang, items, &totals, alpha)?,
-    });
-}
-Ok(found)
+    if gang.size() == 1 && train.weights.is_none() {
+        let found = groups
+            .par_iter()
+            .map(|rows| in_place(rows.iter().map(|&row| value(row as usize)).collect(), alpha));
+        return Ok(found.collect());
+    }
+    let mut found = Vec::new();
+    for groups in groups.chunks(BATCH_GROUPS) {
+        let items = items(gang, train, groups, &value)?;
+        let totals = items.iter().map(|items| items.iter().map(|item| item.1));
+        let mut totals: Vec<u64> = totals.map(Iterator::sum).collect();
+        gang.sum_counts(&mut totals)?;
+        found.extend(match train.weights {
+            Some(_) => weighted(gang, items, &totals, alpha)?,
+            None => interpolated(gang, items, &totals, alpha)?,
+        });
+    }
+    Ok(found)
 }
 
-fn items(gang: &dyn Collective, train: &Subset, groups: &[&[u32]], value: impl Fn(usize) -> f64 + Sync) -> Result<Vec<Vec<Item>>, Error> {
+fn items(
+    gang: &dyn Collective,
+    train: &Subset,
+    groups: &[&[u32]],
+    value: impl Fn(usize) -> f64 + Sync,
+) -> Result<Vec<Vec<Item>>, Error> {
     let largest = groups.par_iter().map(|rows| {
         let weights = rows.iter().map(|&row| train.weight(row as usize));
         weights.fold(0.0, f64::max)
@@ -60,7 +67,12 @@ fn items(gang: &dyn Collective, train: &Subset, groups: &[&[u32]], value: impl F
 }
 
 /// For each group, the first value by which `alpha` of its total weight is reached.
-fn weighted(gang: &dyn Collective, items: Vec<Vec<Item>>, totals: &[u64], alpha: f64) -> Result<Vec<f64>, Error> {
+fn weighted(
+    gang: &dyn Collective,
+    items: Vec<Vec<Item>>,
+    totals: &[u64],
+    alpha: f64,
+) -> Result<Vec<f64>, Error> {
     let places = totals.iter().map(|&total| {
         let reached = (alpha * total as f64).ceil() as u64;
         reached.min(total).saturating_sub(1)
@@ -69,10 +81,17 @@ fn weighted(gang: &dyn Collective, items: Vec<Vec<Item>>, totals: &[u64], alpha:
 }
 
 /// For each group of unweighted values, a point between the two on either side of `alpha`.
-fn interpolated(gang: &dyn Collective, items: Vec<Vec<Item>>, totals: &[u64], alpha: f64) -> Result<Vec<f64>, Error> {
+fn interpolated(
+    gang: &dyn Collective,
+    items: Vec<Vec<Item>>,
+    totals: &[u64],
+    alpha: f64,
+) -> Result<Vec<f64>, Error> {
     let lasts = totals.iter().map(|total| total.saturating_sub(1));
     let [below, above] = [0, 1].map(|step| {
-        let places = lasts.clone().map(|last| ((alpha * last as f64) as u64 + step).min(last));
+        let places = lasts
+            .clone()
+            .map(|last| ((alpha * last as f64) as u64 + step).min(last));
         places.collect()
     });
     let low = select(gang, items.clone(), below)?;
@@ -86,8 +105,8 @@ fn interpolated(gang: &dyn Collective, items: Vec<Vec<Item>>, totals: &[u64], al
 fn in_place(mut values: Vec<f64>, alpha: f64) -> f64 {
     let place = alpha * (values.len() - 1) as f64;
     let (_, &mut low, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
-let high = above.iter().copied().min_by(f64::total_cmp);
-between(low, high.unwrap_or(low), place)
+    let high = above.iter().copied().min_by(f64::total_cmp);
+    between(low, high.unwrap_or(low), place)
 }
 
 fn between(low: f64, high: f64, place: f64) -> f64 {
@@ -106,24 +125,24 @@ fn select(
     let mut keys = vec![0; groups.len()];
     for shift in (0..u64::BITS).step_by(8).rev() {
         let byte_of = |item: &Item| usize::from((item.0 >> shift) as u8);
-let mut weights = vec![0; 256 * groups.len()];
-let tasks = weights.par_chunks_mut(256).zip(&groups);
-tasks.for_each(|(weights, items)| {
-    for item in items {
-        weights[byte_of(item)] += item.1;
-    }
-});
-gang.sum_counts(&mut weights)?;
-let tasks = (&mut groups, &mut places, &mut keys, weights.par_chunks(256)).into_par_iter();
-tasks.for_each(|(items, place, key, weights)| {
-    let mut byte = 0;
-    while byte < 255 && *place >= weights[byte] {
-        *place -= weights[byte];
-        byte += 1;
-    }
-    *key |= (byte as u64) << shift;
-    items.retain(|item| byte_of(item) == byte);
-});
+        let mut weights = vec![0; 256 * groups.len()];
+        let tasks = weights.par_chunks_mut(256).zip(&groups);
+        tasks.for_each(|(weights, items)| {
+            for item in items {
+                weights[byte_of(item)] += item.1;
+            }
+        });
+        gang.sum_counts(&mut weights)?;
+        let tasks = (&mut groups, &mut places, &mut keys, weights.par_chunks(256)).into_par_iter();
+        tasks.for_each(|(items, place, key, weights)| {
+            let mut byte = 0;
+            while byte < 255 && *place >= weights[byte] {
+                *place -= weights[byte];
+                byte += 1;
+            }
+            *key |= (byte as u64) << shift;
+            items.retain(|item| byte_of(item) == byte);
+        });
     }
     Ok(keys.into_iter().map(from_sort_key).collect())
 }

@@ -1,10 +1,13 @@
 //! Rounds gradients and hessians to integers, whose sums do not depend on the order of addition.
 //!
-//! Nearly all rows fit 16 bits each, and are added to a histogram cell in one 64-bit addition. The units are
-//! chosen for the bulk of the rows, so that one huge gradient cannot round the rest away; the few *heavy*
-//! rows that then do not fit are added on their own, at full width.
+//! Nearly all rows fit 16 bits each, and are added to a histogram cell in one 64-bit addition. The
+//! units are chosen for the bulk of the rows, so that one huge gradient cannot round the rest away;
+//! the few *heavy* rows that then do not fit are added on their own, at full width.
 
-use std::{iter::zip, ops::{Add, AddAssign, Sub}};
+use std::{
+    iter::zip,
+    ops::{Add, AddAssign, Sub},
+};
 
 use rayon::prelude::*;
 
@@ -49,7 +52,8 @@ const EXPONENTS: usize = 256;
 const TASK_ROWS: usize = 1 << 15;
 
 impl<'a> Quantized<'a> {
-    /// Rounds up or down at random, in proportion, so that sums of small values stay right on average.
+    /// Rounds up or down at random, in proportion, so that sums of small values stay right on
+    /// average.
     pub(super) fn new(
         gang: &dyn Collective,
         train: &Subset,
@@ -61,28 +65,30 @@ impl<'a> Quantized<'a> {
         let mut magnitudes =
             [&exact.gradients, &exact.hessians].map(|values| magnitudes(train, values, simd));
         gang.combine(magnitudes.as_flattened_mut(), u16::saturating_add)?;
-let rows = train.total_rows();
-let (gradient_power, heavy_gradients) = unit_power(&magnitudes[0], rows, GRADIENT_BITS)?;
-let (hessian_power, heavy_hessians) = unit_power(&magnitudes[1], rows, HESSIAN_BITS)?;
+        let rows = train.total_rows();
+        let (gradient_power, heavy_gradients) = unit_power(&magnitudes[0], rows, GRADIENT_BITS)?;
+        let (hessian_power, heavy_hessians) = unit_power(&magnitudes[1], rows, HESSIAN_BITS)?;
         let scales =
             [gradient_power, hessian_power].map(|power| two_to(FRACTION_BITS - power) as f32);
         pages::resize(narrow, exact.gradients.len());
         let first_row = train.first_row();
-let gradients = exact.gradients.par_chunks(TASK_ROWS);
-let hessians = exact.hessians.par_chunks(TASK_ROWS);
-let tasks = (narrow.par_chunks_mut(TASK_ROWS), gradients, hessians).into_par_iter();
-tasks.enumerate().for_each(|(task, (narrow, gradients, hessians))| {
-    simd.run(
-        #[inline(always)]
-        || {
-            let rows = zip(narrow, zip(gradients, hessians));
-            for (index, (narrow, (gradient, hessian))) in rows.enumerate() {
-                let noise = stream.noise((first_row + task * TASK_ROWS + index) as u32);
-                *narrow = round(gradient * scales[0], hessian * scales[1], noise);
-            }
-        },
-    );
-});
+        let gradients = exact.gradients.par_chunks(TASK_ROWS);
+        let hessians = exact.hessians.par_chunks(TASK_ROWS);
+        let tasks = (narrow.par_chunks_mut(TASK_ROWS), gradients, hessians).into_par_iter();
+        tasks
+            .enumerate()
+            .for_each(|(task, (narrow, gradients, hessians))| {
+                simd.run(
+                    #[inline(always)]
+                    || {
+                        let rows = zip(narrow, zip(gradients, hessians));
+                        for (index, (narrow, (gradient, hessian))) in rows.enumerate() {
+                            let noise = stream.noise((first_row + task * TASK_ROWS + index) as u32);
+                            *narrow = round(gradient * scales[0], hessian * scales[1], noise);
+                        }
+                    },
+                );
+            });
         let units = Units {
             gradient: two_to(gradient_power),
             hessian: two_to(hessian_power),
@@ -98,29 +104,29 @@ tasks.enumerate().for_each(|(task, (narrow, gradients, hessians))| {
     /// One row's values, heavy or not.
     #[inline]
     pub(super) fn row(&self, row: usize) -> Sums {
-if self.narrow[row] != HEAVY {
-    return unpack(pack(self.narrow[row]));
-}
-Sums {
-    gradient: (f64::from(self.exact.gradients[row]) / self.units.gradient).round() as i64,
-    hessian: (f64::from(self.exact.hessians[row]) / self.units.hessian).round() as i64,
-}
+        if self.narrow[row] != HEAVY {
+            return unpack(pack(self.narrow[row]));
+        }
+        Sums {
+            gradient: (f64::from(self.exact.gradients[row]) / self.units.gradient).round() as i64,
+            hessian: (f64::from(self.exact.hessians[row]) / self.units.hessian).round() as i64,
+        }
     }
 
-pub(super) fn total(&self, rows: &[u32]) -> Sums {
-    if rows.len() == self.narrow.len() && !self.has_heavy_rows {
-        let sums = self.narrow.par_chunks(PACKED_ROWS).map(|run| {
-            let packed = run.iter().map(|&narrow| pack(narrow));
-            unpack(packed.fold(0, u64::wrapping_add))
+    pub(super) fn total(&self, rows: &[u32]) -> Sums {
+        if rows.len() == self.narrow.len() && !self.has_heavy_rows {
+            let sums = self.narrow.par_chunks(PACKED_ROWS).map(|run| {
+                let packed = run.iter().map(|&narrow| pack(narrow));
+                unpack(packed.fold(0, u64::wrapping_add))
+            });
+            return sums.reduce(Sums::default, Sums::add);
+        }
+        let sums = rows.par_chunks(TASK_ROWS).map(|rows| {
+            let each = rows.iter().map(|&row| self.row(row as usize));
+            each.fold(Sums::default(), Sums::add)
         });
-        return sums.reduce(Sums::default, Sums::add);
+        sums.reduce(Sums::default, Sums::add)
     }
-    let sums = rows.par_chunks(TASK_ROWS).map(|rows| {
-        let each = rows.iter().map(|&row| self.row(row as usize));
-        each.fold(Sums::default(), Sums::add)
-    });
-    sums.reduce(Sums::default, Sums::add)
-}
 }
 
 /// Both values are in units of 2 to the power of `-FRACTION_BITS`.
@@ -131,7 +137,8 @@ fn round(gradient: f32, hessian: f32, noise: u32) -> u32 {
         && hessian.abs() < (1 << (HESSIAN_BITS + FRACTION_BITS)) as f32;
     let whole = |value: f32, noise: u32| {
         let value = if fits { value } else { 0.0 };
-        // SAFETY: `fits` rules out NaN and anything beyond 2²⁹. The checked cast does not vectorise.
+        // SAFETY: `fits` rules out NaN and anything beyond 2²⁹. The checked cast does not
+        // vectorise.
         let fixed: i32 = unsafe { value.to_int_unchecked() };
         ((fixed + (noise & MASK) as i32) >> FRACTION_BITS) as u32
     };
@@ -142,27 +149,27 @@ fn round(gradient: f32, hessian: f32, noise: u32) -> u32 {
     }
 }
 
-/// Two counts for each exponent of an `f32`, which add up over ranks: first of the ranks whose largest value has
-/// it, and then of the values in an even sample that do.
+/// Two counts for each exponent of an `f32`, which add up over ranks: first of the ranks whose
+/// largest value has it, and then of the values in an even sample that do.
 type Magnitudes = [u16; 2 * EXPONENTS];
 
 fn magnitudes(train: &Subset, values: &[f32], simd: Simd) -> Magnitudes {
-let largest = values.par_chunks(TASK_ROWS).map(|values| {
-    let bits = values.iter().map(|value| value.abs().to_bits());
-    simd.run(
-        #[inline(always)]
-        || bits.fold(0, u32::max),
-    )
-});
-let mut magnitudes = [0; 2 * EXPONENTS];
-magnitudes[largest.max().unwrap_or(0) as usize >> 23] = 1;
+    let largest = values.par_chunks(TASK_ROWS).map(|values| {
+        let bits = values.iter().map(|value| value.abs().to_bits());
+        simd.run(
+            #[inline(always)]
+            || bits.fold(0, u32::max),
+        )
+    });
+    let mut magnitudes = [0; 2 * EXPONENTS];
+    magnitudes[largest.max().unwrap_or(0) as usize >> 23] = 1;
     // Fewer than 8,192 rows, the same ones however the ranks divide them.
     let step = (train.total_rows() / 4096) | 1;
     let skipped = train.first_row().next_multiple_of(step) - train.first_row();
-let sample = values.iter().skip(skipped).step_by(step);
-for value in sample.filter(|value| **value != 0.0) {
-    magnitudes[EXPONENTS + (value.abs().to_bits() as usize >> 23)] += 1;
-}
+    let sample = values.iter().skip(skipped).step_by(step);
+    for value in sample.filter(|value| **value != 0.0) {
+        magnitudes[EXPONENTS + (value.abs().to_bits() as usize >> 23)] += 1;
+    }
     magnitudes
 }
 
@@ -171,15 +178,16 @@ fn unit_power(magnitudes: &Magnitudes, rows: usize, bits: i32) -> Result<(i32, b
     let (largest, counts) = magnitudes.split_at(EXPONENTS);
     let largest = largest.iter().rposition(|&ranks| ranks > 0).unwrap_or(0);
     if largest == EXPONENTS - 1 {
-let problem = "the gradients overflowed: scale the label or weights down, or lower `learning_rate`";
-return Err(Error::Data(problem.into()));
+        let problem =
+            "the gradients overflowed: scale the label or weights down, or lower `learning_rate`";
+        return Err(Error::Data(problem.into()));
     }
     // The power of two just above a magnitude, from its exponent field.
     let above = |exponent: usize| exponent as i32 - 126;
     let top = above(largest);
 
-let sampled: usize = counts.iter().copied().map(usize::from).sum();
-let mut spare = (sampled / HEAVY_ONE_IN).max(1) as isize;
+    let sampled: usize = counts.iter().copied().map(usize::from).sum();
+    let mut spare = (sampled / HEAVY_ONE_IN).max(1) as isize;
     let bulk = (0..counts.len()).rev().find(|&exponent| {
         spare -= counts[exponent] as isize;
         spare < 0
@@ -212,10 +220,10 @@ pub(super) fn unpack(packed: u64) -> Sums {
 impl Units {
     /// The gradient and the hessian that `sums` stand for.
     #[inline(always)]
-pub(super) fn of(self, sums: Sums) -> (f64, f64) {
-    let gradient = sums.gradient as f64 * self.gradient;
-    (gradient, sums.hessian as f64 * self.hessian)
-}
+    pub(super) fn of(self, sums: Sums) -> (f64, f64) {
+        let gradient = sums.gradient as f64 * self.gradient;
+        (gradient, sums.hessian as f64 * self.hessian)
+    }
 }
 
 impl Add for Sums {

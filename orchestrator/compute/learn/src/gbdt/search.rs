@@ -2,14 +2,28 @@
 
 use rayon::prelude::*;
 
-use super::{bins::Bins, categorical, layout::Layout, numeric::Scan, quantize::Sums, split::{Candidate, Search, better}};
+use super::{
+    bins::Bins,
+    categorical,
+    layout::Layout,
+    numeric::Scan,
+    quantize::Sums,
+    split::{Candidate, Search, better},
+};
 use crate::Simd;
 
 /// The fewest cells worth handing to another thread.
 const TASK_CELLS: usize = 8192;
 
 /// The best split on one of `features`, from a histogram that begins at `first_cell`.
-pub(super) fn best(search: &Search<'_>, layout: &Layout, features: &[usize], histogram: &[Sums], first_cell: usize, simd: Simd) -> Option<Candidate> {
+pub(super) fn best(
+    search: &Search<'_>,
+    layout: &Layout,
+    features: &[usize],
+    histogram: &[Sums],
+    first_cell: usize,
+    simd: Simd,
+) -> Option<Candidate> {
     let better = |a, b| better(layout, a, b);
     let best_among = |features: &[usize]| {
         let mut scan = Scan::default();

@@ -1,7 +1,12 @@
 //! A possible split of a leaf, and what one is judged by.
 
-use super::{Options, Rule, bins::Bins, gain::{Limits, Penalty}, layout::{Feature, Layout}, quantize::{Sums, Units}};
-
+use super::{
+    Options, Rule,
+    bins::Bins,
+    gain::{Limits, Penalty},
+    layout::{Feature, Layout},
+    quantize::{Sums, Units},
+};
 
 #[derive(Clone, Debug)]
 pub(super) struct Candidate {
@@ -32,13 +37,13 @@ pub(super) struct Search<'a> {
     pub units: Units,
     pub total: Sums,
     pub penalty: Penalty,
-    /// Histograms hold no counts. As in LightGBM, rows are estimated from hessians, at this many to the unit.
+    /// Histograms hold no counts. As in LightGBM, rows are estimated from hessians, at this many to
+    /// the unit.
     pub rows_per_unit: f64,
     /// The least hessian of a child, in units.
     pub least_hessian: i64,
     pub leaf_gain: f64,
 }
-
 
 impl<'a> Search<'a> {
     pub(super) fn new(
@@ -47,13 +52,13 @@ impl<'a> Search<'a> {
         total: Sums,
         rows: usize,
         limits: Limits,
-        ) -> Self {
+    ) -> Self {
         let penalty = Penalty::new(options, limits);
         let rows_per_unit = rows as f64 / total.hessian.max(1) as f64;
         let by_rows = (options.min_data_in_leaf as f64 - 0.5) / rows_per_unit;
         // At least one unit, so that neither child can be empty.
-let by_weight = options.min_sum_hessian_in_leaf / units.hessian;
-let least_hessian = (by_rows.max(by_weight).ceil() as i64).max(1);
+        let by_weight = options.min_sum_hessian_in_leaf / units.hessian;
+        let least_hessian = (by_rows.max(by_weight).ceil() as i64).max(1);
         let leaf_gain = penalty.leaf_gain(units.of(total));
         Self {
             options,
@@ -65,7 +70,6 @@ let least_hessian = (by_rows.max(by_weight).ceil() as i64).max(1);
             leaf_gain,
         }
     }
-
 
     /// A split with `left` on one side, if the two leaves' `gain` is enough.
     pub(super) fn candidate(
@@ -87,30 +91,33 @@ let least_hessian = (by_rows.max(by_weight).ceil() as i64).max(1);
             values,
         })
     }
-
-
-
 }
 
 /// Of equal gains, the lowest feature number wins.
 pub(super) fn better(layout: &Layout, a: Candidate, b: Candidate) -> Candidate {
-let is_earlier = layout.features[a.feature].number < layout.features[b.feature].number;
-let wins = a.gain > b.gain || (a.gain == b.gain && is_earlier);
-if wins { a } else { b }
+    let is_earlier = layout.features[a.feature].number < layout.features[b.feature].number;
+    let wins = a.gain > b.gain || (a.gain == b.gain && is_earlier);
+    if wins { a } else { b }
 }
-
 
 impl Cut {
     /// The same cut in terms of raw values.
     pub(super) fn rule(&self, feature: &Feature) -> Rule {
         match (self, &feature.bins) {
             (Self::UpTo { bin, nulls_left }, Bins::Numbers { bounds, nulls }) => {
-let Some(&threshold) = bounds.get(*bin) else {
-    return Rule::Present;
-};
-// Without a bin of its own, a null counts as 0.
-let nulls_left = if *nulls { *nulls_left } else { 0.0 <= threshold };
-Rule::AtMost { threshold, nulls_left }
+                let Some(&threshold) = bounds.get(*bin) else {
+                    return Rule::Present;
+                };
+                // Without a bin of its own, a null counts as 0.
+                let nulls_left = if *nulls {
+                    *nulls_left
+                } else {
+                    0.0 <= threshold
+                };
+                Rule::AtMost {
+                    threshold,
+                    nulls_left,
+                }
             }
             (Self::Among(bins), Bins::Levels { codes }) => {
                 let mut codes: Vec<u32> = bins.iter().map(|&bin| codes[bin]).collect();
@@ -127,10 +134,14 @@ Rule::AtMost { threshold, nulls_left }
         match self {
             Self::UpTo { bin, nulls_left } => {
                 sides[..=*bin].fill(1);
-let has_nulls = matches!(feature.bins, Bins::Numbers { nulls: true, .. });
-sides[feature.bins.len() - 1] = u8::from(*nulls_left && has_nulls);
+                let has_nulls = matches!(feature.bins, Bins::Numbers { nulls: true, .. });
+                sides[feature.bins.len() - 1] = u8::from(*nulls_left && has_nulls);
             }
-            Self::Among(bins) => bins.iter().for_each(|&bin| sides[bin] = 1),
+            Self::Among(bins) => {
+                for &bin in bins {
+                    sides[bin] = 1;
+                }
+            }
         }
         sides
     }

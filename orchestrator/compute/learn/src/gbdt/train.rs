@@ -2,13 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Forest, Options, booster::{Booster, TRAIN, VALID}, gradients::Loss, stopping::Stopping};
+use super::{
+    Forest, Options,
+    booster::{Booster, TRAIN, VALID},
+    gradients::Loss,
+    stopping::Stopping,
+};
 use crate::{Dataset, Error, History, Model, Predictor, Session, Trained};
 
 const NO_SPLIT: &str = "no split was possible, so the model predicts a constant; with few rows, \
                         lower `min_data_in_leaf`";
 
-/// All that a checkpoint holds. Bins and scores are worked out again from the rows, by the code that also continues from a model.
+/// All that a checkpoint holds. Bins and scores are worked out again from the rows, by the code
+/// that also continues from a model.
 #[derive(Serialize, Deserialize)]
 struct State {
     forest: Forest,
@@ -17,8 +23,14 @@ struct State {
 
 /// Trains `options.num_iterations` rounds, on top of the trees of `start` if there is one.
 ///
-/// The objective is the dataset's, and `class_weight` must already be in its rows' weights. Every rank of a gang gets the same result.
-pub fn train(data: &Dataset<'_>, options: &Options, start: Option<&Model>, session: Session<'_>) -> Result<Trained, Error> {
+/// The objective is the dataset's, and `class_weight` must already be in its rows' weights. Every
+/// rank of a gang gets the same result.
+pub fn train(
+    data: &Dataset<'_>,
+    options: &Options,
+    start: Option<&Model>,
+    session: Session<'_>,
+) -> Result<Trained, Error> {
     check(data, options)?;
     let loss = Loss {
         objective: data.objective,
@@ -34,7 +46,10 @@ pub fn train(data: &Dataset<'_>, options: &Options, start: Option<&Model>, sessi
             session.monitor.note(&note);
             state
         }
-        None => State { forest: first_forest(data, start, &loss)?, history: History::default() },
+        None => State {
+            forest: first_forest(data, start, &loss)?,
+            history: History::default(),
+        },
     };
     let mut booster = Booster::new(data, options, loss, &state.forest, session)?;
     let (rounds_kept, kept_scores) = boost(&mut booster, &mut state, session)?;
@@ -54,7 +69,13 @@ pub fn train(data: &Dataset<'_>, options: &Options, start: Option<&Model>, sessi
     }
     let validates = data.valid.total_rows() > 0;
     let scored = booster.scored(if validates { VALID } else { TRAIN });
-    Ok(Trained { model, history: state.history, rounds_kept, summary: scored.summary(data.gang)?, warnings })
+    Ok(Trained {
+        model,
+        history: state.history,
+        rounds_kept,
+        summary: scored.summary(data.gang)?,
+        warnings,
+    })
 }
 
 fn check(data: &Dataset<'_>, options: &Options) -> Result<(), Error> {
@@ -70,9 +91,16 @@ fn check(data: &Dataset<'_>, options: &Options) -> Result<(), Error> {
     Ok(())
 }
 
-fn first_forest(data: &Dataset<'_>, start: Option<&Model>, loss: &Loss<'_>) -> Result<Forest, Error> {
+fn first_forest(
+    data: &Dataset<'_>,
+    start: Option<&Model>,
+    loss: &Loss<'_>,
+) -> Result<Forest, Error> {
     let Some(start) = start else {
-        return Ok(Forest { base: loss.base(data.gang)?, trees: Vec::new() });
+        return Ok(Forest {
+            base: loss.base(data.gang)?,
+            trees: Vec::new(),
+        });
     };
     let forest = match start.predictor() {
         Predictor::Linear(_) => Err("it is a linear model".to_owned()),
@@ -85,8 +113,13 @@ fn first_forest(data: &Dataset<'_>, start: Option<&Model>, loss: &Loss<'_>) -> R
     forest.map_err(|why| Error::Data(format!("cannot continue from this model: {why}")))
 }
 
-/// Adds rounds until training ends. Returns how many to keep, with the validation scores after that many if early stopping saved them.
-fn boost(booster: &mut Booster<'_>, state: &mut State, session: Session<'_>) -> Result<(usize, Option<Vec<f64>>), Error> {
+/// Adds rounds until training ends. Returns how many to keep, with the validation scores after that
+/// many if early stopping saved them.
+fn boost(
+    booster: &mut Booster<'_>,
+    state: &mut State,
+    session: Session<'_>,
+) -> Result<(usize, Option<Vec<f64>>), Error> {
     let Booster { data, options, .. } = *booster;
     let metrics = options.metrics(data.objective);
     let mut stopping = Stopping::new(options, &metrics);
@@ -120,7 +153,9 @@ fn boost(booster: &mut Booster<'_>, state: &mut State, session: Session<'_>) -> 
     }
     if data.gang.size() > 1 && grown > 0 {
         let each = (data.gang.bytes_sent() - sent_before) / grown;
-        session.monitor.note(&format!("sent {sent_before} bytes before the first tree, and {each} bytes per tree"));
+        session.monitor.note(&format!(
+            "sent {sent_before} bytes before the first tree, and {each} bytes per tree"
+        ));
     }
     let kept = stopping.rounds_to_keep();
     match best_scores {

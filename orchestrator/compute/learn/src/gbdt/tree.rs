@@ -86,16 +86,16 @@ impl Tree {
         }
     }
 
-/// Whether every way down the tree ends at one of its leaves.
-fn is_well_linked(&self) -> bool {
-    let leads_on = |parent: usize, child: Child| match child.as_leaf() {
-        Some(leaf) => leaf < self.leaves.len(),
-        None => (parent + 1..self.splits.len()).contains(&(child.0 as usize)),
-    };
-    let mut splits = self.splits.iter().enumerate();
-    self.leaves.len() == self.splits.len() + 1
-        && splits.all(|(at, split)| leads_on(at, split.left) && leads_on(at, split.right))
-}
+    /// Whether every way down the tree ends at one of its leaves.
+    fn is_well_linked(&self) -> bool {
+        let leads_on = |parent: usize, child: Child| match child.as_leaf() {
+            Some(leaf) => leaf < self.leaves.len(),
+            None => (parent + 1..self.splits.len()).contains(&(child.0 as usize)),
+        };
+        let mut splits = self.splits.iter().enumerate();
+        self.leaves.len() == self.splits.len() + 1
+            && splits.all(|(at, split)| leads_on(at, split.left) && leads_on(at, split.right))
+    }
 }
 
 impl Split {
@@ -132,23 +132,47 @@ impl Forest {
     }
 
     /// The same trees for inputs `to`, which must be `from` with nothing changed but more levels.
-pub(super) fn recoded(&self, from: &[Input], to: &[Input]) -> Result<Self, String> {
-    if from.len() != to.len() {
-        return Err(format!("it has {} feature columns, and these rows have {}", from.len(), to.len()));
-    }
-    let new_codes = from.iter().zip(to).map(|(old, new)| new_codes(old, new));
-    let new_codes = new_codes.collect::<Result<Vec<_>, _>>()?;
-    let features = FeatureMap::new(from);
-    let mut forest = self.clone();
-    for split in forest.trees.iter_mut().flat_map(|tree| &mut tree.splits) {
-        if let Rule::Levels(codes) = &mut split.rule {
-            let (input, _) = features.locate(split.feature as usize);
-            for code in codes {
-                *code = new_codes[input][*code as usize];
+    pub(super) fn recoded(&self, from: &[Input], to: &[Input]) -> Result<Self, String> {
+        if from.len() != to.len() {
+            return Err(format!(
+                "it has {} feature columns, and these rows have {}",
+                from.len(),
+                to.len()
+            ));
+        }
+        let new_codes = from.iter().zip(to).map(|(old, new)| new_codes(old, new));
+        let new_codes = new_codes.collect::<Result<Vec<_>, _>>()?;
+        let features = FeatureMap::new(from);
+        let mut forest = self.clone();
+        for split in forest.trees.iter_mut().flat_map(|tree| &mut tree.splits) {
+            if let Rule::Levels(codes) = &mut split.rule {
+                let (input, _) = features.locate(split.feature as usize);
+                for code in codes {
+                    *code = new_codes[input][*code as usize];
+                }
             }
         }
+        Ok(forest)
     }
-    Ok(forest)
+
+    /// Checks all that prediction relies on to end, and to stay within bounds.
+    pub(crate) fn check(
+        &self,
+        outputs: usize,
+        inputs: &[Input],
+        features: &FeatureMap,
+    ) -> Result<(), String> {
+        if self.base.len() != outputs || !self.trees.len().is_multiple_of(outputs) {
+            return Err("its trees do not match its classes".to_owned());
+        }
+        for (number, tree) in self.trees.iter().enumerate() {
+            let mut splits = tree.splits.iter();
+            if !(tree.is_well_linked() && splits.all(|split| split.suits(inputs, features))) {
+                return Err(format!("tree {number} is malformed"));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// For each level of `old`, its code in `new`.
@@ -156,7 +180,9 @@ fn new_codes(old: &Input, new: &Input) -> Result<Vec<u32>, String> {
     let name = &old.name;
     if *name != new.name {
         let other = &new.name;
-        return Err(format!("it has column `{name}` where these rows have `{other}`"));
+        return Err(format!(
+            "it has column `{name}` where these rows have `{other}`"
+        ));
     }
     let codes = match (&old.kind, &new.kind) {
         (InputKind::Category { levels }, InputKind::Category { .. }) => {
@@ -165,19 +191,4 @@ fn new_codes(old: &Input, new: &Input) -> Result<Vec<u32>, String> {
         (old, new) => (old == new).then(Vec::new),
     };
     codes.ok_or_else(|| format!("its column `{name}` has another type or other slots"))
-}
-
-/// Checks all that prediction relies on to end, and to stay within bounds.
-pub(crate) fn check(&self, outputs: usize, inputs: &[Input], features: &FeatureMap) -> Result<(), String> {
-    if self.base.len() != outputs || !self.trees.len().is_multiple_of(outputs) {
-        return Err("its trees do not match its classes".to_owned());
-    }
-    for (number, tree) in self.trees.iter().enumerate() {
-        let mut splits = tree.splits.iter();
-        if !(tree.is_well_linked() && splits.all(|split| split.suits(inputs, features))) {
-            return Err(format!("tree {number} is malformed"));
-        }
-    }
-    Ok(())
-}
 }

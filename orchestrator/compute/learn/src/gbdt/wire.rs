@@ -1,7 +1,8 @@
 //! Histogram cells as bytes, for another rank to add to its own.
 //!
-//! Cells go in groups of 64. A group has a bit for each cell that is not empty, and if there are any, the two
-//! bytes of its [`Width`] and then those cells, in as few bytes each as its largest needs. One load or store then moves a cell, without a branch on its size.
+//! Cells go in groups of 64. A group has a bit for each cell that is not empty, and if there are
+//! any, the two bytes of its [`Width`] and then those cells, in as few bytes each as its largest
+//! needs. One load or store then moves a cell, without a branch on its size.
 
 use super::quantize::Sums;
 
@@ -30,10 +31,10 @@ pub(super) fn encode(cells: &[Sums]) -> Vec<u8> {
         }
         message.extend_from_slice(&[width.hessian_bits as u8, width.bytes as u8]);
         if width.bytes == WIDE {
-for place in places(present) {
-    message.extend(group[place].gradient.to_le_bytes());
-    message.extend(group[place].hessian.to_le_bytes());
-}
+            for place in places(present) {
+                message.extend(group[place].gradient.to_le_bytes());
+                message.extend(group[place].hessian.to_le_bytes());
+            }
             continue;
         }
         let mut end = 0;
@@ -58,22 +59,22 @@ pub(super) fn add(mut message: &[u8], cells: &mut [Sums]) -> Option<()> {
             continue;
         }
         let header = message.split_off(..2)?;
-let hessian_bits = u32::from(header[0]);
-let bytes = usize::from(header[1]);
+        let hessian_bits = u32::from(header[0]);
+        let bytes = usize::from(header[1]);
         let mut add = |place: usize, gradient: i64, hessian: i64| {
             let cell = group.get_mut(place)?;
-cell.gradient = cell.gradient.wrapping_add(gradient);
-cell.hessian = cell.hessian.wrapping_add(hessian);
+            cell.gradient = cell.gradient.wrapping_add(gradient);
+            cell.hessian = cell.hessian.wrapping_add(hessian);
             Some(())
         };
         if bytes == WIDE {
             for place in places(present) {
-let gradient = word(message.split_off(..WORD)?)?;
-add(place, gradient, word(message.split_off(..WORD)?)?)?;
+                let gradient = word(message.split_off(..WORD)?)?;
+                add(place, gradient, word(message.split_off(..WORD)?)?)?;
             }
         } else if bytes <= WORD && (hessian_bits as usize) < 8 * bytes {
-let spare_bits = 64 - 8 * bytes;
-let hessian_mask = !(-1 << hessian_bits);
+            let spare_bits = 64 - 8 * bytes;
+            let hessian_mask = !(-1 << hessian_bits);
             for place in places(present) {
                 let cell = word(message)? << spare_bits >> spare_bits;
                 message = &message[bytes..];
@@ -99,7 +100,10 @@ fn survey(group: &[Sums]) -> (u64, Width) {
     let gradient_bits = 1 + i64::BITS - all_bits.gradient.leading_zeros();
     let hessian_bits = i64::BITS - all_bits.hessian.leading_zeros();
     let bytes = (gradient_bits + hessian_bits).div_ceil(8) as usize;
-    let width = Width { hessian_bits, bytes: if bytes > WORD { WIDE } else { bytes } };
+    let width = Width {
+        hessian_bits,
+        bytes: if bytes > WORD { WIDE } else { bytes },
+    };
     (present, width)
 }
 

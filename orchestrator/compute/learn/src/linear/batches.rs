@@ -1,7 +1,7 @@
 //! Which rows make up each mini-batch of an epoch.
 //!
-//! The order of all training rows is a function of a row's index, so each rank can place its own rows without
-//! knowing the others'. A batch is a slice of that order.
+//! The order of all training rows is a function of a row's index, so each rank can place its own
+//! rows without knowing the others'. A batch is a slice of that order.
 
 use super::design::Run;
 use crate::random::Stream;
@@ -17,7 +17,8 @@ pub(super) struct Batches {
 }
 
 impl Batches {
-    /// The gang has `total` rows, of which `runs` begin at `first`. All batches but the last have `span` of them.
+    /// The gang has `total` rows, of which `runs` begin at `first`. All batches but the last have
+    /// `span` of them.
     pub(super) fn new(
         runs: &[Run],
         first: usize,
@@ -27,16 +28,16 @@ impl Batches {
     ) -> Self {
         let shuffle = Shuffle::new(total, stream);
         let count = runs.last().map_or(0, |run| run.rows.end);
-let places = (first..first + count).map(|row| shuffle.place(row));
-let batch_of: Vec<u32> = places.map(|place| (place / span) as u32).collect();
-let mut starts = vec![0; total.div_ceil(span) + 1];
-for &batch in &batch_of {
-    starts[batch as usize] += 1;
-}
-// Each batch is filled from its end, which leaves its start behind.
-for batch in 1..starts.len() {
-    starts[batch] += starts[batch - 1];
-}
+        let places = (first..first + count).map(|row| shuffle.place(row));
+        let batch_of: Vec<u32> = places.map(|place| (place / span) as u32).collect();
+        let mut starts = vec![0; total.div_ceil(span) + 1];
+        for &batch in &batch_of {
+            starts[batch as usize] += 1;
+        }
+        // Each batch is filled from its end, which leaves its start behind.
+        for batch in 1..starts.len() {
+            starts[batch] += starts[batch - 1];
+        }
         let mut rows = vec![(0, 0); count];
         for (run, index) in runs.iter().zip(0..) {
             for (&batch, row) in batch_of[run.rows.clone()].iter().zip(0..) {
@@ -57,7 +58,8 @@ for batch in 1..starts.len() {
     }
 }
 
-/// A permutation of `0..len`: a Feistel network over the next power of two, repeated until it lands in range.
+/// A permutation of `0..len`: a Feistel network over the next power of two, repeated until it lands
+/// in range.
 struct Shuffle {
     len: usize,
     half_bits: [u32; 2],
@@ -77,8 +79,8 @@ impl Shuffle {
 
     fn place(&self, index: usize) -> usize {
         let [high_mask, low_mask] = self.half_bits.map(|bits| (1usize << bits) - 1);
-let mut high = index >> self.half_bits[1];
-let mut low = index & low_mask;
+        let mut high = index >> self.half_bits[1];
+        let mut low = index & low_mask;
         loop {
             for [for_high, for_low] in self.keys {
                 high ^= for_high.bits(low) as usize & high_mask;

@@ -36,12 +36,12 @@ pub(super) fn term_count(input: &Input) -> usize {
 
 impl Coefficients {
     pub(crate) fn check(&self, outputs: usize, inputs: &[Input]) -> Result<(), String> {
-let sizes = self.terms.iter().map(|terms| terms.weights.len());
-let expected = inputs.iter().map(|input| term_count(input) * outputs);
-if self.intercepts.len() != outputs || !sizes.eq(expected) {
-    return Err("its weights do not match its columns".to_owned());
-}
-Ok(())
+        let sizes = self.terms.iter().map(|terms| terms.weights.len());
+        let expected = inputs.iter().map(|input| term_count(input) * outputs);
+        if self.intercepts.len() != outputs || !sizes.eq(expected) {
+            return Err("its weights do not match its columns".to_owned());
+        }
+        Ok(())
     }
 
     /// Raw scores, row after row. A null or unseen level adds nothing.
@@ -51,24 +51,26 @@ Ok(())
         for (terms, column) in self.terms.iter().zip(&block.columns) {
             let add = |scores: &mut [f64], term: usize, value: f64| {
                 let value = if value.is_finite() { value } else { terms.fill };
-if let Some(weights) = terms.weights.get(term * outputs..(term + 1) * outputs) {
-    for (score, weight) in zip(scores, weights) {
-        *score += weight * value;
-    }
-}
+                if let Some(weights) = terms.weights.get(term * outputs..(term + 1) * outputs) {
+                    for (score, weight) in zip(scores, weights) {
+                        *score += weight * value;
+                    }
+                }
             };
             let rows = scores.chunks_exact_mut(outputs);
             match column {
-Column::F32(all) => zip(rows, all).for_each(|(row, &x)| add(row, 0, x.into())),
-Column::F64(all) => zip(rows, all).for_each(|(row, &x)| add(row, 0, x)),
-Column::Codes(all) => zip(rows, all).for_each(|(row, &x)| add(row, x as usize, 1.0)),
-Column::Sparse(sparse) => {
-    for (index, row) in rows.enumerate() {
-        for (slot, value) in sparse.row(index) {
-            add(row, slot, value.into());
-        }
-    }
-}
+                Column::F32(all) => zip(rows, all).for_each(|(row, &x)| add(row, 0, x.into())),
+                Column::F64(all) => zip(rows, all).for_each(|(row, &x)| add(row, 0, x)),
+                Column::Codes(all) => {
+                    zip(rows, all).for_each(|(row, &x)| add(row, x as usize, 1.0))
+                }
+                Column::Sparse(sparse) => {
+                    for (index, row) in rows.enumerate() {
+                        for (slot, value) in sparse.row(index) {
+                            add(row, slot, value.into());
+                        }
+                    }
+                }
                 Column::Unread => {}
             }
         }

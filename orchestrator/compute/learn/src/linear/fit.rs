@@ -5,8 +5,14 @@ use std::mem::take;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Optimizer, Options, coefficients::term_count, design::Run, newton, problem::Problem, shard::Momentum, stochastic::Descent, terms::TermMap};
-use crate::{Dataset, Error, History, Objective, Predictor, Session, Subset, Summary, Trained, metrics::Scored};
+use super::{
+    Optimizer, Options, coefficients::term_count, design::Run, newton, problem::Problem,
+    shard::Momentum, stochastic::Descent, terms::TermMap,
+};
+use crate::{
+    Dataset, Error, History, Objective, Predictor, Session, Subset, Summary, Trained,
+    metrics::Scored,
+};
 
 /// The most weights, over all outputs. A solver holds a dozen vectors of them.
 const MAX_WEIGHTS: usize = 1 << 26;
@@ -22,7 +28,11 @@ struct State {
 }
 
 /// The objective is the dataset's, and class weights must already be in its rows' weights.
-pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Result<Trained, Error> {
+pub fn train(
+    data: &Dataset<'_>,
+    options: &Options,
+    session: Session<'_>,
+) -> Result<Trained, Error> {
     check(data, options)?;
     let (map, [train_runs, valid_runs]) = TermMap::load(data, session.monitor)?;
     let problem = Problem::new(data, &train_runs, &map, options, session.simd)?;
@@ -33,7 +43,10 @@ pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Res
             session.monitor.note(&note);
             state
         }
-        None => State { weights: problem.start()?, ..State::default() },
+        None => State {
+            weights: problem.start()?,
+            ..State::default()
+        },
     };
     let mut descent = None;
     if options.optimizer != Optimizer::Newton {
@@ -53,7 +66,8 @@ pub fn train(data: &Dataset<'_>, options: &Options, session: Session<'_>) -> Res
                 Some(point) => point,
                 None => problem.evaluate(state.weights.clone())?,
             };
-            let (next, converged) = newton::step(&problem, from, options.tolerance(), session.monitor)?;
+            let (next, converged) =
+                newton::step(&problem, from, options.tolerance(), session.monitor)?;
             state.weights = point.insert(next).weights.clone();
             state.converged = converged;
             data.gang.set_clock(state.history.rounds as u64 + 1);
@@ -103,7 +117,9 @@ fn check(data: &Dataset<'_>, options: &Options) -> Result<(), Error> {
     let terms: usize = data.inputs.iter().map(term_count).sum();
     let weights = terms * data.objective.outputs();
     if weights > MAX_WEIGHTS {
-        return Err(Error::Data(format!("the model would have {weights} weights, and the limit is {MAX_WEIGHTS}")));
+        return Err(Error::Data(format!(
+            "the model would have {weights} weights, and the limit is {MAX_WEIGHTS}"
+        )));
     }
     data.check()
 }
@@ -117,12 +133,19 @@ fn cut_short(options: &Options) -> Result<String, Error> {
              the model as it then is"
         )));
     }
-    Ok(format!("`epochs: {epochs}` ended training before the optimum was reached"))
+    Ok(format!(
+        "`epochs: {epochs}` ended training before the optimum was reached"
+    ))
 }
 
 impl State {
     /// Adds an epoch's metrics to the history.
-    fn record(&mut self, data: &Dataset<'_>, problem: &Problem<'_>, valid_runs: &[Run]) -> Result<(), Error> {
+    fn record(
+        &mut self,
+        data: &Dataset<'_>,
+        problem: &Problem<'_>,
+        valid_runs: &[Run],
+    ) -> Result<(), Error> {
         let train = || summarize(problem, &self.weights, &data.train, problem.runs);
         let valid = || summarize(problem, &self.weights, &data.valid, valid_runs);
         // The ranks of a gang must ask for the two in one order.
@@ -137,7 +160,12 @@ impl State {
     }
 }
 
-fn summarize(problem: &Problem<'_>, weights: &[f64], subset: &Subset, runs: &[Run]) -> Result<Summary, Error> {
+fn summarize(
+    problem: &Problem<'_>,
+    weights: &[f64],
+    subset: &Subset,
+    runs: &[Run],
+) -> Result<Summary, Error> {
     if subset.total_rows() == 0 {
         return Ok(Summary::default());
     }
@@ -152,7 +180,12 @@ fn summarize(problem: &Problem<'_>, weights: &[f64], subset: &Subset, runs: &[Ru
         })
     });
     let scores = by_run.collect::<Vec<_>>().concat();
-    let scored = Scored { objective: problem.objective, subset, scores: &scores, simd: problem.simd };
+    let scored = Scored {
+        objective: problem.objective,
+        subset,
+        scores: &scores,
+        simd: problem.simd,
+    };
     scored.summary(problem.gang)
 }
 

@@ -264,7 +264,8 @@ impl Collective for Watched<'_> {
     }
 }
 
-/// Holds rank 1 at clock 5 until the others are at `reached` and wait for it. Returns the greatest lead of all.
+/// Holds rank 1 at clock 5 until the others are at `reached` and wait for it. Returns the greatest
+/// lead of all.
 fn lead_over_a_slow_rank(staleness: i64, reached: u64) -> u64 {
     let (table, scene) = (Table::mixed(4500, Objective::Binary), Default::default());
     on_threads(3, |gang| {

@@ -6,7 +6,8 @@ use super::{
 };
 use crate::{Error, Objective};
 
-/// A residual is clipped at this many times the furthest that a label lies from the mean, since the unit needs a bound.
+/// A residual is clipped at this many times the furthest that a label lies from the mean, since the
+/// unit needs a bound.
 const RESIDUAL_ROOM: f64 = 1024.0;
 
 /// Zero outside the terms that it has `touched`.
@@ -33,17 +34,18 @@ impl Scale {
     pub(super) fn new(problem: &Problem<'_>, batch_rows: usize) -> Result<Self, Error> {
         let Problem { train, gang, .. } = *problem;
         let mean = train.mean_label(gang)?;
-let weights = (0..train.len()).map(|row| train.weight(row));
-let gaps = train.labels.iter().map(|label| (label - mean).abs());
-let mut largest = [weights.fold(0.0, f64::max), gaps.fold(0.0, f64::max)];
+        let weights = (0..train.len()).map(|row| train.weight(row));
+        let gaps = train.labels.iter().map(|label| (label - mean).abs());
+        let mut largest = [weights.fold(0.0, f64::max), gaps.fold(0.0, f64::max)];
         gang.combine(&mut largest, f64::max)?;
         let [weight, gap] = largest;
         let max_residual = match problem.objective {
             Objective::Regression => RESIDUAL_ROOM * gap.max(1e-9 * mean.abs()).max(1e-100),
             _ => 1.0,
         };
-        // A sparse value is below 2, and a standardised column's squares add up to its rows. So a cell is below
-        // 2√rows, and a batch's cells of one term add up to less than √batch_rows times that.
+        // A sparse value is below 2, and a standardised column's squares add up to its rows. So a
+        // cell is below 2√rows, and a batch's cells of one term add up to less than √batch_rows
+        // times that.
         let max_cell = weight * max_residual * 2.0 * (train.total_rows() as f64).sqrt();
         let room = ((1u64 << 62) as f64 / (batch_rows as f64).sqrt()).min((1u64 << 50) as f64);
         Ok(Self {
@@ -79,14 +81,14 @@ impl Gradient {
             return;
         };
         self.rows = rows.len() as u32;
-for term in 0..problem.runs[run as usize].dense_width as u32 {
-    self.count(term, rows.len() as u32);
-}
-for &(run, row) in rows {
-    for &term in problem.runs[run as usize].sparse_terms(row as usize) {
-        self.count(term, 1);
-    }
-}
+        for term in 0..problem.runs[run as usize].dense_width as u32 {
+            self.count(term, rows.len() as u32);
+        }
+        for &(run, row) in rows {
+            for &term in problem.runs[run as usize].sparse_terms(row as usize) {
+                self.count(term, 1);
+            }
+        }
     }
 
     /// Adds the slopes of the rows that were touched. Returns how many residuals had to be clipped.
@@ -97,16 +99,16 @@ for &(run, row) in rows {
         weights: &[f64],
         scale: Scale,
     ) -> u64 {
-let Problem { train, terms, .. } = *problem;
-let objective = problem.objective;
-let mut predictions = vec![0.0; objective.outputs()];
-let mut clipped = 0;
+        let Problem { train, terms, .. } = *problem;
+        let objective = problem.objective;
+        let mut predictions = vec![0.0; objective.outputs()];
+        let mut clipped = 0;
         problem.simd.run(
             #[inline(always)]
             || {
                 for &(run, row) in rows {
-let run = &problem.runs[run as usize];
-let row = row as usize;
+                    let run = &problem.runs[run as usize];
+                    let row = row as usize;
                     for (prediction, weights) in predictions.iter_mut().zip(weights.chunks(terms)) {
                         *prediction = run.dot(row, weights);
                     }

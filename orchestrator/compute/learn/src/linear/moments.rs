@@ -25,23 +25,23 @@ impl Moments {
     pub(super) fn of(column: &Column, train: &Subset, block: usize) -> Self {
         let rows = train.places(block).iter().zip(train.rows_of(block));
         let cells = rows.map(|(&place, row)| (column.number(place.into(), 0), train.weight(row)));
-let cells = Vec::from_iter(cells.filter(|&(x, weight)| x.is_finite() && weight > 0.0));
+        let cells = Vec::from_iter(cells.filter(|&(x, weight)| x.is_finite() && weight > 0.0));
         if cells.is_empty() {
             return Self::default();
         }
-let sum = |term: &dyn Fn(f64) -> f64| -> f64 {
-    cells.iter().map(|&(x, weight)| weight * term(x)).sum()
-};
-let values = cells.iter().map(|&(value, _)| value);
-let least = values.clone().fold(f64::INFINITY, f64::min);
-let greatest = values.fold(f64::NEG_INFINITY, f64::max);
+        let sum = |term: &dyn Fn(f64) -> f64| -> f64 {
+            cells.iter().map(|&(x, weight)| weight * term(x)).sum()
+        };
+        let values = cells.iter().map(|&(value, _)| value);
+        let least = values.clone().fold(f64::INFINITY, f64::min);
+        let greatest = values.fold(f64::NEG_INFINITY, f64::max);
         let weight = sum(&|_| 1.0);
         // The second pass takes back what a large offset has cost the first.
         let rough = sum(&|value| value) / weight;
         let mean = (rough + sum(&|value| value - rough) / weight).clamp(least, greatest);
         let squares = sum(&|value| (value - mean) * (value - mean));
-let is_single = matches!(column, Column::F32(_));
-let doubles = if is_single { 0.0 } else { weight };
+        let is_single = matches!(column, Column::F32(_));
+        let doubles = if is_single { 0.0 } else { weight };
         Self {
             weight,
             mean,
@@ -65,8 +65,8 @@ let doubles = if is_single { 0.0 } else { weight };
                 }
             }
         })?;
-let (merged, _) = merged.as_chunks();
-Ok(merged.iter().copied().map(Self::from_floats).collect())
+        let (merged, _) = merged.as_chunks();
+        Ok(merged.iter().copied().map(Self::from_floats).collect())
     }
 
     fn from_floats([weight, mean, squares, least, greatest, doubles]: [f64; FLOATS]) -> Self {

@@ -1,7 +1,8 @@
-//! Newton's method, with each step found by conjugate gradients. The Hessian is never formed. About ten steps suffice, so the metrics of each cost little.
+//! Newton's method, with each step found by conjugate gradients. The Hessian is never formed. About
+//! ten steps suffice, so the metrics of each cost little.
 //!
-//! With an L1 penalty a step stays within one orthant, where the objective is smooth: a weight may reach
-//! zero but not cross it, and leaves zero only downhill.
+//! With an L1 penalty a step stays within one orthant, where the objective is smooth: a weight may
+//! reach zero but not cross it, and leaves zero only downhill.
 
 use std::iter::zip;
 
@@ -13,7 +14,8 @@ const MAX_PRODUCTS: usize = 250;
 const MAX_REPAIRS: usize = 4;
 const MAX_HALVINGS: usize = 40;
 
-/// Takes a step from `point`. Returns where it lands, and whether that is the optimum within `tolerance`.
+/// Takes a step from `point`. Returns where it lands, and whether that is the optimum within
+/// `tolerance`.
 pub(super) fn step(
     problem: &Problem<'_>,
     point: Point,
@@ -23,21 +25,21 @@ pub(super) fn step(
     let system = System::new(problem, &point, monitor);
     let direction = system.direction()?;
     let expected = -dot(&system.slope, &direction);
-let halvings = if expected > 0.0 { MAX_HALVINGS } else { 0 };
-let mut length = 1.0;
-for _ in 0..halvings {
-    let changes = direction.iter().map(|step| length * step).enumerate();
-    let weights = Vec::from_iter(changes.map(|(index, change)| system.project(index, change)));
-    let moved = Vec::from_iter(zip(&weights, &point.weights).map(|(new, old)| new - old));
-    let next = problem.evaluate(weights)?;
-    if next.value < point.value + 1e-4 * dot(&system.slope, &moved).min(0.0) {
-        let done = 0.5 * expected <= tolerance * next.value;
-        return Ok((next, done));
-    } else if length * expected <= 1e-14 * point.value {
-        break;
+    let halvings = if expected > 0.0 { MAX_HALVINGS } else { 0 };
+    let mut length = 1.0;
+    for _ in 0..halvings {
+        let changes = direction.iter().map(|step| length * step).enumerate();
+        let weights = Vec::from_iter(changes.map(|(index, change)| system.project(index, change)));
+        let moved = Vec::from_iter(zip(&weights, &point.weights).map(|(new, old)| new - old));
+        let next = problem.evaluate(weights)?;
+        if next.value < point.value + 1e-4 * dot(&system.slope, &moved).min(0.0) {
+            let done = 0.5 * expected <= tolerance * next.value;
+            return Ok((next, done));
+        } else if length * expected <= 1e-14 * point.value {
+            break;
+        }
+        length *= 0.5;
     }
-    length *= 0.5;
-}
     // No step lowers the objective by as much as its rounding error.
     Ok((point, true))
 }
@@ -49,8 +51,8 @@ struct System<'a> {
     monitor: &'a dyn Monitor,
     /// The gradient, the L1 penalty included; at a weight of zero, the subgradient nearest to zero.
     slope: Vec<f64>,
-    /// The share of the diagonal that is added to the Hessian, so that it can be inverted when columns
-    /// are collinear. It fades as the optimum nears.
+    /// The share of the diagonal that is added to the Hessian, so that it can be inverted when
+    /// columns are collinear. It fades as the optimum nears.
     damping: f64,
     /// How far conjugate gradients must lower the squared residual.
     goal: f64,
@@ -58,16 +60,16 @@ struct System<'a> {
 
 impl<'a> System<'a> {
     fn new(problem: &'a Problem<'a>, point: &'a Point, monitor: &'a dyn Monitor) -> Self {
-let mut slope = point.gradient.clone();
-for (slope, (&weight, l1)) in zip(&mut slope, zip(&point.weights, &problem.l1)) {
-    if weight == 0.0 {
-        *slope = (slope.abs() - l1).max(0.0).copysign(*slope);
-    } else {
-        *slope += l1.copysign(weight);
-    }
-}
-let scaled = zip(&slope, &point.diagonal).map(|(x, diagonal)| x * x / diagonal.max(1e-100));
-let size: f64 = scaled.sum();
+        let mut slope = point.gradient.clone();
+        for (slope, (&weight, l1)) in zip(&mut slope, zip(&point.weights, &problem.l1)) {
+            if weight == 0.0 {
+                *slope = (slope.abs() - l1).max(0.0).copysign(*slope);
+            } else {
+                *slope += l1.copysign(weight);
+            }
+        }
+        let scaled = zip(&slope, &point.diagonal).map(|(x, diagonal)| x * x / diagonal.max(1e-100));
+        let size: f64 = scaled.sum();
         let distance = (size / point.value.max(1e-100)).sqrt().min(1.0);
         let has_l1 = problem.l1.iter().any(|&l1| l1 > 0.0);
         let damping = if has_l1 { 0.1 * distance } else { 0.0 } + 1e-12;
@@ -82,65 +84,65 @@ let size: f64 = scaled.sum();
     }
 
     /// A weight after a change, stopped at zero if it has an L1 penalty.
-fn project(&self, index: usize, change: f64) -> f64 {
-    let weight = self.point.weights[index];
-    let downhill = -self.slope[index];
-    let side = if weight == 0.0 { downhill } else { weight };
-    let crosses_zero = self.problem.l1[index] > 0.0 && (weight + change) * side <= 0.0;
-    if crosses_zero { 0.0 } else { weight + change }
-}
-
-/// The inverse of the Hessian's diagonal, but zero for a weight that may not move.
-fn preconditioner(&self) -> Vec<f64> {
-    let mut inverse = vec![0.0; self.slope.len()];
-    for (index, &diagonal) in self.point.diagonal.iter().enumerate() {
-        let rests_at_zero = self.point.weights[index] == 0.0 && self.slope[index] == 0.0;
-        if (self.problem.l1[index] == 0.0 || !rests_at_zero) && diagonal > 1e-100 {
-            inverse[index] = 1.0 / diagonal;
-        }
+    fn project(&self, index: usize, change: f64) -> f64 {
+        let weight = self.point.weights[index];
+        let downhill = -self.slope[index];
+        let side = if weight == 0.0 { downhill } else { weight };
+        let crosses_zero = self.problem.l1[index] > 0.0 && (weight + change) * side <= 0.0;
+        if crosses_zero { 0.0 } else { weight + change }
     }
-    inverse
-}
 
-fn direction(&self) -> Result<Vec<f64>, Error> {
-    let weights = &self.point.weights;
-    let mut inverse = self.preconditioner();
-    let mut direction = vec![0.0; weights.len()];
-    let downhill = self.slope.iter().map(|slope| -slope).collect();
-    self.solve(&inverse, downhill, &mut direction)?;
-
-    let first = direction.clone();
-    for repair in 0..=MAX_REPAIRS {
-        let mut has_pinned = false;
-        for (index, (&weight, step)) in zip(weights, &mut direction).enumerate() {
-            if inverse[index] > 0.0 && self.project(index, *step) != weight + *step {
-                *step = -weight;
-                inverse[index] = 0.0;
-                has_pinned = true;
+    /// The inverse of the Hessian's diagonal, but zero for a weight that may not move.
+    fn preconditioner(&self) -> Vec<f64> {
+        let mut inverse = vec![0.0; self.slope.len()];
+        for (index, &diagonal) in self.point.diagonal.iter().enumerate() {
+            let rests_at_zero = self.point.weights[index] == 0.0 && self.slope[index] == 0.0;
+            if (self.problem.l1[index] == 0.0 || !rests_at_zero) && diagonal > 1e-100 {
+                inverse[index] = 1.0 / diagonal;
             }
         }
-        if !has_pinned && repair == 0 {
-            return Ok(first);
-        }
-        let product = self.hessian_times(&direction)?;
-        if !has_pinned || repair == MAX_REPAIRS {
-            let lowers = dot(&self.slope, &direction) + 0.5 * dot(&product, &direction) < 0.0;
-            return Ok(if lowers { direction } else { first });
-        }
-        let residual = zip(&self.slope, &product).map(|(slope, product)| -slope - product);
-        self.solve(&inverse, residual.collect(), &mut direction)?;
+        inverse
     }
-    Ok(first)
-}
 
-/// With the damping.
-fn hessian_times(&self, direction: &[f64]) -> Result<Vec<f64>, Error> {
-    let mut product = self.problem.hessian_times(self.point, direction)?;
-    for (product, (step, diagonal)) in zip(&mut product, zip(direction, &self.point.diagonal)) {
-        *product += self.damping * diagonal * step;
+    fn direction(&self) -> Result<Vec<f64>, Error> {
+        let weights = &self.point.weights;
+        let mut inverse = self.preconditioner();
+        let mut direction = vec![0.0; weights.len()];
+        let downhill = self.slope.iter().map(|slope| -slope).collect();
+        self.solve(&inverse, downhill, &mut direction)?;
+
+        let first = direction.clone();
+        for repair in 0..=MAX_REPAIRS {
+            let mut has_pinned = false;
+            for (index, (&weight, step)) in zip(weights, &mut direction).enumerate() {
+                if inverse[index] > 0.0 && self.project(index, *step) != weight + *step {
+                    *step = -weight;
+                    inverse[index] = 0.0;
+                    has_pinned = true;
+                }
+            }
+            if !has_pinned && repair == 0 {
+                return Ok(first);
+            }
+            let product = self.hessian_times(&direction)?;
+            if !has_pinned || repair == MAX_REPAIRS {
+                let lowers = dot(&self.slope, &direction) + 0.5 * dot(&product, &direction) < 0.0;
+                return Ok(if lowers { direction } else { first });
+            }
+            let residual = zip(&self.slope, &product).map(|(slope, product)| -slope - product);
+            self.solve(&inverse, residual.collect(), &mut direction)?;
+        }
+        Ok(first)
     }
-    Ok(product)
-}
+
+    /// With the damping.
+    fn hessian_times(&self, direction: &[f64]) -> Result<Vec<f64>, Error> {
+        let mut product = self.problem.hessian_times(self.point, direction)?;
+        for (product, (step, diagonal)) in zip(&mut product, zip(direction, &self.point.diagonal)) {
+            *product += self.damping * diagonal * step;
+        }
+        Ok(product)
+    }
 
     /// Preconditioned conjugate gradients: improves `direction`, whose residual is given.
     fn solve(
@@ -149,7 +151,7 @@ fn hessian_times(&self, direction: &[f64]) -> Result<Vec<f64>, Error> {
         mut residual: Vec<f64>,
         direction: &mut [f64],
     ) -> Result<(), Error> {
-let mut search: Vec<f64> = zip(&residual, inverse).map(|(a, b)| a * b).collect();
+        let mut search: Vec<f64> = zip(&residual, inverse).map(|(a, b)| a * b).collect();
         let mut size = dot(&residual, &search);
         for products in 0..MAX_PRODUCTS {
             if size <= self.goal {
@@ -168,8 +170,7 @@ let mut search: Vec<f64> = zip(&residual, inverse).map(|(a, b)| a * b).collect()
                 size += residual[index] * residual[index] * inverse[index];
             }
             let kept = size / last_size;
-            for (search, (residual, inverse)) in zip(&mut search, zip(&residual, inverse))
-            {
+            for (search, (residual, inverse)) in zip(&mut search, zip(&residual, inverse)) {
                 *search = residual * inverse + kept * *search;
             }
         }

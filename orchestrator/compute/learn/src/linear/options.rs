@@ -65,25 +65,28 @@ impl Options {
     pub fn problems(&self) -> Vec<Error> {
         use ObjectiveName::{Binary, Multiclass, Regression};
         let mut problems = Problems::default();
-if !matches!(self.objective, None | Some(Binary | Multiclass | Regression)) {
-    let problem = "must be `binary`, `multiclass` or `regression`; `gbdt` has the others";
-    problems.add("objective", problem);
-}
+        if !matches!(
+            self.objective,
+            None | Some(Binary | Multiclass | Regression)
+        ) {
+            let problem = "must be `binary`, `multiclass` or `regression`; `gbdt` has the others";
+            problems.add("objective", problem);
+        }
         problems.not_negative("l1", self.l1);
         problems.not_negative("l2", self.l2);
         problems.within("epochs", self.epochs(), 1, 100_000);
         problems.positive("tolerance", self.tolerance());
         problems.positive("learning_rate", self.learning_rate.unwrap_or(1.0));
         problems.not_negative("decay", self.decay());
-problems.not_zero("batch_size", self.batch_size());
-if self.staleness.unwrap_or(0) < -1 {
-    problems.add("staleness", "must be 0 or more, or -1 for no bound");
-}
+        problems.not_zero("batch_size", self.batch_size());
+        if self.staleness.unwrap_or(0) < -1 {
+            problems.add("staleness", "must be 0 or more, or -1 for no bound");
+        }
         problems.class_weight(self.class_weight.as_ref());
-let is_newton = self.optimizer == Optimizer::Newton;
-if self.tolerance.is_some() && !is_newton {
-    problems.add("tolerance", "applies only to `optimizer: newton`");
-}
+        let is_newton = self.optimizer == Optimizer::Newton;
+        if self.tolerance.is_some() && !is_newton {
+            problems.add("tolerance", "applies only to `optimizer: newton`");
+        }
         let stochastic = [
             ("learning_rate", self.learning_rate.is_some()),
             ("decay", self.decay.is_some()),
@@ -91,16 +94,16 @@ if self.tolerance.is_some() && !is_newton {
             ("staleness", self.staleness.is_some()),
         ];
         for (option, given) in stochastic {
-let problem = "applies only to `optimizer: sgd` and `optimizer: adam`";
-problems.require(option, !(given && is_newton), problem);
+            let problem = "applies only to `optimizer: sgd` and `optimizer: adam`";
+            problems.require(option, !(given && is_newton), problem);
         }
         problems.0
     }
 
-pub(super) fn epochs(&self) -> usize {
-    let is_newton = self.optimizer == Optimizer::Newton;
-    self.epochs.unwrap_or(if is_newton { 1000 } else { 10 })
-}
+    pub(super) fn epochs(&self) -> usize {
+        let is_newton = self.optimizer == Optimizer::Newton;
+        self.epochs.unwrap_or(if is_newton { 1000 } else { 10 })
+    }
 
     pub(super) fn tolerance(&self) -> f64 {
         self.tolerance.unwrap_or(1e-9)

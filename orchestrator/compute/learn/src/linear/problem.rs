@@ -40,33 +40,33 @@ impl<'a> Problem<'a> {
         options: &Options,
         simd: Simd,
     ) -> Result<Self, Error> {
-let mut l1 = Vec::from_iter(map.scales.iter().map(|scale| options.l1 / scale));
-let mut l2 = Vec::from_iter(map.scales.iter().map(|scale| options.l2 / (scale * scale)));
-// The intercept has no penalty.
-l1[0] = 0.0;
-l2[0] = 0.0;
-Ok(Self {
-    objective: data.objective,
-    gang: data.gang,
-    train: &data.train,
-    runs,
-    terms: map.len(),
-    l1: l1.repeat(data.objective.outputs()),
-    l2: l2.repeat(data.objective.outputs()),
-    simd,
-    stretches: Stretches::new(data.gang, runs, map.len())?,
-})
+        let mut l1 = Vec::from_iter(map.scales.iter().map(|scale| options.l1 / scale));
+        let mut l2 = Vec::from_iter(map.scales.iter().map(|scale| options.l2 / (scale * scale)));
+        // The intercept has no penalty.
+        l1[0] = 0.0;
+        l2[0] = 0.0;
+        Ok(Self {
+            objective: data.objective,
+            gang: data.gang,
+            train: &data.train,
+            runs,
+            terms: map.len(),
+            l1: l1.repeat(data.objective.outputs()),
+            l2: l2.repeat(data.objective.outputs()),
+            simd,
+            stretches: Stretches::new(data.gang, runs, map.len())?,
+        })
     }
 
     /// The best weights that use only the intercepts.
-pub(super) fn start(&self) -> Result<Vec<f64>, Error> {
-    let intercepts = self.train.mean_scores(self.gang, self.objective, 1e-9)?;
-    let mut weights = vec![0.0; self.l2.len()];
-    for (output, intercept) in intercepts.into_iter().enumerate() {
-        weights[output * self.terms] = intercept;
+    pub(super) fn start(&self) -> Result<Vec<f64>, Error> {
+        let intercepts = self.train.mean_scores(self.gang, self.objective, 1e-9)?;
+        let mut weights = vec![0.0; self.l2.len()];
+        for (output, intercept) in intercepts.into_iter().enumerate() {
+            weights[output * self.terms] = intercept;
+        }
+        Ok(weights)
     }
-    Ok(weights)
-}
 
     pub(super) fn evaluate(&self, weights: Vec<f64>) -> Result<Point, Error> {
         let size = weights.len();
@@ -83,8 +83,8 @@ pub(super) fn start(&self) -> Result<Vec<f64>, Error> {
                     }
                 })?;
         let mut value = sums.pop().unwrap_or_default();
-let mut diagonal = sums.split_off(size);
-let mut gradient = sums;
+        let mut diagonal = sums.split_off(size);
+        let mut gradient = sums;
         for (index, &weight) in weights.iter().enumerate() {
             value += self.l1[index] * weight.abs() + 0.5 * self.l2[index] * weight * weight;
             gradient[index] += self.l2[index] * weight;
@@ -101,96 +101,102 @@ let mut gradient = sums;
 
     #[inline(always)]
     fn evaluate_run(&self, run: &Run, weights: &[f64], sums: &mut [f64]) -> Vec<f64> {
-let rows = run.rows.len();
-let outputs = self.objective.outputs();
+        let rows = run.rows.len();
+        let outputs = self.objective.outputs();
         let mut predictions = vec![0.0; rows * outputs];
         run.multiply(weights, self.terms, &mut predictions);
         let labels = &self.train.labels[run.rows.clone()];
         let mut losses = vec![0.0; rows];
         link(self.objective, &mut predictions, labels, &mut losses);
 
-let mut slopes = predictions.clone();
-let mut curvatures = predictions.clone();
+        let mut slopes = predictions.clone();
+        let mut curvatures = predictions.clone();
         for output in 0..outputs {
             for (row, &label) in labels.iter().enumerate() {
-let at = output * rows + row;
-let weight = self.train.weight(run.rows.start + row);
-slopes[at] = weight * (predictions[at] - target(self.objective, output, label));
-curvatures[at] = weight * self.curvature(predictions[at]);
+                let at = output * rows + row;
+                let weight = self.train.weight(run.rows.start + row);
+                slopes[at] = weight * (predictions[at] - target(self.objective, output, label));
+                curvatures[at] = weight * self.curvature(predictions[at]);
             }
         }
         let (gradient, rest) = sums.split_at_mut(weights.len());
         let (diagonal, loss) = rest.split_at_mut(weights.len());
         run.add_all::<false>(&slopes, self.terms, gradient);
         run.add_all::<true>(&curvatures, self.terms, diagonal);
-loss[0] += match &self.train.weights {
-    Some(weights) => math::dot(&weights[run.rows.clone()], &losses),
-    None => math::sum(&losses),
-};
+        loss[0] += match &self.train.weights {
+            Some(weights) => math::dot(&weights[run.rows.clone()], &losses),
+            None => math::sum(&losses),
+        };
         predictions
     }
 
     #[inline(always)]
     fn curvature(&self, prediction: f64) -> f64 {
-match self.objective {
-    Objective::Regression => 1.0,
-    _ => prediction * (1.0 - prediction),
-}
+        match self.objective {
+            Objective::Regression => 1.0,
+            _ => prediction * (1.0 - prediction),
+        }
     }
 
     /// The Hessian of the loss and the L2 penalty at `point`, times `direction`.
-pub(super) fn hessian_times(&self, point: &Point, direction: &[f64]) -> Result<Vec<f64>, Error> {
-    let size = direction.len();
-    let mut by_run: Vec<&[f64]> = point.predictions.iter().map(Vec::as_slice).collect();
-    let mut product = self.stretches.sum(size, &mut by_run, |runs, by_run, sums| {
-        let mut changes = Vec::new();
-        for (run, predictions) in zip(runs, by_run) {
-            changes.resize(predictions.len(), 0.0);
-            self.simd.run(
-                #[inline(always)]
-                || {
-                    run.multiply(direction, self.terms, &mut changes);
-                    self.apply_curvature(run, predictions, &mut changes);
-                    run.add_all::<false>(&changes, self.terms, sums);
-                },
-            );
+    pub(super) fn hessian_times(
+        &self,
+        point: &Point,
+        direction: &[f64],
+    ) -> Result<Vec<f64>, Error> {
+        let size = direction.len();
+        let mut by_run: Vec<&[f64]> = point.predictions.iter().map(Vec::as_slice).collect();
+        let mut product = self
+            .stretches
+            .sum(size, &mut by_run, |runs, by_run, sums| {
+                let mut changes = Vec::new();
+                for (run, predictions) in zip(runs, by_run) {
+                    changes.resize(predictions.len(), 0.0);
+                    self.simd.run(
+                        #[inline(always)]
+                        || {
+                            run.multiply(direction, self.terms, &mut changes);
+                            self.apply_curvature(run, predictions, &mut changes);
+                            run.add_all::<false>(&changes, self.terms, sums);
+                        },
+                    );
+                }
+            })?;
+        for (sum, (step, l2)) in zip(&mut product, zip(direction, &self.l2)) {
+            *sum += step * l2;
         }
-    })?;
-    for (sum, (step, l2)) in zip(&mut product, zip(direction, &self.l2)) {
-        *sum += step * l2;
+        Ok(product)
     }
-    Ok(product)
-}
 
     /// Turns changes in a run's scores into the changes in the loss's slopes that they cause.
     #[inline(always)]
-fn apply_curvature(&self, run: &Run, predictions: &[f64], changes: &mut [f64]) {
-    let rows = run.rows.len();
-    if self.objective.outputs() == 1 {
-        for (change, &prediction) in zip(&mut *changes, predictions) {
-            *change *= self.curvature(prediction);
-        }
-    } else {
-        let mut means = vec![0.0; rows];
-        for (changes, predictions) in changes.chunks(rows).zip(predictions.chunks(rows)) {
-            for (mean, (change, probability)) in zip(&mut means, zip(changes, predictions)) {
-                *mean += change * probability;
+    fn apply_curvature(&self, run: &Run, predictions: &[f64], changes: &mut [f64]) {
+        let rows = run.rows.len();
+        if self.objective.outputs() == 1 {
+            for (change, &prediction) in zip(&mut *changes, predictions) {
+                *change *= self.curvature(prediction);
+            }
+        } else {
+            let mut means = vec![0.0; rows];
+            for (changes, predictions) in changes.chunks(rows).zip(predictions.chunks(rows)) {
+                for (mean, (change, probability)) in zip(&mut means, zip(changes, predictions)) {
+                    *mean += change * probability;
+                }
+            }
+            for (changes, predictions) in changes.chunks_mut(rows).zip(predictions.chunks(rows)) {
+                for (change, (mean, probability)) in zip(changes, zip(&means, predictions)) {
+                    *change = probability * (*change - mean);
+                }
             }
         }
-        for (changes, predictions) in changes.chunks_mut(rows).zip(predictions.chunks(rows)) {
-            for (change, (mean, probability)) in zip(changes, zip(&means, predictions)) {
-                *change = probability * (*change - mean);
+        if let Some(weights) = &self.train.weights {
+            for changes in changes.chunks_mut(rows) {
+                for (change, &weight) in zip(changes, &weights[run.rows.clone()]) {
+                    *change *= f64::from(weight);
+                }
             }
         }
     }
-    if let Some(weights) = &self.train.weights {
-        for changes in changes.chunks_mut(rows) {
-            for (change, &weight) in zip(changes, &weights[run.rows.clone()]) {
-                *change *= f64::from(weight);
-            }
-        }
-    }
-}
 }
 
 /// What one output should predict for a label.
@@ -216,14 +222,14 @@ fn link(objective: Objective, scores: &mut [f64], labels: &[f64], losses: &mut [
         Objective::Multiclass { classes } => {
             let mut own = vec![0.0; classes as usize];
             for (row, (&label, loss)) in labels.iter().zip(losses).enumerate() {
-for (class, score) in own.iter_mut().enumerate() {
-    *score = scores[class * labels.len() + row];
-}
+                for (class, score) in own.iter_mut().enumerate() {
+                    *score = scores[class * labels.len() + row];
+                }
                 *loss = -own[label as usize];
                 *loss += math::softmax(&mut own);
-for (class, &probability) in own.iter().enumerate() {
-    scores[class * labels.len() + row] = probability;
-}
+                for (class, &probability) in own.iter().enumerate() {
+                    scores[class * labels.len() + row] = probability;
+                }
             }
         }
         _ => {

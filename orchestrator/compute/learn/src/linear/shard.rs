@@ -1,9 +1,11 @@
 //! One rank's share of the parameters, and the step of SGD or Adam that moves them.
 //!
-//! Terms are dealt to the ranks in turn. They are numbered from the commonest, so that evens out the load.
+//! Terms are dealt to the ranks in turn. They are numbered from the commonest, so that evens out
+//! the load.
 //!
-//! A step moves only the terms in its rows. Each term's penalty is spread evenly over the rows that have it, so
-//! that an epoch applies all of it, and it is applied as a proximal step, which cannot overshoot.
+//! A step moves only the terms in its rows. Each term's penalty is spread evenly over the rows that
+//! have it, so that an epoch applies all of it, and it is applied as a proximal step, which cannot
+//! overshoot.
 
 use std::mem::take;
 
@@ -80,28 +82,28 @@ impl<'a> Shard<'a> {
         if take(&mut gradient.rows) == 0 {
             return;
         }
-if let Some(momentum) = &mut self.momentum {
-    momentum.warmth = blend(momentum.warmth, [1.0; 2]);
-}
-let rank = self.problem.gang.rank();
-let ranks = self.problem.gang.size();
+        if let Some(momentum) = &mut self.momentum {
+            momentum.warmth = blend(momentum.warmth, [1.0; 2]);
+        }
+        let rank = self.problem.gang.rank();
+        let ranks = self.problem.gang.size();
         for slot in gradient.touched.drain(..).map(|slot| slot as usize) {
             let term = slot * ranks + rank;
-let rows = f64::from(take(&mut gradient.counts[slot]));
-let share = pace.per_row * rows / f64::from(self.counts[term]);
-let l1 = share * self.problem.l1[term];
-let l2 = share * self.problem.l2[term];
+            let rows = f64::from(take(&mut gradient.counts[slot]));
+            let share = pace.per_row * rows / f64::from(self.counts[term]);
+            let l1 = share * self.problem.l1[term];
+            let l2 = share * self.problem.l2[term];
             for index in (slot..self.weights.len()).step_by(self.slots) {
-let mut slope = pace.per_unit * take(&mut gradient.sums[index]) as f64;
-let mut rate = pace.rate;
+                let mut slope = pace.per_unit * take(&mut gradient.sums[index]) as f64;
+                let mut rate = pace.rate;
                 if let Some(Momentum { moments, warmth }) = &mut self.momentum {
                     moments[index] = blend(moments[index], [slope, slope * slope]);
                     slope = moments[index][0] / warmth[0];
                     rate /= (moments[index][1] / warmth[1]).sqrt() + 1e-8;
                 }
                 let moved = self.weights[index] - rate * slope;
-let shrunk = moved - moved.min(rate * l1).max(-rate * l1);
-self.weights[index] = shrunk / (1.0 + rate * l2);
+                let shrunk = moved - moved.min(rate * l1).max(-rate * l1);
+                self.weights[index] = shrunk / (1.0 + rate * l2);
             }
         }
     }
@@ -147,16 +149,16 @@ fn own<T: Copy>(problem: &Problem<'_>, all: &[T]) -> Vec<T> {
 
 /// The inverse of [`own`].
 fn gather<T: Pod>(problem: &Problem<'_>, own: &[T]) -> Result<Vec<T>, Error> {
-let outputs = problem.objective.outputs();
-let ranks = problem.gang.size();
+    let outputs = problem.objective.outputs();
+    let ranks = problem.gang.size();
     let mut all = vec![T::zeroed(); problem.terms * outputs];
     for (rank, share) in problem.gang.all_gather_values(own)?.into_iter().enumerate() {
-require(rank, share.len() == slots(problem, rank) * outputs)?;
-let by_output = all.chunks_mut(problem.terms);
-let places = by_output.flat_map(|output| output.iter_mut().skip(rank).step_by(ranks));
-for (place, value) in places.zip(share) {
-    *place = value;
-}
+        require(rank, share.len() == slots(problem, rank) * outputs)?;
+        let by_output = all.chunks_mut(problem.terms);
+        let places = by_output.flat_map(|output| output.iter_mut().skip(rank).step_by(ranks));
+        for (place, value) in places.zip(share) {
+            *place = value;
+        }
     }
     Ok(all)
 }

@@ -41,22 +41,26 @@ impl<'a> Descent<'a> {
         momentum: Momentum,
     ) -> Result<Self, Error> {
         let Problem { train, gang, .. } = *problem;
-let rows = train.total_rows();
-let max_lead = if gang.size() > 1 { options.max_lead() } else { 0 };
+        let rows = train.total_rows();
+        let max_lead = if gang.size() > 1 {
+            options.max_lead()
+        } else {
+            0
+        };
         let batch_size = options.batch_size().min(rows);
-let mut span = batch_size;
+        let mut span = batch_size;
         if max_lead > 0 {
-            // Each rank's rows now make a step of their own. All take as many steps as the rank with the most
-            // rows needs, so that their clocks compare and every row counts alike.
+            // Each rank's rows now make a step of their own. All take as many steps as the rank
+            // with the most rows needs, so that their clocks compare and every row counts alike.
             let mut most = [train.len() as u64];
             gang.combine(&mut most, u64::max)?;
             span = rows.div_ceil((most[0] as usize).div_ceil(batch_size).max(1));
         }
         let scale = Scale::new(problem, span)?;
-let rate = match options.learning_rate {
-    Some(rate) => rate,
-    None => default_rate(problem, options, span.div_ceil(batch_size))?,
-};
+        let rate = match options.learning_rate {
+            Some(rate) => rate,
+            None => default_rate(problem, options, span.div_ceil(batch_size))?,
+        };
         let per_row = rows as f64 / (train.total_weight(gang)? * batch_size as f64);
         let pace = Pace {
             rate,
@@ -76,20 +80,21 @@ let rate = match options.learning_rate {
         })
     }
 
-    /// Makes a pass over the rows, and leaves all ranks' weights in `weights`. Returns whether it was stable.
+    /// Makes a pass over the rows, and leaves all ranks' weights in `weights`. Returns whether it
+    /// was stable.
     pub(super) fn epoch(
         &mut self,
         number: usize,
         weights: &mut Vec<f64>,
         monitor: &dyn Monitor,
     ) -> Result<bool, Error> {
-let problem = self.problem;
-let Problem { train, gang, .. } = *problem;
-let rows = train.total_rows();
+        let problem = self.problem;
+        let Problem { train, gang, .. } = *problem;
+        let rows = train.total_rows();
         let stream = Stream::new(self.options.seed, Purpose::Shuffle).branch(number);
-let batches = Batches::new(problem.runs, train.first_row(), rows, self.span, stream);
-let rate = self.pace.rate / (1.0 + self.options.decay() * number as f64);
-let pace = Pace { rate, ..self.pace };
+        let batches = Batches::new(problem.runs, train.first_row(), rows, self.span, stream);
+        let rate = self.pace.rate / (1.0 + self.options.decay() * number as f64);
+        let pace = Pace { rate, ..self.pace };
         let epoch = Epoch {
             problem,
             number,
@@ -128,23 +133,24 @@ impl Epoch<'_> {
         let mut gradient = Gradient::new(self.problem.terms, self.problem.objective.outputs());
         let mut clipped = 0;
         for batch in 0..self.batches.count() {
-let rows = self.batches.rows(batch);
-gradient.touch(self.problem, rows);
-clipped += gradient.add(self.problem, rows, &shard.weights, self.scale);
+            let rows = self.batches.rows(batch);
+            gradient.touch(self.problem, rows);
+            clipped += gradient.add(self.problem, rows, &shard.weights, self.scale);
             shard.step(&mut gradient, pace);
             self.report(batch + 1);
         }
         clipped
     }
 
-    /// `answer` is called between each request and its replies. `weights` is where pulled weights are kept.
+    /// `answer` is called between each request and its replies. `weights` is where pulled weights
+    /// are kept.
     fn in_gang(
         &self,
         weights: &mut [f64],
         mut answer: impl FnMut() -> Result<(), Error>,
     ) -> Result<u64, Error> {
-let client = self.client();
-let count = self.batches.count();
+        let client = self.client();
+        let count = self.batches.count();
         let mut gradient = Gradient::new(self.problem.terms, client.outputs);
         let mut clipped = 0;
         // In step, the requests themselves keep the ranks together, and no clock need be sent.
@@ -173,7 +179,8 @@ let count = self.batches.count();
         Ok(clipped[0])
     }
 
-    /// Serves this rank's parameters from another thread, so that no rank waits for this one's batches.
+    /// Serves this rank's parameters from another thread, so that no rank waits for this one's
+    /// batches.
     fn in_gang_stale(&self, owner: &mut Owner<'_, '_>, weights: &mut [f64]) -> Result<u64, Error> {
         /// Lets the scope end even after a panic.
         struct Dismissal<'a>(Client<'a>);
@@ -183,8 +190,8 @@ let count = self.batches.count();
             }
         }
         thread::scope(|scope| {
-let thread = thread::Builder::new().name("parameters".into());
-let server = thread.spawn_scoped(scope, || owner.serve());
+            let thread = thread::Builder::new().name("parameters".into());
+            let server = thread.spawn_scoped(scope, || owner.serve());
             let server = server.map_err(|error| Error::Caller(error.into()))?;
             let dismissal = Dismissal(self.client());
             let clipped = self.in_gang(weights, || Ok(()));
@@ -192,10 +199,11 @@ let server = thread.spawn_scoped(scope, || owner.serve());
             // An owner that fails makes its client fail, so its error is the cause.
             let lead = server.join().unwrap_or_else(|panic| resume_unwind(panic))?;
             if self.problem.gang.rank() == 0 && clipped.is_ok() {
-let epoch = self.number + 1;
-let count = self.batches.count();
-let note = format!("epoch {epoch}: the greatest lead was {lead} of {count} batches");
-self.monitor.note(&note);
+                let epoch = self.number + 1;
+                let count = self.batches.count();
+                let note =
+                    format!("epoch {epoch}: the greatest lead was {lead} of {count} batches");
+                self.monitor.note(&note);
             }
             clipped
         })
@@ -208,14 +216,14 @@ self.monitor.note(&note);
         }
     }
 
-fn report(&self, done: usize) {
-    let count = self.batches.count();
-    let clock = self.number * count + done;
-    self.problem.gang.set_clock(clock as u64);
-    if done > 0 && done.is_multiple_of(REPORT_EVERY) {
-        self.monitor.progress("descending", done, count);
+    fn report(&self, done: usize) {
+        let count = self.batches.count();
+        let clock = self.number * count + done;
+        self.problem.gang.set_clock(clock as u64);
+        if done > 0 && done.is_multiple_of(REPORT_EVERY) {
+            self.monitor.progress("descending", done, count);
+        }
     }
-}
 }
 
 /// `at_once` is how many steps may be taken from the same weights.
@@ -229,10 +237,14 @@ fn default_rate(problem: &Problem<'_>, options: &Options, at_once: usize) -> Res
         }
         // Adam's steps are in the weights' own units, which for a regression are the label's.
         let mean = train.mean_label(gang)?;
-        let squares = train.labels.iter().map(|label| (label - mean) * (label - mean));
+        let squares = train
+            .labels
+            .iter()
+            .map(|label| (label - mean) * (label - mean));
         return Ok(0.01 * (gang.sum_in_order(squares)? / rows).sqrt());
     }
-    // The mean squared length of a row bounds the curvature of least squares; a logistic loss has less.
+    // The mean squared length of a row bounds the curvature of least squares; a logistic loss has
+    // less.
     let squared_lengths = problem.runs.iter().map(|run| {
         let ones = run.terms.len() - run.values.len();
         sum_of_squares(&run.dense) + sum_of_squares(&run.values) + ones as f64

@@ -10,7 +10,8 @@ use std::{
 
 use crate::{Channel, Collective, Error, Solo};
 
-/// Runs `work` once for each rank, each with two threads of its own, and returns the results in rank order.
+/// Runs `work` once for each rank, each with two threads of its own, and returns the results in
+/// rank order.
 pub(crate) fn on_threads<T: Send>(
     size: usize,
     work: impl Fn(&dyn Collective) -> T + Sync,
@@ -60,7 +61,8 @@ struct Member<'a> {
 }
 
 impl Member<'_> {
-    /// Fails once the sender has ended, or after a long silence, so that a failing test does not hang.
+    /// Fails once the sender has ended, or after a long silence, so that a failing test does not
+    /// hang.
     fn take(&self, from: Option<usize>, channel: Channel) -> Result<(usize, Vec<u8>), Error> {
         let mut post = self.post.lock().unwrap();
         loop {

@@ -19,28 +19,21 @@ pub(super) fn run(
         Err(error) if matches!(error.downcast_ref(), Some(I32Exit(0))) => Ok(()),
         ended => ended,
     })?;
-    Ok(lock(&instance.state().console)
-        .captured
-        .take()
-        .unwrap_or_default())
+    let output = lock(&instance.state().console).captured.take();
+    Ok(output.unwrap_or_default())
 }
 
 async fn start(code: &Code, store: &mut Store<State>) -> wasmtime::Result<()> {
     match code {
         Code::Command(pre) => {
             let command = pre.instantiate_async(&mut *store).await?;
-            command
-                .wasi_cli_run()
-                .call_run(store)
-                .await?
-                .map_err(|()| I32Exit(1).into())
+            let ended = command.wasi_cli_run().call_run(store).await?;
+            ended.map_err(|()| I32Exit(1).into())
         }
         Code::CoreCommand(pre) => {
             let module = pre.instantiate_async(&mut *store).await?;
-            module
-                .get_typed_func::<(), ()>(&mut *store, "_start")?
-                .call_async(store, ())
-                .await
+            let start = module.get_typed_func::<(), ()>(&mut *store, "_start")?;
+            start.call_async(store, ()).await
         }
         _ => Err(is_not("task").into()),
     }

@@ -1,16 +1,12 @@
 use std::sync::Arc;
 
 use millrace_contract::Failure;
-use millrace_sdk::{Description, Kind, Scored, Target};
+use millrace_sdk::{Scored, Target};
 use serde_json::{Map, Value};
 
 use super::is_not;
 use crate::{
-    Access, Plugin, Session,
-    bindings::metric,
-    explain::malformed,
-    instance::Instance,
-    plugin::{Code, instantiate},
+    Access, Plugin, Session, bindings::metric, explain::malformed, instance::Instance, plugin::Code,
 };
 
 const MAX_DETAILS_BYTES: usize = 16 << 20;
@@ -22,30 +18,6 @@ pub struct Metric {
 }
 
 impl Metric {
-    pub(crate) fn start(
-        plugin: &Plugin,
-        session: &Arc<Session>,
-        access: &Access,
-    ) -> Result<Self, Failure> {
-        let Code::Metric(pre, indices) = &plugin.code else {
-            return Err(is_not("metric"));
-        };
-        let (instance, guest) = instantiate(pre, session, access, |store, found| {
-            indices.load(store, found)
-        })?;
-        Ok(Self { instance, guest })
-    }
-
-    pub(crate) fn describe(&mut self) -> Result<Description, Failure> {
-        let about = self
-            .instance
-            .enter(async |store| self.guest.call_describe(store).await)?;
-        Ok(Description {
-            about: about.into(),
-            kind: Kind::Metric,
-        })
-    }
-
     pub fn open(
         plugin: &Plugin,
         session: &Arc<Session>,
@@ -53,55 +25,45 @@ impl Metric {
         options: &str,
         target: &Target,
     ) -> Result<Self, Failure> {
-        let mut this = Self::start(plugin, session, access)?;
-        let (options, target) = (options.to_owned(), target.clone().into());
-        this.instance
-            .call(async |store| this.guest.call_open(store, &options, &target).await)?;
-        Ok(this)
+        let Code::Metric(pre, exports) = &plugin.code else {
+            return Err(is_not("metric"));
+        };
+        let (mut instance, guest) = Instance::start(pre, session, access, |store, made| {
+            exports.load(store, made)
+        })?;
+        let options = options.to_owned();
+        let target = target.clone().into();
+        instance.call(async |store| guest.call_open(store, &options, &target).await)?;
+        Ok(Self { instance, guest })
     }
 
-    pub fn observe(
-        &mut self,
-        Scored {
-            labels,
-            predictions,
-            weights,
-        }: Scored,
-    ) -> Result<(), Failure> {
+    pub fn observe(&mut self, scored: Scored) -> Result<(), Failure> {
+        let Self { instance, guest } = self;
         let scored = metric::Scored {
-            labels,
-            predictions,
-            weights,
+            labels: scored.labels,
+            predictions: scored.predictions,
+            weights: scored.weights,
         };
-        self.instance
-            .call(async |store| self.guest.call_observe(store, &scored).await)
+        instance.call(async |store| guest.call_observe(store, &scored).await)
     }
 
     /// Records the metrics in the session, and gives the details.
     pub fn finish(mut self) -> Result<Option<Map<String, Value>>, Failure> {
-        let report = self
-            .instance
-            .call(async |store| self.guest.call_finish(store).await)?;
+        let Self { instance, guest } = &mut self;
+        let report = instance.call(async |store| guest.call_finish(store).await)?;
+        let session = &instance.state().session;
         for (name, value) in report.metrics {
-            self.instance
-                .state()
-                .session
-                .record_metric(name, value)
-                .map_err(malformed)?;
+            session.record_metric(name, value).map_err(malformed)?;
         }
-        let parse = |details: String| {
-            if details.len() > MAX_DETAILS_BYTES {
-                return Err(malformed(format_args!(
-                    "gave over {} MiB of details",
-                    MAX_DETAILS_BYTES >> 20
-                )));
-            }
-            serde_json::from_str(&details).map_err(|error| {
-                malformed(format_args!(
-                    "gave details that are not a JSON object: {error}"
-                ))
-            })
-        };
-        report.details.map(parse).transpose()
+        report.details.as_deref().map(parse_details).transpose()
     }
+}
+
+fn parse_details(json: &str) -> Result<Map<String, Value>, Failure> {
+    if json.len() > MAX_DETAILS_BYTES {
+        let limit = MAX_DETAILS_BYTES >> 20;
+        return Err(malformed(format!("gave over {limit} MiB of details")));
+    }
+    serde_json::from_str(json)
+        .map_err(|error| malformed(format!("gave details that are not a JSON object: {error}")))
 }

@@ -1,16 +1,12 @@
 use std::sync::Arc;
 
 use millrace_contract::{Failure, Output};
-use millrace_sdk::{Description, Kind};
 use serde_json::Value;
 
-use super::{command, is_not, output_too_long};
+use super::{command, is_not};
 use crate::{
-    Access, Plugin, Session,
-    bindings::task,
-    explain::malformed,
-    instance::Instance,
-    plugin::{Code, instantiate},
+    Access, Plugin, Session, bindings::task, explain::malformed, instance::Instance,
+    limits::output_too_long, plugin::Code,
 };
 
 /// Runs a task or a plain command in a new instance. `options` and `inputs` are JSON.
@@ -24,12 +20,8 @@ pub fn run_task(
     if let Code::Task(..) = plugin.code {
         return Task::start(plugin, session, access)?.run(session, options, inputs);
     }
-    let output = command::run(
-        plugin,
-        session,
-        access,
-        format!("{{\"options\":{options},\"inputs\":{inputs}}}\n"),
-    )?;
+    let input = format!("{{\"options\":{options},\"inputs\":{inputs}}}\n");
+    let output = command::run(plugin, session, access, input)?;
     if output.trim_ascii().is_empty() {
         return Ok(Value::Null);
     }
@@ -52,24 +44,14 @@ impl Task {
         session: &Arc<Session>,
         access: &Access,
     ) -> Result<Self, Failure> {
-        let Code::Task(pre, indices) = &plugin.code else {
+        let Code::Task(pre, exports) = &plugin.code else {
             return Err(is_not("task"));
         };
-        let (mut instance, guest) = instantiate(pre, session, access, |store, found| {
-            indices.load(store, found)
+        let (mut instance, guest) = Instance::start(pre, session, access, |store, made| {
+            exports.load(store, made)
         })?;
         instance.state().has_checkpoints = true;
         Ok(Self { instance, guest })
-    }
-
-    pub(crate) fn describe(&mut self) -> Result<Description, Failure> {
-        let about = self
-            .instance
-            .enter(async |store| self.guest.call_describe(store).await)?;
-        Ok(Description {
-            about: about.into(),
-            kind: Kind::Task,
-        })
     }
 
     /// Runs in `session`, and then goes back to the one it was started in.
@@ -79,12 +61,11 @@ impl Task {
         options: String,
         inputs: String,
     ) -> Result<Value, Failure> {
-        let home = self.instance.state().session.clone();
-        self.instance.attach(session);
-        let output = self
-            .instance
-            .call(async |store| self.guest.call_run(store, &options, &inputs).await)?;
-        self.instance.attach(&home);
+        let Self { instance, guest } = self;
+        let home = instance.state().session.clone();
+        instance.attach(session);
+        let output = instance.call(async |store| guest.call_run(store, &options, &inputs).await)?;
+        instance.attach(&home);
         if output.len() > Output::MAX_JSON_BYTES {
             return Err(malformed(output_too_long()));
         }

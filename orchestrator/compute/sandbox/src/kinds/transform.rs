@@ -1,16 +1,16 @@
 use std::{collections::HashSet, sync::Arc};
 
 use millrace_contract::Failure;
-use millrace_sdk::{Batch, Column, DataType, Description, Field, Kind, Layout, Outcome};
+use millrace_sdk::{Batch, Column, DataType, Field, Kind, Layout, Outcome};
 
-use super::{is_not, outcome, wire_fields};
+use super::{is_not, outcome, unlabelled, wire_fields};
 use crate::{
     Access, Plugin, Session,
     bindings::{transform, wit},
     explain::malformed,
     instance::Instance,
     limits::MAX_OUTPUT_COLUMNS,
-    plugin::{Code, instantiate},
+    plugin::Code,
 };
 
 /// An instance of a transform. The WIT says what each call means.
@@ -23,54 +23,6 @@ pub struct Transform {
 }
 
 impl Transform {
-    pub(crate) fn start(
-        plugin: &Plugin,
-        session: &Arc<Session>,
-        access: &Access,
-    ) -> Result<Self, Failure> {
-        let Code::Transform(pre, indices) = &plugin.code else {
-            return Err(is_not("transform"));
-        };
-        let (instance, guest) = instantiate(pre, session, access, |store, found| {
-            indices.load(store, found)
-        })?;
-        Ok(Self {
-            instance,
-            guest,
-            layout: Layout::NewColumns,
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-        })
-    }
-
-    pub(crate) fn describe(&mut self) -> Result<Description, Failure> {
-        let described = self
-            .instance
-            .enter(async |store| self.guest.call_describe(store).await)?;
-        let transform::Description {
-            about,
-            accepts,
-            layout,
-            fits,
-            uses_label,
-        } = described;
-        let layout = match layout {
-            transform::Layout::NewColumns => Layout::NewColumns,
-            transform::Layout::SameColumns => Layout::SameColumns,
-            transform::Layout::FillsNulls => Layout::FillsNulls,
-        };
-        let accepts = accepts.into_iter().map(Into::into).collect();
-        Ok(Description {
-            about: about.into(),
-            kind: Kind::Transform {
-                accepts,
-                layout,
-                fits,
-                uses_label,
-            },
-        })
-    }
-
     pub fn open(
         plugin: &Plugin,
         session: &Arc<Session>,
@@ -79,25 +31,26 @@ impl Transform {
         fields: &[Field],
         label: Option<&Field>,
     ) -> Result<Self, Failure> {
-        let Kind::Transform { layout, .. } = plugin.describe()?.kind else {
+        let kind = &plugin.describe()?.kind;
+        let (Code::Transform(pre, exports), &Kind::Transform { layout, .. }) = (&plugin.code, kind)
+        else {
             return Err(is_not("transform"));
         };
-        let mut this = Self {
+        let (mut instance, guest) = Instance::start(pre, session, access, |store, made| {
+            exports.load(store, made)
+        })?;
+        let options = options.to_owned();
+        let inputs = wire_fields(fields);
+        let label = label.cloned().map(Into::into);
+        let label = label.as_ref();
+        instance.call(async |store| guest.call_open(store, &options, &inputs, label).await)?;
+        Ok(Self {
+            instance,
+            guest,
             layout,
             inputs: fields.to_vec(),
-            ..Self::start(plugin, session, access)?
-        };
-        let (options, fields, label) = (
-            options.to_owned(),
-            wire_fields(fields),
-            label.cloned().map(Into::into),
-        );
-        this.instance.call(async |store| {
-            this.guest
-                .call_open(store, &options, &fields, label.as_ref())
-                .await
-        })?;
-        Ok(this)
+            outputs: Vec::new(),
+        })
     }
 
     /// Decides the guest's random numbers from here on.
@@ -128,122 +81,102 @@ impl Transform {
             .instance
             .call(async |store| self.guest.call_load(store, &fitted).await)?;
         self.outputs = outputs.into_iter().map(Into::into).collect();
-        self.check_outputs()?;
+        self.check_outputs().map_err(malformed)?;
         Ok(&self.outputs)
     }
 
-    /// Gives a column for each output, or `None` where the input of that name stands unchanged. Adds to
-    /// `unseen`, which has a counter for each input.
+    /// Gives a column for each output, or `None` where the input of that name stands unchanged.
+    /// Adds to `unseen`, which has a counter for each input.
     ///
     /// The guest is never shown a label or weights, whatever `batch` holds.
     pub fn apply(
         &mut self,
-        mut batch: Batch,
+        batch: Batch,
         unseen: &mut [u64],
     ) -> Result<Vec<Option<Column>>, Failure> {
-        (batch.label, batch.weights) = (None, None);
-        let expected: Vec<usize> = match self.layout {
-            Layout::FillsNulls => batch
-                .positions
-                .iter()
-                .map(|position| *position as usize)
-                .collect(),
+        let indexes: Vec<usize> = match self.layout {
+            Layout::FillsNulls => batch.positions.iter().map(|&at| at as usize).collect(),
             Layout::NewColumns | Layout::SameColumns => (0..self.outputs.len()).collect(),
         };
-        let (rows, batch) = (batch.rows, batch.into());
-        self.instance.state().unseen = vec![0; unseen.len()];
-        let columns = self
-            .instance
-            .call(async |store| self.guest.call_apply(store, &batch).await)?;
-        for (total, more) in unseen.iter_mut().zip(&self.instance.state().unseen) {
-            *total += more.min(&(rows as u64));
-        }
-
-        if columns.len() != expected.len() {
-            let (got, expected) = (columns.len(), expected.len());
-            return Err(malformed(format_args!(
-                "returned {got} columns in place of {expected}"
-            )));
+        let rows = batch.rows;
+        let batch = unlabelled(batch);
+        let instance = &mut self.instance;
+        let columns = instance.call_counting_unseen(rows, unseen, async |store| {
+            self.guest.call_apply(store, &batch).await
+        })?;
+        if columns.len() != indexes.len() {
+            let got = columns.len();
+            let problem = format!("returned {got} columns in place of {}", indexes.len());
+            return Err(malformed(problem));
         }
         let mut outputs = vec![None; self.outputs.len()];
-        for (column, index) in columns.into_iter().zip(expected) {
-            outputs[index] = Some(check_column(column, &self.outputs[index], rows)?);
+        for (column, index) in columns.into_iter().zip(indexes) {
+            let field = &self.outputs[index];
+            let column = check_column(column, field, rows).map_err(|problem| {
+                malformed(format!(
+                    "returned a malformed column `{}`: {problem}",
+                    field.name
+                ))
+            })?;
+            outputs[index] = Some(column);
         }
         Ok(outputs)
     }
 
-    /// Whether [`Transform::apply`] can do without the input at `position` in rows where it has no null.
+    /// Whether [`Transform::apply`] can do without the input at `position` in rows where it has no
+    /// null.
     pub fn spares(&self, position: usize) -> bool {
         self.layout == Layout::FillsNulls && self.inputs.get(position) == self.outputs.get(position)
     }
 
-    fn check_outputs(&self) -> Result<(), Failure> {
+    fn check_outputs(&self) -> Result<(), String> {
         if self.outputs.len() > MAX_OUTPUT_COLUMNS {
-            return Err(malformed(format_args!(
+            return Err(format!(
                 "would give more than {MAX_OUTPUT_COLUMNS} columns: use a vector"
-            )));
+            ));
         }
         let mut names = HashSet::new();
-        for Field {
-            name,
-            data_type,
-            width,
-            slots,
-        } in &self.outputs
-        {
+        for field in &self.outputs {
+            let name = &field.name;
             if name.is_empty() || !names.insert(name) {
-                return Err(malformed(format_args!(
+                return Err(format!(
                     "gave an output the empty or repeated name `{name}`"
-                )));
+                ));
             }
-            let is_vector = *data_type == DataType::Vector;
-            if !(is_vector || *width == 1)
-                || !(slots.is_empty() || is_vector && slots.len() == *width as usize)
-            {
-                return Err(malformed(format_args!(
+            let has_its_width = match field.data_type {
+                DataType::Vector => [0, field.width as usize].contains(&field.slots.len()),
+                _ => field.width == 1 && field.slots.is_empty(),
+            };
+            if !has_its_width {
+                return Err(format!(
                     "gave output `{name}` a width that its type or slots belie"
-                )));
+                ));
             }
         }
-        let keeps_names = self
-            .outputs
-            .iter()
-            .map(|field| &field.name)
-            .eq(self.inputs.iter().map(|field| &field.name));
+        let outputs = self.outputs.iter().map(|field| &field.name);
+        let keeps_names = outputs.eq(self.inputs.iter().map(|field| &field.name));
         if self.layout != Layout::NewColumns && !keeps_names {
-            return Err(malformed(
-                "says that its outputs have the names of its inputs, but they do not",
-            ));
+            let problem = "says that its outputs have the names of its inputs, but they do not";
+            return Err(problem.to_owned());
         }
         Ok(())
     }
 }
 
-fn check_column(column: wit::Column, field: &Field, rows: usize) -> Result<Column, Failure> {
-    let problem = |problem: String| {
-        malformed(format_args!(
-            "returned a malformed column `{}`: {problem}",
-            field.name
-        ))
-    };
-    let column = column
-        .check(rows)
-        .map_err(|error| problem(error.to_string()))?;
-    if column.data_type() != field.data_type {
-        return Err(problem(format!(
-            "its type is {}, but was declared as {}",
-            column.data_type(),
-            field.data_type
-        )));
+fn check_column(column: wit::Column, field: &Field, rows: usize) -> Result<Column, String> {
+    let column = column.check(rows).map_err(|error| error.to_string())?;
+    let found = column.data_type();
+    if found != field.data_type {
+        let declared = field.data_type;
+        return Err(format!(
+            "its type is {found}, but was declared as {declared}"
+        ));
     }
     if column
         .vectors()
-        .is_ok_and(|vectors| vectors.least_width() > field.width)
+        .is_ok_and(|rows| rows.least_width() > field.width)
     {
-        return Err(problem(format!(
-            "an index is beyond its width of {}",
-            field.width
-        )));
+        return Err(format!("an index is beyond its width of {}", field.width));
     }
     Ok(column)
 }

@@ -50,7 +50,8 @@ impl Case {
         )
     }
 
-    /// Rank `r` has the blocks from `starts[r]` to `starts[r + 1]`. Returns the result and the checkpoints.
+    /// Rank `r` has the blocks from `starts[r]` to `starts[r + 1]`. Returns the result and the
+    /// checkpoints.
     fn run(&self, starts: &[usize], checkpoint: Option<&[u8]>) -> (String, Vec<Vec<u8>>) {
         let checkpoints = Checkpoints::default();
         let results = on_threads(starts.len() - 1, |gang| {
