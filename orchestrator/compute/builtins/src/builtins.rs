@@ -89,7 +89,7 @@ impl Builtins {
         Trial::run(self.compile(Digest::of(wasm), wasm)?, sample)
     }
 
-    fn compile(&self, digest: Digest, wasm: &[u8]) -> Result<Arc<Plugin>, Failure> {
+    pub(crate) fn compile(&self, digest: Digest, wasm: &[u8]) -> Result<Arc<Plugin>, Failure> {
         self.sandbox.load(digest, || Ok(Cow::Borrowed(wasm)))
     }
 

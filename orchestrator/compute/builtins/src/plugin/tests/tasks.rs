@@ -94,10 +94,7 @@ fn a_panic_shows_its_text_and_the_function_it_came_from() {
 #[test]
 fn outside_a_step_a_call_has_a_time_limit_whether_it_spins_or_sleeps() {
     let wasm = fs::read(&*UNRULY).unwrap();
-    let plugin = BUILTINS
-        .plugins
-        .load_bytes(Digest::of(&wasm), &wasm)
-        .unwrap();
+    let plugin = BUILTINS.compile(Digest::of(&wasm), &wasm).unwrap();
     for mode in ["spin", "sleep"] {
         let (session, options) = (
             Session::detached(Duration::from_millis(100)),
