@@ -1,4 +1,5 @@
-//! The borders between crates. A crate's folder says which side it is on, so a new crate is held to them at once.
+//! The borders between crates. A crate's folder says which side it is on, so a new crate is held to
+//! them at once.
 
 use std::{collections::BTreeSet, process::Command};
 

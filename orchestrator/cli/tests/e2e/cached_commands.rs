@@ -145,7 +145,8 @@ fn a_result_is_not_cached_if_what_was_given_changes_while_the_command_runs() {
     let _postgres = world.postgres();
     world.write("lib/a.txt", "a");
     let pipeline = cached("{command: [sh, run.sh, settings.txt], inputs: [lib]}");
-    // The script stands in for someone who edits meanwhile, and all is put back before the next run.
+    // The script stands in for someone who edits meanwhile, and all is put back before the next
+    // run.
     for edit in [
         "echo >> helper.sh",
         "cat $1; echo >> $1",

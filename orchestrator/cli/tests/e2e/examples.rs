@@ -39,7 +39,8 @@ fn the_pytorch_pipeline_is_valid() {
 fn release_publishes_a_model_that_nightly_scores_with() {
     let world = World::new();
     let _postgres = world.postgres();
-    let (release, nightly) = (pipeline("release"), pipeline("nightly"));
+    let release = pipeline("release");
+    let nightly = pipeline("nightly");
     let published = world.millrace(&["run", &release, "--json"]).ok().run();
     assert!(published.metric("report", "auc") > 0.85);
     world
@@ -110,7 +111,8 @@ fn encoders_in_rust_and_python_build_and_train_a_model() {
         ("plugins/python", "evidence"),
     ] {
         fs::create_dir(world.path(folder)).unwrap();
-        let (source, wasm) = (examples.join(folder), format!("{folder}/{name}.wasm"));
+        let source = examples.join(folder);
+        let wasm = format!("{folder}/{name}.wasm");
         world
             .millrace(&["plugin", "build", source.to_str().unwrap(), "--to", &wasm])
             .ok();

@@ -55,10 +55,8 @@ fn the_flights_example_trains_a_model_that_scores_without_a_database() {
 #[test]
 fn the_python_example_runs_its_script_once() {
     let world = World::new();
-    let (pipeline, python) = (
-        in_repository("examples/python/pipeline.yaml"),
-        format!("python={}", python().display()),
-    );
+    let pipeline = in_repository("examples/python/pipeline.yaml");
+    let python = format!("python={}", python().display());
     let run = || {
         world
             .millrace(&["run", &pipeline, "-p", &python, "--json"])

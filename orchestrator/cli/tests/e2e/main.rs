@@ -1,5 +1,5 @@
-//! Tests of the real binary, with real Postgres, workers and plugins. They form one program, since each
-//! further one would link all of millrace again.
+//! Tests of the real binary, with real Postgres, workers and plugins. They form one program, since
+//! each further one would link all of millrace again.
 
 mod support;
 

@@ -33,7 +33,8 @@ fn a_write_to_what_the_pipeline_reads_is_refused() {
         ("d", "d/scores.csv"),
         ("d/*.csv", "link/scores.csv"),
     ] {
-        let (from, to) = (format!("from={from}"), format!("to={to}"));
+        let from = format!("from={from}");
+        let to = format!("to={to}");
         world
             .millrace(&["check", "copy.yaml", "-p", &from, "-p", &to])
             .exits(2)

@@ -98,17 +98,16 @@ fn the_python_sdk_and_example_pass_their_own_tests() {
 
 #[test]
 fn each_unruly_guest_fails_its_own_step_while_the_others_go_on() {
-    let (world, server) = (World::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let world = World::new();
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
     for (guest, file) in [
         ("unruly_task", "task.wasm"),
         ("unruly_transform", "transform.wasm"),
     ] {
         fs::copy(millrace_fixtures::guest(guest), world.path(file)).unwrap();
     }
-    let (private, address) = (
-        world.write("private.txt", "hidden"),
-        server.local_addr().unwrap(),
-    );
+    let private = world.write("private.txt", "hidden");
+    let address = server.local_addr().unwrap();
     world.write("data.csv", customers(20));
     // Compiled beforehand, so that the timeouts find the guests in their own code.
     world.millrace(&["plugin", "inspect", "task.wasm"]).ok();

@@ -55,7 +55,8 @@ fn it_outlives_the_command_that_started_it_and_stops_after_the_last_is_killed() 
     let world = World::new();
     let mut first = world.server(&["--executors", "0"]);
     let mut second = world.server(&["--executors", "0"]);
-    let (pid, sockets) = (world.postgres_pid().unwrap(), socket_folder(&world));
+    let pid = world.postgres_pid().unwrap();
+    let sockets = socket_folder(&world);
     assert_eq!(
         fs::metadata(&sockets).unwrap().permissions().mode() & 0o777,
         0o700

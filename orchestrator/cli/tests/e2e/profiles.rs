@@ -43,10 +43,8 @@ fn a_profile_has_a_plugins_work_and_sleep_beneath_the_hosts_frames() {
             .concat(),
         )
     };
-    let (nap, long) = (
-        under_host(&["unruly_task::nap", "[sleeping]"]),
-        under_host(&["unruly_task::long_work"]),
-    );
+    let nap = under_host(&["unruly_task::nap", "[sleeping]"]);
+    let long = under_host(&["unruly_task::long_work"]);
     let short = under_host(&["unruly_task::short_work"]);
     assert!(nap > long && long > short && short > 0, "{folded}");
     assert_eq!(time_in(&folded, &["first;"]), 0);

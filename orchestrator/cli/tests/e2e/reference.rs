@@ -1,4 +1,5 @@
-//! The pages in docs/reference are written from the code. `UPDATE_EXPECT=1 scripts/test reference` renews them.
+//! The pages in docs/reference are written from the code. `UPDATE_EXPECT=1 scripts/test reference`
+//! renews them.
 
 use std::collections::BTreeMap;
 

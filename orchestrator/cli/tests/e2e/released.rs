@@ -1,6 +1,8 @@
-//! What each release stored, as `scripts/freeze` kept it in `tests/released/`, opened by this build.
+//! What each release stored, as `scripts/freeze` kept it in `tests/released/`, opened by this
+//! build.
 //!
-//! Other tests read what the same build wrote, so they pass when a writer and its reader change together.
+//! Other tests read what the same build wrote, so they pass when a writer and its reader change
+//! together.
 
 use std::{
     fs,
@@ -196,7 +198,8 @@ fn copy_of(release: &Path) -> World {
 
 /// The clock is put back to when the sample was made, so that it never ages.
 pub(crate) fn restore(release: &Path) -> (Postgres, World) {
-    let (postgres, world) = (Postgres::start(), copy_of(release));
+    let postgres = Postgres::start();
+    let world = copy_of(release);
     postgres.query(&format!(
         "\\include '{}'",
         world.path("database.sql").display()

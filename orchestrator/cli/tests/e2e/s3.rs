@@ -195,7 +195,8 @@ fn steps_wait_out_an_outage_and_the_engine_does_not() {
     team.api
         .check_ends(&team.api.submit(&until_told("first")), "succeeded");
 
-    // Whether `train` is cached is asked while the engine's lock is held, of an S3 that never answers.
+    // Whether `train` is cached is asked while the engine's lock is held, of an S3 that never
+    // answers.
     let id = team.api.submit(&until_told("second"));
     team.started("second", 1);
     proxy.set_mute(true);

@@ -109,7 +109,8 @@ fn a_server_on_a_copy_of_the_database_spares_what_the_original_has_registered_si
     };
     postgres.query("create role plain login");
     postgres.query("create database original owner plain");
-    let (original, copy) = (database("original"), database("staging"));
+    let original = database("original");
+    let copy = database("staging");
     original.write("rows.csv", customers(200));
     original.run("steps: {only: {uses: noop}}", &[]);
     postgres.query("create database staging template original owner plain");

@@ -78,11 +78,9 @@ fn a_run_on_two_executors_is_one_trace_under_its_submitter_even_across_a_server_
     let settings = ["--executors", "0", "--data-root", "data"];
     let mut server = world.server(&settings);
     let machine = || exporting(World::client_of(&server), &collector.url);
-    let (client, a, b) = (
-        machine().with_env("TRACEPARENT", format!("00-{TRACE}-{CALLER}-01")),
-        machine(),
-        machine(),
-    );
+    let client = machine().with_env("TRACEPARENT", format!("00-{TRACE}-{CALLER}-01"));
+    let a = machine();
+    let b = machine();
     let pipeline = format!(
         "name: traced
 steps:

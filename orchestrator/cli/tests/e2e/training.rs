@@ -41,7 +41,8 @@ fn a_model_is_the_same_at_any_thread_count_and_on_both_kernel_paths() {
         .prints("portable kernels");
 }
 
-/// Kills the command once its trainer has logged `midway`, runs it again, and compares with an unbroken run.
+/// Kills the command once its trainer has logged `midway`, runs it again, and compares with an
+/// unbroken run.
 fn check_resume(trainer: &str, midway: &str, resumed: &str) {
     let pipeline = format!(
         "name: long\nsteps:\n  raw: {{uses: read, with: {{path: customers.csv, label: churned, id: id}}}}\n  train: {trainer}\n"

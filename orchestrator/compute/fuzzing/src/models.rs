@@ -147,7 +147,11 @@ fn seeds() -> Vec<Vec<u8>> {
 
 fn models() -> [[Value; 2]; 3] {
     let node = json!({"value": 0.5, "rows": 3, "weight": 1.5});
-    let split = |feature: u32, rule: Value, left: i32, right: i32| json!({"feature": feature, "rule": rule, "left": left, "right": right, "gain": 1, "node": node});
+    let split = |feature: u32, rule: Value, left: i32, right: i32| {
+        json!({
+            "feature": feature, "rule": rule, "left": left, "right": right, "gain": 1, "node": node,
+        })
+    };
     let splits = [
         split(
             0,
@@ -175,8 +179,9 @@ fn root_and_state(objective: Value, predictor: Value) -> [Value; 2] {
     let fields =
         json!([{"name": "x", "type": "f64"}, {"name": "v", "type": {"vector": {"width": 2}}}]);
     let root = json!({
-        "format": "millrace model", "version": 1, "input": {"fields": fields}, "null_shares": [0, 0.5],
-        "spellings": {}, "recipe": [], "features": fields, "objective": objective["name"], "classes": [0, "b"],
+        "format": "millrace model", "version": 1,
+        "input": {"fields": fields}, "null_shares": [0, 0.5], "spellings": {},
+        "recipe": [], "features": fields, "objective": objective["name"], "classes": [0, "b"],
         "trainer": {"native": {"name": "gbdt", "state": STATE}},
         "trained_on": [{"origin": Digest::of(b""), "split": null}],
     });

@@ -51,7 +51,8 @@ impl<'a> Training<'a> {
             .unwrap()
     }
 
-    /// Waits for attempt `number` to make progress. Returns why the one before failed, and who trains now.
+    /// Waits for attempt `number` to make progress. Returns why the one before failed, and who
+    /// trains now.
     #[track_caller]
     fn resumes(&self, number: u64) -> (Value, Vec<String>) {
         let run = self

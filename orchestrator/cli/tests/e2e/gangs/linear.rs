@@ -6,8 +6,8 @@ use crate::support::{Machine, Team, World};
 const BLOCK_ROWS: u64 = 8192;
 const ADAM: &str = "optimizer: adam, learning_rate: 0.01, batch_size: 256";
 
-/// Three blocks of LIBSVM. The rows of the last also have many columns of noise, which slow the rank that
-/// holds them.
+/// Three blocks of LIBSVM. The rows of the last also have many columns of noise, which slow the
+/// rank that holds them.
 fn table() -> String {
     let row = |id: u64| {
         let noise = millrace_contract::Digest::of(&id.to_le_bytes());

@@ -52,7 +52,8 @@ fn a_model_continued_on_its_own_rows_looks_no_better() {
 
 #[test]
 fn rows_that_the_encoder_learnt_are_still_encoded_out_of_fold() {
-    // `b` is a code that says nothing and seldom repeats, so a code made with the row's own label would give it away.
+    // `b` is a code that says nothing and seldom repeats, so a code made with the row's own label
+    // would give it away.
     let with_code = |(row, number): (String, u32)| {
         let cells: Vec<&str> = row.split(',').collect();
         format!(

@@ -171,10 +171,8 @@ fn a_run_shows_its_own_figures_with_the_baselines_beside_them() {
         &[],
     );
     assert_eq!(run.step("gate.baseline")["metrics"], json!({}));
-    let (own, theirs) = (
-        run.metric("gate", "auc"),
-        run.metric("gate.baseline-report", "auc"),
-    );
+    let own = run.metric("gate", "auc");
+    let theirs = run.metric("gate.baseline-report", "auc");
     assert!(own == run.metric("report", "auc") && own != theirs);
 
     let shown = world

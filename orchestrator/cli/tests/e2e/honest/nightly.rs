@@ -49,7 +49,8 @@ fn thirty_retrains_on_a_rolling_window_publish_and_a_crippled_one_does_not() {
         .exits(3)
         .says("no column `dep_delay`");
 
-    // The same again, where the baseline can still score: the column is in the table, but the trainer ignores it.
+    // The same again, where the baseline can still score: the column is in the table, but the
+    // trainer ignores it.
     let blinded = NIGHTLY
         .replace("in: split, with: {objective", "in: blind, with: {objective")
         .replace("  train:", "  blind: {uses: hash, in: split, with: {columns: [dep_delay], n_features: 1, alternate_sign: false}}\n  train:");

@@ -1,4 +1,5 @@
-//! Whatever the pipeline and however its table changes, coin flips reach the gate with an AUC near 0.5.
+//! Whatever the pipeline and however its table changes, coin flips reach the gate with an AUC near
+//! 0.5.
 
 use super::{Dice, MEMORISE, check_is_chance, commands::exec, count};
 use crate::support::World;
@@ -21,7 +22,9 @@ const ROWS_FOR_EACH: u64 = 3;
 /// The rows of each person.
 fn people(dice: &mut Dice, repeats: Repeats) -> Vec<Vec<String>> {
     let person = |number: usize| {
-        let (age, town, label) = (dice.share(), dice.below(300), dice.below(2));
+        let age = dice.share();
+        let town = dice.below(300);
+        let label = dice.below(2);
         let row = |visit| match repeats {
             Repeats::Copies => format!("P{number},{age},0,T{town},{label}"),
             Repeats::Ids => format!("P{number},{age},{},T{town},{label}", dice.share()),

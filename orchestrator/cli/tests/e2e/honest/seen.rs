@@ -89,7 +89,8 @@ fn visits() -> String {
     let mut dice = Dice::new(2);
     let mut rows = String::from("customer_id,age,day,y\n");
     for customer in 0..250 {
-        let (age, label) = (dice.share(), dice.below(2));
+        let age = dice.share();
+        let label = dice.below(2);
         (0..8).for_each(|day| {
             rows += &format!("C{customer},{age},{},{label}\n", day as f64 + dice.share())
         });

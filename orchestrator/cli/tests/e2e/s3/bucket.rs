@@ -25,7 +25,8 @@ fn a_large_object_goes_up_in_parts_and_comes_back_whole_or_by_the_page() {
     assert!(proxy.has_lost_all_it_was_to());
     assert!(std::fs::read(cold().local_path(object).unwrap()).unwrap() == bytes);
 
-    let (store, before) = (cold(), proxy.reply_bytes());
+    let store = cold();
+    let before = proxy.reply_bytes();
     let read = |at: usize, length: usize| {
         let found = store
             .read_range(object, at as u64..(at + length) as u64)
@@ -108,7 +109,8 @@ fn a_sweep_never_takes_what_is_written_or_touched_meanwhile() {
     assert_eq!(store.touch(&objects[..1]).unwrap(), None);
     let kept: Vec<Digest> = thread::scope(|scope| {
         let sweep = scope.spawn(|| store.remove_older(&objects, cutoff).unwrap());
-        let (store, objects) = (&store, &objects);
+        let store = &store;
+        let objects = &objects;
         let user = |(index, content): (usize, &'_ [u8; 1])| {
             let content = *content;
             scope.spawn(move || match index % 2 {

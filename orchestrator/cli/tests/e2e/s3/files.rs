@@ -72,10 +72,8 @@ fn a_submitted_run_stays_under_the_allowed_prefixes_and_out_of_the_store() {
     let client = World::client_of(&team.server);
     client.write("copy.yaml", COPY);
     let submit = |from: &str, to: &str| {
-        let (from, to) = (
-            format!("from=s3://lake/{from}"),
-            format!("to=s3://lake/{to}"),
-        );
+        let from = format!("from=s3://lake/{from}");
+        let to = format!("to=s3://lake/{to}");
         client.millrace(&["submit", "copy.yaml", "--wait", "-p", &from, "-p", &to])
     };
     submit("data/parts/*.csv", "data/copy.csv").ok();

@@ -33,7 +33,8 @@ fn an_upload_that_keeps_moving_may_take_longer_than_the_read_timeout() {
 #[test]
 fn a_step_reaches_s3_through_the_usual_proxy_variables_unless_no_proxy_names_it() {
     let minio = Minio::start();
-    let (proxy, unused_port) = (Proxy::to(minio.port), free_port());
+    let proxy = Proxy::to(minio.port);
+    let unused_port = free_port();
     let world = Minio::known_to(World::new(), unused_port).with_env("HTTP_PROXY", proxy.url());
     let world = world.with_env("NO_PROXY", "other.test");
     world.write("rows.csv", customers(10));

@@ -208,7 +208,8 @@ impl Api {
             "events have gaps"
         );
 
-        let (mut ended_steps, mut accepted) = (Vec::new(), Vec::new());
+        let mut ended_steps = Vec::new();
+        let mut accepted = Vec::new();
         for event in &events {
             let task = (&event["step"], &event["item"]);
             match event["kind"].as_str().unwrap() {

@@ -3,7 +3,8 @@
 use super::{Process, World};
 
 impl World {
-    /// Writes `NAME.pem` and `NAME.key`. Without an `authority` it is self-signed, and may sign others.
+    /// Writes `NAME.pem` and `NAME.key`. Without an `authority` it is self-signed, and may sign
+    /// others.
     pub(crate) fn certificate(&self, name: &str, authority: Option<&str>) {
         let mut openssl = self.program("openssl");
         openssl.args([

@@ -41,14 +41,13 @@ pub(crate) struct Span {
 impl Collector {
     pub(crate) fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, received) = (
-            format!("http://{}", listener.local_addr().unwrap()),
-            Arc::<Mutex<Received>>::default(),
-        );
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let received = Arc::<Mutex<Received>>::default();
         let shared = received.clone();
         thread::spawn(move || {
             for connection in listener.incoming().flatten() {
-                let (received, mut connection) = (shared.clone(), BufReader::new(connection));
+                let received = shared.clone();
+                let mut connection = BufReader::new(connection);
                 thread::spawn(move || while serve(&mut connection, &received).is_some() {});
             }
         });

@@ -26,13 +26,11 @@ impl Minio {
             "there is no {}; run scripts/test, or set MILLRACE_TEST_MINIO",
             program.display()
         );
-        let (folder, port) = (
-            tempfile::Builder::new()
-                .prefix("millrace-minio-")
-                .tempdir()
-                .unwrap(),
-            free_port(),
-        );
+        let folder = tempfile::Builder::new()
+            .prefix("millrace-minio-")
+            .tempdir()
+            .unwrap();
+        let port = free_port();
         fs::create_dir_all(folder.path().join("data/lake")).unwrap();
         let mut command = Command::new(program);
         command
@@ -68,8 +66,8 @@ impl Minio {
         minio
     }
 
-    /// An explicit endpoint and credentials, so that no client ever looks elsewhere. `port` is this server's, or
-    /// that of a proxy to it.
+    /// An explicit endpoint and credentials, so that no client ever looks elsewhere. `port` is this
+    /// server's, or that of a proxy to it.
     pub(crate) fn variables(port: u16) -> [(&'static str, String); 3] {
         [
             ("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{port}")),

@@ -100,13 +100,15 @@ pub(crate) fn path_with_tools() -> OsString {
     .unwrap()
 }
 
-/// A CSV table with the columns `id`, `age` (some empty), `spend`, `city` and `churned`, which the others
-/// predict well but not perfectly.
+/// A CSV table with the columns `id`, `age` (some empty), `spend`, `city` and `churned`, which the
+/// others predict well but not perfectly.
 pub(crate) fn customers(rows: u64) -> String {
     let row = |id: u64| {
         let noise = millrace_contract::Digest::of(&id.to_le_bytes());
         let draw = |byte: usize, range: u64| u64::from(noise.as_bytes()[byte]) % range;
-        let (age, spend, city) = (18 + draw(0, 60), draw(1, 100), draw(2, 4));
+        let age = 18 + draw(0, 60);
+        let spend = draw(1, 100);
+        let city = draw(2, 4);
         let churned = u8::from(age + spend + 15 * city + draw(3, 40) > 140);
         let age = if id.is_multiple_of(13) {
             String::new()

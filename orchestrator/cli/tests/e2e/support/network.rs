@@ -52,7 +52,8 @@ impl Network {
     /// A small executor on machine `number`, from 1.
     pub(crate) fn executor(&self, team: &Team, number: u8) -> (Machine, Wire) {
         let holder = Process::spawn(Command::new("unshare").args(["--net", "sleep", "600"]));
-        let (pid, name) = (holder.id(), format!("wire{number}"));
+        let pid = holder.id();
+        let name = format!("wire{number}");
         let path = format!("/proc/{pid}/ns/net");
         wait_until("a namespace", || {
             fs::read_link(&path).unwrap() != fs::read_link("/proc/self/ns/net").unwrap()
@@ -71,10 +72,8 @@ impl Network {
                 command.pre_exec(move || Ok(move_into_link_name_space(namespace.as_fd(), kind)?))
             };
         };
-        let (address, route) = (
-            format!("address add 10.77.{number}.2/24 dev eth0"),
-            format!("route add default via 10.77.{number}.1"),
-        );
+        let address = format!("address add 10.77.{number}.2/24 dev eth0");
+        let route = format!("route add default via 10.77.{number}.1");
         for line in ["link set lo up", &address, "link set eth0 up", &route] {
             let mut command = ip_command(line);
             enter(&mut command);

@@ -1,4 +1,5 @@
-//! A Postgres on a loopback port, for tests that stop it, replicate it or stand between it and a server.
+//! A Postgres on a loopback port, for tests that stop it, replicate it or stand between it and a
+//! server.
 
 use std::{
     fs,
@@ -212,7 +213,8 @@ pub(crate) fn url_of(ports: &[u16]) -> String {
     )
 }
 
-/// A port below the range that the kernel hands out by itself, so that it stays free while its server restarts.
+/// A port below the range that the kernel hands out by itself, so that it stays free while its
+/// server restarts.
 pub(crate) fn free_port() -> u16 {
     let draw = || 10_000 + (uuid::Uuid::new_v4().as_u128() % 20_000) as u16;
     std::iter::repeat_with(draw)

@@ -28,7 +28,8 @@ pub(crate) struct Done {
 
 impl Process {
     pub(crate) fn spawn(command: &mut Command) -> Self {
-        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        let stdout = NamedTempFile::new().unwrap();
+        let stderr = NamedTempFile::new().unwrap();
         command
             .stdin(Stdio::null())
             .stdout(stdout.reopen().unwrap())
@@ -65,7 +66,8 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into_owned()
     }
 
-    /// Waits for a whole line of either stream that holds `text`, and returns what follows `text` on it.
+    /// Waits for a whole line of either stream that holds `text`, and returns what follows `text`
+    /// on it.
     #[track_caller]
     pub(crate) fn wait_for(&mut self, text: &str) -> String {
         let found = poll(|| {

@@ -28,7 +28,8 @@ struct Rules {
     reply_bytes: AtomicUsize,
     /// Before each piece of a request, of at most 64 KiB, is passed on.
     pause: Mutex<Duration>,
-    /// Each is used once: the reply that holds this text, or that answers a request that does, is lost.
+    /// Each is used once: the reply that holds this text, or that answers a request that does, is
+    /// lost.
     losses: Mutex<Vec<&'static str>>,
 }
 
@@ -45,17 +46,13 @@ impl Proxy {
                 let Ok(server) = TcpStream::connect(("127.0.0.1", port)) else {
                     continue;
                 };
-                let (born, doomed) = (
-                    rules.generation.load(SeqCst),
-                    Arc::new(AtomicBool::new(false)),
-                );
+                let born = rules.generation.load(SeqCst);
+                let doomed = Arc::new(AtomicBool::new(false));
                 for (from, to, is_reply) in [(&client, &server, false), (&server, &client, true)] {
-                    let (from, to, rules, doomed) = (
-                        from.try_clone().unwrap(),
-                        to.try_clone().unwrap(),
-                        rules.clone(),
-                        doomed.clone(),
-                    );
+                    let from = from.try_clone().unwrap();
+                    let to = to.try_clone().unwrap();
+                    let rules = rules.clone();
+                    let doomed = doomed.clone();
                     thread::spawn(move || rules.relay(from, to, born, &doomed, is_reply));
                 }
             }

@@ -143,7 +143,8 @@ impl Team {
         self.api.get("executors").text.contains(&machine.name)
     }
 
-    /// Waits for more heartbeats of the first executor than a lease has, so that the reaper has had its chance.
+    /// Waits for more heartbeats of the first executor than a lease has, so that the reaper has had
+    /// its chance.
     pub(crate) fn outlast_a_lease(&self) {
         let heartbeat = || self.api.get("executors").is(200)[0]["heartbeat_at"].clone();
         for _ in 0..6 {

@@ -45,7 +45,8 @@ impl World {
         world
     }
 
-    /// A home with only the compiled plugins that all tests share. Enough for a client or an executor.
+    /// A home with only the compiled plugins that all tests share. Enough for a client or an
+    /// executor.
     pub(crate) fn bare() -> Self {
         let world = Self {
             root: tempfile::Builder::new()
@@ -206,7 +207,8 @@ fn shared_folder(name: &str) -> PathBuf {
 /// Copying a cluster takes a tenth of the time that making one does.
 pub(super) fn empty_cluster() -> PathBuf {
     let folder = shared_folder("postgres");
-    let (cluster, finished) = (folder.join("cluster"), folder.join("finished"));
+    let cluster = folder.join("cluster");
+    let finished = folder.join("finished");
     let lock = File::create(folder.join("lock")).unwrap();
     lock.lock().unwrap();
     if !finished.exists() {

@@ -123,7 +123,8 @@ fn an_executors_token_reaches_only_its_own_work() {
             .is(204);
         Digest::of(bytes)
     };
-    let (input, unrelated) = (upload(b"a,b\n1,2\n"), upload(b"someone else's"));
+    let input = upload(b"a,b\n1,2\n");
+    let unrelated = upload(b"someone else's");
     team.world.write("other.csv", "x\n1\n");
     let joined = executor_spec();
     let id = joined["id"].as_str().unwrap();

@@ -111,7 +111,8 @@ fn lists_are_filtered_and_paged() {
     let ids = ["alpha", "beta", "alpha", "alpha", "alpha"].map(named);
     ids.iter().for_each(|id| drop(team.api.ended(id)));
     let every_page = |path: &str, field: &str| {
-        let (mut values, mut cursor) = (Vec::<Value>::new(), String::new());
+        let mut values = Vec::<Value>::new();
+        let mut cursor = String::new();
         loop {
             let page = team.api.get(&format!("{path}&limit=2{cursor}")).is(200);
             values.extend(

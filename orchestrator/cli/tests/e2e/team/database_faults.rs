@@ -18,7 +18,8 @@ fn while_postgres_is_down_for_three_leases_the_api_says_503_and_no_attempt_is_lo
         team.held("ending"),
         team.held("going")
     ));
-    let (ending, going) = (team.started("ending", 1), team.started("going", 1));
+    let ending = team.started("ending", 1);
+    let going = team.started("going", 1);
 
     // As if the outage were that long: it takes effect when Postgres next starts.
     team.postgres.query(
@@ -223,7 +224,8 @@ fn a_full_disk_is_named_leaves_nothing_partial_and_the_step_resumes_when_there_i
     fs::create_dir(world.path("disk")).unwrap();
     let postgres = world.postgres();
 
-    // A mount namespace of its own gives the command a small disk, which the test reaches through /proc.
+    // A mount namespace of its own gives the command a small disk, which the test reaches through
+    // /proc.
     let script = "mount -t tmpfs -o size=1m small disk && head -c 1000000 /dev/zero > disk/ballast && exec \"$0\" run pipeline.yaml";
     let mut unshare = world.program("unshare");
     let as_root: &[&str] = if rustix::process::geteuid().is_root() {

@@ -28,7 +28,8 @@ fn postgress_certificate_is_checked_as_libpq_would() {
     world.certificate("theirs", None);
     world.certificate("db", Some("ours"));
     let postgres = Postgres::with_tls(&world.path("db.pem"), &world.path("db.key"));
-    // As a public authority is: trusted by the system, which must count for nothing beside a named root.
+    // As a public authority is: trusted by the system, which must count for nothing beside a named
+    // root.
     let roots = world.path("ours.pem");
     let world = world.with_env("SSL_CERT_FILE", roots);
 
@@ -121,10 +122,8 @@ fn a_server_works_through_pgbouncer_as_it_comes() {
     let postgres = Postgres::start();
     let port = free_port();
     let folder = tempfile::tempdir().unwrap();
-    let (settings, users) = (
-        folder.path().join("pgbouncer.ini"),
-        folder.path().join("users"),
-    );
+    let settings = folder.path().join("pgbouncer.ini");
+    let users = folder.path().join("users");
     std::fs::write(&users, "\"millrace\" \"\"\n").unwrap();
     let text = format!(
         "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\

@@ -157,7 +157,8 @@ fn awkward_bytes_in_a_log_arrive_and_a_huge_line_is_cut() {
 #[test]
 fn a_line_reaches_logs_f_while_its_step_still_runs_also_through_another_server() {
     let team = Team::start(&[]);
-    let (_executor, other) = (team.executor(), team.another_server());
+    let _executor = team.executor();
+    let other = team.another_server();
     let script = team.shell("echo first; until [ -e go ]; do sleep 0.05; done; seq 1 30000");
     let id = team.api.submit(&format!("steps: {{talker: {{{script}}}}}"));
     let client = World::client_of(&other);

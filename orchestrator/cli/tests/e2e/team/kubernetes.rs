@@ -1,5 +1,6 @@
-//! A real server and real executors around a fake API server, with the test as the kubelet. These are the
-//! histories that `scripts/test-cluster` cannot bring about, since its cluster has no cgroups and one node.
+//! A real server and real executors around a fake API server, with the test as the kubelet. These
+//! are the histories that `scripts/test-cluster` cannot bring about, since its cluster has no
+//! cgroups and one node.
 
 #[path = "../../../../control/kubernetes/src/tests/fake_api.rs"]
 mod fake_api;

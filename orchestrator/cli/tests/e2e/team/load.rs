@@ -36,7 +36,8 @@ fn connections_ever_made(team: &Team) -> usize {
 #[test]
 fn a_thousand_submits_at_once_all_finish() {
     let team = Team::start(&["--lease", "1m"]);
-    let (_executor, client) = (team.executor(), client(&team, &team.server.token));
+    let _executor = team.executor();
+    let client = client(&team, &team.server.token);
     let submission = Submission::new(
         "steps: {a: {uses: noop, cache: false}, b: {uses: noop, cache: false, after: [a]}}",
     );
@@ -64,10 +65,8 @@ fn a_thousand_executors_need_at_most_ten_database_connections() {
     team.server.process.kill();
     let before = connections_ever_made(&team);
     team.restart_server();
-    let (admin, fleet) = (
-        client(&team, &team.server.token),
-        client(&team, &team.api.new_token("fleet", "executor")),
-    );
+    let admin = client(&team, &team.server.token);
+    let fleet = client(&team, &team.api.new_token("fleet", "executor"));
     let ids: Vec<ExecutorId> = (0..1000)
         .map(|_| ExecutorId(uuid::Uuid::new_v4()))
         .collect();

@@ -41,7 +41,8 @@ impl Team {
         );
     }
 
-    /// Like [`Team::held`], but it counts its starts in its checkpoint, and notes that count in the file `name`.
+    /// Like [`Team::held`], but it counts its starts in its checkpoint, and notes that count in the
+    /// file `name`.
     fn counting(&self, name: &str) -> String {
         let count =
             "n=$(($(cat $MILLRACE_CHECKPOINT/n || echo 0) + 1)); echo $n > $MILLRACE_CHECKPOINT/n";
@@ -183,7 +184,8 @@ fn a_cordon_lets_work_finish_and_a_drain_moves_it() {
 fn gangs_that_would_deadlock_rank_by_rank_take_turns() {
     let team = Team::start(&[]);
     let gang = |name| team.submit_step(&format!("{}, workers: 3", team.held(name)));
-    let (first, second) = (gang("first"), gang("second"));
+    let first = gang("first");
+    let second = gang("second");
     let _machines = [
         team.executor_args(&["--cpu", "2"]),
         team.executor_args(&["--cpu", "2"]),

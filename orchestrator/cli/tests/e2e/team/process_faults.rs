@@ -21,7 +21,8 @@ fn port_of(url: &str) -> u16 {
 #[test]
 fn a_server_killed_around_submits_leaves_whole_runs_and_one_for_each_key() {
     let mut team = Team::start(&[]);
-    let (_executor, api) = (team.executor(), team.api.clone());
+    let _executor = team.executor();
+    let api = team.api.clone();
     let submit_until_answered = |key: String| {
         let answer = wait_for("an answer", || {
             Some(api.post_yaml("runs", DIAMOND, Some(&key))).filter(|answer| answer.status == 201)
@@ -98,10 +99,8 @@ fn a_lost_reply_to_a_claim_or_a_result_runs_each_task_once() {
     ] {
         proxy.lose_one_reply_to(text);
     }
-    let (first, second) = (
-        team.shell("echo $$ >> first"),
-        team.shell("echo $$ >> second"),
-    );
+    let first = team.shell("echo $$ >> first");
+    let second = team.shell("echo $$ >> second");
     let id = team.api.submit(&format!(
         "steps: {{first: {{{first}}}, second: {{{second}, after: [first]}}}}"
     ));
@@ -129,7 +128,8 @@ fn a_killed_executor_takes_its_processes_along_and_costs_no_retry() {
         "steps: {{work: {{{}, retries: 0}}}}",
         team.held("work")
     ));
-    let (command, workers) = (team.started("work", 1), doomed.workers());
+    let command = team.started("work", 1);
+    let workers = doomed.workers();
     let survivor = team.executor();
 
     doomed.process.kill();
@@ -180,7 +180,8 @@ fn an_executor_killed_between_writing_an_artifact_and_reporting_it_is_made_good(
     let script = "echo $$ >> made; until [ -e made.go ]; do sleep 0.05; done; cp rows.parquet $MILLRACE_OUTPUT/table.parquet";
     team.world.write("rows.csv", customers(500));
     let local = World::new();
-    let (csv, parquet) = (team.world.path("rows.csv"), team.world.path("rows.parquet"));
+    let csv = team.world.path("rows.csv");
+    let parquet = team.world.path("rows.parquet");
     local.run(&format!("steps: {{a: {{uses: read, with: {{path: {csv:?}}}}}, b: {{uses: write, in: a, with: {{path: {parquet:?}}}}}}}"), &[]);
     let id = team.api.submit(&format!(
         "steps: {{made: {{{}}}, out: {{uses: write, in: made, with: {{path: out.csv}}}}}}",
@@ -221,7 +222,8 @@ fn an_executor_paused_past_its_lease_has_its_result_refused_and_its_work_killed(
         team.held("quick"),
         team.held("slow")
     ));
-    let (quick, slow) = (team.started("quick", 1), team.started("slow", 1));
+    let quick = team.started("quick", 1);
+    let slow = team.started("slow", 1);
     let successor = team.executor();
 
     sleeper.process.signal(Signal::STOP);
@@ -323,7 +325,8 @@ fn work_goes_on_while_every_server_is_down_for_three_leases() {
         "steps: {{ending: {{{ending}}}, going: {{{}}}}}",
         team.held("going")
     ));
-    let (ending, going) = (team.started("ending", 1), team.started("going", 1));
+    let ending = team.started("ending", 1);
+    let going = team.started("going", 1);
 
     team.server.process.kill();
     team.release("ending");

@@ -21,7 +21,8 @@ fn apply(team: &Team, schedule: &str, step: &str) -> Value {
         .is(200)
 }
 
-/// The ticks that have runs, oldest first, as the time of day, once the schedule has dealt with `until`.
+/// The ticks that have runs, oldest first, as the time of day, once the schedule has dealt with
+/// `until`.
 fn ticks(team: &Team, until: &str) -> Vec<String> {
     let dealt_with = format!("select fired_until >= '2027-01-01T{until}Z' from millrace.pipelines");
     wait_until("the schedule to catch up", || {

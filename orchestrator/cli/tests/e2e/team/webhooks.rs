@@ -42,10 +42,8 @@ fn header<'a>(head: &'a str, name: &str) -> &'a str {
 fn a_webhook_is_signed_retried_and_only_sent_where_the_operator_allows() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
-    let (address, postgres) = (
-        listener.local_addr().unwrap().to_string(),
-        Postgres::start(),
-    );
+    let address = listener.local_addr().unwrap().to_string();
+    let postgres = Postgres::start();
     let world = World::bare()
         .with_env("MILLRACE_DATABASE_URL", postgres.url())
         .with_env("MILLRACE_WEBHOOK_SECRET", "s3cret");

@@ -32,7 +32,8 @@ pub(super) fn invoke(
             written: Arc::default(),
             read: Mutex::default(),
         });
-        let (shared, checkpoint) = (shared.clone(), checkpoint.clone());
+        let shared = shared.clone();
+        let checkpoint = checkpoint.clone();
         (
             attempt(
                 invocation,
@@ -138,11 +139,9 @@ impl Context for Rank {
 
     /// Two ranks to a machine.
     fn rendezvous(&self) -> Option<Rendezvous> {
-        let (master, rank, size) = (
-            (Ipv4Addr::LOCALHOST, 29500).into(),
-            self.gang.rank(),
-            self.gang.size(),
-        );
+        let master = (Ipv4Addr::LOCALHOST, 29500).into();
+        let rank = self.gang.rank();
+        let size = self.gang.size();
         let local_size = (size - rank / 2 * 2).min(2);
         self.is_command.then_some(Rendezvous {
             master,

@@ -23,7 +23,8 @@ use tempfile::TempDir;
 
 use crate::Builtins;
 
-/// Its compile cache lies beside the test binary, so that the tests compile each plugin once between them.
+/// Its compile cache lies beside the test binary, so that the tests compile each plugin once
+/// between them.
 pub(crate) static BUILTINS: LazyLock<Builtins> = LazyLock::new(|| {
     Builtins::new(
         std::env::current_exe()

@@ -1,5 +1,5 @@
-//! One table, saved in many ways. Whichever trains the model and whichever it scores, the predictions are the same,
-//! or a refusal says which option settles the doubt.
+//! One table, saved in many ways. Whichever trains the model and whichever it scores, the
+//! predictions are the same, or a refusal says which option settles the doubt.
 
 use std::{fs, ops::Range, sync::LazyLock};
 

@@ -25,7 +25,8 @@ fn a_table_goes_through_with_its_roles_and_split() {
         &[("data", &split)],
     )
     .unwrap();
-    let (before, after) = (bench.table(&split), bench.table(&copy));
+    let before = bench.table(&split);
+    let after = bench.table(&copy);
     assert_eq!(after.schema(), before.schema());
     assert_eq!(after.parts(0).unwrap(), before.parts(0).unwrap());
     assert_eq!(bench.values(&copy, "split"), bench.values(&split, "split"));

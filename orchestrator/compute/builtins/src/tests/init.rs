@@ -23,7 +23,8 @@ fn draft(
 #[test]
 fn each_kind_of_column_gets_what_it_needs() {
     let row = |n: usize| {
-        let (day, tags) = (n % 28 + 1, format!("a{}|b{}", n % 7, n % 11));
+        let day = n % 28 + 1;
+        let tags = format!("a{}|b{}", n % 7, n % 11);
         format!(
             "{},2027-02-{day:02},c{},shop{},{tags},note number {n},{},{}\n",
             n * 3,

@@ -17,10 +17,8 @@ fn row(id: usize) -> String {
     } else {
         (20 + id % 37).to_string()
     };
-    let (code, city) = (
-        ["10", "020", "A3"][id % 3],
-        ["Oslo", "Rome", "Lima", "Pune", "Baku"][id % 5],
-    );
+    let code = ["10", "020", "A3"][id % 3];
+    let city = ["Oslo", "Rome", "Lima", "Pune", "Baku"][id % 5];
     let paid = if id % 37 + id % 3 * 9 + id % 5 * 4 + id % 4 * 3 > 38 {
         "yes"
     } else {
@@ -124,10 +122,8 @@ fn the_step_the_file_and_the_route_give_the_same_numbers() {
     let by_step = fs::read_to_string(bench.path("step.jsonl")).unwrap();
 
     trained.export(&trained.model, "model.millrace").unwrap();
-    let (file, digest) = (
-        bench.path("model.millrace"),
-        trained.model.digest().unwrap(),
-    );
+    let file = bench.path("model.millrace");
+    let digest = trained.model.digest().unwrap();
     for source in [
         ModelSource::File(&file),
         ModelSource::Stored(bench.blobs(), digest),
@@ -153,10 +149,8 @@ fn the_step_the_file_and_the_route_give_the_same_numbers() {
             .map(|line| serde_json::from_str(line).unwrap())
             .collect::<Vec<Value>>()
     };
-    let (rows, by_step) = (
-        parse(&fs::read_to_string(bench.path("rows.jsonl")).unwrap()),
-        parse(&by_step),
-    );
+    let rows = parse(&fs::read_to_string(bench.path("rows.jsonl")).unwrap());
+    let by_step = parse(&by_step);
     assert_eq!(
         json!(trained.score(json!(rows)).unwrap().predictions),
         json!(by_step)

@@ -227,7 +227,8 @@ fn a_model_can_be_continued_on_rows_with_new_levels() {
             json!({"label": "y"}),
         )
     };
-    let (old, new) = (table("m,1\nz,5\n"), table("a,9\nz,5\n"));
+    let old = table("m,1\nz,5\n");
+    let new = table("a,9\nz,5\n");
     let options = json!({"num_iterations": 1, "learning_rate": 1.0});
     let first = train(&bench, "gbdt", options.clone(), &old);
     let second = bench

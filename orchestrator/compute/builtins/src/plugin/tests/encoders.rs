@@ -19,8 +19,11 @@ fn customers(bench: &Bench) -> Output {
         } else {
             (draw(1, 700) as f64 / 7.0).to_string()
         };
-        let (city, tag, day) = (draw(2, 40), draw(3, 9), 1 + draw(4, 28));
-        let (label, valid) = (u8::from(city % 2 == 0 || tag == 3), row % 5 == 0);
+        let city = draw(2, 40);
+        let tag = draw(3, 9);
+        let day = 1 + draw(4, 28);
+        let label = u8::from(city % 2 == 0 || tag == 3);
+        let valid = row % 5 == 0;
         writeln!(
             csv,
             "{age},0.5,c{city},p{},\"t{tag},all\",2024-02-{day:02},{label},{valid}",
@@ -70,10 +73,8 @@ fn every_encoder_gives_the_same_bytes_on_any_threads_and_the_same_numbers_inside
     .unwrap();
     let report = score(&bench, "evaluate", &model, &data).unwrap();
     // The trainer saw the stored columns, and `evaluate` replays the recipe on raw rows.
-    let (stored, replayed) = (
-        model.metrics["logloss"].unwrap(),
-        report.metrics["logloss"].unwrap(),
-    );
+    let stored = model.metrics["logloss"].unwrap();
+    let replayed = report.metrics["logloss"].unwrap();
     assert!((stored - replayed).abs() < 1e-6, "{stored} and {replayed}");
     assert_eq!(
         (report.metrics["auc"], &report.warnings[..]),

@@ -19,7 +19,8 @@ fn numbers(rows: usize, value: impl Fn(usize) -> f64) -> ArrayRef {
     Arc::new(Float64Array::from_iter_values((0..rows).map(value)))
 }
 
-/// The columns `x`, `city`, `weight` and `label`. The last block alone has null labels and the city `late`.
+/// The columns `x`, `city`, `weight` and `label`. The last block alone has null labels and the city
+/// `late`.
 fn table(
     bench: &Bench,
     rows: usize,
@@ -98,7 +99,8 @@ fn check_same(
     alone
 }
 
-/// Checks that in the latest gang, no two ranks read the same object of `data`, and that each read some.
+/// Checks that in the latest gang, no two ranks read the same object of `data`, and that each read
+/// some.
 #[track_caller]
 fn check_shared_out(bench: &Bench, data: &Output) {
     let objects: BTreeSet<_> = data
@@ -172,7 +174,8 @@ fn a_fit_of_several_passes_works_when_some_ranks_have_no_rows() {
 
 #[test]
 fn a_users_plugin_is_heard_from_every_rank() {
-    let (bench, wasm) = (Bench::new(), millrace_fixtures::guest("unruly_transform"));
+    let bench = Bench::new();
+    let wasm = millrace_fixtures::guest("unruly_transform");
     let data = split(&bench, "city,label,valid\na,x,false\nb,y,false\nc,y,true\n");
     let spy = plugin(
         &bench,

@@ -96,10 +96,8 @@ fn outside_a_step_a_call_has_a_time_limit_whether_it_spins_or_sleeps() {
     let wasm = fs::read(&*UNRULY).unwrap();
     let plugin = BUILTINS.compile(Digest::of(&wasm), &wasm).unwrap();
     for mode in ["spin", "sleep"] {
-        let (session, options) = (
-            Session::detached(Duration::from_millis(100)),
-            json!({"mode": mode}).to_string(),
-        );
+        let session = Session::detached(Duration::from_millis(100));
+        let options = json!({"mode": mode}).to_string();
         let failure = run_task(
             &plugin,
             &session,
@@ -137,10 +135,8 @@ fn odd_output_reaches_the_log_in_whole_lines() {
 #[test]
 fn files_can_be_read_only_in_a_granted_folder_and_never_written() {
     let bench = Bench::new();
-    let (inside, outside) = (
-        bench.write("lookup/rates.txt", "1.5"),
-        bench.write("private.txt", "hidden"),
-    );
+    let inside = bench.write("lookup/rates.txt", "1.5");
+    let outside = bench.write("private.txt", "hidden");
     std::os::unix::fs::symlink(&outside, bench.path("lookup/link.txt")).unwrap();
     let granted = || json!({"read": ["lookup"]});
 
@@ -172,7 +168,8 @@ fn files_can_be_read_only_in_a_granted_folder_and_never_written() {
 
 #[test]
 fn a_server_is_reached_only_through_http_and_only_if_granted() {
-    let (bench, server) = (Bench::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let bench = Bench::new();
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = server.local_addr().unwrap().to_string();
     let url = format!("http://{address}/echo?x=1");
     let refused = format!("refused a request to `{address}`");

@@ -7,7 +7,8 @@ use crate::testing::Bench;
 
 #[test]
 fn naive_bayes_trains_a_model_that_scores_raw_rows() {
-    let (bench, wasm) = (Bench::new(), millrace_fixtures::first_party("naive_bayes"));
+    let bench = Bench::new();
+    let wasm = millrace_fixtures::first_party("naive_bayes");
     for classes in [&["3", "4"][..], &["3", "4", "5"]] {
         let row = |(at, class): (usize, &&str)| {
             format!(
@@ -49,7 +50,8 @@ fn naive_bayes_trains_a_model_that_scores_raw_rows() {
 
 #[test]
 fn a_trainer_resumes_after_its_last_pass_to_the_same_model() {
-    let (bench, wasm) = (Bench::new(), millrace_fixtures::guest("slow_trainer"));
+    let bench = Bench::new();
+    let wasm = millrace_fixtures::guest("slow_trainer");
     let data = split(
         &bench,
         "x,label,valid\n0,1,false\n0,3,false\n0,,false\n0,100,true\n",

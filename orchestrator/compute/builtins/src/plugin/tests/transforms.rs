@@ -103,7 +103,8 @@ fn a_column_of_a_type_that_the_plugin_does_not_take_is_refused() {
 /// The file is never rebuilt: it stands for the plugins that users have.
 #[test]
 fn a_plugin_built_against_version_1_0_still_trains_and_scores() {
-    let (bench, wasm) = (Bench::new(), millrace_fixtures::frozen("center-1.0.wasm"));
+    let bench = Bench::new();
+    let wasm = millrace_fixtures::frozen("center-1.0.wasm");
     let data = split(
         &bench,
         "x,label,valid\n1,1,false\n3,3,false\n,2,false\n10,10,true\n",

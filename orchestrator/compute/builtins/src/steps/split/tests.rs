@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::testing::Bench;
 
-/// Rows of three features, each with `values` values, and a label that follows the first but for `noise` in 100.
+/// Rows of three features, each with `values` values, and a label that follows the first but for
+/// `noise` in 100.
 fn rows(range: std::ops::Range<u64>, values: u64, noise: u64) -> Vec<String> {
     let row = |row: u64| {
         let [a, b, c, luck] = [0, 1, 2, 3].map(|column| mix(row * 4 + column));
@@ -152,7 +153,8 @@ fn new_rows_of_a_narrow_table_are_told_from_its_own() {
 #[test]
 fn copies_stay_together_in_a_narrow_table_too_and_where_few_rows_were_multiplied() {
     let bench = Bench::new();
-    let (narrow, wide) = (rows(0..500, 12, 50), rows(0..2000, 1_000_000, 50));
+    let narrow = rows(0..500, 12, 50);
+    let wide = rows(0..2000, 1_000_000, 50);
     let oversampled = [&wide[..], &vec![&wide[..5]; 60].concat()].concat();
     for rows in [[&narrow[..], &narrow[..]].concat(), oversampled] {
         let sides = sides(&bench, &rows, &json!({"fraction": 0.3}));
