@@ -10,7 +10,7 @@ use crate::support::{Process, repository};
 struct Crate {
     name: String,
     manifest: String,
-    /// Its direct dependencies, without those of its tests and build script.
+    /// What it always depends on, directly. Its tests, build script and features may add more.
     needs: Vec<String>,
 }
 
@@ -22,7 +22,9 @@ impl Crate {
             name: text(&package["name"]),
             manifest: text(&package["manifest_path"]),
             needs: dependencies
-                .filter(|dependency| dependency["kind"].is_null())
+                .filter(|dependency| {
+                    dependency["kind"].is_null() && dependency["optional"] == false
+                })
                 .map(|dependency| text(&dependency["name"]))
                 .collect(),
         }

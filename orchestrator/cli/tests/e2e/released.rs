@@ -11,7 +11,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::support::{Api, Postgres, Process, World, repository};
+use crate::support::{Api, Postgres, Process, World, repository, wait_until};
 
 #[test]
 fn what_a_release_stored_still_opens() {
@@ -77,6 +77,24 @@ fn what_a_release_stored_still_opens() {
             .millrace(&["retry", &succeeded, "--from", "linear", "--wait"])
             .ok();
     }
+}
+
+#[test]
+fn a_command_in_a_released_plan_still_needs_an_executor_that_allows_it() {
+    let (postgres, world) = restore(&releases()[0]);
+    // The sample has no `exec`, so the step that its unfinished run waits for becomes one.
+    let unfinished = postgres.query("select id from millrace.runs where number = 3");
+    postgres.query(&format!(
+        r#"update millrace.run_specs
+           set spec = replace(spec::text, '{{"builtin":"read"}}', '{{"builtin":"exec"}}')::json
+           where run_id = '{unfinished}'"#
+    ));
+    let server = world.server(&["--no-retention", "--data-root", "."]);
+    let api = Api::new(&server.url, world.read("token").trim());
+    wait_until("the step to wait for --allow-exec", || {
+        let run = api.get(&format!("runs/{unfinished}")).is(200);
+        run["steps"]["raw"]["reason"] == "needs an executor started with --allow-exec"
+    });
 }
 
 #[test]
