@@ -1190,7 +1190,10 @@ export interface components {
             /** @description The root object: a table's manifest, or a model. */
             digest: components["schemas"]["Digest"];
             kind: components["schemas"]["ArtifactKind"];
-            /** @description Every other object that the root refers to, at any depth. The cache and retention rely on it. */
+            /**
+             * @description Every other object that the root refers to, at any depth. The cache and retention rely on
+             *     it.
+             */
             parts?: components["schemas"]["Digest"][];
         };
         /** @enum {string} */
@@ -1243,7 +1246,8 @@ export interface components {
         };
         /**
          * Format: uuid
-         * @description One attempt at a task. It is also the worker's credential, so only its executor is ever told it.
+         * @description One attempt at a task. It is also the worker's credential, so only its executor is ever told
+         *     it.
          */
         AttemptId: string;
         Backfill: {
@@ -1471,7 +1475,10 @@ export interface components {
             joined_at: string;
             work: components["schemas"]["HeldTask"][];
         };
-        /** @description Why an attempt ended without a result. The kind decides what happens next; the message is for people. */
+        /**
+         * @description Why an attempt ended without a result. The kind decides what happens next; the message is for
+         *     people.
+         */
         Failure: {
             /** @description Longer evidence, such as a backtrace or a stack dump. */
             detail?: string | null;
@@ -1701,7 +1708,10 @@ export interface components {
              * @description The probability above which a binary model predicts that class.
              */
             threshold?: number | null;
-            /** @description The model has no record of its rows and may have learnt from these, so the metrics pass no gate. */
+            /**
+             * @description The model has no record of its rows and may have learnt from these, so the metrics pass no
+             *     gate.
+             */
             unchecked: boolean;
         };
         /** @description What a worker is told of its gang. */
@@ -2339,7 +2349,10 @@ export interface components {
             digest: components["schemas"]["Digest"];
             /** @description The file's path, spelt as the pipeline would name it. */
             name: string;
-            /** @description Another upload's name, if both lead to one file, as through a link. `read` takes that file once. */
+            /**
+             * @description Another upload's name, if both lead to one file, as through a link. `read` takes that file
+             *     once.
+             */
             same_as?: string | null;
         };
         /** @description What an attempt used, its child processes included. */
