@@ -19,7 +19,9 @@
 //! holds its plugins' WebAssembly, and so replays its own encoders under any later release.
 //!
 //! To add a kind of predictor, start at [`Predictor`]. To add a kind of stage, start at
-//! [`Operation`]. The compiler then points to each `match` that needs a new arm.
+//! [`Operation`]. The compiler then points to each `match` that needs a new arm. Either one
+//! raises the model's format version. A model that is made of others must also take over their
+//! [`History`], or it would be measured on rows that they learnt from.
 
 #![warn(missing_docs)]
 

@@ -2,6 +2,10 @@
 //!
 //! To add one, implement [`Step`] in a file here and give it a line in [`all`]. Checking, caching,
 //! the reference page and the editor's schema all follow from its [`Step::kind`].
+//!
+//! `Table::derive` changes columns, and keeps the split and the recipe. `Table::from_blocks` makes
+//! a table with neither, so a step that uses it to drop or reorder rows must carry them over, as
+//! `exec/lineage.rs` does. Otherwise held-out rows would be trained on.
 
 mod exec;
 mod gbdt;

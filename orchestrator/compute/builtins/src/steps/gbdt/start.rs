@@ -9,7 +9,7 @@ use arrow_array::{
 };
 use millrace_contract::Failure;
 use millrace_learn as learn;
-use millrace_model::Model;
+use millrace_model::{Model, Predictor};
 use millrace_table::{
     BLOCK_ROWS, DataType, Operation, Roles, Schema, Spread, Stage, Table, find_name,
 };
@@ -31,8 +31,12 @@ impl Start {
             return Ok(None);
         }
         let model = job.model_as_chosen("model")?;
-        let trees = model.native(job.blobs())?;
-        let trees = trees.ok_or_else(|| refuse("a plugin trained it"))?;
+        let trees = match model.predictor {
+            Predictor::Plugin(_) => return Err(refuse("a plugin trained it")),
+            // The trainer itself refuses a linear model.
+            Predictor::Trees { .. } | Predictor::Linear { .. } => model.native(job.blobs())?,
+        };
+        let trees = trees.expect("both are native");
         let mut encoded = None;
         if !is_encoded_alike(&model, table) {
             encoded = Some(encode(job, &model, &seen::raw_rows(table)?)?);
