@@ -31,3 +31,4 @@ mod team;
 mod telemetry;
 mod training;
 mod transfers;
+mod workbooks;

@@ -12,6 +12,9 @@ pub const ROW_BYTES: usize = 16 << 20;
 /// Bytes of a text file, or of one column's text, in a block of rows.
 pub const BLOCK_BYTES: usize = 1 << 30;
 
+/// Bytes in a workbook, which is held in memory while it is read.
+pub const WORKBOOK_BYTES: u64 = 1 << 30;
+
 /// How many times its own size a compressed file may unpack to, once past
 /// [`EXPANSION_GRACE_BYTES`].
 pub const EXPANSION: u64 = 500;

@@ -6,6 +6,7 @@ mod ipc;
 mod jsonl;
 mod libsvm;
 mod parquet;
+mod workbook;
 
 use millrace_contract::Failure;
 
@@ -20,6 +21,7 @@ const CODECS: &[Codec] = &[
     jsonl::CODEC,
     libsvm::CODEC,
     parquet::CODEC,
+    workbook::CODEC,
 ];
 
 /// How much of a file's start is looked at.
@@ -89,12 +91,7 @@ fn format_of(file: &InputFile, options: &ReadOptions) -> Result<Option<Format>, 
 
 /// What to say of a binary file that is known, but not read.
 fn unsupported(start: &[u8]) -> Option<&'static str> {
-    const WORKBOOK: &str = "it is a workbook; save the sheet as CSV and read that";
-    const MARKS: &str = "[Content_Types].xml xl/ docProps/ _rels/ opendocument.spreadsheet";
-    let has_mark = |mark: &str| memchr::memmem::find(start, mark.as_bytes()).is_some();
     match start {
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => Some(WORKBOOK),
-        [b'P', b'K', 3, 4, ..] if MARKS.split(' ').any(has_mark) => Some(WORKBOOK),
         [b'P', b'K', 3, 4, ..] => Some("it is a zip archive; unpack it first"),
         [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] | [0xfd, b'7', b'z', b'X', b'Z', ..] => {
             Some("only gzip and zstd are unpacked; unpack it first")

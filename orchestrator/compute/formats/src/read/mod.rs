@@ -130,12 +130,13 @@ fn code_merges(summary: &Summary, has_parts: bool) -> BTreeMap<String, CodeMerge
     merges.collect()
 }
 
-/// Leaves out what Spark and Hadoop put beside their parts.
+/// Leaves out what Spark and Hadoop put beside their parts, and Excel beside an open workbook.
 fn without_markers(files: &[InputFile]) -> Result<Vec<InputFile>, Failure> {
     let mut parts = files.to_vec();
     parts.retain(|file| {
         let name = file.name.rsplit('/').next().unwrap_or_default();
-        !["_SUCCESS", "_metadata", "_common_metadata"].contains(&name) && !name.ends_with(".crc")
+        let is_marker = ["_SUCCESS", "_metadata", "_common_metadata"].contains(&name);
+        !is_marker && !name.ends_with(".crc") && !name.starts_with("~$")
     });
     if parts.is_empty() {
         return Err(Failure::bad_input("there is no file to read"));

@@ -23,6 +23,7 @@ pub struct ReadOptions {
     pub nulls: Vec<String>,
     pub usual_nulls: Option<bool>,
     pub format: Option<Format>,
+    pub sheet: Option<String>,
     pub names: Option<Vec<String>>,
     pub delimiter: Option<u8>,
     pub encoding: Option<String>,
@@ -50,20 +51,26 @@ pub enum Ragged {
 
 impl ReadOptions {
     pub(crate) fn check(&self, format: Format) -> Result<(), Failure> {
-        let for_csv = [
-            ("names", self.names.is_some()),
-            ("delimiter", self.delimiter.is_some()),
-            ("skip_lines", self.skip_lines.is_some()),
-            ("quotes", self.quotes == Some(false)),
-            ("ragged", self.ragged != Ragged::Refuse),
-            ("decimal", self.decimal_comma.is_some()),
-        ];
-        match for_csv.into_iter().find(|(_, given)| *given) {
-            Some((option, _)) if !format.is_delimited() => Err(Failure::bad_input(format!(
-                "option `{option}` is for CSV and TSV, but the file is {format}"
-            ))),
-            _ => Ok(()),
+        let is_csv = format.is_delimited();
+        let is_workbook = format == Format::WORKBOOK;
+        let for_csv = ("CSV and TSV", is_csv);
+        let for_both = ("CSV, TSV and workbooks", is_csv || is_workbook);
+        for (option, is_given, (formats, suits)) in [
+            ("names", self.names.is_some(), for_both),
+            ("delimiter", self.delimiter.is_some(), for_csv),
+            ("skip_lines", self.skip_lines.is_some(), for_both),
+            ("quotes", self.quotes == Some(false), for_csv),
+            ("ragged", self.ragged != Ragged::Refuse, for_csv),
+            ("decimal", self.decimal_comma.is_some(), for_csv),
+            ("sheet", self.sheet.is_some(), ("workbooks", is_workbook)),
+        ] {
+            if is_given && !suits {
+                return Err(Failure::bad_input(format!(
+                    "option `{option}` is for {formats}, but the file is {format}"
+                )));
+            }
         }
+        Ok(())
     }
 
     /// Whether there is a model, and it predicts without this column.

@@ -20,7 +20,7 @@ pub(crate) struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         files: &'a [InputFile],
         options: &'a ReadOptions,
         progress: Progress<'a>,

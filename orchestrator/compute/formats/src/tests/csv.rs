@@ -467,12 +467,6 @@ fn what_is_not_a_table_is_called_by_its_name() {
     "#]],
     );
     check(
-        b"PK\x03\x04\x14\0\0\0[Content_Types].xml",
-        expect![[r#"
-        error: a.csv: it is a workbook; save the sheet as CSV and read that
-    "#]],
-    );
-    check(
         (0..=255).collect::<Vec<u8>>(),
         expect![[r#"
             error: a.csv: it is not text, Parquet or Arrow; if it is UTF-16, set `encoding`

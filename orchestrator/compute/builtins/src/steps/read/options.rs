@@ -34,6 +34,8 @@ pub(super) struct Options {
     pub types: BTreeMap<String, Type>,
     /// By default the file's content decides.
     format: Option<FileFormat>,
+    /// The name of the sheet to read, in a workbook that has several.
+    sheet: Option<String>,
     /// The character between cells. By default a comma, semicolon, tab or pipe is detected.
     delimiter: Option<String>,
     /// A name such as `windows-1252` or `shift_jis`, for a file that is not UTF-8 and has no
@@ -149,6 +151,7 @@ impl Options {
                 FileFormat::Libsvm => Format::LIBSVM,
                 FileFormat::Arrow => Format::ARROW,
             }),
+            sheet: self.sheet.clone(),
             names: self.names.clone(),
             delimiter: self.delimiter.as_deref().map(parse_delimiter).transpose()?,
             encoding: self.encoding.clone(),
