@@ -7,6 +7,7 @@
 //! [`serve`] is a worker's life and `run` one attempt. Its parent uses [`WorkerCommand`] and
 //! [`protocol`].
 
+mod allocator;
 mod attempt;
 mod command;
 mod context;

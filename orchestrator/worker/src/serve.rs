@@ -23,6 +23,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::{
+    allocator,
     attempt::Attempt,
     link::Link,
     notice, processes,
@@ -57,6 +58,7 @@ pub fn serve<S: StepRunner + Scorer + Describer + Querier + 'static>(steps: Arc<
             return ExitCode::from(2);
         }
     };
+    allocator::keep_free_memory();
     let link = Arc::new(Link::new(replies));
     let mut worker = Worker {
         steps,
@@ -145,7 +147,7 @@ impl<S: StepRunner + Scorer + Describer + Querier> Worker<S> {
             self.link.send(&Reply::Profile(profile.folded()));
         }
         if started.elapsed() > Duration::from_millis(50) {
-            release_free_memory();
+            allocator::release_free_memory();
         }
         let mut frame = protocol::encode(&Reply::Ran(outcome));
         if frame.len() > MAX_RESULT_BYTES {
@@ -230,13 +232,4 @@ fn catching<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> 
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     let panic = PANIC.lock().take();
     result.unwrap_or_else(|_| Err(panic.unwrap_or_else(|| Failure::crash("millrace panicked"))))
-}
-
-/// A warm worker should not sit on the memory of its last step.
-fn release_free_memory() {
-    // SAFETY: `malloc_trim` has no preconditions.
-    #[cfg(target_env = "gnu")]
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }
