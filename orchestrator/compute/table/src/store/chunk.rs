@@ -11,7 +11,10 @@ use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow_schema::DataType as Arrow;
 use twox_hash::XxHash64;
 
-use super::numbers::{self, Number};
+use super::{
+    numbers::{self, Number},
+    packing,
+};
 use crate::{
     DataType,
     arrays::{self, Vectors, values},
@@ -19,13 +22,17 @@ use crate::{
 
 const HAS_NULLS: u8 = 1;
 const DICTIONARY: u8 = 2;
+const PACKED: u8 = 4;
 
 /// One block of one column, ready to be stored.
 pub struct Chunk {
     /// Empty when the block is to be read from the column's earlier source.
     pub(super) bytes: Vec<u8>,
     pub(super) nulls: u32,
+    /// Of the bytes.
     pub(super) checksum: u64,
+    /// The checksum before packing, which is the same for these values in every release.
+    pub(super) identity: u64,
 }
 
 impl Chunk {
@@ -41,6 +48,7 @@ impl Chunk {
             out[0] |= HAS_NULLS;
             out.extend_from_slice(&nulls.validity()[..array.len().div_ceil(8)]);
         }
+        let header_len = out.len();
         if let Some((codes, levels)) = arrays::as_dictionary(array) {
             out[0] |= DICTIONARY;
             out.extend((levels.len() as u32).to_le_bytes());
@@ -49,7 +57,23 @@ impl Chunk {
         } else {
             encode_plain(array, &mut out);
         }
-        Self::new(out, array.null_count() as u32)
+        let chunk = Self::new(out, array.null_count() as u32);
+        chunk.packed(array, header_len).unwrap_or(chunk)
+    }
+
+    /// `None` unless each value takes eight bytes, and could take fewer.
+    fn packed(&self, array: &dyn Array, header_len: usize) -> Option<Self> {
+        let (header, values) = self.bytes.split_at(header_len);
+        if !numbers::are_plain(values) {
+            return None;
+        }
+        let mut bytes = header.to_vec();
+        bytes[0] |= PACKED;
+        packing::pack(array, &mut bytes)?;
+        (bytes.len() < self.bytes.len()).then(|| Self {
+            identity: self.identity,
+            ..Self::new(bytes, self.nulls)
+        })
     }
 
     /// A block of a hidden column, which has no nulls.
@@ -64,14 +88,17 @@ impl Chunk {
             bytes: Vec::new(),
             nulls,
             checksum: 0,
+            identity: 0,
         }
     }
 
     fn new(bytes: Vec<u8>, nulls: u32) -> Self {
+        let checksum = checksum(&bytes);
         Self {
-            checksum: checksum(&bytes),
             bytes,
             nulls,
+            checksum,
+            identity: checksum,
         }
     }
 }
@@ -130,16 +157,22 @@ pub(crate) fn decode(mut bytes: &[u8], data_type: &DataType, rows: usize) -> Opt
             let values = BooleanBuffer::new(bits.into(), 0, rows);
             Arc::new(BooleanArray::new(values, nulls))
         }
-        DataType::Int => Arc::new(Int64Array::new(numbers::decode(bytes, rows)?.into(), nulls)),
+        DataType::Int => {
+            let values = decode_integers(bytes, flags, rows)?;
+            Arc::new(Int64Array::new(values.into(), nulls))
+        }
         DataType::F32 => {
             let values = numbers::decode(bytes, rows)?;
             Arc::new(Float32Array::new(values.into(), nulls))
         }
         DataType::F64 => {
-            let values = numbers::decode(bytes, rows)?;
+            let values = match flags & PACKED {
+                0 => numbers::decode(bytes, rows)?,
+                _ => packing::unpack_decimals(bytes, rows)?,
+            };
             Arc::new(Float64Array::new(values.into(), nulls))
         }
-        DataType::Timestamp => arrays::timestamps(numbers::decode::<i64>(bytes, rows)?, nulls),
+        DataType::Timestamp => arrays::timestamps(decode_integers(bytes, flags, rows)?, nulls),
         DataType::Text if flags & DICTIONARY == 0 => Arc::new(decode_texts(bytes, rows, nulls)?),
         DataType::Text => {
             let count = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
@@ -166,6 +199,13 @@ pub(crate) fn decode_numbers<T: Number>(bytes: &[u8], rows: usize) -> Option<Vec
     let mut bytes = bytes.strip_prefix(&[0])?;
     let values = numbers::decode(&mut bytes, rows)?;
     bytes.is_empty().then_some(values)
+}
+
+fn decode_integers(bytes: &mut &[u8], flags: u8, rows: usize) -> Option<Vec<i64>> {
+    match flags & PACKED {
+        0 => numbers::decode(bytes, rows),
+        _ => packing::unpack_integers(bytes, rows),
+    }
 }
 
 fn decode_offsets(bytes: &mut &[u8], len: usize) -> Option<OffsetBuffer<i32>> {

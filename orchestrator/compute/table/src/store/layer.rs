@@ -132,7 +132,7 @@ impl<'a> LayerWriter<'a> {
         assert_eq!(chunks.len(), totals.nulls.len(), "a chunk for each column");
         for (slot, chunk) in chunks.iter().enumerate() {
             let stored = usize::from(!chunk.bytes.is_empty());
-            totals.add(slot, chunk.nulls.into(), stored, chunk.checksum);
+            totals.add(slot, chunk.nulls.into(), stored, chunk.identity);
         }
         let object = state.idle.remove(&block);
         if object.is_none() && !block.is_multiple_of(PARTITION_BLOCKS) {

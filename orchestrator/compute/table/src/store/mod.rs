@@ -11,6 +11,7 @@ mod index;
 mod layer;
 mod manifest;
 mod numbers;
+mod packing;
 mod reader;
 mod spread;
 

@@ -83,6 +83,11 @@ pub(super) fn encode<T: Number>(values: &[T], out: &mut Vec<u8>) {
     encode_dense(&kept, out);
 }
 
+/// Whether these encoded numbers are stored just as they lay in memory.
+pub(super) fn are_plain(encoded: &[u8]) -> bool {
+    encoded.first() == Some(&PLAIN)
+}
+
 /// A bit for each value that is not zero.
 pub(super) fn nonzero_bitmap<T: Number>(values: &[T]) -> Vec<u8> {
     let mut flags = Vec::from_iter(values.iter().map(|value| u8::from(!value.is_zero())));
