@@ -51,34 +51,33 @@ impl<'a> Grid<'a> {
         syntax: Syntax,
         columns: &[Option<usize>],
     ) -> Option<()> {
-        let mut next = self.offset_of(record)?;
-        self.find_ends(next..next + record.len(), syntax.delimiter)?;
+        let start = self.offset_of(record)?;
+        let may_be_padded = self.find_ends(start..start + record.len(), syntax.delimiter)?;
         if syntax.delimiter == b' ' || self.ends.len() != columns.len() {
             return None;
         }
-        let bytes = self.text.as_bytes();
+        let mut next = start as u32;
         let spans = &mut self.spans[row * self.columns..][..self.columns];
         for (&end, column) in self.ends.iter().zip(columns) {
-            let mut start = next;
-            let mut end = end as usize;
-            next = end + 1;
-            while is_padding(bytes[start]) && start < end {
-                start += 1;
-            }
-            while is_padding(bytes[end.saturating_sub(1)]) && start < end {
-                end -= 1;
-            }
             if let Some(column) = *column {
-                spans[column] = (start as u32, end as u32);
+                spans[column] = (next, end);
+            }
+            next = end + 1;
+        }
+        if may_be_padded {
+            for &column in columns.iter().flatten() {
+                spans[column] = unpadded(self.text.as_bytes(), spans[column]);
             }
         }
         Some(())
     }
 
-    /// Looks at 64 bytes at once. `None` if there is a quote.
+    /// Looks at 64 bytes at once. `None` if there is a quote, and else whether a cell may have
+    /// padding at either end.
     #[inline]
-    fn find_ends(&mut self, record: Range<usize>, delimiter: u8) -> Option<()> {
+    fn find_ends(&mut self, record: Range<usize>, delimiter: u8) -> Option<bool> {
         self.ends.clear();
+        let mut padded_edges = 0;
         for start in record.clone().step_by(64) {
             let window = self.text.as_bytes()[start..].first_chunk::<64>()?;
             let in_record = u64::MAX >> (64 - (record.end - start).min(64));
@@ -86,13 +85,17 @@ impl<'a> Grid<'a> {
                 return None;
             }
             let mut delimiters = bits_of_equal(window, delimiter) & in_record;
+            // The window's own first and last byte count as edges too.
+            let edges = delimiters << 1 | delimiters >> 1 | 1 | (in_record ^ in_record >> 1);
+            let padding = bits_of_equal(window, b' ') | bits_of_equal(window, b'\t');
+            padded_edges |= padding & !delimiters & edges & in_record;
             while delimiters != 0 {
                 self.ends.push(start as u32 + delimiters.trailing_zeros());
                 delimiters &= delimiters - 1;
             }
         }
         self.ends.push(record.end as u32);
-        Some(())
+        Some(padded_edges != 0)
     }
 
     pub(super) fn column(&self, column: usize) -> impl Iterator<Item = Cell<'_>> {
@@ -113,6 +116,16 @@ impl<'a> Grid<'a> {
         let offset = part.as_ptr().addr().checked_sub(text)?;
         (offset < self.text.len()).then_some(offset)
     }
+}
+
+fn unpadded(text: &[u8], (mut start, mut end): (u32, u32)) -> (u32, u32) {
+    while start < end && is_padding(text[start as usize]) {
+        start += 1;
+    }
+    while start < end && is_padding(text[end as usize - 1]) {
+        end -= 1;
+    }
+    (start, end)
 }
 
 /// A bit for each of the bytes that equals `wanted`.

@@ -20,8 +20,8 @@ use crate::{
     locks::{into_inner, lock},
     parse::{Cell, Evidence, Place},
     read::{
-        Blocks, Group, Intake, Layout, Record, Records, Remarks, Request, Scanner, Selection, Sink,
-        Typing, Verdict, for_each_block, merge_evidence,
+        Block, Blocks, Group, Intake, Layout, Record, Records, Remarks, Request, Scanner,
+        Selection, Sink, Typing, Verdict, for_each_block, merge_evidence,
     },
 };
 
@@ -177,16 +177,24 @@ impl<'a> Reader<'a> {
         let kept_words = typing.kept_words(request)?;
         let intake = Intake::new(sink, &typing.schema, &typing.spellings);
         let intake = intake.with_text_rules(request, &self.selection, Some(&kept_words));
-        let tally = for_each_block(request, self, |block, records| {
-            let columns = self.parse(&records, typing)?;
-            self.look_for_totals(&columns, typing);
-            let is_news =
-                |at: usize| typing.is_open(at) && columns[at].null_count() < records.len();
-            if basis == Basis::FirstRows && (0..columns.len()).any(is_news) {
-                let problem = "a column that was empty in the first rows has values";
-                return Err(Stop::Misfit(Failure::error(problem)));
+        let mut fields = typing.schema.fields.iter();
+        let first_text = fields.position(|field| field.data_type == DataType::Text);
+        let tally = for_each_block(request, self, |index, records| {
+            let mut block = Block::default();
+            // A block outgrows the cache, so each column takes all its remaining passes at once.
+            for (at, builder) in self.parse(&records, typing)?.into_iter().enumerate() {
+                let column = builder.finish();
+                if first_text == Some(at) {
+                    self.look_for_totals(&column);
+                }
+                let has_values = column.null_count() < column.len();
+                if basis == Basis::FirstRows && typing.is_open(at) && has_values {
+                    let problem = "a column that was empty in the first rows has values";
+                    return Err(Stop::Misfit(Failure::error(problem)));
+                }
+                intake.add(&mut block, at, &column);
             }
-            Ok(intake.push(block, columns)?)
+            Ok(intake.sink.push(index, block)?)
         })?;
         typing.report(request, remarks);
         let summary = intake.finish(tally.rows, remarks);
@@ -194,17 +202,19 @@ impl<'a> Reader<'a> {
         Ok(summary)
     }
 
-    fn look_for_totals(&self, columns: &[ArrayRef], typing: &Typing) {
-        let mut fields = typing.schema.fields.iter();
-        if let Some(first_text) = fields.position(|field| field.data_type == DataType::Text)
-            && let Some(texts) = arrays::texts(&columns[first_text])
+    fn look_for_totals(&self, column: &ArrayRef) {
+        if let Some(texts) = arrays::texts(column)
             && totals::mentions_totals(arrays::joined(texts))
         {
             self.mentions_totals.store(true, Ordering::Relaxed);
         }
     }
 
-    fn parse(&self, records: &Records, typing: &Typing) -> Result<Vec<ArrayRef>, Stop> {
+    fn parse<'t>(
+        &self,
+        records: &Records,
+        typing: &'t Typing,
+    ) -> Result<Vec<ColumnBuilder<'t>>, Stop> {
         let mut builders = typing.builders(records.len());
         let mut grid = Grid::new(&records.text, builders.len());
         let grid_rows = (GRID_CELLS / builders.len()).max(16);
@@ -227,7 +237,7 @@ impl<'a> Reader<'a> {
                 }
             }
         }
-        Ok(builders.into_iter().map(ColumnBuilder::finish).collect())
+        Ok(builders)
     }
 
     #[cold]
