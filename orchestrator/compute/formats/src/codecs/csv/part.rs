@@ -7,7 +7,7 @@ use millrace_contract::Failure;
 use super::{
     cells::StrayQuote,
     dialect::Dialect,
-    grid::Grid,
+    grid::{Grid, Rest},
     header::Repeat,
     sample::is_typed,
     totals::{self, Sign},
@@ -149,9 +149,12 @@ impl<'a> Part<'a> {
         let syntax = self.dialect.syntax;
         grid.reset(rows.len());
         for (row, &(place, record)) in rows.iter().enumerate() {
-            let plain = self.plain.as_ref();
-            if plain.is_none_or(|columns| grid.set_plain(row, record, syntax, columns).is_none()) {
-                self.split(place.line, record, |at, cell| grid.set(row, at, cell))?;
+            let rest = match &self.plain {
+                Some(columns) => grid.set_plain(row, record, syntax, columns),
+                None => Some(Rest::whole(record)),
+            };
+            if let Some(rest) = rest {
+                self.split_rest(place.line, record, rest, |at, cell| grid.set(row, at, cell))?;
             }
             for &(column, cell) in &self.constants {
                 grid.set(row, column, cell);
@@ -166,10 +169,21 @@ impl<'a> Part<'a> {
         &self,
         line: u64,
         record: &str,
+        visit: impl FnMut(usize, &str),
+    ) -> Result<(), Failure> {
+        self.split_rest(line, record, Rest::whole(record), visit)
+    }
+
+    #[inline]
+    fn split_rest(
+        &self,
+        line: u64,
+        record: &str,
+        rest: Rest<'_>,
         mut visit: impl FnMut(usize, &str),
     ) -> Result<(), Failure> {
-        let mut count = 0;
-        for cell in self.dialect.syntax.cells(record) {
+        let mut count = rest.cells_before;
+        for cell in self.dialect.syntax.cells(rest.text) {
             let cell = cell.map_err(|StrayQuote| {
                 let problem = "a quoted cell goes on after its closing quote; \
                                double the quotes inside it, or set `quotes: false`";
