@@ -2,7 +2,6 @@
 
 use std::{
     env,
-    os::unix::process::CommandExt,
     path::{self, Path, PathBuf},
     process::Command,
     sync::{Arc, OnceLock},
@@ -15,10 +14,7 @@ use millrace_builtins::Builtins;
 use millrace_executor::Storage;
 use millrace_worker::WorkerCommand;
 
-use crate::exit::Invalid;
-
-/// Still this very program after an upgrade has replaced its file.
-const THIS_PROGRAM: &str = "/proc/self/exe";
+use crate::{exit::Invalid, program};
 
 /// Of a bucket, for a server or a command that only scores, previews and exports.
 const READER_CACHE: ByteSize = ByteSize::gib(1);
@@ -104,19 +100,11 @@ impl Home {
     }
 
     pub(crate) fn worker(&self) -> WorkerCommand {
-        WorkerCommand {
-            program: THIS_PROGRAM.into(),
-            args: vec!["worker".into(), self.compiled().into()],
-        }
+        program::worker(self.compiled())
     }
 
     pub(crate) fn keeper(&self) -> Command {
-        let mut command = Command::new(THIS_PROGRAM);
-        command
-            .arg0("millrace")
-            .arg("keep-postgres")
-            .arg(&self.root);
-        command
+        program::keeper(&self.root)
     }
 }
 

@@ -11,6 +11,7 @@ mod local_run;
 mod machine;
 mod output;
 mod pipeline_args;
+mod program;
 mod queries;
 mod session;
 mod signals;
@@ -19,6 +20,7 @@ mod web;
 use std::{env, ffi::OsString, process::ExitCode};
 
 use clap::Parser;
+pub use program::set_host;
 
 const AFTER_HELP: &str = "\
 Examples:

@@ -9,11 +9,7 @@ use std::{
     thread::{self, Thread},
 };
 
-use crate::{
-    frames::Stack,
-    lock,
-    native::{self, IS_IN_GUEST},
-};
+use crate::{frames::Stack, lock, native};
 
 /// Marks this thread as inside a plugin for as long as it lives. Meanwhile the sandbox must watch
 /// [`GuestCall::is_asked`], and answer from the thread's own stack.
@@ -40,7 +36,7 @@ impl GuestCall {
     pub fn begin(interrupt: fn()) -> Self {
         INTERRUPT.get_or_init(|| interrupt);
         let guest = OWN.with(Arc::clone);
-        IS_IN_GUEST.set(true);
+        native::set_in_guest(true);
         guest.is_inside.store(true, SeqCst);
         Self(guest)
     }
@@ -67,7 +63,7 @@ impl Drop for GuestCall {
         self.0.is_inside.store(false, SeqCst);
         // The question came while data was being copied in or out.
         self.answer(Vec::new(), false);
-        IS_IN_GUEST.set(false);
+        native::set_in_guest(false);
     }
 }
 

@@ -1,9 +1,9 @@
 //! Stacks of native code, taken in a signal handler from the `.eh_frame` tables.
 
 use std::{
-    cell::Cell,
+    ptr,
     sync::{
-        Once,
+        Once, OnceLock,
         atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering},
     },
 };
@@ -23,10 +23,9 @@ pub(crate) struct Mailbox {
 
 pub(crate) static MAILBOXES: [Mailbox; MAX_THREADS] = [const { Mailbox::new() }; MAX_THREADS];
 
-thread_local! {
-    /// Compiled plugins and the switch to their stack have no tables to unwind by.
-    pub(crate) static IS_IN_GUEST: Cell<bool> = const { Cell::new(false) };
-}
+/// Set for a thread that is in a plugin, whose code has no tables to unwind by. In a shared library
+/// the first use of a `thread_local!` allocates, which a handler may not do.
+static IN_GUEST: OnceLock<libc::pthread_key_t> = OnceLock::new();
 
 impl Mailbox {
     const fn new() -> Self {
@@ -77,6 +76,24 @@ pub(crate) fn here() -> Vec<usize> {
     frames
 }
 
+pub(crate) fn set_in_guest(is_inside: bool) {
+    let key = IN_GUEST.get_or_init(|| {
+        let mut key = 0;
+        // SAFETY: `key` outlives the call.
+        let error = unsafe { libc::pthread_key_create(&mut key, None) };
+        assert_eq!(error, 0, "no thread-specific key is left");
+        key
+    });
+    // SAFETY: the key is never deleted, and its value is never dereferenced.
+    unsafe { libc::pthread_setspecific(*key, ptr::without_provenance(is_inside.into())) };
+}
+
+fn is_in_guest() -> bool {
+    // SAFETY: the key is never deleted.
+    let is_set = |key: &libc::pthread_key_t| unsafe { !libc::pthread_getspecific(*key).is_null() };
+    IN_GUEST.get().is_some_and(is_set)
+}
+
 pub(crate) fn this_thread() -> i32 {
     // SAFETY: the call has no arguments and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) as i32 }
@@ -89,7 +106,7 @@ pub(crate) fn handle(signal: libc::c_int, handler: extern "C" fn(libc::c_int)) {
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = handler as usize;
         action.sa_flags = libc::SA_RESTART;
-        libc::sigaction(signal, &action, std::ptr::null_mut());
+        libc::sigaction(signal, &action, ptr::null_mut());
     }
 }
 
@@ -105,7 +122,7 @@ pub(crate) fn keeping_errno(work: impl FnOnce()) {
 
 extern "C" fn answer(_: libc::c_int) {
     // A panic is using the unwinder, which on older systems holds a lock.
-    if IS_IN_GUEST.get() || std::thread::panicking() {
+    if is_in_guest() || std::thread::panicking() {
         return;
     }
     keeping_errno(|| {

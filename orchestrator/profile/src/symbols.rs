@@ -2,7 +2,13 @@
 //! two, where a general symboliser would first spend a tenth of a second sorting it or reading
 //! debug information.
 
-use std::{collections::HashMap, ffi::CStr, fs::File};
+use std::{
+    collections::HashMap,
+    ffi::{CStr, OsStr},
+    fs::File,
+    os::unix::ffi::OsStrExt,
+    path::Path,
+};
 
 use memmap2::Mmap;
 use object::{
@@ -26,14 +32,20 @@ pub(crate) fn names(addresses: impl Iterator<Item = usize>) -> HashMap<usize, St
 }
 
 fn in_program(addresses: &[usize]) -> Option<HashMap<usize, String>> {
-    // SAFETY: the file of a running program cannot be written to.
-    let program = unsafe { Mmap::map(&File::open("/proc/self/exe").ok()?) }.ok()?;
+    // SAFETY: `getauxval` has no preconditions.
+    let entry = unsafe { libc::getauxval(libc::AT_ENTRY) };
+    let library = own_library(entry as usize);
+    let path = library.map_or(Path::new("/proc/self/exe"), |(path, _)| path);
+    // SAFETY: the process runs from this file, so nothing can write to it and leave that sound.
+    let program = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
     let header = FileHeader64::<NativeEndian>::parse(&program[..]).ok()?;
     let endian = header.endian().ok()?;
     let sections = header.sections(endian, &program[..]).ok()?;
     let table = sections.symbols(endian, &program[..], SHT_SYMTAB).ok()?;
-    // SAFETY: `getauxval` has no preconditions.
-    let shift = unsafe { libc::getauxval(libc::AT_ENTRY) }.wrapping_sub(header.e_entry(endian));
+    let shift = match library {
+        Some((_, base)) => base,
+        None => entry.wrapping_sub(header.e_entry(endian)),
+    };
 
     let mut names = HashMap::new();
     for symbol in table.iter().filter(|symbol| symbol.st_type() == STT_FUNC) {
@@ -49,15 +61,32 @@ fn in_program(addresses: &[usize]) -> Option<HashMap<usize, String>> {
     Some(names)
 }
 
+/// The file and base address of the library that holds this code, as when Python has loaded it.
+/// `None` if it is in the executable, which starts at `entry`.
+fn own_library(entry: usize) -> Option<(&'static Path, u64)> {
+    let own = look_up(own_library as *const () as usize)?;
+    if own.dli_fbase == look_up(entry)?.dli_fbase {
+        return None;
+    }
+    // SAFETY: a library has a name, which lives as long as it does, and this one is running.
+    let path = unsafe { CStr::from_ptr(own.dli_fname) }.to_bytes();
+    Some((Path::new(OsStr::from_bytes(path)), own.dli_fbase as u64))
+}
+
 fn in_library(address: usize) -> Option<String> {
-    // SAFETY: `dladdr` only looks the address up, and gives a null name or one that lives as long
-    // as its library, of which none is ever unloaded.
+    let name = look_up(address - 1)?.dli_sname;
+    if name.is_null() {
+        return None;
+    }
+    // SAFETY: the name lives as long as its library, of which none is ever unloaded.
+    Some(unsafe { CStr::from_ptr(name) }.to_string_lossy().into())
+}
+
+fn look_up(address: usize) -> Option<libc::Dl_info> {
+    // SAFETY: all zeros is a valid `Dl_info`, and `dladdr` does not read from the address.
     unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr((address - 1) as *const _, &mut found) == 0 || found.dli_sname.is_null() {
-            return None;
-        }
-        Some(CStr::from_ptr(found.dli_sname).to_string_lossy().into())
+        (libc::dladdr(address as *const _, &mut found) != 0).then_some(found)
     }
 }
 

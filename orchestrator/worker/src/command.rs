@@ -36,7 +36,11 @@ const INHERITED: [&str; 17] = [
 #[derive(Clone, Debug)]
 pub struct WorkerCommand {
     pub program: PathBuf,
+    /// What the program is told that it is called.
+    pub name: OsString,
     pub args: Vec<OsString>,
+    /// The worker's `MILLRACE_PYTHON`, if not this process's own.
+    pub python: Option<PathBuf>,
 }
 
 pub struct Spawned {
@@ -58,10 +62,11 @@ impl WorkerCommand {
         let (socket, theirs) = UnixStream::pair()?;
         let (output, writer) = io::pipe()?;
         let child = Command::new(&self.program)
-            .arg0("millrace")
+            .arg0(&self.name)
             .args(&self.args)
             .env_clear()
             .envs(std::env::vars_os().filter(|(name, _)| INHERITED.iter().any(|it| name == it)))
+            .envs(self.python.iter().map(|python| ("MILLRACE_PYTHON", python)))
             .env("MILLRACE_WORKER", &name)
             .env("RAYON_NUM_THREADS", threads.to_string())
             .stdin(OwnedFd::from(theirs))

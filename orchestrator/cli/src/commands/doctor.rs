@@ -1,4 +1,4 @@
-use std::{path::Path, process::Command};
+use std::{ffi::OsStr, path::Path, process::Command};
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
@@ -13,6 +13,7 @@ use crate::{
     exit::Exit,
     home::{Home, variable},
     output::{Format, format::counted, text},
+    program,
     session::Session,
 };
 
@@ -214,7 +215,7 @@ fn python() -> Finding {
     let check = "python plugins";
     let script = "import ensurepip, platform, venv; print(platform.python_version())";
     let remedy = "to write plugins in Python, install it (on Debian: apt-get install python3-venv)";
-    match printed("python3", &["-c", script]) {
+    match printed(program::python(), &["-I", "-c", script]) {
         Some(version) => Finding::ok(check, format!("Python {version}, with venv")),
         None => Finding::warning(check, "there is no python3 with venv", remedy),
     }
@@ -235,7 +236,7 @@ fn telemetry() -> Finding {
 }
 
 /// What a program prints, if it runs and succeeds.
-fn printed(program: &str, args: &[&str]) -> Option<String> {
+fn printed(program: impl AsRef<OsStr>, args: &[&str]) -> Option<String> {
     let output = Command::new(program).args(args).output().ok()?;
     let text = String::from_utf8_lossy(&output.stdout);
     output.status.success().then(|| text.trim().to_owned())

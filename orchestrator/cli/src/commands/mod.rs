@@ -47,7 +47,10 @@ pub(crate) enum Command {
     Worker { compiled: PathBuf },
     /// Runs the private Postgres while any command needs it
     #[command(hide = true)]
-    KeepPostgres { home: PathBuf },
+    KeepPostgres {
+        home: PathBuf,
+        bundle: Option<PathBuf>,
+    },
 }
 
 #[derive(clap::Subcommand)]
@@ -90,7 +93,9 @@ impl Command {
             Self::Worker { compiled } => {
                 return millrace_worker::serve(Arc::new(Builtins::new(compiled)));
             }
-            Self::KeepPostgres { home } => millrace_postgres::keep(&home).map_err(Into::into),
+            Self::KeepPostgres { home, bundle } => {
+                millrace_postgres::keep(&home, bundle.as_deref()).map_err(Into::into)
+            }
         };
         match result {
             Ok(()) => ExitCode::SUCCESS,

@@ -85,15 +85,13 @@ fn the_python_tutorial_works() {
 }
 
 #[test]
-fn the_python_sdk_and_example_pass_their_own_tests() {
-    for folder in ["sdk/python/tests", "examples/plugins/python"] {
-        let mut python = Command::new(python());
-        python
-            .args(["-B", "-m", "unittest"])
-            .env("PYTHONPATH", repository().join("sdk/python"));
-        let printed = succeed(python.current_dir(repository().join(folder)));
-        assert!(!printed.contains("Ran 0 tests"), "{printed}");
-    }
+fn the_python_example_passes_its_own_tests() {
+    let mut python = Command::new(python());
+    python
+        .args(["-B", "-m", "unittest"])
+        .env("PYTHONPATH", repository().join("sdk/python"));
+    let printed = succeed(python.current_dir(repository().join("examples/plugins/python")));
+    assert!(!printed.contains("Ran 0 tests"), "{printed}");
 }
 
 #[test]

@@ -52,6 +52,16 @@ impl Account {
         self.make_owner_of(folder)
     }
 
+    pub(crate) fn can_run(self, program: &Path) -> bool {
+        if matches!(self, Self::Own) {
+            return true;
+        }
+        let mut command = Command::new(program);
+        self.apply_to(&mut command);
+        let output = command.arg("--version").output();
+        output.is_ok_and(|output| output.status.success())
+    }
+
     pub(crate) fn apply_to(self, command: &mut Command) {
         if let Self::Unprivileged { user, group } = self {
             command.uid(user).gid(group);

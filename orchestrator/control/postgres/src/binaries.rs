@@ -22,8 +22,13 @@ const INSTALLATIONS: [(&str, &str); 4] = [
 /// The folder of a Postgres that can open `data`, or of any supported one if there is no such
 /// cluster yet.
 pub fn find(data: &Path) -> Result<PathBuf, Error> {
+    find_with(None, data)
+}
+
+/// As [`find`], but `bundle` comes before those that are installed.
+pub(crate) fn find_with(bundle: Option<&Path>, data: &Path) -> Result<PathBuf, Error> {
     let needed = first_number(&fs::read_to_string(data.join("PG_VERSION")).unwrap_or_default());
-    for folder in candidates() {
+    for folder in candidates(bundle) {
         match (major_version(&folder), needed) {
             (Some(major), Some(needed)) if major == needed => return Ok(folder),
             (Some(OLDEST..), None) => return Ok(folder),
@@ -37,7 +42,7 @@ pub fn find(data: &Path) -> Result<PathBuf, Error> {
     })
 }
 
-fn candidates() -> Vec<PathBuf> {
+fn candidates(bundle: Option<&Path>) -> Vec<PathBuf> {
     if let Some(folder) = env::var_os("MILLRACE_POSTGRES_BIN").filter(|folder| !folder.is_empty()) {
         return vec![folder.into()];
     }
@@ -51,7 +56,10 @@ fn candidates() -> Vec<PathBuf> {
     }
     installed.sort_by_key(|folder| Reverse(first_number(&folder.to_string_lossy())));
     let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).chain(installed).collect()
+    let mut folders = Vec::from_iter(bundle.map(|bundle| bundle.join("bin")));
+    folders.extend(env::split_paths(&path));
+    folders.extend(installed);
+    folders
 }
 
 fn major_version(folder: &Path) -> Option<u32> {

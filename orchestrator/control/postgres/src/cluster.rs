@@ -3,6 +3,7 @@ use std::{
     io::Read,
     path::Path,
     process::{Command, Stdio},
+    thread,
 };
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -63,6 +64,8 @@ fn start(mut keeper: Command, change: &Lock) -> Result<(), Error> {
             .during("hear from", &program)?;
     }
     if answer == READY {
+        // A notebook may outlive many keepers, which would each stay as a zombie.
+        thread::spawn(move || child.wait());
         return Ok(());
     }
     let status = child.wait().during("wait for", &program)?;

@@ -22,6 +22,9 @@ use crate::{
 
 pub(crate) const READY: &str = "ready";
 
+const FOLDER_PREFIX: &str = "millrace-pg-";
+const SOCKET: &str = ".s.PGSQL.5432";
+
 const POLL: Duration = Duration::from_millis(100);
 /// Long enough for the next command of a script to find the cluster up.
 const LINGER: Duration = Duration::from_millis(500);
@@ -29,10 +32,13 @@ const LINGER: Duration = Duration::from_millis(500);
 const LONGEST_SOCKET_PARENT: usize = 70;
 
 /// Starts Postgres, says so on standard output, and stops it once no command has a share in it.
-pub fn keep(home: &Path) -> Result<(), Error> {
+///
+/// `bundle` is the folder of a Postgres that came with millrace. It is preferred to any other, unless
+/// another major version made the cluster.
+pub fn keep(home: &Path, bundle: Option<&Path>) -> Result<(), Error> {
     // Ctrl-C in the terminal of the command that started the cluster must not reach it.
     let _ = rustix::process::setsid();
-    let keeper = Keeper::start(home);
+    let keeper = Keeper::start(home, bundle);
     // The command may be gone by now. The cluster then stops by the usual rule.
     let _ = match &keeper {
         Ok(_) => answer(READY),
@@ -53,22 +59,20 @@ struct Keeper {
 }
 
 impl Keeper {
-    fn start(home: &Path) -> Result<Self, Error> {
+    fn start(home: &Path, bundle: Option<&Path>) -> Result<Self, Error> {
         let layout = Layout::create(home)?;
         let users = layout.users_lock()?;
         let change = layout.change_lock()?;
         let kept = layout.keeper_lock()?;
         kept.acquire()?;
-        let postgres = Postgres::open(&layout)?;
 
-        // A keeper that was killed leaves an empty folder behind.
         if let Ok(stale) = fs::read_to_string(&kept.path) {
-            let _ = fs::remove_dir(stale);
+            remove_if_abandoned(Path::new(&stale));
         }
         let sockets = socket_folder()?;
-        postgres.account().make_owner_of(sockets.path())?;
         fs::write(&kept.path, sockets.path().as_os_str().as_encoded_bytes())
             .during("write", &kept.path)?;
+        let postgres = Postgres::open(&layout, bundle, sockets.path())?;
         let server = postgres.start(sockets.path())?;
         Ok(Self {
             postgres,
@@ -114,10 +118,19 @@ fn answer(text: &str) -> io::Result<()> {
     written
 }
 
+/// A keeper that was killed leaves its folder behind. One that still has a socket is in use, perhaps
+/// by the home that this one is a copy of.
+fn remove_if_abandoned(sockets: &Path) {
+    let name = sockets.file_name().unwrap_or_default().to_string_lossy();
+    if name.starts_with(FOLDER_PREFIX) && !sockets.join(SOCKET).exists() {
+        let _ = fs::remove_dir_all(sockets);
+    }
+}
+
 /// `/tmp` comes first: `TMPDIR` may be long, or out of reach of Postgres's account.
 fn socket_folder() -> Result<TempDir, Error> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix("millrace-pg-");
+    builder.prefix(FOLDER_PREFIX);
     builder.permissions(Permissions::from_mode(0o700));
     let usual = Path::new("/tmp");
     let fallback = env::temp_dir();

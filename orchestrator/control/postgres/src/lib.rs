@@ -10,6 +10,7 @@
 
 mod account;
 mod binaries;
+mod bundle;
 mod cluster;
 mod error;
 mod keeper;

@@ -17,7 +17,7 @@ use rustix::{
 
 use crate::{
     account::Account,
-    binaries,
+    binaries, bundle,
     error::{During, Error},
     layout::{Layout, create_private_folder},
 };
@@ -53,13 +53,27 @@ pub(crate) struct Postgres {
 }
 
 impl Postgres {
-    /// Creates the cluster if there is none.
-    pub(crate) fn open(layout: &Layout) -> Result<Self, Error> {
+    /// Creates the cluster if there is none. `bundle` is copied into `scratch` if Postgres's account
+    /// cannot reach it, as in a virtual environment under root's home.
+    pub(crate) fn open(
+        layout: &Layout,
+        bundle: Option<&Path>,
+        scratch: &Path,
+    ) -> Result<Self, Error> {
         let cluster = layout.cluster();
-        let binaries = binaries::find(&cluster.join(DATA))?;
+        let mut binaries = binaries::find_with(bundle, &cluster.join(DATA))?;
         create_private_folder(&cluster)?;
         let account = Account::for_cluster(&cluster);
         account.make_owner_of_tree(&cluster)?;
+        if let Some(bundle) = bundle
+            && binaries.starts_with(bundle)
+            && !account.can_run(&binaries.join("postgres"))
+        {
+            let copy = scratch.join("programs");
+            bundle::copy(bundle, &copy).during("copy Postgres to", &copy)?;
+            binaries = copy.join("bin");
+        }
+        account.make_owner_of(scratch)?;
         let handle = File::open(&cluster).during("open", &cluster)?;
         rustix::io::fcntl_setfd(&handle, FdFlags::empty())
             .map_err(Into::into)
@@ -76,10 +90,6 @@ impl Postgres {
             postgres.initialise()?;
         }
         Ok(postgres)
-    }
-
-    pub(crate) fn account(&self) -> Account {
-        self.account
     }
 
     /// Returns once the server takes connections. It shuts down if this thread ends.

@@ -7,8 +7,11 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::new::{PYTHON_SDK, WIT, unpack};
-use crate::{exit::Invalid, output};
+use super::{
+    new::{WIT, unpack},
+    python_sdk,
+};
+use crate::{exit::Invalid, output, program};
 
 const TARGET: &str = "wasm32-wasip2";
 const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
@@ -129,9 +132,9 @@ fn python(folder: &Path) -> Result<Vec<u8>> {
     let wit = scratch.path().join("wit");
     let wasm = scratch.path().join("plugin.wasm");
     unpack(&WIT, &wit, "")?;
-    unpack(&PYTHON_SDK, &scratch.path().join("millrace"), "")?;
+    python_sdk::write(scratch.path())?;
 
-    let mut python = Command::new("python3");
+    let mut python = Command::new(program::python());
     if venv.exists() {
         python = Command::new(venv.join("bin/python"));
         python.env("VIRTUAL_ENV", &venv);
@@ -158,7 +161,7 @@ fn find_componentize(venv: &Path) -> Result<PathBuf> {
     let shown = venv.display();
     output::note_line(format!("installing {COMPONENTIZE_PY} into {shown}"));
     let failure = format!("could not install {COMPONENTIZE_PY}; put it on PATH, and build again");
-    let mut python = Command::new("python3");
+    let mut python = Command::new(program::python());
     succeed(python.args(["-m", "venv"]).arg(venv), &failure)?;
     let mut pip = Command::new(venv.join("bin/python"));
     pip.args(["-m", "pip", "install", "--quiet"])

@@ -1,6 +1,7 @@
 mod build;
 mod inspect;
 mod new;
+mod python_sdk;
 mod test;
 
 use std::{

@@ -6,14 +6,13 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 
+use super::python_sdk;
 use crate::{
     exit::Invalid,
     output::{self, text},
 };
 
 pub(super) static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/rust/wit");
-pub(super) static PYTHON_SDK: Dir<'_> =
-    include_dir!("$CARGO_MANIFEST_DIR/../../sdk/python/millrace");
 static RUST_SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/rust/src");
 const RUST_SDK_MANIFEST: &str = include_str!("../../../../../sdk/rust/Cargo.toml");
 
@@ -62,7 +61,7 @@ pub(super) fn run(Args { folder, lang }: &Args) -> Result<()> {
         }
         Language::Python => {
             unpack(&PYTHON, folder, &name)?;
-            unpack(&PYTHON_SDK, &folder.join("millrace"), &name)?;
+            python_sdk::write(folder)?;
             "plugin.py"
         }
     };
