@@ -17,6 +17,7 @@ mod keeper;
 mod layout;
 mod owners;
 mod postgres;
+mod sync;
 
 pub use binaries::find as find_postgres;
 pub use cluster::Cluster;

@@ -20,6 +20,7 @@ use crate::{
     binaries, bundle,
     error::{During, Error},
     layout::{Layout, create_private_folder},
+    sync,
 };
 
 pub(crate) const ROLE: &str = "millrace";
@@ -133,10 +134,12 @@ impl Postgres {
             "--encoding=UTF8",
             "--locale=C",
             "--wal-segsize=4",
+            "--no-sync",
         ]);
         if !command.status().during("run", &program)?.success() {
             return Err(self.failure("create"));
         }
+        sync::tree(&new).during("sync", &new)?;
         fs::rename(&new, &data).during("create", &data)?;
         self.handle.sync_all().during("sync", &self.cluster)
     }
@@ -154,7 +157,8 @@ impl Postgres {
             .arg("-D")
             .arg(cluster.join(data))
             .env_clear()
-            .env("TZ", "UTC")
+            // The one zone that Postgres knows on a machine with no time zone files.
+            .env("TZ", "GMT")
             .envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "LD_LIBRARY_PATH"))
             .stdin(Stdio::null())
             .stdout(log.try_clone().during("share", &self.log)?)

@@ -4,7 +4,8 @@ set idle_in_transaction_session_timeout = '5s';
 set enable_seqscan = off;
 -- No statement runs long enough to gain from being compiled.
 set jit = off;
-set timezone = 'UTC';
+-- As UTC, but known to a Postgres that has no time zone files.
+set timezone = 'GMT';
 -- Nothing of ours holds a lock for long. Waiting on would only pile up requests behind whoever
 -- does.
 set lock_timeout = '2s';
