@@ -99,11 +99,15 @@ need_azurite() {
     PATH=$folder/bin:$PATH npm install --global --prefix "$folder" --ignore-scripts --no-audit --no-fund azurite@3.37.0 >&2
 }
 
+need_python() {
+    python3 -c 'import ensurepip, venv' 2>/dev/null || install_packages Python "python3 python3-venv" python3
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "millrace needs Python 3.11 or later"
+}
+
 need_venv() {
     local stamp=$VENV/requirements.installed
     cmp -s scripts/requirements.txt "$stamp" && "$VENV/bin/python" -c '' 2>/dev/null && return
-    python3 -c 'import ensurepip, venv' 2>/dev/null || install_packages Python "python3 python3-venv" python3
-    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "the tests need Python 3.11 or later"
+    need_python
     # LightGBM's wheel needs it and does not bring it.
     python3 -c 'import ctypes; ctypes.CDLL("libgomp.so.1")' 2>/dev/null || install_packages OpenMP libgomp1 libgomp
     say "installing the Python packages in scripts/requirements.txt into $VENV"

@@ -1,7 +1,8 @@
-"""Prints the licences of the crates and npm packages that the binary holds."""
+"""Prints the licences of the crates and npm packages that a crate of ours holds: licences.py CRATE"""
 
 import json
 import subprocess
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,8 +15,8 @@ def output(command: str) -> str:
     return subprocess.run(command.split(), cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def crates() -> Iterator[tuple[str, Path]]:
-    tree = output("cargo tree --locked --package millrace --edges normal,no-proc-macro --prefix none")
+def crates(root: str) -> Iterator[tuple[str, Path]]:
+    tree = output(f"cargo tree --locked --package {root} --edges normal,no-proc-macro --prefix none")
     linked = {tuple(line.split()[:2]) for line in tree.splitlines()}
     host = output("rustc --print host-tuple").strip()
     metadata = json.loads(output(f"cargo metadata --locked --format-version 1 --filter-platform {host}"))
@@ -33,7 +34,7 @@ def npm_packages() -> Iterator[tuple[str, Path]]:
 
 def main() -> None:
     users = defaultdict(list)
-    for title, folder in [*crates(), *npm_packages()]:
+    for title, folder in [*crates(sys.argv[1]), *npm_packages()]:
         files = [file for file in sorted(folder.glob("*")) if file.name.lower().startswith(NOTICES)]
         texts = [file.read_text(errors="replace").strip() for file in files if file.is_file()]
         for text in texts or ["Each of these is under the standard text of the licence that it names."]:
