@@ -13,7 +13,7 @@ fn pipeline(example: &str) -> String {
         .to_string()
 }
 
-/// `files` runs flights and python, and `sql` runs nycflights.
+/// `files` runs flights and python, `sql` runs nycflights, and `scripts/test-wheel` the notebook.
 #[test]
 fn no_example_is_without_a_test() {
     let entries = fs::read_dir(repository().join("examples")).unwrap();
@@ -24,6 +24,7 @@ fn no_example_is_without_a_test() {
         [
             "flights",
             "nightly",
+            "notebook",
             "nycflights",
             "plugins",
             "python",
