@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
-use millrace_contract::{Artifact, Blobs, Digest, Distributions, Failure};
+use millrace_contract::{Artifact, Blobs, Digest, Distributions, Failure, ModelSummary};
 use millrace_server::Ui;
 use serde_json::Value;
 
@@ -68,6 +68,10 @@ impl Ui for Web {
 
     fn distributions(&self, table: Digest, columns: &[usize]) -> Result<Distributions, Failure> {
         millrace_builtins::distributions(&self.store, table, columns)
+    }
+
+    fn model(&self, model: Digest) -> Result<ModelSummary, Failure> {
+        millrace_builtins::describe_model(&*self.store, model)
     }
 
     fn export(&self, artifact: &Artifact, extension: &str) -> Result<File, Failure> {

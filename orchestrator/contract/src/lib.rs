@@ -15,6 +15,7 @@ mod failure;
 mod gang;
 mod inquiry;
 mod measurement;
+mod model_summary;
 mod output;
 mod params;
 mod query;
@@ -35,6 +36,7 @@ pub use inquiry::{
     Answer, Inquiry, Querier, QueryColumn, QueryResult, StepTable, Wanted, Workspace,
 };
 pub use measurement::{Comparison, Measurement, Metrics, implied};
+pub use model_summary::{ModelKind, ModelSummary};
 pub use output::{Artifact, ArtifactKind, Output};
 pub use params::{Params, Reference};
 pub use query::{Bindings, Query};

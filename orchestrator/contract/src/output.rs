@@ -57,6 +57,10 @@ pub struct Artifact {
     /// it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Digest>,
+    /// It is a model that runs code when loaded, so a step that takes it waits for an executor with
+    /// `--allow-exec`. A worker goes by the model itself, and not by this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub runs_code: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

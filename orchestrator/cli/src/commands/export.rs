@@ -16,13 +16,15 @@ use crate::{exit::Invalid, output, session::Session};
 /// Save a step's table, model or JSON as a file
 ///
 /// The extension chooses the format: .csv, .tsv, .parquet, .jsonl or .arrow for a table; .millrace
-/// for a whole model, or .txt for its trees in LightGBM's format; .json for a step's JSON output,
-/// or else its metrics. The file that a submitted `write` step made keeps its format.
+/// for a whole model, .txt for its trees in LightGBM's format, .mlflow for a folder that MLflow
+/// loads, or .zip for that folder in one file; .json for a step's JSON output, or else its metrics.
+/// The file that a submitted `write` step made keeps its format.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   millrace export last/scores --to scores.parquet
   millrace export 3f2a/train --to churn.millrace
+  millrace export last/train --to churn.mlflow
   millrace export last/best --to leaderboard.json
   millrace export last/report --report --to curves.json")]
 pub(crate) struct Args {

@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use millrace_api::{LineageStep, Model, ModelVersion};
-use millrace_builtins::ModelSource;
+use millrace_builtins::{Code, ImportOptions, ModelSource};
 use millrace_client::Client;
-use millrace_contract::Options;
+use millrace_contract::{ModelSummary, Options};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
@@ -14,7 +14,7 @@ use crate::{
     session::{Session, ask},
 };
 
-/// List, inspect, promote and score with registered models
+/// List, inspect, promote, import and score with models
 #[derive(clap::Args)]
 #[command(after_help = "\
 REF is NAME for the newest version, NAME@VERSION or NAME@ALIAS.
@@ -23,7 +23,8 @@ Examples:
   millrace model show churn@production
   millrace model promote churn 3 production
   millrace model score churn@production customers.csv --to scores.csv
-  millrace model score churn.millrace customers.csv --to scores.csv")]
+  millrace model score churn.millrace customers.csv --to scores.csv
+  millrace model import booster.txt --to churn.millrace")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,
@@ -84,15 +85,51 @@ Examples:
         /// Where the predictions go; the extension chooses the format
         #[arg(long, value_name = "FILE")]
         to: PathBuf,
+        /// Load a model that runs code, as one from `estimator` does
+        #[arg(long)]
+        allow_code: bool,
     },
+    /// Turn a LightGBM or XGBoost model into a .millrace file
+    #[command(after_help = "\
+Examples:
+  millrace model import booster.txt --to churn.millrace
+  millrace model import booster.json --classes stayed,left --to churn.millrace")]
+    Import(Import),
+}
+
+#[derive(clap::Args)]
+struct Import {
+    /// What `save_model` wrote: LightGBM's text or XGBoost's JSON
+    file: PathBuf,
+    /// The .millrace file to write
+    #[arg(long, value_name = "FILE")]
+    to: PathBuf,
+    /// The columns' names, in the model's order [default: those in the file]
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    features: Vec<String>,
+    /// The classes, in the model's order [default: 0, 1 and so on]
+    #[arg(long, value_name = "CLASS,…", value_delimiter = ',')]
+    classes: Vec<String>,
+    /// The columns that were pandas categoricals, if LightGBM's file leaves it open
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    categories: Vec<String>,
+    /// Take each category as its code, even if the file has its name
+    #[arg(long, conflicts_with = "categories")]
+    codes: bool,
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
     match args.command {
         Command::List { name, format } => list(name, &format).await,
         Command::Show { reference, format } => {
-            let version = ask(async |client| client.model(&reference).await).await?;
-            format.print(&version, describe)
+            let (version, summary) = ask(async |client| {
+                let version = client.model(&reference).await?;
+                // The lineage is worth showing even where the store has lost the model.
+                let summary = client.model_summary(version.digest).await.ok();
+                Ok((version, summary))
+            })
+            .await?;
+            format.print(&version, |version| describe(version, summary.as_ref()))
         }
         Command::Promote {
             name,
@@ -111,8 +148,27 @@ pub(super) async fn run(args: Args) -> Result<()> {
             file,
             with,
             to,
-        } => score(reference, file, with.into_iter().collect(), to).await,
+            allow_code,
+        } => {
+            let code = Code::allowed_if(allow_code, "if you trust it, pass --allow-code");
+            score(reference, file, with.into_iter().collect(), to, code).await
+        }
+        Command::Import(args) => spawn_blocking(|| import(args)).await?,
     }
+}
+
+fn import(args: Import) -> Result<()> {
+    let options = ImportOptions {
+        features: args.features,
+        classes: args.classes,
+        categories: args.categories,
+        codes: args.codes,
+    };
+    for note in millrace_builtins::import_model(&args.file, &options, &args.to)? {
+        output::note_line(note);
+    }
+    output::note_line(format!("wrote {}", args.to.display()));
+    Ok(())
 }
 
 async fn list(name: Option<String>, format: &Format) -> Result<()> {
@@ -125,20 +181,33 @@ async fn list(name: Option<String>, format: &Format) -> Result<()> {
     format.table(&versions, heading, version_row)
 }
 
-async fn score(reference: String, file: PathBuf, with: Options, to: PathBuf) -> Result<()> {
+async fn score(
+    reference: String,
+    file: PathBuf,
+    with: Options,
+    to: PathBuf,
+    code: Code,
+) -> Result<()> {
     let builtins = Home::create()?.builtins();
     let target = to.display().to_string();
     let (model, scored) = if reference.ends_with(".millrace") || reference.contains('/') {
         let path = reference.clone();
-        let score =
-            move || builtins.score_file(ModelSource::File(Path::new(&path)), &file, with, &to);
+        let score = move || {
+            builtins.score_file(ModelSource::File(Path::new(&path)), &file, with, &to, code)
+        };
         (reference, spawn_blocking(score).await??)
     } else {
         Session::with(async |session| {
             let model = session.client.model(&reference).await?;
             let objects = session.objects()?;
             let scored = objects.with(move |blobs| {
-                builtins.score_file(ModelSource::Stored(blobs, model.digest), &file, with, &to)
+                builtins.score_file(
+                    ModelSource::Stored(blobs, model.digest),
+                    &file,
+                    with,
+                    &to,
+                    code,
+                )
             });
             Ok((format!("{}@{}", model.name, model.version), scored.await?))
         })
@@ -175,12 +244,30 @@ fn version_row(version: &ModelVersion) -> [String; 5] {
     ]
 }
 
-fn describe(version: &ModelVersion) -> String {
+fn kind(summary: &ModelSummary) -> String {
+    let mut kind = summary.description.clone();
+    if summary.runs_code {
+        kind += ", which runs code when it is loaded";
+    }
+    kind
+}
+
+fn versions(summary: &ModelSummary) -> String {
+    let versions = summary
+        .versions
+        .iter()
+        .map(|(name, version)| format!("{name} {version}"));
+    Vec::from_iter(versions).join(", ")
+}
+
+fn describe(version: &ModelVersion, summary: Option<&ModelSummary>) -> String {
     let lineage = &version.lineage;
     let measured = version.measured.as_deref().map(format::measurement);
     let facts = [
         ("model", format!("{}@{}", version.name, version.version)),
         ("aliases", version.aliases.join(" ")),
+        ("kind", summary.map(kind).unwrap_or_default()),
+        ("made with", summary.map(versions).unwrap_or_default()),
         ("digest", version.digest.to_string()),
         ("registered", format::time(version.created_at)),
         ("metrics", format::metrics(&version.metrics)),

@@ -14,7 +14,7 @@ use millrace_contract::{
     StepRunner,
 };
 use millrace_formats::WriteOptions;
-use millrace_model::{Model, ScoredFile, Scorer};
+use millrace_model::{Code, Model, ScoredFile, Scorer};
 use millrace_sandbox::{Plugin, Sandbox};
 use serde_json::{Map, Value};
 
@@ -28,12 +28,15 @@ use crate::{
 };
 
 const MAX_LOADED_MODELS: usize = 8;
+const ASK_THE_OPERATOR: &str = "only a server or executor started with --allow-exec loads it";
 
 /// Describes and runs every built-in step and plugin, and scores rows.
 pub struct Builtins {
     steps: BTreeMap<&'static str, Box<dyn Step>>,
     kinds: OnceLock<BTreeMap<String, StepKind>>,
     sandbox: Sandbox,
+    /// For the models that steps and the predict route load.
+    code: Code,
     /// The models used most recently, the latest last.
     scorers: Mutex<Vec<(Digest, Arc<Scorer>)>>,
 }
@@ -52,8 +55,18 @@ impl Builtins {
             steps: steps::all().into_iter().collect(),
             kinds: OnceLock::new(),
             sandbox: Sandbox::new(compile_cache_dir),
+            code: Code::Refused {
+                remedy: ASK_THE_OPERATOR,
+            },
             scorers: Mutex::default(),
         }
+    }
+
+    /// Lets steps and the predict route load models that run code.
+    #[must_use]
+    pub fn allowing_code(mut self) -> Self {
+        self.code = Code::Allowed;
+        self
     }
 
     /// Scores a file, or a folder of parts, as `read` with the model's schema, `predict` and
@@ -64,14 +77,15 @@ impl Builtins {
         data: &Path,
         with: Options,
         to: &Path,
+        code: Code,
     ) -> Result<ScoredFile, Failure> {
         let writing = WriteOptions::for_name(&to.to_string_lossy())?;
         refuse_to_replace(data, to)?;
         let scorer = match model {
-            ModelSource::Stored(blobs, digest) => self.load_scorer(&**blobs, digest)?,
+            ModelSource::Stored(blobs, digest) => self.load_scorer(&**blobs, digest, code)?,
             ModelSource::File(path) => {
                 refuse_to_replace(path, to)?;
-                Scorer::open(path, &self.sandbox)?
+                Scorer::open(path, &self.sandbox, code)?
             }
         };
         let reading = reader_options(data, with)?;
@@ -93,8 +107,8 @@ impl Builtins {
         self.sandbox.load(digest, || Ok(Cow::Borrowed(wasm)))
     }
 
-    fn load_scorer(&self, blobs: &dyn Blobs, model: Digest) -> Result<Scorer, Failure> {
-        Scorer::new(Model::load(blobs, model)?, &[], blobs, &self.sandbox)
+    fn load_scorer(&self, blobs: &dyn Blobs, model: Digest, code: Code) -> Result<Scorer, Failure> {
+        Scorer::new(Model::load(blobs, model)?, &[], blobs, &self.sandbox, code)
     }
 
     fn warm_scorer(&self, blobs: &dyn Blobs, model: Digest) -> Result<Arc<Scorer>, Failure> {
@@ -102,7 +116,7 @@ impl Builtins {
         // Loading may compile plugins, so it must not hold up the models that are ready.
         let scorer = match warm {
             Some((_, scorer)) => scorer,
-            None => Arc::new(self.load_scorer(blobs, model)?),
+            None => Arc::new(self.load_scorer(blobs, model, self.code)?),
         };
         let mut scorers = self.scorers();
         scorers.retain(|(digest, _)| *digest != model);
@@ -146,6 +160,7 @@ impl StepRunner for Builtins {
             invocation,
             context,
             sandbox: &self.sandbox,
+            code: self.code,
         };
         let output = match &invocation.implementation {
             Implementation::Plugin(digest) => plugin::run_stored(&job, *digest)?,

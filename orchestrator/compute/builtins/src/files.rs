@@ -3,14 +3,14 @@
 use std::{env, fs, io, path::Path, sync::Arc};
 
 use millrace_artifacts::{DataRoot, Folder, Footprints, Purpose, replace_file};
-use millrace_contract::{Artifact, ArtifactKind, Blobs, Digest, Failure};
+use millrace_contract::{Artifact, ArtifactKind, Blobs, Digest, Failure, ModelSummary};
 use millrace_formats::{InputFile, ReadOptions, Reading, WriteOptions};
-use millrace_model::Model;
+use millrace_model::{MemoryStore, Model, import};
 use millrace_table::{Table, arrays};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{lightgbm, parts};
+use crate::{lightgbm, mlflow, parts};
 
 /// Writes a table or model in the format that the extension of `to` names. Returns any warnings.
 pub fn export(
@@ -38,15 +38,46 @@ pub fn export(
             let text = lightgbm::to_text(&Model::load(&**blobs, artifact.digest)?, &**blobs)?;
             replace_file(to, |file| fs::write(file, text).map_err(unwritable))?;
         }
+        (ArtifactKind::Model, Some("mlflow")) => {
+            mlflow::write_folder(&**blobs, artifact.digest, to)?
+        }
+        (ArtifactKind::Model, Some("zip")) => mlflow::write_zip(&**blobs, artifact.digest, to)?,
         (ArtifactKind::Model, _) => {
             let to = to.display();
             return Err(Failure::bad_input(format!(
-                "`{to}` names no format for a model; end it with .millrace, or with .txt for \
-                 LightGBM"
+                "`{to}` names no format for a model; end it with .millrace, with .txt for \
+                 LightGBM, or with .mlflow or .zip for MLflow"
             )));
         }
     }
     Ok(warnings)
+}
+
+/// Saves LightGBM's text or XGBoost's JSON as a `.millrace` file. Returns what was found in it.
+pub fn import_model(
+    from: &Path,
+    options: &import::Options,
+    to: &Path,
+) -> Result<Vec<String>, Failure> {
+    if to
+        .extension()
+        .is_none_or(|extension| extension != "millrace")
+    {
+        let to = to.display();
+        return Err(Failure::bad_input(format!(
+            "`{to}` must end with .millrace"
+        )));
+    }
+    refuse_to_replace(from, to)?;
+    let store: Arc<dyn Blobs> = Arc::new(MemoryStore::default());
+    let imported = import::open(&from.to_string_lossy(), from, options, &*store)?;
+    export(&store, &imported.model.save(&*store)?, to)?;
+    Ok(imported.notes)
+}
+
+/// Runs none of the model's code.
+pub fn describe_model(blobs: &dyn Blobs, model: Digest) -> Result<ModelSummary, Failure> {
+    Ok(Model::load(blobs, model)?.describe())
 }
 
 /// A table's schema, roles, null counts and first rows, of which there are at most a block.

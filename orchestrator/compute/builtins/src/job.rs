@@ -9,7 +9,7 @@ use millrace_contract::{
     ArtifactKind, Blobs, Context, Failure, Invocation, Level, Output, Progress,
 };
 use millrace_formats::{InputFile, ReadOptions, Reading};
-use millrace_model::{Model, Scorer};
+use millrace_model::{Code, Model, Scorer};
 use millrace_sandbox::Sandbox;
 use millrace_table::{BLOCK_ROWS, PARTITION_BLOCKS, Spread, Table};
 use serde::de::DeserializeOwned;
@@ -19,6 +19,7 @@ pub(crate) struct Job<'a> {
     pub invocation: &'a Invocation,
     pub context: &'a Arc<dyn Context>,
     pub sandbox: &'a Sandbox,
+    pub code: Code,
 }
 
 impl Job<'_> {
@@ -76,7 +77,7 @@ impl Job<'_> {
 
     /// Loads `model` for the rows of a `raw` table.
     pub(crate) fn scorer(&self, model: Model, raw: &Table) -> Result<Scorer, Failure> {
-        Scorer::new(model, raw.commands(), self.blobs(), self.sandbox)
+        Scorer::new(model, raw.commands(), self.blobs(), self.sandbox, self.code)
     }
 
     /// Reads files into the store, and logs what was guessed about them.

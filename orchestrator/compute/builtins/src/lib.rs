@@ -13,6 +13,7 @@ mod inquiry;
 mod job;
 mod labels;
 mod lightgbm;
+mod mlflow;
 mod parts;
 mod plugin;
 mod querying;
@@ -30,7 +31,8 @@ mod trial;
 
 pub use builtins::{Builtins, ModelSource};
 pub use distribution::distributions;
-pub use files::{export, preview_table};
+pub use files::{describe_model, export, import_model, preview_table};
 pub use init::{Draft, draft_pipeline};
 pub use millrace_learn::Simd;
+pub use millrace_model::{Code, import::Options as ImportOptions};
 pub use trial::{Check, Sample, Trial};

@@ -99,6 +99,12 @@ pub(crate) fn floor_to_f32(x: f64) -> f32 {
     }
 }
 
+/// The nearest `f32`. Of a sum of two of them, it is what adding them as `f32` gives.
+#[inline(always)]
+pub(crate) fn to_single(x: f64) -> f64 {
+    f64::from(x as f32)
+}
+
 /// An integer that orders as `x` does, with both zeros alike.
 #[inline(always)]
 pub(crate) fn sort_key_f32(x: f32) -> u32 {

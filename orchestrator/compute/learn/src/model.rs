@@ -7,6 +7,7 @@ use crate::{
     gbdt::{Forest, ForestScorer},
     input::FeatureMap,
     linear::Coefficients,
+    math::to_single,
 };
 
 /// A trained model. It is checked as it is deserialised, so one that exists can be applied.
@@ -94,9 +95,7 @@ impl Model {
     ///
     /// Columns are matched with [`Model::inputs`] by position. Runs on the calling thread.
     pub fn predict(&self, batch: &RecordBatch) -> Result<Vec<f64>, Error> {
-        let mut scores = self.raw_scores(batch)?;
-        self.objective().apply_link(&mut scores);
-        Ok(scores)
+        Ok(self.linked(self.raw_scores(batch)?))
     }
 
     /// As [`Model::predict`]. `unseen` has a counter for each input, to which this adds the rows
@@ -116,9 +115,7 @@ impl Model {
                 *unseen += (unknown - array.logical_null_count()) as u64;
             }
         }
-        let mut scores = self.score(&block);
-        self.objective().apply_link(&mut scores);
-        Ok(scores)
+        Ok(self.linked(self.score(&block)))
     }
 
     /// As [`Model::predict`], but before the sigmoid, softmax or exponential.
@@ -126,6 +123,15 @@ impl Model {
         let inputs = &self.stored.inputs;
         let block = inputs.view(batch.clone(), |input| self.reads[input])?;
         Ok(self.score(&block))
+    }
+
+    /// Turns raw scores into predictions.
+    fn linked(&self, mut scores: Vec<f64>) -> Vec<f64> {
+        self.objective().apply_link(&mut scores);
+        if matches!(self.predictor(), Predictor::Trees(forest) if forest.single_precision) {
+            scores.iter_mut().for_each(|x| *x = to_single(*x));
+        }
+        scores
     }
 
     /// The raw scores of a block that was made for this model's inputs.

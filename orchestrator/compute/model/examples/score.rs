@@ -1,8 +1,8 @@
-use millrace_model::{Sandbox, Scorer};
+use millrace_model::{Code, Sandbox, Scorer};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let sandbox = Sandbox::new("compiled-plugins".into());
-    let scorer = Scorer::open("churn.millrace", &sandbox)?;
+    let scorer = Scorer::open("churn.millrace", &sandbox, Code::REFUSED)?;
     for rows in scorer.read("customers.csv")? {
         println!("{:?}", scorer.score(&rows)?.predictions);
     }

@@ -36,8 +36,13 @@ pub fn write(blobs: &dyn Blobs, model: Digest, out: &mut impl Write) -> Result<(
 
 /// As [`read`], from a file of at most 16 GiB. Errors name the path.
 pub fn open(path: &Path, blobs: &dyn Blobs) -> Result<Digest, Failure> {
+    open_as(&path.to_string_lossy(), path, blobs)
+}
+
+/// As [`open`], for a file that the user knows by another `name`.
+pub fn open_as(name: &str, path: &Path, blobs: &dyn Blobs) -> Result<Digest, Failure> {
     read_path(path, blobs).map_err(|failure| Failure {
-        message: format!("{}: {failure}", path.display()),
+        message: format!("{name}: {failure}"),
         ..failure
     })
 }

@@ -13,6 +13,9 @@ pub struct History {
     /// Tables that it learnt from and has no record of. Version 1 knew only these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     trained_on: Vec<TrainingTable>,
+    /// It learnt from rows outside millrace, so it may have learnt from any.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    learnt_elsewhere: bool,
 }
 
 /// Some rows that a model has met.
@@ -53,6 +56,14 @@ struct TrainingTable {
 }
 
 impl History {
+    /// That of an imported model.
+    pub(crate) fn unknown() -> Self {
+        Self {
+            learnt_elsewhere: true,
+            ..Self::default()
+        }
+    }
+
     /// Adds rows, unless they are there already.
     pub fn add(&mut self, used: Use, record: StoredRecord) {
         let seen = Seen { used, record };
@@ -100,7 +111,7 @@ impl History {
     pub(crate) fn doubt(&self, input: &Schema, table: &Table, part: Option<Part>) -> Option<Doubt> {
         let this = TrainingTable::of(table, input);
         let is_held_out = matches!(part, Some(Part::Valid | Part::Test));
-        let mut doubt = None;
+        let mut doubt = self.learnt_elsewhere.then_some(Doubt::Unknown);
         for &learnt in &self.trained_on {
             if is_held_out && learnt == this {
                 continue;

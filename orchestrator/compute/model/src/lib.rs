@@ -25,8 +25,10 @@
 
 #![warn(missing_docs)]
 
+mod code;
 pub mod file;
 mod history;
+pub mod import;
 mod memory;
 mod model;
 #[cfg(feature = "scoring")]
@@ -34,12 +36,14 @@ pub mod plugins;
 mod predictor;
 #[cfg(feature = "scoring")]
 mod scoring;
+mod summary;
 #[cfg(test)]
 mod tests;
 
+pub use code::Code;
 pub use history::{Doubt, History, Seen, Use};
 pub use memory::MemoryStore;
-pub use millrace_contract::Failure;
+pub use millrace_contract::{Failure, ModelKind, ModelSummary};
 pub use millrace_learn::ObjectiveName as Objective;
 #[cfg(feature = "scoring")]
 pub use millrace_sandbox::Sandbox;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     history::{self, Doubt, History},
+    import::Origin,
     predictor::Predictor,
 };
 
@@ -43,6 +44,9 @@ pub struct Model {
     /// The `exec` steps that changed raw columns. New rows must go through them too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<Command>,
+    /// Where its trees came from, if another library trained them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Origin>,
     /// The rows that it has met.
     #[serde(flatten)]
     pub history: History,
@@ -80,6 +84,7 @@ impl Model {
             predictor,
             threshold: None,
             commands: Vec::new(),
+            imported: None,
             history: History::default(),
         }
     }
@@ -124,6 +129,7 @@ impl Model {
             kind: ArtifactKind::Model,
             digest: blobs.put(&self.to_bytes())?,
             parts: self.parts(),
+            runs_code: self.runs_code(),
         })
     }
 
@@ -157,6 +163,13 @@ impl Model {
         Err(Failure::bad_input(format!(
             "cannot read this `{trainer}` model: {why}"
         )))
+    }
+
+    /// Whether loading it runs code outside the sandbox, which takes [`Code::Allowed`](crate::Code).
+    pub fn runs_code(&self) -> bool {
+        match self.predictor {
+            Predictor::Trees { .. } | Predictor::Linear { .. } | Predictor::Plugin(_) => false,
+        }
     }
 
     /// The columns that rows must have to be scored.

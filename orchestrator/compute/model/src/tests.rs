@@ -10,7 +10,7 @@ use millrace_formats::{InputFile, ReadOptions, WriteOptions};
 use millrace_table::{BLOCK_ROWS, Versioned};
 use serde_json::{Value, json};
 
-use crate::{MemoryStore, Model, Objective, Operation, Predictor, Sandbox, Scorer, file};
+use crate::{Code, MemoryStore, Model, Objective, Operation, Predictor, Sandbox, Scorer, file};
 
 fn released(name: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(format!("../../cli/tests/released/0.1/{name}"))
@@ -19,7 +19,12 @@ fn released(name: &str) -> PathBuf {
 fn open(trainer: &str) -> Scorer {
     let cache = std::env::current_exe().unwrap();
     let sandbox = Sandbox::new(cache.with_file_name("compiled-plugins"));
-    Scorer::open(released(&format!("{trainer}.millrace")), &sandbox).unwrap()
+    Scorer::open(
+        released(&format!("{trainer}.millrace")),
+        &sandbox,
+        Code::REFUSED,
+    )
+    .unwrap()
 }
 
 fn probabilities(scorer: &Scorer, rows: &RecordBatch) -> Vec<f64> {

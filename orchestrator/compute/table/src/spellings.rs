@@ -24,6 +24,10 @@ pub struct Spellings {
     /// Whether 1,234 is a little over one, if that mattered and all columns agree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decimal_comma: Option<bool>,
+    /// Whether a float is made as NumPy makes it, for a model from another library: from the exact
+    /// value of a `float32`, and from true and false as 1 and 0.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub numpy_floats: bool,
     /// By name, for the columns that have anything to remember.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub columns: BTreeMap<String, ColumnSpelling>,

@@ -9,7 +9,7 @@ use std::{
     },
 };
 
-use millrace_contract::{Artifact, Digest, Distributions, Failure};
+use millrace_contract::{Artifact, Digest, Distributions, Failure, ModelSummary};
 use millrace_pipeline::ids::ExecutorId;
 use serde_json::Value;
 
@@ -25,6 +25,9 @@ pub trait Ui: Send + Sync {
 
     /// Of the columns at these positions.
     fn distributions(&self, table: Digest, columns: &[usize]) -> Result<Distributions, Failure>;
+
+    /// What kind of model it is.
+    fn model(&self, model: Digest) -> Result<ModelSummary, Failure>;
 
     /// A table or model in the format that `extension` names, as a file that is gone once closed.
     fn export(&self, artifact: &Artifact, extension: &str) -> Result<File, Failure>;

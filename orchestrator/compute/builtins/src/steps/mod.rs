@@ -14,6 +14,7 @@ mod gbdt;
 mod linear;
 mod predict;
 pub(crate) mod read;
+mod read_model;
 mod split;
 mod sql;
 mod write;
@@ -33,6 +34,7 @@ pub(crate) fn all() -> Vec<(&'static str, Box<dyn Step>)> {
         ("gbdt", Box::new(gbdt::Gbdt)),
         ("linear", Box::new(linear::Linear)),
         ("predict", Box::new(predict::Predict)),
+        ("read_model", Box::new(read_model::ReadModel)),
         ("write", Box::new(write::Write)),
         ("exec", Box::new(exec::Exec)),
         // These run as WebAssembly, and their source is in `plugins/`.

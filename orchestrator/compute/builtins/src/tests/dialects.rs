@@ -12,7 +12,7 @@ use proptest::{
 use serde_json::{Map, Value, json};
 
 use crate::{
-    ModelSource,
+    Code, ModelSource,
     testing::{BUILTINS, Bench},
 };
 
@@ -485,7 +485,7 @@ proptest! {
 
         scoring.save(&bench, "new", rows.clone());
         let source = ModelSource::Stored(bench.blobs(), model.digest().unwrap());
-        match BUILTINS.score_file(source, &bench.path("new"), Options::new(), &bench.path("out.jsonl")) {
+        match BUILTINS.score_file(source, &bench.path("new"), Options::new(), &bench.path("out.jsonl"), Code::REFUSED) {
             Ok(_) => {
                 let text = fs::read_to_string(bench.path("out.jsonl")).unwrap();
                 let scored: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();

@@ -6,7 +6,7 @@ use millrace_contract::{Failure, Options, Output, Scorer};
 use serde_json::{Value, json};
 
 use crate::{
-    ModelSource,
+    Code, ModelSource,
     testing::{BUILTINS, Bench},
 };
 
@@ -53,6 +53,7 @@ impl Trained {
             &self.bench.path(name),
             Options::new(),
             &self.bench.path(to),
+            Code::REFUSED,
         )?;
         Ok(fs::read_to_string(self.bench.path(to)).unwrap())
     }

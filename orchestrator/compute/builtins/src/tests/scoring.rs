@@ -5,7 +5,7 @@ use millrace_contract::{Failure, Options, Output, Scorer, Scores};
 use serde_json::{Value, json};
 
 use crate::{
-    ModelSource, export, preview_table,
+    Code, ModelSource, export, preview_table,
     testing::{BUILTINS, Bench},
 };
 
@@ -134,6 +134,7 @@ fn the_step_the_file_and_the_route_give_the_same_numbers() {
                 &bench.path("data.csv"),
                 Options::new(),
                 &bench.path("file.jsonl"),
+                Code::REFUSED,
             )
             .unwrap();
         assert_eq!((scored.rows, scored.warnings), (600, vec![]));
@@ -200,6 +201,7 @@ fn scoring_a_file_reads_only_what_the_model_needs() {
             &bench.path("new.csv"),
             Options::new(),
             &bench.path("out.csv"),
+            Code::REFUSED,
         )
     };
     let scored = score("id,age,code,city,tags,fee\n007,30,10,Oslo,t1,$5\n").unwrap();
@@ -322,6 +324,7 @@ fn a_damaged_model_file_is_refused_and_the_old_output_kept() {
                 &bench.path("data.csv"),
                 Options::new(),
                 &out,
+                Code::REFUSED,
             )
             .unwrap_err();
         assert!(failure.message.contains("bad.millrace: it "), "{failure}");

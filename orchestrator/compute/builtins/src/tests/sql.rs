@@ -5,7 +5,7 @@ use millrace_contract::{FailureKind, Options, Output, Scorer};
 use serde_json::{Value, json};
 
 use crate::{
-    ModelSource,
+    Code, ModelSource,
     testing::{BUILTINS, Bench},
 };
 
@@ -170,7 +170,13 @@ fn derived_columns_are_the_same_in_training_and_in_every_way_of_scoring() {
     let stored = ModelSource::Stored(bench.blobs(), model.artifact.as_ref().unwrap().digest);
     let to = bench.path("scores.parquet");
     BUILTINS
-        .score_file(stored, &bench.path("data.csv"), Options::new(), &to)
+        .score_file(
+            stored,
+            &bench.path("data.csv"),
+            Options::new(),
+            &to,
+            Code::REFUSED,
+        )
         .unwrap();
     let from_file = bench
         .run("read", json!({"path": "scores.parquet"}), &[])

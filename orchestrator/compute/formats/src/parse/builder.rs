@@ -201,6 +201,9 @@ impl<'a> ColumnBuilder<'a> {
             return self.push_parsed(cell.trim());
         } else if self.stands_for_null(cell) {
             self.push_null();
+        } else if self.spellings.numpy_floats && matches!(self.values, Values::F64(_)) {
+            let truth: bool = cell.to_ascii_lowercase().parse().ok()?;
+            return self.push_parsed(if truth { "1" } else { "0" });
         } else {
             return None;
         }

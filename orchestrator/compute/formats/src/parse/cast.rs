@@ -1,6 +1,12 @@
 //! From one of a table's types to another.
 
-use arrow_array::{Array, ArrayRef, cast::AsArray, types::Float32Type};
+use std::sync::Arc;
+
+use arrow_array::{
+    Array, ArrayRef,
+    cast::AsArray,
+    types::{Float32Type, Float64Type},
+};
 use arrow_buffer::BooleanBuffer;
 use millrace_table::{
     DataType, Spellings,
@@ -22,6 +28,13 @@ pub(crate) fn cast_with(
     spellings: &Spellings,
     notation: &Notation,
 ) -> Result<ArrayRef, Misfit> {
+    if spellings.numpy_floats
+        && *to == DataType::F64
+        && let Some(singles) = array.as_primitive_opt::<Float32Type>()
+    {
+        let doubles: ArrayRef = Arc::new(singles.unary::<_, Float64Type>(f64::from));
+        return cast_with(&doubles, to, spellings, notation);
+    }
     if !arrays::has_type(array, to) || notation.is_percent() {
         let cells = (0..array.len()).map(|row| as_written(array, row));
         return ColumnBuilder::from_json(to, spellings, notation, cells);

@@ -24,6 +24,11 @@ pub fn to_lightgbm_text(model: &Model, singles: &[&str]) -> Result<String, Error
         let problem = "only trees can be written in LightGBM's format, and this model is linear";
         return Err(Error::Data(problem.into()));
     };
+    let mut splits = forest.trees.iter().flat_map(|tree| &tree.splits);
+    if forest.single_precision || splits.any(|split| matches!(split.rule, Rule::Bands { .. })) {
+        let problem = "these imported trees have rules that its file cannot hold";
+        return Err(Error::Data(problem.into()));
+    }
     let mut columns = Vec::new();
     for (index, input) in model.inputs().iter().enumerate() {
         let is_single = singles.contains(&input.name.as_str());
@@ -84,6 +89,7 @@ impl Text {
                 (format!("{threshold:e}"), NAN_IS_MISSING | side)
             }
             Rule::Present => ("inf".to_owned(), NAN_IS_MISSING),
+            Rule::Bands { .. } => unreachable!("such a forest is refused"),
             Rule::Levels(codes) => {
                 let set = boundaries.len() - 1;
                 words.extend(bitset(&codes));

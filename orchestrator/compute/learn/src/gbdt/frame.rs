@@ -104,7 +104,7 @@ fn as_number(level: &str) -> Option<String> {
 }
 
 /// The greatest double that is at most `threshold` once it is rounded to single precision.
-fn last_to_round_below(threshold: f64) -> f64 {
+pub fn last_to_round_below(threshold: f64) -> f64 {
     let below = floor_to_f32(threshold);
     let middle = f64::from(below).midpoint(below.next_up().into());
     if !middle.is_finite() {

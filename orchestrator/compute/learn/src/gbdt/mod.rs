@@ -39,6 +39,7 @@ mod wire;
 
 pub use aliases::ALIASES;
 pub use export::to_lightgbm_text;
+pub use frame::last_to_round_below;
 pub use options::Options;
 pub(crate) use predict::ForestScorer;
 pub use train::train;

@@ -10,7 +10,7 @@ use super::{Child, Forest, Rule, Tree};
 use crate::{
     block::{Block, Column},
     input::FeatureMap,
-    math::floor_to_f32,
+    math::{floor_to_f32, to_single},
 };
 
 /// Rows sifted at once: enough to pay for visiting a node, few enough to keep the columns in cache.
@@ -36,6 +36,15 @@ struct Test {
     nulls_left: bool,
     /// A bit for each code that goes left, then a word of zeros for all later codes.
     levels: Vec<u32>,
+    /// Those of [`Rule::Bands`], which take the place of the threshold.
+    bounds: Option<Box<[f64]>>,
+}
+
+/// Where one output's scores are, and how a leaf's value is added to one.
+struct Sums<'a> {
+    scores: &'a mut [f64],
+    stride: usize,
+    single_precision: bool,
 }
 
 /// One tile of one tested feature.
@@ -85,8 +94,12 @@ impl ForestScorer {
             let rows = tile * TILE_ROWS..tile * TILE_ROWS + scores.len() / outputs;
             let values = self.tile(block, rows.clone(), &mut expanded);
             for (number, (tree, tests)) in forest.trees.iter().zip(&self.tests).enumerate() {
-                let scores = &mut scores[number % outputs..];
-                sieve.sift(tree, tests, &values, rows.len(), scores, outputs);
+                let mut sums = Sums {
+                    scores: &mut scores[number % outputs..],
+                    stride: outputs,
+                    single_precision: forest.single_precision,
+                };
+                sieve.sift(tree, tests, &values, rows.len(), &mut sums);
             }
         }
         scores
@@ -101,14 +114,15 @@ impl ForestScorer {
                 let (input, slot) = self.tested[test.source];
                 let left = match &block.columns[input] {
                     Column::Codes(codes) => test.has_level(codes[row]),
-                    column => {
-                        let value = column.number(row, slot);
-                        value <= test.threshold || (test.nulls_left && value.is_nan())
-                    }
+                    column => test.sends_left(column.number(row, slot)),
                 };
                 at = if left { split.left } else { split.right };
             }
-            scores[number % scores.len()] += tree.leaves[!at.0 as usize].value;
+            let score = &mut scores[number % scores.len()];
+            *score += tree.leaves[!at.0 as usize].value;
+            if forest.single_precision {
+                *score = to_single(*score);
+            }
         }
     }
 
@@ -157,6 +171,11 @@ impl Test {
             } => (threshold, nulls_left, Vec::new()),
             Rule::Present => (f64::INFINITY, false, Vec::new()),
             Rule::Levels(ref codes) => (0.0, false, [bitset(codes), vec![0]].concat()),
+            Rule::Bands { nulls_left, .. } => (0.0, nulls_left, Vec::new()),
+        };
+        let bounds = match rule {
+            Rule::Bands { bounds, .. } => Some(bounds[..].into()),
+            Rule::AtMost { .. } | Rule::Present | Rule::Levels(_) => None,
         };
         Self {
             source,
@@ -164,12 +183,37 @@ impl Test {
             narrow_threshold: floor_to_f32(threshold),
             nulls_left,
             levels,
+            bounds,
+        }
+    }
+
+    #[inline(always)]
+    fn sends_left(&self, value: f64) -> bool {
+        match &self.bounds {
+            None => value <= self.threshold || (self.nulls_left && value.is_nan()),
+            Some(_) if value.is_nan() => self.nulls_left,
+            Some(bounds) => bounds.partition_point(|&bound| bound < value) % 2 == 0,
         }
     }
 
     #[inline(always)]
     fn has_level(&self, code: u32) -> bool {
         self.levels[(code as usize / 32).min(self.levels.len() - 1)] >> (code % 32) & 1 == 1
+    }
+}
+
+impl Sums<'_> {
+    #[inline(always)]
+    fn add(&mut self, rows: &[u16], value: f64) {
+        for &row in rows {
+            self.scores[usize::from(row) * self.stride] += value;
+        }
+        if self.single_precision {
+            for &row in rows {
+                let score = &mut self.scores[usize::from(row) * self.stride];
+                *score = to_single(*score);
+            }
+        }
     }
 }
 
@@ -206,8 +250,7 @@ impl Sieve {
         tests: &[Test],
         values: &[Values],
         rows: usize,
-        scores: &mut [f64],
-        stride: usize,
+        sums: &mut Sums<'_>,
     ) {
         for (row, index) in self.lists[0].iter_mut().zip(0..) {
             *row = index;
@@ -220,10 +263,7 @@ impl Sieve {
                 }
             };
             if let Some(leaf) = at.as_leaf() {
-                let value = tree.leaves[leaf].value;
-                for &row in from {
-                    scores[usize::from(row) * stride] += value;
-                }
+                sums.add(from, tree.leaves[leaf].value);
                 continue;
             }
             let split = &tree.splits[at.0 as usize];
@@ -232,6 +272,12 @@ impl Sieve {
             let narrow = test.narrow_threshold;
             // Every comparison with NaN is false, so nulls join the side that is not asked about.
             let passed = match (&values[test.source], test.nulls_left) {
+                (Values::F32(x), flip) if test.bounds.is_some() => {
+                    divide(from, to, |row| test.sends_left(x[row].into()) != flip)
+                }
+                (Values::F64(x), flip) if test.bounds.is_some() => {
+                    divide(from, to, |row| test.sends_left(x[row]) != flip)
+                }
                 (Values::F32(x), false) => divide(from, to, |row| x[row] <= narrow),
                 (Values::F32(x), true) => divide(from, to, |row| x[row] > narrow),
                 (Values::F64(x), false) => divide(from, to, |row| x[row] <= wide),

@@ -100,6 +100,7 @@ fn first_forest(
         return Ok(Forest {
             base: loss.base(data.gang)?,
             trees: Vec::new(),
+            single_precision: false,
         });
     };
     let forest = match start.predictor() {

@@ -10,6 +10,9 @@ pub struct Forest {
     /// Each output's score before the first tree.
     pub base: Vec<f64>,
     pub trees: Vec<Tree>,
+    /// Each sum and each prediction is rounded to single precision, as XGBoost's are.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub single_precision: bool,
 }
 
 /// Split 0 is the root, and a split always comes after its parent. A lone leaf has no splits.
@@ -49,6 +52,9 @@ pub enum Rule {
     Present,
     /// Those with one of these codes, which are sorted. Nulls and unseen levels go right.
     Levels(Vec<u32>),
+    /// Those up to the first of these sorted bounds, those above the second and up to the third,
+    /// and so on. Only imported trees have it, for sets of codes and for zeros that count as null.
+    Bands { bounds: Vec<f64>, nulls_left: bool },
 }
 
 /// A split's index, or the bitwise complement of a leaf's, as in LightGBM's files.
@@ -109,6 +115,7 @@ impl Split {
                 codes.is_sorted() && codes.iter().all(|&code| (code as usize) < levels.len())
             }
             (InputKind::Category { .. }, _) | (_, Rule::Levels(_)) => false,
+            (_, Rule::Bands { bounds, .. }) => bounds.is_sorted(),
             _ => true,
         }
     }

@@ -23,7 +23,7 @@ impl Scorer {
     /// As [`Scorer::score`], on the calling thread. Every row needs every column, if only as null.
     pub fn score_json(&self, rows: &[Row]) -> Result<Scores, Failure> {
         let model = self.model();
-        let fields = predictions::fields(model);
+        let fields = model.prediction_fields();
         let mut drift = Drift::new(model);
         let mut predictions = Vec::with_capacity(rows.len());
         for block in rows.chunks(BLOCK_ROWS) {

@@ -72,7 +72,7 @@ impl<'a> Matched<'a> {
                 ..Roles::default()
             },
         };
-        passed_on.replaced(&[], &predictions::fields(self.scorer.model()))
+        passed_on.replaced(&[], &self.scorer.model().prediction_fields())
     }
 
     /// Gives the raw features the values that they would have had in training. For messages,

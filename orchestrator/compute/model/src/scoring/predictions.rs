@@ -7,20 +7,22 @@ use millrace_table::{DataType, Field, Scalar, arrays};
 
 use crate::model::Model;
 
-/// `prediction`, then the probabilities.
-pub(super) fn fields(model: &Model) -> Vec<Field> {
-    let Some(classes) = &model.classes else {
-        return vec![Field::new("prediction", DataType::F64)];
-    };
-    let mut fields = vec![Field::new("prediction", label_type(classes))];
-    if model.outputs() == 1 {
-        fields.push(Field::new("probability", DataType::F64));
-    } else {
-        for class in classes {
-            fields.push(Field::new(format!("probability_{class}"), DataType::F64));
+impl Model {
+    /// The columns that scoring adds: `prediction`, then the probabilities.
+    pub fn prediction_fields(&self) -> Vec<Field> {
+        let Some(classes) = &self.classes else {
+            return vec![Field::new("prediction", DataType::F64)];
+        };
+        let mut fields = vec![Field::new("prediction", label_type(classes))];
+        if self.outputs() == 1 {
+            fields.push(Field::new("probability", DataType::F64));
+        } else {
+            for class in classes {
+                fields.push(Field::new(format!("probability_{class}"), DataType::F64));
+            }
         }
+        fields
     }
-    fields
 }
 
 pub(super) fn columns(model: &Model, numbers: Vec<f64>) -> Vec<ArrayRef> {

@@ -10,7 +10,7 @@ use super::{
     predictor::LoadedPredictor,
     stage::{LoadedStage, in_stage},
 };
-use crate::{file, memory::MemoryStore, model::Model};
+use crate::{code::Code, file, memory::MemoryStore, model::Model};
 
 /// A model with its stages and predictor loaded. Many threads may score with it at once.
 ///
@@ -36,10 +36,10 @@ struct Slots<'a> {
 
 impl Scorer {
     /// Loads a `.millrace` file. The `sandbox` compiles the model's plugins, if it has any.
-    pub fn open(path: impl AsRef<Path>, sandbox: &Sandbox) -> Result<Self, Failure> {
+    pub fn open(path: impl AsRef<Path>, sandbox: &Sandbox, code: Code) -> Result<Self, Failure> {
         let store = MemoryStore::default();
         let digest = file::open(path.as_ref(), &store)?;
-        Self::new(Model::load(&store, digest)?, &[], &store, sandbox)
+        Self::new(Model::load(&store, digest)?, &[], &store, sandbox, code)
     }
 
     /// Loads a model whose parts are in `blobs`, for rows that have gone through `commands`. Rows
@@ -49,7 +49,9 @@ impl Scorer {
         commands: &[Command],
         blobs: &dyn Blobs,
         sandbox: &Sandbox,
+        code: Code,
     ) -> Result<Self, Failure> {
+        code.admit(&model)?;
         model.require_commands(commands)?;
         let mut slots = Slots::default();
         slots.add(model.raw_features());

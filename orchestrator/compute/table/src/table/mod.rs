@@ -167,6 +167,7 @@ impl Table {
             kind: ArtifactKind::Table,
             digest: self.digest,
             parts: parts.into_iter().collect(),
+            runs_code: false,
         }
     }
 

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use millrace_contract::{Digest, Output};
+use millrace_contract::{Digest, ModelSummary, Output};
 use reqwest::{Method, RequestBuilder};
 
 use super::{Client, Error, REQUEST_TIMEOUT};
@@ -138,6 +138,12 @@ impl Client {
     /// `reference` is `NAME`, `NAME@VERSION` or `NAME@ALIAS`.
     pub async fn model(&self, reference: &str) -> Result<ModelVersion, Error> {
         self.get(&["models", reference], &()).await
+    }
+
+    /// What kind of model the artifact is.
+    pub async fn model_summary(&self, model: Digest) -> Result<ModelSummary, Error> {
+        self.get(&["artifacts", &model.to_string(), "model"], &())
+            .await
     }
 
     /// Newest first.

@@ -78,7 +78,7 @@ impl Engine {
                 resources: run.needs(at).resources,
                 placement: step.placement.clone(),
                 image: step.image.clone(),
-                exec: step.runs_command(),
+                exec: run.needs_exec(at),
                 joined: self.executors.contains_key(&launched.executor),
                 pending: launched.pending.clone(),
             }));

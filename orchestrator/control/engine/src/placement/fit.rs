@@ -1,10 +1,13 @@
 //! Which executors a task may use, and how many ranks they could give it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter,
+};
 
 use millrace_pipeline::{
     ids::{ExecutorId, StoreId},
-    plan::{Placement, Workers},
+    plan::{EdgeKind, Placement, Workers},
 };
 
 use crate::{Engine, Executor, Run, TaskAt, executor::Needs};
@@ -144,12 +147,29 @@ impl Run {
         Terms {
             owner: self.status.owner,
             store: self.spec.store,
-            exec: step.runs_command(),
+            exec: self.needs_exec(at),
             require: &placement.require,
             prefer: &placement.prefer,
             tolerate: &placement.tolerate,
             shunned: &[],
         }
+    }
+
+    /// Whether the task runs code that no sandbox holds: its own, or that of a model which it takes.
+    pub(crate) fn needs_exec(&self, at: TaskAt) -> bool {
+        let step = self.step(at.step);
+        let edges = iter::zip(&step.inputs, &self.task(at).sources);
+        let mut inputs = edges
+            .filter(|(edge, _)| edge.kind != EdgeKind::Gather)
+            .filter_map(|(edge, &item)| {
+                self.tasks(edge.from)
+                    .get(item)?
+                    .output
+                    .as_ref()?
+                    .artifact
+                    .as_ref()
+            });
+        step.runs_command() || inputs.any(|artifact| artifact.runs_code)
     }
 
     pub(crate) fn workers(&self, at: TaskAt) -> Workers {

@@ -205,6 +205,7 @@ impl History {
                 kind: ArtifactKind::Model,
                 digest,
                 parts,
+                runs_code: false,
             });
             output.json = Some((0..digest.as_bytes()[0] % 3).collect());
             output.set_metric("score", digest.as_bytes()[1].into());

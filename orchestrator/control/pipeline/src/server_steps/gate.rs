@@ -172,8 +172,8 @@ impl Gate {
         }
         if comparison.unchecked && !objections.is_empty() {
             objections.push(format!(
-                "{name} is from a release that kept no record of its rows, so it may have learnt \
-                 from these; {BY_HAND}"
+                "{name} was imported, or is from a release that kept no record of its rows, so it \
+                 may have learnt from these; {BY_HAND}"
             ));
         }
         Ok(objections)
@@ -220,8 +220,8 @@ fn why_unsound(candidate: &Output) -> Option<&'static str> {
         )
     } else if candidate.measured.as_ref()?.unchecked {
         Some(
-            "the model is from a release that kept no record of its rows, so the metrics may be \
-             from training rows; train it again",
+            "the model was imported, or is from a release that kept no record of its rows, so \
+             the metrics may be from training rows; train it here, or register it without a gate",
         )
     } else {
         None

@@ -8,7 +8,9 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use millrace_api::Submission;
-use millrace_contract::{Artifact, ArtifactKind, Digest, Distributions, Failure, Options};
+use millrace_contract::{
+    Artifact, ArtifactKind, Digest, Distributions, Failure, ModelSummary, Options,
+};
 use millrace_pipeline::{
     file::Outline,
     plan::{Files, Upload},
@@ -39,6 +41,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(add_artifact))
         .routes(routes!(preview_table))
         .routes(routes!(get_distributions))
+        .routes(routes!(describe_model))
         .routes(routes!(export_artifact))
 }
 
@@ -227,6 +230,20 @@ async fn get_distributions(
     Ok(Json(found))
 }
 
+/// Show what kind of model an artifact is, and whether it runs code
+#[utoipa::path(get, path = "/artifacts/{digest}/model", tag = "artifacts",
+    security(("token" = ["viewer"])), params(("digest" = Digest, Path)),
+    responses((status = 200, body = ModelSummary, description = "The summary.")))]
+async fn describe_model(
+    State(app): State<App>,
+    _: Viewer,
+    Path(digest): Path<Digest>,
+) -> Reply<ModelSummary> {
+    read_with_ui(&app, move |ui| ui.model(digest))
+        .await
+        .map(Json)
+}
+
 async fn read_with_ui<T: Send + 'static>(
     app: &App,
     read: impl FnOnce(&dyn Ui) -> Result<T, Failure> + Send + 'static,
@@ -245,8 +262,8 @@ async fn read_with_ui<T: Send + 'static>(
 struct ExportPath {
     #[param(inline)]
     digest: Digest,
-    /// The name to save it under. Its extension is csv, tsv, parquet, jsonl or arrow for a table, and millrace, or
-    /// txt for LightGBM, for a model.
+    /// The name to save it under. Its extension is csv, tsv, parquet, jsonl or arrow for a table, and for a model
+    /// millrace, txt for LightGBM, or zip for MLflow.
     name: String,
 }
 
@@ -263,11 +280,11 @@ async fn export_artifact(
     let extension = extension_of(&name);
     let kind = match &*extension {
         table if TABLE_EXTENSIONS.contains(&table) => ArtifactKind::Table,
-        "millrace" | "txt" => ArtifactKind::Model,
+        "millrace" | "txt" | "zip" => ArtifactKind::Model,
         _ => {
             return Err(ApiError::bad_request(
                 "end the name with .csv, .tsv, .parquet, .jsonl or .arrow for a table, or \
-                 .millrace or .txt for a model",
+                 .millrace, .txt or .zip for a model",
             ));
         }
     };
@@ -275,6 +292,7 @@ async fn export_artifact(
         kind,
         digest,
         parts: Vec::new(),
+        runs_code: false,
     };
     let file = read_with_ui(&app, move |ui| ui.export(&artifact, &extension)).await?;
     let response = send_open_file(file.into()).await;

@@ -31,6 +31,9 @@ impl Start {
             return Ok(None);
         }
         let model = job.model_as_chosen("model")?;
+        if model.imported.is_some() {
+            return Err(refuse("another library trained it"));
+        }
         let trees = match model.predictor {
             Predictor::Plugin(_) => return Err(refuse("a plugin trained it")),
             // The trainer itself refuses a linear model.

@@ -1,0 +1,26 @@
+use std::collections::BTreeMap;
+
+use millrace_contract::{ModelKind, ModelSummary};
+
+use crate::{import::Origin, model::Model, predictor::Predictor};
+
+impl Model {
+    /// What kind of model it is, and what loading it takes.
+    pub fn describe(&self) -> ModelSummary {
+        let (kind, description) = match (&self.predictor, &self.imported) {
+            (Predictor::Trees { .. }, Some(Origin { library, objective })) => (
+                ModelKind::Imported,
+                format!("imported from {library} ({objective})"),
+            ),
+            (Predictor::Trees { .. }, None) => (ModelKind::Gbdt, "boosted trees".to_owned()),
+            (Predictor::Linear { .. }, _) => (ModelKind::Linear, "linear".to_owned()),
+            (Predictor::Plugin(_), _) => (ModelKind::Plugin, "trained by a plugin".to_owned()),
+        };
+        ModelSummary {
+            kind,
+            description,
+            runs_code: self.runs_code(),
+            versions: BTreeMap::new(),
+        }
+    }
+}
