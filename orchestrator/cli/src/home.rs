@@ -19,8 +19,9 @@ use crate::{exit::Invalid, program};
 /// Of a bucket, for a server or a command that only scores, previews and exports.
 const READER_CACHE: ByteSize = ByteSize::gib(1);
 
+/// The folder of local state, and the store.
 #[derive(Clone)]
-pub(crate) struct Home {
+pub struct Home {
     root: PathBuf,
     store: StoreAddress,
     opened: Arc<OnceLock<Store>>,
@@ -28,7 +29,7 @@ pub(crate) struct Home {
 
 impl Home {
     /// Creates nothing.
-    pub(crate) fn locate() -> Result<Self> {
+    pub fn locate() -> Result<Self> {
         let root = path::absolute(root().context("there is no home folder; set MILLRACE_HOME")?)?;
         let store = store_address(&root)?;
         Ok(Self {
@@ -86,16 +87,16 @@ impl Home {
     }
 
     /// Scratch space, and copies of a server's objects.
-    pub(crate) fn work(&self) -> PathBuf {
+    pub fn work(&self) -> PathBuf {
         self.root.join("work")
     }
 
     /// Plugins as machine code.
-    pub(crate) fn compiled(&self) -> PathBuf {
+    pub fn compiled(&self) -> PathBuf {
         self.root.join("compiled")
     }
 
-    pub(crate) fn builtins(&self) -> Arc<Builtins> {
+    pub fn builtins(&self) -> Arc<Builtins> {
         Arc::new(Builtins::new(self.compiled()))
     }
 

@@ -20,6 +20,7 @@ mod web;
 use std::{env, ffi::OsString, process::ExitCode};
 
 use clap::Parser;
+pub use home::Home;
 pub use program::set_host;
 
 const AFTER_HELP: &str = "\

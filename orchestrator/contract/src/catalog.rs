@@ -79,6 +79,9 @@ pub struct Powers {
     /// Options that name a secret, which must be granted. What it leads to can change unseen, so a
     /// step that is given one is never cached.
     pub secret_options: &'static [&'static str],
+    /// The options that still apply when the submitter gives the step a
+    /// [`GivenTable`](crate::GivenTable). Without any, it takes none.
+    pub given_table_options: &'static [&'static str],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

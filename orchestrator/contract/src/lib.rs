@@ -13,6 +13,7 @@ mod digest;
 mod distribution;
 mod failure;
 mod gang;
+mod given;
 mod inquiry;
 mod measurement;
 mod model_summary;
@@ -32,6 +33,7 @@ pub use digest::{Digest, ParseDigestError};
 pub use distribution::{Bin, Distribution, Distributions, Histogram, LevelCount, Levels};
 pub use failure::{BrokenRule, Failure, FailureKind};
 pub use gang::{Channel, Gang};
+pub use given::{EarlierReading, GivenTable};
 pub use inquiry::{
     Answer, Inquiry, Querier, QueryColumn, QueryResult, StepTable, Wanted, Workspace,
 };

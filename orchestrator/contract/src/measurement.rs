@@ -61,6 +61,10 @@ pub mod implied {
     /// An option of a step whose SQL may name parameters. It holds [`Bindings`](crate::Bindings).
     pub const BINDINGS: &str = "$bindings";
 
+    /// An option of a step whose rows the submitter gives. It holds a
+    /// [`GivenTable`](crate::GivenTable).
+    pub const GIVEN: &str = "$given";
+
     /// The port at which a metric gets the model that a gate's baseline is compared with.
     pub const CANDIDATE: &str = "candidate";
 }

@@ -25,6 +25,7 @@ mod schedule;
 mod schema;
 mod server;
 mod stack;
+mod stand_by;
 mod status;
 mod submit;
 mod token;
@@ -84,6 +85,8 @@ pub(crate) enum UserCommand {
     Doctor(doctor::Args),
     Schema(schema::Args),
     Completions(completions::Args),
+    #[command(hide = true)]
+    StandBy(stand_by::Args),
 }
 
 impl Command {
@@ -125,7 +128,7 @@ impl UserCommand {
         match self {
             Self::Server(_) => Some("millrace-server"),
             Self::Executor(_) => Some("millrace-executor"),
-            Self::Run(_) => Some("millrace"),
+            Self::Run(_) | Self::StandBy(_) => Some("millrace"),
             Self::Retry(_) | Self::Cancel(_) | Self::Submit(_) | Self::Backfill(_) => {
                 variable("MILLRACE_SERVER").is_none().then_some("millrace")
             }
@@ -164,6 +167,7 @@ impl UserCommand {
             Self::Doctor(args) => doctor::run(args).await,
             Self::Schema(_) => schema::run(),
             Self::Completions(args) => completions::run(&args),
+            Self::StandBy(args) => stand_by::run(args).await,
         }
     }
 }

@@ -24,6 +24,7 @@ mod follow;
 mod http;
 mod pipeline_file;
 mod submit;
+mod tables;
 mod upload;
 
 pub use download::{Existing, Objects, save_object};
@@ -32,3 +33,4 @@ pub use event::{Event, OnEvent};
 pub use http::{Client, Error, ServerObjects};
 pub use pipeline_file::PipelineFile;
 pub use submit::Paths;
+pub use tables::Checked;

@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeMap,
     fs::File,
     io::{self, Read},
     path::{self, Path, PathBuf},
@@ -7,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use millrace_api::{ExecutorId, Files, Local, RunId, Submission};
 use millrace_artifacts::{DataRoot, Footprints, Purpose, is_cloud_url};
-use millrace_contract::{Catalog, Failure, Options};
+use millrace_contract::{Catalog, Failure, GivenTable, Options};
 use millrace_files::overwrites;
 use millrace_pipeline::file::{
     self, Compiled, Diagnostic, Document, Environment, FindPlugin, MAX_SOURCE_BYTES, Mentions,
@@ -31,6 +32,7 @@ pub struct PipelineFile {
     pub(crate) outline: Outline,
     /// The `$scheduled_for` that its run is expected to get, which decides its dated paths.
     pub(crate) scheduled_for: Timestamp,
+    tables: BTreeMap<String, GivenTable>,
     source: String,
     document: Document,
 }
@@ -64,6 +66,7 @@ impl PipelineFile {
             given: Options::new(),
             outline: Outline::of_document(&document, catalog),
             scheduled_for: Timestamp::now(),
+            tables: BTreeMap::new(),
             source,
             document,
         }
@@ -157,7 +160,18 @@ impl PipelineFile {
     pub(crate) fn submission(&self) -> Submission {
         let mut submission = Submission::new(&self.source);
         submission.params = self.params.clone();
+        submission.tables = self.tables.clone();
         submission
+    }
+
+    pub(crate) fn set_tables(
+        &mut self,
+        tables: BTreeMap<String, GivenTable>,
+        catalog: &dyn Catalog,
+    ) {
+        self.document.give_tables(tables.clone(), catalog);
+        self.outline = Outline::of_document(&self.document, catalog);
+        self.tables = tables;
     }
 
     pub(crate) fn root(&self) -> DataRoot {
@@ -255,8 +269,6 @@ fn utf8(path: &Path) -> Result<String, SubmitError> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
     use super::*;
 
     #[test]

@@ -123,7 +123,7 @@ impl Client {
     }
 
     /// A submission whose plugins have been uploaded, and the inputs that it names but lacks.
-    async fn draft(
+    pub(crate) async fn draft(
         &self,
         file: &mut PipelineFile,
         paths: Paths,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use millrace_api::{Attempt, AttemptFilter, Pace, RunFilter, RunSummary};
-use millrace_contract::{Digest, Failure, Options, Progress};
+use millrace_contract::{Digest, Failure, GivenTable, Options, Progress};
 use millrace_engine::{Event, RunStatus, StepState, Usage};
 use millrace_pipeline::ids::{AttemptId, RunId};
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,9 @@ pub struct Request {
     pub params: Options,
     /// Every plugin that it uses, pinned, by its `uses`.
     pub plugins: BTreeMap<String, Digest>,
+    /// The rows that the submitter gave, by step.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tables: BTreeMap<String, GivenTable>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_cache: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]

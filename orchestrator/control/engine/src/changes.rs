@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use millrace_contract::{Digest, Failure, Output};
+use millrace_contract::{Digest, Failure, GivenTable, Output};
 use millrace_pipeline::{
     ids::{AttemptId, ExecutorId, RunId, StoreId},
     plan::{Files, Plan, StepIndex},
@@ -99,7 +99,15 @@ pub struct CacheEntry {
 impl RunSpec {
     /// The uploads and plugins that the run needs from the store.
     pub fn objects(&self) -> BTreeSet<Digest> {
-        self.plan.plugins().chain(self.files.uploaded()).collect()
+        self.plan.plugins().chain(self.uploaded()).collect()
+    }
+
+    /// The files and the given tables' objects that the submitter has put in the store.
+    pub fn uploaded(&self) -> impl Iterator<Item = Digest> + '_ {
+        let steps = self.plan.steps.iter();
+        let given = steps.filter_map(|step| GivenTable::of(&step.options));
+        let files = self.files.uploaded();
+        files.chain(given.flat_map(GivenTable::objects))
     }
 }
 

@@ -61,6 +61,7 @@ pub(crate) async fn compile_submission(app: &App, submission: Submission) -> Res
             source: submission.pipeline.0,
             params: submission.params,
             plugins: submission.plugins,
+            tables: submission.tables,
             no_cache: submission.no_cache,
             download,
         },
@@ -119,7 +120,8 @@ impl Draft {
             run_id: id,
             scheduled_for,
         };
-        let document = Document::parse(&self.request.source);
+        let mut document = Document::parse(&self.request.source);
+        document.give_tables(self.request.tables.clone(), &*app.catalog);
         let compiled = document.compile(&self.request.params, &environment);
         if let Some(error) = own_fault.take() {
             return Err(error);

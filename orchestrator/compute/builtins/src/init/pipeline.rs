@@ -1,12 +1,12 @@
 //! Writes the drafted pipeline as commented YAML.
 
-use std::{collections::BTreeMap, mem, path::Path};
+use std::{collections::BTreeMap, mem};
 
 use millrace_contract::Options;
 use millrace_table::Table;
 use serde_json::{Value, json};
 
-use super::treatment::Treatment;
+use super::{choices::Choices, treatment::Treatment};
 use crate::labels::Counted;
 
 /// With fewer rows, a tenth is too few to judge by.
@@ -15,29 +15,34 @@ const MANY_ROWS: u64 = 2000;
 /// What `date_parts` makes by default, each as COLUMN_PART.
 const DATE_PARTS: [&str; 5] = ["year", "month", "day", "weekday", "hour"];
 
-const HEADING: &str = "\
-# Drafted by `millrace init`. Before trusting its score, `drop` every column that
-# will not be known at the moment of prediction.
-";
+const ABOUT_THE_SPLIT: &str =
+    "Validation rows say when to stop training; test rows judge the model.";
 
 /// A regression has no `classes`.
 pub(super) fn write(
-    data: &Path,
+    choices: &Choices,
     with: &Options,
     table: &Table,
     classes: &[Counted],
     treatments: Vec<(&str, Treatment)>,
 ) -> String {
     let mut pipeline = Pipeline {
-        yaml: format!("{HEADING}name: {}\nsteps:\n", name_for(data)),
+        yaml: format!("name: {}\nsteps:\n", yaml(&json!(choices.name))),
         last: "raw".to_owned(),
         treatments,
     };
     pipeline.read(with.clone());
-    pipeline.split(table, !classes.is_empty());
+    match &choices.split {
+        Some(with) if with.is_empty() => pipeline.split(table, !classes.is_empty()),
+        Some(with) => pipeline.step(ABOUT_THE_SPLIT, "split", "split", &entries(by_name(with))),
+        None => {}
+    }
     pipeline.dates(table);
     pipeline.encode(classes.len());
-    pipeline.train(table, classes);
+    pipeline.train(table, classes, choices);
+    if choices.split.is_some() {
+        pipeline.evaluate();
+    }
     pipeline.yaml
 }
 
@@ -81,8 +86,7 @@ impl Pipeline<'_> {
     }
 
     fn split(&mut self, table: &Table, has_classes: bool) {
-        let mut comment =
-            "Validation rows say when to stop training; test rows judge the model.".to_owned();
+        let mut comment = ABOUT_THE_SPLIT.to_owned();
         if !self.columns(Treatment::Time).is_empty() {
             comment +=
                 "\n  # To judge it on the future, split with `time: {column: NAME, from: DATE}`.";
@@ -138,27 +142,39 @@ impl Pipeline<'_> {
         self.transform(many_levels, comment, "encoded", "target_encode", more);
     }
 
-    fn train(&mut self, table: &Table, classes: &[Counted]) {
+    fn train(&mut self, table: &Table, classes: &[Counted], choices: &Choices) {
         let mut comment = "Nulls and text columns need no preparation.".to_owned();
-        let objective = match classes {
-            [] => "regression".to_owned(),
+        let mut with = Vec::new();
+        match classes {
+            [] => with.push(("objective", json!("regression"))),
             [first, second] => {
-                comment += "\n  # Probabilities, precision and recall are those of the `positive` \
-                            class, here the rarer one.";
-                let (rarer, _) = if first.1 < second.1 { first } else { second };
-                format!("binary, positive: {}", yaml(&json!(rarer)))
+                with.push(("objective", json!("binary")));
+                if choices.allows_positive() && choices.for_training("positive").is_none() {
+                    comment += "\n  # Probabilities, precision and recall are those of the \
+                                `positive` class, here the rarer one.";
+                    let (rarer, _) = if first.1 < second.1 { first } else { second };
+                    with.push(("positive", json!(rarer)));
+                }
             }
-            _ => "multiclass".to_owned(),
-        };
-        let mut with = format!(
-            "objective: {objective}, num_iterations: 1000, learning_rate: 0.05, \
-             early_stopping_rounds: 30"
-        );
+            _ => with.push(("objective", json!("multiclass"))),
+        }
+        // So many rounds are safe only with rows to stop on.
+        if choices.split.is_some() {
+            with.push(("num_iterations", json!(1000)));
+            with.push(("learning_rate", json!(0.05)));
+            with.push(("early_stopping_rounds", json!(30)));
+        }
         // The default of 20 rows in a leaf would leave a small table unsplit.
         if table.rows() < 200 {
-            with += ", min_data_in_leaf: 2";
+            with.push(("min_data_in_leaf", json!(2)));
         }
+        with.retain(|(option, _)| choices.for_training(option).is_none());
+        let usual = with.iter().map(|(option, value)| (*option, value));
+        let with = entries(usual.chain(by_name(&choices.train)));
         self.step(&comment, "train", "gbdt", &with);
+    }
+
+    fn evaluate(&mut self) {
         self.yaml += "\n  # The model holds its encoders, so it is given raw rows.\n";
         self.yaml += "  report: {uses: evaluate, in: {model: train, data: split}}\n";
     }
@@ -193,24 +209,27 @@ impl Pipeline<'_> {
     }
 }
 
-/// The file's stem, as far as it makes a pipeline's name.
-fn name_for(data: &Path) -> String {
-    let file = data.file_name().unwrap_or_default().to_string_lossy();
-    let stem: String = file.chars().take_while(|&c| c != '.').take(60).collect();
-    let name = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    match name.trim_matches('-') {
-        name if name.starts_with(char::is_alphabetic) => yaml(&name.to_lowercase().into()),
-        _ => "model".to_owned(),
-    }
-}
-
 /// A value that reads back as itself, whatever a column is called.
 fn yaml(value: &Value) -> String {
     match value {
         Value::String(text) if needs_no_quotes(text) => text.clone(),
         Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(yaml)).join(", ")),
+        Value::Object(map) => format!("{{{}}}", entries(by_name(map))),
         other => other.to_string().replace('$', "$$"),
     }
+}
+
+/// What stands between a map's braces. No parameter is put into a key, so its `$` stays single.
+fn entries<'a>(pairs: impl Iterator<Item = (&'a str, &'a Value)>) -> String {
+    let written = pairs.map(|(key, value)| match needs_no_quotes(key) {
+        true => format!("{key}: {}", yaml(value)),
+        false => format!("{}: {}", json!(key), yaml(value)),
+    });
+    Vec::from_iter(written).join(", ")
+}
+
+fn by_name(options: &Options) -> impl Iterator<Item = (&str, &Value)> {
+    options.iter().map(|(name, value)| (name.as_str(), value))
 }
 
 fn needs_no_quotes(text: &str) -> bool {

@@ -80,6 +80,14 @@ impl<'a> Sample<'a> {
         Ok(treatment)
     }
 
+    /// What it needs if it must be learnt from, though it looks like an id or prose.
+    pub(super) fn as_a_feature(&self) -> Treatment {
+        if self.field.data_type == DataType::Text && self.distinct() > FEW_LEVELS {
+            return Treatment::ManyLevels;
+        }
+        Treatment::AsItIs
+    }
+
     fn by_values(&self) -> Treatment {
         match self.field.data_type {
             DataType::Timestamp => Treatment::Time,

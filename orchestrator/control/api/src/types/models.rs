@@ -61,6 +61,15 @@ pub struct LineageStep {
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+pub struct Registration {
+    /// The model's name in the registry.
+    pub name: String,
+    /// An alias, such as `production`, to point at the version.
+    pub alias: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Promotion {
     pub version: i32,
 }

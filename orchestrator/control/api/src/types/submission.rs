@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use millrace_contract::{Digest, Options};
+use millrace_contract::{Digest, GivenTable, Options};
 use millrace_pipeline::{file::Diagnostic, ids::ExecutorId, plan::Upload};
 use serde::{Deserialize, Serialize, de::Error};
 use serde_json::value::RawValue;
@@ -26,6 +26,9 @@ pub struct Submission {
     /// Uploaded plugins, by their `uses`.
     #[serde(default)]
     pub plugins: BTreeMap<String, Digest>,
+    /// Uploaded rows, by the `read` step that is to take them in place of its files or database.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tables: BTreeMap<String, GivenTable>,
     /// Keep what `write` makes in the store, for the submitter to fetch, instead of under the data root.
     #[serde(default)]
     pub download: bool,
@@ -75,6 +78,10 @@ pub struct Validation {
     #[schema(value_type = Object)]
     pub params: Options,
     pub steps: Vec<GraphNode>,
+    /// The options of each step in `tables` whose rows the submitter could read itself.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = Object, required = false)]
+    pub read_options: BTreeMap<String, Options>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -119,6 +126,7 @@ impl Submission {
             no_cache: false,
             uploads: BTreeMap::new(),
             plugins: BTreeMap::new(),
+            tables: BTreeMap::new(),
             download: false,
             local: None,
         }

@@ -17,6 +17,7 @@ use millrace_api::{Endpoint, Problem, TraceParent, limits::MAX_WAIT_MS};
 use millrace_artifacts::install_crypto;
 use reqwest::{Method, RequestBuilder, Response};
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
 use url::Url;
 
 pub use self::objects::ServerObjects;
@@ -97,6 +98,23 @@ impl Client {
     pub fn within(mut self, traceparent: Option<TraceParent>) -> Self {
         self.traceparent = traceparent;
         self
+    }
+
+    /// Calls any route that speaks JSON, for a client in a language that has its own types.
+    pub async fn call_route(
+        &self,
+        method: &str,
+        path: &[&str],
+        query: &[(String, String)],
+        body: Option<&RawValue>,
+    ) -> Result<Box<RawValue>, Error> {
+        let method = method.parse::<Method>();
+        let method = method.map_err(|error| Error::Other(error.to_string()))?;
+        let fill = |request: RequestBuilder| match body {
+            Some(body) => request.query(query).json(body),
+            None => request.query(query),
+        };
+        self.call(method, path, fill).await
     }
 
     /// A request to `/api/v1/` followed by `path`, whose segments are escaped.

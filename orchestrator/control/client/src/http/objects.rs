@@ -29,12 +29,18 @@ impl Client {
         let hashed = tokio::task::spawn_blocking(move || hash_file(&owned)).await;
         let hashed = hashed.map_err(io::Error::other).flatten();
         let digest = hashed.map_err(|error| file_error(path, &error))?;
+        self.upload_as(digest, path).await?;
+        Ok(digest)
+    }
+
+    /// As [`Client::upload`], for a file whose digest is known.
+    pub async fn upload_as(&self, digest: Digest, path: &Path) -> Result<(), Error> {
         let route = ["artifacts", &digest.to_string()];
         let probe = self.send(Method::HEAD, &route, |head| head.timeout(STALL_TIMEOUT));
         if probe.await.is_err() {
             self.put_file(&route, &(), path).await?;
         }
-        Ok(digest)
+        Ok(())
     }
 
     pub(super) async fn put_file(

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, iter, sync::Arc, time::Duration};
 
-use millrace_contract::{Digest, Implementation, Input, InputItem, Invocation, Options, Output};
+use millrace_contract::{
+    Digest, GivenTable, Implementation, Input, InputItem, Invocation, Options, Output,
+};
 use millrace_pipeline::{
     ids::{AttemptId, ExecutorId, RunId},
     plan::{CacheMode, EdgeKind, Files, Resources, Work, paths_in},
@@ -65,6 +67,9 @@ impl Assignment {
             objects.push(plugin);
         }
         objects.extend(self.files.iter().flat_map(|files| files.uploaded()));
+        if let Some(given) = GivenTable::of(&self.invocation.options) {
+            objects.extend(given.objects());
+        }
         objects
     }
 }

@@ -1,14 +1,15 @@
 //! A parsed file, and the stages that compile it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use millrace_contract::Options;
+use millrace_contract::{Catalog, GivenTable, Options, implied};
+use serde_json::json;
 
 use super::{
     assemble::assemble,
     diagnostic::{Diagnostic, Place, Report, StepProblem},
     draft::Names,
-    flow, header,
+    flow, given, header,
     kinds::{Environment, Kinds},
     limits::{MAX_DIAGNOSTICS, MAX_STEPS},
     node::{Content, Entry, Node, find},
@@ -23,6 +24,8 @@ pub struct Document {
     root: Option<Node>,
     /// What is wrong with its YAML.
     report: Report,
+    /// By step.
+    tables: BTreeMap<String, GivenTable>,
 }
 
 #[derive(Clone, Debug)]
@@ -37,7 +40,19 @@ impl Document {
     pub fn parse(source: &str) -> Self {
         let mut report = Report::on(source);
         let root = yaml::parse(source, &mut report);
-        Self { root, report }
+        Self {
+            root,
+            report,
+            tables: BTreeMap::new(),
+        }
+    }
+
+    /// Has each of these steps take the table in place of what it would read.
+    pub fn give_tables(&mut self, tables: BTreeMap<String, GivenTable>, catalog: &dyn Catalog) {
+        if let Some(root) = self.root.as_mut().filter(|_| !tables.is_empty()) {
+            *root = given::without_sources(root, &tables, catalog, &mut self.report);
+        }
+        self.tables = tables;
     }
 
     /// Checks the pipeline and fills in its parameters. Time and memory grow in line with the file.
@@ -48,7 +63,7 @@ impl Document {
     ) -> Result<Compiled, Vec<Diagnostic>> {
         let mut report = self.report.clone();
         let root = self.root.as_ref();
-        match root.and_then(|root| compile_tree(root, params, env, &mut report)) {
+        match root.and_then(|root| compile_tree(root, params, &self.tables, env, &mut report)) {
             Some((plan, schedule)) if report.errors() == 0 => Ok(Compiled {
                 plan,
                 schedule,
@@ -91,6 +106,7 @@ fn time_zone(root: &Node) -> Option<&Node> {
 fn compile_tree(
     root: &Node,
     given: &Options,
+    tables: &BTreeMap<String, GivenTable>,
     env: &Environment<'_>,
     report: &mut Report,
 ) -> Option<(Plan, Option<Schedule>)> {
@@ -120,7 +136,13 @@ fn compile_tree(
         kinds: Kinds::new(env),
         conditions: HashMap::new(),
     };
-    let drafts: Vec<_> = entries.iter().map(|it| reader.read(it, report)).collect();
+    let mut drafts: Vec<_> = entries.iter().map(|it| reader.read(it, report)).collect();
+    for draft in &mut drafts {
+        if let Some(table) = tables.get(&*draft.name) {
+            let option = implied::GIVEN.to_owned();
+            draft.options.insert(option, json!(table));
+        }
+    }
     let order = order::sort(&drafts, report);
     flow::check(&drafts, &order, env, report);
     let steps = assemble(&drafts, &order, report);

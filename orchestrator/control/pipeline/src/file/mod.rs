@@ -10,6 +10,7 @@ mod diagnostic;
 mod document;
 mod draft;
 mod flow;
+mod given;
 mod grants;
 mod header;
 mod kinds;

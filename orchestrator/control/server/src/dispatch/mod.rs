@@ -34,7 +34,7 @@ pub(crate) use self::{
     command::{Command, Join},
     long_json::{has_long_json, read_long_json, store_long_json},
     message::LiveAttempt,
-    questions::{check_objects, registered},
+    questions::{check_objects, lineage, registered},
     steer::{Steer, check_spec},
     submit::{Prepared, Start, Submit, Ticks},
 };

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use millrace_api::{Lineage, LineageStep};
 use millrace_artifacts::{Allowance, Store};
-use millrace_contract::{Digest, Failure, Implementation, Output};
+use millrace_contract::{Digest, Failure, GivenTable, Implementation, Output};
 use millrace_db::Turn;
 use millrace_engine::{Answer, Engine, Question, Run, TaskAt, TaskRef};
 use millrace_pipeline::{
@@ -167,9 +167,10 @@ async fn register(
     Ok(Some(output))
 }
 
-fn lineage(run: &Run, register: TaskAt) -> Lineage {
+/// Of the model that the task `last` gives.
+pub(crate) fn lineage(run: &Run, last: TaskAt) -> Lineage {
     let plan = &run.spec.plan;
-    let ancestors = run.ancestors(register, |at, mut sources| {
+    let mut ancestors = run.ancestors(last, |at, mut sources| {
         // Of a sweep's trials, only the chosen one led here.
         if matches!(plan.steps[at.step].role(), Some(Role::Chooses)) {
             sources.retain(|&source| digest_of(run, source) == digest_of(run, at));
@@ -177,6 +178,9 @@ fn lineage(run: &Run, register: TaskAt) -> Lineage {
         }
         sources
     });
+    if plan.steps[last.step].role() != Some(Role::Publishes) {
+        ancestors.insert(last);
+    }
     Lineage {
         run: run.spec.id,
         pipeline: plan.name.clone(),
@@ -199,7 +203,7 @@ fn describe(run: &Run, at: TaskAt) -> LineageStep {
         uses: step.uses.clone(),
         version,
         plugin,
-        options: run.options(at),
+        options: GivenTable::left_out_of(&run.options(at)),
         digest: digest_of(run, at),
     }
 }

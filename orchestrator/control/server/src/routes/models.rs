@@ -1,20 +1,29 @@
 //! The model registry, and scoring with it.
 
 use millrace_api::{
-    Model, ModelVersion, PredictRequest, Predictions, Promotion, limits::MAX_PREDICT_ROWS,
+    Item, Model, ModelVersion, PredictRequest, Predictions, Promotion, Registration,
+    limits::MAX_PREDICT_ROWS,
 };
+use millrace_artifacts::Allowance;
+use millrace_contract::ArtifactKind;
 use millrace_db::Registered;
-use millrace_pipeline::server_steps::{ModelRef, Selector};
+use millrace_engine::TaskAt;
+use millrace_pipeline::server_steps::{ModelRef, Selector, check_name};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::prelude::*;
+use super::{prelude::*, tasks};
+use crate::{
+    dispatch::{check_objects, lineage},
+    views::RunView,
+};
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(list_models))
         .routes(routes!(get_model))
         .routes(routes!(list_versions))
+        .routes(routes!(register))
         .routes(routes!(promote))
         .routes(routes!(roll_back))
         .routes(routes!(predict))
@@ -74,6 +83,53 @@ async fn list_versions(
         return Err(no_such_model(&model));
     }
     Ok(Json(versions))
+}
+
+/// Register the model that a step made
+///
+/// It does what a `register` step after that one would have done.
+#[utoipa::path(post, path = "/runs/{id}/steps/{step}/register", tag = "models",
+    security(("token" = ["operator"])), params(RunPath, StepPath, Item),
+    request_body = Registration,
+    responses((status = 200, body = ModelVersion,
+        description = "A new version, or the newest if that is the same model.")))]
+async fn register(
+    State(app): State<App>,
+    _: Operator,
+    NamedRun(id): NamedRun,
+    Path(StepPath { step }): Path<StepPath>,
+    Query(Item { item }): Query<Item>,
+    Json(Registration { name, alias }): Json<Registration>,
+) -> Reply<ModelVersion> {
+    check_name("a model's name", &name).map_err(ApiError::bad_request)?;
+    if let Some(alias) = &alias {
+        Selector::check_alias(alias).map_err(ApiError::bad_request)?;
+    }
+    let view = RunView::load(&app, id).await?;
+    let at = TaskAt {
+        step: view.find_step(&step)?,
+        item: item.unwrap_or(0) as usize,
+    };
+    let finding = app.with_store(move |store| -> Result<_> {
+        let output = tasks::output(store, &view, &step, item)?;
+        let artifact = output.artifact.as_ref();
+        let Some(model) = artifact.filter(|it| it.kind == ArtifactKind::Model) else {
+            return Err(ApiError::conflict(format!("step `{step}` has no model")));
+        };
+        check_objects(store, &output, Allowance::IN_REQUEST)
+            .map_err(|lost| ApiError::conflict(format!("the model is no longer whole: {lost}")))?;
+        Ok((model.digest, lineage(&view.run, at), output))
+    });
+    let (digest, lineage, output) = finding.await?;
+
+    let mut turn = app.db.turn().await?;
+    let number = turn.register(&name, digest, &output, &lineage).await?;
+    turn.commit().await?;
+    if let Some(alias) = &alias {
+        app.db.promote(&name, number, alias).await?;
+    }
+    let selector = Selector::Version(number);
+    version(&app, &ModelRef { name, selector }).await
 }
 
 /// Point an alias at a version

@@ -59,7 +59,7 @@ async fn apply(
     _: Operator,
     Submitted { submission, .. }: Submitted,
 ) -> Reply<Pipeline> {
-    if !submission.uploads.is_empty() {
+    if !submission.uploads.is_empty() || !submission.tables.is_empty() {
         return Err(ApiError::unprocessable(
             "a saved pipeline takes no uploaded data: each run reads under the data root",
         ));

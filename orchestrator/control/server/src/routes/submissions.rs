@@ -1,10 +1,10 @@
 //! Taking in a pipeline: to run it, to check it, or to say what it would do.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::http::HeaderMap;
 use millrace_api::{Forecast, GraphNode, Run, Submission, Validation};
-use millrace_contract::Digest;
+use millrace_contract::{Digest, GivenTable, Options};
 use millrace_pipeline::{
     file,
     ids::RunId,
@@ -60,6 +60,7 @@ async fn validate(State(app): State<App>, _: Operator, submitted: Submitted) -> 
             valid: true,
             diagnostics: warnings,
             steps: graph(&spec.plan),
+            read_options: read_options(&spec.plan),
             name: Some(spec.plan.name),
             params: spec.plan.params,
         })),
@@ -67,6 +68,7 @@ async fn validate(State(app): State<App>, _: Operator, submitted: Submitted) -> 
             valid: false,
             diagnostics,
             steps: Vec::new(),
+            read_options: BTreeMap::new(),
             name: None,
             params: Default::default(),
         })),
@@ -85,6 +87,17 @@ fn graph(plan: &Plan) -> Vec<GraphNode> {
         });
     }
     nodes
+}
+
+/// A step with an input reads its rows as that says, which only the run will know.
+fn read_options(plan: &Plan) -> BTreeMap<String, Options> {
+    let mut by_step = BTreeMap::new();
+    for step in &plan.steps {
+        if step.inputs.is_empty() && GivenTable::of(&step.options).is_some() {
+            by_step.insert(step.name.clone(), GivenTable::left_out_of(&step.options));
+        }
+    }
+    by_step
 }
 
 /// Say what would run, and why it is not cached
@@ -129,7 +142,7 @@ pub(super) async fn start(
         return Err(ApiError::unprocessable(detail));
     }
     prepared.spec.trace = millrace_telemetry::trace_run(prepared.spec.id, traceparent(headers));
-    hold_uploads(app, prepared.spec.files.uploaded().collect()).await?;
+    hold_uploads(app, prepared.spec.uploaded().collect()).await?;
     let submit = Box::new(Submit {
         start: stage_if_large(app, &prepared, start).await?,
         prepared,

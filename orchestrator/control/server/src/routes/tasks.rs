@@ -106,7 +106,12 @@ async fn get_metrics(
 }
 
 /// Blocks.
-fn output(store: &Store, view: &RunView, name: &str, item: Option<u32>) -> Result<Output> {
+pub(super) fn output(
+    store: &Store,
+    view: &RunView,
+    name: &str,
+    item: Option<u32>,
+) -> Result<Output> {
     let run = &view.run;
     let step = view.find_step(name)?;
     if item.is_none() && run.step_state(step) != StepState::Succeeded {

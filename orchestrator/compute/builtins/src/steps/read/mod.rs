@@ -1,7 +1,8 @@
-//! `read`: files or a database's rows in, a table out.
+//! `read`: files, a database's rows or the submitter's own in, a table out.
 
 mod database;
 mod files;
+mod given;
 mod options;
 mod preview;
 mod source;
@@ -13,8 +14,11 @@ use millrace_contract::{
 };
 use millrace_table::Table;
 
-pub(crate) use self::options::reader_options;
-use self::{options::Options, source::Source};
+pub(crate) use self::options::{frame_options, reader_options};
+use self::{
+    options::Options,
+    source::{FOR_ANY_ROWS, Source},
+};
 use crate::{
     job::Job,
     shape::{self, Known, TableShape},
@@ -34,6 +38,7 @@ impl Step for Read {
             powers: Powers {
                 query_options: &["query"],
                 secret_options: &["database"],
+                given_table_options: &FOR_ANY_ROWS,
                 ..Powers::default()
             },
             ..StepKind::new(summary, "1", options, ports, Flow::Table)
@@ -45,7 +50,7 @@ impl Step for Read {
         let columns = match Source::of(&options, step.options) {
             Ok(Source::Files) => preview::columns(step, &options, problems),
             // `check` has no secrets, so it cannot ask the database.
-            Ok(Source::Database { .. }) => None,
+            Ok(Source::Database { .. } | Source::Given(_)) => None,
             Err(problem) => {
                 problems.push(problem);
                 None
@@ -66,6 +71,7 @@ impl Step for Read {
         }
         let reading = match Source::of(&options, &job.invocation.options)? {
             Source::Files => files::read(job, &options, &reader)?,
+            Source::Given(table) => given::read(job, table, &reader)?,
             Source::Database { secret, rows } => {
                 database::read(job, secret, &rows, &options, &reader)?
             }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use millrace_contract::Failure;
+use millrace_contract::{Failure, GivenTable};
 use millrace_formats::{Format, Ragged, ReadOptions};
 use millrace_table::{DataType, DateOrder};
 use schemars::JsonSchema;
@@ -65,6 +65,10 @@ pub(super) struct Options {
     decimal: Option<DecimalMark>,
     /// What comes first in a date, for files whose dates leave it open.
     dates: Option<Dates>,
+    /// [`implied::GIVEN`](millrace_contract::implied::GIVEN).
+    #[serde(rename = "$given")]
+    #[schemars(skip)]
+    pub given: Option<GivenTable>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -127,8 +131,7 @@ pub(crate) fn reader_options(
     mut with: millrace_contract::Options,
 ) -> Result<ReadOptions, Failure> {
     with.insert("path".to_owned(), path.to_string_lossy().into());
-    let options: Options = serde_json::from_value(with.into())
-        .map_err(|error| Failure::bad_input(format!("invalid options for `read`: {error}")))?;
+    let options = Options::parse(with)?;
     if options.database.is_some() || options.query.is_some() || options.table.is_some() {
         return Err(Failure::bad_input(
             "`database`, `query` and `table` are for a `read` step, and not for a file",
@@ -137,7 +140,17 @@ pub(crate) fn reader_options(
     options.for_reader()
 }
 
+/// The reader's options from the step's, for rows in memory.
+pub(crate) fn frame_options(with: millrace_contract::Options) -> Result<ReadOptions, Failure> {
+    Options::parse(with)?.for_reader()
+}
+
 impl Options {
+    fn parse(with: millrace_contract::Options) -> Result<Self, Failure> {
+        serde_json::from_value(with.into())
+            .map_err(|error| Failure::bad_input(format!("invalid options for `read`: {error}")))
+    }
+
     pub(super) fn for_reader(&self) -> Result<ReadOptions, Failure> {
         Ok(ReadOptions {
             paths: self.paths().to_vec(),

@@ -1,16 +1,15 @@
 //! Where the options of `read` say that its rows are.
 
-use millrace_contract::{Problem, Query};
+use millrace_contract::{GivenTable, Problem, Query};
 use millrace_warehouse::Rows;
 
 use super::options::Options;
 use crate::{shape::problem, step::options_schema};
 
-/// Every other option is about files.
-const FOR_DATABASES: [&str; 11] = [
-    "database",
-    "query",
-    "table",
+const FOR_DATABASES: [&str; 3] = ["database", "query", "table"];
+
+/// The options that apply wherever the rows are. Every other is about databases or files.
+pub(super) const FOR_ANY_ROWS: [&str; 8] = [
     "label",
     "id",
     "weight",
@@ -23,6 +22,7 @@ const FOR_DATABASES: [&str; 11] = [
 
 pub(super) enum Source<'a> {
     Files,
+    Given(&'a GivenTable),
     Database { secret: &'a str, rows: Rows<'a> },
 }
 
@@ -32,6 +32,9 @@ impl<'a> Source<'a> {
         options: &'a Options,
         given: &millrace_contract::Options,
     ) -> Result<Self, Problem> {
+        if let Some(table) = &options.given {
+            return Ok(Self::Given(table));
+        }
         let Some(secret) = &options.database else {
             return Self::without_database(options);
         };
@@ -88,7 +91,8 @@ fn option_for_files(given: &millrace_contract::Options) -> Option<&str> {
     let schema = options_schema::<Options>();
     let (option, _) = given.iter().find(|(option, value)| {
         let is_users = schema["properties"].get(option).is_some();
-        is_users && !value.is_null() && !FOR_DATABASES.contains(&option.as_str())
+        let mut allowed = FOR_DATABASES.iter().chain(&FOR_ANY_ROWS);
+        is_users && !value.is_null() && !allowed.any(|name| name == option)
     })?;
     Some(option)
 }
