@@ -62,6 +62,12 @@ pub struct Powers {
     /// stall timeout by default, its cache key covers its surroundings and its image, and as a gang
     /// it gets a [`Rendezvous`](crate::Rendezvous) in place of links.
     pub runs_command: bool,
+    /// With `runs_command`: the program is a fork of the worker's warm Python, which cleans up after
+    /// it, so the worker is used again. The pipeline's code is shipped for it, and it is cached by
+    /// [`Output::code`](crate::Output::code) in place of its surroundings.
+    pub runs_python: bool,
+    /// Options that may name a function as `FILE.py:NAME`.
+    pub function_options: &'static [&'static str],
     /// The step sets rows aside for validation, so no step that `fits` may come before it.
     pub splits: bool,
     /// Options that hold code with a `$` of its own, so only a parameter's `${name}` is replaced.

@@ -8,6 +8,7 @@
 
 mod blobs;
 mod catalog;
+mod code;
 mod describer;
 mod digest;
 mod distribution;
@@ -28,6 +29,7 @@ pub use blobs::{BlobWriter, Blobs};
 pub use catalog::{
     Caching, Catalog, Flow, Port, PortKind, Powers, Problem, Shape, StepKind, StepPreview,
 };
+pub use code::{CodeUsed, Installed, content_at, split_function};
 pub use describer::{Describer, PluginInfo};
 pub use digest::{Digest, ParseDigestError};
 pub use distribution::{Bin, Distribution, Distributions, Histogram, LevelCount, Levels};
@@ -37,7 +39,7 @@ pub use given::{EarlierReading, GivenTable};
 pub use inquiry::{
     Answer, Inquiry, Querier, QueryColumn, QueryResult, StepTable, Wanted, Workspace,
 };
-pub use measurement::{Comparison, Measurement, Metrics, implied};
+pub use measurement::{Comparison, MadeFeatures, Measurement, Metrics, implied};
 pub use model_summary::{ModelKind, ModelSummary};
 pub use output::{Artifact, ArtifactKind, Output};
 pub use params::{Params, Reference};

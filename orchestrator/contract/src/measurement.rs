@@ -27,6 +27,25 @@ pub struct Measurement {
     /// The probability above which a binary model predicts that class.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threshold: Option<f64>,
+    /// The Python functions that made features of the model. It cannot replay them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub functions: Vec<MadeFeatures>,
+}
+
+/// The features that a `python` step added or changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct MadeFeatures {
+    /// `FILE.py:NAME`.
+    pub function: String,
+    pub step: String,
+    /// The first 100.
+    pub columns: Vec<String>,
+    /// How many there are in all.
+    pub count: usize,
+    /// The function was given the label, that of held-out rows too.
+    pub saw_label: bool,
+    /// The step has `uses_label`, so its features were not checked for a leak.
+    pub uses_label: bool,
 }
 
 /// A model and a gate's baseline, measured on the rows that neither has seen.

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Comparison, Digest, Measurement, Metrics};
+use crate::{CodeUsed, Comparison, Digest, Measurement, Metrics};
 
 /// What a step produces: at most one table or model, plus JSON and metrics.
 ///
@@ -45,6 +45,9 @@ pub struct Output {
     /// whether new values concern the step.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bound: Vec<String>,
+    /// What a step that runs Python has used. Without it, such a step's result is not cached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<Box<CodeUsed>>,
 }
 
 /// A table or a model in the store.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Artifact, ArtifactKind, Blobs, Digest, Failure, Gang, Output, implied};
+use crate::{Artifact, ArtifactKind, Blobs, Digest, Failure, Gang, Installed, Output, implied};
 
 /// A step's `with`, after substitution.
 pub type Options = serde_json::Map<String, Value>;
@@ -20,6 +20,15 @@ pub type Options = serde_json::Map<String, Value>;
 pub trait StepRunner: Send + Sync {
     /// Called inside a rayon pool of [`Context::threads`] threads.
     fn run(&self, invocation: &Invocation, context: &Arc<dyn Context>) -> Result<Output, Failure>;
+
+    /// For a step that runs Python: the interpreter that it would get, and what that has for these
+    /// top-level `modules`. It installs the step's requirements if need be, but runs no user's code.
+    fn installed(
+        &self,
+        invocation: &Invocation,
+        context: &Arc<dyn Context>,
+        modules: &[String],
+    ) -> Result<Installed, Failure>;
 }
 
 /// One task's work: what to run, with which options, on which inputs.
@@ -36,6 +45,9 @@ pub struct Invocation {
     /// The engine knew that the step runs a command, and chose an executor that allows it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub runs_command: bool,
+    /// That command is Python, in a fork of the worker's warm interpreter.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub runs_python: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]

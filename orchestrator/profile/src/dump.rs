@@ -8,20 +8,27 @@ use std::{
 };
 
 use crate::{
-    native, symbols,
+    delegation, native, symbols,
     threads::{self, Survey},
 };
 
 /// How long a thread has to answer. One in the kernel, on a dead network disk say, cannot.
 const PATIENCE: Duration = Duration::from_millis(300);
 /// Threads of millrace's own that are never where a step is stuck.
-const HELPERS: &[&str] = &["parent-watch", "plugin-ticker", "sampler", "stack-dumps"];
+const HELPERS: &[&str] = &[
+    "parent-watch",
+    "plugin-ticker",
+    "python-relay",
+    "sampler",
+    "stack-dumps",
+];
 
 /// The stacks of all other threads that have something to do, the innermost frame first. A plugin's
 /// frames are there while a [`Recording`](crate::Recording) is on.
 pub fn dump() -> String {
     let mut threads = threads::others();
     threads.retain(|thread| !HELPERS.contains(&&*thread.name));
+    threads.retain(|thread| !delegation::is_waiting(thread.id));
     let mut survey = Survey::ask(&threads);
     let began = Instant::now();
     while !survey.is_answered() && began.elapsed() < PATIENCE {
@@ -43,7 +50,7 @@ pub fn dump() -> String {
             None => groups.push((frames, vec![&thread.name])),
         }
     }
-    let mut text = String::new();
+    let mut text = delegation::stacks();
     for (frames, threads) in groups.iter().filter(|(frames, _)| !frames.is_empty()) {
         let _ = writeln!(text, "thread {}:", threads.join(", "));
         text.extend(frames.iter().rev().map(|frame| format!("  {frame}\n")));

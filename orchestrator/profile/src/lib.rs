@@ -8,6 +8,7 @@
 //!
 //! Start at `recording.rs` for profiles, and at `dump.rs` for stack dumps.
 
+mod delegation;
 mod dump;
 mod flame;
 mod frames;
@@ -22,10 +23,11 @@ mod threads;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use delegation::Delegation;
 pub use dump::{dump, on_request};
 pub use guest::GuestCall;
 pub use profile::Profile;
-pub use recording::{Recording, is_recording, so_far};
+pub use recording::{Recording, add_sample, is_recording, so_far};
 pub use symbols::plain_name;
 
 /// A profile is worth having even after a panic.

@@ -9,6 +9,7 @@ use std::{
 };
 
 use crate::{
+    delegation,
     frames::Stack,
     lock,
     profile::{Profile, SHORTEST},
@@ -27,6 +28,7 @@ const HELPERS: &[&str] = &[
     "gang-",
     "parent-watch",
     "plugin-",
+    "python-relay",
     "stack-dumps",
     "tokio-",
 ];
@@ -57,6 +59,13 @@ pub fn so_far() -> Option<Profile> {
         .filter(|samples| samples.started.elapsed() >= SHORTEST)?;
     samples.fold();
     Some(samples.profile.clone())
+}
+
+/// Adds to the current recording the time of another process, with the outermost frame first.
+pub fn add_sample(frames: &[&str], time: Duration) {
+    if let Some(samples) = &mut *lock(&CURRENT) {
+        samples.profile.add_time(frames, time);
+    }
 }
 
 impl Recording {
@@ -120,7 +129,9 @@ fn sample() {
                 threads.retain(|thread| !HELPERS.iter().any(|name| thread.name.starts_with(name)));
                 listed_at = Some(began);
             }
-            let survey = Survey::ask(&threads);
+            let mut working = threads.clone();
+            working.retain(|thread| !delegation::is_waiting(thread.id));
+            let survey = Survey::ask(&working);
             thread::sleep(PERIOD);
             record(survey.finish(), began.elapsed(), current);
         } else {

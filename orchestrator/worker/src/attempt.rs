@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    path::PathBuf,
     sync::{Arc, OnceLock, atomic::AtomicUsize},
     time::{Duration, Instant},
 };
@@ -29,6 +30,8 @@ pub(crate) struct Attempt {
     /// What its checkpoints go under.
     pub(crate) fingerprint: OnceLock<Digest>,
     pub(crate) peers: OnceLock<Peers>,
+    /// Where a command starts, once that has been asked.
+    pub(crate) folder: OnceLock<PathBuf>,
     pub(crate) last_checkpoint: Mutex<Instant>,
     pub(crate) scratch_folders: AtomicUsize,
     /// The files that each path named when it was first asked for, so that the step reads what was
@@ -49,6 +52,7 @@ impl Attempt {
             blobs: Arc::new(store::patient(&local, &job, &link)),
             fingerprint: OnceLock::new(),
             peers: OnceLock::new(),
+            folder: OnceLock::new(),
             last_checkpoint: Mutex::new(Instant::now()),
             scratch_folders: AtomicUsize::new(0),
             listed: Mutex::default(),

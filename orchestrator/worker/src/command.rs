@@ -1,5 +1,5 @@
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     io::{self, PipeReader},
     os::{
         fd::OwnedFd,
@@ -12,7 +12,7 @@ use std::{
 
 /// All that a worker, and so a step's command, inherits. Database URLs, tokens and secrets are not
 /// among it.
-const INHERITED: [&str; 17] = [
+const INHERITED: [&str; 18] = [
     "CUDA_VISIBLE_DEVICES",
     "HOME",
     "LANG",
@@ -21,6 +21,7 @@ const INHERITED: [&str; 17] = [
     "LD_LIBRARY_PATH",
     "LOGNAME",
     "MILLRACE_PROFILES",
+    "MILLRACE_PYTHON",
     "MILLRACE_SIMD",
     "PATH",
     "SSL_CERT_DIR",
@@ -65,7 +66,7 @@ impl WorkerCommand {
             .arg0(&self.name)
             .args(&self.args)
             .env_clear()
-            .envs(std::env::vars_os().filter(|(name, _)| INHERITED.iter().any(|it| name == it)))
+            .envs(std::env::vars_os().filter(|(name, _)| is_inherited(name)))
             .envs(self.python.iter().map(|python| ("MILLRACE_PYTHON", python)))
             .env("MILLRACE_WORKER", &name)
             .env("RAYON_NUM_THREADS", threads.to_string())
@@ -80,4 +81,9 @@ impl WorkerCommand {
             marker: format!("MILLRACE_WORKER={name}"),
         })
     }
+}
+
+/// Also the settings of uv, which installs Python's requirements. Steps do not get those.
+fn is_inherited(name: &OsStr) -> bool {
+    INHERITED.iter().any(|it| name == *it) || name.as_encoded_bytes().starts_with(b"UV_")
 }

@@ -9,12 +9,13 @@ use std::{
 
 use millrace_api::CheckpointPointer;
 use millrace_contract::{
-    Blobs, Checkpoint, Context, Digest, Failure, FailureKind, Gang, Level, Progress, Rendezvous,
+    Blobs, Checkpoint, Context, Digest, Failure, Gang, Level, Progress, Rendezvous,
 };
 use serde_json::json;
 
 use crate::{
     attempt::{Attempt, Peers},
+    files::explain_lost_upload,
     notice,
     protocol::Reply,
 };
@@ -157,14 +158,4 @@ impl Context for Attempt {
     fn secret(&self, name: &str) -> Option<String> {
         self.job.secrets.get(name).cloned()
     }
-}
-
-/// Nothing can make an upload again.
-fn explain_lost_upload(path: &str, failure: Failure) -> Failure {
-    if failure.kind != FailureKind::Corrupt {
-        return failure;
-    }
-    Failure::bad_input(format!(
-        "the upload of `{path}` is gone ({failure}); submit it again"
-    ))
 }

@@ -10,10 +10,11 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use millrace_api::Files;
+use millrace_api::{Files, Upload};
 use millrace_artifacts::{CloudFile, DataRoot, Purpose, hash_file, is_cloud_url, replace_file};
-use millrace_contract::{Context, Digest, Failure, Progress, pick_by_name};
+use millrace_contract::{Context, Digest, Failure, FailureKind, Progress, pick_by_name};
 use millrace_files::{
+    code,
     inputs::{self, Input, Places, Source},
     overwrites,
 };
@@ -148,7 +149,8 @@ impl Attempt {
 
     pub(crate) fn resolve_folder(&self, folder: &str) -> Result<PathBuf, Failure> {
         let granted = &self.job.assignment.invocation.grants.read;
-        if folder == "." && !granted.iter().any(|granted| granted == folder) {
+        let is_granted = granted.iter().any(|granted| granted == folder);
+        if folder == "." && (!is_granted || self.job.assignment.invocation.runs_python) {
             return self.working_folder();
         }
         let base = match self.root()? {
@@ -173,10 +175,20 @@ impl Attempt {
     }
 
     /// Where a command starts: among the run's files if it uses them in place, else among copies of
-    /// its inputs.
-    fn working_folder(&self) -> Result<PathBuf, Failure> {
+    /// its inputs, and for Python of the pipeline's code.
+    pub(crate) fn working_folder(&self) -> Result<PathBuf, Failure> {
+        if let Some(folder) = self.folder.get() {
+            return Ok(folder.clone());
+        }
+        let folder = self.make_working_folder()?;
+        Ok(self.folder.get_or_init(|| folder).clone())
+    }
+
+    fn make_working_folder(&self) -> Result<PathBuf, Failure> {
         let reads = &self.job.assignment.reads;
-        if let Some(home) = self.places()?.home(reads) {
+        if let Some(home) = self.places()?.home(reads)
+            && self.shipped_code().is_none()
+        {
             // It runs among its inputs, but they must be there all the same.
             self.all_inputs()?;
             return Ok(home.to_owned());
@@ -185,12 +197,35 @@ impl Attempt {
         let folder = self.scratch()?.join(nested);
         fs::create_dir_all(&folder)
             .map_err(|error| Failure::io("make the command's folder", &error))?;
+        for (name, file) in self.code_files()? {
+            lay_out(&name, &file, &folder)?;
+        }
         for path in reads {
             for (name, file) in self.input_files(path)? {
                 lay_out(&name, &file, &folder)?;
             }
         }
         Ok(folder)
+    }
+
+    /// The pipeline's Python files, if the step runs Python.
+    fn code_files(&self) -> Result<Vec<(String, PathBuf)>, Failure> {
+        if let Some(uploads) = self.shipped_code() {
+            let fetch = |it: &Upload| Ok((it.name.clone(), self.fetch_upload(it.digest)?));
+            let files: Result<_, Failure> = uploads.iter().map(fetch).collect();
+            return files.map_err(|failure| explain_lost_upload(code::UPLOAD, failure));
+        }
+        match self.root()? {
+            Some(root) if self.job.assignment.invocation.runs_python => {
+                code::list(root.base(), &[])
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn shipped_code(&self) -> Option<&[Upload]> {
+        let uploads = self.files()?.uploads(code::UPLOAD);
+        uploads.filter(|_| self.job.assignment.invocation.runs_python)
     }
 
     fn files(&self) -> Option<&Files> {
@@ -255,6 +290,16 @@ impl Attempt {
         }
         Ok(inputs)
     }
+}
+
+/// Nothing can make an upload again.
+pub(crate) fn explain_lost_upload(path: &str, failure: Failure) -> Failure {
+    if failure.kind != FailureKind::Corrupt {
+        return failure;
+    }
+    Failure::bad_input(format!(
+        "the upload of `{path}` is gone ({failure}); submit it again"
+    ))
 }
 
 fn unwritable(path: &str, error: &io::Error) -> Failure {

@@ -16,6 +16,7 @@ use millrace_artifacts::Purpose;
 use millrace_contract::{Bindings, Context, Digest, Failure, Level, Progress, Query};
 use millrace_engine::cache_key;
 use millrace_files::{
+    code,
     inputs::{self, Input, Source, Stamp, Surroundings},
     queries,
 };
@@ -57,6 +58,8 @@ impl Attempt {
                 of_inputs,
                 &self.queries_in_files()?,
             ));
+        } else if self.job.assignment.invocation.runs_python {
+            hashed.fingerprint = Some(code::fingerprint(of_inputs, &self.job.secrets));
         } else if let Some(surroundings) = self.surroundings(&hashed)? {
             hashed.fingerprint = Some(self.fingerprint_of(&surroundings, &hashed));
             let inputs = hashed.stamps.iter().map(|(_, path, _)| &**path);

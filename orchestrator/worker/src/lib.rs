@@ -16,6 +16,7 @@ mod fingerprint;
 mod gang;
 mod link;
 mod long_json;
+mod lookup;
 mod notice;
 pub mod processes;
 pub mod protocol;

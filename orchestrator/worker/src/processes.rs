@@ -46,6 +46,11 @@ pub fn memory(pid: u32) -> u64 {
     (anonymous + shared) * 1024
 }
 
+/// Whether it is a warm Python or the guard of a fork of one. The fork shares their memory.
+pub fn is_zygote(pid: u32) -> bool {
+    fs::read(format!("/proc/{pid}/comm")).is_ok_and(|name| name == b"millrace-zygote\n")
+}
+
 /// The bytes read and written, by the process and the children that it has waited for.
 pub fn transferred(pid: u32) -> [u64; 2] {
     numbers(pid, "io", ["rchar:", "wchar:"])

@@ -3,12 +3,13 @@
 use std::{mem::ManuallyDrop, sync::Arc};
 
 use millrace_api::Outcome;
-use millrace_contract::{Context, Digest, Failure, FailureKind, StepRunner};
+use millrace_contract::{Context, Failure, FailureKind, StepRunner};
 use millrace_engine::output_limits;
 
 use crate::{
     attempt::{Attempt, Peers},
     long_json::with_long_json,
+    lookup::{Lookup, look_up},
 };
 
 pub(crate) fn run(steps: &dyn StepRunner, attempt: Attempt) -> Result<Outcome, Failure> {
@@ -43,9 +44,12 @@ fn run_step(steps: &dyn StepRunner, attempt: &Arc<Attempt>) -> Result<Outcome, F
             attempt.fingerprint.get_or_init(|| fingerprint);
         }
         if attempt.leads()
-            && let Some(hit) = hashed.fingerprint.and_then(|it| cached(attempt, it))
+            && let Some(fingerprint) = &mut hashed.fingerprint
         {
-            return Ok(hit);
+            match look_up(steps, attempt, *fingerprint)? {
+                Lookup::Hit(outcome) => return Ok(outcome),
+                Lookup::Miss(vacant) => *fingerprint = vacant,
+            }
         }
     }
 
@@ -61,6 +65,7 @@ fn run_step(steps: &dyn StepRunner, attempt: &Arc<Attempt>) -> Result<Outcome, F
         Some(hashed) => attempt.final_fingerprint(hashed)?,
         None => None,
     };
+    let fingerprint = fingerprint.filter(|_| !invocation.runs_python || output.code.is_some());
     if let Some(Peers::Linked(mesh)) = attempt.peers.get() {
         mesh.finish()?;
     }
@@ -70,14 +75,5 @@ fn run_step(steps: &dyn StepRunner, attempt: &Arc<Attempt>) -> Result<Outcome, F
         output: output.into(),
         fingerprint,
         cached: false,
-    })
-}
-
-fn cached(attempt: &Attempt, fingerprint: Digest) -> Option<Outcome> {
-    let found = attempt.optional_call(async |client| client.look_up_cache(fingerprint).await)?;
-    Some(Outcome::Succeeded {
-        output: found.output?,
-        fingerprint: Some(fingerprint),
-        cached: true,
     })
 }

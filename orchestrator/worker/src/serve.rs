@@ -134,8 +134,9 @@ impl<S: StepRunner + Scorer + Describer + Querier> Worker<S> {
     fn run(&mut self, job: Job) {
         let started = Instant::now();
         *SCRATCH.lock() = Some(job.scratch.clone());
-        // A command's time passes in other processes.
-        let is_command = job.assignment.invocation.runs_command;
+        // A command's time passes in other processes. Python samples itself.
+        let invocation = &job.assignment.invocation;
+        let is_command = invocation.runs_command && !invocation.runs_python;
         let recording = (*PROFILES && !is_command).then(Recording::start);
         let outcome = self.attempt(job).unwrap_or_else(Outcome::Failed);
         let profile = match recording {

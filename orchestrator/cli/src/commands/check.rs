@@ -1,6 +1,7 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::Result;
+use millrace_builtins::Builtins;
 use millrace_client::PipelineFile;
 use millrace_contract::{Describer, Digest, StepKind};
 use millrace_pipeline::file::is_plugin_path;
@@ -17,7 +18,8 @@ use crate::{
 
 /// Find every problem in a pipeline without running it
 ///
-/// It checks the graph, ports and options and, where the data is at hand, the names of columns.
+/// It checks the graph, ports and options and, where the data is at hand, the names of columns. It
+/// parses the files of Python functions, but runs none.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -38,7 +40,8 @@ type Found = Result<(Digest, StepKind), String>;
 pub(super) async fn run(args: Args) -> Result<()> {
     let file = args.pipeline.load()?;
     let plugins = find_plugins(&file).await?;
-    let checked = file.check(&*Home::locate()?.builtins(), &|uses| {
+    let builtins = Builtins::new(Home::locate()?.compiled()).inspecting_python();
+    let checked = file.check(&builtins, &|uses| {
         let found = plugins.get(uses).cloned();
         found.unwrap_or_else(|| Err(format!("there is no plugin `{uses}`")))
     });

@@ -4,7 +4,7 @@ use anyhow::Result;
 use millrace_api::{LineageStep, Model, ModelVersion};
 use millrace_builtins::{Code, ImportOptions, ModelSource};
 use millrace_client::Client;
-use millrace_contract::{ModelSummary, Options};
+use millrace_contract::{MadeFeatures, ModelSummary, Options};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
@@ -263,6 +263,7 @@ fn versions(summary: &ModelSummary) -> String {
 fn describe(version: &ModelVersion, summary: Option<&ModelSummary>) -> String {
     let lineage = &version.lineage;
     let measured = version.measured.as_deref().map(format::measurement);
+    let functions = version.measured.iter().flat_map(|it| &it.functions);
     let facts = [
         ("model", format!("{}@{}", version.name, version.version)),
         ("aliases", version.aliases.join(" ")),
@@ -272,6 +273,10 @@ fn describe(version: &ModelVersion, summary: Option<&ModelSummary>) -> String {
         ("registered", format::time(version.created_at)),
         ("metrics", format::metrics(&version.metrics)),
         ("measured", measured.unwrap_or_default()),
+        (
+            "features",
+            Vec::from_iter(functions.map(made_features)).join("; "),
+        ),
         ("run", format!("{} of {}", lineage.run, lineage.pipeline)),
         ("params", format::options(&lineage.params)),
     ];
@@ -282,6 +287,23 @@ fn describe(version: &ModelVersion, summary: Option<&ModelSummary>) -> String {
     let heading = ["STEP", "USES", "OUTPUT", "OPTIONS"];
     let steps = Table::new(heading, lineage.steps.iter().map(lineage_row));
     format!("{shown}\n{}", steps.render())
+}
+
+fn made_features(made: &MadeFeatures) -> String {
+    const NAMED: usize = 5;
+    let named = &made.columns[..made.columns.len().min(NAMED)];
+    let mut shown = format!("`{}`", named.join("`, `"));
+    if made.count > named.len() {
+        shown += &format!(" and {} more", made.count - named.len());
+    }
+    let function = &made.function;
+    shown += &format!(" from the Python function {function}, which new rows must go through");
+    if made.uses_label {
+        shown += " (it may use held-out labels)";
+    } else if made.saw_label {
+        shown += " (it saw the label)";
+    }
+    shown
 }
 
 fn lineage_row(step: &LineageStep) -> [String; 4] {

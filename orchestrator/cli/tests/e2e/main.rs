@@ -23,6 +23,7 @@ mod paths;
 mod plugins;
 mod private_postgres;
 mod profiles;
+mod python_steps;
 mod queries;
 mod reference;
 mod released;

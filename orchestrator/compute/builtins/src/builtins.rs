@@ -10,10 +10,11 @@ use std::{
 use millrace_artifacts::replace_file;
 use millrace_contract::{
     self as contract, Blobs, Catalog, Context, Describer, Digest, Failure, Implementation,
-    Invocation, Options, Output, PluginInfo, Problem, Scores, Shape, StepKind, StepPreview,
-    StepRunner,
+    Installed, Invocation, Options, Output, PluginInfo, Problem, Scores, Shape, StepKind,
+    StepPreview, StepRunner,
 };
 use millrace_formats::WriteOptions;
+use millrace_interpreter::Pythons;
 use millrace_model::{Code, Model, ScoredFile, Scorer};
 use millrace_sandbox::{Plugin, Sandbox};
 use serde_json::{Map, Value};
@@ -21,7 +22,7 @@ use serde_json::{Map, Value};
 use crate::{
     files::{local_files, refuse_to_replace},
     job::Job,
-    plugin,
+    plugin, python,
     step::Step,
     steps::{self, read::reader_options},
     trial::{Sample, Trial},
@@ -37,6 +38,9 @@ pub struct Builtins {
     sandbox: Sandbox,
     /// For the models that steps and the predict route load.
     code: Code,
+    pythons: Arc<Pythons>,
+    /// A preview may start Python, and takes a file that is not at hand to be missing.
+    inspects_python: bool,
     /// The models used most recently, the latest last.
     scorers: Mutex<Vec<(Digest, Arc<Scorer>)>>,
 }
@@ -49,11 +53,15 @@ pub enum ModelSource<'a> {
 
 impl Builtins {
     /// Does no work: the sandbox starts when a plugin first runs, and keeps compiled code in the
-    /// given folder.
+    /// given folder. Python's requirements are installed in `environments` beside it.
     pub fn new(compile_cache_dir: PathBuf) -> Self {
         Self {
             steps: steps::all().into_iter().collect(),
             kinds: OnceLock::new(),
+            pythons: Arc::new(Pythons::new(
+                compile_cache_dir.with_file_name("environments"),
+            )),
+            inspects_python: false,
             sandbox: Sandbox::new(compile_cache_dir),
             code: Code::Refused {
                 remedy: ASK_THE_OPERATOR,
@@ -66,6 +74,13 @@ impl Builtins {
     #[must_use]
     pub fn allowing_code(mut self) -> Self {
         self.code = Code::Allowed;
+        self
+    }
+
+    /// Has previews parse the files of Python functions, on the machine that has them.
+    #[must_use]
+    pub fn inspecting_python(mut self) -> Self {
+        self.inspects_python = true;
         self
     }
 
@@ -105,6 +120,16 @@ impl Builtins {
 
     pub(crate) fn compile(&self, digest: Digest, wasm: &[u8]) -> Result<Arc<Plugin>, Failure> {
         self.sandbox.load(digest, || Ok(Cow::Borrowed(wasm)))
+    }
+
+    fn job<'a>(&'a self, invocation: &'a Invocation, context: &'a Arc<dyn Context>) -> Job<'a> {
+        Job {
+            invocation,
+            context,
+            sandbox: &self.sandbox,
+            code: self.code,
+            pythons: &self.pythons,
+        }
     }
 
     fn load_scorer(&self, blobs: &dyn Blobs, model: Digest, code: Code) -> Result<Scorer, Failure> {
@@ -150,18 +175,16 @@ impl Catalog for Builtins {
                 step.and_then(|step| step.preview(preview, &mut problems))
             }
         };
+        if self.inspects_python {
+            problems.extend(steps::python::inspect(&self.pythons, preview));
+        }
         (known.map(|known| Arc::new(known) as Shape), problems)
     }
 }
 
 impl StepRunner for Builtins {
     fn run(&self, invocation: &Invocation, context: &Arc<dyn Context>) -> Result<Output, Failure> {
-        let job = Job {
-            invocation,
-            context,
-            sandbox: &self.sandbox,
-            code: self.code,
-        };
+        let job = self.job(invocation, context);
         let output = match &invocation.implementation {
             Implementation::Plugin(digest) => plugin::run_stored(&job, *digest)?,
             Implementation::Builtin(name) => {
@@ -177,6 +200,15 @@ impl StepRunner for Builtins {
             return Ok(Output::default());
         }
         Ok(output)
+    }
+
+    fn installed(
+        &self,
+        invocation: &Invocation,
+        context: &Arc<dyn Context>,
+        modules: &[String],
+    ) -> Result<Installed, Failure> {
+        python::installed(&self.job(invocation, context), modules)
     }
 }
 

@@ -9,10 +9,13 @@ use millrace_contract::{
     ArtifactKind, Blobs, Context, Failure, Invocation, Level, Output, Progress,
 };
 use millrace_formats::{InputFile, ReadOptions, Reading};
+use millrace_interpreter::Pythons;
 use millrace_model::{Code, Model, Scorer};
 use millrace_sandbox::Sandbox;
 use millrace_table::{BLOCK_ROWS, PARTITION_BLOCKS, Spread, Table};
 use serde::de::DeserializeOwned;
+
+use crate::lineage::leak_of;
 
 /// One attempt at a step.
 pub(crate) struct Job<'a> {
@@ -20,6 +23,7 @@ pub(crate) struct Job<'a> {
     pub context: &'a Arc<dyn Context>,
     pub sandbox: &'a Sandbox,
     pub code: Code,
+    pub pythons: &'a Arc<Pythons>,
 }
 
 impl Job<'_> {
@@ -40,7 +44,7 @@ impl Job<'_> {
         Table::open(self.context.blobs(), table.digest)
     }
 
-    /// The table at `port`, unless a command or a query has made it unfit to learn from.
+    /// The table at `port`, unless a command, a query or a function has made it unfit to learn from.
     pub(crate) fn training_table(&self, port: &str) -> Result<Table, Failure> {
         let table = self.table(port)?;
         for command in table.commands() {
@@ -50,6 +54,9 @@ impl Job<'_> {
                     "step `{step}` makes new rows after `{fitted}`, so a model could not keep that \
                      encoder, and would score raw rows wrongly; put `{step}` before the encoders"
                 )));
+            }
+            if let Some(leak) = leak_of(command) {
+                return Err(Failure::bad_input(leak));
             }
             if command.lost_split && table.split().is_none() {
                 return Err(Failure::bad_input(format!(

@@ -26,6 +26,7 @@
 #![warn(missing_docs)]
 
 mod code;
+mod commands;
 pub mod file;
 mod history;
 pub mod import;

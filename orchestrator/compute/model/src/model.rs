@@ -8,6 +8,7 @@ use millrace_table::{Command, Field, Part, Scalar, Schema, Spellings, Stage, Tab
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    commands::{self, made_features},
     history::{self, Doubt, History},
     import::Origin,
     predictor::Predictor,
@@ -41,7 +42,8 @@ pub struct Model {
     /// The threshold that `evaluate` measured a binary model at, if it was given one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threshold: Option<f64>,
-    /// The `exec` steps that changed raw columns. New rows must go through them too.
+    /// The `exec` steps that changed raw columns, and the `python` steps that changed or added any.
+    /// New rows must go through them too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<Command>,
     /// Where its trees came from, if another library trained them.
@@ -101,7 +103,7 @@ impl Model {
     /// Records that it learnt from `table`, and whether it `stopped_early` on the validation rows.
     pub fn record_training(&mut self, table: &Table, stopped_early: bool) -> Result<(), Failure> {
         for command in table.commands() {
-            if !command.changed.is_empty() && !self.commands.contains(command) {
+            if command.features().next().is_some() && !self.commands.contains(command) {
                 self.commands.push(command.clone());
             }
         }
@@ -200,37 +202,21 @@ impl Model {
         }
     }
 
-    /// Adds the positive class and the threshold to a measurement of this model.
+    /// Adds the positive class, the threshold and the makers of its features to a measurement of this model.
     pub fn annotate(&self, measurement: &mut Measurement) {
         measurement.positive = self.positive().map(|(class, _)| class.to_string());
         measurement.threshold = self.positive().map(|(_, threshold)| threshold);
+        measurement.functions = self.commands.iter().filter_map(made_features).collect();
     }
 
-    /// Refuses rows that lack a change which an `exec` made to the training rows. `applied` are the
-    /// commands that they went through.
+    /// Refuses rows that lack a change which a command or a function made to the training rows.
+    /// `applied` are those that they went through.
     pub fn require_commands(&self, applied: &[Command]) -> Result<(), Failure> {
-        for needed in &self.commands {
-            if !applied.iter().any(|command| stands_for(command, needed)) {
-                let step = &needed.step;
-                let columns = needed.changed.join("`, `");
-                return Err(Failure::bad_input(format!(
-                    "the model learnt from column `{columns}` as the `exec` step `{step}` had \
-                     changed it, so raw rows would be scored wrongly; send them through that \
-                     command before `predict`, or have it give the column a new name"
-                )));
-            }
-        }
-        Ok(())
+        commands::require(&self.commands, applied)
     }
 
     /// `None` if the history tells all about one part of `table`, or about the whole of it.
     pub fn doubt(&self, table: &Table, part: Option<Part>) -> Option<Doubt> {
         self.history.doubt(&self.input, table, part)
     }
-}
-
-/// Whether `command` is the `needed` one, or at least changes all the same columns.
-fn stands_for(command: &Command, needed: &Command) -> bool {
-    let mut columns = needed.changed.iter();
-    command.digest == needed.digest || columns.all(|name| command.changed.contains(name))
 }

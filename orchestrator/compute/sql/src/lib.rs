@@ -28,3 +28,4 @@ pub use planning::{
 };
 pub use running::{Limits, Rows};
 pub use session::Session;
+pub use spellings::{Source as ColumnSource, inherited as inherited_spellings};

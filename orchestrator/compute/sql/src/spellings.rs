@@ -5,13 +5,14 @@ use millrace_table::{ColumnSpelling, Field, Spellings};
 
 /// The input column that a result's column is.
 #[derive(Clone, Copy)]
-pub(crate) struct Source<'a> {
+pub struct Source<'a> {
     pub field: &'a Field,
     /// Its table's.
     pub spellings: &'a Spellings,
 }
 
-pub(crate) fn inherited(fields: &[Field], sources: &[Option<Source<'_>>]) -> Spellings {
+/// The spellings of a result whose `fields` have these `sources`.
+pub fn inherited(fields: &[Field], sources: &[Option<Source<'_>>]) -> Spellings {
     let tables = || sources.iter().flatten().map(|source| source.spellings);
     let mut spellings = Spellings {
         nulls: tables().flat_map(|table| table.nulls.clone()).collect(),

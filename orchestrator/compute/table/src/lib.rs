@@ -29,7 +29,7 @@ pub use names::{
     find_name, folded_name, matches_pattern, no_such_column, repeated, suggest_column,
 };
 pub use parallel::for_each_in_order;
-pub use recipe::{Command, DerivedColumn, FittedPlugin, Operation, RawColumn, Stage};
+pub use recipe::{Command, DerivedColumn, FittedPlugin, Function, Operation, RawColumn, Stage};
 pub use scalar::{Scalar, format_timestamp};
 pub use schema::{DataType, Field, Roles, Schema};
 pub use spellings::{ColumnSpelling, DateOrder, LevelHabits, LevelIndex, Levels, Spellings};

@@ -67,12 +67,12 @@ pub struct RawColumn {
     pub nulls: u64,
 }
 
-/// A command or a query that a table went through. A model cannot replay it.
+/// A command, a query or a function that a table went through. A model cannot replay it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Command {
     /// The step's name, for messages.
     pub step: String,
-    /// Names the program and its arguments, or the query.
+    /// Names the program and its arguments, the query, or the function's code and parameters.
     pub digest: Digest,
     /// The features to which it gave other values under the same name.
     pub changed: Vec<String>,
@@ -80,4 +80,28 @@ pub struct Command {
     pub after_fit: Option<String>,
     /// Its input had a split, which its rows could not be matched with.
     pub lost_split: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function: Option<Function>,
+}
+
+/// What more is known of a [`Command`] that was a Python function.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    /// `FILE.py:NAME`.
+    pub name: String,
+    /// The features that no input had.
+    pub added: Vec<String>,
+    pub saw_label: bool,
+    /// The user has said that its features may depend on held-out labels.
+    pub uses_label: bool,
+    /// The features that were found to, without that.
+    pub leaked: Vec<String>,
+}
+
+impl Command {
+    /// The features that it changed, and those that it is known to have added.
+    pub fn features(&self) -> impl Iterator<Item = &String> {
+        let added = self.function.iter().flat_map(|function| &function.added);
+        self.changed.iter().chain(added)
+    }
 }

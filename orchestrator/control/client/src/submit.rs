@@ -14,7 +14,7 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
-/// Where a pipeline's data paths lead. Its plugins are uploaded either way.
+/// Where a pipeline's data paths lead. Its plugins and Python code are uploaded either way.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Paths {
     /// Inputs that are on this machine are uploaded, and outputs are kept for a download.
@@ -85,7 +85,8 @@ impl Client {
 
     /// Saves the pipeline under its name, with [`Paths::OnServer`].
     pub async fn save(&self, file: &mut PipelineFile) -> Result<Pipeline, SubmitError> {
-        let (submission, _) = self.draft(file, Paths::OnServer).await?;
+        let (mut submission, code) = self.draft(file, Paths::OnServer).await?;
+        submission.uploads = code.upload(self, &|_| {}).await?;
         Ok(self.apply(&submission).await?)
     }
 
@@ -133,6 +134,7 @@ impl Client {
             Paths::Here => inputs = Inputs::find(file, |_| true)?,
             Paths::OnServer => file.use_server_paths(),
         }
+        inputs.add_code(file)?;
         let mut submission = file.submission();
         submission.plugins = upload_plugins(file, self).await?;
         submission.uploads = inputs.hash().await?;

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use millrace_api::Upload;
 use millrace_artifacts::{DataRoot, hash_file, is_cloud_url};
 use millrace_contract::{Digest, Failure};
-use millrace_files::inputs;
+use millrace_files::{code, inputs};
 use millrace_pipeline::file::{Mentions, is_plugin_path};
 
 use crate::{
@@ -57,6 +57,17 @@ impl Inputs {
         found.0.retain(|path, _| mentions.inputs.contains(path));
         check_targets(&root, &mentions, &mentions.outputs)?;
         Ok(found)
+    }
+
+    /// Adds the pipeline's Python code, unless none of its functions is on this machine.
+    pub(crate) fn add_code(&mut self, file: &PipelineFile) -> Result<(), Failure> {
+        let functions = file.mentions().functions;
+        let entries = code::files_here(&file.base, functions.iter().map(String::as_str));
+        if !entries.is_empty() {
+            let files = code::list(&file.base, &entries)?;
+            self.0.insert(code::UPLOAD.to_owned(), files);
+        }
+        Ok(())
     }
 
     fn add(&mut self, root: &DataRoot, mentions: &Mentions, path: &str) -> Result<(), Failure> {

@@ -38,7 +38,8 @@ impl Db {
         schedule: Option<&Schedule>,
         request: &Request,
     ) -> Result<(), Error> {
-        let objects: Vec<_> = request.plugins.values().copied().collect();
+        let mut objects: Vec<_> = request.plugins.values().copied().collect();
+        objects.extend(request.code.iter().map(|file| file.digest));
         let schedule = schedule.map(json);
         let request = json(request);
         let statement = statement!("pipelines/apply", name, schedule, request, objects);

@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use millrace_api::{Attempt, AttemptFilter, Pace, RunFilter, RunSummary};
 use millrace_contract::{Digest, Failure, GivenTable, Options, Progress};
 use millrace_engine::{Event, RunStatus, StepState, Usage};
-use millrace_pipeline::ids::{AttemptId, RunId};
+use millrace_pipeline::{
+    ids::{AttemptId, RunId},
+    plan::Upload,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Db, Error, Execute, Turn};
@@ -27,6 +30,9 @@ pub struct Request {
     pub no_cache: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub download: bool,
+    /// A saved pipeline's Python files. A run has its own among its uploads.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub code: Vec<Upload>,
 }
 
 /// A run without its steps.

@@ -19,7 +19,7 @@ use crate::{
     limits::{LastProgress, Limits},
     log::Log,
     pool::Slot,
-    process::{Tree, Worker, death, read_reply},
+    process::{Tree, Work, Worker, death, read_reply},
     shared::Shared,
     stacks::{self, Answers},
     trace::AttemptSpan,
@@ -155,9 +155,9 @@ impl Supervisor<'_> {
         };
         job.gpus = gpus.as_ref().map(Loan::names);
         let invocation = &job.assignment.invocation;
-        worker.tree.has_forked = invocation.runs_command;
+        worker.tree.begin(invocation);
         // What one step was granted, or what its command left behind, must not reach the next.
-        let is_clean = invocation.grants.is_empty() && !invocation.runs_command;
+        let is_clean = invocation.grants.is_empty() && worker.tree.work != Work::Command;
 
         let mut peak_memory = 0;
         let ending = self.run(&mut worker, job, &mut peak_memory).await;

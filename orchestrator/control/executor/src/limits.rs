@@ -1,7 +1,8 @@
 //! Watching an attempt's time, progress and memory.
 //!
 //! Memory is sampled, so a limit can be overshot for one period. Progress is a block, a round or a
-//! plugin's own call. Log lines are not progress, except those of `exec` and plain WASI commands.
+//! plugin's own call. Log lines are not progress, except those of `exec`, Python and plain
+//! WASI commands.
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use millrace_contract::{Failure, FailureKind, Progress};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::process::Tree;
+use crate::process::{Tree, Work};
 
 const WATCH_PERIOD: Duration = Duration::from_millis(50);
 
@@ -71,7 +72,7 @@ impl Limits {
         let started = Instant::now();
         loop {
             // Finding a command's descendants means reading all of /proc.
-            let is_costly = tree.has_forked
+            let is_costly = tree.work != Work::Native
                 && self.memory.is_none()
                 && started.elapsed() > Duration::from_secs(1);
             tokio::time::sleep(WATCH_PERIOD * if is_costly { 5 } else { 1 }).await;

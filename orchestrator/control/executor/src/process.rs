@@ -8,7 +8,7 @@ use std::{
 };
 
 use millrace_api::Usage;
-use millrace_contract::{Failure, FailureKind};
+use millrace_contract::{Failure, FailureKind, Invocation};
 use millrace_worker::{
     Spawned, WorkerCommand,
     processes::{self, Process},
@@ -34,10 +34,22 @@ pub(crate) struct Tree {
     pub(crate) pid: u32,
     /// Until it has been killed.
     child: Option<(Child, String)>,
-    /// It has run a command, so it may have descendants.
-    pub(crate) has_forked: bool,
+    /// Of its present or latest step.
+    pub(crate) work: Work,
+    /// It has run a command or keeps a warm Python, so it may have descendants.
+    has_forked: bool,
     /// What it had used when that was last taken.
     used: Usage,
+}
+
+/// Where a step's work is done.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Work {
+    Native,
+    /// In descendants, which the worker ends and can ask for their stacks.
+    Python,
+    /// In descendants, of which the worker knows nothing.
+    Command,
 }
 
 impl Worker {
@@ -51,6 +63,7 @@ impl Worker {
         let tree = Tree {
             pid: child.id(),
             child: Some((child, marker)),
+            work: Work::Native,
             has_forked: false,
             used: Usage::default(),
         };
@@ -75,13 +88,31 @@ pub(crate) async fn read_reply(socket: &mut BufReader<UnixStream>) -> io::Result
 }
 
 impl Tree {
+    pub(crate) fn begin(&mut self, invocation: &Invocation) {
+        let mut artifacts = invocation.outputs().flat_map(|input| &input.artifact);
+        self.work = if invocation.runs_command && !invocation.runs_python {
+            Work::Command
+        } else if invocation.runs_python || artifacts.any(|model| model.runs_code) {
+            Work::Python
+        } else {
+            Work::Native
+        };
+        self.has_forked |= self.work != Work::Native;
+    }
+
     pub(crate) fn is_alive(&mut self) -> bool {
         let child = self.child.as_mut();
         child.is_some_and(|(child, _)| matches!(child.try_wait(), Ok(None)))
     }
 
+    /// A native step does not pay for the Python that an earlier one has left warm.
     pub(crate) fn memory(&self) -> u64 {
-        self.pids().into_iter().map(processes::memory).sum()
+        if self.work == Work::Native {
+            return processes::memory(self.pid);
+        }
+        let pids = self.pids().into_iter();
+        let counted = pids.filter(|pid| !processes::is_zygote(*pid));
+        counted.map(processes::memory).sum()
     }
 
     /// What it has used since the last call.

@@ -8,7 +8,11 @@ use millrace_worker::processes::{self, Process};
 use rustix::process::Signal;
 use tokio::sync::watch;
 
-use crate::{log::Log, process::Tree, shared::Shared};
+use crate::{
+    log::Log,
+    process::{Tree, Work},
+    shared::Shared,
+};
 
 const POLL_PERIOD: Duration = Duration::from_secs(1);
 /// Nobody asks about a younger attempt, and most are over by then.
@@ -53,11 +57,19 @@ pub(crate) async fn serve(
 }
 
 pub(crate) async fn take(tree: &Tree, answers: &Answers) -> String {
-    let worker = tree.pid;
-    if tree.has_forked {
-        let listing = tokio::task::spawn_blocking(move || process_tree(worker));
-        return listing.await.unwrap_or_default();
+    match tree.work {
+        Work::Native => ask(tree.pid, answers).await,
+        Work::Python => ask(tree.pid, answers).await + &list_processes(tree.pid).await,
+        Work::Command => list_processes(tree.pid).await,
     }
+}
+
+async fn list_processes(worker: u32) -> String {
+    let listing = tokio::task::spawn_blocking(move || process_tree(worker));
+    listing.await.unwrap_or_default()
+}
+
+async fn ask(worker: u32, answers: &Answers) -> String {
     if Process::read(worker).is_some_and(|process| process.state != 'T') {
         let mut answer = answers.subscribe();
         processes::signal(worker, Signal::USR1);

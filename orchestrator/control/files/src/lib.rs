@@ -2,8 +2,10 @@
 //!
 //! The server, workers and clients all ask these questions, and must get the same answers:
 //! [`inputs`] lists and fingerprints what a step reads, and [`overwrites`] finds the writes that
-//! would destroy an input or another output. All of it may block on a disk or a bucket.
+//! would destroy an input or another output. [`code`] is about a pipeline's Python. All of it may
+//! block on a disk or a bucket.
 
+pub mod code;
 pub mod inputs;
 pub mod overwrites;
 pub mod queries;

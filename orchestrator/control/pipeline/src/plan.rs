@@ -113,6 +113,9 @@ pub struct Work {
     /// See [`Powers::runs_command`](millrace_contract::Powers::runs_command).
     #[serde(default, skip_serializing_if = "is_default")]
     pub runs_command: bool,
+    /// See [`Powers::runs_python`](millrace_contract::Powers::runs_python).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub runs_python: bool,
     pub version: String,
     pub cache: CacheMode,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

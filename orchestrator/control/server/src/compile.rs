@@ -13,7 +13,7 @@ use millrace_artifacts::is_cloud_url;
 use millrace_contract::{Blobs, Digest, PluginInfo, StepKind};
 use millrace_db::Request;
 use millrace_engine::RunSpec;
-use millrace_files::overwrites;
+use millrace_files::{code, overwrites};
 use millrace_pipeline::{
     file::{Diagnostic, Document, Environment, Severity},
     ids::{ExecutorId, RunId},
@@ -64,6 +64,7 @@ pub(crate) async fn compile_submission(app: &App, submission: Submission) -> Res
             tables: submission.tables,
             no_cache: submission.no_cache,
             download,
+            code: Vec::new(),
         },
         files,
         no_cache: submission.no_cache,
@@ -74,11 +75,15 @@ pub(crate) async fn compile_submission(app: &App, submission: Submission) -> Res
 }
 
 impl Draft {
-    /// A saved pipeline, whose inputs all lie under the data root.
-    pub(crate) fn saved(request: Request) -> Self {
+    /// A saved pipeline, whose inputs all lie under the data root. Its code was uploaded.
+    pub(crate) fn saved(mut request: Request) -> Self {
+        let mut uploads = BTreeMap::new();
+        if !request.code.is_empty() {
+            uploads.insert(code::UPLOAD.to_owned(), std::mem::take(&mut request.code));
+        }
         Self {
             files: Files::Server {
-                uploads: BTreeMap::new(),
+                uploads,
                 download: request.download,
             },
             no_cache: request.no_cache,

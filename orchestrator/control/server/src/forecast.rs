@@ -5,12 +5,13 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use millrace_api::{Assignment, Forecast, Foreseen, RunFilter, StepForecast};
 use millrace_artifacts::{Allowance, CloudFiles};
-use millrace_contract::{Bindings, Digest, Failure, Output, Query, implied};
+use millrace_contract::{Bindings, CodeUsed, Digest, Failure, Output, Query, content_at, implied};
 use millrace_engine::{
     Engine, Executor, ExecutorSpec, Outcome, Question, Report, Run, RunSpec, StepState, TaskAt,
     TaskState, cache_key,
 };
 use millrace_files::{
+    code,
     inputs::{self, Input, Places, Source, Surroundings},
     queries,
 };
@@ -128,15 +129,41 @@ async fn look_up_with_files(app: &App, run: &Run, at: TaskAt) -> Result<Option<O
     };
     let files = run.spec.files.clone();
     let hashing = app.blocking(move |app| fingerprint(app, &files, &assignment));
-    let fingerprint = hashing.await?;
-    let (Some(_), Some(key)) = (fingerprint, run.lookup_key(at, fingerprint)) else {
-        return Ok(None);
+    let mut fingerprint = hashing.await?;
+    for _ in 0..code::MAX_LOOKUPS {
+        let (Some(present), Some(key)) = (fingerprint, run.lookup_key(at, fingerprint)) else {
+            break;
+        };
+        let Some(output) = cached(app, key).await? else {
+            break;
+        };
+        let files = run.spec.files.clone();
+        let used = output.code.clone();
+        let next = app.blocking(move |app| next_fingerprint(app, &files, present, &*used?));
+        match next.await? {
+            Some(next) => fingerprint = Some(next),
+            None => {
+                return Ok(Some(Outcome::Succeeded {
+                    output,
+                    fingerprint,
+                    cached: true,
+                }));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// `None` if the files that a Python step has `used` are as they were. A server starts no Python, so
+/// the packages are taken to be.
+fn next_fingerprint(app: &App, files: &Files, present: Digest, used: &CodeUsed) -> Option<Digest> {
+    let uploaded = code::uploaded(files);
+    let root = app.root_of(files).filter(|_| uploaded.is_none());
+    let content = |name: &str| match &uploaded {
+        Some(uploaded) => uploaded.get(name).copied(),
+        None => content_at(&root.as_ref()?.resolve(name).ok()?),
     };
-    Ok(cached(app, key).await?.map(|output| Outcome::Succeeded {
-        output,
-        fingerprint,
-        cached: true,
-    }))
+    code::next_fingerprint(present, used, used.installed.clone(), content)
 }
 
 /// A command's is right only if this machine is like the executor's. Otherwise it seems that it
@@ -168,6 +195,9 @@ fn fingerprint(app: &App, files: &Files, assignment: &Assignment) -> Option<Dige
         Some((name.clone(), value))
     });
     let secrets = secrets.collect::<Option<_>>()?;
+    if invocation.runs_python {
+        return Some(code::fingerprint(of_inputs, &secrets));
+    }
     let surroundings = Surroundings::of(invocation, &listed, places.home(reads), &secrets)?;
     Some(surroundings.fingerprint(of_inputs, |_, _| {}))
 }

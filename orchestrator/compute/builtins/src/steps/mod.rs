@@ -5,7 +5,7 @@
 //!
 //! `Table::derive` changes columns, and keeps the split and the recipe. `Table::from_blocks` makes
 //! a table with neither, so a step that uses it to drop or reorder rows must carry them over, as
-//! `exec/lineage.rs` does. Otherwise held-out rows would be trained on.
+//! `lineage.rs` does. Otherwise held-out rows would be trained on.
 
 mod derive;
 mod exec;
@@ -13,6 +13,7 @@ mod expect;
 mod gbdt;
 mod linear;
 mod predict;
+pub(crate) mod python;
 pub(crate) mod read;
 mod read_model;
 mod split;
@@ -37,6 +38,7 @@ pub(crate) fn all() -> Vec<(&'static str, Box<dyn Step>)> {
         ("read_model", Box::new(read_model::ReadModel)),
         ("write", Box::new(write::Write)),
         ("exec", Box::new(exec::Exec)),
+        ("python", Box::new(python::Python)),
         // These run as WebAssembly, and their source is in `plugins/`.
         ("count_vectorize", Builtin::of(&embedded::COUNT_VECTORIZE)),
         ("date_parts", Builtin::of(&embedded::DATE_PARTS)),

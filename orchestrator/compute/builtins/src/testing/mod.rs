@@ -159,6 +159,7 @@ pub(crate) fn invocation(
         |&(port, output): &(&str, &Output)| (port.to_owned(), Input::One(Arc::new(output.clone())));
     Invocation {
         runs_command: implementation == Implementation::Builtin("exec".to_owned()),
+        runs_python: false,
         implementation,
         options: options.as_object().unwrap().clone(),
         inputs: inputs.iter().map(input).collect(),

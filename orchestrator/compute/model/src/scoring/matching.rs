@@ -8,7 +8,7 @@ use millrace_formats::{Misfit, TrainedColumn};
 use millrace_table::{Field, Roles, Schema, find_name};
 
 use super::{drift::Drift, predictions, scorer::Scorer};
-use crate::model::Model;
+use crate::{commands, model::Model};
 
 /// A scorer matched to a schema. Any thread may score any block.
 pub(super) struct Matched<'a> {
@@ -158,6 +158,7 @@ pub(super) fn lacks<'a>(
     }
     let spare = present.filter(|name| model.input.position(name).is_none());
     let hint = nearest(missing[0], spare).map(|name| format!("; is `{name}` misspelt?"));
+    let hint = commands::makers_of(&model.commands, missing).or(hint);
     let hint = hint.unwrap_or_default();
     format!("has no column {names}, which the model needs{hint}")
 }

@@ -7,6 +7,7 @@ use millrace_contract::{Blobs, Failure};
 use millrace_table::{BLOCK_ROWS, Spread, Table, arrays};
 
 use super::{drift::Drift, matching::Matched, predictions, scorer::Scorer};
+use crate::commands;
 
 /// A scorer matched to a stored table's columns. Any thread may score any block.
 pub struct TableScorer<'a> {
@@ -71,7 +72,9 @@ impl TableScorer<'_> {
         for drift in spread.all_gather(own)? {
             total.add(&drift);
         }
-        Ok(total.warnings(model))
+        let mut warnings = commands::differences(&model.commands, self.table.commands());
+        warnings.extend(total.warnings(model));
+        Ok(warnings)
     }
 
     fn raw(&self, block: usize, chosen: Option<&[u32]>) -> Result<Vec<ArrayRef>, Failure> {

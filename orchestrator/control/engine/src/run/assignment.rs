@@ -189,6 +189,7 @@ impl Run {
             inputs: self.inputs(at),
             grants: self.step(at.step).grants.clone(),
             runs_command: work.runs_command,
+            runs_python: work.runs_python,
         }
     }
 

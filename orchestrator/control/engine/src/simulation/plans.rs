@@ -149,6 +149,7 @@ fn work(dice: &mut Dice) -> Work {
     Work {
         implementation: Implementation::Builtin("noop".to_owned()),
         runs_command: false,
+        runs_python: false,
         version: "1".to_owned(),
         cache: if dice.one_in(3) {
             CacheMode::Off

@@ -19,6 +19,7 @@ use millrace_pipeline::plan::{Files, Upload};
 use serde_json::json;
 
 pub use self::surroundings::{Stamp, Surroundings};
+pub(crate) use self::surroundings::{is_installed_or_built, is_tools_own};
 
 #[derive(Clone)]
 pub struct Input {

@@ -351,13 +351,13 @@ fn has_shebang(file: &Path) -> bool {
     read.is_ok() && start == *b"#!"
 }
 
-fn is_tools_own(name: &OsStr) -> bool {
+pub(crate) fn is_tools_own(name: &OsStr) -> bool {
     TOOLS_OWN.split_whitespace().any(|known| name == known)
         || name.as_encoded_bytes().ends_with(b".swp")
 }
 
 /// A virtual environment, a conda environment, a build's cache, or millrace's own store or home.
-fn is_installed_or_built(folder: &Path) -> bool {
+pub(crate) fn is_installed_or_built(folder: &Path) -> bool {
     let signs = [
         "pyvenv.cfg",
         "conda-meta",

@@ -114,6 +114,7 @@ fn action(draft: &Draft, kind: &Kind) -> Action {
     Action::Worker(Work {
         implementation,
         runs_command: interface.powers.runs_command,
+        runs_python: interface.powers.runs_python,
         version: interface.version.clone(),
         cache,
         input_files: interface.input_files.clone(),

@@ -25,6 +25,7 @@ pub struct Outline {
     zone: Option<Node>,
     inputs: Vec<Node>,
     command_inputs: Vec<Node>,
+    functions: Vec<Node>,
     outputs: Vec<Node>,
     folders: Vec<Node>,
     uses: Vec<Node>,
@@ -36,6 +37,8 @@ pub struct Mentions {
     pub inputs: BTreeSet<String>,
     /// Those of them that a command takes.
     pub command_inputs: BTreeSet<String>,
+    /// Python functions, each as `FILE.py:NAME` if it is valid.
+    pub functions: BTreeSet<String>,
     pub outputs: BTreeSet<String>,
     /// Paths, and references such as `name@version`.
     pub plugins: BTreeSet<String>,
@@ -70,6 +73,8 @@ impl Outline {
                     outline.command_inputs.extend(inputs.clone());
                 }
                 outline.inputs.extend(inputs);
+                let functions = values_of(step, kind.powers.function_options);
+                outline.functions.extend(functions);
                 outline.outputs.extend(values_of(step, &kind.output_files));
             }
         }
@@ -139,6 +144,7 @@ impl Outline {
         Mentions {
             inputs: fill(&self.inputs),
             command_inputs: fill(&self.command_inputs),
+            functions: fill(&self.functions),
             outputs: fill(&self.outputs),
             plugins,
         }
@@ -146,10 +152,11 @@ impl Outline {
 }
 
 /// What a step's `with` and `sweep` give these options.
-fn values_of(step: &Node, options: &[String]) -> Vec<Node> {
+fn values_of(step: &Node, options: &[impl AsRef<str>]) -> Vec<Node> {
     let mut values = Vec::new();
     for section in ["with", "sweep"].iter().filter_map(|key| step.get(key)) {
-        values.extend(options.iter().filter_map(|it| section.get(it)).cloned());
+        let given = options.iter().filter_map(|it| section.get(it.as_ref()));
+        values.extend(given.cloned());
     }
     values
 }

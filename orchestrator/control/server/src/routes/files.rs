@@ -9,7 +9,7 @@ use axum::{
 };
 use millrace_api::Submission;
 use millrace_contract::{
-    Artifact, ArtifactKind, Digest, Distributions, Failure, ModelSummary, Options,
+    Artifact, ArtifactKind, Digest, Distributions, Failure, ModelSummary, Options, split_function,
 };
 use millrace_pipeline::{
     file::Outline,
@@ -52,7 +52,8 @@ struct PipelineOutline {
     defaults: Options,
     /// The defaults that are numbers, as the file writes them and a path gets them: `1.10`.
     spellings: BTreeMap<String, String>,
-    /// The paths and globs that it reads, which are the keys of `uploads`.
+    /// The paths and globs that it reads, which are the keys of `uploads`. So is `<Python code>`, if it names
+    /// a function.
     inputs: BTreeSet<String>,
     outputs: BTreeSet<String>,
     /// Paths, which are the keys of `plugins`, and pushed plugins as `name@version`.
@@ -75,10 +76,18 @@ async fn outline(
     let read = move |app: &App| {
         let outline = Outline::of(&submission.pipeline.0, &*app.catalog);
         let named = outline.mentions(&submission.params);
+        let mut inputs = outline.mentions_at(&submission.params, now).inputs;
+        if named
+            .functions
+            .iter()
+            .any(|it| split_function(it).is_some())
+        {
+            inputs.insert(millrace_files::code::UPLOAD.to_owned());
+        }
         PipelineOutline {
             defaults: outline.defaults(),
             spellings: outline.spellings(),
-            inputs: outline.mentions_at(&submission.params, now).inputs,
+            inputs,
             outputs: named.outputs,
             plugins: named.plugins,
         }

@@ -7,6 +7,7 @@ use millrace_api::{
 };
 use millrace_contract::Digest;
 use millrace_db::SavedPipeline;
+use millrace_files::code;
 use millrace_pipeline::{run_limits::size_of, server_steps::check_name};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -49,8 +50,8 @@ async fn list_pipelines(State(app): State<App>, _: Viewer) -> Reply<Vec<Pipeline
 
 /// Save a revision of a pipeline
 ///
-/// Its plugins are pinned now. Its data paths resolve under the data root at each run. `no_cache` and `download`
-/// hold for all its runs.
+/// Its plugins are pinned now, and so is the upload `<Python code>`. Its data paths resolve under the data root at
+/// each run. `no_cache` and `download` hold for all its runs.
 #[utoipa::path(post, path = "/pipelines", tag = "pipelines", security(("token" = ["operator"])),
     request_body(content((Submission = "application/json"), (String = "application/yaml"))),
     responses((status = 200, body = Pipeline, description = "The pipeline, with its next ticks.")))]
@@ -59,12 +60,16 @@ async fn apply(
     _: Operator,
     Submitted { submission, .. }: Submitted,
 ) -> Reply<Pipeline> {
-    if !submission.uploads.is_empty() || !submission.tables.is_empty() {
+    let has_data = submission.uploads.keys().any(|path| path != code::UPLOAD);
+    if has_data || !submission.tables.is_empty() {
         return Err(ApiError::unprocessable(
             "a saved pipeline takes no uploaded data: each run reads under the data root",
         ));
     }
-    let prepared = compile_submission(&app, submission).await?;
+    let code = submission.uploads.get(code::UPLOAD).cloned();
+    let mut prepared = compile_submission(&app, submission).await?;
+    prepared.request.code = code.unwrap_or_default();
+    submissions::hold_uploads(&app, prepared.spec.files.uploaded().collect()).await?;
     let name = &prepared.spec.plan.name;
     if name == millrace_pipeline::file::UNNAMED {
         let detail = "a pipeline needs a `name` to be saved under";

@@ -159,7 +159,7 @@ async fn created(app: &App, id: RunId) -> Result<(StatusCode, Json<Run>)> {
 }
 
 /// Checks that every upload is in the store, and holds off retention until the run names them.
-async fn hold_uploads(app: &App, uploads: Vec<Digest>) -> Result<()> {
+pub(super) async fn hold_uploads(app: &App, uploads: Vec<Digest>) -> Result<()> {
     if !uploads.is_empty()
         && let Some(missing) = app.with_store(move |store| store.touch(&uploads)).await?
     {

@@ -1,9 +1,7 @@
 //! `exec`: any command as a step. It is not sandboxed.
 
 mod checkpoint;
-mod environment;
-mod lineage;
-mod lines;
+mod input;
 mod options;
 mod process;
 mod results;
@@ -14,6 +12,7 @@ use millrace_contract::{Caching, Failure, Flow, Output, Port, PortKind, Powers, 
 
 use self::{checkpoint::CheckpointFolder, options::Options};
 use crate::{
+    environment,
     job::Job,
     step::{Step, options_schema},
 };
@@ -39,11 +38,7 @@ impl Step for Exec {
     }
 
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure> {
-        if !job.invocation.runs_command {
-            return Err(Failure::bad_input(
-                "the server did not check that this executor may run commands; upgrade the server",
-            ));
-        }
+        environment::require_leave(job)?;
         let options: Options = job.options()?;
         let [program, arguments @ ..] = &options.words()[..] else {
             return Err(Failure::bad_input("`command` is empty"));
@@ -54,6 +49,9 @@ impl Step for Exec {
         let checkpoint = new_folder(scratch.join("checkpoint"))?;
 
         let mut command = Command::new(program);
+        for name in millrace_interpreter::installer_variables() {
+            command.env_remove(name);
+        }
         command
             .args(arguments)
             .current_dir(context.resolve(".")?)
@@ -62,8 +60,8 @@ impl Step for Exec {
             .env("MILLRACE_OUTPUT", &output)
             .env("MILLRACE_CHECKPOINT", &checkpoint);
         let mut checkpoint = CheckpointFolder::restore(checkpoint, context)?;
-        environment::add_secrets(job, &mut command)?;
-        let input = environment::add_input(job, &scratch, &mut command)?;
+        command.envs(environment::secrets(job)?);
+        let input = input::add(job, &scratch, &mut command)?;
 
         if context.rendezvous().is_some_and(|gang| gang.rank > 0) {
             // Only rank 0's output and checkpoint count.

@@ -8,12 +8,11 @@ use std::{
 };
 
 use millrace_contract::{Context, Failure, Level, Progress};
+use millrace_interpreter::Lines;
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     process::{Pid, Signal, kill_process_group},
 };
-
-use super::lines::Lines;
 
 const TICK: Timespec = Timespec {
     tv_sec: 0,

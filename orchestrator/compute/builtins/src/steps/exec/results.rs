@@ -7,13 +7,13 @@ use std::{
     path::Path,
 };
 
-use millrace_contract::{Artifact, Failure, Output};
+use millrace_contract::{Artifact, Digest, Failure, Output};
 use millrace_formats::{ReadOptions, Reading, column_names};
 use millrace_table::{Roles, Table, find_name};
 use serde_json::Value;
 
-use super::{lineage, options::Options};
-use crate::{files::local_files, job::Job, split_column};
+use super::options::Options;
+use crate::{files::local_files, job::Job, lineage, split_column};
 
 const TABLE: &str = "table.parquet";
 const JSON: &str = "output.json";
@@ -107,8 +107,10 @@ fn as_successor(
     if lineage::is_unchanged(input, &made)? {
         return Ok(input.artifact());
     }
-    let made = lineage::inherit(job, options, input, made)?;
-    Ok(split_column::record_rows(input, made)?.artifact())
+    let (made, comparison) = lineage::compare(&[input], made, "the command")?;
+    let step = job.context.step_name().unwrap_or("exec");
+    let command = comparison.command(step, Digest::of_json(&options.words().into()));
+    Ok(lineage::record(&[input], made, command)?.artifact())
 }
 
 fn first_stray(folder: &Path) -> Option<String> {

@@ -4,7 +4,7 @@ use millrace_contract::{Digest, Failure};
 use millrace_sql::Session;
 use millrace_table::{Command, Table};
 
-use crate::{job::Job, split_column};
+use crate::{job::Job, lineage::earlier_commands, split_column};
 
 /// The result with the split that its column `split` shows, and with what no model could replay.
 pub(super) fn inherit(
@@ -19,12 +19,7 @@ pub(super) fn inherit(
         made = split_column::restore(input, made)?;
         made = split_column::record_rows(input, made)?;
     }
-    let mut commands = Vec::new();
-    for command in inputs.iter().flat_map(|input| input.commands()) {
-        if !commands.contains(command) {
-            commands.push(command.clone());
-        }
-    }
+    let mut commands = earlier_commands(&inputs);
     let encoder = inputs.iter().find_map(|input| input.recipe().first());
     let lost_split = parted.is_some() && made.split().is_none();
     if encoder.is_some() || lost_split {
@@ -34,6 +29,7 @@ pub(super) fn inherit(
             changed: Vec::new(),
             after_fit: encoder.map(|stage| stage.name.clone()),
             lost_split,
+            function: None,
         });
     }
     if commands.is_empty() {

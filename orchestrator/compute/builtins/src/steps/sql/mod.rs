@@ -51,11 +51,14 @@ impl Step for Sql {
             .and_then(|query| session.plan(&query))
             .map_err(|problem| to_failure(problem, &source, &sql))?;
         let inputs = session.tables().map(|(_, table)| table.schema());
-        let roles = options.roles(rows.schema(), inputs).map_err(|problem| {
-            let option = problem.option.first().map_or("label", String::as_str);
-            let source = format!("`{option}`");
-            to_failure(problem, &source, "")
-        })?;
+        let roles = options
+            .roles()
+            .settle(rows.schema(), inputs)
+            .map_err(|problem| {
+                let option = problem.option.first().map_or("label", String::as_str);
+                let source = format!("`{option}`");
+                to_failure(problem, &source, "")
+            })?;
         let table = rows.store(job.context.blobs(), roles)?;
         let table = lineage::inherit(job, &session, &sql, table)?;
         let columns = table.schema().fields.len();
@@ -104,7 +107,9 @@ fn preview(step: &StepPreview<'_>, options: &Options) -> Result<Option<TableShap
     let fields = names.iter().map(|name| Field::new(name, DataType::Text));
     let mut schema = Schema::new(fields.collect());
     let known = inputs.iter().filter_map(|input| input.columns.as_ref());
-    schema.roles = options.roles(&schema, known.map(|columns| &columns.schema))?;
+    schema.roles = options
+        .roles()
+        .settle(&schema, known.map(|columns| &columns.schema))?;
     Ok(Some(TableShape {
         columns: Some(Columns {
             schema,

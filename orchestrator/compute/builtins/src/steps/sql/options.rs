@@ -6,13 +6,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use millrace_contract::{Failure, Problem};
+use millrace_contract::Failure;
 use millrace_sql::MAX_SQL_BYTES;
-use millrace_table::{Roles, Schema, find_name};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{columns, shape::problem, step::OneOrMore};
+use crate::{roles::GivenRoles, step::OneOrMore};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -60,37 +59,12 @@ impl Options {
         Ok(Some(Text { source, sql }))
     }
 
-    pub(super) fn roles<'a>(
-        &self,
-        result: &Schema,
-        inputs: impl Iterator<Item = &'a Schema> + Clone,
-    ) -> Result<Roles, Problem> {
-        let old = inputs.map(|input| &input.roles);
-        let labels = kept(result, old.clone().flat_map(|roles| &roles.label));
-        let weights = kept(result, old.clone().flat_map(|roles| &roles.weight));
-        let mut roles = Roles {
-            label: choose(result, "label", self.label.as_ref(), labels)?,
-            weight: choose(result, "weight", self.weight.as_ref(), weights)?,
-            id: Vec::new(),
-        };
-        if roles.label.is_some() && roles.label == roles.weight {
-            let message = "one column cannot be both the label and the weight";
-            return Err(problem(&["weight"], message, None));
+    pub(super) fn roles(&self) -> GivenRoles<'_> {
+        GivenRoles {
+            label: self.label.as_ref(),
+            id: self.id.as_ref().map(OneOrMore::list),
+            weight: self.weight.as_ref(),
         }
-        let Some(given) = &self.id else {
-            let mut ids = kept(result, old.flat_map(|roles| &roles.id));
-            ids.retain(|name| roles.of(name).is_none());
-            return Ok(Roles { id: ids, ..roles });
-        };
-        for name in given.list() {
-            let name = require(result, "id", name)?;
-            if let Some(role) = roles.of(&name) {
-                let message = format!("column `{name}` is already the result's {role}");
-                return Err(problem(&["id"], message, None));
-            }
-            roles.id.push(name);
-        }
-        Ok(roles)
     }
 }
 
@@ -102,40 +76,4 @@ fn read(path: &Path) -> io::Result<String> {
 
 fn unreadable(path: &str, error: &io::Error) -> Failure {
     Failure::bad_input(format!("could not read `{path}`: {error}"))
-}
-
-/// Those of the names that the result has, each once, and as it spells them.
-fn kept<'a>(result: &Schema, names: impl Iterator<Item = &'a String>) -> Vec<String> {
-    let mut found = Vec::new();
-    for column in names.filter_map(|name| find_name(name, result.names())) {
-        let name = &result.fields[column].name;
-        if !found.contains(name) {
-            found.push(name.clone());
-        }
-    }
-    found
-}
-
-fn choose(
-    result: &Schema,
-    role: &str,
-    given: Option<&String>,
-    mut inherited: Vec<String>,
-) -> Result<Option<String>, Problem> {
-    match (given, &inherited[..]) {
-        (Some(name), _) => require(result, role, name).map(Some),
-        (None, [first, second, ..]) => {
-            let message = format!("both `{first}` and `{second}` are an input's {role}");
-            let help = format!("choose one with `{role}`");
-            Err(problem(&[role], message, Some(&help)))
-        }
-        (None, _) => Ok(inherited.pop()),
-    }
-}
-
-fn require(result: &Schema, option: &str, name: &str) -> Result<String, Problem> {
-    match find_name(name, result.names()) {
-        Some(column) => Ok(result.fields[column].name.clone()),
-        None => Err(columns::unmatched(result.names(), name).at(&[option])),
-    }
 }

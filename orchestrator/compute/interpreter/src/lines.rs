@@ -1,9 +1,9 @@
-//! Turns whatever bytes a command prints into log lines.
+//! Turns whatever bytes a process prints into log lines.
 
 const MAX_LINE_BYTES: usize = 8 << 10;
 
 #[derive(Default)]
-pub(super) struct Lines {
+pub struct Lines {
     line: Vec<u8>,
     /// Bytes of this line that were not kept.
     cut: usize,
@@ -11,7 +11,7 @@ pub(super) struct Lines {
 
 impl Lines {
     /// A carriage return ends a line too, so that progress bars do not wait for their end.
-    pub(super) fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(&str)) {
+    pub fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(&str)) {
         for piece in bytes.split_inclusive(|byte| b"\r\n".contains(byte)) {
             let text = piece.strip_suffix(b"\n").or(piece.strip_suffix(b"\r"));
             let ended = text.is_some();
@@ -25,7 +25,7 @@ impl Lines {
         }
     }
 
-    pub(super) fn flush(&mut self, mut emit: impl FnMut(&str)) {
+    pub fn flush(&mut self, mut emit: impl FnMut(&str)) {
         let Self { line, cut } = std::mem::take(self);
         let text = String::from_utf8_lossy(&line).replace('\0', "\u{fffd}");
         match cut {

@@ -1,4 +1,5 @@
-//! What a command's table still has of its input's, found by comparing their rows.
+//! What the table of a command or a function still has of its inputs', found by comparing their
+//! rows.
 
 use std::{cmp::Ordering, slice};
 
@@ -6,8 +7,7 @@ use foldhash::HashMap;
 use millrace_contract::{Digest, Failure};
 use millrace_table::{BLOCK_ROWS, Command, Part, Table, find_name, print_rows};
 
-use super::options::Options;
-use crate::job::Job;
+use crate::split_column;
 
 /// The columns of one name in two tables.
 struct Shared {
@@ -16,32 +16,112 @@ struct Shared {
     after: usize,
 }
 
-/// `made`, with its input's split if it dropped that column, and with what a model must know of the
-/// command.
-pub(super) fn inherit(
-    job: &Job<'_>,
-    options: &Options,
-    input: &Table,
+/// What a step was found to have done. The fields are those of [`Command`].
+#[derive(Default)]
+pub(crate) struct Comparison {
+    pub changed: Vec<String>,
+    after_fit: Option<String>,
+    lost_split: bool,
+}
+
+impl Comparison {
+    pub(crate) fn command(self, step: &str, digest: Digest) -> Command {
+        Command {
+            step: step.to_owned(),
+            digest,
+            changed: self.changed,
+            after_fit: self.after_fit,
+            lost_split: self.lost_split,
+            function: None,
+        }
+    }
+}
+
+/// The main input is the one whose rows the result most likely has: it has a split, or a label.
+pub(crate) fn main_first<'a>(inputs: impl Iterator<Item = &'a Table>) -> Vec<&'a Table> {
+    let mut inputs = Vec::from_iter(inputs);
+    inputs.sort_by_key(|input| (input.split().is_none(), input.schema().label().is_none()));
+    inputs
+}
+
+/// `made`, with the split of the first input if it dropped that column, and what a model must know
+/// of its `maker`.
+pub(crate) fn compare(
+    inputs: &[&Table],
     made: Table,
-) -> Result<Table, Failure> {
-    require_roles(input, &made)?;
-    let made = match (input.split(), made.split()) {
-        (Some(_), None) => with_parts_of(input, &made)?.unwrap_or(made),
+    maker: &str,
+) -> Result<(Table, Comparison), Failure> {
+    let Some(main) = inputs.first() else {
+        return Ok((made, Comparison::default()));
+    };
+    require_roles(main, &made, maker)?;
+    let made = match (main.split(), made.split()) {
+        (Some(_), None) => with_parts_of(main, &made)?.unwrap_or(made),
         _ => made,
     };
-    let fitted = input.recipe().iter().find(|stage| stage.fitted);
-    let command = Command {
-        step: job.context.step_name().unwrap_or("exec").to_owned(),
-        digest: Digest::of_json(&options.words().into()),
-        changed: changed_features(input.raw().as_ref().unwrap_or(input), &made)?,
-        after_fit: fitted.map(|stage| stage.name.clone()),
-        lost_split: input.split().is_some() && made.split().is_none(),
+    let mut changed = Vec::new();
+    let mut unmatched = made.schema().features();
+    for input in inputs {
+        let raw = input.raw();
+        let raw = raw.as_ref().unwrap_or(input);
+        let features = shared(raw, &made, unmatched.clone());
+        unmatched.retain(|column| features.iter().all(|it| it.after != *column));
+        changed.extend(changed_features(raw, &made, features)?);
+    }
+    let mut stages = inputs.iter().flat_map(|input| input.recipe());
+    let comparison = Comparison {
+        changed,
+        after_fit: stages.find(|it| it.fitted).map(|it| it.name.clone()),
+        lost_split: main.split().is_some() && made.split().is_none(),
     };
-    made.with_commands([input.commands(), &[command]].concat())
+    Ok((made, comparison))
+}
+
+/// The features whose names no input's raw rows have.
+pub(crate) fn added_features(inputs: &[&Table], made: &Table) -> Vec<String> {
+    let raw = Vec::from_iter(inputs.iter().flat_map(|input| input.raw_columns()));
+    let known = raw.iter().map(|column| column.field.name.as_str());
+    let features = made.schema().features().into_iter();
+    let names = features.map(|column| made.schema().fields[column].name.clone());
+    Vec::from_iter(names.filter(|name| find_name(name, known.clone()).is_none()))
+}
+
+/// `made`, known to have gone through its inputs' commands and then `command`.
+pub(crate) fn record(inputs: &[&Table], made: Table, command: Command) -> Result<Table, Failure> {
+    let mut commands = earlier_commands(inputs);
+    commands.push(command);
+    let made = made.with_commands(commands)?;
+    match inputs.first() {
+        Some(main) => split_column::record_rows(main, made),
+        None => Ok(made),
+    }
+}
+
+/// All that the inputs went through, each once.
+pub(crate) fn earlier_commands(inputs: &[&Table]) -> Vec<Command> {
+    let mut commands = Vec::new();
+    for command in inputs.iter().flat_map(|input| input.commands()) {
+        if !commands.contains(command) {
+            commands.push(command.clone());
+        }
+    }
+    commands
+}
+
+/// Says why nothing may learn from a table that went through `command`, if it leaked the label.
+pub(crate) fn leak_of(command: &Command) -> Option<String> {
+    let function = command.function.as_ref()?;
+    let leaked = Some(function.leaked.join("`, `")).filter(|names| !names.is_empty())?;
+    Some(format!(
+        "`{}` computes `{leaked}` from the labels of rows that judge a model, which is a leak, so \
+         no trainer takes its table; put step `{}` after `split` and use only the labels of `train` \
+         rows, or give it `uses_label: true` if those labels are known when a row is scored",
+        function.name, command.step
+    ))
 }
 
 /// Whether the command gave back just what it got, so that the input and its recipe can stand in.
-pub(super) fn is_unchanged(input: &Table, made: &Table) -> Result<bool, Failure> {
+pub(crate) fn is_unchanged(input: &Table, made: &Table) -> Result<bool, Failure> {
     let all: Vec<usize> = (0..input.schema().fields.len()).collect();
     if input.recipe().is_empty() || input.schema() != made.schema() || input.rows() != made.rows() {
         return Ok(false);
@@ -51,14 +131,14 @@ pub(super) fn is_unchanged(input: &Table, made: &Table) -> Result<bool, Failure>
 }
 
 /// Refuses the input's rows without their weights, or without ids that a split must keep together.
-fn require_roles(input: &Table, made: &Table) -> Result<(), Failure> {
+fn require_roles(input: &Table, made: &Table, maker: &str) -> Result<(), Failure> {
     let before = &input.schema().roles;
     let after = &made.schema().roles;
     if after.label.is_none() || input.rows() != made.rows() {
         return Ok(());
     }
     if let (Some(weight), None) = (&before.weight, &after.weight) {
-        return Err(dropped(weight, "weight"));
+        return Err(dropped(maker, weight, "weight"));
     }
     if after.id.is_empty() && !before.id.is_empty() && input.split().is_none() {
         let ids = before
@@ -67,15 +147,15 @@ fn require_roles(input: &Table, made: &Table) -> Result<(), Failure> {
             .filter_map(|id| input.schema().position(id));
         let rows_by_id = tally(print_rows(input, &Vec::from_iter(ids))?);
         if rows_by_id.values().any(|&rows| rows > 1) {
-            return Err(dropped(&before.id[0], "id"));
+            return Err(dropped(maker, &before.id[0], "id"));
         }
     }
     Ok(())
 }
 
-fn dropped(column: &str, role: &str) -> Failure {
+fn dropped(maker: &str, column: &str, role: &str) -> Failure {
     Failure::bad_input(format!(
-        "the command dropped `{column}`, which is the table's {role}; keep it, or name its new \
+        "{maker} dropped `{column}`, which is the table's {role}; keep it, or name its new \
          column with `{role}`"
     ))
 }
@@ -111,11 +191,14 @@ fn with_parts_of(input: &Table, made: &Table) -> Result<Option<Table>, Failure> 
     .map(Some)
 }
 
-/// The features that have a raw column's name but not its values, so that raw rows would be scored
+/// Those `features` that have a raw column's name but not its values, so that raw rows would be scored
 /// wrongly.
-fn changed_features(raw: &Table, made: &Table) -> Result<Vec<String>, Failure> {
-    let features = shared(raw, made, made.schema().features());
-    if holds_same(raw, made, &features)? {
+fn changed_features(
+    raw: &Table,
+    made: &Table,
+    features: Vec<Shared>,
+) -> Result<Vec<String>, Failure> {
+    if features.is_empty() || holds_same(raw, made, &features)? {
         return Ok(Vec::new());
     }
     let mut changed = Vec::new();
