@@ -1,11 +1,11 @@
 //! Delta Lake tables, as the `deltalake` package writes them.
 
-use std::{fs, io::ErrorKind, net::TcpListener, path::Path, process::Command};
+use std::{fs, io::ErrorKind, net::TcpListener, path::Path};
 
 use expect_test::expect;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Azurite, Cloud, Minio, Process, Proxy, Team, World, python};
+use crate::support::{Azurite, Cloud, Minio, Proxy, Team, World};
 
 const COPY: &str = "params: {from: edited}
 steps:
@@ -14,31 +14,8 @@ steps:
 
 /// Each of the `tables` is a function in delta.py, with `=FOLDER` unless the folder has its name.
 fn write_tables(world: &World, tables: &[&str]) {
-    let script = world.write("delta.py", include_str!("delta.py"));
-    let mut python = Command::new(python());
-    python.arg(script).args(tables).current_dir(world.path(""));
-    Process::spawn(&mut python).wait().ok();
-}
-
-/// For each set of options for `read`, the table as JSON Lines or else the error.
-fn read_each(world: &World, options: &[Value]) -> Vec<String> {
-    let mut steps = json!({});
-    for (at, with) in options.iter().enumerate() {
-        let read = format!("read{at}");
-        let path = format!("{at}.jsonl");
-        steps[format!("write{at}")] = json!({"uses": "write", "in": read, "with": {"path": path}});
-        steps[read] = json!({"uses": "read", "with": with});
-    }
-    let run = world.try_run(&json!({"steps": steps}).to_string(), &[]);
-    let run = run.json();
-    let results =
-        (0..options.len()).map(
-            |at| match run["steps"][format!("read{at}")]["error"].as_str() {
-                Some(error) => format!("{error}\n"),
-                None => world.read(&format!("{at}.jsonl")),
-            },
-        );
-    results.collect()
+    world.write("delta.py", include_str!("delta.py"));
+    world.python(&[&["delta.py"], tables].concat());
 }
 
 fn sorted(rows: &str) -> Vec<&str> {
@@ -63,9 +40,9 @@ fn a_table_gives_its_live_rows_as_parquet_would() {
     ];
     let world = World::new();
     write_tables(&world, &tables.map(|(name, _)| name));
-    let of_delta = read_each(&world, &tables.map(|(name, _)| json!({"path": name})));
+    let of_delta = world.read_each(&tables.map(|(name, _)| json!({"path": name})));
     let plain = tables.map(|(name, _)| json!({"path": format!("{name}.parquet")}));
-    let of_parquet = read_each(&world, &plain);
+    let of_parquet = world.read_each(&plain);
     for (at, (name, rows)) in tables.into_iter().enumerate() {
         let start = of_delta[at].lines().next();
         assert_eq!(of_delta[at].lines().count(), rows, "{name}: {start:?}");
@@ -99,7 +76,7 @@ fn a_version_is_chosen_and_a_new_commit_misses_the_cache() {
         json!({"path": ["edited", "./edited"], "version": 2}),
         json!({"path": "edited-2.parquet"}),
     ];
-    let tables = read_each(&world, &options);
+    let tables = world.read_each(&options);
     assert_eq!(sorted(&tables[0]), sorted(&tables[1]));
     assert_eq!(sorted(&tables[2]), sorted(&tables[3]));
     assert_eq!(tables[2].lines().count(), 60);
@@ -138,8 +115,8 @@ fn what_cannot_be_read_exactly_is_refused_by_name() {
         f/cut/_delta_log/00000000000000000001.json: it is damaged or cut short (Json error: Truncated record whilst reading string)
         f/gapped: its Delta log lacks the commit of version 1
         f/headless: its Delta log has neither its first commit nor a whole checkpoint
-    "#]].assert_eq(&read_each(&world, &options).concat());
-    let replaced = read_each(&world, &[json!({"path": "f/replaced"})]).concat();
+    "#]].assert_eq(&world.read_each(&options).concat());
+    let replaced = world.read_each(&[json!({"path": "f/replaced"})]).concat();
     assert!(replaced.contains("a.parquet: it has 4 bytes"), "{replaced}");
 }
 
@@ -154,7 +131,7 @@ fn a_log_leads_to_nothing_outside_its_table() {
         "above", "absolute", "url", "signed", "vector", "sidecar", "encoded",
     ];
     let options = tables.map(|name| json!({"path": format!("s/{name}")}));
-    let mut errors = read_each(&world, &options);
+    let mut errors = world.read_each(&options);
     let encoded = errors.pop().unwrap();
     assert!(encoded.contains("`../other/a.parquet` is missing"));
     for error in errors {
@@ -255,7 +232,7 @@ fn a_table_is_read_from_azure() {
         "az://lake/t",
         "abfss://lake@acme.dfs.core.windows.net/t/",
     ];
-    let tables = read_each(&world, &paths.map(|path| json!({"path": path})));
+    let tables = world.read_each(&paths.map(|path| json!({"path": path})));
     assert_eq!(tables[0].lines().count(), 60);
     assert_eq!(tables[1], tables[0]);
     assert_eq!(tables[2], tables[0]);

@@ -1,18 +1,11 @@
 //! `sql`, `derive` and `expect`, as users run them.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use expect_test::expect;
 use serde_json::{Value, json};
 
-use crate::support::{Done, Process, Team, World, customers, python, repository, wait_until};
-
-fn run_python(world: &World, args: &[&str]) -> Done {
-    let mut python = Command::new(python());
-    Process::spawn(python.args(args).current_dir(world.path("")))
-        .wait()
-        .ok()
-}
+use crate::support::{Process, Team, World, customers, repository, wait_until};
 
 /// `launch` is the command that runs a file to its end.
 fn check_the_example(world: &World, launch: &[&str]) {
@@ -20,7 +13,7 @@ fn check_the_example(world: &World, launch: &[&str]) {
         let source = repository().join("examples/nycflights").join(file);
         world.write(file, fs::read(source).unwrap());
     }
-    run_python(world, &["fetch.py"]);
+    world.python(&["fetch.py"]);
     let args = [launch, &["pipeline.yaml", "-p", "rounds=20", "--json"]].concat();
     let ran = world.millrace(&args).ok().run();
     let registered = world.millrace(&["model", "show", "late-arrivals@production", "--json"]);
@@ -30,7 +23,9 @@ fn check_the_example(world: &World, launch: &[&str]) {
         .millrace(&["export", "last/rows", "--to", "rows.parquet"])
         .ok();
     world.write("compare.py", include_str!("sql.py"));
-    run_python(world, &["compare.py", "rows.parquet"]).prints("327346 equal rows");
+    world
+        .python(&["compare.py", "rows.parquet"])
+        .prints("327346 equal rows");
 }
 
 #[test]

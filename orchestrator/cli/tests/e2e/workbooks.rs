@@ -1,39 +1,14 @@
 //! Workbooks as four different programs write them.
 
-use std::process::Command;
-
 use expect_test::expect;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Process, World, python};
+use crate::support::World;
 
 fn with_workbooks(world: World) -> World {
-    let script = world.write("workbooks.py", include_str!("workbooks.py"));
-    let mut python = Command::new(python());
-    python.arg(script).current_dir(world.path(""));
-    Process::spawn(&mut python).wait().ok();
+    world.write("workbooks.py", include_str!("workbooks.py"));
+    world.python(&["workbooks.py"]);
     world
-}
-
-/// For each set of options for `read`, the table as JSON Lines or else the error.
-fn read_each(world: &World, options: &[Value]) -> Vec<String> {
-    let mut steps = json!({});
-    for (at, with) in options.iter().enumerate() {
-        let read = format!("read{at}");
-        let path = format!("{at}.jsonl");
-        steps[format!("write{at}")] = json!({"uses": "write", "in": read, "with": {"path": path}});
-        steps[read] = json!({"uses": "read", "with": with});
-    }
-    world.write("read.yaml", json!({"steps": steps}).to_string());
-    let run = world.millrace(&["run", "read.yaml", "--json"]).json();
-    let results = (0..options.len()).map(|at| {
-        let step = &run["steps"][format!("read{at}")];
-        match step["error"].as_str() {
-            Some(error) => format!("{error}\n"),
-            None => world.read(&format!("{at}.jsonl")),
-        }
-    });
-    results.collect()
 }
 
 #[test]
@@ -56,7 +31,7 @@ fn a_workbook_gives_the_table_that_the_clean_csv_gives() {
         json!({"path": "*part-*.xlsx"}),
         json!({"path": "several.xlsx", "sheet": "sales_2027"}),
     ];
-    let tables = read_each(&world, &options);
+    let tables = world.read_each(&options);
     assert_eq!(tables[0].lines().count(), 60);
     for (table, with) in tables.iter().zip(&options) {
         assert_eq!(*table, tables[0], "{with}");
@@ -116,7 +91,7 @@ fn cells_keep_their_meaning_and_what_is_unclear_is_refused() {
         cut.xlsx: it is damaged or cut short (invalid Zip archive: Could not find EOCD)
         option `sheet` is for workbooks, but the file is CSV
         option `delimiter` is for CSV and TSV, but the file is a workbook
-    "#]].assert_eq(&read_each(&world, &options).concat());
+    "#]].assert_eq(&world.read_each(&options).concat());
 }
 
 #[test]

@@ -8,10 +8,10 @@ use std::{
 };
 
 use millrace_postgres::Cluster;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Done, MILLRACE, Process, Ran, wait_until};
+use super::{Done, MILLRACE, Process, Ran, python, wait_until};
 
 /// One user's machine: a working folder, a MILLRACE_HOME and an environment.
 pub(crate) struct World {
@@ -150,6 +150,32 @@ impl World {
     #[track_caller]
     pub(crate) fn status(&self, run: &str) -> Ran {
         self.millrace(&["status", run, "--json"]).ok().run()
+    }
+
+    /// Runs the tests' Python in the working folder. It must succeed.
+    #[track_caller]
+    pub(crate) fn python(&self, args: &[&str]) -> Done {
+        let mut command = Command::new(python());
+        command.args(args).current_dir(self.path(""));
+        Process::spawn(&mut command).wait().ok()
+    }
+
+    /// For each set of options for `read`, the table as JSON Lines or else the error.
+    pub(crate) fn read_each(&self, options: &[Value]) -> Vec<String> {
+        let mut steps = json!({});
+        for (at, with) in options.iter().enumerate() {
+            let read = format!("read{at}");
+            let to = json!({"path": format!("{at}.jsonl")});
+            steps[format!("write{at}")] = json!({"uses": "write", "in": read, "with": to});
+            steps[read] = json!({"uses": "read", "with": with});
+        }
+        let pipeline = json!({"steps": steps}).to_string();
+        let run = self.try_run(&pipeline, &[]).json();
+        let result = |at| match run["steps"][format!("read{at}")]["error"].as_str() {
+            Some(error) => format!("{error}\n"),
+            None => self.read(&format!("{at}.jsonl")),
+        };
+        (0..options.len()).map(result).collect()
     }
 
     /// The JSON output of `RUN/STEP`.
