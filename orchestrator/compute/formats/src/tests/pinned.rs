@@ -1,4 +1,5 @@
-//! Cache keys, splits and models rest on these bytes, so they must never change.
+//! Splits and models rest on the prints, which must never change. Cache keys rest on the stored bytes,
+//! which change only with the version of their format.
 
 use expect_test::expect;
 use millrace_contract::Digest;

@@ -223,3 +223,28 @@ fn decode_texts(bytes: &mut &[u8], len: usize, nulls: Option<NullBuffer>) -> Opt
     // and the nulls are as many as the strings.
     Some(unsafe { StringArray::new_unchecked(offsets, data, nulls) })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A model from 0.1 knows its training table only by these.
+    #[test]
+    fn packing_leaves_the_identity_as_it_was() {
+        let values = [Some(70_000), None, Some(-3), Some(5)].repeat(16);
+        let array: ArrayRef = Arc::new(Int64Array::from(values.clone()));
+        let mut unpacked = vec![HAS_NULLS];
+        unpacked.extend([0b1101_1101; 8]);
+        unpacked.push(0);
+        for value in values {
+            unpacked.extend(value.unwrap_or(0).to_le_bytes());
+        }
+
+        let chunk = Chunk::encode(&array);
+        assert!(chunk.bytes.len() < unpacked.len() / 2);
+        assert_eq!(chunk.identity, checksum(&unpacked));
+        for bytes in [chunk.bytes, unpacked] {
+            assert_eq!(&decode(&bytes, &DataType::Int, 64).unwrap(), &array);
+        }
+    }
+}
