@@ -43,7 +43,7 @@ pub use measurement::{Comparison, MadeFeatures, Measurement, Metrics, implied};
 pub use model_summary::{ModelKind, ModelSummary};
 pub use output::{Artifact, ArtifactKind, Output};
 pub use params::{Params, Reference};
-pub use query::{Bindings, Query};
+pub use query::{Bindings, Query, quote_name};
 pub use runner::{
     Checkpoint, Context, Grants, Implementation, Input, InputItem, Invocation, Level, Options,
     Progress, Rendezvous, StepRunner, parse_options, pick_by_name,

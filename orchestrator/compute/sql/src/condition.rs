@@ -5,14 +5,13 @@ use std::ops::ControlFlow;
 use datafusion::sql::sqlparser::ast::{
     self, Expr, Value as Literal, visit_expressions, visit_expressions_mut,
 };
-use millrace_contract::{Failure, Problem, Query};
+use millrace_contract::{Failure, Problem, Query, quote_name};
 use millrace_table::arrays;
 use serde_json::Value;
 
 use crate::{
     planning::{
-        Heading, Mistake, Planner, on_deep_stack, parse_expression, parse_query, quote_name,
-        reportable, to_failure,
+        Heading, Mistake, Planner, on_deep_stack, parse_expression, parse_query, reportable,
     },
     running::Rows,
     session::Session,
@@ -102,7 +101,7 @@ pub fn check_condition(condition: &Query, tables: &[Heading]) -> Result<(), Prob
 
 impl Session {
     /// A row for which the condition is null does not break it. `source` and `written` are as for
-    /// [`to_failure`].
+    /// [`Problem::in_sql`].
     pub fn breaches(
         &self,
         condition: &Query,
@@ -110,7 +109,7 @@ impl Session {
         written: &str,
     ) -> Result<Breaches, Failure> {
         let planned = on_deep_stack(|| self.plan_breaches(condition));
-        let (subject, breaches) = planned.map_err(|it| to_failure(it, source, written))?;
+        let (subject, breaches) = planned.map_err(|it| it.in_sql(source, written))?;
         if subject == Subject::Table {
             let (broken, _) = breaches.count_and_sample()?;
             return Ok(Breaches {

@@ -23,9 +23,7 @@ mod types;
 pub use condition::{Breaches, check_condition};
 pub use derivation::Derivation;
 pub use expression::{Mention, columns_in};
-pub use planning::{
-    Heading, MAX_SQL_BYTES, TableNames, check_query, quote_name, table_names, to_failure,
-};
+pub use planning::{Heading, MAX_SQL_BYTES, TableNames, check_query, table_names};
 pub use running::{Limits, Rows};
 pub use session::Session;
 pub use spellings::{Source as ColumnSource, inherited as inherited_spellings};

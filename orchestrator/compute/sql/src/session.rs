@@ -7,7 +7,7 @@ use millrace_contract::{Failure, Problem, Query};
 use millrace_table::{DataType, Field, Schema, Table};
 
 use crate::{
-    planning::{Origin, Planner, on_deep_stack, origins, parse_query, to_failure},
+    planning::{Origin, Planner, on_deep_stack, origins, parse_query},
     running::{Engine, Limits, Rows, StoredTable},
     spellings::{self, Source},
     types::table_field,
@@ -47,7 +47,7 @@ impl Session {
     /// As [`Session::plan`], for a query that is as it was written.
     pub fn run(&self, query: &Query) -> Result<Rows, Failure> {
         let rows = self.plan(query);
-        rows.map_err(|problem| to_failure(problem, "the query", &query.text))
+        rows.map_err(|problem| problem.in_sql("the query", &query.text))
     }
 
     /// The query starts when its first rows are asked for.

@@ -1,9 +1,9 @@
 //! What went wrong in the database, and whether another attempt could fare better.
 
-use millrace_contract::{Failure, FailureKind, Query};
+use millrace_contract::{Failure, FailureKind, Problem, Query};
 use sqlx::postgres::{PgDatabaseError, PgErrorPosition};
 
-/// Postgres may quote a whole row, and a query may be one long line.
+/// Postgres may quote a whole row.
 const LONGEST_QUOTE: usize = 500;
 
 pub(crate) fn failure(error: sqlx::Error) -> Failure {
@@ -35,20 +35,14 @@ pub(crate) fn query_failure(error: sqlx::Error, query: &Query, written: &str) ->
     // Postgres counts characters, from 1.
     let characters = query.text.chars().take(position.saturating_sub(1));
     let offset = query.written_at(characters.map(char::len_utf8).sum());
-    let (before, after) = written.split_at(written.floor_char_boundary(offset));
-    let left = before.rsplit('\n').next().unwrap_or_default();
-    let right = after.lines().next().unwrap_or_default();
-
-    let line = before.matches('\n').count() + 1;
-    let column = left.chars().count() + 1;
-    let words = words_of(refusal);
-    let message = format!("at line {line}, column {column} of the query: {words}");
-    let failure = Failure::new(kind_of(&error), message);
-    if left.len() + right.len() > LONGEST_QUOTE {
-        return failure;
-    }
-    let indent = left.replace(|character| character != '\t', " ");
-    failure.with_detail(format!("{left}{right}\n{indent}^"))
+    let start = written.floor_char_boundary(offset);
+    let problem = Problem {
+        within: Some(start..start),
+        ..Problem::new(words_of(refusal))
+    };
+    let mut failure = problem.in_sql("the query", written);
+    failure.kind = kind_of(&error);
+    failure
 }
 
 /// What Postgres answered, if it did.

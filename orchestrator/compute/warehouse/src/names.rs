@@ -2,6 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use millrace_contract::quote_name;
+
 /// Postgres cuts a longer name short, and only gives notice of it.
 const LONGEST_NAME: usize = 63;
 
@@ -40,9 +42,9 @@ impl FromStr for TableName {
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(schema) = &self.schema {
-            write!(f, "{}.", quoted(schema))?;
+            write!(f, "{}.", quote_name(schema))?;
         }
-        f.write_str(&quoted(&self.table))
+        f.write_str(&quote_name(&self.table))
     }
 }
 
@@ -75,10 +77,6 @@ pub(crate) fn check(name: &str) -> Result<(), String> {
         ));
     }
     Ok(())
-}
-
-pub(crate) fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 #[cfg(test)]

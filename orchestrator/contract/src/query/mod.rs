@@ -1,6 +1,7 @@
 //! SQL with parameters. Their values travel beside the text, and never become a part of it.
 
 mod bindings;
+mod place;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -40,6 +41,11 @@ pub struct Query {
 struct Replacement {
     written: Range<usize>,
     placeholders: Range<usize>,
+}
+
+/// Any text as a name in SQL.
+pub fn quote_name(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 impl Query {

@@ -151,7 +151,7 @@ fn a_mistake_is_shown_at_its_line_and_column_and_is_not_retried() {
         format!("params: {{country: PE}}\ndefaults: {{retries: 3}}\nsteps: {{raw: {step}}}");
     let done = shop.world.try_run(&pipeline, &[]).exits(1);
     let run = done
-        .says("at line 2, column 39 of the query")
+        .says("the query, line 2, column 39")
         .says("orders.total")
         .run();
     assert_eq!(run.step("raw")["attempts"], 1);

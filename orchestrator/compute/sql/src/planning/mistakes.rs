@@ -7,11 +7,8 @@ use datafusion::{
     error::DataFusionError,
     sql::sqlparser::tokenizer::{Location, Span},
 };
-use millrace_contract::{Failure, Problem, Query};
+use millrace_contract::{Problem, Query};
 use millrace_table::suggest_column;
-
-/// A longer line is located but not quoted.
-const LONGEST_QUOTED_LINE: usize = 400;
 
 #[derive(Debug)]
 pub(crate) struct Mistake {
@@ -173,33 +170,4 @@ fn offset(text: &str, at: Location) -> usize {
     let line_start: usize = earlier.map(str::len).sum();
     let before = text[line_start..].chars().take(at.column as usize - 1);
     line_start + before.map(char::len_utf8).sum::<usize>()
-}
-
-/// A problem in the SQL that was `written`, as a step reports it. `source` names that text.
-pub fn to_failure(problem: Problem, source: &str, written: &str) -> Failure {
-    let mut message = problem.message;
-    if let Some(help) = problem.help {
-        message = format!("{message}; {help}");
-    }
-    let within = problem
-        .within
-        .filter(|it| written.get(it.clone()).is_some());
-    let Some(Range { start, end }) = within else {
-        return Failure::bad_input(format!("{source}: {message}"));
-    };
-    let line_start = written[..start].rfind('\n').map_or(0, |at| at + 1);
-    let number = written[..line_start].lines().count() + 1;
-    let indent = written[line_start..start].chars().count();
-    let column = indent + 1;
-    let failure = Failure::bad_input(format!(
-        "{source}, line {number}, column {column}: {message}"
-    ));
-    let line = written[line_start..].lines().next().unwrap_or_default();
-    if line.len() > LONGEST_QUOTED_LINE {
-        return failure;
-    }
-    let marked = written[start..end].lines().next().unwrap_or_default();
-    let marks = "^".repeat(marked.chars().count().max(1));
-    let line = line.replace(char::is_control, " ");
-    failure.with_detail(format!("{line}\n{:indent$}{marks}", ""))
 }

@@ -21,8 +21,7 @@ pub(crate) use self::{
     vetting::{Scope, vet},
 };
 pub use self::{
-    mistakes::to_failure,
-    names::{TableNames, quote_name, table_names},
+    names::{TableNames, table_names},
     planner::{Heading, check_query},
     syntax::MAX_SQL_BYTES,
 };

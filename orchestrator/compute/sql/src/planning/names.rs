@@ -13,14 +13,9 @@ use datafusion::sql::sqlparser::ast::{
 use millrace_contract::{Failure, Query};
 
 use super::{
-    mistakes::{Mistake, to_failure},
+    mistakes::Mistake,
     syntax::{on_deep_stack, parse_query},
 };
-
-/// Any text as a name in SQL.
-pub fn quote_name(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
 
 pub fn table_names(query: &Query) -> Result<TableNames, Failure> {
     let found = on_deep_stack(|| {
@@ -28,7 +23,7 @@ pub fn table_names(query: &Query) -> Result<TableNames, Failure> {
         let _ = ast::Visit::visit(&parse_query(query)?, &mut names);
         Ok(names)
     });
-    found.map_err(|it: Mistake| to_failure(it.into_problem(query), "the query", &query.text))
+    found.map_err(|it: Mistake| it.into_problem(query).in_sql("the query", &query.text))
 }
 
 /// The tables that a query mentions, as it writes them.

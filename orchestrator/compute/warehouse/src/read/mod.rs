@@ -12,7 +12,7 @@ mod values;
 use std::path::PathBuf;
 
 use futures_util::TryStreamExt;
-use millrace_contract::{Failure, Query};
+use millrace_contract::{Failure, Query, quote_name};
 use sqlx::{Column, PgConnection, Row, Statement};
 
 pub use self::spool::Purpose;
@@ -21,7 +21,6 @@ use crate::{
     Database, TableName,
     database::Access,
     errors::{failure, query_failure},
-    names::quoted,
     statement::{script, statement},
     watch::Meter,
 };
@@ -78,7 +77,7 @@ pub fn read(
 /// A fixed order keeps the table the same, and so what follows it cached, as rows move on the disk.
 async fn select_all(connection: &mut PgConnection, table: &TableName) -> Result<String, Failure> {
     let key = statement(include_str!("../../sql/primary_key.sql")).bind(table.to_string());
-    let key = key.try_map(|row| row.try_get(0).map(quoted));
+    let key = key.try_map(|row| row.try_get(0).map(quote_name));
     let key = key.fetch_all(connection).await.map_err(failure)?;
     if key.is_empty() {
         return Ok(format!("select * from {table}"));

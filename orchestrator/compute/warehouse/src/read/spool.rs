@@ -14,7 +14,7 @@ use arrow_ipc::{
     writer::{IpcWriteOptions, StreamWriter},
 };
 use arrow_schema::ArrowError;
-use millrace_contract::Failure;
+use millrace_contract::{Failure, quote_name};
 use millrace_table::{BLOCK_ROWS, limits::ROW_BYTES};
 use sqlx::{
     Column as _, Row, TypeInfo,
@@ -25,7 +25,7 @@ use super::{
     columns::{self, Builder, Placeholder},
     numeric::Extent,
 };
-use crate::{errors::failure, names::quoted};
+use crate::errors::failure;
 
 /// Long rows go to the file after this much, and not only when they fill a block.
 const BATCH_BYTES: usize = 16 << 20;
@@ -185,7 +185,7 @@ fn unsupported(column: &PgColumn) -> Failure {
     Failure::bad_input(format!(
         "column `{name}` is of type {found}, which a table cannot hold; select {}::{nearest} in \
          its place, or add it to `drop`",
-        quoted(name)
+        quote_name(name)
     ))
 }
 

@@ -2,14 +2,14 @@
 //!
 //! It is never dropped, so its grants, indexes, triggers and views stay as they are.
 
-use millrace_contract::{Digest, Failure};
+use millrace_contract::{Digest, Failure, quote_name};
 use millrace_table::{DataType, Field, find_name, suggest_column};
 use sqlx::{PgConnection, Row};
 
 use crate::{
     TableName,
     errors::failure,
-    names::{self, quoted},
+    names,
     statement::{script, statement},
 };
 
@@ -59,7 +59,7 @@ pub(super) async fn prepare(
                 "the table {name} has no column `{wanted}`; {suggestion}"
             )));
         };
-        matched.push(quoted(&columns[found]));
+        matched.push(quote_name(&columns[found]));
     }
     Ok(matched)
 }
@@ -118,7 +118,7 @@ fn definitions(fields: &[Field]) -> Result<String, Failure> {
             DataType::Text | DataType::Vector { .. } => "text",
             DataType::List => "text[]",
         };
-        definitions.push(format!("{} {sql_type}", quoted(&field.name)));
+        definitions.push(format!("{} {sql_type}", quote_name(&field.name)));
     }
     Ok(definitions.join(", "))
 }

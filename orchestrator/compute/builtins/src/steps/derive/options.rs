@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use millrace_contract::{Failure, Problem};
-use millrace_sql::to_failure;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -27,6 +26,6 @@ impl Options {
             .option
             .get(1)
             .and_then(|name| self.columns.get(name));
-        to_failure(problem, &source, written.map_or("", String::as_str))
+        problem.in_sql(&source, written.map_or("", String::as_str))
     }
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringArray};
-use millrace_contract::{self as contract, BrokenRule, Failure, Query};
+use millrace_contract::{self as contract, BrokenRule, Failure, Query, quote_name};
 use millrace_formats::cast;
-use millrace_sql::{Breaches, Session, quote_name, to_failure};
+use millrace_sql::{Breaches, Session};
 use millrace_table::{
     DataType, Field, Scalar, Schema, Spellings, Table, arrays, find_name, matches_pattern,
 };
@@ -73,7 +73,7 @@ impl Rule {
             Self::Written(written) => {
                 let source = format!("`{}`", written.trim());
                 let sql = Query::bind(written, with);
-                let sql = sql.map_err(|problem| to_failure(problem, &source, written))?;
+                let sql = sql.map_err(|problem| problem.in_sql(&source, written))?;
                 let breaches = session.breaches(&sql, &source, written)?;
                 (source, breaches)
             }

@@ -6,7 +6,7 @@ mod options;
 use millrace_contract::{
     Caching, Failure, Flow, Output, Port, PortKind, Problem, Query, StepKind, StepPreview,
 };
-use millrace_sql::{check_query, to_failure};
+use millrace_sql::check_query;
 use millrace_table::{DataType, Field, Schema};
 use serde_json::json;
 
@@ -49,7 +49,7 @@ impl Step for Sql {
         let session = querying::session(job)?;
         let rows = Query::bind(&sql, &job.invocation.options)
             .and_then(|query| session.plan(&query))
-            .map_err(|problem| to_failure(problem, &source, &sql))?;
+            .map_err(|problem| problem.in_sql(&source, &sql))?;
         let inputs = session.tables().map(|(_, table)| table.schema());
         let roles = options
             .roles()
@@ -57,7 +57,7 @@ impl Step for Sql {
             .map_err(|problem| {
                 let option = problem.option.first().map_or("label", String::as_str);
                 let source = format!("`{option}`");
-                to_failure(problem, &source, "")
+                problem.in_sql(&source, "")
             })?;
         let table = rows.store(job.context.blobs(), roles)?;
         let table = lineage::inherit(job, &session, &sql, table)?;
@@ -84,7 +84,7 @@ fn preview(step: &StepPreview<'_>, options: &Options) -> Result<Option<TableShap
     let names = checked.map_err(|mut problem| {
         if options.has_file() {
             let help = problem.help.take();
-            let message = to_failure(problem, &source, &sql).message;
+            let message = problem.in_sql(&source, &sql).message;
             problem = Problem {
                 help,
                 ..Problem::new(message)
