@@ -104,6 +104,15 @@ impl Home {
         program::worker(self.compiled())
     }
 
+    /// One that loads models, and with `allow_exec` also those that run code.
+    pub(crate) fn model_worker(&self, allow_exec: bool) -> WorkerCommand {
+        let mut worker = self.worker();
+        worker
+            .args
+            .extend(allow_exec.then(|| "--allow-exec".into()));
+        worker
+    }
+
     pub(crate) fn keeper(&self) -> Command {
         program::keeper(&self.root)
     }

@@ -41,7 +41,7 @@ pub(crate) struct Capacity {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Executor")]
 pub(crate) struct Policy {
-    /// Run `exec` steps, which no sandbox holds
+    /// Run `exec`, `python` and `estimator` steps and load their models, which no sandbox holds
     #[arg(long)]
     pub(crate) allow_exec: bool,
     /// A folder that plugins may be granted, with all that is under it
@@ -94,7 +94,7 @@ impl Capacity {
                 private: true,
                 ..ExecutorSpec::default()
             },
-            worker: home.worker(),
+            worker: home.model_worker(true),
             threads: self.threads.map_or(millrace_worker::cores(), usize::from),
             storage: home.storage(self.cache_size),
             work_dir: home.work(),
@@ -118,6 +118,7 @@ impl Policy {
         config.spec.labels = self.labels.iter().cloned().collect();
         config.spec.taints = self.taints.iter().cloned().collect();
         config.spec.allow_exec = self.allow_exec;
+        config.worker = home.model_worker(self.allow_exec);
         config.spec.private = false;
         config.data_root = self.data_root()?;
         config.storage.cloud.allowed = Some(self.allow_cloud());

@@ -45,6 +45,7 @@ pub fn set_host(interpreter: PathBuf, library: &Path) -> io::Result<()> {
         postgres: library.with_file_name("_postgres"),
     };
     fcntl_setfd(&host.library, FdFlags::empty())?;
+    millrace_interpreter::set_host(host.interpreter.clone());
     HOST.get_or_init(|| host);
     Ok(())
 }

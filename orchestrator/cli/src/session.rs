@@ -48,12 +48,16 @@ impl Session {
 
     /// Starts a server for this command alone.
     pub(crate) async fn private() -> Result<Self> {
-        Self::start(None, private_limits()).await
+        Self::start(None, private_limits(), false).await
     }
 
     /// Starts a server on the database. Without `shared`, nothing outside this command can reach
-    /// it.
-    pub(crate) async fn start(shared: Option<Shared>, queries: QueryLimits) -> Result<Self> {
+    /// it. With `allow_exec`, its predict route loads models that run code.
+    pub(crate) async fn start(
+        shared: Option<Shared>,
+        queries: QueryLimits,
+        allow_exec: bool,
+    ) -> Result<Self> {
         let home = Home::create()?;
         let store = home.store()?;
         let given_url = variable("MILLRACE_DATABASE_URL");
@@ -68,7 +72,7 @@ impl Session {
                 (cluster.url().to_owned(), Some(root), Some(cluster))
             }
         };
-        let sidecar = Arc::new(Sidecar::new(home.worker(), store.address()));
+        let sidecar = Arc::new(Sidecar::new(home.model_worker(allow_exec), store.address()));
         let config = Config {
             database_url,
             database_home,

@@ -308,5 +308,5 @@ def test_an_imported_model_passes_no_gate_but_can_be_a_baseline(command):
               gate: {uses: gate, in: judged, with: {baseline: imported@production}}""",
         exits=3,
     )
-    assert steps["gate"]["comparison"]["unchecked"]
+    assert steps["gate.baseline-report"]["comparison"]["unchecked"]
     assert "may have learnt from these" in steps["gate"]["error"]

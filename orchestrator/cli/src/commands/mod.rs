@@ -45,7 +45,12 @@ pub(crate) enum Command {
     User(Box<UserCommand>),
     /// Runs attempts for an executor
     #[command(hide = true)]
-    Worker { compiled: PathBuf },
+    Worker {
+        compiled: PathBuf,
+        /// Load models that run code
+        #[arg(long)]
+        allow_exec: bool,
+    },
     /// Runs the private Postgres while any command needs it
     #[command(hide = true)]
     KeepPostgres {
@@ -93,8 +98,15 @@ impl Command {
     pub(crate) fn run(self) -> ExitCode {
         let result = match self {
             Self::User(command) => command.run_to_end(),
-            Self::Worker { compiled } => {
-                return millrace_worker::serve(Arc::new(Builtins::new(compiled)));
+            Self::Worker {
+                compiled,
+                allow_exec,
+            } => {
+                let mut builtins = Builtins::new(compiled);
+                if allow_exec {
+                    builtins = builtins.allowing_code();
+                }
+                return millrace_worker::serve(Arc::new(builtins));
             }
             Self::KeepPostgres { home, bundle } => {
                 millrace_postgres::keep(&home, bundle.as_deref()).map_err(Into::into)

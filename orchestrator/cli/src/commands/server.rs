@@ -98,7 +98,8 @@ pub(super) async fn run(args: Args) -> Result<()> {
         launching,
         owner: None,
     };
-    let session = Session::start(Some(shared), args.queries.limits()).await?;
+    let session =
+        Session::start(Some(shared), args.queries.limits(), args.policy.allow_exec).await?;
     session
         .run(async |session| serve(session, &args).await)
         .await

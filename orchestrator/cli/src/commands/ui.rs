@@ -74,7 +74,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         launching: None,
         owner: Some(owner.clone()),
     };
-    let session = Session::start(Some(shared), private_limits()).await?;
+    let session = Session::start(Some(shared), private_limits(), args.policy.allow_exec).await?;
     session
         .run(async |session| serve(session, &args, &owner, data_root).await)
         .await

@@ -133,7 +133,8 @@ impl Builtins {
     }
 
     fn load_scorer(&self, blobs: &dyn Blobs, model: Digest, code: Code) -> Result<Scorer, Failure> {
-        Scorer::new(Model::load(blobs, model)?, &[], blobs, &self.sandbox, code)
+        let model = Model::load(blobs, model)?;
+        Scorer::with_pythons(model, &[], blobs, &self.sandbox, code, &self.pythons)
     }
 
     fn warm_scorer(&self, blobs: &dyn Blobs, model: Digest) -> Result<Arc<Scorer>, Failure> {

@@ -84,7 +84,14 @@ impl Job<'_> {
 
     /// Loads `model` for the rows of a `raw` table.
     pub(crate) fn scorer(&self, model: Model, raw: &Table) -> Result<Scorer, Failure> {
-        Scorer::new(model, raw.commands(), self.blobs(), self.sandbox, self.code)
+        Scorer::with_pythons(
+            model,
+            raw.commands(),
+            self.blobs(),
+            self.sandbox,
+            self.code,
+            self.pythons,
+        )
     }
 
     /// Reads files into the store, and logs what was guessed about them.

@@ -9,7 +9,7 @@ use std::{
 
 use millrace_artifacts::replace_file;
 use millrace_contract::{Blobs, Digest, Failure};
-use millrace_model::{Model, file};
+use millrace_model::{Model, Predictor, file};
 use millrace_table::{DataType, Field};
 use serde_json::{Value, json};
 use zip::{ZipWriter, write::SimpleFileOptions};
@@ -63,8 +63,18 @@ pub(crate) fn write_zip(blobs: &dyn Blobs, model: Digest, to: &Path) -> Result<(
 /// Every file but the model's own, by name.
 fn descriptions(model: &Model) -> Result<[(&'static str, String); 4], Failure> {
     model.require_commands(&[])?;
-    let python = PYTHON;
-    let requirements = vec![MLFLOW.to_owned(), MILLRACE.to_owned()];
+    let mut python = PYTHON;
+    let mut requirements = vec![MLFLOW.to_owned(), MILLRACE.to_owned()];
+    if let Predictor::Estimator(fitted) = &model.predictor {
+        python = &fitted.python;
+        let others = fitted
+            .packages
+            .iter()
+            .filter(|(name, _)| *name != "millrace");
+        requirements.extend(others.map(|(name, version)| format!("{name}=={version}")));
+    } else {
+        requirements.push("pandas".to_owned());
+    }
     let virtualenv = json!({
         "python": python,
         "build_dependencies": ["pip"],

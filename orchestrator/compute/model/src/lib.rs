@@ -18,6 +18,9 @@
 //! They differ only in where the columns come from, so they all give the same numbers. A model
 //! holds its plugins' WebAssembly, and so replays its own encoders under any later release.
 //!
+//! A model from `estimator` runs Python when it is loaded, so a scorer takes it only with
+//! [`Code::Allowed`]. [`import`] makes a model of LightGBM's or XGBoost's file.
+//!
 //! To add a kind of predictor, start at [`Predictor`]. To add a kind of stage, start at
 //! [`Operation`]. The compiler then points to each `match` that needs a new arm. Either one
 //! raises the model's format version. A model that is made of others must also take over their
@@ -50,6 +53,8 @@ pub use millrace_learn::ObjectiveName as Objective;
 pub use millrace_sandbox::Sandbox;
 pub use millrace_table::{DerivedColumn, FittedPlugin, Operation, Stage};
 pub use model::Model;
-pub use predictor::Predictor;
+pub use predictor::{FittedEstimator, Predictor};
 #[cfg(feature = "scoring")]
-pub use scoring::{LoadedPredictor, ScoredBatch, ScoredFile, Scorer, TableScorer};
+pub use scoring::{
+    EstimatorPredictor, LoadedPredictor, ScoredBatch, ScoredFile, Scorer, TableScorer,
+};

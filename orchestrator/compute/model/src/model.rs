@@ -116,7 +116,8 @@ impl Model {
         let classes = model.classes.as_deref();
         let is_sound = model.null_shares.len() == model.input.fields.len()
             && classes.is_none_or(|classes| classes.len() >= 2)
-            && model.threshold.is_none_or(|at| (0.0..=1.0).contains(&at));
+            && model.threshold.is_none_or(|at| (0.0..=1.0).contains(&at))
+            && !matches!(&model.predictor, Predictor::Estimator(it) if !it.has_plain_versions());
         if !is_sound {
             return Err(Failure::bad_input(
                 "this millrace model is not valid: its parts do not fit together",
@@ -145,12 +146,12 @@ impl Model {
         parts.into_iter().collect()
     }
 
-    /// Its trees or coefficients; `None` if a plugin trained it.
+    /// Its trees or coefficients; `None` if a plugin or an estimator trained it.
     pub fn native(&self, blobs: &dyn Blobs) -> Result<Option<learn::Model>, Failure> {
         let (trainer, state) = match self.predictor {
             Predictor::Trees { state } => ("gbdt", state),
             Predictor::Linear { state } => ("linear", state),
-            Predictor::Plugin(_) => return Ok(None),
+            Predictor::Plugin(_) | Predictor::Estimator(_) => return Ok(None),
         };
         let why = match learn::Model::from_json(&blobs.get(state)?) {
             Ok(native)
@@ -171,6 +172,7 @@ impl Model {
     pub fn runs_code(&self) -> bool {
         match self.predictor {
             Predictor::Trees { .. } | Predictor::Linear { .. } | Predictor::Plugin(_) => false,
+            Predictor::Estimator(_) => true,
         }
     }
 

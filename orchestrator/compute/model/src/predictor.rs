@@ -1,5 +1,7 @@
 //! The last part of a model, which turns features into numbers.
 
+use std::collections::BTreeMap;
+
 use millrace_contract::Digest;
 use millrace_table::FittedPlugin;
 use serde::{Deserialize, Serialize};
@@ -20,6 +22,23 @@ pub enum Predictor {
     },
     /// Whatever a trainer plugin learnt. Only that plugin can read its state.
     Plugin(FittedPlugin),
+    /// A Python object with scikit-learn's interface, from `estimator`. Loading it runs code.
+    Estimator(FittedEstimator),
+}
+
+/// A pickled estimator, and what it needs of Python.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FittedEstimator {
+    /// As the step named it.
+    pub class: String,
+    /// The pickle, with the source of the project's modules.
+    pub state: Digest,
+    /// The interpreter's version.
+    pub python: String,
+    /// The version of each package that the pickle needs.
+    pub packages: BTreeMap<String, String>,
+    /// The step's, which are installed where the interpreter lacks those versions.
+    pub requirements: Vec<String>,
 }
 
 impl Predictor {
@@ -28,7 +47,26 @@ impl Predictor {
         match self {
             Self::Trees { state } | Self::Linear { state } => vec![*state],
             Self::Plugin(fitted) => vec![fitted.plugin, fitted.state],
+            Self::Estimator(fitted) => vec![fitted.state],
         }
+    }
+}
+
+impl FittedEstimator {
+    /// Whether its names and versions are only that. An export writes them where pip takes options.
+    pub(crate) fn has_plain_versions(&self) -> bool {
+        let is_plain = |word: &String| {
+            word.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && word
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-+!".contains(c))
+        };
+        is_plain(&self.python)
+            && self
+                .packages
+                .keys()
+                .chain(self.packages.values())
+                .all(is_plain)
     }
 }
 
@@ -38,6 +76,7 @@ impl Predictor {
 enum Stored {
     Native(Native),
     Plugin(FittedPlugin),
+    Estimator(FittedEstimator),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,6 +92,7 @@ impl From<Stored> for Predictor {
             Stored::Native(Native::Gbdt { state }) => Self::Trees { state },
             Stored::Native(Native::Linear { state }) => Self::Linear { state },
             Stored::Plugin(fitted) => Self::Plugin(fitted),
+            Stored::Estimator(fitted) => Self::Estimator(fitted),
         }
     }
 }
@@ -63,6 +103,7 @@ impl From<Predictor> for Stored {
             Predictor::Trees { state } => Self::Native(Native::Gbdt { state }),
             Predictor::Linear { state } => Self::Native(Native::Linear { state }),
             Predictor::Plugin(fitted) => Self::Plugin(fitted),
+            Predictor::Estimator(fitted) => Self::Estimator(fitted),
         }
     }
 }

@@ -1,6 +1,6 @@
 use std::{
     borrow::Cow,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
     thread,
 };
@@ -30,6 +30,11 @@ impl Sandbox {
             folder: cache_folder,
             loaded: Mutex::default(),
         }
+    }
+
+    /// Where it keeps compiled code.
+    pub fn cache_folder(&self) -> &Path {
+        &self.folder
     }
 
     /// The plugin whose file has this digest. `wasm` is called only if it must be compiled.

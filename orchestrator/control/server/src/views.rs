@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use millrace_api as api;
 use millrace_api::{FailureReport, Pace, RankStatus, SweepCounts, TaskStatus};
-use millrace_contract::{Digest, Output, Progress};
+use millrace_contract::{Digest, Output, Progress, split_function};
 use millrace_db::RunHeader;
 use millrace_engine::{Engine, Run, RunState, Seat, StepState, Task, TaskAt, TaskState, Verdict};
 use millrace_pipeline::{
@@ -118,6 +118,7 @@ impl RunView {
         let needs = run.dependencies(step).iter();
         api::Step {
             uses: run.spec.plan.steps[step].uses.clone(),
+            function: self.function(step),
             needs: needs.map(|&need| self.name_of(need)).collect(),
             status,
             sweep: run.is_fanned(step).then(|| count(run.tasks(step))),
@@ -216,6 +217,15 @@ impl RunView {
                 .then(|| Progress::new("tasks", ended, counts.total as u64)),
             ranks: Vec::new(),
         }
+    }
+
+    fn function(&self, step: StepIndex) -> Option<String> {
+        let step = &self.run.spec.plan.steps[step];
+        step.work().filter(|work| work.runs_python)?;
+        let mut texts = step.options.values().filter_map(|value| value.as_str());
+        texts
+            .find(|text| split_function(text).is_some())
+            .map(str::to_owned)
     }
 
     /// The files that a step has written, by path.

@@ -8,6 +8,7 @@
 //! `lineage.rs` does. Otherwise held-out rows would be trained on.
 
 mod derive;
+mod estimator;
 mod exec;
 mod expect;
 mod gbdt;
@@ -34,6 +35,7 @@ pub(crate) fn all() -> Vec<(&'static str, Box<dyn Step>)> {
         ("split", Box::new(split::Split)),
         ("gbdt", Box::new(gbdt::Gbdt)),
         ("linear", Box::new(linear::Linear)),
+        ("estimator", Box::new(estimator::Estimator)),
         ("predict", Box::new(predict::Predict)),
         ("read_model", Box::new(read_model::ReadModel)),
         ("write", Box::new(write::Write)),

@@ -177,7 +177,7 @@ fn new_class(labels: &ArrayRef, block: usize, row: usize, classes: &[Scalar]) ->
 }
 
 impl LeftOut {
-    pub(super) fn warnings(&self, label: &str) -> Vec<String> {
+    pub(crate) fn warnings(&self, label: &str) -> Vec<String> {
         let mut warnings = Vec::new();
         for (count, part) in [
             (self.unlabelled_training, "training"),

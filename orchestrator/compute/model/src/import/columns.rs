@@ -31,8 +31,8 @@ enum Values {
     Texts {
         /// Sorted.
         levels: Vec<String>,
-        /// By code. A number has none if it is spelt like a text.
-        places: Vec<Option<u32>>,
+        /// For each code, where its spellings are. A number has none if it is spelt like a text.
+        places: Vec<Vec<u32>>,
     },
 }
 
@@ -118,8 +118,8 @@ impl Column {
                 decision.apart(apart.collect()).on_numbers()
             }
             Values::Texts { places, .. } => {
-                let apart = codes_apart(places.len())?.filter_map(|code| places[code]);
-                let mut apart = Vec::from_iter(apart);
+                let apart = codes_apart(places.len())?.flat_map(|code| &places[code]);
+                let mut apart = Vec::from_iter(apart.copied());
                 apart.sort_unstable();
                 decision.on_levels(apart)
             }
@@ -174,10 +174,28 @@ fn texts(by_code: &[Scalar]) -> Values {
             *known = code;
         }
     }
-    let mut places = vec![None; by_code.len()];
+    codes.extend(without_padding(&codes));
+    let mut places = vec![Vec::new(); by_code.len()];
     for (place, &code) in (0..).zip(codes.values()) {
-        places[code] = Some(place);
+        places[code].push(place);
     }
     let levels = codes.into_keys().collect();
     Values::Texts { levels, places }
+}
+
+/// pandas keeps the spaces around a CSV's cell, and our reader drops them. So a padded category is
+/// known without them too, unless that could be another.
+fn without_padding(codes: &BTreeMap<String, usize>) -> Vec<(String, usize)> {
+    let mut bare = BTreeMap::<&str, Vec<usize>>::new();
+    for (level, &code) in codes {
+        let level = level.trim_matches([' ', '\t']);
+        if !codes.contains_key(level) {
+            bare.entry(level).or_default().push(code);
+        }
+    }
+    bare.retain(|level, codes| codes.len() == 1 && !level.is_empty());
+    Vec::from_iter(
+        bare.into_iter()
+            .map(|(level, codes)| (level.to_owned(), codes[0])),
+    )
 }

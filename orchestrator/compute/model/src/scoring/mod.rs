@@ -2,6 +2,7 @@
 
 mod batches;
 mod drift;
+mod estimator;
 mod files;
 mod json;
 mod matching;
@@ -12,6 +13,7 @@ mod stage;
 mod tables;
 
 pub use batches::ScoredBatch;
+pub use estimator::EstimatorPredictor;
 pub use files::ScoredFile;
 pub use predictor::LoadedPredictor;
 pub use scorer::Scorer;

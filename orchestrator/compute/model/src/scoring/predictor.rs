@@ -1,9 +1,13 @@
+use std::sync::Arc;
+
 use arrow_array::RecordBatch;
 use millrace_contract::{Blobs, Failure};
+use millrace_interpreter::Pythons;
 use millrace_learn as learn;
 use millrace_sandbox::{Sandbox, Session};
 use serde_json::json;
 
+use super::estimator::EstimatorPredictor;
 use crate::{
     model::Model,
     plugins::{
@@ -18,6 +22,8 @@ pub enum LoadedPredictor {
     Native(learn::Model),
     /// A trainer plugin.
     Plugin(PluginPredictor),
+    /// A Python object.
+    Estimator(Box<EstimatorPredictor>),
 }
 
 impl LoadedPredictor {
@@ -25,6 +31,7 @@ impl LoadedPredictor {
         model: &Model,
         blobs: &dyn Blobs,
         sandbox: &Sandbox,
+        pythons: &Arc<Pythons>,
     ) -> Result<Self, Failure> {
         match &model.predictor {
             Predictor::Trees { .. } | Predictor::Linear { .. } => {
@@ -42,6 +49,10 @@ impl LoadedPredictor {
                 let state = blobs.get(fitted.state)?;
                 Ok(Self::Plugin(PluginPredictor::new(setup, session, state)))
             }
+            Predictor::Estimator(fitted) => {
+                let estimator = EstimatorPredictor::load(fitted, blobs, pythons)?;
+                Ok(Self::Estimator(estimator.into()))
+            }
         }
     }
 
@@ -53,6 +64,7 @@ impl LoadedPredictor {
                 .predict_counting_unseen(&features, unseen)
                 .map_err(|error| Failure::bad_input(error.to_string())),
             Self::Plugin(plugin) => plugin.predict(features, unseen),
+            Self::Estimator(estimator) => estimator.predict(features, unseen),
         }
     }
 }

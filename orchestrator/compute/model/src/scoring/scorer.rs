@@ -1,7 +1,8 @@
-use std::{collections::HashMap, path::Path};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use arrow_array::{ArrayRef, RecordBatch};
 use millrace_contract::{Blobs, Failure};
+use millrace_interpreter::Pythons;
 use millrace_sandbox::Sandbox;
 use millrace_table::{Command, Field, arrays};
 
@@ -44,12 +45,29 @@ impl Scorer {
 
     /// Loads a model whose parts are in `blobs`, for rows that have gone through `commands`. Rows
     /// from a file or a request have gone through none.
+    ///
+    /// An estimator's requirements are installed in `environments`, beside the sandbox's folder.
     pub fn new(
         model: Model,
         commands: &[Command],
         blobs: &dyn Blobs,
         sandbox: &Sandbox,
         code: Code,
+    ) -> Result<Self, Failure> {
+        let pythons = Arc::new(Pythons::new(
+            sandbox.cache_folder().with_file_name("environments"),
+        ));
+        Self::with_pythons(model, commands, blobs, sandbox, code, &pythons)
+    }
+
+    /// As [`Scorer::new`], in a process that keeps its interpreters warm.
+    pub fn with_pythons(
+        model: Model,
+        commands: &[Command],
+        blobs: &dyn Blobs,
+        sandbox: &Sandbox,
+        code: Code,
+        pythons: &Arc<Pythons>,
     ) -> Result<Self, Failure> {
         code.admit(&model)?;
         model.require_commands(commands)?;
@@ -67,7 +85,7 @@ impl Scorer {
         let names = slots.fields.iter().map(|field| &*field.name);
         Ok(Self {
             raw_by_slot: names.map(|name| raw_slots.get(name).copied()).collect(),
-            predictor: LoadedPredictor::load(&model, blobs, sandbox)?,
+            predictor: LoadedPredictor::load(&model, blobs, sandbox, pythons)?,
             model,
             stages,
             feature_slots,

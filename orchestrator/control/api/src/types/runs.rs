@@ -51,6 +51,9 @@ pub struct RunSummary {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Step {
     pub uses: String,
+    /// The project's Python code that it calls, as `FILE.py:NAME`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
     pub needs: Vec<String>,
     #[serde(flatten)]
     pub status: TaskStatus,
