@@ -131,7 +131,7 @@ def platform_tag(package: Path) -> str:
 def linked_libraries(file: Path) -> Iterator[str]:
     for section in sections(file):
         if isinstance(section, DynamicSection):
-            yield from (tag.needed for tag in section.iter_tags("DT_NEEDED"))
+            yield from (vars(tag)["needed"] for tag in section.iter_tags("DT_NEEDED"))
 
 
 def symbol_versions(file: Path) -> Iterator[str]:

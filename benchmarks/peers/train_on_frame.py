@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from baseline_churn import auc
 
 ROUNDS = 100
 SETTINGS = {"objective": "binary", "num_leaves": 31, "learning_rate": 0.1, "max_bin": 255, "min_data_in_leaf": 20}
@@ -24,6 +23,12 @@ SETTINGS = {"objective": "binary", "num_leaves": 31, "learning_rate": 0.1, "max_
 def read(path: Path) -> pd.DataFrame:
     frame = pd.read_parquet(path).drop(columns=["tags_0", "tags_1", "is_validation"])
     return frame.astype({name: "category" for name in frame if name.startswith("cat_")})
+
+
+def auc(label: pd.Series, scores: pd.Series) -> float:
+    positives = int(label.sum())
+    mean_rank = scores.rank()[label.to_numpy() == 1].mean()
+    return float(mean_rank - (positives + 1) / 2) / (len(label) - positives)
 
 
 def main() -> None:
@@ -48,7 +53,7 @@ def main() -> None:
     if args.engine == "millrace":
         model = engine.fit(train, label="label", split=False, rounds=ROUNDS, progress=False, **SETTINGS)
         seconds = time.perf_counter() - start
-        scores = model.predict(new_rows)["probability"].to_numpy()
+        scores = model.predict(new_rows)["probability"]
     else:
         params: dict[str, Any] = SETTINGS | {
             f"force_{args.layout}_wise": True,
@@ -60,13 +65,13 @@ def main() -> None:
         data = engine.Dataset(train.drop(columns="label"), train["label"])
         model = engine.train(params, data, ROUNDS, keep_training_booster=True)
         seconds = time.perf_counter() - start
-        scores = model.predict(new_rows)
+        scores = pd.Series(model.predict(new_rows))
 
     result = {
         "version": engine.__version__,
         "features": new_rows.shape[1],
         "seconds": seconds,
-        "auc": auc(held_out["label"].to_numpy(), scores),
+        "auc": auc(held_out["label"], scores),
     }
     print(json.dumps(result))
 
