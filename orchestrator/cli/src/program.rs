@@ -50,16 +50,6 @@ pub fn set_host(interpreter: PathBuf, library: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// The Python that runs users' code.
-pub(crate) fn python() -> PathBuf {
-    let given = std::env::var_os("MILLRACE_PYTHON").filter(|path| !path.is_empty());
-    match (given, HOST.get()) {
-        (Some(given), _) => given.into(),
-        (None, Some(host)) => host.interpreter.clone(),
-        (None, None) => "python3".into(),
-    }
-}
-
 pub(crate) fn worker(compiled: PathBuf) -> WorkerCommand {
     let mut worker = this_program();
     worker.args.extend(["worker".into(), compiled.into()]);
@@ -94,6 +84,6 @@ fn this_program() -> WorkerCommand {
         // Python finds its standard library by this.
         name: host.interpreter.clone().into(),
         args: args.map(OsString::from).into(),
-        python: Some(python()),
+        python: Some(millrace_interpreter::python()),
     }
 }

@@ -64,8 +64,8 @@ def test_ctrl_c_ends_a_command_that_does_not_listen_for_it(spawn):
 
 
 def test_a_profile_names_the_functions_of_the_extension(command):
-    raw = {"uses": "read", "with": {"path": str(FLIGHTS), "label": "late", "keep": ["dep_delay", "distance"]}}
-    train = {"uses": "gbdt", "in": "raw", "cache": False, "with": {"objective": "binary", "num_iterations": 300}}
+    raw = {"uses": "read", "with": {"path": str(FLIGHTS), "label": "late", "drop": ["flight", "tailnum"]}}
+    train = {"uses": "gbdt", "in": "raw", "cache": False, "with": {"objective": "binary", "num_iterations": 100}}
     command("run", write_pipeline(raw=raw, train=train))
     command("profile", "last", "--to", "run.folded")
     assert ";millrace_learn::gbdt::" in Path("run.folded").read_text()

@@ -13,7 +13,6 @@ use crate::{
     exit::Exit,
     home::{Home, variable},
     output::{Format, format::counted, text},
-    program,
     session::Session,
 };
 
@@ -215,7 +214,7 @@ fn python() -> Finding {
     let check = "python plugins";
     let script = "import ensurepip, platform, venv; print(platform.python_version())";
     let remedy = "to write plugins in Python, install it (on Debian: apt-get install python3-venv)";
-    match printed(program::python(), &["-I", "-c", script]) {
+    match printed(millrace_interpreter::python(), &["-I", "-c", script]) {
         Some(version) => Finding::ok(check, format!("Python {version}, with venv")),
         None => Finding::warning(check, "there is no python3 with venv", remedy),
     }

@@ -11,7 +11,7 @@ use super::{
     new::{WIT, unpack},
     python_sdk,
 };
-use crate::{exit::Invalid, output, program};
+use crate::{exit::Invalid, output};
 
 const TARGET: &str = "wasm32-wasip2";
 const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
@@ -134,7 +134,7 @@ fn python(folder: &Path) -> Result<Vec<u8>> {
     unpack(&WIT, &wit, "")?;
     python_sdk::write(scratch.path())?;
 
-    let mut python = Command::new(program::python());
+    let mut python = Command::new(millrace_interpreter::python());
     if venv.exists() {
         python = Command::new(venv.join("bin/python"));
         python.env("VIRTUAL_ENV", &venv);
@@ -161,7 +161,7 @@ fn find_componentize(venv: &Path) -> Result<PathBuf> {
     let shown = venv.display();
     output::note_line(format!("installing {COMPONENTIZE_PY} into {shown}"));
     let failure = format!("could not install {COMPONENTIZE_PY}; put it on PATH, and build again");
-    let mut python = Command::new(program::python());
+    let mut python = Command::new(millrace_interpreter::python());
     succeed(python.args(["-m", "venv"]).arg(venv), &failure)?;
     let mut pip = Command::new(venv.join("bin/python"));
     pip.args(["-m", "pip", "install", "--quiet"])
