@@ -10,7 +10,6 @@ use millrace_builtins::Frame;
 use millrace_client::{Checked, Event, Existing, PipelineFile};
 use millrace_contract::{Blobs, GivenTable, Options};
 use pyo3::prelude::*;
-use uuid::Uuid;
 
 use crate::{
     connection::Connection,
@@ -27,8 +26,6 @@ pub(crate) struct Submission {
     /// The pipeline file's.
     name: String,
     base: PathBuf,
-    /// For idempotency.
-    key: String,
     #[pyo3(get)]
     warnings: Vec<String>,
 }
@@ -76,17 +73,22 @@ impl Submission {
                 submission: checked.submission,
                 name: file.name,
                 base: file.base,
-                key: Uuid::new_v4().to_string(),
                 warnings,
             })
         })
     }
 
-    /// Gives the run, as JSON. Calling it again gives the same run.
-    fn start(&self, python: Python<'_>) -> Result<String> {
+    /// Gives the run, as JSON. The same `key` again gives the same run.
+    ///
+    /// Python draws the key, since a forked child would draw the same as its parent here.
+    fn start(&self, python: Python<'_>, key: String) -> Result<String> {
         wait(python, async |_| {
-            let key = Some(self.key.clone());
-            match self.connection.client.start(&self.submission, key).await {
+            match self
+                .connection
+                .client
+                .start(&self.submission, Some(key))
+                .await
+            {
                 Ok(run) => Ok(serde_json::to_string(&run)?),
                 Err(error) => Err(Error::in_file(&self.file(), error)),
             }

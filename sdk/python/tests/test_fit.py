@@ -6,13 +6,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import millrace
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-
-import millrace
 
 pytestmark = pytest.mark.filterwarnings("error::millrace.DataWarning")
 
@@ -93,7 +92,7 @@ def test_a_registered_model_is_listed_and_loaded_with_its_lineage(model, command
 
 
 def test_rows_that_do_not_fit_are_refused_by_name(model):
-    with pytest.raises(millrace.BadInput, match="no column `spend`.*`spent`"):
+    with pytest.raises(millrace.BadInput, match=r"no column `spend`.*`spent`"):
         model.predict(customers(3).rename(columns={"spend": "spent"}))
     with pytest.raises(millrace.BadInput, match="row 2, column `spend`"):
         model.predict({"spend": ["1", "much"], "city": ["Oslo", "Lima"]})
@@ -116,10 +115,10 @@ def test_pandas_types_odd_names_and_the_index():
         blob=[{at} for at in range(rows)],
     )
     frame[7] = frame.spend.astype("float32")
-    frame['$when: "a, b" #'] = pd.date_range("2026-01-01", periods=rows, freq="D")
+    frame['$when: "a, b" #\x7f'] = pd.date_range("2026-01-01", periods=rows, freq="D")
     frame.index = pd.Index(frame.churned * 1000, name="leak")
     model = millrace.fit(frame, "churned", id="customer", drop="blob", rounds=5)
-    assert model.features == ["spend", "city", "band", "branch", "active", "7", '$when: "a, b" #']
+    assert model.features == ["spend", "city", "band", "branch", "active", "7", '$when: "a, b" #\x7f']
     scores = model.predict(frame)
     assert scores.customer.equals(frame.customer)
     assert scores.index.equals(frame.index)
@@ -132,12 +131,12 @@ def test_a_column_that_looks_like_an_id_is_set_aside_aloud_unless_kept():
     assert "number" in millrace.fit(frame, "churned", keep="number", rounds=2).features
 
 
-@pytest.mark.filterwarnings("ignore:step `train`")
 def test_without_a_split_all_rows_of_a_matrix_are_learnt_from():
     matrix = np.random.default_rng(0).normal(size=(9000, 4))
     model = millrace.fit(pd.DataFrame(matrix, copy=False), label=0, split=False, n_estimators=3)
     assert list(model.run) == ["raw", "train"]
     assert model.run["train"].json["rounds"] == 3
+    assert "9000 rows (train)" in repr(model)
     assert np.array_equal(model.run["raw"].table().to_pandas(), matrix)
 
 
@@ -151,6 +150,7 @@ def test_without_a_split_all_rows_of_a_matrix_are_learnt_from():
         (customers().assign(churned=1), {}, "has only one value"),
         (customers().assign(city=[1, "a"] * 300), {}, "column `city` cannot be read"),
         (customers().assign(city=[{"a": 1}] * 600), {}, "column `city` is nested"),
+        (customers().rename(columns={"city": "a\0b"}), {}, "has a NUL"),
         (customers()[["spend", "spend", "churned"]], {}, "two columns are named `spend`"),
     ],
 )

@@ -10,11 +10,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import millrace
 import pandas as pd
 import polars as pl
 import pytest
-
-import millrace
 
 PEOPLE = pd.DataFrame({"name": ["ann", "bo", "cy"], "age": [31, -1, 52], "note": ["a", "b", "c"]})
 
@@ -29,13 +28,13 @@ steps:
 
 SLEEPER = """
 import millrace
-wait = {"uses": "exec", "with": {"run": "echo $$ > pid.new; mv pid.new pid; exec sleep 600"}}
+wait = {"uses": "exec", "with": {"command": ["sh", "-c", "echo $$ > pid.new; mv pid.new pid; exec sleep 600"]}}
 millrace.run({"name": "sleeper", "steps": {"wait": wait}})
 """
 
 
 def command_step(script):
-    return {"steps": {"only": {"uses": "exec", "with": {"run": script}}}}
+    return {"steps": {"only": {"uses": "exec", "with": {"command": ["sh", "-c", script]}}}}
 
 
 @pytest.fixture(params=["private", "remote"])

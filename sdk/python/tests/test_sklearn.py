@@ -2,6 +2,7 @@
 
 import pickle
 
+import millrace
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +12,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-import millrace
 
 pytestmark = pytest.mark.filterwarnings("error::millrace.DataWarning")
 
@@ -50,7 +49,8 @@ def test_labels_come_back_as_given_and_every_column_is_a_feature():
 def test_weights_of_rows_and_of_classes_are_heeded():
     X = np.zeros((200, 1))
     y = np.array(["no", "yes"] * 100)
-    by_row = millrace.Classifier(rounds=1).fit(X, y, sample_weight=np.where(y == "yes", 3, 1))
-    by_class = millrace.Classifier(rounds=1, options={"class_weight": {"yes": 3}}).fit(X, y)
+    with pytest.warns(millrace.DataWarning, match="predicts a constant"):
+        by_row = millrace.Classifier(rounds=1).fit(X, y, sample_weight=np.where(y == "yes", 3, 1))
+        by_class = millrace.Classifier(rounds=1, options={"class_weight": {"yes": 3}}).fit(X, y)
     assert by_row.predict_proba(X[:1])[0] == pytest.approx([0.25, 0.75])
     assert by_class.predict_proba(X[:1])[0] == pytest.approx([0.25, 0.75])

@@ -3,16 +3,21 @@
 import datetime
 import json
 import os
+import re
 from collections.abc import Mapping
 
 from .errors import BadInput
 
+# JSON lets these stand as they are, but a pipeline is read as YAML, which does not.
+NOT_FOR_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
 
 def to_json(value: object, *, indent: int | None = None) -> str:
     try:
-        return json.dumps(value, default=simplify, indent=indent, ensure_ascii=False, allow_nan=False)
+        text = json.dumps(value, default=simplify, indent=indent, ensure_ascii=False, allow_nan=False)
     except ValueError as error:
         raise BadInput(f"a pipeline cannot hold this value: {error}") from None
+    return NOT_FOR_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def simplify(value: object) -> object:

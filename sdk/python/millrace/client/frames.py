@@ -29,8 +29,15 @@ def to_arrow(frame: Any, *, leave_out: Collection[str] = ()) -> pa.Table:
     The named levels of a pandas index become columns that `read` passes over unless it is asked for them.
     The pandas columns in `leave_out` keep only their names, so their cells may be anything.
     """
-    if is_pandas(frame):
-        return from_pandas(frame, leave_out)
+    table = from_pandas(frame, leave_out) if is_pandas(frame) else from_other(frame)
+    for name in table.schema.names:
+        # Arrow's C interface would cut the name short there.
+        if "\0" in name:
+            raise BadInput(f"the name of column {name!r} has a NUL in it; rename the column")
+    return table
+
+
+def from_other(frame: Any) -> pa.Table:
     if is_from("polars", "LazyFrame", frame):
         frame = frame.collect()
     if isinstance(frame, pa.Table):

@@ -27,14 +27,16 @@ class Model:
         native: _native.Model,
         *,
         allow_code: bool,
-        metrics: Mapping[str, float | None] | None = None,
+        figures: Mapping[str, Any],
         step: "Step | None" = None,
     ) -> None:
+        """`figures` is a step or a registered version as the server gives it, or else empty."""
         self._native = native
         self._about = json.loads(native.describe())
         self._allow_code = allow_code
         self._step = step
-        self.metrics = dict(metrics or {})
+        self._measured = figures.get("measured")
+        self.metrics = dict(figures.get("metrics", {}))
 
     @property
     def features(self) -> list[str]:
@@ -96,14 +98,16 @@ class Model:
         return self._step.register(name, alias)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"file": self._native.to_bytes(), "allow_code": self._allow_code, "metrics": self.metrics}
+        figures = {"metrics": self.metrics, "measured": self._measured}
+        return {"file": self._native.to_bytes(), "allow_code": self._allow_code, "figures": figures}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         native = _native.Model.from_bytes(state["file"])
-        Model.__init__(self, native, allow_code=state["allow_code"], metrics=state["metrics"])
+        Model.__init__(self, native, allow_code=state["allow_code"], figures=state["figures"])
 
     def __repr__(self) -> str:
-        return display.printable(f"<{'; '.join([self._title(), *map(' '.join, self._facts())])}>")
+        facts = (f"  {name:11}  {display.printable(value)}" for name, value in self._facts())
+        return "\n".join([self._title(), *facts])
 
     def _repr_html_(self) -> str:
         return display.table_html(self._title(), self._facts())
@@ -120,5 +124,6 @@ class Model:
             "positive": "" if self.positive is None else str(self.positive),
             "features": display.listed(self.features),
             "metrics": display.figures(self.metrics),
+            "measured on": self._measured and "{rows} rows ({part})".format_map(self._measured),
         }
         return [(name, value) for name, value in facts.items() if value]

@@ -28,15 +28,14 @@ def load(reference: str | os.PathLike[str], *, allow_code: bool = False) -> Mode
     """
     if not isinstance(reference, str) or reference.endswith(".millrace") or "/" in reference:
         native = _native.Model.open(os.fspath(reference))
-        metrics = {}
+        version = {}
     else:
         server = current()
         with server.connection() as connection:
             version = server.request("GET", "models", reference)
             native = connection.model(version["digest"])
-        metrics = version["metrics"]
     native.prepare(allow_code)
-    return Model(native, allow_code=allow_code, metrics=metrics)
+    return Model(native, allow_code=allow_code, figures=version)
 
 
 def models() -> list[RegisteredModel]:

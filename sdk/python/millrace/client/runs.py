@@ -88,7 +88,7 @@ class Run:
         return Step(self, name, steps[name])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._whole()["steps"])
+        yield from self._whole()["steps"]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Its server's settings hold secrets, so they stay out of a pickle.
@@ -171,7 +171,7 @@ class Step:
         """Its model. One that runs Python code of its own predicts only with `allow_code`."""
         digest = self._artifact("model")
         with self.run._server.connection() as connection:
-            return Model(connection.model(digest), allow_code=allow_code, metrics=self.metrics, step=self)
+            return Model(connection.model(digest), allow_code=allow_code, figures=self._view, step=self)
 
     def register(self, name: str, alias: str | None = None) -> int:
         """Adds its model to the registry, and gives the version. No gate is asked."""

@@ -16,7 +16,7 @@ from .encoding import to_json
 # The starts of the names of the variables that a server, an executor or a step heeds.
 SETTINGS = (
     *("MILLRACE_", "XDG_DATA_HOME", "HOME", "PATH", "TMPDIR", "TZ", "LANG", "LC_", "LD_", "VIRTUAL_ENV"),
-    *("AWS_", "AZURE_", "GOOGLE_", "PG", "SSL_", "CUDA_VISIBLE_DEVICES", "OTEL_", "TRACEPARENT"),
+    *("AWS_", "AZURE_", "GOOGLE_", "PG", "SSL_", "CUDA_VISIBLE_DEVICES", "OTEL_", "TRACEPARENT", "UV_"),
 )
 
 # So that a notebook left open holds no Postgres. The next call starts it again.

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import time
+import uuid
 from collections.abc import Mapping
 from typing import Any
 
@@ -90,16 +91,17 @@ def execute(
 
 def see_through(server: Server, submission: _native.Submission, shown: Progress) -> dict[str, Any]:
     """Starts the run, and leaves it going only if it cannot be cancelled."""
+    key = str(uuid.uuid4())
     view = None
     try:
-        view = json.loads(submission.start())
+        view = json.loads(submission.start(key))
         return follow(server, view, shown)
     except BaseException as interruption:
         if view is None and isinstance(interruption, Error):
             raise
         try:
             # The server may have the run although its answer never came. Starting again finds the same one.
-            run_id = (view or json.loads(submission.start()))["id"]
+            run_id = (view or json.loads(submission.start(key)))["id"]
             shown.say("cancelling; press Ctrl-C again to stop waiting")
             server.request("POST", "runs", run_id, "cancel")
             shown.update(server.request("GET", "runs", run_id, wait_ms=CANCEL_WAIT_MS))

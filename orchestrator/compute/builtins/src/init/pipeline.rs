@@ -215,7 +215,8 @@ fn yaml(value: &Value) -> String {
         Value::String(text) if needs_no_quotes(text) => text.clone(),
         Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(yaml)).join(", ")),
         Value::Object(map) => format!("{{{}}}", entries(by_name(map))),
-        other => other.to_string().replace('$', "$$"),
+        Value::String(text) => quoted(text).replace('$', "$$"),
+        other => other.to_string(),
     }
 }
 
@@ -223,13 +224,32 @@ fn yaml(value: &Value) -> String {
 fn entries<'a>(pairs: impl Iterator<Item = (&'a str, &'a Value)>) -> String {
     let written = pairs.map(|(key, value)| match needs_no_quotes(key) {
         true => format!("{key}: {}", yaml(value)),
-        false => format!("{}: {}", json!(key), yaml(value)),
+        false => format!("{}: {}", quoted(key), yaml(value)),
     });
     Vec::from_iter(written).join(", ")
 }
 
 fn by_name(options: &Options) -> impl Iterator<Item = (&str, &Value)> {
     options.iter().map(|(name, value)| (name.as_str(), value))
+}
+
+/// As in JSON, which leaves a few characters unescaped that YAML does not allow.
+fn quoted(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in json!(text).to_string().chars() {
+        match character {
+            '\u{7f}'..='\u{9f}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => {
+                escaped += &format!("\\u{:04x}", u32::from(character));
+            }
+            _ => escaped.push(character),
+        }
+    }
+    escaped
 }
 
 fn needs_no_quotes(text: &str) -> bool {
