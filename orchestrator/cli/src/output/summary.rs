@@ -198,9 +198,12 @@ fn details(report: &FailureReport, attempts: u32) -> Vec<String> {
     if let Some(detail) = &failure.detail {
         lines.extend(detail.lines().take(DETAIL_LINES).map(str::to_owned));
     }
-    if !report.log_tail.is_empty() {
+    // Python's traceback is both the detail and the end of the log.
+    let mut tail = Vec::from_iter(&report.log_tail);
+    tail.retain(|line| !lines.contains(line));
+    if !tail.is_empty() {
         lines.push("last log lines:".to_owned());
-        lines.extend(report.log_tail.iter().map(|line| format!("  | {line}")));
+        lines.extend(tail.iter().map(|line| format!("  | {line}")));
     }
     lines
 }

@@ -40,9 +40,10 @@ const COMMAND: &str =
 const BOOT: &str = include_str!("../python/boot.py");
 
 /// Each comes after those that it imports.
-const MODULES: [(&str, &str); 8] = [
+const MODULES: [(&str, &str); 9] = [
     ("errors", include_str!("../python/_millrace/errors.py")),
     ("frames", include_str!("../python/_millrace/frames.py")),
+    ("named", include_str!("../python/_millrace/named.py")),
     ("imports", include_str!("../python/_millrace/imports.py")),
     ("project", include_str!("../python/_millrace/project.py")),
     ("stacks", include_str!("../python/_millrace/stacks.py")),

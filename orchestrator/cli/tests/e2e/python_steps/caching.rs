@@ -107,9 +107,45 @@ def count():
 }
 
 #[test]
+fn a_file_that_native_code_reads_counts_if_the_code_or_the_params_name_it() {
+    let (world, _postgres) = project(
+        r#"
+import pathlib, polars
+
+def count(path):
+    with open("calls.log", "a") as log:
+        print("called", file=log)
+    beside = pathlib.Path(__file__).parent / "tables" / "rates.csv"
+    sources = ["regions.csv", "parts/*.csv", beside, path]
+    return {"n": sum(polars.scan_csv(it).collect()["n"].sum() for it in sources)}
+"#,
+    );
+    let count = || counted(&world.run(&alone("count", "params: {path: given.csv}"), &[]));
+    let files = [
+        "regions.csv",
+        "parts/a.csv",
+        "tables/rates.csv",
+        "given.csv",
+    ];
+    for file in files {
+        world.write(file, "n\n0\n");
+    }
+    assert_eq!(count(), (0.0, false));
+
+    let mut total = 0.0;
+    for file in files.into_iter().chain(["parts/b.csv"]) {
+        world.write(file, "n\n1\n");
+        total += 1.0;
+        assert_eq!(count(), (total, false), "{file}");
+    }
+    world.write("unrelated.csv", "n\n1\n");
+    assert_eq!(count(), (total, true));
+}
+
+#[test]
 fn inputs_count_even_if_python_does_not_open_them() {
     let (world, _postgres) =
-        project("import os\ndef count(): return {'n': os.path.getsize('data.bin')}");
+        project("import os\ndef count(): return {'n': os.path.getsize('data' + '.bin')}");
     let count = || counted(&world.run(&alone("count", "inputs: [data.bin]"), &[]));
     world.write("data.bin", "a");
     assert_eq!(count(), (1.0, false));

@@ -146,9 +146,10 @@ def mixed(rows): return rows.assign(x=[1, "a"] * (len(rows) // 2))
         ("absent", "`features.py` has no `absent`"),
     ];
     let steps: String = causes.iter().map(|(name, _)| step(name, "raw")).collect();
-    let mut failed = world.try_run(&format!("{READ}{steps}"), &[]).exits(1);
-    for (_, cause) in causes {
-        failed = failed.says(cause);
+    let run = world.try_run(&format!("{READ}{steps}"), &[]).exits(1).run();
+    for (name, cause) in causes {
+        let error = run.step(name)["error"].as_str().unwrap();
+        assert!(error.contains(cause), "{error}");
     }
 }
 

@@ -74,14 +74,14 @@ fn a_model_names_the_function_behind_its_features_and_refuses_rows_without_them(
     assert_eq!(version.ok().json()["measured"]["functions"], made);
 
     let cause = "`features.py:ratio` made `ratio`";
-    score_raw(&world).exits(1).says(cause);
+    score_raw(&world).exits(2).says(cause);
     let row = json!({"rows": [{"age": 30, "spend": 5, "city": "Oslo"}]});
     api.post("models/m/predict", row).refuses(422, cause);
     score_after(&world, "ratio").ok();
 
     train_after(&world, "logged").ok();
     let cause = "column `spend` as `features.py:logged` in step `logged` had changed it";
-    score_raw(&world).exits(1).says(cause);
+    score_raw(&world).exits(2).says(cause);
     score_after(&world, "ratio").exits(1).says(cause);
     score_after(&world, "logged").ok();
 }

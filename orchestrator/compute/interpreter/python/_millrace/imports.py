@@ -1,11 +1,13 @@
 """Records what a session's result depends on: the project's files that it uses, and the packages.
 
 A file counts if it is imported, named by an `import` anywhere in the project's imported code, or opened in the
-project's folder. So does the absence of a file that an import would have found.
+project's folder. So does one whose path is a text in that code, and the absence of a file that an import would have
+found.
 """
 
 import ast
 import contextlib
+import itertools
 import os
 import stat
 import sys
@@ -14,8 +16,13 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType
 from typing import Any
 
+from _millrace.named import paths_named
+
 Stamp = tuple[int, int, int] | None
 """A file's size, inode and time of last change, from before it was read. `None` if there was no such file."""
+
+MAX_NAMED = 50_000
+"""Well past the number of files at which the host stops caching."""
 
 SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/")
 
@@ -27,8 +34,11 @@ class Tracker:
         self.root = ""
         self.installed: tuple[str, ...] = ()
         self.stamps: dict[str, Stamp] = {}
+        self.named: dict[str, Stamp] = {}
+        self.replaced: set[str] = set()
         self.written: set[str] = set()
         self.wanted: set[str] = set()
+        self.is_naming = False
         self.trees: dict[str, ast.Module] = {}
 
     def start(self, installed: tuple[str, ...], has_project: bool) -> None:
@@ -44,7 +54,8 @@ class Tracker:
         """The files by their paths from the project's folder, and the top-level names of the modules."""
         names = {name.partition(".")[0] for name in [*sys.modules, *self.wanted]}
         names -= {*sys.stdlib_module_names, "__main__", "_millrace"}
-        stamps = self.stamps.copy()
+        outputs = {*self.written, *map(os.path.dirname, self.written)}
+        stamps = self.stamps | {path: stamp for path, stamp in self.named.items() if path not in outputs}
         return {
             "files": {os.path.relpath(path, self.root): stamp for path, stamp in stamps.items()},
             "modules": sorted(name for name in names if name.isidentifier()),
@@ -89,22 +100,36 @@ class Tracker:
         elif event in ("os.listdir", "os.scandir") and not isinstance(arguments[0], int):
             folder = os.path.abspath(os.fsdecode(arguments[0] or "."))
             lister = sys._getframe(1).f_globals.get("__name__", "")
-            if os.path.join(folder, "").startswith(self.root) and "importlib" not in lister:
+            if os.path.join(folder, "").startswith(self.root) and "importlib" not in lister and not self.is_naming:
                 self.note(folder)
 
     def opened(self, path: str, flags: int) -> None:
         """What the session reads back of its own writing does not count."""
+        if flags & os.O_ACCMODE != os.O_RDONLY:
+            self.written.add(path)
         if not path.startswith(self.root) and not path.endswith(".py"):
             return
         if flags & (os.O_TRUNC | os.O_EXCL):
-            self.written.add(path)
+            self.replaced.add(path)
         elif flags & os.O_ACCMODE != os.O_WRONLY and not os.path.isdir(path):
             self.note(path)
 
     def note(self, path: str) -> None:
         """Only the first sight of a file counts."""
-        if path not in self.stamps and path not in self.written and self.is_own(path):
+        if path not in self.stamps and path not in self.replaced and self.is_own(path):
             self.stamps[path] = stamp_of(path)
+
+    def note_named(self, texts: Iterable[str], folder: str) -> None:
+        """Notes what the texts may name, from the project's folder or this one, unless Python turns out to write it."""
+        # The folders that this lists are not the session's doing.
+        self.is_naming = True
+        for text, base in itertools.product(set(texts), {self.root, os.path.join(folder, "")}):
+            for path in paths_named(text, base):
+                if len(self.named) > MAX_NAMED or not self.is_own(path):
+                    break
+                if path not in self.named:
+                    self.named[path] = stamp_of(path)
+        self.is_naming = False
 
     def follow(self, path: str) -> None:
         """Notes a source file and all that it may import, since another process may do that unseen."""
@@ -115,6 +140,7 @@ class Tracker:
             if path in self.trees or not os.path.isfile(path):
                 continue
             tree = self.trees[path] = parse(path)
+            self.note_named(texts_of(tree), os.path.dirname(path))
             for level, names in imported_by(tree):
                 if level == 0:
                     self.wanted.add(names[0])
@@ -158,6 +184,13 @@ def parse(path: str) -> ast.Module:
             return ast.parse(source.read(), path)
     except (OSError, SyntaxError, ValueError, RecursionError):
         return ast.Module([], [])
+
+
+def texts_of(tree: ast.Module) -> Iterator[str]:
+    """Its string constants, with the fixed parts of f-strings."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
 
 
 def imported_by(tree: ast.Module) -> Iterator[tuple[int, list[str]]]:

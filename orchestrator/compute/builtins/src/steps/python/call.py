@@ -6,11 +6,12 @@ import hashlib
 import inspect
 import math
 import numbers
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from _millrace import frames, project
+from _millrace import frames, imports, named, project
 from _millrace.errors import Refusal
 
 MAX_METRICS = 1000
@@ -20,6 +21,7 @@ RESULTS = "return a frame of pandas, Polars or pyarrow, a dict of metrics, or bo
 def call(order: dict[str, Any], *tables: Any) -> tuple[Any, ...]:
     """Returns what `call.rs` calls `Returned`, and then the table if there is one."""
     subject = f"`{order['file']}:{order['name']}`"
+    imports.tracker.note_named(named.texts_in(order["params"]), os.path.dirname(os.path.abspath(order["file"])))
     function = project.load(order["file"], order["name"])
     if not callable(function):
         raise Refusal(f"{subject} is {kind_of(function)}, not a function")
