@@ -11,6 +11,8 @@ import sys
 from pathlib import Path
 
 import millrace
+import nbclient
+import nbformat
 import pandas as pd
 import polars as pl
 import pytest
@@ -173,6 +175,14 @@ def test_progress_shows_in_a_terminal_and_not_in_a_pipe():
     os.close(screen)
     os.close(terminal)
     assert "\r\x1b[Kpreparing" in shown and "succeeded  only" in shown
+
+
+def test_in_a_notebook_progress_is_one_table_that_ends_as_the_run_displays_itself():
+    cell = nbformat.v4.new_code_cell(f"import millrace\nmillrace.run({json.dumps(command_step('true'))})")
+    nbclient.execute(nbformat.v4.new_notebook(cells=[cell]), kernel_name="python3")
+    progress, result = cell.outputs
+    assert progress.data["text/html"] == result.data["text/html"]
+    assert ">succeeded</td>" in result.data["text/html"]
 
 
 def test_a_server_that_cannot_be_used_says_why(server, monkeypatch):
