@@ -128,6 +128,7 @@ test("a step shows its SQL with its parameters, and the rules that its table bro
   await page.goto(`${server.url}/runs/${run.id}?step=sound`);
   const rules = page.locator(".broken-rule");
   await expect(rules).toHaveCount(3);
+  await expect(page.getByRole("alert")).toContainText(/^Failed on /);
   await expect(rules.filter({ hasText: "200 rows" }).getByRole("cell", { name: MARKUP }).first()).toBeVisible();
   await expect(rules.filter({ hasText: "id <>" }).getByRole("cell").first()).toHaveText("9007199254740995");
   await inspect(page, "broken-rules");

@@ -169,7 +169,7 @@ def test_a_sweep_of_params_goes_through_a_gate_to_the_registry(command, run):
 
 def test_a_wide_vector_comes_as_a_sparse_matrix(run):
     steps = run("""
-              filled: {uses: impute, in: split}
+              filled: {uses: impute, in: split, with: {columns: [age]}}
               hashed: {uses: hash, in: filled, with: {columns: [city]}}
               train:
                 uses: estimator

@@ -1,6 +1,6 @@
 import { useQuery, type UseQueryResult } from "@tanstack/react-query";
 import { api, ApiError, unwrap } from "./client";
-import type { Distributions, TablePreview } from "./types";
+import type { Distributions, ModelSummary, TablePreview } from "./types";
 
 /** Stores a file and gives its digest. `fetch` cannot report an upload's progress. */
 export function upload(file: Blob, onProgress?: (share: number) => void): Promise<string> {
@@ -45,6 +45,14 @@ export function usePreview(digest: string): UseQueryResult<TablePreview> {
   return useQuery({
     queryKey: ["preview", digest],
     queryFn: () => unwrap(api.GET("/api/v1/artifacts/{digest}/preview", { params: { path: { digest } } })),
+    staleTime: Infinity,
+  });
+}
+
+export function useModelSummary(digest: string): UseQueryResult<ModelSummary> {
+  return useQuery({
+    queryKey: ["summary", digest],
+    queryFn: () => unwrap(api.GET("/api/v1/artifacts/{digest}/model", { params: { path: { digest } } })),
     staleTime: Infinity,
   });
 }

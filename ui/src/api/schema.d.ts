@@ -76,6 +76,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/artifacts/{digest}/model": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show what kind of model an artifact is, and whether it runs code */
+        get: operations["describe_model"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/artifacts/{digest}/preview": {
         parameters: {
             query?: never;
@@ -484,8 +501,8 @@ export interface paths {
         put?: never;
         /**
          * Save a revision of a pipeline
-         * @description Its plugins are pinned now. Its data paths resolve under the data root at each run. `no_cache` and `download`
-         *     hold for all its runs.
+         * @description Its plugins are pinned now, and so is the upload `<Python code>`. Its data paths resolve under the data root at
+         *     each run. `no_cache` and `download` hold for all its runs.
          */
         post: operations["apply"];
         delete?: never;
@@ -908,6 +925,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/runs/{id}/steps/{step}/register": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Register the model that a step made
+         * @description It does what a `register` step after that one would have done.
+         */
+        post: operations["register"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{id}/steps/{step}/sql": {
         parameters: {
             query?: never;
@@ -1266,6 +1303,11 @@ export interface components {
              *     it.
              */
             parts?: components["schemas"]["Digest"][];
+            /**
+             * @description It is a model that runs code when loaded, so a step that takes it waits for an executor with
+             *     `--allow-exec`. A worker goes by the model itself, and not by this.
+             */
+            runs_code?: boolean;
         };
         /** @enum {string} */
         ArtifactKind: "table" | "model";
@@ -1397,6 +1439,14 @@ export interface components {
              * @description It covers what its database named then, and all that is newer.
              */
             since?: string | null;
+        };
+        /** @description The files, interpreter and packages behind the result of a step that runs Python. */
+        CodeUsed: {
+            /** @description The content of each path from the pipeline's folder. Null where an import looked in vain. */
+            files: {
+                [key: string]: string | null;
+            };
+            installed: components["schemas"]["Installed"];
         };
         /** @description How long things are to be kept, where that differs from the server's own settings. */
         Collect: {
@@ -1547,6 +1597,16 @@ export interface components {
              */
             rows: number;
         };
+        /** @description How a submitter made a stored table of its rows. */
+        EarlierReading: {
+            /** @description For the step's log. */
+            notes: string[];
+            /** @description The step refuses the table unless these are its own. */
+            options: Record<string, unknown>;
+            /** @description The table's other objects. */
+            parts: components["schemas"]["Digest"][];
+            warnings: string[];
+        };
         /** @description Something that happened in a run. A run's events are numbered from 1, without gaps. */
         Event: {
             /** Format: date-time */
@@ -1665,6 +1725,12 @@ export interface components {
             /** @description The event's number. */
             id: string;
         };
+        /** @description Rows that a submitter has put in the store, to stand in for what a step would read. */
+        GivenTable: {
+            /** @description A Parquet or Arrow file, or with `read` the root of a stored table. */
+            digest: components["schemas"]["Digest"];
+            read?: components["schemas"]["EarlierReading"] | null;
+        };
         /** @description A step's `allow`. The executor has already refused whatever its operator does not permit. */
         Grants: {
             /**
@@ -1731,6 +1797,15 @@ export interface components {
             options: Record<string, unknown>;
             output: components["schemas"]["Output"];
         };
+        /** @description An interpreter, and some of its packages. */
+        Installed: {
+            /** @description The release behind each top-level module. Null if no package has it. */
+            packages: {
+                [key: string]: string | null;
+            };
+            /** @description Such as `cpython 3.13.1`. */
+            python: string;
+        };
         /** @description One task's work: what to run, with which options, on which inputs. */
         Invocation: {
             grants?: components["schemas"]["Grants"];
@@ -1742,6 +1817,8 @@ export interface components {
             options: Record<string, unknown>;
             /** @description The engine knew that the step runs a command, and chose an executor that allows it. */
             runs_command?: boolean;
+            /** @description That command is Python, in a fork of the worker's warm interpreter. */
+            runs_python?: boolean;
         };
         /** @description Asks for a lease. The executor picks its id, so that the request is safe to repeat. */
         Join: {
@@ -1843,10 +1920,26 @@ export interface components {
              */
             next: number;
         };
+        /** @description The features that a `python` step added or changed. */
+        MadeFeatures: {
+            /** @description The first 100. */
+            columns: string[];
+            /** @description How many there are in all. */
+            count: number;
+            /** @description `FILE.py:NAME`. */
+            function: string;
+            /** @description The function was given the label, that of held-out rows too. */
+            saw_label: boolean;
+            step: string;
+            /** @description The step has `uses_label`, so its features were not checked for a leak. */
+            uses_label: boolean;
+        };
         /** @description The rows that a model's metrics were taken on, and how it scored them. */
         Measurement: {
             /** @description The rows chose the model, by early stopping or `pick_best`, so the metrics pass no gate. */
             chose: boolean;
+            /** @description The Python functions that made features of the model. It cannot replay them. */
+            functions?: components["schemas"]["MadeFeatures"][];
             /**
              * Format: int64
              * @description How many more rows were left out, because the model learnt from them or was chosen on them.
@@ -1894,6 +1987,20 @@ export interface components {
             name: string;
             /** Format: date-time */
             updated_at: string;
+        };
+        /** @enum {string} */
+        ModelKind: "gbdt" | "linear" | "plugin" | "imported" | "estimator";
+        /** @description Finding this out runs none of the model's code. */
+        ModelSummary: {
+            /** @description The kind for people, such as "imported from LightGBM (binary)". */
+            description: string;
+            kind: components["schemas"]["ModelKind"];
+            /** @description Loading it runs code outside the sandbox, so it takes the user's or the operator's leave. */
+            runs_code: boolean;
+            /** @description For an estimator, the versions that it was made with, by package and for `python` itself. */
+            versions: {
+                [key: string]: string;
+            };
         };
         ModelVersion: {
             aliases: string[];
@@ -1950,6 +2057,7 @@ export interface components {
              *     whether new values concern the step.
              */
             bound?: string[];
+            code?: components["schemas"]["CodeUsed"] | null;
             comparison?: components["schemas"]["Comparison"] | null;
             file?: components["schemas"]["Digest"] | null;
             /** @description Small JSON that conditions and sweeps can use: at most [`Output::MAX_JSON_BYTES`]. */
@@ -2076,7 +2184,10 @@ export interface components {
         PipelineOutline: {
             /** @description Each parameter's default. */
             defaults: Record<string, unknown>;
-            /** @description The paths and globs that it reads, which are the keys of `uploads`. */
+            /**
+             * @description The paths and globs that it reads, which are the keys of `uploads`. So is `<Python code>`, if it names
+             *     a function.
+             */
             inputs: string[];
             outputs: string[];
             /** @description Paths, which are the keys of `plugins`, and pushed plugins as `name@version`. */
@@ -2209,6 +2320,12 @@ export interface components {
              * @description The rank that it has been waiting for, for more than a moment.
              */
             waiting_for?: number | null;
+        };
+        Registration: {
+            /** @description An alias, such as `production`, to point at the version. */
+            alias?: string | null;
+            /** @description The model's name in the registry. */
+            name: string;
         };
         /** @description Removals are made first. */
         Relabel: {
@@ -2403,6 +2520,8 @@ export interface components {
             files?: {
                 [key: string]: components["schemas"]["Digest"];
             };
+            /** @description The project's Python code that it calls, as `FILE.py:NAME`. */
+            function?: string | null;
             needs: string[];
             sweep?: components["schemas"]["SweepCounts"] | null;
             uses: string;
@@ -2447,6 +2566,10 @@ export interface components {
             /** @description Uploaded plugins, by their `uses`. */
             plugins?: {
                 [key: string]: components["schemas"]["Digest"];
+            };
+            /** @description Uploaded rows, by the `read` step that is to take them in place of its files or database. */
+            tables?: {
+                [key: string]: components["schemas"]["GivenTable"];
             };
             /** @description Uploaded files, by the path or glob that the pipeline names. Other paths lie under the data root. */
             uploads?: {
@@ -2594,6 +2717,8 @@ export interface components {
             diagnostics: components["schemas"]["Diagnostic"][];
             name?: string | null;
             params: Record<string, unknown>;
+            /** @description The options of each step in `tables` whose rows the submitter could read itself. */
+            read_options?: Record<string, unknown>;
             steps: components["schemas"]["GraphNode"][];
             valid: boolean;
         };
@@ -2816,8 +2941,8 @@ export interface operations {
             path: {
                 digest: string;
                 /**
-                 * @description The name to save it under. Its extension is csv, tsv, parquet, jsonl or arrow for a table, and millrace, or
-                 *     txt for LightGBM, for a model.
+                 * @description The name to save it under. Its extension is csv, tsv, parquet, jsonl or arrow for a table, and for a model
+                 *     millrace, txt for LightGBM, or zip for MLflow.
                  */
                 name: string;
             };
@@ -2832,6 +2957,55 @@ export interface operations {
                 };
                 content: {
                     "application/octet-stream": components["schemas"]["Binary"];
+                };
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    describe_model: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                digest: components["schemas"]["Digest"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The summary. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModelSummary"];
                 };
             };
             /** @description The database is unavailable. Try again. */
@@ -5509,6 +5683,65 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Output"];
+                };
+            };
+            /** @description The database is unavailable. Try again. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The artifact store could not be read or written. */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The request was refused; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    register: {
+        parameters: {
+            query?: {
+                /** @description One task of a sweep. Without it, a sweep's output is the list of its tasks' JSON. */
+                item?: number;
+            };
+            header?: never;
+            path: {
+                /** @description A run's id, a unique prefix of one, or `last`. */
+                id: string;
+                /** @description A step's name. */
+                step: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Registration"];
+            };
+        };
+        responses: {
+            /** @description A new version, or the newest if that is the same model. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModelVersion"];
                 };
             };
             /** @description The database is unavailable. Try again. */

@@ -29,7 +29,8 @@ export function Exports({ kind, digest, name, hasTrees }: ExportsProps): ReactNo
           {label}
         </DownloadLink>
       ))}
-      {kind === "model" && hasTrees && <Trees key={digest} {...target("txt")} />}
+      {kind === "model" && <Converted key={`zip ${digest}`} label="MLflow model" {...target("mlflow.zip")} />}
+      {kind === "model" && hasTrees && <Converted key={digest} label="LightGBM trees" {...target("txt")} />}
     </>
   );
 }
@@ -39,16 +40,16 @@ interface Target {
   name: string;
 }
 
-/** The server refuses trees that LightGBM would misread, and a browser's own download would not say why. */
-function Trees({ href, name }: Target): ReactNode {
+/** The server refuses what another library would misread, and a browser's own download would not say why. */
+function Converted({ label, href, name }: Target & { label: string }): ReactNode {
   const fetching = useMutation({ mutationFn: () => download(href, name) });
   return (
     <>
       <DownloadLink href={href} name={name} instead={() => fetching.mutate()}>
-        LightGBM trees
+        {label}
       </DownloadLink>
       {fetching.error && (
-        <Dialog title="LightGBM trees" onClose={fetching.reset}>
+        <Dialog title={label} onClose={fetching.reset}>
           <Refusal error={fetching.error} />
         </Dialog>
       )}

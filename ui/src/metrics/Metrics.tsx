@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { Comparison, TaskStatus } from "../api/types";
+import type { Comparison, MadeFeatures, TaskStatus } from "../api/types";
 import { Notice } from "../components/Feedback";
 import { Section } from "../components/Page";
 import { Table, type Column } from "../components/Table";
@@ -29,7 +29,25 @@ export function Metrics({ of }: { of: Taken }): ReactNode {
       {Boolean(of.measured?.left_out) && (
         <p className="muted">The rows left out are those that the model learnt from or was chosen on.</p>
       )}
+      {of.measured?.functions?.map((made) => (
+        <Made key={made.step} made={made} />
+      ))}
     </div>
+  );
+}
+
+const COLUMNS_NAMED = 8;
+
+/** Features that the model cannot make by itself. */
+function Made({ made }: { made: MadeFeatures }): ReactNode {
+  const named = made.columns.slice(0, COLUMNS_NAMED);
+  const others = made.count - named.length;
+  return (
+    <Notice tone={made.uses_label ? "warn" : "info"}>
+      <code>{made.function}</code> made {named.join(", ")}
+      {others > 0 && ` and ${count(others)} more`}, so new rows must go through it first.
+      {made.uses_label ? " It may use held-out labels." : made.saw_label && " It was given the label."}
+    </Notice>
   );
 }
 

@@ -15,6 +15,7 @@ import { figure, keysOf, short } from "../lib/format";
 import { modelLink, runLink, useParam } from "../lib/links";
 import { basisColumns } from "../metrics/basis";
 import { Metrics } from "../metrics/Metrics";
+import { ModelFacts } from "./ModelFacts";
 
 /** `reference` is a name, with or without `@` and an alias or version. */
 export function ModelPage({ reference }: { reference: string }): ReactNode {
@@ -136,7 +137,8 @@ function Version({ model, versions }: { model: ModelVersion; versions: ModelVers
   return (
     <Section title={`Lineage of version ${version}`} actions={actions}>
       <Metrics of={model} />
-      <div className="card padded">
+      <div className="card padded stack">
+        <ModelFacts digest={digest} />
         <Facts
           facts={[
             [

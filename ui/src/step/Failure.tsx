@@ -19,6 +19,12 @@ const TITLES: Record<Failure["kind"], string> = {
   cancelled: "Cancelled",
 };
 
+/** What to call a failure's detail. */
+function evidenceOf({ kind, detail }: Failure): string {
+  if (kind === "timeout" || kind === "stall") return "Where it was stuck";
+  return detail?.includes("Traceback (most recent call last):") ? "Traceback" : "Detail";
+}
+
 export function FailureView({
   failure,
   isEarlier,
@@ -27,8 +33,10 @@ export function FailureView({
   isEarlier?: boolean;
 }): ReactNode {
   const { kind, message, detail, executor, first_cause, log_tail, broken_rules = [] } = failure;
-  const title = `${isEarlier ? "The attempt before: " : ""}${TITLES[kind]}${executor ? ` on ${executor}` : ""}`;
-  const evidence = kind === "timeout" || kind === "stall" ? "Where it was stuck" : "Detail";
+  // A table that breaks a rule fails its run. Only a gate rejects one.
+  const outcome = broken_rules.length > 0 ? TITLES.error : TITLES[kind];
+  const title = `${isEarlier ? "The attempt before: " : ""}${outcome}${executor ? ` on ${executor}` : ""}`;
+  const evidence = evidenceOf(failure);
   return (
     <>
       <Notice tone={isEarlier ? "warn" : "bad"} title={title}>

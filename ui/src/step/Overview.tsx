@@ -12,6 +12,7 @@ import { Advance, progressText, sweepText } from "../components/State";
 import { Digest, Facts, Pairs, Text } from "../components/Values";
 import { counted, moment } from "../lib/format";
 import { runLink } from "../lib/links";
+import { ModelFacts } from "../models/ModelFacts";
 import { FailureView } from "./Failure";
 import { Choice, isChoice } from "./Leaderboard";
 import { Ranks } from "./Ranks";
@@ -48,6 +49,7 @@ export function Overview({ subject }: { subject: Subject }): ReactNode {
       {status.state === "succeeded" && !sweep && <Result subject={subject} />}
       <Facts
         facts={[
+          ["Code", step.function && <code>{step.function}</code>],
           ["Options", options && <Pairs values={options} />],
           [
             "Needs",
@@ -87,6 +89,7 @@ function Result({ subject }: { subject: Subject }): ReactNode {
     <Loaded query={useOutput(subject.run.id, subject.name, subject.item)}>
       {(output) => (
         <>
+          {output.artifact?.kind === "model" && <ModelFacts digest={output.artifact.digest} />}
           {isChoice(output.json) && <Choice choice={output.json} />}
           {output.report && <Report digest={output.report} />}
           {output.json != null && !isChoice(output.json) && (

@@ -21,9 +21,14 @@ function isPlugin(path: string): boolean {
   return path.endsWith(".wasm");
 }
 
-/** The paths for data, or those for plugins, as `file` is one or the other. */
+/** Stands among the paths for all the files of the pipeline's Python functions. */
+const CODE = "<Python code>";
+
+/** The paths for data, for code or for plugins, as `file` is one or another. */
 export function pathsFor(file: Upload, outline: Outline): string[] {
-  return pathsOf(outline).filter((path) => isPlugin(path) === isPlugin(file.name));
+  const paths = pathsOf(outline).filter((path) => isPlugin(path) === isPlugin(file.name));
+  if (!file.name.endsWith(".py") || !paths.includes(CODE)) return paths.filter((path) => path !== CODE);
+  return paths.filter((path) => path === CODE || path.endsWith(".py"));
 }
 
 /** The pipeline file among dropped files. JSON is data if the present pipeline reads a file of that name. */

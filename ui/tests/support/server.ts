@@ -20,6 +20,7 @@ export class Server {
     PATH: process.env.PATH,
     MILLRACE_HOME: join(this.folder, "home"),
     MILLRACE_POSTGRES_BIN: process.env.MILLRACE_POSTGRES_BIN,
+    MILLRACE_PYTHON: process.env.MILLRACE_TEST_PYTHON,
     MILLRACE_UI_DIR: process.env.MILLRACE_UI_DIR,
     OTEL_SDK_DISABLED: "true",
   };
