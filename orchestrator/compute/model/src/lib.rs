@@ -52,7 +52,7 @@ pub use millrace_learn::ObjectiveName as Objective;
 #[cfg(feature = "scoring")]
 pub use millrace_sandbox::Sandbox;
 pub use millrace_table::{DerivedColumn, FittedPlugin, Operation, Stage};
-pub use model::Model;
+pub use model::{Model, Origin};
 pub use predictor::{FittedEstimator, Predictor};
 #[cfg(feature = "scoring")]
 pub use scoring::{

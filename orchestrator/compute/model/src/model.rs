@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use crate::{
     commands::{self, made_features},
     history::{self, Doubt, History},
-    import::Origin,
     predictor::Predictor,
 };
 
@@ -52,6 +51,15 @@ pub struct Model {
     /// The rows that it has met.
     #[serde(flatten)]
     pub history: History,
+}
+
+/// Where an imported model came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// `LightGBM` or `XGBoost`.
+    pub library: String,
+    /// In the library's own words.
+    pub objective: String,
 }
 
 impl Versioned for Model {

@@ -2,7 +2,10 @@ use std::collections::BTreeMap;
 
 use millrace_contract::{ModelKind, ModelSummary};
 
-use crate::{import::Origin, model::Model, predictor::Predictor};
+use crate::{
+    model::{Model, Origin},
+    predictor::Predictor,
+};
 
 impl Model {
     /// What kind of model it is, and what loading it takes.

@@ -10,7 +10,7 @@ use millrace_table::{DataType, Field, Scalar, limits, repeated};
 
 use super::{
     decision::{Decision, Restated},
-    source::{Budget, SourceTree, shown},
+    tree::{Budget, SourceTree, shown},
 };
 
 /// Beyond this, a double cannot tell whole numbers apart.

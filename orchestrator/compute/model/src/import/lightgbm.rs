@@ -5,12 +5,14 @@ use std::{collections::HashMap, str::FromStr};
 use millrace_learn::{Objective, gbdt::Node};
 
 use super::{
-    Options, Origin,
     columns::Column,
     decision::Decision,
+    options::Options,
     pandas,
-    source::{Budget, Source, SourceNode, SourceSplit, SourceTree, multiclass, shown},
+    source::{Source, multiclass},
+    tree::{Budget, SourceNode, SourceSplit, SourceTree, shown},
 };
+use crate::model::Origin;
 
 /// LightGBM takes any number this near to zero as zero.
 const NEARLY_ZERO: f64 = 1e-35_f32 as f64;

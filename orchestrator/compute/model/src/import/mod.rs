@@ -7,10 +7,12 @@
 mod columns;
 mod decision;
 mod lightgbm;
+mod options;
 mod pandas;
 mod source;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod xgboost;
 
 use std::{fs::File, io::Read, path::Path};
@@ -18,36 +20,16 @@ use std::{fs::File, io::Read, path::Path};
 use millrace_contract::{Blobs, Failure};
 use millrace_learn::{self as learn, Objective, ObjectiveName, gbdt::Forest};
 use millrace_table::{Scalar, Schema, Spellings, repeated};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
+pub use self::options::Options;
 use self::{columns::Column, source::Source};
-use crate::{history::History, model::Model, predictor::Predictor};
+use crate::{
+    history::History,
+    model::{Model, Origin},
+    predictor::Predictor,
+};
 
 const MAX_BYTES: u64 = 1 << 30;
-
-/// What a library's file does not say.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Options {
-    /// The columns' names, in the model's order. By default, those in the file.
-    pub features: Vec<String>,
-    /// The classes, in the model's order. By default 0, 1 and so on.
-    pub classes: Vec<String>,
-    /// The columns that were pandas categoricals, if LightGBM's file leaves it open.
-    pub categories: Vec<String>,
-    /// Take each category as its code, even if the file has its name.
-    pub codes: bool,
-}
-
-/// Where an imported model came from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Origin {
-    /// `LightGBM` or `XGBoost`.
-    pub library: String,
-    /// In the library's own words.
-    pub objective: String,
-}
 
 /// What [`read`] gives.
 pub struct Imported {

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use millrace_table::{Scalar, find_name};
 
-use super::{columns::Column, source::shown};
+use super::{columns::Column, tree::shown};
 
 /// `infos` are the header's `feature_infos`, and `given` the columns that the user has named.
 pub(super) fn name_categories(

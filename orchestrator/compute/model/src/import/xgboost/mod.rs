@@ -10,10 +10,12 @@ use millrace_table::Scalar;
 
 use self::json::{Booster, Categories, Learner, Trees};
 use super::{
-    Options, Origin,
     columns::Column,
-    source::{Budget, Source, SourceTree, multiclass, shown},
+    options::Options,
+    source::{Source, multiclass},
+    tree::{Budget, SourceTree, shown},
 };
+use crate::model::Origin;
 
 type Settings = BTreeMap<String, String>;
 

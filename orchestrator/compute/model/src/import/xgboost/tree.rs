@@ -5,7 +5,7 @@ use millrace_learn::gbdt::{Node, last_to_round_below};
 use super::json::Tree;
 use crate::import::{
     decision::Decision,
-    source::{Budget, SourceNode, SourceSplit, SourceTree},
+    tree::{Budget, SourceNode, SourceSplit, SourceTree},
 };
 
 /// From here on, single precision cannot tell codes apart, and XGBoost takes them as unknown.
