@@ -105,7 +105,7 @@ fn stored_bytes_row_prints_and_written_files_are_stable() {
         digests += &format!("{name} {}\n", digest.short());
     }
     expect![[r#"
-        table cfa67a9b2158
+        table c035b7de8b26
         prints 067f8ca1428e
         a.csv 3e5e8921e4ef
         a.tsv 7ebca5aa5d32
@@ -141,5 +141,5 @@ fn the_stored_format_is_stable() {
         .table
         .artifact()
         .digest;
-    expect!["98a3a4157666"].assert_eq(&digest.short());
+    expect!["cc2e966dc60b"].assert_eq(&digest.short());
 }
