@@ -13,6 +13,7 @@ pub(crate) enum Purpose {
     Bagging,
     Features,
     Shuffle,
+    Cuts,
 }
 
 impl Stream {
@@ -38,6 +39,12 @@ impl Stream {
         let x = (x ^ (x >> 16)).wrapping_mul(0x85eb_ca6b);
         let x = (x ^ (x >> 13)).wrapping_mul(0xc2b2_ae35);
         x ^ (x >> 16)
+    }
+
+    /// One of the numbers below `count`, or 0 if there is none.
+    #[inline(always)]
+    pub(crate) fn below(self, index: usize, count: usize) -> usize {
+        ((u128::from(self.bits(index)) * count as u128) >> 64) as usize
     }
 
     /// Uniform in [0, 1).

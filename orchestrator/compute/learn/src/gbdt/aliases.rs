@@ -64,6 +64,7 @@ pub const ALIASES: &[(&str, &[&str])] = &[
         "feature_fraction_bynode",
         &["sub_feature_bynode", "colsample_bynode"],
     ),
+    ("extra_trees", &["extra_tree"]),
     ("seed", &["random_seed", "random_state"]),
     ("data_random_seed", &["data_seed"]),
     (

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{
     Forest, Options, Tree, encode,
     gradients::{Derivatives, Loss},
-    grower::{Grower, Workspace},
+    grower::{Grower, Streams, Workspace},
     histogram::Builder,
     layout::Layout,
     matrix::Matrix,
@@ -161,9 +161,12 @@ impl<'a> Booster<'a> {
             simd,
         };
         let feature_seed = options.feature_fraction_seed.unwrap_or(options.seed);
-        let features = stream(feature_seed, Purpose::Features);
+        let streams = Streams {
+            features: stream(feature_seed, Purpose::Features),
+            cuts: stream(options.extra_seed.unwrap_or(options.seed), Purpose::Cuts),
+        };
         let rows = &self.bag.inside;
-        let mut grower = Grower::grow(options, builder, ranks, workspace, rows, features)?;
+        let mut grower = Grower::grow(options, builder, ranks, workspace, rows, streams)?;
         if let Objective::Quantile { alpha } = self.data.objective {
             // This loss's gradients give a direction but no size.
             let residual = |row: usize| train.labels[row] - scores[TRAIN][row];

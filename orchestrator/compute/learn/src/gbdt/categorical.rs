@@ -1,7 +1,6 @@
 //! Splits on a set of levels. The bin of nulls and rare levels always goes right.
 
 use super::{
-    gain::Penalty,
     quantize::Sums,
     split::{Candidate, Cut, Search},
 };
@@ -15,18 +14,13 @@ pub(super) fn best(search: &Search<'_>, feature: usize, cells: &[Sums]) -> Optio
     }
 }
 
-fn gain_of(search: &Search<'_>, penalty: &Penalty, left: Sums) -> Option<f64> {
-    let right = search.total - left;
-    if left.hessian.min(right.hessian) < search.least_hessian {
-        return None;
-    }
-    Some(penalty.gain(search.units.of(left), search.units.of(right), 0))
-}
-
 fn one_against_the_rest(search: &Search<'_>, feature: usize, levels: &[Sums]) -> Option<Candidate> {
     let penalty = &search.penalty;
-    let gains =
-        (0..levels.len()).filter_map(|bin| Some((bin, gain_of(search, penalty, levels[bin])?)));
+    let bins = match search.drawn_cut(feature, levels.len()) {
+        Some(bin) => bin..bin + 1,
+        None => 0..levels.len(),
+    };
+    let gains = bins.filter_map(|bin| Some((bin, search.gain_of(penalty, levels[bin], 0)?)));
     let (bin, gain) = gains.reduce(|best, next| if next.1 > best.1 { next } else { best })?;
     search.candidate(feature, Cut::Among(vec![bin]), levels[bin], gain, penalty)
 }
@@ -43,7 +37,12 @@ fn best_set(search: &Search<'_>, feature: usize, levels: &[Sums]) -> Option<Cand
         }
     }
     let most = options.max_cat_threshold.min(order.len().div_ceil(2));
-    sort_ends(&mut order, most);
+    // The sizes of set to try, less one.
+    let tried = match search.drawn_cut(feature, most) {
+        Some(place) => place..most.min(place + 1),
+        None => 0..most,
+    };
+    sort_ends(&mut order, tried.end);
 
     let mut penalty = search.penalty;
     penalty.l2 += options.cat_l2;
@@ -56,15 +55,15 @@ fn best_set(search: &Search<'_>, feature: usize, levels: &[Sums]) -> Option<Cand
     for from_top in [false, true] {
         let mut left = Sums::default();
         let mut group = Sums::default();
-        for place in 0..most {
+        for place in 0..tried.end {
             left += levels[bin_at(from_top, place)];
             group += levels[bin_at(from_top, place)];
             if enough(group, group_rows)
                 && enough(search.total - left, group_rows)
-                && let Some(gain) = gain_of(search, &penalty, left)
+                && let Some(gain) = search.gain_of(&penalty, left, 0)
             {
                 group = Sums::default();
-                if best.is_none_or(|(to_beat, ..)| gain > to_beat) {
+                if tried.contains(&place) && best.is_none_or(|(to_beat, ..)| gain > to_beat) {
                     best = Some((gain, from_top, place, left));
                 }
             }

@@ -43,6 +43,15 @@ pub(super) struct Penalty {
     pub l1: f64,
     pub l2: f64,
     pub limits: Limits,
+    pub smoothing: Option<Smoothing>,
+}
+
+/// The pull of `path_smooth`: a leaf's value is averaged with its parent's, by their hessians.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Smoothing {
+    pub parent_value: f64,
+    /// What the parent counts for.
+    pub hessian: f64,
 }
 
 impl Penalty {
@@ -56,12 +65,13 @@ impl Penalty {
             l1: options.lambda_l1,
             l2: options.lambda_l2 + 1e-15,
             limits,
+            smoothing: None,
         }
     }
 
     /// Whether [`Penalty::plain_gain`] applies to features without a constraint.
     pub(super) fn is_plain(&self) -> bool {
-        self.l1 == 0.0 && self.limits == Limits::NONE
+        self.l1 == 0.0 && self.limits == Limits::NONE && self.smoothing.is_none()
     }
 
     #[inline(always)]
@@ -72,7 +82,12 @@ impl Penalty {
     #[inline(always)]
     pub(super) fn value(&self, (gradient, hessian): (f64, f64)) -> f64 {
         let unlimited = -self.shrink(gradient) / (hessian + self.l2);
-        unlimited.max(self.limits.least).min(self.limits.most)
+        let own = unlimited.max(self.limits.least).min(self.limits.most);
+        // The parent's value is within the limits too, and so is anything between the two.
+        match self.smoothing {
+            Some(pull) => own + (pull.parent_value - own) * pull.hessian / (hessian + pull.hessian),
+            None => own,
+        }
     }
 
     /// Twice the loss that a leaf removes.

@@ -1,6 +1,6 @@
 //! Grows one tree, always splitting the leaf that gains most.
 
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use rayon::prelude::*;
 
@@ -30,6 +30,14 @@ pub(super) struct Workspace {
     built_ahead: Option<Range<usize>>,
 }
 
+/// One tree's randomness.
+#[derive(Clone, Copy)]
+pub(super) struct Streams {
+    pub features: Stream,
+    /// For `extra_trees`.
+    pub cuts: Stream,
+}
+
 pub(super) struct Grower<'a> {
     options: &'a Options,
     builder: Builder<'a>,
@@ -37,7 +45,7 @@ pub(super) struct Grower<'a> {
     workspace: &'a mut Workspace,
     /// The features that this tree may use, as indexes into the layout.
     features: Vec<usize>,
-    stream: Stream,
+    streams: Streams,
     leaves: Vec<Leaf>,
     splits: Vec<Split>,
     forks: Vec<Fork>,
@@ -59,30 +67,33 @@ struct Leaf {
     best: Option<Candidate>,
     /// Of all ranks' rows, for this rank's features.
     histogram: Option<Vec<Sums>>,
+    /// Those of this rank's features whose random cut failed here or above, in order. As in
+    /// LightGBM, they are not tried again further down.
+    failed: Vec<usize>,
 }
 
 impl<'a> Grower<'a> {
-    /// Grows a tree on `rows`, which ascend. `stream` chooses its features.
+    /// Grows a tree on `rows`, which ascend.
     pub(super) fn grow(
         options: &'a Options,
         builder: Builder<'a>,
         ranks: &'a Ranks<'a>,
         workspace: &'a mut Workspace,
         rows: &[u32],
-        stream: Stream,
+        streams: Streams,
     ) -> Result<Self, Error> {
         rows.clone_into(&mut workspace.buffers.0[0]);
         workspace.buffers.0[1].resize(rows.len(), 0);
         workspace.built_ahead = None;
         let all = Vec::from_iter(0..builder.layout.features.len());
-        let features = choose(&all, options.feature_fraction, stream.branch(0));
+        let features = choose(&all, options.feature_fraction, streams.features.branch(0));
         let mut grower = Self {
             options,
             builder,
             ranks,
             workspace,
             features,
-            stream,
+            streams,
             leaves: Vec::new(),
             splits: Vec::new(),
             forks: Vec::new(),
@@ -100,7 +111,7 @@ impl<'a> Grower<'a> {
         };
         if grower.may_split(&root) {
             root.histogram = Some(grower.build_histogram(&root)?);
-            [root.best] = ranks.best(builder.layout, [grower.search(&root, 0)])?;
+            [root.best] = ranks.best(builder.layout, [grower.search(&mut root, 0)])?;
         }
         grower.leaves.push(root);
         while grower.leaves.len() < options.num_leaves
@@ -197,30 +208,43 @@ impl<'a> Grower<'a> {
 
     /// The best split on this rank's features. `node` numbers the leaf among all that the tree has
     /// had.
-    fn search(&self, leaf: &Leaf, node: usize) -> Option<Candidate> {
+    fn search(&self, leaf: &mut Leaf, node: usize) -> Option<Candidate> {
         if !self.may_split(leaf) {
             return None;
         }
         let histogram = leaf.histogram.as_ref()?;
         let features = match self.options.feature_fraction_bynode {
             1.0 => &self.features,
-            share => &choose(&self.features, share, self.stream.branch(node + 1)),
+            share => &choose(
+                &self.features,
+                share,
+                self.streams.features.branch(node + 1),
+            ),
         };
         let own = self.ranks.own();
         let start = features.partition_point(|&feature| feature < own.features.start);
         let end = features.partition_point(|&feature| feature < own.features.end);
-        let own_features = &features[start..end];
+        let mut own_features = Cow::from(&features[start..end]);
+        if !leaf.failed.is_empty() {
+            let is_open = |feature: &usize| leaf.failed.binary_search(feature).is_err();
+            own_features.to_mut().retain(is_open);
+        }
         let Builder { layout, simd, .. } = self.builder;
         let units = self.builder.quantized.units;
-        let search = Search::new(self.options, units, leaf.total, leaf.rows, leaf.limits);
-        search::best(
-            &search,
-            layout,
-            own_features,
-            histogram,
-            own.cells.start,
-            simd,
-        )
+        let search = Search::new(
+            self.options,
+            units,
+            leaf.total,
+            leaf.rows,
+            leaf.value,
+            leaf.limits,
+            self.streams.cuts.branch(node),
+        );
+        let first_cell = own.cells.start;
+        let found = search::best(&search, layout, &own_features, histogram, first_cell, simd);
+        leaf.failed.extend(found.failed);
+        leaf.failed.sort();
+        found.best
     }
 
     /// The left child takes the leaf's number, and the right child the next free one.
@@ -251,6 +275,7 @@ impl<'a> Grower<'a> {
             depth: leaf.depth + 1,
             limits: limits[child],
             parent: Some(number),
+            failed: leaf.failed.clone(),
             ..Leaf::default()
         });
         self.kept_histograms -= usize::from(leaf.histogram.is_some() && number > 0);
@@ -322,7 +347,7 @@ impl<'a> Grower<'a> {
 
         // Every rank must keep and drop the same leaves' histograms.
         let most_kept = HISTOGRAM_BUDGET / (size_of::<Sums>() * self.ranks.most_cells()).max(1);
-        let own = [0, 1].map(|side| self.search(&children[side], 2 * split + 1 + side));
+        let own = [0, 1].map(|side| self.search(&mut children[side], 2 * split + 1 + side));
         let found = self.ranks.best(self.builder.layout, own)?;
         for (child, best) in children.iter_mut().zip(found) {
             child.best = best;

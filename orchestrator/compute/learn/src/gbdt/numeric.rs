@@ -31,10 +31,14 @@ impl Scan {
         to_beat: f64,
     ) -> Option<Candidate> {
         let none = Sums::default();
+        let drawn = search.drawn_cut(feature, cells.len() - 1);
         let (cells, nulls) = match cells {
             [cells @ .., nulls] if has_nulls => (cells, *nulls),
             _ => (cells, none),
         };
+        if let Some(bin) = drawn {
+            return cut_after(search, feature, monotone, cells, nulls, bin);
+        }
         self.accumulate(cells);
         let mut best = self.best_cut(search, none, monotone, to_beat);
         let mut nulls_left = nulls == none;
@@ -128,4 +132,37 @@ impl Scan {
         }
         f64::from_bits(top as u64)
     }
+}
+
+/// The split after `bin`, with the nulls on their better side.
+#[inline(always)]
+fn cut_after(
+    search: &Search<'_>,
+    feature: usize,
+    monotone: i8,
+    cells: &[Sums],
+    nulls: Sums,
+    bin: usize,
+) -> Option<Candidate> {
+    let none = Sums::default();
+    // Only the shorter side is added up.
+    let (below, above) = cells.split_at(bin + 1);
+    let values = if below.len() <= above.len() {
+        below.iter().fold(none, |sum, &cell| sum + cell)
+    } else {
+        search.total - above.iter().fold(nulls, |sum, &cell| sum + cell)
+    };
+    let penalty = &search.penalty;
+    let mut gain = search.gain_of(penalty, values, monotone);
+    let mut nulls_left = nulls == none;
+    if nulls != none {
+        let with_nulls = search.gain_of(penalty, values + nulls, monotone);
+        if with_nulls > gain {
+            gain = with_nulls;
+            nulls_left = true;
+        }
+    }
+    let left = if nulls_left { values + nulls } else { values };
+    let cut = Cut::UpTo { bin, nulls_left };
+    search.candidate(feature, cut, left, gain?, penalty)
 }

@@ -44,6 +44,8 @@ pub struct Options {
     pub lambda_l2: f64,
     /// The largest leaf value, before the learning rate; 0 or less for no limit.
     pub max_delta_step: f64,
+    /// Draws each leaf's value towards its parent's, which counts for this many rows.
+    pub path_smooth: f64,
     /// The share of rows that a tree sees. Needs `bagging_freq`.
     pub bagging_fraction: f64,
     /// The same for the positive rows of a binary label.
@@ -56,12 +58,16 @@ pub struct Options {
     pub feature_fraction: f64,
     /// The share of a tree's features that a node may use.
     pub feature_fraction_bynode: f64,
+    /// Tries one split of each feature, drawn at random, in place of every split.
+    pub extra_trees: bool,
     /// Seeds all sampling that has no seed of its own.
     pub seed: i64,
     /// Seeds the choice of rows.
     pub bagging_seed: Option<i64>,
     /// Seeds the choice of features.
     pub feature_fraction_seed: Option<i64>,
+    /// Seeds the splits that `extra_trees` tries.
+    pub extra_seed: Option<i64>,
     /// Seeds the sample that bins are chosen from.
     pub data_random_seed: Option<i64>,
     /// 1 for rising, -1 for falling and 0 for free: by column name, or as a list with one for each feature.
@@ -143,15 +149,18 @@ impl Default for Options {
             lambda_l1: 0.0,
             lambda_l2: 0.0,
             max_delta_step: 0.0,
+            path_smooth: 0.0,
             bagging_fraction: 1.0,
             pos_bagging_fraction: 1.0,
             neg_bagging_fraction: 1.0,
             bagging_freq: 0,
             feature_fraction: 1.0,
             feature_fraction_bynode: 1.0,
+            extra_trees: false,
             seed: 0,
             bagging_seed: None,
             feature_fraction_seed: None,
+            extra_seed: None,
             data_random_seed: None,
             monotone_constraints: None,
             max_bin: 255,
@@ -196,6 +205,7 @@ impl Options {
         problems.not_negative("min_gain_to_split", self.min_gain_to_split);
         problems.not_negative("lambda_l1", self.lambda_l1);
         problems.not_negative("lambda_l2", self.lambda_l2);
+        problems.not_negative("path_smooth", self.path_smooth);
         problems.not_negative("cat_l2", self.cat_l2);
         problems.not_negative("cat_smooth", self.cat_smooth);
         problems.not_negative("early_stopping_min_delta", self.early_stopping_min_delta);
@@ -339,8 +349,10 @@ impl Options {
         self.row_fractions().iter().any(|&(_, share)| share < 1.0)
     }
 
-    pub(super) fn samples_features(&self) -> bool {
-        self.feature_fraction.min(self.feature_fraction_bynode) < 1.0
+    /// Whether a round may find a split where the one before it found none.
+    pub(super) fn is_random(&self) -> bool {
+        let samples_features = self.feature_fraction.min(self.feature_fraction_bynode) < 1.0;
+        self.samples_rows() || samples_features || self.extra_trees
     }
 
     /// The direction in which each feature is constrained.

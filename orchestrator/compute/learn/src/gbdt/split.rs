@@ -3,10 +3,11 @@
 use super::{
     Options, Rule,
     bins::Bins,
-    gain::{Limits, Penalty},
+    gain::{Limits, Penalty, Smoothing},
     layout::{Feature, Layout},
     quantize::{Sums, Units},
 };
+use crate::random::Stream;
 
 #[derive(Clone, Debug)]
 pub(super) struct Candidate {
@@ -43,6 +44,8 @@ pub(super) struct Search<'a> {
     /// The least hessian of a child, in units.
     pub least_hessian: i64,
     pub leaf_gain: f64,
+    /// With `extra_trees`, draws the one cut that is tried for each feature.
+    pub cuts: Option<Stream>,
 }
 
 impl<'a> Search<'a> {
@@ -51,10 +54,18 @@ impl<'a> Search<'a> {
         units: Units,
         total: Sums,
         rows: usize,
+        value: f64,
         limits: Limits,
+        cuts: Stream,
     ) -> Self {
-        let penalty = Penalty::new(options, limits);
         let rows_per_unit = rows as f64 / total.hessian.max(1) as f64;
+        let mut penalty = Penalty::new(options, limits);
+        if options.path_smooth > 0.0 {
+            penalty.smoothing = Some(Smoothing {
+                parent_value: value,
+                hessian: options.path_smooth / rows_per_unit * units.hessian,
+            });
+        }
         let by_rows = (options.min_data_in_leaf as f64 - 0.5) / rows_per_unit;
         // At least one unit, so that neither child can be empty.
         let by_weight = options.min_sum_hessian_in_leaf / units.hessian;
@@ -68,7 +79,24 @@ impl<'a> Search<'a> {
             rows_per_unit,
             least_hessian,
             leaf_gain,
+            cuts: options.extra_trees.then_some(cuts),
         }
+    }
+
+    /// With `extra_trees`, which one of a feature's `count` cuts to try.
+    #[inline(always)]
+    pub(super) fn drawn_cut(&self, feature: usize, count: usize) -> Option<usize> {
+        self.cuts.map(|cuts| cuts.below(feature, count))
+    }
+
+    /// The gain of two leaves with `left` in one of them, if they are allowed.
+    #[inline(always)]
+    pub(super) fn gain_of(&self, penalty: &Penalty, left: Sums, monotone: i8) -> Option<f64> {
+        let right = self.total - left;
+        if left.hessian.min(right.hessian) < self.least_hessian {
+            return None;
+        }
+        Some(penalty.gain(self.units.of(left), self.units.of(right), monotone))
     }
 
     /// A split with `left` on one side, if the two leaves' `gain` is enough.
@@ -83,7 +111,7 @@ impl<'a> Search<'a> {
         let values = [left, self.total - left].map(|sums| penalty.value(self.units.of(sums)));
         // Rounding can leave a trace of gain where there is none.
         let least = self.options.min_gain_to_split + 1e-12 * self.leaf_gain.abs();
-        (gain - self.leaf_gain > least).then_some(Candidate {
+        (gain > 0.0 && gain - self.leaf_gain > least).then_some(Candidate {
             feature,
             cut,
             left,

@@ -125,7 +125,6 @@ fn boost(
     let metrics = options.metrics(data.objective);
     let mut stopping = Stopping::new(options, &metrics);
     stopping.follow(&state.history);
-    let is_sampled = options.samples_rows() || options.samples_features();
     let sent_before = data.gang.bytes_sent();
     let mut grown = 0;
     let mut best_scores = None;
@@ -133,7 +132,7 @@ fn boost(
     while state.history.rounds < options.num_iterations && !stopping.should_stop() {
         let trees = booster.boost(state.forest.rounds())?;
         grown += trees.len() as u64;
-        let is_stuck = !is_sampled && trees.iter().all(|tree| tree.splits.is_empty());
+        let is_stuck = !options.is_random() && trees.iter().all(|tree| tree.splits.is_empty());
         if is_stuck && !state.forest.trees.is_empty() {
             let note = "no split improves the model further, so training ends here";
             session.monitor.note(note);

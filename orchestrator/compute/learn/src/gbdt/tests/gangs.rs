@@ -133,6 +133,7 @@ fn sampling_constraints_and_wide_bins_give_one_model_for_any_gang() {
         json!({"bagging_fraction": 0.6, "bagging_freq": 2, "bin_construct_sample_cnt": 900, "seed": 5}),
         json!({"feature_fraction": 0.5, "feature_fraction_bynode": 0.5, "neg_bagging_fraction": 0.5, "bagging_freq": 1}),
         json!({"max_bin": 2000, "min_data_in_bin": 1, "min_data_per_group": 5, "cat_smooth": 1, "use_missing": false}),
+        json!({"extra_trees": true, "extra_seed": 3, "path_smooth": 10, "feature_fraction_bynode": 0.8}),
         json!({"monotone_constraints": {"x0": -1}, "lambda_l1": 0.5, "max_depth": 3, "min_data_in_leaf": 300}),
     ];
     for written in cases {

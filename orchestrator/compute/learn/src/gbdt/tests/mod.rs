@@ -1,5 +1,7 @@
 mod gangs;
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::*;
@@ -66,6 +68,12 @@ fn models_are_reproducible() {
         ),
         (25_000, MULTICLASS, sampled),
         (3_000, Objective::Binary, stopped),
+        (
+            6_000,
+            Objective::Regression,
+            json!({"num_iterations": 6, "extra_trees": true, "path_smooth": 5, "max_bin": 9000,
+                "min_data_in_bin": 1}),
+        ),
         (
             3_000,
             Objective::Quantile { alpha: 0.9 },
@@ -297,6 +305,7 @@ fn penalties_shrink_a_leaf_as_their_formula_says() {
         ("lambda_l2", 100.0, 0.5),
         ("lambda_l1", 25.0, 0.75),
         ("max_delta_step", 0.1, 0.1),
+        ("path_smooth", 300.0, 0.25),
         ("min_gain_to_split", 201.0, 0.0),
     ];
     for (option, value, leaf) in cases {
@@ -306,6 +315,48 @@ fn penalties_shrink_a_leaf_as_their_formula_says() {
             json!({"num_iterations": 1, "learning_rate": 1.0, option: value}),
         );
         assert_near(&table.predict(&trained.model)[..2], &[-leaf, leaf], 1e-9);
+    }
+}
+
+#[test]
+fn extra_trees_try_each_cut_about_as_often_and_keep_its_sums_right() {
+    let value = |row: usize| [1.0, 2.0, 3.0, 4.0, f64::NAN][row % 5];
+    let table = Table::new(500, |row| (row % 5) as f64).number(value);
+    let mut counts = [0; 4];
+    for seed in 0..200 {
+        let written = json!({"num_iterations": 1, "learning_rate": 1.0, "num_leaves": 2,
+            "extra_trees": true, "extra_seed": seed});
+        let predictions = table.predict(&fit(&table, Objective::Regression, written).model);
+        // The labels 0 to `last` are on the left, and the rest on the right.
+        let last = (2.0 * predictions[0]).round();
+        let means = [0.0, 1.0, 2.0, 3.0, 4.0].map(|label| {
+            if label <= last {
+                last / 2.0
+            } else {
+                (last + 5.0) / 2.0
+            }
+        });
+        assert_near(&predictions[..5], &means, 1e-3);
+        counts[last as usize] += 1;
+    }
+    assert!(
+        counts.iter().all(|count| (30..70).contains(count)),
+        "{counts:?}"
+    );
+}
+
+#[test]
+fn extra_trees_draw_the_level_or_the_size_of_a_set() {
+    for (levels, distinct_rules) in [(3, 3), (8, 4)] {
+        let table = Table::new(2400, |row| (row % levels).pow(2) as f64)
+            .category(levels, |row| Some((row % levels) as u32));
+        let rules = (0..40).map(|seed| {
+            let written =
+                json!({"num_iterations": 1, "num_leaves": 2, "extra_trees": true, "seed": seed});
+            let model = fit(&table, Objective::Regression, written).model;
+            format!("{:?}", forest(&model).trees[0].splits[0].rule)
+        });
+        assert_eq!(BTreeSet::from_iter(rules).len(), distinct_rules);
     }
 }
 
