@@ -39,7 +39,9 @@ pub use given::{EarlierReading, GivenTable};
 pub use inquiry::{
     Answer, Inquiry, Querier, QueryColumn, QueryResult, StepTable, Wanted, Workspace,
 };
-pub use measurement::{Comparison, MadeFeatures, Measurement, Metrics, implied};
+pub use measurement::{
+    Comparison, Difference, Finding, Intervals, MadeFeatures, Measurement, Metrics, Slice, implied,
+};
 pub use model_summary::{ModelKind, ModelSummary};
 pub use output::{Artifact, ArtifactKind, Output};
 pub use params::{Params, Reference};

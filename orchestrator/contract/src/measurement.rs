@@ -8,6 +8,9 @@ use utoipa::ToSchema;
 /// Named numbers. An undefined one (NaN, infinite, or an AUC of one class) is `None`.
 pub type Metrics = BTreeMap<String, Option<f64>>;
 
+/// By metric, the low and the high end of its 95% interval. A metric may have none.
+pub type Intervals = BTreeMap<String, [f64; 2]>;
+
 /// The rows that a model's metrics were taken on, and how it scored them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Measurement {
@@ -27,9 +30,36 @@ pub struct Measurement {
     /// The probability above which a binary model predicts that class.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threshold: Option<f64>,
+    /// How this step chose the threshold, such as `for the highest f1 on 300 validation rows`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold_chosen: Option<String>,
+    /// By metric, the low and the high end of its 95% interval.
+    #[serde(default, skip_serializing_if = "Intervals::is_empty")]
+    #[schema(value_type = BTreeMap<String, Vec<f64>>)]
+    pub intervals: Intervals,
+    /// If some rows share an id or a group: how many independent clusters the intervals rest on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clusters: Option<u64>,
+    /// The metrics of parts of the rows, by the columns in `slices`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slices: Vec<Slice>,
     /// The Python functions that made features of the model. It cannot replay them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub functions: Vec<MadeFeatures>,
+}
+
+/// The measured rows that have one value in a column, or one band of values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Slice {
+    pub column: String,
+    /// The value or the band. It is null for the rows in which the column is null.
+    pub value: Option<String>,
+    pub rows: u64,
+    #[schema(value_type = BTreeMap<String, Option<f64>>)]
+    pub metrics: Metrics,
+    /// By metric, the low and the high end of its 95% interval.
+    #[schema(value_type = BTreeMap<String, Vec<f64>>)]
+    pub intervals: Intervals,
 }
 
 /// The features that a `python` step added or changed.
@@ -60,11 +90,44 @@ pub struct Comparison {
     pub own: Metrics,
     #[schema(value_type = BTreeMap<String, Option<f64>>)]
     pub theirs: Metrics,
+    /// The paired test of each metric of `evaluate` that is defined for both models.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub differences: BTreeMap<String, Difference>,
     /// The baseline has no record of its rows, so its metrics may flatter it.
     pub unchecked: bool,
     /// Why the two could not be compared.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<String>,
+}
+
+/// How one metric of a model differs from its baseline's, on the same rows.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Difference {
+    /// The model's value less the baseline's.
+    pub value: f64,
+    /// The low and the high end of its 95% interval. It is null if there are too few rows.
+    #[schema(value_type = Option<Vec<f64>>)]
+    pub interval: Option<[f64; 2]>,
+    pub verdict: Finding,
+}
+
+/// A model is better or worse than its baseline only if the whole interval says so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Finding {
+    Better,
+    Worse,
+    WithinNoise,
+}
+
+impl Finding {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Better => "better",
+            Self::Worse => "worse",
+            Self::WithinNoise => "within noise",
+        }
+    }
 }
 
 /// What the engine adds to a step because of its place in the pipeline. A pipeline cannot name
