@@ -5,10 +5,12 @@
 //! which is the shortest.
 
 mod builtins;
+mod cells;
 mod columns;
 mod distribution;
 mod environment;
 mod files;
+mod folds;
 mod frame;
 mod init;
 mod inquiry;

@@ -1,8 +1,10 @@
 //! A command or a query sees a table's split as a column. This turns that back into a split.
 
-use millrace_contract::Failure;
+use millrace_contract::{Failure, FailureKind};
 use millrace_formats::split_column_name;
 use millrace_table::{Identities, KeyColumns, Part, Table, arrays};
+
+use crate::folds::basis_keys;
 
 /// What was `made` from `input`, with a split if it still has the column that showed it.
 pub(crate) fn restore(input: &Table, made: Table) -> Result<Table, Failure> {
@@ -31,5 +33,14 @@ pub(crate) fn record_rows(input: &Table, made: Table) -> Result<Table, Failure> 
         return Ok(made);
     }
     let identities = Identities::of(&made, &KeyColumns::of(made.schema()))?;
-    made.with_identities(&identities, input.keeps_ids_together())
+    let made = made.with_identities(&identities, input.keeps_ids_together())?;
+    let Some(basis) = input.basis() else {
+        return Ok(made);
+    };
+    match basis_keys(&made, basis) {
+        Ok(keys) => made.with_basis(basis.clone(), &keys),
+        // The column was dropped, or no longer holds groups or times.
+        Err(failure) if failure.kind == FailureKind::BadInput => Ok(made),
+        Err(failure) => Err(failure),
+    }
 }

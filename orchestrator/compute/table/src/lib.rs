@@ -9,6 +9,7 @@
 //! Users' files are the business of `millrace-formats`.
 
 pub mod arrays;
+mod folds;
 mod identity;
 pub mod limits;
 mod names;
@@ -24,6 +25,7 @@ mod table;
 mod tests;
 mod versioned;
 
+pub use folds::Folds;
 pub use identity::{Identities, KeyColumns, Prints, mix, print_rows};
 pub use names::{
     find_name, folded_name, matches_pattern, no_such_column, repeated, suggest_column,
@@ -33,7 +35,7 @@ pub use recipe::{Command, DerivedColumn, FittedPlugin, Function, Operation, RawC
 pub use scalar::{Scalar, format_timestamp};
 pub use schema::{DataType, Field, Roles, Schema};
 pub use spellings::{ColumnSpelling, DateOrder, LevelHabits, LevelIndex, Levels, Spellings};
-pub use split::{Part, Split};
+pub use split::{Basis, Part, Split};
 pub use store::{Chunk, Spread, StoredRecord};
 pub use table::{Table, TableWriter};
 pub use versioned::Versioned;

@@ -20,3 +20,6 @@ pub const WORKBOOK_BYTES: u64 = 1 << 30;
 pub const EXPANSION: u64 = 500;
 
 pub const EXPANSION_GRACE_BYTES: u64 = 256 << 20;
+
+/// The folds of a split. Each one's metrics travel with every result.
+pub const FOLDS: usize = 50;

@@ -17,6 +17,16 @@ pub struct Split {
     pub test: u64,
 }
 
+/// A column that a split went by. Any further division of its rows must respect it too.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// Rows with one value stay together. A row's key is its [`print_rows`](crate::print_rows).
+    Group(String),
+    /// No row is predicted from later ones. Keys compare as the times do.
+    Time(String),
+}
+
 impl Part {
     pub const ALL: [Self; 3] = [Self::Train, Self::Valid, Self::Test];
 

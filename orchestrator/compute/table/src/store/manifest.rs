@@ -6,7 +6,7 @@ use millrace_contract::{Digest, Failure};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BLOCK_ROWS, Command, Field, PARTITION_BLOCKS, RawColumn, Roles, Spellings, Split, Stage,
+    BLOCK_ROWS, Basis, Command, Field, PARTITION_BLOCKS, RawColumn, Roles, Spellings, Split, Stage,
     Versioned, limits,
 };
 
@@ -52,6 +52,25 @@ pub(crate) struct StoredSplit {
     pub source: Source,
     #[serde(default)]
     pub identities: Option<StoredIdentities>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<StoredBasis>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folds: Option<StoredFolds>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StoredBasis {
+    pub column: Basis,
+    /// A hidden column with each row's key.
+    pub keys: Source,
+}
+
+/// [`Folds`](crate::Folds), with its rows in a hidden column.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StoredFolds {
+    pub count: usize,
+    pub forward: bool,
+    pub source: Source,
 }
 
 /// What a split has worked out about its rows. They are hashed once, and the trials of a sweep
@@ -122,7 +141,9 @@ impl Manifest {
             .sources_mut()
             .iter()
             .all(|Source(layer, slot)| widths.get(*layer).is_some_and(|width| slot < width));
-        if layers_are_whole && columns_have_sources && sources_exist {
+        let folds = self.split.as_ref().and_then(|split| split.folds.as_ref());
+        let folds_are_sound = folds.is_none_or(|it| (2..=limits::FOLDS).contains(&it.count));
+        if layers_are_whole && columns_have_sources && sources_exist && folds_are_sound {
             return Ok(());
         }
         let problem = "the table's manifest does not match its layers";
@@ -136,6 +157,8 @@ impl Manifest {
         }
         if let Some(split) = &mut self.split {
             sources.push(&mut split.source);
+            sources.extend(split.basis.iter_mut().map(|basis| &mut basis.keys));
+            sources.extend(split.folds.iter_mut().map(|folds| &mut folds.source));
             if let Some(identities) = &mut split.identities {
                 sources.extend([&mut identities.prints, &mut identities.repeats]);
             }

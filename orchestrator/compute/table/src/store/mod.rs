@@ -19,7 +19,9 @@ pub use self::{chunk::Chunk, manifest::StoredRecord, spread::Spread};
 pub(crate) use self::{
     chunk::{decode, decode_numbers},
     layer::{LayerWriter, WrittenLayer, write_layer},
-    manifest::{Manifest, Source, StoredColumn, StoredIdentities, StoredSplit},
+    manifest::{
+        Manifest, Source, StoredBasis, StoredColumn, StoredFolds, StoredIdentities, StoredSplit,
+    },
     numbers::Number,
     reader::ChunkReader,
 };

@@ -1,4 +1,5 @@
 mod derive;
+mod folds;
 mod parts;
 
 use std::{collections::BTreeSet, sync::Arc};
@@ -169,6 +170,11 @@ impl Table {
             parts: parts.into_iter().collect(),
             runs_code: false,
         }
+    }
+
+    /// The same table, read through other `blobs`. What is made from it is written there too.
+    pub fn in_store(&self, blobs: &Arc<dyn Blobs>) -> Self {
+        Self::new(blobs, self.digest, self.manifest().clone())
     }
 
     /// The same table, known to have gone through these commands.

@@ -79,6 +79,36 @@ impl Table {
         consumed: &[String],
         assign: impl Fn(usize) -> Result<Vec<Part>, Failure> + Sync,
     ) -> Result<Self, Failure> {
+        let manifest = self.split_manifest(consumed, assign)?;
+        Self::save(&Spread::ALONE, &self.stored.blobs, manifest)
+    }
+
+    /// The same rows in other parts, without the `consumed` columns. Of an earlier split, it keeps
+    /// only the [`Table::basis`].
+    pub fn with_parts(&self, consumed: &[String], parts: &[Part]) -> Result<Self, Failure> {
+        let mut manifest = self.split_manifest(consumed, |block| {
+            Ok(parts[block * BLOCK_ROWS..][..self.block_rows(block)].to_vec())
+        })?;
+        if let (Some(split), Some(earlier)) = (&mut manifest.split, &self.manifest().split) {
+            split.basis.clone_from(&earlier.basis);
+        }
+        Self::save(&Spread::ALONE, &self.stored.blobs, manifest)
+    }
+
+    /// The table without some columns that its recipe has made.
+    pub fn without_columns(&self, names: &[String]) -> Result<Self, Failure> {
+        let mut manifest = self.manifest().clone();
+        manifest
+            .columns
+            .retain(|it| !names.contains(&it.field.name));
+        Self::save(&Spread::ALONE, &self.stored.blobs, manifest)
+    }
+
+    fn split_manifest(
+        &self,
+        consumed: &[String],
+        assign: impl Fn(usize) -> Result<Vec<Part>, Failure> + Sync,
+    ) -> Result<Manifest, Failure> {
         let blobs = &self.stored.blobs;
         let counts: [AtomicU64; 3] = Default::default();
         let written = write_layer(&Spread::ALONE, &**blobs, 1, self.blocks(), |block| {
@@ -100,9 +130,11 @@ impl Table {
             rows: Split { train, valid, test },
             source: Source(manifest.layers.len(), 0),
             identities: None,
+            basis: None,
+            folds: None,
         });
         manifest.layers.push(written.layer);
-        Self::save(&Spread::ALONE, blobs, manifest)
+        Ok(manifest)
     }
 
     /// Adds to a table with a split the `identities` of its raw rows, and a record of its parts.
@@ -154,7 +186,11 @@ impl Table {
         self.manifest().split.as_ref()?.identities.as_ref()
     }
 
-    fn read_hidden<T: Number>(&self, block: usize, source: Source) -> Result<Vec<T>, Failure> {
+    pub(super) fn read_hidden<T: Number>(
+        &self,
+        block: usize,
+        source: Source,
+    ) -> Result<Vec<T>, Failure> {
         let mut columns = self
             .stored
             .read(block, [&[source][..]].into_iter(), |_, bytes| {

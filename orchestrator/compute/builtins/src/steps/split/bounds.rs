@@ -11,7 +11,7 @@ use crate::shape::problem;
 pub(super) fn check(time: &Time, test: Option<&Bound>) -> Option<Problem> {
     let in_order = [
         (&["time", "since"][..], time.since.as_ref()),
-        (&["time", "from"], Some(&time.from)),
+        (&["time", "from"], time.from.as_ref()),
         (&["test"], test),
         (&["time", "until"], time.until.as_ref()),
     ];
@@ -53,13 +53,9 @@ impl Bound {
             DataType::Timestamp => self.as_time().map(Scalar::Int).ok_or_else(|| {
                 format!("column `{column}` holds times, so give one such as 2027-03-04")
             }),
-            _ if data_type.is_numeric() => self.as_number().map(Scalar::Float).ok_or_else(|| {
+            _ => self.as_number().map(Scalar::Float).ok_or_else(|| {
                 format!("column `{column}` holds numbers, so the split must start at one")
             }),
-            _ => Err(format!(
-                "column `{column}` is {data_type}; make it a `timestamp` with the `types` option \
-                 of `read`"
-            )),
         }
     }
 

@@ -1,9 +1,12 @@
-//! `split`: marks each row for training, validation or test.
+//! `split`: marks each row for training, validation or test, and may deal the training rows into
+//! folds.
 //!
 //! It also hashes each row, once, and stores a record of each part. So the trials of a sweep share
 //! one record of the rows that they learnt from, and only name it.
 
+mod assign;
 mod bounds;
+mod forward;
 mod options;
 mod random;
 mod rules;
@@ -12,9 +15,12 @@ mod tests;
 mod window;
 
 use millrace_contract::{Failure, Flow, Output, Problem, StepKind, StepPreview};
-use millrace_table::{BLOCK_ROWS, Identities, KeyColumns, Part, Table, find_name};
+use millrace_table::{BLOCK_ROWS, Identities, KeyColumns, Table, find_name};
 
-use self::options::{Method, Options, Stratify};
+use self::{
+    assign::Assignment,
+    options::{Method, Options, Stratify},
+};
 use crate::{
     job::Job,
     seen,
@@ -26,9 +32,9 @@ pub(super) struct Split;
 
 impl Step for Split {
     fn kind(&self) -> StepKind {
-        let summary = "Marks each row for training, validation or test.";
+        let summary = "Marks each row for training, validation or test, or deals them into folds.";
         let options = options_schema::<Options>();
-        let mut kind = StepKind::new(summary, "1", options, vec![table_port("data")], Flow::Table);
+        let mut kind = StepKind::new(summary, "2", options, vec![table_port("data")], Flow::Table);
         kind.powers.splits = true;
         kind
     }
@@ -37,8 +43,8 @@ impl Step for Split {
         let mut shape = shape::table(step, "data").cloned().unwrap_or_default();
         shape.split = true;
         let options: Options = shape::options(step)?;
-        if let Ok(Method::Time { time, test }) = options.method() {
-            problems.extend(bounds::check(time, test));
+        if let Some(time) = options.method().ok().and_then(|method| method.time()) {
+            problems.extend(bounds::check(time, options.test.as_ref()));
         }
         match (options.method(), &mut shape.columns) {
             (Err(message), _) => problems.push(problem(&[], message, None)),
@@ -53,8 +59,8 @@ impl Step for Split {
         let mut table = job.table("data")?;
         require_nothing_fitted(&table)?;
         let method = options.method().map_err(Failure::bad_input)?;
-        if let Method::Time { time, test } = method {
-            if let Some(problem) = bounds::check(time, test) {
+        if let Some(time) = method.time() {
+            if let Some(problem) = bounds::check(time, options.test.as_ref()) {
                 return Err(Failure::bad_input(problem.message));
             }
             table = window::rows_within(job, table, time)?;
@@ -62,42 +68,47 @@ impl Step for Split {
         let markers = marker_columns(&table, &method)?;
         let identities = identities(&table, &markers)?;
         let holds_back = options.holds_back && !method.has_test();
-        let mut parts = match method {
-            Method::Columns { valid, test } => rules::by_columns(&table, valid, test)?,
-            Method::Every { valid, test } => rules::by_index(&table, valid, test),
-            Method::Time { time, test } => rules::by_time(&table, time, test)?,
-            Method::Fraction { valid, .. } if holds_back => {
-                random::by_draw(&table, &identities, &options, valid / 2.0, valid / 2.0)?
-            }
-            Method::Fraction { valid, test } => {
-                random::by_draw(&table, &identities, &options, valid, test)?
-            }
-        };
-        if holds_back && !matches!(method, Method::Fraction { .. }) {
-            random::hold_back_half(&mut parts, &identities.units(None))?;
-        }
-        require_rows_in_each_part(&parts, &method, holds_back)?;
+        let assignment = Assignment::new(&table, &identities, &options, &method, holds_back)?;
+        assignment.require_rows_everywhere(&method, holds_back)?;
 
         let ticker = job.ticker("splitting", table.blocks());
-        let split = table.with_split(&markers, |block| {
+        let mut split = table.with_split(&markers, |block| {
             ticker.tick();
-            Ok(parts[block * BLOCK_ROWS..][..table.block_rows(block)].to_vec())
+            Ok(assignment.parts[block * BLOCK_ROWS..][..table.block_rows(block)].to_vec())
         })?;
-        let millrace_table::Split { train, valid, test } = split.split().unwrap_or_default();
+        // Whoever splits by time, by a column or by group knows that an id may be on both sides.
+        let by_id = (method.is_random() || matches!(method, Method::Every { .. }))
+            && assignment.basis.is_none()
+            && markers.is_empty();
+        split = split.with_identities(&identities, by_id)?;
+        if let Some((column, keys)) = assignment.basis {
+            split = split.with_basis(column, &keys)?;
+        }
+        if let Some(folds) = &assignment.folds {
+            split = split.with_folds(folds)?;
+        }
+        log_sizes(job, &split, holds_back);
+        Ok(table_output(&split, Vec::new()))
+    }
+}
+
+fn log_sizes(job: &Job<'_>, table: &Table, holds_back: bool) {
+    let millrace_table::Split { train, valid, test } = table.split().unwrap_or_default();
+    let held_back = if let Some(folds) = table.fold_count() {
+        job.info(format!(
+            "{train} rows for {folds} folds, and {test} test rows"
+        ));
+        "a fifth of the rows"
+    } else {
         job.info(format!(
             "{train} training, {valid} validation and {test} test rows"
         ));
-        if holds_back {
-            job.info(
-                "rows that choose a model cannot judge it, so half of the validation rows are test \
-                 rows",
-            );
-        }
-        // Whoever splits by time, by a column or by group knows that an id may be on both sides.
-        let by_id = matches!(method, Method::Every { .. } | Method::Fraction { .. })
-            && options.group.is_none();
-        let split = split.with_identities(&identities, by_id)?;
-        Ok(table_output(&split, Vec::new()))
+        "half of the validation rows"
+    };
+    if holds_back {
+        job.info(format!(
+            "rows that choose a model cannot judge it, so {held_back} are test rows"
+        ));
     }
 }
 
@@ -164,25 +175,4 @@ fn identities(table: &Table, markers: &[String]) -> Result<Identities, Failure> 
         !markers.contains(name) || table.recipe().iter().any(|it| it.inputs.contains(name))
     });
     Identities::of(&raw, &columns)
-}
-
-fn require_rows_in_each_part(
-    parts: &[Part],
-    method: &Method<'_>,
-    holds_back: bool,
-) -> Result<(), Failure> {
-    for (part, name, is_wanted) in [
-        (Part::Train, "training", true),
-        (Part::Valid, "validation", method.has_validation()),
-        (Part::Test, "test", method.has_test() || holds_back),
-    ] {
-        if is_wanted && !parts.contains(&part) {
-            return Err(Failure::bad_input(format!(
-                "the split leaves none of the {} rows for {name}, so it has no {name} rows; {}",
-                parts.len(),
-                method.advice()
-            )));
-        }
-    }
-    Ok(())
 }

@@ -1,7 +1,11 @@
 //! The options of `split`, and which of them go together.
 
+use millrace_table::limits;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+/// When folds choose a model and no test rows are named, one row in so many is held back to judge it.
+pub(super) const HELD_BACK_FROM_FOLDS: usize = 5;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -14,17 +18,23 @@ pub(super) struct Options {
     /// The share of rows, drawn at random, to validate on.
     #[schemars(range(min = 0, max = 1))]
     pub fraction: Option<f64>,
-    /// With `fraction`: which random draw.
+    /// Cross-validates: each of so many folds is held out in turn. They are random, or with `time`
+    /// go forward.
+    #[schemars(range(min = 2, max = limits::FOLDS))]
+    pub folds: Option<usize>,
+    /// With `fraction` or `folds`: which random draw.
     pub seed: Option<u64>,
-    /// With `fraction`: draw that share of each value of this column, or with `true` of the label.
+    /// With `fraction` or `folds`: share out each value of this column evenly, or with `true` each
+    /// label.
     pub stratify: Option<Stratify>,
-    /// With `fraction`: rows with the same value in this column stay together.
+    /// With `fraction` or `folds`: rows with the same value in this column stay together. By
+    /// default, it is the table's `group`.
     pub group: Option<String>,
     /// Rows from the time `from` on are validation rows. Those before `since`, or from `until` on,
-    /// are left out.
+    /// are left out. With `folds`, `from` is optional.
     pub time: Option<Time>,
     /// The test rows, given in the same way as the validation rows: a column, every how many, a
-    /// share or a time.
+    /// share or a time. With random `folds`, a share or a column.
     pub test: Option<Bound>,
     /// [`implied::HOLDS_BACK`](millrace_contract::implied::HOLDS_BACK).
     #[serde(default, rename = "$holds_back")]
@@ -44,7 +54,8 @@ pub(super) enum Stratify {
 pub(super) struct Time {
     /// A column of times or numbers.
     pub column: String,
-    pub from: Bound,
+    /// Where the validation rows, or the folds, start.
+    pub from: Option<Bound>,
     /// Rows before this time are left out.
     pub since: Option<Bound>,
     /// Rows from this time on are left out.
@@ -76,17 +87,36 @@ pub(super) enum Method<'a> {
         time: &'a Time,
         test: Option<&'a Bound>,
     },
+    Folds {
+        count: usize,
+        /// The share of test rows.
+        test: f64,
+        /// Or the column that marks them.
+        marker: Option<&'a str>,
+    },
+    Forward {
+        count: usize,
+        time: &'a Time,
+        test: Option<&'a Bound>,
+    },
 }
 
 impl Options {
     pub(super) fn method(&self) -> Result<Method<'_>, &'static str> {
+        let method = match self.folds {
+            Some(count) => self.with_folds(count)?,
+            None => self.without_folds()?,
+        };
         let tunes_a_draw = self.seed.is_some() || self.stratify.is_some() || self.group.is_some();
-        if tunes_a_draw && self.fraction.is_none() {
-            return Err("`seed`, `stratify` and `group` go with `fraction`");
+        if tunes_a_draw && !method.is_random() {
+            return Err(
+                "`seed`, `stratify` and `group` go with `fraction`, or with `folds` without `time`",
+            );
         }
-        if self.group.is_some() && !matches!(self.stratify, None | Some(Stratify::ByLabel(false))) {
-            return Err("`stratify` and `group` cannot be used together");
-        }
+        Ok(method)
+    }
+
+    fn without_folds(&self) -> Result<Method<'_>, &'static str> {
         let test = self.test.as_ref();
         match (self.valid.as_deref(), self.every, self.fraction, &self.time) {
             (Some(valid), None, None, None) => Method::columns(Some(valid), test),
@@ -95,9 +125,41 @@ impl Options {
             }
             (None, Some(valid @ 2..), None, None) => Method::every(valid, test),
             (None, None, Some(valid), None) => Method::fraction(valid, test),
+            (None, None, None, Some(Time { from: None, .. })) => {
+                Err("`time` needs `from`, unless the split has `folds`")
+            }
             (None, None, None, Some(time)) => Ok(Method::Time { time, test }),
-            _ => Err("`split` takes exactly one of `valid`, `every`, `fraction` and `time`"),
+            _ => {
+                Err("`split` takes exactly one of `valid`, `every`, `fraction`, `folds` and `time`")
+            }
         }
+    }
+
+    fn with_folds(&self, count: usize) -> Result<Method<'_>, &'static str> {
+        if self.valid.is_some() || self.every.is_some() || self.fraction.is_some() {
+            return Err(
+                "`folds` takes the place of `valid`, `every` and `fraction`; to hold rows out of \
+                 the folds, use `test`",
+            );
+        }
+        if !(2..=limits::FOLDS).contains(&count) {
+            return Err("`folds` must be from 2 to 50");
+        }
+        let test = self.test.as_ref();
+        if let Some(time) = &self.time {
+            return Ok(Method::Forward { count, time, test });
+        }
+        let (test, marker) = match test {
+            None => (0.0, None),
+            Some(Bound::Text(column)) => (0.0, Some(&**column)),
+            Some(&Bound::Number(share)) if (0.0..1.0).contains(&share) => (share, None),
+            Some(_) => return Err("with `folds`, `test` must be a share below 1, or a column"),
+        };
+        Ok(Method::Folds {
+            count,
+            test,
+            marker,
+        })
     }
 }
 
@@ -129,11 +191,30 @@ impl<'a> Method<'a> {
         }
     }
 
+    pub(super) fn is_random(&self) -> bool {
+        matches!(self, Self::Fraction { .. } | Self::Folds { .. })
+    }
+
+    pub(super) fn time(&self) -> Option<&'a Time> {
+        match *self {
+            Self::Time { time, .. } | Self::Forward { time, .. } => Some(time),
+            _ => None,
+        }
+    }
+
+    pub(super) fn folds(&self) -> Option<usize> {
+        match *self {
+            Self::Folds { count, .. } | Self::Forward { count, .. } => Some(count),
+            _ => None,
+        }
+    }
+
     pub(super) fn has_validation(&self) -> bool {
         match *self {
             Self::Columns { valid, .. } => valid.is_some(),
             Self::Fraction { valid, .. } => valid > 0.0,
             Self::Every { .. } | Self::Time { .. } => true,
+            Self::Folds { .. } | Self::Forward { .. } => false,
         }
     }
 
@@ -142,7 +223,8 @@ impl<'a> Method<'a> {
             Self::Columns { test, .. } => test.is_some(),
             Self::Every { test, .. } => test.is_some(),
             Self::Fraction { test, .. } => test > 0.0,
-            Self::Time { test, .. } => test.is_some(),
+            Self::Time { test, .. } | Self::Forward { test, .. } => test.is_some(),
+            Self::Folds { test, marker, .. } => test > 0.0 || marker.is_some(),
         }
     }
 
@@ -151,7 +233,13 @@ impl<'a> Method<'a> {
         match self {
             Self::Columns { .. } => "check the column that marks them",
             Self::Every { .. } => "the table is too short for that `every`",
-            Self::Fraction { .. } => "it has too few different rows, ids or groups",
+            Self::Folds {
+                marker: Some(_), ..
+            } => "check the column that marks the test rows",
+            Self::Fraction { .. } | Self::Folds { .. } => {
+                "it has too few different rows, ids or groups"
+            }
+            Self::Forward { .. } => "it has too few different times, or none within those given",
             Self::Time { .. } => "choose times within those of the table",
         }
     }
@@ -159,10 +247,13 @@ impl<'a> Method<'a> {
     /// The columns that mark the validation and the test rows, each after its option.
     pub(super) fn markers(&self) -> Vec<(&'static str, &'a str)> {
         let mut markers = Vec::new();
-        if let Self::Columns { valid, test } = *self {
-            markers.extend(valid.map(|column| ("valid", column)));
-            markers.extend(test.map(|column| ("test", column)));
-        }
+        let (valid, test) = match *self {
+            Self::Columns { valid, test } => (valid, test),
+            Self::Folds { marker, .. } => (None, marker),
+            _ => (None, None),
+        };
+        markers.extend(valid.map(|column| ("valid", column)));
+        markers.extend(test.map(|column| ("test", column)));
         markers
     }
 }

@@ -7,14 +7,17 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use millrace_contract::Failure;
-use millrace_table::{DataType, Identities, Part, Table, mix, print_rows};
+use millrace_table::{Folds, Identities, Part, Table, mix};
 use rayon::prelude::*;
 
 use super::options::{Options, Stratify};
-use crate::labels;
-
-const MAX_STRATA: usize = 10_000;
+use crate::{
+    cells::hashes,
+    folds::shuffle::{MAX_STRATA, Shuffle, too_many_strata},
+    labels,
+};
 
 /// How far a part's size may be from its share of all units.
 const SLACK: f64 = 0.5;
@@ -22,25 +25,80 @@ const SLACK: f64 = 0.5;
 /// The same, within a stratum.
 const SLACK_IN_STRATUM: f64 = 0.2;
 
-/// The part of every row, where `valid` and `test` are shares.
-pub(super) fn by_draw(
-    table: &Table,
-    identities: &Identities,
-    options: &Options,
-    valid: f64,
-    test: f64,
-) -> Result<Vec<Part>, Failure> {
-    let strata = match &options.stratify {
-        None | Some(Stratify::ByLabel(false)) => None,
-        Some(Stratify::ByLabel(true)) => Some(hashes(table, labels::column(table)?)?),
-        Some(Stratify::Column(name)) => Some(hashes(table, table.schema().require(name)?)?),
-    };
-    let groups = match &options.group {
-        Some(name) => Some(hashes(table, table.schema().require(name)?)?),
-        None => None,
-    };
-    let seed = options.seed.unwrap_or(0);
-    Draw { seed, valid, test }.parts(&identities.units(groups.as_deref()), strata.as_deref())
+/// Among groups that have the same rarest stratum, so many bands of its share are told apart.
+const BANDS: usize = 4;
+
+/// What a random split draws from.
+pub(super) struct Lottery {
+    seed: u64,
+    /// Each row's.
+    units: Vec<u64>,
+    strata: Option<Vec<u64>>,
+    is_grouped: bool,
+}
+
+impl Lottery {
+    pub(super) fn new(
+        table: &Table,
+        identities: &Identities,
+        options: &Options,
+        groups: Option<&[i64]>,
+    ) -> Result<Self, Failure> {
+        let strata = match &options.stratify {
+            None | Some(Stratify::ByLabel(false)) => None,
+            Some(Stratify::ByLabel(true)) => Some(hashes(table, labels::column(table)?)?),
+            Some(Stratify::Column(name)) => Some(hashes(table, table.schema().require(name)?)?),
+        };
+        let groups = groups.map(|keys| Vec::from_iter(keys.iter().map(|key| key.cast_unsigned())));
+        Ok(Self {
+            seed: options.seed.unwrap_or(0),
+            units: identities.units(groups.as_deref()),
+            strata,
+            is_grouped: groups.is_some(),
+        })
+    }
+
+    /// The part of every row, where `valid` and `test` are shares.
+    pub(super) fn parts(&self, valid: f64, test: f64) -> Result<Vec<Part>, Failure> {
+        let seed = self.seed;
+        let draw = Draw { seed, valid, test };
+        match &self.strata {
+            Some(strata) if self.is_grouped => {
+                draw.parts(&self.units, Some(&strata_of_groups(&self.units, strata)))
+            }
+            strata => draw.parts(&self.units, strata.as_deref()),
+        }
+    }
+
+    /// Deals the training rows.
+    pub(super) fn folds(&self, parts: &[Part], count: usize) -> Result<Folds, Failure> {
+        let seed = self.seed;
+        let dealt = Vec::from_iter(parts.iter().map(|part| *part == Part::Train));
+        Shuffle { count, seed }.folds(&self.units, self.strata.as_deref(), &dealt)
+    }
+}
+
+/// For each row, a stratum that its whole group shares: the rarest in the group, and roughly how
+/// much of the group that is.
+fn strata_of_groups(groups: &[u64], strata: &[u64]) -> Vec<u64> {
+    let mut totals = HashMap::<u64, usize>::default();
+    for &stratum in strata {
+        *totals.entry(stratum).or_default() += 1;
+    }
+    let rows = (0..groups.len()).map(|row| (groups[row], totals[&strata[row]], strata[row], row));
+    let mut rarest_first = Vec::from_iter(rows);
+    rarest_first.par_sort_unstable();
+
+    let mut shared = vec![0; groups.len()];
+    for group in rarest_first.chunk_by(|a, b| a.0 == b.0) {
+        let (_, _, rarest, _) = group[0];
+        let rare_rows = group.partition_point(|&(_, _, stratum, _)| stratum == rarest);
+        let band = (rare_rows * BANDS).div_ceil(group.len());
+        for &(.., row) in group {
+            shared[row] = rarest.wrapping_add(band as u64);
+        }
+    }
+    shared
 }
 
 /// Makes half of the validation rows test rows, and keeps units together.
@@ -58,18 +116,6 @@ pub(super) fn hold_back_half(parts: &mut [Part], units: &[u64]) -> Result<(), Fa
         }
     }
     Ok(())
-}
-
-/// A hash of each row's value in the column that `group` or `stratify` names.
-fn hashes(table: &Table, column: usize) -> Result<Vec<u64>, Failure> {
-    let field = &table.schema().fields[column];
-    if matches!(field.data_type, DataType::List | DataType::Vector { .. }) {
-        return Err(Failure::bad_input(format!(
-            "column `{}` holds several values in a row, but `group` and `stratify` need one",
-            field.name
-        )));
-    }
-    print_rows(table, &[column])
 }
 
 #[derive(Clone, Copy)]
@@ -97,9 +143,7 @@ impl Draw {
         for &(ticket, stratum) in &drawn {
             by_stratum.entry(stratum).or_default().push(ticket);
             if by_stratum.len() > MAX_STRATA {
-                return Err(Failure::bad_input(format!(
-                    "`stratify` needs a column with at most {MAX_STRATA} distinct values"
-                )));
+                return Err(too_many_strata());
             }
         }
         let cuts: BTreeMap<u64, [u64; 2]> = (by_stratum.into_iter())

@@ -1,12 +1,10 @@
 //! The splits that need no random draw. Each gives the part of every row.
 
-use arrow_array::{ArrayRef, cast::AsArray, types::TimestampMicrosecondType};
 use millrace_contract::Failure;
-use millrace_formats::cast;
-use millrace_table::{BLOCK_ROWS, DataType, Part, Scalar, Spellings, Table, arrays};
-use rayon::prelude::*;
+use millrace_table::{DataType, Part, Scalar, Spellings, Table, arrays};
 
 use super::options::{Bound, Time};
+use crate::cells::{Cells, TimeColumn, for_each_block};
 
 pub(super) fn by_index(table: &Table, valid: u64, test: Option<u64>) -> Vec<Part> {
     let parts = (0..table.rows()).map(|index| {
@@ -53,18 +51,19 @@ pub(super) fn by_columns(
     })
 }
 
+/// Without `from`, no row is a training row.
 pub(super) fn by_time(
     table: &Table,
     time: &Time,
     test: Option<&Bound>,
 ) -> Result<Vec<Part>, Failure> {
     let column = TimeColumn::find(table, &time.column)?;
-    let valid_from = column.bound(&time.from)?;
-    let test_from = test.map(|test| column.bound(test)).transpose()?;
+    let valid_from = bound_in(&column, time.from.as_ref())?;
+    let test_from = bound_in(&column, test)?;
     column.map(|time| {
         if test_from.as_ref().is_some_and(|from| time >= *from) {
             Part::Test
-        } else if time >= valid_from {
+        } else if valid_from.as_ref().is_none_or(|from| time >= *from) {
             Part::Valid
         } else {
             Part::Train
@@ -75,8 +74,8 @@ pub(super) fn by_time(
 /// The rows from `since` on and before `until`.
 pub(super) fn in_window(table: &Table, time: &Time) -> Result<Vec<usize>, Failure> {
     let column = TimeColumn::find(table, &time.column)?;
-    let since = time.since.as_ref().map(|it| column.bound(it)).transpose()?;
-    let until = time.until.as_ref().map(|it| column.bound(it)).transpose()?;
+    let since = bound_in(&column, time.since.as_ref())?;
+    let until = bound_in(&column, time.until.as_ref())?;
     let is_inside = column.map(|time| {
         since.as_ref().is_none_or(|since| time >= *since)
             && until.as_ref().is_none_or(|until| time < *until)
@@ -84,81 +83,7 @@ pub(super) fn in_window(table: &Table, time: &Time) -> Result<Vec<usize>, Failur
     Ok((0..is_inside.len()).filter(|&row| is_inside[row]).collect())
 }
 
-struct TimeColumn<'a> {
-    table: &'a Table,
-    name: &'a str,
-    position: usize,
-    data_type: &'a DataType,
-}
-
-impl<'a> TimeColumn<'a> {
-    fn find(table: &'a Table, name: &'a str) -> Result<Self, Failure> {
-        let schema = table.schema();
-        let position = schema.require(name)?;
-        let field = &schema.fields[position];
-        let data_type = match &field.data_type {
-            // A date that is an id is kept as it was written.
-            DataType::Text if schema.roles.id.contains(&field.name) => &DataType::Timestamp,
-            own => own,
-        };
-        Ok(Self {
-            table,
-            name,
-            position,
-            data_type,
-        })
-    }
-
-    fn bound(&self, bound: &Bound) -> Result<Scalar, Failure> {
-        let bound = bound.for_column(self.name, self.data_type);
-        bound.map_err(Failure::bad_input)
-    }
-
-    /// What `judge` makes of each row's time.
-    fn map<T: Clone + Send>(&self, judge: impl Fn(Scalar) -> T + Sync) -> Result<Vec<T>, Failure> {
-        for_each_block(self.table, |block| {
-            let cells = Cells(self.table, block, self.position);
-            let times = cells.read_as(self.data_type, self.table.spellings())?;
-            let judged = (0..times.len()).map(|row| match time_at(&times, row) {
-                None => Err(cells.refuse(row, "it is null, so the row has no place in time")),
-                Some(time) => Ok(judge(time)),
-            });
-            judged.collect()
-        })
-    }
-}
-
-fn time_at(times: &ArrayRef, row: usize) -> Option<Scalar> {
-    match times.as_primitive_opt::<TimestampMicrosecondType>() {
-        Some(micros) if times.is_valid(row) => Some(Scalar::Int(micros.value(row))),
-        _ => arrays::scalar(times, row),
-    }
-}
-
-fn for_each_block<T: Clone + Send>(
-    table: &Table,
-    of_rows: impl Fn(usize) -> Result<Vec<T>, Failure> + Send + Sync,
-) -> Result<Vec<T>, Failure> {
-    // Gathered first, so that of several bad rows the first is always named.
-    let by_block: Vec<_> = (0..table.blocks()).into_par_iter().map(of_rows).collect();
-    let by_block: Result<Vec<_>, _> = by_block.into_iter().collect();
-    Ok(by_block?.concat())
-}
-
-/// A table's block, and a column of it.
-struct Cells<'a>(&'a Table, usize, usize);
-
-impl Cells<'_> {
-    fn read_as(&self, data_type: &DataType, spellings: &Spellings) -> Result<ArrayRef, Failure> {
-        let Self(table, block, column) = *self;
-        cast(&table.read_column(block, column)?, data_type, spellings)
-            .map_err(|misfit| self.refuse(misfit.row, &misfit.to_string()))
-    }
-
-    fn refuse(&self, row: usize, problem: &str) -> Failure {
-        let Self(table, block, column) = *self;
-        let row = block * BLOCK_ROWS + row + 1;
-        let name = &table.schema().fields[column].name;
-        Failure::bad_input(format!("row {row}, column `{name}`: {problem}"))
-    }
+fn bound_in(column: &TimeColumn<'_>, bound: Option<&Bound>) -> Result<Option<Scalar>, Failure> {
+    let bound = bound.map(|bound| bound.for_column(column.name, column.data_type));
+    bound.transpose().map_err(Failure::bad_input)
 }
