@@ -70,11 +70,11 @@ impl Model {
         described.to_string()
     }
 
-    /// For each of the model's features and then each of its ids, where it is among `names`.
+    /// For each of the model's features and then its group and ids, where it is among `names`.
     fn find_columns(&self, names: Vec<String>) -> (Vec<Option<usize>>, Vec<Option<usize>>) {
         let find = |name: &String| find_name(name, names.iter().map(String::as_str));
         let features = self.root.raw_features().map(|field| find(&field.name));
-        let ids = self.root.input.roles.id.iter().map(find);
+        let ids = self.root.input.roles.keys().map(find);
         (features.collect(), ids.collect())
     }
 

@@ -130,7 +130,8 @@ pub(crate) fn is_unchanged(input: &Table, made: &Table) -> Result<bool, Failure>
     Ok(keeps_parts && print_rows(input, &all)? == print_rows(made, &all)?)
 }
 
-/// Refuses the input's rows without their weights, or without ids that a split must keep together.
+/// Refuses the input's rows without their weights, or without a group or ids that a split must keep
+/// together.
 fn require_roles(input: &Table, made: &Table, maker: &str) -> Result<(), Failure> {
     let before = &input.schema().roles;
     let after = &made.schema().roles;
@@ -139,6 +140,9 @@ fn require_roles(input: &Table, made: &Table, maker: &str) -> Result<(), Failure
     }
     if let (Some(weight), None) = (&before.weight, &after.weight) {
         return Err(dropped(maker, weight, "weight"));
+    }
+    if let (Some(group), None, None) = (&before.group, &after.group, input.split()) {
+        return Err(dropped(maker, group, "group"));
     }
     if after.id.is_empty() && !before.id.is_empty() && input.split().is_none() {
         let ids = before

@@ -95,7 +95,7 @@ fn descriptions(model: &Model) -> Result<[(&'static str, String); 4], Failure> {
 }
 
 fn manifest(model: &Model, python: &str) -> Value {
-    let ids = model.input.roles.id.iter();
+    let ids = model.input.roles.keys();
     let ids = ids.map(|name| json!({"name": name, "type": "any", "required": false}));
     let features = model
         .raw_features()

@@ -1,4 +1,4 @@
-//! The label, ids and weight of a table that a query or a function has made.
+//! The label, ids, weight and group of a table that a query or a function has made.
 
 use millrace_contract::Problem;
 use millrace_table::{Roles, Schema, find_name};
@@ -10,6 +10,7 @@ pub(crate) struct GivenRoles<'a> {
     pub label: Option<&'a String>,
     pub id: Option<&'a [String]>,
     pub weight: Option<&'a String>,
+    pub group: Option<&'a String>,
 }
 
 impl GivenRoles<'_> {
@@ -25,27 +26,40 @@ impl GivenRoles<'_> {
         let mut roles = Roles {
             label: choose(result, "label", self.label, labels)?,
             weight: choose(result, "weight", self.weight, weights)?,
-            id: Vec::new(),
+            ..Roles::default()
         };
         if roles.label.is_some() && roles.label == roles.weight {
             let message = "one column cannot be both the label and the weight";
             return Err(problem(&["weight"], message, None));
         }
-        let Some(given) = self.id else {
+        let mut groups = kept(result, old.clone().flat_map(|roles| &roles.group));
+        groups.retain(|name| roles.of(name).is_none());
+        let group = choose(result, "group", self.group, groups)?;
+        if let Some(name) = &group {
+            require_free(&roles, "group", name)?;
+        }
+        if let Some(given) = self.id {
+            for name in given {
+                let name = require(result, "id", name)?;
+                require_free(&roles, "id", &name)?;
+                roles.id.push(name);
+            }
+        } else {
             let mut ids = kept(result, old.flat_map(|roles| &roles.id));
             ids.retain(|name| roles.of(name).is_none());
-            return Ok(Roles { id: ids, ..roles });
-        };
-        for name in given {
-            let name = require(result, "id", name)?;
-            if let Some(role) = roles.of(&name) {
-                let message = format!("column `{name}` is already the result's {role}");
-                return Err(problem(&["id"], message, None));
-            }
-            roles.id.push(name);
+            roles.id = ids;
         }
-        Ok(roles)
+        // It comes last, since it may be an id too.
+        Ok(Roles { group, ..roles })
     }
+}
+
+fn require_free(roles: &Roles, option: &str, name: &str) -> Result<(), Problem> {
+    let Some(role) = roles.of(name) else {
+        return Ok(());
+    };
+    let message = format!("column `{name}` is already the result's {role}");
+    Err(problem(&[option], message, None))
 }
 
 /// Those of the names that the result has, each once, and as it spells them.

@@ -69,10 +69,15 @@ impl Dataset<'_> {
     fn check_labels(&self) -> Result<(), Error> {
         let (least, most) = match (self.objective, self.objective.classes()) {
             (_, Some(classes)) => (0.0, (classes - 1) as f64),
-            (Objective::Poisson, _) => (0.0, Self::MAX_LABEL),
+            (Objective::Poisson | Objective::Tweedie { .. }, _) => (0.0, Self::MAX_LABEL),
+            (Objective::Gamma, _) => (1e-30, Self::MAX_LABEL),
             _ => (-Self::MAX_LABEL, Self::MAX_LABEL),
         };
         let mut labels = self.train.labels.iter().chain(&self.valid.labels);
+        if self.objective == Objective::Gamma && labels.clone().any(|&label| label == 0.0) {
+            let problem = "a `gamma` label must be above 0, but one is 0; `tweedie` allows zeros";
+            return Err(Error::Data(problem.into()));
+        }
         match labels.find(|label| !(least..=most).contains(*label)) {
             Some(label) => Err(Error::Data(format!(
                 "a `{}` label must be between {least:?} and {most:?}, but one is {label:?}",

@@ -24,6 +24,10 @@ named_enum! {
         Quantile = "quantile",
         Huber = "huber",
         Poisson = "poisson",
+        Tweedie = "tweedie",
+        Gamma = "gamma",
+        GammaDeviance = "gamma_deviance",
+        Ndcg = "ndcg" | "lambdarank",
     }
 }
 
@@ -36,19 +40,27 @@ impl Metric {
             Objective::Quantile { .. } => Self::Quantile,
             Objective::Huber { .. } => Self::Huber,
             Objective::Poisson => Self::Poisson,
+            Objective::Tweedie { .. } => Self::Tweedie,
+            Objective::Gamma => Self::Gamma,
+            Objective::Lambdarank => Self::Ndcg,
         }
     }
 
     pub fn suits(self, objective: Objective) -> bool {
         match self {
+            Self::Ndcg => objective.outputs() == 1,
+            _ if objective == Objective::Lambdarank => false,
             Self::Logloss | Self::Error | Self::Auc | Self::PrAuc => objective.classes().is_some(),
             Self::Mse | Self::Rmse | Self::Mae => objective.classes().is_none(),
-            Self::Quantile | Self::Huber | Self::Poisson => self == Self::of(objective),
+            Self::Quantile | Self::Huber | Self::Poisson | Self::Tweedie => {
+                self == Self::of(objective)
+            }
+            Self::Gamma | Self::GammaDeviance => objective == Objective::Gamma,
         }
     }
 
     pub fn higher_is_better(self) -> bool {
-        matches!(self, Self::Auc | Self::PrAuc)
+        matches!(self, Self::Auc | Self::PrAuc | Self::Ndcg)
     }
 }
 
@@ -136,9 +148,9 @@ impl Scored<'_> {
         Ok(values)
     }
 
-    /// The metric must suit the objective.
+    /// The metric must suit the objective. NDCG is not among these: see [`Groups`](crate::Groups).
     pub(crate) fn metric(&self, gang: &dyn Collective, metric: Metric) -> Result<f64, Error> {
-        let is_log = self.objective == Objective::Poisson;
+        let is_log = self.objective.has_log_link();
         let miss = move |score, label: f64| if is_log { math::exp(score) } else { score } - label;
         match (metric, self.objective) {
             (Metric::Logloss, Objective::Binary) => self.mean_of(
@@ -172,10 +184,24 @@ impl Scored<'_> {
                 let inside = (score - label).abs().min(delta);
                 inside * ((score - label).abs() - 0.5 * inside)
             }),
-            (Metric::Poisson, _) => {
+            (Metric::Tweedie, Objective::Tweedie { power }) if power > 1.0 => self.mean_of(
+                gang,
+                #[inline(always)]
+                |score, label| {
+                    let term = |exponent: f64| math::exp(exponent * score) / exponent;
+                    term(2.0 - power) - label * term(1.0 - power)
+                },
+            ),
+            (Metric::Poisson | Metric::Tweedie, _) => {
                 self.mean_of(gang, |score, label| math::exp(score) - label * score)
             }
-            (Metric::Quantile | Metric::Huber, _) => Ok(f64::NAN),
+            (Metric::Gamma, _) => {
+                self.mean_of(gang, |score, label| label * math::exp(-score) + score)
+            }
+            (Metric::GammaDeviance, _) => self.mean_of(gang, |score, label| {
+                2.0 * (label * math::exp(-score) + score - math::ln(label) - 1.0)
+            }),
+            (Metric::Quantile | Metric::Huber | Metric::Ndcg, _) => Ok(f64::NAN),
         }
     }
 

@@ -22,6 +22,14 @@ pub enum Objective {
     },
     /// The output is the expected count.
     Poisson,
+    /// The output is the expected amount, whose variance grows as its `power`, from 1 to 2.
+    Tweedie {
+        power: f64,
+    },
+    /// The output is the expected amount. Labels are positive.
+    Gamma,
+    /// Labels are grades of relevance; the output is a score that orders the rows of a group.
+    Lambdarank,
 }
 
 impl Objective {
@@ -38,7 +46,13 @@ impl Objective {
         match self {
             Self::Binary => Some(2),
             Self::Multiclass { classes } => Some(classes as usize),
-            Self::Regression | Self::Quantile { .. } | Self::Huber { .. } | Self::Poisson => None,
+            Self::Regression
+            | Self::Quantile { .. }
+            | Self::Huber { .. }
+            | Self::Poisson
+            | Self::Tweedie { .. }
+            | Self::Gamma
+            | Self::Lambdarank => None,
         }
     }
 
@@ -50,20 +64,30 @@ impl Objective {
             Self::Quantile { .. } => "quantile",
             Self::Huber { .. } => "huber",
             Self::Poisson => "poisson",
+            Self::Tweedie { .. } => "tweedie",
+            Self::Gamma => "gamma",
+            Self::Lambdarank => "lambdarank",
         }
+    }
+
+    /// Whether a raw score is the logarithm of the prediction.
+    pub(crate) fn has_log_link(self) -> bool {
+        matches!(self, Self::Poisson | Self::Tweedie { .. } | Self::Gamma)
     }
 
     /// Turns raw scores, row by row, into predictions.
     pub(crate) fn apply_link(self, scores: &mut [f64]) {
         match self {
             Self::Binary => scores.iter_mut().for_each(|x| *x = math::sigmoid(*x)),
-            Self::Poisson => scores.iter_mut().for_each(|x| *x = math::exp(*x)),
+            Self::Poisson | Self::Tweedie { .. } | Self::Gamma => {
+                scores.iter_mut().for_each(|x| *x = math::exp(*x));
+            }
             Self::Multiclass { classes } => {
                 for row in scores.chunks_mut(classes as usize) {
                     math::softmax(row);
                 }
             }
-            Self::Regression | Self::Quantile { .. } | Self::Huber { .. } => {}
+            Self::Regression | Self::Quantile { .. } | Self::Huber { .. } | Self::Lambdarank => {}
         }
     }
 }

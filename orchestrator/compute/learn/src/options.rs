@@ -69,6 +69,9 @@ named_enum! {
         Quantile = "quantile",
         Huber = "huber",
         Poisson = "poisson",
+        Tweedie = "tweedie",
+        Gamma = "gamma",
+        Lambdarank = "lambdarank",
     }
 }
 

@@ -1,5 +1,7 @@
 use std::ops::Range;
 
+use bytemuck::Pod;
+
 use crate::{Collective, Error, Objective, math};
 
 pub(crate) const MAX_ROWS: usize = u32::MAX as usize;
@@ -13,6 +15,8 @@ pub struct Subset {
     pub labels: Vec<f64>,
     /// One for each row, or none at all. Finite and not negative.
     pub weights: Option<Vec<f32>>,
+    /// For ranking, each row's key, which it shares with the rows of its group. Otherwise empty.
+    pub groups: Vec<u64>,
     /// Each row's place in its block.
     places: Vec<u16>,
     /// For each block, the number of rows up to its end.
@@ -94,6 +98,15 @@ impl Subset {
         self.ends.len()
     }
 
+    /// A value for each row of all ranks, given those of this rank's.
+    pub(crate) fn gather<T: Pod>(&self, gang: &dyn Collective, own: &[T]) -> Result<Vec<T>, Error> {
+        let all = gang.all_gather_values(own)?.concat();
+        if all.len() != self.total_rows() {
+            return Err(Error::Caller("the ranks disagree about their rows".into()));
+        }
+        Ok(all)
+    }
+
     pub(crate) fn total_weight(&self, gang: &dyn Collective) -> Result<f64, Error> {
         gang.sum_in_order((0..self.len()).map(|row| self.weight(row)))
     }
@@ -120,7 +133,7 @@ impl Subset {
         let mean = self.mean_label(gang)?;
         Ok(match objective {
             Objective::Binary => vec![log(mean) - log(1.0 - mean)],
-            Objective::Poisson => vec![log(mean)],
+            _ if objective.has_log_link() => vec![log(mean)],
             _ => vec![mean],
         })
     }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use millrace_contract::{Artifact, ArtifactKind, Blobs, Digest, Failure, Measurement};
 use millrace_learn::{self as learn, ObjectiveName as Objective};
-use millrace_table::{Command, Field, Part, Scalar, Schema, Spellings, Stage, Table, Versioned};
+use millrace_table::{
+    Command, Field, Part, Scalar, Schema, Spellings, Stage, Table, Versioned, find_name,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -193,6 +195,13 @@ impl Model {
     /// Where a table with this schema has the label that the model predicts.
     pub fn label_in(&self, schema: &Schema) -> Option<usize> {
         history::label_in(schema, &self.input)
+    }
+
+    /// Where a table with this schema has its groups: in that role, or else under the model's name
+    /// for them.
+    pub fn group_in(&self, schema: &Schema) -> Option<usize> {
+        let named = || find_name(self.input.roles.group.as_ref()?, schema.names());
+        schema.group().or_else(named)
     }
 
     /// How many numbers the predictor gives for a row: a value, the positive class's probability,

@@ -55,6 +55,9 @@ pub struct Roles {
     pub id: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weight: Option<String>,
+    /// Rows with one value here are ranked against each other. It may be one of the ids too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
 }
 
 impl Schema {
@@ -85,6 +88,10 @@ impl Schema {
 
     pub fn weight(&self) -> Option<usize> {
         self.position(self.roles.weight.as_ref()?)
+    }
+
+    pub fn group(&self) -> Option<usize> {
+        self.position(self.roles.group.as_ref()?)
     }
 
     /// The columns without a role.
@@ -202,9 +209,22 @@ impl Roles {
             Some("label")
         } else if self.weight.as_deref() == Some(name) {
             Some("weight")
+        } else if self.id.iter().any(|id| id == name) {
+            Some("id")
         } else {
-            self.id.iter().any(|id| id == name).then_some("id")
+            (self.group.as_deref() == Some(name)).then_some("group")
         }
+    }
+
+    /// The group and the ids, each once. They are read as they are written, and predictions pass
+    /// them on.
+    pub fn keys(&self) -> impl Iterator<Item = &String> + Clone {
+        let group = self.group.iter().filter(|name| !self.id.contains(name));
+        group.chain(&self.id)
+    }
+
+    pub fn is_key(&self, name: &str) -> bool {
+        self.keys().any(|key| key == name)
     }
 }
 

@@ -6,6 +6,7 @@ mod exec;
 mod init;
 mod one_value;
 mod preview;
+mod ranking;
 mod scoring;
 mod split;
 mod sql;

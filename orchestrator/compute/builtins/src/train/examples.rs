@@ -3,7 +3,7 @@
 use arrow_array::ArrayRef;
 use millrace_contract::Failure;
 use millrace_learn::{ClassWeight, Dataset, Objective, Subset};
-use millrace_table::{BLOCK_ROWS, Part, Scalar, Table, arrays};
+use millrace_table::{BLOCK_ROWS, Part, Scalar, Table, arrays, print_rows};
 
 use super::{
     errors::to_failure,
@@ -19,6 +19,9 @@ use crate::{
 
 /// The largest weight. Weights multiply gradients, which are single-precision.
 const MAX_WEIGHT: f64 = 1e18;
+
+pub(crate) const NO_GROUP: &str = "ranking needs groups of rows, but the table has none";
+pub(crate) const NAME_A_GROUP: &str = "name their column with the `group` option of `read`";
 
 #[derive(Default)]
 pub(crate) struct Examples {
@@ -90,6 +93,33 @@ impl Examples {
             }
         }
         self.train.weigh_classes(&factors);
+        Ok(())
+    }
+
+    /// Gives each row the key of its group.
+    pub(crate) fn read_groups(&mut self, share: &Share<'_>) -> Result<(), Failure> {
+        let table = share.table;
+        let Some(column) = table.schema().group() else {
+            return Err(Failure::bad_input(format!("{NO_GROUP}; {NAME_A_GROUP}")));
+        };
+        let keys = print_rows(table, &[column])?;
+        for subset in [&mut self.train, &mut self.valid] {
+            let mut groups = Vec::with_capacity(subset.len());
+            for (own, block) in share.blocks.clone().enumerate() {
+                for &place in subset.places(own) {
+                    let row = block * BLOCK_ROWS + usize::from(place);
+                    if keys[row] == 0 {
+                        let name = &table.schema().fields[column].name;
+                        return Err(Failure::bad_input(format!(
+                            "group `{name}` is null in row {}, but ranking needs a group for every row",
+                            row + 1
+                        )));
+                    }
+                    groups.push(keys[row]);
+                }
+            }
+            subset.groups = groups;
+        }
         Ok(())
     }
 

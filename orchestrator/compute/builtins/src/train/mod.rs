@@ -12,7 +12,7 @@ mod target;
 mod training;
 
 pub(crate) use errors::{to_failure, to_problem};
-pub(crate) use examples::Examples;
+pub(crate) use examples::{Examples, NAME_A_GROUP, NO_GROUP};
 pub(crate) use features::Features;
 pub(crate) use share::Share;
 pub(crate) use target::Target;

@@ -1,4 +1,4 @@
-//! LIBSVM: on each line a label, then `index:value` pairs.
+//! LIBSVM: on each line a label, perhaps a `qid:N`, then `index:value` pairs.
 //!
 //! A feature keeps its index, so files that count from 0 and from 1 need no guess.
 
@@ -7,7 +7,7 @@ use std::sync::{
     atomic::{AtomicU32, Ordering},
 };
 
-use arrow_array::{ArrayRef, Float64Array};
+use arrow_array::{ArrayRef, Float64Array, Int64Array};
 use millrace_contract::Failure;
 use millrace_table::{DataType, arrays::VectorsBuilder, limits::VECTOR_WIDTH};
 
@@ -42,11 +42,15 @@ pub(super) fn looks_like(text: &str) -> bool {
     label.parse::<f64>().is_ok() && is_key && value.parse::<f64>().is_ok()
 }
 
+/// The `qid` is a column only if it is to be the group.
 fn column_names(options: &ReadOptions) -> Vec<String> {
-    let training = options.training.as_ref();
-    let trained = training.and_then(|(schema, _)| schema.roles.label.as_deref());
-    let label = options.label.as_deref().or(trained).unwrap_or("label");
-    vec![label.to_owned(), "features".to_owned()]
+    let trained = options.training.as_ref().map(|(schema, _)| &schema.roles);
+    let label = options.label.as_deref();
+    let label = label.or_else(|| trained?.label.as_deref());
+    let group = options.group.clone().or_else(|| trained?.group.clone());
+    let mut names = vec![label.unwrap_or("label").to_owned(), "features".to_owned()];
+    names.extend(group);
+    names
 }
 
 fn read(
@@ -61,6 +65,7 @@ fn read(
     let reader = Reader {
         request,
         given_features: selection.columns[1].data_type.clone(),
+        has_group: selection.roles.group.is_some(),
         width: AtomicU32::new(1),
     };
     if reader.given_features.is_none() && !sink.is_store() {
@@ -69,12 +74,16 @@ fn read(
     }
     let mut label_type = given_label.cloned().unwrap_or(DataType::Int);
     loop {
-        let schema = selection.schema([label_type.clone(), reader.features_type()]);
+        let schema = selection.schema([label_type.clone(), reader.features_type(), DataType::Int]);
         let intake = Intake::new(sink, &schema, &spellings);
         let guesses_whole = given_label.is_none() && label_type == DataType::Int;
         // No failure stands for a label that is not whole, when that was only a guess.
         let pass = for_each_block(request, &lines, |block, records| {
-            let (labels, features) = reader.parse(&records)?;
+            let Parsed {
+                labels,
+                features,
+                groups,
+            } = reader.parse(&records)?;
             if guesses_whole && labels.iter().any(|&label| whole(label).is_none()) {
                 return Err(None);
             }
@@ -87,6 +96,7 @@ fn read(
                     request.refuse(place, format!("the label {misfit}"))
                 })?);
             }
+            columns.extend(groups);
             Ok(intake.push(block, columns)?)
         });
         match pass {
@@ -111,11 +121,19 @@ fn select(request: &Request<'_>) -> Result<Selection, Failure> {
         ..request.options.clone()
     };
     let selection = Selection::new(file, &names, std::iter::empty(), Vec::new(), &options)?;
-    let [_, features] = &selection.columns[..] else {
+    if selection.columns.len() < names.len() {
         return Err(file.refuse("LIBSVM has no column to drop"));
-    };
-    if !matches!(features.data_type, None | Some(DataType::Vector { .. })) {
+    }
+    if !matches!(
+        selection.columns[1].data_type,
+        None | Some(DataType::Vector { .. })
+    ) {
         return Err(file.refuse("its features are a vector, and cannot be given another type"));
+    }
+    if let Some(group) = selection.columns.get(2)
+        && !matches!(group.data_type, None | Some(DataType::Int))
+    {
+        return Err(file.refuse("its `qid` is a whole number, and cannot be given another type"));
     }
     Ok(selection)
 }
@@ -124,8 +142,15 @@ struct Reader<'a> {
     request: &'a Request<'a>,
 
     given_features: Option<DataType>,
+    has_group: bool,
     /// Of the rows parsed so far.
     width: AtomicU32,
+}
+
+struct Parsed {
+    labels: Vec<f64>,
+    features: ArrayRef,
+    groups: Option<ArrayRef>,
 }
 
 impl Reader<'_> {
@@ -135,15 +160,19 @@ impl Reader<'_> {
         self.given_features.clone().unwrap_or(found)
     }
 
-    /// The labels and the features.
-    fn parse(&self, records: &Records) -> Result<(Vec<f64>, ArrayRef), Failure> {
+    fn parse(&self, records: &Records) -> Result<Parsed, Failure> {
         let mut labels = Vec::new();
+        let mut groups = Vec::new();
         let mut features = VectorsBuilder::default();
         let mut pairs = Vec::new();
         let mut width = 0;
         for (place, line) in records.iter() {
-            let label = parse_line(line, &mut pairs);
-            labels.push(label.map_err(|problem| self.request.refuse(place, problem))?);
+            let refuse = |problem| self.request.refuse(place, problem);
+            let (label, qid) = parse_line(line, &mut pairs).map_err(refuse)?;
+            labels.push(label);
+            if self.has_group {
+                groups.push(qid.map(parse_qid).transpose().map_err(refuse)?);
+            }
             for (index, value) in pairs.drain(..).filter(|(_, value)| *value != 0.0) {
                 features.push(index, value);
                 width = width.max(index + 1);
@@ -151,12 +180,20 @@ impl Reader<'_> {
             features.end_row();
         }
         self.width.fetch_max(width, Ordering::Relaxed);
-        Ok((labels, features.finish(None)))
+        let groups: ArrayRef = Arc::new(Int64Array::from(groups));
+        Ok(Parsed {
+            labels,
+            features: features.finish(None),
+            groups: self.has_group.then_some(groups),
+        })
     }
 }
 
-/// Gives the label, and puts the line's pairs in `pairs`, by index.
-fn parse_line(line: &str, pairs: &mut Vec<(u32, f32)>) -> Result<f64, String> {
+/// Gives the label and any `qid`, and puts the line's pairs in `pairs`, by index.
+fn parse_line<'a>(
+    line: &'a str,
+    pairs: &mut Vec<(u32, f32)>,
+) -> Result<(f64, Option<&'a str>), String> {
     let before_comment = line.split('#').next().unwrap_or_default();
     let mut words = before_comment.split_ascii_whitespace().peekable();
     // Rows to be scored may come without a label.
@@ -165,7 +202,7 @@ fn parse_line(line: &str, pairs: &mut Vec<(u32, f32)>) -> Result<f64, String> {
             .map_err(|_| format!("the label `{}` is not a number", excerpt(word)))?,
         None => f64::NAN,
     };
-    words.next_if(|word| word.starts_with("qid:"));
+    let qid = words.next_if(|word| word.starts_with("qid:"));
     for word in words {
         let (index, value) =
             pair(word).ok_or_else(|| format!("`{}` is not INDEX:VALUE", excerpt(word)))?;
@@ -182,7 +219,12 @@ fn parse_line(line: &str, pairs: &mut Vec<(u32, f32)>) -> Result<f64, String> {
             return Err(format!("index {index} occurs twice"));
         }
     }
-    Ok(label)
+    Ok((label, qid))
+}
+
+fn parse_qid(word: &str) -> Result<i64, String> {
+    let number = word.trim_start_matches("qid:").parse();
+    number.map_err(|_| format!("`{}` is not a whole number", excerpt(word)))
 }
 
 #[inline]

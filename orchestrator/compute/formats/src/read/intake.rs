@@ -76,7 +76,7 @@ impl<'a> Intake<'a> {
         let (text_columns, budget) = self.text_columns();
         for at in text_columns {
             let name = &self.schema.fields[at].name;
-            if self.spellings.levels(name).is_none() && !self.schema.roles.id.contains(name) {
+            if self.spellings.levels(name).is_none() && !self.schema.roles.is_key(name) {
                 let text = self.texts[at].insert(TextColumn::default());
                 text.rules.tidy = true;
                 text.census = Some(Census::new(budget));

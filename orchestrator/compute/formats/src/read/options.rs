@@ -17,6 +17,7 @@ pub struct ReadOptions {
     pub label: Option<String>,
     pub id: Vec<String>,
     pub weight: Option<String>,
+    pub group: Option<String>,
     pub drop: Vec<String>,
     /// By name or pattern.
     pub types: Vec<(String, DataType)>,
@@ -85,6 +86,7 @@ impl ReadOptions {
     /// Whether an option or the model asks for the column by its name.
     pub(crate) fn asks_for(&self, name: &str) -> bool {
         let roles = self.label.iter().chain(&self.weight).chain(&self.id);
+        let roles = roles.chain(&self.group);
         let typed = self.types.iter().map(|(pattern, _)| pattern);
         let trained = self.training.iter().flat_map(|(schema, _)| schema.names());
         let mut wanted = roles.chain(typed).map(String::as_str).chain(trained);

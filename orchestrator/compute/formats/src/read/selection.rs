@@ -127,8 +127,8 @@ impl Selection {
             if let Some(at) = header.find(&field.name)
                 && (names[at] == field.name || training.position(&names[at]).is_none())
             {
-                // Ids are only passed on, so new ones need not be of training's type.
-                let is_trained = !training.roles.id.contains(&field.name);
+                // Keys are only passed on, so new ones need not be of training's type.
+                let is_trained = !training.roles.is_key(&field.name);
                 self.columns[at] = Selected {
                     name: field.name.clone(),
                     data_type: is_trained.then(|| field.data_type.clone()),
@@ -141,6 +141,7 @@ impl Selection {
             label: training.roles.label.iter().find(present).cloned(),
             id: training.roles.id.iter().filter(present).cloned().collect(),
             weight: training.roles.weight.iter().find(present).cloned(),
+            group: training.roles.group.iter().find(present).cloned(),
         };
     }
 
@@ -170,10 +171,13 @@ impl Selection {
         if let Some(weight) = &options.weight {
             roles.weight = Some(own_name(weight)?);
         }
+        if let Some(group) = &options.group {
+            roles.group = Some(own_name(group)?);
+        }
         if !options.id.is_empty() {
             roles.id = options.id.iter().map(own_name).collect::<Result<_, _>>()?;
         }
-        let with_roles = roles.label.iter().chain(&roles.weight).chain(&roles.id);
+        let with_roles = roles.label.iter().chain(&roles.weight).chain(roles.keys());
         if let Some(name) = repeated(with_roles.map(String::as_str)) {
             let problem = format!("column `{name}` is given two roles");
             return Err(Failure::bad_input(problem));
@@ -216,9 +220,9 @@ impl Selection {
             && let Some((training, _)) = &options.training
             && self.columns.iter().filter(is_needed).count() == training.features().len()
         {
-            let ids = &self.roles.id;
+            let roles = &self.roles;
             self.columns
-                .retain(|column| is_needed(&column) || ids.contains(&column.name));
+                .retain(|column| is_needed(&column) || roles.is_key(&column.name));
             self.roles.label = None;
             self.roles.weight = None;
             self.drop_patterns.push("*".to_owned());
@@ -233,8 +237,9 @@ impl Selection {
         }
     }
 
+    /// A group is read as an id is.
     pub(crate) fn is_id(&self, column: usize) -> bool {
-        self.roles.id.contains(&self.columns[column].name)
+        self.roles.is_key(&self.columns[column].name)
     }
 
     /// For each selected column, its position among `names`, the columns of any one of the files.

@@ -298,6 +298,26 @@ fn json_lines_keep_long_integers_exact_or_note_that_they_do_not() {
 }
 
 #[test]
+fn the_qid_of_libsvm_is_read_if_it_is_to_be_the_group() {
+    let options = ReadOptions {
+        group: Some("qid".to_owned()),
+        ..ReadOptions::default()
+    };
+    let world = World::new();
+    let show = |text: &str| world.show(&[world.file("a.libsvm", text)], &options);
+    expect![[r#"
+        label int: [2,0,1]
+        features vector of 2: [{"1":0.5},{},{"0":1.0}]
+        qid int: [7,null,3]
+    "#]]
+    .assert_eq(&show("2 qid:7 1:0.5\n0 1:0\n1 qid:3 0:1\n"));
+    expect![[r#"
+        error: a.libsvm, line 1: `qid:x` is not a whole number
+    "#]]
+    .assert_eq(&show("2 qid:x 1:0.5\n"));
+}
+
+#[test]
 fn libsvm_keeps_each_index() {
     check(
         "a.txt",

@@ -75,6 +75,7 @@ pub const ALIASES: &[(&str, &[&str])] = &[
     ("bin_construct_sample_cnt", &["subsample_for_bin"]),
     ("is_unbalance", &["unbalance", "unbalanced_sets"]),
     ("metric", &["metrics", "metric_types"]),
+    ("eval_at", &["ndcg_eval_at", "ndcg_at"]),
     (
         "is_provide_training_metric",
         &["training_metric", "is_training_metric", "train_metric"],

@@ -7,6 +7,7 @@ use super::{
     gradients::{Derivatives, Loss},
     grower::{Grower, Streams, Workspace},
     histogram::Builder,
+    lambdarank::Lambdarank,
     layout::Layout,
     matrix::Matrix,
     partition::{Fork, Router},
@@ -16,7 +17,7 @@ use super::{
     sample,
 };
 use crate::{
-    Dataset, Error, History, Metric, Objective, Predictor, Session, Subset,
+    Dataset, Error, Groups, History, Metric, Objective, Predictor, Session, Subset, Summary,
     metrics::Scored,
     pages,
     random::{Purpose, Stream},
@@ -35,6 +36,8 @@ pub(super) struct Booster<'a> {
     matrices: [Matrix; 2],
     /// The same, laid out output after output.
     pub scores: [Vec<f64>; 2],
+    /// The same for all ranks' rows, if the objective or a metric ranks them.
+    groups: Option<[Groups; 2]>,
     derivatives: Vec<Derivatives>,
     bag: Bag,
     /// One for each tree that grows at a time, with room for its rounded gradients.
@@ -58,6 +61,7 @@ impl<'a> Booster<'a> {
         session: Session<'_>,
     ) -> Result<Self, Error> {
         let monotone = options.monotone_signs(&data.inputs)?;
+        let groups = gather_groups(data, options)?;
         let scores = if forest.trees.is_empty() {
             [data.train.len(), data.valid.len()].map(|rows| {
                 let by_output = forest.base.iter().map(|&base| vec![base; rows]);
@@ -100,6 +104,7 @@ impl<'a> Booster<'a> {
             layout,
             matrices,
             scores,
+            groups,
             derivatives: derivatives.collect(),
             bag: Bag::default(),
             workspaces: (0..at_once).map(|_| Default::default()).collect(),
@@ -110,7 +115,7 @@ impl<'a> Booster<'a> {
     pub(super) fn boost(&mut self, round: usize) -> Result<Vec<Tree>, Error> {
         self.bag.draw(self.options, &self.data.train, round);
         let [mut train, mut valid] = std::mem::take(&mut self.scores);
-        self.loss.differentiate(&train, &mut self.derivatives);
+        self.differentiate(&train)?;
 
         let mut workspaces = std::mem::take(&mut self.workspaces);
         let mut train_scores = train.chunks_mut(self.data.train.len().max(1));
@@ -139,6 +144,20 @@ impl<'a> Booster<'a> {
             }
         }
         Ok(grown.into_iter().map(|(tree, _)| tree).collect())
+    }
+
+    fn differentiate(&mut self, scores: &[f64]) -> Result<(), Error> {
+        let (Objective::Lambdarank, Some(groups)) = (self.data.objective, &self.groups) else {
+            self.loss.differentiate(scores, &mut self.derivatives);
+            return Ok(());
+        };
+        let loss = Lambdarank {
+            groups: &groups[TRAIN],
+            train: &self.data.train,
+            options: self.options,
+            simd: self.loss.simd,
+        };
+        loss.differentiate(self.data.gang, scores, &mut self.derivatives[0])
     }
 
     fn grow(
@@ -186,7 +205,7 @@ impl<'a> Booster<'a> {
         Ok((tree, forks))
     }
 
-    pub(super) fn scored(&self, subset: usize) -> Scored<'_> {
+    fn scored(&self, subset: usize) -> Scored<'_> {
         Scored {
             objective: self.data.objective,
             subset: [&self.data.train, &self.data.valid][subset],
@@ -201,11 +220,55 @@ impl<'a> Booster<'a> {
             _ if self.options.is_provide_training_metric => (metrics, metrics),
             _ => (&[], metrics),
         };
-        let train = self.scored(TRAIN).named(self.data.gang, on_train)?;
-        let valid = self.scored(VALID).named(self.data.gang, on_valid)?;
+        let train = self.measure(TRAIN, on_train)?;
+        let valid = self.measure(VALID, on_valid)?;
         history.record(train, valid);
         Ok(())
     }
+
+    pub(super) fn summary(&self, subset: usize) -> Result<Summary, Error> {
+        if self.data.objective != Objective::Lambdarank {
+            return self.scored(subset).summary(self.data.gang);
+        }
+        Ok(Summary {
+            overall: self.measure(subset, &[Metric::Ndcg])?,
+            by_class: Vec::new(),
+        })
+    }
+
+    /// Each of `metrics`, with its name.
+    fn measure(&self, subset: usize, metrics: &[Metric]) -> Result<Vec<(String, f64)>, Error> {
+        let gang = self.data.gang;
+        let scored = self.scored(subset);
+        let mut values = Vec::new();
+        for &metric in metrics {
+            if let (Metric::Ndcg, Some(groups)) = (metric, &self.groups) {
+                let scores = scored.subset.gather(gang, scored.scores)?;
+                for (name, at) in self.options.ndcgs() {
+                    values.push((name, groups[subset].ndcg(&scores, at)));
+                }
+            } else {
+                values.extend(scored.named(gang, &[metric])?);
+            }
+        }
+        Ok(values)
+    }
+}
+
+fn gather_groups(data: &Dataset<'_>, options: &Options) -> Result<Option<[Groups; 2]>, Error> {
+    let is_ranker = data.objective == Objective::Lambdarank;
+    if !is_ranker && !options.ranks() {
+        return Ok(None);
+    }
+    let label_gain = options.label_gain.clone().unwrap_or_default();
+    let train = Groups::gather(data.gang, &data.train, &label_gain)?;
+    let valid = Groups::gather(data.gang, &data.valid, &label_gain)?;
+    if is_ranker && !(0..train.count()).any(|group| train.has_order(group)) {
+        let problem =
+            "no group has training rows with different labels, so there is no order to learn";
+        return Err(Error::Data(problem.into()));
+    }
+    Ok(Some([train, valid]))
 }
 
 impl Bag {

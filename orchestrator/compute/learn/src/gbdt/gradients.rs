@@ -37,6 +37,7 @@ impl Loss<'_> {
         let train = self.train;
         match self.objective {
             _ if !self.options.boost_from_average => Ok(vec![0.0; self.objective.outputs()]),
+            Objective::Lambdarank => Ok(vec![0.0]),
             Objective::Quantile { alpha } => {
                 let rows = Vec::from_iter(0..train.len() as u32);
                 quantiles(gang, train, &[&rows], |row| train.labels[row], alpha)
@@ -97,6 +98,22 @@ impl Loss<'_> {
                     (expected - label as f32, expected * damping)
                 });
             }
+            Objective::Tweedie { power } => {
+                let power = power as f32;
+                fill(output, own, labels, |score, label| {
+                    let rising = exp_f32((2.0 - power) * score as f32);
+                    let falling = label as f32 * exp_f32((1.0 - power) * score as f32);
+                    (
+                        rising - falling,
+                        (2.0 - power) * rising + (power - 1.0) * falling,
+                    )
+                });
+            }
+            Objective::Gamma => fill(output, own, labels, |score, label| {
+                let ratio = label as f32 * exp_f32(-score as f32);
+                (1.0 - ratio, ratio)
+            }),
+            Objective::Lambdarank => unreachable!("its derivatives are found group by group"),
             Objective::Multiclass { .. } => {
                 softmax(outputs, &scores[first..], self.train.len(), labels)
             }

@@ -18,6 +18,7 @@ mod gradients;
 mod grower;
 mod histogram;
 mod ladder;
+mod lambdarank;
 mod layout;
 mod matrix;
 mod numeric;

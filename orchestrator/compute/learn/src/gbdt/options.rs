@@ -1,16 +1,24 @@
-use std::{collections::BTreeMap, iter::repeat_n};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter::repeat_n,
+    slice,
+};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    ClassWeight, Collective, Error, Input, InputKind, Metric, Objective, ObjectiveName, Subset,
+    ClassWeight, Collective, Error, Groups, Input, InputKind, LabelGain, Metric, Objective,
+    ObjectiveName, Subset,
     input::FeatureMap,
     options::{Problems, named_enum},
 };
 
 /// A bin's number fits 16 bits, with one bin to spare for nulls.
 pub(super) const MAX_BINS: usize = u16::MAX as usize;
+
+/// The most positions in `eval_at`.
+const MAX_POSITIONS: usize = 16;
 
 /// LightGBM's parameters, with its defaults.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -102,6 +110,19 @@ pub struct Options {
     pub alpha: f64,
     /// Damps the steps of `poisson`.
     pub poisson_max_delta_step: f64,
+    /// For `tweedie`: from 1, as `poisson`, to just below 2, as `gamma`.
+    pub tweedie_variance_power: f64,
+    /// `lambdarank` learns from the pairs that have a row in so many first places of their group.
+    pub lambdarank_truncation_level: usize,
+    /// Keeps large groups from outweighing small ones in `lambdarank`.
+    pub lambdarank_norm: bool,
+    /// The steepness of the loss of `lambdarank`.
+    pub sigmoid: f64,
+    /// What each label from 0 up is worth in `lambdarank` and `ndcg`. By default 0, 1, 3, 7 and so on.
+    pub label_gain: Option<LabelGain>,
+    /// How many places `ndcg` looks at, by default 10. With a list, it is the first, and each also
+    /// gives a metric `ndcg_at_N`.
+    pub eval_at: Option<Positions>,
     /// What to record each round and to stop on. By default the objective's loss.
     pub metric: Option<Metrics>,
     /// Records each round's metrics on the training rows too.
@@ -130,6 +151,14 @@ pub enum Monotone {
 pub enum Metrics {
     One(Metric),
     Several(Vec<Metric>),
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub enum Positions {
+    One(usize),
+    Several(Vec<usize>),
 }
 
 impl Default for Options {
@@ -178,6 +207,12 @@ impl Default for Options {
             boost_from_average: true,
             alpha: 0.9,
             poisson_max_delta_step: 0.7,
+            tweedie_variance_power: 1.5,
+            lambdarank_truncation_level: 30,
+            lambdarank_norm: true,
+            sigmoid: 1.0,
+            label_gain: None,
+            eval_at: None,
             metric: None,
             is_provide_training_metric: false,
             early_stopping_round: 0,
@@ -213,6 +248,10 @@ impl Options {
         problems.fraction("feature_fraction_bynode", self.feature_fraction_bynode);
         problems.class_weight(self.class_weight.as_ref());
         self.check_bagging(&mut problems);
+        self.check_ranking(&mut problems);
+        if !(1.0..2.0).contains(&self.tweedie_variance_power) {
+            problems.add("tweedie_variance_power", "must be at least 1 and below 2");
+        }
         if self.is_unbalance && self.scale_pos_weight != 1.0 {
             problems.add("is_unbalance", "cannot be combined with `scale_pos_weight`");
         }
@@ -244,6 +283,22 @@ impl Options {
         }
     }
 
+    fn check_ranking(&self, problems: &mut Problems) {
+        problems.not_zero(
+            "lambdarank_truncation_level",
+            self.lambdarank_truncation_level,
+        );
+        problems.positive("sigmoid", self.sigmoid);
+        if let Some(problem) = self.label_gain.as_ref().and_then(LabelGain::problem) {
+            problems.add("label_gain", problem);
+        }
+        let positions = self.positions();
+        if positions.contains(&0) || !(1..=MAX_POSITIONS).contains(&positions.len()) {
+            let problem = format!("takes 1 to {MAX_POSITIONS} numbers, each above 0");
+            problems.add("eval_at", &problem);
+        }
+    }
+
     /// `classes` counts only for `multiclass`.
     pub fn objective_for(&self, name: ObjectiveName, classes: usize) -> Objective {
         match name {
@@ -255,22 +310,26 @@ impl Options {
             ObjectiveName::Quantile => Objective::Quantile { alpha: self.alpha },
             ObjectiveName::Huber => Objective::Huber { delta: self.alpha },
             ObjectiveName::Poisson => Objective::Poisson,
+            ObjectiveName::Tweedie => Objective::Tweedie {
+                power: self.tweedie_variance_power,
+            },
+            ObjectiveName::Gamma => Objective::Gamma,
+            ObjectiveName::Lambdarank => Objective::Lambdarank,
         }
     }
 
     /// The options that do not suit an objective.
     pub fn problems_with(&self, objective: Objective) -> Vec<Error> {
         let mut problems = Problems::default();
-        let binary_only = [
-            ("is_unbalance", self.is_unbalance),
-            ("scale_pos_weight", self.scale_pos_weight != 1.0),
-            ("pos_bagging_fraction", self.pos_bagging_fraction < 1.0),
-            ("neg_bagging_fraction", self.neg_bagging_fraction < 1.0),
-        ];
-        for (option, given) in binary_only {
-            if given && objective != Objective::Binary {
-                problems.add(option, "needs `objective: binary`");
+        for (option, is_given, needed) in self.options_of_one_objective() {
+            if is_given && objective.name() != needed {
+                problems.add(option, &format!("needs `objective: {needed}`"));
             }
+        }
+        if !self.ranks() && objective != Objective::Lambdarank {
+            let problem = "needs `objective: lambdarank` or `metric: ndcg`";
+            problems.require("label_gain", self.label_gain.is_none(), problem);
+            problems.require("eval_at", self.eval_at.is_none(), problem);
         }
         match objective {
             Objective::Quantile { alpha } => {
@@ -297,6 +356,64 @@ impl Options {
             problems.require("metric", metric.suits(objective), &problem);
         }
         problems.0
+    }
+
+    /// Each with whether it is given, and its objective.
+    fn options_of_one_objective(&self) -> [(&'static str, bool, &'static str); 8] {
+        let usual = Self::default();
+        let has_power = self.tweedie_variance_power != usual.tweedie_variance_power;
+        let has_level = self.lambdarank_truncation_level != usual.lambdarank_truncation_level;
+        [
+            ("is_unbalance", self.is_unbalance, "binary"),
+            ("scale_pos_weight", self.scale_pos_weight != 1.0, "binary"),
+            (
+                "pos_bagging_fraction",
+                self.pos_bagging_fraction < 1.0,
+                "binary",
+            ),
+            (
+                "neg_bagging_fraction",
+                self.neg_bagging_fraction < 1.0,
+                "binary",
+            ),
+            ("tweedie_variance_power", has_power, "tweedie"),
+            ("lambdarank_truncation_level", has_level, "lambdarank"),
+            ("lambdarank_norm", !self.lambdarank_norm, "lambdarank"),
+            ("sigmoid", self.sigmoid != usual.sigmoid, "lambdarank"),
+        ]
+    }
+
+    /// Whether the objective or a metric needs each row's group.
+    pub fn ranks(&self) -> bool {
+        let watches_ndcg = match &self.metric {
+            Some(Metrics::One(metric)) => *metric == Metric::Ndcg,
+            Some(Metrics::Several(all)) => all.contains(&Metric::Ndcg),
+            None => false,
+        };
+        watches_ndcg || self.objective == Some(ObjectiveName::Lambdarank)
+    }
+
+    /// The name of each metric that `ndcg` stands for, and how many places it looks at.
+    pub(super) fn ndcgs(&self) -> Vec<(String, usize)> {
+        let positions = self.positions();
+        let mut ndcgs = vec![(Metric::Ndcg.name().to_owned(), positions[0])];
+        if matches!(self.eval_at, Some(Positions::Several(_))) {
+            let distinct = BTreeSet::from_iter(positions);
+            ndcgs.extend(
+                distinct
+                    .into_iter()
+                    .map(|&at| (format!("ndcg_at_{at}"), at)),
+            );
+        }
+        ndcgs
+    }
+
+    fn positions(&self) -> &[usize] {
+        match &self.eval_at {
+            None => &[Groups::DEFAULT_AT],
+            Some(Positions::One(at)) => slice::from_ref(at),
+            Some(Positions::Several(all)) => all,
+        }
     }
 
     pub fn no_rows_to_stop_on() -> Error {

@@ -68,12 +68,12 @@ pub fn train(
         booster.scores = data.raw_scores(&model, session.monitor)?;
     }
     let validates = data.valid.total_rows() > 0;
-    let scored = booster.scored(if validates { VALID } else { TRAIN });
+    let summary = booster.summary(if validates { VALID } else { TRAIN })?;
     Ok(Trained {
         model,
         history: state.history,
         rounds_kept,
-        summary: scored.summary(data.gang)?,
+        summary,
         warnings,
     })
 }

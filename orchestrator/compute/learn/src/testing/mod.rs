@@ -23,6 +23,9 @@ use crate::{
 
 pub(crate) const BLOCK_ROWS: usize = 1500;
 
+/// Rows are dealt to so many groups in turn, so that every group has some in each block.
+pub(crate) const GROUPS: usize = 100;
+
 pub(crate) struct Table {
     pub inputs: Vec<Input>,
     columns: Vec<ArrayRef>,
@@ -90,7 +93,9 @@ impl Table {
             Objective::Multiclass { classes } => (signal(row) - 2.5)
                 .clamp(0.0, f64::from(classes - 1))
                 .floor(),
-            Objective::Poisson => signal(row).floor(),
+            Objective::Poisson | Objective::Lambdarank => signal(row).floor(),
+            Objective::Tweedie { .. } => (signal(row) - 3.5).max(0.0),
+            Objective::Gamma => (signal(row) - 3.0).exp(),
             _ => signal(row),
         };
         let mut table = Self::new(rows, label)
@@ -203,11 +208,9 @@ impl Table {
         for block in blocks {
             for row in self.rows_of(block) {
                 let weight = self.weights.as_ref().map(|weights| weights[row]);
-                subsets[usize::from(self.is_valid(row))].push(
-                    (row % BLOCK_ROWS) as u16,
-                    self.labels[row],
-                    weight,
-                );
+                let subset = &mut subsets[usize::from(self.is_valid(row))];
+                subset.push((row % BLOCK_ROWS) as u16, self.labels[row], weight);
+                subset.groups.resize(subset.len(), (row % GROUPS) as u64);
             }
             subsets.iter_mut().for_each(Subset::end_block);
         }

@@ -99,8 +99,10 @@ fn objective<'a>(header: &Section<'a>) -> Result<(&'a str, Objective, f64), Stri
     let objective = match name {
         "binary" | "cross_entropy" | "xentropy" => Objective::Binary,
         "multiclass" => multiclass(header.one("num_class")?)?,
-        "regression" | "regression_l1" | "huber" | "fair" | "quantile" | "mape" | "lambdarank"
-        | "rank_xendcg" => Objective::Regression,
+        "regression" | "regression_l1" | "huber" | "fair" | "quantile" | "mape" => {
+            Objective::Regression
+        }
+        "lambdarank" | "rank_xendcg" => Objective::Lambdarank,
         "poisson" | "gamma" | "tweedie" => Objective::Poisson,
         _ => return Err(format!("the objective `{}` is not supported", shown(name))),
     };

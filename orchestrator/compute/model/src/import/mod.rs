@@ -76,6 +76,7 @@ pub fn read(bytes: &[u8], options: &Options, blobs: &dyn Blobs) -> Result<Import
         objective: match trees.objective() {
             Objective::Binary => ObjectiveName::Binary,
             Objective::Multiclass { .. } => ObjectiveName::Multiclass,
+            Objective::Lambdarank => ObjectiveName::Lambdarank,
             _ => ObjectiveName::Regression,
         },
         classes,

@@ -70,10 +70,10 @@ fn incomplete(model: &Model, row: &Row, number: usize) -> Failure {
     ))
 }
 
-/// The ids that the row with this number has, as they came.
+/// The group and ids that the row with this number has, as they came.
 fn ids(model: &Model, row: &Row, number: usize) -> Result<Row, Failure> {
     let mut ids = Row::new();
-    for name in &model.input.roles.id {
+    for name in model.input.roles.keys() {
         let Some(id) = cell(row, name) else { continue };
         if id.is_f64() && id.as_f64().is_some_and(|id| id.abs() >= LARGEST_EXACT) {
             return Err(Failure::bad_input(format!(

@@ -15,7 +15,7 @@ pub(super) struct Matched<'a> {
     pub scorer: &'a Scorer,
     /// Where each raw feature is.
     pub columns: Vec<usize>,
-    /// Where the ids are, which are passed on.
+    /// Where the group and the ids are, which are passed on.
     pub ids: Vec<usize>,
     /// How to read each raw feature.
     readers: Vec<TrainedColumn<'a>>,
@@ -47,22 +47,19 @@ impl<'a> Matched<'a> {
             return Err(Failure::bad_input(format!("the table {problem}")));
         }
         let has_own_ids = !schema.roles.id.is_empty();
-        let roles = if has_own_ids { schema } else { &model.input }
-            .roles
-            .id
-            .iter();
+        let ids = &if has_own_ids { schema } else { &model.input }.roles.id;
+        let ids = Vec::from_iter(ids.iter().filter_map(|id| find_name(id, schema.names())));
+        let group = model.group_in(schema).filter(|group| !ids.contains(group));
         Ok(Self {
             scorer,
             columns,
-            ids: roles
-                .filter_map(|id| find_name(id, schema.names()))
-                .collect(),
+            ids: group.into_iter().chain(ids).collect(),
             readers,
             drift: Mutex::new(Drift::new(model)),
         })
     }
 
-    /// The ids, then the predictions.
+    /// The group and the ids, then the predictions.
     pub(super) fn output_schema(&self, schema: &Schema) -> Result<Schema, Failure> {
         let ids = self.ids.iter().map(|&column| &schema.fields[column]);
         let passed_on = Schema {

@@ -26,6 +26,8 @@ pub(super) struct Options {
     pub id: Vec<String>,
     /// Its weight column. By default, that of its input.
     pub weight: Option<String>,
+    /// Its group column. By default, that of its input.
+    pub group: Option<String>,
 }
 
 /// Lets `[sleep, 5]` do without quotes.

@@ -87,6 +87,7 @@ fn read_table(
     let mut reader = ReadOptions {
         label: options.label.clone().or(inherited.label.and_then(kept)),
         weight: options.weight.clone().or(inherited.weight.and_then(kept)),
+        group: options.group.clone().or(inherited.group.and_then(kept)),
         id: options.id.clone(),
         ..ReadOptions::default()
     };

@@ -14,7 +14,9 @@ use crate::{
     seen::SeenRows,
     shape::{self, Known},
     step::{Step, table_port},
-    train::{Examples, Features, MAX_RANKED, Share, Target, Training, to_problem},
+    train::{
+        Examples, Features, MAX_RANKED, NAME_A_GROUP, NO_GROUP, Share, Target, Training, to_problem,
+    },
 };
 
 pub(super) struct Gbdt;
@@ -47,6 +49,10 @@ impl Step for Gbdt {
                 if options.early_stopping_round > 0 && has_no_split {
                     errors.push(Options::no_rows_to_stop_on());
                 }
+                let columns = table.and_then(|table| table.columns.as_ref());
+                if options.ranks() && columns.is_some_and(|it| it.schema.roles.group.is_none()) {
+                    problems.push(shape::problem(&[], NO_GROUP, Some(NAME_A_GROUP)));
+                }
                 for error in errors {
                     problems.push(to_problem(as_written(error, step.options)));
                 }
@@ -74,6 +80,9 @@ impl Step for Gbdt {
         let seen = SeenRows::in_validation(job.blobs(), &table, model, share.blocks.clone())?;
         let mut examples = Examples::read(job, &share, &target, &seen)?;
         examples.weigh_classes(&share, &target, options.class_weight.as_ref())?;
+        if options.ranks() {
+            examples.read_groups(&share)?;
+        }
         let left_out = examples.left_out;
         let earlier_inputs = trees.map(learn::Model::inputs).unwrap_or_default();
         let features = Features::new(job, &share, &examples.train, earlier_inputs)?;

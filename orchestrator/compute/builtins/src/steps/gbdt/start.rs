@@ -84,6 +84,7 @@ fn encode(job: &Job<'_>, model: &Model, raw: &Table) -> Result<Table, Failure> {
 
     let mut with_roles = vec![labels::column(raw)?];
     with_roles.extend(raw.schema().weight());
+    with_roles.extend(raw.schema().group());
     let mut fields = model.features.clone();
     for field in &mut fields {
         // New rows may have fractions where the old had whole numbers.

@@ -64,7 +64,7 @@ fn differing(
     let again = result::store(call, frame)?;
     let schema = made.schema();
     let is_key = |name: &&str| {
-        schema.roles.of(name).is_none_or(|role| role == "id")
+        (schema.roles.of(name).is_none() || schema.roles.is_key(name))
             && !suspects.iter().any(|suspect| suspect == name)
             && again.schema().position(name).is_some()
     };

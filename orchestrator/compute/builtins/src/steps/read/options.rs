@@ -27,6 +27,8 @@ pub(super) struct Options {
     pub id: Option<OneOrMore>,
     /// The column with each row's weight in training.
     pub weight: Option<String>,
+    /// The column that says which rows are ranked against each other, such as a query's id.
+    pub group: Option<String>,
     /// Columns or patterns to leave out.
     pub drop: Option<OneOrMore>,
     /// The names of the columns, for a file without a header.
@@ -158,6 +160,7 @@ impl Options {
             label: self.label.clone(),
             id: self.id.iter().flat_map(OneOrMore::list).cloned().collect(),
             weight: self.weight.clone(),
+            group: self.group.clone(),
             drop: self.dropped().cloned().collect(),
             types: (self.types.iter())
                 .map(|(pattern, given)| (pattern.clone(), given.data_type()))

@@ -71,7 +71,7 @@ pub(super) fn purposes(
         }
     }
     let purposes = names.iter().map(|name| {
-        if roles.id.contains(name) {
+        if roles.is_key(name) {
             Purpose::Ids
         } else if roles.of(name).is_none() && header.drops(options, name) {
             Purpose::Dropped
@@ -102,14 +102,20 @@ impl Header<'_> {
         } else if let Some(label) = trained.and_then(|input| self.find(input.roles.label.as_ref()?))
         {
             roles.label = Some(label.to_owned());
-        } else if let [label, features] = &self.names[..]
+        } else if let [label, features, group @ ..] = &self.names[..]
             && features == "features"
+            && group == options.group.as_slice()
         {
-            // These are the two columns of a LIBSVM file.
+            // These are the columns of a LIBSVM file.
             roles.label = Some(label.clone());
         }
         if let Some(weight) = &options.weight {
             roles.weight = Some(self.require(vec!["weight".to_owned()], weight));
+        }
+        if let Some(group) = &options.group {
+            roles.group = Some(self.require(vec!["group".to_owned()], group));
+        } else if let Some(group) = trained.and_then(|input| input.roles.group.as_ref()) {
+            roles.group = self.find(group).map(str::to_owned);
         }
         for (place, id) in options.id.iter().flat_map(|id| id.places("id")) {
             roles.id.push(self.require(place, id));

@@ -9,10 +9,11 @@ use crate::{shape::problem, step::options_schema};
 const FOR_DATABASES: [&str; 3] = ["database", "query", "table"];
 
 /// The options that apply wherever the rows are. Every other is about databases or files.
-pub(super) const FOR_ANY_ROWS: [&str; 8] = [
+pub(super) const FOR_ANY_ROWS: [&str; 9] = [
     "label",
     "id",
     "weight",
+    "group",
     "drop",
     "types",
     "nulls",

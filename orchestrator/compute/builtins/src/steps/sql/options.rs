@@ -26,6 +26,8 @@ pub(super) struct Options {
     id: Option<OneOrMore>,
     /// The column with each row's weight in training. By default an input's, if the result has it.
     weight: Option<String>,
+    /// The column that says which rows are ranked together. By default an input's, if the result has it.
+    group: Option<String>,
 }
 
 pub(super) struct Text {
@@ -64,6 +66,7 @@ impl Options {
             label: self.label.as_ref(),
             id: self.id.as_ref().map(OneOrMore::list),
             weight: self.weight.as_ref(),
+            group: self.group.as_ref(),
         }
     }
 }

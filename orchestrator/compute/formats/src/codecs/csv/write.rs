@@ -41,7 +41,7 @@ pub(super) fn start<const DELIMITER: u8>(
     });
     file.write_all(&header).map_err(unwritable)?;
     let escapings = schema.names().map(|name| match schema.roles.of(name) {
-        Some("id") => Escaping::Ids,
+        Some("id" | "group") => Escaping::Ids,
         _ => Escaping::Formulas,
     });
     Ok(Box::new(CsvWriter {

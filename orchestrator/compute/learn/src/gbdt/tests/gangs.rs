@@ -111,6 +111,9 @@ fn every_objective_gives_one_model_for_any_gang_with_and_without_weights() {
         Objective::Regression,
         Objective::Huber { delta: 0.9 },
         Objective::Poisson,
+        Objective::Tweedie { power: 1.5 },
+        Objective::Gamma,
+        Objective::Lambdarank,
     ];
     for objective in [Objective::Binary, MULTICLASS, QUANTILE]
         .into_iter()

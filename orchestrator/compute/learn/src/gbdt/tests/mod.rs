@@ -1,4 +1,5 @@
 mod gangs;
+mod ranking;
 
 use std::collections::BTreeSet;
 
@@ -69,6 +70,11 @@ fn models_are_reproducible() {
         (25_000, MULTICLASS, sampled),
         (3_000, Objective::Binary, stopped),
         (
+            4_000,
+            Objective::Lambdarank,
+            json!({"num_iterations": 6, "early_stopping_round": 3, "eval_at": [3, 10]}),
+        ),
+        (
             6_000,
             Objective::Regression,
             json!({"num_iterations": 6, "extra_trees": true, "path_smooth": 5, "max_bin": 9000,
@@ -97,6 +103,9 @@ fn every_objective_learns_and_its_model_scores_raw_rows_as_training_did() {
         Objective::Quantile { alpha: 0.9 },
         Objective::Huber { delta: 0.9 },
         Objective::Poisson,
+        Objective::Tweedie { power: 1.0 },
+        Objective::Tweedie { power: 1.5 },
+        Objective::Gamma,
     ];
     for objective in objectives {
         let table = Table::mixed(6000, objective);

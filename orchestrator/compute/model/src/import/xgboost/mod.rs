@@ -75,10 +75,8 @@ fn objective(name: &str, settings: &Settings) -> Result<Objective, String> {
         | "reg:squaredlogerror"
         | "reg:pseudohubererror"
         | "reg:absoluteerror"
-        | "reg:quantileerror"
-        | "rank:pairwise"
-        | "rank:ndcg"
-        | "rank:map" => Objective::Regression,
+        | "reg:quantileerror" => Objective::Regression,
+        "rank:pairwise" | "rank:ndcg" | "rank:map" => Objective::Lambdarank,
         "count:poisson" | "reg:gamma" | "reg:tweedie" => Objective::Poisson,
         _ => return Err(format!("the objective `{}` is not supported", shown(name))),
     })
