@@ -24,7 +24,7 @@ interface Picked {
 type Trial = Pick<Task, "options" | "metrics">;
 
 /** Where no `pick_best` says how to rank: metrics of which less is better. */
-const LOSS = /loss|error|mse|mae|quantile|huber|poisson|^l[12]$/;
+const LOSS = /loss|error|mse|mae|quantile|huber|poisson|tweedie|gamma|^l[12]$/;
 
 export function isChoice(json: unknown): json is Picked {
   const { metric, trials, leaderboard } = (json ?? {}) as Partial<Picked>;

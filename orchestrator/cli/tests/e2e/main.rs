@@ -18,6 +18,7 @@ mod gangs;
 mod honest;
 mod limits;
 mod local_runs;
+mod objectives;
 mod overwrites;
 mod paths;
 mod plugins;
