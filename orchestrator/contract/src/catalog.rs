@@ -70,6 +70,8 @@ pub struct Powers {
     pub function_options: &'static [&'static str],
     /// The step sets rows aside for validation, so no step that `fits` may come before it.
     pub splits: bool,
+    /// As a trial of a search, the step heeds the score [to beat](crate::implied::TO_BEAT).
+    pub gives_up: bool,
     /// Options that hold code with a `$` of its own, so only a parameter's `${name}` is replaced.
     pub code_options: &'static [&'static str],
     /// Options whose numbers and booleans arrive as they were spelt, so that `1.10` is not `1.1`.

@@ -43,9 +43,33 @@ pub struct Measurement {
     /// The metrics of parts of the rows, by the columns in `slices`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub slices: Vec<Slice>,
+    /// The metrics are means over so many seeds of the split. `rows` are those of the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seeds: Option<usize>,
+    /// The model is that of a search's trial, which was stopped when it could no longer catch up.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gave_up: bool,
     /// The Python functions that made features of the model. It cannot replay them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub functions: Vec<MadeFeatures>,
+}
+
+impl Measurement {
+    /// Says that the metrics are now means over `seeds`, and drops what held for only one of them.
+    pub fn mark_averaged(&mut self, seeds: usize) {
+        self.seeds = Some(seeds);
+        self.intervals.clear();
+        self.slices.clear();
+    }
+}
+
+/// The score that a search's trial must still be able to reach, or else give up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToBeat {
+    pub metric: String,
+    /// Whether higher is better.
+    pub maximize: bool,
+    pub value: f64,
 }
 
 /// The measured rows that have one value in a column, or one band of values.
@@ -139,6 +163,13 @@ pub mod implied {
 
     /// An option of a split without test rows, whose model is both chosen and judged on it.
     pub const HOLDS_BACK: &str = "$holds_back";
+
+    /// An option of a split whose seeds are averaged. Every seed must give the same test rows.
+    pub const KEEPS_TEST: &str = "$keeps_test";
+
+    /// An option of a search's trial, if its step [gives up](crate::Powers::gives_up). It holds a
+    /// [`ToBeat`](crate::ToBeat).
+    pub const TO_BEAT: &str = "$to_beat";
 
     /// An option of a step whose SQL may name parameters. It holds [`Bindings`](crate::Bindings).
     pub const BINDINGS: &str = "$bindings";

@@ -161,11 +161,15 @@ fn task_row(task: &Task) -> [String; 5] {
         false => status.state.name(),
     };
     let why = status.error.clone().or_else(|| status.reason.clone());
+    let mut result = why.unwrap_or_else(|| format::metrics(&status.metrics));
+    if status.measured.as_ref().is_some_and(|it| it.gave_up) {
+        result += " (stopped early)";
+    }
     [
         task.item.to_string(),
         state.to_owned(),
         format::seconds(status.seconds),
         format::options(&task.options),
-        why.unwrap_or_else(|| format::metrics(&status.metrics)),
+        result,
     ]
 }

@@ -70,6 +70,9 @@ pub(crate) fn measurement(measured: &Measurement) -> String {
         _ => "row",
     };
     let mut shown = format!("on {}", counted(measured.rows as usize, row));
+    if let Some(seeds) = measured.seeds {
+        shown = format!("means of {seeds} splits, the first {shown}");
+    }
     if measured.left_out > 0 {
         shown += &format!(", {} left out as already seen", measured.left_out);
     }

@@ -196,6 +196,7 @@ fn facts(step: &Step, with_bar: bool) -> Vec<String> {
         let ended = counts.total - counts.pending - counts.running;
         facts.extend(with_bar.then(|| bar(ended as u64, counts.total as u64)));
         facts.push(summary::sweep_counts(counts));
+        facts.extend(step.search.as_ref().and_then(summary::best_so_far));
     } else if is_running && let Some(progress) = &status.progress {
         if with_bar && let Some(total) = progress.total {
             facts.push(bar(progress.done, total));

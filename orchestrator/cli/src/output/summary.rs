@@ -1,7 +1,9 @@
 //! A run as a whole: its steps, its metrics, and why it failed.
 
 use console::style;
-use millrace_api::{FailureReport, Run, RunState, Step, StepState, SweepCounts, TaskStatus};
+use millrace_api::{
+    FailureReport, Run, RunState, SearchStatus, Step, StepState, SweepCounts, TaskStatus,
+};
 use millrace_contract::Comparison;
 
 use super::{format, note, ranks, table::Table, text, warn};
@@ -89,6 +91,14 @@ fn headline(run: &Run) -> String {
 fn row(name: &str, step: &Step) -> [String; 4] {
     let status = &step.status;
     let mut result = Vec::from_iter(step.sweep.map(sweep_counts));
+    if let Some(search) = &step.search {
+        if search.stopped_early > 0 {
+            result.push(format!("{} stopped early", search.stopped_early));
+        }
+        let options = search.best.as_ref().map(|it| format::options(&it.options));
+        let best = best_so_far(search).zip(options);
+        result.extend(best.map(|(best, options)| format!("{best} with {options}")));
+    }
     if let Some(comparison) = comparison(name, status) {
         result.push(format!("compared with {}", comparison.baseline));
     } else if !status.metrics.is_empty() {
@@ -125,6 +135,15 @@ pub(super) fn sweep_counts(counts: SweepCounts) -> String {
         shown += &format!(", {count} {word}");
     }
     shown
+}
+
+pub(super) fn best_so_far(search: &SearchStatus) -> Option<String> {
+    let best = search.best.as_ref()?;
+    let score = format::metric(Some(best.score));
+    Some(format!(
+        "best {} {score} (task {})",
+        search.metric, best.item
+    ))
 }
 
 /// Writes the run's warnings and failures to standard error.

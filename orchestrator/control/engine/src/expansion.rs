@@ -6,7 +6,7 @@ use millrace_pipeline::{plan::StepIndex, run_limits::size_per_task};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Task, TaskAt};
+use crate::{Task, TaskAt, TaskState};
 
 /// One task for each pairing and each combination of the axes, the last varying fastest.
 ///
@@ -15,6 +15,9 @@ use crate::{Task, TaskAt};
 pub struct Expansion {
     pub(crate) pairings: Vec<Pairing>,
     pub(crate) axes: Vec<(String, Vec<Value>)>,
+    /// A search has no axes, but so many tasks for each pairing, whose options come later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trials: Option<usize>,
 }
 
 /// One way to take a result from each input. These become the task's fields of the same names.
@@ -27,7 +30,9 @@ pub(crate) struct Pairing {
 impl Expansion {
     pub(crate) fn count(&self) -> usize {
         let lengths = self.axes.iter().map(|(_, values)| values.len());
-        lengths.fold(self.pairings.len(), usize::saturating_mul)
+        lengths
+            .chain(self.trials)
+            .fold(self.pairings.len(), usize::saturating_mul)
     }
 
     /// How many tasks each pairing has.
@@ -52,13 +57,18 @@ impl Expansion {
 
     pub(crate) fn tasks(&self, step: StepIndex) -> Vec<Task> {
         let combinations = self.combinations();
+        let state = match self.trials {
+            Some(_) => TaskState::Unproposed,
+            None => TaskState::Admitting,
+        };
         let mut tasks = Vec::with_capacity(self.count());
         for item in 0..self.count() {
             let mut pairing = self.pairings[item / combinations].clone();
-            if !self.axes.is_empty() {
+            if !self.axes.is_empty() || self.trials.is_some() {
                 pairing.origin.push(TaskAt { step, item });
             }
             tasks.push(Task {
+                state,
                 swept: self.combination(item % combinations, combinations),
                 sources: pairing.sources,
                 origin: pairing.origin,

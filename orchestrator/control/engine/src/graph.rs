@@ -13,8 +13,11 @@ pub(crate) struct Graph {
     pub(crate) dependents: Vec<Vec<StepIndex>>,
     /// The step has a sweep, or runs once for each task of one.
     pub(crate) fanned: Vec<bool>,
-    /// The step's tasks are trials: all that reads them leads to `pick_best`, so some may fail.
+    /// The step's tasks are trials, so some may fail: it searches, or all that reads them leads to
+    /// `pick_best`.
     pub(crate) trials: Vec<bool>,
+    /// The split that the step's rows came through, or else the step that they came from.
+    pub(crate) row_sources: Vec<StepIndex>,
     pub(crate) file_users: FileUsers,
     /// The highest priority first.
     pub(crate) levels: Vec<Level>,
@@ -57,9 +60,12 @@ impl Graph {
             }
             graph.dependencies.push(Vec::from_iter(dependencies));
             graph.fanned.push(step.is_fanned(&graph.fanned));
+            let source = rows_input(step).map_or(index, |input| graph.row_sources[input]);
+            graph.row_sources.push(source);
         }
         for index in (0..plan.steps.len()).rev() {
-            graph.trials[index] = graph.fanned[index] && graph.only_feeds_a_choice(plan, index);
+            graph.trials[index] = plan.steps[index].search.is_some()
+                || (graph.fanned[index] && graph.only_feeds_a_choice(plan, index));
         }
         graph.group_for_placement(plan);
         graph
@@ -118,6 +124,13 @@ impl FileUsers {
         }
         users
     }
+}
+
+/// The step that gives this one its rows, unless this one splits them.
+fn rows_input(step: &Step) -> Option<StepIndex> {
+    let data = step.inputs.iter().find(|edge| edge.port == "data");
+    let edge = data.or(step.inputs.first())?;
+    (!step.splits).then_some(edge.from)
 }
 
 fn is_large(step: &Step) -> bool {

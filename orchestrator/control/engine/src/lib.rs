@@ -10,7 +10,7 @@
 //! - Every request waits for the turn before it, so no turn's work may grow with a run.
 //!
 //! Start at [`Engine::advance`] in `engine`. `run` has the rules for one run, and `placement` gives
-//! tasks to executors. The other files are the data that these three work on.
+//! tasks to executors. `search` proposes trials. The other files are the data that these work on.
 
 mod amount;
 mod budget;
@@ -28,6 +28,7 @@ mod placement;
 mod question;
 mod report;
 mod run;
+mod search;
 #[cfg(test)]
 mod simulation;
 mod state;
@@ -46,7 +47,7 @@ pub use self::{
     launcher::{BoxFuture, Launch, LaunchPolicy, LaunchState, Launched, Launcher},
     question::{Answer, JsonRequest, LongJson, Question, too_much_json},
     report::{Outcome, Report, Usage},
-    run::{Assignment, MAX_LOSSES, Redo, Run, Wish},
+    run::{Assignment, MAX_LOSSES, Redo, Run, Score, Wish},
     state::{RunState, RunStatus, StepState, Verdict},
     task::{FailureReport, Task, TaskAt, TaskRef, TaskState},
 };

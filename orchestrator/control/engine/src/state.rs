@@ -139,7 +139,9 @@ impl StepState {
 impl From<TaskState> for StepState {
     fn from(state: TaskState) -> Self {
         match state {
-            TaskState::Delayed { .. } | TaskState::Mending { .. } => Self::Waiting,
+            TaskState::Unproposed | TaskState::Delayed { .. } | TaskState::Mending { .. } => {
+                Self::Waiting
+            }
             TaskState::Admitting | TaskState::Ready => Self::Queued,
             TaskState::Running { .. } => Self::Running,
             TaskState::Succeeded => Self::Succeeded,

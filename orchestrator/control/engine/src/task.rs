@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use jiff::Timestamp;
-use millrace_contract::{Digest, Failure, Options, Output};
+use millrace_contract::{Digest, Failure, Options, Output, ToBeat};
 use millrace_pipeline::{
     ids::{AttemptId, ExecutorId, RunId},
     plan::{StepIndex, is_default},
@@ -35,6 +35,9 @@ pub struct Task {
     /// This task's combination of its step's own sweep.
     #[serde(skip_serializing_if = "Options::is_empty")]
     pub swept: Options,
+    /// For a trial that may give up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to_beat: Option<Box<ToBeat>>,
     /// The tasks, its own included, whose swept options led here. Inputs pair up where these agree.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub origin: Vec<TaskAt>,
@@ -96,6 +99,8 @@ pub struct Task {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskState {
+    /// A trial of a search, which gets its options once those before its wave have ended.
+    Unproposed,
     /// To be looked up in the cache, or done by the server. A large step's tasks take several
     /// turns.
     #[default]
@@ -154,7 +159,7 @@ impl TaskState {
         match self {
             Self::Succeeded | Self::Failed | Self::Rejected | Self::Cancelled => true,
             Self::Admitting | Self::Ready | Self::Running { .. } => false,
-            Self::Delayed { .. } | Self::Mending { .. } => false,
+            Self::Unproposed | Self::Delayed { .. } | Self::Mending { .. } => false,
         }
     }
 

@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use expect_test::expect;
 use jiff::Timestamp;
-use millrace_contract::{Digest, Output, implied};
+use millrace_contract::{Digest, Options, Output, implied};
 use millrace_pipeline::{
     ids::{RunId, StoreId},
     plan::Files,
@@ -265,4 +266,89 @@ fn a_fork_keeps_a_query_unless_a_value_that_it_bound_has_changed() {
         };
         assert_eq!([is_kept(7), is_kept(8)], [true, false], "{options}");
     }
+}
+
+/// A search for the least `loss` over `x`.
+fn search(trials: usize, input: Option<usize>) -> Value {
+    let interval = json!({"low": 0, "high": 1, "log": false, "whole": false});
+    let goal = json!({"metric": "loss", "maximize": false});
+    json!({
+        "sweep": [{"option": "x", "values": {"interval": interval}}],
+        "search": {"trials": trials, "goal": goal, "seed": 0, "wave": 2, "stops_early": true},
+        "inputs": Vec::from_iter(input.map(|from| json!({"port": "data", "from": from}))),
+    })
+}
+
+/// Runs to the end, one task in each turn. `pick` chooses among so many that are waiting, and
+/// `metrics` gives a task's by its labels.
+fn searched(steps: &[Value], pick: fn(usize) -> usize, metrics: fn(&Options) -> Value) -> Run {
+    let mut engine = Engine::default().with_budget(usize::MAX);
+    engine.admit(run(1, steps));
+    let mut waiting = Vec::new();
+    loop {
+        waiting.extend(engine.advance(NOW).into_iter().map(|(task, _)| task));
+        let run = engine.runs().next().unwrap();
+        if waiting.is_empty() {
+            return run.clone();
+        }
+        let task = waiting.remove(pick(waiting.len()));
+        let output = json!({"metrics": metrics(&run.labels(task.at))});
+        let output: Output = serde_json::from_value(output).unwrap();
+        engine.answer(task, Ok(Some(output.into())), NOW);
+    }
+}
+
+/// The best `x` is the `seed` or the `aim`.
+fn distance(labels: &Options) -> Value {
+    let number = |name| labels.get(name).and_then(Value::as_f64);
+    let gap = number("x").unwrap_or(0.0) - number("seed").or(number("aim")).unwrap_or(0.3);
+    json!({"loss": gap * gap})
+}
+
+#[test]
+fn trials_depend_neither_on_the_order_in_which_they_end_nor_on_how_many_follow() {
+    let keys = |trials, pick| {
+        let run = searched(&[search(trials, None)], pick, distance);
+        Vec::from_iter(run.tasks(0).iter().map(|task| task.key.unwrap()))
+    };
+    let in_order = keys(14, |_| 0);
+    assert_eq!(in_order, keys(14, |waiting| waiting - 1));
+    assert_eq!(in_order[..11], keys(11, |_| 0));
+}
+
+#[test]
+fn the_seeds_of_a_split_share_one_search_and_other_tasks_have_their_own() {
+    let best_by_pairing = |option: &str| {
+        let axis = json!({"option": option, "values": {"list": [0.2, 0.8]}});
+        let steps = [
+            json!({"splits": true, "sweep": [axis]}),
+            search(16, Some(0)),
+        ];
+        let run = searched(&steps, |waiting| waiting - 1, distance);
+        let last_trials = [15, 31].map(|item| run.tasks(1)[item].swept.clone());
+        let scores = run.scores(1).into_iter().flatten();
+        let least = scores.map(|it| it.value).fold(f64::INFINITY, f64::min);
+        (last_trials[0] == last_trials[1], format!("{least:.2}"))
+    };
+    assert_eq!(best_by_pairing("seed"), (true, "0.09".to_owned()));
+    assert_eq!(best_by_pairing("aim"), (false, "0.00".to_owned()));
+}
+
+#[test]
+fn a_search_outlives_failed_trials_unless_its_whole_first_wave_fails() {
+    let half_fail = searched(
+        &[search(12, None)],
+        |_| 0,
+        |labels| match labels["x"].as_f64() > Some(0.5) {
+            true => json!({}),
+            false => distance(labels),
+        },
+    );
+    assert_eq!(half_fail.status.state, RunState::Succeeded);
+    assert!(half_fail.tasks(0).iter().all(|task| task.key.is_some()));
+
+    let misspelt = searched(&[search(12, None)], |_| 0, |_| json!({"losss": 1}));
+    expect!["step `s0` failed: the trial has no metric `loss`; did you mean `losss`?"]
+        .assert_eq(misspelt.status.error.as_ref().unwrap());
+    assert_eq!(misspelt.tasks(0)[8].key, None);
 }

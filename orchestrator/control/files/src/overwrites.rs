@@ -9,7 +9,7 @@ use millrace_artifacts::{DataRoot, Footprints, Purpose, delta, is_cloud_url, loc
 use millrace_contract::Failure;
 use millrace_pipeline::{
     file::StepProblem,
-    plan::{AxisValues, EdgeKind, Files, Plan, Step, StepIndex},
+    plan::{AxisValues, Files, Plan, Step, StepIndex},
 };
 
 use crate::inputs::purpose;
@@ -109,7 +109,7 @@ fn repeated_steps(plan: &Plan) -> Vec<StepProblem<'_>> {
     for step in &plan.steps {
         let name = &step.name;
         let mut edges = step.inputs.iter();
-        let is_fanned = edges.any(|it| it.kind != EdgeKind::Gather && has_many_tasks[it.from]);
+        let is_fanned = edges.any(|it| it.kind.fans_out() && has_many_tasks[it.from]);
         has_many_tasks.push(is_fanned || varied_options(step).next().is_some());
         let (Some(work), Some(path)) = (step.work(), step.listed_writes().next()) else {
             continue;
@@ -132,7 +132,11 @@ fn repeated_steps(plan: &Plan) -> Vec<StepProblem<'_>> {
 fn varied_options(step: &Step) -> impl Iterator<Item = &String> {
     step.sweep
         .iter()
-        .filter(|axis| matches!(&axis.values, AxisValues::List(values) if values.len() > 1))
+        .filter(|axis| match &axis.values {
+            AxisValues::List(values) => values.len() > 1,
+            AxisValues::Interval(_) => true,
+            AxisValues::From(_) => false,
+        })
         .map(|axis| &axis.option)
 }
 

@@ -9,7 +9,9 @@
 pub mod condition;
 pub mod cron;
 pub mod file;
+pub mod goal;
 pub mod ids;
 pub mod plan;
 pub mod run_limits;
+pub mod search;
 pub mod server_steps;

@@ -12,10 +12,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::server_steps::{Role, ServerStep};
+use crate::{
+    search::{Interval, Search},
+    server_steps::{Role, ServerStep},
+};
 
 /// The most tasks that one step may fan out into.
 pub const MAX_TASKS_PER_STEP: usize = 100_000;
+
+/// The option by which a step that [splits](Step::splits) draws other rows in the same way.
+pub const SPLIT_SEED: &str = "seed";
 
 /// A position in [`Plan::steps`].
 pub type StepIndex = usize;
@@ -48,6 +54,12 @@ pub struct Step {
     /// One task for each combination; the last axis varies fastest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sweep: Vec<Axis>,
+    /// In place of every combination, so many trials.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
+    /// See [`Powers::splits`](millrace_contract::Powers::splits).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub splits: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_parallel: Option<u32>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -155,6 +167,18 @@ pub enum EdgeKind {
     /// As `Each`, but if the source was skipped by choice, the port is left empty and the step
     /// runs.
     IfAny,
+    /// The step takes the first result of a swept source, and no other.
+    First,
+}
+
+impl EdgeKind {
+    /// Whether the step runs once for each task of the source.
+    pub fn fans_out(self) -> bool {
+        match self {
+            Self::Each | Self::IfAny => true,
+            Self::Gather | Self::First => false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -178,6 +202,8 @@ pub enum AxisValues {
     /// That step's JSON output: a list, or an object with a list under the option's name, or as its
     /// only value.
     From(StepIndex),
+    /// Only in a search.
+    Interval(Interval),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -335,7 +361,7 @@ impl Step {
     pub fn sweep_sources(&self) -> impl Iterator<Item = StepIndex> + '_ {
         self.sweep.iter().filter_map(|axis| match axis.values {
             AxisValues::From(step) => Some(step),
-            AxisValues::List(_) => None,
+            AxisValues::List(_) | AxisValues::Interval(_) => None,
         })
     }
 
@@ -351,7 +377,7 @@ impl Step {
     /// before it.
     pub fn is_fanned(&self, earlier: &[bool]) -> bool {
         let mut edges = self.inputs.iter();
-        !self.sweep.is_empty() || edges.any(|it| it.kind != EdgeKind::Gather && earlier[it.from])
+        !self.sweep.is_empty() || edges.any(|it| it.kind.fans_out() && earlier[it.from])
     }
 
     pub fn runs_command(&self) -> bool {
@@ -384,7 +410,7 @@ impl Step {
         let axes = axes.filter(|axis| options.contains(&axis.option));
         let swept = axes.flat_map(|axis| match &axis.values {
             AxisValues::List(values) => &values[..],
-            AxisValues::From(_) => &[],
+            AxisValues::From(_) | AxisValues::Interval(_) => &[],
         });
         paths_in(&self.options, options).chain(swept.flat_map(paths_of))
     }

@@ -6,7 +6,10 @@ use std::{collections::BTreeMap, io};
 use serde::Serialize;
 use serde_json::{Serializer, Value, ser::Formatter};
 
-use crate::plan::{AxisValues, EdgeKind, MAX_TASKS_PER_STEP, Step, StepIndex};
+use crate::{
+    plan::{AxisValues, MAX_TASKS_PER_STEP, Step, StepIndex},
+    search::MAX_SEARCHES,
+};
 
 const MAX_TASKS_PER_RUN: usize = 250_000;
 
@@ -55,6 +58,17 @@ pub fn check_step(tasks: usize, bytes: usize, earlier_tasks: usize) -> Result<()
     Ok(())
 }
 
+/// Checks a step that searches after so many tasks of earlier sweeps.
+pub fn check_searches(searches: usize) -> Result<(), String> {
+    if searches > MAX_SEARCHES {
+        return Err(format!(
+            "it would search once for each of {searches} earlier tasks, and the limit is \
+             {MAX_SEARCHES}"
+        ));
+    }
+    Ok(())
+}
+
 /// What one task's value of an axis takes, on average.
 pub fn size_per_task(option: &str, values: &[Value]) -> usize {
     option.len() + size_of(&values) / values.len().max(1)
@@ -70,6 +84,9 @@ pub(crate) fn check_plan(steps: &[Step]) -> Result<(), (StepIndex, String)> {
         if let Some(sweeps) = &sweeps {
             let factors = sweeps.values().map(|sweep| sweep.tasks);
             let tasks = factors.fold(1, usize::saturating_mul);
+            if let Some(search) = &step.search {
+                check_searches(tasks / search.trials).map_err(|why| (index, why))?;
+            }
             let bytes_each: usize = sweeps.values().map(|sweep| sweep.bytes_each).sum();
             check_step(tasks, tasks.saturating_mul(bytes_each), earlier_tasks)
                 .map_err(|why| (index, why))?;
@@ -97,7 +114,7 @@ fn sweeps_behind(index: StepIndex, step: &Step, earlier: &[Option<Sweeps>]) -> O
     let mut sweeps = Sweeps::new();
     for edge in &step.inputs {
         let behind = earlier.get(edge.from)?.as_ref()?;
-        if edge.kind != EdgeKind::Gather {
+        if edge.kind.fans_out() {
             sweeps.extend(behind);
         }
     }
@@ -106,11 +123,16 @@ fn sweeps_behind(index: StepIndex, step: &Step, earlier: &[Option<Sweeps>]) -> O
         bytes_each: 0,
     };
     for axis in &step.sweep {
-        let AxisValues::List(values) = &axis.values else {
-            return None;
+        let values = match &axis.values {
+            AxisValues::List(values) => &values[..],
+            AxisValues::Interval(_) => &[],
+            AxisValues::From(_) => return None,
         };
         own.tasks = own.tasks.saturating_mul(values.len());
         own.bytes_each += size_per_task(&axis.option, values);
+    }
+    if let Some(search) = &step.search {
+        own.tasks = search.trials;
     }
     // Leaving out those that multiply nothing keeps these maps small, however long a chain of steps
     // is.

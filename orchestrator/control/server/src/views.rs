@@ -122,8 +122,29 @@ impl RunView {
             needs: needs.map(|&need| self.name_of(need)).collect(),
             status,
             sweep: run.is_fanned(step).then(|| count(run.tasks(step))),
+            search: self.search(step),
             files: self.files(step),
         }
+    }
+
+    fn search(&self, step: StepIndex) -> Option<api::SearchStatus> {
+        let goal = &self.run.spec.plan.steps[step].search.as_ref()?.goal;
+        let tasks = self.run.tasks(step);
+        let scores = self.run.scores(step);
+        let scored = scores.iter().flatten();
+        let best = scored.min_by(|a, b| goal.loss(a.value).total_cmp(&goal.loss(b.value)));
+        let measured = tasks.iter().filter_map(|it| it.result()?.measured.as_ref());
+        Some(api::SearchStatus {
+            metric: goal.metric.clone(),
+            maximize: goal.maximize,
+            scores: scores.iter().map(|it| Some(it.as_ref()?.value)).collect(),
+            best: best.map(|best| api::BestTrial {
+                item: best.item,
+                score: best.value,
+                options: tasks[best.item].swept.clone(),
+            }),
+            stopped_early: measured.filter(|measured| measured.gave_up).count(),
+        })
     }
 
     fn task_status(&self, at: TaskAt) -> TaskStatus {

@@ -59,6 +59,8 @@ pub struct Step {
     pub status: TaskStatus,
     /// For a sweep, and a step that runs once for each task of one. Its tasks are listed apart.
     pub sweep: Option<SweepCounts>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<SearchStatus>,
     /// Files that `write` left in the store for the submitter, by the path that the pipeline gave.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Digest>,
@@ -125,6 +127,30 @@ pub struct SweepCounts {
     /// Failed or rejected.
     pub failed: usize,
     pub cancelled: usize,
+}
+
+/// What a step's `search` has found so far.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct SearchStatus {
+    pub metric: String,
+    /// Whether higher is better.
+    pub maximize: bool,
+    /// Each trial's metric, or null if it has none. After a sweep of a split's seeds it is their
+    /// mean, and after any other sweep the best.
+    pub scores: Vec<Option<f64>>,
+    pub best: Option<BestTrial>,
+    /// How many tasks were stopped when they could no longer catch up.
+    pub stopped_early: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct BestTrial {
+    /// Its task; of several seeds, the first's.
+    pub item: usize,
+    pub score: f64,
+    /// What the search gave it.
+    #[schema(value_type = Object)]
+    pub options: Options,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -1,11 +1,11 @@
 //! What happens to a task before any executor sees it: the cache, and the server's own steps.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use millrace_contract::{Digest, Failure, FailureKind, Input, Output, parse_options};
 use millrace_pipeline::{
-    plan::{Action, EdgeKind, Files, StepIndex, Work},
+    plan::{Action, Files, Work},
     server_steps::{Decision, Given, LoadModel, Role, ServerStep},
 };
 
@@ -83,17 +83,19 @@ impl Run {
 
     fn decide(&self, step: ServerStep, at: TaskAt) -> Result<Decision, Failure> {
         let plan = &self.spec.plan;
-        let mut inputs = self.inputs(at);
+        let mut inputs = match step.role {
+            Role::Chooses => BTreeMap::new(),
+            _ => self.inputs(at),
+        };
         let baseline = match inputs.remove(ServerStep::BASELINE_PORT) {
             Some(Input::One(output)) => Some(output),
             _ => None,
         };
-        let edges = plan.steps[at.step].inputs.iter();
-        let gathered = edges.filter(|edge| edge.kind == EdgeKind::Gather);
         let given = Given {
             input: inputs.into_values().next(),
             baseline,
-            failed_trials: gathered.map(|edge| self.lost_trials(edge.from)).sum(),
+            candidates: self.candidates(at),
+            failed_trials: self.lost_trials(at.step),
             is_published: &|name| plan.publishes(name),
         };
         step.decide(&self.options(at), given)
@@ -117,22 +119,6 @@ impl Run {
                 format!("the registry has no {missing}; `millrace model list` shows what it has");
             self.end_on_server(at, Err(Failure::bad_input(message)), now);
         }
-    }
-
-    /// How many trials failed in `step`, or in the steps that it runs once for each task of.
-    fn lost_trials(&self, step: StepIndex) -> usize {
-        let mut feeding = BTreeSet::from([step]);
-        let mut lost = 0;
-        while let Some(step) = feeding.pop_last() {
-            let tasks = self.tasks(step).iter();
-            lost += tasks.filter(|task| task.result().is_none()).count();
-            for edge in &self.step(step).inputs {
-                if edge.kind != EdgeKind::Gather && self.is_fanned(edge.from) {
-                    feeding.insert(edge.from);
-                }
-            }
-        }
-        lost
     }
 
     fn model_name(&self, at: TaskAt) -> Result<String, Failure> {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, iter, sync::Arc, time::Duration};
 
 use millrace_contract::{
-    Digest, GivenTable, Implementation, Input, InputItem, Invocation, Options, Output,
+    Digest, GivenTable, Implementation, Input, InputItem, Invocation, Options, Output, implied,
 };
 use millrace_pipeline::{
     ids::{AttemptId, ExecutorId, RunId},
@@ -154,6 +154,9 @@ impl Run {
     pub fn options(&self, at: TaskAt) -> Options {
         let mut options = self.step(at.step).options.clone();
         options.extend(self.task(at).swept.clone());
+        if let Some(to_beat) = &self.task(at).to_beat {
+            options.insert(implied::TO_BEAT.to_owned(), json!(to_beat));
+        }
         options
     }
 
@@ -165,7 +168,7 @@ impl Run {
             let tasks = self.tasks(edge.from);
             let items = match edge.kind {
                 EdgeKind::Gather => 0..tasks.len(),
-                EdgeKind::Each | EdgeKind::IfAny => item..item + 1,
+                EdgeKind::Each | EdgeKind::IfAny | EdgeKind::First => item..item + 1,
             };
             items
                 .filter(|&item| tasks.get(item).is_some_and(|task| task.output.is_some()))

@@ -63,6 +63,9 @@ impl Run {
         }
         self.untrack(at, before);
         self.track(at, state);
+        if state.has_ended() && self.step(at.step).search.is_some() {
+            self.index.due.insert(at.step);
+        }
         self.settle(at.step, now);
     }
 
@@ -232,6 +235,7 @@ impl Run {
             | TaskState::Rejected
             | TaskState::Cancelled => return,
             _ if self.status.ending.is_some() => index.unwanted.insert(at),
+            TaskState::Unproposed => return,
             TaskState::Admitting => index.admitting.insert(at),
             TaskState::Ready => index.ready.insert(at),
             TaskState::Delayed { until } => index.delayed.insert((until, at)),

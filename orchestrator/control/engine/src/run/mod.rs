@@ -1,16 +1,19 @@
 //! One run: its state here, and its rules in the files beside this one.
 //!
-//! In the order of a task's life: `release` starts a step, `sweep` gives it tasks, `admission` asks
-//! the cache, `assignment` hands a task to an executor, and `outcome` takes its result.
+//! In the order of a task's life: `release` starts a step, `sweep` gives it tasks, `search` may
+//! give those their options, `admission` asks the cache, `assignment` hands a task to an executor,
+//! and `outcome` takes its result.
 
 mod admission;
 mod assignment;
 mod bookkeeping;
+mod candidates;
 mod long_json;
 mod outcome;
 mod reason;
 mod release;
 mod rerun;
+mod search;
 mod sweep;
 mod writes;
 
@@ -30,6 +33,7 @@ pub use self::{
     assignment::{Assignment, Wish},
     outcome::MAX_LOSSES,
     rerun::Redo,
+    search::Score,
 };
 use crate::{
     AttemptEnd, AttemptStart, CacheEntry, Event, EventKind, Expansion, JsonRequest, Launched,
@@ -76,7 +80,7 @@ pub(crate) struct Index {
     pub(crate) unwanted: BTreeSet<TaskAt>,
     /// Tasks that have dedicated executors.
     pub(crate) launched: BTreeSet<TaskAt>,
-    /// Steps that may now be able to start.
+    /// Steps that may now be able to start, or to propose more trials.
     pub(crate) due: BTreeSet<StepIndex>,
     pub(crate) open_steps: usize,
     pub(crate) tasks: usize,

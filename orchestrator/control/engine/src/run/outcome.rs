@@ -129,7 +129,8 @@ impl Run {
             Outcome::Failed(mut failure) => {
                 let next = match self.status.ending {
                     None => self.after_failure(at, chance, &mut failure, largest_memory, now),
-                    Some(RunState::Failed) => TaskState::Failed,
+                    // A trial that counted as failed would be passed over by a retry.
+                    Some(RunState::Failed) if !self.graph.trials[at.step] => TaskState::Failed,
                     Some(_) => return self.set_state(at, TaskState::Cancelled, now),
                 };
                 let task = self.task_mut(at);
@@ -143,10 +144,13 @@ impl Run {
     pub(crate) fn succeed(
         &mut self,
         at: TaskAt,
-        output: Arc<Output>,
+        mut output: Arc<Output>,
         cached: bool,
         now: Timestamp,
     ) {
+        if let Err(failure) = self.check_trial(at, &mut output) {
+            return self.fail_without_attempt(at, failure, TaskState::Failed, now);
+        }
         if self.status.bytes + size_of(&output) > MAX_RUN_BYTES {
             let failure = Failure::bad_input(format!(
                 "the run's tasks have more than {} GiB of swept values, metrics and short outputs; \

@@ -42,6 +42,7 @@ impl Run {
         let task = self.task(at);
         Some(match task.state {
             TaskState::Ready => task.launch_reason().unwrap_or_else(|| lacks(at)),
+            TaskState::Unproposed => "waiting for the results of earlier trials".to_owned(),
             TaskState::Delayed { until } => {
                 let seconds = until.duration_since(now).as_secs_f64().max(0.0).ceil();
                 let report = task.failure.as_ref();

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use millrace_contract::{Failure, Metrics};
 use millrace_pipeline::{
     condition,
-    plan::{Condition, EdgeKind, StepIndex},
+    plan::{Condition, Edge, EdgeKind, StepIndex},
     run_limits::size_of,
+    server_steps::Role,
 };
 use serde_json::{Map, Value, json};
 
@@ -44,6 +45,7 @@ impl Run {
                 questions.extend(self.admit(at, now).map(|question| (at, question)));
             } else if let Some(step) = self.index.due.pop_first() {
                 self.release(step, now, budget);
+                self.propose(step, now, budget);
             } else {
                 break;
             }
@@ -167,7 +169,9 @@ impl Run {
             self.check_not_blocking(source)?;
         }
         let edges = step.inputs.iter();
-        let needed = edges.filter(|edge| edge.kind != EdgeKind::IfAny);
+        let is_there = |edge: &Edge| self.step_state(edge.from) != StepState::Skipped;
+        let can_choose = step.role() == Some(Role::Chooses) && step.inputs.iter().any(is_there);
+        let needed = edges.filter(|edge| edge.kind != EdgeKind::IfAny && !can_choose);
         for source in needed.map(|edge| edge.from).chain(step.sweep_sources()) {
             if self.step_state(source) == StepState::Skipped {
                 let reason = format!("its input `{}` was skipped", self.step(source).name);

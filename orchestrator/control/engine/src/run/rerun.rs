@@ -82,7 +82,11 @@ impl Run {
                         return;
                     }
                     self.task_mut(at).forget_failures();
-                    self.move_on(at, TaskState::Admitting, now, budget);
+                    let state = match self.lacks_proposal(at) {
+                        true => TaskState::Unproposed,
+                        false => TaskState::Admitting,
+                    };
+                    self.move_on(at, state, now, budget);
                 }
             }
         }
@@ -178,6 +182,7 @@ fn same_work(step: StepIndex, old_plan: &Plan, new_plan: &Plan) -> bool {
         && old.inputs == new.inputs
         && old.grants == new.grants
         && old.sweep == new.sweep
+        && old.search == new.search
         && old.image == new.image
         && (new.condition.is_none() || old_plan.params == new_plan.params)
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use millrace_contract::Options;
 use millrace_pipeline::{
-    plan::{Axis, AxisValues, EdgeKind, StepIndex},
-    run_limits::{check_step, size_of},
+    plan::{Axis, AxisValues, EdgeKind, SPLIT_SEED, StepIndex},
+    run_limits::{check_searches, check_step, size_of},
 };
 use serde_json::Value;
 
@@ -26,17 +26,33 @@ impl Run {
                 for pairing in &mut pairings {
                     pairing.sources.push(0);
                 }
+            } else if edge.kind == EdgeKind::First {
+                let mut sources = self.tasks(edge.from).iter();
+                let first = sources.position(|task| task.result().is_some());
+                pairings.retain(|_| first.is_some());
+                for pairing in &mut pairings {
+                    pairing.sources.extend(first);
+                }
             } else {
                 pairings = self.pair(&pairings, edge.from)?;
             }
             self.check_pairings(&pairings)?;
         }
+        let trials = self.step(step).search.as_ref().map(|search| search.trials);
         let mut axes = Vec::new();
-        for axis in &self.step(step).sweep {
-            axes.push((axis.option.clone(), self.values_of(axis, json)?));
+        if trials.is_some() {
+            check_searches(pairings.len())?;
+        } else {
+            for axis in &self.step(step).sweep {
+                axes.push((axis.option.clone(), self.values_of(axis, json)?));
+            }
         }
         let inherited = self.inherited_size(&pairings);
-        let expansion = Expansion { pairings, axes };
+        let expansion = Expansion {
+            pairings,
+            axes,
+            trials,
+        };
         let inherited = inherited.saturating_mul(expansion.combinations());
         let size = expansion.size().saturating_add(inherited);
         check_step(expansion.count(), size, self.index.tasks)?;
@@ -49,15 +65,35 @@ impl Run {
         let mut labels = Options::new();
         for &origin in self.task(at).origin.iter().rev() {
             for (option, value) in &self.task(origin).swept {
-                let name = if labels.contains_key(option) {
-                    format!("{}.{option}", self.step(origin.step).name)
-                } else {
-                    option.clone()
-                };
-                labels.insert(name, value.clone());
+                self.add_label(&mut labels, origin.step, option, value);
             }
         }
         labels
+    }
+
+    /// The labels that these tasks give, and apart from them the seeds of splits.
+    pub(super) fn labels_and_seeds(&self, origins: &[TaskAt]) -> (Options, Vec<&Value>) {
+        let mut labels = Options::new();
+        let mut seeds = Vec::new();
+        for &origin in origins.iter().rev() {
+            for (option, value) in &self.task(origin).swept {
+                if self.step(origin.step).splits && option == SPLIT_SEED {
+                    seeds.push(value);
+                } else {
+                    self.add_label(&mut labels, origin.step, option, value);
+                }
+            }
+        }
+        (labels, seeds)
+    }
+
+    fn add_label(&self, labels: &mut Options, step: StepIndex, option: &str, value: &Value) {
+        let name = if labels.contains_key(option) {
+            format!("{}.{option}", self.step(step).name)
+        } else {
+            option.to_owned()
+        };
+        labels.insert(name, value.clone());
     }
 
     /// The size of what earlier sweeps gave these pairings, which is among their tasks' labels.
@@ -117,6 +153,7 @@ impl Run {
         let from = match &axis.values {
             AxisValues::List(values) => return Ok(values.clone()),
             AxisValues::From(from) => *from,
+            AxisValues::Interval(_) => unreachable!("only a search has one"),
         };
         let option = &axis.option;
         let list = match &json[&from] {

@@ -326,6 +326,7 @@ fn no_history_breaks_an_invariant_and_every_run_ends() {
         "kept",
         "backlog",
         "reopening",
+        "proposed",
     ] {
         assert!(
             seen.get(happening)

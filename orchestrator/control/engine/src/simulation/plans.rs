@@ -8,7 +8,12 @@ use std::{
 
 use jiff::Timestamp;
 use millrace_contract::{Grants, Implementation, Options};
-use millrace_pipeline::{ids::RunId, plan::*};
+use millrace_pipeline::{
+    goal::Goal,
+    ids::RunId,
+    plan::*,
+    search::{Interval, Search},
+};
 use serde_json::{Value, json};
 
 use super::{Dice, POOL, STORE, TAINT};
@@ -75,12 +80,19 @@ fn step(dice: &mut Dice, index: usize) -> Step {
             )
         }
     };
+    let is_work = matches!(action, Action::Worker(_));
+    let is_swept = is_work && dice.one_in(4);
+    let search = (is_swept && dice.one_in(12)).then(|| search(dice));
     let values = match earlier(dice, 3) {
+        _ if search.is_some() => AxisValues::Interval(Interval {
+            low: 0.0,
+            high: 99.0,
+            log: false,
+            whole: true,
+        }),
         Some(from) => AxisValues::From(from),
         None => AxisValues::List((0..dice.below(4)).map(Value::from).collect()),
     };
-    let is_work = matches!(action, Action::Worker(_));
-    let is_swept = is_work && dice.one_in(4);
     Step {
         name: format!("s{index}"),
         uses: String::new(),
@@ -99,6 +111,8 @@ fn step(dice: &mut Dice, index: usize) -> Step {
             })
             .into_iter()
             .collect(),
+        search,
+        splits: false,
         max_parallel: dice.one_in(4).then_some(1),
         retries: RetryPolicy {
             count: dice.below(3) as u32,
@@ -126,6 +140,20 @@ fn step(dice: &mut Dice, index: usize) -> Step {
         priority: [0, 0, 1, -1][dice.below(4)],
         pool: dice.one_in(4).then(|| POOL.to_owned()),
         image: dice.one_in(16).then(|| "image".to_owned()),
+    }
+}
+
+/// Most go on beyond their first wave.
+fn search(dice: &mut Dice) -> Search {
+    Search {
+        trials: [1, 9, 10][dice.below(3)],
+        goal: Goal {
+            metric: "score".to_owned(),
+            maximize: true,
+        },
+        seed: 0,
+        wave: 1,
+        stops_early: dice.one_in(2),
     }
 }
 

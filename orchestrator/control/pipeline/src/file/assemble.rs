@@ -65,6 +65,7 @@ fn step(draft: &Draft, kind: &Kind, indexes: &[StepIndex]) -> Step {
         values: match &axis.values {
             DraftValues::List(values) => AxisValues::List(values.clone()),
             DraftValues::From(link) => AxisValues::From(index(link)),
+            DraftValues::Interval { interval, .. } => AxisValues::Interval(*interval),
         },
     });
     let condition = draft.condition.as_ref().map(|(text, links)| Condition {
@@ -82,6 +83,8 @@ fn step(draft: &Draft, kind: &Kind, indexes: &[StepIndex]) -> Step {
         after: draft.after.iter().map(index).collect(),
         condition,
         sweep: sweep.collect(),
+        search: draft.search.clone(),
+        splits: kind.interface.powers.splits,
         stall_timeout: settings.stall_timeout.unwrap_or(usual_stall_timeout),
         max_parallel: settings.max_parallel,
         retries: settings.retries.clone(),

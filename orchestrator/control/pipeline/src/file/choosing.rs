@@ -1,8 +1,11 @@
 //! Keeps the rows that choose a model apart from the rows that judge it.
 //!
-//! A step cannot see what follows it, so it is told: a metric whose figures go to `pick_best` keeps
-//! to the validation rows, and a split without test rows holds some back for the metric that judges
-//! the chosen model. It is told by an option that a file cannot name, which so joins its cache key.
+//! A step cannot see what follows it, so it is told: a metric whose figures go to `pick_best` or
+//! steer a search keeps to the validation rows, and a split without test rows holds some back for
+//! the metric that judges the chosen model. It is told by an option that a file cannot name, which
+//! so joins its cache key.
+
+use std::collections::HashSet;
 
 use millrace_contract::implied;
 
@@ -23,6 +26,10 @@ pub(super) fn implied_options(drafts: &[Draft], order: &[usize]) -> Vec<Option<&
     let is_ranked = ranked_steps(drafts, order);
     let mut implied = vec![None; drafts.len()];
     let mut descents = vec![Descent::default(); drafts.len()];
+    // Splits whose models compete hold back alike. Each has the position of the one that stands for
+    // it.
+    let mut leaders = Vec::from_iter(0..drafts.len());
+    let mut judged = Vec::new();
     for &position in order {
         let draft = &drafts[position];
         let Some(kind) = &draft.kind else { continue };
@@ -32,7 +39,8 @@ pub(super) fn implied_options(drafts: &[Draft], order: &[usize]) -> Vec<Option<&
         };
         let model = at("model");
         let data = at("data");
-        let was_chosen_on_data = model.is_chosen && model.split == data.split;
+        let [chosen_on, judged_on] = [model, data].map(|it| it.split.map(|split| leaders[split]));
+        let was_chosen_on_data = model.is_chosen && chosen_on == judged_on;
         let mut descent = Descent::default();
         if kind.interface.powers.splits {
             descent.split = Some(position);
@@ -40,15 +48,18 @@ pub(super) fn implied_options(drafts: &[Draft], order: &[usize]) -> Vec<Option<&
             if let Some(edge) = draft.inputs.first() {
                 descent = descents[edge.from.step];
             }
-            descent.is_chosen |= role == Role::Chooses;
+            if role == Role::Chooses {
+                descent.is_chosen = true;
+                let rivals = draft.inputs.iter();
+                for rival in rivals.filter_map(|edge| descents[edge.from.step].split) {
+                    leaders[rival] = leaders[descent.split.unwrap_or(rival)];
+                }
+            }
         } else if kind.is_metric() {
             if is_ranked[position] {
                 implied[position] = Some(implied::CHOOSES);
-            } else if was_chosen_on_data
-                && let Some(split) = data.split
-                && !sets(&drafts[split], "test")
-            {
-                implied[split] = Some(implied::HOLDS_BACK);
+            } else if was_chosen_on_data {
+                judged.extend(data.split);
             }
             descent = model;
         } else {
@@ -56,16 +67,24 @@ pub(super) fn implied_options(drafts: &[Draft], order: &[usize]) -> Vec<Option<&
             descent.split = data.split;
             descent.is_chosen = was_chosen_on_data || choosing.any(|option| sets(draft, option));
         }
+        descent.is_chosen |= draft.search.is_some();
         descents[position] = descent;
+    }
+    let judged = HashSet::<usize>::from_iter(judged.into_iter().map(|split| leaders[split]));
+    for (position, draft) in drafts.iter().enumerate() {
+        if judged.contains(&leaders[position]) && !sets(draft, "test") {
+            implied[position] = Some(implied::HOLDS_BACK);
+        }
     }
     implied
 }
 
-/// Whether each step's figures reach a `pick_best`, directly or through gates.
+/// Whether each step's figures steer its search, or reach a `pick_best` directly or through gates.
 fn ranked_steps(drafts: &[Draft], order: &[usize]) -> Vec<bool> {
     let mut is_ranked = vec![false; drafts.len()];
     for &position in order.iter().rev() {
         let draft = &drafts[position];
+        is_ranked[position] |= draft.search.is_some();
         let role = draft.kind.as_ref().and_then(|kind| kind.role());
         if role == Some(Role::Chooses) || (role == Some(Role::Judges) && is_ranked[position]) {
             for edge in &draft.inputs {

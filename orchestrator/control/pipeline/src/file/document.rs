@@ -15,7 +15,7 @@ use super::{
     node::{Content, Entry, Node, find},
     order, params,
     reader::Reader,
-    yaml,
+    search, seeds, yaml,
 };
 use crate::{cron::Schedule, plan::Plan, run_limits};
 
@@ -144,7 +144,9 @@ fn compile_tree(
         }
     }
     let order = order::sort(&drafts, report);
+    search::lend_goals(&mut drafts, &order);
     flow::check(&drafts, &order, env, report);
+    seeds::prepare(&mut drafts, &order);
     let steps = assemble(&drafts, &order, report);
     if report.errors() == 0
         && let Err((step, message)) = run_limits::check_plan(&steps)

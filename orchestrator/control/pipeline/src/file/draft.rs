@@ -11,7 +11,10 @@ use super::{
     node::{Entry, Node},
     settings::Settings,
 };
-use crate::plan::EdgeKind;
+use crate::{
+    plan::EdgeKind,
+    search::{Interval, Search},
+};
 
 /// Other steps are named by their position in the file.
 pub(super) struct Draft {
@@ -27,6 +30,7 @@ pub(super) struct Draft {
     pub after: Vec<Link>,
     pub condition: Option<(String, Vec<Link>)>,
     pub sweep: Vec<DraftAxis>,
+    pub search: Option<Search>,
     pub settings: Settings,
     pub grants: Grants,
 }
@@ -52,6 +56,11 @@ pub(super) struct DraftAxis {
 pub(super) enum DraftValues {
     List(Vec<Value>),
     From(Link),
+    /// The axis's entry holds the list of its two `ends`.
+    Interval {
+        interval: Interval,
+        ends: Vec<Value>,
+    },
 }
 
 /// The names of a file's steps.
@@ -65,7 +74,7 @@ impl Draft {
         let inputs = self.inputs.iter().map(|edge| edge.from);
         let swept = self.sweep.iter().filter_map(|axis| match axis.values {
             DraftValues::From(link) => Some(link),
-            DraftValues::List(_) => None,
+            DraftValues::List(_) | DraftValues::Interval { .. } => None,
         });
         let tested = self.condition.iter().flat_map(|(_, links)| links);
         let awaited = self.after.iter().chain(tested);

@@ -129,8 +129,9 @@ impl Visit<'_> {
         let mut lists = Vec::new();
         let mut first = self.draft.options.clone();
         for axis in &self.draft.sweep {
-            let DraftValues::List(values) = &axis.values else {
-                return None;
+            let values = match &axis.values {
+                DraftValues::List(values) | DraftValues::Interval { ends: values, .. } => values,
+                DraftValues::From(_) => return None,
             };
             first.insert(axis.entry.key.to_string(), values.first()?.clone());
             lists.push((&*axis.entry.key, values));

@@ -1,6 +1,6 @@
 //! A step's `in`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use millrace_contract::{Flow, Port, PortKind};
 
@@ -64,21 +64,25 @@ pub(super) fn connect(
 fn match_ports<'a>(node: &'a Node, kind: &Kind, report: &mut Report) -> Vec<(Port, &'a Node)> {
     let ports = &kind.interface.ports;
     let any_ports = kind.interface.powers.any_ports;
+    let chooses = kind.role() == Some(Role::Chooses);
     let mut connected = Vec::new();
     match &node.content {
         Content::Map(entries) if any_ports => return named_tables(entries, report),
+        Content::List(_) if chooses => return candidates(node, &ports[0], report),
         _ if ports.is_empty() => {
             let error = report.error(node.place, format!("`{}` takes no input", kind.uses));
             error.help("to wait for a step without taking its output, use `after`");
         }
         Content::Map(entries) => {
             for Entry { key, place, value } in entries.iter() {
-                if let Some(port) = ports.iter().find(|port| port.name == **key) {
-                    connected.push((port.clone(), value));
-                } else {
-                    let error =
-                        report.error(*place, format!("`{}` has no port `{key}`", kind.uses));
-                    error.suggest(key, ports.iter().map(|port| port.name.as_str()));
+                match ports.iter().find(|port| port.name == **key) {
+                    Some(port) if chooses => connected.extend(candidates(value, port, report)),
+                    Some(port) => connected.push((port.clone(), value)),
+                    None => {
+                        let message = format!("`{}` has no port `{key}`", kind.uses);
+                        let error = report.error(*place, message);
+                        error.suggest(key, ports.iter().map(|port| port.name.as_str()));
+                    }
                 }
             }
         }
@@ -93,6 +97,24 @@ fn match_ports<'a>(node: &'a Node, kind: &Kind, report: &mut Report) -> Vec<(Por
             report.error(node.place, message).help(help);
         }
         _ => connected.extend(node.items().iter().map(|item| (ports[0].clone(), item))),
+    }
+    connected
+}
+
+/// The steps that one chooses among. They all go to one port.
+fn candidates<'a>(node: &'a Node, port: &Port, report: &mut Report) -> Vec<(Port, &'a Node)> {
+    if let Some(extra) = node.items().get(MAX_PORTS) {
+        let message = format!("a step can choose among at most {MAX_PORTS} steps");
+        report.error(extra.place, message);
+        return Vec::new();
+    }
+    let mut names = HashSet::new();
+    let mut connected = Vec::new();
+    for item in node.items() {
+        if let Some(name) = item.as_text().filter(|&name| !names.insert(name)) {
+            report.error(item.place, format!("`{name}` is listed twice"));
+        }
+        connected.push((port.clone(), item));
     }
     connected
 }

@@ -13,14 +13,16 @@ use super::{
     limits::MAX_NAME_BYTES,
     node::{Content, Entry, Node, find},
     options::Check,
-    ports, queries, secrets,
+    ports, queries, search, secrets,
     settings::{self, Settings},
     substitute::{Substitution, Syntax},
     sweep,
 };
 use crate::condition::{self, Mistake};
 
-const KEYS: [&str; 7] = ["uses", "in", "after", "with", "if", "sweep", "allow"];
+const KEYS: [&str; 8] = [
+    "uses", "in", "after", "with", "if", "sweep", "search", "allow",
+];
 
 pub(super) struct Reader<'a> {
     pub names: Names<'a>,
@@ -46,6 +48,7 @@ impl Reader<'_> {
             after: Vec::new(),
             condition: None,
             sweep: Vec::new(),
+            search: None,
             settings: self.defaults.clone(),
             grants: Grants::default(),
         };
@@ -60,7 +63,7 @@ impl Reader<'_> {
         }
         for entry in entries {
             match &*entry.key {
-                "uses" | "with" | "sweep" | "in" => {}
+                "uses" | "with" | "sweep" | "search" | "in" => {}
                 "if" => draft.condition = self.read_condition(&entry.value, &draft.name, report),
                 _ => self.read_key(entry, &mut draft, report),
             }
@@ -72,6 +75,10 @@ impl Reader<'_> {
         let inputs = inputs.map(|node| self.substitution.apply(node, report));
         draft.inputs = ports::connect(&draft, inputs.as_ref(), &self.names, report);
         self.read_options(entries, &mut draft, report);
+        if let Some(entry) = find(entries, "search") {
+            let entry = entry.with(self.substitution.apply(&entry.value, report));
+            draft.search = search::read(&entry, &draft, report);
+        }
         secrets::check(&mut draft, entries, report);
         draft
     }
@@ -139,7 +146,8 @@ impl Reader<'_> {
         let errors_before = report.errors();
         draft.with = self.filled_options(find(entries, "with"), draft, report);
         let swept = self.filled_options(find(entries, "sweep"), draft, report);
-        draft.sweep = sweep::read(&swept, draft, &self.names, report);
+        let is_searched = find(entries, "search").is_some();
+        draft.sweep = sweep::read(&swept, is_searched, draft, &self.names, report);
         let Some(kind) = &draft.kind else { return };
         let check = Check {
             kind,

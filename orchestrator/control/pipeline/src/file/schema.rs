@@ -6,7 +6,10 @@ use millrace_contract::{Catalog, StepKind};
 use serde_json::{Value, json};
 
 use super::{header::FORMAT_VERSION, limits::MAX_WORKERS};
-use crate::server_steps::ServerStep;
+use crate::{
+    search::{MAX_TRIALS, MAX_WAVE},
+    server_steps::{Role, ServerStep},
+};
 
 pub fn json_schema(catalog: &dyn Catalog) -> Value {
     let mut kinds = catalog.builtins().clone();
@@ -51,7 +54,6 @@ fn step(kinds: &BTreeMap<String, StepKind>) -> Value {
     }
     uses.push(json!({"type": "string", "pattern": "[/@$]|\\.wasm$"}));
     let texts = json!({"type": ["array", "string"], "items": {"type": "string"}});
-    let axis = or_param(json!({"type": ["array", "object"], "required": ["from"]}));
 
     let mut keys = settings();
     keys["uses"] = described(
@@ -59,8 +61,8 @@ fn step(kinds: &BTreeMap<String, StepKind>) -> Value {
         "A built-in step, ./path/plugin.wasm, or name@version.",
     );
     keys["in"] = described(
-        &json!({"type": ["string", "object"]}),
-        "The step that feeds this one, or a map from port to step.",
+        &json!({"type": ["string", "object", "array"]}),
+        "The step that feeds this one, or a map from port to step. pick_best also takes a list.",
     );
     keys["after"] = described(&texts, "Steps that must have succeeded or been skipped.");
     keys["with"] = described(
@@ -72,8 +74,12 @@ fn step(kinds: &BTreeMap<String, StepKind>) -> Value {
         "A CEL condition over params and steps.",
     );
     keys["sweep"] = described(
-        &json!({"type": "object", "additionalProperties": axis}),
-        "A list of values for each option, or {from: STEP}. One task for each combination.",
+        &json!({"type": "object", "additionalProperties": axis()}),
+        "The values to try for each option. Without `search`, one task for each combination.",
+    );
+    keys["search"] = described(
+        &or_param(search()),
+        "Tries so many of the sweep's values, each chosen by the results of those before.",
     );
     let grants = closed(json!({"read": texts, "http": texts, "secrets": texts}));
     keys["allow"] = described(&grants, "What a plugin is granted.");
@@ -81,6 +87,38 @@ fn step(kinds: &BTreeMap<String, StepKind>) -> Value {
     step["required"] = json!(["uses"]);
     step["allOf"] = rules.into();
     step
+}
+
+fn axis() -> Value {
+    let number = or_param(json!({"type": "number"}));
+    let ends = or_param(json!({"type": "array", "items": number, "minItems": 2, "maxItems": 2}));
+    let mut axis = closed(json!({
+        "range": described(&ends, "For a search: the lowest and the highest value."),
+        "log": described(&ends, "As `range`, but each doubling gets the same share of trials."),
+        "from": {"description": "The step whose JSON output has the list.", "type": "string"},
+    }));
+    axis["type"] = json!(["array", "object"]);
+    axis["minProperties"] = 1.into();
+    axis["maxProperties"] = 1.into();
+    or_param(axis)
+}
+
+fn search() -> Value {
+    let count = |least: usize, most: usize| {
+        or_param(json!({"type": "integer", "minimum": least, "maximum": most}))
+    };
+    let metric = json!({"type": "string"});
+    let flag = or_param(json!({"type": "boolean"}));
+    let mut search = closed(json!({
+        "trials": described(&count(1, MAX_TRIALS), "How many trials to run."),
+        "maximize": described(&metric, "The metric for which higher is better."),
+        "minimize": described(&metric, "The metric for which lower is better."),
+        "seed": described(&count(0, u32::MAX as usize), "Another seed gives other trials."),
+        "wave": described(&count(1, MAX_WAVE), "How many trials can run at once."),
+        "stop_early": described(&flag, "False to train every trial to its end."),
+    }));
+    search["required"] = json!(["trials"]);
+    search
 }
 
 fn settings() -> Value {
@@ -128,9 +166,14 @@ fn settings() -> Value {
 }
 
 fn rules_of(name: &str, kind: &StepKind) -> Value {
+    let mut steps = ServerStep::NAMED.iter();
+    let source = match steps.any(|step| step.name == name && step.role == Role::Chooses) {
+        true => json!({"type": ["string", "array"]}),
+        false => json!({"type": "string"}),
+    };
     let mut ports = json!({});
     for port in &kind.ports {
-        ports[&port.name] = json!({"type": "string"});
+        ports[&port.name] = source.clone();
     }
     let others = if kind.powers.any_ports {
         json!({"type": "string"})

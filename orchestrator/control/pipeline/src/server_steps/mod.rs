@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub use self::{
     load_model::LoadModel,
     registry::{ModelRef, Register, Selector, check_name},
-    step::{Decide, Decision, Given, Role, ServerStep},
+    step::{Candidate, Decide, Decision, Given, Role, ServerStep},
 };
 
 impl ServerStep {

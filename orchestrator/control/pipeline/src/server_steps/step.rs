@@ -3,13 +3,14 @@
 use std::{fmt, sync::Arc};
 
 use millrace_contract::{
-    Caching, Failure, Flow, Input, Metrics, Options, Output, Port, Problem, StepKind, nearest,
-    parse_options,
+    Caching, Failure, Flow, Input, Metrics, Options, Output, Port, Problem, StepKind, parse_options,
 };
 use schemars::{JsonSchema, schema_for};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::registry::{ModelRef, Register};
+use crate::goal::metric_hint;
 
 /// A step that the server does itself. A plan stores its name.
 #[derive(Clone, Copy)]
@@ -52,10 +53,26 @@ pub struct Given<'a> {
     pub input: Option<Input>,
     /// What arrived at [`ServerStep::BASELINE_PORT`].
     pub baseline: Option<Arc<Output>>,
-    /// How many trials are missing from the input of a step that chooses.
+    /// What a step that chooses has in place of `input`, step after step.
+    pub candidates: Vec<Candidate<'a>>,
+    /// How many trials are missing from those.
     pub failed_trials: usize,
     /// Whether a step of this run publishes a model of that name.
     pub is_published: &'a dyn Fn(&str) -> bool,
+}
+
+/// The result of one trial.
+pub struct Candidate<'a> {
+    pub step: &'a str,
+    /// The swept options that made it, but for `seeds`.
+    pub options: Options,
+    /// What sweeps gave the splits before it for their seeds.
+    pub seeds: Vec<&'a Value>,
+    /// The split that its rows came through, or else the step that they came from.
+    pub source: &'a str,
+    /// What that step's own sweep gave it, but for a seed.
+    pub source_options: Options,
+    pub output: &'a Output,
 }
 
 pub enum Decision {
@@ -125,11 +142,6 @@ pub(super) fn problem(option: Option<&str>, message: impl Into<String>) -> Probl
 
 /// Says that `metric` is not among `known`, and what is.
 pub(super) fn no_such_metric(metric: &str, known: &Metrics) -> Failure {
-    let known: Vec<&str> = known.keys().map(String::as_str).collect();
-    let hint = match nearest(metric, known.iter().copied()) {
-        Some(nearest) => format!("did you mean `{nearest}`?"),
-        None if known.is_empty() => "it has no metrics at all".to_owned(),
-        None => format!("it has {}", known.join(", ")),
-    };
+    let hint = metric_hint(metric, known);
     Failure::bad_input(format!("the input has no metric `{metric}`; {hint}"))
 }

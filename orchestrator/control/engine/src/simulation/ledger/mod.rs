@@ -301,6 +301,7 @@ impl Ledger {
                 task.state != TaskState::Admitting || run.status.held || has_backlog,
                 "a question was forgotten"
             );
+            happenings.push(("proposed", task.to_beat.is_some()));
             // A task that replaces a damaged object is the one exception.
             invariant!(
                 self,

@@ -4,6 +4,7 @@ mod placing;
 mod plans;
 mod problems;
 mod queries;
+mod searches;
 mod values;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -65,7 +66,7 @@ impl Steps {
                         ..Powers::default()
                     },
                     ..kind(
-                        json!({"every": {"type": "integer"}}),
+                        json!({"every": {"type": "integer"}, "seed": {"type": "integer"}}),
                         &[],
                         &table,
                         Flow::Table,

@@ -107,7 +107,7 @@ fn options_and_swept_values_are_held_against_the_schema() {
             5:99 `num_leaves` must be a whole number, but it is the text `many`
             6:59 `num_leaves` is in both `with` and `sweep`
             6:76 `gbdt` has no option `learning_rat` [did you mean `learning_rate`?]
-            6:112 the sweep of `objective` must be a list or `{from: STEP}`, but it is the text `binary`
+            6:112 the sweep of `objective` must be a list, `{range: [LOW, HIGH]}`, `{log: [LOW, HIGH]}` or `{from: STEP}`, but it is the text `binary`
             9:62 there is no column "citi" [did you mean `city`?]
             10:3 a gate needs `min`, `max` or `baseline`
             11:13 there is no plugin `./other.wasm`

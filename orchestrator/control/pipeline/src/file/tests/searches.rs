@@ -1,0 +1,138 @@
+use expect_test::expect;
+use millrace_contract::implied;
+use serde_json::json;
+
+use super::{Steps, check_problems, plan};
+use crate::{
+    file::{diagnostic::Report, json_schema, yaml},
+    plan::{AxisValues, EdgeKind, Plan, Step},
+};
+
+const SEARCH: &str = r#"
+params: {trials: 40, most: 256}
+steps:
+  raw: {uses: read, with: {path: a.csv}}
+  split: {uses: split, in: raw}
+  trees:
+    uses: gbdt
+    in: split
+    sweep: {learning_rate: {range: [0, 1]}, num_leaves: {log: [8, $most]}, objective: [binary]}
+    search: {trials: $trials, minimize: logloss}
+  line: {uses: gbdt, in: split}
+  best: {uses: pick_best, in: [trees, line]}
+  report: {uses: evaluate, in: {model: best, data: split}}
+"#;
+
+fn step<'a>(plan: &'a Plan, name: &str) -> &'a Step {
+    &plan.steps[plan.find(name).unwrap()]
+}
+
+fn whole_axes(step: &Step) -> Vec<&str> {
+    let axes = step.sweep.iter();
+    let whole = axes.filter(|axis| matches!(axis.values, AxisValues::Interval(it) if it.whole));
+    whole.map(|axis| &*axis.option).collect()
+}
+
+#[test]
+fn a_search_lends_its_goal_to_pick_best_and_has_test_rows_held_back() {
+    let plan = plan(SEARCH);
+    assert_eq!(step(&plan, "trees").search.as_ref().unwrap().trials, 40);
+    let best = step(&plan, "best");
+    assert_eq!(json!(best.options), json!({"minimize": "logloss"}));
+    assert_eq!(best.inputs.len(), 2);
+
+    let unpicked = self::plan(&SEARCH.replace("model: best", "model: trees"));
+    for plan in [plan, unpicked] {
+        assert_eq!(step(&plan, "split").options[implied::HOLDS_BACK], true);
+    }
+}
+
+#[test]
+fn a_range_is_of_whole_numbers_by_its_option_or_else_by_its_ends() {
+    assert_eq!(whole_axes(step(&plan(SEARCH), "trees")), ["num_leaves"]);
+    let untyped = plan(
+        "steps: {a: {uses: noop, search: {trials: 9, maximize: m},
+           sweep: {depth: {range: [2, 8]}, share: {range: [0.5, 1]}, l2: {log: [1.0, 10.0]}}}}",
+    );
+    assert_eq!(whole_axes(&untyped.steps[0]), ["depth"]);
+}
+
+#[test]
+fn a_search_has_no_more_trials_than_there_are_combinations() {
+    let plan = plan(
+        "steps: {a: {uses: noop, search: {trials: 40, maximize: m},
+           sweep: {n: {range: [1, 3]}, side: [left, right, left]}}}",
+    );
+    assert_eq!(plan.steps[0].search.as_ref().unwrap().trials, 6);
+}
+
+#[test]
+fn averaged_seeds_share_their_test_rows_and_what_follows_the_choice_runs_once() {
+    let seeded = SEARCH.replace("in: raw}", "in: raw, sweep: {seed: [1, 2]}}");
+    let averaged = plan(&seeded);
+    assert_eq!(step(&averaged, "split").options[implied::KEEPS_TEST], true);
+    assert_eq!(step(&averaged, "line").inputs[0].kind, EdgeKind::Each);
+    assert_eq!(step(&averaged, "report").inputs[1].kind, EdgeKind::First);
+
+    let never_averaged = plan(
+        "steps:
+           raw: {uses: read, with: {path: a.csv}}
+           split: {uses: split, in: raw, sweep: {seed: [1, 2]}}
+           train: {uses: gbdt, in: split}
+           report: {uses: evaluate, in: {model: train, data: split}}",
+    );
+    assert!(step(&never_averaged, "split").options.is_empty());
+    assert_eq!(
+        step(&never_averaged, "report").inputs[1].kind,
+        EdgeKind::Each
+    );
+}
+
+#[test]
+fn splits_whose_models_compete_hold_back_alike() {
+    let second = "other: {uses: split, in: raw}\n  line: {uses: gbdt, in: other}";
+    let plan = plan(&SEARCH.replace("line: {uses: gbdt, in: split}", second));
+    assert_eq!(step(&plan, "other").options[implied::HOLDS_BACK], true);
+}
+
+#[test]
+fn the_editors_schema_knows_searches() {
+    let validator = jsonschema::validator_for(&json_schema(&Steps::new())).unwrap();
+    let parsed = |source: &str| {
+        yaml::parse(source, &mut Report::default())
+            .unwrap()
+            .to_json()
+    };
+    validator.validate(&parsed(SEARCH)).unwrap();
+    for (right, wrong) in [("log:", "logs:"), ("[0, 1]", "[0]"), ("$trials", "501")] {
+        let source = SEARCH.replace(right, wrong);
+        assert!(!validator.is_valid(&parsed(&source)), "{wrong}");
+    }
+}
+
+#[test]
+fn a_search_that_cannot_be_run_is_refused() {
+    check_problems(
+        r#"
+        steps:
+          raw: {uses: read, with: {path: a.csv}}
+          a: {uses: gbdt, in: raw, sweep: {learning_rate: {log: [0.01, 0.3]}}}
+          b: {uses: gbdt, in: raw, search: {trials: 9, maximize: auc}}
+          c: {uses: noop, sweep: {x: [1]}, search: {trials: 501, minimise: auc, wave: 0}}
+          d: {uses: noop, sweep: {x: [1]}, search: {trials: 9}}
+          e:
+            uses: gbdt
+            in: raw
+            sweep: {learning_rate: {log: [0, 1]}, num_leaves: {range: [1, 8.5]}}
+            search: {trials: 9, maximize: auc}
+          f:
+            uses: noop
+            sweep: {x: {range: [2, 1]}, y: {range: [1, two]}, z: {from: a}, w: []}
+            search: {trials: 9, minimize: rmse}
+          g: {uses: split, in: raw, sweep: {every: {range: [2, 9]}}, search: {trials: 9, maximize: auc}}
+          h: {uses: pick_best, in: [e, f]}
+          i: {uses: pick_best, in: [e, e]}
+        "#,
+        expect![[r#""#]],
+    );
+}

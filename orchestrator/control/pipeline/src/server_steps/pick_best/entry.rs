@@ -1,0 +1,145 @@
+//! One row of a leaderboard: the candidates that differ only in the seed of their split.
+
+use std::collections::{HashMap, HashSet};
+
+use millrace_contract::{Metrics, Options, Output};
+use serde_json::{Value, json};
+
+use crate::{goal::Goal, server_steps::step::Candidate};
+
+pub(super) struct Entry<'a> {
+    /// At least one, in the order of the seeds.
+    candidates: Vec<&'a Candidate<'a>>,
+    /// Their means.
+    pub metrics: Metrics,
+}
+
+/// The entries that have as many seeds as any of their step, and how many others there are. A mean
+/// that lacks a hard seed would look better than it is.
+pub(super) fn of<'a>(candidates: &[&'a Candidate<'a>]) -> (Vec<Entry<'a>>, usize) {
+    let mut entries = Vec::new();
+    let mut incomplete = 0;
+    for of_step in candidates.chunk_by(|a, b| a.step == b.step) {
+        let groups = by_options(of_step);
+        let most = groups.iter().map(Vec::len).max();
+        for group in groups {
+            if Some(group.len()) == most {
+                entries.push(Entry::new(group));
+            } else {
+                incomplete += 1;
+            }
+        }
+    }
+    (entries, incomplete)
+}
+
+fn by_options<'a>(candidates: &[&'a Candidate<'a>]) -> Vec<Vec<&'a Candidate<'a>>> {
+    let mut groups: Vec<Vec<&Candidate<'_>>> = Vec::new();
+    let mut positions = HashMap::new();
+    let mut seen = HashSet::new();
+    for &candidate in candidates {
+        if candidate.seeds.is_empty() {
+            groups.push(vec![candidate]);
+            continue;
+        }
+        let position = *positions.entry(&candidate.options).or_insert(groups.len());
+        if position == groups.len() {
+            groups.push(Vec::new());
+        }
+        // A sweep may list a value twice.
+        if seen.insert((position, &candidate.seeds)) {
+            groups[position].push(candidate);
+        }
+    }
+    groups
+}
+
+impl<'a> Entry<'a> {
+    fn new(candidates: Vec<&'a Candidate<'a>>) -> Self {
+        let mut metrics = candidates[0].output.metrics.clone();
+        for (name, mean) in &mut metrics {
+            let values = candidates.iter().map(|it| *it.output.metrics.get(name)?);
+            let sum: Option<f64> = values.sum();
+            *mean = sum.map(|sum| sum / candidates.len() as f64);
+        }
+        Self {
+            candidates,
+            metrics,
+        }
+    }
+
+    /// It stands for them all. It is that of the first seed, so that luck plays no part.
+    pub(super) fn first(&self) -> &'a Candidate<'a> {
+        self.candidates[0]
+    }
+
+    pub(super) fn seeds(&self) -> Vec<&'a Value> {
+        self.candidates
+            .iter()
+            .filter_map(|it| it.seeds.first().copied())
+            .collect()
+    }
+
+    /// The first's, with the means for its metrics.
+    pub(super) fn output(&self) -> Output {
+        let mut output = self.first().output.clone();
+        output.metrics.clone_from(&self.metrics);
+        if let Some(measured) = &mut output.measured
+            && self.candidates.len() > 1
+        {
+            measured.mark_averaged(self.candidates.len());
+        }
+        output
+    }
+
+    pub(super) fn loss(&self, goal: &Goal) -> f64 {
+        self.mean(goal)
+            .map_or(f64::INFINITY, |mean| goal.loss(mean))
+    }
+
+    /// The standard deviation of the goal's metric, if there are several seeds.
+    pub(super) fn spread(&self, goal: &Goal) -> Option<f64> {
+        let mean = self.mean(goal)?;
+        let values = self
+            .candidates
+            .iter()
+            .filter_map(|it| goal.value(it.output));
+        let squares: f64 = values.map(|value| (value - mean) * (value - mean)).sum();
+        let freedom = self.candidates.len() - 1;
+        (freedom > 0).then(|| (squares / freedom as f64).sqrt())
+    }
+
+    fn mean(&self, goal: &Goal) -> Option<f64> {
+        *self.metrics.get(&goal.metric)?
+    }
+
+    /// For each seed, which part of the table was measured, and how many rows.
+    pub(super) fn rows(&self) -> Vec<(&'a str, u64)> {
+        let outputs = self.candidates.iter().map(|it| it.output);
+        let measured = outputs.filter_map(|output| output.measured.as_deref());
+        measured.map(|it| (&*it.part, it.rows)).collect()
+    }
+
+    /// The step that those rows came from, and what its sweep gave it.
+    pub(super) fn source(&self) -> (&'a str, &'a Options) {
+        let first = self.first();
+        (first.source, &first.source_options)
+    }
+
+    /// As in "120 validation rows of `split`".
+    pub(super) fn describe_rows(&self) -> String {
+        let rows = self.rows();
+        let counts = Vec::from_iter(rows.iter().map(|(_, count)| count.to_string()));
+        let noun = match rows.first() {
+            Some(("valid", _)) => "validation rows",
+            Some(("test", _)) => "test rows",
+            _ => "rows",
+        };
+        let (source, options) = self.source();
+        let mut words = format!("{} {noun} of `{source}`", counts.join(", "));
+        if !options.is_empty() {
+            words += &format!(" with {}", json!(options));
+        }
+        words
+    }
+}
