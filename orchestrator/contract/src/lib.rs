@@ -40,8 +40,8 @@ pub use inquiry::{
     Answer, Inquiry, Querier, QueryColumn, QueryResult, StepTable, Wanted, Workspace,
 };
 pub use measurement::{
-    Comparison, Difference, Finding, Intervals, MadeFeatures, Measurement, Metrics, Slice, ToBeat,
-    implied,
+    Comparison, Difference, Finding, Fold, Intervals, MadeFeatures, Measurement, Metrics, Slice,
+    ToBeat, implied,
 };
 pub use model_summary::{ModelKind, ModelSummary};
 pub use output::{Artifact, ArtifactKind, Output};

@@ -15,7 +15,7 @@ pub type Intervals = BTreeMap<String, [f64; 2]>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Measurement {
     pub rows: u64,
-    /// Where the rows came from: `train`, `valid`, `test` or `all`.
+    /// Where the rows came from: `train`, `valid`, `test`, `all` or `out_of_fold`.
     pub part: String,
     /// How many more rows were left out, because the model learnt from them or was chosen on them.
     pub left_out: u64,
@@ -43,6 +43,17 @@ pub struct Measurement {
     /// The metrics of parts of the rows, by the columns in `slices`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub slices: Vec<Slice>,
+    /// The metrics are means over these folds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folds: Vec<Fold>,
+    /// By metric, its standard deviation among the `folds`.
+    #[serde(default, skip_serializing_if = "Metrics::is_empty")]
+    #[schema(value_type = BTreeMap<String, Option<f64>>)]
+    pub fold_spread: Metrics,
+    /// The metrics are those of an earlier model, which `refit` has since trained on all rows. They
+    /// pass no gate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub before_refit: bool,
     /// The metrics are means over so many seeds of the split. `rows` are those of the first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seeds: Option<usize>,
@@ -70,6 +81,22 @@ pub struct ToBeat {
     /// Whether higher is better.
     pub maximize: bool,
     pub value: f64,
+}
+
+impl Measurement {
+    /// The `part` of rows that were each predicted by a model trained without their fold.
+    pub const OUT_OF_FOLD: &str = "out_of_fold";
+}
+
+/// One fold of a cross-validation, as measured by the model that was trained without it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Fold {
+    pub rows: u64,
+    #[schema(value_type = BTreeMap<String, Option<f64>>)]
+    pub metrics: Metrics,
+    /// How many rounds early stopping kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rounds: Option<u64>,
 }
 
 /// The measured rows that have one value in a column, or one band of values.
@@ -170,6 +197,13 @@ pub mod implied {
     /// An option of a search's trial, if its step [gives up](crate::Powers::gives_up). It holds a
     /// [`ToBeat`](crate::ToBeat).
     pub const TO_BEAT: &str = "$to_beat";
+
+    /// An option of a trainer that has no rows to stop early on: the number of rounds that was
+    /// chosen before.
+    pub const ROUNDS: &str = "$rounds";
+
+    /// The port at which a trainer gets the model that `refit` has it fit again.
+    pub const REFITTED: &str = "$refitted";
 
     /// An option of a step whose SQL may name parameters. It holds [`Bindings`](crate::Bindings).
     pub const BINDINGS: &str = "$bindings";

@@ -34,6 +34,10 @@ pub struct Output {
     /// From a gate with a baseline, and from the step that measures the baseline for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Box<Comparison>>,
+    /// From a trainer that was cross-validated: a table with what each fold's model predicted for
+    /// the rows that it did not learn from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub out_of_fold: Option<Box<Artifact>>,
     /// Shown with the result, also when it comes from the cache.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -106,8 +110,9 @@ impl Output {
 
     /// Every stored object that this output needs.
     pub fn objects(&self) -> impl Iterator<Item = Digest> + '_ {
-        let root = self.artifact.iter().map(|artifact| artifact.digest);
-        let parts = self.artifact.iter().flat_map(|artifact| &artifact.parts);
+        let artifacts = self.artifact.iter().chain(self.out_of_fold.as_deref());
+        let root = artifacts.clone().map(|artifact| artifact.digest);
+        let parts = artifacts.flat_map(|artifact| &artifact.parts);
         let others = [self.long_json, self.report, self.file].into_iter();
         root.chain(parts.copied()).chain(others.flatten())
     }

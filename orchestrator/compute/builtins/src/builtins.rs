@@ -15,15 +15,16 @@ use millrace_contract::{
 };
 use millrace_formats::WriteOptions;
 use millrace_interpreter::Pythons;
-use millrace_model::{Code, Model, ScoredFile, Scorer};
+use millrace_model::{Code, Model, ScoredFile, Scorer, plugins::load_stored};
 use millrace_sandbox::{Plugin, Sandbox};
 use serde_json::{Map, Value};
 
 use crate::{
     files::{local_files, refuse_to_replace},
-    job::Job,
+    folds::cross_validate,
+    job::{Job, Steps},
     plugin, python,
-    step::Step,
+    step::{Step, is_trainer},
     steps::{self, read::reader_options},
     trial::{Sample, Trial},
 };
@@ -129,7 +130,28 @@ impl Builtins {
             sandbox: &self.sandbox,
             code: self.code,
             pythons: &self.pythons,
+            steps: self,
         }
+    }
+
+    fn step(&self, name: &str) -> Result<&dyn Step, Failure> {
+        match self.steps.get(name) {
+            Some(step) => Ok(&**step),
+            None => Err(Failure::error(format!(
+                "this executor's release of millrace has no built-in step `{name}`"
+            ))),
+        }
+    }
+
+    /// Runs the step, and if it is a trainer whose table has folds, once for each fold too.
+    fn run_over_folds(&self, job: &Job<'_>) -> Result<Output, Failure> {
+        if job.input("data").is_some() && is_trainer(&job.kind()?) {
+            let table = job.training_table("data")?;
+            if let Some(folds) = table.folds()? {
+                return cross_validate(job, &table, folds);
+            }
+        }
+        self.run_step(job)
     }
 
     fn load_scorer(&self, blobs: &dyn Blobs, model: Digest, code: Code) -> Result<Scorer, Failure> {
@@ -183,20 +205,29 @@ impl Catalog for Builtins {
     }
 }
 
+impl Steps for Builtins {
+    fn kind_of(&self, job: &Job<'_>) -> Result<StepKind, Failure> {
+        match &job.invocation.implementation {
+            Implementation::Builtin(name) => Ok(self.step(name)?.kind()),
+            Implementation::Plugin(digest) => {
+                let plugin = load_stored(&self.sandbox, job.blobs(), *digest)?;
+                Ok(plugin::step_kind(plugin.describe()?, *digest))
+            }
+        }
+    }
+
+    fn run_step(&self, job: &Job<'_>) -> Result<Output, Failure> {
+        match &job.invocation.implementation {
+            Implementation::Builtin(name) => self.step(name)?.run(job),
+            Implementation::Plugin(digest) => plugin::run_stored(job, *digest),
+        }
+    }
+}
+
 impl StepRunner for Builtins {
     fn run(&self, invocation: &Invocation, context: &Arc<dyn Context>) -> Result<Output, Failure> {
         let job = self.job(invocation, context);
-        let output = match &invocation.implementation {
-            Implementation::Plugin(digest) => plugin::run_stored(&job, *digest)?,
-            Implementation::Builtin(name) => {
-                let Some(step) = self.steps.get(&**name) else {
-                    return Err(Failure::error(format!(
-                        "this executor's release of millrace has no built-in step `{name}`"
-                    )));
-                };
-                step.run(&job)?
-            }
-        };
+        let output = self.run_over_folds(&job)?;
         if !job.leads() {
             return Ok(Output::default());
         }

@@ -1,4 +1,4 @@
-//! Reading a column that a split goes by, with errors that name the row.
+//! Reading the cells that splits and folds go by, with errors that name the row.
 
 use arrow_array::{ArrayRef, cast::AsArray, types::TimestampMicrosecondType};
 use millrace_contract::Failure;
@@ -84,6 +84,32 @@ pub(crate) fn hashes(table: &Table, column: usize) -> Result<Vec<u64>, Failure> 
         )));
     }
     print_rows(table, &[column])
+}
+
+/// The `wanted` columns of these rows, which are in order.
+pub(crate) fn gather(
+    table: &Table,
+    rows: &[usize],
+    wanted: &[usize],
+) -> Result<Vec<ArrayRef>, Failure> {
+    let fields = wanted.iter().map(|&column| &table.schema().fields[column]);
+    let mut pieces = vec![Vec::new(); wanted.len()];
+    for of_one_block in rows.chunk_by(|a, b| a / BLOCK_ROWS == b / BLOCK_ROWS) {
+        let batch = table.read(of_one_block[0] / BLOCK_ROWS, wanted)?;
+        let inside = Vec::from_iter(of_one_block.iter().map(|row| (row % BLOCK_ROWS) as u32));
+        for (pieces, column) in pieces.iter_mut().zip(batch.columns()) {
+            pieces.push(arrays::take(column, &inside));
+        }
+    }
+    let mut columns = Vec::new();
+    for (pieces, field) in pieces.iter().zip(fields) {
+        let Some(column) = arrays::concat(pieces) else {
+            let message = format!("column `{}` has too much text in one block", field.name);
+            return Err(Failure::bad_input(message));
+        };
+        columns.push(column);
+    }
+    Ok(columns)
 }
 
 pub(crate) fn for_each_block<T: Clone + Send>(

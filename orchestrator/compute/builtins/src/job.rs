@@ -6,16 +6,24 @@ use std::sync::{
 };
 
 use millrace_contract::{
-    ArtifactKind, Blobs, Context, Failure, Invocation, Level, Output, Progress,
+    ArtifactKind, Blobs, Context, Failure, Invocation, Level, Output, Progress, StepKind, implied,
 };
 use millrace_formats::{InputFile, ReadOptions, Reading};
 use millrace_interpreter::Pythons;
-use millrace_model::{Code, Model, Scorer};
+use millrace_model::{Code, Model, Scorer, Trainer};
 use millrace_sandbox::Sandbox;
 use millrace_table::{BLOCK_ROWS, PARTITION_BLOCKS, Spread, Table};
 use serde::de::DeserializeOwned;
 
 use crate::lineage::leak_of;
+
+/// Finds the step that a job names, so that one step can run another.
+pub(crate) trait Steps: Sync {
+    fn kind_of(&self, job: &Job<'_>) -> Result<StepKind, Failure>;
+
+    /// Runs it once, even if it is a trainer and its table has folds.
+    fn run_step(&self, job: &Job<'_>) -> Result<Output, Failure>;
+}
 
 /// One attempt at a step.
 pub(crate) struct Job<'a> {
@@ -24,9 +32,48 @@ pub(crate) struct Job<'a> {
     pub sandbox: &'a Sandbox,
     pub code: Code,
     pub pythons: &'a Arc<Pythons>,
+    pub steps: &'a dyn Steps,
 }
 
 impl Job<'_> {
+    /// Another step's work, as a part of this attempt.
+    pub(crate) fn nested<'b>(
+        &'b self,
+        invocation: &'b Invocation,
+        context: &'b Arc<dyn Context>,
+    ) -> Job<'b> {
+        Job {
+            invocation,
+            context,
+            sandbox: self.sandbox,
+            code: self.code,
+            pythons: self.pythons,
+            steps: self.steps,
+        }
+    }
+
+    pub(crate) fn kind(&self) -> Result<StepKind, Failure> {
+        self.steps.kind_of(self)
+    }
+
+    pub(crate) fn run_step(&self) -> Result<Output, Failure> {
+        self.steps.run_step(self)
+    }
+
+    /// This step, as the model that it trains records it.
+    pub(crate) fn trained_by(&self) -> Trainer {
+        let mut options = self.invocation.options.clone();
+        let rounds = options.get(implied::ROUNDS).and_then(|it| it.as_u64());
+        // Implied options follow from the step's place in one pipeline.
+        options.retain(|name, _| !name.starts_with('$'));
+        Trainer {
+            uses: self.invocation.implementation.clone(),
+            options,
+            rounds,
+            continues: self.input("model").is_some(),
+        }
+    }
+
     pub(crate) fn blobs(&self) -> &dyn Blobs {
         &**self.context.blobs()
     }
@@ -58,6 +105,14 @@ impl Job<'_> {
             if let Some(leak) = leak_of(command) {
                 return Err(Failure::bad_input(leak));
             }
+            let is_split_anew =
+                table.fold_count().is_some() || table.split().is_some_and(|it| it.valid > 0);
+            if command.lost_folds && !is_split_anew {
+                return Err(Failure::bad_input(format!(
+                    "step `{step}` makes new rows after a `split` with `folds`, and cannot be run \
+                     again in each fold; put `{step}` before `split`, or use `derive` or an encoder"
+                )));
+            }
             if command.lost_split && table.split().is_none() {
                 return Err(Failure::bad_input(format!(
                     "step `{step}` dropped the column `split`, so held-out rows would be trained \
@@ -71,6 +126,14 @@ impl Job<'_> {
     pub(crate) fn model(&self, port: &str) -> Result<Model, Failure> {
         let model = self.invocation.artifact(port, ArtifactKind::Model)?;
         Model::load(self.blobs(), model.digest)
+    }
+
+    /// The model that a [nested](Job::nested) trainer has made.
+    pub(crate) fn model_of(&self, trained: &Output) -> Result<Model, Failure> {
+        match &trained.artifact {
+            Some(artifact) => Model::load(self.blobs(), artifact.digest),
+            None => Err(Failure::crash("the trainer gave no model")),
+        }
     }
 
     /// The model at `port`, which knows whether `pick_best` has chosen it.

@@ -23,6 +23,7 @@ mod parts;
 mod plugin;
 mod python;
 mod querying;
+mod recipe;
 mod roles;
 mod seen;
 mod shape;

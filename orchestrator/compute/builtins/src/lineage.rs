@@ -22,6 +22,7 @@ pub(crate) struct Comparison {
     pub changed: Vec<String>,
     after_fit: Option<String>,
     lost_split: bool,
+    lost_folds: bool,
 }
 
 impl Comparison {
@@ -32,6 +33,7 @@ impl Comparison {
             changed: self.changed,
             after_fit: self.after_fit,
             lost_split: self.lost_split,
+            lost_folds: self.lost_folds,
             function: None,
         }
     }
@@ -73,6 +75,7 @@ pub(crate) fn compare(
         changed,
         after_fit: stages.find(|it| it.fitted).map(|it| it.name.clone()),
         lost_split: main.split().is_some() && made.split().is_none(),
+        lost_folds: inputs.iter().any(|input| input.fold_count().is_some()),
     };
     Ok((made, comparison))
 }

@@ -20,6 +20,12 @@ pub(crate) trait Step: Send + Sync {
     fn run(&self, job: &Job<'_>) -> Result<Output, Failure>;
 }
 
+/// Whether a step makes a model of a table alone.
+pub(crate) fn is_trainer(kind: &StepKind) -> bool {
+    let needs_a_model = |port: &Port| port.takes == Flow::Model && port.kind == PortKind::Required;
+    kind.fits && kind.produces == Flow::Model && !kind.ports.iter().any(needs_a_model)
+}
+
 /// The JSON Schema of a step's options, with nothing behind a reference.
 pub(crate) fn options_schema<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| {

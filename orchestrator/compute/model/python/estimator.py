@@ -1,6 +1,7 @@
 """Fits, saves, loads and applies an object with scikit-learn's interface.
 
-A session either calls `create` and `fit`, or `lacking`, `load` and then `predict` any number of times.
+A session either calls `create` and `fit`, perhaps after `inherit`, or `lacking`, `load` and then `predict` any number
+of times.
 """
 
 import contextlib
@@ -9,6 +10,8 @@ import importlib.metadata
 import importlib.util
 import inspect
 import io
+import operator
+import os
 import pickle
 import pkgutil
 import platform
@@ -36,6 +39,8 @@ TRIAL_ROWS = 16
 
 estimator: Any = None
 layout: "Layout"
+inherited: dict[str, tuple[str, bytes]] = {}
+"""The project's modules as an earlier model saved them, if that model is being fitted again."""
 
 
 @dataclass
@@ -135,6 +140,12 @@ def dense_slots(column: Any, slots: list[str] | int) -> Iterable[tuple[object, A
     return zip(range(slots) if isinstance(slots, int) else slots, dense.T, strict=True)
 
 
+def inherit(_: None, state: bytes) -> None:
+    """Has `create` take the project's modules from a model's state, and not from their files."""
+    inherited.update(pickle.loads(state)[0])
+    SavedModules(inherited).install()
+
+
 def create(arguments: Json) -> bool:
     """Makes the estimator, and says whether it predicts classes."""
     global estimator
@@ -168,6 +179,10 @@ def create(arguments: Json) -> bool:
 def find(name: str) -> Any:
     """`file.py:Name` is the project's, and `package.Name` is installed."""
     file, _, inner = name.rpartition(":")
+    if file and inherited:
+        dotted = "." + os.path.normpath(file).removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        module = max((saved for saved in inherited if dotted.endswith(f".{saved}")), key=len)
+        return operator.attrgetter(inner)(importlib.import_module(module))
     if file:
         return project.load(file, inner)
     package = name.partition(".")[0]
@@ -287,8 +302,8 @@ def save() -> tuple[Json, bytes]:
     sources = {}
     for name, module in list(sys.modules.items()):
         file = str(getattr(module, "__dict__", {}).get("__file__"))
-        if file in tracker.trees:
-            sources[name] = (Path(file).name, Path(file).read_bytes())
+        if name in inherited or file in tracker.trees:
+            sources[name] = inherited.get(name) or (Path(file).name, Path(file).read_bytes())
             recorder.modules.update(map(module_of, vars(module).values()))
     tops = {name.partition(".")[0] for name in recorder.modules} - {name.partition(".")[0] for name in sources}
     providers = importlib.metadata.packages_distributions()
@@ -317,6 +332,12 @@ class SavedModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self, sources: dict[str, tuple[str, bytes]]) -> None:
         self.sources = sources
 
+    def install(self) -> None:
+        """From now on, they hide any others of their names."""
+        for name in self.sources:
+            sys.modules.pop(name, None)
+        sys.meta_path.insert(0, self)
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         """A folder without `__init__.py` is known only by the modules in it."""
         has_modules = any(other.startswith(f"{name}.") for other in self.sources)
@@ -335,8 +356,6 @@ def load(_: None, state: bytes) -> None:
     """Runs whatever code the state holds."""
     global estimator, layout
     sources, fields, pickled = pickle.loads(state)
-    for name in sources:
-        sys.modules.pop(name, None)
-    sys.meta_path.insert(0, SavedModules(sources))
+    SavedModules(sources).install()
     layout = Layout(**fields)
     estimator = pickle.loads(pickled)

@@ -43,6 +43,7 @@ mod scoring;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod training;
 
 pub use code::Code;
 pub use history::{Doubt, History, Seen, Use};
@@ -58,3 +59,4 @@ pub use predictor::{FittedEstimator, Predictor};
 pub use scoring::{
     EstimatorPredictor, LoadedPredictor, ScoredBatch, ScoredFile, Scorer, TableScorer,
 };
+pub use training::{CrossValidation, Trainer};

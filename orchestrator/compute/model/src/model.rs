@@ -13,6 +13,7 @@ use crate::{
     commands::{self, made_features},
     history::{self, Doubt, History},
     predictor::Predictor,
+    training::{CrossValidation, Trainer},
 };
 
 const DEFAULT_THRESHOLD: f64 = 0.5;
@@ -50,6 +51,12 @@ pub struct Model {
     /// Where its trees came from, if another library trained them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported: Option<Origin>,
+    /// The step that trained it, unless it was imported or is of version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trained_by: Option<Trainer>,
+    /// If its table had folds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cross_validation: Option<CrossValidation>,
     /// The rows that it has met.
     #[serde(flatten)]
     pub history: History,
@@ -97,6 +104,8 @@ impl Model {
             threshold: None,
             commands: Vec::new(),
             imported: None,
+            trained_by: None,
+            cross_validation: None,
             history: History::default(),
         }
     }
@@ -106,6 +115,7 @@ impl Model {
         Self {
             predictor,
             threshold: None,
+            cross_validation: None,
             ..self.clone()
         }
     }

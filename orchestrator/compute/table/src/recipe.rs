@@ -46,6 +46,25 @@ pub struct FittedPlugin {
     pub plugin: Digest,
     pub options: Options,
     pub state: Digest,
+    /// A transform's `columns`, if any is a pattern. Fitted on other rows, an earlier stage may make
+    /// other columns for it to match.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patterns: Vec<String>,
+    /// A transform's step had an `allow`, so no other step can fit it again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub had_grants: bool,
+}
+
+impl FittedPlugin {
+    pub fn new(plugin: Digest, options: Options, state: Digest) -> Self {
+        Self {
+            plugin,
+            options,
+            state,
+            patterns: Vec::new(),
+            had_grants: false,
+        }
+    }
 }
 
 /// A column that a SQL expression computes from others of the same row.
@@ -80,6 +99,9 @@ pub struct Command {
     pub after_fit: Option<String>,
     /// Its input had a split, which its rows could not be matched with.
     pub lost_split: bool,
+    /// Its input had folds, in each of which it would have to be run again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost_folds: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub function: Option<Function>,
 }

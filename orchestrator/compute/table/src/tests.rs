@@ -73,11 +73,7 @@ fn stage(world: &World, table: &Table) -> Stage {
     let object = world.blobs.put(b"plugin").unwrap();
     Stage {
         name: "fill".to_owned(),
-        operation: Operation::Plugin(FittedPlugin {
-            plugin: object,
-            options: Default::default(),
-            state: object,
-        }),
+        operation: Operation::Plugin(FittedPlugin::new(object, Default::default(), object)),
         fitted: true,
         inputs: table.schema().names().map(str::to_owned).collect(),
         outputs: table.schema().fields.clone(),

@@ -19,6 +19,10 @@ pub(crate) struct Embedded {
 }
 
 impl Embedded {
+    pub(super) fn with_digest(digest: Digest) -> Option<&'static Self> {
+        ALL.iter().copied().find(|it| it.digest() == digest)
+    }
+
     pub(crate) fn digest(&self) -> Digest {
         *self.digest.get_or_init(|| Digest::of(self.wasm))
     }
@@ -29,13 +33,15 @@ impl Embedded {
 }
 
 macro_rules! embed {
-    ($($constant:ident = $name:literal, $plugin:ty;)*) => {$(
-        pub(crate) static $constant: Embedded = Embedded {
+    ($($constant:ident = $name:literal, $plugin:ty;)*) => {
+        $(pub(crate) static $constant: Embedded = Embedded {
             wasm: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".wasm")),
             describe: <$plugin>::description,
             digest: OnceLock::new(),
-        };
-    )*};
+        };)*
+
+        static ALL: &[&Embedded] = &[$(&$constant),*];
+    };
 }
 
 embed! {

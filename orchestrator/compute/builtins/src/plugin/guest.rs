@@ -16,6 +16,7 @@ pub(super) struct Guest<'a> {
     pub embedded: Option<&'static Embedded>,
     pub session: Arc<Session>,
     pub access: Access,
+    pub has_grants: bool,
 }
 
 impl<'a> Guest<'a> {
@@ -27,17 +28,34 @@ impl<'a> Guest<'a> {
             embedded: Some(embedded),
             session: Session::for_step(job.context),
             access: Access::default(),
+            has_grants: false,
         })
     }
 
     pub(super) fn stored(job: &'a Job<'a>, digest: Digest) -> Result<Self, Failure> {
+        let mut guest = Self::without_grants(job, digest)?;
+        guest.access = Access::granted(&job.invocation.grants, &**job.context)?;
+        guest.has_grants = !job.invocation.grants.is_empty();
+        Ok(guest)
+    }
+
+    /// The plugin of a recipe's stage. The job's grants are for another plugin, so it gets none.
+    pub(super) fn of_stage(job: &'a Job<'a>, digest: Digest) -> Result<Self, Failure> {
+        match Embedded::with_digest(digest) {
+            Some(embedded) => Self::embedded(job, embedded),
+            None => Self::without_grants(job, digest),
+        }
+    }
+
+    fn without_grants(job: &'a Job<'a>, digest: Digest) -> Result<Self, Failure> {
         Ok(Self {
             job,
             plugin: load_stored(job.sandbox, job.blobs(), digest)?,
             digest,
             embedded: None,
             session: Session::for_step(job.context),
-            access: Access::granted(&job.invocation.grants, &**job.context)?,
+            access: Access::default(),
+            has_grants: false,
         })
     }
 

@@ -27,7 +27,7 @@ pub(crate) use self::{
     rows::{Keys, TrainingRows},
     task::Noop,
     trainer::encode_labels,
-    transform::select_columns,
+    transform::{fit_again, select_columns},
 };
 use crate::{job::Job, shape::Known, step::Step};
 
@@ -61,12 +61,7 @@ pub(crate) fn run_stored(job: &Job<'_>, plugin: Digest) -> Result<Output, Failur
 
 fn run(guest: &Guest<'_>) -> Result<Output, Failure> {
     let mut output = match &guest.plugin.describe()?.kind {
-        Kind::Transform {
-            accepts,
-            fits,
-            uses_label,
-            ..
-        } => transform::run(guest, accepts, *fits, *uses_label)?,
+        Kind::Transform { .. } => transform::run(guest)?,
         Kind::Trainer { accepts, problem } => trainer::run(guest, accepts, *problem)?,
         Kind::Metric => evaluate::run(guest)?,
         Kind::Task => task::run(guest)?,

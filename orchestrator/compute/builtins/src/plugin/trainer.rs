@@ -49,13 +49,11 @@ pub(super) fn run(
     };
 
     let state = learn(guest, &setup, &rows, classes.as_deref())?;
-    let fitted = FittedPlugin {
-        plugin: guest.digest,
-        options: job.invocation.options.clone(),
-        state: job.blobs().put(&state)?,
-    };
+    let options = job.invocation.options.clone();
+    let fitted = FittedPlugin::new(guest.digest, options, job.blobs().put(&state)?);
     let mut model = Model::new(&table, objective, classes, Predictor::Plugin(fitted));
     model.record_training(&table, false)?;
+    model.trained_by = Some(job.trained_by());
 
     let mut output = Output::default();
     if table.split().is_some_and(|split| split.valid > 0) {

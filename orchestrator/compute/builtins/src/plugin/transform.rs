@@ -1,10 +1,10 @@
 //! A transform as a step: fit on the training rows, then apply to all.
 
 use arrow_array::ArrayRef;
-use millrace_contract::{Failure, Output};
+use millrace_contract::{Failure, Options, Output};
 use millrace_model::plugins::{Applier, TransformSetup};
-use millrace_sdk::DataType;
-use millrace_table::{FittedPlugin, Operation, Schema, Stage, Table};
+use millrace_sdk::Kind;
+use millrace_table::{FittedPlugin, Operation, Schema, Spread, Stage, Table};
 use serde_json::{Value, json};
 
 use super::{
@@ -14,27 +14,75 @@ use super::{
     messages::share_findings,
     rows::{Keys, TrainingRows},
 };
-use crate::{columns, labels, step::table_output};
+use crate::{columns, job::Job, labels, step::table_output};
 
-pub(super) fn run(
-    guest: &Guest<'_>,
-    accepts: &[DataType],
-    fits: bool,
-    uses_label: bool,
-) -> Result<Output, Failure> {
+pub(super) fn run(guest: &Guest<'_>) -> Result<Output, Failure> {
     let job = guest.job;
     let table = job.table("data")?;
     let mut options = job.invocation.options.clone();
-    let patterns = options.remove("columns").unwrap_or_default();
-    let columns = select_columns(table.schema(), patterns)?;
+    let patterns = patterns(options.remove("columns").unwrap_or_default())?;
+    let spread = job.spread(&table);
+    if let Some(embedded) = guest.embedded {
+        spread.put(job.blobs(), embedded.wasm)?;
+    }
+    let (encoded, warnings) = encode(guest, &table, patterns, options, &spread)?;
+    share_findings(&guest.session, &spread)?;
+    Ok(table_output(&encoded, warnings))
+}
+
+/// Fits a stage of another table's recipe to this one, at one rank.
+pub(crate) fn fit_again(
+    job: &Job<'_>,
+    table: &Table,
+    stage: &Stage,
+    fitted: &FittedPlugin,
+) -> Result<Table, Failure> {
+    if fitted.had_grants {
+        return Err(Failure::bad_input(
+            "it was fitted with an `allow`, which holds only in its own step",
+        ));
+    }
+    let guest = Guest::of_stage(job, fitted.plugin)?;
+    let mut patterns = fitted.patterns.clone();
+    if patterns.is_empty() {
+        patterns.clone_from(&stage.inputs);
+    }
+    let (encoded, _) = encode(
+        &guest,
+        table,
+        patterns,
+        fitted.options.clone(),
+        &Spread::ALONE,
+    )?;
+    Ok(encoded)
+}
+
+/// The table with one more stage, and any warnings.
+fn encode(
+    guest: &Guest<'_>,
+    table: &Table,
+    mut patterns: Vec<String>,
+    options: Options,
+    spread: &Spread,
+) -> Result<(Table, Vec<String>), Failure> {
+    let job = guest.job;
+    let Kind::Transform {
+        ref accepts,
+        fits,
+        uses_label,
+        ..
+    } = guest.plugin.describe()?.kind
+    else {
+        return Err(Failure::bad_input("the plugin is not a transform"));
+    };
+    let columns = columns::select(table.schema(), &patterns)?;
     let setup = TransformSetup {
         plugin: guest.plugin.clone(),
         options: json!(options).to_string(),
         inputs: accepted_fields(table.schema(), &columns, accepts)?,
     };
-    let spread = job.spread(&table);
     let keys = if uses_label {
-        Keys::by_content(&table, &spread)?
+        Keys::by_content(table, spread)?
     } else {
         Keys::ByPlace
     };
@@ -43,28 +91,28 @@ pub(super) fn run(
     let mut warnings = Vec::new();
     if fits {
         let rows = TrainingRows {
-            table: &table,
+            table,
             columns: &columns,
-            label: uses_label.then(|| labels::column(&table)).transpose()?,
+            label: uses_label.then(|| labels::column(table)).transpose()?,
             keys: &keys,
         };
-        warnings = rows.check(&spread)?;
+        warnings = rows.check(spread)?;
         let fitting = Fitting {
             guest,
-            spread: &spread,
+            spread,
             setup: &setup,
             rows,
         };
         state = fitting.run()?;
     }
 
-    if let Some(embedded) = guest.embedded {
-        spread.put(job.blobs(), embedded.wasm)?;
+    if !patterns.iter().any(|pattern| pattern.contains('*')) {
+        patterns.clear();
     }
     let fitted = FittedPlugin {
-        plugin: guest.digest,
-        options,
-        state: spread.put(job.blobs(), &state)?,
+        patterns,
+        had_grants: fits && guest.has_grants,
+        ..FittedPlugin::new(guest.digest, options, spread.put(job.blobs(), &state)?)
     };
     let applier = Applier::new(setup, guest.session.clone(), state)?;
     let stage = Stage {
@@ -76,22 +124,24 @@ pub(super) fn run(
     };
 
     let ticker = job.ticker("encoding", spread.blocks(table.blocks()).len());
-    let encoded = table.derive(&spread, stage, |block| {
-        let inputs = needed_inputs(&table, block, &columns, &applier)?;
-        let keys = fits.then(|| keys.of_block(&table, block)).transpose()?;
+    let encoded = table.derive(spread, stage, |block| {
+        let inputs = needed_inputs(table, block, &columns, &applier)?;
+        let keys = fits.then(|| keys.of_block(table, block)).transpose()?;
         let outputs = applier.apply(inputs, keys.unwrap_or_default(), block as u64, &mut [])?;
         ticker.tick();
         Ok(outputs)
     })?;
-    share_findings(&guest.session, &spread)?;
-    Ok(table_output(&encoded, warnings))
+    Ok((encoded, warnings))
 }
 
 /// The features that a transform's option `columns` names.
-pub(crate) fn select_columns(schema: &Schema, patterns: Value) -> Result<Vec<usize>, Failure> {
-    let patterns: Vec<String> = serde_json::from_value(patterns)
-        .map_err(|_| Failure::bad_input("`columns` must be a list of names"))?;
-    columns::select(schema, &patterns)
+pub(crate) fn select_columns(schema: &Schema, option: Value) -> Result<Vec<usize>, Failure> {
+    columns::select(schema, &patterns(option)?)
+}
+
+fn patterns(option: Value) -> Result<Vec<String>, Failure> {
+    serde_json::from_value(option)
+        .map_err(|_| Failure::bad_input("`columns` must be a list of names"))
 }
 
 /// The inputs that the guest must see in one block, each with its position among `columns`. One

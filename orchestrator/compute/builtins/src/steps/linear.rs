@@ -22,7 +22,7 @@ impl Step for Linear {
         StepKind {
             fits: true,
             spreads: true,
-            ..StepKind::new(summary, "2", options, vec![table_port("data")], Flow::Model)
+            ..StepKind::new(summary, "3", options, vec![table_port("data")], Flow::Model)
         }
     }
 

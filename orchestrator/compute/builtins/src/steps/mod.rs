@@ -7,7 +7,7 @@
 //! a table with neither, so a step that uses it to drop or reorder rows must carry them over, as
 //! `lineage.rs` does. Otherwise held-out rows would be trained on.
 
-mod derive;
+pub(crate) mod derive;
 mod estimator;
 mod exec;
 mod expect;
@@ -17,6 +17,7 @@ mod predict;
 pub(crate) mod python;
 pub(crate) mod read;
 mod read_model;
+mod refit;
 mod split;
 mod sql;
 mod write;
@@ -36,6 +37,7 @@ pub(crate) fn all() -> Vec<(&'static str, Box<dyn Step>)> {
         ("gbdt", Box::new(gbdt::Gbdt)),
         ("linear", Box::new(linear::Linear)),
         ("estimator", Box::new(estimator::Estimator)),
+        ("refit", Box::new(refit::Refit)),
         ("predict", Box::new(predict::Predict)),
         ("read_model", Box::new(read_model::ReadModel)),
         ("write", Box::new(write::Write)),

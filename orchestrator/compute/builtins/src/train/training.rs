@@ -72,7 +72,7 @@ impl Training<'_> {
         if !self.job.leads() {
             return Ok(Output::default());
         }
-        let model = self.model(target, &trained.model)?;
+        let model = self.model(target, &trained)?;
         report["version"] = 1.into();
         report["trainer"] = self.trainer.into();
         report["rounds_kept"] = trained.rounds_kept.into();
@@ -98,14 +98,19 @@ impl Training<'_> {
         Ok(output)
     }
 
-    fn model(&self, target: Target, native: &learn::Model) -> Result<Model, Failure> {
-        let state = serde_json::to_vec(native).expect("a model is plain data");
+    fn model(&self, target: Target, trained: &Trained) -> Result<Model, Failure> {
+        let state = serde_json::to_vec(&trained.model).expect("a model is plain data");
         let predictor = (self.predictor)(self.job.blobs().put(&state)?);
         let mut model = match self.start {
             Some(start) => start.continued(predictor),
             None => Model::new(self.table, target.objective, target.classes, predictor),
         };
         model.record_training(self.table, self.stops_early)?;
+        let mut trainer = self.job.trained_by();
+        if self.stops_early {
+            trainer.rounds = Some(trained.rounds_kept as u64);
+        }
+        model.trained_by = Some(trainer);
         Ok(model)
     }
 

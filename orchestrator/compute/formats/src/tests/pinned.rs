@@ -75,11 +75,7 @@ fn derived_table(world: &World) -> Table {
     let object = world.blobs.put(b"plugin").unwrap();
     let stage = Stage {
         name: "copy".to_owned(),
-        operation: Operation::Plugin(FittedPlugin {
-            plugin: object,
-            options: Default::default(),
-            state: object,
-        }),
+        operation: Operation::Plugin(FittedPlugin::new(object, Default::default(), object)),
         fitted: false,
         inputs: vec!["small".to_owned()],
         outputs: vec![Field::new("small", DataType::Int)],

@@ -84,6 +84,8 @@ pub fn read(bytes: &[u8], options: &Options, blobs: &dyn Blobs) -> Result<Import
         threshold: None,
         commands: Vec::new(),
         imported: Some(origin),
+        trained_by: None,
+        cross_validation: None,
         history: History::unknown(),
     };
     Ok(Imported { model, notes })

@@ -23,6 +23,11 @@ impl Model {
         }
         fields
     }
+
+    /// Those columns, from [`Model::outputs`] numbers for each row in turn.
+    pub fn prediction_columns(&self, numbers: Vec<f64>) -> Vec<ArrayRef> {
+        columns(self, numbers)
+    }
 }
 
 pub(super) fn columns(model: &Model, numbers: Vec<f64>) -> Vec<ArrayRef> {

@@ -19,6 +19,8 @@ struct Descent {
     split: Option<usize>,
     /// Validation rows have chosen it.
     is_chosen: bool,
+    /// Its latest figures are from the rows of that same split.
+    is_measured_on_split: bool,
 }
 
 /// By position in the file, the option that each step is to be given.
@@ -48,6 +50,10 @@ pub(super) fn implied_options(drafts: &[Draft], order: &[usize]) -> Vec<Option<&
             if let Some(edge) = draft.inputs.first() {
                 descent = descents[edge.from.step];
             }
+            // A baseline has learnt from every fold, so only test rows can be new to both models.
+            if role == Role::Judges && sets(draft, "baseline") && descent.is_measured_on_split {
+                judged.extend(descent.split.filter(|&split| sets(&drafts[split], "folds")));
+            }
             if role == Role::Chooses {
                 descent.is_chosen = true;
                 let rivals = draft.inputs.iter();
@@ -62,6 +68,7 @@ pub(super) fn implied_options(drafts: &[Draft], order: &[usize]) -> Vec<Option<&
                 judged.extend(data.split);
             }
             descent = model;
+            descent.is_measured_on_split = chosen_on == judged_on;
         } else {
             let mut choosing = kind.interface.choosing_options.iter();
             descent.split = data.split;

@@ -3,9 +3,9 @@
 mod draft;
 mod options;
 
-use millrace_contract::{Failure, Flow, Output, Problem, StepKind, StepPreview};
+use millrace_contract::{Failure, Flow, Output, Problem, Query, StepKind, StepPreview};
 use millrace_sql::Derivation;
-use millrace_table::{DataType, Field, Operation, Stage};
+use millrace_table::{DataType, DerivedColumn, Field, Operation, Schema, Spread, Stage, Table};
 
 use self::{draft::Draft, options::Options};
 use crate::{
@@ -56,10 +56,7 @@ impl Step for Derive {
         };
         let draft = Draft::new(&options, &job.invocation.options, Some(&known));
         let draft = draft.map_err(|problem| options.explain(problem))?;
-        let taken = draft.inputs.iter().filter_map(|name| schema.position(name));
-        let taken = Vec::from_iter(taken);
-        let mut derivation =
-            Derivation::over(taken.iter().map(|&at| schema.fields[at].clone()).collect());
+        let mut derivation = derivation_over(schema, &draft.inputs);
         for (column, sql) in &draft.columns {
             let added = derivation.add(column, sql.clone());
             added.map_err(|it| options.explain(in_option(it, &["columns", &column.name])))?;
@@ -77,17 +74,69 @@ impl Step for Derive {
                     .collect(),
             },
         };
-        let unchanged = stage.outputs.len() - derivation.outputs().len();
-        let spread = job.spread(&table);
-        let ticker = job.ticker("deriving", spread.blocks(table.blocks()).len());
-        let derived = table.derive(&spread, stage, |block| {
-            let inputs = table.read(block, &taken)?;
-            let derived = derivation.apply(inputs.columns(), inputs.num_rows())?;
-            let mut outputs = vec![None; unchanged];
-            outputs.extend(derived.into_iter().map(Some));
-            ticker.tick();
-            Ok(outputs)
-        })?;
+        let derived = store(job, &table, stage, &derivation, &job.spread(&table))?;
         Ok(table_output(&derived, Vec::new()))
     }
+}
+
+/// Applies a stage of another table's recipe. Its inputs may have other types here.
+pub(crate) fn apply_again(
+    job: &Job<'_>,
+    table: &Table,
+    stage: &Stage,
+    columns: &[DerivedColumn],
+) -> Result<Table, Failure> {
+    let schema = table.schema();
+    for name in &stage.inputs {
+        schema.require(name)?;
+    }
+    let mut derivation = derivation_over(schema, &stage.inputs);
+    for column in columns {
+        derivation.add(
+            column,
+            Query::new(column.sql.clone(), column.values.clone()),
+        )?;
+    }
+    let mut outputs = Vec::new();
+    for passed in &stage.outputs[..stage.outputs.len().saturating_sub(columns.len())] {
+        outputs.push(schema.fields[schema.require(&passed.name)?].clone());
+    }
+    outputs.extend_from_slice(derivation.outputs());
+    let stage = Stage {
+        outputs,
+        ..stage.clone()
+    };
+    store(job, table, stage, &derivation, &Spread::ALONE)
+}
+
+fn derivation_over(schema: &Schema, inputs: &[String]) -> Derivation {
+    let taken = positions(schema, inputs).into_iter();
+    Derivation::over(taken.map(|at| schema.fields[at].clone()).collect())
+}
+
+fn positions(schema: &Schema, names: &[String]) -> Vec<usize> {
+    names
+        .iter()
+        .filter_map(|name| schema.position(name))
+        .collect()
+}
+
+fn store(
+    job: &Job<'_>,
+    table: &Table,
+    stage: Stage,
+    derivation: &Derivation,
+    spread: &Spread,
+) -> Result<Table, Failure> {
+    let taken = positions(table.schema(), &stage.inputs);
+    let unchanged = stage.outputs.len() - derivation.outputs().len();
+    let ticker = job.ticker("deriving", spread.blocks(table.blocks()).len());
+    table.derive(spread, stage, |block| {
+        let inputs = table.read(block, &taken)?;
+        let derived = derivation.apply(inputs.columns(), inputs.num_rows())?;
+        let mut outputs = vec![None; unchanged];
+        outputs.extend(derived.into_iter().map(Some));
+        ticker.tick();
+        Ok(outputs)
+    })
 }

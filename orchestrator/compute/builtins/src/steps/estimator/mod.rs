@@ -8,7 +8,9 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use millrace_contract::{Caching, Failure, Flow, Output, Powers, Problem, StepKind, StepPreview};
+use millrace_contract::{
+    Caching, Failure, Flow, Output, Powers, Problem, StepKind, StepPreview, implied,
+};
 use millrace_interpreter::{Part, Session};
 use millrace_learn::{InputKind, Source, Subset};
 use millrace_model::{
@@ -50,7 +52,7 @@ impl Step for Estimator {
                 function_options: &["class"],
                 ..Powers::default()
             },
-            ..StepKind::new(summary, "1", Options::schema(), ports, Flow::Model)
+            ..StepKind::new(summary, "2", Options::schema(), ports, Flow::Model)
         }
     }
 
@@ -69,6 +71,7 @@ impl Step for Estimator {
         let table = job.training_table("data")?;
         let subject = format!("`{}`", options.class);
         let mut session = python::start(job, &subject, EstimatorPredictor::SOURCE, &["pandas"])?;
+        inherit_modules(job, &mut session)?;
         let has_classes = create(&mut session, &options)?;
 
         let share = Share::new(job, &table)?;
@@ -96,6 +99,7 @@ impl Step for Estimator {
             Predictor::Estimator(fitted),
         );
         model.record_training(&table, false)?;
+        model.trained_by = Some(job.trained_by());
 
         let mut output = Output::default();
         if table.split().is_some_and(|split| split.valid > 0) {
@@ -108,6 +112,17 @@ impl Step for Estimator {
         output.code = code;
         Ok(output)
     }
+}
+
+/// `refit` does not have the project's files, so the class comes from the model that it fits again.
+fn inherit_modules(job: &Job<'_>, session: &mut Session) -> Result<(), Failure> {
+    if job.input(implied::REFITTED).is_some()
+        && let Predictor::Estimator(earlier) = job.model(implied::REFITTED)?.predictor
+    {
+        let state = job.blobs().get(earlier.state)?;
+        session.call("inherit", &Value::Null, vec![Part::Bytes(&state)])?;
+    }
+    Ok(())
 }
 
 /// Returns whether the estimator predicts classes.

@@ -1,6 +1,6 @@
 //! LightGBM has several names for most options, and `gbdt` takes them all.
 
-use millrace_contract::{self as contract, Problem, parse_options};
+use millrace_contract::{self as contract, Problem, implied, parse_options};
 use millrace_learn::{
     Error,
     gbdt::{ALIASES, Options},
@@ -36,6 +36,10 @@ pub(super) fn parse(written: &contract::Options) -> Result<Options, Problem> {
             let message = format!("`{first}` and `{key}` are two names for one option");
             return Err(problem(&[key], message, Some("keep one")));
         }
+    }
+    if let Some(rounds) = options.remove(implied::ROUNDS) {
+        options.insert("num_iterations".to_owned(), rounds);
+        options.remove("early_stopping_round");
     }
     parse_options(&options).map_err(|failure| problem(&[], failure.message, None))
 }

@@ -22,13 +22,15 @@ pub(super) fn inherit(
     let mut commands = earlier_commands(&inputs);
     let encoder = inputs.iter().find_map(|input| input.recipe().first());
     let lost_split = parted.is_some() && made.split().is_none();
-    if encoder.is_some() || lost_split {
+    let lost_folds = inputs.iter().any(|input| input.fold_count().is_some());
+    if encoder.is_some() || lost_split || lost_folds {
         commands.push(Command {
             step: job.context.step_name().unwrap_or("sql").to_owned(),
             digest: Digest::of(sql.as_bytes()),
             changed: Vec::new(),
             after_fit: encoder.map(|stage| stage.name.clone()),
             lost_split,
+            lost_folds,
             function: None,
         });
     }
