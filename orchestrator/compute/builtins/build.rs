@@ -12,7 +12,6 @@ const PLUGINS: &[&str] = &[
     "date_parts",
     "hash",
     "impute",
-    "metrics",
     "noop",
     "one_hot",
     "scale",

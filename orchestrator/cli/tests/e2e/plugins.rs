@@ -200,9 +200,9 @@ fn plugin_test_finds_a_result_that_depends_on_the_batch_size() {
     test(&millrace_fixtures::first_party("naive_bayes"), "{}")
         .ok()
         .prints("ok    has a state that survives saving");
-    test(&millrace_fixtures::first_party("metrics"), "{}")
+    test(&millrace_fixtures::guest("brier"), "{}")
         .ok()
-        .prints("auc: ");
+        .prints("brier: ");
     assert!(!world.home().join("postgres").exists());
 }
 

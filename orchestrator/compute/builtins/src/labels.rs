@@ -1,10 +1,10 @@
-//! Labels as the numbers that trainers and metrics work with.
+//! Labels and weights, as the numbers that trainers and metrics work with.
 
 use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
 use arrow_array::Array;
 use millrace_contract::Failure;
-use millrace_table::{DataType, Part, Scalar, Table, arrays};
+use millrace_table::{BLOCK_ROWS, DataType, Part, Scalar, Table, arrays};
 use rayon::prelude::*;
 
 /// The target of a row whose label is not among the classes.
@@ -45,6 +45,31 @@ pub(crate) fn training_rows(table: &Table, block: usize) -> Result<Vec<u32>, Fai
         rows.retain(|&row| arrays::number(&weights, row as usize) != Some(0.0));
     }
     Ok(rows)
+}
+
+/// The weights of the given rows, if the table has any.
+pub(crate) fn weights(
+    table: &Table,
+    block: usize,
+    rows: &[u32],
+) -> Result<Option<Vec<f64>>, Failure> {
+    let Some(column) = table.schema().weight() else {
+        return Ok(None);
+    };
+    let cells = table.read_column(block, column)?;
+    let mut weights = Vec::with_capacity(rows.len());
+    for &row in rows {
+        let weight = arrays::number(&cells, row as usize).unwrap_or(f64::NAN);
+        if !(0.0..f64::INFINITY).contains(&weight) {
+            let row = block * BLOCK_ROWS + row as usize + 1;
+            let name = &table.schema().fields[column].name;
+            return Err(Failure::bad_input(format!(
+                "row {row}, column `{name}`: a weight must be a number of at least 0"
+            )));
+        }
+        weights.push(weight);
+    }
+    Ok(Some(weights))
 }
 
 /// The classes of the training rows, sorted.

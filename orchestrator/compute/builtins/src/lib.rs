@@ -18,6 +18,7 @@ mod job;
 mod labels;
 mod lightgbm;
 mod lineage;
+mod measuring;
 mod mlflow;
 mod parts;
 mod plugin;

@@ -1,7 +1,7 @@
 //! The metrics that trainers watch and report. Scores here are raw, and laid out output after
 //! output.
 //!
-//! The `metrics` plugin shares the definitions in [`millrace_sdk::stats`], and a test holds the two
+//! `evaluate` shares the definitions in [`millrace_sdk::stats`], and one of its tests holds the two
 //! together. Only the summing is apart: here it is vectorised, and the same for any gang.
 
 use std::{iter::zip, ops::Range};
@@ -345,51 +345,6 @@ mod tests {
         }
         .metric(&crate::Solo, metric)
         .unwrap()
-    }
-
-    #[test]
-    fn the_metrics_plugin_gives_the_same_figures() {
-        use millrace_sdk::{Target, json, testing};
-
-        use crate::testing::{Table, session};
-
-        for objective in [
-            Objective::Binary,
-            Objective::Multiclass { classes: 3 },
-            Objective::Regression,
-        ] {
-            let mut table = Table::mixed(2000, objective);
-            table.valid_every = 0;
-            table.weights = Some((0..2000).map(|row| 0.5 + (row % 4) as f32).collect());
-            let data = table.dataset(objective);
-            let options = serde_json::from_value(json!({"num_iterations": 3})).unwrap();
-            let trained = crate::gbdt::train(&data, &options, None, session()).unwrap();
-            let mut predictions = table.predict(&trained.model);
-            if objective == Objective::Binary {
-                predictions = predictions.iter().flat_map(|&p| [1.0 - p, p]).collect();
-            }
-            let target = match objective.classes() {
-                Some(_) => Target::Classes(data.classes.clone()),
-                None => Target::Values,
-            };
-            let scored = millrace_sdk::Scored {
-                labels: table.labels.clone(),
-                predictions,
-                weights: Some((0..2000).map(|row| data.train.weight(row)).collect()),
-            };
-            let report =
-                testing::measure::<millrace_plugin_metrics::Metrics>(json!({}), &target, &scored)
-                    .unwrap();
-            for (name, own) in &trained.summary.overall {
-                // A trainer ranks scores in single precision.
-                let tolerance = if name == "auc" { 1e-5 } else { 1e-12 };
-                let theirs = report.get(name).unwrap();
-                assert!(
-                    (own - theirs).abs() < tolerance,
-                    "{objective:?}: {name} is {own} and {theirs}"
-                );
-            }
-        }
     }
 
     #[test]

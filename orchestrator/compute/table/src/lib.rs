@@ -26,7 +26,7 @@ mod tests;
 mod versioned;
 
 pub use folds::Folds;
-pub use identity::{Identities, KeyColumns, Prints, mix, print_rows};
+pub use identity::{Identities, KeyColumns, Prints, mix, print_block, print_rows};
 pub use names::{
     find_name, folded_name, matches_pattern, no_such_column, repeated, suggest_column,
 };

@@ -130,6 +130,7 @@ impl Registered {
             aliases: self.aliases,
             metrics: output.metrics,
             measured: output.measured,
+            comparison: output.comparison,
             created_at: self.created_at,
             lineage: self.lineage,
         })

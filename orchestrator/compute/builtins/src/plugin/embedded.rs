@@ -49,7 +49,6 @@ embed! {
     DATE_PARTS = "date_parts", millrace_plugin_date_parts::DateParts;
     HASH = "hash", millrace_plugin_hash::Hash;
     IMPUTE = "impute", millrace_plugin_impute::Impute;
-    METRICS = "metrics", millrace_plugin_metrics::Metrics;
     NOOP = "noop", millrace_plugin_noop::Noop;
     ONE_HOT = "one_hot", millrace_plugin_one_hot::OneHot;
     SCALE = "scale", millrace_plugin_scale::Scale;

@@ -1,14 +1,13 @@
 //! Steps that run as WebAssembly: the built-in plugins and the user's own.
 //!
-//! Each kind of plugin has a file that drives it: `transform`, `trainer`, `evaluate` and `task`.
+//! Each kind of plugin has a file that drives it: `transform`, `trainer`, `metric` and `task`.
 
 pub(crate) mod embedded;
-mod evaluate;
 mod fit;
 mod guest;
 mod kind;
-mod measure;
 mod messages;
+mod metric;
 mod rows;
 mod task;
 #[cfg(test)]
@@ -23,7 +22,6 @@ use self::{embedded::Embedded, guest::Guest};
 pub(crate) use self::{
     fit::MAX_PASSES,
     kind::{accepted_fields, preview, step_kind},
-    measure::validate,
     rows::{Keys, TrainingRows},
     task::Noop,
     trainer::encode_labels,
@@ -63,7 +61,7 @@ fn run(guest: &Guest<'_>) -> Result<Output, Failure> {
     let mut output = match &guest.plugin.describe()?.kind {
         Kind::Transform { .. } => transform::run(guest)?,
         Kind::Trainer { accepts, problem } => trainer::run(guest, accepts, *problem)?,
-        Kind::Metric => evaluate::run(guest)?,
+        Kind::Metric => metric::run(guest)?,
         Kind::Task => task::run(guest)?,
     };
     guest.session.report(&mut output);

@@ -44,7 +44,7 @@ impl TrainingRows<'_> {
         let mut batch = Batch::new(columns.collect::<Result<_, _>>()?);
         batch.rows = rows.len();
         batch.label = label;
-        batch.weights = weights(self.table, block, &rows)?;
+        batch.weights = labels::weights(self.table, block, &rows)?;
         batch.keys = keys.collect();
         Ok(batch)
     }
@@ -120,29 +120,4 @@ impl Keys {
             Self::ByContent(keys) => keys[place],
         }
     }
-}
-
-/// The weights of the given rows, if the table has any.
-pub(super) fn weights(
-    table: &Table,
-    block: usize,
-    rows: &[u32],
-) -> Result<Option<Vec<f64>>, Failure> {
-    let Some(column) = table.schema().weight() else {
-        return Ok(None);
-    };
-    let cells = table.read_column(block, column)?;
-    let mut weights = Vec::with_capacity(rows.len());
-    for &row in rows {
-        let weight = arrays::number(&cells, row as usize).unwrap_or(f64::NAN);
-        if !(0.0..f64::INFINITY).contains(&weight) {
-            let row = block * BLOCK_ROWS + row as usize + 1;
-            let name = &table.schema().fields[column].name;
-            return Err(Failure::bad_input(format!(
-                "row {row}, column `{name}`: a weight must be a number of at least 0"
-            )));
-        }
-        weights.push(weight);
-    }
-    Ok(Some(weights))
 }

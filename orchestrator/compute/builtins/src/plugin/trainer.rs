@@ -16,10 +16,9 @@ use serde_json::json;
 use super::{
     guest::Guest,
     kind::accepted_fields,
-    measure,
     rows::{Keys, TrainingRows},
 };
-use crate::{labels, seen::SeenRows};
+use crate::{labels, measuring, seen::SeenRows};
 
 const MAX_PASSES: u64 = 100_000;
 
@@ -60,7 +59,7 @@ pub(super) fn run(
         let seen = SeenRows::in_validation(job.blobs(), &table, None, 0..table.blocks())?;
         let trained = PluginPredictor::new(setup, guest.session.clone(), state);
         let predictor = LoadedPredictor::Plugin(trained);
-        output = measure::validate(job, &table, &model, &seen, &predictor)?;
+        output = measuring::validate(job, &table, &model, &seen, &predictor)?;
     }
     output.warnings.extend(warnings);
     output.artifact = Some(model.save(job.blobs())?);

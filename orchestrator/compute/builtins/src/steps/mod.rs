@@ -9,6 +9,7 @@
 
 pub(crate) mod derive;
 mod estimator;
+mod evaluate;
 mod exec;
 mod expect;
 mod gbdt;
@@ -38,6 +39,7 @@ pub(crate) fn all() -> Vec<(&'static str, Box<dyn Step>)> {
         ("linear", Box::new(linear::Linear)),
         ("estimator", Box::new(estimator::Estimator)),
         ("refit", Box::new(refit::Refit)),
+        ("evaluate", Box::new(evaluate::Evaluate)),
         ("predict", Box::new(predict::Predict)),
         ("read_model", Box::new(read_model::ReadModel)),
         ("write", Box::new(write::Write)),
@@ -46,7 +48,6 @@ pub(crate) fn all() -> Vec<(&'static str, Box<dyn Step>)> {
         // These run as WebAssembly, and their source is in `plugins/`.
         ("count_vectorize", Builtin::of(&embedded::COUNT_VECTORIZE)),
         ("date_parts", Builtin::of(&embedded::DATE_PARTS)),
-        ("evaluate", Builtin::of(&embedded::METRICS)),
         ("hash", Builtin::of(&embedded::HASH)),
         ("impute", Builtin::of(&embedded::IMPUTE)),
         ("one_hot", Builtin::of(&embedded::ONE_HOT)),

@@ -2,6 +2,7 @@
 
 mod columns;
 mod dialects;
+mod evaluate;
 mod exec;
 mod init;
 mod one_value;

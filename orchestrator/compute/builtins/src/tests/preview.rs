@@ -129,3 +129,20 @@ fn rows_to_be_scored_need_the_models_columns() {
         "#]],
     );
 }
+
+#[test]
+fn evaluate_checks_its_slices_and_how_it_is_to_choose() {
+    let options = json!({"slices": ["id", "cty"], "threshold": {"maximize": "recall"}});
+    check(
+        &[
+            ("read", json!({"path": "a.csv", "label": "y", "id": "id"})),
+            ("gbdt", json!({})),
+            ("evaluate", options),
+        ],
+        expect![[r#"
+            evaluate [threshold]: recall is highest when every row is predicted to be positive; add a floor such as `min: {precision: 0.8}`
+            evaluate [threshold]: choosing `threshold` takes validation rows, and test rows to judge it on (give this step a table from a `split` that has both)
+            evaluate [slices.1]: there is no column `cty` (did you mean `city`?)
+        "#]],
+    );
+}

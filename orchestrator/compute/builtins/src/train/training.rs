@@ -11,7 +11,7 @@ use super::{
     examples::LeftOut,
     target::Target,
 };
-use crate::{job::Job, plugin, seen::SeenRows};
+use crate::{job::Job, measuring, seen::SeenRows};
 
 /// The most features that a report ranks.
 pub(crate) const MAX_RANKED: usize = 1000;
@@ -144,7 +144,7 @@ impl Training<'_> {
     ) -> Result<(), Failure> {
         let blocks = 0..self.table.blocks();
         let seen = SeenRows::in_validation(self.job.blobs(), self.table, self.start, blocks)?;
-        let whole = plugin::validate(self.job, self.encoded, model, &seen, predictor)?;
+        let whole = measuring::validate(self.job, self.encoded, model, &seen, predictor)?;
         for (name, value) in &mut output.metrics {
             *value = match &**name {
                 "error" => whole.metrics["accuracy"].map(|accuracy| 1.0 - accuracy),

@@ -13,7 +13,7 @@ mod units;
 
 use millrace_contract::{Blobs, Failure};
 
-pub use self::prints::{KeyColumns, Prints, mix, print_rows};
+pub use self::prints::{KeyColumns, Prints, mix, print_block, print_rows};
 
 use self::record::Record;
 use crate::{StoredRecord, Table, arrays};

@@ -122,6 +122,13 @@ pub fn print_rows(table: &Table, columns: &[usize]) -> Result<Vec<u64>, Failure>
     })
 }
 
+/// As [`print_rows`], for the rows of one block.
+pub fn print_block(table: &Table, block: usize, columns: &[usize]) -> Result<Vec<u64>, Failure> {
+    let mut prints = vec![NOTHING; table.block_rows(block)];
+    add_columns(table, block, columns, &mut prints)?;
+    Ok(prints)
+}
+
 /// One step of SplitMix64.
 #[inline]
 pub fn mix(value: u64) -> u64 {

@@ -58,6 +58,13 @@ impl Table {
         stored.map(|it| self.read_whole(it.keys)).transpose()
     }
 
+    /// The same for the rows of one block.
+    pub fn basis_keys_in(&self, block: usize) -> Result<Option<Vec<i64>>, Failure> {
+        let stored = self.stored_split().and_then(|split| split.basis.as_ref());
+        let keys = stored.map(|it| self.read_hidden(block, it.keys));
+        keys.transpose()
+    }
+
     /// # Panics
     ///
     /// If the table has no split.

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use millrace_contract::{Digest, Measurement, Metrics, Options, StepKind};
+use millrace_contract::{Comparison, Digest, Measurement, Metrics, Options, StepKind};
 use millrace_pipeline::ids::RunId;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -29,6 +29,9 @@ pub struct ModelVersion {
     /// The rows behind the metrics, and the positive class and threshold that the version predicts by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measured: Option<Box<Measurement>>,
+    /// How it fared against the baseline of the gate that passed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Box<Comparison>>,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
     pub lineage: Lineage,

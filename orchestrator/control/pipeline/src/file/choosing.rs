@@ -8,8 +8,9 @@
 use std::collections::HashSet;
 
 use millrace_contract::implied;
+use serde_json::Value;
 
-use super::draft::Draft;
+use super::draft::{Draft, DraftValues};
 use crate::server_steps::Role;
 
 /// What is known of the table or model that a step gives.
@@ -64,7 +65,7 @@ pub(super) fn implied_options(drafts: &[Draft], order: &[usize]) -> Vec<Option<&
         } else if kind.is_metric() {
             if is_ranked[position] {
                 implied[position] = Some(implied::CHOOSES);
-            } else if was_chosen_on_data {
+            } else if was_chosen_on_data || chooses_by_itself(draft) {
                 judged.extend(data.split);
             }
             descent = model;
@@ -100,6 +101,21 @@ fn ranked_steps(drafts: &[Draft], order: &[usize]) -> Vec<bool> {
         }
     }
     is_ranked
+}
+
+/// Whether a metric is told how to choose one of its options, and not only given a value for it.
+fn chooses_by_itself(draft: &Draft) -> bool {
+    let kinds = draft.kind.iter();
+    let mut options = kinds.flat_map(|kind| &kind.interface.choosing_options);
+    options.any(|option| {
+        let mut axes = draft.sweep.iter();
+        match axes.find(|axis| *axis.entry.key == **option) {
+            None => draft.options.get(option).is_some_and(Value::is_object),
+            Some(axis) => {
+                matches!(&axis.values, DraftValues::List(all) if all.iter().any(Value::is_object))
+            }
+        }
+    })
 }
 
 /// Whether a step sweeps `option`, or gives it a value other than 0.

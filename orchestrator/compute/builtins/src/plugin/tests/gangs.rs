@@ -224,7 +224,9 @@ fn predictions_metrics_and_drift_are_the_same_with_any_number_of_workers() {
         [drift]
     );
     check_shared_out(&bench, &data);
-    let report = check_same(&bench, &[4, 2], || score(&bench, "evaluate", &model, &data)).unwrap();
+    let inputs = [("model", &model), ("data", &data)];
+    let evaluate = || bench.run("evaluate", json!({"slices": ["city", "x"]}), &inputs);
+    let report = check_same(&bench, &[4, 2], evaluate).unwrap();
     assert_eq!(
         report.json,
         Some(json!({"rows": ROWS - 3 - 300, "part": "all"}))

@@ -23,7 +23,7 @@ use serde_json::{Map, Value, json};
 use self::options::Options;
 use crate::{
     job::Job,
-    labels, plugin, python,
+    labels, measuring, python,
     seen::SeenRows,
     shape::{self, Known},
     step::{Step, table_port},
@@ -104,7 +104,7 @@ impl Step for Estimator {
         let mut output = Output::default();
         if table.split().is_some_and(|split| split.valid > 0) {
             let predictor = LoadedPredictor::Estimator(predictor.into());
-            output = plugin::validate(job, &table, &model, &seen, &predictor)?;
+            output = measuring::validate(job, &table, &model, &seen, &predictor)?;
         }
         let label = table.schema().roles.label.as_deref().unwrap_or_default();
         output.warnings.extend(examples.left_out.warnings(label));
