@@ -301,3 +301,28 @@ def test_a_server_without_leave_never_loads_it(command, run, server, spawn, wait
     spawn("executor", "--allow-exec", MILLRACE_HOME=folder / "executor", **remote)
     assert wait_for(lambda: submitted.poll() is not None) and submitted.returncode == 0
     assert witness.exists()
+
+
+def test_an_own_class_is_cross_validated_and_refitted_without_its_files(rows):
+    step, _ = own_class()
+    pipeline(f"{step}\n              ship: {{uses: register, in: train, with: {{name: prior}}}}")
+    text = Path("p.yaml").read_text()
+    Path("p.yaml").write_text(text.replace("valid: valid, test: test", "folds: 3, test: test"))
+    train = millrace.run("p.yaml")["train"]
+    predictions = train.out_of_fold().to_pandas().merge(rows[["id", "weight"]])
+    assert len(predictions) == (~rows.test).sum()
+    assert len(train.measured["folds"]) == 3
+    for fold, own in predictions.groupby("fold"):
+        others = predictions[(predictions.fold != fold) & (predictions.weight > 0)]
+        np.testing.assert_allclose(own.probability, (others.churned == "yes").mean())
+
+    Path("own.py").unlink()
+    Path("parts/share.py").unlink()
+    pipeline("""
+              old: {uses: load_model, with: {ref: prior}}
+              final: {uses: refit, in: {model: old, data: raw}}""")
+    final = millrace.run("p.yaml")["final"]
+    assert final.measured["before_refit"]
+    assert "from before the refit" in repr(final)
+    share = (rows[rows.weight > 0].churned == "yes").mean()
+    np.testing.assert_allclose(final.model(allow_code=True).predict(rows).probability, share)

@@ -6,6 +6,7 @@ import { Table, type Column } from "../components/Table";
 import { Pairs } from "../components/Values";
 import { change, count, counted, figure, keysOf } from "../lib/format";
 import { basisOf } from "./basis";
+import { Folds } from "./Folds";
 
 type Taken = Pick<TaskStatus, "metrics" | "measured"> & { on_training_rows?: boolean };
 
@@ -29,6 +30,7 @@ export function Metrics({ of }: { of: Taken }): ReactNode {
       {Boolean(of.measured?.left_out) && (
         <p className="muted">The rows left out are those that the model learnt from or was chosen on.</p>
       )}
+      {of.measured && <Folds means={of.metrics} measured={of.measured} />}
       {of.measured?.functions?.map((made) => (
         <Made key={made.step} made={made} />
       ))}
@@ -52,6 +54,7 @@ function Made({ made }: { made: MadeFeatures }): ReactNode {
 }
 
 function doubtAbout({ measured, on_training_rows }: Taken): string | undefined {
+  if (measured?.before_refit) return "These metrics are from before the model was refitted on all rows";
   if (measured?.unchecked) return "The model has no record of its rows, and may have seen those behind these metrics";
   if (measured?.chose) return "These metrics come from rows that chose the model";
   if (on_training_rows || measured?.part === "train") return "These metrics were taken on training rows";

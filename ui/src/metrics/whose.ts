@@ -9,7 +9,9 @@ export function isBaseline(name: string): boolean {
 export function measuringSteps(run: Run): [string, Step][] {
   return Object.entries(run.steps).filter(
     ([name, { uses, metrics }]) =>
-      !["gate", "register", "load_model"].includes(uses) && !isBaseline(name) && Object.keys(metrics).length > 0,
+      !["gate", "refit", "register", "load_model"].includes(uses) &&
+      !isBaseline(name) &&
+      Object.keys(metrics).length > 0,
   );
 }
 
@@ -22,7 +24,8 @@ export function loadedSteps(run: Run): Set<string> {
     // `needs` has those of `after` too. A model that is passed on keeps its digest, unless it gains a threshold.
     const same = models.filter((need) => run.steps[need]?.digest === digest);
     const sources = same.length > 0 ? same : models;
-    const passesOn = uses !== "gbdt" && sources.length > 0 && sources.every((need) => loaded.has(need));
+    const passesOn =
+      !["gbdt", "refit"].includes(uses) && sources.length > 0 && sources.every((need) => loaded.has(need));
     if (uses === "load_model" || passesOn) loaded.add(name);
   }
   return loaded;

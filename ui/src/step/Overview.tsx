@@ -98,6 +98,13 @@ function Result({ subject }: { subject: Subject }): ReactNode {
             </Section>
           )}
           <Downloads subject={subject} output={output} />
+          {output.out_of_fold && (
+            <Section title="Out-of-fold predictions">
+              <div className="row">
+                <Exports {...output.out_of_fold} name={`${subject.name}-out-of-fold`} />
+              </div>
+            </Section>
+          )}
         </>
       )}
     </Loaded>

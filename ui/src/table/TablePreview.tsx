@@ -76,8 +76,9 @@ function Shown({ digest, name, show, table }: PreviewProps & { table: Preview })
   );
 }
 
-function describe({ rows, columns, split, recipe }: Preview): string {
-  const parts = split ? ` (${count(split.train)} train, ${count(split.valid)} valid, ${count(split.test)} test)` : "";
+function describe({ rows, columns, split, folds, recipe }: Preview): string {
+  const learnt = folds ? `for ${folds} folds` : `train, ${count(split?.valid ?? 0)} valid`;
+  const parts = split ? ` (${count(split.train)} ${learnt}, ${count(split.test)} test)` : "";
   const made = recipe.length > 0 ? ` Encoded by ${recipe.join(", ")}.` : "";
   return `${counted(rows, "row")}${parts}, ${counted(columns.length, "column")}.${made}`;
 }

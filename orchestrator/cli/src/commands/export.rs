@@ -26,7 +26,8 @@ Examples:
   millrace export 3f2a/train --to churn.millrace
   millrace export last/train --to churn.mlflow
   millrace export last/best --to leaderboard.json
-  millrace export last/report --report --to curves.json")]
+  millrace export last/report --report --to curves.json
+  millrace export last/train --out-of-fold --to predictions.csv")]
 pub(crate) struct Args {
     /// The run and the step
     #[arg(value_name = "RUN/STEP", value_parser = run_and_step)]
@@ -40,6 +41,9 @@ pub(crate) struct Args {
     /// Save the step's long report, such as curves and importances, as JSON
     #[arg(long)]
     report: bool,
+    /// Save a cross-validated model's predictions for the rows of each fold, as a table
+    #[arg(long, conflicts_with = "report")]
+    out_of_fold: bool,
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
@@ -118,6 +122,13 @@ fn save(blobs: &Arc<dyn Blobs>, output: &Output, args: &Args) -> Result<Vec<Stri
     if args.report {
         let none = Invalid(format!("step `{step}` has no report"));
         save_object(&**blobs, output.report.ok_or(none)?, to)?;
+    } else if args.out_of_fold {
+        let none = Invalid(format!(
+            "step `{step}` has no out-of-fold predictions; a trainer gives them if its `split` has \
+             `folds`"
+        ));
+        let predictions = output.out_of_fold.as_deref().ok_or(none)?;
+        return Ok(millrace_builtins::export(blobs, predictions, to)?);
     } else if let Some(file) = output.file {
         save_object(&**blobs, file, to)?;
     } else if wants_json && let Some(json) = &output.json {

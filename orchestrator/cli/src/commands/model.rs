@@ -271,7 +271,10 @@ fn describe(version: &ModelVersion, summary: Option<&ModelSummary>) -> String {
         ("made with", summary.map(versions).unwrap_or_default()),
         ("digest", version.digest.to_string()),
         ("registered", format::time(version.created_at)),
-        ("metrics", format::metrics(&version.metrics)),
+        (
+            "metrics",
+            format::with_spread(&version.metrics, version.measured.as_deref()),
+        ),
         ("measured", measured.unwrap_or_default()),
         (
             "features",

@@ -57,8 +57,7 @@ pub(crate) fn metric(value: Option<f64>) -> String {
 }
 
 pub(crate) fn metrics(metrics: &Metrics) -> String {
-    let each = metrics.iter();
-    Vec::from_iter(each.map(|(name, &value)| format!("{name} {}", metric(value)))).join("  ")
+    with_spread(metrics, None)
 }
 
 /// The rows behind some metrics, and what the model predicts by.
@@ -67,11 +66,18 @@ pub(crate) fn measurement(measured: &Measurement) -> String {
         "train" => "training row",
         "valid" => "validation row",
         "test" => "test row",
+        Measurement::OUT_OF_FOLD => "out-of-fold row",
         _ => "row",
     };
     let mut shown = format!("on {}", counted(measured.rows as usize, row));
+    if !measured.folds.is_empty() {
+        shown += &format!(" in {} folds", measured.folds.len());
+    }
     if let Some(seeds) = measured.seeds {
         shown = format!("means of {seeds} splits, the first {shown}");
+    }
+    if measured.before_refit {
+        shown = format!("from before the refit, {shown}");
     }
     if measured.left_out > 0 {
         shown += &format!(", {} left out as already seen", measured.left_out);
@@ -91,10 +97,24 @@ pub(crate) fn measurement(measured: &Measurement) -> String {
     shown
 }
 
+/// As [`metrics`], but a mean over folds has their standard deviation after it.
+pub(crate) fn with_spread(values: &Metrics, measured: Option<&Measurement>) -> String {
+    let each = values.iter().map(|(name, &value)| {
+        let spread = measured.and_then(|measured| *measured.fold_spread.get(name)?);
+        let spread = or_blank(spread.map(|spread| format!(" ±{}", number(spread))));
+        format!("{name} {}{spread}", metric(value))
+    });
+    Vec::from_iter(each).join("  ")
+}
+
 /// Metrics, with [`measurement`] after them.
 pub(crate) fn measured_metrics(values: &Metrics, measured: Option<&Measurement>) -> String {
     let basis = measured.map(|measured| format!(" ({})", measurement(measured)));
-    format!("{}{}", metrics(values), basis.unwrap_or_default())
+    format!(
+        "{}{}",
+        with_spread(values, measured),
+        basis.unwrap_or_default()
+    )
 }
 
 /// At least four significant digits.

@@ -45,7 +45,7 @@ fn a_model_is_the_same_at_any_thread_count_and_on_both_kernel_paths() {
 /// unbroken run.
 fn check_resume(trainer: &str, midway: &str, resumed: &str) {
     let pipeline = format!(
-        "name: long\nsteps:\n  raw: {{uses: read, with: {{path: customers.csv, label: churned, id: id}}}}\n  train: {trainer}\n"
+        "name: long\nsteps:\n  raw: {{uses: read, with: {{path: customers.csv, label: churned, id: id}}}}\n  folds: {{uses: split, in: raw, with: {{folds: 2}}}}\n  train: {trainer}\n"
     );
     let world = World::new();
     let _postgres = world.postgres();
@@ -66,7 +66,7 @@ fn check_resume(trainer: &str, midway: &str, resumed: &str) {
     first.kill();
 
     let second = world.run(&pipeline, &[]);
-    assert_eq!(second.computed(), ["train"]);
+    assert!(second.computed().contains(&"train") && second.step("raw")["cached"] == true);
     let log = logs();
     let round = log
         .split_once(resumed)
@@ -91,6 +91,16 @@ fn killed_trees_resume_to_the_same_model() {
     check_resume(
         trainer,
         "round 50:",
+        "resuming from the checkpoint at round ",
+    );
+}
+
+#[test]
+fn a_killed_cross_validation_resumes_in_its_fold_to_the_same_model() {
+    let trainer = "{uses: gbdt, in: folds, with: {objective: binary, num_iterations: 400, learning_rate: 0.01, num_leaves: 7}}";
+    check_resume(
+        trainer,
+        "fold 2 of 2: round 20:",
         "resuming from the checkpoint at round ",
     );
 }

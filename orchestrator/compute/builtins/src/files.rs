@@ -96,6 +96,7 @@ pub fn preview_table(blobs: &Arc<dyn Blobs>, table: Digest, rows: usize) -> Resu
     Ok(json!({
         "rows": table.rows(),
         "split": table.split(),
+        "folds": table.fold_count(),
         "recipe": table.recipe().iter().map(|stage| &stage.name).collect::<Vec<_>>(),
         "columns": columns,
         "head": head,

@@ -17,8 +17,18 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 
 
-def figures(metrics: Mapping[str, float | None]) -> str:
-    return "  ".join(f"{name} {'undefined' if value is None else f'{value:.4g}'}" for name, value in metrics.items())
+def figures(metrics: Mapping[str, float | None], measured: Mapping[str, Any] | None = None) -> str:
+    """A mean over folds has their standard deviation after it."""
+    measured = measured or {}
+    shown = []
+    for name, value in metrics.items():
+        spread = measured.get("fold_spread", {}).get(name)
+        shown.append(f"{name} {'undefined' if value is None else f'{value:.4g}'}")
+        if spread is not None:
+            shown[-1] += f" ±{spread:.2g}"
+    if measured.get("before_refit"):
+        shown.append("(from before the refit)")
+    return "  ".join(shown)
 
 
 def listed(names: Sequence[object], most: int = 12) -> str:
@@ -48,7 +58,7 @@ def share_done(step: Mapping[str, Any]) -> tuple[str, int, int] | None:
 def news_of(step: Mapping[str, Any]) -> str:
     if share := share_done(step):
         return "{} {}/{}".format(*share)
-    return step["error"] or step["reason"] or figures(step["metrics"])
+    return step["error"] or step["reason"] or figures(step["metrics"], step.get("measured"))
 
 
 def step_line(name: str, step: Mapping[str, Any]) -> str:

@@ -123,7 +123,7 @@ class Model:
             "classes": display.listed(self.classes or []),
             "positive": "" if self.positive is None else str(self.positive),
             "features": display.listed(self.features),
-            "metrics": display.figures(self.metrics),
+            "metrics": display.figures(self.metrics, self._measured),
             "measured on": self._measured and "{rows} rows ({part})".format_map(self._measured),
         }
         return [(name, value) for name, value in facts.items() if value]

@@ -141,6 +141,12 @@ class Step:
         return dict(self._view["metrics"])
 
     @property
+    def measured(self) -> dict[str, Any] | None:
+        """What a model's metrics rest on, such as `rows`, and with folds `folds` and `fold_spread`."""
+        measured: dict[str, Any] | None = self._view.get("measured")
+        return measured
+
+    @property
     def warnings(self) -> list[str]:
         """What may not be as you meant."""
         return list(self._view["warnings"])
@@ -166,6 +172,14 @@ class Step:
         digest = self._artifact("table")
         with self.run._server.connection() as connection:
             return connection.table(digest)
+
+    def out_of_fold(self) -> pa.Table:
+        """For each row of a fold, the prediction of the model that was trained without that fold."""
+        if not (predictions := self._output().get("out_of_fold")):
+            advice = "a trainer gives them if its `split` has `folds`"
+            raise BadInput(f"step `{self.name}` has no out-of-fold predictions; {advice}")
+        with self.run._server.connection() as connection:
+            return connection.table(predictions["digest"])
 
     def model(self, *, allow_code: bool = False) -> Model:
         """Its model. One that runs Python code of its own predicts only with `allow_code`."""

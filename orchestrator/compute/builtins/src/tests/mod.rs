@@ -4,6 +4,7 @@ mod columns;
 mod dialects;
 mod evaluate;
 mod exec;
+mod folds;
 mod init;
 mod one_value;
 mod preview;

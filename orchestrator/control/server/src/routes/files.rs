@@ -145,6 +145,9 @@ async fn add_artifact(
 struct TablePreview {
     rows: u64,
     split: Option<SplitRows>,
+    /// Into how many folds the split has dealt the training rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    folds: Option<usize>,
     /// The fitted transforms that made it.
     recipe: Vec<String>,
     columns: Vec<PreviewColumn>,
