@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array};
 use millrace_contract::{Blobs, Failure};
-use millrace_model::Model;
+use millrace_model::{CrossValidation, Model};
 use millrace_table::{
     BLOCK_ROWS, DataType, Field, Folds, KeyColumns, Part, Roles, Scalar, Schema, Spread, Table,
     arrays,
@@ -31,21 +31,18 @@ pub(crate) struct OutOfFold {
 }
 
 impl OutOfFold {
-    /// `None` unless `model`, which is at `port`, was cross-validated on this very table.
-    pub(crate) fn load(
-        job: &Job<'_>,
-        port: &str,
-        model: &Model,
-        table: &Table,
-    ) -> Result<Option<Self>, Failure> {
-        let given = job.input(port).and_then(|input| input.out_of_fold.as_ref());
-        let (Some(own), Some(given)) = (&model.cross_validation, given) else {
+    /// `None` unless the model at the port `model` was cross-validated on this very table.
+    pub(crate) fn load(job: &Job<'_>, table: &Table) -> Result<Option<Self>, Failure> {
+        let given = job.input("model").and_then(|it| it.out_of_fold.as_ref());
+        let (Some(folds), Some(given)) = (table.folds_digest(), given) else {
             return Ok(None);
         };
-        if table.folds_digest() != Some(own.folds) || given.digest != own.predictions {
+        let model = job.model("model")?;
+        let predictions = given.digest;
+        if model.cross_validation != Some(CrossValidation { folds, predictions }) {
             return Ok(None);
         }
-        let stored = Table::open(job.context.blobs(), given.digest)?;
+        let stored = Table::open(job.context.blobs(), predictions)?;
         let outputs = model.outputs();
         let width = stored.schema().fields.len();
         let mut rows = Vec::new();

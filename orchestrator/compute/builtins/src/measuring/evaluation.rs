@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 
 use millrace_contract::{
-    Artifact, Comparison, Difference, Failure, FailureKind, Metrics, Options, Output, implied,
+    Artifact, Comparison, Difference, Failure, FailureKind, Measurement, Metrics, Options, Output,
+    implied,
 };
 use millrace_model::{Doubt, Model, Objective, Scorer, TableScorer, Use};
 use millrace_table::{Part, Scalar, Spread, Table};
+use serde_json::json;
 
 use super::{
     predictions::{Predict, Predictions},
     sample::Sample,
 };
 use crate::{
+    folds::OutOfFold,
     job::Job,
     labels,
     seen::{self, SeenRows},
@@ -26,6 +29,8 @@ pub(crate) struct Evaluation<'a> {
     job: &'a Job<'a>,
     /// Raw rows.
     table: Table,
+    /// If the model was cross-validated on this table. Its rows are then the validation rows.
+    out_of_fold: Option<OutOfFold>,
     /// `None` for all rows.
     part: Option<Part>,
     spread: Spread,
@@ -53,7 +58,11 @@ struct Unseen {
 
 impl<'a> Evaluation<'a> {
     pub(crate) fn new(job: &'a Job<'a>) -> Result<Self, Failure> {
-        let table = seen::raw_rows(&job.table("data")?)?;
+        let mut table = seen::raw_rows(&job.table("data")?)?;
+        let out_of_fold = OutOfFold::load(job, &table)?;
+        if let Some(predicted) = &out_of_fold {
+            table = predicted.as_validation_rows(&table)?;
+        }
         let mut options = job.invocation.options.clone();
         let chooses = options.remove(implied::CHOOSES).is_some();
         Ok(Self {
@@ -61,6 +70,7 @@ impl<'a> Evaluation<'a> {
             part: part_to_measure(&table, chooses)?,
             spread: job.spread(&table),
             table,
+            out_of_fold,
             chooses,
             options,
         })
@@ -105,7 +115,7 @@ impl<'a> Evaluation<'a> {
         let scorer = loaded.over(&self.table)?;
         let rows = self.unseen(&[&*model], part, true)?;
         let decision = decide(&self.predictions(model, &scorer, &rows)?)?;
-        seen::record_choice(self.job.blobs(), model, &self.table, part)?;
+        self.record_choice(model, part)?;
         Ok(decision)
     }
 
@@ -130,7 +140,15 @@ impl<'a> Evaluation<'a> {
             // A gate may come before `pick_best`, and early stopping may have used these rows.
             let came_chosen = self.job.input("model").is_some_and(Output::chose);
             measured.chose = self.chooses && self.part == Some(Part::Valid) && came_chosen;
+            if self.out_of_fold_in(self.part).is_some() {
+                Measurement::OUT_OF_FOLD.clone_into(&mut measured.part);
+                output.json = Some(json!({"rows": measured.rows, "part": measured.part}));
+            }
             output.artifact = self.pass_on(model.clone())?;
+            output.out_of_fold = self
+                .job
+                .input("model")
+                .and_then(|it| it.out_of_fold.clone());
         }
         Ok(output)
     }
@@ -204,7 +222,7 @@ impl<'a> Evaluation<'a> {
     /// The model, which from now on knows its threshold and any rows that are about to choose it.
     fn pass_on(&self, mut model: Model) -> Result<Option<Artifact>, Failure> {
         if self.chooses {
-            seen::record_choice(self.job.blobs(), &mut model, &self.table, self.part)?;
+            self.record_choice(&mut model, self.part)?;
         }
         let given = self.job.model("model")?;
         if model.history == given.history && model.positive() == given.positive() {
@@ -213,21 +231,39 @@ impl<'a> Evaluation<'a> {
         model.save(self.job.blobs()).map(Some)
     }
 
+    fn record_choice(&self, model: &mut Model, part: Option<Part>) -> Result<(), Failure> {
+        if self.out_of_fold_in(part).is_some() {
+            // It has a record of its folds already.
+            model.history.mark_picked();
+            return Ok(());
+        }
+        seen::record_choice(self.job.blobs(), model, &self.table, part)
+    }
+
+    /// The predictions that stand for the model's own in this part.
+    fn out_of_fold_in(&self, part: Option<Part>) -> Option<&OutOfFold> {
+        let predicted = self.out_of_fold.as_ref();
+        predicted.filter(|_| part == Some(Part::Valid))
+    }
+
     fn unseen(
         &self,
         models: &[&Model],
         part: Option<Part>,
         is_to_choose: bool,
     ) -> Result<Unseen, Failure> {
+        let mut uses = Vec::new();
+        // A fold is predicted by a model that has not learnt from it.
+        if self.out_of_fold_in(part).is_none() {
+            uses.push(Use::Learnt);
+        }
         // Rows that have chosen once may choose again.
-        let uses: &[Use] = if is_to_choose {
-            &[Use::Learnt]
-        } else {
-            &[Use::Learnt, Use::Chose]
-        };
+        if !is_to_choose {
+            uses.push(Use::Chose);
+        }
         let mut seen = SeenRows::none(&self.table, self.spread.blocks(self.table.blocks()));
         for model in models {
-            seen.add(self.job.blobs(), model, uses, &self.table, part)?;
+            seen.add(self.job.blobs(), model, &uses, &self.table, part)?;
         }
         let seen_by = match models {
             [_] => "the model",
@@ -264,7 +300,11 @@ impl<'a> Evaluation<'a> {
         rows: &'s Unseen,
     ) -> Result<Predictions<'s>, Failure> {
         let sample = self.sample(model, rows)?;
-        Predictions::new(self.job, &self.spread, model, sample, self.predict(scorer))
+        let predict: Predict<'s> = match self.out_of_fold_in(rows.part) {
+            Some(stored) => Box::new(move |block, rows| Ok(stored.predict(block, rows))),
+            None => self.predict(scorer),
+        };
+        Predictions::new(self.job, &self.spread, model, sample, predict)
     }
 
     fn predict<'s>(&'s self, scorer: &'s TableScorer<'_>) -> Predict<'s> {

@@ -338,7 +338,15 @@ fn in_words(difference: &Difference) -> String {
 
 /// Why no bound could make these metrics trustworthy.
 fn why_unsound(candidate: &Output) -> Option<&'static str> {
-    if candidate.on_training_rows {
+    if candidate
+        .measured
+        .as_ref()
+        .is_some_and(|it| it.before_refit)
+    {
+        Some(
+            "the metrics are those of the model before it was refitted; put the gate before `refit`",
+        )
+    } else if candidate.on_training_rows {
         Some("the metrics were taken on training rows; add a `split`")
     } else if candidate.chose() {
         Some(

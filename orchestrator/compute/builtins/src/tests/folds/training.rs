@@ -263,3 +263,53 @@ fn a_metric_that_one_fold_lacks_has_no_mean() {
     let warning = "`auc` is undefined in 1 of the 3 folds";
     assert!(trained.warnings.iter().any(|it| it.starts_with(warning)));
 }
+
+#[test]
+fn out_of_fold_predictions_judge_a_model_only_until_they_choose_it() {
+    let bench = Bench::new();
+    let rows = shoppers(300, 100);
+    let split = folded(&bench, &rows, json!({"folds": 3}));
+    let by_heart = json!({"num_iterations": 30, "min_data_in_leaf": 1, "learning_rate": 0.5});
+    let trained = on(&bench, "gbdt", by_heart, &split).unwrap();
+    let report = with_model(&bench, "evaluate", &trained, &split).unwrap();
+    assert!(report.metrics["auc"] < Some(0.63), "{:?}", report.metrics);
+    assert_eq!(report.measured.as_ref().unwrap().rows, 300);
+
+    let inputs = [("model", &trained), ("data", &split)];
+    let ranked = bench
+        .run("evaluate", json!({"$chooses": true}), &inputs)
+        .unwrap();
+    let mut picked = trained.clone();
+    picked.measured.as_mut().unwrap().chose = true;
+    let other_folds = folded(&bench, &rows, json!({"folds": 3, "seed": 1}));
+    for (model, data) in [
+        (&ranked, &split),
+        (&picked, &split),
+        (&trained, &other_folds),
+    ] {
+        let refusal = with_model(&bench, "evaluate", model, data).unwrap_err();
+        assert!(refusal.message.contains("300 of the 300"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_threshold_is_chosen_on_the_folds_and_judged_on_the_test_rows() {
+    let bench = Bench::new();
+    let split = folded(
+        &bench,
+        &shoppers(600, 40),
+        json!({"folds": 3, "$holds_back": true}),
+    );
+    let sizes = bench.table(&split).split().unwrap();
+    let trained = on(&bench, "linear", json!({}), &split).unwrap();
+    let inputs = [("model", &trained), ("data", &split)];
+    let options = json!({"threshold": {"maximize": "f1"}});
+    let measured = bench
+        .run("evaluate", options, &inputs)
+        .unwrap()
+        .measured
+        .unwrap();
+    assert_eq!((measured.rows, &*measured.part), (sizes.test, "test"));
+    let how = measured.threshold_chosen.unwrap();
+    assert!(how.contains(&format!("on {} ", sizes.train)), "{how}");
+}
