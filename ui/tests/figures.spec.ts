@@ -23,7 +23,10 @@ function loans(): string {
 }
 
 function tile(page: Page, metric: string): Locator {
-  return page.locator(".tiles > div", { has: page.getByText(metric, { exact: true }) }).locator("dd");
+  return page
+    .locator(".tiles > div", { has: page.getByText(metric, { exact: true }) })
+    .locator("dd")
+    .first();
 }
 
 async function expectBasis(page: Page, rows: number | undefined): Promise<void> {
@@ -44,7 +47,15 @@ test("a run shows its own model's figures and what they rest on, with the baseli
 
   const against = page.getByRole("table", { name: /Against the baseline, loans@1/ });
   const expectComparison = async (): Promise<void> => {
-    await expect(against.getByRole("columnheader")).toHaveText(["Metric", "This run", "loans@1", "Difference"]);
+    await expect(against.getByRole("columnheader")).toHaveText([
+      "Metric",
+      "This run",
+      "loans@1",
+      "Difference",
+      "95% interval",
+      "Verdict",
+    ]);
+    await expect(against.getByRole("row", { name: /^logloss/ })).toContainText(/\+[\d.]+ to \+[\d.]+worse/);
     await expect(against.getByRole("row", { name: /^auc/ })).toContainText(
       `${own?.auc?.toFixed(4)}${theirs?.auc?.toFixed(4)}−`,
     );
@@ -87,4 +98,36 @@ test("a run shows its own model's figures and what they rest on, with the baseli
   );
   await page.goto(`${server.url}/runs/${both.id}`);
   await expect(page.getByRole("heading", { name: "Metrics of report" })).toBeVisible();
+});
+
+test("metrics come with intervals, slices and how their threshold was chosen, in a run and in the registry", async ({
+  page,
+  server,
+}) => {
+  server.write("loans.csv", loans());
+  const pipeline = PIPELINE.replaceAll(/loans(?!\.csv)/g, "sliced").replace(
+    "{threshold: 0.3}",
+    "{threshold: {maximize: f1}, slices: [age]}",
+  );
+  await server.run(pipeline, { leaf: 220 });
+  const run = await server.run(pipeline);
+  const { intervals, slices = [], threshold_chosen } = run.steps.report?.measured ?? {};
+  expect(slices).toHaveLength(5);
+
+  for (const address of [`runs/${run.id}?step=report`, "models/sliced"]) {
+    await page.goto(`${server.url}/${address}`);
+    await expect(page.locator(".tiles > div", { hasText: "logloss" })).toContainText(
+      `${intervals?.logloss?.[0]?.toFixed(4)} to ${intervals?.logloss?.[1]?.toFixed(4)}`,
+    );
+    await expect(page.getByText(`The threshold was chosen ${threshold_chosen}.`)).toBeVisible();
+    await expect(page.getByRole("table", { name: "Metrics by age" }).locator("tbody td:first-child")).toHaveText(
+      slices.map(({ value }) => value ?? "null"),
+    );
+  }
+  const against = page.getByRole("table", { name: /Against the baseline, sliced@1/ });
+  await expect(against.getByRole("row", { name: /^logloss/ })).toContainText("better");
+  await inspect(page, "slices");
+
+  await page.goto(`${server.url}/runs/${run.id}?step=report`);
+  await expect(page.getByRole("img", { name: "Calibration" })).toContainText("95% low");
 });

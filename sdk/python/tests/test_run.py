@@ -62,6 +62,30 @@ def test_a_frame_stands_in_for_a_read_whose_options_still_apply(anywhere):
     assert millrace.get_run(run.id[:8])["rows"].state == "succeeded"
 
 
+def test_a_step_gives_intervals_and_slices_and_a_gate_its_verdict():
+    rows = pd.DataFrame({"x": range(600), "shop": ["a", "b", None] * 200, "y": [x + x % 7 for x in range(600)]})
+    gate = {"baseline": "sliced", "min_gain": 0}
+    steps = {
+        "raw": {"uses": "read", "with": {"label": "y"}},
+        "split": {"uses": "split", "in": "raw", "with": {"fraction": 0.5}},
+        "train": {"uses": "gbdt", "in": "split", "with": {"objective": "regression"}},
+        "report": {"uses": "evaluate", "in": {"model": "train", "data": "split"}, "with": {"slices": ["shop"]}},
+        "gate": {"uses": "gate", "in": "report", "with": gate},
+        "publish": {"uses": "register", "in": "gate", "with": {"name": "sliced"}},
+    }
+    report = millrace.run({"steps": steps}, tables={"raw": rows})["report"]
+    low, high = report.intervals["rmse"]
+    assert low < report.metrics["rmse"] < high
+    assert millrace.load("sliced").intervals == report.intervals
+    slices = report.slices().to_pandas()
+    assert report.slices()["value"].to_pylist() == ["a", "b", None]
+    assert (slices["mae_low"] < slices["mae"]).all() and slices["rows"].sum() == report.measured["rows"]
+
+    with pytest.raises(millrace.RunFailed) as rejected:
+        millrace.run({"steps": steps}, tables={"raw": rows})
+    assert rejected.value.step.comparison["differences"]["rmse"]["verdict"] == "within_noise"
+
+
 def test_a_frame_is_read_by_a_registered_models_schema(anywhere):
     codes = pd.DataFrame({"code": ["1", "2", "x"] * 100, "y": [1.5, 2.5, 9.0] * 100})
     model = millrace.fit(codes, "y", rounds=20)

@@ -10,7 +10,7 @@ export interface Plot {
   xLabel: string;
   yLabel?: string;
   x: number[];
-  series: { label: string; values: (number | null)[]; style?: "dots" | "reference" }[];
+  series: { label: string; values: (number | null)[]; style?: "dots" | "reference" | "bound" }[];
   /** Both axes run from 0 to 1. */
   unit?: boolean;
 }
@@ -44,6 +44,7 @@ export function Chart({ plot }: { plot: Plot }): ReactNode {
     const value = (_: uPlot, amount: number | null): string => figure(amount ?? undefined);
     const series = plot.series.map(({ label, style }, index): uPlot.Series => {
       if (style === "reference") return { label, value, stroke: text, dash: [4, 4], points: { show: false } };
+      if (style === "bound") return { label, value, stroke: lines[0], dash: [2, 3], points: { show: false } };
       const stroke = lines[index % lines.length];
       if (style === "dots")
         return { label, value, stroke, paths: () => null, points: { show: true, size: 4, fill: stroke } };

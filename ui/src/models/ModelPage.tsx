@@ -14,7 +14,7 @@ import { Digest, Facts, Pairs, When } from "../components/Values";
 import { figure, keysOf, short } from "../lib/format";
 import { modelLink, runLink, useParam } from "../lib/links";
 import { basisColumns } from "../metrics/basis";
-import { Metrics } from "../metrics/Metrics";
+import { Against, Metrics } from "../metrics/Metrics";
 import { ModelFacts } from "./ModelFacts";
 
 /** `reference` is a name, with or without `@` and an alias or version. */
@@ -137,6 +137,7 @@ function Version({ model, versions }: { model: ModelVersion; versions: ModelVers
   return (
     <Section title={`Lineage of version ${version}`} actions={actions}>
       <Metrics of={model} />
+      {model.comparison && <Against comparison={model.comparison} />}
       <div className="card padded stack">
         <ModelFacts digest={digest} />
         <Facts

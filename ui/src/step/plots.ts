@@ -23,6 +23,9 @@ interface Curve {
   isScatter?: boolean;
 }
 
+/** The columns with the ends of each point's interval, and their labels. */
+const BOUNDS = { low: "95% low", high: "95% high" };
+
 const CURVES: Record<string, Curve> = {
   roc: { title: "ROC curve", x: "false_positive_rate", y: "true_positive_rate", diagonal: "chance" },
   precision_recall: { title: "Precision and recall", x: "recall", y: "precision" },
@@ -37,9 +40,10 @@ const CURVES: Record<string, Curve> = {
 };
 
 export function plotsOf(report: StepReport): Plot[] {
+  const isOfValues = report.curves?.predictions !== undefined;
   return [
     ...learningCurves(report),
-    ...Object.entries(CURVES).flatMap(([name, curve]) => curvePlot(curve, report.curves?.[name])),
+    ...Object.entries(CURVES).flatMap(([name, curve]) => curvePlot(curve, report.curves?.[name], isOfValues)),
   ];
 }
 
@@ -59,11 +63,15 @@ function learningCurves({ history, rounds_kept }: StepReport): Plot[] {
   });
 }
 
-function curvePlot({ title, x, y, diagonal, isScatter }: Curve, columns: Record<string, Values> | undefined): Plot[] {
+function curvePlot(
+  { title, x, y, diagonal, isScatter }: Curve,
+  columns: Record<string, Values> | undefined,
+  isOfValues: boolean,
+): Plot[] {
   const [across, up] = [columns?.[x], columns?.[y]];
   if (!Array.isArray(across) || !Array.isArray(up)) return [];
   const points = across
-    .flatMap((at, index) => (at === null ? [] : [{ at, value: up[index] ?? null }]))
+    .flatMap((at, index) => (at === null ? [] : [{ at, index, value: up[index] ?? null }]))
     .sort((a, b) => a.at - b.at);
   if (points.length === 0) return [];
   const xs = points.map(({ at }) => at);
@@ -71,6 +79,11 @@ function curvePlot({ title, x, y, diagonal, isScatter }: Curve, columns: Record<
   const series: Plot["series"] = [
     { label: yLabel, values: points.map(({ value }) => value), style: isScatter ? "dots" : undefined },
   ];
+  for (const [name, label] of Object.entries(BOUNDS)) {
+    const ends = columns?.[name];
+    if (Array.isArray(ends))
+      series.push({ label, values: points.map(({ index }) => ends[index] ?? null), style: "bound" });
+  }
   if (diagonal) series.push({ label: diagonal, values: xs, style: "reference" });
-  return [{ title, xLabel, yLabel, x: xs, series, unit: !isScatter }];
+  return [{ title, xLabel, yLabel, x: xs, series, unit: !isOfValues }];
 }

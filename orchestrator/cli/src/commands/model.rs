@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 
 use crate::{
     home::Home,
-    output::{self, Format, format, table::Table, text},
+    output::{self, Format, figures, format, table::Table, text},
     session::{Session, ask},
 };
 
@@ -286,6 +286,13 @@ fn describe(version: &ModelVersion, summary: Option<&ModelSummary>) -> String {
     let mut shown = String::new();
     for (name, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {
         shown += &format!("{name:10}  {}\n", text::line(value));
+    }
+    let whose = format!("version {}", version.version);
+    let taken = version.measured.as_deref();
+    let details = taken.and_then(|it| figures::in_detail(&whose, &version.metrics, it));
+    let comparison = version.comparison.as_deref().map(figures::side_by_side);
+    for section in details.into_iter().chain(comparison) {
+        shown += &format!("{section}\n");
     }
     let heading = ["STEP", "USES", "OUTPUT", "OPTIONS"];
     let steps = Table::new(heading, lineage.steps.iter().map(lineage_row));

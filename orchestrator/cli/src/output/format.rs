@@ -94,6 +94,9 @@ pub(crate) fn measurement(measured: &Measurement) -> String {
     if let Some(threshold) = measured.threshold {
         shown += &format!(", threshold {threshold}");
     }
+    if let Some(how) = &measured.threshold_chosen {
+        shown += &format!(", chosen {how}");
+    }
     shown
 }
 

@@ -3,6 +3,7 @@
 //! Whatever came from a user or a server passes through [`text`] on its way to either.
 
 pub(crate) mod events;
+pub(crate) mod figures;
 pub(crate) mod format;
 pub(crate) mod progress;
 pub(crate) mod ranks;

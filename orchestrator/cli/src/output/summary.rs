@@ -6,11 +6,12 @@ use millrace_api::{
 };
 use millrace_contract::Comparison;
 
-use super::{format, note, ranks, table::Table, text, warn};
+use super::{figures, format, note, ranks, table::Table, text, warn};
 
 /// Of a longer run, the summary lists only the steps that have something to say.
 const ALL_STEPS_UP_TO: usize = 100;
 const FAILURES_IN_FULL: usize = 5;
+const MODELS_IN_DETAIL: usize = 5;
 const DETAIL_LINES: usize = 40;
 
 /// Ends the name of the step that measures a gate's baseline. Its metrics are not this run's.
@@ -39,7 +40,8 @@ pub(crate) fn of(run: &Run) -> String {
         parts.push(format!("{steps} not shown; --json lists every one"));
     }
     parts.extend(ranks::table(gangs).map(|table| format!("\n{table}")));
-    parts.extend(comparisons.into_iter().map(side_by_side));
+    parts.extend(details_of_metrics(run));
+    parts.extend(comparisons.into_iter().map(figures::side_by_side));
     parts.push(format!("\n{}", headline(run)));
     parts.join("\n")
 }
@@ -50,22 +52,25 @@ fn comparison<'a>(name: &str, status: &'a TaskStatus) -> Option<&'a Comparison> 
     name.ends_with(BASELINE_REPORT).then_some(comparison)
 }
 
-fn side_by_side(comparison: &Comparison) -> String {
-    let rows = comparison.own.iter().map(|(name, &own)| {
-        let theirs = comparison.theirs.get(name).copied().flatten();
-        [name.clone(), format::metric(own), format::metric(theirs)]
-    });
-    let table = Table::new(["METRIC", "THIS RUN", "BASELINE"], rows).render();
-    let mut basis = format::counted(comparison.rows as usize, "row");
-    basis += match comparison.unchecked {
-        true => " that it may have learnt from",
-        false => " that neither saw",
-    };
-    if comparison.left_out > 0 {
-        basis += &format!(" ({} left out)", comparison.left_out);
+/// The intervals and slices of the steps that judged a model. Those that only pass its figures on
+/// are left out.
+fn details_of_metrics(run: &Run) -> Vec<String> {
+    let mut shown = Vec::new();
+    let mut details = Vec::new();
+    for (name, Step { status, .. }) in &run.steps {
+        if let Some(measured) = status.measured.as_deref()
+            && !(measured.chose || measured.before_refit || name.ends_with(BASELINE_REPORT))
+            && !shown.contains(&measured)
+            && let Some(detail) = figures::in_detail(name, &status.metrics, measured)
+        {
+            shown.push(measured);
+            details.push(detail);
+        }
+        if details.len() == MODELS_IN_DETAIL {
+            break;
+        }
     }
-    let baseline = text::line(&comparison.baseline);
-    format!("\nBeside {baseline}, on {basis}:\n{table}")
+    details
 }
 
 fn headline(run: &Run) -> String {

@@ -18,7 +18,7 @@ def printable(text: str) -> str:
 
 
 def figures(metrics: Mapping[str, float | None], measured: Mapping[str, Any] | None = None) -> str:
-    """A mean over folds has their standard deviation after it."""
+    """A mean over folds has their standard deviation after it, and any other metric its 95% interval."""
     measured = measured or {}
     shown = []
     for name, value in metrics.items():
@@ -26,6 +26,8 @@ def figures(metrics: Mapping[str, float | None], measured: Mapping[str, Any] | N
         shown.append(f"{name} {'undefined' if value is None else f'{value:.4g}'}")
         if spread is not None:
             shown[-1] += f" ±{spread:.2g}"
+        elif ends := measured.get("intervals", {}).get(name):
+            shown[-1] += " ({:.4g} to {:.4g})".format(*ends)
     if measured.get("before_refit"):
         shown.append("(from before the refit)")
     return "  ".join(shown)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
-from . import display, frames
+from . import display, frames, measurement
 from .errors import BadInput, warn
 
 if TYPE_CHECKING:
@@ -37,6 +37,11 @@ class Model:
         self._step = step
         self._measured = figures.get("measured")
         self.metrics = dict(figures.get("metrics", {}))
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """For each of `metrics` that has one, the low and the high end of its 95% interval."""
+        return measurement.intervals(self._measured)
 
     @property
     def features(self) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from . import display
+from . import display, measurement
 from .errors import BadInput, Error, warn
 from .model import Model
 from .server import Server, current
@@ -147,6 +147,18 @@ class Step:
         return measured
 
     @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """By metric, the low and the high end of its 95% interval."""
+        return measurement.intervals(self.measured)
+
+    @property
+    def comparison(self) -> dict[str, Any] | None:
+        """For a gate with a baseline, even one that rejected: both models' metrics, and their `differences`."""
+        report = self.run._whole()["steps"].get(f"{self.name}.baseline-report", {})
+        comparison: dict[str, Any] | None = self._view.get("comparison") or report.get("comparison")
+        return comparison
+
+    @property
     def warnings(self) -> list[str]:
         """What may not be as you meant."""
         return list(self._view["warnings"])
@@ -172,6 +184,10 @@ class Step:
         digest = self._artifact("table")
         with self.run._server.connection() as connection:
             return connection.table(digest)
+
+    def slices(self) -> pa.Table:
+        """A row for each slice: `column`, `value`, `rows`, and each metric with its `_low` and `_high`."""
+        return measurement.slices(self.measured)
 
     def out_of_fold(self) -> pa.Table:
         """For each row of a fold, the prediction of the model that was trained without that fold."""

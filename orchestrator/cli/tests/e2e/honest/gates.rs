@@ -151,6 +151,45 @@ fn the_gated_threshold_is_the_one_that_scores() {
 }
 
 #[test]
+fn only_a_real_gain_passes_min_gain_and_the_version_keeps_the_evidence() {
+    let (world, _postgres) = world_with(&noisy(1, 2000));
+    let pipeline = "
+params: {rounds: 1}
+steps:
+  raw: {uses: read, with: {path: rows.csv, label: y}}
+  split: {uses: split, in: raw, with: {fraction: 0.5}}
+  train: {uses: gbdt, in: split, with: {objective: binary, num_leaves: 3, num_iterations: $rounds}}
+  report: {uses: evaluate, in: {model: train, data: split}, with: {threshold: {maximize: f1}, slices: [b]}}
+  gate: {uses: gate, in: report, with: {baseline: m@production, min_gain: {logloss: 0}}}
+  publish: {uses: register, in: gate, with: {name: m, alias: production}}";
+    let first = world.run(pipeline, &[]);
+    assert_eq!(first.step("report")["measured"]["part"], "test");
+    world
+        .try_run(pipeline, &[])
+        .exits(3)
+        .says("no sure gain of more than 0 (within noise");
+
+    let run = world.run(pipeline, &["-p", "rounds=30"]);
+    let version = production(&world);
+    assert_eq!(version["measured"], run.step("report")["measured"]);
+    assert_eq!(
+        version["comparison"]["differences"]["logloss"]["verdict"],
+        "better"
+    );
+    for command in [&["status", run.id()][..], &["model", "show", "m"]] {
+        let shown = world
+            .millrace(command)
+            .ok()
+            .prints("chosen for the highest f1 on")
+            .prints("to under")
+            .prints("  better")
+            .stdout;
+        println!("{shown}");
+        assert_eq!(shown.matches("Metrics of").count(), 1);
+    }
+}
+
+#[test]
 fn init_takes_the_rarer_class_as_positive() {
     let (world, _postgres) = world_with(&loans(1000, "bad"));
     world.millrace(&["init", "rows.csv", "--label", "y"]).ok();
@@ -181,8 +220,10 @@ fn a_run_shows_its_own_figures_with_the_baselines_beside_them() {
         .prints("Beside m@1, on")
         .stdout;
     let line = |start: &str| shown.lines().find(|line| line.starts_with(start)).unwrap();
+    let (_, beside) = shown.split_once("Beside m@1").unwrap();
+    let auc = beside.lines().find(|line| line.starts_with("auc")).unwrap();
     assert_eq!(
-        line("auc").split_whitespace().collect::<Vec<_>>(),
+        auc.split_whitespace().take(3).collect::<Vec<_>>(),
         ["auc", &format!("{own:.4}"), &format!("{theirs:.4}")]
     );
     assert!(
