@@ -15,10 +15,10 @@ impl Run {
         let edges = &self.step(chooser.step).inputs;
         let sources = self.sources(chooser);
         let gathered = sources.filter(|&(edge, _)| edges[edge].kind == EdgeKind::Gather);
-        gathered.filter_map(|(_, at)| self.candidate(at)).collect()
+        gathered.filter_map(|(_, at)| self.as_trial(at)).collect()
     }
 
-    fn candidate(&self, at: TaskAt) -> Option<Candidate<'_>> {
+    fn as_trial(&self, at: TaskAt) -> Option<Candidate<'_>> {
         let task = self.task(at);
         let (options, seeds) = self.labels_and_seeds(&task.origin);
         let source = self.graph.row_sources[at.step];
