@@ -66,11 +66,16 @@ pub struct Measurement {
 }
 
 impl Measurement {
+    /// The `part` of rows that were each predicted by a model trained without their fold.
+    pub const OUT_OF_FOLD: &str = "out_of_fold";
+
     /// Says that the metrics are now means over `seeds`, and drops what held for only one of them.
     pub fn mark_averaged(&mut self, seeds: usize) {
         self.seeds = Some(seeds);
         self.intervals.clear();
         self.slices.clear();
+        self.folds.clear();
+        self.fold_spread.clear();
     }
 }
 
@@ -81,11 +86,9 @@ pub struct ToBeat {
     /// Whether higher is better.
     pub maximize: bool,
     pub value: f64,
-}
-
-impl Measurement {
-    /// The `part` of rows that were each predicted by a model trained without their fold.
-    pub const OUT_OF_FOLD: &str = "out_of_fold";
+    /// The same for each fold, since some are harder than others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub by_fold: Vec<f64>,
 }
 
 /// One fold of a cross-validation, as measured by the model that was trained without it.

@@ -31,6 +31,7 @@ export type Run = Schemas["Run"];
 export type RunSource = Schemas["RunSource"];
 export type RunState = Schemas["RunState"];
 export type RunSummary = Schemas["RunSummary"];
+export type SearchStatus = Schemas["SearchStatus"];
 export type Session = Schemas["Session"];
 export type SqlPiece = Schemas["SqlPiece"];
 export type Step = Schemas["Step"];

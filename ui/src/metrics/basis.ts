@@ -11,6 +11,8 @@ export function basisOf(measured: Measurement | null | undefined): Record<string
   return {
     "rows judged": `${count(rows)} (${PARTS[part] ?? part})`,
     "left out": count(left_out),
+    ...(measured.seeds != null && { "mean of": `${measured.seeds} seeds` }),
+    ...(measured.gave_up && { stopped: "early" }),
     ...(positive != null && { "positive class": positive }),
     ...(threshold != null && { threshold: String(threshold) }),
   };

@@ -7,7 +7,7 @@ import { Section } from "../components/Page";
 import { progressText, State, sweepText } from "../components/State";
 import { LongTable, type Column } from "../components/Table";
 import { Facts, Pairs } from "../components/Values";
-import { counted, duration, moment, short } from "../lib/format";
+import { counted, duration, figure, moment, short } from "../lib/format";
 import { link, runLink } from "../lib/links";
 import { Against, Metrics } from "../metrics/Metrics";
 import { comparisons, headline, isBaseline, loadedSteps } from "../metrics/whose";
@@ -91,7 +91,8 @@ export function Summary({ run }: { run: Run }): ReactNode {
   );
 }
 
-function note(name: string, { error, sweep, progress, reason, warnings, comparison }: Step): string {
+function note(name: string, { error, sweep, search, progress, reason, warnings, comparison }: Step): string {
+  if (sweep && search?.best) return `${sweepText(sweep)}; best ${search.metric} ${figure(search.best.score)}`;
   if (sweep?.total) return sweepText(sweep);
   const whose = isBaseline(name) ? `the baseline${comparison ? `, ${comparison.baseline}` : ""}` : "";
   return error ?? (progress ? progressText(progress) : reason) ?? warnings[0] ?? whose;

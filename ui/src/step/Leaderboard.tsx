@@ -2,7 +2,7 @@ import { Trophy } from "lucide-react";
 import { useMemo, type ReactNode } from "react";
 import { Link } from "wouter";
 import { useOutput, useTasks } from "../api/runs";
-import type { Metrics, Options, Task } from "../api/types";
+import type { Metrics, Options, Step, Task } from "../api/types";
 import { Choice as Select } from "../components/Controls";
 import { Loaded } from "../components/Feedback";
 import { Section } from "../components/Page";
@@ -18,7 +18,11 @@ import type { Subject } from "./subject";
 interface Picked {
   metric: string;
   trials: number;
-  leaderboard: { rank: number; options: Options; metrics: Metrics }[];
+  /** The winner's, if there were several steps. */
+  step?: string;
+  /** Those of the split that the metrics are means over. */
+  seeds?: number[];
+  leaderboard: { rank: number; step?: string; options: Options; metrics: Metrics; spread?: number }[];
 }
 
 type Trial = Pick<Task, "options" | "metrics">;
@@ -37,12 +41,18 @@ export function isChoice(json: unknown): json is Picked {
 }
 
 /** What `pick_best` chose among. */
-export function Choice({ choice: { metric, trials, leaderboard } }: { choice: Picked }): ReactNode {
+export function Choice({ choice: { metric, trials, step, seeds = [], leaderboard } }: { choice: Picked }): ReactNode {
+  const isAveraged = seeds.length > 1;
   const columns: Column<Picked["leaderboard"][number]>[] = [
     { title: "Rank", width: 64, cell: (row) => row.rank },
     ...trialColumns(leaderboard, metric, false),
   ];
-  const title = `${leaderboard.length < trials ? `The best ${count(leaderboard.length)} of ` : ""}${counted(trials, "trial")}, by ${metric}`;
+  if (step) columns.splice(1, 0, { title: "Step", width: 120, cell: (row) => plain(row.step) });
+  if (isAveraged) columns.push({ title: "Spread", width: 92, numeric: true, cell: (row) => figure(row.spread) });
+  const listed = leaderboard.length * Math.max(seeds.length, 1);
+  const share = listed < trials ? `The best ${count(listed)} of ` : "";
+  const measure = isAveraged ? `the mean ${metric} of ${seeds.length} seeds` : metric;
+  const title = `${share}${counted(trials, "trial")}, by ${measure}`;
   return (
     <Section title={title}>
       <LongTable label="Trials" columns={columns} rows={leaderboard} isMarked={(row) => row.rank === 1} />
@@ -75,7 +85,7 @@ function Ranking({
 }): ReactNode {
   const [state, setState] = useParam("state");
   const [sortText, setSortText] = useParam("sort");
-  const usual = useMemo(() => usualSort(tasks, choice), [tasks, choice]);
+  const usual = useMemo(() => usualSort(tasks, choice, step.search), [tasks, choice, step.search]);
   const { by, descending } = sortText
     ? { by: sortText.replace(/^-/, ""), descending: sortText.startsWith("-") }
     : usual;
@@ -87,13 +97,14 @@ function Ranking({
       ),
     [tasks, state, by, descending],
   );
-  const measured = useMemo(
-    () => [...trialColumns<Task>(tasks, choice?.metric, true), ...basisColumns(tasks)],
-    [tasks, choice],
-  );
+  const goal = choice?.metric ?? step.search?.metric;
+  const measured = useMemo(() => [...trialColumns<Task>(tasks, goal, true), ...basisColumns(tasks)], [tasks, goal]);
   const basis = useMemo(() => sharedBasis(tasks), [tasks]);
-  const best = JSON.stringify(choice?.leaderboard[0]?.options);
-  const isChosen = (task: Task): boolean => JSON.stringify(task.options) === best;
+  const best = (choice?.step ?? name) === name ? choice?.leaderboard[0] : undefined;
+  // The winner's options leave out the seeds that were averaged.
+  const isChosen = (task: Task): boolean =>
+    best !== undefined &&
+    Object.entries(best.options).every(([key, value]) => plain(task.options[key]) === plain(value));
   const columns: Column<Task>[] = [
     {
       title: "Task",
@@ -166,7 +177,9 @@ function trialColumns<T extends Trial>(trials: T[], first: string | undefined, s
   ];
 }
 
-function usualSort(tasks: Task[], choice: Picked | undefined): Sort {
+function usualSort(tasks: Task[], choice: Picked | undefined, search: Step["search"]): Sort {
+  if (search && (choice?.metric ?? search.metric) === search.metric)
+    return { by: `metric.${search.metric}`, descending: search.maximize };
   const names = keysOf(tasks.map((task) => task.metrics));
   const metric = choice?.metric ?? names.find((name) => name === "auc") ?? names[0];
   if (!metric) return { by: "item", descending: false };

@@ -17,6 +17,7 @@ import { TablePreview } from "../table/TablePreview";
 import { Attempts } from "./Attempts";
 import { Leaderboard } from "./Leaderboard";
 import { Overview } from "./Overview";
+import { Search } from "./Search";
 import type { Subject } from "./subject";
 
 interface StepProps {
@@ -53,6 +54,8 @@ function Pane({ subject }: { subject: Subject }): ReactNode {
   const isSweep = Boolean(step.sweep?.total) && item === undefined;
   const table = status.artifact === "table" && status.digest;
   const tabs = [
+    isSweep &&
+      step.search && { id: "search", label: "Search", view: <Search subject={subject} search={step.search} /> },
     isSweep && { id: "tasks", label: "Leaderboard", view: <Leaderboard subject={subject} /> },
     { id: "overview", label: "Overview", view: <Overview subject={subject} /> },
     table && { id: "table", label: "Table", view: <TablePreview digest={table} name={name} show="rows" /> },

@@ -43,6 +43,8 @@ pub struct Trained {
     pub history: History,
     /// How many of the history's rounds the model holds. Early stopping drops the rest.
     pub rounds_kept: usize,
+    /// Training ended because it could no longer reach the score that a search set.
+    pub gave_up: bool,
     /// Of the validation rows, or of the training rows when there are none.
     pub summary: Summary,
     pub warnings: Vec<String>,

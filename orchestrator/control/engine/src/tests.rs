@@ -6,7 +6,7 @@ use expect_test::expect;
 use jiff::Timestamp;
 use millrace_contract::{Digest, Options, Output, implied};
 use millrace_pipeline::{
-    ids::{RunId, StoreId},
+    ids::{AttemptId, ExecutorId, RunId, StoreId},
     plan::Files,
     run_limits::MAX_RUN_BYTES,
 };
@@ -351,4 +351,28 @@ fn a_search_outlives_failed_trials_unless_its_whole_first_wave_fails() {
     expect!["step `s0` failed: the trial has no metric `loss`; did you mean `losss`?"]
         .assert_eq(misspelt.status.error.as_ref().unwrap());
     assert_eq!(misspelt.tasks(0)[8].key, None);
+}
+
+#[test]
+fn a_trial_that_dies_with_its_command_runs_again_on_retry() {
+    let owner = ExecutorId(Uuid::from_u128(9));
+    let mut spec = ExecutorSpec::default();
+    spec.capacity.cpu = Some(2);
+    let executor = Executor::new(owner, spec, StoreId(Uuid::nil()), false);
+    let mut engine = Engine::restore([], [executor]).with_budget(usize::MAX);
+    let mut owned = run(1, &[search(2, None)]);
+    owned.status.owner = Some(owner);
+    engine.admit(owned);
+    let tasks = engine.advance(NOW);
+    let scored: Output = serde_json::from_value(json!({"metrics": {"loss": 1}})).unwrap();
+    engine.answer(tasks[0].0, Ok(Some(scored.into())), NOW);
+    engine.answer(tasks[1].0, Ok(None), NOW);
+    assert!(engine.place(NOW, || AttemptId(Uuid::nil())));
+
+    engine.revoke(owner, "died", NOW);
+    engine.advance(NOW);
+    let mut run = engine.runs().next().unwrap().clone();
+    run.retry(None, NOW).unwrap();
+    let mut engine = engine_with(run);
+    assert_eq!(engine.advance(NOW).len(), 1);
 }

@@ -7,6 +7,7 @@ mod gates;
 mod labels;
 mod nightly;
 mod property;
+mod searching;
 mod seen;
 
 use millrace_contract::Digest;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use millrace_contract::{Fold, Measurement, Output};
+use millrace_contract::{Fold, Measurement, Output, ToBeat};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -12,6 +12,7 @@ pub(super) struct FoldResult {
     pub left_out: u64,
     pub chose: bool,
     pub unchecked: bool,
+    pub gave_up: bool,
     /// Those of the fold's model, which lacks any that only the fold's own rows have.
     pub classes: Option<Vec<String>>,
     /// How many numbers that model gives for a row.
@@ -30,6 +31,24 @@ pub(super) fn mean_rounds(results: &[FoldResult]) -> Option<u64> {
     Some(((total as f64 / results.len() as f64).round() as u64).max(1))
 }
 
+/// What a search's trial must reach in the fold after these. A trial may be poor in one fold and
+/// win all the same, so it is asked nothing until it has fallen short in each that it has finished.
+pub(super) fn to_beat_next(whole: ToBeat, results: &[FoldResult]) -> Option<ToBeat> {
+    let falls_short = |(result, &bar): (&FoldResult, &f64)| {
+        let value = result.figures.metrics.get(&whole.metric).copied().flatten();
+        value.is_some_and(|value| {
+            if whole.maximize {
+                value < bar
+            } else {
+                value > bar
+            }
+        })
+    };
+    let is_behind = !results.is_empty() && results.iter().zip(&whole.by_fold).all(falls_short);
+    let value = *whole.by_fold.get(results.len()).filter(|_| is_behind)?;
+    Some(ToBeat { value, ..whole })
+}
+
 /// Gives `output` each metric's mean over the folds, and returns what stands behind them.
 pub(super) fn summarise(results: &[FoldResult], output: &mut Output) -> Measurement {
     let folds = Vec::from_iter(results.iter().map(|result| result.figures.clone()));
@@ -39,6 +58,7 @@ pub(super) fn summarise(results: &[FoldResult], output: &mut Output) -> Measurem
         left_out: results.iter().map(|result| result.left_out).sum(),
         chose: results.iter().any(|result| result.chose),
         unchecked: results.iter().any(|result| result.unchecked),
+        gave_up: results.iter().any(|result| result.gave_up),
         ..Measurement::default()
     };
     output.on_training_rows = false;

@@ -12,6 +12,7 @@ use millrace_model::{CrossValidation, Model, Use};
 use millrace_table::{BLOCK_ROWS, Folds, Identities, KeyColumns, Part, Scalar, Spread, Table};
 use rayon::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
 
 use super::{
     checkpoint::{self, Finished},
@@ -96,6 +97,14 @@ impl Validation<'_> {
         let encoded = self.encode(fold, &self.job.nested(&invocation, context))?;
         let data = Input::One(table_output(&encoded, Vec::new()).into());
         invocation.inputs.insert("data".to_owned(), data);
+        if let Some(whole) = invocation.options.remove(implied::TO_BEAT) {
+            let whole = serde_json::from_value(whole).ok();
+            let own = whole.and_then(|whole| figures::to_beat_next(whole, &self.results));
+            if let Some(to_beat) = from_leader(self.job, own)? {
+                let option = implied::TO_BEAT.to_owned();
+                invocation.options.insert(option, json!(to_beat));
+            }
+        }
 
         let job = self.job.nested(&invocation, context);
         let output = job.run_step()?;
@@ -182,6 +191,7 @@ fn result_of(job: &Job<'_>, encoded: &Table, output: Output) -> Result<FoldResul
         left_out: measured.left_out,
         chose: measured.chose,
         unchecked: measured.unchecked,
+        gave_up: measured.gave_up,
         classes: (model.classes.as_ref()).map(|all| all.iter().map(Scalar::to_string).collect()),
         outputs: model.outputs(),
         seen: Vec::new(),

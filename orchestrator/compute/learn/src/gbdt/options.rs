@@ -133,6 +133,18 @@ pub struct Options {
     pub early_stopping_min_delta: f64,
     /// Stops on the first metric alone.
     pub first_metric_only: bool,
+    /// Set by a search, and never by a pipeline.
+    #[serde(rename = "$to_beat")]
+    #[schemars(skip)]
+    pub to_beat: Option<ToBeat>,
+}
+
+/// What a search asks of a trial.
+#[derive(Clone, Debug, Deserialize)]
+pub struct ToBeat {
+    pub metric: String,
+    pub maximize: bool,
+    pub value: f64,
 }
 
 named_enum! { Boosting { Gbdt = "gbdt" | "gbrt" } }
@@ -218,6 +230,7 @@ impl Default for Options {
             early_stopping_round: 0,
             early_stopping_min_delta: 0.0,
             first_metric_only: false,
+            to_beat: None,
         }
     }
 }

@@ -6,7 +6,7 @@ use super::{
     Forest, Options,
     booster::{Booster, TRAIN, VALID},
     gradients::Loss,
-    stopping::Stopping,
+    stopping::{GivingUp, Stopping},
 };
 use crate::{Dataset, Error, History, Model, Predictor, Session, Trained};
 
@@ -52,7 +52,12 @@ pub fn train(
         },
     };
     let mut booster = Booster::new(data, options, loss, &state.forest, session)?;
-    let (rounds_kept, kept_scores) = boost(&mut booster, &mut state, session)?;
+    let giving_up = options.to_beat.as_ref().and_then(|to_beat| {
+        let keeps_best = options.early_stopping_round > 0;
+        GivingUp::new(to_beat, data.objective, options.num_iterations, keeps_best)
+    });
+    let (rounds_kept, kept_scores) = boost(&mut booster, &mut state, giving_up, session)?;
+    let gave_up = giving_up.is_some_and(|rule| rule.is_due(&state.history));
 
     let mut forest = state.forest;
     let dropped = (state.history.rounds - rounds_kept) * forest.base.len();
@@ -73,6 +78,7 @@ pub fn train(
         model,
         history: state.history,
         rounds_kept,
+        gave_up,
         summary,
         warnings,
     })
@@ -119,17 +125,26 @@ fn first_forest(
 fn boost(
     booster: &mut Booster<'_>,
     state: &mut State,
+    giving_up: Option<GivingUp>,
     session: Session<'_>,
 ) -> Result<(usize, Option<Vec<f64>>), Error> {
     let Booster { data, options, .. } = *booster;
-    let metrics = options.metrics(data.objective);
+    let mut metrics = options.metrics(data.objective);
     let mut stopping = Stopping::new(options, &metrics);
+    if let Some(rule) = giving_up.filter(|rule| !metrics.contains(&rule.metric)) {
+        metrics.push(rule.metric);
+    }
     stopping.follow(&state.history);
     let sent_before = data.gang.bytes_sent();
     let mut grown = 0;
     let mut best_scores = None;
     data.gang.set_clock(state.history.rounds as u64);
     while state.history.rounds < options.num_iterations && !stopping.should_stop() {
+        if giving_up.is_some_and(|rule| rule.is_due(&state.history)) {
+            let note = "this trial can no longer catch up with earlier ones, so it ends here";
+            session.monitor.note(note);
+            break;
+        }
         let trees = booster.boost(state.forest.rounds())?;
         grown += trees.len() as u64;
         let is_stuck = !options.is_random() && trees.iter().all(|tree| tree.splits.is_empty());

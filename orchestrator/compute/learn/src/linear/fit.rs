@@ -98,6 +98,7 @@ pub fn train(
         _ => summarize(&problem, &state.weights, &data.valid, &valid_runs)?,
     };
     Ok(Trained {
+        gave_up: false,
         model: data.model(Predictor::Linear(map.coefficients(&state.weights)))?,
         rounds_kept: state.history.rounds,
         history: state.history,

@@ -6,7 +6,7 @@
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use jiff::Timestamp;
-use millrace_contract::{Failure, Output, ToBeat};
+use millrace_contract::{Failure, Metrics, Output, ToBeat};
 use millrace_pipeline::{goal::Goal, plan::StepIndex, run_limits::size_of, search::Search};
 
 use super::Run;
@@ -175,11 +175,22 @@ fn to_beat(search: &Search, earlier: &[Task]) -> Option<ToBeat> {
     }
     let goal = &search.goal;
     let results = earlier.iter().filter_map(Task::result);
-    let mut values = Vec::from_iter(results.filter_map(|output| goal.value(output)));
-    values.sort_by(|&a, &b| goal.loss(a).total_cmp(&goal.loss(b)));
+    let measured = results.clone().filter_map(|it| it.measured.as_deref());
+    let in_fold = |fold: usize| {
+        let folds = measured.clone().filter_map(|it| it.folds.get(fold));
+        median(goal, folds.map(|fold| &fold.metrics))
+    };
     Some(ToBeat {
         metric: goal.metric.clone(),
         maximize: goal.maximize,
-        value: *values.get(values.len() / 2)?,
+        value: median(goal, results.map(|output| &output.metrics))?,
+        by_fold: (0..).map_while(in_fold).collect(),
     })
+}
+
+/// Of two in the middle, the worse.
+fn median<'a>(goal: &Goal, trials: impl Iterator<Item = &'a Metrics>) -> Option<f64> {
+    let mut values = Vec::from_iter(trials.filter_map(|metrics| *metrics.get(&goal.metric)?));
+    values.sort_by(|&a, &b| goal.loss(a).total_cmp(&goal.loss(b)));
+    values.get(values.len() / 2).copied()
 }

@@ -3,7 +3,9 @@
 mod aliases;
 mod start;
 
-use millrace_contract::{Failure, Flow, Output, Port, PortKind, Problem, StepKind, StepPreview};
+use millrace_contract::{
+    Failure, Flow, Output, Port, PortKind, Powers, Problem, StepKind, StepPreview,
+};
 use millrace_learn::{self as learn, Objective, gbdt::Options};
 use millrace_model::Predictor;
 use serde_json::{Map, Value, json};
@@ -36,6 +38,10 @@ impl Step for Gbdt {
             fits: true,
             spreads: true,
             choosing_options,
+            powers: Powers {
+                gives_up: true,
+                ..Powers::default()
+            },
             ..StepKind::new(summary, "2", options, ports, Flow::Model)
         }
     }
@@ -109,7 +115,12 @@ impl Step for Gbdt {
             job.info(format!("keeping the best {kept} of {rounds} rounds"));
         }
         let report = json!({"importances": importances(&trained.model)});
-        training.output(&data, target, left_out, trained, report)
+        let gave_up = trained.gave_up;
+        let mut output = training.output(&data, target, left_out, trained, report)?;
+        if let Some(measured) = &mut output.measured {
+            measured.gave_up = gave_up;
+        }
+        Ok(output)
     }
 }
 

@@ -40,6 +40,10 @@ pub(super) struct Options {
     #[serde(default, rename = "$holds_back")]
     #[schemars(skip)]
     pub holds_back: bool,
+    /// [`implied::KEEPS_TEST`](millrace_contract::implied::KEEPS_TEST).
+    #[serde(default, rename = "$keeps_test")]
+    #[schemars(skip)]
+    pub keeps_test: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -28,9 +28,13 @@ const SLACK_IN_STRATUM: f64 = 0.2;
 /// Among groups that have the same rarest stratum, so many bands of its share are told apart.
 const BANDS: usize = 4;
 
+/// Draws the test rows where every seed must have the same. No user would pick it.
+const SHARED_TEST_SEED: u64 = 0x7e57_7e57_7e57_7e57;
+
 /// What a random split draws from.
 pub(super) struct Lottery {
     seed: u64,
+    keeps_test: bool,
     /// Each row's.
     units: Vec<u64>,
     strata: Option<Vec<u64>>,
@@ -52,6 +56,7 @@ impl Lottery {
         let groups = groups.map(|keys| Vec::from_iter(keys.iter().map(|key| key.cast_unsigned())));
         Ok(Self {
             seed: options.seed.unwrap_or(0),
+            keeps_test: options.keeps_test,
             units: identities.units(groups.as_deref()),
             strata,
             is_grouped: groups.is_some(),
@@ -61,7 +66,28 @@ impl Lottery {
     /// The part of every row, where `valid` and `test` are shares.
     pub(super) fn parts(&self, valid: f64, test: f64) -> Result<Vec<Part>, Failure> {
         let seed = self.seed;
-        let draw = Draw { seed, valid, test };
+        if !self.keeps_test || test == 0.0 {
+            return self.draw(Draw { seed, valid, test });
+        }
+        let tests = self.draw(Draw {
+            seed: SHARED_TEST_SEED,
+            valid: 0.0,
+            test,
+        })?;
+        let mut parts = self.draw(Draw {
+            seed,
+            valid: valid / (1.0 - test),
+            test: 0.0,
+        })?;
+        for (part, shared) in parts.iter_mut().zip(tests) {
+            if shared == Part::Test {
+                *part = Part::Test;
+            }
+        }
+        Ok(parts)
+    }
+
+    fn draw(&self, draw: Draw) -> Result<Vec<Part>, Failure> {
         match &self.strata {
             Some(strata) if self.is_grouped => {
                 draw.parts(&self.units, Some(&strata_of_groups(&self.units, strata)))

@@ -246,3 +246,21 @@ fn the_draw_never_changes() {
     expect_test::expect!["xtxxxttvtxtxtxtxvvxxtxttxxtvvv 05135ec92353"]
         .assert_eq(&format!("{marks} {record}"));
 }
+
+#[test]
+fn seeds_that_are_averaged_share_their_test_rows_but_not_their_validation_rows() {
+    let bench = Bench::new();
+    let rows = rows(0..2000, 1000, 10);
+    let [first, second] = [1, 2].map(|seed| {
+        let options = json!({"fraction": 0.2, "test": 0.3, "seed": seed, "$keeps_test": true});
+        sides(&bench, &rows, &options)
+    });
+    let rows_in = |sides: &BTreeMap<(String, &str), usize>, part| {
+        let own = sides.keys().filter(|(_, side)| *side == part);
+        Vec::from_iter(own.map(|(row, _)| row.clone()))
+    };
+    assert_eq!(rows_in(&first, "test"), rows_in(&second, "test"));
+    assert_ne!(rows_in(&first, "valid"), rows_in(&second, "valid"));
+    assert!((540..660).contains(&rows_in(&first, "test").len()));
+    assert!((340..460).contains(&rows_in(&first, "valid").len()));
+}

@@ -71,6 +71,7 @@ impl Case {
                 model,
                 history,
                 rounds_kept,
+                gave_up,
                 summary,
                 warnings,
             } = self.train_at(gang, starts, session).unwrap();
@@ -79,6 +80,7 @@ impl Case {
                 model,
                 history,
                 rounds_kept,
+                gave_up,
                 summary.overall,
                 summary.by_class,
                 warnings

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use millrace_contract::{Metrics, Options, Output};
+use millrace_contract::{Measurement, Metrics, Options, Output};
 use serde_json::{Value, json};
 
 use crate::{goal::Goal, server_steps::step::Candidate};
@@ -133,6 +133,7 @@ impl<'a> Entry<'a> {
         let noun = match rows.first() {
             Some(("valid", _)) => "validation rows",
             Some(("test", _)) => "test rows",
+            Some((Measurement::OUT_OF_FOLD, _)) => "out-of-fold rows",
             _ => "rows",
         };
         let (source, options) = self.source();

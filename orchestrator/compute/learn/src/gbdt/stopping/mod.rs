@@ -1,3 +1,6 @@
+mod giving_up;
+
+pub(super) use self::giving_up::GivingUp;
 use super::Options;
 use crate::{History, Metric};
 
