@@ -72,8 +72,13 @@ impl Column {
         Self::F64(fill_nulls(values, nulls, f64::NAN))
     }
 
-    /// `None` unless `array` holds text.
+    /// `None` unless `array` holds text, or the codes themselves.
     pub(crate) fn codes(array: &dyn Array, levels: &HashMap<String, u32>) -> Option<Self> {
+        if let Some(codes) = array.as_primitive_opt::<UInt32Type>() {
+            let known = |code: Option<u32>| code.filter(|&code| (code as usize) < levels.len());
+            let codes = codes.iter().map(|code| known(code).unwrap_or(NO_LEVEL));
+            return Some(Self::Codes(codes.collect()));
+        }
         let Some(dictionary) = array.as_dictionary_opt::<UInt32Type>() else {
             return Some(Self::Codes(look_up(array, levels)?.into()));
         };

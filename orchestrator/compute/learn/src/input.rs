@@ -23,7 +23,7 @@ pub enum InputKind {
     /// Read from `Boolean`, `Int64`, `Float32`, `Float64` or `Timestamp(Microsecond, _)`.
     Number,
     /// Read from `Utf8` or `Dictionary(UInt32, Utf8)`. `levels` are sorted by their bytes, and a
-    /// level's code is its place among them.
+    /// level's code is its place among them. `UInt32` gives the codes themselves.
     Category { levels: Vec<String> },
     /// Read from `List<Struct<index: UInt32, value: Float32>>`, in which a null row is empty.
     /// `names` has one name for each slot, or is empty when the slots are only numbered.

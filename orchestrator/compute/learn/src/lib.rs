@@ -19,7 +19,7 @@ pub mod gbdt;
 mod groups;
 mod input;
 pub mod linear;
-mod math;
+pub mod math;
 mod metrics;
 mod model;
 mod objective;

@@ -15,7 +15,7 @@ const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
 /// eˣ to a few units in the last place. Saturates beyond ±708.
 #[inline(always)]
-pub(crate) fn exp(x: f64) -> f64 {
+pub fn exp(x: f64) -> f64 {
     const INVERSE_FACTORIALS: [f64; 13] = {
         let mut terms = [1.0; 13];
         let mut n = 1;
@@ -51,7 +51,7 @@ pub(crate) fn exp_f32(x: f32) -> f32 {
 
 /// The natural logarithm of a positive, normal number.
 #[inline(always)]
-pub(crate) fn ln(x: f64) -> f64 {
+pub fn ln(x: f64) -> f64 {
     // Splits x into 2ᵏ·m with m between √½ and √2, where the series for 2·atanh converges fastest.
     let offset = 1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits();
     let biased = x.to_bits().wrapping_add(offset) >> 52;
@@ -71,13 +71,13 @@ pub(crate) fn sigmoid(x: f64) -> f64 {
 
 /// ln(1 + eˣ), without overflow.
 #[inline(always)]
-pub(crate) fn softplus(x: f64) -> f64 {
+pub fn softplus(x: f64) -> f64 {
     x.max(0.0) + ln(1.0 + exp(-x.abs()))
 }
 
 /// Turns scores into probabilities, and returns the log of the sum of their exponentials.
 #[inline(always)]
-pub(crate) fn softmax(scores: &mut [f64]) -> f64 {
+pub fn softmax(scores: &mut [f64]) -> f64 {
     let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     for score in scores.iter_mut() {
         *score = exp(*score - top);
@@ -90,7 +90,7 @@ pub(crate) fn softmax(scores: &mut [f64]) -> f64 {
 }
 
 /// The largest `f32` that is at most `x`, so that `v <= result` exactly when `f64::from(v) <= x`.
-pub(crate) fn floor_to_f32(x: f64) -> f32 {
+pub fn floor_to_f32(x: f64) -> f32 {
     let nearest = x as f32;
     if f64::from(nearest) > x {
         nearest.next_down()

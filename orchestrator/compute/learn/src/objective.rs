@@ -76,7 +76,7 @@ impl Objective {
     }
 
     /// Turns raw scores, row by row, into predictions.
-    pub(crate) fn apply_link(self, scores: &mut [f64]) {
+    pub fn apply_link(self, scores: &mut [f64]) {
         match self {
             Self::Binary => scores.iter_mut().for_each(|x| *x = math::sigmoid(*x)),
             Self::Poisson | Self::Tweedie { .. } | Self::Gamma => {

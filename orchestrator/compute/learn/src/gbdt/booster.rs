@@ -205,6 +205,21 @@ impl<'a> Booster<'a> {
         Ok((tree, forks))
     }
 
+    /// About the nanoseconds of one core that growing `tree` took.
+    pub(super) fn work(&self, tree: &Tree) -> f64 {
+        let train = &self.matrices[TRAIN];
+        let dense = self.layout.features.len() - self.layout.sparse_features().len();
+        let cells_in_row = dense as f64 + train.sparse.cells.len() as f64 / train.rows as f64;
+        let rows = (train.rows + self.matrices[VALID].rows) as f64;
+        let divided = tree.splits.iter().map(|it| it.node.rows).sum::<u64>() as f64;
+        // The root's rows are all added to a histogram, and about a third of each split's.
+        let added = self.bag.inside.len() as f64 + divided / 3.0;
+        let searches = (1 + 2 * tree.splits.len()) as f64;
+        let search =
+            500.0 + 40.0 * self.layout.features.len() as f64 + 2.5 * self.layout.cells as f64;
+        15.0 * rows + 2.0 * divided + 0.9 * added * cells_in_row + searches * search
+    }
+
     fn scored(&self, subset: usize) -> Scored<'_> {
         Scored {
             objective: self.data.objective,

@@ -9,6 +9,7 @@
 mod aliases;
 mod bins;
 mod booster;
+mod boosting;
 mod categorical;
 mod encode;
 mod export;
@@ -39,6 +40,7 @@ mod tree;
 mod wire;
 
 pub use aliases::ALIASES;
+pub use boosting::Boosting;
 pub use export::to_lightgbm_text;
 pub use frame::last_to_round_below;
 pub use options::Options;
