@@ -2,7 +2,7 @@ import type { Measurement } from "../api/types";
 import type { Column } from "../components/Table";
 import { count, keysOf, NOTHING } from "../lib/format";
 
-const PARTS: Record<string, string> = { train: "training", valid: "validation" };
+const PARTS: Record<string, string> = { train: "training", valid: "validation", out_of_fold: "out of fold" };
 
 /** What some metrics rest on, by name. */
 export function basisOf(measured: Measurement | null | undefined): Record<string, string> {

@@ -93,14 +93,17 @@ pub fn preview_table(blobs: &Arc<dyn Blobs>, table: Digest, rows: usize) -> Resu
         }));
     }
     let head = first_rows(&table, rows)?;
-    Ok(json!({
+    let mut preview = json!({
         "rows": table.rows(),
         "split": table.split(),
-        "folds": table.fold_count(),
         "recipe": table.recipe().iter().map(|stage| &stage.name).collect::<Vec<_>>(),
         "columns": columns,
         "head": head,
-    }))
+    });
+    if let Some(folds) = table.fold_count() {
+        preview["folds"] = folds.into();
+    }
+    Ok(preview)
 }
 
 /// Reads a column at a time, since one block of a very wide table takes gigabytes.

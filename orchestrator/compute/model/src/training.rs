@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Trainer {
     /// A built-in step, or a plugin.
     pub uses: Implementation,
-    /// As the pipeline gave them.
+    /// The step's `with`.
     pub options: Options,
     /// The number of rounds, if early stopping chose it.
     #[serde(default, skip_serializing_if = "Option::is_none")]

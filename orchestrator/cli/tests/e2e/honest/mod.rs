@@ -3,6 +3,7 @@
 mod choosing;
 mod commands;
 mod continuing;
+mod folds;
 mod gates;
 mod labels;
 mod nightly;

@@ -111,9 +111,7 @@ impl Validation<'_> {
         if !job.leads() {
             return Ok(None);
         }
-        for warning in &output.warnings {
-            context.log(Level::Warn, warning);
-        }
+        log_outcome(&job, &output);
         result_of(&job, &encoded, output).map(Some)
     }
 
@@ -173,6 +171,17 @@ impl Validation<'_> {
             finished: Finished::new(&self.results),
             resumed: self.resumed.take(),
         })
+    }
+}
+
+fn log_outcome(job: &Job<'_>, output: &Output) {
+    let metrics = output.metrics.iter().map(|(name, value)| match value {
+        Some(value) => format!("{name} {value:.6}"),
+        None => format!("{name} undefined"),
+    });
+    job.info(Vec::from_iter(metrics).join(", "));
+    for warning in &output.warnings {
+        job.context.log(Level::Warn, warning);
     }
 }
 

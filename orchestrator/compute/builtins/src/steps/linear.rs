@@ -58,6 +58,7 @@ impl Step for Linear {
         let training = Training {
             job,
             trainer: "linear",
+            trained_by: job.trained_by(),
             predictor: |state| Predictor::Linear { state },
             round_name: "epoch",
             log_every: 1,

@@ -2,7 +2,7 @@
 
 use millrace_contract::{Checkpoint, Digest, Failure, Measurement, Output, Progress};
 use millrace_learn::{self as learn, Dataset, History, Monitor, Objective, Session, Simd, Trained};
-use millrace_model::{LoadedPredictor, Model, Predictor};
+use millrace_model::{LoadedPredictor, Model, Predictor, Trainer};
 use millrace_table::{Part, Table};
 use serde_json::{Value, json};
 
@@ -21,6 +21,8 @@ pub(crate) struct Training<'a> {
     pub job: &'a Job<'a>,
     /// The step's name in `uses`.
     pub trainer: &'static str,
+    /// The step, as its model is to record it.
+    pub trained_by: Trainer,
     /// Makes the model's predictor of the trainer's stored state.
     pub predictor: fn(Digest) -> Predictor,
     /// "round" or "epoch".
@@ -106,7 +108,11 @@ impl Training<'_> {
             None => Model::new(self.table, target.objective, target.classes, predictor),
         };
         model.record_training(self.table, self.stops_early)?;
-        let mut trainer = self.job.trained_by();
+        let mut trainer = self.trained_by.clone();
+        // Other rows might suggest another objective.
+        trainer
+            .options
+            .insert("objective".to_owned(), json!(model.objective));
         if self.stops_early {
             trainer.rounds = Some(trained.rounds_kept as u64);
         }

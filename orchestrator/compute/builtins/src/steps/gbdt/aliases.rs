@@ -5,6 +5,7 @@ use millrace_learn::{
     Error,
     gbdt::{ALIASES, Options},
 };
+use millrace_model::Trainer;
 use serde_json::Value;
 
 use crate::{shape::problem, step::options_schema};
@@ -42,6 +43,16 @@ pub(super) fn parse(written: &contract::Options) -> Result<Options, Problem> {
         options.remove("early_stopping_round");
     }
     parse_options(&options).map_err(|failure| problem(&[], failure.message, None))
+}
+
+/// So that a model is the same under any names for its options.
+pub(super) fn by_main_names(trainer: Trainer) -> Trainer {
+    let written = trainer.options.into_iter();
+    let options = written.map(|(key, value)| (main_name(&key).to_owned(), value));
+    Trainer {
+        options: options.collect(),
+        ..trainer
+    }
 }
 
 /// Makes an error name its option as the pipeline does.

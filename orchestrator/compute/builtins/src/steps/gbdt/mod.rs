@@ -42,7 +42,7 @@ impl Step for Gbdt {
                 gives_up: true,
                 ..Powers::default()
             },
-            ..StepKind::new(summary, "2", options, ports, Flow::Model)
+            ..StepKind::new(summary, "3", options, ports, Flow::Model)
         }
     }
 
@@ -97,6 +97,7 @@ impl Step for Gbdt {
         let training = Training {
             job,
             trainer: "gbdt",
+            trained_by: aliases::by_main_names(job.trained_by()),
             predictor: |state| Predictor::Trees { state },
             round_name: "round",
             log_every: options.num_iterations.div_ceil(20).max(1),
