@@ -367,7 +367,8 @@ fn a_trial_that_dies_with_its_command_runs_again_on_retry() {
     let scored: Output = serde_json::from_value(json!({"metrics": {"loss": 1}})).unwrap();
     engine.answer(tasks[0].0, Ok(Some(scored.into())), NOW);
     engine.answer(tasks[1].0, Ok(None), NOW);
-    assert!(engine.place(NOW, || AttemptId(Uuid::nil())));
+    engine.place(NOW, || AttemptId(Uuid::nil()));
+    assert_eq!(engine.runs().next().unwrap().running_tasks(), 1);
 
     engine.revoke(owner, "died", NOW);
     engine.advance(NOW);

@@ -88,10 +88,12 @@ fn a_longer_search_takes_the_earlier_trials_from_the_cache() {
 fn trials_that_cannot_catch_up_stop_early_and_the_best_is_not_among_them() {
     let (world, _postgres) = world_with(&noisy(1, 600));
     for method in ["fraction: 0.4", "folds: 3"] {
-        // Both have one wave that may stop early, and so the same proposals.
+        // Both try all 16 combinations, of which the half with the high rate soon overfit.
         let search = |more: &str| {
             let goal = format!("minimize: logloss, wave: 8{more}");
             let pipeline = SEARCH.replace("maximize: auc", &goal);
+            let pipeline = pipeline.replace("{log: [0.01, 1]}", "[0.05, 1]");
+            let pipeline = pipeline.replace("[2, 32]", "[2, 5]");
             world.run(&pipeline.replace("fraction: 0.4", method), &[])
         };
         let hasty = search("");

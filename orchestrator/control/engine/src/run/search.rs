@@ -167,8 +167,8 @@ impl Run {
     }
 }
 
-/// The median of the `earlier` trials. The better half is then always seen through, and the search
-/// knows exactly how good each of those is.
+/// What the best quarter of the `earlier` trials reached. A trial that could join them is then seen
+/// through, so the search knows exactly how good each of its leaders is.
 fn to_beat(search: &Search, earlier: &[Task]) -> Option<ToBeat> {
     if !search.stops_early {
         return None;
@@ -178,19 +178,18 @@ fn to_beat(search: &Search, earlier: &[Task]) -> Option<ToBeat> {
     let measured = results.clone().filter_map(|it| it.measured.as_deref());
     let in_fold = |fold: usize| {
         let folds = measured.clone().filter_map(|it| it.folds.get(fold));
-        median(goal, folds.map(|fold| &fold.metrics))
+        upper_quartile(goal, folds.map(|fold| &fold.metrics))
     };
     Some(ToBeat {
         metric: goal.metric.clone(),
         maximize: goal.maximize,
-        value: median(goal, results.map(|output| &output.metrics))?,
+        value: upper_quartile(goal, results.map(|output| &output.metrics))?,
         by_fold: (0..).map_while(in_fold).collect(),
     })
 }
 
-/// Of two in the middle, the worse.
-fn median<'a>(goal: &Goal, trials: impl Iterator<Item = &'a Metrics>) -> Option<f64> {
+fn upper_quartile<'a>(goal: &Goal, trials: impl Iterator<Item = &'a Metrics>) -> Option<f64> {
     let mut values = Vec::from_iter(trials.filter_map(|metrics| *metrics.get(&goal.metric)?));
     values.sort_by(|&a, &b| goal.loss(a).total_cmp(&goal.loss(b)));
-    values.get(values.len() / 2).copied()
+    values.get(values.len() / 4).copied()
 }

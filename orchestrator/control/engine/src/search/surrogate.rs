@@ -122,7 +122,10 @@ impl Surrogate {
         let z = (self.best - mean) / deviation;
         let chance = 0.5 * libm::erfc(-z * FRAC_1_SQRT_2);
         let density = libm::exp(-0.5 * z * z) / TAU.sqrt();
-        deviation * (z * chance + density)
+        // Where all that is unknown is noise, another trial would teach nothing.
+        let noise = self.variance * self.kernel.noise;
+        let news = 1.0 - (noise / (noise + deviation * deviation)).sqrt();
+        news * deviation * (z * chance + density)
     }
 
     /// Supposes that a trial at `point` will end as predicted, so that the rest of its wave looks

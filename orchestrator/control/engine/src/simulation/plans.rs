@@ -20,8 +20,9 @@ use super::{Dice, POOL, STORE, TAINT};
 use crate::RunSpec;
 
 pub(super) fn random(dice: &mut Dice, now: Timestamp) -> RunSpec {
-    let steps = (0..1 + dice.below(6))
-        .map(|index| step(dice, index))
+    let last = dice.below(6);
+    let steps = (0..=last)
+        .map(|index| step(dice, index, index == last))
         .collect();
     RunSpec {
         id: RunId(dice.id()),
@@ -44,7 +45,7 @@ pub(super) fn random(dice: &mut Dice, now: Timestamp) -> RunSpec {
     }
 }
 
-fn step(dice: &mut Dice, index: usize) -> Step {
+fn step(dice: &mut Dice, index: usize, is_last: bool) -> Step {
     let earlier =
         |dice: &mut Dice, odds| (index > 0 && dice.one_in(odds)).then(|| dice.below(index));
     let edge = |port: &str, from, kind| Edge {
@@ -82,7 +83,8 @@ fn step(dice: &mut Dice, index: usize) -> Step {
     };
     let is_work = matches!(action, Action::Worker(_));
     let is_swept = is_work && dice.one_in(4);
-    let search = (is_swept && dice.one_in(12)).then(|| search(dice));
+    // Later sweeps would multiply its trials into more tasks than a history has turns for.
+    let search = (is_swept && is_last && dice.one_in(4)).then(|| search(dice));
     let values = match earlier(dice, 3) {
         _ if search.is_some() => AxisValues::Interval(Interval {
             low: 0.0,

@@ -282,7 +282,7 @@ fn a_problem_is_shown_under_its_line_without_the_files_control_characters() {
         3 |   b: {with: {x: é}, uses: noop, in: étè, "\e[2J": 1}
           |                                          ^^^^^^^
           |
-          = help: the choices are `uses`, `in`, `after`, `with`, `if`, `sweep`, `allow`, `retries`, `timeout`, `stall_timeout`, `resources`, `cache`, `max_parallel`, `workers`, `min_workers`, `placement`, `priority`, `pool`, `image`
+          = help: the choices are `uses`, `in`, `after`, `with`, `if`, `sweep`, `search`, `allow`, `retries`, `timeout`, `stall_timeout`, `resources`, `cache`, `max_parallel`, `workers`, `min_workers`, `placement`, `priority`, `pool`, `image`
 
     "#]].assert_eq(&render(&problems, "churn.yaml", source, false));
 }

@@ -133,6 +133,23 @@ fn a_search_that_cannot_be_run_is_refused() {
           h: {uses: pick_best, in: [e, f]}
           i: {uses: pick_best, in: [e, e]}
         "#,
-        expect![[r#""#]],
+        expect![[r#"
+            3:52 a sweep cannot try every `learning_rate` in a range [add `search: {trials: 40, minimize: logloss}` to the step, or list the values]
+            4:28 `search` needs a `sweep` to search in [add one such as `sweep: {learning_rate: {log: [0.01, 0.3]}}`]
+            5:53 `trials` must be a whole number from 1 to 500, but it is `501`
+            5:58 `search` has no key `minimise` [did you mean `minimize`?]
+            5:79 `wave` must be a whole number from 1 to 32, but it is `0`
+            6:36 `search` needs `trials`, and exactly one of `maximize` and `minimize` [write `search: {trials: 40, minimize: logloss}`]
+            10:34 both ends of `log` must be above 0
+            10:64 `num_leaves` must be at least 2, but it is `1`
+            10:67 `num_leaves` must be a whole number, but it is `8.5`
+            14:24 the first end of a range must be below the second
+            14:44 `range` takes two numbers: `[LOW, HIGH]`
+            14:58 a search cannot take its values from another step
+            14:72 a search takes from 1 to 1000 choices for an option
+            16:62 `split` measures nothing, so it cannot search [search on the trainer, and give this step's sweep lists]
+            17:3 `pick_best` needs exactly one of `maximize` and `minimize`
+            18:32 `e` is listed twice
+        "#]],
     );
 }
