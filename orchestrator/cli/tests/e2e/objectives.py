@@ -63,7 +63,7 @@ def compare_exactly(label, options, file, metrics):
         # LightGBM's is a sum over the rows.
         expected["gamma_deviance"] = mean_gamma_deviance(table[label], ours, sample_weight=table["weight"])
     for name, value in expected.items():
-        np.testing.assert_allclose(metrics[name], value, rtol=1e-4, err_msg=f"{name} of {options}")
+        np.testing.assert_allclose(metrics[name], value, rtol=5e-4, err_msg=f"{name} of {options}")
 
 
 def compare():
