@@ -25,6 +25,9 @@ pub(crate) fn in_detail(whose: &str, metrics: &Metrics, measured: &Measurement) 
     if let Some(clusters) = measured.clusters {
         basis += &format!(" in {}", format::counted(clusters as usize, "cluster"));
     }
+    if measured.before_refit {
+        basis += ", from before the refit";
+    }
     let mut shown = format!("\nMetrics of {}, on {basis}:\n{table}", text::line(whose));
     if !measured.slices.is_empty() {
         let heading = ["COLUMN", "SLICE", "ROWS", "METRICS"];

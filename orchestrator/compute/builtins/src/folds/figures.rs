@@ -68,7 +68,11 @@ pub(super) fn summarise(results: &[FoldResult], output: &mut Output) -> Measurem
         let values = Vec::from_iter(defined);
         // A mean of the other folds alone could hide the worst.
         let summary = (values.len() == folds.len()).then(|| mean_and_deviation(&values));
-        if summary.is_none() {
+        if values.is_empty() {
+            output
+                .warnings
+                .push(format!("`{name}` is undefined in every fold"));
+        } else if summary.is_none() {
             output.warnings.push(format!(
                 "`{name}` is undefined in {} of the {} folds, so it has no mean; if a fold lacks \
                  a class, use `stratify: true` or fewer folds",
