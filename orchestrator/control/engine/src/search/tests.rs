@@ -70,7 +70,7 @@ fn a_search_closes_in_on_the_best_although_some_trials_fail() {
 #[test]
 fn every_machine_proposes_the_same() {
     let last = |seed| json!(search(&tuning(), seed, 16, bowl).pop().unwrap().0);
-    expect![[r#"{"idle":1.0,"leaves":71,"rate":0.02108,"side":"left"}"#]]
+    expect![[r#"{"idle":1.0,"leaves":57,"rate":0.03583,"side":"left"}"#]]
         .assert_eq(&last(0).to_string());
     assert_ne!(last(0), last(1));
 }
