@@ -148,6 +148,14 @@ impl Estimate {
         let influence = Vec::from_iter(pairs.map(|(own, theirs)| own - theirs));
         let support = self.support.min(theirs.support);
         let margin = Spread::of(&rows.by_cluster(&influence), support)?.margin();
+        if let Scale::Proportion { trials } = self.scale
+            && value == 0.0
+            && margin < ROUNDING
+        {
+            // The models disagree on none of these rows, but may on others.
+            let [_, most] = wilson(0.0, support.min(trials), Z);
+            return Some([-most, most]);
+        }
         if value == 0.0 || margin > ROUNDING * value.abs() {
             return Some([value - margin, value + margin]);
         }

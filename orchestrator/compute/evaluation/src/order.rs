@@ -1,18 +1,18 @@
 //! Rows in the order of their scores for one class.
 
 use millrace_sdk::stats::ClassTotals;
-use rayon::prelude::*;
 
 use crate::rows::Rows;
+
+const ROWS_WORTH_SHARING: usize = 1 << 14;
 
 /// The highest score first.
 pub(crate) struct Order(Vec<Entry>);
 
-pub(crate) struct Entry {
-    score: f64,
-    pub row: u32,
-    pub is_positive: bool,
-}
+/// A row's score, its number, and whether it is of the class, packed so that entries sort as plain
+/// integers. The number fixes the order of additions among ties.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Entry(u128);
 
 /// The rows that share one score.
 pub(crate) struct Tie<'a> {
@@ -33,29 +33,24 @@ pub(crate) struct Weights {
 impl Order {
     /// `of_row` gives a row's score, and whether it is of the class.
     pub(crate) fn new(rows: usize, of_row: impl Fn(usize) -> (f64, bool)) -> Self {
-        let mut entries = Vec::with_capacity(rows);
-        for row in 0..rows as u32 {
-            let (score, is_positive) = of_row(row as usize);
-            entries.push(Entry {
-                score,
-                row,
-                is_positive,
-            });
-        }
-        // The row's number fixes the order of additions among ties.
-        entries.par_sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.row.cmp(&b.row)));
+        let entries = (0..rows).map(|row| {
+            let (score, is_positive) = of_row(row);
+            Entry::new(score, row, is_positive)
+        });
+        let mut entries = Vec::from_iter(entries);
+        sort(&mut entries, rayon::current_num_threads());
         Self(entries)
     }
 
     pub(crate) fn ties<'a>(&'a self, rows: &'a Rows) -> impl Iterator<Item = Tie<'a>> {
         let mut so_far = Weights::default();
-        let ties = self.0.chunk_by(|a, b| a.score == b.score);
+        let ties = self.0.chunk_by(|a, b| a.key() == b.key());
         ties.map(move |entries| {
             let own = Weights::of(entries, rows);
             so_far.positive += own.positive;
             so_far.negative += own.negative;
             Tie {
-                score: entries[0].score,
+                score: entries[0].score(),
                 entries,
                 own,
                 so_far,
@@ -70,13 +65,43 @@ impl Order {
     }
 }
 
+impl Entry {
+    #[inline]
+    fn new(score: f64, row: usize, is_positive: bool) -> Self {
+        // Adding zero turns -0 into 0.
+        let key = descending((score + 0.0).to_bits());
+        Self(u128::from(key) << 64 | (row as u128) << 1 | u128::from(is_positive))
+    }
+
+    #[inline]
+    fn key(self) -> u64 {
+        (self.0 >> 64) as u64
+    }
+
+    #[inline]
+    fn score(self) -> f64 {
+        f64::from_bits(descending(self.key()))
+    }
+
+    #[inline]
+    pub(crate) fn row(self) -> usize {
+        (self.0 as u64 >> 1) as usize
+    }
+
+    #[inline]
+    pub(crate) fn is_positive(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
 impl Weights {
+    #[inline]
     fn of(entries: &[Entry], rows: &Rows) -> Self {
         let mut sums = Self::default();
         for entry in entries {
-            let weight = rows.weight(entry.row as usize);
-            sums.positive += weight * f64::from(entry.is_positive);
-            sums.negative += weight * f64::from(!entry.is_positive);
+            let weight = rows.weight(entry.row());
+            sums.positive += weight * f64::from(entry.is_positive());
+            sums.negative += weight * f64::from(!entry.is_positive());
         }
         sums
     }
@@ -93,4 +118,25 @@ impl Weights {
             right: self.positive,
         }
     }
+}
+
+/// Turns a float's bits into an integer that is lower for a higher float, and back again.
+#[inline]
+fn descending(bits: u64) -> u64 {
+    let is_negative = bits >> 63 == 1;
+    if is_negative {
+        bits
+    } else {
+        bits ^ (u64::MAX >> 1)
+    }
+}
+
+/// Gives each thread a range of values for the standard sort, which is faster than rayon's.
+fn sort(entries: &mut [Entry], threads: usize) {
+    if threads < 2 || entries.len() < ROWS_WORTH_SHARING {
+        return entries.sort_unstable();
+    }
+    let (high, _, low) = entries.select_nth_unstable(entries.len() / 2);
+    let threads = threads.div_ceil(2);
+    rayon::join(|| sort(high, threads), || sort(low, threads));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{calibration::Calibration, metrics::class_totals, scored::Scored, task::Task};
+use crate::{calibration::Calibration, scored::Scored, task::Task};
 
 /// Stands for every class that the model does not have.
 pub const OTHER_CLASS: &str = "(other)";
@@ -51,7 +51,7 @@ impl Scored {
     }
 
     fn by_class(&self, names: &[String]) -> Value {
-        let mut totals = class_totals(self);
+        let mut totals = self.class_totals().to_vec();
         totals.pop_if(|other| other.actual == 0.0);
         let names = names.iter().map(String::as_str).chain([OTHER_CLASS]);
         let classes = names.zip(&totals).map(|(name, class)| {

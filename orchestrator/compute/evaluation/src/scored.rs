@@ -1,5 +1,7 @@
 use std::cell::OnceCell;
 
+use millrace_sdk::stats::ClassTotals;
+
 use crate::{
     order::Order,
     rows::{Rows, take},
@@ -13,6 +15,7 @@ pub struct Scored {
     pub(crate) columns: Columns,
     /// For a binary model.
     order: OnceCell<Order>,
+    class_totals: OnceCell<Vec<ClassTotals>>,
 }
 
 /// A column that the task does not need is empty.
@@ -38,6 +41,7 @@ impl Scored {
             rows,
             columns,
             order: OnceCell::new(),
+            class_totals: OnceCell::new(),
         }
     }
 
@@ -48,7 +52,7 @@ impl Scored {
 
     #[inline]
     pub(crate) fn class(&self, row: usize) -> usize {
-        self.columns.labels[row] as usize
+        self.columns.labels[row] as u32 as usize
     }
 
     /// The class that the model predicts.
@@ -84,6 +88,21 @@ impl Scored {
             Order::new(self.rows.len(), |row| {
                 (self.columns.predictions[row], self.class(row) == POSITIVE)
             })
+        })
+    }
+
+    /// For each class, and last for those that the model does not have.
+    pub(crate) fn class_totals(&self) -> &[ClassTotals] {
+        self.class_totals.get_or_init(|| {
+            let classes = self.task.classes().unwrap_or(0);
+            let mut totals = vec![ClassTotals::default(); classes + 1];
+            for row in 0..self.rows.len() {
+                let weight = self.rows.weight(row);
+                totals[self.class(row)].actual += weight;
+                totals[self.class(row)].right += weight * f64::from(self.is_right(row));
+                totals[self.guess(row)].predicted += weight;
+            }
+            totals
         })
     }
 

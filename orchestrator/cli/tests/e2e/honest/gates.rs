@@ -184,8 +184,7 @@ steps:
             .prints("to under")
             .prints("  better")
             .stdout;
-        println!("{shown}");
-        assert_eq!(shown.matches("Metrics of").count(), 1);
+        assert_eq!(shown.matches("Metrics of").count(), 1, "{shown}");
     }
 }
 

@@ -148,8 +148,8 @@ fn pull_on_precision(tie: &Tie<'_>) -> Weights {
 /// `slopes` are the derivatives by the weight of a positive and of a negative row of the tie.
 fn add_influence(sum: &mut Estimate, tie: &Tie<'_>, rows: &Rows, slopes: Weights) {
     for entry in tie.entries {
-        let row = entry.row as usize;
-        let slope = if entry.is_positive {
+        let row = entry.row();
+        let slope = if entry.is_positive() {
             slopes.positive
         } else {
             slopes.negative

@@ -56,19 +56,6 @@ pub(super) fn cost(scored: &Scored) -> Option<Estimate> {
     Some(cost)
 }
 
-/// For each class, and last for those that the model does not have.
-pub(crate) fn class_totals(scored: &Scored) -> Vec<ClassTotals> {
-    let classes = scored.task.classes().unwrap_or(0);
-    let mut totals = vec![ClassTotals::default(); classes + 1];
-    for row in 0..scored.rows.len() {
-        let weight = scored.rows.weight(row);
-        totals[scored.class(row)].actual += weight;
-        totals[scored.class(row)].right += weight * f64::from(scored.is_right(row));
-        totals[scored.guess(row)].predicted += weight;
-    }
-    totals
-}
-
 /// The share that is right among the rows that are of a class, are predicted to be, or both.
 pub(super) struct Rate {
     name: &'static str,
@@ -119,7 +106,7 @@ impl Rate {
 
     /// The mean, and each class's term in it. `None` if it is undefined.
     fn terms(&self, scored: &Scored) -> Option<(f64, Vec<Term>)> {
-        let totals = class_totals(scored);
+        let totals = scored.class_totals();
         let mut averaged = Vec::from_iter(0..totals.len());
         if scored.task.is_binary() {
             averaged.retain(|&class| class == POSITIVE && self.counted(&totals[class]) > 0.0);

@@ -5,7 +5,6 @@ mod classes;
 mod ndcg;
 mod values;
 
-pub(crate) use self::classes::class_totals;
 use crate::{estimate::Estimate, scored::Scored, task::Task};
 
 /// Works out one metric, or those that share their work. It gives none if they do not apply.

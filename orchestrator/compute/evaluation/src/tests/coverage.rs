@@ -169,6 +169,7 @@ fn a_handful_of_rows_shows_no_gain() {
     assert_eq!(differences["accuracy"].verdict, Finding::WithinNoise);
 
     let (_, differences) = right.beside(&right);
+    assert!(differences["accuracy"].interval.unwrap()[1] > 0.5);
     assert_eq!(differences["logloss"].interval, Some([0.0, 0.0]));
     assert_eq!(differences["logloss"].verdict, Finding::WithinNoise);
 }
