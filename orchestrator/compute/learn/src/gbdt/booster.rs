@@ -15,6 +15,7 @@ use super::{
     quantize::Quantized,
     ranks::Ranks,
     sample,
+    symmetric::SymmetricGrower,
 };
 use crate::{
     Dataset, Error, Groups, History, Metric, Objective, Predictor, Session, Subset, Summary,
@@ -29,6 +30,8 @@ pub(super) const VALID: usize = 1;
 pub(super) struct Booster<'a> {
     pub data: &'a Dataset<'a>,
     pub options: &'a Options,
+    /// Without it, trees grow leaf by leaf.
+    pub symmetric_depth: Option<usize>,
     loss: Loss<'a>,
     layout: Layout,
     ranks: Ranks<'a>,
@@ -99,6 +102,7 @@ impl<'a> Booster<'a> {
         Ok(Self {
             data,
             options,
+            symmetric_depth: None,
             loss,
             ranks: Ranks::new(data.gang, &layout),
             layout,
@@ -185,13 +189,24 @@ impl<'a> Booster<'a> {
             cuts: stream(options.extra_seed.unwrap_or(options.seed), Purpose::Cuts),
         };
         let rows = &self.bag.inside;
+        let (tree, forks) = if let Some(depth) = self.symmetric_depth {
+            let grower = SymmetricGrower {
+                options,
+                depth,
+                builder,
+                buffers: &mut workspace.buffers,
+                spare_histograms: &mut workspace.spare_histograms,
+            };
+            grower.grow(rows, streams, scores[TRAIN])
+        } else {
         let mut grower = Grower::grow(options, builder, ranks, workspace, rows, streams)?;
         if let Objective::Quantile { alpha } = self.data.objective {
             // This loss's gradients give a direction but no size.
             let residual = |row: usize| train.labels[row] - scores[TRAIN][row];
             grower.revalue(|leaves| quantiles(ranks.gang, train, leaves, residual, alpha))?;
         }
-        let (tree, forks) = grower.finish(scores[TRAIN]);
+        grower.finish(scores[TRAIN])
+};
         if tree.leaves.iter().any(|leaf| !leaf.value.is_finite()) {
             let problem = "a leaf's value overflowed: lower `learning_rate`";
             return Err(Error::Data(problem.into()));
@@ -217,6 +232,8 @@ impl<'a> Booster<'a> {
         let searches = (1 + 2 * tree.splits.len()) as f64;
         let search =
             500.0 + 40.0 * self.layout.features.len() as f64 + 2.5 * self.layout.cells as f64;
+        // Symmetric trees search their leaves together, and never those of the last depth.
+        let search = search * if self.symmetric_depth.is_some() { 0.5 } else { 1.0 };
         15.0 * rows + 2.0 * divided + 0.9 * added * cells_in_row + searches * search
     }
 

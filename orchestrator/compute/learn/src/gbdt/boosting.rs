@@ -15,10 +15,12 @@ pub struct Boosting<'a> {
 }
 
 impl<'a> Boosting<'a> {
-    /// `scores` are where those of the training and of the validation rows start.
+    /// `scores` are where those of the training and of the validation rows start. With a
+    /// `symmetric_depth`, all leaves of one depth are split by the same cut.
     pub fn new(
         data: &'a Dataset<'a>,
         options: &'a Options,
+        symmetric_depth: Option<usize>,
         scores: [Vec<f64>; 2],
         simd: Simd,
     ) -> Result<Self, Error> {
@@ -42,6 +44,7 @@ impl<'a> Boosting<'a> {
             checkpoint: None,
         };
         let mut booster = Booster::new(data, options, loss, &forest, session)?;
+        booster.symmetric_depth = symmetric_depth;
         booster.scores = scores.map(|scores| transposed(&scores, outputs));
         Ok(Self {
             booster,

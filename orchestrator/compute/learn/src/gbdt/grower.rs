@@ -22,8 +22,8 @@ const HISTOGRAM_BUDGET: usize = 512 << 20;
 /// Memory that is reused from tree to tree.
 #[derive(Default)]
 pub(super) struct Workspace {
-    buffers: Buffers,
-    spare_histograms: Vec<Vec<Sums>>,
+    pub buffers: Buffers,
+    pub spare_histograms: Vec<Vec<Sums>>,
     /// In a gang, this rank's sums for all features, on their way to the ranks that own them.
     unreduced: Vec<Sums>,
     /// The places of the newest split's child, if `unreduced` has been built for one ahead of need.
@@ -293,10 +293,8 @@ impl<'a> Grower<'a> {
     /// Puts a split into the tree in the place of leaf `index`.
     fn add_split(&mut self, index: usize, leaf: &Leaf, best: &Candidate) {
         let split = Child::split(self.splits.len());
-        match leaf.parent.map(|parent| &mut self.splits[parent]) {
-            Some(parent) if parent.left == Child::leaf(index) => parent.left = split,
-            Some(parent) => parent.right = split,
-            None => {}
+        if let Some(parent) = leaf.parent {
+            self.splits[parent].replace_child(Child::leaf(index), split);
         }
         let feature = &self.builder.layout.features[best.feature];
         self.splits.push(Split {
@@ -368,7 +366,7 @@ impl Workspace {
 }
 
 /// A `share` of the features, and at least one, in order.
-fn choose(features: &[usize], share: f64, stream: Stream) -> Vec<usize> {
+pub(super) fn choose(features: &[usize], share: f64, stream: Stream) -> Vec<usize> {
     let mut chosen = features.to_vec();
     let count = ((features.len() as f64 * share).round() as usize).max(1);
     if count < features.len() {

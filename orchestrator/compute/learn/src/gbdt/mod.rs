@@ -33,6 +33,7 @@ mod sample;
 mod search;
 mod split;
 mod stopping;
+mod symmetric;
 #[cfg(test)]
 mod tests;
 mod train;

@@ -105,6 +105,14 @@ impl Tree {
 }
 
 impl Split {
+    pub(super) fn replace_child(&mut self, old: Child, new: Child) {
+        if self.left == old {
+            self.left = new;
+        } else {
+            self.right = new;
+        }
+    }
+
     fn suits(&self, inputs: &[Input], features: &FeatureMap) -> bool {
         if self.feature as usize >= features.len() {
             return false;
