@@ -20,6 +20,7 @@ pub struct ModelSummary {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ModelKind {
+    Auto,
     Gbdt,
     Linear,
     Plugin,

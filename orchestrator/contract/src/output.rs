@@ -41,6 +41,9 @@ pub struct Output {
     /// Shown with the result, also when it comes from the cache.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// What the step chose for the user, a sentence each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// A file that `write` stored for the submitter to download, in place of writing it on the
     /// executor.
     #[serde(default, skip_serializing_if = "Option::is_none")]

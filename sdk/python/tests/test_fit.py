@@ -45,6 +45,19 @@ def test_a_fit_is_a_run_that_measures_its_model_on_held_out_rows(model):
     assert all(step.cached for step in again.run.steps.values())
 
 
+def test_without_options_auto_chooses_the_model_and_reads_free_text():
+    frame = customers()
+    moods = np.where(frame.churned == 1, "I want to leave", "all is well")
+    is_frank = np.random.default_rng(1).random(len(frame)) < 0.8
+    frame["note"] = [f"ticket {at}: {mood if is_frank[at] else 'no comment'}" for at, mood in enumerate(moods)]
+    model = millrace.fit(frame.drop(columns="spend"), label="churned", effort="quick")
+    assert "uses: auto" in model.run.source
+    assert "Read as free text, by their words and pairs of words: `note`." in model.run["train"].notes
+    assert model.metrics["auc"] > 0.9
+    scores = model.predict({"city": ["Lima", "Lima"], "note": ["We want to LEAVE!", "All is well."]})
+    assert scores["prediction"].to_pylist() == [1, 0]
+
+
 def test_the_probability_is_that_of_1_though_0_is_rarer(model):
     rows = customers(seed=1)
     assert rows.churned.mean() > 0.5

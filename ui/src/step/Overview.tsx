@@ -13,6 +13,7 @@ import { Digest, Facts, Pairs, Text } from "../components/Values";
 import { counted, moment } from "../lib/format";
 import { runLink } from "../lib/links";
 import { ModelFacts } from "../models/ModelFacts";
+import { Choices } from "./Blend";
 import { FailureView } from "./Failure";
 import { Choice, isChoice } from "./Leaderboard";
 import { Ranks } from "./Ranks";
@@ -44,6 +45,7 @@ export function Overview({ subject }: { subject: Subject }): ReactNode {
           {warning}
         </Notice>
       ))}
+      <Choices notes={status.notes} />
       <StepSql subject={subject} />
       <StepMetrics subject={subject} />
       {status.state === "succeeded" && !sweep && <Result subject={subject} />}

@@ -6,6 +6,7 @@ import { Loaded } from "../components/Feedback";
 import { Section } from "../components/Page";
 import { LongTable, type Column } from "../components/Table";
 import { count, figure, percent } from "../lib/format";
+import { Blend } from "./Blend";
 import { plotsOf, type StepReport } from "./plots";
 
 const TOP_FEATURES = 12;
@@ -38,11 +39,12 @@ export function Report({ digest }: { digest: string }): ReactNode {
 
 function Figures({ report }: { report: StepReport }): ReactNode {
   const plots = useMemo(() => plotsOf(report), [report]);
-  const { classes, confusion, importances, coefficients } = report;
+  const { blend, classes, confusion, importances, coefficients } = report;
   const totalGain = importances?.reduce((sum, { gain }) => sum + gain, 0) || 1;
   const largest = (weights: number[]): number => weights.reduce((a, b) => (Math.abs(b) > Math.abs(a) ? b : a), 0);
   return (
     <>
+      {blend && <Blend blend={blend} />}
       <div className="columns figures">
         {plots.map((plot) => (
           <Chart key={plot.title} plot={plot} />

@@ -6,6 +6,10 @@ type Values = (number | null)[];
 export interface StepReport {
   rounds_kept?: number;
   history?: { rounds: number; train?: Record<string, Values>; valid?: Record<string, Values> };
+  blend?: {
+    members: { name: string; weight: number; loss: number; rounds: number }[];
+    loss: number;
+  };
   importances?: { feature: string; gain: number }[];
   coefficients?: { feature: string; weights: number[] }[];
   classes?: { class: string; rows: number; precision: number | null; recall: number | null; f1: number | null }[];

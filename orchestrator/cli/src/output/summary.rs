@@ -40,6 +40,7 @@ pub(crate) fn of(run: &Run) -> String {
         parts.push(format!("{steps} not shown; --json lists every one"));
     }
     parts.extend(ranks::table(gangs).map(|table| format!("\n{table}")));
+    parts.extend(choices(run));
     parts.extend(details_of_metrics(run));
     parts.extend(comparisons.into_iter().map(figures::side_by_side));
     parts.push(format!("\n{}", headline(run)));
@@ -50,6 +51,24 @@ pub(crate) fn of(run: &Run) -> String {
 fn comparison<'a>(name: &str, status: &'a TaskStatus) -> Option<&'a Comparison> {
     let comparison = status.comparison.as_deref()?;
     name.ends_with(BASELINE_REPORT).then_some(comparison)
+}
+
+/// What steps say that they chose. Those that only pass a model on repeat it, and are left out.
+fn choices(run: &Run) -> Vec<String> {
+    let mut shown = Vec::new();
+    let mut paragraphs = Vec::new();
+    for (name, Step { status, .. }) in &run.steps {
+        let is_new = !status.notes.is_empty() && !shown.contains(&&status.notes);
+        if is_new && shown.len() < MODELS_IN_DETAIL {
+            shown.push(&status.notes);
+            let lines = status
+                .notes
+                .iter()
+                .map(|it| format!("\n  {}", text::line(it)));
+            paragraphs.push(format!("\n{name}:{}", String::from_iter(lines)));
+        }
+    }
+    paragraphs
 }
 
 /// The intervals and slices of the steps that judged a model. Those that only pass its figures on

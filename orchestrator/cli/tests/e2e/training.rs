@@ -106,6 +106,15 @@ fn a_killed_cross_validation_resumes_in_its_fold_to_the_same_model() {
 }
 
 #[test]
+fn a_killed_auto_resumes_to_the_same_model() {
+    check_resume(
+        "{uses: auto, in: raw, with: {effort: best}}",
+        "large random trees: out-of-fold",
+        "resuming from the checkpoint at member ",
+    );
+}
+
+#[test]
 fn a_killed_linear_model_resumes_to_the_same_model() {
     let trainer =
         "{uses: linear, in: raw, with: {objective: binary, optimizer: adam, epochs: 800}}";

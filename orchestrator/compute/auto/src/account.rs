@@ -108,11 +108,23 @@ impl Account {
         let mut sentences = Vec::new();
         for (role, what) in [
             (Use::Category, "Read as categories"),
-            (Use::Date, "Read as dates, with their months, days, weekdays and hours"),
-            (Use::Text, "Read as free text, by their words and pairs of words"),
+            (
+                Use::Date,
+                "Read as dates, with their months, days, weekdays and hours",
+            ),
+            (
+                Use::Text,
+                "Read as free text, by their words and pairs of words",
+            ),
             (Use::List, "Read as lists, by their items"),
-            (Use::Presence, "Read only for their length, since their values do not repeat"),
-            (Use::Nothing, "Not used, since they never vary or never repeat"),
+            (
+                Use::Presence,
+                "Read only for their length, since their values do not repeat",
+            ),
+            (
+                Use::Nothing,
+                "Not used, since they never vary or never repeat",
+            ),
             (Use::Leak, "Left out, since they give the label away"),
         ] {
             let columns = self.columns.iter().filter(|column| column.role == role);
@@ -158,7 +170,9 @@ impl Account {
     fn about_the_blend(&self) -> String {
         let mut blended = Vec::from_iter(self.members.iter().filter(|it| it.weight > 0.0));
         blended.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-        let shares = blended.iter().map(|it| format!("{:.0}% {}", 100.0 * it.weight, it.name));
+        let shares = blended
+            .iter()
+            .map(|it| format!("{:.0}% {}", 100.0 * it.weight, it.name));
         let shares = Vec::from_iter(shares).join(", ");
         let tried = format!(
             "Tried {} kinds of model, holding out {} of {} folds in turn",

@@ -45,7 +45,9 @@ pub(crate) fn mix(target: &Target, gains: &[&[f64]]) -> Mix {
     let useful = Vec::from_iter(gains.iter().map(|&gains| Some(gains).filter(has_learnt)));
     let mix = mix_useful(target, &Vec::from_iter(useful.iter().flatten().copied()));
     let mut found = mix.weights.into_iter();
-    let weights = useful.iter().map(|it| it.and_then(|_| found.next()).unwrap_or(0.0));
+    let weights = useful
+        .iter()
+        .map(|it| it.and_then(|_| found.next()).unwrap_or(0.0));
     Mix {
         base: mix.base,
         weights: weights.collect(),
@@ -73,7 +75,11 @@ fn mix_useful(target: &Target, gains: &[&[f64]]) -> Mix {
         for _ in 0..NEWTON_STEPS {
             blender.step(&mut mix, &is_in);
         }
-        is_in = Vec::from_iter(mix.weights.iter().map(|&it| it > LEAST_WEIGHT * mix.scale()));
+        is_in = Vec::from_iter(
+            mix.weights
+                .iter()
+                .map(|&it| it > LEAST_WEIGHT * mix.scale()),
+        );
     }
     blender.centre(&mut mix);
     mix
@@ -134,7 +140,9 @@ impl Blender<'_> {
             if is_multiclass {
                 // Adding the same to every class's score changes nothing.
                 for (centre, gains) in zip(&mut centres, gains) {
-                    *centre = zip(&gains[cells.clone()], predictions).map(|(a, b)| a * b).sum();
+                    *centre = zip(&gains[cells.clone()], predictions)
+                        .map(|(a, b)| a * b)
+                        .sum();
                 }
             }
             for (output, &prediction) in predictions.iter().enumerate() {
@@ -152,7 +160,11 @@ impl Blender<'_> {
             }
         }
         // A squared error's derivatives are twice those that were summed.
-        let twice = if target.objective.classes().is_some() { 1.0 } else { 2.0 };
+        let twice = if target.objective.classes().is_some() {
+            1.0
+        } else {
+            2.0
+        };
         let factor = twice * self.likelihood / target.weights.iter().sum::<f64>();
         for (member, weight) in mix.weights.iter().enumerate() {
             gradient[member] = factor * gradient[member] + EVENNESS * (weight - self.even_share());

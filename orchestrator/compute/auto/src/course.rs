@@ -76,7 +76,10 @@ impl Progress {
             return Self::default();
         };
         let progress: Self = postcard::from_bytes(bytes).unwrap_or_default();
-        let note = format!("resuming from the checkpoint at member {}", progress.0.len());
+        let note = format!(
+            "resuming from the checkpoint at member {}",
+            progress.0.len()
+        );
         study.session.monitor.note(&note);
         progress
     }
@@ -91,7 +94,9 @@ impl Course<'_> {
             Recipe::Linear(recipe) => {
                 let expected = recipe.expected_work(study, self.size);
                 let is_affordable = expected <= left.min(LINEAR_SHARE * budget);
-                is_affordable.then(|| linear::train(study, recipe, self.size)).transpose()
+                is_affordable
+                    .then(|| linear::train(study, recipe, self.size))
+                    .transpose()
             }
             Recipe::Trees(recipe) => {
                 let lesson = self.lesson(recipe, budget, left);
@@ -105,12 +110,19 @@ impl Course<'_> {
         let mut lesson = trees::Lesson {
             recipe,
             start: None,
-            seed: self.seed.wrapping_mul(100).wrapping_add(self.members.len() as i64),
+            seed: self
+                .seed
+                .wrapping_mul(100)
+                .wrapping_add(self.members.len() as i64),
             budget: left.min(TREES_SHARE * budget),
         };
         let Some(Some(pilot)) = self.members.first() else {
             let is_quick = self.effort == Effort::Quick;
-            lesson.budget = if is_quick { budget } else { PILOT_SHARE * budget };
+            lesson.budget = if is_quick {
+                budget
+            } else {
+                PILOT_SHARE * budget
+            };
             return Some(lesson);
         };
         if self.effort == Effort::Quick {

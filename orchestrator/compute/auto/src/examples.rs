@@ -17,7 +17,7 @@ pub struct Examples<'a> {
     pub labels: Vec<f64>,
     /// By row, and above 0.
     pub weights: Option<Vec<f32>>,
-    /// By row, from 0 and below [`Effort::folds`](crate::Effort::folds). Rows that belong together
-    /// must share a fold.
+    /// By row, from 0. There should be about [`Effort::folds`](crate::Effort::folds), and rows that
+    /// belong together must share one.
     pub folds: Vec<u8>,
 }

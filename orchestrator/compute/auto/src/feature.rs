@@ -15,9 +15,14 @@ use crate::{
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Feature {
     /// A signal as it is.
-    Plain { signal: usize },
+    Plain {
+        signal: usize,
+    },
     /// 1 for each of a sparse signal's first slots that a row has.
-    Presence { signal: usize, width: u32 },
+    Presence {
+        signal: usize,
+        width: u32,
+    },
     /// A number, kept within `bounds` and multiplied by `scale`.
     Line {
         signal: usize,
@@ -31,10 +36,17 @@ pub(crate) enum Feature {
         knots: Vec<f32>,
         height: f32,
     },
-    Mean { tally: usize, output: usize },
-    Count { tally: usize },
+    Mean {
+        tally: usize,
+        output: usize,
+    },
+    Count {
+        tally: usize,
+    },
     /// A slot for each group.
-    Group { tally: usize },
+    Group {
+        tally: usize,
+    },
 }
 
 /// All that features are worked out by.
@@ -67,9 +79,10 @@ impl Encoder<'_> {
                 let ascends = knots.is_sorted_by(|a, b| a < b);
                 kind(signal) == Some(Kind::Numbers) && !knots.is_empty() && ascends
             }
-            Feature::Mean { tally, output } => {
-                self.tallies.get(*tally).is_some_and(|it| *output < it.outputs)
-            }
+            Feature::Mean { tally, output } => self
+                .tallies
+                .get(*tally)
+                .is_some_and(|it| *output < it.outputs),
             Feature::Count { tally } | Feature::Group { tally } => *tally < self.tallies.len(),
         }
     }
@@ -118,7 +131,9 @@ impl Encoder<'_> {
             Feature::Presence { width, .. } => sparse(*width as usize),
             Feature::Curve { knots, .. } => sparse(knots.len() + 1),
             Feature::Group { tally } => sparse(self.tallies[*tally].len()),
-            Feature::Line { .. } | Feature::Mean { .. } | Feature::Count { .. } => InputKind::Number,
+            Feature::Line { .. } | Feature::Mean { .. } | Feature::Count { .. } => {
+                InputKind::Number
+            }
         }
     }
 
@@ -142,7 +157,9 @@ impl Encoder<'_> {
             } => curve(numbers(signal), knots, height),
             Feature::Mean { tally, output } => {
                 let tally = &self.tallies[tally];
-                statistic(tally, rows, |group, barred| tally.mean(group, output, barred))
+                statistic(tally, rows, |group, barred| {
+                    tally.mean(group, output, barred)
+                })
             }
             Feature::Count { tally } => {
                 let tally = &self.tallies[tally];

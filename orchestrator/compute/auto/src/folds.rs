@@ -43,7 +43,9 @@ impl Folds {
 
     /// The rows that get an out-of-fold prediction, turn after turn.
     pub(crate) fn held_out(&self) -> Vec<usize> {
-        (0..self.turns).flat_map(|fold| self.rows_of(fold)).collect()
+        (0..self.turns)
+            .flat_map(|fold| self.rows_of(fold))
+            .collect()
     }
 
     /// The training and the validation rows of one turn.
@@ -55,7 +57,11 @@ impl Folds {
                 // A weight that rounded to 0 would take its row out of the subset.
                 let weight = (target.weights[row] as f32).max(f32::MIN_POSITIVE);
                 let subset = &mut subsets[usize::from(usize::from(self.of_row[row]) == fold)];
-                subset.push(place as u16, target.labels[row], is_weighted.then_some(weight));
+                subset.push(
+                    place as u16,
+                    target.labels[row],
+                    is_weighted.then_some(weight),
+                );
             }
             subsets.iter_mut().for_each(Subset::end_block);
         }

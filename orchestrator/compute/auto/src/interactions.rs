@@ -29,7 +29,9 @@ const SMOOTHING: f64 = 5.0;
 pub(crate) fn find(study: &Study<'_>, first: &Member, most: usize) -> Vec<Key> {
     let errors = Errors::of(study, first);
     let candidates = candidates(study, first);
-    let strengths = candidates.par_iter().map(|&key| errors.agreement(study, key));
+    let strengths = candidates
+        .par_iter()
+        .map(|&key| errors.agreement(study, key));
     let mut found: Vec<(f64, Key)> = strengths.zip(candidates.clone()).collect();
     found.retain(|&(strength, _)| strength > SIGNIFICANT);
     found.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -82,7 +84,8 @@ impl Errors {
         let mut rows = study.folds.held_out();
         rows.truncate(SAMPLE_ROWS);
         let of_output = |output: usize| {
-            let error = |row| target.ideal(row, output) - predictions[row * target.outputs() + output];
+            let error =
+                |row| target.ideal(row, output) - predictions[row * target.outputs() + output];
             Vec::from_iter((0..rows.len()).map(|row| target.weights[row] * error(row)))
         };
         let by_output = target.main_outputs().into_iter().map(of_output).collect();
@@ -106,7 +109,10 @@ impl Errors {
             let mut sums = vec![[0.0; 4]; numbers.len()];
             for (&group, &error) in groups.iter().zip(errors) {
                 let square = error * error;
-                for (sum, term) in sums[group].iter_mut().zip([1.0, error, square, square * square]) {
+                for (sum, term) in sums[group]
+                    .iter_mut()
+                    .zip([1.0, error, square, square * square])
+                {
                     *sum += term;
                 }
             }

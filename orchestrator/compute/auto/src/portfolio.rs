@@ -26,7 +26,13 @@ pub(crate) fn portfolio(effort: Effort) -> Vec<Entry> {
     let curves = linear("additive curves", 10, 1.0);
     match effort {
         Effort::Quick => vec![
-            trees("random trees", trees::Recipe { growth: Growth::Random { leaves: 24 }, ..PILOT }),
+            trees(
+                "random trees",
+                trees::Recipe {
+                    growth: Growth::Random { leaves: 24 },
+                    ..PILOT
+                },
+            ),
             line,
             trees("symmetric trees", SYMMETRIC.at_rate(0.2)),
         ],

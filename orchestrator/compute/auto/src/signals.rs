@@ -33,7 +33,11 @@ impl Signals {
         let columns = examples.fields.len();
         let done = AtomicUsize::new(0);
         let by_column = (0..columns).into_par_iter().map(|column| {
-            monitor.progress("reading columns", done.fetch_add(1, Ordering::Relaxed), columns);
+            monitor.progress(
+                "reading columns",
+                done.fetch_add(1, Ordering::Relaxed),
+                columns,
+            );
             read_column(examples, column)
         });
         let by_column: Vec<_> = by_column.collect();
@@ -77,7 +81,11 @@ impl Signals {
     /// Every row's value of a signal of numbers.
     pub(crate) fn numbers(&self, signal: usize) -> impl Iterator<Item = f32> {
         let blocks = self.blocks.iter();
-        blocks.flat_map(move |block| arrays::values::<Float32Type>(&block[signal]).iter().copied())
+        blocks.flat_map(move |block| {
+            arrays::values::<Float32Type>(&block[signal])
+                .iter()
+                .copied()
+        })
     }
 
     /// Every row's [`symbols`].

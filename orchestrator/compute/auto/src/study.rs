@@ -38,7 +38,12 @@ pub(crate) struct Turn<'a> {
 
 impl<'a> Study<'a> {
     /// With a tally for each category that has more than a few levels.
-    pub(crate) fn new(signals: Signals, target: Target, folds: Folds, session: Session<'a>) -> Self {
+    pub(crate) fn new(
+        signals: Signals,
+        target: Target,
+        folds: Folds,
+        session: Session<'a>,
+    ) -> Self {
         let has_many_levels = |kind| matches!(kind, Kind::Codes { levels } if levels > FEW_LEVELS);
         let categories = signals.kinds().filter(|&(_, kind)| has_many_levels(kind));
         let keys = Vec::from_iter(categories.map(|(signal, _)| Key(signal, None)));

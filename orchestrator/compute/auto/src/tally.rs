@@ -108,7 +108,10 @@ impl Tally {
     }
 
     pub(crate) fn is_whole(&self) -> bool {
-        let cells = self.outputs.checked_add(1).and_then(|it| it.checked_mul(self.len()));
+        let cells = self
+            .outputs
+            .checked_add(1)
+            .and_then(|it| it.checked_mul(self.len()));
         self.folds == 1 && cells == Some(self.sums.len())
     }
 
@@ -130,7 +133,9 @@ impl Tally {
 
     /// The group's rows, as if no fold were barred.
     pub(crate) fn count(&self, group: usize, barred: Barred) -> f32 {
-        let counted = (0..self.folds).filter(|&fold| is_open(fold, barred)).count();
+        let counted = (0..self.folds)
+            .filter(|&fold| is_open(fold, barred))
+            .count();
         self.sum(group, 0, barred) * self.folds as f32 / counted.max(1) as f32
     }
 

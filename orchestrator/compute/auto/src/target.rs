@@ -32,7 +32,8 @@ impl Target {
             means: Vec::new(),
         };
         for output in 0..target.outputs() {
-            let weighted = (0..target.rows()).map(|row| target.weights[row] * target.ideal(row, output));
+            let weighted =
+                (0..target.rows()).map(|row| target.weights[row] * target.ideal(row, output));
             target.means.push(weighted.sum::<f64>() / rows);
         }
         target

@@ -68,7 +68,9 @@ pub fn train(
     let mut study = Study::new(signals, target, folds, session);
     let entries = course::train_members(&mut study, settings.effort, size, settings.seed)?;
 
-    let gains = entries.iter().map(|(_, member)| member.as_ref().map_or(&[][..], |it| &it.held_out));
+    let gains = entries
+        .iter()
+        .map(|(_, member)| member.as_ref().map_or(&[][..], |it| &it.held_out));
     let gains = Vec::from_iter(gains);
     let mix = blending::mix(&study.held_out, &gains);
     let scores = mix.scores(&study.held_out, &gains);
@@ -85,7 +87,9 @@ pub fn train(
     let held_out = study.folds.held_out();
     let mut out_of_fold = study.held_out.predictions(scores);
     let stored = assemble(study, entries, mix);
-    out_of_fold.iter_mut().for_each(|it| *it = it.max(stored.least));
+    out_of_fold
+        .iter_mut()
+        .for_each(|it| *it = it.max(stored.least));
     Ok(Trained {
         blend: stored.to_bytes(),
         account,
@@ -107,11 +111,16 @@ fn leave_out_leaks(
     leaks.retain(|leak| !keep.contains(&leak.column));
     let certain = leaks.iter().filter(|leak| leak.is_certain);
     let mut left_out = Vec::from_iter(certain.map(|leak| leak.column));
-    if signals.readings.iter().all(|it| left_out.contains(&it.column)) {
+    if signals
+        .readings
+        .iter()
+        .all(|it| left_out.contains(&it.column))
+    {
         left_out.clear();
     }
     signals.leave_out_columns(&left_out);
-    let describe = |leak: leaks::Leak| LeakingColumn::new(fields, leak, left_out.contains(&leak.column));
+    let describe =
+        |leak: leaks::Leak| LeakingColumn::new(fields, leak, left_out.contains(&leak.column));
     leaks.into_iter().map(describe).collect()
 }
 
@@ -156,10 +165,16 @@ fn columns(
     for (column, field) in fields.iter().enumerate() {
         let own;
         (own, readings) = readings.split_at(readings.partition_point(|it| it.column == column));
-        let is_leak = leaks.iter().any(|it| it.left_out && it.column == field.name);
+        let is_leak = leaks
+            .iter()
+            .any(|it| it.left_out && it.column == field.name);
         columns.push(Column {
             name: field.name.clone(),
-            role: if is_leak { Use::Leak } else { Use::of(field, own.iter()) },
+            role: if is_leak {
+                Use::Leak
+            } else {
+                Use::of(field, own.iter())
+            },
             importance: importances[column] / total,
         });
     }
@@ -169,7 +184,10 @@ fn columns(
 fn interactions(fields: &[Field], study: &Study<'_>) -> Vec<Vec<String>> {
     let mut found = Vec::new();
     for tally in &study.tallies[study.categories..] {
-        let columns = tally.key.signals().map(|it| study.signals.readings[it].column);
+        let columns = tally
+            .key
+            .signals()
+            .map(|it| study.signals.readings[it].column);
         let mut names = Vec::from_iter(columns.map(|column| fields[column].name.clone()));
         // Two parts of one date.
         names.dedup();

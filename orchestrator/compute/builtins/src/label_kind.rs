@@ -56,7 +56,11 @@ fn tally(table: &Table) -> Result<Option<Tally>, Failure> {
             return Ok(None);
         }
     }
-    let mut tally = Tally::from_iter(counts.into_iter().map(|(bits, rows)| (f64::from_bits(bits), rows)));
+    let mut tally = Tally::from_iter(
+        counts
+            .into_iter()
+            .map(|(bits, rows)| (f64::from_bits(bits), rows)),
+    );
     tally.sort_by(|a, b| a.0.total_cmp(&b.0));
     Ok(Some(tally))
 }
@@ -138,8 +142,14 @@ mod tests {
         assert_eq!(guess("y", 0, &[900, 100]), "classes");
         assert_eq!(guess("y", 0, &[50; 10]), "classes");
         assert_eq!(guess("y", 0, &[59, 71, 48]), "classes");
-        assert_eq!(guess("y", 1, &[45586, 50, 171, 8903, 3267, 10, 13]), "classes");
-        assert_eq!(guess("y", 1, &[2118, 2833, 357, 27, 94, 173, 205]), "classes");
+        assert_eq!(
+            guess("y", 1, &[45586, 50, 171, 8903, 3267, 10, 13]),
+            "classes"
+        );
+        assert_eq!(
+            guess("y", 1, &[2118, 2833, 357, 27, 94, 173, 205]),
+            "classes"
+        );
     }
 
     #[test]

@@ -15,6 +15,7 @@ mod frame;
 mod init;
 mod inquiry;
 mod job;
+mod label_kind;
 mod labels;
 mod lightgbm;
 mod lineage;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use millrace_auto::Blend;
 use millrace_contract::{Artifact, ArtifactKind, Blobs, Digest, Failure, Measurement};
 use millrace_learn::{self as learn, ObjectiveName as Objective};
 use millrace_table::{
@@ -166,12 +167,14 @@ impl Model {
         parts.into_iter().collect()
     }
 
-    /// Its trees or coefficients; `None` if a plugin or an estimator trained it.
+    /// Its trees or coefficients; `None` unless `gbdt` or `linear` trained it, or it was imported.
     pub fn native(&self, blobs: &dyn Blobs) -> Result<Option<learn::Model>, Failure> {
         let (trainer, state) = match self.predictor {
             Predictor::Trees { state } => ("gbdt", state),
             Predictor::Linear { state } => ("linear", state),
-            Predictor::Plugin(_) | Predictor::Estimator(_) => return Ok(None),
+            Predictor::Blend { .. } | Predictor::Plugin(_) | Predictor::Estimator(_) => {
+                return Ok(None);
+            }
         };
         let why = match learn::Model::from_json(&blobs.get(state)?) {
             Ok(native)
@@ -188,10 +191,33 @@ impl Model {
         )))
     }
 
+    /// Its encoders and members, if `auto` trained it.
+    pub fn blend(&self, blobs: &dyn Blobs) -> Result<Blend, Failure> {
+        let Predictor::Blend { state } = self.predictor else {
+            return Err(Failure::bad_input("this model is not a blend"));
+        };
+        let classes = self.classes.as_ref().map_or(0, Vec::len);
+        let objective = Self::blend_objective(self.objective, classes);
+        Blend::from_bytes(&blobs.get(state)?, &self.features, objective)
+            .map_err(|why| Failure::bad_input(format!("cannot read this `auto` model: {why}")))
+    }
+
+    /// What a blend's members learn, for a label with so many classes. A quantity has none.
+    pub fn blend_objective(objective: Objective, classes: usize) -> learn::Objective {
+        match (objective, classes as u32) {
+            (_, 0) => learn::Objective::Regression,
+            (Objective::Binary, _) => learn::Objective::Binary,
+            (_, classes) => learn::Objective::Multiclass { classes },
+        }
+    }
+
     /// Whether loading it runs code outside the sandbox, which takes [`Code::Allowed`](crate::Code).
     pub fn runs_code(&self) -> bool {
         match self.predictor {
-            Predictor::Trees { .. } | Predictor::Linear { .. } | Predictor::Plugin(_) => false,
+            Predictor::Trees { .. }
+            | Predictor::Linear { .. }
+            | Predictor::Blend { .. }
+            | Predictor::Plugin(_) => false,
             Predictor::Estimator(_) => true,
         }
     }

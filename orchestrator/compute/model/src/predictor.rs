@@ -20,6 +20,11 @@ pub enum Predictor {
         /// See [`Model::native`](crate::Model::native).
         state: Digest,
     },
+    /// Encoders, trees and linear models that are added up, from `auto`.
+    Blend {
+        /// See [`Model::blend`](crate::Model::blend).
+        state: Digest,
+    },
     /// Whatever a trainer plugin learnt. Only that plugin can read its state.
     Plugin(FittedPlugin),
     /// A Python object with scikit-learn's interface, from `estimator`. Loading it runs code.
@@ -45,7 +50,7 @@ impl Predictor {
     /// The objects that it needs.
     pub fn objects(&self) -> Vec<Digest> {
         match self {
-            Self::Trees { state } | Self::Linear { state } => vec![*state],
+            Self::Trees { state } | Self::Linear { state } | Self::Blend { state } => vec![*state],
             Self::Plugin(fitted) => vec![fitted.plugin, fitted.state],
             Self::Estimator(fitted) => vec![fitted.state],
         }
@@ -84,6 +89,7 @@ enum Stored {
 enum Native {
     Gbdt { state: Digest },
     Linear { state: Digest },
+    Auto { state: Digest },
 }
 
 impl From<Stored> for Predictor {
@@ -91,6 +97,7 @@ impl From<Stored> for Predictor {
         match stored {
             Stored::Native(Native::Gbdt { state }) => Self::Trees { state },
             Stored::Native(Native::Linear { state }) => Self::Linear { state },
+            Stored::Native(Native::Auto { state }) => Self::Blend { state },
             Stored::Plugin(fitted) => Self::Plugin(fitted),
             Stored::Estimator(fitted) => Self::Estimator(fitted),
         }
@@ -102,6 +109,7 @@ impl From<Predictor> for Stored {
         match predictor {
             Predictor::Trees { state } => Self::Native(Native::Gbdt { state }),
             Predictor::Linear { state } => Self::Native(Native::Linear { state }),
+            Predictor::Blend { state } => Self::Native(Native::Auto { state }),
             Predictor::Plugin(fitted) => Self::Plugin(fitted),
             Predictor::Estimator(fitted) => Self::Estimator(fitted),
         }

@@ -18,6 +18,7 @@ impl Model {
             ),
             (Predictor::Trees { .. }, None) => (ModelKind::Gbdt, "boosted trees".to_owned()),
             (Predictor::Linear { .. }, _) => (ModelKind::Linear, "linear".to_owned()),
+            (Predictor::Blend { .. }, _) => (ModelKind::Auto, "a blend from `auto`".to_owned()),
             (Predictor::Plugin(_), _) => (ModelKind::Plugin, "trained by a plugin".to_owned()),
             (Predictor::Estimator(fitted), _) => {
                 versions.clone_from(&fitted.packages);

@@ -174,6 +174,7 @@ impl RunView {
             },
             failure: task.failure.as_deref().cloned(),
             warnings: output.warnings.clone(),
+            notes: output.notes.clone(),
             progress: match task.state {
                 TaskState::Running { attempt, .. } => self.progress_of(attempt).0,
                 _ => None,
@@ -234,6 +235,7 @@ impl RunView {
             error: failure.map(|report| report.failure.message.clone()),
             failure: failure.cloned(),
             warnings: sweep_warnings(tasks, &counts),
+            notes: Vec::new(),
             progress: (!state.has_ended() && counts.total > 0)
                 .then(|| Progress::new("tasks", ended, counts.total as u64)),
             ranks: Vec::new(),

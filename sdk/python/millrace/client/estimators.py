@@ -75,6 +75,8 @@ class Trees(BaseEstimator):  # type: ignore[misc]
             **(self.options or {}),
             **options,
         }
+        if "effort" not in options:
+            options.setdefault("boosting", "gbdt")  # without an option of its own, `fit` would not use `gbdt`
         self.model_ = fit(table, label, keep=self._columns, split=self.split, **options)
 
     def _score_rows(self, X: Any) -> pa.Table:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from .. import _native
 from . import frames
@@ -20,18 +20,22 @@ def fit(
     *,
     id: Columns = None,
     weight: str | int | None = None,
+    group: str | int | None = None,
     drop: Columns = None,
     keep: Columns = None,
     types: Mapping[str, str] | None = None,
     nulls: Iterable[str | float] | None = None,
     split: bool | Mapping[str, Any] = True,
+    effort: Literal["quick", "normal", "best"] | None = None,
     rounds: int | None = None,
     name: str = "fit",
     cache: bool = True,
     progress: bool | None = None,
     **options: Any,
 ) -> Model:
-    """Trains boosted trees on a frame, with the pipeline that `millrace init` would write for it.
+    """Trains a model on a frame, with the pipeline that `millrace init` would write for it.
+
+    The `auto` step chooses the model, unless `rounds` or another of LightGBM's options asks for plain boosted trees.
 
     It is a run like any other: `model.run.source` is its pipeline, and the same call again comes from the cache.
 
@@ -40,17 +44,19 @@ def fit(
         label: The column to predict.
         id: Columns that identify a row. They are not features, and `predict` passes them on.
         weight: The column with each row's weight.
+        group: A column whose rows stay together in a split, and are ranked against each other by `lambdarank`.
         drop: Columns or patterns to leave out.
-        keep: Columns to learn from, even though they look like ids or prose.
+        keep: Columns to learn from, even though they look like ids or seem to give the label away.
         types: `string`, `int`, `float`, `bool` or `timestamp` for a column or pattern, in place of its own type.
         nulls: Values that mean null, such as -999.
-        split: `True` holds rows out, to stop early on and to measure the model by. `False` learns from all rows,
-            with LightGBM's defaults. A dict holds the options of the `split` step.
-        rounds: The most rounds to train.
+        split: `True` holds rows out, to measure the model by. `False` learns from all rows. A dict holds the options
+            of the `split` step.
+        effort: How much work `auto` spends. The default is `normal`.
+        rounds: The most rounds of plain boosted trees.
         name: The pipeline's name, in lists of runs.
         cache: `False` trains again, whatever the cache holds.
         progress: Whether to show the steps as they run. By default they show in a terminal or a notebook.
-        options: Those of the `gbdt` step, which are LightGBM's, such as `objective` and `num_leaves`.
+        options: `objective`, `positive` and `seed`; or any of the `gbdt` step's, such as `num_leaves`.
 
     Raises:
         BadInput: The frame or an option was refused, and nothing ran.
@@ -60,10 +66,13 @@ def fit(
         "label": name_of(label, "label"),
         "id": names_of(id, "id"),
         "weight": None if weight is None else name_of(weight, "weight"),
+        "group": None if group is None else name_of(group, "group"),
         "drop": names_of(drop, "drop"),
         "types": {str(column): kind for column, kind in (types or {}).items()},
         "nulls": [] if nulls is None else list(nulls),
     }
+    if effort is not None:
+        options["effort"] = effort
     if rounds is not None:
         if "num_iterations" in options:
             raise BadInput("`rounds` and `num_iterations` are two names for one option")

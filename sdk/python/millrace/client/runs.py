@@ -164,6 +164,11 @@ class Step:
         return list(self._view["warnings"])
 
     @property
+    def notes(self) -> list[str]:
+        """What an `auto` step chose, a sentence each."""
+        return list(self._view.get("notes", []))
+
+    @property
     def error(self) -> str | None:
         """Why it failed or was rejected."""
         error: str | None = self._view["error"]

@@ -1,5 +1,6 @@
 //! No figure that decides anything comes from rows that the model learnt from or was chosen on.
 
+mod auto;
 mod choosing;
 mod commands;
 mod continuing;

@@ -131,9 +131,8 @@ fn init_keeps_a_repeated_id_on_one_side() {
         let _ = fs::remove_file(world.path("pipeline.yaml"));
         world.millrace(&["init", "rows.csv", "--label", "y"]).ok();
         let drafted = world.read("pipeline.yaml");
-        assert!(!drafted.contains("target_encode"), "{drafted}");
         let run = world.run(&drafted, &[]);
-        assert_eq!(run.step("report")["measured"]["part"], "test");
+        assert_eq!(run.step("report")["measured"]["chose"], false);
         check_is_chance(
             run.metric("report", "auc"),
             count(&run, "report", "measured", "rows") / 8,

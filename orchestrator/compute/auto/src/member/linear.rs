@@ -100,12 +100,18 @@ fn of_numbers(study: &Study<'_>, signal: usize, recipe: Recipe) -> Vec<Feature> 
     let last = sorted.len() - 1;
     // A line would carry a wild value all the way into the prediction.
     let bounds = [sorted[last / 500], sorted[last - last / 500]];
-    let kept = sorted.iter().map(|number| number.clamp(bounds[0], bounds[1]));
+    let kept = sorted
+        .iter()
+        .map(|number| number.clamp(bounds[0], bounds[1]));
     let scale = (1.0 / standard_deviation(kept)) as f32;
     let mut features = vec![Feature::Line {
         signal,
         bounds,
-        scale: if scale.is_finite() && bounds[0] < bounds[1] { scale } else { 0.0 },
+        scale: if scale.is_finite() && bounds[0] < bounds[1] {
+            scale
+        } else {
+            0.0
+        },
     }];
     let knots = knots(&sorted, recipe.knots.max(1));
     if has_nulls || knots.len() > 2 {

@@ -48,10 +48,16 @@ pub(crate) struct Recipe {
 /// Long tables get larger trees than these.
 #[derive(Clone, Copy)]
 pub(crate) enum Growth {
-    Greedy { leaves: usize },
+    Greedy {
+        leaves: usize,
+    },
     /// With one random threshold for each feature.
-    Random { leaves: usize },
-    Symmetric { depth: usize },
+    Random {
+        leaves: usize,
+    },
+    Symmetric {
+        depth: usize,
+    },
 }
 
 /// How trees are given categories.
@@ -116,7 +122,13 @@ pub(crate) fn train(study: &Study<'_>, lesson: &Lesson<'_>) -> Result<Member, Er
     let boosters = turns.par_iter().map(|turn| {
         let (options, depth) = &settings[turn.fold];
         let scores = first_scores(study, lesson, turn.fold)?;
-        Boosting::new(&datasets[turn.fold], options, *depth, scores, study.session.simd)
+        Boosting::new(
+            &datasets[turn.fold],
+            options,
+            *depth,
+            scores,
+            study.session.simd,
+        )
     });
     let mut boosters = boosters.collect::<Result<Vec<_>, Error>>()?;
     let (rounds, scores) = boost(study, lesson, &mut boosters)?;
@@ -212,7 +224,9 @@ fn boost(
     let mut best_rounds = 0;
     let mut rounds = 0;
     while rounds < MAX_ROUNDS.min(last_chance(best_rounds)) && work(boosters) < lesson.budget {
-        boosters.par_iter_mut().try_for_each(|it| it.add_rounds(STRIDE))?;
+        boosters
+            .par_iter_mut()
+            .try_for_each(|it| it.add_rounds(STRIDE))?;
         rounds += STRIDE;
         let expected = MAX_ROUNDS.min(last_chance(best_rounds)).max(rounds);
         study.session.monitor.progress("boosting", rounds, expected);
@@ -239,10 +253,16 @@ fn work(boosters: &[Boosting<'_>]) -> f64 {
 fn gains(study: &Study<'_>, features: &[Feature], forests: &[Forest]) -> Vec<(usize, f64)> {
     let encoder = study.encoder();
     let mut end = 0;
-    let ends = Vec::from_iter(encoder.inputs(features).iter().map(Input::width).map(|width| {
-        end += width;
-        end
-    }));
+    let ends = Vec::from_iter(
+        encoder
+            .inputs(features)
+            .iter()
+            .map(Input::width)
+            .map(|width| {
+                end += width;
+                end
+            }),
+    );
     let mut gains = BTreeMap::<usize, f64>::new();
     for (number, importance) in forests.iter().flat_map(Forest::importances) {
         let columns = encoder.columns(&features[ends.partition_point(|&end| end <= number)]);

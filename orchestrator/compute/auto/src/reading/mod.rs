@@ -31,7 +31,10 @@ pub(crate) struct Reading {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Rule {
     /// `(value - origin) * scale`, so that single precision keeps the values apart.
-    Number { origin: f64, scale: f64 },
+    Number {
+        origin: f64,
+        scale: f64,
+    },
     DatePart(DatePart),
     /// How many characters a text has, or how many items a list.
     Length,
@@ -39,7 +42,9 @@ pub(crate) enum Rule {
     /// The words of a text, or the items of a list.
     Terms(Terms),
     /// A vector as it is.
-    Slots { width: u32 },
+    Slots {
+        width: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -57,8 +62,12 @@ pub(crate) enum Kind {
     /// `f32`, with NaN for null.
     Numbers,
     /// `u32`: a level's index, [`NULL`] or [`UNSEEN`].
-    Codes { levels: usize },
-    Sparse { width: u32 },
+    Codes {
+        levels: usize,
+    },
+    Sparse {
+        width: u32,
+    },
 }
 
 impl Reading {

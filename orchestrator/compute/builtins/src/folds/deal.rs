@@ -16,18 +16,15 @@ pub(crate) struct Deal {
     pub seed: u64,
     /// Each fold is to have its share of each class.
     pub stratify: bool,
-    /// The validation rows are dealt along with the training rows.
-    pub with_validation: bool,
 }
 
 impl Deal {
-    /// Deals the rows of a raw or an encoded table. If it was split by time, the folds go forward.
+    /// Deals the training rows of a raw or an encoded table. If it was split by time, the folds go forward.
     /// Otherwise copies stay together, and so do the rows of a group or else of an id.
     ///
     /// There are fewer folds than were wanted if there are too few different rows, groups or times.
     pub(crate) fn folds(self, table: &Table) -> Result<Folds, Failure> {
-        let is_dealt = |part| part == Part::Train || self.with_validation && part == Part::Valid;
-        let dealt = Vec::from_iter(table.all_parts()?.into_iter().map(is_dealt));
+        let dealt = Vec::from_iter(table.all_parts()?.into_iter().map(|it| it == Part::Train));
         let keys = table.basis_keys()?;
         if let (Some(Basis::Time(_)), Some(times)) = (table.basis(), &keys) {
             return Ok(stretches::after_a_first(times, &dealt, self.count));

@@ -15,7 +15,7 @@ pub struct Choices {
     pub keep: Vec<String>,
     /// The options of `split`, or none for the usual ones. Without it, all rows are learnt from.
     pub split: Option<Options>,
-    /// Options of `gbdt`, under any of their names.
+    /// Options of `auto`, or of `gbdt` under any of their names.
     pub train: Options,
 }
 
@@ -28,6 +28,17 @@ impl Choices {
             split: Some(Options::new()),
             train: Options::new(),
         }
+    }
+
+    /// Whether nothing has been asked for that only `gbdt` has. Beside an `effort`, that is left for
+    /// `auto` to refuse.
+    pub(super) fn suit_auto(&self) -> bool {
+        let suits = |(option, value): (&String, &Value)| match option.as_str() {
+            "objective" => matches!(value.as_str(), Some("binary" | "multiclass" | "regression")),
+            "positive" | "seed" => true,
+            _ => false,
+        };
+        self.train.contains_key("effort") || self.train.iter().all(suits)
     }
 
     /// The value of an option of `gbdt`, whichever of its names either side uses.

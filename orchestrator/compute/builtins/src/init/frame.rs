@@ -38,7 +38,7 @@ pub fn draft_for_frame(
     }
 
     let classes = classes(table, choices.objective())?;
-    let treatments = treatments(table, &classes, &choices.keep, has_other_features)?;
+    let treatments = treatments(table, &classes, &choices, has_other_features)?;
     if let Some(yes) = affirmative(&classes)
         && choices.allows_positive()
     {
@@ -73,7 +73,12 @@ fn untouched_columns(frame: &Frame, reader: &ReadOptions) -> Vec<String> {
 }
 
 fn is_mentioned(column: &str, reader: &ReadOptions) -> bool {
-    let roles = reader.label.iter().chain(&reader.weight).chain(&reader.id);
+    let roles = reader
+        .label
+        .iter()
+        .chain(&reader.weight)
+        .chain(&reader.group)
+        .chain(&reader.id);
     let typed = reader.types.iter().map(|(pattern, _)| pattern);
     roles.chain(typed).chain(&reader.drop).any(|mention| {
         matches_pattern(mention, column) || find_name(mention, [column].into_iter()).is_some()

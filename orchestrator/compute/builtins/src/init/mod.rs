@@ -4,26 +4,22 @@ mod choices;
 mod frame;
 mod pipeline;
 mod treatment;
+mod yaml;
 
 use std::path::Path;
 
 use millrace_contract::{Failure, Options};
 use millrace_model::Objective;
-use millrace_table::{DataType, Table};
+use millrace_table::Table;
 
 use self::treatment::{Sample, Treatment};
 pub use self::{choices::Choices, frame::draft_for_frame};
 use crate::{
     files::read_alone,
+    label_kind::guess_classes,
     labels::{self, Counted},
     steps::read::reader_options,
 };
-
-/// A whole-number label with more values than this is a quantity.
-const MAX_NUMBERED_CLASSES: usize = 20;
-
-/// A text label with more values than this is most likely numbers with a flaw, or the wrong column.
-const MAX_NAMED_CLASSES: usize = 200;
 
 /// Target encoding makes a column for each class.
 const MAX_ENCODED_CLASSES: usize = 10;
@@ -44,19 +40,19 @@ pub fn draft_pipeline(data: &Path, with: &Options) -> Result<Draft, Failure> {
     let (_folder, reading) = read_alone(data, &reader_options(data, with.clone())?)?;
     let table = &reading.table;
     let classes = classes(table, None)?;
-    let treatments = treatments(table, &classes, &[], false)?;
     let choices = Choices::named(name_for(data));
+    let treatments = treatments(table, &classes, &choices, false)?;
     Ok(Draft {
         yaml: HEADING.to_owned() + &pipeline::write(&choices, with, table, &classes, treatments),
         warnings: reading.warnings,
     })
 }
 
-/// What each feature needs. Those in `keep` stay features.
+/// What each feature needs. Those that the user would `keep` stay features.
 fn treatments<'a>(
     table: &'a Table,
     classes: &[Counted],
-    keep: &[String],
+    choices: &Choices,
     has_other_features: bool,
 ) -> Result<Vec<(&'a str, Treatment)>, Failure> {
     let mut treatments = Vec::new();
@@ -64,7 +60,8 @@ fn treatments<'a>(
         let name = &table.schema().fields[column].name;
         let sample = Sample::of(table, column)?;
         let mut treatment = sample.treatment(table, column)?;
-        if !treatment.keeps_a_feature() && keep.contains(name) {
+        let is_read_by_auto = treatment == Treatment::Prose && choices.suit_auto();
+        if is_read_by_auto || !treatment.keeps_a_feature() && choices.keep.contains(name) {
             treatment = sample.as_a_feature();
         }
         if treatment == Treatment::ManyLevels && classes.len() > MAX_ENCODED_CLASSES {
@@ -84,29 +81,6 @@ fn classes(table: &Table, objective: Option<Objective>) -> Result<Vec<Counted>, 
         Some(Objective::Binary | Objective::Multiclass) => labels::counted_classes(table),
         Some(_) => Ok(Vec::new()),
         None => guess_classes(table),
-    }
-}
-
-fn guess_classes(table: &Table) -> Result<Vec<Counted>, Failure> {
-    let label = labels::column(table)?;
-    let data_type = &table.schema().fields[label].data_type;
-    let sample = Sample::of(table, label)?;
-    let most_classes = match data_type {
-        DataType::Int => (sample.values() / 5).clamp(2, MAX_NUMBERED_CLASSES),
-        DataType::F32 | DataType::F64 => 2,
-        _ => usize::MAX,
-    };
-    if sample.distinct() > most_classes {
-        return Ok(Vec::new());
-    }
-    let classes = labels::counted_classes(table)?;
-    match classes.len() {
-        1 => labels::refuse(table, "has only one value"),
-        count if count > MAX_NAMED_CLASSES => labels::refuse(
-            table,
-            format!("is {data_type} with {count} different values, which is too many for classes"),
-        ),
-        _ => Ok(classes),
     }
 }
 

@@ -6,7 +6,11 @@ use millrace_contract::Options;
 use millrace_table::Table;
 use serde_json::{Value, json};
 
-use super::{choices::Choices, treatment::Treatment};
+use super::{
+    choices::Choices,
+    treatment::Treatment,
+    yaml::{by_name, entries, yaml},
+};
 use crate::labels::Counted;
 
 /// With fewer rows, a tenth is too few to judge by.
@@ -14,9 +18,6 @@ const MANY_ROWS: u64 = 2000;
 
 /// What `date_parts` makes by default, each as COLUMN_PART.
 const DATE_PARTS: [&str; 5] = ["year", "month", "day", "weekday", "hour"];
-
-const ABOUT_THE_SPLIT: &str =
-    "Validation rows say when to stop training; test rows judge the model.";
 
 /// A regression has no `classes`.
 pub(super) fn write(
@@ -30,16 +31,19 @@ pub(super) fn write(
         yaml: format!("name: {}\nsteps:\n", yaml(&json!(choices.name))),
         last: "raw".to_owned(),
         treatments,
+        uses_auto: choices.suit_auto(),
     };
     pipeline.read(with.clone());
-    match &choices.split {
-        Some(with) if with.is_empty() => pipeline.split(table, !classes.is_empty()),
-        Some(with) => pipeline.step(ABOUT_THE_SPLIT, "split", "split", &entries(by_name(with))),
-        None => {}
+    if let Some(with) = &choices.split {
+        pipeline.split(table, !classes.is_empty(), with);
     }
-    pipeline.dates(table);
-    pipeline.encode(classes.len());
-    pipeline.train(table, classes, choices);
+    if pipeline.uses_auto {
+        pipeline.auto(classes, choices);
+    } else {
+        pipeline.dates(table);
+        pipeline.encode(classes.len());
+        pipeline.gbdt(table, classes, choices);
+    }
     if choices.split.is_some() {
         pipeline.evaluate();
     }
@@ -51,6 +55,8 @@ struct Pipeline<'a> {
     /// The step that the next one reads from.
     last: String,
     treatments: Vec<(&'a str, Treatment)>,
+    /// Otherwise the user has asked for `gbdt`, which needs encoders and rows to stop on.
+    uses_auto: bool,
 }
 
 impl Pipeline<'_> {
@@ -85,14 +91,25 @@ impl Pipeline<'_> {
         }
     }
 
-    fn split(&mut self, table: &Table, has_classes: bool) {
-        let mut comment = ABOUT_THE_SPLIT.to_owned();
+    fn split(&mut self, table: &Table, has_classes: bool, given: &Options) {
+        let mut comment = match self.uses_auto {
+            true => "Rows are set aside to judge the model.".to_owned(),
+            false => {
+                "Validation rows say when to stop training; test rows judge the model.".to_owned()
+            }
+        };
+        if !given.is_empty() {
+            return self.step(&comment, "split", "split", &entries(by_name(given)));
+        }
         if !self.columns(Treatment::Time).is_empty() {
             comment +=
                 "\n  # To judge it on the future, split with `time: {column: NAME, from: DATE}`.";
         }
         let share = if table.rows() < MANY_ROWS { 0.15 } else { 0.1 };
-        let mut with = format!("fraction: {share}, test: {share}");
+        let mut with = match self.uses_auto {
+            true => "fraction: 0.2".to_owned(),
+            false => format!("fraction: {share}, test: {share}"),
+        };
         // A split keeps together the rows that agree in all their ids, which beside another id
         // these would not.
         let shared = self.columns(Treatment::SharedId);
@@ -142,8 +159,42 @@ impl Pipeline<'_> {
         self.transform(many_levels, comment, "encoded", "target_encode", more);
     }
 
-    fn train(&mut self, table: &Table, classes: &[Counted], choices: &Choices) {
-        let mut comment = "Nulls and text columns need no preparation.".to_owned();
+    fn auto(&mut self, classes: &[Counted], choices: &Choices) {
+        let comment =
+            "Text, dates and nulls need no preparation. `effort` is quick, normal or best.";
+        let mut with = vec![("effort", json!("normal"))];
+        if !choices.keep.is_empty() {
+            with.push(("keep", json!(choices.keep)));
+        }
+        self.train("auto", comment, with, classes, choices);
+    }
+
+    fn gbdt(&mut self, table: &Table, classes: &[Counted], choices: &Choices) {
+        let mut with = Vec::new();
+        // So many rounds are safe only with rows to stop on.
+        if choices.split.is_some() {
+            with.push(("num_iterations", json!(1000)));
+            with.push(("learning_rate", json!(0.05)));
+            with.push(("early_stopping_rounds", json!(30)));
+        }
+        // The default of 20 rows in a leaf would leave a small table unsplit.
+        if table.rows() < 200 {
+            with.push(("min_data_in_leaf", json!(2)));
+        }
+        let comment = "Nulls and text columns need no preparation.";
+        self.train("gbdt", comment, with, classes, choices);
+    }
+
+    /// The user's choices overrule the label's objective and the `defaults`.
+    fn train(
+        &mut self,
+        uses: &str,
+        comment: &str,
+        defaults: Vec<(&str, Value)>,
+        classes: &[Counted],
+        choices: &Choices,
+    ) {
+        let mut comment = comment.to_owned();
         let mut with = Vec::new();
         match classes {
             [] => with.push(("objective", json!("regression"))),
@@ -158,20 +209,11 @@ impl Pipeline<'_> {
             }
             _ => with.push(("objective", json!("multiclass"))),
         }
-        // So many rounds are safe only with rows to stop on.
-        if choices.split.is_some() {
-            with.push(("num_iterations", json!(1000)));
-            with.push(("learning_rate", json!(0.05)));
-            with.push(("early_stopping_rounds", json!(30)));
-        }
-        // The default of 20 rows in a leaf would leave a small table unsplit.
-        if table.rows() < 200 {
-            with.push(("min_data_in_leaf", json!(2)));
-        }
+        with.extend(defaults);
         with.retain(|(option, _)| choices.for_training(option).is_none());
         let usual = with.iter().map(|(option, value)| (*option, value));
         let with = entries(usual.chain(by_name(&choices.train)));
-        self.step(&comment, "train", "gbdt", &with);
+        self.step(&comment, "train", uses, &with);
     }
 
     fn evaluate(&mut self) {
@@ -207,57 +249,4 @@ impl Pipeline<'_> {
             .map(|(name, _)| (*name).into())
             .collect()
     }
-}
-
-/// A value that reads back as itself, whatever a column is called.
-fn yaml(value: &Value) -> String {
-    match value {
-        Value::String(text) if needs_no_quotes(text) => text.clone(),
-        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(yaml)).join(", ")),
-        Value::Object(map) => format!("{{{}}}", entries(by_name(map))),
-        Value::String(text) => quoted(text).replace('$', "$$"),
-        other => other.to_string(),
-    }
-}
-
-/// What stands between a map's braces. No parameter is put into a key, so its `$` stays single.
-fn entries<'a>(pairs: impl Iterator<Item = (&'a str, &'a Value)>) -> String {
-    let written = pairs.map(|(key, value)| match needs_no_quotes(key) {
-        true => format!("{key}: {}", yaml(value)),
-        false => format!("{}: {}", quoted(key), yaml(value)),
-    });
-    Vec::from_iter(written).join(", ")
-}
-
-fn by_name(options: &Options) -> impl Iterator<Item = (&str, &Value)> {
-    options.iter().map(|(name, value)| (name.as_str(), value))
-}
-
-/// As in JSON, which leaves a few characters unescaped that YAML does not allow.
-fn quoted(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in json!(text).to_string().chars() {
-        match character {
-            '\u{7f}'..='\u{9f}'
-            | '\u{2028}'
-            | '\u{2029}'
-            | '\u{feff}'
-            | '\u{fffe}'
-            | '\u{ffff}' => {
-                escaped += &format!("\\u{:04x}", u32::from(character));
-            }
-            _ => escaped.push(character),
-        }
-    }
-    escaped
-}
-
-fn needs_no_quotes(text: &str) -> bool {
-    const RESERVED: [&str; 10] = [
-        "true", "false", "null", "yes", "no", "on", "off", "nan", "inf", "infinity",
-    ];
-    let mut characters = text.chars();
-    characters.next().is_some_and(|c| c.is_ascii_alphabetic())
-        && characters.all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
-        && !RESERVED.contains(&&*text.to_lowercase())
 }

@@ -55,11 +55,11 @@ impl<'a> Sample<'a> {
         })
     }
 
-    pub(super) fn values(&self) -> usize {
+    fn values(&self) -> usize {
         self.values.len()
     }
 
-    pub(super) fn distinct(&self) -> usize {
+    fn distinct(&self) -> usize {
         self.values.iter().collect::<BTreeSet<_>>().len()
     }
 

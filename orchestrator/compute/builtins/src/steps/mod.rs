@@ -7,6 +7,7 @@
 //! a table with neither, so a step that uses it to drop or reorder rows must carry them over, as
 //! `lineage.rs` does. Otherwise held-out rows would be trained on.
 
+mod auto;
 pub(crate) mod derive;
 mod estimator;
 mod evaluate;
@@ -35,6 +36,7 @@ pub(crate) fn all() -> Vec<(&'static str, Box<dyn Step>)> {
         ("expect", Box::new(expect::Expect)),
         ("derive", Box::new(derive::Derive)),
         ("split", Box::new(split::Split)),
+        ("auto", Box::new(auto::Auto)),
         ("gbdt", Box::new(gbdt::Gbdt)),
         ("linear", Box::new(linear::Linear)),
         ("estimator", Box::new(estimator::Estimator)),

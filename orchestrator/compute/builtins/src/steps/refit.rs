@@ -74,6 +74,7 @@ impl Step for Refit {
         Ok(Output {
             artifact: Some(model.save(job.blobs())?),
             json: trained.json,
+            notes: trained.notes,
             report: trained.report,
             // Figures that cannot be marked as the earlier model's are not passed on.
             metrics: measured

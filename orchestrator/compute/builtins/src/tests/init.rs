@@ -1,7 +1,11 @@
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array, StringArray};
 use expect_test::expect;
+use millrace_table::arrays;
 use serde_json::json;
 
-use crate::{draft_pipeline, testing::Bench};
+use crate::{Frame, draft_for_frame, draft_pipeline, testing::Bench};
 
 fn draft(
     header: &str,
@@ -21,7 +25,7 @@ fn draft(
 }
 
 #[test]
-fn each_kind_of_column_gets_what_it_needs() {
+fn ids_are_set_aside_and_all_else_is_left_to_auto() {
     let row = |n: usize| {
         let day = n % 28 + 1;
         let tags = format!("a{}|b{}", n % 7, n % 11);
@@ -113,23 +117,43 @@ fn the_label_decides_the_objective() {
 }
 
 #[test]
-fn numbered_classes_are_not_averaged_and_no_date_part_is_made_twice() {
-    let row = |n: usize| {
-        format!(
-            "2027-02-{:02},{},shop{},{}\n",
-            n % 28 + 1,
-            2000 + n % 9,
-            n % 400,
-            n % 3
-        )
+fn an_option_of_gbdt_brings_encoders_that_average_no_classes_and_make_no_part_twice() {
+    let each = |cell: fn(usize) -> String| -> ArrayRef {
+        Arc::new(StringArray::from_iter_values((0..3000).map(cell)))
     };
-    let yaml = draft("order,order_year,shop,kind", 3000, row, "kind").unwrap();
-    assert!(
-        yaml.contains("{columns: [order], parts: [month, day, weekday, hour]}"),
-        "{yaml}"
+    let days = (0..3000).map(|day| day % 28 * 86_400_000_000);
+    let numbers =
+        |values: i64| Arc::new(Int64Array::from_iter_values((0..3000).map(|n| n % values)));
+    let columns = vec![
+        arrays::timestamps(Vec::from_iter(days), None),
+        numbers(9),
+        each(|n| format!("shop{}", n % 400)),
+        each(|n| format!("a{}|b{}", n % 7, n % 11)),
+        numbers(3),
+    ];
+    let batch = arrays::batch(
+        ["order", "order_year", "shop", "tags", "kind"],
+        columns,
+        3000,
     );
-    assert!(
-        yaml.contains("{columns: [shop], target: classes}"),
-        "{yaml}"
-    );
+    let frame = Frame {
+        name: "the frame".to_owned(),
+        schema: batch.schema(),
+        batches: vec![batch].into(),
+        abandoned: Arc::default(),
+    };
+    let choices = json!({"name": "fit", "keep": [], "split": {}, "train": {"num_leaves": 7}});
+    let with = json!({"label": "kind"});
+    let choices = serde_json::from_value(choices).unwrap();
+    let draft = draft_for_frame(&frame, with.as_object().unwrap(), choices);
+    let yaml = draft.unwrap().yaml;
+    for expected in [
+        "{fraction: 0.1, test: 0.1, stratify: true}",
+        "{columns: [order], parts: [month, day, weekday, hour]}",
+        "{columns: [tags], separator: \"|\"}",
+        "{columns: [shop], target: classes}",
+        "uses: gbdt",
+    ] {
+        assert!(yaml.contains(expected), "{yaml}");
+    }
 }

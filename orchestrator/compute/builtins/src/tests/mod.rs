@@ -1,5 +1,6 @@
 //! The data steps, previews and scoring. Trainers and plugins have their tests beside them.
 
+mod auto;
 mod columns;
 mod dialects;
 mod evaluate;

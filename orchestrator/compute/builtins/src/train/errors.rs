@@ -20,7 +20,7 @@ pub(crate) fn to_failure(error: Error) -> Failure {
 }
 
 /// Carries a failure through a trainer unchanged, so that its kind survives.
-pub(super) fn from_failure(failure: Failure) -> Error {
+pub(crate) fn from_failure(failure: Failure) -> Error {
     Error::Caller(Box::new(failure))
 }
 

@@ -7,13 +7,15 @@
 mod errors;
 mod examples;
 mod features;
+mod monitor;
 mod share;
 mod target;
 mod training;
 
-pub(crate) use errors::{to_failure, to_problem};
+pub(crate) use errors::{from_failure, to_failure, to_problem};
 pub(crate) use examples::{Examples, NAME_A_GROUP, NO_GROUP};
 pub(crate) use features::Features;
+pub(crate) use monitor::StepMonitor;
 pub(crate) use share::Share;
 pub(crate) use target::Target;
 pub(crate) use training::{MAX_RANKED, Training};

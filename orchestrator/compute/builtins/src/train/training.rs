@@ -1,16 +1,12 @@
 //! Runs a trainer inside a step, and makes the step's output of what it returns.
 
-use millrace_contract::{Checkpoint, Digest, Failure, Measurement, Output, Progress};
-use millrace_learn::{self as learn, Dataset, History, Monitor, Objective, Session, Simd, Trained};
+use millrace_contract::{Digest, Failure, Measurement, Output};
+use millrace_learn::{self as learn, Dataset, History, Objective, Session, Trained};
 use millrace_model::{LoadedPredictor, Model, Predictor, Trainer};
 use millrace_table::{Part, Table};
 use serde_json::{Value, json};
 
-use super::{
-    errors::{from_failure, to_failure},
-    examples::LeftOut,
-    target::Target,
-};
+use super::{examples::LeftOut, monitor::StepMonitor, target::Target};
 use crate::{job::Job, measuring, seen::SeenRows};
 
 /// The most features that a report ranks.
@@ -45,21 +41,28 @@ impl Training<'_> {
         &self,
         train: impl FnOnce(Session<'_>) -> Result<Trained, learn::Error>,
     ) -> Result<Trained, Failure> {
-        let mut bytes = Vec::new();
-        if self.job.leads()
-            && let Some(checkpoint) = self.job.context.load_checkpoint()?
-        {
-            bytes = checkpoint.bytes;
-        }
-        if let Some(gang) = self.job.context.gang() {
-            bytes = gang.broadcast(bytes)?;
-        }
-        let session = Session {
-            monitor: self,
-            simd: Simd::detect(),
-            checkpoint: (!bytes.is_empty()).then_some(&bytes[..]),
+        let monitor = StepMonitor {
+            job: self.job,
+            round_ended: &|history| self.log_round(history),
         };
-        train(session).map_err(to_failure)
+        monitor.run(train)
+    }
+
+    fn log_round(&self, history: &History) {
+        if !history.rounds.is_multiple_of(self.log_every) || !self.job.leads() {
+            return;
+        }
+        let mut values = Vec::new();
+        for (rows, metrics) in [("train", &history.train), ("valid", &history.valid)] {
+            for (name, by_round) in metrics.iter().filter(|(name, _)| !is_by_class(name)) {
+                values.push(match by_round.last() {
+                    Some(Some(value)) => format!("{rows} {name} {value:.6}"),
+                    _ => format!("{rows} {name} undefined"),
+                });
+            }
+        }
+        let round = format!("{} {}", self.round_name, history.rounds);
+        self.job.info(format!("{round}: {}", values.join(", ")));
     }
 
     /// Stores the model, at rank 0. `report` has the trainer's own part of the report.
@@ -200,45 +203,4 @@ fn add_metrics(output: &mut Output, trained: &Trained) {
 
 fn is_by_class(metric: &str) -> bool {
     metric.starts_with("precision_") || metric.starts_with("recall_")
-}
-
-impl Monitor for Training<'_> {
-    fn progress(&self, phase: &str, done: usize, total: usize) {
-        let progress = Progress::new(phase, done as u64, total as u64);
-        self.job.context.progress(progress);
-    }
-
-    fn note(&self, message: &str) {
-        self.job.info(message);
-    }
-
-    fn round_ended(&self, history: &History) {
-        if !history.rounds.is_multiple_of(self.log_every) || !self.job.leads() {
-            return;
-        }
-        let mut values = Vec::new();
-        for (rows, metrics) in [("train", &history.train), ("valid", &history.valid)] {
-            for (name, by_round) in metrics.iter().filter(|(name, _)| !is_by_class(name)) {
-                values.push(match by_round.last() {
-                    Some(Some(value)) => format!("{rows} {name} {value:.6}"),
-                    _ => format!("{rows} {name} undefined"),
-                });
-            }
-        }
-        let round = format!("{} {}", self.round_name, history.rounds);
-        self.job.info(format!("{round}: {}", values.join(", ")));
-    }
-
-    fn checkpoint_due(&self) -> bool {
-        self.job.leads() && self.job.context.checkpoint_due()
-    }
-
-    fn save_checkpoint(&self, round: usize, bytes: Vec<u8>) -> Result<(), learn::Error> {
-        let round = round as u64;
-        let saved = self
-            .job
-            .context
-            .save_checkpoint(&Checkpoint { round, bytes });
-        saved.map_err(from_failure)
-    }
 }

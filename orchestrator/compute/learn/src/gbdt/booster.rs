@@ -199,14 +199,14 @@ impl<'a> Booster<'a> {
             };
             grower.grow(rows, streams, scores[TRAIN])
         } else {
-        let mut grower = Grower::grow(options, builder, ranks, workspace, rows, streams)?;
-        if let Objective::Quantile { alpha } = self.data.objective {
-            // This loss's gradients give a direction but no size.
-            let residual = |row: usize| train.labels[row] - scores[TRAIN][row];
-            grower.revalue(|leaves| quantiles(ranks.gang, train, leaves, residual, alpha))?;
-        }
-        grower.finish(scores[TRAIN])
-};
+            let mut grower = Grower::grow(options, builder, ranks, workspace, rows, streams)?;
+            if let Objective::Quantile { alpha } = self.data.objective {
+                // This loss's gradients give a direction but no size.
+                let residual = |row: usize| train.labels[row] - scores[TRAIN][row];
+                grower.revalue(|leaves| quantiles(ranks.gang, train, leaves, residual, alpha))?;
+            }
+            grower.finish(scores[TRAIN])
+        };
         if tree.leaves.iter().any(|leaf| !leaf.value.is_finite()) {
             let problem = "a leaf's value overflowed: lower `learning_rate`";
             return Err(Error::Data(problem.into()));
@@ -233,7 +233,12 @@ impl<'a> Booster<'a> {
         let search =
             500.0 + 40.0 * self.layout.features.len() as f64 + 2.5 * self.layout.cells as f64;
         // Symmetric trees search their leaves together, and never those of the last depth.
-        let search = search * if self.symmetric_depth.is_some() { 0.5 } else { 1.0 };
+        let search = search
+            * if self.symmetric_depth.is_some() {
+                0.5
+            } else {
+                1.0
+            };
         15.0 * rows + 2.0 * divided + 0.9 * added * cells_in_row + searches * search
     }
 

@@ -58,7 +58,12 @@ struct Cuts {
 
 impl SymmetricGrower<'_> {
     /// Grows a tree on `rows`, which ascend, and adds it to their scores.
-    pub(super) fn grow(mut self, rows: &[u32], streams: Streams, scores: &mut [f64]) -> (Tree, Vec<Fork>) {
+    pub(super) fn grow(
+        mut self,
+        rows: &[u32],
+        streams: Streams,
+        scores: &mut [f64],
+    ) -> (Tree, Vec<Fork>) {
         rows.clone_into(&mut self.buffers.0[0]);
         self.buffers.0[1].resize(rows.len(), 0);
         let mut root = Leaf {
@@ -124,7 +129,10 @@ impl SymmetricGrower<'_> {
             }
         }
         let (index, place) = best?;
-        Some((index, cut_at(&self.builder.layout.features[index].bins, place)))
+        Some((
+            index,
+            cut_at(&self.builder.layout.features[index].bins, place),
+        ))
     }
 
     /// Gains are only compared, so they stay in the units of the rounded gradients.
@@ -138,12 +146,20 @@ impl SymmetricGrower<'_> {
         let sums = zip(&cuts.gradients, &cuts.hessians);
         for (gain, (&left, &weight)) in zip(&mut cuts.gains, sums) {
             let right = gradient - left;
-            *gain += left * left / (weight + l2) + right * right / (hessian - weight + l2) - unsplit;
+            *gain +=
+                left * left / (weight + l2) + right * right / (hessian - weight + l2) - unsplit;
         }
     }
 
     /// Leaves a leaf whole if all its rows are on one side. Otherwise the left child takes its number.
-    fn split(&mut self, tree: &mut Sapling, index: usize, feature: usize, cut: &Cut, grows_on: bool) {
+    fn split(
+        &mut self,
+        tree: &mut Sapling,
+        index: usize,
+        feature: usize,
+        cut: &Cut,
+        grows_on: bool,
+    ) {
         let leaf = &tree.leaves[index];
         if leaf.histogram.is_empty() {
             return;
@@ -161,7 +177,9 @@ impl SymmetricGrower<'_> {
         let number = tree.splits.len();
         let fork = Fork { feature, sides };
         let router = self.builder.router();
-        let places = self.buffers.divide(&router, &fork, leaf.side, leaf.places.clone());
+        let places = self
+            .buffers
+            .divide(&router, &fork, leaf.side, leaf.places.clone());
         let mut children = [0, 1].map(|child| Leaf {
             side: 1 - leaf.side,
             places: places[child].clone(),

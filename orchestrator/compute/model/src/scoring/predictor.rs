@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use millrace_auto::Blend;
 use millrace_contract::{Blobs, Failure};
 use millrace_interpreter::Pythons;
 use millrace_learn as learn;
@@ -20,6 +21,8 @@ use crate::{
 pub enum LoadedPredictor {
     /// Trees or coefficients.
     Native(learn::Model),
+    /// What `auto` makes.
+    Blend(Box<Blend>),
     /// A trainer plugin.
     Plugin(PluginPredictor),
     /// A Python object.
@@ -38,6 +41,7 @@ impl LoadedPredictor {
                 let native = model.native(blobs)?;
                 Ok(Self::Native(native.expect("both are native")))
             }
+            Predictor::Blend { .. } => Ok(Self::Blend(model.blend(blobs)?.into())),
             Predictor::Plugin(fitted) => {
                 let setup = TrainerSetup {
                     plugin: load_stored(sandbox, blobs, fitted.plugin)?,
@@ -62,6 +66,9 @@ impl LoadedPredictor {
         match self {
             Self::Native(native) => native
                 .predict_counting_unseen(&features, unseen)
+                .map_err(|error| Failure::bad_input(error.to_string())),
+            Self::Blend(blend) => blend
+                .predict(&features, unseen)
                 .map_err(|error| Failure::bad_input(error.to_string())),
             Self::Plugin(plugin) => plugin.predict(features, unseen),
             Self::Estimator(estimator) => estimator.predict(features, unseen),

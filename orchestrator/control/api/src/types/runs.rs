@@ -96,6 +96,9 @@ pub struct TaskStatus {
     /// The failure in full. While a retry is pending or going, that of the attempt before.
     pub failure: Option<FailureReport>,
     pub warnings: Vec<String>,
+    /// What the step chose for the user, a sentence each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     pub progress: Option<Progress>,
     /// While a step with `workers` runs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -20,7 +20,7 @@ use crate::{
     seen::SeenRows,
     shape::{self, Known},
     step::{OneOrMore, Step, options_schema, table_port},
-    train::{Examples, Share, Target, from_failure, monitor::StepMonitor, to_failure},
+    train::{Examples, Share, StepMonitor, Target, from_failure},
 };
 
 /// The most training rows times feature columns. They are all held in memory.
@@ -57,7 +57,7 @@ impl Step for Auto {
         let options: Options = job.options()?;
         let table = job.training_table("data")?;
         let share = Share::new(job, &table)?;
-        let objective = objective(&table, &options)?;
+        let objective = Some(objective(&table, &options)?);
         let target = Target::new(&share, objective, options.positive.as_ref(), None)?;
         let seen = SeenRows::in_validation(job.blobs(), &table, None, share.blocks.clone())?;
         let examples = Examples::read(job, &share, &target, &seen)?;
@@ -73,7 +73,9 @@ impl Step for Auto {
         model.trained_by = Some(trainer);
 
         let mut output = match table.split() {
-            Some(split) if split.valid > 0 => output::on_validation_rows(job, &table, &model, &seen)?,
+            Some(split) if split.valid > 0 => {
+                output::on_validation_rows(job, &table, &model, &seen)?
+            }
             _ => output::out_of_fold(&model, &examples.train, &trained)?,
         };
         let label = table.schema().roles.label.as_deref().unwrap_or_default();
@@ -84,16 +86,15 @@ impl Step for Auto {
     }
 }
 
-/// Without one, the number of classes decides.
-fn objective(table: &Table, options: &Options) -> Result<Option<Objective>, Failure> {
+fn objective(table: &Table, options: &Options) -> Result<Objective, Failure> {
     if let Some(goal) = options.objective {
-        return Ok(Some(goal.into()));
+        return Ok(goal.into());
     }
-    Ok(Some(match label_kind::guess_classes(table)?.len() {
+    Ok(match label_kind::guess_classes(table)?.len() {
         0 => Objective::Regression,
         2 => Objective::Binary,
         _ => Objective::Multiclass,
-    }))
+    })
 }
 
 fn train(
@@ -129,7 +130,9 @@ fn train(
         weights: rows.weights.clone(),
         folds: deal(table, rows, target, options.effort, options.seed)?,
     };
-    StepMonitor(job).run(|session| millrace_auto::train(&examples, &settings, session))
+    let round_ended = &|_: &_| {};
+    StepMonitor { job, round_ended }
+        .run(|session| millrace_auto::train(&examples, &settings, session))
 }
 
 fn check_size(table: &Table, rows: &Subset, features: usize) -> Result<(), Failure> {
@@ -143,7 +146,10 @@ fn check_size(table: &Table, rows: &Subset, features: usize) -> Result<(), Failu
     match rows.labels.iter().find(|it| it.abs() > Dataset::MAX_LABEL) {
         Some(label) => {
             let limit = Dataset::MAX_LABEL;
-            labels::refuse(table, format!("is {label:?} in a row, and the limit is {limit:?}"))
+            labels::refuse(
+                table,
+                format!("is {label:?} in a row, and the limit is {limit:?}"),
+            )
         }
         None => Ok(()),
     }
@@ -180,6 +186,9 @@ fn deal(
         let places = rows.places(block).iter();
         folds.extend(places.map(|&place| dealt.of_rows[block * BLOCK_ROWS + usize::from(place)]));
     }
+    if folds.is_empty() {
+        return Err(Failure::bad_input("every training row has a weight of 0"));
+    }
     if folds.iter().all(|&fold| fold == folds[0]) {
         return Err(Failure::bad_input(
             "`auto` holds some training rows out to judge its models by, but they are all copies of \
@@ -187,7 +196,12 @@ fn deal(
         ));
     }
     if dealt.forward {
-        folds.iter_mut().for_each(|fold| *fold = Folds::BEFORE - *fold);
+        for fold in &mut folds {
+            *fold = match *fold {
+                Folds::BEFORE => dealt.count as u8,
+                later => dealt.count as u8 - 1 - later,
+            };
+        }
     }
     Ok(folds)
 }

@@ -29,7 +29,11 @@ pub(super) fn on_validation_rows(
 }
 
 /// From the predictions that chose the blend. They flatter it, so they get no intervals.
-pub(super) fn out_of_fold(model: &Model, rows: &Subset, trained: &Trained) -> Result<Output, Failure> {
+pub(super) fn out_of_fold(
+    model: &Model,
+    rows: &Subset,
+    trained: &Trained,
+) -> Result<Output, Failure> {
     let held_out = &trained.held_out;
     let weights = |all: &Vec<f32>| held_out.iter().map(|&row| all[row].into()).collect();
     let mut tally = Tally::new(Meter::usual(model).task, held_out.len());
@@ -90,12 +94,18 @@ fn about_the_label(model: &Model, was_told: bool) -> String {
         ([], _) => ("as a number".to_owned(), Some("multiclass")),
         (_, Some((positive, _))) => (format!("as the probability of `{positive}`"), None),
         _ => (
-            format!("as one of {} classes ({})", classes.len(), labels::list(classes)),
+            format!(
+                "as one of {} classes ({})",
+                classes.len(),
+                labels::list(classes)
+            ),
             classes.iter().all(is_numbered).then_some("regression"),
         ),
     };
     match other.filter(|_| !was_told) {
-        Some(other) => format!("Predicts `{label}` {what}; `objective: {other}` would change that."),
+        Some(other) => {
+            format!("Predicts `{label}` {what}; `objective: {other}` would change that.")
+        }
         None => format!("Predicts `{label}` {what}."),
     }
 }

@@ -36,6 +36,7 @@ impl Start {
         }
         let trees = match model.predictor {
             Predictor::Plugin(_) => return Err(refuse("a plugin trained it")),
+            Predictor::Blend { .. } => return Err(refuse("it is a blend from `auto`")),
             Predictor::Estimator(_) => return Err(refuse("it is an `estimator`")),
             // The trainer itself refuses a linear model.
             Predictor::Trees { .. } | Predictor::Linear { .. } => model.native(job.blobs())?,

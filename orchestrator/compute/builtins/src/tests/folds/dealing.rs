@@ -174,7 +174,6 @@ fn a_trainers_own_folds_respect_the_split_even_once_its_column_is_encoded() {
         count: 4,
         seed: 0,
         stratify: true,
-        with_validation: false,
     };
     let split = on(
         &bench,

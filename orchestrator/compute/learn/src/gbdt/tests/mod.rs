@@ -1,5 +1,6 @@
 mod gangs;
 mod ranking;
+mod symmetric;
 
 use std::collections::BTreeSet;
 
