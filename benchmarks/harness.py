@@ -132,10 +132,14 @@ def report(title: str, peer: str, rows: Sequence[Row], ours: str = "millrace") -
         else:
             better, worse = (row.ours, row.theirs) if row.kind == "rate" else (row.theirs, row.ours)
             lines.append([row.what, figure(row.ours), figure(row.theirs), f"{better / worse:.2f}x" if worse else "-"])
-    widths = [max(len(line[column]) for line in lines) for column in range(4)]
-    lines.insert(1, ["-" * width for width in widths])
+    print_table(title, lines)
+
+
+def print_table(title: str, lines: Sequence[Sequence[str]]) -> None:
+    """In Markdown. The first line has the headings."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     print(f"\n## {title}\n")
-    for line in lines:
+    for line in [lines[0], ["-" * width for width in widths], *lines[1:]]:
         print("| " + " | ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)) + " |", flush=True)
 
 

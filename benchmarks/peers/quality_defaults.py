@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import time
 from typing import Any
-
-import catboost
-import lightgbm
-import pandas as pd
 
 from . import real_tables
 from .real_tables import Task
@@ -18,11 +15,12 @@ def main() -> None:
     parser = real_tables.parser(__doc__)
     parser.add_argument("--engine", choices=["catboost", "lightgbm"], required=True)
     args = parser.parse_args()
-    task = real_tables.load(args)
-    train, test = task.train, task.test
-    if args.engine == "catboost":
-        train, test = with_named_nulls(train, task), with_named_nulls(test, task)
-    model = estimator(args.engine, task)
+    task = real_tables.load(args.table, args.objective)
+    frames = [real_tables.dates_as_numbers(frame, with_parts=True) for frame in (task.train, task.test)]
+    if args.engine == "catboost":  # it refuses a null in a category
+        frames = [frame.astype(dict.fromkeys(task.categories, str)) for frame in frames]
+    train, test = frames
+    model = estimator(args.engine, task, args.threads)
     start = time.perf_counter()
     model.fit(train, task.train_labels)
     seconds = time.perf_counter() - start
@@ -30,17 +28,13 @@ def main() -> None:
     print(json.dumps({"seconds": seconds, "loss": task.loss(predicted)}))
 
 
-def estimator(engine: str, task: Task) -> Any:
-    if engine == "lightgbm":
-        kind = lightgbm.LGBMClassifier if task.has_classes else lightgbm.LGBMRegressor
-        return kind(n_jobs=task.threads, verbosity=-1)
-    kind = catboost.CatBoostClassifier if task.has_classes else catboost.CatBoostRegressor
-    return kind(cat_features=task.categories, thread_count=task.threads, verbose=False, allow_writing_files=False)
-
-
-def with_named_nulls(frame: pd.DataFrame, task: Task) -> pd.DataFrame:
-    """CatBoost refuses a null in a category."""
-    return frame.assign(**{name: frame[name].astype(str) for name in task.categories})
+def estimator(name: str, task: Task, threads: int) -> Any:
+    engine = importlib.import_module(name)
+    if name == "lightgbm":
+        kind = engine.LGBMClassifier if task.has_classes else engine.LGBMRegressor
+        return kind(n_jobs=threads, verbosity=-1)
+    kind = engine.CatBoostClassifier if task.has_classes else engine.CatBoostRegressor
+    return kind(cat_features=task.categories, thread_count=threads, verbose=False, allow_writing_files=False)
 
 
 if __name__ == "__main__":

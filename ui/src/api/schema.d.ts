@@ -1383,6 +1383,14 @@ export interface components {
             /** @description Oldest tick first. */
             runs: components["schemas"]["RunId"][];
         };
+        BestTrial: {
+            /** @description Its task; of several seeds, the first's. */
+            item: number;
+            /** @description What the search gave it. */
+            options: Record<string, unknown>;
+            /** Format: double */
+            score: number;
+        };
         Bin: {
             from: unknown;
             /** Format: int64 */
@@ -1517,6 +1525,10 @@ export interface components {
         Comparison: {
             /** @description `NAME@VERSION`. */
             baseline: string;
+            /** @description The paired test of each metric of `evaluate` that is defined for both models. */
+            differences?: {
+                [key: string]: components["schemas"]["Difference"];
+            };
             /**
              * Format: int64
              * @description How many more rows were left out, because one of the models had seen them.
@@ -1560,6 +1572,17 @@ export interface components {
             line: number;
             message: string;
             severity: components["schemas"]["Severity"];
+        };
+        /** @description How one metric of a model differs from its baseline's, on the same rows. */
+        Difference: {
+            /** @description The low and the high end of its 95% interval. It is null if there are too few rows. */
+            interval?: number[] | null;
+            /**
+             * Format: double
+             * @description The model's value less the baseline's.
+             */
+            value: number;
+            verdict: components["schemas"]["Finding"];
         };
         /** @description The BLAKE3 hash that names a sequence of bytes. Written as 64 lower-case hex digits. */
         Digest: string;
@@ -1710,6 +1733,24 @@ export interface components {
                     [key: string]: components["schemas"]["Upload"][];
                 };
             };
+        };
+        /**
+         * @description A model is better or worse than its baseline only if the whole interval says so.
+         * @enum {string}
+         */
+        Finding: "better" | "worse" | "within_noise";
+        /** @description One fold of a cross-validation, as measured by the model that was trained without it. */
+        Fold: {
+            metrics: {
+                [key: string]: number | null;
+            };
+            /**
+             * Format: int64
+             * @description How many rounds early stopping kept.
+             */
+            rounds?: number | null;
+            /** Format: int64 */
+            rows: number;
         };
         /** @description What a run would do if it were submitted now. */
         Forecast: {
@@ -1936,26 +1977,54 @@ export interface components {
         };
         /** @description The rows that a model's metrics were taken on, and how it scored them. */
         Measurement: {
+            /**
+             * @description The metrics are those of an earlier model, which `refit` has since trained on all rows. They
+             *     pass no gate.
+             */
+            before_refit?: boolean;
             /** @description The rows chose the model, by early stopping or `pick_best`, so the metrics pass no gate. */
             chose: boolean;
+            /**
+             * Format: int64
+             * @description If some rows share an id or a group: how many independent clusters the intervals rest on.
+             */
+            clusters?: number | null;
+            /** @description By metric, its standard deviation among the `folds`. */
+            fold_spread?: {
+                [key: string]: number | null;
+            };
+            /** @description The metrics are means over these folds. */
+            folds?: components["schemas"]["Fold"][];
             /** @description The Python functions that made features of the model. It cannot replay them. */
             functions?: components["schemas"]["MadeFeatures"][];
+            /** @description The model is that of a search's trial, which was stopped when it could no longer catch up. */
+            gave_up?: boolean;
+            /** @description By metric, the low and the high end of its 95% interval. */
+            intervals?: {
+                [key: string]: number[];
+            };
             /**
              * Format: int64
              * @description How many more rows were left out, because the model learnt from them or was chosen on them.
              */
             left_out: number;
-            /** @description Where the rows came from: `train`, `valid`, `test` or `all`. */
+            /** @description Where the rows came from: `train`, `valid`, `test`, `all` or `out_of_fold`. */
             part: string;
             /** @description The class whose probability a binary model gives. */
             positive?: string | null;
             /** Format: int64 */
             rows: number;
+            /** @description The metrics are means over so many seeds of the split. `rows` are those of the first. */
+            seeds?: number | null;
+            /** @description The metrics of parts of the rows, by the columns in `slices`. */
+            slices?: components["schemas"]["Slice"][];
             /**
              * Format: double
              * @description The probability above which a binary model predicts that class.
              */
             threshold?: number | null;
+            /** @description How this step chose the threshold, such as `for the highest f1 on 300 validation rows`. */
+            threshold_chosen?: string | null;
             /**
              * @description The model has no record of its rows and may have learnt from these, so the metrics pass no
              *     gate.
@@ -1989,7 +2058,7 @@ export interface components {
             updated_at: string;
         };
         /** @enum {string} */
-        ModelKind: "gbdt" | "linear" | "plugin" | "imported" | "estimator";
+        ModelKind: "auto" | "gbdt" | "linear" | "plugin" | "imported" | "estimator";
         /** @description Finding this out runs none of the model's code. */
         ModelSummary: {
             /** @description The kind for people, such as "imported from LightGBM (binary)". */
@@ -2004,6 +2073,7 @@ export interface components {
         };
         ModelVersion: {
             aliases: string[];
+            comparison?: components["schemas"]["Comparison"] | null;
             /** Format: date-time */
             created_at: string;
             digest: components["schemas"]["Digest"];
@@ -2067,8 +2137,11 @@ export interface components {
             metrics?: {
                 [key: string]: number | null;
             };
+            /** @description What the step chose for the user, a sentence each. */
+            notes?: string[];
             /** @description The metrics were taken on rows that the model was trained on, so they never pass a gate. */
             on_training_rows?: boolean;
+            out_of_fold?: components["schemas"]["Artifact"] | null;
             report?: components["schemas"]["Digest"] | null;
             /** @description Shown with the result, also when it comes from the cache. */
             warnings?: string[];
@@ -2459,6 +2532,20 @@ export interface components {
             /** @description An IANA name, such as `Europe/Paris`. */
             timezone?: string;
         };
+        /** @description What a step's `search` has found so far. */
+        SearchStatus: {
+            best?: components["schemas"]["BestTrial"] | null;
+            /** @description Whether higher is better. */
+            maximize: boolean;
+            metric: string;
+            /**
+             * @description Each trial's metric, or null if it has none. After a sweep of a split's seeds it is their
+             *     mean, and after any other sweep the best.
+             */
+            scores: (number | null)[];
+            /** @description How many tasks were stopped when they could no longer catch up. */
+            stopped_early: number;
+        };
         Session: {
             /** @description The caller may retry runs that `millrace run` made. */
             adopts_local_runs: boolean;
@@ -2470,6 +2557,21 @@ export interface components {
         Severity: "error" | "warning";
         SignIn: {
             token: string;
+        };
+        /** @description The measured rows that have one value in a column, or one band of values. */
+        Slice: {
+            column: string;
+            /** @description By metric, the low and the high end of its 95% interval. */
+            intervals: {
+                [key: string]: number[];
+            };
+            metrics: {
+                [key: string]: number | null;
+            };
+            /** Format: int64 */
+            rows: number;
+            /** @description The value or the band. It is null for the rows in which the column is null. */
+            value?: string | null;
         };
         SplitRows: {
             /** Format: int64 */
@@ -2523,6 +2625,7 @@ export interface components {
             /** @description The project's Python code that it calls, as `FILE.py:NAME`. */
             function?: string | null;
             needs: string[];
+            search?: components["schemas"]["SearchStatus"] | null;
             sweep?: components["schemas"]["SweepCounts"] | null;
             uses: string;
         };
@@ -2624,6 +2727,8 @@ export interface components {
         };
         TablePreview: {
             columns: components["schemas"]["PreviewColumn"][];
+            /** @description Into how many folds the split has dealt the training rows. */
+            folds?: number | null;
             /** @description The first rows, at most 100. A long cell is cut, and a whole number beyond 2^53 is given as text. */
             head: unknown[][];
             /** @description The fitted transforms that made it. */
@@ -2653,6 +2758,8 @@ export interface components {
             metrics: {
                 [key: string]: number | null;
             };
+            /** @description What the step chose for the user, a sentence each. */
+            notes?: string[];
             /** @description The metrics were taken on training rows. */
             on_training_rows: boolean;
             progress?: components["schemas"]["Progress"] | null;

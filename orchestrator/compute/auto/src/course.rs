@@ -13,7 +13,6 @@ use crate::{
 
 /// The first byte of a checkpoint.
 const CHECKPOINT_VERSION: u8 = 1;
-const MAX_INTERACTIONS: usize = 8;
 /// The shares of the budget that the pilot, other trees and a linear member may take.
 const PILOT_SHARE: f64 = 0.2;
 const TREES_SHARE: f64 = 0.4;
@@ -59,10 +58,10 @@ pub(crate) fn train_members(
                 monitor.save_checkpoint(index + 1, bytes.expect("members are plain data"))?;
             }
         }
-        if let (0, Some(pilot)) = (index, &progress.0[0])
+        if let [Some(pilot), linear] = &progress.0[..=index]
             && effort != Effort::Quick
         {
-            let keys = interactions::find(study, pilot, MAX_INTERACTIONS);
+            let keys = interactions::find(study, pilot, linear.as_ref());
             study.add_tallies(&keys);
         }
     }

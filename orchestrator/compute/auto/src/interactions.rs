@@ -14,6 +14,7 @@ use crate::{
     tally::Key,
 };
 
+const MAX_FOUND: usize = 8;
 /// Pairs are made of at most so many signals.
 const MAX_PAIRED: usize = 16;
 /// So many numbers are tried alone.
@@ -25,17 +26,30 @@ const SIGNIFICANT: f64 = 3.0;
 /// How many rows' worth of no error each group starts with.
 const SMOOTHING: f64 = 5.0;
 
-/// At most `most` keys, the most telling first.
-pub(crate) fn find(study: &Study<'_>, first: &Member, most: usize) -> Vec<Key> {
-    let errors = Errors::of(study, first);
-    let candidates = candidates(study, first);
-    let strengths = candidates
+/// First those that the `pilot` has missed. Its trees learn pairs of categories only in part, and
+/// hide the rest in their noise, so those are looked for in the errors of a `linear` member too.
+pub(crate) fn find(study: &Study<'_>, pilot: &Member, linear: Option<&Member>) -> Vec<Key> {
+    let mut candidates = candidates(study, pilot);
+    let mut found = telling(study, pilot, &candidates);
+    if let Some(linear) = linear {
+        let is_category = |signal: usize| study.signals.readings[signal].kind() != Kind::Numbers;
+        candidates.retain(|key| key.signals().all(is_category) && !found.contains(key));
+        found.extend(telling(study, linear, &candidates));
+    }
+    found.truncate(MAX_FOUND);
+    found
+}
+
+/// Those within whose groups the member's errors agree, the most telling first.
+fn telling(study: &Study<'_>, member: &Member, keys: &[Key]) -> Vec<Key> {
+    let errors = Errors::of(study, member);
+    let strengths = keys
         .par_iter()
-        .map(|&key| errors.agreement(study, key));
-    let mut found: Vec<(f64, Key)> = strengths.zip(candidates.clone()).collect();
+        .map(|&key| (errors.agreement(study, key), key));
+    let mut found: Vec<(f64, Key)> = strengths.collect();
     found.retain(|&(strength, _)| strength > SIGNIFICANT);
     found.sort_by(|a, b| b.0.total_cmp(&a.0));
-    found.into_iter().take(most).map(|(_, key)| key).collect()
+    found.into_iter().map(|(_, key)| key).collect()
 }
 
 fn candidates(study: &Study<'_>, first: &Member) -> Vec<Key> {

@@ -4,7 +4,7 @@
 //!
 //! 1. A `reading` turns each column into `signals`, and `leaks` finds those that give the label away.
 //! 2. A `course` trains each `member` of the `portfolio` on the `folds`, while the `effort` lasts.
-//!    The first one's errors show the `interactions` that the others get a `tally` of.
+//!    The errors of the first two show the `interactions` that the others get a `tally` of.
 //! 3. `blending` weighs the members by their out-of-fold scores, which makes the [`Blend`].
 //!
 //! Effort is counted in rows and bins, never in seconds. So the same rows give the same bytes on any

@@ -20,7 +20,8 @@ pub(crate) enum Recipe {
     Linear(linear::Recipe),
 }
 
-/// The first entry is always trees. It is the pilot, whose errors and cost guide the rest.
+/// The first entry is the pilot, whose cost guides the rest. The second is linear. The errors of both
+/// show the interactions.
 pub(crate) fn portfolio(effort: Effort) -> Vec<Entry> {
     let line = linear("linear", 0, 1.0);
     let curves = linear("additive curves", 10, 1.0);
@@ -38,8 +39,8 @@ pub(crate) fn portfolio(effort: Effort) -> Vec<Entry> {
         ],
         Effort::Normal => vec![
             trees("small random trees", PILOT),
-            trees("large random trees", LARGE_RANDOM),
             line,
+            trees("large random trees", LARGE_RANDOM),
             trees("symmetric trees", SYMMETRIC),
             curves,
             trees("trees on top of curves", ON_CURVES),
@@ -47,8 +48,8 @@ pub(crate) fn portfolio(effort: Effort) -> Vec<Entry> {
         ],
         Effort::Best => vec![
             trees("small random trees", PILOT),
-            trees("large random trees", LARGE_RANDOM.at_rate(0.07)),
             line,
+            trees("large random trees", LARGE_RANDOM.at_rate(0.07)),
             trees("symmetric trees", SYMMETRIC.at_rate(0.07)),
             curves,
             trees("trees on top of curves", ON_CURVES),

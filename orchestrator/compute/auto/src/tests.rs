@@ -54,7 +54,7 @@ fn with_examples<T>(labels: Vec<f64>, work: impl FnOnce(&Examples<'_>) -> T) -> 
 }
 
 fn blend(simd: Simd) -> Vec<u8> {
-    let label = |row: usize| (row % 7 + row % 5) as f64 + 9.0 * noise(0, row) + noise(1, row);
+    let label = |row: usize| (row % 7 + row % 5) as f64 + 9.0 * (2.0 * noise(0, row)).fract();
     let settings = Settings {
         effort: Effort::Quick,
         seed: 0,

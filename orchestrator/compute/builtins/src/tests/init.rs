@@ -55,40 +55,21 @@ fn ids_are_set_aside_and_all_else_is_left_to_auto() {
             with:
               path: "Shop Orders.csv"
               label: "no"
-              drop: [note]  # text that seldom repeats
               id: [order_id]  # different in every row, so not a feature
 
-          # Validation rows say when to stop training; test rows judge the model.
+          # Rows are set aside to judge the model.
           # To judge it on the future, split with `time: {column: NAME, from: DATE}`.
           split:
             uses: split
             in: raw
-            with: {fraction: 0.1, test: 0.1, stratify: true}
+            with: {fraction: 0.2, stratify: true}
 
-          # Trees need a date's parts to see seasons and weekdays.
-          dates:
-            uses: date_parts
-            in: split
-            with: {columns: [placed]}
-
-          # Each row lists several items: count the commonest.
-          pipe_tags:
-            uses: count_vectorize
-            in: dates
-            with: {columns: [tags], separator: "|"}
-
-          # These have many levels. Columns with few do better when left to the trainer.
-          encoded:
-            uses: target_encode
-            in: pipe_tags
-            with: {columns: ["cost in $$"]}
-
-          # Nulls and text columns need no preparation.
+          # Text, dates and nulls need no preparation. `effort` is quick, normal or best.
           # Probabilities, precision and recall are those of the `positive` class, here the rarer one.
           train:
-            uses: gbdt
-            in: encoded
-            with: {objective: binary, positive: true, num_iterations: 1000, learning_rate: 0.05, early_stopping_rounds: 30}
+            uses: auto
+            in: split
+            with: {objective: binary, positive: true, effort: normal}
 
           # The model holds its encoders, so it is given raw rows.
           report: {uses: evaluate, in: {model: train, data: split}}

@@ -66,7 +66,7 @@ pub(super) fn add_account(
 ) -> Result<(), Failure> {
     output.notes = vec![about_the_label(model, options.objective.is_some())];
     output.notes.extend(account.sentences());
-    output.warnings.extend(account.warnings());
+    output.warnings.splice(..0, account.warnings());
     output.json = Some(json!({
         "effort": options.effort,
         "objective": model.objective,

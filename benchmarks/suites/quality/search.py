@@ -1,0 +1,52 @@
+"""A search of `gbdt` against Optuna's TPE on LightGBM, over the same ranges and the same validation rows."""
+
+from __future__ import annotations
+
+import json
+
+from .contest import Contest, Table
+from .results import Result, compare
+
+TRIALS = 40
+SEEDS = 2
+MOST_ROWS = 8000
+SETTINGS = {"num_iterations": 300, "early_stopping_round": 20}
+SWEEP = {
+    "learning_rate": {"log": [0.02, 0.3]},
+    "num_leaves": {"log": [4, 128]},
+    "min_data_in_leaf": {"log": [2, 100]},
+    "feature_fraction": {"range": [0.3, 1.0]},
+    "lambda_l2": {"log": [0.001, 30.0]},
+}
+
+
+def run(contest: Contest) -> None:
+    reached = {}
+    tested = {}
+    for table in (table for table in contest.tables if table.rows() <= MOST_ROWS):
+        for seed in range(SEEDS):
+            given = {"settings": json.dumps(SETTINGS), "sweep": json.dumps(SWEEP), "trials": TRIALS, "seed": seed}
+            theirs = contest.peer("quality_optuna", table, **given)
+            validation, ours = search(contest, table, seed)
+            name = f"{table.name}, seed {seed}"
+            reached[name] = (Result(validation, ours.seconds), Result(theirs["validation"], theirs["seconds"]))
+            tested[name] = (ours, Result(theirs["loss"], theirs["seconds"]))
+    compare(f"The best of {TRIALS} trials, on the validation rows", "Optuna", reached)
+    compare(f"The best of {TRIALS} trials, on the test rows", "Optuna", tested)
+
+
+def search(contest: Contest, table: Table, seed: int) -> tuple[float, Result]:
+    metric = "rmse" if table.objective == "regression" else "logloss"
+    steps = {
+        "split": {"uses": "split", "in": "raw", "with": {"every": 4}},
+        "train": {
+            "uses": "gbdt",
+            "in": "split",
+            "with": {**SETTINGS, "objective": table.objective},
+            "sweep": SWEEP,
+            "search": {"trials": TRIALS, "minimize": metric, "seed": seed},
+        },
+        "best": {"uses": "pick_best", "in": "train"},
+    }
+    run, losses = contest.millrace(table, steps, ["best"])
+    return run.metric("best", metric), Result(losses["best"], run.seconds)
