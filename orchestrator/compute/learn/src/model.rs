@@ -2,7 +2,7 @@ use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Input, Inputs, Objective,
+    Error, Input, Inputs, Objective, Simd,
     block::{Block, Column, NO_LEVEL},
     gbdt::{Forest, ForestScorer},
     input::FeatureMap,
@@ -137,7 +137,7 @@ impl Model {
     /// The raw scores of a block that was made for this model's inputs.
     pub(crate) fn score(&self, block: &Block) -> Vec<f64> {
         match self.predictor() {
-            Predictor::Trees(forest) => self.forest_scorer.score(forest, block),
+            Predictor::Trees(forest) => self.forest_scorer.score(forest, block, Simd::detect()),
             Predictor::Linear(coefficients) => coefficients.score(block),
         }
     }

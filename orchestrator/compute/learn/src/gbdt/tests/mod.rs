@@ -1,4 +1,5 @@
 mod gangs;
+mod predict;
 mod ranking;
 mod symmetric;
 
