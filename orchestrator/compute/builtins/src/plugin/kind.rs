@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Changes when the host would get another result out of the same plugin.
-const HOST_VERSION: u32 = 2;
+const HOST_VERSION: u32 = 1;
 
 pub(crate) fn step_kind(Description { about, kind }: &Description, digest: Digest) -> StepKind {
     let (ports, produces) = match kind {

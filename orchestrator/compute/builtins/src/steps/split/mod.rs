@@ -34,7 +34,7 @@ impl Step for Split {
     fn kind(&self) -> StepKind {
         let summary = "Marks each row for training, validation or test, or deals them into folds.";
         let options = options_schema::<Options>();
-        let mut kind = StepKind::new(summary, "2", options, vec![table_port("data")], Flow::Table);
+        let mut kind = StepKind::new(summary, "1", options, vec![table_port("data")], Flow::Table);
         kind.powers.splits = true;
         kind
     }
