@@ -3,7 +3,7 @@
 
 use axum::{
     extract::FromRequestParts,
-    http::{header, request::Parts},
+    http::{HeaderMap, header, request::Parts},
 };
 use millrace_api::{ATTEMPT_TOKEN_PREFIX, AttemptId, Role};
 use millrace_engine::Launched;
@@ -50,7 +50,7 @@ impl FromRequestParts<App> for Caller {
             browser::check_origin(&parts.method, &parts.headers)?;
             return Ok(Self::local(None));
         }
-        if let Some(secret) = bearer(parts) {
+        if let Some(secret) = bearer(&parts.headers) {
             return identify(app, secret).await;
         }
         let Some(secret) = browser::cookie(app, &parts.headers) else {
@@ -88,12 +88,13 @@ pub(crate) async fn identify(app: &App, secret: &str) -> Result<Caller> {
 
 /// The id in a worker's token. Whether that attempt is live is for the route to find out.
 pub(crate) fn attempt_id(parts: &Parts) -> Result<AttemptId> {
-    let id = bearer(parts).and_then(|token| token.strip_prefix(ATTEMPT_TOKEN_PREFIX)?.parse().ok());
+    let token = bearer(&parts.headers);
+    let id = token.and_then(|token| token.strip_prefix(ATTEMPT_TOKEN_PREFIX)?.parse().ok());
     id.ok_or_else(|| ApiError::unauthorized("this needs the token of a running attempt"))
 }
 
-fn bearer(parts: &Parts) -> Option<&str> {
-    let value = parts.headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let value = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
     let (scheme, token) = value.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }

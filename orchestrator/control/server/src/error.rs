@@ -58,6 +58,11 @@ impl ApiError {
         Self::new(StatusCode::NOT_FOUND, detail)
     }
 
+    pub(crate) fn wrong_method() -> Self {
+        let detail = "the route does not take this method";
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, detail)
+    }
+
     pub(crate) fn conflict(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::CONFLICT, detail)
     }

@@ -3,14 +3,15 @@
 use std::{str::FromStr, time::Duration};
 
 use axum::{
-    body::Bytes,
+    body::{Body, Bytes},
     extract::{FromRequest, FromRequestParts, Request},
     http::{HeaderMap, HeaderName, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
+use futures_util::StreamExt;
 use millrace_api::{
     Page, Submission,
-    limits::{DEFAULT_PAGE, MAX_BODY_BYTES, MAX_PAGE, MAX_WAIT_MS},
+    limits::{DEFAULT_PAGE, MAX_BODY_BYTES, MAX_PAGE, MAX_PREDICT_ROWS, MAX_WAIT_MS},
 };
 use millrace_contract::Digest;
 use serde::{Serialize, de::DeserializeOwned};
@@ -58,12 +59,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        let is_json = media_type(request.headers()) == "application/json";
-        match &read_body(request).await?[..] {
-            [] => parse_json(b"{}").map(Self),
-            body if is_json => parse_json(body).map(Self),
-            _ => Err(unsupported("application/json")),
-        }
+        parse_json(&read_json(request).await?).map(Self)
     }
 }
 
@@ -104,6 +100,14 @@ pub(crate) fn check_declared_length(headers: &HeaderMap, limit: u64) -> Result<(
 pub(crate) fn too_large(limit: u64) -> ApiError {
     let detail = format!("the body is over the limit of {limit} bytes");
     ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+}
+
+pub(crate) fn check_row_count(rows: usize) -> Result<()> {
+    if rows > MAX_PREDICT_ROWS {
+        let detail = format!("send at most {MAX_PREDICT_ROWS} rows at once");
+        return Err(ApiError::unprocessable(detail));
+    }
+    Ok(())
 }
 
 pub(crate) fn page_size(limit: Option<u32>) -> Result<u32> {
@@ -151,6 +155,35 @@ pub(crate) fn page<const N: usize, C: ToString, T>(
     }
 }
 
+/// The text that [`Json`] would parse.
+pub(crate) async fn read_json(request: Request) -> Result<Bytes> {
+    let is_json = media_type(request.headers()) == "application/json";
+    let body = read_body(request).await?;
+    if body.is_empty() {
+        return Ok(Bytes::from_static(b"{}"));
+    }
+    if !is_json {
+        return Err(unsupported("application/json"));
+    }
+    Ok(body)
+}
+
+/// Reads a refused request's body in the background, and keeps none of it. Left unread, it would
+/// reset the connection, and a client that is still sending would never see the refusal.
+pub(crate) fn discard(body: Body) {
+    let mut chunks = body.into_data_stream();
+    let reading = async move {
+        let mut bytes = 0;
+        while let Some(Ok(chunk)) = chunks.next().await {
+            bytes += chunk.len();
+            if bytes > MAX_BODY_BYTES {
+                break;
+            }
+        }
+    };
+    tokio::spawn(tokio::time::timeout(BODY_TIMEOUT, reading));
+}
+
 async fn read_body(request: Request) -> Result<Bytes> {
     check_declared_length(request.headers(), MAX_BODY_BYTES as u64)?;
     let reading = axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES);
@@ -165,7 +198,7 @@ async fn read_body(request: Request) -> Result<Bytes> {
     }
 }
 
-fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+pub(crate) fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_slice(body).map_err(|error| match error.classify() {
         serde_json::error::Category::Data => {
             ApiError::unprocessable(format!("the body is not as expected: {error}"))

@@ -5,6 +5,8 @@
 //!   one and a real one.
 //! - Only the dispatcher changes the engine. Routes and jobs send it commands.
 //! - No plugin or query runs in a server's process.
+//! - [`ModelServer`] stands apart: it is the predict route alone, with no database, and its one
+//!   model does score in its process.
 //!
 //! `server.rs` starts the parts. To follow a run, read `routes/submissions.rs`, `compile.rs` and
 //! `dispatch/turn.rs`. `routes/mod.rs` says how to add a route.
@@ -28,6 +30,7 @@ mod news;
 mod queries;
 mod routes;
 mod server;
+mod serving;
 mod telemetry;
 mod transfer;
 mod ui;
@@ -38,4 +41,5 @@ pub use error::StartError;
 pub use queries::{Found, Queries};
 pub use routes::openapi;
 pub use server::Server;
+pub use serving::{LoadedModel, ModelServer, ServingSettings, Update};
 pub use ui::{Owner, Ui};

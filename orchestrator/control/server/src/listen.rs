@@ -15,9 +15,10 @@ use tokio::{
     time::timeout,
 };
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use uuid::Uuid;
 
-use crate::{Shared, StartError, Tls, app::App, claims, connections, routes};
+use crate::{StartError, Tls, app::App, claims, connections, routes};
 
 /// Room for a burst of connections; the kernel may cap it.
 const BACKLOG: u32 = 4096;
@@ -35,24 +36,28 @@ pub(crate) fn private(app: &App) -> Result<Endpoint, StartError> {
     let mut trusting = app.clone();
     trusting.trusted = true;
     let router = routes::router(trusting).layer(enrolling);
-    serve(SameUser(listener), router, app);
+    serve(SameUser(listener), router, &app.stopping, &app.tasks);
     Ok(Endpoint::Socket(name))
 }
 
-/// Returns the URL.
-pub(crate) fn public(app: &App, shared: &Shared) -> Result<String, StartError> {
+/// Serves until `stopping` is cancelled. Returns the URL.
+pub(crate) fn public(
+    router: Router,
+    address: SocketAddr,
+    tls: Option<&Tls>,
+    stopping: &CancellationToken,
+    tasks: &TaskTracker,
+) -> Result<String, StartError> {
     // A burst of clients or a fleet of executors needs more than the usual 1,024 open files.
     let mut files = getrlimit(Resource::Nofile);
     files.current = files.maximum;
     let _ = setrlimit(Resource::Nofile, files);
 
-    let (address, listener) = bind(shared.listen).map_err(|error| {
-        StartError::Listen(format!("could not listen on {}: {error}", shared.listen))
-    })?;
+    let (address, listener) = bind(address)
+        .map_err(|error| StartError::Listen(format!("could not listen on {address}: {error}")))?;
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let router = routes::router(app.clone());
-    let Some(tls) = &shared.tls else {
-        serve(listener, router, app);
+    let Some(tls) = tls else {
+        serve(listener, router, stopping, tasks);
         return Ok(format!("http://{address}"));
     };
     let with_tls = WithTls {
@@ -60,7 +65,7 @@ pub(crate) fn public(app: &App, shared: &Shared) -> Result<String, StartError> {
         acceptor: acceptor(tls)?,
         handshakes: FuturesUnordered::new(),
     };
-    serve(with_tls, router, app);
+    serve(with_tls, router, stopping, tasks);
     Ok(format!("https://{address}"))
 }
 
@@ -75,9 +80,13 @@ fn bind(address: SocketAddr) -> io::Result<(SocketAddr, TcpListener)> {
     Ok((listener.local_addr()?, listener))
 }
 
-fn serve(listener: impl Listener, router: Router, app: &App) {
-    let stopping = app.stopping.clone();
-    connections::serve(listener, router, HEAD_TIMEOUT, stopping, &app.tasks);
+fn serve(
+    listener: impl Listener,
+    router: Router,
+    stopping: &CancellationToken,
+    tasks: &TaskTracker,
+) {
+    connections::serve(listener, router, HEAD_TIMEOUT, stopping.clone(), tasks);
 }
 
 fn acceptor(tls: &Tls) -> Result<TlsAcceptor, StartError> {

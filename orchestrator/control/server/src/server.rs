@@ -5,7 +5,7 @@ use std::time::Duration;
 use millrace_api::Endpoint;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Config, StartError, app::App, caller, claims, jobs, listen};
+use crate::{Config, StartError, app::App, caller, claims, jobs, listen, routes};
 
 /// How long requests in flight get to finish when the server stops.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
@@ -30,7 +30,13 @@ impl Server {
         if let Some(shared) = &app.shared {
             let enrolled = claims::enrol(&app).await;
             enrolled.map_err(|error| StartError::Claim(error.to_string()))?;
-            url = Some(listen::public(&app, shared)?);
+            url = Some(listen::public(
+                routes::router(app.clone()),
+                shared.listen,
+                shared.tls.as_ref(),
+                &app.stopping,
+                &app.tasks,
+            )?);
             if shared.require_tokens && shared.owner.is_none() {
                 let secret = caller::new_secret();
                 let is_first = app.db.add_first_token(&caller::hash(&secret)).await?;

@@ -32,7 +32,7 @@ mod work;
 
 use std::sync::LazyLock;
 
-use axum::{Router, http::StatusCode};
+use axum::Router;
 use millrace_api::{Event, Problem};
 use utoipa::{
     OpenApi,
@@ -72,10 +72,7 @@ pub fn openapi() -> &'static str {
 pub(crate) fn router(app: App) -> Router {
     Router::from(documented())
         .fallback(pages::serve)
-        .method_not_allowed_fallback(async || {
-            let detail = "the route does not take this method";
-            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, detail)
-        })
+        .method_not_allowed_fallback(async || ApiError::wrong_method())
         .with_state(app)
 }
 

@@ -2,7 +2,6 @@
 
 use millrace_api::{
     Item, Model, ModelVersion, PredictRequest, Predictions, Promotion, Registration,
-    limits::MAX_PREDICT_ROWS,
 };
 use millrace_artifacts::Allowance;
 use millrace_contract::ArtifactKind;
@@ -15,6 +14,7 @@ use utoipa::IntoParams;
 use super::{prelude::*, tasks};
 use crate::{
     dispatch::{check_objects, lineage},
+    extract::check_row_count,
     views::RunView,
 };
 
@@ -183,10 +183,7 @@ async fn predict(
     Json(PredictRequest { rows }): Json<PredictRequest>,
 ) -> Reply<Predictions> {
     let model = path.parse()?;
-    if rows.len() > MAX_PREDICT_ROWS {
-        let detail = format!("send at most {MAX_PREDICT_ROWS} rows at once");
-        return Err(ApiError::unprocessable(detail));
-    }
+    check_row_count(rows.len())?;
     let found = app.db.resolve_model(&model).await?;
     let (version, digest) = found.ok_or_else(|| no_such_model(&model))?;
     let scoring = app.blocking(move |app| app.scorer.score(&app.store, digest, &rows));

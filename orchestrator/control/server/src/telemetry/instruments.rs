@@ -67,13 +67,19 @@ impl Instruments {
     }
 
     pub(super) fn durations(&mut self, name: Text, help: Text) -> Durations {
-        let prometheus = self.register(name, SECONDS, help, Histogram::new(BUCKETS));
+        self.durations_in(&BUCKETS, name, help)
+    }
+
+    /// `buckets` are upper bounds, in seconds.
+    pub(super) fn durations_in(&mut self, buckets: &[f64], name: Text, help: Text) -> Durations {
+        let histogram = Histogram::new(buckets.iter().copied());
+        let prometheus = self.register(name, SECONDS, help, histogram);
         let otlp = meter().map(|meter| {
             meter
                 .f64_histogram(name)
                 .with_description(help)
                 .with_unit(SECONDS)
-                .with_boundaries(BUCKETS.into())
+                .with_boundaries(buckets.to_vec())
                 .build()
         });
         Durations { prometheus, otlp }
@@ -120,7 +126,10 @@ impl ByState {
 
 impl Durations {
     pub(super) fn record(&self, duration: jiff::SignedDuration) {
-        let seconds = duration.as_secs_f64().max(0.0);
+        self.record_seconds(duration.as_secs_f64().max(0.0));
+    }
+
+    pub(super) fn record_seconds(&self, seconds: f64) {
         self.prometheus.observe(seconds);
         if let Some(histogram) = &self.otlp {
             histogram.record(seconds, &[]);

@@ -3,6 +3,7 @@
 
 mod instruments;
 mod metrics;
+mod serving;
 mod spans;
 
 use axum::http::HeaderMap;
@@ -10,6 +11,7 @@ use millrace_engine::trace::TraceParent;
 
 pub(crate) use self::{
     metrics::{Metrics, Tally},
+    serving::ServingMetrics,
     spans::send_spans,
 };
 
