@@ -9,6 +9,7 @@ mod follow;
 mod home;
 mod local_run;
 mod machine;
+mod models;
 mod output;
 mod pipeline_args;
 mod program;

@@ -1,6 +1,6 @@
 //! A command's way to the engine. It is always a client of a server: the one in `MILLRACE_SERVER`,
 //! or else one that it starts in its own process. So local and remote use share one code path and
-//! one engine, and only `check` and scoring with a model file need no database.
+//! one engine, and only `check` and what uses a model file need no database.
 
 use std::sync::Arc;
 

@@ -23,6 +23,7 @@ mod run;
 mod runs;
 mod schedule;
 mod schema;
+mod serve_model;
 mod server;
 mod stack;
 mod stand_by;
@@ -121,8 +122,9 @@ impl Command {
 
 impl UserCommand {
     fn run_to_end(self) -> Result<()> {
-        start_logging(match self {
+        start_logging(match &self {
             Self::Server(_) | Self::Executor(_) => "warn,millrace=info",
+            Self::Model(args) if args.serves() => "warn,millrace=info",
             _ => "error,millrace=warn",
         });
         if let Some(service) = self.service() {
@@ -135,11 +137,13 @@ impl UserCommand {
         result
     }
 
-    /// The name in telemetry of a command that may run steps, or start or end runs by itself.
+    /// The name in telemetry of a command that may run steps, start or end runs by itself, or serve
+    /// a model.
     fn service(&self) -> Option<&'static str> {
         match self {
             Self::Server(_) => Some("millrace-server"),
             Self::Executor(_) => Some("millrace-executor"),
+            Self::Model(args) if args.serves() => Some("millrace-model"),
             Self::Run(_) | Self::StandBy(_) => Some("millrace"),
             Self::Retry(_) | Self::Cancel(_) | Self::Submit(_) | Self::Backfill(_) => {
                 variable("MILLRACE_SERVER").is_none().then_some("millrace")

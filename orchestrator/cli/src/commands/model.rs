@@ -8,13 +8,15 @@ use millrace_contract::{MadeFeatures, ModelSummary, Options};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
+use super::serve_model;
 use crate::{
     home::Home,
+    models::{code_allowed_if, is_model_file},
     output::{self, Format, figures, format, table::Table, text},
     session::{Session, ask},
 };
 
-/// List, inspect, promote, import and score with models
+/// List, inspect, promote, import, score with and serve models
 #[derive(clap::Args)]
 #[command(after_help = "\
 REF is NAME for the newest version, NAME@VERSION or NAME@ALIAS.
@@ -24,6 +26,7 @@ Examples:
   millrace model promote churn 3 production
   millrace model score churn@production customers.csv --to scores.csv
   millrace model score churn.millrace customers.csv --to scores.csv
+  millrace model serve churn@production
   millrace model import booster.txt --to churn.millrace")]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -89,6 +92,7 @@ Examples:
         #[arg(long)]
         allow_code: bool,
     },
+    Serve(serve_model::Args),
     /// Turn a LightGBM or XGBoost model into a .millrace file
     #[command(after_help = "\
 Examples:
@@ -116,6 +120,12 @@ struct Import {
     /// Take each category as its code, even if the file has its name
     #[arg(long, conflicts_with = "categories")]
     codes: bool,
+}
+
+impl Args {
+    pub(super) fn serves(&self) -> bool {
+        matches!(self.command, Command::Serve(_))
+    }
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
@@ -150,9 +160,10 @@ pub(super) async fn run(args: Args) -> Result<()> {
             to,
             allow_code,
         } => {
-            let code = Code::allowed_if(allow_code, "if you trust it, pass --allow-code");
+            let code = code_allowed_if(allow_code);
             score(reference, file, with.into_iter().collect(), to, code).await
         }
+        Command::Serve(args) => serve_model::run(args).await,
         Command::Import(args) => spawn_blocking(|| import(args)).await?,
     }
 }
@@ -190,7 +201,7 @@ async fn score(
 ) -> Result<()> {
     let builtins = Home::create()?.builtins();
     let target = to.display().to_string();
-    let (model, scored) = if reference.ends_with(".millrace") || reference.contains('/') {
+    let (model, scored) = if is_model_file(&reference) {
         let path = reference.clone();
         let score = move || {
             builtins.score_file(ModelSource::File(Path::new(&path)), &file, with, &to, code)

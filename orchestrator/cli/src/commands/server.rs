@@ -137,7 +137,7 @@ fn own_address(listen: SocketAddr) -> Option<IpAddr> {
     addresses.map(|it| it.ip()).find(|ip| !ip.is_loopback())
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let first = text.to_socket_addrs().into_iter().flatten().next();
     first.ok_or("write it as HOST:PORT, such as 127.0.0.1:7878")
 }

@@ -31,6 +31,7 @@ mod released;
 mod releases;
 mod s3;
 mod saved_files;
+mod serving;
 mod shared_store;
 mod sql;
 mod sweeps;

@@ -85,6 +85,14 @@ impl Builtins {
         self
     }
 
+    /// Loads a model for the caller to keep. It may outlive both its source and `self`.
+    pub fn open_model(&self, model: ModelSource<'_>, code: Code) -> Result<Scorer, Failure> {
+        match model {
+            ModelSource::Stored(blobs, digest) => self.load_scorer(&**blobs, digest, code),
+            ModelSource::File(path) => Scorer::open(path, &self.sandbox, code),
+        }
+    }
+
     /// Scores a file, or a folder of parts, as `read` with the model's schema, `predict` and
     /// `write` would. `with` holds options for `read`. After a failure, `to` is as it was.
     pub fn score_file(
@@ -97,13 +105,10 @@ impl Builtins {
     ) -> Result<ScoredFile, Failure> {
         let writing = WriteOptions::for_name(&to.to_string_lossy())?;
         refuse_to_replace(data, to)?;
-        let scorer = match model {
-            ModelSource::Stored(blobs, digest) => self.load_scorer(&**blobs, digest, code)?,
-            ModelSource::File(path) => {
-                refuse_to_replace(path, to)?;
-                Scorer::open(path, &self.sandbox, code)?
-            }
-        };
+        if let ModelSource::File(path) = model {
+            refuse_to_replace(path, to)?;
+        }
+        let scorer = self.open_model(model, code)?;
         let reading = reader_options(data, with)?;
         let files = local_files(data, reading.version)?;
         let mut scored = None;
