@@ -97,7 +97,7 @@ impl Training<'_> {
         output.warnings.extend_from_slice(&trained.warnings);
         add_metrics(&mut output, &trained);
         if left_out.of_other_class > 0 {
-            let predictor = LoadedPredictor::Native(trained.model);
+            let predictor = LoadedPredictor::Native(trained.model.into());
             self.measure_every_class(&model, &predictor, &mut output)?;
         }
         Ok(output)

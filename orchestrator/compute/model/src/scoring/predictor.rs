@@ -20,7 +20,7 @@ use crate::{
 /// A [`Predictor`] that is ready for features. Raw rows need a [`Scorer`](crate::Scorer).
 pub enum LoadedPredictor {
     /// Trees or coefficients.
-    Native(learn::Model),
+    Native(Box<learn::Model>),
     /// What `auto` makes.
     Blend(Box<Blend>),
     /// A trainer plugin.
@@ -39,7 +39,7 @@ impl LoadedPredictor {
         match &model.predictor {
             Predictor::Trees { .. } | Predictor::Linear { .. } => {
                 let native = model.native(blobs)?;
-                Ok(Self::Native(native.expect("both are native")))
+                Ok(Self::Native(native.expect("both are native").into()))
             }
             Predictor::Blend { .. } => Ok(Self::Blend(model.blend(blobs)?.into())),
             Predictor::Plugin(fitted) => {
