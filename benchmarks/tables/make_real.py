@@ -46,6 +46,8 @@ DEVELOPMENT = (
     Table("modeldata", "hpc_data", "class", "multiclass"),
     Table("mlbench", "Satellite", "classes", "multiclass"),
     Table("mlbench", "Vehicle", "Class", "multiclass"),
+    Table("mlbench", "Vowel", "Class", "multiclass"),
+    Table("mlbench", "Soybean", "Class", "multiclass"),
     Table("modeldata", "ames", "Sale_Price", "regression"),
     Table("modeldata", "Chicago", "ridership", "regression", dates=("date",)),
     Table("modeldata", "deliveries", "time_to_delivery", "regression"),
@@ -69,6 +71,12 @@ REPORTED = (
     Table("modeldata", "hotel_rates", "avg_price_per_room", "regression", dates=("arrival_date",)),
     Table("modeldata", "stackoverflow", "Salary", "regression"),
     Table("AER", "NMES1988", "visits", "regression"),
+    Table("openintro", "email", "spam", "binary", dates=("time",)),
+    Table("AER", "HMDA", "deny", "binary"),
+    Table("carData", "Arrests", "released", "binary"),
+    Table("Ecdat", "Yogurt", "choice", "multiclass", codes=("id",)),
+    Table("AER", "CollegeDistance", "score", "regression"),
+    Table("Ecdat", "Star", "tmathssk", "regression", codes=("schidkn",)),
 )
 
 
@@ -106,7 +114,7 @@ def tidy(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
     """Gives the label the name `label`, and every column one of four types: number, boolean, date or text."""
     frame = frame.rename(columns=str).drop(columns=list(table.drop)).dropna(subset=table.label)
     for name in table.dates:
-        frame[name] = pd.to_datetime(frame[name]).astype("datetime64[us]")
+        frame[name] = pd.to_datetime(frame[name], utc=True).dt.tz_localize(None).astype("datetime64[us]")
     for name in [*table.codes, *frame.select_dtypes(["category", "object"]).columns]:
         frame[name] = frame[name].astype("string")
     return frame.rename(columns={table.label: "label"})

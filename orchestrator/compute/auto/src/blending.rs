@@ -15,6 +15,8 @@ use crate::target::Target;
 const EVENNESS: f64 = 3.0;
 /// A member with less weight than this is not worth its room in the model.
 const LEAST_WEIGHT: f64 = 0.04;
+/// See [`Mix::allow_for_averaging`]. It was chosen on the development tables.
+const MOST_STRETCH: f64 = 0.12;
 const NEWTON_STEPS: usize = 4;
 const HALVINGS: usize = 8;
 
@@ -88,6 +90,18 @@ fn mix_useful(target: &Target, gains: &[&[f64]]) -> Mix {
 impl Mix {
     pub(crate) fn scale(&self) -> f64 {
         self.weights.iter().sum()
+    }
+
+    /// Out of fold, a row is scored by one turn's models. A new row gets the mean of all `turns`, which
+    /// is steadier and so can afford to be surer. That counts most where the classes are nearly apart.
+    pub(crate) fn allow_for_averaging(&mut self, target: &Target, scores: &[f64], turns: usize) {
+        if target.objective.classes().is_none() {
+            return;
+        }
+        let of_prior = target.loss(&target.prior().repeat(target.rows()));
+        let explained = (1.0 - target.loss(scores) / of_prior).max(0.0);
+        let stretch = MOST_STRETCH * explained * explained * (1.0 - 1.0 / turns as f64);
+        self.weights.iter_mut().for_each(|it| *it *= 1.0 + stretch);
     }
 
     pub(crate) fn scores(&self, target: &Target, gains: &[&[f64]]) -> Vec<f64> {

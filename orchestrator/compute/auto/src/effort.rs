@@ -24,40 +24,35 @@ pub(crate) struct Size {
 }
 
 impl Effort {
-    /// How many folds to deal so many rows into. A long table gets more, but holds out only a few.
-    pub fn folds(self, rows: usize) -> usize {
-        match (self, Size::class_of(rows)) {
-            (Self::Quick | Self::Best, 0) => 8,
-            (Self::Normal, 0) => 6,
-            (_, 1) => 10,
-            _ => 16,
-        }
-    }
-
-    /// How many of the folds are held out in turn.
-    pub(crate) fn turns(self, size: Size) -> usize {
+    /// How many folds to deal the rows into, and how many of them to hold out in turn. Where a round
+    /// is dear, a few turns of many rounds on more rows beat many turns that are cut short.
+    pub(crate) fn folds_and_turns(self, size: Size) -> (usize, usize) {
+        let is_dear = size.units() > 3e6;
         match (self, Size::class_of(size.rows)) {
-            (Self::Quick, _) if size.units() < 1.5e5 => 8,
-            (Self::Quick, _) if size.units() < 4e5 => 4,
-            (Self::Quick, _) if size.units() < 1.5e6 => 2,
-            (Self::Quick, _) | (Self::Normal, 2..) => 1,
-            (Self::Normal, 1) | (Self::Best, 2..) => 2,
-            (Self::Best, 1) => 4,
-            _ => self.folds(size.rows),
+            (Self::Quick, 0) if size.units() < 1.5e5 => (8, 8),
+            (Self::Quick, 0) if size.units() < 4e5 => (8, 4),
+            (Self::Quick, 0) if size.units() < 1.5e6 => (8, 2),
+            (Self::Quick, 0 | 1) => (10, 1),
+            (Self::Normal, 0) if !is_dear => (6, 6),
+            (Self::Normal, 0 | 1) => (12, 2),
+            (Self::Best, 0) if !is_dear => (8, 8),
+            (Self::Best, 0 | 1) => (12, 4),
+            (Self::Quick | Self::Normal, _) => (16, 1),
+            (Self::Best, _) => (16, 2),
         }
     }
 
     /// The work after which training ends. Most tables need less.
     pub(crate) fn budget(self, size: Size) -> f64 {
         const QUICK_ROWS: usize = 10_000;
-        let normal = 7.0 * SECOND + 8000.0 * size.units();
+        let normal = 11.0 * SECOND + 12_000.0 * size.units();
         match self {
             Self::Quick => {
                 let rows = size.rows.saturating_sub(QUICK_ROWS);
                 1.8 * SECOND + 800.0 * Size { rows, ..size }.units()
             }
             Self::Normal => normal,
-            Self::Best => 2.5 * normal,
+            Self::Best => 2.0 * normal,
         }
     }
 }

@@ -17,7 +17,7 @@ pub struct Examples<'a> {
     pub labels: Vec<f64>,
     /// By row, and above 0.
     pub weights: Option<Vec<f32>>,
-    /// By row, from 0. There should be about [`Effort::folds`](crate::Effort::folds), and rows that
+    /// Deals the rows into about so many folds, and at least two. Gives each row's, from 0. Rows that
     /// belong together must share one.
-    pub folds: Vec<u8>,
+    pub deal: &'a (dyn Fn(usize) -> Result<Vec<u8>, Error> + Sync),
 }

@@ -45,6 +45,7 @@ pub(crate) fn portfolio(effort: Effort) -> Vec<Entry> {
             curves,
             trees("trees on top of curves", ON_CURVES),
             trees("shallow symmetric trees", SHALLOW),
+            trees("greedy trees", GREEDY.at_rate(0.08)),
         ],
         Effort::Best => vec![
             trees("small random trees", PILOT),
@@ -77,7 +78,7 @@ const LARGE_RANDOM: trees::Recipe = trees::Recipe {
     categories: Categories::Sets,
     rate: 0.1,
     least_rows: 2,
-    feature_share: 0.5,
+    feature_share: 0.33,
     ..PILOT
 };
 
@@ -110,7 +111,9 @@ const ON_CURVES: trees::Recipe = trees::Recipe {
 
 const GREEDY: trees::Recipe = trees::Recipe {
     growth: Growth::Greedy { leaves: 31 },
-    rate: 0.06,
+    categories: Categories::Sets,
+    rate: 0.05,
+    least_rows: 10,
     feature_share: 0.25,
     bins: 200,
     ..PILOT

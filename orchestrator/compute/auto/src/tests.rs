@@ -49,7 +49,7 @@ fn with_examples<T>(labels: Vec<f64>, work: impl FnOnce(&Examples<'_>) -> T) -> 
         objective: Objective::Regression,
         labels,
         weights: None,
-        folds: (0..ROWS).map(|row| (row % 4) as u8).collect(),
+        deal: &|count| Ok((0..ROWS).map(|row| (row % count) as u8).collect()),
     })
 }
 
@@ -80,7 +80,7 @@ fn a_statistic_ignores_the_labels_of_its_own_fold_and_of_the_one_held_out() {
         with_examples(labels, |examples| {
             let signals = Signals::read(examples, &()).unwrap();
             let target = Target::new(Objective::Regression, examples.labels.clone(), None);
-            let folds = Folds::new(&examples.folds, &examples.blocks, 4);
+            let folds = Folds::new(&(examples.deal)(4).unwrap(), &examples.blocks, 4);
             let tally = Tally::new(Key(0, None), &signals, &target, &folds);
             Vec::from_iter((0..7).map(|group| tally.mean(group, 0, Some([0, 1]))))
         })

@@ -38,7 +38,6 @@ pub struct Trained {
     pub out_of_fold: Vec<f64>,
 }
 
-/// There must be at least two folds with rows.
 pub fn train(
     examples: &Examples<'_>,
     settings: &Settings,
@@ -63,8 +62,8 @@ pub fn train(
         cells_in_row: signals.cells() as f64 / target.rows() as f64,
         outputs: target.outputs(),
     };
-    let turns = settings.effort.turns(size);
-    let folds = Folds::new(&examples.folds, &examples.blocks, turns);
+    let (count, turns) = settings.effort.folds_and_turns(size);
+    let folds = Folds::new(&(examples.deal)(count)?, &examples.blocks, turns);
     let mut study = Study::new(signals, target, folds, session);
     let entries = course::train_members(&mut study, settings.effort, size, settings.seed)?;
 
@@ -72,8 +71,9 @@ pub fn train(
         .iter()
         .map(|(_, member)| member.as_ref().map_or(&[][..], |it| &it.held_out));
     let gains = Vec::from_iter(gains);
-    let mix = blending::mix(&study.held_out, &gains);
+    let mut mix = blending::mix(&study.held_out, &gains);
     let scores = mix.scores(&study.held_out, &gains);
+    mix.allow_for_averaging(&study.held_out, &scores, study.folds.turns);
     let account = Account {
         columns: columns(fields, &study, &entries, &mix, &leaks),
         interactions: interactions(fields, &study),

@@ -15,6 +15,7 @@ use crate::{
     packed::PackedTree,
     reading::{Kind, Rule},
     study::{FEW_LEVELS, Study, Turn},
+    target::Target,
 };
 
 /// The loss is looked at after every so many rounds.
@@ -26,6 +27,8 @@ const MAX_SPLIT_LEVELS: usize = 250;
 /// With fewer groups, the size of one says nothing that its mean does not.
 const MANY_GROUPS: usize = 30;
 const MAX_ROUNDS: usize = 5000;
+/// The most that a leaf adds to a class's score, before the learning rate.
+const MAX_STEP: f64 = 1.5;
 /// Rounds are not worth their time, in training or in scoring, unless each takes away this share of
 /// the loss.
 const LEAST_GAIN: f64 = 4e-6;
@@ -85,7 +88,27 @@ impl Recipe {
         Self { rate, ..self }
     }
 
-    fn options(self, rows: usize, seed: i64) -> (Options, Option<usize>) {
+    /// As it suits classes. A row that is nearly certain has a tiny hessian, so a penalty would stall
+    /// learning long before the end. Larger leaves and a bound on each step keep it steady instead.
+    fn for_classes(self, outputs: usize) -> Self {
+        let l2 = match self.growth {
+            Growth::Greedy { .. } | Growth::Random { .. } => 0.01,
+            Growth::Symmetric { .. } => self.l2 / outputs as f64,
+        };
+        let least_rows = (2 * self.least_rows).max(10);
+        Self {
+            l2,
+            least_rows,
+            ..self
+        }
+    }
+
+    fn options(mut self, target: &Target, seed: i64) -> (Options, Option<usize>) {
+        let has_classes = target.objective.classes().is_some();
+        if has_classes {
+            self = self.for_classes(target.outputs());
+        }
+        let rows = target.rows();
         let doublings = Size::class_of(rows);
         let mut options = Options {
             learning_rate: self.rate,
@@ -94,6 +117,7 @@ impl Recipe {
             min_data_in_bin: if rows < 300 { 1 } else { 3 },
             min_data_per_group: 20.min(1 + rows / 20),
             lambda_l2: self.l2,
+            max_delta_step: if has_classes { MAX_STEP } else { 0.0 },
             bagging_fraction: 0.8,
             bagging_freq: 1,
             feature_fraction_bynode: self.feature_share,
@@ -117,8 +141,11 @@ pub(crate) fn train(study: &Study<'_>, lesson: &Lesson<'_>) -> Result<Member, Er
     let turns = study.turns(&features);
     let datasets: Vec<_> = turns.par_iter().map(Turn::dataset).collect();
     let seed = |turn: &Turn<'_>| lesson.seed.wrapping_mul(100).wrapping_add(turn.fold as i64);
-    let rows = study.target.rows();
-    let settings = Vec::from_iter(turns.iter().map(|it| lesson.recipe.options(rows, seed(it))));
+    let settings = Vec::from_iter(
+        turns
+            .iter()
+            .map(|it| lesson.recipe.options(&study.target, seed(it))),
+    );
     let boosters = turns.par_iter().map(|turn| {
         let (options, depth) = &settings[turn.fold];
         let scores = first_scores(study, lesson, turn.fold)?;

@@ -1,13 +1,14 @@
 //! Grows a symmetric tree, in which all leaves of one depth are split by the same cut.
 //!
 //! A cut must then help across the whole table, which suits smooth and noisy labels. Only a lone
-//! worker grows these, and of the penalties only `lambda_l2` applies.
+//! worker grows these, and of the penalties only `lambda_l2` bears on its cuts.
 
 use std::{iter::zip, ops::Range};
 
 use super::{
     Child, Node, Options, Split, Tree,
     bins::Bins,
+    gain::{Limits, Penalty},
     grower::{Streams, choose},
     histogram::{self, Builder},
     partition::{Buffers, Fork},
@@ -230,11 +231,12 @@ impl SymmetricGrower<'_> {
     }
 
     fn node(&self, leaf: &Leaf) -> Node {
-        let (gradient, weight) = self.builder.quantized.units.of(leaf.total);
+        let sums = self.builder.quantized.units.of(leaf.total);
         Node {
-            value: -gradient / (weight + self.options.lambda_l2) * self.options.learning_rate,
+            value: Penalty::new(self.options, Limits::NONE).value(sums)
+                * self.options.learning_rate,
             rows: leaf.places.len() as u64,
-            weight,
+            weight: sums.1,
         }
     }
 

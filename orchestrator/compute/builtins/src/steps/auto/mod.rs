@@ -4,7 +4,7 @@ mod options;
 mod output;
 
 use arrow_array::ArrayRef;
-use millrace_auto::{Effort, Settings, Trained};
+use millrace_auto::{Settings, Trained};
 use millrace_contract::{Failure, Flow, Output, Problem, StepKind, StepPreview};
 use millrace_learn::{self as learn, Dataset, Subset};
 use millrace_model::{Model, Objective, Predictor};
@@ -128,7 +128,7 @@ fn train(
         objective: Model::blend_objective(target.objective, target.class_count()),
         labels: rows.labels.clone(),
         weights: rows.weights.clone(),
-        folds: deal(table, rows, target, options.effort, options.seed)?,
+        deal: &|count| deal(table, rows, target, count, options.seed).map_err(from_failure),
     };
     let round_ended = &|_: &_| {};
     StepMonitor { job, round_ended }
@@ -136,6 +136,9 @@ fn train(
 }
 
 fn check_size(table: &Table, rows: &Subset, features: usize) -> Result<(), Failure> {
+    if rows.is_empty() {
+        return Err(Failure::bad_input("no training row has a weight above 0"));
+    }
     let cells = rows.len() * features;
     if cells > MAX_CELLS {
         return Err(Failure::bad_input(format!(
@@ -172,11 +175,11 @@ fn deal(
     table: &Table,
     rows: &Subset,
     target: &Target,
-    effort: Effort,
+    count: usize,
     seed: i64,
 ) -> Result<Vec<u8>, Failure> {
     let deal = Deal {
-        count: effort.folds(rows.len()),
+        count,
         seed: seed.cast_unsigned(),
         stratify: target.classes.is_some(),
     };
@@ -185,9 +188,6 @@ fn deal(
     for block in 0..table.blocks() {
         let places = rows.places(block).iter();
         folds.extend(places.map(|&place| dealt.of_rows[block * BLOCK_ROWS + usize::from(place)]));
-    }
-    if folds.is_empty() {
-        return Err(Failure::bad_input("every training row has a weight of 0"));
     }
     if folds.iter().all(|&fold| fold == folds[0]) {
         return Err(Failure::bad_input(
