@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...harness import figure, print_table
+from ...harness import figure, print_table, say
 from .contest import Contest, Table
 from .results import Result, compare
 
@@ -35,6 +35,7 @@ def best(contest: Contest) -> None:
         seconds = max(AUTOGLUON_TIMES * ours.seconds, AUTOGLUON_LEAST_SECONDS)
         theirs = contest.peer("quality_autogluon", table, seconds=seconds)
         results[f"{table.name} ({theirs['models']} models)"] = (ours, Result(theirs["loss"], theirs["seconds"]))
+        say(f"{table.name}: {ours}, against {theirs}")
     compare(f"`best`, against AutoGluon with {AUTOGLUON_TIMES} times as long", "AutoGluon", results)
 
 

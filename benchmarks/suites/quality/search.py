@@ -8,7 +8,6 @@ from .contest import Contest, Table
 from .results import Result, compare
 
 TRIALS = 40
-SEEDS = 2
 MOST_ROWS = 8000
 SETTINGS = {"num_iterations": 300, "early_stopping_round": 20}
 SWEEP = {
@@ -23,14 +22,12 @@ SWEEP = {
 def run(contest: Contest) -> None:
     reached = {}
     tested = {}
-    for table in (table for table in contest.tables if table.rows() <= MOST_ROWS):
-        for seed in range(SEEDS):
-            given = {"settings": json.dumps(SETTINGS), "sweep": json.dumps(SWEEP), "trials": TRIALS, "seed": seed}
-            theirs = contest.peer("quality_optuna", table, **given)
-            validation, ours = search(contest, table, seed)
-            name = f"{table.name}, seed {seed}"
-            reached[name] = (Result(validation, ours.seconds), Result(theirs["validation"], theirs["seconds"]))
-            tested[name] = (ours, Result(theirs["loss"], theirs["seconds"]))
+    for seed, table in enumerate(table for table in contest.tables if table.rows() <= MOST_ROWS):
+        given = {"settings": json.dumps(SETTINGS), "sweep": json.dumps(SWEEP), "trials": TRIALS, "seed": seed}
+        theirs = contest.peer("quality_optuna", table, **given)
+        validation, ours = search(contest, table, seed)
+        reached[table.name] = (Result(validation, ours.seconds), Result(theirs["validation"], theirs["seconds"]))
+        tested[table.name] = (ours, Result(theirs["loss"], theirs["seconds"]))
     compare(f"The best of {TRIALS} trials, on the validation rows", "Optuna", reached)
     compare(f"The best of {TRIALS} trials, on the test rows", "Optuna", tested)
 
