@@ -22,7 +22,7 @@ steps:
 
   await page.goto(`${server.url}/runs/${run.id}?step=trees`);
   await expect(page.getByRole("img", { name: "rmse by trial" })).toBeVisible();
-  await expect(page.getByRole("link", { name: `#${best?.item}`, exact: true })).toBeVisible();
+  await expect(page.getByRole("link", { name: `, by #${best?.item}` })).toBeVisible();
   await inspect(page, "search");
   await stepTab(page, "Leaderboard").click();
   await expect(page.getByRole("table", { name: "Tasks" })).toContainText("learning_rate");

@@ -27,10 +27,9 @@ export function Search({ subject, search }: { subject: Subject; search: SearchSt
           [
             "Best so far",
             best && (
-              <>
-                {figure(best.score)}, by{" "}
-                <Link href={runLink(run.id, { step: name, item: best.item })}>#{best.item}</Link>
-              </>
+              <Link href={runLink(run.id, { step: name, item: best.item })}>
+                {figure(best.score)}, by #{best.item}
+              </Link>
             ),
           ],
           ["Its options", best && <Pairs values={best.options} />],

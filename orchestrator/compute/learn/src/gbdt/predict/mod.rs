@@ -3,19 +3,19 @@
 //! Walking a row down a tree mispredicts a branch at about every other node. So rows go side by side
 //! in `lanes`, or through a `sieve` if the trees are too large for that.
 
+mod condition;
 mod lanes;
 mod planes;
 mod sieve;
-mod test;
 mod values;
 
 use std::{collections::BTreeSet, ops::Range, sync::OnceLock};
 
-pub(super) use self::test::bitset;
+pub(super) use self::condition::bitset;
 use self::{
+    condition::Condition,
     lanes::Program,
     sieve::{Sieve, Sums},
-    test::Test,
     values::{TILE_ROWS, Values},
 };
 use super::{Forest, Split};
@@ -37,7 +37,7 @@ pub(crate) struct ForestScorer {
     /// Their numbers.
     features: Vec<u32>,
     /// By tree, then by split. Made on first use, like the program.
-    tests: OnceLock<Vec<Vec<Test>>>,
+    tests: OnceLock<Vec<Vec<Condition>>>,
     program: OnceLock<Option<Program>>,
 }
 
@@ -91,8 +91,8 @@ impl ForestScorer {
         self.features.partition_point(|&it| it < split.feature)
     }
 
-    fn tests(&self, forest: &Forest) -> &[Vec<Test>] {
-        let test = |split: &Split| Test::new(self.source_of(split), &split.rule);
+    fn tests(&self, forest: &Forest) -> &[Vec<Condition>] {
+        let test = |split: &Split| Condition::new(self.source_of(split), &split.rule);
         let by_tree = forest
             .trees
             .iter()

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    test::Test,
+    condition::Condition,
     values::{TILE_ROWS, Values},
 };
 use crate::{
@@ -39,7 +39,7 @@ impl Sieve {
     pub(super) fn sift(
         &mut self,
         tree: &Tree,
-        tests: &[Test],
+        tests: &[Condition],
         values: &[Values],
         rows: usize,
         sums: &mut Sums<'_>,

@@ -3,7 +3,7 @@
 use crate::{gbdt::Rule, math::floor_to_f32};
 
 #[derive(Clone, Debug)]
-pub(super) struct Test {
+pub(super) struct Condition {
     /// The index of its feature among those that the forest tests.
     pub source: usize,
     pub threshold: f64,
@@ -15,7 +15,7 @@ pub(super) struct Test {
     pub bounds: Option<Box<[f64]>>,
 }
 
-impl Test {
+impl Condition {
     pub(super) fn new(source: usize, rule: &Rule) -> Self {
         let (threshold, nulls_left, levels) = match *rule {
             Rule::AtMost {
