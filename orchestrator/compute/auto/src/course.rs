@@ -92,7 +92,8 @@ impl Course<'_> {
         match entry.recipe {
             Recipe::Linear(recipe) => {
                 let expected = recipe.expected_work(study, self.size);
-                let is_affordable = expected <= left.min(LINEAR_SHARE * budget);
+                let is_affordable = expected <= left.min(LINEAR_SHARE * budget)
+                    && recipe.fits_in_memory(study, self.size);
                 is_affordable
                     .then(|| linear::train(study, recipe, self.size))
                     .transpose()

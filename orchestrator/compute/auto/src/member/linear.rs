@@ -15,6 +15,7 @@ use crate::{
     reading::Kind,
     signals::sample_stride,
     study::{Study, Turn},
+    tally::Tally,
 };
 
 /// The penalty that is tried first, and the factor between it and the next.
@@ -23,6 +24,9 @@ const PENALTY_STEP: f64 = 4.0;
 const MAX_PENALTY_STEPS: usize = 5;
 /// The penalty is chosen on so many turns.
 const JUDGING_TURNS: usize = 2;
+const MAX_BYTES: f64 = 2e9;
+/// The solver holds a dozen vectors of the weights.
+const BYTES_PER_WEIGHT: f64 = 100.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Recipe {
@@ -37,6 +41,20 @@ impl Recipe {
         let turns = study.folds.turns;
         let fits = turns + 2 * turns.min(JUDGING_TURNS);
         self.work_of_fit(size) * fits as f64
+    }
+
+    /// Each turn that is being fitted holds its own copy of the rows, and its own weights.
+    pub(crate) fn fits_in_memory(self, study: &Study<'_>, size: Size) -> bool {
+        let terms = study.signals.kinds().map(|(_, kind)| match kind {
+            Kind::Numbers => 2 + self.knots,
+            Kind::Codes { levels } => levels,
+            Kind::Sparse { width } => width as usize,
+        });
+        let groups = study.tallies[study.categories..].iter().map(Tally::len);
+        let weights = (terms.chain(groups).sum::<usize>() * size.outputs) as f64;
+        let per_cell = if self.knots == 0 { 8.0 } else { 24.0 };
+        let bytes = per_cell * size.cells_in_row * size.rows as f64 + BYTES_PER_WEIGHT * weights;
+        bytes * study.folds.turns as f64 <= MAX_BYTES
     }
 
     fn work_of_fit(self, size: Size) -> f64 {
