@@ -130,7 +130,7 @@ impl Model {
         self.scorer.get_or_make(python, || {
             let sandbox = SANDBOX.get_or_make(python, || {
                 let home = Home::locate().map_err(Error::other)?;
-                Ok::<_, Error>(Sandbox::new(home.compiled()))
+                Ok::<_, Error>(millrace_builtins::sandbox(home.compiled()))
             })?;
             let remedy = "if you trust it, pass `allow_code=True`";
             let code = match allow_code {

@@ -63,7 +63,7 @@ impl Builtins {
                 compile_cache_dir.with_file_name("environments"),
             )),
             inspects_python: false,
-            sandbox: Sandbox::new(compile_cache_dir),
+            sandbox: plugin::embedded::sandbox(compile_cache_dir),
             code: Code::Refused {
                 remedy: ASK_THE_OPERATOR,
             },

@@ -46,4 +46,5 @@ pub use frame::{Frame, table_batches};
 pub use init::{Choices, Draft, draft_for_frame, draft_pipeline};
 pub use millrace_learn::Simd;
 pub use millrace_model::{Code, import::Options as ImportOptions};
+pub use plugin::embedded::sandbox;
 pub use trial::{Check, Sample, Trial};

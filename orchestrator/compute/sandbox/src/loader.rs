@@ -18,6 +18,7 @@ const CORE_VERSION: &[u8] = &[1, 0, 0, 0];
 /// Compiles plugins, and keeps the result in memory and in a folder.
 pub struct Sandbox {
     folder: PathBuf,
+    precompiled: fn(Digest) -> Option<&'static [u8]>,
     /// The most recently used is last.
     loaded: Mutex<Vec<(Digest, Arc<Plugin>)>>,
 }
@@ -28,8 +29,21 @@ impl Sandbox {
     pub fn new(cache_folder: PathBuf) -> Self {
         Self {
             folder: cache_folder,
+            precompiled: |_| None,
             loaded: Mutex::default(),
         }
+    }
+
+    /// Has it look for a plugin's machine code with `find` first. Code that does not suit this
+    /// processor is passed over.
+    ///
+    /// # Safety
+    ///
+    /// `find` must give only what [`millrace_compiler::precompile`] made: the code runs unchecked.
+    #[must_use]
+    pub unsafe fn with_precompiled(mut self, find: fn(Digest) -> Option<&'static [u8]>) -> Self {
+        self.precompiled = find;
+        self
     }
 
     /// Where it keeps compiled code.
@@ -52,15 +66,10 @@ impl Sandbox {
         drop(loaded);
 
         let machine = Machine::get()?;
-        let entry = cache::Entry::lock(&self.folder, &machine.engine, digest);
-        let plugin = Arc::new(match entry.as_ref().and_then(cache::Entry::read) {
-            Some(code) => link(machine, &code)?,
-            None => {
-                let code = compile(&machine.engine, &wasm()?)?;
-                // A full disk costs only the time to compile again.
-                let _ = entry.map(|entry| entry.write(&code));
-                link(machine, &code)?
-            }
+        let precompiled = (self.precompiled)(digest).and_then(|code| link(machine, code).ok());
+        let plugin = Arc::new(match precompiled {
+            Some(plugin) => plugin,
+            None => link(machine, &self.cached_code(machine, digest, wasm)?)?,
         });
 
         let mut loaded = lock(&self.loaded);
@@ -69,6 +78,23 @@ impl Sandbox {
         }
         loaded.push((digest, plugin.clone()));
         Ok(plugin)
+    }
+
+    /// From the folder, or else compiled and left there.
+    fn cached_code<'a>(
+        &self,
+        machine: &Machine,
+        digest: Digest,
+        wasm: impl FnOnce() -> Result<Cow<'a, [u8]>, Failure>,
+    ) -> Result<Vec<u8>, Failure> {
+        let entry = cache::Entry::lock(&self.folder, &machine.engine, digest);
+        if let Some(code) = entry.as_ref().and_then(cache::Entry::read) {
+            return Ok(code);
+        }
+        let code = compile(&machine.engine, &wasm()?)?;
+        // A full disk costs only the time to compile again.
+        let _ = entry.map(|entry| entry.write(&code));
+        Ok(code)
     }
 }
 
@@ -110,8 +136,8 @@ fn compile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, Failure> {
 fn link(machine: &Machine, code: &[u8]) -> Result<Plugin, Failure> {
     let unusable = |error| Failure::error(format!("could not load the compiled plugin: {error:#}"));
     if Engine::detect_precompiled(code) == Some(Precompiled::Module) {
-        // SAFETY: `code` was just compiled, or comes whole from a folder that only this user can
-        // write to.
+        // SAFETY: `code` was just compiled, is part of this program, or comes whole from a folder
+        // that only this user can write to.
         let module = unsafe { Module::deserialize(&machine.engine, code) };
         Plugin::from_module(machine, &module.map_err(unusable)?)
     } else {

@@ -8,9 +8,7 @@ use std::{
 
 use millrace_contract::Failure;
 use millrace_profile::GuestCall;
-use wasmtime::{
-    Config, Engine, OptLevel, RegallocAlgorithm, WasmBacktraceDetails, component::Linker,
-};
+use wasmtime::{Engine, OptLevel, RegallocAlgorithm, component::Linker};
 
 use crate::{
     limits::STACK_BYTES,
@@ -38,14 +36,10 @@ impl Machine {
     }
 
     fn new() -> wasmtime::Result<Self> {
-        let mut config = Config::new();
+        let mut config = millrace_compiler::config();
         config
-            .epoch_interruption(true)
             .max_wasm_stack(STACK_BYTES)
             .async_stack_size(STACK_BYTES * 3)
-            .relaxed_simd_deterministic(true)
-            .native_unwind_info(false)
-            .wasm_backtrace_details(WasmBacktraceDetails::Disable)
             // A panic's own machinery takes a dozen.
             .wasm_backtrace_max_frames(64.try_into().ok());
         if cfg!(debug_assertions) {

@@ -1,10 +1,12 @@
 //! The built-in plugins, which are linked twice.
 //!
 //! Their WebAssembly is what runs and what models hold. Their crates are linked natively too, so
-//! that a server can describe them without running a guest.
+//! that a server can describe them without running a guest. A release build also holds the
+//! machine code of that WebAssembly, so that a first run compiles nothing.
 
 use std::{
     borrow::Cow,
+    path::PathBuf,
     sync::{Arc, OnceLock},
 };
 
@@ -12,8 +14,20 @@ use millrace_contract::{Digest, Failure};
 use millrace_sandbox::{Plugin, Sandbox};
 use millrace_sdk::{Description, Exported};
 
+/// A sandbox that has the built-in plugins' machine code, and keeps that of others in the folder.
+pub fn sandbox(cache_folder: PathBuf) -> Sandbox {
+    // SAFETY: the build script had `millrace-compiler` make this code.
+    unsafe { Sandbox::new(cache_folder).with_precompiled(precompiled) }
+}
+
+fn precompiled(plugin: Digest) -> Option<&'static [u8]> {
+    Some(Embedded::with_digest(plugin)?.code).filter(|code| !code.is_empty())
+}
+
 pub(crate) struct Embedded {
     pub wasm: &'static [u8],
+    /// Empty if this build has none.
+    code: &'static [u8],
     pub describe: fn() -> Description,
     digest: OnceLock<Digest>,
 }
@@ -36,6 +50,7 @@ macro_rules! embed {
     ($($constant:ident = $name:literal, $plugin:ty;)*) => {
         $(pub(crate) static $constant: Embedded = Embedded {
             wasm: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".wasm")),
+            code: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".code")),
             describe: <$plugin>::description,
             digest: OnceLock::new(),
         };)*

@@ -1,6 +1,7 @@
 mod encoders;
 mod gangs;
 mod metrics;
+mod precompiled;
 mod tasks;
 mod trainers;
 mod transforms;
