@@ -40,8 +40,7 @@ def step(rows: pyarrow.Table) -> pyarrow.Table:
 
 
 def run(bench: Bench) -> None:
-    if not bench.binary.with_name("python").exists():
-        raise Failed("install the wheel and pandas in a virtual environment, and give --millrace its bin/millrace")
+    require_wheel(bench)
     imported = in_wheel(bench, "-c", IMPORT).json["seconds"]
     first_fit = in_wheel(bench, "-c", FIRST_FIT, ROOT.parent / "examples/flights/flights.csv.gz").json["seconds"]
     report(
@@ -54,6 +53,11 @@ def run(bench: Bench) -> None:
         ],
     )
     compare_fit(bench, bench.rows or 1_000_000)
+
+
+def require_wheel(bench: Bench) -> None:
+    if not bench.binary.with_name("python").exists():
+        raise Failed("install the wheel and pandas in a virtual environment, and give --millrace its bin/millrace")
 
 
 def in_wheel(bench: Bench, *arguments: object) -> Peer:

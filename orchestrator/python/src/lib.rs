@@ -9,6 +9,7 @@ mod error;
 mod frames;
 mod model;
 mod per_process;
+mod rows;
 mod submission;
 mod threads;
 

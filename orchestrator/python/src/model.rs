@@ -10,13 +10,14 @@ use millrace::Home;
 use millrace_contract::{Artifact, Blobs, Digest, Failure};
 use millrace_model::{Code, MemoryStore, Sandbox, Scorer, file};
 use millrace_table::find_name;
-use pyo3::prelude::*;
+use pyo3::{prelude::*, types::PyDict};
 use serde_json::json;
 
 use crate::{
     error::{Error, Result},
     frames::to_pyarrow,
     per_process::PerProcess,
+    rows,
     threads::compute,
 };
 
@@ -65,6 +66,7 @@ impl Model {
             "roles": model.input.roles,
             "classes": model.classes,
             "positive": model.positive().map(|(class, _)| class),
+            "numpy_floats": model.spellings.numpy_floats,
             "summary": model.describe(),
         });
         described.to_string()
@@ -95,6 +97,21 @@ impl Model {
         let (predictions, warnings) = compute(python, move || score(&scorer, &schema, batches))?;
         let schema = predictions[0].schema();
         Ok((to_pyarrow(python, schema, predictions)?, warnings))
+    }
+
+    /// As `predict` for one row, on the calling thread. See [`rows::members`] for `as_json`.
+    fn predict_row<'py>(
+        &self,
+        row: &Bound<'py, PyDict>,
+        as_json: &Bound<'py, PyAny>,
+        allow_code: bool,
+    ) -> Result<(Bound<'py, PyDict>, Vec<String>)> {
+        let python = row.py();
+        let scorer = self.scorer(python, allow_code)?;
+        let members = rows::members(row, as_json)?;
+        let scores = python.detach(|| scorer.score_row(&members))?;
+        let predictions = rows::to_dict(python, &scores.predictions[0])?;
+        Ok((predictions, scores.warnings))
     }
 }
 

@@ -1,6 +1,7 @@
 """The extension, whose source is in orchestrator/python. Only this package should call it."""
 
 import os
+from collections.abc import Callable
 from typing import Any, NoReturn, final
 
 __version__: str
@@ -51,3 +52,6 @@ class Model:
     def find_columns(self, names: list[str]) -> tuple[list[int | None], list[int | None]]: ...
     def prepare(self, allow_code: bool) -> None: ...
     def predict(self, rows: Any, allow_code: bool) -> tuple[Any, list[str]]: ...
+    def predict_row(
+        self, row: dict[Any, Any], as_json: Callable[[object], str], allow_code: bool
+    ) -> tuple[dict[str, Any], list[str]]: ...

@@ -196,3 +196,27 @@ def test_threads_and_forked_processes_can_fit_and_score(model):
     assert results.get(timeout=120) == expected
     child.join()
     assert fit_and_score(model, 6) == expected
+
+
+def test_one_row_is_scored_as_a_frame_of_it_would_be():
+    frame = customers().assign(
+        customer=range(600),
+        visits=np.arange(600) % 7,
+        joined=pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(600) % 90, unit="D"),
+    )
+    frame.loc[::5, "spend"] = np.nan
+    model = millrace.fit(frame, label="churned", id="customer", rounds=30)
+    rows = frame.head(40).astype({"spend": "float32"})
+    expected = model.predict(rows).to_dict("records")
+    as_numpy = [{name: column.to_numpy()[at] for name, column in rows.items()} for at in range(len(rows))]
+    assert [model.predict_row(row) for row in as_numpy] == expected
+    assert [model.predict_row(row) for row in frame.to_dict("records")] == model.predict(frame).to_dict("records")
+
+
+def test_one_row_warns_and_fails_as_a_frame_does(model):
+    with pytest.warns(millrace.DataWarning, match="column `city` has values not seen in training"):
+        model.predict_row({"spend": float("inf"), "city": "Baku", 7: object()})
+    with pytest.raises(millrace.BadInput, match="row 1 has no column `city`"):
+        model.predict_row({"spend": 1})
+    with pytest.raises(millrace.BadInput, match="row 1, column `spend`"):
+        model.predict_row({"spend": "much", "city": "Oslo"})

@@ -12,6 +12,7 @@
 //! |---|---|
 //! | An Arrow record batch | [`Scorer::score`] |
 //! | JSON objects | [`Scorer::score_json`] |
+//! | One row's names and JSON values | [`Scorer::score_row`] |
 //! | Files of any size | [`Scorer::score_files`] |
 //! | A stored table | [`Scorer::over`] |
 //!

@@ -53,6 +53,10 @@ pub struct FittedPlugin {
     /// A transform's step had an `allow`, so no other step can fit it again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_grants: bool,
+    /// Each of a transform's inputs gives an equal share of its outputs, in order, and in scoring
+    /// they depend on that input's cell alone. This is known only of built-in plugins.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cellwise: bool,
 }
 
 impl FittedPlugin {
@@ -63,6 +67,7 @@ impl FittedPlugin {
             state,
             patterns: Vec::new(),
             had_grants: false,
+            cellwise: false,
         }
     }
 }

@@ -3,10 +3,11 @@
 import json
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
-from . import display, frames, measurement
+from . import cells, display, frames, measurement
 from .errors import BadInput, warn
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Model:
         self._native = native
         self._about = json.loads(native.describe())
         self._allow_code = allow_code
+        self._as_json = partial(cells.as_json, exact_singles=self._about["numpy_floats"])
         self._step = step
         self._measured = figures.get("measured")
         self.metrics = dict(figures.get("metrics", {}))
@@ -91,6 +93,17 @@ class Model:
         predictions, warnings = self._native.predict(table, self._allow_code)
         warn(warnings)
         return frames.like(rows, predictions, [at for at in ids if at is not None])
+
+    def predict_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """Scores one raw row, such as `{"age": 31, "city": None}`, far sooner than `predict` would.
+
+        The result has the same numbers, under the names of `predict`'s columns.
+        """
+        members = row if isinstance(row, dict) else dict(row)
+        prediction, warnings = self._native.predict_row(members, self._as_json, self._allow_code)
+        if warnings:
+            warn(warnings)
+        return prediction
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replaces a file in one step. Its extension gives the format, as for `millrace export`."""

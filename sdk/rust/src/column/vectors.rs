@@ -68,6 +68,11 @@ impl Vectors {
         slots.zip(self.values[cells].iter().copied())
     }
 
+    /// The slots and the values of all rows, end to end.
+    pub fn entries(&self) -> (&[u32], &[f32]) {
+        (&self.indices, &self.values)
+    }
+
     /// Adds a row from slots and values in any order, summing those of one slot. Leaves `cells`
     /// empty, to be used for the next row.
     pub fn push(&mut self, cells: &mut Vec<(u32, f32)>) {

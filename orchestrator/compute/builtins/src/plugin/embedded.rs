@@ -7,6 +7,7 @@
 use std::{
     borrow::Cow,
     path::PathBuf,
+    ptr,
     sync::{Arc, OnceLock},
 };
 
@@ -39,6 +40,13 @@ impl Embedded {
 
     pub(crate) fn digest(&self) -> Digest {
         *self.digest.get_or_init(|| Digest::of(self.wasm))
+    }
+
+    /// As [`FittedPlugin::cellwise`](millrace_table::FittedPlugin::cellwise). Left out are those
+    /// whose inputs seldom repeat, which would gain nothing.
+    pub(super) fn is_cellwise(&self) -> bool {
+        let cellwise = [&IMPUTE, &ONE_HOT, &TARGET_ENCODE];
+        cellwise.into_iter().any(|it| ptr::eq(it, self))
     }
 
     pub(super) fn load(&self, sandbox: &Sandbox) -> Result<Arc<Plugin>, Failure> {

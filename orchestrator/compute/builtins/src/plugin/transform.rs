@@ -8,6 +8,7 @@ use millrace_table::{FittedPlugin, Operation, Schema, Spread, Stage, Table};
 use serde_json::{Value, json};
 
 use super::{
+    embedded::Embedded,
     fit::Fitting,
     guest::Guest,
     kind::accepted_fields,
@@ -112,6 +113,7 @@ fn encode(
     let fitted = FittedPlugin {
         patterns,
         had_grants: fits && guest.has_grants,
+        cellwise: guest.embedded.is_some_and(Embedded::is_cellwise),
         ..FittedPlugin::new(guest.digest, options, spread.put(job.blobs(), &state)?)
     };
     let applier = Applier::new(setup, guest.session.clone(), state)?;

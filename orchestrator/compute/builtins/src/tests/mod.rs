@@ -7,6 +7,7 @@ mod evaluate;
 mod exec;
 mod folds;
 mod init;
+mod one_row;
 mod one_value;
 mod preview;
 mod ranking;

@@ -11,6 +11,7 @@ mod levels;
 mod misfit;
 mod notation;
 mod number;
+mod plain;
 mod text;
 mod texts;
 pub(crate) mod time;
@@ -23,6 +24,7 @@ pub use self::{
     cast::cast,
     import::{array as import_array, data_type as import_type},
     misfit::Misfit,
+    plain::{PlainCell, PlainReader},
     time::parse_timestamp,
     trained::TrainedColumn,
 };

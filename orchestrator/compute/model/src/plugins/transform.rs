@@ -81,6 +81,7 @@ impl Applier {
 
     /// Whether the guest must be shown an input that has so many nulls. If it only fills nulls in,
     /// an input without any is its own output.
+    #[inline]
     pub fn needs(&self, input: usize, nulls: u64) -> bool {
         nulls > 0 || !self.only_fills[input]
     }
@@ -118,6 +119,28 @@ impl Applier {
         };
         self.pool.with(|| Ok(self.fitted.open()?.0), apply)?;
         pieces_by_output.into_iter().map(join).collect()
+    }
+
+    /// As [`Applier::apply`] for one new row. Gives the outputs that change, each with its position.
+    pub(crate) fn apply_to_row(
+        &self,
+        inputs: impl Iterator<Item = (usize, sdk::Column)>,
+        unseen: &mut [u64],
+    ) -> Result<impl Iterator<Item = (usize, sdk::Column)>, Failure> {
+        let mut batch = sdk::Batch::default();
+        batch.rows = 1;
+        (batch.positions, batch.columns) = inputs.map(|(at, column)| (at as u32, column)).unzip();
+        let apply = |instance: &mut Transform| {
+            instance.reseed(0);
+            instance.apply(batch, unseen)
+        };
+        let outputs = self.pool.with(|| Ok(self.fitted.open()?.0), apply)?;
+        let outputs = outputs.into_iter().enumerate();
+        Ok(outputs.filter_map(|(output, column)| Some((output, column?))))
+    }
+
+    pub(crate) fn inputs(&self) -> &[sdk::Field] {
+        &self.fitted.setup.inputs
     }
 
     pub(crate) fn only_fills(&self, input: usize) -> bool {

@@ -45,6 +45,14 @@ impl Drift {
         }
     }
 
+    /// One row, in which these features are null.
+    pub(super) fn count_row(&mut self, nulls: &[usize]) {
+        self.rows += 1;
+        for &feature in nulls {
+            self.by_feature[feature].nulls += 1;
+        }
+    }
+
     pub(super) fn count_unseen(&mut self, feature: usize, rows: u64) {
         self.by_feature[feature].unseen += rows;
     }
@@ -64,9 +72,7 @@ impl Drift {
             let Counts { nulls, unseen } = *counts;
             let name = &model.input.fields[column].name;
             let before = model.null_shares[column];
-            let now = nulls as f64 / rows as f64;
-            let has_jumped = now >= before + NULL_JUMP || nulls == rows;
-            if has_jumped && chance_of(now, before, rows) < CHANCE {
+            if nulls_are_odd(nulls, rows, before) {
                 let percent = before * 100.0;
                 warnings.push(format!(
                     "column `{name}` is null in {nulls} of {rows} rows, against {percent:.0}% in \
@@ -88,6 +94,13 @@ impl Drift {
         }
         warnings
     }
+}
+
+/// Whether so many nulls are worth a warning, in a column that had a share of `before` in training.
+pub(super) fn nulls_are_odd(nulls: u64, rows: u64, before: f64) -> bool {
+    let now = nulls as f64 / rows as f64;
+    let has_jumped = now >= before + NULL_JUMP || nulls == rows;
+    has_jumped && chance_of(now, before, rows) < CHANCE
 }
 
 /// Chernoff's bound on seeing a share of `now` or more in `rows` draws with probability `before`.

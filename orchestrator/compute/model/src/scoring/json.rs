@@ -1,27 +1,49 @@
 //! Scoring rows of JSON, as the HTTP route does.
 
+use std::borrow::Borrow;
+
 use arrow_array::ArrayRef;
 use millrace_contract::{Failure, Scores};
 use millrace_formats::TrainedColumn;
-use millrace_table::{BLOCK_ROWS, arrays, find_name};
-use serde_json::{Map, Value};
+use millrace_table::BLOCK_ROWS;
+use serde_json::Value;
 
 use super::{
     drift::Drift,
     matching::{lacks, refuse_cell},
-    predictions,
+    reply::{self, Row, cell},
     scorer::Scorer,
 };
 use crate::model::Model;
 
-/// From here on, a JSON number with a fraction or an exponent may have been rounded.
-const LARGEST_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-
-type Row = Map<String, Value>;
-
 impl Scorer {
     /// As [`Scorer::score`], on the calling thread. Every row needs every column, if only as null.
     pub fn score_json(&self, rows: &[Row]) -> Result<Scores, Failure> {
+        if let [row] = rows
+            && let Some(scores) = self.score_alone(&Vec::from_iter(row))
+        {
+            return scores;
+        }
+        self.score_as_batch(rows)
+    }
+
+    /// As [`Scorer::score_json`] for one row, whose members need not be gathered in a map. Of two
+    /// with one name, the later counts.
+    pub fn score_row<N, V>(&self, row: &[(N, V)]) -> Result<Scores, Failure>
+    where
+        N: AsRef<str>,
+        V: Borrow<Value>,
+    {
+        self.score_alone(row).unwrap_or_else(|| {
+            let members = row.iter();
+            let members = members.map(|(name, value)| (name.as_ref().into(), value.borrow().clone()));
+            self.score_as_batch(&[members.collect()])
+        })
+    }
+
+    /// As [`Scorer::score_json`] without the short cut for a lone row, which tests compare with it.
+    #[doc(hidden)]
+    pub fn score_as_batch(&self, rows: &[Row]) -> Result<Scores, Failure> {
         let model = self.model();
         let fields = model.prediction_fields();
         let mut drift = Drift::new(model);
@@ -29,14 +51,7 @@ impl Scorer {
         for block in rows.chunks(BLOCK_ROWS) {
             let raw = raw_features(model, block, predictions.len())?;
             let numbers = self.predict(raw, block.len(), &mut drift)?;
-            let columns = predictions::columns(model, numbers);
-            for (at, row) in block.iter().enumerate() {
-                let mut scored = ids(model, row, predictions.len() + 1)?;
-                for (field, column) in fields.iter().zip(&columns) {
-                    scored.insert(field.name.clone(), arrays::json(column, at));
-                }
-                predictions.push(scored);
-            }
+            reply::extend(&mut predictions, model, &fields, block, numbers)?;
         }
         Ok(Scores {
             predictions,
@@ -68,28 +83,4 @@ fn incomplete(model: &Model, row: &Row, number: usize) -> Failure {
     Failure::bad_input(format!(
         "row {number} {problem} (send null for a missing value)"
     ))
-}
-
-/// The group and ids that the row with this number has, as they came.
-fn ids(model: &Model, row: &Row, number: usize) -> Result<Row, Failure> {
-    let mut ids = Row::new();
-    for name in model.input.roles.keys() {
-        let Some(id) = cell(row, name) else { continue };
-        if id.is_f64() && id.as_f64().is_some_and(|id| id.abs() >= LARGEST_EXACT) {
-            return Err(Failure::bad_input(format!(
-                "row {number}, column `{name}`: the id is too long for a number, which would \
-                 round it; send it as text"
-            )));
-        }
-        ids.insert(name.clone(), id.clone());
-    }
-    Ok(ids)
-}
-
-fn cell<'a>(row: &'a Row, name: &str) -> Option<&'a Value> {
-    if let Some(exact) = row.get(name) {
-        return Some(exact);
-    }
-    let alike = find_name(name, row.keys().map(String::as_str))?;
-    row.values().nth(alike)
 }

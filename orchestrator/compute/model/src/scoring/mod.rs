@@ -8,6 +8,8 @@ mod json;
 mod matching;
 mod predictions;
 mod predictor;
+mod reply;
+mod row;
 mod scorer;
 mod stage;
 mod tables;

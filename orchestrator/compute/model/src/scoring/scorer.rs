@@ -1,14 +1,16 @@
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{borrow::Borrow, collections::HashMap, path::Path, sync::{Arc, OnceLock}};
 
 use arrow_array::{ArrayRef, RecordBatch};
-use millrace_contract::{Blobs, Failure};
+use millrace_contract::{Blobs, Failure, Scores};
 use millrace_interpreter::Pythons;
 use millrace_sandbox::Sandbox;
 use millrace_table::{Command, Field, arrays};
+use serde_json::Value;
 
 use super::{
     drift::Drift,
     predictor::LoadedPredictor,
+    row::{Parts, RowPlan},
     stage::{LoadedStage, in_stage},
 };
 use crate::{code::Code, file, memory::MemoryStore, model::Model};
@@ -24,6 +26,8 @@ pub struct Scorer {
     feature_slots: Vec<usize>,
     /// For each slot, the raw feature of the same name, which a warning is then about.
     raw_by_slot: Vec<Option<usize>>,
+    /// Made when the first lone row comes.
+    row_plan: OnceLock<Option<RowPlan>>,
 }
 
 /// Numbers the columns: first the raw features, then each stage's outputs. So names are looked up
@@ -89,6 +93,7 @@ impl Scorer {
             model,
             stages,
             feature_slots,
+            row_plan: OnceLock::new(),
         })
     }
 
@@ -119,6 +124,26 @@ impl Scorer {
             )));
         }
         Ok(numbers)
+    }
+
+    /// `None` unless the short cut for a lone row suits both the model and this row.
+    pub(super) fn score_alone<N, V>(&self, row: &[(N, V)]) -> Option<Result<Scores, Failure>>
+    where
+        N: AsRef<str>,
+        V: Borrow<Value>,
+    {
+        let LoadedPredictor::Native(native) = &self.predictor else {
+            return None;
+        };
+        let parts = Parts {
+            model: &self.model,
+            stages: &self.stages,
+            native,
+            feature_slots: &self.feature_slots,
+            raw_by_slot: &self.raw_by_slot,
+        };
+        let plan = self.row_plan.get_or_init(|| RowPlan::new(&parts));
+        plan.as_ref()?.score(&parts, row)
     }
 
     /// Takes raw features through the recipe. Only rows that it learnt from have `keys`.
