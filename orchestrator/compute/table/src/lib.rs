@@ -36,7 +36,7 @@ pub use scalar::{Scalar, format_timestamp};
 pub use schema::{DataType, Field, Roles, Schema};
 pub use spellings::{ColumnSpelling, DateOrder, LevelHabits, LevelIndex, Levels, Spellings};
 pub use split::{Basis, Part, Split};
-pub use store::{Chunk, Spread, StoredRecord};
+pub use store::{Chunk, Fill, Spread, StoredRecord};
 pub use table::{Table, TableWriter};
 pub use versioned::Versioned;
 

@@ -1,10 +1,10 @@
 //! A transform as a step: fit on the training rows, then apply to all.
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, new_null_array};
 use millrace_contract::{Failure, Options, Output};
 use millrace_model::plugins::{Applier, TransformSetup};
 use millrace_sdk::Kind;
-use millrace_table::{FittedPlugin, Operation, Schema, Spread, Stage, Table};
+use millrace_table::{Fill, FittedPlugin, Operation, Schema, Spread, Stage, Table};
 use serde_json::{Value, json};
 
 use super::{
@@ -117,6 +117,10 @@ fn encode(
         ..FittedPlugin::new(guest.digest, options, spread.put(job.blobs(), &state)?)
     };
     let applier = Applier::new(setup, guest.session.clone(), state)?;
+    let fills = match fitted.cellwise {
+        true => fills(table, &columns, &applier)?,
+        false => vec![None; columns.len()],
+    };
     let stage = Stage {
         name: guest.plugin.describe()?.about.name.clone(),
         operation: Operation::Plugin(fitted),
@@ -125,15 +129,39 @@ fn encode(
         outputs: applier.outputs().to_vec(),
     };
 
+    // One that the guest needs in no block is not even read.
+    let mut needed = Vec::from_iter(columns.iter().copied().enumerate());
+    needed.retain(|&(input, column)| {
+        fills[input].is_none() && applier.needs(input, table.null_count(column))
+    });
     let ticker = job.ticker("encoding", spread.blocks(table.blocks()).len());
-    let encoded = table.derive(spread, stage, |block| {
-        let inputs = needed_inputs(table, block, &columns, &applier)?;
+    let apply = |block| {
+        let inputs = needed_inputs(table, block, &needed, &applier)?;
         let keys = fits.then(|| keys.of_block(table, block)).transpose()?;
         let outputs = applier.apply(inputs, keys.unwrap_or_default(), block as u64, &mut [])?;
         ticker.tick();
         Ok(outputs)
-    })?;
+    };
+    let apply = (!needed.is_empty()).then_some(apply);
+    let encoded = table.derive_with_fills(spread, stage, &fills, apply)?;
     Ok((encoded, warnings))
+}
+
+/// By input, the one number that a cellwise plugin puts in place of every null, where that is all it
+/// does to the column. The guest is asked for it once, and need not see the rows.
+fn fills(table: &Table, columns: &[usize], applier: &Applier) -> Result<Vec<Option<Fill>>, Failure> {
+    let mut nulls = Vec::new();
+    for (input, &column) in columns.iter().enumerate() {
+        if applier.only_fills(input) && table.null_count(column) > 0 {
+            let data_type = table.schema().fields[column].data_type.to_arrow();
+            nulls.push((input, new_null_array(&data_type, 1)));
+        }
+    }
+    if nulls.is_empty() {
+        return Ok(vec![None; columns.len()]);
+    }
+    let filled = applier.apply(nulls, Vec::new(), 0, &mut [])?;
+    Ok(filled.into_iter().map(|cell| Fill::of(&cell?)).collect())
 }
 
 /// The features that a transform's option `columns` names.
@@ -146,17 +174,15 @@ fn patterns(option: Value) -> Result<Vec<String>, Failure> {
         .map_err(|_| Failure::bad_input("`columns` must be a list of names"))
 }
 
-/// The inputs that the guest must see in one block, each with its position among `columns`. One
-/// that it needs in no block is not even read.
+/// Those that the guest must see in one block, each with its position among its inputs. `needed` has
+/// that position and the column of each.
 fn needed_inputs(
     table: &Table,
     block: usize,
-    columns: &[usize],
+    needed: &[(usize, usize)],
     applier: &Applier,
 ) -> Result<Vec<(usize, ArrayRef)>, Failure> {
-    let (positions, wanted): (Vec<usize>, Vec<usize>) = (columns.iter().copied().enumerate())
-        .filter(|&(input, column)| applier.needs(input, table.null_count(column)))
-        .unzip();
+    let (positions, wanted): (Vec<usize>, Vec<usize>) = needed.iter().copied().unzip();
     let (_, arrays, _) = table.read(block, &wanted)?.into_parts();
     Ok((positions.into_iter().zip(arrays))
         .filter(|(input, array)| applier.needs(*input, array.null_count() as u64))

@@ -143,7 +143,8 @@ impl Applier {
         &self.fitted.setup.inputs
     }
 
-    pub(crate) fn only_fills(&self, input: usize) -> bool {
+    /// Whether it changes nothing of this input but its nulls.
+    pub fn only_fills(&self, input: usize) -> bool {
         self.only_fills[input]
     }
 }

@@ -86,6 +86,7 @@ impl WrittenLayer {
                 field,
                 nulls: self.totals.nulls[slot],
                 sources: vec![Source(0, slot)],
+                fill: None,
             });
         }
         manifest

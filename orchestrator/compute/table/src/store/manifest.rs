@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use arrow_array::ArrayRef;
 use millrace_contract::{Digest, Failure};
 use serde::{Deserialize, Serialize};
 
+use super::{chunk, fill::Fill};
 use crate::{
     BLOCK_ROWS, Basis, Command, Field, PARTITION_BLOCKS, RawColumn, Roles, Spellings, Split, Stage,
     Versioned, limits,
@@ -33,7 +35,13 @@ pub(crate) struct Manifest {
 
 impl Versioned for Manifest {
     const FORMAT: &str = "millrace table";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
+
+    /// Version 3 added fills. A table without any keeps its bytes, on which cache keys rest.
+    fn version(&self) -> u32 {
+        let has_fills = self.columns.iter().any(|column| column.fill.is_some());
+        if has_fills { 3 } else { 2 }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,6 +51,8 @@ pub(crate) struct StoredColumn {
     pub nulls: u64,
     /// Newest first. A block comes from the first source that has a chunk for it.
     pub sources: Vec<Source>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fill: Option<Fill>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -164,6 +174,17 @@ impl Manifest {
             }
         }
         sources
+    }
+}
+
+impl StoredColumn {
+    /// One of its chunks, unless that is not sound.
+    pub(crate) fn decode(&self, chunk: &[u8], rows: usize) -> Option<ArrayRef> {
+        let array = chunk::decode(chunk, &self.field.data_type, rows)?;
+        Some(match self.fill {
+            Some(fill) => fill.apply(array),
+            None => array,
+        })
     }
 }
 

@@ -7,6 +7,7 @@
 //! files low, and any chunk readable and checkable alone.
 
 mod chunk;
+mod fill;
 mod index;
 mod layer;
 mod manifest;
@@ -15,9 +16,11 @@ mod packing;
 mod reader;
 mod spread;
 
-pub use self::{chunk::Chunk, manifest::StoredRecord, spread::Spread};
+pub use self::{chunk::Chunk, fill::Fill, manifest::StoredRecord, spread::Spread};
+#[cfg(test)]
+pub(crate) use self::chunk::decode;
 pub(crate) use self::{
-    chunk::{decode, decode_numbers},
+    chunk::decode_numbers,
     layer::{LayerWriter, WrittenLayer, write_layer},
     manifest::{
         Manifest, Source, StoredBasis, StoredColumn, StoredFolds, StoredIdentities, StoredSplit,

@@ -7,7 +7,7 @@ use millrace_contract::Failure;
 use super::Table;
 use crate::{
     Schema, Spread, Stage, arrays, limits,
-    store::{Chunk, Manifest, Source, StoredColumn, WrittenLayer, write_layer},
+    store::{Chunk, Fill, Manifest, Source, StoredColumn, WrittenLayer, write_layer},
 };
 
 type ColumnsByName = HashMap<String, StoredColumn>;
@@ -26,6 +26,18 @@ impl Table {
         stage: Stage,
         apply: impl Fn(usize) -> Result<Vec<Option<ArrayRef>>, Failure> + Sync,
     ) -> Result<Self, Failure> {
+        self.derive_with_fills(spread, stage, &[], Some(apply))
+    }
+
+    /// As [`Table::derive`]. An output that has one of `fills` is its input with that in place of
+    /// each null, and `apply` gives `None` for it. Without `apply`, nothing else changes.
+    pub fn derive_with_fills(
+        &self,
+        spread: &Spread,
+        stage: Stage,
+        fills: &[Option<Fill>],
+        apply: Option<impl Fn(usize) -> Result<Vec<Option<ArrayRef>>, Failure> + Sync>,
+    ) -> Result<Self, Failure> {
         let schema = self.schema.replaced(&stage.inputs, &stage.outputs)?;
         let count = schema.fields.len();
         if count > limits::COLUMNS {
@@ -36,13 +48,26 @@ impl Table {
             )));
         }
         let names = self.schema.names().map(str::to_owned);
-        let columns: ColumnsByName = names.zip(self.manifest().columns.clone()).collect();
+        let mut columns: ColumnsByName = names.zip(self.manifest().columns.clone()).collect();
         let blobs = &self.stored.blobs;
-        let outputs = stage.outputs.len();
-        let written = write_layer(spread, &**blobs, outputs, self.blocks(), |block| {
-            self.encode_outputs(&stage, &columns, block, apply(block)?)
-        })?;
-        let manifest = self.derived_manifest(stage, &schema, columns, written);
+        let mut manifest = self.manifest_with_raw();
+        if let Some(apply) = apply {
+            let outputs = stage.outputs.len();
+            let written = write_layer(spread, &**blobs, outputs, self.blocks(), |block| {
+                self.encode_outputs(&stage, &columns, block, apply(block)?)
+            })?;
+            self.add_outputs(&stage, &written, manifest.layers.len(), &mut columns);
+            manifest.layers.push(written.layer);
+        }
+        for (field, &fill) in stage.outputs.iter().zip(fills) {
+            if let (Some(column), Some(_)) = (columns.get_mut(&field.name), fill) {
+                column.fill = column.fill.or(fill);
+                column.nulls = 0;
+            }
+        }
+        let in_order = schema.names().filter_map(|name| columns.remove(name));
+        manifest.columns = in_order.collect();
+        manifest.recipe.push(stage);
         Self::save(spread, blobs, manifest)
     }
 
@@ -77,40 +102,43 @@ impl Table {
         Ok(chunks)
     }
 
-    fn derived_manifest(
-        &self,
-        stage: Stage,
-        schema: &Schema,
-        mut columns: ColumnsByName,
-        written: WrittenLayer,
-    ) -> Manifest {
+    /// The first stage sets the raw columns aside.
+    fn manifest_with_raw(&self) -> Manifest {
         let mut manifest = self.manifest().clone();
         if manifest.recipe.is_empty() {
             manifest.raw = self.raw_columns();
             let raw = manifest.columns.drain(..);
             manifest.raw_sources = raw.map(|column| column.sources).collect();
         }
+        manifest
+    }
+
+    /// `written` is to be the layer with this number.
+    fn add_outputs(
+        &self,
+        stage: &Stage,
+        written: &WrittenLayer,
+        layer: usize,
+        columns: &mut ColumnsByName,
+    ) {
         for (slot, field) in stage.outputs.iter().enumerate() {
             let stored_blocks = written.totals.stored_blocks[slot];
             let is_all_new = stored_blocks == self.blocks();
-            let mut sources = Vec::new();
-            if is_all_new || stored_blocks > 0 {
-                sources.push(Source(manifest.layers.len(), slot));
+            if !is_all_new && stored_blocks == 0 {
+                continue;
             }
+            let mut sources = vec![Source(layer, slot)];
             if !is_all_new && let Some(input) = columns.get(&field.name) {
+                assert!(input.fill.is_none(), "a filled column changes in all blocks or none");
                 sources.extend(&input.sources);
             }
             let column = StoredColumn {
                 field: field.clone(),
                 nulls: written.totals.nulls[slot],
                 sources,
+                fill: None,
             };
             columns.insert(field.name.clone(), column);
         }
-        let in_order = schema.names().filter_map(|name| columns.remove(name));
-        manifest.columns = in_order.collect();
-        manifest.layers.push(written.layer);
-        manifest.recipe.push(stage);
-        manifest
     }
 }

@@ -9,7 +9,7 @@ use millrace_contract::{Artifact, ArtifactKind, Blobs, Digest, Failure};
 
 use crate::{
     BLOCK_ROWS, Command, RawColumn, Schema, Spellings, Spread, Stage, Versioned, arrays, find_name,
-    store::{Chunk, ChunkReader, LayerWriter, Manifest, StoredColumn, decode, write_layer},
+    store::{Chunk, ChunkReader, LayerWriter, Manifest, StoredColumn, write_layer},
 };
 
 /// A table in the store. It is immutable, and any number of threads may read it.
@@ -115,6 +115,7 @@ impl Table {
                 field,
                 nulls,
                 sources,
+                fill: None,
             });
             manifest.columns = columns.collect();
             manifest.recipe.clear();
@@ -188,8 +189,7 @@ impl Table {
         let stored = &self.manifest().columns;
         let sources = columns.iter().map(|&column| &stored[column].sources[..]);
         self.stored.read(block, sources, |at, bytes| {
-            let data_type = &stored[columns[at]].field.data_type;
-            decode(bytes, data_type, self.block_rows(block))
+            stored[columns[at]].decode(bytes, self.block_rows(block))
         })
     }
 

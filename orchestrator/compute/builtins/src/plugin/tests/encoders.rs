@@ -120,7 +120,32 @@ fn imputing_learns_from_training_rows_and_stores_only_what_it_changes() {
             .artifact
             .unwrap()
     };
-    assert!(only("full").parts.len() < only("holes").parts.len());
+    // A fill is kept in the table's root.
+    assert_eq!(only("full").parts.len(), only("holes").parts.len());
+}
+
+#[test]
+fn fills_of_every_type_outlast_later_steps_and_leave_the_raw_rows_alone() {
+    let bench = Bench::new();
+    let csv = "whole,float,day,word\n1,0.5,2024-02-03,a\n,,,\n1,0.5,2024-02-03,a\n2,-1.5,2025-01-01,b\n";
+    let raw = bench.csv(csv, json!({}));
+    let mode = json!({"columns": ["*"], "strategy": "mode"});
+    let imputed = on(&bench, "impute", mode, &raw).unwrap();
+    let zeros = json!({"columns": ["*"], "strategy": "constant"});
+    let again = on(&bench, "impute", zeros, &imputed).unwrap();
+    let doubled = json!({"columns": {"twice": "2 * whole"}});
+    let derived = on(&bench, "derive", doubled, &again).unwrap();
+    assert_eq!(bench.values(&derived, "twice"), [2, 2, 2, 4]);
+
+    let table = bench.table(&derived);
+    for (at, name) in ["whole", "float", "day", "word"].into_iter().enumerate() {
+        let mut expected = bench.values(&raw, name);
+        expected[1] = expected[0].clone();
+        assert_eq!(bench.values(&derived, name), expected);
+        assert_eq!(table.null_count(at), 0);
+        let before = table.raw().unwrap().read_column(0, at).unwrap();
+        assert_eq!(before.null_count(), 1);
+    }
 }
 
 #[test]
