@@ -1,33 +1,35 @@
 //! Applies trees to raw values. Every way adds the trees in order, as training does.
 //!
 //! Walking a row down a tree mispredicts a branch at about every other node. So rows go side by side
-//! in `lanes`, or through a `sieve` if the trees are too large for that.
+//! in `lanes`, or through a `sieve` if the trees are too large for that. A lone row takes a `walk`
+//! down many trees side by side.
 
-mod condition;
 mod lanes;
+mod nodes;
 mod planes;
 mod sieve;
 mod values;
+mod walk;
 
 use std::{collections::BTreeSet, ops::Range, sync::OnceLock};
 
-pub(super) use self::condition::bitset;
+pub(super) use self::nodes::bitset;
 use self::{
-    condition::Condition,
     lanes::Program,
+    nodes::Nodes,
     sieve::{Sieve, Sums},
     values::{TILE_ROWS, Values},
+    walk::Probe,
 };
 use super::{Forest, Split};
 use crate::{
     Simd,
     block::{Block, Column},
     input::FeatureMap,
-    math::to_single,
 };
 
-/// Below this many rows, walking them one by one is faster than sifting.
-const FEW_ROWS: usize = 12;
+/// Below this many rows, walking them one by one is fastest.
+const FEW_ROWS: usize = 6;
 
 /// What is worked out once about a forest to apply it quickly.
 #[derive(Clone, Debug, Default)]
@@ -36,8 +38,8 @@ pub(crate) struct ForestScorer {
     tested: Vec<(usize, usize)>,
     /// Their numbers.
     features: Vec<u32>,
-    /// By tree, then by split. Made on first use, like the program.
-    tests: OnceLock<Vec<Vec<Condition>>>,
+    /// Made on first use, like the program.
+    nodes: OnceLock<Nodes>,
     program: OnceLock<Option<Program>>,
 }
 
@@ -65,11 +67,11 @@ impl ForestScorer {
 
     /// Raw scores, row after row.
     pub(crate) fn score(&self, forest: &Forest, block: &Block, simd: Simd) -> Vec<f64> {
-        let compile = || Program::new(forest, |split| self.source_of(split));
-        let program = self.program.get_or_init(compile);
-        if program.is_none() && block.rows < FEW_ROWS {
+        if block.rows < FEW_ROWS {
             return self.walk(forest, block);
         }
+        let compile = || Program::new(forest, |split| self.source_of(split));
+        let program = self.program.get_or_init(compile);
         let outputs = forest.base.len();
         let mut scores = forest.base.repeat(block.rows);
         let mut expanded = Vec::new();
@@ -91,57 +93,56 @@ impl ForestScorer {
         self.features.partition_point(|&it| it < split.feature)
     }
 
-    fn tests(&self, forest: &Forest) -> &[Vec<Condition>] {
-        let test = |split: &Split| Condition::new(self.source_of(split), &split.rule);
-        let by_tree = forest
-            .trees
-            .iter()
-            .map(|tree| tree.splits.iter().map(test).collect());
-        self.tests.get_or_init(|| by_tree.collect())
+    fn nodes(&self, forest: &Forest) -> &Nodes {
+        let lay_out = || Nodes::new(forest, |split| self.source_of(split));
+        self.nodes.get_or_init(lay_out)
     }
 
     fn sift(&self, forest: &Forest, values: &[Values<'_>], scores: &mut [f64]) {
         let outputs = forest.base.len();
         let rows = scores.len() / outputs;
+        let nodes = self.nodes(forest);
         let mut sieve = Sieve::default();
-        for (number, (tree, tests)) in forest.trees.iter().zip(self.tests(forest)).enumerate() {
+        for (number, &root) in nodes.roots.iter().enumerate() {
             let mut sums = Sums {
                 scores: &mut scores[number % outputs..],
                 stride: outputs,
                 single_precision: forest.single_precision,
             };
-            sieve.sift(tree, tests, values, rows, &mut sums);
+            sieve.sift(nodes, root, values, rows, &mut sums);
         }
     }
 
-    /// Raw scores, by taking each row down each tree alone.
-    pub(super) fn walk(&self, forest: &Forest, block: &Block) -> Vec<f64> {
+    /// Raw scores, one row at a time.
+    fn walk(&self, forest: &Forest, block: &Block) -> Vec<f64> {
+        let nodes = self.nodes(forest);
         let mut scores = forest.base.repeat(block.rows);
         for (row, scores) in scores.chunks_mut(forest.base.len()).enumerate() {
-            self.walk_row(forest, block, row, scores);
+            let probes = self.probes(block, row);
+            walk::add_trees(nodes, &probes, scores, forest.single_precision);
         }
         scores
     }
 
-    fn walk_row(&self, forest: &Forest, block: &Block, row: usize, scores: &mut [f64]) {
-        for (number, (tree, tests)) in forest.trees.iter().zip(self.tests(forest)).enumerate() {
-            let mut at = tree.root();
-            while at.as_leaf().is_none() {
-                let split = &tree.splits[at.0 as usize];
-                let test = &tests[at.0 as usize];
-                let (input, slot) = self.tested[test.source];
-                let left = match &block.columns[input] {
-                    Column::Codes(codes) => test.has_level(codes[row]),
-                    column => test.sends_left(column.number(row, slot)),
-                };
-                at = if left { split.left } else { split.right };
-            }
-            let score = &mut scores[number % scores.len()];
-            *score += tree.leaves[!at.0 as usize].value;
-            if forest.single_precision {
-                *score = to_single(*score);
+    /// The tested features of one row.
+    fn probes(&self, block: &Block, row: usize) -> Vec<Probe> {
+        let mut probes = Vec::with_capacity(self.tested.len());
+        for slots in self.tested.chunk_by(|a, b| a.0 == b.0) {
+            match &block.columns[slots[0].0] {
+                Column::Codes(codes) => probes.push(Probe::level(codes[row])),
+                Column::Sparse(sparse) => {
+                    let start = probes.len();
+                    probes.resize(start + slots.len(), Probe::number(0.0));
+                    for (slot, value) in sparse.row(row) {
+                        if let Ok(at) = slots.binary_search_by_key(&slot, |tested| tested.1) {
+                            probes[start + at] = Probe::number(value.into());
+                        }
+                    }
+                }
+                numbers => probes.push(Probe::number(numbers.number(row, 0))),
             }
         }
+        probes
     }
 
     /// The tested features of some rows. Sparse ones are written out in full, into `expanded`.

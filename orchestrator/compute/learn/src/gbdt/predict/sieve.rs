@@ -3,13 +3,10 @@
 use std::ops::Range;
 
 use super::{
-    condition::Condition,
+    nodes::Nodes,
     values::{TILE_ROWS, Values},
 };
-use crate::{
-    gbdt::{Child, Tree},
-    math::to_single,
-};
+use crate::{gbdt::Child, math::to_single};
 
 /// The rows of a tile, arranged so that those at one node are adjacent. Dividing a node reads its
 /// places in one list and writes the same places in the other.
@@ -38,8 +35,8 @@ impl Default for Sieve {
 impl Sieve {
     pub(super) fn sift(
         &mut self,
-        tree: &Tree,
-        tests: &[Condition],
+        nodes: &Nodes,
+        root: Child,
         values: &[Values],
         rows: usize,
         sums: &mut Sums<'_>,
@@ -47,7 +44,7 @@ impl Sieve {
         for (row, index) in self.lists[0].iter_mut().zip(0..) {
             *row = index;
         }
-        self.pending.push((tree.root(), 0, 0..rows));
+        self.pending.push((root, 0, 0..rows));
         while let Some((at, list, places)) = self.pending.pop() {
             let (from, to) = match (list, &mut self.lists) {
                 (0, [from, to]) | (_, [to, from]) => {
@@ -55,29 +52,22 @@ impl Sieve {
                 }
             };
             if let Some(leaf) = at.as_leaf() {
-                sums.add(from, tree.leaves[leaf].value);
+                sums.add(from, nodes.leaves[leaf]);
                 continue;
             }
-            let split = &tree.splits[at.0 as usize];
-            let test = &tests[at.0 as usize];
-            let wide = test.threshold;
-            let narrow = test.narrow_threshold;
+            let node = &nodes.splits[at.0 as usize];
+            let wide = node.threshold;
+            let narrow = node.narrow_threshold;
             // Every comparison with NaN is false, so nulls join the side that is not asked about.
-            let passed = match (&values[test.source], test.nulls_left) {
-                (Values::F32(x), flip) if test.bounds.is_some() => {
-                    divide(from, to, |row| test.sends_left(x[row].into()) != flip)
-                }
-                (Values::F64(x), flip) if test.bounds.is_some() => {
-                    divide(from, to, |row| test.sends_left(x[row]) != flip)
-                }
-                (Values::F32(x), false) => divide(from, to, |row| x[row] <= narrow),
-                (Values::F32(x), true) => divide(from, to, |row| x[row] > narrow),
-                (Values::F64(x), false) => divide(from, to, |row| x[row] <= wide),
-                (Values::F64(x), true) => divide(from, to, |row| x[row] > wide),
-                (Values::Codes(x), _) => divide(from, to, |row| test.has_level(x[row])),
+            let passed = match (&values[node.source as usize], node.turns_nulls()) {
+                (Values::F32(x), true) => divide(from, to, |row| x[row] <= narrow),
+                (Values::F32(x), false) => divide(from, to, |row| x[row] > narrow),
+                (Values::F64(x), true) => divide(from, to, |row| x[row] <= wide),
+                (Values::F64(x), false) => divide(from, to, |row| x[row] > wide),
+                (Values::Codes(x), _) => divide(from, to, |row| nodes.turns_code(node, x[row])),
             };
-            let mut children = [split.left, split.right];
-            if test.nulls_left {
+            let mut children = node.next;
+            if !node.turns_nulls() {
                 children.reverse();
             }
             let middle = places.start + passed;

@@ -1,12 +1,14 @@
-//! A row that is walked down the trees alone is the oracle for the ways of scoring many.
+//! A row that is taken down the trees by their rules is the oracle for the fast ways.
 
 use serde_json::json;
 
 use super::{MULTICLASS, fit, forest};
 use crate::{
     Model, Objective, Simd,
-    gbdt::{Child, Forest, ForestScorer},
+    block::{Block, Column},
+    gbdt::{Child, Forest, ForestScorer, Rule},
     input::FeatureMap,
+    math::to_single,
     testing::{Table, noise},
 };
 
@@ -16,20 +18,57 @@ const ROWS: usize = 1300;
 #[track_caller]
 fn check(table: &Table, model: &Model, forest: Forest) {
     let inputs = table.dataset(model.objective()).inputs;
-    let scorer = ForestScorer::new(&forest, &FeatureMap::new(model.inputs()));
-    for rows in [0..ROWS, 7..8, 5..38] {
+    let features = FeatureMap::new(model.inputs());
+    let scorer = ForestScorer::new(&forest, &features);
+    let lone_rows = (0..100).map(|row| row..row + 1);
+    for rows in lone_rows.chain([0..ROWS, 7..10, 7..27, 5..38]) {
         let block = inputs.view(table.rows(rows), |_| true).unwrap();
-        let walked = scorer.walk(&forest, &block);
+        let plain = score_plainly(&forest, &features, &block);
         for simd in [Simd::detect(), Simd::PORTABLE] {
-            assert!(scorer.score(&forest, &block, simd) == walked, "{simd:?}");
+            assert!(scorer.score(&forest, &block, simd) == plain, "{simd:?}");
         }
+    }
+}
+
+fn score_plainly(forest: &Forest, features: &FeatureMap, block: &Block) -> Vec<f64> {
+    let outputs = forest.base.len();
+    let mut scores = forest.base.repeat(block.rows);
+    for row in 0..block.rows {
+        for (number, tree) in forest.trees.iter().enumerate() {
+            let mut at = tree.root();
+            while at.as_leaf().is_none() {
+                let split = &tree.splits[at.0 as usize];
+                let (input, slot) = features.locate(split.feature as usize);
+                let is_left = sends_left(&split.rule, &block.columns[input], row, slot);
+                at = if is_left { split.left } else { split.right };
+            }
+            let score = &mut scores[row * outputs + number % outputs];
+            *score += tree.leaves[at.as_leaf().unwrap()].value;
+            if forest.single_precision {
+                *score = to_single(*score);
+            }
+        }
+    }
+    scores
+}
+
+fn sends_left(rule: &Rule, column: &Column, row: usize, slot: usize) -> bool {
+    let number = column.number(row, slot);
+    match rule {
+        Rule::Levels(levels) => matches!(column, Column::Codes(it) if levels.contains(&it[row])),
+        Rule::Present => !number.is_nan(),
+        Rule::AtMost { nulls_left, .. } | Rule::Bands { nulls_left, .. } if number.is_nan() => {
+            *nulls_left
+        }
+        Rule::AtMost { threshold, .. } => number <= *threshold,
+        Rule::Bands { bounds, .. } => bounds.iter().filter(|&&it| it < number).count() % 2 == 0,
     }
 }
 
 #[test]
 fn every_kind_of_column_and_size_of_tree_scores_alike_in_a_block() {
     let table = Table::mixed(ROWS, MULTICLASS);
-    for (leaves, rounds) in [(2, 5), (31, 20), (256, 2), (400, 1)] {
+    for (leaves, rounds) in [(2, 100), (31, 20), (256, 2), (400, 1)] {
         let options = json!({
             "num_leaves": leaves, "num_iterations": rounds, "min_data_in_leaf": 1,
             "min_data_per_group": 5,
@@ -66,6 +105,24 @@ fn a_tree_from_a_file_may_reach_a_leaf_by_two_ways() {
     let mut forest = forest(&model).clone();
     for split in forest.trees[0].splits.iter_mut().skip(3).step_by(2) {
         split.left = Child::leaf(0);
+    }
+    check(&table, &model, forest);
+}
+
+#[test]
+fn an_imported_tree_may_send_alternate_bands_left() {
+    let table = Table::mixed(ROWS, Objective::Regression);
+    let model = fit(&table, Objective::Regression, json!({"num_iterations": 4})).model;
+    let mut forest = forest(&model).clone();
+    let splits = forest.trees.iter_mut().flat_map(|tree| &mut tree.splits);
+    for (index, split) in splits.enumerate() {
+        if let Rule::AtMost { threshold, .. } = split.rule {
+            let bounds = (0..index % 7).map(|step| threshold + step as f64 / 8.0);
+            split.rule = Rule::Bands {
+                bounds: bounds.collect(),
+                nulls_left: index % 2 == 0,
+            };
+        }
     }
     check(&table, &model, forest);
 }
