@@ -116,7 +116,7 @@ impl Inputs {
         Ok(Block { rows, columns })
     }
 
-    fn codes(&self, input: usize) -> &HashMap<String, u32> {
+    pub(crate) fn codes(&self, input: usize) -> &HashMap<String, u32> {
         let levels = self.iter().map(Input::levels);
         let maps = levels.map(|levels| levels.iter().cloned().zip(0..).collect());
         let codes = self.codes.get_or_init(|| maps.collect());

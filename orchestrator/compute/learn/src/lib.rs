@@ -12,6 +12,7 @@
 //! Start at [`Dataset`], and then [`gbdt::train`] or [`linear::train`]. [`Model`] is the result.
 
 mod block;
+mod cell;
 mod collective;
 mod dataset;
 mod error;
@@ -33,6 +34,7 @@ mod subset;
 #[cfg(test)]
 mod testing;
 
+pub use cell::Cell;
 pub use collective::{Channel, Collective, Solo};
 pub use dataset::{Dataset, Source};
 pub use error::Error;

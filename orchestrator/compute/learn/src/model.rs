@@ -2,7 +2,7 @@ use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Input, Inputs, Objective, Simd,
+    Cell, Error, Input, InputKind, Inputs, Objective, Simd,
     block::{Block, Column, NO_LEVEL},
     gbdt::{Forest, ForestScorer},
     input::FeatureMap,
@@ -116,6 +116,37 @@ impl Model {
             }
         }
         Ok(self.linked(self.score(&block)))
+    }
+
+    pub fn has_trees(&self) -> bool {
+        matches!(self.predictor(), Predictor::Trees(_))
+    }
+
+    /// As [`Model::predict`] for one row, without the cost of arrays. `cell` gives an input's value,
+    /// which must be of its kind. `unseen` is told each input whose level training never saw.
+    ///
+    /// # Panics
+    ///
+    /// Unless the model [has trees](Model::has_trees).
+    pub fn predict_row<'a>(
+        &self,
+        cell: impl Fn(usize) -> Cell<'a>,
+        mut unseen: impl FnMut(usize),
+    ) -> Vec<f64> {
+        let Predictor::Trees(forest) = self.predictor() else {
+            panic!("only trees take a lone row");
+        };
+        let inputs = &self.stored.inputs;
+        for (index, input) in inputs.iter().enumerate() {
+            if matches!(input.kind, InputKind::Category { .. })
+                && (self.reads[index] || !input.levels().is_empty())
+                && let Cell::Level(level) = cell(index)
+                && !inputs.codes(index).contains_key(level)
+            {
+                unseen(index);
+            }
+        }
+        self.linked(self.forest_scorer.score_row(forest, inputs, cell))
     }
 
     /// As [`Model::predict`], but before the sigmoid, softmax or exponential.

@@ -11,7 +11,7 @@ mod sieve;
 mod values;
 mod walk;
 
-use std::{collections::BTreeSet, ops::Range, sync::OnceLock};
+use std::{collections::BTreeSet, iter::empty, ops::Range, sync::OnceLock};
 
 pub(super) use self::nodes::bitset;
 use self::{
@@ -23,8 +23,8 @@ use self::{
 };
 use super::{Forest, Split};
 use crate::{
-    Simd,
-    block::{Block, Column},
+    Cell, InputKind, Inputs, Simd,
+    block::{Block, Column, NO_LEVEL},
     input::FeatureMap,
 };
 
@@ -68,7 +68,8 @@ impl ForestScorer {
     /// Raw scores, row after row.
     pub(crate) fn score(&self, forest: &Forest, block: &Block, simd: Simd) -> Vec<f64> {
         if block.rows < FEW_ROWS {
-            return self.walk(forest, block);
+            let rows = (0..block.rows).map(|row| self.score_alone(forest, block, row));
+            return rows.flatten().collect();
         }
         let compile = || Program::new(forest, |split| self.source_of(split));
         let program = self.program.get_or_init(compile);
@@ -113,36 +114,63 @@ impl ForestScorer {
         }
     }
 
-    /// Raw scores, one row at a time.
-    fn walk(&self, forest: &Forest, block: &Block) -> Vec<f64> {
-        let nodes = self.nodes(forest);
-        let mut scores = forest.base.repeat(block.rows);
-        for (row, scores) in scores.chunks_mut(forest.base.len()).enumerate() {
-            let probes = self.probes(block, row);
-            walk::add_trees(nodes, &probes, scores, forest.single_precision);
+    /// The raw scores of a lone row, whose value of each input `cell` gives.
+    pub(crate) fn score_row<'a>(
+        &self,
+        forest: &Forest,
+        inputs: &Inputs,
+        cell: impl Fn(usize) -> Cell<'a>,
+    ) -> Vec<f64> {
+        let mut probes = Vec::with_capacity(self.tested.len());
+        for tested in self.by_input() {
+            let input = tested[0].0;
+            match cell(input) {
+                Cell::Number(number) => probes.push(Probe::number(number)),
+                Cell::Level(level) => {
+                    let code = inputs.codes(input).get(level);
+                    probes.push(Probe::level(*code.unwrap_or(&NO_LEVEL)));
+                }
+                Cell::Sparse { slots, values } => {
+                    let slots = slots.iter().map(|&slot| slot as usize);
+                    probe_slots(tested, slots.zip(values.iter().copied()), &mut probes);
+                }
+                Cell::Null => match inputs[input].kind {
+                    InputKind::Number => probes.push(Probe::number(f64::NAN)),
+                    InputKind::Category { .. } => probes.push(Probe::level(NO_LEVEL)),
+                    InputKind::Sparse { .. } => probe_slots(tested, empty(), &mut probes),
+                },
+            }
         }
-        scores
+        self.walk(forest, &probes)
     }
 
-    /// The tested features of one row.
-    fn probes(&self, block: &Block, row: usize) -> Vec<Probe> {
+    /// The same for one of a block's rows.
+    fn score_alone(&self, forest: &Forest, block: &Block, row: usize) -> Vec<f64> {
         let mut probes = Vec::with_capacity(self.tested.len());
-        for slots in self.tested.chunk_by(|a, b| a.0 == b.0) {
-            match &block.columns[slots[0].0] {
+        for tested in self.by_input() {
+            match &block.columns[tested[0].0] {
                 Column::Codes(codes) => probes.push(Probe::level(codes[row])),
-                Column::Sparse(sparse) => {
-                    let start = probes.len();
-                    probes.resize(start + slots.len(), Probe::number(0.0));
-                    for (slot, value) in sparse.row(row) {
-                        if let Ok(at) = slots.binary_search_by_key(&slot, |tested| tested.1) {
-                            probes[start + at] = Probe::number(value.into());
-                        }
-                    }
-                }
+                Column::Sparse(sparse) => probe_slots(tested, sparse.row(row), &mut probes),
                 numbers => probes.push(Probe::number(numbers.number(row, 0))),
             }
         }
-        probes
+        self.walk(forest, &probes)
+    }
+
+    fn walk(&self, forest: &Forest, row: &[Probe]) -> Vec<f64> {
+        let mut scores = forest.base.clone();
+        walk::add_trees(
+            self.nodes(forest),
+            row,
+            &mut scores,
+            forest.single_precision,
+        );
+        scores
+    }
+
+    /// The tested features of each input that has any.
+    fn by_input(&self) -> impl Iterator<Item = &[(usize, usize)]> {
+        self.tested.chunk_by(|a, b| a.0 == b.0)
     }
 
     /// The tested features of some rows. Sparse ones are written out in full, into `expanded`.
@@ -153,7 +181,7 @@ impl ForestScorer {
         expanded: &'a mut Vec<f32>,
     ) -> Vec<Values<'a>> {
         expanded.clear();
-        for slots in self.tested.chunk_by(|a, b| a.0 == b.0) {
+        for slots in self.by_input() {
             let Column::Sparse(sparse) = &block.columns[slots[0].0] else {
                 continue;
             };
@@ -178,5 +206,20 @@ impl ForestScorer {
             }
         });
         values.collect()
+    }
+}
+
+/// Adds a probe for each of a sparse input's `tested` features, given a row's slots and values.
+fn probe_slots(
+    tested: &[(usize, usize)],
+    entries: impl Iterator<Item = (usize, f32)>,
+    probes: &mut Vec<Probe>,
+) {
+    let start = probes.len();
+    probes.resize(start + tested.len(), Probe::number(0.0));
+    for (slot, value) in entries {
+        if let Ok(at) = tested.binary_search_by_key(&slot, |tested| tested.1) {
+            probes[start + at] = Probe::number(value.into());
+        }
     }
 }

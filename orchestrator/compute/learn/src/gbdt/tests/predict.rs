@@ -1,11 +1,13 @@
 //! A row that is taken down the trees by their rules is the oracle for the fast ways.
 
+use std::iter::zip;
+
 use serde_json::json;
 
 use super::{MULTICLASS, fit, forest};
 use crate::{
-    Model, Objective, Simd,
-    block::{Block, Column},
+    Cell, Model, Objective, Simd,
+    block::{Block, Column, NO_LEVEL},
     gbdt::{Child, Forest, ForestScorer, Rule},
     input::FeatureMap,
     math::to_single,
@@ -125,4 +127,33 @@ fn an_imported_tree_may_send_alternate_bands_left() {
         }
     }
     check(&table, &model, forest);
+}
+
+#[test]
+fn a_row_of_cells_is_predicted_as_a_batch_of_one_is() {
+    let table = Table::mixed(ROWS, MULTICLASS);
+    let options = json!({"num_iterations": 10, "min_data_in_leaf": 1, "min_data_per_group": 5});
+    let model = fit(&table, MULTICLASS, options).model;
+    let inputs = table.dataset(MULTICLASS).inputs;
+    for row in 0..200 {
+        let batch = table.rows(row..row + 1);
+        let block = inputs.view(batch.clone(), |_| true).unwrap();
+        let entries = block.columns.iter().map(|column| match column {
+            Column::Sparse(sparse) => sparse.row(0).map(|(at, x)| (at as u32, x)).unzip(),
+            _ => (Vec::new(), Vec::new()),
+        });
+        let entries = Vec::from_iter(entries);
+        let cells = zip(&block.columns, &entries).enumerate();
+        let cells = cells.map(|(input, (column, (slots, values)))| match column {
+            Column::Codes(codes) if codes[0] == NO_LEVEL => Cell::Null,
+            Column::Codes(codes) => Cell::Level(&inputs[input].levels()[codes[0] as usize]),
+            Column::Sparse(_) if slots.is_empty() => Cell::Null,
+            Column::Sparse(_) => Cell::Sparse { slots, values },
+            numbers if numbers.number(0, 0).is_nan() => Cell::Null,
+            numbers => Cell::Number(numbers.number(0, 0)),
+        });
+        let cells = Vec::from_iter(cells);
+        let predicted = model.predict_row(|input| cells[input], |_| panic!("all are known"));
+        assert_eq!(predicted, model.predict(&batch).unwrap());
+    }
 }
