@@ -33,10 +33,9 @@ pub(crate) fn validate(
     };
     let features = table.schema().features();
     let predict = |block, rows: &[u32]| {
-        let all = table.read(block, &features)?;
+        let columns = table.read_rows(block, &features, rows)?;
         let names = model.features.iter().map(|field| &*field.name);
-        let columns = all.columns().iter().map(|all| arrays::take(all, rows));
-        let batch = arrays::batch(names, columns.collect(), rows.len());
+        let batch = arrays::batch(names, columns, rows.len());
         predictor.predict(batch, &mut vec![0; features.len()])
     };
     let alone = Spread::ALONE;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use millrace_contract::{Blobs, Failure};
-use millrace_table::{BLOCK_ROWS, Spread, Table, arrays};
+use millrace_table::{BLOCK_ROWS, Spread, Table};
 
 use super::{drift::Drift, matching::Matched, predictions, scorer::Scorer};
 use crate::commands;
@@ -78,12 +78,12 @@ impl TableScorer<'_> {
     }
 
     fn raw(&self, block: usize, chosen: Option<&[u32]>) -> Result<Vec<ArrayRef>, Failure> {
-        let (_, columns, _) = self.table.read(block, &self.matched.columns)?.into_parts();
         let earlier = block * BLOCK_ROWS;
         let Some(chosen) = chosen else {
+            let (_, columns, _) = self.table.read(block, &self.matched.columns)?.into_parts();
             return self.matched.conform(&columns, |row| earlier + row);
         };
-        let columns = Vec::from_iter(columns.into_iter().map(|all| arrays::take(&all, chosen)));
+        let columns = self.table.read_rows(block, &self.matched.columns, chosen)?;
         self.matched
             .conform(&columns, |row| earlier + chosen[row] as usize)
     }

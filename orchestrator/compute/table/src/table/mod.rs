@@ -141,12 +141,23 @@ impl Table {
     /// One block of the given columns. Text may be a dictionary in one block and not in the next.
     pub fn read(&self, block: usize, columns: &[usize]) -> Result<RecordBatch, Failure> {
         let names = columns.iter().map(|&at| &*self.schema.fields[at].name);
-        let columns = self.read_arrays(block, columns)?;
+        let columns = self.read_arrays(block, columns, |all| all)?;
         Ok(arrays::batch(names, columns, self.block_rows(block)))
     }
 
+    /// Some `rows` of a block. Each column is cut down while it is in the processor's cache, which
+    /// a whole block outgrows.
+    pub fn read_rows(
+        &self,
+        block: usize,
+        columns: &[usize],
+        rows: &[u32],
+    ) -> Result<Vec<ArrayRef>, Failure> {
+        self.read_arrays(block, columns, |all| arrays::take(&all, rows))
+    }
+
     pub fn read_column(&self, block: usize, column: usize) -> Result<ArrayRef, Failure> {
-        Ok(self.read_arrays(block, &[column])?.remove(0))
+        Ok(self.read_arrays(block, &[column], |all| all)?.remove(0))
     }
 
     pub fn read_all(&self, block: usize) -> Result<RecordBatch, Failure> {
@@ -185,11 +196,17 @@ impl Table {
         Self::save(&Spread::ALONE, &self.stored.blobs, manifest)
     }
 
-    fn read_arrays(&self, block: usize, columns: &[usize]) -> Result<Vec<ArrayRef>, Failure> {
+    fn read_arrays(
+        &self,
+        block: usize,
+        columns: &[usize],
+        keep: impl Fn(ArrayRef) -> ArrayRef,
+    ) -> Result<Vec<ArrayRef>, Failure> {
         let stored = &self.manifest().columns;
         let sources = columns.iter().map(|&column| &stored[column].sources[..]);
         self.stored.read(block, sources, |at, bytes| {
-            stored[columns[at]].decode(bytes, self.block_rows(block))
+            let column = stored[columns[at]].decode(bytes, self.block_rows(block));
+            column.map(&keep)
         })
     }
 
