@@ -1,6 +1,6 @@
 //! One block of one column as bytes: its flags, a bitmap if it has nulls, and then its values.
 
-use std::sync::Arc;
+use std::{hash::Hasher, sync::Arc};
 
 use arrow_array::{
     Array, ArrayRef, BooleanArray, Float32Array, Float64Array, Int64Array, StringArray,
@@ -12,8 +12,8 @@ use arrow_schema::DataType as Arrow;
 use twox_hash::XxHash64;
 
 use super::{
-    numbers::{self, Number},
-    packing,
+    numbers::{self, Layout, Number},
+    packing::{self, pack_decimals, pack_integers, pack_times},
 };
 use crate::{
     DataType,
@@ -48,32 +48,43 @@ impl Chunk {
             out[0] |= HAS_NULLS;
             out.extend_from_slice(&nulls.validity()[..array.len().div_ceil(8)]);
         }
-        let header_len = out.len();
-        if let Some((codes, levels)) = arrays::as_dictionary(array) {
-            out[0] |= DICTIONARY;
-            out.extend((levels.len() as u32).to_le_bytes());
-            encode_texts(levels, &mut out);
-            numbers::encode(codes, &mut out);
-        } else {
-            encode_plain(array, &mut out);
+        let nulls = array.null_count() as u32;
+        match array.data_type() {
+            Arrow::Int64 => Self::wide(out, nulls, values::<Int64Type>(array), pack_integers),
+            Arrow::Float64 => Self::wide(out, nulls, values::<Float64Type>(array), pack_decimals),
+            Arrow::Timestamp(..) => {
+                let micros = values::<TimestampMicrosecondType>(array);
+                Self::wide(out, nulls, micros, pack_times)
+            }
+            _ => {
+                encode_others(array, &mut out);
+                Self::new(out, nulls)
+            }
         }
-        let chunk = Self::new(out, array.null_count() as u32);
-        chunk.packed(array, header_len).unwrap_or(chunk)
     }
 
-    /// `None` unless each value takes eight bytes, and could take fewer.
-    fn packed(&self, array: &dyn Array, header_len: usize) -> Option<Self> {
-        let (header, values) = self.bytes.split_at(header_len);
-        if !numbers::are_plain(values) {
-            return None;
+    /// Numbers of eight bytes are packed, if no other layout saves room and that does.
+    fn wide<T: Number>(
+        mut header: Vec<u8>,
+        nulls: u32,
+        values: &[T],
+        pack: fn(&[T], &mut Vec<u8>) -> Option<()>,
+    ) -> Self {
+        let layout = Layout::of(values);
+        if layout == Layout::Plain {
+            let unpacked = [&header[..], &[numbers::PLAIN], bytemuck::cast_slice(values)];
+            let unpacked_len = unpacked.iter().map(|piece| piece.len()).sum();
+            let mut packed = header.clone();
+            packed[0] |= PACKED;
+            if pack(values, &mut packed).is_some() && packed.len() < unpacked_len {
+                return Self {
+                    identity: checksum_of_pieces(&unpacked),
+                    ..Self::new(packed, nulls)
+                };
+            }
         }
-        let mut bytes = header.to_vec();
-        bytes[0] |= PACKED;
-        packing::pack(array, &mut bytes)?;
-        (bytes.len() < self.bytes.len()).then(|| Self {
-            identity: self.identity,
-            ..Self::new(bytes, self.nulls)
-        })
+        layout.encode(values, &mut header);
+        Self::new(header, nulls)
     }
 
     /// A block of a hidden column, which has no nulls.
@@ -109,16 +120,29 @@ pub(super) fn checksum(bytes: &[u8]) -> u64 {
     XxHash64::oneshot(0, bytes)
 }
 
-fn encode_plain(array: &dyn Array, out: &mut Vec<u8>) {
+/// The [`checksum`] of the pieces, end to end.
+fn checksum_of_pieces(pieces: &[&[u8]]) -> u64 {
+    let mut hasher = XxHash64::with_seed(0);
+    for piece in pieces {
+        hasher.write(piece);
+    }
+    hasher.finish()
+}
+
+/// Appends to a chunk's header the values of a type that is never packed.
+fn encode_others(array: &dyn Array, out: &mut Vec<u8>) {
+    if let Some((codes, levels)) = arrays::as_dictionary(array) {
+        out[0] |= DICTIONARY;
+        out.extend((levels.len() as u32).to_le_bytes());
+        encode_texts(levels, out);
+        return numbers::encode(codes, out);
+    }
     match array.data_type() {
         Arrow::Boolean => {
             let bytes: Vec<u8> = array.as_boolean().values().iter().map(u8::from).collect();
             numbers::encode(&bytes, out);
         }
-        Arrow::Int64 => numbers::encode(values::<Int64Type>(array), out),
         Arrow::Float32 => numbers::encode(values::<Float32Type>(array), out),
-        Arrow::Float64 => numbers::encode(values::<Float64Type>(array), out),
-        Arrow::Timestamp(..) => numbers::encode(values::<TimestampMicrosecondType>(array), out),
         Arrow::List(_) => {
             let lists = array.as_list::<i32>();
             encode_offsets(lists.offsets(), out);

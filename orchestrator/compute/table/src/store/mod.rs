@@ -15,6 +15,7 @@ mod numbers;
 mod packing;
 mod reader;
 mod spread;
+mod vectorised;
 
 pub use self::{chunk::Chunk, fill::Fill, manifest::StoredRecord, spread::Spread};
 #[cfg(test)]

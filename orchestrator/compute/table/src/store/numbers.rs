@@ -6,16 +6,22 @@
 use arrow_buffer::{bit_chunk_iterator::UnalignedBitChunk, bit_iterator::BitIndexIterator};
 use bytemuck::Pod;
 
+use super::vectorised::vectorised;
+
 const _: () = assert!(
     cfg!(target_endian = "little"),
     "stored tables are little-endian"
 );
 
-const PLAIN: u8 = 0;
+pub(super) const PLAIN: u8 = 0;
 const ONE_BYTE: u8 = 1;
 const TWO_BYTES: u8 = 2;
 /// A bitmap of the values that are not zero, then those values in another encoding.
 const SPARSE: u8 = 3;
+
+/// A pass that may end early asks whether to after so many values. Between the questions, it
+/// vectorises.
+const RUN: usize = 256;
 
 pub(crate) trait Number: Pod {
     /// The value if it is a whole number in `0..=u16::MAX`, and otherwise anything larger.
@@ -30,8 +36,8 @@ macro_rules! integer {
         impl Number for $type {
             #[inline]
             fn narrowed(self) -> u32 {
-                let unsigned = u64::try_from(i128::from(self)).unwrap_or(u64::MAX);
-                u32::try_from(unsigned).unwrap_or(u32::MAX)
+                // A negative number becomes a very large one.
+                (self as u64).min(u32::MAX.into()) as u32
             }
             #[inline]
             fn widened(narrow: u16) -> Self {
@@ -70,28 +76,126 @@ macro_rules! float {
 }
 float!(f32, f64);
 
-pub(super) fn encode<T: Number>(values: &[T], out: &mut Vec<u8>) {
-    let filled: u32 = values.iter().map(|value| u32::from(!value.is_zero())).sum();
-    if values.len() < 64 || filled as usize > values.len() / 4 {
-        return encode_dense(values, out);
-    }
-    let bits = nonzero_bitmap(values);
-    let mut kept = Vec::with_capacity(filled as usize);
-    kept.extend(BitIndexIterator::new(&bits, 0, values.len()).map(|at| values[at]));
-    out.push(SPARSE);
-    out.extend_from_slice(&bits);
-    encode_dense(&kept, out);
+/// How some numbers are stored.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Layout {
+    /// Just as they lie in memory.
+    Plain,
+    OneByte,
+    TwoBytes,
+    Sparse,
 }
 
-/// Whether these encoded numbers are stored just as they lay in memory.
-pub(super) fn are_plain(encoded: &[u8]) -> bool {
-    encoded.first() == Some(&PLAIN)
+impl Layout {
+    pub(super) fn of<T: Number>(values: &[T]) -> Self {
+        if are_mostly_zero(values) {
+            Self::Sparse
+        } else {
+            Self::dense(values)
+        }
+    }
+
+    fn dense<T: Number>(values: &[T]) -> Self {
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut bits = 0;
+                for some in values.chunks(RUN) {
+                    for value in some {
+                        bits |= value.narrowed();
+                    }
+                    if bits > 0xffff {
+                        return Self::Plain;
+                    }
+                }
+                if bits > 0xff {
+                    Self::TwoBytes
+                } else {
+                    Self::OneByte
+                }
+            },
+        )
+    }
+
+    /// For the `values` that this layout was chosen for.
+    pub(super) fn encode<T: Number>(self, values: &[T], out: &mut Vec<u8>) {
+        match self {
+            Self::Plain => {
+                out.push(PLAIN);
+                out.extend_from_slice(bytemuck::cast_slice(values));
+            }
+            Self::OneByte => {
+                out.push(ONE_BYTE);
+                narrow(values, out, |narrowed| [narrowed as u8]);
+            }
+            Self::TwoBytes => {
+                out.push(TWO_BYTES);
+                narrow(values, out, |narrowed| (narrowed as u16).to_le_bytes());
+            }
+            Self::Sparse => {
+                let bits = nonzero_bitmap(values);
+                let mut kept = Vec::with_capacity(values.len() / 4);
+                kept.extend(BitIndexIterator::new(&bits, 0, values.len()).map(|at| values[at]));
+                out.push(SPARSE);
+                out.extend_from_slice(&bits);
+                Self::dense(&kept).encode(&kept, out);
+            }
+        }
+    }
+}
+
+pub(super) fn encode<T: Number>(values: &[T], out: &mut Vec<u8>) {
+    Layout::of(values).encode(values, out);
+}
+
+fn are_mostly_zero<T: Number>(values: &[T]) -> bool {
+    vectorised(
+        #[inline(always)]
+        || {
+            let mut filled = 0;
+            for some in values.chunks(RUN) {
+                for value in some {
+                    filled += u32::from(!value.is_zero());
+                }
+                if filled as usize > values.len() / 4 {
+                    return false;
+                }
+            }
+            values.len() >= 64
+        },
+    )
+}
+
+/// Appends `WIDTH` bytes for each value.
+fn narrow<T: Number, const WIDTH: usize>(
+    values: &[T],
+    out: &mut Vec<u8>,
+    to_bytes: impl Fn(u32) -> [u8; WIDTH],
+) {
+    let start = out.len();
+    out.resize(start + values.len() * WIDTH, 0);
+    let slots = out[start..].as_chunks_mut().0;
+    vectorised(
+        #[inline(always)]
+        || {
+            for (slot, value) in slots.iter_mut().zip(values) {
+                *slot = to_bytes(value.narrowed());
+            }
+        },
+    );
 }
 
 /// A bit for each value that is not zero.
 pub(super) fn nonzero_bitmap<T: Number>(values: &[T]) -> Vec<u8> {
-    let mut flags = Vec::from_iter(values.iter().map(|value| u8::from(!value.is_zero())));
-    flags.resize(values.len().next_multiple_of(8), 0);
+    let mut flags = vec![0; values.len().next_multiple_of(8)];
+    vectorised(
+        #[inline(always)]
+        || {
+            for (flag, value) in flags.iter_mut().zip(values) {
+                *flag = u8::from(!value.is_zero());
+            }
+        },
+    );
     flags.as_chunks().0.iter().map(pack_bits).collect()
 }
 
@@ -99,25 +203,6 @@ pub(super) fn nonzero_bitmap<T: Number>(values: &[T]) -> Vec<u8> {
 #[inline]
 fn pack_bits(flags: &[u8; 8]) -> u8 {
     (u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
-}
-
-fn encode_dense<T: Number>(values: &[T], out: &mut Vec<u8>) {
-    let mut bits = 0;
-    for some in values.chunks(256) {
-        bits |= some.iter().fold(0, |bits, value| bits | value.narrowed());
-        if bits > 0xffff {
-            out.push(PLAIN);
-            return out.extend_from_slice(bytemuck::cast_slice(values));
-        }
-    }
-    if bits <= 0xff {
-        out.push(ONE_BYTE);
-        out.extend(values.iter().map(|value| value.narrowed() as u8));
-    } else {
-        out.push(TWO_BYTES);
-        let narrow: Vec<u16> = values.iter().map(|value| value.narrowed() as u16).collect();
-        out.extend_from_slice(bytemuck::cast_slice(&narrow));
-    }
 }
 
 /// Takes `len` numbers off the front of `bytes`.

@@ -2,14 +2,11 @@
 //!
 //! Ids, prices and times seldom need more than three. A table's bytes are hashed and written to
 //! disk, which costs several times as much as packing them.
+//!
+//! Each `pack_` function appends the scale, the width, the least value and the distances. It gives
+//! `None` if the values cannot be packed exactly, and `out` is then of no use.
 
-use arrow_array::{
-    Array,
-    types::{Float64Type, Int64Type, TimestampMicrosecondType},
-};
-use arrow_schema::DataType as Arrow;
-
-use crate::arrays::values;
+use super::vectorised::vectorised;
 
 /// Any wider, and the bytes saved would not pay for the work.
 const MAX_WIDTH: usize = 5;
@@ -26,43 +23,44 @@ const SAMPLE: usize = 64;
 const AS_THEY_ARE: u8 = 0;
 const IN_SECONDS: u8 = 1;
 
-/// Appends the scale, the width, the least value and the distances. `None` if the values cannot be
-/// packed exactly, and `out` is then of no use.
-pub(super) fn pack(array: &dyn Array, out: &mut Vec<u8>) -> Option<()> {
-    match array.data_type() {
-        Arrow::Int64 => pack_scaled(values::<Int64Type>(array), AS_THEY_ARE, out),
-        Arrow::Float64 => pack_decimals(values::<Float64Type>(array), out),
-        Arrow::Timestamp(..) => pack_times(values::<TimestampMicrosecondType>(array), out),
-        _ => None,
-    }
+pub(super) fn pack_integers(values: &[i64], out: &mut Vec<u8>) -> Option<()> {
+    pack_scaled(values, AS_THEY_ARE, out)
 }
 
-fn pack_times(micros: &[i64], out: &mut Vec<u8>) -> Option<()> {
-    if micros.iter().any(|time| time % MICROS_PER_SECOND != 0) {
-        return pack_scaled(micros, AS_THEY_ARE, out);
+pub(super) fn pack_times(micros: &[i64], out: &mut Vec<u8>) -> Option<()> {
+    let mut seconds = vec![0; micros.len()];
+    for (second, time) in seconds.iter_mut().zip(micros) {
+        if time % MICROS_PER_SECOND != 0 {
+            return pack_integers(micros, out);
+        }
+        *second = time / MICROS_PER_SECOND;
     }
-    let seconds = Vec::from_iter(micros.iter().map(|time| time / MICROS_PER_SECOND));
     pack_scaled(&seconds, IN_SECONDS, out)
 }
 
-fn pack_decimals(values: &[f64], out: &mut Vec<u8>) -> Option<()> {
+pub(super) fn pack_decimals(values: &[f64], out: &mut Vec<u8>) -> Option<()> {
     let sample = &values[..values.len().min(SAMPLE)];
     let mut powers = (0..).zip(POWERS_OF_TEN);
-    let (decimals, power) = powers.find(|&(_, power)| are_exact(sample, power))?;
-    if !are_exact(values, power) {
-        return None;
-    }
-    let digits = Vec::from_iter(values.iter().map(|&value| to_digits(value, power)));
-    pack_scaled(&digits, decimals, out)
+    let (decimals, power) = powers.find(|&(_, power)| exact_digits(sample, power).is_some())?;
+    pack_scaled(&exact_digits(values, power)?, decimals, out)
 }
 
-/// By their bits, since -0 equals 0. Without a short cut, the loop vectorises.
-fn are_exact(values: &[f64], power: f64) -> bool {
-    let differences = values.iter().map(|&value| {
-        let restored = from_digits(to_digits(value, power), power);
-        restored.to_bits() ^ value.to_bits()
-    });
-    differences.fold(0, |all, bits| all | bits) == 0
+/// The values as whole numbers, if dividing those by `power` gives every one back.
+fn exact_digits(values: &[f64], power: f64) -> Option<Vec<i64>> {
+    let mut all = vec![0; values.len()];
+    let differences = vectorised(
+        #[inline(always)]
+        || {
+            // By their bits, since -0 equals 0. Without a short cut, the loop vectorises.
+            let mut differences = 0;
+            for (digits, &value) in all.iter_mut().zip(values) {
+                *digits = to_digits(value, power);
+                differences |= from_digits(*digits, power).to_bits() ^ value.to_bits();
+            }
+            differences
+        },
+    );
+    (differences == 0).then_some(all)
 }
 
 #[inline]
@@ -78,12 +76,19 @@ fn from_digits(digits: i64, power: f64) -> f64 {
 }
 
 fn pack_scaled(values: &[i64], scale: u8, out: &mut Vec<u8>) -> Option<()> {
-    let mut least = *values.first()?;
-    let mut greatest = least;
-    for &value in values {
-        least = least.min(value);
-        greatest = greatest.max(value);
-    }
+    let first = *values.first()?;
+    let (least, greatest) = vectorised(
+        #[inline(always)]
+        || {
+            let mut least = first;
+            let mut greatest = first;
+            for &value in values {
+                least = least.min(value);
+                greatest = greatest.max(value);
+            }
+            (least, greatest)
+        },
+    );
     let width = greatest.abs_diff(least).max(1).ilog2() as usize / 8 + 1;
     if width > MAX_WIDTH {
         return None;
@@ -139,31 +144,31 @@ fn unpack<T>(bytes: &mut &[u8], len: usize, unscale: impl Fn(i64) -> T) -> Optio
 
 #[cfg(test)]
 mod tests {
-    use arrow_array::{Float64Array, Int64Array};
+    use bytemuck::Pod;
 
     use super::*;
-    use crate::arrays::timestamps;
 
     /// The bytes that each value took, after checking that it comes back bit for bit.
-    fn width(array: &dyn Array) -> Option<usize> {
+    fn width<T: Pod>(
+        values: &[T],
+        pack: fn(&[T], &mut Vec<u8>) -> Option<()>,
+        unpack: fn(&mut &[u8], usize) -> Option<Vec<T>>,
+    ) -> Option<usize> {
         let mut bytes = Vec::new();
-        pack(array, &mut bytes)?;
+        pack(values, &mut bytes)?;
         let rest = &mut &bytes[..];
-        let unpacked: Vec<i64> = match array.data_type() {
-            Arrow::Float64 => {
-                let floats = unpack_decimals(rest, array.len()).unwrap();
-                bytemuck::cast_slice(&floats).to_vec()
-            }
-            _ => unpack_integers(rest, array.len()).unwrap(),
-        };
-        assert_eq!(unpacked, array.to_data().buffer::<i64>(0));
+        let unpacked = unpack(rest, values.len()).unwrap();
+        assert_eq!(
+            bytemuck::cast_slice::<T, u64>(&unpacked),
+            bytemuck::cast_slice::<T, u64>(values)
+        );
         assert!(rest.is_empty());
         Some(bytes[1].into())
     }
 
     #[test]
     fn whole_numbers_take_the_bytes_that_their_range_needs() {
-        let of = |values: [i64; 2]| width(&Int64Array::from(values.to_vec()));
+        let of = |values: [i64; 2]| width(&values, pack_integers, unpack_integers);
         assert_eq!(of([-7, -7]), Some(1));
         assert_eq!(of([i64::MAX - 255, i64::MAX]), Some(1));
         assert_eq!(of([i64::MIN + 256, i64::MIN]), Some(2));
@@ -174,7 +179,7 @@ mod tests {
 
     #[test]
     fn times_are_counted_in_seconds_if_they_are_whole() {
-        let of = |micros: [i64; 2]| width(&timestamps(micros.to_vec(), None));
+        let of = |micros: [i64; 2]| width(&micros, pack_times, unpack_integers);
         assert_eq!(of([-1_000_000, 60_000_000]), Some(1));
         assert_eq!(of([-1_000_000, 60_000_001]), Some(4));
     }
@@ -183,7 +188,8 @@ mod tests {
     fn decimals_are_packed_only_if_every_one_keeps_its_bits() {
         let ending_in = |last: f64| {
             let prices = (0..1000).map(|cents| f64::from(cents * 7 - 300) / 100.0);
-            width(&Float64Array::from_iter_values(prices.chain([last])))
+            let prices = Vec::from_iter(prices.chain([last]));
+            width(&prices, pack_decimals, unpack_decimals)
         };
         assert_eq!(ending_in(0.29), Some(2));
         assert_eq!(ending_in(123_456.78), Some(3));
@@ -195,7 +201,7 @@ mod tests {
     #[test]
     fn bytes_that_are_cut_short_are_refused() {
         let mut bytes = Vec::new();
-        pack(&Int64Array::from(vec![70_000, 1, 2]), &mut bytes).unwrap();
+        pack_integers(&[70_000, 1, 2], &mut bytes).unwrap();
         for len in 0..bytes.len() {
             assert_eq!(unpack_integers(&mut &bytes[..len], 3), None);
         }
