@@ -1,5 +1,7 @@
 //! The fast path for the numbers that fill most files.
 
+use super::digits;
+
 /// A cell within a longer text, which lets it be loaded as one word whatever its length.
 #[derive(Clone, Copy)]
 pub(crate) struct Cell<'a> {
@@ -15,8 +17,6 @@ pub(super) struct Decimal {
     decimals: usize,
 }
 
-const ONES: u128 = u128::from_ne_bytes([1; 16]);
-
 impl<'a> Cell<'a> {
     #[inline]
     pub(crate) fn text(self) -> &'a str {
@@ -27,32 +27,18 @@ impl<'a> Cell<'a> {
     /// one `mark` between them. No branch depends on the length, which varies too much to predict.
     #[inline(always)]
     pub(super) fn decimal(self, mark: Option<u8>) -> Option<Decimal> {
-        let rest = self.source.as_bytes().get(self.start..)?;
-        let bytes = rest.first_chunk::<17>()?;
-        let negative = bytes[0] == b'-';
+        let source = self.source.as_bytes();
+        let start = source.get(self.start..)?.first_chunk::<3>()?;
+        let window = source.get(..self.start + self.len)?.last_chunk::<16>()?;
+        let negative = start[0] == b'-';
         let len = self.len.wrapping_sub(usize::from(negative));
-        let bytes = bytes[usize::from(negative)..].first_chunk::<16>()?;
-        let leading_zero = (bytes[0] == b'0') & bytes[1].is_ascii_digit() & (len > 1);
-        if !(1..=16).contains(&len) | leading_zero | !bytes[0].is_ascii_digit() {
+        let first = start[usize::from(negative)];
+        let second = start[usize::from(negative) + 1];
+        let leading_zero = (first == b'0') & second.is_ascii_digit() & (len > 1);
+        if !(1..=16).contains(&len) | leading_zero | !first.is_ascii_digit() {
             return None;
         }
-        // The cell moves to the top of the word: each digit's value in its byte, and zeros below.
-        let mut word =
-            (u128::from_le_bytes(*bytes) ^ (ONES * u128::from(b'0'))) << (8 * (16 - len));
-        let mut decimals = 0;
-        if let Some(mark) = mark {
-            let others = word ^ (ONES * u128::from(mark ^ b'0'));
-            let marks = others.wrapping_sub(ONES) & !others & (ONES << 7);
-            let found = u128::from(marks != 0).wrapping_neg();
-            // The digits before the mark move up over it.
-            let through_mark = (marks ^ marks.wrapping_sub(1)) & found;
-            word = (word & !through_mark) | ((word << 8) & through_mark);
-            decimals = (15 - (marks.trailing_zeros() as usize / 8).min(15)) & found as usize;
-        }
-        if (word | word.wrapping_add(ONES * 6)) & (ONES * 0xf0) != 0 {
-            return None;
-        }
-        let digits = eight_digits(word as u64) * 100_000_000 + eight_digits((word >> 64) as u64);
+        let (digits, decimals) = digits::read(window, len, mark)?;
         Some(Decimal {
             negative,
             digits,
@@ -79,14 +65,6 @@ impl Decimal {
     }
 }
 
-/// The first byte is the most significant digit.
-#[inline]
-fn eight_digits(word: u64) -> u64 {
-    let pairs = (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    (fours * 10_000 + (fours >> 32)) & 0xffff_ffff
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::{collection::vec, prelude::*, sample::select};
@@ -95,8 +73,8 @@ mod tests {
 
     fn cell<T>(text: &str, read: impl Fn(Cell<'_>) -> T) -> T {
         read(Cell {
-            source: &format!("{text}7.7,77777777777777777"),
-            start: 0,
+            source: &format!("77777777777777.7{text}7.7"),
+            start: 16,
             len: text.len(),
         })
     }

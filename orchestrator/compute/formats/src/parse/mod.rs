@@ -4,6 +4,7 @@ mod builder;
 mod cast;
 mod cell;
 mod census;
+mod digits;
 mod escaping;
 mod evidence;
 pub(crate) mod import;
