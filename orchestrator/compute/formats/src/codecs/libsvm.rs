@@ -97,7 +97,7 @@ fn read(
                 })?);
             }
             columns.extend(groups);
-            Ok(intake.push(block, columns)?)
+            intake.push(block, columns.into_iter().map(Ok))
         });
         match pass {
             Err(Some(failure)) => return Err(failure),

@@ -41,7 +41,7 @@ pub fn store_computed(
                 lock(&nulls_as_values).insert(null);
             }
         }
-        intake.push(index, columns)
+        intake.push::<Failure>(index, columns.into_iter().map(Ok))
     })?;
     let mut found = intake.finish(blocks.rows, &mut Remarks::default());
 

@@ -113,13 +113,18 @@ impl<'a> Intake<'a> {
         }
     }
 
-    /// Takes all the columns of a block.
-    pub(crate) fn push(&self, index: usize, columns: Vec<ArrayRef>) -> Result<(), Failure> {
+    /// Takes all the columns of a block. Each is done with before the next is asked for, since a
+    /// block outgrows the cache.
+    pub(crate) fn push<E: From<Failure>>(
+        &self,
+        index: usize,
+        columns: impl IntoIterator<Item = Result<ArrayRef, E>>,
+    ) -> Result<(), E> {
         let mut block = Block::default();
         for (column, array) in columns.into_iter().enumerate() {
-            self.add(&mut block, column, &array);
+            self.add(&mut block, column, &array?);
         }
-        self.sink.push(index, block)
+        Ok(self.sink.push(index, block)?)
     }
 
     /// The summary's spellings have gained each column's levels.

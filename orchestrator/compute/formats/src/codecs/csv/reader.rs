@@ -20,8 +20,8 @@ use crate::{
     locks::{into_inner, lock},
     parse::{Cell, Evidence, Place},
     read::{
-        Block, Blocks, Group, Intake, Layout, Record, Records, Remarks, Request, Scanner,
-        Selection, Sink, Typing, Verdict, for_each_block, merge_evidence,
+        Blocks, Group, Intake, Layout, Record, Records, Remarks, Request, Scanner, Selection, Sink,
+        Typing, Verdict, for_each_block, merge_evidence,
     },
 };
 
@@ -180,9 +180,8 @@ impl<'a> Reader<'a> {
         let mut fields = typing.schema.fields.iter();
         let first_text = fields.position(|field| field.data_type == DataType::Text);
         let tally = for_each_block(request, self, |index, records| {
-            let mut block = Block::default();
-            // A block outgrows the cache, so each column takes all its remaining passes at once.
-            for (at, builder) in self.parse(&records, typing)?.into_iter().enumerate() {
+            let builders = self.parse(&records, typing)?.into_iter().enumerate();
+            let columns = builders.map(|(at, builder)| {
                 let column = builder.finish();
                 if first_text == Some(at) {
                     self.look_for_totals(&column);
@@ -192,9 +191,9 @@ impl<'a> Reader<'a> {
                     let problem = "a column that was empty in the first rows has values";
                     return Err(Stop::Misfit(Failure::error(problem)));
                 }
-                intake.add(&mut block, at, &column);
-            }
-            Ok(intake.sink.push(index, block)?)
+                Ok(column)
+            });
+            intake.push(index, columns)
         })?;
         typing.report(request, remarks);
         let summary = intake.finish(tally.rows, remarks);

@@ -85,7 +85,7 @@ fn read(
     let intake = Intake::new(sink, &typing.schema, &typing.spellings)
         .with_text_rules(request, &selection, None);
     let tally = for_each_block(request, &lines, |block, records| {
-        intake.push(block, reader.parse(&records)?)
+        intake.push::<Failure>(block, reader.parse(&records)?.into_iter().map(Ok))
     })?;
     typing.report(request, remarks);
     tally.report(request, remarks);
