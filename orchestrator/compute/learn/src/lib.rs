@@ -7,7 +7,7 @@
 //!   block by block, or passes from rank to rank through the [`Collective`].
 //! - All randomness is a hash of the seed, the round and a row's index in the whole table. Ties go
 //!   to the lowest feature and bin.
-//! - Most kernels are one source compiled twice. Those with intrinsics have portable twins.
+//! - Most kernels are one source, compiled for each instruction set. Those with intrinsics have portable twins.
 //!
 //! Start at [`Dataset`], and then [`gbdt::train`] or [`linear::train`]. [`Model`] is the result.
 

@@ -3,22 +3,26 @@
 use rayon::prelude::*;
 
 use super::{
-    Forest, Options, Tree, encode,
+    Forest, Options, Tree,
+    draft::Drafter,
+    encode,
     gradients::{Derivatives, Loss},
-    grower::{Grower, Streams, Workspace},
+    grower::{Grower, Grown, Streams, choose},
     histogram::Builder,
     lambdarank::Lambdarank,
     layout::Layout,
     matrix::Matrix,
-    partition::{Fork, Router},
+    partition::{Fork, Router, add_leaves},
     quantile::quantiles,
     quantize::Quantized,
     ranks::Ranks,
+    reducer::{Histograms, Reducer},
+    rows::Rows,
     sample,
     symmetric::SymmetricGrower,
 };
 use crate::{
-    Dataset, Error, Groups, History, Metric, Objective, Predictor, Session, Subset, Summary,
+    Dataset, Error, Groups, History, Metric, Objective, Predictor, Session, Simd, Subset, Summary,
     metrics::Scored,
     pages,
     random::{Purpose, Stream},
@@ -43,16 +47,26 @@ pub(super) struct Booster<'a> {
     groups: Option<[Groups; 2]>,
     derivatives: Vec<Derivatives>,
     bag: Bag,
-    /// One for each tree that grows at a time, with room for its rounded gradients.
-    workspaces: Vec<(Workspace, Vec<u32>)>,
+    drafter: Drafter<'a>,
+    /// One for each tree that grows at a time.
+    workspaces: Vec<Workspace>,
+}
+
+/// Memory that is reused from tree to tree.
+#[derive(Default)]
+struct Workspace {
+    /// The rounded gradients.
+    narrow: Vec<u32>,
+    histograms: Histograms,
+    draft_histograms: Histograms,
 }
 
 /// The training rows that trees are grown on, and the others.
 #[derive(Default)]
 struct Bag {
     draw: Option<usize>,
-    inside: Vec<u32>,
-    outside: Vec<u32>,
+    inside: Rows,
+    outside: Rows,
 }
 
 impl<'a> Booster<'a> {
@@ -75,7 +89,7 @@ impl<'a> Booster<'a> {
             data.raw_scores(&model, session.monitor)?
         };
         let bins = sample::choose_bins(data, options, session.monitor)?;
-        let layout = Layout::new(bins, &data.inputs, &monotone);
+        let layout = Layout::new(bins, &data.inputs, &monotone, data.train.total_rows());
         pages::release_freed();
         let matrices = encode::encode(data, &layout, session)?;
         pages::release_freed();
@@ -99,12 +113,14 @@ impl<'a> Booster<'a> {
             1 => outputs.min(rayon::current_num_threads()),
             _ => 1,
         };
+        let ranks = Ranks::new(data.gang, &layout);
         Ok(Self {
+            drafter: Drafter::new(options, &layout, &ranks, data.train.total_rows()),
             data,
             options,
             symmetric_depth: None,
             loss,
-            ranks: Ranks::new(data.gang, &layout),
+            ranks,
             layout,
             matrices,
             scores,
@@ -117,7 +133,8 @@ impl<'a> Booster<'a> {
 
     /// Grows a tree for each output, and adds it to the scores.
     pub(super) fn boost(&mut self, round: usize) -> Result<Vec<Tree>, Error> {
-        self.bag.draw(self.options, &self.data.train, round);
+        self.bag
+            .draw(self.options, &self.data.train, round, self.loss.simd);
         let [mut train, mut valid] = std::mem::take(&mut self.scores);
         self.differentiate(&train)?;
 
@@ -147,6 +164,10 @@ impl<'a> Booster<'a> {
                 }
             }
         }
+        if self.symmetric_depth.is_none() {
+            let matrix = &self.matrices[TRAIN];
+            self.drafter.follow(&grown, &self.layout, matrix);
+        }
         Ok(grown.into_iter().map(|(tree, _)| tree).collect())
     }
 
@@ -168,7 +189,7 @@ impl<'a> Booster<'a> {
         &self,
         round: usize,
         output: usize,
-        (workspace, narrow): &mut (Workspace, Vec<u32>),
+        workspace: &mut Workspace,
         scores: &mut [&mut [f64]; 2],
     ) -> Result<(Tree, Vec<Fork>), Error> {
         let Self { options, ranks, .. } = self;
@@ -176,6 +197,7 @@ impl<'a> Booster<'a> {
         let stream = |seed, purpose| Stream::new(seed, purpose).branch(round).branch(output);
         let rounding = stream(options.seed, Purpose::Rounding);
         let exact = &self.derivatives[output];
+        let narrow = &mut workspace.narrow;
         let quantized = Quantized::new(ranks.gang, train, exact, narrow, rounding, simd)?;
         let builder = Builder {
             layout: &self.layout,
@@ -189,34 +211,40 @@ impl<'a> Booster<'a> {
             cuts: stream(options.extra_seed.unwrap_or(options.seed), Purpose::Cuts),
         };
         let rows = &self.bag.inside;
-        let (tree, forks) = if let Some(depth) = self.symmetric_depth {
+        let Grown { tree, forks, rows } = if let Some(depth) = self.symmetric_depth {
             let grower = SymmetricGrower {
                 options,
                 depth,
                 builder,
-                buffers: &mut workspace.buffers,
-                spare_histograms: &mut workspace.spare_histograms,
+                spare_histograms: &mut workspace.histograms.spare,
             };
-            grower.grow(rows, streams, scores[TRAIN])
+            grower.grow(rows, streams)
         } else {
-            let mut grower = Grower::grow(options, builder, ranks, workspace, rows, streams)?;
+            let all = Vec::from_iter(0..self.layout.features.len());
+            let features = choose(&all, options.feature_fraction, streams.features.branch(0));
+            let mut reducer = Reducer::new(builder, ranks, &mut workspace.histograms);
+            let spare = &mut workspace.draft_histograms;
+            let drafter = &self.drafter;
+            let foresight = drafter.foresee(&mut reducer, spare, rows, &features, streams)?;
+            let mut grower = Grower::grow(options, reducer, rows, features, streams, foresight)?;
             if let Objective::Quantile { alpha } = self.data.objective {
                 // This loss's gradients give a direction but no size.
                 let residual = |row: usize| train.labels[row] - scores[TRAIN][row];
                 grower.revalue(|leaves| quantiles(ranks.gang, train, leaves, residual, alpha))?;
             }
-            grower.finish(scores[TRAIN])
+            grower.finish()
         };
         if tree.leaves.iter().any(|leaf| !leaf.value.is_finite()) {
             let problem = "a leaf's value overflowed: lower `learning_rate`";
             return Err(Error::Data(problem.into()));
         }
+        add_leaves(simd, &tree, &rows, scores[TRAIN]);
         let router = builder.router();
-        if !self.bag.outside.is_empty() {
-            router.add_tree(&tree, &forks, Some(&self.bag.outside), scores[TRAIN]);
+        if self.bag.outside.len() > 0 {
+            router.add_tree(&tree, &forks, &self.bag.outside, scores[TRAIN]);
         }
         let matrix = &self.matrices[VALID];
-        Router { matrix, ..router }.add_tree(&tree, &forks, None, scores[VALID]);
+        Router { matrix, ..router }.add_tree(&tree, &forks, &Rows::all(matrix.rows), scores[VALID]);
         Ok((tree, forks))
     }
 
@@ -309,7 +337,7 @@ fn gather_groups(data: &Dataset<'_>, options: &Options) -> Result<Option<[Groups
 }
 
 impl Bag {
-    fn draw(&mut self, options: &Options, train: &Subset, round: usize) {
+    fn draw(&mut self, options: &Options, train: &Subset, round: usize, simd: Simd) {
         let draw = if options.samples_rows() {
             round / options.bagging_freq
         } else {
@@ -322,17 +350,9 @@ impl Bag {
         let stream = Stream::new(seed, Purpose::Bagging).branch(draw);
         let shares = [options.neg_bagging_fraction, options.pos_bagging_fraction]
             .map(|share| share * options.bagging_fraction);
-        self.inside.resize(train.len(), 0);
-        self.outside.resize(train.len(), 0);
-        let mut inside = 0;
-        for (row, &label) in train.labels.iter().enumerate() {
-            // Written to both lists, to spare a branch. The wrong copy is overwritten later.
-            self.inside[inside] = row as u32;
-            self.outside[row - inside] = row as u32;
-            let share = shares[usize::from(label > 0.0)];
-            inside += usize::from(stream.uniform(train.first_row() + row) < share);
-        }
-        self.inside.truncate(inside);
-        self.outside.truncate(train.len() - inside);
+        [self.inside, self.outside] = Rows::by(simd, train.len(), |row| {
+            let share = shares[usize::from(train.labels[row] > 0.0)];
+            stream.uniform(train.first_row() + row) < share
+        });
     }
 }

@@ -12,7 +12,7 @@ use super::{
     bins::Bins,
     ladder::Ladder,
     layout::{Feature, Layout, Storage},
-    matrix::{Matrix, SparseCells},
+    matrix::{Matrix, SparseCells, transpose},
 };
 use crate::{
     Dataset, Error, Input, InputKind, Session, Simd,
@@ -21,8 +21,6 @@ use crate::{
 
 /// Blocks whose sparse cells are held apart before they join the matrix.
 const WAVE_BLOCKS: usize = 256;
-/// Rows transposed at once, so that their lines stay in the first-level cache.
-const TRANSPOSE_ROWS: usize = 256;
 
 /// Bins the training and the validation rows.
 pub(super) fn encode(
@@ -126,13 +124,17 @@ impl<'a> Encoder<'a> {
     ) -> [SparseCells; 2] {
         let mut bins = vec![0; block.rows];
         let mut columns = Vec::new();
-        for (plane, features) in self.layout.planes.iter().enumerate() {
+        for (plane, described) in self.layout.planes.iter().enumerate() {
             columns.clear();
-            for index in features.clone() {
+            columns.resize(described.codes.len() * block.rows, 0);
+            for index in described.features.clone() {
                 self.bin_column(index, block, &mut bins);
-                columns.extend(bins.iter().map(|&bin| bin as u8));
+                let digit = self.layout.features[index].digit();
+                for (code, &bin) in zip(&mut columns[digit.column * block.rows..], &bins) {
+                    *code += bin as u8 * digit.step;
+                }
             }
-            let stride = self.layout.stride(plane);
+            let stride = described.stride();
             for (planes, places) in zip(&mut planes, places) {
                 transpose(&columns, block.rows, places, planes[plane], stride);
             }
@@ -218,8 +220,10 @@ impl<'a> Encoder<'a> {
                 };
                 let bin = feature.bins.of_number(value.into());
                 match feature.storage {
-                    Storage::Dense { plane, column } => {
-                        planes[plane][row * self.layout.stride(plane) + column] = bin as u8
+                    Storage::Dense(digit) => {
+                        let stride = self.layout.planes[digit.plane].stride();
+                        let code = &mut planes[digit.plane][row * stride + digit.column];
+                        *code = *code - digit.of(*code) * digit.step + bin as u8 * digit.step;
                     }
                     Storage::Sparse { usual } if bin != usual => {
                         found.push((place, (feature.cells.start - base + bin) as u32))
@@ -240,16 +244,4 @@ fn places_where<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> Vec<u16> {
     }
     places.truncate(count);
     places
-}
-
-/// Copies the rows at `places` from columns of `height` bytes to rows of `stride` bytes.
-fn transpose(columns: &[u8], height: usize, places: &[u16], rows: &mut [u8], stride: usize) {
-    let tiles = rows.chunks_mut(TRANSPOSE_ROWS * stride);
-    for (places, rows) in places.chunks(TRANSPOSE_ROWS).zip(tiles) {
-        for (column, bins) in columns.chunks_exact(height).enumerate() {
-            for (row, &place) in rows.chunks_exact_mut(stride).zip(places) {
-                row[column] = bins[usize::from(place)];
-            }
-        }
-    }
 }

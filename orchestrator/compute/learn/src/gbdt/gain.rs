@@ -108,9 +108,15 @@ impl Penalty {
     /// [`Penalty::gain`] with one division.
     #[inline(always)]
     pub(super) fn plain_gain(&self, left: (f64, f64), right: (f64, f64)) -> f64 {
+        let (numerator, denominator) = self.plain_fraction(left, right);
+        numerator / denominator
+    }
+
+    #[inline(always)]
+    pub(super) fn plain_fraction(&self, left: (f64, f64), right: (f64, f64)) -> (f64, f64) {
         let left_weight = left.1 + self.l2;
         let right_weight = right.1 + self.l2;
-        (left.0 * left.0 * right_weight + right.0 * right.0 * left_weight)
-            / (left_weight * right_weight)
+        let numerator = left.0 * left.0 * right_weight + right.0 * right.0 * left_weight;
+        (numerator, left_weight * right_weight)
     }
 }

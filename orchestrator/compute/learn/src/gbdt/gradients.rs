@@ -74,10 +74,10 @@ impl Loss<'_> {
         let output = &mut outputs[0];
         let [negative, positive] = self.class_factors;
         match self.objective {
-            Objective::Binary => fill(output, own, labels, |score, label| {
+            Objective::Binary => fill_single(output, own, labels, |score, label| {
                 // Working from the wrong class's probability keeps small gradients exact.
-                let sign = 1.0 - 2.0 * label as f32;
-                let wrong = 1.0 / (1.0 + exp_f32(-sign * score as f32));
+                let sign = 1.0 - 2.0 * label;
+                let wrong = 1.0 / (1.0 + exp_f32(-sign * score));
                 let factor = if label > 0.0 { positive } else { negative };
                 (sign * wrong * factor, wrong * (1.0 - wrong) * factor)
             }),
@@ -93,24 +93,24 @@ impl Loss<'_> {
             }),
             Objective::Poisson => {
                 let damping = exp_f32(self.options.poisson_max_delta_step as f32);
-                fill(output, own, labels, |score, label| {
-                    let expected = exp_f32(score as f32);
-                    (expected - label as f32, expected * damping)
+                fill_single(output, own, labels, |score, label| {
+                    let expected = exp_f32(score);
+                    (expected - label, expected * damping)
                 });
             }
             Objective::Tweedie { power } => {
                 let power = power as f32;
-                fill(output, own, labels, |score, label| {
-                    let rising = exp_f32((2.0 - power) * score as f32);
-                    let falling = label as f32 * exp_f32((1.0 - power) * score as f32);
+                fill_single(output, own, labels, |score, label| {
+                    let rising = exp_f32((2.0 - power) * score);
+                    let falling = label * exp_f32((1.0 - power) * score);
                     (
                         rising - falling,
                         (2.0 - power) * rising + (power - 1.0) * falling,
                     )
                 });
             }
-            Objective::Gamma => fill(output, own, labels, |score, label| {
-                let ratio = label as f32 * exp_f32(-score as f32);
+            Objective::Gamma => fill_single(output, own, labels, |score, label| {
+                let ratio = label * exp_f32(-score);
                 (1.0 - ratio, ratio)
             }),
             Objective::Lambdarank => unreachable!("its derivatives are found group by group"),
@@ -143,6 +143,22 @@ fn fill(
     }
 }
 
+/// The same in single precision. Narrowing in a pass of its own lets `of` fill whole vectors.
+#[inline(always)]
+fn fill_single(
+    piece: &mut Piece<'_>,
+    scores: &[f64],
+    labels: &[f64],
+    of: impl Fn(f32, f32) -> (f32, f32),
+) {
+    fill(piece, scores, labels, |score, label| {
+        (score as f32, label as f32)
+    });
+    for (gradient, hessian) in zip(&mut *piece.0, &mut *piece.1) {
+        (*gradient, *hessian) = of(*gradient, *hessian);
+    }
+}
+
 /// Each class's scores start `stride` after the last's.
 #[inline(always)]
 fn softmax(outputs: &mut [Piece<'_>], scores: &[f64], stride: usize, labels: &[f64]) {
@@ -154,19 +170,22 @@ fn softmax(outputs: &mut [Piece<'_>], scores: &[f64], stride: usize, labels: &[f
         }
     }
     for ((powers, _), scores) in outputs.iter_mut().zip(scores.chunks(stride)) {
-        for ((power, total), (score, top)) in
-            zip(&mut **powers, &mut totals).zip(zip(scores, &tops))
-        {
-            *power = exp_f32((score - top) as f32);
+        for (power, (score, top)) in zip(&mut **powers, zip(scores, &tops)) {
+            *power = (score - top) as f32;
+        }
+        for (power, total) in zip(&mut **powers, &mut totals) {
+            *power = exp_f32(*power);
             *total += *power;
         }
     }
+    let mut classes = [0; RUN_ROWS];
+    zip(&mut classes, labels).for_each(|(class, &label)| *class = label as u32);
     let factor = outputs.len() as f32 / (outputs.len() - 1) as f32;
     for (class, (gradients, hessians)) in outputs.iter_mut().enumerate() {
         let derivatives = zip(&mut **gradients, &mut **hessians);
-        for ((gradient, hessian), (total, &label)) in derivatives.zip(zip(&totals, labels)) {
+        for ((gradient, hessian), (total, &label)) in derivatives.zip(zip(&totals, &classes)) {
             let probability = *gradient / total;
-            *gradient = probability - if label == class as f64 { 1.0 } else { 0.0 };
+            *gradient = probability - if label == class as u32 { 1.0 } else { 0.0 };
             *hessian = factor * probability * (1.0 - probability);
         }
     }

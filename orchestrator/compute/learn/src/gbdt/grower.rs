@@ -1,33 +1,32 @@
 //! Grows one tree, always splitting the leaf that gains most.
 
-use std::{borrow::Cow, ops::Range};
-
-use rayon::prelude::*;
+use std::{borrow::Cow, mem::take};
 
 use super::{
     Child, Node, Options, Split, Tree,
+    foresight::Foresight,
     gain::{Limits, Penalty},
     histogram::{self, Builder},
-    partition::{Buffers, Fork, within},
+    partition::Fork,
     quantize::Sums,
     ranks::Ranks,
+    reducer::Reducer,
+    rows::Rows,
     search,
     split::{Candidate, Search},
 };
 use crate::{Error, random::Stream};
 
 /// Past this, a leaf's histogram is dropped, and both of its children's are built from their rows.
-const HISTOGRAM_BUDGET: usize = 512 << 20;
+pub(super) const HISTOGRAM_BUDGET: usize = 512 << 20;
 
-/// Memory that is reused from tree to tree.
-#[derive(Default)]
-pub(super) struct Workspace {
-    pub buffers: Buffers,
-    pub spare_histograms: Vec<Vec<Sums>>,
-    /// In a gang, this rank's sums for all features, on their way to the ranks that own them.
-    unreduced: Vec<Sums>,
-    /// The places of the newest split's child, if `unreduced` has been built for one ahead of need.
-    built_ahead: Option<Range<usize>>,
+/// A tree, as training uses it.
+pub(super) struct Grown {
+    pub tree: Tree,
+    /// By split.
+    pub forks: Vec<Fork>,
+    /// By leaf, those of this rank.
+    pub rows: Vec<Rows>,
 }
 
 /// One tree's randomness.
@@ -42,7 +41,8 @@ pub(super) struct Grower<'a> {
     options: &'a Options,
     builder: Builder<'a>,
     ranks: &'a Ranks<'a>,
-    workspace: &'a mut Workspace,
+    reducer: Reducer<'a>,
+    foresight: Foresight,
     /// The features that this tree may use, as indexes into the layout.
     features: Vec<usize>,
     streams: Streams,
@@ -54,16 +54,17 @@ pub(super) struct Grower<'a> {
 
 #[derive(Default)]
 struct Leaf {
-    /// Which of the two buffers holds this rank's rows, and where.
-    side: usize,
-    places: Range<usize>,
+    /// This rank's.
+    rows: Rows,
     /// The count and the sum of all ranks' rows.
-    rows: usize,
+    count: usize,
     total: Sums,
     value: f64,
     depth: usize,
     limits: Limits,
     parent: Option<usize>,
+    /// The split of the draft that has the same rows, if there is one.
+    drafted: Option<usize>,
     best: Option<Candidate>,
     /// Of all ranks' rows, for this rank's features.
     histogram: Option<Vec<Sums>>,
@@ -72,26 +73,32 @@ struct Leaf {
     failed: Vec<usize>,
 }
 
+/// What there already is of the histogram of a split's smaller child.
+enum Start {
+    Nothing,
+    Foreseen(Vec<Sums>),
+    /// This rank's sums for this child, made while it waited for the gang's row counts. The child
+    /// that is smaller here is nearly always the gang's smaller one.
+    SummedOwn(usize),
+}
+
 impl<'a> Grower<'a> {
-    /// Grows a tree on `rows`, which ascend.
+    /// Grows a tree on `rows`. It may use these `features`, which ascend.
     pub(super) fn grow(
         options: &'a Options,
-        builder: Builder<'a>,
-        ranks: &'a Ranks<'a>,
-        workspace: &'a mut Workspace,
-        rows: &[u32],
+        reducer: Reducer<'a>,
+        rows: &Rows,
+        features: Vec<usize>,
         streams: Streams,
+        foresight: Foresight,
     ) -> Result<Self, Error> {
-        rows.clone_into(&mut workspace.buffers.0[0]);
-        workspace.buffers.0[1].resize(rows.len(), 0);
-        workspace.built_ahead = None;
-        let all = Vec::from_iter(0..builder.layout.features.len());
-        let features = choose(&all, options.feature_fraction, streams.features.branch(0));
+        let Reducer { builder, ranks, .. } = reducer;
         let mut grower = Self {
             options,
             builder,
             ranks,
-            workspace,
+            reducer,
+            foresight,
             features,
             streams,
             leaves: Vec::new(),
@@ -100,17 +107,22 @@ impl<'a> Grower<'a> {
             kept_histograms: 0,
         };
 
-        let (count, total) = ranks.total(rows.len(), builder.quantized.total(rows))?;
+        let own_total = builder.quantized.total(builder.simd, rows);
+        let (count, total) = ranks.total(rows.len(), own_total)?;
         let value = Penalty::new(options, Limits::NONE).value(builder.quantized.units.of(total));
         let mut root = Leaf {
-            places: 0..rows.len(),
-            rows: count,
+            rows: rows.clone(),
+            count,
             total,
             value,
+            histogram: grower.foresight.take_root(),
             ..Leaf::default()
         };
+        root.drafted = root.histogram.is_some().then_some(0);
         if grower.may_split(&root) {
-            root.histogram = Some(grower.build_histogram(&root)?);
+            if root.histogram.is_none() {
+                root.histogram = Some(grower.reducer.build(rows, total)?);
+            }
             [root.best] = ranks.best(builder.layout, [grower.search(&mut root, 0)])?;
         }
         grower.leaves.push(root);
@@ -120,9 +132,17 @@ impl<'a> Grower<'a> {
             grower.split(index)?;
         }
         for leaf in &mut grower.leaves {
-            grower.workspace.recycle(leaf.histogram.take());
+            grower.reducer.recycle(leaf.histogram.take());
         }
+        grower
+            .reducer
+            .recycle(take(&mut grower.foresight).into_unused());
         Ok(grower)
+    }
+
+    /// By leaf, the sum of all ranks' rows.
+    pub(super) fn totals(&self) -> Vec<Sums> {
+        self.leaves.iter().map(|leaf| leaf.total).collect()
     }
 
     /// Replaces the leaves' values by a function of their rows at this rank.
@@ -131,8 +151,9 @@ impl<'a> Grower<'a> {
         values_of: impl FnOnce(&[&[u32]]) -> Result<Vec<f64>, Error>,
     ) -> Result<(), Error> {
         if !self.splits.is_empty() {
-            let rows = Vec::from_iter(self.leaves.iter().map(|leaf| self.rows(leaf)));
-            let values = values_of(&rows)?;
+            let list = |leaf: &Leaf| leaf.rows.clone().into_list(self.builder.simd);
+            let lists = Vec::from_iter(self.leaves.iter().map(list));
+            let values = values_of(&Vec::from_iter(lists.iter().map(Vec::as_slice)))?;
             for (leaf, value) in self.leaves.iter_mut().zip(values) {
                 leaf.value = value;
             }
@@ -140,41 +161,30 @@ impl<'a> Grower<'a> {
         Ok(())
     }
 
-    /// Adds the tree to the scores of the rows that it was grown on, and returns it.
-    pub(super) fn finish(mut self, scores: &mut [f64]) -> (Tree, Vec<Fork>) {
+    pub(super) fn finish(mut self) -> Grown {
         if self.splits.is_empty() {
             self.leaves[0].value = 0.0;
         }
-        let leaves: Vec<Node> = self.leaves.iter().map(|leaf| self.node(leaf)).collect();
-        let task_rows = (self.leaves.len() * 512).max(1 << 14);
-        let tasks = scores.par_chunks_mut(task_rows).enumerate();
-        tasks.for_each(|(task, scores)| {
-            let range = task * task_rows..task * task_rows + scores.len();
-            for (leaf, node) in self.leaves.iter().zip(&leaves) {
-                for &row in within(self.rows(leaf), &range) {
-                    scores[row as usize - range.start] += node.value;
-                }
-            }
-        });
+        let leaves = self.leaves.iter().map(|leaf| self.node(leaf)).collect();
         let splits = self.splits;
-        (Tree { splits, leaves }, self.forks)
-    }
-
-    fn rows(&self, leaf: &Leaf) -> &[u32] {
-        &self.workspace.buffers.0[leaf.side][leaf.places.clone()]
+        Grown {
+            tree: Tree { splits, leaves },
+            forks: self.forks,
+            rows: self.leaves.into_iter().map(|leaf| leaf.rows).collect(),
+        }
     }
 
     fn node(&self, leaf: &Leaf) -> Node {
         let weight = self.builder.quantized.units.of(leaf.total).1;
         Node {
             value: leaf.value * self.options.learning_rate,
-            rows: leaf.rows as u64,
+            rows: leaf.count as u64,
             weight,
         }
     }
 
     fn may_split(&self, leaf: &Leaf) -> bool {
-        self.is_shallow(leaf.depth) && leaf.rows / 2 >= self.options.min_data_in_leaf.max(1)
+        self.is_shallow(leaf.depth) && leaf.count / 2 >= self.options.min_data_in_leaf.max(1)
     }
 
     fn is_shallow(&self, depth: usize) -> bool {
@@ -186,24 +196,6 @@ impl<'a> Grower<'a> {
         let gains = leaves.filter_map(|(index, leaf)| Some((index, leaf.best.as_ref()?.gain)));
         let (index, _) = gains.reduce(|best, next| if next.1 > best.1 { next } else { best })?;
         Some(index)
-    }
-
-    fn build_histogram(&mut self, leaf: &Leaf) -> Result<Vec<Sums>, Error> {
-        let Self { builder, ranks, .. } = *self;
-        let workspace = &mut *self.workspace;
-        let rows = &workspace.buffers.0[leaf.side][leaf.places.clone()];
-        let mut histogram = workspace.spare_histograms.pop().unwrap_or_default();
-        if ranks.gang.size() == 1 {
-            builder.build(rows, &mut histogram);
-        } else {
-            if workspace.built_ahead.take().as_ref() != Some(&leaf.places) {
-                builder.build(rows, &mut workspace.unreduced);
-            }
-            ranks.reduce(builder.simd, &workspace.unreduced, &mut histogram)?;
-        }
-        let features = &builder.layout.features[ranks.own().features.clone()];
-        histogram::fill_usual_bins(features, leaf.total, &mut histogram);
-        Ok(histogram)
     }
 
     /// The best split on this rank's features. `node` numbers the leaf among all that the tree has
@@ -235,7 +227,7 @@ impl<'a> Grower<'a> {
             self.options,
             units,
             leaf.total,
-            leaf.rows,
+            leaf.count,
             leaf.value,
             leaf.limits,
             self.streams.cuts.branch(node),
@@ -249,40 +241,45 @@ impl<'a> Grower<'a> {
 
     /// The left child takes the leaf's number, and the right child the next free one.
     fn split(&mut self, index: usize) -> Result<(), Error> {
-        let mut leaf = std::mem::take(&mut self.leaves[index]);
+        let mut leaf = take(&mut self.leaves[index]);
         let best = leaf.best.take().expect("the leaf was chosen for its split");
         let number = self.splits.len();
         self.add_split(index, &leaf, &best);
         let has_room = self.leaves.len() + 1 < self.options.num_leaves;
         let grows_on = has_room && self.is_shallow(leaf.depth + 1);
 
-        let side = 1 - leaf.side;
-        let router = self.builder.router();
-        let buffers = &mut self.workspace.buffers;
-        let places = buffers.divide(&router, &self.forks[number], leaf.side, leaf.places.clone());
-        let rows = self.ranks.child_rows(leaf.rows, places[0].len(), || {
-            self.build_ahead(side, &places, grows_on);
+        let fork = &self.forks[number];
+        let mut rows = self.builder.router().divide(fork, take(&mut leaf.rows));
+        let foreseen = leaf.drafted.and_then(|at| self.foresight.take(at, fork));
+        let drafted = foreseen.as_ref().map_or([None; 2], |it| it.children);
+        let mut start = foreseen.map_or(Start::Nothing, |it| Start::Foreseen(it.smaller));
+        let counts = self.ranks.child_rows(leaf.count, rows[0].len(), || {
+            if grows_on && self.ranks.gang.size() > 1 && matches!(start, Start::Nothing) {
+                let smaller = usize::from(rows[1].len() < rows[0].len());
+                self.reducer.sum_own(&rows[smaller]);
+                start = Start::SummedOwn(smaller);
+            }
         })?;
         let totals = [best.left, leaf.total - best.left];
         let monotone = self.builder.layout.features[best.feature].monotone;
         let limits = leaf.limits.divide(monotone, best.values);
         let mut children = [0, 1].map(|child| Leaf {
-            side,
-            places: places[child].clone(),
-            rows: rows[child],
+            rows: take(&mut rows[child]),
+            count: counts[child],
             total: totals[child],
             value: best.values[child],
             depth: leaf.depth + 1,
             limits: limits[child],
             parent: Some(number),
+            drafted: drafted[child],
             failed: leaf.failed.clone(),
             ..Leaf::default()
         });
         self.kept_histograms -= usize::from(leaf.histogram.is_some() && number > 0);
         if grows_on && children.iter().any(|child| self.may_split(child)) {
-            self.search_children(&mut children, leaf.histogram, number)?;
+            self.search_children(&mut children, leaf.histogram, start, number)?;
         } else {
-            self.workspace.recycle(leaf.histogram);
+            self.reducer.recycle(leaf.histogram);
         }
         let [left, right] = children;
         self.leaves[index] = left;
@@ -311,35 +308,28 @@ impl<'a> Grower<'a> {
         });
     }
 
-    /// Uses the wait for the gang's row counts: the child that is smaller at this rank is nearly
-    /// always the gang's smaller one.
-    fn build_ahead(&mut self, side: usize, places: &[Range<usize>; 2], grows_on: bool) {
-        let workspace = &mut *self.workspace;
-        workspace.built_ahead = None;
-        if grows_on && self.ranks.gang.size() > 1 {
-            let smaller = places[usize::from(places[1].len() < places[0].len())].clone();
-            let rows = &workspace.buffers.0[side][smaller.clone()];
-            self.builder.build(rows, &mut workspace.unreduced);
-            workspace.built_ahead = Some(smaller);
-        }
-    }
-
     /// Finds the children's best splits. Only the smaller one's rows are read, and in a gang sent:
     /// the other's histogram is the difference from their parent's.
     fn search_children(
         &mut self,
         children: &mut [Leaf; 2],
         parent: Option<Vec<Sums>>,
+        start: Start,
         split: usize,
     ) -> Result<(), Error> {
-        let smaller = usize::from(children[1].rows < children[0].rows);
-        let histogram = self.build_histogram(&children[smaller])?;
+        let smaller = usize::from(children[1].count < children[0].count);
+        let [small, large] = [&children[smaller], &children[1 - smaller]];
+        let histogram = match start {
+            Start::Foreseen(histogram) => histogram,
+            Start::SummedOwn(child) if child == smaller => self.reducer.reduce(small.total)?,
+            _ => self.reducer.build(&small.rows, small.total)?,
+        };
         children[1 - smaller].histogram = Some(match parent {
             Some(mut parent) => {
                 histogram::subtract(self.builder.simd, &mut parent, &histogram);
                 parent
             }
-            None => self.build_histogram(&children[1 - smaller])?,
+            None => self.reducer.build(&large.rows, large.total)?,
         });
         children[smaller].histogram = Some(histogram);
 
@@ -352,16 +342,10 @@ impl<'a> Grower<'a> {
             if child.best.is_some() && self.kept_histograms < most_kept {
                 self.kept_histograms += 1;
             } else {
-                self.workspace.recycle(child.histogram.take());
+                self.reducer.recycle(child.histogram.take());
             }
         }
         Ok(())
-    }
-}
-
-impl Workspace {
-    fn recycle(&mut self, histogram: Option<Vec<Sums>>) {
-        self.spare_histograms.extend(histogram);
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::iter::zip;
 
+#[cfg(target_arch = "x86_64")]
+use crate::simd::Level;
 use crate::{Simd, math::floor_to_f32};
 
 /// At most 255 bounds, as 32 rungs of eight.
@@ -29,12 +31,15 @@ impl Ladder {
     }
 
     pub(super) fn search(&self, simd: Simd, values: &[f32], bins: &mut [u16]) {
-        let mut done = 0;
-        #[cfg(target_arch = "x86_64")]
-        if simd.has_avx2() {
-            // SAFETY: AVX2 and POPCNT have been detected.
-            done += unsafe { self.search_avx2(values, bins) };
-        }
+        let done = match simd.level() {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the processor has this level's features.
+            Level::Avx512 => unsafe { self.search_avx512(values, bins) },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: as above.
+            Level::Avx2 => unsafe { self.search_avx2(values, bins) },
+            _ => 0,
+        };
         for (bin, &value) in bins[done..].iter_mut().zip(&values[done..]) {
             let halve = |below: usize, step: usize| {
                 below + step * usize::from(self.bounds[(below + step - 1) % 256] < value)
@@ -49,6 +54,48 @@ impl Ladder {
                 }
             },
         );
+    }
+
+    /// Sixteen values at a time make the whole search among bounds held in registers. Returns how
+    /// many values it has dealt with.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx512f")]
+    fn search_avx512(&self, values: &[f32], bins: &mut [u16]) -> usize {
+        use std::arch::x86_64::*;
+
+        // The bounds as a heap: node 1 has the middle one, and node `n` leads to `2n` and `2n + 1`.
+        let heap: [f32; 256] = std::array::from_fn(|node| {
+            let depth = node.max(1).ilog2();
+            self.bounds[(((2 * node + 1) << (7 - depth)) - 1) % 256]
+        });
+        let heap: [[__m512; 2]; 8] = bytemuck::cast(heap);
+        let (groups, _) = values.as_chunks::<16>();
+        for (group, bins) in zip(groups, bins.as_chunks_mut::<16>().0) {
+            let values: __m512 = bytemuck::cast(*group);
+            let descend = |node: __m512i, pivot: __m512| {
+                let is_above = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(pivot, values);
+                let left = _mm512_add_epi32(node, node);
+                _mm512_mask_add_epi32(left, is_above, left, _mm512_set1_epi32(1))
+            };
+            // One look-up reaches 32 nodes, and the node's higher bits choose among look-ups.
+            let among =
+                |part: usize, node| _mm512_permutex2var_ps(heap[part][0], node, heap[part][1]);
+            let by_bit = |bit: i32, node, clear, set| {
+                let is_set = _mm512_test_epi32_mask(node, _mm512_set1_epi32(bit));
+                _mm512_mask_blend_ps(is_set, clear, set)
+            };
+            let pair = |part, node| by_bit(32, node, among(part, node), among(part + 1, node));
+            let mut node = _mm512_set1_epi32(1);
+            for _ in 0..5 {
+                node = descend(node, among(0, node));
+            }
+            node = descend(node, among(1, node));
+            node = descend(node, pair(2, node));
+            node = descend(node, by_bit(64, node, pair(4, node), pair(6, node)));
+            let found = _mm512_sub_epi32(node, _mm512_set1_epi32(256));
+            *bins = bytemuck::cast(_mm512_cvtepi32_epi16(found));
+        }
+        16 * groups.len()
     }
 
     /// Eight values at a time find their rungs by a binary search among bounds held in registers.
@@ -123,7 +170,7 @@ mod tests {
                 .iter()
                 .map(|&value| plain.of_number(value.into()) as u16)
                 .collect();
-            for simd in [Simd::detect(), Simd::PORTABLE] {
+            for simd in Simd::available() {
                 let mut bins = vec![0; values.len()];
                 Ladder::new(&bounds, count as u16 + 1).search(simd, &values, &mut bins);
                 assert_eq!(bins, expected, "{count} bounds, {simd:?}");

@@ -1,10 +1,13 @@
 //! The bin numbers of some rows.
 
-use std::{collections::HashMap, ops::Range};
+use std::{collections::HashMap, iter::zip, ops::Range, sync::Arc};
 
 use rayon::prelude::*;
 
-use super::layout::{Feature, Layout, Storage};
+use super::{
+    layout::{Feature, Layout, Storage},
+    rows::WORD_ROWS,
+};
 use crate::pages::{self, Pages};
 
 /// Kept row by row, which suits histograms. Partitioning wants one feature of many rows, so the
@@ -15,7 +18,7 @@ pub(super) struct Matrix {
     pub planes: Vec<Plane>,
     pub sparse: SparseCells,
     /// By feature.
-    columns: HashMap<usize, Copied>,
+    columns: HashMap<usize, Arc<Copied>>,
     /// How many times over each feature's rows have been read without a column.
     reads: HashMap<usize, f64>,
     column_bytes: usize,
@@ -23,7 +26,8 @@ pub(super) struct Matrix {
 }
 
 pub(super) struct Plane {
-    pub bins: Pages,
+    /// Row after row, a byte for each column.
+    pub codes: Pages,
     pub stride: usize,
 }
 
@@ -33,21 +37,25 @@ pub(super) struct SparseCells {
     pub cells: Vec<u32>,
 }
 
+/// A bin for each row, and padding up to a whole word of rows.
 pub(super) enum Copied {
     Narrow(Vec<u8>),
     Wide(Vec<u16>),
 }
 
-/// Columns may take a third of what the rows take, or this much over the whole gang if that is
+/// Columns may take a fifth of what the rows take, or this much over the whole gang if that is
 /// more.
 const LEAST_COLUMN_BUDGET: usize = 64 << 20;
+/// Rows that one task copies.
+const TASK_ROWS: usize = 1 << 13;
+/// Rows transposed at once, so that their lines stay in the first-level cache.
+const TRANSPOSE_ROWS: usize = 256;
 
 impl Matrix {
     pub(super) fn zeroed(layout: &Layout, rows: usize, ranks: usize) -> Self {
-        let planes = (0..layout.planes.len()).map(|index| {
-            let stride = layout.stride(index);
-            let bins = Pages::zeroed(rows * stride);
-            Plane { bins, stride }
+        let planes = layout.planes.iter().map(|plane| Plane {
+            codes: Pages::zeroed(rows * plane.stride()),
+            stride: plane.stride(),
         });
         Self {
             rows,
@@ -60,12 +68,44 @@ impl Matrix {
         }
     }
 
+    /// A copy of some `features`, whose own layout is `part`.
+    pub(super) fn dense_part(&self, layout: &Layout, features: &[usize], part: &Layout) -> Self {
+        let mut copy = Self::zeroed(part, self.rows, 1);
+        for (plane, described) in zip(&mut copy.planes, &part.planes) {
+            let tasks = plane.codes.par_chunks_mut(TASK_ROWS * plane.stride);
+            tasks.enumerate().for_each(|(task, codes)| {
+                let height = codes.len() / described.stride();
+                let mut bins = vec![0; height];
+                let mut columns = vec![0; described.codes.len() * height];
+                for index in described.features.clone() {
+                    self.read_bins(layout, features[index], task * TASK_ROWS, &mut bins);
+                    let digit = part.features[index].digit();
+                    for (code, bin) in zip(&mut columns[digit.column * height..], &bins) {
+                        *code += bin * digit.step;
+                    }
+                }
+                let places = Vec::from_iter(0..height as u16);
+                transpose(&columns, height, &places, codes, described.stride());
+            });
+        }
+        copy
+    }
+
+    /// Has a [`Matrix::dense_part`] of these `features` use the columns that its `whole` has.
+    pub(super) fn share_columns(&mut self, whole: &Self, features: &[usize]) {
+        let columns = features.iter().map(|index| whole.columns.get(index));
+        let copied = columns
+            .enumerate()
+            .filter_map(|(own, it)| Some((own, it?.clone())));
+        self.columns = copied.collect();
+    }
+
     /// For each of some adjacent ranges of rows, its part of every plane.
     pub(super) fn planes_by_rows(&mut self, ranges: &[Range<usize>]) -> Vec<Vec<&mut [u8]>> {
         let first = ranges.first().map_or(0, |rows| rows.start);
         let mut by_range = Vec::from_iter(ranges.iter().map(|_| Vec::new()));
-        for Plane { bins, stride } in &mut self.planes {
-            let mut rest = &mut bins[first * *stride..];
+        for Plane { codes, stride } in &mut self.planes {
+            let mut rest = &mut codes[first * *stride..];
             for (parts, rows) in by_range.iter_mut().zip(ranges) {
                 let part = rest.split_off_mut(..rows.len() * *stride);
                 parts.push(part.expect("the ranges lie within the matrix"));
@@ -92,15 +132,18 @@ impl Matrix {
     }
 
     pub(super) fn column(&self, feature: usize) -> Option<&Copied> {
-        self.columns.get(&feature)
+        self.columns.get(&feature).map(Arc::as_ref)
     }
 
     /// One row's bin. The plain twin of every faster way to read one.
     #[inline(always)]
     pub(super) fn bin(&self, feature: &Feature, sparse_base: usize, row: usize) -> usize {
         match feature.storage {
-            Storage::Dense { plane, column } => {
-                self.planes[plane].bins[row * self.planes[plane].stride + column].into()
+            Storage::Dense(digit) => {
+                let plane = &self.planes[digit.plane];
+                digit
+                    .of(plane.codes[row * plane.stride + digit.column])
+                    .into()
             }
             Storage::Sparse { usual } => {
                 let first = (feature.cells.start - sparse_base) as u32;
@@ -113,14 +156,34 @@ impl Matrix {
         }
     }
 
+    /// The bins of the rows from `first` on, for a feature with at most 256.
+    fn read_bins(&self, layout: &Layout, index: usize, first: usize, bins: &mut [u8]) {
+        let feature = &layout.features[index];
+        match (self.column(index), feature.storage) {
+            (Some(Copied::Narrow(all)), _) => bins.copy_from_slice(&all[first..][..bins.len()]),
+            (_, Storage::Dense(digit)) => {
+                let Plane { codes, stride } = &self.planes[digit.plane];
+                for (bin, row) in zip(bins, codes[first * stride..].chunks_exact(*stride)) {
+                    *bin = digit.of(row[digit.column]);
+                }
+            }
+            (_, Storage::Sparse { .. }) => {
+                let base = layout.sparse_cells().start;
+                for (bin, row) in zip(bins, first..) {
+                    *bin = self.bin(feature, base, row) as u8;
+                }
+            }
+        }
+    }
+
     /// Notes that a feature was read for a `share` of the rows, and copies it out once that has
     /// cost about as much as the copy will.
     pub(super) fn note_read(&mut self, layout: &Layout, index: usize, share: f64) {
         let reads = self.reads.entry(index).or_default();
         *reads += share;
-        let dense_bytes: usize = self.planes.iter().map(|plane| plane.bins.len()).sum();
+        let dense_bytes: usize = self.planes.iter().map(|plane| plane.codes.len()).sum();
         let row_bytes = dense_bytes + 4 * self.sparse.cells.len();
-        let budget = self.least_column_budget.max(row_bytes / 3);
+        let budget = self.least_column_budget.max(row_bytes / 5);
         if *reads < 0.5
             || self.column_bytes + self.rows > budget
             || self.columns.contains_key(&index)
@@ -130,30 +193,55 @@ impl Matrix {
         let feature = &layout.features[index];
         let base = layout.sparse_cells().start;
         let is_wide = feature.bins.len() > 256;
-        let column = match feature.storage {
-            Storage::Dense { plane, column } => {
-                let bins = &self.planes[plane].bins[..];
-                let stride = self.planes[plane].stride;
-                Copied::Narrow(self.collect(|row| bins[row * stride + column]))
-            }
-            _ if is_wide => Copied::Wide(self.collect(|row| self.bin(feature, base, row) as u16)),
-            _ => Copied::Narrow(self.collect(|row| self.bin(feature, base, row) as u8)),
+        let column = if is_wide {
+            Copied::Wide(self.collect(|first, bins| {
+                for (bin, row) in zip(bins, first..) {
+                    *bin = self.bin(feature, base, row) as u16;
+                }
+            }))
+        } else {
+            Copied::Narrow(self.collect(|first, bins| self.read_bins(layout, index, first, bins)))
         };
         self.column_bytes += if is_wide { 2 * self.rows } else { self.rows };
-        self.columns.insert(index, column);
+        self.columns.insert(index, Arc::new(column));
     }
 
-    fn collect<T: Clone + Default + Send>(&self, of_row: impl Fn(usize) -> T + Sync) -> Vec<T> {
-        const TASK_ROWS: usize = 1 << 15;
+    /// `fill` is given a run of the column, and its first row.
+    fn collect<T: Clone + Default + Send>(&self, fill: impl Fn(usize, &mut [T]) + Sync) -> Vec<T> {
         let mut column = Vec::new();
-        pages::resize(&mut column, self.rows);
-        let tasks = column.par_chunks_mut(TASK_ROWS).enumerate();
-        tasks.for_each(|(task, bins)| {
-            for (bin, row) in bins.iter_mut().zip(task * TASK_ROWS..) {
-                *bin = of_row(row);
-            }
-        });
+        pages::resize(&mut column, self.rows.next_multiple_of(WORD_ROWS));
+        let tasks = column[..self.rows].par_chunks_mut(TASK_ROWS).enumerate();
+        tasks.for_each(|(task, bins)| fill(task * TASK_ROWS, bins));
         column
+    }
+}
+
+/// Copies the rows at `places` from columns of `height` bytes to rows of `stride` bytes.
+pub(super) fn transpose(
+    columns: &[u8],
+    height: usize,
+    places: &[u16],
+    rows: &mut [u8],
+    stride: usize,
+) {
+    // Four columns at a time make a quarter as many scattered stores.
+    let mut interleaved: Vec<u32> = Vec::new();
+    let tiles = rows.chunks_mut(TRANSPOSE_ROWS * stride);
+    for (places, rows) in places.chunks(TRANSPOSE_ROWS).zip(tiles) {
+        let span = usize::from(places[0])..=usize::from(places[places.len() - 1]);
+        for (index, four) in columns.chunks(4 * height).enumerate() {
+            interleaved.clear();
+            interleaved.resize(span.end() - span.start() + 1, 0);
+            for (column, codes) in four.chunks_exact(height).enumerate() {
+                for (word, &code) in zip(&mut interleaved, &codes[span.clone()]) {
+                    *word |= u32::from(code) << (8 * column);
+                }
+            }
+            for (row, &place) in zip(rows.chunks_exact_mut(stride), places) {
+                let word = interleaved[usize::from(place) - span.start()];
+                row[4 * index..][..4].copy_from_slice(&word.to_le_bytes());
+            }
+        }
     }
 }
 

@@ -3,16 +3,19 @@
 //! Two passes over the source choose each feature's `bins` and fill a `matrix` of bin numbers, so
 //! the raw table is never in memory. Each round of `train` then has the `booster` take `gradients`,
 //! round them to integers (`quantize`), and have a `grower` make a tree from `histogram`s, a
-//! `search` of each for its best split and a `partition` of the rows. In a gang each rank does this
-//! for its own rows, and `ranks` joins their histograms and splits.
+//! `search` of each for its best split and a `partition` of the `rows`. On a wide table a `draft` of
+//! the tree comes first. In a gang each rank does this for its own rows, and `ranks` joins their
+//! histograms and splits.
 
 mod aliases;
 mod bins;
 mod booster;
 mod boosting;
 mod categorical;
+mod draft;
 mod encode;
 mod export;
+mod foresight;
 mod frame;
 mod gain;
 mod gradients;
@@ -29,6 +32,8 @@ mod predict;
 mod quantile;
 mod quantize;
 mod ranks;
+mod reducer;
+mod rows;
 mod sample;
 mod search;
 mod split;

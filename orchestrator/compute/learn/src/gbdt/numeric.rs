@@ -16,6 +16,8 @@ pub(super) struct Scan {
     gradients: Vec<f64>,
     hessians: Vec<f64>,
     gains: Vec<f64>,
+    /// The sums up to each bin, empty or not.
+    running: Vec<Sums>,
 }
 
 impl Scan {
@@ -39,6 +41,10 @@ impl Scan {
         if let Some(bin) = drawn {
             return cut_after(search, feature, monotone, cells, nulls, bin);
         }
+        let is_plain = search.penalty.is_plain() && monotone == 0;
+        if is_plain && to_beat > 0.0 && !self.may_reach(search, cells, nulls, to_beat) {
+            return None;
+        }
         self.accumulate(cells);
         let mut best = self.best_cut(search, none, monotone, to_beat);
         let mut nulls_left = nulls == none;
@@ -56,6 +62,47 @@ impl Scan {
         let left = cells[..=bin].iter().fold(start, |sum, &cell| sum + cell);
         let cut = Cut::UpTo { bin, nulls_left };
         search.candidate(feature, cut, left, gain, &search.penalty)
+    }
+
+    /// Whether some cut may gain `to_beat`, with a plain penalty. Most features fail this test, which
+    /// takes a fraction of the time of a search, since it divides nothing and keeps nothing.
+    #[inline(always)]
+    fn may_reach(
+        &mut self,
+        search: &Search<'_>,
+        cells: &[Sums],
+        nulls: Sums,
+        to_beat: f64,
+    ) -> bool {
+        /// Far more than rounding can move a gain by.
+        const MARGIN: f64 = 1.0 - 1e-9;
+        if self.running.len() < cells.len() {
+            self.running.resize(cells.len(), Sums::default());
+        }
+        let running = &mut self.running[..cells.len()];
+        let mut sum = Sums::default();
+        for (running, &cell) in zip(&mut *running, cells) {
+            sum += cell;
+            *running = sum;
+        }
+        let Search { units, penalty, .. } = *search;
+        let total = units.of(search.total);
+        let least = search.least_hessian as f64 * units.hessian;
+        let needed = (search.leaf_gain + to_beat) * MARGIN;
+        let extras = [Sums::default(), nulls];
+        let mut reaching = 0u64;
+        for &extra in &extras[..1 + usize::from(nulls != Sums::default())] {
+            let extra = units.of(extra);
+            for &sums in &*running {
+                let own = units.of(sums);
+                let left = (own.0 + extra.0, own.1 + extra.1);
+                let right = (total.0 - left.0, total.1 - left.1);
+                let (numerator, denominator) = penalty.plain_fraction(left, right);
+                let is_allowed = (left.1 >= least) & (right.1 >= least);
+                reaching += u64::from(is_allowed & (numerator >= needed * denominator));
+            }
+        }
+        reaching > 0
     }
 
     #[inline(always)]

@@ -11,7 +11,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::gradients::Derivatives;
+use super::{gradients::Derivatives, rows::Rows};
 use crate::{Collective, Error, Simd, Subset, pages, random::Stream};
 
 /// Sums of gradients and hessians, in a tree's [`Units`].
@@ -81,11 +81,8 @@ impl<'a> Quantized<'a> {
                 simd.run(
                     #[inline(always)]
                     || {
-                        let rows = zip(narrow, zip(gradients, hessians));
-                        for (index, (narrow, (gradient, hessian))) in rows.enumerate() {
-                            let noise = stream.noise((first_row + task * TASK_ROWS + index) as u32);
-                            *narrow = round(gradient * scales[0], hessian * scales[1], noise);
-                        }
+                        let first = (first_row + task * TASK_ROWS) as u32;
+                        round_all(gradients, hessians, scales, stream, first, narrow);
                     },
                 );
             });
@@ -113,19 +110,42 @@ impl<'a> Quantized<'a> {
         }
     }
 
-    pub(super) fn total(&self, rows: &[u32]) -> Sums {
+    pub(super) fn total(&self, simd: Simd, rows: &Rows) -> Sums {
         if rows.len() == self.narrow.len() && !self.has_heavy_rows {
             let sums = self.narrow.par_chunks(PACKED_ROWS).map(|run| {
-                let packed = run.iter().map(|&narrow| pack(narrow));
-                unpack(packed.fold(0, u64::wrapping_add))
+                simd.run(
+                    #[inline(always)]
+                    || unpack(run.iter().map(|&it| pack(it)).fold(0, u64::wrapping_add)),
+                )
             });
             return sums.reduce(Sums::default, Sums::add);
         }
-        let sums = rows.par_chunks(TASK_ROWS).map(|rows| {
-            let each = rows.iter().map(|&row| self.row(row as usize));
-            each.fold(Sums::default(), Sums::add)
+        let runs = rows.runs(simd, rows.len() / TASK_ROWS + 1);
+        let sums = runs.into_par_iter().map(|run| {
+            let mut sum = Sums::default();
+            run.for_each_tile(simd, |rows| {
+                rows.iter().for_each(|&row| sum += self.row(row as usize));
+            });
+            sum
         });
         sums.reduce(Sums::default, Sums::add)
+    }
+}
+
+/// A function of its own, since the compiler vectorises only once it knows the slices to be apart.
+#[inline(always)]
+fn round_all(
+    gradients: &[f32],
+    hessians: &[f32],
+    scales: [f32; 2],
+    stream: Stream,
+    first_row: u32,
+    narrow: &mut [u32],
+) {
+    let mut row = first_row;
+    for (narrow, (gradient, hessian)) in zip(narrow, zip(gradients, hessians)) {
+        *narrow = round(gradient * scales[0], hessian * scales[1], stream.noise(row));
+        row = row.wrapping_add(1);
     }
 }
 
@@ -133,20 +153,18 @@ impl<'a> Quantized<'a> {
 #[inline(always)]
 fn round(gradient: f32, hessian: f32, noise: u32) -> u32 {
     const MASK: u32 = (1 << FRACTION_BITS) - 1;
-    let fits = gradient.abs() < (1 << (GRADIENT_BITS + FRACTION_BITS)) as f32
-        && hessian.abs() < (1 << (HESSIAN_BITS + FRACTION_BITS)) as f32;
+    let fits = (gradient.abs() < (1 << (GRADIENT_BITS + FRACTION_BITS)) as f32)
+        & (hessian.abs() < (1 << (HESSIAN_BITS + FRACTION_BITS)) as f32);
+    // All ones or none. A branch here would keep the loop from being vectorised.
+    let kept = u32::from(fits).wrapping_neg();
     let whole = |value: f32, noise: u32| {
-        let value = if fits { value } else { 0.0 };
-        // SAFETY: `fits` rules out NaN and anything beyond 2²⁹. The checked cast does not
-        // vectorise.
-        let fixed: i32 = unsafe { value.to_int_unchecked() };
+        // SAFETY: this is 0 unless it `fits`, which rules out NaN and anything beyond 2²⁹. The
+        // checked cast does not vectorise.
+        let fixed: i32 = unsafe { f32::from_bits(value.to_bits() & kept).to_int_unchecked() };
         ((fixed + (noise & MASK) as i32) >> FRACTION_BITS) as u32
     };
-    if fits {
-        whole(gradient, noise) << 16 | whole(hessian, noise >> 16)
-    } else {
-        HEAVY
-    }
+    // Zeros round to zeros.
+    whole(gradient, noise) << 16 | whole(hessian, noise >> 16) | (HEAVY & !kept)
 }
 
 /// Two counts for each exponent of an `f32`, which add up over ranks: first of the ranks whose
@@ -281,7 +299,8 @@ mod tests {
             Simd::detect(),
         )
         .unwrap();
-        quantized.units.of(quantized.total(&Vec::from_iter(rows)))
+        let rows = Rows::Listed(rows.collect());
+        quantized.units.of(quantized.total(Simd::detect(), &rows))
     }
 
     #[test]

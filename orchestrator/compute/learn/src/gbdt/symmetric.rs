@@ -3,16 +3,17 @@
 //! A cut must then help across the whole table, which suits smooth and noisy labels. Only a lone
 //! worker grows these, and of the penalties only `lambda_l2` bears on its cuts.
 
-use std::{iter::zip, ops::Range};
+use std::iter::zip;
 
 use super::{
     Child, Node, Options, Split, Tree,
     bins::Bins,
     gain::{Limits, Penalty},
-    grower::{Streams, choose},
+    grower::{Grown, Streams, choose},
     histogram::{self, Builder},
-    partition::{Buffers, Fork},
+    partition::Fork,
     quantize::Sums,
+    rows::Rows,
     split::Cut,
 };
 use crate::random::Stream;
@@ -26,15 +27,12 @@ pub(super) struct SymmetricGrower<'a> {
     pub options: &'a Options,
     pub depth: usize,
     pub builder: Builder<'a>,
-    pub buffers: &'a mut Buffers,
     pub spare_histograms: &'a mut Vec<Vec<Sums>>,
 }
 
 #[derive(Default)]
 struct Leaf {
-    /// Which of the two buffers holds its rows, and where.
-    side: usize,
-    places: Range<usize>,
+    rows: Rows,
     total: Sums,
     parent: Option<usize>,
     /// Empty if it will not be split.
@@ -58,18 +56,10 @@ struct Cuts {
 }
 
 impl SymmetricGrower<'_> {
-    /// Grows a tree on `rows`, which ascend, and adds it to their scores.
-    pub(super) fn grow(
-        mut self,
-        rows: &[u32],
-        streams: Streams,
-        scores: &mut [f64],
-    ) -> (Tree, Vec<Fork>) {
-        rows.clone_into(&mut self.buffers.0[0]);
-        self.buffers.0[1].resize(rows.len(), 0);
+    pub(super) fn grow(mut self, rows: &Rows, streams: Streams) -> Grown {
         let mut root = Leaf {
-            places: 0..rows.len(),
-            total: self.builder.quantized.total(rows),
+            rows: rows.clone(),
+            total: self.builder.quantized.total(self.builder.simd, rows),
             ..Leaf::default()
         };
         root.histogram = self.build_histogram(&root);
@@ -94,17 +84,18 @@ impl SymmetricGrower<'_> {
             }
         }
 
-        let mut leaves = Vec::new();
+        let leaves = tree.leaves.iter().map(|leaf| self.node(leaf)).collect();
+        let mut rows = Vec::new();
         for leaf in tree.leaves {
-            let node = self.node(&leaf);
-            for &row in &self.buffers.0[leaf.side][leaf.places] {
-                scores[row as usize] += node.value;
-            }
-            leaves.push(node);
+            rows.push(leaf.rows);
             self.recycle(leaf.histogram);
         }
         let splits = tree.splits;
-        (Tree { splits, leaves }, tree.forks)
+        Grown {
+            tree: Tree { splits, leaves },
+            forks: tree.forks,
+            rows,
+        }
     }
 
     #[inline(always)]
@@ -174,16 +165,14 @@ impl SymmetricGrower<'_> {
             return;
         }
 
-        let leaf = std::mem::take(&mut tree.leaves[index]);
+        let mut leaf = std::mem::take(&mut tree.leaves[index]);
+        let node = self.node(&leaf);
         let number = tree.splits.len();
         let fork = Fork { feature, sides };
         let router = self.builder.router();
-        let places = self
-            .buffers
-            .divide(&router, &fork, leaf.side, leaf.places.clone());
+        let mut rows = router.divide(&fork, std::mem::take(&mut leaf.rows));
         let mut children = [0, 1].map(|child| Leaf {
-            side: 1 - leaf.side,
-            places: places[child].clone(),
+            rows: std::mem::take(&mut rows[child]),
             total: [left, leaf.total - left][child],
             parent: Some(number),
             histogram: Vec::new(),
@@ -198,13 +187,13 @@ impl SymmetricGrower<'_> {
             left: Child::leaf(index),
             right: Child::leaf(tree.leaves.len()),
             gain: (gains.sum::<f64>() - self.gain(&leaf)).max(0.0),
-            node: self.node(&leaf),
+            node,
         });
         tree.forks.push(fork);
 
         let mut parent = leaf.histogram;
-        if grows_on && leaf.places.len() > 2 {
-            let smaller = usize::from(places[1].len() < places[0].len());
+        if grows_on && node.rows > 2 {
+            let smaller = usize::from(children[1].rows.len() < children[0].rows.len());
             children[smaller].histogram = self.build_histogram(&children[smaller]);
             histogram::subtract(self.builder.simd, &mut parent, &children[smaller].histogram);
             children[1 - smaller].histogram = parent;
@@ -218,8 +207,7 @@ impl SymmetricGrower<'_> {
 
     fn build_histogram(&mut self, leaf: &Leaf) -> Vec<Sums> {
         let mut histogram = self.spare_histograms.pop().unwrap_or_default();
-        let rows = &self.buffers.0[leaf.side][leaf.places.clone()];
-        self.builder.build(rows, &mut histogram);
+        self.builder.build(&leaf.rows, &mut histogram);
         histogram::fill_usual_bins(&self.builder.layout.features, leaf.total, &mut histogram);
         histogram
     }
@@ -235,7 +223,7 @@ impl SymmetricGrower<'_> {
         Node {
             value: Penalty::new(self.options, Limits::NONE).value(sums)
                 * self.options.learning_rate,
-            rows: leaf.places.len() as u64,
+            rows: leaf.rows.len() as u64,
             weight: sums.1,
         }
     }

@@ -81,6 +81,10 @@ impl Child {
     pub fn as_leaf(self) -> Option<usize> {
         (self.0 < 0).then_some(!self.0 as usize)
     }
+
+    pub(super) fn as_split(self) -> Option<usize> {
+        usize::try_from(self.0).ok()
+    }
 }
 
 impl Tree {
@@ -89,6 +93,14 @@ impl Tree {
             Child::leaf(0)
         } else {
             Child::split(0)
+        }
+    }
+
+    /// How many training rows came to a leaf or a split.
+    pub(super) fn rows_at(&self, at: Child) -> u64 {
+        match at.as_leaf() {
+            Some(leaf) => self.leaves[leaf].rows,
+            None => self.splits[at.0 as usize].node.rows,
         }
     }
 
@@ -105,6 +117,10 @@ impl Tree {
 }
 
 impl Split {
+    pub(super) fn children(&self) -> [Child; 2] {
+        [self.left, self.right]
+    }
+
     pub(super) fn replace_child(&mut self, old: Child, new: Child) {
         if self.left == old {
             self.left = new;

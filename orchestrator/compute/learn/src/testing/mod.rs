@@ -320,10 +320,10 @@ pub(crate) fn check_reproducible(train: impl Fn(Session<'_>) -> crate::Trained +
         run(4, Simd::detect(), None).0 == expected,
         "four threads give another model"
     );
-    assert!(
-        run(2, Simd::PORTABLE, None).0 == expected,
-        "the portable kernels give another model"
-    );
+    for simd in Simd::available() {
+        let is_same = simd == Simd::detect() || run(2, simd, None).0 == expected;
+        assert!(is_same, "the {} kernels give another model", simd.name());
+    }
     for done in [checkpoints.len() / 2, checkpoints.len()] {
         let (resumed, later) = run(2, Simd::detect(), Some(&checkpoints[done - 1]));
         assert!(

@@ -26,7 +26,7 @@ fn check(table: &Table, model: &Model, forest: Forest) {
     for rows in lone_rows.chain([0..ROWS, 7..10, 7..27, 5..38]) {
         let block = inputs.view(table.rows(rows), |_| true).unwrap();
         let plain = score_plainly(&forest, &features, &block);
-        for simd in [Simd::detect(), Simd::PORTABLE] {
+        for simd in Simd::available() {
             assert!(scorer.score(&forest, &block, simd) == plain, "{simd:?}");
         }
     }
