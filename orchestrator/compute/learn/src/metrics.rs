@@ -153,10 +153,10 @@ impl Scored<'_> {
         let is_log = self.objective.has_log_link();
         let miss = move |score, label: f64| if is_log { math::exp(score) } else { score } - label;
         match (metric, self.objective) {
-            (Metric::Logloss, Objective::Binary) => self.mean_of(
+            (Metric::Logloss, Objective::Binary) => self.mean(
                 gang,
                 #[inline(always)]
-                |score, label| math::softplus(score * (1.0 - 2.0 * label)),
+                |rows, losses| self.binary_cross_entropy(rows, losses),
             ),
             (Metric::Logloss, _) => self.mean(
                 gang,
@@ -235,6 +235,18 @@ impl Scored<'_> {
         }
         for (total, top) in results.iter_mut().zip(&tops) {
             *total = top + math::ln(*total);
+        }
+    }
+
+    /// [`math::softplus`] in two passes, since the processor overlaps more rows of a short loop.
+    #[inline(always)]
+    fn binary_cross_entropy(&self, rows: Range<usize>, losses: &mut [f64]) {
+        let scores = &self.scores[rows.clone()];
+        for (loss, score) in zip(&mut *losses, scores) {
+            *loss = 1.0 + math::exp(-score.abs());
+        }
+        for (loss, (score, label)) in zip(losses, zip(scores, &self.subset.labels[rows])) {
+            *loss = (score * (1.0 - 2.0 * label)).max(0.0) + math::ln(*loss);
         }
     }
 

@@ -1,20 +1,24 @@
 //! One round of boosting: a tree for each output.
 
+use std::iter::zip;
+
 use rayon::prelude::*;
 
 use super::{
     Forest, Options, Tree,
+    bag::Bag,
     draft::Drafter,
     encode,
+    foresight::Foresight,
     gradients::{Derivatives, Loss},
     grower::{Grower, Grown, Streams, choose},
-    histogram::Builder,
+    histogram::{self, Builder, TOGETHER},
     lambdarank::Lambdarank,
     layout::Layout,
     matrix::Matrix,
     partition::{Fork, Router, add_leaves},
     quantile::quantiles,
-    quantize::Quantized,
+    quantize::{Quantized, Sums},
     ranks::Ranks,
     reducer::{Histograms, Reducer},
     rows::Rows,
@@ -22,7 +26,7 @@ use super::{
     symmetric::SymmetricGrower,
 };
 use crate::{
-    Dataset, Error, Groups, History, Metric, Objective, Predictor, Session, Simd, Subset, Summary,
+    Dataset, Error, Groups, History, Metric, Objective, Predictor, Session, Summary,
     metrics::Scored,
     pages,
     random::{Purpose, Stream},
@@ -55,19 +59,17 @@ pub(super) struct Booster<'a> {
 /// Memory that is reused from tree to tree.
 #[derive(Default)]
 struct Workspace {
-    /// The rounded gradients.
-    narrow: Vec<u32>,
-    histograms: Histograms,
-    draft_histograms: Histograms,
+    /// The rounded gradients of each tree whose root is built at a time.
+    narrow: [Vec<u32>; TOGETHER],
+    /// For trees, and for their drafts.
+    histograms: [Histograms; 2],
 }
 
-/// The training rows that trees are grown on, and the others.
-#[derive(Default)]
-struct Bag {
-    draw: Option<usize>,
-    inside: Rows,
-    outside: Rows,
-}
+/// An output's number, with its scores of the training and the validation rows.
+type Output<'a> = (usize, [&'a mut [f64]; 2]);
+
+/// Below this, building roots together costs more than it saves.
+const LEAST_ROWS_TOGETHER: usize = 10_000;
 
 impl<'a> Booster<'a> {
     pub(super) fn new(
@@ -148,11 +150,16 @@ impl<'a> Booster<'a> {
         }
         let share = outputs.len().div_ceil(workspaces.len());
         let tasks = outputs.par_chunks_mut(share).zip(&mut workspaces);
-        let grown = tasks.flat_map_iter(|(outputs, workspace)| {
-            let outputs = outputs.iter_mut();
-            outputs.map(|(output, scores)| self.grow(round, *output, workspace, scores))
+        let together = self.roots_together();
+        let grown = tasks.map(|(outputs, workspace)| {
+            let mut grown = Vec::new();
+            for outputs in outputs.chunks_mut(together) {
+                grown.extend(self.grow_several(round, outputs, workspace)?);
+            }
+            Ok(grown)
         });
-        let grown: Vec<_> = grown.collect::<Result<_, Error>>()?;
+        let grown: Vec<Vec<_>> = grown.collect::<Result<_, Error>>()?;
+        let grown = Vec::from_iter(grown.into_iter().flatten());
         self.scores = [train, valid];
         self.workspaces = workspaces;
 
@@ -185,26 +192,60 @@ impl<'a> Booster<'a> {
         loss.differentiate(self.data.gang, scores, &mut self.derivatives[0])
     }
 
+    fn roots_together(&self) -> usize {
+        let is_usual = self.symmetric_depth.is_none() && !self.drafter.is_active();
+        let is_alone = self.data.gang.size() == 1;
+        if is_usual && is_alone && self.bag.inside.len() >= LEAST_ROWS_TOGETHER {
+            TOGETHER
+        } else {
+            1
+        }
+    }
+
+    fn grow_several(
+        &self,
+        round: usize,
+        outputs: &mut [Output<'_>],
+        Workspace { narrow, histograms }: &mut Workspace,
+    ) -> Result<Vec<(Tree, Vec<Fork>)>, Error> {
+        let Loss { train, simd, .. } = self.loss;
+        let rounding = Stream::new(self.options.seed, Purpose::Rounding).branch(round);
+        let quantized = zip(&*outputs, narrow).map(|(&(output, _), narrow)| {
+            let (exact, stream) = (&self.derivatives[output], rounding.branch(output));
+            Quantized::new(self.data.gang, train, exact, narrow, stream, simd)
+        });
+        let quantized: Vec<_> = quantized.collect::<Result<_, Error>>()?;
+        let builders = Vec::from_iter(quantized.iter().map(|quantized| Builder {
+            layout: &self.layout,
+            matrix: &self.matrices[TRAIN],
+            quantized,
+            simd,
+        }));
+        let mut roots = Vec::new();
+        if builders.len() > 1 && quantized.iter().all(|it| !it.has_heavy_rows) {
+            roots.resize_with(builders.len(), || {
+                histograms[0].spare.pop().unwrap_or_default()
+            });
+            histogram::build_together(&builders, &self.bag.inside, &mut roots);
+        }
+        let mut roots = roots.into_iter();
+        let grown = zip(outputs, builders)
+            .map(|(output, builder)| self.grow(round, output, builder, roots.next(), histograms));
+        grown.collect()
+    }
+
+    /// The `root`'s histogram may have been built already.
     fn grow(
         &self,
         round: usize,
-        output: usize,
-        workspace: &mut Workspace,
-        scores: &mut [&mut [f64]; 2],
+        (output, [train_scores, valid_scores]): &mut Output<'_>,
+        builder: Builder<'_>,
+        root: Option<Vec<Sums>>,
+        [histograms, for_drafts]: &mut [Histograms; 2],
     ) -> Result<(Tree, Vec<Fork>), Error> {
         let Self { options, ranks, .. } = self;
         let Loss { train, simd, .. } = self.loss;
-        let stream = |seed, purpose| Stream::new(seed, purpose).branch(round).branch(output);
-        let rounding = stream(options.seed, Purpose::Rounding);
-        let exact = &self.derivatives[output];
-        let narrow = &mut workspace.narrow;
-        let quantized = Quantized::new(ranks.gang, train, exact, narrow, rounding, simd)?;
-        let builder = Builder {
-            layout: &self.layout,
-            matrix: &self.matrices[TRAIN],
-            quantized: &quantized,
-            simd,
-        };
+        let stream = |seed, purpose| Stream::new(seed, purpose).branch(round).branch(*output);
         let feature_seed = options.feature_fraction_seed.unwrap_or(options.seed);
         let streams = Streams {
             features: stream(feature_seed, Purpose::Features),
@@ -216,20 +257,23 @@ impl<'a> Booster<'a> {
                 options,
                 depth,
                 builder,
-                spare_histograms: &mut workspace.histograms.spare,
+                spare_histograms: &mut histograms.spare,
             };
             grower.grow(rows, streams)
         } else {
             let all = Vec::from_iter(0..self.layout.features.len());
             let features = choose(&all, options.feature_fraction, streams.features.branch(0));
-            let mut reducer = Reducer::new(builder, ranks, &mut workspace.histograms);
-            let spare = &mut workspace.draft_histograms;
-            let drafter = &self.drafter;
-            let foresight = drafter.foresee(&mut reducer, spare, rows, &features, streams)?;
+            let mut reducer = Reducer::new(builder, ranks, histograms);
+            let foresight = match root {
+                Some(root) => Foresight::of_root(root),
+                None => {
+                    (self.drafter).foresee(&mut reducer, for_drafts, rows, &features, streams)?
+                }
+            };
             let mut grower = Grower::grow(options, reducer, rows, features, streams, foresight)?;
             if let Objective::Quantile { alpha } = self.data.objective {
                 // This loss's gradients give a direction but no size.
-                let residual = |row: usize| train.labels[row] - scores[TRAIN][row];
+                let residual = |row: usize| train.labels[row] - train_scores[row];
                 grower.revalue(|leaves| quantiles(ranks.gang, train, leaves, residual, alpha))?;
             }
             grower.finish()
@@ -238,13 +282,18 @@ impl<'a> Booster<'a> {
             let problem = "a leaf's value overflowed: lower `learning_rate`";
             return Err(Error::Data(problem.into()));
         }
-        add_leaves(simd, &tree, &rows, scores[TRAIN]);
         let router = builder.router();
-        if self.bag.outside.len() > 0 {
-            router.add_tree(&tree, &forks, &self.bag.outside, scores[TRAIN]);
-        }
+        let add_to_train = || {
+            add_leaves(simd, &tree, &rows, train_scores);
+            if self.bag.outside.len() > 0 {
+                router.add_tree(&tree, &forks, &self.bag.outside, train_scores);
+            }
+        };
         let matrix = &self.matrices[VALID];
-        Router { matrix, ..router }.add_tree(&tree, &forks, &Rows::all(matrix.rows), scores[VALID]);
+        let all = Rows::all(matrix.rows);
+        let add_to_valid =
+            || Router { matrix, ..router }.add_tree(&tree, &forks, &all, valid_scores);
+        rayon::join(add_to_train, add_to_valid);
         Ok((tree, forks))
     }
 
@@ -334,25 +383,4 @@ fn gather_groups(data: &Dataset<'_>, options: &Options) -> Result<Option<[Groups
         return Err(Error::Data(problem.into()));
     }
     Ok(Some([train, valid]))
-}
-
-impl Bag {
-    fn draw(&mut self, options: &Options, train: &Subset, round: usize, simd: Simd) {
-        let draw = if options.samples_rows() {
-            round / options.bagging_freq
-        } else {
-            0
-        };
-        if self.draw.replace(draw) == Some(draw) {
-            return;
-        }
-        let seed = options.bagging_seed.unwrap_or(options.seed);
-        let stream = Stream::new(seed, Purpose::Bagging).branch(draw);
-        let shares = [options.neg_bagging_fraction, options.pos_bagging_fraction]
-            .map(|share| share * options.bagging_fraction);
-        [self.inside, self.outside] = Rows::by(simd, train.len(), |row| {
-            let share = shares[usize::from(train.labels[row] > 0.0)];
-            stream.uniform(train.first_row() + row) < share
-        });
-    }
 }

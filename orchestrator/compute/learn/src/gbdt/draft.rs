@@ -89,6 +89,10 @@ impl<'a> Drafter<'a> {
         }
     }
 
+    pub(super) fn is_active(&self) -> bool {
+        self.shortlist.is_some() && self.profit > 0.0
+    }
+
     /// Grows a draft of the tree on these `rows` and `features`, if that is likely to pay.
     pub(super) fn foresee(
         &self,
@@ -98,7 +102,7 @@ impl<'a> Drafter<'a> {
         features: &[usize],
         streams: Streams,
     ) -> Result<Foresight, Error> {
-        let Some(shortlist) = self.shortlist.as_ref().filter(|_| self.profit > 0.0) else {
+        let Some(shortlist) = self.shortlist.as_ref().filter(|_| self.is_active()) else {
             return Ok(Foresight::default());
         };
         let builder = Builder {

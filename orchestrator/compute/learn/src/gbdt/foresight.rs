@@ -1,6 +1,6 @@
 //! The histograms that a tree will need, for as far as it turns out like its draft.
 
-use super::{Child, grower::Grown, histogram, partition::Fork, quantize::Sums, reducer::Reducer};
+use super::{Child, grower::Grown, partition::Fork, quantize::Sums, reducer::Reducer};
 use crate::Error;
 
 /// By default, nothing is foreseen.
@@ -15,11 +15,17 @@ pub(super) struct Foreseen {
     fork: Fork,
     /// For each child that is a split of the draft, its number there.
     pub children: [Option<usize>; 2],
-    /// The histogram of the child with fewer rows, or else of the left one.
-    pub smaller: Vec<Sums>,
+    pub histograms: [Vec<Sums>; 2],
 }
 
 impl Foresight {
+    pub(super) fn of_root(histogram: Vec<Sums>) -> Self {
+        Self {
+            root: Some(histogram),
+            splits: Vec::new(),
+        }
+    }
+
     /// Reads each row once, for the histogram of its leaf, and adds those up to the root. `totals`
     /// are by leaf.
     pub(super) fn new(
@@ -37,17 +43,12 @@ impl Foresight {
                 Some(leaf) => reducer.build(&rows[leaf], totals[leaf]),
                 None => Ok(std::mem::take(&mut wholes[child.0 as usize])),
             });
-            let (mut larger, smaller) = match tree.rows_at(children[1]) < tree.rows_at(children[0])
-            {
-                true => (left?, right?),
-                false => (right?, left?),
-            };
-            histogram::add(reducer.builder.simd, &mut larger, &smaller);
-            wholes[number] = larger;
+            let histograms = [left?, right?];
+            wholes[number] = reducer.add(&histograms);
             splits.push(Some(Foreseen {
                 fork,
                 children: children.map(Child::as_split),
-                smaller,
+                histograms,
             }));
         }
         splits.reverse();
@@ -61,10 +62,15 @@ impl Foresight {
 
     /// What is known of the draft's `split`, if it is this `fork`.
     pub(super) fn take(&mut self, split: usize, fork: &Fork) -> Option<Foreseen> {
-        self.splits[split].take_if(|foreseen| foreseen.fork == *fork)
+        self.splits
+            .get_mut(split)?
+            .take_if(|foreseen| foreseen.fork == *fork)
     }
 
     pub(super) fn into_unused(self) -> impl Iterator<Item = Vec<Sums>> {
-        self.splits.into_iter().flatten().map(|split| split.smaller)
+        self.splits
+            .into_iter()
+            .flatten()
+            .flat_map(|split| split.histograms)
     }
 }

@@ -20,6 +20,9 @@ use crate::{Error, random::Stream};
 /// Past this, a leaf's histogram is dropped, and both of its children's are built from their rows.
 pub(super) const HISTOGRAM_BUDGET: usize = 512 << 20;
 
+/// The fewest cells of a child that are worth searching on another thread.
+const TASK_CELLS: usize = 1024;
+
 /// A tree, as training uses it.
 pub(super) struct Grown {
     pub tree: Tree,
@@ -71,15 +74,6 @@ struct Leaf {
     /// Those of this rank's features whose random cut failed here or above, in order. As in
     /// LightGBM, they are not tried again further down.
     failed: Vec<usize>,
-}
-
-/// What there already is of the histogram of a split's smaller child.
-enum Start {
-    Nothing,
-    Foreseen(Vec<Sums>),
-    /// This rank's sums for this child, made while it waited for the gang's row counts. The child
-    /// that is smaller here is nearly always the gang's smaller one.
-    SummedOwn(usize),
 }
 
 impl<'a> Grower<'a> {
@@ -251,13 +245,14 @@ impl<'a> Grower<'a> {
         let fork = &self.forks[number];
         let mut rows = self.builder.router().divide(fork, take(&mut leaf.rows));
         let foreseen = leaf.drafted.and_then(|at| self.foresight.take(at, fork));
-        let drafted = foreseen.as_ref().map_or([None; 2], |it| it.children);
-        let mut start = foreseen.map_or(Start::Nothing, |it| Start::Foreseen(it.smaller));
+        // The wait for the gang's row counts is used: the child that is smaller at this rank is nearly
+        // always the gang's smaller one.
+        let mut summed = None;
         let counts = self.ranks.child_rows(leaf.count, rows[0].len(), || {
-            if grows_on && self.ranks.gang.size() > 1 && matches!(start, Start::Nothing) {
+            if grows_on && foreseen.is_none() && self.ranks.gang.size() > 1 {
                 let smaller = usize::from(rows[1].len() < rows[0].len());
                 self.reducer.sum_own(&rows[smaller]);
-                start = Start::SummedOwn(smaller);
+                summed = Some(smaller);
             }
         })?;
         let totals = [best.left, leaf.total - best.left];
@@ -271,16 +266,22 @@ impl<'a> Grower<'a> {
             depth: leaf.depth + 1,
             limits: limits[child],
             parent: Some(number),
-            drafted: drafted[child],
+            drafted: foreseen.as_ref().and_then(|it| it.children[child]),
             failed: leaf.failed.clone(),
             ..Leaf::default()
         });
         self.kept_histograms -= usize::from(leaf.histogram.is_some() && number > 0);
+        let foreseen = foreseen.map(|it| it.histograms);
         if grows_on && children.iter().any(|child| self.may_split(child)) {
-            self.search_children(&mut children, leaf.histogram, start, number)?;
+            let histograms = match foreseen {
+                Some(histograms) => histograms,
+                None => self.histograms_of(&children, leaf.histogram.take(), summed)?,
+            };
+            self.search_children(&mut children, histograms, number)?;
         } else {
-            self.reducer.recycle(leaf.histogram);
+            self.reducer.recycle(foreseen.into_iter().flatten());
         }
+        self.reducer.recycle(leaf.histogram);
         let [left, right] = children;
         self.leaves[index] = left;
         self.leaves.push(right);
@@ -308,34 +309,51 @@ impl<'a> Grower<'a> {
         });
     }
 
-    /// Finds the children's best splits. Only the smaller one's rows are read, and in a gang sent:
-    /// the other's histogram is the difference from their parent's.
-    fn search_children(
+    /// Only the smaller child's rows are read, and in a gang sent: the other's histogram is the
+    /// difference from their parent's. This rank may have `summed` one child's rows already.
+    fn histograms_of(
         &mut self,
-        children: &mut [Leaf; 2],
+        children: &[Leaf; 2],
         parent: Option<Vec<Sums>>,
-        start: Start,
-        split: usize,
-    ) -> Result<(), Error> {
+        summed: Option<usize>,
+    ) -> Result<[Vec<Sums>; 2], Error> {
         let smaller = usize::from(children[1].count < children[0].count);
         let [small, large] = [&children[smaller], &children[1 - smaller]];
-        let histogram = match start {
-            Start::Foreseen(histogram) => histogram,
-            Start::SummedOwn(child) if child == smaller => self.reducer.reduce(small.total)?,
-            _ => self.reducer.build(&small.rows, small.total)?,
-        };
-        children[1 - smaller].histogram = Some(match parent {
+        if summed != Some(smaller) {
+            self.reducer.sum_own(&small.rows);
+        }
+        let small = self.reducer.reduce(small.total)?;
+        let large = match parent {
             Some(mut parent) => {
-                histogram::subtract(self.builder.simd, &mut parent, &histogram);
+                histogram::subtract(self.builder.simd, &mut parent, &small);
                 parent
             }
             None => self.reducer.build(&large.rows, large.total)?,
-        });
-        children[smaller].histogram = Some(histogram);
+        };
+        Ok(if smaller == 0 {
+            [small, large]
+        } else {
+            [large, small]
+        })
+    }
 
+    /// Finds the children's best splits.
+    fn search_children(
+        &mut self,
+        children: &mut [Leaf; 2],
+        histograms: [Vec<Sums>; 2],
+        split: usize,
+    ) -> Result<(), Error> {
         // Every rank must keep and drop the same leaves' histograms.
         let most_kept = HISTOGRAM_BUDGET / (size_of::<Sums>() * self.ranks.most_cells()).max(1);
-        let own = [0, 1].map(|side| self.search(&mut children[side], 2 * split + 1 + side));
+        let [left, right] = children.each_mut();
+        [left.histogram, right.histogram] = histograms.map(Some);
+        let mut left = || self.search(left, 2 * split + 1);
+        let mut right = || self.search(right, 2 * split + 2);
+        let own = match self.ranks.own().cells.len() {
+            ..TASK_CELLS => [left(), right()],
+            _ => rayon::join(left, right).into(),
+        };
         let found = self.ranks.best(self.builder.layout, own)?;
         for (child, best) in children.iter_mut().zip(found) {
             child.best = best;

@@ -8,6 +8,7 @@
 //! histograms and splits.
 
 mod aliases;
+mod bag;
 mod bins;
 mod booster;
 mod boosting;

@@ -62,8 +62,7 @@ impl<'a> Quantized<'a> {
         stream: Stream,
         simd: Simd,
     ) -> Result<Self, Error> {
-        let mut magnitudes =
-            [&exact.gradients, &exact.hessians].map(|values| magnitudes(train, values, simd));
+        let mut magnitudes = magnitudes(train, exact, simd);
         gang.combine(magnitudes.as_flattened_mut(), u16::saturating_add)?;
         let rows = train.total_rows();
         let (gradient_power, heavy_gradients) = unit_power(&magnitudes[0], rows, GRADIENT_BITS)?;
@@ -171,24 +170,37 @@ fn round(gradient: f32, hessian: f32, noise: u32) -> u32 {
 /// largest value has it, and then of the values in an even sample that do.
 type Magnitudes = [u16; 2 * EXPONENTS];
 
-fn magnitudes(train: &Subset, values: &[f32], simd: Simd) -> Magnitudes {
-    let largest = values.par_chunks(TASK_ROWS).map(|values| {
-        let bits = values.iter().map(|value| value.abs().to_bits());
-        simd.run(
-            #[inline(always)]
-            || bits.fold(0, u32::max),
-        )
-    });
-    let mut magnitudes = [0; 2 * EXPONENTS];
-    magnitudes[largest.max().unwrap_or(0) as usize >> 23] = 1;
+/// Of the gradients, and of the hessians.
+fn magnitudes(train: &Subset, exact: &Derivatives, simd: Simd) -> [Magnitudes; 2] {
     // Fewer than 8,192 rows, the same ones however the ranks divide them.
     let step = (train.total_rows() / 4096) | 1;
-    let skipped = train.first_row().next_multiple_of(step) - train.first_row();
-    let sample = values.iter().skip(skipped).step_by(step);
-    for value in sample.filter(|value| **value != 0.0) {
-        magnitudes[EXPONENTS + (value.abs().to_bits() as usize >> 23)] += 1;
-    }
-    magnitudes
+    let tasks = (0..train.len().div_ceil(TASK_ROWS))
+        .into_par_iter()
+        .map(|task| {
+            let rows = task * TASK_ROWS..train.len().min((task + 1) * TASK_ROWS);
+            let first = train.first_row() + rows.start;
+            [&exact.gradients, &exact.hessians].map(|values| {
+                let values = &values[rows.clone()];
+                let exponent = |value: &f32| value.abs().to_bits() >> 23;
+                let largest = simd.run(
+                    #[inline(always)]
+                    || values.iter().map(exponent).fold(0, u32::max),
+                );
+                let sample = values.iter().skip(first.next_multiple_of(step) - first);
+                let sample = sample.step_by(step).filter(|value| **value != 0.0);
+                (largest, Vec::from_iter(sample.map(|it| exponent(it) as u8)))
+            })
+        });
+    let tasks: Vec<_> = tasks.collect();
+    [0, 1].map(|kind| {
+        let mut magnitudes = [0; 2 * EXPONENTS];
+        let largest = tasks.iter().map(|task| task[kind].0).max();
+        magnitudes[largest.unwrap_or(0) as usize] = 1;
+        for &exponent in tasks.iter().flat_map(|task| &task[kind].1) {
+            magnitudes[EXPONENTS + usize::from(exponent)] += 1;
+        }
+        magnitudes
+    })
 }
 
 /// The power of two to use as the unit, and whether any value is then too large for `bits`.

@@ -62,6 +62,13 @@ impl<'a> Reducer<'a> {
         Ok(histogram)
     }
 
+    /// The histogram of these children's parent.
+    pub(super) fn add(&mut self, children: &[Vec<Sums>; 2]) -> Vec<Sums> {
+        let mut parent = self.histograms.spare.pop().unwrap_or_default();
+        histogram::add(self.builder.simd, children, &mut parent);
+        parent
+    }
+
     pub(super) fn recycle(&mut self, histograms: impl IntoIterator<Item = Vec<Sums>>) {
         self.histograms.spare.extend(histograms);
     }
