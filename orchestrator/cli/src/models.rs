@@ -6,10 +6,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use millrace_builtins::{Code, ModelSource};
-use millrace_contract::{Digest, Failure};
+use millrace_builtins::{Code, ModelSource, Scorer};
+use millrace_contract::{Digest, Failure, Scores};
 use millrace_pipeline::server_steps::ModelRef;
-use millrace_server::{LoadedModel, ModelServer, Update};
+use millrace_server::{LoadedModel, ModelServer, Rows, Update};
 use tokio::{
     task::spawn_blocking,
     time::{sleep, timeout},
@@ -38,10 +38,17 @@ pub(crate) async fn load_file(path: String, code: Code) -> Result<LoadedModel> {
         let scorer = builtins.open_model(ModelSource::File(Path::new(&path)), code)?;
         let name = path.rsplit('/').next().unwrap_or_default();
         Ok(LoadedModel::from_file(name, move |rows| {
-            scorer.score_json(rows)
+            score(&scorer, rows)
         }))
     });
     loading.await?
+}
+
+fn score(scorer: &Scorer, rows: &Rows<'_>) -> Result<Scores, Failure> {
+    match rows {
+        Rows::One(row) => scorer.score_row(row),
+        Rows::Any(rows) => scorer.score_json(rows),
+    }
 }
 
 /// A reference, and the registry that says where it leads.
@@ -139,7 +146,7 @@ impl<'a> Registered<'a> {
             Ok(LoadedModel::from_registry(
                 &reference,
                 version.number,
-                move |rows| scorer.score_json(rows),
+                move |rows| score(&scorer, rows),
             ))
         });
         let model = loading.await?;

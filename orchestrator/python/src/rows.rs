@@ -71,7 +71,9 @@ fn to_python<'py>(python: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyA
         Value::String(text) => text.into_bound_py_any(python),
         Value::Array(items) => {
             let items = items.iter().map(|item| to_python(python, item));
-            items.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(python)
+            items
+                .collect::<PyResult<Vec<_>>>()?
+                .into_bound_py_any(python)
         }
         Value::Object(members) => Ok(to_dict(python, members)?.into_any()),
     }

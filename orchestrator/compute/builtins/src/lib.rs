@@ -45,6 +45,6 @@ pub use files::{describe_model, export, import_model, preview_table};
 pub use frame::{Frame, table_batches};
 pub use init::{Choices, Draft, draft_for_frame, draft_pipeline};
 pub use millrace_learn::Simd;
-pub use millrace_model::{Code, import::Options as ImportOptions};
+pub use millrace_model::{Code, Scorer, import::Options as ImportOptions};
 pub use plugin::embedded::sandbox;
 pub use trial::{Check, Sample, Trial};

@@ -22,7 +22,8 @@ mod write;
 pub use convert::{Converted, Transform, convert};
 pub use format::Format;
 pub use parse::{
-    ColumnBuilder, Misfit, PlainCell, PlainReader, TrainedColumn, cast, import_array, import_type, parse_timestamp,
+    ColumnBuilder, Misfit, PlainCell, PlainReader, TrainedColumn, cast, import_array, import_type,
+    parse_timestamp,
 };
 pub use read::{
     Batches, ColumnarFile, Describe, InputFile, Ragged, ReadOptions, Reading, Summary, View,

@@ -4,13 +4,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 /// A stored JSON document that starts with its format and version.
 pub trait Versioned: Serialize + DeserializeOwned {
     const FORMAT: &str;
-    /// The newest version. Every earlier one must still be read.
+    /// The version written. Every earlier one must still be read.
     const VERSION: u32;
-
-    /// The version written.
-    fn version(&self) -> u32 {
-        Self::VERSION
-    }
 
     fn to_bytes(&self) -> Vec<u8> {
         #[derive(Serialize)]
@@ -22,7 +17,7 @@ pub trait Versioned: Serialize + DeserializeOwned {
         }
         let document = Document {
             format: Self::FORMAT,
-            version: self.version(),
+            version: Self::VERSION,
             body: self,
         };
         serde_json::to_vec(&document).expect("stored documents have only text for keys")

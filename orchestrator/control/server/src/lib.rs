@@ -41,5 +41,5 @@ pub use error::StartError;
 pub use queries::{Found, Queries};
 pub use routes::openapi;
 pub use server::Server;
-pub use serving::{LoadedModel, ModelServer, ServingSettings, Update};
+pub use serving::{LoadedModel, ModelServer, Rows, ServingSettings, Update};
 pub use ui::{Owner, Ui};

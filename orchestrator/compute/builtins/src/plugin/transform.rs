@@ -149,7 +149,11 @@ fn encode(
 
 /// By input, the one number that a cellwise plugin puts in place of every null, where that is all it
 /// does to the column. The guest is asked for it once, and need not see the rows.
-fn fills(table: &Table, columns: &[usize], applier: &Applier) -> Result<Vec<Option<Fill>>, Failure> {
+fn fills(
+    table: &Table,
+    columns: &[usize],
+    applier: &Applier,
+) -> Result<Vec<Option<Fill>>, Failure> {
     let mut nulls = Vec::new();
     for (input, &column) in columns.iter().enumerate() {
         if applier.only_fills(input) && table.null_count(column) > 0 {

@@ -23,7 +23,13 @@ fn draw(row: u64, salt: u64, range: usize) -> usize {
 /// A row as training saw them, without its label.
 fn usual_row(row: u64) -> Row {
     let draw = |salt, range| draw(row, salt, range);
-    let or_null = |salt, value: Value| if draw(salt, 6) == 0 { Value::Null } else { value };
+    let or_null = |salt, value: Value| {
+        if draw(salt, 6) == 0 {
+            Value::Null
+        } else {
+            value
+        }
+    };
     let row = json!({
         "id": row,
         "age": or_null(1, json!(20 + draw(2, 40))),
@@ -80,15 +86,28 @@ fn training_rows(bench: &Bench, classes: usize) -> Output {
             }
             csv += ",";
         }
-        let halves = [(2, 40), (4, 5), (6, 1000), (7, 90), (9, 2), (10, 5), (12, 300)];
+        let halves = [
+            (2, 40),
+            (4, 5),
+            (6, 1000),
+            (7, 90),
+            (9, 2),
+            (10, 5),
+            (12, 300),
+        ];
         let more = [(14, 3), (15, 4), (17, 4), (19, 28)];
         let high = halves.into_iter().chain(more);
         let high = high.filter(|&(salt, range)| draw(row, salt, range) * 2 >= range);
         let class = high.count().saturating_sub(4).min(classes - 1);
         writeln!(csv, "c{class}").unwrap();
     }
-    let raw = bench.csv(&csv, json!({"label": "label", "id": "id", "nulls": ["?", "-999"]}));
-    bench.run("split", json!({"every": 7}), &[("data", &raw)]).unwrap()
+    let raw = bench.csv(
+        &csv,
+        json!({"label": "label", "id": "id", "nulls": ["?", "-999"]}),
+    );
+    bench
+        .run("split", json!({"every": 7}), &[("data", &raw)])
+        .unwrap()
 }
 
 #[track_caller]
@@ -96,7 +115,9 @@ fn check(objective: &str, classes: usize, steps: &[(&str, Value)]) {
     let bench = Bench::new();
     let mut data = training_rows(&bench, classes);
     for (step, options) in steps {
-        data = bench.run(step, options.clone(), &[("data", &data)]).unwrap();
+        data = bench
+            .run(step, options.clone(), &[("data", &data)])
+            .unwrap();
     }
     let options = json!({"objective": objective, "num_iterations": 20});
     let model = bench.run("gbdt", options, &[("data", &data)]).unwrap();
@@ -133,12 +154,24 @@ fn a_lone_row_scores_as_a_batch_without_encoders() {
 fn a_lone_row_scores_as_a_batch_through_every_encoder() {
     let steps = [
         ("impute", json!({"columns": ["age", "spend", "member"]})),
-        ("impute", json!({"columns": ["visits", "plan"], "strategy": "mode"})),
+        (
+            "impute",
+            json!({"columns": ["visits", "plan"], "strategy": "mode"}),
+        ),
         ("scale", json!({"columns": ["spend"]})),
-        ("target_encode", json!({"columns": ["city", "shop", "floor"]})),
+        (
+            "target_encode",
+            json!({"columns": ["city", "shop", "floor"]}),
+        ),
         ("one_hot", json!({"columns": ["plan"]})),
-        ("count_vectorize", json!({"columns": ["tags"], "separator": ";"})),
-        ("date_parts", json!({"columns": ["joined"], "parts": ["day", "weekday"]})),
+        (
+            "count_vectorize",
+            json!({"columns": ["tags"], "separator": ";"}),
+        ),
+        (
+            "date_parts",
+            json!({"columns": ["joined"], "parts": ["day", "weekday"]}),
+        ),
         ("hash", json!({"columns": ["joined_day"], "n_features": 8})),
     ];
     check("binary", 2, &steps);
@@ -147,8 +180,14 @@ fn a_lone_row_scores_as_a_batch_through_every_encoder() {
 #[test]
 fn a_lone_row_scores_as_a_batch_where_an_input_gives_many_outputs() {
     let steps = [
-        ("target_encode", json!({"columns": ["city", "plan", "member"]})),
-        ("impute", json!({"columns": ["joined"], "strategy": "median"})),
+        (
+            "target_encode",
+            json!({"columns": ["city", "plan", "member"]}),
+        ),
+        (
+            "impute",
+            json!({"columns": ["joined"], "strategy": "median"}),
+        ),
     ];
     check("multiclass", 3, &steps);
 }

@@ -51,7 +51,7 @@ pub(super) struct Booster<'a> {
     groups: Option<[Groups; 2]>,
     derivatives: Vec<Derivatives>,
     bag: Bag,
-    drafter: Drafter<'a>,
+    pub drafter: Drafter<'a>,
     /// One for each tree that grows at a time.
     workspaces: Vec<Workspace>,
 }

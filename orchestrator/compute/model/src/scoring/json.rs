@@ -36,7 +36,8 @@ impl Scorer {
     {
         self.score_alone(row).unwrap_or_else(|| {
             let members = row.iter();
-            let members = members.map(|(name, value)| (name.as_ref().into(), value.borrow().clone()));
+            let members =
+                members.map(|(name, value)| (name.as_ref().into(), value.borrow().clone()));
             self.score_as_batch(&[members.collect()])
         })
     }

@@ -1,4 +1,9 @@
-use std::{borrow::Borrow, collections::HashMap, path::Path, sync::{Arc, OnceLock}};
+use std::{
+    borrow::Borrow,
+    collections::HashMap,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
 
 use arrow_array::{ArrayRef, RecordBatch};
 use millrace_contract::{Blobs, Failure, Scores};

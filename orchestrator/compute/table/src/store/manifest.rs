@@ -35,13 +35,7 @@ pub(crate) struct Manifest {
 
 impl Versioned for Manifest {
     const FORMAT: &str = "millrace table";
-    const VERSION: u32 = 3;
-
-    /// Version 3 added fills. A table without any keeps its bytes, on which cache keys rest.
-    fn version(&self) -> u32 {
-        let has_fills = self.columns.iter().any(|column| column.fill.is_some());
-        if has_fills { 3 } else { 2 }
-    }
+    const VERSION: u32 = 2;
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -17,9 +17,9 @@ mod reader;
 mod spread;
 mod vectorised;
 
-pub use self::{chunk::Chunk, fill::Fill, manifest::StoredRecord, spread::Spread};
 #[cfg(test)]
 pub(crate) use self::chunk::decode;
+pub use self::{chunk::Chunk, fill::Fill, manifest::StoredRecord, spread::Spread};
 pub(crate) use self::{
     chunk::decode_numbers,
     layer::{LayerWriter, WrittenLayer, write_layer},

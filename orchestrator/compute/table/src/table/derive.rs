@@ -129,7 +129,10 @@ impl Table {
             }
             let mut sources = vec![Source(layer, slot)];
             if !is_all_new && let Some(input) = columns.get(&field.name) {
-                assert!(input.fill.is_none(), "a filled column changes in all blocks or none");
+                assert!(
+                    input.fill.is_none(),
+                    "a filled column changes in all blocks or none"
+                );
                 sources.extend(&input.sources);
             }
             let column = StoredColumn {

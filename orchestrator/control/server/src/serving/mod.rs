@@ -8,9 +8,11 @@ mod capacity;
 mod model;
 mod pace;
 mod routes;
+mod rows;
 mod server;
 mod settings;
 
 pub use model::LoadedModel;
+pub use rows::Rows;
 pub use server::{ModelServer, Update};
 pub use settings::ServingSettings;

@@ -5,13 +5,11 @@ use std::{
 
 use millrace_contract::{Failure, Scores};
 use millrace_pipeline::server_steps::ModelRef;
-use serde_json::{Map, Value};
 
-use super::pace::Pace;
+use super::{pace::Pace, rows::Rows};
 use crate::error::{ApiError, Result};
 
-type Row = Map<String, Value>;
-type Score = dyn Fn(&[Row]) -> Result<Scores, Failure> + Send + Sync;
+type Score = dyn Fn(&Rows<'_>) -> Result<Scores, Failure> + Send + Sync;
 
 /// One version of a model, ready to score. Any thread may drop it.
 pub struct LoadedModel {
@@ -29,7 +27,7 @@ impl LoadedModel {
     /// `name` is the file's, without its folder.
     pub fn from_file(
         name: &str,
-        score: impl Fn(&[Row]) -> Result<Scores, Failure> + Send + Sync + 'static,
+        score: impl Fn(&Rows<'_>) -> Result<Scores, Failure> + Send + Sync + 'static,
     ) -> Self {
         let stem = name.strip_suffix(".millrace").unwrap_or(name);
         Self {
@@ -45,7 +43,7 @@ impl LoadedModel {
     pub fn from_registry(
         reference: &ModelRef,
         version: i32,
-        score: impl Fn(&[Row]) -> Result<Scores, Failure> + Send + Sync + 'static,
+        score: impl Fn(&Rows<'_>) -> Result<Scores, Failure> + Send + Sync + 'static,
     ) -> Self {
         let label = format!("{}@{version}", reference.name);
         Self {
@@ -74,7 +72,7 @@ impl LoadedModel {
     }
 
     /// Blocks. A panic fails this request alone.
-    pub(super) fn score(&self, rows: &[Row]) -> Result<Scores> {
+    pub(super) fn score(&self, rows: &Rows<'_>) -> Result<Scores> {
         let score = self.score.as_ref().expect("it has not been dropped");
         match catch_unwind(AssertUnwindSafe(|| score(rows))) {
             Ok(scores) => Ok(scores?),

@@ -9,14 +9,14 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use millrace_api::{PredictRequest, Predictions};
+use millrace_api::Predictions;
 use parking_lot::RwLock;
 use prometheus_client::encoding::prometheus_text;
 
-use super::{access::Access, capacity::Capacity, model::LoadedModel};
+use super::{access::Access, capacity::Capacity, model::LoadedModel, rows::Rows};
 use crate::{
     error::{ApiError, Result},
-    extract::{Json, Path, check_row_count, discard, parse_json, read_json},
+    extract::{Json, Path, discard, read_json},
     telemetry::ServingMetrics,
 };
 
@@ -81,8 +81,7 @@ async fn answer(service: &Arc<Service>, reference: &str, request: Request) -> Re
 /// Blocks. It goes from text to text, since for many rows the JSON is much of the work.
 fn score(model: &LoadedModel, body: &[u8], metrics: &ServingMetrics) -> Result<Response> {
     let began = Instant::now();
-    let PredictRequest { rows } = parse_json(body)?;
-    check_row_count(rows.len())?;
+    let rows = Rows::parse(body)?;
     let scores = model.score(&rows)?;
     let predictions = Predictions {
         model: model.label.clone(),
@@ -90,9 +89,9 @@ fn score(model: &LoadedModel, body: &[u8], metrics: &ServingMetrics) -> Result<R
         warnings: scores.warnings,
     };
     let response = Json(predictions).into_response();
-    metrics.rows.inc_by(rows.len() as u64);
+    metrics.rows.inc_by(rows.count() as u64);
     // Even a slow model is quick with no rows.
-    if !rows.is_empty() {
+    if rows.count() > 0 {
         model.pace.record(body.len(), began.elapsed());
     }
     Ok(response)

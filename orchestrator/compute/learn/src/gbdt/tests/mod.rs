@@ -1,6 +1,7 @@
 mod gangs;
 mod predict;
 mod ranking;
+mod shortcuts;
 mod symmetric;
 
 use std::collections::BTreeSet;

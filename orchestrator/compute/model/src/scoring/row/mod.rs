@@ -186,7 +186,10 @@ impl RowPlan {
         }
         let mut drift = Drift::new(parts.model);
         drift.count_row(nulls);
-        for feature in unseen_slots.iter().filter_map(|&slot| parts.raw_by_slot[slot]) {
+        for feature in unseen_slots
+            .iter()
+            .filter_map(|&slot| parts.raw_by_slot[slot])
+        {
             drift.count_unseen(feature, 1);
         }
         drift.warnings(parts.model)
