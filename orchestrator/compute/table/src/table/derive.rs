@@ -6,7 +6,7 @@ use millrace_contract::Failure;
 
 use super::Table;
 use crate::{
-    Schema, Spread, Stage, arrays, limits,
+    Spread, Stage, arrays, limits,
     store::{Chunk, Fill, Manifest, Source, StoredColumn, WrittenLayer, write_layer},
 };
 
