@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ WITHOUT_ICU = "icu <0.0a0"
 # For the few paths that are not relative, such as OpenSSL's settings: only root can write there. It is as long as the
 # prefix that Postgres was compiled with, whose length is built into the code that finds the relative ones.
 FIXED_PREFIX = "/usr".rjust(255, "/")
+NOBODY = 65_534
 # What `initdb` and the server open, apart from the libraries that they link.
 POSTGRES_FILES = (
     "bin/initdb",
@@ -60,6 +62,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
             build_data["force_include"][str(package)] = "millrace"
 
         add_postgres(package / "_postgres")
+        add_cluster(package / "_postgres")
         add_extension(package / "_native.abi3.so")
         with (package / "LICENSES-THIRD-PARTY").open("w") as file:
             subprocess.run([sys.executable, ROOT / "scripts/licences.py", "millrace-python"], stdout=file, check=True)
@@ -98,6 +101,26 @@ def add_postgres(to: Path) -> None:
             if files.intersection(package["files"]):
                 notices = Path(package["extracted_package_dir"], "info/licenses")
                 shutil.copytree(notices, to / "licenses" / record.stem)
+
+
+def add_cluster(postgres: Path) -> None:
+    """An empty one, so that a user's first run need not wait for `initdb`."""
+    options = (ROOT / "orchestrator/control/postgres/initdb.options").read_text().splitlines()
+    # `initdb` would choose by this machine. Every machine that can run Postgres has System V's.
+    options += ["--set", "dynamic_shared_memory_type=sysv"]
+    # It refuses to run as root, and another user may not reach TMPDIR.
+    user = NOBODY if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+        copy = shutil.copytree(postgres, Path(scratch, "postgres"))
+        if user:
+            for path in [scratch, copy, *copy.rglob("*")]:
+                os.chown(path, user, user)
+        data = Path(scratch, "data")
+        initdb = [copy / "bin/initdb", "--pgdata", data, *options]
+        subprocess.run(initdb, env={"TZ": "GMT"}, cwd=scratch, user=user, stdout=subprocess.DEVNULL, check=True)
+        with zipfile.ZipFile(postgres / "cluster.zip", "w") as archive:
+            for path in sorted(data.rglob("*")):
+                archive.write(path, path.relative_to(data))
 
 
 async def install_postgres(prefix: Path) -> None:

@@ -25,6 +25,10 @@ use crate::{
 
 pub(crate) const ROLE: &str = "millrace";
 
+/// The wheel's build reads these too. They trust every connection, which is safe here: there is no TCP
+/// port, and only this user can reach the socket.
+const INITDB_OPTIONS: &str = include_str!("../initdb.options");
+
 const DATA: &str = "data";
 const NEW_DATA: &str = "data.new";
 const SETTINGS: [&str; 5] = [
@@ -66,12 +70,12 @@ impl Postgres {
         create_private_folder(&cluster)?;
         let account = Account::for_cluster(&cluster);
         account.make_owner_of_tree(&cluster)?;
+        let bundle = bundle.filter(|bundle| binaries.starts_with(bundle));
         if let Some(bundle) = bundle
-            && binaries.starts_with(bundle)
             && !account.can_run(&binaries.join("postgres"))
         {
             let copy = scratch.join("programs");
-            bundle::copy(bundle, &copy).during("copy Postgres to", &copy)?;
+            bundle::copy_programs(bundle, &copy).during("copy Postgres to", &copy)?;
             binaries = copy.join("bin");
         }
         account.make_owner_of(scratch)?;
@@ -88,7 +92,7 @@ impl Postgres {
             log: layout.log(),
         };
         if !postgres.cluster.join(DATA).exists() {
-            postgres.initialise()?;
+            postgres.initialise(bundle)?;
         }
         Ok(postgres)
     }
@@ -118,26 +122,23 @@ impl Postgres {
     }
 
     /// Works in a folder of its own, so that a cluster is either whole or absent.
-    fn initialise(&self) -> Result<(), Error> {
+    fn initialise(&self, bundle: Option<&Path>) -> Result<(), Error> {
         let new = self.cluster.join(NEW_DATA);
         let data = self.cluster.join(DATA);
         if new.exists() {
             fs::remove_dir_all(&new).during("remove", &new)?;
         }
-        let program = self.binaries.join("initdb");
-        let mut command = self.command(&program, NEW_DATA)?;
-        // Trust is safe here: there is no TCP port, and only this user can reach the socket.
-        command.args([
-            "--username",
-            ROLE,
-            "--auth=trust",
-            "--encoding=UTF8",
-            "--locale=C",
-            "--wal-segsize=4",
-            "--no-sync",
-        ]);
-        if !command.status().during("run", &program)?.success() {
-            return Err(self.failure("create"));
+        if let Some(bundle) = bundle {
+            create_private_folder(&new)?;
+            bundle::unpack_cluster(bundle, &new).during("unpack a database into", &new)?;
+            self.account.make_owner_of_tree(&new)?;
+        } else {
+            let program = self.binaries.join("initdb");
+            let mut command = self.command(&program, NEW_DATA)?;
+            let status = command.args(INITDB_OPTIONS.lines()).status();
+            if !status.during("run", &program)?.success() {
+                return Err(self.failure("create"));
+            }
         }
         sync::tree(&new).during("sync", &new)?;
         fs::rename(&new, &data).during("create", &data)?;

@@ -8,6 +8,8 @@
 //!
 //! All that is decided here follows from the trees and the layout, and so every rank decides alike.
 
+use std::iter::zip;
+
 use super::{
     Options, Tree,
     foresight::Foresight,
@@ -52,6 +54,9 @@ pub(super) struct Drafter<'a> {
     rounds: f64,
     /// What drafts from the `wanted` features have lately saved or would have, less their cost.
     profit: f64,
+    /// Drafts stop at splits that gain less. Unforeseen features have lately gained as much, so such a
+    /// split would seldom be the real one.
+    least_gain: f64,
     wanted: Vec<usize>,
     shortlist: Option<Shortlist<'a>>,
 }
@@ -84,6 +89,7 @@ impl<'a> Drafter<'a> {
             read: 0.0,
             rounds: 0.0,
             profit: 0.0,
+            least_gain: 0.0,
             wanted: Vec::new(),
             shortlist: None,
         }
@@ -114,7 +120,11 @@ impl<'a> Drafter<'a> {
         let mut allowed = Vec::from_iter(0..shortlist.features.len());
         allowed.retain(|&own| features.binary_search(&shortlist.features[own]).is_ok());
         let nothing = Foresight::default();
-        let grower = Grower::grow(self.options, reducer, rows, allowed, streams, nothing)?;
+        let options = Options {
+            min_gain_to_split: self.options.min_gain_to_split.max(self.least_gain),
+            ..self.options.clone()
+        };
+        let grower = Grower::grow(&options, reducer, rows, allowed, streams, nothing)?;
         let totals = grower.totals();
         let mut draft = grower.finish();
         for fork in &mut draft.forks {
@@ -135,6 +145,7 @@ impl<'a> Drafter<'a> {
         for (tree, forks) in trees {
             self.account_for(tree, forks, layout);
         }
+        self.least_gain = self.usual_unforeseen_gain(trees);
         self.wanted = self.most_relied_on(layout);
 
         let rows = trees[0].0.rows_at(trees[0].0.root()) as f64;
@@ -152,6 +163,18 @@ impl<'a> Drafter<'a> {
         if let Some(shortlist) = &mut self.shortlist {
             shortlist.matrix.share_columns(matrix, &shortlist.features);
         }
+    }
+
+    fn usual_unforeseen_gain(&self, trees: &[(Tree, Vec<Fork>)]) -> f64 {
+        let splits = trees
+            .iter()
+            .flat_map(|(tree, forks)| zip(&tree.splits, forks));
+        let unforeseen =
+            splits.filter(|(_, fork)| self.wanted.binary_search(&fork.feature).is_err());
+        let least = unforeseen.map(|(split, _)| split.gain).reduce(f64::min);
+        static K: std::sync::LazyLock<f64> =
+            std::sync::LazyLock::new(|| std::env::var("K").map_or(1.0, |k| k.parse().unwrap()));
+        least.unwrap_or(0.0) * *K
     }
 
     fn account_for(&mut self, tree: &Tree, forks: &[Fork], layout: &Layout) {

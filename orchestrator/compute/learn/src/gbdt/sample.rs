@@ -191,21 +191,25 @@ fn take(column: &Column, places: &[usize], has_slot: impl Fn(usize) -> bool) -> 
 }
 
 fn bin_numbers(blocks: &[&Cells], rows: usize, options: &Options) -> Binned {
-    let mut narrow = Vec::new();
+    /// Sorts last, and is the key of no number.
+    const NULL: u32 = u32::MAX;
+    let mut narrow = Vec::with_capacity(rows);
     let mut wide = Vec::new();
     for cells in blocks {
         match cells {
             Cells::F32(all) => {
-                narrow.extend(all.iter().filter(|x| !x.is_nan()).map(|&x| sort_key_f32(x)));
+                let key = |&x: &f32| if x.is_nan() { NULL } else { sort_key_f32(x) };
+                narrow.extend(all.iter().map(key));
             }
             Cells::F64(all) => wide.extend(all.iter().filter(|x| !x.is_nan()).map(|x| x + 0.0)),
             Cells::Codes(_) | Cells::Sparse(_) => {}
         }
     }
+    sort_keys(&mut narrow);
+    narrow.truncate(narrow.partition_point(|&key| key < NULL));
     let nulls = rows - narrow.len() - wide.len();
     let widen = |key: u32| f64::from(from_sort_key_f32(key));
     let distinct = if wide.is_empty() {
-        narrow.sort_unstable();
         runs(&narrow, widen)
     } else {
         wide.extend(narrow.into_iter().map(widen));
@@ -213,6 +217,19 @@ fn bin_numbers(blocks: &[&Cells], rows: usize, options: &Options) -> Binned {
         runs(&wide, |value| value)
     };
     bins::for_numbers(distinct, nulls, options)
+}
+
+/// Radix sorting is the faster only for many keys that seldom repeat.
+fn sort_keys(keys: &mut [u32]) {
+    const PROBED: usize = 256;
+    let mut some = Vec::from_iter(keys.iter().step_by(keys.len() / PROBED + 1));
+    some.sort_unstable();
+    some.dedup();
+    if keys.len() > 16 * PROBED && some.len() > PROBED / 2 {
+        radsort::sort(keys);
+    } else {
+        keys.sort_unstable();
+    }
 }
 
 /// Each distinct value with its count.

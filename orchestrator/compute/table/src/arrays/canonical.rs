@@ -5,15 +5,15 @@ use std::sync::Arc;
 use arrow_array::{
     Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, BooleanArray, DictionaryArray,
     ListArray, PrimitiveArray, StringArray, UInt32Array,
-    builder::{ArrayBuilder, StringBuilder},
     cast::AsArray,
     types::{Float32Type, Float64Type, Int64Type, TimestampMicrosecondType, UInt32Type},
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, ToByteSlice};
 use arrow_schema::DataType as Arrow;
-use foldhash::HashMap;
 
-use super::{as_dictionary, build::take_or_null, dictionary, for_each_null, plain};
+use super::{
+    as_dictionary, build::take_or_null, dictionary, for_each_null, interner::Interner, plain,
+};
 
 /// The form in which these values are stored: nulls are settled, and text is a dictionary just if
 /// it has at most half as many levels as rows.
@@ -118,7 +118,7 @@ fn to_dictionary(array: &dyn Array) -> Option<ArrayRef> {
     let old = as_dictionary(array);
     let texts = old.map(|(_, levels)| levels).or(array.as_string_opt())?;
     let nulls = array.nulls();
-    let mut interner = Interner::new(texts);
+    let mut interner = Interner::new(texts, texts.len().min(most_levels + 1));
     let mut codes = vec![0; array.len()];
     let slots = codes.iter_mut().enumerate();
     let present = slots.filter(|(row, _)| nulls.is_none_or(|nulls| nulls.is_valid(*row)));
@@ -128,63 +128,22 @@ fn to_dictionary(array: &dyn Array) -> Option<ArrayRef> {
             let old = old_codes[row] as usize;
             if renumbered[old] == u32::MAX {
                 renumbered[old] = interner.code(old);
+                if interner.count() > most_levels {
+                    return None;
+                }
             }
             *code = renumbered[old];
         }
     } else {
         for (row, code) in present {
             *code = interner.code(row);
-            if *code as usize > most_levels {
+            if interner.count() > most_levels {
                 return None;
             }
         }
     }
-    if !(1..=most_levels).contains(&interner.levels.len()) {
+    if interner.count() == 0 {
         return None;
     }
-    dictionary(codes, interner.levels.finish(), nulls.cloned())
-}
-
-/// Numbers the distinct strings of an array in order of first appearance.
-struct Interner<'a> {
-    source: &'a StringArray,
-    /// Most levels are short, and are then their own key, which spares comparing their bytes.
-    short: HashMap<u128, u32>,
-    long: HashMap<&'a str, u32>,
-    levels: StringBuilder,
-}
-
-impl<'a> Interner<'a> {
-    fn new(source: &'a StringArray) -> Self {
-        Self {
-            source,
-            short: HashMap::with_capacity_and_hasher(source.len().min(1024), Default::default()),
-            long: HashMap::default(),
-            levels: StringBuilder::with_capacity(0, 0),
-        }
-    }
-
-    /// The code of the source's string number `at`.
-    #[inline(always)]
-    fn code(&mut self, at: usize) -> u32 {
-        let text = self.source.value(at);
-        let add = || {
-            self.levels.append_value(text);
-            self.levels.len() as u32 - 1
-        };
-        let len = text.len();
-        if len >= 16 {
-            return *self.long.entry(text).or_insert_with(add);
-        }
-        let rest = &self.source.value_data()[self.source.value_offsets()[at] as usize..];
-        let window = match rest.first_chunk() {
-            Some(window) => *window,
-            None => std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)),
-        };
-        let key = (u128::from_le_bytes(window) & !(u128::MAX << (8 * len))) | (len as u128) << 120;
-        match self.short.get(&key) {
-            Some(&code) => code,
-            None => *self.short.entry(key).or_insert_with(add),
-        }
-    }
+    dictionary(codes, interner.into_levels(), nulls.cloned())
 }

@@ -16,6 +16,7 @@
 mod build;
 mod canonical;
 mod cells;
+mod interner;
 mod vectors;
 
 pub use self::{
