@@ -59,8 +59,10 @@ impl Bits {
     /// The rows whose bit is clear, in order.
     pub fn zeros(&self) -> impl Iterator<Item = usize> {
         let words = self.bytes.chunks(8).enumerate().flat_map(|(index, bytes)| {
-            let from_last = bytes.iter().rev();
-            let mut word = !from_last.fold(0, |word, byte| word << 8 | u64::from(*byte));
+            let mut word = !match bytes.first_chunk() {
+                Some(whole) => u64::from_le_bytes(*whole),
+                None => (bytes.iter().rev()).fold(0, |word, byte| word << 8 | u64::from(*byte)),
+            };
             std::iter::from_fn(move || {
                 let bit = (word != 0).then(|| word.trailing_zeros())?;
                 word &= word - 1;

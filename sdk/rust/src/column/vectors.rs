@@ -1,3 +1,5 @@
+use std::{iter::zip, mem::take};
+
 use super::strings::check_offsets;
 use crate::{Error, Result};
 
@@ -28,10 +30,17 @@ impl Vectors {
             );
             return Err(Error::invalid(problem));
         }
-        for row in offsets.windows(2) {
-            if !indices[row[0] as usize..row[1] as usize].is_sorted_by(|a, b| a < b) {
-                return Err(Error::invalid("the indices of a row do not rise"));
-            }
+        // Indices may fall only where a row starts. Counting has no branch for a row's length.
+        let falls_at = |at: usize| indices[at - 1] >= indices[at];
+        let pairs = zip(&indices, indices.iter().skip(1));
+        let falls: u32 = pairs.map(|(a, b)| u32::from(a >= b)).sum();
+        let mut allowed = 0;
+        for &[start, end] in offsets.array_windows() {
+            let at = (start as usize).clamp(1, indices.len().max(2) - 1);
+            allowed += u32::from(falls > 0 && (start > 0) & (start < end) & falls_at(at));
+        }
+        if falls != allowed {
+            return Err(Error::invalid("the indices of a row do not rise"));
         }
         Ok(Self {
             offsets,
@@ -76,12 +85,15 @@ impl Vectors {
     /// Adds a row from slots and values in any order, summing those of one slot. Leaves `cells`
     /// empty, to be used for the next row.
     pub fn push(&mut self, cells: &mut Vec<(u32, f32)>) {
-        cells.sort_unstable_by_key(|(slot, _)| *slot);
-        for run in cells.chunk_by(|a, b| a.0 == b.0) {
-            let sum: f32 = run.iter().map(|(_, value)| value).sum();
-            if sum != 0.0 {
-                self.indices.push(run[0].0);
-                self.values.push(sum);
+        if cells.len() > 1 {
+            cells.sort_unstable_by_key(|(slot, _)| *slot);
+        }
+        let mut sum = 0.0;
+        for (at, &(slot, value)) in cells.iter().enumerate() {
+            sum += value;
+            if cells.get(at + 1).is_none_or(|next| next.0 != slot) && sum != 0.0 {
+                self.indices.push(slot);
+                self.values.push(take(&mut sum));
             }
         }
         cells.clear();
@@ -111,6 +123,27 @@ impl Default for Vectors {
             offsets: vec![0],
             indices: Vec::new(),
             values: Vec::new(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Vectors;
+
+    #[test]
+    fn parts_are_taken_just_if_the_indices_of_every_row_rise() {
+        for len in 0..=4u32 {
+            let cuts = (0..=len).flat_map(|a| (a..=len).map(move |b| [0, a, b, len]));
+            for (offsets, digits) in cuts.flat_map(|cuts| (0..81).map(move |it| (cuts, it))) {
+                let indices = Vec::from_iter((0..len).map(|at| digits / 3u32.pow(at) % 3));
+                let rows = offsets.windows(2);
+                let mut rows = rows.map(|row| &indices[row[0] as usize..row[1] as usize]);
+                let rise = rows.all(|row| row.is_sorted_by(|a, b| a < b));
+                let values = vec![1.0; indices.len()];
+                let made = Vectors::from_parts(offsets.to_vec(), indices.clone(), values);
+                assert_eq!(made.is_ok(), rise, "{offsets:?} {indices:?}");
+            }
         }
     }
 }

@@ -121,11 +121,10 @@ impl Column {
             while let Some(text) = rest {
                 let end = match separator.as_bytes() {
                     [] => None,
-                    // Tokens are short, and a general search is slow to start.
-                    [byte] => text.bytes().position(|other| other == *byte),
+                    &[byte] => find_nearby(text.as_bytes(), byte),
                     _ => text.find(separator),
                 };
-                let token = text[..end.unwrap_or(text.len())].trim_ascii();
+                let token = trimmed(&text[..end.unwrap_or(text.len())]);
                 rest = end.map(|end| &text[end + separator.len()..]);
                 if !token.is_empty() {
                     visit(row, token);
@@ -191,6 +190,40 @@ impl Column {
     }
 }
 
+/// Tokens are short, and a general search is slow to start. This one looks at eight bytes at once,
+/// since the sandbox charges for each turn of a loop.
+#[inline(always)]
+fn find_nearby(bytes: &[u8], byte: u8) -> Option<usize> {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let find_in = |word: u64| {
+        let others = word ^ (ONES * u64::from(byte));
+        let found = others.wrapping_sub(ONES) & !others & (ONES << 7);
+        (found != 0).then(|| found.trailing_zeros() as usize / 8)
+    };
+    let (words, rest) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        if let Some(at) = find_in(u64::from_le_bytes(*word)) {
+            return Some(8 * index + at);
+        }
+    }
+    let at = match (rest.first_chunk::<4>(), rest.last_chunk::<4>()) {
+        (Some(first), Some(last)) => {
+            let [first, last] = [first, last].map(|it| u64::from(u32::from_le_bytes(*it)));
+            find_in(first | last << (8 * (rest.len() - 4))).filter(|&at| at < rest.len())
+        }
+        _ => rest.iter().position(|&other| other == byte),
+    };
+    Some(8 * words.len() + at?)
+}
+
+#[inline(always)]
+fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [first, .., last] if (*first > b' ') & (*last > b' ') => text,
+        _ => text.trim_ascii(),
+    }
+}
+
 /// Gives each distinct number a code, and writes its name once.
 fn name_numbers(
     numbers: impl Iterator<Item = u64>,
@@ -209,4 +242,21 @@ fn name_numbers(
         })
     });
     (codes.collect(), Cow::Owned(names))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::find_nearby;
+
+    #[test]
+    fn a_byte_is_found_at_every_place_and_never_past_the_end() {
+        for (len, byte) in (0..20).flat_map(|len| [b',', 0].map(|byte| (len, byte))) {
+            let mut bytes = vec![byte + 1; len];
+            assert_eq!(find_nearby(&bytes, byte), None);
+            for at in (0..len).rev() {
+                bytes[at] = byte;
+                assert_eq!(find_nearby(&bytes, byte), Some(at));
+            }
+        }
+    }
 }
