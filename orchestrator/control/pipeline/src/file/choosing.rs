@@ -87,14 +87,16 @@ pub(super) fn implied_options(drafts: &[Draft], order: &[usize]) -> Vec<Option<&
     implied
 }
 
-/// Whether each step's figures steer its search, or reach a `pick_best` directly or through gates.
+/// Whether each step's figures steer its search, or reach a `pick_best` directly or through steps
+/// that pass them on.
 fn ranked_steps(drafts: &[Draft], order: &[usize]) -> Vec<bool> {
     let mut is_ranked = vec![false; drafts.len()];
     for &position in order.iter().rev() {
         let draft = &drafts[position];
         is_ranked[position] |= draft.search.is_some();
         let role = draft.kind.as_ref().and_then(|kind| kind.role());
-        if role == Some(Role::Chooses) || (role == Some(Role::Judges) && is_ranked[position]) {
+        let passes_on = matches!(role, Some(Role::Judges | Role::Publishes));
+        if role == Some(Role::Chooses) || (passes_on && is_ranked[position]) {
             for edge in &draft.inputs {
                 is_ranked[edge.from.step] = true;
             }

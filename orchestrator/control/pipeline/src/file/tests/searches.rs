@@ -96,6 +96,20 @@ fn splits_whose_models_compete_hold_back_alike() {
 }
 
 #[test]
+fn figures_that_reach_pick_best_through_the_registry_keep_to_the_validation_rows() {
+    let plan = plan(
+        "steps:
+           raw: {uses: read, with: {path: a.csv}}
+           split: {uses: split, in: raw}
+           train: {uses: gbdt, in: split, sweep: {num_leaves: [7, 31]}}
+           report: {uses: evaluate, in: {model: train, data: split}}
+           kept: {uses: register, in: report, with: {name: trials}}
+           best: {uses: pick_best, in: kept, with: {maximize: auc}}",
+    );
+    assert_eq!(step(&plan, "report").options[implied::CHOOSES], true);
+}
+
+#[test]
 fn the_editors_schema_knows_searches() {
     let validator = jsonschema::validator_for(&json_schema(&Steps::new())).unwrap();
     let parsed = |source: &str| {
