@@ -14,20 +14,25 @@ pub(super) struct Entry<'a> {
     pub metrics: Metrics,
 }
 
-/// The entries that have as many seeds as any of their step, and how many others there are. A mean
-/// that lacks a hard seed would look better than it is.
+/// The entries that have as many seeds as any from their split, and how many others there are. A
+/// mean that lacks a hard seed would look better than it is.
 pub(super) fn of<'a>(candidates: &[&'a Candidate<'a>]) -> (Vec<Entry<'a>>, usize) {
+    let by_step = candidates.chunk_by(|a, b| a.step == b.step);
+    let groups = Vec::from_iter(by_step.flat_map(by_options));
+    let mut most_seeds = HashMap::<&str, usize>::new();
+    for group in &groups {
+        let most = most_seeds.entry(group[0].source).or_default();
+        *most = group.len().max(*most);
+    }
+
     let mut entries = Vec::new();
     let mut incomplete = 0;
-    for of_step in candidates.chunk_by(|a, b| a.step == b.step) {
-        let groups = by_options(of_step);
-        let most = groups.iter().map(Vec::len).max();
-        for group in groups {
-            if Some(group.len()) == most {
-                entries.push(Entry::new(group));
-            } else {
-                incomplete += 1;
-            }
+    for group in groups {
+        let first = group[0];
+        if first.seeds.is_empty() || group.len() == most_seeds[first.source] {
+            entries.push(Entry::new(group));
+        } else {
+            incomplete += 1;
         }
     }
     (entries, incomplete)

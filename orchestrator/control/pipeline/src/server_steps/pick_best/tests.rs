@@ -81,6 +81,19 @@ fn a_setting_that_lacks_a_hard_seed_does_not_win_by_that() {
 }
 
 #[test]
+fn a_step_that_lacks_a_seed_is_left_out_beside_one_that_has_them_all() {
+    let best = best_of(&[
+        trial("trees", 4, Some(1), 0.7),
+        trial("trees", 4, Some(2), 0.6),
+        trial("line", 0, Some(1), 0.9),
+        trial("line", 0, Some(2), f64::NAN),
+    ]);
+    let best = best.unwrap();
+    assert_eq!(best.json.unwrap()["step"], "trees");
+    assert!(best.warnings[1].starts_with("1 of 2 settings lack a result"));
+}
+
+#[test]
 fn the_leaderboard_of_several_steps_names_them() {
     let best = best_of(&[trial("trees", 4, None, 0.7), trial("line", 0, None, 0.8)]).unwrap();
     let json = best.json.as_ref().unwrap();
