@@ -1,6 +1,9 @@
 //! One row of a leaderboard: the candidates that differ only in the seed of their split.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    iter::zip,
+};
 
 use millrace_contract::{Measurement, Metrics, Options, Output};
 use serde_json::{Value, json};
@@ -123,6 +126,20 @@ impl<'a> Entry<'a> {
         let outputs = self.candidates.iter().map(|it| it.output);
         let measured = outputs.filter_map(|output| output.measured.as_deref());
         measured.map(|it| (&*it.part, it.rows)).collect()
+    }
+
+    /// The first seed's rows and the number of seeds, which is all that an earlier `pick_best`
+    /// passes on.
+    pub(super) fn extent(&self) -> Option<(&'a str, u64, usize)> {
+        let measured = self.first().output.measured.as_deref()?;
+        let seeds = self.candidates.len() * measured.seeds.unwrap_or(1);
+        Some((&*measured.part, measured.rows, seeds))
+    }
+
+    /// Whether both were measured on as many rows for each seed, as far as is known.
+    pub(super) fn has_rows_like(&self, other: &Entry<'_>) -> bool {
+        let mut by_seed = zip(self.rows(), other.rows());
+        self.extent() == other.extent() && by_seed.all(|(own, theirs)| own == theirs)
     }
 
     /// The step that those rows came from, and what its sweep gave it.

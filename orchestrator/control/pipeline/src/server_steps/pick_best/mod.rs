@@ -147,8 +147,8 @@ fn check_rows(ranked: &[Entry<'_>]) -> Result<Option<String>, Failure> {
     };
     let step = best.first().step;
     let own_rows = measured.iter().filter(|it| it.first().step == step);
-    let own_rows = BTreeSet::from_iter(own_rows.map(|it| it.rows()));
-    if let Some(other) = measured.iter().find(|it| !own_rows.contains(&it.rows())) {
+    let own_rows = BTreeSet::from_iter(own_rows.map(|it| it.extent()));
+    if let Some(other) = measured.iter().find(|it| !own_rows.contains(&it.extent())) {
         return Err(Failure::bad_input(format!(
             "`{step}` was measured on {}, but `{}` on {}, so their metrics cannot be compared; \
              give them the same `split`",
@@ -157,7 +157,7 @@ fn check_rows(ranked: &[Entry<'_>]) -> Result<Option<String>, Failure> {
             other.describe_rows()
         )));
     }
-    let is_apart = |it: &Entry<'_>| it.rows() != best.rows() || it.source() != best.source();
+    let is_apart = |it: &Entry<'_>| !it.has_rows_like(best) || it.source() != best.source();
     Ok(measured.iter().find(|it| is_apart(it)).map(|other| {
         format!(
             "the best trial was measured on {}, and another on {}; unless these are the same rows, \

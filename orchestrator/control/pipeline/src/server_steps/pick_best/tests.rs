@@ -94,6 +94,20 @@ fn a_step_that_lacks_a_seed_is_left_out_beside_one_that_has_them_all() {
 }
 
 #[test]
+fn an_earlier_choice_among_seeds_competes_with_a_step_that_has_the_same_seeds() {
+    let mut chosen = trial("chosen", 4, None, 0.8);
+    chosen.output.measured.as_mut().unwrap().mark_averaged(2);
+    let best = best_of(&[
+        chosen,
+        trial("line", 0, Some(1), 0.9),
+        trial("line", 0, Some(2), 0.6),
+    ]);
+    let best = best.unwrap();
+    assert_eq!(best.json.unwrap()["step"], "chosen");
+    assert!(best.warnings.is_empty(), "{:?}", best.warnings);
+}
+
+#[test]
 fn the_leaderboard_of_several_steps_names_them() {
     let best = best_of(&[trial("trees", 4, None, 0.7), trial("line", 0, None, 0.8)]).unwrap();
     let json = best.json.as_ref().unwrap();
