@@ -98,6 +98,14 @@ fn choose(goal: &Goal, candidates: &[Candidate<'_>], failed: usize) -> Result<Ou
         ));
     }
 
+    // Such figures come from the registry or through `refit`, and the model has no record of them.
+    if candidates.len() > 1 && best.rows().iter().any(|&(part, _)| part == "test") {
+        warnings.push(
+            "test rows chose this model, so they would flatter it; judge it on other rows"
+                .to_owned(),
+        );
+    }
+
     let names_steps = candidates.iter().any(|it| it.step != first.step);
     let mut output = best.output();
     let mut json = json!({
