@@ -17,6 +17,8 @@ pub struct Examples<'a> {
     pub labels: Vec<f64>,
     /// By row, and above 0.
     pub weights: Option<Vec<f32>>,
+    /// By row: a key that the rows of one group or id share, or 0 for a row that has neither.
+    pub groups: Option<Vec<u64>>,
     /// Deals the rows into about so many folds, and at least two. Gives each row's, from 0. Rows that
     /// belong together must share one.
     pub deal: &'a (dyn Fn(usize) -> Result<Vec<u8>, Error> + Sync),

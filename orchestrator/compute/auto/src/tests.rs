@@ -49,6 +49,7 @@ fn with_examples<T>(labels: Vec<f64>, work: impl FnOnce(&Examples<'_>) -> T) -> 
         objective: Objective::Regression,
         labels,
         weights: None,
+        groups: None,
         deal: &|count| Ok((0..ROWS).map(|row| (row % count) as u8).collect()),
     })
 }

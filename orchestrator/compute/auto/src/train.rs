@@ -50,7 +50,7 @@ pub fn train(
         examples.weights.as_deref(),
     );
     let mut signals = Signals::read(examples, session.monitor)?;
-    let leaks = leave_out_leaks(fields, &mut signals, &target, &settings.keep);
+    let leaks = leave_out_leaks(examples, &mut signals, &target, &settings.keep);
     if signals.readings.is_empty() {
         let problem = "there is nothing to learn from: each column is either the same in every \
                        training row, or text that differs in every one";
@@ -102,12 +102,13 @@ type Entries = [(&'static str, Option<Member>)];
 
 /// Columns that are certain to be leaks stay only if no others would.
 fn leave_out_leaks(
-    fields: &[Field],
+    examples: &Examples<'_>,
     signals: &mut Signals,
     target: &Target,
     keep: &[usize],
 ) -> Vec<LeakingColumn> {
-    let mut leaks = leaks::find(fields, signals, target);
+    let fields = examples.fields;
+    let mut leaks = leaks::find(fields, signals, target, examples.groups.as_deref());
     leaks.retain(|leak| !keep.contains(&leak.column));
     let certain = leaks.iter().filter(|leak| leak.is_certain);
     let mut left_out = Vec::from_iter(certain.map(|leak| leak.column));

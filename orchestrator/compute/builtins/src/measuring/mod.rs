@@ -14,5 +14,5 @@ pub(crate) use self::{
     evaluation::{Evaluation, NO_ROWS_TO_CHOOSE, Pair, SPLIT_IN_THREE},
     meter::{Meter, validate},
     predictions::Predictions,
-    tags::Tags,
+    tags::{Tags, cluster_keys},
 };

@@ -24,7 +24,7 @@ impl Tags {
         tagged: &mut Block,
     ) -> Result<(), Failure> {
         if self.clusters
-            && let Some(keys) = self.cluster_keys(table, block)?
+            && let Some(keys) = cluster_keys(table, block, self.group)?
         {
             tagged.clusters = rows.iter().map(|&row| keys[row as usize]).collect();
         }
@@ -38,25 +38,29 @@ impl Tags {
         }
         Ok(())
     }
+}
 
-    /// Each row goes by the widest that it has: the split's group, a ranking's group, or its id.
-    /// `None` if the table has none of them.
-    fn cluster_keys(&self, table: &Table, block: usize) -> Result<Option<Vec<u64>>, Failure> {
-        let mut choices = Vec::new();
-        if let Some(Basis::Group(_)) = table.basis()
-            && let Some(keys) = table.basis_keys_in(block)?
-        {
-            choices.push(keys.into_iter().map(i64::cast_unsigned).collect());
-        }
-        if let Some(group) = self.group.or(table.schema().group()) {
-            choices.push(print_block(table, block, &[group])?);
-        }
-        if !table.schema().roles.id.is_empty() {
-            let ids = KeyColumns::of(table.schema()).ids;
-            choices.push(print_block(table, block, &ids)?);
-        }
-        Ok(choices.into_iter().reduce(fill_nulls))
+/// Each row goes by the widest that it has: the split's group, a ranking's group, or its id.
+/// `None` if the table has none of them.
+pub(crate) fn cluster_keys(
+    table: &Table,
+    block: usize,
+    group: Option<usize>,
+) -> Result<Option<Vec<u64>>, Failure> {
+    let mut choices = Vec::new();
+    if let Some(Basis::Group(_)) = table.basis()
+        && let Some(keys) = table.basis_keys_in(block)?
+    {
+        choices.push(keys.into_iter().map(i64::cast_unsigned).collect());
     }
+    if let Some(group) = group.or(table.schema().group()) {
+        choices.push(print_block(table, block, &[group])?);
+    }
+    if !table.schema().roles.id.is_empty() {
+        let ids = KeyColumns::of(table.schema()).ids;
+        choices.push(print_block(table, block, &ids)?);
+    }
+    Ok(choices.into_iter().reduce(fill_nulls))
 }
 
 fn fill_nulls(mut keys: Vec<u64>, others: Vec<u64>) -> Vec<u64> {

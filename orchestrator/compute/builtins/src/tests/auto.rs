@@ -132,6 +132,35 @@ fn a_quantity_in_another_unit_is_a_leak_but_a_close_cause_is_only_named() {
 }
 
 #[test]
+fn a_column_that_only_tells_groups_apart_is_not_left_out() {
+    let bench = Bench::new();
+    let leaks = |patients: usize, visits: usize| {
+        let raw = read(
+            &bench,
+            "patient,age,pulse,later,y",
+            patients * visits,
+            |row| {
+                let patient = row / visits;
+                let y = patient % 2;
+                format!("p{patient},{},{},{y},{y}", noise(0, patient), noise(1, row))
+            },
+        );
+        let by_patient = split(&bench, &raw, json!({"fraction": 0.3, "group": "patient"}));
+        let model = auto(&bench, &by_patient, json!({"effort": "quick"}));
+        model.json.unwrap()["leaks"].as_array().unwrap().clone()
+    };
+    let of_many = leaks(100, 20);
+    assert_eq!(of_many.len(), 1, "{of_many:?}");
+    assert_eq!(of_many[0]["column"], "later");
+    assert_eq!(of_many[0]["left_out"], true);
+
+    // So few patients cannot tell `age` from `later`.
+    let of_few = leaks(20, 150);
+    assert!(of_few.iter().any(|leak| leak["column"] == "later"));
+    assert!(of_few.iter().all(|leak| leak["left_out"] == false));
+}
+
+#[test]
 fn a_pair_of_columns_that_matters_only_together_is_found() {
     let bench = Bench::new();
     let raw = read(&bench, "shop,item,y", 3000, |row| {

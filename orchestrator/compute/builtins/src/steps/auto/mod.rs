@@ -17,6 +17,7 @@ use crate::{
     folds::Deal,
     job::Job,
     label_kind, labels,
+    measuring::cluster_keys,
     seen::SeenRows,
     shape::{self, Known},
     step::{OneOrMore, Step, options_schema, table_port},
@@ -128,6 +129,7 @@ fn train(
         objective: Model::blend_objective(target.objective, target.class_count()),
         labels: rows.labels.clone(),
         weights: rows.weights.clone(),
+        groups: groups(table, rows, &blocks)?,
         deal: &|count| deal(table, rows, target, count, options.seed).map_err(from_failure),
     };
     let round_ended = &|_: &_| {};
@@ -167,6 +169,19 @@ fn training_cells(
     let cells = table.read_column(block, column).map_err(from_failure)?;
     let places = Vec::from_iter(rows.places(block).iter().copied().map(u32::from));
     Ok(arrays::take(&cells, &places))
+}
+
+/// Each training row's group or id, if the table has any.
+fn groups(table: &Table, rows: &Subset, blocks: &[usize]) -> Result<Option<Vec<u64>>, Failure> {
+    let mut groups = Vec::new();
+    for &block in blocks {
+        let Some(keys) = cluster_keys(table, block, None)? else {
+            return Ok(None);
+        };
+        let places = rows.places(block).iter();
+        groups.extend(places.map(|&place| keys[usize::from(place)]));
+    }
+    Ok(Some(groups))
 }
 
 /// Each training row's fold. Stretches of time are numbered from the latest, which is so held out
