@@ -111,7 +111,7 @@ fn a_column_that_gives_the_label_away_is_named_and_left_out_unless_kept() {
         });
         let model = quick(&bench, &raw);
         assert!(metric(&model, "auc") < 0.7);
-        let named = "column `later` gives the label away, so it was left out";
+        let named = "column `later` gives the label away, so it was left out; `drop` it";
         assert!(model.warnings[0].starts_with(named), "{:?}", model.warnings);
 
         let kept = auto(&bench, &raw, json!({"effort": "quick", "keep": "later"}));
