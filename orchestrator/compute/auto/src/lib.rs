@@ -36,4 +36,5 @@ pub use account::Account;
 pub use blend::Blend;
 pub use effort::Effort;
 pub use examples::Examples;
+pub use reading::is_written_without_spaces;
 pub use train::{Settings, Trained, train};

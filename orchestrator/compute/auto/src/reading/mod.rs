@@ -14,6 +14,7 @@ use millrace_table::{DataType, Field, arrays};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::choose::choose;
+pub use self::words::is_written_without_spaces;
 use self::{vocabulary::Vocabulary, words::Terms};
 
 /// The code of a null.

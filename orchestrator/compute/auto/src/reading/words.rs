@@ -129,6 +129,6 @@ pub(super) fn words(text: &str) -> Vec<String> {
 }
 
 /// Thai, Japanese and Chinese. Each character counts as a word, so that pairs of them are terms.
-fn is_written_without_spaces(character: char) -> bool {
+pub fn is_written_without_spaces(character: char) -> bool {
     matches!(character, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
+use millrace_auto::is_written_without_spaces;
 use millrace_contract::Failure;
 use millrace_table::{DataType, Field, Scalar, Table, arrays, print_rows};
 
@@ -103,7 +104,7 @@ impl<'a> Sample<'a> {
         let distinct = self.distinct();
         if let Some(separator) = [',', ';', '|'].into_iter().find(|&it| self.lists_by(it)) {
             Treatment::Tags(separator)
-        } else if self.is_unique() && self.texts().all(|text| !text.contains(' ')) {
+        } else if self.is_unique() && self.texts().all(is_one_word) {
             Treatment::Id
         } else if self.values() >= ENOUGH_VALUES && distinct * 10 > self.values() * 8 {
             Treatment::Prose
@@ -145,4 +146,8 @@ impl<'a> Sample<'a> {
             _ => None,
         })
     }
+}
+
+fn is_one_word(text: &str) -> bool {
+    !text.contains(' ') && !text.contains(is_written_without_spaces)
 }

@@ -78,6 +78,13 @@ fn ids_are_set_aside_and_all_else_is_left_to_auto() {
 }
 
 #[test]
+fn text_that_is_written_without_spaces_is_not_an_id() {
+    let row = |n: usize| format!("等了{n}天才到。,k{n},{}\n", n % 2);
+    let yaml = draft("review,code,y", 100, row, "y").unwrap();
+    assert!(yaml.contains("id: [code]"), "{yaml}");
+}
+
+#[test]
 fn the_label_decides_the_objective() {
     let draft = |label| {
         draft(
