@@ -18,6 +18,9 @@ const ENOUGH_VALUES: usize = 20;
 /// With more rows for each value, a column such as `shop_id` is a category and not an id.
 const MAX_ROWS_FOR_EACH_ID: usize = 30;
 
+/// In capitals, `AMOUNT_PAID` ends as `USERID` does.
+const AMOUNTS_ENDING_IN_ID: [&str; 6] = ["acid", "bid", "paid", "prepaid", "repaid", "unpaid"];
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Treatment {
     AsItIs,
@@ -67,8 +70,11 @@ impl<'a> Sample<'a> {
     /// What the sample's `column` needs.
     pub(super) fn treatment(&self, table: &Table, column: usize) -> Result<Treatment, Failure> {
         let treatment = self.by_values();
-        let may_be_id =
-            matches!(self.field.data_type, DataType::Int | DataType::Text) && self.is_named_as_id();
+        // An index of something, such as `uv_index`, is a measure if it repeats.
+        let is_measure = self.last_word() == "index" && self.field.name.len() > "index".len();
+        let may_be_id = matches!(self.field.data_type, DataType::Int | DataType::Text)
+            && self.is_named_as_id()
+            && !is_measure;
         if !may_be_id || matches!(treatment, Treatment::Tags(_)) {
             return Ok(treatment);
         }
@@ -121,10 +127,16 @@ impl<'a> Sample<'a> {
 
     fn is_named_as_id(&self) -> bool {
         let name = &self.field.name;
-        let last_word = name.rsplit(['_', ' ', '-', '.']).next().unwrap_or_default();
+        let last_word = self.last_word();
         name.ends_with("Id")
-            || name.ends_with("ID")
-            || ["id", "key", "index"].contains(&&*last_word.to_lowercase())
+            || (name.ends_with("ID") && !AMOUNTS_ENDING_IN_ID.contains(&last_word.as_str()))
+            || ["id", "key", "index"].contains(&last_word.as_str())
+    }
+
+    /// Of its name, in lower case.
+    fn last_word(&self) -> String {
+        let mut words = self.field.name.rsplit(['_', ' ', '-', '.']);
+        words.next().unwrap_or_default().to_lowercase()
     }
 
     fn numbers_the_rows(&self) -> bool {

@@ -85,6 +85,13 @@ fn text_that_is_written_without_spaces_is_not_an_id() {
 }
 
 #[test]
+fn a_measure_whose_name_ends_as_an_id_does_stays_a_feature() {
+    let row = |n: usize| format!("{},{},{},{}\n", n % 41, n % 43, n % 47, n % 2);
+    let yaml = draft("air_quality_index,AMOUNT_PAID,USERID,y", 300, row, "y").unwrap();
+    assert!(yaml.contains("id: [USERID]"), "{yaml}");
+}
+
+#[test]
 fn the_label_decides_the_objective() {
     let draft = |label| {
         draft(
