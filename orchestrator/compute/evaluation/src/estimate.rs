@@ -39,6 +39,10 @@ pub(crate) enum Scale {
     Unit,
     /// From 0 up, and lower is better.
     Loss,
+    /// A loss that only mistakes have, each of at most `dearest`.
+    Cost {
+        dearest: f64,
+    },
     /// One less a loss.
     Skill,
     Unbounded,
@@ -108,7 +112,12 @@ impl Estimate {
                 self.as_share(squares.sum(), trials, Z)
             }
             Scale::Unit => self.as_share(spread.variance, f64::INFINITY, spread.reach()),
-            Scale::Loss => as_loss(value, spread.margin()),
+            // That there was no mistake may be luck.
+            Scale::Cost { dearest } if value == 0.0 => {
+                let [_, most] = wilson(0.0, self.support.min(rows.effective_rows()), Z);
+                [0.0, most * dearest]
+            }
+            Scale::Loss | Scale::Cost { .. } => as_loss(value, spread.margin()),
             Scale::Skill => {
                 let [least, most] = as_loss(1.0 - value, spread.margin());
                 [1.0 - most, 1.0 - least]
@@ -124,7 +133,7 @@ impl Estimate {
         let value = self.defined()? - theirs.defined()?;
         let interval = self.interval_of_difference(theirs, rows);
         let interval = interval.filter(|ends| ends.iter().all(|end| end.is_finite()));
-        let lower_is_better = matches!(self.scale, Scale::Loss);
+        let lower_is_better = matches!(self.scale, Scale::Loss | Scale::Cost { .. });
         let verdict = match interval {
             Some([low, high]) if low > 0.0 || high < 0.0 => {
                 if (value < 0.0) == lower_is_better {

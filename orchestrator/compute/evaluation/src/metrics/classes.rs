@@ -46,12 +46,14 @@ pub(super) fn cost(scored: &Scored) -> Option<Estimate> {
         return None;
     };
     let costs = costs?;
-    let cost = Estimate::mean("cost", Scale::Loss, &scored.rows, |row| {
-        match (scored.class(row) == POSITIVE, scored.guess(row) == POSITIVE) {
-            (false, true) => costs.false_positive,
-            (true, false) => costs.false_negative,
-            _ => 0.0,
-        }
+    let dearest = costs.false_positive.max(costs.false_negative);
+    let cost = Estimate::mean("cost", Scale::Cost { dearest }, &scored.rows, |row| match (
+        scored.class(row) == POSITIVE,
+        scored.guess(row) == POSITIVE,
+    ) {
+        (false, true) => costs.false_positive,
+        (true, false) => costs.false_negative,
+        _ => 0.0,
     });
     Some(cost)
 }

@@ -67,3 +67,15 @@ fn a_goal_that_any_model_would_meet_is_refused() {
         assert!(goal(options.clone()).problem().is_some(), "{options}");
     }
 }
+
+#[test]
+fn a_cost_of_nothing_may_be_luck() {
+    let costs = goal(json!({"costs": {"false_positive": 1, "false_negative": 5}})).costs;
+    let threshold = 0.5;
+    let rows = block(&[0.0, 0.0, 1.0, 1.0], &[0.1, 0.2, 0.8, 0.9]);
+    let figures = scored(&Task::Binary { threshold, costs }, &rows).figures();
+    let [least_right, _] = figures.intervals["accuracy"];
+    let [low, high] = figures.intervals["cost"];
+    assert_eq!(low, 0.0);
+    assert!((high - 5.0 * (1.0 - least_right)).abs() < 1e-9, "{high}");
+}
