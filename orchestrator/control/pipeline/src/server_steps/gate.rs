@@ -350,8 +350,9 @@ fn why_unsound(candidate: &Output) -> Option<&'static str> {
         Some("the metrics were taken on training rows; add a `split`")
     } else if candidate.chose() {
         Some(
-            "the metrics were taken on the rows that chose the model, by early stopping or \
-             `pick_best`; put an `evaluate` step just before the gate",
+            "the metrics were taken on the rows that chose the model, by early stopping, `auto` or \
+             `pick_best`; hold other rows out with `split`, and put an `evaluate` step just before \
+             the gate",
         )
     } else if candidate.measured.as_ref()?.unchecked {
         Some(
