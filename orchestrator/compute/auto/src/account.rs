@@ -153,9 +153,8 @@ impl Account {
             let percent = (leak.share * 100.0).floor();
             if leak.left_out {
                 format!(
-                    "column `{column}` gives the label away, so it was left out; `drop` it, or \
-                     rows to be scored must still have it; if it will be known at the moment of \
-                     prediction, name it in `keep`"
+                    "column `{column}` gives the label away, so it was left out; if it will be \
+                     known at the moment of prediction, name it in `keep`"
                 )
             } else {
                 format!(

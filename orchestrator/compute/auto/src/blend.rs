@@ -106,6 +106,11 @@ impl Blend {
         })
     }
 
+    /// The fields that it reads, some more than once.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.readings.iter().map(|reading| reading.column)
+    }
+
     /// As [`Model::predict_counting_unseen`], from a column for each of the fields.
     pub fn predict(&self, batch: &RecordBatch, unseen: &mut [u64]) -> Result<Vec<f64>, Error> {
         let read = |reading: &Reading| reading.rule.read(batch.column(reading.column));

@@ -35,6 +35,9 @@ pub struct Model {
     pub recipe: Vec<Stage>,
     /// What the predictor takes, in order.
     pub features: Vec<Field>,
+    /// The raw features that nothing reads, and so that rows to be scored may lack.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unread: BTreeSet<String>,
     /// What it was trained to predict.
     pub objective: Objective,
     /// `None` for a regression. A binary model has the negative class, then the positive.
@@ -99,6 +102,7 @@ impl Model {
             spellings: table.spellings().clone(),
             recipe: table.recipe().to_vec(),
             features: features.map(|at| schema.fields[at].clone()).collect(),
+            unread: BTreeSet::new(),
             objective,
             classes,
             predictor,
@@ -119,6 +123,18 @@ impl Model {
             cross_validation: None,
             ..self.clone()
         }
+    }
+
+    /// Records which raw features its blend does not read, such as one that gave the label away.
+    pub fn record_unread(&mut self, blend: &Blend) {
+        let read = BTreeSet::from_iter(blend.columns());
+        let encoded = BTreeSet::from_iter(self.recipe.iter().flat_map(|stage| &stage.inputs));
+        let features = self.features.iter().enumerate();
+        let unread = features.filter(|(at, field)| {
+            let is_raw = self.input.position(&field.name).is_some();
+            is_raw && !read.contains(at) && !encoded.contains(&field.name)
+        });
+        self.unread = unread.map(|(_, field)| field.name.clone()).collect();
     }
 
     /// Records that it learnt from `table`, and whether it `stopped_early` on the validation rows.

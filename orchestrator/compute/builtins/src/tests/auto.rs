@@ -5,7 +5,10 @@ use millrace_contract::Output;
 use millrace_table::mix;
 use serde_json::{Value, json};
 
-use crate::testing::Bench;
+use crate::{
+    Code, ModelSource,
+    testing::{BUILTINS, Bench},
+};
 
 /// From 0 to 1.
 fn noise(column: u64, row: usize) -> f64 {
@@ -111,12 +114,36 @@ fn a_column_that_gives_the_label_away_is_named_and_left_out_unless_kept() {
         });
         let model = quick(&bench, &raw);
         assert!(metric(&model, "auc") < 0.7);
-        let named = "column `later` gives the label away, so it was left out; `drop` it";
+        let named = "column `later` gives the label away, so it was left out";
         assert!(model.warnings[0].starts_with(named), "{:?}", model.warnings);
 
         let kept = auto(&bench, &raw, json!({"effort": "quick", "keep": "later"}));
         assert_eq!((metric(&kept, "auc"), kept.warnings.len()), (1.0, 0));
     }
+}
+
+#[test]
+fn rows_to_be_scored_may_lack_only_the_columns_that_are_not_read() {
+    let bench = Bench::new();
+    let label = |row| noise(0, row) + noise(1, row);
+    let raw = read(&bench, "later,x,same,y", 500, |row| {
+        format!("{},{},1,{}", 100.0 * label(row), noise(0, row), label(row))
+    });
+    let model = quick(&bench, &raw);
+    let expected = predictions(&bench, &model, &raw);
+    let new_rows = read(&bench, "x,y", 500, |row| format!("{},{row}", noise(0, row)));
+    assert_eq!(predictions(&bench, &model, &new_rows), expected);
+
+    let source = ModelSource::Stored(&*bench.blobs, model.artifact.as_ref().unwrap().digest);
+    let scorer = BUILTINS.open_model(source, Code::REFUSED).unwrap();
+    let scores = scorer.score_row(&[("x", json!(noise(0, 0)))]).unwrap();
+    assert_eq!(scores.predictions[0]["prediction"], expected[0]);
+    assert_eq!(scores.warnings, [""; 0]);
+    let refusal = scorer.score_row(&[("later", json!(1))]).unwrap_err();
+    assert!(
+        refusal.message.contains("no column `x`, which"),
+        "{refusal}"
+    );
 }
 
 #[test]

@@ -86,6 +86,7 @@ pub fn read(bytes: &[u8], options: &Options, blobs: &dyn Blobs) -> Result<Import
         imported: Some(origin),
         trained_by: None,
         cross_validation: None,
+        unread: Default::default(),
         history: History::unknown(),
     };
     Ok(Imported { model, notes })

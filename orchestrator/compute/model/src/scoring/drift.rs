@@ -72,7 +72,7 @@ impl Drift {
             let Counts { nulls, unseen } = *counts;
             let name = &model.input.fields[column].name;
             let before = model.null_shares[column];
-            if nulls_are_odd(nulls, rows, before) {
+            if nulls_are_odd(nulls, rows, before) && !model.unread.contains(name) {
                 let percent = before * 100.0;
                 warnings.push(format!(
                     "column `{name}` is null in {nulls} of {rows} rows, against {percent:.0}% in \

@@ -17,7 +17,8 @@ use super::{
 use crate::model::Model;
 
 impl Scorer {
-    /// As [`Scorer::score`], on the calling thread. Every row needs every column, if only as null.
+    /// As [`Scorer::score`], on the calling thread. Every row needs every column that the
+    /// model reads, if only as null.
     pub fn score_json(&self, rows: &[Row]) -> Result<Scores, Failure> {
         if let [row] = rows
             && let Some(scores) = self.score_alone(&Vec::from_iter(row))
@@ -65,9 +66,14 @@ impl Scorer {
 fn raw_features(model: &Model, block: &[Row], earlier: usize) -> Result<Vec<ArrayRef>, Failure> {
     let mut columns = Vec::new();
     for field in model.raw_features() {
+        let if_absent = model.unread.contains(&field.name).then_some(&Value::Null);
         let mut cells = Vec::with_capacity(block.len());
         for (row, number) in block.iter().zip(earlier + 1..) {
-            cells.push(cell(row, &field.name).ok_or_else(|| incomplete(model, row, number))?);
+            cells.push(
+                cell(row, &field.name)
+                    .or(if_absent)
+                    .ok_or_else(|| incomplete(model, row, number))?,
+            );
         }
         match TrainedColumn::new(field, &model.spellings).read_json(&cells) {
             Ok(column) => columns.push(column),
@@ -79,6 +85,7 @@ fn raw_features(model: &Model, block: &[Row], earlier: usize) -> Result<Vec<Arra
 
 fn incomplete(model: &Model, row: &Row, number: usize) -> Failure {
     let names = model.raw_features().map(|field| &*field.name);
+    let names = names.filter(|&name| !model.unread.contains(name));
     let missing: Vec<_> = names.filter(|name| cell(row, name).is_none()).collect();
     let problem = lacks(model, &missing, row.keys().map(String::as_str));
     Failure::bad_input(format!(

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use arrow_array::{ArrayRef, RecordBatch};
 use millrace_contract::{Failure, nearest};
 use millrace_formats::{Misfit, TrainedColumn};
-use millrace_table::{Field, Roles, Schema, find_name};
+use millrace_table::{Field, Roles, Schema, arrays, find_name};
 
 use super::{drift::Drift, predictions, scorer::Scorer};
 use crate::{commands, model::Model};
@@ -13,12 +13,12 @@ use crate::{commands, model::Model};
 /// A scorer matched to a schema. Any thread may score any block.
 pub(super) struct Matched<'a> {
     pub scorer: &'a Scorer,
-    /// Where each raw feature is.
+    /// Where each raw feature is, but for the unread ones that are absent.
     pub columns: Vec<usize>,
     /// Where the group and the ids are, which are passed on.
     pub ids: Vec<usize>,
-    /// How to read each raw feature.
-    readers: Vec<TrainedColumn<'a>>,
+    /// How to read each raw feature, unless it is absent.
+    readers: Vec<Option<TrainedColumn<'a>>>,
     drift: Mutex<Drift>,
 }
 
@@ -35,11 +35,12 @@ impl<'a> Matched<'a> {
         let mut missing = Vec::new();
         for field in model.raw_features() {
             let Some(column) = find_name(&field.name, schema.names()) else {
-                missing.push(&*field.name);
+                missing.extend(Some(&*field.name).filter(|&name| !model.unread.contains(name)));
+                readers.push(None);
                 continue;
             };
             let reader = adapt(TrainedColumn::new(field, &model.spellings), column);
-            readers.push(reader.map_err(|problem| misread(field, &problem))?);
+            readers.push(Some(reader.map_err(|problem| misread(field, &problem))?));
             columns.push(column);
         }
         if !missing.is_empty() {
@@ -77,12 +78,18 @@ impl<'a> Matched<'a> {
     pub(super) fn conform(
         &self,
         raw: &[ArrayRef],
+        rows: usize,
         place: impl Fn(usize) -> usize,
     ) -> Result<Vec<ArrayRef>, Failure> {
         let fields = self.scorer.model().raw_features();
         let mut conformed = Vec::new();
-        for ((column, reader), field) in raw.iter().zip(&self.readers).zip(fields) {
-            match reader.conform(column) {
+        let mut raw = raw.iter();
+        for (reader, field) in self.readers.iter().zip(fields) {
+            let Some(reader) = reader else {
+                conformed.push(arrays::nulls(&field.data_type, rows));
+                continue;
+            };
+            match reader.conform(raw.next().expect("each reader has a column")) {
                 Ok(column) => conformed.push(column),
                 Err(misfit) => return Err(refuse_cell(place(misfit.row), field, &misfit)),
             }
@@ -104,8 +111,9 @@ impl<'a> Matched<'a> {
         batch: &RecordBatch,
         earlier: usize,
     ) -> Result<Vec<f64>, Failure> {
-        let raw = self.conform(&select(batch, &self.columns), |row| earlier + row)?;
-        self.predict(raw, batch.num_rows())
+        let rows = batch.num_rows();
+        let raw = self.conform(&select(batch, &self.columns), rows, |row| earlier + row)?;
+        self.predict(raw, rows)
     }
 
     /// The columns of [`Matched::output_schema`], given a batch and the numbers predicted for it.

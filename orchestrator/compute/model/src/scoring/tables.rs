@@ -81,10 +81,11 @@ impl TableScorer<'_> {
         let earlier = block * BLOCK_ROWS;
         let Some(chosen) = chosen else {
             let (_, columns, _) = self.table.read(block, &self.matched.columns)?.into_parts();
-            return self.matched.conform(&columns, |row| earlier + row);
+            let rows = self.table.block_rows(block);
+            return self.matched.conform(&columns, rows, |row| earlier + row);
         };
         let columns = self.table.read_rows(block, &self.matched.columns, chosen)?;
         self.matched
-            .conform(&columns, |row| earlier + chosen[row] as usize)
+            .conform(&columns, chosen.len(), |row| earlier + chosen[row] as usize)
     }
 }

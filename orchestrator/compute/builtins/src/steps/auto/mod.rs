@@ -67,6 +67,7 @@ impl Step for Auto {
         let state = job.blobs().put(&trained.blend)?;
         let predictor = Predictor::Blend { state };
         let mut model = Model::new(&table, target.objective, target.classes, predictor);
+        model.record_unread(&model.blend(job.blobs())?);
         model.record_training(&table, false)?;
         let mut trainer = job.trained_by();
         // Other rows might suggest another objective.

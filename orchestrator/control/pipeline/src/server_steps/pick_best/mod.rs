@@ -98,14 +98,6 @@ fn choose(goal: &Goal, candidates: &[Candidate<'_>], failed: usize) -> Result<Ou
         ));
     }
 
-    // Such figures come from the registry or through `refit`, and the model has no record of them.
-    if candidates.len() > 1 && best.rows().iter().any(|&(part, _)| part == "test") {
-        warnings.push(
-            "test rows chose this model, so they would flatter it; judge it on other rows"
-                .to_owned(),
-        );
-    }
-
     let names_steps = candidates.iter().any(|it| it.step != first.step);
     let mut output = best.output();
     let mut json = json!({
@@ -138,6 +130,25 @@ fn check(goal: &Goal, candidates: &[Candidate<'_>]) -> Result<(), Failure> {
             failure.message = format!("`{}`: {}", of_step[0].step, failure.message);
         }
         return Err(failure);
+    }
+    // Such figures come from the registry or through `refit`. The model would have no record that
+    // those rows chose it, and could then pass a gate on them.
+    let is_of_test = |it: &&Candidate<'_>| {
+        it.output
+            .measured
+            .as_ref()
+            .is_some_and(|on| on.part == "test")
+    };
+    if let Some(tested) = candidates
+        .iter()
+        .find(is_of_test)
+        .filter(|_| candidates.len() > 1)
+    {
+        return Err(Failure::bad_input(format!(
+            "the metrics of `{}` are from test rows, which must not choose a model; put an \
+             `evaluate` step before `pick_best`",
+            tested.step
+        )));
     }
     let mut outputs = candidates.iter().map(|it| it.output);
     outputs.try_for_each(|output| goal.require_held_out(output))

@@ -133,13 +133,16 @@ fn trials_on_different_rows_are_never_compared_in_silence() {
 }
 
 #[test]
-fn a_choice_by_test_rows_is_never_made_in_silence() {
+fn test_rows_never_choose() {
     let mut trials = [trial("old", 4, None, 0.7), trial("new", 8, None, 0.8)];
     for trial in &mut trials {
         trial.output.measured.as_mut().unwrap().part = "test".to_owned();
     }
-    expect!["test rows chose this model, so they would flatter it; judge it on other rows"]
-        .assert_eq(&best_of(&trials).unwrap().warnings.join("\n"));
+    let refusal = best_of(&trials).unwrap_err().message;
+    assert!(
+        refusal.starts_with("the metrics of `old` are from test rows"),
+        "{refusal}"
+    );
 }
 
 #[test]
