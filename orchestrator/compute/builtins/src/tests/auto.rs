@@ -134,7 +134,7 @@ fn rows_to_be_scored_may_lack_only_the_columns_that_are_not_read() {
     let new_rows = read(&bench, "x,y", 500, |row| format!("{},{row}", noise(0, row)));
     assert_eq!(predictions(&bench, &model, &new_rows), expected);
 
-    let source = ModelSource::Stored(&*bench.blobs, model.artifact.as_ref().unwrap().digest);
+    let source = ModelSource::Stored(bench.blobs(), model.digest().unwrap());
     let scorer = BUILTINS.open_model(source, Code::REFUSED).unwrap();
     let scores = scorer.score_row(&[("x", json!(noise(0, 0)))]).unwrap();
     assert_eq!(scores.predictions[0]["prediction"], expected[0]);
