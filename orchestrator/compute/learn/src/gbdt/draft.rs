@@ -33,6 +33,9 @@ const MEMORY: f64 = 0.95;
 /// A feature is shortlisted if it has saved so many times what it would have cost. The past flatters.
 const LEAST_RETURN: f64 = 1.5;
 
+/// How far a split must outdo what unforeseen features gain to be likely to be the real one.
+const LEAST_LEAD: f64 = 1.25;
+
 // Costs, counted in additions of one row to one cell.
 /// Of a cell of the shortlist, for each split.
 const DRAFT_CELL_COST: f64 = 12.0;
@@ -54,8 +57,7 @@ pub(super) struct Drafter<'a> {
     rounds: f64,
     /// What drafts from the `wanted` features have lately saved or would have, less their cost.
     profit: f64,
-    /// Drafts stop at splits that gain less. Unforeseen features have lately gained as much, so such a
-    /// split would seldom be the real one.
+    /// Drafts stop at splits that gain less, since each wrong one costs a histogram.
     least_gain: f64,
     wanted: Vec<usize>,
     shortlist: Option<Shortlist<'a>>,
@@ -145,7 +147,7 @@ impl<'a> Drafter<'a> {
         for (tree, forks) in trees {
             self.account_for(tree, forks, layout);
         }
-        self.least_gain = self.usual_unforeseen_gain(trees);
+        self.least_gain = LEAST_LEAD * self.least_unforeseen_gain(trees);
         self.wanted = self.most_relied_on(layout);
 
         let rows = trees[0].0.rows_at(trees[0].0.root()) as f64;
@@ -165,16 +167,14 @@ impl<'a> Drafter<'a> {
         }
     }
 
-    fn usual_unforeseen_gain(&self, trees: &[(Tree, Vec<Fork>)]) -> f64 {
+    fn least_unforeseen_gain(&self, trees: &[(Tree, Vec<Fork>)]) -> f64 {
         let splits = trees
             .iter()
             .flat_map(|(tree, forks)| zip(&tree.splits, forks));
         let unforeseen =
             splits.filter(|(_, fork)| self.wanted.binary_search(&fork.feature).is_err());
         let least = unforeseen.map(|(split, _)| split.gain).reduce(f64::min);
-        static K: std::sync::LazyLock<f64> =
-            std::sync::LazyLock::new(|| std::env::var("K").map_or(1.0, |k| k.parse().unwrap()));
-        least.unwrap_or(0.0) * *K
+        least.unwrap_or(0.0)
     }
 
     fn account_for(&mut self, tree: &Tree, forks: &[Fork], layout: &Layout) {
