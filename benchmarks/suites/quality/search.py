@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import json
+import shutil
+from dataclasses import replace
+
+import pandas as pd
 
 from .contest import Contest, Table
 from .results import Result, compare
@@ -22,7 +26,8 @@ SWEEP = {
 def run(contest: Contest) -> None:
     reached = {}
     tested = {}
-    for seed, table in enumerate(table for table in contest.tables if table.rows() <= MOST_ROWS):
+    tables = [without_duplicates(contest, table) for table in contest.tables if table.rows() <= MOST_ROWS]
+    for seed, table in enumerate(tables):
         given = {"settings": json.dumps(SETTINGS), "sweep": json.dumps(SWEEP), "trials": TRIALS, "seed": seed}
         theirs = contest.peer("quality_optuna", table, **given)
         validation, ours = search(contest, table, seed)
@@ -30,6 +35,15 @@ def run(contest: Contest) -> None:
         tested[table.name] = (ours, Result(theirs["loss"], theirs["seconds"]))
     compare(f"The best of {TRIALS} trials, on the validation rows", "Optuna", reached)
     compare(f"The best of {TRIALS} trials, on the test rows", "Optuna", tested)
+
+
+def without_duplicates(contest: Contest, table: Table) -> Table:
+    """millrace measures no copy of a training row, but LightGBM does. So both get a table that has none."""
+    copy = replace(table, path=contest.bench.scratch / table.name)
+    rows = pd.read_parquet(f"{table.path}.train.parquet")
+    rows.drop_duplicates(list(rows.columns.drop("label"))).to_parquet(f"{copy.path}.train.parquet", index=False)
+    shutil.copy(f"{table.path}.test.parquet", f"{copy.path}.test.parquet")
+    return copy
 
 
 def search(contest: Contest, table: Table, seed: int) -> tuple[float, Result]:
