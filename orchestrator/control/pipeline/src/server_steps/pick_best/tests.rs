@@ -138,7 +138,7 @@ fn test_rows_never_choose() {
     for trial in &mut trials {
         trial.output.measured.as_mut().unwrap().part = "test".to_owned();
     }
-    let refusal = best_of(&trials).unwrap_err().message;
+    let refusal = best_of(&trials).unwrap_err();
     assert!(
         refusal.starts_with("the metrics of `old` are from test rows"),
         "{refusal}"
