@@ -111,12 +111,13 @@ def add_cluster(postgres: Path) -> None:
     # It refuses to run as root, and another user may not reach TMPDIR.
     user = NOBODY if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
-        copy = shutil.copytree(postgres, Path(scratch, "postgres"))
+        copy = Path(scratch, "postgres")
+        shutil.copytree(postgres, copy)
         if user:
-            for path in [scratch, copy, *copy.rglob("*")]:
+            for path in [Path(scratch), copy, *copy.rglob("*")]:
                 os.chown(path, user, user)
         data = Path(scratch, "data")
-        initdb = [copy / "bin/initdb", "--pgdata", data, *options]
+        initdb = [f"{copy}/bin/initdb", f"--pgdata={data}", *options]
         subprocess.run(initdb, env={"TZ": "GMT"}, cwd=scratch, user=user, stdout=subprocess.DEVNULL, check=True)
         with zipfile.ZipFile(postgres / "cluster.zip", "w") as archive:
             for path in sorted(data.rglob("*")):

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -53,7 +54,7 @@ def with_lightgbm_c(path: Path, rows: pa.Table) -> Calls:
     """LGBM_BoosterPredictForMatSingleRowFast, which its Python package does not offer. Pointers are made beforehand."""
     import lightgbm
 
-    library = lightgbm.basic._LIB
+    library = vars(lightgbm.basic)["_LIB"]
     booster = lightgbm.Booster(model_file=path)
     matrix = as_matrix(rows, booster)
     probabilities = float32 = first_round = 0
@@ -66,7 +67,7 @@ def with_lightgbm_c(path: Path, rows: pa.Table) -> Calls:
     predict = library.LGBM_BoosterPredictForMatSingleRowFast
     calls = [partial(predict, config, row.ctypes.data_as(ctypes.c_void_p), count, result) for row in matrix]
     calls[0]()
-    if list(result) != booster.predict(matrix[:1]).ravel().tolist():
+    if list(result) != np.asarray(booster.predict(matrix[:1])).ravel().tolist():
         raise SystemExit("LightGBM's two ways give different numbers")
     # `config` points into the booster.
     config.booster = booster  # type: ignore[attr-defined]

@@ -60,7 +60,7 @@ def compare(bench: Bench, program: str, subject: Subject) -> None:
 def memory_seconds(bench: Bench, program: str, model: Model) -> float:
     command = [program, model.file, model.rows, bench.scratch / "plugins", TIMES]
     environment = {**os.environ, "RAYON_NUM_THREADS": str(bench.threads)}
-    return bench.median(lambda: json.loads(measure(command, environment).stdout)["seconds"], float)
+    return bench.median(lambda: float(json.loads(measure(command, environment).stdout)["seconds"]), float)
 
 
 def step_seconds(bench: Bench, model: Model, predictions: Path) -> float:

@@ -129,7 +129,7 @@ def flood(team: Team, subject: Subject) -> None:
         target = Target(f"{url}/api/v1/models/model/predict", bodies)
         calm = load(target, team.bench.threads)
         loading = threads.submit(load, target, FLOOD_CLIENTS, 2 * SECONDS)
-        answers = []
+        answers: list[tuple[int, float]] = []
         while not loading.done():
             answers += ask_in_turn(target, 1)
     flooded = loading.result()
@@ -137,9 +137,9 @@ def flood(team: Team, subject: Subject) -> None:
     if not refusals:
         raise Failed(f"{FLOOD_CLIENTS} clients did not overload the server")
     print(
-        f"\n{FLOOD_CLIENTS} clients that send {FLOOD_ROWS:,} rows at a time get {figure(flooded.rate)} requests a second "
-        f"scored, against {figure(calm.rate)} without overload. {flooded.refused:,} were refused, in a median of "
-        f"{figure(statistics.median(refusals) * 1e3)} ms, and {flooded.broken} got no answer."
+        f"\n{FLOOD_CLIENTS} clients that send {FLOOD_ROWS:,} rows at a time get {figure(flooded.rate)} requests a "
+        f"second scored, against {figure(calm.rate)} without overload. {flooded.refused:,} were refused, in a "
+        f"median of {figure(statistics.median(refusals) * 1e3)} ms, and {flooded.broken} got no answer."
     )
 
 

@@ -1,6 +1,11 @@
 //! The histograms that a tree will need, for as far as it turns out like its draft.
 
-use super::{Child, grower::Grown, partition::Fork, quantize::Sums, reducer::Reducer};
+use super::{
+    Child,
+    partition::{Fork, Grown},
+    quantize::Sums,
+    reducer::Reducer,
+};
 use crate::Error;
 
 /// By default, nothing is foreseen.

@@ -7,7 +7,7 @@ use super::{
     foresight::Foresight,
     gain::{Limits, Penalty},
     histogram::{self, Builder},
-    partition::Fork,
+    partition::{Fork, Grown},
     quantize::Sums,
     ranks::Ranks,
     reducer::Reducer,
@@ -22,15 +22,6 @@ pub(super) const HISTOGRAM_BUDGET: usize = 512 << 20;
 
 /// The fewest cells of a child that are worth searching on another thread.
 const TASK_CELLS: usize = 1024;
-
-/// A tree, as training uses it.
-pub(super) struct Grown {
-    pub tree: Tree,
-    /// By split.
-    pub forks: Vec<Fork>,
-    /// By leaf, those of this rank.
-    pub rows: Vec<Rows>,
-}
 
 /// One tree's randomness.
 #[derive(Clone, Copy)]

@@ -26,6 +26,15 @@ pub(super) struct Fork {
     pub sides: Vec<u8>,
 }
 
+/// A new tree, with the rows that it divided.
+pub(super) struct Grown {
+    pub tree: Tree,
+    /// By split.
+    pub forks: Vec<Fork>,
+    /// By leaf, those of this rank.
+    pub rows: Vec<Rows>,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Router<'a> {
     pub layout: &'a Layout,

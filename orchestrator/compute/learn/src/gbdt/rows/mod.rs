@@ -5,6 +5,7 @@
 //! small share is kept as a list.
 
 mod kernels;
+mod loops;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 #[cfg(test)]
@@ -16,7 +17,7 @@ use std::{iter::zip, ops::Range};
 
 use rayon::prelude::*;
 
-pub(super) use self::kernels::{ByteSet, select};
+pub(super) use self::{kernels::select, loops::ByteSet};
 use crate::Simd;
 
 pub(super) const WORD_ROWS: usize = 64;

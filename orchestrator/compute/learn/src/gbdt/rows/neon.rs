@@ -6,7 +6,7 @@ use bytemuck::cast;
 
 use super::{
     WORD_ROWS,
-    kernels::{BITS, ByteSet, SET_BITS, select_by, take_by},
+    loops::{BITS, ByteSet, SET_BITS, select_by, take_by},
 };
 
 #[target_feature(enable = "neon")]

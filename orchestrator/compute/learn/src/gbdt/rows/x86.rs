@@ -6,7 +6,7 @@ use bytemuck::cast;
 
 use super::{
     TILE_ROWS, WORD_ROWS,
-    kernels::{BITS, ByteSet, SET_BITS, list_by, select_by, take_by},
+    loops::{BITS, ByteSet, SET_BITS, list_by, select_by, take_by},
 };
 
 #[target_feature(enable = "avx2,popcnt")]
