@@ -127,8 +127,7 @@ fn imputing_learns_from_training_rows_and_stores_only_what_it_changes() {
 #[test]
 fn fills_of_every_type_outlast_later_steps_and_leave_the_raw_rows_alone() {
     let bench = Bench::new();
-    let csv =
-        "whole,float,day,word\n1,0.5,2024-02-03,a\n,,,\n1,0.5,2024-02-03,a\n2,-1.5,2025-01-01,b\n";
+    let csv = "whole,float,day,word,n\n1,0.5,2024-02-03,a,5\n,,,,6\n1,0.5,2024-02-03,a,7\n2,-1.5,2025-01-01,b,9\n";
     let raw = bench.csv(csv, json!({}));
     let mode = json!({"columns": ["*"], "strategy": "mode"});
     let imputed = on(&bench, "impute", mode, &raw).unwrap();

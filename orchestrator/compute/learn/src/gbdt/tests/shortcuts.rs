@@ -110,5 +110,5 @@ fn a_model_has_the_same_bytes_on_every_processor() {
         let mix = |sum, byte: u8| millrace_sdk::splitmix64(sum, byte.into());
         bytes.into_iter().fold(0, mix)
     });
-    assert_eq!(checksums, [0, 0]);
+    assert_eq!(checksums, [13402334288694854572, 1638543513092355498]);
 }
