@@ -59,8 +59,12 @@ pub fn transferred(pid: u32) -> [u64; 2] {
 /// All that descend from `root`, parents first. A worker adopts orphans, so none drops out of its
 /// tree.
 pub fn descendants(root: u32) -> Vec<Process> {
-    let (mut found, mut others): (Vec<Process>, Vec<Process>) =
-        all().partition(|process| process.parent == root);
+    with_descendants(|process| process.parent == root)
+}
+
+/// The processes that are `chosen`, and then all that descend from them.
+fn with_descendants(chosen: impl Fn(&Process) -> bool) -> Vec<Process> {
+    let (mut found, mut others): (Vec<Process>, Vec<Process>) = all().partition(chosen);
     let mut next = 0;
     while let Some(parent) = found.get(next).map(|process| process.pid) {
         found.extend(others.extract_if(.., |process| process.parent == parent));
@@ -74,10 +78,11 @@ pub fn kill_descendants(root: u32) {
     kill_until_gone(|| descendants(root));
 }
 
-/// Kills what a dead worker left behind: the rest of its session, and whatever carries its marker.
+/// Kills what a dead worker left behind: the rest of its session, whatever carries its marker, and
+/// their descendants. A Python function's guard would end those, but may be killed before it has.
 pub fn kill_strays(worker: u32, marker: &str) {
     let is_stray = |process: &Process| process.session == worker || is_marked(process.pid, marker);
-    kill_until_gone(|| all().filter(is_stray).collect());
+    kill_until_gone(|| with_descendants(is_stray));
 }
 
 fn is_marked(pid: u32, marker: &str) -> bool {
