@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from importlib.metadata import version
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +54,7 @@ def main() -> None:
     if not error <= TOLERANCE:
         sys.exit(f"{args.engine}'s predictions differ from millrace's by up to {error}")
     result = {
-        "version": sys.modules[args.engine].__version__,
+        "version": version(packages_distributions()[args.engine][0]),
         "rows": rows.shape[0],
         "features": rows.shape[1],
         "seconds": min(seconds),
