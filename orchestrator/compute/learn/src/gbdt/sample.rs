@@ -222,10 +222,13 @@ fn bin_numbers(blocks: &[&Cells], rows: usize, options: &Options) -> Binned {
 /// Radix sorting is the faster only for many keys that seldom repeat.
 fn sort_keys(keys: &mut [u32]) {
     const PROBED: usize = 256;
-    let mut some = Vec::from_iter(keys.iter().step_by(keys.len() / PROBED + 1));
-    some.sort_unstable();
-    some.dedup();
-    if keys.len() > 16 * PROBED && some.len() > PROBED / 2 {
+    let seldom_repeat = || {
+        let mut some = Vec::from_iter(keys.iter().step_by(keys.len() / PROBED + 1));
+        some.sort_unstable();
+        some.dedup();
+        some.len() > PROBED / 2
+    };
+    if keys.len() > 16 * PROBED && seldom_repeat() {
         radsort::sort(keys);
     } else {
         keys.sort_unstable();
